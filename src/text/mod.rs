@@ -1,0 +1,3 @@
+//! Text.
+
+pub mod unicode;
