@@ -1,0 +1,135 @@
+//! The process table as /proc shows it.
+
+use super::{Process, Start};
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// `fs::read` would first ask for a size, which /proc does not know.
+fn read(path: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1024);
+    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+pub(super) fn get(pid: i32) -> Option<Process> {
+    parse_stat(pid, &String::from_utf8_lossy(&read(&format!("/proc/{pid}/stat"))?))
+}
+
+fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
+    // The name may itself hold spaces and parentheses.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<&str> = rest.split_ascii_whitespace().take(20).collect();
+    let field = |number: usize| fields.get(number - 3).copied(); // Numbered as in proc(5).
+    let threaded = field(20)? != "1";
+    Some(Process {
+        pid,
+        parent: field(4)?.parse().ok()?,
+        group: field(5)?.parse().ok()?,
+        foreground_group: field(8)?.parse().ok().filter(|&group| group > 0),
+        start: Start(field(22)?.parse().ok()?),
+        name: name.to_owned(),
+        // A process whose first thread has ended shows as a zombie while the others run.
+        zombie: matches!(field(3)?, "Z" | "X") && !threaded,
+        threaded,
+    })
+}
+
+pub(super) fn argument_block(pid: i32) -> Option<Vec<u8>> {
+    read(&format!("/proc/{pid}/cmdline"))
+}
+
+pub(super) fn environment_block(pid: i32) -> Option<Vec<u8>> {
+    read(&format!("/proc/{pid}/environ"))
+}
+
+pub fn cwd(pid: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The paths of the files that a process holds open.
+pub fn open_files(pid: i32) -> Vec<PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let targets = entries.filter_map(|entry| fs::read_link(entry.path()).ok());
+    targets.filter(|target| target.is_absolute()).collect()
+}
+
+/// Which set of pids this process sees. A sandbox has its own; `None` if that cannot be told.
+pub fn namespace() -> Option<u64> {
+    fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino())
+}
+
+pub(super) fn children(pid: i32, every_thread: bool) -> Vec<i32> {
+    let threads = if every_thread { numbers_in(&format!("/proc/{pid}/task")) } else { vec![pid] };
+    let mut children = Vec::new();
+    for thread in threads {
+        match read(&format!("/proc/{pid}/task/{thread}/children")) {
+            Some(list) => {
+                let list = String::from_utf8_lossy(&list);
+                children.extend(list.split(' ').filter_map(|child| child.parse::<i32>().ok()));
+            }
+            None if !Path::new("/proc/thread-self/children").exists() => return scan_for(pid),
+            None => {}
+        }
+    }
+    children
+}
+
+/// The slow way to a process's children, for kernels built without the list.
+fn scan_for(parent: i32) -> Vec<i32> {
+    let mut pids = numbers_in("/proc");
+    pids.retain(|&pid| get(pid).is_some_and(|process| process.parent == parent));
+    pids
+}
+
+fn numbers_in(directory: &str) -> Vec<i32> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// A start is counted in clock ticks since boot.
+pub(super) fn epoch_ms(start: Start) -> i64 {
+    // SAFETY: sysconf takes no pointer and has no side effect.
+    let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
+    let since_boot = i128::from(start.0) * 1000 / i128::from(ticks_a_second);
+    let boot = clock_ms(libc::CLOCK_REALTIME) - clock_ms(libc::CLOCK_BOOTTIME);
+    i64::try_from(boot + since_boot).unwrap_or(i64::MAX)
+}
+
+fn clock_ms(clock: libc::clockid_t) -> i128 {
+    // SAFETY: a timespec is plain integers, and clock_gettime writes only to the one it is given.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    };
+    i128::from(time.tv_sec) * 1000 + i128::from(time.tv_nsec) / 1_000_000
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STAT: &str = "7 (a) S (b) R 3 7 3 34816 9 0 0 0 0 0 0 0 0 0 20 0 11 0 45144 1 2";
+
+    #[test]
+    fn a_name_cannot_forge_the_fields_after_it() {
+        let process = parse_stat(7, STAT).unwrap();
+        assert_eq!((process.name.as_str(), process.parent, process.group), ("a) S (b", 3, 7));
+        assert_eq!((process.foreground_group, process.start), (Some(9), Start(45144)));
+    }
+
+    #[test]
+    fn a_line_cut_before_the_start_time_is_no_process() {
+        for end in 0..STAT.find("45144").unwrap() {
+            assert_eq!(parse_stat(7, &STAT[..end]), None);
+        }
+    }
+
+    #[test]
+    fn scanning_finds_a_child_too() {
+        let me = get(std::process::id() as i32).unwrap();
+        assert!(scan_for(me.parent).contains(&me.pid));
+    }
+}

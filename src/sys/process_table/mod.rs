@@ -1,0 +1,209 @@
+//! Questions about other processes: who runs in a pane, who started us, who is still alive.
+//!
+//! Processes come and go while they are read, and a sandbox may hide them, so every answer can be
+//! "nothing". Only [`liveness`] tells "gone" from "cannot say".
+
+#[cfg(not(target_os = "macos"))]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+
+#[cfg(not(target_os = "macos"))]
+use linux as os;
+#[cfg(target_os = "macos")]
+use macos as os;
+
+pub use os::{cwd, namespace, open_files};
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+/// Bounds every walk, so that a fork bomb or a recycled pid cannot hold a command up.
+const MOST_PROCESSES: usize = 256;
+
+/// When a process started, in the system's own unit. With the pid it names one process for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Start(pub i64);
+
+impl Start {
+    /// The same moment on the wall clock.
+    pub fn epoch_ms(self) -> i64 {
+        os::epoch_ms(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: i32,
+    pub parent: i32,
+    pub group: i32,
+    /// The group that reads this process's terminal, if it has one.
+    pub foreground_group: Option<i32>,
+    pub start: Start,
+    /// The kernel's short name for the program.
+    pub name: String,
+    /// It has exited, and its parent has not collected it yet.
+    pub zombie: bool,
+    /// Linux lists children by the thread that started them.
+    threaded: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Gone,
+    Unknown,
+}
+
+pub fn get(pid: i32) -> Option<Process> {
+    if pid > 0 { os::get(pid) } else { None }
+}
+
+/// The command line; empty if it cannot be read.
+pub fn argv(pid: i32) -> Vec<String> {
+    let block = os::argument_block(pid).unwrap_or_default();
+    // A program that retitles itself pads the rest with NULs.
+    let words = block.split(|&byte| byte == 0).filter(|word| !word.is_empty());
+    words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+}
+
+/// The environment that a process was started with.
+pub struct Environment(Vec<u8>);
+
+impl Environment {
+    /// `None` where it cannot be read, as for another user's process.
+    pub fn of(pid: i32) -> Option<Environment> {
+        os::environment_block(pid).filter(|block| block.contains(&b'=')).map(Environment)
+    }
+
+    pub fn get(&self, name: &str) -> Option<OsString> {
+        let mut entries = self.0.split(|&byte| byte == 0);
+        let value =
+            entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+        value.map(|value| OsStr::from_bytes(value).to_owned())
+    }
+}
+
+pub fn env_var(pid: i32, name: &str) -> Option<OsString> {
+    Environment::of(pid)?.get(name)
+}
+
+/// Our parent, its parent and so on, read only as far as the iterator is followed.
+pub fn ancestors() -> impl Iterator<Item = Process> {
+    let mut next = i32::try_from(std::os::unix::process::parent_id()).unwrap_or(0);
+    let parents = std::iter::from_fn(move || {
+        let process = get(next)?;
+        next = process.parent;
+        Some(process)
+    });
+    parents.take(MOST_PROCESSES)
+}
+
+/// The processes that read the terminal of `pane_pid`, parents before their children. They are read
+/// only as far as the iterator is followed.
+pub fn foreground(pane_pid: i32) -> impl Iterator<Item = Process> {
+    let root = get(pane_pid);
+    let group = root.as_ref().and_then(|root| root.foreground_group);
+    let mut found: VecDeque<Process> = root.filter(|_| group.is_some()).into_iter().collect();
+    let mut unexpanded: VecDeque<Process> = VecDeque::new();
+    let on_terminal = std::iter::from_fn(move || {
+        while found.is_empty() {
+            let children = children(&unexpanded.pop_front()?);
+            found.extend(children.filter(|child| child.foreground_group == group));
+        }
+        let process = found.pop_front()?;
+        unexpanded.push_back(process.clone());
+        Some(process)
+    });
+    on_terminal.take(MOST_PROCESSES).filter(move |p| Some(p.group) == group && !p.zombie)
+}
+
+pub fn children(parent: &Process) -> impl Iterator<Item = Process> + use<> {
+    os::children(parent.pid, parent.threaded).into_iter().filter_map(get)
+}
+
+/// As [`children`], but it may miss those that other threads than the first started. A script's
+/// interpreter has a dozen threads and starts programs from the first.
+pub fn main_thread_children(parent: i32) -> impl Iterator<Item = Process> {
+    os::children(parent, false).into_iter().filter_map(get)
+}
+
+/// Whether the process that had this pid and start still runs. A pid means something only in the
+/// [`namespace`] where it was seen: compare that first if it came from another process.
+pub fn liveness(pid: i32, start: Start) -> Liveness {
+    match get(pid) {
+        Some(process) if process.start == start && !process.zombie => Liveness::Alive,
+        Some(_) => Liveness::Gone,
+        None if pid > 0 && is_absent(pid) => Liveness::Gone,
+        None => Liveness::Unknown,
+    }
+}
+
+fn is_absent(pid: i32) -> bool {
+    // SAFETY: signal 0 sends nothing; the call only checks that the pid exists.
+    let failed = unsafe { libc::kill(pid, 0) } != 0;
+    failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Read;
+    use std::process::{Child, Command, Stdio};
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    fn own_pid() -> i32 {
+        std::process::id() as i32
+    }
+
+    /// A shell that has started and waits for its input to end.
+    fn waiting_shell() -> Child {
+        let mut child = Command::new("/bin/sh")
+            .args(["-c", "echo; read line", "two words"])
+            .env("TMT_PROBE", "a=b")
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        child
+    }
+
+    #[test]
+    fn describes_a_child_until_it_is_gone() {
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
+        let before = now();
+        let mut child = waiting_shell();
+        let pid = child.id() as i32;
+        let process = get(pid).unwrap();
+        assert_eq!(process.parent, own_pid());
+        assert!((before - 50..=now() + 50).contains(&process.start.epoch_ms()));
+        assert_eq!(argv(pid), ["/bin/sh", "-c", "echo; read line", "two words"]);
+        assert_eq!(cwd(pid), Some("/".into()));
+        assert_eq!(env_var(pid, "TMT_PROBE"), Some("a=b".into()));
+        assert_eq!(env_var(pid, "TMT_PROB"), None);
+        assert!(children(&get(own_pid()).unwrap()).any(|child| child.pid == pid));
+        assert_eq!(liveness(pid, process.start), Liveness::Alive);
+        assert_eq!(liveness(pid, Start(process.start.0 - 1)), Liveness::Gone);
+        child.wait().unwrap();
+        assert_eq!(liveness(pid, process.start), Liveness::Gone);
+    }
+
+    #[test]
+    fn lists_open_files_and_ancestors() {
+        let path = std::env::current_exe().unwrap().canonicalize().unwrap();
+        let _held = std::fs::File::open(&path).unwrap();
+        assert!(open_files(own_pid()).contains(&path));
+        assert_eq!(ancestors().next().unwrap().pid, get(own_pid()).unwrap().parent);
+    }
+
+    #[test]
+    fn a_pid_that_names_no_single_process_proves_nothing() {
+        for pid in [0, -1] {
+            assert_eq!(liveness(pid, Start(0)), Liveness::Unknown);
+            assert_eq!(foreground(pid).count(), 0);
+        }
+    }
+}
