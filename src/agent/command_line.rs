@@ -1,0 +1,139 @@
+//! A process's arguments, in the terms by which agents and shells are recognised.
+
+const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "bunx", "deno", "npx", "npm", "pnpm"];
+const SHELLS: [&str; 16] = [
+    "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "ksh93", "mksh", "oksh", "yash", "csh",
+    "tcsh", "nu", "elvish", "pwsh",
+];
+
+pub struct CommandLine<'a> {
+    /// The first argument as it was given.
+    pub path: &'a str,
+    /// Its last component, in lower case.
+    pub program: String,
+    arguments: Vec<&'a str>,
+}
+
+impl<'a> CommandLine<'a> {
+    pub fn new(argv: &'a [String]) -> CommandLine<'a> {
+        let mut words: Vec<&str> = argv.iter().map(String::as_str).collect();
+        // A program that retitles itself, as `npm exec NAME` does, leaves one string.
+        if let [title] = words[..]
+            && !title.starts_with('/')
+        {
+            words = title.split(' ').collect();
+        }
+        let mut words = words.into_iter();
+        let path = words.next().unwrap_or_default();
+        // A login shell has a dash before its name.
+        let program = last_component(path).trim_start_matches('-').to_ascii_lowercase();
+        CommandLine { path, program, arguments: words.collect() }
+    }
+
+    /// Whether the program's name has `word` in it, between word boundaries.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.program.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
+    }
+
+    pub fn is_interpreter(&self) -> bool {
+        INTERPRETERS.contains(&self.program.as_str())
+    }
+
+    /// The script or package that an interpreter runs. Later arguments are the script's own, so
+    /// `node build.js src/gemini` is no agent.
+    pub fn script(&self) -> &'a str {
+        let is_operand =
+            |word: &&str| !word.starts_with('-') && !matches!(*word, "exec" | "run" | "x" | "dlx");
+        let script = self.arguments.iter().copied().find(is_operand);
+        script.filter(|_| self.is_interpreter()).unwrap_or_default()
+    }
+
+    /// Whether this is a shell that takes its commands from the terminal.
+    pub fn is_interactive_shell(&self) -> bool {
+        if !SHELLS.contains(&self.program.as_str()) {
+            return false;
+        }
+        let mut arguments = self.arguments.iter();
+        while let Some(&argument) = arguments.next() {
+            match argument {
+                "--rcfile" | "--init-file" | "--init-command" | "-C" | "-o" | "+o" | "-O" => {
+                    arguments.next();
+                }
+                "-s" => return true,
+                long if long.starts_with("--") => {}
+                short if short.starts_with(['-', '+']) && !short.contains('c') => {}
+                _command_or_script => return false,
+            }
+        }
+        true
+    }
+}
+
+fn last_component(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::recognise;
+
+    fn argv(line: &str) -> Vec<String> {
+        line.split('|').map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn agents_are_recognised_however_they_were_installed() {
+        for (line, name) in [
+            ("claude|--resume", "claude"),
+            ("/Users/a b/bin/Claude", "claude"),
+            ("/h/.local/share/claude/versions/2.1.358", "claude"),
+            ("node|/lib/@anthropic-ai/claude-code/cli.js", "claude"),
+            ("/x/bin/.opencode", "opencode"),
+            ("/x/codex-x86_64-unknown-linux-musl", "codex"),
+            ("node|/x/.bin/codex|--no-daemon", "codex"),
+            ("agent", "cursor"),
+            ("/x/cursor-agent|--use-system-ca|/x/index.js", "cursor"),
+            ("agy|-i|ask claude", "antigravity"),
+            ("node|--max-old-space-size=8192|/x/.bin/gemini", "gemini"),
+            ("npm exec @google/gemini-cli@latest", "gemini"),
+            ("npx|-y|@google/gemini-cli", "gemini"),
+            ("bun|/x/@oh-my-pi/pi-coding-agent/dist/cli.js", "omp"),
+            ("bun|/h/.bun/bin/omp", "omp"),
+            ("node|/x/pi-coding-agent/dist/cli.js", "pi"),
+            ("pi", "pi"),
+            ("copilot", "copilot"),
+        ] {
+            assert_eq!(recognise(&argv(line)).map(|agent| agent.name), Some(name), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_mention_of_an_agent_is_none() {
+        for line in [
+            "",
+            "vim|src/gemini",
+            "man|claude",
+            "node|build.js|/x/gemini",
+            "/opt/claude/bin/vim",
+            "claudette",
+            "ssh-agent",
+            "pip",
+            "codex-code-mode-host",
+            "sh|-c|claude",
+        ] {
+            assert_eq!(recognise(&argv(line)), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_shell_with_a_script_is_not_at_a_prompt() {
+        let interactive = |line| CommandLine::new(&argv(line)).is_interactive_shell();
+        for line in ["-zsh", "/bin/bash|--norc|-il", "bash|--rcfile|rc", "sh|-s|a", "fish"] {
+            assert!(interactive(line), "{line}");
+        }
+        for line in ["sh|-c|cat", "bash|-lc|cat", "bash|run.sh", "python3", "ssh|host"] {
+            assert!(!interactive(line), "{line}");
+        }
+    }
+}

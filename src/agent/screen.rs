@@ -1,0 +1,160 @@
+//! A captured pane as rows of styled characters.
+//!
+//! Style matters because only its dimness or greyness tells a placeholder from a draft.
+
+/// What a pane shows at one instant.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Screen {
+    pub title: String,
+    /// The visible rows with their colours, unjoined, as `capture-pane -p -e` prints them.
+    pub capture: String,
+    pub cursor_x: usize,
+    pub cursor_y: usize,
+    pub cursor_visible: bool,
+    pub width: usize,
+}
+
+impl Screen {
+    /// The visible text without its colours.
+    pub fn plain_text(&self) -> String {
+        Grid::of(self).rows.iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Style {
+    pub dim: bool,
+    pub grey: bool,
+    pub inverse: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Row {
+    /// Without trailing blanks.
+    pub text: String,
+    /// One for each character of `text`, at least.
+    styles: Vec<Style>,
+}
+
+impl Row {
+    pub fn cells(&self) -> impl Iterator<Item = (char, Style)> {
+        self.text.chars().zip(self.styles.iter().copied())
+    }
+
+    /// A horizontal line from the left edge, where no answer's text starts. It may carry a label.
+    pub fn is_rule(&self) -> bool {
+        self.text.starts_with('─') && self.text.ends_with('─')
+    }
+}
+
+pub(super) struct Grid<'a> {
+    pub screen: &'a Screen,
+    pub rows: Vec<Row>,
+}
+
+impl Grid<'_> {
+    pub fn of(screen: &Screen) -> Grid<'_> {
+        // tmux carries a style over from one row to the next.
+        let mut style = Style::default();
+        let rows = screen.capture.lines().map(|line| parse_row(line, &mut style)).collect();
+        Grid { screen, rows }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.rows.iter().all(|row| row.text.is_empty())
+    }
+
+    pub fn text(&self, y: usize) -> &str {
+        self.rows.get(y).map_or("", |row| &row.text)
+    }
+
+    /// The rows with text above row `y`, nearest first.
+    pub fn above(&self, y: usize) -> impl Iterator<Item = &str> {
+        self.rows.iter().take(y).rev().map(|row| row.text.as_str()).filter(|text| !text.is_empty())
+    }
+
+    /// The rows with text below row `y`, nearest first.
+    pub fn below(&self, y: usize) -> impl Iterator<Item = &str> {
+        self.rows.iter().skip(y + 1).map(|row| row.text.as_str()).filter(|text| !text.is_empty())
+    }
+
+    /// The nearest rule above row `y`.
+    pub fn rule_above(&self, y: usize) -> Option<usize> {
+        self.rows.iter().take(y).rposition(Row::is_rule)
+    }
+}
+
+/// Whether `text` starts with one of the Braille patterns that spinners are made of.
+pub(super) fn starts_with_spinner(text: &str) -> bool {
+    text.starts_with(|c| ('\u{2801}'..='\u{28ff}').contains(&c))
+}
+
+fn parse_row(line: &str, style: &mut Style) -> Row {
+    let mut row = Row::default();
+    let mut chars = line.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' => match chars.next() {
+                Some('[') => {
+                    let rest = chars.as_str();
+                    let last = chars.find(|c| ('@'..='~').contains(c));
+                    let sequence = rest.get(..rest.len() - chars.as_str().len()).unwrap_or("");
+                    if last == Some('m') {
+                        style.apply(sequence.trim_end_matches('m'));
+                    }
+                }
+                // A hyperlink, ended by BEL or by ESC and a backslash.
+                Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') => {
+                    chars.next();
+                }
+                _ => {}
+            },
+            c if c.is_control() && c != '\t' => {}
+            c => {
+                row.text.push(if c.is_whitespace() { ' ' } else { c });
+                row.styles.push(*style);
+            }
+        }
+    }
+    row.text.truncate(row.text.trim_end().len());
+    row
+}
+
+impl Style {
+    fn apply(&mut self, parameters: &str) {
+        // What has a colon in it (curly underlines) fails to parse, and is of no interest.
+        let mut codes = parameters.split(';').map(|code| match code {
+            "" => Some(0),
+            code => code.parse::<u8>().ok(),
+        });
+        while let Some(code) = codes.next() {
+            match code {
+                Some(0) => *self = Style::default(),
+                Some(2) => self.dim = true,
+                Some(22) => self.dim = false,
+                Some(7) => self.inverse = true,
+                Some(27) => self.inverse = false,
+                Some(90) => self.grey = true,
+                Some(30..=37 | 39 | 91..=97) => self.grey = false,
+                Some(layer @ (38 | 48 | 58)) => {
+                    let mut next = || codes.next().flatten().unwrap_or(0);
+                    let grey = match next() {
+                        5 => matches!(next(), 8 | 59 | 102 | 145 | 240..=249),
+                        _ => is_mid_grey([next(), next(), next()]),
+                    };
+                    if layer == 38 {
+                        self.grey = grey;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Near-white and near-black are what themes use for ordinary text.
+fn is_mid_grey(mut channels: [u8; 3]) -> bool {
+    channels.sort_unstable();
+    let [low, _, high] = channels;
+    high - low <= 16 && low >= 80 && high <= 180
+}

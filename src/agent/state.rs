@@ -1,0 +1,81 @@
+//! An agent's state, and how the evidence for it is weighed.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Waiting for a message, with an empty composer.
+    Idle,
+    /// In a turn. Its composer may hold a draft as well: see [`Reading::has_draft`].
+    Working,
+    /// Waiting, with unsent text in its composer.
+    Draft,
+    /// Keys would answer a question or drive a menu.
+    Dialog,
+    Unknown,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            State::Idle => "idle",
+            State::Working => "working",
+            State::Draft => "draft",
+            State::Dialog => "dialog",
+            State::Unknown => "unknown",
+        }
+    }
+}
+
+/// What an agent writes down about one of its processes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Published {
+    /// Idle, working or dialog. No agent publishes its drafts.
+    pub state: Option<State>,
+    /// The id of the conversation that the process shows now.
+    pub session_id: Option<String>,
+}
+
+/// What one agent's file finds in a title and a screen.
+#[derive(Default)]
+pub(super) struct Signs {
+    pub composer: Option<String>,
+    pub working: bool,
+    pub dialog: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub state: State,
+    /// The composer's visible text, a line a row, without any placeholder. `None` if no composer
+    /// was found.
+    pub composer: Option<String>,
+}
+
+impl Reading {
+    pub fn has_draft(&self) -> bool {
+        self.composer.as_ref().is_some_and(|text| !text.is_empty())
+    }
+
+    /// The screen and the published state each lag the other at times, so the more cautious wins.
+    pub(super) fn weigh(
+        measured: bool,
+        blank: bool,
+        signs: Signs,
+        published: Option<&Published>,
+    ) -> Reading {
+        let published = published.and_then(|published| published.state);
+        let state = if signs.dialog || published == Some(State::Dialog) {
+            State::Dialog
+        } else if blank {
+            State::Unknown
+        } else if measured && signs.composer.is_none() {
+            State::Dialog
+        } else if signs.working || published == Some(State::Working) {
+            State::Working
+        } else if signs.composer.as_ref().is_some_and(|text| !text.is_empty()) {
+            State::Draft
+        } else {
+            State::Idle
+        };
+        Reading { state, composer: signs.composer }
+    }
+}
