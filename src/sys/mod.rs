@@ -1,3 +1,12 @@
-//! The operating system.
+//! The operating system, behind small safe functions. This is the only code that is `unsafe`.
 
+pub mod clock;
+pub mod files;
+pub mod input;
+pub mod lock;
+pub mod poll;
 pub mod process_table;
+pub mod random;
+pub mod signals;
+pub mod spawn;
+pub mod stdio;

@@ -1,0 +1,78 @@
+//! From a command line to a command's `run`, and from its outcome to an exit status.
+
+pub mod dialect;
+mod help;
+pub mod parse;
+
+use std::ffi::OsString;
+
+use crate::cmd;
+use crate::cmd::table::{self, Group, Opt};
+use crate::error::{Result, USAGE_ERROR};
+use crate::output::Output;
+use crate::program::TMT;
+use crate::store::STORAGE_ERROR;
+use dialect::Dialect;
+use parse::{Invocation, Parsed};
+
+/// Our own spelling.
+pub static NATIVE: Dialect = Dialect {
+    program: TMT,
+    summary: "Lets coding agents in tmux panes work with each other",
+    groups: &[
+        &cmd::ASKING,
+        &cmd::NAMING,
+        &cmd::WATCHING,
+        &cmd::RELAYING,
+        &cmd::ROOMS,
+        &cmd::PAIRING,
+        &cmd::SETTINGS,
+        &cmd::SETUP,
+        &ABOUT,
+    ],
+    leading: &[
+        &Opt::value("timeout", "TIME", ""),
+        &Opt::value("delay", "TIME", ""),
+        &Opt::value("lines", "N", ""),
+        &Opt::flag("detach", ""),
+        &Opt::flag("no-preamble", ""),
+        &Opt::flag("force", "").short('f'),
+    ],
+    report: Output::error,
+};
+
+static ABOUT: Group = Group { title: "About", commands: &[&help::HELP, &help::VERSION] };
+
+/// Runs a whole command line, whose first word is the name that we were started under.
+pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut words = command_line.into_iter();
+    let dialect = words.next().and_then(|name| dialect::named(&name)).unwrap_or(&NATIVE);
+    let Parsed { json, invocation } = parse::parse(dialect, words);
+    let mut out = Output::default();
+    out.json = json;
+    if let Err(error) = invocation.and_then(|invocation| dispatch(dialect, invocation, &mut out)) {
+        (dialect.report)(&mut out, &error);
+    }
+    out.finish()
+}
+
+fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Result<()> {
+    let Invocation { path, args } = invocation;
+    let command = path.last().copied().unwrap_or(&help::HELP);
+    let wants_help = args.has(&table::HELP);
+    let refusal = if wants_help { help::HELP.refuses_json } else { command.refuses_json };
+    if let Some(code) = refusal.filter(|_| out.json) {
+        let name = if wants_help { "help" } else { command.name };
+        return Err(code.error(format!("`{name}` prints only text. Run it without --json.")));
+    }
+    let Some(run) = command.run.filter(|_| !wants_help && !path.is_empty()) else {
+        out.exact(&help::describe(dialect, &path));
+        return Ok(());
+    };
+    out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
+    run(&args, out).map_err(|error| match error.code {
+        STORAGE_ERROR => error.recode(command.storage_code),
+        USAGE_ERROR => error.and(help::pointer(dialect, &path)),
+        _ => error,
+    })
+}

@@ -1,0 +1,200 @@
+//! The one parser: words to a command of the table and its arguments. It touches no file.
+//!
+//! It reads on after a mistake, because a `--json` anywhere decides how the mistake is reported.
+
+use std::ffi::OsString;
+
+use lexopt::Arg;
+
+use super::dialect::Dialect;
+use super::help;
+use crate::cmd::Args;
+use crate::cmd::args::usage;
+use crate::cmd::table::{self, Command, Opt};
+use crate::error::{Code, Error, Result};
+use crate::text::suggest::did_you_mean;
+
+const UNSUPPORTED_TEAM: Code = Code::failure("UNSUPPORTED_TEAM");
+
+static VERSION: Opt = Opt::flag("version", "").short('V');
+/// tmux-team once had teams. Asking for one is refused by name, so that it is never ignored.
+static TEAM: Opt = Opt::value("team", "NAME", "");
+static TEAM_COMMAND: Command = Command {
+    name: "team",
+    operands: &[table::Operand::optional("SCOPE")],
+    run: Some(|_, _| Err(no_teams())),
+    ..Command::BLANK
+};
+
+pub struct Parsed {
+    pub json: bool,
+    pub invocation: Result<Invocation>,
+}
+
+pub struct Invocation {
+    /// The command and its subcommands; empty where none was given.
+    pub path: Vec<&'static Command>,
+    pub args: Args,
+}
+
+/// Parses the words after the program's name.
+pub fn parse(dialect: &Dialect, words: impl IntoIterator<Item = impl Into<OsString>>) -> Parsed {
+    let args = Args { program: dialect.program, ..Args::default() };
+    let mut reader = Reader { dialect, path: Vec::new(), args, mistake: None };
+    let mut words = lexopt::Parser::from_args(words);
+    loop {
+        match words.next() {
+            Ok(None) => break,
+            Ok(Some(Arg::Value(word))) => reader.word(word, &mut words),
+            Ok(Some(Arg::Long(long))) => reader.option(format!("--{long}"), &mut words),
+            Ok(Some(Arg::Short(short))) => reader.option(format!("-{short}"), &mut words),
+            Err(lexopt::Error::UnexpectedValue { option, .. }) => {
+                reader.fail(format!("{option} takes no value."));
+            }
+            Err(error) => reader.fail(format!("{error}.")),
+        }
+    }
+    Parsed { json: reader.args.has(&table::JSON), invocation: reader.finish() }
+}
+
+struct Reader<'a> {
+    dialect: &'a Dialect,
+    path: Vec<&'static Command>,
+    args: Args,
+    mistake: Option<String>,
+}
+
+impl Reader<'_> {
+    fn fail(&mut self, message: String) {
+        self.mistake.get_or_insert(message);
+    }
+
+    fn word(&mut self, word: OsString, rest: &mut lexopt::Parser) {
+        let command = self.path.last();
+        if command.is_some_and(|it| it.subcommands.is_empty()) || !self.args.operands.is_empty() {
+            self.args.operands.push(word);
+            if command.is_some_and(|it| it.verbatim) {
+                self.args.operands.extend(rest.raw_args().into_iter().flatten());
+            }
+            return;
+        }
+        let name = word.to_string_lossy();
+        let choices = self.dialect.commands_under(&self.path);
+        match choices.iter().find(|it| it.is_called(&name)) {
+            Some(found) => self.path.push(found),
+            None if command.is_none() && name == TEAM_COMMAND.name => self.path.push(&TEAM_COMMAND),
+            None => {
+                if command.is_none_or(|it| it.operands.is_empty()) {
+                    let names = choices.iter().filter(|it| !it.hidden).map(|it| it.name);
+                    self.fail(format!("Unknown command '{name}'.{}", did_you_mean(&name, names)));
+                }
+                self.args.operands.push(word);
+            }
+        }
+    }
+
+    fn option(&mut self, spelling: String, rest: &mut lexopt::Parser) {
+        let spelled = |option: &&Opt| match spelling.strip_prefix("--") {
+            Some(long) => option.long == long,
+            None => option.short == spelling.chars().nth(1),
+        };
+        let mut option = self.options_in_reach().into_iter().chain([&TEAM]).find(spelled);
+        if option.is_none() {
+            self.fail(self.unknown_option(&spelling));
+            // Another command's option still takes its value, which may be `--json`.
+            option = every_option(self.dialect.commands()).into_iter().find(spelled);
+        }
+        let Some(option) = option else { return };
+        match option.value.map_or(Ok(OsString::new()), |_| rest.value()) {
+            Ok(value) => self.args.options.push((option.long, value)),
+            Err(_) => self.fail(format!("{spelling} needs a value.")),
+        }
+    }
+
+    fn options_in_reach(&self) -> Vec<&'static Opt> {
+        match self.path.last() {
+            Some(command) => command.all_options().collect(),
+            None => {
+                let common = Command::BLANK.all_options().collect::<Vec<_>>();
+                [self.dialect.leading, &common, &[&VERSION]].concat()
+            }
+        }
+    }
+
+    fn unknown_option(&self, spelling: &str) -> String {
+        let name = self.path.last().map(|it| it.name);
+        match (spelling, name) {
+            ("--wait", None | Some("talk")) => {
+                "--wait is retired: talk waits by default, and --detach returns at once.".into()
+            }
+            (_, None) => format!("Unknown option {spelling}. A command's options follow it."),
+            (_, Some(name)) => {
+                let known: Vec<String> =
+                    self.options_in_reach().iter().map(|it| format!("--{}", it.long)).collect();
+                let mut hint = did_you_mean(spelling, known.iter().map(String::as_str));
+                if hint.is_empty() {
+                    hint = " Put -- before text that starts with a hyphen.".into();
+                }
+                format!("{name} has no option {spelling}.{hint}")
+            }
+        }
+    }
+
+    fn finish(mut self) -> Result<Invocation> {
+        if self.args.has(&VERSION) {
+            self.args.options.retain(|(long, _)| *long != VERSION.long);
+            self.args.operands.clear();
+            self.path = vec![&help::VERSION];
+        }
+        let command = self.path.last().copied().unwrap_or(&help::HELP);
+        let mistake = self.mistake.take().or_else(|| self.misfit(command));
+        if let Some(mistake) = mistake {
+            return Err(usage(mistake).and(help::pointer(self.dialect, &self.path)));
+        }
+        if self.args.has(&TEAM) {
+            return Err(no_teams());
+        }
+        Ok(Invocation { path: self.path, args: self.args })
+    }
+
+    /// What about the options and operands does not fit the command that they ended up with.
+    fn misfit(&self, command: &Command) -> Option<String> {
+        let name = command.name;
+        let accepted = |long: &str| {
+            command.all_options().any(|it| it.long == long)
+                || (long == TEAM.long && command.diagnostics)
+        };
+        if let Some((long, _)) = self.args.options.iter().find(|(long, _)| !accepted(long)) {
+            return Some(format!("{name} has no option --{long}."));
+        }
+        if self.args.has(&table::HELP) {
+            return None;
+        }
+        if command.run.is_none() {
+            let names: Vec<_> =
+                command.subcommands.iter().filter(|it| !it.hidden).map(|it| it.name).collect();
+            return Some(format!("{name} needs one of: {}.", names.join(", ")));
+        }
+        let given = &self.args.operands;
+        if let Some(missing) = command.operands.iter().filter(|it| it.required).nth(given.len()) {
+            return Some(format!("{name} needs {}.", missing.name));
+        }
+        let open_ended = command.operands.iter().any(|it| it.repeats);
+        let surplus = given.get(command.operands.len()).filter(|_| !open_ended)?;
+        Some(format!("Unexpected argument '{}'. Quote text that has spaces.", surplus.display()))
+    }
+}
+
+fn every_option(commands: impl Iterator<Item = &'static Command>) -> Vec<&'static Opt> {
+    let mut pending: Vec<_> = commands.collect();
+    let mut options = Vec::new();
+    while let Some(command) = pending.pop() {
+        options.extend(command.options);
+        pending.extend(command.subcommands);
+    }
+    options
+}
+
+fn no_teams() -> Error {
+    UNSUPPORTED_TEAM.error("There are no teams: names are global. Run the command without one.")
+}

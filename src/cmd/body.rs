@@ -1,0 +1,116 @@
+//! Text that a command takes from an argument, `--file` or `--stdin`, under one set of rules.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use super::Args;
+use super::args::usage;
+use super::table::{Complete, Opt};
+use crate::error::{Code, Error, Result};
+use crate::sys::clock::Deadline;
+use crate::sys::input::{self, ReadError};
+
+pub static FILE: Opt =
+    Opt::value("file", "PATH", "Read the text from a file").completing(Complete::File);
+pub static STDIN: Opt = Opt::flag("stdin", "Read the text from stdin, which must end within 5 s");
+
+const STDIN_DEADLINE_MS: u64 = 5000;
+
+/// What a kind of text is called, how large it may be, and the codes that refuse it.
+pub struct Rules {
+    pub noun: &'static str,
+    pub limit: usize,
+    pub invalid: Code,
+    pub too_large: Code,
+    pub unreadable: Code,
+    pub timed_out: Code,
+}
+
+impl Rules {
+    /// For messages from one agent to another.
+    pub const MESSAGE: Rules = Rules {
+        noun: "message",
+        limit: 1 << 20,
+        invalid: Code::failure("REQUEST_INPUT_INVALID"),
+        too_large: Code::failure("REQUEST_INPUT_TOO_LARGE"),
+        unreadable: Code::failure("REQUEST_FILE_ERROR"),
+        timed_out: Code::timeout("REQUEST_INPUT_TIMEOUT"),
+    };
+
+    fn too_large(&self) -> Error {
+        self.too_large.error(format!(
+            "The {} is over the limit of {} bytes. Shorten it, or give a file's path in its place.",
+            self.noun, self.limit
+        ))
+    }
+}
+
+pub enum Source {
+    Inline(OsString),
+    File(PathBuf),
+    Stdin,
+}
+
+impl Source {
+    /// The one source that was given. This only checks usage, and reads nothing.
+    pub fn choose(
+        args: &Args,
+        inline: Option<impl Into<OsString>>,
+        rules: &Rules,
+    ) -> Result<Source> {
+        let file = args.path(&FILE).map(|path| Source::File(path.to_owned()));
+        let inline = inline.map(|text| Source::Inline(text.into()));
+        let mut given =
+            [inline, file, args.has(&STDIN).then_some(Source::Stdin)].into_iter().flatten();
+        match (given.next(), given.next()) {
+            (Some(source), None) => Ok(source),
+            (None, _) => Err(usage(format!("The {} is missing.", rules.noun))),
+            _ => {
+                Err(usage(format!("The {} was given more than once; use one source.", rules.noun)))
+            }
+        }
+    }
+
+    /// The exact text.
+    pub fn read(self, rules: &Rules) -> Result<String> {
+        String::from_utf8(self.read_bytes(rules)?).map_err(|error| {
+            let (noun, offset) = (rules.noun, error.utf8_error().valid_up_to());
+            rules.invalid.error(format!(
+                "The {noun} is not valid UTF-8 at byte {offset}. Convert it to UTF-8 and try again."
+            ))
+        })
+    }
+
+    pub fn read_bytes(self, rules: &Rules) -> Result<Vec<u8>> {
+        let noun = rules.noun;
+        match self {
+            Source::Inline(text) if text.len() > rules.limit => Err(rules.too_large()),
+            Source::Inline(text) => Ok(text.into_vec()),
+            Source::File(path) => {
+                input::read_file(&path, rules.limit).map_err(|error| {
+                    match error {
+                ReadError::TooLarge => rules.too_large(),
+                error => rules.unreadable.error(format!(
+                    "Cannot read the {noun} from {}: {error}. Give the path of a readable file.",
+                    path.display()
+                )),
+            }
+                })
+            }
+            Source::Stdin => input::read_stdin(rules.limit, Deadline::after_ms(STDIN_DEADLINE_MS))
+                .map_err(|error| match error {
+                    ReadError::TooLarge => rules.too_large(),
+                    ReadError::TimedOut => rules.timed_out.error(format!(
+                        "Stdin did not end within 5 s. Write the {noun} to a file and use --file."
+                    )),
+                    ReadError::WrongKind => rules
+                        .invalid
+                        .error(format!("Stdin is a terminal. Pipe the {noun} in, or use --file.")),
+                    error => {
+                        rules.invalid.error(format!("Cannot read stdin: {error}. Use --file."))
+                    }
+                }),
+        }
+    }
+}

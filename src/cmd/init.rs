@@ -1,0 +1,25 @@
+//! `init`: start a directory's own settings.
+
+use super::Args;
+use super::table::Command;
+use crate::config::{self, Settings};
+use crate::error::Result;
+use crate::object;
+use crate::output::Output;
+use crate::store::Home;
+
+pub static INIT: Command = Command {
+    name: "init",
+    summary: "Create tmux-team.json for this directory's settings",
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(_: &Args, out: &mut Output) -> Result<()> {
+    Settings::load(&Home::locate()?)?;
+    let path = config::create_local()?;
+    out.either(object! { "created": path.as_path() }, |out| {
+        out.success(format!("Created {}", path.display()));
+    });
+    Ok(())
+}

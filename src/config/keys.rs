@@ -1,0 +1,143 @@
+//! Every setting: where it stands in each file, what is valid, and its default.
+
+use crate::json::Json;
+use crate::text::{MAX_SAFE_INTEGER, parse_digits};
+
+const MAX_INT: i64 = i32::MAX as i64;
+
+pub struct Key {
+    /// Its path in the global file.
+    pub global: &'static [&'static str],
+    /// Its name under `$config` in a local file, if it may be overridden there.
+    pub local: Option<&'static str>,
+    /// Whether `config set` takes it.
+    pub settable: bool,
+    pub valid: Valid,
+}
+
+/// The values that a setting takes, and its default.
+pub enum Valid {
+    /// The first word is the default.
+    Word(&'static [&'static str]),
+    Integer {
+        least: i64,
+        most: i64,
+        default: i64,
+    },
+    Milliseconds {
+        default: i64,
+    },
+    /// Above zero.
+    Seconds {
+        most: f64,
+        default: i64,
+    },
+}
+
+const fn overridable(global: &'static [&'static str], valid: Valid) -> Key {
+    Key { global, local: global.last().copied(), settable: true, valid }
+}
+
+const fn global_only(global: &'static [&'static str], settable: bool, valid: Valid) -> Key {
+    Key { global, local: None, settable, valid }
+}
+
+pub static PREAMBLE_MODE: Key =
+    overridable(&["preambleMode"], Valid::Word(&["always", "disabled"]));
+pub static PREAMBLE_EVERY: Key = overridable(
+    &["defaults", "preambleEvery"],
+    Valid::Integer { least: 0, most: MAX_SAFE_INTEGER, default: 3 },
+);
+pub static PASTE_ENTER_DELAY: Key =
+    overridable(&["defaults", "pasteEnterDelayMs"], Valid::Milliseconds { default: 500 });
+pub static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["delay", "auto"]));
+pub static TIMEOUT: Key =
+    global_only(&["defaults", "timeout"], false, Valid::Seconds { most: 86_400.0, default: 180 });
+/// Nothing polls, but a file shared with tmux-team may hold it.
+static POLL_INTERVAL: Key = global_only(
+    &["defaults", "pollInterval"],
+    false,
+    Valid::Seconds { most: f64::MAX, default: 1 },
+);
+pub static CAPTURE_LINES: Key = global_only(
+    &["defaults", "captureLines"],
+    false,
+    Valid::Integer { least: 0, most: MAX_INT, default: 100 },
+);
+pub static RETENTION_DAYS: Key = global_only(
+    &["exchange", "retentionDays"],
+    true,
+    Valid::Integer { least: 1, most: 3650, default: 90 },
+);
+/// Global only, so that a file in a checkout cannot turn a safeguard off.
+pub static GUARD: Key = global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
+
+pub static ALL: &[&Key] = &[
+    &PREAMBLE_MODE,
+    &PREAMBLE_EVERY,
+    &PASTE_ENTER_DELAY,
+    &SUBMIT,
+    &TIMEOUT,
+    &POLL_INTERVAL,
+    &CAPTURE_LINES,
+    &RETENTION_DAYS,
+    &GUARD,
+];
+
+/// The names that `config set` takes.
+pub const SETTABLE: &[&str] = &[
+    "preambleMode",
+    "preambleEvery",
+    "pasteEnterDelayMs",
+    "submit",
+    "exchange.retentionDays",
+    "delivery.guard",
+];
+
+impl Key {
+    pub fn name(&self) -> String {
+        self.local.map_or_else(|| self.global.join("."), String::from)
+    }
+}
+
+impl Valid {
+    pub fn default(&self) -> Json {
+        match *self {
+            Valid::Word(words) => words.first().copied().into(),
+            Valid::Integer { default, .. }
+            | Valid::Milliseconds { default }
+            | Valid::Seconds { default, .. } => default.into(),
+        }
+    }
+
+    pub fn accepts(&self, value: &Json) -> bool {
+        let number = |accepted: &dyn Fn(f64) -> bool| value.as_f64().is_some_and(accepted);
+        match *self {
+            Valid::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
+            Valid::Integer { least, most, .. } => {
+                number(&|it| it.fract() == 0.0 && (least as f64..=most as f64).contains(&it))
+            }
+            Valid::Milliseconds { .. } => number(&|it| (0.0..=MAX_INT as f64).contains(&it)),
+            Valid::Seconds { most, .. } => number(&|it| it > 0.0 && it <= most),
+        }
+    }
+
+    /// Reads a value from the command line, where a number is decimal digits alone.
+    pub fn parse(&self, text: &str) -> Option<Json> {
+        let value = match self {
+            Valid::Word(_) => text.into(),
+            _ => parse_digits::<i64>(text)?.into(),
+        };
+        self.accepts(&value).then_some(value)
+    }
+
+    pub fn describe(&self) -> String {
+        match *self {
+            Valid::Word(words) => format!("\"{}\"", words.join("\" or \"")),
+            Valid::Integer { least, most, .. } => format!("a whole number from {least} to {most}"),
+            Valid::Milliseconds { .. } => format!("a number of milliseconds from 0 to {MAX_INT}"),
+            Valid::Seconds { most: f64::MAX, .. } => "a number of seconds above 0".into(),
+            Valid::Seconds { most, .. } => format!("a number of seconds above 0, up to {most}"),
+        }
+    }
+}

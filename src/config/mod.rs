@@ -1,0 +1,172 @@
+//! Settings: defaults, then the global `config.json`, then the nearest `tmux-team.json`.
+//! Both files are shared with tmux-team, so keys that we do not know are left alone.
+
+mod edit;
+pub mod keys;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use edit::{clear_local, create_local, set};
+use keys::Key;
+
+use crate::error::{Code, Error, Result};
+use crate::json::{Document, Json};
+use crate::store::Home;
+use crate::sys::{files, input};
+use crate::text::{decode_file, first_line};
+
+pub const CONFIG_ERROR: Code = Code::failure("CONFIG_ERROR");
+
+const LOCAL_FILE: &str = "tmux-team.json";
+/// The object that holds the settings in a local file.
+const LOCAL_SECTION: &str = "$config";
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+crate::word_enum! {
+    pub enum Layer {
+        Default = "default",
+        Global = "global",
+        Local = "local",
+    }
+}
+
+pub struct Settings {
+    pub global_path: PathBuf,
+    pub local_path: PathBuf,
+    global: Json,
+    local: Json,
+}
+
+impl Settings {
+    /// Fails on any invalid known field, even one that the other file overrides.
+    pub fn load(home: &Home) -> Result<Settings> {
+        let load = |path: &Path, layer| {
+            let value = read(path)?.map_or(Json::Object(Default::default()), |it| it.value());
+            validate(path, layer, &value).map(|()| value)
+        };
+        let (global_path, local_path) = (global_path(home), local_path());
+        let global = load(&global_path, Layer::Global)?;
+        let local = load(&local_path, Layer::Local)?;
+        Ok(Settings { global_path, local_path, global, local })
+    }
+
+    pub fn get(&self, key: &Key) -> (Json, Layer) {
+        let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
+        match (local, self.global.at(key.global)) {
+            (Some(value), _) => (value.clone(), Layer::Local),
+            (None, Some(value)) => (value.clone(), Layer::Global),
+            (None, None) => (key.valid.default(), Layer::Default),
+        }
+    }
+
+    /// One message in this many carries the recipient's preamble; zero means none does.
+    pub fn preamble_every(&self) -> i64 {
+        if self.is(&keys::PREAMBLE_MODE, "disabled") {
+            return 0;
+        }
+        self.number(&keys::PREAMBLE_EVERY) as i64
+    }
+
+    pub fn paste_enter_delay(&self) -> Duration {
+        seconds(self.number(&keys::PASTE_ENTER_DELAY) / 1000.0)
+    }
+
+    /// Whether Enter follows as soon as a recognised agent has taken the paste.
+    pub fn submits_when_ready(&self) -> bool {
+        self.is(&keys::SUBMIT, "auto")
+    }
+
+    /// Whether a direct send looks for a dialog or a draft first.
+    pub fn guards_direct_sends(&self) -> bool {
+        self.is(&keys::GUARD, "on")
+    }
+
+    pub fn timeout(&self) -> Duration {
+        seconds(self.number(&keys::TIMEOUT))
+    }
+
+    pub fn capture_lines(&self) -> i64 {
+        self.number(&keys::CAPTURE_LINES) as i64
+    }
+
+    pub fn retention_days(&self) -> i64 {
+        self.number(&keys::RETENTION_DAYS) as i64
+    }
+
+    fn number(&self, key: &Key) -> f64 {
+        self.get(key).0.as_f64().unwrap_or_default()
+    }
+
+    fn is(&self, key: &Key, word: &str) -> bool {
+        self.get(key).0.as_str() == Some(word)
+    }
+}
+
+fn seconds(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+fn global_path(home: &Home) -> PathBuf {
+    home.path().join("config.json")
+}
+
+/// The nearest local file, or where a new one would go.
+fn local_path() -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut candidates = here.ancestors().map(|directory| directory.join(LOCAL_FILE));
+    candidates.find(|path| path.exists() && !is_planted(path)).unwrap_or(here.join(LOCAL_FILE))
+}
+
+/// Another user's file in a directory that anyone may write to, such as `/tmp`.
+fn is_planted(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.uid() != files::user_id() && it.uid() != 0)
+        && files::parent(path).metadata().is_ok_and(|it| it.mode() & 0o002 != 0)
+}
+
+fn read(path: &Path) -> Result<Option<Document>> {
+    let bytes = match input::read_file(path, MAX_FILE_BYTES) {
+        _ if is_planted(path) => return Ok(None),
+        Err(error) if error.is_missing() => return Ok(None),
+        Err(error) => return Err(invalid(path, format!("cannot read it: {error}"))),
+        Ok(bytes) => bytes,
+    };
+    let text = decode_file(bytes).ok_or_else(|| invalid(path, "it is not UTF-8".into()))?;
+    Document::parse(&text).map(Some).map_err(|error| {
+        invalid(path, error.to_string()).detail("line", error.line).detail("column", error.column)
+    })
+}
+
+fn validate(path: &Path, layer: Layer, root: &Json) -> Result<()> {
+    for key in keys::ALL {
+        let Some(field) = field(key, layer) else { continue };
+        for depth in 0..field.len() {
+            let outer = field.get(..depth).unwrap_or_default();
+            if root.at(outer).is_some_and(|it| it.as_object().is_none()) {
+                let name = outer.last().unwrap_or(&"the top level");
+                return Err(invalid(path, format!("{name} must be an object")));
+            }
+        }
+        if let Some(value) = root.at(&field).filter(|value| !key.valid.accepts(value)) {
+            let (name, found) = (field.join("."), first_line(&value.compact(), 40));
+            return Err(invalid(
+                path,
+                format!("{name} must be {}, not {found}", key.valid.describe()),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A setting's path in one layer's file.
+fn field(key: &Key, layer: Layer) -> Option<Vec<&'static str>> {
+    match layer {
+        Layer::Local => key.local.map(|name| vec![LOCAL_SECTION, name]),
+        _ => Some(key.global.to_vec()),
+    }
+}
+
+fn invalid(path: &Path, problem: String) -> Error {
+    CONFIG_ERROR.error(format!("{}: {problem}. Correct that and try again.", path.display()))
+}

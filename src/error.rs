@@ -1,0 +1,110 @@
+//! The one error type: a stable code, a message that says what to do next, and an exit status.
+//!
+//! Codes that several capabilities share are here; the others stand beside the rule they guard.
+
+use crate::json::{Json, Object};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What programs match on. Names and statuses never change once released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code {
+    pub name: &'static str,
+    pub status: u8,
+}
+
+pub const USAGE_ERROR: Code = Code::failure("USAGE_ERROR");
+pub const ERROR: Code = Code::failure("ERROR");
+pub const INTERRUPTED: Code = Code::failure("INTERRUPTED");
+pub const TIMEOUT: Code = Code::timeout("TIMEOUT");
+
+impl Code {
+    pub const fn failure(name: &'static str) -> Code {
+        Code { name, status: 1 }
+    }
+
+    pub const fn missing(name: &'static str) -> Code {
+        Code { name, status: 3 }
+    }
+
+    pub const fn timeout(name: &'static str) -> Code {
+        Code { name, status: 4 }
+    }
+
+    pub const fn conflict(name: &'static str) -> Code {
+        Code { name, status: 5 }
+    }
+
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error(Box::new(Report {
+            code: self,
+            message: message.into(),
+            details: Object::new(),
+            context: Object::new(),
+        }))
+    }
+}
+
+/// Boxed, so that a `Result` stays small on the path where nothing fails.
+#[derive(Debug)]
+pub struct Error(Box<Report>);
+
+#[derive(Debug)]
+pub struct Report {
+    pub code: Code,
+    pub message: String,
+    /// Keys inside the JSON `error` object, after `code` and `message`.
+    pub details: Object,
+    /// Keys beside the JSON `error` object, such as the request that the error is about.
+    pub context: Object,
+}
+
+impl Error {
+    pub fn detail(mut self, key: &'static str, value: impl Into<Json>) -> Error {
+        self.0.details.set(key, value);
+        self
+    }
+
+    pub fn context(mut self, keys: Object) -> Error {
+        self.0.context.extend(keys);
+        self
+    }
+
+    /// Reports the same cause under another code.
+    pub fn recode(mut self, code: Code) -> Error {
+        self.0.code = code;
+        self
+    }
+
+    /// Adds a sentence to the message.
+    pub fn and(mut self, sentence: impl AsRef<str>) -> Error {
+        self.0.message.push(' ');
+        self.0.message.push_str(sentence.as_ref());
+        self
+    }
+
+    /// Adds the next step to the message, and offers it to programs as `error.suggestion`.
+    pub fn suggest(self, next_step: String) -> Error {
+        self.and(&next_step).detail("suggestion", next_step)
+    }
+
+    pub fn to_json(&self) -> Json {
+        let mut error = crate::object! { "code": self.code.name, "message": &self.message };
+        error.extend(self.details.clone());
+        self.context.clone().with("error", error).into()
+    }
+}
+
+impl std::ops::Deref for Error {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,244 @@
+//! Text to a tree that remembers where each value stood.
+
+use std::ops::Range;
+
+use super::{Json, Object};
+
+/// Deeper nesting is refused, which bounds the stack.
+const MAX_DEPTH: usize = 128;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    pub line: usize,
+    pub column: usize,
+    pub problem: &'static str,
+}
+
+impl std::fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "line {}, column {}: {}", self.line, self.column, self.problem)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Comments {
+    Refused,
+    Allowed,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub span: Range<usize>,
+    pub kind: Kind,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    Scalar(Json),
+    Array(Vec<Member>),
+    Object(Vec<Member>),
+}
+
+/// An object's member, or an array's item with an empty key.
+#[derive(Clone)]
+pub struct Member {
+    pub start: usize,
+    pub key: String,
+    pub value: Node,
+    /// Where the comma after it is.
+    pub comma: Option<usize>,
+}
+
+impl Node {
+    pub fn into_json(self) -> Json {
+        match self.kind {
+            Kind::Scalar(value) => value,
+            Kind::Array(items) => Json::array(items.into_iter().map(|item| item.value.into_json())),
+            Kind::Object(members) => Json::Object(Object(
+                members.into_iter().map(|it| (it.key.into(), it.value.into_json())).collect(),
+            )),
+        }
+    }
+}
+
+pub fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
+    let at = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut parser = Parser { text, at, comments };
+    let root = parser.value(0)?;
+    parser.skip_blanks()?;
+    match parser.peek() {
+        None => Ok(root),
+        Some(_) => Err(parser.error("unexpected text after the value")),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    comments: Comments,
+}
+
+impl<'a> Parser<'a> {
+    fn rest(&self) -> &'a str {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    fn peek(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
+    }
+
+    fn eat(&mut self, expected: &str) -> bool {
+        let found = self.rest().starts_with(expected);
+        self.at += if found { expected.len() } else { 0 };
+        found
+    }
+
+    fn eat_while(&mut self, wanted: impl Fn(u8) -> bool) -> usize {
+        let count = self.rest().bytes().take_while(|&byte| wanted(byte)).count();
+        self.at += count;
+        count
+    }
+
+    fn error(&self, problem: &'static str) -> SyntaxError {
+        let before = self.text.get(..self.at).unwrap_or_default().trim_start_matches('\u{feff}');
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        SyntaxError {
+            line: before.matches('\n').count() + 1,
+            column: line.chars().count() + 1,
+            problem: if self.rest().is_empty() { "the text ends too early" } else { problem },
+        }
+    }
+
+    fn skip_blanks(&mut self) -> Result<(), SyntaxError> {
+        loop {
+            self.eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r'));
+            let end = match self.rest().get(..2) {
+                Some("//") => "\n",
+                Some("/*") => "*/",
+                _ => return Ok(()),
+            };
+            if self.comments == Comments::Refused {
+                return Err(self.error("JSON has no comments"));
+            }
+            self.at += 2;
+            self.at = self.rest().find(end).map_or(self.text.len(), |n| self.at + n + end.len());
+        }
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Node, SyntaxError> {
+        self.skip_blanks()?;
+        let start = self.at;
+        let kind = match self.peek() {
+            Some(b'{' | b'[') if depth == MAX_DEPTH => {
+                return Err(self.error("nested more than 128 levels deep"));
+            }
+            Some(b'{') => Kind::Object(self.members("}", depth)?),
+            Some(b'[') => Kind::Array(self.members("]", depth)?),
+            Some(b'"') => Kind::Scalar(Json::String(self.string()?)),
+            Some(b'-' | b'0'..=b'9') => Kind::Scalar(self.number()?),
+            _ if self.eat("true") => Kind::Scalar(Json::Bool(true)),
+            _ if self.eat("false") => Kind::Scalar(Json::Bool(false)),
+            _ if self.eat("null") => Kind::Scalar(Json::Null),
+            _ => return Err(self.error("expected a value")),
+        };
+        Ok(Node { span: start..self.at, kind })
+    }
+
+    fn members(&mut self, close: &str, depth: usize) -> Result<Vec<Member>, SyntaxError> {
+        let mut members = Vec::new();
+        self.at += 1;
+        self.skip_blanks()?;
+        if self.eat(close) {
+            return Ok(members);
+        }
+        loop {
+            let start = self.at;
+            let key = if close == "}" { self.key()? } else { String::new() };
+            let value = self.value(depth + 1)?;
+            self.skip_blanks()?;
+            let comma = self.eat(",").then(|| self.at - 1);
+            members.push(Member { start, key, value, comma });
+            self.skip_blanks()?;
+            match (comma, self.rest().starts_with(close)) {
+                (None, true) => break,
+                (None, false) => return Err(self.error("expected a comma or a closing bracket")),
+                (Some(_), true) => return Err(self.error("a comma before the closing bracket")),
+                (Some(_), false) => {}
+            }
+        }
+        self.at += 1;
+        Ok(members)
+    }
+
+    fn key(&mut self) -> Result<String, SyntaxError> {
+        if self.peek() != Some(b'"') {
+            return Err(self.error("expected a key in double quotes"));
+        }
+        let key = self.string()?;
+        self.skip_blanks()?;
+        if self.eat(":") { Ok(key) } else { Err(self.error("expected a colon")) }
+    }
+
+    fn number(&mut self) -> Result<Json, SyntaxError> {
+        let (start, from) = (self.at, self.rest());
+        let digits = |parser: &mut Self| parser.eat_while(|byte| byte.is_ascii_digit()) > 0;
+        self.eat("-");
+        let mut valid = self.eat("0") || digits(self);
+        if self.eat(".") {
+            valid &= digits(self);
+        }
+        if self.eat("e") || self.eat("E") {
+            let _sign = self.eat("+") || self.eat("-");
+            valid &= digits(self);
+        }
+        match from.get(..self.at - start) {
+            Some(digits) if valid => Ok(Json::Number(digits.to_owned())),
+            _ => Err(self.error("expected a digit")),
+        }
+    }
+
+    fn string(&mut self) -> Result<String, SyntaxError> {
+        let mut text = String::new();
+        self.at += 1;
+        loop {
+            let from = self.rest();
+            let plain = self.eat_while(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
+            text.push_str(from.get(..plain).unwrap_or_default());
+            if self.eat("\"") {
+                return Ok(text);
+            }
+            if !self.eat("\\") {
+                return Err(self.error("a line break or control character inside a string"));
+            }
+            text.push(self.escape()?);
+        }
+    }
+
+    fn escape(&mut self) -> Result<char, SyntaxError> {
+        let plain = match self.peek() {
+            Some(byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
+            Some(b'b') => '\u{8}',
+            Some(b'f') => '\u{c}',
+            Some(b'n') => '\n',
+            Some(b'r') => '\r',
+            Some(b't') => '\t',
+            _ => return self.unicode_escape(),
+        };
+        self.at += 1;
+        Ok(plain)
+    }
+
+    fn unicode_escape(&mut self) -> Result<char, SyntaxError> {
+        let unit = |text: &str| {
+            let hex = text.strip_prefix('u')?.get(..4)?;
+            u16::from_str_radix(hex, 16).ok().filter(|_| !hex.starts_with('+'))
+        };
+        let first = unit(self.rest()).ok_or_else(|| self.error("an unknown escape"))?;
+        self.at += 5;
+        let second = self.rest().strip_prefix('\\').and_then(unit);
+        let decoded = char::decode_utf16([first].into_iter().chain(second)).next();
+        let c = decoded.and_then(Result::ok).unwrap_or(char::REPLACEMENT_CHARACTER);
+        self.at += if c.len_utf16() == 2 { 6 } else { 0 };
+        Ok(c)
+    }
+}

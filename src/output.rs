@@ -1,0 +1,186 @@
+//! What a command prints: one JSON document, or text for a person. The choice is made here.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+
+use crate::error::{Code, Error, Result};
+use crate::json::Json;
+use crate::sys::stdio;
+use crate::text::{harmless, unicode};
+
+pub const OUTPUT_ERROR: Code = Code::failure("OUTPUT_ERROR");
+
+const GREEN: &str = "32";
+const BLUE: &str = "34";
+const YELLOW: &str = "33";
+const RED: &str = "31";
+
+/// Stdout is gathered and written once, when the command ends or flushes. Stderr goes out at once.
+#[derive(Default)]
+pub struct Output {
+    pub json: bool,
+    pub verbose: bool,
+    /// The exit status of a command that answers with it, as `idle` does.
+    pub status: u8,
+    pending: String,
+    progress_shown: bool,
+}
+
+impl Output {
+    /// Prints the document under `--json`, and otherwise calls `text`.
+    pub fn either(&mut self, document: impl Into<Json>, text: impl FnOnce(&mut Output)) {
+        if self.json { self.document(document) } else { text(self) }
+    }
+
+    pub fn document(&mut self, document: impl Into<Json>) {
+        self.exact(&document.into().pretty());
+        self.exact("\n");
+    }
+
+    /// Text for stdout, byte for byte.
+    pub fn exact(&mut self, text: &str) {
+        self.pending.push_str(text);
+    }
+
+    /// Another agent's words and a newline: exact in a pipe, harmless on a terminal.
+    pub fn body(&mut self, text: &str) {
+        if io::stdout().is_terminal() {
+            return self.line(text);
+        }
+        self.exact(text);
+        self.exact("\n");
+    }
+
+    /// A line for a person, with control characters made harmless.
+    pub fn line(&mut self, text: impl AsRef<str>) {
+        self.exact(&harmless::lines(text.as_ref()));
+        self.exact("\n");
+    }
+
+    pub fn success(&mut self, text: impl AsRef<str>) {
+        self.exact(&marked(io::stdout(), GREEN, '✓', text.as_ref()));
+    }
+
+    pub fn info(&mut self, text: impl AsRef<str>) {
+        self.exact(&marked(io::stdout(), BLUE, 'ℹ', text.as_ref()));
+    }
+
+    /// A header, a rule and padded columns, with `-` for an empty cell.
+    pub fn table<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let cell = |text: String| if text.is_empty() { "-".into() } else { harmless::line(&text) };
+        let mut lines = vec![header.map(String::from)];
+        lines.extend(rows.into_iter().map(|row| row.map(cell)));
+        let width = |text: &str| text.chars().map(unicode::width).sum::<usize>();
+        let widths: [usize; N] =
+            std::array::from_fn(|n| lines.iter().map(|it| width(&it[n])).max().unwrap_or(0));
+        lines.insert(1, widths.map(|width| "─".repeat(width)));
+        for cells in lines {
+            let padded = cells.iter().zip(widths).map(|(text, column)| {
+                format!("{text}{}", " ".repeat(column.saturating_sub(width(text)) + 2))
+            });
+            self.line(padded.collect::<String>().trim_end());
+        }
+    }
+
+    /// Information on stderr, for a command whose stdout is a payload. Dropped under `--json`.
+    pub fn note(&mut self, text: impl AsRef<str>) {
+        if !self.json {
+            self.stderr(&marked(io::stderr(), BLUE, 'ℹ', text.as_ref()));
+        }
+    }
+
+    /// Dropped under `--json`.
+    pub fn warn(&mut self, text: impl AsRef<str>) {
+        if !self.json {
+            self.stderr(&marked(io::stderr(), YELLOW, '⚠', text.as_ref()));
+        }
+    }
+
+    /// A diagnostic for `--verbose` and `--debug`.
+    pub fn trace(&mut self, text: impl FnOnce() -> String) {
+        if self.verbose {
+            self.stderr_line(text());
+        }
+    }
+
+    /// A plain line on stderr, under `--json` too.
+    pub fn stderr_line(&mut self, text: impl AsRef<str>) {
+        self.stderr(&(harmless::lines(text.as_ref()) + "\n"));
+    }
+
+    /// Whether a person is watching stderr.
+    pub fn is_watched(&self) -> bool {
+        !self.json && io::stderr().is_terminal()
+    }
+
+    /// A status line that the next one, or any other output, replaces.
+    pub fn progress(&mut self, text: &str) {
+        // With wrapping off, a narrow terminal cannot leave a part of the line behind.
+        self.stderr(&format!("\x1b[?7l{}\x1b[?7h", harmless::line(text)));
+        self.progress_shown = true;
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        self.status = error.code.status;
+        if self.json {
+            self.document(error.to_json());
+        } else {
+            let _ = self.write_pending();
+            self.stderr(&marked(io::stderr(), RED, '✗', &error.message));
+        }
+    }
+
+    /// Writes stdout now, for a command that streams or must know that its output was taken.
+    pub fn flush(&mut self) -> Result<()> {
+        self.write_pending().map_err(unwritable)
+    }
+
+    /// Writes what is left and gives the exit status. A reader that has had enough is no failure.
+    pub fn finish(mut self) -> u8 {
+        match self.write_pending() {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                self.error(&unwritable(error))
+            }
+            _ => {}
+        }
+        self.status
+    }
+
+    fn write_pending(&mut self) -> io::Result<()> {
+        self.stderr("");
+        let written = stdio::write_all(io::stdout().as_fd(), self.pending.as_bytes());
+        self.pending.clear();
+        // What goes wrong from here on can only be told on stderr.
+        self.json &= written.is_ok();
+        written
+    }
+
+    fn stderr(&mut self, text: &str) {
+        let erase = if std::mem::take(&mut self.progress_shown) { "\r\x1b[K" } else { "" };
+        let _ = stdio::write_all(io::stderr().as_fd(), [erase, text].concat().as_bytes());
+    }
+}
+
+fn unwritable(error: io::Error) -> Error {
+    OUTPUT_ERROR.error(format!("Cannot write to stdout: {error}. What the command did stays done."))
+}
+
+/// Whether this stream takes colour.
+pub fn is_colourful(stream: impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
+        && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
+}
+
+fn marked(stream: impl IsTerminal, colour: &str, mark: char, text: &str) -> String {
+    let text = harmless::lines(text);
+    if is_colourful(stream) {
+        format!("\x1b[{colour}m{mark}\x1b[0m {text}\n")
+    } else {
+        format!("{mark} {text}\n")
+    }
+}

@@ -1,0 +1,162 @@
+//! How a commit wakes the processes that wait for it, without anyone polling.
+//!
+//! A waiter holds one FIFO, linked into a shared directory once for each topic that it waits on.
+//! The store stays the truth: register, read, then sleep; and read again now and then, in case the
+//! ringer died between its commit and its ring.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Home, failure};
+use crate::error::{Error, Result};
+use crate::sys::clock::Deadline;
+use crate::sys::poll::{self, Watch, Woken};
+use crate::sys::{files, random};
+
+const REREAD: Duration = Duration::from_secs(2);
+/// Between a topic and the waiter's own mark, in a link's name.
+const SEPARATOR: char = '~';
+/// A FIFO has this topic until its waiter has opened it.
+const UNOPENED: &str = "new";
+const SWEEP_LIMIT: usize = 16;
+
+pub struct Doorbell {
+    fifo: File,
+    directory: PathBuf,
+    links: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// It rang, or it is time to read again anyway.
+    Look,
+    TimedOut,
+    Interrupted,
+}
+
+impl Doorbell {
+    /// Starts listening. A topic is a short word that can be a file's name, such as a request's id.
+    pub fn register(home: &Home, topics: &[impl AsRef<str>]) -> Result<Doorbell> {
+        let topics: Vec<&str> = topics.iter().map(AsRef::as_ref).collect();
+        match Doorbell::create(home.run("bells"), &topics) {
+            Err(error) if files::is_denied(&error) => home
+                .create_outpost()
+                .and_then(|outpost| Doorbell::create(outpost.join("bells"), &topics)),
+            other => other,
+        }
+        .map_err(|error| cannot_wait(home, error))
+    }
+
+    fn create(directory: PathBuf, topics: &[&str]) -> io::Result<Doorbell> {
+        let mark = random::hex::<6>();
+        let link = |topic: &str| directory.join(format!("{topic}{SEPARATOR}{mark}"));
+        let unopened = link(UNOPENED);
+        files::create_fifo(&unopened)?;
+        // Holding the write end too means that a ringer's close is never an end of file.
+        let fifo = files::open_fifo(&unopened, OpenOptions::new().read(true).write(true));
+        let bell = fifo.and_then(|fifo| {
+            let mut bell = Doorbell { fifo, directory: directory.clone(), links: Vec::new() };
+            for path in topics.iter().copied().map(link) {
+                match fs::hard_link(&unopened, &path) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    linked => bell.links.push(linked.map(|()| path)?),
+                }
+            }
+            Ok(bell)
+        });
+        let _ = fs::remove_file(&unopened);
+        bell
+    }
+
+    /// Sleeps until there is a reason to read the store again.
+    pub fn wait(&self, deadline: Deadline) -> Wake {
+        let reread = Deadline::after(REREAD).min(deadline);
+        match poll::wait(&[Watch::Read(self.fifo.as_fd())], reread) {
+            Ok(Woken::Interrupted) => return Wake::Interrupted,
+            Ok(Woken::Ready(_)) => self.silence(),
+            Ok(Woken::TimedOut) => {}
+            Err(_) => poll::sleep_through_signals(reread),
+        }
+        if deadline.has_passed() { Wake::TimedOut } else { Wake::Look }
+    }
+
+    /// For a waiter that polls other descriptors too. It calls [`Doorbell::silence`] when rung.
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.fifo.as_fd()
+    }
+
+    pub fn silence(&self) {
+        let mut rings = [0; 256];
+        while (&self.fifo).read(&mut rings).is_ok_and(|count| count == rings.len()) {}
+    }
+
+    /// Removes some links of waiters that were killed, so that they never pile up.
+    fn sweep(&self) {
+        let all = links(&self.directory, &|_| true);
+        let first = usize::from(u16::from_ne_bytes(random::bytes())) % all.len().max(1);
+        for (topic, path) in all.iter().cycle().skip(first).take(all.len().min(SWEEP_LIMIT)) {
+            let age = || fs::symlink_metadata(path).ok()?.modified().ok()?.elapsed().ok();
+            if topic != UNOPENED || age().is_some_and(|age| age.as_secs() > 60) {
+                listener(path);
+            }
+        }
+    }
+}
+
+impl Drop for Doorbell {
+    fn drop(&mut self) {
+        for link in &self.links {
+            let _ = fs::remove_file(link);
+        }
+        self.sweep();
+    }
+}
+
+/// Wakes everyone who waits on one of these topics, and says how many there were.
+pub fn ring(home: &Home, topics: &[impl AsRef<str>]) -> usize {
+    let wanted = |topic: &str| topics.iter().any(|it| it.as_ref() == topic);
+    // A full FIFO has been rung already.
+    listeners(home, &wanted).inspect(|(_, fifo)| drop((&*fifo).write(b"!"))).count()
+}
+
+/// The topics, of those wanted, on which a live process is waiting; once for each waiter.
+pub fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    listeners(home, &|topic| topic != UNOPENED && wanted(topic)).map(|(topic, _)| topic).collect()
+}
+
+fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {
+    let outpost = std::iter::once_with(|| Some(home.outpost()?.join("bells"))).flatten();
+    std::iter::once(home.run("bells"))
+        .chain(outpost)
+        .flat_map(move |directory| links(&directory, wanted))
+        .filter_map(|(topic, path)| Some((topic, listener(&path)?)))
+}
+
+fn links(directory: &Path, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, PathBuf)> {
+    let link = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        let (topic, _) = name.to_str()?.rsplit_once(SEPARATOR)?;
+        let is_bell = wanted(topic) && entry.file_type().is_ok_and(|kind| kind.is_fifo());
+        is_bell.then(|| (topic.to_owned(), entry.path()))
+    };
+    fs::read_dir(directory).into_iter().flatten().flatten().filter_map(link).collect()
+}
+
+/// Opens a waiter's FIFO, or removes the link if its waiter is gone.
+fn listener(path: &Path) -> Option<File> {
+    let opened = files::open_fifo(path, OpenOptions::new().write(true));
+    if opened.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
+        let _ = fs::remove_file(path);
+    }
+    opened.ok()
+}
+
+fn cannot_wait(home: &Home, error: io::Error) -> Error {
+    let place = home.run("bells");
+    let message = format!("Cannot make a FIFO to wait on in {}: {error}.", place.display());
+    failure::failure(failure::Cause::Other, message).and("Check that the directory is writable.")
+}

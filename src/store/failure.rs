@@ -1,0 +1,82 @@
+//! Why the store failed, in words that say what to do next.
+
+use rusqlite::ErrorCode;
+
+use super::{STORAGE_ERROR, Store};
+use crate::error::Error;
+use crate::json::Json;
+use crate::program::sandbox_hint;
+use crate::sys::files;
+
+crate::word_enum! {
+    /// What JSON reports as `error.cause`.
+    pub enum Cause {
+        Denied = "denied",
+        Busy = "busy",
+        Full = "full",
+        Corrupt = "corrupt",
+        Newer = "newer",
+        Other = "io",
+    }
+}
+
+pub fn failure(cause: Cause, what: impl Into<String>) -> Error {
+    STORAGE_ERROR.error(what).detail("cause", cause)
+}
+
+pub fn busy() -> Error {
+    failure(Cause::Busy, "another process has held it for too long")
+}
+
+pub fn from_io(error: std::io::Error) -> Error {
+    let cause = match error.kind() {
+        _ if files::is_denied(&error) => Cause::Denied,
+        std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => Cause::Full,
+        _ => Cause::Other,
+    };
+    failure(cause, error.to_string())
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Error {
+        let cause = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => return busy(),
+            Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
+                Cause::Denied
+            }
+            Some(ErrorCode::DiskFull) => Cause::Full,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Cause::Corrupt,
+            _ => Cause::Other,
+        };
+        failure(cause, error.to_string())
+    }
+}
+
+fn cause_of(error: &Error) -> Option<Cause> {
+    let word = error.details.get("cause").and_then(Json::as_str)?;
+    Cause::from_word(word).filter(|_| error.code == STORAGE_ERROR)
+}
+
+/// Whether the store failed because this process may not write there.
+pub fn is_denied(error: &Error) -> bool {
+    cause_of(error) == Some(Cause::Denied)
+}
+
+/// Adds which file it was and the next step. A capability's own errors pass through.
+pub fn explain(error: Error, store: &Store) -> Error {
+    let Some(cause) = cause_of(&error) else { return error };
+    let next_step = match cause {
+        Cause::Denied => sandbox_hint().unwrap_or_else(|| {
+            "Check its permissions and any sandbox, or point TMUX_TEAM_HOME elsewhere.".into()
+        }),
+        Cause::Busy => {
+            "Try again; if it lasts, look for a stopped process that has it open.".into()
+        }
+        Cause::Full => "Free some disk space and try again.".into(),
+        Cause::Corrupt => "It was left as it is. Restore a backup, or move it aside.".into(),
+        Cause::Newer => "It was left as it is. Upgrade this program.".into(),
+        Cause::Other => "Check the disk, and try again.".into(),
+    };
+    let path = store.path();
+    failure(cause, format!("Cannot use the store {}: {error}. {next_step}", path.display()))
+}

@@ -1,0 +1,84 @@
+//! Where our files are: the directory that tmux-team uses, and a private place under `/tmp`.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use super::STORAGE_ERROR;
+use crate::error::Result;
+use crate::program::TMT;
+use crate::sys::{files, spawn};
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+/// A path from the environment. An empty variable counts as unset.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The user's home directory.
+pub fn user_home() -> Result<PathBuf> {
+    path_variable("HOME").or_else(std::env::home_dir).ok_or_else(|| {
+        STORAGE_ERROR.error("Cannot find a home directory. Set HOME or TMUX_TEAM_HOME.")
+    })
+}
+
+impl Home {
+    pub fn locate() -> Result<Home> {
+        let chosen = path_variable("TMUX_TEAM_HOME")
+            .or_else(|| Some(path_variable("XDG_CONFIG_HOME")?.join("tmux-team")));
+        let path = match chosen {
+            Some(path) => path,
+            None => default_under(&user_home()?),
+        };
+        Ok(Home(std::path::absolute(&path).unwrap_or(path)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A place under `run/`, for locks and FIFOs that mean nothing after a reboot.
+    pub fn run(&self, name: &str) -> PathBuf {
+        self.0.join("run").join(name)
+    }
+
+    /// Where a sandboxed command leaves what it cannot put here. It ignores `TMPDIR`, on which
+    /// the sandbox and the outside need not agree. `None` unless it is ours alone.
+    pub fn outpost(&self) -> Option<PathBuf> {
+        let root = outpost_root();
+        files::is_private_dir(&root).then(|| {
+            let real = self.0.canonicalize().unwrap_or_else(|_| self.0.clone());
+            root.join(format!("{:016x}", crate::text::fingerprint(real.as_os_str().as_bytes())))
+        })
+    }
+
+    pub fn create_outpost(&self) -> std::io::Result<PathBuf> {
+        let root = outpost_root();
+        files::create_private_dir(&root)?;
+        self.outpost().ok_or_else(|| {
+            std::io::Error::other(format!("{} is not a private directory of ours", root.display()))
+        })
+    }
+
+    /// Runs one of our hidden commands on this home, as a detached helper.
+    pub fn spawn_helper(&self, arguments: &[&str]) -> std::io::Result<Child> {
+        let mut command = Command::new(spawn::own_executable());
+        spawn::detach(command.arg0(TMT).args(arguments).env("TMUX_TEAM_HOME", &self.0))
+    }
+}
+
+fn outpost_root() -> PathBuf {
+    PathBuf::from(format!("/tmp/tmt-{}", files::user_id()))
+}
+
+/// The older `~/.tmux-team` wins only where it is the one in use.
+fn default_under(home: &Path) -> PathBuf {
+    let (current, older) = (home.join(".config/tmux-team"), home.join(".tmux-team"));
+    let configured = |directory: &Path| directory.join("config.json").exists();
+    let older_in_use =
+        older.exists() && (!current.exists() || (configured(&older) && !configured(&current)));
+    if older_in_use { older } else { current }
+}

@@ -1,0 +1,133 @@
+//! Files that are private under any umask, replaced whole or not at all, and never read without a
+//! limit.
+
+use std::ffi::CString;
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub fn user_id() -> u32 {
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Whether the system refused, as a sandbox or a read-only mount does.
+pub fn is_denied(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+}
+
+pub fn is_writable(path: &Path) -> bool {
+    // SAFETY: the string outlives the call.
+    c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
+/// Makes the directory and its parents, for their owner alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    with_private_umask(|| DirBuilder::new().recursive(true).mode(0o700).create(path))
+}
+
+/// Whether this is a real directory, not a link, that only we can enter. Anything else in a shared
+/// place such as `/tmp` may have been planted.
+pub fn is_private_dir(path: &Path) -> bool {
+    fs::symlink_metadata(path)
+        .is_ok_and(|it| it.is_dir() && it.uid() == user_id() && it.mode() & 0o077 == 0)
+}
+
+/// Opens without following a link. A file that this creates is private, as is its directory.
+pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    creating_parent(path, || with_private_umask(|| options.open(path)))
+}
+
+/// Makes a private FIFO, and its directory if need be.
+pub fn create_fifo(path: &Path) -> io::Result<()> {
+    let name = c_path(path)?;
+    creating_parent(path, || {
+        // SAFETY: the string outlives the call.
+        with_private_umask(|| match unsafe { libc::mkfifo(name.as_ptr(), 0o600) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        })
+    })
+}
+
+/// Opens without waiting for the other end of a FIFO, and without following a link.
+pub fn open_fifo(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+/// Replaces a file that a person owns, durably. A link stays a link, and the mode stays as it was.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = follow_links(path);
+    fs::create_dir_all(parent(&path))?;
+    let mode = fs::metadata(&path).ok().map(|it| it.mode() & 0o7777);
+    if mode.is_some() && !is_writable(&path) {
+        return Err(io::Error::last_os_error());
+    }
+    write_then_rename(&path, content, mode)
+}
+
+/// Writes or replaces a private file, durably, making its directory if need be.
+pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    creating_parent(path, || write_then_rename(path, content, Some(0o600)))
+}
+
+/// Makes the names in a directory survive a crash.
+pub fn sync_dir(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+fn write_then_rename(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
+    let draft = parent(path).join(format!(".tmt-{}.tmp", super::random::hex::<6>()));
+    let mut file =
+        OpenOptions::new().write(true).create_new(true).mode(mode.unwrap_or(0o666)).open(&draft)?;
+    let written = mode
+        .map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
+        .and_then(|()| file.write_all(content))
+        .and_then(|()| file.sync_all())
+        .and_then(|()| fs::rename(&draft, path));
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written.and_then(|()| sync_dir(parent(path)))
+}
+
+/// Where a chain of links ends, even if nothing is there yet.
+pub fn follow_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..40 {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path = parent(&path).join(target);
+    }
+    path
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn creating_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            create_private_dir(parent(path))?;
+            create()
+        }
+        other => other,
+    }
+}
+
+/// A umask can take away even the owner's access, which would lock us out of our own files.
+fn with_private_umask<T>(create: impl FnOnce() -> T) -> T {
+    // SAFETY: `umask` cannot fail, and no other thread can see the change.
+    let set = |mask| unsafe { libc::umask(mask) };
+    let previous = set(0o077);
+    let created = create();
+    set(previous);
+    created
+}
+
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}

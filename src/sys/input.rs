@@ -1,0 +1,94 @@
+//! Reading a file or stdin whole, where it may be endless, stalled or not a file at all.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, IsTerminal, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use super::clock::Deadline;
+use super::poll::{self, Watch, Woken};
+
+#[derive(Debug)]
+pub enum ReadError {
+    TooLarge,
+    /// A directory, FIFO or device where a file was expected, or a terminal on stdin.
+    WrongKind,
+    TimedOut,
+    Io(io::Error),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> ReadError {
+        ReadError::Io(error)
+    }
+}
+
+impl ReadError {
+    pub fn is_missing(&self) -> bool {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        matches!(self, ReadError::Io(error) if matches!(error.kind(), NotFound | NotADirectory))
+    }
+}
+
+impl std::fmt::Display for ReadError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            ReadError::TooLarge => f.write_str("it is too large"),
+            ReadError::WrongKind => f.write_str("it is not a regular file"),
+            ReadError::TimedOut => f.write_str("it did not end in time"),
+            ReadError::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+/// Opens a regular file. A FIFO is refused without waiting for its writer.
+pub fn open_regular(path: &Path) -> Result<File, ReadError> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(ReadError::WrongKind) }
+}
+
+pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
+
+pub fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {
+    if io::stdin().is_terminal() {
+        return Err(ReadError::WrongKind);
+    }
+    // Unbuffered, so that `poll` knows of everything not yet read.
+    let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut bytes = Vec::new();
+    while bytes.len() <= limit {
+        match poll::wait(&[Watch::Read(stdin.as_fd())], deadline)? {
+            Woken::Ready(_) if !deadline.has_passed() => {}
+            Woken::Interrupted => return Err(ReadError::Io(io::ErrorKind::Interrupted.into())),
+            _ => return Err(ReadError::TimedOut),
+        }
+        if !read_some(&mut stdin, &mut bytes)? {
+            return Ok(bytes);
+        }
+    }
+    Err(ReadError::TooLarge)
+}
+
+/// Appends what one `read` gives. False at the end of the input.
+pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    let length = bytes.len();
+    // Small at first: most input is short, and every page touched is a page fault.
+    bytes.resize(length + length.clamp(2048, 65536), 0);
+    let outcome = source.read(bytes.get_mut(length..).unwrap_or_default());
+    bytes.truncate(length + outcome.as_ref().map_or(0, |count| *count));
+    match outcome {
+        Ok(count) => Ok(count > 0),
+        Err(error) if is_transient(&error) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
+}

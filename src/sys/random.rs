@@ -1,0 +1,33 @@
+//! Ids that do not collide and cannot be guessed.
+
+use std::hash::{BuildHasher, RandomState};
+
+/// At most 256 bytes, which is all that one call gives.
+pub fn bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    // SAFETY: the pointer and length describe one live array.
+    if unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), N) } != 0 {
+        // Where a filter denies the call, the standard library still finds a seed.
+        let seed = RandomState::new();
+        bytes.iter_mut().enumerate().for_each(|(n, byte)| *byte = seed.hash_one(n) as u8);
+    }
+    bytes
+}
+
+/// `N` random bytes as twice as many hexadecimal digits.
+pub fn hex<const N: usize>() -> String {
+    to_hex(&bytes::<N>())
+}
+
+/// A lowercase version 4 UUID.
+pub fn uuid() -> String {
+    let mut bytes = bytes::<16>();
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| to_hex(&bytes[group])).join("-")
+}
+
+pub fn to_hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0x0f]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}

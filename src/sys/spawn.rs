@@ -1,0 +1,144 @@
+//! Other programs, run directly and never without a deadline; and ourselves, detached.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use super::clock::Deadline;
+use super::input::{is_transient, read_some};
+use super::poll::{self, Watch};
+use super::signals::Mask;
+
+/// A program that was started and may still be waiting for its input.
+pub struct Running(Child);
+
+#[derive(Debug)]
+pub struct Finished {
+    pub success: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub enum RunError {
+    /// It never ran, so it did nothing.
+    NotStarted(io::Error),
+    TimedOut,
+    TooMuchOutput,
+    Io(io::Error),
+}
+
+/// Starts a program in a process group of its own, where a Ctrl-C meant for us cannot reach it.
+pub fn start(command: &mut Command) -> Result<Running, RunError> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    command.spawn().map(Running).map_err(RunError::NotStarted)
+}
+
+impl Running {
+    /// Feeds it the input and collects up to `limit` bytes of output. Signals do not end this.
+    pub fn finish(
+        mut self,
+        mut input: &[u8],
+        limit: usize,
+        deadline: Deadline,
+    ) -> Result<Finished, RunError> {
+        let mut stdin = self.0.stdin.take().filter(|_| !input.is_empty());
+        let (mut out, mut err) = (self.0.stdout.take(), self.0.stderr.take());
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        stdin.iter().for_each(|pipe| poll::set_nonblocking(pipe.as_fd()));
+        // Only stderr's end marks the program's end: a tmux client hands its stdin and stdout to
+        // the server, which holds them for as long as it is stopped.
+        loop {
+            let watches = [
+                stdin.as_ref().map(|pipe| Watch::Write(pipe.as_fd())),
+                out.as_ref().map(|pipe| Watch::Read(pipe.as_fd())),
+                err.as_ref().map(|pipe| Watch::Read(pipe.as_fd())),
+            ];
+            let open: Vec<Watch> = watches.iter().flatten().copied().collect();
+            let until = if err.is_some() { deadline } else { Deadline::after_ms(0) };
+            let ready = poll::wait_through_signals(&open, until).map_err(RunError::Io)?;
+            let slot = ready.and_then(|n| (0..3).filter(|&slot| watches[slot].is_some()).nth(n));
+            match (slot, &mut stdin, &mut out, &mut err) {
+                (Some(0), Some(pipe), _, _) => {
+                    input = match pipe.write(input) {
+                        Ok(count) => input.get(count..).unwrap_or_default(),
+                        Err(error) if is_transient(&error) => input,
+                        // It stopped reading; its status and output say why.
+                        Err(_) => &[],
+                    };
+                    stdin.take_if(|_| input.is_empty());
+                }
+                (Some(1), _, Some(pipe), _) => {
+                    let more = read_some(pipe, &mut stdout).map_err(RunError::Io)?;
+                    out.take_if(|_| !more);
+                }
+                (Some(_), _, _, Some(pipe)) => {
+                    let more = read_some(pipe, &mut stderr).map_err(RunError::Io)?;
+                    err.take_if(|_| !more);
+                }
+                (_, _, _, None) => break,
+                _ => return Err(RunError::TimedOut),
+            }
+            if stdout.len().max(stderr.len()) > limit {
+                return Err(RunError::TooMuchOutput);
+            }
+        }
+        Ok(Finished { success: self.reap(deadline)?, stdout, stderr })
+    }
+
+    /// Its descriptors close a moment before it can be reaped.
+    fn reap(&mut self, deadline: Deadline) -> Result<bool, RunError> {
+        let mut pause = std::time::Duration::from_micros(20);
+        loop {
+            if let Some(status) = self.0.try_wait().map_err(RunError::Io)? {
+                return Ok(status.success());
+            }
+            if deadline.has_passed() {
+                return Err(RunError::TimedOut);
+            }
+            poll::sleep_through_signals(Deadline::after(pause).min(deadline));
+            pause *= 2;
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// This program, even if an upgrade has replaced its file meanwhile.
+pub fn own_executable() -> PathBuf {
+    std::env::current_exe().ok().filter(|it| it.exists()).unwrap_or("/proc/self/exe".into())
+}
+
+/// Starts a command in a session of its own, holding none of our descriptors and no directory, so
+/// that nobody who waits for us waits for it.
+pub fn detach(command: &mut Command) -> io::Result<Child> {
+    let inherited = std::fs::read_dir("/dev/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
+    for fd in inherited.filter(|&fd| fd > 2) {
+        // SAFETY: this only sets a flag; a descriptor that has closed meanwhile gives EBADF.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: the closure calls only async-signal-safe functions and allocates nothing.
+    unsafe {
+        command.pre_exec(|| {
+            std::mem::forget(Mask::admit(None));
+            if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        })
+    };
+    command.spawn()
+}
+
+/// Whether the system says that no such process exists. Being denied an answer is not that.
+pub fn is_gone(pid: i32) -> bool {
+    // SAFETY: signal 0 is not delivered; it only asks about the process.
+    let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
+    failed && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
+}
