@@ -5,17 +5,23 @@ pub mod body;
 pub mod table;
 
 pub use args::Args;
-use table::Group;
+use table::{Complete, Group, Operand};
 
-// A blank line between the groups' modules keeps each list sorted on its own.
-mod config;
-mod init;
+const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
 
 pub static ASKING: Group = Group { title: "Ask and answer", commands: &[] };
 
-pub static NAMING: Group = Group { title: "Name agents", commands: &[] };
+mod list;
+mod name;
+mod unbind;
+mod whoami;
+pub static NAMING: Group = Group {
+    title: "Name agents",
+    commands: &[&name::NAME, &name::ADD, &list::LIST, &whoami::WHOAMI, &unbind::UNBIND],
+};
 
-pub static WATCHING: Group = Group { title: "See who is busy", commands: &[] };
+pub mod check;
+pub static WATCHING: Group = Group { title: "See who is busy", commands: &[&check::CHECK] };
 
 pub static RELAYING: Group = Group { title: "Relay", commands: &[] };
 
@@ -23,6 +29,8 @@ pub static ROOMS: Group = Group { title: "Take turns", commands: &[] };
 
 pub static PAIRING: Group = Group { title: "Pair", commands: &[] };
 
+mod config;
+mod init;
 pub static SETTINGS: Group =
     Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT] };
 

@@ -124,7 +124,11 @@ impl Operand {
     }
 
     pub const fn optional(name: &'static str) -> Operand {
-        Operand { required: false, ..Operand::required(name) }
+        Operand::required(name).or_none()
+    }
+
+    pub const fn or_none(self) -> Operand {
+        Operand { required: false, ..self }
     }
 
     pub const fn repeating(self) -> Operand {

@@ -1,1 +1,3 @@
-//! The mux layer.
+//! The terminal multiplexers: the only code that spells their command lines.
+
+pub mod tmux;

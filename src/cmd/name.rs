@@ -1,0 +1,66 @@
+//! `name` and `add`: bind an identity to the caller's pane, or to any pane.
+
+use super::Args;
+use super::table::{Command, Complete, Operand};
+use crate::error::{Code, Result};
+use crate::identity::{IDENTITY_ERROR, Name, Roster, binding, name};
+use crate::mux::tmux::{Detail, Pane};
+use crate::object;
+use crate::output::Output;
+use crate::pane::address::is_pane_shaped;
+use crate::pane::caller;
+use crate::program::TMT;
+use crate::store::Store;
+use crate::text::shell_word;
+
+const LEGACY_ADD_ORDER: Code = Code::failure("LEGACY_ADD_ORDER");
+
+pub static NAME: Command = Command {
+    name: "name",
+    aliases: &["this"],
+    summary: "Give this pane a name that other agents can talk to",
+    operands: &[Operand::required("NAME").completing(Complete::Identity)],
+    storage_code: IDENTITY_ERROR,
+    run: Some(name),
+    ..Command::BLANK
+};
+
+fn name(args: &Args, out: &mut Output) -> Result<()> {
+    caller::require_variables()?;
+    let store = Store::locate()?;
+    let roster = Roster::take(&store, Detail::Basic)?;
+    bind(&store, roster.caller()?.pane, args.operand(0)?, out)
+}
+
+pub static ADD: Command = Command {
+    name: "add",
+    summary: "Give another pane a name",
+    operands: &[
+        Operand::required("PANE"),
+        Operand::required("NAME").completing(Complete::Identity),
+    ],
+    storage_code: IDENTITY_ERROR,
+    run: Some(add),
+    ..Command::BLANK
+};
+
+fn add(args: &Args, out: &mut Output) -> Result<()> {
+    let (pane, name) = (args.operand(0)?, args.operand(1)?);
+    let store = Store::locate()?;
+    crate::config::Settings::load(store.home())?;
+    if is_pane_shaped(name::trim(name)) && !is_pane_shaped(name::trim(pane)) {
+        let swapped = format!("{TMT} add {} {}", shell_word(name), shell_word(pane));
+        let message = format!("The pane comes first, then the name. Run `{swapped}`.");
+        return Err(LEGACY_ADD_ORDER.error(message).detail("suggestion", swapped));
+    }
+    let roster = Roster::take(&store, Detail::Basic)?;
+    bind(&store, roster.resolve_address(name::trim(pane))?, name, out)
+}
+
+fn bind(store: &Store, pane: &Pane, name: &str, out: &mut Output) -> Result<()> {
+    let name = binding::bind(store, &pane.endpoint, &Name::parse(name)?)?.name;
+    out.either(object! { "bound": true, "name": &name, "pane": pane.id() }, |out| {
+        out.success(format!("Pane {} is '{name}'", pane.id()));
+    });
+    Ok(())
+}

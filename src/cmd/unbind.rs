@@ -1,0 +1,31 @@
+//! `unbind`: take the name off the caller's pane.
+
+use super::Args;
+use super::table::Command;
+use crate::error::Result;
+use crate::identity::{IDENTITY_ERROR, Roster, binding};
+use crate::mux::tmux::Detail;
+use crate::object;
+use crate::output::Output;
+use crate::pane::caller;
+use crate::store::Store;
+
+pub static UNBIND: Command = Command {
+    name: "unbind",
+    summary: "Take this pane's name off it, keeping the identity",
+    storage_code: IDENTITY_ERROR,
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(_: &Args, out: &mut Output) -> Result<()> {
+    caller::require_variables()?;
+    let store = Store::locate()?;
+    let roster = Roster::take(&store, Detail::Basic)?;
+    let pane = roster.caller()?.pane;
+    let name = binding::unbind(&store, &pane.endpoint)?.name;
+    out.either(object! { "unbound": true, "name": &name, "pane": pane.id() }, |out| {
+        out.success(format!("Pane {} is no longer '{name}'", pane.id()));
+    });
+    Ok(())
+}

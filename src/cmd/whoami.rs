@@ -1,0 +1,34 @@
+//! `whoami`: the caller's pane and its name.
+
+use super::Args;
+use super::table::Command;
+use crate::error::Result;
+use crate::identity::{IDENTITY_ERROR, Roster};
+use crate::mux::tmux::Detail;
+use crate::object;
+use crate::output::Output;
+use crate::pane::caller;
+use crate::program::TMT;
+use crate::store::Store;
+
+pub static WHOAMI: Command = Command {
+    name: "whoami",
+    summary: "Show this pane's name",
+    storage_code: IDENTITY_ERROR,
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(_: &Args, out: &mut Output) -> Result<()> {
+    caller::require_variables()?;
+    let store = Store::locate()?;
+    let roster = Roster::take(&store, Detail::Basic)?;
+    let pane = roster.caller()?.pane;
+    let (name, id) = (roster.name_of(pane), pane.id());
+    let document = object! { "bound": name.is_some() }.with_some("name", name).with("pane", id);
+    out.either(document, |out| match name {
+        Some(name) => out.success(format!("Pane {id} is '{name}'")),
+        None => out.info(format!("Pane {id} has no name. `{TMT} name NAME` gives it one.")),
+    });
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Who is where, now: one snapshot of the panes, with the names that it bears out.
+//! Every command's target is resolved against it.
+
+use std::collections::BTreeMap;
+
+use super::binding::{self, Binding};
+use super::{Identity, NAME_NOT_FOUND, name};
+use crate::error::{Error, Result};
+use crate::mux::tmux::{Capture, Detail, Pane, PaneId, Shot, Snapshot, Tmux};
+use crate::pane::address::{Address, is_pane_shaped};
+use crate::pane::caller::{self, Caller};
+use crate::pane::delivery::Recipient;
+use crate::pane::resolve::{self, DefaultPane};
+use crate::program::TMT;
+use crate::store::Store;
+use crate::text::suggest::did_you_mean;
+
+pub struct Roster<'a> {
+    store: &'a Store,
+    pub snapshot: Snapshot,
+    bindings: BTreeMap<PaneId, Binding>,
+    pub default_pane: DefaultPane,
+}
+
+/// An identity with its live pane.
+pub struct Present<'a> {
+    pub identity: &'a Identity,
+    pub pane: &'a Pane,
+}
+
+impl<'a> Roster<'a> {
+    /// One tmux process, with the store read while it runs.
+    pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
+        let pending = Tmux::current().start_snapshot(detail, None);
+        let stored = stored_bindings(store);
+        Roster::verified(store, pending.finish()?, stored?)
+    }
+
+    /// Also captures, in the same tmux call, the pane that the target is likely to mean.
+    pub fn take_with_capture(
+        store: &'a Store,
+        detail: Detail,
+        target: &str,
+        capture: Capture,
+    ) -> Result<Roster<'a>> {
+        let stored = stored_bindings(store)?;
+        let canonical = name::canonical(target);
+        let named = || stored.iter().find(|it| it.identity.canonical == canonical);
+        let guess = PaneId::parse(&canonical).or_else(|| Some(named()?.endpoint.pane));
+        let pending = Tmux::current().start_snapshot(detail, guess.map(|pane| (pane, capture)));
+        Roster::verified(store, pending.finish()?, stored)
+    }
+
+    fn verified(store: &'a Store, snapshot: Snapshot, stored: Vec<Binding>) -> Result<Roster<'a>> {
+        let (present, mut absent): (Vec<_>, Vec<_>) =
+            stored.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
+        absent.retain(|it| snapshot.socket() == Some(&it.endpoint.socket));
+        // Forgetting is only tidiness: a stale binding is never shown, stored or not.
+        let _ = forget(store, absent);
+        let bindings = present.into_iter().map(|it| (it.endpoint.pane, it)).collect();
+        Ok(Roster { store, snapshot, bindings, default_pane: DefaultPane::Lowest })
+    }
+
+    /// In the order of their canonical names.
+    pub fn present(&self) -> Vec<Present<'_>> {
+        let present = |pane| Some(Present { identity: self.identity_of(pane)?, pane });
+        let mut all: Vec<_> = self.snapshot.panes.iter().filter_map(present).collect();
+        all.sort_by_key(|it| &it.identity.canonical);
+        all
+    }
+
+    pub fn identity_of(&self, pane: &Pane) -> Option<&Identity> {
+        self.bindings.get(&pane.id()).map(|binding| &binding.identity)
+    }
+
+    pub fn name_of(&self, pane: &Pane) -> Option<&str> {
+        self.identity_of(pane).map(|identity| identity.name.as_str())
+    }
+
+    /// What to call a pane in a sentence: its name and id, or its id.
+    pub fn label(&self, pane: &Pane) -> String {
+        self.name_of(pane).map_or(pane.id().to_string(), |name| format!("{name} ({})", pane.id()))
+    }
+
+    /// A delivery to this is refused if the pane loses its name before the paste.
+    pub fn recipient(&self, pane: &Pane) -> Recipient {
+        let binding = self.bindings.get(&pane.id()).map(|binding| binding.id.clone());
+        Recipient { endpoint: pane.endpoint.clone(), binding }
+    }
+
+    pub fn caller(&self) -> Result<Caller<'_>> {
+        caller::find(&self.snapshot, self.store)
+    }
+
+    /// The pane's capture: the one taken with the snapshot, or else a new one.
+    pub fn shot(&self, pane: &Pane, capture: Capture) -> Result<Shot> {
+        match self.snapshot.shot.as_ref().filter(|shot| shot.is_of(&pane.endpoint)) {
+            Some(shot) => Ok(shot.clone()),
+            None => Tmux::of(&pane.endpoint)
+                .capture(&pane.endpoint, capture)?
+                .ok_or_else(|| resolve::not_found(&self.snapshot, &pane.id().to_string())),
+        }
+    }
+
+    /// The pane of an active name.
+    pub fn named(&self, text: &str) -> Option<&Pane> {
+        let canonical = name::canonical(text);
+        let binding = self.bindings.values().find(|it| it.identity.canonical == canonical)?;
+        self.snapshot.pane(binding.endpoint.pane)
+    }
+
+    /// A target: a pane's id or coordinate, else a name, else a shorthand.
+    /// `NAME_NOT_FOUND` means that it was none of these, or a name with no pane here.
+    pub fn resolve(&self, target: &str) -> Result<&Pane> {
+        let text = name::trim(target);
+        if is_pane_shaped(&name::canonical(text)) {
+            return self.resolve_address(text);
+        }
+        if let Some(pane) = self.named(text) {
+            return Ok(pane);
+        }
+        if let Some(identity) = self.stored_identity(text)? {
+            return Err(NAME_NOT_FOUND.error(format!(
+                "'{}' has no pane on this tmux server. Run `{TMT} name` in its pane, or `{TMT} add`.",
+                identity.name
+            )));
+        }
+        let has_session = |name: &str| {
+            let mut places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);
+            places.any(|place| place.session == name || place.session_id == name)
+        };
+        match Address::parse(text) {
+            Some(Address::Window { session: Some(session), .. }) if !has_session(session) => {}
+            Some(_) => return self.resolve_address(text),
+            None => {}
+        }
+        Err(self.unknown(text))
+    }
+
+    /// A pane's id, coordinate or shorthand, and never a name.
+    pub fn resolve_address(&self, text: &str) -> Result<&Pane> {
+        let address =
+            Address::parse(text).ok_or_else(|| resolve::not_found(&self.snapshot, text))?;
+        resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)
+    }
+
+    fn stored_identity(&self, text: &str) -> Result<Option<Identity>> {
+        if self.store.exists() { self.store.read(|tx| super::find(tx, text)) } else { Ok(None) }
+    }
+
+    fn unknown(&self, text: &str) -> Error {
+        let hint = did_you_mean(text, self.bindings.values().map(|it| it.identity.name.as_str()));
+        NAME_NOT_FOUND.error(format!("No agent is named '{text}'.{hint} See `{TMT} list`."))
+    }
+}
+
+fn stored_bindings(store: &Store) -> Result<Vec<Binding>> {
+    if store.exists() { store.read(binding::all) } else { Ok(Vec::new()) }
+}
+
+/// Deletes the bindings that a snapshot of their socket did not bear out.
+fn forget(store: &Store, mut absent: Vec<Binding>) -> Result<()> {
+    if absent.is_empty() || !store.is_writable() {
+        return Ok(());
+    }
+    // One that was made while the snapshot was being taken looks stale too, until a later one.
+    let later = Tmux::current().snapshot(Detail::Basic)?;
+    absent.retain(|binding| binding.is_stale_in(&later));
+    store.write(|tx| absent.iter().try_for_each(|binding| binding.delete(tx)))
+}

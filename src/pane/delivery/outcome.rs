@@ -1,0 +1,67 @@
+//! How a delivery ends: sent, proven unsent, or uncertain at a named stage.
+
+use crate::error::{Code, Error};
+use crate::mux::tmux::{PaneId, RECONCILIATION_FAILED, Refusal};
+use crate::pane::PANE_NOT_FOUND;
+use crate::program::TMT;
+
+pub const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
+/// Another sender had the pane for the whole of the wait.
+pub const PANE_BUSY: Code = Code::conflict("PANE_BUSY");
+pub const PANE_DEAD: Code = Code::missing("PANE_DEAD");
+pub const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
+/// The pane's agent has exited, and a shell would run the message.
+pub const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
+
+#[derive(Debug, Default)]
+pub struct Sent {
+    /// Whether the text was seen to leave a recognised agent's composer.
+    pub confirmed: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Undelivered {
+    /// Nothing was typed, so sending again is safe.
+    Unsent(Error),
+    Uncertain(Error),
+}
+
+impl From<Undelivered> for Error {
+    fn from(failure: Undelivered) -> Error {
+        let (Undelivered::Unsent(error) | Undelivered::Uncertain(error)) = failure;
+        error
+    }
+}
+
+crate::word_enum! {
+    pub enum Stage {
+        Paste = "paste",
+        Submit = "submit",
+        Unknown = "unknown",
+    }
+}
+
+/// `why` is one or more whole sentences.
+pub fn uncertain(pane: PaneId, stage: Stage, why: impl std::fmt::Display) -> Error {
+    DELIVERY_UNCERTAIN
+        .error(format!("The message may or may not have reached {pane}. {why}"))
+        .detail("stage", stage)
+        .suggest(format!("Do not send it again before looking with `{TMT} check {pane}`."))
+}
+
+pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
+    let (code, why, next_step) = match refusal {
+        Refusal::Gone => {
+            (PANE_NOT_FOUND, "has closed or been replaced", "Find the recipient again")
+        }
+        Refusal::Dead => (PANE_DEAD, "is dead: its program has exited", "Respawn it first"),
+        Refusal::InputOff => {
+            (PANE_INPUT_OFF, "has its input turned off", "`tmux select-pane -e` turns it on")
+        }
+        Refusal::Rebound => {
+            (RECONCILIATION_FAILED, "has lost the name it had", "Find the recipient again")
+        }
+    };
+    code.error(format!("Pane {pane} {why}. Nothing was sent. {next_step}."))
+}

@@ -1,0 +1,102 @@
+//! What the end-to-end tests share: a scratch home, a private tmux server, the real binary, and a
+//! scripted agent to talk to. Nothing here reaches the machine's own tmux server or settings.
+
+// Each test file is a crate of its own, and uses only some of this.
+#![allow(dead_code, unused_imports)]
+
+mod agent;
+mod random;
+mod run;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use agent::{Agent, Frame};
+pub use random::Rng;
+pub use run::{Outcome, Run, Running};
+pub use tmt::json::Json;
+pub use world::{Pane, World, example};
+
+/// Generous, because it only bounds how long a failing test takes.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until the probe gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(what, || condition().then_some(()));
+}
+
+/// Signals a process that the test started.
+pub fn signal(pid: i32, signal: i32) {
+    assert!(pid > 1, "{pid} is not one process");
+    // SAFETY: `kill` takes only numbers.
+    unsafe { libc::kill(pid, signal) };
+}
+
+/// Reads JSON by a dotted path such as `items.0.requestId`, and panics where it is not there.
+pub trait Dig {
+    fn find(&self, path: &str) -> Option<&Json>;
+
+    #[track_caller]
+    fn dig(&self, path: &str) -> &Json;
+
+    #[track_caller]
+    fn text(&self, path: &str) -> &str {
+        self.dig(path).as_str().unwrap_or_else(|| panic!("{path} is {:?}", self.dig(path)))
+    }
+
+    #[track_caller]
+    fn int(&self, path: &str) -> i64 {
+        self.dig(path).as_i64().unwrap_or_else(|| panic!("{path} is {:?}", self.dig(path)))
+    }
+
+    #[track_caller]
+    fn flag(&self, path: &str) -> bool {
+        self.dig(path).as_bool().unwrap_or_else(|| panic!("{path} is {:?}", self.dig(path)))
+    }
+
+    #[track_caller]
+    fn list(&self, path: &str) -> &[Json] {
+        self.dig(path).as_array().unwrap_or_else(|| panic!("{path} is {:?}", self.dig(path)))
+    }
+
+    /// An object's keys in their order, separated by spaces.
+    #[track_caller]
+    fn keys(&self, path: &str) -> String {
+        let object = self.dig(path).as_object().expect("an object");
+        object.iter().map(|(key, _)| key).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Dig for Json {
+    fn find(&self, path: &str) -> Option<&Json> {
+        path.split('.').filter(|step| !step.is_empty()).try_fold(self, |value, step| match value {
+            Json::Array(items) => items.get(step.parse::<usize>().ok()?),
+            _ => value.get(step),
+        })
+    }
+
+    fn dig(&self, path: &str) -> &Json {
+        let Some(found) = self.find(path) else { panic!("no {path} in {}", self.pretty()) };
+        found
+    }
+}
+
+#[track_caller]
+pub fn json(text: &str) -> Json {
+    let Ok(value) = Json::parse(text) else { panic!("not one JSON document: {text:?}") };
+    value
+}

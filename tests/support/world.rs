@@ -1,0 +1,230 @@
+//! A scratch home with a tmux server of its own, both gone when the test ends.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::Run;
+
+pub struct World {
+    pub root: PathBuf,
+    /// `HOME`.
+    pub home: PathBuf,
+    /// Where commands run, unless told otherwise.
+    pub work: PathBuf,
+    /// First on `PATH`, with `tmt` in it.
+    pub bin: PathBuf,
+    /// Where the store and the global config are.
+    pub state: PathBuf,
+    /// Plain `tmux` reaches it through `TMUX_TMPDIR`. The server starts with the first pane.
+    pub socket: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pane {
+    /// Such as `%3`.
+    pub id: String,
+    pub pid: i32,
+    pub server_pid: i32,
+    /// What `TMUX` is inside it.
+    pub tmux_variable: String,
+}
+
+/// A program under `[[example]]` in Cargo.toml, which `cargo test` builds.
+pub fn example(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_BIN_EXE_tmt")).with_file_name("examples").join(name);
+    assert!(path.exists(), "{} is missing: run `cargo build --examples`", path.display());
+    path
+}
+
+impl World {
+    pub fn new() -> World {
+        // Under /tmp, since a socket's path has to be short.
+        let name = format!("tmt-test-{}", tmt::sys::random::hex::<6>());
+        let root = Path::new("/tmp").canonicalize().unwrap().join(name);
+        let sockets = root.join(format!("tmux-{}", tmt::sys::files::user_id()));
+        let world = World {
+            home: root.join("home"),
+            work: root.join("home/work"),
+            bin: root.join("bin"),
+            state: root.join("home/.config/tmux-team"),
+            socket: sockets.join("default"),
+            root,
+        };
+        for directory in [&world.work, &world.bin, &sockets] {
+            tmt::sys::files::create_private_dir(directory).unwrap();
+        }
+        for name in ["tmt", "tmux-team", "tt", "ccmux", "tmux-talk"] {
+            symlink(env!("CARGO_BIN_EXE_tmt"), world.bin.join(name)).unwrap();
+        }
+        world
+    }
+
+    /// With no delay between paste and Enter.
+    pub fn quick() -> World {
+        let world = World::new();
+        world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}}"#);
+        world
+    }
+
+    /// Replaces the global config.
+    pub fn configure(&self, json: &str) {
+        self.write(self.state.join("config.json"), json);
+    }
+
+    /// Writes a file, under `work` if the path is relative.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.work.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Puts a shell script on `PATH`.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        // Another thread's fork could still hold a file that we wrote, and it could not be run.
+        let (source, path) = (self.root.join(format!("{name}.sh")), self.bin.join(name));
+        self.write(&source, format!("#!/bin/sh\n{body}\n"));
+        let _ = fs::remove_file(&path);
+        assert!(Command::new("cp").arg(source).arg(&path).status().unwrap().success());
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Any program, with nothing of the test's own environment but `PATH`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let path = format!("{}:{}", self.bin.display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(&self.work).stdin(Stdio::null());
+        command.env("PATH", path).env("HOME", &self.home).env("TMUX_TMPDIR", &self.root);
+        command.env("LANG", "C.UTF-8").env("SHELL", "/bin/sh").env("USER", "tester");
+        command
+    }
+
+    pub fn tmt(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Run {
+        self.run("tmt", arguments)
+    }
+
+    /// A program on `PATH`: ours under one of its other names, or any other.
+    pub fn run(
+        &self,
+        program: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Run {
+        let mut command = self.command(program);
+        command.args(arguments);
+        Run::new(command)
+    }
+
+    /// Runs tmux on the private server, and gives its output without the final newline.
+    #[track_caller]
+    pub fn tmux<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> String {
+        self.tmux_at(&self.socket, arguments)
+    }
+
+    /// For a second server, whose socket goes beside `socket` so that it is ended too.
+    #[track_caller]
+    pub fn tmux_at<'a>(
+        &self,
+        socket: &Path,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> String {
+        let output = self.tmux_command(socket).args(arguments).output().unwrap();
+        assert!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr));
+        let printed = String::from_utf8_lossy(&output.stdout);
+        printed.strip_suffix('\n').unwrap_or(&printed).to_owned()
+    }
+
+    fn tmux_command(&self, socket: &Path) -> Command {
+        let mut command = self.command(World::real_tmux());
+        command.args(["-u", "-f", "/dev/null", "-S"]).arg(socket);
+        command
+    }
+
+    /// tmux itself, even where a test has put a script of that name on `PATH`.
+    pub fn real_tmux() -> PathBuf {
+        let path = std::env::var("PATH").unwrap();
+        let found = std::env::split_paths(&path).map(|it| it.join("tmux")).find(|it| it.exists());
+        found.expect("the tests need tmux 3.2 or later on PATH")
+    }
+
+    /// A new window of the session `main`, 120 by 40, running this program with no shell.
+    #[track_caller]
+    pub fn pane(&self, program: &[&str]) -> Pane {
+        let has_main = self.tmux_command(&self.socket).args(["has-session", "-t=main"]).output();
+        if has_main.unwrap().status.success() {
+            self.open(&["new-window", "-t=main:"], program)
+        } else {
+            self.open(&["new-session", "-s", "main", "-x120", "-y40"], program)
+        }
+    }
+
+    /// A pane whose program does nothing, for a caller to be in.
+    pub fn idle_pane(&self) -> Pane {
+        self.pane(&["cat"])
+    }
+
+    /// A pane made by `new-session`, `new-window` or `split-window`, with any options.
+    #[track_caller]
+    pub fn open(&self, how: &[&str], program: &[&str]) -> Pane {
+        self.open_at(&self.socket, how, program)
+    }
+
+    #[track_caller]
+    pub fn open_at(&self, socket: &Path, how: &[&str], program: &[&str]) -> Pane {
+        let format = "#{pane_id} #{pane_pid} #{pid} #{socket_path},#{pid},#{session_id}";
+        // With `env` first there are always several words, which tmux runs without a shell.
+        let words = [how, &["-d", "-P", "-F", format, "env"], program].concat();
+        let printed = self.tmux_at(socket, words).replace("\\$", "").replace('$', "");
+        let fields: Vec<&str> = printed.splitn(4, ' ').collect();
+        Pane {
+            id: fields[0].into(),
+            pid: fields[1].parse().unwrap(),
+            server_pid: fields[2].parse().unwrap(),
+            tmux_variable: fields[3].into(),
+        }
+    }
+
+    #[track_caller]
+    pub fn name(&self, pane: &Pane, name: &str) {
+        self.tmt(["name", name]).from(pane).ok();
+    }
+
+    pub fn screen(&self, pane: &Pane) -> String {
+        self.tmux(["capture-pane", "-p", "-t", &pane.id])
+    }
+
+    #[track_caller]
+    pub fn until_shown(&self, pane: &Pane, text: &str) {
+        super::until(&format!("{} shows {text:?}", pane.id), || self.screen(pane).contains(text));
+    }
+
+    /// The store, for looking at or ageing its rows.
+    pub fn store(&self) -> rusqlite::Connection {
+        let store = rusqlite::Connection::open(self.state.join("tmt.db")).unwrap();
+        store.busy_timeout(super::PATIENCE).unwrap();
+        store
+    }
+
+    /// Where a sandboxed command of this world leaves things.
+    pub fn outpost(&self) -> PathBuf {
+        let fingerprint = tmt::text::fingerprint(self.state.to_string_lossy().as_bytes());
+        format!("/tmp/tmt-{}/{fingerprint:016x}", tmt::sys::files::user_id()).into()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        for socket in fs::read_dir(self.socket.parent().unwrap()).into_iter().flatten().flatten() {
+            // A test that failed may have left its server stopped, so this does not wait for ever.
+            let mut kill = self.tmux_command(&socket.path());
+            if let Ok(call) = tmt::sys::spawn::start(kill.arg("kill-server")) {
+                let _ = call.finish(b"", 4096, tmt::sys::clock::Deadline::after_ms(5000));
+            }
+        }
+        let _ = fs::remove_dir_all(self.outpost());
+        let _ = fs::remove_dir_all(&self.root);
+    }
+}
