@@ -20,6 +20,8 @@ pub mod omp;
 pub mod opencode;
 pub mod pi;
 
+pub mod transcript;
+
 pub use occupant::{Occupant, Running, in_pane, recognise};
 pub use screen::Screen;
 pub use state::{Published, Reading, State};

@@ -1,0 +1,42 @@
+//! Cursor: `projects/<directory>/agent-transcripts/<id>/<id>.jsonl`, with no times in it.
+
+use std::path::PathBuf;
+
+use super::search::{Head, entries, file_name, slug};
+use super::{Candidate, Event, Format, Kind, Search, inside, records, string, text_of};
+use crate::json::Json;
+
+pub static FORMAT: Format = Format {
+    agent: "cursor",
+    events: |transcript| records::events(&transcript.path, WANTED, event),
+    candidates,
+    locate: |search, id| {
+        let projects = entries(search.root.join("projects"));
+        projects.map(|it| file(it.join("agent-transcripts").join(id))).find(|it| it.exists())
+    },
+    ..Format::PLAIN
+};
+
+const WANTED: &[&str] = &["role", "message.content.type", "message.content.text"];
+
+fn event(record: &Json) -> Option<Event> {
+    let text = text_of(record.at(&["message", "content"]));
+    match string(record, &["role"])? {
+        "user" => Event::said(Kind::Prompt, inside(&text, "user_query"), None),
+        "assistant" => Event::said(Kind::Fragment, text, None),
+        _ => None,
+    }
+}
+
+fn file(conversation: PathBuf) -> PathBuf {
+    conversation.join(format!("{}.jsonl", file_name(&conversation)))
+}
+
+fn candidates(search: &Search) -> Vec<Candidate> {
+    let cwd = slug(&search.cwd);
+    let words: Vec<&str> = cwd.split('-').filter(|word| !word.is_empty()).collect();
+    let project = search.root.join("projects").join(words.join("-"));
+    search.recent(entries(project.join("agent-transcripts")).map(file), |path| {
+        Some(Head { id: file_name(path.parent()?).to_owned(), created: None })
+    })
+}

@@ -1,0 +1,153 @@
+//! Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, a log in which later records amend earlier
+//! ones; and before that `session-*.json`, one document.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::records::{self, Backwards};
+use super::search::{Head, entries, file_name};
+use super::{Candidate, Event, Events, Format, Kind, Search, Transcript};
+use super::{is_set, items, moment, string};
+use crate::json::Json;
+use crate::sys::input::read_file;
+
+pub static FORMAT: Format =
+    Format { agent: "gemini", events, candidates, banners: &["Gemini CLI v"], ..Format::PLAIN };
+
+/// The paths of a message, below each place where messages stand.
+macro_rules! wanted {
+    ($($place:literal),*; $($other:literal),*) => {
+        &[$(
+            concat!($place, "id"),
+            concat!($place, "type"),
+            concat!($place, "timestamp"),
+            concat!($place, "content.text"),
+            concat!($place, "content.thought"),
+            concat!($place, "toolCalls.name"),
+        )* $($other),*]
+    };
+}
+
+const IN_LOG: &[&str] =
+    wanted!("", "$set.messages.", "$patch.", "$patch.updates."; "$patch.removeIds", "$rewindTo");
+const IN_DOCUMENT: &[&str] = wanted!("messages.";);
+
+fn events(transcript: &Transcript) -> Option<Events> {
+    let mut replay = Replay::default();
+    if file_name(&transcript.path).ends_with(".json") {
+        return Some(match records::document(&transcript.path, IN_DOCUMENT) {
+            Ok(document) => Box::new(replay.all(items(document.get("messages"))).into_iter()),
+            Err(unread) => Box::new(records::gap(unread).into_iter()),
+        });
+    }
+    let log = Backwards::open(&transcript.path, IN_LOG)?;
+    let steps = log.map_while(move |record| match record {
+        _ if replay.is_finished => None,
+        Ok(record) => Some(replay.step(&record)),
+        Err(unread) => Some(Vec::from_iter(records::gap(unread))),
+    });
+    Some(Box::new(steps.flatten()))
+}
+
+/// What the records already read, which are the later ones, say about those still to come.
+#[derive(Default)]
+struct Replay {
+    /// Messages that were removed, or whose last version was read.
+    settled: HashSet<String>,
+    amended: HashMap<String, String>,
+    /// Everything back to this message, and it too, was taken back.
+    rewound_to: Option<String>,
+    is_finished: bool,
+}
+
+impl Replay {
+    fn step(&mut self, record: &Json) -> Vec<Event> {
+        if let Some(id) = string(record, &["$rewindTo"]) {
+            self.rewound_to.get_or_insert_with(|| id.to_owned());
+        } else if let Some(patch) = record.get("$patch") {
+            let removed = items(patch.get("removeIds")).iter().filter_map(Json::as_str);
+            self.settled.extend(removed.map(String::from));
+            for update in items(patch.get("updates")).iter().rev().chain([patch]) {
+                if let Some((id, content)) = string(update, &["id"]).zip(update.get("content")) {
+                    self.amended.entry(id.to_owned()).or_insert_with(|| text_of(content));
+                }
+            }
+        } else if let Some(messages) = record.at(&["$set", "messages"]) {
+            self.is_finished = true;
+            return self.all(items(Some(messages)));
+        } else {
+            return Vec::from_iter(self.message(record));
+        }
+        Vec::new()
+    }
+
+    fn all(&mut self, messages: &[Json]) -> Vec<Event> {
+        messages.iter().rev().filter_map(|message| self.message(message)).collect()
+    }
+
+    fn message(&mut self, message: &Json) -> Option<Event> {
+        let id = string(message, &["id"]);
+        let is_current = id.is_none_or(|id| self.settled.insert(id.to_owned()));
+        let is_rewound = self.rewound_to.is_some();
+        self.rewound_to.take_if(|target| Some(target.as_str()) == id);
+        if is_rewound || !is_current {
+            return None;
+        }
+        let amended = id.and_then(|id| self.amended.remove(id));
+        let text = amended.or_else(|| message.get("content").map(text_of))?;
+        let at = moment(message.get("timestamp"));
+        match string(message, &["type"])? {
+            "gemini" if items(message.get("toolCalls")).is_empty() => {
+                Event::said(Kind::Closing, text, at)
+            }
+            "gemini" => Event::said(Kind::Fragment, text, at),
+            "user" if !text.starts_with("<session_context>") => {
+                Event::said(Kind::Prompt, unpacked(text), at)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn text_of(content: &Json) -> String {
+    let spoken = items(Some(content)).iter().filter(|part| !is_set(part, "thought"));
+    let parts = || spoken.filter_map(|part| string(part, &["text"])).collect();
+    content.as_str().map_or_else(parts, String::from)
+}
+
+/// Some versions wrote a prompt's list of parts as JSON inside a string.
+fn unpacked(text: String) -> String {
+    let parts = text.starts_with("[{").then(|| Json::parse(&text).ok()).flatten();
+    parts.map(|parts| text_of(&parts)).filter(|inner| !inner.is_empty()).unwrap_or(text)
+}
+
+fn project(search: &Search) -> Option<PathBuf> {
+    let text = |path: PathBuf| String::from_utf8(read_file(&path, 1 << 20).ok()?).ok();
+    let listed = || {
+        let list = Json::parse(&text(search.root.join("projects.json"))?).ok()?;
+        Some(search.root.join("tmp").join(string(&list, &["projects", search.cwd.to_str()?])?))
+    };
+    let is_marked = |project: &PathBuf| {
+        text(project.join(".project_root")).is_some_and(|root| search.is_cwd(root.trim()))
+    };
+    listed().or_else(|| entries(search.root.join("tmp")).find(is_marked))
+}
+
+fn candidates(search: &Search) -> Vec<Candidate> {
+    let files = project(search).into_iter().flat_map(|project| entries(project.join("chats")));
+    // Resuming a document copies it into a log beside it.
+    let is_current = |path: &PathBuf| match file_name(path).rsplit_once('.') {
+        Some((_, "jsonl")) => true,
+        Some((_, "json")) => !path.with_extension("jsonl").exists(),
+        _ => false,
+    };
+    search.recent(files.filter(is_current), head)
+}
+
+fn head(path: &Path) -> Option<Head> {
+    const WANTED: &[&str] = &["sessionId", "startTime", "kind"];
+    let header = records::document(path, WANTED).ok()?;
+    let id = string(&header, &["sessionId"])?.to_owned();
+    let is_main = string(&header, &["kind"]).is_none_or(|kind| kind == "main");
+    is_main.then(|| Head { id, created: moment(header.get("startTime")) })
+}

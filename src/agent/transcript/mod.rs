@@ -1,0 +1,179 @@
+//! The conversations that agents keep on disk: where they are, and what was said in them.
+//!
+//! Each agent is one file that fills in a [`Format`]. A transcript is read from its end, a turn at a
+//! time, so the cost is that of the turns asked for and not that of the file. None of these formats
+//! is a stable interface: whatever is not understood is passed over.
+
+mod prune;
+mod records;
+mod search;
+mod turns;
+
+mod antigravity;
+mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
+mod opencode;
+mod pi;
+
+use std::path::{Path, PathBuf};
+
+use super::{Agent, Running};
+use crate::json::Json;
+use crate::sys::clock::EpochMs;
+use crate::sys::process_table;
+pub use search::{Candidate, Search};
+use turns::{Event, Kind};
+pub use turns::{Message, Turn, Turns};
+
+static FORMATS: [&Format; 9] = [
+    &claude::FORMAT,
+    &opencode::FORMAT,
+    &codex::FORMAT,
+    &cursor::FORMAT,
+    &antigravity::FORMAT,
+    &gemini::FORMAT,
+    &pi::OMP_FORMAT,
+    &pi::FORMAT,
+    &copilot::FORMAT,
+];
+
+/// What was said, newest first.
+type Events = Box<dyn Iterator<Item = Event>>;
+
+/// How one agent keeps its conversations, and what its pane gives away about them.
+pub struct Format {
+    agent: &'static str,
+    events: fn(&Transcript) -> Option<Events>,
+    /// The conversations that were held in a directory.
+    candidates: fn(&Search) -> Vec<Candidate>,
+    /// The file of a conversation, where that is quicker to find than by looking at them all.
+    locate: fn(&Search, &str) -> Option<PathBuf>,
+    /// The conversation that this file belongs to, if the agent holds it open.
+    held: Option<fn(&Search, &Path) -> Option<Candidate>>,
+    /// Whether a pane's title names this conversation.
+    pub is_named_in: fn(&Candidate, &str) -> bool,
+    /// Whether a pane's title, in this directory, is the one shown before anything is said.
+    pub is_fresh_title: fn(&str, &Path) -> bool,
+    /// Printed where a conversation begins, so what stands above it is another's.
+    pub banners: &'static [&'static str],
+    /// Its hooks say nothing when it leaves a conversation, so their record may be behind.
+    pub hooks_lag: bool,
+}
+
+impl Format {
+    const PLAIN: Format = Format {
+        agent: "",
+        events: |_| None,
+        candidates: |_| Vec::new(),
+        locate: |_, _| None,
+        held: None,
+        is_named_in: |_, _| false,
+        is_fresh_title: |_, _| false,
+        banners: &[],
+        hooks_lag: false,
+    };
+
+    pub fn of(agent: &Agent) -> &'static Format {
+        FORMATS.into_iter().find(|it| it.agent == agent.name).unwrap_or(&Format::PLAIN)
+    }
+}
+
+/// One conversation of one agent. Its file may not exist until something is said.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transcript {
+    pub agent: &'static Agent,
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl Transcript {
+    /// The answered turns, newest first. A file that cannot be read has none.
+    pub fn turns(&self) -> Turns {
+        Turns::new(self.events())
+    }
+
+    /// Every prompt and piece of an answer, newest first, as a pane would have shown them.
+    pub fn messages(&self) -> impl Iterator<Item = String> + use<> {
+        let mut previous = String::new();
+        // Codex writes its last message twice.
+        let is_new = move |text: &String| std::mem::replace(&mut previous, text.clone()) != *text;
+        self.events().map(|event| event.text).filter(|text| !text.trim().is_empty()).filter(is_new)
+    }
+
+    fn events(&self) -> Events {
+        (Format::of(self.agent).events)(self).unwrap_or_else(|| Box::new(std::iter::empty()))
+    }
+}
+
+impl Search {
+    /// The conversations held in this directory, most recently written first.
+    pub fn candidates(&self) -> Vec<Candidate> {
+        (Format::of(self.agent).candidates)(self)
+    }
+
+    /// The conversation with this id, if it has a transcript yet.
+    pub fn by_id(&self, id: &str) -> Option<Transcript> {
+        let is_file_name = !id.is_empty() && !id.contains('/');
+        let located = is_file_name.then(|| (Format::of(self.agent).locate)(self, id)).flatten();
+        located.map(|path| self.transcript(id, path)).or_else(|| {
+            self.candidates().into_iter().map(|it| it.transcript).find(|it| it.id == id)
+        })
+    }
+
+    /// The conversations whose files this process holds open, most recently written first.
+    pub fn held_by(&self, running: &Running) -> Vec<Candidate> {
+        let Some(held) = Format::of(self.agent).held else { return Vec::new() };
+        let mut files = process_table::open_files(running.pid);
+        files.sort();
+        files.dedup();
+        let mut found: Vec<Candidate> = files.iter().filter_map(|path| held(self, path)).collect();
+        found.sort_by_key(|it| std::cmp::Reverse(it.modified));
+        found
+    }
+}
+
+fn string<'a>(record: &'a Json, path: &[&str]) -> Option<&'a str> {
+    record.at(path)?.as_str()
+}
+
+fn is_set(record: &Json, key: &str) -> bool {
+    record.get(key).and_then(Json::as_bool) == Some(true)
+}
+
+fn items(list: Option<&Json>) -> &[Json] {
+    list.and_then(Json::as_array).unwrap_or_default()
+}
+
+/// A time as ISO 8601 or as epoch milliseconds.
+fn moment(value: Option<&Json>) -> Option<EpochMs> {
+    const YEAR_10000: EpochMs = 253_402_300_800_000;
+    let number = value?.as_i64().filter(|ms| (0..YEAR_10000).contains(ms));
+    number.or_else(|| crate::text::timestamp::parse_iso(value?.as_str()?))
+}
+
+/// A string, or the text blocks of a list, a line each.
+fn text_of(content: Option<&Json>) -> String {
+    if let Some(text) = content.and_then(Json::as_str) {
+        return text.to_owned();
+    }
+    let is_text = |block: &&Json| {
+        string(block, &["type"]).is_some_and(|kind| kind.eq_ignore_ascii_case("text"))
+    };
+    let texts = items(content).iter().filter(is_text).filter_map(|it| string(it, &["text"]));
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// What stands between `<tag>` and `</tag>`, or all of the text without them.
+fn inside<'a>(text: &'a str, tag: &str) -> &'a str {
+    let opened = text.split_once(&format!("<{tag}>")).map(|(_, rest)| rest);
+    opened.and_then(|rest| rest.rsplit_once(&format!("</{tag}>"))).map_or(text, |(inner, _)| inner)
+}
+
+/// Whether a title shows this name, whole or cut short.
+fn is_shortened(shown: &str, name: &str) -> bool {
+    let cut = shown.strip_suffix('…').or_else(|| shown.strip_suffix("..."));
+    shown == name || cut.is_some_and(|start| !start.is_empty() && name.starts_with(start))
+}

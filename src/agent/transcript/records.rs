@@ -1,0 +1,102 @@
+//! The records of a JSON Lines file, read from its end through one small window.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::prune::{self, Unread, Wanted};
+use super::{Event, Events, Kind};
+use crate::json::Json;
+use crate::sys::input::open_regular;
+
+const WINDOW_BYTES: u64 = 32 * 1024;
+/// How far into a file its opening records are looked for.
+const HEAD_BYTES: u64 = 1 << 20;
+
+/// The events of a file, where each record holds at most one.
+pub fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Option<Event>) -> Option<Events> {
+    Some(Box::new(Backwards::open(path, wanted)?.filter_map(move |record| match record {
+        Ok(record) => read(&record),
+        Err(unread) => gap(unread),
+    })))
+}
+
+/// What is left of a record that could not be read.
+pub fn gap(unread: Unread) -> Option<Event> {
+    (unread == Unread::TooLarge).then(|| Event::mark(Kind::Gap))
+}
+
+/// The first records of a file.
+pub fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + use<> {
+    let mut source = open_regular(path).ok().map(|file| BufReader::new(file.take(HEAD_BYTES)));
+    std::iter::from_fn(move || {
+        let source = source.as_mut()?;
+        let record = prune::read(source, wanted).ok()?;
+        let _ = source.skip_until(b'\n');
+        Some(record)
+    })
+}
+
+/// A file that is one JSON document.
+pub fn document(path: &Path, wanted: Wanted) -> Result<Json, Unread> {
+    let file = open_regular(path).map_err(|_| Unread::Malformed)?;
+    prune::read(&mut BufReader::new(file), wanted)
+}
+
+pub struct Backwards {
+    file: File,
+    wanted: Wanted,
+    /// The bytes of the file from `window_start` on that have not been passed yet.
+    window: Vec<u8>,
+    window_start: u64,
+    /// Where the next line ends; `None` once the first line was given.
+    line_end: Option<u64>,
+}
+
+impl Backwards {
+    pub fn open(path: &Path, wanted: Wanted) -> Option<Backwards> {
+        let file = open_regular(path).ok()?;
+        let length = file.metadata().ok()?.len();
+        let line_end = Some(length);
+        Some(Backwards { file, wanted, window: Vec::new(), window_start: length, line_end })
+    }
+
+    /// Moves the window back until it holds the start of the next line, and gives that place in it.
+    fn line_start(&mut self) -> Option<usize> {
+        loop {
+            if let Some(newline) = self.window.iter().rposition(|&byte| byte == b'\n') {
+                return Some(newline + 1);
+            }
+            if self.window_start == 0 {
+                return Some(0);
+            }
+            let length = self.window_start.min(WINDOW_BYTES);
+            self.window_start -= length;
+            self.window.resize(length as usize, 0);
+            self.file.read_exact_at(&mut self.window, self.window_start).ok()?;
+        }
+    }
+}
+
+impl Iterator for Backwards {
+    type Item = Result<Json, Unread>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let end = self.line_end.take()?;
+        let start = self.line_start()?;
+        // The part of the line past the window is read again, forwards.
+        let window_end = self.window_start + self.window.len() as u64;
+        let mut seen = self.window.get(start..).unwrap_or_default();
+        let record = if window_end == end {
+            prune::read(&mut seen, self.wanted)
+        } else {
+            (&self.file).seek(SeekFrom::Start(window_end)).ok()?;
+            let rest = BufReader::new((&self.file).take(end - window_end));
+            prune::read(&mut seen.chain(rest), self.wanted)
+        };
+        self.line_end = (self.window_start + start as u64).checked_sub(1);
+        self.window.truncate(start.saturating_sub(1));
+        Some(record)
+    }
+}

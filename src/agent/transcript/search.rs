@@ -1,0 +1,102 @@
+//! Looking for the conversations that an agent has held in a directory.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use super::Transcript;
+use crate::agent::{Agent, Running};
+use crate::sys::clock::{self, EpochMs};
+
+/// How many of the most recently written conversations are looked into.
+pub(super) const MOST_CANDIDATES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Search {
+    pub agent: &'static Agent,
+    /// The agent's own directory.
+    pub root: PathBuf,
+    /// The directory in which it works.
+    pub cwd: PathBuf,
+    /// Only conversations written to since then.
+    pub since: Option<EpochMs>,
+}
+
+/// A conversation that a pane may be showing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    pub transcript: Transcript,
+    pub created: Option<EpochMs>,
+    pub modified: EpochMs,
+    /// What the agent calls it.
+    pub name: Option<String>,
+}
+
+/// What a transcript says about itself.
+pub(super) struct Head {
+    pub id: String,
+    pub created: Option<EpochMs>,
+}
+
+impl Search {
+    /// Where this process keeps its conversations. `cwd` serves if its own cannot be read.
+    pub fn of(running: &Running, cwd: &Path) -> Option<Search> {
+        let moved = (running.agent.name == "opencode").then(|| running.variable("XDG_DATA_HOME"));
+        let moved = moved.flatten().map(|data| Path::new(&data).join("opencode"));
+        let cwd = running.cwd().unwrap_or_else(|| cwd.to_owned());
+        let root = cwd.join(moved.or_else(|| running.directory())?);
+        Some(Search { agent: running.agent, root, cwd, since: None })
+    }
+
+    pub(super) fn transcript(&self, id: &str, path: PathBuf) -> Transcript {
+        Transcript { agent: self.agent, id: id.to_owned(), path }
+    }
+
+    /// Whether a directory that a transcript names is ours, perhaps through a link.
+    pub(super) fn is_cwd(&self, named: &str) -> bool {
+        let named = Path::new(named);
+        named == self.cwd || named.canonicalize().is_ok_and(|real| real == self.cwd)
+    }
+
+    /// The most recently written of these files, less those that `head` turns down.
+    pub(super) fn recent(
+        &self,
+        files: impl Iterator<Item = PathBuf>,
+        head: impl Fn(&Path) -> Option<Head>,
+    ) -> Vec<Candidate> {
+        let dated = files.filter_map(|path| Some((modified(&path)?, path)));
+        let mut dated: Vec<_> = dated.filter(|(at, _)| Some(*at) >= self.since).collect();
+        dated.sort_by_key(|(at, _)| Reverse(*at));
+        let described = dated.into_iter().take(MOST_CANDIDATES).filter_map(|(modified, path)| {
+            let Head { id, created } = head(&path)?;
+            Some(Candidate {
+                transcript: self.transcript(&id, path),
+                created,
+                modified,
+                name: None,
+            })
+        });
+        described.collect()
+    }
+}
+
+fn modified(path: &Path) -> Option<EpochMs> {
+    path.metadata().ok().filter(|it| it.is_file())?.modified().ok().map(clock::epoch_ms)
+}
+
+/// What is in a directory, last name first.
+pub(super) fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    let found = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = found.map(|entry| entry.path()).collect();
+    paths.sort_unstable_by(|one, other| other.as_os_str().cmp(one.as_os_str()));
+    paths.into_iter()
+}
+
+pub(super) fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// A path as agents make a directory's name of it: a hyphen for each UTF-16 unit but A-Z, a-z, 0-9.
+pub(super) fn slug(path: &Path) -> String {
+    let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
+    path.to_string_lossy().encode_utf16().map(|it| plain(it).map_or('-', char::from)).collect()
+}
