@@ -4,6 +4,7 @@ pub mod binding;
 mod marker;
 pub mod name;
 pub mod profile;
+mod reference;
 mod roster;
 
 use rusqlite::Row;

@@ -16,7 +16,7 @@ use crate::store::Store;
 use crate::text::suggest::did_you_mean;
 
 pub struct Roster<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub snapshot: Snapshot,
     bindings: BTreeMap<PaneId, Binding>,
     pub default_pane: DefaultPane,
@@ -109,7 +109,7 @@ impl<'a> Roster<'a> {
         self.snapshot.pane(binding.endpoint.pane)
     }
 
-    /// A target: a pane's id or coordinate, else a name, else a shorthand.
+    /// A target: a pane's id or coordinate, else a name, a shorthand or a conversation's id.
     /// `NAME_NOT_FOUND` means that it was none of these, or a name with no pane here.
     pub fn resolve(&self, target: &str) -> Result<&Pane> {
         let text = name::trim(target);
@@ -134,7 +134,7 @@ impl<'a> Roster<'a> {
             Some(_) => return self.resolve_address(text),
             None => {}
         }
-        Err(self.unknown(text))
+        self.in_conversation(text)?.ok_or_else(|| self.unknown(text))
     }
 
     /// A pane's id, coordinate or shorthand, and never a name.

@@ -2,7 +2,10 @@
 
 pub mod address;
 pub mod caller;
+pub mod conversation;
 pub mod delivery;
+pub mod nearest;
+pub mod project;
 pub mod record;
 pub mod resolve;
 

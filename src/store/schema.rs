@@ -8,6 +8,7 @@ use crate::error::Result;
 const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("schema/1-identities.sql"),
     include_str!("schema/1-exchanges.sql"),
+    include_str!("schema/1-conversations.sql"),
     include_str!("schema/1-panes.sql"),
     include_str!("schema/1-rooms.sql"),
 ]];
