@@ -23,7 +23,9 @@ pub static NAMING: Group = Group {
 pub mod check;
 pub static WATCHING: Group = Group { title: "See who is busy", commands: &[&check::CHECK] };
 
-pub static RELAYING: Group = Group { title: "Relay", commands: &[] };
+pub mod last;
+
+pub static RELAYING: Group = Group { title: "Relay", commands: &[&last::LAST] };
 
 pub static ROOMS: Group = Group { title: "Take turns", commands: &[] };
 

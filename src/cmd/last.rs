@@ -1,0 +1,66 @@
+//! `last`: an agent's last answer, from its transcript. Stdout is that and nothing else.
+
+use super::Args;
+use super::table::{Command, Complete, Operand, Opt};
+use crate::error::Result;
+use crate::identity::Roster;
+use crate::mux::tmux::{Capture, Detail};
+use crate::object;
+use crate::output::Output;
+use crate::relay::excerpt::{Excerpt, MOST_TURNS};
+use crate::relay::{CCMUX, NO_TRANSCRIPT, Session};
+use crate::store::Store;
+
+const SCREEN: Capture = Capture::History(50);
+
+pub const REFERENCE: Operand = Operand::required("REF").completing(Complete::Target);
+
+pub static TURNS: Opt =
+    Opt::value("turns", "N", "Take N answers and the prompts between them (1 to 20)").short('t');
+
+pub const LAST_ENTRY: Command = Command {
+    name: "last",
+    summary: "Print an agent's last answer",
+    operands: &[REFERENCE],
+    options: &[&TURNS],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+pub static LAST: Command = LAST_ENTRY;
+
+pub fn turns(args: &Args) -> Result<usize> {
+    Ok(args.count(&TURNS, 1..=MOST_TURNS as i64)?.map_or(1, |count| count as usize))
+}
+
+pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (reference, turns) = (args.operand(0)?, turns(args)?);
+    let store = Store::locate()?;
+    let roster = Roster::take_with_capture(&store, Detail::Basic, reference, SCREEN)?;
+    let session = Session::find(&roster, reference, args.program)?;
+    session.echo().into_iter().for_each(|line| out.stderr_line(line));
+    let (source, excerpt) = match session.excerpt(turns) {
+        Ok(excerpt) => ("transcript", excerpt),
+        Err(why) => {
+            let screen = Excerpt::of_screen(&roster.shot(session.pane(), SCREEN)?.text);
+            let screen = screen.ok_or_else(|| {
+                NO_TRANSCRIPT.error(format!("Nothing to read: {why}, and its screen is empty."))
+            })?;
+            out.warn(format!("This is the pane's screen, not an answer: {why}."));
+            ("pane", screen)
+        }
+    };
+    if excerpt.truncated && source != "pane" && args.program != CCMUX {
+        out.warn("A part was left out: these turns are over the limit of 8 MiB.");
+    }
+    if out.json {
+        let (turns, truncated) = (excerpt.to_json(), excerpt.truncated);
+        let mut document = session.id_json();
+        document.extend(object! { "source": source, "turns": turns, "truncated": truncated });
+        document.extend(session.origin_json(args.program));
+        out.document(document);
+    } else {
+        out.body(&excerpt.text());
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! The last turns of a conversation, as `last` prints them and `handoff` sends them.
+
+use super::stripped;
+use crate::agent::transcript::{Message, Transcript, Turns};
+use crate::json::Json;
+use crate::object;
+use crate::sys::clock::EpochMs;
+use crate::text::timestamp;
+
+pub const MOST_TURNS: usize = 20;
+
+crate::word_enum! {
+    pub enum Role {
+        Assistant = "assistant",
+        User = "user",
+    }
+}
+
+struct Entry {
+    role: Role,
+    text: String,
+    at: Option<EpochMs>,
+}
+
+/// Answers and the prompts between them, oldest first.
+pub struct Excerpt {
+    entries: Vec<Entry>,
+    /// A part of these turns is missing.
+    pub truncated: bool,
+    earlier: Option<Turns>,
+}
+
+impl Excerpt {
+    /// Nothing, if the transcript holds no answer.
+    pub fn of(transcript: &Transcript, count: usize) -> Option<Excerpt> {
+        let entry = |role, Message { text, at }| Entry { role, text: stripped(&text), at };
+        let (mut turns, mut entries) = (transcript.turns(), Vec::new());
+        for turn in turns.by_ref().take(count) {
+            entries.push(entry(Role::Assistant, turn.answer));
+            entries.extend(turn.prompt.map(|prompt| entry(Role::User, prompt)));
+        }
+        entries.pop_if(|oldest| oldest.role == Role::User);
+        entries.reverse();
+        let excerpt = Excerpt { entries, truncated: turns.truncated, earlier: Some(turns) };
+        Some(excerpt).filter(|it| !it.entries.is_empty())
+    }
+
+    /// What a pane shows, in place of an answer. Nothing, if it is blank.
+    pub fn of_screen(screen: &str) -> Option<Excerpt> {
+        let text = Some(stripped(screen).trim().to_owned()).filter(|text| !text.is_empty())?;
+        let entries = vec![Entry { role: Role::Assistant, text, at: None }];
+        Some(Excerpt { entries, truncated: true, earlier: None })
+    }
+
+    /// Reads on to see whether any turn came before these.
+    pub fn has_earlier_turns(self) -> bool {
+        self.earlier.is_some_and(|mut turns| turns.next().is_some())
+    }
+
+    /// One entry bare; several, each under its role.
+    pub fn text(&self) -> String {
+        if let [only] = self.entries.as_slice() {
+            return only.text.clone();
+        }
+        let labelled = self.entries.iter().map(|it| format!("{}:\n{}", it.role.word(), it.text));
+        labelled.collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub fn to_json(&self) -> Json {
+        Json::array(self.entries.iter().map(|it| {
+            object! { "role": it.role, "text": &it.text }
+                .with_some("timestamp", it.at.map(timestamp::iso))
+        }))
+    }
+}
