@@ -1,3 +1,4 @@
 //! The terminal multiplexers: the only code that spells their command lines.
 
+pub mod cmux;
 pub mod tmux;

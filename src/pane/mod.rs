@@ -8,6 +8,7 @@ pub mod nearest;
 pub mod project;
 pub mod record;
 pub mod resolve;
+pub mod surface;
 
 use crate::agent::Screen;
 use crate::error::Code;

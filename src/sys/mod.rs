@@ -10,3 +10,4 @@ pub mod random;
 pub mod signals;
 pub mod spawn;
 pub mod stdio;
+pub mod terminal;

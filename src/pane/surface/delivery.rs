@@ -1,0 +1,216 @@
+//! One line into a cmux surface, ending as a delivery to a tmux pane does. cmux can report success
+//! for text that never arrives, or arrives without its middle, so each step is seen on the screen.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use super::occupant;
+use super::reading::{read, shows_only, unwrapped};
+use crate::agent::{Agent, Occupant, Running, State};
+use crate::error::{Code, Result, USAGE_ERROR};
+use crate::mux::cmux::{Cmux, Keyboard, Surface, WriteError};
+use crate::pane::delivery::{
+    AGENT_EXITED, Care, DELIVERY_UNCERTAIN, PANE_BUSY, Sent, Stage, TURN_WAIT, Undelivered,
+};
+use crate::store::{Home, STORAGE_ERROR};
+use crate::sys::clock::Deadline;
+use crate::sys::lock::{self, Patience};
+use crate::sys::{poll, signals};
+use crate::text::harmless;
+
+const AGENT_DIALOG: Code = Code::conflict("AGENT_DIALOG");
+const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
+const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
+
+const SHOWS_WITHIN_MS: u64 = 5000;
+/// Codex takes an Enter that closely follows typed text for a newline.
+const SETTLES_IN_MS: u64 = 250;
+const LEAVES_WITHIN_MS: u64 = 2500;
+const LOOK_EVERY_MS: u64 = 50;
+const MOST_ENTERS: usize = 2;
+
+/// `agent` is the one that is believed to run there, by whose rules the screen is read.
+pub fn deliver(
+    home: &Home,
+    surface: &Surface,
+    agent: Option<&'static Agent>,
+    line: &str,
+    care: Care,
+) -> Result<Sent, Undelivered> {
+    let line = harmless::line(line);
+    if line.len() > Keyboard::LONGEST_LINE {
+        let message =
+            "That line is too long to type safely into cmux. Nothing was sent; shorten it.";
+        return Err(Undelivered::Unsent(USAGE_ERROR.error(message)));
+    }
+    let _turn = Turn::take(home, surface).map_err(Undelivered::Unsent)?;
+    let occupant = occupant(surface);
+    let mut warnings = Vec::new();
+    if occupant == Some(Occupant::Shell) {
+        let place =
+            format!("{} is at a shell prompt, which runs what it is sent.", surface.reference);
+        if agent.is_some() || care == Care::IdleOnly {
+            let error = AGENT_EXITED.error(place).and("Nothing was sent. Start the agent again.");
+            return Err(Undelivered::Unsent(error));
+        }
+        warnings.push(place);
+    }
+    let typist = Typist {
+        surface,
+        keyboard: Cmux.keyboard(),
+        agent: agent.filter(|_| matches!(care, Care::Guarded | Care::IdleOnly)),
+        running: occupant.and_then(|it| it.agent()),
+        line: &line,
+    };
+    let before = typist.guard(care).map_err(Undelivered::Unsent)?;
+    // Text that is typed gets its Enter, whatever signal comes.
+    let _held = signals::Mask::hold_all();
+    typist.type_line(&before)?;
+    Ok(Sent { confirmed: typist.submit()?, warnings })
+}
+
+/// The sole right to type into a surface.
+struct Turn {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Turn {
+    fn take(home: &Home, surface: &Surface) -> Result<Turn> {
+        let path = home.run("surfaces").join(&surface.address.surface);
+        match lock::claim(&path, Patience::UntilSignalOr(Deadline::after(TURN_WAIT))) {
+            Ok(Some(lock)) => Ok(Turn { path, _lock: lock }),
+            Ok(None) => Err(PANE_BUSY.error(format!(
+                "Other senders had {} for the whole wait. Nothing was sent; try again.",
+                surface.reference
+            ))),
+            Err(error) => Err(STORAGE_ERROR.error(format!(
+                "Cannot lock {}: {error}. Nothing was sent. Check that its directory is writable.",
+                path.display()
+            ))),
+        }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+struct Typist<'a> {
+    surface: &'a Surface,
+    keyboard: Keyboard,
+    agent: Option<&'static Agent>,
+    running: Option<Running>,
+    line: &'a str,
+}
+
+/// One look at the surface.
+struct Sight {
+    screen: String,
+    state: State,
+    composer: Option<String>,
+}
+
+impl Typist<'_> {
+    fn look(&self) -> Result<Sight> {
+        let screen = Cmux.read_screen(&self.surface.address)?;
+        let published = self.running.and_then(|it| it.published());
+        let reading = self.agent.map(|agent| read(agent, &screen, published.as_ref()));
+        let (state, composer) =
+            reading.map_or((State::Unknown, None), |it| (it.state, it.composer));
+        Ok(Sight { screen, state, composer })
+    }
+
+    /// The first sight that passes the test, unless the time runs out.
+    fn watch(&self, ms: u64, passes: impl Fn(&Sight) -> bool) -> Option<Sight> {
+        let deadline = Deadline::after_ms(ms);
+        loop {
+            let is_last_look = deadline.has_passed();
+            let sight = self.look().ok().filter(&passes);
+            if sight.is_some() || is_last_look {
+                return sight;
+            }
+            poll::sleep_through_signals(Deadline::after_ms(LOOK_EVERY_MS));
+        }
+    }
+
+    fn guard(&self, care: Care) -> Result<Sight> {
+        let sight = self.look()?;
+        let said = self.keyboard.input_state(&self.surface.address).unwrap_or_default().state;
+        // Without colours a suggestion looks like a draft, so cmux's word counts where it has one.
+        let has_text = sight.composer.as_ref().is_some_and(|text| !text.is_empty());
+        let is_blank = sight.state == State::Unknown && self.agent.is_some_and(|it| it.measured);
+        let (code, why) = if sight.state == State::Dialog || is_blank || said == "dialog" {
+            (AGENT_DIALOG, "shows a dialog, or no place to type")
+        } else if said == "draft" || (has_text && said != "empty") {
+            (AGENT_DRAFT, "has unsent text in its composer")
+        } else if care == Care::IdleOnly && sight.state == State::Working {
+            (AGENT_BUSY, "is working")
+        } else {
+            return Ok(sight);
+        };
+        let place = &self.surface.reference;
+        Err(code.error(format!("{place} {why}. Nothing was sent. Wait, or ask your user.")))
+    }
+
+    fn holds_line(&self, sight: &Sight) -> bool {
+        sight.state != State::Dialog
+            && match &sight.composer {
+                Some(composer) => shows_only(composer, self.line),
+                None => unwrapped(&sight.screen).contains(&unwrapped(self.line)),
+            }
+    }
+
+    fn type_line(&self, before: &Sight) -> Result<(), Undelivered> {
+        match self.keyboard.type_line(&self.surface.address, self.line) {
+            Ok(()) => {}
+            Err(WriteError::Unsent(error)) => {
+                return Err(Undelivered::Unsent(error.and("Nothing was sent.")));
+            }
+            Err(WriteError::Uncertain(why)) => return Err(self.uncertain(Stage::Paste, &why)),
+        }
+        let arrived = |sight: &Sight| sight.screen != before.screen && self.holds_line(sight);
+        match self.watch(SHOWS_WITHIN_MS, arrived) {
+            Some(_) => Ok(()),
+            None => Err(self.uncertain(Stage::Paste, "It did not show whole, and got no Enter")),
+        }
+    }
+
+    /// Whether the line was seen to leave a composer.
+    fn submit(&self) -> Result<bool, Undelivered> {
+        poll::sleep_through_signals(Deadline::after_ms(SETTLES_IN_MS));
+        for _ in 0..MOST_ENTERS {
+            // Enter would answer a dialog that has appeared meanwhile.
+            let Some(ready) = self.look().ok().filter(|sight| self.holds_line(sight)) else {
+                return Err(self.uncertain(Stage::Submit, "The screen changed before Enter"));
+            };
+            match self.keyboard.press_enter(&self.surface.address) {
+                Ok(()) => {}
+                Err(WriteError::Unsent(error)) => {
+                    return Err(self.uncertain(Stage::Submit, error.message.trim_end_matches('.')));
+                }
+                Err(WriteError::Uncertain(why)) => return Err(self.uncertain(Stage::Submit, &why)),
+            }
+            if ready.composer.is_none() {
+                return Ok(false);
+            }
+            let has_left = |it: &Sight| it.state != State::Unknown && !self.holds_line(it);
+            if let Some(after) = self.watch(LEAVES_WITHIN_MS, has_left) {
+                return Ok(after.composer.is_some());
+            }
+        }
+        Err(self.uncertain(Stage::Submit, "It is still in the composer after Enter"))
+    }
+
+    fn uncertain(&self, stage: Stage, why: &str) -> Undelivered {
+        let place = &self.surface.reference;
+        let look = self.surface.address.command_line("read-screen");
+        let error = DELIVERY_UNCERTAIN
+            .error(format!("The message may or may not have reached {place}. {why}."))
+            .detail("stage", stage)
+            .suggest(format!("Do not send it again before looking with `{look}`."));
+        Undelivered::Uncertain(error)
+    }
+}
