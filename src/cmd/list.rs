@@ -4,7 +4,7 @@ use super::table::Command;
 use super::{Args, TARGET};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::identity::{IDENTITY_ERROR, Identity, Present, Roster};
+use crate::identity::{IDENTITY_ERROR, Identity, Present, Roster, import};
 use crate::json::{Json, Object};
 use crate::mux::tmux::{Detail, Pane};
 use crate::object;
@@ -33,6 +33,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     }
     let present = roster.present();
+    if present.is_empty() && !out.json && import::should_mention(&store) {
+        out.note(format!("tmux-team has identities here. `{TMT} import` copies them."));
+    }
     let entry =
         |it: &Present| describe(it.identity.names_json().with("pane", it.pane.id()), it.pane);
     out.either(object! { "identities": Json::array(present.iter().map(entry)) }, |out| {

@@ -5,23 +5,81 @@ pub mod body;
 pub mod table;
 
 pub use args::Args;
-use table::{Complete, Group, Operand};
+use table::{Complete, Group, Operand, Opt};
 
-const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
+use crate::json::Object;
+use crate::object;
+use crate::pane::delivery::Sent;
+use crate::pane::queue::Entry;
 
-pub static ASKING: Group = Group { title: "Ask and answer", commands: &[] };
+pub const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
 
+static IDENTITY: Opt = Opt::value("identity", "NAME", "Act as this identity, not this pane's")
+    .completing(Complete::Identity);
+static WHEN_IDLE: Opt =
+    Opt::flag("when-idle", "Hold the message until the pane is idle, for up to 30 minutes");
+
+/// The JSON keys that say how a delivery went.
+fn sent_json(sent: &Sent) -> Object {
+    let warnings = Some(sent.warnings.clone()).filter(|it| !it.is_empty());
+    object! { "confirmed": sent.confirmed }.with_some("warnings", warnings)
+}
+
+/// The JSON keys that say where a message is held.
+fn queued_json(entry: &Entry) -> Object {
+    object! { "queueId": &entry.id, "expiresAtMs": entry.expires_at() }
+}
+
+mod await_replies;
+mod pending;
+mod reply;
+mod result;
+mod talk;
+pub mod tell;
+mod x;
+pub static ASKING: Group = Group {
+    title: "Ask and answer",
+    commands: &[
+        &talk::TALK,
+        &reply::REPLY,
+        &result::RESULT,
+        &await_replies::AWAIT,
+        &pending::PENDING,
+        &tell::TELL,
+        &x::X,
+    ],
+};
+
+mod identity;
 mod list;
 mod name;
+mod preamble;
+mod role;
 mod unbind;
 mod whoami;
 pub static NAMING: Group = Group {
     title: "Name agents",
-    commands: &[&name::NAME, &name::ADD, &list::LIST, &whoami::WHOAMI, &unbind::UNBIND],
+    commands: &[
+        &name::NAME,
+        &name::ADD,
+        &list::LIST,
+        &whoami::WHOAMI,
+        &unbind::UNBIND,
+        &identity::IDENTITY,
+        &role::ROLE,
+        &preamble::PREAMBLE,
+    ],
 };
 
 pub mod check;
-pub static WATCHING: Group = Group { title: "See who is busy", commands: &[&check::CHECK] };
+pub mod idle;
+pub mod panes;
+mod queue;
+pub mod wait;
+pub static WATCHING: Group = Group {
+    title: "See who is busy",
+    commands: &[&panes::PANES, &idle::IDLE, &wait::WAIT, &check::CHECK, &queue::QUEUE],
+};
 
 pub mod last;
 
@@ -32,8 +90,9 @@ pub static ROOMS: Group = Group { title: "Take turns", commands: &[] };
 pub static PAIRING: Group = Group { title: "Pair", commands: &[] };
 
 mod config;
+mod import;
 mod init;
 pub static SETTINGS: Group =
-    Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT] };
+    Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT, &import::IMPORT] };
 
 pub static SETUP: Group = Group { title: "Set up", commands: &[] };

@@ -1,6 +1,7 @@
 //! Identities: durable names, the panes that they are bound to, and their roles and preambles.
 
 pub mod binding;
+pub mod import;
 mod marker;
 pub mod name;
 pub mod profile;
@@ -12,15 +13,19 @@ use rusqlite::Row;
 pub use name::Name;
 pub use roster::{Present, Roster};
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Object;
+use crate::mux::tmux::Detail;
 use crate::object;
+use crate::pane::{PANE_NOT_FOUND, caller};
 use crate::program::TMT;
-use crate::store::Tx;
+use crate::store::{Store, Tx};
 use crate::sys::random;
 use crate::text::suggest::did_you_mean;
 
 pub const NAME_NOT_FOUND: Code = Code::missing("NAME_NOT_FOUND");
+const IDENTITY_REQUIRED: Code = Code::failure("IDENTITY_REQUIRED");
+const IDENTITY_AMBIGUOUS: Code = Code::failure("IDENTITY_AMBIGUOUS");
 pub const IDENTITY_ERROR: Code = Code::failure("IDENTITY_ERROR");
 
 #[derive(Clone, Debug)]
@@ -66,6 +71,31 @@ pub fn require(tx: &Tx, text: &str) -> Result<Identity> {
     let hint = did_you_mean(text, all(tx)?.iter().map(|it| it.name.as_str()));
     Err(NAME_NOT_FOUND
         .error(format!("There is no identity '{text}'.{hint} `{TMT} identity create` makes one.")))
+}
+
+/// Turns the lack of a caller into the error of a command that could be told whom to act as.
+pub fn required(error: Error, alternative: &str) -> Error {
+    match error.code {
+        PANE_NOT_FOUND => error.recode(IDENTITY_REQUIRED).and(format!("Here, give {alternative}.")),
+        _ => error,
+    }
+}
+
+/// The identity that a command acts as: the one that it names, or else the caller's.
+pub fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
+    if let Some(name) = named {
+        return store.read(|tx| require(tx, name));
+    }
+    let without_caller = |error| required(error, "--identity NAME");
+    caller::require_variables().map_err(without_caller)?;
+    let roster = Roster::take(store, Detail::Basic)?;
+    let pane = roster.caller().map_err(without_caller)?.pane;
+    roster.identity_of(pane).cloned().ok_or_else(|| {
+        let pane = pane.id();
+        IDENTITY_REQUIRED.error(format!(
+            "Pane {pane} has no name. Run `{TMT} name NAME`, or give --identity NAME."
+        ))
+    })
 }
 
 /// In the order of their canonical names.

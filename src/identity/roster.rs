@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 
 use super::binding::{self, Binding};
-use super::{Identity, NAME_NOT_FOUND, name};
+use super::{IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
 use crate::error::{Error, Result};
+use crate::json::Json;
 use crate::mux::tmux::{Capture, Detail, Pane, PaneId, Shot, Snapshot, Tmux};
 use crate::pane::address::{Address, is_pane_shaped};
 use crate::pane::caller::{self, Caller};
@@ -90,6 +91,22 @@ impl<'a> Roster<'a> {
 
     pub fn caller(&self) -> Result<Caller<'_>> {
         caller::find(&self.snapshot, self.store)
+    }
+
+    /// For a command that can go on without a caller, unless that would hide a name that the
+    /// caller may have.
+    pub fn caller_if_any(&self) -> Result<Option<Caller<'_>>> {
+        let error = match self.caller() {
+            Ok(caller) => return Ok(Some(caller)),
+            Err(error) => error,
+        };
+        let candidates =
+            error.details.get("candidates").and_then(Json::as_array).unwrap_or_default();
+        let mut candidates = candidates.iter().filter_map(|it| PaneId::parse(it.as_str()?));
+        if candidates.any(|pane| self.bindings.contains_key(&pane)) {
+            return Err(error.recode(IDENTITY_AMBIGUOUS).and("Here, --identity NAME will do."));
+        }
+        Ok(None)
     }
 
     /// The pane's capture: the one taken with the snapshot, or else a new one.

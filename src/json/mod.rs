@@ -64,6 +64,12 @@ impl Object {
         }
     }
 
+    /// With the other object's keys after its own.
+    pub fn and(mut self, other: Object) -> Object {
+        self.extend(other);
+        self
+    }
+
     pub fn extend(&mut self, other: Object) {
         for (key, value) in other.0 {
             self.put(key, value);

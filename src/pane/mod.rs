@@ -5,10 +5,13 @@ pub mod caller;
 pub mod conversation;
 pub mod delivery;
 pub mod nearest;
+pub mod presence;
 pub mod project;
+pub mod queue;
 pub mod record;
 pub mod resolve;
 pub mod surface;
+pub mod watch;
 
 use crate::agent::Screen;
 use crate::error::Code;

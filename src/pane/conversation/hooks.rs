@@ -8,6 +8,7 @@ use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::mux::tmux::{Endpoint, Pane};
+use crate::pane::presence::AgentProcess;
 use crate::store::{Store, Tx};
 use crate::sys::process_table::{self, Liveness, Start};
 
@@ -42,6 +43,18 @@ pub fn record(
         )
         .map(drop)
     })
+}
+
+/// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
+pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: AgentProcess, thread: &str) -> Result<()> {
+    let is_asked =
+        |it: &agent::Running| *it.agent == agent::codex::AGENT && AgentProcess::of(*it) == asked;
+    if agent::in_pane(pane.pane_pid).agent().filter(is_asked).is_some() {
+        let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
+                   SET pid = ?2, started = ?3, id = ?4, transcript = NULL WHERE id <> ?4 OR pid <> ?2";
+        tx.run(sql, &[pane, &asked.pid, &asked.start, &thread])?;
+    }
+    Ok(())
 }
 
 /// Notes that a conversation has ended. It writes only if there is something to forget.

@@ -11,7 +11,7 @@ mod weigh;
 
 use std::path::Path;
 
-pub use hooks::{forget, record, recorded_in, recorded_panes};
+pub use hooks::{forget, record, record_answer, recorded_in, recorded_panes};
 
 use crate::agent::transcript::{Format, Search, Transcript};
 use crate::agent::{self, Running};
@@ -77,7 +77,7 @@ impl<'a> Seat<'a> {
         }
     }
 
-    fn search(&self) -> Option<Search> {
+    pub fn search(&self) -> Option<Search> {
         Search::of(&self.running, Path::new(&self.pane.cwd))
     }
 

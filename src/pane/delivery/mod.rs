@@ -109,6 +109,11 @@ impl<'a> Turn<'a> {
         Ok(record.map(|record| Turn { to, record }))
     }
 
+    /// The guard alone, for a sender that must record its intent before the paste.
+    pub fn check(&self, policy: Policy) -> Result<()> {
+        self.guard(policy.care).map(drop)
+    }
+
     /// Control characters in the text are made harmless on the way.
     pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let Recipient { endpoint, binding } = self.to;

@@ -65,3 +65,8 @@ pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
     };
     code.error(format!("Pane {pane} {why}. Nothing was sent. {next_step}."))
 }
+
+/// Whether waiting may cure this refusal.
+pub fn is_temporary(error: &Error) -> bool {
+    error.code == PANE_BUSY
+}

@@ -1,5 +1,7 @@
 //! Which pane is running this command. Without evidence there is none: never the active pane.
 
+mod codex;
+
 use super::PANE_NOT_FOUND;
 use crate::error::{Error, Result};
 use crate::mux::tmux::{Pane, PaneId, Snapshot};
@@ -14,6 +16,13 @@ pub struct Caller<'a> {
 }
 
 impl<'a> Caller<'a> {
+    /// Its coordinate in its own session.
+    pub fn address(&self) -> String {
+        let own =
+            self.pane.places.iter().find(|it| Some(&it.session_id) == self.session_id.as_ref());
+        own.map_or_else(|| self.pane.address(), |place| place.address())
+    }
+
     /// The ids of the sessions that "the caller's session" may mean: the one that it started in,
     /// unless its window has left that one.
     pub fn sessions(&self) -> Vec<&'a str> {
@@ -52,14 +61,25 @@ impl Claim {
     }
 }
 
+/// The Codex thread that is running this command, if one is.
+pub fn codex_thread() -> Option<String> {
+    std::env::var("CODEX_THREAD_ID").ok().filter(|id| (1..=128).contains(&id.len()))
+}
+
 /// Refuses, without asking tmux, a caller that cannot be in a pane.
 pub fn require_variables() -> Result<()> {
     Claim::from_environment().map(drop).ok_or_else(outside)
 }
 
 /// Fails with `PANE_NOT_FOUND` where no pane can be shown to be the caller's.
-pub fn find<'a>(snapshot: &'a Snapshot, _store: &Store) -> Result<Caller<'a>> {
-    Claim::from_environment().ok_or_else(outside)?.confirm(snapshot).ok_or_else(|| {
+pub fn find<'a>(snapshot: &'a Snapshot, store: &Store) -> Result<Caller<'a>> {
+    let claimed = Claim::from_environment().ok_or_else(outside)?.confirm(snapshot);
+    if let Some(thread) = codex_thread()
+        && !claimed.as_ref().is_some_and(|it| codex::runs_under(it.pane))
+    {
+        return Ok(Caller { pane: codex::pane_of(&thread, snapshot, store)?, session_id: None });
+    }
+    claimed.ok_or_else(|| {
         PANE_NOT_FOUND.error(
             "TMUX and TMUX_PANE name a pane that no longer exists. \
              Run this in a live tmux pane, or name the pane or identity explicitly.",

@@ -1,0 +1,106 @@
+//! `panes`: every pane, with its agent and what that is doing.
+
+use super::table::Command;
+use super::{Args, TARGET};
+use crate::agent;
+use crate::error::Result;
+use crate::identity::Roster;
+use crate::json::Json;
+use crate::mux::tmux::{Capture, Detail, Pane, Tmux};
+use crate::object;
+use crate::output::Output;
+use crate::pane::record;
+use crate::pane::watch::{Activity, Look};
+use crate::store::Store;
+
+pub static PANES: Command = Command {
+    name: "panes",
+    summary: "List every pane with its name, agent, state and directory",
+    operands: &[TARGET.or_none()],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+pub struct Row<'a> {
+    pub pane: &'a Pane,
+    pub name: Option<&'a str>,
+    pub agent: Option<&'static str>,
+    pub activity: Activity,
+    pub is_caller: bool,
+}
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let store = Store::locate()?;
+    let roster = Roster::take(&store, Detail::Full)?;
+    let only = args.optional_operand(0)?.map(|target| roster.resolve(target)).transpose()?;
+    let rows = survey(&store, &roster, only)?;
+    let entry = |it: &Row| {
+        object! {
+            "pane": it.pane.id(),
+            "address": it.pane.address(),
+            "name": it.name,
+            "agent": it.agent,
+            "state": it.activity,
+            "cwd": &it.pane.cwd,
+            "command": &it.pane.command,
+            "window": it.pane.places.first().map(|place| &place.window_name),
+            "self": it.is_caller,
+        }
+    };
+    out.either(object! { "panes": Json::array(rows.iter().map(entry)) }, |out| {
+        if rows.is_empty() {
+            return out.info("No tmux server is running.");
+        }
+        let cells = rows.iter().map(|it| {
+            let program = it.agent.map_or_else(|| format!("({})", it.pane.command), String::from);
+            [
+                it.pane.address() + if it.is_caller { " *" } else { "" },
+                it.pane.id().to_string(),
+                it.name.unwrap_or_default().into(),
+                program,
+                it.activity.word().into(),
+                it.pane.cwd.clone(),
+            ]
+        });
+        out.table(["ADDRESS", "PANE", "NAME", "AGENT", "STATE", "DIRECTORY"], cells);
+    });
+    Ok(())
+}
+
+/// One pane or all of them. The agents' screens are read in one more tmux call; another program's
+/// state takes time to tell, so it is left unknown.
+pub fn survey<'a>(
+    store: &Store,
+    roster: &'a Roster,
+    only: Option<&'a Pane>,
+) -> Result<Vec<Row<'a>>> {
+    let panes: Vec<&Pane> =
+        only.map_or_else(|| roster.snapshot.panes.iter().collect(), |it| vec![it]);
+    let caller = roster.caller().ok().map(|it| it.pane.id());
+    let mut rows: Vec<Row> = panes
+        .into_iter()
+        .map(|pane| {
+            let occupant = agent::in_pane(pane.endpoint.pane_pid);
+            let had_agent = || record::notes(store.home(), &pane.endpoint).agent.is_some();
+            let (agent, activity) = match occupant {
+                _ if pane.dead => (None, Activity::Dead),
+                agent::Occupant::Shell if had_agent() => (None, Activity::Exited),
+                occupant => (occupant.agent().map(|it| it.agent.name), Activity::Unknown),
+            };
+            Row {
+                pane,
+                name: roster.name_of(pane),
+                agent,
+                activity,
+                is_caller: caller == Some(pane.id()),
+            }
+        })
+        .collect();
+    let endpoints: Vec<_> =
+        rows.iter().filter(|it| it.agent.is_some()).map(|it| &it.pane.endpoint).collect();
+    let shots = Tmux::current().capture_all(&endpoints, Capture::Styled)?;
+    for (row, shot) in rows.iter_mut().filter(|it| it.agent.is_some()).zip(shots) {
+        row.activity = Look::at(store.home(), &row.pane.endpoint, shot).activity;
+    }
+    Ok(rows)
+}

@@ -1,0 +1,90 @@
+//! `role`: an identity's stored profile. It is never sent to anyone.
+
+use super::body::{FILE, Rules, Source};
+use super::table::{Command, Operand};
+use super::{Args, IDENTITY};
+use crate::error::{Code, Result};
+use crate::identity::profile::{Kind, MAX_BYTES, Profile};
+use crate::identity::{self, Identity};
+use crate::json::Object;
+use crate::object;
+use crate::output::Output;
+use crate::store::Store;
+use crate::sys::clock::now_ms;
+use crate::text::{decode_file, timestamp};
+
+const BASE: Command =
+    Command { options: &[&IDENTITY], storage_code: Code::failure("ROLE_ERROR"), ..Command::BLANK };
+
+const CONTENT: Rules = Rules {
+    noun: "role",
+    limit: MAX_BYTES,
+    invalid: Kind::Role.invalid(),
+    too_large: Kind::Role.too_large(),
+    unreadable: Code::failure("ROLE_FILE_ERROR"),
+    ..Rules::MESSAGE
+};
+
+pub static ROLE: Command = Command {
+    name: "role",
+    summary: "Keep a description of what an identity is for",
+    subcommands: &[&SHOW, &SET, &CLEAR],
+    ..BASE
+};
+
+static SHOW: Command = Command { name: "show", summary: "Print the role", run: Some(show), ..BASE };
+
+fn show(args: &Args, out: &mut Output) -> Result<()> {
+    let store = Store::locate()?;
+    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    let role = store.read(|tx| Kind::Role.get(tx, &identity))?;
+    out.either(document(&identity, role.as_ref()), |out| match &role {
+        Some(role) => out.body(&role.content),
+        None => out.info(format!("'{}' has no role.", identity.name)),
+    });
+    Ok(())
+}
+
+static SET: Command = Command {
+    name: "set",
+    summary: "Set the role",
+    operands: &[Operand::optional("CONTENT")],
+    options: &[&IDENTITY, &FILE],
+    run: Some(set),
+    ..BASE
+};
+
+fn set(args: &Args, out: &mut Output) -> Result<()> {
+    let source = Source::choose(args, args.raw_operand(0), &CONTENT)?;
+    // As in tmux-team: a file is read before the identity is found, and text is judged after.
+    let content = source.read_bytes(&CONTENT);
+    let content = if args.has(&FILE) { Ok(content?) } else { content };
+    let store = Store::locate()?;
+    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    let content = decode_file(content?)
+        .ok_or_else(|| CONTENT.invalid.error("The role is not valid UTF-8. Save it as UTF-8."))?;
+    let role = store.write(|tx| Kind::Role.set(tx, &identity, &content, now_ms()))?;
+    out.either(document(&identity, Some(&role)), |out| {
+        out.success(format!("Set the role of '{}'", identity.name));
+    });
+    Ok(())
+}
+
+static CLEAR: Command =
+    Command { name: "clear", summary: "Remove the role", run: Some(clear), ..BASE };
+
+fn clear(args: &Args, out: &mut Output) -> Result<()> {
+    let store = Store::locate()?;
+    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    store.write(|tx| Kind::Role.clear(tx, &identity))?;
+    out.either(document(&identity, None), |out| {
+        out.success(format!("'{}' has no role now", identity.name));
+    });
+    Ok(())
+}
+
+fn document(identity: &Identity, role: Option<&Profile>) -> Object {
+    let role = role
+        .map(|it| object! { "content": &it.content, "updatedAt": timestamp::iso(it.updated_at) });
+    object! { "identity": identity.to_json(), "role": role }
+}

@@ -1,0 +1,119 @@
+//! `wait`: block until panes are idle. Idleness is never an answer: that is what `talk` waits for.
+
+use std::time::Duration;
+
+use super::table::{Command, Opt};
+use super::{Args, TARGET, idle};
+use crate::error::{Code, INTERRUPTED, Result, TIMEOUT};
+use crate::identity::Roster;
+use crate::json::Json;
+use crate::mux::tmux::{Detail, Pane};
+use crate::object;
+use crate::output::Output;
+use crate::pane::delivery::{AGENT_EXITED, PANE_DEAD};
+use crate::pane::queue;
+use crate::pane::watch::{self, Activity, Watched};
+use crate::program::TMT;
+use crate::store::Store;
+use crate::sys::clock::Deadline;
+use crate::sys::signals;
+use crate::text::duration;
+
+const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+static ANY: Opt = Opt::flag("any", "Stop when the first of them is idle");
+static LIMIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default 120s)");
+
+pub static WAIT: Command = Command {
+    name: "wait",
+    summary: "Wait until panes are idle",
+    operands: &[TARGET.repeating()],
+    options: &[&ANY, &LIMIT],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let timeout = args.timeout(&LIMIT)?.unwrap_or(DEFAULT_TIMEOUT);
+    let (deadline, store) = (Deadline::after(timeout), Store::locate()?);
+    let roster = Roster::take(&store, Detail::Basic)?;
+    let mut targets: Vec<(&str, &Pane)> = Vec::new();
+    for target in args.operands_from(0)? {
+        let pane = idle::resolve(&roster, target, out)?;
+        if targets.iter().all(|(_, it)| it.id() != pane.id()) {
+            targets.push((target, pane));
+        }
+    }
+    let watched = until_idle(&store, &targets, args.has(&ANY), timeout, deadline)?;
+    out.either(report("idle", &targets, &watched), |out| {
+        let idle =
+            targets.iter().zip(&watched).filter(|(_, it)| it.settled == Some(Activity::Idle));
+        idle.for_each(|((_, pane), _)| out.success(format!("{} is idle", roster.label(pane))));
+    });
+    Ok(())
+}
+
+/// Fails, saying why, unless the panes become idle: all of them, or any.
+pub fn until_idle(
+    store: &Store,
+    targets: &[(&str, &Pane)],
+    any: bool,
+    timeout: Duration,
+    deadline: Deadline,
+) -> Result<Vec<Watched>> {
+    signals::catch();
+    queue::revive(store);
+    let endpoints: Vec<_> = targets.iter().map(|(_, pane)| &pane.endpoint).collect();
+    let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
+    let enough =
+        |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
+    let watched = watch::until(store.home(), &endpoints, deadline, |all| {
+        enough(all) || all.iter().any(|it| obstacle(it).is_some())
+    })?;
+    if enough(&watched) {
+        return Ok(watched);
+    }
+    let mut each = targets.iter().zip(&watched);
+    let (status, error) = match each.clone().find_map(|(target, it)| Some((target, obstacle(it)?)))
+    {
+        Some(((target, pane), (code, why))) => {
+            let message = format!("'{target}' {why}. See `{TMT} check {}`.", pane.id());
+            (
+                "stopped",
+                code.error(message).context(object! { "target": *target, "pane": pane.id() }),
+            )
+        }
+        None if signals::caught().is_some() => ("interrupted", INTERRUPTED.error("Interrupted.")),
+        None => {
+            let state = |((target, _), it): (&(&str, _), &Watched)| {
+                format!("{target}: {}", it.look.activity.word())
+            };
+            let states: Vec<String> =
+                each.by_ref().filter(|(_, it)| !is_idle(it)).map(state).collect();
+            let (waited, states) = (duration::describe(timeout), states.join(", "));
+            let message =
+                format!("Not idle within {waited} ({states}). Wait again, or see `{TMT} check`.");
+            ("timeout", TIMEOUT.error(message))
+        }
+    };
+    Err(error.context(report(status, targets, &watched)))
+}
+
+/// What will keep a pane from becoming idle by itself.
+fn obstacle(watched: &Watched) -> Option<(Code, &'static str)> {
+    match watched.settled? {
+        Activity::Dialog => Some((AGENT_AT_DIALOG, "is at a dialog, which its user must answer")),
+        Activity::Exited => Some((AGENT_EXITED, "has no agent any more: it has exited")),
+        Activity::Dead => Some((PANE_DEAD, "is gone: its pane has ended")),
+        _ => None,
+    }
+}
+
+fn report(status: &str, targets: &[(&str, &Pane)], watched: &[Watched]) -> crate::json::Object {
+    let panes = targets.iter().zip(watched).map(|((target, pane), it)| {
+        idle::describe(target, pane, &it.look).with("idle", it.settled == Some(Activity::Idle))
+    });
+    object! { "status": status, "panes": Json::array(panes) }
+}

@@ -1,0 +1,78 @@
+//! `x log`: who asked whom, for a person.
+
+use super::{BASE, LIMIT};
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Opt};
+use crate::error::Result;
+use crate::exchange::log::{self, Follower, Line, standing};
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::store::Store;
+use crate::store::doorbell::Wake;
+use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::signals;
+use crate::text::{duration, harmless};
+
+static FOLLOW: Opt = Opt::flag("follow", "Go on printing exchanges as they change").short('f');
+
+pub static LOG: Command = Command {
+    name: "log",
+    summary: "Show the latest exchanges between all agents",
+    options: &[&FOLLOW, &LIMIT],
+    run: Some(run),
+    ..BASE
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (limit, store) = (args.count(&LIMIT, 1..=200)?.unwrap_or(50), Store::locate()?);
+    if !args.has(&FOLLOW) {
+        let lines = log::recent(&store, limit)?;
+        out.either(object! { "exchanges": Json::array(lines.iter().map(to_json)) }, |out| {
+            if lines.is_empty() {
+                out.info("No agent has asked another yet.");
+            }
+            lines.iter().for_each(|line| print(line, out));
+        });
+        return Ok(());
+    }
+    signals::catch();
+    let (mut follower, mut lines) = Follower::start(&store, limit)?;
+    loop {
+        for line in &lines {
+            if out.json { out.line(Json::from(to_json(line)).compact()) } else { print(line, out) }
+        }
+        // A reader that has had enough ends this as Ctrl-C does.
+        if out.flush().is_err() || follower.bell.wait(Deadline::Never) == Wake::Interrupted {
+            return Ok(());
+        }
+        lines = follower.changes()?;
+    }
+}
+
+fn print(line: &Line, out: &mut Output) {
+    let Line { request, sender, addressee, question, answer } = line;
+    let (age, sender) =
+        (duration::age(request.prepared_at, now_ms()), sender.as_deref().unwrap_or("(outside)"));
+    let heading =
+        format!("{age:>5} ago  {sender} → {addressee}  {}  {}", standing(request), request.id);
+    out.line(harmless::line(&heading));
+    for (mark, text) in [('?', question), ('=', answer)] {
+        text.iter().for_each(|text| out.line(format!("{mark:>12} {}", harmless::line(text))));
+    }
+}
+
+fn to_json(line: &Line) -> Object {
+    let Line { request, sender, addressee, question, answer } = line;
+    object! {
+        "requestId": &request.id,
+        "from": sender.as_ref(),
+        "to": addressee,
+        "state": standing(request),
+        "delivery": request.state,
+        "preparedAtMs": request.prepared_at,
+        "submittedAtMs": request.submitted_at,
+        "question": question.as_ref(),
+        "answer": answer.as_ref(),
+    }
+}

@@ -1,0 +1,165 @@
+//! What an identity has asked and not yet dealt with.
+//!
+//! Each identity counts revisions. A request takes one when it is made and another at its reply,
+//! and it needs attention until its current revision is acknowledged.
+
+use super::{Request, Text};
+use crate::error::{Code, Result};
+use crate::identity::Identity;
+use crate::json::Object;
+use crate::object;
+use crate::program::TMT;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+
+const X_NOT_FOUND: Code = Code::missing("X_NOT_FOUND");
+const X_REVISION_CONFLICT: Code = Code::conflict("X_REVISION_CONFLICT");
+
+/// A request as its originator sees it.
+pub struct Exchange {
+    pub request: Request,
+    pub recipient_id: Option<String>,
+    pub acknowledged: bool,
+    /// Loaded only by [`show`].
+    pub prompt: Option<String>,
+    pub response: Option<String>,
+    now: EpochMs,
+}
+
+pub struct Page {
+    pub items: Vec<Exchange>,
+    /// The cursor for the next page, if there is one.
+    pub next_after: Option<i64>,
+}
+
+impl Request {
+    pub(super) fn is_acknowledged(&self, watermark: i64) -> bool {
+        self.revision > 0 && self.acknowledged_revision.max(watermark) >= self.revision
+    }
+}
+
+impl Exchange {
+    fn of(tx: &Tx, request: Request, watermark: i64, now: EpochMs) -> Result<Exchange> {
+        Ok(Exchange {
+            recipient_id: request.recipient_id(tx)?,
+            acknowledged: request.is_acknowledged(watermark),
+            request,
+            prompt: None,
+            response: None,
+            now,
+        })
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.acknowledged && self.request.submitted_at.is_some()
+    }
+
+    pub fn final_status(&self) -> &'static str {
+        self.request
+            .response_expires_at()
+            .map_or("not_submitted", |at| self.status(Text::Response, at))
+    }
+
+    pub fn prompt_status(&self) -> &'static str {
+        self.status(Text::Prompt, self.request.prompt_expires_at())
+    }
+
+    fn status(&self, text: Text, expires_at: EpochMs) -> &'static str {
+        match self.request.retains(text, self.now) {
+            true => "retained",
+            false if self.now >= expires_at => "expired",
+            // It was removed when it expired, and the clock has gone back since.
+            false => "unavailable",
+        }
+    }
+
+    pub fn to_json(&self) -> Object {
+        let request = &self.request;
+        let bytes = request.response_bytes.filter(|_| request.retains(Text::Response, self.now));
+        let reply = object! { "status": self.final_status() }
+            .with_some("submittedAtMs", request.submitted_at)
+            .with_some("bodyBytes", bytes)
+            .with_some("expiresAtMs", request.response_expires_at())
+            .with_some("response", self.response.as_ref());
+        object! {
+            "requestId": &request.id,
+            "recipientIdentityId": self.recipient_id.as_ref(),
+            "preparedAtMs": request.prepared_at,
+            "delivery": request.state,
+            "final": reply,
+            "revision": request.revision,
+            "acknowledged": self.acknowledged,
+            "settled": self.is_settled(),
+            "retentionExpiresAtMs": request.forget_at(),
+        }
+    }
+
+    pub fn prompt_json(&self) -> Object {
+        object! { "status": self.prompt_status() }
+            .with_some("message", self.prompt.as_ref())
+            .with_some("messageBytes", self.prompt.as_ref().map(String::len))
+            .with("expiresAtMs", self.request.prompt_expires_at())
+    }
+}
+
+/// Every revision up to this one is acknowledged.
+pub(super) fn watermark(tx: &Tx, identity: &Identity) -> Result<i64> {
+    let sql = "SELECT acknowledged_through FROM identities WHERE key = ?";
+    Ok(tx.value(sql, &[&identity.key])?.unwrap_or(0))
+}
+
+/// Unacknowledged exchanges past a revision, in the order of their revisions.
+pub fn list(tx: &Tx, identity: &Identity, after: i64, limit: i64, now: EpochMs) -> Result<Page> {
+    let watermark = watermark(tx, identity)?;
+    let clauses = "INDEXED BY unacknowledged WHERE originator = ? AND revision > ?
+        AND acknowledged_revision < revision AND forget_at > ? ORDER BY revision LIMIT ?";
+    let mut requests =
+        Request::select(tx, clauses, &[&identity.key, &after.max(watermark), &now, &(limit + 1)])?;
+    let more = requests.len() as i64 > limit && requests.pop().is_some();
+    let next_after = requests.last().filter(|_| more).map(|it| it.revision);
+    let items = requests.into_iter().map(|it| Exchange::of(tx, it, watermark, now));
+    Ok(Page { items: items.collect::<Result<_>>()?, next_after })
+}
+
+pub fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Exchange> {
+    let request = own_request(tx, identity, id, now)?;
+    let (prompt, response) =
+        (request.text(tx, Text::Prompt, now)?, request.text(tx, Text::Response, now)?);
+    Ok(Exchange { prompt, response, ..Exchange::of(tx, request, watermark(tx, identity)?, now)? })
+}
+
+/// Whether this changed anything.
+pub fn acknowledge(
+    tx: &Tx,
+    identity: &Identity,
+    id: &str,
+    revision: i64,
+    now: EpochMs,
+) -> Result<bool> {
+    let mut request = own_request(tx, identity, id, now)?;
+    if request.revision != revision {
+        return Err(X_REVISION_CONFLICT.error(format!(
+            "{id} is at revision {}, not {revision}. Read it again with `{TMT} x show`.",
+            request.revision
+        )));
+    }
+    if request.is_acknowledged(watermark(tx, identity)?) {
+        return Ok(false);
+    }
+    request.acknowledged_revision = revision;
+    request.save(tx).map(|()| true)
+}
+
+/// Gives the revision that it reached.
+pub fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
+    let sql = "UPDATE identities SET acknowledged_through = last_revision
+               WHERE key = ? AND acknowledged_through < last_revision";
+    tx.run(sql, &[&identity.key])?;
+    watermark(tx, identity)
+}
+
+fn own_request(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Request> {
+    Request::find(tx, id, now)?.filter(|it| it.originator == Some(identity.key)).ok_or_else(|| {
+        X_NOT_FOUND.error(format!("'{}' has no exchange {id}. See `{TMT} x`.", identity.name))
+    })
+}

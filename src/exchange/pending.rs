@@ -1,0 +1,46 @@
+//! What a pane has been asked and has not answered.
+
+use super::{Request, Text};
+use crate::error::Result;
+use crate::mux::tmux::Endpoint;
+use crate::store::{Store, Tx};
+use crate::sys::clock::EpochMs;
+
+pub struct Pending {
+    pub request: Request,
+    pub sender: Option<String>,
+    /// `None` once it has expired.
+    pub message: Option<String>,
+}
+
+/// Oldest first.
+pub fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
+    super::read(store, |tx, now| select(tx, pane, "", now))
+}
+
+/// Those that this has never given before, for a reminder that is not repeated.
+/// It writes only if there are any.
+pub fn take_unreminded(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
+    let unreminded = |tx: &Tx, now| select(tx, pane, "AND NOT reminded", now);
+    if !store.exists() || super::read(store, unreminded)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    super::write(store, |tx, now| {
+        let all = unreminded(tx, now)?;
+        for pending in &all {
+            tx.run("UPDATE requests SET reminded = 1 WHERE key = ?", &[&pending.request.key])?;
+        }
+        Ok(all)
+    })
+}
+
+fn select(tx: &Tx, pane: &Endpoint, condition: &str, now: EpochMs) -> Result<Vec<Pending>> {
+    let clauses = format!("WHERE submitted_at IS NULL AND endpoint = ? {condition} ORDER BY key");
+    let mut requests = Request::select(tx, &clauses, &[pane])?;
+    requests.retain(|it| it.state.may_have_arrived() && now < it.accepts_reply_until());
+    let pending = |request: Request| {
+        let (sender, message) = (request.sender(tx)?, request.text(tx, Text::Prompt, now)?);
+        Ok(Pending { request, sender, message })
+    };
+    requests.into_iter().map(pending).collect()
+}

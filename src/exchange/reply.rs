@@ -1,0 +1,132 @@
+//! Submitting a request's one reply. The first body stands for good; the same one again is a retry.
+
+use super::{RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, spool, topic};
+use crate::error::{Code, Error, Result};
+use crate::json::Object;
+use crate::object;
+use crate::pane::conversation;
+use crate::program::TMT;
+use crate::store::{self, Store, Tx, doorbell};
+use crate::sys::clock::{EpochMs, now_ms};
+
+const RESPONSE_ATTEMPT_MISMATCH: Code = Code::failure("RESPONSE_ATTEMPT_MISMATCH");
+const RESPONSE_EXPIRED: Code = Code::failure("RESPONSE_EXPIRED");
+const RESPONSE_STATE_INVALID: Code = Code::failure("RESPONSE_STATE_INVALID");
+const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
+
+pub const MAX_BODY_BYTES: usize = 1 << 20;
+
+pub struct Reply {
+    pub request_id: String,
+    pub receipt: Receipt,
+    pub body: String,
+    /// The Codex thread that is answering, which shows what pane that thread is in.
+    pub thread: Option<String>,
+}
+
+pub enum Accepted {
+    /// Committed, at this time.
+    Submitted(EpochMs),
+    /// Left for a process that can write to the store.
+    Spooled,
+}
+
+/// A reply as it is stored.
+pub struct Response {
+    pub body: String,
+    pub submitted_at: EpochMs,
+}
+
+impl Response {
+    pub fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Response>> {
+        let stored = request.text(tx, Text::Response, now)?.zip(request.submitted_at);
+        Ok(stored.map(|(body, submitted_at)| Response { body, submitted_at }))
+    }
+
+    pub fn to_json(&self) -> Object {
+        object! {
+            "response": &self.body,
+            "bodyBytes": self.body.len(),
+            "submittedAtMs": self.submitted_at,
+        }
+    }
+}
+
+/// What the rules make of a reply.
+pub(super) enum Verdict {
+    First(Box<Request>),
+    Retry(EpochMs),
+}
+
+impl Reply {
+    pub fn submit(&self, store: &Store) -> Result<Accepted> {
+        if !store.exists() {
+            return Err(not_found(&self.request_id));
+        }
+        // A reply that is already spooled came first, so it is committed first.
+        match spool::commit_waiting_then(store, |tx| self.commit(tx, store, now_ms())) {
+            Err(error) if store::is_denied(&error) => spool::leave(store, self),
+            Err(error) => Err(error),
+            Ok(submitted_at) => {
+                doorbell::ring(store.home(), &topic::all_of(&self.request_id));
+                Ok(Accepted::Submitted(submitted_at))
+            }
+        }
+    }
+
+    pub(super) fn judge(&self, tx: &Tx, now: EpochMs) -> Result<Verdict> {
+        let id = &self.request_id;
+        let request = Request::find(tx, id, now)?.ok_or_else(|| not_found(id))?;
+        if request.receipt != self.receipt.as_str() {
+            let message = format!("That is not the receipt of {id}. `{TMT} pending` shows it.");
+            return Err(RESPONSE_ATTEMPT_MISMATCH.error(message));
+        }
+        let expired = |what| RESPONSE_EXPIRED.error(format!("{what} Tell your user your answer."));
+        match Response::of(tx, &request, now)? {
+            Some(stored) if stored.body == self.body => Ok(Verdict::Retry(stored.submitted_at)),
+            Some(_) => Err(conflict(id)),
+            None if request.submitted_at.is_some() => {
+                Err(expired(format!("{id} was answered, and that reply has expired.")))
+            }
+            None if now >= request.accepts_reply_until() => {
+                Err(expired(format!("The time to reply to {id} is over.")))
+            }
+            None if request.state.may_have_arrived() => Ok(Verdict::First(Box::new(request))),
+            None => Err(RESPONSE_STATE_INVALID.error(format!(
+                "{id} has not been delivered, so it takes no reply. Check the id."
+            ))),
+        }
+    }
+
+    /// Gives the time at which the reply was first submitted.
+    pub(super) fn commit(&self, tx: &Tx, store: &Store, now: EpochMs) -> Result<EpochMs> {
+        let mut request = match self.judge(tx, now)? {
+            Verdict::Retry(submitted_at) => return Ok(submitted_at),
+            Verdict::First(request) => request,
+        };
+        request.submitted_at = Some(now);
+        request.response_bytes = Some(self.body.len() as i64);
+        // Noting it here spares the waiting `talk` a commit of its own.
+        let asker = topic::asker(&request.id);
+        request.heard = !doorbell::awaited(store.home(), |it| it == asker).is_empty();
+        request.revise(tx)?;
+        request.save(tx)?;
+        request.put_text(tx, Text::Response, &self.body)?;
+        if let (Some(thread), Some(asked)) = (&self.thread, request.agent) {
+            conversation::record_answer(tx, &request.endpoint, asked, thread)?;
+        }
+        Ok(now)
+    }
+}
+
+pub(super) fn conflict(id: &str) -> Error {
+    RESPONSE_CONFLICT.error(format!(
+        "{id} already has a different reply, which cannot be replaced. Use `{TMT} tell` to add to it."
+    ))
+}
+
+pub(super) fn not_found(id: &str) -> Error {
+    RESPONSE_REQUEST_NOT_FOUND.error(format!(
+        "There is no request {id}. Check the id, and that TMUX_TEAM_HOME is the sender's."
+    ))
+}

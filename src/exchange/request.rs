@@ -1,0 +1,283 @@
+//! A request's row, its deadlines, and its two texts.
+
+use rusqlite::{Row, ToSql, params};
+
+use crate::error::Result;
+use crate::identity::profile;
+use crate::mux::tmux::Endpoint;
+use crate::pane::presence::AgentProcess;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+use crate::text::timestamp::DAY_MS;
+
+/// However short the retention, a reply is accepted for this long.
+const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
+
+crate::word_enum! {
+    /// How far the delivery got. A reply or a timeout does not change it.
+    pub enum State {
+        /// Waiting for the pane, or in its queue.
+        Prepared = "prepared",
+        /// Committed before tmux is called.
+        Sending = "sending",
+        Sent = "sent",
+        Uncertain = "uncertain",
+        Unsent = "definitely_failed",
+    }
+}
+
+impl State {
+    pub fn may_have_arrived(self) -> bool {
+        matches!(self, State::Sending | State::Sent | State::Uncertain)
+    }
+
+    pub fn is_settled(self) -> bool {
+        !matches!(self, State::Prepared | State::Sending)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(super) key: i64,
+    pub id: String,
+    pub receipt: String,
+    pub endpoint: Endpoint,
+    pub(super) recipient: Option<i64>,
+    pub(super) originator: Option<i64>,
+    pub origin: Option<Endpoint>,
+    pub(super) agent: Option<AgentProcess>,
+    pub state: State,
+    pub(super) holds_slot: bool,
+    /// Frozen when the request is made.
+    pub(super) retention: i64,
+    pub prepared_at: EpochMs,
+    pub(super) attempt_ends_at: EpochMs,
+    pub(super) settled_at: Option<EpochMs>,
+    pub submitted_at: Option<EpochMs>,
+    pub prompt_bytes: Option<i64>,
+    pub response_bytes: Option<i64>,
+    pub revision: i64,
+    pub(super) acknowledged_revision: i64,
+    pub(super) heard: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Text {
+    Prompt,
+    Response,
+}
+
+impl Text {
+    fn table(self) -> &'static str {
+        match self {
+            Text::Prompt => "prompts",
+            Text::Response => "responses",
+        }
+    }
+}
+
+const COLUMNS: &str =
+    "id, receipt, endpoint, recipient, originator, origin, agent_pid, agent_start,
+    state, holds_slot, retention, prepared_at, attempt_ends_at, settled_at, submitted_at,
+    prompt_bytes, response_bytes, revision, acknowledged_revision, heard";
+
+impl Request {
+    fn from_row(row: &Row) -> rusqlite::Result<Request> {
+        Ok(Request {
+            id: row.get(0)?,
+            receipt: row.get(1)?,
+            endpoint: row.get(2)?,
+            recipient: row.get(3)?,
+            originator: row.get(4)?,
+            origin: row.get(5)?,
+            agent: AgentProcess::from_row(row, 6)?,
+            state: row.get(8)?,
+            holds_slot: row.get(9)?,
+            retention: row.get(10)?,
+            prepared_at: row.get(11)?,
+            attempt_ends_at: row.get(12)?,
+            settled_at: row.get(13)?,
+            submitted_at: row.get(14)?,
+            prompt_bytes: row.get(15)?,
+            response_bytes: row.get(16)?,
+            revision: row.get(17)?,
+            acknowledged_revision: row.get(18)?,
+            heard: row.get(19)?,
+            key: row.get(20)?,
+        })
+    }
+
+    pub(super) fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Request>> {
+        tx.all(
+            &format!("SELECT {COLUMNS}, key FROM requests {clauses}"),
+            values,
+            &Request::from_row,
+        )
+    }
+
+    /// One that has expired is not found, whether or not it has been removed yet.
+    pub fn find(tx: &Tx, id: &str, now: EpochMs) -> Result<Option<Request>> {
+        Ok(Request::select(tx, "WHERE id = ?", &[&id])?.pop().filter(|it| now < it.forget_at()))
+    }
+
+    pub(super) fn insert(&mut self, tx: &Tx) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO requests ({COLUMNS}, forget_at, due_at) VALUES (?{})",
+            ", ?".repeat(21)
+        );
+        let values = params![
+            self.id,
+            self.receipt,
+            self.endpoint,
+            self.recipient,
+            self.originator,
+            self.origin,
+            self.agent.map(|it| it.pid),
+            self.agent.map(|it| it.start),
+            self.state,
+            self.holds_slot,
+            self.retention,
+            self.prepared_at,
+            self.attempt_ends_at,
+            self.settled_at,
+            self.submitted_at,
+            self.prompt_bytes,
+            self.response_bytes,
+            self.revision,
+            self.acknowledged_revision,
+            self.heard,
+            self.forget_at(),
+            self.due_at(),
+        ];
+        self.key = tx.insert(&sql, values)?;
+        Ok(())
+    }
+
+    /// Writes back a request that was read in this same transaction.
+    pub(super) fn save(&self, tx: &Tx) -> Result<()> {
+        let sql = "UPDATE requests SET state = ?, holds_slot = ?, settled_at = ?, submitted_at = ?,
+            prompt_bytes = ?, response_bytes = ?, revision = ?, acknowledged_revision = ?, heard = ?,
+            forget_at = ?, due_at = ? WHERE key = ?";
+        let values = params![
+            self.state,
+            self.holds_slot,
+            self.settled_at,
+            self.submitted_at,
+            self.prompt_bytes,
+            self.response_bytes,
+            self.revision,
+            self.acknowledged_revision,
+            self.heard,
+            self.forget_at(),
+            self.due_at(),
+            self.key,
+        ];
+        tx.run(sql, values).map(drop)
+    }
+
+    /// One that is proven unsent gives back its place in the preamble cadence.
+    pub(super) fn enter(&mut self, tx: &Tx, state: State, now: EpochMs) -> Result<()> {
+        self.state = state;
+        self.settled_at = state.is_settled().then_some(now);
+        match self.recipient {
+            Some(recipient) if state == State::Unsent && std::mem::take(&mut self.holds_slot) => {
+                profile::refund_slot(tx, recipient)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes its originator's next revision, which brings it to their attention.
+    pub(super) fn revise(&mut self, tx: &Tx) -> Result<()> {
+        if let Some(key) = &self.originator {
+            tx.run(
+                "UPDATE identities SET last_revision = last_revision + 1 WHERE key = ?",
+                &[key],
+            )?;
+            let latest = tx.value("SELECT last_revision FROM identities WHERE key = ?", &[key])?;
+            self.revision = latest.unwrap_or(0);
+        }
+        Ok(())
+    }
+
+    /// The text, unless it has expired or never was.
+    pub fn text(&self, tx: &Tx, which: Text, now: EpochMs) -> Result<Option<String>> {
+        if !self.retains(which, now) {
+            return Ok(None);
+        }
+        tx.value(&format!("SELECT text FROM {} WHERE request = ?", which.table()), &[&self.key])
+    }
+
+    pub(super) fn put_text(&self, tx: &Tx, which: Text, text: &str) -> Result<()> {
+        let sql = format!("REPLACE INTO {} (request, text) VALUES (?, ?)", which.table());
+        tx.run(&sql, &[&self.key, &text]).map(drop)
+    }
+
+    pub(super) fn remove_text(&mut self, tx: &Tx, which: Text) -> Result<()> {
+        match which {
+            Text::Prompt => self.prompt_bytes = None,
+            Text::Response => self.response_bytes = None,
+        }
+        tx.run(&format!("DELETE FROM {} WHERE request = ?", which.table()), &[&self.key]).map(drop)
+    }
+
+    pub fn retains(&self, which: Text, now: EpochMs) -> bool {
+        self.stored_until(which).is_some_and(|expiry| now < expiry)
+    }
+
+    /// When a text that is still stored expires.
+    pub(super) fn stored_until(&self, which: Text) -> Option<EpochMs> {
+        match which {
+            Text::Prompt => self.prompt_bytes.map(|_| self.prompt_expires_at()),
+            Text::Response => self.response_bytes.and(self.response_expires_at()),
+        }
+    }
+
+    pub fn prompt_expires_at(&self) -> EpochMs {
+        self.prepared_at + self.retention
+    }
+
+    pub fn response_expires_at(&self) -> Option<EpochMs> {
+        Some(self.submitted_at? + self.retention)
+    }
+
+    pub(super) fn accepts_reply_until(&self) -> EpochMs {
+        self.attempt_ends_at.max(self.prepared_at + REPLY_WINDOW_MS)
+    }
+
+    /// When the row itself expires.
+    pub fn forget_at(&self) -> EpochMs {
+        let quiet_since = self.attempt_ends_at.max(self.settled_at.unwrap_or(0));
+        (quiet_since + DAY_MS)
+            .max(self.prepared_at + REPLY_WINDOW_MS)
+            .max(self.prompt_expires_at())
+            .max(self.response_expires_at().unwrap_or(0))
+    }
+
+    fn due_at(&self) -> EpochMs {
+        let abandoned = (!self.state.is_settled()).then_some(self.attempt_ends_at);
+        let deadlines =
+            [abandoned, self.stored_until(Text::Prompt), self.stored_until(Text::Response)];
+        deadlines.into_iter().flatten().fold(self.forget_at(), i64::min)
+    }
+
+    /// Its originator's name, or the pane that asked.
+    pub fn sender(&self, tx: &Tx) -> Result<Option<String>> {
+        let pane = self.origin.as_ref().map(|it| it.pane.to_string());
+        Ok(identity_column(tx, "name", self.originator)?.or(pane))
+    }
+
+    /// Its recipient's name, or the pane that it went to.
+    pub fn addressee(&self, tx: &Tx) -> Result<String> {
+        let name = identity_column(tx, "name", self.recipient)?;
+        Ok(name.unwrap_or_else(|| self.endpoint.pane.to_string()))
+    }
+
+    pub fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {
+        identity_column(tx, "id", self.recipient)
+    }
+}
+
+fn identity_column(tx: &Tx, column: &str, key: Option<i64>) -> Result<Option<String>> {
+    tx.value(&format!("SELECT {column} FROM identities WHERE key = ?"), &[&key])
+}

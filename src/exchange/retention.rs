@@ -1,0 +1,38 @@
+//! Removing what has expired, a little at a time. Nothing depends on its being punctual: a read
+//! treats expired data as gone already.
+
+use super::{Request, State, Text};
+use crate::error::Result;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+
+pub fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
+    Ok(tx.value::<i64>("SELECT 1 FROM requests WHERE due_at <= ? LIMIT 1", &[&now])?.is_some())
+}
+
+/// Sees to at most 100 requests, the longest overdue first.
+pub fn clean(tx: &Tx, now: EpochMs) -> Result<()> {
+    if !anything_due(tx, now)? {
+        return Ok(());
+    }
+    for mut request in Request::select(tx, "WHERE due_at <= ? ORDER BY due_at LIMIT 100", &[&now])?
+    {
+        // Its sender died, and what it had reached says what can be known.
+        if !request.state.is_settled() && now >= request.attempt_ends_at {
+            let state =
+                if request.state == State::Prepared { State::Unsent } else { State::Uncertain };
+            request.enter(tx, state, request.attempt_ends_at)?;
+        }
+        for text in [Text::Prompt, Text::Response] {
+            if request.stored_until(text).is_some_and(|expiry| now >= expiry) {
+                request.remove_text(tx, text)?;
+            }
+        }
+        if now >= request.forget_at() {
+            tx.run("DELETE FROM requests WHERE key = ?", &[&request.key])?;
+        } else {
+            request.save(tx)?;
+        }
+    }
+    Ok(())
+}

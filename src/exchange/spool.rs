@@ -1,0 +1,151 @@
+//! Replies from inside a sandbox, where the store can be read but not written.
+//!
+//! The reply is left in a private directory under `/tmp`, and the waiter, or the next command that
+//! reads requests, commits it under the usual rules. An entry is named by its receipt; it holds one
+//! line with the request's id, the time and the answering thread, and then the exact body.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::reply::{self, Accepted, MAX_BODY_BYTES, Reply, Verdict};
+use super::{RESPONSE_ERROR, Receipt, topic};
+use crate::error::{Error, Result};
+use crate::json::Json;
+use crate::object;
+use crate::store::doorbell::{self, Doorbell, Wake};
+use crate::store::{STORAGE_ERROR, Store, Tx};
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
+use crate::sys::{files, input, random};
+
+const DIRECTORY: &str = "replies";
+/// How long a reply waits for a live waiter to commit it.
+const COMMIT_WAIT_MS: u64 = 2000;
+/// Begins the name of an entry that is still being written.
+const DRAFT: char = '.';
+
+pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
+    if let Some(submitted_at) = committed(store, reply)? {
+        return Ok(Accepted::Submitted(submitted_at));
+    }
+    let id = &reply.request_id;
+    let directory = store.home().create_outpost().map_err(cannot_spool)?.join(DIRECTORY);
+    let path = directory.join(reply.receipt.as_str());
+    match create(&path, reply) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            return Err(cannot_spool(error));
+        }
+        Err(_) if load(&path).is_some_and(|(first, _)| first.body != reply.body) => {
+            return Err(reply::conflict(id));
+        }
+        _ => {}
+    }
+    let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
+    let has_waiter = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
+    let deadline = Deadline::after_ms(COMMIT_WAIT_MS);
+    loop {
+        // This also catches another reply that was committed while ours was being written.
+        if let Some(submitted_at) = committed(store, reply)? {
+            return Ok(Accepted::Submitted(submitted_at));
+        }
+        if !has_waiter || !bell.as_ref().is_ok_and(|bell| bell.wait(deadline) == Wake::Look) {
+            return Ok(Accepted::Spooled);
+        }
+    }
+}
+
+/// When this very reply was committed, if it was; an error if the rules refuse it.
+fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
+    match store.read(|tx| reply.judge(tx, now_ms())) {
+        Ok(Verdict::Retry(submitted_at)) => Ok(Some(submitted_at)),
+        Ok(Verdict::First(_)) => Ok(None),
+        // A journal left by a crash can be undone only by a writer, who will apply the rules.
+        Err(error) if crate::store::is_denied(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// An entry appears whole or not at all, and only the first of its name does.
+fn create(path: &Path, reply: &Reply) -> io::Result<()> {
+    let draft = files::parent(path).join(format!("{DRAFT}{}", random::hex::<6>()));
+    let thread = reply.thread.as_deref().unwrap_or_default();
+    let header = object! { "id": &reply.request_id, "at": now_ms(), "thread": thread };
+    let mut file = files::open_private(&draft, OpenOptions::new().write(true).create_new(true))?;
+    let linked = writeln!(file, "{}", Json::from(header).compact())
+        .and_then(|()| file.write_all(reply.body.as_bytes()))
+        .and_then(|()| file.sync_all())
+        .and_then(|()| fs::hard_link(&draft, path));
+    let _ = fs::remove_file(&draft);
+    linked.and_then(|()| files::sync_dir(files::parent(path)))
+}
+
+fn load(path: &Path) -> Option<(Reply, EpochMs)> {
+    let content = String::from_utf8(input::read_file(path, 2 * MAX_BODY_BYTES).ok()?).ok()?;
+    let (header, body) = content.split_once('\n').filter(|it| it.1.len() <= MAX_BODY_BYTES)?;
+    let header = Json::parse(header).ok()?;
+    let id = header.get("id")?.as_str()?;
+    let reply = Reply {
+        request_id: id.into(),
+        receipt: Receipt::parse(path.file_name()?.to_str()?, id).ok()?,
+        body: body.into(),
+        thread: header.get("thread")?.as_str().filter(|it| !it.is_empty()).map(String::from),
+    };
+    Some((reply, header.get("at")?.as_i64()?))
+}
+
+fn entries(store: &Store) -> Vec<PathBuf> {
+    let Some(outpost) = store.home().outpost() else { return Vec::new() };
+    let is_ready = |entry: &fs::DirEntry| {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        // A draft this old was left by a writer that died. It does not load, and so is removed.
+        !entry.file_name().to_string_lossy().starts_with(DRAFT)
+            || age().is_some_and(|it| it.as_secs() > 600)
+    };
+    let listed = fs::read_dir(outpost.join(DIRECTORY)).into_iter().flatten().flatten();
+    listed.filter(is_ready).map(|entry| entry.path()).collect()
+}
+
+/// Commits whatever is spooled, if anything is and we can.
+pub fn commit_waiting(store: &Store) -> Result<()> {
+    if entries(store).is_empty() || !store.is_writable() {
+        return Ok(());
+    }
+    commit_waiting_then(store, |_| Ok(()))
+}
+
+/// Commits whatever is spooled and does more work, all under one lock. What was spooled stays
+/// committed if the rules refuse the work.
+pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    let by_the_rules = |error: &Error| error.code != STORAGE_ERROR;
+    let (mut done, mut topics) = (Vec::new(), Vec::new());
+    let outcome = store.write(|tx| {
+        for path in entries(store) {
+            if let Some((reply, spooled_at)) = load(&path) {
+                match reply.commit(tx, store, spooled_at.min(now_ms())) {
+                    Err(error) if !by_the_rules(&error) => return Err(error),
+                    _ => topics.extend(topic::all_of(&reply.request_id)),
+                }
+                topics.push(topic::spooler(&reply.request_id));
+            }
+            done.push(path);
+        }
+        match work(tx) {
+            Err(error) if !by_the_rules(&error) => Err(error),
+            outcome => Ok(outcome),
+        }
+    })?;
+    for path in done {
+        let _ = fs::remove_file(path);
+    }
+    if !topics.is_empty() {
+        doorbell::ring(store.home(), &topics);
+    }
+    outcome
+}
+
+fn cannot_spool(error: io::Error) -> Error {
+    let hint = crate::program::sandbox_hint();
+    RESPONSE_ERROR
+        .error(format!("The store is read-only, and the reply cannot be left under /tmp: {error}."))
+        .and(hint.as_deref().unwrap_or("Run this where either can be written."))
+}

@@ -1,0 +1,69 @@
+//! The pane of a Codex thread. Codex's shared daemon runs every thread's commands with the
+//! variables of the pane that started it, so there `TMUX_PANE` is no evidence.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use crate::agent::codex::AGENT;
+use crate::error::Result;
+use crate::json::Json;
+use crate::mux::tmux::{Pane, Snapshot};
+use crate::pane::conversation::{self, Seat};
+use crate::pane::{PANE_NOT_FOUND, nearest};
+use crate::store::Store;
+use crate::sys::{input, process_table};
+
+/// Whether we descend from this pane, and not by way of the daemon, which may be that pane's child.
+pub fn runs_under(pane: &Pane) -> bool {
+    let is_daemon =
+        |pid| process_table::argv(pid).iter().skip(1).take(3).any(|it| it == "app-server");
+    let is_pane = |pid| pid == pane.endpoint.pane_pid;
+    is_pane(std::process::id() as i32)
+        || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| is_pane(it.pid))
+}
+
+pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
+    let (mut showing, mut unknown) = (Vec::new(), Vec::new());
+    let seats: Vec<Seat> = Seat::all(snapshot).filter(|it| *it.running.agent == AGENT).collect();
+    for seat in &seats {
+        match seat.conversation(snapshot, store)? {
+            Some(conversation) if conversation.id == thread => showing.push(seat),
+            Some(_) => {}
+            None => unknown.push(seat),
+        }
+    }
+    if let [seat] = showing[..] {
+        return Ok(seat.pane);
+    }
+    let mut possible = if showing.is_empty() { unknown } else { showing };
+    let answered_in = conversation::recorded_panes(store, thread)?;
+    let answering: Vec<_> =
+        possible.iter().filter(|it| answered_in.contains(&it.pane.endpoint)).collect();
+    if let [seat] = answering[..] {
+        return Ok(seat.pane);
+    }
+    let directory = seats.iter().find_map(|seat| recorded_directory(seat, thread));
+    let directory = directory.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    let works_there = |seat: &Seat| directory.starts_with(nearest::directory(seat));
+    possible.retain(|seat| works_there(seat));
+    match possible[..] {
+        [seat] if seats.iter().filter(|it| works_there(it)).count() == 1 => Ok(seat.pane),
+        _ => Err(PANE_NOT_FOUND
+            .error(
+                "Cannot tell which pane this Codex thread is in: Codex's shared daemon passes on \
+                 another pane's TMUX_PANE. Your user can start Codex with `codex --no-daemon`, or \
+                 put terminal_title = [\"activity\", \"thread-id\"] under [tui] in its config.toml.",
+            )
+            .detail("candidates", Json::array(possible.iter().map(|it| it.pane.id())))),
+    }
+}
+
+/// Where the thread began. A command of its may run somewhere else, near another Codex.
+fn recorded_directory(seat: &Seat, thread: &str) -> Option<PathBuf> {
+    let rollout = input::open_regular(&seat.search()?.by_id(thread)?.path).ok()?;
+    let mut first_line = String::new();
+    BufReader::new(rollout.take(1 << 20)).read_line(&mut first_line).ok()?;
+    let directory =
+        PathBuf::from(Json::parse(&first_line).ok()?.at(&["payload", "cwd"])?.as_str()?);
+    Some(directory.canonicalize().unwrap_or(directory))
+}
