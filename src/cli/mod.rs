@@ -1,5 +1,6 @@
 //! From a command line to a command's `run`, and from its outcome to an exit status.
 
+mod completion;
 pub mod dialect;
 mod help;
 pub mod parse;
@@ -41,7 +42,10 @@ pub static NATIVE: Dialect = Dialect {
     report: Output::error,
 };
 
-static ABOUT: Group = Group { title: "About", commands: &[&help::HELP, &help::VERSION] };
+static ABOUT: Group = Group {
+    title: "About",
+    commands: &[&help::HELP, &help::VERSION, &completion::COMPLETION, &completion::COMPLETE],
+};
 
 /// Runs a whole command line, whose first word is the name that we were started under.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
@@ -70,6 +74,9 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
         return Ok(());
     };
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
+    if let Some(verb) = path.first() {
+        cmd::install::remind_of_drift(verb, &args, out);
+    }
     run(&args, out).map_err(|error| match error.code {
         STORAGE_ERROR => error.recode(command.storage_code),
         USAGE_ERROR => error.and(help::pointer(dialect, &path)),

@@ -95,4 +95,20 @@ mod init;
 pub static SETTINGS: Group =
     Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT, &import::IMPORT] };
 
-pub static SETUP: Group = Group { title: "Set up", commands: &[] };
+mod doctor;
+mod hook;
+pub mod install;
+mod learn;
+mod uninstall;
+mod upgrade;
+pub static SETUP: Group = Group {
+    title: "Set up",
+    commands: &[
+        &install::INSTALL,
+        &uninstall::UNINSTALL,
+        &doctor::DOCTOR,
+        &upgrade::UPGRADE,
+        &learn::LEARN,
+        &hook::HOOK,
+    ],
+};

@@ -82,6 +82,7 @@ impl Document {
     fn node(&self, path: &[&str]) -> Option<&Node> {
         path.iter().try_fold(&self.root, |node, key| match &node.kind {
             Kind::Object(members) => members.iter().rfind(|it| it.key == *key).map(|it| &it.value),
+            Kind::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| &it.value),
             _ => None,
         })
     }

@@ -1,1 +1,43 @@
-//! The setup layer.
+//! Setting agents up to use this program: the skill, and on request hooks and allow rules.
+//!
+//! Everything here touches files that a person owns, so nothing is replaced without a backup, every
+//! step can be run twice, and every step can be undone.
+
+pub mod allow;
+pub mod backup;
+pub mod doctor;
+pub mod drift;
+pub mod hooks;
+pub mod host;
+pub mod links;
+pub mod origin;
+pub mod programs;
+pub mod settings;
+pub mod skill;
+
+use std::io;
+use std::path::Path;
+
+use crate::error::{ERROR, Error};
+use crate::program::sandbox_hint;
+use crate::sys::files;
+
+/// For `map_err`, where the file system refused.
+fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
+    move |error| {
+        let hint = sandbox_hint().filter(|_| files::is_denied(&error));
+        ERROR
+            .error(format!("Cannot {action} {}: {error}.", path.display()))
+            .and(hint.as_deref().unwrap_or("Check the path, its directory and the disk."))
+    }
+}
+
+/// Whether anything is there, a broken link included.
+fn is_occupied(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Whether both paths lead to one existing file.
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}

@@ -27,11 +27,16 @@ pub fn user_home() -> Result<PathBuf> {
 
 impl Home {
     pub fn locate() -> Result<Home> {
-        let chosen = path_variable("TMUX_TEAM_HOME")
-            .or_else(|| Some(path_variable("XDG_CONFIG_HOME")?.join("tmux-team")));
+        Home::given(path_variable)
+    }
+
+    /// The home of a process with these variables.
+    pub fn given(variable: impl Fn(&str) -> Option<PathBuf>) -> Result<Home> {
+        let chosen = variable("TMUX_TEAM_HOME")
+            .or_else(|| Some(variable("XDG_CONFIG_HOME")?.join("tmux-team")));
         let path = match chosen {
             Some(path) => path,
-            None => default_under(&user_home()?),
+            None => default_under(&variable("HOME").map_or_else(user_home, Ok)?),
         };
         Ok(Home(std::path::absolute(&path).unwrap_or(path)))
     }

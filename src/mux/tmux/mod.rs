@@ -8,6 +8,7 @@ mod endpoint;
 mod label;
 mod paste;
 mod snapshot;
+mod version;
 mod window;
 
 use std::process::Command;

@@ -1,0 +1,121 @@
+//! What the command table says may come next on a line.
+
+use super::line::Line;
+use crate::cli::NATIVE;
+use crate::cmd::table::{self, Command, Complete, Opt};
+use crate::error::Result;
+use crate::identity::{self, Roster};
+use crate::mux::tmux::Detail;
+use crate::store::Store;
+
+/// A word, and a line about it.
+pub type Candidate = (String, &'static str);
+
+pub enum Offer {
+    Files,
+    Directories,
+    Words {
+        /// The `--option=` with which the word being typed begins, if any.
+        option: String,
+        candidates: Vec<Candidate>,
+    },
+}
+
+/// Where the finished words have led.
+#[derive(Default)]
+struct Place {
+    path: Vec<&'static Command>,
+    operands: usize,
+    /// The option whose value comes next.
+    awaited: Option<&'static Opt>,
+    options_ended: bool,
+    /// The words name a command to `help`.
+    in_help: bool,
+}
+
+pub fn after(line: &Line) -> Offer {
+    let mut place = Place::default();
+    // Assignments may precede the program's name.
+    line.words.iter().skip_while(|it| it.contains('=')).skip(1).for_each(|it| place.pass(it));
+    let typed = line.current.as_str();
+    if let Some(option) = place.awaited {
+        return offer(option.complete, Vec::new(), "", typed);
+    }
+    if typed.starts_with('-') && !place.options_ended {
+        if let Some((name, value)) = typed.split_once('=') {
+            let complete = place.option(name).map_or(Complete::Nothing, |it| it.complete);
+            return offer(complete, Vec::new(), &format!("{name}="), value);
+        }
+        let options = place.options().into_iter().map(|it| (format!("--{}", it.long), it.help));
+        return offer(Complete::Nothing, options.collect(), "", typed);
+    }
+    let commands = NATIVE.commands_under(&place.path).into_iter();
+    let commands = commands.filter(|it| !it.hidden && place.operands == 0);
+    offer(place.operand(), commands.map(|it| (it.name.into(), it.summary)).collect(), "", typed)
+}
+
+impl Place {
+    fn pass(&mut self, word: &str) {
+        if self.awaited.take().is_some() {
+            return;
+        }
+        if word.starts_with('-') && word.len() > 1 && !self.options_ended {
+            self.options_ended = word == "--";
+            self.awaited = self.option(word).filter(|it| it.value.is_some());
+            return;
+        }
+        let commands = NATIVE.commands_under(&self.path);
+        match commands.into_iter().find(|it| it.is_called(word) && self.operands == 0) {
+            Some(command) if self.path.is_empty() && command.name == "help" => self.in_help = true,
+            Some(command) => self.path.push(command),
+            None => {
+                self.operands += 1;
+                self.options_ended |= self.path.last().is_some_and(|it| it.verbatim);
+            }
+        }
+    }
+
+    fn options(&self) -> Vec<&'static Opt> {
+        let Some(command) = self.path.last() else { return vec![&table::JSON, &table::HELP] };
+        let refused = |it: &Opt| it.long == table::JSON.long && command.refuses_json.is_some();
+        command.all_options().filter(|it| !refused(it)).collect()
+    }
+
+    fn option(&self, spelling: &str) -> Option<&'static Opt> {
+        let leading = if self.path.is_empty() { NATIVE.leading } else { &[] };
+        self.options().into_iter().chain(leading.iter().copied()).find(|it| {
+            spelling.strip_prefix("--") == Some(it.long)
+                || it.short.is_some_and(|short| spelling == format!("-{short}"))
+        })
+    }
+
+    fn operand(&self) -> Complete {
+        let operands = self.path.last().filter(|_| !self.in_help).map_or(&[][..], |it| it.operands);
+        let operand = operands.get(self.operands).or(operands.last().filter(|it| it.repeats));
+        operand.map_or(Complete::Nothing, |it| it.complete)
+    }
+}
+
+fn offer(complete: Complete, mut candidates: Vec<Candidate>, option: &str, typed: &str) -> Offer {
+    let words = match complete {
+        Complete::File if candidates.is_empty() => return Offer::Files,
+        Complete::Directory if candidates.is_empty() => return Offer::Directories,
+        Complete::Nothing | Complete::File | Complete::Directory => Vec::new(),
+        Complete::Words(words) => words.iter().map(|&it| it.to_owned()).collect(),
+        Complete::Target => active_names().unwrap_or_default(),
+        Complete::Identity => all_names().unwrap_or_default(),
+    };
+    candidates.extend(words.into_iter().map(|word| (word, "")));
+    candidates.retain(|(word, _)| word.starts_with(typed));
+    Offer::Words { option: option.to_owned(), candidates }
+}
+
+fn active_names() -> Result<Vec<String>> {
+    let store = Store::locate()?;
+    let roster = Roster::take(&store, Detail::Basic)?;
+    Ok(roster.present().iter().map(|it| it.identity.name.clone()).collect())
+}
+
+fn all_names() -> Result<Vec<String>> {
+    Ok(Store::locate()?.read(identity::all)?.into_iter().map(|it| it.name).collect())
+}

@@ -1,0 +1,79 @@
+//! `doctor`: check the set-up, and say how to fix each problem.
+
+use super::Args;
+use super::table::Command;
+use crate::error::Result;
+use crate::identity::Roster;
+use crate::json::Json;
+use crate::mux::tmux::{Detail, Pane, Tmux};
+use crate::object;
+use crate::output::Output;
+use crate::pane::caller::{self, Claim};
+use crate::setup::doctor::{self, Check, Status, Subject, panes};
+use crate::store::Store;
+
+pub static DOCTOR: Command = Command {
+    name: "doctor",
+    summary: "Check the set-up, and print the fix for each problem",
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(_: &Args, out: &mut Output) -> Result<()> {
+    let store = Store::locate()?;
+    let tmux = doctor::tmux();
+    let has_tmux = tmux.status == Status::Ok;
+    let mut checks = vec![doctor::program(), tmux, doctor::store(&store)];
+    checks.extend(doctor::config(&store));
+    checks.extend(doctor::agents::check());
+    if has_tmux {
+        checks.extend(server(&store).unwrap_or_else(|error| vec![doctor::TMUX.failed(error)]));
+    }
+    let problems = checks.iter().filter(|it| it.status == Status::Problem).count();
+    out.status = u8::from(problems > 0);
+    let entries = Json::array(checks.iter().map(|Check { subject, status, message, fix }| {
+        object! { "subject": *subject, "status": *status, "message": message }
+            .with_some("fix", fix.as_ref())
+    }));
+    out.either(object! { "ok": problems == 0, "checks": entries }, |out| {
+        checks.iter().for_each(|check| print(check, out));
+        out.line(match problems {
+            0 => "\nNo problems.".into(),
+            1 => "\n1 problem.".into(),
+            _ => format!("\n{problems} problems."),
+        });
+    });
+    Ok(())
+}
+
+fn server(store: &Store) -> Result<Vec<Check>> {
+    const CALLER: Subject = Subject("caller");
+    // Panes are worth checking even where a broken store cannot name them.
+    let roster = Roster::take(store, Detail::Basic).ok();
+    let snapshot = Tmux::current().snapshot(Detail::Full)?;
+    let label = |pane: &Pane| match &roster {
+        Some(roster) => roster.label(pane),
+        None => pane.id().to_string(),
+    };
+    let mut checks = Vec::from_iter(snapshot.panes.is_empty().then(doctor::no_server));
+    checks.push(match caller::find(&snapshot, store) {
+        Ok(caller) => CALLER.ok(format!("this is {}", label(caller.pane))),
+        Err(error) if Claim::from_environment().is_some() => CALLER.failed(error),
+        Err(_) => CALLER.note(
+            "This is not a tmux pane.",
+            "Run it in one to check that too. From here, name panes and identities explicitly.",
+        ),
+    });
+    checks.extend(panes::check(&snapshot, store.home(), label)?);
+    Ok(checks)
+}
+
+fn print(check: &Check, out: &mut Output) {
+    let text = format!("{:8} {}", check.subject, check.message);
+    match check.status {
+        Status::Ok => out.success(text),
+        Status::Note => out.info(text),
+        Status::Problem => out.line(format!("✗ {text}")),
+    }
+    check.fix.iter().for_each(|fix| out.line(format!("{:10} {fix}", "")));
+}

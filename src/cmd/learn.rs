@@ -1,0 +1,66 @@
+//! `learn`: a first tour for a person, and the skill's texts for an agent.
+
+use super::Args;
+use super::args::usage;
+use super::table::{Command, Complete, JSON_UNSUPPORTED, Operand, Opt};
+use crate::error::Result;
+use crate::output::Output;
+use crate::program::TMT;
+use crate::setup::skill::{self, TOPICS};
+use crate::text::suggest::did_you_mean;
+
+static SKILL: Opt = Opt::flag("skill", "Print the skill that agents read");
+
+pub static LEARN: Command = Command {
+    name: "learn",
+    summary: "Print a short guide, the agents' skill, or one of its topics",
+    operands: &[Operand::optional("TOPIC").completing(Complete::Words(TOPICS))],
+    options: &[&SKILL],
+    refuses_json: Some(JSON_UNSUPPORTED),
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let text = match (args.optional_operand(0)?, args.has(&SKILL)) {
+        (None, false) => guide().into(),
+        (None, true) => skill::text(),
+        (Some(_), true) => return Err(usage("Give a topic or --skill, not both.")),
+        (Some(name), false) => skill::topic(name).ok_or_else(|| {
+            let hint = did_you_mean(name, TOPICS.iter().copied());
+            usage(format!("Unknown topic '{name}'.{hint} The topics are {}.", TOPICS.join(", ")))
+        })?,
+    };
+    out.exact(&text);
+    Ok(())
+}
+
+fn guide() -> String {
+    let topics = TOPICS.join(", ");
+    format!(
+        "\
+{TMT} lets an agent in one tmux pane ask an agent in another, and get its exact answer.
+
+1. Teach your agents, once. Then start them in tmux panes.
+     {TMT} install
+
+2. Find their panes, and name those that you will ask.
+     {TMT} panes
+     {TMT} add %3 reviewer
+
+3. Ask, or tell your own agent to \"ask reviewer\". The question is pasted into that
+   pane with a `{TMT} reply` command. When the agent runs it, its answer is printed here.
+     {TMT} talk reviewer 'Any bugs in src/parser.rs?'
+
+4. Ask several at once, then gather the answers.
+     {TMT} talk reviewer 'Review the diff' --detach
+     {TMT} talk tester 'Run the tests' --detach
+     {TMT} await
+
+A timeout cancels nothing, so do not ask again: `{TMT} await` goes on waiting.
+When something does not work, `{TMT} doctor` says why and how to fix it.
+
+More: {TMT} learn TOPIC ({topics}), {TMT} learn --skill, man {TMT}
+"
+    )
+}

@@ -1,0 +1,73 @@
+//! Whether the agent in each pane can be sent a message, and can answer it.
+
+use super::{Check, Subject};
+use crate::agent::{self, Running, State};
+use crate::error::Result;
+use crate::mux::tmux::{Capture, Pane, Shot, Snapshot, Tmux};
+use crate::program::TMT;
+use crate::setup::{is_same_file, programs};
+use crate::store::Home;
+use crate::sys::files;
+
+pub const PANE: Subject = Subject("pane");
+
+pub fn check(
+    snapshot: &Snapshot,
+    home: &Home,
+    label: impl Fn(&Pane) -> String,
+) -> Result<Vec<Check>> {
+    let live = snapshot.panes.iter().filter(|pane| !pane.dead);
+    let agents: Vec<_> = live
+        .filter_map(|pane| Some((pane, agent::in_pane(pane.endpoint.pane_pid).agent()?)))
+        .collect();
+    let endpoints: Vec<_> = agents.iter().map(|(pane, _)| &pane.endpoint).collect();
+    let shots = Tmux::current().capture_all(&endpoints, Capture::Styled)?;
+    let checks = agents.iter().zip(shots).filter_map(|((pane, running), shot)| {
+        let who = format!("{} in {}", running.agent.name, label(pane));
+        let shot = shot?;
+        Some(fault(&who, running, home).unwrap_or_else(|| state(&who, running, shot)))
+    });
+    Ok(checks.collect())
+}
+
+/// What in the environment that it started with keeps its replies from reaching us.
+fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
+    let found = programs::search(&running.variable("PATH").unwrap_or_default(), TMT);
+    if !found.as_deref().is_some_and(programs::is_ours) {
+        let directory = files::parent(&programs::own_path()).display().to_string();
+        let runs = found.map_or(format!("no {TMT}"), |it| format!("another {}", it.display()));
+        return Some(PANE.problem(
+            format!("{who} has {runs} on its PATH."),
+            format!("Restart it with {directory} first on PATH."),
+        ));
+    }
+    let theirs = Home::given(|name| running.variable(name).map(Into::into)).ok()?;
+    let (theirs, ours) = (theirs.path(), home.path());
+    (theirs != ours && !is_same_file(theirs, ours)).then(|| {
+        PANE.problem(
+            format!("{who} uses the store in {}, not {}.", theirs.display(), ours.display()),
+            "Give both the same HOME, XDG_CONFIG_HOME and TMUX_TEAM_HOME.",
+        )
+    })
+}
+
+fn state(who: &str, running: &Running, shot: Shot) -> Check {
+    match running.read(&crate::pane::screen(shot)).state {
+        State::Dialog => PANE.note(
+            format!("{who} shows a dialog, so messages to it are refused."),
+            format!(
+                "Answer it. If there is none, its screen has changed, and \
+                 `{TMT} config set delivery.guard off --global` lets direct sends through."
+            ),
+        ),
+        State::Draft => PANE.note(
+            format!("{who} has a draft, so messages to it are refused."),
+            "Send or clear the draft.",
+        ),
+        State::Unknown => PANE.note(
+            format!("The state of {who} cannot be read, so queued messages wait."),
+            format!("Look at it with `{TMT} check`, and send without --when-idle."),
+        ),
+        state => PANE.ok(format!("{who} is {}", state.as_str())),
+    }
+}

@@ -1,0 +1,117 @@
+//! The link by which an agent finds the skill. Whatever else stands in its place is the user's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::host::Host;
+use super::skill::{self, Source};
+use super::{backup, cannot, is_occupied, is_same_file};
+use crate::error::{ERROR, Result};
+use crate::store::Home;
+use crate::sys::files;
+
+/// Beside the skills root, so that no agent finds a second skill of the same name.
+const BACKUPS: &str = ".tmt-skill-backups";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Found {
+    Nothing,
+    OurLink,
+    Other,
+}
+
+pub struct Linked {
+    pub target: PathBuf,
+    pub changed: bool,
+    pub backup: Option<PathBuf>,
+}
+
+pub fn target_in(root: &Path) -> PathBuf {
+    // Its parent is where backups go, and `a/..` has none to speak of.
+    let root = if root.file_name().is_none() { resolved(root) } else { root.to_owned() };
+    std::path::absolute(&root).unwrap_or(root).join(skill::NAME)
+}
+
+pub fn inspect(target: &Path, source: &Source) -> Found {
+    match fs::read_link(target) {
+        Ok(to) if to == source.path() || is_same_file(target, source.path()) => Found::OurLink,
+        _ if is_occupied(target) => Found::Other,
+        _ => Found::Nothing,
+    }
+}
+
+pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
+    let target = target_in(root);
+    let root = files::parent(&target);
+    let place = resolved(root).join(skill::NAME);
+    for own in [source.path(), Home::locate()?.path()] {
+        let own = resolved(own);
+        if place.starts_with(&own) || own.starts_with(&place) {
+            return Err(ERROR.error(format!(
+                "{} overlaps {}, which this program needs. Choose another directory.",
+                target.display(),
+                own.display()
+            )));
+        }
+    }
+    let found = inspect(&target, source);
+    if found == Found::Other && !force {
+        return Err(ERROR.error(format!(
+            "{} is in the way: it is {}. Add --force to move it to a backup.",
+            target.display(),
+            describe(&target)
+        )));
+    }
+    source.provide()?;
+    let stem = files::parent(root).join(BACKUPS).join(skill::NAME);
+    let backup = (found == Found::Other).then(|| backup::move_away(&target, &stem)).transpose()?;
+    if found != Found::OurLink {
+        let made = fs::create_dir_all(root)
+            .and_then(|()| std::os::unix::fs::symlink(source.path(), &target));
+        // Another `install` may have made the same link meanwhile.
+        if inspect(&target, source) != Found::OurLink {
+            made.map_err(cannot("link", &target))?;
+        }
+    }
+    Ok(Linked { changed: found != Found::OurLink, target, backup })
+}
+
+/// Removes our link, even one that a moved or removed installation left. Gives what was there.
+pub fn unlink(target: &Path, source: &Source) -> Result<Found> {
+    let managed = |to: PathBuf| {
+        let owners = ["share/tmt", "share/tmux-team", "tmux-team", ".tmux-team"];
+        !to.exists() && owners.iter().any(|it| to.ends_with(format!("{it}/skills/{}", skill::NAME)))
+    };
+    let found = inspect(target, source);
+    if found != Found::OurLink && !fs::read_link(target).is_ok_and(managed) {
+        return Ok(found);
+    }
+    fs::remove_file(target).map_err(cannot("remove", target))?;
+    Ok(Found::OurLink)
+}
+
+/// Instructions left by earlier versions, which the agent would read as well.
+pub fn leftovers(host: Host, source: &Source) -> Result<Vec<PathBuf>> {
+    let mut paths = host.legacy_paths()?;
+    paths.retain(|path| inspect(path, source) == Found::Other);
+    paths.dedup_by_key(|path| resolved(files::parent(path)));
+    Ok(paths)
+}
+
+pub fn describe(path: &Path) -> String {
+    match fs::read_link(path) {
+        Ok(to) if path.exists() => format!("a link to {}", to.display()),
+        Ok(to) => format!("a broken link to {}", to.display()),
+        Err(_) if path.is_dir() => "a directory".into(),
+        Err(_) => "a file".into(),
+    }
+}
+
+/// A path without links, even if its end does not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(_), Some(name)) => resolved(files::parent(path)).join(name),
+        (Some(parent), None) => files::parent(&resolved(parent)).to_owned(),
+        (None, _) => path.to_owned(),
+    })
+}

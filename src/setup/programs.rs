@@ -1,0 +1,61 @@
+//! Which names run this program. `tmt`, `tt` and `ccmux` may each be somebody else's.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::is_same_file;
+use crate::program::TMT;
+use crate::sys::{files, spawn};
+
+/// This program's file, with no link in its path.
+pub fn own_path() -> PathBuf {
+    let path = spawn::own_executable();
+    path.canonicalize().unwrap_or(path)
+}
+
+/// What a shell would run for this name.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    search(&std::env::var_os("PATH")?, name)
+}
+
+/// Skips relative entries, which mean something else in each directory.
+pub fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
+    let mut candidates =
+        std::env::split_paths(path).filter(|it| it.is_absolute()).map(|it| it.join(name));
+    candidates.find(|it| {
+        it.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    })
+}
+
+pub fn is_ours(path: &Path) -> bool {
+    is_same_file(path, &own_path())
+}
+
+/// The paths at which this program is installed under a name: none if `PATH` leads to another.
+pub fn installed_as(name: &str) -> Vec<PathBuf> {
+    let found = on_path(name);
+    if found.as_deref().is_some_and(|it| !is_ours(it)) {
+        return Vec::new();
+    }
+    let beside = Some(files::parent(&own_path()).join(name)).filter(|it| is_ours(it));
+    let mut paths: Vec<_> = found.into_iter().chain(beside).collect();
+    paths.dedup();
+    paths
+}
+
+/// What keeps an agent from running the reply command that we paste, and its remedy.
+pub fn path_problem() -> Option<(String, String)> {
+    let directory = files::parent(&own_path()).display().to_string();
+    match on_path(TMT) {
+        Some(found) if is_ours(&found) => None,
+        Some(found) => Some((
+            format!("`{TMT}` runs {}, which is not this program.", found.display()),
+            format!("Remove that one, or put {directory} before it on PATH."),
+        )),
+        None => Some((
+            format!("`{TMT}` is not on PATH, so agents cannot run it."),
+            format!("Add {directory} to PATH in your login profile."),
+        )),
+    }
+}

@@ -1,0 +1,89 @@
+//! Which backup holds each settings file as it was before our first edit.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::error::{ERROR, Result};
+use crate::json::{Json, Object};
+use crate::object;
+use crate::setup::cannot;
+use crate::store::Home;
+use crate::sys::clock::Deadline;
+use crate::sys::files;
+use crate::sys::lock::{self, Patience};
+
+#[derive(PartialEq, Eq)]
+pub enum Original {
+    /// We made the file.
+    Absent,
+    Text(String),
+    /// Never recorded, or its backup is gone.
+    Unknown,
+}
+
+impl Original {
+    pub fn text(&self) -> &str {
+        if let Original::Text(text) = self { text } else { "" }
+    }
+}
+
+pub struct Originals {
+    path: PathBuf,
+    /// By the path of the file.
+    records: Object,
+    _turn: Option<File>,
+}
+
+impl Originals {
+    pub fn peek() -> Result<Originals> {
+        let path = Home::locate()?.path().join("agent-settings.json");
+        let recorded = super::read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
+        let records = recorded.as_ref().and_then(Json::as_object).cloned().unwrap_or_default();
+        Ok(Originals { path, records, _turn: None })
+    }
+
+    /// Keeps other edits of agents' settings out until this is dropped.
+    pub fn lock() -> Result<Originals> {
+        let path = Home::locate()?.run("setup.lock");
+        let turn = lock::claim(&path, Patience::Until(Deadline::after_ms(30_000)))
+            .map_err(cannot("lock", &path))?
+            .ok_or_else(|| ERROR.error("Another install is running. Try again when it ends."))?;
+        Ok(Originals { _turn: Some(turn), ..Originals::peek()? })
+    }
+
+    pub fn get(&self, file: &Path) -> Original {
+        match self.record(file).and_then(|it| it.get("backup")) {
+            Some(Json::Null) => Original::Absent,
+            Some(Json::String(backup)) => super::read(backup.as_ref())
+                .ok()
+                .flatten()
+                .map_or(Original::Unknown, Original::Text),
+            _ => Original::Unknown,
+        }
+    }
+
+    /// Whether something that we added since that backup may still be in the file.
+    pub fn is_open(&self, file: &Path) -> bool {
+        self.record(file).and_then(|it| it.get("open")?.as_bool()).unwrap_or(false)
+    }
+
+    pub fn remember(&mut self, file: &Path, backup: Option<&Path>) -> Result<()> {
+        self.save(file, object! { "backup": backup, "open": true })
+    }
+
+    /// The record stays, so that a second `uninstall` still knows what is the user's.
+    pub fn close(&mut self, file: &Path) -> Result<()> {
+        let record = self.record(file).cloned();
+        record.map_or(Ok(()), |it| self.save(file, it.with("open", false)))
+    }
+
+    fn record(&self, file: &Path) -> Option<&Object> {
+        self.records.get(&file.to_string_lossy())?.as_object()
+    }
+
+    fn save(&mut self, file: &Path, record: Object) -> Result<()> {
+        self.records.set(file.to_string_lossy().into_owned(), record);
+        let text = Json::from(self.records.clone()).pretty() + "\n";
+        files::replace_private(&self.path, text.as_bytes()).map_err(cannot("write", &self.path))
+    }
+}

@@ -1,0 +1,129 @@
+//! The skill's text, and the directory to which the agents' links point.
+//!
+//! That is the packaged skill beside our `bin`. Where there is none, as after `cargo install`, it
+//! is a copy of the embedded text, rewritten whenever this program finds it out of date.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{cannot, is_same_file, programs};
+use crate::error::Result;
+use crate::program::TMT;
+use crate::store::Home;
+use crate::sys::files;
+
+pub const NAME: &str = "tmux-team";
+const SKILL: &str = include_str!("../../skills/tmux-team/SKILL.md");
+
+macro_rules! topics {
+    ($($name:literal),*) => {
+        /// The files under `references/`.
+        pub const TOPICS: &[&str] = &[$($name),*];
+        const REFERENCES: &[&str] =
+            &[$(include_str!(concat!("../../skills/tmux-team/references/", $name, ".md"))),*];
+    };
+}
+topics!("panes");
+
+pub fn text() -> Cow<'static, str> {
+    spelled_as(TMT, SKILL)
+}
+
+pub fn topic(name: &str) -> Option<Cow<'static, str>> {
+    let (_, text) = TOPICS.iter().zip(REFERENCES).find(|(it, _)| it.eq_ignore_ascii_case(name))?;
+    Some(spelled_as(TMT, text))
+}
+
+/// Renames the command, but not `<tmt-reply>`, `tmt.db` and their like.
+fn spelled_as(program: &str, text: &'static str) -> Cow<'static, str> {
+    if program == "tmt" {
+        return text.into();
+    }
+    let mut pieces = text.split("tmt");
+    let mut spelled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let starts = !spelled.ends_with(|c: char| c.is_alphanumeric() || "</.@_-".contains(c));
+        let ends = !piece.trim_start_matches('.').starts_with(char::is_alphanumeric);
+        spelled.push_str(if starts && ends { program } else { "tmt" });
+        spelled.push_str(piece);
+    }
+    spelled.into()
+}
+
+pub enum Source {
+    Packaged(PathBuf),
+    Copy(PathBuf),
+}
+
+impl Source {
+    /// Writes nothing.
+    pub fn locate() -> Result<Source> {
+        Ok(match packaged() {
+            Some(path) => Source::Packaged(path),
+            None => Source::Copy(Home::locate()?.path().join("skills").join(NAME)),
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        let (Source::Packaged(path) | Source::Copy(path)) = self;
+        path
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.stale_files().is_empty()
+    }
+
+    /// Makes the copy what this program holds. True if that changed anything.
+    pub fn provide(&self) -> Result<bool> {
+        let stale = self.stale_files();
+        for (path, text) in &stale {
+            files::replace_private(path, text.as_bytes()).map_err(cannot("write", path))?;
+        }
+        Ok(!stale.is_empty())
+    }
+
+    fn stale_files(&self) -> Vec<(PathBuf, Cow<'static, str>)> {
+        let Source::Copy(directory) = self else { return Vec::new() };
+        let references = TOPICS.iter().filter_map(|name| {
+            Some((directory.join(format!("references/{name}.md")), topic(name)?))
+        });
+        let wanted = references.chain([(directory.join("SKILL.md"), text())]);
+        wanted
+            .filter(|(path, text)| !fs::read(path).is_ok_and(|it| it == text.as_bytes()))
+            .collect()
+    }
+
+    /// The same, but only where the copy was made before.
+    pub fn refresh(&self) -> Result<bool> {
+        if self.path().exists() { self.provide() } else { Ok(false) }
+    }
+}
+
+/// `PREFIX/share/NAME`, given `PREFIX/bin/NAME`.
+pub fn data_beside(program: &Path) -> Option<PathBuf> {
+    Some(program.parent()?.parent()?.join("share").join(TMT))
+}
+
+fn packaged() -> Option<PathBuf> {
+    let beside = |program: PathBuf| Some(data_beside(&program)?.join("skills").join(NAME));
+    let real = beside(programs::own_path()).filter(|it| it.join("SKILL.md").is_file())?;
+    // Homebrew, Nix and Stow link each version's directory into one prefix that outlasts it.
+    let lasting = programs::on_path(TMT).and_then(beside).filter(|it| is_same_file(it, &real));
+    Some(lasting.unwrap_or(real))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_long_name_replaces_the_command_and_nothing_else() {
+        let text =
+            "tmt x; `tmt`, tmt. $(tmt a) <tmt-reply></tmt-reply> tmt.db /tmp/tmt-0 stmt tmt-x(1)";
+        assert_eq!(
+            spelled_as("long", text),
+            "long x; `long`, long. $(long a) <tmt-reply></tmt-reply> tmt.db /tmp/tmt-0 stmt long-x(1)"
+        );
+    }
+}
