@@ -1,0 +1,192 @@
+# make                  build target/release/tmt, and everything else that `make install` copies
+# make demo             one pane asks another, on a private tmux server
+# make test             the quick tests; also test-full, test-agents, test-install
+# make bench, stress    timings against their budgets; long runs under load
+# make install          also install-compat and uninstall; they take PREFIX, DESTDIR and those below
+# make dist, lint       a source tarball of HEAD; format, clippy and man page checks
+#
+# Switches for the build, which `make install` remembers:
+#   SYSTEM_SQLITE=1     link the system's SQLite, not the bundled one
+#   STATIC=1            link statically (Linux)
+#   LONG_NAME_ONLY=1    be `tmux-team` everywhere, where another program is called `tmt`
+#
+# RUSTFLAGS, CFLAGS, CARGO_TARGET_DIR and CARGO_BUILD_TARGET reach cargo as they are. The build runs
+# the new program to write its completions and skill: when cross-compiling, set RUNNER to an emulator.
+
+PREFIX ?= /usr/local
+prefix = $(PREFIX)
+exec_prefix = $(prefix)
+bindir = $(or $(BINDIR),$(exec_prefix)/bin)
+datarootdir = $(prefix)/share
+datadir = $(or $(DATADIR),$(datarootdir))
+mandir = $(or $(MANDIR),$(datarootdir)/man)
+docdir = $(or $(DOCDIR),$(datarootdir)/doc/$(name))
+bashcompdir = $(datadir)/bash-completion/completions
+zshcompdir = $(datadir)/zsh/site-functions
+fishcompdir = $(datadir)/fish/vendor_completions.d
+
+CARGO ?= cargo
+CARGOFLAGS ?= --locked
+INSTALL ?= install
+INSTALL_PROGRAM ?= $(INSTALL) -m 755
+INSTALL_DATA ?= $(INSTALL) -m 644
+
+on = $(filter-out 0,$($(1)))
+switches := $(strip $(foreach it,SYSTEM_SQLITE STATIC LONG_NAME_ONLY,$(if $(call on,$(it)),$(it)=1)))
+cargo_flags := $(strip $(CARGOFLAGS) $(if $(call on,SYSTEM_SQLITE),--no-default-features) \
+	$(if $(call on,LONG_NAME_ONLY),--features long-name-only))
+target := $(or $(CARGO_TARGET_DIR),target)
+binary := $(target)/$(if $(CARGO_BUILD_TARGET),$(CARGO_BUILD_TARGET)/)release/tmt
+package := $(target)/package-files
+version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+pages := $(notdir $(wildcard man/*.[1-9]))
+topics := $(basename $(notdir $(wildcard skills/tmux-team/references/*.md)))
+compat_names := tt ccmux tmux-talk
+need := tests/tools/need
+toolchain := $(firstword $(CARGO)) $(firstword $(CC))
+
+name_for = $(if $(filter LONG_NAME_ONLY=1,$(1)),tmux-team,tmt)
+built_switches = $(shell cat '$(package)/switches' 2>/dev/null)
+# The name of what is installed. Beside `tmt`, `tmux-team` is a link; alone, it is the program.
+installed_name = $(shell test "$$(readlink '$(DESTDIR)$(bindir)/tmux-team')" = tmt && echo tmt || echo tmux-team)
+# Tells our program from another of its name.
+is_ours = grep -qsF tmt.db
+
+.PHONY: all program demo test test-full test-agents test-install bench stress lint dist clean \
+	built install install-compat uninstall
+
+all: name = $(call name_for,$(switches))
+all: program
+	@rm -rf '$(package)'
+	@mkdir -p '$(package)/man' '$(package)/skill/references'
+	@cp '$(binary)' '$(package)/program'
+	@for shell in bash zsh fish; do \
+		$(RUNNER) '$(binary)' completion $$shell >'$(package)'/$$shell || exit; done
+	@$(RUNNER) '$(binary)' learn --skill >'$(package)/skill/SKILL.md'
+	@for topic in $(topics); do \
+		$(RUNNER) '$(binary)' learn $$topic >'$(package)'/skill/references/$$topic.md || exit; done
+	@for page in $(pages); do \
+		$(if $(call on,LONG_NAME_ONLY),sed -E -f man/long-name.sed,cat) man/$$page \
+			>'$(package)'/man/$(name)$${page#tmt} || exit; done
+	@echo '$(switches)' >'$(package)/switches'
+
+program:
+	@$(need) $(toolchain)
+ifeq ($(call on,STATIC),)
+	$(CARGO) build --release $(cargo_flags)
+else
+	$(CARGO) rustc --release $(cargo_flags) --bin tmt -- -C target-feature=+crt-static
+endif
+
+demo:
+	@$(need) $(toolchain) tmux
+	@$(MAKE) --no-print-directory all
+	@tests/tools/demo '$(binary)'
+
+test:
+	@$(need) $(toolchain) tmux
+	$(CARGO) test $(cargo_flags)
+
+test-full:
+	@$(need) $(toolchain) tmux python3 bash zsh fish strace
+	$(CARGO) build $(cargo_flags) --examples
+	$(CARGO) test $(cargo_flags) --test 'full_*' -- --ignored
+
+test-agents:
+	@$(need) $(toolchain) tmux python3 node npm
+	tests/agents/run
+
+test-install:
+	@$(need) $(toolchain) tmux git pkg-config dpkg-deb dpkg-shlibdeps lintian mandoc
+	tests/tools/test-install
+
+bench:
+	@$(need) $(toolchain) tmux
+	$(CARGO) build --release $(cargo_flags) --bins --examples
+	$(CARGO) bench $(cargo_flags) --bench bench
+
+stress:
+	@$(need) $(toolchain) tmux
+	$(CARGO) build --release $(cargo_flags) --bins --examples
+	$(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
+
+lint:
+	@$(need) $(toolchain) cargo-fmt cargo-clippy mandoc
+	$(CARGO) fmt --check
+	$(CARGO) clippy $(cargo_flags) --all-targets -- -D warnings
+	tests/tools/lint-man man
+
+dist:
+	@$(need) git
+	@git diff --quiet HEAD || echo 'The tarball holds HEAD, without your uncommitted changes.' >&2
+	@mkdir -p '$(target)'
+	git archive --prefix=tmt-$(version)/ -o '$(target)/tmt-$(version).tar.gz' HEAD
+
+clean:
+	$(CARGO) clean
+
+# Builds only what is missing or out of date, so that a packager's flags stay in force, and never
+# under sudo, which would leave root's files in the checkout.
+built:
+	@if test -f '$(package)/switches' \
+		&& test -z "$$(find Cargo.* src skills man -newer '$(package)/switches')" \
+		$(if $(switches),&& test '$(switches)' = '$(built_switches)'); then :; \
+	elif test -n "$$SUDO_USER$$DOAS_USER" && test "$$(id -u)" = 0; then \
+		echo 'Run `$(strip make $(or $(switches),$(built_switches)))` as yourself first: nothing is built as root.' >&2; exit 1; \
+	else $(MAKE) --no-print-directory all $(or $(switches),$(built_switches)); fi
+
+install: name = $(call name_for,$(built_switches))
+install: skill = $(DESTDIR)$(datadir)/$(name)/skills/tmux-team
+install: built
+	@for file in '$(DESTDIR)$(bindir)/$(name)' '$(DESTDIR)$(bindir)/tmux-team'; do \
+		test ! -e "$$file" || $(is_ours) "$$file" || { \
+			echo "$$file is another program. Remove it, choose another PREFIX, or leave the name tmt to it with LONG_NAME_ONLY=1." >&2; \
+			exit 1; }; done
+	@$(INSTALL) -d '$(DESTDIR)$(bindir)' '$(skill)/references' '$(DESTDIR)$(docdir)' \
+		'$(DESTDIR)$(bashcompdir)' '$(DESTDIR)$(zshcompdir)' '$(DESTDIR)$(fishcompdir)'
+	@rm -f '$(DESTDIR)$(bindir)/$(name)'
+	@$(INSTALL_PROGRAM) '$(package)/program' '$(DESTDIR)$(bindir)/$(name)'
+	@for page in '$(package)'/man/*; do directory='$(DESTDIR)$(mandir)'/man$${page##*.}; \
+		$(INSTALL) -d "$$directory" && $(INSTALL_DATA) "$$page" "$$directory" || exit; done
+	@$(INSTALL_DATA) '$(package)/skill/SKILL.md' '$(skill)'
+	@$(INSTALL_DATA) '$(package)'/skill/references/*.md '$(skill)/references'
+	@$(INSTALL_DATA) LICENSE '$(DESTDIR)$(docdir)'
+	@$(INSTALL_DATA) '$(package)/bash' '$(DESTDIR)$(bashcompdir)/$(name)'
+	@$(INSTALL_DATA) '$(package)/zsh' '$(DESTDIR)$(zshcompdir)/_$(name)'
+	@$(INSTALL_DATA) '$(package)/fish' '$(DESTDIR)$(fishcompdir)/$(name).fish'
+	@test $(name) = tmux-team || { ln -sf tmt '$(DESTDIR)$(bindir)/tmux-team' \
+		&& ln -sf tmt.1 '$(DESTDIR)$(mandir)/man1/tmux-team.1' \
+		&& ln -sf tmt '$(DESTDIR)$(bashcompdir)/tmux-team' \
+		&& ln -sf tmt.fish '$(DESTDIR)$(fishcompdir)/tmux-team.fish'; }
+ifeq ($(DESTDIR),)
+	@umask 022 && printf '%s\n' "$$(pwd)" $(built_switches) >'$(datadir)/$(name)/built-from'
+	@echo 'Installed $(bindir)/$(name). Next, `$(name) install` teaches your agents to use it.'
+	@case ":$$PATH:" in *':$(bindir):'*) ;; *) echo 'Put $(bindir) on your PATH first.';; esac
+endif
+
+install-compat: name = $(installed_name)
+install-compat: $(filter install,$(MAKECMDGOALS))
+	@$(is_ours) '$(DESTDIR)$(bindir)/$(name)' || { \
+		echo 'Nothing is installed in $(DESTDIR)$(bindir). Run `make install` first.' >&2; exit 1; }
+	@for other in $(compat_names); do link='$(DESTDIR)$(bindir)'/$$other; \
+		if test "$$(readlink "$$link")" = $(name); then :; \
+		elif test -e "$$link" || test -L "$$link"; then echo "Left $$link alone: it is another program." >&2; \
+		else ln -s $(name) "$$link" && echo "Linked $$link" || exit; fi; done
+
+uninstall: name = $(installed_name)
+uninstall:
+	@test ! -e '$(DESTDIR)$(bindir)/$(name)' || $(is_ours) '$(DESTDIR)$(bindir)/$(name)' || { \
+		echo '$(DESTDIR)$(bindir)/$(name) is another program, so nothing was removed.' >&2; exit 1; }
+	@for other in $(compat_names); do link='$(DESTDIR)$(bindir)'/$$other; \
+		test "$$(readlink "$$link")" != $(name) || rm "$$link" || exit; done
+	@for page in $(pages); do \
+		rm -f '$(DESTDIR)$(mandir)'/man$${page##*.}/$(name)$${page#tmt} || exit; done
+	@rm -rf '$(DESTDIR)$(datadir)/$(name)/skills/tmux-team'
+	@rm -f '$(DESTDIR)$(datadir)/$(name)/built-from' '$(DESTDIR)$(docdir)/LICENSE' \
+		'$(DESTDIR)$(zshcompdir)/_$(name)'
+	@rmdir '$(DESTDIR)$(datadir)/$(name)/skills' '$(DESTDIR)$(datadir)/$(name)' \
+		'$(DESTDIR)$(docdir)' 2>/dev/null || :
+	@for it in $(name) tmux-team; do rm -f '$(DESTDIR)$(mandir)'/man1/$$it.1 \
+		'$(DESTDIR)$(bashcompdir)'/$$it '$(DESTDIR)$(fishcompdir)'/$$it.fish \
+		'$(DESTDIR)$(bindir)'/$$it || exit; done
+	@echo 'Removed $(name) from $(DESTDIR)$(prefix).'
