@@ -147,7 +147,9 @@ fn candidates(search: &Search) -> Vec<Candidate> {
 fn head(path: &Path) -> Option<Head> {
     const WANTED: &[&str] = &["sessionId", "startTime", "kind"];
     let header = records::document(path, WANTED).ok()?;
-    let id = string(&header, &["sessionId"])?.to_owned();
+    // A Gemini that starts removes the empty log of another, which then goes on with no header.
+    let stem = file_name(path).strip_suffix(".jsonl").filter(|it| it.starts_with("session-"));
+    let id = string(&header, &["sessionId"]).or(stem)?.to_owned();
     let is_main = string(&header, &["kind"]).is_none_or(|kind| kind == "main");
     is_main.then(|| Head { id, created: moment(header.get("startTime")) })
 }

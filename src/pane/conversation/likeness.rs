@@ -22,12 +22,21 @@ pub struct Likeness {
 }
 
 /// A screen's letters and digits, from its last banner on.
-pub struct Shown(String);
+pub struct Shown {
+    letters: String,
+    has_banner: bool,
+}
 
 impl Shown {
     pub fn new(screen: &str, banners: &[&str]) -> Shown {
         let start = banners.iter().filter_map(|banner| screen.rfind(banner)).max();
-        Shown(letters(screen.get(start.unwrap_or(0)..).unwrap_or_default().chars()).collect())
+        let below = screen.get(start.unwrap_or(0)..).unwrap_or_default();
+        Shown { letters: letters(below.chars()).collect(), has_banner: start.is_some() }
+    }
+
+    /// Whether a conversation is in view from its start, and this is not it.
+    pub fn rules_out(&self, messages: &[Probes]) -> bool {
+        self.has_banner && !messages.is_empty() && compare(self, messages).0.messages == 0
     }
 }
 
@@ -55,7 +64,13 @@ fn letters(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
 
 /// Nothing unless the newest message is there. `messages` are newest first.
 pub fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
-    let mut above = shown.0.as_str();
+    let (likeness, bytes) = compare(shown, messages);
+    (bytes >= LEAST_BYTES).then_some(likeness)
+}
+
+/// With how much text it rests on.
+fn compare(shown: &Shown, messages: &[Probes]) -> (Likeness, usize) {
+    let mut above = shown.letters.as_str();
     let (mut count, mut missed, mut bytes) = (0, 0, 0);
     for Probes { ending, lines } in messages {
         let probes = || lines.iter().chain([ending]);
@@ -68,9 +83,9 @@ pub fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
         count += 1;
         missed += probes().count() - found.len();
         bytes += found.iter().map(|(_, length)| *length).max().unwrap_or(0);
-        above = above.get(..found.iter().map(|(at, _)| *at).max()?).unwrap_or_default();
+        above = above.get(..found.iter().map(|(at, _)| *at).max().unwrap_or(0)).unwrap_or_default();
     }
-    (bytes >= LEAST_BYTES).then_some(Likeness { messages: count, missed: Reverse(missed) })
+    (Likeness { messages: count, missed: Reverse(missed) }, bytes)
 }
 
 /// The conversations that a pane's screen favours, by their place in `own`. Those are left out that

@@ -77,6 +77,11 @@ fn titled<'a>(seat: &Seat, snapshot: &Snapshot, all: &'a [Candidate]) -> Option<
     (showing.count() == 1).then_some(only)
 }
 
+fn probes(candidate: &Candidate) -> Vec<Probes> {
+    let messages = candidate.transcript.messages().filter_map(|text| Probes::of(&text));
+    messages.take(likeness::MOST_MESSAGES).collect()
+}
+
 /// A pane and its rivals: the other agents of its kind in its directory whose conversation is just
 /// as unknown.
 struct Scene<'a> {
@@ -132,10 +137,6 @@ impl<'a> Scene<'a> {
             let texts = shots.into_iter().map(|shot| shot.map(|it| it.text).unwrap_or_default());
             self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
         }
-        let probes = |it: &Candidate| {
-            let messages = it.transcript.messages().filter_map(|text| Probes::of(&text));
-            messages.take(likeness::MOST_MESSAGES).collect::<Vec<_>>()
-        };
         let probes: Vec<_> = candidates.iter().map(probes).collect();
         let row = |(seat, shown): (&Seat, &Shown)| {
             // A title that names some of them rules out the rest.
@@ -164,6 +165,9 @@ impl<'a> Scene<'a> {
             return Ok(Some(own));
         }
         let table = self.likenesses(candidates)?;
+        if self.screens.first().is_some_and(|screen| screen.rules_out(&probes(own))) {
+            return Ok(None);
+        }
         let shown_elsewhere: Vec<usize> =
             table.iter().skip(1).flat_map(|row| likeness::best(row)).collect();
         let stands_against = |(n, other): (usize, &Candidate)| match shown_elsewhere.contains(&n) {
