@@ -7,6 +7,7 @@ use crate::identity::Roster;
 use crate::mux::tmux::{Capture, Detail};
 use crate::object;
 use crate::output::Output;
+use crate::pane::queue;
 use crate::relay::excerpt::{Excerpt, MOST_TURNS};
 use crate::relay::{CCMUX, NO_TRANSCRIPT, Session};
 use crate::store::Store;
@@ -37,10 +38,12 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
     let store = Store::locate()?;
     let roster = Roster::take_with_capture(&store, Detail::Basic, reference, SCREEN)?;
+    // Someone who looks for an answer may be waiting on a handoff whose helper has died.
+    queue::revive(&store);
     let session = Session::find(&roster, reference, args.program)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
     let (source, excerpt) = match session.excerpt(turns) {
-        Ok(excerpt) => ("transcript", excerpt),
+        Ok((_, excerpt)) => ("transcript", excerpt),
         Err(why) => {
             let screen = Excerpt::of_screen(&roster.shot(session.pane(), SCREEN)?.text);
             let screen = screen.ok_or_else(|| {

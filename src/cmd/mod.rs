@@ -81,9 +81,12 @@ pub static WATCHING: Group = Group {
     commands: &[&panes::PANES, &idle::IDLE, &wait::WAIT, &check::CHECK, &queue::QUEUE],
 };
 
+pub mod handoff;
 pub mod last;
+pub mod type_text;
 
-pub static RELAYING: Group = Group { title: "Relay", commands: &[&last::LAST] };
+pub static RELAYING: Group =
+    Group { title: "Relay", commands: &[&last::LAST, &handoff::HANDOFF, &type_text::TYPE] };
 
 pub static ROOMS: Group = Group { title: "Take turns", commands: &[] };
 

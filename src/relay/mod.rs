@@ -1,10 +1,12 @@
 //! Relay: reading an agent's last answer, and handing it to another without holding it.
 
 pub mod excerpt;
+pub mod handoff;
 pub mod message;
 mod session;
+pub mod spawn;
 
-pub use session::Session;
+pub use session::{Session, resolve};
 
 use crate::error::Code;
 

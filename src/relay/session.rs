@@ -11,6 +11,14 @@ use crate::object;
 use crate::pane::conversation::{Conversation, Seat};
 use crate::pane::nearest::Resolved;
 
+/// `program` is the tool whose order of references applies.
+pub fn resolve<'a>(roster: &'a Roster, reference: &str, program: &str) -> Result<Resolved<'a>> {
+    match program {
+        CCMUX => roster.resolve_nearest_first(reference),
+        _ => roster.resolve_nearest(reference),
+    }
+}
+
 pub struct Session<'a> {
     /// The conversation's id where that is known, and otherwise another that names the pane.
     pub id: String,
@@ -21,12 +29,8 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `program` is the tool whose order of references applies.
     pub fn find(roster: &'a Roster, reference: &str, program: &str) -> Result<Session<'a>> {
-        let resolved = match program {
-            CCMUX => roster.resolve_nearest_first(reference)?,
-            _ => roster.resolve_nearest(reference)?,
-        };
+        let resolved = resolve(roster, reference, program)?;
         let (pane, seat) = (resolved.pane, Seat::of(resolved.pane));
         let conversation = seat.map(|it| it.conversation(&roster.snapshot, roster.store));
         let conversation = conversation.transpose()?.flatten();
@@ -49,14 +53,23 @@ impl<'a> Session<'a> {
     }
 
     /// Its last turns. The error is a clause that says why there are none.
-    pub fn excerpt(&self, turns: usize) -> Result<Excerpt, String> {
+    pub fn excerpt(&self, turns: usize) -> Result<(Seat<'a>, Excerpt), String> {
         let pane = self.pane().id();
-        let agent = self.agent().ok_or_else(|| format!("no known agent runs in {pane}"))?.name;
+        let seat = self.seat.ok_or_else(|| format!("no known agent runs in {pane}"))?;
+        let agent = seat.running.agent.name;
         let conversation = self.conversation.as_ref().ok_or_else(|| {
             format!("nothing shows which conversation {agent} in {pane} is in, if any")
         })?;
         let excerpt = conversation.transcript.as_ref().and_then(|it| Excerpt::of(it, turns));
-        excerpt.ok_or_else(|| format!("the transcript of {agent} in {pane} has no answer yet"))
+        excerpt
+            .map(|it| (seat, it))
+            .ok_or_else(|| format!("the transcript of {agent} in {pane} has no answer yet"))
+    }
+
+    pub fn to_json(&self, program: &str) -> Object {
+        let mut keys = self.id_json();
+        keys.extend(self.origin_json(program));
+        keys
     }
 
     pub fn id_json(&self) -> Object {

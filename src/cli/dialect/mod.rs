@@ -1,6 +1,7 @@
 //! The spellings of the tools that we replace, chosen by the name that we were started under.
 //! Each is a table of its own over the same commands, never a second implementation.
 
+mod ccmux;
 mod tmux_talk;
 
 use std::ffi::OsStr;
@@ -20,7 +21,7 @@ pub struct Dialect {
     pub report: fn(&mut Output, &Error),
 }
 
-static OTHERS: &[&Dialect] = &[&tmux_talk::DIALECT];
+static OTHERS: &[&Dialect] = &[&ccmux::DIALECT, &tmux_talk::DIALECT];
 
 pub fn named(started_as: &OsStr) -> Option<&'static Dialect> {
     let name = Path::new(started_as).file_name()?;

@@ -1,0 +1,85 @@
+//! ccmux's `last`, `handoff` and `send`: our commands, with its names and its way of failing.
+
+use super::Dialect;
+use crate::cmd::table::{Command, Group};
+use crate::cmd::{Args, handoff, last, type_text};
+use crate::error::{ERROR, Error, Result, USAGE_ERROR};
+use crate::identity::NAME_NOT_FOUND;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::pane::PANE_NOT_FOUND;
+use crate::relay::{CCMUX, NO_TRANSCRIPT};
+
+pub static DIALECT: Dialect = Dialect {
+    program: CCMUX,
+    summary: "Reads and relays the answers of coding agents in tmux panes",
+    groups: &[&Group { title: "Commands", commands: &[&LAST, &HANDOFF, &SEND] }],
+    leading: &[],
+    report,
+};
+
+static LAST: Command = Command { run: Some(run_last), ..last::LAST_ENTRY };
+static HANDOFF: Command = Command { run: Some(run_handoff), ..handoff::HANDOFF_ENTRY };
+static SEND: Command = Command { name: "send", run: Some(run_send), ..type_text::TYPE_ENTRY };
+
+fn run_last(args: &Args, out: &mut Output) -> Result<()> {
+    check_turns(args)?;
+    last::run(args, out).map_err(|error| match error.code {
+        NO_TRANSCRIPT => {
+            reworded(error, "Session has no readable transcript and its pane is empty")
+        }
+        _ if is_not_found(&error) => reworded(error, "Session not found"),
+        _ => error,
+    })
+}
+
+fn run_send(args: &Args, out: &mut Output) -> Result<()> {
+    let reference = args.operand(0)?;
+    type_text::run(args, out).map_err(|error| match is_not_found(&error) {
+        true => reworded(error, format!("Session not found: {reference}")),
+        false => error,
+    })
+}
+
+/// Of all its errors, only a handoff's refusals are documents under `--json`.
+fn run_handoff(args: &Args, out: &mut Output) -> Result<()> {
+    check_turns(args)?;
+    let Err(error) = handoff::run(args, out) else { return Ok(()) };
+    let detail = |key| error.details.get(key).cloned();
+    let message = match error.details.get("end").and_then(Json::as_str) {
+        Some(end) if is_not_found(&error) => {
+            format!("Session not found for '{end}': {}", args.operand(usize::from(end == "to"))?)
+        }
+        _ => error.message.clone(),
+    };
+    if !out.json || error.code == USAGE_ERROR {
+        return Err(reworded(error, message));
+    }
+    let mut refusal: Object = object! { "error": message }
+        .with_some("reason", detail("reason"))
+        .with_some("end", detail("end"))
+        .with_some("candidates", detail("candidates"));
+    refusal.extend(error.context.clone());
+    out.document(refusal);
+    out.status = 1;
+    Ok(())
+}
+
+fn check_turns(args: &Args) -> Result<()> {
+    last::turns(args).map(drop).map_err(|_| ERROR.error("Invalid --turns value (expected 1-20)"))
+}
+
+fn is_not_found(error: &Error) -> bool {
+    [NAME_NOT_FOUND, PANE_NOT_FOUND].contains(&error.code)
+        && error.details.get("candidates").is_none()
+}
+
+fn reworded(error: Error, message: impl Into<String>) -> Error {
+    error.code.error(message)
+}
+
+fn report(out: &mut Output, error: &Error) {
+    out.status = 1;
+    out.stderr_line(&error.message);
+}

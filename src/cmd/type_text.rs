@@ -1,0 +1,71 @@
+//! `type`: keystrokes into a pane, with no look at what it is doing.
+
+use super::Args;
+use super::body::{FILE, Rules, STDIN, Source};
+use super::last::REFERENCE;
+use super::table::{Command, Operand, Opt};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::identity::Roster;
+use crate::mux::tmux::Detail;
+use crate::object;
+use crate::output::Output;
+use crate::pane::delivery::{self, Care, Policy, Submit};
+use crate::pane::queue;
+use crate::relay::message::MOST_CHARS;
+use crate::relay::{self, CCMUX};
+use crate::store::Store;
+
+const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
+
+static NO_ENTER: Opt = Opt::flag("no-enter", "Do not press Enter after the text");
+
+pub const TYPE_ENTRY: Command = Command {
+    name: "type",
+    summary: "Type into a pane with no checks, even over a dialog or a draft",
+    operands: &[REFERENCE, Operand::optional("TEXT")],
+    options: &[&STDIN, &FILE, &NO_ENTER],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+pub static TYPE: Command = TYPE_ENTRY;
+
+pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let reference = args.operand(0)?;
+    let text = relay::stripped(&Source::choose(args, args.raw_operand(1), &TEXT)?.read(&TEXT)?);
+    let chars = relay::chars(&text);
+    if chars == 0 {
+        let message = "The text is empty, or only control characters. Give something to type.";
+        return Err(TEXT.invalid.error(message));
+    }
+    if chars > MOST_CHARS {
+        let message = format!("The text is over {MOST_CHARS} characters. Send it in parts.");
+        return Err(TEXT.too_large.error(message));
+    }
+    let store = Store::locate()?;
+    let delay = Settings::load(store.home())?.paste_enter_delay();
+    let roster = Roster::take(&store, Detail::Basic)?;
+    queue::revive(&store);
+    let target = relay::resolve(&roster, reference, args.program)?;
+    let pane = target.pane.id();
+    target.echo(pane).into_iter().for_each(|line| out.stderr_line(line));
+
+    let enter = !args.has(&NO_ENTER);
+    let submit = if enter { Submit::After(delay) } else { Submit::Never };
+    let policy = Policy { care: Care::Raw, submit };
+    let sent = delivery::send(store.home(), &roster.recipient(target.pane), &text, policy)?;
+    sent.warnings.iter().for_each(|warning| out.warn(warning));
+    let document = object! {
+        "status": "typed",
+        "paneId": pane,
+        "chars": chars,
+        "enter": enter,
+        "resolution": target.to_json(),
+    };
+    out.either(document, |out| match args.program {
+        CCMUX => out.line(format!("Sent to session: {reference}")),
+        _ => out.success(format!("Typed into {}", roster.label(target.pane))),
+    });
+    Ok(())
+}
