@@ -88,7 +88,9 @@ pub mod type_text;
 pub static RELAYING: Group =
     Group { title: "Relay", commands: &[&last::LAST, &handoff::HANDOFF, &type_text::TYPE] };
 
-pub static ROOMS: Group = Group { title: "Take turns", commands: &[] };
+pub mod room;
+
+pub static ROOMS: Group = Group { title: "Take turns", commands: &[&room::ROOM] };
 
 pub static PAIRING: Group = Group { title: "Pair", commands: &[] };
 

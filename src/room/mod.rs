@@ -1,1 +1,53 @@
-//! The room layer.
+//! Rooms: one writer at a time on a checkout, and one stream of events for those who share it.
+//!
+//! A command finds its room ([`locate`]) and its member ([`caller`]), then reads or changes a
+//! [`Scene`]: the room and its members inside one transaction. A change commits, rings the waits
+//! that it concerns, and then [`wake`]s the members that are not waiting. The rules of the turn are
+//! in [`turn`]; [`stick`] applies them, [`wait`] blocks on them, and a [`guardian`] keeps a lease.
+
+pub mod address;
+pub mod attachment;
+pub mod caller;
+pub mod checkout;
+pub mod codes;
+pub mod declaration;
+pub mod event;
+pub mod guardian;
+pub mod handoff;
+pub mod hooks;
+pub mod locate;
+pub mod member;
+pub mod membership;
+pub mod message;
+pub mod notes;
+pub mod origin;
+pub mod policy;
+mod record;
+mod retention;
+mod scene;
+pub mod stick;
+pub mod summary;
+pub mod turn;
+pub mod visit;
+pub mod wait;
+pub mod wake;
+
+pub use caller::Caller;
+pub use event::Event;
+pub use locate::Locator;
+pub use member::Member;
+pub use record::Room;
+pub use scene::{Scene, Which};
+
+/// The name under which we take talking-stick's spelling.
+pub const TT: &str = "tt";
+
+/// What precedes a verb, for a program that was started under this name.
+pub fn program(started_as: &str) -> String {
+    if started_as == TT { TT.into() } else { format!("{started_as} room") }
+}
+
+/// A command about rooms as a whole, such as `list --all`, which `tt` too spells with `room`.
+pub fn spell(program: &str, rest: &str) -> String {
+    if program == TT { format!("{TT} room {rest}") } else { format!("{program} {rest}") }
+}

@@ -2,12 +2,14 @@
 
 pub mod clock;
 pub mod files;
+pub mod host;
 pub mod input;
 pub mod lock;
 pub mod poll;
 pub mod process_table;
 pub mod random;
 pub mod signals;
+pub mod socket;
 pub mod spawn;
 pub mod stdio;
 pub mod terminal;

@@ -2,6 +2,7 @@
 
 pub mod duration;
 pub mod harmless;
+pub mod sha256;
 pub mod suggest;
 pub mod timestamp;
 pub mod unicode;

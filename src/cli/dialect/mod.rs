@@ -3,6 +3,7 @@
 
 mod ccmux;
 mod tmux_talk;
+mod tt;
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -21,7 +22,7 @@ pub struct Dialect {
     pub report: fn(&mut Output, &Error),
 }
 
-static OTHERS: &[&Dialect] = &[&ccmux::DIALECT, &tmux_talk::DIALECT];
+static OTHERS: &[&Dialect] = &[&ccmux::DIALECT, &tmux_talk::DIALECT, &tt::DIALECT];
 
 pub fn named(started_as: &OsStr) -> Option<&'static Dialect> {
     let name = Path::new(started_as).file_name()?;

@@ -1,0 +1,168 @@
+//! What every room verb starts from: the store, the caller, the room's whereabouts and the format.
+
+use std::path::Path;
+
+use crate::cmd::Args;
+use crate::cmd::args::usage;
+use crate::cmd::body::{Rules, Source};
+use crate::cmd::table::{self, Command, Complete, Operand, Opt};
+use crate::error::Result;
+use crate::identity::{binding, name};
+use crate::json::Object;
+use crate::mux::tmux::Endpoint;
+use crate::output::Output;
+use crate::room::caller::variable;
+use crate::room::checkout::Checkout;
+use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
+use crate::room::policy::{self, within};
+use crate::room::{self, Caller, Event, Locator, Room, Scene, TT, wake};
+use crate::store::{Store, Tx};
+use crate::text::{MAX_SAFE_INTEGER, parse_digits};
+
+pub static IN: Opt = Opt::value("in", "ROOM", "Use this room: an id, a path, a name or `root`");
+pub static AGENT: Opt = Opt::value("agent", "ID", "Act as this member");
+pub static TEXT: Opt = Opt::flag("text", "Print text, even for an agent");
+pub static COMMON: &[&Opt] = &[&IN, &AGENT, &TEXT];
+
+pub static PATH: Opt =
+    Opt::value("path", "DIR", "Use this directory's room").completing(Complete::Directory);
+pub static AFTER: Opt = Opt::value("after", "SEQ", "Start after this event");
+pub static LIMIT: Opt = Opt::value("limit", "N", "Show at most this many");
+pub static ALL: Opt = Opt::flag("all", "Include what is from before the last day of activity");
+pub const DIRECTORY: Operand = Operand::optional("PATH").completing(Complete::Directory);
+
+/// The defaults of a verb that takes a directory and no options of its own.
+pub const VERB: Command = Command { operands: &[DIRECTORY], options: COMMON, ..Command::BLANK };
+
+pub const MESSAGE: Rules = Rules {
+    noun: "message",
+    limit: policy::MESSAGE_BYTES,
+    invalid: INVALID_BODY,
+    too_large: MESSAGE_TOO_LARGE,
+    unreadable: INVALID_INPUT,
+    timed_out: INVALID_INPUT,
+};
+
+pub struct Context {
+    pub store: Store,
+    pub caller: Caller,
+    pub locator: Locator,
+    pub verbose: bool,
+}
+
+impl Context {
+    /// For a verb whose operand with this index is a directory; `--path` stands in for one.
+    pub fn new(args: &Args, out: &mut Output, directory: Option<usize>) -> Result<Context> {
+        let caller = caller(args, out)?;
+        let path = directory.and_then(|index| args.raw_operand(index)).map(Path::new);
+        let locator = Locator {
+            checkout: Checkout::of(path.or(args.path(&PATH)))?,
+            selector: args.text(&IN)?.map(String::from).or_else(|| variable("TT_ROOM")),
+            program: room::program(args.program),
+        };
+        Ok(Context { store: Store::locate()?, caller, locator, verbose: args.has(&table::VERBOSE) })
+    }
+
+    /// Reads the room. Any command is a sign of life, and a chance for wakes that are still due.
+    pub fn view<T>(&self, work: impl FnOnce(&Scene) -> Result<T>) -> Result<T> {
+        let (value, is_stale, is_due) = Scene::view(&self.store, &self.locator, |scene| {
+            let me = scene.member(&self.caller.id);
+            let is_stale = me.is_some_and(|me| !within(policy::MINUTE, me.last_seen_at, scene.now));
+            Ok((work(scene)?, is_stale, scene.members.iter().any(|it| it.wake.is_due())))
+        })?;
+        if is_stale && self.store.is_writable() {
+            let _ =
+                Scene::change(&self.store, &self.locator, |it| it.act_as(&self.caller).map(drop));
+        } else if is_due {
+            let _ = wake::retry(&self.store, &self.locator);
+        }
+        Ok(value)
+    }
+
+    /// As [`Context::view`], having first checked whether whoever has the turn is provably gone.
+    pub fn view_closely<T>(&self, work: impl FnOnce(&Scene) -> Result<T>) -> Result<T> {
+        let dead = self.dead_holder()?;
+        self.store.read(|tx| {
+            let mut scene = Scene::load(tx, self.store.home(), self.locator.room(tx)?)?;
+            scene.dead = dead;
+            work(&scene)
+        })
+    }
+
+    pub fn dead_holder(&self) -> Result<Option<room::Member>> {
+        let involved = self.view(|scene| Ok(scene.involved().cloned()))?;
+        Ok(involved.filter(|it| it.id != self.caller.id && it.origin.is_proven_gone()))
+    }
+
+    /// A command of ours as the caller should type it, for this same room.
+    pub fn command(&self, words: &str) -> String {
+        let place = self.locator.selector.as_deref().map(crate::text::shell_word);
+        let place = place.map(|room| format!(" --in {room}")).unwrap_or_default();
+        format!("{} {words}{place}", self.locator.program)
+    }
+
+    pub fn event_text(&self, event: &Event) -> String {
+        wake::envelope::entry(event, &self.caller.id, &self.locator.program)
+    }
+
+    /// An event inside a result, less what the result itself already says.
+    pub fn nested(&self, event: &Event, room: &Room, outer: &Object) -> Object {
+        let mut json = event.to_json(room);
+        for key in ["room_id", "turn_id", "handoff"] {
+            if !self.verbose && json.get(key) == outer.get(key) {
+                json.remove(key);
+            }
+        }
+        json
+    }
+}
+
+/// Who is calling. Under the name `tt`, an agent is answered in JSON unless it asks for text.
+pub fn caller(args: &Args, out: &mut Output) -> Result<Caller> {
+    args.exclusive(&table::JSON, &TEXT)?;
+    let caller = Caller::identify(args.text(&AGENT)?)?;
+    out.json |= args.program == TT && !args.has(&TEXT) && caller.is_in_harness();
+    Ok(caller)
+}
+
+/// A name counts only where its binding and the member's own verified pane agree, so this needs
+/// no call to tmux.
+pub fn pane_of(tx: &Tx, text: &str) -> Result<Option<Endpoint>> {
+    let canonical = name::canonical(text);
+    let found = binding::all(tx)?.into_iter().find(|it| it.identity.canonical == canonical);
+    Ok(found.map(|binding| binding.endpoint))
+}
+
+/// The operands from this one on, or `--file`, or `--stdin`.
+pub fn body(args: &Args, first: usize, rules: &Rules) -> Result<String> {
+    Source::choose(args, args.words_from(first), rules)?.read(rules)
+}
+
+pub fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {
+    let parse = |text: &str| {
+        parse_digits(text).ok_or_else(|| {
+            INVALID_CURSOR
+                .error(format!("--{} takes an event's number, not '{text}'.", option.long))
+        })
+    };
+    args.text(option)?.map(parse).transpose()
+}
+
+/// `--limit`, held to the most that one result may have.
+pub fn limit(args: &Args, default: usize, most: usize) -> Result<usize> {
+    let given = args.count(&LIMIT, 1..=MAX_SAFE_INTEGER)?;
+    Ok(given.map_or(default, |count| usize::try_from(count).unwrap_or(most).min(most)))
+}
+
+/// A reason is shown in every reader's events, so it has the limit of a message.
+pub fn reason<'a>(args: &'a Args, option: &Opt) -> Result<Option<&'a str>> {
+    match args.text(option)? {
+        Some(text) if text.len() > policy::MESSAGE_BYTES => Err(usage("--reason is over 64 KiB.")),
+        text => Ok(text),
+    }
+}
+
+/// `hidden.<kind>.older_count`, where anything is hidden.
+pub fn hidden(kind: &'static str, count: i64) -> Option<Object> {
+    (count > 0).then(|| Object::new().with(kind, crate::object! { "older_count": count }))
+}

@@ -1,0 +1,173 @@
+//! `events` and `msg recv`: reading the stream, for people and tools. Neither moves a cursor.
+
+use super::context::{self, AFTER, AGENT, ALL, Context, IN, LIMIT, TEXT, VERB};
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Opt};
+use crate::error::Result;
+use crate::json::Json;
+use crate::object;
+use crate::output::Output;
+use crate::room::codes::{INVALID_EVENT_TYPE_FILTER, UNKNOWN_TARGET};
+use crate::room::event::{self, Event, Kind};
+use crate::room::{Room, Scene, address};
+use crate::store::doorbell::{Doorbell, Wake};
+use crate::sys::clock::Deadline;
+use crate::sys::signals;
+
+pub static WAIT: Opt = Opt::flag("wait", "Wait for the next ones, print them and end");
+pub static FOLLOW: Opt = Opt::flag("follow", "Print each as it comes");
+pub static TIMEOUT: Opt =
+    Opt::value("timeout", "TIME", "Stop waiting or following after this long");
+pub static FROM: Opt = Opt::value("from", "MEMBER", "Only those from this member");
+pub static TARGET: Opt =
+    Opt::value("target", "WHOM", "Only those for `self`, for a member, or for `any`");
+static EVENT: Opt = Opt::value("event", "TYPES", "Only these types, separated by commas");
+
+pub static EVENTS: Command = Command {
+    name: "events",
+    summary: "Print the room's events",
+    options: &[&ALL, &AFTER, &LIMIT, &WAIT, &FOLLOW, &TIMEOUT, &EVENT, &TARGET, &IN, &AGENT, &TEXT],
+    run: Some(events),
+    ..VERB
+};
+
+struct Filter {
+    kinds: Vec<Kind>,
+    from: Option<String>,
+    target: Option<String>,
+}
+
+impl Filter {
+    fn new(
+        args: &Args,
+        context: &Context,
+        scene: &Scene,
+        kinds: Vec<Kind>,
+        target: &str,
+    ) -> Result<Filter> {
+        let me = &context.caller.id;
+        // A whole id may be that of a member who has left.
+        let member =
+            |name: &str| match address::member(scene, me, name, context::pane_of, UNKNOWN_TARGET) {
+                Err(_) if name.contains(':') => Ok(name.to_owned()),
+                found => found.map(|member| member.id.clone()),
+            };
+        let target = match args.text(&TARGET)?.unwrap_or(target) {
+            "any" => None,
+            "self" => Some(me.clone()),
+            name => Some(member(name)?),
+        };
+        Ok(Filter { kinds, target, from: args.text(&FROM)?.map(member).transpose()? })
+    }
+
+    fn admits(&self, event: &Event) -> bool {
+        let is_for =
+            |id: &String| event.concerns(id) || (event.kind != Kind::Message && event.involves(id));
+        (self.kinds.is_empty() || self.kinds.contains(&event.kind))
+            && self.from.as_ref().is_none_or(|id| event.is_from(id))
+            && self.target.as_ref().is_none_or(is_for)
+    }
+}
+
+fn kinds(args: &Args) -> Result<Vec<Kind>> {
+    let kind = |word: &str| {
+        Kind::from_word(word.trim()).ok_or_else(|| {
+            INVALID_EVENT_TYPE_FILTER.error(format!(
+                "There is no event type '{word}'. There are join, leave, claim, release, pass, takeover, \
+                 kick, reservation_expired, session_superseded, close and message_sent."
+            ))
+        })
+    };
+    args.text(&EVENT)?.into_iter().flat_map(|list| list.split(',')).map(kind).collect()
+}
+
+fn events(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, Some(0))?;
+    if args.has(&WAIT) || args.has(&FOLLOW) {
+        return stream(args, out, &context, kinds(args)?);
+    }
+    let after = context::cursor(args, &AFTER)?;
+    let limit = context::limit(args, if after.is_some() { 100 } else { 50 }, 500)?;
+    let (room, events, older) = context.view(|scene| {
+        let (tx, room) = (scene.tx, &scene.room);
+        let filter = Filter::new(args, &context, scene, kinds(args)?, "any")?;
+        let mut events = match after {
+            Some(after) => event::matching(tx, room, after, limit, &|it| filter.admits(it))?,
+            None => event::latest(tx, room, i64::MAX, limit, &|it| filter.admits(it))?,
+        };
+        let hides = after.is_none() && !args.has(&ALL);
+        let older = events.extract_if(.., |it| hides && it.created_at < room.horizon()).count();
+        Ok((room.clone(), events, older))
+    })?;
+    let listed = Json::array(events.iter().map(|event| event.to_json(&room)));
+    let document =
+        object! { "events": listed }.with_some("hidden", context::hidden("events", older as i64));
+    out.either(document, |out| {
+        events.iter().for_each(|event| out.line(context.event_text(event)));
+        if older > 0 {
+            out.note(format!("{older} older events are hidden; --all shows them"));
+        }
+    });
+    Ok(())
+}
+
+pub fn receive(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, None)?;
+    stream(args, out, &context, vec![Kind::Message])
+}
+
+/// One event a line. With neither `--wait` nor `--follow`, it prints what is there and ends.
+fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) -> Result<()> {
+    args.exclusive(&WAIT, &FOLLOW)?;
+    let (follows, waits) = (args.has(&FOLLOW), args.has(&FOLLOW) || args.has(&WAIT));
+    let deadline = args.duration(&TIMEOUT)?.map_or(Deadline::Never, Deadline::after);
+    let (after, page) = (context::cursor(args, &AFTER)?, context::limit(args, 100, 500)?);
+    let (room, filter, mut cursor) = context.view(|scene| {
+        let (tx, room) = (scene.tx, &scene.room);
+        let unread =
+            if waits { None } else { event::unread(tx, room, &context.caller.id, 1)?.pop() };
+        let start = after
+            .or(unread.map(|first| first.seq - 1))
+            .map_or_else(|| event::head(tx, room), Ok)?;
+        Ok((room.clone(), Filter::new(args, context, scene, kinds, "self")?, start))
+    })?;
+    signals::catch();
+    let bell =
+        waits.then(|| Doorbell::register(context.store.home(), &[room.topic()])).transpose()?;
+    loop {
+        let (events, is_open) = read_on(context, &room, &mut cursor, page, &filter)?;
+        for event in &events {
+            match out.json {
+                true => out.exact(&(Json::from(event.to_json(&room)).compact() + "\n")),
+                false => out.line(context.event_text(event)),
+            }
+        }
+        // A reader that has had enough, as `head` has, ends the stream.
+        let is_done = out.flush().is_err() || !is_open || (!follows && !events.is_empty());
+        let Some(bell) = bell.as_ref().filter(|_| !is_done) else { break };
+        if events.len() < page && bell.wait(deadline) != Wake::Look {
+            break;
+        }
+    }
+    if follows {
+        out.stderr_line(format!("cursor_event_seq={cursor}"));
+    }
+    Ok(())
+}
+
+fn read_on(
+    context: &Context,
+    room: &Room,
+    cursor: &mut i64,
+    page: usize,
+    filter: &Filter,
+) -> Result<(Vec<Event>, bool)> {
+    context.store.read(|tx| {
+        let Some(room) = room.reload(tx)? else { return Ok((Vec::new(), false)) };
+        let events = event::matching(tx, &room, *cursor, page, &|event| filter.admits(event))?;
+        let reached =
+            events.get(page - 1).map_or_else(|| event::head(tx, &room), |last| Ok(last.seq))?;
+        *cursor = reached.max(*cursor);
+        Ok((events, !room.closed))
+    })
+}

@@ -1,0 +1,96 @@
+//! `release`, `pass` and `assign`: giving the turn up, with a handoff.
+
+use super::context::{self, AGENT, Context, DIRECTORY, IN, MESSAGE, TEXT, VERB};
+use crate::cmd::Args;
+use crate::cmd::args::usage;
+use crate::cmd::body::{FILE, Rules, STDIN, Source};
+use crate::cmd::table::{Command, Operand, Opt};
+use crate::error::Result;
+use crate::json::Json;
+use crate::output::Output;
+use crate::room::codes::INVALID_HANDOFF;
+use crate::room::handoff::Handoff;
+use crate::room::stick::{self, Assignment};
+use crate::room::{Scene, policy};
+use crate::text::decode_file;
+
+const HANDOFF: Rules = Rules {
+    noun: "handoff",
+    limit: policy::HANDOFF_BYTES,
+    invalid: INVALID_HANDOFF,
+    too_large: INVALID_HANDOFF,
+    ..MESSAGE
+};
+
+static STATUS: Opt = Opt::value("status", "TEXT", "What changed, and what was verified");
+static NEXT_ACTION: Opt = Opt::value("next-action", "TEXT", "The concrete next step");
+pub static OPERATOR_REQUESTED: Opt = Opt::flag("operator-requested", "The operator asked for this");
+
+pub static RELEASE: Command = Command {
+    name: "release",
+    summary: "Give the turn to whoever has waited longest",
+    options: &[&STATUS, &NEXT_ACTION, &STDIN, &FILE, &IN, &AGENT, &TEXT],
+    run: Some(|args, out| run(args, out, None)),
+    ..VERB
+};
+
+pub static ASSIGN: Command = Command {
+    name: "assign",
+    summary: "Give the turn to one member, or to `next`",
+    operands: &[Operand::required("MEMBER"), DIRECTORY],
+    options: &[&STATUS, &NEXT_ACTION, &STDIN, &FILE, &OPERATOR_REQUESTED, &IN, &AGENT, &TEXT],
+    run: Some(|args, out| run(args, out, Some(args.operand(0)?))),
+    ..VERB
+};
+
+pub static PASS: Command = Command {
+    name: "pass",
+    summary: "Release; or assign, given a member's id with its colon",
+    operands: &[Operand::optional("MEMBER"), DIRECTORY],
+    options: ASSIGN.options,
+    run: Some(|args, out| {
+        let target = args.optional_operand(0)?.filter(|first| first.contains(':'));
+        if target.is_none() && args.operands.len() > 1 {
+            return Err(usage("Before a path, pass takes only a whole id. Use assign for a name."));
+        }
+        run(args, out, target)
+    }),
+    ..VERB
+};
+
+fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
+    let context = Context::new(args, out, Some(usize::from(target.is_some())))?;
+    let (handoff, caller) = (read(args)?, &context.caller);
+    let result = Scene::change(&context.store, &context.locator, |scene| match target {
+        None => stick::release(scene, caller, handoff),
+        Some(target) => {
+            let ordered = args.has(&OPERATOR_REQUESTED);
+            stick::assign(
+                scene,
+                caller,
+                &Assignment { target, ordered, pane_of: context::pane_of },
+                handoff,
+            )
+        }
+    })?;
+    let summary = match result.get("reserved_for").and_then(Json::as_str) {
+        Some(next) => format!("The turn is reserved for {next}"),
+        None => "The turn is free".into(),
+    };
+    let (wait, standby) = (context.command("wait --json"), context.command("standby --json"));
+    let hint = format!("With work left, run `{wait}`. Otherwise run `{standby}`.");
+    out.either(result.with("hint", hint), |out| out.success(summary));
+    Ok(())
+}
+
+fn read(args: &Args) -> Result<Handoff> {
+    let (status, next_action) = (args.text(&STATUS)?, args.text(&NEXT_ACTION)?);
+    if !args.has(&STDIN) && !args.has(&FILE) {
+        return Handoff::of(status, next_action);
+    }
+    let bytes = Source::choose(args, status.or(next_action), &HANDOFF)?.read_bytes(&HANDOFF)?;
+    let text = decode_file(bytes);
+    Handoff::parse(
+        &text.ok_or_else(|| INVALID_HANDOFF.error("The handoff is not UTF-8. Convert it."))?,
+    )
+}

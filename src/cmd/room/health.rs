@@ -1,0 +1,100 @@
+//! `health`: whether the caller's part in the room is in working order, and what to do next.
+
+use std::path::Path;
+use std::process::Command as Process;
+
+use super::context::{AGENT, ALL, Context, IN, TEXT, VERB};
+use super::state;
+use crate::cmd::Args;
+use crate::cmd::table::Command;
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::room::{Scene, guardian, policy};
+use crate::sys::clock::Deadline;
+use crate::sys::spawn;
+
+pub static HEALTH: Command = Command {
+    name: "health",
+    aliases: &["status"],
+    summary: "Check your lease, guardian and wait, and say what to do next",
+    options: &[&ALL, &IN, &AGENT, &TEXT],
+    run: Some(health),
+    ..VERB
+};
+
+fn health(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, Some(0))?;
+    let checkout = &context.locator.checkout;
+    let changes = checkout.in_git.then(|| uncommitted(&checkout.root)).flatten();
+    let summary = match changes {
+        Some(0) => "clean".into(),
+        Some(count) => format!("{count} changed"),
+        None => "unknown".to_owned(),
+    };
+    let git = object! { "dirty": changes.map(|count| count > 0), "summary": summary };
+    let (report, headline) = context.view_closely(|scene| {
+        let state = state::document(scene, args.has(&ALL))?;
+        let members = state.get("members").cloned().filter(|_| context.verbose || args.has(&ALL));
+        let report = report(&context, scene, git).with("hidden", state.get("hidden").cloned());
+        Ok((report.with_some("members", members), state::headline(scene)))
+    })?;
+    let report = Json::from(report);
+    out.either(report.clone(), |out| {
+        let word = |path: &[&str]| report.at(path).and_then(Json::as_str).unwrap_or_default();
+        out.line(headline);
+        ["lease", "guardian", "listener"]
+            .iter()
+            .for_each(|it| out.line(format!("{it}: {}", word(&[it, "status"]))));
+        out.line(format!("git: {}\nnext: {}", word(&["git", "summary"]), word(&["next_action"])));
+    });
+    Ok(())
+}
+
+fn report(context: &Context, scene: &Scene, git: Object) -> Object {
+    let (room, turn, me) = (&scene.room, &scene.room.turn, context.caller.id.as_str());
+    let guarded = turn.lease.as_ref().is_some_and(|it| guardian::pid(scene.home, &it.id).is_some());
+    let (lease, guard) = match &turn.lease {
+        None => ("none", "none"),
+        Some(lease) => (
+            if scene.now - lease.renewed_at < policy::LEASE { "valid" } else { "expired" },
+            if guarded { "alive" } else { "missing" },
+        ),
+    };
+    let (listening, owns) = (scene.is_listening(me), turn.holder() == Some(me));
+    let run = |words: &str, why: &str| format!("Run `{}` {why}.", context.command(words));
+    let next_action = match turn.takeover(&scene.peers(), scene.now) {
+        _ if scene.member(me).is_none() => run("join", "to take part"),
+        _ if owns && !guarded => run("try", "to replace your guardian"),
+        _ if owns => run("release", "when your work is done"),
+        Some(grounds) => {
+            run("take --reason TEXT", &format!("if you decide to ({})", grounds.word()))
+        }
+        None if listening => "Keep your one wait running.".into(),
+        None => run("wait", "for the turn and for events"),
+    };
+    object! {
+        "room": object! { "room_id": &room.uuid, "canonical_path": &room.path, "state": scene.state(), "turn_id": turn.id },
+        "owner": turn.holder(),
+        "reserved_for": turn.reserved_for(),
+        "you_own": owns,
+        "lease": object! { "expires_at": room.lease_expires_at(), "renewing": guarded, "status": lease },
+        "guardian": object! { "status": guard, "protects_current_turn": guarded },
+        // A second wait is refused before it registers.
+        "listener": object! { "status": if listening { "active" } else { "none" }, "active": listening, "duplicates": 0 },
+        "git": git,
+        "next_action": next_action,
+    }
+}
+
+/// Only git can tell this, so it is the one place where git is run. It takes no lock that the
+/// holder's own git could trip over.
+fn uncommitted(root: &Path) -> Option<usize> {
+    let mut git = Process::new("git");
+    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain"])
+        .current_dir(root);
+    let finished =
+        spawn::start(&mut git).ok()?.finish(b"", 16 << 20, Deadline::after_ms(5000)).ok()?;
+    finished.success.then(|| finished.stdout.iter().filter(|&&byte| byte == b'\n').count())
+}

@@ -1,0 +1,140 @@
+//! `join`, `leave`, `kick` and `whoami`.
+
+use super::context::{self, AGENT, Context, DIRECTORY, IN, TEXT, VERB};
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Operand, Opt};
+use crate::error::Result;
+use crate::object;
+use crate::output::Output;
+use crate::room::codes::NOT_SUPPORTED;
+use crate::room::membership::{self, Arrival, Kick};
+use crate::room::{self, event, handoff, policy};
+use crate::sys::host;
+use crate::text::timestamp::iso;
+
+static FORCE_NEW: Opt = Opt::flag("force-new", "Not supported; declare a room with `create`");
+
+pub static JOIN: Command = Command {
+    name: "join",
+    summary: "Join this directory's room",
+    options: &[&FORCE_NEW, &IN, &AGENT, &TEXT],
+    run: Some(join),
+    ..VERB
+};
+
+fn join(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, Some(0))?;
+    let Context { store, caller, locator, .. } = &context;
+    if args.has(&FORCE_NEW) {
+        let create = room::spell(&locator.program, "create");
+        return Err(NOT_SUPPORTED.error(format!(
+            "--force-new is not supported. Run `{create}` to give this directory a room, then join."
+        )));
+    }
+    let arrival = Arrival::prepare(store, locator, caller)?;
+    let (joined, summary) = arrival.enter(store, |scene| {
+        scene.act_as(caller)?.parked = false;
+        let (room, checkout) = (&scene.room, &locator.checkout);
+        let members: Vec<_> = scene.members.iter().map(|it| scene.member_brief(it)).collect();
+        let joined = object! {
+            "agent_id": &caller.id,
+            "room_id": &room.uuid,
+            "canonical_path": &room.path,
+            "requested_path": checkout.directory.as_path(),
+            "workspace_root": checkout.root.as_path(),
+            "joined_existing_room": arrival.room_existed,
+            "cursor_event_seq": event::head(scene.tx, room)?,
+        };
+        let joined = joined
+            .with_some("warning", arrival.site.warning.as_ref())
+            .with("members", members)
+            .with("room_state", scene.room_json())
+            .with("handoff_template", handoff::template());
+        let others: Vec<&str> =
+            scene.members.iter().map(|it| &*it.id).filter(|it| *it != caller.id).collect();
+        let company =
+            if others.is_empty() { "alone".into() } else { format!("with {}", others.join(", ")) };
+        Ok((joined, format!("{} is in {}, {company}", caller.id, room.path)))
+    })?;
+    let hint = format!(
+        "With work to do, keep one `{}` running. Without, run `{}`.",
+        context.command("wait --json"),
+        context.command("standby --json")
+    );
+    arrival.site.warning.iter().for_each(|warning| out.warn(warning));
+    let joined = joined.with_some("policy", context.verbose.then(policy::to_json));
+    out.either(joined.with("hint", hint), |out| out.success(summary));
+    Ok(())
+}
+
+pub static LEAVE: Command = Command {
+    name: "leave",
+    summary: "Leave the room, and free any turn of yours",
+    run: Some(leave),
+    ..VERB
+};
+
+fn leave(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
+    let left = membership::leave(&store, &locator, &caller)?;
+    out.either(left, |out| out.success(format!("{} has left", caller.id)));
+    Ok(())
+}
+
+static REASON: Opt = Opt::value("reason", "TEXT", "Say why, in the event");
+static FORCE: Opt = Opt::flag("force", "Remove it even though it is active");
+
+pub static KICK: Command = Command {
+    name: "kick",
+    summary: "Remove a member that is gone",
+    operands: &[Operand::required("MEMBER"), DIRECTORY],
+    options: &[&REASON, &FORCE, &IN, &AGENT, &TEXT],
+    run: Some(kick),
+    ..VERB
+};
+
+fn kick(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, caller, locator, .. } = Context::new(args, out, Some(1))?;
+    let (target, reason) = (args.operand(0)?, context::reason(args, &REASON)?);
+    let kick = Kick { target, reason, force: args.has(&FORCE), pane_of: context::pane_of };
+    out.either(membership::kick(&store, &locator, &caller, &kick)?, |out| {
+        out.success(format!("Removed {target}"));
+    });
+    Ok(())
+}
+
+static EXPLAIN: Opt = Opt::flag("explain", "Say where the id comes from");
+
+pub static WHOAMI: Command = Command {
+    name: "whoami",
+    summary: "Print the id that you have in rooms",
+    operands: &[],
+    options: &[&EXPLAIN, &IN, &AGENT, &TEXT],
+    run: Some(whoami),
+    ..VERB
+};
+
+fn whoami(args: &Args, out: &mut Output) -> Result<()> {
+    let caller = context::caller(args, out)?;
+    let process = caller.process();
+    let metadata = object! {
+        "host_id": host::name(),
+        "harness_name": caller.harness,
+        "harness_session_id": caller.session.as_ref(),
+        "harness_pid": process.as_ref().map(|it| it.pid),
+        "harness_process_started_at": process.as_ref().map(|it| iso(it.start.epoch_ms())),
+    };
+    let document = object! {
+        "agent_id": &caller.id, "process_metadata": metadata, "source": caller.source, "detail": &caller.detail,
+    };
+    out.either(document, |out| {
+        out.line(&caller.id);
+        if args.has(&EXPLAIN) {
+            out.line(&caller.detail);
+            out.line(process.map_or("No agent's process is among our ancestors.".into(), |it| {
+                format!("It is alive for as long as process {} is.", it.pid)
+            }));
+        }
+    });
+    Ok(())
+}

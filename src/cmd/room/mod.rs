@@ -1,0 +1,64 @@
+//! `room`: a file for each family of verbs. `tt` lists the same entries under its own names.
+
+pub mod context;
+mod events;
+mod handoff;
+mod health;
+mod left_out;
+mod members;
+mod msg;
+mod notes;
+mod rooms;
+mod standby;
+mod state;
+mod visit;
+mod wait;
+
+use super::table::Command;
+pub use context::Context;
+pub use left_out::{SELF_UPDATE, UP};
+pub use rooms::{CREATE, LIST, REMOVE};
+pub use visit::{ASK, BRIEF, REPLIES};
+
+/// The verbs that follow `tt` directly.
+pub static VERBS: &[&Command] = &[
+    &members::JOIN,
+    &members::LEAVE,
+    &members::KICK,
+    &members::WHOAMI,
+    &wait::WAIT,
+    &wait::TRY,
+    &handoff::RELEASE,
+    &handoff::PASS,
+    &handoff::ASSIGN,
+    &wait::TAKE,
+    &standby::STANDBY,
+    &standby::ACK,
+    &msg::MSG,
+    &notes::NOTES,
+    &events::EVENTS,
+    &state::STATE,
+    &health::HEALTH,
+    &LIST,
+    &UP,
+    &SELF_UPDATE,
+];
+
+/// The verbs that follow only `room`, in both spellings.
+static OF_ROOMS: &[&Command] = &[&CREATE, &REMOVE, &BRIEF, &ASK, &REPLIES, &wait::GUARD];
+
+static ALL: [&Command; VERBS.len() + OF_ROOMS.len()] = {
+    let mut all = [&LIST; VERBS.len() + OF_ROOMS.len()];
+    let (first, rest) = all.split_at_mut(VERBS.len());
+    first.copy_from_slice(VERBS);
+    rest.copy_from_slice(OF_ROOMS);
+    all
+};
+
+pub static ROOM: Command = Command {
+    name: "room",
+    summary: "Take turns at a checkout, and share one stream of events",
+    options: context::COMMON,
+    subcommands: &ALL,
+    ..Command::BLANK
+};

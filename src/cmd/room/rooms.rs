@@ -1,0 +1,131 @@
+//! `list`, `create` and `remove`: the rooms of a repository.
+
+use super::context::{AGENT, Context, IN, TEXT, VERB};
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Opt};
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::room::codes::ROOM_NOT_FOUND;
+use crate::room::locate::site_at;
+use crate::room::{Room, Scene, declaration, membership, summary};
+use crate::text::timestamp::iso;
+
+static ALL: Opt = Opt::flag("all", "List every room on this machine that has a live member");
+
+pub static LIST: Command = Command {
+    name: "list",
+    summary: "List this repository's rooms, and who is in them",
+    options: &[&ALL, &IN, &AGENT, &TEXT],
+    run: Some(list),
+    ..VERB
+};
+
+fn list(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, locator, .. } = Context::new(args, out, Some(0))?;
+    let everywhere = args.has(&ALL);
+    let (anchor, rooms) = store.read(|tx| {
+        let (here, mut rooms) = (locator.site(tx)?, Vec::new());
+        for room in Room::all_open(tx)?
+            .into_iter()
+            .filter(|it| everywhere || it.repository == here.repository)
+        {
+            let scene = Scene::load(tx, store.home(), room)?;
+            let (room, live) = (&scene.room, scene.members.iter().filter(|it| scene.is_active(it)));
+            let (consoles, agents): (Vec<_>, Vec<_>) = live.partition(|member| member.is_console());
+            let entry = object! {
+                "name": &room.name, "room_id": &room.uuid, "canonical_path": &room.path,
+                "state": scene.state(), "owner": room.turn.holder(),
+                "agents": Json::array(agents.iter().map(|member| &member.id)),
+            };
+            if !everywhere {
+                let kind = if room.path == room.repository { "root" } else { "declared" };
+                rooms.push(entry.with("kind", kind).with("current", room.path == here.path));
+            } else if agents.len() + consoles.len() > 0 {
+                let entry =
+                    entry.with("consoles", Json::array(consoles.iter().map(|member| &member.id)));
+                let entry = entry.with("last_activity_at", iso(room.updated_at));
+                rooms.push(entry.with("last_handoff", summary::last_handoff(&scene, 160)?));
+            }
+        }
+        Ok((here.repository, rooms))
+    })?;
+    let document = Object::new().with_some("anchor", (!everywhere).then_some(anchor));
+    out.either(document.with("rooms", rooms.clone()), |out| {
+        out.table(["", "NAME", "STATE", "HOLDER", "AGENTS", "PATH"], rooms.iter().map(row));
+    });
+    Ok(())
+}
+
+fn row(room: &Object) -> [String; 6] {
+    let text = |key| room.get(key).and_then(Json::as_str).unwrap_or_default().to_owned();
+    let agents = room.get("agents").and_then(Json::as_array).unwrap_or_default();
+    let agents: Vec<&str> = agents.iter().filter_map(Json::as_str).collect();
+    let mark = if room.get("current") == Some(&Json::Bool(true)) { "*" } else { " " };
+    [
+        mark.into(),
+        text("name"),
+        text("state"),
+        text("owner"),
+        agents.join(" "),
+        text("canonical_path"),
+    ]
+}
+
+static NAME: Opt = Opt::value("name", "NAME", "Call it this, not after its directory");
+
+pub static CREATE: Command = Command {
+    name: "create",
+    aliases: &["adopt"],
+    summary: "Give a directory a room, and so a turn, of its own",
+    options: &[&NAME, &IN, &AGENT, &TEXT],
+    run: Some(create),
+    ..VERB
+};
+
+fn create(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, locator, .. } = Context::new(args, out, Some(0))?;
+    let directory = &locator.checkout.directory;
+    let status = if declaration::exists(directory) { "already_declared" } else { "created" };
+    declaration::write(directory, args.text(&NAME)?)?;
+    let site = site_at(&locator.checkout, directory);
+    let (room, file) = (
+        Scene::change(&store, &site, |scene| Ok(scene.room.clone()))?,
+        declaration::path(directory),
+    );
+    let created = object! {
+        "status": status, "name": &room.name, "room_id": room.uuid, "canonical_path": room.path, "file": file.as_path(),
+    };
+    site.warning.iter().for_each(|warning| out.warn(warning));
+    out.either(created.with_some("warning", site.warning), |out| {
+        out.success(format!("The room {} is declared in {}", room.name, file.display()));
+    });
+    Ok(())
+}
+
+pub static REMOVE: Command =
+    Command { name: "remove", summary: "Close a directory's own room", run: Some(remove), ..VERB };
+
+fn remove(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
+    let directory = &locator.checkout.directory;
+    if !declaration::exists(directory) {
+        let message =
+            format!("{} declares no room. Give the directory that does.", directory.display());
+        return Err(ROOM_NOT_FOUND.error(message));
+    }
+    let site = site_at(&locator.checkout, directory);
+    // The file goes inside the transaction, so that if it cannot, the room stays open.
+    Scene::change(&store, &site, |scene| {
+        membership::close(scene, &caller)?;
+        declaration::remove(directory)
+    })?;
+    out.either(
+        object! { "status": "removed", "name": &site.name, "canonical_path": &site.path },
+        |out| {
+            out.success(format!("The room {} is closed", site.name));
+        },
+    );
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! `brief`, `ask` and `replies`: looking into another room without joining it.
+
+use std::time::Duration;
+
+use super::context::{self, AFTER, AGENT, Context, IN, LIMIT, MESSAGE, TEXT};
+use super::{msg, state};
+use crate::cmd::Args;
+use crate::cmd::body::{FILE, STDIN};
+use crate::cmd::table::{Command, Operand, Opt};
+use crate::error::Result;
+use crate::json::Json;
+use crate::object;
+use crate::output::Output;
+use crate::room::event::{self, Event, Kind};
+use crate::room::summary::{self, clip, clipped};
+use crate::room::visit::{self, Request};
+use crate::room::{self, Which, notes};
+use crate::store::doorbell::{Doorbell, Wake};
+use crate::sys::clock::Deadline;
+use crate::sys::signals;
+
+const BRIEF_NOTES: usize = 10;
+const BODY_CHARACTERS: usize = 1000;
+const HANDOFF_CHARACTERS: usize = 160;
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// The context of a verb whose first operand names the room.
+fn visiting(args: &Args, out: &mut Output) -> Result<Context> {
+    let mut context = Context::new(args, out, None)?;
+    let selector = &mut context.locator.selector;
+    *selector = args.optional_operand(0)?.map(String::from).or(selector.take());
+    Ok(context)
+}
+
+static BEFORE: Opt = Opt::value("before", "SEQ", "Show what came before this event");
+
+pub static BRIEF: Command = Command {
+    name: "brief",
+    summary: "Show a room's holder, members, last handoff, notes and recent messages",
+    operands: &[Operand::optional("ROOM")],
+    options: &[&LIMIT, &BEFORE, &IN, &AGENT, &TEXT],
+    run: Some(brief),
+    ..Command::BLANK
+};
+
+fn brief(args: &Args, out: &mut Output) -> Result<()> {
+    let context = visiting(args, out)?;
+    let (limit, before) = (context::limit(args, 20, 200)?, context::cursor(args, &BEFORE)?);
+    let (brief, lines) = context.view_closely(|scene| {
+        let (tx, room, program) = (scene.tx, &scene.room, &context.locator.program);
+        let total = notes::count(tx, room)?;
+        let mut notes = notes::after(tx, room, total - BRIEF_NOTES as i64, BRIEF_NOTES)?;
+        notes.iter_mut().for_each(|note| note.body = clip(&note.body, BODY_CHARACTERS));
+        let has_content = |event: &Event| event.content.is_some();
+        let mut recent = event::latest(tx, room, before.unwrap_or(i64::MAX), limit + 1, &has_content)?;
+        let has_older = recent.drain(..recent.len().saturating_sub(limit)).count() > 0;
+        for event in &mut recent {
+            let most = if event.kind == Kind::Message { BODY_CHARACTERS } else { HANDOFF_CHARACTERS };
+            event.content = event.content.as_ref().map(|content| clipped(content, most));
+        }
+        let older = recent.first().filter(|_| has_older);
+        let older = older.map(|it| room::spell(program, &format!("brief {} --before {}", room.uuid, it.seq)));
+        let cursor = event::head(tx, room)?;
+        let mut brief = object! {
+            "name": &room.name,
+            "room_id": &room.uuid,
+            "canonical_path": &room.path,
+            "state": scene.state(),
+            "owner": room.turn.holder(),
+            "reserved_for": room.turn.reserved_for(),
+            "lease_expires_at": room.lease_expires_at(),
+            "members": Json::array(scene.members.iter().map(|member| scene.member_brief(member))),
+            "last_handoff": summary::last_handoff(scene, BODY_CHARACTERS)?,
+            "notes": Json::array(notes.iter().map(|note| note.to_json(room))),
+            "notes_total": total,
+        };
+        let nested = Json::array(recent.iter().map(|event| context.nested(event, room, &brief)));
+        brief.extend(object! {
+            "recent": nested,
+            "cursor_event_seq": cursor,
+            "older": older,
+            "updates_since": format!("{program} events --in {} --after {cursor} --target any", room.uuid),
+        });
+        let members: Vec<&str> = scene.members.iter().map(|member| &*member.id).collect();
+        let mut lines = vec![state::headline(scene), format!("members: {}", members.join(", "))];
+        lines.extend(notes.iter().map(super::notes::text));
+        lines.extend(recent.iter().map(|event| context.event_text(event)));
+        Ok((brief, lines))
+    })?;
+    out.either(brief, |out| out.line(lines.join("\n")));
+    Ok(())
+}
+
+static TO: Opt = Opt::value("to", "MEMBERS", "Whom to ask, separated by commas, or `room`");
+static REQUEST_KEY: Opt =
+    Opt::value("request-key", "KEY", "Ask only once, however often this is run");
+
+pub static ASK: Command = Command {
+    name: "ask",
+    summary: "Ask another room's agents a question",
+    operands: &[Operand::required("ROOM"), msg::BODY],
+    options: &[&TO, &STDIN, &FILE, &REQUEST_KEY, &IN, &AGENT, &TEXT],
+    run: Some(ask),
+    ..Command::BLANK
+};
+
+fn ask(args: &Args, out: &mut Output) -> Result<()> {
+    let Context { store, caller, locator, .. } = visiting(args, out)?;
+    let to: Vec<&str> = args.required(&TO)?.split(',').collect();
+    let (body, key) = (context::body(args, 1, &MESSAGE)?, args.text(&REQUEST_KEY)?);
+    let (sent, repeated) = visit::ask(&store, &locator, &caller, &msg::plain(&to, &body), key)?;
+    let id = sent.event.request.as_deref().unwrap_or_default();
+    let replies = room::spell(&locator.program, &format!("replies {id} --timeout 30"));
+    let mut asked = sent.to_json();
+    asked.extend(object! {
+        "request_id": id, "room_id": &sent.room.uuid, "recipients": sent.event.addressees(),
+        "deduplicated": repeated, "replies": &replies,
+    });
+    out.either(asked, |out| {
+        out.success(format!("{}. For the answers, run: {replies}", msg::describe(&sent)))
+    });
+    Ok(())
+}
+
+static TIMEOUT: Opt = Opt::value("timeout", "TIME", "Wait this long for a reply, 60 s at most");
+
+pub static REPLIES: Command = Command {
+    name: "replies",
+    summary: "Print the replies to a question",
+    operands: &[Operand::required("REQUEST")],
+    options: &[&AFTER, &LIMIT, &TIMEOUT, &IN, &AGENT, &TEXT],
+    run: Some(replies),
+    ..Command::BLANK
+};
+
+fn replies(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, None)?;
+    let (store, request) = (&context.store, Request(args.operand(0)?));
+    let (limit, timeout) = (context::limit(args, 20, 200)?, args.duration(&TIMEOUT)?);
+    let deadline = Deadline::after(timeout.unwrap_or_default().min(LONGEST_WAIT));
+    let (room, question) = store.read(|tx| Ok((request.find_in(tx)?, request.question(tx)?)))?;
+    let after = context::cursor(args, &AFTER)?.unwrap_or(0).max(question.seq);
+    signals::catch();
+    let bell = timeout.map(|_| Doorbell::register(store.home(), &[room.topic()])).transpose()?;
+    let mut wake = Wake::Look;
+    let mut replies = loop {
+        let replies = store.read(|tx| event::of_request(tx, request.0, after, limit + 1))?;
+        match bell.as_ref().filter(|_| replies.is_empty() && wake == Wake::Look) {
+            Some(bell) => wake = bell.wait(deadline),
+            None => break replies,
+        }
+    };
+    let has_more = replies.drain(limit.min(replies.len())..).count() > 0;
+    let mut result = object! {
+        "request_id": request.0, "room_id": &room.uuid, "requester_agent_id": question.from.as_ref(),
+        "recipients": question.addressees(), "request_event_seq": question.seq,
+    };
+    let nested = Json::array(replies.iter().map(|event| context.nested(event, &room, &result)));
+    result.extend(object! {
+        "replies": nested,
+        "cursor_event_seq": replies.last().map_or(after, |last| last.seq),
+        "has_more": has_more,
+        "timed_out": replies.is_empty() && wake == Wake::TimedOut,
+        "interrupted": wake == Wake::Interrupted,
+    });
+    out.status = if wake == Wake::Interrupted { 130 } else { 0 };
+    out.either(result, |out| match replies.as_slice() {
+        [] => out.line("No reply yet."),
+        replies => replies.iter().for_each(|event| out.line(context.event_text(event))),
+    });
+    Ok(())
+}

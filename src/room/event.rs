@@ -1,0 +1,272 @@
+//! The room's one stream of events, and each member's unread part of it.
+
+use rusqlite::Row;
+
+use super::{Room, attachment, handoff};
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+use crate::text::timestamp::iso;
+
+crate::word_enum! {
+    pub enum Kind {
+        Join = "join",
+        Leave = "leave",
+        Claim = "claim",
+        Release = "release",
+        Pass = "pass",
+        Takeover = "takeover",
+        Kick = "kick",
+        ReservationExpired = "reservation_expired",
+        SessionSuperseded = "session_superseded",
+        Close = "close",
+        Message = "message_sent",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub seq: i64,
+    pub uuid: String,
+    pub turn: i64,
+    pub kind: Kind,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub reason: Option<String>,
+    pub created_at: EpochMs,
+    /// The visitor's question that this is, or answers.
+    pub request: Option<String>,
+    /// A message's payload, or a handoff.
+    pub content: Option<Json>,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT seq, uuid, turn, kind, sender, recipient, reason, created_at, request, content ",
+            "FROM room_events ",
+            $rest
+        )
+    };
+}
+
+impl Event {
+    /// A draft, which [`super::Scene::emit`] numbers and dates.
+    pub fn new(kind: Kind, from: Option<&str>, to: Option<&str>) -> Event {
+        Event {
+            seq: 0,
+            uuid: String::new(),
+            turn: 0,
+            kind,
+            from: from.map(String::from),
+            to: to.map(String::from),
+            reason: None,
+            created_at: 0,
+            request: None,
+            content: None,
+        }
+    }
+
+    pub fn because(self, reason: Option<&str>) -> Event {
+        Event { reason: reason.map(String::from), ..self }
+    }
+
+    pub fn payload(&self) -> Option<&Json> {
+        self.content.as_ref().filter(|_| self.kind == Kind::Message)
+    }
+
+    pub fn handoff(&self) -> Option<&Json> {
+        self.content.as_ref().filter(|_| self.kind != Kind::Message)
+    }
+
+    /// A string in a message's payload.
+    pub fn field(&self, key: &str) -> Option<&str> {
+        self.payload()?.get(key)?.as_str()
+    }
+
+    pub fn body(&self) -> &str {
+        self.field("body").unwrap_or_default()
+    }
+
+    pub fn is_interrupt(&self) -> bool {
+        self.field("delivery_hint") == Some("interrupt")
+    }
+
+    /// Whom it is addressed to; nobody, for a message to the room.
+    pub fn addressees(&self) -> Vec<&str> {
+        let several = self.payload().and_then(|it| it.get("recipients")?.as_array());
+        let several = several.unwrap_or_default().iter().filter_map(Json::as_str);
+        self.to.as_deref().into_iter().chain(several).collect()
+    }
+
+    pub fn is_from(&self, agent: &str) -> bool {
+        self.from.as_deref() == Some(agent)
+    }
+
+    pub fn involves(&self, agent: &str) -> bool {
+        self.is_from(agent) || self.addressees().contains(&agent)
+    }
+
+    /// Whether a wait of this member returns it.
+    pub fn concerns(&self, agent: &str) -> bool {
+        let addressees = self.addressees();
+        match self.kind {
+            Kind::Message if !addressees.is_empty() => addressees.contains(&agent),
+            Kind::Message | Kind::Join | Kind::Leave | Kind::Kick => !self.is_from(agent),
+            Kind::Close | Kind::SessionSuperseded => true,
+            Kind::Release | Kind::Pass => addressees.contains(&agent) && !self.is_from(agent),
+            Kind::Claim | Kind::Takeover => self.is_from(agent) && !addressees.contains(&agent),
+            Kind::ReservationExpired => self.involves(agent),
+        }
+    }
+
+    /// What it says, as lines of a sender's own text, which are not yet harmless.
+    pub fn lines(&self) -> Vec<String> {
+        let body = Some(self.body().to_owned()).filter(|body| !body.is_empty());
+        let images = self.payload().map(attachment::lines).unwrap_or_default();
+        let handoff = self.handoff().map(handoff::lines).unwrap_or_default();
+        let reason = self.reason.as_ref().map(|reason| format!("reason: {reason}"));
+        body.into_iter().chain(images).chain(handoff).chain(reason).collect()
+    }
+
+    pub fn to_json(&self, room: &Room) -> Object {
+        object! {
+            "event_seq": self.seq,
+            "event_id": &self.uuid,
+            "room_id": &room.uuid,
+            "turn_id": self.turn,
+            "event_type": self.kind,
+            "from_agent_id": self.from.as_ref(),
+            "to_agent_id": self.to.as_ref(),
+            "handoff": self.handoff().cloned(),
+            "reason": self.reason.as_ref(),
+            "created_at": iso(self.created_at),
+            "payload": self.payload().cloned(),
+        }
+    }
+
+    pub(super) fn insert(&mut self, tx: &Tx, room: &Room) -> Result<()> {
+        let Event { uuid, turn, kind, from, to, reason, created_at, request, .. } = &*self;
+        let content = self.content.as_ref().map(Json::compact);
+        self.seq = tx.insert(
+            "INSERT INTO room_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            &[&room.id, uuid, turn, kind, from, to, reason, created_at, request, &content],
+        )?;
+        Ok(())
+    }
+
+    fn from_row(row: &Row) -> rusqlite::Result<Event> {
+        Ok(Event {
+            seq: row.get(0)?,
+            uuid: row.get(1)?,
+            turn: row.get(2)?,
+            kind: row.get(3)?,
+            from: row.get(4)?,
+            to: row.get(5)?,
+            reason: row.get(6)?,
+            created_at: row.get(7)?,
+            request: row.get(8)?,
+            content: row.get_ref(9)?.as_str_or_null()?.and_then(|text| Json::parse(text).ok()),
+        })
+    }
+}
+
+/// The number of the room's newest event; zero if it has none.
+pub fn head(tx: &Tx, room: &Room) -> Result<i64> {
+    let sql = "SELECT seq FROM room_events WHERE room = ? ORDER BY seq DESC LIMIT 1";
+    Ok(tx.value(sql, &[&room.id])?.unwrap_or(0))
+}
+
+pub fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
+    seq.map_or(Ok(None), |seq| tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row))
+}
+
+/// The first events after this number.
+pub fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+    let sql = select!("WHERE room = ? AND seq > ? ORDER BY seq LIMIT ?");
+    tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
+}
+
+/// The first events after this number that pass the test.
+pub fn matching(
+    tx: &Tx,
+    room: &Room,
+    mut seq: i64,
+    limit: usize,
+    wanted: &dyn Fn(&Event) -> bool,
+) -> Result<Vec<Event>> {
+    let mut found = Vec::new();
+    while found.len() < limit {
+        let page = after(tx, room, seq, 100)?;
+        let Some(last) = page.last() else { break };
+        seq = last.seq;
+        found.extend(page.into_iter().filter(wanted).take(limit - found.len()));
+    }
+    Ok(found)
+}
+
+/// The last events before this number that pass the test, oldest first.
+pub fn latest(
+    tx: &Tx,
+    room: &Room,
+    mut seq: i64,
+    limit: usize,
+    wanted: &dyn Fn(&Event) -> bool,
+) -> Result<Vec<Event>> {
+    let mut found = Vec::new();
+    while found.len() < limit {
+        let page = before(tx, room, seq, 100)?;
+        let Some(last) = page.last() else { break };
+        seq = last.seq;
+        found.extend(page.into_iter().filter(wanted).take(limit - found.len()));
+    }
+    found.reverse();
+    Ok(found)
+}
+
+/// The last events before this number, newest first.
+pub fn before(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+    let sql = select!("WHERE room = ? AND seq < ? ORDER BY seq DESC LIMIT ?");
+    tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
+}
+
+/// A visitor's question and its replies, in order.
+pub fn of_request(tx: &Tx, request: &str, after: i64, limit: usize) -> Result<Vec<Event>> {
+    let sql = select!("WHERE request = ? AND seq > ? ORDER BY seq LIMIT ?");
+    tx.all(sql, &[&request, &after, &limit], &Event::from_row)
+}
+
+/// The oldest events that this member has yet to read.
+pub fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Event>> {
+    let sql = select!(
+        "WHERE seq IN (SELECT seq FROM room_inbox WHERE room = ? AND agent = ? ORDER BY seq LIMIT ?)
+         ORDER BY seq"
+    );
+    tx.all(sql, &[&room.id, &agent, &limit], &Event::from_row)
+}
+
+/// Whether any unread event after this number is a reason to end this member's wait.
+pub fn is_roused(tx: &Tx, room: &Room, agent: &str, after: i64) -> Result<bool> {
+    let sql =
+        "SELECT 1 FROM room_inbox WHERE room = ? AND agent = ? AND seq > ? AND rouses LIMIT 1";
+    Ok(tx.value::<i64>(sql, &[&room.id, &agent, &after])?.is_some())
+}
+
+/// Whether this member has yet to receive the event, by a wait or by an acknowledged envelope.
+pub fn is_unread(tx: &Tx, room: &Room, agent: &str, seq: i64) -> Result<bool> {
+    let sql = "SELECT 1 FROM room_inbox WHERE room = ? AND agent = ? AND seq = ?";
+    Ok(tx.value::<i64>(sql, &[&room.id, &agent, &seq])?.is_some())
+}
+
+pub(super) fn post(tx: &Tx, room: &Room, agent: &str, seq: i64, rouses: bool) -> Result<()> {
+    let sql = "INSERT OR REPLACE INTO room_inbox VALUES (?, ?, ?, ?)";
+    tx.run(sql, &[&room.id, &agent, &seq, &rouses]).map(drop)
+}
+
+/// Gives the number of events that were unread until now.
+pub(super) fn mark_read(tx: &Tx, room: &Room, agent: &str, through: i64) -> Result<usize> {
+    let sql = "DELETE FROM room_inbox WHERE room = ? AND agent = ? AND seq <= ?";
+    tx.run(sql, &[&room.id, &agent, &through])
+}

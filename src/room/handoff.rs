@@ -1,0 +1,86 @@
+//! What a holder tells the next one.
+
+use super::codes::INVALID_HANDOFF;
+use super::policy::HANDOFF_BYTES;
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+
+/// A JSON object that has been checked. Keys that we do not know are kept.
+pub struct Handoff(pub(super) Json);
+
+impl Handoff {
+    pub fn parse(text: &str) -> Result<Handoff> {
+        let value = Json::parse(text).map_err(|error| {
+            INVALID_HANDOFF
+                .error(format!("The handoff is not JSON: {error}. The turn is still yours."))
+        })?;
+        Handoff::check(value)
+    }
+
+    pub fn of(status: Option<&str>, next_action: Option<&str>) -> Result<Handoff> {
+        let fields = object! {
+            "status": status.unwrap_or("No status was given."),
+            "next_action": next_action.unwrap_or("No next action was given."),
+        };
+        Handoff::check(fields.into())
+    }
+
+    fn check(value: Json) -> Result<Handoff> {
+        let refuse = |field: &str, rule: &str| {
+            let message =
+                format!("The handoff's `{field}` must be {rule}. The turn is still yours.");
+            Err(INVALID_HANDOFF.error(message).detail("field", field))
+        };
+        for field in ["status", "next_action"] {
+            if value.get(field).and_then(Json::as_str).is_none_or(|it| it.trim().is_empty()) {
+                return refuse(field, "a string that is not blank");
+            }
+        }
+        if value.get("artifacts").is_some_and(|it| it.as_array().is_none()) {
+            return refuse("artifacts", "an array");
+        }
+        if value.compact().len() > HANDOFF_BYTES {
+            let message =
+                format!("The handoff is over {HANDOFF_BYTES} bytes. Put the detail in a file.");
+            return Err(INVALID_HANDOFF.error(message));
+        }
+        Ok(Handoff(value))
+    }
+}
+
+pub fn template() -> Object {
+    let none = || Json::Array(Vec::new());
+    object! {
+        "status": "What changed, and what was verified.",
+        "next_action": "The concrete next step.",
+        "artifacts": none(), "open_questions": none(), "do_not": none(),
+    }
+}
+
+/// A handoff as labelled lines of text.
+pub fn lines(handoff: &Json) -> Vec<String> {
+    let text = |value: &Json| value.as_str().map_or_else(|| value.compact(), String::from);
+    let items = |key: &str| match handoff.get(key) {
+        None | Some(Json::Null) => &[],
+        Some(Json::Array(items)) => items.as_slice(),
+        Some(one) => std::slice::from_ref(one),
+    };
+    let labelled = |label: &'static str, key| {
+        items(key).iter().map(move |it| format!("{label}: {}", text(it)))
+    };
+    let artifact = |it: &Json| {
+        let Some(path) = it.get("path") else { return text(it) };
+        let details: Vec<_> =
+            ["role", "lines", "note"].iter().filter_map(|key| it.get(key)).map(text).collect();
+        if details.is_empty() {
+            text(path)
+        } else {
+            format!("{} ({})", text(path), details.join(", "))
+        }
+    };
+    let artifacts: Vec<String> = items("artifacts").iter().map(artifact).collect();
+    let artifacts = (!artifacts.is_empty()).then(|| format!("artifacts: {}", artifacts.join("; ")));
+    let head = labelled("status", "status").chain(labelled("next", "next_action")).chain(artifacts);
+    head.chain(labelled("question", "open_questions")).chain(labelled("do not", "do_not")).collect()
+}

@@ -1,0 +1,127 @@
+//! Messages: an event with a payload, and an honest account of how far it got with each recipient.
+
+use super::address::{self, PaneOf};
+use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
+use super::event::{self, Event, Kind};
+use super::policy::MESSAGE_BYTES;
+use super::wake::Delivery;
+use super::{Caller, Room, Scene, Which, caller};
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::store::Store;
+use crate::text::timestamp::iso;
+
+pub struct Draft<'a> {
+    /// What the sender calls each recipient. None, or `room`, means everyone.
+    pub to: &'a [&'a str],
+    pub body: &'a str,
+    pub interrupt: bool,
+    /// From [`super::attachment::keep`].
+    pub attachments: &'a [Json],
+    pub pane_of: PaneOf,
+}
+
+pub struct Sent {
+    pub room: Room,
+    pub event: Event,
+    pub deliveries: Vec<Delivery>,
+}
+
+pub fn send(store: &Store, which: &impl Which, caller: &Caller, draft: &Draft) -> Result<Sent> {
+    let sent = Scene::change(store, which, |scene| {
+        scene.admit(caller)?;
+        let to = recipients(scene, &caller.id, draft)?;
+        post(scene, compose(&caller.id, &to, draft, Object::new())?)
+    })?;
+    Ok(sent.settled(store))
+}
+
+/// The ids that a draft is addressed to; none for the room.
+pub fn recipients(scene: &Scene, sender: &str, draft: &Draft) -> Result<Vec<String>> {
+    let mut ids = Vec::new();
+    for &name in draft.to.iter().filter(|_| !draft.to.contains(&"room")) {
+        let id = match address::member(scene, sender, name, draft.pane_of, UNKNOWN_RECIPIENT) {
+            Ok(member) => member.id.clone(),
+            // An operator may speak without joining, or close the console, and still be answered.
+            Err(_) if caller::is_human(name) && spoke_lately(scene, name)? => name.into(),
+            Err(error) => return Err(error),
+        };
+        if !ids.contains(&id) {
+            ids.push(id);
+        }
+    }
+    Ok(ids)
+}
+
+fn spoke_lately(scene: &Scene, id: &str) -> Result<bool> {
+    Ok(event::before(scene.tx, &scene.room, i64::MAX, 200)?.iter().any(|event| event.is_from(id)))
+}
+
+/// `more` is added to the payload.
+pub fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Result<Event> {
+    if draft.body.len() > MESSAGE_BYTES {
+        let message =
+            format!("The message is over {MESSAGE_BYTES} bytes. Send a file's path instead.");
+        return Err(MESSAGE_TOO_LARGE.error(message));
+    }
+    if draft.body.trim().is_empty() && draft.attachments.is_empty() {
+        return Err(INVALID_BODY.error("The message is blank. Give it some text."));
+    }
+    let hint = if draft.interrupt { "interrupt" } else { "normal" };
+    let mut payload = object! { "body": draft.body, "delivery_hint": hint }
+        .with_some("recipients", (to.len() > 1).then(|| to.to_vec()))
+        .with_some(
+            "attachments",
+            (!draft.attachments.is_empty()).then(|| draft.attachments.to_vec()),
+        );
+    payload.extend(more);
+    let only = to.first().filter(|_| to.len() == 1).map(String::as_str);
+    Ok(Event { content: Some(payload.into()), ..Event::new(Kind::Message, Some(sender), only) })
+}
+
+/// Appends a message. After the commit, [`Sent::settled`] adds what became of the wakes.
+pub fn post(scene: &mut Scene, mut event: Event) -> Result<Sent> {
+    let mut audience: Vec<String> = event.addressees().into_iter().map(String::from).collect();
+    if audience.is_empty() {
+        audience.extend(scene.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
+        // An operator's console shows who was there to receive it.
+        if let (Some(Json::Object(payload)), Some(true)) =
+            (&mut event.content, event.from.as_deref().map(caller::is_human))
+        {
+            payload.set("sent_to", audience.clone());
+        }
+    }
+    let event = scene.emit(event)?;
+    let deliveries = audience.iter().map(|id| Delivery::of(scene, &event, id, false)).collect();
+    Ok(Sent { room: scene.room.clone(), event, deliveries })
+}
+
+impl Sent {
+    /// Reads again only where a wake was tried. The message is safe by now, so this cannot fail.
+    pub fn settled(mut self, store: &Store) -> Sent {
+        if self.deliveries.iter().any(|it| it.awaits_wake) {
+            let _ = Scene::view(store, &self.room, |scene| {
+                for delivery in self.deliveries.iter_mut().filter(|it| it.awaits_wake) {
+                    *delivery = delivery.again(scene, &self.event)?;
+                }
+                Ok(())
+            });
+        }
+        self
+    }
+
+    pub fn to_json(&self) -> Object {
+        let Event { seq, uuid, created_at, .. } = &self.event;
+        let all: Vec<Object> = self.deliveries.iter().map(Delivery::to_json).collect();
+        let sent = object! { "event_seq": *seq, "event_id": uuid, "created_at": iso(*created_at) }
+            .with_some("deliveries", Some(all).filter(|all| !all.is_empty()));
+        let [only] = self.deliveries.as_slice() else { return sent };
+        sent.with("delivery_status", only.status)
+            .with("delivery_target", &only.agent)
+            .with_some("delivery_transport", only.transport())
+            .with_some("delivery_state", only.state())
+            .with_some("delivery_error", only.error())
+            .with_some("interrupt_status", only.interrupt_status())
+    }
+}

@@ -1,0 +1,87 @@
+//! Notes: findings that outlast a handoff. They are no events, and wake nobody.
+
+use super::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_TURN_ID};
+use super::{Caller, Room, Scene};
+use crate::error::Result;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+use crate::sys::random;
+use crate::text::timestamp::iso;
+
+pub struct Note {
+    pub uuid: String,
+    pub turn: Option<i64>,
+    pub author: String,
+    pub created_at: EpochMs,
+    pub body: String,
+}
+
+impl Note {
+    pub fn heading(&self, room: &Room) -> Object {
+        object! {
+            "note_id": &self.uuid,
+            "room_id": &room.uuid,
+            "turn_id": self.turn,
+            "author_agent_id": &self.author,
+            "created_at": iso(self.created_at),
+        }
+    }
+
+    pub fn to_json(&self, room: &Room) -> Object {
+        let note = self.heading(room).with("body", &self.body);
+        note.with("resolved_at", Json::Null).with("resolved_by_agent_id", Json::Null)
+    }
+}
+
+pub fn add(scene: &mut Scene, caller: &Caller, body: String, turn: Option<i64>) -> Result<Note> {
+    scene.admit(caller)?;
+    let (room, current) = (&mut scene.room, scene.now);
+    if body.trim().is_empty() {
+        return Err(INVALID_BODY.error("The note is blank. Give it some text."));
+    }
+    if turn.is_some_and(|turn| turn > room.turn.id) {
+        let latest = room.turn.id;
+        return Err(
+            INVALID_TURN_ID.error(format!("There is no such turn yet. The latest is {latest}."))
+        );
+    }
+    room.updated_at = current;
+    let note =
+        Note { uuid: random::uuid(), turn, author: caller.id.clone(), created_at: current, body };
+    let number = count(scene.tx, room)? + 1;
+    scene.tx.run(
+        "INSERT INTO room_notes VALUES (?, ?, ?, ?, ?, ?, ?)",
+        &[&room.id, &number, &note.uuid, &turn, &note.author, &current, &note.body],
+    )?;
+    Ok(note)
+}
+
+/// Notes are numbered from 1 with no gaps.
+pub fn count(tx: &Tx, room: &Room) -> Result<i64> {
+    let sql = "SELECT number FROM room_notes WHERE room = ? ORDER BY number DESC LIMIT 1";
+    Ok(tx.value(sql, &[&room.id])?.unwrap_or(0))
+}
+
+pub fn count_before(tx: &Tx, room: &Room, time: EpochMs) -> Result<i64> {
+    let sql = "SELECT number FROM room_notes WHERE room = ? AND created_at < ?
+               ORDER BY number DESC LIMIT 1";
+    Ok(tx.value(sql, &[&room.id, &time])?.unwrap_or(0))
+}
+
+pub fn number_of(tx: &Tx, room: &Room, uuid: &str) -> Result<i64> {
+    let sql = "SELECT number FROM room_notes WHERE room = ? AND uuid = ?";
+    tx.value(sql, &[&room.id, &uuid])?.ok_or_else(|| {
+        INVALID_CURSOR.error(format!("This room has no note '{uuid}'. Give --after a note's id."))
+    })
+}
+
+pub fn after(tx: &Tx, room: &Room, number: i64, limit: usize) -> Result<Vec<Note>> {
+    let sql = "SELECT uuid, turn, author, created_at, body FROM room_notes
+               WHERE room = ? AND number > ? ORDER BY number LIMIT ?";
+    tx.all(sql, &[&room.id, &number, &limit], &|row| {
+        let (uuid, turn, author, created_at, body) = row.try_into()?;
+        Ok(Note { uuid, turn, author, created_at, body })
+    })
+}

@@ -1,0 +1,222 @@
+//! Where a member runs, and what that says about whether it still does.
+//!
+//! A glance is one reading, and counts against a member only after a grace. Proof takes two
+//! readings of the process, or tmux's word that the pane is gone, and counts at once.
+
+use std::sync::OnceLock;
+
+use miniserde::{Deserialize, Serialize};
+
+use super::turn::Life;
+use super::wake::Channel;
+use super::{Caller, Locator};
+use crate::agent::{self, Running};
+use crate::mux::tmux::{Detail, Endpoint, Tmux};
+use crate::pane::caller::{self as pane_caller, Claim};
+use crate::store::Store;
+use crate::sys::clock::Deadline;
+use crate::sys::process_table::{self, Liveness, Process, Start};
+use crate::sys::{host, poll};
+
+const BETWEEN_READINGS_MS: u64 = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// How it spells our commands, which is how its wakes spell them.
+    pub program: String,
+    /// It named its room, so the commands that we suggest must name it too.
+    pub selected: bool,
+    pub harness: Option<String>,
+    pub session: Option<String>,
+    /// The host and PID namespace in which the pids below mean something.
+    pub realm: String,
+    pub process: Option<Pid>,
+    /// Its process showed this conversation as its own, so it is no subagent.
+    pub primary: bool,
+    pub pane: Option<Seat>,
+    pub channel: Option<Channel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pid {
+    pub pid: i32,
+    start: i64,
+}
+
+/// A tmux pane that was shown to be the member's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub endpoint: String,
+    /// The pane's first process, through which its end shows without asking tmux.
+    first: Option<Pid>,
+}
+
+impl Pid {
+    fn of(process: Process) -> Pid {
+        Pid { pid: process.pid, start: process.start.0 }
+    }
+
+    fn liveness(self) -> Liveness {
+        process_table::liveness(self.pid, Start(self.start))
+    }
+}
+
+impl Seat {
+    fn find(store: &Store) -> Option<Seat> {
+        Claim::from_environment()?;
+        let snapshot = Tmux::current().snapshot(Detail::Basic).ok()?;
+        let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
+        let first = process_table::get(endpoint.pane_pid).map(Pid::of);
+        Some(Seat { endpoint: endpoint.to_string(), first })
+    }
+
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        Endpoint::parse(&self.endpoint)
+    }
+
+    /// A process that outlives its pane loses its terminal.
+    fn looks_intact(&self) -> Option<bool> {
+        let first = self.first?;
+        let found = process_table::get(first.pid).filter(|it| it.start.0 == first.start);
+        Some(found.is_some_and(|it| !it.zombie && it.foreground_group.is_some()))
+    }
+
+    fn is_claimed(&self) -> bool {
+        let both = Claim::from_environment().zip(self.endpoint());
+        both.is_some_and(|(claim, it)| claim.pane == it.pane && claim.server_pid == it.server_pid)
+    }
+
+    fn occupant(&self) -> Option<Running> {
+        agent::in_pane(self.endpoint()?.pane_pid).agent()
+    }
+}
+
+fn realm() -> &'static str {
+    static REALM: OnceLock<String> = OnceLock::new();
+    REALM.get_or_init(|| format!("{} {:?}", host::name(), process_table::namespace()))
+}
+
+impl Origin {
+    /// `known` is what the room already has, which spares asking tmux again.
+    pub fn observe(
+        store: &Store,
+        locator: &Locator,
+        caller: &Caller,
+        known: Option<&Origin>,
+    ) -> Origin {
+        let mut origin = Origin::of_agent(caller).speaking_as(locator);
+        let pane = known.filter(|it| it.is_local()).and_then(|it| it.pane.clone());
+        let pane = pane.filter(|seat| seat.is_claimed() && seat.looks_intact() == Some(true));
+        origin.pane = pane.or_else(|| Seat::find(store));
+        // Codex's commands descend from a daemon that outlives the conversation.
+        if let Some(running) = origin.agent_in_pane().filter(|_| origin.is_codex()) {
+            origin.process = Some(Pid { pid: running.pid, start: running.start.0 });
+        }
+        let running = origin.running();
+        let shown = running.and_then(|it| it.published()?.session_id);
+        origin.primary = shown.is_some() && shown == origin.session;
+        origin.channel = Channel::find(caller, running);
+        origin
+    }
+
+    pub fn of_agent(caller: &Caller) -> Origin {
+        Origin {
+            harness: caller.harness.map(String::from),
+            session: caller.session.clone(),
+            realm: realm().into(),
+            process: caller.process().map(Pid::of),
+            ..Default::default()
+        }
+    }
+
+    /// For a console, which is a member for as long as this very process runs.
+    pub fn of_this_process(locator: &Locator) -> Origin {
+        let process = process_table::get(std::process::id() as i32).map(Pid::of);
+        Origin { realm: realm().into(), process, ..Default::default() }.speaking_as(locator)
+    }
+
+    fn speaking_as(self, locator: &Locator) -> Origin {
+        Origin { program: locator.program.clone(), selected: locator.selector.is_some(), ..self }
+    }
+
+    /// A member that runs a command is alive, whatever became of the process and pane it had.
+    pub fn revive(&mut self, caller: &Caller) {
+        if self.glance() == Life::Missing {
+            self.process = caller.process().map(Pid::of);
+            self.pane.take_if(|seat| seat.looks_intact() == Some(false));
+        }
+    }
+
+    /// The agent in its pane, if that is this member's kind of agent.
+    pub fn agent_in_pane(&self) -> Option<Running> {
+        let fits = |it: &Running| self.harness.as_deref().is_none_or(|name| name == it.agent.name);
+        self.pane.as_ref()?.occupant().filter(fits)
+    }
+
+    /// Whether what is typed into its pane would reach it, and not a successor or a shell.
+    pub fn reads_its_pane(&self) -> bool {
+        self.is_local() && self.glance() != Life::Missing && self.agent_in_pane().is_some()
+    }
+
+    pub fn has_something_to_watch(&self) -> bool {
+        self.is_local() && (self.process.is_some() || self.pane.is_some())
+    }
+
+    pub fn glance(&self) -> Life {
+        if !self.is_local() {
+            return Life::Unknown;
+        }
+        let pane_is_gone = self.pane.as_ref().and_then(Seat::looks_intact) == Some(false);
+        match self.process.map(Pid::liveness) {
+            Some(Liveness::Alive) => Life::Alive,
+            Some(Liveness::Gone) if self.is_codex() && self.agent_in_pane().is_some() => {
+                Life::Unknown
+            }
+            Some(Liveness::Gone) => Life::Missing,
+            _ if pane_is_gone => Life::Missing,
+            _ => Life::Unknown,
+        }
+    }
+
+    /// It sleeps or runs tmux only where a first reading raises a doubt. Never in a transaction.
+    pub fn is_proven_gone(&self) -> bool {
+        let lacks_process = || self.process.is_some_and(|it| it.liveness() == Liveness::Gone);
+        if self.is_local() && !self.is_codex() && lacks_process() {
+            poll::sleep_through_signals(Deadline::after_ms(BETWEEN_READINGS_MS));
+            if lacks_process() {
+                return true;
+            }
+        }
+        let Some(seat) = &self.pane else { return false };
+        let intact = self.is_local().then(|| seat.looks_intact()).flatten();
+        let Some(endpoint) = seat.endpoint().filter(|_| intact != Some(true)) else { return false };
+        // No server at that path proves nothing by itself: it may be on another machine.
+        Tmux::of(&endpoint).snapshot(Detail::Basic).is_ok_and(|there| {
+            let answers =
+                there.panes.iter().any(|it| it.endpoint.server_pid == endpoint.server_pid);
+            (answers || intact == Some(false)) && there.at(&endpoint).is_none_or(|pane| pane.dead)
+        })
+    }
+
+    /// Whether a conversation that starts here ends the other: one process shows only one.
+    pub fn supersedes(&self, other: &Origin) -> bool {
+        self.primary && other.primary && self.session != other.session && self.shares_process(other)
+    }
+
+    pub fn shares_process(&self, other: &Origin) -> bool {
+        self.process.is_some() && (self.process, &self.realm) == (other.process, &other.realm)
+    }
+
+    pub fn is_codex(&self) -> bool {
+        self.harness.as_deref() == Some(agent::codex::AGENT.name)
+    }
+
+    fn is_local(&self) -> bool {
+        self.realm == realm()
+    }
+
+    fn running(&self) -> Option<Running> {
+        let (agent, process) = (agent::named(self.harness.as_deref()?)?, self.process?);
+        Some(Running { agent, pid: process.pid, start: Start(process.start) })
+    }
+}

@@ -1,0 +1,269 @@
+//! A room and its members inside one transaction, and what follows a change: commit, ring, wake.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
+use super::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
+use super::event::{self, Event, Kind};
+use super::turn::{Life, Peer};
+use super::{Caller, Locator, Member, Room, guardian, policy, retention, wake};
+use crate::error::{Error, Result};
+use crate::store::{Home, Store, Tx, doorbell};
+use crate::sys::clock::{self, EpochMs};
+use crate::sys::random;
+
+/// A way to find a room inside a transaction.
+pub trait Which {
+    fn find_in(&self, tx: &Tx) -> Result<Room>;
+}
+
+impl Which for Locator {
+    fn find_in(&self, tx: &Tx) -> Result<Room> {
+        self.room(tx)
+    }
+}
+
+impl Which for Room {
+    fn find_in(&self, tx: &Tx) -> Result<Room> {
+        self.reload(tx)?.ok_or_else(|| closed(self))
+    }
+}
+
+pub struct Scene<'a> {
+    pub tx: &'a Tx<'a>,
+    pub home: &'a Home,
+    pub now: EpochMs,
+    pub room: Room,
+    /// In the order of joining. What is changed here, or in `room`, is saved.
+    pub members: Vec<Member>,
+    /// A member as it was when it was proven gone, before this transaction.
+    pub dead: Option<Member>,
+    /// Leaves others' wakes to a later change, for a caller that has something to print first.
+    pub(super) hurried: bool,
+    listening: OnceCell<HashSet<String>>,
+    stored: (Room, Vec<Member>),
+    after: Aftermath,
+}
+
+/// What must wait for the commit.
+#[derive(Default)]
+struct Aftermath {
+    bells: Vec<String>,
+    ended_leases: Vec<String>,
+    wakes: Vec<wake::Outgoing>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn view<T>(
+        store: &Store,
+        which: &(impl Which + ?Sized),
+        work: impl FnOnce(&Scene) -> Result<T>,
+    ) -> Result<T> {
+        store.read(|tx| work(&Scene::load(tx, store.home(), which.find_in(tx)?)?))
+    }
+
+    /// One durable commit, then the rings, then the wakes of everyone who is due one.
+    pub fn change<T>(
+        store: &Store,
+        which: &(impl Which + ?Sized),
+        work: impl FnOnce(&mut Scene) -> Result<T>,
+    ) -> Result<T> {
+        let home = store.home();
+        let (value, after) = store.write(|tx| {
+            let mut scene = Scene::load(tx, home, which.find_in(tx)?)?;
+            Ok((work(&mut scene)?, scene.finish()?))
+        })?;
+        let guardians = after.ended_leases.iter().map(|lease| guardian::dismiss(home, lease));
+        let bells: Vec<String> = after.bells.into_iter().chain(guardians).collect();
+        if !bells.is_empty() {
+            doorbell::ring(home, &bells);
+        }
+        wake::send(store, after.wakes);
+        Ok(value)
+    }
+
+    pub fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<Scene<'a>> {
+        let members = Member::all(tx, &room)?;
+        Ok(Scene::of(tx, home, room, members))
+    }
+
+    /// With only some of the members, for a reader that needs no others.
+    pub(super) fn of(
+        tx: &'a Tx<'a>,
+        home: &'a Home,
+        room: Room,
+        members: Vec<Member>,
+    ) -> Scene<'a> {
+        Scene {
+            tx,
+            home,
+            now: clock::now_ms(),
+            stored: (room.clone(), members.clone()),
+            room,
+            members,
+            dead: None,
+            hurried: false,
+            listening: OnceCell::new(),
+            after: Aftermath::default(),
+        }
+    }
+
+    /// Changes another room in the same transaction.
+    pub(super) fn also(
+        &mut self,
+        room: Room,
+        work: impl FnOnce(&mut Scene) -> Result<()>,
+    ) -> Result<()> {
+        let mut other = Scene::load(self.tx, self.home, room)?;
+        other.hurried = true;
+        work(&mut other)?;
+        let after = other.finish()?;
+        self.after.bells.extend(after.bells);
+        self.after.ended_leases.extend(after.ended_leases);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Aftermath> {
+        retention::drop_dead_members(&mut self)?;
+        if !self.hurried {
+            self.after.wakes = wake::prepare(&mut self)?;
+        }
+        let Scene { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
+        let changed: Vec<&Member> = members.iter().filter(|it| !were.contains(it)).collect();
+        changed.iter().try_for_each(|member| member.save(tx, room))?;
+        let (before, turn) = (&was.turn, &room.turn);
+        let ended = before
+            .lease
+            .iter()
+            .filter(|it| turn.id != before.id || turn.holder() != Some(&it.holder));
+        after.ended_leases.extend(ended.map(|lease| lease.id.clone()));
+        if turn != before && turn.holder().or(turn.reserved_for()).is_none() {
+            let willing = members.iter().filter(|member| !member.parked);
+            after.bells.extend(willing.map(|member| room.topic_of(&member.id)));
+        }
+        if room != was || !changed.is_empty() || !after.bells.is_empty() {
+            after.bells.push(room.topic());
+            if room != was || !policy::within(policy::MINUTE, room.updated_at, *now) {
+                room.updated_at = *now;
+                room.save(tx)?;
+            }
+        }
+        Ok(self.after)
+    }
+
+    /// Appends an event, and puts it before the members that it concerns.
+    pub fn emit(&mut self, mut event: Event) -> Result<Event> {
+        (event.uuid, event.turn, event.created_at) = (random::uuid(), self.room.turn.id, self.now);
+        event.insert(self.tx, &self.room)?;
+        self.after.bells.push(self.room.topic());
+        let holder = self.room.turn.holder();
+        for member in self.members.iter_mut().filter(|member| !member.is_console()) {
+            let hinted = event.kind == Kind::Release && member.parked && !event.is_from(&member.id);
+            if !hinted && !event.concerns(&member.id) {
+                continue;
+            }
+            // That the next member took the turn up asks nothing of the last one.
+            let rouses = event.kind != Kind::Claim;
+            event::post(self.tx, &self.room, &member.id, event.seq, rouses)?;
+            self.after.bells.extend(rouses.then(|| self.room.topic_of(&member.id)));
+            wake::note(member, &event, holder);
+        }
+        Ok(event)
+    }
+
+    /// Takes a member out, with its part in the turn. A wait that it has running ends.
+    pub(super) fn remove(&mut self, id: &str) -> Result<()> {
+        for member in self.members.extract_if(.., |member| member.id == id) {
+            member.delete(self.tx, &self.room)?;
+            wake::withdraw(self.tx, &self.room, &member)?;
+        }
+        self.room.turn.vacate(id, self.now);
+        self.after.bells.push(self.room.topic_of(id));
+        Ok(())
+    }
+
+    pub fn member(&self, id: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.id == id)
+    }
+
+    pub fn member_mut(&mut self, id: &str) -> Option<&mut Member> {
+        self.members.iter_mut().find(|member| member.id == id)
+    }
+
+    /// The caller's own member, noted as seen.
+    pub fn act_as(&mut self, caller: &Caller) -> Result<&mut Member> {
+        if self.room.closed {
+            return Err(closed(&self.room));
+        }
+        let Some(member) = self.members.iter_mut().find(|member| member.id == caller.id) else {
+            return Err(not_a_member(&self.room, &caller.id));
+        };
+        member.origin.revive(caller);
+        // Seconds are of no account, and leaving the row alone saves a page in each commit.
+        if !(0..5000).contains(&(self.now - member.last_seen_at)) {
+            member.last_seen_at = self.now;
+        }
+        Ok(member)
+    }
+
+    /// As [`Scene::act_as`], but an operator need not have joined.
+    pub fn admit(&mut self, caller: &Caller) -> Result<()> {
+        let outside = caller.is_human() && !self.room.closed && self.member(&caller.id).is_none();
+        if outside { Ok(()) } else { self.act_as(caller).map(drop) }
+    }
+
+    /// Whether a live wait, or console, is registered for this member.
+    pub fn is_listening(&self, id: &str) -> bool {
+        let listening = self.listening.get_or_init(|| {
+            let topics: HashSet<String> =
+                self.members.iter().map(|member| self.room.topic_of(&member.id)).collect();
+            doorbell::awaited(self.home, |topic| topics.contains(topic)).into_iter().collect()
+        });
+        listening.contains(&self.room.topic_of(id))
+    }
+
+    /// Counts a wait that was registered inside this transaction.
+    pub(super) fn listen_again(&mut self) {
+        self.listening.take();
+    }
+
+    pub fn life(&self, member: &Member) -> Life {
+        let proven =
+            self.dead.as_ref().is_some_and(|it| it.id == member.id && it.origin == member.origin);
+        if proven { Life::Dead } else { member.origin.glance() }
+    }
+
+    pub fn peer(&self, member: &Member) -> Peer {
+        member.peer(self.is_listening(&member.id), self.life(member))
+    }
+
+    /// The members that may hold the turn.
+    pub fn peers(&self) -> Vec<Peer> {
+        self.agents().map(|member| self.peer(member)).collect()
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| !member.is_console())
+    }
+
+    pub fn is_active(&self, member: &Member) -> bool {
+        let peer = self.peer(member);
+        if member.is_console() {
+            peer.listening || peer.life == Life::Alive
+        } else {
+            peer.is_active(self.now)
+        }
+    }
+}
+
+fn closed(room: &Room) -> Error {
+    ROOM_CLOSED.error(format!("The room of {} is closed. Join again to open one.", room.path))
+}
+
+pub(super) fn not_a_member(room: &Room, id: &str) -> Error {
+    let message = format!(
+        "{id} is not a member of {}. Unless the operator said to stay out, join it.",
+        room.path
+    );
+    UNKNOWN_MEMBER.error(message).detail("agent_id", id)
+}

@@ -1,0 +1,293 @@
+//! The turn's state machine: pure functions over plain data, with the clock passed in.
+//!
+//! A turn is idle, reserved for one member, or owned under a lease. Every change that a holder
+//! makes must present the [`Fence`] of its grant, so a former holder can change nothing.
+
+use miniserde::{Deserialize, Serialize};
+
+use super::policy::{self, within};
+use crate::sys::clock::EpochMs;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// Counts the grants.
+    pub id: i64,
+    pub lease: Option<Lease>,
+    pub reservation: Option<Reservation>,
+    /// The event whose handoff goes, or went, with the next grant.
+    pub handoff: Option<i64>,
+    pub previous_holder: Option<String>,
+    pub freed_at: EpochMs,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: String,
+    pub id: String,
+    pub renewed_at: EpochMs,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub member: String,
+    pub made_at: EpochMs,
+    /// The last holder chose this member.
+    pub direct: bool,
+}
+
+/// What a grant gives its holder to show.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fence {
+    pub turn: i64,
+    pub lease: String,
+}
+
+/// What the rules need to know of a member that may hold the turn. They come in join order.
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    pub id: String,
+    /// The last turn that it held; zero if none.
+    pub last_turn: i64,
+    pub last_seen_at: EpochMs,
+    pub parked: bool,
+    pub listening: bool,
+    pub wakeable: bool,
+    pub life: Life,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    #[default]
+    Unknown,
+    /// One reading found no process. That counts only after the grace.
+    Missing,
+    /// Proven gone.
+    Dead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// Takes only a turn that is reserved for it.
+    Park,
+    Wait,
+    /// Takes a free turn even when alone.
+    Claim,
+}
+
+crate::word_enum! {
+    pub enum Grounds {
+        OpenClaim = "open_claim",
+        Sequence = "sequence",
+        DirectPass = "direct_pass",
+        AlreadyOwner = "already_owner",
+    }
+}
+
+crate::word_enum! {
+    pub enum Takeover {
+        OwnerGone = "owner_gone",
+        OwnerTimeout = "owner_timeout",
+        OwnerIdle = "owner_idle",
+        OperatorOverride = "operator_override",
+    }
+}
+
+/// What a waiting member may do now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Holds,
+    Grant(Grounds),
+    /// Someone else's reservation must first be ended, with [`Turn::lapse`].
+    Lapsed,
+    Takeover(Takeover),
+    Alone,
+    Parked,
+    NotYet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    TurnMismatch,
+    StaleLease,
+}
+
+impl Peer {
+    pub fn is_gone(&self, now: EpochMs) -> bool {
+        let silent = !self.listening && now - self.last_seen_at >= policy::GONE_GRACE;
+        self.life == Life::Dead || (self.life == Life::Missing && silent)
+    }
+
+    pub fn is_active(&self, now: EpochMs) -> bool {
+        !self.is_gone(now) && (self.listening || now - self.last_seen_at < policy::PRESENCE)
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.listening || self.wakeable
+    }
+}
+
+impl Turn {
+    pub fn holder(&self) -> Option<&str> {
+        self.lease.as_ref().map(|lease| lease.holder.as_str())
+    }
+
+    pub fn reserved_for(&self) -> Option<&str> {
+        self.reservation.as_ref().map(|reservation| reservation.member.as_str())
+    }
+
+    /// Whether this member holds the turn or is next for it.
+    pub fn involves(&self, member: &str) -> bool {
+        self.holder().or(self.reserved_for()) == Some(member)
+    }
+
+    pub fn verdict(&self, me: &str, stance: Stance, peers: &[Peer], now: EpochMs) -> Verdict {
+        let waiting = if stance == Stance::Park { Verdict::Parked } else { Verdict::NotYet };
+        if let Some(reservation) = &self.reservation {
+            let recipient = peers.iter().find(|peer| peer.id == reservation.member);
+            let stands = within(policy::RESERVATION, reservation.made_at, now)
+                && recipient.is_some_and(|peer| !peer.is_gone(now));
+            return match (reservation.member == me, reservation.direct) {
+                (true, true) => Verdict::Grant(Grounds::DirectPass),
+                (true, false) => Verdict::Grant(Grounds::Sequence),
+                _ if stands => waiting,
+                _ => Verdict::Lapsed,
+            };
+        }
+        match self.holder() {
+            Some(holder) if holder == me => Verdict::Holds,
+            _ if stance == Stance::Park => waiting,
+            Some(_) => self.takeover(peers, now).map_or(waiting, Verdict::Takeover),
+            None => self.verdict_while_free(me, stance, peers, now),
+        }
+    }
+
+    fn verdict_while_free(
+        &self,
+        me: &str,
+        stance: Stance,
+        peers: &[Peer],
+        now: EpochMs,
+    ) -> Verdict {
+        if stance != Stance::Claim {
+            if !peers.iter().any(|peer| peer.id != me && peer.is_active(now)) {
+                return Verdict::Alone;
+            }
+            let released = self.previous_holder.as_deref() == Some(me) && self.handoff.is_some();
+            if released && within(policy::RELEASER_BARRED, self.freed_at, now) {
+                return Verdict::NotYet;
+            }
+        }
+        // A handoff is worth a short wait for a member that is between two waits.
+        let expected = |peer: &Peer| peer.id == me || peer.listening || self.handoff.is_some();
+        let fairest = self.fairest(peers, now, expected);
+        let kept = within(policy::KEPT_FOR_FAIREST, self.freed_at, now);
+        if kept && fairest.is_some_and(|peer| peer.id != me) {
+            return Verdict::NotYet;
+        }
+        Verdict::Grant(if self.handoff.is_some() { Grounds::Sequence } else { Grounds::OpenClaim })
+    }
+
+    /// Why the holder may be replaced without an operator, if it may.
+    pub fn takeover(&self, peers: &[Peer], now: EpochMs) -> Option<Takeover> {
+        let lease = self.lease.as_ref()?;
+        match peers.iter().find(|peer| peer.id == lease.holder) {
+            None => Some(Takeover::OwnerGone),
+            Some(holder) if holder.is_gone(now) => Some(Takeover::OwnerGone),
+            _ if now - lease.renewed_at >= policy::LEASE => Some(Takeover::OwnerTimeout),
+            Some(holder)
+                if !holder.listening && now - holder.last_seen_at >= policy::OWNER_IDLE =>
+            {
+                Some(Takeover::OwnerIdle)
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The member for whom a turn that `giver` gives up is reserved.
+    pub fn successor<'a>(&self, giver: &str, peers: &'a [Peer], now: EpochMs) -> Option<&'a Peer> {
+        let anyone_listens = peers.iter().any(|peer| peer.listening);
+        self.fairest(peers, now, |peer| {
+            peer.id != giver && (peer.is_reachable() || !anyone_listens)
+        })
+    }
+
+    /// Who never held it first, then the longest since a grant, then join order from the last
+    /// holder. Places are counted among present members, so that departures cannot skew them.
+    fn fairest<'a>(
+        &self,
+        peers: &'a [Peer],
+        now: EpochMs,
+        eligible: impl Fn(&Peer) -> bool,
+    ) -> Option<&'a Peer> {
+        let last = self.holder().or(self.previous_holder.as_deref());
+        let first = peers.iter().position(|peer| Some(&*peer.id) == last).map_or(0, |n| n + 1);
+        let rotated = peers.iter().cycle().skip(first).take(peers.len());
+        let willing = rotated.filter(|peer| !peer.parked && peer.is_active(now) && eligible(peer));
+        willing.min_by_key(|peer| peer.last_turn)
+    }
+
+    /// Makes this member the holder, in the place of whoever was.
+    pub fn grant(&mut self, member: &str, lease: String, now: EpochMs) -> Fence {
+        if self.holder().or(self.reserved_for()).is_some_and(|other| other != member) {
+            self.handoff = None;
+        }
+        self.id += 1;
+        self.reservation = None;
+        let new = Lease { holder: member.into(), id: lease.clone(), renewed_at: now };
+        if let Some(revoked) = self.lease.replace(new) {
+            self.previous_holder = Some(revoked.holder);
+        }
+        Fence { turn: self.id, lease }
+    }
+
+    /// An expired lease still passes, until someone takes over.
+    pub fn check(&self, fence: &Fence) -> Result<&Lease, Refusal> {
+        if fence.turn != self.id {
+            return Err(Refusal::TurnMismatch);
+        }
+        self.lease.as_ref().filter(|lease| lease.id == fence.lease).ok_or(Refusal::StaleLease)
+    }
+
+    pub fn renew(&mut self, fence: &Fence, now: EpochMs) -> Result<(), Refusal> {
+        self.lease = Some(Lease { renewed_at: now, ..self.check(fence)?.clone() });
+        Ok(())
+    }
+
+    /// Ends the holder's turn with the handoff in this event.
+    pub fn hand_off(
+        &mut self,
+        fence: &Fence,
+        event: i64,
+        next: Option<Reservation>,
+        now: EpochMs,
+    ) -> Result<(), Refusal> {
+        let holder = self.check(fence)?.holder.clone();
+        self.vacate(&holder, now);
+        (self.handoff, self.reservation) = (Some(event), next);
+        Ok(())
+    }
+
+    /// Moves a reservation that was not taken up to the next member, if there is one.
+    pub fn lapse(&mut self, peers: &[Peer], now: EpochMs) {
+        let Some(missed) = self.reservation.take() else { return };
+        self.freed_at = now;
+        self.reservation = self.successor(&missed.member, peers, now).map(|peer| Reservation {
+            member: peer.id.clone(),
+            made_at: now,
+            direct: false,
+        });
+    }
+
+    /// Frees the turn of a member that is no longer there for it. True if it had any part in it.
+    pub fn vacate(&mut self, member: &str, now: EpochMs) -> bool {
+        if !self.involves(member) {
+            return false;
+        }
+        if let Some(lease) = self.lease.take() {
+            (self.previous_holder, self.handoff) = (Some(lease.holder), None);
+        }
+        (self.reservation, self.freed_at) = (None, now);
+        true
+    }
+}

@@ -1,0 +1,86 @@
+//! Questions from outside a room, and their replies. Asking joins, moves and claims nothing.
+
+use super::codes::{INVALID_INPUT, NO_RECIPIENTS, REQUEST_KEY_CONFLICT, REQUEST_NOT_FOUND};
+use super::event::{self, Event};
+use super::message::{self, Draft, Sent};
+use super::{Caller, Room, Scene, Which, wake};
+use crate::error::Result;
+use crate::object;
+use crate::store::{Store, Tx};
+use crate::sys::random;
+use crate::text::sha256;
+
+const MAX_KEY_CHARACTERS: usize = 200;
+
+/// A question's id, which also finds its room.
+pub struct Request<'a>(pub &'a str);
+
+impl Which for Request<'_> {
+    fn find_in(&self, tx: &Tx) -> Result<Room> {
+        let id = tx.value("SELECT room FROM room_events WHERE request = ? LIMIT 1", &[&self.0])?;
+        id.map(|id| Room::numbered(tx, id)).transpose()?.flatten().ok_or_else(|| self.missing())
+    }
+}
+
+impl Request<'_> {
+    pub fn question(&self, tx: &Tx) -> Result<Event> {
+        event::of_request(tx, self.0, 0, 1)?.pop().ok_or_else(|| self.missing())
+    }
+
+    fn missing(&self) -> crate::error::Error {
+        REQUEST_NOT_FOUND.error(format!("No question has the id '{}'. Check its spelling.", self.0))
+    }
+}
+
+/// With a key, asking again gives the first question back, and `true`.
+pub fn ask(
+    store: &Store,
+    which: &impl Which,
+    caller: &Caller,
+    draft: &Draft,
+    key: Option<&str>,
+) -> Result<(Sent, bool)> {
+    if key.is_some_and(|key| !(1..=MAX_KEY_CHARACTERS).contains(&key.chars().count())) {
+        return Err(INVALID_INPUT
+            .error(format!("--request-key takes 1 to {MAX_KEY_CHARACTERS} characters.")));
+    }
+    let (sent, repeated) = Scene::change(store, which, |scene| {
+        // The id comes from the key, so that a repeat finds its question with no index of keys.
+        let id = wake::token(&match key {
+            Some(key) => sha256::digest([&scene.room.uuid, &caller.id, key].join("\0").as_bytes()),
+            None => random::bytes(),
+        });
+        let everyone = draft.to.contains(&"room");
+        if let Some(event) = event::of_request(scene.tx, &id, 0, 1)?.pop() {
+            let same_audience =
+                everyone || event.addressees() == message::recipients(scene, &caller.id, draft)?;
+            if event.body() != draft.body || !same_audience {
+                let message = "That --request-key was used for another question. Use a new key.";
+                return Err(REQUEST_KEY_CONFLICT.error(message).detail("request_id", id));
+            }
+            return Ok((Sent { room: scene.room.clone(), event, deliveries: Vec::new() }, true));
+        }
+        let mut to = message::recipients(scene, &caller.id, draft)?;
+        let live =
+            scene.agents().filter(|it| everyone && it.id != caller.id && scene.is_active(it));
+        to.extend(live.map(|member| member.id.clone()));
+        if to.is_empty() {
+            let message =
+                format!("No agent is live in {}. Ask again when one is.", scene.room.path);
+            return Err(NO_RECIPIENTS.error(message));
+        }
+        let event = message::compose(&caller.id, &to, draft, object! { "request_id": &id })?;
+        Ok((message::post(scene, Event { request: Some(id), ..event })?, false))
+    })?;
+    Ok((sent.settled(store), repeated))
+}
+
+pub fn reply(store: &Store, caller: &Caller, request: &Request, draft: &Draft) -> Result<Sent> {
+    Scene::change(store, request, |scene| {
+        scene.admit(caller)?;
+        let asker = Vec::from_iter(request.question(scene.tx)?.from);
+        let event =
+            message::compose(&caller.id, &asker, draft, object! { "in_reply_to": request.0 })?;
+        message::post(scene, Event { request: Some(request.0.into()), ..event })
+    })
+}

@@ -1,0 +1,255 @@
+//! The one long poll of a member: it ends for the turn, for an event, or for the room's end.
+//!
+//! A grant is committed before it is printed and noted as announced only afterwards, as events are
+//! noted as read. A wait that is killed in between loses neither: the next one prints them.
+
+use super::codes::{DUPLICATE_LISTENER, PARK_REQUIRES_RELEASE, SESSION_ENDED};
+use super::event::{self, Event, Kind};
+use super::membership::Arrival;
+use super::scene::not_a_member;
+use super::turn::{Fence, Stance, Verdict};
+use super::{Caller, Locator, Member, Room, Scene, guardian, policy, stick, summary, wake};
+use crate::error::{Error, INTERRUPTED, Result};
+use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::{Store, Tx};
+use crate::sys::clock::Deadline;
+
+const PAGE: usize = 100;
+/// Nothing rings when a holder dies, so a member that wants the turn looks this often.
+const WATCH_MS: u64 = 500;
+
+pub struct Request {
+    pub stance: Stance,
+    /// `Never` for a plain wait. `None` for one check, which is no listener.
+    pub deadline: Option<Deadline>,
+    /// Read from here, not from the saved cursor, and save nothing.
+    pub after: Option<i64>,
+}
+
+/// Where a member stands, as one reading of the store shows it.
+pub struct Standing {
+    pub room: Room,
+    pub state: &'static str,
+    pub me: Member,
+    pub verdict: Verdict,
+    pub events: Vec<Event>,
+    pub cursor: i64,
+    /// The claim and the handoff of a grant that has not been printed yet.
+    pub claim: Option<Event>,
+    pub handoff: Option<Event>,
+    roused: bool,
+    /// The holder, or the member that is next, if that is someone else.
+    other: Option<Member>,
+    seen_lately: bool,
+}
+
+pub enum Outcome {
+    Closed { room_id: String, cursor: i64 },
+    Open { standing: Box<Standing>, guardian: Option<u32> },
+}
+
+impl Standing {
+    /// It was granted a turn that it no longer has, and has not been told.
+    pub fn has_lost_turn(&self) -> bool {
+        self.me.fence.is_some() && self.verdict != Verdict::Holds
+    }
+
+    pub fn fence(&self) -> Option<&Fence> {
+        self.me.fence.as_ref().filter(|_| self.verdict == Verdict::Holds)
+    }
+
+    pub fn wake_reason(&self) -> &'static str {
+        let offered = matches!(self.verdict, Verdict::Takeover(_));
+        if self.claim.is_some() || offered || self.has_lost_turn() {
+            "turn"
+        } else if self.roused {
+            "event"
+        } else {
+            "timeout"
+        }
+    }
+}
+
+pub fn require_released(scene: &Scene, id: &str) -> Result<()> {
+    if scene.room.turn.holder() == Some(id) {
+        return Err(PARK_REQUIRES_RELEASE.error("You hold the turn. Release it before you park."));
+    }
+    Ok(())
+}
+
+pub fn wait(
+    store: &Store,
+    locator: &Locator,
+    caller: &Caller,
+    request: &Request,
+) -> Result<Outcome> {
+    let (id, parks) = (caller.id.as_str(), request.stance == Stance::Park);
+    stick::require_agent(id)?;
+    let (room, bell) = Arrival::prepare(store, locator, caller)?.enter(store, |scene| {
+        // Registering under the write lock is what lets only one of two waits through.
+        if request.deadline.is_some() && scene.is_listening(id) {
+            let message = "A wait of yours is already running. Keep that one, and start no other.";
+            return Err(DUPLICATE_LISTENER.error(message).detail("agent_id", id));
+        }
+        // A parked wait may have been granted an assigned turn, and then killed.
+        if parks && scene.member(id).is_some_and(|me| me.unannounced.is_none()) {
+            require_released(scene, id)?;
+        }
+        let topic = [scene.room.topic_of(id)];
+        let bell = request.deadline.map(|_| Doorbell::register(scene.home, &topic)).transpose()?;
+        scene.listen_again();
+        let now = scene.now;
+        let me = scene.act_as(caller)?;
+        (me.parked, me.last_wait_at) = (parks && me.unannounced.is_none(), Some(now));
+        me.wake.manual = false;
+        stick::advance(scene, id, request.stance)?;
+        Ok((scene.room.clone(), bell))
+    })?;
+    watch(store, &room, caller, request, bell)
+}
+
+/// The rest of a wait, for a member that has entered the room.
+pub fn watch(
+    store: &Store,
+    room: &Room,
+    caller: &Caller,
+    request: &Request,
+    bell: Option<Doorbell>,
+) -> Result<Outcome> {
+    let (mut after, mut dead) = (request.after, None);
+    loop {
+        let look = |tx: &Tx| look(tx, store, room, &caller.id, request.stance, after, dead.clone());
+        let Some(standing) = store.read(look)? else {
+            return Ok(Outcome::Closed {
+                room_id: room.uuid.clone(),
+                cursor: store.read(|tx| event::head(tx, room))?,
+            });
+        };
+        let moves = matches!(standing.verdict, Verdict::Grant(_) | Verdict::Lapsed);
+        // A wait that its agent left behind must not take a turn that nobody will use.
+        if standing.verdict != Verdict::Holds && standing.me.origin.is_proven_gone() {
+            return Err(SESSION_ENDED.error("The agent or pane that started this wait has ended."));
+        }
+        if moves || !standing.seen_lately {
+            Scene::change(store, room, |scene| {
+                scene.dead = dead.clone();
+                // It may have been removed since the look.
+                if scene.room.closed || scene.member(&caller.id).is_none() {
+                    return Ok(());
+                }
+                scene.act_as(caller)?;
+                stick::advance(scene, &caller.id, request.stance).map(drop)
+            })?;
+            continue;
+        }
+        let unproven = standing.other.as_ref().filter(|it| dead.as_ref() != Some(it));
+        if unproven.is_some_and(|it| request.stance != Stance::Park && it.origin.is_proven_gone()) {
+            dead = standing.other;
+            continue;
+        }
+        let guardian =
+            standing.fence().map(|it| guardian::ensure(store.home(), room, it)).transpose()?;
+        let deadline = request.deadline.filter(|it| !it.has_passed() && !is_over(&standing, *it));
+        let Some((bell, deadline)) = bell.as_ref().zip(deadline) else {
+            return Ok(Outcome::Open { standing: Box::new(standing), guardian });
+        };
+        after = after.map(|after| if standing.events.is_empty() { standing.cursor } else { after });
+        let watching = request.stance != Stance::Park && standing.verdict != Verdict::Holds;
+        let until = if watching { Deadline::after_ms(WATCH_MS).min(deadline) } else { deadline };
+        if bell.wait(until) == Wake::Interrupted {
+            return Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."));
+        }
+    }
+}
+
+fn is_over(standing: &Standing, deadline: Deadline) -> bool {
+    // An idle holder is no news to a wait that is prepared to go on for ever.
+    let idle = standing.verdict == Verdict::Takeover(super::turn::Takeover::OwnerIdle);
+    if idle && deadline == Deadline::Never {
+        return standing.roused || standing.has_lost_turn();
+    }
+    standing.wake_reason() != "timeout"
+}
+
+/// `None` once the room is closed or purged. It reads every member only to decide a free turn.
+fn look(
+    tx: &Tx,
+    store: &Store,
+    room: &Room,
+    id: &str,
+    stance: Stance,
+    after: Option<i64>,
+    dead: Option<Member>,
+) -> Result<Option<Standing>> {
+    let Some(room) = room.reload(tx)?.filter(|room| !room.closed) else { return Ok(None) };
+    let Some(me) = Member::find(tx, &room, id)? else { return Err(removed(tx, &room, id)?) };
+    let involved = room.turn.holder().or(room.turn.reserved_for());
+    let other = involved
+        .filter(|it| *it != id)
+        .map(|it| Member::find(tx, &room, it))
+        .transpose()?
+        .flatten();
+    let mut scene = match involved {
+        None if stance != Stance::Park => Scene::load(tx, store.home(), room)?,
+        _ => Scene::of(tx, store.home(), room, other.iter().cloned().collect()),
+    };
+    scene.dead = dead;
+    let (room, peers) = (&scene.room, scene.peers());
+    let verdict = room.turn.verdict(id, stance, &peers, scene.now);
+    let (events, roused) = match after {
+        None => (event::unread(tx, room, id, PAGE)?, event::is_roused(tx, room, id, 0)?),
+        Some(after) => {
+            let events = event::matching(tx, room, after, PAGE, &|event| event.concerns(id))?;
+            let roused = events.iter().any(|event| event.kind != Kind::Claim);
+            (events, roused)
+        }
+    };
+    let cursor = events.get(PAGE - 1).map_or_else(|| event::head(tx, room), |last| Ok(last.seq))?;
+    let claim = event::numbered(tx, me.unannounced.filter(|_| verdict == Verdict::Holds))?;
+    Ok(Some(Standing {
+        state: summary::turn_state(&room.turn, id, &peers, scene.now),
+        handoff: event::numbered(tx, claim.as_ref().and(room.turn.handoff))?,
+        seen_lately: policy::within(policy::WAIT_CYCLE, me.last_seen_at, scene.now),
+        room: scene.room,
+        me,
+        verdict,
+        events,
+        cursor,
+        claim,
+        roused,
+        other,
+    }))
+}
+
+fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
+    let recent = event::before(tx, room, i64::MAX, PAGE)?;
+    let is_parting =
+        |it: &&Event| it.is_from(id) && matches!(it.kind, Kind::Leave | Kind::SessionSuperseded);
+    let ended = recent.iter().find(is_parting).is_some_and(|it| {
+        it.kind == Kind::SessionSuperseded || it.reason.as_deref() == Some("session_ended")
+    });
+    Ok(match ended {
+        true => SESSION_ENDED.error("The conversation that started this wait has ended."),
+        false => not_a_member(room, id),
+    })
+}
+
+/// Notes that a standing was printed: its events as read, its grant or its loss as known.
+pub fn acknowledge(store: &Store, standing: &Standing, request: &Request) -> Result<()> {
+    let through = standing.events.last().map(|event| event.seq).filter(|_| request.after.is_none());
+    if through.is_none() && standing.claim.is_none() && !standing.has_lost_turn() {
+        return Ok(());
+    }
+    let was = &standing.me;
+    Scene::change(store, &standing.room, |scene| {
+        if let Some(through) = through {
+            wake::received(scene, &was.id, through)?;
+        }
+        match scene.member_mut(&was.id).filter(|me| me.fence == was.fence) {
+            Some(me) if standing.has_lost_turn() => stick::forget_grant(me),
+            Some(me) => me.unannounced = None,
+            None => {}
+        }
+        Ok(())
+    })
+}

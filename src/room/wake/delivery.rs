@@ -1,0 +1,98 @@
+//! How far a message has got with one recipient, claiming no more than is known.
+
+use super::{Attempt, Fate, Transport, transports};
+use crate::error::Result;
+use crate::json::Object;
+use crate::object;
+use crate::room::{Event, Scene, event};
+
+crate::word_enum! {
+    pub enum Status {
+        /// A live wait, or a console, has it.
+        Receiver = "receiver",
+        /// A wake went out for it.
+        Endpoint = "endpoint",
+        /// The member can be woken, and has not been for this.
+        Pending = "pending",
+        /// It stays unread until the member next waits.
+        Unreachable = "unreachable",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub agent: String,
+    pub status: Status,
+    /// A wake may follow the commit, and change this.
+    pub awaits_wake: bool,
+    interrupt: bool,
+    attempt: Option<Attempt>,
+}
+
+impl Delivery {
+    /// `received` says that the member is known to have it.
+    pub fn of(scene: &Scene, event: &Event, id: &str, received: bool) -> Delivery {
+        let member = scene.member(id);
+        let attempt =
+            member.and_then(|it| it.wake.attempt.clone()).filter(|it| it.through >= event.seq);
+        let is_wakeable = || member.is_some_and(|it| transports(it).next().is_some());
+        let status = match &attempt {
+            _ if received || scene.is_listening(id) => Status::Receiver,
+            Some(attempt) if attempt.fate != Fate::Failed => Status::Endpoint,
+            _ if is_wakeable() => Status::Pending,
+            _ => Status::Unreachable,
+        };
+        let is_due = member.is_some_and(|it| it.wake.due == Some(event.seq));
+        let interrupt = event.is_interrupt() && (is_due || attempt.is_some());
+        let awaits_wake = is_due && (status == Status::Pending || interrupt);
+        Delivery { agent: id.into(), status, awaits_wake, interrupt, attempt }
+    }
+
+    /// The same delivery, as it stands in a later scene.
+    pub fn again(&self, scene: &Scene, event: &Event) -> Result<Delivery> {
+        let is_member = scene.member(&self.agent).is_some();
+        let read = is_member && !event::is_unread(scene.tx, &scene.room, &self.agent, event.seq)?;
+        let later = Delivery::of(scene, event, &self.agent, self.status == Status::Receiver);
+        let status =
+            if read && later.status != Status::Endpoint { Status::Receiver } else { later.status };
+        Ok(Delivery { status, interrupt: self.interrupt, ..later })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.fate == Fate::Failed)
+    }
+
+    pub fn transport(&self) -> Option<&'static str> {
+        self.attempt.as_ref().map(|attempt| attempt.transport).map(Transport::word)
+    }
+
+    pub fn state(&self) -> Option<&'static str> {
+        self.attempt.as_ref().map(|attempt| match attempt.fate {
+            Fate::Queued => "queued",
+            Fate::Woken => "woken",
+            Fate::Ambiguous => "ambiguous",
+            Fate::Failed => "failed",
+        })
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        self.attempt.as_ref()?.error.as_deref()
+    }
+
+    /// A line that waits for an idle pane interrupts nothing.
+    pub fn interrupt_status(&self) -> Option<&'static str> {
+        let went = |it: &Attempt| {
+            it.transport != Transport::Tmux && matches!(it.fate, Fate::Queued | Fate::Woken)
+        };
+        let injected = self.attempt.as_ref().is_some_and(went);
+        self.interrupt.then_some(if injected { "injected" } else { "unsupported" })
+    }
+
+    pub fn to_json(&self) -> Object {
+        object! { "agent_id": &self.agent, "status": self.status }
+            .with_some("transport", self.transport())
+            .with_some("state", self.state())
+            .with_some("error", self.error())
+            .with_some("interrupt_status", self.interrupt_status())
+    }
+}

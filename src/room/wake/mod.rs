@@ -1,0 +1,236 @@
+//! Waking a member that is not waiting: who is due a wake, and what covers or ends one.
+//!
+//! A wake is prepared inside the transaction that causes it and sent after the commit. One that
+//! surely failed stays due, for whichever command comes next.
+
+mod channel;
+mod delivery;
+pub mod envelope;
+mod transport;
+
+use miniserde::{Deserialize, Serialize};
+
+pub use channel::Channel;
+pub use delivery::{Delivery, Status};
+pub(super) use transport::{Outgoing, send, withdraw};
+pub use transport::{Transport, transports};
+
+use super::codes::INVALID_INPUT;
+use super::event::{self, Event, Kind};
+use super::policy::{self, within};
+use super::{Caller, Member, Room, Scene, Which, caller};
+use crate::error::Result;
+use crate::store::Store;
+use crate::sys::clock::EpochMs;
+use crate::sys::random;
+
+/// How many envelopes' tokens are remembered for a member.
+const BATCHES_KEPT: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The newest event that should wake it and has not.
+    due: Option<i64>,
+    /// An operator's words are among those events.
+    steers: bool,
+    urgent_at: Option<EpochMs>,
+    /// When it was last woken, until it answers.
+    woken_at: Option<EpochMs>,
+    /// When wakes failed for the second time running.
+    failing_at: Option<EpochMs>,
+    attempt: Option<Attempt>,
+    batches: Vec<Batch>,
+    /// Its hooks say that it is in the middle of a turn.
+    pub busy_at: Option<EpochMs>,
+    /// It asked not to be woken.
+    pub manual: bool,
+    /// The cmux surface from which it went on standby.
+    pub surface: Option<String>,
+    pub generation: i64,
+}
+
+/// The last try at waking a member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Attempt {
+    through: i64,
+    transport: Transport,
+    fate: Fate,
+    error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Fate {
+    Queued,
+    Woken,
+    Ambiguous,
+    Failed,
+}
+
+enum Failure {
+    /// Nothing reached the agent, so another way may be tried.
+    Certain(String),
+    Uncertain(String),
+}
+
+/// The events of one envelope.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Batch {
+    token: String,
+    seqs: Vec<i64>,
+}
+
+impl State {
+    fn is_urgent(&self, now: EpochMs) -> bool {
+        self.urgent_at.is_some_and(|at| within(policy::URGENCY, at, now))
+    }
+
+    fn is_held_back(&self, now: EpochMs) -> bool {
+        let holds = [
+            (self.woken_at, policy::WAKE_COVERS),
+            (self.busy_at, policy::BUSY),
+            (self.failing_at, policy::MINUTE),
+        ];
+        holds.into_iter().any(|(since, span)| since.is_some_and(|at| within(span, at, now)))
+    }
+
+    fn settle(&mut self, through: i64) {
+        if self.due.take_if(|due| *due <= through).is_some() {
+            (self.steers, self.urgent_at, self.failing_at) = (false, None, None);
+        }
+    }
+
+    /// Lets the next event wake it, whatever went before.
+    pub fn rearm(&mut self) {
+        (self.woken_at, self.failing_at) = (None, None);
+        self.generation += 1;
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.due.is_some()
+    }
+
+    /// The newest event that has been in an envelope.
+    pub fn offered_through(&self) -> i64 {
+        self.batches.last().and_then(|batch| batch.seqs.last()).copied().unwrap_or(0)
+    }
+}
+
+/// Eight characters that are easy to copy: no `l` or `1`, no `o` or `0`.
+pub fn token(entropy: &[u8; 32]) -> String {
+    const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
+    entropy.iter().take(8).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}
+
+/// Makes a wake due, if this event that concerns the member calls for one.
+pub(super) fn note(member: &mut Member, event: &Event, holder: Option<&str>) {
+    let id = member.id.as_str();
+    let addressed = event.addressees().contains(&id);
+    let by_operator = event.from.as_deref().is_some_and(caller::is_human);
+    let wakes = match event.kind {
+        Kind::Message if event.field("in_reply_to").is_some() => false,
+        Kind::Message => addressed || by_operator || (event.is_interrupt() && holder == Some(id)),
+        Kind::Release => event.handoff().is_some(),
+        Kind::Pass | Kind::Takeover => true,
+        Kind::ReservationExpired => addressed,
+        _ => false,
+    };
+    if wakes {
+        let urgent = event.is_interrupt() || event.kind == Kind::Takeover;
+        let state = &mut member.wake;
+        (state.due, state.failing_at) = (Some(event.seq), None);
+        state.steers |= by_operator || urgent;
+        state.urgent_at = urgent.then_some(event.created_at).or(state.urgent_at);
+    }
+}
+
+/// Whether a wake should go out now. An interrupt goes even to a member with a live wait.
+fn is_ready(scene: &Scene, member: &Member) -> bool {
+    let (state, now) = (&member.wake, scene.now);
+    if !state.is_due() {
+        return false;
+    }
+    let urgent = state.is_urgent(now) && state.failing_at.is_none();
+    if scene.is_listening(&member.id) {
+        return urgent && transports(member).next().is_some_and(Transport::is_native);
+    }
+    (urgent || !state.is_held_back(now)) && transports(member).next().is_some()
+}
+
+pub(super) fn prepare(scene: &mut Scene) -> Result<Vec<Outgoing>> {
+    let ready: Vec<Member> =
+        scene.members.iter().filter(|it| is_ready(scene, it)).cloned().collect();
+    ready.into_iter().map(|member| Outgoing::prepare(scene, member)).collect()
+}
+
+/// Sends the wakes that are due, and writes nothing if none is.
+pub fn retry(store: &Store, which: &impl Which) -> Result<()> {
+    let any =
+        Scene::view(store, which, |scene| Ok(scene.members.iter().any(|it| is_ready(scene, it))))?;
+    if any && store.is_writable() { Scene::change(store, which, |_| Ok(())) } else { Ok(()) }
+}
+
+/// The member's unread events as an envelope with a new token, if they fit.
+fn enclose(scene: &Scene, member: &mut Member, limit: usize) -> Result<Option<String>> {
+    let events = event::unread(scene.tx, &scene.room, &member.id, envelope::MOST_EVENTS + 1)?;
+    let token = token(&random::bytes());
+    let text = envelope::whole(&scene.room, member, &events, &token, limit);
+    let batches = &mut member.wake.batches;
+    batches.push(Batch { token, seqs: events.iter().map(|event| event.seq).collect() });
+    batches.drain(..batches.len().saturating_sub(BATCHES_KEPT));
+    Ok(text)
+}
+
+fn notice(scene: &Scene, member: &Member) -> Result<String> {
+    let sender = event::numbered(scene.tx, member.wake.due)?.and_then(|event| event.from);
+    Ok(envelope::body_free(
+        &scene.room,
+        member,
+        sender.as_deref(),
+        member.wake.is_urgent(scene.now),
+    ))
+}
+
+/// For a hook, which puts the text before the agent itself.
+pub(super) fn hand_over(scene: &Scene, member: &mut Member, limit: usize) -> Result<String> {
+    let text = enclose(scene, member, limit)?.map_or_else(|| notice(scene, member), Ok)?;
+    member.wake.settle(i64::MAX);
+    member.wake.woken_at = Some(scene.now);
+    Ok(text)
+}
+
+/// Notes that the member has these events, and gives how many of them were news.
+pub(super) fn received(scene: &mut Scene, id: &str, through: i64) -> Result<usize> {
+    let count = event::mark_read(scene.tx, &scene.room, id, through)?;
+    if let Some(member) = scene.members.iter_mut().find(|member| member.id == id && count > 0) {
+        member.wake.settle(through);
+        member.wake.woken_at = None;
+        if member.wake.attempt.as_ref().is_some_and(|attempt| attempt.through <= through) {
+            withdraw(scene.tx, &scene.room, member)?;
+        }
+    }
+    Ok(count)
+}
+
+/// The events of the caller's envelope with this token, and whether any was still unread.
+pub fn acknowledge(store: &Store, caller: &Caller, token: &str) -> Result<(Vec<i64>, bool)> {
+    let found = store.read(|tx| {
+        for room in Room::joined_by(tx, &caller.id)? {
+            let batches = Member::find(tx, &room, &caller.id)?.map(|member| member.wake.batches);
+            if let Some(batch) = batches.into_iter().flatten().find(|batch| batch.token == token) {
+                return Ok(Some((room, batch.seqs)));
+            }
+        }
+        Ok(None)
+    })?;
+    let (room, seqs) = found.ok_or_else(|| {
+        let message =
+            "None of this session's recent envelopes has that token. Wait to read the events.";
+        INVALID_INPUT.error(message)
+    })?;
+    let through = seqs.last().copied().unwrap_or(0);
+    let news = Scene::change(store, &room, |scene| {
+        scene.act_as(caller)?;
+        received(scene, &caller.id, through)
+    })?;
+    Ok((seqs, news > 0))
+}
