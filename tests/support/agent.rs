@@ -30,7 +30,7 @@ impl World {
     /// The scripted agent with any options, in a pane that `open` makes for its command line.
     pub fn agent_with(&self, options: &[&str], open: impl FnOnce(&[&str]) -> Pane) -> Agent {
         let log = self.root.join(format!("agent-{}.log", tmt::sys::random::hex::<4>()));
-        let program = example("scripted-agent");
+        let program = self.within_reach(&example("scripted-agent"));
         let pane = open(&[&[program.to_str().unwrap(), log.to_str().unwrap()], options].concat());
         // Once tmux shows this, it has also seen the request for bracketed pastes.
         let socket = pane.tmux_variable.split(',').next().unwrap();

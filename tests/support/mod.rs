@@ -5,17 +5,23 @@
 #![allow(dead_code, unused_imports)]
 
 mod agent;
+mod exchange;
 mod installed;
 mod random;
+mod read_only;
 mod run;
+mod tmux_calls;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
+pub use exchange::{DAY, HOUR, Team, now};
 pub use random::Rng;
+pub use read_only::ReadOnly;
 pub use run::{Outcome, Run, Running};
 pub use tmt::json::Json;
+pub use tmux_calls::Stopped;
 pub use world::{Pane, World, example};
 
 /// Generous, because it only bounds how long a failing test takes.

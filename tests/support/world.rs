@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -20,6 +21,8 @@ pub struct World {
     pub state: PathBuf,
     /// Plain `tmux` reaches it through `TMUX_TMPDIR`. The server starts with the first pane.
     pub socket: PathBuf,
+    /// Whom its programs run as.
+    pub user: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -41,10 +44,14 @@ pub fn example(name: &str) -> PathBuf {
 
 impl World {
     pub fn new() -> World {
+        World::of_user(tmt::sys::files::user_id())
+    }
+
+    pub(super) fn of_user(user: u32) -> World {
         // Under /tmp, since a socket's path has to be short.
         let name = format!("tmt-test-{}", tmt::sys::random::hex::<6>());
         let root = Path::new("/tmp").canonicalize().unwrap().join(name);
-        let sockets = root.join(format!("tmux-{}", tmt::sys::files::user_id()));
+        let sockets = root.join(format!("tmux-{user}"));
         let world = World {
             home: root.join("home"),
             work: root.join("home/work"),
@@ -52,6 +59,7 @@ impl World {
             state: root.join("home/.config/tmux-team"),
             socket: sockets.join("default"),
             root,
+            user,
         };
         for directory in [&world.work, &world.bin, &sockets] {
             tmt::sys::files::create_private_dir(directory).unwrap();
@@ -79,6 +87,7 @@ impl World {
         let path = self.work.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
+        self.hand_over();
         path
     }
 
@@ -100,6 +109,9 @@ impl World {
         command.env_clear().current_dir(&self.work).stdin(Stdio::null());
         command.env("PATH", path).env("HOME", &self.home).env("TMUX_TMPDIR", &self.root);
         command.env("LANG", "C.UTF-8").env("SHELL", "/bin/sh").env("USER", "tester");
+        if self.is_another_users() {
+            command.uid(self.user).gid(self.user);
+        }
         command
     }
 
@@ -211,7 +223,7 @@ impl World {
     /// Where a sandboxed command of this world leaves things.
     pub fn outpost(&self) -> PathBuf {
         let fingerprint = tmt::text::fingerprint(self.state.to_string_lossy().as_bytes());
-        format!("/tmp/tmt-{}/{fingerprint:016x}", tmt::sys::files::user_id()).into()
+        format!("/tmp/tmt-{}/{fingerprint:016x}", self.user).into()
     }
 }
 

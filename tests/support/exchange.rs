@@ -1,0 +1,122 @@
+//! Two named panes, the requests between them, and the passing of time.
+
+use super::{Agent, Dig, Frame, Json, Pane, Run, World};
+
+pub const HOUR: i64 = 3_600_000;
+pub const DAY: i64 = 24 * HOUR;
+
+/// Epoch milliseconds.
+pub fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+/// A world with a pane named `lead`, and an agent named `reviewer` for which the test replies.
+pub struct Team {
+    pub world: World,
+    pub lead: Pane,
+    pub reviewer: Agent,
+}
+
+impl std::ops::Deref for Team {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
+}
+
+impl Team {
+    pub fn new() -> Team {
+        Team::of(World::quick())
+    }
+
+    pub fn of(world: World) -> Team {
+        let (lead, reviewer) = (world.idle_pane(), world.agent());
+        world.name(&lead, "lead");
+        world.name(&reviewer.pane, "reviewer");
+        Team { world, lead, reviewer }
+    }
+
+    /// A command line, split at spaces, in the lead's pane.
+    pub fn lead(&self, line: &str) -> Run {
+        self.line(line).from(&self.lead)
+    }
+
+    /// The lead asks the reviewer, and does not wait.
+    #[track_caller]
+    pub fn ask(&self, message: &str) -> Frame {
+        self.reviewer.frame_of(&self.lead("talk reviewer --detach").arg(message).json())
+    }
+
+    /// The lead asks, and the reviewer replies.
+    #[track_caller]
+    pub fn exchange(&self, message: &str, answer: &str) -> Frame {
+        let frame = self.ask(message);
+        self.answer(&frame, answer);
+        frame
+    }
+
+    /// The exchange as the lead's `x show` has it.
+    #[track_caller]
+    pub fn show(&self, id: &str) -> Json {
+        self.line("x show --identity lead").arg(id).json().dig("exchange").clone()
+    }
+}
+
+impl Agent {
+    /// Waits for the request that this output of `talk` names.
+    #[track_caller]
+    pub fn frame_of(&self, talk: &Json) -> Frame {
+        let id = talk.text("requestId");
+        let find = || self.messages().into_iter().find(|it| it.contains(id));
+        Frame::of(&super::eventually("the request arrives", find))
+    }
+}
+
+impl Run {
+    pub fn arg(mut self, argument: impl AsRef<std::ffi::OsStr>) -> Run {
+        self.command.arg(argument);
+        self
+    }
+}
+
+impl World {
+    /// A command line, split at spaces.
+    pub fn line(&self, line: &str) -> Run {
+        self.tmt(line.split_whitespace())
+    }
+
+    #[track_caller]
+    pub fn answer(&self, frame: &Frame, answer: &str) -> Json {
+        self.reply(frame, &["--message", answer]).json()
+    }
+
+    /// Moves every request this many milliseconds into the past.
+    pub fn age(&self, ms: i64) {
+        let times = "prepared_at attempt_ends_at settled_at submitted_at forget_at due_at";
+        let changes: Vec<_> = times.split(' ').map(|it| format!("{it} = {it} - ?1")).collect();
+        self.store().execute(&format!("UPDATE requests SET {}", changes.join(", ")), [ms]).unwrap();
+    }
+
+    /// How many rows follow `FROM`.
+    pub fn rows(&self, from: &str) -> i64 {
+        let sql = format!("SELECT count(*) FROM {from}");
+        self.store().query_row(&sql, [], |row| row.get(0)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn until_rows(&self, from: &str, count: i64) {
+        super::until(&format!("there are {count} {from}"), || self.rows(from) == count);
+    }
+
+    /// How many transactions change the store during the work, by SQLite's own counter.
+    pub fn count_commits(&self, work: impl FnOnce()) -> u32 {
+        let counter = || {
+            let store = std::fs::read(self.state.join("tmt.db")).unwrap();
+            u32::from_be_bytes(store[24..28].try_into().unwrap())
+        };
+        let before = counter();
+        work();
+        counter() - before
+    }
+}
