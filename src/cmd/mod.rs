@@ -92,11 +92,13 @@ pub mod room;
 
 pub static ROOMS: Group = Group { title: "Take turns", commands: &[&room::ROOM] };
 
-pub static PAIRING: Group = Group { title: "Pair", commands: &[] };
+pub static PAIRING: Group = Group { title: "Pair", commands: &[&pair::PAIR] };
 
 mod config;
 mod import;
 mod init;
+
+mod pair;
 pub static SETTINGS: Group =
     Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT, &import::IMPORT] };
 

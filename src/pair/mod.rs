@@ -1,1 +1,28 @@
-//! The pair layer.
+//! Pair sessions: two agents in one workspace, bound to each other until one says that it is done.
+//!
+//! The state is in files under `~/.cmux-pair`, not in the store, because an agent that follows the
+//! protocol by hand reads and writes the same ones. [`start`] alone creates a session. Every other
+//! command finds the caller's through [`Pairing`], and never from what a message says.
+
+mod folder;
+mod health;
+mod inbox;
+mod log;
+pub mod message;
+mod pairing;
+mod partner;
+mod receive;
+mod send;
+pub mod session;
+mod start;
+mod workspace;
+pub mod xml;
+
+pub use health::Health;
+pub use log::{Delivery, Entry, Log};
+pub use pairing::Pairing;
+pub use receive::Wanted;
+pub use send::{Outgoing, Posted, done, send};
+pub use start::start;
+
+pub const LARGEST_BODY: usize = 1 << 20;

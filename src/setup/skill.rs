@@ -24,7 +24,7 @@ macro_rules! topics {
             &[$(include_str!(concat!("../../skills/tmux-team/references/", $name, ".md"))),*];
     };
 }
-topics!("panes", "relay");
+topics!("panes", "relay", "pair");
 
 pub fn text() -> Cow<'static, str> {
     spelled_as(TMT, SKILL)

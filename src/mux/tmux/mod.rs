@@ -10,6 +10,7 @@ mod paste;
 mod snapshot;
 mod version;
 mod window;
+mod workspace;
 
 use std::process::Command;
 use std::time::Duration;

@@ -1,0 +1,114 @@
+//! `pair start`, `send` and `done`: the three commands that type into the partner's terminal.
+
+use super::{entry_json, session_json};
+use crate::cmd::Args;
+use crate::cmd::args::usage;
+use crate::cmd::body::{FILE, Rules, STDIN, Source};
+use crate::cmd::table::{Command, Complete, Operand, Opt};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::output::Output;
+use crate::pair::message::Kind;
+use crate::pair::{self, Delivery, LARGEST_BODY, Outgoing, Posted};
+use crate::pane::delivery::Policy;
+use crate::store::Store;
+
+const RULES: Rules = Rules { limit: LARGEST_BODY, ..Rules::MESSAGE };
+
+static WITH: Opt = Opt::value("with", "TARGET", "The partner, where there is a choice")
+    .completing(Complete::Target);
+static KIND: Opt = Opt::value("kind", "KIND", "task or answer; an answer while a task awaits one")
+    .completing(Complete::Words(&["task", "answer"]));
+static REPLY_TO: Opt = Opt::value("reply-to", "ID", "The partner's message that this answers");
+
+pub static START: Command = Command {
+    name: "start",
+    summary: "Begin a session and send the first task",
+    operands: &[Operand::optional("TASK")],
+    options: &[&WITH, &FILE, &STDIN],
+    run: Some(start),
+    ..Command::BLANK
+};
+
+pub static SEND: Command = Command {
+    name: "send",
+    summary: "Send the partner an answer or a task",
+    operands: &[Operand::optional("TEXT")],
+    options: &[&KIND, &REPLY_TO, &FILE, &STDIN],
+    run: Some(send),
+    ..Command::BLANK
+};
+
+pub static DONE: Command = Command {
+    name: "done",
+    summary: "Tell the partner that the session is over, and free the workspace",
+    operands: &[Operand::optional("TEXT")],
+    options: &[&FILE, &STDIN],
+    run: Some(done),
+    ..Command::BLANK
+};
+
+fn start(args: &Args, out: &mut Output) -> Result<()> {
+    let task = required_body(args, &Rules { noun: "task", ..RULES })?;
+    let store = Store::locate()?;
+    report(out, pair::start(&store, args.text(&WITH)?, task, policy(&store)?)?);
+    Ok(())
+}
+
+fn send(args: &Args, out: &mut Output) -> Result<()> {
+    let kind = args.text(&KIND)?.map(|word| {
+        Kind::from_word(word).filter(|kind| *kind != Kind::Done).ok_or_else(|| {
+            let program = args.program;
+            usage(format!("--kind takes task or answer. `{program} pair done` ends the session."))
+        })
+    });
+    let reply_to = args.count(&REPLY_TO, 1..=u32::MAX.into())?.and_then(|id| id.try_into().ok());
+    let outgoing =
+        Outgoing { kind: kind.transpose()?, reply_to, body: required_body(args, &RULES)? };
+    let store = Store::locate()?;
+    report(out, pair::send(&store, outgoing, policy(&store)?)?);
+    Ok(())
+}
+
+fn done(args: &Args, out: &mut Output) -> Result<()> {
+    let has_text = !args.operands.is_empty() || args.has(&FILE) || args.has(&STDIN);
+    let text = has_text.then(|| body(args, &RULES)).transpose()?;
+    let store = Store::locate()?;
+    report(out, pair::done(&store, text.unwrap_or_default(), policy(&store)?)?);
+    Ok(())
+}
+
+fn body(args: &Args, rules: &Rules) -> Result<String> {
+    Source::choose(args, args.raw_operand(0), rules)?.read(rules)
+}
+
+fn required_body(args: &Args, rules: &Rules) -> Result<String> {
+    let body = body(args, rules)?;
+    if body.trim_start_matches('\u{feff}').trim().is_empty() {
+        let noun = rules.noun;
+        return Err(rules
+            .invalid
+            .error(format!("The {noun} is empty. Say what your partner needs.")));
+    }
+    Ok(body)
+}
+
+fn policy(store: &Store) -> Result<Policy> {
+    Ok(Policy::direct(&Settings::load(store.home())?))
+}
+
+fn report(out: &mut Output, Posted { pairing, entry, warnings }: Posted) {
+    warnings.iter().for_each(|warning| out.warn(warning));
+    let document = session_json(&pairing).with("message", entry_json(&pairing, &entry));
+    out.either(document.with("warnings", warnings), |out| {
+        let (kind, id, peer, session) =
+            (entry.kind.word(), entry.id, &pairing.peer, &pairing.session.id);
+        let unseen = if entry.delivery == Delivery::Confirmed { "" } else { " (unconfirmed)" };
+        let sent = format!("Sent {kind} {id} to {peer} in session {session}{unseen}.");
+        out.success(match entry.kind {
+            Kind::Task => format!("{sent} End your turn; the reply arrives as a new message."),
+            Kind::Answer => sent,
+            Kind::Done => format!("Ended session {session} with {peer}{unseen}."),
+        });
+    });
+}

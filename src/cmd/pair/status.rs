@@ -1,0 +1,61 @@
+//! `pair status`: the session, both sides' health, and the messages so far.
+
+use super::{entry_json, session_json};
+use crate::cmd::Args;
+use crate::cmd::table::Command;
+use crate::error::Result;
+use crate::json::Json;
+use crate::output::Output;
+use crate::pair::{Delivery, Pairing};
+use crate::store::Store;
+use crate::sys::clock::now_ms;
+use crate::text::first_line;
+
+pub static STATUS: Command = Command {
+    name: "status",
+    summary: "Show the session, both sides' health and the messages so far",
+    run: Some(status),
+    ..Command::BLANK
+};
+
+fn status(_: &Args, out: &mut Output) -> Result<()> {
+    let pairing = Pairing::active(&Store::locate()?)?;
+    let (session, log, now) = (&pairing.session, &pairing.log, now_ms());
+    let messages = log.entries.iter().map(|entry| {
+        entry_json(&pairing, entry)
+            .with("preview", first_line(&entry.text, 60))
+            .with("answered", log.is_answered(entry))
+            .with("overdue", log.overdue_ms(entry, now).is_some())
+    });
+    let document = session_json(&pairing)
+        .with("createdAt", &session.created_at)
+        .with("cwd", &session.cwd)
+        .with("inbox", pairing.inbox().path().as_path())
+        .with("messages", Json::array(messages));
+    out.either(document, |out| {
+        let (workspace, since) = (&session.workspace_ref, &session.created_at);
+        out.line(format!("Session {} in {workspace}, since {since}", session.id));
+        out.line(format!("You:     {}", pairing.own_health.sentence(&pairing.own)));
+        out.line(format!("Partner: {}\n", pairing.peer_health.sentence(&pairing.peer)));
+        let rows = log.entries.iter().map(|it| {
+            let reply_to = it.reply_to.map(|id| id.to_string()).unwrap_or_default();
+            let (kind, delivery) = (it.kind.word().into(), it.delivery.word().into());
+            [it.id.to_string(), it.from.clone(), kind, reply_to, delivery, first_line(&it.text, 60)]
+        });
+        out.table(["ID", "FROM", "KIND", "REPLY-TO", "DELIVERY", "TEXT"], rows);
+        for entry in &log.entries {
+            let Some(waited) = log.overdue_ms(entry, now) else { continue };
+            let advice = match entry.delivery {
+                _ if entry.to == pairing.own.name => "It is yours to answer.",
+                Delivery::Uncertain => "It may not have arrived; tell your user.",
+                _ => "Your partner may be busy, stuck or idle; tell your user.",
+            };
+            out.line(format!(
+                "Task {} is unanswered after {} s. {advice}",
+                entry.id,
+                waited / 1000
+            ));
+        }
+    });
+    Ok(())
+}

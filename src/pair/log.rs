@@ -1,0 +1,163 @@
+//! What was said in a session and what became of it: a small file for each message, beside the inbox.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::folder::{Folder, PAIR_SESSION_INVALID, unwritable};
+use super::inbox::Inbox;
+use super::message::{Kind, Message};
+use super::session::Session;
+use crate::error::Result;
+use crate::json::Json;
+use crate::object;
+use crate::sys::clock::{self, EpochMs};
+use crate::sys::{files, input};
+use crate::text::{decode_file, first_line};
+
+const UNANSWERED_AFTER_MS: i64 = 30_000;
+const PREVIEW_CHARACTERS: usize = 60;
+const LARGEST_ENTRY: usize = 64 << 10;
+
+crate::word_enum! {
+    pub enum Delivery {
+        /// Seen to leave the partner's composer.
+        Confirmed = "confirmed",
+        /// Typed and submitted, to a program whose screen we cannot read.
+        Sent = "sent",
+        /// Recorded before anything is typed, so it is also what a crash leaves.
+        Uncertain = "uncertain",
+        /// Put in the inbox by something else than this program.
+        Unknown = "unknown",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: u32,
+    pub from: String,
+    pub to: String,
+    pub kind: Kind,
+    pub reply_to: Option<u32>,
+    pub sent_at: EpochMs,
+    pub delivery: Delivery,
+    /// Its name in the inbox, unless it went inline.
+    pub file: Option<String>,
+    /// The whole of an inline body, and the start of any other.
+    pub text: String,
+}
+
+impl Entry {
+    pub fn new(message: &Message, file: Option<String>) -> Entry {
+        let body = &message.body;
+        Entry {
+            id: message.id,
+            from: message.from.clone(),
+            to: message.to.clone(),
+            kind: message.kind,
+            reply_to: message.reply_to,
+            sent_at: clock::now_ms(),
+            delivery: Delivery::Uncertain,
+            text: if file.is_some() { first_line(body, PREVIEW_CHARACTERS) } else { body.clone() },
+            file,
+        }
+    }
+
+    fn to_file(&self) -> String {
+        let entry = object! {
+            "id": self.id, "from": &self.from, "to": &self.to, "kind": self.kind,
+            "reply_to": self.reply_to, "sent_at": self.sent_at, "delivery": self.delivery,
+            "file": self.file.clone(), "text": &self.text,
+        };
+        Json::from(entry).compact() + "\n"
+    }
+
+    fn load(path: &Path) -> Option<Entry> {
+        let entry = Json::parse(&decode_file(input::read_file(path, LARGEST_ENTRY).ok()?)?).ok()?;
+        let text = |key| entry.get(key)?.as_str();
+        let id = |key| u32::try_from(entry.get(key)?.as_i64()?).ok();
+        Some(Entry {
+            id: id("id")?,
+            from: text("from")?.into(),
+            to: text("to")?.into(),
+            kind: Kind::from_word(text("kind")?)?,
+            reply_to: id("reply_to"),
+            sent_at: entry.get("sent_at")?.as_i64()?,
+            delivery: Delivery::from_word(text("delivery")?)?,
+            file: text("file").map(String::from),
+            text: text("text")?.into(),
+        })
+    }
+}
+
+pub struct Log {
+    directory: PathBuf,
+    /// In the order of their ids.
+    pub entries: Vec<Entry>,
+}
+
+impl Log {
+    pub fn load(folder: &Folder, session: &Session) -> Log {
+        let inbox = Inbox::of(folder, session);
+        let directory = inbox.path().with_file_name("log");
+        let paths = fs::read_dir(&directory).into_iter().flatten().flatten().map(|it| it.path());
+        let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let mut entries: Vec<Entry> = paths.filter_map(|path| Entry::load(&path)).collect();
+
+        // A partner that follows the protocol by hand leaves only the inbox file.
+        let logged: HashSet<String> = entries.iter().filter_map(|it| it.file.clone()).collect();
+        for name in inbox.names().into_iter().filter(|name| !logged.contains(name)) {
+            let path = inbox.path().join(&name);
+            let Ok(message) = inbox.read(&path) else { continue };
+            let sent_at = path.metadata().and_then(|it| it.modified()).map_or(0, clock::epoch_ms);
+            let entry = Entry::new(&message, Some(name));
+            entries.push(Entry { sent_at, delivery: Delivery::Unknown, ..entry });
+        }
+        entries.sort_by_key(|entry| (entry.id, entry.sent_at));
+        Log { directory, entries }
+    }
+
+    pub fn next_id(&self) -> Result<u32> {
+        self.entries.last().map_or(Some(1), |last| last.id.checked_add(1)).ok_or_else(|| {
+            PAIR_SESSION_INVALID
+                .error("A file in the inbox has the highest id there is. Remove it.")
+        })
+    }
+
+    pub fn record(&self, entry: &Entry) -> Result<()> {
+        let path = self.path_of(entry);
+        files::replace_private(&path, entry.to_file().as_bytes())
+            .map_err(|it| unwritable(&path, it))
+    }
+
+    pub fn forget(&self, entry: &Entry) {
+        let _ = fs::remove_file(self.path_of(entry));
+    }
+
+    fn path_of(&self, entry: &Entry) -> PathBuf {
+        self.directory.join(format!("{}.json", entry.id))
+    }
+
+    /// The messages to this side, the newest first.
+    pub fn received_by(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().rev().filter(move |entry| entry.to == name)
+    }
+
+    pub fn is_answered(&self, message: &Entry) -> bool {
+        self.received_by(&message.from).any(|reply| match reply.reply_to {
+            Some(id) => id == message.id,
+            None => reply.kind == Kind::Answer && reply.id > message.id,
+        })
+    }
+
+    /// Only a task asks for an answer.
+    pub fn is_open(&self, message: &Entry) -> bool {
+        message.kind == Kind::Task && !self.is_answered(message)
+    }
+
+    /// How long a task has gone unanswered, once that is long enough to point out.
+    pub fn overdue_ms(&self, message: &Entry, now: EpochMs) -> Option<i64> {
+        let waited = now.saturating_sub(message.sent_at);
+        (waited >= UNANSWERED_AFTER_MS && self.is_open(message)).then_some(waited)
+    }
+}

@@ -1,0 +1,79 @@
+//! Validating a message that arrived. Nothing here writes, so no message can bring a session about.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use super::inbox::{PAIR_MESSAGE_FOREIGN, PAIR_MESSAGE_NOT_FOUND};
+use super::log::Entry;
+use super::message::{Kind, Message};
+use super::pairing::{Pairing, no_session};
+use super::send::not_received;
+use crate::error::Result;
+use crate::text::parse_digits;
+
+pub enum Wanted<'a> {
+    Latest,
+    Id(u32),
+    File(&'a Path),
+    Element(&'a str),
+}
+
+impl Wanted<'_> {
+    /// An id, a path, or the line that arrived.
+    pub fn parse(operand: &OsStr) -> Wanted<'_> {
+        let Some(text) = operand.to_str().map(str::trim) else {
+            return Wanted::File(Path::new(operand));
+        };
+        if text.starts_with("<pair-msg") {
+            return Wanted::Element(text);
+        }
+        let path = text.strip_prefix("INBOX ").map_or(text, |line| {
+            let path = line.split_inclusive(".xml ").next();
+            path.unwrap_or(line).trim()
+        });
+        parse_digits(text).map_or(Wanted::File(Path::new(path)), Wanted::Id)
+    }
+}
+
+impl Pairing {
+    pub fn receive(&self, wanted: Wanted) -> Result<Message> {
+        let mut received = self.log.received_by(&self.own.name);
+        let message = match wanted {
+            Wanted::File(path) => self.inbox().read(path)?,
+            Wanted::Element(text) => self.inbox().accept("the element", text)?,
+            Wanted::Id(id) => {
+                self.message(received.find(|it| it.id == id).ok_or_else(|| not_received(id))?)?
+            }
+            Wanted::Latest => self.message(received.next().ok_or_else(|| {
+                PAIR_MESSAGE_NOT_FOUND
+                    .error("Your partner has sent nothing yet. End your turn and wait.")
+            })?)?,
+        };
+        if message.to != self.own.name {
+            return Err(PAIR_MESSAGE_FOREIGN.error(format!(
+                "Message {} is your own, to {}. Read one that was sent to you.",
+                message.id, message.to
+            )));
+        }
+        // Once the session has ended, what is left to read is what was never answered.
+        let is_left =
+            || message.kind == Kind::Done || !self.log.is_answered(&Entry::new(&message, None));
+        if self.is_active || is_left() { Ok(message) } else { Err(no_session()) }
+    }
+
+    fn message(&self, entry: &Entry) -> Result<Message> {
+        if let Some(name) = &entry.file {
+            return self.inbox().read(&self.inbox().path().join(name));
+        }
+        Ok(Message {
+            from: entry.from.clone(),
+            to: entry.to.clone(),
+            workspace: self.session.workspace_uuid.clone(),
+            session: self.session.id.clone(),
+            id: entry.id,
+            reply_to: entry.reply_to,
+            kind: entry.kind,
+            body: entry.text.clone(),
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Sending within a session. Writing a message and telling the partner of it are one step.
+
+use super::folder::{Folder, Held};
+use super::health::Health;
+use super::inbox::{Inbox, PAIR_MESSAGE_NOT_FOUND};
+use super::log::{Delivery, Entry};
+use super::message::{Kind, Message};
+use super::pairing::{Pairing, active_session, no_session};
+use super::workspace::{Program, Survey, survey};
+use crate::error::{Code, Error, Result};
+use crate::object;
+use crate::pane::delivery::{Policy, Undelivered};
+use crate::program::TMT;
+use crate::store::Store;
+
+pub const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
+pub const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
+
+pub struct Outgoing {
+    /// Left open, it is an answer if a task is waiting for one, and otherwise a task.
+    pub kind: Option<Kind>,
+    pub reply_to: Option<u32>,
+    pub body: String,
+}
+
+pub struct Posted {
+    pub pairing: Pairing,
+    pub entry: Entry,
+    pub warnings: Vec<String>,
+}
+
+pub fn send(store: &Store, outgoing: Outgoing, policy: Policy) -> Result<Posted> {
+    with_session(store, |survey, _, pairing| Ok(post(survey, pairing, outgoing, policy)?))
+}
+
+pub fn done(store: &Store, body: String, policy: Policy) -> Result<Posted> {
+    with_session(store, |survey, held, pairing| {
+        let mut posted = match pairing
+            .log
+            .entries
+            .last()
+            .filter(|it| it.kind == Kind::Done)
+            .cloned()
+        {
+            // That one may have arrived, so it is not repeated.
+            Some(entry) => {
+                let warning =
+                    format!("Message {} already said done; nothing more was sent.", entry.id);
+                Posted { pairing, entry, warnings: vec![warning] }
+            }
+            None => {
+                let outgoing = Outgoing { kind: Some(Kind::Done), reply_to: None, body };
+                post(survey, pairing, outgoing, policy).map_err(|failure| match failure {
+                    Undelivered::Unsent(error) => error,
+                    Undelivered::Uncertain(error) => error.and(format!(
+                        "The session is still open; a second `{TMT} pair done` ends it and types nothing."
+                    )),
+                })?
+            }
+        };
+        held.end().map_err(|error| error.and("The partner was told; run this again to end it."))?;
+        posted.pairing.is_active = false;
+        Ok(posted)
+    })
+}
+
+/// Runs `work` under the workspace's lock, once the caller is known to be bound and its peer well.
+fn with_session(
+    store: &Store,
+    work: impl FnOnce(&dyn Survey, &Held, Pairing) -> Result<Posted>,
+) -> Result<Posted> {
+    // Without a session, not even a lock file is made.
+    let workspace = active_session(&*survey(store)?)?.0.clone();
+    let folder = Folder::of(&workspace.uuid)?;
+    let held = folder.hold()?;
+    let survey = &*survey(store)?;
+    let pairing = Pairing::of(survey, &workspace, folder.active()?.ok_or_else(no_session)?)?;
+    let state = pairing.peer_health.sentence(&pairing.peer);
+    if pairing.peer_health.is_final() {
+        let moved = held.set_aside()?;
+        return Err(PAIR_PEER_GONE.error(format!(
+            "{state} Nothing was sent, and the session is over: its file is now {}. Tell your user.",
+            moved.display()
+        )));
+    }
+    if pairing.peer_health != Health::Healthy {
+        return Err(PAIR_PEER_UNHEALTHY.error(state).and("Nothing was sent. Tell your user."));
+    }
+    work(survey, &held, pairing)
+}
+
+/// A message that is proven unsent leaves no trace, and any other is never typed a second time.
+pub(super) fn post(
+    survey: &dyn Survey,
+    pairing: Pairing,
+    outgoing: Outgoing,
+    policy: Policy,
+) -> Result<Posted, Undelivered> {
+    let peer = survey.bound_to(&pairing.peer).ok_or_else(|| Undelivered::Unsent(no_session()))?;
+    let message = compose(&pairing, outgoing).map_err(Undelivered::Unsent)?;
+    // A person's shell must not be given even plain words to run.
+    let is_inline = message.fits_inline() && survey.program(peer) != Program::Shell;
+    let mut entry = Entry::new(&message, (!is_inline).then(|| Inbox::name_for(&message)));
+    let inbox = pairing.inbox();
+    let file = entry.file.as_ref().map(|name| inbox.path().join(name));
+
+    let written = pairing.log.record(&entry).and_then(|()| match &file {
+        Some(path) => inbox.write(path, &message),
+        None => Ok(()),
+    });
+    let delivered = written
+        .map_err(Undelivered::Unsent)
+        .and_then(|()| survey.deliver(peer, &pairing.peer, &message.line(file.as_deref()), policy));
+    match delivered {
+        Ok(sent) => {
+            entry.delivery = if sent.confirmed { Delivery::Confirmed } else { Delivery::Sent };
+            let mut warnings = sent.warnings;
+            warnings.extend(pairing.log.record(&entry).err().map(|error| error.to_string()));
+            Ok(Posted { pairing, entry, warnings })
+        }
+        Err(Undelivered::Unsent(error)) => {
+            let _ = file.map(std::fs::remove_file);
+            pairing.log.forget(&entry);
+            Err(Undelivered::Unsent(error))
+        }
+        Err(Undelivered::Uncertain(error)) => {
+            let about = object! { "sessionId": &pairing.session.id, "messageId": entry.id };
+            Err(Undelivered::Uncertain(error.context(about)))
+        }
+    }
+}
+
+fn compose(pairing: &Pairing, outgoing: Outgoing) -> Result<Message> {
+    let Pairing { session, own, peer, log, .. } = pairing;
+    let received = || log.received_by(&own.name);
+    let waiting = received().find(|entry| log.is_open(entry));
+    let (kind, reply_to) = match (outgoing.kind, outgoing.reply_to) {
+        (_, Some(id)) if !received().any(|entry| entry.id == id) => return Err(not_received(id)),
+        (kind, Some(id)) => (kind.unwrap_or(Kind::Answer), Some(id)),
+        (Some(Kind::Answer), None) => (Kind::Answer, waiting.or(received().next()).map(|it| it.id)),
+        (None, None) => waiting.map_or((Kind::Task, None), |task| (Kind::Answer, Some(task.id))),
+        (Some(kind), None) => (kind, None),
+    };
+    Ok(Message {
+        from: own.name.clone(),
+        to: peer.name.clone(),
+        workspace: session.workspace_uuid.clone(),
+        session: session.id.clone(),
+        id: log.next_id()?,
+        reply_to,
+        kind,
+        body: outgoing.body,
+    })
+}
+
+pub(super) fn not_received(id: u32) -> Error {
+    PAIR_MESSAGE_NOT_FOUND.error(format!(
+        "Your partner has sent no message {id} in this session. See `{TMT} pair status`."
+    ))
+}

@@ -1,0 +1,108 @@
+//! Beginning a session: the only place where one is created.
+
+use super::folder::{Folder, Held};
+use super::health::Health;
+use super::message::Kind;
+use super::pairing::Pairing;
+use super::partner;
+use super::send::{Outgoing, PAIR_PEER_UNHEALTHY, Posted, post};
+use super::session::Session;
+use super::workspace::{Survey, Workspace, survey};
+use crate::error::{Code, Result};
+use crate::object;
+use crate::pane::PANE_NOT_FOUND;
+use crate::pane::delivery::{Policy, Undelivered};
+use crate::program::TMT;
+use crate::store::Store;
+use crate::sys::{clock, random};
+use crate::text::timestamp;
+
+pub const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
+
+pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) -> Result<Posted> {
+    let workspace = choose_workspace(&*survey(store)?, target)?;
+    let folder = Folder::of(&workspace.uuid)?;
+    let held = folder.hold()?;
+    // An earlier look could miss the panes of a session that began while we waited.
+    let survey = &*survey(store)?;
+    let stale = folder.active()?.map(|it| why_stale(survey, &workspace, &it)).transpose()?;
+
+    let partner = partner::choose(survey, &workspace, target)?;
+    let session = Session {
+        workspace_uuid: workspace.uuid.clone(),
+        workspace_ref: workspace.reference.clone(),
+        id: random::hex::<6>(),
+        sides: partner::sides(survey, partner),
+        created_at: timestamp::iso(clock::now_ms()),
+        cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
+    };
+    let pairing = Pairing::of(survey, &workspace, session)?;
+    for (side, health) in [(&pairing.own, pairing.own_health), (&pairing.peer, pairing.peer_health)]
+    {
+        if health != Health::Healthy {
+            let error = PAIR_PEER_UNHEALTHY.error(health.sentence(side));
+            return Err(error.and("Nothing was sent. Ask your user to bring it into view."));
+        }
+    }
+    let moved = stale.map(|why| set_aside(&held, &why)).transpose()?;
+
+    held.begin(&pairing.session)?;
+    let (title, body) =
+        ("Pair session started", format!("{} -> {}", pairing.own.name, pairing.peer.name));
+    let session = pairing.session.clone();
+    let task = Outgoing { kind: Some(Kind::Task), reply_to: None, body: task };
+    let posted = post(survey, pairing, task, policy);
+    if let Err(Undelivered::Unsent(error)) = posted {
+        held.abandon(&session);
+        return Err(error);
+    }
+    // An uncertain delivery needs the user's eye most of all.
+    let unannounced = survey.announce(partner, title, &body).err();
+    let mut posted = posted?;
+    posted.warnings.extend(moved);
+    posted.warnings.extend(unannounced.map(|error| format!("Could not flash and notify. {error}")));
+    Ok(posted)
+}
+
+/// A pane can be in several tmux sessions. Both sides must pick the same: one that already has a
+/// pair session, else the oldest that holds a partner.
+fn choose_workspace(survey: &dyn Survey, target: Option<&str>) -> Result<Workspace> {
+    let all = &survey.caller().workspaces;
+    let is_taken =
+        |it: &&Workspace| Folder::of(&it.uuid).is_ok_and(|it| !matches!(it.active(), Ok(None)));
+    if let Some(taken) = all.iter().find(is_taken) {
+        return Ok(taken.clone());
+    }
+    let mut refusal = PANE_NOT_FOUND.error("This terminal is in no workspace. Use another.");
+    for workspace in all {
+        match partner::choose(survey, workspace, target) {
+            Ok(_) => return Ok(workspace.clone()),
+            Err(error) => refusal = error,
+        }
+    }
+    Err(refusal)
+}
+
+/// Fails if both of the session's sides are healthy.
+fn why_stale(survey: &dyn Survey, workspace: &Workspace, session: &Session) -> Result<String> {
+    for side in &session.sides {
+        match Health::of(survey, workspace, side)? {
+            Health::Healthy => {}
+            health => return Ok(health.sentence(side)),
+        }
+    }
+    let [a, b] = &session.sides;
+    Err(PAIR_SESSION_ACTIVE
+        .error(format!("This workspace already has a pair session, between {a} and {b}."))
+        .and(format!(
+            "Either of them can go on with `{TMT} pair send`, or end it with `{TMT} pair done`."
+        ))
+        .context(object! { "sessionId": &session.id }))
+}
+
+fn set_aside(held: &Held, why: &str) -> Result<String> {
+    Ok(format!(
+        "The last session was stale: {why} Its file is now {}.",
+        held.set_aside()?.display()
+    ))
+}
