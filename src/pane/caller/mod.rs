@@ -73,11 +73,20 @@ pub fn require_variables() -> Result<()> {
 
 /// Fails with `PANE_NOT_FOUND` where no pane can be shown to be the caller's.
 pub fn find<'a>(snapshot: &'a Snapshot, store: &Store) -> Result<Caller<'a>> {
+    find_for_thread(snapshot, store, codex_thread().as_deref())
+}
+
+/// For a hook, which learns its Codex thread from its event and not from a variable.
+pub fn find_for_thread<'a>(
+    snapshot: &'a Snapshot,
+    store: &Store,
+    thread: Option<&str>,
+) -> Result<Caller<'a>> {
     let claimed = Claim::from_environment().ok_or_else(outside)?.confirm(snapshot);
-    if let Some(thread) = codex_thread()
+    if let Some(thread) = thread
         && !claimed.as_ref().is_some_and(|it| codex::runs_under(it.pane))
     {
-        return Ok(Caller { pane: codex::pane_of(&thread, snapshot, store)?, session_id: None });
+        return Ok(Caller { pane: codex::pane_of(thread, snapshot, store)?, session_id: None });
     }
     claimed.ok_or_else(|| {
         PANE_NOT_FOUND.error(
