@@ -6,6 +6,7 @@
 
 mod agent;
 mod exchange;
+mod fill;
 mod installed;
 mod random;
 mod read_only;
