@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
-pub use random::Rng;
+pub use random::{Rng, rounds};
 pub use read_only::ReadOnly;
 pub use run::{Outcome, Run, Running};
 pub use tmt::json::Json;

@@ -2,6 +2,11 @@
 
 pub struct Rng(u64);
 
+/// How often a fuzz test goes round: `make stress` multiplies it by setting `TMT_FUZZ_FACTOR`.
+pub fn rounds(quick: u64) -> u64 {
+    quick * std::env::var("TMT_FUZZ_FACTOR").map_or(1, |it| it.parse().expect("a whole number"))
+}
+
 /// Text that parsers tend to get wrong.
 const AWKWARD: &[&str] = &[
     "\0",
