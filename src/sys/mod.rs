@@ -8,6 +8,7 @@ pub mod lock;
 pub mod poll;
 pub mod process_table;
 pub mod random;
+pub mod raw_mode;
 pub mod signals;
 pub mod socket;
 pub mod spawn;

@@ -142,3 +142,10 @@ pub fn is_gone(pid: i32) -> bool {
     let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
     failed && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
 }
+
+/// Collects the detached helpers that have ended, for a command that runs for hours. It must have
+/// no [`Running`] program at the time.
+pub fn reap_helpers() {
+    // SAFETY: a null status is allowed, and the call does not block.
+    while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}
+}

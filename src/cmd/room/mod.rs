@@ -1,13 +1,16 @@
 //! `room`: a file for each family of verbs. `tt` lists the same entries under its own names.
 
+mod chat;
 pub mod context;
 mod events;
 mod handoff;
 mod health;
+mod instructions;
 mod left_out;
 mod members;
 mod msg;
 mod notes;
+mod roles;
 mod rooms;
 mod standby;
 mod state;
@@ -39,6 +42,9 @@ pub static VERBS: &[&Command] = &[
     &events::EVENTS,
     &state::STATE,
     &health::HEALTH,
+    &chat::CHAT,
+    &instructions::INSTRUCTIONS,
+    &roles::ROLES,
     &LIST,
     &UP,
     &SELF_UPDATE,

@@ -5,6 +5,7 @@
 
 mod capture;
 mod endpoint;
+mod escape;
 mod label;
 mod paste;
 mod snapshot;

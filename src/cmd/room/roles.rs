@@ -1,0 +1,87 @@
+//! `roles`: what each agent is responsible for.
+
+use super::context::{self, COMMON, Context};
+use super::instructions::whereabouts;
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Complete, Operand};
+use crate::error::Result;
+use crate::object;
+use crate::output::Output;
+use crate::room::instructions::Instructions;
+use crate::room::roles::assign::Request;
+use crate::room::roles::{self, Cast, defaults};
+
+pub static ROLES: Command = Command {
+    name: "roles",
+    summary: "Show or set what each agent is responsible for",
+    subcommands: &[&SHOW, &SET, &DEFAULT],
+    ..SHOW
+};
+
+static SHOW: Command = Command {
+    name: "show",
+    summary: "Show each member's and each harness's roles",
+    options: COMMON,
+    run: Some(|args, out| run(args, out, |_, _| Ok(None))),
+    ..Command::BLANK
+};
+
+const WORDS: &[&str] = &["architect", "implementer", "reviewer", "tester", "none", "clear"];
+const NAMES: Operand = Operand::required("ROLES").repeating().completing(Complete::Words(WORDS));
+
+static SET: Command = Command {
+    name: "set",
+    summary: "Assign roles in this room, or `none`, or `clear` to inherit",
+    operands: &[Operand::required("AGENT|HARNESS"), NAMES],
+    run: Some(|args, out| {
+        run(args, out, |Context { store, locator, .. }, request| {
+            // The room may be cast before anyone has joined it.
+            request.set(store, &store.read(|tx| locator.site(tx))?).map(Some)
+        })
+    }),
+    ..SHOW
+};
+
+static DEFAULT: Command = Command {
+    name: "default",
+    summary: "Assign roles to a harness in every room",
+    operands: &[Operand::required("HARNESS"), NAMES],
+    run: Some(|args, out| run(args, out, |it, request| request.set_default(&it.store).map(Some))),
+    ..SHOW
+};
+
+/// Makes a change, if there is one, and gives the members that were told.
+type Change = fn(&Context, &Request) -> Result<Option<Vec<String>>>;
+
+fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
+    let context = Context::new(args, out, None)?;
+    let Context { store, caller, locator, .. } = &context;
+    let instructions = Instructions::load(&whereabouts(&context)?.1, None, &locator.program)?;
+    let request = Request {
+        caller,
+        subject: args.optional_operand(0)?.unwrap_or_default(),
+        roles: &args.operands_from(1)?.join(" "),
+        instructions: &instructions,
+        pane_of: context::pane_of,
+    };
+    let notified = change(&context, &request)?;
+
+    let defaults = defaults::load(store.home())?;
+    let cast = store.read(|tx| Cast::load(tx, locator.find(tx)?.as_ref(), defaults))?;
+    let available: Vec<&str> = instructions.roles().into_keys().collect();
+    let document = object! {
+        "version": cast.version(),
+        "assignments": cast.assignments(),
+        "available": available.clone(),
+    };
+    out.either(document.with_some("notified", notified.clone()), |out| {
+        let rows = cast.assignments().into_iter();
+        let rows = rows.map(|it| [it.subject, roles::listed(&it.roles), it.source.word().into()]);
+        out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
+        out.line(format!("\nVersion {}. The roles are {}.", cast.version(), available.join(", ")));
+        if let Some(notified) = notified.filter(|it| !it.is_empty()) {
+            out.success(format!("Told {}", notified.join(", ")));
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! Who is in the room and who has the turn, as last read, and the status bar that says so.
+
+use std::collections::HashMap;
+
+use super::line::{Line, Style};
+use super::mentions::{self, Addressee};
+use crate::error::Result;
+use crate::mux::tmux::Endpoint;
+use crate::room::turn::Life;
+use crate::room::{Member, Room, Scene};
+use crate::store::Tx;
+
+/// Every pane that has a `tmt` name.
+pub type PaneNames = fn(&Tx) -> Result<Vec<(Endpoint, String)>>;
+
+pub struct Company {
+    pub room: Room,
+    /// Everyone but this console.
+    pub others: Vec<Person>,
+    /// Why the room could not be read last time, so that all this may be out of date.
+    pub trouble: Option<String>,
+    state: &'static str,
+    /// The id of the user, with which those of the user's consoles begin.
+    user: String,
+    /// Kept after a member leaves, so that it is called the same to the end.
+    labels: HashMap<String, String>,
+}
+
+pub struct Person {
+    pub member: Member,
+    pub presence: Presence,
+    pane_name: Option<String>,
+}
+
+crate::word_enum! {
+    pub enum Presence {
+        Console = "console",
+        /// For the turn.
+        Waiting = "waiting",
+        Listening = "listening",
+        Standby = "standby",
+        Active = "active",
+        /// Parked, with nothing that can wake it.
+        Unreachable = "unreachable",
+        Away = "away",
+        Gone = "gone",
+    }
+}
+
+impl Presence {
+    fn of(scene: &Scene, member: &Member) -> Presence {
+        let peer = scene.peer(member);
+        match (peer.listening, peer.parked) {
+            (false, _) if matches!(peer.life, Life::Missing | Life::Dead) => Presence::Gone,
+            _ if member.is_console() => Presence::Console,
+            (true, false) if scene.room.turn.holder() == Some(&member.id) => Presence::Listening,
+            (true, false) => Presence::Waiting,
+            (true, true) => Presence::Listening,
+            (false, true) if peer.wakeable => Presence::Standby,
+            _ if !peer.is_active(scene.now) => Presence::Away,
+            (false, true) => Presence::Unreachable,
+            (false, false) => Presence::Active,
+        }
+    }
+
+    pub fn is_here(self) -> bool {
+        !matches!(self, Presence::Away | Presence::Gone)
+    }
+}
+
+impl Company {
+    pub fn new(room: Room, me: &str) -> Company {
+        let user = me.split_once(":chat:").map_or(me, |(user, _)| user).to_owned();
+        Company {
+            room,
+            others: Vec::new(),
+            trouble: None,
+            state: "idle",
+            user,
+            labels: HashMap::new(),
+        }
+    }
+
+    pub fn read(&mut self, scene: &Scene, me: &str, pane_names: PaneNames) -> Result<()> {
+        let names = pane_names(scene.tx)?;
+        let person = |member: &Member| {
+            let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
+            let named = names.iter().find(|(endpoint, _)| Some(endpoint) == pane.as_ref());
+            let pane_name = named.map(|(_, name)| name.clone());
+            Person { member: member.clone(), presence: Presence::of(scene, member), pane_name }
+        };
+        self.others = scene.members.iter().filter(|it| it.id != me).map(person).collect();
+        (self.room, self.state) = (scene.room.clone(), scene.state());
+        for person in &self.others {
+            let name = person.short_name();
+            let namesakes = self.others.iter().filter(|it| it.short_name() == name);
+            let label = if namesakes.count() == 1 { name } else { &person.member.id };
+            self.labels.insert(person.member.id.clone(), label.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Whether this is the user, at a console or at a shell.
+    pub fn is_user(&self, id: &str) -> bool {
+        id.strip_prefix(&self.user).is_some_and(|it| it.is_empty() || it.starts_with(":chat:"))
+    }
+
+    /// The shortest name that tells a member from the others.
+    pub fn name(&self, id: &str) -> Line {
+        if self.is_user(id) {
+            return Line::of(Style::BOLD, "you");
+        }
+        match self.labels.get(id).map_or(id, String::as_str) {
+            // Nobody else gets to be called by the console's own words.
+            "you" | "room" => Line::of(Style::of_member(id), format!("agent '{id}'")),
+            label => Line::of(Style::of_member(id), label),
+        }
+    }
+
+    /// What follows `@` to select this member and no other, where anything does.
+    pub fn mention<'a>(&'a self, id: &'a str) -> &'a str {
+        let alone = |label: &&String| {
+            let text = format!("@{label}");
+            mentions::address(&text, &self.addressees())
+                .is_ok_and(|it| it.to == [id] && it.body.is_empty())
+        };
+        self.labels.get(id).filter(alone).map_or(id, String::as_str)
+    }
+
+    pub fn names(&self, ids: &[impl AsRef<str>]) -> Line {
+        let names = ids.iter().map(|id| self.name(id.as_ref()));
+        names.reduce(|all, name| all.with(Style::PLAIN, ", ").then(&name)).unwrap_or_default()
+    }
+
+    pub fn addressees(&self) -> Vec<Addressee<'_>> {
+        self.others.iter().map(Person::addressee).collect()
+    }
+
+    pub fn turn(&self) -> Line {
+        let (turn, title) = (&self.room.turn, Line::of(Style::PLAIN, "turn: "));
+        if self.trouble.is_some() {
+            return title.with(Style::BAD, "unknown");
+        }
+        let Some(id) = turn.holder().or(turn.reserved_for()) else {
+            return title.with(Style::BOLD, "free");
+        };
+        let is_gone =
+            self.others.iter().any(|it| it.member.id == id && it.presence == Presence::Gone);
+        let mut line = title.then(&self.name(id));
+        if turn.holder().is_none() {
+            line.push(Style::WARNING, " is next");
+        }
+        match self.state {
+            "stale_owner" => line.with(Style::BAD, " (lease expired)"),
+            "owner_gone" | "recipient_gone" => line.with(Style::BAD, " (gone)"),
+            _ if is_gone => line.with(Style::BAD, " (gone)"),
+            _ => line,
+        }
+    }
+
+    /// The turn always; then, as far as there is room, the room's name and the other agents.
+    pub fn bar(&self, columns: usize) -> Line {
+        let turn = self.turn();
+        if turn.width() + 4 > columns {
+            return turn.clipped(columns);
+        }
+        let mut left = Line::of(Style::DIM, "─ ").then(&turn);
+        let name = Line::of(Style::PLAIN, format!(" #{}", self.room.name)).clipped(columns / 3);
+        let mut right = name.with(Style::DIM, " ─");
+        if left.width() + right.width() + 2 > columns {
+            right = Line::default();
+        }
+        let room = columns.saturating_sub(right.width() + 2);
+        let shown =
+            |it: &&Person| !it.member.is_console() && !self.room.turn.involves(&it.member.id);
+        let agents: Vec<&Person> = self.others.iter().filter(shown).collect();
+        for (index, agent) in agents.iter().enumerate() {
+            let is_troubled = matches!(agent.presence, Presence::Unreachable | Presence::Gone);
+            let style = if is_troubled { Style::BAD } else { Style::DIM };
+            let longer = left.clone().with(Style::DIM, " ─ ").then(&self.name(&agent.member.id));
+            let longer = longer.with(style, format!(" {}", agent.presence.word()));
+            let rest = Line::of(Style::DIM, format!(" ─ +{}", agents.len() - index));
+            let reserve = if index + 1 < agents.len() { rest.width() } else { 0 };
+            if longer.width() + reserve > room {
+                left = if left.width() + rest.width() <= room { left.then(&rest) } else { left };
+                break;
+            }
+            left = longer;
+        }
+        let rule = "─".repeat(columns.saturating_sub(left.width() + right.width() + 1));
+        left.with(Style::DIM, format!(" {rule}")).then(&right)
+    }
+}
+
+impl Person {
+    fn short_name(&self) -> &str {
+        self.pane_name.as_deref().unwrap_or(self.member.display_name())
+    }
+
+    fn addressee(&self) -> Addressee<'_> {
+        Addressee {
+            id: &self.member.id,
+            names: vec![self.short_name(), self.member.display_name()],
+        }
+    }
+}

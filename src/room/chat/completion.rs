@@ -1,0 +1,61 @@
+//! Help while typing: who would get the draft, and what Tab makes of a mention or a command.
+
+use super::company::Company;
+use super::editor::Editor;
+use super::line::{Line, Style};
+use super::mentions::{self, Addressed};
+use super::slash::{self, Input};
+
+/// What Enter would do.
+pub fn preview(draft: &str, company: &Company) -> Line {
+    let text = match slash::read(draft) {
+        _ if draft.is_empty() => {
+            return Line::of(Style::DIM, "/help for commands, @name for one agent");
+        }
+        Ok(Input::Message(text)) => text,
+        Ok(Input::Command(it, _)) => {
+            return Line::of(Style::DIM, format!("{}: {}", it.usage(), it.summary));
+        }
+        Err(_) => {
+            let names = slash::ALL.iter().map(|it| it.name).filter(|it| it.starts_with(draft));
+            return Line::of(Style::DIM, names.collect::<Vec<_>>().join(" "));
+        }
+    };
+    match mentions::address(text, &company.addressees()) {
+        Err(name) => Line::of(Style::BAD, format!("nobody here is @{name}")),
+        Ok(Addressed { to, interrupt, .. }) => {
+            let whom =
+                if to.is_empty() { Line::of(Style::DIM, "the room") } else { company.names(&to) };
+            let urgency = Line::of(Style::BAD, if interrupt { "‼ urgent " } else { "" });
+            urgency.with(Style::DIM, "to ").then(&whom)
+        }
+    }
+}
+
+/// Completes the word before the cursor as far as it is certain, and lists what it could become.
+pub fn complete(editor: &mut Editor, company: &Company) -> Option<String> {
+    let before = editor.before_cursor();
+    let word = before.rsplit(char::is_whitespace).next()?.trim_start_matches('!');
+    let names_next = ["/to ", "/kick ", "/kick --force ", "/roles "];
+    let names = company.others.iter().map(|it| company.mention(&it.member.id).to_owned());
+    let mut choices: Vec<String> = if word.starts_with('@') {
+        names.chain(["everyone".into()]).map(|name| format!("@{name}")).collect()
+    } else if word == before && word.starts_with('/') {
+        slash::ALL.iter().map(|slash| slash.name.into()).collect()
+    } else if before.strip_suffix(word).is_some_and(|start| names_next.contains(&start)) {
+        names.collect()
+    } else {
+        return None;
+    };
+    choices.retain(|choice| choice.to_lowercase().starts_with(&word.to_lowercase()));
+    let typed = before.len() - word.len()..before.len();
+    let (first, rest) = choices.split_first()?;
+    let mut certain = if rest.is_empty() { format!("{first} ") } else { first.clone() };
+    while !rest.iter().all(|choice| choice.starts_with(&certain)) {
+        certain.pop();
+    }
+    if certain.len() >= typed.len() {
+        editor.replace(typed, &certain).ok()?;
+    }
+    (!rest.is_empty()).then(|| choices.join("  "))
+}

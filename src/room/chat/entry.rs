@@ -1,0 +1,117 @@
+//! An event as the operator reads it: a header of ours, then what the sender wrote, indented.
+
+use super::company::Company;
+use super::line::{Line, Style, without_escapes};
+use super::transcript::Paragraphs;
+use crate::json::Json;
+use crate::room::event::{Event, Kind};
+use crate::sys::clock::{self, EpochMs};
+use crate::text::{first_line, is_digits, timestamp, unix_newlines};
+
+const INDENT: &str = "  ";
+
+/// How far a message of the user's has got with one recipient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Pending,
+    Received,
+    /// Nothing could wake it. Its next wait still gets the message.
+    Failed,
+    /// It left, and with it the record of what it had read.
+    Unknown,
+}
+
+pub type Marks = Vec<(String, Mark)>;
+
+/// The events that the bar already tells, and that only `--events` lists.
+pub fn is_detail(event: &Event) -> bool {
+    matches!(event.kind, Kind::Claim | Kind::ReservationExpired)
+}
+
+pub fn render(event: &Event, company: &Company, marks: &Marks, detailed: bool) -> Paragraphs {
+    if is_detail(event) && !detailed {
+        return Vec::new();
+    }
+    let header = Line::of(Style::DIM, time(event.created_at) + " ");
+    let (header, content, style) = match event.kind {
+        Kind::Message => (header.then(&route(event, company, marks)), event.lines(), Style::PLAIN),
+        _ => (header.then(&happening(event, company)), account(event, detailed), Style::DIM),
+    };
+    let content = unix_newlines(&without_escapes(&content.join("\n")));
+    let paragraph = |line| (Line::of(style, [INDENT, line].concat()), INDENT.len() + hang(line));
+    let lines = content.trim_end().lines().map(paragraph);
+    [(header, 6)].into_iter().chain(lines).collect()
+}
+
+/// Where a line's own text starts, past its indent and any bullet or number.
+fn hang(line: &str) -> usize {
+    let text = line.trim_start_matches(' ');
+    let is_marker = |word: &str| {
+        matches!(word, "-" | "*") || word.strip_suffix(['.', ')']).is_some_and(is_digits)
+    };
+    let item = text.split_once(' ').filter(|(word, _)| is_marker(word));
+    line.len() - item.map_or(text, |(_, rest)| rest).len()
+}
+
+/// Local, and with the date unless that is today's.
+fn time(at: EpochMs) -> String {
+    let local = |at: EpochMs| timestamp::iso(at.saturating_add(clock::local_offset_ms(at)));
+    let (then, now) = (local(at), local(clock::now_ms()));
+    let from = if then.get(..10) == now.get(..10) { 11 } else { 5 };
+    then.get(from..16).unwrap_or_default().replace('T', " ")
+}
+
+fn route(event: &Event, company: &Company, marks: &Marks) -> Line {
+    let marked = marks.iter().map(|(id, mark)| {
+        let (style, sign) = match mark {
+            Mark::Pending => (Style::WARNING, " …"),
+            Mark::Received => (Style::GOOD, " ✓"),
+            Mark::Failed => (Style::BAD, " !"),
+            Mark::Unknown => (Style::DIM, " ?"),
+        };
+        company.name(id).with(style, sign)
+    });
+    let marked = marked.reduce(|all, next| all.with(Style::PLAIN, "  ").then(&next));
+    let visitor = if event.field("request_id").is_some() { "visitor " } else { "" };
+    let sender = company.name(event.from.as_deref().unwrap_or_default());
+    let line = Line::of(Style::WARNING, visitor).then(&sender).with(Style::DIM, " → ");
+    let line = match (event.addressees().as_slice(), marked) {
+        ([], None) => line.with(Style::PLAIN, "room"),
+        ([], Some(marked)) => line.with(Style::PLAIN, "room  ").then(&marked),
+        (addressees, None) => line.then(&company.names(addressees)),
+        (_, Some(marked)) => line.then(&marked),
+    };
+    if event.is_interrupt() { line.with(Style::BAD, "  ‼ urgent") } else { line }
+}
+
+fn happening(event: &Event, company: &Company) -> Line {
+    let (from, to) = (event.from.as_deref(), event.to.as_deref());
+    let (subject, verb, link, object) = match event.kind {
+        Kind::Join => (from, "joined", "", None),
+        Kind::Leave => (from, "left", "", None),
+        Kind::Claim => (to, "has the turn", "", None),
+        Kind::Release => (from, "released the turn", " to ", to),
+        Kind::Pass => (from, "passed the turn", " to ", to),
+        Kind::Takeover => (to, "took over the turn", " from ", from),
+        Kind::Kick => (from, "removed", " ", to),
+        Kind::ReservationExpired => (from, "did not take up the turn", "; it goes to ", to),
+        Kind::SessionSuperseded => (from, "ended", "; its place goes to ", to),
+        Kind::Close => (from, "closed the room", "", None),
+        Kind::Message => (from, "wrote", " to ", to),
+    };
+    let subject = subject.map_or_else(|| Line::of(Style::DIM, "someone"), |id| company.name(id));
+    let line = subject.with(Style::DIM, format!(" {verb}"));
+    match object {
+        Some(id) => line.with(Style::DIM, link).then(&company.name(id)),
+        None => line,
+    }
+}
+
+/// The reason, and a handoff: whole, or only the start of its status.
+fn account(event: &Event, detailed: bool) -> Vec<String> {
+    let status = event.handoff().and_then(|it| it.get("status")).and_then(Json::as_str);
+    match status {
+        Some(status) if !detailed => vec![first_line(status, 160)],
+        _ => event.lines(),
+    }
+}

@@ -1,0 +1,146 @@
+//! The room's events on their way into the transcript, and the marks that change afterwards.
+
+use std::collections::BTreeMap;
+
+use super::company::Company;
+use super::entry::{self, Mark, Marks};
+use super::line::{Line, Style};
+use super::transcript::{self, Paragraphs, Transcript};
+use crate::error::Result;
+use crate::json::Json;
+use crate::room::Scene;
+use crate::room::event::{self, Event, Kind};
+use crate::room::wake::{Delivery, Status};
+
+/// Read at once, so that a flood neither holds the store nor keeps keys waiting.
+const PAGE: usize = 100;
+const PAGE_WEIGHT: usize = 8 << 20;
+/// How many of the user's last messages have their marks kept up to date.
+const FOLLOWED: usize = 200;
+
+#[derive(Default)]
+pub struct Feed {
+    pub transcript: Transcript,
+    pub detailed: bool,
+    /// The events from `oldest` to `newest` are in the transcript.
+    oldest: i64,
+    newest: i64,
+    marked: BTreeMap<i64, (Event, Marks)>,
+}
+
+impl Feed {
+    /// Goes on in this room, from its last few events.
+    pub fn start(&mut self, scene: &Scene, company: &Company, history: usize) -> Result<()> {
+        self.transcript.clear();
+        self.marked.clear();
+        self.newest = event::head(scene.tx, &scene.room)?;
+        self.oldest = self.newest + 1;
+        self.read_older(scene, company, history)
+    }
+
+    /// Adds up to `count` earlier events that show; fewer, if they are very long.
+    pub fn read_older(&mut self, scene: &Scene, company: &Company, mut count: usize) -> Result<()> {
+        let mut weight = 0;
+        while count > 0 {
+            let events = event::before(scene.tx, &scene.room, self.oldest, count.min(PAGE))?;
+            if events.is_empty() {
+                break;
+            }
+            for event in events {
+                let paragraphs = self.render(scene, company, &event)?;
+                count -= usize::from(!paragraphs.is_empty());
+                weight += transcript::weight(&paragraphs);
+                self.transcript.push_older(event.seq, paragraphs);
+                self.oldest = event.seq;
+                if weight > PAGE_WEIGHT {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// True if there are still more.
+    pub fn read_newer(&mut self, scene: &Scene, company: &Company) -> Result<bool> {
+        // Before adding, so that whatever goes has been on the screen.
+        if let Some(dropped) = self.transcript.trim() {
+            self.oldest = dropped + 1;
+        }
+        let is_open = |(_, mark): &(String, Mark)| matches!(mark, Mark::Pending | Mark::Failed);
+        for (event, marks) in self.marked.values_mut().filter(|it| it.1.iter().any(is_open)) {
+            let before = marks.clone();
+            for entry in marks.iter_mut().filter(|it| is_open(it)) {
+                entry.1 = mark(scene, event, &entry.0)?;
+            }
+            if *marks != before {
+                self.transcript
+                    .replace(event.seq, entry::render(event, company, marks, self.detailed));
+            }
+        }
+        let events = event::after(scene.tx, &scene.room, self.newest, PAGE)?;
+        let mut weight = 0;
+        for event in &events {
+            let paragraphs = self.render(scene, company, event)?;
+            weight += transcript::weight(&paragraphs);
+            self.transcript.push(Some(event.seq), paragraphs);
+            self.newest = event.seq;
+            if weight > PAGE_WEIGHT {
+                return Ok(true);
+            }
+        }
+        Ok(events.len() == PAGE)
+    }
+
+    pub fn toggle_detail(&mut self, scene: &Scene, company: &Company) -> Result<()> {
+        self.detailed ^= true;
+        for seq in self.transcript.events() {
+            let event = event::numbered(scene.tx, Some(seq))?;
+            if let Some(event) = event.filter(|event| event.kind != Kind::Message) {
+                let paragraphs = self.render(scene, company, &event)?;
+                self.transcript.replace(seq, paragraphs);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lines of the console's own, behind a mark that no event starts with.
+    pub fn tell(&mut self, lines: impl IntoIterator<Item = Line>) {
+        let marked = lines.into_iter().map(|line| (Line::of(Style::DIM, "│ ").then(&line), 4));
+        self.transcript.follow();
+        self.transcript.push(None, marked.collect());
+    }
+
+    pub fn say(&mut self, style: Style, text: &str) {
+        self.tell([Line::of(style, text)]);
+    }
+
+    fn render(&mut self, scene: &Scene, company: &Company, event: &Event) -> Result<Paragraphs> {
+        let mut marks = Marks::new();
+        if event.kind == Kind::Message
+            && event.from.as_deref().is_some_and(|it| company.is_user(it))
+        {
+            let present = event.payload().and_then(|it| it.get("sent_to")?.as_array());
+            let present = present.unwrap_or_default().iter().filter_map(Json::as_str);
+            for id in event.addressees().into_iter().chain(present) {
+                marks.push((id.into(), mark(scene, event, id)?));
+            }
+            self.marked.insert(event.seq, (event.clone(), marks.clone()));
+            if self.marked.len() > FOLLOWED {
+                self.marked.pop_first();
+            }
+        }
+        Ok(entry::render(event, company, &marks, self.detailed))
+    }
+}
+
+fn mark(scene: &Scene, event: &Event, id: &str) -> Result<Mark> {
+    if scene.member(id).is_none_or(|member| member.joined_at > event.created_at) {
+        return Ok(Mark::Unknown);
+    }
+    if !event::is_unread(scene.tx, &scene.room, id, event.seq)? {
+        return Ok(Mark::Received);
+    }
+    let delivery = Delivery::of(scene, event, id, false);
+    let is_stuck = delivery.status == Status::Unreachable || delivery.has_failed();
+    Ok(if is_stuck { Mark::Failed } else { Mark::Pending })
+}

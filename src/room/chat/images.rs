@@ -1,0 +1,66 @@
+//! Images for the next message, from `/attach` or from a path that was pasted or dropped.
+
+use std::path::{Path, PathBuf};
+
+use super::console::Console;
+use super::line::Style;
+use crate::error::Result;
+use crate::room::attachment;
+use crate::room::codes::INVALID_ATTACHMENT;
+use crate::store::home::user_home;
+
+pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
+    Save the image and use /attach FILE. To paste text, use your terminal's own key.";
+
+impl Console<'_> {
+    pub fn attach(&mut self, typed: &str) -> Result<()> {
+        if self.images.len() >= attachment::MOST {
+            let message = format!("A message takes {} images. Send these first.", attachment::MOST);
+            return Err(INVALID_ATTACHMENT.error(message));
+        }
+        let path = path_of(typed);
+        self.images.extend(attachment::keep(self.store.home(), &[&path])?);
+        let text = format!("Attached {} to your next message. Ctrl-C drops it.", path.display());
+        self.feed.say(Style::PLAIN, &text);
+        Ok(())
+    }
+
+    /// False if the paste is just text.
+    pub fn attach_pasted(&mut self, text: &str) -> bool {
+        let is_path = !text.trim().contains('\n') && path_of(text).is_absolute();
+        is_path && !self.editor.text().starts_with('/') && self.attach(text).is_ok()
+    }
+}
+
+/// Terminals write a dropped file's path in quotes, with backslashes, or as a URL.
+fn path_of(typed: &str) -> PathBuf {
+    let typed = typed.trim();
+    if Path::new(typed).exists() {
+        return typed.into();
+    }
+    let quoted =
+        ['\'', '"'].iter().find_map(|&quote| typed.strip_prefix(quote)?.strip_suffix(quote));
+    let path = match (quoted, typed.strip_prefix("file://")) {
+        (Some(inside), _) => inside.replace(r"'\''", "'"),
+        (_, Some(url)) => percent_decoded(url),
+        _ => typed.split(r"\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(r"\"),
+    };
+    match (path.strip_prefix("~/"), user_home()) {
+        (Some(rest), Ok(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+fn percent_decoded(url: &str) -> String {
+    let mut pieces = url.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        let decoded = piece.split_at_checked(2);
+        let decoded =
+            decoded.and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)));
+        let (byte, rest) = decoded.unwrap_or((b'%', piece));
+        bytes.push(byte);
+        bytes.extend(rest.bytes());
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

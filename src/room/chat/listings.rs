@@ -1,0 +1,113 @@
+//! What the console prints when asked: members, roles, rooms and its own help.
+
+use super::company::Presence;
+use super::console::Console;
+use super::line::{Line, Style};
+use super::slash;
+use crate::error::Result;
+use crate::room::instructions::Instructions;
+use crate::room::roles::{self, Cast, defaults};
+use crate::room::{Room, Scene};
+
+const KEYS: [(&str, &str); 5] = [
+    ("@name  !@name  //", "Send to some; urgently; a leading slash"),
+    ("…  ✓  !  ?", "Pending; received; not woken; left"),
+    ("Ctrl-J  Tab  Up", "New line; complete; earlier lines"),
+    ("Ctrl-C  Ctrl-Y", "Clear the draft; put it back"),
+    ("Esc", "On an empty draft, stop busy agents"),
+];
+
+impl Console<'_> {
+    /// Two columns, aligned unless the screen is too narrow for that.
+    fn columns(&self, rows: Vec<(Line, Line)>) -> Vec<Line> {
+        let width = rows.iter().map(|(first, _)| first.width()).max().unwrap_or(0);
+        let width = if width * 2 > self.feed.transcript.columns() { 0 } else { width };
+        let join = |(first, second): (Line, Line)| {
+            let gap = " ".repeat(width.saturating_sub(first.width()) + 2);
+            first.with(Style::PLAIN, gap).then(&second)
+        };
+        rows.into_iter().map(join).collect()
+    }
+
+    pub fn list_commands(&mut self) {
+        let commands = slash::ALL.iter().map(|it| (it.usage(), it.summary));
+        let all = commands.chain(KEYS.map(|(keys, meaning)| (keys.to_owned(), meaning)));
+        let rows = all
+            .map(|(what, meaning)| (Line::of(Style::BOLD, what), Line::of(Style::PLAIN, meaning)));
+        self.feed.tell(self.columns(rows.collect()));
+    }
+
+    pub fn list_present(&mut self) {
+        let here = self.company.others.iter().filter(|it| it.presence.is_here());
+        let rows = here.map(|it| {
+            (self.company.name(&it.member.id), Line::of(Style::PLAIN, it.presence.word()))
+        });
+        let mut lines = self.columns(rows.collect());
+        lines.extend(lines.is_empty().then(|| Line::of(Style::PLAIN, "Only you are here.")));
+        lines.push(self.company.turn());
+        self.feed.tell(lines);
+    }
+
+    pub fn list_members(&mut self) -> Result<()> {
+        let assignments = self.cast()?.of_members();
+        let row = |id: &str, presence: Presence| {
+            let roles = assignments.iter().find(|it| it.subject == id && !it.roles.is_empty());
+            let roles =
+                roles.map(|it| format!("  {}", roles::listed(&it.roles))).unwrap_or_default();
+            let facts = Line::of(Style::PLAIN, format!("{:12}{id}", presence.word()));
+            (self.company.name(id), facts.with(Style::DIM, roles))
+        };
+        let others = self.company.others.iter().map(|it| row(&it.member.id, it.presence));
+        let mut lines = self.columns(others.chain([row(&self.me.id, Presence::Console)]).collect());
+        lines.push(self.company.turn());
+        self.feed.tell(lines);
+        Ok(())
+    }
+
+    pub fn list_roles(&mut self, instructions: &Instructions) -> Result<()> {
+        let cast = self.cast()?;
+        let members = cast.of_members().len();
+        let rows = cast.assignments().into_iter().enumerate().map(|(index, it)| {
+            let subject = match index < members {
+                true => self.company.name(&it.subject),
+                false => Line::of(Style::PLAIN, format!("any {}", it.subject)),
+            };
+            (subject, Line::of(Style::PLAIN, roles::listed(&it.roles)))
+        });
+        let known = instructions.roles().into_keys().collect::<Vec<_>>().join(", ");
+        let footer =
+            Line::of(Style::DIM, format!("Version {}. The roles are {known}.", cast.version()));
+        let lines = self.columns(rows.collect());
+        self.feed.tell(lines.into_iter().chain([footer]));
+        Ok(())
+    }
+
+    /// This repository's rooms, and any other that has a live member.
+    pub fn list_rooms(&mut self) -> Result<()> {
+        let ours = &self.company.room;
+        let rows = self.store.read(|tx| {
+            let mut rows = Vec::new();
+            for room in Room::all_open(tx)? {
+                let scene = Scene::load(tx, self.store.home(), room)?;
+                let (room, state) = (&scene.room, scene.state());
+                let agents = scene.agents().filter(|member| scene.is_active(member)).count();
+                if room.repository == ours.repository || state != "dormant" {
+                    let mark = if room.uuid == ours.uuid { "*" } else { " " };
+                    let plural = if agents == 1 { "" } else { "s" };
+                    let facts =
+                        Line::of(Style::PLAIN, format!("{agents} agent{plural}, {state}  "));
+                    let name = Line::of(Style::BOLD, format!("{mark} #{}", room.name));
+                    rows.push((name, facts.with(Style::DIM, &room.path)));
+                }
+            }
+            Ok(rows)
+        })?;
+        self.feed.tell(self.columns(rows));
+        Ok(())
+    }
+
+    fn cast(&self) -> Result<Cast> {
+        let defaults = defaults::load(self.store.home())?;
+        self.store.read(|tx| Cast::load(tx, Some(&self.company.room), defaults))
+    }
+}

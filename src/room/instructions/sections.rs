@@ -1,0 +1,116 @@
+//! One layer's Markdown, divided into what everyone reads, each agent's part, and roles.
+
+use crate::agent;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Audience {
+    Everyone,
+    Harness(&'static str),
+    /// The description of this role, without its heading.
+    Role(String),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Section {
+    pub audience: Audience,
+    pub text: String,
+}
+
+/// The harness that has this name or product name, in any case.
+pub fn harness_named(word: &str) -> Option<&'static str> {
+    let is = |name: &str| name.eq_ignore_ascii_case(word);
+    let known = agent::ALL.iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name);
+    known.or(is("grok").then_some("grok"))
+}
+
+/// Comments are dropped. A heading that names no harness starts text for everyone again, so that
+/// nothing a person wrote is silently withheld.
+pub fn divide(markdown: &str) -> Vec<Section> {
+    let mut sections = vec![Section { audience: Audience::Everyone, text: String::new() }];
+    let (mut fence, mut in_roles, mut rest) = (None::<&str>, false, markdown);
+    while !rest.is_empty() {
+        let (mut line, after) = first_line(rest);
+        if fence.is_none() && line.trim_start().starts_with("<!--") {
+            // One that is never closed is kept as text.
+            if let Some((_, after)) = rest.split_once("-->") {
+                rest = after.strip_prefix('\n').unwrap_or(after);
+                continue;
+            }
+        }
+        rest = after;
+        let title = fence.is_none().then(|| heading(line).or_else(|| underlined(line, after)));
+        fence = match fence {
+            Some(open) => (!line.trim_start().starts_with(open)).then_some(open),
+            None => opening_fence(line),
+        };
+        let audience = match title.flatten() {
+            Some((2, title)) if title.eq_ignore_ascii_case("roles") => {
+                (in_roles, line) = (true, "");
+                rest = if first_line(rest).0.trim().starts_with("--") {
+                    first_line(rest).1
+                } else {
+                    rest
+                };
+                Some(Audience::Everyone)
+            }
+            Some((level @ ..=2, title)) => {
+                in_roles = false;
+                let harness = harness_named(&title).filter(|_| level == 2);
+                Some(harness.map_or(Audience::Everyone, Audience::Harness))
+            }
+            Some((3, title)) if in_roles => {
+                line = "";
+                Some(Audience::Role(role_name(&title)))
+            }
+            _ => None,
+        };
+        sections.extend(audience.map(|audience| Section { audience, text: String::new() }));
+        if let Some(section) = sections.last_mut() {
+            section.text.extend([line.trim_end(), "\n"]);
+        }
+    }
+    for section in &mut sections {
+        section.text = section.text.trim_matches('\n').to_owned();
+    }
+    sections.retain(|it| !it.text.is_empty() || matches!(it.audience, Audience::Role(_)));
+    sections
+}
+
+/// As it is typed in a command: `Security Lead` is `security-lead`.
+pub fn role_name(title: &str) -> String {
+    let words = title.split(|c: char| c.is_whitespace() || c == ',').filter(|it| !it.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+fn first_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+fn opening_fence(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+    let (fence, after) = line.split_at(line.len() - line.trim_start_matches(mark).len());
+    (fence.len() >= 3 && !after.contains('`')).then_some(fence)
+}
+
+/// Its level and its words, without decoration.
+fn heading(line: &str) -> Option<(usize, String)> {
+    let line = line.trim_start();
+    let title = line.trim_start_matches('#');
+    let level = line.len() - title.len();
+    // `##Claude` is a slip, but `#123` is no heading.
+    (level > 1 || (level == 1 && title.starts_with(char::is_whitespace)))
+        .then(|| (level, bare(title)))
+}
+
+fn underlined(line: &str, after: &str) -> Option<(usize, String)> {
+    let rule = first_line(after).0.trim();
+    let level =
+        ['=', '-'].iter().position(|&mark| rule.len() > 1 && rule.chars().all(|c| c == mark))?;
+    line.trim_start().starts_with(char::is_alphabetic).then(|| (level + 1, bare(line)))
+}
+
+fn bare(title: &str) -> String {
+    let title = title.trim_matches(|c: char| c.is_whitespace() || "#*_`:".contains(c));
+    title.split_whitespace().collect::<Vec<_>>().join(" ")
+}

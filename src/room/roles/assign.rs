@@ -1,0 +1,136 @@
+//! The operator changes roles: one transaction raises the room's version and tells those affected.
+
+use super::{Assignments, Cast, Choice, defaults, listed};
+use crate::error::Result;
+use crate::json::Object;
+use crate::room::address::{self, PaneOf};
+use crate::room::codes::{INVALID_INPUT, OPERATOR_ONLY, UNKNOWN_RECIPIENT};
+use crate::room::instructions::Instructions;
+use crate::room::instructions::sections::harness_named;
+use crate::room::message::{self, Draft};
+use crate::room::{Caller, Room, Scene, Which};
+use crate::store::Store;
+use crate::text::suggest::did_you_mean;
+
+pub struct Request<'a> {
+    pub caller: &'a Caller,
+    /// A harness, or what the operator calls a member.
+    pub subject: &'a str,
+    /// As [`Choice::of`] reads them.
+    pub roles: &'a str,
+    pub instructions: &'a Instructions,
+    pub pane_of: PaneOf,
+}
+
+impl Request<'_> {
+    /// Assigns in one room, and gives the members that were told.
+    pub fn set(&self, store: &Store, which: &impl Which) -> Result<Vec<String>> {
+        let (choice, defaults) = (self.choice()?, defaults::load(store.home())?);
+        Scene::change(store, which, |scene| {
+            scene.admit(self.caller)?;
+            let before = Cast::load(scene.tx, Some(&scene.room), defaults)?;
+            let mut after = before.clone();
+            let (assignments, subject) = match harness_named(self.subject.trim_start_matches('@')) {
+                Some(harness) => (&mut after.stored.harnesses, harness),
+                None => {
+                    let (asker, name) = (&self.caller.id, self.subject);
+                    let member =
+                        address::member(scene, asker, name, self.pane_of, UNKNOWN_RECIPIENT)?;
+                    if member.is_console() {
+                        return Err(INVALID_INPUT.error("A console takes no role. Name an agent."));
+                    }
+                    (&mut after.stored.agents, member.id.as_str())
+                }
+            };
+            apply(assignments, subject, &choice);
+            self.announce(scene, &before, after)
+        })
+    }
+
+    /// Assigns to a harness in every room, and gives the members that were told.
+    pub fn set_default(&self, store: &Store) -> Result<Vec<String>> {
+        let (choice, home) = (self.choice()?, store.home());
+        let harness = harness_named(self.subject).ok_or_else(|| {
+            let subject = self.subject;
+            INVALID_INPUT.error(format!("'{subject}' is not a harness. Give one such as codex."))
+        })?;
+        // A file that this change repairs said nothing before.
+        let old = defaults::load(home).unwrap_or_default();
+        let new = defaults::set(home, harness, &choice)?;
+        let mut told = Vec::new();
+        for room in store.read(Room::all_open)? {
+            let announced = Scene::change(store, &room, |scene| {
+                let before = Cast::load(scene.tx, Some(&scene.room), old.clone())?;
+                self.announce(scene, &before, Cast { defaults: new.clone(), ..before.clone() })
+            });
+            told.extend(announced.map_err(|error| {
+                error.and(format!("The default is saved, but {} was not told.", room.path))
+            })?);
+        }
+        Ok(told)
+    }
+
+    fn choice(&self) -> Result<Choice> {
+        if !self.caller.is_human() {
+            return Err(OPERATOR_ONLY.error("Only the operator assigns roles. Ask in the room."));
+        }
+        let (choice, known) = (Choice::of(self.roles), self.instructions.roles());
+        let problem = match &choice {
+            _ if !self.roles.contains(char::is_alphanumeric) => "No role was given.".into(),
+            Choice::Inherit => return Ok(choice),
+            Choice::Have(roles) => match roles.iter().find(|it| !known.contains_key(it.as_str())) {
+                Some(role) => {
+                    format!("'{role}' is not a role.{}", did_you_mean(role, known.keys().copied()))
+                }
+                None => return Ok(choice),
+            },
+        };
+        let known = known.into_keys().collect::<Vec<_>>().join(", ");
+        Err(INVALID_INPUT.error(format!(
+            "{problem} Give none, clear, or any of: {known}. The instructions can describe more."
+        )))
+    }
+
+    fn announce(&self, scene: &mut Scene, before: &Cast, mut after: Cast) -> Result<Vec<String>> {
+        let pairs = before.of_members().into_iter().zip(after.of_members());
+        let changed: Vec<_> =
+            pairs.filter(|(old, new)| old.roles != new.roles).map(|it| it.1).collect();
+        if changed.is_empty() && before.stored == after.stored {
+            return Ok(Vec::new());
+        }
+        after.stored.version += 1;
+        let stored = miniserde::json::to_string(&after.stored);
+        scene.tx.run("UPDATE rooms SET roles = ? WHERE id = ?", &[&stored, &scene.room.id])?;
+        for assignment in &changed {
+            let Some(origin) = scene.member(&assignment.subject).map(|it| &it.origin) else {
+                continue;
+            };
+            let place =
+                if origin.selected { format!(" --in {}", scene.room.uuid) } else { String::new() };
+            let body = format!(
+                "[roles v{}] Your roles from your next turn: {}. \
+                 To read about them, run: {} instructions show{place} --json",
+                after.version(),
+                listed(&assignment.roles),
+                origin.program,
+            );
+            let draft = Draft {
+                to: &[],
+                body: &body,
+                interrupt: false,
+                attachments: &[],
+                pane_of: self.pane_of,
+            };
+            let to = std::slice::from_ref(&assignment.subject);
+            message::post(scene, message::compose(&self.caller.id, to, &draft, Object::new())?)?;
+        }
+        Ok(changed.into_iter().map(|assignment| assignment.subject).collect())
+    }
+}
+
+fn apply(assignments: &mut Assignments, subject: &str, choice: &Choice) {
+    match choice {
+        Choice::Have(roles) => assignments.insert(subject.into(), roles.clone()),
+        Choice::Inherit => assignments.remove(subject),
+    };
+}

@@ -1,0 +1,160 @@
+//! What each agent is responsible for. Roles only describe: they never grant or move the turn.
+
+pub mod assign;
+pub mod defaults;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use miniserde::{Deserialize, Serialize};
+
+use super::instructions::Instructions;
+use super::instructions::sections::harness_named;
+use super::record::json_column;
+use super::{Member, Room, caller};
+use crate::error::Result;
+use crate::json::Json;
+use crate::object;
+use crate::store::Tx;
+
+const BUNDLED: [(&str, &str); 2] = [("claude", "architect"), ("codex", "implementer")];
+
+pub type Roles = Vec<String>;
+/// By a member's id, or by a harness.
+pub type Assignments = BTreeMap<String, Roles>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Choice {
+    Have(Roles),
+    /// Whatever the next level down says.
+    Inherit,
+}
+
+crate::word_enum! {
+    pub enum Source {
+        Agent = "agent",
+        Room = "room",
+        User = "user",
+        Bundled = "bundled",
+        None = "none",
+    }
+}
+
+/// What the operator has assigned in one room.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Stored {
+    version: i64,
+    agents: Assignments,
+    harnesses: Assignments,
+}
+
+/// Everything that decides who has which role in a room.
+#[derive(Clone)]
+pub struct Cast {
+    stored: Stored,
+    defaults: Assignments,
+    /// Each member that may hold the turn, and its harness.
+    members: Vec<(String, Option<&'static str>)>,
+}
+
+pub struct Assignment {
+    pub subject: String,
+    pub roles: Roles,
+    pub source: Source,
+}
+
+impl Choice {
+    /// Roles separated by commas or spaces, `none` or `clear`.
+    pub fn of(text: &str) -> Choice {
+        let mut roles = Roles::new();
+        for word in text.to_lowercase().split(|c: char| c == ',' || c.is_whitespace()) {
+            if !word.is_empty() && !roles.iter().any(|role| role == word) {
+                roles.push(word.into());
+            }
+        }
+        match roles.as_slice() {
+            [only] if only == "clear" => Choice::Inherit,
+            [only] if only == "none" => Choice::Have(Roles::new()),
+            _ => Choice::Have(roles),
+        }
+    }
+}
+
+/// The harness that an id names, and otherwise the one that its command was seen to run under.
+pub fn harness_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
+    let named = id.split(':').next().and_then(harness_named);
+    named.or(detected.filter(|_| !caller::is_human(id)).and_then(harness_named))
+}
+
+pub fn listed(roles: &[String]) -> String {
+    if roles.is_empty() { "none".into() } else { roles.join(", ") }
+}
+
+impl Cast {
+    /// With no room, only the defaults apply.
+    pub fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<Cast> {
+        let mut cast = Cast { stored: Default::default(), defaults, members: Vec::new() };
+        let Some(room) = room else { return Ok(cast) };
+        let sql = "SELECT roles FROM rooms WHERE id = ? AND roles IS NOT NULL";
+        cast.stored = tx.one(sql, &[&room.id], &|row| json_column(row, 0))?.unwrap_or_default();
+        for member in Member::all(tx, room)?.into_iter().filter(|member| !member.is_console()) {
+            let harness = harness_of(&member.id, member.origin.harness.as_deref());
+            cast.members.push((member.id, harness));
+        }
+        Ok(cast)
+    }
+
+    pub fn version(&self) -> i64 {
+        self.stored.version
+    }
+
+    /// The roles of a member, or of a harness.
+    pub fn of(&self, subject: &str, harness: Option<&str>) -> Assignment {
+        let by_harness = |assignments: &Assignments| assignments.get(harness?).cloned();
+        let bundled = BUNDLED.iter().find(|(name, _)| Some(*name) == harness);
+        let levels = [
+            (self.stored.agents.get(subject).cloned(), Source::Agent),
+            (by_harness(&self.stored.harnesses), Source::Room),
+            (by_harness(&self.defaults), Source::User),
+            (bundled.map(|(_, role)| vec![role.to_string()]), Source::Bundled),
+        ];
+        let found = levels.into_iter().find_map(|(roles, source)| Some((roles?, source)));
+        let (roles, source) = found.unwrap_or((Roles::new(), Source::None));
+        Assignment { subject: subject.into(), roles, source }
+    }
+
+    pub fn of_members(&self) -> Vec<Assignment> {
+        self.members.iter().map(|(id, harness)| self.of(id, *harness)).collect()
+    }
+
+    /// The members, then each harness about which something is said.
+    pub fn assignments(&self) -> Vec<Assignment> {
+        let named = self.stored.harnesses.keys().chain(self.defaults.keys()).map(String::as_str);
+        let mut harnesses: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
+        harnesses.sort_unstable();
+        harnesses.dedup();
+        let harnesses = harnesses.into_iter().map(|name| self.of(name, Some(name)));
+        self.of_members().into_iter().chain(harnesses).collect()
+    }
+
+    /// The end of the instructions: the reader's roles, or every role, and who else has which.
+    pub fn describe(&self, instructions: &Instructions, reader: Option<&Assignment>) -> String {
+        let mut text = instructions.role_section(reader.map(|it| it.roles.as_slice()));
+        let mut others = self.of_members();
+        others
+            .retain(|it| !it.roles.is_empty() && reader.is_none_or(|me| me.subject != it.subject));
+        if !others.is_empty() {
+            text.push_str("\n\n## Roles in this room\n");
+        }
+        for Assignment { subject, roles, .. } in others {
+            let _ = write!(text, "\n- {subject}: {}", listed(&roles));
+        }
+        text
+    }
+}
+
+impl From<Assignment> for Json {
+    fn from(Assignment { subject, roles, source }: Assignment) -> Json {
+        object! { "subject": subject, "roles": roles, "source": source }.into()
+    }
+}
