@@ -237,6 +237,10 @@ fn roles_json_is_read_as_people_write_it_and_edited_in_place() {
         fs::read_to_string(&path).unwrap().contains("// mine\r\n  \"Codex\": \"Tester, reviewer\"")
     );
 
+    world.write(&path, r#"{"ｃｏｄｅｘ": ["Ｔｅｓｔｅｒ.", "reviwer"]}"#);
+    assert!(cast(&room(&world, "roles").json()).ends_with("codex=tester+reviwer/user"));
+    assert!(room(&world, "roles").output().stderr.contains("codex has 'reviwer'"));
+
     for (text, cause) in
         [("{\"codex\": 3}", "'codex'"), ("{\"codx\": []}", "'codx'"), ("{\n[", "line 2")]
     {

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::instructions::Instructions;
 use crate::room::roles::assign::Request;
-use crate::room::roles::{self, Cast, defaults};
+use crate::room::roles::{self, Assignment, Cast, defaults};
 
 pub static ROLES: Command = Command {
     name: "roles",
@@ -79,6 +79,13 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
         let rows = rows.map(|it| [it.subject, roles::listed(&it.roles), it.source.word().into()]);
         out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
         out.line(format!("\nVersion {}. The roles are {}.", cast.version(), available.join(", ")));
+        for Assignment { subject, roles, .. } in cast.assignments() {
+            for role in roles.iter().filter(|role| !available.contains(&role.as_str())) {
+                out.warn(format!(
+                    "{subject} has '{role}', which this room's instructions do not describe"
+                ));
+            }
+        }
         if let Some(notified) = notified.filter(|it| !it.is_empty()) {
             out.success(format!("Told {}", notified.join(", ")));
         }

@@ -1,6 +1,7 @@
 //! One layer's Markdown, divided into what everyone reads, each agent's part, and roles.
 
 use crate::agent;
+use crate::text::unicode::nfkc;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Audience {
@@ -18,7 +19,8 @@ pub struct Section {
 
 /// The harness that has this name or product name, in any case.
 pub fn harness_named(word: &str) -> Option<&'static str> {
-    let is = |name: &str| name.eq_ignore_ascii_case(word);
+    let word = nfkc(word);
+    let is = |name: &str| name.eq_ignore_ascii_case(&word);
     let known = agent::ALL.iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name);
     known.or(is("grok").then_some("grok"))
 }
@@ -78,6 +80,8 @@ pub fn divide(markdown: &str) -> Vec<Section> {
 
 /// As it is typed in a command: `Security Lead` is `security-lead`.
 pub fn role_name(title: &str) -> String {
+    let title = nfkc(title);
+    let title = title.trim_end_matches(['.', ';']);
     let words = title.split(|c: char| c.is_whitespace() || c == ',').filter(|it| !it.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use miniserde::{Deserialize, Serialize};
 
 use super::instructions::Instructions;
-use super::instructions::sections::harness_named;
+use super::instructions::sections::{harness_named, role_name};
 use super::record::json_column;
 use super::{Member, Room, caller};
 use crate::error::Result;
@@ -67,9 +67,9 @@ impl Choice {
     /// Roles separated by commas or spaces, `none` or `clear`.
     pub fn of(text: &str) -> Choice {
         let mut roles = Roles::new();
-        for word in text.to_lowercase().split(|c: char| c == ',' || c.is_whitespace()) {
-            if !word.is_empty() && !roles.iter().any(|role| role == word) {
-                roles.push(word.into());
+        for word in text.split(|c: char| c == ',' || c.is_whitespace()).map(role_name) {
+            if !word.is_empty() && !roles.contains(&word) {
+                roles.push(word);
             }
         }
         match roles.as_slice() {
