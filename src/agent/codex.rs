@@ -1,7 +1,7 @@
 //! Codex CLI. Its title tells work and dialogs apart, until something else sets the title.
 
 use super::composer::Area;
-use super::screen::{Grid, starts_with_spinner};
+use super::screen::{Grid, Row, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, opens_with_bang};
 use std::time::Duration;
@@ -27,12 +27,10 @@ pub static AGENT: Agent = Agent {
 fn signs(grid: &Grid) -> Signs {
     let title = &grid.screen.title;
     let dialog = title.starts_with("[ ") && title.contains(" ] Action Required");
-    // The cursor is hidden whenever something other than the composer takes the keys.
-    let area = Area::between_rules(grid, &['›'])
-        .filter(|area| grid.screen.cursor_visible && area.has_cursor(grid));
-    let Some(area) = area else { return Signs { dialog, ..Signs::default() } };
-    let mut entries = grid.above(area.rows.start - 1).filter(|row| !row.starts_with(' '));
-    let status = entries.find(|row| !is_queue_heading(row));
+    let Some(area) = composer(grid) else { return Signs { dialog, ..Signs::default() } };
+    // The status is the last entry above the composer, queued messages apart.
+    let mut above = grid.rows.iter().take(area.rows.start).rev();
+    let status = above.find(|row| !row.is_indented(1) && !row.is_rule() && !is_queue_heading(row));
     Signs {
         composer: Some(area.text(grid, &["Ask Codex to do anything"])),
         working: starts_with_spinner(title) || status.is_some_and(is_status),
@@ -40,14 +38,31 @@ fn signs(grid: &Grid) -> Signs {
     }
 }
 
-fn is_queue_heading(row: &str) -> bool {
-    row.starts_with("• Messages to be") || row.starts_with("• Queued")
+/// Whether rules frame the composer depends on the terminal's colours, so it is found by the cursor,
+/// which is hidden whenever something else takes the keys.
+fn composer(grid: &Grid) -> Option<Area> {
+    let first = grid.start_of_cursor_block(2).filter(|_| grid.screen.cursor_visible)?;
+    // The same character is dim before a past message, and inverse before a dialog's choice.
+    let (prompt, style) = grid.rows.get(first)?.cells().next()?;
+    if prompt != '›' || style.dim || style.inverse {
+        return None;
+    }
+    let after = grid.screen.cursor_y + 1;
+    let mut below = after..grid.rows.iter().rposition(|row| !row.text.is_empty())?;
+    let rule = below.clone().find(|&y| grid.text(y).starts_with('─'));
+    let end = rule.or_else(|| below.rfind(|&y| grid.text(y).is_empty())).unwrap_or(after);
+    Some(Area { rows: first..end, columns: 2..usize::MAX })
 }
 
-/// `• Working (1s • esc to interrupt)`, which a narrow pane cuts short.
-fn is_status(row: &str) -> bool {
-    let has_clock = |inside: &str| {
-        inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s • esc")
-    };
-    row.starts_with(['•', '◦']) && row.split('(').skip(1).any(has_clock)
+fn is_queue_heading(row: &Row) -> bool {
+    row.text.starts_with("• Messages to be") || row.text.starts_with("• Queued")
+}
+
+/// `• Working (1s • esc to interrupt)`. The clock is dim, as it would not be in an answer.
+fn is_status(row: &Row) -> bool {
+    let has_clock =
+        |inside: &str| inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s •");
+    row.text.starts_with(['•', '◦'])
+        && row.text.split('(').skip(1).any(has_clock)
+        && row.cells().any(|(c, style)| c == '(' && style.dim)
 }

@@ -1,7 +1,7 @@
-//! Gemini CLI. Its composer looks like a past message, so the cursor and the rule above tell which.
+//! Gemini CLI. Its composer looks like a past message, so the cursor tells which is which.
 
 use super::composer::Area;
-use super::screen::{Grid, starts_with_spinner};
+use super::screen::{Grid, Row, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, opens_with_bang_or_slash};
 use std::time::Duration;
@@ -25,14 +25,15 @@ pub static AGENT: Agent = Agent {
     published: |_| None,
 };
 
-/// The most rows between the rule and the prompt: modes and counts, which wrap in a narrow pane.
-const MOST_HEADING_ROWS: usize = 6;
+/// The most rows with text between the status and the prompt: rules, modes and counts.
+const STATUS_ROWS: usize = 7;
 
 fn signs(grid: &Grid) -> Signs {
     let title = &grid.screen.title;
     let dialog = title.starts_with("✋  Action Required");
-    let Some((rule, area)) = composer(grid) else { return Signs { dialog, ..Signs::default() } };
-    let mut status = grid.above(rule).take(3);
+    let Some(area) = composer(grid) else { return Signs { dialog, ..Signs::default() } };
+    // An answer's rows are indented by two, the status by one.
+    let mut status = grid.above(area.rows.start).take(STATUS_ROWS);
     Signs {
         composer: Some(area.text(grid, &["Type your message", "Press 'Esc' for", "Press 'i' for"])),
         working: title.starts_with("✦  ")
@@ -42,17 +43,16 @@ fn signs(grid: &Grid) -> Signs {
     }
 }
 
-/// The composer, and the row of the rule above it.
-fn composer(grid: &Grid) -> Option<(usize, Area)> {
-    let continues = |y: &usize| grid.text(*y).is_empty() || grid.text(*y).starts_with("   ");
-    let cursor = grid.screen.cursor_y.min(grid.rows.len());
-    let first = (0..=cursor).rev().find(|y| !continues(y))?;
+fn composer(grid: &Grid) -> Option<Area> {
+    let first = grid.start_of_cursor_block(3).filter(|_| grid.screen.cursor_x >= 3)?;
     // `*` is the prompt that approves everything; `!`, shell mode, is no place for a message.
     let prompt = grid.text(first).get(..3).unwrap_or(grid.text(first));
-    let rule = grid.rule_above(first)?;
-    if !matches!(prompt.trim_end(), " >" | " *") || first - rule > MOST_HEADING_ROWS {
+    if !matches!(prompt.trim_end(), " >" | " *") {
         return None;
     }
-    let end = (cursor + 1..grid.rows.len()).find(|y| !continues(y)).unwrap_or(grid.rows.len());
-    Some((rule, Area { rows: first..end, columns: 3..usize::MAX }))
+    let mut below = grid.rows.iter().enumerate().skip(grid.screen.cursor_y + 1);
+    // With vim keys the footer's first row is indented too, by the width of the mode's name.
+    let is_footer = |row: &Row| !row.is_indented(3) || (row.is_indented(9) && !row.text.is_empty());
+    let end = below.find(|(_, row)| is_footer(row)).map_or(grid.rows.len(), |(y, _)| y);
+    Some(Area { rows: first..end, columns: 3..usize::MAX })
 }

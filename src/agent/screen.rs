@@ -41,6 +41,11 @@ impl Row {
         self.text.chars().zip(self.styles.iter().copied())
     }
 
+    /// Whether the first `columns` are blank.
+    pub fn is_indented(&self, columns: usize) -> bool {
+        self.text.bytes().take(columns).all(|byte| byte == b' ')
+    }
+
     /// A horizontal line from the left edge, where no answer's text starts. It may carry a label.
     pub fn is_rule(&self) -> bool {
         self.text.starts_with('─') && self.text.ends_with('─')
@@ -76,6 +81,11 @@ impl Grid<'_> {
     /// The rows with text below row `y`, nearest first.
     pub fn below(&self, y: usize) -> impl Iterator<Item = &str> {
         self.rows.iter().skip(y + 1).map(|row| row.text.as_str()).filter(|text| !text.is_empty())
+    }
+
+    /// The cursor's row or, if that only continues another with this `indent`, the row it continues.
+    pub fn start_of_cursor_block(&self, indent: usize) -> Option<usize> {
+        self.rows.get(..=self.screen.cursor_y)?.iter().rposition(|row| !row.is_indented(indent))
     }
 
     /// The nearest rule above row `y`.
