@@ -10,7 +10,10 @@ mod fill;
 mod installed;
 mod random;
 mod read_only;
+mod real_agents;
 mod run;
+mod run;
+mod stand_in;
 mod tmux_calls;
 mod world;
 
@@ -18,9 +21,12 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
+pub use random::Rng;
 pub use random::{Rng, rounds};
 pub use read_only::ReadOnly;
+pub use real_agents::{MEASURED, Rig};
 pub use run::{Outcome, Run, Running};
+pub use stand_in::StandIn;
 pub use tmt::json::Json;
 pub use tmux_calls::Stopped;
 pub use world::{Pane, World, example};

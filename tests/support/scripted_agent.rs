@@ -5,6 +5,9 @@
 //!
 //! Each submitted message is appended to LOG as a JSON string on one line, and every byte read to
 //! LOG's twin with the extension `raw`. With `--answer` it runs each request's reply command.
+//! Under the name `claude` or `codex` it also draws that agent's screen: see face.rs.
+
+mod face;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -19,8 +22,12 @@ const PASTE_END: &[u8] = b"\x1b[201~";
 fn main() -> std::io::Result<()> {
     let log = PathBuf::from(std::env::args_os().nth(1).expect("usage: scripted-agent LOG"));
     let answers = std::env::args().any(|argument| argument == "--answer");
+    let orders = log.with_extension("orders");
     let (mut raw, mut log) = (File::create(log.with_extension("raw"))?, File::create(log)?);
     enter_raw_mode();
+    if let Some(agent) = tmt::agent::recognise(&std::env::args().collect::<Vec<_>>()) {
+        face::run(agent.name == "codex", &orders, raw, log, answers);
+    }
     print!("\x1b[?2004hready\r\n");
 
     let (mut composer, mut pasting, mut chunk) = (Vec::new(), false, [0; 65536]);

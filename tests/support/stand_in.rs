@@ -1,0 +1,81 @@
+//! A pane running the scripted agent under a real agent's name, so that tmt recognises it.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::{Agent, Pane, World, example};
+
+/// An Enter at its dialog is recorded as the message `<dialog answered>`.
+pub struct StandIn<'w> {
+    world: &'w World,
+    agent: Agent,
+    orders: Cell<usize>,
+}
+
+impl World {
+    /// `name` is `claude` or `codex`. It starts idle, and stays idle after a message.
+    pub fn stand_in(&self, name: &str) -> StandIn<'_> {
+        self.stand_in_with(name, &[], |program| self.pane(program))
+    }
+
+    /// One that leaves an interactive shell behind when it exits.
+    pub fn stand_in_over_shell(&self, name: &str) -> StandIn<'_> {
+        let shell = ["sh", "-c", "\"$@\"; exec sh -i", "sh"];
+        self.stand_in_with(name, &[], |program| self.pane(&[&shell, program].concat()))
+    }
+
+    /// With the scripted agent's options, in a pane at least 80 by 40 that `open` makes.
+    pub fn stand_in_with(
+        &self,
+        name: &str,
+        options: &[&str],
+        open: impl FnOnce(&[&str]) -> Pane,
+    ) -> StandIn<'_> {
+        let program = self.stand_in_program(name);
+        let renamed = |words: &[&str]| open(&[&[program.to_str().unwrap()], &words[1..]].concat());
+        StandIn { world: self, agent: self.agent_with(options, renamed), orders: Cell::new(0) }
+    }
+
+    /// The scripted agent under that name. It is not on `PATH`.
+    pub fn stand_in_program(&self, name: &str) -> PathBuf {
+        let link = self.root.join(name);
+        let _ = std::os::unix::fs::symlink(example("scripted-agent"), &link);
+        link
+    }
+}
+
+impl StandIn<'_> {
+    /// Gives an order, and returns once the screen shows its effect:
+    ///
+    /// - `idle`, `work`, `dialog`: enter that state. None of them changes the composer.
+    /// - `draft TEXT`: replace the composer's text; `draft` alone empties it.
+    /// - `lose-enters N`: take the next N Enters for newlines.
+    /// - `on-paste ORDER`: obey that once, when the next paste ends.
+    /// - `on-submit ORDER`: obey that after every message from now on.
+    #[track_caller]
+    pub fn set(&self, order: &str) {
+        self.give(order);
+        self.orders.set(self.orders.get() + 1);
+        self.world.until_shown(&self.pane, &format!("ready after {} orders", self.orders.get()));
+    }
+
+    /// Returns once the process has gone.
+    pub fn exit(&self) {
+        self.give("exit");
+        super::until("the stand-in exits", || tmt::agent::in_pane(self.pane.pid).agent().is_none());
+    }
+
+    fn give(&self, order: &str) {
+        let fifo = std::fs::File::options().write(true).open(self.log.with_extension("orders"));
+        fifo.unwrap().write_all(format!("{order}\n").as_bytes()).unwrap();
+    }
+}
+
+impl std::ops::Deref for StandIn<'_> {
+    type Target = Agent;
+
+    fn deref(&self) -> &Agent {
+        &self.agent
+    }
+}
