@@ -44,7 +44,12 @@ fn signs(grid: &Grid) -> Signs {
 }
 
 fn composer(grid: &Grid) -> Option<Area> {
-    let first = grid.start_of_cursor_block(3).filter(|_| grid.screen.cursor_x >= 3)?;
+    let first = grid.start_of_cursor_block(3)?;
+    // A redraw may leave the cursor at the left edge below a past message, which has no rule above.
+    let is_framed = grid.above(first).take(3).any(|row| row.starts_with('─'));
+    if grid.screen.cursor_x < 3 && !is_framed {
+        return None;
+    }
     // `*` is the prompt that approves everything; `!`, shell mode, is no place for a message.
     let prompt = grid.text(first).get(..3).unwrap_or(grid.text(first));
     if !matches!(prompt.trim_end(), " >" | " *") {

@@ -12,7 +12,6 @@ mod random;
 mod read_only;
 mod real_agents;
 mod run;
-mod run;
 mod stand_in;
 mod tmux_calls;
 mod world;
@@ -21,7 +20,6 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
-pub use random::Rng;
 pub use random::{Rng, rounds};
 pub use read_only::ReadOnly;
 pub use real_agents::{MEASURED, Rig};
