@@ -14,7 +14,8 @@
 # the new program to write its completions and skill: when cross-compiling, set RUNNER to an emulator.
 
 PREFIX ?= /usr/local
-prefix = $(PREFIX)
+# Only some shells expand the tilde in PREFIX=~/.local.
+prefix = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 exec_prefix = $(prefix)
 bindir = $(or $(BINDIR),$(exec_prefix)/bin)
 datarootdir = $(prefix)/share
@@ -49,6 +50,8 @@ name_for = $(if $(filter LONG_NAME_ONLY=1,$(1)),tmux-team,tmt)
 built_switches = $(shell cat '$(package)/switches' 2>/dev/null)
 # The name of what is installed. Beside `tmt`, `tmux-team` is a link; alone, it is the program.
 installed_name = $(shell test "$$(readlink '$(DESTDIR)$(bindir)/tmux-team')" = tmt && echo tmt || echo tmux-team)
+# `install -d` would change the mode of a directory that is already there.
+make_directory = umask 022 && mkdir -p
 # Tells our program from another of its name.
 is_ours = grep -qsF tmt.db
 
@@ -143,12 +146,15 @@ install: built
 		test ! -e "$$file" || $(is_ours) "$$file" || { \
 			echo "$$file is another program. Remove it, choose another PREFIX, or leave the name tmt to it with LONG_NAME_ONLY=1." >&2; \
 			exit 1; }; done
-	@$(INSTALL) -d '$(DESTDIR)$(bindir)' '$(skill)/references' '$(DESTDIR)$(docdir)' \
-		'$(DESTDIR)$(bashcompdir)' '$(DESTDIR)$(zshcompdir)' '$(DESTDIR)$(fishcompdir)'
+	@$(make_directory) '$(DESTDIR)$(bindir)' '$(skill)/references' '$(DESTDIR)$(docdir)' \
+		'$(DESTDIR)$(bashcompdir)' '$(DESTDIR)$(zshcompdir)' '$(DESTDIR)$(fishcompdir)' \
+		&& test -w '$(DESTDIR)$(bindir)' || { \
+		echo 'Cannot write to $(DESTDIR)$(prefix). Run `sudo make install`, or `make install PREFIX=~/.local`.' >&2; \
+		exit 1; }
 	@rm -f '$(DESTDIR)$(bindir)/$(name)'
 	@$(INSTALL_PROGRAM) '$(package)/program' '$(DESTDIR)$(bindir)/$(name)'
 	@for page in '$(package)'/man/*; do directory='$(DESTDIR)$(mandir)'/man$${page##*.}; \
-		$(INSTALL) -d "$$directory" && $(INSTALL_DATA) "$$page" "$$directory" || exit; done
+		$(make_directory) "$$directory" && $(INSTALL_DATA) "$$page" "$$directory" || exit; done
 	@$(INSTALL_DATA) '$(package)/skill/SKILL.md' '$(skill)'
 	@$(INSTALL_DATA) '$(package)'/skill/references/*.md '$(skill)/references'
 	@$(INSTALL_DATA) LICENSE '$(DESTDIR)$(docdir)'
