@@ -173,7 +173,7 @@ fn one_broken_file_does_not_keep_other_rules_in_force() {
 #[test]
 fn mutated_settings_are_refused_untouched_or_restored_exactly() {
     let (world, mut rng, mut accepted) = (World::new(), Rng::new(4), 0);
-    for _ in 0..80 {
+    for _ in 0..support::rounds(60) {
         let content = rng.mutate_bytes(SETTINGS.as_bytes());
         let path = world.write(world.at(CLAUDE), &content);
         let outcome = world.tmt(["install", "claude", "--hooks"]).output();
@@ -261,7 +261,7 @@ fn rules_name_only_what_runs_this_program() {
 
 #[test]
 fn a_rules_file_of_the_users_own_keeps_its_lines() {
-    for own in ["prefix_rule(pattern = [\"ls\"])", "# mine\r\n"] {
+    for own in ["prefix_rule(pattern = [\"ls\"])", "# mine\r\n", "# mine\r"] {
         let world = World::new();
         world.write(world.at(CODEX_RULES), own);
         world.tmt(["install", "codex", "--allow"]).ok();

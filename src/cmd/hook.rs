@@ -3,17 +3,23 @@
 use super::Args;
 use super::table::{Command, Operand};
 use crate::error::Result;
-use crate::mux::tmux::{Detail, Tmux};
+use crate::exchange::pending::{self, Pending};
+use crate::exchange::{Request, State, reply_command};
+use crate::mux::tmux::{Detail, Endpoint, Tmux};
 use crate::output::Output;
 use crate::pane::{caller, conversation};
+use crate::program::TMT;
+use crate::room::hooks as rooms;
 use crate::setup::hooks::{Event, Moment};
 use crate::setup::host::Host;
+use crate::setup::mention::{self, Mention};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::input;
 
 /// An event holds the last answer, or a tool's output.
 const MAX_EVENT_BYTES: usize = 32 << 20;
+const MAX_LISTED: usize = 10;
 
 pub static HOOK: Command = Command {
     name: "hook",
@@ -25,30 +31,92 @@ pub static HOOK: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let Some((host, moment, event)) = receive(args) else { return Ok(()) };
-    if let Err(error) = Store::locate().and_then(|store| in_pane(&store, host, moment, &event)) {
-        out.trace(|| error.to_string());
+    let (Some(event), Ok(store)) = (receive(args), Store::locate()) else { return Ok(()) };
+    let mut words = Vec::new();
+    for outcome in [in_pane(&store, &event), in_rooms(&store, &event)] {
+        match outcome {
+            Ok(said) => words.extend(said),
+            Err(error) => out.trace(|| error.to_string()),
+        }
+    }
+    if !words.is_empty() {
+        out.document(event.answer(words.join("\n\n")));
     }
     Ok(())
 }
 
-fn receive(args: &Args) -> Option<(Host, Moment, Event)> {
+fn receive(args: &Args) -> Option<Event> {
     let input = input::read_stdin(MAX_EVENT_BYTES, Deadline::after_ms(2000)).ok()?;
-    let (host, moment) =
-        (Host::named(args.operand(0).ok()?)?, Moment::named(args.operand(1).ok()?)?);
+    let host = Host::named(args.operand(0).ok()?)?;
+    let moment = Moment::named(args.operand(1).ok()?)?;
     // Grok runs Claude's hooks as well as its own.
     let is_borrowed = host == Host::Claude && std::env::var_os("GROK_HOOK_EVENT").is_some();
-    let event = Event::parse(host, moment, &String::from_utf8_lossy(&input))?;
-    (!is_borrowed).then_some((host, moment, event))
+    Event::parse(host, moment, &String::from_utf8_lossy(&input)).filter(|_| !is_borrowed)
 }
 
-fn in_pane(store: &Store, host: Host, moment: Moment, event: &Event) -> Result<()> {
-    if moment == Moment::End {
-        return conversation::forget(store, &event.session);
+fn in_rooms(store: &Store, event: &Event) -> Result<Option<String>> {
+    let moment = match event.moment {
+        Moment::Start => rooms::Moment::SessionStart { cleared: event.follows_clear },
+        Moment::Prompt => rooms::Moment::Prompt,
+        Moment::Tool => rooms::Moment::AfterTool,
+        Moment::Stop => rooms::Moment::Stop { continued: event.was_continued },
+        Moment::Interrupt => rooms::Moment::Interrupt,
+        Moment::End => rooms::Moment::SessionEnd,
+    };
+    rooms::on(store, event.host.name(), Some(&event.session), moment)
+}
+
+fn in_pane(store: &Store, event: &Event) -> Result<Option<String>> {
+    match event.moment {
+        Moment::Start => record(store, event).map(|()| None),
+        Moment::End => conversation::forget(store, &event.session).map(|()| None),
+        Moment::Stop => pane_of(store, event)?.map_or(Ok(None), |it| remind(store, &it, event)),
+        Moment::Prompt | Moment::Tool | Moment::Interrupt => Ok(None),
     }
-    let Some(agent) = host.agent().filter(|_| host != Host::Codex) else { return Ok(()) };
+}
+
+fn record(store: &Store, event: &Event) -> Result<()> {
+    let Some(agent) = event.host.agent() else { return Ok(()) };
     caller::require_variables()?;
-    let snapshot = Tmux::current().snapshot(Detail::Basic)?;
-    let pane = caller::find(&snapshot, store)?.pane;
+    let thread = (event.host == Host::Codex).then_some(event.session.as_str());
+    let detail = if thread.is_some() { Detail::Full } else { Detail::Basic };
+    let snapshot = Tmux::current().snapshot(detail)?;
+    let pane = caller::find_for_thread(&snapshot, store, thread)?.pane;
     conversation::record(store, pane, agent, &event.session, event.transcript.as_deref())
+}
+
+/// Only a pane's own agent is ever on record, so one that it runs as a tool has no pane.
+/// A conversation that is on record costs no tmux call.
+fn pane_of(store: &Store, event: &Event) -> Result<Option<Endpoint>> {
+    let recorded = || -> Result<Option<Endpoint>> {
+        let panes = conversation::recorded_panes(store, &event.session)?;
+        Ok(<[_; 1]>::try_from(panes).ok().map(|[pane]| pane))
+    };
+    match recorded()? {
+        None => record(store, event).and_then(|()| recorded()),
+        pane => Ok(pane),
+    }
+}
+
+fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String>> {
+    let is_due = |request: &Request| match mention::find(
+        event.host,
+        event.transcript.as_deref(),
+        &request.id,
+        request.prepared_at,
+    ) {
+        Mention::Seen => true,
+        Mention::Held => false,
+        Mention::Unknown => request.state != State::Sending,
+    };
+    let owed = pending::take_unreminded(store, pane, is_due)?;
+    let line = |Pending { request, .. }: &Pending| format!("\n{}", reply_command(request));
+    let commands: String = owed.iter().take(MAX_LISTED).map(line).collect();
+    Ok((!owed.is_empty()).then(|| {
+        format!(
+            "You have not answered what another agent asked, and it cannot see this chat. \
+             `{TMT} pending` shows every such request. Unless you are still working on it or \
+             waiting for your user, send your answer now, in single quotes:{commands}"
+        )
+    }))
 }

@@ -18,15 +18,25 @@ pub fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
     super::read(store, |tx, now| select(tx, pane, "", now))
 }
 
-/// Those that this has never given before, for a reminder that is not repeated.
+/// Those that are due and that this has never given before, for a reminder that is not repeated.
 /// It writes only if there are any.
-pub fn take_unreminded(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
-    let unreminded = |tx: &Tx, now| select(tx, pane, "AND NOT reminded", now);
-    if !store.exists() || super::read(store, unreminded)?.is_empty() {
+pub fn take_unreminded(
+    store: &Store,
+    pane: &Endpoint,
+    is_due: impl Fn(&Request) -> bool,
+) -> Result<Vec<Pending>> {
+    if !store.exists() {
         return Ok(Vec::new());
     }
+    let unreminded = |tx: &Tx, now| select(tx, pane, "AND NOT reminded", now);
+    let mut due = super::read(store, unreminded)?;
+    due.retain(|it| is_due(&it.request));
+    if due.is_empty() {
+        return Ok(due);
+    }
     super::write(store, |tx, now| {
-        let all = unreminded(tx, now)?;
+        let mut all = unreminded(tx, now)?;
+        all.retain(|it| due.iter().any(|due| due.request.key == it.request.key));
         for pending in &all {
             tx.run("UPDATE requests SET reminded = 1 WHERE key = ?", &[&pending.request.key])?;
         }

@@ -10,6 +10,7 @@ pub mod drift;
 pub mod hooks;
 pub mod host;
 pub mod links;
+pub mod mention;
 pub mod origin;
 pub mod programs;
 pub mod settings;

@@ -6,7 +6,7 @@ const EXPLANATION: &str = ": `install --allow` rewrites this block, and `uninsta
 
 /// The text with our block holding `content`, or with no block if that is empty.
 pub fn replace(text: &str, content: &str) -> Result<String, String> {
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = if text.contains('\r') { "\r\n" } else { "\n" };
     let block = match content {
         "" => String::new(),
         _ => format!("{BEGIN}{EXPLANATION}\n{content}{END}\n").replace('\n', newline),
