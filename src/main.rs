@@ -1,7 +1,5 @@
 //! Arguments in, exit status out.
 
-use std::process::ExitCode;
+#![no_main]
 
-fn main() -> ExitCode {
-    ExitCode::from(tmt::cli::run(std::env::args_os()))
-}
+tmt::entry_point!(tmt::cli::run);

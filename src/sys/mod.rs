@@ -12,5 +12,6 @@ pub mod raw_mode;
 pub mod signals;
 pub mod socket;
 pub mod spawn;
+pub mod start;
 pub mod stdio;
 pub mod terminal;
