@@ -76,14 +76,15 @@ static SEND: Command = Command {
     ..TEXT_ONLY
 };
 
-fn send(args: &Args, out: &mut Output) -> Result<()> {
+fn send(args: &Args, _: &mut Output) -> Result<()> {
     caller::require_variables()?;
     let message =
         Source::choose(args, args.words_from(1), &Rules::MESSAGE)?.read(&Rules::MESSAGE)?;
     at_target(args, |store, roster, pane| {
         let from = roster.caller()?.address();
         let to_reply = format!("Use /tmux-talk send {}", shell_word(&from));
-        Letter { from, message, to_reply }.send(store, roster, pane, args, out)
+        // Scripts keep stdout for the answer, so the line of success is dropped. Warnings still show.
+        Letter { from, message, to_reply }.send(store, roster, pane, args, &mut Output::default())
     })
 }
 
