@@ -46,7 +46,7 @@ fn messages_wait_out_work_a_dialog_and_a_draft_and_arrive_in_order() {
 
     // Each wait lasts longer than the helper needs to believe what it sees.
     agent.set("dialog");
-    world.tmt(["wait", agent.id()]).fails("AGENT_DIALOG", 5);
+    world.tmt(["wait", agent.id()]).fails("AGENT_AT_DIALOG", 5);
     agent.set("draft half a thought");
     agent.set("idle");
     world.tmt(["wait", agent.id(), "--timeout", "1s"]).fails("TIMEOUT", 4);

@@ -144,7 +144,7 @@ fn wait_stops_at_what_will_never_be_idle() {
     let (asking, exiting, closing) =
         (world.stand_in("codex"), world.stand_in_over_shell("claude"), world.stand_in("claude"));
     asking.set("dialog");
-    let stopped = world.tmt(["wait", asking.id()]).fails("AGENT_DIALOG", 5);
+    let stopped = world.tmt(["wait", asking.id()]).fails("AGENT_AT_DIALOG", 5);
     assert_eq!(stopped.text("pane"), asking.id());
 
     let watched = || std::fs::read_dir(world.state.join("run/panes")).unwrap().count();

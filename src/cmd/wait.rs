@@ -19,7 +19,7 @@ use crate::sys::clock::Deadline;
 use crate::sys::signals;
 use crate::text::duration;
 
-const AGENT_DIALOG: Code = Code::conflict("AGENT_DIALOG");
+const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -104,7 +104,7 @@ pub fn until_idle(
 /// What will keep a pane from becoming idle by itself.
 fn obstacle(watched: &Watched) -> Option<(Code, &'static str)> {
     match watched.settled? {
-        Activity::Dialog => Some((AGENT_DIALOG, "is at a dialog, which its user must answer")),
+        Activity::Dialog => Some((AGENT_AT_DIALOG, "is at a dialog, which its user must answer")),
         Activity::Exited => Some((AGENT_EXITED, "has no agent any more: it has exited")),
         Activity::Dead => Some((PANE_DEAD, "is gone: its pane has ended")),
         _ => None,
