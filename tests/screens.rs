@@ -1,6 +1,10 @@
 //! Classification of the screens recorded from the real agents in tests/agents/screens.
 
+mod support;
+
 use std::path::PathBuf;
+
+use support::Rng;
 use tmt::agent::{self, Agent, Published, Screen, State};
 
 struct Recorded {
@@ -142,18 +146,15 @@ fn the_unrecorded_agents_are_read_by_their_phrases() {
 
 #[test]
 fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
-    let mut seed = 0x9e37_79b9_7f4a_7c15_u64;
-    let mut below = |limit: usize| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (seed >> 33) as usize % limit
-    };
+    let mut rng = Rng::new(4);
+    let mut below = |limit| rng.below(limit);
     let pieces =
         ["\x1b", "\x1b[", "\x1b]8;;", "\x1b[38;2;", "\n", "─\n", "❯", "›", "┃", "╹", " >", "é"];
     for Recorded { name, agent, screen } in recorded() {
-        for _ in 0..10 {
+        for _ in 0..support::rounds(4) {
             let mut chars: Vec<char> = screen.capture.chars().collect();
             for _ in 0..=below(4) {
-                let start = below(chars.len());
+                let start = below(chars.len().max(1));
                 let end = chars.len().min(start + below(400));
                 chars.splice(start..end, pieces[below(pieces.len())].chars());
             }

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::mux::tmux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::delivery::{AGENT_EXITED, PANE_DEAD};
+use crate::pane::delivery::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::pane::queue;
 use crate::pane::watch::{self, Activity, Watched};
 use crate::program::TMT;
@@ -18,8 +18,6 @@ use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 use crate::text::duration;
-
-const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 

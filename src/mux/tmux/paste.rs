@@ -32,6 +32,8 @@ impl Buffer {
 pub enum Payload {
     /// A bracketed paste.
     Text,
+    /// Without the brackets, as if it were typed.
+    Keys,
     /// A pasted carriage return: `send-keys` would follow `synchronize-panes` to other panes.
     Enter,
     /// Both in one call. Only for text of at most [`Payload::ATOMIC_BYTES`].
@@ -89,6 +91,7 @@ impl Tmux {
         let enter = format!("paste-buffer -d -b {buffer} -t {id}");
         let paste = match payload {
             Payload::Text => text,
+            Payload::Keys => format!("paste-buffer -r -d -b {buffer} -t {id}"),
             Payload::Enter => enter,
             Payload::TextThenEnter => format!("{text} ; set-buffer -b {buffer} \"\\n\" ; {enter}"),
         };

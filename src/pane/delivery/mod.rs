@@ -1,25 +1,33 @@
 //! The one way that text gets into a pane: take its turn, guard, paste, wait, submit.
 
+mod composer_text;
+mod guard;
+mod lookout;
 mod outcome;
+mod submit;
 
 use std::time::Duration;
 
+pub use composer_text::shows_only;
 pub use outcome::*;
 
 use super::record::Record;
-use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result};
 use crate::mux::tmux::{Buffer, Endpoint, Pasted, Payload, Tmux};
-use crate::program::{TMT, sandbox_hint};
+use crate::program::sandbox_hint;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::lock::Patience;
-use crate::sys::{files, poll, signals};
+use crate::sys::{files, signals};
 use crate::text::harmless;
+use submit::{Submission, Submitted};
 
 /// How long a sender with no timeout of its own waits for its turn.
 pub const TURN_WAIT: Duration = Duration::from_secs(60);
+
+/// The longest line that [`Care::Raw`] sends as keystrokes.
+const MOST_KEYS: usize = 10_000;
 
 /// Where a message is going.
 #[derive(Clone, Debug)]
@@ -37,7 +45,8 @@ pub struct Policy {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Care {
-    /// Into whatever is there, as long as the pane is alive.
+    /// Into whatever is there, as long as the pane is alive. One line goes as keystrokes, since
+    /// a dialog swallows a paste.
     Raw,
     /// Whatever an agent's screen shows, but not into the shell that an agent has left.
     Unguarded,
@@ -45,6 +54,12 @@ pub enum Care {
     Guarded,
     /// Only into an idle, empty composer.
     IdleOnly,
+}
+
+impl Care {
+    fn reads_screen(self) -> bool {
+        matches!(self, Care::Guarded | Care::IdleOnly)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,84 +126,72 @@ impl<'a> Turn<'a> {
 
     /// The guard alone, for a sender that must record its intent before the paste.
     pub fn check(&self, policy: Policy) -> Result<()> {
-        self.guard(policy.care).map(drop)
+        guard::clear(&self.to.endpoint, &self.record, policy.care).map(drop)
     }
 
     /// Control characters in the text are made harmless on the way.
     pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
-        let Recipient { endpoint, binding } = self.to;
-        let (tmux, pane) = (Tmux::of(endpoint), endpoint.pane);
-        let warnings = self.guard(policy.care).map_err(Undelivered::Unsent)?;
+        let (endpoint, Policy { care, submit }) = (&self.to.endpoint, policy);
+        let guard::Clearance { agent, mut warnings } =
+            guard::clear(endpoint, &self.record, care).map_err(Undelivered::Unsent)?;
+        let agent = agent.filter(|_| care != Care::Raw);
         let text = harmless::lines(text);
-        let delay = match policy.submit {
+        let text = if agent.is_some() { composer_text::disarm(text) } else { text };
+        let watched = agent.filter(|_| care.reads_screen());
+        let delay = match submit {
             Submit::Never => None,
             Submit::After(delay) | Submit::WhenTaken(delay) => Some(delay),
         };
-        let at_once = delay == Some(Duration::ZERO) && text.len() <= Payload::ATOMIC_BYTES;
-        let payload = if at_once { Payload::TextThenEnter } else { Payload::Text };
+        let at_once = watched.is_none() && delay == Some(Duration::ZERO);
+        let payload = if care == Care::Raw && is_one_short_line(&text) {
+            Payload::Keys
+        } else if at_once && text.len() <= Payload::ATOMIC_BYTES {
+            Payload::TextThenEnter
+        } else {
+            Payload::Text
+        };
 
         // Text that is pasted gets its Enter, whatever signal comes.
         let _held = signals::Mask::hold_all();
         let buffer = Buffer::unique();
-        let paste = tmux.start_paste(endpoint, binding.as_deref(), &buffer, payload);
-        let _ = self.record.set_in_flight(Some(&buffer));
-        self.record.set_last_send(now_ms());
-        let unsent = match paste.feed(&text) {
-            Pasted::Done => None,
-            Pasted::Refused(refusal) => Some(refused(pane, refusal)),
-            Pasted::Unreached(failure) => Some(failure.into()),
-            Pasted::Unknown(failure) => {
-                return Err(Undelivered::Uncertain(uncertain(pane, Stage::Paste, failure)));
-            }
-        };
-        if let Some(delay) = delay.filter(|_| unsent.is_none() && !at_once) {
-            let due = Deadline::after(delay);
-            // Started now, the client has nothing left to do when the delay ends.
-            let enter = tmux.start_paste(endpoint, None, &buffer, Payload::Enter);
-            poll::sleep_through_signals(due);
-            let why = match enter.feed("") {
-                Pasted::Done => None,
-                Pasted::Refused(_) => Some("The pane stopped taking input before Enter.".into()),
-                Pasted::Unreached(failure) | Pasted::Unknown(failure) => Some(failure.to_string()),
+        self.paste(&text, &buffer, payload)?;
+        let mut confirmed = false;
+        if let Some(delay) = delay.filter(|_| payload != Payload::TextThenEnter) {
+            let submission = Submission { endpoint, buffer: &buffer, text: &text };
+            let submitted = match watched {
+                Some(running) => submission.watched(running, delay, submit != Submit::After(delay)),
+                None => submission.blind(delay, agent),
             };
-            if let Some(why) = why {
-                return Err(Undelivered::Uncertain(uncertain(pane, Stage::Submit, why)));
-            }
             self.record.set_last_send(now_ms());
+            let doubt = |why| Undelivered::Uncertain(uncertain(endpoint.pane, Stage::Submit, why));
+            confirmed = matches!(submitted.map_err(doubt)?, Submitted::Confirmed);
+            if !confirmed && watched.is_some_and(|it| it.agent.measured) {
+                warnings.push(format!("{} was not seen to take the message.", endpoint.pane));
+            }
         }
         let _ = self.record.set_in_flight(None);
-        match unsent {
-            Some(error) => Err(Undelivered::Unsent(error)),
-            None => Ok(Sent { confirmed: false, warnings }),
-        }
+        Ok(Sent { confirmed, warnings })
     }
 
-    /// Refuses a pane that must not be typed into now, and otherwise gives any warnings.
-    fn guard(&self, care: Care) -> Result<Vec<String>> {
-        let endpoint = &self.to.endpoint;
-        let (pane, notes) = (endpoint.pane, self.record.notes());
-        let mut warnings = Vec::new();
-        if let Some(buffer) = &notes.in_flight {
-            Tmux::of(endpoint).delete_buffer(buffer);
-            warnings
-                .push(format!("The last message to {pane} may have been left without its Enter."));
-        }
-        match (agent::in_pane(endpoint.pane_pid), notes.agent) {
-            (Occupant::Agent(running), _) => self.record.set_agent(Some(running.agent)),
-            (Occupant::Shell, _) if care == Care::Raw => {}
-            (Occupant::Shell, Some(agent)) => {
-                return Err(AGENT_EXITED.error(format!(
-                    "{} has exited in pane {pane}, and its shell would run the message as commands. \
-                     Nothing was sent. Start the agent again, or use `{TMT} type` for the shell.",
-                    agent.name
-                )));
+    /// Leaves the delivery marked as in flight, unless it is proven unsent.
+    fn paste(&self, text: &str, buffer: &Buffer, payload: Payload) -> Result<(), Undelivered> {
+        let Recipient { endpoint, binding } = self.to;
+        let paste = Tmux::of(endpoint).start_paste(endpoint, binding.as_deref(), buffer, payload);
+        let _ = self.record.set_in_flight(Some(buffer));
+        self.record.set_last_send(now_ms());
+        let unsent = match paste.feed(text) {
+            Pasted::Done => return Ok(()),
+            Pasted::Refused(refusal) => refused(endpoint.pane, refusal),
+            Pasted::Unreached(failure) => failure.into(),
+            Pasted::Unknown(why) => {
+                return Err(Undelivered::Uncertain(uncertain(endpoint.pane, Stage::Paste, why)));
             }
-            (Occupant::Shell, None) => {
-                warnings
-                    .push(format!("Pane {pane} is at a shell prompt, which runs what it is sent."));
-            }
-            (Occupant::Other, _) => {}
-        }
-        Ok(warnings)
+        };
+        let _ = self.record.set_in_flight(None);
+        Err(Undelivered::Unsent(unsent))
     }
+}
+
+fn is_one_short_line(text: &str) -> bool {
+    !text.contains('\n') && text.chars().count() <= MOST_KEYS
 }

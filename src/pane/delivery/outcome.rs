@@ -12,6 +12,12 @@ pub const PANE_DEAD: Code = Code::missing("PANE_DEAD");
 pub const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
 /// The pane's agent has exited, and a shell would run the message.
 pub const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
+/// Enter would answer a question that is its user's to answer.
+pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
+/// Its composer holds text that the message would be joined to.
+pub const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
+/// It is working, and the message is only for an idle agent.
+pub const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
 
 #[derive(Debug, Default)]
 pub struct Sent {
@@ -68,5 +74,5 @@ pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
 
 /// Whether waiting may cure this refusal.
 pub fn is_temporary(error: &Error) -> bool {
-    error.code == PANE_BUSY
+    [PANE_BUSY, AGENT_AT_DIALOG, AGENT_DRAFT, AGENT_BUSY].contains(&error.code)
 }

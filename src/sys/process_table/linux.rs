@@ -55,6 +55,10 @@ pub fn open_files(pid: i32) -> Vec<PathBuf> {
     targets.filter(|target| target.is_absolute()).collect()
 }
 
+pub(super) fn open_file(pid: i32, fd: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()
+}
+
 /// Which set of pids this process sees. A sandbox has its own; `None` if that cannot be told.
 pub fn namespace() -> Option<u64> {
     fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino())

@@ -111,7 +111,7 @@ pub fn open_files(pid: i32) -> Vec<PathBuf> {
     files.filter_map(|entry| open_file(pid, entry.proc_fd)).collect()
 }
 
-fn open_file(pid: i32, fd: c_int) -> Option<PathBuf> {
+pub(super) fn open_file(pid: i32, fd: c_int) -> Option<PathBuf> {
     let size = size_of::<VnodeFdInfoWithPath>() as c_int;
     // SAFETY: zeroes are valid for this plain structure, and the kernel writes at most `size` bytes.
     let (filled, info) = unsafe {

@@ -17,7 +17,11 @@ pub use os::{cwd, namespace, open_files};
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
 /// Bounds every walk, so that a fork bomb or a recycled pid cannot hold a command up.
 const MOST_PROCESSES: usize = 256;
@@ -127,6 +131,22 @@ pub fn children(parent: &Process) -> impl Iterator<Item = Process> + use<> {
 /// interpreter has a dozen threads and starts programs from the first.
 pub fn main_thread_children(parent: i32) -> impl Iterator<Item = Process> {
     os::children(parent, false).into_iter().filter_map(get)
+}
+
+/// Whether its terminal holds input that the process has yet to read. False if that cannot be told.
+pub fn has_unread_input(pid: i32) -> bool {
+    let is_terminal = |path: &PathBuf| {
+        path.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/ttys"))
+    };
+    let Some(path) = os::open_file(pid, 0).filter(is_terminal) else { return false };
+    let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
+    let Ok(terminal) = File::options().read(true).custom_flags(flags).open(path) else {
+        return false;
+    };
+    let mut unread: libc::c_int = 0;
+    // SAFETY: the descriptor is open, and FIONREAD writes one int to the place that it is given.
+    let status = unsafe { libc::ioctl(terminal.as_raw_fd(), libc::FIONREAD, &raw mut unread) };
+    status == 0 && unread > 0
 }
 
 /// Whether the process that had this pid and start still runs. A pid means something only in the
