@@ -36,12 +36,14 @@ impl Message {
     /// The element itself, or a pointer to the file that holds it.
     pub fn line(&self, file: Option<&Path>) -> String {
         let line = match file {
-            Some(path) => format!("INBOX {}", harmless::line(&path.to_string_lossy())),
+            // Right after a path, an agent's composer may take Enter as the choice of a completion.
+            Some(path) => format!("INBOX {} ", harmless::line(&path.to_string_lossy())),
             None => xml::write(self),
         };
         if self.id > 1 {
             return line;
         }
+        let line = line.trim_end();
         format!(
             "{line} This is a task from your pair partner. Read it with `{TMT} pair read 1`, do \
              it, then answer with `{TMT} pair send --reply-to 1 'TEXT'` (or `--file PATH`). \

@@ -5,22 +5,19 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::occupant;
-use super::reading::{read, shows_only, unwrapped};
+use super::reading::{read, shows_whole, unwrapped};
 use crate::agent::{Agent, Occupant, Running, State};
-use crate::error::{Code, Result, USAGE_ERROR};
+use crate::error::{Result, USAGE_ERROR};
 use crate::mux::cmux::{Cmux, Keyboard, Surface, WriteError};
 use crate::pane::delivery::{
-    AGENT_EXITED, Care, DELIVERY_UNCERTAIN, PANE_BUSY, Sent, Stage, TURN_WAIT, Undelivered,
+    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, Care, DELIVERY_UNCERTAIN, PANE_BUSY,
+    Sent, Stage, TURN_WAIT, Undelivered,
 };
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Patience};
 use crate::sys::{poll, signals};
 use crate::text::harmless;
-
-const AGENT_DIALOG: Code = Code::conflict("AGENT_DIALOG");
-const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
-const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
 
 const SHOWS_WITHIN_MS: u64 = 5000;
 /// Codex takes an Enter that closely follows typed text for a newline.
@@ -143,7 +140,7 @@ impl Typist<'_> {
         let has_text = sight.composer.as_ref().is_some_and(|text| !text.is_empty());
         let is_blank = sight.state == State::Unknown && self.agent.is_some_and(|it| it.measured);
         let (code, why) = if sight.state == State::Dialog || is_blank || said == "dialog" {
-            (AGENT_DIALOG, "shows a dialog, or no place to type")
+            (AGENT_AT_DIALOG, "shows a dialog, or no place to type")
         } else if said == "draft" || (has_text && said != "empty") {
             (AGENT_DRAFT, "has unsent text in its composer")
         } else if care == Care::IdleOnly && sight.state == State::Working {
@@ -158,7 +155,7 @@ impl Typist<'_> {
     fn holds_line(&self, sight: &Sight) -> bool {
         sight.state != State::Dialog
             && match &sight.composer {
-                Some(composer) => shows_only(composer, self.line),
+                Some(composer) => shows_whole(composer, self.line),
                 None => unwrapped(&sight.screen).contains(&unwrapped(self.line)),
             }
     }

@@ -7,6 +7,7 @@ mod reading;
 pub use delivery::deliver;
 
 use super::PANE_NOT_FOUND;
+use super::caller::codex_thread;
 use super::delivery::{Care, Sent, Undelivered};
 use crate::agent::{self, Agent, Occupant, codex};
 use crate::error::Result;
@@ -36,9 +37,12 @@ pub fn wake(home: &Home, address: &Address, line: &str) -> Result<Sent, Undelive
 pub fn caller_among(surfaces: &[Surface]) -> Result<&Surface> {
     let claimed = Cmux::claimed_surface().unwrap_or_default();
     let claimed = surfaces.iter().find(|it| it.has_uuid(&claimed));
-    let under_codex = std::env::var_os("CODEX_THREAD_ID").is_some_and(|it| !it.is_empty());
-    if under_codex && !claimed.is_some_and(is_our_terminal) {
-        return only_codex(surfaces).ok_or_else(|| {
+    if codex_thread().is_some() && !claimed.is_some_and(is_our_terminal) {
+        // A title alone does not outweigh the variables.
+        let is_certain = |it: &&Surface| {
+            occupant(it).is_some() || claimed.is_some_and(|claimed| claimed.address == it.address)
+        };
+        return only_codex(surfaces).filter(is_certain).ok_or_else(|| {
             PANE_NOT_FOUND.error(
                 "Cannot tell which cmux surface this Codex is in: its shared daemon may give it \
                  another's variables. Ask your user to start it with `codex --no-daemon`.",
@@ -63,17 +67,10 @@ fn is_our_terminal(surface: &Surface) -> bool {
         .any(|it| it.pid == first.pid)
 }
 
-/// The only surface that runs Codex, or the only one that runs it in our directory.
+/// With one Codex in all of cmux, its daemon can be running no other's commands.
 fn only_codex(surfaces: &[Surface]) -> Option<&Surface> {
-    let mut running: Vec<_> =
-        surfaces.iter().filter(|it| agent_in(it) == Some(&codex::AGENT)).collect();
-    if running.len() > 1 {
-        let here = std::env::current_dir().ok()?;
-        // One whose directory cannot be seen may be the caller too.
-        running
-            .retain(|it| occupant(it).and_then(|it| it.agent()?.cwd()).is_none_or(|it| it == here));
-    }
-    running.pop().filter(|_| running.is_empty())
+    let mut running = surfaces.iter().filter(|it| agent_in(it) == Some(&codex::AGENT));
+    running.next().filter(|_| running.next().is_none())
 }
 
 /// `None` where cmux names no terminal device, or its processes cannot be seen.

@@ -21,8 +21,9 @@ pub fn unwrapped(text: &str) -> String {
 }
 
 /// Whether a composer shows this line and nothing else: all of it, the end of it where the composer
-/// has scrolled, or the stub for which agents fold a paste.
-pub fn shows_only(composer: &str, line: &str) -> bool {
+/// has scrolled, or the stub into which agents fold a paste. A mere part will not do, as it
+/// does on tmux, since cmux can lose the rest.
+pub fn shows_whole(composer: &str, line: &str) -> bool {
     const SHORTEST_END: usize = 60;
     let (shown, line) = (unwrapped(composer), unwrapped(line));
     shown == line
