@@ -106,7 +106,7 @@ mod doctor;
 mod hook;
 pub mod install;
 mod learn;
-mod uninstall;
+pub mod uninstall;
 mod upgrade;
 pub static SETUP: Group = Group {
     title: "Set up",

@@ -4,7 +4,7 @@ use super::codes::INVALID_INPUT;
 use crate::agent;
 use crate::error::Result;
 use crate::sys::process_table::{self, Process};
-use crate::sys::{files, host, random};
+use crate::sys::{files, host, random, spawn};
 use crate::text::sha256;
 
 const MAX_ID_BYTES: usize = 128;
@@ -159,6 +159,10 @@ fn fits_an_id(c: char) -> bool {
 fn nearest_process(harness: &str) -> Option<Process> {
     let stated = variable(&format!("{}_PID", harness.to_ascii_uppercase()));
     let stated = stated.and_then(|pid| pid.parse().ok());
+    // Any other of its kind above us is an outer agent, not the one that has ended.
+    if stated.is_some_and(spawn::is_gone) {
+        return None;
+    }
     process_table::ancestors().find(|it| Some(it.pid) == stated || harness_of(it) == Some(harness))
 }
 

@@ -116,6 +116,8 @@ impl Event {
             Kind::Message if !addressees.is_empty() => addressees.contains(&agent),
             Kind::Message | Kind::Join | Kind::Leave | Kind::Kick => !self.is_from(agent),
             Kind::Close | Kind::SessionSuperseded => true,
+            // One with no handoff was done to the holder, not by it.
+            Kind::Release if self.content.is_none() => self.is_from(agent),
             Kind::Release | Kind::Pass => addressees.contains(&agent) && !self.is_from(agent),
             Kind::Claim | Kind::Takeover => self.is_from(agent) && !addressees.contains(&agent),
             Kind::ReservationExpired => self.involves(agent),

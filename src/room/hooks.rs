@@ -94,7 +94,7 @@ fn has_news(scene: &Scene, id: &str) -> Result<bool> {
     let Some(member) = scene.member(id).filter(|_| !scene.is_listening(id)) else {
         return Ok(false);
     };
-    event::is_roused(scene.tx, &scene.room, id, member.wake.offered_through())
+    event::is_roused(scene.tx, &scene.room, id, member.wake.offered)
 }
 
 /// Once for a reservation, and once for a turn.

@@ -19,7 +19,7 @@ pub struct Member {
     pub last_seen_at: EpochMs,
     pub last_wait_at: Option<EpochMs>,
     pub parked: bool,
-    pub last_turn: i64,
+    pub rank: i64,
     /// What it was last granted, until it gives that up or learns that it lost it.
     pub fence: Option<Fence>,
     /// The claim event of a grant that no wait has printed yet.
@@ -68,7 +68,7 @@ impl Member {
     pub fn peer(&self, listening: bool, life: Life) -> Peer {
         Peer {
             id: self.id.clone(),
-            last_turn: self.last_turn,
+            rank: self.rank,
             last_seen_at: self.last_seen_at,
             parked: self.parked,
             listening,

@@ -92,6 +92,7 @@ impl Arrival {
             id: id.into(),
             ordinal,
             joined_at: scene.now,
+            rank: scene.room.turn.newcomer_rank(),
             ..Member::default()
         });
         retention::purge_an_idle_room(scene)

@@ -49,11 +49,21 @@ pub struct Seat {
     pub endpoint: String,
     /// The pane's first process, through which its end shows without asking tmux.
     first: Option<Pid>,
+    /// The agent in it that is this member, and so the only one to which a wake is typed.
+    reader: Option<Pid>,
 }
 
 impl Pid {
     fn of(process: Process) -> Pid {
         Pid { pid: process.pid, start: process.start.0 }
+    }
+
+    fn of_agent(running: Running) -> Pid {
+        Pid { pid: running.pid, start: running.start.0 }
+    }
+
+    fn group(self) -> Option<i32> {
+        process_table::get(self.pid).map(|process| process.group)
     }
 
     fn liveness(self) -> Liveness {
@@ -67,7 +77,7 @@ impl Seat {
         let snapshot = Tmux::current().snapshot(Detail::Basic).ok()?;
         let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
         let first = process_table::get(endpoint.pane_pid).map(Pid::of);
-        Some(Seat { endpoint: endpoint.to_string(), first })
+        Some(Seat { endpoint: endpoint.to_string(), first, reader: None })
     }
 
     pub fn endpoint(&self) -> Option<Endpoint> {
@@ -105,16 +115,29 @@ impl Origin {
         known: Option<&Origin>,
     ) -> Origin {
         let mut origin = Origin::of_agent(caller).speaking_as(locator);
-        let pane = known.filter(|it| it.is_local()).and_then(|it| it.pane.clone());
-        let pane = pane.filter(|seat| seat.is_claimed() && seat.looks_intact() == Some(true));
+        let known = known.filter(|it| it.is_local());
+        // A command that outlives its agent finds no ancestor, and must not hide that death.
+        let same_agent = known.filter(|it| it.harness == origin.harness);
+        origin.process = origin.process.or(same_agent.and_then(|it| it.process));
+        let pane = known.and_then(|it| it.pane.clone());
+        // Codex's commands descend from a daemon, which has some other pane's variables and
+        // outlives the conversation.
+        let is_read = |seat: &Seat| seat.reader.is_some_and(|it| it.liveness() == Liveness::Alive);
+        let stands =
+            |seat: &Seat| if origin.is_codex() { is_read(seat) } else { seat.is_claimed() };
+        let pane = pane.filter(|seat| stands(seat) && seat.looks_intact() == Some(true));
         origin.pane = pane.or_else(|| Seat::find(store));
-        // Codex's commands descend from a daemon that outlives the conversation.
-        if let Some(running) = origin.agent_in_pane().filter(|_| origin.is_codex()) {
-            origin.process = Some(Pid { pid: running.pid, start: running.start.0 });
+        let occupant = origin.agent_in_pane().map(Pid::of_agent);
+        if origin.is_codex() {
+            origin.process = occupant.or(origin.process);
+        }
+        if let Some(seat) = &mut origin.pane {
+            // An agent that another one started has that one's pane in its variables.
+            seat.reader =
+                occupant.filter(|it| origin.process.is_none_or(|own| own.group() == it.group()));
         }
         let running = origin.running();
-        let shown = running.and_then(|it| it.published()?.session_id);
-        origin.primary = shown.is_some() && shown == origin.session;
+        origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
         origin.channel = Channel::find(caller, running);
         origin
     }
@@ -139,10 +162,11 @@ impl Origin {
         Origin { program: locator.program.clone(), selected: locator.selector.is_some(), ..self }
     }
 
-    /// A member that runs a command is alive, whatever became of the process and pane it had.
+    /// Follows a conversation that was resumed in another process.
     pub fn revive(&mut self, caller: &Caller) {
-        if self.glance() == Life::Missing {
-            self.process = caller.process().map(Pid::of);
+        let resumed = (self.glance() == Life::Missing).then(|| caller.process()).flatten();
+        if let Some(process) = resumed {
+            self.process = Some(Pid::of(process));
             self.pane.take_if(|seat| seat.looks_intact() == Some(false));
         }
     }
@@ -155,7 +179,21 @@ impl Origin {
 
     /// Whether what is typed into its pane would reach it, and not a successor or a shell.
     pub fn reads_its_pane(&self) -> bool {
-        self.is_local() && self.glance() != Life::Missing && self.agent_in_pane().is_some()
+        let reader = self.pane.as_ref().and_then(|seat| seat.reader).filter(|_| self.is_local());
+        reader.is_some() && self.agent_in_pane().map(Pid::of_agent) == reader
+    }
+
+    /// Whether a wake would find nobody, or the conversation that followed a `/clear`.
+    pub fn has_moved_on(&self) -> bool {
+        // Outside a known pane, the process that Codex was seen under says nothing of its thread.
+        let is_missing =
+            self.glance() == Life::Missing && (!self.is_codex() || self.pane.is_some());
+        let shown = (self.primary && self.is_local()).then(|| self.shown_session()).flatten();
+        is_missing || (shown.is_some() && shown != self.session)
+    }
+
+    fn shown_session(&self) -> Option<String> {
+        self.running()?.published()?.session_id
     }
 
     pub fn has_something_to_watch(&self) -> bool {

@@ -26,6 +26,9 @@ pub const WAKE_COVERS: i64 = 5 * MINUTE;
 pub const URGENCY: i64 = MINUTE;
 pub const BUSY: i64 = 5 * MINUTE;
 
+/// In turns.
+pub const NEWCOMER_LEAD: i64 = 32;
+
 pub const MESSAGE_BYTES: usize = 64 << 10;
 pub const HANDOFF_BYTES: usize = 256 << 10;
 pub const NOTE_BYTES: usize = 16 << 10;

@@ -137,7 +137,8 @@ impl<'a> Scene<'a> {
             .iter()
             .filter(|it| turn.id != before.id || turn.holder() != Some(&it.holder));
         after.ended_leases.extend(ended.map(|lease| lease.id.clone()));
-        if turn != before && turn.holder().or(turn.reserved_for()).is_none() {
+        // Waiters watch a turn that is taken, and are rung when it stops or starts being so.
+        if turn.is_free() != before.is_free() {
             let willing = members.iter().filter(|member| !member.parked);
             after.bells.extend(willing.map(|member| room.topic_of(&member.id)));
         }
@@ -158,7 +159,8 @@ impl<'a> Scene<'a> {
         self.after.bells.push(self.room.topic());
         let holder = self.room.turn.holder();
         for member in self.members.iter_mut().filter(|member| !member.is_console()) {
-            let hinted = event.kind == Kind::Release && member.parked && !event.is_from(&member.id);
+            let is_release = event.kind == Kind::Release && event.handoff().is_some();
+            let hinted = is_release && member.parked && !event.is_from(&member.id);
             if !hinted && !event.concerns(&member.id) {
                 continue;
             }

@@ -34,22 +34,20 @@ pub fn advance(scene: &mut Scene, id: &str, stance: Stance) -> Result<Verdict> {
 }
 
 fn claim(scene: &mut Scene, id: &str, grounds: Grounds) -> Result<()> {
-    grant(scene, id);
     let previous = scene.room.turn.previous_holder.clone();
-    let event =
-        Event::new(Kind::Claim, previous.as_deref(), Some(id)).because(Some(grounds.word()));
-    let seq = scene.emit(event)?.seq;
-    scene.member_mut(id).into_iter().for_each(|member| member.unannounced = Some(seq));
-    Ok(())
+    let event = Event::new(Kind::Claim, previous.as_deref(), Some(id));
+    scene.hurried = true;
+    grant(scene, id, event.because(Some(grounds.word()))).map(drop)
 }
 
-fn grant(scene: &mut Scene, id: &str) -> Fence {
+fn grant(scene: &mut Scene, id: &str, event: Event) -> Result<Fence> {
     let fence = scene.room.turn.grant(id, random::uuid(), scene.now);
+    let seq = scene.emit(event)?.seq;
     if let Some(member) = scene.member_mut(id) {
-        (member.last_turn, member.fence, member.parked) = (fence.turn, Some(fence.clone()), false);
+        (member.rank, member.parked) = (fence.turn, false);
+        (member.fence, member.unannounced) = (Some(fence.clone()), Some(seq));
     }
-    scene.hurried = true;
-    fence
+    Ok(fence)
 }
 
 /// The member that missed its turn is parked until it next waits, so that two absent members
@@ -228,10 +226,7 @@ pub fn take(
     if reason.is_none() && !by_operator {
         return Err(USAGE_ERROR.error(format!("Taking the turn from {revoked} needs --reason.")));
     }
-    let fence = grant(scene, id);
     let event = Event::new(Kind::Takeover, Some(&revoked), Some(id));
-    scene.emit(event.because(reason.or(Some(grounds.word()))))?;
-    // Whoever lost the turn must hear of it before the taker starts to write.
-    scene.hurried = false;
+    let fence = grant(scene, id, event.because(reason.or(Some(grounds.word()))))?;
     Ok(Some(Seizure { fence, revoked, grounds }))
 }

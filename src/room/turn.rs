@@ -46,8 +46,8 @@ pub struct Fence {
 #[derive(Clone, Debug, Default)]
 pub struct Peer {
     pub id: String,
-    /// The last turn that it held; zero if none.
-    pub last_turn: i64,
+    /// The last turn that it held, or [`Turn::newcomer_rank`]. The lowest goes first.
+    pub rank: i64,
     pub last_seen_at: EpochMs,
     pub parked: bool,
     pub listening: bool,
@@ -136,9 +136,19 @@ impl Turn {
         self.reservation.as_ref().map(|reservation| reservation.member.as_str())
     }
 
+    pub fn is_free(&self) -> bool {
+        self.lease.is_none() && self.reservation.is_none()
+    }
+
     /// Whether this member holds the turn or is next for it.
     pub fn involves(&self, member: &str) -> bool {
         self.holder().or(self.reserved_for()) == Some(member)
+    }
+
+    /// A newcomer goes before everyone who has held the turn lately, but not before those who have
+    /// been passed over for long: members that keep leaving and joining would starve them.
+    pub fn newcomer_rank(&self) -> i64 {
+        (self.id - policy::NEWCOMER_LEAD).max(0)
     }
 
     pub fn verdict(&self, me: &str, stance: Stance, peers: &[Peer], now: EpochMs) -> Verdict {
@@ -179,7 +189,8 @@ impl Turn {
             }
         }
         // A handoff is worth a short wait for a member that is between two waits.
-        let expected = |peer: &Peer| peer.id == me || peer.listening || self.handoff.is_some();
+        let may_return = |peer: &Peer| self.handoff.is_some() && peer.life != Life::Missing;
+        let expected = |peer: &Peer| peer.id == me || peer.listening || may_return(peer);
         let fairest = self.fairest(peers, now, expected);
         let kept = within(policy::KEPT_FOR_FAIREST, self.freed_at, now);
         if kept && fairest.is_some_and(|peer| peer.id != me) {
@@ -224,7 +235,7 @@ impl Turn {
         let first = peers.iter().position(|peer| Some(&*peer.id) == last).map_or(0, |n| n + 1);
         let rotated = peers.iter().cycle().skip(first).take(peers.len());
         let willing = rotated.filter(|peer| !peer.parked && peer.is_active(now) && eligible(peer));
-        willing.min_by_key(|peer| peer.last_turn)
+        willing.min_by_key(|peer| peer.rank)
     }
 
     /// Makes this member the holder, in the place of whoever was.

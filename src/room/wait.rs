@@ -10,13 +10,14 @@ use super::scene::not_a_member;
 use super::turn::{Fence, Stance, Verdict};
 use super::{Caller, Locator, Member, Room, Scene, guardian, policy, stick, summary, wake};
 use crate::error::{Error, INTERRUPTED, Result};
+use crate::pane::queue;
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::store::{Store, Tx};
 use crate::sys::clock::Deadline;
 
 const PAGE: usize = 100;
-/// Nothing rings when a holder dies, so a member that wants the turn looks this often.
-const WATCH_MS: u64 = 500;
+/// Nothing rings when a holder dies, so a member that wants its turn looks this often.
+const WATCH_MS: u64 = 1200;
 
 pub struct Request {
     pub stance: Stance,
@@ -105,6 +106,7 @@ pub fn wait(
         stick::advance(scene, id, request.stance)?;
         Ok((scene.room.clone(), bell))
     })?;
+    queue::revive(store);
     watch(store, &room, caller, request, bell)
 }
 
@@ -154,7 +156,7 @@ pub fn watch(
             return Ok(Outcome::Open { standing: Box::new(standing), guardian });
         };
         after = after.map(|after| if standing.events.is_empty() { standing.cursor } else { after });
-        let watching = request.stance != Stance::Park && standing.verdict != Verdict::Holds;
+        let watching = request.stance != Stance::Park && standing.other.is_some();
         let until = if watching { Deadline::after_ms(WATCH_MS).min(deadline) } else { deadline };
         if bell.wait(until) == Wake::Interrupted {
             return Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."));
@@ -250,6 +252,15 @@ pub fn acknowledge(store: &Store, standing: &Standing, request: &Request) -> Res
             Some(me) => me.unannounced = None,
             None => {}
         }
+        Ok(())
+    })
+}
+
+/// The same, for a turn that was printed without a wait.
+pub fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
+    Scene::change(store, room, |scene| {
+        let me = scene.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));
+        me.into_iter().for_each(|me| me.unannounced = None);
         Ok(())
     })
 }

@@ -3,6 +3,7 @@
 use super::Dialect;
 use crate::cmd::room::{self, context};
 use crate::cmd::table::{Command, Group};
+use crate::cmd::{install, uninstall};
 use crate::error::{Error, USAGE_ERROR};
 use crate::json::Json;
 use crate::object;
@@ -16,8 +17,14 @@ pub static DIALECT: Dialect = Dialect {
     groups: &[
         &Group { title: "In a room", commands: room::VERBS },
         &Group {
-            title: "About",
-            commands: &[&ROOM, &crate::cli::help::HELP, &crate::cli::help::VERSION],
+            title: "Other",
+            commands: &[
+                &ROOM,
+                &install::INSTALL,
+                &uninstall::UNINSTALL,
+                &crate::cli::help::HELP,
+                &crate::cli::help::VERSION,
+            ],
         },
     ],
     leading: context::COMMON,

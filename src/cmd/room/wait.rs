@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
+use crate::room::event::Kind;
 use crate::room::membership::Arrival;
 use crate::room::turn::{Fence, Grounds, Stance, Verdict};
 use crate::room::wait::{self, Outcome, Request, Standing};
@@ -112,7 +113,10 @@ fn verdict(standing: &Standing, guardian: Option<u32>) -> Object {
             .with("guardian_pid", guardian)
             .with(
                 "reason",
-                claim.and_then(|it| it.reason.as_deref()).unwrap_or(Grounds::AlreadyOwner.word()),
+                claim
+                    .filter(|it| it.kind == Kind::Claim)
+                    .and_then(|it| it.reason.as_deref())
+                    .unwrap_or(Grounds::AlreadyOwner.word()),
             );
     }
     let reason = match standing.verdict {
@@ -203,6 +207,8 @@ fn take(args: &Args, out: &mut Output) -> Result<()> {
     out.either(taken, |out| {
         out.line(format!("your_turn ({}): taken from {revoked}", grounds.word()))
     });
+    out.flush()?;
+    let _ = wait::note_announced(store, &room, &caller.id, &fence);
     Ok(())
 }
 

@@ -40,6 +40,8 @@ pub struct State {
     failing_at: Option<EpochMs>,
     attempt: Option<Attempt>,
     batches: Vec<Batch>,
+    /// The newest event of the room when a hook last put news before it.
+    pub offered: i64,
     /// Its hooks say that it is in the middle of a turn.
     pub busy_at: Option<EpochMs>,
     /// It asked not to be woken.
@@ -108,11 +110,6 @@ impl State {
     pub fn is_due(&self) -> bool {
         self.due.is_some()
     }
-
-    /// The newest event that has been in an envelope.
-    pub fn offered_through(&self) -> i64 {
-        self.batches.last().and_then(|batch| batch.seqs.last()).copied().unwrap_or(0)
-    }
 }
 
 /// Eight characters that are easy to copy: no `l` or `1`, no `o` or `0`.
@@ -173,11 +170,13 @@ pub fn retry(store: &Store, which: &impl Which) -> Result<()> {
 fn enclose(scene: &Scene, member: &mut Member, limit: usize) -> Result<Option<String>> {
     let events = event::unread(scene.tx, &scene.room, &member.id, envelope::MOST_EVENTS + 1)?;
     let token = token(&random::bytes());
-    let text = envelope::whole(&scene.room, member, &events, &token, limit);
+    let Some(text) = envelope::whole(&scene.room, member, &events, &token, limit) else {
+        return Ok(None);
+    };
     let batches = &mut member.wake.batches;
     batches.push(Batch { token, seqs: events.iter().map(|event| event.seq).collect() });
     batches.drain(..batches.len().saturating_sub(BATCHES_KEPT));
-    Ok(text)
+    Ok(Some(text))
 }
 
 fn notice(scene: &Scene, member: &Member) -> Result<String> {
@@ -193,6 +192,7 @@ fn notice(scene: &Scene, member: &Member) -> Result<String> {
 /// For a hook, which puts the text before the agent itself.
 pub(super) fn hand_over(scene: &Scene, member: &mut Member, limit: usize) -> Result<String> {
     let text = enclose(scene, member, limit)?.map_or_else(|| notice(scene, member), Ok)?;
+    member.wake.offered = event::head(scene.tx, &scene.room)?;
     member.wake.settle(i64::MAX);
     member.wake.woken_at = Some(scene.now);
     Ok(text)

@@ -48,8 +48,7 @@ pub fn transports(member: &Member) -> impl Iterator<Item = Transport> {
         Transport::Cmux => state.surface.is_some() && (member.parked || state.urgent_at.is_some()),
     };
     let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
-    let lives = move |_: &Transport| origin.glance() != crate::room::turn::Life::Missing;
-    all.into_iter().filter(is_open).filter(lives)
+    all.into_iter().filter(is_open).filter(|_| !origin.has_moved_on())
 }
 
 /// A wake that is committed as uncertain, and is yet to be sent.
@@ -107,9 +106,7 @@ impl Outgoing {
         let by_pane = attempt.transport == Transport::Tmux;
         let submit = by_pane.then(|| submit(store));
         Scene::change(store, &self.room, |scene| self.record(scene, attempt, submit))?;
-        if by_pane {
-            queue::revive(store);
-        }
+        queue::revive(store);
         Ok(())
     }
 
