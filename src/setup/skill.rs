@@ -24,7 +24,7 @@ macro_rules! topics {
             &[$(include_str!(concat!("../../skills/tmux-team/references/", $name, ".md"))),*];
     };
 }
-topics!("panes", "relay", "pair");
+topics!("panes", "relay", "pair", "rooms");
 
 pub fn text() -> Cow<'static, str> {
     spelled_as(TMT, SKILL)
