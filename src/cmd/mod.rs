@@ -8,7 +8,9 @@ pub use args::Args;
 use table::{Complete, Group, Operand, Opt};
 
 use crate::json::Object;
+use crate::mux::tmux::Pane;
 use crate::object;
+use crate::output::Output;
 use crate::pane::delivery::Sent;
 use crate::pane::queue::Entry;
 
@@ -18,6 +20,13 @@ static IDENTITY: Opt = Opt::value("identity", "NAME", "Act as this identity, not
     .completing(Complete::Identity);
 static WHEN_IDLE: Opt =
     Opt::flag("when-idle", "Hold the message until the pane is idle, for up to 30 minutes");
+
+/// Outside tmux, nothing else shows on which server a pane was found.
+fn warn_outside_tmux(pane: &Pane, out: &mut Output) {
+    if std::env::var_os("TMUX").is_none_or(|it| it.is_empty()) {
+        out.warn(format!("Not inside tmux, so using the server at {}.", pane.endpoint.socket));
+    }
+}
 
 /// The JSON keys that say how a delivery went.
 fn sent_json(sent: &Sent) -> Object {

@@ -54,7 +54,9 @@ fn add(args: &Args, out: &mut Output) -> Result<()> {
         return Err(LEGACY_ADD_ORDER.error(message).detail("suggestion", swapped));
     }
     let roster = Roster::take(&store, Detail::Basic)?;
-    bind(&store, roster.resolve_address(name::trim(pane))?, name, out)
+    let pane = roster.resolve_address(name::trim(pane))?;
+    super::warn_outside_tmux(pane, out);
+    bind(&store, pane, name, out)
 }
 
 fn bind(store: &Store, pane: &Pane, name: &str, out: &mut Output) -> Result<()> {

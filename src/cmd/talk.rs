@@ -9,7 +9,7 @@ use super::{Args, IDENTITY, TARGET, WHEN_IDLE};
 use crate::config::Settings;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::ask::{self, Question, REQUEST_STATE_ERROR};
-use crate::exchange::wait::{Ending, Waiter, describe_gone};
+use crate::exchange::wait::{self, Ending, Waiter, describe_gone};
 use crate::exchange::{Request, State};
 use crate::identity::{self, Identity, Roster};
 use crate::json::Object;
@@ -68,6 +68,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
     let roster = Roster::take(&store, Detail::Basic)?;
     let pane = roster.resolve(target)?;
+    super::warn_outside_tmux(pane, out);
     let (originator, origin) = match args.text(&IDENTITY)? {
         Some(name) => (Some(store.read(|tx| identity::require(tx, name))?), roster.caller().ok()),
         None => {
@@ -94,7 +95,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Err(INTERRUPTED.error("Interrupted during --delay. Nothing was sent."));
     }
     let talk = Talk { store: &store, question, label: roster.label(pane), about };
-    talk.converse(args, out).map_err(|error| error.context(talk.about.clone()))
+    talk.converse(args, out).map_err(|error| {
+        wait::mark_unheard(&store, &talk.question.id);
+        error.context(talk.about.clone())
+    })
 }
 
 struct Talk<'a> {

@@ -235,6 +235,17 @@ impl<'a> Waiter<'a> {
     }
 }
 
+/// For a `talk` that has stopped listening without printing an answer. A reply that came while it
+/// listened was taken to be heard, and a bare `await` would pass it over.
+pub fn mark_unheard(store: &Store, id: &str) {
+    let condition = "WHERE id = ? AND heard AND submitted_at IS NOT NULL";
+    let missed = store.read(|tx| Request::select(tx, condition, &[&id]));
+    if missed.is_ok_and(|it| !it.is_empty()) {
+        // If this fails, the answer is still there under the id that `talk` prints.
+        let _ = store.write(|tx| tx.run("UPDATE requests SET heard = 0 WHERE id = ?", &[&id]));
+    }
+}
+
 impl Request {
     pub fn recipient_gone(&self) -> Option<Gone> {
         presence::gone(&self.endpoint, self.agent)
