@@ -14,20 +14,22 @@ const WATCHED_AT_MOST: i64 = 1000;
 
 pub struct Line {
     pub request: Request,
+    /// Where it stands, in a person's word.
+    pub standing: &'static str,
     pub sender: Option<String>,
     pub addressee: String,
     pub question: Option<String>,
     pub answer: Option<String>,
 }
 
-/// Where an exchange stands, in a person's words.
-pub fn standing(request: &Request) -> &'static str {
+fn standing(request: &Request, now: EpochMs) -> &'static str {
     match request.state {
         _ if request.submitted_at.is_some() => "answered",
+        State::Unsent => "unsent",
+        _ if now >= request.accepts_reply_until() => "expired",
         State::Prepared => "queued",
         State::Sending | State::Sent => "waiting",
         State::Uncertain => "uncertain",
-        State::Unsent => "unsent",
     }
 }
 
@@ -36,6 +38,7 @@ fn line(tx: &Tx, request: Request, now: EpochMs) -> Result<Line> {
         Ok::<_, crate::error::Error>(request.text(tx, which, now)?.map(|it| first_line(&it, 72)))
     };
     Ok(Line {
+        standing: standing(&request, now),
         sender: request.sender(tx)?,
         addressee: request.addressee(tx)?,
         question: excerpt(Text::Prompt)?,
@@ -67,14 +70,14 @@ impl<'a> Follower<'a> {
     /// Also gives the latest exchanges, so that nothing falls between them and the first change.
     pub fn start(store: &'a Store, limit: i64) -> Result<(Follower<'a>, Vec<Line>)> {
         let bell = Doorbell::register(store.home(), &[topic::ANY])?;
-        let (known, lines) = super::read(store, |tx, now| {
+        let (known, lines, now) = super::read(store, |tx, now| {
             let known = newest(tx, limit.max(WATCHED_AT_MOST), now)?;
             let shown = known.iter().take(limit as usize).rev();
             let lines = shown.map(|it| line(tx, it.clone(), now)).collect::<Result<Vec<_>>>()?;
-            Ok((known, lines))
+            Ok((known, lines, now))
         })?;
         let mut follower = Follower { store, bell, last_key: 0, open: BTreeMap::new() };
-        known.iter().for_each(|request| follower.note(request));
+        known.iter().for_each(|request| follower.note(request, standing(request, now)));
         Ok((follower, lines))
     }
 
@@ -83,21 +86,21 @@ impl<'a> Follower<'a> {
             let mut changed = Vec::new();
             for (key, was) in &self.open {
                 let request = Request::select(tx, "WHERE key = ?", &[key])?.pop();
-                changed.extend(request.filter(|it| standing(it) != *was));
+                changed.extend(request.filter(|it| standing(it, now) != *was));
             }
             changed.extend(Request::select(tx, "WHERE key > ? ORDER BY key", &[&self.last_key])?);
             changed.into_iter().map(|it| line(tx, it, now)).collect::<Result<Vec<_>>>()
         })?;
-        lines.iter().for_each(|line| self.note(&line.request));
+        lines.iter().for_each(|line| self.note(&line.request, line.standing));
         Ok(lines)
     }
 
-    fn note(&mut self, request: &Request) {
+    fn note(&mut self, request: &Request, standing: &'static str) {
         self.last_key = self.last_key.max(request.key);
         if request.submitted_at.is_some() || request.state == State::Unsent {
             self.open.remove(&request.key);
         } else {
-            self.open.insert(request.key, standing(request));
+            self.open.insert(request.key, standing);
         }
     }
 }

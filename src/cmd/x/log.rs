@@ -4,7 +4,7 @@ use super::{BASE, LIMIT};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
-use crate::exchange::log::{self, Follower, Line, standing};
+use crate::exchange::log::{self, Follower, Line};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
@@ -51,11 +51,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn print(line: &Line, out: &mut Output) {
-    let Line { request, sender, addressee, question, answer } = line;
+    let Line { request, standing, sender, addressee, question, answer } = line;
     let (age, sender) =
         (duration::age(request.prepared_at, now_ms()), sender.as_deref().unwrap_or("(outside)"));
-    let heading =
-        format!("{age:>5} ago  {sender} → {addressee}  {}  {}", standing(request), request.id);
+    let heading = format!("{age:>5} ago  {sender} → {addressee}  {standing}  {}", request.id);
     out.line(harmless::line(&heading));
     for (mark, text) in [('?', question), ('=', answer)] {
         text.iter().for_each(|text| out.line(format!("{mark:>12} {}", harmless::line(text))));
@@ -63,12 +62,12 @@ fn print(line: &Line, out: &mut Output) {
 }
 
 fn to_json(line: &Line) -> Object {
-    let Line { request, sender, addressee, question, answer } = line;
+    let Line { request, standing, sender, addressee, question, answer } = line;
     object! {
         "requestId": &request.id,
         "from": sender.as_ref(),
         "to": addressee,
-        "state": standing(request),
+        "state": *standing,
         "delivery": request.state,
         "preparedAtMs": request.prepared_at,
         "submittedAtMs": request.submitted_at,
