@@ -56,11 +56,8 @@ pub fn run(store: &Store, source: &Path) -> Result<Imported> {
     store.write(|tx| {
         let (mut imported, now) = (Imported::default(), now_ms());
         for original in &originals {
-            match copy(tx, original, now, &mut imported) {
-                Err(error) if error.code == STORAGE_ERROR => return Err(error),
-                Err(error) => imported.skipped.push(format!("{}: {error}", original.name)),
-                Ok(()) => {}
-            }
+            let copied = copy(tx, original, now, &mut imported);
+            unless_refused(copied, original, &mut imported.skipped)?;
         }
         Ok(imported)
     })
@@ -81,12 +78,24 @@ fn copy(tx: &Tx, original: &Original, now: EpochMs, imported: &mut Imported) -> 
                 kind.word()
             )),
             None => {
-                kind.set(tx, &identity, content, parse_iso(updated_at).unwrap_or(now))?;
-                *count += 1;
+                let set = kind.set(tx, &identity, content, parse_iso(updated_at).unwrap_or(now));
+                *count += usize::from(unless_refused(set, original, &mut imported.skipped)?);
             }
         }
     }
     Ok(())
+}
+
+/// Whether a step was done. One that our rules refuse is noted, and stops nothing else.
+fn unless_refused<T>(step: Result<T>, of: &Original, skipped: &mut Vec<String>) -> Result<bool> {
+    match step {
+        Ok(_) => Ok(true),
+        Err(error) if error.code == STORAGE_ERROR => Err(error),
+        Err(error) => {
+            skipped.push(format!("{}: {error}", of.name));
+            Ok(false)
+        }
+    }
 }
 
 fn read(source: &Path) -> Result<Vec<Original>> {
