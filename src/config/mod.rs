@@ -54,9 +54,11 @@ impl Settings {
 
     pub fn get(&self, key: &Key) -> (Json, Layer) {
         let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
+        // A file may spell 3 as 3.0 or 3e0, which a reader of integers would refuse.
+        let plain = |value: &Json| value.as_f64().map_or(value.clone(), |it| it.abs().into());
         match (local, self.global.at(key.global)) {
-            (Some(value), _) => (value.clone(), Layer::Local),
-            (None, Some(value)) => (value.clone(), Layer::Global),
+            (Some(value), _) => (plain(value), Layer::Local),
+            (None, Some(value)) => (plain(value), Layer::Global),
             (None, None) => (key.valid.default(), Layer::Default),
         }
     }

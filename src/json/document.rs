@@ -71,12 +71,13 @@ impl Document {
     /// Removes a key, however often it is repeated. True if it was there.
     pub fn remove(&mut self, path: &[&str]) -> bool {
         let Some((key, outer)) = path.split_last() else { return false };
-        self.remove_members(outer, &|member| member.key == *key)
+        self.node(path).is_some() && self.remove_members(outer, &|member| member.key == *key)
     }
 
     /// Removes the matching items of an array. True if there were any.
     pub fn remove_items(&mut self, path: &[&str], unwanted: impl Fn(&Json) -> bool) -> bool {
-        self.remove_members(path, &|item| unwanted(&item.value.clone().into_json()))
+        matches!(self.node(path), Some(Node { kind: Kind::Array(_), .. }))
+            && self.remove_members(path, &|item| unwanted(&item.value.clone().into_json()))
     }
 
     fn node(&self, path: &[&str]) -> Option<&Node> {

@@ -101,6 +101,7 @@ impl<'a> Parser<'a> {
 
     fn error(&self, problem: &'static str) -> SyntaxError {
         let before = self.text.get(..self.at).unwrap_or_default().trim_start_matches('\u{feff}');
+        let before = crate::text::unix_newlines(before);
         let line = before.rsplit('\n').next().unwrap_or_default();
         SyntaxError {
             line: before.matches('\n').count() + 1,
