@@ -100,11 +100,17 @@ impl Reader<'_> {
         };
         let mut option = self.options_in_reach().into_iter().chain([&TEAM]).find(spelled);
         if option.is_none() {
-            self.fail(self.unknown_option(&spelling));
+            if self.mistake.is_none() {
+                self.fail(self.unknown_option(&spelling));
+            }
             // Another command's option still takes its value, which may be `--json`.
             option = every_option(self.dialect.commands()).into_iter().find(spelled);
         }
-        let Some(option) = option else { return };
+        let Some(option) = option else {
+            // The rest of the word is likely a message, and not thousands more short options.
+            rest.optional_value();
+            return;
+        };
         match option.value.map_or(Ok(OsString::new()), |_| rest.value()) {
             Ok(value) => self.args.options.push((option.long, value)),
             Err(_) => self.fail(format!("{spelling} needs a value.")),
