@@ -1,6 +1,6 @@
 //! Two named panes, the requests between them, and the passing of time.
 
-use super::{Agent, Dig, Frame, Json, Pane, Run, World};
+use super::{Agent, Dig, Frame, Json, Pane, Run, Running, World};
 
 pub const HOUR: i64 = 3_600_000;
 pub const DAY: i64 = 24 * HOUR;
@@ -54,6 +54,16 @@ impl Team {
         let frame = self.ask(message);
         self.answer(&frame, answer);
         frame
+    }
+
+    /// A sender that has pasted into the reviewer's pane, and keeps its turn until it is killed.
+    pub fn hold_pane(&self) -> Running {
+        let settings =
+            self.write("slow/tmux-team.json", r#"{"$config":{"pasteEnterDelayMs":9e6}}"#);
+        let before = self.reviewer.raw().len();
+        let holder = self.lead("talk reviewer held").cwd(settings.parent().unwrap()).spawn();
+        super::until("it has pasted", || self.reviewer.raw()[before..].ends_with(b"\x1b[201~"));
+        holder
     }
 
     /// The exchange as the lead's `x show` has it.
