@@ -1,11 +1,20 @@
 //! What a composer makes of a message: the ends that it takes for shortcuts, and how it shows the rest.
 
+use crate::agent::Agent;
+
+/// Invisible, and yet no white space that an agent would trim.
+const WORD_JOINER: char = '\u{2060}';
+
 /// The text with a space at either end that would otherwise act as a key. A leading `/` or `!` is
 /// a command; after a final `\` Enter is a newline, and after a final `@word` or `$word` it picks a
 /// completion.
-pub fn disarm(mut text: String) -> String {
+pub fn disarm(mut text: String, agent: &Agent) -> String {
     if text.starts_with(['/', '!']) {
         text.insert(0, ' ');
+    }
+    // Gemini, for one, runs ` /help` all the same.
+    if text.trim_start().starts_with(['/', '!']) && agent.is_unsafe_payload(&text) {
+        text.insert(0, WORD_JOINER);
     }
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
     if last_word.ends_with('\\') || last_word.contains('@') || last_word.starts_with(['$', '/']) {
@@ -30,6 +39,7 @@ pub fn shows_only(composer: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::{claude, gemini};
 
     #[test]
     fn only_an_end_that_is_a_shortcut_gets_a_space() {
@@ -43,8 +53,9 @@ mod tests {
             ("@b\n", "@b\n"),
             ("", ""),
         ] {
-            assert_eq!(disarm(text.into()), disarmed);
+            assert_eq!(disarm(text.into(), &claude::AGENT), disarmed);
         }
+        assert_eq!(disarm(" /help me".into(), &gemini::AGENT), "\u{2060} /help me");
     }
 
     #[test]

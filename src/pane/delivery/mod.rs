@@ -136,7 +136,10 @@ impl<'a> Turn<'a> {
             guard::clear(endpoint, &self.record, care).map_err(Undelivered::Unsent)?;
         let agent = agent.filter(|_| care != Care::Raw);
         let text = harmless::lines(text);
-        let text = if agent.is_some() { composer_text::disarm(text) } else { text };
+        let text = match agent {
+            Some(running) => composer_text::disarm(text, running.agent),
+            None => text,
+        };
         let watched = agent.filter(|_| care.reads_screen());
         let delay = match submit {
             Submit::Never => None,
