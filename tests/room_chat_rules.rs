@@ -49,7 +49,7 @@ fn decodes_what_terminals_send() {
 #[test]
 fn keys_are_the_same_however_the_bytes_are_split() {
     let sample = "é\x1b[1;5C😀\x1b[200~one\r\x1b[20two\x1b[201~\x1bOA\x1b\x1b[D\r";
-    for seed in 0..2000 {
+    for seed in 0..support::rounds(2000) {
         let mut rng = Rng::new(seed);
         let bytes = rng.mutate_bytes(sample.as_bytes());
         let mut decoder = Decoder::new(40);
@@ -87,7 +87,7 @@ fn edits_as_a_shell_does() {
 fn the_rows_of_a_draft_hold_all_of_it_and_its_cursor() {
     let moves =
         keys("\x01\x02\x05\x06\x0b\x15\x17\x19\x7f\n\x1b[A\x1b[B\x1b[3~\x1bb\x1bf\x1bd\x1b\x7f");
-    for seed in 0..200 {
+    for seed in 0..support::rounds(200) {
         let (mut rng, mut editor) = (Rng::new(seed), Editor::new(200));
         for _ in 0..60 {
             let columns = rng.below(12);
@@ -121,7 +121,7 @@ fn wraps_between_words_and_never_inside_a_wide_character() {
 #[test]
 fn no_text_overflows_a_row_or_reaches_the_terminal_as_a_control() {
     let sample = "\x1b[31mred\x1b]0;title\x07 漢字 \u{202e}\x1bP1$q\x1b\\ ❤\u{fe0f} \u{9b}2J\ttab";
-    for seed in 0..2000 {
+    for seed in 0..support::rounds(2000) {
         let mut rng = Rng::new(seed);
         let (text, columns) = (without_escapes(&rng.mutate(sample)), 1 + rng.below(30));
         let line = Line::of(Style::BOLD, rng.text(3)).with(Style::PLAIN, text);
@@ -194,7 +194,7 @@ fn mentions_choose_the_recipients() {
 
 #[test]
 fn any_line_is_read_and_keeps_its_last_word() {
-    for seed in 0..2000 {
+    for seed in 0..support::rounds(2000) {
         let text = Rng::new(seed).mutate("/to @codex !@ana, see `@x` é@é me@host") + " end";
         let read = addressed(&text);
         assert!(read.ends_with("end") || read.starts_with("unknown "), "seed {seed}: {read}");

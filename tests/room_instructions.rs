@@ -112,7 +112,7 @@ fn a_layer_that_cannot_be_read_is_named() {
 
 #[test]
 fn no_damage_to_a_layer_loses_its_last_section() {
-    for seed in 0..2000 {
+    for seed in 0..support::rounds(2000) {
         let damaged = Rng::new(seed).mutate(&LAYER.replace("<!--", "")) + "\nlast words";
         let sections = divide(&damaged);
         assert!(sections.last().unwrap().text.ends_with("last words"), "seed {seed}");
