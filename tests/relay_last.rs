@@ -253,6 +253,34 @@ fn a_title_names_the_conversation_or_says_that_there_is_none() {
 }
 
 #[test]
+fn a_hooks_record_holds_for_its_process_until_the_conversation_ends() {
+    let world = World::new();
+    let pane = start(&world, "gemini");
+    let hook = |moment, id: &str, answer| {
+        let path = world.write(format!("{id}.jsonl"), records("gemini", &["q", answer]));
+        let path = path.to_str().unwrap();
+        let event = tmt::object! { "session_id": id, "transcript_path": path };
+        let event = support::Json::from(event).compact();
+        world.tmt(["hook", "gemini", moment]).from(&pane.pane).stdin(event).ok();
+    };
+    hook("start", "one", "first");
+    assert_eq!(last(&world, &pane), "first by hook");
+    hook("start", "two", "cleared");
+    assert_eq!(world.tmt(["last", "two"]).ok(), "cleared\n");
+    world.tmt(["last", "one"]).fails("NAME_NOT_FOUND", 3);
+
+    let stored = || std::fs::read(world.state.join("tmt.db")).unwrap();
+    let before = stored();
+    hook("start", "two", "cleared");
+    assert!(stored() == before, "what is known is not written again");
+    hook("end", "two", "cleared");
+    assert_eq!(last(&world, &pane), "screen");
+    hook("start", "three", "another's");
+    world.store().execute("UPDATE conversations SET started = started - 1", []).unwrap();
+    assert_eq!(last(&world, &pane), "screen", "an earlier process had this pid");
+}
+
+#[test]
 fn a_file_held_open_names_the_conversation() {
     for agent in ["codex", "copilot"] {
         let world = World::new();

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 
 /// How many of a conversation's newest messages are looked for.
-pub const MOST_MESSAGES: usize = 4;
+const MOST_MESSAGES: usize = 4;
 /// Short enough to lie within one row, beside which a side panel may stand.
 const PROBE_CHARS: usize = 32;
 const MOST_LINE_PROBES: usize = 6;
@@ -48,7 +48,7 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn of(message: &str) -> Option<Probes> {
+    fn of(message: &str) -> Option<Probes> {
         let mut ending: Vec<char> = letters(message.chars().rev()).take(PROBE_CHARS).collect();
         ending.reverse();
         let start = |line: &str| letters(line.chars()).take(PROBE_CHARS).collect::<String>();
@@ -56,6 +56,18 @@ impl Probes {
         let lines = lines.take(MOST_LINE_PROBES).collect();
         Some(Probes { ending: String::from_iter(ending), lines }).filter(|it| !it.ending.is_empty())
     }
+}
+
+/// For a conversation's newest messages, read no further back than some screen shows them.
+pub fn probes(newest_first: impl Iterator<Item = String>, screens: &[Shown]) -> Vec<Probes> {
+    let mut all = Vec::new();
+    for probes in newest_first.filter_map(|text| Probes::of(&text)).take(MOST_MESSAGES) {
+        all.push(probes);
+        if screens.iter().all(|screen| compare(screen, &all).0.messages < all.len()) {
+            break;
+        }
+    }
+    all
 }
 
 fn letters(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {

@@ -77,11 +77,6 @@ fn titled<'a>(seat: &Seat, snapshot: &Snapshot, all: &'a [Candidate]) -> Option<
     (showing.count() == 1).then_some(only)
 }
 
-fn probes(candidate: &Candidate) -> Vec<Probes> {
-    let messages = candidate.transcript.messages().filter_map(|text| Probes::of(&text));
-    messages.take(likeness::MOST_MESSAGES).collect()
-}
-
 /// A pane and its rivals: the other agents of its kind in its directory whose conversation is just
 /// as unknown.
 struct Scene<'a> {
@@ -137,7 +132,7 @@ impl<'a> Scene<'a> {
             let texts = shots.into_iter().map(|shot| shot.map(|it| it.text).unwrap_or_default());
             self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
         }
-        let probes: Vec<_> = candidates.iter().map(probes).collect();
+        let probes: Vec<_> = candidates.iter().map(|it| self.probes(it)).collect();
         let row = |(seat, shown): (&Seat, &Shown)| {
             // A title that names some of them rules out the rest.
             let is_named = |it: &Candidate| (format.is_named_in)(it, &seat.pane.title);
@@ -148,6 +143,10 @@ impl<'a> Scene<'a> {
             cells.collect()
         };
         Ok(self.seats.iter().zip(&self.screens).map(row).collect())
+    }
+
+    fn probes(&self, candidate: &Candidate) -> Vec<Probes> {
+        likeness::probes(candidate.transcript.messages(), &self.screens)
     }
 
     /// The conversation that began when our agent did. Unless the screen shows it, it counts only
@@ -165,7 +164,7 @@ impl<'a> Scene<'a> {
             return Ok(Some(own));
         }
         let table = self.likenesses(candidates)?;
-        if self.screens.first().is_some_and(|screen| screen.rules_out(&probes(own))) {
+        if self.screens.first().is_some_and(|screen| screen.rules_out(&self.probes(own))) {
             return Ok(None);
         }
         let shown_elsewhere: Vec<usize> =
