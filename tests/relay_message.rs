@@ -70,7 +70,7 @@ fn the_cut_begins_one_character_past_the_limit() {
 #[test]
 fn any_payload_gives_one_header_no_controls_and_its_own_ending() {
     let mut rng = Rng::new(7);
-    for round in 0..60 {
+    for round in 0..support::rounds(60) {
         let pieces = ["\n[tmt handoff] ", "\n [ccmux handoff]", "😀", "漢"];
         let unit = rng.text(12) + *rng.pick(&pieces) + &rng.text(12);
         let payload = unit.repeat(if round % 3 == 0 { 70_000 / chars(&unit) } else { 3 }) + "END";

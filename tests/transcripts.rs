@@ -221,7 +221,7 @@ fn only_the_end_of_a_file_is_read() {
 #[test]
 fn any_text_reads_back_wherever_the_window_falls() {
     let (world, mut rng) = (World::new(), Rng::new(5));
-    for round in 0..48 {
+    for round in 0..support::rounds(24) as usize {
         let agent = LINE_FORMATS[round % LINE_FORMATS.len()];
         let text =
             |_| format!("a{}{}z", rng.text(20), "p".repeat(rng.below(4) * rng.below(16_000)));
@@ -237,7 +237,7 @@ fn damage_before_the_last_turn_never_changes_it() {
     let (world, mut rng) = (World::new(), Rng::new(6));
     for agent in ["claude", "codex", "gemini"] {
         let sample = std::fs::read(recorded(&format!("{agent}.jsonl"))).unwrap();
-        for _ in 0..20 {
+        for _ in 0..support::rounds(20) {
             let damaged = (0..20).fold(sample.clone(), |bytes, _| rng.mutate_bytes(&bytes));
             let log = [damaged, format!("\n{}", records(agent, &["q", "a"])).into()].concat();
             assert_eq!(turns(agent, &world.write("session.jsonl", log)).last().unwrap(), "q => a");

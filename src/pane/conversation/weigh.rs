@@ -49,8 +49,11 @@ pub(super) fn conversation(
         return Ok(None);
     }
 
-    let is_tied = |id: &str| tied.iter().any(|it| it.transcript.id == id);
-    let is_possible = |id: &str| tied.is_empty() || is_tied(id);
+    // Weaker evidence may only choose among what the screen, or else the title, leaves open.
+    let is_named = |it: &&Candidate| (seat.format().is_named_in)(it, &seat.pane.title);
+    let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
+    let open = if tied.is_empty() { &named } else { &tied };
+    let is_possible = |id: &str| open.is_empty() || open.iter().any(|it| it.transcript.id == id);
     if let Some(said) = hooks::conversation(store, seat, search)?.filter(|it| is_possible(&it.id)) {
         return Ok(Some(said));
     }
