@@ -16,7 +16,8 @@ fn start(rig: &Rig, agent: &str) -> Pane {
 }
 
 fn ask(rig: &Rig, pane: &Pane, script: &str) {
-    rig.tmt(["type", &pane.id, &format!("Follow this script.\n{script}")]).ok();
+    let asker = rig.idle_pane();
+    rig.tmt(["tell", &pane.id, &format!("Follow this script.\n{script}\n")]).from(&asker).ok();
 }
 
 /// Waits until `last` gives exactly this, and the turn is over.
@@ -54,7 +55,7 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     until_answered(&rig, &other, "handoff taken");
     assert_eq!(last(&rig, &one).as_deref(), Some(ANSWER), "though both panes show it now");
 
-    ask(&rig, &other, "SLOW: 12\nSAY: the slow turn is over");
+    ask(&rig, &other, "SLOW: 20\nSAY: the slow turn is over");
     rig.until_state(&other, State::Working);
     assert_eq!(handoff(&other.id, "to-the-busy").json().text("status"), "queued");
     rig.until_received(&other, "note: to-the-busy");
@@ -84,8 +85,13 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     assert!(rig.until_received(&spawned, "note: to-the-new").contains(ANSWER));
     until_answered(&rig, &spawned, "handoff taken");
 
-    rig.tmt(["type", &one.id, clear]).ok();
-    rig.until(&one, "the old answer is forgotten", || last(&rig, &one).is_none());
+    // A busy agent takes an early Enter for a part of the text.
+    rig.tmt(["type", &one.id, clear, "--no-enter"]).ok();
+    rig.until(&one, "the command shows", || rig.screen(&one).contains(clear));
+    rig.until(&one, "the old answer is forgotten", || {
+        rig.tmux(["send-keys", "-t", &one.id, "Enter"]);
+        last(&rig, &one).is_none()
+    });
     rig.until_state(&one, State::Idle);
     ask(&rig, &one, "SAY: a fresh start after clearing");
     until_answered(&rig, &one, "a fresh start after clearing");

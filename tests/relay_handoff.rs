@@ -95,6 +95,23 @@ fn a_working_agent_gets_only_the_newest_handoff_once_its_turn_ends() {
 }
 
 #[test]
+fn a_queued_handoff_is_checked_again_and_never_answers_a_dialog() {
+    let world = World::quick();
+    let (_from, to) = (claude(&world, ID, &["q", "the answer"]), world.stand_in("codex"));
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}, "delivery": {"guard": "off"}}"#);
+    to.set("work");
+    assert_eq!(world.tmt(["handoff", ID, "codex"]).json().text("status"), "queued");
+    to.set("dialog");
+    // This watches the dialog for as long as the helper would need to act on it.
+    world.tmt(["handoff", ID, "codex"]).fails("AGENT_AT_DIALOG", 5);
+    assert_eq!((fates(&world), to.raw()), (vec!["waiting".to_owned()], Vec::new()));
+    to.set("idle");
+    until_fates(&world, &["delivered"]);
+    assert_eq!(body(&to.message(0)), "the answer");
+    assert_eq!(to.messages().len(), 1);
+}
+
+#[test]
 fn a_draft_is_waited_out_and_left_alone() {
     let world = World::quick();
     let (_from, to) = (claude(&world, ID, &["q", "the answer"]), start(&world, "pi"));

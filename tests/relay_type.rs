@@ -17,7 +17,7 @@ fn a_line_arrives_as_keys_and_more_as_a_paste_even_at_a_dialog() {
     let sent = world.run("ccmux", ["send", agent.id(), "--stdin"]).stdin("a\r\nb\n").ok();
     assert_eq!(sent, format!("Sent to session: {}\n", agent.id()));
     agent.message(1);
-    assert_eq!(agent.messages(), ["/help \\!", "a\nb\n"]);
+    assert_eq!(String::from_utf8(agent.raw()).unwrap(), "/help \\!\r\x1b[200~a\nb\n\x1b[201~\r");
 }
 
 #[test]

@@ -147,7 +147,7 @@ fn settled(home: &Home, pane: &Endpoint) -> Result<Option<Activity>> {
 }
 
 fn at_dialog(to: &Session, agent: &Agent) -> Error {
-    Code::conflict("AGENT_AT_DIALOG").error(format!(
+    delivery::AGENT_AT_DIALOG.error(format!(
         "{} in {} is at a dialog, which a handoff never answers. Nothing was sent. \
          Try again once its user has answered it.",
         agent.name,
