@@ -92,8 +92,9 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
         rig.tmux(["send-keys", "-t", &one.id, "Enter"]);
         last(&rig, &one).is_none()
     });
-    rig.until_state(&one, State::Idle);
-    ask(&rig, &one, "SAY: a fresh start after clearing");
+    // It may still be redrawing.
+    let script = "Start again.\nSAY: a fresh start after clearing\n";
+    rig.tmt(["tell", &one.id, "--when-idle", script]).from(&rig.idle_pane()).ok();
     until_answered(&rig, &one, "a fresh start after clearing");
 }
 

@@ -58,9 +58,10 @@ fn falls_back_to_the_screen_and_says_so() {
     let (unknown, plain) = (start(&world, "codex"), world.agent());
     converse(&world, "codex", "someone-else", now_ms() - 600_000, &["their question", "theirs"]);
     for agent in [&unknown, &plain] {
+        show(&world, &agent.pane, "t", "\non the screen\n");
         let outcome = world.tmt(["last", agent.id()]).output();
         assert!(outcome.stderr.contains("screen, not an answer"), "{outcome:?}");
-        assert_eq!(outcome.ok(), "ready\n");
+        assert_eq!(outcome.ok(), "on the screen\n");
     }
     let found = world.tmt(["last", unknown.id()]).json();
     assert_eq!((found.text("source"), found.flag("truncated")), ("pane", true));
