@@ -28,6 +28,10 @@ pub fn busy() -> Error {
     failure(Cause::Busy, "another process has held it for too long")
 }
 
+pub fn removed() -> Error {
+    failure(Cause::Other, "it was removed or replaced while in use")
+}
+
 pub fn from_io(error: std::io::Error) -> Error {
     let cause = match error.kind() {
         _ if files::is_denied(&error) => Cause::Denied,

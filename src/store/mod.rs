@@ -38,6 +38,7 @@ pub struct Store {
 
 struct Open {
     connection: Connection,
+    inode: Option<u64>,
     /// Missing only where it can be neither opened nor made; SQLite's own locks still hold.
     queue: Option<File>,
     ready_to_write: OnceCell<()>,
@@ -129,8 +130,10 @@ impl Store {
     }
 
     fn open(&self) -> Result<&Open> {
+        let inode = || fs::metadata(self.path()).ok().map(|it| it.ino());
         if let Some(open) = self.open.get() {
-            return Ok(open);
+            // Otherwise a waiter would go on reading a file that nobody writes to any more.
+            return if open.inode == inode() { Ok(open) } else { Err(failure::removed()) };
         }
         // SQLite opens a file that it may not write read-only.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -142,7 +145,8 @@ impl Store {
         let path = self.home.path().join("tmt.lock");
         let queue = File::open(&path)
             .or_else(|_| files::open_private(&path, OpenOptions::new().write(true).create(true)));
-        let open = Open { connection, queue: queue.ok(), ready_to_write: OnceCell::new() };
+        let open =
+            Open { connection, inode: inode(), queue: queue.ok(), ready_to_write: OnceCell::new() };
         Ok(self.open.get_or_init(|| open))
     }
 

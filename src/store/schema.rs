@@ -17,6 +17,9 @@ pub const CURRENT: usize = MIGRATIONS.len();
 
 pub fn version(tx: &Tx) -> Result<usize> {
     let found: i64 = tx.value("PRAGMA user_version", &[])?.unwrap_or(0);
+    if found == 0 && tx.value::<i64>("SELECT 1 FROM sqlite_master", &[])?.is_some() {
+        return Err(failure(Cause::Corrupt, "it has tables, but no format of ours"));
+    }
     usize::try_from(found).ok().filter(|&version| version <= CURRENT).ok_or_else(|| {
         failure(Cause::Newer, format!("its format is {found}, and this program knows {CURRENT}"))
     })
