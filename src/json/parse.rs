@@ -6,6 +6,8 @@ use super::{Json, Object};
 
 /// Deeper nesting is refused, which bounds the stack.
 const MAX_DEPTH: usize = 128;
+/// More values are refused, which bounds the heap: two bytes of text can cost hundreds.
+const MAX_VALUES: usize = 100_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct SyntaxError {
@@ -63,7 +65,7 @@ impl Node {
 
 pub fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
     let at = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mut parser = Parser { text, at, comments };
+    let mut parser = Parser { text, at, comments, values: 0 };
     let root = parser.value(0)?;
     parser.skip_blanks()?;
     match parser.peek() {
@@ -76,6 +78,7 @@ struct Parser<'a> {
     text: &'a str,
     at: usize,
     comments: Comments,
+    values: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -129,7 +132,9 @@ impl<'a> Parser<'a> {
     fn value(&mut self, depth: usize) -> Result<Node, SyntaxError> {
         self.skip_blanks()?;
         let start = self.at;
+        self.values += 1;
         let kind = match self.peek() {
+            _ if self.values > MAX_VALUES => return Err(self.error("more than 100,000 values")),
             Some(b'{' | b'[') if depth == MAX_DEPTH => {
                 return Err(self.error("nested more than 128 levels deep"));
             }

@@ -9,6 +9,8 @@ use std::path::Path;
 use super::clock::Deadline;
 use super::poll::{self, Watch, Woken};
 
+const LARGEST_READ: usize = 65536;
+
 #[derive(Debug)]
 pub enum ReadError {
     TooLarge,
@@ -68,6 +70,10 @@ pub fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError
             Woken::Interrupted => return Err(ReadError::Io(io::ErrorKind::Interrupted.into())),
             _ => return Err(ReadError::TimedOut),
         }
+        // Doubling would ask for twice the limit, only to find that the input is over it.
+        if bytes.len() > limit / 4 {
+            bytes.reserve_exact(limit + LARGEST_READ - bytes.len());
+        }
         if !read_some(&mut stdin, &mut bytes)? {
             return Ok(bytes);
         }
@@ -79,7 +85,7 @@ pub fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError
 pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
     let length = bytes.len();
     // Small at first: most input is short, and every page touched is a page fault.
-    bytes.resize(length + length.clamp(2048, 65536), 0);
+    bytes.resize(length + length.clamp(2048, LARGEST_READ), 0);
     let outcome = source.read(bytes.get_mut(length..).unwrap_or_default());
     bytes.truncate(length + outcome.as_ref().map_or(0, |count| *count));
     match outcome {
