@@ -64,7 +64,7 @@ pub fn create_local() -> Result<PathBuf> {
 
 /// Validates after the change, so that a change can repair a bad value.
 fn edit(path: &Path, layer: Layer, change: impl FnOnce(&mut Document) -> bool) -> Result<()> {
-    if super::is_planted(path) {
+    if files::is_planted(path) {
         return Err(unwritable(path, io::Error::other("it belongs to another user")));
     }
     let _turn = take_turn(path).map_err(|error| unwritable(path, error))?;

@@ -4,7 +4,6 @@
 mod edit;
 pub mod keys;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -118,18 +117,14 @@ fn global_path(home: &Home) -> PathBuf {
 fn local_path() -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     let mut candidates = here.ancestors().map(|directory| directory.join(LOCAL_FILE));
-    candidates.find(|path| path.exists() && !is_planted(path)).unwrap_or(here.join(LOCAL_FILE))
-}
-
-/// Another user's file in a directory that anyone may write to, such as `/tmp`.
-fn is_planted(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.uid() != files::user_id() && it.uid() != 0)
-        && files::parent(path).metadata().is_ok_and(|it| it.mode() & 0o002 != 0)
+    candidates
+        .find(|path| path.exists() && !files::is_planted(path))
+        .unwrap_or(here.join(LOCAL_FILE))
 }
 
 fn read(path: &Path) -> Result<Option<Document>> {
     let bytes = match input::read_file(path, MAX_FILE_BYTES) {
-        _ if is_planted(path) => return Ok(None),
+        _ if files::is_planted(path) => return Ok(None),
         Err(error) if error.is_missing() => return Ok(None),
         Err(error) => return Err(invalid(path, format!("cannot read it: {error}"))),
         Ok(bytes) => bytes,

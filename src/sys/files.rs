@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+const DRAFT_PREFIX: &str = ".tmt-";
+
 pub fn user_id() -> u32 {
     // SAFETY: `geteuid` takes nothing and cannot fail.
     unsafe { libc::geteuid() }
@@ -33,6 +35,12 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 pub fn is_private_dir(path: &Path) -> bool {
     fs::symlink_metadata(path)
         .is_ok_and(|it| it.is_dir() && it.uid() == user_id() && it.mode() & 0o077 == 0)
+}
+
+/// Whether this is another user's, in a directory that anyone may write to, such as `/tmp`.
+pub fn is_planted(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.uid() != user_id() && it.uid() != 0)
+        && parent(path).metadata().is_ok_and(|it| it.mode() & 0o002 != 0)
 }
 
 /// Opens without following a link. A file that this creates is private, as is its directory.
@@ -80,7 +88,8 @@ pub fn sync_dir(path: &Path) -> io::Result<()> {
 }
 
 fn write_then_rename(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
-    let draft = parent(path).join(format!(".tmt-{}.tmp", super::random::hex::<6>()));
+    remove_abandoned_drafts(parent(path));
+    let draft = parent(path).join(format!("{DRAFT_PREFIX}{}.tmp", super::random::hex::<6>()));
     let mut file =
         OpenOptions::new().write(true).create_new(true).mode(mode.unwrap_or(0o666)).open(&draft)?;
     let written = mode
@@ -92,6 +101,18 @@ fn write_then_rename(path: &Path, content: &[u8], mode: Option<u32>) -> io::Resu
         let _ = fs::remove_file(&draft);
     }
     written.and_then(|()| sync_dir(parent(path)))
+}
+
+/// Those that a killed writer left. A live one needs far less than a minute.
+fn remove_abandoned_drafts(directory: &Path) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let mark = name.to_str().and_then(|it| it.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if mark.is_some_and(|it| it.len() == 12) && age().is_some_and(|it| it.as_secs() > 60) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Where a chain of links ends, even if nothing is there yet.
