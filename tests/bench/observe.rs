@@ -1,11 +1,10 @@
 //! Measuring a process from outside. Every time ends at a blocking call's return, never at a poll.
 
-use std::io::{Read, Write};
-use std::os::fd::AsFd;
+use std::io::Read;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::support::{eventually, until};
+use crate::support::{Footprint, proc_value, until};
 
 /// A process whose output fits in a pipe. It is killed if it is dropped before it ends.
 pub struct Process(Child);
@@ -60,13 +59,7 @@ impl Process {
     }
 
     fn status(&self, key: &str) -> Option<String> {
-        let status = self.proc_file("status")?;
-        let value = status.lines().find_map(|line| line.strip_prefix(key))?;
-        value.split_whitespace().next().map(String::from)
-    }
-
-    fn proc_file(&self, name: &str) -> Option<String> {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.0.id())).ok()
+        proc_value(self.0.id(), "status", key)
     }
 }
 
@@ -107,26 +100,7 @@ pub fn wake(mut waiter: Process, sender: &mut Command, expected: &str) -> Durati
     end - start
 }
 
-/// The most memory that a command holds, in MB, on Linux.
-///
-/// `getrusage` would count its parent's size at the fork, and its children. So its stdout is a
-/// full pipe, which stops it at its output while the kernel's own mark is read.
+/// In MB.
 pub fn peak_memory(command: &mut Command) -> Option<f64> {
-    #[cfg(target_os = "linux")]
-    const WRITE: Option<libc::c_long> = Some(libc::SYS_write);
-    #[cfg(not(target_os = "linux"))]
-    const WRITE: Option<libc::c_long> = None;
-    let writing_to_stdout = format!("{} 0x1 ", WRITE?);
-
-    let (_unread, mut pipe) = std::io::pipe().unwrap();
-    tmt::sys::poll::set_nonblocking(pipe.as_fd());
-    while pipe.write(&[0; 4096]).is_ok() {}
-    // SAFETY: the descriptor is open, and this only clears its flags.
-    unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&pipe), libc::F_SETFL, 0) };
-    let process = Process(command.stdout(pipe).spawn().unwrap());
-    eventually("the command has its output ready", || match process.proc_file("syscall") {
-        Some(call) if !call.starts_with(&writing_to_stdout) => None,
-        stopped_or_unreadable => Some(stopped_or_unreadable),
-    })?;
-    Some(process.status("VmHWM:")?.parse::<f64>().ok()? * 1024.0 / 1e6)
+    Footprint::of(command).map(|it| it.peak_mb)
 }

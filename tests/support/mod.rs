@@ -7,6 +7,7 @@
 mod agent;
 mod exchange;
 mod fill;
+mod footprint;
 mod installed;
 mod random;
 mod read_only;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
+pub use footprint::{Footprint, proc_value};
 pub use random::{Rng, rounds};
 pub use read_only::ReadOnly;
 pub use real_agents::{MEASURED, Rig};

@@ -1,0 +1,51 @@
+//! Faults, load and scale at full size, one at a time so that each has the machine to itself.
+
+mod stress;
+mod support;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use stress::crashes::sweep_all;
+use stress::load::Load;
+use stress::scale;
+use stress::sweep::Fault;
+
+fn alone() -> MutexGuard<'static, ()> {
+    static MACHINE: Mutex<()> = Mutex::new(());
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[test]
+#[ignore = "make stress"]
+fn a_kill_at_every_call() {
+    let _alone = alone();
+    let mut kills = 0;
+    while kills < 2000 {
+        kills += sweep_all(Fault::Kill, usize::MAX, 0);
+    }
+}
+
+#[test]
+#[ignore = "make stress"]
+fn a_disk_that_fails_at_every_call() {
+    let _alone = alone();
+    for fault in [Fault::FullDisk, Fault::FailingSync] {
+        assert!(sweep_all(fault, usize::MAX, 0) > 0);
+    }
+}
+
+#[test]
+#[ignore = "make stress"]
+fn load() {
+    let _alone = alone();
+    Load { senders: 64, exchanges: 10_000, panes: 16 }.run();
+}
+
+#[test]
+#[ignore = "make stress"]
+fn scale() {
+    let _alone = alone();
+    scale::crowd(50);
+    scale::history(100_000);
+    scale::waiters(200);
+}
