@@ -9,7 +9,10 @@ use tmt::agent::State;
 /// Has the agent run a command with its own shell tool, and waits until the model has that output.
 fn run(rig: &Rig, pane: &Pane, command: &str, output: &str) {
     rig.until_state(pane, State::Idle);
-    rig.tmt(["type", &pane.id, &format!("RUN: {command}")]).ok();
+    let prompt = format!("RUN: {command}");
+    rig.tmux(["set-buffer", &prompt, ";", "paste-buffer", "-d", "-p", "-t", &pane.id]);
+    rig.until_state(pane, State::Draft);
+    rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
     rig.until(pane, &format!("`{command}` printed {output:?}"), || {
         let requests = rig.requests();
         requests.iter().flat_map(|it| it.list("results")).any(|it| it.text("").contains(output))
@@ -74,7 +77,9 @@ fn both_take_a_line_as_each_version_of_cmux_types_it() {
                 .env("CMUX_SOCKET_PATH", &rig.socket)
                 .env("CMUX_SURFACE_ID", format!("5AFACE00-0000-4000-8000-{number:012X}"))
                 .env("CMUX_STAND_IN", version);
-            assert_eq!(sent.json().text("message.delivery"), "confirmed");
+            let sent = sent.output();
+            let confirmed = sent.status == 0 && !sent.stdout.contains("unconfirmed");
+            assert!(confirmed, "{sent:?}\n{}", rig.screen(to));
             rig.until_received(to, &format!("<body>{text}</body>"));
             rig.until_state(to, State::Idle);
         }

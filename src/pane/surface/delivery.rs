@@ -16,13 +16,14 @@ use crate::pane::delivery::{
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Patience};
-use crate::sys::{poll, signals};
+use crate::sys::{poll, process_table, signals};
 use crate::text::harmless;
 
 const SHOWS_WITHIN_MS: u64 = 5000;
 /// Codex takes an Enter that closely follows typed text for a newline.
 const SETTLES_IN_MS: u64 = 250;
 const LEAVES_WITHIN_MS: u64 = 2500;
+const STALL_MS: u64 = 20_000;
 const LOOK_EVERY_MS: u64 = 50;
 const MOST_ENTERS: usize = 2;
 
@@ -120,14 +121,22 @@ impl Typist<'_> {
         Ok(Sight { screen, state, composer })
     }
 
-    /// The first sight that passes the test, unless the time runs out.
+    /// The first sight that passes the test, unless the time runs out. An agent that is still
+    /// reading its input, or still drawing it, gets longer.
     fn watch(&self, ms: u64, passes: impl Fn(&Sight) -> bool) -> Option<Sight> {
-        let deadline = Deadline::after_ms(ms);
+        let (mut deadline, stalled) = (Deadline::after_ms(ms), Deadline::after_ms(STALL_MS));
+        let mut composer = None;
         loop {
             let is_last_look = deadline.has_passed();
-            let sight = self.look().ok().filter(&passes);
-            if sight.is_some() || is_last_look {
-                return sight;
+            let shown = match self.look().ok() {
+                Some(sight) if passes(&sight) => return Some(sight),
+                sight => sight.and_then(|it| it.composer),
+            };
+            let is_reading = self.running.is_some_and(|it| process_table::has_unread_input(it.pid));
+            if (is_reading || shown != composer) && !stalled.has_passed() {
+                (deadline, composer) = (Deadline::after_ms(ms), shown);
+            } else if is_last_look {
+                return None;
             }
             poll::sleep_through_signals(Deadline::after_ms(LOOK_EVERY_MS));
         }
