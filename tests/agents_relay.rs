@@ -85,13 +85,11 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     assert!(rig.until_received(&spawned, "note: to-the-new").contains(ANSWER));
     until_answered(&rig, &spawned, "handoff taken");
 
-    // A busy agent takes an early Enter for a part of the text.
-    rig.tmt(["type", &one.id, clear, "--no-enter"]).ok();
-    rig.until(&one, "the command shows", || rig.screen(&one).contains(clear));
-    rig.until(&one, "the old answer is forgotten", || {
-        rig.tmux(["send-keys", "-t", &one.id, "Enter"]);
-        last(&rig, &one).is_none()
-    });
+    // `type` presses Enter blindly, and a busy agent takes an early one for a part of the text.
+    rig.configure(r#"{"defaults": {"pasteEnterDelayMs": 3000}}"#);
+    rig.tmt(["type", &one.id, clear]).ok();
+    rig.until(&one, "the old answer is forgotten", || last(&rig, &one).is_none());
+    rig.until_state(&one, State::Idle);
     // It may still be redrawing.
     let script = "Start again.\nSAY: a fresh start after clearing\n";
     rig.tmt(["tell", &one.id, "--when-idle", script]).from(&rig.idle_pane()).ok();
