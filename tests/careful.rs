@@ -230,4 +230,7 @@ fn claudes_own_file_counts_only_for_the_process_that_wrote_it() {
     let stale = std::fs::File::options().write(true).open(publish(running.start.0 - 1)).unwrap();
     stale.set_modified(std::time::UNIX_EPOCH).unwrap();
     talk(&world, &agent, "hello").ok();
+    std::fs::remove_file(&path).unwrap();
+    tmt::sys::files::create_fifo(&path).unwrap();
+    talk(&world, &agent, "hello").ok();
 }

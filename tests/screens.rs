@@ -46,6 +46,8 @@ fn expected(name: &str) -> (State, bool) {
     // Claude gives an interrupted prompt back as a draft.
     if name == "claude-interrupted" {
         (State::Draft, true)
+    } else if is(&["starting"]) {
+        (State::Unknown, false)
     } else if is(&["working-draft"]) {
         (State::Working, true)
     } else if is(&["draft", "draft-paste", "draft-home", "draft-lines"]) {

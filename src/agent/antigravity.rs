@@ -1,7 +1,8 @@
 //! Antigravity's command-line agent, read by its known phrases.
 
-use super::{Agent, opens_with_bang_or_slash, phrases};
 use std::time::Duration;
+
+use super::{Agent, opens_with_bang_or_slash, phrases};
 
 pub static AGENT: Agent = Agent {
     name: "antigravity",

@@ -1,10 +1,11 @@
 //! Claude Code. It publishes its state in a file for each process; only its screen shows a draft.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use super::composer::Area;
 use super::screen::{Grid, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, Published, Running, State};
-use std::time::{Duration, UNIX_EPOCH};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
@@ -36,6 +37,7 @@ fn signs(grid: &Grid) -> Signs {
         working: starts_with_spinner(&grid.screen.title)
             || status.is_some_and(is_spinner)
             || footer().any(|row| row.contains("esc to interrupt")),
+        starting: false,
         dialog: footer().any(is_chosen_option),
     }
 }
@@ -61,8 +63,8 @@ struct ProcessFile {
 
 fn published(running: &Running) -> Option<Published> {
     let path = running.directory()?.join(format!("sessions/{}.json", running.pid));
-    let file: ProcessFile =
-        miniserde::json::from_str(&std::fs::read_to_string(&path).ok()?).ok()?;
+    let bytes = crate::sys::input::read_file(&path, 64 << 10).ok()?;
+    let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
     // The file survives SIGKILL, and its pid may since have been given to this process.
     let current = match file.start.and_then(|ticks| ticks.parse::<i64>().ok()) {
         Some(ticks) if cfg!(target_os = "linux") => ticks == running.start.0,

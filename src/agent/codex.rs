@@ -1,10 +1,11 @@
 //! Codex CLI. Its title tells work and dialogs apart, until something else sets the title.
 
+use std::time::Duration;
+
 use super::composer::Area;
 use super::screen::{Grid, Row, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, opens_with_bang};
-use std::time::Duration;
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -34,8 +35,18 @@ fn signs(grid: &Grid) -> Signs {
     Signs {
         composer: Some(area.text(grid, &["Ask Codex to do anything"])),
         working: starts_with_spinner(title) || status.is_some_and(is_status),
+        starting: is_starting(grid, &area),
         dialog,
     }
+}
+
+/// While it starts, Codex shows a composer that does not submit, and that a dialog may replace.
+/// Only the missing status line tells it from a new session's.
+fn is_starting(grid: &Grid, area: &Area) -> bool {
+    let above = || grid.above(area.rows.start).filter(|row| !row.starts_with('─'));
+    above().any(|row| row.starts_with("  >_ OpenAI Codex"))
+        && above().all(|row| row.starts_with(' '))
+        && grid.below(area.rows.end).all(|row| row.trim_start() == "? for shortcuts")
 }
 
 /// Whether rules frame the composer depends on the terminal's colours, so it is found by the cursor,

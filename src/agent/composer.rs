@@ -1,7 +1,8 @@
 //! Reads the box that an agent's next message is typed in, and tells a placeholder from a draft.
 
-use super::screen::{Grid, Style};
 use std::ops::Range;
+
+use super::screen::{Grid, Style};
 
 /// Where a composer's text is on the screen.
 pub(super) struct Area {

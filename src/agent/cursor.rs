@@ -1,7 +1,8 @@
 //! Cursor's command-line agent, read by its known phrases.
 
-use super::{Agent, phrases};
 use std::time::Duration;
+
+use super::{Agent, phrases};
 
 pub static AGENT: Agent = Agent {
     name: "cursor",

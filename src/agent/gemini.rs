@@ -1,10 +1,11 @@
 //! Gemini CLI. Its composer looks like a past message, so the cursor tells which is which.
 
+use std::time::Duration;
+
 use super::composer::Area;
 use super::screen::{Grid, Row, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, opens_with_bang_or_slash};
-use std::time::Duration;
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
@@ -39,6 +40,7 @@ fn signs(grid: &Grid) -> Signs {
         working: title.starts_with("✦  ")
             || title.starts_with("⏲  ")
             || status.any(|row| row.strip_prefix(' ').is_some_and(starts_with_spinner)),
+        starting: false,
         dialog,
     }
 }

@@ -26,10 +26,13 @@ pub use occupant::{Occupant, Running, in_pane, recognise};
 pub use screen::Screen;
 pub use state::{Published, Reading, State};
 
+use std::time::Duration;
+
 use command_line::CommandLine;
 use screen::Grid;
 use state::Signs;
-use std::time::Duration;
+
+const LONGEST_START: Duration = Duration::from_secs(60);
 
 /// Every agent that tmt knows. The first that matches a process wins.
 pub static ALL: [&Agent; 9] = [
@@ -84,8 +87,19 @@ impl Agent {
 
     /// Its state, from its screen and from what it publishes about itself.
     pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> Reading {
+        self.classify_aged(screen, published, || Duration::ZERO)
+    }
+
+    fn classify_aged(
+        &self,
+        screen: &Screen,
+        published: Option<&Published>,
+        age: impl FnOnce() -> Duration,
+    ) -> Reading {
         let grid = Grid::of(screen);
-        Reading::weigh(self.measured, grid.is_blank(), (self.signs)(&grid), published)
+        let mut signs = (self.signs)(&grid);
+        signs.starting = signs.starting && age() < LONGEST_START;
+        Reading::weigh(self.measured, grid.is_blank(), signs, published)
     }
 }
 
@@ -121,6 +135,14 @@ mod tests {
         assert_eq!(named("OpenCode").unwrap().launch_argv("a"), ["opencode", "--prompt", "a"]);
         assert_eq!(cursor::AGENT.launch_argv("a"), ["cursor-agent", "a"]);
         assert_eq!(antigravity::AGENT.launch_argv("a"), ["agy", "-i", "a"]);
+    }
+
+    #[test]
+    fn a_codex_without_a_status_line_is_not_starting_for_ever() {
+        let capture = "  >_ OpenAI Codex\n\n› \n\n  ? for shortcuts\n".into();
+        let screen = Screen { capture, cursor_y: 2, cursor_visible: true, ..Screen::default() };
+        let state = |age| codex::AGENT.classify_aged(&screen, None, || age).state;
+        assert_eq!((state(Duration::ZERO), state(LONGEST_START)), (State::Unknown, State::Idle));
     }
 
     #[test]

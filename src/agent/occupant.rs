@@ -3,11 +3,14 @@
 //! tmux's own name for a pane's command is `node` for half the agents, so this reads the arguments
 //! of the processes that have the pane's terminal.
 
-use super::command_line::CommandLine;
-use super::{ALL, Agent, Published, Reading, Screen};
-use crate::sys::process_table::{self, Environment, Liveness, Process, Start};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
+
+use super::command_line::CommandLine;
+use super::{ALL, Agent, Published, Reading, Screen};
+use crate::sys::clock::now_ms;
+use crate::sys::process_table::{self, Environment, Liveness, Process, Start};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Occupant {
@@ -38,7 +41,8 @@ pub struct Running {
 impl Running {
     /// Its state, given a capture of its pane.
     pub fn read(&self, screen: &Screen) -> Reading {
-        self.agent.classify(screen, self.published().as_ref())
+        let age = || Duration::from_millis(now_ms().abs_diff(self.start.epoch_ms()));
+        self.agent.classify_aged(screen, self.published().as_ref(), age)
     }
 
     /// What the agent says about this very process, if it says anything.

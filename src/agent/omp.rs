@@ -1,7 +1,8 @@
 //! oh-my-pi, read by its known phrases. It is matched before Pi, whose script's name it shares.
 
-use super::{Agent, opens_with_bang_or_slash, phrases};
 use std::time::Duration;
+
+use super::{Agent, opens_with_bang_or_slash, phrases};
 
 pub static AGENT: Agent = Agent {
     name: "omp",

@@ -1,10 +1,11 @@
 //! OpenCode. Its menus float over the composer, so the cursor tells which of them takes the keys.
 
+use std::time::Duration;
+
 use super::composer::Area;
 use super::screen::Grid;
 use super::state::Signs;
 use super::{Agent, opens_with_bang};
-use std::time::Duration;
 
 pub static AGENT: Agent = Agent {
     name: "opencode",
@@ -26,6 +27,7 @@ fn signs(grid: &Grid) -> Signs {
     Signs {
         composer: Some(area.text(grid, &["Ask anything"])),
         working: grid.below(foot).take(2).any(|row| interrupt(row) || row.contains(['⬝', '■'])),
+        starting: false,
         dialog: false,
     }
 }

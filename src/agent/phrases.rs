@@ -16,6 +16,7 @@ pub(super) fn signs(grid: &Grid, dialog: &[&str], working: &[&str]) -> Signs {
     Signs {
         composer: at_cursor(grid),
         working: shows_any(grid, STATUS_ROWS, working),
+        starting: false,
         dialog: shows_any(grid, DIALOG_ROWS, dialog),
     }
 }

@@ -1,10 +1,11 @@
 //! Pi, read by its known phrases. It asks for no approvals, and its composer has no prompt character.
 
+use std::time::Duration;
+
 use super::composer::Area;
 use super::screen::Grid;
 use super::state::Signs;
 use super::{Agent, opens_with_bang, phrases};
-use std::time::Duration;
 
 pub static AGENT: Agent = Agent {
     name: "pi",

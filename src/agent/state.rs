@@ -40,6 +40,8 @@ pub(super) struct Signs {
     pub composer: Option<String>,
     pub working: bool,
     pub dialog: bool,
+    /// It looks as it does before it is ready, which a setting can make it look like for good.
+    pub starting: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +67,7 @@ impl Reading {
         let published = published.and_then(|published| published.state);
         let state = if signs.dialog || published == Some(State::Dialog) {
             State::Dialog
-        } else if blank {
+        } else if blank || signs.starting {
             State::Unknown
         } else if measured && signs.composer.is_none() {
             State::Dialog
@@ -76,6 +78,6 @@ impl Reading {
         } else {
             State::Idle
         };
-        Reading { state, composer: signs.composer }
+        Reading { state, composer: signs.composer.filter(|_| !signs.starting) }
     }
 }

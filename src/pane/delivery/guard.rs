@@ -59,7 +59,7 @@ pub fn clear(endpoint: &Endpoint, record: &Record, care: Care) -> Result<Clearan
 
 fn obstacle(sight: &Sight, care: Care, unfinished: bool) -> Option<(Code, &'static str)> {
     if sight.at_dialog {
-        Some((AGENT_AT_DIALOG, "is at a dialog, or shows no place to type"))
+        Some((AGENT_AT_DIALOG, "is at a dialog, or is not ready for a message"))
     } else if sight.reading.has_draft() && unfinished {
         Some((AGENT_DRAFT, "has text in its composer, from a sender that never pressed Enter"))
     } else if sight.reading.has_draft() {
