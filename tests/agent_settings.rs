@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use support::{Dig, Json, Rng, World, json};
+use tmt::cmd::table::Command;
 
 const CLAUDE: &str = ".claude/settings.json";
 const GEMINI: &str = ".gemini/settings.json";
@@ -270,5 +271,46 @@ fn a_rules_file_of_the_users_own_keeps_its_lines() {
         assert!(!world.tmt(["install", "codex", "--allow"]).json().flag("settings.0.changed"));
         world.tmt(["uninstall", "codex"]).ok();
         assert_eq!(world.read(CODEX_RULES), own);
+    }
+}
+
+/// Every way to spell a command after these words, as far as the rules tell them apart.
+fn unruled(commands: &[&Command], before: &str, allowed: &mut Vec<String>) -> Vec<String> {
+    let mut left = Vec::new();
+    for command in commands.iter().filter(|it| !it.hidden) {
+        for name in [command.name].iter().chain(command.aliases) {
+            let words = format!("{before}{name}");
+            let is_split = allowed.iter().any(|it| it.starts_with(&format!("{words} ")));
+            match allowed.iter().position(|it| *it == words) {
+                Some(index) => drop(allowed.remove(index)),
+                None if is_split => {
+                    left.extend(unruled(command.subcommands, &(words + " "), allowed))
+                }
+                None => left.push(words),
+            }
+        }
+    }
+    left
+}
+
+#[test]
+fn every_command_is_either_allowed_or_withheld_on_purpose() {
+    for (name, withheld) in [
+        (
+            "tmt",
+            "completion, config, import, init, install, room chat, \
+             room instructions edit, room instructions reset, room instructions update, \
+             room remove, type, uninstall, upgrade",
+        ),
+        ("tt", "chat, instructions edit, instructions reset, instructions update, room remove"),
+        ("ccmux", "send"),
+        ("tmux-talk", ""),
+    ] {
+        let dialect = tmt::cli::dialect::named(name.as_ref()).unwrap_or(&tmt::cli::NATIVE);
+        let mut allowed = tmt::setup::allow::verbs(name);
+        let mut left = unruled(&dialect.commands().collect::<Vec<_>>(), "", &mut allowed);
+        left.sort();
+        assert_eq!(left.join(", "), withheld, "decide in src/setup/allow.rs");
+        assert_eq!(allowed, [""; 0], "{name} has no such commands");
     }
 }

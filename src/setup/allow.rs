@@ -35,6 +35,7 @@ pub fn verbs(name: &str) -> Vec<String> {
         "ccmux" => under("", "last handoff").collect(),
         "tmux-talk" => under("", "list whoami send read-screen wait idle").collect(),
         "tt" => under("", ROOM)
+            .chain(under("", "help version"))
             .chain(under("room ", "list"))
             .chain(under("room ", OTHER_ROOMS))
             .chain(under("instructions ", "show"))
