@@ -302,7 +302,11 @@ fn every_command_is_either_allowed_or_withheld_on_purpose() {
              room instructions edit, room instructions reset, room instructions update, \
              room remove, type, uninstall, upgrade",
         ),
-        ("tt", "chat, instructions edit, instructions reset, instructions update, room remove"),
+        (
+            "tt",
+            "chat, install, instructions edit, instructions reset, instructions update, \
+             room remove, uninstall",
+        ),
         ("ccmux", "send"),
         ("tmux-talk", ""),
     ] {

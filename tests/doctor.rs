@@ -5,7 +5,7 @@ mod support;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use support::{Dig, Json, Run, World, example};
+use support::{Dig, Json, Run, World};
 
 /// A world in which the machine's own agents cannot be found.
 fn world() -> World {
@@ -108,12 +108,8 @@ fn an_agent_that_could_not_reply_is_a_problem() {
         [("PATH=/none", "no tmt on its PATH"), ("TMUX_TEAM_HOME=/else", "/else")]
     {
         let world = world();
-        let agent = world.root.join("claude");
-        symlink(example("scripted-agent"), &agent).unwrap();
-        for variable in ["A=1", variable] {
-            let pane = world.pane(&[variable, agent.to_str().unwrap(), "log"]);
-            world.until_shown(&pane, "ready");
-        }
+        world.stand_in("claude").set("dialog");
+        world.stand_in_with("claude", &[], |program| world.pane(&[&[variable], program].concat()));
         assert_problem(doctor(&world), &["pane: claude in %1", words]);
         assert!(found(doctor(&world), "note").join("\n").contains("claude in %0 shows a dialog"));
     }

@@ -10,7 +10,7 @@ use support::{Dig, Json, Pane, Rng, Run, World, example, json};
 fn seated(world: &World, agent: &str) -> Pane {
     world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}, "delivery": {"guard": "off"}}"#);
     let _ = symlink(example("scripted-agent"), world.bin.join(agent));
-    let pane = world.pane(&[agent, &format!("{agent}.log")]);
+    let pane = world.pane(&[agent, &format!("{}.log", tmt::sys::random::hex::<4>())]);
     world.until_shown(&pane, "ready");
     pane
 }
