@@ -1,30 +1,49 @@
-//! The map of the code.
-
-pub mod cli;
-pub mod cmd;
-
-pub mod exchange;
-
-pub mod identity;
-
-pub mod pair;
-
-pub mod relay;
-
-pub mod room;
-
-pub mod setup;
+//! `tmt` lets coding agents in terminal panes work with each other. It starts, does one thing and
+//! exits: there is no daemon and no thread, and what must outlive a command is in the store.
+//!
+//! Imports point down this map, never up.
+//!
+//! | Layer | Module | Its job |
+//! | --- | --- | --- |
+//! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
+//! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
+//! | capabilities | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | | [`pair`] | Pair sessions and their messages |
+//! | | [`room`] | Members, the turn, events, wakes, the console |
+//! | | [`relay`] | An agent's last answer, and handing it on |
+//! | | [`exchange`] | Requests, replies, attention, retention |
+//! | | [`identity`] | Names, bindings, profiles, and the roster that targets resolve against |
+//! | shared | [`pane`] | Addresses, the caller, watching, the delivery path and its queue |
+//! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
+//! | the outside | [`output`] | Text or JSON, on stdout and stderr |
+//! | | [`config`] | The two settings files |
+//! | | [`mux`] | tmux and cmux: the only code that spells their command lines |
+//! | | [`store`] | The SQLite file, its format, and the doorbell that follows a commit |
+//! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
+//! | plain data | [`error`], [`json`], [`text`], [`program`] | The error type, and pure functions |
+//!
+//! A capability owns its rules and its SQL. Rules are pure functions with the clock passed in.
+//!
+//! Three things hold everywhere. A pane is named by its whole [`mux::tmux::Endpoint`], which the
+//! tmux command that pastes checks again. Nothing is acknowledged before [`store::Store::write`]
+//! has returned. And [`pane::delivery`] ends as sent, proven unsent or uncertain, never as a guess.
 
 pub mod agent;
-pub mod pane;
-
+pub mod cli;
+pub mod cmd;
 pub mod config;
+pub mod error;
+pub mod exchange;
+pub mod identity;
+pub mod json;
 pub mod mux;
 pub mod output;
+pub mod pair;
+pub mod pane;
+pub mod program;
+pub mod relay;
+pub mod room;
+pub mod setup;
 pub mod store;
 pub mod sys;
-
-pub mod error;
-pub mod json;
-pub mod program;
 pub mod text;

@@ -1,7 +1,5 @@
 //! `await`: gather the answers to requests that were sent with `talk --detach`, or that timed out.
 
-use std::time::{Duration, Instant};
-
 use super::table::{Command, Operand, Opt};
 use super::{Args, IDENTITY, result};
 use crate::config::Settings;
@@ -53,10 +51,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     signals::catch();
     let mut waiter = Waiter::for_requests(&store, &ids)?;
     (waiter.any, waiter.fail_if_gone) = (args.has(&ANY), true);
-    let (start, watched) = (Instant::now(), out.is_watched());
+    let watched = out.is_watched();
     let what = if let [id] = ids[..] { id.to_owned() } else { format!("{} requests", ids.len()) };
-    let mut tick = || {
-        let elapsed = duration::describe(Duration::from_secs(start.elapsed().as_secs()));
+    let mut tick = |elapsed| {
+        let elapsed = duration::describe(elapsed);
         out.progress(&format!("Waiting {elapsed} for {what}"));
     };
     let ending = waiter.wait(Deadline::after(timeout), watched.then_some(&mut tick))?;

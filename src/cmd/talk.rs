@@ -1,6 +1,6 @@
 //! `talk`: ask another agent, and wait for its exact answer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::args::usage;
 use super::body::{FILE, Rules, STDIN, Source};
@@ -135,15 +135,15 @@ impl Talk<'_> {
 
         let Some(mut waiter) = waiter else {
             out.either(self.about.clone().with("status", status).and(delivery), |out| {
-                out.success(format!("Request {id} {status} to {label}"));
-                out.info(format!("Get its answer with `{TMT} await {id}` or `{TMT} result {id}`."));
+                out.line(id);
+                out.note(format!("Request for {label} {status}. `{TMT} await` waits for its answer, and `{TMT} result {id}` looks for it."));
             });
             return self.flush(out);
         };
         waiter.fail_if_gone = args.has(&FAIL_IF_GONE);
-        let (start, watched) = (Instant::now(), out.is_watched());
-        let mut tick = || {
-            let elapsed = duration::describe(Duration::from_secs(start.elapsed().as_secs()));
+        let watched = out.is_watched();
+        let mut tick = |elapsed| {
+            let elapsed = duration::describe(elapsed);
             out.progress(&format!("Waiting {elapsed} for {label}: {id}"));
         };
         let ending = waiter.wait(deadline, watched.then_some(&mut tick));

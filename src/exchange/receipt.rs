@@ -3,7 +3,7 @@
 
 use crate::error::{Code, Result};
 use crate::sys::random;
-use crate::text::fingerprint;
+use crate::text::{fingerprint, to_hex};
 
 const RESPONSE_RECEIPT_INVALID: Code = Code::failure("RESPONSE_RECEIPT_INVALID");
 const RESPONSE_RECEIPT_MISMATCH: Code = Code::failure("RESPONSE_RECEIPT_MISMATCH");
@@ -40,5 +40,5 @@ impl Receipt {
 fn digest(text: &str, bytes: usize) -> String {
     // The high bits of a product depend on all of the low ones.
     let mixed = fingerprint(text.as_bytes()).wrapping_mul(0x9e37_79b9_7f4a_7c15).to_be_bytes();
-    random::to_hex(mixed.get(..bytes).unwrap_or(&mixed))
+    to_hex(mixed.get(..bytes).unwrap_or(&mixed))
 }

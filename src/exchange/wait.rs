@@ -88,14 +88,15 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// Waits until `deadline`. `tick`, if given, is called once a second.
+    /// Waits until `deadline`. `tick`, if given, is told the whole seconds that have passed.
     pub fn wait(
         &mut self,
         deadline: Deadline,
-        mut tick: Option<&mut dyn FnMut()>,
+        mut tick: Option<&mut dyn FnMut(Duration)>,
     ) -> Result<Ending> {
+        let start = Instant::now();
         // A `talk` has just seen to both.
-        let mut next_upkeep = Instant::now() + if self.is_asker { UPKEEP } else { Duration::ZERO };
+        let mut next_upkeep = start + if self.is_asker { UPKEEP } else { Duration::ZERO };
         loop {
             self.read()?;
             if self.ending().is_none() && Instant::now() >= next_upkeep {
@@ -108,13 +109,17 @@ impl<'a> Waiter<'a> {
             {
                 return Ok(ending);
             }
-            let leg =
-                if tick.is_some() { Deadline::after_ms(1000).min(deadline) } else { deadline };
-            match self.bell.wait(leg) {
+            let wake = match tick {
+                Some(_) => self.bell.wait_at_most(Duration::from_secs(1), deadline),
+                None => self.bell.wait(deadline),
+            };
+            match wake {
                 Wake::Interrupted => return Ok(Ending::Interrupted),
-                Wake::TimedOut if deadline.has_passed() => return Ok(Ending::TimedOut),
-                Wake::TimedOut => tick.iter_mut().for_each(|tick| tick()),
-                Wake::Look => {}
+                Wake::TimedOut => return Ok(Ending::TimedOut),
+                Wake::Look if start.elapsed().as_secs() == 0 => {}
+                Wake::Look => tick
+                    .iter_mut()
+                    .for_each(|tick| tick(Duration::from_secs(start.elapsed().as_secs()))),
             }
         }
     }

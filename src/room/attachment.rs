@@ -7,9 +7,9 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::object;
 use crate::store::{Home, Tx};
+use crate::sys::files;
 use crate::sys::input::{self, ReadError};
-use crate::sys::{files, random};
-use crate::text::sha256;
+use crate::text::{sha256, to_hex};
 
 pub const MOST: usize = 8;
 const MAX_BYTES: usize = 20 << 20;
@@ -52,8 +52,7 @@ fn keep_one(home: &Home, path: &Path) -> Result<Json> {
     })?;
     let (mime, extension) = recognise(&bytes)
         .ok_or_else(|| refuse("it is not a PNG, JPEG, GIF or WebP image".into()))?;
-    let copy =
-        directory(home).join(format!("{}.{extension}", random::to_hex(&sha256::digest(&bytes))));
+    let copy = directory(home).join(format!("{}.{extension}", to_hex(&sha256::digest(&bytes))));
     files::replace_private(&copy, &bytes)
         .map_err(|error| refuse(format!("copying it failed ({error})")))?;
     Ok(object! { "path": copy.as_path(), "mime": mime, "bytes": bytes.len() }.into())

@@ -5,7 +5,7 @@ use crate::agent;
 use crate::error::Result;
 use crate::sys::process_table::{self, Process};
 use crate::sys::{files, host, random, spawn};
-use crate::text::sha256;
+use crate::text::{sha256, to_hex};
 
 const MAX_ID_BYTES: usize = 128;
 
@@ -130,7 +130,7 @@ impl Caller {
         let key = key.or_else(by_terminal).unwrap_or_else(|| "none".into());
         let seed = [harness, &host::name(), &key, &files::user_id().to_string()].join("\0");
         Caller {
-            id: format!("{harness}:{}", random::to_hex(&sha256::digest(seed.as_bytes())[..4])),
+            id: format!("{harness}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4])),
             harness: Some(harness),
             session,
             source: "harness",

@@ -74,12 +74,18 @@ impl Doorbell {
 
     /// Sleeps until there is a reason to read the store again.
     pub fn wait(&self, deadline: Deadline) -> Wake {
-        let reread = Deadline::after(REREAD).min(deadline);
-        match poll::wait(&[Watch::Read(self.fifo.as_fd())], reread) {
+        self.wait_at_most(REREAD, deadline)
+    }
+
+    /// For a waiter that has its own reason to look more often.
+    pub fn wait_at_most(&self, interval: Duration, deadline: Deadline) -> Wake {
+        let watch = [Watch::Read(self.fifo.as_fd())];
+        let is_last = deadline.remaining() <= interval + interval / 100;
+        match if is_last { poll::wait(&watch, deadline) } else { poll::nap(&watch, interval) } {
             Ok(Woken::Interrupted) => return Wake::Interrupted,
             Ok(Woken::Ready(_)) => self.silence(),
             Ok(Woken::TimedOut) => {}
-            Err(_) => poll::sleep_through_signals(reread),
+            Err(_) => poll::sleep_through_signals(Deadline::after(interval).min(deadline)),
         }
         if deadline.has_passed() { Wake::TimedOut } else { Wake::Look }
     }

@@ -23,9 +23,21 @@ pub enum Woken {
 }
 
 pub fn wait(watches: &[Watch], deadline: Deadline) -> io::Result<Woken> {
+    wait_for_signals_too(watches, deadline, leg)
+}
+
+/// A wait whose end need not be punctual, and so costs a single wake-up.
+pub fn nap(watches: &[Watch], length: Duration) -> io::Result<Woken> {
+    wait_for_signals_too(watches, Deadline::after(length), |remaining| remaining)
+}
+
+/// How much of the remaining time one `poll` may take.
+type Leg = fn(Duration) -> Duration;
+
+fn wait_for_signals_too(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::Result<Woken> {
     let signal = signals::descriptor().map(Watch::Read);
     let all: Vec<Watch> = signal.into_iter().chain(watches.iter().copied()).collect();
-    Ok(match wait_through_signals(&all, deadline)? {
+    Ok(match wait_in_legs(&all, deadline, leg)? {
         None => Woken::TimedOut,
         Some(0) if signal.is_some() => Woken::Interrupted,
         Some(index) => Woken::Ready(index - usize::from(signal.is_some())),
@@ -46,6 +58,10 @@ pub fn sleep_through_signals(deadline: Deadline) {
 
 /// The index of the first ready watch, or `None` at the deadline. For work that must finish.
 pub fn wait_through_signals(watches: &[Watch], deadline: Deadline) -> io::Result<Option<usize>> {
+    wait_in_legs(watches, deadline, leg)
+}
+
+fn wait_in_legs(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::Result<Option<usize>> {
     let mut descriptors: Vec<libc::pollfd> = watches
         .iter()
         .map(|watch| match watch {

@@ -64,7 +64,7 @@ const fn root_fractions<const N: usize>(degree: u32) -> [u32; N] {
 mod tests {
     #[test]
     fn matches_the_published_vectors() {
-        let hex = |bytes: &[u8]| crate::sys::random::to_hex(&super::digest(bytes));
+        let hex = |bytes: &[u8]| crate::text::to_hex(&super::digest(bytes));
         assert_eq!(hex(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
         assert_eq!(
             hex(b"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq"),
