@@ -44,18 +44,22 @@ impl Question<'_> {
     /// Delivers it now. Also gives the deadline of the wait, whose clock starts at the send.
     pub fn send(&self, store: &Store) -> Result<(Sent, Deadline)> {
         let home = store.home();
-        let free_turn = Turn::try_take(home, &self.to).map_err(not_stored)?;
+        let policy = Policy::direct(self.settings);
+        let mut free_turn = Turn::try_take(home, &self.to).map_err(not_stored)?;
         // With the pane free, there is no time at which the request is prepared but not sending.
         let state = if free_turn.is_some() { State::Sending } else { State::Prepared };
-        let text =
-            super::write(store, |tx, now| self.prepare(tx, state, now)).map_err(not_stored)?;
+        let prepared = super::write(store, |tx, now| {
+            let text = self.prepare(tx, state, now)?;
+            free_turn.iter_mut().for_each(|turn| turn.get_ready(&text, policy));
+            Ok(text)
+        });
+        let text = prepared.map_err(not_stored)?;
         let deadline = Deadline::after(self.timeout.unwrap_or(TURN_WAIT));
 
         let turn = free_turn.map(Ok).unwrap_or_else(|| {
             let turn = Turn::take(home, &self.to, deadline)?;
             self.record(store, State::Sending).map_err(not_stored).map(|()| turn)
         });
-        let policy = Policy::direct(self.settings);
         match turn.map_err(Undelivered::Unsent).and_then(|turn| turn.deliver(&text, policy)) {
             Ok(sent) => match self.record(store, State::Sent) {
                 Ok(()) => Ok((sent, deadline)),

@@ -12,9 +12,10 @@ pub use composer_text::shows_only;
 pub use outcome::*;
 
 use super::record::Record;
+use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result};
-use crate::mux::tmux::{Buffer, Endpoint, Pasted, Payload, Tmux};
+use crate::mux::tmux::{Buffer, Endpoint, Paste, Pasted, Payload, Tmux};
 use crate::program::sandbox_hint;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::{Deadline, now_ms};
@@ -70,6 +71,15 @@ pub enum Submit {
     WhenTaken(Duration),
 }
 
+impl Submit {
+    fn delay(self) -> Option<Duration> {
+        match self {
+            Submit::Never => None,
+            Submit::After(delay) | Submit::WhenTaken(delay) => Some(delay),
+        }
+    }
+}
+
 impl Policy {
     pub fn direct(settings: &Settings) -> Policy {
         let care = if settings.guards_direct_sends() { Care::Guarded } else { Care::Unguarded };
@@ -92,6 +102,14 @@ pub fn send(home: &Home, to: &Recipient, text: &str, policy: Policy) -> Result<S
 pub struct Turn<'a> {
     to: &'a Recipient,
     record: Record,
+    ready: Option<Ready>,
+}
+
+/// A tmux client that is waiting for its text.
+struct Ready {
+    paste: Paste,
+    buffer: Buffer,
+    payload: Payload,
 }
 
 impl<'a> Turn<'a> {
@@ -121,7 +139,21 @@ impl<'a> Turn<'a> {
                 .and("Nothing was sent.")
                 .and(hint.as_deref().unwrap_or("Check that the directory is writable."))
         })?;
-        Ok(record.map(|record| Turn { to, record }))
+        Ok(record.map(|record| Turn { to, record, ready: None }))
+    }
+
+    /// Starts tmux now, so that it connects while the sender commits. That is done only where the
+    /// guard has nothing to refuse; nothing is pasted before [`Turn::deliver`].
+    pub fn get_ready(&mut self, text: &str, policy: Policy) {
+        if matches!(agent::in_pane(self.to.endpoint.pane_pid), Occupant::Other) {
+            self.ready = Some(self.start(payload(&harmless::lines(text), policy, false)));
+        }
+    }
+
+    fn start(&self, payload: Payload) -> Ready {
+        let (Recipient { endpoint, binding }, buffer) = (self.to, Buffer::unique());
+        let paste = Tmux::of(endpoint).start_paste(endpoint, binding.as_deref(), &buffer, payload);
+        Ready { paste, buffer, payload }
     }
 
     /// The guard alone, for a sender that must record its intent before the paste.
@@ -130,7 +162,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Control characters in the text are made harmless on the way.
-    pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
+    pub fn deliver(mut self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let (endpoint, Policy { care, submit }) = (&self.to.endpoint, policy);
         let guard::Clearance { agent, mut warnings } =
             guard::clear(endpoint, &self.record, care).map_err(Undelivered::Unsent)?;
@@ -141,25 +173,15 @@ impl<'a> Turn<'a> {
             None => text,
         };
         let watched = agent.filter(|_| care.reads_screen());
-        let delay = match submit {
-            Submit::Never => None,
-            Submit::After(delay) | Submit::WhenTaken(delay) => Some(delay),
-        };
-        let at_once = watched.is_none() && delay == Some(Duration::ZERO);
-        let payload = if care == Care::Raw && is_one_short_line(&text) {
-            Payload::Keys
-        } else if at_once && text.len() <= Payload::ATOMIC_BYTES {
-            Payload::TextThenEnter
-        } else {
-            Payload::Text
-        };
+        let payload = payload(&text, policy, watched.is_some());
 
         // Text that is pasted gets its Enter, whatever signal comes.
         let _held = signals::Mask::hold_all();
-        let buffer = Buffer::unique();
-        self.paste(&text, &buffer, payload)?;
+        let ready = self.ready.take().filter(|it| it.payload == payload);
+        let Ready { paste, buffer, .. } = ready.unwrap_or_else(|| self.start(payload));
+        self.paste(paste, &text, &buffer)?;
         let mut confirmed = false;
-        if let Some(delay) = delay.filter(|_| payload != Payload::TextThenEnter) {
+        if let Some(delay) = submit.delay().filter(|_| payload != Payload::TextThenEnter) {
             let submission = Submission { endpoint, buffer: &buffer, text: &text };
             let submitted = match watched {
                 Some(running) => submission.watched(running, delay, submit != Submit::After(delay)),
@@ -177,9 +199,8 @@ impl<'a> Turn<'a> {
     }
 
     /// Leaves the delivery marked as in flight, unless it is proven unsent.
-    fn paste(&self, text: &str, buffer: &Buffer, payload: Payload) -> Result<(), Undelivered> {
-        let Recipient { endpoint, binding } = self.to;
-        let paste = Tmux::of(endpoint).start_paste(endpoint, binding.as_deref(), buffer, payload);
+    fn paste(&self, paste: Paste, text: &str, buffer: &Buffer) -> Result<(), Undelivered> {
+        let endpoint = &self.to.endpoint;
         let _ = self.record.set_in_flight(Some(buffer));
         self.record.set_last_send(now_ms());
         let unsent = match paste.feed(text) {
@@ -195,6 +216,14 @@ impl<'a> Turn<'a> {
     }
 }
 
-fn is_one_short_line(text: &str) -> bool {
-    !text.contains('\n') && text.chars().count() <= MOST_KEYS
+/// An agent that is watched is looked at between the text and its Enter.
+fn payload(text: &str, policy: Policy, watched: bool) -> Payload {
+    let at_once = !watched && policy.submit.delay() == Some(Duration::ZERO);
+    if policy.care == Care::Raw && !text.contains('\n') && text.chars().count() <= MOST_KEYS {
+        Payload::Keys
+    } else if at_once && text.len() <= Payload::ATOMIC_BYTES {
+        Payload::TextThenEnter
+    } else {
+        Payload::Text
+    }
 }
