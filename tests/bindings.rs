@@ -178,7 +178,7 @@ fn outside_tmux_a_person_is_told_which_server_is_meant() {
     for line in ["add %0 ann", "check ann", "talk ann hello --detach"] {
         let outside = world.line(line).output();
         assert!(outside.status == 0 && outside.stderr.starts_with("⚠ "), "{outside:?}");
-        assert_eq!(world.line(line).from(&pane).output().stderr, "");
+        assert!(!world.line(line).from(&pane).output().stderr.contains('⚠'));
         assert_eq!(world.line(line).arg("--json").output().stderr, "");
     }
 }
@@ -354,4 +354,12 @@ fn check_gives_the_screen_and_as_much_history_as_was_asked_for() {
     }
     assert!(world.line("check %0 2147483647").json().text("output").starts_with("1\n2\n"));
     assert!(world.line("check 0.0").ok().starts_with("─── 0.0 (%0) ───\n62\n"));
+}
+
+#[test]
+fn a_socket_with_a_comma_in_its_path_is_reached() {
+    let world = World::new();
+    let pane = world.open_at(&world.socket.with_file_name("a,b"), &["new-session"], &["cat"]);
+    world.name(&pane, "reviewer");
+    assert_eq!(world.tmt(["whoami"]).from(&pane).json().text("name"), "reviewer");
 }

@@ -107,26 +107,22 @@ impl Store {
     }
 
     fn begin_write(&self) -> Result<Turn<'_>> {
-        if self.open.get().is_none_or(|open| open.ready_to_write.get().is_none()) {
-            self.create_privately()?;
+        // SQLite would make the file under the umask; its journal takes the file's mode.
+        if !self.exists() {
+            files::open_private(&self.path(), OpenOptions::new().write(true).create(true))
+                .map_err(failure::from_io)?;
         }
         let turn = self.open()?.begin(Access::Exclusive)?;
         schema::migrate(&turn.tx)?;
         Ok(turn)
     }
 
-    /// SQLite would make the file under the umask; its journal takes the file's mode.
-    fn create_privately(&self) -> Result<()> {
-        if !self.exists() {
-            files::open_private(&self.path(), OpenOptions::new().write(true).create(true))
-                .map_err(failure::from_io)?;
-        }
+    fn shut_others_out(&self) {
         for (path, private) in [(self.home.path(), 0o700), (&self.path(), 0o600)] {
             if let Some(found) = fs::metadata(path).ok().filter(|it| it.mode() & 0o077 != 0) {
                 let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() & private));
             }
         }
-        Ok(())
     }
 
     fn open(&self) -> Result<&Open> {
@@ -135,6 +131,7 @@ impl Store {
             // Otherwise a waiter would go on reading a file that nobody writes to any more.
             return if open.inode == inode() { Ok(open) } else { Err(failure::removed()) };
         }
+        self.shut_others_out();
         // SQLite opens a file that it may not write read-only.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(self.path(), flags)?;

@@ -54,7 +54,10 @@ pub enum Failure {
 impl Tmux {
     /// The server that plain `tmux` reaches.
     pub fn current() -> Tmux {
-        Tmux { socket: None }
+        // tmux itself cuts the variable at its first comma, even one in the socket's path.
+        let variable = std::env::var("TMUX").unwrap_or_default();
+        let socket = variable.rsplitn(3, ',').nth(2).filter(|it| it.contains(','));
+        Tmux { socket: socket.map(String::from) }
     }
 
     pub fn at(socket: &str) -> Tmux {
