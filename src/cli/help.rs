@@ -90,12 +90,13 @@ fn overview(dialect: &Dialect) -> String {
         let _ = write!(
             text,
             "\nStart here:\n  {TMT} name reviewer                    in the reviewer's pane\n  \
-             {TMT} talk reviewer 'Any bugs here?'   in yours: waits, then prints the answer\n"
+             {TMT} talk reviewer 'Any bugs here?'   in yours: waits, then prints the answer\n  \
+             {TMT} talk reviewer --file ask.md --timeout 10m --json\n"
         );
     } else {
         groups.for_each(|group| section(&mut text, group.title, command_rows(group.commands)));
     }
-    let _ = writeln!(text, "\nMore: {program} COMMAND --help, man {TMT}");
+    let _ = writeln!(text, "\nOptions: {program} COMMAND --help. The manual: man {TMT}");
     text
 }
 
