@@ -91,7 +91,7 @@ test:
 	$(CARGO) test $(cargo_flags)
 
 test-full:
-	@$(need) $(toolchain) tmux python3 bash zsh fish strace
+	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare
 	$(CARGO) build $(cargo_flags) --examples
 	$(CARGO) test $(cargo_flags) --test 'full_*' -- --ignored
 
@@ -109,7 +109,7 @@ bench:
 	$(CARGO) bench $(cargo_flags) --bench bench
 
 stress:
-	@$(need) $(toolchain) tmux strace
+	@$(need) $(toolchain) tmux strace strace
 	$(CARGO) build --release $(cargo_flags) --bins --examples
 	$(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
 	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(CARGO) test $(cargo_flags)
