@@ -109,7 +109,7 @@ bench:
 	$(CARGO) bench $(cargo_flags) --bench bench
 
 stress:
-	@$(need) $(toolchain) tmux strace strace
+	@$(need) $(toolchain) tmux strace
 	$(CARGO) build --release $(cargo_flags) --bins --examples
 	$(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
 	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(CARGO) test $(cargo_flags)
