@@ -9,7 +9,8 @@ use tmt::agent::State;
 #[track_caller]
 fn order(rig: &Rig, pane: &Pane, command: &str, done: impl Fn(&Json) -> bool) -> Json {
     rig.until_state(pane, State::Idle);
-    rig.tmt(["tell", &pane.id, &format!("Please.\nRUN: tmt room {command}")]).ok();
+    let message = format!("Please.\nRUN: tmt room {command}");
+    rig.tmt(["tell", &pane.id, &message]).from(&rig.idle_pane()).ok();
     let state = || rig.tmt(["room", "state", "--json"]).output().json();
     rig.until(pane, command, || done(&state()));
     state()
