@@ -8,7 +8,7 @@ use super::codes::INVALID_INPUT;
 use super::declaration;
 use crate::error::Result;
 use crate::store::home::user_home;
-use crate::sys::input;
+use crate::sys::{files, input};
 
 const PROJECT_FILES: [&str; 6] =
     ["CLAUDE.md", "AGENTS.md", "package.json", "pyproject.toml", "Cargo.toml", "go.mod"];
@@ -65,7 +65,11 @@ impl Checkout {
 /// `None` unless this directory is the top of a working tree.
 fn main_checkout(directory: &Path) -> Option<PathBuf> {
     let dot_git = directory.join(".git");
-    if dot_git.metadata().ok()?.is_dir() {
+    let is_directory = dot_git.metadata().ok()?.is_dir();
+    if files::is_planted(&dot_git) {
+        return None;
+    }
+    if is_directory {
         return Some(directory.to_owned());
     }
     // Only a linked worktree has a `commondir`; a submodule is a repository of its own.
@@ -95,8 +99,9 @@ fn path_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
 }
 
 fn project_root(directory: &Path) -> Option<&Path> {
+    let is_ours = |file: &Path| file.exists() && !files::is_planted(file);
     let home = user_home().ok().and_then(|home| home.canonicalize().ok());
     directory.ancestors().find(|it| {
-        Some(*it) != home.as_deref() && PROJECT_FILES.iter().any(|file| it.join(file).exists())
+        Some(*it) != home.as_deref() && PROJECT_FILES.iter().any(|file| is_ours(&it.join(file)))
     })
 }

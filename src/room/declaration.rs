@@ -21,7 +21,8 @@ pub fn path(directory: &Path) -> PathBuf {
 }
 
 pub fn exists(directory: &Path) -> bool {
-    path(directory).exists()
+    let path = path(directory);
+    path.exists() && !files::is_planted(&path) && !files::is_planted(files::parent(&path))
 }
 
 pub fn read(directory: &Path) -> Declaration {
