@@ -5,6 +5,17 @@ mod support;
 use support::{Dig, Json, Pane, Rig};
 use tmt::agent::State;
 
+/// Both agents may run `tmt` unasked, and Codex outside its sandbox.
+fn rig() -> Rig {
+    let rig = Rig::new();
+    rig.allow_tmt();
+    rig.write(
+        rig.home.join(".codex/rules/rig.rules"),
+        "prefix_rule(pattern = [\"tmt\"], decision = \"allow\")\n",
+    );
+    rig
+}
+
 /// Has the agent run a command, and gives the room's state once it satisfies the test.
 #[track_caller]
 fn order(rig: &Rig, pane: &Pane, command: &str, done: impl Fn(&Json) -> bool) -> Json {
@@ -23,12 +34,7 @@ fn is(state: &Json, path: &str, start: &str) -> bool {
 #[test]
 #[ignore = "make test-agents"]
 fn claude_and_codex_pass_the_turn_and_are_woken_by_the_operator() {
-    let rig = Rig::new();
-    rig.allow_tmt();
-    rig.write(
-        rig.home.join(".codex/rules/rig.rules"),
-        "prefix_rule(pattern = [\"tmt\"], decision = \"allow\")\n",
-    );
+    let rig = rig();
     let (claude, codex) = (rig.start("claude"), rig.launch(&[], "codex", &[]));
 
     order(&rig, &claude, "join", |it| is(it, "members.0.agent_id", "claude:"));
@@ -66,4 +72,16 @@ fn claude_and_codex_pass_the_turn_and_are_woken_by_the_operator() {
         woken.map(|it| it.text("api").to_owned()).collect::<std::collections::BTreeSet<_>>().len()
             == 2
     });
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn a_codex_with_no_daemon_is_woken_too() {
+    let rig = rig();
+    let codex = rig.start("codex");
+    order(&rig, &codex, "standby", |it| is(it, "members.0.wait_intent", "parked"));
+    rig.until_state(&codex, State::Idle);
+    let sent = rig.tmt(["room", "msg", "send", "codex", "guava"]).json();
+    assert_eq!(sent.text("delivery_status"), "endpoint", "{}", sent.pretty());
+    rig.until_received(&codex, "[talking-stick]");
 }

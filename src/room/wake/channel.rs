@@ -20,6 +20,10 @@ use crate::text::first_line;
 
 const CLAUDE_MS: u64 = 2000;
 const CODEX_MS: u64 = 10_000;
+/// What Codex says when it has queued nothing: an unknown thread, a wrapper that adds
+/// `--no-daemon`, and a version with no queue.
+const CODEX_REFUSALS: [&str; 3] =
+    ["no rollout found", "cannot be used with", "unexpected argument"];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Channel {
@@ -121,7 +125,7 @@ impl Channel {
             Ok(finished) => {
                 let said = String::from_utf8_lossy(&[finished.stderr, finished.stdout].concat())
                     .into_owned();
-                let failure = if said.contains("no rollout found") {
+                let failure = if CODEX_REFUSALS.iter().any(|it| said.contains(it)) {
                     Failure::Certain
                 } else {
                     Failure::Uncertain
