@@ -168,3 +168,12 @@ fn a_follower_prints_each_change_once_as_it_happens() {
     );
     assert_eq!(lines[2].text("answer"), "a\u{9b}");
 }
+
+#[test]
+fn an_acknowledged_request_no_longer_holds_up_a_bare_await() {
+    let team = Team::new();
+    team.ask("ignored");
+    team.lead("await --timeout 10ms").fails("TIMEOUT", 4);
+    team.lead("x ackall").ok();
+    assert_eq!(team.lead("await").json().list("pending"), []);
+}

@@ -29,7 +29,15 @@ fn a_thread_is_the_only_codex_pane_in_its_directory_whatever_its_variables_say()
     let world = World::quick();
     let (first, _second) = (codex_in(&world, "one", "first"), codex_in(&world, "two", "second"));
     assert_eq!(by_daemon(&world, &first.pane, "two", &["whoami"]).json().text("name"), "second");
-    by_daemon(&world, &first.pane, "", &["whoami"]).fails("PANE_NOT_FOUND", 3);
+    world.write("two/deep/file", "");
+    for elsewhere in ["", "two/deep"] {
+        by_daemon(&world, &first.pane, elsewhere, &["whoami"]).fails("PANE_NOT_FOUND", 3);
+    }
+    world.write("two/.git/HEAD", "");
+    assert_eq!(
+        by_daemon(&world, &first.pane, "two/deep", &["whoami"]).json().text("name"),
+        "second"
+    );
 
     // A command may run in another directory than its thread's, which the thread's file records.
     let meta =

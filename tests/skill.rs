@@ -71,6 +71,16 @@ fn what_is_in_the_way_needs_force_and_is_backed_up_outside_the_skills() {
 }
 
 #[test]
+fn a_link_to_the_copy_moves_to_a_packaged_skill_without_force() {
+    let world = World::new();
+    world.tmt(["install", "claude"]).ok();
+    let program = world.install_under("prefix");
+    world.write(world.root.join("prefix/share/tmt/skills/tmux-team/SKILL.md"), "packaged");
+    world.run(&program, ["install", "claude"]).ok();
+    assert_eq!(world.read(format!("{CLAUDE}/SKILL.md")), "packaged");
+}
+
+#[test]
 fn a_packaged_skill_is_linked_and_a_moved_tree_is_linked_again() {
     let world = World::new();
     let program = world.install_under("old");

@@ -26,7 +26,8 @@ pub static NAME: Command = Command {
 };
 
 fn name(args: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()?;
+    caller::require_variables()
+        .map_err(|error| error.and(format!("From outside, `{TMT} add` names a pane.")))?;
     let store = Store::locate()?;
     let roster = Roster::take(&store, Detail::Basic)?;
     bind(&store, roster.caller()?.pane, args.operand(0)?, out)

@@ -28,7 +28,9 @@ pub static TELL: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let source = Source::choose(args, args.words_from(1), &Rules::MESSAGE)?;
-    caller::require_variables()?;
+    caller::require_variables().map_err(|error| {
+        error.and(format!("From outside, `{TMT} talk --detach` sends a message."))
+    })?;
     let (message, store) = (source.read(&Rules::MESSAGE)?, Store::locate()?);
     let roster = Roster::take(&store, Detail::Basic)?;
     let (pane, own) = (roster.resolve(args.operand(0)?)?, roster.caller()?.pane);

@@ -85,8 +85,9 @@ pub fn until_idle(
         }
         None if signals::caught().is_some() => ("interrupted", INTERRUPTED.error("Interrupted.")),
         None => {
-            let state = |((target, _), it): (&(&str, _), &Watched)| {
-                format!("{target}: {}", it.look.activity.word())
+            let state = |((target, _), it): (&(&str, _), &Watched)| match it.look.activity {
+                Activity::Idle => format!("{target}: idle, but not yet for long enough"),
+                activity => format!("{target}: {}", activity.word()),
             };
             let states: Vec<String> =
                 each.by_ref().filter(|(_, it)| !is_idle(it)).map(state).collect();

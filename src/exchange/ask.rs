@@ -148,7 +148,7 @@ impl Question<'_> {
             // A sender that fails is told so at once, so `await` need not tell it again.
             advance(tx, &self.id, state, state == State::Unsent, now_ms())
         })?;
-        doorbell::ring(store.home(), &[&self.id, topic::ANY]);
+        doorbell::ring(store.home(), &[self.id.as_str(), topic::ANY]);
         Ok(())
     }
 

@@ -266,7 +266,7 @@ pub fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
 }
 
 /// The ids of the requests that an identity made, or a pane made without one, whose outcome no
-/// `talk` or `await` has printed and that have not been acknowledged since it came. Oldest first.
+/// `talk` or `await` has printed and that are not acknowledged as they now stand. Oldest first.
 pub fn open_requests(
     store: &Store,
     identity: Option<&Identity>,
@@ -284,7 +284,8 @@ pub fn open_requests(
             watermark = super::attention::watermark(tx, identity)?;
         }
         requests.retain(|it| match it.submitted_at {
-            Some(_) => it.retains(super::Text::Response, now) && !it.is_acknowledged(watermark),
+            _ if it.is_acknowledged(watermark) => false,
+            Some(_) => it.retains(super::Text::Response, now),
             None => now < it.accepts_reply_until(),
         });
         requests.sort_by_key(|it| it.key);

@@ -76,7 +76,7 @@ pub fn require(tx: &Tx, text: &str) -> Result<Identity> {
 /// Turns the lack of a caller into the error of a command that could be told whom to act as.
 pub fn required(error: Error, alternative: &str) -> Error {
     match error.code {
-        PANE_NOT_FOUND => error.recode(IDENTITY_REQUIRED).and(format!("Here, give {alternative}.")),
+        PANE_NOT_FOUND => error.recode(IDENTITY_REQUIRED).and(format!("Or give {alternative}.")),
         _ => error,
     }
 }

@@ -167,7 +167,8 @@ impl<'a> Roster<'a> {
 
     fn unknown(&self, text: &str) -> Error {
         let hint = did_you_mean(text, self.bindings.values().map(|it| it.identity.name.as_str()));
-        NAME_NOT_FOUND.error(format!("No agent is named '{text}'.{hint} See `{TMT} list`."))
+        NAME_NOT_FOUND
+            .error(format!("No agent or pane is called '{text}'.{hint} See `{TMT} panes`."))
     }
 }
 

@@ -102,12 +102,13 @@ impl<'a> Handoff<'a> {
                 Err(failure) => return Err(failure.into()),
             }
         }
+        let subject = endpoint.key();
         let held = queue::Message {
             kind: Kind::Handoff,
             to: &recipient,
             sender: Some(&self.from.id),
             recipient: &roster.label(to.pane()),
-            subject: Some(&endpoint.key()),
+            subject: Some(&subject),
             text: &self.message.text,
             summary: &self.summary,
             submit: policy.submit,

@@ -54,6 +54,9 @@ pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
             )));
         }
     }
+    if matches!(source, Source::Packaged(_)) && leads_to_copy(&target) {
+        fs::remove_file(&target).map_err(cannot("remove", &target))?;
+    }
     let found = inspect(&target, source);
     if found == Found::Other && !force {
         return Err(ERROR.error(format!(
@@ -83,11 +86,19 @@ pub fn unlink(target: &Path, source: &Source) -> Result<Found> {
         !to.exists() && owners.iter().any(|it| to.ends_with(format!("{it}/skills/{}", skill::NAME)))
     };
     let found = inspect(target, source);
-    if found != Found::OurLink && !fs::read_link(target).is_ok_and(managed) {
+    if found != Found::OurLink
+        && !leads_to_copy(target)
+        && !fs::read_link(target).is_ok_and(managed)
+    {
         return Ok(found);
     }
     fs::remove_file(target).map_err(cannot("remove", target))?;
     Ok(Found::OurLink)
+}
+
+/// Whether this is the link that we made while no packaged skill was installed.
+fn leads_to_copy(target: &Path) -> bool {
+    fs::read_link(target).is_ok_and(|to| skill::copy_path().is_ok_and(|copy| copy == to))
 }
 
 /// Instructions left by earlier versions, which the agent would read as well.

@@ -61,7 +61,7 @@ impl Source {
     pub fn locate() -> Result<Source> {
         Ok(match packaged() {
             Some(path) => Source::Packaged(path),
-            None => Source::Copy(Home::locate()?.path().join("skills").join(NAME)),
+            None => Source::Copy(copy_path()?),
         })
     }
 
@@ -98,6 +98,11 @@ impl Source {
     pub fn refresh(&self) -> Result<bool> {
         if self.path().exists() { self.provide() } else { Ok(false) }
     }
+}
+
+/// Where the embedded skill is copied for an installation that has no packaged one.
+pub fn copy_path() -> Result<PathBuf> {
+    Ok(Home::locate()?.path().join("skills").join(NAME))
 }
 
 /// `PREFIX/share/NAME`, given `PREFIX/bin/NAME`.

@@ -84,6 +84,12 @@ fn head(path: &Path, within: Option<&Search>) -> Option<Head> {
     Some(Head { id: field("id")?.to_owned(), created }).filter(|_| is_ours)
 }
 
+/// Where the thread in this file began.
+pub fn directory(rollout: &Path) -> Option<PathBuf> {
+    let record = records::head(rollout, &["payload.cwd"]).next()?;
+    string(&record, &["payload", "cwd"]).map(PathBuf::from)
+}
+
 fn held(search: &Search, path: &Path) -> Option<Candidate> {
     let file = is_rollout(path).then(|| path.to_owned());
     search.recent(file.into_iter(), |path| head(path, None)).pop()

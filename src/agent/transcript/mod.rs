@@ -24,6 +24,7 @@ use super::{Agent, Running};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
+pub use codex::directory as codex_thread_directory;
 pub use search::{Candidate, Search};
 use turns::{Event, Kind};
 pub use turns::{Message, Turn, Turns};

@@ -1,17 +1,17 @@
 //! The pane of a Codex thread. Codex's shared daemon runs every thread's commands with the
 //! variables of the pane that started it, so there `TMUX_PANE` is no evidence.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
 use crate::agent::codex::AGENT;
+use crate::agent::transcript::codex_thread_directory;
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::tmux::{Pane, Snapshot};
 use crate::pane::conversation::{self, Seat};
 use crate::pane::{PANE_NOT_FOUND, nearest};
 use crate::store::Store;
-use crate::sys::{input, process_table};
+use crate::sys::process_table;
 
 /// Whether we descend from this pane, and not by way of the daemon, which may be that pane's child.
 pub fn runs_under(pane: &Pane) -> bool {
@@ -42,9 +42,16 @@ pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Resul
     if let [seat] = answering[..] {
         return Ok(seat.pane);
     }
-    let directory = seats.iter().find_map(|seat| recorded_directory(seat, thread));
-    let directory = directory.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    let works_there = |seat: &Seat| directory.starts_with(nearest::directory(seat));
+    let recorded = seats.iter().find_map(|seat| recorded_directory(seat, thread));
+    let here = std::env::current_dir().unwrap_or_default();
+    let works_there = |seat: &Seat| match (&recorded, nearest::directory(seat)) {
+        (Some(recorded), directory) => *recorded == directory,
+        // A checkout's subdirectory is still that checkout; one under a home directory is anyone's.
+        (None, directory) => {
+            here == directory
+                || here.ancestors().find(|it| it.join(".git").exists()) == Some(&directory)
+        }
+    };
     possible.retain(|seat| works_there(seat));
     match possible[..] {
         [seat] if seats.iter().filter(|it| works_there(it)).count() == 1 => Ok(seat.pane),
@@ -60,10 +67,6 @@ pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Resul
 
 /// Where the thread began. A command of its may run somewhere else, near another Codex.
 fn recorded_directory(seat: &Seat, thread: &str) -> Option<PathBuf> {
-    let rollout = input::open_regular(&seat.search()?.by_id(thread)?.path).ok()?;
-    let mut first_line = String::new();
-    BufReader::new(rollout.take(1 << 20)).read_line(&mut first_line).ok()?;
-    let directory =
-        PathBuf::from(Json::parse(&first_line).ok()?.at(&["payload", "cwd"])?.as_str()?);
+    let directory = codex_thread_directory(&seat.search()?.by_id(thread)?.path)?;
     Some(directory.canonicalize().unwrap_or(directory))
 }

@@ -91,7 +91,7 @@ pub fn find_for_thread<'a>(
     claimed.ok_or_else(|| {
         PANE_NOT_FOUND.error(
             "TMUX and TMUX_PANE name a pane that no longer exists. \
-             Run this in a live tmux pane, or name the pane or identity explicitly.",
+             Run this in a live one.",
         )
     })
 }
@@ -99,6 +99,6 @@ pub fn find_for_thread<'a>(
 fn outside() -> Error {
     PANE_NOT_FOUND.error(
         "This is not a tmux pane: TMUX or TMUX_PANE is missing or malformed. \
-         Run this in one, or name the pane or identity explicitly.",
+         Run this in one.",
     )
 }

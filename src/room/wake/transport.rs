@@ -150,12 +150,13 @@ impl Outgoing {
         state.attempt = Some(attempt);
         let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
         if let Some((endpoint, submit)) = pane.zip(submit).filter(|_| is_unread) {
+            let subject = self.room.topic_of(&member.id);
             let message = queue::Message {
                 kind: queue::Kind::Wake,
                 to: &Recipient { endpoint, binding: None },
                 sender: None,
                 recipient: &member.id,
-                subject: Some(&self.room.topic_of(&member.id)),
+                subject: Some(&subject),
                 text: &self.line,
                 summary: &self.line,
                 submit,

@@ -44,7 +44,7 @@ fn skills(hosts: &[Host]) -> Result<Vec<Check>> {
     }));
     if checks.is_empty() {
         checks.push(SKILL.note(
-            "Claude Code, Codex and Gemini CLI were not found.",
+            "Claude Code, Codex and Gemini CLI are not on PATH, and have no settings here.",
             format!("For another agent, run `{TMT} install`, or `{TMT} install --dir DIR`."),
         ));
     }

@@ -54,14 +54,14 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
 fn state(who: &str, running: &Running, shot: Shot) -> Check {
     match running.read(&crate::pane::screen(shot)).state {
         State::Dialog => PANE.note(
-            format!("{who} shows a dialog, so messages to it are refused."),
+            format!("{who} shows a dialog, so guarded messages to it are refused."),
             format!(
                 "Answer it. If there is none, its screen has changed, and \
                  `{TMT} config set delivery.guard off --global` lets direct sends through."
             ),
         ),
         State::Draft => PANE.note(
-            format!("{who} has a draft, so messages to it are refused."),
+            format!("{who} has a draft, so guarded messages to it are refused."),
             "Send or clear the draft.",
         ),
         State::Unknown => PANE.note(
