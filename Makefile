@@ -182,6 +182,8 @@ install-compat: $(filter install,$(MAKECMDGOALS))
 
 uninstall: name = $(installed_name)
 uninstall:
+	@test -e '$(DESTDIR)$(bindir)/$(name)' || test -d '$(DESTDIR)$(datadir)/$(name)' || \
+		echo 'No program is in $(DESTDIR)$(bindir). If one is installed, give the PREFIX that it has.' >&2
 	@test ! -e '$(DESTDIR)$(bindir)/$(name)' || $(is_ours) '$(DESTDIR)$(bindir)/$(name)' || { \
 		echo '$(DESTDIR)$(bindir)/$(name) is another program, so nothing was removed.' >&2; exit 1; }
 	@for other in $(compat_names); do link='$(DESTDIR)$(bindir)'/$$other; \
@@ -196,4 +198,4 @@ uninstall:
 	@for it in $(name) tmux-team; do rm -f '$(DESTDIR)$(mandir)'/man1/$$it.1 \
 		'$(DESTDIR)$(bashcompdir)'/$$it '$(DESTDIR)$(fishcompdir)'/$$it.fish \
 		'$(DESTDIR)$(bindir)'/$$it || exit; done
-	@echo 'Removed $(name) from $(DESTDIR)$(prefix).'
+	@echo 'Nothing of $(name) is left in $(DESTDIR)$(prefix).'

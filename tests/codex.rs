@@ -99,6 +99,8 @@ fn a_sandboxed_reply_is_spooled_once_and_committed_by_the_next_read() {
         assert!(outcome.text("status") == "spooled" && outcome.text("note").contains("reboot"));
     }
     reply("another").fails("RESPONSE_CONFLICT", 5);
+    let unread = world.tmt(["result", &frame.id]).fails("RESPONSE_NOT_AVAILABLE", 3);
+    assert!(unread.text("error.message").contains("is spooled"));
     let [entry] = &spooled(&world)[..] else { panic!("one entry") };
     assert_eq!(entry.metadata().unwrap().mode() & 0o777, 0o600);
     drop(sandbox);

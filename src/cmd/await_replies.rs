@@ -4,8 +4,8 @@ use super::table::{Command, Operand, Opt};
 use super::{Args, IDENTITY, result};
 use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result, TIMEOUT};
-use crate::exchange::RESPONSE_ERROR;
 use crate::exchange::wait::{self, Awaited, Ending, Waiter};
+use crate::exchange::{self, RESPONSE_ERROR};
 use crate::identity::{self, Roster};
 use crate::json::{Json, Object};
 use crate::mux::tmux::Detail;
@@ -77,7 +77,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         _ => {
             let message = format!("Not answered within {}.", duration::describe(timeout));
-            Some(("timeout", TIMEOUT.error(message).and(unanswered())))
+            let mut requests = waiter.awaited.iter().filter_map(|it| it.request.as_ref());
+            let spooled = requests.find_map(|it| exchange::explain_spooled(&store, it));
+            Some(("timeout", TIMEOUT.error(message).and(spooled.unwrap_or_else(unanswered))))
         }
     };
     match failure {

@@ -23,7 +23,8 @@ pub static RESULT: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let id = request_id(args.operand(0)?)?;
-    let found = exchange::read(&Store::locate()?, |tx, now| {
+    let store = Store::locate()?;
+    let found = exchange::read(&store, |tx, now| {
         let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
         Ok(Some((Response::of(tx, &request, now)?, request)))
     })?;
@@ -38,7 +39,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         Some((None, it)) if it.state == State::Unsent => {
             "It was never delivered. Ask again.".into()
         }
-        Some(_) => format!("It has not come yet; `{TMT} await {id}` waits for it."),
+        Some((None, it)) => exchange::explain_spooled(&store, &it)
+            .unwrap_or_else(|| format!("It has not come yet; `{TMT} await {id}` waits for it.")),
         None => "The request is unknown or has expired. Check the id.".into(),
     };
     Err(RESPONSE_NOT_AVAILABLE

@@ -106,6 +106,8 @@ fn global_only(name: &str) -> Error {
 
 fn unwritable(path: &Path, error: io::Error) -> Error {
     let hint = sandbox_hint().filter(|_| files::is_denied(&error));
+    let hint =
+        hint.map(|it| it + " Settings are not covered by that: ask your user to change them.");
     CONFIG_ERROR
         .error(format!("Cannot write {}: {error}.", path.display()))
         .and(hint.as_deref().unwrap_or("Check the file, its directory and the disk."))

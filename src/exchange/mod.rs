@@ -15,6 +15,7 @@ pub mod wait;
 pub use frame::reply_command;
 pub use receipt::Receipt;
 pub use request::{Request, State, Text};
+pub use spool::explain_waiting as explain_spooled;
 
 use crate::error::{Code, Result};
 use crate::store::{Store, Tx};

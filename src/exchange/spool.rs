@@ -9,10 +9,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::reply::{self, Accepted, MAX_BODY_BYTES, Reply, Verdict};
-use super::{RESPONSE_ERROR, Receipt, topic};
+use super::{RESPONSE_ERROR, Receipt, Request, topic};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::object;
+use crate::program::sandbox_hint;
 use crate::store::doorbell::{self, Doorbell, Wake};
 use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -105,6 +106,14 @@ fn entries(store: &Store) -> Vec<PathBuf> {
     listed.filter(is_ready).map(|entry| entry.path()).collect()
 }
 
+/// For a reader that cannot commit: the sentences that say so, if this request's reply is spooled.
+pub fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
+    store.home().outpost()?.join(DIRECTORY).join(&request.receipt).exists().then(|| {
+        let hint = sandbox_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
+        format!("A reply is spooled, and only a command that can write to the store can take it in.{hint}")
+    })
+}
+
 /// Commits whatever is spooled, if anything is and we can.
 pub fn commit_waiting(store: &Store) -> Result<()> {
     if entries(store).is_empty() || !store.is_writable() {
@@ -144,7 +153,7 @@ pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>
 }
 
 fn cannot_spool(error: io::Error) -> Error {
-    let hint = crate::program::sandbox_hint();
+    let hint = sandbox_hint();
     RESPONSE_ERROR
         .error(format!("The store is read-only, and the reply cannot be left under /tmp: {error}."))
         .and(hint.as_deref().unwrap_or("Run this where either can be written."))
