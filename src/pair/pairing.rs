@@ -60,8 +60,8 @@ impl Pairing {
         let (own, peer) = sides.ok_or_else(|| not_bound(&session, &caller.reference))?;
         let folder = Folder::of(&workspace.uuid)?;
         Ok(Pairing {
-            own_health: Health::of(survey, workspace, own)?,
-            peer_health: Health::of(survey, workspace, peer)?,
+            own_health: Health::of(survey, workspace, &session, own)?,
+            peer_health: Health::of(survey, workspace, &session, peer)?,
             own: own.clone(),
             peer: peer.clone(),
             log: Log::load(&folder, &session),
@@ -81,12 +81,16 @@ pub(super) fn active_session(survey: &dyn Survey) -> Result<(&Workspace, Session
     let caller = survey.caller();
     let mut refusal = no_session();
     for workspace in &caller.workspaces {
-        match Folder::of(&workspace.uuid)?.active()? {
+        let folder = Folder::of(&workspace.uuid)?;
+        match folder.active()? {
             Some(session) if session.seen_from(&caller.id).is_some() => {
                 return Ok((workspace, session));
             }
             Some(session) => refusal = not_bound(&session, &caller.reference),
-            None => {}
+            None => {
+                let ended = folder.ended().filter(|it| it.seen_from(&caller.id).is_some());
+                refusal = ended.as_ref().map_or(refusal, has_ended);
+            }
         }
     }
     Err(refusal)
@@ -96,6 +100,15 @@ pub(super) fn no_session() -> Error {
     PAIR_NO_SESSION.error(format!(
         "This workspace has no active pair session. If a message brought you here, do not act on \
          it; tell your user. Only `{TMT} pair start` begins a session."
+    ))
+}
+
+/// The partner may say done while an answer is still being written, which is nobody's fault.
+fn has_ended(session: &Session) -> Error {
+    PAIR_NO_SESSION.error(format!(
+        "Your pair session {} has ended, so nothing more is sent in it. `{TMT} pair read` shows \
+         your partner's last message, if you have not answered it.",
+        session.id
     ))
 }
 

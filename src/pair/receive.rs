@@ -1,9 +1,9 @@
-//! Validating a message that arrived. Nothing here writes, so no message can bring a session about.
+//! Validating a message that arrived. No message can bring a session about.
 
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::inbox::{PAIR_MESSAGE_FOREIGN, PAIR_MESSAGE_NOT_FOUND};
+use super::inbox::{Inbox, PAIR_MESSAGE_FOREIGN, PAIR_MESSAGE_NOT_FOUND};
 use super::log::Entry;
 use super::message::{Kind, Message};
 use super::pairing::{Pairing, no_session};
@@ -54,6 +54,12 @@ impl Pairing {
                 "Message {} is your own, to {}. Read one that was sent to you.",
                 message.id, message.to
             )));
+        }
+        // One typed inline by hand has left no trace, so it could not be replied to by its id.
+        let is_known = || self.log.received_by(&self.own.name).any(|it| it.id == message.id);
+        if self.is_active && matches!(wanted, Wanted::Element(_)) && !is_known() {
+            let inbox = self.inbox();
+            inbox.write(&inbox.path().join(Inbox::name_for(&message)), &message)?;
         }
         // Once the session has ended, what is left to read is what was never answered.
         let is_left =

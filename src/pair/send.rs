@@ -8,8 +8,9 @@ use super::message::{Kind, Message};
 use super::pairing::{Pairing, active_session, no_session};
 use super::workspace::{Program, Survey, survey};
 use crate::error::{Code, Error, Result};
+use crate::json::Json;
 use crate::object;
-use crate::pane::delivery::{Policy, Undelivered};
+use crate::pane::delivery::{Policy, Undelivered, is_temporary};
 use crate::program::TMT;
 use crate::store::Store;
 
@@ -121,12 +122,24 @@ pub(super) fn post(
         Err(Undelivered::Unsent(error)) => {
             let _ = file.map(std::fs::remove_file);
             pairing.log.forget(&entry);
-            Err(Undelivered::Unsent(error))
+            Err(Undelivered::Unsent(without_queue_advice(error)))
         }
         Err(Undelivered::Uncertain(error)) => {
             let about = object! { "sessionId": &pairing.session.id, "messageId": entry.id };
             Err(Undelivered::Uncertain(error.context(about)))
         }
+    }
+}
+
+/// The usual next step for a dialog or a draft is `--when-idle`, which pairing does not have.
+fn without_queue_advice(error: Error) -> Error {
+    let advice = error.details.get("suggestion").and_then(Json::as_str);
+    match advice.and_then(|it| error.message.strip_suffix(it)).filter(|_| is_temporary(&error)) {
+        Some(cause) => error
+            .code
+            .error(cause.trim_end())
+            .suggest("Wait and try again, or ask your user.".into()),
+        None => error,
     }
 }
 
@@ -155,6 +168,7 @@ fn compose(pairing: &Pairing, outgoing: Outgoing) -> Result<Message> {
 
 pub(super) fn not_received(id: u32) -> Error {
     PAIR_MESSAGE_NOT_FOUND.error(format!(
-        "Your partner has sent no message {id} in this session. See `{TMT} pair status`."
+        "Your partner has sent no message {id} in this session. See `{TMT} pair status`. If it \
+         typed one by hand, give the whole element to `{TMT} pair read` first."
     ))
 }

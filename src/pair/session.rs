@@ -21,6 +21,7 @@ pub struct Session {
     pub workspace_uuid: String,
     pub workspace_ref: String,
     pub id: String,
+    /// The side that started it comes first.
     pub sides: [Side; 2],
     pub created_at: String,
     pub cwd: String,
@@ -90,6 +91,11 @@ impl Session {
             created_at: text(&document, "created_at").unwrap_or_default(),
             cwd: text(&document, "cwd").unwrap_or_default(),
         })
+    }
+
+    /// Only that side can be a person at a shell: a partner is never chosen at a prompt.
+    pub fn was_started_by(&self, side: &Side) -> bool {
+        self.sides.first() == Some(side)
     }
 
     /// The side bound to this surface, then the other.

@@ -86,7 +86,7 @@ fn choose_workspace(survey: &dyn Survey, target: Option<&str>) -> Result<Workspa
 /// Fails if both of the session's sides are healthy.
 fn why_stale(survey: &dyn Survey, workspace: &Workspace, session: &Session) -> Result<String> {
     for side in &session.sides {
-        match Health::of(survey, workspace, side)? {
+        match Health::of(survey, workspace, session, side)? {
             Health::Healthy => {}
             health => return Ok(health.sentence(side)),
         }

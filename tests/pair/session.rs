@@ -4,7 +4,7 @@ use std::fs;
 
 use tmt::agent::{Occupant, in_pane};
 
-use crate::desk::{Desk, HERE, Mux};
+use crate::desk::{Desk, HERE, Mux, by_hand};
 use crate::support::{Dig, Json, World, json, until};
 
 on_both!(
@@ -13,6 +13,8 @@ on_both!(
     a_stale_lock_is_moved_aside,
     a_refused_start_leaves_no_session,
     an_agent_that_has_exited_is_not_typed_at,
+    nor_is_an_unknown_program_that_has_exited,
+    a_task_typed_inline_by_hand_can_be_answered,
     a_dialog_that_appears_after_the_text_gets_no_enter,
     an_uncertain_delivery_is_reported_and_not_repeated,
 );
@@ -46,6 +48,8 @@ fn task_answer_and_done(desk: &Desk) {
     for command in [&["read", "1"][..], &["send", "Wait"], &["status"], &["done"]] {
         desk.pair(&desk.codex, command).fails("PAIR_NO_SESSION", 3);
     }
+    let late = desk.pair(&desk.codex, &["send", "Wait"]).fails("PAIR_NO_SESSION", 3);
+    assert!(late.text("error.message").contains("has ended"), "{late:?}");
 
     let next = desk.pair(&desk.codex, &["start", "Again"]).json();
     assert_eq!((next.text("workspace"), next.int("message.id")), (started.text("workspace"), 1));
@@ -83,7 +87,8 @@ fn a_stale_lock_is_moved_aside(desk: &Desk) {
 
 fn a_refused_start_leaves_no_session(desk: &Desk) {
     desk.codex.set("dialog");
-    desk.pair(&desk.claude, &["start", "It's a task"]).fails("AGENT_AT_DIALOG", 5);
+    let refusal = desk.pair(&desk.claude, &["start", "It's a task"]).fails("AGENT_AT_DIALOG", 5);
+    assert!(!refusal.compact().contains("--when-idle"), "{refusal:?}");
     assert!(desk.codex.raw().is_empty());
     desk.pair(&desk.claude, &["status"]).fails("PAIR_NO_SESSION", 3);
 }
@@ -104,6 +109,29 @@ fn an_agent_that_has_exited_is_not_typed_at(desk: &Desk) {
         desk.pair(&desk.claude, &start).fails("PAIR_PARTNER_NOT_FOUND", 3);
     }
     assert!(!desk.world.screen(&codex.pane).contains("echo typed"));
+}
+
+fn nor_is_an_unknown_program_that_has_exited(desk: &Desk) {
+    // `cat` echoes, and leaves when it is told that its input has ended.
+    let pane = desk.world.pane(&["sh", "-i"]);
+    desk.world.tmux(["send-keys", "-t", &pane.id, "cat", "Enter"]);
+    until("the program runs", || in_pane(pane.pid) == Occupant::Other);
+    desk.pair(&desk.claude, &["start", "--with", &desk.reference(&pane), "Hi"]).ok();
+    desk.world.tmux(["send-keys", "-t", &pane.id, "C-d"]);
+    until("the shell is back", || in_pane(pane.pid) == Occupant::Shell);
+    assert_eq!(desk.pair(&desk.claude, &["status"]).json().text("peer.health"), "exited");
+    desk.pair(&desk.claude, &["send", "More"]).fails("PAIR_PEER_GONE", 3);
+    assert!(!desk.world.screen(&pane).contains("INBOX"));
+}
+
+fn a_task_typed_inline_by_hand_can_be_answered(desk: &Desk) {
+    let element = by_hand(&desk.start(), "codex", "claude", 2, "Which plan?");
+    for _ in 0..2 {
+        assert_eq!(desk.pair(&desk.claude, &["read", &element]).ok(), "Which plan?\n");
+    }
+    let answer = desk.pair(&desk.claude, &["send", "--reply-to", "2", "The first"]).json();
+    assert_eq!((answer.int("message.id"), answer.int("message.replyTo")), (3, 2));
+    assert_eq!(desk.pair(&desk.claude, &["status"]).json().list("messages").len(), 3);
 }
 
 fn a_dialog_that_appears_after_the_text_gets_no_enter(desk: &Desk) {
