@@ -119,6 +119,18 @@ fn claude_joins_narration_and_passes_over_what_nobody_said() {
 }
 
 #[test]
+fn a_command_after_an_interrupted_turn_opens_its_own() {
+    let log = r#"{"type":"user","message":{"content":"go"}}
+{"type":"assistant","message":{"content":[{"type":"text","text":"starting"}]}}
+{"type":"user","message":{"content":[{"type":"text","text":"[Request interrupted by user]"}]}}
+{"type":"user","message":{"content":"<command-message>review</command-message>\n<command-name>/review</command-name>\n<command-args>src</command-args>"}}
+{"type":"assistant","message":{"content":[{"type":"text","text":"a"}]}}
+{"type":"user","message":{"content":"<command-name>/cost</command-name>\n<command-message>cost</command-message>"}}
+{"type":"assistant","message":{"content":[{"type":"text","text":"b"}]}}"#;
+    assert_eq!(turns_of("claude", log), ["go => starting", "/review src => a\n\nb"]);
+}
+
+#[test]
 fn older_codex_gives_its_final_message_or_its_narration_so_far() {
     let event = |payload: &str| format!("{{\"type\":\"event_msg\",\"payload\":{{{payload}}}}}\n");
     let log = [

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::search::{Head, entries, file_name, slug};
 use super::{
-    Candidate, Event, Format, Kind, Search, is_set, items, moment, records, string, text_of,
+    Candidate, Event, Format, Kind, Search, inside, is_set, items, moment, records, string, text_of,
 };
 use crate::json::Json;
 
@@ -58,6 +58,7 @@ fn event(record: &Json) -> Option<Event> {
         }
         _ => return None,
     };
+    let text = typed_command(&text).filter(|_| kind == Kind::Prompt).unwrap_or(text);
     let is_notice = match kind {
         Kind::Fragment => {
             string(record, &["message", "model"]) == Some("<synthetic>")
@@ -66,6 +67,15 @@ fn event(record: &Json) -> Option<Event> {
         _ => NOTICES.iter().any(|start| text.trim_start().starts_with(start)),
     };
     Event::said(kind, text, moment(record.get("timestamp"))).filter(|_| !is_notice)
+}
+
+/// A skill or custom command, as its user typed it. The commands that never reach the model are
+/// recorded with their name first.
+fn typed_command(text: &str) -> Option<String> {
+    let part = |tag| Some(inside(text, tag)).filter(|inner| *inner != text);
+    let is_command = text.starts_with("<command-message>");
+    let name = part("command-name").filter(|name| is_command && name.starts_with('/'))?;
+    Some(format!("{name} {}", part("command-args").unwrap_or_default()))
 }
 
 fn is_tool_result(block: &Json) -> bool {
