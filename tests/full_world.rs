@@ -152,6 +152,24 @@ fn a_stopped_holder_of_the_store_is_given_up_on() {
     assert_nothing_lost(&team, &request);
 }
 
+#[test]
+#[ignore = "make test-full"]
+fn a_queue_for_the_store_that_is_moving_is_waited_out() {
+    let team = Team::new();
+    let holder = File::open(team.state.join("tmt.lock")).unwrap();
+    assert!(lock::lock(&holder, Access::Exclusive, Patience::None).unwrap());
+    let (patient, start) = (team.line("identity create patient").spawn(), Instant::now());
+    // Others commit for longer than a stuck holder is given.
+    support::until("13 s have passed", || {
+        team.store()
+            .execute_batch("UPDATE identities SET last_revision = last_revision + 1")
+            .unwrap();
+        start.elapsed() > Duration::from_secs(13)
+    });
+    drop(holder);
+    patient.wait().ok();
+}
+
 /// Moves the wall clock by as many hours as the file `clock` in the working directory has bytes,
 /// less 1000.
 const SHIFTED_CLOCK: &str = r#"

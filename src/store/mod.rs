@@ -13,6 +13,7 @@ use std::cell::OnceCell;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, ToSql};
 
@@ -25,7 +26,8 @@ pub use home::Home;
 
 pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 
-const LOCK_WAIT_MS: u64 = 10_000;
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+const LOCK_WAITS: u32 = 12;
 /// Only another program makes SQLite itself wait, since ours hold the lock file.
 const BUSY_PAUSE_MS: u64 = 20;
 const BUSY_TRIES: i32 = 250;
@@ -153,15 +155,27 @@ impl Store {
 }
 
 impl Open {
+    /// A long queue is no stuck holder: the wait starts again while others are committing.
+    fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
+        for _ in 0..LOCK_WAITS {
+            let patience = Patience::Until(Deadline::after(LOCK_WAIT));
+            if lock::lock(queue, access, patience).map_err(failure::from_io)? {
+                return Ok(());
+            }
+            let quiet = |path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
+            if self.connection.path().and_then(quiet).is_none_or(|it| it > LOCK_WAIT / 2) {
+                break;
+            }
+        }
+        Err(failure::busy())
+    }
+
     fn begin(&self, access: Access) -> Result<Turn<'_>> {
         if !self.connection.is_autocommit() {
             return Err(STORAGE_ERROR.error("a transaction was started inside another"));
         }
         if let Some(queue) = &self.queue {
-            let patience = Patience::Until(Deadline::after_ms(LOCK_WAIT_MS));
-            if !lock::lock(queue, access, patience).map_err(failure::from_io)? {
-                return Err(failure::busy());
-            }
+            self.wait_in(queue, access)?;
         }
         let turn = Turn { tx: Tx(&self.connection), queue: self.queue.as_ref() };
         if access == Access::Shared {

@@ -30,7 +30,8 @@ use crate::text::first_line;
 /// tmux could not be asked, or its answer cannot be relied on.
 pub const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
 
-const CALL_TIME: Duration = Duration::from_secs(1);
+/// On a machine that is busy with builds, a sound server can take more than a second.
+const CALL_TIME: Duration = Duration::from_secs(4);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 /// A server to talk to.
