@@ -209,6 +209,8 @@ fn a_visitor_looks_and_asks_without_joining() {
             .ok()
             .contains(&format!(" visitor v → you · reply: tt msg reply {id} --stdin\n  why\n"))
     );
+    let heard = codex.tt("try --after 0").json();
+    assert!(heard.text("hint").contains(&format!("`tt msg reply {id} --stdin`")));
     assert!(from_afar(&format!("room replies {id} --timeout 1ms")).json().flag("timed_out"));
     let waiting = from_afar(asked.text("replies").strip_prefix("tt ").unwrap()).spawn();
     codex.tt(&format!("msg reply {id} --stdin")).stdin("because").json();

@@ -313,3 +313,38 @@ fn a_wait_left_behind_by_its_agent_ends_and_its_reservation_moves_on() {
     a.tt("assign b --operator-requested").json();
     assert_eq!(c.wait_for_turn().text("status"), "your_turn");
 }
+
+#[test]
+fn a_wait_left_behind_by_the_holder_ends_and_keeps_no_turn_alive() {
+    let world = repository();
+    let agent = world.resident("a", "tt wait --claim; tt wait > /dev/null 2> ended & true");
+    support::until("it listens", || {
+        world.outsider("a").tt("health").json().flag("listener.active")
+    });
+    drop(agent);
+    support::until("it ends", || {
+        std::fs::read_to_string(world.work.join("ended")).unwrap().contains("session_ended")
+    });
+    world.age_member("a", "last_seen_at", 11 * MINUTE);
+    support::until("the guardian frees the turn", || world.guardians().is_empty());
+}
+
+#[test]
+fn a_take_that_took_effect_succeeds_even_without_its_guardian() {
+    let world = repository();
+    let [a, b] = world.joined(["a", "b"]);
+    let granted = a.claim();
+    a.tt("release").json();
+    support::until("the first has gone", || !is_alive(granted.int("guardian_pid")));
+    // With a file in the place of their directory, none can start.
+    let directory = world.state.join("run/guardians");
+    std::fs::remove_dir_all(&directory).unwrap();
+    std::fs::write(&directory, "").unwrap();
+    for (member, words) in [(&b, "take"), (&a, "take --operator-requested")] {
+        let taken = member.tt(words).json();
+        assert_eq!(verdict(&taken), ("not_yet", "guardian_failed"));
+        assert_eq!(member.tt("state").json().text("room.owner"), member.id);
+    }
+    std::fs::remove_file(&directory).unwrap();
+    assert!(is_alive(a.tt("wait").json().int("guardian_pid")));
+}

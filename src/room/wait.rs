@@ -3,6 +3,8 @@
 //! A grant is committed before it is printed and noted as announced only afterwards, as events are
 //! noted as read. A wait that is killed in between loses neither: the next one prints them.
 
+use std::time::Duration;
+
 use super::codes::{DUPLICATE_LISTENER, PARK_REQUIRES_RELEASE, SESSION_ENDED};
 use super::event::{self, Event, Kind};
 use super::membership::Arrival;
@@ -17,7 +19,7 @@ use crate::sys::clock::Deadline;
 
 const PAGE: usize = 100;
 /// Nothing rings when a holder dies, so a member that wants its turn looks this often.
-const WATCH_MS: u64 = 1200;
+const WATCH: Duration = Duration::from_millis(1200);
 
 pub struct Request {
     pub stance: Stance,
@@ -128,8 +130,10 @@ pub fn watch(
             });
         };
         let moves = matches!(standing.verdict, Verdict::Grant(_) | Verdict::Lapsed);
-        // A wait that its agent left behind must not take a turn that nobody will use.
-        if standing.verdict != Verdict::Holds && standing.me.origin.is_proven_gone() {
+        // A wait that its agent left behind must not take a turn that nobody will use, nor
+        // pass for a sign of the holder's life and read its messages.
+        let is_one_look = standing.verdict == Verdict::Holds && bell.is_none();
+        if !is_one_look && standing.me.origin.is_proven_gone() {
             return Err(SESSION_ENDED.error("The agent or pane that started this wait has ended."));
         }
         if moves || !standing.seen_lately {
@@ -157,8 +161,8 @@ pub fn watch(
         };
         after = after.map(|after| if standing.events.is_empty() { standing.cursor } else { after });
         let watching = request.stance != Stance::Park && standing.other.is_some();
-        let until = if watching { Deadline::after_ms(WATCH_MS).min(deadline) } else { deadline };
-        if bell.wait(until) == Wake::Interrupted {
+        let wake = if watching { bell.wait_at_most(WATCH, deadline) } else { bell.wait(deadline) };
+        if wake == Wake::Interrupted {
             return Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."));
         }
     }

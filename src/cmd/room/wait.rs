@@ -9,11 +9,12 @@ use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
+use crate::room::codes::GUARDIAN_FAILED;
 use crate::room::event::Kind;
 use crate::room::membership::Arrival;
 use crate::room::turn::{Fence, Grounds, Stance, Verdict};
 use crate::room::wait::{self, Outcome, Request, Standing};
-use crate::room::{Event, guardian, stick};
+use crate::room::{Event, Room, guardian, stick};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
@@ -80,7 +81,12 @@ fn conclude(
     events.dedup_by_key(|event| event.seq);
     let nested: Vec<_> =
         events.iter().map(|it| context.nested(it, &standing.room, &result)).collect();
-    let hint = hint(context, &standing, request);
+    // A visitor is no member, so `msg send` cannot answer it. Text has this in the header.
+    let questions = events.iter().filter(|_| out.json).filter_map(|it| it.field("request_id"));
+    let hint = questions.fold(hint(context, &standing, request), |hint, id| {
+        let program = &context.locator.program;
+        format!("{hint} Answer the visitor with `{program} msg reply {id} --stdin`.")
+    });
     let word = |key| result.get(key).and_then(|it| it.as_str()).map(String::from);
     let headline =
         [word("status"), word("reason").map(|it| format!(" ({it})")), Some(format!(": {hint}"))];
@@ -186,14 +192,33 @@ fn take(args: &Args, out: &mut Output) -> Result<()> {
         let seizure = stick::take(scene, caller, reason, args.has(&OPERATOR_REQUESTED))?;
         Ok((scene.room.clone(), seizure))
     })?;
+    match announce(&context, out, &room, seizure) {
+        // The turn has moved, and a failed `take` must mean that it has not.
+        Err(error) if error.code == GUARDIAN_FAILED => {
+            let unguarded = object! {
+                "status": "not_yet", "room_id": &room.uuid, "turn_id": room.turn.id,
+                "room_state": "owned", "current_owner": &caller.id,
+                "reason": "guardian_failed", "hint": &error.message,
+            };
+            out.either(unguarded, |out| {
+                out.line(format!("not_yet (guardian_failed): {}", error.message))
+            });
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+fn announce(
+    context: &Context,
+    out: &mut Output,
+    room: &Room,
+    seizure: Option<stick::Seizure>,
+) -> Result<()> {
+    let Context { store, caller, .. } = context;
     let Some(stick::Seizure { fence, revoked, grounds }) = seizure else {
         let request = Request { stance: Stance::Claim, deadline: None, after: None };
-        return conclude(
-            &context,
-            out,
-            wait::watch(store, &room, caller, &request, None)?,
-            &request,
-        );
+        return conclude(context, out, wait::watch(store, room, caller, &request, None)?, &request);
     };
     let taken = object! {
         "status": "your_turn",
@@ -202,13 +227,13 @@ fn take(args: &Args, out: &mut Output) -> Result<()> {
         "lease_id": &fence.lease,
         "revoked_agent_id": &revoked,
         "reason": grounds,
-        "guardian_pid": guardian::ensure(store.home(), &room, &fence)?,
+        "guardian_pid": guardian::ensure(store.home(), room, &fence)?,
     };
     out.either(taken, |out| {
         out.line(format!("your_turn ({}): taken from {revoked}", grounds.word()))
     });
     out.flush()?;
-    let _ = wait::note_announced(store, &room, &caller.id, &fence);
+    let _ = wait::note_announced(store, room, &caller.id, &fence);
     Ok(())
 }
 
