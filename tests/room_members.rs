@@ -271,3 +271,20 @@ fn a_store_that_cannot_be_written_names_the_sandbox() {
     let refusal = world.harness(&[("CODEX_THREAD_ID", "t")]).room("join").fails("STORAGE_ERROR", 1);
     assert!(refusal.text("error.message").contains("install --allow"));
 }
+
+#[test]
+fn tt_installs_in_talking_sticks_words() {
+    let world = repository();
+    let tt = |words: &str| world.run("tt", words.split(' '));
+    let skills = |root| std::fs::read_dir(world.home.join(root)).map_or(0, Iterator::count);
+    let installed = || [".claude/skills", ".agents/skills"].map(skills);
+    for refused in ["install --all --print", "install codex --copy", "install codex nobody"] {
+        assert_eq!((tt(refused).output().status, installed()), (1, [0, 0]), "{refused}");
+    }
+    tt("install claude-code codex --link --no-guard --replace").ok();
+    assert_eq!(installed(), [1, 1]);
+    tt("uninstall --all").ok();
+    assert_eq!(installed(), [0, 0]);
+    tt("install --all").ok();
+    assert_eq!(installed(), [1, 1]);
+}

@@ -3,7 +3,6 @@
 use super::Dialect;
 use crate::cmd::room::{self, context};
 use crate::cmd::table::{Command, Group};
-use crate::cmd::{install, uninstall};
 use crate::error::{Error, USAGE_ERROR};
 use crate::json::Json;
 use crate::object;
@@ -20,8 +19,8 @@ pub static DIALECT: Dialect = Dialect {
             title: "Other",
             commands: &[
                 &ROOM,
-                &install::INSTALL,
-                &uninstall::UNINSTALL,
+                &room::setup::INSTALL,
+                &room::setup::UNINSTALL,
                 &crate::cli::help::HELP,
                 &crate::cli::help::VERSION,
             ],

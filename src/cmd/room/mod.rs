@@ -12,6 +12,7 @@ mod msg;
 mod notes;
 mod roles;
 mod rooms;
+pub mod setup;
 mod standby;
 mod state;
 mod visit;

@@ -1,0 +1,81 @@
+//! `tt install` and `tt uninstall`: ours, also taking talking-stick's words for them.
+
+use std::ffi::OsString;
+
+use crate::cmd::args::usage;
+use crate::cmd::table::{Command, Complete, Operand, Opt};
+use crate::cmd::{Args, install, uninstall};
+use crate::error::Result;
+use crate::output::Output;
+use crate::room::codes::NOT_SUPPORTED;
+
+static ALL: Opt = Opt::flag("all", "Every agent");
+static REPLACE: Opt = Opt::flag("replace", "The same as --force");
+static LINK: Opt = Opt::flag("link", "Has no effect: the skill is always linked");
+static NO_GUARD: Opt = Opt::flag("no-guard", "Has no effect: only --hooks adds hooks");
+static COPY: Opt = Opt::flag("copy", "Not supported");
+static PRINT: Opt = Opt::flag("print", "Not supported");
+
+const AGENTS: &[Operand] = &[Operand::optional("AGENT")
+    .completing(Complete::Words(&["claude", "codex", "gemini"]))
+    .repeating()];
+
+const fn joined<const N: usize>(
+    ours: &[&'static Opt],
+    theirs: &[&'static Opt],
+) -> [&'static Opt; N] {
+    let mut all = [&ALL; N];
+    let (first, rest) = all.split_at_mut(ours.len());
+    first.copy_from_slice(ours);
+    rest.copy_from_slice(theirs);
+    all
+}
+
+static INSTALL_OPTIONS: [&Opt; install::INSTALL.options.len() + 6] =
+    joined(install::INSTALL.options, &[&ALL, &REPLACE, &LINK, &NO_GUARD, &COPY, &PRINT]);
+static UNINSTALL_OPTIONS: [&Opt; uninstall::UNINSTALL.options.len() + 2] =
+    joined(uninstall::UNINSTALL.options, &[&ALL, &PRINT]);
+
+pub static INSTALL: Command = Command {
+    name: "install",
+    summary: install::INSTALL.summary,
+    operands: AGENTS,
+    options: &INSTALL_OPTIONS,
+    run: Some(|args, out| run(&install::INSTALL, args, out)),
+    ..Command::BLANK
+};
+
+pub static UNINSTALL: Command = Command {
+    name: "uninstall",
+    summary: uninstall::UNINSTALL.summary,
+    operands: AGENTS,
+    options: &UNINSTALL_OPTIONS,
+    run: Some(|args, out| run(&uninstall::UNINSTALL, args, out)),
+    ..Command::BLANK
+};
+
+fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
+    if let Some(option) = [&PRINT, &COPY].into_iter().find(|it| args.has(it)) {
+        return Err(NOT_SUPPORTED.error(format!(
+            "--{} is not supported: the skill is always linked, with no dry run. Nothing was \
+             changed. `man tmt-install` lists the files.",
+            option.long
+        )));
+    }
+    let named = args.operands_from(0)?.into_iter().chain(args.has(&ALL).then_some("all"));
+    let agents: Vec<OsString> =
+        named.map(|it| if it == "claude-code" { "claude" } else { it }.into()).collect();
+    if agents.len() > 1 && out.json {
+        return Err(usage("With --json, name one agent or give --all."));
+    }
+    let mut options = args.options.clone();
+    options.extend(args.has(&REPLACE).then(|| ("force", OsString::new())));
+    let once = |operands| Args { program: args.program, operands, options: options.clone() };
+    let mut runs: Vec<Args> = agents.into_iter().map(|agent| once(vec![agent])).collect();
+    if runs.is_empty() {
+        runs.push(once(Vec::new()));
+    }
+    // A name that is wrong stops all of them, before the first has changed anything.
+    runs.iter().try_for_each(|args| install::Scope::of(args).map(drop))?;
+    runs.iter().try_for_each(|args| ours.run.map_or(Ok(()), |run| run(args, out)))
+}
