@@ -31,7 +31,7 @@ use crate::text::first_line;
 pub const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
 
 /// On a machine that is busy with builds, a sound server can take more than a second.
-const CALL_TIME: Duration = Duration::from_secs(4);
+const CALL_TIME: Duration = Duration::from_millis(2500);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 /// A server to talk to.

@@ -7,7 +7,7 @@ use super::snapshot::MARKER_OPTION;
 use super::{Call, Endpoint, Failure, Tmux};
 
 /// A write that runs out of time is uncertain, so it gets longer than a read.
-const WRITE_TIME: Duration = Duration::from_secs(8);
+const WRITE_TIME: Duration = Duration::from_secs(5);
 
 /// A tmux buffer's name, which no other delivery has.
 #[derive(Clone, Debug, PartialEq, Eq)]
