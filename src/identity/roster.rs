@@ -32,7 +32,7 @@ pub struct Present<'a> {
 impl<'a> Roster<'a> {
     /// One tmux process, with the store read while it runs.
     pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
-        let pending = Tmux::current().start_snapshot(detail, None);
+        let pending = Tmux::current().start_snapshot(detail);
         let stored = stored_bindings(store);
         Roster::verified(store, pending.finish()?, stored?)
     }
@@ -44,12 +44,14 @@ impl<'a> Roster<'a> {
         target: &str,
         capture: Capture,
     ) -> Result<Roster<'a>> {
-        let stored = stored_bindings(store)?;
-        let canonical = name::canonical(target);
-        let named = || stored.iter().find(|it| it.identity.canonical == canonical);
-        let guess = PaneId::parse(&canonical).or_else(|| Some(named()?.endpoint.pane));
-        let pending = Tmux::current().start_snapshot(detail, guess.map(|pane| (pane, capture)));
-        Roster::verified(store, pending.finish()?, stored)
+        let mut stored = Ok(Vec::new());
+        let snapshot = Tmux::current().snapshot_and_capture(detail, capture, || {
+            stored = stored_bindings(store);
+            let canonical = name::canonical(target);
+            let named = stored.iter().flatten().find(|it| it.identity.canonical == canonical);
+            PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane))
+        })?;
+        Roster::verified(store, snapshot, stored?)
     }
 
     fn verified(store: &'a Store, snapshot: Snapshot, stored: Vec<Binding>) -> Result<Roster<'a>> {

@@ -43,7 +43,7 @@ impl ShotRequest {
 
     /// The pane's details come last: `display` would answer for another pane if this one were
     /// missing, but it does not run once `capture-pane` has failed.
-    pub fn commands(&self, pane: PaneId) -> Vec<String> {
+    fn commands(&self, pane: PaneId) -> Vec<String> {
         let extent = match self.capture {
             Capture::History(lines) => format!("-S-{lines}"),
             Capture::Styled => "-e".into(),
@@ -56,6 +56,12 @@ impl ShotRequest {
         ["capture-pane", "-p", &extent, "-t", &pane, ";", "display", "-p", "-t", &pane, &details]
             .map(String::from)
             .into()
+    }
+
+    /// The same commands, for `source-file`.
+    pub fn script_line(&self, pane: PaneId) -> String {
+        let quoted = |word: String| if word == ";" { word } else { format!("'{word}'") };
+        self.commands(pane).into_iter().map(quoted).collect::<Vec<_>>().join(" ") + "\n"
     }
 
     pub fn read(&self, printed: &str) -> Vec<Shot> {
@@ -99,13 +105,7 @@ impl Tmux {
             }
             // As arguments, a few hundred captures would be too long a command.
             _ => {
-                let quoted = |word: String| if word == ";" { word } else { format!("'{word}'") };
-                let line = |pane: &&Endpoint| {
-                    let words: Vec<_> =
-                        request.commands(pane.pane).into_iter().map(quoted).collect();
-                    words.join(" ") + "\n"
-                };
-                let script: String = panes.iter().map(line).collect();
+                let script: String = panes.iter().map(|it| request.script_line(it.pane)).collect();
                 let time = CALL_TIME + Duration::from_millis(10 * panes.len() as u64);
                 self.start(&["source-file", "-"])?.finish(script.as_bytes(), time)?
             }

@@ -7,7 +7,7 @@ impl Tmux {
     /// Gives the server this id unless it has one, then takes a snapshot.
     pub fn identify_server(&self, id: &str) -> Result<Snapshot, Failure> {
         let commands = ["set-option", "-soq", SERVER_ID_OPTION, id, ";"];
-        self.start_snapshot_after(&commands, Detail::Basic, None).finish()
+        self.start_snapshot_between(&commands, Detail::Basic, &[]).finish()
     }
 
     /// Sets or removes a pane's marker, then takes a snapshot to verify it by.
@@ -17,7 +17,7 @@ impl Tmux {
             Some(marker) => vec!["set-option", "-p", "-t", &pane, MARKER_OPTION, marker, ";"],
             None => vec!["set-option", "-pu", "-t", &pane, MARKER_OPTION, ";"],
         };
-        self.start_snapshot_after(&commands, Detail::Basic, None).finish()
+        self.start_snapshot_between(&commands, Detail::Basic, &[]).finish()
     }
 
     pub fn set_title(&self, pane: PaneId, title: &str) -> Result<(), Failure> {

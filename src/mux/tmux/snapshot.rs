@@ -76,29 +76,38 @@ impl Pane {
 pub struct PendingSnapshot {
     call: Result<Call, Failure>,
     separator: Separator,
-    shot: Option<ShotRequest>,
 }
 
 impl Tmux {
     pub fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
-        self.start_snapshot(detail, None).finish()
+        self.start_snapshot(detail).finish()
     }
 
-    /// The capture costs no second call, for a command that can guess which pane it will want.
-    pub fn start_snapshot(
-        &self,
-        detail: Detail,
-        also: Option<(PaneId, Capture)>,
-    ) -> PendingSnapshot {
-        self.start_snapshot_after(&[], detail, also)
+    pub fn start_snapshot(&self, detail: Detail) -> PendingSnapshot {
+        self.start_snapshot_between(&[], detail, &[])
     }
 
-    /// Runs other commands first, in the same call.
-    pub(super) fn start_snapshot_after(
+    /// A snapshot with a capture that costs no second call. `guess` names the pane while tmux is
+    /// already at work, and the commands that capture it follow on stdin.
+    pub fn snapshot_and_capture(
         &self,
-        commands: &[&str],
         detail: Detail,
-        also: Option<(PaneId, Capture)>,
+        capture: Capture,
+        guess: impl FnOnce() -> Option<PaneId>,
+    ) -> Result<Snapshot, Failure> {
+        let pending = self.start_snapshot_between(&[], detail, &[";", "source-file", "-"]);
+        let request = ShotRequest::new(capture);
+        let script = guess().map(|pane| request.script_line(pane)).unwrap_or_default();
+        let (snapshot, rest) = pending.read(&script)?;
+        Ok(Snapshot { shot: request.read(&rest).pop(), ..snapshot })
+    }
+
+    /// With other commands before and after it, in the same call.
+    pub(super) fn start_snapshot_between(
+        &self,
+        before: &[&str],
+        detail: Detail,
+        after: &[&str],
     ) -> PendingSnapshot {
         let separator = Separator::new();
         let costly = |variable| if detail == Detail::Full { variable } else { "l:" };
@@ -122,28 +131,28 @@ impl Tmux {
             costly("pane_current_path"),
             costly("pane_current_command"),
         ]);
-        let shot = also.map(|(_, capture)| ShotRequest::new(capture));
-        let capture = also.zip(shot.as_ref()).map(|((pane, _), shot)| shot.commands(pane));
-        let mut arguments = [commands, &["list-panes", "-a", "-F", &format]].concat();
-        if let Some(capture) = &capture {
-            arguments.extend([";"].into_iter().chain(capture.iter().map(String::as_str)));
-        }
-        PendingSnapshot { call: self.start(&arguments), separator, shot }
+        let call = self.start(&[before, &["list-panes", "-a", "-F", &format], after].concat());
+        PendingSnapshot { call, separator }
     }
 }
 
 impl PendingSnapshot {
     pub fn finish(self) -> Result<Snapshot, Failure> {
-        let answer = self.call?.finish(b"", CALL_TIME)?;
+        self.read("").map(|(snapshot, _)| snapshot)
+    }
+
+    /// Also gives what was printed after the list.
+    fn read(self, input: &str) -> Result<(Snapshot, String), Failure> {
+        let answer = self.call?.finish(input.as_bytes(), CALL_TIME)?;
         let listed = answer.printed.rsplit_once(self.separator.0.as_str());
         match answer.failure {
-            Some(Failure::NoServer) => return Ok(Snapshot::default()),
+            Some(Failure::NoServer) => return Ok(Default::default()),
             // A server with no session left says this.
             Some(Failure::Other(what)) if what == "no current target" => {
-                return Ok(Snapshot::default());
+                return Ok(Default::default());
             }
             // The guessed pane may not exist, which spoils only its capture.
-            Some(Failure::Other(what)) if listed.is_some() && what.starts_with("can't find") => {}
+            Some(Failure::Other(what)) if listed.is_some() && what.contains("can't find") => {}
             Some(failure) => return Err(failure),
             None => {}
         }
@@ -153,8 +162,7 @@ impl PendingSnapshot {
         }
         // A server that answers has a pane. Taking silence for none would unbind every name.
         let (_, rest) = listed.filter(|_| !snapshot.panes.is_empty()).ok_or_else(garbled)?;
-        snapshot.shot = self.shot.and_then(|request| request.read(rest.get(1..)?).pop());
-        Ok(snapshot)
+        Ok((snapshot, rest.get(1..).unwrap_or_default().to_owned()))
     }
 }
 
