@@ -168,7 +168,7 @@ fn advance(tx: &Tx, id: &str, state: State, heard: bool, now: EpochMs) -> Result
     let Some(mut request) = Request::find(tx, id, now)? else { return Ok(()) };
     request.enter(tx, state, now)?;
     request.heard |= heard;
-    request.save(tx)
+    if heard { request.save(tx) } else { request.save_state(tx) }
 }
 
 /// A failure of the store before anything was typed.

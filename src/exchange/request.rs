@@ -175,6 +175,18 @@ impl Request {
         tx.run(sql, values).map(drop)
     }
 
+    /// Writes back only what [`Request::enter`] changes, which leaves three indexes untouched.
+    pub(super) fn save_state(&self, tx: &Tx) -> Result<()> {
+        let sql = "UPDATE requests SET state = ?, holds_slot = ?, settled_at = ?, forget_at = ?,
+            due_at = ? WHERE key = ?";
+        let (forget_at, due_at) = (self.forget_at(), self.due_at());
+        tx.run(
+            sql,
+            params![self.state, self.holds_slot, self.settled_at, forget_at, due_at, self.key],
+        )
+        .map(drop)
+    }
+
     /// One that is proven unsent gives back its place in the preamble cadence.
     pub(super) fn enter(&mut self, tx: &Tx, state: State, now: EpochMs) -> Result<()> {
         self.state = state;
