@@ -188,7 +188,13 @@ impl World {
     pub fn open_at(&self, socket: &Path, how: &[&str], program: &[&str]) -> Pane {
         let format = "#{pane_id} #{pane_pid} #{pid} #{socket_path},#{pid},#{session_id}";
         // With `env` first there are always several words, which tmux runs without a shell.
-        let words = [how, &["-d", "-P", "-F", format, "env"], program].concat();
+        let mut words = [how, &["-d", "-P", "-F", format, "env"], program].concat();
+        // tmux 3.2 ignores the size of a new session's first window.
+        let size = how.iter().filter(|it| it.starts_with("-x") || it.starts_with("-y"));
+        let resize = size.fold("resize-window".to_owned(), |command, it| command + " " + it);
+        if how.first() == Some(&"new-session") && resize.contains(' ') {
+            words.extend([";", "if-shell", "-F", "#{m:3.2*,#{version}}", &resize]);
+        }
         let printed = self.tmux_at(socket, words).replace("\\$", "").replace('$', "");
         let fields: Vec<&str> = printed.splitn(4, ' ').collect();
         Pane {
