@@ -140,6 +140,37 @@ fn a_planted_spool_is_neither_read_nor_written() {
 
 #[test]
 #[ignore = "make test-full"]
+fn another_users_files_in_a_shared_directory_are_not_trusted() {
+    in_namespace(|| {
+        let team = Team::new();
+        let shared = team.root.join("shared");
+        let own = team.write(shared.join("own/file"), "").with_file_name("");
+        fs::set_permissions(&shared, Permissions::from_mode(0o1777)).unwrap();
+        let planted = [
+            ("tmux-team.json", r#"{"$config": {"preambleEvery": 77}}"#),
+            (".git/HEAD", "ref: refs/heads/planted"),
+            (".talking-stick/room.toml", "name = \"planted\""),
+            (".talking-stick/instructions.md", "planted"),
+            ("AGENTS.md", ""),
+        ];
+        for (name, text) in planted {
+            team.write(shared.join(name), text);
+        }
+        if planted.iter().all(|(name, _)| give_away(&shared.join(name.split('/').next().unwrap())))
+        {
+            for directory in [&own, &shared] {
+                for line in ["config", "room join", "room list", "room instructions show"] {
+                    let shown = team.lead(line).cwd(directory).ok();
+                    let trusted = shown.contains("planted") || shown.contains(" 77");
+                    assert!(!trusted, "{line} in {directory:?}: {shown}");
+                }
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "make test-full"]
 fn a_stopped_holder_of_the_store_is_given_up_on() {
     let team = Team::new();
     let (request, holder) =

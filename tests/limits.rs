@@ -120,7 +120,9 @@ fn no_file_of_a_room_hangs_a_command_or_exhausts_it() {
 #[test]
 fn no_file_of_an_agent_hangs_a_command_or_exhausts_it() {
     let team = Team::new();
-    let claude = team.home.join(".claude");
+    let (agent, claude) = (team.stand_in("claude"), team.home.join(".claude"));
+    let published = claude.join(format!("sessions/{}.json", agent.pane.pid));
+    survives(&team, &published, 1 << 20, "panes");
     survives(&team, &claude.join("settings.json"), 4 << 20, "install claude --hooks");
 }
 

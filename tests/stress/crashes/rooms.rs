@@ -30,6 +30,8 @@ struct Room(World);
 impl Room {
     fn new() -> Room {
         let room = Room(World::quick());
+        // So that nothing above it, in /tmp, decides which room this is.
+        std::fs::create_dir(room.0.work.join(".git")).unwrap();
         room.run(A, "join").ok();
         room.run(B, "join").ok();
         room
@@ -167,7 +169,6 @@ fn standby(sweep: &Sweep) {
 
 fn create(sweep: &Sweep) {
     let room = Room::new();
-    std::fs::create_dir(room.0.work.join(".git")).unwrap();
     sweep.over(&room.0, |trial| {
         std::fs::create_dir_all(room.0.work.join("part")).unwrap();
         let acked = trial.run(room.run(A, "create part --name part"));
