@@ -6,6 +6,7 @@ use super::composer::Area;
 use super::screen::{Grid, Row, starts_with_spinner};
 use super::state::Signs;
 use super::{Agent, opens_with_bang};
+use crate::text::is_digits;
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -34,7 +35,7 @@ fn signs(grid: &Grid) -> Signs {
     let status = above.find(|row| !row.is_indented(1) && !row.is_rule() && !is_queue_heading(row));
     Signs {
         composer: Some(area.text(grid, &["Ask Codex to do anything"])),
-        working: starts_with_spinner(title) || status.is_some_and(is_status),
+        working: starts_with_spinner(title) || status.is_some_and(|row| is_status(grid, row)),
         starting: is_starting(grid, &area),
         dialog,
     }
@@ -58,6 +59,17 @@ fn composer(grid: &Grid) -> Option<Area> {
     if prompt != '›' || style.dim || style.inverse {
         return None;
     }
+    // Without styles, a past message has a lower one, and a choice has a number.
+    let is_choice = grid
+        .text(first)
+        .split_whitespace()
+        .nth(1)
+        .and_then(|it| it.strip_suffix('.'))
+        .is_some_and(is_digits);
+    let is_past = || grid.rows.iter().skip(first + 1).any(|row| row.text.starts_with('›'));
+    if !is_styled(grid) && (is_choice || is_past()) {
+        return None;
+    }
     let after = grid.screen.cursor_y + 1;
     let mut below = after..grid.rows.iter().rposition(|row| !row.text.is_empty())?;
     let rule = below.clone().find(|&y| grid.text(y).starts_with('─'));
@@ -65,15 +77,20 @@ fn composer(grid: &Grid) -> Option<Area> {
     Some(Area { rows: first..end, columns: 2..usize::MAX })
 }
 
+/// A screen from cmux is plain text.
+fn is_styled(grid: &Grid) -> bool {
+    grid.screen.capture.contains('\x1b')
+}
+
 fn is_queue_heading(row: &Row) -> bool {
     row.text.starts_with("• Messages to be") || row.text.starts_with("• Queued")
 }
 
 /// `• Working (1s • esc to interrupt)`. The clock is dim, as it would not be in an answer.
-fn is_status(row: &Row) -> bool {
+fn is_status(grid: &Grid, row: &Row) -> bool {
     let has_clock =
         |inside: &str| inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s •");
     row.text.starts_with(['•', '◦'])
         && row.text.split('(').skip(1).any(has_clock)
-        && row.cells().any(|(c, style)| c == '(' && style.dim)
+        && row.cells().any(|(c, style)| c == '(' && (style.dim || !is_styled(grid)))
 }
