@@ -5,7 +5,7 @@ mod support;
 
 use std::os::unix::fs::MetadataExt;
 
-use support::{Agent, Dig, Frame, Pane, Run, StandIn, World, until};
+use support::{Agent, Dig, Frame, Pane, Run, StandIn, Stopped, World, until};
 use tmt::sys::clock::Deadline;
 use tmt::sys::lock::{self, Access, Patience};
 
@@ -133,21 +133,24 @@ fn a_live_waiter_commits_a_sandboxed_reply() {
     let frame = agent.frame(0);
     until("it is sent", || world.tmt(["x", "log", "--json"]).ok().contains("\"sent\""));
     // Permissions bind the waiter too, so it sleeps through the part that is in the sandbox.
-    let queue = std::fs::File::open(world.state.join("tmt.lock")).unwrap();
-    lock::lock(&queue, Access::Exclusive, Patience::Until(Deadline::Never)).unwrap();
-    talk.signal(libc::SIGSTOP);
-    until("the waiter has stopped", || {
-        world.run("ps", ["-o", "stat=", "-p", &talk.pid().to_string()]).ok().contains('T')
-    });
-    drop(queue);
+    let stop_between_transactions = |pid: i32| {
+        let queue = std::fs::File::open(world.state.join("tmt.lock")).unwrap();
+        lock::lock(&queue, Access::Exclusive, Patience::Until(Deadline::Never)).unwrap();
+        let stopped = Stopped::new(pid);
+        until("it has stopped", || {
+            world.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok().contains('T')
+        });
+        stopped
+    };
+    let stopped_talk = stop_between_transactions(talk.pid());
     let sandbox = world.read_only();
     let reply = world.reply(&frame, &["--message", "answer", "--json"]).spawn();
     until("it is spooled", || world.outpost().join("replies").join(&frame.receipt).exists());
-    reply.signal(libc::SIGSTOP);
+    let stopped_reply = stop_between_transactions(reply.pid());
     drop(sandbox);
-    talk.signal(libc::SIGCONT);
+    drop(stopped_talk);
     assert_eq!(talk.wait().ok(), "answer\n");
-    reply.signal(libc::SIGCONT);
+    drop(stopped_reply);
     assert_eq!(reply.wait().json().text("status"), "submitted");
 }
 

@@ -42,15 +42,14 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         _ => {}
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
-    let has_waiter = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
+    let mut waiting = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
     let deadline = Deadline::after_ms(COMMIT_WAIT_MS);
     loop {
         // This also catches another reply that was committed while ours was being written.
-        if let Some(submitted_at) = committed(store, reply)? {
-            return Ok(Accepted::Submitted(submitted_at));
-        }
-        if !has_waiter || !bell.as_ref().is_ok_and(|bell| bell.wait(deadline) == Wake::Look) {
-            return Ok(Accepted::Spooled);
+        match committed(store, reply)? {
+            Some(submitted_at) => return Ok(Accepted::Submitted(submitted_at)),
+            None if !waiting => return Ok(Accepted::Spooled),
+            None => waiting = bell.as_ref().is_ok_and(|bell| bell.wait(deadline) == Wake::Look),
         }
     }
 }
