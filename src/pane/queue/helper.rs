@@ -12,8 +12,9 @@ use crate::sys::{poll, signals};
 
 /// Tries that got as far as being marked, and were then proven unsent.
 const MAX_ATTEMPTS: i64 = 3;
-/// The store may be busy or full for a moment. Past this, a later command starts a new helper.
-const MAX_FAILURES: u32 = 20;
+/// The store may be busy or full for a moment. After this many failures in all, a helper leaves its
+/// entries to the one that a later command starts.
+const MAX_FAILURES: u32 = 8;
 
 pub fn run(store: &Store, pane: &Endpoint, observer: Observer) -> Result<()> {
     signals::catch();
@@ -44,7 +45,7 @@ impl Helper<'_> {
         loop {
             match self.step() {
                 Ok(false) => return Ok(()),
-                Ok(true) => failures = 0,
+                Ok(true) => {}
                 Err(error) if failures == MAX_FAILURES => return Err(error),
                 Err(_) => failures += 1,
             }
