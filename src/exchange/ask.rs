@@ -13,7 +13,7 @@ use crate::pane::delivery::{Policy, Recipient, Sent, TURN_WAIT, Turn, Undelivere
 use crate::pane::presence::AgentProcess;
 use crate::pane::queue::{self, Entry, Kind};
 use crate::program::TMT;
-use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
+use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
 use crate::sys::random;
 use crate::text::timestamp::DAY_MS;
@@ -97,7 +97,12 @@ impl Question<'_> {
             queue::enqueue(tx, &message, now)
         });
         doorbell::ring(store.home(), &[topic::ANY]);
-        Ok(queued.map_err(not_stored)?.entry)
+        queued.map(|it| it.entry).map_err(|error| match store::is_uncertain(&error) {
+            true => error.recode(REQUEST_STATE_ERROR).suggest(format!(
+                "It may be queued, so do not send it again before looking at `{TMT} queue`."
+            )),
+            false => not_stored(error),
+        })
     }
 
     fn sender(&self) -> Option<String> {

@@ -16,6 +16,8 @@ crate::word_enum! {
         Full = "full",
         Corrupt = "corrupt",
         Newer = "newer",
+        /// The disk failed during a commit, which may stand all the same.
+        Uncertain = "uncertain",
         Other = "io",
     }
 }
@@ -66,6 +68,19 @@ pub fn is_denied(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Denied)
 }
 
+/// Whether what failed may have been stored after all.
+pub fn is_uncertain(error: &Error) -> bool {
+    cause_of(error) == Some(Cause::Uncertain)
+}
+
+/// Where only a commit's last sync fails, everyone sees the change although its writer is refused.
+pub fn at_commit(error: rusqlite::Error) -> Error {
+    match Error::from(error) {
+        error if cause_of(&error) == Some(Cause::Other) => error.detail("cause", Cause::Uncertain),
+        error => error,
+    }
+}
+
 /// Adds which file it was and the next step. A capability's own errors pass through.
 pub fn explain(error: Error, store: &Store) -> Error {
     let Some(cause) = cause_of(&error) else { return error };
@@ -79,6 +94,10 @@ pub fn explain(error: Error, store: &Store) -> Error {
         Cause::Full => "Free some disk space and try again.".into(),
         Cause::Corrupt => "It was left as it is. Restore a backup, or move it aside.".into(),
         Cause::Newer => "It was left as it is. Upgrade this program.".into(),
+        Cause::Uncertain => {
+            "The change may or may not be stored. Check the disk, and look before trying again."
+                .into()
+        }
         Cause::Other => "Check the disk, and try again.".into(),
     };
     let path = store.path();

@@ -21,7 +21,7 @@ use crate::error::{Code, Result};
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Access, Patience};
 use crate::sys::{files, poll};
-pub use failure::is_denied;
+pub use failure::{is_denied, is_uncertain};
 pub use home::Home;
 
 pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
@@ -104,7 +104,7 @@ impl Store {
     fn transact<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let turn = self.begin_write()?;
         let value = work(&turn.tx)?;
-        turn.tx.0.execute_batch("COMMIT")?;
+        turn.tx.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
         Ok(value)
     }
 
