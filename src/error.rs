@@ -2,7 +2,11 @@
 //!
 //! Codes that several capabilities share are here; the others stand beside the rule they guard.
 
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
 use crate::json::{Json, Object};
+use crate::program::sandbox_hint;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -35,6 +39,13 @@ impl Code {
         Code { name, status: 5 }
     }
 
+    /// The file system refused.
+    pub fn cannot(self, action: &str, path: &Path, error: io::Error) -> Error {
+        let hint = sandbox_hint().filter(|_| is_denied(&error));
+        self.error(format!("Cannot {action} {}: {error}.", path.display()))
+            .and(hint.as_deref().unwrap_or("Check its permissions, its directory and the disk."))
+    }
+
     pub fn error(self, message: impl Into<String>) -> Error {
         Error(Box::new(Report {
             code: self,
@@ -43,6 +54,11 @@ impl Code {
             context: Object::new(),
         }))
     }
+}
+
+/// Whether the system refused, as a sandbox or a read-only mount does.
+pub fn is_denied(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
 }
 
 /// Boxed, so that a `Result` stays small on the path where nothing fails.

@@ -17,6 +17,7 @@
 //! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
 //! | the outside | [`output`] | Text or JSON, on stdout and stderr |
 //! | | [`config`] | The two settings files |
+//! | | [`git`] | A directory's working tree and branch, read from `.git` |
 //! | | [`mux`] | tmux and cmux: the only code that spells their command lines |
 //! | | [`store`] | The SQLite file, its format, and the doorbell that follows a commit |
 //! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
@@ -34,6 +35,7 @@ pub mod cmd;
 pub mod config;
 pub mod error;
 pub mod exchange;
+pub mod git;
 pub mod identity;
 pub mod json;
 pub mod mux;

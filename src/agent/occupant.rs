@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::command_line::CommandLine;
 use super::{ALL, Agent, Published, Reading, Screen};
 use crate::sys::clock::now_ms;
-use crate::sys::process_table::{self, Environment, Liveness, Process, Start};
+use crate::sys::process_table::{self, Environment, Instance, Process, Start};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Occupant {
@@ -50,8 +50,8 @@ impl Running {
         (self.agent.published)(self)
     }
 
-    pub fn liveness(&self) -> Liveness {
-        process_table::liveness(self.pid, self.start)
+    pub fn instance(&self) -> Instance {
+        Instance::new(self.pid, self.start)
     }
 
     pub fn cwd(&self) -> Option<PathBuf> {

@@ -1,27 +1,16 @@
 //! An agent's state, and how the evidence for it is weighed.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// Waiting for a message, with an empty composer.
-    Idle,
-    /// In a turn. Its composer may hold a draft as well: see [`Reading::has_draft`].
-    Working,
-    /// Waiting, with unsent text in its composer.
-    Draft,
-    /// Keys would answer a question or drive a menu.
-    Dialog,
-    Unknown,
-}
-
-impl State {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            State::Idle => "idle",
-            State::Working => "working",
-            State::Draft => "draft",
-            State::Dialog => "dialog",
-            State::Unknown => "unknown",
-        }
+crate::word_enum! {
+    pub enum State {
+        /// Waiting for a message, with an empty composer.
+        Idle = "idle",
+        /// In a turn. Its composer may hold a draft as well: see [`Reading::has_draft`].
+        Working = "working",
+        /// Waiting, with unsent text in its composer.
+        Draft = "draft",
+        /// Keys would answer a question or drive a menu.
+        Dialog = "dialog",
+        Unknown = "unknown",
     }
 }
 

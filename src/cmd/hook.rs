@@ -48,7 +48,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 fn receive(args: &Args) -> Option<Event> {
     let input = input::read_stdin(MAX_EVENT_BYTES, Deadline::after_ms(2000)).ok()?;
     let host = Host::named(args.operand(0).ok()?)?;
-    let moment = Moment::named(args.operand(1).ok()?)?;
+    let moment = Moment::from_word(args.operand(1).ok()?)?;
     // Grok runs Claude's hooks as well as its own.
     let is_borrowed = host == Host::Claude && std::env::var_os("GROK_HOOK_EVENT").is_some();
     Event::parse(host, moment, &String::from_utf8_lossy(&input)).filter(|_| !is_borrowed)

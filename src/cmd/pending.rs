@@ -7,10 +7,8 @@ use crate::exchange::pending::{self, Pending};
 use crate::exchange::{RESPONSE_ERROR, reply_command};
 use crate::identity::Roster;
 use crate::json::Json;
-use crate::mux::tmux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::caller;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -24,9 +22,8 @@ pub static PENDING: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()?;
     let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = Roster::take_in_pane(&store)?;
     let pane = roster.caller()?.pane;
     let all = pending::list(&store, &pane.endpoint)?;
     let entry = |Pending { request, sender, message }: &Pending| {

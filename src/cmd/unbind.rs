@@ -4,10 +4,8 @@ use super::Args;
 use super::table::Command;
 use crate::error::Result;
 use crate::identity::{IDENTITY_ERROR, Roster, binding};
-use crate::mux::tmux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::caller;
 use crate::store::Store;
 
 pub static UNBIND: Command = Command {
@@ -19,9 +17,8 @@ pub static UNBIND: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()?;
     let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = Roster::take_in_pane(&store)?;
     let pane = roster.caller()?.pane;
     let name = binding::unbind(&store, &pane.endpoint)?.name;
     out.either(object! { "unbound": true, "name": &name, "pane": pane.id() }, |out| {

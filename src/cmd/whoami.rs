@@ -4,10 +4,8 @@ use super::Args;
 use super::table::Command;
 use crate::error::Result;
 use crate::identity::{IDENTITY_ERROR, Roster};
-use crate::mux::tmux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::caller;
 use crate::program::TMT;
 use crate::store::Store;
 
@@ -20,9 +18,8 @@ pub static WHOAMI: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()?;
     let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = Roster::take_in_pane(&store)?;
     let pane = roster.caller()?.pane;
     let (name, id) = (roster.name_of(pane), pane.id());
     let document = object! { "bound": name.is_some() }.with_some("name", name).with("pane", id);

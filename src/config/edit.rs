@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::keys::{self, Key};
 use super::{CONFIG_ERROR, LOCAL_SECTION, Layer};
-use crate::error::{ERROR, Error, Result};
+use crate::error::{ERROR, Error, Result, is_denied};
 use crate::json::{Document, Json, Object};
 use crate::program::{TMT, sandbox_hint};
 use crate::store::Home;
@@ -105,10 +105,11 @@ fn global_only(name: &str) -> Error {
 }
 
 fn unwritable(path: &Path, error: io::Error) -> Error {
-    let hint = sandbox_hint().filter(|_| files::is_denied(&error));
-    let hint =
-        hint.map(|it| it + " Settings are not covered by that: ask your user to change them.");
-    CONFIG_ERROR
-        .error(format!("Cannot write {}: {error}.", path.display()))
-        .and(hint.as_deref().unwrap_or("Check the file, its directory and the disk."))
+    let is_sandboxed = is_denied(&error) && sandbox_hint().is_some();
+    match CONFIG_ERROR.cannot("write", path, error) {
+        error if is_sandboxed => {
+            error.and("Settings are not covered by that: ask your user to change them.")
+        }
+        error => error,
+    }
 }

@@ -10,7 +10,7 @@ use crate::identity::{Identity, profile};
 use crate::mux::tmux::{Endpoint, RECONCILIATION_FAILED};
 use crate::pane::PANE_NOT_FOUND;
 use crate::pane::delivery::{Policy, Recipient, Sent, TURN_WAIT, Turn, Undelivered};
-use crate::pane::presence::AgentProcess;
+use crate::pane::presence;
 use crate::pane::queue::{self, Entry, Kind};
 use crate::program::TMT;
 use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
@@ -127,7 +127,7 @@ impl Question<'_> {
             recipient: self.recipient.map(|it| it.key),
             originator: self.originator.as_ref().map(|it| it.key),
             origin: self.origin.cloned(),
-            agent: AgentProcess::in_pane(&self.to.endpoint),
+            agent: presence::agent_in(&self.to.endpoint),
             state,
             holds_slot: slot.is_some(),
             retention: self.settings.retention_days() * DAY_MS,

@@ -5,9 +5,10 @@ use rusqlite::{Row, ToSql, params};
 use crate::error::Result;
 use crate::identity::profile;
 use crate::mux::tmux::Endpoint;
-use crate::pane::presence::AgentProcess;
+use crate::pane::presence;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
+use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
 /// However short the retention, a reply is accepted for this long.
@@ -45,7 +46,7 @@ pub struct Request {
     pub(super) recipient: Option<i64>,
     pub(super) originator: Option<i64>,
     pub origin: Option<Endpoint>,
-    pub(super) agent: Option<AgentProcess>,
+    pub(super) agent: Option<Instance>,
     pub state: State,
     pub(super) holds_slot: bool,
     /// Frozen when the request is made.
@@ -90,7 +91,7 @@ impl Request {
             recipient: row.get(3)?,
             originator: row.get(4)?,
             origin: row.get(5)?,
-            agent: AgentProcess::from_row(row, 6)?,
+            agent: presence::agent_from_row(row, 6)?,
             state: row.get(8)?,
             holds_slot: row.get(9)?,
             retention: row.get(10)?,

@@ -96,10 +96,9 @@ fn load(path: &Path) -> Option<(Reply, EpochMs)> {
 fn entries(store: &Store) -> Vec<PathBuf> {
     let Some(outpost) = store.home().outpost() else { return Vec::new() };
     let is_ready = |entry: &fs::DirEntry| {
-        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
         // A draft this old was left by a writer that died. It does not load, and so is removed.
         !entry.file_name().to_string_lossy().starts_with(DRAFT)
-            || age().is_some_and(|it| it.as_secs() > 600)
+            || files::age(&entry.path()).is_some_and(|it| it.as_secs() > 600)
     };
     let listed = fs::read_dir(outpost.join(DIRECTORY)).into_iter().flatten().flatten();
     listed.filter(is_ready).map(|entry| entry.path()).collect()

@@ -7,7 +7,7 @@ use crate::mux::tmux::{Detail, Endpoint, Pane, RECONCILIATION_FAILED, Snapshot, 
 use crate::pane::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
 use crate::store::{Store, Tx};
-use crate::sys::{random, spawn};
+use crate::sys::{process_table, random};
 
 const PANE_ALREADY_BOUND: Code = Code::conflict("PANE_ALREADY_BOUND");
 const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
@@ -130,7 +130,7 @@ fn require_abandoned(binding: &Binding, here: &Snapshot) -> Result<()> {
             active(&format!(" of {server}"))
         }
         Ok(there) if !there.panes.is_empty() => Ok(()),
-        _ if spawn::is_gone(endpoint.server_pid) => Ok(()),
+        _ if process_table::is_absent(endpoint.server_pid) => Ok(()),
         _ => Err(RECONCILIATION_FAILED.error(format!(
             "'{name}' is bound on {server}, which cannot be asked although its process {} exists. \
              Make that server answer or end it, or choose another name.",

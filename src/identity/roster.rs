@@ -33,8 +33,14 @@ impl<'a> Roster<'a> {
     /// One tmux process, with the store read while it runs.
     pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
         let pending = Tmux::current().start_snapshot(detail);
-        let stored = stored_bindings(store);
+        let stored = store.read_any(binding::all);
         Roster::verified(store, pending.finish()?, stored?)
+    }
+
+    /// For a command about the caller's own pane. Outside tmux it fails without running it.
+    pub fn take_in_pane(store: &'a Store) -> Result<Roster<'a>> {
+        caller::require_variables()?;
+        Roster::take(store, Detail::Basic)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
@@ -46,7 +52,7 @@ impl<'a> Roster<'a> {
     ) -> Result<Roster<'a>> {
         let mut stored = Ok(Vec::new());
         let snapshot = Tmux::current().snapshot_and_capture(detail, capture, || {
-            stored = stored_bindings(store);
+            stored = store.read_any(binding::all);
             let canonical = name::canonical(target);
             let named = stored.iter().flatten().find(|it| it.identity.canonical == canonical);
             PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane))
@@ -138,7 +144,7 @@ impl<'a> Roster<'a> {
         if let Some(pane) = self.named(text) {
             return Ok(pane);
         }
-        if let Some(identity) = self.stored_identity(text)? {
+        if let Some(identity) = self.store.read_any(|tx| super::find(tx, text))? {
             return Err(NAME_NOT_FOUND.error(format!(
                 "'{}' has no pane on this tmux server. Run `{TMT} name` in its pane, or `{TMT} add`.",
                 identity.name
@@ -163,19 +169,11 @@ impl<'a> Roster<'a> {
         resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)
     }
 
-    fn stored_identity(&self, text: &str) -> Result<Option<Identity>> {
-        if self.store.exists() { self.store.read(|tx| super::find(tx, text)) } else { Ok(None) }
-    }
-
     fn unknown(&self, text: &str) -> Error {
         let hint = did_you_mean(text, self.bindings.values().map(|it| it.identity.name.as_str()));
         NAME_NOT_FOUND
             .error(format!("No agent or pane is called '{text}'.{hint} See `{TMT} panes`."))
     }
-}
-
-fn stored_bindings(store: &Store) -> Result<Vec<Binding>> {
-    if store.exists() { store.read(binding::all) } else { Ok(Vec::new()) }
 }
 
 /// Deletes the bindings that a snapshot of their socket did not bear out.

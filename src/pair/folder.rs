@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::session::Session;
 use crate::error::{Code, Error, Result};
-use crate::program::sandbox_hint;
 use crate::store::STORAGE_ERROR;
 use crate::store::home::user_home;
 use crate::sys::clock::{self, Deadline};
@@ -120,8 +119,5 @@ impl Held<'_> {
 }
 
 pub(super) fn unwritable(path: &Path, error: std::io::Error) -> Error {
-    let hint = sandbox_hint().filter(|_| files::is_denied(&error));
-    STORAGE_ERROR
-        .error(format!("Cannot write {}: {error}.", path.display()))
-        .and(hint.as_deref().unwrap_or("Check its permissions and the free space."))
+    STORAGE_ERROR.cannot("write", path, error)
 }

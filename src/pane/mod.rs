@@ -6,7 +6,6 @@ pub mod conversation;
 pub mod delivery;
 pub mod nearest;
 pub mod presence;
-pub mod project;
 pub mod queue;
 pub mod record;
 pub mod resolve;

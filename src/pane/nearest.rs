@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
 use super::conversation::Seat;
-use super::project::Checkout;
 use crate::agent::State;
 use crate::error::{Code, Error, Result};
+use crate::git::WorkTree;
 use crate::json::{Json, Object};
 use crate::mux::tmux::{Capture, Pane, Snapshot, Tmux};
 use crate::object;
@@ -125,7 +125,7 @@ pub fn directory(seat: &Seat) -> PathBuf {
 
 /// The main checkout, also from one of its worktrees; outside git, the directory itself.
 fn project(directory: &Path) -> PathBuf {
-    Checkout::around(directory).map_or_else(|| directory.to_owned(), |it| it.main())
+    WorkTree::around(directory).map_or_else(|| directory.to_owned(), |it| it.main())
 }
 
 fn base_name(path: &Path) -> String {
@@ -141,7 +141,7 @@ fn ambiguous(snapshot: &Snapshot, store: &Store, text: &str, all: &[(Proximity, 
         let conversation = seat.conversation(snapshot, store).ok().flatten();
         let id = conversation.map_or_else(|| seat.pane_alias(), |it| it.id);
         let reading = shots.next().flatten().map(|shot| seat.running.read(&super::screen(shot)));
-        let status = reading.map_or(State::Unknown, |it| it.state).as_str();
+        let status = reading.map_or(State::Unknown, |it| it.state).word();
         let (agent, address, cwd) = (seat.running.agent.name, seat.pane.address(), directory(seat));
         let project = base_name(&project(&cwd));
         let line = format!(

@@ -13,7 +13,7 @@ use crate::mux::tmux::{Buffer, Endpoint};
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
 use crate::sys::lock::{self, Patience};
-use crate::sys::{files, spawn};
+use crate::sys::{files, process_table};
 
 const FIELD_BYTES: usize = 24;
 
@@ -108,7 +108,7 @@ fn sweep(own: &Path) {
         let path = entry.path();
         let pane_pid = path.extension().and_then(|it| it.to_str()?.parse().ok());
         if path != own
-            && pane_pid.is_some_and(spawn::is_gone)
+            && pane_pid.is_some_and(process_table::is_absent)
             && let Ok(Some(_held)) = lock::claim(&path, Patience::None)
         {
             let _ = fs::remove_file(&path);

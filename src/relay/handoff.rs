@@ -5,17 +5,16 @@ use super::{NO_TRANSCRIPT, Session};
 use crate::agent::Agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
+use crate::git::WorkTree;
 use crate::identity::Roster;
-use crate::mux::tmux::{Capture, Endpoint, Tmux};
+use crate::mux::tmux::Endpoint;
 use crate::pane::delivery::{self, Policy, Sent, Turn, Undelivered};
 use crate::pane::nearest;
-use crate::pane::project::Checkout;
 use crate::pane::queue::{self, Kind, Queued};
-use crate::pane::watch::{Activity, INTERVAL_MS, Look, Watcher};
+use crate::pane::watch::{self, Activity, Watched};
 use crate::program::TMT;
 use crate::store::Home;
 use crate::sys::clock::{Deadline, local_offset_ms, now_ms};
-use crate::sys::poll;
 
 pub const EMPTY_PAYLOAD: Code = Code::failure("EMPTY_PAYLOAD");
 pub const SELF_HANDOFF: Code = Code::failure("SELF_HANDOFF");
@@ -61,7 +60,7 @@ impl<'a> Handoff<'a> {
             return Err(EMPTY_PAYLOAD.error(message));
         }
         let (agent, cwd, now) = (seat.running.agent, nearest::directory(&seat), now_ms());
-        let branch = Checkout::around(&cwd).and_then(|checkout| checkout.branch());
+        let branch = WorkTree::around(&cwd).and_then(|tree| tree.branch());
         let header = Header {
             program,
             id: &from.id,
@@ -91,9 +90,10 @@ impl<'a> Handoff<'a> {
             _ => {}
         }
         // What is already waiting goes first, or is replaced by this.
-        let is_first = || store.read(|tx| queue::open_for(tx, endpoint)).map(|it| it.is_empty());
+        let is_first =
+            || store.read_any(|tx| queue::open_for(tx, endpoint)).map(|it| it.is_empty());
         if activity == Some(Activity::Idle)
-            && (!store.exists() || is_first()?)
+            && is_first()?
             && let Some(turn) = Turn::try_take(store.home(), &recipient)?
         {
             match turn.deliver(&self.message.text, policy) {
@@ -136,15 +136,9 @@ impl<'a> Handoff<'a> {
 
 /// What a pane is doing, once that can be believed: a prompt flashes up between tool calls.
 fn settled(home: &Home, pane: &Endpoint) -> Result<Option<Activity>> {
-    let (mut watcher, deadline) = (Watcher::default(), Deadline::after_ms(SETTLE_MS));
-    loop {
-        let look = Look::at(home, pane, Tmux::of(pane).capture(pane, Capture::Styled)?);
-        let activity = watcher.settled(look);
-        if activity.is_some() || deadline.has_passed() {
-            return Ok(activity);
-        }
-        poll::sleep_through_signals(Deadline::after_ms(INTERVAL_MS));
-    }
+    let is_settled = |all: &[Watched]| all.iter().all(|it| it.settled.is_some());
+    let mut watched = watch::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
+    Ok(watched.pop().and_then(|it| it.settled))
 }
 
 fn at_dialog(to: &Session, agent: &Agent) -> Error {

@@ -1,6 +1,5 @@
 //! A handoff as the opening prompt of a new agent.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::agent::{self, Agent};
@@ -9,6 +8,7 @@ use crate::identity::Roster;
 use crate::mux::tmux::{Failure, Pane, PaneId, Tmux};
 use crate::pane::delivery::DELIVERY_UNCERTAIN;
 use crate::program::TMT;
+use crate::sys::environment;
 
 pub const HANDOFF_TOO_LARGE: Code = Code::failure("HANDOFF_TOO_LARGE");
 pub const SPAWN_FAILED: Code = Code::failure("SPAWN_FAILED");
@@ -46,7 +46,8 @@ pub fn spawn(
         SPAWN_FAILED.error(format!("{} is not a directory. Give one with --cwd.", cwd.display()))
     })?;
     let (program, _) = agent.launch;
-    if !is_on_path(program) {
+    // tmux gives the new pane our `PATH`.
+    if environment::on_path(program).is_none() {
         let message = format!("`{program}` is not on PATH. Install it, or choose another --agent.");
         return Err(SPAWN_FAILED.error(message));
     }
@@ -70,12 +71,4 @@ impl Spawned {
             format!("codex may first ask whether to trust the directory. Its user answers that in {pane}.")
         })
     }
-}
-
-/// tmux gives the new pane our `PATH`.
-fn is_on_path(program: &str) -> bool {
-    let is_executable =
-        |it: std::fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 != 0;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|it| it.join(program).metadata().is_ok_and(is_executable))
 }

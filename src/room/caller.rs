@@ -3,8 +3,9 @@
 use super::codes::INVALID_INPUT;
 use crate::agent;
 use crate::error::Result;
+use crate::sys::environment::variable;
 use crate::sys::process_table::{self, Process};
-use crate::sys::{files, host, random, spawn};
+use crate::sys::{files, host, random};
 use crate::text::{sha256, to_hex};
 
 const MAX_ID_BYTES: usize = 128;
@@ -38,10 +39,6 @@ pub struct Caller {
     /// Where the id came from, as a word and as a sentence.
     pub source: &'static str,
     pub detail: String,
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// An operator, by the look of its id.
@@ -160,7 +157,7 @@ fn nearest_process(harness: &str) -> Option<Process> {
     let stated = variable(&format!("{}_PID", harness.to_ascii_uppercase()));
     let stated = stated.and_then(|pid| pid.parse().ok());
     // Any other of its kind above us is an outer agent, not the one that has ended.
-    if stated.is_some_and(spawn::is_gone) {
+    if stated.is_some_and(process_table::is_absent) {
         return None;
     }
     process_table::ancestors().find(|it| Some(it.pid) == stated || harness_of(it) == Some(harness))

@@ -1,14 +1,13 @@
-//! Where a directory lies in its repository, read from `.git` without running git.
+//! Where a directory lies in its repository or, outside Git, in its project.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::codes::INVALID_INPUT;
 use super::declaration;
 use crate::error::Result;
+use crate::git::WorkTree;
 use crate::store::home::user_home;
-use crate::sys::{files, input};
+use crate::sys::files;
 
 const PROJECT_FILES: [&str; 6] =
     ["CLAUDE.md", "AGENTS.md", "package.json", "pyproject.toml", "Cargo.toml", "go.mod"];
@@ -39,9 +38,9 @@ impl Checkout {
             let path = directory.display();
             return Err(INVALID_INPUT.error(format!("{path} is not valid UTF-8. Rename it.")));
         }
-        let git = directory.ancestors().find_map(|it| Some((it.to_owned(), main_checkout(it)?)));
+        let git = WorkTree::around(&directory).map(|it| (it.main(), it.top));
         let in_git = git.is_some();
-        let (root, main) = git.unwrap_or_else(|| {
+        let (main, root) = git.unwrap_or_else(|| {
             let root = project_root(&directory).unwrap_or(&directory);
             (root.to_owned(), root.to_owned())
         });
@@ -60,42 +59,6 @@ impl Checkout {
         let inside = |it: &&Path| !self.in_git || it.starts_with(&self.root);
         self.directory.ancestors().take_while(inside).find(|it| declaration::exists(it))
     }
-}
-
-/// `None` unless this directory is the top of a working tree.
-fn main_checkout(directory: &Path) -> Option<PathBuf> {
-    let dot_git = directory.join(".git");
-    let is_directory = dot_git.metadata().ok()?.is_dir();
-    if files::is_planted(&dot_git) {
-        return None;
-    }
-    if is_directory {
-        return Some(directory.to_owned());
-    }
-    // Only a linked worktree has a `commondir`; a submodule is a repository of its own.
-    let own = directory.join(path_in(&dot_git, b"gitdir:")?);
-    let common =
-        path_in(&own.join("commondir"), b"").and_then(|it| own.join(it).canonicalize().ok());
-    Some(match common {
-        Some(common) if common.ends_with(".git") => common.parent()?.to_owned(),
-        Some(common) => configured_worktree(&common).unwrap_or(common),
-        None => directory.to_owned(),
-    })
-}
-
-/// Where a submodule's repository, which lies inside its parent's, says that its checkout is.
-fn configured_worktree(repository: &Path) -> Option<PathBuf> {
-    let config = String::from_utf8(input::read_file(&repository.join("config"), 1 << 20).ok()?);
-    let setting = |line: &str| {
-        let (_, value) = line.split_once('=').filter(|(key, _)| key.trim() == "worktree")?;
-        repository.join(value.trim().trim_matches('"')).canonicalize().ok()
-    };
-    config.ok()?.lines().find_map(setting)
-}
-
-fn path_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
-    let bytes = input::read_file(file, 8192).ok()?;
-    Some(OsStr::from_bytes(bytes.strip_prefix(prefix)?.trim_ascii()).into())
 }
 
 fn project_root(directory: &Path) -> Option<&Path> {

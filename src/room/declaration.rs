@@ -88,14 +88,12 @@ pub fn write(directory: &Path, name: Option<&str>) -> Result<()> {
     }
     let name = name.map(|name| format!("name = \"{name}\"\n")).unwrap_or_default();
     let text = format!("# This directory has a room, and so a turn, of its own.\n{name}");
-    files::replace(&path, text.as_bytes())
-        .map_err(|error| ERROR.error(format!("Cannot write {}: {error}.", path.display())))
+    files::replace(&path, text.as_bytes()).map_err(|error| ERROR.cannot("write", &path, error))
 }
 
 pub fn remove(directory: &Path) -> Result<()> {
     let path = path(directory);
-    std::fs::remove_file(&path)
-        .map_err(|error| ERROR.error(format!("Cannot remove {}: {error}.", path.display())))?;
+    std::fs::remove_file(&path).map_err(|error| ERROR.cannot("remove", &path, error))?;
     // It stays if it holds instructions too.
     let _ = std::fs::remove_dir(files::parent(&path));
     Ok(())

@@ -10,6 +10,10 @@ use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::text::timestamp::iso;
 
+const SIFTED_AT_ONCE: usize = 100;
+
+type Test<'a> = &'a dyn Fn(&Event) -> bool;
+
 crate::word_enum! {
     pub enum Kind {
         Join = "join",
@@ -192,39 +196,29 @@ pub fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>>
 }
 
 /// The first events after this number that pass the test.
-pub fn matching(
-    tx: &Tx,
-    room: &Room,
-    mut seq: i64,
-    limit: usize,
-    wanted: &dyn Fn(&Event) -> bool,
-) -> Result<Vec<Event>> {
-    let mut found = Vec::new();
-    while found.len() < limit {
-        let page = after(tx, room, seq, 100)?;
-        let Some(last) = page.last() else { break };
-        seq = last.seq;
-        found.extend(page.into_iter().filter(wanted).take(limit - found.len()));
-    }
-    Ok(found)
+pub fn matching(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
+    sift(|seq| after(tx, room, seq, SIFTED_AT_ONCE), seq, limit, wanted)
 }
 
 /// The last events before this number that pass the test, oldest first.
-pub fn latest(
-    tx: &Tx,
-    room: &Room,
+pub fn latest(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
+    let found = sift(|seq| before(tx, room, seq, SIFTED_AT_ONCE), seq, limit, wanted)?;
+    Ok(found.into_iter().rev().collect())
+}
+
+fn sift(
+    page_past: impl Fn(i64) -> Result<Vec<Event>>,
     mut seq: i64,
     limit: usize,
-    wanted: &dyn Fn(&Event) -> bool,
+    wanted: Test,
 ) -> Result<Vec<Event>> {
     let mut found = Vec::new();
     while found.len() < limit {
-        let page = before(tx, room, seq, 100)?;
+        let page = page_past(seq)?;
         let Some(last) = page.last() else { break };
         seq = last.seq;
         found.extend(page.into_iter().filter(wanted).take(limit - found.len()));
     }
-    found.reverse();
     Ok(found)
 }
 

@@ -33,7 +33,7 @@ pub fn on(
     moment: Moment,
 ) -> Result<Option<String>> {
     let any = |tx: &crate::store::Tx| tx.value::<i64>("SELECT 1 FROM room_members LIMIT 1", &[]);
-    if !store.exists() || store.read(any)?.is_none() {
+    if store.read_any(any)?.is_none() {
         return Ok(None);
     }
     let Some(caller) = Caller::of_session(harness, session) else { return Ok(None) };

@@ -15,7 +15,7 @@ use crate::mux::tmux::{Detail, Endpoint, Tmux};
 use crate::pane::caller::{self as pane_caller, Claim};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
-use crate::sys::process_table::{self, Liveness, Process, Start};
+use crate::sys::process_table::{self, Instance, Liveness, Start};
 use crate::sys::{host, poll};
 
 const BETWEEN_READINGS_MS: u64 = 100;
@@ -30,17 +30,11 @@ pub struct Origin {
     pub session: Option<String>,
     /// The host and PID namespace in which the pids below mean something.
     pub realm: String,
-    pub process: Option<Pid>,
+    pub process: Option<Instance>,
     /// Its process showed this conversation as its own, so it is no subagent.
     pub primary: bool,
     pub pane: Option<Seat>,
     pub channel: Option<Channel>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pid {
-    pub pid: i32,
-    start: i64,
 }
 
 /// A tmux pane that was shown to be the member's.
@@ -48,27 +42,9 @@ pub struct Pid {
 pub struct Seat {
     pub endpoint: String,
     /// The pane's first process, through which its end shows without asking tmux.
-    first: Option<Pid>,
+    first: Option<Instance>,
     /// The agent in it that is this member, and so the only one to which a wake is typed.
-    reader: Option<Pid>,
-}
-
-impl Pid {
-    fn of(process: Process) -> Pid {
-        Pid { pid: process.pid, start: process.start.0 }
-    }
-
-    fn of_agent(running: Running) -> Pid {
-        Pid { pid: running.pid, start: running.start.0 }
-    }
-
-    fn group(self) -> Option<i32> {
-        process_table::get(self.pid).map(|process| process.group)
-    }
-
-    fn liveness(self) -> Liveness {
-        process_table::liveness(self.pid, Start(self.start))
-    }
+    reader: Option<Instance>,
 }
 
 impl Seat {
@@ -76,7 +52,7 @@ impl Seat {
         Claim::from_environment()?;
         let snapshot = Tmux::current().snapshot(Detail::Basic).ok()?;
         let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
-        let first = process_table::get(endpoint.pane_pid).map(Pid::of);
+        let first = process_table::get(endpoint.pane_pid).map(|it| it.instance());
         Some(Seat { endpoint: endpoint.to_string(), first, reader: None })
     }
 
@@ -87,7 +63,7 @@ impl Seat {
     /// A process that outlives its pane loses its terminal.
     fn looks_intact(&self) -> Option<bool> {
         let first = self.first?;
-        let found = process_table::get(first.pid).filter(|it| it.start.0 == first.start);
+        let found = process_table::get(first.pid).filter(|it| it.instance() == first);
         Some(found.is_some_and(|it| !it.zombie && it.foreground_group.is_some()))
     }
 
@@ -99,6 +75,10 @@ impl Seat {
     fn occupant(&self) -> Option<Running> {
         agent::in_pane(self.endpoint()?.pane_pid).agent()
     }
+}
+
+fn group(process: Instance) -> Option<i32> {
+    process_table::get(process.pid).map(|it| it.group)
 }
 
 fn realm() -> &'static str {
@@ -127,14 +107,14 @@ impl Origin {
             |seat: &Seat| if origin.is_codex() { is_read(seat) } else { seat.is_claimed() };
         let pane = pane.filter(|seat| stands(seat) && seat.looks_intact() == Some(true));
         origin.pane = pane.or_else(|| Seat::find(store));
-        let occupant = origin.agent_in_pane().map(Pid::of_agent);
+        let occupant = origin.agent_in_pane().map(|it| it.instance());
         if origin.is_codex() {
             origin.process = occupant.or(origin.process);
         }
         if let Some(seat) = &mut origin.pane {
             // An agent that another one started has that one's pane in its variables.
             seat.reader =
-                occupant.filter(|it| origin.process.is_none_or(|own| own.group() == it.group()));
+                occupant.filter(|it| origin.process.is_none_or(|own| group(own) == group(*it)));
         }
         let running = origin.running();
         origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
@@ -147,14 +127,14 @@ impl Origin {
             harness: caller.harness.map(String::from),
             session: caller.session.clone(),
             realm: realm().into(),
-            process: caller.process().map(Pid::of),
+            process: caller.process().map(|it| it.instance()),
             ..Default::default()
         }
     }
 
     /// For a console, which is a member for as long as this very process runs.
     pub fn of_this_process(locator: &Locator) -> Origin {
-        let process = process_table::get(std::process::id() as i32).map(Pid::of);
+        let process = process_table::get(std::process::id() as i32).map(|it| it.instance());
         Origin { realm: realm().into(), process, ..Default::default() }.speaking_as(locator)
     }
 
@@ -166,7 +146,7 @@ impl Origin {
     pub fn revive(&mut self, caller: &Caller) {
         let resumed = (self.glance() == Life::Missing).then(|| caller.process()).flatten();
         if let Some(process) = resumed {
-            self.process = Some(Pid::of(process));
+            self.process = Some(process.instance());
             self.pane.take_if(|seat| seat.looks_intact() == Some(false));
         }
     }
@@ -180,7 +160,7 @@ impl Origin {
     /// Whether what is typed into its pane would reach it, and not a successor or a shell.
     pub fn reads_its_pane(&self) -> bool {
         let reader = self.pane.as_ref().and_then(|seat| seat.reader).filter(|_| self.is_local());
-        reader.is_some() && self.agent_in_pane().map(Pid::of_agent) == reader
+        reader.is_some() && self.agent_in_pane().map(|it| it.instance()) == reader
     }
 
     /// Whether a wake would find nobody, or the conversation that followed a `/clear`.
@@ -205,7 +185,7 @@ impl Origin {
             return Life::Unknown;
         }
         let pane_is_gone = self.pane.as_ref().and_then(Seat::looks_intact) == Some(false);
-        match self.process.map(Pid::liveness) {
+        match self.process.map(Instance::liveness) {
             Some(Liveness::Alive) => Life::Alive,
             Some(Liveness::Gone) if self.is_codex() && self.agent_in_pane().is_some() => {
                 Life::Unknown

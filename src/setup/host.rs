@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::programs;
 use crate::agent::{self, Agent};
 use crate::error::Result;
-use crate::store::home::{path_variable, user_home};
+use crate::store::home::user_home;
+use crate::sys::environment::{on_path, path_variable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
@@ -76,7 +76,7 @@ impl Host {
     pub fn is_present(self) -> bool {
         let at_home = |name| user_home().is_ok_and(|home| home.join(name).exists());
         let has_directory = self.directory().is_ok_and(|it| it.exists());
-        let has_command = || programs::on_path(self.name()).is_some();
+        let has_command = || on_path(self.name()).is_some();
         match self {
             Host::Claude | Host::Gemini => has_directory || has_command(),
             Host::Codex => {

@@ -20,17 +20,10 @@ use std::io;
 use std::path::Path;
 
 use crate::error::{ERROR, Error};
-use crate::program::sandbox_hint;
-use crate::sys::files;
 
 /// For `map_err`, where the file system refused.
 fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |error| {
-        let hint = sandbox_hint().filter(|_| files::is_denied(&error));
-        ERROR
-            .error(format!("Cannot {action} {}: {error}.", path.display()))
-            .and(hint.as_deref().unwrap_or("Check the path, its directory and the disk."))
-    }
+    move |error| ERROR.cannot(action, path, error)
 }
 
 /// Whether anything is there, a broken link included.

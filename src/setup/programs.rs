@@ -1,31 +1,16 @@
 //! Which names run this program. `tmt`, `tt` and `ccmux` may each be somebody else's.
 
-use std::ffi::OsStr;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::is_same_file;
 use crate::program::TMT;
+use crate::sys::environment::on_path;
 use crate::sys::{files, spawn};
 
 /// This program's file, with no link in its path.
 pub fn own_path() -> PathBuf {
     let path = spawn::own_executable();
     path.canonicalize().unwrap_or(path)
-}
-
-/// What a shell would run for this name.
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    search(&std::env::var_os("PATH")?, name)
-}
-
-/// Skips relative entries, which mean something else in each directory.
-pub fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
-    let mut candidates =
-        std::env::split_paths(path).filter(|it| it.is_absolute()).map(|it| it.join(name));
-    candidates.find(|it| {
-        it.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    })
 }
 
 pub fn is_ours(path: &Path) -> bool {

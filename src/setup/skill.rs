@@ -11,7 +11,7 @@ use super::{cannot, is_same_file, programs};
 use crate::error::Result;
 use crate::program::TMT;
 use crate::store::Home;
-use crate::sys::files;
+use crate::sys::{environment, files};
 
 pub const NAME: &str = "tmux-team";
 const SKILL: &str = include_str!("../../skills/tmux-team/SKILL.md");
@@ -114,7 +114,7 @@ fn packaged() -> Option<PathBuf> {
     let beside = |program: PathBuf| Some(data_beside(&program)?.join("skills").join(NAME));
     let real = beside(programs::own_path()).filter(|it| it.join("SKILL.md").is_file())?;
     // Homebrew, Nix and Stow link each version's directory into one prefix that outlasts it.
-    let lasting = programs::on_path(TMT).and_then(beside).filter(|it| is_same_file(it, &real));
+    let lasting = environment::on_path(TMT).and_then(beside).filter(|it| is_same_file(it, &real));
     Some(lasting.unwrap_or(real))
 }
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Home, failure};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, is_denied};
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Watch, Woken};
 use crate::sys::{files, random};
@@ -43,7 +43,7 @@ impl Doorbell {
     pub fn register(home: &Home, topics: &[impl AsRef<str>]) -> Result<Doorbell> {
         let topics: Vec<&str> = topics.iter().map(AsRef::as_ref).collect();
         match Doorbell::create(home.run("bells"), &topics) {
-            Err(error) if files::is_denied(&error) => home
+            Err(error) if is_denied(&error) => home
                 .create_outpost()
                 .and_then(|outpost| Doorbell::create(outpost.join("bells"), &topics)),
             other => other,
@@ -105,8 +105,7 @@ impl Doorbell {
         let all = links(&self.directory, &|_| true);
         let first = usize::from(u16::from_ne_bytes(random::bytes())) % all.len().max(1);
         for (topic, path) in all.iter().cycle().skip(first).take(all.len().min(SWEEP_LIMIT)) {
-            let age = || fs::symlink_metadata(path).ok()?.modified().ok()?.elapsed().ok();
-            if topic != UNOPENED || age().is_some_and(|age| age.as_secs() > 60) {
+            if topic != UNOPENED || files::is_abandoned(path) {
                 listener(path);
             }
         }

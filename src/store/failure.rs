@@ -3,10 +3,9 @@
 use rusqlite::ErrorCode;
 
 use super::{STORAGE_ERROR, Store};
-use crate::error::Error;
+use crate::error::{self, Error};
 use crate::json::Json;
 use crate::program::sandbox_hint;
-use crate::sys::files;
 
 crate::word_enum! {
     /// What JSON reports as `error.cause`.
@@ -36,7 +35,7 @@ pub fn removed() -> Error {
 
 pub fn from_io(error: std::io::Error) -> Error {
     let cause = match error.kind() {
-        _ if files::is_denied(&error) => Cause::Denied,
+        _ if error::is_denied(&error) => Cause::Denied,
         std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => Cause::Full,
         _ => Cause::Other,
     };

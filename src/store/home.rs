@@ -8,15 +8,11 @@ use std::process::{Child, Command};
 use super::STORAGE_ERROR;
 use crate::error::Result;
 use crate::program::TMT;
+use crate::sys::environment::path_variable;
 use crate::sys::{files, spawn};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
-
-/// A path from the environment. An empty variable counts as unset.
-pub fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
 
 /// The user's home directory.
 pub fn user_home() -> Result<PathBuf> {

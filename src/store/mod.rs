@@ -96,6 +96,11 @@ impl Store {
         })
     }
 
+    /// As [`Store::read`], where "nothing" is the default: that spares making an empty store.
+    pub fn read_any<T: Default>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        if self.exists() { self.read(work) } else { Ok(T::default()) }
+    }
+
     /// Commits durably if the work succeeds, and changes nothing if it fails.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.explained(|| self.transact(work))

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const DRAFT_PREFIX: &str = ".tmt-";
 
@@ -15,14 +16,19 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-/// Whether the system refused, as a sandbox or a read-only mount does.
-pub fn is_denied(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
-}
-
 pub fn is_writable(path: &Path) -> bool {
     // SAFETY: the string outlives the call.
     c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
+/// How long ago it was last changed, following no link. `None` if that seems to be in the future.
+pub fn age(path: &Path) -> Option<Duration> {
+    path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// Whether a draft is so old that its writer must have died. A live one needs far less than a minute.
+pub fn is_abandoned(draft: &Path) -> bool {
+    age(draft).is_some_and(|it| it.as_secs() > 60)
 }
 
 /// Makes the directory and its parents, for their owner alone.
@@ -103,13 +109,11 @@ fn write_then_rename(path: &Path, content: &[u8], mode: Option<u32>) -> io::Resu
     written.and_then(|()| sync_dir(parent(path)))
 }
 
-/// Those that a killed writer left. A live one needs far less than a minute.
 fn remove_abandoned_drafts(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let mark = name.to_str().and_then(|it| it.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
-        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if mark.is_some_and(|it| it.len() == 12) && age().is_some_and(|it| it.as_secs() > 60) {
+        if mark.is_some_and(|it| it.len() == 12) && is_abandoned(&entry.path()) {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -1,6 +1,7 @@
 //! The operating system, behind small safe functions. This is the only code that is `unsafe`.
 
 pub mod clock;
+pub mod environment;
 pub mod files;
 pub mod host;
 pub mod input;
@@ -14,4 +15,3 @@ pub mod socket;
 pub mod spawn;
 pub mod start;
 pub mod stdio;
-pub mod terminal;

@@ -136,13 +136,6 @@ pub fn detach(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Whether the system says that no such process exists. Being denied an answer is not that.
-pub fn is_gone(pid: i32) -> bool {
-    // SAFETY: signal 0 is not delivered; it only asks about the process.
-    let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
-    failed && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
-}
-
 /// Collects the detached helpers that have ended, for a command that runs for hours. It must have
 /// no [`Running`] program at the time.
 pub fn reap_helpers() {

@@ -99,7 +99,7 @@ impl Rig {
     #[track_caller]
     pub fn until_state(&self, pane: &Pane, state: State) {
         let mut looks = 0;
-        self.until(pane, &format!("it is {}", state.as_str()), || {
+        self.until(pane, &format!("it is {}", state.word()), || {
             let is_so = self.reading(pane).is_some_and(|it| {
                 it.state == state && (state != State::Idle || it.composer.is_some())
             });
@@ -160,7 +160,7 @@ impl Rig {
         let text = std::fs::read_to_string(file).ok()?;
         let recorded = || i32::try_from(Json::parse(&text).ok()?.get("pid")?.as_i64()?).ok();
         let pid = text.trim().parse().ok().or_else(recorded)?;
-        (process_table::env_var(pid, "HOME")? == self.home).then_some(pid)
+        (process_table::Environment::of(pid)?.get("HOME")? == self.home).then_some(pid)
     }
 }
 

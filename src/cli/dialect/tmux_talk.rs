@@ -62,8 +62,7 @@ static WHOAMI: Command = Command {
 };
 
 fn whoami(_: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()?;
-    out.line(Roster::take(&Store::locate()?, Detail::Basic)?.caller()?.address());
+    out.line(Roster::take_in_pane(&Store::locate()?)?.caller()?.address());
     Ok(())
 }
 

@@ -11,12 +11,12 @@ use crate::identity::{binding, name};
 use crate::json::Object;
 use crate::mux::tmux::Endpoint;
 use crate::output::Output;
-use crate::room::caller::variable;
 use crate::room::checkout::Checkout;
 use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
 use crate::room::policy::{self, within};
 use crate::room::{self, Caller, Event, Locator, Room, Scene, TT, wake};
 use crate::store::{Store, Tx};
+use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 pub static IN: Opt = Opt::value("in", "ROOM", "Use this room: an id, a path, a name or `root`");

@@ -12,11 +12,11 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::room::Room;
-use crate::room::caller::variable;
 use crate::room::instructions::file::{self, Outcome};
 use crate::room::instructions::sections::harness_named;
 use crate::room::instructions::{Instructions, Paths, Scope};
 use crate::room::roles::{self, Cast, defaults};
+use crate::sys::environment::variable;
 
 pub static INSTRUCTIONS: Command = Command {
     name: "instructions",

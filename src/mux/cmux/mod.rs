@@ -15,6 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::program::sandbox_hint;
 use crate::sys::clock::Deadline;
+use crate::sys::environment::variable;
 use crate::sys::spawn::{self, RunError};
 use crate::text::first_line;
 
@@ -35,10 +36,6 @@ enum Failure {
     /// What it said on stderr, without the leading `Error: `.
     Said(String),
     Unanswered,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Cmux {

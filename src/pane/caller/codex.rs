@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::agent::codex::AGENT;
 use crate::agent::transcript::codex_thread_directory;
 use crate::error::Result;
+use crate::git::WorkTree;
 use crate::json::Json;
 use crate::mux::tmux::{Pane, Snapshot};
 use crate::pane::conversation::{self, Seat};
@@ -13,13 +14,13 @@ use crate::pane::{PANE_NOT_FOUND, nearest};
 use crate::store::Store;
 use crate::sys::process_table;
 
-/// Whether we descend from this pane, and not by way of the daemon, which may be that pane's child.
-pub fn runs_under(pane: &Pane) -> bool {
+/// Whether we descend from a terminal's first process, and not by way of the daemon, which may be
+/// its child.
+pub fn descends_from(first: i32) -> bool {
     let is_daemon =
         |pid| process_table::argv(pid).iter().skip(1).take(3).any(|it| it == "app-server");
-    let is_pane = |pid| pid == pane.endpoint.pane_pid;
-    is_pane(std::process::id() as i32)
-        || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| is_pane(it.pid))
+    first == std::process::id() as i32
+        || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| it.pid == first)
 }
 
 pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
@@ -48,8 +49,7 @@ pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Resul
         (Some(recorded), directory) => *recorded == directory,
         // A checkout's subdirectory is still that checkout; one under a home directory is anyone's.
         (None, directory) => {
-            here == directory
-                || here.ancestors().find(|it| it.join(".git").exists()) == Some(&directory)
+            here == directory || WorkTree::around(&here).is_some_and(|it| it.top == directory)
         }
     };
     possible.retain(|seat| works_there(seat));

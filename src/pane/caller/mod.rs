@@ -2,6 +2,8 @@
 
 mod codex;
 
+pub(super) use codex::descends_from;
+
 use super::PANE_NOT_FOUND;
 use crate::error::{Error, Result};
 use crate::mux::tmux::{Pane, PaneId, Snapshot};
@@ -84,7 +86,7 @@ pub fn find_for_thread<'a>(
 ) -> Result<Caller<'a>> {
     let claimed = Claim::from_environment().ok_or_else(outside)?.confirm(snapshot);
     if let Some(thread) = thread
-        && !claimed.as_ref().is_some_and(|it| codex::runs_under(it.pane))
+        && !claimed.as_ref().is_some_and(|it| descends_from(it.pane.endpoint.pane_pid))
     {
         return Ok(Caller { pane: codex::pane_of(thread, snapshot, store)?, session_id: None });
     }

@@ -8,9 +8,8 @@ use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::mux::tmux::{Endpoint, Pane};
-use crate::pane::presence::AgentProcess;
 use crate::store::{Store, Tx};
-use crate::sys::process_table::{self, Liveness, Start};
+use crate::sys::process_table::{self, Instance, Liveness};
 
 #[derive(PartialEq, Eq)]
 struct Said {
@@ -46,9 +45,8 @@ pub fn record(
 }
 
 /// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
-pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: AgentProcess, thread: &str) -> Result<()> {
-    let is_asked =
-        |it: &agent::Running| *it.agent == agent::codex::AGENT && AgentProcess::of(*it) == asked;
+pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
+    let is_asked = |it: &agent::Running| *it.agent == agent::codex::AGENT && it.instance() == asked;
     if agent::in_pane(pane.pane_pid).agent().filter(is_asked).is_some() {
         let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
                    SET pid = ?2, started = ?3, id = ?4, transcript = NULL WHERE id <> ?4 OR pid <> ?2";
@@ -72,10 +70,7 @@ pub fn recorded_in(store: &Store, seat: &Seat) -> Result<Option<String>> {
 
 /// The panes where a hook last placed this conversation, while the same agent still runs there.
 pub fn recorded_panes(store: &Store, id: &str) -> Result<Vec<Endpoint>> {
-    if !store.exists() {
-        return Ok(Vec::new());
-    }
-    let found = store.read(|tx| processes(tx, Some(id)))?;
+    let found = store.read_any(|tx| processes(tx, Some(id)))?;
     Ok(found.into_iter().filter(|(_, has_exited)| !has_exited).map(|(pane, _)| pane).collect())
 }
 
@@ -92,10 +87,7 @@ pub(super) fn conversation(
 }
 
 fn said(store: &Store, seat: &Seat) -> Result<Option<Said>> {
-    if !store.exists() {
-        return Ok(None);
-    }
-    store.read(|tx| {
+    store.read_any(|tx| {
         tx.one(
             "SELECT id, transcript FROM conversations WHERE pane = ? AND pid = ? AND started = ?",
             &[&seat.pane.endpoint, &seat.running.pid, &seat.running.start.0],
@@ -108,7 +100,7 @@ fn said(store: &Store, seat: &Seat) -> Result<Option<Said>> {
 fn processes(tx: &Tx, id: Option<&str>) -> Result<Vec<(Endpoint, bool)>> {
     let sql = "SELECT pane, pid, started FROM conversations WHERE ?1 IS NULL OR id = ?1";
     tx.all(sql, &[&id], &|row| {
-        let liveness = process_table::liveness(row.get(1)?, Start(row.get(2)?));
+        let liveness = Instance { pid: row.get(1)?, start: row.get(2)? }.liveness();
         Ok((row.get(0)?, liveness == Liveness::Gone))
     })
 }

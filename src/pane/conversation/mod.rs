@@ -113,7 +113,7 @@ pub fn panes_with<'a>(snapshot: &'a Snapshot, store: &Store, id: &str) -> Result
         return Ok(vec![seat.pane]);
     }
     // Looking into every pane is dear, so it is not done for a mistyped name.
-    if !is_id_shaped(id) && (!store.exists() || recorded_panes(store, id)?.is_empty()) {
+    if !is_id_shaped(id) && recorded_panes(store, id)?.is_empty() {
         return Ok(Vec::new());
     }
     let mut panes = Vec::new();

@@ -14,13 +14,12 @@ pub use outcome::*;
 use super::record::Record;
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
-use crate::error::{INTERRUPTED, Result};
+use crate::error::Result;
 use crate::mux::tmux::{Buffer, Endpoint, Paste, Pasted, Payload, Tmux};
-use crate::program::sandbox_hint;
-use crate::store::{Home, STORAGE_ERROR};
+use crate::store::Home;
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::lock::Patience;
-use crate::sys::{files, signals};
+use crate::sys::signals;
 use crate::text::harmless;
 use submit::{Submission, Submitted};
 
@@ -120,25 +119,13 @@ impl<'a> Turn<'a> {
 
     /// Waits for the turn. If this fails, nothing was sent.
     pub fn take(home: &Home, to: &'a Recipient, deadline: Deadline) -> Result<Turn<'a>> {
-        let pane = to.endpoint.pane;
-        Turn::lock(home, to, Patience::UntilSignalOr(deadline))?.ok_or_else(|| {
-            if signals::caught().is_some() {
-                return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {pane}."));
-            }
-            PANE_BUSY.error(format!(
-                "Other senders had pane {pane} for the whole wait. Nothing was sent; try again."
-            ))
-        })
+        let turn = Turn::lock(home, to, Patience::UntilSignalOr(deadline))?;
+        turn.ok_or_else(|| no_turn(format!("pane {}", to.endpoint.pane)))
     }
 
     fn lock(home: &Home, to: &'a Recipient, patience: Patience) -> Result<Option<Turn<'a>>> {
-        let record = Record::lock(home, &to.endpoint, patience).map_err(|error| {
-            let hint = sandbox_hint().filter(|_| files::is_denied(&error));
-            STORAGE_ERROR
-                .error(format!("Cannot lock the pane in {}: {error}.", home.path().display()))
-                .and("Nothing was sent.")
-                .and(hint.as_deref().unwrap_or("Check that the directory is writable."))
-        })?;
+        let record =
+            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_take_turn(home, it))?;
         Ok(record.map(|record| Turn { to, record, ready: None }))
     }
 

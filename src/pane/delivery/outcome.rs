@@ -1,9 +1,13 @@
 //! How a delivery ends: sent, proven unsent, or uncertain at a named stage.
 
-use crate::error::{Code, Error};
+use std::fmt::Display;
+
+use crate::error::{Code, Error, INTERRUPTED};
 use crate::mux::tmux::{PaneId, RECONCILIATION_FAILED, Refusal};
 use crate::pane::PANE_NOT_FOUND;
 use crate::program::TMT;
+use crate::store::{Home, STORAGE_ERROR};
+use crate::sys::signals;
 
 pub const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
 /// Another sender had the pane for the whole of the wait.
@@ -49,11 +53,30 @@ crate::word_enum! {
 }
 
 /// `why` is one or more whole sentences.
-pub fn uncertain(pane: PaneId, stage: Stage, why: impl std::fmt::Display) -> Error {
+pub fn uncertain(pane: PaneId, stage: Stage, why: impl Display) -> Error {
+    uncertain_at(pane, &format!("{TMT} check {pane}"), stage, why)
+}
+
+/// `look` is the command that shows that place's screen.
+pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Display) -> Error {
     DELIVERY_UNCERTAIN
-        .error(format!("The message may or may not have reached {pane}. {why}"))
+        .error(format!("The message may or may not have reached {place}. {why}"))
         .detail("stage", stage)
-        .suggest(format!("Do not send it again before looking with `{TMT} check {pane}`."))
+        .suggest(format!("Do not send it again before looking with `{look}`."))
+}
+
+/// The wait for a place's turn has ended without it.
+pub fn no_turn(place: impl Display) -> Error {
+    if signals::caught().is_some() {
+        return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));
+    }
+    PANE_BUSY.error(format!(
+        "Other senders had {place} for the whole wait. Nothing was sent; try again."
+    ))
+}
+
+pub fn cannot_take_turn(home: &Home, error: std::io::Error) -> Error {
+    STORAGE_ERROR.cannot("lock the pane in", home.path(), error).and("Nothing was sent.")
 }
 
 pub fn refused(pane: PaneId, refusal: Refusal) -> Error {

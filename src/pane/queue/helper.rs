@@ -4,6 +4,7 @@ use super::{Entry, Kind, Observer, State, helper_lock, open_for};
 use crate::error::{Error, Result};
 use crate::mux::tmux::{Capture, Endpoint, RECONCILIATION_FAILED, Tmux};
 use crate::pane::delivery::{self, Turn, Undelivered};
+use crate::pane::presence;
 use crate::pane::watch::{Activity, INTERVAL_MS, Look, Watcher};
 use crate::store::{Store, doorbell};
 use crate::sys::clock::{Deadline, now_ms};
@@ -98,7 +99,7 @@ impl Helper<'_> {
             Some((State::Refused, "The pane is gone."))
         } else if entry
             .agent
-            .map_or(activity == Some(Activity::Exited), |it| it.has_ended(self.pane))
+            .map_or(activity == Some(Activity::Exited), |it| presence::has_ended(it, self.pane))
         {
             Some((State::Refused, "The agent that it was for has exited."))
         } else {

@@ -11,12 +11,13 @@ use std::time::Duration;
 use rusqlite::Row;
 
 use super::delivery::{Care, Policy, Recipient, Submit};
-use super::presence::AgentProcess;
+use super::presence;
 use crate::error::{Code, Result};
 use crate::mux::tmux::Endpoint;
 use crate::program::TMT;
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::EpochMs;
+use crate::sys::process_table::Instance;
 use crate::sys::{lock, random};
 use crate::text::{first_line, timestamp::DAY_MS};
 
@@ -72,7 +73,7 @@ pub struct Entry {
     pub id: String,
     pub kind: Kind,
     pub to: Recipient,
-    agent: Option<AgentProcess>,
+    agent: Option<Instance>,
     pub sender: Option<String>,
     pub recipient: String,
     pub subject: Option<String>,
@@ -107,7 +108,7 @@ impl Entry {
             id: row.get(1)?,
             kind: row.get(2)?,
             to: Recipient { endpoint: row.get(3)?, binding: row.get(4)? },
-            agent: AgentProcess::from_row(row, 5)?,
+            agent: presence::agent_from_row(row, 5)?,
             sender: row.get(7)?,
             recipient: row.get(8)?,
             subject: row.get(9)?,
@@ -165,7 +166,7 @@ pub fn enqueue(tx: &Tx, message: &Message, now: EpochMs) -> Result<Queued> {
         Submit::After(delay) => (delay, false),
         Submit::Never => (Duration::ZERO, false),
     };
-    let agent = AgentProcess::in_pane(&to.endpoint);
+    let agent = presence::agent_in(&to.endpoint);
     let key = tx.insert(
         "INSERT INTO queue (id, kind, endpoint, binding, agent_pid, agent_start, sender, recipient,
             subject, enter_delay_us, enter_when_taken, state, queued_at, summary, text)
@@ -257,11 +258,8 @@ pub fn cancel(store: &Store, id: &str, observer: Observer, now: EpochMs) -> Resu
 /// Starts the helper of each pane that has entries and none running. It costs one indexed read,
 /// so every command that sends or waits calls it; a helper that fails to start is left to the next.
 pub fn revive(store: &Store) {
-    if !store.exists() {
-        return;
-    }
     let sql = "SELECT DISTINCT endpoint FROM queue WHERE settled_at IS NULL";
-    let panes = store.read(|tx| tx.all(sql, &[], &|row| row.get::<_, Endpoint>(0)));
+    let panes = store.read_any(|tx| tx.all(sql, &[], &|row| row.get::<_, Endpoint>(0)));
     for pane in panes.unwrap_or_default() {
         if !lock::is_held(&helper_lock(store.home(), &pane)) && store.is_writable() {
             let _ = store.home().spawn_helper(&["queue", "deliver", &pane.to_string()]);

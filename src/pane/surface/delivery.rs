@@ -10,10 +10,10 @@ use crate::agent::{Agent, Occupant, Running, State};
 use crate::error::{Result, USAGE_ERROR};
 use crate::mux::cmux::{Cmux, Keyboard, Surface, WriteError};
 use crate::pane::delivery::{
-    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, Care, DELIVERY_UNCERTAIN, PANE_BUSY,
-    Sent, Stage, TURN_WAIT, Undelivered,
+    self, AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, Care, Sent, Stage, TURN_WAIT,
+    Undelivered,
 };
-use crate::store::{Home, STORAGE_ERROR};
+use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Patience};
 use crate::sys::{poll, process_table, signals};
@@ -76,17 +76,9 @@ struct Turn {
 impl Turn {
     fn take(home: &Home, surface: &Surface) -> Result<Turn> {
         let path = home.run("surfaces").join(&surface.address.surface);
-        match lock::claim(&path, Patience::UntilSignalOr(Deadline::after(TURN_WAIT))) {
-            Ok(Some(lock)) => Ok(Turn { path, _lock: lock }),
-            Ok(None) => Err(PANE_BUSY.error(format!(
-                "Other senders had {} for the whole wait. Nothing was sent; try again.",
-                surface.reference
-            ))),
-            Err(error) => Err(STORAGE_ERROR.error(format!(
-                "Cannot lock {}: {error}. Nothing was sent. Check that its directory is writable.",
-                path.display()
-            ))),
-        }
+        let lock = lock::claim(&path, Patience::UntilSignalOr(Deadline::after(TURN_WAIT)));
+        let lock = lock.map_err(|error| delivery::cannot_take_turn(home, error))?;
+        Ok(Turn { path, _lock: lock.ok_or_else(|| delivery::no_turn(&surface.reference))? })
     }
 }
 
@@ -213,10 +205,6 @@ impl Typist<'_> {
     fn uncertain(&self, stage: Stage, why: &str) -> Undelivered {
         let place = &self.surface.reference;
         let look = self.surface.address.command_line("read-screen");
-        let error = DELIVERY_UNCERTAIN
-            .error(format!("The message may or may not have reached {place}. {why}."))
-            .detail("stage", stage)
-            .suggest(format!("Do not send it again before looking with `{look}`."));
-        Undelivered::Uncertain(error)
+        Undelivered::Uncertain(delivery::uncertain_at(place, &look, stage, format!("{why}.")))
     }
 }

@@ -7,13 +7,13 @@ mod reading;
 pub use delivery::deliver;
 
 use super::PANE_NOT_FOUND;
-use super::caller::codex_thread;
+use super::caller::{codex_thread, descends_from};
 use super::delivery::{Care, Sent, Undelivered};
 use crate::agent::{self, Agent, Occupant, codex};
 use crate::error::Result;
 use crate::mux::cmux::{Address, Cmux, Surface};
 use crate::store::Home;
-use crate::sys::{process_table, terminal};
+use crate::sys::process_table;
 
 /// The caller's surface, verified. `None` unless the caller is in cmux and not in tmux.
 pub fn caller() -> Result<Option<Address>> {
@@ -57,14 +57,12 @@ pub fn caller_among(surfaces: &[Surface]) -> Result<&Surface> {
     })
 }
 
-/// Whether we descend from the surface's processes, other than through Codex's daemon.
 fn is_our_terminal(surface: &Surface) -> bool {
-    let Some(first) = surface.tty.as_deref().and_then(terminal::first_process) else {
-        return false;
-    };
-    process_table::ancestors()
-        .take_while(|it| !process_table::argv(it.pid).iter().any(|word| word == "app-server"))
-        .any(|it| it.pid == first.pid)
+    first_process(surface).is_some_and(descends_from)
+}
+
+fn first_process(surface: &Surface) -> Option<i32> {
+    process_table::first_on_terminal(surface.tty.as_deref()?).map(|process| process.pid)
 }
 
 /// With one Codex in all of cmux, its daemon can be running no other's commands.
@@ -75,7 +73,7 @@ fn only_codex(surfaces: &[Surface]) -> Option<&Surface> {
 
 /// `None` where cmux names no terminal device, or its processes cannot be seen.
 pub fn occupant(surface: &Surface) -> Option<Occupant> {
-    Some(agent::in_pane(terminal::first_process(surface.tty.as_deref()?)?.pid))
+    first_process(surface).map(agent::in_pane)
 }
 
 /// By its processes where they can be seen, since any title can hold an agent's name; then by what

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::room::attachment;
 use crate::room::codes::INVALID_ATTACHMENT;
 use crate::store::home::user_home;
+use crate::text::percent_decoded;
 
 pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
     Save the image and use /attach FILE. To paste text, use your terminal's own key.";
@@ -42,25 +43,11 @@ fn path_of(typed: &str) -> PathBuf {
         ['\'', '"'].iter().find_map(|&quote| typed.strip_prefix(quote)?.strip_suffix(quote));
     let path = match (quoted, typed.strip_prefix("file://")) {
         (Some(inside), _) => inside.replace(r"'\''", "'"),
-        (_, Some(url)) => percent_decoded(url),
+        (_, Some(url)) => String::from_utf8_lossy(&percent_decoded(url)).into_owned(),
         _ => typed.split(r"\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(r"\"),
     };
     match (path.strip_prefix("~/"), user_home()) {
         (Some(rest), Ok(home)) => home.join(rest),
         _ => path.into(),
     }
-}
-
-fn percent_decoded(url: &str) -> String {
-    let mut pieces = url.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        let decoded = piece.split_at_checked(2);
-        let decoded =
-            decoded.and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)));
-        let (byte, rest) = decoded.unwrap_or((b'%', piece));
-        bytes.push(byte);
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

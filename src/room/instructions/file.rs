@@ -8,7 +8,6 @@ use std::{fs, io};
 
 use super::{BUNDLED, read_text};
 use crate::error::{Code, Error, Result};
-use crate::program::sandbox_hint;
 use crate::sys::files;
 
 pub const INSTRUCTIONS_ERROR: Code = Code::failure("INSTRUCTIONS_ERROR");
@@ -100,8 +99,5 @@ fn write(path: &Path, text: &str) -> Result<()> {
 }
 
 pub fn unwritable(path: &Path, error: io::Error) -> Error {
-    let hint = sandbox_hint().filter(|_| files::is_denied(&error));
-    INSTRUCTIONS_ERROR
-        .error(format!("Cannot write {}: {error}.", path.display()))
-        .and(hint.as_deref().unwrap_or("Check the file, its directory and the disk."))
+    INSTRUCTIONS_ERROR.cannot("write", path, error)
 }

@@ -11,9 +11,9 @@ use crate::agent::{Running, codex};
 use crate::json::Json;
 use crate::object;
 use crate::room::Caller;
-use crate::room::caller::variable;
-use crate::store::home::{path_variable, user_home};
+use crate::store::home::user_home;
 use crate::sys::clock::Deadline;
+use crate::sys::environment::{on_path, path_variable, variable};
 use crate::sys::spawn::{self, RunError};
 use crate::sys::{input, socket};
 use crate::text::first_line;
@@ -67,12 +67,10 @@ impl Channel {
             "codex" => {
                 let (home, key) = (directory("CODEX_HOME", ".codex")?, caller.session.clone()?);
                 let search_path = variable("PATH")?;
-                let installed =
-                    std::env::split_paths(&search_path).any(|it| it.join("codex").is_file());
                 let (place, search_path) = (home.to_str()?.into(), Some(search_path));
                 let search =
                     Search { agent: &codex::AGENT, root: home, cwd: PathBuf::new(), since: None };
-                let known = installed && search.by_id(&key).is_some();
+                let known = on_path("codex").is_some() && search.by_id(&key).is_some();
                 known.then_some(Channel { kind: Kind::Codex, place, key, search_path })
             }
             _ => None,

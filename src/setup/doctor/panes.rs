@@ -7,7 +7,7 @@ use crate::mux::tmux::{Capture, Pane, Shot, Snapshot, Tmux};
 use crate::program::TMT;
 use crate::setup::{is_same_file, programs};
 use crate::store::Home;
-use crate::sys::files;
+use crate::sys::{environment, files};
 
 pub const PANE: Subject = Subject("pane");
 
@@ -32,7 +32,7 @@ pub fn check(
 
 /// What in the environment that it started with keeps its replies from reaching us.
 fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
-    let found = programs::search(&running.variable("PATH").unwrap_or_default(), TMT);
+    let found = environment::search(&running.variable("PATH").unwrap_or_default(), TMT);
     if !found.as_deref().is_some_and(programs::is_ours) {
         let directory = files::parent(&programs::own_path()).display().to_string();
         let runs = found.map_or(format!("no {TMT}"), |it| format!("another {}", it.display()));
@@ -68,6 +68,6 @@ fn state(who: &str, running: &Running, shot: Shot) -> Check {
             format!("The state of {who} cannot be read, so queued messages wait."),
             format!("Look at it with `{TMT} check`, and send without --when-idle."),
         ),
-        state => PANE.ok(format!("{who} is {}", state.as_str())),
+        state => PANE.ok(format!("{who} is {}", state.word())),
     }
 }

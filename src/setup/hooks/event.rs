@@ -6,37 +6,23 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::setup::host::Host;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    Start,
-    /// The user has sent a message.
-    Prompt,
-    /// A tool has run.
-    Tool,
-    /// The turn is about to end.
-    Stop,
-    Interrupt,
-    End,
+crate::word_enum! {
+    pub enum Moment {
+        Start = "start",
+        /// The user has sent a message.
+        Prompt = "prompt",
+        /// A tool has run.
+        Tool = "tool",
+        /// The turn is about to end.
+        Stop = "stop",
+        Interrupt = "interrupt",
+        End = "end",
+    }
 }
 
 impl Moment {
     pub const ALL: [Moment; 6] =
         [Moment::Start, Moment::Prompt, Moment::Tool, Moment::Stop, Moment::Interrupt, Moment::End];
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Moment::Start => "start",
-            Moment::Prompt => "prompt",
-            Moment::Tool => "tool",
-            Moment::Stop => "stop",
-            Moment::Interrupt => "interrupt",
-            Moment::End => "end",
-        }
-    }
-
-    pub fn named(word: &str) -> Option<Moment> {
-        Moment::ALL.into_iter().find(|moment| moment.word() == word)
-    }
 
     /// What this agent calls it, if we hook it there.
     pub fn event(self, host: Host) -> Option<&'static str> {

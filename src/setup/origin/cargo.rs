@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::json::Json;
 use crate::sys::input;
+use crate::text::percent_decoded;
 
 const CRATE: &str = env!("CARGO_PKG_NAME");
 
@@ -39,6 +40,7 @@ impl CargoInstall {
 }
 
 fn source_arguments(source: &str) -> Option<Vec<OsString>> {
+    let decoded = |text| OsString::from_vec(percent_decoded(text));
     let (kind, url) = source.split_once('+')?;
     Some(match kind {
         "path" => vec!["--path".into(), decoded(url.strip_prefix("file://")?)],
@@ -71,18 +73,4 @@ fn build_arguments(install: &Json) -> Vec<&str> {
         arguments.extend(value.into_iter().flat_map(|it| [option, it]));
     }
     arguments
-}
-
-/// Undoes a URL's `%20`.
-fn decoded(text: &str) -> OsString {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        let escape = piece.split_at_checked(2);
-        let escape = escape.and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)));
-        let (byte, rest) = escape.unwrap_or((b'%', piece));
-        bytes.push(byte);
-        bytes.extend(rest.bytes());
-    }
-    OsString::from_vec(bytes)
 }

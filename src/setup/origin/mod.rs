@@ -8,7 +8,7 @@ use std::process::Command;
 
 use super::{programs, skill};
 use crate::sys::clock::Deadline;
-use crate::sys::{files, spawn};
+use crate::sys::{environment, files, spawn};
 use crate::text::shell_word;
 pub use cargo::CargoInstall;
 
@@ -85,7 +85,7 @@ fn by_location(program: &Path) -> Option<Origin> {
 }
 
 fn packaged(program: &Path, &(manager, query, upgrade): &Manager) -> Option<Origin> {
-    programs::on_path(manager)?;
+    environment::on_path(manager)?;
     let (tool, options) = query.split_first()?;
     let running = spawn::start(Command::new(tool).args(options).arg(program)).ok()?;
     let answer = running.finish(&[], 1 << 16, Deadline::after_ms(20_000)).ok()?;

@@ -87,6 +87,15 @@ fn scan_for(parent: i32) -> Vec<i32> {
     pids
 }
 
+pub(super) fn on_terminal(device: u64) -> Vec<i32> {
+    let terminal_of = |pid: i32| {
+        let stat = read(&format!("/proc/{pid}/stat"))?;
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        after_name.split_ascii_whitespace().nth(4)?.parse::<u64>().ok()
+    };
+    numbers_in("/proc").into_iter().filter(|&pid| terminal_of(pid) == Some(device)).collect()
+}
+
 fn numbers_in(directory: &str) -> Vec<i32> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()

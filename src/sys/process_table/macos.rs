@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 // From <sys/proc_info.h>; the libc crate leaves these out.
+const PROC_TTY_ONLY: u32 = 3;
 const PROC_PPID_ONLY: u32 = 6;
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
 
@@ -128,11 +129,18 @@ pub fn namespace() -> Option<u64> {
 }
 
 pub(super) fn children(pid: i32, _every_thread: bool) -> Vec<i32> {
+    list(PROC_PPID_ONLY, pid as u32)
+}
+
+pub(super) fn on_terminal(device: u64) -> Vec<i32> {
+    list(PROC_TTY_ONLY, device as u32)
+}
+
+fn list(kind: u32, value: u32) -> Vec<i32> {
     let mut pids = vec![0i32; MOST_PROCESSES];
     let room = size_of_val(pids.as_slice()) as c_int;
     // SAFETY: the kernel writes at most `room` bytes, which is the size of `pids`.
-    let filled =
-        unsafe { libc::proc_listpids(PROC_PPID_ONLY, pid as u32, pids.as_mut_ptr().cast(), room) };
+    let filled = unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), room) };
     pids.truncate(usize::try_from(filled).unwrap_or(0) / size_of::<i32>());
     pids
 }

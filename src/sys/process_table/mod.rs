@@ -1,7 +1,7 @@
 //! Questions about other processes: who runs in a pane, who started us, who is still alive.
 //!
 //! Processes come and go while they are read, and a sandbox may hide them, so every answer can be
-//! "nothing". Only [`liveness`] tells "gone" from "cannot say".
+//! "nothing". Only [`Instance::liveness`] tells "gone" from "cannot say".
 
 #[cfg(not(target_os = "macos"))]
 mod linux;
@@ -20,8 +20,10 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use miniserde::{Deserialize, Serialize};
 
 /// Bounds every walk, so that a fork bomb or a recycled pid cannot hold a command up.
 const MOST_PROCESSES: usize = 256;
@@ -51,6 +53,35 @@ pub struct Process {
     pub zombie: bool,
     /// Linux lists children by the thread that started them.
     threaded: bool,
+}
+
+impl Process {
+    pub fn instance(&self) -> Instance {
+        Instance::new(self.pid, self.start)
+    }
+}
+
+/// One process for good, in a form that can be stored. A pid means something only in the
+/// [`namespace`] where it was seen: compare that first if it came from another process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance {
+    pub pid: i32,
+    pub start: i64,
+}
+
+impl Instance {
+    pub fn new(pid: i32, start: Start) -> Instance {
+        Instance { pid, start: start.0 }
+    }
+
+    pub fn liveness(self) -> Liveness {
+        match get(self.pid) {
+            Some(process) if process.instance() == self && !process.zombie => Liveness::Alive,
+            Some(_) => Liveness::Gone,
+            None if is_absent(self.pid) => Liveness::Gone,
+            None => Liveness::Unknown,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,10 +120,6 @@ impl Environment {
     }
 }
 
-pub fn env_var(pid: i32, name: &str) -> Option<OsString> {
-    Environment::of(pid)?.get(name)
-}
-
 /// Our parent, its parent and so on, read only as far as the iterator is followed.
 pub fn ancestors() -> impl Iterator<Item = Process> {
     let mut next = i32::try_from(std::os::unix::process::parent_id()).unwrap_or(0);
@@ -123,6 +150,13 @@ pub fn foreground(pane_pid: i32) -> impl Iterator<Item = Process> {
     on_terminal.take(MOST_PROCESSES).filter(move |p| Some(p.group) == group && !p.zombie)
 }
 
+/// The oldest process that has this terminal, from which the others on it descend.
+pub fn first_on_terminal(device: &Path) -> Option<Process> {
+    let device = device.metadata().ok().filter(|it| it.file_type().is_char_device())?;
+    let processes = os::on_terminal(device.rdev()).into_iter().filter_map(get);
+    processes.filter(|it| !it.zombie).min_by_key(|it| (it.start, it.pid))
+}
+
 pub fn children(parent: &Process) -> impl Iterator<Item = Process> + use<> {
     os::children(parent.pid, parent.threaded).into_iter().filter_map(get)
 }
@@ -149,20 +183,10 @@ pub fn has_unread_input(pid: i32) -> bool {
     status == 0 && unread > 0
 }
 
-/// Whether the process that had this pid and start still runs. A pid means something only in the
-/// [`namespace`] where it was seen: compare that first if it came from another process.
-pub fn liveness(pid: i32, start: Start) -> Liveness {
-    match get(pid) {
-        Some(process) if process.start == start && !process.zombie => Liveness::Alive,
-        Some(_) => Liveness::Gone,
-        None if pid > 0 && is_absent(pid) => Liveness::Gone,
-        None => Liveness::Unknown,
-    }
-}
-
-fn is_absent(pid: i32) -> bool {
+/// Whether the system says that no such process exists. Being denied an answer is not that.
+pub fn is_absent(pid: i32) -> bool {
     // SAFETY: signal 0 sends nothing; the call only checks that the pid exists.
-    let failed = unsafe { libc::kill(pid, 0) } != 0;
+    let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
     failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
 }
 
@@ -202,13 +226,13 @@ mod tests {
         assert!((before - 50..=now() + 50).contains(&process.start.epoch_ms()));
         assert_eq!(argv(pid), ["/bin/sh", "-c", "echo; read line", "two words"]);
         assert_eq!(cwd(pid), Some("/".into()));
-        assert_eq!(env_var(pid, "TMT_PROBE"), Some("a=b".into()));
-        assert_eq!(env_var(pid, "TMT_PROB"), None);
+        assert_eq!(Environment::of(pid).unwrap().get("TMT_PROBE"), Some("a=b".into()));
+        assert_eq!(Environment::of(pid).unwrap().get("TMT_PROB"), None);
         assert!(children(&get(own_pid()).unwrap()).any(|child| child.pid == pid));
-        assert_eq!(liveness(pid, process.start), Liveness::Alive);
-        assert_eq!(liveness(pid, Start(process.start.0 - 1)), Liveness::Gone);
+        assert_eq!(process.instance().liveness(), Liveness::Alive);
+        assert_eq!(Instance { pid, start: process.start.0 - 1 }.liveness(), Liveness::Gone);
         child.wait().unwrap();
-        assert_eq!(liveness(pid, process.start), Liveness::Gone);
+        assert_eq!(process.instance().liveness(), Liveness::Gone);
     }
 
     #[test]
@@ -222,7 +246,7 @@ mod tests {
     #[test]
     fn a_pid_that_names_no_single_process_proves_nothing() {
         for pid in [0, -1] {
-            assert_eq!(liveness(pid, Start(0)), Liveness::Unknown);
+            assert_eq!(Instance { pid, start: 0 }.liveness(), Liveness::Unknown);
             assert_eq!(foreground(pid).count(), 0);
         }
     }
