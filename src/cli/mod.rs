@@ -2,6 +2,7 @@
 
 mod completion;
 pub mod dialect;
+mod drift;
 mod help;
 pub mod parse;
 
@@ -75,7 +76,7 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
     };
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
     if let Some(verb) = path.first() {
-        cmd::install::remind_of_drift(verb, &args, out);
+        drift::remind(verb, &args, out);
     }
     run(&args, out).map_err(|error| match error.code {
         STORAGE_ERROR => error.recode(command.storage_code),

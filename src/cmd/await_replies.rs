@@ -4,8 +4,8 @@ use super::table::{Command, Operand, Opt};
 use super::{Args, IDENTITY, result};
 use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result, TIMEOUT};
-use crate::exchange::wait::{self, Awaited, Ending, Waiter};
-use crate::exchange::{self, RESPONSE_ERROR};
+use crate::exchange::wait::{Awaited, Ending, Waiter};
+use crate::exchange::{self, RESPONSE_ERROR, heard};
 use crate::identity::{self, Roster};
 use crate::json::{Json, Object};
 use crate::mux::tmux::Detail;
@@ -88,19 +88,19 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     // Only what has really been printed counts as heard.
     out.flush()?;
-    waiter.mark_heard();
+    heard::mark(&store, &waiter.awaited);
     Ok(())
 }
 
 fn own_open_requests(args: &Args, store: &Store) -> Result<Vec<String>> {
     if let Some(name) = args.text(&IDENTITY)? {
         let identity = store.read(|tx| identity::require(tx, name))?;
-        return wait::open_requests(store, Some(&identity), None);
+        return heard::open_requests(store, Some(&identity), None);
     }
     let roster = Roster::take(store, Detail::Basic)?;
     let caller =
         roster.caller().map_err(|error| identity::required(error, "request ids or --identity"))?;
-    wait::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
+    heard::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
 }
 
 fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) {

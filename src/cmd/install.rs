@@ -10,7 +10,7 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
-use crate::setup::drift::{self, Drift};
+use crate::setup::drift::Drift;
 use crate::setup::host::Host;
 use crate::setup::settings::{Addition, Kind};
 use crate::setup::skill::Source;
@@ -36,7 +36,7 @@ pub static INSTALL: Command = Command {
 };
 
 /// What `install` or `uninstall` was asked to work on.
-pub(super) struct Scope<'a> {
+pub struct Scope<'a> {
     pub directory: Option<&'a Path>,
     /// The one agent that was named.
     pub host: Option<Host>,
@@ -166,27 +166,4 @@ fn advise(scope: &Scope, hosts: &[Host], out: &mut Output) {
         let _ = out.flush();
         out.warn(format!("{problem} {remedy}"));
     }
-}
-
-/// Before any command: warns of a skill that has drifted, and brings our copy of it up to date.
-///
-/// That is done for a person at a terminal, and for the few commands that an agent runs once, so
-/// an agent's loop pays neither the time nor the tokens.
-pub fn remind_of_drift(command: &Command, args: &Args, out: &mut Output) {
-    let in_agent = || {
-        let variables = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE"];
-        variables.iter().any(|name| std::env::var_os(name).is_some())
-    };
-    let is_due = match command.name {
-        "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,
-        "learn" => args.options.is_empty() && args.operands.is_empty(),
-        "name" | "add" | "init" => true,
-        _ => !command.hidden && out.is_watched() && !in_agent(),
-    };
-    let Some(source) = is_due.then(Source::locate).and_then(Result::ok) else { return };
-    let _ = source.refresh();
-    let drifts = drift::find(&source).unwrap_or_default();
-    let Some((first, rest)) = drifts.split_first() else { return };
-    let more = if rest.is_empty() { String::new() } else { format!(" ({} more)", rest.len()) };
-    out.warn(format!("{}{more} Run `{TMT} install --force`.", first.describe()));
 }

@@ -9,8 +9,8 @@ use super::{Args, IDENTITY, TARGET, WHEN_IDLE};
 use crate::config::Settings;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::ask::{self, Question, REQUEST_STATE_ERROR};
-use crate::exchange::wait::{self, Ending, Waiter, describe_gone};
-use crate::exchange::{Request, State};
+use crate::exchange::wait::{Ending, Waiter, describe_gone};
+use crate::exchange::{Request, State, heard};
 use crate::identity::{self, Identity, Roster};
 use crate::json::Object;
 use crate::mux::tmux::Detail;
@@ -96,7 +96,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     let talk = Talk { store: &store, question, label: roster.label(pane), about };
     talk.converse(args, out).map_err(|error| {
-        wait::mark_unheard(&store, &talk.question.id);
+        heard::unmark(&store, &talk.question.id);
         error.context(talk.about.clone())
     })
 }
@@ -156,7 +156,7 @@ impl Talk<'_> {
                 out.either(document.and(delivery), |out| out.body(&response.body));
                 self.flush(out)?;
                 out.note(format!("{label} answered. `{TMT} result {id}` prints it again."));
-                waiter.mark_heard();
+                heard::mark(store, &waiter.awaited);
                 Ok(())
             }
             (Ending::Failed, _, Some(failure)) => Err(failure),

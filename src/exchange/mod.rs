@@ -3,6 +3,7 @@
 pub mod ask;
 pub mod attention;
 mod frame;
+pub mod heard;
 pub mod log;
 pub mod pending;
 mod receipt;

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use super::reply::{self, Response};
 use super::{RESPONSE_NOT_AVAILABLE, Request, State, topic};
 use crate::error::{Code, Error, Result};
-use crate::identity::Identity;
 use crate::mux::tmux::Endpoint;
 use crate::pane::delivery::{self, Stage};
 use crate::pane::presence::{self, Gone};
@@ -220,35 +219,6 @@ impl<'a> Waiter<'a> {
         // It may have replied between our last read and its end.
         if any_gone { self.read() } else { Ok(()) }
     }
-
-    /// Notes which outcomes were printed, so that a bare `await` does not gather them again.
-    pub fn mark_heard(&self) {
-        let told = self.awaited.iter().filter(|it| it.response.is_some() || it.failure.is_some());
-        let keys: Vec<i64> = told
-            .filter_map(|it| it.request.as_ref())
-            .filter(|it| !it.heard)
-            .map(|it| it.key)
-            .collect();
-        if !keys.is_empty() && self.store.is_writable() {
-            // If this fails they are gathered once more, which loses nothing.
-            let _ = self.store.write(|tx| {
-                keys.iter().try_for_each(|key| {
-                    tx.run("UPDATE requests SET heard = 1 WHERE key = ?", &[key]).map(drop)
-                })
-            });
-        }
-    }
-}
-
-/// For a `talk` that has stopped listening without printing an answer. A reply that came while it
-/// listened was taken to be heard, and a bare `await` would pass it over.
-pub fn mark_unheard(store: &Store, id: &str) {
-    let condition = "WHERE id = ? AND heard AND submitted_at IS NOT NULL";
-    let missed = store.read(|tx| Request::select(tx, condition, &[&id]));
-    if missed.is_ok_and(|it| !it.is_empty()) {
-        // If this fails, the answer is still there under the id that `talk` prints.
-        let _ = store.write(|tx| tx.run("UPDATE requests SET heard = 0 WHERE id = ?", &[&id]));
-    }
 }
 
 impl Request {
@@ -263,32 +233,4 @@ pub fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
         Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane),
         Gone::Agent => format!("The recipient is gone: the agent in pane {} has exited", pane.pane),
     }
-}
-
-/// The ids of the requests that an identity made, or a pane made without one, whose outcome no
-/// `talk` or `await` has printed and that are not acknowledged as they now stand. Oldest first.
-pub fn open_requests(
-    store: &Store,
-    identity: Option<&Identity>,
-    pane: Option<&Endpoint>,
-) -> Result<Vec<String>> {
-    super::read(store, |tx, now| {
-        let clauses = "WHERE heard = 0 AND originator IS NULL AND origin = ?";
-        let (mut requests, mut watermark) = (Request::select(tx, clauses, &[&pane])?, 0);
-        if let Some(identity) = identity {
-            requests.extend(Request::select(
-                tx,
-                "WHERE heard = 0 AND originator = ?",
-                &[&identity.key],
-            )?);
-            watermark = super::attention::watermark(tx, identity)?;
-        }
-        requests.retain(|it| match it.submitted_at {
-            _ if it.is_acknowledged(watermark) => false,
-            Some(_) => it.retains(super::Text::Response, now),
-            None => now < it.accepts_reply_until(),
-        });
-        requests.sort_by_key(|it| it.key);
-        Ok(requests.into_iter().map(|it| it.id).collect())
-    })
 }

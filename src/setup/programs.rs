@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::is_same_file;
 use crate::program::TMT;
 use crate::sys::environment::on_path;
-use crate::sys::{files, spawn};
+use crate::sys::{detach, files};
 
 /// This program's file, with no link in its path.
 pub fn own_path() -> PathBuf {
-    let path = spawn::own_executable();
+    let path = detach::own_executable();
     path.canonicalize().unwrap_or(path)
 }
 

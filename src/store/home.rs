@@ -9,7 +9,7 @@ use super::STORAGE_ERROR;
 use crate::error::Result;
 use crate::program::TMT;
 use crate::sys::environment::path_variable;
-use crate::sys::{files, spawn};
+use crate::sys::{detach, files};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -66,8 +66,8 @@ impl Home {
 
     /// Runs one of our hidden commands on this home, as a detached helper.
     pub fn spawn_helper(&self, arguments: &[&str]) -> std::io::Result<Child> {
-        let mut command = Command::new(spawn::own_executable());
-        spawn::detach(command.arg0(TMT).args(arguments).env("TMUX_TEAM_HOME", &self.0))
+        let mut command = Command::new(detach::own_executable());
+        detach::start(command.arg0(TMT).args(arguments).env("TMUX_TEAM_HOME", &self.0))
     }
 }
 

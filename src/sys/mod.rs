@@ -1,6 +1,7 @@
 //! The operating system, behind small safe functions. This is the only code that is `unsafe`.
 
 pub mod clock;
+pub mod detach;
 pub mod environment;
 pub mod files;
 pub mod host;

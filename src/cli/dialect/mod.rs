@@ -4,6 +4,7 @@
 mod ccmux;
 mod tmux_talk;
 mod tt;
+mod tt_setup;
 
 use std::ffi::OsStr;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! talking-stick's spelling: the room verbs with no `room` before them, and its shape of errors.
 
-use super::Dialect;
+use super::{Dialect, tt_setup};
 use crate::cmd::room::{self, context};
 use crate::cmd::table::{Command, Group};
 use crate::error::{Error, USAGE_ERROR};
@@ -19,8 +19,8 @@ pub static DIALECT: Dialect = Dialect {
             title: "Other",
             commands: &[
                 &ROOM,
-                &room::setup::INSTALL,
-                &room::setup::UNINSTALL,
+                &tt_setup::INSTALL,
+                &tt_setup::UNINSTALL,
                 &crate::cli::help::HELP,
                 &crate::cli::help::VERSION,
             ],

@@ -3,6 +3,7 @@
 mod chat;
 pub mod context;
 mod events;
+mod guard;
 mod handoff;
 mod health;
 mod instructions;
@@ -12,9 +13,9 @@ mod msg;
 mod notes;
 mod roles;
 mod rooms;
-pub mod setup;
 mod standby;
 mod state;
+mod take;
 mod visit;
 mod wait;
 
@@ -35,7 +36,7 @@ pub static VERBS: &[&Command] = &[
     &handoff::RELEASE,
     &handoff::PASS,
     &handoff::ASSIGN,
-    &wait::TAKE,
+    &take::TAKE,
     &standby::STANDBY,
     &standby::ACK,
     &msg::MSG,
@@ -52,7 +53,7 @@ pub static VERBS: &[&Command] = &[
 ];
 
 /// The verbs that follow only `room`, in both spellings.
-static OF_ROOMS: &[&Command] = &[&CREATE, &REMOVE, &BRIEF, &ASK, &REPLIES, &wait::GUARD];
+static OF_ROOMS: &[&Command] = &[&CREATE, &REMOVE, &BRIEF, &ASK, &REPLIES, &guard::GUARD];
 
 static ALL: [&Command; VERBS.len() + OF_ROOMS.len()] = {
     let mut all = [&LIST; VERBS.len() + OF_ROOMS.len()];

@@ -1,21 +1,16 @@
-//! `wait`, `try` and `take`, which can give the turn, and the guardian that they start.
+//! `wait` and `try`: for the turn, or for an event.
 
 use super::context::{self, AFTER, AGENT, Context, IN, TEXT, VERB};
-use super::handoff::OPERATOR_REQUESTED;
 use crate::cmd::Args;
-use crate::cmd::args::count;
-use crate::cmd::table::{Command, Operand, Opt};
+use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
-use crate::room::codes::GUARDIAN_FAILED;
+use crate::room::Event;
 use crate::room::event::Kind;
-use crate::room::membership::Arrival;
-use crate::room::turn::{Fence, Grounds, Stance, Verdict};
+use crate::room::turn::{Grounds, Stance, Verdict};
 use crate::room::wait::{self, Outcome, Request, Standing};
-use crate::room::{Event, Room, guardian, stick};
-use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -58,7 +53,7 @@ fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> 
 }
 
 /// Only what was really printed is noted as received.
-fn conclude(
+pub(super) fn conclude(
     context: &Context,
     out: &mut Output,
     outcome: Outcome,
@@ -168,92 +163,3 @@ fn hint(context: &Context, standing: &Standing, request: &Request) -> String {
         (_, None) => format!("Stay read-only, and run `{again}`."),
     }
 }
-
-static REASON: Opt = Opt::value("reason", "TEXT", "Say why; an agent must");
-
-pub static TAKE: Command = Command {
-    name: "take",
-    aliases: &["takeover"],
-    summary: "Take the turn from a holder that has forfeited it",
-    options: &[&REASON, &OPERATOR_REQUESTED, &IN, &AGENT, &TEXT],
-    run: Some(take),
-    ..VERB
-};
-
-fn take(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
-    let Context { store, caller, locator, .. } = &context;
-    let reason = context::reason(args, &REASON)?;
-    stick::require_agent(&caller.id)?;
-    let arrival = Arrival::prepare(store, locator, caller)?;
-    let dead = if arrival.room_existed { context.dead_holder()? } else { None };
-    let (room, seizure) = arrival.enter(store, |scene| {
-        scene.dead = dead;
-        let seizure = stick::take(scene, caller, reason, args.has(&OPERATOR_REQUESTED))?;
-        Ok((scene.room.clone(), seizure))
-    })?;
-    match announce(&context, out, &room, seizure) {
-        // The turn has moved, and a failed `take` must mean that it has not.
-        Err(error) if error.code == GUARDIAN_FAILED => {
-            let unguarded = object! {
-                "status": "not_yet", "room_id": &room.uuid, "turn_id": room.turn.id,
-                "room_state": "owned", "current_owner": &caller.id,
-                "reason": "guardian_failed", "hint": &error.message,
-            };
-            out.either(unguarded, |out| {
-                out.line(format!("not_yet (guardian_failed): {}", error.message))
-            });
-            Ok(())
-        }
-        outcome => outcome,
-    }
-}
-
-fn announce(
-    context: &Context,
-    out: &mut Output,
-    room: &Room,
-    seizure: Option<stick::Seizure>,
-) -> Result<()> {
-    let Context { store, caller, .. } = context;
-    let Some(stick::Seizure { fence, revoked, grounds }) = seizure else {
-        let request = Request { stance: Stance::Claim, deadline: None, after: None };
-        return conclude(context, out, wait::watch(store, room, caller, &request, None)?, &request);
-    };
-    let taken = object! {
-        "status": "your_turn",
-        "room_id": &room.uuid,
-        "turn_id": fence.turn,
-        "lease_id": &fence.lease,
-        "revoked_agent_id": &revoked,
-        "reason": grounds,
-        "guardian_pid": guardian::ensure(store.home(), room, &fence)?,
-    };
-    out.either(taken, |out| {
-        out.line(format!("your_turn ({}): taken from {revoked}", grounds.word()))
-    });
-    out.flush()?;
-    let _ = wait::note_announced(store, room, &caller.id, &fence);
-    Ok(())
-}
-
-pub static GUARD: Command = Command {
-    name: "guard",
-    summary: "Renew one lease for as long as its holder lives",
-    operands: &[Operand::required("ROOM"), Operand::required("TURN"), Operand::required("LEASE")],
-    hidden: true,
-    run: Some(|args, _| {
-        let number = |index| count("guard", args.operand(index)?, 0..=i64::MAX);
-        let lease = args.operand(2)?;
-        // It names a file.
-        if !lease.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
-            return Err(crate::cmd::args::usage("That is not a lease's id."));
-        }
-        guardian::run(
-            &Store::locate()?,
-            number(0)?,
-            &Fence { turn: number(1)?, lease: lease.into() },
-        )
-    }),
-    ..Command::BLANK
-};

@@ -6,9 +6,11 @@
 mod capture;
 mod endpoint;
 mod escape;
+mod failure;
 mod label;
 mod paste;
 mod snapshot;
+mod syntax;
 mod version;
 mod window;
 mod workspace;
@@ -18,17 +20,13 @@ use std::time::Duration;
 
 pub use capture::{Capture, Shot};
 pub use endpoint::{Endpoint, PaneId};
+pub use failure::{Failure, RECONCILIATION_FAILED};
 pub use paste::{Buffer, Paste, Pasted, Payload, Refusal};
 pub use snapshot::{Detail, Pane, PendingSnapshot, Place, Snapshot};
 
-use crate::error::{Code, Error};
-use crate::program::sandbox_hint;
 use crate::sys::clock::Deadline;
-use crate::sys::spawn::{self, Finished, RunError, Running};
-use crate::text::first_line;
-
-/// tmux could not be asked, or its answer cannot be relied on.
-pub const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
+use crate::sys::spawn::{self, Finished, Running};
+use syntax::{Separator, literal, literal_format};
 
 /// On a machine that is busy with builds, a sound server can take more than a second.
 const CALL_TIME: Duration = Duration::from_millis(2500);
@@ -38,18 +36,6 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 #[derive(Clone)]
 pub struct Tmux {
     socket: Option<String>,
-}
-
-#[derive(Debug)]
-pub enum Failure {
-    CannotStart(std::io::Error),
-    NoServer,
-    /// The socket is there and we may not use it. Denied is not dead.
-    Denied,
-    TimedOut,
-    TooMuchOutput,
-    /// What tmux said, or what was wrong with its answer.
-    Other(String),
 }
 
 impl Tmux {
@@ -110,100 +96,5 @@ impl Call {
 impl Answer {
     fn whole(self) -> Result<String, Failure> {
         self.failure.map_or(Ok(self.printed), Err)
-    }
-}
-
-impl Failure {
-    fn from_complaint(complaint: &str) -> Failure {
-        let says = |words: &str| complaint.contains(words);
-        let connecting = says("error connecting to") || says("couldn't create directory");
-        if connecting && (says("not permitted") || says("Permission denied") || says("Read-only")) {
-            Failure::Denied
-        } else if says("no server running") || connecting && says("No such file") {
-            Failure::NoServer
-        } else {
-            Failure::Other(first_line(complaint, 200))
-        }
-    }
-
-    /// Whether the command provably never reached a server.
-    pub fn is_before_contact(&self) -> bool {
-        matches!(self, Failure::CannotStart(_) | Failure::NoServer | Failure::Denied)
-    }
-}
-
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Failure {
-        match error {
-            RunError::NotStarted(error) => Failure::CannotStart(error),
-            RunError::TimedOut => Failure::TimedOut,
-            RunError::TooMuchOutput => Failure::TooMuchOutput,
-            RunError::Io(error) => Failure::Other(error.to_string()),
-        }
-    }
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Failure::CannotStart(error) => {
-                write!(f, "Cannot run tmux: {error}. Install tmux 3.2 or later, on PATH.")
-            }
-            Failure::NoServer => f.write_str("No tmux server is running. Start one with `tmux`."),
-            Failure::Denied => {
-                let hint = sandbox_hint();
-                let hint = hint.as_deref().unwrap_or("Check its permissions, and any sandbox.");
-                write!(f, "Access to the tmux socket was denied. {hint}")
-            }
-            Failure::TimedOut => {
-                f.write_str("tmux did not answer in time. Check that its server is not stopped.")
-            }
-            Failure::TooMuchOutput => f.write_str("tmux printed too much. Ask for fewer lines."),
-            Failure::Other(what) => write!(f, "tmux failed ({what}). Check that `tmux ls` works."),
-        }
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Error {
-        RECONCILIATION_FAILED.error(failure.to_string())
-    }
-}
-
-/// A user's text as one argument. tmux takes a final `;` for the end of the command.
-fn literal(text: &str) -> String {
-    text.strip_suffix(';').map_or_else(|| text.to_owned(), |rest| format!("{rest}\\;"))
-}
-
-/// A user's text as an argument that tmux expands as a format, where `#(...)` would run a command.
-fn literal_format(text: &str) -> String {
-    literal(&text.replace('#', "##"))
-}
-
-/// Stands between the fields of an answer. Titles and paths can hold any fixed separator, and any
-/// line break, but not one that was made up a moment ago.
-struct Separator(String);
-
-impl Separator {
-    fn new() -> Separator {
-        Separator(format!("<{}>", crate::sys::random::hex::<6>()))
-    }
-
-    /// A format that prints each variable after a separator, and one more at the end.
-    fn format(&self, variables: &[&str]) -> String {
-        variables.iter().map(|it| format!("{}#{{{it}}}", self.0)).collect::<String>() + &self.0
-    }
-
-    /// The records of `N` fields that such a format printed, each with the text before it.
-    fn records<'a, const N: usize>(
-        &'a self,
-        printed: &'a str,
-    ) -> impl Iterator<Item = (&'a str, [&'a str; N])> {
-        let mut parts = printed.split(self.0.as_str());
-        std::iter::from_fn(move || {
-            let before = parts.next()?;
-            let fields = parts.by_ref().take(N).collect::<Vec<_>>().try_into().ok()?;
-            Some((before, fields))
-        })
     }
 }

@@ -1,10 +1,10 @@
 //! Opening a window for a program, with no shell between.
 
-use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
+use super::syntax::quoted;
 use super::{Failure, PaneId, Tmux};
 
 const OPEN_TIME: Duration = Duration::from_secs(5);
@@ -34,17 +34,4 @@ impl Tmux {
         let printed = call.finish(script.as_bytes(), OPEN_TIME)?.whole()?;
         printed.lines().find_map(PaneId::parse).ok_or(Failure::Other("it named no pane".into()))
     }
-}
-
-/// One word of a tmux script, in which nothing is special.
-fn quoted(bytes: &[u8]) -> String {
-    let mut word = String::from('"');
-    for &byte in bytes {
-        if byte.is_ascii_alphanumeric() {
-            word.push(char::from(byte));
-        } else {
-            let _ = write!(word, "\\{byte:03o}");
-        }
-    }
-    word + "\""
 }

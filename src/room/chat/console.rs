@@ -16,7 +16,7 @@ use crate::room::{Caller, Locator, Room, Scene, policy};
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
 use crate::sys::clock::Deadline;
-use crate::sys::spawn;
+use crate::sys::detach;
 
 /// Nothing rings when a member's process dies.
 const LOOK_EVERY_MS: u64 = 1000;
@@ -117,7 +117,7 @@ impl<'a> Console<'a> {
         if !self.next_look.has_passed() {
             return Ok(());
         }
-        spawn::reap_helpers();
+        detach::reap_helpers();
         if self.next_upkeep.has_passed() {
             self.next_upkeep = Deadline::after_ms(UPKEEP_EVERY_MS);
             // Any change also retries the wakes that are pending.

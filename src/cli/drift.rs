@@ -1,0 +1,29 @@
+//! Before any command: a warning of a skill that has drifted, and an update of our copy of it.
+
+use crate::cmd::Args;
+use crate::cmd::table::Command;
+use crate::output::Output;
+use crate::program::TMT;
+use crate::setup::drift;
+use crate::setup::skill::Source;
+
+/// Only for a person at a terminal, and for the few commands that an agent runs once, so that an
+/// agent's loop pays neither the time nor the tokens.
+pub fn remind(command: &Command, args: &Args, out: &mut Output) {
+    let in_agent = || {
+        let variables = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE"];
+        variables.iter().any(|name| std::env::var_os(name).is_some())
+    };
+    let is_due = match command.name {
+        "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,
+        "learn" => args.options.is_empty() && args.operands.is_empty(),
+        "name" | "add" | "init" => true,
+        _ => !command.hidden && out.is_watched() && !in_agent(),
+    };
+    let Some(source) = is_due.then(Source::locate).and_then(Result::ok) else { return };
+    let _ = source.refresh();
+    let drifts = drift::find(&source).unwrap_or_default();
+    let Some((first, rest)) = drifts.split_first() else { return };
+    let more = if rest.is_empty() { String::new() } else { format!(" ({} more)", rest.len()) };
+    out.warn(format!("{}{more} Run `{TMT} install --force`.", first.describe()));
+}

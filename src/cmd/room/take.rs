@@ -1,0 +1,83 @@
+//! `take`: the turn, from a holder that has forfeited it or on the operator's word.
+
+use super::context::{self, AGENT, Context, IN, TEXT, VERB};
+use super::handoff::OPERATOR_REQUESTED;
+use super::wait::conclude;
+use crate::cmd::Args;
+use crate::cmd::table::{Command, Opt};
+use crate::error::Result;
+use crate::object;
+use crate::output::Output;
+use crate::room::codes::GUARDIAN_FAILED;
+use crate::room::membership::Arrival;
+use crate::room::turn::Stance;
+use crate::room::wait::{self, Request};
+use crate::room::{Room, guardian, stick};
+
+static REASON: Opt = Opt::value("reason", "TEXT", "Say why; an agent must");
+
+pub static TAKE: Command = Command {
+    name: "take",
+    aliases: &["takeover"],
+    summary: "Take the turn from a holder that has forfeited it",
+    options: &[&REASON, &OPERATOR_REQUESTED, &IN, &AGENT, &TEXT],
+    run: Some(take),
+    ..VERB
+};
+
+fn take(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::new(args, out, Some(0))?;
+    let Context { store, caller, locator, .. } = &context;
+    let reason = context::reason(args, &REASON)?;
+    stick::require_agent(&caller.id)?;
+    let arrival = Arrival::prepare(store, locator, caller)?;
+    let dead = if arrival.room_existed { context.dead_holder()? } else { None };
+    let (room, seizure) = arrival.enter(store, |scene| {
+        scene.dead = dead;
+        let seizure = stick::take(scene, caller, reason, args.has(&OPERATOR_REQUESTED))?;
+        Ok((scene.room.clone(), seizure))
+    })?;
+    match announce(&context, out, &room, seizure) {
+        // The turn has moved, and a failed `take` must mean that it has not.
+        Err(error) if error.code == GUARDIAN_FAILED => {
+            let unguarded = object! {
+                "status": "not_yet", "room_id": &room.uuid, "turn_id": room.turn.id,
+                "room_state": "owned", "current_owner": &caller.id,
+                "reason": "guardian_failed", "hint": &error.message,
+            };
+            out.either(unguarded, |out| {
+                out.line(format!("not_yet (guardian_failed): {}", error.message))
+            });
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+fn announce(
+    context: &Context,
+    out: &mut Output,
+    room: &Room,
+    seizure: Option<stick::Seizure>,
+) -> Result<()> {
+    let Context { store, caller, .. } = context;
+    let Some(stick::Seizure { fence, revoked, grounds }) = seizure else {
+        let request = Request { stance: Stance::Claim, deadline: None, after: None };
+        return conclude(context, out, wait::watch(store, room, caller, &request, None)?, &request);
+    };
+    let taken = object! {
+        "status": "your_turn",
+        "room_id": &room.uuid,
+        "turn_id": fence.turn,
+        "lease_id": &fence.lease,
+        "revoked_agent_id": &revoked,
+        "reason": grounds,
+        "guardian_pid": guardian::ensure(store.home(), room, &fence)?,
+    };
+    out.either(taken, |out| {
+        out.line(format!("your_turn ({}): taken from {revoked}", grounds.word()))
+    });
+    out.flush()?;
+    let _ = wait::note_announced(store, room, &caller.id, &fence);
+    Ok(())
+}

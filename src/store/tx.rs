@@ -1,0 +1,44 @@
+//! The statements of one transaction. Values are always bound, never spelled into the SQL.
+
+use rusqlite::{Connection, OptionalExtension, Row, ToSql};
+
+use crate::error::Result;
+
+/// One transaction. Nothing waits, pastes or prints while it is open.
+pub struct Tx<'a>(pub(super) &'a Connection);
+
+/// Builds a value from a row of a query.
+pub type FromRow<'a, T> = &'a dyn Fn(&Row) -> rusqlite::Result<T>;
+
+impl Tx<'_> {
+    /// Runs a statement and gives the number of rows that it changed.
+    pub fn run(&self, sql: &str, values: &[&dyn ToSql]) -> Result<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(values)?)
+    }
+
+    /// Runs an `INSERT` and gives the new row's id.
+    pub fn insert(&self, sql: &str, values: &[&dyn ToSql]) -> Result<i64> {
+        self.run(sql, values)?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    /// The first row of a query.
+    pub fn one<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Option<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_row(values, row).optional()?)
+    }
+
+    pub fn all<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Vec<T>> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let rows = statement.query_map(values, row)?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The first column of a query's first row.
+    pub fn value<T: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        values: &[&dyn ToSql],
+    ) -> Result<Option<T>> {
+        self.one(sql, values, &|row| row.get(0))
+    }
+}

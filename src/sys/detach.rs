@@ -1,0 +1,40 @@
+//! Ourselves again, as a helper that outlives the command.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use super::signals::Mask;
+
+/// This program, even if an upgrade has replaced its file meanwhile.
+pub fn own_executable() -> PathBuf {
+    std::env::current_exe().ok().filter(|it| it.exists()).unwrap_or("/proc/self/exe".into())
+}
+
+/// Starts a command in a session of its own, holding none of our descriptors and no directory, so
+/// that nobody who waits for us waits for it.
+pub fn start(command: &mut Command) -> io::Result<Child> {
+    let inherited = std::fs::read_dir("/dev/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
+    for fd in inherited.filter(|&fd| fd > 2) {
+        // SAFETY: this only sets a flag; a descriptor that has closed meanwhile gives EBADF.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: the closure calls only async-signal-safe functions and allocates nothing.
+    unsafe {
+        command.pre_exec(|| {
+            std::mem::forget(Mask::admit(None));
+            if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        })
+    };
+    command.spawn()
+}
+
+/// Collects the detached helpers that have ended, for a command that runs for hours. It must have
+/// no [`Running`](super::spawn::Running) program at the time.
+pub fn reap_helpers() {
+    // SAFETY: a null status is allowed, and the call does not block.
+    while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}
+}
