@@ -21,6 +21,7 @@ const LARGEST_SESSION_FILE: usize = 64 << 10;
 /// Longer than the holder may itself wait for its partner's pane.
 const LOCK_PATIENCE_MS: u64 = 90_000;
 
+#[derive(Clone)]
 pub struct Folder {
     path: PathBuf,
     workspace: String,
@@ -41,6 +42,12 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Writes a file anywhere under this directory, whole or not at all.
+    pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+        files::replace_private_from(&self.path, path, text.as_bytes())
+            .map_err(|error| unwritable(path, error))
     }
 
     pub fn active(&self) -> Result<Option<Session>> {
@@ -88,9 +95,8 @@ impl Held<'_> {
     pub fn begin(&self, session: &Session) -> Result<()> {
         let path = self.folder.path.join(ACTIVE);
         let inbox = self.folder.path.join("sessions").join(&session.id).join("inbox");
-        files::create_private_dir(&inbox)
-            .and_then(|()| files::replace_private(&path, session.to_file().as_bytes()))
-            .map_err(|error| unwritable(&path, error))
+        files::create_private_dir(&inbox).map_err(|error| unwritable(&inbox, error))?;
+        self.folder.write(&path, &session.to_file())
     }
 
     /// Takes back a session of which the partner has seen nothing.
@@ -118,6 +124,6 @@ impl Held<'_> {
     }
 }
 
-pub(super) fn unwritable(path: &Path, error: std::io::Error) -> Error {
+fn unwritable(path: &Path, error: std::io::Error) -> Error {
     STORAGE_ERROR.cannot("write", path, error)
 }

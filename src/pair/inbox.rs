@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folder::{Folder, unwritable};
+use super::folder::Folder;
 use super::message::Message;
 use super::session::Session;
 use super::{LARGEST_BODY, xml};
@@ -42,8 +42,7 @@ impl<'a> Inbox<'a> {
     }
 
     pub fn write(&self, path: &Path, message: &Message) -> Result<()> {
-        files::replace_private(path, (xml::write(message) + "\n").as_bytes())
-            .map_err(|error| unwritable(path, error))
+        self.folder.write(path, &(xml::write(message) + "\n"))
     }
 
     pub fn names(&self) -> Vec<String> {

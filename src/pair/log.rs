@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folder::{Folder, PAIR_SESSION_INVALID, unwritable};
+use super::folder::{Folder, PAIR_SESSION_INVALID};
 use super::inbox::Inbox;
 use super::message::{Kind, Message};
 use super::session::Session;
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::object;
 use crate::sys::clock::{self, EpochMs};
-use crate::sys::{files, input};
+use crate::sys::input;
 use crate::text::{decode_file, first_line};
 
 const UNANSWERED_AFTER_MS: i64 = 30_000;
@@ -91,6 +91,7 @@ impl Entry {
 }
 
 pub struct Log {
+    folder: Folder,
     directory: PathBuf,
     /// In the order of their ids.
     pub entries: Vec<Entry>,
@@ -114,7 +115,7 @@ impl Log {
             entries.push(Entry { sent_at, delivery: Delivery::Unknown, ..entry });
         }
         entries.sort_by_key(|entry| (entry.id, entry.sent_at));
-        Log { directory, entries }
+        Log { folder: folder.clone(), directory, entries }
     }
 
     pub fn next_id(&self) -> Result<u32> {
@@ -125,9 +126,7 @@ impl Log {
     }
 
     pub fn record(&self, entry: &Entry) -> Result<()> {
-        let path = self.path_of(entry);
-        files::replace_private(&path, entry.to_file().as_bytes())
-            .map_err(|it| unwritable(&path, it))
+        self.folder.write(&self.path_of(entry), &entry.to_file())
     }
 
     pub fn forget(&self, entry: &Entry) {

@@ -80,12 +80,18 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     if mode.is_some() && !is_writable(&path) {
         return Err(io::Error::last_os_error());
     }
-    write_then_rename(&path, content, mode)
+    write_then_rename(parent(&path), &path, content, mode)
 }
 
 /// Writes or replaces a private file, durably, making its directory if need be.
 pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    creating_parent(path, || write_then_rename(path, content, Some(0o600)))
+    replace_private_from(parent(path), path, content)
+}
+
+/// The same, drafted in another directory. A killed writer's draft is removed by a later write from
+/// there, which a directory that is never written again would wait for in vain.
+pub fn replace_private_from(drafts: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+    creating_parent(path, || write_then_rename(drafts, path, content, Some(0o600)))
 }
 
 /// Makes the names in a directory survive a crash.
@@ -93,9 +99,14 @@ pub fn sync_dir(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-fn write_then_rename(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
-    remove_abandoned_drafts(parent(path));
-    let draft = parent(path).join(format!("{DRAFT_PREFIX}{}.tmp", super::random::hex::<6>()));
+fn write_then_rename(
+    drafts: &Path,
+    path: &Path,
+    content: &[u8],
+    mode: Option<u32>,
+) -> io::Result<()> {
+    remove_abandoned_drafts(drafts);
+    let draft = drafts.join(format!("{DRAFT_PREFIX}{}.tmp", super::random::hex::<6>()));
     let mut file =
         OpenOptions::new().write(true).create_new(true).mode(mode.unwrap_or(0o666)).open(&draft)?;
     let written = mode
