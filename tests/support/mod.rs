@@ -114,3 +114,16 @@ pub fn json(text: &str) -> Json {
     let Ok(value) = Json::parse(text) else { panic!("not one JSON document: {text:?}") };
     value
 }
+
+/// Under `nohup`, what the tests start would ignore hangups too. A handler is not inherited.
+fn pass_on_no_ignored_hangup() {
+    extern "C" fn ignore(_: libc::c_int) {}
+    // SAFETY: the handler does nothing, and zeroes are a valid `sigaction` to be filled in.
+    unsafe {
+        let mut found: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut found);
+        if found.sa_sigaction == libc::SIG_IGN {
+            libc::signal(libc::SIGHUP, ignore as *const () as libc::sighandler_t);
+        }
+    }
+}

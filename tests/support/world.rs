@@ -48,6 +48,7 @@ impl World {
     }
 
     pub(super) fn of_user(user: u32) -> World {
+        super::pass_on_no_ignored_hangup();
         // Under /tmp, since a socket's path has to be short.
         let name = format!("tmt-test-{}", tmt::sys::random::hex::<6>());
         let root = Path::new("/tmp").canonicalize().unwrap().join(name);
