@@ -70,7 +70,11 @@ fn compare(
 ) {
     let id = team.exchange("question", "answer").id;
     let measure = |job: &Job| {
-        let command = || team.lead(&job.replace("ID", &id)).command;
+        // Given a bare name, this process would be forked, which is slower once it has filled a store.
+        let program = team.bin.join("tmt");
+        let words = job.replace("ID", &id);
+        let command =
+            || team.run(program.to_str().unwrap(), words.split(' ')).from(&team.lead).command;
         let mut times = [(); 9].map(|()| {
             let (mut command, start) = (command(), Instant::now());
             let output = command.output().unwrap();

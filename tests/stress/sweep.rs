@@ -161,6 +161,11 @@ impl Trial<'_> {
         outcome.status == 0
     }
 
+    /// Whether this run has no fault.
+    pub fn is_spared(&self) -> bool {
+        self.injection.is_none()
+    }
+
     /// Whether it promised that nothing had been typed.
     pub fn denied_sending(&self) -> bool {
         self.outcome.get().is_some_and(|it| it.stdout.contains("Nothing was sent"))
@@ -193,11 +198,9 @@ impl Drop for Trial<'_> {
     }
 }
 
-/// Locks, FIFOs and half-written files. A pair session's directory is kept as it was at its end.
+/// Locks, FIFOs and half-written files.
 fn leftovers(world: &World) -> Vec<PathBuf> {
-    let is_draft = |path: &PathBuf| {
-        path.extension().is_some_and(|it| it == "tmp") && !path.iter().any(|it| it == "sessions")
-    };
+    let is_draft = |path: &PathBuf| path.extension().is_some_and(|it| it == "tmp");
     let drafts = tree(&world.home).into_iter().filter(is_draft);
     let all = drafts.chain(tree(&world.state.join("run"))).chain(tree(&world.outpost()));
     all.filter(|path| path.symlink_metadata().is_ok_and(|it| !it.is_dir())).collect()

@@ -5,7 +5,7 @@
 
 use std::io::Write;
 use std::os::fd::{AsFd, AsRawFd};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 #[cfg(target_os = "linux")]
 const WRITE: Option<libc::c_long> = Some(libc::SYS_write);
@@ -29,7 +29,7 @@ impl Footprint {
         // SAFETY: the descriptor is open, and this only clears its flags.
         unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, 0) };
 
-        let mut child = command.stdout(pipe).spawn().unwrap();
+        let mut child = command.stdout(pipe).stderr(Stdio::null()).spawn().unwrap();
         let pid = child.id();
         super::until("the command has its output ready", || {
             assert!(child.try_wait().unwrap().is_none(), "{command:?} printed nothing");

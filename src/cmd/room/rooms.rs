@@ -110,16 +110,22 @@ pub static REMOVE: Command =
 fn remove(args: &Args, out: &mut Output) -> Result<()> {
     let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
     let directory = &locator.checkout.directory;
-    if !declaration::exists(directory) {
+    let (site, is_declared) =
+        (site_at(&locator.checkout, directory), declaration::exists(directory));
+    // A room outlives its file if that is deleted by hand, or by a `remove` that was cut short.
+    let is_left_over = || -> Result<bool> {
+        let room = store.read_any(|tx| Room::at(tx, &site.path))?;
+        Ok(*directory != locator.checkout.root && room.is_some_and(|it| !it.closed))
+    };
+    if !is_declared && !is_left_over()? {
         let message =
             format!("{} declares no room. Give the directory that does.", directory.display());
         return Err(ROOM_NOT_FOUND.error(message));
     }
-    let site = site_at(&locator.checkout, directory);
     // The file goes inside the transaction, so that if it cannot, the room stays open.
     Scene::change(&store, &site, |scene| {
         membership::close(scene, &caller)?;
-        declaration::remove(directory)
+        if is_declared { declaration::remove(directory) } else { Ok(()) }
     })?;
     out.either(
         object! { "status": "removed", "name": &site.name, "canonical_path": &site.path },

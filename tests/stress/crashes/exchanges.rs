@@ -9,7 +9,8 @@ pub const ALL: &[Scenario] = &[
     ("reply, into the spool", |sweep| reply(sweep, Team::of(World::unprivileged()), 1)),
     ("result, from the spool", commit_spooled),
     ("await", gather),
-    ("x ackall", acknowledge),
+    ("x ack", |sweep| acknowledge(sweep, false)),
+    ("x ackall", |sweep| acknowledge(sweep, true)),
     ("x, removing what has expired", clean_up),
 ];
 
@@ -74,14 +75,16 @@ fn gather(sweep: &Sweep) {
     });
 }
 
-fn acknowledge(sweep: &Sweep) {
+fn acknowledge(sweep: &Sweep, all: bool) {
     let team = Team::new();
     let unread = || team.lead("x").json().list("items").len();
     sweep.over(&team, |trial| {
-        team.exchange("question", "answer");
-        let before = unread();
-        let acked = trial.run(team.lead("x ackall"));
-        trial.assert_whole(acked, unread(), [before, 0]);
+        team.lead("x ackall").ok();
+        team.exchange("earlier", "answer");
+        let id = team.exchange("question", "answer").id;
+        let one = format!("x ack {id} --revision {}", team.show(&id).int("revision"));
+        let acked = trial.run(team.lead(if all { "x ackall" } else { &one }));
+        trial.assert_whole(acked, unread(), [2, usize::from(!all)]);
     });
 }
 

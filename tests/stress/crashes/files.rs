@@ -7,6 +7,7 @@ use crate::support::{Dig, World};
 
 pub const ALL: &[Scenario] = &[
     ("config set", config),
+    ("config clear", clear),
     ("init", init),
     ("install --hooks --allow", |sweep| settings(sweep, true)),
     ("uninstall", |sweep| settings(sweep, false)),
@@ -21,6 +22,16 @@ fn config(sweep: &Sweep) {
         let acked = trial.run(world.line("config set preambleEvery 7 --global"));
         let found = fs::read_to_string(world.state.join("config.json")).unwrap();
         trial.assert_whole(acked, found, [with(2), with(7)]);
+    });
+}
+
+fn clear(sweep: &Sweep) {
+    let world = World::new();
+    let [with, without] = [r#"{"mine": 1, "$config": {"submit": "auto"}}"#, r#"{"mine": 1}"#];
+    sweep.over(&world, |trial| {
+        let path = world.write("tmux-team.json", with);
+        let acked = trial.run(world.line("config clear"));
+        trial.assert_whole(acked, fs::read_to_string(path).unwrap().as_str(), [with, without]);
     });
 }
 

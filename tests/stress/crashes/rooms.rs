@@ -2,7 +2,7 @@
 
 use super::super::tree;
 use super::{Scenario, Sweep};
-use crate::support::{Dig, Json, Run, World, signal, until};
+use crate::support::{Dig, Json, Run, World, now, signal, until};
 
 pub const ALL: &[Scenario] = &[
     ("room wait, for the turn", claim),
@@ -20,10 +20,18 @@ pub const ALL: &[Scenario] = &[
     ("room notes add", note),
     ("room standby", standby),
     ("room create", create),
+    ("room remove", remove),
+    ("room ack", acknowledge),
+    ("room msg reply", answer_visitor),
+    ("room roles set", |sweep| roles(sweep, "roles set codex:b")),
+    ("room roles default", |sweep| roles(sweep, "roles default codex")),
+    ("room instructions update", instructions),
+    ("room's guardian", guardian),
 ];
 
 const A: &str = "claude:a";
 const B: &str = "codex:b";
+const OPERATOR: &str = "human:operator";
 
 struct Room(World);
 
@@ -47,6 +55,12 @@ impl Room {
 
     fn events_with(&self, token: &str) -> i64 {
         self.0.rows(&format!("room_events WHERE content LIKE '%{token}%' OR reason = '{token}'"))
+    }
+
+    /// Sets a field of a member's record to this JSON.
+    fn alter(&self, member: &str, field: &str, value: &str) {
+        let sql = "UPDATE room_members SET record = json_set(record, ?, json(?)) WHERE agent = ?";
+        assert_eq!(self.0.store().execute(sql, [&format!("$.{field}"), value, member]), Ok(1));
     }
 
     /// Gives the turn to this member, whoever has it, and leaves it a guardian.
@@ -174,6 +188,88 @@ fn create(sweep: &Sweep) {
         let acked = trial.run(room.run(A, "create part --name part"));
         assert!(!acked || room.run(A, "list").ok().contains("part"));
         room.run(A, "create part --name part").ok();
-        room.run("human:operator", "remove part").ok();
+        room.run(OPERATOR, "remove part").ok();
+    });
+}
+
+/// Wherever it stopped, running it again finishes the work.
+fn remove(sweep: &Sweep) {
+    let room = Room::new();
+    let file = room.0.write("part/.talking-stick/room.toml", "");
+    let is_open = || room.0.rows("rooms WHERE name = 'part' AND NOT closed") == 1;
+    sweep.over(&room.0, |trial| {
+        room.run(A, "create part --name part").ok();
+        let acked = trial.run(room.run(OPERATOR, "remove part"));
+        if !acked && is_open() {
+            room.run(OPERATOR, "remove part").ok();
+        }
+        assert!(!file.exists() && !is_open());
+    });
+}
+
+fn acknowledge(sweep: &Sweep) {
+    let room = Room::new();
+    sweep.over(&room.0, |trial| {
+        let seq = room.run(A, "msg send codex:b hello").json().int("event_seq");
+        room.alter(
+            B,
+            "wake.batches",
+            &format!(r#"[{{"token":"{}","seqs":[{seq}]}}]"#, trial.token),
+        );
+        let acked = trial.run(room.run(B, "ack").arg(&trial.token));
+        trial.assert_whole(acked, room.0.rows(&format!("room_inbox WHERE seq = {seq}")), [1, 0]);
+    });
+}
+
+fn answer_visitor(sweep: &Sweep) {
+    let room = Room::new();
+    let asked = room.run("gemini:visitor", "ask root --to codex:b why").json();
+    sweep.over(&room.0, |trial| {
+        let reply = room.run(B, "msg reply").arg(asked.text("request_id")).arg(&trial.token);
+        trial.assert_whole(trial.run(reply), room.events_with(&trial.token), [0, 1]);
+    });
+}
+
+fn roles(sweep: &Sweep, command: &str) {
+    let room = Room::new();
+    let told = || room.0.rows("room_events WHERE content LIKE '%next turn: tester%'");
+    sweep.over(&room.0, |trial| {
+        room.run(OPERATOR, command).arg("reviewer").ok();
+        let before = told();
+        let acked = trial.run(room.run(OPERATOR, command).arg("tester"));
+        let shown = room.run(B, "instructions show").json();
+        trial.assert_whole(acked, shown.text("roles.0"), ["reviewer", "tester"]);
+        trial.assert_whole(acked, told(), [before, before + 1]);
+    });
+}
+
+fn instructions(sweep: &Sweep) {
+    let room = Room::new();
+    sweep.over(&room.0, |trial| {
+        let path = room.0.write(room.0.state.join("instructions.md"), &trial.token);
+        let acked = trial.run(room.run(OPERATOR, "instructions update"));
+        let text = std::fs::read_to_string(path).unwrap();
+        assert!(text.ends_with(&trial.token), "{text}");
+        trial.assert_whole(acked, text.contains("End of the guide"), [false, true]);
+    });
+}
+
+/// Its whole life, up to freeing the turn of a holder that is gone. It acknowledges nothing.
+fn guardian(sweep: &Sweep) {
+    let room = Room::new();
+    let revocations = || room.0.rows("room_events WHERE reason = 'harness_gone'");
+    sweep.over(&room.0, |trial| {
+        let turn = room.seize(A);
+        signal(turn.int("guardian_pid") as i32, libc::SIGKILL);
+        room.alter(A, "last_seen_at", &(now() - 11 * 60_000).to_string());
+        room.alter(A, "origin.process", &format!(r#"{{"pid":{},"start":1}}"#, std::process::id()));
+        let before = revocations();
+        let guard = format!("guard 1 {} {}", turn.int("turn_id"), turn.text("lease_id"));
+        trial.run(room.run(A, &guard));
+        let found = (room.0.rows("rooms WHERE turn ->> 'lease' IS NULL"), revocations());
+        trial.assert_whole(trial.is_spared(), found, [(0, before), (1, before + 1)]);
+        room.seize(B);
+        room.run(A, "leave").ok();
+        room.run(A, "join").ok();
     });
 }

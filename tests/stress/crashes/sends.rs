@@ -13,6 +13,7 @@ pub const ALL: &[Scenario] = &[
     ("tell --when-idle", |sweep| held(sweep, "tell peer --when-idle")),
     ("talk --when-idle", |sweep| held(sweep, "talk peer --detach --when-idle")),
     ("handoff", handoff),
+    ("handoff --spawn", spawn),
     ("talk", |sweep| direct(sweep, "talk peer", 0, 1)),
     ("talk --detach, with a delay", |sweep| direct(sweep, "talk peer --detach", 10, 1)),
     ("tell, of 100 KB", |sweep| direct(sweep, "tell peer", 0, 10_000)),
@@ -41,6 +42,14 @@ impl<'w> Two<'w> {
 
     fn lead(&self, line: &str) -> Run {
         self.world.line(line).from(&self.lead.pane)
+    }
+
+    fn give_lead_an_answer(&self) {
+        let claude = self.world.home.join(".claude");
+        let published = claude.join(format!("sessions/{}.json", self.lead.pane.pid));
+        self.world.write(published, r#"{"sessionId": "source"}"#);
+        let transcript = include_bytes!("../../transcripts/claude.jsonl");
+        self.world.write(claude.join("projects/work/source.jsonl"), transcript);
     }
 
     /// Sends another message, and checks how both arrived. Gives whether `text` did.
@@ -132,16 +141,32 @@ fn held(sweep: &Sweep, command: &str) {
 
 fn handoff(sweep: &Sweep) {
     let world = World::quick();
-    let (two, claude) = (Two::new(&world, &[]), world.home.join(".claude"));
-    let published = claude.join(format!("sessions/{}.json", two.lead.pane.pid));
-    world.write(published, r#"{"sessionId": "source"}"#);
-    let transcript = include_bytes!("../../transcripts/claude.jsonl");
-    world.write(claude.join("projects/work/source.jsonl"), transcript);
+    let two = Two::new(&world, &[]);
+    two.give_lead_an_answer();
     sweep.over(&world, |trial| {
         two.rest();
         let acked = trial.run(two.lead("handoff lead peer --note").arg(&trial.token));
         two.drain();
         two.assert_safe(trial, acked, &trial.token);
+    });
+}
+
+/// No agent starts twice, or with a part of its prompt.
+fn spawn(sweep: &Sweep) {
+    let world = World::quick();
+    let two = Two::new(&world, &[]);
+    two.give_lead_an_answer();
+    world.script("gemini", "exec cat");
+    let spawn = |note: &str| two.lead("handoff lead --spawn --agent gemini --note").arg(note);
+    sweep.over(&world, |trial| {
+        let (acked, control) = (trial.run(spawn(&trial.token)), trial.token.replace('z', "y"));
+        spawn(&control).ok();
+        let started = world.tmux(["list-panes", "-a", "-F", "#{pane_start_command}"]);
+        let lengths = |note: &str| -> Vec<usize> {
+            started.lines().filter(|it| it.contains(note)).map(str::len).collect()
+        };
+        trial.assert_whole(acked, lengths(&trial.token), [Vec::new(), lengths(&control)]);
+        assert_eq!(lengths(&control).len(), 1, "{started}");
     });
 }
 
