@@ -113,14 +113,15 @@ impl Talk<'_> {
     fn converse(&self, args: &Args, out: &mut Output) -> Result<()> {
         let Talk { store, question, label, .. } = self;
         let id = &question.id;
-        let waiter = question.timeout.map(|_| Waiter::for_asker(store, id)).transpose()?;
-        if waiter.is_some()
+        // Before our own bell is there, so that with no other waiter the store is not read.
+        if question.timeout.is_some()
             && !out.json
             && !args.has(&FORCE)
             && let Some(earlier) = ask::oldest_awaited(store, &question.to.endpoint)?
         {
             out.warn(format!("Another talk is still waiting on {label}, for {earlier}."));
         }
+        let waiter = question.timeout.map(|_| Waiter::for_asker(store, id)).transpose()?;
         let (status, delivery, deadline) = if args.has(&WHEN_IDLE) {
             let entry = question.enqueue(store, label)?;
             let keys = super::queued_json(&entry);

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::{Receipt, Request, State, Text, frame, topic};
+use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::identity::{Identity, profile};
@@ -15,6 +16,7 @@ use crate::pane::queue::{self, Entry, Kind};
 use crate::program::TMT;
 use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
+use crate::sys::process_table::Instance;
 use crate::sys::random;
 use crate::text::timestamp::DAY_MS;
 
@@ -48,11 +50,12 @@ impl Question<'_> {
         let mut free_turn = Turn::try_take(home, &self.to).map_err(not_stored)?;
         // With the pane free, there is no time at which the request is prepared but not sending.
         let state = if free_turn.is_some() { State::Sending } else { State::Prepared };
-        let prepared = super::write(store, |tx, now| {
-            let text = self.prepare(tx, state, now)?;
-            free_turn.iter_mut().for_each(|turn| turn.get_ready(&text, policy));
-            Ok(text)
-        });
+        let occupant = agent::in_pane(self.to.endpoint.pane_pid);
+        if let Some(turn) = &mut free_turn {
+            turn.get_ready(&occupant, self.message.len() + frame::USUAL_BYTES, policy);
+        }
+        let asked = occupant.agent().map(|it| it.instance());
+        let prepared = super::write(store, |tx, now| self.prepare(tx, asked, state, now));
         let text = prepared.map_err(not_stored)?;
         let deadline = Deadline::after(self.timeout.unwrap_or(TURN_WAIT));
 
@@ -82,7 +85,7 @@ impl Question<'_> {
 
     /// Holds it until the pane is idle.
     pub fn enqueue(&self, store: &Store, label: &str) -> Result<Entry> {
-        let sender = self.sender();
+        let (sender, asked) = (self.sender(), presence::agent_in(&self.to.endpoint));
         let queued = super::write(store, |tx, now| {
             let message = queue::Message {
                 kind: Kind::Talk,
@@ -90,7 +93,7 @@ impl Question<'_> {
                 sender: sender.as_deref(),
                 recipient: label,
                 subject: Some(&self.id),
-                text: &self.prepare(tx, State::Prepared, now)?,
+                text: &self.prepare(tx, asked, State::Prepared, now)?,
                 summary: &self.message,
                 submit: Policy::idle_only(self.settings).submit,
             };
@@ -111,7 +114,13 @@ impl Question<'_> {
     }
 
     /// Stores the request, and gives the text to paste.
-    fn prepare(&self, tx: &Tx, state: State, now: EpochMs) -> Result<String> {
+    fn prepare(
+        &self,
+        tx: &Tx,
+        asked: Option<Instance>,
+        state: State,
+        now: EpochMs,
+    ) -> Result<String> {
         let slot = match self.recipient.filter(|_| self.with_preamble) {
             Some(recipient) => {
                 profile::reserve_slot(tx, recipient, self.settings.preamble_every())?
@@ -127,7 +136,7 @@ impl Question<'_> {
             recipient: self.recipient.map(|it| it.key),
             originator: self.originator.as_ref().map(|it| it.key),
             origin: self.origin.cloned(),
-            agent: presence::agent_in(&self.to.endpoint),
+            agent: asked,
             state,
             holds_slot: slot.is_some(),
             retention: self.settings.retention_days() * DAY_MS,

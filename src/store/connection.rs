@@ -3,6 +3,7 @@
 
 use std::cell::OnceCell;
 use std::fs::{self, File, OpenOptions};
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,7 +23,8 @@ const BUSY_PAUSE_MS: u64 = 20;
 const BUSY_TRIES: i32 = 250;
 
 pub struct Connection {
-    sqlite: rusqlite::Connection,
+    /// Never closed: a process opens one, and its exit frees that faster than SQLite would.
+    sqlite: ManuallyDrop<rusqlite::Connection>,
     path: PathBuf,
     inode: Option<u64>,
     /// Missing only where it can be neither opened nor made; SQLite's own locks still hold.
@@ -40,7 +42,7 @@ impl Connection {
     pub fn open(path: PathBuf) -> Result<Connection> {
         // SQLite opens a file that it may not write read-only.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let sqlite = rusqlite::Connection::open_with_flags(&path, flags)?;
+        let sqlite = ManuallyDrop::new(rusqlite::Connection::open_with_flags(&path, flags)?);
         sqlite.busy_handler(Some(|tries| {
             poll::sleep_through_signals(Deadline::after_ms(BUSY_PAUSE_MS));
             tries < BUSY_TRIES

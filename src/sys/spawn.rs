@@ -89,6 +89,9 @@ impl Running {
     /// Its descriptors close a moment before it can be reaped.
     fn reap(&mut self, deadline: Deadline) -> Result<bool, RunError> {
         let mut pause = std::time::Duration::from_micros(20);
+        // Waking us has often taken its processor, and the shortest sleep is longer than the rest.
+        // SAFETY: it takes nothing and cannot fail.
+        unsafe { libc::sched_yield() };
         loop {
             if let Some(status) = self.0.try_wait().map_err(RunError::Io)? {
                 return Ok(status.success());

@@ -12,7 +12,7 @@ pub use composer_text::shows_only;
 pub use outcome::*;
 
 use super::record::Record;
-use crate::agent::{self, Occupant};
+use crate::agent::Occupant;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::tmux::{Buffer, Endpoint, Paste, Pasted, Payload, Tmux};
@@ -130,10 +130,11 @@ impl<'a> Turn<'a> {
     }
 
     /// Starts tmux now, so that it connects while the sender commits. That is done only where the
-    /// guard has nothing to refuse; nothing is pasted before [`Turn::deliver`].
-    pub fn get_ready(&mut self, text: &str, policy: Policy) {
-        if matches!(agent::in_pane(self.to.endpoint.pane_pid), Occupant::Other) {
-            self.ready = Some(self.start(payload(&harmless::lines(text), policy, false)));
+    /// guard has nothing to refuse; nothing is pasted before [`Turn::deliver`]. A wrong guess at
+    /// the text's length can cost a second client, and no more.
+    pub fn get_ready(&mut self, occupant: &Occupant, likely_bytes: usize, policy: Policy) {
+        if *occupant == Occupant::Other {
+            self.ready = Some(self.start(pasted(likely_bytes, policy, false)));
         }
     }
 
@@ -203,14 +204,15 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// An agent that is watched is looked at between the text and its Enter.
 fn payload(text: &str, policy: Policy, watched: bool) -> Payload {
-    let at_once = !watched && policy.submit.delay() == Some(Duration::ZERO);
     if policy.care == Care::Raw && !text.contains('\n') && text.chars().count() <= MOST_KEYS {
-        Payload::Keys
-    } else if at_once && text.len() <= Payload::ATOMIC_BYTES {
-        Payload::TextThenEnter
-    } else {
-        Payload::Text
+        return Payload::Keys;
     }
+    pasted(text.len(), policy, watched)
+}
+
+/// An agent that is watched is looked at between the text and its Enter.
+fn pasted(bytes: usize, policy: Policy, watched: bool) -> Payload {
+    let at_once = !watched && policy.submit.delay() == Some(Duration::ZERO);
+    if at_once && bytes <= Payload::ATOMIC_BYTES { Payload::TextThenEnter } else { Payload::Text }
 }
