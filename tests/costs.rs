@@ -3,6 +3,7 @@
 mod support;
 
 use support::{DAY, Team};
+use tmt::sys::process_table;
 
 /// The tmux processes that it starts, and the transactions that change the store.
 fn cost(team: &Team, line: &str) -> (usize, u32) {
@@ -45,6 +46,20 @@ fn a_question_and_its_reply_take_few_processes_and_commits() {
     let agent = team.answering_agent();
     let (processes, commits) = cost(&team, &format!("talk {} hello", agent.id()));
     assert!(processes <= 2 && commits <= 3, "{processes} processes, {commits} commits");
+}
+
+#[test]
+fn a_tmux_client_that_has_answered_is_collected_before_a_wait_or_an_exit() {
+    let team = Team::new();
+    let talk = team.lead("talk reviewer hello").spawn();
+    team.reviewer.frame(0);
+    let children = || process_table::main_thread_children(talk.pid()).count();
+    support::until("the waiting talk has no child", || children() == 0);
+
+    team.before_tmux("*", "echo $$ >client; \"$tmux\" \"$@\"; exec sleep 100");
+    team.lead("whoami").ok();
+    let client = std::fs::read_to_string(team.work.join("client")).unwrap();
+    assert!(process_table::is_absent(client.trim().parse().unwrap()));
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::error::{Result, USAGE_ERROR};
 use crate::output::Output;
 use crate::program::TMT;
 use crate::store::STORAGE_ERROR;
+use crate::sys::spawn;
 use dialect::Dialect;
 use parse::{Invocation, Parsed};
 
@@ -58,7 +59,9 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     if let Err(error) = invocation.and_then(|invocation| dispatch(dialect, invocation, &mut out)) {
         (dialect.report)(&mut out, &error);
     }
-    out.finish()
+    let status = out.finish();
+    spawn::collect();
+    status
 }
 
 fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Result<()> {

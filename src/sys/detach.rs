@@ -32,8 +32,8 @@ pub fn start(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Collects the detached helpers that have ended, for a command that runs for hours. It must have
-/// no [`Running`](super::spawn::Running) program at the time.
+/// Collects the detached helpers that have ended, for a command that runs for hours. It must not
+/// be waiting for a [`Running`](super::spawn::Running) program at the time.
 pub fn reap_helpers() {
     // SAFETY: a null status is allowed, and the call does not block.
     while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}

@@ -1,5 +1,6 @@
 //! Other programs, run directly and never without a deadline.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -11,6 +12,14 @@ use super::poll::{self, Watch};
 
 /// A program that was started and may still be waiting for its input.
 pub struct Running(Child);
+
+/// How long a program that has said everything gets to end by itself.
+const LAST_MOMENTS_MS: u64 = 200;
+
+thread_local! {
+    /// Programs that have printed their last words, and that nobody has waited for yet.
+    static ENDING: RefCell<Vec<Running>> = const { RefCell::new(Vec::new()) };
+}
 
 #[derive(Debug)]
 pub struct Finished {
@@ -30,14 +39,35 @@ pub enum RunError {
 
 /// Starts a program in a process group of its own, where a Ctrl-C meant for us cannot reach it.
 pub fn start(command: &mut Command) -> Result<Running, RunError> {
+    ENDING.with_borrow_mut(|all| all.retain_mut(Running::is_running));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command.spawn().map(Running).map_err(RunError::NotStarted)
+}
+
+/// Waits for the programs that were left to end, so that none stays a zombie or becomes an orphan.
+/// It is called before a long sleep, and before we exit.
+pub fn collect() {
+    for running in ENDING.take() {
+        let _ = running.finish(b"", 1 << 20, Deadline::after_ms(LAST_MOMENTS_MS));
+    }
 }
 
 impl Running {
     /// Feeds it the input and collects up to `limit` bytes of output. Signals do not end this.
     pub fn finish(
+        self,
+        input: &[u8],
+        limit: usize,
+        deadline: Deadline,
+    ) -> Result<Finished, RunError> {
+        self.finish_at(None, input, limit, deadline)
+    }
+
+    /// The same, but output that ends with its `last_words` is a success at once. A sixth of a
+    /// tmux client's time is its exit, which then overlaps with our next step.
+    pub fn finish_at(
         mut self,
+        last_words: Option<&str>,
         mut input: &[u8],
         limit: usize,
         deadline: Deadline,
@@ -82,16 +112,22 @@ impl Running {
             if stdout.len().max(stderr.len()) > limit {
                 return Err(RunError::TooMuchOutput);
             }
+            if last_words.is_some_and(|it| stdout.ends_with(it.as_bytes())) {
+                (self.0.stdout, self.0.stderr) = (out, err);
+                ENDING.with_borrow_mut(|all| all.push(self));
+                return Ok(Finished { success: true, stdout, stderr });
+            }
         }
         Ok(Finished { success: self.reap(deadline)?, stdout, stderr })
+    }
+
+    fn is_running(&mut self) -> bool {
+        matches!(self.0.try_wait(), Ok(None))
     }
 
     /// Its descriptors close a moment before it can be reaped.
     fn reap(&mut self, deadline: Deadline) -> Result<bool, RunError> {
         let mut pause = std::time::Duration::from_micros(20);
-        // Waking us has often taken its processor, and the shortest sleep is longer than the rest.
-        // SAFETY: it takes nothing and cannot fail.
-        unsafe { libc::sched_yield() };
         loop {
             if let Some(status) = self.0.try_wait().map_err(RunError::Io)? {
                 return Ok(status.success());
@@ -107,7 +143,10 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        // If it was reaped along with a helper, its pid may be another's by now.
+        if self.is_running() {
+            let _ = self.0.kill();
+            let _ = self.0.wait();
+        }
     }
 }

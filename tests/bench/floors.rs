@@ -24,6 +24,10 @@ pub fn plan(plan: &mut Plan) {
     display.arg("-S").arg(&rig.world.socket).args(["display", "-p", "x"]);
     plan.reference(TMUX, move || run(&mut display, "x"));
 
+    let mut wrapped = rig.world.command("/usr/bin/env");
+    wrapped.arg(World::real_tmux()).arg("-S").arg(&rig.world.socket).args(["display", "-p", "x"]);
+    plan.reference("wrapper floor: the same through `env`", move || run(&mut wrapped, "x"));
+
     let store = rusqlite::Connection::open(rig.disk.join("floor.db")).unwrap();
     let set_up = "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
         CREATE TABLE floor (n); INSERT INTO floor VALUES (0)";

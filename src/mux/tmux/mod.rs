@@ -63,7 +63,7 @@ impl Tmux {
             .arg("-u")
             .args(self.socket.iter().flat_map(|socket| ["-S", socket]))
             .args(arguments);
-        Ok(Call(spawn::start(&mut command)?))
+        Ok(Call { client: spawn::start(&mut command)?, last_line: None })
     }
 
     /// Runs a list of commands, and gives what they printed.
@@ -73,7 +73,10 @@ impl Tmux {
 }
 
 /// A tmux client that is running.
-struct Call(Running);
+struct Call {
+    client: Running,
+    last_line: Option<String>,
+}
 
 /// What a list of commands printed before it ended, and why it ended early, if it did.
 struct Answer {
@@ -82,9 +85,15 @@ struct Answer {
 }
 
 impl Call {
+    /// For a list whose last command prints this line, after which nothing can fail.
+    fn ending_with(self, line: &str) -> Call {
+        Call { last_line: Some(format!("{line}\n")), ..self }
+    }
+
     fn finish(self, input: &[u8], time: Duration) -> Result<Answer, Failure> {
+        let (last_line, deadline) = (self.last_line.as_deref(), Deadline::after(time));
         let Finished { success, stdout, stderr } =
-            self.0.finish(input, MAX_OUTPUT_BYTES, Deadline::after(time))?;
+            self.client.finish_at(last_line, input, MAX_OUTPUT_BYTES, deadline)?;
         let printed = String::from_utf8(stdout)
             .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
         let failure =

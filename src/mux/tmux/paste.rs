@@ -101,7 +101,7 @@ impl Tmux {
         let load = ["load-buffer", "-b", buffer, "-", ";"];
         let call = self
             .start(&[&load[..], &["if-shell", "-F", "-t", &id, &guard, &accept, &refuse]].concat());
-        Paste { call, payload, pane: pane.clone() }
+        Paste { call: call.map(|it| it.ending_with("pasted")), payload, pane: pane.clone() }
     }
 
     /// Removes what a sender that died may have left.

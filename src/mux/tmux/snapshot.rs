@@ -84,7 +84,10 @@ impl Tmux {
     }
 
     pub fn start_snapshot(&self, detail: Detail) -> PendingSnapshot {
-        self.start_snapshot_between(&[], detail, &[])
+        // No title or path can hold a word that was made up a moment ago.
+        let end = crate::sys::random::hex::<6>();
+        let pending = self.start_snapshot_between(&[], detail, &[";", "display", "-p", &end]);
+        PendingSnapshot { call: pending.call.map(|it| it.ending_with(&end)), ..pending }
     }
 
     /// A snapshot with a capture that costs no second call. `guess` names the pane while tmux is
