@@ -1,7 +1,7 @@
 //! Changing one setting: under a lock, in place, and whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::keys::{self, Key};
@@ -51,8 +51,7 @@ pub fn clear_local(name: Option<&str>) -> Result<()> {
 
 pub fn create_local() -> Result<PathBuf> {
     let path = super::local_path();
-    let file = OpenOptions::new().write(true).create_new(true).open(&path);
-    match file.and_then(|mut file| file.write_all(b"{}\n")) {
+    match files::create_new(&path, b"{}\n") {
         Ok(()) => Ok(path),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(ERROR.error(format!(
             "{} already exists. Change it with `{TMT} config set`.",

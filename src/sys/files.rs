@@ -72,6 +72,13 @@ pub fn open_fifo(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
 }
 
+/// Makes a file that a person will own, durably. It fails if the name is taken.
+pub fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    let written = file.write_all(content).and_then(|()| file.sync_all());
+    written.and_then(|()| sync_dir(parent(path))).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
 /// Replaces a file that a person owns, durably. A link stays a link, and the mode stays as it was.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = follow_links(path);

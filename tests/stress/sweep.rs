@@ -166,6 +166,10 @@ impl Trial<'_> {
         self.injection.is_none()
     }
 
+    pub fn was_killed(&self) -> bool {
+        self.outcome.get().is_some_and(|it| it.status == 128 + libc::SIGKILL)
+    }
+
     /// Whether it promised that nothing had been typed.
     pub fn denied_sending(&self) -> bool {
         self.outcome.get().is_some_and(|it| it.stdout.contains("Nothing was sent"))

@@ -40,7 +40,8 @@ fn init(sweep: &Sweep) {
     let path = world.work.join("tmux-team.json");
     sweep.over(&world, |trial| {
         let _ = fs::remove_file(&path);
-        assert!(!trial.run(world.line("init")) || path.exists());
+        let acked = trial.run(world.line("init"));
+        assert!(path.exists() == acked || !acked && trial.was_killed());
         world.line("config set preambleEvery 2").ok();
     });
 }
