@@ -13,7 +13,7 @@
 //! | | [`relay`] | An agent's last answer, and handing it on |
 //! | | [`exchange`] | Requests, replies, attention, retention |
 //! | | [`identity`] | Names, bindings, profiles, and the roster that targets resolve against |
-//! | shared | [`pane`] | Addresses, the caller, watching, the delivery path and its queue |
+//! | shared | [`pane`] | Addresses, the caller, watching, delivery and its queue |
 //! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
 //! | the outside | [`output`] | Text or JSON, on stdout and stderr |
 //! | | [`config`] | The two settings files |
@@ -21,9 +21,11 @@
 //! | | [`mux`] | tmux and cmux: the only code that spells their command lines |
 //! | | [`store`] | The SQLite file, its format, and the doorbell that follows a commit |
 //! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
-//! | plain data | [`error`], [`json`], [`text`], [`program`] | The error type, and pure functions |
+//! | plain data | [`error`], [`json`], [`text`], [`program`] | The error type, pure functions, and our own name |
 //!
-//! A capability owns its rules and its SQL. Rules are pure functions with the clock passed in.
+//! A capability owns its rules and its SQL, as does `pane` for its queue and its conversations.
+//! Rules are pure functions with the clock passed in. cmux cannot paste or check its target in the
+//! same step, so [`pane::surface`] types into it, with the outcomes of [`pane::delivery`].
 //!
 //! Three things hold everywhere. A pane is named by its whole [`mux::tmux::Endpoint`], which the
 //! tmux command that pastes checks again. Nothing is acknowledged before [`store::Store::write`]

@@ -33,7 +33,13 @@ impl Output {
     }
 
     pub fn document(&mut self, document: impl Into<Json>) {
-        self.exact(&document.into().pretty());
+        let text = document.into().pretty();
+        // It can be many megabytes, which are not copied.
+        if self.pending.is_empty() {
+            self.pending = text
+        } else {
+            self.exact(&text)
+        }
         self.exact("\n");
     }
 
@@ -139,13 +145,18 @@ impl Output {
         self.write_pending().map_err(unwritable)
     }
 
+    /// The same for a stream. False once its reader has had enough, as `head` has.
+    pub fn flush_stream(&mut self) -> Result<bool> {
+        match self.write_pending() {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+            written => written.map(|()| true).map_err(unwritable),
+        }
+    }
+
     /// Writes what is left and gives the exit status. A reader that has had enough is no failure.
     pub fn finish(mut self) -> u8 {
-        match self.write_pending() {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                self.error(&unwritable(error))
-            }
-            _ => {}
+        if let Err(error) = self.flush_stream() {
+            self.error(&error);
         }
         self.status
     }

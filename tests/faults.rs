@@ -4,13 +4,15 @@ mod stress;
 mod support;
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use stress::commands::{
     READS, WRITES, assert_nothing_lost, command, limited, named_error, run_all,
 };
 use stress::tree;
 use support::{DAY, Dig, Rng, Stopped, Team, World, rounds, until};
+use tmt::sys::lock::{self, Access, Patience};
+use tmt::sys::process_table;
 
 #[test]
 fn a_corrupt_or_newer_store_is_named_and_never_replaced() {
@@ -131,6 +133,13 @@ fn an_answer_that_could_not_be_printed_is_kept() {
         assert!(status == Some(1) && complaint.contains("stdout"), "{line}: {complaint}");
     }
     assert!(team.lead("await").ok().contains("answer"));
+
+    team.lead("room join").ok();
+    team.lead("room msg send room hello").ok();
+    for line in ["x log --follow", "room events --follow --after 0 --target any --timeout 30s"] {
+        let (status, complaint) = run(line, read_only());
+        assert!(status == Some(1) && complaint.contains("stdout"), "{line}: {complaint}");
+    }
 }
 
 /// Otherwise the store could be opened as descriptor 1, and be printed into.
@@ -239,4 +248,57 @@ fn what_we_keep_is_private_under_any_umask() {
         }
         run("room leave").ok();
     }
+}
+
+#[test]
+fn others_may_write_to_nothing_that_we_make_for_a_person() {
+    let world = World::new();
+    let script = "umask 000 && tmt room instructions update && tmt init && tmt room create . \
+        && tmt room roles default codex tester && tmt install claude --hooks --allow";
+    world.run("sh", ["-c", script]).ok();
+    for path in tree(&world.home) {
+        assert_eq!(path.metadata().unwrap().mode() & 0o022, 0, "{path:?}");
+    }
+}
+
+#[test]
+fn a_shared_directory_is_no_home_and_keeps_its_mode() {
+    let world = World::new();
+    fs::set_permissions(&world.work, fs::Permissions::from_mode(0o1777)).unwrap();
+    let create = world.line("identity create mine --json").env("TMUX_TEAM_HOME", &world.work);
+    named_error("create", &create.output(), "is shared");
+    assert_eq!(world.work.metadata().unwrap().mode() & 0o7777, 0o1777);
+    assert_eq!(tree(&world.work).len(), 1);
+}
+
+#[test]
+fn a_fifo_in_place_of_one_of_our_files_hangs_nothing() {
+    let world = World::new();
+    world.line("identity create mine").ok();
+    for name in ["tmt.lock", "tmt.db-journal"] {
+        let path = world.state.join(name);
+        fs::remove_file(&path).unwrap();
+        tmt::sys::files::create_fifo(&path).unwrap();
+        named_error(name, &world.line("identity list --json").output(), "not a regular file");
+        fs::remove_file(&path).unwrap();
+    }
+    assert!(world.line("identity list").ok().contains("mine"));
+}
+
+#[test]
+fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
+    let team = Team::new();
+    let holder = File::open(team.state.join("tmt.lock")).unwrap();
+    assert!(lock::lock(&holder, Access::Shared, Patience::None).unwrap());
+    let talk = team.lead("talk reviewer refused --json").spawn();
+    until("it has its tmux client ready", || {
+        let children = process_table::main_thread_children(talk.pid());
+        children.flat_map(|it| process_table::argv(it.pid)).any(|it| it == "load-buffer")
+    });
+    talk.signal(libc::SIGINT);
+    drop(holder);
+    named_error("talk", &talk.wait(), "Nothing was sent");
+    team.ask("afterwards");
+    assert!(!team.reviewer.messages().concat().contains("refused"));
+    assert_eq!(team.rows("requests WHERE state = 'definitely_failed'"), 1);
 }

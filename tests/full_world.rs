@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use stress::commands::{READS, WRITES, assert_nothing_lost, command, named_error, run_all};
 use stress::tree;
-use support::{Dig, Team, World};
+use support::{Dig, Run, Team, World, until};
 use tmt::sys::lock::{self, Access, Patience};
 
 const INSIDE: &str = "TMT_TEST_NAMESPACE";
@@ -45,7 +45,7 @@ fn mount(options: &str, place: &Path) {
 fn team_on_own_disk() -> Team {
     let world = World::new();
     fs::create_dir_all(&world.state).unwrap();
-    mount("-t tmpfs -o size=2m none", &world.state);
+    mount("-t tmpfs -o size=2m,mode=700 none", &world.state);
     world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}}"#);
     Team::of(world)
 }
@@ -171,11 +171,47 @@ fn another_users_files_in_a_shared_directory_are_not_trusted() {
 
 #[test]
 #[ignore = "make test-full"]
+fn nothing_is_written_through_what_another_user_planted() {
+    let team = Team::new();
+    let (shared, own) = (team.root.join("shared"), team.write("own", "mine"));
+    let (folder, home) = (shared.join(".talking-stick"), shared.join("home"));
+    fs::create_dir_all(&folder).and_then(|()| fs::create_dir(&home)).unwrap();
+    fs::set_permissions(&shared, Permissions::from_mode(0o1777)).unwrap();
+    let links =
+        [folder.join("room.toml"), folder.join("instructions.md"), shared.join("tmux-team.json")];
+    links.iter().for_each(|link| symlink(&own, link).unwrap());
+    let store = team.state.join("tmt.db");
+    if [&folder, &links[2], &home].into_iter().all(|it| give_away(it)) {
+        let instructions =
+            ["edit", "update", "reset"].map(|it| format!("room instructions {it} --project"));
+        for line in instructions
+            .iter()
+            .map(String::as_str)
+            .chain(["room create .", "config set preambleEvery 2"])
+        {
+            let outcome = team.lead(line).cwd(&shared).output();
+            assert!(outcome.stderr.contains("another user"), "{line}: {outcome:?}");
+        }
+        assert_eq!(fs::read_to_string(&own).unwrap(), "mine");
+
+        let create = || team.line("identity create secret --json");
+        named_error("create", &create().env("TMUX_TEAM_HOME", &home).output(), "another user's");
+        give_away(&store);
+        named_error("create", &create().output(), "another user's");
+    }
+}
+
+#[test]
+#[ignore = "make test-full"]
 fn a_stopped_holder_of_the_store_is_given_up_on() {
     let team = Team::new();
     let (request, holder) =
         (team.ask("question"), File::open(team.state.join("tmt.lock")).unwrap());
     assert!(lock::lock(&holder, Access::Exclusive, Patience::None).unwrap());
+    let hook = team.lead("hook claude stop").stdin(r#"{"session_id": "s"}"#).spawn();
+    let mut patient = team.lead("whoami").spawn();
+    assert_eq!(hook.wait().ok(), "");
+    assert!(patient.is_running(), "a hook gives up first");
     for (line, outcome) in run_all(&team, &[WRITES, READS].concat(), &request) {
         assert_eq!(named_error(line, &outcome, "stopped process").text("cause"), "busy");
     }
@@ -191,7 +227,7 @@ fn a_queue_for_the_store_that_is_moving_is_waited_out() {
     assert!(lock::lock(&holder, Access::Exclusive, Patience::None).unwrap());
     let (patient, start) = (team.line("identity create patient").spawn(), Instant::now());
     // Others commit for longer than a stuck holder is given.
-    support::until("13 s have passed", || {
+    until("13 s have passed", || {
         team.store()
             .execute_batch("UPDATE identities SET last_revision = last_revision + 1")
             .unwrap();
@@ -201,8 +237,7 @@ fn a_queue_for_the_store_that_is_moving_is_waited_out() {
     patient.wait().ok();
 }
 
-/// Moves the wall clock by as many hours as the file `clock` in the working directory has bytes,
-/// less 1000.
+/// Moves the wall clock by as many hours as the file `SHIFT` has bytes, less 1000.
 const SHIFTED_CLOCK: &str = r#"
     #include <sys/stat.h>
     #include <sys/syscall.h>
@@ -211,19 +246,49 @@ const SHIFTED_CLOCK: &str = r#"
     int clock_gettime(clockid_t clock, struct timespec *time) {
         struct stat shift;
         int status = syscall(SYS_clock_gettime, clock, time);
-        if (clock == CLOCK_REALTIME && stat("clock", &shift) == 0)
+        if (clock == CLOCK_REALTIME && stat(SHIFT, &shift) == 0)
             time->tv_sec += (shift.st_size - 1000) * 3600;
         return status;
     }"#;
+
+/// What puts a command on a clock of its own, and what sets that some hours ahead.
+fn own_clock(team: &Team) -> (impl Fn(Run) -> Run, impl Fn(i64)) {
+    team.write("clock.c", SHIFTED_CLOCK);
+    let shift = format!("-DSHIFT={:?}", team.work.join("clock"));
+    team.run("cc", ["-shared", "-fPIC", &shift, "-o", "clock.so", "clock.c"]).ok();
+    let shifted = |run: Run| run.env("LD_PRELOAD", team.work.join("clock.so"));
+    let jump = |hours: i64| {
+        let shift = team.write("next", vec![0; (1000 + hours) as usize]);
+        fs::rename(shift, team.work.join("clock")).unwrap();
+    };
+    (shifted, jump)
+}
+
+#[test]
+#[ignore = "make test-full"]
+fn a_clock_that_jumps_expires_no_queued_message() {
+    let team = Team::new();
+    let ((shifted, jump), agent) = (own_clock(&team), team.stand_in("claude"));
+    let looks = team.write("looks", "");
+    team.before_tmux("*capture-pane*", &format!("echo >>{looks:?}"));
+    let two_looks_later = || {
+        let before = fs::read(&looks).unwrap().len();
+        until("the helper has looked", || fs::read(&looks).unwrap().len() >= before + 2);
+    };
+    agent.set("work");
+    shifted(team.lead("tell --when-idle").arg(agent.id()).arg("patient")).ok();
+    two_looks_later();
+    jump(2);
+    two_looks_later();
+    agent.set("idle");
+    assert!(agent.message(0).contains("patient"));
+}
 
 #[test]
 #[ignore = "make test-full"]
 fn a_clock_that_jumps_moves_no_deadline_and_loses_no_answer() {
     let team = Team::new();
-    team.write("clock.c", SHIFTED_CLOCK);
-    team.run("cc", ["-shared", "-fPIC", "-o", "clock.so", "clock.c"]).ok();
-    let shifted = |run: support::Run| run.env("LD_PRELOAD", team.work.join("clock.so"));
-    let jump = |hours: i64| drop(team.write("clock", vec![0; (1000 + hours) as usize]));
+    let (shifted, jump) = own_clock(&team);
     for (round, hours) in [48, -900].into_iter().enumerate() {
         jump(0);
         let patient = shifted(team.lead("talk reviewer question")).spawn();

@@ -107,3 +107,12 @@ fn list_mentions_it_once_to_a_person_whose_store_is_empty() {
     in_use.line("identity create bob").ok();
     assert!(!mentions(&in_use, "list"));
 }
+
+#[test]
+fn an_endless_view_is_refused() {
+    let world = World::new();
+    let endless = "DROP TABLE identities; CREATE VIEW identities AS WITH RECURSIVE n(id) AS
+        (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT id, id AS name, id AS canonical_name FROM n";
+    original(&default_path(&world)).execute_batch(endless).unwrap();
+    world.line("import").fails("IMPORT_FILE_ERROR", 1);
+}

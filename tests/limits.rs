@@ -8,6 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use stress::commands::{assert_nothing_lost, command, limited, named_error};
+use stress::tree;
 use support::{Dig, Outcome, Run, Team, World};
 
 /// Each takes `--file` and `--stdin`.
@@ -114,7 +115,7 @@ fn no_file_of_a_room_hangs_a_command_or_exhausts_it() {
     survives(&team, &team.work.join(".talking-stick/room.toml"), 64 << 10, "room join");
     let instructions = team.work.join(".talking-stick/instructions.md");
     survives(&team, &instructions, 256 << 10, "room instructions show");
-    survives(&team, &team.state.join("roles.json"), 64 << 10, "room roles");
+    survives(&team, &team.state.join("roles.json"), 256 << 10, "room roles");
 }
 
 #[test]
@@ -133,7 +134,50 @@ fn no_event_stops_a_hook_from_failing_open() {
     let mut endless = hook();
     endless.command.stdin(File::open("/dev/zero").unwrap());
     let costly = costly_json(8 << 20).map(|event| hook().stdin(event));
-    for run in [endless].into_iter().chain(costly) {
+    let long = [("last_assistant_message", b'a'), ("source", 0xff)].map(|(key, byte)| {
+        let start = format!(r#"{{"session_id":"s","{key}":""#);
+        hook().stdin([start.as_bytes(), &vec![byte; 31 << 20], b"\"}"].concat())
+    });
+    for run in [endless].into_iter().chain(costly).chain(long) {
         assert_eq!(capped(run).ok(), "");
     }
+}
+
+#[test]
+fn a_handoff_that_would_swell_when_printed_is_refused() {
+    let team = Team::new();
+    team.lead("room wait --claim").ok();
+    let nested = |depth| {
+        let (open, close) = ("[".repeat(depth), "]".repeat(depth));
+        format!(r#"{{"status":"s","next_action":"n","x":{open}{}0{close}}}"#, "0,".repeat(99_000))
+    };
+    let release = |depth| capped(team.lead("room release --stdin --json").stdin(nested(depth)));
+    named_error("release", &release(16), "16 levels");
+    release(15).ok();
+    capped(team.lead("room events --json")).ok();
+}
+
+#[test]
+fn no_inbox_file_exhausts_a_pair() {
+    let world = World::new();
+    let (claude, codex) = (world.stand_in("claude"), world.stand_in("codex"));
+    world.line("pair start 'task'").from(&claude.pane).ok();
+    let is_message = |it: &PathBuf| it.extension().is_some_and(|it| it == "xml");
+    let path = tree(&world.home.join(".cmux-pair")).into_iter().find(is_message).unwrap();
+    let message = fs::read_to_string(&path).unwrap();
+    for piece in ["abc", "&\r\n"] {
+        let body = format!("<body>{}", piece.repeat((17 << 20) / 3));
+        fs::write(&path, message.replace("<body>", &body)).unwrap();
+        let read = world.line("pair read --json").arg(&path).from(&codex.pane);
+        named_error("pair read", &capped(read), "1 MiB");
+    }
+}
+
+#[test]
+fn many_of_the_largest_answers_are_gathered() {
+    let team = Team::new();
+    for _ in 0..20 {
+        team.reply(&team.ask("question"), &["--stdin"]).stdin(vec![b'a'; 1 << 20]).ok();
+    }
+    assert!(capped(team.lead("await")).ok().len() > 20 << 20);
 }

@@ -310,3 +310,12 @@ fn last_takes_one_tmux_call_or_two_where_it_needs_the_screens() {
         assert_eq!(std::fs::read_to_string(&log).unwrap(), calls, "{reference}");
     }
 }
+
+#[test]
+fn an_older_answer_never_stands_in_for_one_past_the_limit() {
+    let world = World::new();
+    let agent = claude(&world, ID, &["q1", "old", "q2", &"x".repeat(9 << 20)]);
+    assert_eq!(last(&world, &agent), "screen");
+    let refusal = world.tmt(["handoff", agent.id(), "--spawn", "--json"]).output().json();
+    assert!(refusal.text("error.message").contains("over the limit of 8 MiB"), "{refusal:?}");
+}

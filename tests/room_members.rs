@@ -177,6 +177,11 @@ fn a_member_has_one_room_a_repository() {
     assert_eq!(waiting.wait().json().text("status"), "closed");
     assert!(!world.work.join("api/.talking-stick").exists());
     assert_eq!(a.error("room remove api"), "room_not_found");
+
+    a.tt("room create api").json();
+    fs::remove_dir_all(world.work.join("api/.talking-stick")).unwrap();
+    assert_eq!(a.tt("room remove api").json().text("status"), "removed");
+    assert_eq!(a.error("room remove api"), "room_not_found");
 }
 
 #[test]
@@ -263,11 +268,10 @@ fn subagents_coexist_and_a_cleared_conversation_is_retired() {
 
 #[test]
 fn a_store_that_cannot_be_written_names_the_sandbox() {
-    let world = repository();
+    let world = support::World::unprivileged();
+    world.write(".git/HEAD", "");
     world.joined(["a"]);
-    // SQLite cannot open a directory, whoever asks.
-    fs::remove_file(world.state.join("tmt.db")).unwrap();
-    fs::create_dir(world.state.join("tmt.db")).unwrap();
+    let _sandbox = world.read_only();
     let refusal = world.harness(&[("CODEX_THREAD_ID", "t")]).room("join").fails("STORAGE_ERROR", 1);
     assert!(refusal.text("error.message").contains("install --allow"));
 }

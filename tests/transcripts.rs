@@ -214,10 +214,10 @@ fn every_reader_survives_what_real_files_hold() {
 #[test]
 fn a_record_past_the_limit_is_reported_as_left_out() {
     let world = World::new();
-    let log = records("claude", &["one", "small", "two", &"x".repeat(9 << 20)]);
+    let log = records("claude", &["one", "old", "two", &"x".repeat(9 << 20), "three", "small"]);
     let mut turns = transcript("claude", &world.write("session.jsonl", log)).turns();
-    assert_eq!(turns.next().unwrap().answer.text, "small");
-    assert!(turns.truncated);
+    assert_eq!((turns.next().unwrap().answer.text.as_str(), turns.truncated), ("small", false));
+    assert_eq!((turns.next(), turns.truncated), (None, true));
 }
 
 #[test]

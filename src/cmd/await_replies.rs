@@ -60,7 +60,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let ending = waiter.wait(Deadline::after(timeout), watched.then_some(&mut tick))?;
 
     if !out.json {
-        print_answers(&waiter.awaited, one_was_named, out);
+        print_answers(&waiter.awaited, one_was_named, out)?;
     }
     let unanswered = || {
         let ids = waiter.awaited.iter().filter(|it| it.response.is_none()).map(|it| it.id.as_str());
@@ -83,8 +83,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
     };
     match failure {
-        None => out.either(report("completed", &waiter.awaited), |_| {}),
-        Some((status, error)) => out.error(&error.context(report(status, &waiter.awaited))),
+        None if out.json => out.document(report("completed", &waiter.awaited)),
+        None => {}
+        Some((status, error)) if out.json => {
+            out.error(&error.context(report(status, &waiter.awaited)));
+        }
+        Some((_, error)) => out.error(&error),
     }
     // Only what has really been printed counts as heard.
     out.flush()?;
@@ -103,14 +107,16 @@ fn own_open_requests(args: &Args, store: &Store) -> Result<Vec<String>> {
     heard::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
 }
 
-fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) {
+fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) -> Result<()> {
     for Awaited { id, addressee, response, .. } in awaited {
         let Some(response) = response else { continue };
         if !alone {
             out.line(format!("─── {addressee}: {id} ───"));
         }
         out.body(&response.body);
+        out.flush()?;
     }
+    Ok(())
 }
 
 fn report(status: &str, awaited: &[Awaited]) -> Object {

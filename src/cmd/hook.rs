@@ -1,5 +1,7 @@
 //! `hook`: what the agents' hooks run. It fails open: whatever goes wrong, the agent carries on.
 
+use std::time::Duration;
+
 use super::Args;
 use super::table::{Command, Operand};
 use crate::error::Result;
@@ -13,13 +15,15 @@ use crate::room::hooks as rooms;
 use crate::setup::hooks::{Event, Moment};
 use crate::setup::host::Host;
 use crate::setup::mention::{self, Mention};
-use crate::store::Store;
+use crate::store::{self, Store};
 use crate::sys::clock::Deadline;
 use crate::sys::input;
 
 /// An event holds the last answer, or a tool's output.
 const MAX_EVENT_BYTES: usize = 32 << 20;
 const MAX_LISTED: usize = 10;
+/// With stdin, and with the store: the agent is waiting meanwhile.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub static HOOK: Command = Command {
     name: "hook",
@@ -31,11 +35,14 @@ pub static HOOK: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (Some(event), Ok(store)) = (receive(args), Store::locate()) else { return Ok(()) };
+    let (Some(event), Ok(store)) = (receive(args), Store::with_patience(PATIENCE)) else {
+        return Ok(());
+    };
     let mut words = Vec::new();
-    for outcome in [in_pane(&store, &event), in_rooms(&store, &event)] {
-        match outcome {
+    for step in [in_pane, in_rooms] {
+        match step(&store, &event) {
             Ok(said) => words.extend(said),
+            Err(error) if store::is_busy(&error) => break,
             Err(error) => out.trace(|| error.to_string()),
         }
     }
@@ -46,12 +53,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn receive(args: &Args) -> Option<Event> {
-    let input = input::read_stdin(MAX_EVENT_BYTES, Deadline::after_ms(2000)).ok()?;
+    let input = input::read_stdin(MAX_EVENT_BYTES, Deadline::after(PATIENCE)).ok()?;
     let host = Host::named(args.operand(0).ok()?)?;
     let moment = Moment::from_word(args.operand(1).ok()?)?;
     // Grok runs Claude's hooks as well as its own.
     let is_borrowed = host == Host::Claude && std::env::var_os("GROK_HOOK_EVENT").is_some();
-    Event::parse(host, moment, &String::from_utf8_lossy(&input)).filter(|_| !is_borrowed)
+    Event::parse(host, moment, &input).filter(|_| !is_borrowed)
 }
 
 fn in_rooms(store: &Store, event: &Event) -> Result<Option<String>> {

@@ -1,6 +1,6 @@
 //! Changing one setting: under a lock, in place, and whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -64,7 +64,7 @@ pub fn create_local() -> Result<PathBuf> {
 /// Validates after the change, so that a change can repair a bad value.
 fn edit(path: &Path, layer: Layer, change: impl FnOnce(&mut Document) -> bool) -> Result<()> {
     if files::is_planted(path) {
-        return Err(unwritable(path, io::Error::other("it belongs to another user")));
+        return Err(unwritable(path, files::planted()));
     }
     let _turn = take_turn(path).map_err(|error| unwritable(path, error))?;
     let mut document = super::read(path)?.unwrap_or_default();
@@ -80,7 +80,7 @@ fn edit(path: &Path, layer: Layer, change: impl FnOnce(&mut Document) -> bool) -
 /// Locks the file's directory, which outlasts the file's replacement and leaves nothing behind.
 fn take_turn(path: &Path) -> io::Result<File> {
     let real = files::follow_links(path);
-    fs::create_dir_all(files::parent(&real))?;
+    files::create_dir(files::parent(&real))?;
     let directory = File::open(files::parent(&real))?;
     match lock::lock(&directory, Access::Exclusive, Patience::Until(Deadline::after_ms(10_000))) {
         Ok(false) => Err(io::Error::other("another process has its directory locked")),

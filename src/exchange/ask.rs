@@ -63,7 +63,8 @@ impl Question<'_> {
             let turn = Turn::take(home, &self.to, deadline)?;
             self.record(store, State::Sending).map_err(not_stored).map(|()| turn)
         });
-        match turn.map_err(Undelivered::Unsent).and_then(|turn| turn.deliver(&text, policy)) {
+        let turn = turn.and_then(Turn::unless_interrupted).map_err(Undelivered::Unsent);
+        match turn.and_then(|turn| turn.deliver(&text, policy)) {
             Ok(sent) => match self.record(store, State::Sent) {
                 Ok(()) => Ok((sent, deadline)),
                 Err(error) => Err(error.recode(REQUEST_STATE_ERROR).suggest(format!(

@@ -4,7 +4,8 @@ use std::fs::OpenOptions;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags, Row};
 
 use super::Name;
 use super::profile::Kind;
@@ -35,6 +36,19 @@ struct Original {
     profiles: [Option<(String, String)>; 2],
 }
 
+const ORIGINALS: &str =
+    "SELECT i.id, name, r.content, r.updated_at, p.content, p.updated_at FROM identities i
+     LEFT JOIN role_profiles r ON r.identity_id = i.id
+     LEFT JOIN identity_preambles p ON p.identity_id = i.id ORDER BY canonical_name";
+
+impl Original {
+    fn from_row(row: &Row) -> rusqlite::Result<Original> {
+        let profile =
+            |at| Ok::<_, rusqlite::Error>(row.get::<_, Option<_>>(at)?.zip(row.get(at + 1)?));
+        Ok(Original { id: row.get(0)?, name: row.get(1)?, profiles: [profile(2)?, profile(4)?] })
+    }
+}
+
 pub fn default_source(store: &Store) -> PathBuf {
     store.home().path().join("tmux-team.db")
 }
@@ -52,12 +66,15 @@ pub fn should_mention(store: &Store) -> bool {
 
 /// What is already here stays as it is, so a second run changes nothing.
 pub fn run(store: &Store, source: &Path) -> Result<Imported> {
-    let originals = read(source)?;
+    let database = open(source)?;
+    let failed = |why| unreadable(source, why);
+    let mut query = database.prepare(ORIGINALS).map_err(failed)?;
     store.write(|tx| {
         let (mut imported, now) = (Imported::default(), now_ms());
-        for original in &originals {
-            let copied = copy(tx, original, now, &mut imported);
-            unless_refused(copied, original, &mut imported.skipped)?;
+        for original in query.query_map([], Original::from_row).map_err(failed)? {
+            let original = original.map_err(failed)?;
+            let copied = copy(tx, &original, now, &mut imported);
+            unless_refused(copied, &original, &mut imported.skipped)?;
         }
         Ok(imported)
     })
@@ -98,20 +115,22 @@ fn unless_refused<T>(step: Result<T>, of: &Original, skipped: &mut Vec<String>) 
     }
 }
 
-fn read(source: &Path) -> Result<Vec<Original>> {
-    let unreadable = |why: &dyn std::fmt::Display| -> Error {
-        IMPORT_FILE_ERROR.error(format!(
-            "Cannot import {}: {why}. Give the path of a tmux-team.db.",
-            source.display()
-        ))
-    };
-    input::open_regular(source).map_err(|why| unreadable(&why))?;
+fn unreadable(source: &Path, why: impl std::fmt::Display) -> Error {
+    let source = source.display();
+    IMPORT_FILE_ERROR
+        .error(format!("Cannot import {source}: {why}. Give the path of a tmux-team.db."))
+}
+
+fn open(source: &Path) -> Result<Connection> {
+    let failed = |why| unreadable(source, why);
+    input::open_regular(source).map_err(|why| unreadable(source, why))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let database =
-        Connection::open_with_flags(uri(source), flags).map_err(|why| unreadable(&why))?;
+    let database = Connection::open_with_flags(uri(source), flags).map_err(failed)?;
+    // tmux-team makes none, and one can be endless.
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false).map_err(failed)?;
     let version: Option<i64> = database
         .query_row("SELECT max(version) FROM _migrations", [], |row| row.get(0))
-        .map_err(|why| unreadable(&why))?;
+        .map_err(failed)?;
     if version != Some(SCHEMA_VERSION) {
         let version = version.unwrap_or(0);
         return Err(IMPORT_VERSION_UNSUPPORTED.error(format!(
@@ -120,21 +139,7 @@ fn read(source: &Path) -> Result<Vec<Original>> {
             source.display()
         )));
     }
-    originals(&database).map_err(|why| unreadable(&why))
-}
-
-fn originals(database: &Connection) -> rusqlite::Result<Vec<Original>> {
-    let mut statement = database.prepare(
-        "SELECT i.id, name, r.content, r.updated_at, p.content, p.updated_at FROM identities i
-         LEFT JOIN role_profiles r ON r.identity_id = i.id
-         LEFT JOIN identity_preambles p ON p.identity_id = i.id ORDER BY canonical_name",
-    )?;
-    let rows = statement.query_map([], |row| {
-        let profile =
-            |at| Ok::<_, rusqlite::Error>(row.get::<_, Option<_>>(at)?.zip(row.get(at + 1)?));
-        Ok(Original { id: row.get(0)?, name: row.get(1)?, profiles: [profile(2)?, profile(4)?] })
-    })?;
-    rows.collect()
+    Ok(database)
 }
 
 /// Even a reader of a write-ahead-log database leaves files beside it. With no log there, the file

@@ -6,6 +6,7 @@
 mod document;
 mod parse;
 mod print;
+pub mod prune;
 
 use std::borrow::Cow;
 

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use super::LARGEST_BODY;
 use super::message::{Kind, Message};
 use crate::text::{parse_digits, unix_newlines};
 
@@ -136,24 +137,29 @@ fn body(content: &str) -> Result<String, &'static str> {
 }
 
 fn unescape(mut rest: &str) -> Result<String, &'static str> {
+    const TOO_LONG: &str = "its text is over the limit of 1 MiB";
     let mut text = String::new();
+    let mut push = |piece: &str| {
+        (text.len() + piece.len() <= LARGEST_BODY).then(|| text.push_str(piece)).ok_or(TOO_LONG)
+    };
     while let Some(at) = rest.find(['&', '<']) {
         let (plain, markup) = rest.split_at(at);
-        text.push_str(plain);
+        push(plain)?;
         if let Some(section) = markup.strip_prefix("<![CDATA[") {
             let (literal, after) = section.split_once("]]>").ok_or("a CDATA section has no end")?;
-            text.push_str(literal);
+            push(literal)?;
             rest = after;
         } else if let Some((c, after)) = reference(markup) {
-            text.push(c);
+            push(c.encode_utf8(&mut [0; 4]))?;
             rest = after;
         } else {
             let (bare, after) = markup.split_at(1);
-            text.push_str(bare);
+            push(bare)?;
             rest = after;
         }
     }
-    Ok(text + rest)
+    push(rest)?;
+    Ok(text)
 }
 
 /// The character that the start of this text stands for, and the rest of the text.

@@ -13,7 +13,7 @@ use crate::mux::tmux::{Buffer, Endpoint};
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
 use crate::sys::lock::{self, Patience};
-use crate::sys::{files, process_table};
+use crate::sys::{files, input, process_table};
 
 const FIELD_BYTES: usize = 24;
 
@@ -36,7 +36,7 @@ pub struct Notes {
 
 /// The notes, read without the lock.
 pub fn notes(home: &Home, pane: &Endpoint) -> Notes {
-    File::open(path(home, pane)).map(|file| Record(file).notes()).unwrap_or_default()
+    input::open_regular(&path(home, pane)).map(|file| Record(file).notes()).unwrap_or_default()
 }
 
 /// Remembers which agent runs in a pane, or that none does. It writes only what is news.

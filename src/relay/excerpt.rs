@@ -8,6 +8,7 @@ use crate::sys::clock::EpochMs;
 use crate::text::timestamp;
 
 pub const MOST_TURNS: usize = 20;
+pub const NO_ANSWER: &str = "has no answer yet";
 
 crate::word_enum! {
     pub enum Role {
@@ -31,8 +32,8 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// Nothing, if the transcript holds no answer.
-    pub fn of(transcript: &Transcript, count: usize) -> Option<Excerpt> {
+    /// The error says why the transcript gives no answer.
+    pub fn of(transcript: &Transcript, count: usize) -> Result<Excerpt, &'static str> {
         let entry = |role, Message { text, at }| Entry { role, text: stripped(&text), at };
         let (mut turns, mut entries) = (transcript.turns(), Vec::new());
         for turn in turns.by_ref().take(count) {
@@ -41,8 +42,11 @@ impl Excerpt {
         }
         entries.pop_if(|oldest| oldest.role == Role::User);
         entries.reverse();
-        let excerpt = Excerpt { entries, truncated: turns.truncated, earlier: Some(turns) };
-        Some(excerpt).filter(|it| !it.entries.is_empty())
+        match (entries.is_empty(), turns.truncated) {
+            (true, true) => Err("ends in a record that is over the limit of 8 MiB"),
+            (true, false) => Err(NO_ANSWER),
+            (false, truncated) => Ok(Excerpt { entries, truncated, earlier: Some(turns) }),
+        }
     }
 
     /// What a pane shows, in place of an answer. Nothing, if it is blank.
@@ -54,7 +58,7 @@ impl Excerpt {
 
     /// Reads on to see whether any turn came before these.
     pub fn has_earlier_turns(self) -> bool {
-        self.earlier.is_some_and(|mut turns| turns.next().is_some())
+        self.earlier.is_some_and(|mut turns| turns.next().is_some() || turns.truncated)
     }
 
     /// One entry bare; several, each under its role.

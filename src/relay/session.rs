@@ -1,7 +1,7 @@
 //! One end of a relay: a pane, the agent in it, and the conversation that agent is in.
 
 use super::CCMUX;
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, NO_ANSWER};
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::identity::Roster;
@@ -60,10 +60,11 @@ impl<'a> Session<'a> {
         let conversation = self.conversation.as_ref().ok_or_else(|| {
             format!("nothing shows which conversation {agent} in {pane} is in, if any")
         })?;
-        let excerpt = conversation.transcript.as_ref().and_then(|it| Excerpt::of(it, turns));
+        let excerpt =
+            conversation.transcript.as_ref().map_or(Err(NO_ANSWER), |it| Excerpt::of(it, turns));
         excerpt
             .map(|it| (seat, it))
-            .ok_or_else(|| format!("the transcript of {agent} in {pane} has no answer yet"))
+            .map_err(|why| format!("the transcript of {agent} in {pane} {why}"))
     }
 
     pub fn to_json(&self, program: &str) -> Object {

@@ -22,7 +22,7 @@ pub fn path(directory: &Path) -> PathBuf {
 
 pub fn exists(directory: &Path) -> bool {
     let path = path(directory);
-    path.exists() && !files::is_planted(&path) && !files::is_planted(files::parent(&path))
+    path.exists() && !files::is_planted_with_folder(&path)
 }
 
 pub fn read(directory: &Path) -> Declaration {
@@ -76,6 +76,9 @@ pub fn write(directory: &Path, name: Option<&str>) -> Result<()> {
             .error("A room's name is 1 to 64 letters, digits and `._-`, and not `root`."));
     }
     let path = path(directory);
+    if files::is_planted_with_folder(&path) {
+        return Err(ERROR.cannot("write", &path, files::planted()));
+    }
     if exists(directory) {
         let found = read(directory);
         if name.is_none() || name == found.name.as_deref() {

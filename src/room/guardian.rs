@@ -93,6 +93,7 @@ pub fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
         let line = format!("{}\n", std::process::id());
         if file.set_len(0).and_then(|()| file.write_all(line.as_bytes())).is_ok() {
             doorbell::ring(home, &[ready_topic(lease)]);
+            dismiss_the_rest(store, lease)?;
             while bell.wait(Deadline::Never) == Wake::Look
                 && is_linked(&file)
                 && tick(store, room, fence)?
@@ -104,6 +105,26 @@ pub fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
         let _ = fs::remove_file(&path);
     }
     outcome
+}
+
+/// Removes the files of leases whose ender was killed before it could.
+fn dismiss_the_rest(store: &Store, own: &str) -> Result<()> {
+    let entries = fs::read_dir(store.home().run("guardians")).into_iter().flatten().flatten();
+    let mut leases: Vec<String> =
+        entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    leases.retain(|lease| lease != own);
+    if leases.is_empty() {
+        return Ok(());
+    }
+    // A file is made after its lease is committed, so a lease that this read misses has ended.
+    let rooms = store.read(Room::all_open)?;
+    leases.retain(|lease| {
+        rooms.iter().all(|room| room.turn.lease.as_ref().is_none_or(|it| it.id != *lease))
+    });
+    for lease in leases {
+        dismiss(store.home(), &lease);
+    }
+    Ok(())
 }
 
 fn is_linked(file: &File) -> bool {

@@ -6,6 +6,9 @@ use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 
+/// Printed with indentation, a deeper one could grow a hundredfold.
+const MOST_DEPTH: usize = 16;
+
 /// A JSON object that has been checked. Keys that we do not know are kept.
 pub struct Handoff(pub(super) Json);
 
@@ -40,13 +43,24 @@ impl Handoff {
         if value.get("artifacts").is_some_and(|it| it.as_array().is_none()) {
             return refuse("artifacts", "an array");
         }
-        if value.compact().len() > HANDOFF_BYTES {
-            let message =
-                format!("The handoff is over {HANDOFF_BYTES} bytes. Put the detail in a file.");
+        if value.compact().len() > HANDOFF_BYTES || depth(&value) > MOST_DEPTH {
+            let message = format!(
+                "The handoff is over {HANDOFF_BYTES} bytes or {MOST_DEPTH} levels. \
+                 Put the detail in a file."
+            );
             return Err(INVALID_HANDOFF.error(message));
         }
         Ok(Handoff(value))
     }
+}
+
+fn depth(value: &Json) -> usize {
+    let deepest = match value {
+        Json::Array(items) => items.iter().map(depth).max(),
+        Json::Object(object) => object.iter().map(|(_, it)| depth(it)).max(),
+        _ => return 0,
+    };
+    1 + deepest.unwrap_or(0)
 }
 
 pub fn template() -> Object {

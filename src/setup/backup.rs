@@ -11,7 +11,7 @@ use crate::sys::{clock, files};
 /// Moves a file, link or directory to a backup named after `stem`.
 pub fn move_away(path: &Path, stem: &Path) -> Result<PathBuf> {
     let backup = free_name(stem, clock::now_ms());
-    fs::create_dir_all(files::parent(&backup))
+    files::create_dir(files::parent(&backup))
         .and_then(|()| fs::rename(path, &backup))
         .map_err(cannot("back up", path))?;
     Ok(backup)

@@ -69,7 +69,7 @@ pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
     let stem = files::parent(root).join(BACKUPS).join(skill::NAME);
     let backup = (found == Found::Other).then(|| backup::move_away(&target, &stem)).transpose()?;
     if found != Found::OurLink {
-        let made = fs::create_dir_all(root)
+        let made = files::create_dir(root)
             .and_then(|()| std::os::unix::fs::symlink(source.path(), &target));
         // Another `install` may have made the same link meanwhile.
         if inspect(&target, source) != Found::OurLink {

@@ -4,14 +4,13 @@
 //! is a copy of the embedded text, rewritten whenever this program finds it out of date.
 
 use std::borrow::Cow;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{cannot, is_same_file, programs};
 use crate::error::Result;
 use crate::program::TMT;
 use crate::store::Home;
-use crate::sys::{environment, files};
+use crate::sys::{environment, files, input};
 
 pub const NAME: &str = "tmux-team";
 const SKILL: &str = include_str!("../../skills/tmux-team/SKILL.md");
@@ -90,7 +89,9 @@ impl Source {
         });
         let wanted = references.chain([(directory.join("SKILL.md"), text())]);
         wanted
-            .filter(|(path, text)| !fs::read(path).is_ok_and(|it| it == text.as_bytes()))
+            .filter(|(path, text)| {
+                !input::read_file(path, text.len()).is_ok_and(|it| it == text.as_bytes())
+            })
             .collect()
     }
 

@@ -16,7 +16,6 @@ use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Access, Patience};
 use crate::sys::{files, poll};
 
-const LOCK_WAIT: Duration = Duration::from_secs(10);
 const LOCK_WAITS: u32 = 12;
 /// Only another program makes SQLite itself wait, since ours hold the lock file.
 const BUSY_PAUSE_MS: u64 = 20;
@@ -29,6 +28,7 @@ pub struct Connection {
     inode: Option<u64>,
     /// Missing only where it can be neither opened nor made; SQLite's own locks still hold.
     queue: Option<File>,
+    patience: Duration,
     ready_to_write: OnceCell<()>,
 }
 
@@ -39,7 +39,7 @@ pub struct Turn<'a> {
 }
 
 impl Connection {
-    pub fn open(path: PathBuf) -> Result<Connection> {
+    pub fn open(path: PathBuf, patience: Duration) -> Result<Connection> {
         // SQLite opens a file that it may not write read-only.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let sqlite = ManuallyDrop::new(rusqlite::Connection::open_with_flags(&path, flags)?);
@@ -51,7 +51,14 @@ impl Connection {
         let queue = File::open(&lock)
             .or_else(|_| files::open_private(&lock, OpenOptions::new().write(true).create(true)))
             .ok();
-        Ok(Connection { sqlite, inode: inode(&path), path, queue, ready_to_write: OnceCell::new() })
+        Ok(Connection {
+            sqlite,
+            inode: inode(&path),
+            path,
+            queue,
+            patience,
+            ready_to_write: OnceCell::new(),
+        })
     }
 
     pub fn begin(&self, access: Access) -> Result<Turn<'_>> {
@@ -84,11 +91,12 @@ impl Connection {
     /// A long queue is no stuck holder: the wait starts again while others are committing.
     fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
         for _ in 0..LOCK_WAITS {
-            let patience = Patience::Until(Deadline::after(LOCK_WAIT));
+            let patience = Patience::Until(Deadline::after(self.patience));
             if lock::lock(queue, access, patience).map_err(failure::from_io)? {
                 return Ok(());
             }
-            if files::age(&files::follow_links(&self.path)).is_none_or(|it| it > LOCK_WAIT / 2) {
+            if files::age(&files::follow_links(&self.path)).is_none_or(|it| it > self.patience / 2)
+            {
                 break;
             }
         }

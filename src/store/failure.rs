@@ -67,6 +67,10 @@ pub fn is_denied(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Denied)
 }
 
+pub fn is_busy(error: &Error) -> bool {
+    cause_of(error) == Some(Cause::Busy)
+}
+
 /// Whether what failed may have been stored after all.
 pub fn is_uncertain(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Uncertain)

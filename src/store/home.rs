@@ -1,6 +1,7 @@
 //! Where our files are: the directory that tmux-team uses, and a private place under `/tmp`.
 
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -23,7 +24,20 @@ pub fn user_home() -> Result<PathBuf> {
 
 impl Home {
     pub fn locate() -> Result<Home> {
-        Home::given(path_variable)
+        let home = Home::given(path_variable)?;
+        let Ok(found) = home.0.metadata() else { return Ok(home) };
+        // One of our own that others may write to is made private when the store is opened.
+        let is_shared = found.mode() & 0o002 != 0
+            && (found.mode() & files::STICKY != 0 || found.uid() != files::user_id());
+        // Root in a container often works in a home that is mounted from outside.
+        let is_foreign = files::is_anothers(&found) && files::user_id() != 0;
+        if is_shared || is_foreign || files::is_planted(&home.0) {
+            return Err(STORAGE_ERROR.error(format!(
+                "{} is shared or another user's. Set TMUX_TEAM_HOME to a directory of your own.",
+                home.0.display()
+            )));
+        }
+        Ok(home)
     }
 
     /// The home of a process with these variables.

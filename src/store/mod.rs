@@ -14,12 +14,13 @@ use std::cell::OnceCell;
 use std::fs::{self, OpenOptions, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::error::{Code, Result};
 use crate::sys::files;
 use crate::sys::lock::Access;
 use connection::{Connection, Turn};
-pub use failure::{is_denied, is_uncertain};
+pub use failure::{is_busy, is_denied, is_uncertain};
 pub use home::Home;
 pub use tx::Tx;
 
@@ -28,12 +29,18 @@ pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 /// Opens nothing until it is first used, and creates nothing until it is first written.
 pub struct Store {
     home: Home,
+    /// How long a holder that commits nothing is waited for.
+    patience: Duration,
     open: OnceCell<Connection>,
 }
 
 impl Store {
     pub fn locate() -> Result<Store> {
-        Ok(Store { home: Home::locate()?, open: OnceCell::new() })
+        Store::with_patience(Duration::from_secs(10))
+    }
+
+    pub fn with_patience(patience: Duration) -> Result<Store> {
+        Ok(Store { home: Home::locate()?, patience, open: OnceCell::new() })
     }
 
     pub fn home(&self) -> &Home {
@@ -111,12 +118,27 @@ impl Store {
         }
     }
 
+    /// Another user could read or forge what is in a file of theirs, and a FIFO would hang us.
+    fn vet_files(&self) -> Result<()> {
+        let owner = self.home.path().metadata().map(|it| it.uid()).ok();
+        for name in ["tmt.db", "tmt.db-journal", "tmt.lock"] {
+            let problem = match self.home.path().join(name).metadata() {
+                Ok(it) if !it.is_file() => "is not a regular file",
+                Ok(it) if files::is_anothers(&it) && Some(it.uid()) != owner => "is another user's",
+                _ => continue,
+            };
+            return Err(failure::failure(failure::Cause::Corrupt, format!("{name} {problem}")));
+        }
+        Ok(())
+    }
+
     fn open(&self) -> Result<&Connection> {
         if let Some(open) = self.open.get() {
             return Ok(open);
         }
         self.shut_others_out();
-        let opened = Connection::open(self.path())?;
+        self.vet_files()?;
+        let opened = Connection::open(self.path(), self.patience)?;
         Ok(self.open.get_or_init(|| opened))
     }
 

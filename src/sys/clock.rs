@@ -9,6 +9,21 @@ pub fn now_ms() -> EpochMs {
     epoch_ms(SystemTime::now())
 }
 
+/// Milliseconds on a clock that never jumps, and that goes on while the machine sleeps.
+pub fn uptime_ms() -> i64 {
+    #[cfg(target_os = "linux")]
+    let clock = libc::CLOCK_BOOTTIME;
+    #[cfg(not(target_os = "linux"))]
+    let clock = libc::CLOCK_MONOTONIC;
+    // SAFETY: a timespec is plain integers, and the call writes only to the one that it is given.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    };
+    millis(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
 pub fn epoch_ms(time: SystemTime) -> EpochMs {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, millis)
 }

@@ -2,14 +2,17 @@
 //! limit.
 
 use std::ffi::CString;
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub const STICKY: u32 = 0o1000;
 const DRAFT_PREFIX: &str = ".tmt-";
+/// Of a new file that a person will own, before the umask.
+const USUAL_MODE: u32 = 0o644;
 
 pub fn user_id() -> u32 {
     // SAFETY: `geteuid` takes nothing and cannot fail.
@@ -36,6 +39,11 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     with_private_umask(|| DirBuilder::new().recursive(true).mode(0o700).create(path))
 }
 
+/// Makes a directory that a person will own, and its parents. Under no umask may others write there.
+pub fn create_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o755).create(path)
+}
+
 /// Whether this is a real directory, not a link, that only we can enter. Anything else in a shared
 /// place such as `/tmp` may have been planted.
 pub fn is_private_dir(path: &Path) -> bool {
@@ -43,10 +51,26 @@ pub fn is_private_dir(path: &Path) -> bool {
         .is_ok_and(|it| it.is_dir() && it.uid() == user_id() && it.mode() & 0o077 == 0)
 }
 
-/// Whether this is another user's, in a directory that anyone may write to, such as `/tmp`.
+/// Whether its owner is neither us nor root.
+pub fn is_anothers(found: &Metadata) -> bool {
+    found.uid() != user_id() && found.uid() != 0
+}
+
+/// Whether this is another user's, in a directory that is shared as `/tmp` is: anyone may write to
+/// it, or it is sticky. A checkout that a group works on is not that.
 pub fn is_planted(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.uid() != user_id() && it.uid() != 0)
-        && parent(path).metadata().is_ok_and(|it| it.mode() & 0o002 != 0)
+    path.symlink_metadata().is_ok_and(|it| is_anothers(&it))
+        && parent(path).metadata().is_ok_and(|it| it.mode() & (STICKY | 0o002) != 0)
+}
+
+/// For a file in a folder of its own, such as `.talking-stick`, which may have been planted whole.
+pub fn is_planted_with_folder(path: &Path) -> bool {
+    is_planted(path) || is_planted(parent(path))
+}
+
+/// The error for a write to what was planted.
+pub fn planted() -> io::Error {
+    io::Error::other("it belongs to another user")
 }
 
 /// Opens without following a link. A file that this creates is private, as is its directory.
@@ -74,15 +98,18 @@ pub fn open_fifo(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 
 /// Makes a file that a person will own, durably. It fails if the name is taken.
 pub fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(USUAL_MODE).open(path)?;
     let written = file.write_all(content).and_then(|()| file.sync_all());
     written.and_then(|()| sync_dir(parent(path))).inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 /// Replaces a file that a person owns, durably. A link stays a link, and the mode stays as it was.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    if chain(path).any(|it| is_planted(&it)) {
+        return Err(planted());
+    }
     let path = follow_links(path);
-    fs::create_dir_all(parent(&path))?;
+    create_dir(parent(&path))?;
     let mode = fs::metadata(&path).ok().map(|it| it.mode() & 0o7777);
     if mode.is_some() && !is_writable(&path) {
         return Err(io::Error::last_os_error());
@@ -114,8 +141,11 @@ fn write_then_rename(
 ) -> io::Result<()> {
     remove_abandoned_drafts(drafts);
     let draft = drafts.join(format!("{DRAFT_PREFIX}{}.tmp", super::random::hex::<6>()));
-    let mut file =
-        OpenOptions::new().write(true).create_new(true).mode(mode.unwrap_or(0o666)).open(&draft)?;
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(mode.unwrap_or(USUAL_MODE))
+        .open(&draft)?;
     let written = mode
         .map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
         .and_then(|()| file.write_all(content))
@@ -124,7 +154,10 @@ fn write_then_rename(
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }
-    written.and_then(|()| sync_dir(parent(path)))
+    written?;
+    sync_dir(parent(path)).map_err(|error| {
+        io::Error::new(error.kind(), format!("it was changed, but a crash may undo that: {error}"))
+    })
 }
 
 fn remove_abandoned_drafts(directory: &Path) {
@@ -139,12 +172,13 @@ fn remove_abandoned_drafts(directory: &Path) {
 
 /// Where a chain of links ends, even if nothing is there yet.
 pub fn follow_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    for _ in 0..40 {
-        let Ok(target) = fs::read_link(&path) else { break };
-        path = parent(&path).join(target);
-    }
-    path
+    chain(path).last().unwrap_or_default()
+}
+
+/// The path, and each that a link leads on to.
+fn chain(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let next = |link: &PathBuf| Some(parent(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(41)
 }
 
 pub fn parent(path: &Path) -> &Path {

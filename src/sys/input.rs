@@ -52,8 +52,10 @@ pub fn open_regular(path: &Path) -> Result<File, ReadError> {
 }
 
 pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = Vec::new();
-    open_regular(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    let file = open_regular(path)?;
+    let length = usize::try_from(file.metadata()?.len()).ok().filter(|it| *it <= limit);
+    let mut bytes = Vec::with_capacity(length.ok_or(ReadError::TooLarge)? + 1);
+    file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }
 

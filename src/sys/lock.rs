@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::clock::Deadline;
-use super::{files, signals};
+use super::{files, input, signals};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -44,7 +44,7 @@ pub fn claim(path: &Path, patience: Patience) -> io::Result<Option<File>> {
 
 /// Whether some process holds this path exclusively. It needs no write access.
 pub fn is_held(path: &Path) -> bool {
-    File::open(path)
+    input::open_regular(path)
         .is_ok_and(|file| matches!(lock(&file, Access::Shared, Patience::None), Ok(false)))
 }
 

@@ -21,7 +21,11 @@ pub fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
 
 /// CRLF and CR as LF.
 pub fn unix_newlines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    let mut pieces = text.split('\r');
+    let mut unix = String::with_capacity(text.len());
+    unix.extend(pieces.next());
+    unix.extend(pieces.flat_map(|piece| ["\n", piece.strip_prefix('\n').unwrap_or(piece)]));
+    unix
 }
 
 /// A file as people save it: UTF-8, or UTF-16 with a byte-order mark. The mark is kept, as U+FEFF.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{assert_intact, tree};
-use crate::support::{Dig, Outcome, Rng, Run, World, eventually};
+use crate::support::{Dig, Outcome, Rng, Run, World, until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -115,14 +115,15 @@ impl Sweep {
         let mut touch = Command::new("touch");
         touch.args(["-c", "-h", "-t", "200001010000"]).arg(&world.root).args(leftovers(world));
         assert!(touch.status().unwrap().success());
-        let mut runs = 0;
-        eventually("what was left behind is cleared", || {
+        let is_cleared = || leftovers(world).len() <= usual;
+        for _ in 0..8 {
             attempt(None);
-            runs += 1;
-            let left = leftovers(world);
-            assert!(runs < 8 || left.len() <= usual, "usually {usual}, but now {left:#?}");
-            (left.len() <= usual).then_some(())
-        });
+            if is_cleared() {
+                return;
+            }
+        }
+        // A helper whose ringer was killed goes at its next look.
+        until(&format!("only {usual} of {:#?} are left", leftovers(world)), is_cleared);
     }
 
     fn injections(&self, log: &str) -> Vec<String> {

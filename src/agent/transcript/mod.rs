@@ -4,7 +4,6 @@
 //! time, so the cost is that of the turns asked for and not that of the file. None of these formats
 //! is a stable interface: whatever is not understood is passed over.
 
-mod prune;
 mod records;
 mod search;
 mod turns;

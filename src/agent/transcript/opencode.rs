@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Row, params};
 
-use super::prune::{self, Wanted};
 use super::search::MOST_CANDIDATES;
 use super::{Candidate, Event, Events, Format, Kind, Search, Transcript};
 use super::{is_set, is_shortened, moment, string};
 use crate::json::Json;
+use crate::json::prune::{self, Wanted};
 
 pub static FORMAT: Format = Format {
     agent: "opencode",

@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::prune::{self, Unread, Wanted};
 use super::{Event, Events, Kind};
 use crate::json::Json;
+use crate::json::prune::{self, Unread, Wanted};
 use crate::sys::input::open_regular;
 
 const WINDOW_BYTES: u64 = 32 * 1024;

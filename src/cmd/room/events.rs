@@ -142,8 +142,7 @@ fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) ->
                 false => out.line(context.event_text(event)),
             }
         }
-        // A reader that has had enough, as `head` has, ends the stream.
-        let is_done = out.flush().is_err() || !is_open || (!follows && !events.is_empty());
+        let is_done = !out.flush_stream()? || !is_open || (!follows && !events.is_empty());
         let Some(bell) = bell.as_ref().filter(|_| !is_done) else { break };
         if events.len() < page && bell.wait(deadline) != Wake::Look {
             break;

@@ -17,6 +17,7 @@ use crate::room::instructions::sections::harness_named;
 use crate::room::instructions::{Instructions, Paths, Scope};
 use crate::room::roles::{self, Cast, defaults};
 use crate::sys::environment::variable;
+use crate::sys::files;
 
 pub static INSTRUCTIONS: Command = Command {
     name: "instructions",
@@ -103,6 +104,9 @@ fn chosen(args: &Args, context: &Context) -> Result<(PathBuf, Object)> {
     let (_, Paths { user, project }) = whereabouts(context)?;
     let (scope, path) =
         if args.has(&PROJECT) { (Scope::Project, project) } else { (Scope::User, user) };
+    if files::is_planted_with_folder(&path) {
+        return Err(file::unwritable(&path, files::planted()));
+    }
     let keys = object! { "scope": scope, "path": path.as_path() };
     Ok((path, keys))
 }

@@ -43,7 +43,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             if out.json { out.line(Json::from(to_json(line)).compact()) } else { print(line, out) }
         }
         // A reader that has had enough ends this as Ctrl-C does.
-        if out.flush().is_err() || follower.bell.wait(Deadline::Never) == Wake::Interrupted {
+        if !out.flush_stream()? || follower.bell.wait(Deadline::Never) == Wake::Interrupted {
             return Ok(());
         }
         lines = follower.changes()?;

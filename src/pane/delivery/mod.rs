@@ -1,4 +1,4 @@
-//! The one way that text gets into a pane: take its turn, guard, paste, wait, submit.
+//! The one way that text gets into a tmux pane: take its turn, guard, paste, wait, submit.
 
 mod composer_text;
 mod guard;
@@ -142,6 +142,14 @@ impl<'a> Turn<'a> {
         let (Recipient { endpoint, binding }, buffer) = (self.to, Buffer::unique());
         let paste = Tmux::of(endpoint).start_paste(endpoint, binding.as_deref(), &buffer, payload);
         Ready { paste, buffer, payload }
+    }
+
+    /// For a sender that catches signals: one that came while it was committing still stops it.
+    pub fn unless_interrupted(self) -> Result<Turn<'a>> {
+        match signals::caught() {
+            Some(_) => Err(no_turn(format!("pane {}", self.to.endpoint.pane))),
+            None => Ok(self),
+        }
     }
 
     /// The guard alone, for a sender that must record its intent before the paste.

@@ -1,13 +1,15 @@
 //! The detached helper that empties one pane's queue, and then is gone.
 
-use super::{Entry, Kind, Observer, State, helper_lock, open_for};
+use std::collections::BTreeMap;
+
+use super::{Entry, Kind, LIFETIME_MS, Observer, State, helper_lock, open_for};
 use crate::error::{Error, Result};
 use crate::mux::tmux::{Capture, Endpoint, RECONCILIATION_FAILED, Tmux};
 use crate::pane::delivery::{self, Turn, Undelivered};
 use crate::pane::presence;
 use crate::pane::watch::{Activity, INTERVAL_MS, Look, Watcher};
 use crate::store::{Store, doorbell};
-use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::clock::{Deadline, EpochMs, now_ms, uptime_ms};
 use crate::sys::lock::{self, Patience};
 use crate::sys::{poll, signals};
 
@@ -26,7 +28,9 @@ pub fn run(store: &Store, pane: &Endpoint, observer: Observer) -> Result<()> {
         // A command that is only checking for a helper holds the lock for an instant.
         let patience = Patience::Until(Deadline::after_ms(200));
         let Ok(Some(_held)) = lock::claim(&path, patience) else { break };
-        let outcome = Helper { store, pane, observer, watcher: Watcher::default() }.empty_queue();
+        let outcome =
+            Helper { store, pane, observer, watcher: Watcher::default(), ends: BTreeMap::new() }
+                .empty_queue();
         let _ = std::fs::remove_file(&path);
         outcome?;
     }
@@ -38,6 +42,8 @@ struct Helper<'a> {
     pane: &'a Endpoint,
     observer: Observer,
     watcher: Watcher,
+    /// When each entry expires, by the uptime, which a jump of the wall clock does not move.
+    ends: BTreeMap<(i64, EpochMs), i64>,
 }
 
 impl Helper<'_> {
@@ -62,6 +68,12 @@ impl Helper<'_> {
         let entries = self.store.read(|tx| open_for(tx, self.pane))?;
         if entries.is_empty() {
             return Ok(false);
+        }
+        let known = std::mem::take(&mut self.ends);
+        for entry in &entries {
+            let key = (entry.key, entry.queued_at);
+            let left = (entry.expires_at() - now_ms()).min(LIFETIME_MS);
+            self.ends.insert(key, known.get(&key).copied().unwrap_or(uptime_ms() + left));
         }
         // While tmux does not answer, entries can still expire.
         let shot = Tmux::of(self.pane).capture(self.pane, Capture::Styled);
@@ -93,7 +105,11 @@ impl Helper<'_> {
             Some((State::Uncertain, "Its helper ended while delivering it."))
         } else if entry.subject.is_some() && later.any(replaces) {
             Some((State::Replaced, "A newer one came while it was being tried."))
-        } else if now_ms() >= entry.expires_at() {
+        } else if self
+            .ends
+            .get(&(entry.key, entry.queued_at))
+            .is_some_and(|end| uptime_ms() >= *end)
+        {
             Some((State::Expired, "The pane was not idle within 30 minutes."))
         } else if activity == Some(Activity::Dead) {
             Some((State::Refused, "The pane is gone."))

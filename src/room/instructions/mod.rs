@@ -66,7 +66,9 @@ impl Instructions {
         let mut layers = Vec::new();
         for (scope, path) in all.into_iter().filter(|it| only.is_none_or(|only| only == it.0)) {
             let text = match path {
-                Some(path) if scope == Scope::Project && is_a_strangers(path) => None,
+                Some(path) if scope == Scope::Project && files::is_planted_with_folder(path) => {
+                    None
+                }
                 Some(path) => read_text(path)?,
                 None => Some(BUNDLED.replace("{room}", program)),
             };
@@ -121,11 +123,6 @@ impl Instructions {
     fn sections(&self) -> impl Iterator<Item = &Section> {
         self.layers.iter().flat_map(|layer| &layer.sections)
     }
-}
-
-/// Anyone can leave instructions in a place such as `/tmp`, and an agent would obey them.
-fn is_a_strangers(path: &Path) -> bool {
-    files::is_planted(path) || files::is_planted(files::parent(path))
 }
 
 /// A text file that a person wrote; `None` if there is none.

@@ -140,7 +140,7 @@ impl Channel {
 
 /// With this setting, Claude Code discards what comes through its socket, and does not say so.
 fn refuses_inbound(directory: &Path) -> bool {
-    let text = input::read_file(&directory.join("settings.json"), 1 << 20).unwrap_or_default();
+    let text = input::read_file(&directory.join("settings.json"), 4 << 20).unwrap_or_default();
     let settings = Json::parse(&String::from_utf8_lossy(&text)).unwrap_or(Json::Null);
     settings.get("crossSessionInbound").and_then(Json::as_str) == Some("refuse")
 }

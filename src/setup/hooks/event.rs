@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::json::prune::{self, Wanted};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::setup::host::Host;
@@ -39,6 +40,19 @@ impl Moment {
     }
 }
 
+const FIELDS: Wanted = &[
+    "agent_id",
+    "subagentType",
+    "reason",
+    "session_id",
+    "sessionId",
+    "transcript_path",
+    "transcriptPath",
+    "stop_hook_active",
+    "stopHookActive",
+    "source",
+];
+
 /// What an agent writes to a hook's stdin.
 pub struct Event {
     pub host: Host,
@@ -53,8 +67,8 @@ pub struct Event {
 
 impl Event {
     /// `None` for what is not about the agent's own conversation, or cannot be understood.
-    pub fn parse(host: Host, moment: Moment, input: &str) -> Option<Event> {
-        let input = Json::parse(input).ok()?;
+    pub fn parse(host: Host, moment: Moment, mut input: &[u8]) -> Option<Event> {
+        let input = prune::read_at_most(&mut input, FIELDS, 64 << 10).ok()?;
         let field = |usual: &str, groks: &str| input.get(usual).or_else(|| input.get(groks));
         let is_subagent = field("agent_id", "subagentType").and_then(Json::as_str).is_some();
         // Grok also announces a stop when it shuts down, and then ignores the answer.

@@ -2,13 +2,12 @@
 
 mod cargo;
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use super::{programs, skill};
 use crate::sys::clock::Deadline;
-use crate::sys::{environment, files, spawn};
+use crate::sys::{environment, files, input, spawn};
 use crate::text::shell_word;
 pub use cargo::CargoInstall;
 
@@ -46,7 +45,8 @@ pub fn find() -> Origin {
 
 /// `make install` leaves the source directory on one line, then a line for each switch.
 fn made(program: &Path) -> Option<Origin> {
-    let record = fs::read_to_string(skill::data_beside(program)?.join("built-from")).ok()?;
+    let record = input::read_file(&skill::data_beside(program)?.join("built-from"), 64 << 10);
+    let record = String::from_utf8(record.ok()?).ok()?;
     let mut lines = record.lines();
     let build = rebuild(lines.next()?.as_ref());
     let names = lines.filter_map(|it| it.trim().strip_suffix("=1"));

@@ -1,6 +1,7 @@
 //! The process table as /proc shows it.
 
 use super::{Process, Start};
+use crate::sys::clock;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -106,18 +107,8 @@ pub(super) fn epoch_ms(start: Start) -> i64 {
     // SAFETY: sysconf takes no pointer and has no side effect.
     let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
     let since_boot = i128::from(start.0) * 1000 / i128::from(ticks_a_second);
-    let boot = clock_ms(libc::CLOCK_REALTIME) - clock_ms(libc::CLOCK_BOOTTIME);
+    let boot = i128::from(clock::now_ms() - clock::uptime_ms());
     i64::try_from(boot + since_boot).unwrap_or(i64::MAX)
-}
-
-fn clock_ms(clock: libc::clockid_t) -> i128 {
-    // SAFETY: a timespec is plain integers, and clock_gettime writes only to the one it is given.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(clock, &mut time);
-        time
-    };
-    i128::from(time.tv_sec) * 1000 + i128::from(time.tv_nsec) / 1_000_000
 }
 
 #[cfg(test)]

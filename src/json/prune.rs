@@ -1,11 +1,11 @@
 //! Reads one JSON value from a stream and keeps only the wanted members.
 //!
-//! Nearly all of a transcript is tool output and images. Passing over them unparsed is what keeps
+//! Nearly all of a transcript or of a hook's event is tool output and images. Passing over them unparsed is what keeps
 //! a record of any size within a few pages of memory.
 
 use std::io::BufRead;
 
-use crate::json::Json;
+use super::Json;
 
 /// The most text kept of one record.
 pub const MOST_KEPT_BYTES: usize = 8 << 20;
@@ -25,7 +25,12 @@ pub enum Unread {
 type Step<T = ()> = Result<T, Unread>;
 
 pub fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
-    let mut pruner = Pruner { source, wanted, kept: Vec::new(), path: Vec::new() };
+    read_at_most(source, wanted, MOST_KEPT_BYTES)
+}
+
+/// With another limit on what is kept.
+pub fn read_at_most(source: &mut dyn BufRead, wanted: Wanted, most: usize) -> Step<Json> {
+    let mut pruner = Pruner { source, wanted, most, kept: Vec::new(), path: Vec::new() };
     // A byte-order mark.
     while matches!(pruner.peek()?, 0xef | 0xbb | 0xbf) {
         pruner.source.consume(1);
@@ -37,6 +42,7 @@ pub fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
 struct Pruner<'a> {
     source: &'a mut dyn BufRead,
     wanted: Wanted,
+    most: usize,
     kept: Vec<u8>,
     /// The keys that lead here, each followed by a dot.
     path: Vec<u8>,
@@ -114,11 +120,11 @@ impl Pruner<'_> {
 
     fn keep_value(&mut self, depth: usize) -> Step {
         let close = match self.peek()? {
-            b'"' => return self.string(Some(MOST_KEPT_BYTES)),
+            b'"' => return self.string(Some(self.most)),
             b'{' | b'[' if depth == MOST_DEPTH => return Err(Unread::Malformed),
             b'{' => b'}',
             b'[' => b']',
-            _ => return self.scalar(Some(MOST_KEPT_BYTES)),
+            _ => return self.scalar(Some(self.most)),
         };
         self.take_byte(true)?;
         let empty = self.kept.len();
@@ -131,7 +137,7 @@ impl Pruner<'_> {
                 self.kept.truncate(before);
             }
             match self.peek()? {
-                _ if self.kept.len() > MOST_KEPT_BYTES => return Err(Unread::TooLarge),
+                _ if self.kept.len() > self.most => return Err(Unread::TooLarge),
                 b',' => self.take_byte(false)?,
                 byte if byte == close => {}
                 _ => return Err(Unread::Malformed),
