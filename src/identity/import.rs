@@ -4,7 +4,6 @@ use std::fs::OpenOptions;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Row};
 
 use super::Name;
@@ -126,8 +125,12 @@ fn open(source: &Path) -> Result<Connection> {
     input::open_regular(source).map_err(|why| unreadable(source, why))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let database = Connection::open_with_flags(uri(source), flags).map_err(failed)?;
-    // tmux-team makes none, and one can be endless.
-    database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false).map_err(failed)?;
+    // A view can be endless.
+    let views = "SELECT count(*) FROM sqlite_master WHERE type = 'view' AND lower(name) IN
+        ('_migrations', 'identities', 'role_profiles', 'identity_preambles')";
+    if database.query_row(views, [], |row| row.get::<_, i64>(0)).map_err(failed)? > 0 {
+        return Err(unreadable(source, "it has a view in the place of a table"));
+    }
     let version: Option<i64> = database
         .query_row("SELECT max(version) FROM _migrations", [], |row| row.get(0))
         .map_err(failed)?;
