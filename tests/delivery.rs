@@ -240,8 +240,8 @@ fn once_text_is_pasted_its_enter_follows_whatever_the_signal_or_deadline() {
     team.lead("talk reviewer deadline --timeout 1ms").fails("TIMEOUT", 4);
     let signals = ["INT", "TERM", "HUP", "QUIT", "USR1", "ALRM"];
     for signal in signals {
-        // To the whole process group, as a terminal sends it.
-        team.before_tmux(ENTER, &format!("kill -s {signal} -- -$PPID"));
+        // To the whole process group, as a terminal sends it. An orphan's -1 would be everyone.
+        team.before_tmux(ENTER, &format!("[ $PPID -gt 1 ] && kill -s {signal} -- -$PPID"));
         let mut talk = team.lead("talk reviewer --timeout 1ms").arg(signal);
         talk.command.process_group(0);
         assert_ne!(talk.output().status, 0);
