@@ -19,8 +19,9 @@ fn alone() -> MutexGuard<'static, ()> {
 #[ignore = "make stress"]
 fn a_kill_at_every_call() {
     let _alone = alone();
+    let enough = if std::env::var_os("TMT_STRESS_ONLY").is_some() { 1 } else { 2000 };
     let mut kills = 0;
-    while kills < 2000 {
+    while kills < enough {
         kills += sweep_all(Fault::Kill, usize::MAX, 0);
     }
 }
