@@ -15,9 +15,8 @@ pub use roster::{Present, Roster};
 
 use crate::error::{Code, Error, Result};
 use crate::json::Object;
-use crate::mux::tmux::Detail;
 use crate::object;
-use crate::pane::{PANE_NOT_FOUND, caller};
+use crate::pane::PANE_NOT_FOUND;
 use crate::program::TMT;
 use crate::store::{Store, Tx};
 use crate::sys::random;
@@ -87,8 +86,7 @@ pub fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
         return store.read(|tx| require(tx, name));
     }
     let without_caller = |error| required(error, "--identity NAME");
-    caller::require_variables().map_err(without_caller)?;
-    let roster = Roster::take(store, Detail::Basic)?;
+    let roster = Roster::take_in_pane(store).map_err(without_caller)?;
     let pane = roster.caller().map_err(without_caller)?.pane;
     roster.identity_of(pane).cloned().ok_or_else(|| {
         let pane = pane.id();

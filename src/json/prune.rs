@@ -1,7 +1,7 @@
 //! Reads one JSON value from a stream and keeps only the wanted members.
 //!
-//! Nearly all of a transcript or of a hook's event is tool output and images. Passing over them unparsed is what keeps
-//! a record of any size within a few pages of memory.
+//! Nearly all of a transcript or of a hook's event is tool output and images. Passing over them
+//! unparsed is what keeps a record of any size within a few pages of memory.
 
 use std::io::BufRead;
 

@@ -120,11 +120,13 @@ impl Store {
 
     /// Another user could read or forge what is in a file of theirs, and a FIFO would hang us.
     fn vet_files(&self) -> Result<()> {
-        let owner = self.home.path().metadata().map(|it| it.uid()).ok();
+        let owner = || self.home.path().metadata().map(|it| it.uid()).ok();
         for name in ["tmt.db", "tmt.db-journal", "tmt.lock"] {
             let problem = match self.home.path().join(name).metadata() {
                 Ok(it) if !it.is_file() => "is not a regular file",
-                Ok(it) if files::is_anothers(&it) && Some(it.uid()) != owner => "is another user's",
+                Ok(it) if files::is_anothers(&it) && Some(it.uid()) != owner() => {
+                    "is another user's"
+                }
                 _ => continue,
             };
             return Err(failure::failure(failure::Cause::Corrupt, format!("{name} {problem}")));

@@ -110,8 +110,8 @@ pub static REMOVE: Command =
 fn remove(args: &Args, out: &mut Output) -> Result<()> {
     let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
     let directory = &locator.checkout.directory;
-    let (site, is_declared) =
-        (site_at(&locator.checkout, directory), declaration::exists(directory));
+    let site = site_at(&locator.checkout, directory);
+    let is_declared = declaration::exists(directory);
     // A room outlives its file if that is deleted by hand, or by a `remove` that was cut short.
     let is_left_over = || -> Result<bool> {
         let room = store.read_any(|tx| Room::at(tx, &site.path))?;

@@ -28,13 +28,32 @@ pub fn run(store: &Store, pane: &Endpoint, observer: Observer) -> Result<()> {
         // A command that is only checking for a helper holds the lock for an instant.
         let patience = Patience::Until(Deadline::after_ms(200));
         let Ok(Some(_held)) = lock::claim(&path, patience) else { break };
-        let outcome =
-            Helper { store, pane, observer, watcher: Watcher::default(), ends: BTreeMap::new() }
-                .empty_queue();
+        let (watcher, expiries) = (Watcher::default(), Expiries::default());
+        let outcome = Helper { store, pane, observer, watcher, expiries }.empty_queue();
         let _ = std::fs::remove_file(&path);
         outcome?;
     }
     Ok(())
+}
+
+/// When each entry expires, by the uptime, which a jump of the wall clock does not move.
+#[derive(Default)]
+struct Expiries(BTreeMap<(i64, EpochMs), i64>);
+
+impl Expiries {
+    /// Starts the count for entries that are new, and forgets those that have left.
+    fn follow(&mut self, entries: &[Entry]) {
+        let known = std::mem::take(&mut self.0);
+        for entry in entries {
+            let key = (entry.key, entry.queued_at);
+            let left = (entry.expires_at() - now_ms()).min(LIFETIME_MS);
+            self.0.insert(key, known.get(&key).copied().unwrap_or(uptime_ms() + left));
+        }
+    }
+
+    fn has_passed(&self, entry: &Entry) -> bool {
+        self.0.get(&(entry.key, entry.queued_at)).is_some_and(|end| uptime_ms() >= *end)
+    }
 }
 
 struct Helper<'a> {
@@ -42,8 +61,7 @@ struct Helper<'a> {
     pane: &'a Endpoint,
     observer: Observer,
     watcher: Watcher,
-    /// When each entry expires, by the uptime, which a jump of the wall clock does not move.
-    ends: BTreeMap<(i64, EpochMs), i64>,
+    expiries: Expiries,
 }
 
 impl Helper<'_> {
@@ -69,12 +87,7 @@ impl Helper<'_> {
         if entries.is_empty() {
             return Ok(false);
         }
-        let known = std::mem::take(&mut self.ends);
-        for entry in &entries {
-            let key = (entry.key, entry.queued_at);
-            let left = (entry.expires_at() - now_ms()).min(LIFETIME_MS);
-            self.ends.insert(key, known.get(&key).copied().unwrap_or(uptime_ms() + left));
-        }
+        self.expiries.follow(&entries);
         // While tmux does not answer, entries can still expire.
         let shot = Tmux::of(self.pane).capture(self.pane, Capture::Styled);
         let look = shot.ok().map(|shot| Look::at(self.store.home(), self.pane, shot));
@@ -105,11 +118,7 @@ impl Helper<'_> {
             Some((State::Uncertain, "Its helper ended while delivering it."))
         } else if entry.subject.is_some() && later.any(replaces) {
             Some((State::Replaced, "A newer one came while it was being tried."))
-        } else if self
-            .ends
-            .get(&(entry.key, entry.queued_at))
-            .is_some_and(|end| uptime_ms() >= *end)
-        {
+        } else if self.expiries.has_passed(entry) {
             Some((State::Expired, "The pane was not idle within 30 minutes."))
         } else if activity == Some(Activity::Dead) {
             Some((State::Refused, "The pane is gone."))
