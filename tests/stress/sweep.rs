@@ -64,7 +64,7 @@ impl Fault {
 
 pub struct Sweep {
     fault: Fault,
-    /// How many of a command's calls to try, chosen by the seed.
+    /// How many faults are to strike, at calls chosen by the seed.
     most: usize,
     seed: u64,
     /// How many faults have really struck.
@@ -101,11 +101,13 @@ impl Sweep {
         let mut injections = self.injections(&attempt(None));
         let usual = leftovers(world).len();
 
-        let mut random = Rng::new(self.seed);
+        // How often a command polls varies, so a fault can miss. A spare then takes its place.
+        let (mut random, mut spares) = (Rng::new(self.seed), Vec::new());
         while injections.len() > self.most {
-            injections.remove(random.below(injections.len()));
+            spares.push(injections.remove(random.below(injections.len())));
         }
-        for injection in injections {
+        let chosen = injections.into_iter().chain(spares);
+        for injection in chosen.take_while(|_| self.struck.get() < self.most) {
             let log = attempt(Some(injection));
             let struck = log.contains("killed by SIGKILL") || log.contains("(INJECTED)");
             self.struck.set(self.struck.get() + usize::from(struck));
