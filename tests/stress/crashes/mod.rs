@@ -13,7 +13,7 @@ use super::sweep::{Fault, Sweep};
 /// A command's name, and what sweeps it.
 type Scenario = (&'static str, fn(&Sweep));
 
-/// Sweeps up to `most` calls of each command, and gives how many faults struck.
+/// Sweeps each command until `most` faults have struck it, and gives how many struck in all.
 ///
 /// `TMT_STRESS_ONLY` picks the commands whose names contain it.
 pub fn sweep_all(fault: Fault, most: usize, seed: u64) -> usize {
