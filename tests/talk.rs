@@ -176,6 +176,8 @@ fn waiters_on_one_pane_get_their_own_answers_and_a_person_is_warned() {
         (team.lead(&format!("talk reviewer hello {options}")).spawn(), team.reviewer.frame(index))
     };
     let (killed, _) = start(0, "");
+    // Killed before it has noted its Enter, it would earn the next talk another warning.
+    team.until_rows("requests WHERE state = 'sent'", 1);
     killed.signal(libc::SIGKILL);
     killed.wait();
     let talks = [start(1, ""), start(2, ""), start(3, ""), start(4, "--force")];
