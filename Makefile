@@ -44,6 +44,7 @@ pages := $(notdir $(wildcard man/*.[1-9]))
 topics := $(basename $(notdir $(wildcard skills/tmux-team/references/*.md)))
 compat_names := tt ccmux tmux-talk
 need := tests/tools/need
+isolate := tests/tools/isolate
 toolchain := $(firstword $(CARGO)) $(firstword $(CC))
 
 name_for = $(if $(filter LONG_NAME_ONLY=1,$(1)),tmux-team,tmt)
@@ -111,8 +112,8 @@ bench:
 stress:
 	@$(need) $(toolchain) tmux strace
 	$(CARGO) build --release $(cargo_flags) --bins --examples
-	$(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
-	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(CARGO) test $(cargo_flags)
+	$(isolate) $(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
+	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(isolate) $(CARGO) test $(cargo_flags)
 
 lint:
 	@$(need) $(toolchain) cargo-fmt cargo-clippy mandoc

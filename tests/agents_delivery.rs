@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use support::{Dig, Pane, Rig, Run, Stopped};
+use support::{Dig, Pane, Process, Rig, Run};
 use tmt::agent::State;
 
 /// Makes each of these functions a test for each measured agent.
@@ -73,7 +73,7 @@ fn median_ms(mut seconds: Vec<f64>) -> f64 {
 fn times_of_pastes(rig: &Rig) -> mpsc::Receiver<Instant> {
     rig.open(&["new-session", "-s", "probe", "-n", "probe"], &["cat"]);
     rig.tmux(["set-hook", "-g", "after-paste-buffer", "rename-window -t probe: pasted"]);
-    let mut client = rig.command("tmux");
+    let mut client = rig.tmux_command(&rig.socket);
     client.args(["-C", "attach", "-t", "probe"]).stdin(Stdio::piped()).stdout(Stdio::piped());
     let (mut client, (sender, receiver)) = (client.spawn().unwrap(), mpsc::channel());
     std::thread::spawn(move || {
@@ -227,7 +227,7 @@ fn gemini_paused_for_longer_than_the_delay_still_gets_its_enter() {
     let rig = Rig::new();
     let (sender, pane) = (rig.idle_pane(), rig.start("gemini"));
     let pid = tmt::agent::in_pane(pane.pid).agent().unwrap().pid;
-    let paused = Stopped::new(pid);
+    let paused = Process::of(pid).stop();
     let sending = rig.tmt(["tell", &pane.id, "paused", "--json"]).from(&sender).spawn();
     support::until("the paste is waiting", || tmt::sys::process_table::has_unread_input(pid));
     std::thread::sleep(std::time::Duration::from_secs(3));

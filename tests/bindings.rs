@@ -4,7 +4,7 @@ mod support;
 
 use std::os::unix::fs::PermissionsExt;
 
-use support::{Dig, Outcome, Pane, Run, Stopped, World, json, until};
+use support::{Dig, Outcome, Pane, Run, World, json, until};
 
 const MARKER: &str = "@tmux-team.agent";
 
@@ -17,9 +17,8 @@ fn pane_on_second_server(world: &World) -> Pane {
 }
 
 fn end_server(pane: &Pane) {
-    support::signal(pane.server_pid, libc::SIGTERM);
-    // SAFETY: signal 0 only asks whether the process exists.
-    until("the server has ended", || unsafe { libc::kill(pane.server_pid, 0) } != 0);
+    pane.server.signal(libc::SIGTERM);
+    until("the server has ended", || !pane.server.is_running());
 }
 
 #[test]
@@ -246,7 +245,7 @@ fn a_stopped_server_is_not_taken_for_a_dead_one() {
     let world = World::new();
     let (here, there) = (world.idle_pane(), pane_on_second_server(&world));
     world.name(&there, "ann");
-    let stopped = Stopped::new(there.server_pid);
+    let stopped = there.server.stop();
     let attempts = [("name ann", &here), ("list", &there), ("talk ann hello", &there)];
     for run in attempts.map(|(line, pane)| world.line(line).arg("--json").from(pane).spawn()) {
         run.wait().fails("RECONCILIATION_FAILED", 1);

@@ -2,7 +2,7 @@
 
 mod support;
 
-use support::{Dig, Run, StandIn, Stopped, World, until};
+use support::{Dig, Process, Run, StandIn, World, until};
 
 #[test]
 fn each_state_of_the_stand_in_is_recognised() {
@@ -122,7 +122,7 @@ fn enter_waits_for_an_agent_that_is_not_reading() {
     let world = World::quick();
     let agent = world.stand_in_over_shell("claude");
     let pid = tmt::agent::in_pane(agent.pane.pid).agent().unwrap().pid;
-    let stopped = Stopped::new(pid);
+    let stopped = Process::of(pid).stop();
     let looks = world.root.join("looks");
     world.before_tmux("*capture-pane*", &format!("echo >>'{}'", looks.display()));
     let sending = talk(&world, &agent, "hello").spawn();

@@ -5,7 +5,7 @@ mod support;
 
 use std::os::unix::fs::MetadataExt;
 
-use support::{Agent, Dig, Frame, Pane, Run, StandIn, Stopped, World, until};
+use support::{Agent, Dig, Frame, Pane, Process, Run, StandIn, World, until};
 use tmt::sys::clock::Deadline;
 use tmt::sys::lock::{self, Access, Patience};
 
@@ -136,7 +136,7 @@ fn a_live_waiter_commits_a_sandboxed_reply() {
     let stop_between_transactions = |pid: i32| {
         let queue = std::fs::File::open(world.state.join("tmt.lock")).unwrap();
         lock::lock(&queue, Access::Exclusive, Patience::Until(Deadline::Never)).unwrap();
-        let stopped = Stopped::new(pid);
+        let stopped = Process::of(pid).stop();
         until("it has stopped", || {
             world.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok().contains('T')
         });

@@ -74,7 +74,7 @@ fn a_message_of_any_size_up_to_the_limit_arrives_whole() {
 fn a_dead_pane_is_refused_and_its_server_survives() {
     either_way(|team| {
         team.tmux(["set", "-g", "remain-on-exit", "on"]);
-        support::signal(team.reviewer.pane.pid, libc::SIGKILL);
+        team.reviewer.pane.process.signal(libc::SIGKILL);
         until("the pane is dead", || team.format(&team.reviewer.pane, "#{pane_dead}") == "1");
         let refused = team.lead("talk reviewer hello").fails("PANE_DEAD", 3);
         assert_eq!(team.show(refused.text("requestId")).text("delivery"), "definitely_failed");
@@ -94,7 +94,7 @@ fn a_pane_whose_input_is_off_is_refused() {
 #[test]
 fn copy_mode_swallows_neither_the_brackets_nor_the_enter() {
     either_way(|team| {
-        team.before_tmux("*paste-buffer*", "\"$tmux\" copy-mode -t %1");
+        team.before_tmux("*paste-buffer*", "tmux copy-mode -t %1");
         team.ask("one\ntwo");
         assert!(team.reviewer.raw().starts_with(b"\x1b[200~one\ntwo"));
     });
@@ -115,7 +115,9 @@ fn synchronized_panes_get_nothing_of_a_neighbours_message() {
 #[test]
 fn a_read_only_client_does_not_stop_the_enter() {
     either_way(|team| {
-        let attach = ["-u", "TMUX", "TERM=xterm", "tmux", "attach", "-r", "-t", "main"];
+        let socket = team.socket.to_str().unwrap();
+        let attach =
+            ["-u", "TMUX", "TERM=xterm", "tmux", "-S", socket, "attach", "-r", "-t", "main"];
         team.open_at(&team.socket.with_file_name("outer"), &["new-session"], &attach);
         until("it is attached", || team.tmux(["list-clients", "-F#{client_readonly}"]) == "1");
         team.ask("hello");
@@ -159,7 +161,7 @@ fn a_recipient_that_changes_just_before_the_paste_gets_nothing() {
         if target == "ann" {
             team.line("add %2 ann").ok();
         }
-        team.before_tmux(TEXT, &format!("\"$tmux\" {change}"));
+        team.before_tmux(TEXT, &format!("tmux {change}"));
         let refused = team.lead(&format!("talk {target} hello")).fails(code, 1);
         team.restore_tmux();
         assert_eq!(team.show(refused.text("requestId")).text("delivery"), "definitely_failed");
@@ -188,10 +190,12 @@ fn a_call_that_fails_after_it_may_have_typed_is_uncertain_and_not_repeated() {
 #[test]
 fn a_server_that_stops_during_the_paste_leaves_it_uncertain() {
     let team = Team::new();
-    team.before_tmux(TEXT, &format!("kill -STOP {}", team.lead.server_pid));
-    let outcome = team.lead("talk reviewer hello --json").output();
-    support::signal(team.lead.server_pid, libc::SIGCONT);
-    assert_eq!(outcome.fails("DELIVERY_UNCERTAIN", 1).text("error.stage"), "paste");
+    let paste = team.hold_tmux(TEXT);
+    let talk = team.lead("talk reviewer hello --json").spawn();
+    paste.until_reached();
+    let _stopped = team.lead.server.stop();
+    drop(paste);
+    assert_eq!(talk.wait().fails("DELIVERY_UNCERTAIN", 1).text("error.stage"), "paste");
 }
 
 #[test]
@@ -238,14 +242,20 @@ fn a_sender_that_never_gets_its_turn_is_proven_unsent() {
 fn once_text_is_pasted_its_enter_follows_whatever_the_signal_or_deadline() {
     let team = team_with_delay(20);
     team.lead("talk reviewer deadline --timeout 1ms").fails("TIMEOUT", 4);
-    let signals = ["INT", "TERM", "HUP", "QUIT", "USR1", "ALRM"];
+    let signals =
+        [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGALRM];
+    let mut sent = vec!["deadline".to_owned()];
     for signal in signals {
-        // To the whole process group, as a terminal sends it. An orphan's -1 would be everyone.
-        team.before_tmux(ENTER, &format!("[ $PPID -gt 1 ] && kill -s {signal} -- -$PPID"));
-        let mut talk = team.lead("talk reviewer --timeout 1ms").arg(signal);
+        let (message, enter) = (format!("signal {signal}"), team.hold_tmux(ENTER));
+        let mut talk = team.lead("talk reviewer --timeout 1ms").arg(&message);
         talk.command.process_group(0);
-        assert_ne!(talk.output().status, 0);
+        let talk = talk.spawn();
+        enter.until_reached();
+        talk.process.signal_as_terminal(signal);
+        drop(enter);
+        assert_ne!(talk.wait().status, 0);
+        sent.push(message);
     }
     team.restore_tmux();
-    assert_eq!(received(&team), [&["deadline"][..], &signals].concat());
+    assert_eq!(received(&team), sent);
 }

@@ -10,7 +10,7 @@ use stress::commands::{
     READS, WRITES, assert_nothing_lost, command, limited, named_error, run_all,
 };
 use stress::tree;
-use support::{DAY, Dig, Rng, Stopped, Team, World, rounds, until};
+use support::{DAY, Dig, Rng, Team, World, rounds, until};
 use tmt::sys::lock::{self, Access, Patience};
 use tmt::sys::process_table;
 
@@ -179,7 +179,7 @@ fn without_tmux_only_what_needs_it_fails() {
 fn a_stopped_server_holds_nobody_and_unbinds_nothing() {
     let team = Team::new();
     let request = team.ask("question");
-    let stopped = Stopped::new(team.lead.server_pid);
+    let stopped = team.lead.server.stop();
     let lines = ["talk reviewer refused", "tell reviewer refused", "list", "name other", "unbind"];
     for (line, outcome) in run_all(&team, &lines, &request) {
         named_error(line, &outcome, "did not answer");
@@ -191,10 +191,13 @@ fn a_stopped_server_holds_nobody_and_unbinds_nothing() {
 #[test]
 fn a_server_that_stops_at_the_paste_leaves_the_delivery_uncertain() {
     let team = Team::new();
-    let server = team.lead.server_pid;
-    team.before_tmux("*paste-buffer*", &format!("kill -STOP {server}"));
-    let outcome = team.lead("talk reviewer perhaps --json").output();
-    drop(Stopped::new(server));
+    let paste = team.hold_tmux("*paste-buffer*");
+    let talk = team.lead("talk reviewer perhaps --json").spawn();
+    paste.until_reached();
+    let stopped = team.lead.server.stop();
+    drop(paste);
+    let outcome = talk.wait();
+    drop(stopped);
     team.restore_tmux();
     let id = outcome.fails("DELIVERY_UNCERTAIN", 1).text("requestId").to_owned();
     assert_eq!(team.rows(&format!("requests WHERE state = 'uncertain' AND id = '{id}'")), 1);
@@ -207,8 +210,13 @@ fn a_server_that_stops_at_the_paste_leaves_the_delivery_uncertain() {
 fn a_server_that_dies_before_the_enter_leaves_the_delivery_uncertain() {
     let team = Team::new();
     team.configure(r#"{"defaults": {"pasteEnterDelayMs": 1}}"#);
-    team.before_tmux("*'paste-buffer -d'*", &format!("kill -KILL {}", team.lead.server_pid));
-    let error = team.lead("talk reviewer perhaps").fails("DELIVERY_UNCERTAIN", 1);
+    let enter = team.hold_tmux("*'paste-buffer -d'*");
+    let talk = team.lead("talk reviewer perhaps --json").spawn();
+    enter.until_reached();
+    until("the text is pasted", || team.reviewer.raw().ends_with(b"\x1b[201~"));
+    team.lead.server.signal(libc::SIGKILL);
+    drop(enter);
+    let error = talk.wait().fails("DELIVERY_UNCERTAIN", 1);
     assert_eq!(error.text("error.stage"), "submit");
     assert_eq!(team.rows("requests WHERE state = 'uncertain'"), 1);
 }

@@ -102,7 +102,7 @@ fn a_killed_helper_is_replaced_by_the_next_command_that_waits() {
     let world = World::quick();
     let (_, agent) = busy(&world);
     hold(&world, &agent, "survives");
-    support::signal(eventually("the helper runs", || helper(&world, &agent)), libc::SIGKILL);
+    world.kill(eventually("the helper runs", || helper(&world, &agent)));
     until("the helper has gone", || helper(&world, &agent).is_none());
     agent.set("idle");
     world.tmt(["wait", agent.id()]).ok();
@@ -116,7 +116,7 @@ fn an_entry_found_marked_after_a_crash_is_uncertain_and_never_retried() {
     let agent = world.stand_in("claude");
     hold(&world, &agent, "once");
     world.until_shown(&agent.pane, "once");
-    support::signal(helper(&world, &agent).unwrap(), libc::SIGKILL);
+    world.kill(helper(&world, &agent).unwrap());
     until_states(&world, &["uncertain"]);
     assert_eq!(delivery(&world), "uncertain");
     until("the helper has gone", || helper(&world, &agent).is_none());

@@ -135,7 +135,7 @@ fn helper(world: &World, to: &Agent) -> Option<i32> {
 fn a_queued_handoff_survives_its_helper_being_killed() {
     let (world, _, to) = pair(WORKING);
     world.tmt(["handoff", ID, to.id()]).ok();
-    support::signal(eventually("the helper runs", || helper(&world, &to)), libc::SIGKILL);
+    world.kill(eventually("the helper runs", || helper(&world, &to)));
     until("the helper is gone", || helper(&world, &to).is_none());
     show(&world, &to.pane, "idle", "idle");
     until_fates(&world, &["delivered"]);

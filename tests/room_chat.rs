@@ -276,7 +276,7 @@ fn every_way_out_restores_the_terminal() {
             Ok(signal) => {
                 chat.keys(&["unfinished"]);
                 chat.shows("> unfinished");
-                support::signal(chat.pid(), signal);
+                chat.world.process(chat.pid()).signal(signal);
             }
         }
         let screen = chat.ends_with(status);

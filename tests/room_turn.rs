@@ -192,7 +192,7 @@ fn the_guardian_renews_the_lease_alone_and_is_replaced() {
     support::until("it is renewed", || expiry() > granted_until);
     assert_eq!(members(), before);
 
-    support::signal(first as i32, libc::SIGKILL);
+    world.kill(first as i32);
     support::until("health notices", || a.tt("health").json().text("guardian.status") == "missing");
     let again = a.tt("wait --timeout 1ms").json();
     assert_eq!(verdict(&again), ("your_turn", "already_owner"));

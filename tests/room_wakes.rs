@@ -302,7 +302,7 @@ fn nothing_is_typed_to_a_panes_other_agent_or_its_next_one() {
     assert!(b.tt("standby").from(&agent.pane).json().flag("can_self_wake"));
     let occupant = || tmt::agent::in_pane(agent.pane.pid).agent().map(|it| it.pid);
     let first = occupant().unwrap();
-    support::signal(first, libc::SIGKILL);
+    world.kill(first);
     support::until("another has started", || occupant().is_some_and(|pid| pid != first));
     assert_eq!(operator(&world, "msg send b x").text("delivery_status"), "unreachable");
 }

@@ -11,7 +11,7 @@ pub const PROCESS: &str = "process floor: `true`";
 pub const TMUX: &str = "tmux floor: `tmux display -p x`";
 pub const COMMIT: &str = "commit floor: one durable row";
 
-const BARE_SCRIPT: &str = r#"printf ping | tmux load-buffer -; tmux paste-buffer -d -t "$0"; tmux send-keys -t "$0" Enter"#;
+const BARE_SCRIPT: &str = r#"printf ping | tmux -S "$1" load-buffer -; tmux -S "$1" paste-buffer -d -t "$0"; tmux -S "$1" send-keys -t "$0" Enter"#;
 
 pub fn plan(plan: &mut Plan) {
     let rig = Rig::new();
@@ -40,6 +40,9 @@ pub fn plan(plan: &mut Plan) {
 
     let pane = rig.world.idle_pane();
     plan.reference("bare script: load, paste, Enter", move || {
-        run(rig.world.command("/bin/sh").args(["-c", BARE_SCRIPT, &pane.id]), "")
+        run(
+            rig.world.command("/bin/sh").args(["-c", BARE_SCRIPT, &pane.id]).arg(&rig.world.socket),
+            "",
+        )
     });
 }

@@ -6,7 +6,7 @@ use std::fs;
 use tmt::sys::process_table;
 
 use super::{Rooms, repository};
-use crate::support::{self, Dig, Rng, Running, World};
+use crate::support::{self, Dig, Process, Rng, Running, World};
 
 const WORKERS: usize = 16;
 
@@ -69,7 +69,7 @@ pub fn take_turns(turns: usize, with_kills: bool) {
             _ => {
                 let live =
                     guardian_pids(&world).into_iter().filter(|pid| is_our_guardian(&world, *pid));
-                others_killed += live.map(|pid| support::signal(pid, libc::SIGKILL)).count();
+                others_killed += live.map(|pid| world.process(pid).signal(libc::SIGKILL)).count();
             }
         }
     }
@@ -142,7 +142,7 @@ fn kill_children(shell: i32) -> usize {
     let children = process_table::main_thread_children(shell);
     children
         .filter(|child| child.name == "tt")
-        .map(|child| support::signal(child.pid, libc::SIGKILL))
+        .map(|child| Process::from(&child).signal(libc::SIGKILL))
         .count()
 }
 

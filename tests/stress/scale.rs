@@ -142,7 +142,7 @@ pub fn waiters(count: usize) {
 }
 
 fn stop(talk: &Running) -> Stopped {
-    let stopped = Stopped::new(talk.pid());
+    let stopped = talk.process.stop();
     // SAFETY: a null status is allowed, and the process is our child.
     unsafe { libc::waitpid(talk.pid(), std::ptr::null_mut(), libc::WUNTRACED) };
     stopped

@@ -9,6 +9,7 @@ mod exchange;
 mod fill;
 mod footprint;
 mod installed;
+mod process;
 mod random;
 mod read_only;
 mod real_agents;
@@ -22,13 +23,13 @@ use std::time::{Duration, Instant};
 pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
+pub use process::{Process, Stopped};
 pub use random::{Rng, rounds};
 pub use read_only::ReadOnly;
 pub use real_agents::{MEASURED, Rig};
 pub use run::{Outcome, Run, Running};
 pub use stand_in::StandIn;
 pub use tmt::json::Json;
-pub use tmux_calls::Stopped;
 pub use world::{Pane, World, example};
 
 /// Generous, because it only bounds how long a failing test takes.
@@ -51,13 +52,6 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     eventually(what, || condition().then_some(()));
-}
-
-/// Signals a process that the test started.
-pub fn signal(pid: i32, signal: i32) {
-    assert!(pid > 1, "{pid} is not one process");
-    // SAFETY: `kill` takes only numbers.
-    unsafe { libc::kill(pid, signal) };
 }
 
 /// Reads JSON by a dotted path such as `items.0.requestId`, and panics where it is not there.

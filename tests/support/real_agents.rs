@@ -6,9 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tmt::agent::{Reading, Screen, State};
-use tmt::sys::process_table;
 
-use super::{Dig, Json, Pane, World};
+use super::{Dig, Json, Pane, Process, World};
 
 /// The agents whose screens were recorded. The rig can start `pi` as well.
 pub const MEASURED: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
@@ -68,12 +67,7 @@ impl Rig {
     pub fn pane_with_id(&self, id: &str) -> Pane {
         let printed = self.tmux(["display", "-p", "-t", id, "#{pane_pid} #{pid}"]);
         let (pid, server) = printed.split_once(' ').unwrap();
-        Pane {
-            id: id.into(),
-            pid: pid.parse().unwrap(),
-            server_pid: server.parse().unwrap(),
-            tmux_variable: format!("{},{server},0", self.socket.display()),
-        }
+        Pane::new(id, pid, server, format!("{},{server},0", self.socket.display()))
     }
 
     /// `None` while no agent runs there.
@@ -155,12 +149,12 @@ impl Rig {
     }
 
     /// Codex's shared daemon, which outlives every pane.
-    fn codex_daemon(&self) -> Option<i32> {
+    fn codex_daemon(&self) -> Option<Process> {
         let file = self.home.join(".codex/app-server-daemon/daemon.pid");
         let text = std::fs::read_to_string(file).ok()?;
         let recorded = || i32::try_from(Json::parse(&text).ok()?.get("pid")?.as_i64()?).ok();
         let pid = text.trim().parse().ok().or_else(recorded)?;
-        (process_table::Environment::of(pid)?.get("HOME")? == self.home).then_some(pid)
+        Some(self.process(pid))
     }
 }
 
@@ -175,14 +169,12 @@ impl std::ops::Deref for Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         // Killed, the agents cannot write to their home while it is being removed.
-        let panes = self.run("tmux", ["list-panes", "-a", "-F", "#{pane_pid}"]).output().stdout;
-        let mut doomed: Vec<i32> = panes.lines().filter_map(|pid| pid.parse().ok()).collect();
-        doomed.extend(self.codex_daemon());
-        while let Some(pid) = doomed.pop() {
-            if let Some(process) = process_table::get(pid) {
-                doomed.extend(process_table::children(&process).map(|child| child.pid));
-                super::signal(pid, libc::SIGKILL);
-            }
+        let mut list = self.tmux_command(&self.socket);
+        list.args(["list-panes", "-a", "-F", "#{?pane_dead,,#{pane_pid}}"]);
+        let panes = super::Run::new(list).output().stdout;
+        let panes = panes.lines().filter_map(|pid| pid.parse().ok()).map(Process::of);
+        for process in panes.chain(self.codex_daemon()).flat_map(Process::tree) {
+            process.signal(libc::SIGKILL);
         }
         let _ = self.model.kill();
         let _ = self.model.wait();

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use super::{Dig, Json, Pane, eventually};
+use super::{Dig, Json, Pane, Process, eventually};
 
 pub struct Run {
     pub command: Command,
@@ -26,6 +26,7 @@ pub struct Outcome {
 /// Killed if it is dropped before it ends.
 pub struct Running {
     pub child: Child,
+    pub process: Process,
     streams: Vec<Stream>,
 }
 
@@ -67,7 +68,8 @@ impl Run {
             std::thread::spawn(move || stdin.write_all(&bytes));
         }
         let streams = [child.stdout.take().map(Stream::of), child.stderr.take().map(Stream::of)];
-        Running { child, streams: streams.into_iter().flatten().collect() }
+        let process = Process::of(child.id() as i32);
+        Running { child, process, streams: streams.into_iter().flatten().collect() }
     }
 
     #[track_caller]
@@ -123,7 +125,7 @@ impl Running {
     }
 
     pub fn signal(&self, signal: i32) {
-        super::signal(self.pid(), signal);
+        self.process.signal(signal);
     }
 
     pub fn is_running(&mut self) -> bool {

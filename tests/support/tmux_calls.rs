@@ -1,32 +1,45 @@
 //! Standing between the program and tmux: to count its calls, to hold one, or to fail one.
 
+use std::path::PathBuf;
+
 use super::{Pane, World};
 
-/// A process that goes on when this is dropped.
+/// The tmux calls that it holds go on when this is dropped.
 #[must_use]
-pub struct Stopped(i32);
+pub struct HeldCall(PathBuf);
 
-impl Stopped {
-    /// For a process that the test started.
-    pub fn new(pid: i32) -> Stopped {
-        super::signal(pid, libc::SIGSTOP);
-        Stopped(pid)
+impl HeldCall {
+    #[track_caller]
+    pub fn until_reached(&self) {
+        let reached = self.0.with_extension("reached");
+        super::until("the tmux call is made", || reached.exists());
     }
 }
 
-impl Drop for Stopped {
+impl Drop for HeldCall {
     fn drop(&mut self) {
-        super::signal(self.0, libc::SIGCONT);
+        let _ = std::fs::remove_file(&self.0);
     }
 }
 
 impl World {
+    /// Holds each tmux call whose arguments match the glob, so that the test can act just before it.
+    pub fn hold_tmux(&self, glob: &str) -> HeldCall {
+        let gate = self.write(self.root.join("tmux-held"), "");
+        let _ = std::fs::remove_file(gate.with_extension("reached"));
+        let wait = r#": >"$gate.reached"; while [ -e "$gate" ]; do sleep 0.01; done"#;
+        self.before_tmux(glob, &format!("gate='{}'; {wait}", gate.display()));
+        HeldCall(gate)
+    }
+
     /// Runs these shell commands before each tmux call whose arguments match the glob. In them,
-    /// `$tmux` is the real one. Calls that the test makes with [`World::tmux`] are not affected.
+    /// `tmux` is the real one on this world's server, and `$tmux` is its path, for passing `"$@"` on.
+    /// Calls that the test makes with [`World::tmux`] are not affected.
     pub fn before_tmux(&self, glob: &str, commands: &str) {
         let tmux = World::real_tmux();
         let body = format!("case \"$*\" in {glob}) {commands} ;; esac\nexec \"$tmux\" \"$@\"");
-        self.script("tmux", &format!("tmux='{}'\n{body}", tmux.display()));
+        let function = format!("tmux() {{ \"$tmux\" -S '{}' \"$@\"; }}", self.socket.display());
+        self.script("tmux", &format!("tmux='{}'\n{function}\n{body}", tmux.display()));
     }
 
     pub fn restore_tmux(&self) {

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::Run;
+use super::{Process, Run};
 
 pub struct World {
     pub root: PathBuf,
@@ -19,7 +19,7 @@ pub struct World {
     pub bin: PathBuf,
     /// Where the store and the global config are.
     pub state: PathBuf,
-    /// Plain `tmux` reaches it through `TMUX_TMPDIR`. The server starts with the first pane.
+    /// Our program finds it through `TMUX_TMPDIR`. The server starts with the first pane.
     pub socket: PathBuf,
     /// Whom its programs run as.
     pub user: u32,
@@ -30,9 +30,19 @@ pub struct Pane {
     /// Such as `%3`.
     pub id: String,
     pub pid: i32,
+    pub process: Process,
     pub server_pid: i32,
+    pub server: Process,
     /// What `TMUX` is inside it.
     pub tmux_variable: String,
+}
+
+impl Pane {
+    pub(super) fn new(id: &str, pid: &str, server_pid: &str, tmux_variable: String) -> Pane {
+        let (pid, server_pid) = (pid.parse().unwrap(), server_pid.parse().unwrap());
+        let (process, server) = (Process::of(pid), Process::of(server_pid));
+        Pane { id: id.into(), pid, process, server_pid, server, tmux_variable }
+    }
 }
 
 /// A program under `[[example]]` in Cargo.toml, which `cargo test` builds.
@@ -150,7 +160,7 @@ impl World {
         printed.strip_suffix('\n').unwrap_or(&printed).to_owned()
     }
 
-    fn tmux_command(&self, socket: &Path) -> Command {
+    pub fn tmux_command(&self, socket: &Path) -> Command {
         let mut command = self.command(World::real_tmux());
         command.args(["-u", "-f", "/dev/null", "-S"]).arg(socket);
         command
@@ -198,12 +208,7 @@ impl World {
         }
         let printed = self.tmux_at(socket, words).replace("\\$", "").replace('$', "");
         let fields: Vec<&str> = printed.splitn(4, ' ').collect();
-        Pane {
-            id: fields[0].into(),
-            pid: fields[1].parse().unwrap(),
-            server_pid: fields[2].parse().unwrap(),
-            tmux_variable: fields[3].into(),
-        }
+        Pane::new(fields[0], fields[1], fields[2], fields[3].into())
     }
 
     #[track_caller]

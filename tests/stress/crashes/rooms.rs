@@ -2,7 +2,7 @@
 
 use super::super::tree;
 use super::{Scenario, Sweep};
-use crate::support::{Dig, Json, Run, World, now, signal, until};
+use crate::support::{Dig, Json, Run, World, now, until};
 
 pub const ALL: &[Scenario] = &[
     ("room wait, for the turn", claim),
@@ -97,7 +97,7 @@ fn claim(sweep: &Sweep) {
         assert_eq!(again.text("status"), "your_turn");
         assert!(printed || again.compact().contains(&trial.token), "the handoff was lost");
         // The next trial starts over from a guardian that died.
-        signal(again.int("guardian_pid") as i32, libc::SIGKILL);
+        room.0.process(again.int("guardian_pid") as i32).signal(libc::SIGKILL);
     });
 }
 
@@ -260,7 +260,7 @@ fn guardian(sweep: &Sweep) {
     let revocations = || room.0.rows("room_events WHERE reason = 'harness_gone'");
     sweep.over(&room.0, |trial| {
         let turn = room.seize(A);
-        signal(turn.int("guardian_pid") as i32, libc::SIGKILL);
+        room.0.process(turn.int("guardian_pid") as i32).signal(libc::SIGKILL);
         room.alter(A, "last_seen_at", &(now() - 11 * 60_000).to_string());
         room.alter(A, "origin.process", &format!(r#"{{"pid":{},"start":1}}"#, std::process::id()));
         let before = revocations();
