@@ -94,7 +94,7 @@ test:
 test-full:
 	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare
 	$(CARGO) build $(cargo_flags) --examples
-	$(CARGO) test $(cargo_flags) --test 'full_*' -- --ignored
+	$(CARGO) test $(cargo_flags) --test slow -- --ignored full::
 
 test-agents:
 	@$(need) $(toolchain) tmux python3 node npm
@@ -112,7 +112,7 @@ bench:
 stress:
 	@$(need) $(toolchain) tmux strace
 	$(CARGO) build --release $(cargo_flags) --bins --examples
-	$(isolate) $(CARGO) test --release $(cargo_flags) --test 'stress_*' -- --ignored --nocapture
+	$(isolate) $(CARGO) test --release $(cargo_flags) --test slow -- --ignored --nocapture stress::
 	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(isolate) $(CARGO) test $(cargo_flags)
 
 lint:

@@ -1,7 +1,7 @@
 //! What the end-to-end tests share: a scratch home, a private tmux server, the real binary, and a
 //! scripted agent to talk to. Nothing here reaches the machine's own tmux server or settings.
 
-// Each test file is a crate of its own, and uses only some of this.
+// The quick tests, the slow tests and the benchmark each use only some of this.
 #![allow(dead_code, unused_imports)]
 
 mod agent;
@@ -13,8 +13,11 @@ mod process;
 mod random;
 mod read_only;
 mod real_agents;
+pub mod relay;
+pub mod rooms;
 mod run;
 mod stand_in;
+pub mod stress;
 mod tmux_calls;
 mod world;
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints what Python's `unicodedata` says, for tests/full_unicode.rs to compare.
+"""Prints what Python's `unicodedata` says, for tests/slow/full/unicode.rs to compare.
 
 The first line is Python's Unicode version. Each other line is `input;NFKC;width`, in hexadecimal
 code points, with a width only for single characters. A character that just one of Python's and the

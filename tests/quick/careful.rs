@@ -1,0 +1,234 @@
+//! Careful delivery, against a stand-in that tmt takes for an agent.
+
+use crate::support::{Dig, Process, Run, StandIn, World, until};
+
+#[test]
+fn each_state_of_the_stand_in_is_recognised() {
+    let world = World::quick();
+    for name in ["claude", "codex"] {
+        let agent = world.stand_in(name);
+        for (order, state) in
+            [("idle", "idle"), ("draft a", "draft"), ("work", "working"), ("dialog", "dialog")]
+        {
+            agent.set(order);
+            let listed = world.tmt(["panes", agent.id()]).json();
+            assert_eq!((listed.text("panes.0.agent"), listed.text("panes.0.state")), (name, state));
+        }
+    }
+}
+
+fn talk(world: &World, agent: &StandIn, message: &str) -> Run {
+    world.tmt(["talk", agent.id(), message, "--detach"])
+}
+
+fn enters(agent: &StandIn) -> usize {
+    agent.raw().iter().filter(|&&byte| byte == b'\r').count()
+}
+
+fn pastes(agent: &StandIn) -> usize {
+    String::from_utf8_lossy(&agent.raw()).matches("\x1b[200~").count()
+}
+
+#[test]
+fn an_idle_or_working_agent_gets_the_message_confirmed() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    for (index, order) in ["idle", "work"].into_iter().enumerate() {
+        agent.set(order);
+        let sent = talk(&world, &agent, order).json();
+        assert!(sent.flag("confirmed") && sent.find("warnings").is_none());
+        assert!(agent.message(index).starts_with(order));
+    }
+    assert_eq!(pastes(&agent), 2);
+}
+
+#[test]
+fn a_program_that_is_no_agent_gets_it_unconfirmed() {
+    let world = World::quick();
+    let agent = world.agent();
+    assert!(!world.tmt(["talk", agent.id(), "hello", "--detach"]).json().flag("confirmed"));
+}
+
+#[test]
+fn nothing_is_typed_at_a_dialog_or_over_a_draft() {
+    let world = World::quick();
+    let (agent, sender) = (world.stand_in("codex"), world.idle_pane());
+    for (order, code) in
+        [("draft mine", "AGENT_DRAFT"), ("work", "AGENT_DRAFT"), ("dialog", "AGENT_AT_DIALOG")]
+    {
+        agent.set(order);
+        world.tmt(["tell", agent.id(), "hello"]).from(&sender).fails(code, 5);
+        let refusal = talk(&world, &agent, "hello").fails(code, 5);
+        let message = refusal.text("error.message");
+        assert!(message.contains("--when-idle") && !message.contains("guard"), "{message}");
+    }
+    assert_eq!(agent.raw(), b"");
+}
+
+#[test]
+fn a_dialog_that_appears_after_the_paste_gets_no_enter() {
+    for submit in ["delay", "auto"] {
+        let world = World::quick();
+        world.tmt(["config", "set", "submit", submit, "--global"]).ok();
+        let agent = world.stand_in("claude");
+        agent.set("on-paste dialog");
+        let failure = talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+        assert_eq!(failure.text("error.stage"), "submit");
+        assert_eq!((pastes(&agent), enters(&agent)), (1, 0));
+    }
+}
+
+#[test]
+fn a_dialog_that_the_message_raises_is_left_alone() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("on-submit dialog");
+    assert!(talk(&world, &agent, "hello").json().flag("confirmed"));
+    assert_eq!((agent.messages().len(), enters(&agent)), (1, 1));
+}
+
+#[test]
+fn a_lost_enter_is_pressed_again_and_the_text_is_pasted_once() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("lose-enters 1");
+    assert!(talk(&world, &agent, &"a long message\n".repeat(99)).json().flag("confirmed"));
+    assert_eq!((agent.messages().len(), pastes(&agent), enters(&agent)), (1, 1, 2));
+}
+
+#[test]
+fn text_that_never_leaves_the_composer_is_uncertain() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("lose-enters 9");
+    talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+    assert_eq!((pastes(&agent), enters(&agent)), (1, 3));
+}
+
+#[test]
+fn enter_is_not_repeated_on_text_that_is_not_ours() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("lose-enters 1");
+    agent.set("on-paste draft something else");
+    talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+    assert_eq!((agent.messages().len(), enters(&agent)), (0, 1));
+}
+
+#[test]
+fn enter_waits_for_an_agent_that_is_not_reading() {
+    let world = World::quick();
+    let agent = world.stand_in_over_shell("claude");
+    let pid = tmt::agent::in_pane(agent.pane.pid).agent().unwrap().pid;
+    let stopped = Process::of(pid).stop();
+    let looks = world.root.join("looks");
+    world.before_tmux("*capture-pane*", &format!("echo >>'{}'", looks.display()));
+    let sending = talk(&world, &agent, "hello").spawn();
+    // More looks than fit into the time that an agent which has read its input gets.
+    until("it has looked often", || std::fs::read(&looks).is_ok_and(|it| it.len() > 70));
+    assert!(tmt::sys::process_table::has_unread_input(pid));
+    drop(stopped);
+    assert!(!sending.wait().stderr.contains("not seen"));
+    assert_eq!((agent.messages().len(), pastes(&agent), enters(&agent)), (1, 1, 1));
+}
+
+#[test]
+fn submit_auto_does_not_wait_for_the_delay() {
+    let world = World::new();
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 3600000}}"#);
+    world.tmt(["config", "set", "submit", "auto"]).ok();
+    let agent = world.stand_in("codex");
+    assert!(talk(&world, &agent, "hello").json().flag("confirmed"));
+    assert_eq!(agent.messages().len(), 1);
+}
+
+#[test]
+fn after_a_sender_dies_its_text_is_refused_over_and_then_warned_of() {
+    let world = World::new();
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 3600000}}"#);
+    let agent = world.stand_in("claude");
+    let sender = talk(&world, &agent, "first").spawn();
+    world.until_shown(&agent.pane, "❯ first");
+    drop(sender);
+
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}}"#);
+    let refusal = talk(&world, &agent, "second").fails("AGENT_DRAFT", 5);
+    assert!(refusal.text("error.message").contains("never pressed Enter"));
+    agent.set("draft");
+    assert!(talk(&world, &agent, "third").json().text("warnings.0").contains("without its Enter"));
+    assert!(talk(&world, &agent, "fourth").json().find("warnings").is_none());
+    assert!(agent.message(0).starts_with("third"));
+}
+
+#[test]
+fn the_shell_that_an_agent_has_left_is_refused_even_with_the_guard_off() {
+    let world = World::quick();
+    world.tmt(["config", "set", "delivery.guard", "off", "--global"]).ok();
+    let agent = world.stand_in_over_shell("claude");
+    talk(&world, &agent, "hello").ok();
+    agent.message(0);
+    agent.exit();
+    let at_prompt = || tmt::agent::in_pane(agent.pane.pid) == tmt::agent::Occupant::Shell;
+    until("the shell is back", at_prompt);
+    talk(&world, &agent, "touch ran").fails("AGENT_EXITED", 5);
+    assert!(!world.screen(&agent.pane).contains("touch"));
+}
+
+#[test]
+fn an_agent_that_exits_after_the_paste_leaves_no_enter_for_its_shell() {
+    let world = World::quick();
+    let agent = world.stand_in_over_shell("claude");
+    agent.set("on-paste exit");
+    talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+}
+
+#[test]
+fn a_shell_that_never_had_an_agent_gets_the_message_with_a_warning() {
+    let world = World::quick();
+    let shell = world.pane(&["sh", "-i"]);
+    until("it is at its prompt", || tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell);
+    let sent = world.tmt(["talk", &shell.id, "echo $((6*7))", "--detach"]).json();
+    assert!(sent.text("warnings.0").contains("shell prompt"));
+    world.until_shown(&shell, "42");
+}
+
+#[test]
+fn with_the_guard_off_a_direct_send_goes_over_a_draft_and_a_queued_one_does_not() {
+    let world = World::quick();
+    world.tmt(["config", "set", "delivery.guard", "off", "--global"]).ok();
+    let agent = world.stand_in("claude");
+    agent.set("draft mine ");
+    world.tmt(["talk", agent.id(), "queued", "--detach", "--when-idle"]).ok();
+    assert!(!talk(&world, &agent, "direct").json().flag("confirmed"));
+    assert!(agent.message(0).starts_with("mine direct"));
+    assert!(agent.message(1).starts_with("queued"));
+}
+
+#[test]
+fn type_answers_a_dialog_with_keystrokes() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("dialog");
+    world.tmt(["type", agent.id(), "/1"]).ok();
+    assert_eq!(agent.message(0), "<dialog answered>");
+    assert_eq!(agent.raw(), b"/1\r");
+}
+
+#[test]
+fn claudes_own_file_counts_only_for_the_process_that_wrote_it() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    let running = tmt::agent::in_pane(agent.pane.pid).agent().unwrap();
+    let path = world.home.join(format!(".claude/sessions/{}.json", running.pid));
+    let publish = |start: i64| {
+        world.write(&path, format!(r#"{{"procStart": "{start}", "status": "waiting", "x": [1]}}"#))
+    };
+    publish(running.start.0);
+    talk(&world, &agent, "hello").fails("AGENT_AT_DIALOG", 5);
+    let stale = std::fs::File::options().write(true).open(publish(running.start.0 - 1)).unwrap();
+    stale.set_modified(std::time::UNIX_EPOCH).unwrap();
+    talk(&world, &agent, "hello").ok();
+    std::fs::remove_file(&path).unwrap();
+    tmt::sys::files::create_fifo(&path).unwrap();
+    talk(&world, &agent, "hello").ok();
+}

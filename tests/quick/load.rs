@@ -1,0 +1,24 @@
+//! Load and scale, in short. `make stress` runs the same at full size.
+
+use crate::support::stress::load::Load;
+use crate::support::stress::scale;
+
+#[test]
+fn concurrent_senders_each_get_their_own_answer() {
+    Load { senders: 12, exchanges: 60, panes: 3 }.run();
+}
+
+#[test]
+fn cost_grows_no_faster_than_the_number_of_panes() {
+    scale::crowd(3);
+}
+
+#[test]
+fn cost_does_not_grow_with_the_history() {
+    scale::history(1000);
+}
+
+#[test]
+fn a_reply_wakes_only_its_own_waiter() {
+    scale::waiters(8);
+}

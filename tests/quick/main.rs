@@ -1,0 +1,39 @@
+//! `make test`: a module a capability. Run one with `cargo test --test quick talk::`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agent_settings;
+mod attention;
+mod awaiting;
+mod bindings;
+mod careful;
+mod codex;
+mod config;
+mod costs;
+mod delivery;
+mod doctor;
+mod faults;
+mod grammar;
+mod hooks;
+mod import;
+mod layers;
+mod limits;
+mod load;
+mod manual;
+mod pair;
+mod parsers;
+mod profiles;
+mod queue;
+mod read_only;
+mod relay;
+mod reply;
+mod retention;
+mod room;
+mod screens;
+mod skill;
+mod talk;
+mod terminal;
+mod transcripts;
+mod upgrade;
+mod watching;

@@ -1,0 +1,180 @@
+//! Messages held until their pane is idle: in order, at most once, and through crashes.
+
+use crate::support::{Dig, Json, Pane, StandIn, World, eventually, until};
+
+fn busy<'w>(world: &'w World) -> (Pane, StandIn<'w>) {
+    let (sender, agent) = (world.idle_pane(), world.stand_in_over_shell("claude"));
+    agent.set("work");
+    (sender, agent)
+}
+
+fn hold(world: &World, agent: &StandIn, message: &str) -> Json {
+    world.tmt(["talk", agent.id(), message, "--when-idle", "--detach"]).json()
+}
+
+fn states(world: &World) -> Vec<String> {
+    world.tmt(["queue"]).json().list("entries").iter().map(|it| it.text("state").into()).collect()
+}
+
+#[track_caller]
+fn until_states(world: &World, expected: &[&str]) {
+    until(&format!("the queue is {expected:?}"), || states(world) == expected);
+}
+
+fn delivery(world: &World) -> String {
+    world.tmt(["x", "log"]).json().text("exchanges.0.delivery").into()
+}
+
+/// The process that is delivering to this pane.
+fn helper(world: &World, agent: &StandIn) -> Option<i32> {
+    let mark = format!("queue deliver {} {} {}", agent.id(), agent.pane.pid, agent.pane.server_pid);
+    let processes = world.run("ps", ["-A", "-ww", "-o", "pid=,args="]).ok();
+    let line = processes.lines().find(|line| line.contains(&mark))?;
+    line.split_whitespace().next()?.parse().ok()
+}
+
+#[test]
+fn messages_wait_out_work_a_dialog_and_a_draft_and_arrive_in_order() {
+    let world = World::quick();
+    let (sender, agent) = busy(&world);
+    let queued = hold(&world, &agent, "first");
+    assert_eq!((queued.text("status"), delivery(&world).as_str()), ("queued", "prepared"));
+    let told = world.tmt(["tell", agent.id(), "second", "--when-idle"]).from(&sender).json();
+    assert_eq!(told.text("status"), "queued");
+
+    // Each wait lasts longer than the helper needs to believe what it sees.
+    agent.set("dialog");
+    world.tmt(["wait", agent.id()]).fails("AGENT_AT_DIALOG", 5);
+    agent.set("draft half a thought");
+    agent.set("idle");
+    world.tmt(["wait", agent.id(), "--timeout", "1s"]).fails("TIMEOUT", 4);
+    assert_eq!(agent.raw(), b"");
+
+    agent.set("draft");
+    until_states(&world, &["delivered", "delivered"]);
+    let messages = agent.messages();
+    assert!(
+        messages.len() == 2
+            && messages[0].starts_with("first\n")
+            && messages[1].contains("\nsecond\n")
+    );
+    assert_eq!(delivery(&world), "sent");
+    until("the helper has gone", || helper(&world, &agent).is_none());
+    assert_eq!(std::fs::read_dir(world.state.join("run/queues")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_talk_that_times_out_says_that_its_entry_is_still_queued() {
+    let world = World::quick();
+    let (_, agent) = busy(&world);
+    let late = world
+        .tmt(["talk", agent.id(), "hi", "--when-idle", "--timeout", "50ms"])
+        .fails("TIMEOUT", 4);
+    assert!(late.flag("queued") && late.text("error.message").contains("still queued"));
+    agent.set("idle");
+    world.reply(&agent.frame(0), &["--message", "ho"]).ok();
+    assert_eq!(world.tmt(["await", late.text("requestId")]).ok(), "ho\n");
+}
+
+#[test]
+fn a_cancelled_entry_is_never_sent_and_its_waiter_is_told() {
+    let world = World::quick();
+    let (_, agent) = busy(&world);
+    let waiting = world.tmt(["talk", agent.id(), "never", "--when-idle", "--json"]).spawn();
+    until_states(&world, &["waiting"]);
+    let id = world.tmt(["queue"]).json().text("entries.0.id").to_owned();
+    world.tmt(["queue", "cancel", &id]).ok();
+    waiting.wait().fails("NOT_DELIVERED", 1);
+    assert_eq!(delivery(&world), "definitely_failed");
+
+    let kept = hold(&world, &agent, "kept");
+    agent.set("idle");
+    until_states(&world, &["cancelled", "delivered"]);
+    assert_eq!(agent.messages().len(), 1);
+    world.tmt(["queue", "cancel", kept.text("requestId")]).fails("QUEUE_ENTRY_SETTLED", 5);
+    world.tmt(["queue", "cancel", "q_0"]).fails("QUEUE_ENTRY_NOT_FOUND", 3);
+}
+
+#[test]
+fn a_killed_helper_is_replaced_by_the_next_command_that_waits() {
+    let world = World::quick();
+    let (_, agent) = busy(&world);
+    hold(&world, &agent, "survives");
+    world.kill(eventually("the helper runs", || helper(&world, &agent)));
+    until("the helper has gone", || helper(&world, &agent).is_none());
+    agent.set("idle");
+    world.tmt(["wait", agent.id()]).ok();
+    assert!(agent.message(0).starts_with("survives\n"));
+}
+
+#[test]
+fn an_entry_found_marked_after_a_crash_is_uncertain_and_never_retried() {
+    let world = World::new();
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 600000}}"#);
+    let agent = world.stand_in("claude");
+    hold(&world, &agent, "once");
+    world.until_shown(&agent.pane, "once");
+    world.kill(helper(&world, &agent).unwrap());
+    until_states(&world, &["uncertain"]);
+    assert_eq!(delivery(&world), "uncertain");
+    until("the helper has gone", || helper(&world, &agent).is_none());
+    assert_eq!(String::from_utf8_lossy(&agent.raw()).matches("once").count(), 1);
+    assert_eq!(agent.messages(), [""; 0]);
+}
+
+#[test]
+fn an_entry_expires_after_thirty_minutes() {
+    let world = World::quick();
+    let (_, agent) = busy(&world);
+    hold(&world, &agent, "stale");
+    world.store().execute("UPDATE queue SET queued_at = queued_at - 30 * 60000", []).unwrap();
+    until_states(&world, &["expired"]);
+    assert_eq!(delivery(&world), "definitely_failed");
+}
+
+#[test]
+fn an_entry_is_refused_when_its_agent_its_pane_or_its_name_goes() {
+    let world = World::quick();
+    let [(_, exiting), (_, closing), (_, renamed)] = [(); 3].map(|()| busy(&world));
+    world.name(&renamed.pane, "before");
+    for agent in [&exiting, &closing, &renamed] {
+        hold(&world, agent, "touch ran");
+    }
+    exiting.exit();
+    world.tmux(["kill-pane", "-t", closing.id()]);
+    world.tmt(["unbind"]).from(&renamed.pane).ok();
+    renamed.set("idle");
+    until_states(&world, &["refused"; 3]);
+    assert!(!world.work.join("ran").exists() && renamed.raw().is_empty());
+}
+
+#[test]
+fn a_waiter_learns_that_its_recipient_is_gone_only_if_it_asks_to() {
+    let world = World::quick();
+    let (_keeper, agent, closing) =
+        (world.idle_pane(), world.stand_in_over_shell("claude"), world.agent());
+    let mut plain = world.tmt(["talk", closing.id(), "a", "--json"]).spawn();
+    let id = closing.frame(0).id;
+    let waits = [
+        world.tmt(["talk", agent.id(), "b", "--fail-if-gone", "--json"]).spawn(),
+        world.tmt(["await", &id, "--json"]).spawn(),
+    ];
+    let ids = [agent.frame(0).id, id];
+    until("the submit is confirmed", || {
+        !world.tmt(["x", "log", "--json"]).ok().contains("sending")
+    });
+    agent.exit();
+    world.tmux(["kill-pane", "-t", closing.id()]);
+    for (wait, id) in waits.into_iter().zip(ids) {
+        assert_eq!(wait.wait().fails("RECIPIENT_GONE", 3).text("requestId"), id);
+    }
+    assert!(plain.is_running());
+}
+
+#[test]
+fn a_timeout_says_that_the_recipient_is_gone() {
+    let world = World::quick();
+    let (_keeper, leaving) = (world.idle_pane(), world.pane(&["head", "-n", "1"]));
+    let late = world.tmt(["talk", &leaving.id, "bye", "--timeout", "2s"]).fails("TIMEOUT", 4);
+    assert!(late.flag("recipientGone") && late.text("error.message").contains("is gone"));
+}

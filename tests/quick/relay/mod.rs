@@ -1,0 +1,6 @@
+//! Relaying one agent's answers to another.
+
+mod handoff;
+mod last;
+mod message;
+mod typing;

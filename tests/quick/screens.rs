@@ -1,0 +1,172 @@
+//! Classification of the screens recorded from the real agents in tests/agents/screens.
+
+use std::path::PathBuf;
+
+use tmt::agent::{self, Agent, Published, Screen, State};
+
+use crate::support::{self, Rng};
+
+struct Recorded {
+    name: String,
+    agent: &'static Agent,
+    screen: Screen,
+}
+
+fn directory() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/agents/screens")
+}
+
+fn recorded() -> Vec<Recorded> {
+    let index = std::fs::read_to_string(directory().join("index.tsv")).unwrap();
+    let parse = |line: &str| {
+        let fields: Vec<&str> = line.split('\t').collect();
+        let name = fields[0].to_owned();
+        let screen = Screen {
+            title: fields[1].to_owned(),
+            capture: std::fs::read_to_string(directory().join(format!("{name}.ansi"))).unwrap(),
+            cursor_visible: fields[2] == "1",
+            cursor_x: fields[3].parse().unwrap(),
+            cursor_y: fields[4].parse().unwrap(),
+            width: fields[5].parse().unwrap(),
+        };
+        Recorded { agent: agent::named(name.split('-').next().unwrap()).unwrap(), name, screen }
+    };
+    index.lines().skip(1).map(parse).collect()
+}
+
+fn one(name: &str) -> Recorded {
+    recorded().into_iter().find(|recorded| recorded.name == name).unwrap()
+}
+
+/// A screen's name ends in the situation that it was recorded in. Gives the state, and whether the
+/// composer holds text.
+fn expected(name: &str) -> (State, bool) {
+    let is = |situations: &[&str]| situations.iter().any(|situation| name.ends_with(situation));
+    // Claude gives an interrupted prompt back as a draft.
+    if name == "claude-interrupted" {
+        (State::Draft, true)
+    } else if is(&["starting"]) {
+        (State::Unknown, false)
+    } else if is(&["working-draft"]) {
+        (State::Working, true)
+    } else if is(&["draft", "draft-paste", "draft-home", "draft-lines"]) {
+        (State::Draft, true)
+    } else if is(&["working", "queued"]) {
+        (State::Working, false)
+    } else if is(&["permission", "trust", "dialog", "shell-mode", "menu"]) {
+        (State::Dialog, false)
+    } else if is(&["idle", "answered", "interrupted", "interrupted-tool", "mimic"]) {
+        (State::Idle, false)
+    } else {
+        panic!("{name} names no situation")
+    }
+}
+
+fn misread(change: impl Fn(&mut Screen)) -> Vec<String> {
+    let check = |mut recorded: Recorded| {
+        change(&mut recorded.screen);
+        let reading = recorded.agent.classify(&recorded.screen, None);
+        let right = (reading.state, reading.has_draft()) == expected(&recorded.name);
+        (!right).then(|| format!("{}: {reading:?}", recorded.name))
+    };
+    recorded().into_iter().filter_map(check).collect()
+}
+
+#[test]
+fn every_recorded_screen_is_read_right() {
+    assert_eq!(std::fs::read_dir(directory()).unwrap().count(), recorded().len() + 1);
+    assert_eq!(misread(|_| {}), [""; 0]);
+}
+
+#[test]
+fn the_screen_is_enough_when_naming_the_pane_has_replaced_its_title() {
+    assert_eq!(misread(|screen| screen.title = "reviewer".into()), [""; 0]);
+}
+
+#[test]
+fn a_drafts_text_is_reported() {
+    for name in ["claude-draft", "codex-draft", "gemini-draft", "opencode-draft"] {
+        let Recorded { agent, screen, .. } = one(name);
+        assert_eq!(agent.classify(&screen, None).composer.unwrap(), "a half-written thought");
+    }
+}
+
+#[test]
+fn what_an_agent_publishes_outweighs_a_calm_screen_but_hides_no_draft() {
+    let with = |name, state| {
+        let Recorded { agent, screen, .. } = one(name);
+        let published = Published { state: Some(state), session_id: None };
+        let reading = agent.classify(&screen, Some(&published));
+        (reading.state, reading.has_draft())
+    };
+    assert_eq!(with("claude-idle", State::Working), (State::Working, false));
+    assert_eq!(with("claude-idle", State::Dialog), (State::Dialog, false));
+    assert_eq!(with("claude-draft", State::Idle), (State::Draft, true));
+    assert_eq!(with("claude-draft", State::Working), (State::Working, true));
+    assert_eq!(with("claude-permission", State::Idle), (State::Dialog, false));
+}
+
+#[test]
+fn a_title_outweighs_a_calm_screen() {
+    for (calm, titled, state) in [
+        ("codex-idle", "codex-working", State::Working),
+        ("codex-idle", "codex-permission", State::Dialog),
+        ("gemini-idle", "gemini-working", State::Working),
+        ("gemini-idle", "gemini-permission", State::Dialog),
+    ] {
+        let Recorded { agent, mut screen, .. } = one(calm);
+        screen.title = one(titled).screen.title;
+        assert_eq!(agent.classify(&screen, None).state, state, "{titled}");
+    }
+}
+
+#[test]
+fn the_unrecorded_agents_are_read_by_their_phrases() {
+    let far_above = format!("Run this command?\n{}> ", "an answer\n".repeat(20));
+    for (name, capture, state) in [
+        ("cursor", "│ Run this\n│ command?\n  Run (y)", State::Dialog),
+        ("cursor", "ctrl+c to stop\n→ ", State::Working),
+        ("cursor", "→ \x1b[2mPlan, search, build anything", State::Idle),
+        ("cursor", "│ → half a thought │", State::Draft),
+        ("cursor", &far_above, State::Idle),
+        ("copilot", "Do you trust the files in this folder?", State::Dialog),
+        ("copilot", "Thinking  esc interrupt", State::Working),
+        ("antigravity", "Requesting permission for: ls\nesc to cancel", State::Dialog),
+        ("antigravity", "esc to cancel", State::Working),
+        ("omp", "Allow tool: bash", State::Dialog),
+        ("omp", "Working…", State::Working),
+        ("pi", "⠋ Working...", State::Working),
+        ("pi", "escape to interrupt", State::Idle),
+        ("pi", "\n\n", State::Unknown),
+    ] {
+        let cursor_y = capture.lines().count() - 1;
+        let screen = Screen { capture: capture.into(), cursor_y, width: 80, ..Screen::default() };
+        assert_eq!(agent::named(name).unwrap().classify(&screen, None).state, state, "{capture}");
+    }
+}
+
+#[test]
+fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
+    let mut rng = Rng::new(4);
+    let mut below = |limit| rng.below(limit);
+    let pieces =
+        ["\x1b", "\x1b[", "\x1b]8;;", "\x1b[38;2;", "\n", "─\n", "❯", "›", "┃", "╹", " >", "é"];
+    for Recorded { name, agent, screen } in recorded() {
+        for _ in 0..support::rounds(4) {
+            let mut chars: Vec<char> = screen.capture.chars().collect();
+            for _ in 0..=below(4) {
+                let start = below(chars.len().max(1));
+                let end = chars.len().min(start + below(400));
+                chars.splice(start..end, pieces[below(pieces.len())].chars());
+            }
+            let mut damaged = Screen { capture: chars.into_iter().collect(), ..screen.clone() };
+            damaged.cursor_y = [screen.cursor_y, below(60), usize::MAX - 1][below(3)];
+            let reading = agent.classify(&damaged, None);
+            if reading.state == State::Idle {
+                assert_eq!(reading.composer.as_deref(), Some(""), "{name}");
+            }
+            let other = agent::ALL[below(agent::ALL.len())].classify(&damaged, None);
+            assert!(other.state != State::Idle || !other.has_draft(), "{name}");
+        }
+    }
+}

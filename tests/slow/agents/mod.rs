@@ -1,0 +1,8 @@
+//! `make test-agents`: the real agents against a mock model. See tests/agents/README.md.
+
+mod chat;
+mod delivery;
+mod pair;
+mod relay;
+mod rooms;
+mod setup;
