@@ -12,8 +12,8 @@
 //! | | [`room`] | Members, the turn, events, wakes, the console |
 //! | | [`relay`] | An agent's last answer, and handing it on |
 //! | | [`exchange`] | Requests, replies, attention, retention |
-//! | | [`identity`] | Names, bindings, profiles, and the roster that targets resolve against |
-//! | shared | [`pane`] | Addresses, the caller, watching, delivery and its queue |
+//! | shared | [`send`] | The outbox, its worker, the guard and typing |
+//! | | [`peer`] | Names, the caller, targets, status, conversations |
 //! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
 //! | the outside | [`output`] | Text or JSON, on stdout and stderr |
 //! | | [`config`] | The two settings files |
@@ -38,15 +38,15 @@ pub mod config;
 pub mod error;
 pub mod exchange;
 pub mod git;
-pub mod identity;
 pub mod json;
 pub mod mux;
 pub mod output;
 pub mod pair;
-pub mod pane;
+pub mod peer;
 pub mod program;
 pub mod relay;
 pub mod room;
+pub mod send;
 pub mod setup;
 pub mod store;
 pub mod sys;

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::sys::stdio;
-use crate::text::{harmless, unicode};
+use crate::text::{sanitize, unicode};
 
 pub const OUTPUT_ERROR: Code = Code::failure("OUTPUT_ERROR");
 
@@ -59,7 +59,7 @@ impl Output {
 
     /// A line for a person, with control characters made harmless.
     pub fn line(&mut self, text: impl AsRef<str>) {
-        self.exact(&harmless::lines(text.as_ref()));
+        self.exact(&sanitize::lines(text.as_ref()));
         self.exact("\n");
     }
 
@@ -77,7 +77,7 @@ impl Output {
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
-        let cell = |text: String| if text.is_empty() { "-".into() } else { harmless::line(&text) };
+        let cell = |text: String| if text.is_empty() { "-".into() } else { sanitize::line(&text) };
         let mut lines = vec![header.map(String::from)];
         lines.extend(rows.into_iter().map(|row| row.map(cell)));
         let width = |text: &str| text.chars().map(unicode::width).sum::<usize>();
@@ -115,7 +115,7 @@ impl Output {
 
     /// A plain line on stderr, under `--json` too.
     pub fn stderr_line(&mut self, text: impl AsRef<str>) {
-        self.stderr(&(harmless::lines(text.as_ref()) + "\n"));
+        self.stderr(&(sanitize::lines(text.as_ref()) + "\n"));
     }
 
     /// Whether a person is watching stderr.
@@ -126,7 +126,7 @@ impl Output {
     /// A status line that the next one, or any other output, replaces.
     pub fn progress(&mut self, text: &str) {
         // With wrapping off, a narrow terminal cannot leave a part of the line behind.
-        self.stderr(&format!("\x1b[?7l{}\x1b[?7h", harmless::line(text)));
+        self.stderr(&format!("\x1b[?7l{}\x1b[?7h", sanitize::line(text)));
         self.progress_shown = true;
     }
 
@@ -188,7 +188,7 @@ pub fn is_colourful(stream: impl IsTerminal) -> bool {
 }
 
 fn marked(stream: impl IsTerminal, colour: &str, mark: char, text: &str) -> String {
-    let text = harmless::lines(text);
+    let text = sanitize::lines(text);
     if is_colourful(stream) {
         format!("\x1b[{colour}m{mark}\x1b[0m {text}\n")
     } else {

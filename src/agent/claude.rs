@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::composer::Area;
 use super::screen::{Grid, starts_with_spinner};
-use super::state::Signs;
+use super::state::ScreenSignals;
 use super::{Agent, Published, Running, State};
 
 pub static AGENT: Agent = Agent {
@@ -26,13 +26,15 @@ pub static AGENT: Agent = Agent {
     published,
 };
 
-fn signs(grid: &Grid) -> Signs {
+fn signs(grid: &Grid) -> ScreenSignals {
     // In shell mode the prompt is `!`: no place for a message.
-    let Some(area) = Area::between_rules(grid, &['❯', '>']) else { return Signs::default() };
+    let Some(area) = Area::between_rules(grid, &['❯', '>']) else {
+        return ScreenSignals::default();
+    };
     let footer = || grid.below(area.rows.end);
     // The status is the last thing above the frame that starts at the left edge, queued messages apart.
     let status = grid.above(area.rows.start - 1).find(|row| !row.starts_with([' ', '❯']));
-    Signs {
+    ScreenSignals {
         composer: Some(area.text(grid, &["Press up to edit queued"])),
         working: starts_with_spinner(&grid.screen.title)
             || status.is_some_and(is_spinner)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::composer::Area;
 use super::screen::{Grid, Row, starts_with_spinner};
-use super::state::Signs;
+use super::state::ScreenSignals;
 use super::{Agent, opens_with_bang};
 use crate::text::is_digits;
 
@@ -26,14 +26,16 @@ pub static AGENT: Agent = Agent {
     published: |_| None,
 };
 
-fn signs(grid: &Grid) -> Signs {
+fn signs(grid: &Grid) -> ScreenSignals {
     let title = &grid.screen.title;
     let dialog = title.starts_with("[ ") && title.contains(" ] Action Required");
-    let Some(area) = composer(grid) else { return Signs { dialog, ..Signs::default() } };
+    let Some(area) = composer(grid) else {
+        return ScreenSignals { dialog, ..ScreenSignals::default() };
+    };
     // The status is the last entry above the composer, queued messages apart.
     let mut above = grid.rows.iter().take(area.rows.start).rev();
     let status = above.find(|row| !row.is_indented(1) && !row.is_rule() && !is_queue_heading(row));
-    Signs {
+    ScreenSignals {
         composer: Some(area.text(grid, &["Ask Codex to do anything"])),
         working: starts_with_spinner(title) || status.is_some_and(|row| is_status(grid, row)),
         starting: is_starting(grid, &area),

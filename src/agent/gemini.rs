@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::composer::Area;
 use super::screen::{Grid, Row, starts_with_spinner};
-use super::state::Signs;
+use super::state::ScreenSignals;
 use super::{Agent, opens_with_bang_or_slash};
 
 pub static AGENT: Agent = Agent {
@@ -29,13 +29,15 @@ pub static AGENT: Agent = Agent {
 /// The most rows with text between the status and the prompt: rules, modes and counts.
 const STATUS_ROWS: usize = 7;
 
-fn signs(grid: &Grid) -> Signs {
+fn signs(grid: &Grid) -> ScreenSignals {
     let title = &grid.screen.title;
     let dialog = title.starts_with("✋  Action Required");
-    let Some(area) = composer(grid) else { return Signs { dialog, ..Signs::default() } };
+    let Some(area) = composer(grid) else {
+        return ScreenSignals { dialog, ..ScreenSignals::default() };
+    };
     // An answer's rows are indented by two, the status by one.
     let mut status = grid.above(area.rows.start).take(STATUS_ROWS);
-    Signs {
+    ScreenSignals {
         composer: Some(area.text(grid, &["Type your message", "Press 'Esc' for", "Press 'i' for"])),
         working: title.starts_with("✦  ")
             || title.starts_with("⏲  ")

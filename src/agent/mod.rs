@@ -1,7 +1,7 @@
 //! The agent programs: how to recognise each in a pane, and how to read its state.
 //!
 //! Each agent is one file that fills in an [`Agent`], and one line in [`ALL`]. [`in_pane`] finds
-//! which one runs in a pane; [`Running::read`] turns a capture of that pane into a [`Reading`].
+//! which one runs in a pane; [`Running::read`] turns a capture of that pane into a [`AgentStatus`].
 
 mod command_line;
 mod composer;
@@ -24,13 +24,13 @@ pub mod transcript;
 
 pub use occupant::{Occupant, Running, in_pane, recognise};
 pub use screen::Screen;
-pub use state::{Published, Reading, State};
+pub use state::{AgentStatus, Published, State};
 
 use std::time::Duration;
 
 use command_line::CommandLine;
 use screen::Grid;
-use state::Signs;
+use state::ScreenSignals;
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 
@@ -69,7 +69,7 @@ pub struct Agent {
     pub paste_settles_in: Duration,
     matches: fn(&CommandLine) -> bool,
     unsafe_payload: fn(&str) -> bool,
-    signs: fn(&Grid) -> Signs,
+    signs: fn(&Grid) -> ScreenSignals,
     published: fn(&Running) -> Option<Published>,
 }
 
@@ -86,7 +86,7 @@ impl Agent {
     }
 
     /// Its state, from its screen and from what it publishes about itself.
-    pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> Reading {
+    pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> AgentStatus {
         self.classify_aged(screen, published, || Duration::ZERO)
     }
 
@@ -95,11 +95,11 @@ impl Agent {
         screen: &Screen,
         published: Option<&Published>,
         age: impl FnOnce() -> Duration,
-    ) -> Reading {
+    ) -> AgentStatus {
         let grid = Grid::of(screen);
         let mut signs = (self.signs)(&grid);
         signs.starting = signs.starting && age() < LONGEST_START;
-        Reading::weigh(self.measured, grid.is_blank(), signs, published)
+        AgentStatus::weigh(self.measured, grid.is_blank(), signs, published)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command_line::CommandLine;
-use super::{ALL, Agent, Published, Reading, Screen};
+use super::{ALL, Agent, AgentStatus, Published, Screen};
 use crate::sys::clock::now_ms;
 use crate::sys::process_table::{self, Environment, Instance, Process, Start};
 
@@ -40,7 +40,7 @@ pub struct Running {
 
 impl Running {
     /// Its state, given a capture of its pane.
-    pub fn read(&self, screen: &Screen) -> Reading {
+    pub fn read(&self, screen: &Screen) -> AgentStatus {
         let age = || Duration::from_millis(now_ms().abs_diff(self.start.epoch_ms()));
         self.agent.classify_aged(screen, self.published().as_ref(), age)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::composer::Area;
 use super::screen::Grid;
-use super::state::Signs;
+use super::state::ScreenSignals;
 use super::{Agent, opens_with_bang};
 
 pub static AGENT: Agent = Agent {
@@ -21,10 +21,10 @@ pub static AGENT: Agent = Agent {
     published: |_| None,
 };
 
-fn signs(grid: &Grid) -> Signs {
-    let Some((foot, area)) = composer(grid) else { return Signs::default() };
+fn signs(grid: &Grid) -> ScreenSignals {
+    let Some((foot, area)) = composer(grid) else { return ScreenSignals::default() };
     let interrupt = |row: &str| row.contains(" esc interrupt") || row.contains(" esc again to");
-    Signs {
+    ScreenSignals {
         composer: Some(area.text(grid, &["Ask anything"])),
         working: grid.below(foot).take(2).any(|row| interrupt(row) || row.contains(['⬝', '■'])),
         starting: false,

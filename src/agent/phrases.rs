@@ -5,15 +5,15 @@
 
 use super::composer::Area;
 use super::screen::Grid;
-use super::state::Signs;
+use super::state::ScreenSignals;
 
 /// How many rows with text, counted from the bottom, a dialog's question or a status may be in.
 const DIALOG_ROWS: usize = 16;
 const STATUS_ROWS: usize = 8;
 
 /// `dialog` and `working` are in lower case.
-pub(super) fn signs(grid: &Grid, dialog: &[&str], working: &[&str]) -> Signs {
-    Signs {
+pub(super) fn signs(grid: &Grid, dialog: &[&str], working: &[&str]) -> ScreenSignals {
+    ScreenSignals {
         composer: at_cursor(grid),
         working: shows_any(grid, STATUS_ROWS, working),
         starting: false,

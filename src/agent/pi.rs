@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::composer::Area;
 use super::screen::Grid;
-use super::state::Signs;
+use super::state::ScreenSignals;
 use super::{Agent, opens_with_bang, phrases};
 
 pub static AGENT: Agent = Agent {
@@ -21,8 +21,11 @@ pub static AGENT: Agent = Agent {
     published: |_| None,
 };
 
-fn signs(grid: &Grid) -> Signs {
-    Signs { composer: composer(grid), ..phrases::signs(grid, &[], &["working...", "thinking..."]) }
+fn signs(grid: &Grid) -> ScreenSignals {
+    ScreenSignals {
+        composer: composer(grid),
+        ..phrases::signs(grid, &[], &["working...", "thinking..."])
+    }
 }
 
 /// The text between the last two rules, if the cursor is there.

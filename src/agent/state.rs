@@ -4,7 +4,7 @@ crate::word_enum! {
     pub enum State {
         /// Waiting for a message, with an empty composer.
         Idle = "idle",
-        /// In a turn. Its composer may hold a draft as well: see [`Reading::has_draft`].
+        /// In a turn. Its composer may hold a draft as well: see [`AgentStatus::has_draft`].
         Working = "working",
         /// Waiting, with unsent text in its composer.
         Draft = "draft",
@@ -25,7 +25,7 @@ pub struct Published {
 
 /// What one agent's file finds in a title and a screen.
 #[derive(Default)]
-pub(super) struct Signs {
+pub(super) struct ScreenSignals {
     pub composer: Option<String>,
     pub working: bool,
     pub dialog: bool,
@@ -34,14 +34,14 @@ pub(super) struct Signs {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct AgentStatus {
     pub state: State,
     /// The composer's visible text, a line a row, without any placeholder. `None` if no composer
     /// was found.
     pub composer: Option<String>,
 }
 
-impl Reading {
+impl AgentStatus {
     pub fn has_draft(&self) -> bool {
         self.composer.as_ref().is_some_and(|text| !text.is_empty())
     }
@@ -50,9 +50,9 @@ impl Reading {
     pub(super) fn weigh(
         measured: bool,
         blank: bool,
-        signs: Signs,
+        signs: ScreenSignals,
         published: Option<&Published>,
-    ) -> Reading {
+    ) -> AgentStatus {
         let published = published.and_then(|published| published.state);
         let state = if signs.dialog || published == Some(State::Dialog) {
             State::Dialog
@@ -67,6 +67,6 @@ impl Reading {
         } else {
             State::Idle
         };
-        Reading { state, composer: signs.composer.filter(|_| !signs.starting) }
+        AgentStatus { state, composer: signs.composer.filter(|_| !signs.starting) }
     }
 }

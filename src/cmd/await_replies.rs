@@ -6,11 +6,11 @@ use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::wait::{Awaited, Ending, Waiter};
 use crate::exchange::{self, RESPONSE_ERROR, heard};
-use crate::identity::{self, Roster};
 use crate::json::{Json, Object};
-use crate::mux::tmux::Detail;
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
+use crate::peer::{Roster, identity};
 use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -121,7 +121,7 @@ fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) -> Result<(
 
 fn report(status: &str, awaited: &[Awaited]) -> Object {
     let about = |it: &Awaited| {
-        let pane = it.request.as_ref().map(|request| request.endpoint.pane);
+        let pane = it.request.as_ref().map(|request| request.endpoint.pane());
         object! { "requestId": &it.id, "recipient": &it.addressee, "pane": pane }
     };
     let answered = |it: &Awaited| {

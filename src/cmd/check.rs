@@ -4,10 +4,11 @@ use super::table::{Command, Operand, Opt};
 use super::{Args, TARGET, args};
 use crate::config::Settings;
 use crate::error::{ERROR, Result};
-use crate::identity::{IDENTITY_ERROR, Identity, Roster};
-use crate::mux::tmux::{Capture, Detail};
+use crate::mux::{Detail, Extent};
 use crate::object;
 use crate::output::Output;
+use crate::peer::Roster;
+use crate::peer::identity::{IDENTITY_ERROR, Identity};
 use crate::store::Store;
 
 const MAX_LINES: i64 = i32::MAX as i64;
@@ -31,7 +32,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let lines = line_count(args)?.or(args.count(&LINES, 0..=MAX_LINES)?);
     let store = Store::locate()?;
     let lines = lines.unwrap_or(Settings::load(store.home())?.capture_lines());
-    let capture = Capture::History(lines);
+    let capture = Extent::History(lines);
     let roster = Roster::take_with_capture(&store, Detail::Basic, target, capture)?;
     let pane = roster.resolve(target)?;
     super::warn_outside_tmux(pane, out);

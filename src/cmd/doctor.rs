@@ -3,12 +3,12 @@
 use super::Args;
 use super::table::Command;
 use crate::error::Result;
-use crate::identity::Roster;
 use crate::json::Json;
-use crate::mux::tmux::{Detail, Pane, Tmux};
+use crate::mux::{self, Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::caller::{self, Claim};
+use crate::peer::Roster;
+use crate::peer::caller::{self, Claim};
 use crate::setup::doctor::{self, Check, Status, Subject, panes};
 use crate::store::Store;
 
@@ -50,7 +50,7 @@ fn server(store: &Store) -> Result<Vec<Check>> {
     const CALLER: Subject = Subject("caller");
     // Panes are worth checking even where a broken store cannot name them.
     let roster = Roster::take(store, Detail::Basic).ok();
-    let snapshot = Tmux::current().snapshot(Detail::Full)?;
+    let snapshot = mux::current().snapshot(Detail::Full)?;
     let label = |pane: &Pane| match &roster {
         Some(roster) => roster.label(pane),
         None => pane.id().to_string(),

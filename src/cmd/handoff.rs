@@ -5,15 +5,15 @@ use super::args::usage;
 use super::last::{self, TURNS};
 use super::table::{Command, Complete, Operand, Opt};
 use crate::error::{Error, Result};
-use crate::identity::Roster;
 use crate::json::Object;
-use crate::mux::tmux::Detail;
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::queue::{self, Queued};
-use crate::pane::watch::Activity;
+use crate::peer::Roster;
+use crate::peer::status::Activity;
 use crate::relay::handoff::{Handoff, Outcome};
 use crate::relay::{self, CCMUX, Session, message, spawn};
+use crate::send::outbox::{self, Queued};
 use crate::store::Store;
 use crate::text::timestamp::iso;
 
@@ -56,7 +56,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     let to = end(&roster, "to", target, args, out)?;
     let outcome = handoff.send(&roster, &to);
-    queue::revive(&store);
+    outbox::revive(&store);
     let ends = from_json.with("to", to.to_json(args.program));
     let outcome = outcome.map_err(|error| refusal(error).context(ends.clone()))?;
     let agent = to.agent().map_or("", |agent| agent.name);

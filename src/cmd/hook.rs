@@ -7,9 +7,9 @@ use super::table::{Command, Operand};
 use crate::error::Result;
 use crate::exchange::pending::{self, Pending};
 use crate::exchange::{Request, State, reply_command};
-use crate::mux::tmux::{Detail, Endpoint, Tmux};
+use crate::mux::{self, Detail, Endpoint};
 use crate::output::Output;
-use crate::pane::{caller, conversation};
+use crate::peer::{caller, conversation};
 use crate::program::TMT;
 use crate::room::hooks as rooms;
 use crate::setup::hooks::{Event, Moment};
@@ -87,7 +87,7 @@ fn record(store: &Store, event: &Event) -> Result<()> {
     caller::require_variables()?;
     let thread = (event.host == Host::Codex).then_some(event.session.as_str());
     let detail = if thread.is_some() { Detail::Full } else { Detail::Basic };
-    let snapshot = Tmux::current().snapshot(detail)?;
+    let snapshot = mux::current().snapshot(detail)?;
     let pane = caller::find_for_thread(&snapshot, store, thread)?.pane;
     conversation::record(store, pane, agent, &event.session, event.transcript.as_deref())
 }

@@ -3,10 +3,10 @@
 use super::Args;
 use super::table::{Command, Complete, Operand};
 use crate::error::Result;
-use crate::identity::{self, IDENTITY_ERROR, Identity, Name};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::{self, IDENTITY_ERROR, Identity, Name};
 use crate::program::TMT;
 use crate::store::Store;
 

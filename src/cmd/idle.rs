@@ -3,12 +3,12 @@
 use super::table::Command;
 use super::{Args, TARGET};
 use crate::error::Result;
-use crate::identity::Roster;
 use crate::json::Object;
-use crate::mux::tmux::{Capture, Detail, Pane};
+use crate::mux::{Detail, Extent, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::watch::{Activity, Look};
+use crate::peer::Roster;
+use crate::peer::status::{Activity, PaneStatus};
 use crate::store::Store;
 
 pub static IDLE: Command = Command {
@@ -21,7 +21,7 @@ pub static IDLE: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (target, store) = (args.operand(0)?, Store::locate()?);
-    let roster = Roster::take_with_capture(&store, Detail::Basic, target, Capture::Styled)?;
+    let roster = Roster::take_with_capture(&store, Detail::Basic, target, Extent::Styled)?;
     let pane = resolve(&roster, target, out)?;
     let look = answer(&store, &roster, pane, out)?;
     let document = describe(target, pane, &look).with("idle", look.activity == Activity::Idle);
@@ -30,8 +30,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Looks at the pane, and sets the exit status.
-pub fn answer(store: &Store, roster: &Roster, pane: &Pane, out: &mut Output) -> Result<Look> {
-    let first = Look::at(store.home(), &pane.endpoint, Some(roster.shot(pane, Capture::Styled)?));
+pub fn answer(store: &Store, roster: &Roster, pane: &Pane, out: &mut Output) -> Result<PaneStatus> {
+    let first =
+        PaneStatus::at(store.home(), &pane.endpoint, Some(roster.shot(pane, Extent::Styled)?));
     let look = first.confirmed(store.home(), &pane.endpoint)?;
     out.status = u8::from(look.activity != Activity::Idle);
     Ok(look)
@@ -44,7 +45,7 @@ pub(super) fn resolve<'a>(roster: &'a Roster, target: &str, out: &mut Output) ->
     Ok(resolved.pane)
 }
 
-pub(super) fn describe(target: &str, pane: &Pane, look: &Look) -> Object {
+pub(super) fn describe(target: &str, pane: &Pane, look: &PaneStatus) -> Object {
     let agent = look.agent.map(|running| running.agent.name);
     object! { "target": target, "pane": pane.id(), "agent": agent, "state": look.activity }
 }

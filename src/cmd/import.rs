@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use super::Args;
 use super::table::{Command, Complete, Operand};
 use crate::error::Result;
-use crate::identity::IDENTITY_ERROR;
-use crate::identity::import::{self, Imported};
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::IDENTITY_ERROR;
+use crate::peer::identity::import::{self, Imported};
 use crate::store::Store;
 
 pub static IMPORT: Command = Command {

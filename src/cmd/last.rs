@@ -3,16 +3,16 @@
 use super::Args;
 use super::table::{Command, Complete, Operand, Opt};
 use crate::error::Result;
-use crate::identity::Roster;
-use crate::mux::tmux::{Capture, Detail};
+use crate::mux::{Detail, Extent};
 use crate::object;
 use crate::output::Output;
-use crate::pane::queue;
-use crate::relay::excerpt::{Excerpt, MOST_TURNS};
+use crate::peer::Roster;
+use crate::relay::excerpt::{Excerpt, MAX_TURNS};
 use crate::relay::{CCMUX, NO_TRANSCRIPT, Session};
+use crate::send::outbox;
 use crate::store::Store;
 
-const SCREEN: Capture = Capture::History(50);
+const SCREEN: Extent = Extent::History(50);
 
 pub const REFERENCE: Operand = Operand::required("REF").completing(Complete::Target);
 
@@ -31,7 +31,7 @@ pub const LAST_ENTRY: Command = Command {
 pub static LAST: Command = LAST_ENTRY;
 
 pub fn turns(args: &Args) -> Result<usize> {
-    Ok(args.count(&TURNS, 1..=MOST_TURNS as i64)?.map_or(1, |count| count as usize))
+    Ok(args.count(&TURNS, 1..=MAX_TURNS as i64)?.map_or(1, |count| count as usize))
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<()> {
@@ -39,7 +39,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let roster = Roster::take_with_capture(&store, Detail::Basic, reference, SCREEN)?;
     // Someone who looks for an answer may be waiting on a handoff whose helper has died.
-    queue::revive(&store);
+    outbox::revive(&store);
     let session = Session::find(&roster, reference, args.program)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
     let (source, excerpt) = match session.excerpt(turns) {

@@ -4,14 +4,15 @@ use super::table::Command;
 use super::{Args, TARGET};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::identity::{IDENTITY_ERROR, Identity, Present, Roster, import};
 use crate::json::{Json, Object};
-use crate::mux::tmux::{Detail, Pane};
+use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::{IDENTITY_ERROR, Identity, import};
+use crate::peer::{Present, Roster};
 use crate::program::TMT;
 use crate::store::Store;
-use crate::text::harmless;
+use crate::text::sanitize;
 
 pub static LIST: Command = Command {
     name: "list",
@@ -58,9 +59,9 @@ fn show_one(target: &str, pane: &Pane, identity: Option<&Identity>, out: &mut Ou
         "pane": describe(object! { "id": pane.id() }, pane),
     };
     out.either(document, |out| {
-        out.line(harmless::line(&format!("Pane: {} ({})", pane.id(), pane.address())));
-        out.line(harmless::line(&format!("CWD:  {}", pane.cwd)));
-        out.line(harmless::line(&format!("CMD:  {}", pane.command)));
+        out.line(sanitize::line(&format!("Pane: {} ({})", pane.id(), pane.address())));
+        out.line(sanitize::line(&format!("CWD:  {}", pane.cwd)));
+        out.line(sanitize::line(&format!("CMD:  {}", pane.command)));
         match identity {
             Some(it) => out.table(["NAME", "PANE"], [[it.name.clone(), pane.id().to_string()]]),
             None => out.info("This pane has no name."),

@@ -8,11 +8,11 @@ pub use args::Args;
 use table::{Complete, Group, Operand, Opt};
 
 use crate::json::Object;
-use crate::mux::tmux::Pane;
+use crate::mux::Pane;
 use crate::object;
 use crate::output::Output;
-use crate::pane::delivery::Sent;
-use crate::pane::queue::Entry;
+use crate::send::outbox::Entry;
+use crate::send::outcome::Sent;
 
 pub const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
 
@@ -24,7 +24,7 @@ static WHEN_IDLE: Opt =
 /// Outside tmux, nothing else shows on which server a pane was found.
 fn warn_outside_tmux(pane: &Pane, out: &mut Output) {
     if std::env::var_os("TMUX").is_none_or(|it| it.is_empty()) {
-        out.warn(format!("Not inside tmux, so using the server at {}.", pane.endpoint.socket));
+        out.warn(format!("Not inside tmux, so using the server at {}.", pane.endpoint.socket()));
     }
 }
 

@@ -3,12 +3,12 @@
 use super::Args;
 use super::table::{Command, Complete, Operand};
 use crate::error::{Code, Result};
-use crate::identity::{IDENTITY_ERROR, Name, Roster, binding, name};
-use crate::mux::tmux::{Detail, Pane};
+use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::address::is_pane_shaped;
-use crate::pane::caller;
+use crate::peer::address::is_pane_shaped;
+use crate::peer::identity::{IDENTITY_ERROR, Name, binding, name};
+use crate::peer::{Roster, caller};
 use crate::program::TMT;
 use crate::store::Store;
 use crate::text::shell_word;

@@ -4,13 +4,12 @@ use super::table::Command;
 use super::{Args, TARGET};
 use crate::agent;
 use crate::error::Result;
-use crate::identity::Roster;
 use crate::json::Json;
-use crate::mux::tmux::{Capture, Detail, Pane, Tmux};
+use crate::mux::{self, Detail, Extent, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::record;
-use crate::pane::watch::{Activity, Look};
+use crate::peer::status::{Activity, PaneStatus};
+use crate::peer::{Roster, record};
 use crate::store::Store;
 
 pub static PANES: Command = Command {
@@ -80,7 +79,7 @@ pub fn survey<'a>(
     let mut rows: Vec<Row> = panes
         .into_iter()
         .map(|pane| {
-            let occupant = agent::in_pane(pane.endpoint.pane_pid);
+            let occupant = agent::in_pane(pane.endpoint.pane_pid());
             let had_agent = || record::notes(store.home(), &pane.endpoint).agent.is_some();
             let (agent, activity) = match occupant {
                 _ if pane.dead => (None, Activity::Dead),
@@ -98,9 +97,9 @@ pub fn survey<'a>(
         .collect();
     let endpoints: Vec<_> =
         rows.iter().filter(|it| it.agent.is_some()).map(|it| &it.pane.endpoint).collect();
-    let shots = Tmux::current().capture_all(&endpoints, Capture::Styled)?;
+    let shots = mux::current().capture_all(&endpoints, Extent::Styled)?;
     for (row, shot) in rows.iter_mut().filter(|it| it.agent.is_some()).zip(shots) {
-        row.activity = Look::at(store.home(), &row.pane.endpoint, shot).activity;
+        row.activity = PaneStatus::at(store.home(), &row.pane.endpoint, shot).activity;
     }
     Ok(rows)
 }

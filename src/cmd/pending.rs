@@ -5,10 +5,10 @@ use super::table::Command;
 use crate::error::Result;
 use crate::exchange::pending::{self, Pending};
 use crate::exchange::{RESPONSE_ERROR, reply_command};
-use crate::identity::Roster;
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
+use crate::peer::Roster;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -51,7 +51,7 @@ fn run(_: &Args, out: &mut Output) -> Result<()> {
                 ));
                 // Indented, so that nothing in a message can pass for a reply command.
                 let message =
-                    crate::text::harmless::lines(message.as_deref().unwrap_or("(expired)"));
+                    crate::text::sanitize::lines(message.as_deref().unwrap_or("(expired)"));
                 message.lines().for_each(|line| out.line(format!("  | {line}")));
                 out.line(reply_command(request));
             }

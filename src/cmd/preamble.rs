@@ -3,10 +3,11 @@
 use super::Args;
 use super::table::{Command, Complete, Operand};
 use crate::error::{Code, Result};
-use crate::identity::{self, profile::Kind};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity;
+use crate::peer::identity::profile::Kind;
 use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::clock::now_ms;

@@ -5,12 +5,12 @@ use super::table::{Command, Operand};
 use super::{Args, TARGET};
 use crate::error::Result;
 use crate::exchange::ask::follow_queue;
-use crate::identity::Roster;
 use crate::json::{Json, Object};
-use crate::mux::tmux::{Detail, Endpoint};
+use crate::mux::{Detail, Endpoint};
 use crate::object;
 use crate::output::Output;
-use crate::pane::queue::{self, Entry, Kind, State};
+use crate::peer::Roster;
+use crate::send::outbox::{self, Entry, Kind, State};
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -42,8 +42,8 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         )
     };
     let pane = args.optional_operand(0)?.map(pane_of).transpose()?;
-    queue::revive(&store);
-    let entries = store.read(|tx| queue::list(tx, pane.as_ref(), HISTORY))?;
+    outbox::revive(&store);
+    let entries = store.read(|tx| outbox::list(tx, pane.as_ref(), HISTORY))?;
     out.either(object! { "entries": Json::array(entries.iter().map(to_json)) }, |out| {
         if entries.is_empty() {
             return out.info("Nothing is queued.");
@@ -76,7 +76,7 @@ static CANCEL: Command = Command {
 };
 
 fn cancel(args: &Args, out: &mut Output) -> Result<()> {
-    let entry = queue::cancel(&Store::locate()?, args.operand(0)?, follow_queue, now_ms())?;
+    let entry = outbox::cancel(&Store::locate()?, args.operand(0)?, follow_queue, now_ms())?;
     out.either(object! { "status": "cancelled", "entry": to_json(&entry) }, |out| {
         out.success(format!("Entry {} cancelled; it was never sent", entry.id));
     });
@@ -94,7 +94,7 @@ static DELIVER: Command = Command {
 
 fn deliver(args: &Args, _: &mut Output) -> Result<()> {
     let pane = Endpoint::parse(args.operand(0)?).ok_or_else(|| usage("That is no endpoint."))?;
-    queue::helper::run(&Store::locate()?, &pane, follow_queue)
+    crate::send::worker::run(&Store::locate()?, &pane, follow_queue)
 }
 
 fn to_json(entry: &Entry) -> Object {
@@ -105,7 +105,7 @@ fn to_json(entry: &Entry) -> Object {
         "reason": entry.reason.as_ref(),
         "from": entry.sender.as_ref(),
         "to": &entry.recipient,
-        "pane": entry.to.endpoint.pane,
+        "pane": entry.to.endpoint.pane(),
         "summary": &entry.summary,
         "attempts": entry.attempts,
         "queuedAtMs": entry.queued_at,

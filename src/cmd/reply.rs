@@ -8,7 +8,7 @@ use crate::exchange::reply::{Accepted, MAX_BODY_BYTES, Reply};
 use crate::exchange::{RESPONSE_ERROR, Receipt};
 use crate::object;
 use crate::output::Output;
-use crate::pane::caller;
+use crate::peer::caller;
 use crate::store::Store;
 
 const BODY: Rules = Rules {

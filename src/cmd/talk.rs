@@ -11,13 +11,14 @@ use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::ask::{self, Question, REQUEST_STATE_ERROR};
 use crate::exchange::wait::{Ending, Waiter, describe_gone};
 use crate::exchange::{Request, State, heard};
-use crate::identity::{self, Identity, Roster};
 use crate::json::Object;
-use crate::mux::tmux::Detail;
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::queue;
+use crate::peer::Roster;
+use crate::peer::identity::{self, Identity};
 use crate::program::TMT;
+use crate::send::outbox;
 use crate::store::{STORAGE_ERROR, Store};
 use crate::sys::clock::Deadline;
 use crate::sys::{poll, signals};
@@ -132,7 +133,7 @@ impl Talk<'_> {
             ("sent", super::sent_json(&sent), deadline)
         };
         out.trace(|| format!("{id}: {status} to {}", question.to.endpoint));
-        queue::revive(store);
+        outbox::revive(store);
 
         let Some(mut waiter) = waiter else {
             out.either(self.about.clone().with("status", status).and(delivery), |out| {

@@ -5,17 +5,18 @@ use super::table::{Command, Operand};
 use super::{Args, TARGET, WHEN_IDLE};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::identity::{Identity, Roster};
-use crate::mux::tmux::{Detail, Pane};
+use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::delivery::{self, Policy};
-use crate::pane::{caller, queue};
+use crate::peer::identity::Identity;
+use crate::peer::{Roster, caller};
 use crate::program::TMT;
+use crate::send::outbox;
+use crate::send::typing::{self, Policy};
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::sys::signals;
-use crate::text::{harmless, shell_word};
+use crate::text::{sanitize, shell_word};
 
 pub static TELL: Command = Command {
     name: "tell",
@@ -60,15 +61,15 @@ impl Letter {
     ) -> Result<()> {
         let settings = Settings::load(store.home())?;
         let (from, message) =
-            (harmless::line(&self.from), self.message.trim_end_matches(['\r', '\n']));
+            (sanitize::line(&self.from), self.message.trim_end_matches(['\r', '\n']));
         let text = format!("From: {from}\n{message}\nTo reply: {} <message...>", self.to_reply);
         let (to, label) = (roster.recipient(pane), roster.label(pane));
         let about = object! { "target": args.operand(0)?, "pane": pane.id() }
             .with_some("identity", roster.identity_of(pane).map(Identity::names_json));
         signals::catch();
         if args.has(&WHEN_IDLE) {
-            let held = queue::Message {
-                kind: queue::Kind::Tell,
+            let held = outbox::Message {
+                kind: outbox::Kind::Tell,
                 to: &to,
                 sender: Some(&from),
                 recipient: &label,
@@ -77,19 +78,19 @@ impl Letter {
                 summary: message,
                 submit: Policy::idle_only(&settings).submit,
             };
-            let entry = store.write(|tx| queue::enqueue(tx, &held, now_ms()))?.entry;
+            let entry = store.write(|tx| outbox::enqueue(tx, &held, now_ms()))?.entry;
             out.either(about.with("status", "queued").and(super::queued_json(&entry)), |out| {
                 out.success(format!("Message {} queued for {label}; see `{TMT} queue`", entry.id));
             });
         } else {
-            let sent = delivery::send(store.home(), &to, &text, Policy::direct(&settings))
+            let sent = typing::send(store.home(), &to, &text, Policy::direct(&settings))
                 .map_err(|failure| crate::error::Error::from(failure).context(about.clone()))?;
             sent.warnings.iter().for_each(|warning| out.warn(warning));
             out.either(about.with("status", "sent").and(super::sent_json(&sent)), |out| {
                 out.success(format!("Message sent to {label}"));
             });
         }
-        queue::revive(store);
+        outbox::revive(store);
         Ok(())
     }
 }

@@ -6,14 +6,14 @@ use super::last::REFERENCE;
 use super::table::{Command, Operand, Opt};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::identity::Roster;
-use crate::mux::tmux::Detail;
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::pane::delivery::{self, Care, Policy, Submit};
-use crate::pane::queue;
-use crate::relay::message::MOST_CHARS;
+use crate::peer::Roster;
+use crate::relay::message::MAX_CHARS;
 use crate::relay::{self, CCMUX};
+use crate::send::outbox;
+use crate::send::typing::{self, GuardLevel, Policy, Submit};
 use crate::store::Store;
 
 const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
@@ -39,22 +39,22 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
         let message = "The text is empty, or only control characters. Give something to type.";
         return Err(TEXT.invalid.error(message));
     }
-    if chars > MOST_CHARS {
-        let message = format!("The text is over {MOST_CHARS} characters. Send it in parts.");
+    if chars > MAX_CHARS {
+        let message = format!("The text is over {MAX_CHARS} characters. Send it in parts.");
         return Err(TEXT.too_large.error(message));
     }
     let store = Store::locate()?;
     let delay = Settings::load(store.home())?.paste_enter_delay();
     let roster = Roster::take(&store, Detail::Basic)?;
-    queue::revive(&store);
+    outbox::revive(&store);
     let target = relay::resolve(&roster, reference, args.program)?;
     let pane = target.pane.id();
     target.echo(pane).into_iter().for_each(|line| out.stderr_line(line));
 
     let enter = !args.has(&NO_ENTER);
     let submit = if enter { Submit::After(delay) } else { Submit::Never };
-    let policy = Policy { care: Care::Raw, submit };
-    let sent = delivery::send(store.home(), &roster.recipient(target.pane), &text, policy)?;
+    let policy = Policy { care: GuardLevel::Raw, submit };
+    let sent = typing::send(store.home(), &roster.recipient(target.pane), &text, policy)?;
     sent.warnings.iter().for_each(|warning| out.warn(warning));
     let document = object! {
         "status": "typed",

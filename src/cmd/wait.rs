@@ -5,15 +5,15 @@ use std::time::Duration;
 use super::table::{Command, Opt};
 use super::{Args, TARGET, idle};
 use crate::error::{Code, INTERRUPTED, Result, TIMEOUT};
-use crate::identity::Roster;
 use crate::json::Json;
-use crate::mux::tmux::{Detail, Pane};
+use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::pane::delivery::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
-use crate::pane::queue;
-use crate::pane::watch::{self, Activity, Watched};
+use crate::peer::Roster;
+use crate::peer::status::{self, Activity, Watched};
 use crate::program::TMT;
+use crate::send::outbox;
+use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
@@ -62,12 +62,12 @@ pub fn until_idle(
     deadline: Deadline,
 ) -> Result<Vec<Watched>> {
     signals::catch();
-    queue::revive(store);
+    outbox::revive(store);
     let endpoints: Vec<_> = targets.iter().map(|(_, pane)| &pane.endpoint).collect();
     let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
     let enough =
         |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
-    let watched = watch::until(store.home(), &endpoints, deadline, |all| {
+    let watched = status::until(store.home(), &endpoints, deadline, |all| {
         enough(all) || all.iter().any(|it| obstacle(it).is_some())
     })?;
     if enough(&watched) {

@@ -3,9 +3,10 @@
 use super::Args;
 use super::table::Command;
 use crate::error::Result;
-use crate::identity::{IDENTITY_ERROR, Roster};
 use crate::object;
 use crate::output::Output;
+use crate::peer::Roster;
+use crate::peer::identity::IDENTITY_ERROR;
 use crate::program::TMT;
 use crate::store::Store;
 

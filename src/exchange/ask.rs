@@ -7,13 +7,13 @@ use super::{Receipt, Request, State, Text, frame, topic};
 use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
-use crate::identity::{Identity, profile};
-use crate::mux::tmux::{Endpoint, RECONCILIATION_FAILED};
-use crate::pane::PANE_NOT_FOUND;
-use crate::pane::delivery::{Policy, Recipient, Sent, TURN_WAIT, Turn, Undelivered};
-use crate::pane::presence;
-use crate::pane::queue::{self, Entry, Kind};
+use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
+use crate::peer::identity::{Identity, profile};
+use crate::peer::{PANE_NOT_FOUND, liveness};
 use crate::program::TMT;
+use crate::send::outbox::{self, Entry, Kind};
+use crate::send::outcome::{Sent, Undelivered};
+use crate::send::typing::{LOCK_WAIT, PaneLock, Policy};
 use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
 use crate::sys::process_table::Instance;
@@ -47,23 +47,23 @@ impl Question<'_> {
     pub fn send(&self, store: &Store) -> Result<(Sent, Deadline)> {
         let home = store.home();
         let policy = Policy::direct(self.settings);
-        let mut free_turn = Turn::try_take(home, &self.to).map_err(not_stored)?;
+        let mut free_turn = PaneLock::try_take(home, &self.to).map_err(not_stored)?;
         // With the pane free, there is no time at which the request is prepared but not sending.
         let state = if free_turn.is_some() { State::Sending } else { State::Prepared };
-        let occupant = agent::in_pane(self.to.endpoint.pane_pid);
+        let occupant = agent::in_pane(self.to.endpoint.pane_pid());
         if let Some(turn) = &mut free_turn {
             turn.get_ready(&occupant, self.message.len() + frame::USUAL_BYTES, policy);
         }
         let asked = occupant.agent().map(|it| it.instance());
         let prepared = super::write(store, |tx, now| self.prepare(tx, asked, state, now));
         let text = prepared.map_err(not_stored)?;
-        let deadline = Deadline::after(self.timeout.unwrap_or(TURN_WAIT));
+        let deadline = Deadline::after(self.timeout.unwrap_or(LOCK_WAIT));
 
         let turn = free_turn.map(Ok).unwrap_or_else(|| {
-            let turn = Turn::take(home, &self.to, deadline)?;
+            let turn = PaneLock::take(home, &self.to, deadline)?;
             self.record(store, State::Sending).map_err(not_stored).map(|()| turn)
         });
-        let turn = turn.and_then(Turn::unless_interrupted).map_err(Undelivered::Unsent);
+        let turn = turn.and_then(PaneLock::unless_interrupted).map_err(Undelivered::Unsent);
         match turn.and_then(|turn| turn.deliver(&text, policy)) {
             Ok(sent) => match self.record(store, State::Sent) {
                 Ok(()) => Ok((sent, deadline)),
@@ -86,9 +86,9 @@ impl Question<'_> {
 
     /// Holds it until the pane is idle.
     pub fn enqueue(&self, store: &Store, label: &str) -> Result<Entry> {
-        let (sender, asked) = (self.sender(), presence::agent_in(&self.to.endpoint));
+        let (sender, asked) = (self.sender(), liveness::agent_in(&self.to.endpoint));
         let queued = super::write(store, |tx, now| {
-            let message = queue::Message {
+            let message = outbox::Message {
                 kind: Kind::Talk,
                 to: &self.to,
                 sender: sender.as_deref(),
@@ -98,7 +98,7 @@ impl Question<'_> {
                 summary: &self.message,
                 submit: Policy::idle_only(self.settings).submit,
             };
-            queue::enqueue(tx, &message, now)
+            outbox::enqueue(tx, &message, now)
         });
         doorbell::ring(store.home(), &[topic::ANY]);
         queued.map(|it| it.entry).map_err(|error| match store::is_uncertain(&error) {
@@ -110,7 +110,7 @@ impl Question<'_> {
     }
 
     fn sender(&self) -> Option<String> {
-        let pane = self.origin.map(|it| it.pane.to_string());
+        let pane = self.origin.map(|it| it.pane().to_string());
         self.originator.as_ref().map(|it| it.name.clone()).or(pane)
     }
 
@@ -196,9 +196,9 @@ pub fn not_stored(error: Error) -> Error {
         .suggest("Nothing was sent, so it is safe to send again.".into())
 }
 
-/// Keeps a queued request's state in step with its entry. It is a [`queue::Observer`].
+/// Keeps a queued request's state in step with its entry. It is a [`outbox::Observer`].
 pub fn follow_queue(tx: &Tx, entry: &Entry, now: EpochMs) -> Result<Vec<String>> {
-    use queue::State as Queue;
+    use outbox::State as Queue;
     let (Kind::Talk, Some(id)) = (entry.kind, &entry.subject) else { return Ok(Vec::new()) };
     let state = match entry.state {
         Queue::Waiting => State::Prepared,

@@ -5,9 +5,9 @@
 
 use super::{Request, Text};
 use crate::error::{Code, Result};
-use crate::identity::Identity;
 use crate::json::Object;
 use crate::object;
+use crate::peer::identity::Identity;
 use crate::program::TMT;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;

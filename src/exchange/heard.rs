@@ -3,8 +3,8 @@
 use super::Request;
 use super::wait::Awaited;
 use crate::error::Result;
-use crate::identity::Identity;
-use crate::mux::tmux::Endpoint;
+use crate::mux::Endpoint;
+use crate::peer::identity::Identity;
 use crate::store::Store;
 
 /// Notes which outcomes were printed, so that they are not gathered again.

@@ -2,7 +2,7 @@
 
 use super::{Request, Text};
 use crate::error::Result;
-use crate::mux::tmux::Endpoint;
+use crate::mux::Endpoint;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 

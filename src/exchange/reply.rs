@@ -4,7 +4,7 @@ use super::{RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, spool, topic};
 use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::object;
-use crate::pane::conversation;
+use crate::peer::conversation;
 use crate::program::TMT;
 use crate::store::{self, Store, Tx, doorbell};
 use crate::sys::clock::{EpochMs, now_ms};

@@ -3,9 +3,9 @@
 use rusqlite::{Row, ToSql, params};
 
 use crate::error::Result;
-use crate::identity::profile;
-use crate::mux::tmux::Endpoint;
-use crate::pane::presence;
+use crate::mux::Endpoint;
+use crate::peer::identity::profile;
+use crate::peer::liveness;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table::Instance;
@@ -91,7 +91,7 @@ impl Request {
             recipient: row.get(3)?,
             originator: row.get(4)?,
             origin: row.get(5)?,
-            agent: presence::agent_from_row(row, 6)?,
+            agent: liveness::agent_from_row(row, 6)?,
             state: row.get(8)?,
             holds_slot: row.get(9)?,
             retention: row.get(10)?,
@@ -276,14 +276,14 @@ impl Request {
 
     /// Its originator's name, or the pane that asked.
     pub fn sender(&self, tx: &Tx) -> Result<Option<String>> {
-        let pane = self.origin.as_ref().map(|it| it.pane.to_string());
+        let pane = self.origin.as_ref().map(|it| it.pane().to_string());
         Ok(identity_column(tx, "name", self.originator)?.or(pane))
     }
 
     /// Its recipient's name, or the pane that it went to.
     pub fn addressee(&self, tx: &Tx) -> Result<String> {
         let name = identity_column(tx, "name", self.recipient)?;
-        Ok(name.unwrap_or_else(|| self.endpoint.pane.to_string()))
+        Ok(name.unwrap_or_else(|| self.endpoint.pane().to_string()))
     }
 
     pub fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {

@@ -30,7 +30,7 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         return Ok(Accepted::Submitted(submitted_at));
     }
     let id = &reply.request_id;
-    let directory = store.home().create_outpost().map_err(cannot_spool)?.join(DIRECTORY);
+    let directory = store.home().create_sandbox_dir().map_err(cannot_spool)?.join(DIRECTORY);
     let path = directory.join(reply.receipt.as_str());
     match create(&path, reply) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
@@ -94,19 +94,19 @@ fn load(path: &Path) -> Option<(Reply, EpochMs)> {
 }
 
 fn entries(store: &Store) -> Vec<PathBuf> {
-    let Some(outpost) = store.home().outpost() else { return Vec::new() };
+    let Some(sandbox_dir) = store.home().sandbox_dir() else { return Vec::new() };
     let is_ready = |entry: &fs::DirEntry| {
         // A draft this old was left by a writer that died. It does not load, and so is removed.
         !entry.file_name().to_string_lossy().starts_with(DRAFT)
             || files::age(&entry.path()).is_some_and(|it| it.as_secs() > 600)
     };
-    let listed = fs::read_dir(outpost.join(DIRECTORY)).into_iter().flatten().flatten();
+    let listed = fs::read_dir(sandbox_dir.join(DIRECTORY)).into_iter().flatten().flatten();
     listed.filter(is_ready).map(|entry| entry.path()).collect()
 }
 
 /// For a reader that cannot commit: the sentences that say so, if this request's reply is spooled.
 pub fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
-    store.home().outpost()?.join(DIRECTORY).join(&request.receipt).exists().then(|| {
+    store.home().sandbox_dir()?.join(DIRECTORY).join(&request.receipt).exists().then(|| {
         let hint = sandbox_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
         format!("A reply is spooled, and only a command that can write to the store can take it in.{hint}")
     })

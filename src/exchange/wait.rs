@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use super::reply::{self, Response};
 use super::{RESPONSE_NOT_AVAILABLE, Request, State, topic};
 use crate::error::{Code, Error, Result};
-use crate::mux::tmux::Endpoint;
-use crate::pane::delivery::{self, Stage};
-use crate::pane::presence::{self, Gone};
-use crate::pane::queue::{self, Kind};
+use crate::mux::Endpoint;
+use crate::peer::liveness::{self, Gone};
 use crate::program::TMT;
+use crate::send::outbox::{self, Kind};
+use crate::send::outcome::{self, Stage};
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs};
@@ -168,7 +168,7 @@ impl<'a> Waiter<'a> {
         let id = &request.id;
         let reason = || {
             Ok::<_, Error>(
-                queue::latest(tx, Kind::Talk, id)?
+                outbox::latest(tx, Kind::Talk, id)?
                     .map(|it| it.reason.unwrap_or(format!("It was {}.", it.state.word()))),
             )
         };
@@ -184,14 +184,14 @@ impl<'a> Waiter<'a> {
             // Its sender has to hear this. Anyone else who waits knows it, and hopes.
             State::Uncertain if self.is_asker => {
                 let why = reason()?.unwrap_or_default();
-                Some(delivery::uncertain(request.endpoint.pane, Stage::Unknown, why))
+                Some(outcome::uncertain(request.endpoint.pane(), Stage::Unknown, why))
             }
             _ => None,
         })
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        queue::revive(self.store);
+        outbox::revive(self.store);
         if !self.fail_if_gone {
             return Ok(());
         }
@@ -223,14 +223,16 @@ impl<'a> Waiter<'a> {
 
 impl Request {
     pub fn recipient_gone(&self) -> Option<Gone> {
-        presence::gone(&self.endpoint, self.agent)
+        liveness::gone(&self.endpoint, self.agent)
     }
 }
 
 /// The start of a sentence.
 pub fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
     match gone {
-        Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane),
-        Gone::Agent => format!("The recipient is gone: the agent in pane {} has exited", pane.pane),
+        Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane()),
+        Gone::Agent => {
+            format!("The recipient is gone: the agent in pane {} has exited", pane.pane())
+        }
     }
 }

@@ -8,9 +8,9 @@ use std::io::BufRead;
 use super::Json;
 
 /// The most text kept of one record.
-pub const MOST_KEPT_BYTES: usize = 8 << 20;
-const MOST_KEY_BYTES: usize = 1024;
-const MOST_DEPTH: usize = 16;
+pub const MAX_KEPT_BYTES: usize = 8 << 20;
+const MAX_KEY_BYTES: usize = 1024;
+const MAX_DEPTH: usize = 16;
 
 /// Dotted paths that ignore arrays: `message.content.text`. What leads to one is kept too.
 pub type Wanted = &'static [&'static str];
@@ -25,7 +25,7 @@ pub enum Unread {
 type Step<T = ()> = Result<T, Unread>;
 
 pub fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
-    read_at_most(source, wanted, MOST_KEPT_BYTES)
+    read_at_most(source, wanted, MAX_KEPT_BYTES)
 }
 
 /// With another limit on what is kept.
@@ -121,7 +121,7 @@ impl Pruner<'_> {
     fn keep_value(&mut self, depth: usize) -> Step {
         let close = match self.peek()? {
             b'"' => return self.string(Some(self.most)),
-            b'{' | b'[' if depth == MOST_DEPTH => return Err(Unread::Malformed),
+            b'{' | b'[' if depth == MAX_DEPTH => return Err(Unread::Malformed),
             b'{' => b'}',
             b'[' => b']',
             _ => return self.scalar(Some(self.most)),
@@ -152,7 +152,7 @@ impl Pruner<'_> {
         if self.peek()? != b'"' {
             return Err(Unread::Malformed);
         }
-        self.string(Some(start + MOST_KEY_BYTES)).map_err(|_| Unread::Malformed)?;
+        self.string(Some(start + MAX_KEY_BYTES)).map_err(|_| Unread::Malformed)?;
         let key = self.kept.get(start + 1..self.kept.len() - 1).unwrap_or_default();
         self.path.extend_from_slice(key);
         let is_wanted = self.wanted.iter().any(|path| {
@@ -199,7 +199,7 @@ mod tests {
         let deep = format!(r#"{{"a":{}{},"b":1}}"#, "[".repeat(9999), "]".repeat(9999));
         assert_eq!(read(&mut deep.as_bytes(), &["b"]).unwrap().compact(), r#"{"b":1}"#);
         assert_eq!(read(&mut deep.as_bytes(), &["a"]), Err(Unread::Malformed));
-        let large = format!(r#"{{"a":"{}","b":1}}"#, "x".repeat(MOST_KEPT_BYTES));
+        let large = format!(r#"{{"a":"{}","b":1}}"#, "x".repeat(MAX_KEPT_BYTES));
         assert_eq!(read(&mut large.as_bytes(), &["b"]).unwrap().compact(), r#"{"b":1}"#);
         assert_eq!(read(&mut large.as_bytes(), &["a"]), Err(Unread::TooLarge));
     }

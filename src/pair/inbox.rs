@@ -16,7 +16,7 @@ pub const PAIR_MESSAGE_INVALID: Code = Code::failure("PAIR_MESSAGE_INVALID");
 pub const PAIR_MESSAGE_FOREIGN: Code = Code::failure("PAIR_MESSAGE_FOREIGN");
 pub const PAIR_MESSAGE_NOT_FOUND: Code = Code::missing("PAIR_MESSAGE_NOT_FOUND");
 
-const LARGEST_FILE: usize = LARGEST_BODY * xml::MOST_GROWTH + (64 << 10);
+const LARGEST_FILE: usize = LARGEST_BODY * xml::MAX_GROWTH + (64 << 10);
 
 pub struct Inbox<'a> {
     folder: &'a Folder,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::xml;
 use crate::program::TMT;
-use crate::text::harmless;
+use crate::text::sanitize;
 
 crate::word_enum! {
     pub enum Kind { Task = "task", Answer = "answer", Done = "done" }
@@ -37,7 +37,7 @@ impl Message {
     pub fn line(&self, file: Option<&Path>) -> String {
         let line = match file {
             // Right after a path, an agent's composer may take Enter as the choice of a completion.
-            Some(path) => format!("INBOX {} ", harmless::line(&path.to_string_lossy())),
+            Some(path) => format!("INBOX {} ", sanitize::line(&path.to_string_lossy())),
             None => xml::write(self),
         };
         if self.id > 1 {

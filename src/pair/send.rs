@@ -10,8 +10,9 @@ use super::workspace::{Program, Survey, survey};
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
-use crate::pane::delivery::{Policy, Undelivered, is_temporary};
 use crate::program::TMT;
+use crate::send::outcome::{Undelivered, is_temporary};
+use crate::send::typing::Policy;
 use crate::store::Store;
 
 pub const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");

@@ -10,7 +10,7 @@ use crate::text::{parse_digits, unix_newlines};
 /// XML 1.0 cannot hold most control characters even as references, so they become this element.
 const CHARACTER: (&str, &str) = ("<char code=\"", "\"/>");
 /// The most bytes that one byte of a body can become.
-pub const MOST_GROWTH: usize = 17;
+pub const MAX_GROWTH: usize = 17;
 
 pub fn write(message: &Message) -> String {
     let (id, reply_to) = (message.id.to_string(), message.reply_to.map(|id| id.to_string()));
@@ -27,7 +27,7 @@ pub fn write(message: &Message) -> String {
     for (name, value) in attributes {
         let Some(value) = value else { continue };
         let mut escaped = String::new();
-        escape(&crate::text::harmless::line(value), &mut escaped);
+        escape(&crate::text::sanitize::line(value), &mut escaped);
         let _ = write!(xml, " {name}=\"{}\"", escaped.replace('"', "&quot;"));
     }
     xml.push_str("><body>");

@@ -7,7 +7,7 @@ use crate::object;
 use crate::sys::clock::EpochMs;
 use crate::text::timestamp;
 
-pub const MOST_TURNS: usize = 20;
+pub const MAX_TURNS: usize = 20;
 pub const NO_ANSWER: &str = "has no answer yet";
 
 crate::word_enum! {

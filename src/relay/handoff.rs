@@ -6,13 +6,13 @@ use crate::agent::Agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::git::WorkTree;
-use crate::identity::Roster;
-use crate::mux::tmux::Endpoint;
-use crate::pane::delivery::{self, Policy, Sent, Turn, Undelivered};
-use crate::pane::nearest;
-use crate::pane::queue::{self, Kind, Queued};
-use crate::pane::watch::{self, Activity, Watched};
+use crate::mux::Endpoint;
+use crate::peer::status::{self, Activity, Watched};
+use crate::peer::{Roster, nearest};
 use crate::program::TMT;
+use crate::send::outbox::{self, Kind, Queued};
+use crate::send::outcome::{self, Sent, Undelivered};
+use crate::send::typing::{PaneLock, Policy};
 use crate::store::Home;
 use crate::sys::clock::{Deadline, local_offset_ms, now_ms};
 
@@ -91,19 +91,19 @@ impl<'a> Handoff<'a> {
         }
         // What is already waiting goes first, or is replaced by this.
         let is_first =
-            || store.read_any(|tx| queue::open_for(tx, endpoint)).map(|it| it.is_empty());
+            || store.read_any(|tx| outbox::open_for(tx, endpoint)).map(|it| it.is_empty());
         if activity == Some(Activity::Idle)
             && is_first()?
-            && let Some(turn) = Turn::try_take(store.home(), &recipient)?
+            && let Some(turn) = PaneLock::try_take(store.home(), &recipient)?
         {
             match turn.deliver(&self.message.text, policy) {
                 Ok(sent) => return Ok(Outcome::Delivered(sent)),
-                Err(Undelivered::Unsent(error)) if delivery::is_temporary(&error) => {}
+                Err(Undelivered::Unsent(error)) if outcome::is_temporary(&error) => {}
                 Err(failure) => return Err(failure.into()),
             }
         }
         let subject = endpoint.key();
-        let held = queue::Message {
+        let held = outbox::Message {
             kind: Kind::Handoff,
             to: &recipient,
             sender: Some(&self.from.id),
@@ -113,7 +113,7 @@ impl<'a> Handoff<'a> {
             summary: &self.summary,
             submit: policy.submit,
         };
-        let queued = store.write(|tx| queue::enqueue(tx, &held, now_ms()))?;
+        let queued = store.write(|tx| outbox::enqueue(tx, &held, now_ms()))?;
         Ok(Outcome::Queued(Box::new(queued), activity))
     }
 
@@ -137,12 +137,12 @@ impl<'a> Handoff<'a> {
 /// What a pane is doing, once that can be believed: a prompt flashes up between tool calls.
 fn settled(home: &Home, pane: &Endpoint) -> Result<Option<Activity>> {
     let is_settled = |all: &[Watched]| all.iter().all(|it| it.settled.is_some());
-    let mut watched = watch::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
+    let mut watched = status::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
     Ok(watched.pop().and_then(|it| it.settled))
 }
 
 fn at_dialog(to: &Session, agent: &Agent) -> Error {
-    delivery::AGENT_AT_DIALOG.error(format!(
+    outcome::AGENT_AT_DIALOG.error(format!(
         "{} in {} is at a dialog, which a handoff never answers. Nothing was sent. \
          Try again once its user has answered it.",
         agent.name,

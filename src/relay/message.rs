@@ -1,6 +1,6 @@
 //! The text of a handoff: a header that the receiver can trust, then a peer's words, which it cannot.
 
-use super::excerpt::MOST_TURNS;
+use super::excerpt::MAX_TURNS;
 use super::{chars, stripped};
 use crate::error::{Code, Result};
 use crate::sys::clock::EpochMs;
@@ -8,8 +8,8 @@ use crate::text::{shell_word, timestamp, unicode};
 
 pub const NOTE_INVALID: Code = Code::failure("NOTE_INVALID");
 
-pub const MOST_CHARS: usize = 65_536;
-const MOST_NOTE_CHARS: usize = 500;
+pub const MAX_CHARS: usize = 65_536;
+const MAX_NOTE_CHARS: usize = 500;
 const CUT_MARK: &str = "… ";
 /// The header's tag under each of our names.
 const TAGS: [&str; 3] = ["[tmt handoff]", "[ccmux handoff]", "[tmux-team handoff]"];
@@ -42,8 +42,8 @@ pub fn note(text: &str) -> Result<String> {
     if line.trim().is_empty() {
         return Err(NOTE_INVALID.error("The note is blank. Write one, or leave --note out."));
     }
-    if chars(text.trim()) > MOST_NOTE_CHARS {
-        let message = format!("The note is over {MOST_NOTE_CHARS} characters. Shorten it.");
+    if chars(text.trim()) > MAX_NOTE_CHARS {
+        let message = format!("The note is over {MAX_NOTE_CHARS} characters. Shorten it.");
         return Err(NOTE_INVALID.error(message));
     }
     Ok(line.trim().to_owned())
@@ -52,12 +52,12 @@ pub fn note(text: &str) -> Result<String> {
 /// Past the limit, the payload loses its head: an answer's conclusion is at its end.
 pub fn compose(header: &Header, payload: &str) -> Composed {
     let payload = quote_forged_headers(&stripped(payload));
-    let head = header.text(header.has_earlier_turns && header.turns < MOST_TURNS);
-    if chars(&head) + chars(&payload) <= MOST_CHARS {
+    let head = header.text(header.has_earlier_turns && header.turns < MAX_TURNS);
+    if chars(&head) + chars(&payload) <= MAX_CHARS {
         return Composed { text: head + &payload, truncated: false };
     }
     let head = header.text(true) + CUT_MARK;
-    let room = MOST_CHARS.saturating_sub(chars(&head));
+    let room = MAX_CHARS.saturating_sub(chars(&head));
     Composed { text: head + tail(&payload, room), truncated: true }
 }
 
@@ -77,7 +77,7 @@ impl Header<'_> {
             text += &format!("note: {note}\n");
         }
         if points_to_more {
-            let turns = MOST_TURNS.min(self.turns + PULLED_TURNS);
+            let turns = MAX_TURNS.min(self.turns + PULLED_TURNS);
             text +=
                 &format!("earlier context: {program} last {} --turns {turns}\n", shell_word(&id));
         }

@@ -4,12 +4,12 @@ use super::CCMUX;
 use super::excerpt::{Excerpt, NO_ANSWER};
 use crate::agent::Agent;
 use crate::error::Result;
-use crate::identity::Roster;
 use crate::json::Object;
-use crate::mux::tmux::Pane;
+use crate::mux::Pane;
 use crate::object;
-use crate::pane::conversation::{Conversation, Seat};
-use crate::pane::nearest::Resolved;
+use crate::peer::Roster;
+use crate::peer::conversation::{AgentPane, Conversation};
+use crate::peer::nearest::Resolved;
 
 /// `program` is the tool whose order of references applies.
 pub fn resolve<'a>(roster: &'a Roster, reference: &str, program: &str) -> Result<Resolved<'a>> {
@@ -23,7 +23,7 @@ pub struct Session<'a> {
     /// The conversation's id where that is known, and otherwise another that names the pane.
     pub id: String,
     pub resolved: Resolved<'a>,
-    pub seat: Option<Seat<'a>>,
+    pub seat: Option<AgentPane<'a>>,
     pub conversation: Option<Conversation>,
     name: Option<&'a str>,
 }
@@ -31,7 +31,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn find(roster: &'a Roster, reference: &str, program: &str) -> Result<Session<'a>> {
         let resolved = resolve(roster, reference, program)?;
-        let (pane, seat) = (resolved.pane, Seat::of(resolved.pane));
+        let (pane, seat) = (resolved.pane, AgentPane::of(resolved.pane));
         let conversation = seat.map(|it| it.conversation(&roster.snapshot, roster.store));
         let conversation = conversation.transpose()?.flatten();
         let id = conversation.as_ref().map(|it| it.id.clone()).or(seat.map(|it| it.pane_alias()));
@@ -53,7 +53,7 @@ impl<'a> Session<'a> {
     }
 
     /// Its last turns. The error is a clause that says why there are none.
-    pub fn excerpt(&self, turns: usize) -> Result<(Seat<'a>, Excerpt), String> {
+    pub fn excerpt(&self, turns: usize) -> Result<(AgentPane<'a>, Excerpt), String> {
         let pane = self.pane().id();
         let seat = self.seat.ok_or_else(|| format!("no known agent runs in {pane}"))?;
         let agent = seat.running.agent.name;

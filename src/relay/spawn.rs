@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 
 use crate::agent::{self, Agent};
 use crate::error::{Code, Result};
-use crate::identity::Roster;
-use crate::mux::tmux::{Failure, Pane, PaneId, Tmux};
-use crate::pane::delivery::DELIVERY_UNCERTAIN;
+use crate::mux::{self, Failure, Pane, PaneId};
+use crate::peer::Roster;
 use crate::program::TMT;
+use crate::send::outcome::DELIVERY_UNCERTAIN;
 use crate::sys::environment;
 
 pub const HANDOFF_TOO_LARGE: Code = Code::failure("HANDOFF_TOO_LARGE");
 pub const SPAWN_FAILED: Code = Code::failure("SPAWN_FAILED");
 
 /// Linux refuses an argument of 128 KiB.
-const MOST_BYTES: usize = 120_832;
+const MAX_BYTES: usize = 120_832;
 
 pub struct Spawned {
     pub agent: &'static Agent,
@@ -30,9 +30,9 @@ pub fn spawn(
     cwd: &Path,
     prompt: &str,
 ) -> Result<Spawned> {
-    if prompt.len() > MOST_BYTES {
+    if prompt.len() > MAX_BYTES {
         return Err(HANDOFF_TOO_LARGE.error(format!(
-            "The handoff is {} bytes, and a new agent's prompt may have {MOST_BYTES}. \
+            "The handoff is {} bytes, and a new agent's prompt may have {MAX_BYTES}. \
              Retry with fewer --turns, or hand it to a running agent.",
             prompt.len()
         )));
@@ -54,7 +54,7 @@ pub fn spawn(
     let own = roster.caller().ok().and_then(|caller| caller.sessions().first().copied());
     let session =
         own.or(source.places.first().map(|it| it.session_id.as_str())).unwrap_or_default();
-    match Tmux::of(&source.endpoint).open_window(session, &cwd, &agent.launch_argv(prompt)) {
+    match mux::of(&source.endpoint).open_window(session, &cwd, &agent.launch_argv(prompt)) {
         Ok(pane) => Ok(Spawned { agent, cwd, pane }),
         Err(Failure::TimedOut) => Err(DELIVERY_UNCERTAIN
             .error(format!("The agent may or may not have been started. {}", Failure::TimedOut))

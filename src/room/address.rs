@@ -4,7 +4,7 @@ use super::codes::AMBIGUOUS_RECIPIENT;
 use super::turn::Life;
 use super::{Member, Scene};
 use crate::error::{Code, Result};
-use crate::mux::tmux::Endpoint;
+use crate::mux::Endpoint;
 use crate::store::Tx;
 
 /// The pane that has this `tmt` name.

@@ -7,7 +7,7 @@ use crate::json::{Json, Object};
 use crate::object;
 
 /// Printed with indentation, a deeper one could grow a hundredfold.
-const MOST_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// A JSON object that has been checked. Keys that we do not know are kept.
 pub struct Handoff(pub(super) Json);
@@ -43,9 +43,9 @@ impl Handoff {
         if value.get("artifacts").is_some_and(|it| it.as_array().is_none()) {
             return refuse("artifacts", "an array");
         }
-        if value.compact().len() > HANDOFF_BYTES || depth(&value) > MOST_DEPTH {
+        if value.compact().len() > HANDOFF_BYTES || depth(&value) > MAX_DEPTH {
             let message = format!(
-                "The handoff is over {HANDOFF_BYTES} bytes or {MOST_DEPTH} levels. \
+                "The handoff is over {HANDOFF_BYTES} bytes or {MAX_DEPTH} levels. \
                  Put the detail in a file."
             );
             return Err(INVALID_HANDOFF.error(message));

@@ -11,8 +11,8 @@ use super::turn::Life;
 use super::wake::Channel;
 use super::{Caller, Locator};
 use crate::agent::{self, Running};
-use crate::mux::tmux::{Detail, Endpoint, Tmux};
-use crate::pane::caller::{self as pane_caller, Claim};
+use crate::mux::{self, Detail, Endpoint};
+use crate::peer::caller::{self as pane_caller, Claim};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::process_table::{self, Instance, Liveness, Start};
@@ -50,9 +50,9 @@ pub struct Seat {
 impl Seat {
     fn find(store: &Store) -> Option<Seat> {
         Claim::from_environment()?;
-        let snapshot = Tmux::current().snapshot(Detail::Basic).ok()?;
+        let snapshot = mux::current().snapshot(Detail::Basic).ok()?;
         let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
-        let first = process_table::get(endpoint.pane_pid).map(|it| it.instance());
+        let first = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
         Some(Seat { endpoint: endpoint.to_string(), first, reader: None })
     }
 
@@ -69,11 +69,13 @@ impl Seat {
 
     fn is_claimed(&self) -> bool {
         let both = Claim::from_environment().zip(self.endpoint());
-        both.is_some_and(|(claim, it)| claim.pane == it.pane && claim.server_pid == it.server_pid)
+        both.is_some_and(|(claim, it)| {
+            claim.pane == it.pane() && claim.server_pid == it.server_pid()
+        })
     }
 
     fn occupant(&self) -> Option<Running> {
-        agent::in_pane(self.endpoint()?.pane_pid).agent()
+        agent::in_pane(self.endpoint()?.pane_pid()).agent()
     }
 }
 
@@ -209,9 +211,9 @@ impl Origin {
         let intact = self.is_local().then(|| seat.looks_intact()).flatten();
         let Some(endpoint) = seat.endpoint().filter(|_| intact != Some(true)) else { return false };
         // No server at that path proves nothing by itself: it may be on another machine.
-        Tmux::of(&endpoint).snapshot(Detail::Basic).is_ok_and(|there| {
+        mux::of(&endpoint).snapshot(Detail::Basic).is_ok_and(|there| {
             let answers =
-                there.panes.iter().any(|it| it.endpoint.server_pid == endpoint.server_pid);
+                there.panes.iter().any(|it| it.endpoint.server_pid() == endpoint.server_pid());
             (answers || intact == Some(false)) && there.at(&endpoint).is_none_or(|pane| pane.dead)
         })
     }

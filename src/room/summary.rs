@@ -139,7 +139,7 @@ impl Scene<'_> {
             "wait_intent": if member.parked { "parked" } else { "active" },
             "process_liveness": liveness,
             "listening": self.is_listening(&member.id),
-            "pane": origin.pane.as_ref().and_then(|seat| Some(seat.endpoint()?.pane)),
+            "pane": origin.pane.as_ref().and_then(|seat| Some(seat.endpoint()?.pane())),
         });
         json
     }

@@ -12,7 +12,7 @@ use super::scene::not_a_member;
 use super::turn::{Fence, Stance, Verdict};
 use super::{Caller, Locator, Member, Room, Scene, guardian, policy, stick, summary, wake};
 use crate::error::{Error, INTERRUPTED, Result};
-use crate::pane::queue;
+use crate::send::outbox;
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::store::{Store, Tx};
 use crate::sys::clock::Deadline;
@@ -108,7 +108,7 @@ pub fn wait(
         stick::advance(scene, id, request.stance)?;
         Ok((scene.room.clone(), bell))
     })?;
-    queue::revive(store);
+    outbox::revive(store);
     watch(store, &room, caller, request, bell)
 }
 

@@ -44,8 +44,8 @@ impl Doorbell {
         let topics: Vec<&str> = topics.iter().map(AsRef::as_ref).collect();
         match Doorbell::create(home.run("bells"), &topics) {
             Err(error) if is_denied(&error) => home
-                .create_outpost()
-                .and_then(|outpost| Doorbell::create(outpost.join("bells"), &topics)),
+                .create_sandbox_dir()
+                .and_then(|sandbox_dir| Doorbell::create(sandbox_dir.join("bells"), &topics)),
             other => other,
         }
         .map_err(|error| cannot_wait(home, error))
@@ -134,9 +134,9 @@ pub fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {
-    let outpost = std::iter::once_with(|| Some(home.outpost()?.join("bells"))).flatten();
+    let sandbox_dir = std::iter::once_with(|| Some(home.sandbox_dir()?.join("bells"))).flatten();
     std::iter::once(home.run("bells"))
-        .chain(outpost)
+        .chain(sandbox_dir)
         .flat_map(move |directory| links(&directory, wanted))
         .filter_map(|(topic, path)| Some((topic, listener(&path)?)))
 }

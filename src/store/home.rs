@@ -62,18 +62,18 @@ impl Home {
 
     /// Where a sandboxed command leaves what it cannot put here. It ignores `TMPDIR`, on which
     /// the sandbox and the outside need not agree. `None` unless it is ours alone.
-    pub fn outpost(&self) -> Option<PathBuf> {
-        let root = outpost_root();
+    pub fn sandbox_dir(&self) -> Option<PathBuf> {
+        let root = sandbox_dir_root();
         files::is_private_dir(&root).then(|| {
             let real = self.0.canonicalize().unwrap_or_else(|_| self.0.clone());
             root.join(format!("{:016x}", crate::text::fingerprint(real.as_os_str().as_bytes())))
         })
     }
 
-    pub fn create_outpost(&self) -> std::io::Result<PathBuf> {
-        let root = outpost_root();
+    pub fn create_sandbox_dir(&self) -> std::io::Result<PathBuf> {
+        let root = sandbox_dir_root();
         files::create_private_dir(&root)?;
-        self.outpost().ok_or_else(|| {
+        self.sandbox_dir().ok_or_else(|| {
             std::io::Error::other(format!("{} is not a private directory of ours", root.display()))
         })
     }
@@ -85,7 +85,7 @@ impl Home {
     }
 }
 
-fn outpost_root() -> PathBuf {
+fn sandbox_dir_root() -> PathBuf {
     PathBuf::from(format!("/tmp/tmt-{}", files::user_id()))
 }
 

@@ -63,11 +63,11 @@ impl Running {
         self.finish_at(None, input, limit, deadline)
     }
 
-    /// The same, but output that ends with its `last_words` is a success at once. A sixth of a
+    /// The same, but output that ends with its `sentinel` is a success at once. A sixth of a
     /// tmux client's time is its exit, which then overlaps with our next step.
     pub fn finish_at(
         mut self,
-        last_words: Option<&str>,
+        sentinel: Option<&str>,
         mut input: &[u8],
         limit: usize,
         deadline: Deadline,
@@ -112,7 +112,7 @@ impl Running {
             if stdout.len().max(stderr.len()) > limit {
                 return Err(RunError::TooMuchOutput);
             }
-            if last_words.is_some_and(|it| stdout.ends_with(it.as_bytes())) {
+            if sentinel.is_some_and(|it| stdout.ends_with(it.as_bytes())) {
                 (self.0.stdout, self.0.stderr) = (out, err);
                 ENDING.with_borrow_mut(|all| all.push(self));
                 return Ok(Finished { success: true, stdout, stderr });

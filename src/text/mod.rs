@@ -1,7 +1,7 @@
 //! Pure functions over text: parsing what people type, and keeping what they wrote harmless.
 
 pub mod duration;
-pub mod harmless;
+pub mod sanitize;
 pub mod sha256;
 pub mod suggest;
 pub mod timestamp;

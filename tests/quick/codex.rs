@@ -82,7 +82,7 @@ fn asked(world: &World) -> (Agent, Frame) {
 }
 
 fn spooled(world: &World) -> Vec<std::fs::DirEntry> {
-    std::fs::read_dir(world.outpost().join("replies")).unwrap().flatten().collect()
+    std::fs::read_dir(world.sandbox_dir().join("replies")).unwrap().flatten().collect()
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_sandboxed_reply_is_held_to_the_rules_before_it_is_spooled() {
     world.reply(&forged, &["--message", "x"]).fails("RESPONSE_ATTEMPT_MISMATCH", 1);
     let unknown = Frame { id: "req_0".into(), receipt: receipt("req_0") };
     world.reply(&unknown, &["--message", "x"]).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
-    assert!(!world.outpost().join("replies").exists());
+    assert!(!world.sandbox_dir().join("replies").exists());
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_live_waiter_commits_a_sandboxed_reply() {
     let stopped_talk = stop_between_transactions(talk.pid());
     let sandbox = world.read_only();
     let reply = world.reply(&frame, &["--message", "answer", "--json"]).spawn();
-    until("it is spooled", || world.outpost().join("replies").join(&frame.receipt).exists());
+    until("it is spooled", || world.sandbox_dir().join("replies").join(&frame.receipt).exists());
     let stopped_reply = stop_between_transactions(reply.pid());
     drop(sandbox);
     drop(stopped_talk);

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tmt::cli::{NATIVE, parse::parse};
 use tmt::exchange::Receipt;
-use tmt::identity::Name;
 use tmt::json::{Document, Json, Object};
-use tmt::pane::address::{Address, Window, is_pane_shaped};
-use tmt::text::{duration, harmless, timestamp};
+use tmt::peer::address::{Address, Window, is_pane_shaped};
+use tmt::peer::identity::Name;
+use tmt::text::{duration, sanitize, timestamp};
 
 use crate::support::{self, Rng, Team};
 
@@ -243,9 +243,9 @@ fn a_mistyped_receipt_is_never_taken_for_the_right_one() {
 #[test]
 fn harmless_text_has_no_controls_and_plain_text_is_unchanged() {
     rounds(|rng| {
-        let text = harmless::lines(&rng.text(12));
+        let text = sanitize::lines(&rng.text(12));
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
-        assert_eq!(harmless::lines(&text), text);
+        assert_eq!(sanitize::lines(&text), text);
     });
 }
 

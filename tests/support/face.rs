@@ -13,7 +13,7 @@ use tmt::json::Json;
 use super::{PASTE_END, PASTE_START};
 
 const COLUMNS: usize = 76;
-const MOST_COMPOSER_ROWS: usize = 30;
+const MAX_COMPOSER_ROWS: usize = 30;
 
 #[derive(Default)]
 struct Face {
@@ -155,6 +155,6 @@ impl Face {
             rows.extend(chars.chunks(COLUMNS).map(String::from_iter));
             rows.extend(chars.is_empty().then(String::new));
         }
-        rows.split_off(rows.len().saturating_sub(MOST_COMPOSER_ROWS))
+        rows.split_off(rows.len().saturating_sub(MAX_COMPOSER_ROWS))
     }
 }

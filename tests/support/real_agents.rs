@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use tmt::agent::{Reading, Screen, State};
+use tmt::agent::{AgentStatus, Screen, State};
 
 use super::{Dig, Json, Pane, Process, World};
 
@@ -71,7 +71,7 @@ impl Rig {
     }
 
     /// `None` while no agent runs there.
-    pub fn reading(&self, pane: &Pane) -> Option<Reading> {
+    pub fn reading(&self, pane: &Pane) -> Option<AgentStatus> {
         let format = "#{cursor_x} #{cursor_y} #{cursor_flag} #{pane_width} #{pane_title}";
         let id = pane.id.as_str();
         let printed =

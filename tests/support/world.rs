@@ -233,7 +233,7 @@ impl World {
     }
 
     /// Where a sandboxed command of this world leaves things.
-    pub fn outpost(&self) -> PathBuf {
+    pub fn sandbox_dir(&self) -> PathBuf {
         let fingerprint = tmt::text::fingerprint(self.state.to_string_lossy().as_bytes());
         format!("/tmp/tmt-{}/{fingerprint:016x}", self.user).into()
     }
@@ -248,7 +248,7 @@ impl Drop for World {
                 let _ = call.finish(b"", 4096, tmt::sys::clock::Deadline::after_ms(5000));
             }
         }
-        let _ = fs::remove_dir_all(self.outpost());
+        let _ = fs::remove_dir_all(self.sandbox_dir());
         let _ = fs::remove_dir_all(&self.root);
     }
 }

@@ -34,8 +34,8 @@ const WANTED: &[&str] = &[
 ];
 
 /// All directories share one tree, so the quick search looks only at the threads begun last.
-const MOST_RECENT_THREADS: usize = 256;
-const MOST_INDEX_LINES: usize = 512;
+const MAX_RECENT_THREADS: usize = 256;
+const MAX_INDEX_LINES: usize = 512;
 /// Enough of an id to reach past the time with which it starts.
 const LEAST_ID_IN_TITLE: usize = 23;
 
@@ -96,10 +96,10 @@ fn held(search: &Search, path: &Path) -> Option<Candidate> {
 }
 
 fn candidates(search: &Search) -> Vec<Candidate> {
-    let most = search.since.map_or(usize::MAX, |_| MOST_RECENT_THREADS);
+    let most = search.since.map_or(usize::MAX, |_| MAX_RECENT_THREADS);
     let mut found = search.recent(rollouts(search).take(most), |path| head(path, Some(search)));
     let index = Backwards::open(&search.root.join("session_index.jsonl"), &["id", "thread_name"]);
-    let mut names = index.into_iter().flatten().take(MOST_INDEX_LINES).flatten();
+    let mut names = index.into_iter().flatten().take(MAX_INDEX_LINES).flatten();
     while found.iter().any(|it| it.name.is_none()) {
         let Some(entry) = names.next() else { break };
         let id = string(&entry, &["id"]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Row, params};
 
-use super::search::MOST_CANDIDATES;
+use super::search::MAX_CANDIDATES;
 use super::{Candidate, Event, Events, Format, Kind, Search, Transcript};
 use super::{is_set, is_shortened, moment, string};
 use crate::json::Json;
@@ -122,5 +122,5 @@ fn candidates(search: &Search) -> Option<Vec<Candidate>> {
         };
         Ok(row.get::<_, String>("parent_id").is_err().then_some(session))
     });
-    Some(rows.ok()?.flatten().flatten().take(MOST_CANDIDATES).collect())
+    Some(rows.ok()?.flatten().flatten().take(MAX_CANDIDATES).collect())
 }

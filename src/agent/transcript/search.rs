@@ -8,7 +8,7 @@ use crate::agent::{Agent, Running};
 use crate::sys::clock::{self, EpochMs};
 
 /// How many of the most recently written conversations are looked into.
-pub(super) const MOST_CANDIDATES: usize = 64;
+pub(super) const MAX_CANDIDATES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
@@ -66,7 +66,7 @@ impl Search {
         let dated = files.filter_map(|path| Some((modified(&path)?, path)));
         let mut dated: Vec<_> = dated.filter(|(at, _)| Some(*at) >= self.since).collect();
         dated.sort_by_key(|(at, _)| Reverse(*at));
-        let described = dated.into_iter().take(MOST_CANDIDATES).filter_map(|(modified, path)| {
+        let described = dated.into_iter().take(MAX_CANDIDATES).filter_map(|(modified, path)| {
             let Head { id, created } = head(&path)?;
             Some(Candidate {
                 transcript: self.transcript(&id, path),

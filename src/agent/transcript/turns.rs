@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 
 use super::Events;
-use crate::json::prune::MOST_KEPT_BYTES;
+use crate::json::prune::MAX_KEPT_BYTES;
 use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl Iterator for Turns {
                 break;
             }
             // A gap here may be the answer itself, and an older one must not stand in for it.
-            if self.bytes > MOST_KEPT_BYTES || (kind == Kind::Gap && answer.is_empty()) {
+            if self.bytes > MAX_KEPT_BYTES || (kind == Kind::Gap && answer.is_empty()) {
                 self.truncated = true;
                 break;
             }

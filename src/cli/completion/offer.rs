@@ -4,8 +4,8 @@ use super::line::Line;
 use crate::cli::NATIVE;
 use crate::cmd::table::{self, Command, Complete, Opt};
 use crate::error::Result;
-use crate::identity::{self, Roster};
-use crate::mux::tmux::Detail;
+use crate::mux::Detail;
+use crate::peer::{Roster, identity};
 use crate::store::Store;
 
 /// A word, and a line about it.

@@ -4,11 +4,11 @@ use super::Dialect;
 use crate::cmd::table::{Command, Group};
 use crate::cmd::{Args, handoff, last, type_text};
 use crate::error::{ERROR, Error, Result, USAGE_ERROR};
-use crate::identity::NAME_NOT_FOUND;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::pane::PANE_NOT_FOUND;
+use crate::peer::PANE_NOT_FOUND;
+use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::{CCMUX, NO_TRANSCRIPT};
 
 pub static DIALECT: Dialect = Dialect {

@@ -8,14 +8,13 @@ use crate::cmd::table::{Command, Group, Operand};
 use crate::cmd::tell::Letter;
 use crate::cmd::{Args, TARGET, check, idle, panes, wait};
 use crate::error::Result;
-use crate::identity::Roster;
-use crate::mux::tmux::{Capture, Detail, Pane};
+use crate::mux::{Detail, Extent, Pane};
 use crate::output::Output;
-use crate::pane::caller;
-use crate::pane::resolve::DefaultPane;
+use crate::peer::resolve::DefaultPane;
+use crate::peer::{Roster, caller};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
-use crate::text::{duration, harmless, shell_word};
+use crate::text::{duration, sanitize, shell_word};
 
 pub static DIALECT: Dialect = Dialect {
     program: "tmux-talk",
@@ -48,7 +47,7 @@ fn list(_: &Args, out: &mut Output) -> Result<()> {
                 "{address}  cmd={command}  state={state}  window={window}  path={}",
                 pane.cwd
             );
-            out.line(harmless::line(&line));
+            out.line(sanitize::line(&line));
         }
     }
     Ok(())
@@ -99,7 +98,7 @@ fn read_screen(args: &Args, out: &mut Output) -> Result<()> {
     let lines = check::line_count(args)?.unwrap_or(200);
     at_target(args, |_, roster, pane| {
         // Scripts count these lines to find what is new, and new text fills the blank rows first.
-        out.body(roster.shot(pane, Capture::History(lines))?.text.trim_end_matches('\n'));
+        out.body(roster.shot(pane, Extent::History(lines))?.text.trim_end_matches('\n'));
         Ok(())
     })
 }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::output::Output;
 use crate::pair::message::Kind;
 use crate::pair::{self, Delivery, LARGEST_BODY, Outgoing, Posted};
-use crate::pane::delivery::Policy;
+use crate::send::typing::Policy;
 use crate::store::Store;
 
 const RULES: Rules = Rules { limit: LARGEST_BODY, ..Rules::MESSAGE };

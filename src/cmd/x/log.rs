@@ -12,7 +12,7 @@ use crate::store::Store;
 use crate::store::doorbell::Wake;
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::signals;
-use crate::text::{duration, harmless};
+use crate::text::{duration, sanitize};
 
 static FOLLOW: Opt = Opt::flag("follow", "Go on printing exchanges as they change").short('f');
 
@@ -55,9 +55,9 @@ fn print(line: &Line, out: &mut Output) {
     let (age, sender) =
         (duration::age(request.prepared_at, now_ms()), sender.as_deref().unwrap_or("(outside)"));
     let heading = format!("{age:>5} ago  {sender} → {addressee}  {standing}  {}", request.id);
-    out.line(harmless::line(&heading));
+    out.line(sanitize::line(&heading));
     for (mark, text) in [('?', question), ('=', answer)] {
-        text.iter().for_each(|text| out.line(format!("{mark:>12} {}", harmless::line(text))));
+        text.iter().for_each(|text| out.line(format!("{mark:>12} {}", sanitize::line(text))));
     }
 }
 

@@ -7,10 +7,10 @@ use super::{Args, IDENTITY};
 use crate::error::{Code, Result};
 use crate::exchange;
 use crate::exchange::attention::{self, Exchange};
-use crate::identity::{self, Identity};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::{self, Identity};
 use crate::store::Store;
 use crate::text::MAX_SAFE_INTEGER;
 

@@ -23,7 +23,7 @@ pub const CMUX_ERROR: Code = Code::failure("CMUX_ERROR");
 pub const CMUX_DENIED: Code = Code::failure("CMUX_DENIED");
 
 const CALL_DEADLINE_MS: u64 = 10_000;
-const MOST_OUTPUT: usize = 8 << 20;
+const MAX_OUTPUT: usize = 8 << 20;
 
 /// The application that this process's environment leads to. The program inherits that environment
 /// whole, since it holds the socket's path and the secret that admits us.
@@ -83,7 +83,7 @@ impl Cmux {
         command.args(["--json", "--id-format", "both"]).args(arguments);
         let deadline = Deadline::after_ms(CALL_DEADLINE_MS);
         let finished = spawn::start(&mut command)
-            .and_then(|running| running.finish(stdin.as_bytes(), MOST_OUTPUT, deadline));
+            .and_then(|running| running.finish(stdin.as_bytes(), MAX_OUTPUT, deadline));
         match finished {
             Ok(it) if it.success => Ok(String::from_utf8_lossy(&it.stdout).into_owned()),
             Ok(it) => {

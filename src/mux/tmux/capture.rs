@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{CALL_TIME, Endpoint, Failure, PaneId, Separator, Tmux};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Capture {
+pub enum Extent {
     /// Plain text: this many lines of history, then the visible screen.
     History(i64),
     /// The visible screen with its colours, for telling a placeholder from a draft.
@@ -13,7 +13,7 @@ pub enum Capture {
 }
 
 #[derive(Clone, Debug)]
-pub struct Shot {
+pub struct Capture {
     /// The endpoint as tmux printed it.
     origin: String,
     pub text: String,
@@ -25,28 +25,28 @@ pub struct Shot {
     pub width: usize,
 }
 
-impl Shot {
+impl Capture {
     pub fn is_of(&self, endpoint: &Endpoint) -> bool {
         self.origin == endpoint.printed()
     }
 }
 
-pub(super) struct ShotRequest {
-    capture: Capture,
+pub(super) struct CaptureRequest {
+    capture: Extent,
     separator: Separator,
 }
 
-impl ShotRequest {
-    pub fn new(capture: Capture) -> ShotRequest {
-        ShotRequest { capture, separator: Separator::new() }
+impl CaptureRequest {
+    pub fn new(capture: Extent) -> CaptureRequest {
+        CaptureRequest { capture, separator: Separator::new() }
     }
 
     /// The pane's details come last: `display` would answer for another pane if this one were
     /// missing, but it does not run once `capture-pane` has failed.
     fn commands(&self, pane: PaneId) -> Vec<String> {
         let extent = match self.capture {
-            Capture::History(lines) => format!("-S-{lines}"),
-            Capture::Styled => "-e".into(),
+            Extent::History(lines) => format!("-S-{lines}"),
+            Extent::Styled => "-e".into(),
         };
         let details =
             ["pane_title", "pane_dead", "cursor_x", "cursor_y", "cursor_flag", "pane_width"];
@@ -64,10 +64,10 @@ impl ShotRequest {
         self.commands(pane).into_iter().map(quoted).collect::<Vec<_>>().join(" ") + "\n"
     }
 
-    pub fn read(&self, printed: &str) -> Vec<Shot> {
+    pub fn read(&self, printed: &str) -> Vec<Capture> {
         let shot = |(n, (text, fields)): (usize, (&str, [&str; 7]))| {
             let [origin, title, dead, cursor_x, cursor_y, cursor_flag, width] = fields;
-            Some(Shot {
+            Some(Capture {
                 origin: origin.into(),
                 // After the first, each begins with the end of the line of details before it.
                 text: text.get(n.min(1)..)?.into(),
@@ -85,7 +85,7 @@ impl ShotRequest {
 
 impl Tmux {
     /// `None` if the pane is gone, or is no longer the same one.
-    pub fn capture(&self, pane: &Endpoint, capture: Capture) -> Result<Option<Shot>, Failure> {
+    pub fn capture(&self, pane: &Endpoint, capture: Extent) -> Result<Option<Capture>, Failure> {
         Ok(self.capture_all(&[pane], capture)?.pop().flatten())
     }
 
@@ -93,9 +93,9 @@ impl Tmux {
     pub fn capture_all(
         &self,
         panes: &[&Endpoint],
-        capture: Capture,
-    ) -> Result<Vec<Option<Shot>>, Failure> {
-        let request = ShotRequest::new(capture);
+        capture: Extent,
+    ) -> Result<Vec<Option<Capture>>, Failure> {
+        let request = CaptureRequest::new(capture);
         let answer = match panes {
             [] => return Ok(Vec::new()),
             [pane] => {
@@ -116,7 +116,7 @@ impl Tmux {
             Some(Failure::Other(what)) if what == "no current target" => {}
             Some(failure) => return Err(failure),
         }
-        let mut shots: std::collections::BTreeMap<String, Shot> =
+        let mut shots: std::collections::BTreeMap<String, Capture> =
             request.read(&answer.printed).into_iter().map(|it| (it.origin.clone(), it)).collect();
         Ok(panes.iter().map(|pane| shots.remove(&pane.printed())).collect())
     }

@@ -33,14 +33,30 @@ impl From<PaneId> for Json {
 /// must match. It is stored as one line of text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Endpoint {
-    pub socket: String,
-    pub server_pid: i32,
-    pub server_start: i64,
-    pub pane: PaneId,
-    pub pane_pid: i32,
+    pub(super) socket: String,
+    pub(super) server_pid: i32,
+    pub(super) server_start: i64,
+    pub(super) pane: PaneId,
+    pub(super) pane_pid: i32,
 }
 
 impl Endpoint {
+    pub fn pane(&self) -> PaneId {
+        self.pane
+    }
+
+    pub fn pane_pid(&self) -> i32 {
+        self.pane_pid
+    }
+
+    pub fn server_pid(&self) -> i32 {
+        self.server_pid
+    }
+
+    pub fn socket(&self) -> &str {
+        &self.socket
+    }
+
     pub fn parse(text: &str) -> Option<Endpoint> {
         let mut fields = text.splitn(5, ' ');
         Some(Endpoint {

@@ -18,7 +18,7 @@ mod workspace;
 use std::process::Command;
 use std::time::Duration;
 
-pub use capture::{Capture, Shot};
+pub use capture::{Capture, Extent};
 pub use endpoint::{Endpoint, PaneId};
 pub use failure::{Failure, RECONCILIATION_FAILED};
 pub use paste::{Buffer, Paste, Pasted, Payload, Refusal};

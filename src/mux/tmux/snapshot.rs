@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::capture::{Capture, Shot, ShotRequest};
+use super::capture::{Capture, CaptureRequest, Extent};
 use super::{CALL_TIME, Call, Endpoint, Failure, PaneId, Separator, Tmux};
 
 /// The options that tmux-team keeps on a server and on a pane.
@@ -25,7 +25,7 @@ pub struct Snapshot {
     pub panes: Vec<Pane>,
     positions: BTreeMap<PaneId, usize>,
     /// The capture that was asked for in the same call, if it succeeded.
-    pub shot: Option<Shot>,
+    pub shot: Option<Capture>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,11 +95,11 @@ impl Tmux {
     pub fn snapshot_and_capture(
         &self,
         detail: Detail,
-        capture: Capture,
+        capture: Extent,
         guess: impl FnOnce() -> Option<PaneId>,
     ) -> Result<Snapshot, Failure> {
         let pending = self.start_snapshot_between(&[], detail, &[";", "source-file", "-"]);
-        let request = ShotRequest::new(capture);
+        let request = CaptureRequest::new(capture);
         let script = guess().map(|pane| request.script_line(pane)).unwrap_or_default();
         let (snapshot, rest) = pending.read(&script)?;
         Ok(Snapshot { shot: request.read(&rest).pop(), ..snapshot })

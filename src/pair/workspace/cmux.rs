@@ -4,8 +4,10 @@ use super::{Program, Side, Survey, Terminal, Workspace};
 use crate::agent::Occupant;
 use crate::error::Result;
 use crate::mux::cmux::{Cmux, Surface};
-use crate::pane::delivery::{Policy, Sent, Undelivered};
-use crate::pane::{PANE_NOT_FOUND, surface};
+use crate::peer::PANE_NOT_FOUND;
+use crate::send::outcome::{Sent, Undelivered};
+use crate::send::surface;
+use crate::send::typing::Policy;
 use crate::store::Store;
 
 pub struct Surfaces<'a> {

@@ -7,7 +7,8 @@ use super::session::Side;
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::mux::cmux::Cmux;
-use crate::pane::delivery::{Policy, Sent, Undelivered};
+use crate::send::outcome::{Sent, Undelivered};
+use crate::send::typing::Policy;
 use crate::store::Store;
 
 /// A cmux workspace or a tmux session.

@@ -3,10 +3,10 @@
 use super::{Program, Side, Survey, Terminal, Workspace};
 use crate::agent::{self, Occupant};
 use crate::error::Result;
-use crate::identity::Roster;
-use crate::mux::tmux::{Detail, Pane, Tmux};
-use crate::pane::delivery::{self, Policy, Recipient, Sent, Undelivered};
-use crate::pane::{PANE_NOT_FOUND, caller};
+use crate::mux::{self, Detail, Pane, Recipient};
+use crate::peer::{PANE_NOT_FOUND, Roster, caller};
+use crate::send::outcome::{Sent, Undelivered};
+use crate::send::typing::{self, Policy};
 use crate::store::Store;
 use crate::sys::process_table;
 
@@ -75,10 +75,10 @@ impl Survey for Panes<'_> {
         if pane.dead {
             return Program::Ended;
         }
-        match agent::in_pane(pane.endpoint.pane_pid) {
+        match agent::in_pane(pane.endpoint.pane_pid()) {
             Occupant::Agent(running) => Program::Agent(running.agent),
             Occupant::Shell => Program::Shell,
-            Occupant::Other if process_table::get(pane.endpoint.pane_pid).is_some() => {
+            Occupant::Other if process_table::get(pane.endpoint.pane_pid()).is_some() => {
                 Program::Other
             }
             Occupant::Other => Program::Unseen,
@@ -99,12 +99,12 @@ impl Survey for Panes<'_> {
     ) -> Result<Sent, Undelivered> {
         // The session binds the pane itself, whatever it is called by now.
         let recipient = Recipient { binding: None, ..self.roster.recipient(self.pane(to)) };
-        delivery::send(self.store.home(), &recipient, line, policy)
+        typing::send(self.store.home(), &recipient, line, policy)
     }
 
     fn announce(&self, terminal: &Terminal, title: &str, body: &str) -> Result<()> {
         let pane = self.pane(terminal);
-        let tmux = Tmux::of(&pane.endpoint);
+        let tmux = mux::of(&pane.endpoint);
         Ok(tmux.notify(&format!("{title}: {body}")).and(tmux.flash(pane.id()))?)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::line::{Line, Style};
 use super::mentions::{self, Addressee};
 use crate::error::Result;
-use crate::mux::tmux::Endpoint;
+use crate::mux::Endpoint;
 use crate::room::turn::Life;
 use crate::room::{Member, Room, Scene};
 use crate::store::Tx;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::text::{harmless, unicode};
+use crate::text::{sanitize, unicode};
 
 const JOINER: char = '\u{200d}';
 const AS_EMOJI: char = '\u{fe0f}';
@@ -46,7 +46,7 @@ impl Line {
     pub fn push(&mut self, style: Style, text: impl AsRef<str>) {
         // These reorder or break the text around them, which could disguise who said what.
         let reorders = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        let text = harmless::line(&text.as_ref().replace('\t', "    "));
+        let text = sanitize::line(&text.as_ref().replace('\t', "    "));
         self.text.push_str(&text.replace(reorders, "\u{fffd}"));
         self.styles.push((self.text.len(), style));
     }

@@ -12,7 +12,7 @@ use super::transcript::{Place, Transcript};
 use crate::sys::raw_mode::{Modes, Size};
 
 const PROMPT: &str = "> ";
-const MOST_DRAFT_ROWS: usize = 10;
+const MAX_DRAFT_ROWS: usize = 10;
 
 pub struct Screen {
     pub size: Size,
@@ -111,7 +111,7 @@ impl Screen {
     /// The draft's rows around the cursor, the index of the cursor's, and what precedes the cursor.
     fn lay_out(&self, draft: &Editor) -> (Vec<Line>, usize, Line) {
         let (rows, at) = draft.rows(self.draft_columns());
-        let height = (self.size.rows / 3).clamp(1, MOST_DRAFT_ROWS).min(rows.len());
+        let height = (self.size.rows / 3).clamp(1, MAX_DRAFT_ROWS).min(rows.len());
         let first = at.saturating_sub(height / 2).min(rows.len() - height);
         let line = |index: usize, end: usize| {
             let margin = match index {

@@ -5,9 +5,10 @@ use super::line::{Line, Style};
 use super::mentions::Addressed;
 use crate::agent::State;
 use crate::error::Result;
-use crate::mux::tmux::{Capture, Tmux};
-use crate::pane::{self, delivery};
+use crate::mux::{self, Extent};
+use crate::peer;
 use crate::room::Member;
+use crate::send::typing;
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 
@@ -70,13 +71,13 @@ fn press_escape(home: &Home, member: &Member) -> Attempt {
     else {
         return Attempt::Unseen;
     };
-    let (tmux, recipient) = (Tmux::of(&endpoint), delivery::Recipient { endpoint, binding: None });
+    let (tmux, recipient) = (mux::of(&endpoint), mux::Recipient { endpoint, binding: None });
     // So that the key cannot fall between another sender's paste and its Enter.
-    let turn = delivery::Turn::take(home, &recipient, Deadline::after_ms(1000));
-    let Ok(Some(shot)) = tmux.capture(&recipient.endpoint, Capture::Styled) else {
+    let turn = typing::PaneLock::take(home, &recipient, Deadline::after_ms(1000));
+    let Ok(Some(shot)) = tmux.capture(&recipient.endpoint, Extent::Styled) else {
         return Attempt::Unseen;
     };
-    match agent.read(&pane::screen(shot)).state {
+    match agent.read(&peer::screen(shot)).state {
         State::Working
             if turn.is_ok() && tmux.press_escape(&recipient.endpoint).unwrap_or(false) =>
         {

@@ -2,16 +2,16 @@
 
 use crate::room::event::{Event, Kind};
 use crate::room::{Member, Room};
-use crate::text::{harmless, shell_word};
+use crate::text::{sanitize, shell_word};
 
-pub const MOST_EVENTS: usize = 32;
+pub const MAX_EVENTS: usize = 32;
 pub const MAX_BYTES: usize = 24 << 10;
 
 /// Unicode's own line breaks, which some readers honour.
 const BREAKS: [char; 2] = ['\u{2028}', '\u{2029}'];
 
 fn one_line(text: &str) -> String {
-    harmless::line(text).replace(BREAKS, "\u{fffd}")
+    sanitize::line(text).replace(BREAKS, "\u{fffd}")
 }
 
 /// One event, as `reader` sees it. `program` spells the command that answers a visitor.
@@ -38,7 +38,7 @@ pub fn entry(event: &Event, reader: &str, program: &str) -> String {
 
 /// A sender's text, made harmless, each line of it after a line break and two spaces.
 pub fn indented(content: &str) -> String {
-    harmless::lines(&content.replace(BREAKS, "\n"))
+    sanitize::lines(&content.replace(BREAKS, "\n"))
         .lines()
         .flat_map(|line| ["\n  ", line])
         .collect()
@@ -59,7 +59,7 @@ pub fn whole(
         text.extend([entry(event, &member.id, program).as_str(), "\n"]);
     }
     text.push_str("[/talking-stick]");
-    (events.len() <= MOST_EVENTS && text.len() <= limit).then_some(text)
+    (events.len() <= MAX_EVENTS && text.len() <= limit).then_some(text)
 }
 
 /// One line with nothing in it that a sender wrote, and no line break at its end.

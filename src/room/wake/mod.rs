@@ -168,7 +168,7 @@ pub fn retry(store: &Store, which: &impl Which) -> Result<()> {
 
 /// The member's unread events as an envelope with a new token, if they fit.
 fn enclose(scene: &Scene, member: &mut Member, limit: usize) -> Result<Option<String>> {
-    let events = event::unread(scene.tx, &scene.room, &member.id, envelope::MOST_EVENTS + 1)?;
+    let events = event::unread(scene.tx, &scene.room, &member.id, envelope::MAX_EVENTS + 1)?;
     let token = token(&random::bytes());
     let Some(text) = envelope::whole(&scene.room, member, &events, &token, limit) else {
         return Ok(None);

@@ -5,10 +5,12 @@ use miniserde::{Deserialize, Serialize};
 use super::{Attempt, Failure, Fate, channel, envelope};
 use crate::config::Settings;
 use crate::error::Result;
+use crate::mux::Recipient;
 use crate::mux::cmux::Address;
-use crate::pane::delivery::{Policy, Recipient, Submit, Undelivered};
-use crate::pane::{queue, surface};
 use crate::room::{Member, Room, Scene};
+use crate::send::outcome::Undelivered;
+use crate::send::typing::{Policy, Submit};
+use crate::send::{outbox, surface};
 use crate::store::{Store, Tx};
 use crate::sys::clock;
 
@@ -106,7 +108,7 @@ impl Outgoing {
         let by_pane = attempt.transport == Transport::Tmux;
         let submit = by_pane.then(|| submit(store));
         Scene::change(store, &self.room, |scene| self.record(scene, attempt, submit))?;
-        queue::revive(store);
+        outbox::revive(store);
         Ok(())
     }
 
@@ -151,8 +153,8 @@ impl Outgoing {
         let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
         if let Some((endpoint, submit)) = pane.zip(submit).filter(|_| is_unread) {
             let subject = self.room.topic_of(&member.id);
-            let message = queue::Message {
-                kind: queue::Kind::Wake,
+            let message = outbox::Message {
+                kind: outbox::Kind::Wake,
                 to: &Recipient { endpoint, binding: None },
                 sender: None,
                 recipient: &member.id,
@@ -161,7 +163,7 @@ impl Outgoing {
                 summary: &self.line,
                 submit,
             };
-            queue::enqueue(tx, &message, now)?;
+            outbox::enqueue(tx, &message, now)?;
         }
         Ok(())
     }
@@ -184,7 +186,7 @@ pub fn send(store: &Store, wakes: Vec<Outgoing>) {
 /// Takes back a line that has not been typed yet, since there is no longer anything to read.
 pub fn withdraw(tx: &Tx, room: &Room, member: &Member) -> Result<()> {
     if member.wake.attempt.as_ref().is_some_and(|attempt| attempt.transport == Transport::Tmux) {
-        queue::withdraw(tx, queue::Kind::Wake, &room.topic_of(&member.id), clock::now_ms())?;
+        outbox::withdraw(tx, outbox::Kind::Wake, &room.topic_of(&member.id), clock::now_ms())?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ pub mod panes;
 use super::programs;
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::mux::tmux::{Failure, Tmux};
+use crate::mux::{self, Failure};
 use crate::program::{TMT, VERSION, sandbox_hint};
 use crate::store::Store;
 
@@ -63,7 +63,7 @@ pub fn program() -> Check {
 pub const TMUX: Subject = Subject("tmux");
 
 pub fn tmux() -> Check {
-    match Tmux::current().version() {
+    match mux::current().version() {
         Ok((version, true)) => TMUX.ok(version),
         Ok((version, false)) => {
             TMUX.problem(format!("{version} is too old."), "Install tmux 3.2 or later.")

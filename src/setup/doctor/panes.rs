@@ -3,7 +3,7 @@
 use super::{Check, Subject};
 use crate::agent::{self, Running, State};
 use crate::error::Result;
-use crate::mux::tmux::{Capture, Pane, Shot, Snapshot, Tmux};
+use crate::mux::{self, Capture, Extent, Pane, Snapshot};
 use crate::program::TMT;
 use crate::setup::{is_same_file, programs};
 use crate::store::Home;
@@ -18,10 +18,10 @@ pub fn check(
 ) -> Result<Vec<Check>> {
     let live = snapshot.panes.iter().filter(|pane| !pane.dead);
     let agents: Vec<_> = live
-        .filter_map(|pane| Some((pane, agent::in_pane(pane.endpoint.pane_pid).agent()?)))
+        .filter_map(|pane| Some((pane, agent::in_pane(pane.endpoint.pane_pid()).agent()?)))
         .collect();
     let endpoints: Vec<_> = agents.iter().map(|(pane, _)| &pane.endpoint).collect();
-    let shots = Tmux::current().capture_all(&endpoints, Capture::Styled)?;
+    let shots = mux::current().capture_all(&endpoints, Extent::Styled)?;
     let checks = agents.iter().zip(shots).filter_map(|((pane, running), shot)| {
         let who = format!("{} in {}", running.agent.name, label(pane));
         let shot = shot?;
@@ -51,8 +51,8 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     })
 }
 
-fn state(who: &str, running: &Running, shot: Shot) -> Check {
-    match running.read(&crate::pane::screen(shot)).state {
+fn state(who: &str, running: &Running, shot: Capture) -> Check {
+    match running.read(&crate::peer::screen(shot)).state {
         State::Dialog => PANE.note(
             format!("{who} shows a dialog, so guarded messages to it are refused."),
             format!(

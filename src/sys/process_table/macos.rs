@@ -1,6 +1,6 @@
 //! The process table as libproc and sysctl show it.
 
-use super::{MOST_PROCESSES, Process, Start};
+use super::{MAX_PROCESSES, Process, Start};
 use libc::{c_char, c_int};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -137,7 +137,7 @@ pub(super) fn on_terminal(device: u64) -> Vec<i32> {
 }
 
 fn list(kind: u32, value: u32) -> Vec<i32> {
-    let mut pids = vec![0i32; MOST_PROCESSES];
+    let mut pids = vec![0i32; MAX_PROCESSES];
     let room = size_of_val(pids.as_slice()) as c_int;
     // SAFETY: the kernel writes at most `room` bytes, which is the size of `pids`.
     let filled = unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), room) };

@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 use miniserde::{Deserialize, Serialize};
 
 /// Bounds every walk, so that a fork bomb or a recycled pid cannot hold a command up.
-const MOST_PROCESSES: usize = 256;
+const MAX_PROCESSES: usize = 256;
 
 /// When a process started, in the system's own unit. With the pid it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,7 +128,7 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
         next = process.parent;
         Some(process)
     });
-    parents.take(MOST_PROCESSES)
+    parents.take(MAX_PROCESSES)
 }
 
 /// The processes that read the terminal of `pane_pid`, parents before their children. They are read
@@ -147,7 +147,7 @@ pub fn foreground(pane_pid: i32) -> impl Iterator<Item = Process> {
         unexpanded.push_back(process.clone());
         Some(process)
     });
-    on_terminal.take(MOST_PROCESSES).filter(move |p| Some(p.group) == group && !p.zombie)
+    on_terminal.take(MAX_PROCESSES).filter(move |p| Some(p.group) == group && !p.zombie)
 }
 
 /// The oldest process that has this terminal, from which the others on it descend.

@@ -1,6 +1,6 @@
 //! The text of a handoff: its header, its quoting and its cut.
 
-use tmt::relay::message::{Header, MOST_CHARS, compose, note};
+use tmt::relay::message::{Header, MAX_CHARS, compose, note};
 use tmt::relay::{chars, stripped};
 
 use crate::support::{self, Rng};
@@ -59,10 +59,10 @@ fn whatever_would_pass_for_a_header_is_quoted() {
 
 #[test]
 fn the_cut_begins_one_character_past_the_limit() {
-    let room = MOST_CHARS - chars(FIRST_LINE) - 1;
+    let room = MAX_CHARS - chars(FIRST_LINE) - 1;
     assert!(!compose(&HEADER, &"x".repeat(room)).truncated);
     let cut = compose(&HEADER, &"x".repeat(room + 1));
-    assert_eq!((cut.truncated, chars(&cut.text)), (true, MOST_CHARS));
+    assert_eq!((cut.truncated, chars(&cut.text)), (true, MAX_CHARS));
     assert!(cut.text.contains("--turns 5\n\n… xxx"), "it says how to get the rest");
 }
 
@@ -76,8 +76,8 @@ fn any_payload_gives_one_header_no_controls_and_its_own_ending() {
         let composed = compose(&HEADER, &payload);
         let text = &composed.text;
         assert!(text.starts_with(FIRST_LINE) && text.ends_with("END") && *text == stripped(text));
-        let least = if composed.truncated { MOST_CHARS - 1 } else { 0 };
-        assert!((least..=MOST_CHARS).contains(&chars(text)), "{unit:?}");
+        let least = if composed.truncated { MAX_CHARS - 1 } else { 0 };
+        assert!((least..=MAX_CHARS).contains(&chars(text)), "{unit:?}");
         let is_header = |line: &&str| {
             ["[tmt handoff]", "[ccmux handoff]"]
                 .iter()

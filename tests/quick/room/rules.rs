@@ -7,7 +7,7 @@ use tmt::room::{declaration, policy};
 
 use crate::support::{self, Rng};
 
-const MOST_MEMBERS: usize = 6;
+const MAX_MEMBERS: usize = 6;
 
 #[derive(Default)]
 struct Model {
@@ -96,7 +96,7 @@ impl Model {
     }
 
     fn step(&mut self, rng: &mut Rng) {
-        if self.peers.is_empty() || (self.peers.len() < MOST_MEMBERS && rng.one_in(4)) {
+        if self.peers.is_empty() || (self.peers.len() < MAX_MEMBERS && rng.one_in(4)) {
             return self.join();
         }
         let (n, granted) = (rng.below(self.peers.len()), self.fences.len());
@@ -121,7 +121,7 @@ impl Model {
     }
 
     fn ring_everyone(&mut self, rng: &mut Rng) {
-        let (first, count) = (rng.below(MOST_MEMBERS), self.peers.len());
+        let (first, count) = (rng.below(MAX_MEMBERS), self.peers.len());
         (0..2 * count).for_each(|n| self.look((first + n) % count));
     }
 
@@ -131,7 +131,7 @@ impl Model {
         );
         assert!(self.turn.holder().zip(self.turn.reserved_for()).is_none());
         let longest = self.passed_over.iter().map(|(_, count)| *count).max().unwrap_or(0);
-        assert!(longest <= policy::NEWCOMER_LEAD + 2 * MOST_MEMBERS as i64, "a waiter starves");
+        assert!(longest <= policy::NEWCOMER_LEAD + 2 * MAX_MEMBERS as i64, "a waiter starves");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Typing into a recognised agent: a message arrives at most once, whole and alone, and one that
 //! was acknowledged arrives.
 
-use tmt::mux::tmux::Endpoint;
+use tmt::mux::Endpoint;
 use tmt::sys::lock::{self, Patience};
 
 use super::sweep::Trial;

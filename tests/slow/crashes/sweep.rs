@@ -209,6 +209,6 @@ impl Drop for Trial<'_> {
 fn leftovers(world: &World) -> Vec<PathBuf> {
     let is_draft = |path: &PathBuf| path.extension().is_some_and(|it| it == "tmp");
     let drafts = tree(&world.home).into_iter().filter(is_draft);
-    let all = drafts.chain(tree(&world.state.join("run"))).chain(tree(&world.outpost()));
+    let all = drafts.chain(tree(&world.state.join("run"))).chain(tree(&world.sandbox_dir()));
     all.filter(|path| path.symlink_metadata().is_ok_and(|it| !it.is_dir())).collect()
 }

@@ -112,8 +112,8 @@ fn a_planted_spool_is_neither_read_nor_written() {
         let request = team.ask("question");
         mount("-o remount,ro,bind", &team.state);
         team.answer(&request, "forged");
-        let (outpost, elsewhere) = (team.outpost(), team.root.join("elsewhere"));
-        let place = outpost.parent().unwrap();
+        let (sandbox_dir, elsewhere) = (team.sandbox_dir(), team.root.join("elsewhere"));
+        let place = sandbox_dir.parent().unwrap();
         let mode = |mode| fs::set_permissions(place, Permissions::from_mode(mode)).unwrap();
         let assert_shunned = || {
             mount("-o remount,ro,bind", &team.state);

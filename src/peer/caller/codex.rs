@@ -1,0 +1,73 @@
+//! The pane of a Codex thread. Codex's shared daemon runs every thread's commands with the
+//! variables of the pane that started it, so there `TMUX_PANE` is no evidence.
+
+use std::path::PathBuf;
+
+use crate::agent::codex::AGENT;
+use crate::agent::transcript::codex_thread_directory;
+use crate::error::Result;
+use crate::git::WorkTree;
+use crate::json::Json;
+use crate::mux::{Pane, Snapshot};
+use crate::peer::conversation::{self, AgentPane};
+use crate::peer::{PANE_NOT_FOUND, nearest};
+use crate::store::Store;
+use crate::sys::process_table;
+
+/// Whether we descend from a terminal's first process, and not by way of the daemon, which may be
+/// its child.
+pub fn descends_from(first: i32) -> bool {
+    let is_daemon =
+        |pid| process_table::argv(pid).iter().skip(1).take(3).any(|it| it == "app-server");
+    first == std::process::id() as i32
+        || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| it.pid == first)
+}
+
+pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
+    let (mut showing, mut unknown) = (Vec::new(), Vec::new());
+    let seats: Vec<AgentPane> =
+        AgentPane::all(snapshot).filter(|it| *it.running.agent == AGENT).collect();
+    for seat in &seats {
+        match seat.conversation(snapshot, store)? {
+            Some(conversation) if conversation.id == thread => showing.push(seat),
+            Some(_) => {}
+            None => unknown.push(seat),
+        }
+    }
+    if let [seat] = showing[..] {
+        return Ok(seat.pane);
+    }
+    let mut possible = if showing.is_empty() { unknown } else { showing };
+    let answered_in = conversation::recorded_panes(store, thread)?;
+    let answering: Vec<_> =
+        possible.iter().filter(|it| answered_in.contains(&it.pane.endpoint)).collect();
+    if let [seat] = answering[..] {
+        return Ok(seat.pane);
+    }
+    let recorded = seats.iter().find_map(|seat| recorded_directory(seat, thread));
+    let here = std::env::current_dir().unwrap_or_default();
+    let works_there = |seat: &AgentPane| match (&recorded, nearest::directory(seat)) {
+        (Some(recorded), directory) => *recorded == directory,
+        // A checkout's subdirectory is still that checkout; one under a home directory is anyone's.
+        (None, directory) => {
+            here == directory || WorkTree::around(&here).is_some_and(|it| it.top == directory)
+        }
+    };
+    possible.retain(|seat| works_there(seat));
+    match possible[..] {
+        [seat] if seats.iter().filter(|it| works_there(it)).count() == 1 => Ok(seat.pane),
+        _ => Err(PANE_NOT_FOUND
+            .error(
+                "Cannot tell which pane this Codex thread is in: Codex's shared daemon passes on \
+                 another pane's TMUX_PANE. Your user can start Codex with `codex --no-daemon`, or \
+                 put terminal_title = [\"activity\", \"thread-id\"] under [tui] in its config.toml.",
+            )
+            .detail("candidates", Json::array(possible.iter().map(|it| it.pane.id())))),
+    }
+}
+
+/// Where the thread began. A command of its may run somewhere else, near another Codex.
+fn recorded_directory(seat: &AgentPane, thread: &str) -> Option<PathBuf> {
+    let directory = codex_thread_directory(&seat.search()?.by_id(thread)?.path)?;
+    Some(directory.canonicalize().unwrap_or(directory))
+}

@@ -1,0 +1,126 @@
+//! What agents' hooks have said about which conversation is in which pane. A record holds only for
+//! the process that was in the pane when it was made.
+
+use std::path::{Path, PathBuf};
+
+use super::{AgentPane, Conversation, Evidence};
+use crate::agent::transcript::{Search, Transcript};
+use crate::agent::{self, Agent};
+use crate::error::Result;
+use crate::mux::{Endpoint, Pane};
+use crate::store::{Store, Tx};
+use crate::sys::process_table::{self, Instance, Liveness};
+
+#[derive(PartialEq, Eq)]
+struct Said {
+    id: String,
+    transcript: Option<String>,
+}
+
+/// Notes that this pane's agent is in this conversation. It writes only what is news, and ignores
+/// an agent that the pane's own agent runs as a tool, which inherits the pane's variables.
+pub fn record(
+    store: &Store,
+    pane: &Pane,
+    agent: &Agent,
+    id: &str,
+    transcript: Option<&Path>,
+) -> Result<()> {
+    let Some(seat) = AgentPane::of(pane).filter(|it| it.running.agent == agent) else {
+        return Ok(());
+    };
+    let transcript = transcript.filter(|it| it.is_absolute()).and_then(Path::to_str);
+    let is_known = said(store, &seat)?.is_some_and(|known| {
+        known.id == id && transcript.is_none_or(|it| known.transcript.as_deref() == Some(it))
+    });
+    if is_known || id.is_empty() || is_called_by_nested_agent(&seat) {
+        return Ok(());
+    }
+    store.write(|tx| {
+        forget_exited(tx)?;
+        tx.run(
+            "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)",
+            &[&pane.endpoint, &seat.running.pid, &seat.running.start.0, &id, &transcript],
+        )
+        .map(drop)
+    })
+}
+
+/// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
+pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
+    let is_asked = |it: &agent::Running| *it.agent == agent::codex::AGENT && it.instance() == asked;
+    if agent::in_pane(pane.pane_pid()).agent().filter(is_asked).is_some() {
+        let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
+                   SET pid = ?2, started = ?3, id = ?4, transcript = NULL WHERE id <> ?4 OR pid <> ?2";
+        tx.run(sql, &[pane, &asked.pid, &asked.start, &thread])?;
+    }
+    Ok(())
+}
+
+/// Notes that a conversation has ended. It writes only if there is something to forget.
+pub fn forget(store: &Store, id: &str) -> Result<()> {
+    if recorded_panes(store, id)?.is_empty() {
+        return Ok(());
+    }
+    store.write(|tx| tx.run("DELETE FROM conversations WHERE id = ?", &[&id]).map(drop))
+}
+
+/// The id that a hook last gave for this pane's agent.
+pub fn recorded_in(store: &Store, seat: &AgentPane) -> Result<Option<String>> {
+    Ok(said(store, seat)?.map(|it| it.id))
+}
+
+/// The panes where a hook last placed this conversation, while the same agent still runs there.
+pub fn recorded_panes(store: &Store, id: &str) -> Result<Vec<Endpoint>> {
+    let found = store.read_any(|tx| processes(tx, Some(id)))?;
+    Ok(found.into_iter().filter(|(_, has_exited)| !has_exited).map(|(pane, _)| pane).collect())
+}
+
+pub(super) fn conversation(
+    store: &Store,
+    seat: &AgentPane,
+    search: &Search,
+) -> Result<Option<Conversation>> {
+    Ok(said(store, seat)?.map(|Said { id, transcript }| {
+        let named = |path| Transcript { agent: search.agent, id: id.clone(), path };
+        let transcript = transcript.map(PathBuf::from).map(named).or_else(|| search.by_id(&id));
+        Conversation { id, transcript, evidence: Evidence::Hook }
+    }))
+}
+
+fn said(store: &Store, seat: &AgentPane) -> Result<Option<Said>> {
+    store.read_any(|tx| {
+        tx.one(
+            "SELECT id, transcript FROM conversations WHERE pane = ? AND pid = ? AND started = ?",
+            &[&seat.pane.endpoint, &seat.running.pid, &seat.running.start.0],
+            &|row| Ok(Said { id: row.get(0)?, transcript: row.get(1)? }),
+        )
+    })
+}
+
+/// The panes on record, each with whether its agent has exited since.
+fn processes(tx: &Tx, id: Option<&str>) -> Result<Vec<(Endpoint, bool)>> {
+    let sql = "SELECT pane, pid, started FROM conversations WHERE ?1 IS NULL OR id = ?1";
+    tx.all(sql, &[&id], &|row| {
+        let liveness = Instance { pid: row.get(1)?, start: row.get(2)? }.liveness();
+        Ok((row.get(0)?, liveness == Liveness::Gone))
+    })
+}
+
+fn forget_exited(tx: &Tx) -> Result<()> {
+    for (pane, _) in processes(tx, None)?.iter().filter(|(_, has_exited)| *has_exited) {
+        tx.run("DELETE FROM conversations WHERE pane = ?", &[pane])?;
+    }
+    Ok(())
+}
+
+/// Whether another process of the same agent stands between us and the pane's. Codex's daemon may,
+/// and runs the hooks of every pane.
+fn is_called_by_nested_agent(seat: &AgentPane) -> bool {
+    let ancestors: Vec<i32> = process_table::ancestors().map(|process| process.pid).collect();
+    let is_same_agent =
+        |pid: &i32| agent::recognise(&process_table::argv(*pid)) == Some(seat.running.agent);
+    !seat.format().hooks_lag
+        && ancestors.contains(&seat.running.pid)
+        && ancestors.iter().take_while(|pid| **pid != seat.running.pid).any(is_same_agent)
+}

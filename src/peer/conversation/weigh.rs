@@ -1,0 +1,188 @@
+//! Finds a pane's conversation among those of its directory, where nothing names it outright: by
+//! the title, by the text on the screen, and last by when it began.
+
+use super::likeness::{self, Likeness, Probes, Shown};
+use super::{AgentPane, Conversation, Evidence, hooks, launch};
+use crate::agent::transcript::{Candidate, Search};
+use crate::error::Result;
+use crate::mux::{self, Extent, Snapshot};
+use crate::store::Store;
+
+pub(super) fn conversation(
+    seat: &AgentPane,
+    search: &Search,
+    snapshot: &Snapshot,
+    store: &Store,
+) -> Result<Option<Conversation>> {
+    let found = |it: &Candidate, how| Some(Conversation::in_transcript(it.transcript.clone(), how));
+    let started = seat.running.start.epoch_ms() - launch::SLACK_MS;
+    let held = search.held_by(&seat.running);
+    let active = match held.as_slice() {
+        [] | [_] => Search { since: Some(started), ..search.clone() }.candidates(),
+        several => with_names(several, search),
+    };
+    if let Some(only) = titled(seat, snapshot, &active) {
+        return Ok(found(only, Evidence::Title));
+    }
+
+    let mut scene = Scene::around(seat, search, snapshot, store)?;
+    let active = scene.unclaimed(active);
+    let mut tied = scene.favoured(&active)?;
+    // A conversation that was resumed need not have been written to since.
+    let mut older = Vec::new();
+    if tied.is_empty() {
+        older.extend(
+            scene
+                .unclaimed(search.candidates())
+                .into_iter()
+                .filter(|it| active.iter().all(|known| known.transcript != it.transcript)),
+        );
+        if let Some(only) = titled(seat, snapshot, &older) {
+            return Ok(found(only, Evidence::Title));
+        }
+        tied = scene.favoured(&older)?;
+    }
+    if let [only] = tied.as_slice() {
+        return Ok(found(only, Evidence::Screen));
+    }
+    if seat.looks_fresh(search) {
+        return Ok(None);
+    }
+
+    // Weaker evidence may only choose among what the screen, or else the title, leaves open.
+    let is_named = |it: &&Candidate| (seat.format().is_named_in)(it, &seat.pane.title);
+    let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
+    let open = if tied.is_empty() { &named } else { &tied };
+    let is_possible = |id: &str| open.is_empty() || open.iter().any(|it| it.transcript.id == id);
+    if let Some(said) = hooks::conversation(store, seat, search)?.filter(|it| is_possible(&it.id)) {
+        return Ok(Some(said));
+    }
+    if let Some(newest) = held.iter().find(|it| is_possible(&it.transcript.id)) {
+        return Ok(found(newest, Evidence::OpenFile));
+    }
+    let begun = scene.begun_at_launch(&active, !tied.is_empty())?;
+    let begun = begun.filter(|it| is_possible(&it.transcript.id));
+    Ok(begun.and_then(|it| found(it, Evidence::StartTime)))
+}
+
+fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
+    let named = search.candidates();
+    let known = |it: &Candidate| named.iter().find(|other| other.transcript.id == it.transcript.id);
+    held.iter().map(|it| known(it).unwrap_or(it).clone()).collect()
+}
+
+/// The one conversation that this pane's title names, if no other pane's does.
+fn titled<'a>(
+    seat: &AgentPane,
+    snapshot: &Snapshot,
+    all: &'a [Candidate],
+) -> Option<&'a Candidate> {
+    let is_named_in = seat.format().is_named_in;
+    let mut named = all.iter().filter(|it| is_named_in(it, &seat.pane.title));
+    let only = named.next().filter(|_| named.next().is_none())?;
+    let showing = snapshot.panes.iter().filter(|pane| is_named_in(only, &pane.title));
+    (showing.count() == 1).then_some(only)
+}
+
+/// A pane and its rivals: the other agents of its kind in its directory whose conversation is just
+/// as unknown.
+struct Scene<'a> {
+    /// Ours is the first.
+    seats: Vec<AgentPane<'a>>,
+    /// The conversations that are known to be in other panes.
+    claimed: Vec<String>,
+    /// Captured when first needed, in one call.
+    screens: Vec<Shown>,
+}
+
+impl<'a> Scene<'a> {
+    fn around(
+        seat: &AgentPane<'a>,
+        search: &Search,
+        snapshot: &'a Snapshot,
+        store: &Store,
+    ) -> Result<Scene<'a>> {
+        let mut scene = Scene { seats: vec![*seat], claimed: Vec::new(), screens: Vec::new() };
+        let others = snapshot.panes.iter().filter(|pane| pane.id() != seat.pane.id());
+        for other in others.filter_map(AgentPane::of) {
+            if other.running.agent == search.agent && other.search().as_ref() == Some(search) {
+                match other.stated(search, store)? {
+                    Some(conversation) => scene.claimed.push(conversation.id),
+                    None => scene.seats.push(other),
+                }
+            }
+        }
+        Ok(scene)
+    }
+
+    fn unclaimed(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+        candidates.retain(|it| !self.claimed.contains(&it.transcript.id));
+        candidates
+    }
+
+    /// The conversations that our screen shows best.
+    fn favoured<'c>(&mut self, candidates: &'c [Candidate]) -> Result<Vec<&'c Candidate>> {
+        let table = self.likenesses(candidates)?;
+        let places = table.split_first().map(|(own, others)| likeness::favoured(own, others));
+        Ok(places.into_iter().flatten().filter_map(|n| candidates.get(n)).collect())
+    }
+
+    /// A row for each pane, a column for each conversation.
+    fn likenesses(&mut self, candidates: &[Candidate]) -> Result<Vec<Vec<Option<Likeness>>>> {
+        let Some(own) = self.seats.first().filter(|_| !candidates.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let format = own.format();
+        if self.screens.is_empty() {
+            let panes: Vec<_> = self.seats.iter().map(|seat| &seat.pane.endpoint).collect();
+            let shots = mux::of(&own.pane.endpoint).capture_all(&panes, Extent::History(0))?;
+            let texts = shots.into_iter().map(|shot| shot.map(|it| it.text).unwrap_or_default());
+            self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
+        }
+        let probes: Vec<_> = candidates.iter().map(|it| self.probes(it)).collect();
+        let row = |(seat, shown): (&AgentPane, &Shown)| {
+            // A title that names some of them rules out the rest.
+            let is_named = |it: &Candidate| (format.is_named_in)(it, &seat.pane.title);
+            let names_none = !candidates.iter().any(is_named);
+            let cells = candidates.iter().zip(&probes).map(|(candidate, probes)| {
+                likeness::likeness(shown, probes).filter(|_| names_none || is_named(candidate))
+            });
+            cells.collect()
+        };
+        Ok(self.seats.iter().zip(&self.screens).map(row).collect())
+    }
+
+    fn probes(&self, candidate: &Candidate) -> Vec<Probes> {
+        likeness::probes(candidate.transcript.messages(), &self.screens)
+    }
+
+    /// The conversation that began when our agent did. Unless the screen shows it, it counts only
+    /// while there is no later one to which the agent may have moved on.
+    fn begun_at_launch<'c>(
+        &mut self,
+        candidates: &'c [Candidate],
+        is_shown: bool,
+    ) -> Result<Option<&'c Candidate>> {
+        let starts: Vec<_> = self.seats.iter().map(|it| it.running.start.epoch_ms()).collect();
+        let created: Vec<_> = candidates.iter().map(|it| it.created).collect();
+        let paired = launch::pair(&starts, &created);
+        let Some(own) = paired.first().and_then(|n| candidates.get((*n)?)) else { return Ok(None) };
+        if is_shown {
+            return Ok(Some(own));
+        }
+        let table = self.likenesses(candidates)?;
+        if self.screens.first().is_some_and(|screen| screen.rules_out(&self.probes(own))) {
+            return Ok(None);
+        }
+        let shown_elsewhere: Vec<usize> =
+            table.iter().skip(1).flat_map(|row| likeness::best(row)).collect();
+        let stands_against = |(n, other): (usize, &Candidate)| match shown_elsewhere.contains(&n) {
+            true => other == own,
+            false => {
+                !paired.contains(&Some(n))
+                    && (other.modified >= own.modified || other.created > own.created)
+            }
+        };
+        Ok((!candidates.iter().enumerate().any(stands_against)).then_some(own))
+    }
+}

@@ -1,0 +1,34 @@
+//! The peer directory: who is calling, what a target means, and whether a peer is alive and in
+//! what state.
+
+pub mod address;
+pub mod caller;
+pub mod conversation;
+pub mod identity;
+pub mod liveness;
+pub mod nearest;
+pub mod record;
+mod reference;
+pub mod resolve;
+mod roster;
+pub mod status;
+
+pub use roster::{Present, Roster};
+
+use crate::agent::Screen;
+use crate::error::Code;
+use crate::mux::Capture;
+
+pub const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
+
+/// A styled capture, as an agent's file reads it.
+pub fn screen(shot: Capture) -> Screen {
+    Screen {
+        title: shot.title,
+        capture: shot.text,
+        cursor_x: shot.cursor_x,
+        cursor_y: shot.cursor_y,
+        cursor_visible: shot.cursor_visible,
+        width: shot.width,
+    }
+}

@@ -1,0 +1,179 @@
+//! An agent by its type or its project, nearest to the caller first. Two that are equally near are
+//! refused with the list, never chosen between.
+
+use std::path::{Path, PathBuf};
+
+use super::caller::Caller;
+use super::conversation::AgentPane;
+use crate::agent::State;
+use crate::error::{Code, Error, Result};
+use crate::git::WorkTree;
+use crate::json::{Json, Object};
+use crate::mux::{self, Extent, Pane, Snapshot};
+use crate::object;
+use crate::store::Store;
+use crate::text::sanitize;
+
+pub const AMBIGUOUS_TARGET: Code = Code::conflict("AMBIGUOUS_TARGET");
+
+crate::word_enum! {
+    /// How a reference was understood.
+    pub enum Tier {
+        Id = "id",
+        Pane = "pane",
+        Coordinate = "coordinate",
+        Caller = "self",
+        Name = "name",
+        AgentType = "agent-type",
+        Project = "project",
+    }
+}
+
+crate::word_enum! {
+    #[derive(PartialOrd, Ord)]
+    pub enum Proximity {
+        SameWindow = "same-window",
+        SameSession = "same-session",
+        Global = "global",
+    }
+}
+
+impl Proximity {
+    fn between(caller: Option<&Caller>, pane: &Pane) -> Proximity {
+        let Some(caller) = caller else { return Proximity::Global };
+        let (windows, sessions) = (&caller.pane.places, caller.sessions());
+        if pane.places.iter().any(|at| windows.iter().any(|it| it.window_id == at.window_id)) {
+            Proximity::SameWindow
+        } else if pane.places.iter().any(|at| sessions.contains(&at.session_id.as_str())) {
+            Proximity::SameSession
+        } else {
+            Proximity::Global
+        }
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Proximity::SameWindow => "same window",
+            Proximity::SameSession => "same tmux session",
+            Proximity::Global => "global",
+        }
+    }
+}
+
+/// A pane, and how a reference led to it.
+pub struct Resolved<'a> {
+    pub pane: &'a Pane,
+    pub reference: String,
+    pub tier: Tier,
+    /// Only where nearness decided.
+    pub proximity: Option<Proximity>,
+}
+
+impl Resolved<'_> {
+    /// The line for stderr that tells what an inexact reference came to; `id` is what to call that.
+    pub fn echo(&self, id: impl std::fmt::Display) -> Option<String> {
+        Some(format!("{} -> {id} ({})", self.reference, self.proximity?.phrase()))
+    }
+
+    pub fn to_json(&self) -> Object {
+        object! {
+            "ref": &self.reference,
+            "tier": self.tier,
+            "exact": self.proximity.is_none(),
+            "proximity": self.proximity,
+        }
+    }
+}
+
+/// Nothing, if no agent is of that type or in that project.
+pub fn find<'a>(
+    snapshot: &'a Snapshot,
+    store: &Store,
+    caller: Option<&Caller>,
+    text: &str,
+) -> Result<Option<Resolved<'a>>> {
+    let seats: Vec<AgentPane> = AgentPane::all(snapshot).collect();
+    let wanted = text.to_lowercase();
+    let is_called = |path: &Path| base_name(path).to_lowercase() == wanted && !wanted.is_empty();
+    let is_match = |tier, seat: &AgentPane| match tier {
+        Tier::AgentType => seat.running.agent.name == wanted,
+        _ => Some(directory(seat)).is_some_and(|it| is_called(&it) || is_called(&project(&it))),
+    };
+    for tier in [Tier::AgentType, Tier::Project] {
+        let matches = seats.iter().filter(|seat| is_match(tier, seat));
+        let mut placed: Vec<_> =
+            matches.map(|seat| (Proximity::between(caller, seat.pane), *seat)).collect();
+        placed.sort_by_key(|(proximity, _)| *proximity);
+        match placed.as_slice() {
+            [] => {}
+            [(one, _), (other, _), ..] if one == other => {
+                return Err(ambiguous(snapshot, store, text, &placed));
+            }
+            [(proximity, seat), ..] => {
+                let (reference, proximity) = (text.to_owned(), Some(*proximity));
+                return Ok(Some(Resolved { pane: seat.pane, reference, tier, proximity }));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Where an agent is working now.
+pub fn directory(seat: &AgentPane) -> PathBuf {
+    seat.running.cwd().unwrap_or_else(|| seat.pane.cwd.clone().into())
+}
+
+/// The main checkout, also from one of its worktrees; outside git, the directory itself.
+fn project(directory: &Path) -> PathBuf {
+    WorkTree::around(directory).map_or_else(|| directory.to_owned(), |it| it.main())
+}
+
+fn base_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Lists every match, the farther ones too.
+fn ambiguous(
+    snapshot: &Snapshot,
+    store: &Store,
+    text: &str,
+    all: &[(Proximity, AgentPane)],
+) -> Error {
+    let panes: Vec<_> = all.iter().map(|(_, seat)| &seat.pane.endpoint).collect();
+    let shots = mux::current().capture_all(&panes, Extent::Styled).unwrap_or_default();
+    let mut shots = shots.into_iter();
+    let describe = |(proximity, seat): &(Proximity, AgentPane)| {
+        let conversation = seat.conversation(snapshot, store).ok().flatten();
+        let id = conversation.map_or_else(|| seat.pane_alias(), |it| it.id);
+        let reading = shots.next().flatten().map(|shot| seat.running.read(&super::screen(shot)));
+        let status = reading.map_or(State::Unknown, |it| it.state).word();
+        let (agent, address, cwd) = (seat.running.agent.name, seat.pane.address(), directory(seat));
+        let project = base_name(&project(&cwd));
+        let line = format!(
+            "  {id}  {address}  {agent}  {status}  {project}  {}  [{}]",
+            cwd.display(),
+            proximity.phrase()
+        );
+        let candidate = object! {
+            "sessionId": &id,
+            "agentType": agent,
+            "project": project,
+            "cwd": cwd.as_path(),
+            "status": status,
+            "paneId": seat.pane.id(),
+            "coordinate": address,
+            "proximity": *proximity,
+        };
+        ((*proximity, id), sanitize::line(&line) + "\n", candidate)
+    };
+    let mut rows: Vec<_> = all.iter().map(describe).collect();
+    rows.sort_by(|one, other| one.0.cmp(&other.0));
+    let listing: String = rows.iter().map(|(_, line, _)| line.as_str()).collect();
+    AMBIGUOUS_TARGET
+        .error(format!(
+            "Ambiguous session reference \"{text}\" ({} matches):\n{listing}\
+             Re-run with one of the ids or coordinates above.",
+            rows.len()
+        ))
+        .detail("candidates", Json::array(rows.into_iter().map(|(_, _, candidate)| candidate)))
+}

@@ -1,0 +1,117 @@
+//! One small file a pane: the lock on which its senders take turns, and what they leave each other.
+//!
+//! None of it outlives the pane, so it is not synced. Each field has its own bytes, so that one can
+//! be written without the lock.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::agent::{self, Agent};
+use crate::mux::{Buffer, Endpoint};
+use crate::store::Home;
+use crate::sys::clock::EpochMs;
+use crate::sys::lock::{self, Patience};
+use crate::sys::{files, input, process_table};
+
+const FIELD_BYTES: usize = 24;
+
+#[derive(Clone, Copy)]
+enum Field {
+    Agent,
+    LastSend,
+    InFlight,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    /// The agent that was last seen running here.
+    pub agent: Option<&'static Agent>,
+    /// When a delivery last began or ended.
+    pub last_send: Option<EpochMs>,
+    /// The buffer of a delivery that is under way, or that ended between its paste and its Enter.
+    pub in_flight: Option<Buffer>,
+}
+
+/// The notes, read without the lock.
+pub fn notes(home: &Home, pane: &Endpoint) -> Notes {
+    input::open_regular(&path(home, pane)).map(|file| Record(file).notes()).unwrap_or_default()
+}
+
+/// Remembers which agent runs in a pane, or that none does. It writes only what is news.
+pub fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Agent>) {
+    if notes(home, pane).agent.map(|it| it.name) != agent.map(|it| it.name) {
+        let path = path(home, pane);
+        let options = &mut OpenOptions::new();
+        if let Ok(file) = files::open_private(&path, options.read(true).write(true).create(true)) {
+            Record::opened(file, &path).set_agent(agent);
+        }
+    }
+}
+
+pub struct Record(File);
+
+impl Record {
+    /// Takes the pane's lock, which is freed when this is dropped. `None` if patience ran out.
+    pub fn lock(home: &Home, pane: &Endpoint, patience: Patience) -> io::Result<Option<Record>> {
+        let path = path(home, pane);
+        Ok(lock::claim(&path, patience)?.map(|file| Record::opened(file, &path)))
+    }
+
+    /// A new record is the moment to remove those of panes that have ended.
+    fn opened(file: File, path: &Path) -> Record {
+        if file.metadata().is_ok_and(|it| it.len() == 0) {
+            sweep(path);
+        }
+        Record(file)
+    }
+
+    pub fn notes(&self) -> Notes {
+        let mut bytes = [0; 3 * FIELD_BYTES];
+        let _ = self.0.read_at(&mut bytes, 0);
+        let field = |field: Field| {
+            let bytes = bytes.chunks(FIELD_BYTES).nth(field as usize)?;
+            Some(str::from_utf8(bytes).ok()?.trim_end_matches('\0'))
+        };
+        Notes {
+            agent: field(Field::Agent).and_then(agent::named),
+            last_send: field(Field::LastSend).and_then(|it| it.parse().ok()),
+            in_flight: field(Field::InFlight).and_then(Buffer::parse),
+        }
+    }
+
+    pub fn set_agent(&self, agent: Option<&Agent>) {
+        let _ = self.set(Field::Agent, agent.map_or("", |it| it.name));
+    }
+
+    pub fn set_last_send(&self, at: EpochMs) {
+        let _ = self.set(Field::LastSend, &at.to_string());
+    }
+
+    pub fn set_in_flight(&self, buffer: Option<&Buffer>) -> io::Result<()> {
+        self.set(Field::InFlight, buffer.map_or("", Buffer::name))
+    }
+
+    fn set(&self, field: Field, value: &str) -> io::Result<()> {
+        let padded = format!("{value:\0<FIELD_BYTES$.FIELD_BYTES$}");
+        self.0.write_all_at(padded.as_bytes(), (field as usize * FIELD_BYTES) as u64)
+    }
+}
+
+fn path(home: &Home, pane: &Endpoint) -> PathBuf {
+    home.run("panes").join(pane.key())
+}
+
+fn sweep(own: &Path) {
+    for entry in fs::read_dir(files::parent(own)).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let pane_pid = path.extension().and_then(|it| it.to_str()?.parse().ok());
+        if path != own
+            && pane_pid.is_some_and(process_table::is_absent)
+            && let Ok(Some(_held)) = lock::claim(&path, Patience::None)
+        {
+            let _ = fs::remove_file(&path);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The looser ways to name an agent: by its conversation, its type or its project.
+
+use super::Roster;
+use super::identity::{NAME_NOT_FOUND, name};
+use crate::error::Result;
+use crate::json::Json;
+use crate::mux::Pane;
+use crate::peer::address::{Address, is_pane_shaped};
+use crate::peer::conversation;
+use crate::peer::nearest::{self, AMBIGUOUS_TARGET, Resolved, Tier};
+use crate::program::TMT;
+
+impl Roster<'_> {
+    /// Any target, else the nearest agent of that type or in that project. `self` is always the
+    /// caller, and a name that has no pane gives way.
+    pub fn resolve_nearest(&self, reference: &str) -> Result<Resolved<'_>> {
+        let text = name::trim(reference);
+        if is_caller(text) {
+            return Ok(exact(self.resolve_address(text)?, text, Tier::Caller));
+        }
+        match self.resolve(text) {
+            Ok(pane) => Ok(exact(pane, text, self.tier_of(text))),
+            Err(error) if error.code != NAME_NOT_FOUND || text.starts_with('%') => Err(error),
+            Err(error) => self.nearest(text)?.ok_or_else(|| {
+                error.and(format!("No agent's type or project is that either: see `{TMT} panes`."))
+            }),
+        }
+    }
+
+    /// In ccmux's order, where an agent's type or project comes before a name.
+    pub fn resolve_nearest_first(&self, reference: &str) -> Result<Resolved<'_>> {
+        let text = name::trim(reference);
+        let is_exact = is_caller(text) || is_pane_shaped(text) || text.starts_with('%');
+        let near = if is_exact { None } else { self.nearest(text)? };
+        near.map_or_else(|| self.resolve_nearest(text), Ok)
+    }
+
+    /// The pane whose agent is in the conversation with this id.
+    pub(super) fn in_conversation(&self, id: &str) -> Result<Option<&Pane>> {
+        let panes = conversation::panes_with(&self.snapshot, self.store, id)?;
+        if panes.len() > 1 {
+            let ids: Vec<String> = panes.iter().map(|pane| pane.id().to_string()).collect();
+            let message = format!("Several panes show '{id}'. Use one of: {}.", ids.join(", "));
+            return Err(AMBIGUOUS_TARGET.error(message).detail("candidates", Json::array(ids)));
+        }
+        Ok(panes.first().copied())
+    }
+
+    fn nearest(&self, text: &str) -> Result<Option<Resolved<'_>>> {
+        nearest::find(&self.snapshot, self.store, self.caller().ok().as_ref(), text)
+    }
+
+    /// Which kind of target this was, given that it resolved.
+    fn tier_of(&self, text: &str) -> Tier {
+        match Address::parse(text) {
+            Some(Address::Id(_)) => Tier::Pane,
+            _ if self.named(text).is_some() => Tier::Name,
+            Some(_) => Tier::Coordinate,
+            None => Tier::Id,
+        }
+    }
+}
+
+fn is_caller(text: &str) -> bool {
+    Address::parse(text) == Some(Address::Caller)
+}
+
+fn exact<'a>(pane: &'a Pane, text: &str, tier: Tier) -> Resolved<'a> {
+    Resolved { pane, reference: text.to_owned(), tier, proximity: None }
+}

@@ -1,0 +1,96 @@
+//! An address to a pane: exact, from one snapshot. Ambiguity is refused, and nothing ever falls
+//! back to the active pane.
+
+use super::PANE_NOT_FOUND;
+use super::address::{Address, Window};
+use super::caller::Caller;
+use crate::error::{Error, Result};
+use crate::json::Json;
+use crate::mux::{Pane, Place, Snapshot};
+use crate::program::TMT;
+
+/// Which pane a window means when none is named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DefaultPane {
+    Lowest,
+    /// Pane 1 where there is one, as tmux-talk has it.
+    One,
+}
+
+/// `text` is the address as it was typed. The caller is asked for only if the address needs one.
+pub fn resolve<'a>(
+    snapshot: &'a Snapshot,
+    caller: impl FnOnce() -> Result<Caller<'a>>,
+    text: &str,
+    address: Address,
+    default: DefaultPane,
+) -> Result<&'a Pane> {
+    let placed =
+        snapshot.panes.iter().flat_map(|pane| pane.places.iter().map(move |at| (pane, at)));
+    let matches: Vec<(&Pane, &Place)> = match address {
+        Address::Id(id) => return snapshot.pane(id).ok_or_else(|| not_found(snapshot, text)),
+        Address::Caller => return Ok(caller()?.pane),
+        Address::Sibling(index) => {
+            let window = caller()?.pane.places.first().map(|it| &it.window_id);
+            placed.filter(|(_, at)| Some(&at.window_id) == window && at.index == index).collect()
+        }
+        Address::Window { session, window, pane } => {
+            let own_sessions = match session {
+                Some(_) => None,
+                // `1.2` also works from outside tmux, where it must match one pane in all.
+                None if !text.starts_with(':') => caller().ok().map(|it| it.sessions()),
+                None => Some(caller()?.sessions()),
+            };
+            let in_window: Vec<_> = placed
+                .filter(|(_, at)| session.is_none_or(|it| at.session == it || at.session_id == it))
+                .filter(|(_, at)| {
+                    own_sessions.as_ref().is_none_or(|it| it.contains(&&*at.session_id))
+                })
+                .filter(|(_, at)| match window {
+                    Window::Index(index) => at.window == index,
+                    Window::Named(name) => at.window_name == name,
+                })
+                .collect();
+            pick(in_window, pane, default)
+        }
+    };
+    match matches.split_first() {
+        None => Err(not_found(snapshot, text)),
+        Some(((pane, _), rest)) if rest.iter().all(|(it, _)| it.id() == pane.id()) => Ok(pane),
+        Some(_) => Err(ambiguous(text, &matches)),
+    }
+}
+
+/// The pane that is meant in each of the windows.
+fn pick<'a>(
+    mut panes: Vec<(&'a Pane, &'a Place)>,
+    index: Option<u32>,
+    default: DefaultPane,
+) -> Vec<(&'a Pane, &'a Place)> {
+    let preferred = |at: &Place| {
+        index.map_or(default == DefaultPane::One && at.index == 1, |it| at.index == it)
+    };
+    panes.sort_by_key(|(_, at)| (&at.window_id, !preferred(at), at.index));
+    panes.dedup_by_key(|(_, at)| &at.window_id);
+    // Two windows of one name are ambiguous even where only one of them has that pane.
+    let named_twice = panes.len() > 1
+        && panes
+            .iter()
+            .all(|(_, at)| Some(&at.session_id) == panes.first().map(|it| &it.1.session_id));
+    panes.retain(|(_, at)| index.is_none() || named_twice || preferred(at));
+    panes
+}
+
+pub fn not_found(snapshot: &Snapshot, text: &str) -> Error {
+    PANE_NOT_FOUND.error(if snapshot.panes.is_empty() {
+        format!("There is no pane '{text}': no tmux server is running. Start one with `tmux`.")
+    } else {
+        format!("There is no pane '{text}' on this tmux server. See `{TMT} panes`.")
+    })
+}
+
+fn ambiguous(text: &str, matches: &[(&Pane, &Place)]) -> Error {
+    let addresses: Vec<String> = matches.iter().map(|(_, at)| at.address()).collect();
+    let message = format!("'{text}' is ambiguous. Use one of: {}.", addresses.join(", "));
+    PANE_NOT_FOUND.error(message).detail("candidates", Json::array(addresses))
+}

@@ -1,0 +1,187 @@
+//! Who is where, now: one snapshot of the panes, with the names that it bears out.
+//! Every command's target is resolved against it.
+
+use std::collections::BTreeMap;
+
+use super::identity::binding::{self, Binding};
+use super::identity::{self, IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
+use crate::error::{Error, Result};
+use crate::json::Json;
+use crate::mux::{self, Capture, Detail, Extent, Pane, PaneId, Recipient, Snapshot};
+use crate::peer::address::{Address, is_pane_shaped};
+use crate::peer::caller::{self, Caller};
+use crate::peer::resolve::{self, DefaultPane};
+use crate::program::TMT;
+use crate::store::Store;
+use crate::text::suggest::did_you_mean;
+
+pub struct Roster<'a> {
+    pub store: &'a Store,
+    pub snapshot: Snapshot,
+    bindings: BTreeMap<PaneId, Binding>,
+    pub default_pane: DefaultPane,
+}
+
+/// An identity with its live pane.
+pub struct Present<'a> {
+    pub identity: &'a Identity,
+    pub pane: &'a Pane,
+}
+
+impl<'a> Roster<'a> {
+    /// One tmux process, with the store read while it runs.
+    pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
+        let pending = mux::current().start_snapshot(detail);
+        let stored = store.read_any(binding::all);
+        Roster::verified(store, pending.finish()?, stored?)
+    }
+
+    /// For a command about the caller's own pane. Outside tmux it fails without running it.
+    pub fn take_in_pane(store: &'a Store) -> Result<Roster<'a>> {
+        caller::require_variables()?;
+        Roster::take(store, Detail::Basic)
+    }
+
+    /// Also captures, in the same tmux call, the pane that the target is likely to mean.
+    pub fn take_with_capture(
+        store: &'a Store,
+        detail: Detail,
+        target: &str,
+        capture: Extent,
+    ) -> Result<Roster<'a>> {
+        let mut stored = Ok(Vec::new());
+        let snapshot = mux::current().snapshot_and_capture(detail, capture, || {
+            stored = store.read_any(binding::all);
+            let canonical = name::canonical(target);
+            let named = stored.iter().flatten().find(|it| it.identity.canonical == canonical);
+            PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane()))
+        })?;
+        Roster::verified(store, snapshot, stored?)
+    }
+
+    fn verified(store: &'a Store, snapshot: Snapshot, stored: Vec<Binding>) -> Result<Roster<'a>> {
+        let (present, mut absent): (Vec<_>, Vec<_>) =
+            stored.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
+        absent.retain(|it| snapshot.socket() == Some(&it.endpoint.socket()));
+        // Forgetting is only tidiness: a stale binding is never shown, stored or not.
+        let _ = forget(store, absent);
+        let bindings = present.into_iter().map(|it| (it.endpoint.pane(), it)).collect();
+        Ok(Roster { store, snapshot, bindings, default_pane: DefaultPane::Lowest })
+    }
+
+    /// In the order of their canonical names.
+    pub fn present(&self) -> Vec<Present<'_>> {
+        let present = |pane| Some(Present { identity: self.identity_of(pane)?, pane });
+        let mut all: Vec<_> = self.snapshot.panes.iter().filter_map(present).collect();
+        all.sort_by_key(|it| &it.identity.canonical);
+        all
+    }
+
+    pub fn identity_of(&self, pane: &Pane) -> Option<&Identity> {
+        self.bindings.get(&pane.id()).map(|binding| &binding.identity)
+    }
+
+    pub fn name_of(&self, pane: &Pane) -> Option<&str> {
+        self.identity_of(pane).map(|identity| identity.name.as_str())
+    }
+
+    /// What to call a pane in a sentence: its name and id, or its id.
+    pub fn label(&self, pane: &Pane) -> String {
+        self.name_of(pane).map_or(pane.id().to_string(), |name| format!("{name} ({})", pane.id()))
+    }
+
+    /// A delivery to this is refused if the pane loses its name before the paste.
+    pub fn recipient(&self, pane: &Pane) -> Recipient {
+        let binding = self.bindings.get(&pane.id()).map(|binding| binding.id.clone());
+        Recipient { endpoint: pane.endpoint.clone(), binding }
+    }
+
+    pub fn caller(&self) -> Result<Caller<'_>> {
+        caller::find(&self.snapshot, self.store)
+    }
+
+    /// For a command that can go on without a caller, unless that would hide a name that the
+    /// caller may have.
+    pub fn caller_if_any(&self) -> Result<Option<Caller<'_>>> {
+        let error = match self.caller() {
+            Ok(caller) => return Ok(Some(caller)),
+            Err(error) => error,
+        };
+        let candidates =
+            error.details.get("candidates").and_then(Json::as_array).unwrap_or_default();
+        let mut candidates = candidates.iter().filter_map(|it| PaneId::parse(it.as_str()?));
+        if candidates.any(|pane| self.bindings.contains_key(&pane)) {
+            return Err(error.recode(IDENTITY_AMBIGUOUS).and("Here, --identity NAME will do."));
+        }
+        Ok(None)
+    }
+
+    /// The pane's capture: the one taken with the snapshot, or else a new one.
+    pub fn shot(&self, pane: &Pane, capture: Extent) -> Result<Capture> {
+        match self.snapshot.shot.as_ref().filter(|shot| shot.is_of(&pane.endpoint)) {
+            Some(shot) => Ok(shot.clone()),
+            None => mux::of(&pane.endpoint)
+                .capture(&pane.endpoint, capture)?
+                .ok_or_else(|| resolve::not_found(&self.snapshot, &pane.id().to_string())),
+        }
+    }
+
+    /// The pane of an active name.
+    pub fn named(&self, text: &str) -> Option<&Pane> {
+        let canonical = name::canonical(text);
+        let binding = self.bindings.values().find(|it| it.identity.canonical == canonical)?;
+        self.snapshot.pane(binding.endpoint.pane())
+    }
+
+    /// A target: a pane's id or coordinate, else a name, a shorthand or a conversation's id.
+    /// `NAME_NOT_FOUND` means that it was none of these, or a name with no pane here.
+    pub fn resolve(&self, target: &str) -> Result<&Pane> {
+        let text = name::trim(target);
+        if is_pane_shaped(&name::canonical(text)) {
+            return self.resolve_address(text);
+        }
+        if let Some(pane) = self.named(text) {
+            return Ok(pane);
+        }
+        if let Some(identity) = self.store.read_any(|tx| identity::find(tx, text))? {
+            return Err(NAME_NOT_FOUND.error(format!(
+                "'{}' has no pane on this tmux server. Run `{TMT} name` in its pane, or `{TMT} add`.",
+                identity.name
+            )));
+        }
+        let has_session = |name: &str| {
+            let mut places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);
+            places.any(|place| place.session == name || place.session_id == name)
+        };
+        match Address::parse(text) {
+            Some(Address::Window { session: Some(session), .. }) if !has_session(session) => {}
+            Some(_) => return self.resolve_address(text),
+            None => {}
+        }
+        self.in_conversation(text)?.ok_or_else(|| self.unknown(text))
+    }
+
+    /// A pane's id, coordinate or shorthand, and never a name.
+    pub fn resolve_address(&self, text: &str) -> Result<&Pane> {
+        let address =
+            Address::parse(text).ok_or_else(|| resolve::not_found(&self.snapshot, text))?;
+        resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)
+    }
+
+    fn unknown(&self, text: &str) -> Error {
+        let hint = did_you_mean(text, self.bindings.values().map(|it| it.identity.name.as_str()));
+        NAME_NOT_FOUND
+            .error(format!("No agent or pane is called '{text}'.{hint} See `{TMT} panes`."))
+    }
+}
+
+/// Deletes the bindings that a snapshot of their socket did not bear out.
+fn forget(store: &Store, mut absent: Vec<Binding>) -> Result<()> {
+    if absent.is_empty() || !store.is_writable() {
+        return Ok(());
+    }
+    // One that was made while the snapshot was being taken looks stale too, until a later one.
+    let later = mux::current().snapshot(Detail::Basic)?;
+    absent.retain(|binding| binding.is_stale_in(&later));
+    store.write(|tx| absent.iter().try_for_each(|binding| binding.delete(tx)))
+}

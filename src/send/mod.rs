@@ -1,0 +1,7 @@
+//! The one way that a message reaches another agent.
+
+pub mod outbox;
+pub mod outcome;
+pub mod surface;
+pub mod typing;
+pub mod worker;

@@ -1,0 +1,101 @@
+//! How a delivery ends: sent, proven unsent, or uncertain at a named stage.
+
+use std::fmt::Display;
+
+use crate::error::{Code, Error, INTERRUPTED};
+use crate::mux::{PaneId, RECONCILIATION_FAILED, Refusal};
+use crate::peer::PANE_NOT_FOUND;
+use crate::program::TMT;
+use crate::store::{Home, STORAGE_ERROR};
+use crate::sys::signals;
+
+pub const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
+/// Another sender had the pane for the whole of the wait.
+pub const PANE_BUSY: Code = Code::conflict("PANE_BUSY");
+pub const PANE_DEAD: Code = Code::missing("PANE_DEAD");
+pub const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
+/// The pane's agent has exited, and a shell would run the message.
+pub const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
+/// Enter would answer a question that is its user's to answer.
+pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
+/// Its composer holds text that the message would be joined to.
+pub const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
+/// It is working, and the message is only for an idle agent.
+pub const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
+
+#[derive(Debug, Default)]
+pub struct Sent {
+    /// Whether the text was seen to leave a recognised agent's composer.
+    pub confirmed: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Undelivered {
+    /// Nothing was typed, so sending again is safe.
+    Unsent(Error),
+    Uncertain(Error),
+}
+
+impl From<Undelivered> for Error {
+    fn from(failure: Undelivered) -> Error {
+        let (Undelivered::Unsent(error) | Undelivered::Uncertain(error)) = failure;
+        error
+    }
+}
+
+crate::word_enum! {
+    pub enum Stage {
+        Paste = "paste",
+        Submit = "submit",
+        Unknown = "unknown",
+    }
+}
+
+/// `why` is one or more whole sentences.
+pub fn uncertain(pane: PaneId, stage: Stage, why: impl Display) -> Error {
+    uncertain_at(pane, &format!("{TMT} check {pane}"), stage, why)
+}
+
+/// `look` is the command that shows that place's screen.
+pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Display) -> Error {
+    DELIVERY_UNCERTAIN
+        .error(format!("The message may or may not have reached {place}. {why}"))
+        .detail("stage", stage)
+        .suggest(format!("Do not send it again before looking with `{look}`."))
+}
+
+/// The wait for a place's turn has ended without it.
+pub fn no_turn(place: impl Display) -> Error {
+    if signals::caught().is_some() {
+        return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));
+    }
+    PANE_BUSY.error(format!(
+        "Other senders had {place} for the whole wait. Nothing was sent; try again."
+    ))
+}
+
+pub fn cannot_take_turn(home: &Home, error: std::io::Error) -> Error {
+    STORAGE_ERROR.cannot("lock the pane in", home.path(), error).and("Nothing was sent.")
+}
+
+pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
+    let (code, why, next_step) = match refusal {
+        Refusal::Gone => {
+            (PANE_NOT_FOUND, "has closed or been replaced", "Find the recipient again")
+        }
+        Refusal::Dead => (PANE_DEAD, "is dead: its program has exited", "Respawn it first"),
+        Refusal::InputOff => {
+            (PANE_INPUT_OFF, "has its input turned off", "`tmux select-pane -e` turns it on")
+        }
+        Refusal::Rebound => {
+            (RECONCILIATION_FAILED, "has lost the name it had", "Find the recipient again")
+        }
+    };
+    code.error(format!("Pane {pane} {why}. Nothing was sent. {next_step}."))
+}
+
+/// Whether waiting may cure this refusal.
+pub fn is_temporary(error: &Error) -> bool {
+    [PANE_BUSY, AGENT_AT_DIALOG, AGENT_DRAFT, AGENT_BUSY].contains(&error.code)
+}

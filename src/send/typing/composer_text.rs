@@ -1,0 +1,72 @@
+//! What a composer makes of a message: the ends that it takes for shortcuts, and how it shows the rest.
+
+use crate::agent::Agent;
+
+/// Invisible, and yet no white space that an agent would trim.
+const WORD_JOINER: char = '\u{2060}';
+
+/// The text with a space at either end that would otherwise act as a key. A leading `/` or `!` is
+/// a command; after a final `\` Enter is a newline, and after a final `@word` or `$word` it picks a
+/// completion.
+pub fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
+    if text.starts_with(['/', '!']) {
+        text.insert(0, ' ');
+    }
+    // Gemini, for one, runs ` /help` all the same.
+    if text.trim_start().starts_with(['/', '!']) && agent.is_unsafe_payload(&text) {
+        text.insert(0, WORD_JOINER);
+    }
+    let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    if last_word.ends_with('\\') || last_word.contains('@') || last_word.starts_with(['$', '/']) {
+        text.push(' ');
+    }
+    text
+}
+
+/// Whether a composer plainly shows `text` and nothing else: all of it, the part that fits, or the
+/// stub into which agents fold a long paste.
+pub fn shows_only(composer: &str, text: &str) -> bool {
+    const SHORTEST_PART: usize = 40;
+    let is_stub = composer.strip_prefix("[Pasted").and_then(|rest| rest.split_once(']'));
+    // Agents wrap lines, expand tabs, drop invisible characters and draw scroll bars.
+    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
+    let (shown, whole) = (letters(composer), letters(text));
+    is_stub.is_some_and(|(_, after)| after.is_empty())
+        || (shown == whole && !composer.is_empty())
+        || (shown.len() >= SHORTEST_PART && whole.contains(&shown))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::{claude, gemini};
+
+    #[test]
+    fn only_an_end_that_is_a_shortcut_gets_a_space() {
+        for (text, disarmed) in [
+            ("/help", " /help "),
+            ("!ls now", " !ls now"),
+            ("a\\", "a\\ "),
+            ("see @not", "see @not "),
+            ("use\n$skill", "use\n$skill "),
+            ("a @b c! /d e", "a @b c! /d e"),
+            ("@b\n", "@b\n"),
+            ("", ""),
+        ] {
+            assert_eq!(escape_shortcuts(text.into(), &claude::AGENT), disarmed);
+        }
+        assert_eq!(escape_shortcuts(" /help me".into(), &gemini::AGENT), "\u{2060} /help me");
+    }
+
+    #[test]
+    fn text_that_someone_has_added_to_is_not_ours() {
+        let long = "the quick brown fox jumps over the lazy dog, and does it again\n".repeat(9);
+        assert!(shows_only("one\ntwo", "one\ttwo\u{200b}\n"));
+        assert!(shows_only("[Pasted text #1 +4 lines]", &long));
+        assert!(shows_only(&long[100..300], &long));
+        assert!(!shows_only("one two x", "one two"));
+        assert!(!shows_only("[Pasted Text: 6 lines] x", &long));
+        assert!(!shows_only("the", &long));
+        assert!(!shows_only("", "?"));
+    }
+}
