@@ -2,7 +2,7 @@
 
 use super::codes::AMBIGUOUS_RECIPIENT;
 use super::turn::Life;
-use super::{Member, Scene};
+use super::{Member, RoomTx};
 use crate::error::{Code, Result};
 use crate::mux::Endpoint;
 use crate::store::Tx;
@@ -12,28 +12,28 @@ pub type PaneOf = fn(&Tx, &str) -> Result<Option<Endpoint>>;
 
 /// By its id, else its pane's name, else its display name, else the start of its id.
 pub fn member<'a>(
-    scene: &'a Scene,
+    room_tx: &'a RoomTx,
     asker: &str,
     text: &str,
     pane_of: PaneOf,
     unknown: Code,
 ) -> Result<&'a Member> {
     let text = text.trim().trim_start_matches('@');
-    if let Some(member) = scene.member(text) {
+    if let Some(member) = room_tx.member(text) {
         return Ok(member);
     }
-    let pane = pane_of(scene.tx, text)?.map(|endpoint| endpoint.to_string());
+    let pane = pane_of(room_tx.tx, text)?.map(|endpoint| endpoint.to_string());
     let tests: [&dyn Fn(&Member) -> bool; 3] = [
         &|it| it.origin.pane.as_ref().is_some_and(|seat| Some(&seat.endpoint) == pane.as_ref()),
         &|it| it.display_name().eq_ignore_ascii_case(text),
         &|it| text.contains(':') && it.id.starts_with(text),
     ];
-    let matching = tests.iter().map(|test| scene.members.iter().filter(|it| test(it)).collect());
+    let matching = tests.iter().map(|test| room_tx.members.iter().filter(|it| test(it)).collect());
     let mut found: Vec<&Member> =
         matching.into_iter().find(|it| !Vec::is_empty(it)).unwrap_or_default();
     // Of several, nobody means itself or one that has ended.
     let likely =
-        |it: &&Member| it.id != asker && scene.life(it) != Life::Missing && scene.is_active(it);
+        |it: &&Member| it.id != asker && room_tx.life(it) != Life::Missing && room_tx.is_active(it);
     if found.len() > 1 && found.iter().any(likely) {
         found.retain(likely);
     }
@@ -41,7 +41,7 @@ pub fn member<'a>(
     match found.as_slice() {
         [member] => Ok(member),
         [] => {
-            let members = ids(scene.members.iter().collect());
+            let members = ids(room_tx.members.iter().collect());
             let listed = if members.is_empty() { "none".into() } else { members.join(", ") };
             let message = format!("No member is called '{text}'. The members are: {listed}.");
             Err(unknown.error(message).detail("members", members))

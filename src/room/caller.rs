@@ -11,30 +11,30 @@ use crate::text::{sha256, to_hex};
 const MAX_ID_BYTES: usize = 128;
 
 /// An agent program that marks the environment of its commands.
-struct Harness {
+struct Agent {
     name: &'static str,
     /// Set to `1`.
     marker: &'static str,
     session: Option<&'static str>,
 }
 
-const fn harness(name: &'static str, marker: &'static str, session: &'static str) -> Harness {
-    Harness { name, marker, session: if session.is_empty() { None } else { Some(session) } }
+const fn agent(name: &'static str, marker: &'static str, session: &'static str) -> Agent {
+    Agent { name, marker, session: if session.is_empty() { None } else { Some(session) } }
 }
 
-static HARNESSES: [Harness; 6] = [
-    harness("claude", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
-    harness("codex", "CODEX_MANAGED_BY_NPM", "CODEX_THREAD_ID"),
-    harness("antigravity", "ANTIGRAVITY_AGENT", "ANTIGRAVITY_CONVERSATION_ID"),
-    harness("gemini", "GEMINI_CLI", ""),
-    harness("opencode", "OPENCODE", "OPENCODE_RUN_ID"),
-    harness("grok", "GROK_AGENT", "GROK_SESSION_ID"),
+static AGENTS: [Agent; 6] = [
+    agent("claude", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
+    agent("codex", "CODEX_MANAGED_BY_NPM", "CODEX_THREAD_ID"),
+    agent("antigravity", "ANTIGRAVITY_AGENT", "ANTIGRAVITY_CONVERSATION_ID"),
+    agent("gemini", "GEMINI_CLI", ""),
+    agent("opencode", "OPENCODE", "OPENCODE_RUN_ID"),
+    agent("grok", "GROK_AGENT", "GROK_SESSION_ID"),
 ];
 
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub id: String,
-    pub harness: Option<&'static str>,
+    pub agent: Option<&'static str>,
     pub session: Option<String>,
     /// Where the id came from, as a word and as a sentence.
     pub source: &'static str,
@@ -76,27 +76,27 @@ impl Caller {
     }
 
     /// The member that a hook is about. A hook's environment lacks what a command's has.
-    pub fn of_session(harness: &str, session: Option<&str>) -> Option<Caller> {
-        let harness = HARNESSES.iter().find(|it| it.name == harness)?;
-        let session = session.filter(|_| harness.session.is_some()).map(String::from);
-        Some(Caller::agent(harness.name, session))
+    pub fn of_session(agent: &str, session: Option<&str>) -> Option<Caller> {
+        let agent = AGENTS.iter().find(|it| it.name == agent)?;
+        let session = session.filter(|_| agent.session.is_some()).map(String::from);
+        Some(Caller::agent(agent.name, session))
     }
 
     fn detect() -> Caller {
-        let session = |harness: &Harness| harness.session.and_then(variable);
-        let marked: Vec<&Harness> = (HARNESSES.iter())
+        let session = |agent: &Agent| agent.session.and_then(variable);
+        let marked: Vec<&Agent> = (AGENTS.iter())
             .filter(|it| {
                 variable(it.marker).is_some_and(|value| value == "1")
                     || (it.name == "codex" && session(it).is_some())
             })
             .collect();
-        let named = |name: &str| HARNESSES.iter().find(|it| it.name == name);
+        let named = |name: &str| AGENTS.iter().find(|it| it.name == name);
         // An agent that another one started inherits the other's marker: the nearest is the caller.
         // One that sets no marker can be known only by its process.
         let fits = |name: &&str| {
             *name == "grok" || named(name).is_none() || marked.iter().any(|it| it.name == *name)
         };
-        let nearest = || process_table::ancestors().filter_map(|it| harness_of(&it)).find(fits);
+        let nearest = || process_table::ancestors().filter_map(|it| agent_of(&it)).find(fits);
         let name = match marked.as_slice() {
             [only] => Some(only.name),
             several => nearest().or(several.first().map(|it| it.name)),
@@ -109,29 +109,29 @@ impl Caller {
         let user = user.unwrap_or_else(|| files::user_id().to_string());
         Caller {
             id: format!("human:{}", user.replace(|c| c == ':' || !fits_an_id(c), "_")),
-            harness: None,
+            agent: None,
             session: None,
             source: "human",
             detail: "No agent's marker is in the environment, so this is the user.".into(),
         }
     }
 
-    fn agent(harness: &'static str, session: Option<String>) -> Caller {
+    fn agent(agent: &'static str, session: Option<String>) -> Caller {
         let by_process =
-            || nearest_process(harness).map(|it| format!("pid:{}@{}", it.pid, it.start.0));
+            || nearest_process(agent).map(|it| format!("pid:{}@{}", it.pid, it.start.0));
         let by_terminal = || {
             let names = ["TMUX_PANE", "CMUX_SURFACE_ID", "ITERM_SESSION_ID", "TERM_SESSION_ID"];
             names.into_iter().find_map(|name| Some(format!("{name}:{}", variable(name)?)))
         };
         let key = session.as_ref().map(|id| format!("harness:{id}")).or_else(by_process);
         let key = key.or_else(by_terminal).unwrap_or_else(|| "none".into());
-        let seed = [harness, &host::name(), &key, &files::user_id().to_string()].join("\0");
+        let seed = [agent, &host::name(), &key, &files::user_id().to_string()].join("\0");
         Caller {
-            id: format!("{harness}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4])),
-            harness: Some(harness),
+            id: format!("{agent}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4])),
+            agent: Some(agent),
             session,
             source: "harness",
-            detail: format!("This runs under {harness}; its session key is {key}."),
+            detail: format!("This runs under {agent}; its session key is {key}."),
         }
     }
 
@@ -139,13 +139,13 @@ impl Caller {
         is_human(&self.id)
     }
 
-    pub fn is_in_harness(&self) -> bool {
-        self.harness.is_some() || self.source == "environment"
+    pub fn is_agent(&self) -> bool {
+        self.agent.is_some() || self.source == "environment"
     }
 
     /// The agent's process, where it is among our ancestors.
     pub fn process(&self) -> Option<Process> {
-        nearest_process(self.harness?)
+        nearest_process(self.agent?)
     }
 }
 
@@ -153,17 +153,17 @@ fn fits_an_id(c: char) -> bool {
     c.is_alphanumeric() || ":._-@+".contains(c)
 }
 
-fn nearest_process(harness: &str) -> Option<Process> {
-    let stated = variable(&format!("{}_PID", harness.to_ascii_uppercase()));
+fn nearest_process(agent: &str) -> Option<Process> {
+    let stated = variable(&format!("{}_PID", agent.to_ascii_uppercase()));
     let stated = stated.and_then(|pid| pid.parse().ok());
     // Any other of its kind above us is an outer agent, not the one that has ended.
     if stated.is_some_and(process_table::is_absent) {
         return None;
     }
-    process_table::ancestors().find(|it| Some(it.pid) == stated || harness_of(it) == Some(harness))
+    process_table::ancestors().find(|it| Some(it.pid) == stated || agent_of(it) == Some(agent))
 }
 
-fn harness_of(process: &Process) -> Option<&'static str> {
+fn agent_of(process: &Process) -> Option<&'static str> {
     if process.name == "grok" {
         return Some("grok");
     }

@@ -57,7 +57,7 @@ macro_rules! select {
 }
 
 impl Event {
-    /// A draft, which [`super::Scene::emit`] numbers and dates.
+    /// A draft, which [`super::RoomTx::emit`] numbers and dates.
     pub fn new(kind: Kind, from: Option<&str>, to: Option<&str>) -> Event {
         Event {
             seq: 0,
@@ -244,7 +244,7 @@ pub fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Eve
 }
 
 /// Whether any unread event after this number is a reason to end this member's wait.
-pub fn is_roused(tx: &Tx, room: &Room, agent: &str, after: i64) -> Result<bool> {
+pub fn has_actionable(tx: &Tx, room: &Room, agent: &str, after: i64) -> Result<bool> {
     let sql =
         "SELECT 1 FROM room_inbox WHERE room = ? AND agent = ? AND seq > ? AND rouses LIMIT 1";
     Ok(tx.value::<i64>(sql, &[&room.id, &agent, &after])?.is_some())
@@ -256,9 +256,9 @@ pub fn is_unread(tx: &Tx, room: &Room, agent: &str, seq: i64) -> Result<bool> {
     Ok(tx.value::<i64>(sql, &[&room.id, &agent, &seq])?.is_some())
 }
 
-pub(super) fn post(tx: &Tx, room: &Room, agent: &str, seq: i64, rouses: bool) -> Result<()> {
+pub(super) fn post(tx: &Tx, room: &Room, agent: &str, seq: i64, actionable: bool) -> Result<()> {
     let sql = "INSERT OR REPLACE INTO room_inbox VALUES (?, ?, ?, ?)";
-    tx.run(sql, &[&room.id, &agent, &seq, &rouses]).map(drop)
+    tx.run(sql, &[&room.id, &agent, &seq, &actionable]).map(drop)
 }
 
 /// Gives the number of events that were unread until now.

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use super::codes::GUARDIAN_FAILED;
 use super::policy::{self, within};
 use super::turn::{Fence, Life};
-use super::{Member, Room, Scene, stick};
+use super::{Member, Room, RoomTx, turn_ops};
 use crate::error::Result;
 use crate::store::doorbell::{self, Doorbell, Wake};
 use crate::store::{Home, Store};
@@ -138,22 +138,22 @@ fn tick(store: &Store, room: i64, fence: &Fence) -> Result<bool> {
         let Some(room) = Room::numbered(tx, room)? else { return Ok(None) };
         let Ok(lease) = room.turn.check(fence).cloned() else { return Ok(None) };
         let Some(holder) = Member::find(tx, &room, &lease.holder)? else { return Ok(None) };
-        let scene = Scene::of(tx, store.home(), room, vec![holder.clone()]);
+        let room_tx = RoomTx::of(tx, store.home(), room, vec![holder.clone()]);
         let silence =
-            if scene.is_listening(&holder.id) { 0 } else { scene.now - holder.last_seen_at };
-        let is_fresh = within(policy::RENEWAL, lease.renewed_at, scene.now);
-        Ok(Some((scene.room, holder, silence, is_fresh)))
+            if room_tx.is_listening(&holder.id) { 0 } else { room_tx.now - holder.last_seen_at };
+        let is_fresh = within(policy::RENEWAL, lease.renewed_at, room_tx.now);
+        Ok(Some((room_tx.room, holder, silence, is_fresh)))
     })?;
     let Some((room, holder, silence, is_fresh)) = seen else { return Ok(false) };
     let origin = &holder.origin;
     if silence >= policy::GONE_GRACE
-        && (origin.is_proven_gone() || origin.glance() == Life::Missing)
+        && (origin.is_proven_gone() || origin.liveness() == Life::Missing)
     {
-        return Scene::change(store, &room, |scene| {
-            let unchanged =
-                scene.room.turn.check(fence).is_ok() && scene.member(&holder.id) == Some(&holder);
+        return RoomTx::change(store, &room, |room_tx| {
+            let unchanged = room_tx.room.turn.check(fence).is_ok()
+                && room_tx.member(&holder.id) == Some(&holder);
             if unchanged {
-                stick::revoke(scene, &holder.id, "harness_gone")?;
+                turn_ops::revoke(room_tx, &holder.id, "harness_gone")?;
             }
             Ok(!unchanged)
         });
@@ -162,7 +162,7 @@ fn tick(store: &Store, room: i64, fence: &Fence) -> Result<bool> {
         return Ok(false);
     }
     Ok(is_fresh
-        || Scene::change(store, &room, |scene| {
-            Ok(scene.room.turn.renew(fence, scene.now).is_ok())
+        || RoomTx::change(store, &room, |room_tx| {
+            Ok(room_tx.room.turn.renew(fence, room_tx.now).is_ok())
         })?)
 }

@@ -2,7 +2,7 @@
 
 use super::event::{self, Event, Kind};
 use super::origin::Origin;
-use super::{Caller, Member, Room, Scene, membership, stick, wake};
+use super::{Caller, Member, Room, RoomTx, membership, turn_ops, wake};
 use crate::error::Result;
 use crate::store::Store;
 
@@ -28,7 +28,7 @@ pub enum Moment {
 /// Gives what the model should be told, if anything.
 pub fn on(
     store: &Store,
-    harness: &str,
+    agent: &str,
     session: Option<&str>,
     moment: Moment,
 ) -> Result<Option<String>> {
@@ -36,65 +36,63 @@ pub fn on(
     if store.read_any(any)?.is_none() {
         return Ok(None);
     }
-    let Some(caller) = Caller::of_session(harness, session) else { return Ok(None) };
+    let Some(caller) = Caller::of_session(agent, session) else { return Ok(None) };
     if let Moment::SessionStart { cleared } = moment {
         return if cleared { retire_predecessor(store, &caller).map(|()| None) } else { Ok(None) };
     }
     let mut said = Vec::new();
     for room in store.read(|tx| Room::joined_by(tx, &caller.id))? {
-        if moment == Moment::AfterTool && !Scene::view(store, &room, |it| has_news(it, &caller.id))?
+        if moment == Moment::AfterTool
+            && !RoomTx::view(store, &room, |it| has_news(it, &caller.id))?
         {
             continue;
         }
-        said.extend(Scene::change(store, &room, |scene| apply(scene, &caller, moment))?);
+        said.extend(RoomTx::change(store, &room, |room_tx| apply(room_tx, &caller, moment))?);
     }
     Ok((!said.is_empty()).then(|| said.join("\n\n")))
 }
 
-fn apply(scene: &mut Scene, caller: &Caller, moment: Moment) -> Result<Vec<String>> {
+fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<String>> {
     // An agent gives its hooks little time, which others' wakes must not use up.
-    scene.hurried = moment != Moment::Interrupt;
-    let Some(mut member) = scene.member(&caller.id).cloned() else { return Ok(Vec::new()) };
+    room_tx.defer_wakes = moment != Moment::Interrupt;
+    let Some(mut member) = room_tx.member(&caller.id).cloned() else { return Ok(Vec::new()) };
     let (id, mut said) = (caller.id.as_str(), Vec::new());
-    let limit = if caller.harness == Some("grok") {
-        GROK_ENVELOPE_BYTES
-    } else {
-        wake::envelope::MAX_BYTES
-    };
+    let limit =
+        if caller.agent == Some("grok") { GROK_ENVELOPE_BYTES } else { wake::envelope::MAX_BYTES };
     // Only Codex's wakes are held back while it works: they could not be taken back once read.
     member.wake.busy_at =
-        (moment == Moment::Prompt && member.origin.is_codex()).then_some(scene.now);
+        (moment == Moment::Prompt && member.origin.is_codex()).then_some(room_tx.now);
     match moment {
         // Codex also ends a conversation that it merely unloads, which the user may go on with.
         Moment::SessionEnd if member.origin.is_codex() => {
             member.parked = true;
-            stick::revoke(scene, id, "session_ended")?;
+            turn_ops::revoke(room_tx, id, "session_ended")?;
         }
         Moment::SessionEnd => {
             let event = Event::new(Kind::Leave, Some(id), None).because(Some("session_ended"));
-            membership::part(scene, id, event)?;
+            membership::part(room_tx, id, event)?;
         }
         Moment::Stop { continued } => {
-            if member.wake.is_due() && !scene.is_listening(id) {
-                said.push(wake::hand_over(scene, &mut member, limit)?);
+            if member.wake.is_due() && !room_tx.is_listening(id) {
+                said.push(wake::hand_over(room_tx, &mut member, limit)?);
             }
-            said.extend((!continued).then(|| remind(&scene.room, &mut member)).flatten());
+            said.extend((!continued).then(|| remind(&room_tx.room, &mut member)).flatten());
         }
-        Moment::AfterTool if has_news(scene, id)? => {
-            said.push(wake::hand_over(scene, &mut member, limit)?)
+        Moment::AfterTool if has_news(room_tx, id)? => {
+            said.push(wake::hand_over(room_tx, &mut member, limit)?)
         }
         _ => {}
     }
-    scene.member_mut(id).into_iter().for_each(|stored| *stored = member.clone());
+    room_tx.member_mut(id).into_iter().for_each(|stored| *stored = member.clone());
     Ok(said)
 }
 
 /// Whether something unread has been in no envelope, with no wait to print it.
-fn has_news(scene: &Scene, id: &str) -> Result<bool> {
-    let Some(member) = scene.member(id).filter(|_| !scene.is_listening(id)) else {
+fn has_news(room_tx: &RoomTx, id: &str) -> Result<bool> {
+    let Some(member) = room_tx.member(id).filter(|_| !room_tx.is_listening(id)) else {
         return Ok(false);
     };
-    event::is_roused(scene.tx, &scene.room, id, member.wake.offered)
+    event::has_actionable(room_tx.tx, &room_tx.room, id, member.wake.offered)
 }
 
 /// Once for a reservation, and once for a turn.
@@ -119,7 +117,7 @@ fn remind(room: &Room, member: &mut Member) -> Option<String> {
 fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
     let here = Origin::of_agent(caller);
     let is_predecessor =
-        |it: &Origin| !it.is_codex() && it.harness == here.harness && it.shares_process(&here);
+        |it: &Origin| !it.is_codex() && it.agent == here.agent && it.shares_process(&here);
     let rooms = store.read(|tx| {
         let mut rooms = Vec::new();
         for room in Room::all_open(tx)? {
@@ -130,6 +128,6 @@ fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
         }
         Ok(rooms)
     })?;
-    let retire = |scene: &mut Scene| membership::supersede(scene, &caller.id, is_predecessor);
-    rooms.iter().try_for_each(|room| Scene::change(store, room, retire))
+    let retire = |room_tx: &mut RoomTx| membership::supersede(room_tx, &caller.id, is_predecessor);
+    rooms.iter().try_for_each(|room| RoomTx::change(store, room, retire))
 }

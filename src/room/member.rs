@@ -1,4 +1,7 @@
 //! A member of a room, as it is stored.
+//!
+//! Members, turns and roles are stored as JSON, so the names in `#[serde(rename)]` throughout
+//! `room/` are part of the store's format. The Rust names may change; the stored ones may not.
 
 use miniserde::{Deserialize, Serialize};
 
@@ -12,21 +15,33 @@ use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
+    #[serde(rename = "id")]
     pub id: String,
     /// Its place in the order of joining. There may be gaps.
+    #[serde(rename = "ordinal")]
     pub ordinal: i64,
+    #[serde(rename = "joined_at")]
     pub joined_at: EpochMs,
+    #[serde(rename = "last_seen_at")]
     pub last_seen_at: EpochMs,
+    #[serde(rename = "last_wait_at")]
     pub last_wait_at: Option<EpochMs>,
+    #[serde(rename = "parked")]
     pub parked: bool,
+    #[serde(rename = "rank")]
     pub rank: i64,
     /// What it was last granted, until it gives that up or learns that it lost it.
+    #[serde(rename = "fence")]
     pub fence: Option<Fence>,
     /// The claim event of a grant that no wait has printed yet.
+    #[serde(rename = "unannounced")]
     pub unannounced: Option<i64>,
     /// What its stop hook last reminded it of.
+    #[serde(rename = "reminded")]
     pub reminded: Option<String>,
+    #[serde(rename = "origin")]
     pub origin: Origin,
+    #[serde(rename = "wake")]
     pub wake: wake::State,
 }
 

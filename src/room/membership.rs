@@ -7,7 +7,7 @@ use super::codes::{
 use super::event::{Event, Kind};
 use super::locate::Site;
 use super::origin::Origin;
-use super::{Caller, Locator, Member, Room, Scene, Which, caller, retention};
+use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, caller, retention};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
@@ -15,7 +15,7 @@ use crate::store::{Store, Tx};
 use crate::sys::clock;
 
 /// Finds a room, and makes or reopens it if need be.
-impl Which for Site {
+impl FindRoom for Site {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         let Some(found) = Room::at(tx, &self.path)? else {
             return Room::create(tx, self, clock::now_ms());
@@ -53,23 +53,27 @@ impl Arrival {
     }
 
     /// Makes it a member, or brings its member up to date, and then does the work.
-    pub fn enter<T>(&self, store: &Store, work: impl FnOnce(&mut Scene) -> Result<T>) -> Result<T> {
-        Scene::change(store, &self.site, |scene| {
-            if scene.member(&self.id).is_none() {
-                self.add(scene)?;
+    pub fn enter<T>(
+        &self,
+        store: &Store,
+        work: impl FnOnce(&mut RoomTx) -> Result<T>,
+    ) -> Result<T> {
+        RoomTx::change(store, &self.site, |room_tx| {
+            if room_tx.member(&self.id).is_none() {
+                self.add(room_tx)?;
             }
-            let now = scene.now;
-            if let Some(member) = scene.member_mut(&self.id) {
+            let now = room_tx.now;
+            if let Some(member) = room_tx.member_mut(&self.id) {
                 (member.origin, member.last_seen_at) = (self.origin.clone(), now);
             }
-            work(scene)
+            work(room_tx)
         })
     }
 
-    fn add(&self, scene: &mut Scene) -> Result<()> {
+    fn add(&self, room_tx: &mut RoomTx) -> Result<()> {
         let id = self.id.as_str();
-        for room in Room::joined_by(scene.tx, id)? {
-            if room.repository != scene.room.repository {
+        for room in Room::joined_by(room_tx.tx, id)? {
+            if room.repository != room_tx.room.repository {
                 continue;
             }
             if room.turn.involves(id) {
@@ -79,53 +83,53 @@ impl Arrival {
                 );
                 return Err(HOLDS_TURN_ELSEWHERE.error(message).detail("room_id", room.uuid));
             }
-            let reason = format!("moved to {}", scene.room.path);
+            let reason = format!("moved to {}", room_tx.room.path);
             let event = Event::new(Kind::Leave, Some(id), None).because(Some(&reason));
-            scene.also(room, |old| part(old, id, event))?;
+            room_tx.also(room, |old| part(old, id, event))?;
         }
-        supersede(scene, id, |other| self.origin.supersedes(other))?;
-        if !scene.members.is_empty() && !caller::is_console(id) {
-            scene.emit(Event::new(Kind::Join, Some(id), None))?;
+        supersede(room_tx, id, |other| self.origin.supersedes(other))?;
+        if !room_tx.members.is_empty() && !caller::is_console(id) {
+            room_tx.emit(Event::new(Kind::Join, Some(id), None))?;
         }
-        let ordinal = scene.members.last().map_or(0, |last| last.ordinal + 1);
-        scene.members.push(Member {
+        let ordinal = room_tx.members.last().map_or(0, |last| last.ordinal + 1);
+        room_tx.members.push(Member {
             id: id.into(),
             ordinal,
-            joined_at: scene.now,
-            rank: scene.room.turn.newcomer_rank(),
+            joined_at: room_tx.now,
+            rank: room_tx.room.turn.newcomer_rank(),
             ..Member::default()
         });
-        retention::purge_an_idle_room(scene)
+        retention::purge_an_idle_room(room_tx)
     }
 }
 
 /// Retires the conversations whose place the successor has taken, as after `/clear`.
 pub(super) fn supersede(
-    scene: &mut Scene,
+    room_tx: &mut RoomTx,
     successor: &str,
     ended: impl Fn(&Origin) -> bool,
 ) -> Result<()> {
-    let old = scene.agents().filter(|member| member.id != successor && ended(&member.origin));
+    let old = room_tx.agents().filter(|member| member.id != successor && ended(&member.origin));
     for id in old.map(|member| member.id.clone()).collect::<Vec<_>>() {
-        part(scene, &id, Event::new(Kind::SessionSuperseded, Some(&id), Some(successor)))?;
+        part(room_tx, &id, Event::new(Kind::SessionSuperseded, Some(&id), Some(successor)))?;
     }
     Ok(())
 }
 
 /// Removes a member and tells the others. A console comes and goes unannounced.
-pub(super) fn part(scene: &mut Scene, id: &str, event: Event) -> Result<()> {
-    scene.remove(id)?;
+pub(super) fn part(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<()> {
+    room_tx.remove(id)?;
     if event.kind == Kind::Kick || !caller::is_console(id) {
-        scene.emit(event)?;
+        room_tx.emit(event)?;
     }
     Ok(())
 }
 
-pub fn leave(store: &Store, which: &impl Which, caller: &Caller) -> Result<Object> {
-    Scene::change(store, which, |scene| {
-        scene.act_as(caller)?;
-        part(scene, &caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
-        Ok(departure(scene, "left"))
+pub fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Object> {
+    RoomTx::change(store, which, |room_tx| {
+        room_tx.act_as(caller)?;
+        part(room_tx, &caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
+        Ok(departure(room_tx, "left"))
     })
 }
 
@@ -137,27 +141,27 @@ pub struct Kick<'a> {
     pub pane_of: PaneOf,
 }
 
-pub fn kick(store: &Store, which: &impl Which, caller: &Caller, kick: &Kick) -> Result<Object> {
-    let find = |scene: &Scene| {
-        address::member(scene, &caller.id, kick.target, kick.pane_of, UNKNOWN_TARGET).cloned()
+pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) -> Result<Object> {
+    let find = |room_tx: &RoomTx| {
+        address::member(room_tx, &caller.id, kick.target, kick.pane_of, UNKNOWN_TARGET).cloned()
     };
-    let seen = Scene::view(store, which, find)?;
+    let seen = RoomTx::view(store, which, find)?;
     let dead = (!kick.force && seen.origin.is_proven_gone()).then_some(seen);
-    Scene::change(store, which, |scene| {
-        scene.admit(caller)?;
-        scene.dead = dead;
-        let target = find(scene)?;
+    RoomTx::change(store, which, |room_tx| {
+        room_tx.admit(caller)?;
+        room_tx.dead = dead;
+        let target = find(room_tx)?;
         let id = target.id.as_str();
         if id == caller.id {
             return Err(CANNOT_KICK_SELF.error("You cannot kick yourself. Leave instead."));
         }
-        if !kick.force && scene.is_active(&target) {
+        if !kick.force && room_tx.is_active(&target) {
             let message = format!("{id} is still active. Add --force to remove it all the same.");
             return Err(TARGET_ACTIVE.error(message).detail("agent_id", id));
         }
-        let turn = scene.room.turn.clone();
-        part(scene, id, Event::new(Kind::Kick, Some(&caller.id), Some(id)).because(kick.reason))?;
-        Ok(departure(scene, "kicked")
+        let turn = room_tx.room.turn.clone();
+        part(room_tx, id, Event::new(Kind::Kick, Some(&caller.id), Some(id)).because(kick.reason))?;
+        Ok(departure(room_tx, "kicked")
             .with("kicked_agent_id", id)
             .with("target_was_owner", turn.holder() == Some(id))
             .with("target_was_reserved_for", turn.reserved_for() == Some(id)))
@@ -165,23 +169,23 @@ pub fn kick(store: &Store, which: &impl Which, caller: &Caller, kick: &Kick) -> 
 }
 
 /// Ends every membership and every wait. The history stays, until retention ends.
-pub fn close(scene: &mut Scene, caller: &Caller) -> Result<()> {
-    let turn = &scene.room.turn;
+pub fn close(room_tx: &mut RoomTx, caller: &Caller) -> Result<()> {
+    let turn = &room_tx.room.turn;
     if let Some(holder) = turn.holder().or(turn.reserved_for()) {
         let message =
             format!("{holder} has this room's turn. Have it released, or kick it, first.");
         return Err(ROOM_IN_USE.error(message));
     }
-    scene.emit(Event::new(Kind::Close, Some(&caller.id), None))?;
-    scene.room.closed = true;
-    scene.members.clone().iter().try_for_each(|member| scene.remove(&member.id))
+    room_tx.emit(Event::new(Kind::Close, Some(&caller.id), None))?;
+    room_tx.room.closed = true;
+    room_tx.members.clone().iter().try_for_each(|member| room_tx.remove(&member.id))
 }
 
-fn departure(scene: &Scene, status: &str) -> Object {
+fn departure(room_tx: &RoomTx, status: &str) -> Object {
     object! {
         "status": status,
-        "room_id": &scene.room.uuid,
-        "canonical_path": &scene.room.path,
-        "remaining_members": scene.members.len(),
+        "room_id": &room_tx.room.uuid,
+        "canonical_path": &room_tx.room.path,
+        "remaining_members": room_tx.members.len(),
     }
 }

@@ -5,7 +5,7 @@ use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
 use super::event::{self, Event, Kind};
 use super::policy::MESSAGE_BYTES;
 use super::wake::Delivery;
-use super::{Caller, Room, Scene, Which, caller};
+use super::{Caller, FindRoom, Room, RoomTx, caller};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -28,23 +28,23 @@ pub struct Sent {
     pub deliveries: Vec<Delivery>,
 }
 
-pub fn send(store: &Store, which: &impl Which, caller: &Caller, draft: &Draft) -> Result<Sent> {
-    let sent = Scene::change(store, which, |scene| {
-        scene.admit(caller)?;
-        let to = recipients(scene, &caller.id, draft)?;
-        post(scene, compose(&caller.id, &to, draft, Object::new())?)
+pub fn send(store: &Store, which: &impl FindRoom, caller: &Caller, draft: &Draft) -> Result<Sent> {
+    let sent = RoomTx::change(store, which, |room_tx| {
+        room_tx.admit(caller)?;
+        let to = recipients(room_tx, &caller.id, draft)?;
+        post(room_tx, compose(&caller.id, &to, draft, Object::new())?)
     })?;
     Ok(sent.settled(store))
 }
 
 /// The ids that a draft is addressed to; none for the room.
-pub fn recipients(scene: &Scene, sender: &str, draft: &Draft) -> Result<Vec<String>> {
+pub fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for &name in draft.to.iter().filter(|_| !draft.to.contains(&"room")) {
-        let id = match address::member(scene, sender, name, draft.pane_of, UNKNOWN_RECIPIENT) {
+        let id = match address::member(room_tx, sender, name, draft.pane_of, UNKNOWN_RECIPIENT) {
             Ok(member) => member.id.clone(),
             // An operator may speak without joining, or close the console, and still be answered.
-            Err(_) if caller::is_human(name) && spoke_lately(scene, name)? => name.into(),
+            Err(_) if caller::is_human(name) && spoke_lately(room_tx, name)? => name.into(),
             Err(error) => return Err(error),
         };
         if !ids.contains(&id) {
@@ -54,8 +54,10 @@ pub fn recipients(scene: &Scene, sender: &str, draft: &Draft) -> Result<Vec<Stri
     Ok(ids)
 }
 
-fn spoke_lately(scene: &Scene, id: &str) -> Result<bool> {
-    Ok(event::before(scene.tx, &scene.room, i64::MAX, 200)?.iter().any(|event| event.is_from(id)))
+fn spoke_lately(room_tx: &RoomTx, id: &str) -> Result<bool> {
+    Ok(event::before(room_tx.tx, &room_tx.room, i64::MAX, 200)?
+        .iter()
+        .any(|event| event.is_from(id)))
 }
 
 /// `more` is added to the payload.
@@ -81,10 +83,10 @@ pub fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Resu
 }
 
 /// Appends a message. After the commit, [`Sent::settled`] adds what became of the wakes.
-pub fn post(scene: &mut Scene, mut event: Event) -> Result<Sent> {
+pub fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
     let mut audience: Vec<String> = event.addressees().into_iter().map(String::from).collect();
     if audience.is_empty() {
-        audience.extend(scene.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
+        audience.extend(room_tx.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
         // An operator's console shows who was there to receive it.
         if let (Some(Json::Object(payload)), Some(true)) =
             (&mut event.content, event.from.as_deref().map(caller::is_human))
@@ -92,18 +94,18 @@ pub fn post(scene: &mut Scene, mut event: Event) -> Result<Sent> {
             payload.set("sent_to", audience.clone());
         }
     }
-    let event = scene.emit(event)?;
-    let deliveries = audience.iter().map(|id| Delivery::of(scene, &event, id, false)).collect();
-    Ok(Sent { room: scene.room.clone(), event, deliveries })
+    let event = room_tx.emit(event)?;
+    let deliveries = audience.iter().map(|id| Delivery::of(room_tx, &event, id, false)).collect();
+    Ok(Sent { room: room_tx.room.clone(), event, deliveries })
 }
 
 impl Sent {
     /// Reads again only where a wake was tried. The message is safe by now, so this cannot fail.
     pub fn settled(mut self, store: &Store) -> Sent {
         if self.deliveries.iter().any(|it| it.awaits_wake) {
-            let _ = Scene::view(store, &self.room, |scene| {
+            let _ = RoomTx::view(store, &self.room, |room_tx| {
                 for delivery in self.deliveries.iter_mut().filter(|it| it.awaits_wake) {
-                    *delivery = delivery.again(scene, &self.event)?;
+                    *delivery = delivery.again(room_tx, &self.event)?;
                 }
                 Ok(())
             });

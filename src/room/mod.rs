@@ -1,9 +1,9 @@
 //! Rooms: one writer at a time on a checkout, and one stream of events for those who share it.
 //!
 //! A command finds its room ([`locate`]) and its member ([`caller`]), then reads or changes a
-//! [`Scene`]: the room and its members inside one transaction. A change commits, rings the waits
+//! [`RoomTx`]: the room and its members inside one transaction. A change commits, rings the waits
 //! that it concerns, and then [`wake`]s the members that are not waiting. The rules of the turn are
-//! in [`turn`]; [`stick`] applies them, [`wait`] blocks on them, and a [`guardian`] keeps a lease.
+//! in [`turn`]; [`turn_ops`] applies them, [`wait`] blocks on them, and a [`guardian`] keeps a lease.
 
 pub mod address;
 pub mod attachment;
@@ -27,10 +27,10 @@ pub mod policy;
 mod record;
 mod retention;
 pub mod roles;
-mod scene;
-pub mod stick;
+mod room_tx;
 pub mod summary;
 pub mod turn;
+pub mod turn_ops;
 pub mod visit;
 pub mod wait;
 pub mod wake;
@@ -40,7 +40,7 @@ pub use event::Event;
 pub use locate::Locator;
 pub use member::Member;
 pub use record::Room;
-pub use scene::{Scene, Which};
+pub use room_tx::{FindRoom, RoomTx};
 
 /// The name under which we take talking-stick's spelling.
 pub const TT: &str = "tt";

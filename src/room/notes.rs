@@ -1,7 +1,7 @@
 //! Notes: findings that outlast a handoff. They are no events, and wake nobody.
 
 use super::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_TURN_ID};
-use super::{Caller, Room, Scene};
+use super::{Caller, Room, RoomTx};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -35,9 +35,9 @@ impl Note {
     }
 }
 
-pub fn add(scene: &mut Scene, caller: &Caller, body: String, turn: Option<i64>) -> Result<Note> {
-    scene.admit(caller)?;
-    let (room, current) = (&mut scene.room, scene.now);
+pub fn add(room_tx: &mut RoomTx, caller: &Caller, body: String, turn: Option<i64>) -> Result<Note> {
+    room_tx.admit(caller)?;
+    let (room, current) = (&mut room_tx.room, room_tx.now);
     if body.trim().is_empty() {
         return Err(INVALID_BODY.error("The note is blank. Give it some text."));
     }
@@ -50,8 +50,8 @@ pub fn add(scene: &mut Scene, caller: &Caller, body: String, turn: Option<i64>) 
     room.updated_at = current;
     let note =
         Note { uuid: random::uuid(), turn, author: caller.id.clone(), created_at: current, body };
-    let number = count(scene.tx, room)? + 1;
-    scene.tx.run(
+    let number = count(room_tx.tx, room)? + 1;
+    room_tx.tx.run(
         "INSERT INTO room_notes VALUES (?, ?, ?, ?, ?, ?, ?)",
         &[&room.id, &number, &note.uuid, &turn, &note.author, &current, &note.body],
     )?;

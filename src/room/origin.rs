@@ -2,6 +2,8 @@
 //!
 //! A glance is one reading, and counts against a member only after a grace. Proof takes two
 //! readings of the process, or tmux's word that the pane is gone, and counts at once.
+//!
+//! The names in `#[serde(rename)]` are stored, and must not change.
 
 use std::sync::OnceLock;
 
@@ -23,37 +25,49 @@ const BETWEEN_READINGS_MS: u64 = 100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// How it spells our commands, which is how its wakes spell them.
+    #[serde(rename = "program")]
     pub program: String,
     /// It named its room, so the commands that we suggest must name it too.
+    #[serde(rename = "selected")]
     pub selected: bool,
-    pub harness: Option<String>,
+    #[serde(rename = "harness")]
+    pub agent: Option<String>,
+    #[serde(rename = "session")]
     pub session: Option<String>,
     /// The host and PID namespace in which the pids below mean something.
-    pub realm: String,
+    #[serde(rename = "realm")]
+    pub pid_namespace: String,
+    #[serde(rename = "process")]
     pub process: Option<Instance>,
     /// Its process showed this conversation as its own, so it is no subagent.
+    #[serde(rename = "primary")]
     pub primary: bool,
-    pub pane: Option<Seat>,
+    #[serde(rename = "pane")]
+    pub pane: Option<MemberPane>,
+    #[serde(rename = "channel")]
     pub channel: Option<Channel>,
 }
 
 /// A tmux pane that was shown to be the member's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct MemberPane {
+    #[serde(rename = "endpoint")]
     pub endpoint: String,
     /// The pane's first process, through which its end shows without asking tmux.
+    #[serde(rename = "first")]
     first: Option<Instance>,
     /// The agent in it that is this member, and so the only one to which a wake is typed.
+    #[serde(rename = "reader")]
     reader: Option<Instance>,
 }
 
-impl Seat {
-    fn find(store: &Store) -> Option<Seat> {
+impl MemberPane {
+    fn find(store: &Store) -> Option<MemberPane> {
         Claim::from_environment()?;
         let snapshot = mux::current().snapshot(Detail::Basic).ok()?;
         let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
         let first = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
-        Some(Seat { endpoint: endpoint.to_string(), first, reader: None })
+        Some(MemberPane { endpoint: endpoint.to_string(), first, reader: None })
     }
 
     pub fn endpoint(&self) -> Option<Endpoint> {
@@ -83,9 +97,9 @@ fn group(process: Instance) -> Option<i32> {
     process_table::get(process.pid).map(|it| it.group)
 }
 
-fn realm() -> &'static str {
-    static REALM: OnceLock<String> = OnceLock::new();
-    REALM.get_or_init(|| format!("{} {:?}", host::name(), process_table::namespace()))
+fn pid_namespace() -> &'static str {
+    static PID_NAMESPACE: OnceLock<String> = OnceLock::new();
+    PID_NAMESPACE.get_or_init(|| format!("{} {:?}", host::name(), process_table::namespace()))
 }
 
 impl Origin {
@@ -99,16 +113,17 @@ impl Origin {
         let mut origin = Origin::of_agent(caller).speaking_as(locator);
         let known = known.filter(|it| it.is_local());
         // A command that outlives its agent finds no ancestor, and must not hide that death.
-        let same_agent = known.filter(|it| it.harness == origin.harness);
+        let same_agent = known.filter(|it| it.agent == origin.agent);
         origin.process = origin.process.or(same_agent.and_then(|it| it.process));
         let pane = known.and_then(|it| it.pane.clone());
         // Codex's commands descend from a daemon, which has some other pane's variables and
         // outlives the conversation.
-        let is_read = |seat: &Seat| seat.reader.is_some_and(|it| it.liveness() == Liveness::Alive);
+        let is_read =
+            |seat: &MemberPane| seat.reader.is_some_and(|it| it.liveness() == Liveness::Alive);
         let stands =
-            |seat: &Seat| if origin.is_codex() { is_read(seat) } else { seat.is_claimed() };
+            |seat: &MemberPane| if origin.is_codex() { is_read(seat) } else { seat.is_claimed() };
         let pane = pane.filter(|seat| stands(seat) && seat.looks_intact() == Some(true));
-        origin.pane = pane.or_else(|| Seat::find(store));
+        origin.pane = pane.or_else(|| MemberPane::find(store));
         let occupant = origin.agent_in_pane().map(|it| it.instance());
         if origin.is_codex() {
             origin.process = occupant.or(origin.process);
@@ -126,9 +141,9 @@ impl Origin {
 
     pub fn of_agent(caller: &Caller) -> Origin {
         Origin {
-            harness: caller.harness.map(String::from),
+            agent: caller.agent.map(String::from),
             session: caller.session.clone(),
-            realm: realm().into(),
+            pid_namespace: pid_namespace().into(),
             process: caller.process().map(|it| it.instance()),
             ..Default::default()
         }
@@ -137,7 +152,8 @@ impl Origin {
     /// For a console, which is a member for as long as this very process runs.
     pub fn of_this_process(locator: &Locator) -> Origin {
         let process = process_table::get(std::process::id() as i32).map(|it| it.instance());
-        Origin { realm: realm().into(), process, ..Default::default() }.speaking_as(locator)
+        Origin { pid_namespace: pid_namespace().into(), process, ..Default::default() }
+            .speaking_as(locator)
     }
 
     fn speaking_as(self, locator: &Locator) -> Origin {
@@ -146,7 +162,7 @@ impl Origin {
 
     /// Follows a conversation that was resumed in another process.
     pub fn revive(&mut self, caller: &Caller) {
-        let resumed = (self.glance() == Life::Missing).then(|| caller.process()).flatten();
+        let resumed = (self.liveness() == Life::Missing).then(|| caller.process()).flatten();
         if let Some(process) = resumed {
             self.process = Some(process.instance());
             self.pane.take_if(|seat| seat.looks_intact() == Some(false));
@@ -155,7 +171,7 @@ impl Origin {
 
     /// The agent in its pane, if that is this member's kind of agent.
     pub fn agent_in_pane(&self) -> Option<Running> {
-        let fits = |it: &Running| self.harness.as_deref().is_none_or(|name| name == it.agent.name);
+        let fits = |it: &Running| self.agent.as_deref().is_none_or(|name| name == it.agent.name);
         self.pane.as_ref()?.occupant().filter(fits)
     }
 
@@ -169,7 +185,7 @@ impl Origin {
     pub fn has_moved_on(&self) -> bool {
         // Outside a known pane, the process that Codex was seen under says nothing of its thread.
         let is_missing =
-            self.glance() == Life::Missing && (!self.is_codex() || self.pane.is_some());
+            self.liveness() == Life::Missing && (!self.is_codex() || self.pane.is_some());
         let shown = (self.primary && self.is_local()).then(|| self.shown_session()).flatten();
         is_missing || (shown.is_some() && shown != self.session)
     }
@@ -182,11 +198,11 @@ impl Origin {
         self.is_local() && (self.process.is_some() || self.pane.is_some())
     }
 
-    pub fn glance(&self) -> Life {
+    pub fn liveness(&self) -> Life {
         if !self.is_local() {
             return Life::Unknown;
         }
-        let pane_is_gone = self.pane.as_ref().and_then(Seat::looks_intact) == Some(false);
+        let pane_is_gone = self.pane.as_ref().and_then(MemberPane::looks_intact) == Some(false);
         match self.process.map(Instance::liveness) {
             Some(Liveness::Alive) => Life::Alive,
             Some(Liveness::Gone) if self.is_codex() && self.agent_in_pane().is_some() => {
@@ -224,19 +240,20 @@ impl Origin {
     }
 
     pub fn shares_process(&self, other: &Origin) -> bool {
-        self.process.is_some() && (self.process, &self.realm) == (other.process, &other.realm)
+        self.process.is_some()
+            && (self.process, &self.pid_namespace) == (other.process, &other.pid_namespace)
     }
 
     pub fn is_codex(&self) -> bool {
-        self.harness.as_deref() == Some(agent::codex::AGENT.name)
+        self.agent.as_deref() == Some(agent::codex::AGENT.name)
     }
 
     fn is_local(&self) -> bool {
-        self.realm == realm()
+        self.pid_namespace == pid_namespace()
     }
 
     fn running(&self) -> Option<Running> {
-        let (agent, process) = (agent::named(self.harness.as_deref()?)?, self.process?);
+        let (agent, process) = (agent::named(self.agent.as_deref()?)?, self.process?);
         Some(Running { agent, pid: process.pid, start: Start(process.start) })
     }
 }

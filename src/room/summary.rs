@@ -1,7 +1,7 @@
 //! A room and its members as results show them, with what is only derived on reading.
 
-use super::turn::{Life, Peer, Takeover, Turn};
-use super::{Member, Room, Scene, event, policy};
+use super::turn::{Life, Peer, TakeoverReason, Turn};
+use super::{Member, Room, RoomTx, event, policy};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -14,8 +14,8 @@ pub fn turn_state(turn: &Turn, viewer: &str, peers: &[Peer], now: EpochMs) -> &'
     match (turn.holder(), turn.reserved_for()) {
         (Some(holder), _) if holder == viewer => "owned",
         (Some(_), _) => match turn.takeover(peers, now) {
-            Some(Takeover::OwnerGone) => "owner_gone",
-            Some(Takeover::OwnerTimeout) => "stale_owner",
+            Some(TakeoverReason::OwnerGone) => "owner_gone",
+            Some(TakeoverReason::OwnerTimeout) => "stale_owner",
             _ => "owned",
         },
         (_, Some(next)) if is_gone(next) => "recipient_gone",
@@ -44,8 +44,8 @@ pub fn clipped(value: &Json, most: usize) -> Json {
     }
 }
 
-pub fn last_handoff(scene: &Scene, most: usize) -> Result<Option<Object>> {
-    Ok(event::numbered(scene.tx, scene.room.last_handoff)?.map(|event| {
+pub fn last_handoff(room_tx: &RoomTx, most: usize) -> Result<Option<Object>> {
+    Ok(event::numbered(room_tx.tx, room_tx.room.last_handoff)?.map(|event| {
         let field = |key| event.handoff().and_then(|it| it.get(key)).map(|it| clipped(it, most));
         object! {
             "event_seq": event.seq,
@@ -72,7 +72,7 @@ impl Room {
     }
 }
 
-impl Scene<'_> {
+impl RoomTx<'_> {
     pub fn state(&self) -> &'static str {
         match turn_state(&self.room.turn, "", &self.peers(), self.now) {
             _ if self.room.closed => "closed",
@@ -116,7 +116,7 @@ impl Scene<'_> {
     /// Never its channel, which holds a secret.
     pub fn member_json(&self, member: &Member) -> Object {
         let origin = &member.origin;
-        let kind = match &origin.harness {
+        let kind = match &origin.agent {
             _ if member.is_console() => "human_chat",
             Some(_) => "harness_cli",
             None => "human_cli",
@@ -132,7 +132,7 @@ impl Scene<'_> {
             "joined_at": iso(member.joined_at),
             "last_wait_at": member.last_wait_at.map(iso),
             "display_name": member.display_name(),
-            "harness_name": origin.harness.as_ref(),
+            "harness_name": origin.agent.as_ref(),
             "harness_session_id": origin.session.as_ref(),
             "harness_pid": origin.process.map(|process| process.pid),
             "session_kind": kind,

@@ -2,6 +2,8 @@
 //!
 //! A turn is idle, reserved for one member, or owned under a lease. Every change that a holder
 //! makes must present the [`Fence`] of its grant, so a former holder can change nothing.
+//!
+//! The names in `#[serde(rename)]` are stored, and must not change.
 
 use miniserde::{Deserialize, Serialize};
 
@@ -11,34 +13,48 @@ use crate::sys::clock::EpochMs;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     /// Counts the grants.
+    #[serde(rename = "id")]
     pub id: i64,
+    #[serde(rename = "lease")]
     pub lease: Option<Lease>,
+    #[serde(rename = "reservation")]
     pub reservation: Option<Reservation>,
     /// The event whose handoff goes, or went, with the next grant.
+    #[serde(rename = "handoff")]
     pub handoff: Option<i64>,
+    #[serde(rename = "previous_holder")]
     pub previous_holder: Option<String>,
+    #[serde(rename = "freed_at")]
     pub freed_at: EpochMs,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
+    #[serde(rename = "holder")]
     pub holder: String,
+    #[serde(rename = "id")]
     pub id: String,
+    #[serde(rename = "renewed_at")]
     pub renewed_at: EpochMs,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
+    #[serde(rename = "member")]
     pub member: String,
+    #[serde(rename = "made_at")]
     pub made_at: EpochMs,
     /// The last holder chose this member.
+    #[serde(rename = "direct")]
     pub direct: bool,
 }
 
 /// What a grant gives its holder to show.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
+    #[serde(rename = "turn")]
     pub turn: i64,
+    #[serde(rename = "lease")]
     pub lease: String,
 }
 
@@ -67,7 +83,7 @@ pub enum Life {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stance {
+pub enum WaitMode {
     /// Takes only a turn that is reserved for it.
     Park,
     Wait,
@@ -76,7 +92,7 @@ pub enum Stance {
 }
 
 crate::word_enum! {
-    pub enum Grounds {
+    pub enum GrantReason {
         OpenClaim = "open_claim",
         Sequence = "sequence",
         DirectPass = "direct_pass",
@@ -85,7 +101,7 @@ crate::word_enum! {
 }
 
 crate::word_enum! {
-    pub enum Takeover {
+    pub enum TakeoverReason {
         OwnerGone = "owner_gone",
         OwnerTimeout = "owner_timeout",
         OwnerIdle = "owner_idle",
@@ -97,10 +113,10 @@ crate::word_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Holds,
-    Grant(Grounds),
+    Grant(GrantReason),
     /// Someone else's reservation must first be ended, with [`Turn::lapse`].
     Lapsed,
-    Takeover(Takeover),
+    Takeover(TakeoverReason),
     Alone,
     Parked,
     NotYet,
@@ -151,35 +167,35 @@ impl Turn {
         (self.id - policy::NEWCOMER_LEAD).max(0)
     }
 
-    pub fn verdict(&self, me: &str, stance: Stance, peers: &[Peer], now: EpochMs) -> Verdict {
-        let waiting = if stance == Stance::Park { Verdict::Parked } else { Verdict::NotYet };
+    pub fn verdict(&self, me: &str, mode: WaitMode, peers: &[Peer], now: EpochMs) -> Verdict {
+        let waiting = if mode == WaitMode::Park { Verdict::Parked } else { Verdict::NotYet };
         if let Some(reservation) = &self.reservation {
             let recipient = peers.iter().find(|peer| peer.id == reservation.member);
             let stands = within(policy::RESERVATION, reservation.made_at, now)
                 && recipient.is_some_and(|peer| !peer.is_gone(now));
             return match (reservation.member == me, reservation.direct) {
-                (true, true) => Verdict::Grant(Grounds::DirectPass),
-                (true, false) => Verdict::Grant(Grounds::Sequence),
+                (true, true) => Verdict::Grant(GrantReason::DirectPass),
+                (true, false) => Verdict::Grant(GrantReason::Sequence),
                 _ if stands => waiting,
                 _ => Verdict::Lapsed,
             };
         }
         match self.holder() {
             Some(holder) if holder == me => Verdict::Holds,
-            _ if stance == Stance::Park => waiting,
+            _ if mode == WaitMode::Park => waiting,
             Some(_) => self.takeover(peers, now).map_or(waiting, Verdict::Takeover),
-            None => self.verdict_while_free(me, stance, peers, now),
+            None => self.verdict_while_free(me, mode, peers, now),
         }
     }
 
     fn verdict_while_free(
         &self,
         me: &str,
-        stance: Stance,
+        mode: WaitMode,
         peers: &[Peer],
         now: EpochMs,
     ) -> Verdict {
-        if stance != Stance::Claim {
+        if mode != WaitMode::Claim {
             if !peers.iter().any(|peer| peer.id != me && peer.is_active(now)) {
                 return Verdict::Alone;
             }
@@ -196,20 +212,24 @@ impl Turn {
         if kept && fairest.is_some_and(|peer| peer.id != me) {
             return Verdict::NotYet;
         }
-        Verdict::Grant(if self.handoff.is_some() { Grounds::Sequence } else { Grounds::OpenClaim })
+        Verdict::Grant(if self.handoff.is_some() {
+            GrantReason::Sequence
+        } else {
+            GrantReason::OpenClaim
+        })
     }
 
     /// Why the holder may be replaced without an operator, if it may.
-    pub fn takeover(&self, peers: &[Peer], now: EpochMs) -> Option<Takeover> {
+    pub fn takeover(&self, peers: &[Peer], now: EpochMs) -> Option<TakeoverReason> {
         let lease = self.lease.as_ref()?;
         match peers.iter().find(|peer| peer.id == lease.holder) {
-            None => Some(Takeover::OwnerGone),
-            Some(holder) if holder.is_gone(now) => Some(Takeover::OwnerGone),
-            _ if now - lease.renewed_at >= policy::LEASE => Some(Takeover::OwnerTimeout),
+            None => Some(TakeoverReason::OwnerGone),
+            Some(holder) if holder.is_gone(now) => Some(TakeoverReason::OwnerGone),
+            _ if now - lease.renewed_at >= policy::LEASE => Some(TakeoverReason::OwnerTimeout),
             Some(holder)
                 if !holder.listening && now - holder.last_seen_at >= policy::OWNER_IDLE =>
             {
-                Some(Takeover::OwnerIdle)
+                Some(TakeoverReason::OwnerIdle)
             }
             Some(_) => None,
         }

@@ -3,7 +3,7 @@
 use super::codes::{INVALID_INPUT, NO_RECIPIENTS, REQUEST_KEY_CONFLICT, REQUEST_NOT_FOUND};
 use super::event::{self, Event};
 use super::message::{self, Draft, Sent};
-use super::{Caller, Room, Scene, Which, wake};
+use super::{Caller, FindRoom, Room, RoomTx, wake};
 use crate::error::Result;
 use crate::object;
 use crate::store::{Store, Tx};
@@ -15,7 +15,7 @@ const MAX_KEY_CHARACTERS: usize = 200;
 /// A question's id, which also finds its room.
 pub struct Request<'a>(pub &'a str);
 
-impl Which for Request<'_> {
+impl FindRoom for Request<'_> {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         let id = tx.value("SELECT room FROM room_events WHERE request = ? LIMIT 1", &[&self.0])?;
         id.map(|id| Room::numbered(tx, id)).transpose()?.flatten().ok_or_else(|| self.missing())
@@ -35,7 +35,7 @@ impl Request<'_> {
 /// With a key, asking again gives the first question back, and `true`.
 pub fn ask(
     store: &Store,
-    which: &impl Which,
+    which: &impl FindRoom,
     caller: &Caller,
     draft: &Draft,
     key: Option<&str>,
@@ -44,43 +44,45 @@ pub fn ask(
         return Err(INVALID_INPUT
             .error(format!("--request-key takes 1 to {MAX_KEY_CHARACTERS} characters.")));
     }
-    let (sent, repeated) = Scene::change(store, which, |scene| {
+    let (sent, repeated) = RoomTx::change(store, which, |room_tx| {
         // The id comes from the key, so that a repeat finds its question with no index of keys.
         let id = wake::token(&match key {
-            Some(key) => sha256::digest([&scene.room.uuid, &caller.id, key].join("\0").as_bytes()),
+            Some(key) => {
+                sha256::digest([&room_tx.room.uuid, &caller.id, key].join("\0").as_bytes())
+            }
             None => random::bytes(),
         });
         let everyone = draft.to.contains(&"room");
-        if let Some(event) = event::of_request(scene.tx, &id, 0, 1)?.pop() {
+        if let Some(event) = event::of_request(room_tx.tx, &id, 0, 1)?.pop() {
             let same_audience =
-                everyone || event.addressees() == message::recipients(scene, &caller.id, draft)?;
+                everyone || event.addressees() == message::recipients(room_tx, &caller.id, draft)?;
             if event.body() != draft.body || !same_audience {
                 let message = "That --request-key was used for another question. Use a new key.";
                 return Err(REQUEST_KEY_CONFLICT.error(message).detail("request_id", id));
             }
-            return Ok((Sent { room: scene.room.clone(), event, deliveries: Vec::new() }, true));
+            return Ok((Sent { room: room_tx.room.clone(), event, deliveries: Vec::new() }, true));
         }
-        let mut to = message::recipients(scene, &caller.id, draft)?;
+        let mut to = message::recipients(room_tx, &caller.id, draft)?;
         let live =
-            scene.agents().filter(|it| everyone && it.id != caller.id && scene.is_active(it));
+            room_tx.agents().filter(|it| everyone && it.id != caller.id && room_tx.is_active(it));
         to.extend(live.map(|member| member.id.clone()));
         if to.is_empty() {
             let message =
-                format!("No agent is live in {}. Ask again when one is.", scene.room.path);
+                format!("No agent is live in {}. Ask again when one is.", room_tx.room.path);
             return Err(NO_RECIPIENTS.error(message));
         }
         let event = message::compose(&caller.id, &to, draft, object! { "request_id": &id })?;
-        Ok((message::post(scene, Event { request: Some(id), ..event })?, false))
+        Ok((message::post(room_tx, Event { request: Some(id), ..event })?, false))
     })?;
     Ok((sent.settled(store), repeated))
 }
 
 pub fn reply(store: &Store, caller: &Caller, request: &Request, draft: &Draft) -> Result<Sent> {
-    Scene::change(store, request, |scene| {
-        scene.admit(caller)?;
-        let asker = Vec::from_iter(request.question(scene.tx)?.from);
+    RoomTx::change(store, request, |room_tx| {
+        room_tx.admit(caller)?;
+        let asker = Vec::from_iter(request.question(room_tx.tx)?.from);
         let event =
             message::compose(&caller.id, &asker, draft, object! { "in_reply_to": request.0 })?;
-        message::post(scene, Event { request: Some(request.0.into()), ..event })
+        message::post(room_tx, Event { request: Some(request.0.into()), ..event })
     })
 }

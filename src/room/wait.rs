@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::codes::{DUPLICATE_LISTENER, PARK_REQUIRES_RELEASE, SESSION_ENDED};
 use super::event::{self, Event, Kind};
 use super::membership::Arrival;
-use super::scene::not_a_member;
-use super::turn::{Fence, Stance, Verdict};
-use super::{Caller, Locator, Member, Room, Scene, guardian, policy, stick, summary, wake};
+use super::room_tx::not_a_member;
+use super::turn::{Fence, Verdict, WaitMode};
+use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, summary, turn_ops, wake};
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::send::outbox;
 use crate::store::doorbell::{Doorbell, Wake};
@@ -22,7 +22,7 @@ const PAGE: usize = 100;
 const WATCH: Duration = Duration::from_millis(1200);
 
 pub struct Request {
-    pub stance: Stance,
+    pub mode: WaitMode,
     /// `Never` for a plain wait. `None` for one check, which is no listener.
     pub deadline: Option<Deadline>,
     /// Read from here, not from the saved cursor, and save nothing.
@@ -30,7 +30,7 @@ pub struct Request {
 }
 
 /// Where a member stands, as one reading of the store shows it.
-pub struct Standing {
+pub struct WaitState {
     pub room: Room,
     pub state: &'static str,
     pub me: Member,
@@ -40,7 +40,7 @@ pub struct Standing {
     /// The claim and the handoff of a grant that has not been printed yet.
     pub claim: Option<Event>,
     pub handoff: Option<Event>,
-    roused: bool,
+    actionable: bool,
     /// The holder, or the member that is next, if that is someone else.
     other: Option<Member>,
     seen_lately: bool,
@@ -48,10 +48,10 @@ pub struct Standing {
 
 pub enum Outcome {
     Closed { room_id: String, cursor: i64 },
-    Open { standing: Box<Standing>, guardian: Option<u32> },
+    Open { standing: Box<WaitState>, guardian: Option<u32> },
 }
 
-impl Standing {
+impl WaitState {
     /// It was granted a turn that it no longer has, and has not been told.
     pub fn has_lost_turn(&self) -> bool {
         self.me.fence.is_some() && self.verdict != Verdict::Holds
@@ -65,7 +65,7 @@ impl Standing {
         let offered = matches!(self.verdict, Verdict::Takeover(_));
         if self.claim.is_some() || offered || self.has_lost_turn() {
             "turn"
-        } else if self.roused {
+        } else if self.actionable {
             "event"
         } else {
             "timeout"
@@ -73,8 +73,8 @@ impl Standing {
     }
 }
 
-pub fn require_released(scene: &Scene, id: &str) -> Result<()> {
-    if scene.room.turn.holder() == Some(id) {
+pub fn require_released(room_tx: &RoomTx, id: &str) -> Result<()> {
+    if room_tx.room.turn.holder() == Some(id) {
         return Err(PARK_REQUIRES_RELEASE.error("You hold the turn. Release it before you park."));
     }
     Ok(())
@@ -86,27 +86,28 @@ pub fn wait(
     caller: &Caller,
     request: &Request,
 ) -> Result<Outcome> {
-    let (id, parks) = (caller.id.as_str(), request.stance == Stance::Park);
-    stick::require_agent(id)?;
-    let (room, bell) = Arrival::prepare(store, locator, caller)?.enter(store, |scene| {
+    let (id, parks) = (caller.id.as_str(), request.mode == WaitMode::Park);
+    turn_ops::require_agent(id)?;
+    let (room, bell) = Arrival::prepare(store, locator, caller)?.enter(store, |room_tx| {
         // Registering under the write lock is what lets only one of two waits through.
-        if request.deadline.is_some() && scene.is_listening(id) {
+        if request.deadline.is_some() && room_tx.is_listening(id) {
             let message = "A wait of yours is already running. Keep that one, and start no other.";
             return Err(DUPLICATE_LISTENER.error(message).detail("agent_id", id));
         }
         // A parked wait may have been granted an assigned turn, and then killed.
-        if parks && scene.member(id).is_some_and(|me| me.unannounced.is_none()) {
-            require_released(scene, id)?;
+        if parks && room_tx.member(id).is_some_and(|me| me.unannounced.is_none()) {
+            require_released(room_tx, id)?;
         }
-        let topic = [scene.room.topic_of(id)];
-        let bell = request.deadline.map(|_| Doorbell::register(scene.home, &topic)).transpose()?;
-        scene.listen_again();
-        let now = scene.now;
-        let me = scene.act_as(caller)?;
+        let topic = [room_tx.room.topic_of(id)];
+        let bell =
+            request.deadline.map(|_| Doorbell::register(room_tx.home, &topic)).transpose()?;
+        room_tx.listen_again();
+        let now = room_tx.now;
+        let me = room_tx.act_as(caller)?;
         (me.parked, me.last_wait_at) = (parks && me.unannounced.is_none(), Some(now));
         me.wake.manual = false;
-        stick::advance(scene, id, request.stance)?;
-        Ok((scene.room.clone(), bell))
+        turn_ops::advance(room_tx, id, request.mode)?;
+        Ok((room_tx.room.clone(), bell))
     })?;
     outbox::revive(store);
     watch(store, &room, caller, request, bell)
@@ -122,7 +123,7 @@ pub fn watch(
 ) -> Result<Outcome> {
     let (mut after, mut dead) = (request.after, None);
     loop {
-        let look = |tx: &Tx| look(tx, store, room, &caller.id, request.stance, after, dead.clone());
+        let look = |tx: &Tx| look(tx, store, room, &caller.id, request.mode, after, dead.clone());
         let Some(standing) = store.read(look)? else {
             return Ok(Outcome::Closed {
                 room_id: room.uuid.clone(),
@@ -137,19 +138,19 @@ pub fn watch(
             return Err(SESSION_ENDED.error("The agent or pane that started this wait has ended."));
         }
         if moves || !standing.seen_lately {
-            Scene::change(store, room, |scene| {
-                scene.dead = dead.clone();
+            RoomTx::change(store, room, |room_tx| {
+                room_tx.dead = dead.clone();
                 // It may have been removed since the look.
-                if scene.room.closed || scene.member(&caller.id).is_none() {
+                if room_tx.room.closed || room_tx.member(&caller.id).is_none() {
                     return Ok(());
                 }
-                scene.act_as(caller)?;
-                stick::advance(scene, &caller.id, request.stance).map(drop)
+                room_tx.act_as(caller)?;
+                turn_ops::advance(room_tx, &caller.id, request.mode).map(drop)
             })?;
             continue;
         }
         let unproven = standing.other.as_ref().filter(|it| dead.as_ref() != Some(it));
-        if unproven.is_some_and(|it| request.stance != Stance::Park && it.origin.is_proven_gone()) {
+        if unproven.is_some_and(|it| request.mode != WaitMode::Park && it.origin.is_proven_gone()) {
             dead = standing.other;
             continue;
         }
@@ -160,7 +161,7 @@ pub fn watch(
             return Ok(Outcome::Open { standing: Box::new(standing), guardian });
         };
         after = after.map(|after| if standing.events.is_empty() { standing.cursor } else { after });
-        let watching = request.stance != Stance::Park && standing.other.is_some();
+        let watching = request.mode != WaitMode::Park && standing.other.is_some();
         let wake = if watching { bell.wait_at_most(WATCH, deadline) } else { bell.wait(deadline) };
         if wake == Wake::Interrupted {
             return Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."));
@@ -168,11 +169,11 @@ pub fn watch(
     }
 }
 
-fn is_over(standing: &Standing, deadline: Deadline) -> bool {
+fn is_over(standing: &WaitState, deadline: Deadline) -> bool {
     // An idle holder is no news to a wait that is prepared to go on for ever.
-    let idle = standing.verdict == Verdict::Takeover(super::turn::Takeover::OwnerIdle);
+    let idle = standing.verdict == Verdict::Takeover(super::turn::TakeoverReason::OwnerIdle);
     if idle && deadline == Deadline::Never {
-        return standing.roused || standing.has_lost_turn();
+        return standing.actionable || standing.has_lost_turn();
     }
     standing.wake_reason() != "timeout"
 }
@@ -183,10 +184,10 @@ fn look(
     store: &Store,
     room: &Room,
     id: &str,
-    stance: Stance,
+    mode: WaitMode,
     after: Option<i64>,
     dead: Option<Member>,
-) -> Result<Option<Standing>> {
+) -> Result<Option<WaitState>> {
     let Some(room) = room.reload(tx)?.filter(|room| !room.closed) else { return Ok(None) };
     let Some(me) = Member::find(tx, &room, id)? else { return Err(removed(tx, &room, id)?) };
     let involved = room.turn.holder().or(room.turn.reserved_for());
@@ -195,34 +196,34 @@ fn look(
         .map(|it| Member::find(tx, &room, it))
         .transpose()?
         .flatten();
-    let mut scene = match involved {
-        None if stance != Stance::Park => Scene::load(tx, store.home(), room)?,
-        _ => Scene::of(tx, store.home(), room, other.iter().cloned().collect()),
+    let mut room_tx = match involved {
+        None if mode != WaitMode::Park => RoomTx::load(tx, store.home(), room)?,
+        _ => RoomTx::of(tx, store.home(), room, other.iter().cloned().collect()),
     };
-    scene.dead = dead;
-    let (room, peers) = (&scene.room, scene.peers());
-    let verdict = room.turn.verdict(id, stance, &peers, scene.now);
-    let (events, roused) = match after {
-        None => (event::unread(tx, room, id, PAGE)?, event::is_roused(tx, room, id, 0)?),
+    room_tx.dead = dead;
+    let (room, peers) = (&room_tx.room, room_tx.peers());
+    let verdict = room.turn.verdict(id, mode, &peers, room_tx.now);
+    let (events, actionable) = match after {
+        None => (event::unread(tx, room, id, PAGE)?, event::has_actionable(tx, room, id, 0)?),
         Some(after) => {
             let events = event::matching(tx, room, after, PAGE, &|event| event.concerns(id))?;
-            let roused = events.iter().any(|event| event.kind != Kind::Claim);
-            (events, roused)
+            let actionable = events.iter().any(|event| event.kind != Kind::Claim);
+            (events, actionable)
         }
     };
     let cursor = events.get(PAGE - 1).map_or_else(|| event::head(tx, room), |last| Ok(last.seq))?;
     let claim = event::numbered(tx, me.unannounced.filter(|_| verdict == Verdict::Holds))?;
-    Ok(Some(Standing {
-        state: summary::turn_state(&room.turn, id, &peers, scene.now),
+    Ok(Some(WaitState {
+        state: summary::turn_state(&room.turn, id, &peers, room_tx.now),
         handoff: event::numbered(tx, claim.as_ref().and(room.turn.handoff))?,
-        seen_lately: policy::within(policy::WAIT_CYCLE, me.last_seen_at, scene.now),
-        room: scene.room,
+        seen_lately: policy::within(policy::WAIT_CYCLE, me.last_seen_at, room_tx.now),
+        room: room_tx.room,
         me,
         verdict,
         events,
         cursor,
         claim,
-        roused,
+        actionable,
         other,
     }))
 }
@@ -241,18 +242,18 @@ fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
 }
 
 /// Notes that a standing was printed: its events as read, its grant or its loss as known.
-pub fn acknowledge(store: &Store, standing: &Standing, request: &Request) -> Result<()> {
+pub fn acknowledge(store: &Store, standing: &WaitState, request: &Request) -> Result<()> {
     let through = standing.events.last().map(|event| event.seq).filter(|_| request.after.is_none());
     if through.is_none() && standing.claim.is_none() && !standing.has_lost_turn() {
         return Ok(());
     }
     let was = &standing.me;
-    Scene::change(store, &standing.room, |scene| {
+    RoomTx::change(store, &standing.room, |room_tx| {
         if let Some(through) = through {
-            wake::received(scene, &was.id, through)?;
+            wake::received(room_tx, &was.id, through)?;
         }
-        match scene.member_mut(&was.id).filter(|me| me.fence == was.fence) {
-            Some(me) if standing.has_lost_turn() => stick::forget_grant(me),
+        match room_tx.member_mut(&was.id).filter(|me| me.fence == was.fence) {
+            Some(me) if standing.has_lost_turn() => turn_ops::forget_grant(me),
             Some(me) => me.unannounced = None,
             None => {}
         }
@@ -262,8 +263,8 @@ pub fn acknowledge(store: &Store, standing: &Standing, request: &Request) -> Res
 
 /// The same, for a turn that was printed without a wait.
 pub fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
-    Scene::change(store, room, |scene| {
-        let me = scene.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));
+    RoomTx::change(store, room, |room_tx| {
+        let me = room_tx.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));
         me.into_iter().for_each(|me| me.unannounced = None);
         Ok(())
     })

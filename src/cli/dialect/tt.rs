@@ -50,7 +50,7 @@ fn report(out: &mut Output, error: &Error) {
     out.status = 1;
     // A command line that did not parse has not chosen a format yet.
     let wants_text = std::env::args_os().any(|word| word == "--text");
-    if !out.json && (wants_text || !Caller::identify(None).is_ok_and(|it| it.is_in_harness())) {
+    if !out.json && (wants_text || !Caller::identify(None).is_ok_and(|it| it.is_agent())) {
         return out.stderr_line(&error.message);
     }
     let code = match error.code {

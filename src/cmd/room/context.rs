@@ -14,7 +14,7 @@ use crate::peer::identity::{binding, name};
 use crate::room::checkout::Checkout;
 use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
 use crate::room::policy::{self, within};
-use crate::room::{self, Caller, Event, Locator, Room, Scene, TT, wake};
+use crate::room::{self, Caller, Event, Locator, Room, RoomTx, TT, wake};
 use crate::store::{Store, Tx};
 use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
@@ -64,15 +64,16 @@ impl Context {
     }
 
     /// Reads the room. Any command is a sign of life, and a chance for wakes that are still due.
-    pub fn view<T>(&self, work: impl FnOnce(&Scene) -> Result<T>) -> Result<T> {
-        let (value, is_stale, is_due) = Scene::view(&self.store, &self.locator, |scene| {
-            let me = scene.member(&self.caller.id);
-            let is_stale = me.is_some_and(|me| !within(policy::MINUTE, me.last_seen_at, scene.now));
-            Ok((work(scene)?, is_stale, scene.members.iter().any(|it| it.wake.is_due())))
+    pub fn view<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
+        let (value, is_stale, is_due) = RoomTx::view(&self.store, &self.locator, |room_tx| {
+            let me = room_tx.member(&self.caller.id);
+            let is_stale =
+                me.is_some_and(|me| !within(policy::MINUTE, me.last_seen_at, room_tx.now));
+            Ok((work(room_tx)?, is_stale, room_tx.members.iter().any(|it| it.wake.is_due())))
         })?;
         if is_stale && self.store.is_writable() {
             let _ =
-                Scene::change(&self.store, &self.locator, |it| it.act_as(&self.caller).map(drop));
+                RoomTx::change(&self.store, &self.locator, |it| it.act_as(&self.caller).map(drop));
         } else if is_due {
             let _ = wake::retry(&self.store, &self.locator);
         }
@@ -80,17 +81,17 @@ impl Context {
     }
 
     /// As [`Context::view`], having first checked whether whoever has the turn is provably gone.
-    pub fn view_closely<T>(&self, work: impl FnOnce(&Scene) -> Result<T>) -> Result<T> {
+    pub fn view_closely<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
         let dead = self.dead_holder()?;
         self.store.read(|tx| {
-            let mut scene = Scene::load(tx, self.store.home(), self.locator.room(tx)?)?;
-            scene.dead = dead;
-            work(&scene)
+            let mut room_tx = RoomTx::load(tx, self.store.home(), self.locator.room(tx)?)?;
+            room_tx.dead = dead;
+            work(&room_tx)
         })
     }
 
     pub fn dead_holder(&self) -> Result<Option<room::Member>> {
-        let involved = self.view(|scene| Ok(scene.involved().cloned()))?;
+        let involved = self.view(|room_tx| Ok(room_tx.involved().cloned()))?;
         Ok(involved.filter(|it| it.id != self.caller.id && it.origin.is_proven_gone()))
     }
 
@@ -121,7 +122,7 @@ impl Context {
 pub fn caller(args: &Args, out: &mut Output) -> Result<Caller> {
     args.exclusive(&table::JSON, &TEXT)?;
     let caller = Caller::identify(args.text(&AGENT)?)?;
-    out.json |= args.program == TT && !args.has(&TEXT) && caller.is_in_harness();
+    out.json |= args.program == TT && !args.has(&TEXT) && caller.is_agent();
     Ok(caller)
 }
 

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::codes::{INVALID_EVENT_TYPE_FILTER, UNKNOWN_TARGET};
 use crate::room::event::{self, Event, Kind};
-use crate::room::{Room, Scene, address};
+use crate::room::{Room, RoomTx, address};
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
@@ -41,14 +41,15 @@ impl Filter {
     fn new(
         args: &Args,
         context: &Context,
-        scene: &Scene,
+        room_tx: &RoomTx,
         kinds: Vec<Kind>,
         target: &str,
     ) -> Result<Filter> {
         let me = &context.caller.id;
         // A whole id may be that of a member who has left.
         let member =
-            |name: &str| match address::member(scene, me, name, context::pane_of, UNKNOWN_TARGET) {
+            |name: &str| match address::member(room_tx, me, name, context::pane_of, UNKNOWN_TARGET)
+            {
                 Err(_) if name.contains(':') => Ok(name.to_owned()),
                 found => found.map(|member| member.id.clone()),
             };
@@ -88,9 +89,9 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
     }
     let after = context::cursor(args, &AFTER)?;
     let limit = context::limit(args, if after.is_some() { 100 } else { 50 }, 500)?;
-    let (room, events, older) = context.view(|scene| {
-        let (tx, room) = (scene.tx, &scene.room);
-        let filter = Filter::new(args, &context, scene, kinds(args)?, "any")?;
+    let (room, events, older) = context.view(|room_tx| {
+        let (tx, room) = (room_tx.tx, &room_tx.room);
+        let filter = Filter::new(args, &context, room_tx, kinds(args)?, "any")?;
         let mut events = match after {
             Some(after) => event::matching(tx, room, after, limit, &|it| filter.admits(it))?,
             None => event::latest(tx, room, i64::MAX, limit, &|it| filter.admits(it))?,
@@ -122,14 +123,14 @@ fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) ->
     let (follows, waits) = (args.has(&FOLLOW), args.has(&FOLLOW) || args.has(&WAIT));
     let deadline = args.duration(&TIMEOUT)?.map_or(Deadline::Never, Deadline::after);
     let (after, page) = (context::cursor(args, &AFTER)?, context::limit(args, 100, 500)?);
-    let (room, filter, mut cursor) = context.view(|scene| {
-        let (tx, room) = (scene.tx, &scene.room);
+    let (room, filter, mut cursor) = context.view(|room_tx| {
+        let (tx, room) = (room_tx.tx, &room_tx.room);
         let unread =
             if waits { None } else { event::unread(tx, room, &context.caller.id, 1)?.pop() };
         let start = after
             .or(unread.map(|first| first.seq - 1))
             .map_or_else(|| event::head(tx, room), Ok)?;
-        Ok((room.clone(), Filter::new(args, context, scene, kinds, "self")?, start))
+        Ok((room.clone(), Filter::new(args, context, room_tx, kinds, "self")?, start))
     })?;
     signals::catch();
     let bell =

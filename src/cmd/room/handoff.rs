@@ -10,8 +10,8 @@ use crate::json::Json;
 use crate::output::Output;
 use crate::room::codes::INVALID_HANDOFF;
 use crate::room::handoff::Handoff;
-use crate::room::stick::{self, Assignment};
-use crate::room::{Scene, policy};
+use crate::room::turn_ops::{self, Assignment};
+use crate::room::{RoomTx, policy};
 use crate::text::decode_file;
 
 const HANDOFF: Rules = Rules {
@@ -61,12 +61,12 @@ pub static PASS: Command = Command {
 fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
     let context = Context::new(args, out, Some(usize::from(target.is_some())))?;
     let (handoff, caller) = (read(args)?, &context.caller);
-    let result = Scene::change(&context.store, &context.locator, |scene| match target {
-        None => stick::release(scene, caller, handoff),
+    let result = RoomTx::change(&context.store, &context.locator, |room_tx| match target {
+        None => turn_ops::release(room_tx, caller, handoff),
         Some(target) => {
             let ordered = args.has(&OPERATOR_REQUESTED);
-            stick::assign(
-                scene,
+            turn_ops::assign(
+                room_tx,
                 caller,
                 &Assignment { target, ordered, pane_of: context::pane_of },
                 handoff,

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::room::{Scene, guardian, policy};
+use crate::room::{RoomTx, guardian, policy};
 use crate::sys::clock::Deadline;
 use crate::sys::spawn;
 
@@ -34,11 +34,11 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
         None => "unknown".to_owned(),
     };
     let git = object! { "dirty": changes.map(|count| count > 0), "summary": summary };
-    let (report, headline) = context.view_closely(|scene| {
-        let state = state::document(scene, args.has(&ALL))?;
+    let (report, headline) = context.view_closely(|room_tx| {
+        let state = state::document(room_tx, args.has(&ALL))?;
         let members = state.get("members").cloned().filter(|_| context.verbose || args.has(&ALL));
-        let report = report(&context, scene, git).with("hidden", state.get("hidden").cloned());
-        Ok((report.with_some("members", members), state::headline(scene)))
+        let report = report(&context, room_tx, git).with("hidden", state.get("hidden").cloned());
+        Ok((report.with_some("members", members), state::headline(room_tx)))
     })?;
     let report = Json::from(report);
     out.either(report.clone(), |out| {
@@ -52,20 +52,21 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn report(context: &Context, scene: &Scene, git: Object) -> Object {
-    let (room, turn, me) = (&scene.room, &scene.room.turn, context.caller.id.as_str());
-    let guarded = turn.lease.as_ref().is_some_and(|it| guardian::pid(scene.home, &it.id).is_some());
+fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
+    let (room, turn, me) = (&room_tx.room, &room_tx.room.turn, context.caller.id.as_str());
+    let guarded =
+        turn.lease.as_ref().is_some_and(|it| guardian::pid(room_tx.home, &it.id).is_some());
     let (lease, guard) = match &turn.lease {
         None => ("none", "none"),
         Some(lease) => (
-            if scene.now - lease.renewed_at < policy::LEASE { "valid" } else { "expired" },
+            if room_tx.now - lease.renewed_at < policy::LEASE { "valid" } else { "expired" },
             if guarded { "alive" } else { "missing" },
         ),
     };
-    let (listening, owns) = (scene.is_listening(me), turn.holder() == Some(me));
+    let (listening, owns) = (room_tx.is_listening(me), turn.holder() == Some(me));
     let run = |words: &str, why: &str| format!("Run `{}` {why}.", context.command(words));
-    let next_action = match turn.takeover(&scene.peers(), scene.now) {
-        _ if scene.member(me).is_none() => run("join", "to take part"),
+    let next_action = match turn.takeover(&room_tx.peers(), room_tx.now) {
+        _ if room_tx.member(me).is_none() => run("join", "to take part"),
         _ if owns && !guarded => run("try", "to replace your guardian"),
         _ if owns => run("release", "when your work is done"),
         Some(grounds) => {
@@ -75,7 +76,7 @@ fn report(context: &Context, scene: &Scene, git: Object) -> Object {
         None => run("wait", "for the turn and for events"),
     };
     object! {
-        "room": object! { "room_id": &room.uuid, "canonical_path": &room.path, "state": scene.state(), "turn_id": turn.id },
+        "room": object! { "room_id": &room.uuid, "canonical_path": &room.path, "state": room_tx.state(), "turn_id": turn.id },
         "owner": turn.holder(),
         "reserved_for": turn.reserved_for(),
         "you_own": owns,

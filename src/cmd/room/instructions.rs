@@ -13,9 +13,9 @@ use crate::object;
 use crate::output::Output;
 use crate::room::Room;
 use crate::room::instructions::file::{self, Outcome};
-use crate::room::instructions::sections::harness_named;
+use crate::room::instructions::sections::agent_named;
 use crate::room::instructions::{Instructions, Paths, Scope};
-use crate::room::roles::{self, Cast, defaults};
+use crate::room::roles::{self, RoleTable, defaults};
 use crate::sys::environment::variable;
 use crate::sys::files;
 
@@ -54,31 +54,31 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         let message = format!("--scope takes effective, bundled, user or project, not '{word}'.");
         Scope::from_word(word).ok_or_else(|| usage(message))
     });
-    let (scope, own) = (scope.transpose()?, roles::harness_of(&caller.id, caller.harness));
-    let harness = match args.text(&HARNESS)? {
+    let (scope, own) = (scope.transpose()?, roles::agent_of(&caller.id, caller.agent));
+    let agent = match args.text(&HARNESS)? {
         None => own,
         Some("all") => None,
-        Some(word) => Some(harness_named(word).ok_or_else(|| {
+        Some(word) => Some(agent_named(word).ok_or_else(|| {
             usage(format!("--harness takes `all` or a harness such as codex, not '{word}'."))
         })?),
     };
-    // An agent of no harness that we know reads every section, but has roles of its own.
-    let is_own = !caller.is_human() && harness == own && (own.is_some() || !args.has(&HARNESS));
-    let reader = if is_own { Some(caller.id.as_str()) } else { harness };
+    // An agent of no agent that we know reads every section, but has roles of its own.
+    let is_own = !caller.is_human() && agent == own && (own.is_some() || !args.has(&HARNESS));
+    let reader = if is_own { Some(caller.id.as_str()) } else { agent };
 
     let (room, paths) = whereabouts(&context)?;
     let instructions = Instructions::load(&paths, scope, &locator.program)?;
     let defaults = defaults::load(store.home())?;
-    let cast = store.read(|tx| Cast::load(tx, room.as_ref(), defaults))?;
-    let reader = reader.map(|subject| cast.of(subject, harness));
+    let cast = store.read(|tx| RoleTable::load(tx, room.as_ref(), defaults))?;
+    let reader = reader.map(|subject| cast.of(subject, agent));
     let about_roles = match scope {
         None => cast.describe(&instructions, reader.as_ref()),
         Some(_) => instructions.role_section(None),
     };
-    let text = [instructions.text_for(harness), about_roles].join("\n\n");
+    let text = [instructions.text_for(agent), about_roles].join("\n\n");
     let sources = instructions.layers.iter();
     let document = object! {
-        "harness": harness.unwrap_or("all"),
+        "harness": agent.unwrap_or("all"),
         "scope": scope.map_or("effective", Scope::word),
         "text": text.trim_matches('\n'),
         "sources": Json::array(sources.map(|it| object! { "scope": it.scope, "path": it.path.as_deref() })),
@@ -126,7 +126,7 @@ fn edit(args: &Args, out: &mut Output) -> Result<()> {
     let editor =
         variable("VISUAL").or_else(|| variable("EDITOR")).or(at_terminal.then(|| "vi".into()));
     // An editor would only hang an agent's command.
-    let editor = editor.filter(|_| at_terminal || !context.caller.is_in_harness());
+    let editor = editor.filter(|_| at_terminal || !context.caller.is_agent());
     if let Some(editor) = &editor {
         file::open_in(editor, &path)?;
     }

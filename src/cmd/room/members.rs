@@ -32,10 +32,10 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
         )));
     }
     let arrival = Arrival::prepare(store, locator, caller)?;
-    let (joined, summary) = arrival.enter(store, |scene| {
-        scene.act_as(caller)?.parked = false;
-        let (room, checkout) = (&scene.room, &locator.checkout);
-        let members: Vec<_> = scene.members.iter().map(|it| scene.member_brief(it)).collect();
+    let (joined, summary) = arrival.enter(store, |room_tx| {
+        room_tx.act_as(caller)?.parked = false;
+        let (room, checkout) = (&room_tx.room, &locator.checkout);
+        let members: Vec<_> = room_tx.members.iter().map(|it| room_tx.member_brief(it)).collect();
         let joined = object! {
             "agent_id": &caller.id,
             "room_id": &room.uuid,
@@ -43,15 +43,15 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
             "requested_path": checkout.directory.as_path(),
             "workspace_root": checkout.root.as_path(),
             "joined_existing_room": arrival.room_existed,
-            "cursor_event_seq": event::head(scene.tx, room)?,
+            "cursor_event_seq": event::head(room_tx.tx, room)?,
         };
         let joined = joined
             .with_some("warning", arrival.site.warning.as_ref())
             .with("members", members)
-            .with("room_state", scene.room_json())
+            .with("room_state", room_tx.room_json())
             .with("handoff_template", handoff::template());
         let others: Vec<&str> =
-            scene.members.iter().map(|it| &*it.id).filter(|it| *it != caller.id).collect();
+            room_tx.members.iter().map(|it| &*it.id).filter(|it| *it != caller.id).collect();
         let company =
             if others.is_empty() { "alone".into() } else { format!("with {}", others.join(", ")) };
         Ok((joined, format!("{} is in {}, {company}", caller.id, room.path)))
@@ -119,7 +119,7 @@ fn whoami(args: &Args, out: &mut Output) -> Result<()> {
     let process = caller.process();
     let metadata = object! {
         "host_id": host::name(),
-        "harness_name": caller.harness,
+        "harness_name": caller.agent,
         "harness_session_id": caller.session.as_ref(),
         "harness_pid": process.as_ref().map(|it| it.pid),
         "harness_process_started_at": process.as_ref().map(|it| iso(it.start.epoch_ms())),

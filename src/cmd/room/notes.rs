@@ -12,7 +12,7 @@ use crate::output::Output;
 use crate::room::codes::{BODY_TOO_LARGE, INVALID_TURN_ID};
 use crate::room::notes::{self, Note};
 use crate::room::wake::envelope::indented;
-use crate::room::{Scene, policy};
+use crate::room::{RoomTx, policy};
 use crate::text::parse_digits;
 use crate::text::timestamp::iso;
 
@@ -45,8 +45,8 @@ fn add(args: &Args, out: &mut Output) -> Result<()> {
             .ok_or_else(|| INVALID_TURN_ID.error(format!("--turn takes a number, not '{text}'.")))
     };
     let (turn, body) = (args.text(&TURN)?.map(number).transpose()?, context::body(args, 0, &NOTE)?);
-    let added = Scene::change(&store, &locator, |scene| {
-        Ok(notes::add(scene, &caller, body, turn)?.heading(&scene.room))
+    let added = RoomTx::change(&store, &locator, |room_tx| {
+        Ok(notes::add(room_tx, &caller, body, turn)?.heading(&room_tx.room))
     })?;
     out.either(added, |out| out.success("Noted"));
     Ok(())
@@ -64,7 +64,7 @@ static LIST: Command = Command {
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
     let (context, limit) = (Context::new(args, out, None)?, context::limit(args, 50, 200)?);
-    let (room, notes, older) = context.view(|Scene { tx, room, .. }| {
+    let (room, notes, older) = context.view(|RoomTx { tx, room, .. }| {
         let (start, older) = match args.text(&AFTER)? {
             Some(id) => (notes::number_of(tx, room, id)?, 0),
             None if args.has(&ALL) => (0, 0),

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::instructions::Instructions;
 use crate::room::roles::assign::Request;
-use crate::room::roles::{self, Assignment, Cast, defaults};
+use crate::room::roles::{self, Assignment, RoleTable, defaults};
 
 pub static ROLES: Command = Command {
     name: "roles",
@@ -67,7 +67,7 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
     let notified = change(&context, &request)?;
 
     let defaults = defaults::load(store.home())?;
-    let cast = store.read(|tx| Cast::load(tx, locator.find(tx)?.as_ref(), defaults))?;
+    let cast = store.read(|tx| RoleTable::load(tx, locator.find(tx)?.as_ref(), defaults))?;
     let available: Vec<&str> = instructions.roles().into_keys().collect();
     let document = object! {
         "version": cast.version(),

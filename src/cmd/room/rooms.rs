@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::codes::ROOM_NOT_FOUND;
 use crate::room::locate::site_at;
-use crate::room::{Room, Scene, declaration, membership, summary};
+use crate::room::{Room, RoomTx, declaration, membership, summary};
 use crate::text::timestamp::iso;
 
 static ALL: Opt = Opt::flag("all", "List every room on this machine that has a live member");
@@ -31,12 +31,13 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
             .into_iter()
             .filter(|it| everywhere || it.repository == here.repository)
         {
-            let scene = Scene::load(tx, store.home(), room)?;
-            let (room, live) = (&scene.room, scene.members.iter().filter(|it| scene.is_active(it)));
+            let room_tx = RoomTx::load(tx, store.home(), room)?;
+            let (room, live) =
+                (&room_tx.room, room_tx.members.iter().filter(|it| room_tx.is_active(it)));
             let (consoles, agents): (Vec<_>, Vec<_>) = live.partition(|member| member.is_console());
             let entry = object! {
                 "name": &room.name, "room_id": &room.uuid, "canonical_path": &room.path,
-                "state": scene.state(), "owner": room.turn.holder(),
+                "state": room_tx.state(), "owner": room.turn.holder(),
                 "agents": Json::array(agents.iter().map(|member| &member.id)),
             };
             if !everywhere {
@@ -46,7 +47,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
                 let entry =
                     entry.with("consoles", Json::array(consoles.iter().map(|member| &member.id)));
                 let entry = entry.with("last_activity_at", iso(room.updated_at));
-                rooms.push(entry.with("last_handoff", summary::last_handoff(&scene, 160)?));
+                rooms.push(entry.with("last_handoff", summary::last_handoff(&room_tx, 160)?));
             }
         }
         Ok((here.repository, rooms))
@@ -91,7 +92,7 @@ fn create(args: &Args, out: &mut Output) -> Result<()> {
     declaration::write(directory, args.text(&NAME)?)?;
     let site = site_at(&locator.checkout, directory);
     let (room, file) = (
-        Scene::change(&store, &site, |scene| Ok(scene.room.clone()))?,
+        RoomTx::change(&store, &site, |room_tx| Ok(room_tx.room.clone()))?,
         declaration::path(directory),
     );
     let created = object! {
@@ -123,8 +124,8 @@ fn remove(args: &Args, out: &mut Output) -> Result<()> {
         return Err(ROOM_NOT_FOUND.error(message));
     }
     // The file goes inside the transaction, so that if it cannot, the room stays open.
-    Scene::change(&store, &site, |scene| {
-        membership::close(scene, &caller)?;
+    RoomTx::change(&store, &site, |room_tx| {
+        membership::close(room_tx, &caller)?;
         if is_declared { declaration::remove(directory) } else { Ok(()) }
     })?;
     out.either(

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::membership::Arrival;
 use crate::room::wake::{self, Transport};
-use crate::room::{stick, wait};
+use crate::room::{turn_ops, wait};
 use crate::send::surface;
 use crate::store::Store;
 
@@ -33,14 +33,14 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
     if !WAYS.contains(&way) {
         return Err(usage(format!("--wake takes auto, cmux or manual, not '{way}'.")));
     }
-    stick::require_agent(&caller.id)?;
+    turn_ops::require_agent(&caller.id)?;
     // A line typed into a person's shell would run as a command.
-    let may_type = way != "manual" && caller.harness.is_some();
+    let may_type = way != "manual" && caller.agent.is_some();
     let surface = may_type.then(|| surface::caller().ok().flatten()).flatten();
-    let (room, member) = Arrival::prepare(store, locator, caller)?.enter(store, |scene| {
-        wait::require_released(scene, &caller.id)?;
-        let room = scene.room.uuid.clone();
-        let me = scene.act_as(caller)?;
+    let (room, member) = Arrival::prepare(store, locator, caller)?.enter(store, |room_tx| {
+        wait::require_released(room_tx, &caller.id)?;
+        let room = room_tx.room.uuid.clone();
+        let me = room_tx.act_as(caller)?;
         (me.parked, me.wake.manual) = (true, way == "manual");
         me.wake.surface = surface.map(|address| address.to_string());
         me.wake.rearm();

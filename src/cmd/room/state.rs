@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::room::{Member, Scene, event};
+use crate::room::{Member, RoomTx, event};
 
 pub static STATE: Command = Command {
     name: "state",
@@ -19,7 +19,7 @@ pub static STATE: Command = Command {
 
 fn state(args: &Args, out: &mut Output) -> Result<()> {
     let (state, headline) = Context::new(args, out, Some(0))?
-        .view_closely(|scene| Ok((document(scene, args.has(&ALL))?, headline(scene))))?;
+        .view_closely(|room_tx| Ok((document(room_tx, args.has(&ALL))?, headline(room_tx))))?;
     out.either(state.clone(), |out| {
         out.line(headline);
         let members = state.get("members").and_then(Json::as_array).unwrap_or_default();
@@ -33,24 +33,24 @@ fn state(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn document(scene: &Scene, all: bool) -> Result<Object> {
-    let shown = scene.members.iter().filter(|member| all || is_current(scene, member));
-    let members: Vec<Object> = shown.map(|member| scene.member_json(member)).collect();
-    let hidden = context::hidden("members", (scene.members.len() - members.len()) as i64);
-    let cursor = event::head(scene.tx, &scene.room)?;
+pub fn document(room_tx: &RoomTx, all: bool) -> Result<Object> {
+    let shown = room_tx.members.iter().filter(|member| all || is_current(room_tx, member));
+    let members: Vec<Object> = shown.map(|member| room_tx.member_json(member)).collect();
+    let hidden = context::hidden("members", (room_tx.members.len() - members.len()) as i64);
+    let cursor = event::head(room_tx.tx, &room_tx.room)?;
     let state =
-        object! { "room": scene.room_json(), "members": members, "cursor_event_seq": cursor };
+        object! { "room": room_tx.room_json(), "members": members, "cursor_event_seq": cursor };
     Ok(state.with_some("hidden", hidden))
 }
 
-fn is_current(scene: &Scene, member: &Member) -> bool {
-    member.last_seen_at >= scene.room.horizon()
-        || scene.room.turn.involves(&member.id)
-        || scene.is_active(member)
-        || scene.life(member) == crate::room::turn::Life::Alive
+fn is_current(room_tx: &RoomTx, member: &Member) -> bool {
+    member.last_seen_at >= room_tx.room.horizon()
+        || room_tx.room.turn.involves(&member.id)
+        || room_tx.is_active(member)
+        || room_tx.life(member) == crate::room::turn::Life::Alive
 }
 
-pub fn headline(scene: &Scene) -> String {
-    let whose = scene.involved().map(|member| format!(" ({})", member.id)).unwrap_or_default();
-    format!("{}: {}{whose}, turn {}", scene.room.path, scene.state(), scene.room.turn.id)
+pub fn headline(room_tx: &RoomTx) -> String {
+    let whose = room_tx.involved().map(|member| format!(" ({})", member.id)).unwrap_or_default();
+    format!("{}: {}{whose}, turn {}", room_tx.room.path, room_tx.state(), room_tx.room.turn.id)
 }

@@ -10,9 +10,9 @@ use crate::object;
 use crate::output::Output;
 use crate::room::codes::GUARDIAN_FAILED;
 use crate::room::membership::Arrival;
-use crate::room::turn::Stance;
+use crate::room::turn::WaitMode;
 use crate::room::wait::{self, Request};
-use crate::room::{Room, guardian, stick};
+use crate::room::{Room, guardian, turn_ops};
 
 static REASON: Opt = Opt::value("reason", "TEXT", "Say why; an agent must");
 
@@ -29,15 +29,15 @@ fn take(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::new(args, out, Some(0))?;
     let Context { store, caller, locator, .. } = &context;
     let reason = context::reason(args, &REASON)?;
-    stick::require_agent(&caller.id)?;
+    turn_ops::require_agent(&caller.id)?;
     let arrival = Arrival::prepare(store, locator, caller)?;
     let dead = if arrival.room_existed { context.dead_holder()? } else { None };
-    let (room, seizure) = arrival.enter(store, |scene| {
-        scene.dead = dead;
-        let seizure = stick::take(scene, caller, reason, args.has(&OPERATOR_REQUESTED))?;
-        Ok((scene.room.clone(), seizure))
+    let (room, takeover) = arrival.enter(store, |room_tx| {
+        room_tx.dead = dead;
+        let takeover = turn_ops::take(room_tx, caller, reason, args.has(&OPERATOR_REQUESTED))?;
+        Ok((room_tx.room.clone(), takeover))
     })?;
-    match announce(&context, out, &room, seizure) {
+    match announce(&context, out, &room, takeover) {
         // The turn has moved, and a failed `take` must mean that it has not.
         Err(error) if error.code == GUARDIAN_FAILED => {
             let unguarded = object! {
@@ -58,11 +58,11 @@ fn announce(
     context: &Context,
     out: &mut Output,
     room: &Room,
-    seizure: Option<stick::Seizure>,
+    takeover: Option<turn_ops::Takeover>,
 ) -> Result<()> {
     let Context { store, caller, .. } = context;
-    let Some(stick::Seizure { fence, revoked, grounds }) = seizure else {
-        let request = Request { stance: Stance::Claim, deadline: None, after: None };
+    let Some(turn_ops::Takeover { fence, revoked, grounds }) = takeover else {
+        let request = Request { mode: WaitMode::Claim, deadline: None, after: None };
         return conclude(context, out, wait::watch(store, room, caller, &request, None)?, &request);
     };
     let taken = object! {

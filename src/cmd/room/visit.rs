@@ -14,7 +14,7 @@ use crate::output::Output;
 use crate::room::event::{self, Event, Kind};
 use crate::room::summary::{self, clip, clipped};
 use crate::room::visit::{self, Request};
-use crate::room::{self, Which, notes};
+use crate::room::{self, FindRoom, notes};
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
@@ -46,8 +46,8 @@ pub static BRIEF: Command = Command {
 fn brief(args: &Args, out: &mut Output) -> Result<()> {
     let context = visiting(args, out)?;
     let (limit, before) = (context::limit(args, 20, 200)?, context::cursor(args, &BEFORE)?);
-    let (brief, lines) = context.view_closely(|scene| {
-        let (tx, room, program) = (scene.tx, &scene.room, &context.locator.program);
+    let (brief, lines) = context.view_closely(|room_tx| {
+        let (tx, room, program) = (room_tx.tx, &room_tx.room, &context.locator.program);
         let total = notes::count(tx, room)?;
         let mut notes = notes::after(tx, room, total - BRIEF_NOTES as i64, BRIEF_NOTES)?;
         notes.iter_mut().for_each(|note| note.body = clip(&note.body, BODY_CHARACTERS));
@@ -65,12 +65,12 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             "name": &room.name,
             "room_id": &room.uuid,
             "canonical_path": &room.path,
-            "state": scene.state(),
+            "state": room_tx.state(),
             "owner": room.turn.holder(),
             "reserved_for": room.turn.reserved_for(),
             "lease_expires_at": room.lease_expires_at(),
-            "members": Json::array(scene.members.iter().map(|member| scene.member_brief(member))),
-            "last_handoff": summary::last_handoff(scene, BODY_CHARACTERS)?,
+            "members": Json::array(room_tx.members.iter().map(|member| room_tx.member_brief(member))),
+            "last_handoff": summary::last_handoff(room_tx, BODY_CHARACTERS)?,
             "notes": Json::array(notes.iter().map(|note| note.to_json(room))),
             "notes_total": total,
         };
@@ -81,8 +81,8 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             "older": older,
             "updates_since": format!("{program} events --in {} --after {cursor} --target any", room.uuid),
         });
-        let members: Vec<&str> = scene.members.iter().map(|member| &*member.id).collect();
-        let mut lines = vec![state::headline(scene), format!("members: {}", members.join(", "))];
+        let members: Vec<&str> = room_tx.members.iter().map(|member| &*member.id).collect();
+        let mut lines = vec![state::headline(room_tx), format!("members: {}", members.join(", "))];
         lines.extend(notes.iter().map(super::notes::text));
         lines.extend(recent.iter().map(|event| context.event_text(event)));
         Ok((brief, lines))

@@ -9,8 +9,8 @@ use crate::object;
 use crate::output::Output;
 use crate::room::Event;
 use crate::room::event::Kind;
-use crate::room::turn::{Grounds, Stance, Verdict};
-use crate::room::wait::{self, Outcome, Request, Standing};
+use crate::room::turn::{GrantReason, Verdict, WaitMode};
+use crate::room::wait::{self, Outcome, Request, WaitState};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -41,12 +41,12 @@ pub static TRY: Command = Command {
 fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> {
     let context = Context::new(args, out, Some(0))?;
     args.exclusive(&PARK, &CLAIM)?;
-    let stance = match (args.has(&PARK), args.has(&CLAIM)) {
-        (true, _) => Stance::Park,
-        (_, true) => Stance::Claim,
-        _ => Stance::Wait,
+    let mode = match (args.has(&PARK), args.has(&CLAIM)) {
+        (true, _) => WaitMode::Park,
+        (_, true) => WaitMode::Claim,
+        _ => WaitMode::Wait,
     };
-    let request = Request { stance, deadline, after: context::cursor(args, &AFTER)? };
+    let request = Request { mode, deadline, after: context::cursor(args, &AFTER)? };
     signals::catch();
     let outcome = wait::wait(&context.store, &context.locator, &context.caller, &request)?;
     conclude(&context, out, outcome, &request)
@@ -102,7 +102,7 @@ pub(super) fn conclude(
     Ok(())
 }
 
-fn verdict(standing: &Standing, guardian: Option<u32>) -> Object {
+fn verdict(standing: &WaitState, guardian: Option<u32>) -> Object {
     let (room, turn) = (&standing.room, &standing.room.turn);
     let head = |status| object! { "status": status, "room_id": &room.uuid, "turn_id": turn.id };
     if let Some(fence) = standing.fence() {
@@ -117,7 +117,7 @@ fn verdict(standing: &Standing, guardian: Option<u32>) -> Object {
                 claim
                     .filter(|it| it.kind == Kind::Claim)
                     .and_then(|it| it.reason.as_deref())
-                    .unwrap_or(Grounds::AlreadyOwner.word()),
+                    .unwrap_or(GrantReason::AlreadyOwner.word()),
             );
     }
     let reason = match standing.verdict {
@@ -139,10 +139,10 @@ fn verdict(standing: &Standing, guardian: Option<u32>) -> Object {
         .with_some("reason", reason)
 }
 
-fn hint(context: &Context, standing: &Standing, request: &Request) -> String {
+fn hint(context: &Context, standing: &WaitState, request: &Request) -> String {
     let holder = standing.room.turn.holder().or(standing.room.turn.reserved_for());
     let again =
-        context.command(if request.stance == Stance::Park { "wait --park" } else { "wait" });
+        context.command(if request.mode == WaitMode::Park { "wait --park" } else { "wait" });
     match (standing.verdict, holder) {
         (Verdict::Holds, _) => {
             format!("You may write. Hand off with `{}`.", context.command("release"))

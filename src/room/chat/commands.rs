@@ -6,7 +6,7 @@ use super::mentions::{self, Addressed};
 use super::slash::{self, Input, Slash, Verb, first_word};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::room::codes::{AMBIGUOUS_RECIPIENT, UNKNOWN_RECIPIENT};
-use crate::room::instructions::sections::harness_named;
+use crate::room::instructions::sections::agent_named;
 use crate::room::instructions::{Instructions, Paths};
 use crate::room::membership::{self, Kick};
 use crate::room::message::{self, Draft};
@@ -19,7 +19,7 @@ impl Console<'_> {
             return Ok(Flow::Stay);
         }
         // A mention must be read against who is here now.
-        self.read(|scene, company, feed| feed.read_newer(scene, company))?;
+        self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
         let flow = match slash::read(&draft).map_err(|problem| USAGE_ERROR.error(problem))? {
             Input::Message(text) => self.send(&self.addressed(text)?).map(|()| Flow::Stay),
             Input::Command(slash, rest) => self.obey(slash, rest),
@@ -56,7 +56,7 @@ impl Console<'_> {
             Verb::Kick => self.kick(slash, rest)?,
             Verb::Roles => self.roles(slash, rest)?,
             Verb::Events => {
-                self.read(|scene, company, feed| feed.toggle_detail(scene, company))?;
+                self.read(|room_tx, company, feed| feed.toggle_detail(room_tx, company))?;
                 let state = if self.feed.detailed { "shown" } else { "hidden" };
                 self.hint = Some(format!("Claims and whole handoffs are {state}."));
             }
@@ -83,7 +83,7 @@ impl Console<'_> {
         self.images.clear();
         self.feed.transcript.follow();
         // It is sent, whether or not it can be read back.
-        let _ = self.read(|scene, company, feed| feed.read_newer(scene, company));
+        let _ = self.read(|room_tx, company, feed| feed.read_newer(room_tx, company));
         if sent.deliveries.is_empty() {
             self.feed.say(Style::WARNING, "No agent is in the room, so none got that.");
         }
@@ -151,8 +151,8 @@ impl Console<'_> {
             if roles.is_empty() || verb == "show" {
                 return Err(usage(slash));
             }
-            let subject = match harness_named(subject.trim_start_matches('@')) {
-                Some(harness) => harness.to_owned(),
+            let subject = match agent_named(subject.trim_start_matches('@')) {
+                Some(agent) => agent.to_owned(),
                 None if verb == "default" => subject.to_owned(),
                 None => self.only(subject)?,
             };
@@ -163,7 +163,7 @@ impl Console<'_> {
                 "default" => request.set_default(self.store)?,
                 _ => request.set(self.store, &self.company.room)?,
             };
-            self.read(|scene, company, feed| feed.read_newer(scene, company))?;
+            self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
         }
         self.list_roles(&instructions)
     }

@@ -7,7 +7,7 @@ use super::mentions::{self, Addressee};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::room::turn::Life;
-use crate::room::{Member, Room, Scene};
+use crate::room::{Member, Room, RoomTx};
 use crate::store::Tx;
 
 /// Every pane that has a `tmt` name.
@@ -48,16 +48,16 @@ crate::word_enum! {
 }
 
 impl Presence {
-    fn of(scene: &Scene, member: &Member) -> Presence {
-        let peer = scene.peer(member);
+    fn of(room_tx: &RoomTx, member: &Member) -> Presence {
+        let peer = room_tx.peer(member);
         match (peer.listening, peer.parked) {
             (false, _) if matches!(peer.life, Life::Missing | Life::Dead) => Presence::Gone,
             _ if member.is_console() => Presence::Console,
-            (true, false) if scene.room.turn.holder() == Some(&member.id) => Presence::Listening,
+            (true, false) if room_tx.room.turn.holder() == Some(&member.id) => Presence::Listening,
             (true, false) => Presence::Waiting,
             (true, true) => Presence::Listening,
             (false, true) if peer.wakeable => Presence::Standby,
-            _ if !peer.is_active(scene.now) => Presence::Away,
+            _ if !peer.is_active(room_tx.now) => Presence::Away,
             (false, true) => Presence::Unreachable,
             (false, false) => Presence::Active,
         }
@@ -81,16 +81,16 @@ impl Company {
         }
     }
 
-    pub fn read(&mut self, scene: &Scene, me: &str, pane_names: PaneNames) -> Result<()> {
-        let names = pane_names(scene.tx)?;
+    pub fn read(&mut self, room_tx: &RoomTx, me: &str, pane_names: PaneNames) -> Result<()> {
+        let names = pane_names(room_tx.tx)?;
         let person = |member: &Member| {
             let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
             let named = names.iter().find(|(endpoint, _)| Some(endpoint) == pane.as_ref());
             let pane_name = named.map(|(_, name)| name.clone());
-            Person { member: member.clone(), presence: Presence::of(scene, member), pane_name }
+            Person { member: member.clone(), presence: Presence::of(room_tx, member), pane_name }
         };
-        self.others = scene.members.iter().filter(|it| it.id != me).map(person).collect();
-        (self.room, self.state) = (scene.room.clone(), scene.state());
+        self.others = room_tx.members.iter().filter(|it| it.id != me).map(person).collect();
+        (self.room, self.state) = (room_tx.room.clone(), room_tx.state());
         for person in &self.others {
             let name = person.short_name();
             let namesakes = self.others.iter().filter(|it| it.short_name() == name);

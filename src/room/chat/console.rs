@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::room::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use crate::room::membership::{self, Arrival};
-use crate::room::{Caller, Locator, Room, Scene, policy};
+use crate::room::{Caller, Locator, Room, RoomTx, policy};
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
 use crate::sys::clock::Deadline;
@@ -96,7 +96,7 @@ impl<'a> Console<'a> {
 
     fn greet(&mut self, warning: Option<String>) -> Result<()> {
         let history = self.options.history;
-        self.read(|scene, company, feed| feed.start(scene, company, history))?;
+        self.read(|room_tx, company, feed| feed.start(room_tx, company, history))?;
         let Room { name, path, .. } = &self.company.room;
         let title = Line::of(Style::BOLD, format!("#{name}")).with(Style::DIM, format!(" {path}"));
         self.feed.tell([title].into_iter().chain(warning.map(|it| Line::of(Style::WARNING, it))));
@@ -122,12 +122,12 @@ impl<'a> Console<'a> {
             self.next_upkeep = Deadline::after_ms(UPKEEP_EVERY_MS);
             // Any change also retries the wakes that are pending.
             let _ =
-                Scene::change(self.store, &self.company.room, |it| it.act_as(&self.me).map(drop));
+                RoomTx::change(self.store, &self.company.room, |it| it.act_as(&self.me).map(drop));
         }
         let me = self.me.id.clone();
-        let read = self.read(|scene, company, feed| match scene.member(&me) {
-            Some(_) => feed.read_newer(scene, company),
-            None if scene.room.closed => Err(ROOM_CLOSED.error("The room was closed.")),
+        let read = self.read(|room_tx, company, feed| match room_tx.member(&me) {
+            Some(_) => feed.read_newer(room_tx, company),
+            None if room_tx.room.closed => Err(ROOM_CLOSED.error("The room was closed.")),
             None => Err(UNKNOWN_MEMBER.error("This console was removed from the room.")),
         });
         self.rested = Deadline::after_ms(REST_MS);
@@ -148,11 +148,11 @@ impl<'a> Console<'a> {
     /// Brings the company up to date, and does some work in the same reading.
     pub fn read<T>(
         &mut self,
-        work: impl FnOnce(&Scene, &Company, &mut Feed) -> Result<T>,
+        work: impl FnOnce(&RoomTx, &Company, &mut Feed) -> Result<T>,
     ) -> Result<T> {
-        Scene::view(self.store, &self.company.room.clone(), |scene| {
-            self.company.read(scene, &self.me.id, self.options.pane_names)?;
-            work(scene, &self.company, &mut self.feed)
+        RoomTx::view(self.store, &self.company.room.clone(), |room_tx| {
+            self.company.read(room_tx, &self.me.id, self.options.pane_names)?;
+            work(room_tx, &self.company, &mut self.feed)
         })
     }
 
@@ -195,8 +195,8 @@ impl<'a> Console<'a> {
     pub fn scroll_up(&mut self) -> Result<()> {
         let page = self.page;
         if self.feed.transcript.rows_up(2 * page + 1) <= 2 * page {
-            self.read(|scene, company, feed| {
-                feed.read_older(scene, company, OLDER_AT_ONCE + page)
+            self.read(|room_tx, company, feed| {
+                feed.read_older(room_tx, company, OLDER_AT_ONCE + page)
             })?;
         }
         if !self.feed.transcript.scroll_up(page, page + 1) {
@@ -234,7 +234,7 @@ fn enter(
     me: &Caller,
 ) -> Result<(Room, Doorbell, Option<String>)> {
     let arrival = Arrival::prepare(store, locator, me)?;
-    let room = arrival.enter(store, |scene| Ok(scene.room.clone()))?;
+    let room = arrival.enter(store, |room_tx| Ok(room_tx.room.clone()))?;
     let bell = Doorbell::register(store.home(), &[room.topic(), room.topic_of(&me.id)])?;
     Ok((room, bell, arrival.site.warning))
 }

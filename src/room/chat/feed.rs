@@ -8,7 +8,7 @@ use super::line::{Line, Style};
 use super::transcript::{self, Paragraphs, Transcript};
 use crate::error::Result;
 use crate::json::Json;
-use crate::room::Scene;
+use crate::room::RoomTx;
 use crate::room::event::{self, Event, Kind};
 use crate::room::wake::{Delivery, Status};
 
@@ -30,24 +30,29 @@ pub struct Feed {
 
 impl Feed {
     /// Goes on in this room, from its last few events.
-    pub fn start(&mut self, scene: &Scene, company: &Company, history: usize) -> Result<()> {
+    pub fn start(&mut self, room_tx: &RoomTx, company: &Company, history: usize) -> Result<()> {
         self.transcript.clear();
         self.marked.clear();
-        self.newest = event::head(scene.tx, &scene.room)?;
+        self.newest = event::head(room_tx.tx, &room_tx.room)?;
         self.oldest = self.newest + 1;
-        self.read_older(scene, company, history)
+        self.read_older(room_tx, company, history)
     }
 
     /// Adds up to `count` earlier events that show; fewer, if they are very long.
-    pub fn read_older(&mut self, scene: &Scene, company: &Company, mut count: usize) -> Result<()> {
+    pub fn read_older(
+        &mut self,
+        room_tx: &RoomTx,
+        company: &Company,
+        mut count: usize,
+    ) -> Result<()> {
         let mut weight = 0;
         while count > 0 {
-            let events = event::before(scene.tx, &scene.room, self.oldest, count.min(PAGE))?;
+            let events = event::before(room_tx.tx, &room_tx.room, self.oldest, count.min(PAGE))?;
             if events.is_empty() {
                 break;
             }
             for event in events {
-                let paragraphs = self.render(scene, company, &event)?;
+                let paragraphs = self.render(room_tx, company, &event)?;
                 count -= usize::from(!paragraphs.is_empty());
                 weight += transcript::weight(&paragraphs);
                 self.transcript.push_older(event.seq, paragraphs);
@@ -61,7 +66,7 @@ impl Feed {
     }
 
     /// True if there are still more.
-    pub fn read_newer(&mut self, scene: &Scene, company: &Company) -> Result<bool> {
+    pub fn read_newer(&mut self, room_tx: &RoomTx, company: &Company) -> Result<bool> {
         // Before adding, so that whatever goes has been on the screen.
         if let Some(dropped) = self.transcript.trim() {
             self.oldest = dropped + 1;
@@ -70,17 +75,17 @@ impl Feed {
         for (event, marks) in self.marked.values_mut().filter(|it| it.1.iter().any(is_open)) {
             let before = marks.clone();
             for entry in marks.iter_mut().filter(|it| is_open(it)) {
-                entry.1 = mark(scene, event, &entry.0)?;
+                entry.1 = mark(room_tx, event, &entry.0)?;
             }
             if *marks != before {
                 self.transcript
                     .replace(event.seq, entry::render(event, company, marks, self.detailed));
             }
         }
-        let events = event::after(scene.tx, &scene.room, self.newest, PAGE)?;
+        let events = event::after(room_tx.tx, &room_tx.room, self.newest, PAGE)?;
         let mut weight = 0;
         for event in &events {
-            let paragraphs = self.render(scene, company, event)?;
+            let paragraphs = self.render(room_tx, company, event)?;
             weight += transcript::weight(&paragraphs);
             self.transcript.push(Some(event.seq), paragraphs);
             self.newest = event.seq;
@@ -91,12 +96,12 @@ impl Feed {
         Ok(events.len() == PAGE)
     }
 
-    pub fn toggle_detail(&mut self, scene: &Scene, company: &Company) -> Result<()> {
+    pub fn toggle_detail(&mut self, room_tx: &RoomTx, company: &Company) -> Result<()> {
         self.detailed ^= true;
         for seq in self.transcript.events() {
-            let event = event::numbered(scene.tx, Some(seq))?;
+            let event = event::numbered(room_tx.tx, Some(seq))?;
             if let Some(event) = event.filter(|event| event.kind != Kind::Message) {
-                let paragraphs = self.render(scene, company, &event)?;
+                let paragraphs = self.render(room_tx, company, &event)?;
                 self.transcript.replace(seq, paragraphs);
             }
         }
@@ -114,7 +119,7 @@ impl Feed {
         self.tell([Line::of(style, text)]);
     }
 
-    fn render(&mut self, scene: &Scene, company: &Company, event: &Event) -> Result<Paragraphs> {
+    fn render(&mut self, room_tx: &RoomTx, company: &Company, event: &Event) -> Result<Paragraphs> {
         let mut marks = Marks::new();
         if event.kind == Kind::Message
             && event.from.as_deref().is_some_and(|it| company.is_user(it))
@@ -122,7 +127,7 @@ impl Feed {
             let present = event.payload().and_then(|it| it.get("sent_to")?.as_array());
             let present = present.unwrap_or_default().iter().filter_map(Json::as_str);
             for id in event.addressees().into_iter().chain(present) {
-                marks.push((id.into(), mark(scene, event, id)?));
+                marks.push((id.into(), mark(room_tx, event, id)?));
             }
             self.marked.insert(event.seq, (event.clone(), marks.clone()));
             if self.marked.len() > FOLLOWED {
@@ -133,14 +138,14 @@ impl Feed {
     }
 }
 
-fn mark(scene: &Scene, event: &Event, id: &str) -> Result<Mark> {
-    if scene.member(id).is_none_or(|member| member.joined_at > event.created_at) {
+fn mark(room_tx: &RoomTx, event: &Event, id: &str) -> Result<Mark> {
+    if room_tx.member(id).is_none_or(|member| member.joined_at > event.created_at) {
         return Ok(Mark::Unknown);
     }
-    if !event::is_unread(scene.tx, &scene.room, id, event.seq)? {
+    if !event::is_unread(room_tx.tx, &room_tx.room, id, event.seq)? {
         return Ok(Mark::Received);
     }
-    let delivery = Delivery::of(scene, event, id, false);
+    let delivery = Delivery::of(room_tx, event, id, false);
     let is_stuck = delivery.status == Status::Unreachable || delivery.has_failed();
     Ok(if is_stuck { Mark::Failed } else { Mark::Pending })
 }

@@ -6,8 +6,8 @@ use super::line::{Line, Style};
 use super::slash;
 use crate::error::Result;
 use crate::room::instructions::Instructions;
-use crate::room::roles::{self, Cast, defaults};
-use crate::room::{Room, Scene};
+use crate::room::roles::{self, RoleTable, defaults};
+use crate::room::{Room, RoomTx};
 
 const KEYS: [(&str, &str); 5] = [
     ("@name  !@name  //", "Send to some; urgently; a leading slash"),
@@ -88,9 +88,9 @@ impl Console<'_> {
         let rows = self.store.read(|tx| {
             let mut rows = Vec::new();
             for room in Room::all_open(tx)? {
-                let scene = Scene::load(tx, self.store.home(), room)?;
-                let (room, state) = (&scene.room, scene.state());
-                let agents = scene.agents().filter(|member| scene.is_active(member)).count();
+                let room_tx = RoomTx::load(tx, self.store.home(), room)?;
+                let (room, state) = (&room_tx.room, room_tx.state());
+                let agents = room_tx.agents().filter(|member| room_tx.is_active(member)).count();
                 if room.repository == ours.repository || state != "dormant" {
                     let mark = if room.uuid == ours.uuid { "*" } else { " " };
                     let plural = if agents == 1 { "" } else { "s" };
@@ -106,8 +106,8 @@ impl Console<'_> {
         Ok(())
     }
 
-    fn cast(&self) -> Result<Cast> {
+    fn cast(&self) -> Result<RoleTable> {
         let defaults = defaults::load(self.store.home())?;
-        self.store.read(|tx| Cast::load(tx, Some(&self.company.room), defaults))
+        self.store.read(|tx| RoleTable::load(tx, Some(&self.company.room), defaults))
     }
 }

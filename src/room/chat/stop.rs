@@ -28,7 +28,7 @@ impl Console<'_> {
         if !self.next_stop.has_passed() {
             return Ok(());
         }
-        self.read(|scene, company, feed| feed.read_newer(scene, company))?;
+        self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
         let (mut pressed, mut to) = (Vec::new(), Vec::new());
         let (mut panes, turn) = (Vec::new(), &self.company.room.turn);
         for member in self.company.others.iter().map(|it| &it.member).filter(|it| !it.is_console())

@@ -83,11 +83,11 @@ impl Instructions {
         Ok(Instructions { layers })
     }
 
-    /// What this harness reads, without roles; with no harness, every agent's part.
-    pub fn text_for(&self, harness: Option<&str>) -> String {
+    /// What this agent reads, without roles; with no agent, every agent's part.
+    pub fn text_for(&self, agent: Option<&str>) -> String {
         let read = self.sections().filter(|section| match section.audience {
             Audience::Everyone => true,
-            Audience::Harness(name) => harness.is_none_or(|it| it == name),
+            Audience::Agent(name) => agent.is_none_or(|it| it == name),
             Audience::Role(_) => false,
         });
         read.map(|section| section.text.as_str()).collect::<Vec<_>>().join("\n\n")

@@ -6,7 +6,7 @@ use crate::text::unicode::nfkc;
 #[derive(Debug, PartialEq, Eq)]
 pub enum Audience {
     Everyone,
-    Harness(&'static str),
+    Agent(&'static str),
     /// The description of this role, without its heading.
     Role(String),
 }
@@ -17,15 +17,15 @@ pub struct Section {
     pub text: String,
 }
 
-/// The harness that has this name or product name, in any case.
-pub fn harness_named(word: &str) -> Option<&'static str> {
+/// The agent that has this name or product name, in any case.
+pub fn agent_named(word: &str) -> Option<&'static str> {
     let word = nfkc(word);
     let is = |name: &str| name.eq_ignore_ascii_case(&word);
     let known = agent::ALL.iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name);
     known.or(is("grok").then_some("grok"))
 }
 
-/// Comments are dropped. A heading that names no harness starts text for everyone again, so that
+/// Comments are dropped. A heading that names no agent starts text for everyone again, so that
 /// nothing a person wrote is silently withheld.
 pub fn divide(markdown: &str) -> Vec<Section> {
     let mut sections = vec![Section { audience: Audience::Everyone, text: String::new() }];
@@ -57,8 +57,8 @@ pub fn divide(markdown: &str) -> Vec<Section> {
             }
             Some((level @ ..=2, title)) => {
                 in_roles = false;
-                let harness = harness_named(&title).filter(|_| level == 2);
-                Some(harness.map_or(Audience::Everyone, Audience::Harness))
+                let agent = agent_named(&title).filter(|_| level == 2);
+                Some(agent.map_or(Audience::Everyone, Audience::Agent))
             }
             Some((3, title)) if in_roles => {
                 line = "";

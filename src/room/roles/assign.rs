@@ -1,20 +1,20 @@
 //! The operator changes roles: one transaction raises the room's version and tells those affected.
 
-use super::{Assignments, Cast, Choice, defaults, listed};
+use super::{Assignments, Choice, RoleTable, defaults, listed};
 use crate::error::Result;
 use crate::json::Object;
 use crate::room::address::{self, PaneOf};
 use crate::room::codes::{INVALID_INPUT, OPERATOR_ONLY, UNKNOWN_RECIPIENT};
 use crate::room::instructions::Instructions;
-use crate::room::instructions::sections::harness_named;
+use crate::room::instructions::sections::agent_named;
 use crate::room::message::{self, Draft};
-use crate::room::{Caller, Room, Scene, Which};
+use crate::room::{Caller, FindRoom, Room, RoomTx};
 use crate::store::Store;
 use crate::text::suggest::did_you_mean;
 
 pub struct Request<'a> {
     pub caller: &'a Caller,
-    /// A harness, or what the operator calls a member.
+    /// An agent, or what the operator calls a member.
     pub subject: &'a str,
     /// As [`Choice::of`] reads them.
     pub roles: &'a str,
@@ -24,44 +24,48 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// Assigns in one room, and gives the members that were told.
-    pub fn set(&self, store: &Store, which: &impl Which) -> Result<Vec<String>> {
+    pub fn set(&self, store: &Store, which: &impl FindRoom) -> Result<Vec<String>> {
         let (choice, defaults) = (self.choice()?, defaults::load(store.home())?);
-        Scene::change(store, which, |scene| {
-            scene.admit(self.caller)?;
-            let before = Cast::load(scene.tx, Some(&scene.room), defaults)?;
+        RoomTx::change(store, which, |room_tx| {
+            room_tx.admit(self.caller)?;
+            let before = RoleTable::load(room_tx.tx, Some(&room_tx.room), defaults)?;
             let mut after = before.clone();
-            let (assignments, subject) = match harness_named(self.subject.trim_start_matches('@')) {
-                Some(harness) => (&mut after.stored.harnesses, harness),
+            let (assignments, subject) = match agent_named(self.subject.trim_start_matches('@')) {
+                Some(agent) => (&mut after.stored.by_agent, agent),
                 None => {
                     let (asker, name) = (&self.caller.id, self.subject);
                     let member =
-                        address::member(scene, asker, name, self.pane_of, UNKNOWN_RECIPIENT)?;
+                        address::member(room_tx, asker, name, self.pane_of, UNKNOWN_RECIPIENT)?;
                     if member.is_console() {
                         return Err(INVALID_INPUT.error("A console takes no role. Name an agent."));
                     }
-                    (&mut after.stored.agents, member.id.as_str())
+                    (&mut after.stored.by_member, member.id.as_str())
                 }
             };
             apply(assignments, subject, &choice);
-            self.announce(scene, &before, after)
+            self.announce(room_tx, &before, after)
         })
     }
 
-    /// Assigns to a harness in every room, and gives the members that were told.
+    /// Assigns to an agent in every room, and gives the members that were told.
     pub fn set_default(&self, store: &Store) -> Result<Vec<String>> {
         let (choice, home) = (self.choice()?, store.home());
-        let harness = harness_named(self.subject).ok_or_else(|| {
+        let agent = agent_named(self.subject).ok_or_else(|| {
             let subject = self.subject;
             INVALID_INPUT.error(format!("'{subject}' is not a harness. Give one such as codex."))
         })?;
         // A file that this change repairs said nothing before.
         let old = defaults::load(home).unwrap_or_default();
-        let new = defaults::set(home, harness, &choice)?;
+        let new = defaults::set(home, agent, &choice)?;
         let mut told = Vec::new();
         for room in store.read(Room::all_open)? {
-            let announced = Scene::change(store, &room, |scene| {
-                let before = Cast::load(scene.tx, Some(&scene.room), old.clone())?;
-                self.announce(scene, &before, Cast { defaults: new.clone(), ..before.clone() })
+            let announced = RoomTx::change(store, &room, |room_tx| {
+                let before = RoleTable::load(room_tx.tx, Some(&room_tx.room), old.clone())?;
+                self.announce(
+                    room_tx,
+                    &before,
+                    RoleTable { defaults: new.clone(), ..before.clone() },
+                )
             });
             told.extend(announced.map_err(|error| {
                 error.and(format!("The default is saved, but {} was not told.", room.path))
@@ -91,7 +95,12 @@ impl Request<'_> {
         )))
     }
 
-    fn announce(&self, scene: &mut Scene, before: &Cast, mut after: Cast) -> Result<Vec<String>> {
+    fn announce(
+        &self,
+        room_tx: &mut RoomTx,
+        before: &RoleTable,
+        mut after: RoleTable,
+    ) -> Result<Vec<String>> {
         let pairs = before.of_members().into_iter().zip(after.of_members());
         let changed: Vec<_> =
             pairs.filter(|(old, new)| old.roles != new.roles).map(|it| it.1).collect();
@@ -100,13 +109,16 @@ impl Request<'_> {
         }
         after.stored.version += 1;
         let stored = miniserde::json::to_string(&after.stored);
-        scene.tx.run("UPDATE rooms SET roles = ? WHERE id = ?", &[&stored, &scene.room.id])?;
+        room_tx.tx.run("UPDATE rooms SET roles = ? WHERE id = ?", &[&stored, &room_tx.room.id])?;
         for assignment in &changed {
-            let Some(origin) = scene.member(&assignment.subject).map(|it| &it.origin) else {
+            let Some(origin) = room_tx.member(&assignment.subject).map(|it| &it.origin) else {
                 continue;
             };
-            let place =
-                if origin.selected { format!(" --in {}", scene.room.uuid) } else { String::new() };
+            let place = if origin.selected {
+                format!(" --in {}", room_tx.room.uuid)
+            } else {
+                String::new()
+            };
             let body = format!(
                 "[roles v{}] Your roles from your next turn: {}. \
                  To read about them, run: {} instructions show{place} --json",
@@ -122,7 +134,7 @@ impl Request<'_> {
                 pane_of: self.pane_of,
             };
             let to = std::slice::from_ref(&assignment.subject);
-            message::post(scene, message::compose(&self.caller.id, to, &draft, Object::new())?)?;
+            message::post(room_tx, message::compose(&self.caller.id, to, &draft, Object::new())?)?;
         }
         Ok(changed.into_iter().map(|assignment| assignment.subject).collect())
     }

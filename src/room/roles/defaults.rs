@@ -1,4 +1,4 @@
-//! `roles.json`: the roles that each harness has in every room, unless the room says otherwise.
+//! `roles.json`: the roles that each agent has in every room, unless the room says otherwise.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use crate::json::{Document, Json};
 use crate::room::codes::INVALID_INPUT;
 use crate::room::instructions::file::unwritable;
 use crate::room::instructions::read_text;
-use crate::room::instructions::sections::harness_named;
+use crate::room::instructions::sections::agent_named;
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::files;
@@ -23,7 +23,7 @@ pub fn load(home: &Home) -> Result<Assignments> {
 }
 
 /// Edits the file in place. It is checked after the change, so that a change can repair it.
-pub fn set(home: &Home, harness: &str, choice: &Choice) -> Result<Assignments> {
+pub fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignments> {
     let path = path(home);
     let turn = lock::claim(&home.run("roles.lock"), Patience::Until(Deadline::after_ms(10_000)));
     let turn =
@@ -32,14 +32,14 @@ pub fn set(home: &Home, harness: &str, choice: &Choice) -> Result<Assignments> {
     let mut document = document(home)?;
     let value = document.value();
     let keys = value.as_object().into_iter().flat_map(|it| it.iter()).map(|(key, _)| key);
-    for key in keys.filter(|key| harness_named(key.trim()) == Some(harness)) {
-        if key != harness || *choice == Choice::Inherit {
+    for key in keys.filter(|key| agent_named(key.trim()) == Some(agent)) {
+        if key != agent || *choice == Choice::Inherit {
             document.remove(&[key]);
         }
     }
     if let Choice::Have(roles) = choice {
         // Only where the file is no object does this fail, which the check below reports.
-        let _ = document.set(&[harness], &Json::array(roles));
+        let _ = document.set(&[agent], &Json::array(roles));
     }
     let defaults = assignments(home, &document)?;
     files::replace(&path, document.text().as_bytes()).map_err(|error| unwritable(&path, error))?;
@@ -59,8 +59,8 @@ fn assignments(home: &Home, document: &Document) -> Result<Assignments> {
     let mut defaults = Assignments::new();
     // `$schema`, `_comment` and `//` are how people annotate JSON.
     for (key, value) in object.iter().filter(|(key, _)| !key.starts_with(['$', '_', '/'])) {
-        let harness = harness_named(key.trim());
-        let harness = harness.ok_or_else(|| invalid(home, &format!("'{key}' is not a harness")))?;
+        let agent = agent_named(key.trim());
+        let agent = agent.ok_or_else(|| invalid(home, &format!("'{key}' is not a harness")))?;
         let words: Option<Vec<&str>> = match value {
             Json::Null => continue,
             Json::Array(items) => items.iter().map(Json::as_str).collect(),
@@ -69,7 +69,7 @@ fn assignments(home: &Home, document: &Document) -> Result<Assignments> {
         let words =
             words.ok_or_else(|| invalid(home, &format!("'{key}' is not a list of roles")))?;
         if let Choice::Have(roles) = Choice::of(&words.join(",")) {
-            defaults.insert(harness.to_owned(), roles);
+            defaults.insert(agent.to_owned(), roles);
         }
     }
     Ok(defaults)

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use miniserde::{Deserialize, Serialize};
 
 use super::instructions::Instructions;
-use super::instructions::sections::{harness_named, role_name};
+use super::instructions::sections::{agent_named, role_name};
 use super::record::json_column;
 use super::{Member, Room, caller};
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::store::Tx;
 const BUNDLED: [(&str, &str); 2] = [("claude", "architect"), ("codex", "implementer")];
 
 pub type Roles = Vec<String>;
-/// By a member's id, or by a harness.
+/// By a member's id, or by an agent.
 pub type Assignments = BTreeMap<String, Roles>;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -43,17 +43,20 @@ crate::word_enum! {
 /// What the operator has assigned in one room.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Stored {
+    #[serde(rename = "version")]
     version: i64,
-    agents: Assignments,
-    harnesses: Assignments,
+    #[serde(rename = "agents")]
+    by_member: Assignments,
+    #[serde(rename = "harnesses")]
+    by_agent: Assignments,
 }
 
 /// Everything that decides who has which role in a room.
 #[derive(Clone)]
-pub struct Cast {
+pub struct RoleTable {
     stored: Stored,
     defaults: Assignments,
-    /// Each member that may hold the turn, and its harness.
+    /// Each member that may hold the turn, and its agent.
     members: Vec<(String, Option<&'static str>)>,
 }
 
@@ -80,26 +83,26 @@ impl Choice {
     }
 }
 
-/// The harness that an id names, and otherwise the one that its command was seen to run under.
-pub fn harness_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
-    let named = id.split(':').next().and_then(harness_named);
-    named.or(detected.filter(|_| !caller::is_human(id)).and_then(harness_named))
+/// The agent that an id names, and otherwise the one that its command was seen to run under.
+pub fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
+    let named = id.split(':').next().and_then(agent_named);
+    named.or(detected.filter(|_| !caller::is_human(id)).and_then(agent_named))
 }
 
 pub fn listed(roles: &[String]) -> String {
     if roles.is_empty() { "none".into() } else { roles.join(", ") }
 }
 
-impl Cast {
+impl RoleTable {
     /// With no room, only the defaults apply.
-    pub fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<Cast> {
-        let mut cast = Cast { stored: Default::default(), defaults, members: Vec::new() };
+    pub fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<RoleTable> {
+        let mut cast = RoleTable { stored: Default::default(), defaults, members: Vec::new() };
         let Some(room) = room else { return Ok(cast) };
         let sql = "SELECT roles FROM rooms WHERE id = ? AND roles IS NOT NULL";
         cast.stored = tx.one(sql, &[&room.id], &|row| json_column(row, 0))?.unwrap_or_default();
         for member in Member::all(tx, room)?.into_iter().filter(|member| !member.is_console()) {
-            let harness = harness_of(&member.id, member.origin.harness.as_deref());
-            cast.members.push((member.id, harness));
+            let agent = agent_of(&member.id, member.origin.agent.as_deref());
+            cast.members.push((member.id, agent));
         }
         Ok(cast)
     }
@@ -108,14 +111,14 @@ impl Cast {
         self.stored.version
     }
 
-    /// The roles of a member, or of a harness.
-    pub fn of(&self, subject: &str, harness: Option<&str>) -> Assignment {
-        let by_harness = |assignments: &Assignments| assignments.get(harness?).cloned();
-        let bundled = BUNDLED.iter().find(|(name, _)| Some(*name) == harness);
+    /// The roles of a member, or of an agent.
+    pub fn of(&self, subject: &str, agent: Option<&str>) -> Assignment {
+        let by_agent = |assignments: &Assignments| assignments.get(agent?).cloned();
+        let bundled = BUNDLED.iter().find(|(name, _)| Some(*name) == agent);
         let levels = [
-            (self.stored.agents.get(subject).cloned(), Source::Agent),
-            (by_harness(&self.stored.harnesses), Source::Room),
-            (by_harness(&self.defaults), Source::User),
+            (self.stored.by_member.get(subject).cloned(), Source::Agent),
+            (by_agent(&self.stored.by_agent), Source::Room),
+            (by_agent(&self.defaults), Source::User),
             (bundled.map(|(_, role)| vec![role.to_string()]), Source::Bundled),
         ];
         let found = levels.into_iter().find_map(|(roles, source)| Some((roles?, source)));
@@ -124,17 +127,17 @@ impl Cast {
     }
 
     pub fn of_members(&self) -> Vec<Assignment> {
-        self.members.iter().map(|(id, harness)| self.of(id, *harness)).collect()
+        self.members.iter().map(|(id, agent)| self.of(id, *agent)).collect()
     }
 
-    /// The members, then each harness about which something is said.
+    /// The members, then each agent about which something is said.
     pub fn assignments(&self) -> Vec<Assignment> {
-        let named = self.stored.harnesses.keys().chain(self.defaults.keys()).map(String::as_str);
-        let mut harnesses: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
-        harnesses.sort_unstable();
-        harnesses.dedup();
-        let harnesses = harnesses.into_iter().map(|name| self.of(name, Some(name)));
-        self.of_members().into_iter().chain(harnesses).collect()
+        let named = self.stored.by_agent.keys().chain(self.defaults.keys()).map(String::as_str);
+        let mut agents: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
+        agents.sort_unstable();
+        agents.dedup();
+        let agents = agents.into_iter().map(|name| self.of(name, Some(name)));
+        self.of_members().into_iter().chain(agents).collect()
     }
 
     /// The end of the instructions: the reader's roles, or every role, and who else has which.

@@ -27,18 +27,24 @@ const CODEX_REFUSALS: [&str; 3] =
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Channel {
+    #[serde(rename = "kind")]
     pub kind: Kind,
     /// Claude Code's socket, or Codex's directory.
+    #[serde(rename = "place")]
     place: String,
     /// Claude Code's secret token, or Codex's thread.
+    #[serde(rename = "key")]
     key: String,
     /// Where the member finds `codex`, which the sender may not.
+    #[serde(rename = "search_path")]
     search_path: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
+    #[serde(rename = "Claude")]
     Claude,
+    #[serde(rename = "Codex")]
     Codex,
 }
 
@@ -56,7 +62,7 @@ impl Channel {
                 .or_else(|| running?.directory())
                 .or_else(|| Some(user_home().ok()?.join(usual)))
         };
-        match caller.harness? {
+        match caller.agent? {
             "claude" => {
                 let place = variable("CLAUDE_CODE_MESSAGING_SOCKET")?;
                 let key = variable("CLAUDE_CODE_MESSAGING_TOKEN")?;

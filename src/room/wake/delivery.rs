@@ -4,7 +4,7 @@ use super::{Attempt, Fate, Transport, transports};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
-use crate::room::{Event, Scene, event};
+use crate::room::{Event, RoomTx, event};
 
 crate::word_enum! {
     pub enum Status {
@@ -31,13 +31,13 @@ pub struct Delivery {
 
 impl Delivery {
     /// `received` says that the member is known to have it.
-    pub fn of(scene: &Scene, event: &Event, id: &str, received: bool) -> Delivery {
-        let member = scene.member(id);
+    pub fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
+        let member = room_tx.member(id);
         let attempt =
             member.and_then(|it| it.wake.attempt.clone()).filter(|it| it.through >= event.seq);
         let is_wakeable = || member.is_some_and(|it| transports(it).next().is_some());
         let status = match &attempt {
-            _ if received || scene.is_listening(id) => Status::Receiver,
+            _ if received || room_tx.is_listening(id) => Status::Receiver,
             Some(attempt) if attempt.fate != Fate::Failed => Status::Endpoint,
             _ if is_wakeable() => Status::Pending,
             _ => Status::Unreachable,
@@ -48,11 +48,12 @@ impl Delivery {
         Delivery { agent: id.into(), status, awaits_wake, interrupt, attempt }
     }
 
-    /// The same delivery, as it stands in a later scene.
-    pub fn again(&self, scene: &Scene, event: &Event) -> Result<Delivery> {
-        let is_member = scene.member(&self.agent).is_some();
-        let read = is_member && !event::is_unread(scene.tx, &scene.room, &self.agent, event.seq)?;
-        let later = Delivery::of(scene, event, &self.agent, self.status == Status::Receiver);
+    /// The same delivery, as it stands in a later transaction.
+    pub fn again(&self, room_tx: &RoomTx, event: &Event) -> Result<Delivery> {
+        let is_member = room_tx.member(&self.agent).is_some();
+        let read =
+            is_member && !event::is_unread(room_tx.tx, &room_tx.room, &self.agent, event.seq)?;
+        let later = Delivery::of(room_tx, event, &self.agent, self.status == Status::Receiver);
         let status =
             if read && later.status != Status::Endpoint { Status::Receiver } else { later.status };
         Ok(Delivery { status, interrupt: self.interrupt, ..later })

@@ -18,7 +18,7 @@ pub use transport::{Transport, transports};
 use super::codes::INVALID_INPUT;
 use super::event::{self, Event, Kind};
 use super::policy::{self, within};
-use super::{Caller, Member, Room, Scene, Which, caller};
+use super::{Caller, FindRoom, Member, Room, RoomTx, caller};
 use crate::error::Result;
 use crate::store::Store;
 use crate::sys::clock::EpochMs;
@@ -30,41 +30,61 @@ const BATCHES_KEPT: usize = 8;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     /// The newest event that should wake it and has not.
+    #[serde(rename = "due")]
     due: Option<i64>,
     /// An operator's words are among those events.
+    #[serde(rename = "steers")]
     steers: bool,
+    #[serde(rename = "urgent_at")]
     urgent_at: Option<EpochMs>,
     /// When it was last woken, until it answers.
+    #[serde(rename = "woken_at")]
     woken_at: Option<EpochMs>,
     /// When wakes failed for the second time running.
+    #[serde(rename = "failing_at")]
     failing_at: Option<EpochMs>,
+    #[serde(rename = "attempt")]
     attempt: Option<Attempt>,
+    #[serde(rename = "batches")]
     batches: Vec<Batch>,
     /// The newest event of the room when a hook last put news before it.
+    #[serde(rename = "offered")]
     pub offered: i64,
     /// Its hooks say that it is in the middle of a turn.
+    #[serde(rename = "busy_at")]
     pub busy_at: Option<EpochMs>,
     /// It asked not to be woken.
+    #[serde(rename = "manual")]
     pub manual: bool,
     /// The cmux surface from which it went on standby.
+    #[serde(rename = "surface")]
     pub surface: Option<String>,
+    #[serde(rename = "generation")]
     pub generation: i64,
 }
 
 /// The last try at waking a member.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Attempt {
+    #[serde(rename = "through")]
     through: i64,
+    #[serde(rename = "transport")]
     transport: Transport,
+    #[serde(rename = "fate")]
     fate: Fate,
+    #[serde(rename = "error")]
     error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Fate {
+    #[serde(rename = "Queued")]
     Queued,
+    #[serde(rename = "Woken")]
     Woken,
+    #[serde(rename = "Ambiguous")]
     Ambiguous,
+    #[serde(rename = "Failed")]
     Failed,
 }
 
@@ -77,7 +97,9 @@ enum Failure {
 /// The events of one envelope.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Batch {
+    #[serde(rename = "token")]
     token: String,
+    #[serde(rename = "seqs")]
     seqs: Vec<i64>,
 }
 
@@ -141,36 +163,37 @@ pub(super) fn note(member: &mut Member, event: &Event, holder: Option<&str>) {
 }
 
 /// Whether a wake should go out now. An interrupt goes even to a member with a live wait.
-fn is_ready(scene: &Scene, member: &Member) -> bool {
-    let (state, now) = (&member.wake, scene.now);
+fn is_ready(room_tx: &RoomTx, member: &Member) -> bool {
+    let (state, now) = (&member.wake, room_tx.now);
     if !state.is_due() {
         return false;
     }
     let urgent = state.is_urgent(now) && state.failing_at.is_none();
-    if scene.is_listening(&member.id) {
+    if room_tx.is_listening(&member.id) {
         return urgent && transports(member).next().is_some_and(Transport::is_native);
     }
     (urgent || !state.is_held_back(now)) && transports(member).next().is_some()
 }
 
-pub(super) fn prepare(scene: &mut Scene) -> Result<Vec<Outgoing>> {
+pub(super) fn prepare(room_tx: &mut RoomTx) -> Result<Vec<Outgoing>> {
     let ready: Vec<Member> =
-        scene.members.iter().filter(|it| is_ready(scene, it)).cloned().collect();
-    ready.into_iter().map(|member| Outgoing::prepare(scene, member)).collect()
+        room_tx.members.iter().filter(|it| is_ready(room_tx, it)).cloned().collect();
+    ready.into_iter().map(|member| Outgoing::prepare(room_tx, member)).collect()
 }
 
 /// Sends the wakes that are due, and writes nothing if none is.
-pub fn retry(store: &Store, which: &impl Which) -> Result<()> {
-    let any =
-        Scene::view(store, which, |scene| Ok(scene.members.iter().any(|it| is_ready(scene, it))))?;
-    if any && store.is_writable() { Scene::change(store, which, |_| Ok(())) } else { Ok(()) }
+pub fn retry(store: &Store, which: &impl FindRoom) -> Result<()> {
+    let any = RoomTx::view(store, which, |room_tx| {
+        Ok(room_tx.members.iter().any(|it| is_ready(room_tx, it)))
+    })?;
+    if any && store.is_writable() { RoomTx::change(store, which, |_| Ok(())) } else { Ok(()) }
 }
 
 /// The member's unread events as an envelope with a new token, if they fit.
-fn enclose(scene: &Scene, member: &mut Member, limit: usize) -> Result<Option<String>> {
-    let events = event::unread(scene.tx, &scene.room, &member.id, envelope::MAX_EVENTS + 1)?;
+fn enclose(room_tx: &RoomTx, member: &mut Member, limit: usize) -> Result<Option<String>> {
+    let events = event::unread(room_tx.tx, &room_tx.room, &member.id, envelope::MAX_EVENTS + 1)?;
     let token = token(&random::bytes());
-    let Some(text) = envelope::whole(&scene.room, member, &events, &token, limit) else {
+    let Some(text) = envelope::whole(&room_tx.room, member, &events, &token, limit) else {
         return Ok(None);
     };
     let batches = &mut member.wake.batches;
@@ -179,33 +202,33 @@ fn enclose(scene: &Scene, member: &mut Member, limit: usize) -> Result<Option<St
     Ok(Some(text))
 }
 
-fn notice(scene: &Scene, member: &Member) -> Result<String> {
-    let sender = event::numbered(scene.tx, member.wake.due)?.and_then(|event| event.from);
+fn notice(room_tx: &RoomTx, member: &Member) -> Result<String> {
+    let sender = event::numbered(room_tx.tx, member.wake.due)?.and_then(|event| event.from);
     Ok(envelope::body_free(
-        &scene.room,
+        &room_tx.room,
         member,
         sender.as_deref(),
-        member.wake.is_urgent(scene.now),
+        member.wake.is_urgent(room_tx.now),
     ))
 }
 
 /// For a hook, which puts the text before the agent itself.
-pub(super) fn hand_over(scene: &Scene, member: &mut Member, limit: usize) -> Result<String> {
-    let text = enclose(scene, member, limit)?.map_or_else(|| notice(scene, member), Ok)?;
-    member.wake.offered = event::head(scene.tx, &scene.room)?;
+pub(super) fn hand_over(room_tx: &RoomTx, member: &mut Member, limit: usize) -> Result<String> {
+    let text = enclose(room_tx, member, limit)?.map_or_else(|| notice(room_tx, member), Ok)?;
+    member.wake.offered = event::head(room_tx.tx, &room_tx.room)?;
     member.wake.settle(i64::MAX);
-    member.wake.woken_at = Some(scene.now);
+    member.wake.woken_at = Some(room_tx.now);
     Ok(text)
 }
 
 /// Notes that the member has these events, and gives how many of them were news.
-pub(super) fn received(scene: &mut Scene, id: &str, through: i64) -> Result<usize> {
-    let count = event::mark_read(scene.tx, &scene.room, id, through)?;
-    if let Some(member) = scene.members.iter_mut().find(|member| member.id == id && count > 0) {
+pub(super) fn received(room_tx: &mut RoomTx, id: &str, through: i64) -> Result<usize> {
+    let count = event::mark_read(room_tx.tx, &room_tx.room, id, through)?;
+    if let Some(member) = room_tx.members.iter_mut().find(|member| member.id == id && count > 0) {
         member.wake.settle(through);
         member.wake.woken_at = None;
         if member.wake.attempt.as_ref().is_some_and(|attempt| attempt.through <= through) {
-            withdraw(scene.tx, &scene.room, member)?;
+            withdraw(room_tx.tx, &room_tx.room, member)?;
         }
     }
     Ok(count)
@@ -228,9 +251,9 @@ pub fn acknowledge(store: &Store, caller: &Caller, token: &str) -> Result<(Vec<i
         INVALID_INPUT.error(message)
     })?;
     let through = seqs.last().copied().unwrap_or(0);
-    let news = Scene::change(store, &room, |scene| {
-        scene.act_as(caller)?;
-        received(scene, &caller.id, through)
+    let news = RoomTx::change(store, &room, |room_tx| {
+        room_tx.act_as(caller)?;
+        received(room_tx, &caller.id, through)
     })?;
     Ok((seqs, news > 0))
 }

@@ -7,7 +7,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::Recipient;
 use crate::mux::cmux::Address;
-use crate::room::{Member, Room, Scene};
+use crate::room::{Member, Room, RoomTx};
 use crate::send::outcome::Undelivered;
 use crate::send::typing::{Policy, Submit};
 use crate::send::{outbox, surface};
@@ -16,9 +16,13 @@ use crate::sys::clock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Transport {
+    #[serde(rename = "Claude")]
     Claude,
+    #[serde(rename = "Codex")]
     Codex,
+    #[serde(rename = "Tmux")]
     Tmux,
+    #[serde(rename = "Cmux")]
     Cmux,
 }
 
@@ -64,18 +68,18 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    pub(super) fn prepare(scene: &mut Scene, mut member: Member) -> Result<Outgoing> {
+    pub(super) fn prepare(room_tx: &mut RoomTx, mut member: Member) -> Result<Outgoing> {
         // Nothing is typed for a member whose wait is about to print the same.
-        let listening = scene.is_listening(&member.id);
+        let listening = room_tx.is_listening(&member.id);
         let route: Vec<_> = transports(&member).filter(|it| it.is_native() || !listening).collect();
         let envelope = match route.first() {
             Some(first) if first.is_native() => {
-                super::enclose(scene, &mut member, envelope::MAX_BYTES)?
+                super::enclose(room_tx, &mut member, envelope::MAX_BYTES)?
             }
             _ => None,
         };
-        let (line, now) = (super::notice(scene, &member)?, scene.now);
-        if let Some(stored) = scene.member_mut(&member.id) {
+        let (line, now) = (super::notice(room_tx, &member)?, room_tx.now);
+        if let Some(stored) = room_tx.member_mut(&member.id) {
             let through = member.wake.due.unwrap_or(0);
             let attempt =
                 |&transport| Attempt { through, transport, fate: Fate::Ambiguous, error: None };
@@ -83,7 +87,7 @@ impl Outgoing {
             (stored.wake.woken_at, stored.wake.urgent_at) = (Some(now), None);
             stored.wake.attempt = route.first().map(attempt);
         }
-        Ok(Outgoing { room: scene.room.clone(), member, route, envelope, line })
+        Ok(Outgoing { room: room_tx.room.clone(), member, route, envelope, line })
     }
 
     fn send(&self, store: &Store) -> Result<()> {
@@ -107,7 +111,7 @@ impl Outgoing {
         let Some(attempt) = last else { return Ok(()) };
         let by_pane = attempt.transport == Transport::Tmux;
         let submit = by_pane.then(|| submit(store));
-        Scene::change(store, &self.room, |scene| self.record(scene, attempt, submit))?;
+        RoomTx::change(store, &self.room, |room_tx| self.record(room_tx, attempt, submit))?;
         outbox::revive(store);
         Ok(())
     }
@@ -135,10 +139,10 @@ impl Outgoing {
         }
     }
 
-    fn record(&self, scene: &mut Scene, attempt: Attempt, submit: Option<Submit>) -> Result<()> {
-        scene.hurried = true;
-        let (tx, now, was) = (scene.tx, scene.now, &self.member.wake);
-        let Some(member) = scene.member_mut(&self.member.id) else { return Ok(()) };
+    fn record(&self, room_tx: &mut RoomTx, attempt: Attempt, submit: Option<Submit>) -> Result<()> {
+        room_tx.defer_wakes = true;
+        let (tx, now, was) = (room_tx.tx, room_tx.now, &self.member.wake);
+        let Some(member) = room_tx.member_mut(&self.member.id) else { return Ok(()) };
         let state = &mut member.wake;
         let is_unread = state.is_due();
         if attempt.fate != Fate::Failed {

@@ -65,7 +65,9 @@ impl Process {
 /// [`namespace`] where it was seen: compare that first if it came from another process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
+    #[serde(rename = "pid")]
     pub pid: i32,
+    #[serde(rename = "start")]
     pub start: i64,
 }
 

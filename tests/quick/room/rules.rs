@@ -1,7 +1,7 @@
 //! Seeded property tests of what is pure in rooms: the turn, `room.toml` and envelopes.
 
 use tmt::room::event::{Event, Kind};
-use tmt::room::turn::{Fence, Life, Peer, Reservation, Stance, Takeover, Turn, Verdict};
+use tmt::room::turn::{Fence, Life, Peer, Reservation, TakeoverReason, Turn, Verdict, WaitMode};
 use tmt::room::wake::envelope;
 use tmt::room::{declaration, policy};
 
@@ -59,8 +59,8 @@ impl Model {
     /// What a wait does when it is rung.
     fn look(&mut self, n: usize) {
         let Peer { id, listening: true, parked, .. } = self.peers[n].clone() else { return };
-        let stance = if parked { Stance::Park } else { Stance::Claim };
-        match self.turn.verdict(&id, stance, &self.peers, self.now) {
+        let mode = if parked { WaitMode::Park } else { WaitMode::Claim };
+        match self.turn.verdict(&id, mode, &self.peers, self.now) {
             Verdict::Grant(_) => {
                 assert_eq!(self.turn.holder(), None, "a held turn was granted");
                 assert!(self.turn.reserved_for().is_none_or(|next| next == id));
@@ -75,7 +75,7 @@ impl Model {
             }
             Verdict::Takeover(grounds) => {
                 let holder = self.peers.iter().find(|it| self.turn.involves(&it.id)).unwrap();
-                assert!(grounds != Takeover::OwnerGone || holder.life != Life::Alive);
+                assert!(grounds != TakeoverReason::OwnerGone || holder.life != Life::Alive);
                 self.grant(n, false);
             }
             _ => {}

@@ -1,11 +1,11 @@
-//! Moving the turn: the rules of [`super::turn`] applied to a scene, each with its event.
+//! Moving the turn: the rules of [`super::turn`] applied to a room, each with its event.
 
 use super::address::{self, PaneOf};
 use super::codes::*;
 use super::event::{Event, Kind};
 use super::handoff::Handoff;
-use super::turn::{Fence, Grounds, Refusal, Reservation, Stance, Takeover, Verdict};
-use super::{Caller, Member, Scene, caller};
+use super::turn::{Fence, GrantReason, Refusal, Reservation, TakeoverReason, Verdict, WaitMode};
+use super::{Caller, Member, RoomTx, caller};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::json::Object;
 use crate::object;
@@ -20,30 +20,30 @@ pub fn require_agent(id: &str) -> Result<()> {
 }
 
 /// Gives this member the turn if the rules allow it now, and says where it then stands.
-pub fn advance(scene: &mut Scene, id: &str, stance: Stance) -> Result<Verdict> {
+pub fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<Verdict> {
     loop {
         // A reservation is decided by its recipient alone, which keeps a handoff quick.
-        let reserved = scene.room.turn.reserved_for() == Some(id);
-        let peers = if reserved { Vec::new() } else { scene.peers() };
-        match scene.room.turn.verdict(id, stance, &peers, scene.now) {
-            Verdict::Lapsed => lapse(scene)?,
-            Verdict::Grant(grounds) => return claim(scene, id, grounds).map(|()| Verdict::Holds),
+        let reserved = room_tx.room.turn.reserved_for() == Some(id);
+        let peers = if reserved { Vec::new() } else { room_tx.peers() };
+        match room_tx.room.turn.verdict(id, mode, &peers, room_tx.now) {
+            Verdict::Lapsed => lapse(room_tx)?,
+            Verdict::Grant(grounds) => return claim(room_tx, id, grounds).map(|()| Verdict::Holds),
             other => return Ok(other),
         }
     }
 }
 
-fn claim(scene: &mut Scene, id: &str, grounds: Grounds) -> Result<()> {
-    let previous = scene.room.turn.previous_holder.clone();
+fn claim(room_tx: &mut RoomTx, id: &str, grounds: GrantReason) -> Result<()> {
+    let previous = room_tx.room.turn.previous_holder.clone();
     let event = Event::new(Kind::Claim, previous.as_deref(), Some(id));
-    scene.hurried = true;
-    grant(scene, id, event.because(Some(grounds.word()))).map(drop)
+    room_tx.defer_wakes = true;
+    grant(room_tx, id, event.because(Some(grounds.word()))).map(drop)
 }
 
-fn grant(scene: &mut Scene, id: &str, event: Event) -> Result<Fence> {
-    let fence = scene.room.turn.grant(id, random::uuid(), scene.now);
-    let seq = scene.emit(event)?.seq;
-    if let Some(member) = scene.member_mut(id) {
+fn grant(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<Fence> {
+    let fence = room_tx.room.turn.grant(id, random::uuid(), room_tx.now);
+    let seq = room_tx.emit(event)?.seq;
+    if let Some(member) = room_tx.member_mut(id) {
         (member.rank, member.parked) = (fence.turn, false);
         (member.fence, member.unannounced) = (Some(fence.clone()), Some(seq));
     }
@@ -52,25 +52,27 @@ fn grant(scene: &mut Scene, id: &str, event: Event) -> Result<Fence> {
 
 /// The member that missed its turn is parked until it next waits, so that two absent members
 /// cannot pass a reservation back and forth.
-fn lapse(scene: &mut Scene) -> Result<()> {
-    let missed = scene.room.turn.reserved_for().map(String::from).unwrap_or_default();
-    let peers = scene.peers();
-    let gone = peers.iter().any(|peer| peer.id == missed && peer.is_gone(scene.now));
-    scene.room.turn.lapse(&peers, scene.now);
-    scene.member_mut(&missed).into_iter().for_each(|member| member.parked = true);
-    let next = scene.room.turn.reserved_for();
+fn lapse(room_tx: &mut RoomTx) -> Result<()> {
+    let missed = room_tx.room.turn.reserved_for().map(String::from).unwrap_or_default();
+    let peers = room_tx.peers();
+    let gone = peers.iter().any(|peer| peer.id == missed && peer.is_gone(room_tx.now));
+    room_tx.room.turn.lapse(&peers, room_tx.now);
+    room_tx.member_mut(&missed).into_iter().for_each(|member| member.parked = true);
+    let next = room_tx.room.turn.reserved_for();
     let event = Event::new(Kind::ReservationExpired, Some(&missed), next);
-    scene.emit(event.because(Some(if gone { "recipient_gone" } else { "claim_timeout" }))).map(drop)
+    room_tx
+        .emit(event.because(Some(if gone { "recipient_gone" } else { "claim_timeout" })))
+        .map(drop)
 }
 
-pub fn release(scene: &mut Scene, caller: &Caller, handoff: Handoff) -> Result<Object> {
-    let fence = fence_of(scene, caller)?;
-    let next = fairest_after(scene, caller);
-    let seq = hand_off(scene, &fence, Kind::Release, next.as_deref(), handoff)?;
-    let parked = scene.agents().filter(|member| member.parked && member.id != caller.id);
+pub fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -> Result<Object> {
+    let fence = fence_of(room_tx, caller)?;
+    let next = fairest_after(room_tx, caller);
+    let seq = hand_off(room_tx, &fence, Kind::Release, next.as_deref(), handoff)?;
+    let parked = room_tx.agents().filter(|member| member.parked && member.id != caller.id);
     Ok(object! {
         "status": "released",
-        "room_id": &scene.room.uuid,
+        "room_id": &room_tx.room.uuid,
         "reserved_for": next.as_ref(),
         "event_seq": seq,
         "no_active_waiters": next.is_none(),
@@ -87,29 +89,29 @@ pub struct Assignment<'a> {
 }
 
 pub fn assign(
-    scene: &mut Scene,
+    room_tx: &mut RoomTx,
     caller: &Caller,
     to: &Assignment,
     handoff: Handoff,
 ) -> Result<Object> {
-    let fence = fence_of(scene, caller)?;
+    let fence = fence_of(room_tx, caller)?;
     let refuse = |code: crate::error::Code, why: String| {
         Err(code.error(why).and("The turn is still yours."))
     };
-    let name = match (to.target, fairest_after(scene, caller)) {
+    let name = match (to.target, fairest_after(room_tx, caller)) {
         ("next", Some(id)) => id,
         ("next", None) => {
             return refuse(UNKNOWN_TARGET, "No member is waiting. Release instead.".into());
         }
         (name, _) => name.into(),
     };
-    let target = address::member(scene, &caller.id, &name, to.pane_of, UNKNOWN_MEMBER)?.clone();
-    let (id, peer) = (target.id.as_str(), scene.peer(&target));
+    let target = address::member(room_tx, &caller.id, &name, to.pane_of, UNKNOWN_MEMBER)?.clone();
+    let (id, peer) = (target.id.as_str(), room_tx.peer(&target));
     require_agent(id)?;
     if id == caller.id {
         return refuse(INVALID_INPUT, "You cannot assign the turn to yourself.".into());
     }
-    if !peer.is_active(scene.now) {
+    if !peer.is_active(room_tx.now) {
         return refuse(UNKNOWN_MEMBER, format!("{id} is no longer active. Release instead."));
     }
     if !peer.is_reachable() && !to.ordered && to.target != "next" {
@@ -119,30 +121,30 @@ pub fn assign(
         );
         return refuse(RECIPIENT_UNREACHABLE, why);
     }
-    let seq = hand_off(scene, &fence, Kind::Pass, Some(id), handoff)?;
+    let seq = hand_off(room_tx, &fence, Kind::Pass, Some(id), handoff)?;
     Ok(object! {
         "status": "passed",
-        "room_id": &scene.room.uuid,
+        "room_id": &room_tx.room.uuid,
         "reserved_for": id,
         "event_seq": seq,
         "routed_to_parked": target.parked,
     })
 }
 
-fn fairest_after(scene: &Scene, caller: &Caller) -> Option<String> {
-    let peers = scene.peers();
-    scene.room.turn.successor(&caller.id, &peers, scene.now).map(|peer| peer.id.clone())
+fn fairest_after(room_tx: &RoomTx, caller: &Caller) -> Option<String> {
+    let peers = room_tx.peers();
+    room_tx.room.turn.successor(&caller.id, &peers, room_tx.now).map(|peer| peer.id.clone())
 }
 
 /// The caller's fence, if it still opens the turn.
-fn fence_of(scene: &mut Scene, caller: &Caller) -> Result<Fence> {
-    let fence = scene.act_as(caller)?.fence.clone().ok_or(Refusal::StaleLease);
-    let checked = fence.and_then(|fence| scene.room.turn.check(&fence).map(drop).map(|()| fence));
-    checked.map_err(|refusal| refused(scene, refusal))
+fn fence_of(room_tx: &mut RoomTx, caller: &Caller) -> Result<Fence> {
+    let fence = room_tx.act_as(caller)?.fence.clone().ok_or(Refusal::StaleLease);
+    let checked = fence.and_then(|fence| room_tx.room.turn.check(&fence).map(drop).map(|()| fence));
+    checked.map_err(|refusal| refused(room_tx, refusal))
 }
 
-fn refused(scene: &Scene, refusal: Refusal) -> Error {
-    let turn = &scene.room.turn;
+fn refused(room_tx: &RoomTx, refusal: Refusal) -> Error {
+    let turn = &room_tx.room.turn;
     let (code, what) = match refusal {
         Refusal::TurnMismatch => (TURN_MISMATCH, "Your turn has ended"),
         Refusal::StaleLease => (STALE_LEASE, "You do not hold the turn"),
@@ -154,20 +156,21 @@ fn refused(scene: &Scene, refusal: Refusal) -> Error {
 }
 
 fn hand_off(
-    scene: &mut Scene,
+    room_tx: &mut RoomTx,
     fence: &Fence,
     kind: Kind,
     next: Option<&str>,
     handoff: Handoff,
 ) -> Result<i64> {
-    let (giver, now) = (scene.room.turn.holder().map(String::from).unwrap_or_default(), scene.now);
+    let (giver, now) =
+        (room_tx.room.turn.holder().map(String::from).unwrap_or_default(), room_tx.now);
     let event = Event { content: Some(handoff.0), ..Event::new(kind, Some(&giver), next) };
-    let seq = scene.emit(event)?.seq;
+    let seq = room_tx.emit(event)?.seq;
     let next =
         next.map(|id| Reservation { member: id.into(), made_at: now, direct: kind == Kind::Pass });
-    scene.room.turn.hand_off(fence, seq, next, now).map_err(|it| refused(scene, it))?;
-    scene.room.last_handoff = Some(seq);
-    scene.member_mut(&giver).into_iter().for_each(forget_grant);
+    room_tx.room.turn.hand_off(fence, seq, next, now).map_err(|it| refused(room_tx, it))?;
+    room_tx.room.last_handoff = Some(seq);
+    room_tx.member_mut(&giver).into_iter().for_each(forget_grant);
     Ok(seq)
 }
 
@@ -176,39 +179,40 @@ pub(super) fn forget_grant(member: &mut Member) {
 }
 
 /// Frees the turn of a holder that cannot hand off. It keeps its fence, and so learns of the loss.
-pub(super) fn revoke(scene: &mut Scene, id: &str, reason: &str) -> Result<()> {
-    if scene.room.turn.vacate(id, scene.now) {
-        scene.emit(Event::new(Kind::Release, Some(id), None).because(Some(reason)))?;
+pub(super) fn revoke(room_tx: &mut RoomTx, id: &str, reason: &str) -> Result<()> {
+    if room_tx.room.turn.vacate(id, room_tx.now) {
+        room_tx.emit(Event::new(Kind::Release, Some(id), None).because(Some(reason)))?;
     }
     Ok(())
 }
 
-pub struct Seizure {
+pub struct Takeover {
     pub fence: Fence,
     pub revoked: String,
-    pub grounds: Takeover,
+    pub grounds: TakeoverReason,
 }
 
 /// Takes the turn. `None` where it was free, or already the caller's, and nobody lost it.
 pub fn take(
-    scene: &mut Scene,
+    room_tx: &mut RoomTx,
     caller: &Caller,
     reason: Option<&str>,
     ordered: bool,
-) -> Result<Option<Seizure>> {
+) -> Result<Option<Takeover>> {
     let id = caller.id.as_str();
-    scene.act_as(caller)?.parked = false;
-    let verdict = advance(scene, id, Stance::Claim)?;
-    let turn = &scene.room.turn;
+    room_tx.act_as(caller)?.parked = false;
+    let verdict = advance(room_tx, id, WaitMode::Claim)?;
+    let turn = &room_tx.room.turn;
     let Some(revoked) = turn.holder().or(turn.reserved_for()).map(String::from) else {
-        let grounds = if turn.handoff.is_some() { Grounds::Sequence } else { Grounds::OpenClaim };
-        return claim(scene, id, grounds).map(|()| None);
+        let grounds =
+            if turn.handoff.is_some() { GrantReason::Sequence } else { GrantReason::OpenClaim };
+        return claim(room_tx, id, grounds).map(|()| None);
     };
     let by_operator = ordered || caller.is_human();
     let grounds = match verdict {
         Verdict::Holds => return Ok(None),
         Verdict::Takeover(grounds) => grounds,
-        _ if by_operator => Takeover::OperatorOverride,
+        _ if by_operator => TakeoverReason::OperatorOverride,
         _ => {
             let message = format!(
                 "{revoked} has the turn and has not forfeited it. Wait for it, or add \
@@ -227,6 +231,6 @@ pub fn take(
         return Err(USAGE_ERROR.error(format!("Taking the turn from {revoked} needs --reason.")));
     }
     let event = Event::new(Kind::Takeover, Some(&revoked), Some(id));
-    let fence = grant(scene, id, event.because(reason.or(Some(grounds.word()))))?;
-    Ok(Some(Seizure { fence, revoked, grounds }))
+    let fence = grant(room_tx, id, event.because(reason.or(Some(grounds.word()))))?;
+    Ok(Some(Takeover { fence, revoked, grounds }))
 }

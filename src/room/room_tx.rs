@@ -13,23 +13,23 @@ use crate::sys::clock::{self, EpochMs};
 use crate::sys::random;
 
 /// A way to find a room inside a transaction.
-pub trait Which {
+pub trait FindRoom {
     fn find_in(&self, tx: &Tx) -> Result<Room>;
 }
 
-impl Which for Locator {
+impl FindRoom for Locator {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         self.room(tx)
     }
 }
 
-impl Which for Room {
+impl FindRoom for Room {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         self.reload(tx)?.ok_or_else(|| closed(self))
     }
 }
 
-pub struct Scene<'a> {
+pub struct RoomTx<'a> {
     pub tx: &'a Tx<'a>,
     pub home: &'a Home,
     pub now: EpochMs,
@@ -39,39 +39,39 @@ pub struct Scene<'a> {
     /// A member as it was when it was proven gone, before this transaction.
     pub dead: Option<Member>,
     /// Leaves others' wakes to a later change, for a caller that has something to print first.
-    pub(super) hurried: bool,
+    pub(super) defer_wakes: bool,
     listening: OnceCell<HashSet<String>>,
     stored: (Room, Vec<Member>),
-    after: Aftermath,
+    after: AfterCommit,
 }
 
 /// What must wait for the commit.
 #[derive(Default)]
-struct Aftermath {
+struct AfterCommit {
     bells: Vec<String>,
     ended_leases: Vec<String>,
     wakes: Vec<wake::Outgoing>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> RoomTx<'a> {
     pub fn view<T>(
         store: &Store,
-        which: &(impl Which + ?Sized),
-        work: impl FnOnce(&Scene) -> Result<T>,
+        which: &(impl FindRoom + ?Sized),
+        work: impl FnOnce(&RoomTx) -> Result<T>,
     ) -> Result<T> {
-        store.read(|tx| work(&Scene::load(tx, store.home(), which.find_in(tx)?)?))
+        store.read(|tx| work(&RoomTx::load(tx, store.home(), which.find_in(tx)?)?))
     }
 
     /// One durable commit, then the rings, then the wakes of everyone who is due one.
     pub fn change<T>(
         store: &Store,
-        which: &(impl Which + ?Sized),
-        work: impl FnOnce(&mut Scene) -> Result<T>,
+        which: &(impl FindRoom + ?Sized),
+        work: impl FnOnce(&mut RoomTx) -> Result<T>,
     ) -> Result<T> {
         let home = store.home();
         let (value, after) = store.write(|tx| {
-            let mut scene = Scene::load(tx, home, which.find_in(tx)?)?;
-            Ok((work(&mut scene)?, scene.finish()?))
+            let mut room_tx = RoomTx::load(tx, home, which.find_in(tx)?)?;
+            Ok((work(&mut room_tx)?, room_tx.finish()?))
         })?;
         let guardians = after.ended_leases.iter().map(|lease| guardian::dismiss(home, lease));
         let bells: Vec<String> = after.bells.into_iter().chain(guardians).collect();
@@ -82,9 +82,9 @@ impl<'a> Scene<'a> {
         Ok(value)
     }
 
-    pub fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<Scene<'a>> {
+    pub fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<RoomTx<'a>> {
         let members = Member::all(tx, &room)?;
-        Ok(Scene::of(tx, home, room, members))
+        Ok(RoomTx::of(tx, home, room, members))
     }
 
     /// With only some of the members, for a reader that needs no others.
@@ -93,8 +93,8 @@ impl<'a> Scene<'a> {
         home: &'a Home,
         room: Room,
         members: Vec<Member>,
-    ) -> Scene<'a> {
-        Scene {
+    ) -> RoomTx<'a> {
+        RoomTx {
             tx,
             home,
             now: clock::now_ms(),
@@ -102,9 +102,9 @@ impl<'a> Scene<'a> {
             room,
             members,
             dead: None,
-            hurried: false,
+            defer_wakes: false,
             listening: OnceCell::new(),
-            after: Aftermath::default(),
+            after: AfterCommit::default(),
         }
     }
 
@@ -112,10 +112,10 @@ impl<'a> Scene<'a> {
     pub(super) fn also(
         &mut self,
         room: Room,
-        work: impl FnOnce(&mut Scene) -> Result<()>,
+        work: impl FnOnce(&mut RoomTx) -> Result<()>,
     ) -> Result<()> {
-        let mut other = Scene::load(self.tx, self.home, room)?;
-        other.hurried = true;
+        let mut other = RoomTx::load(self.tx, self.home, room)?;
+        other.defer_wakes = true;
         work(&mut other)?;
         let after = other.finish()?;
         self.after.bells.extend(after.bells);
@@ -123,12 +123,12 @@ impl<'a> Scene<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Aftermath> {
+    fn finish(mut self) -> Result<AfterCommit> {
         retention::drop_dead_members(&mut self)?;
-        if !self.hurried {
+        if !self.defer_wakes {
             self.after.wakes = wake::prepare(&mut self)?;
         }
-        let Scene { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
+        let RoomTx { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
         let changed: Vec<&Member> = members.iter().filter(|it| !were.contains(it)).collect();
         changed.iter().try_for_each(|member| member.save(tx, room))?;
         let (before, turn) = (&was.turn, &room.turn);
@@ -165,9 +165,9 @@ impl<'a> Scene<'a> {
                 continue;
             }
             // That the next member took the turn up asks nothing of the last one.
-            let rouses = event.kind != Kind::Claim;
-            event::post(self.tx, &self.room, &member.id, event.seq, rouses)?;
-            self.after.bells.extend(rouses.then(|| self.room.topic_of(&member.id)));
+            let actionable = event.kind != Kind::Claim;
+            event::post(self.tx, &self.room, &member.id, event.seq, actionable)?;
+            self.after.bells.extend(actionable.then(|| self.room.topic_of(&member.id)));
             wake::note(member, &event, holder);
         }
         Ok(event)
@@ -208,7 +208,7 @@ impl<'a> Scene<'a> {
         Ok(member)
     }
 
-    /// As [`Scene::act_as`], but an operator need not have joined.
+    /// As [`RoomTx::act_as`], but an operator need not have joined.
     pub fn admit(&mut self, caller: &Caller) -> Result<()> {
         let outside = caller.is_human() && !self.room.closed && self.member(&caller.id).is_none();
         if outside { Ok(()) } else { self.act_as(caller).map(drop) }
@@ -232,7 +232,7 @@ impl<'a> Scene<'a> {
     pub fn life(&self, member: &Member) -> Life {
         let proven =
             self.dead.as_ref().is_some_and(|it| it.id == member.id && it.origin == member.origin);
-        if proven { Life::Dead } else { member.origin.glance() }
+        if proven { Life::Dead } else { member.origin.liveness() }
     }
 
     pub fn peer(&self, member: &Member) -> Peer {
