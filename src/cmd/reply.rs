@@ -52,7 +52,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             })
         }
         Accepted::Spooled => {
-            let note = "The store is read-only here, so the reply waits under /tmp until its sender \
+            let note = "The store is read-only here, so the reply waits in a temporary file until its sender \
                         looks for it. It is not yet safe from a reboot. Do not send it again.";
             out.either(outcome("spooled").with("note", note), |out| {
                 out.success(format!("Reply to {id} spooled ({bytes} bytes)"));

@@ -19,7 +19,7 @@ pub use request::{Request, State, Text};
 pub use spool::explain_waiting as explain_spooled;
 
 use crate::error::{Code, Result};
-use crate::store::{Store, Tx};
+use crate::store::{Store, Tx, sandbox};
 use crate::sys::clock::{EpochMs, now_ms};
 
 pub const RESPONSE_ERROR: Code = Code::failure("RESPONSE_ERROR");
@@ -49,6 +49,7 @@ pub fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Resul
 pub fn write<T>(store: &Store, work: impl FnOnce(&Tx, EpochMs) -> Result<T>) -> Result<T> {
     let _ = spool::commit_waiting(store);
     store.write(|tx| {
+        sandbox::record_temporary_directories(store.home());
         let now = now_ms();
         retention::clean(tx, now)?;
         work(tx, now)

@@ -1,6 +1,6 @@
 //! Replies from inside a sandbox, where the store can be read but not written.
 //!
-//! The reply is left in a private directory under `/tmp`, and the waiter, or the next command that
+//! The reply is left in a private directory ([`sandbox`]), and the waiter, or the next command that
 //! reads requests, commits it under the usual rules. An entry is named by its receipt; it holds one
 //! line with the request's id, the time and the answering thread, and then the exact body.
 
@@ -15,7 +15,7 @@ use crate::json::Json;
 use crate::object;
 use crate::program::sandbox_hint;
 use crate::store::doorbell::{self, Doorbell, Wake};
-use crate::store::{STORAGE_ERROR, Store, Tx};
+use crate::store::{STORAGE_ERROR, Store, Tx, sandbox};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::{files, input, random};
 
@@ -30,16 +30,12 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         return Ok(Accepted::Submitted(submitted_at));
     }
     let id = &reply.request_id;
-    let directory = store.home().create_sandbox_dir().map_err(cannot_spool)?.join(DIRECTORY);
-    let path = directory.join(reply.receipt.as_str());
-    match create(&path, reply) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-            return Err(cannot_spool(error));
-        }
-        Err(_) if load(&path).is_some_and(|(first, _)| first.body != reply.body) => {
-            return Err(reply::conflict(id));
-        }
-        _ => {}
+    let path = match find(store, reply.receipt.as_str()) {
+        Some(earlier) => earlier,
+        None => spool(store, reply).map_err(cannot_spool)?,
+    };
+    if load(&path).is_some_and(|(first, _)| first.body != reply.body) {
+        return Err(reply::conflict(id));
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
     let mut waiting = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
@@ -63,6 +59,24 @@ fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
         Err(error) if crate::store::is_denied(&error) => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+/// The path of the entry, which is an earlier writer's if that one came first.
+fn spool(store: &Store, reply: &Reply) -> io::Result<PathBuf> {
+    let directory = sandbox::writable_directory(store.home())?.join(DIRECTORY);
+    let path = directory.join(reply.receipt.as_str());
+    match create(&path, reply) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(path),
+    }
+}
+
+fn directories(store: &Store) -> impl Iterator<Item = PathBuf> {
+    sandbox::directories(store.home()).into_iter().map(|it| it.join(DIRECTORY))
+}
+
+fn find(store: &Store, receipt: &str) -> Option<PathBuf> {
+    directories(store).map(|it| it.join(receipt)).find(|path| path.exists())
 }
 
 /// An entry appears whole or not at all, and only the first of its name does.
@@ -94,22 +108,22 @@ fn load(path: &Path) -> Option<(Reply, EpochMs)> {
 }
 
 fn entries(store: &Store) -> Vec<PathBuf> {
-    let Some(sandbox_dir) = store.home().sandbox_dir() else { return Vec::new() };
     let is_ready = |entry: &fs::DirEntry| {
         // A draft this old was left by a writer that died. It does not load, and so is removed.
         !entry.file_name().to_string_lossy().starts_with(DRAFT)
             || files::age(&entry.path()).is_some_and(|it| it.as_secs() > 600)
     };
-    let listed = fs::read_dir(sandbox_dir.join(DIRECTORY)).into_iter().flatten().flatten();
+    let listed = directories(store).flat_map(fs::read_dir).flatten().flatten();
     listed.filter(is_ready).map(|entry| entry.path()).collect()
 }
 
 /// For a reader that cannot commit: the sentences that say so, if this request's reply is spooled.
 pub fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
-    store.home().sandbox_dir()?.join(DIRECTORY).join(&request.receipt).exists().then(|| {
-        let hint = sandbox_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
-        format!("A reply is spooled, and only a command that can write to the store can take it in.{hint}")
-    })
+    find(store, &request.receipt)?;
+    let hint = sandbox_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
+    Some(format!(
+        "A reply is spooled, and only a command that can write to the store can take it in.{hint}"
+    ))
 }
 
 /// Commits whatever is spooled, if anything is and we can.
@@ -153,6 +167,6 @@ pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>
 fn cannot_spool(error: io::Error) -> Error {
     let hint = sandbox_hint();
     RESPONSE_ERROR
-        .error(format!("The store is read-only, and the reply cannot be left under /tmp: {error}."))
+        .error(format!("The store is read-only, and the reply cannot be left in {error}."))
         .and(hint.as_deref().unwrap_or("Run this where either can be written."))
 }

@@ -11,7 +11,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Home, failure};
+use super::{Home, failure, sandbox};
 use crate::error::{Error, Result, is_denied};
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Watch, Woken};
@@ -43,8 +43,7 @@ impl Doorbell {
     pub fn register(home: &Home, topics: &[impl AsRef<str>]) -> Result<Doorbell> {
         let topics: Vec<&str> = topics.iter().map(AsRef::as_ref).collect();
         match Doorbell::create(home.run("bells"), &topics) {
-            Err(error) if is_denied(&error) => home
-                .create_sandbox_dir()
+            Err(error) if is_denied(&error) => sandbox::writable_directory(home)
                 .and_then(|sandbox_dir| Doorbell::create(sandbox_dir.join("bells"), &topics)),
             other => other,
         }
@@ -134,9 +133,9 @@ pub fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {
-    let sandbox_dir = std::iter::once_with(|| Some(home.sandbox_dir()?.join("bells"))).flatten();
+    let sandboxed = sandbox::directories(home).into_iter().map(|it| it.join("bells"));
     std::iter::once(home.run("bells"))
-        .chain(sandbox_dir)
+        .chain(sandboxed)
         .flat_map(move |directory| links(&directory, wanted))
         .filter_map(|(topic, path)| Some((topic, listener(&path)?)))
 }

@@ -1,6 +1,5 @@
-//! Where our files are: the directory that tmux-team uses, and a private place under `/tmp`.
+//! Where our files are: the directory that tmux-team uses.
 
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -60,33 +59,11 @@ impl Home {
         self.0.join("run").join(name)
     }
 
-    /// Where a sandboxed command leaves what it cannot put here. It ignores `TMPDIR`, on which
-    /// the sandbox and the outside need not agree. `None` unless it is ours alone.
-    pub fn sandbox_dir(&self) -> Option<PathBuf> {
-        let root = sandbox_dir_root();
-        files::is_private_dir(&root).then(|| {
-            let real = self.0.canonicalize().unwrap_or_else(|_| self.0.clone());
-            root.join(format!("{:016x}", crate::text::fingerprint(real.as_os_str().as_bytes())))
-        })
-    }
-
-    pub fn create_sandbox_dir(&self) -> std::io::Result<PathBuf> {
-        let root = sandbox_dir_root();
-        files::create_private_dir(&root)?;
-        self.sandbox_dir().ok_or_else(|| {
-            std::io::Error::other(format!("{} is not a private directory of ours", root.display()))
-        })
-    }
-
     /// Runs one of our hidden commands on this home, as a detached helper.
     pub fn spawn_helper(&self, arguments: &[&str]) -> std::io::Result<Child> {
         let mut command = Command::new(detach::own_executable());
         detach::start(command.arg0(TMT).args(arguments).env("TMUX_TEAM_HOME", &self.0))
     }
-}
-
-fn sandbox_dir_root() -> PathBuf {
-    PathBuf::from(format!("/tmp/tmt-{}", files::user_id()))
 }
 
 /// The older `~/.tmux-team` wins only where it is the one in use.

@@ -6,6 +6,7 @@ mod connection;
 pub mod doorbell;
 mod failure;
 pub mod home;
+pub mod sandbox;
 mod schema;
 mod tx;
 mod word;
