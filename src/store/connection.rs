@@ -33,7 +33,7 @@ pub struct Connection {
 }
 
 /// A place at the head of the queue, with its transaction. What was not committed is rolled back.
-pub struct Turn<'a> {
+pub struct Transaction<'a> {
     pub tx: Tx<'a>,
     queue: Option<&'a File>,
 }
@@ -61,7 +61,7 @@ impl Connection {
         })
     }
 
-    pub fn begin(&self, access: Access) -> Result<Turn<'_>> {
+    pub fn begin(&self, access: Access) -> Result<Transaction<'_>> {
         if !self.sqlite.is_autocommit() {
             return Err(STORAGE_ERROR.error("a transaction was started inside another"));
         }
@@ -72,10 +72,10 @@ impl Connection {
         if let Some(queue) = &self.queue {
             self.wait_in(queue, access)?;
         }
-        let turn = Turn { tx: Tx(&self.sqlite), queue: self.queue.as_ref() };
+        let transaction = Transaction { tx: Tx(&self.sqlite), queue: self.queue.as_ref() };
         if access == Access::Shared {
             self.sqlite.execute_batch("BEGIN")?;
-            return Ok(turn);
+            return Ok(transaction);
         }
         if self.ready_to_write.get().is_none() {
             self.sqlite.execute_batch(
@@ -85,7 +85,7 @@ impl Connection {
             let _ = self.ready_to_write.set(());
         }
         self.sqlite.execute_batch("BEGIN IMMEDIATE")?;
-        Ok(turn)
+        Ok(transaction)
     }
 
     /// A long queue is no stuck holder: the wait starts again while others are committing.
@@ -104,7 +104,7 @@ impl Connection {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         if !self.tx.0.is_autocommit() {
             let _ = self.tx.0.execute_batch("ROLLBACK");

@@ -5,10 +5,12 @@
 mod connection;
 pub mod doorbell;
 mod failure;
+pub mod helper_log;
 pub mod home;
 pub mod sandbox;
 mod schema;
 mod tx;
+pub mod wait;
 mod word;
 
 use std::cell::OnceCell;
@@ -20,7 +22,7 @@ use std::time::Duration;
 use crate::error::{Code, Result};
 use crate::sys::files;
 use crate::sys::lock::Access;
-use connection::{Connection, Turn};
+use connection::{Connection, Transaction};
 pub use failure::{is_busy, is_denied, is_uncertain};
 pub use home::Home;
 pub use tx::Tx;
@@ -67,12 +69,12 @@ impl Store {
         self.explained(|| {
             if self.exists() {
                 let open = self.open()?;
-                let turn = open.begin(Access::Shared)?;
-                match schema::version(&turn.tx)? {
-                    schema::CURRENT => return work(&turn.tx),
+                let transaction = open.begin(Access::Shared)?;
+                match schema::version(&transaction.tx)? {
+                    schema::CURRENT => return work(&transaction.tx),
                     0 => {}
                     _ => {
-                        drop(turn);
+                        drop(transaction);
                         return self.transact(work);
                     }
                 }
@@ -93,22 +95,28 @@ impl Store {
         self.explained(|| self.transact(work))
     }
 
+    /// As [`Store::write`], for a commit that acknowledges nothing. It is atomic and everyone sees
+    /// it, but a power failure may undo it until the next durable commit.
+    pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.explained(|| self.transact(work))
+    }
+
     fn transact<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let turn = self.begin_write()?;
-        let value = work(&turn.tx)?;
-        turn.tx.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
+        let transaction = self.begin_write()?;
+        let value = work(&transaction.tx)?;
+        transaction.tx.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
         Ok(value)
     }
 
-    fn begin_write(&self) -> Result<Turn<'_>> {
+    fn begin_write(&self) -> Result<Transaction<'_>> {
         // SQLite would make the file under the umask; its journal takes the file's mode.
         if !self.exists() {
             files::open_private(&self.path(), OpenOptions::new().write(true).create(true))
                 .map_err(failure::from_io)?;
         }
-        let turn = self.open()?.begin(Access::Exclusive)?;
-        schema::migrate(&turn.tx)?;
-        Ok(turn)
+        let transaction = self.open()?.begin(Access::Exclusive)?;
+        schema::migrate(&transaction.tx)?;
+        Ok(transaction)
     }
 
     fn shut_others_out(&self) {

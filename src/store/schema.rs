@@ -1,28 +1,46 @@
 //! The store's format, as numbered migrations. A released migration never changes.
+//!
+//! The header's `application_id` holds the format, and is 0 in format 1. Its `user_version` holds
+//! the oldest format whose programs can still use the store. Format 1's program reads only that,
+//! so its waiters, guardians and queue helpers carry on through an upgrade.
 
 use super::Tx;
 use super::failure::{Cause, failure};
 use crate::error::Result;
 
 /// Migration `n` takes the store from format `n` to `n + 1`.
-const MIGRATIONS: &[&[&str]] = &[&[
+const MIGRATIONS: &[&[&str]] = &[FORMAT_1, FORMAT_2];
+
+const FORMAT_1: &[&str] = &[
     include_str!("schema/1-identities.sql"),
     include_str!("schema/1-exchanges.sql"),
     include_str!("schema/1-conversations.sql"),
     include_str!("schema/1-panes.sql"),
     include_str!("schema/1-rooms.sql"),
-]];
+];
+
+/// It only adds tables, indexes, and columns that may be left out.
+const FORMAT_2: &[&str] = &[
+    // One file a line.
+];
 
 pub const CURRENT: usize = MIGRATIONS.len();
+/// The oldest format whose programs can still use a store of ours.
+const COMPATIBLE: i64 = 1;
 
 pub fn version(tx: &Tx) -> Result<usize> {
-    let found: i64 = tx.value("PRAGMA user_version", &[])?.unwrap_or(0);
-    if found == 0 && tx.value::<i64>("SELECT 1 FROM sqlite_master", &[])?.is_some() {
+    let compatible: i64 = tx.value("PRAGMA user_version", &[])?.unwrap_or(0);
+    if compatible == 0 && tx.value::<i64>("SELECT 1 FROM sqlite_master", &[])?.is_some() {
         return Err(failure(Cause::Corrupt, "it has tables, but no format of ours"));
     }
-    usize::try_from(found).ok().filter(|&version| version <= CURRENT).ok_or_else(|| {
-        failure(Cause::Newer, format!("its format is {found}, and this program knows {CURRENT}"))
-    })
+    let found = match compatible {
+        COMPATIBLE => tx.value("PRAGMA application_id", &[])?.unwrap_or(0).max(COMPATIBLE),
+        other => other,
+    };
+    match usize::try_from(found) {
+        Ok(version) if version <= CURRENT && compatible <= COMPATIBLE => Ok(version),
+        _ => Err(failure(Cause::Newer, format!("its format, {found}, is a later program's"))),
+    }
 }
 
 pub fn migrate(tx: &Tx) -> Result<()> {
@@ -33,7 +51,8 @@ pub fn migrate(tx: &Tx) -> Result<()> {
     for script in MIGRATIONS.iter().skip(found).copied().flatten() {
         tx.0.execute_batch(&without_comments(script))?;
     }
-    Ok(tx.0.pragma_update(None, "user_version", CURRENT as i64)?)
+    tx.0.pragma_update(None, "application_id", CURRENT as i64)?;
+    Ok(tx.0.pragma_update(None, "user_version", COMPATIBLE)?)
 }
 
 /// SQLite keeps a table's text and parses it at every open, so it is given no more than it needs.

@@ -1,8 +1,10 @@
 //! The statements of one transaction. Values are always bound, never spelled into the SQL.
 
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Row, ToSql};
 
 use crate::error::Result;
+use crate::sys::clock::Moment;
 
 /// One transaction. Nothing waits, pastes or prints while it is open.
 pub struct Tx<'a>(pub(super) &'a Connection);
@@ -34,11 +36,19 @@ impl Tx<'_> {
     }
 
     /// The first column of a query's first row.
-    pub fn value<T: rusqlite::types::FromSql>(
-        &self,
-        sql: &str,
-        values: &[&dyn ToSql],
-    ) -> Result<Option<T>> {
+    pub fn value<T: FromSql>(&self, sql: &str, values: &[&dyn ToSql]) -> Result<Option<T>> {
         self.one(sql, values, &|row| row.get(0))
+    }
+}
+
+impl ToSql for Moment {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.to_string().into())
+    }
+}
+
+impl FromSql for Moment {
+    fn column_result(value: ValueRef) -> FromSqlResult<Moment> {
+        Moment::parse(value.as_str()?).ok_or(FromSqlError::InvalidType)
     }
 }

@@ -1,5 +1,7 @@
-//! Two clocks: a monotonic one for every wait, and the wall clock for what is stored.
+//! The wall clock, for dates, and the time awake, for waits and for whatever expires.
 
+use std::fmt;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 /// Milliseconds since the Unix epoch.
@@ -12,9 +14,20 @@ pub fn now_ms() -> EpochMs {
 /// Milliseconds on a clock that never jumps, and that goes on while the machine sleeps.
 pub fn uptime_ms() -> i64 {
     #[cfg(target_os = "linux")]
-    let clock = libc::CLOCK_BOOTTIME;
+    return read_ms(libc::CLOCK_BOOTTIME);
     #[cfg(not(target_os = "linux"))]
-    let clock = libc::CLOCK_MONOTONIC;
+    return read_ms(libc::CLOCK_MONOTONIC);
+}
+
+/// Milliseconds for which the machine has been awake since it booted. [`Deadline`] runs on this.
+pub fn awake_ms() -> i64 {
+    #[cfg(target_os = "macos")]
+    return read_ms(libc::CLOCK_UPTIME_RAW);
+    #[cfg(not(target_os = "macos"))]
+    return read_ms(libc::CLOCK_MONOTONIC);
+}
+
+fn read_ms(clock: libc::clockid_t) -> i64 {
     // SAFETY: a timespec is plain integers, and the call writes only to the one that it is given.
     let time = unsafe {
         let mut time: libc::timespec = std::mem::zeroed();
@@ -22,6 +35,77 @@ pub fn uptime_ms() -> i64 {
         time
     };
     millis(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// A point in time that any process can measure from, leaving out the time that the machine slept.
+/// It is stored as text: `WALL:AWAKE:BOOT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    wall: EpochMs,
+    awake: i64,
+    /// Zero where the system does not say.
+    boot: u32,
+}
+
+impl Moment {
+    pub fn now() -> Moment {
+        static BOOT: OnceLock<u32> = OnceLock::new();
+        let boot = *BOOT.get_or_init(|| boot_id().unwrap_or(0));
+        Moment { wall: now_ms(), awake: awake_ms(), boot }
+    }
+
+    pub fn wall(self) -> EpochMs {
+        self.wall
+    }
+
+    /// How long the machine has been awake since `earlier`. Across a reboot, only the time since
+    /// the boot is known to have been awake.
+    pub fn awake_since(self, earlier: Moment) -> i64 {
+        let boots_differ = self.boot != earlier.boot && self.boot != 0 && earlier.boot != 0;
+        if boots_differ || self.awake < earlier.awake {
+            return self.wall.saturating_sub(earlier.wall).min(self.awake).max(0);
+        }
+        self.awake.saturating_sub(earlier.awake)
+    }
+
+    /// How much further the wall clock has moved since `earlier` than the machine was awake: what
+    /// to add to a wall time of back then, so that sleep does not count against it. It is negative
+    /// if the clock was set back, and zero for a difference under a second.
+    pub fn asleep_since(self, earlier: Moment) -> i64 {
+        let gap = self.wall.saturating_sub(earlier.wall).saturating_sub(self.awake_since(earlier));
+        if gap.unsigned_abs() < 1000 { 0 } else { gap }
+    }
+
+    pub fn parse(text: &str) -> Option<Moment> {
+        let (wall, rest) = text.split_once(':')?;
+        let (awake, boot) = rest.split_once(':')?;
+        let boot = u32::from_str_radix(boot, 16).ok()?;
+        Some(Moment { wall: wall.parse().ok()?, awake: awake.parse().ok()?, boot })
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}:{:x}", self.wall, self.awake, self.boot)
+    }
+}
+
+/// The first eight digits of the UUID that the kernel draws at each boot.
+fn boot_id() -> Option<u32> {
+    let mut uuid = [0u8; 40];
+    #[cfg(target_os = "macos")]
+    // SAFETY: the name is a C string, and the pointer and length describe one live array.
+    unsafe {
+        let (name, mut length) = (c"kern.bootsessionuuid".as_ptr(), uuid.len());
+        libc::sysctlbyname(name, uuid.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0);
+    }
+    #[cfg(not(target_os = "macos"))]
+    std::io::Read::read(
+        &mut std::fs::File::open("/proc/sys/kernel/random/boot_id").ok()?,
+        &mut uuid,
+    )
+    .ok()?;
+    u32::from_str_radix(str::from_utf8(&uuid[..8]).ok()?, 16).ok()
 }
 
 pub fn epoch_ms(time: SystemTime) -> EpochMs {
@@ -69,5 +153,37 @@ impl Deadline {
 
     pub fn has_passed(self) -> bool {
         self.remaining().is_zero()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const THEN: Moment = Moment { wall: 1_000_000, awake: 50_000, boot: 7 };
+
+    #[test]
+    fn only_time_awake_counts() {
+        for (what, wall, awake, boot, expected) in [
+            ("awake", 1_005_003, 55_000, 7, (5_000, 0)),
+            ("slept", 4_605_000, 55_000, 7, (5_000, 3_600_000)),
+            ("clock set back", 905_000, 55_000, 7, (5_000, -100_000)),
+            ("rebooted", 9_000_000, 60_000, 8, (60_000, 7_940_000)),
+            ("rebooted, unnamed", 9_000_000, 20_000, 0, (20_000, 7_980_000)),
+            ("same boot, unnamed", 9_000_000, 60_000, 0, (10_000, 7_990_000)),
+            ("another machine", 1_005_000, 900_000_000, 8, (5_000, 0)),
+        ] {
+            let now = Moment { wall, awake, boot };
+            assert_eq!((now.awake_since(THEN), now.asleep_since(THEN)), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn a_moment_is_stored_as_text() {
+        assert_eq!(THEN.to_string(), "1000000:50000:7");
+        let now = Moment::now();
+        assert_ne!(now.boot, 0);
+        assert_eq!(Moment::parse(&now.to_string()), Some(now));
+        assert_eq!(Moment::parse("1:2"), None);
     }
 }

@@ -1,0 +1,71 @@
+//! Where detached helpers, which have no terminal, leave their failures for `doctor`.
+//!
+//! It is a plain file, since the store may be what failed. A line holds the time in epoch
+//! milliseconds, the job and the message, with tabs between them. A full log becomes the one older
+//! log, so the two stay small.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::Home;
+use crate::error::Result;
+use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::{files, input};
+
+const MAX_BYTES: u64 = 16 * 1024;
+const MAX_FIELD_CHARS: usize = 400;
+
+pub struct Failure {
+    pub at: EpochMs,
+    pub job: String,
+    pub message: String,
+}
+
+pub fn path(home: &Home) -> PathBuf {
+    home.path().join("helpers.log")
+}
+
+fn older_path(home: &Home) -> PathBuf {
+    home.path().join("helpers.log.1")
+}
+
+/// Adds a line, if it can. `job` names the helper, as in "queue for %3".
+pub fn record(home: &Home, job: &str, message: impl std::fmt::Display) {
+    // A helper that outlived its home must not make the directory again.
+    if !home.path().is_dir() {
+        return;
+    }
+    let path = path(home);
+    if path.metadata().is_ok_and(|it| it.len() >= MAX_BYTES) {
+        let _ = fs::rename(&path, older_path(home));
+    }
+    let line = format!("{}\t{}\t{}\n", now_ms(), field(job), field(&message.to_string()));
+    let _ = files::open_private(&path, OpenOptions::new().append(true).create(true))
+        .and_then(|mut file| file.write_all(line.as_bytes()));
+}
+
+/// Passes on a helper's outcome, and records it if it is a failure.
+pub fn recorded<T>(home: &Home, job: &str, outcome: Result<T>) -> Result<T> {
+    outcome.inspect_err(|error| record(home, job, error))
+}
+
+/// Oldest first.
+pub fn read(home: &Home) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    for path in [older_path(home), path(home)] {
+        let bytes = input::read_file(&path, 8 * MAX_BYTES as usize).unwrap_or_default();
+        failures.extend(String::from_utf8_lossy(&bytes).lines().filter_map(parse));
+    }
+    failures
+}
+
+fn parse(line: &str) -> Option<Failure> {
+    let (at, rest) = line.split_once('\t')?;
+    let (job, message) = rest.split_once('\t')?;
+    Some(Failure { at: at.parse().ok()?, job: field(job), message: field(message) })
+}
+
+fn field(text: &str) -> String {
+    text.chars().take(MAX_FIELD_CHARS).map(|it| if it.is_control() { ' ' } else { it }).collect()
+}
