@@ -1,22 +1,27 @@
-//! Antigravity's command-line agent, read by its known phrases.
+//! Antigravity's command-line agent.
 
-use std::time::Duration;
-
-use super::{Agent, opens_with_bang_or_slash, phrases};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch};
 
 pub static AGENT: Agent = Agent {
     name: "antigravity",
     product: "Antigravity",
-    launch: ("agy", &["-i"]),
+    processes: Processes {
+        programs: &["agy"],
+        headless_options: &["-p", "--print"],
+        ..Processes::NONE
+    },
     directory: ".gemini/antigravity-cli",
-    directory_variable: None,
-    measured: false,
-    paste_settles_in: Duration::from_millis(50),
-    matches: |line| line.program == "agy" || line.script().ends_with("/agy"),
-    unsafe_payload: opens_with_bang_or_slash,
-    signs: |grid| phrases::signs(grid, DIALOG, WORKING),
-    published: |_| None,
+    marker_variable: Some("ANTIGRAVITY_AGENT"),
+    session_variable: Some("ANTIGRAVITY_CONVERSATION_ID"),
+    screen: Some(&reader::antigravity::RULES),
+    transcript: Some("antigravity"),
+    launch: Launch {
+        program: "agy",
+        first_prompt: &["-i", "{}"],
+        resume: &["--conversation", "{}"],
+        ..Launch::BLANK
+    },
+    ..Agent::BLANK
 };
-
-const DIALOG: &[&str] = &["requesting permission for:", "do you want to proceed?"];
-const WORKING: &[&str] = &["esc to cancel"];

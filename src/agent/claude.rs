@@ -1,86 +1,38 @@
-//! Claude Code. It publishes its state in a file for each process; only its screen shows a draft.
+//! Claude Code.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use super::composer::Area;
-use super::screen::{Grid, starts_with_spinner};
-use super::state::ScreenSignals;
-use super::{Agent, Published, Running, State};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
     product: "Claude Code",
-    launch: ("claude", &[]),
+    processes: Processes {
+        words: &["claude"],
+        paths: &["/claude/versions/", "/claude-code/cli.js", "@anthropic-ai/claude-code"],
+        headless_options: &["-p", "--print"],
+        headless_commands: &["mcp"],
+        ..Processes::NONE
+    },
     directory: ".claude",
-    directory_variable: Some("CLAUDE_CONFIG_DIR"),
+    directory_variables: &[("CLAUDE_CONFIG_DIR", "")],
+    marker_variable: Some("CLAUDECODE"),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    screen: Some(&reader::claude::RULES),
     measured: true,
     paste_settles_in: Duration::ZERO,
-    matches: |line| {
-        line.has_word("claude")
-            || line.path.contains("/claude/versions/")
-            || line.script().ends_with("/claude-code/cli.js")
-            || line.script().ends_with("/claude")
+    shortcuts: Shortcuts::None,
+    transcript: Some("claude"),
+    launch: Launch {
+        program: "claude",
+        first_prompt: &["{}"],
+        system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
+        preset_id: &["--session-id", "{}"],
+        resume: &["--resume", "{}"],
     },
-    unsafe_payload: |_| false,
-    signs,
-    published,
+    channel: Some(NativeChannel::ClaudeSocket),
+    shell_timeout: Some(Duration::from_secs(120)),
+    ..Agent::BLANK
 };
-
-fn signs(grid: &Grid) -> ScreenSignals {
-    // In shell mode the prompt is `!`: no place for a message.
-    let Some(area) = Area::between_rules(grid, &['❯', '>']) else {
-        return ScreenSignals::default();
-    };
-    let footer = || grid.below(area.rows.end);
-    // The status is the last thing above the frame that starts at the left edge, queued messages apart.
-    let status = grid.above(area.rows.start - 1).find(|row| !row.starts_with([' ', '❯']));
-    ScreenSignals {
-        composer: Some(area.text(grid, &["Press up to edit queued"])),
-        working: starts_with_spinner(&grid.screen.title)
-            || status.is_some_and(is_spinner)
-            || footer().any(|row| row.contains("esc to interrupt")),
-        starting: false,
-        dialog: footer().any(is_chosen_option),
-    }
-}
-
-/// `✻ Baking…`, as against the `✻ Baked for 3s` that a finished turn leaves.
-fn is_spinner(row: &str) -> bool {
-    row.starts_with(['·', '✢', '✳', '✶', '✻', '✽', '*']) && row.contains("ing…")
-}
-
-fn is_chosen_option(row: &str) -> bool {
-    let option = row.trim_start().strip_prefix("❯ ").and_then(|rest| rest.split_once(". "));
-    option.is_some_and(|(number, _)| number.parse::<u8>().is_ok())
-}
-
-#[derive(miniserde::Deserialize)]
-struct ProcessFile {
-    #[serde(rename = "sessionId")]
-    session_id: Option<String>,
-    #[serde(rename = "procStart")]
-    start: Option<String>,
-    status: Option<String>,
-}
-
-fn published(running: &Running) -> Option<Published> {
-    let path = running.directory()?.join(format!("sessions/{}.json", running.pid));
-    let bytes = crate::sys::input::read_file(&path, 64 << 10).ok()?;
-    let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
-    // The file survives SIGKILL, and its pid may since have been given to this process.
-    let current = match file.start.and_then(|ticks| ticks.parse::<i64>().ok()) {
-        Some(ticks) if cfg!(target_os = "linux") => ticks == running.start.0,
-        _ => {
-            let written = path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-            // Less a little, for file times are coarser than the clock.
-            i64::try_from(written.as_millis()).ok()? >= running.start.epoch_ms() - 50
-        }
-    };
-    let state = match file.status.as_deref() {
-        Some("idle") => Some(State::Idle),
-        Some("busy") => Some(State::Working),
-        Some("waiting") => Some(State::Dialog),
-        _ => None,
-    };
-    current.then_some(Published { state, session_id: file.session_id })
-}

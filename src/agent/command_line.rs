@@ -6,6 +6,44 @@ const SHELLS: [&str; 16] = [
     "tcsh", "nu", "elvish", "pwsh",
 ];
 
+/// How an agent's processes are told from others.
+#[derive(Clone, Copy)]
+pub struct Processes {
+    /// The names of the program, or of the script that an interpreter runs, in lower case.
+    pub programs: &'static [&'static str],
+    /// Like `programs`, but a program's name need only have the word in it: `codex-x86_64`.
+    pub words: &'static [&'static str],
+    /// Parts of the path of the program or script.
+    pub paths: &'static [&'static str],
+    /// Helper programs that the rules above would take for the agent.
+    pub except_programs: &'static [&'static str],
+    /// The options and subcommands with which it runs without a composer.
+    pub headless_options: &'static [&'static str],
+    pub headless_commands: &'static [&'static str],
+}
+
+impl Processes {
+    pub const NONE: Processes = Processes {
+        programs: &[],
+        words: &[],
+        paths: &[],
+        except_programs: &[],
+        headless_options: &[],
+        headless_commands: &[],
+    };
+
+    pub(super) fn include(&self, line: &CommandLine) -> bool {
+        let (program, script) = (line.program.as_str(), line.script());
+        if self.except_programs.contains(&program) {
+            return false;
+        }
+        let script_name = last_component(script).trim_end_matches(".js");
+        self.programs.iter().any(|&name| name == program || name == script_name)
+            || self.words.iter().any(|&word| line.has_word(word) || word == script_name)
+            || self.paths.iter().any(|part| line.path.contains(part) || script.contains(part))
+    }
+}
+
 pub struct CommandLine<'a> {
     /// The first argument as it was given.
     pub path: &'a str,

@@ -1,26 +1,31 @@
-//! GitHub Copilot CLI, read by its known phrases.
+//! GitHub Copilot CLI.
 
 use std::time::Duration;
 
-use super::{Agent, opens_with_bang_or_slash, phrases};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch};
 
 pub static AGENT: Agent = Agent {
     name: "copilot",
     product: "Copilot CLI",
-    launch: ("copilot", &["-i"]),
+    processes: Processes {
+        programs: &["copilot"],
+        paths: &["@github/copilot/", "@github/copilot-linux", "@github/copilot-darwin"],
+        headless_options: &["-p", "--prompt", "--acp"],
+        ..Processes::NONE
+    },
     directory: ".copilot",
-    directory_variable: None,
-    measured: false,
-    paste_settles_in: Duration::from_millis(50),
-    matches: |line| line.program == "copilot",
-    unsafe_payload: opens_with_bang_or_slash,
-    signs: |grid| phrases::signs(grid, DIALOG, WORKING),
-    published: |_| None,
+    directory_variables: &[("COPILOT_HOME", "")],
+    screen: Some(&reader::copilot::RULES),
+    transcript: Some("copilot"),
+    launch: Launch {
+        program: "copilot",
+        first_prompt: &["-i", "{}"],
+        preset_id: &["--session-id", "{}"],
+        resume: &["--resume={}"],
+        ..Launch::BLANK
+    },
+    shell_timeout: Some(Duration::from_secs(30)),
+    ..Agent::BLANK
 };
-
-const DIALOG: &[&str] = &[
-    "do you want to run this command?",
-    "do you want to allow this access?",
-    "do you trust the files in this folder?",
-];
-const WORKING: &[&str] = &["esc interrupt"];

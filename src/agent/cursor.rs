@@ -1,27 +1,26 @@
-//! Cursor's command-line agent, read by its known phrases.
+//! Cursor's command-line agent.
 
-use std::time::Duration;
-
-use super::{Agent, phrases};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch, Shortcuts};
 
 pub static AGENT: Agent = Agent {
     name: "cursor",
     product: "Cursor",
-    launch: ("cursor-agent", &[]),
+    processes: Processes {
+        programs: &["cursor-agent", "agent"],
+        headless_options: &["-p", "--print"],
+        ..Processes::NONE
+    },
     directory: ".cursor",
-    directory_variable: None,
-    measured: false,
-    paste_settles_in: Duration::from_millis(50),
-    matches: |line| matches!(line.program.as_str(), "cursor-agent" | "agent"),
-    unsafe_payload: has_slash_word,
-    signs: |grid| phrases::signs(grid, DIALOG, WORKING),
-    published: |_| None,
+    screen: Some(&reader::cursor::RULES),
+    shortcuts: Shortcuts::SlashWord,
+    transcript: Some("cursor"),
+    launch: Launch {
+        program: "cursor-agent",
+        first_prompt: &["{}"],
+        resume: &["--resume", "{}"],
+        ..Launch::BLANK
+    },
+    ..Agent::BLANK
 };
-
-const DIALOG: &[&str] = &["run this command?", "allow this web fetch?", "workspace trust required"];
-const WORKING: &[&str] = &["ctrl+c to stop"];
-
-/// Any word that starts with a slash opens a menu, and the menu may take the Enter.
-fn has_slash_word(text: &str) -> bool {
-    text.split_whitespace().any(|word| word.starts_with('/') && word.len() > 1)
-}

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command_line::CommandLine;
-use super::{ALL, Agent, AgentStatus, Published, Screen};
+use super::{Agent, AgentStatus, Published, Screen};
 use crate::sys::clock::now_ms;
 use crate::sys::process_table::{self, Environment, Instance, Process, Start};
 
@@ -47,7 +47,7 @@ impl Running {
 
     /// What the agent says about this very process, if it says anything.
     pub fn published(&self) -> Option<Published> {
-        (self.agent.published)(self)
+        (self.agent.screen?.published)(self)
     }
 
     pub fn instance(&self) -> Instance {
@@ -66,9 +66,7 @@ impl Running {
     /// The directory where this process keeps its settings and conversations.
     pub fn directory(&self) -> Option<PathBuf> {
         let environment = Environment::of(self.pid);
-        let path = |name| lookup(environment.as_ref(), name).map(PathBuf::from);
-        let moved = self.agent.directory_variable.and_then(path);
-        moved.or_else(|| Some(path("HOME")?.join(self.agent.directory)))
+        self.agent.directory_in(|name| lookup(environment.as_ref(), name))
     }
 }
 
@@ -83,7 +81,7 @@ pub fn recognise(argv: &[String]) -> Option<&'static Agent> {
 }
 
 fn recognise_line(line: &CommandLine) -> Option<&'static Agent> {
-    ALL.into_iter().find(|agent| (agent.matches)(line))
+    super::all().iter().copied().find(|agent| agent.processes.include(line))
 }
 
 /// What reads the terminal of the pane whose first process is `pane_pid`. The outermost agent
@@ -93,7 +91,7 @@ pub fn in_pane(pane_pid: i32) -> Occupant {
     for process in process_table::foreground(pane_pid) {
         let argv = process_table::argv(process.pid);
         let line = CommandLine::new(&argv);
-        if let Some(agent) = recognise_line(&line) {
+        if let Some(agent) = recognise_line(&line).filter(|agent| agent.screen.is_some()) {
             let process = if line.is_interpreter() { launched_by(process, agent) } else { process };
             return Occupant::Agent(Running { agent, pid: process.pid, start: process.start });
         }

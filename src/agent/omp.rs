@@ -1,26 +1,28 @@
-//! oh-my-pi, read by its known phrases. It is matched before Pi, whose script's name it shares.
+//! oh-my-pi. It is matched before Pi, whose script's name it shares.
 
-use std::time::Duration;
-
-use super::{Agent, opens_with_bang_or_slash, phrases};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
     name: "omp",
     product: "oh-my-pi",
-    launch: ("omp", &[]),
-    directory: ".omp/agent",
-    directory_variable: None,
-    measured: false,
-    paste_settles_in: Duration::from_millis(50),
-    matches: |line| {
-        line.program == "omp"
-            || line.script().ends_with("/bin/omp")
-            || line.script().ends_with("oh-my-pi/pi-coding-agent/dist/cli.js")
+    processes: Processes {
+        programs: &["omp"],
+        paths: &["oh-my-pi/pi-coding-agent"],
+        headless_options: &["-p", "--print"],
+        ..Processes::NONE
     },
-    unsafe_payload: opens_with_bang_or_slash,
-    signs: |grid| phrases::signs(grid, DIALOG, WORKING),
-    published: |_| None,
+    directory: ".omp/agent",
+    directory_variables: &[("PI_CODING_AGENT_DIR", "")],
+    screen: Some(&reader::omp::RULES),
+    transcript: Some("omp"),
+    launch: Launch {
+        program: "omp",
+        first_prompt: &["{}"],
+        system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
+        resume: &["--resume", "{}"],
+        ..Launch::BLANK
+    },
+    ..Agent::BLANK
 };
-
-const DIALOG: &[&str] = &["allow tool:"];
-const WORKING: &[&str] = &["working…"];

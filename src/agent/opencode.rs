@@ -1,50 +1,34 @@
-//! OpenCode. Its menus float over the composer, so the cursor tells which of them takes the keys.
+//! OpenCode.
 
 use std::time::Duration;
 
-use super::composer::Area;
-use super::screen::Grid;
-use super::state::ScreenSignals;
-use super::{Agent, opens_with_bang};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch, Shortcuts};
 
 pub static AGENT: Agent = Agent {
     name: "opencode",
     product: "OpenCode",
-    launch: ("opencode", &["--prompt"]),
+    processes: Processes {
+        words: &["opencode"],
+        headless_commands: &["run", "serve", "web", "acp"],
+        ..Processes::NONE
+    },
     directory: ".local/share/opencode",
-    directory_variable: None,
+    directory_variables: &[("XDG_DATA_HOME", "opencode")],
+    marker_variable: Some("OPENCODE"),
+    session_variable: Some("OPENCODE_RUN_ID"),
+    screen: Some(&reader::opencode::RULES),
     measured: true,
     paste_settles_in: Duration::ZERO,
-    matches: |line| line.has_word("opencode") || line.script().ends_with("/opencode"),
-    unsafe_payload: opens_with_bang,
-    signs,
-    published: |_| None,
+    shortcuts: Shortcuts::Bang,
+    transcript: Some("opencode"),
+    launch: Launch {
+        program: "opencode",
+        first_prompt: &["--prompt", "{}"],
+        resume: &["-s", "{}"],
+        ..Launch::BLANK
+    },
+    shell_timeout: Some(Duration::from_secs(120)),
+    ..Agent::BLANK
 };
-
-fn signs(grid: &Grid) -> ScreenSignals {
-    let Some((foot, area)) = composer(grid) else { return ScreenSignals::default() };
-    let interrupt = |row: &str| row.contains(" esc interrupt") || row.contains(" esc again to");
-    ScreenSignals {
-        composer: Some(area.text(grid, &["Ask anything"])),
-        working: grid.below(foot).take(2).any(|row| interrupt(row) || row.contains(['⬝', '■'])),
-        starting: false,
-        dialog: false,
-    }
-}
-
-/// The composer, and the row of its foot. From the top, a `┃` bar runs beside a blank row, the text,
-/// a blank row and the name of the mode, and ends in `╹▀▀▀`.
-fn composer(grid: &Grid) -> Option<(usize, Area)> {
-    let foot = grid.rows.iter().rposition(|row| row.text.trim_start().starts_with('╹'))?;
-    let bar = grid.text(foot).chars().position(|c| c == '╹')?;
-    // In a wide pane a side panel shares these rows.
-    let width = grid.text(foot).chars().skip(bar + 1).take_while(|&c| c == '▀').count();
-    let right = if width == 0 { usize::MAX } else { bar + 1 + width };
-    let top = (0..foot).rev().take_while(|&y| grid.text(y).chars().nth(bar) == Some('┃')).last()?;
-    let inside = |y| grid.text(y).chars().take(right).skip(bar + 1).collect::<String>();
-    // The mode's row wraps in a narrow pane.
-    let gap = (top..foot - 1).rev().find(|&y| inside(y).trim().is_empty())?;
-    let shell_mode = inside(gap + 1).split_whitespace().next() == Some("Shell");
-    let area = Area { rows: top + 1..gap, columns: bar + 3..right };
-    (grid.screen.cursor_visible && area.has_cursor(grid) && !shell_mode).then_some((foot, area))
-}

@@ -1,36 +1,29 @@
-//! Pi, read by its known phrases. It asks for no approvals, and its composer has no prompt character.
+//! Pi.
 
-use std::time::Duration;
-
-use super::composer::Area;
-use super::screen::Grid;
-use super::state::ScreenSignals;
-use super::{Agent, opens_with_bang, phrases};
+use super::command_line::Processes;
+use super::reader;
+use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
     name: "pi",
     product: "Pi",
-    launch: ("pi", &[]),
+    processes: Processes {
+        programs: &["pi"],
+        paths: &["pi-coding-agent/dist/"],
+        headless_options: &["-p", "--print"],
+        ..Processes::NONE
+    },
     directory: ".pi/agent",
-    directory_variable: Some("PI_CODING_AGENT_DIR"),
-    measured: false,
-    paste_settles_in: Duration::from_millis(50),
-    matches: |line| line.program == "pi" || line.script().ends_with("pi-coding-agent/dist/cli.js"),
-    unsafe_payload: opens_with_bang,
-    signs,
-    published: |_| None,
+    directory_variables: &[("PI_CODING_AGENT_DIR", "")],
+    screen: Some(&reader::pi::RULES),
+    shortcuts: Shortcuts::Bang,
+    transcript: Some("pi"),
+    launch: Launch {
+        program: "pi",
+        first_prompt: &["{}"],
+        system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
+        resume: &["--session", "{}"],
+        ..Launch::BLANK
+    },
+    ..Agent::BLANK
 };
-
-fn signs(grid: &Grid) -> ScreenSignals {
-    ScreenSignals {
-        composer: composer(grid),
-        ..phrases::signs(grid, &[], &["working...", "thinking..."])
-    }
-}
-
-/// The text between the last two rules, if the cursor is there.
-fn composer(grid: &Grid) -> Option<String> {
-    let bottom = grid.rule_above(grid.rows.len())?;
-    let area = Area { rows: grid.rule_above(bottom)? + 1..bottom, columns: 0..usize::MAX };
-    area.has_cursor(grid).then(|| area.text(grid, &[]))
-}

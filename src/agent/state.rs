@@ -10,6 +10,8 @@ crate::word_enum! {
         Draft = "draft",
         /// Keys would answer a question or drive a menu.
         Dialog = "dialog",
+        /// Launched, and not yet ready for a message.
+        Starting = "starting",
         Unknown = "unknown",
     }
 }
@@ -56,7 +58,9 @@ impl AgentStatus {
         let published = published.and_then(|published| published.state);
         let state = if signs.dialog || published == Some(State::Dialog) {
             State::Dialog
-        } else if blank || signs.starting {
+        } else if signs.starting {
+            State::Starting
+        } else if blank {
             State::Unknown
         } else if measured && signs.composer.is_none() {
             State::Dialog

@@ -17,13 +17,10 @@ use crate::send::outbox::{self, Queued};
 use crate::store::Store;
 use crate::text::timestamp::iso;
 
-const AGENTS: &[&str] =
-    &["claude", "codex", "gemini", "opencode", "pi", "omp", "cursor", "copilot", "antigravity"];
-
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
 static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to spawn (default: the source's)")
-    .completing(Complete::Words(AGENTS));
+    .completing(Complete::AgentType);
 static CWD: Opt = Opt::value("cwd", "DIR", "Where to spawn it (default: the source's directory)")
     .completing(Complete::Directory);
 
@@ -176,13 +173,4 @@ fn refusal(error: Error) -> Error {
         _ => "send-failed",
     };
     error.detail("reason", reason)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn completion_offers_every_agent() {
-        assert_eq!(super::AGENTS.len(), crate::agent::ALL.len());
-        assert!(crate::agent::ALL.iter().all(|agent| super::AGENTS.contains(&agent.name)));
-    }
 }

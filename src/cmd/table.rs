@@ -74,6 +74,8 @@ pub static HELP: Opt = Opt::flag("help", "Print this help").short('h');
 /// What a shell offers for a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Complete {
+    /// The type name of an agent.
+    AgentType,
     Nothing,
     /// The names that are active on this tmux server.
     Target,

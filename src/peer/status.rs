@@ -63,7 +63,7 @@ impl PaneStatus {
                     State::Working => Activity::Working,
                     State::Draft => Activity::Draft,
                     State::Dialog => Activity::Dialog,
-                    State::Unknown => Activity::Unknown,
+                    State::Starting | State::Unknown => Activity::Unknown,
                 };
                 PaneStatus { agent: Some(running), ..look(activity) }
             }

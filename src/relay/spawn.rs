@@ -38,14 +38,20 @@ pub fn spawn(
         )));
     }
     let agent = agent::named(agent).ok_or_else(|| {
-        let known = agent::ALL.map(|it| it.name).join(", ");
+        let known = agent::type_names().join(", ");
         SPAWN_FAILED.error(format!("There is no agent '{agent}'. Use one of: {known}."))
     })?;
     // tmux would start in another directory, and open a window for a missing program, unasked.
     let cwd = cwd.canonicalize().ok().filter(|it| it.join(".").is_dir()).ok_or_else(|| {
         SPAWN_FAILED.error(format!("{} is not a directory. Give one with --cwd.", cwd.display()))
     })?;
-    let (program, _) = agent.launch;
+    let program = agent.launch.program;
+    let argv = agent.launch_argv(prompt).ok_or_else(|| {
+        SPAWN_FAILED.error(format!(
+            "{} takes no first prompt. Start it, then hand off to its pane.",
+            agent.product
+        ))
+    })?;
     // tmux gives the new pane our `PATH`.
     if environment::on_path(program).is_none() {
         let message = format!("`{program}` is not on PATH. Install it, or choose another --agent.");
@@ -54,7 +60,7 @@ pub fn spawn(
     let own = roster.caller().ok().and_then(|caller| caller.sessions().first().copied());
     let session =
         own.or(source.places.first().map(|it| it.session_id.as_str())).unwrap_or_default();
-    match mux::of(&source.endpoint).open_window(session, &cwd, &agent.launch_argv(prompt)) {
+    match mux::of(&source.endpoint).open_window(session, &cwd, &argv) {
         Ok(pane) => Ok(Spawned { agent, cwd, pane }),
         Err(Failure::TimedOut) => Err(DELIVERY_UNCERTAIN
             .error(format!("The agent may or may not have been started. {}", Failure::TimedOut))

@@ -40,13 +40,10 @@ impl Host {
 
     /// Where its settings are.
     pub fn directory(self) -> Result<PathBuf> {
-        let (usual, variable) = match self.agent() {
-            Some(agent) => (agent.directory, agent.directory_variable),
-            None => (".grok", Some("GROK_HOME")),
-        };
-        let path = match variable.and_then(path_variable) {
-            Some(moved) => moved,
-            None => user_home()?.join(usual),
+        let agent = self.agent().unwrap_or(&agent::grok::AGENT);
+        let path = match agent.directory_in(|name| std::env::var_os(name)) {
+            Some(path) => path,
+            None => user_home()?.join(agent.directory),
         };
         Ok(std::path::absolute(&path).unwrap_or(path))
     }

@@ -46,7 +46,7 @@ fn expected(name: &str) -> (State, bool) {
     if name == "claude-interrupted" {
         (State::Draft, true)
     } else if is(&["starting"]) {
-        (State::Unknown, false)
+        (State::Starting, false)
     } else if is(&["working-draft"]) {
         (State::Working, true)
     } else if is(&["draft", "draft-paste", "draft-home", "draft-lines"]) {
@@ -137,7 +137,7 @@ fn the_unrecorded_agents_are_read_by_their_phrases() {
         ("omp", "Working…", State::Working),
         ("pi", "⠋ Working...", State::Working),
         ("pi", "escape to interrupt", State::Idle),
-        ("pi", "\n\n", State::Unknown),
+        ("pi", "\n\n", State::Starting),
     ] {
         let cursor_y = capture.lines().count() - 1;
         let screen = Screen { capture: capture.into(), cursor_y, width: 80, ..Screen::default() };
@@ -165,7 +165,7 @@ fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
             if reading.state == State::Idle {
                 assert_eq!(reading.composer.as_deref(), Some(""), "{name}");
             }
-            let other = agent::ALL[below(agent::ALL.len())].classify(&damaged, None);
+            let other = agent::BUILT_IN[below(agent::BUILT_IN.len())].classify(&damaged, None);
             assert!(other.state != State::Idle || !other.has_draft(), "{name}");
         }
     }

@@ -83,7 +83,7 @@ pub fn start_with(world: &World, agent: &str, open: impl FnOnce(&[&str]) -> Pane
 
 fn install(world: &World, agent: &str) -> PathBuf {
     let directory = world.root.join("agents");
-    let program = directory.join(tmt::agent::named(agent).unwrap().launch.0);
+    let program = directory.join(tmt::agent::named(agent).unwrap().launch.program);
     fs::create_dir_all(directory).unwrap();
     let _ = symlink(example("scripted-agent"), &program);
     program

@@ -77,7 +77,7 @@ impl Format {
     };
 
     pub fn of(agent: &Agent) -> &'static Format {
-        FORMATS.into_iter().find(|it| it.agent == agent.name).unwrap_or(&Format::PLAIN)
+        FORMATS.into_iter().find(|it| Some(it.agent) == agent.transcript).unwrap_or(&Format::PLAIN)
     }
 }
 

@@ -40,10 +40,8 @@ pub(super) struct Head {
 impl Search {
     /// Where this process keeps its conversations. `cwd` serves if its own cannot be read.
     pub fn of(running: &Running, cwd: &Path) -> Option<Search> {
-        let moved = (running.agent.name == "opencode").then(|| running.variable("XDG_DATA_HOME"));
-        let moved = moved.flatten().map(|data| Path::new(&data).join("opencode"));
         let cwd = running.cwd().unwrap_or_else(|| cwd.to_owned());
-        let root = cwd.join(moved.or_else(|| running.directory())?);
+        let root = cwd.join(running.directory()?);
         Some(Search { agent: running.agent, root, cwd, since: None })
     }
 

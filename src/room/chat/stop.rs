@@ -84,7 +84,7 @@ fn press_escape(home: &Home, member: &Member) -> Attempt {
             Attempt::Pressed
         }
         State::Working => Attempt::Failed,
-        State::Unknown => Attempt::Unseen,
+        State::Starting | State::Unknown => Attempt::Unseen,
         _ => Attempt::NotBusy,
     }
 }

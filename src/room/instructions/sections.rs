@@ -21,8 +21,7 @@ pub struct Section {
 pub fn agent_named(word: &str) -> Option<&'static str> {
     let word = nfkc(word);
     let is = |name: &str| name.eq_ignore_ascii_case(&word);
-    let known = agent::ALL.iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name);
-    known.or(is("grok").then_some("grok"))
+    agent::all().iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name)
 }
 
 /// Comments are dropped. A heading that names no agent starts text for everyone again, so that

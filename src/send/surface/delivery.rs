@@ -139,7 +139,8 @@ impl Typist<'_> {
         let said = self.keyboard.input_state(&self.surface.address).unwrap_or_default().state;
         // Without colours a suggestion looks like a draft, so cmux's word counts where it has one.
         let has_text = sight.composer.as_ref().is_some_and(|text| !text.is_empty());
-        let is_blank = sight.state == State::Unknown && self.agent.is_some_and(|it| it.measured);
+        let is_blank = matches!(sight.state, State::Starting | State::Unknown)
+            && self.agent.is_some_and(|it| it.measured);
         let (code, why) = if sight.state == State::Dialog || is_blank || said == "dialog" {
             (AGENT_AT_DIALOG, "shows a dialog, or no place to type")
         } else if said == "draft" || (has_text && said != "empty") {
@@ -194,7 +195,9 @@ impl Typist<'_> {
             if ready.composer.is_none() {
                 return Ok(false);
             }
-            let has_left = |it: &Sight| it.state != State::Unknown && !self.holds_line(it);
+            let has_left = |it: &Sight| {
+                !matches!(it.state, State::Starting | State::Unknown) && !self.holds_line(it)
+            };
             if let Some(after) = self.watch(LEAVES_WITHIN_MS, has_left) {
                 return Ok(after.composer.is_some());
             }

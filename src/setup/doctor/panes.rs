@@ -64,7 +64,7 @@ fn state(who: &str, running: &Running, shot: Capture) -> Check {
             format!("{who} has a draft, so guarded messages to it are refused."),
             "Send or clear the draft.",
         ),
-        State::Unknown => PANE.note(
+        State::Starting | State::Unknown => PANE.note(
             format!("The state of {who} cannot be read, so queued messages wait."),
             format!("Look at it with `{TMT} check`, and send without --when-idle."),
         ),

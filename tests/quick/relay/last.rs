@@ -156,7 +156,7 @@ fn claude_is_followed_through_its_process_file() {
 
 #[test]
 fn two_of_any_agent_in_one_directory_are_told_apart_by_their_screens() {
-    for agent in tmt::agent::ALL.map(|agent| agent.name) {
+    for agent in tmt::agent::BUILT_IN.iter().filter_map(|agent| agent.transcript) {
         let world = World::new();
         let panes = [start(&world, agent), start(&world, agent)];
         let talks =

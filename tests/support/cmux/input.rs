@@ -66,7 +66,7 @@ fn input_state(app: &App, surface: &Surface) -> Result<(Option<&'static str>, &'
         ..Screen::default()
     });
     let state = match reading.state {
-        State::Dialog | State::Unknown => reading.state.word(),
+        State::Dialog | State::Starting | State::Unknown => reading.state.word(),
         _ if reading.has_draft() => "draft",
         _ => "empty",
     };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::screen::{Grid, Style};
+use crate::agent::screen::{Grid, Style};
 
 /// Where a composer's text is on the screen.
 pub(super) struct Area {

@@ -1,0 +1,80 @@
+//! Codex CLI. Its title tells work and dialogs apart, until something else sets the title.
+
+use super::ScreenRules;
+use super::composer::Area;
+use crate::agent::screen::{Grid, Row, starts_with_spinner};
+use crate::agent::state::ScreenSignals;
+use crate::text::is_digits;
+
+pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..ScreenRules::BLANK };
+
+fn signs(grid: &Grid) -> ScreenSignals {
+    let title = &grid.screen.title;
+    let dialog = title.starts_with("[ ") && title.contains(" ] Action Required");
+    let Some(area) = composer(grid) else {
+        return ScreenSignals { dialog, ..ScreenSignals::default() };
+    };
+    // The status is the last entry above the composer, queued messages apart.
+    let mut above = grid.rows.iter().take(area.rows.start).rev();
+    let status = above.find(|row| !row.is_indented(1) && !row.is_rule() && !is_queue_heading(row));
+    ScreenSignals {
+        composer: Some(area.text(grid, &["Ask Codex to do anything"])),
+        working: starts_with_spinner(title) || status.is_some_and(|row| is_status(grid, row)),
+        starting: is_starting(grid, &area),
+        dialog,
+    }
+}
+
+/// While it starts, Codex shows a composer that does not submit, and that a dialog may replace.
+/// Only the missing status line tells it from a new session's.
+fn is_starting(grid: &Grid, area: &Area) -> bool {
+    let above = || grid.above(area.rows.start).filter(|row| !row.starts_with('─'));
+    above().any(|row| row.starts_with("  >_ OpenAI Codex"))
+        && above().all(|row| row.starts_with(' '))
+        && grid.below(area.rows.end).all(|row| row.trim_start() == "? for shortcuts")
+}
+
+/// Whether rules frame the composer depends on the terminal's colours, so it is found by the cursor,
+/// which is hidden whenever something else takes the keys.
+fn composer(grid: &Grid) -> Option<Area> {
+    let first = grid.start_of_cursor_block(2).filter(|_| grid.screen.cursor_visible)?;
+    // The same character is dim before a past message, and inverse before a dialog's choice.
+    let (prompt, style) = grid.rows.get(first)?.cells().next()?;
+    if prompt != '›' || style.dim || style.inverse {
+        return None;
+    }
+    // Without styles, a past message has a lower one, and a choice has a number.
+    let is_choice = grid
+        .text(first)
+        .split_whitespace()
+        .nth(1)
+        .and_then(|it| it.strip_suffix('.'))
+        .is_some_and(is_digits);
+    let is_past = || grid.rows.iter().skip(first + 1).any(|row| row.text.starts_with('›'));
+    if !is_styled(grid) && (is_choice || is_past()) {
+        return None;
+    }
+    let after = grid.screen.cursor_y + 1;
+    let mut below = after..grid.rows.iter().rposition(|row| !row.text.is_empty())?;
+    let rule = below.clone().find(|&y| grid.text(y).starts_with('─'));
+    let end = rule.or_else(|| below.rfind(|&y| grid.text(y).is_empty())).unwrap_or(after);
+    Some(Area { rows: first..end, columns: 2..usize::MAX })
+}
+
+/// A screen from cmux is plain text.
+fn is_styled(grid: &Grid) -> bool {
+    grid.screen.capture.contains('\x1b')
+}
+
+fn is_queue_heading(row: &Row) -> bool {
+    row.text.starts_with("• Messages to be") || row.text.starts_with("• Queued")
+}
+
+/// `• Working (1s • esc to interrupt)`. The clock is dim, as it would not be in an answer.
+fn is_status(grid: &Grid, row: &Row) -> bool {
+    let has_clock =
+        |inside: &str| inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s •");
+    row.text.starts_with(['•', '◦'])
+        && row.text.split('(').skip(1).any(has_clock)
+        && row.cells().any(|(c, style)| c == '(' && (style.dim || !is_styled(grid)))
+}

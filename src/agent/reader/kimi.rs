@@ -1,0 +1,5 @@
+//! The screens of Kimi Code.
+
+use super::ScreenRules;
+
+pub static RULES: ScreenRules = ScreenRules { working: &[], dialog: &[], ..ScreenRules::BLANK };

@@ -1,0 +1,164 @@
+//! All that is known of one agent, as data. A built-in agent's file fills in an [`Agent`], and so
+//! does a user's `agents/NAME.json`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::command_line::Processes;
+use super::reader::ScreenRules;
+use super::setup::Setup;
+
+#[derive(Clone, Copy)]
+pub struct Agent {
+    /// The type name that users write and JSON carries.
+    pub name: &'static str,
+    /// What its makers call it.
+    pub product: &'static str,
+    pub processes: Processes,
+    /// Its own directory, below the home directory.
+    pub directory: &'static str,
+    /// The variables that move that directory, each with the path below its value. The first that
+    /// is set wins.
+    pub directory_variables: &'static [(&'static str, &'static str)],
+    /// The variable that is `1` in the commands that it runs.
+    pub marker_variable: Option<&'static str>,
+    /// The variable that names the conversation in the commands that it runs.
+    pub session_variable: Option<&'static str>,
+    /// `None` if its screens are not known, so that its pane is read like any other program's.
+    pub screen: Option<&'static ScreenRules>,
+    /// Its screens were recorded from the real program, so a paste is sure to show in its composer.
+    pub measured: bool,
+    /// How long after showing a paste it still takes Enter for a part of it.
+    pub paste_settles_in: Duration,
+    pub shortcuts: Shortcuts,
+    /// The name of its transcript format.
+    pub transcript: Option<&'static str>,
+    pub launch: Launch,
+    pub channel: Option<NativeChannel>,
+    /// How long its shell tool waits for a command. `None` if it waits for ever, or nobody knows.
+    pub shell_timeout: Option<Duration>,
+    pub setup: Setup,
+}
+
+/// How to start it. In a list of arguments, `{}` stands for the value, and an empty list means that
+/// the agent has no such option.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub program: &'static str,
+    /// Gives an interactive session its first message.
+    pub first_prompt: &'static [&'static str],
+    pub system_prompt: Option<SystemPrompt>,
+    /// Gives a new conversation an id of our choosing, a UUID.
+    pub preset_id: &'static [&'static str],
+    /// Continues the conversation with an id. These go first, since some are subcommands.
+    pub resume: &'static [&'static str],
+}
+
+/// How to add to its system prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemPrompt {
+    /// This option takes the text.
+    Text(&'static str),
+    /// This option takes the path of an agent definition.
+    File(&'static str),
+    /// `-c KEY=VALUE` with this key takes the text, as a TOML string.
+    Setting(&'static str),
+}
+
+crate::word_enum! {
+    /// The text that its composer takes for a command, even with a space in front.
+    pub enum Shortcuts {
+        None = "none",
+        Bang = "bang",
+        BangOrSlash = "bang-or-slash",
+        /// Any word that starts with a slash opens a menu, and the menu may take the Enter.
+        SlashWord = "slash-word",
+    }
+}
+
+/// A way to give it a message without typing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NativeChannel {
+    ClaudeSocket,
+    CodexQueue,
+}
+
+impl Launch {
+    pub const BLANK: Launch =
+        Launch { program: "", first_prompt: &[], system_prompt: None, preset_id: &[], resume: &[] };
+
+    /// One of the lists of arguments, with `value` in place of `{}`.
+    pub fn fill(arguments: &[&str], value: &str) -> Vec<String> {
+        arguments.iter().map(|argument| argument.replace("{}", value)).collect()
+    }
+}
+
+impl Agent {
+    pub const BLANK: Agent = Agent {
+        name: "",
+        product: "",
+        processes: Processes::NONE,
+        directory: "",
+        directory_variables: &[],
+        marker_variable: None,
+        session_variable: None,
+        screen: None,
+        measured: false,
+        paste_settles_in: Duration::from_millis(50),
+        shortcuts: Shortcuts::BangOrSlash,
+        transcript: None,
+        launch: Launch::BLANK,
+        channel: None,
+        shell_timeout: None,
+        setup: Setup::NONE,
+    };
+
+    /// The command line that starts an interactive session with `prompt` as its first message.
+    /// `None` if it takes none.
+    pub fn launch_argv(&self, prompt: &str) -> Option<Vec<String>> {
+        if self.launch.first_prompt.is_empty() {
+            return None;
+        }
+        let mut argv = vec![self.launch.program.to_owned()];
+        argv.extend(Launch::fill(self.launch.first_prompt, prompt));
+        Some(argv)
+    }
+
+    /// Its directory for a process whose environment is read by `variable`.
+    pub fn directory_in(&self, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        for (name, below) in self.directory_variables {
+            if let Some(moved) = path(name) {
+                return Some(if below.is_empty() { moved } else { moved.join(below) });
+            }
+        }
+        Some(path("HOME")?.join(self.directory))
+    }
+
+    /// Whether its composer would take `text` for a command even with a space in front.
+    pub fn is_unsafe_payload(&self, text: &str) -> bool {
+        match self.shortcuts {
+            Shortcuts::None => false,
+            Shortcuts::Bang => text.trim_start().starts_with('!'),
+            Shortcuts::BangOrSlash => text.trim_start().starts_with(['!', '/']),
+            Shortcuts::SlashWord => {
+                text.split_whitespace().any(|word| word.starts_with('/') && word.len() > 1)
+            }
+        }
+    }
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Agent) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Agent {}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.name)
+    }
+}
