@@ -97,7 +97,7 @@ test-full:
 	$(CARGO) test $(cargo_flags) --test slow -- --ignored full::
 
 test-agents:
-	@$(need) $(toolchain) tmux python3 node npm
+	@$(need) $(toolchain) tmux python3
 	tests/agents/run
 
 test-install:
