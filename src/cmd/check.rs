@@ -1,15 +1,12 @@
 //! `check`: what a pane shows. It is for diagnosis; an answer comes from `talk` or `result`.
 
 use super::table::{Command, Operand, Opt};
-use super::{Args, TARGET, args};
-use crate::config::Settings;
+use super::{Args, Context, TARGET, args};
 use crate::error::{ERROR, Result};
-use crate::mux::{Detail, Extent};
+use crate::mux::Extent;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::peer::identity::{IDENTITY_ERROR, Identity};
-use crate::store::Store;
 
 const MAX_LINES: i64 = i32::MAX as i64;
 const MAX_BYTES: usize = 4 << 20;
@@ -30,10 +27,10 @@ pub static CHECK: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let target = args.operand(0)?;
     let lines = line_count(args)?.or(args.count(&LINES, 0..=MAX_LINES)?);
-    let store = Store::locate()?;
-    let lines = lines.unwrap_or(Settings::load(store.home())?.capture_lines());
+    let context = Context::open()?;
+    let lines = lines.unwrap_or(context.settings()?.capture_lines());
     let capture = Extent::History(lines);
-    let roster = Roster::take_with_capture(&store, Detail::Basic, target, capture)?;
+    let roster = context.roster_with_capture(target, capture)?;
     let pane = roster.resolve(target)?;
     super::warn_outside_tmux(pane, out);
     let output = roster.shot(pane, capture)?.text;

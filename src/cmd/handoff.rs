@@ -1,9 +1,9 @@
 //! `handoff`: one agent's last answer into another, without passing through the caller.
 
-use super::Args;
 use super::args::usage;
 use super::last::{self, TURNS};
 use super::table::{Command, Complete, Operand, Opt};
+use super::{Args, Context};
 use crate::error::{Error, Result};
 use crate::json::Object;
 use crate::mux::Detail;
@@ -14,7 +14,6 @@ use crate::peer::status::Activity;
 use crate::relay::handoff::{Handoff, Outcome};
 use crate::relay::{self, CCMUX, Session, message, spawn};
 use crate::send::outbox::{self, Queued};
-use crate::store::Store;
 use crate::text::timestamp::iso;
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
@@ -41,8 +40,8 @@ pub static HANDOFF: Command = HANDOFF_ENTRY;
 pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (source, target, turns) = (args.operand(0)?, target(args)?, last::turns(args)?);
     let note = args.text(&NOTE)?.map(message::note).transpose()?;
-    let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let context = Context::open()?;
+    let roster = context.roster(Detail::Basic)?;
     let from = end(&roster, "from", source, args, out)?;
     let from_json = object! { "from": from.to_json(args.program) };
     let handoff = Handoff::compose(&from, turns, note.as_deref(), args.program)
@@ -53,7 +52,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     let to = end(&roster, "to", target, args, out)?;
     let outcome = handoff.send(&roster, &to);
-    outbox::revive(&store);
+    outbox::revive(&context.store);
     let ends = from_json.with("to", to.to_json(args.program));
     let outcome = outcome.map_err(|error| refusal(error).context(ends.clone()))?;
     let agent = to.agent().map_or("", |agent| agent.name);

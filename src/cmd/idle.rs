@@ -1,10 +1,10 @@
 //! `idle`: whether a pane is ready for a message, as an exit status.
 
 use super::table::Command;
-use super::{Args, TARGET};
+use super::{Args, Context, TARGET};
 use crate::error::Result;
 use crate::json::Object;
-use crate::mux::{Detail, Extent, Pane};
+use crate::mux::{Extent, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
@@ -20,10 +20,10 @@ pub static IDLE: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (target, store) = (args.operand(0)?, Store::locate()?);
-    let roster = Roster::take_with_capture(&store, Detail::Basic, target, Extent::Styled)?;
+    let (target, context) = (args.operand(0)?, Context::open()?);
+    let roster = context.roster_with_capture(target, Extent::Styled)?;
     let pane = resolve(&roster, target, out)?;
-    let look = answer(&store, &roster, pane, out)?;
+    let look = answer(&context.store, &roster, pane, out)?;
     let document = describe(target, pane, &look).with("idle", look.activity == Activity::Idle);
     out.either(document, |out| out.line(look.activity.word()));
     Ok(())

@@ -1,16 +1,13 @@
 //! `last`: an agent's last answer, from its transcript. Stdout is that and nothing else.
 
-use super::Args;
 use super::table::{Command, Complete, Operand, Opt};
+use super::{Args, Context};
 use crate::error::Result;
-use crate::mux::{Detail, Extent};
+use crate::mux::Extent;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::relay::excerpt::{Excerpt, MAX_TURNS};
 use crate::relay::{CCMUX, NO_TRANSCRIPT, Session};
-use crate::send::outbox;
-use crate::store::Store;
 
 const SCREEN: Extent = Extent::History(50);
 
@@ -36,10 +33,8 @@ pub fn turns(args: &Args) -> Result<usize> {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
-    let store = Store::locate()?;
-    let roster = Roster::take_with_capture(&store, Detail::Basic, reference, SCREEN)?;
-    // Someone who looks for an answer may be waiting on a handoff whose helper has died.
-    outbox::revive(&store);
+    let context = Context::open()?;
+    let roster = context.roster_with_capture(reference, SCREEN)?;
     let session = Session::find(&roster, reference, args.program)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
     let (source, excerpt) = match session.excerpt(turns) {

@@ -1,17 +1,15 @@
 //! `list`: the named agents on this tmux server, or one pane.
 
 use super::table::Command;
-use super::{Args, TARGET};
-use crate::config::Settings;
+use super::{Args, Context, TARGET};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
+use crate::peer::Present;
 use crate::peer::identity::{IDENTITY_ERROR, Identity, import};
-use crate::peer::{Present, Roster};
 use crate::program::TMT;
-use crate::store::Store;
 use crate::text::sanitize;
 
 pub static LIST: Command = Command {
@@ -25,16 +23,16 @@ pub static LIST: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    Settings::load(store.home())?;
-    let roster = Roster::take(&store, Detail::Full)?;
+    let context = Context::open()?;
+    context.settings()?;
+    let roster = context.roster(Detail::Full)?;
     if let Some(target) = args.optional_operand(0)? {
         let pane = roster.resolve(target)?;
         show_one(target, pane, roster.identity_of(pane), out);
         return Ok(());
     }
     let present = roster.present();
-    if present.is_empty() && !out.json && import::should_mention(&store) {
+    if present.is_empty() && !out.json && import::should_mention(&context.store) {
         out.note(format!("tmux-team has identities here. `{TMT} import` copies them."));
     }
     let entry =

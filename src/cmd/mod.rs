@@ -2,9 +2,11 @@
 
 pub mod args;
 pub mod body;
+mod context;
 pub mod table;
 
 pub use args::Args;
+pub use context::{Context, restart_helpers};
 use table::{Complete, Group, Operand, Opt};
 
 use crate::json::Object;

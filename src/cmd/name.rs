@@ -1,14 +1,14 @@
 //! `name` and `add`: bind an identity to the caller's pane, or to any pane.
 
-use super::Args;
 use super::table::{Command, Complete, Operand};
+use super::{Args, Context};
 use crate::error::{Code, Result};
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::address::is_pane_shaped;
+use crate::peer::caller;
 use crate::peer::identity::{IDENTITY_ERROR, Name, binding, name};
-use crate::peer::{Roster, caller};
 use crate::program::TMT;
 use crate::store::Store;
 use crate::text::shell_word;
@@ -28,9 +28,9 @@ pub static NAME: Command = Command {
 fn name(args: &Args, out: &mut Output) -> Result<()> {
     caller::require_variables()
         .map_err(|error| error.and(format!("From outside, `{TMT} add` names a pane.")))?;
-    let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
-    bind(&store, roster.caller()?.pane, args.operand(0)?, out)
+    let context = Context::open()?;
+    let roster = context.roster(Detail::Basic)?;
+    bind(&context.store, roster.caller()?.pane, args.operand(0)?, out)
 }
 
 pub static ADD: Command = Command {
@@ -47,17 +47,17 @@ pub static ADD: Command = Command {
 
 fn add(args: &Args, out: &mut Output) -> Result<()> {
     let (pane, name) = (args.operand(0)?, args.operand(1)?);
-    let store = Store::locate()?;
-    crate::config::Settings::load(store.home())?;
+    let context = Context::open()?;
+    context.settings()?;
     if is_pane_shaped(name::trim(name)) && !is_pane_shaped(name::trim(pane)) {
         let swapped = format!("{TMT} add {} {}", shell_word(name), shell_word(pane));
         let message = format!("The pane comes first, then the name. Run `{swapped}`.");
         return Err(LEGACY_ADD_ORDER.error(message).detail("suggestion", swapped));
     }
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve_address(name::trim(pane))?;
     super::warn_outside_tmux(pane, out);
-    bind(&store, pane, name, out)
+    bind(&context.store, pane, name, out)
 }
 
 fn bind(store: &Store, pane: &Pane, name: &str, out: &mut Output) -> Result<()> {

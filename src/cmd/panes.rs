@@ -1,7 +1,7 @@
 //! `panes`: every pane, with its agent and what that is doing.
 
 use super::table::Command;
-use super::{Args, TARGET};
+use super::{Args, Context, TARGET};
 use crate::agent;
 use crate::error::Result;
 use crate::json::Json;
@@ -29,10 +29,10 @@ pub struct Row<'a> {
 }
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Full)?;
+    let context = Context::open()?;
+    let roster = context.roster(Detail::Full)?;
     let only = args.optional_operand(0)?.map(|target| roster.resolve(target)).transpose()?;
-    let rows = survey(&store, &roster, only)?;
+    let rows = survey(&context.store, &roster, only)?;
     let entry = |it: &Row| {
         object! {
             "pane": it.pane.id(),

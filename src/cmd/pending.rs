@@ -1,15 +1,13 @@
 //! `pending`: the requests that this pane still owes an answer, for an agent that lost its context.
 
-use super::Args;
 use super::table::Command;
+use super::{Args, Context};
 use crate::error::Result;
 use crate::exchange::pending::{self, Pending};
 use crate::exchange::{RESPONSE_ERROR, reply_command};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
 
@@ -22,10 +20,10 @@ pub static PENDING: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    let roster = Roster::take_in_pane(&store)?;
+    let context = Context::open()?;
+    let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
-    let all = pending::list(&store, &pane.endpoint)?;
+    let all = pending::list(&context.store, &pane.endpoint)?;
     let entry = |Pending { request, sender, message }: &Pending| {
         object! {
             "requestId": &request.id,

@@ -1,20 +1,16 @@
 //! `type`: keystrokes into a pane, with no look at what it is doing.
 
-use super::Args;
 use super::body::{FILE, Rules, STDIN, Source};
 use super::last::REFERENCE;
 use super::table::{Command, Operand, Opt};
-use crate::config::Settings;
+use super::{Args, Context};
 use crate::error::Result;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::relay::message::MAX_CHARS;
 use crate::relay::{self, CCMUX};
-use crate::send::outbox;
 use crate::send::typing::{self, GuardLevel, Policy, Submit};
-use crate::store::Store;
 
 const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
 
@@ -43,10 +39,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
         let message = format!("The text is over {MAX_CHARS} characters. Send it in parts.");
         return Err(TEXT.too_large.error(message));
     }
-    let store = Store::locate()?;
-    let delay = Settings::load(store.home())?.paste_enter_delay();
-    let roster = Roster::take(&store, Detail::Basic)?;
-    outbox::revive(&store);
+    let context = Context::open()?;
+    let delay = context.settings()?.paste_enter_delay();
+    let roster = context.roster(Detail::Basic)?;
     let target = relay::resolve(&roster, reference, args.program)?;
     let pane = target.pane.id();
     target.echo(pane).into_iter().for_each(|line| out.stderr_line(line));
@@ -54,7 +49,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let enter = !args.has(&NO_ENTER);
     let submit = if enter { Submit::After(delay) } else { Submit::Never };
     let policy = Policy { care: GuardLevel::Raw, submit };
-    let sent = typing::send(store.home(), &roster.recipient(target.pane), &text, policy)?;
+    let sent = typing::send(context.store.home(), &roster.recipient(target.pane), &text, policy)?;
     sent.warnings.iter().for_each(|warning| out.warn(warning));
     let document = object! {
         "status": "typed",

@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use super::table::{Command, Opt};
-use super::{Args, TARGET, idle};
+use super::{Args, Context, TARGET, idle};
 use crate::error::{Code, INTERRUPTED, Result, TIMEOUT};
 use crate::json::Json;
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::peer::status::{self, Activity, Watched};
 use crate::program::TMT;
-use crate::send::outbox;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -35,8 +33,8 @@ pub static WAIT: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let timeout = args.timeout(&LIMIT)?.unwrap_or(DEFAULT_TIMEOUT);
-    let (deadline, store) = (Deadline::after(timeout), Store::locate()?);
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let (deadline, context) = (Deadline::after(timeout), Context::open()?);
+    let roster = context.roster(Detail::Basic)?;
     let mut targets: Vec<(&str, &Pane)> = Vec::new();
     for target in args.operands_from(0)? {
         let pane = idle::resolve(&roster, target, out)?;
@@ -44,7 +42,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             targets.push((target, pane));
         }
     }
-    let watched = until_idle(&store, &targets, args.has(&ANY), timeout, deadline)?;
+    let watched = until_idle(&context.store, &targets, args.has(&ANY), timeout, deadline)?;
     out.either(report("idle", &targets, &watched), |out| {
         let idle =
             targets.iter().zip(&watched).filter(|(_, it)| it.settled == Some(Activity::Idle));
@@ -62,7 +60,6 @@ pub fn until_idle(
     deadline: Deadline,
 ) -> Result<Vec<Watched>> {
     signals::catch();
-    outbox::revive(store);
     let endpoints: Vec<_> = targets.iter().map(|(_, pane)| &pane.endpoint).collect();
     let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
     let enough =

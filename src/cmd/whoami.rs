@@ -1,14 +1,12 @@
 //! `whoami`: the caller's pane and its name.
 
-use super::Args;
 use super::table::Command;
+use super::{Args, Context};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::peer::identity::IDENTITY_ERROR;
 use crate::program::TMT;
-use crate::store::Store;
 
 pub static WHOAMI: Command = Command {
     name: "whoami",
@@ -19,8 +17,8 @@ pub static WHOAMI: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    let roster = Roster::take_in_pane(&store)?;
+    let context = Context::open()?;
+    let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     let (name, id) = (roster.name_of(pane), pane.id());
     let document = object! { "bound": name.is_some() }.with_some("name", name).with("pane", id);

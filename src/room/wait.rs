@@ -12,7 +12,6 @@ use super::room_tx::not_a_member;
 use super::turn::{Fence, Verdict, WaitMode};
 use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, summary, turn_ops, wake};
 use crate::error::{Error, INTERRUPTED, Result};
-use crate::send::outbox;
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::store::{Store, Tx};
 use crate::sys::clock::Deadline;
@@ -109,7 +108,6 @@ pub fn wait(
         turn_ops::advance(room_tx, id, request.mode)?;
         Ok((room_tx.room.clone(), bell))
     })?;
-    outbox::revive(store);
     watch(store, &room, caller, request, bell)
 }
 

@@ -6,7 +6,7 @@ use crate::cmd::args::usage;
 use crate::cmd::body::{Rules, Source};
 use crate::cmd::table::{Command, Group, Operand};
 use crate::cmd::tell::Letter;
-use crate::cmd::{Args, TARGET, check, idle, panes, wait};
+use crate::cmd::{Args, Context, TARGET, check, idle, panes, wait};
 use crate::error::Result;
 use crate::mux::{Detail, Extent, Pane};
 use crate::output::Output;
@@ -37,9 +37,9 @@ static LIST: Command =
     Command { name: "list", summary: "List every pane", run: Some(list), ..TEXT_ONLY };
 
 fn list(_: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Full)?;
-    for panes::Row { pane, agent, activity, .. } in panes::survey(&store, &roster, None)? {
+    let context = Context::open()?;
+    let roster = context.roster(Detail::Full)?;
+    for panes::Row { pane, agent, activity, .. } in panes::survey(&context.store, &roster, None)? {
         let (command, state) = (agent.unwrap_or(&pane.command), activity.word());
         for place in &pane.places {
             let (address, window) = (place.address(), &place.window_name);
@@ -61,7 +61,7 @@ static WHOAMI: Command = Command {
 };
 
 fn whoami(_: &Args, out: &mut Output) -> Result<()> {
-    out.line(Roster::take_in_pane(&Store::locate()?)?.caller()?.address());
+    out.line(Context::open()?.roster_in_pane()?.caller()?.address());
     Ok(())
 }
 
@@ -131,9 +131,9 @@ static IDLE: Command = Command {
 };
 
 fn at_target(args: &Args, work: impl FnOnce(&Store, &Roster, &Pane) -> Result<()>) -> Result<()> {
-    let (target, store) = (args.operand(0)?, Store::locate()?);
-    let mut roster = Roster::take(&store, Detail::Basic)?;
+    let (target, context) = (args.operand(0)?, Context::open()?);
+    let mut roster = context.roster(Detail::Basic)?;
     roster.default_pane = DefaultPane::One;
     let pane = roster.resolve_address(target).or_else(|_| roster.resolve(target))?;
-    work(&store, &roster, pane)
+    work(&context.store, &roster, pane)
 }

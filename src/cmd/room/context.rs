@@ -60,7 +60,9 @@ impl Context {
             selector: args.text(&IN)?.map(String::from).or_else(|| variable("TT_ROOM")),
             program: room::program(args.program),
         };
-        Ok(Context { store: Store::locate()?, caller, locator, verbose: args.has(&table::VERBOSE) })
+        let store = Store::locate()?;
+        crate::cmd::restart_helpers(&store);
+        Ok(Context { store, caller, locator, verbose: args.has(&table::VERBOSE) })
     }
 
     /// Reads the room. Any command is a sign of life, and a chance for wakes that are still due.

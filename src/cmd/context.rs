@@ -1,0 +1,54 @@
+//! What verbs share: the store, the settings and the panes.
+
+use std::cell::OnceCell;
+
+use crate::config::Settings;
+use crate::error::Result;
+use crate::mux::{Detail, Extent};
+use crate::peer::Roster;
+use crate::store::Store;
+
+/// Nothing is read or run until a verb asks for it. Taking a roster also restarts missing helpers.
+pub struct Context {
+    pub store: Store,
+    settings: OnceCell<Settings>,
+}
+
+impl Context {
+    pub fn open() -> Result<Context> {
+        Ok(Context { store: Store::locate()?, settings: OnceCell::new() })
+    }
+
+    pub fn settings(&self) -> Result<&Settings> {
+        if let Some(settings) = self.settings.get() {
+            return Ok(settings);
+        }
+        let loaded = Settings::load(self.store.home())?;
+        Ok(self.settings.get_or_init(|| loaded))
+    }
+
+    pub fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
+        self.with_helpers(Roster::take(&self.store, detail))
+    }
+
+    /// For a command about the caller's own pane. Outside tmux it fails without running it.
+    pub fn roster_in_pane(&self) -> Result<Roster<'_>> {
+        self.with_helpers(Roster::take_in_pane(&self.store))
+    }
+
+    /// Also captures, in the same tmux call, the pane that the target is likely to mean.
+    pub fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
+        self.with_helpers(Roster::take_with_capture(&self.store, Detail::Basic, target, extent))
+    }
+
+    /// A command that cannot reach tmux starts no helper, which would share its sandbox.
+    fn with_helpers<'a>(&self, roster: Result<Roster<'a>>) -> Result<Roster<'a>> {
+        roster.inspect(|_| restart_helpers(&self.store))
+    }
+}
+
+/// Starts the helper of each pane that has work and none running, for the price of one indexed
+/// read. A verb that sends or waits without taking a roster calls this itself.
+pub fn restart_helpers(store: &Store) {
+    crate::send::outbox::revive(store);
+}
