@@ -15,6 +15,7 @@
 //! | shared | [`send`] | The outbox, its worker, the guard and typing |
 //! | | [`peer`] | Names, the caller, targets, status, conversations |
 //! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
+//! | | [`tui`] | A live view in the terminal: keys, a line editor, painting |
 //! | the outside | [`output`] | Text or JSON, on stdout and stderr |
 //! | | [`config`] | The two settings files |
 //! | | [`git`] | A directory's working tree and branch, read from `.git` |
@@ -51,3 +52,4 @@ pub mod setup;
 pub mod store;
 pub mod sys;
 pub mod text;
+pub mod tui;

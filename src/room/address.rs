@@ -4,34 +4,36 @@ use super::codes::AMBIGUOUS_RECIPIENT;
 use super::turn::Life;
 use super::{Member, RoomTx};
 use crate::error::{Code, Result};
-use crate::mux::Endpoint;
-use crate::store::Tx;
-
-/// The pane that has this `tmt` name.
-pub type PaneOf = fn(&Tx, &str) -> Result<Option<Endpoint>>;
+use crate::peer::identity::{binding, name};
 
 /// By its id, else its pane's name, else its display name, else the start of its id.
 pub fn member<'a>(
     room_tx: &'a RoomTx,
     asker: &str,
     text: &str,
-    pane_of: PaneOf,
     unknown: Code,
 ) -> Result<&'a Member> {
     let text = text.trim().trim_start_matches('@');
     if let Some(member) = room_tx.member(text) {
         return Ok(member);
     }
-    let pane = pane_of(room_tx.tx, text)?.map(|endpoint| endpoint.to_string());
-    let tests: [&dyn Fn(&Member) -> bool; 3] = [
-        &|it| it.origin.pane.as_ref().is_some_and(|seat| Some(&seat.endpoint) == pane.as_ref()),
-        &|it| it.display_name().eq_ignore_ascii_case(text),
-        &|it| text.contains(':') && it.id.starts_with(text),
-    ];
-    let matching = tests.iter().map(|test| room_tx.members.iter().filter(|it| test(it)).collect());
-    let mut found: Vec<&Member> =
-        matching.into_iter().find(|it| !Vec::is_empty(it)).unwrap_or_default();
-    // Of several, nobody means itself or one that has ended.
+    let matching = |test: &dyn Fn(&Member) -> bool| -> Vec<&Member> {
+        room_tx.members.iter().filter(|it| test(it)).collect()
+    };
+    let mut found = Vec::new();
+    let canonical = name::canonical(text);
+    if let Some(bound) =
+        binding::all(room_tx.tx)?.iter().find(|it| it.identity.canonical == canonical)
+    {
+        found = matching(&|it| it.origin.endpoint().as_ref() == Some(&bound.endpoint));
+    }
+    if found.is_empty() {
+        found = matching(&|it| it.display_name().eq_ignore_ascii_case(text));
+    }
+    if found.is_empty() && text.contains(':') {
+        found = matching(&|it| it.id.starts_with(text));
+    }
+    // Where several match, the asker does not mean itself, or one that has ended.
     let likely =
         |it: &&Member| it.id != asker && room_tx.life(it) != Life::Missing && room_tx.is_active(it);
     if found.len() > 1 && found.iter().any(likely) {

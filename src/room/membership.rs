@@ -1,6 +1,6 @@
 //! Coming and going: joining, moving between a repository's rooms, leaving and being removed.
 
-use super::address::{self, PaneOf};
+use super::address;
 use super::codes::{
     CANNOT_KICK_SELF, HOLDS_TURN_ELSEWHERE, ROOM_IN_USE, TARGET_ACTIVE, UNKNOWN_TARGET,
 };
@@ -138,12 +138,11 @@ pub struct Kick<'a> {
     pub reason: Option<&'a str>,
     /// Even a member that is alive.
     pub force: bool,
-    pub pane_of: PaneOf,
 }
 
 pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) -> Result<Object> {
     let find = |room_tx: &RoomTx| {
-        address::member(room_tx, &caller.id, kick.target, kick.pane_of, UNKNOWN_TARGET).cloned()
+        address::member(room_tx, &caller.id, kick.target, UNKNOWN_TARGET).cloned()
     };
     let seen = RoomTx::view(store, which, find)?;
     let dead = (!kick.force && seen.origin.is_proven_gone()).then_some(seen);

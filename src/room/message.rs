@@ -1,6 +1,6 @@
 //! Messages: an event with a payload, and an honest account of how far it got with each recipient.
 
-use super::address::{self, PaneOf};
+use super::address;
 use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
 use super::event::{self, Event, Kind};
 use super::policy::MESSAGE_BYTES;
@@ -19,7 +19,6 @@ pub struct Draft<'a> {
     pub interrupt: bool,
     /// From [`super::attachment::keep`].
     pub attachments: &'a [Json],
-    pub pane_of: PaneOf,
 }
 
 pub struct Sent {
@@ -41,7 +40,7 @@ pub fn send(store: &Store, which: &impl FindRoom, caller: &Caller, draft: &Draft
 pub fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for &name in draft.to.iter().filter(|_| !draft.to.contains(&"room")) {
-        let id = match address::member(room_tx, sender, name, draft.pane_of, UNKNOWN_RECIPIENT) {
+        let id = match address::member(room_tx, sender, name, UNKNOWN_RECIPIENT) {
             Ok(member) => member.id.clone(),
             // An operator may speak without joining, or close the console, and still be answered.
             Err(_) if caller::is_human(name) && spoke_lately(room_tx, name)? => name.into(),

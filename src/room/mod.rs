@@ -21,6 +21,7 @@ pub mod locate;
 pub mod member;
 pub mod membership;
 pub mod message;
+pub mod names;
 pub mod notes;
 pub mod origin;
 pub mod policy;

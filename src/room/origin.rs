@@ -169,6 +169,10 @@ impl Origin {
         }
     }
 
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        self.pane.as_ref()?.endpoint()
+    }
+
     /// The agent in its pane, if that is this member's kind of agent.
     pub fn agent_in_pane(&self) -> Option<Running> {
         let fits = |it: &Running| self.agent.as_deref().is_none_or(|name| name == it.agent.name);

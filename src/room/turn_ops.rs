@@ -1,6 +1,6 @@
 //! Moving the turn: the rules of [`super::turn`] applied to a room, each with its event.
 
-use super::address::{self, PaneOf};
+use super::address;
 use super::codes::*;
 use super::event::{Event, Kind};
 use super::handoff::Handoff;
@@ -85,7 +85,6 @@ pub struct Assignment<'a> {
     pub target: &'a str,
     /// The operator asked for it, so the target need not be reachable.
     pub ordered: bool,
-    pub pane_of: PaneOf,
 }
 
 pub fn assign(
@@ -105,7 +104,7 @@ pub fn assign(
         }
         (name, _) => name.into(),
     };
-    let target = address::member(room_tx, &caller.id, &name, to.pane_of, UNKNOWN_MEMBER)?.clone();
+    let target = address::member(room_tx, &caller.id, &name, UNKNOWN_MEMBER)?.clone();
     let (id, peer) = (target.id.as_str(), room_tx.peer(&target));
     require_agent(id)?;
     if id == caller.id {

@@ -1,15 +1,12 @@
 //! `chat`: the operator's console.
 
-use super::context::{self, Context, IN, TEXT, VERB};
+use super::context::{Context, IN, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, JSON_UNSUPPORTED, Opt};
 use crate::error::Result;
-use crate::mux::Endpoint;
 use crate::output::Output;
-use crate::peer::identity::binding;
 use crate::room::chat::{self, Options};
 use crate::room::codes::NOT_SUPPORTED;
-use crate::store::Tx;
 use crate::sys::signals;
 
 static HISTORY: Opt = Opt::value("history", "N", "Start with the last N events (default 20)");
@@ -39,8 +36,6 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         history: args.count(&HISTORY, 0..=500)?.map_or(20, |count| count as usize),
         detailed: args.has(&EVENTS),
         fullscreen: args.has(&FULLSCREEN),
-        pane_of: context::pane_of,
-        pane_names,
     };
     let mut unsent = String::new();
     let outcome = chat::run(&store, locator, options, &mut unsent);
@@ -52,8 +47,4 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         None => outcome?,
     }
     Ok(())
-}
-
-fn pane_names(tx: &Tx) -> Result<Vec<(Endpoint, String)>> {
-    Ok(binding::all(tx)?.into_iter().map(|it| (it.endpoint, it.identity.name)).collect())
 }

@@ -8,14 +8,12 @@ use crate::cmd::body::{Rules, Source};
 use crate::cmd::table::{self, Command, Complete, Operand, Opt};
 use crate::error::Result;
 use crate::json::Object;
-use crate::mux::Endpoint;
 use crate::output::Output;
-use crate::peer::identity::{binding, name};
 use crate::room::checkout::Checkout;
 use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
 use crate::room::policy::{self, within};
 use crate::room::{self, Caller, Event, Locator, Room, RoomTx, TT, wake};
-use crate::store::{Store, Tx};
+use crate::store::Store;
 use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
@@ -126,14 +124,6 @@ pub fn caller(args: &Args, out: &mut Output) -> Result<Caller> {
     let caller = Caller::identify(args.text(&AGENT)?)?;
     out.json |= args.program == TT && !args.has(&TEXT) && caller.is_agent();
     Ok(caller)
-}
-
-/// A name counts only where its binding and the member's own verified pane agree, so this needs
-/// no call to tmux.
-pub fn pane_of(tx: &Tx, text: &str) -> Result<Option<Endpoint>> {
-    let canonical = name::canonical(text);
-    let found = binding::all(tx)?.into_iter().find(|it| it.identity.canonical == canonical);
-    Ok(found.map(|binding| binding.endpoint))
 }
 
 /// The operands from this one on, or `--file`, or `--stdin`.

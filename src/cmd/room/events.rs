@@ -47,12 +47,10 @@ impl Filter {
     ) -> Result<Filter> {
         let me = &context.caller.id;
         // A whole id may be that of a member who has left.
-        let member =
-            |name: &str| match address::member(room_tx, me, name, context::pane_of, UNKNOWN_TARGET)
-            {
-                Err(_) if name.contains(':') => Ok(name.to_owned()),
-                found => found.map(|member| member.id.clone()),
-            };
+        let member = |name: &str| match address::member(room_tx, me, name, UNKNOWN_TARGET) {
+            Err(_) if name.contains(':') => Ok(name.to_owned()),
+            found => found.map(|member| member.id.clone()),
+        };
         let target = match args.text(&TARGET)?.unwrap_or(target) {
             "any" => None,
             "self" => Some(me.clone()),

@@ -1,6 +1,6 @@
 //! `release`, `pass` and `assign`: giving the turn up, with a handoff.
 
-use super::context::{self, AGENT, Context, DIRECTORY, IN, MESSAGE, TEXT, VERB};
+use super::context::{AGENT, Context, DIRECTORY, IN, MESSAGE, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::args::usage;
 use crate::cmd::body::{FILE, Rules, STDIN, Source};
@@ -65,12 +65,7 @@ fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
         None => turn_ops::release(room_tx, caller, handoff),
         Some(target) => {
             let ordered = args.has(&OPERATOR_REQUESTED);
-            turn_ops::assign(
-                room_tx,
-                caller,
-                &Assignment { target, ordered, pane_of: context::pane_of },
-                handoff,
-            )
+            turn_ops::assign(room_tx, caller, &Assignment { target, ordered }, handoff)
         }
     })?;
     let summary = match result.get("reserved_for").and_then(Json::as_str) {

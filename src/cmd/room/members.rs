@@ -96,7 +96,7 @@ pub static KICK: Command = Command {
 fn kick(args: &Args, out: &mut Output) -> Result<()> {
     let Context { store, caller, locator, .. } = Context::new(args, out, Some(1))?;
     let (target, reason) = (args.operand(0)?, context::reason(args, &REASON)?);
-    let kick = Kick { target, reason, force: args.has(&FORCE), pane_of: context::pane_of };
+    let kick = Kick { target, reason, force: args.has(&FORCE) };
     out.either(membership::kick(&store, &locator, &caller, &kick)?, |out| {
         out.success(format!("Removed {target}"));
     });

@@ -52,7 +52,7 @@ fn send(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 pub fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
-    Draft { to, body, interrupt: false, attachments: &[], pane_of: context::pane_of }
+    Draft { to, body, interrupt: false, attachments: &[] }
 }
 
 pub fn describe(sent: &Sent) -> String {

@@ -1,6 +1,6 @@
 //! `roles`: what each agent is responsible for.
 
-use super::context::{self, COMMON, Context};
+use super::context::{COMMON, Context};
 use super::instructions::whereabouts;
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Complete, Operand};
@@ -62,7 +62,6 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
         subject: args.optional_operand(0)?.unwrap_or_default(),
         roles: &args.operands_from(1)?.join(" "),
         instructions: &instructions,
-        pane_of: context::pane_of,
     };
     let notified = change(&context, &request)?;
 

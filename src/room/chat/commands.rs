@@ -1,7 +1,7 @@
 //! What Enter does: send the draft, or run its command. A line that fails stays in the draft.
 
 use super::console::{Console, Flow};
-use super::line::Style;
+use super::members::Person;
 use super::mentions::{self, Addressed};
 use super::slash::{self, Input, Slash, Verb, first_word};
 use crate::error::{Error, Result, USAGE_ERROR};
@@ -11,6 +11,7 @@ use crate::room::instructions::{Instructions, Paths};
 use crate::room::membership::{self, Kick};
 use crate::room::message::{self, Draft};
 use crate::room::roles::assign::Request;
+use crate::tui::Style;
 
 impl Console<'_> {
     pub fn submit(&mut self) -> Result<Flow> {
@@ -19,16 +20,16 @@ impl Console<'_> {
             return Ok(Flow::Stay);
         }
         // A mention must be read against who is here now.
-        self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
+        self.read(|room_tx, members, feed| feed.read_newer(room_tx, members))?;
         let flow = match slash::read(&draft).map_err(|problem| USAGE_ERROR.error(problem))? {
             Input::Message(text) => self.send(&self.addressed(text)?).map(|()| Flow::Stay),
-            Input::Command(slash, rest) => self.obey(slash, rest),
+            Input::Command(slash, rest) => self.run_command(slash, rest),
         }?;
         self.editor.accept();
         Ok(flow)
     }
 
-    fn obey(&mut self, slash: &Slash, rest: &str) -> Result<Flow> {
+    fn run_command(&mut self, slash: &Slash, rest: &str) -> Result<Flow> {
         let takes_images =
             matches!(slash.verb, Verb::All | Verb::Interrupt) && !self.images.is_empty();
         if rest.is_empty()
@@ -56,7 +57,7 @@ impl Console<'_> {
             Verb::Kick => self.kick(slash, rest)?,
             Verb::Roles => self.roles(slash, rest)?,
             Verb::Events => {
-                self.read(|room_tx, company, feed| feed.toggle_detail(room_tx, company))?;
+                self.read(|room_tx, members, feed| feed.toggle_detail(room_tx, members))?;
                 let state = if self.feed.detailed { "shown" } else { "hidden" };
                 self.hint = Some(format!("Claims and whole handoffs are {state}."));
             }
@@ -77,13 +78,12 @@ impl Console<'_> {
             body: &addressed.body,
             interrupt: addressed.interrupt,
             attachments: &self.images,
-            pane_of: self.options.pane_of,
         };
-        let sent = message::send(self.store, &self.company.room, &self.me, &draft)?;
+        let sent = message::send(self.store, &self.members.room, &self.me, &draft)?;
         self.images.clear();
         self.feed.transcript.follow();
         // It is sent, whether or not it can be read back.
-        let _ = self.read(|room_tx, company, feed| feed.read_newer(room_tx, company));
+        let _ = self.read(|room_tx, members, feed| feed.read_newer(room_tx, members));
         if sent.deliveries.is_empty() {
             self.feed.say(Style::WARNING, "No agent is in the room, so none got that.");
         }
@@ -91,13 +91,13 @@ impl Console<'_> {
     }
 
     fn addressed(&self, text: &str) -> Result<Addressed> {
-        mentions::address(text, &self.company.addressees()).map_err(|name| {
+        mentions::address(text, &self.members.addressees()).map_err(|name| {
             self.nobody(name).and("Nothing was sent. Put it in `backticks` if it is no mention.")
         })
     }
 
     fn selected(&self, name: &str) -> Result<Vec<String>> {
-        let ids = mentions::select(name, &self.company.addressees());
+        let ids = mentions::select(name, &self.members.addressees());
         if ids.is_empty() {
             Err(self.nobody(name))
         } else {
@@ -110,7 +110,7 @@ impl Console<'_> {
         let name = name.trim_start_matches('@');
         let mut ids = self.selected(name)?;
         let is_exact =
-            |id: &String| id == name || self.company.name(id).text().eq_ignore_ascii_case(name);
+            |id: &String| id == name || self.members.name(id).text().eq_ignore_ascii_case(name);
         if ids.iter().any(is_exact) {
             ids.retain(is_exact);
         }
@@ -122,12 +122,9 @@ impl Console<'_> {
     }
 
     fn nobody(&self, name: &str) -> Error {
-        let here = self
-            .company
-            .others
-            .iter()
-            .map(|it| format!("@{}", self.company.mention(&it.member.id)));
-        let here = here.reduce(|all, next| format!("{all}, {next}")).unwrap_or("only you".into());
+        let mention = |it: &Person| format!("@{}", self.members.mention(&it.member.id));
+        let here: Vec<String> = self.members.others.iter().map(mention).collect();
+        let here = if here.is_empty() { "only you".into() } else { here.join(", ") };
         UNKNOWN_RECIPIENT.error(format!("Nobody here is @{name} (here: {here})."))
     }
 
@@ -136,16 +133,16 @@ impl Console<'_> {
         let force = words.extract_if(.., |word| *word == "--force").count() > 0;
         let (name, reason) = words.split_first().ok_or_else(|| usage(slash))?;
         let (target, reason) = (self.only(name)?, reason.join(" "));
-        let reason = Some(reason.as_str()).filter(|reason| !reason.is_empty());
-        let kick = Kick { target: &target, reason, force, pane_of: self.options.pane_of };
-        membership::kick(self.store, &self.company.room, &self.me, &kick).map(drop)
+        let reason = if reason.is_empty() { None } else { Some(reason.as_str()) };
+        let kick = Kick { target: &target, reason, force };
+        membership::kick(self.store, &self.members.room, &self.me, &kick).map(drop)
     }
 
     fn roles(&mut self, slash: &Slash, rest: &str) -> Result<()> {
         let (verb, after_verb) = first_word(rest);
         let (subject, roles) =
             first_word(if matches!(verb, "set" | "default" | "show") { after_verb } else { rest });
-        let paths = Paths::new(self.store.home(), &self.locator.checkout, Some(&self.company.room));
+        let paths = Paths::new(self.store.home(), &self.locator.checkout, Some(&self.members.room));
         let instructions = Instructions::load(&paths, None, &self.locator.program)?;
         if !matches!(rest, "" | "show") {
             if roles.is_empty() || verb == "show" {
@@ -156,14 +153,14 @@ impl Console<'_> {
                 None if verb == "default" => subject.to_owned(),
                 None => self.only(subject)?,
             };
-            let (caller, pane_of) = (&self.me, self.options.pane_of);
+
             let request =
-                Request { caller, subject: &subject, roles, instructions: &instructions, pane_of };
+                Request { caller: &self.me, subject: &subject, roles, instructions: &instructions };
             match verb {
                 "default" => request.set_default(self.store)?,
-                _ => request.set(self.store, &self.company.room)?,
+                _ => request.set(self.store, &self.members.room)?,
             };
-            self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
+            self.read(|room_tx, members, feed| feed.read_newer(room_tx, members))?;
         }
         self.list_roles(&instructions)
     }

@@ -1,13 +1,12 @@
 //! Help while typing: who would get the draft, and what Tab makes of a mention or a command.
 
-use super::company::Company;
-use super::editor::Editor;
-use super::line::{Line, Style};
+use super::members::Members;
 use super::mentions::{self, Addressed};
 use super::slash::{self, Input};
+use crate::tui::{Editor, Line, Style};
 
 /// What Enter would do.
-pub fn preview(draft: &str, company: &Company) -> Line {
+pub fn preview(draft: &str, members: &Members) -> Line {
     let text = match slash::read(draft) {
         _ if draft.is_empty() => {
             return Line::of(Style::DIM, "/help for commands, @name for one agent");
@@ -21,11 +20,11 @@ pub fn preview(draft: &str, company: &Company) -> Line {
             return Line::of(Style::DIM, names.collect::<Vec<_>>().join(" "));
         }
     };
-    match mentions::address(text, &company.addressees()) {
+    match mentions::address(text, &members.addressees()) {
         Err(name) => Line::of(Style::BAD, format!("nobody here is @{name}")),
         Ok(Addressed { to, interrupt, .. }) => {
             let whom =
-                if to.is_empty() { Line::of(Style::DIM, "the room") } else { company.names(&to) };
+                if to.is_empty() { Line::of(Style::DIM, "the room") } else { members.names(&to) };
             let urgency = Line::of(Style::BAD, if interrupt { "‼ urgent " } else { "" });
             urgency.with(Style::DIM, "to ").then(&whom)
         }
@@ -33,11 +32,11 @@ pub fn preview(draft: &str, company: &Company) -> Line {
 }
 
 /// Completes the word before the cursor as far as it is certain, and lists what it could become.
-pub fn complete(editor: &mut Editor, company: &Company) -> Option<String> {
+pub fn complete(editor: &mut Editor, members: &Members) -> Option<String> {
     let before = editor.before_cursor();
     let word = before.rsplit(char::is_whitespace).next()?.trim_start_matches('!');
     let names_next = ["/to ", "/kick ", "/kick --force ", "/roles "];
-    let names = company.others.iter().map(|it| company.mention(&it.member.id).to_owned());
+    let names = members.others.iter().map(|it| members.mention(&it.member.id).to_owned());
     let mut choices: Vec<String> = if word.starts_with('@') {
         names.chain(["everyone".into()]).map(|name| format!("@{name}")).collect()
     } else if word == before && word.starts_with('/') {
@@ -57,5 +56,5 @@ pub fn complete(editor: &mut Editor, company: &Company) -> Option<String> {
     if certain.len() >= typed.len() {
         editor.replace(typed, &certain).ok()?;
     }
-    (!rest.is_empty()).then(|| choices.join("  "))
+    if rest.is_empty() { None } else { Some(choices.join("  ")) }
 }

@@ -2,12 +2,9 @@
 
 use std::os::fd::BorrowedFd;
 
-use super::company::Company;
-use super::editor::Editor;
 use super::feed::Feed;
-use super::keys::Key;
-use super::line::{Line, Style};
-use super::{Options, completion, images};
+use super::members::Members;
+use super::{completion, images};
 use crate::error::Result;
 use crate::json::Json;
 use crate::room::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
@@ -17,13 +14,22 @@ use crate::store::Store;
 use crate::store::doorbell::Doorbell;
 use crate::sys::clock::Deadline;
 use crate::sys::detach;
+use crate::tui::{Editor, Key, Line, Style};
 
-/// Nothing rings when a member's process dies.
-const LOOK_EVERY_MS: u64 = 1000;
+/// No doorbell rings when a member's process dies, so the room is also read this often.
+const REFRESH_EVERY_MS: u64 = 1000;
 /// However often the bell rings, the store is left alone for this long between readings.
 const REST_MS: u64 = 20;
 const UPKEEP_EVERY_MS: u64 = 60_000;
 const OLDER_AT_ONCE: usize = 100;
+
+pub struct Options {
+    /// How many earlier events to start with.
+    pub history: usize,
+    /// Show claims and whole handoffs.
+    pub detailed: bool,
+    pub fullscreen: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
@@ -34,20 +40,21 @@ pub enum Flow {
 pub struct Console<'a> {
     pub store: &'a Store,
     pub locator: Locator,
-    pub options: Options,
+    options: Options,
     pub me: Caller,
-    pub company: Company,
+    pub members: Members,
     pub feed: Feed,
     pub editor: Editor,
     /// For the next message.
     pub images: Vec<Json>,
     /// Shown under the draft until the next key.
     pub hint: Option<String>,
-    pub next_look: Deadline,
-    /// A second Escape, too soon, would do more to an agent than stop it.
+    next_refresh: Deadline,
+    /// Two Escapes in quick succession open a menu in some agents.
     pub next_stop: Deadline,
     /// The rows that one scroll moves.
-    pub page: usize,
+    page: usize,
+    /// The earliest time of the next reading.
     rested: Deadline,
     next_upkeep: Deadline,
     bell: Doorbell,
@@ -58,12 +65,12 @@ impl<'a> Console<'a> {
         let (me, now) = (Caller::console(), Deadline::after_ms(0));
         let (room, bell, warning) = enter(store, &locator, &me)?;
         let mut console = Console {
-            company: Company::new(room, &me.id),
+            members: Members::new(room, &me.id),
             feed: Feed::default(),
             editor: Editor::new(policy::MESSAGE_BYTES),
             images: Vec::new(),
             hint: None,
-            next_look: now,
+            next_refresh: now,
             next_stop: now,
             page: 1,
             rested: now,
@@ -75,31 +82,35 @@ impl<'a> Console<'a> {
             bell,
         };
         console.feed.detailed = console.options.detailed;
-        console.greet(warning)?;
+        console.show_room(warning)?;
         Ok(console)
     }
 
     pub fn go(&mut self, selector: &str) -> Result<()> {
         let locator = Locator { selector: Some(selector.into()), ..self.locator.clone() };
         let (room, bell, warning) = enter(self.store, &locator, &self.me)?;
-        if room.uuid != self.company.room.uuid {
+        if room.uuid != self.members.room.uuid {
             self.leave();
         }
-        (self.company, self.bell, self.locator) = (Company::new(room, &self.me.id), bell, locator);
-        self.greet(warning)
+        (self.members, self.bell, self.locator) = (Members::new(room, &self.me.id), bell, locator);
+        self.show_room(warning)
     }
 
     /// Should this fail, the room drops the member once it finds this process gone.
     pub fn leave(&self) {
-        let _ = membership::leave(self.store, &self.company.room, &self.me);
+        let _ = membership::leave(self.store, &self.members.room, &self.me);
     }
 
-    fn greet(&mut self, warning: Option<String>) -> Result<()> {
+    fn show_room(&mut self, warning: Option<String>) -> Result<()> {
         let history = self.options.history;
-        self.read(|room_tx, company, feed| feed.start(room_tx, company, history))?;
-        let Room { name, path, .. } = &self.company.room;
+        self.read(|room_tx, members, feed| feed.start(room_tx, members, history))?;
+        let Room { name, path, .. } = &self.members.room;
         let title = Line::of(Style::BOLD, format!("#{name}")).with(Style::DIM, format!(" {path}"));
-        self.feed.tell([title].into_iter().chain(warning.map(|it| Line::of(Style::WARNING, it))));
+        let mut lines = vec![title];
+        if let Some(warning) = warning {
+            lines.push(Line::of(Style::WARNING, warning));
+        }
+        self.feed.tell(lines);
         Ok(())
     }
 
@@ -107,14 +118,18 @@ impl<'a> Console<'a> {
         self.bell.descriptor()
     }
 
-    pub fn rung(&mut self) {
+    pub fn next_refresh(&self) -> Deadline {
+        self.next_refresh
+    }
+
+    pub fn on_bell(&mut self) {
         self.bell.silence();
-        self.next_look = self.next_look.min(self.rested);
+        self.next_refresh = self.next_refresh.min(self.rested);
     }
 
     /// Reads the room if that is due. Fails only where the console has no room any more.
-    pub fn keep_up(&mut self) -> Result<()> {
-        if !self.next_look.has_passed() {
+    pub fn refresh_if_due(&mut self) -> Result<()> {
+        if !self.next_refresh.has_passed() {
             return Ok(());
         }
         detach::reap_helpers();
@@ -122,37 +137,37 @@ impl<'a> Console<'a> {
             self.next_upkeep = Deadline::after_ms(UPKEEP_EVERY_MS);
             // Any change also retries the wakes that are pending.
             let _ =
-                RoomTx::change(self.store, &self.company.room, |it| it.act_as(&self.me).map(drop));
+                RoomTx::change(self.store, &self.members.room, |it| it.act_as(&self.me).map(drop));
         }
         let me = self.me.id.clone();
-        let read = self.read(|room_tx, company, feed| match room_tx.member(&me) {
-            Some(_) => feed.read_newer(room_tx, company),
+        let read = self.read(|room_tx, members, feed| match room_tx.member(&me) {
+            Some(_) => feed.read_newer(room_tx, members),
             None if room_tx.room.closed => Err(ROOM_CLOSED.error("The room was closed.")),
             None => Err(UNKNOWN_MEMBER.error("This console was removed from the room.")),
         });
         self.rested = Deadline::after_ms(REST_MS);
-        self.next_look =
-            Deadline::after_ms(if matches!(read, Ok(true)) { 0 } else { LOOK_EVERY_MS });
+        self.next_refresh =
+            Deadline::after_ms(if matches!(read, Ok(true)) { 0 } else { REFRESH_EVERY_MS });
         match read {
             Err(error) if [ROOM_CLOSED, UNKNOWN_MEMBER].contains(&error.code) => {
                 return Err(
                     error.and(format!("To come back, run `{} chat`.", self.locator.program))
                 );
             }
-            Err(error) => self.company.trouble = Some(error.message.clone()),
-            Ok(_) => self.company.trouble = None,
+            Err(error) => self.members.read_error = Some(error.message.clone()),
+            Ok(_) => self.members.read_error = None,
         }
         Ok(())
     }
 
-    /// Brings the company up to date, and does some work in the same reading.
+    /// Reads the members again, and runs `work` in the same transaction.
     pub fn read<T>(
         &mut self,
-        work: impl FnOnce(&RoomTx, &Company, &mut Feed) -> Result<T>,
+        work: impl FnOnce(&RoomTx, &Members, &mut Feed) -> Result<T>,
     ) -> Result<T> {
-        RoomTx::view(self.store, &self.company.room.clone(), |room_tx| {
-            self.company.read(room_tx, &self.me.id, self.options.pane_names)?;
-            work(room_tx, &self.company, &mut self.feed)
+        RoomTx::view(self.store, &self.members.room.clone(), |room_tx| {
+            self.members.read(room_tx, &self.me.id)?;
+            work(room_tx, &self.members, &mut self.feed)
         })
     }
 
@@ -173,7 +188,7 @@ impl<'a> Console<'a> {
             Key::Control('c') if is_empty => self.hint = Some("To leave, press Ctrl-D.".into()),
             Key::Escape if self.feed.transcript.is_scrolled() => self.feed.transcript.follow(),
             Key::Escape if is_empty => self.stop_agents()?,
-            Key::Tab => self.hint = completion::complete(&mut self.editor, &self.company),
+            Key::Tab => self.hint = completion::complete(&mut self.editor, &self.members),
             Key::PageUp => self.scroll_up()?,
             Key::PageDown => self.feed.transcript.scroll_down(self.page),
             Key::Control('v') => self.feed.say(Style::WARNING, images::NO_CLIPBOARD),
@@ -195,8 +210,8 @@ impl<'a> Console<'a> {
     pub fn scroll_up(&mut self) -> Result<()> {
         let page = self.page;
         if self.feed.transcript.rows_up(2 * page + 1) <= 2 * page {
-            self.read(|room_tx, company, feed| {
-                feed.read_older(room_tx, company, OLDER_AT_ONCE + page)
+            self.read(|room_tx, members, feed| {
+                feed.read_older(room_tx, members, OLDER_AT_ONCE + page)
             })?;
         }
         if !self.feed.transcript.scroll_up(page, page + 1) {
@@ -209,25 +224,27 @@ impl<'a> Console<'a> {
     pub fn hint(&self) -> Line {
         let transcript = &self.feed.transcript;
         let mut line = Line::of(Style::PLAIN, "  ");
-        if let Some(trouble) = &self.company.trouble {
-            return line.with(Style::BAD, trouble);
+        if let Some(read_error) = &self.members.read_error {
+            return line.with(Style::BAD, read_error);
         }
         if let Some(hint) = &self.hint {
             return line.with(Style::DIM, hint);
         }
         if transcript.is_scrolled() {
-            let unseen = Some(transcript.unseen).filter(|&count| count > 0);
-            let news = unseen.map_or("Scrolled back".into(), |count| format!("{count} new below"));
+            let news = match transcript.unseen() {
+                0 => "Scrolled back".into(),
+                count => format!("{count} new below"),
+            };
             line.push(Style::WARNING, format!("{news}; Esc returns. "));
         }
         if !self.images.is_empty() {
             line.push(Style::GOOD, format!("[{} attached] ", self.images.len()));
         }
-        line.then(&completion::preview(self.editor.text(), &self.company))
+        line.then(&completion::preview(self.editor.text(), &self.members))
     }
 }
 
-/// Also gives the warning of a faulty declaration.
+/// Joins the room. The third value is the warning about a faulty `room.toml`, if any.
 fn enter(
     store: &Store,
     locator: &Locator,

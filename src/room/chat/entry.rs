@@ -1,12 +1,13 @@
 //! An event as the operator reads it: a header of ours, then what the sender wrote, indented.
 
-use super::company::Company;
-use super::line::{Line, Style, without_escapes};
+use super::members::Members;
 use super::transcript::Paragraphs;
 use crate::json::Json;
 use crate::room::event::{Event, Kind};
 use crate::sys::clock::{self, EpochMs};
 use crate::text::{first_line, is_digits, timestamp, unix_newlines};
+use crate::tui::line::without_escapes;
+use crate::tui::{Line, Style};
 
 const INDENT: &str = "  ";
 
@@ -28,23 +29,24 @@ pub fn is_detail(event: &Event) -> bool {
     matches!(event.kind, Kind::Claim | Kind::ReservationExpired)
 }
 
-pub fn render(event: &Event, company: &Company, marks: &Marks, detailed: bool) -> Paragraphs {
+pub fn render(event: &Event, members: &Members, marks: &Marks, detailed: bool) -> Paragraphs {
     if is_detail(event) && !detailed {
         return Vec::new();
     }
     let header = Line::of(Style::DIM, time(event.created_at) + " ");
     let (header, content, style) = match event.kind {
-        Kind::Message => (header.then(&route(event, company, marks)), event.lines(), Style::PLAIN),
-        _ => (header.then(&happening(event, company)), account(event, detailed), Style::DIM),
+        Kind::Message => (header.then(&route(event, members, marks)), event.lines(), Style::PLAIN),
+        _ => (header.then(&headline(event, members)), details(event, detailed), Style::DIM),
     };
     let content = unix_newlines(&without_escapes(&content.join("\n")));
-    let paragraph = |line| (Line::of(style, [INDENT, line].concat()), INDENT.len() + hang(line));
+    let paragraph =
+        |line| (Line::of(style, [INDENT, line].concat()), INDENT.len() + hanging_indent(line));
     let lines = content.trim_end().lines().map(paragraph);
     [(header, 6)].into_iter().chain(lines).collect()
 }
 
 /// Where a line's own text starts, past its indent and any bullet or number.
-fn hang(line: &str) -> usize {
+fn hanging_indent(line: &str) -> usize {
     let text = line.trim_start_matches(' ');
     let is_marker = |word: &str| {
         matches!(word, "-" | "*") || word.strip_suffix(['.', ')']).is_some_and(is_digits)
@@ -61,7 +63,7 @@ fn time(at: EpochMs) -> String {
     then.get(from..16).unwrap_or_default().replace('T', " ")
 }
 
-fn route(event: &Event, company: &Company, marks: &Marks) -> Line {
+fn route(event: &Event, members: &Members, marks: &Marks) -> Line {
     let marked = marks.iter().map(|(id, mark)| {
         let (style, sign) = match mark {
             Mark::Pending => (Style::WARNING, " …"),
@@ -69,22 +71,22 @@ fn route(event: &Event, company: &Company, marks: &Marks) -> Line {
             Mark::Failed => (Style::BAD, " !"),
             Mark::Unknown => (Style::DIM, " ?"),
         };
-        company.name(id).with(style, sign)
+        members.name(id).with(style, sign)
     });
     let marked = marked.reduce(|all, next| all.with(Style::PLAIN, "  ").then(&next));
     let visitor = if event.field("request_id").is_some() { "visitor " } else { "" };
-    let sender = company.name(event.from.as_deref().unwrap_or_default());
+    let sender = members.name(event.from.as_deref().unwrap_or_default());
     let line = Line::of(Style::WARNING, visitor).then(&sender).with(Style::DIM, " → ");
     let line = match (event.addressees().as_slice(), marked) {
         ([], None) => line.with(Style::PLAIN, "room"),
         ([], Some(marked)) => line.with(Style::PLAIN, "room  ").then(&marked),
-        (addressees, None) => line.then(&company.names(addressees)),
+        (addressees, None) => line.then(&members.names(addressees)),
         (_, Some(marked)) => line.then(&marked),
     };
     if event.is_interrupt() { line.with(Style::BAD, "  ‼ urgent") } else { line }
 }
 
-fn happening(event: &Event, company: &Company) -> Line {
+fn headline(event: &Event, members: &Members) -> Line {
     let (from, to) = (event.from.as_deref(), event.to.as_deref());
     let (subject, verb, link, object) = match event.kind {
         Kind::Join => (from, "joined", "", None),
@@ -99,16 +101,16 @@ fn happening(event: &Event, company: &Company) -> Line {
         Kind::Close => (from, "closed the room", "", None),
         Kind::Message => (from, "wrote", " to ", to),
     };
-    let subject = subject.map_or_else(|| Line::of(Style::DIM, "someone"), |id| company.name(id));
+    let subject = subject.map_or_else(|| Line::of(Style::DIM, "someone"), |id| members.name(id));
     let line = subject.with(Style::DIM, format!(" {verb}"));
     match object {
-        Some(id) => line.with(Style::DIM, link).then(&company.name(id)),
+        Some(id) => line.with(Style::DIM, link).then(&members.name(id)),
         None => line,
     }
 }
 
 /// The reason, and a handoff: whole, or only the start of its status.
-fn account(event: &Event, detailed: bool) -> Vec<String> {
+fn details(event: &Event, detailed: bool) -> Vec<String> {
     let status = event.handoff().and_then(|it| it.get("status")).and_then(Json::as_str);
     match status {
         Some(status) if !detailed => vec![first_line(status, 160)],

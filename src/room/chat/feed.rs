@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::company::Company;
 use super::entry::{self, Mark, Marks};
-use super::line::{Line, Style};
+use super::members::Members;
 use super::transcript::{self, Paragraphs, Transcript};
 use crate::error::Result;
 use crate::json::Json;
 use crate::room::RoomTx;
 use crate::room::event::{self, Event, Kind};
 use crate::room::wake::{Delivery, Status};
+use crate::tui::{Line, Style};
 
 /// Read at once, so that a flood neither holds the store nor keeps keys waiting.
 const PAGE: usize = 100;
@@ -29,20 +29,20 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Goes on in this room, from its last few events.
-    pub fn start(&mut self, room_tx: &RoomTx, company: &Company, history: usize) -> Result<()> {
+    /// Starts again in this room, with its last `history` events.
+    pub fn start(&mut self, room_tx: &RoomTx, members: &Members, history: usize) -> Result<()> {
         self.transcript.clear();
         self.marked.clear();
         self.newest = event::head(room_tx.tx, &room_tx.room)?;
         self.oldest = self.newest + 1;
-        self.read_older(room_tx, company, history)
+        self.read_older(room_tx, members, history)
     }
 
     /// Adds up to `count` earlier events that show; fewer, if they are very long.
     pub fn read_older(
         &mut self,
         room_tx: &RoomTx,
-        company: &Company,
+        members: &Members,
         mut count: usize,
     ) -> Result<()> {
         let mut weight = 0;
@@ -52,8 +52,10 @@ impl Feed {
                 break;
             }
             for event in events {
-                let paragraphs = self.render(room_tx, company, &event)?;
-                count -= usize::from(!paragraphs.is_empty());
+                let paragraphs = self.render(room_tx, members, &event)?;
+                if !paragraphs.is_empty() {
+                    count -= 1;
+                }
                 weight += transcript::weight(&paragraphs);
                 self.transcript.push_older(event.seq, paragraphs);
                 self.oldest = event.seq;
@@ -65,9 +67,9 @@ impl Feed {
         Ok(())
     }
 
-    /// True if there are still more.
-    pub fn read_newer(&mut self, room_tx: &RoomTx, company: &Company) -> Result<bool> {
-        // Before adding, so that whatever goes has been on the screen.
+    /// Adds a page of new events. True if more remain.
+    pub fn read_newer(&mut self, room_tx: &RoomTx, members: &Members) -> Result<bool> {
+        // Trim before adding, so that no entry is dropped before it was shown.
         if let Some(dropped) = self.transcript.trim() {
             self.oldest = dropped + 1;
         }
@@ -79,13 +81,13 @@ impl Feed {
             }
             if *marks != before {
                 self.transcript
-                    .replace(event.seq, entry::render(event, company, marks, self.detailed));
+                    .replace(event.seq, entry::render(event, members, marks, self.detailed));
             }
         }
         let events = event::after(room_tx.tx, &room_tx.room, self.newest, PAGE)?;
         let mut weight = 0;
         for event in &events {
-            let paragraphs = self.render(room_tx, company, event)?;
+            let paragraphs = self.render(room_tx, members, event)?;
             weight += transcript::weight(&paragraphs);
             self.transcript.push(Some(event.seq), paragraphs);
             self.newest = event.seq;
@@ -96,19 +98,19 @@ impl Feed {
         Ok(events.len() == PAGE)
     }
 
-    pub fn toggle_detail(&mut self, room_tx: &RoomTx, company: &Company) -> Result<()> {
-        self.detailed ^= true;
+    pub fn toggle_detail(&mut self, room_tx: &RoomTx, members: &Members) -> Result<()> {
+        self.detailed = !self.detailed;
         for seq in self.transcript.events() {
             let event = event::numbered(room_tx.tx, Some(seq))?;
             if let Some(event) = event.filter(|event| event.kind != Kind::Message) {
-                let paragraphs = self.render(room_tx, company, &event)?;
+                let paragraphs = self.render(room_tx, members, &event)?;
                 self.transcript.replace(seq, paragraphs);
             }
         }
         Ok(())
     }
 
-    /// Lines of the console's own, behind a mark that no event starts with.
+    /// Adds the console's own lines. They start with `│`, so that no message can imitate them.
     pub fn tell(&mut self, lines: impl IntoIterator<Item = Line>) {
         let marked = lines.into_iter().map(|line| (Line::of(Style::DIM, "│ ").then(&line), 4));
         self.transcript.follow();
@@ -119,10 +121,10 @@ impl Feed {
         self.tell([Line::of(style, text)]);
     }
 
-    fn render(&mut self, room_tx: &RoomTx, company: &Company, event: &Event) -> Result<Paragraphs> {
+    fn render(&mut self, room_tx: &RoomTx, members: &Members, event: &Event) -> Result<Paragraphs> {
         let mut marks = Marks::new();
         if event.kind == Kind::Message
-            && event.from.as_deref().is_some_and(|it| company.is_user(it))
+            && event.from.as_deref().is_some_and(|it| members.is_user(it))
         {
             let present = event.payload().and_then(|it| it.get("sent_to")?.as_array());
             let present = present.unwrap_or_default().iter().filter_map(Json::as_str);
@@ -134,7 +136,7 @@ impl Feed {
                 self.marked.pop_first();
             }
         }
-        Ok(entry::render(event, company, &marks, self.detailed))
+        Ok(entry::render(event, members, &marks, self.detailed))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::console::Console;
-use super::line::Style;
 use crate::error::Result;
 use crate::room::attachment;
 use crate::room::codes::INVALID_ATTACHMENT;
 use crate::store::home::user_home;
 use crate::text::percent_decoded;
+use crate::tui::Style;
 
 pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
     Save the image and use /attach FILE. To paste text, use your terminal's own key.";

@@ -1,13 +1,13 @@
 //! What the console prints when asked: members, roles, rooms and its own help.
 
-use super::company::Presence;
 use super::console::Console;
-use super::line::{Line, Style};
+use super::members::Presence;
 use super::slash;
 use crate::error::Result;
 use crate::room::instructions::Instructions;
 use crate::room::roles::{self, RoleTable, defaults};
 use crate::room::{Room, RoomTx};
+use crate::tui::{Line, Style};
 
 const KEYS: [(&str, &str); 5] = [
     ("@name  !@name  //", "Send to some; urgently; a leading slash"),
@@ -38,45 +38,50 @@ impl Console<'_> {
     }
 
     pub fn list_present(&mut self) {
-        let here = self.company.others.iter().filter(|it| it.presence.is_here());
+        let here = self.members.others.iter().filter(|it| it.presence.is_here());
         let rows = here.map(|it| {
-            (self.company.name(&it.member.id), Line::of(Style::PLAIN, it.presence.word()))
+            (self.members.name(&it.member.id), Line::of(Style::PLAIN, it.presence.word()))
         });
         let mut lines = self.columns(rows.collect());
-        lines.extend(lines.is_empty().then(|| Line::of(Style::PLAIN, "Only you are here.")));
-        lines.push(self.company.turn());
+        if lines.is_empty() {
+            lines.push(Line::of(Style::PLAIN, "Only you are here."));
+        }
+        lines.push(self.members.turn());
         self.feed.tell(lines);
     }
 
     pub fn list_members(&mut self) -> Result<()> {
-        let assignments = self.cast()?.of_members();
+        let assignments = self.role_table()?.of_members();
         let row = |id: &str, presence: Presence| {
             let roles = assignments.iter().find(|it| it.subject == id && !it.roles.is_empty());
             let roles =
                 roles.map(|it| format!("  {}", roles::listed(&it.roles))).unwrap_or_default();
             let facts = Line::of(Style::PLAIN, format!("{:12}{id}", presence.word()));
-            (self.company.name(id), facts.with(Style::DIM, roles))
+            (self.members.name(id), facts.with(Style::DIM, roles))
         };
-        let others = self.company.others.iter().map(|it| row(&it.member.id, it.presence));
+        let others = self.members.others.iter().map(|it| row(&it.member.id, it.presence));
         let mut lines = self.columns(others.chain([row(&self.me.id, Presence::Console)]).collect());
-        lines.push(self.company.turn());
+        lines.push(self.members.turn());
         self.feed.tell(lines);
         Ok(())
     }
 
     pub fn list_roles(&mut self, instructions: &Instructions) -> Result<()> {
-        let cast = self.cast()?;
-        let members = cast.of_members().len();
-        let rows = cast.assignments().into_iter().enumerate().map(|(index, it)| {
-            let subject = match index < members {
-                true => self.company.name(&it.subject),
-                false => Line::of(Style::PLAIN, format!("any {}", it.subject)),
+        let role_table = self.role_table()?;
+        let members = role_table.of_members().len();
+        let rows = role_table.assignments().into_iter().enumerate().map(|(index, it)| {
+            let subject = if index < members {
+                self.members.name(&it.subject)
+            } else {
+                Line::of(Style::PLAIN, format!("any {}", it.subject))
             };
             (subject, Line::of(Style::PLAIN, roles::listed(&it.roles)))
         });
         let known = instructions.roles().into_keys().collect::<Vec<_>>().join(", ");
-        let footer =
-            Line::of(Style::DIM, format!("Version {}. The roles are {known}.", cast.version()));
+        let footer = Line::of(
+            Style::DIM,
+            format!("Version {}. The roles are {known}.", role_table.version()),
+        );
         let lines = self.columns(rows.collect());
         self.feed.tell(lines.into_iter().chain([footer]));
         Ok(())
@@ -84,7 +89,7 @@ impl Console<'_> {
 
     /// This repository's rooms, and any other that has a live member.
     pub fn list_rooms(&mut self) -> Result<()> {
-        let ours = &self.company.room;
+        let ours = &self.members.room;
         let rows = self.store.read(|tx| {
             let mut rows = Vec::new();
             for room in Room::all_open(tx)? {
@@ -106,8 +111,8 @@ impl Console<'_> {
         Ok(())
     }
 
-    fn cast(&self) -> Result<RoleTable> {
+    fn role_table(&self) -> Result<RoleTable> {
         let defaults = defaults::load(self.store.home())?;
-        self.store.read(|tx| RoleTable::load(tx, Some(&self.company.room), defaults))
+        self.store.read(|tx| RoleTable::load(tx, Some(&self.members.room), defaults))
     }
 }

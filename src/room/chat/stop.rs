@@ -1,7 +1,6 @@
 //! Escape on an empty draft: stop the agents that are busy, and say exactly what was done.
 
 use super::console::Console;
-use super::line::{Line, Style};
 use super::mentions::Addressed;
 use crate::agent::State;
 use crate::error::Result;
@@ -11,6 +10,7 @@ use crate::room::Member;
 use crate::send::typing;
 use crate::store::Home;
 use crate::sys::clock::Deadline;
+use crate::tui::{Line, Style};
 
 const BETWEEN_STOPS_MS: u64 = 2000;
 const PLEASE_STOP: &str = "Stop what you are doing, and wait for my next message.";
@@ -28,10 +28,10 @@ impl Console<'_> {
         if !self.next_stop.has_passed() {
             return Ok(());
         }
-        self.read(|room_tx, company, feed| feed.read_newer(room_tx, company))?;
+        self.read(|room_tx, members, feed| feed.read_newer(room_tx, members))?;
         let (mut pressed, mut to) = (Vec::new(), Vec::new());
-        let (mut panes, turn) = (Vec::new(), &self.company.room.turn);
-        for member in self.company.others.iter().map(|it| &it.member).filter(|it| !it.is_console())
+        let (mut panes, turn) = (Vec::new(), &self.members.room.turn);
+        for member in self.members.others.iter().map(|it| &it.member).filter(|it| !it.is_console())
         {
             // A subagent shares its parent's pane, where one Escape stops both.
             let pane = member.origin.pane.as_ref().map(|seat| &seat.endpoint);
@@ -54,7 +54,7 @@ impl Console<'_> {
         }
         self.next_stop = Deadline::after_ms(BETWEEN_STOPS_MS);
         if !pressed.is_empty() {
-            let names = self.company.names(&pressed);
+            let names = self.members.names(&pressed);
             self.feed.tell([Line::of(Style::WARNING, "Pressed Escape for ").then(&names)]);
         }
         if !to.is_empty() {

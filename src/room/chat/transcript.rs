@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 
-use super::line::Line;
+use crate::tui::Line;
 
 /// Past about this many bytes older entries are dropped; the store still has their events.
 const WEIGHT_KEPT: usize = 8 << 20;
@@ -32,7 +32,7 @@ pub struct Transcript {
     /// The lowest row in view, unless the view follows the end.
     scrolled_to: Option<Place>,
     /// Entries that came while it was scrolled back.
-    pub unseen: usize,
+    unseen: usize,
 }
 
 /// About how much memory an entry takes.
@@ -49,7 +49,9 @@ impl Entry {
 
 impl Transcript {
     pub fn push(&mut self, seq: Option<i64>, paragraphs: Paragraphs) {
-        self.unseen += usize::from(self.is_scrolled() && !paragraphs.is_empty());
+        if self.is_scrolled() && !paragraphs.is_empty() {
+            self.unseen += 1;
+        }
         self.entries.push_back(Entry::new(seq, paragraphs));
     }
 
@@ -66,13 +68,16 @@ impl Transcript {
 
     /// Drops what is far out of view. Gives the newest event that went.
     pub fn trim(&mut self) -> Option<i64> {
+        if self.is_scrolled() {
+            return None;
+        }
         let mut newer = 0;
         let last_to_go = self.entries.iter().rposition(|entry| {
             let is_over = newer > WEIGHT_KEPT;
             newer += entry.weight;
             is_over
         });
-        let excess = last_to_go.filter(|_| !self.is_scrolled())? + 1;
+        let excess = last_to_go? + 1;
         self.first += excess as i64;
         self.entries.drain(..excess).filter_map(|entry| entry.seq).max()
     }
@@ -94,8 +99,14 @@ impl Transcript {
 
     pub fn set_width(&mut self, columns: usize) {
         if std::mem::replace(&mut self.columns, columns) != columns {
-            self.entries.iter_mut().for_each(|entry| drop(entry.rows.take()));
+            for entry in &mut self.entries {
+                entry.rows = OnceCell::new();
+            }
         }
+    }
+
+    pub fn unseen(&self) -> usize {
+        self.unseen
     }
 
     pub fn is_scrolled(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::{Assignments, Choice, RoleTable, defaults, listed};
 use crate::error::Result;
 use crate::json::Object;
-use crate::room::address::{self, PaneOf};
+use crate::room::address;
 use crate::room::codes::{INVALID_INPUT, OPERATOR_ONLY, UNKNOWN_RECIPIENT};
 use crate::room::instructions::Instructions;
 use crate::room::instructions::sections::agent_named;
@@ -19,7 +19,6 @@ pub struct Request<'a> {
     /// As [`Choice::of`] reads them.
     pub roles: &'a str,
     pub instructions: &'a Instructions,
-    pub pane_of: PaneOf,
 }
 
 impl Request<'_> {
@@ -34,8 +33,7 @@ impl Request<'_> {
                 Some(agent) => (&mut after.stored.by_agent, agent),
                 None => {
                     let (asker, name) = (&self.caller.id, self.subject);
-                    let member =
-                        address::member(room_tx, asker, name, self.pane_of, UNKNOWN_RECIPIENT)?;
+                    let member = address::member(room_tx, asker, name, UNKNOWN_RECIPIENT)?;
                     if member.is_console() {
                         return Err(INVALID_INPUT.error("A console takes no role. Name an agent."));
                     }
@@ -126,13 +124,7 @@ impl Request<'_> {
                 listed(&assignment.roles),
                 origin.program,
             );
-            let draft = Draft {
-                to: &[],
-                body: &body,
-                interrupt: false,
-                attachments: &[],
-                pane_of: self.pane_of,
-            };
+            let draft = Draft { to: &[], body: &body, interrupt: false, attachments: &[] };
             let to = std::slice::from_ref(&assignment.subject);
             message::post(room_tx, message::compose(&self.caller.id, to, &draft, Object::new())?)?;
         }

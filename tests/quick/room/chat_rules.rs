@@ -1,11 +1,11 @@
 //! The console's pure parts: keys, the editor, wrapping, scrolling, mentions and slash commands.
 
-use tmt::room::chat::editor::{Editor, Full};
-use tmt::room::chat::keys::{Decoder, Key};
-use tmt::room::chat::line::{Line, Style, without_escapes};
 use tmt::room::chat::mentions::{self, Addressee};
 use tmt::room::chat::slash::{self, Input};
 use tmt::room::chat::transcript::Transcript;
+use tmt::tui::keys::{Decoder, Key};
+use tmt::tui::line::{Line, Style, without_escapes};
+use tmt::tui::{Editor, Full};
 
 use crate::support::{self, Rng};
 
@@ -150,7 +150,7 @@ fn a_scrolled_view_stays_put_while_events_arrive() {
     assert!(transcript.scroll_up(2, 3));
     transcript.push(Some(7), say(7));
     transcript.push_older(0, say(0));
-    assert_eq!((view(&transcript), transcript.unseen), ("234".into(), 1));
+    assert_eq!((view(&transcript), transcript.unseen()), ("234".into(), 1));
     assert!(!transcript.scroll_up(3, 3));
     assert_eq!(view(&transcript), "012");
     transcript.scroll_down(3);

@@ -2,23 +2,19 @@
 
 use std::collections::HashMap;
 
-use super::line::{Line, Style};
 use super::mentions::{self, Addressee};
 use crate::error::Result;
-use crate::mux::Endpoint;
+use crate::room::names::Names;
 use crate::room::turn::Life;
 use crate::room::{Member, Room, RoomTx};
-use crate::store::Tx;
+use crate::tui::{Line, Style};
 
-/// Every pane that has a `tmt` name.
-pub type PaneNames = fn(&Tx) -> Result<Vec<(Endpoint, String)>>;
-
-pub struct Company {
+pub struct Members {
     pub room: Room,
     /// Everyone but this console.
     pub others: Vec<Person>,
     /// Why the room could not be read last time, so that all this may be out of date.
-    pub trouble: Option<String>,
+    pub read_error: Option<String>,
     state: &'static str,
     /// The id of the user, with which those of the user's consoles begin.
     user: String,
@@ -68,35 +64,32 @@ impl Presence {
     }
 }
 
-impl Company {
-    pub fn new(room: Room, me: &str) -> Company {
+impl Members {
+    pub fn new(room: Room, me: &str) -> Members {
         let user = me.split_once(":chat:").map_or(me, |(user, _)| user).to_owned();
-        Company {
+        Members {
             room,
             others: Vec::new(),
-            trouble: None,
+            read_error: None,
             state: "idle",
             user,
             labels: HashMap::new(),
         }
     }
 
-    pub fn read(&mut self, room_tx: &RoomTx, me: &str, pane_names: PaneNames) -> Result<()> {
-        let names = pane_names(room_tx.tx)?;
-        let person = |member: &Member| {
-            let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
-            let named = names.iter().find(|(endpoint, _)| Some(endpoint) == pane.as_ref());
-            let pane_name = named.map(|(_, name)| name.clone());
-            Person { member: member.clone(), presence: Presence::of(room_tx, member), pane_name }
-        };
-        self.others = room_tx.members.iter().filter(|it| it.id != me).map(person).collect();
-        (self.room, self.state) = (room_tx.room.clone(), room_tx.state());
-        for person in &self.others {
-            let name = person.short_name();
-            let namesakes = self.others.iter().filter(|it| it.short_name() == name);
-            let label = if namesakes.count() == 1 { name } else { &person.member.id };
-            self.labels.insert(person.member.id.clone(), label.to_owned());
+    pub fn read(&mut self, room_tx: &RoomTx, me: &str) -> Result<()> {
+        let names = Names::load(room_tx)?;
+        self.others.clear();
+        for member in room_tx.members.iter().filter(|it| it.id != me) {
+            self.labels.insert(member.id.clone(), names.label(&member.id).to_owned());
+            self.others.push(Person {
+                member: member.clone(),
+                presence: Presence::of(room_tx, member),
+                pane_name: names.of_pane(&member.id).map(String::from),
+            });
         }
+        self.room = room_tx.room.clone();
+        self.state = room_tx.state();
         Ok(())
     }
 
@@ -111,9 +104,9 @@ impl Company {
             return Line::of(Style::BOLD, "you");
         }
         match self.labels.get(id).map_or(id, String::as_str) {
-            // Nobody else gets to be called by the console's own words.
-            "you" | "room" => Line::of(Style::of_member(id), format!("agent '{id}'")),
-            label => Line::of(Style::of_member(id), label),
+            // A member must not be able to pass for the operator, or for the room.
+            "you" | "room" => Line::of(Style::of_name(id), format!("agent '{id}'")),
+            label => Line::of(Style::of_name(id), label),
         }
     }
 
@@ -138,7 +131,7 @@ impl Company {
 
     pub fn turn(&self) -> Line {
         let (turn, title) = (&self.room.turn, Line::of(Style::PLAIN, "turn: "));
-        if self.trouble.is_some() {
+        if self.read_error.is_some() {
             return title.with(Style::BAD, "unknown");
         }
         let Some(id) = turn.holder().or(turn.reserved_for()) else {

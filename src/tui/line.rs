@@ -1,7 +1,7 @@
-//! A styled row of the console, measured in columns.
+//! A styled row of the screen, measured in columns.
 //!
-//! Text gets into a row only through [`Line::push`], which makes it harmless. So nothing that a
-//! member wrote reaches the terminal as a control sequence, whichever field it was in.
+//! Text gets into a row only through [`Line::push`], which sanitizes it. So no text that an
+//! agent or a user wrote reaches the terminal as a control sequence.
 
 use std::ops::Range;
 
@@ -18,12 +18,13 @@ impl Style {
     pub const PLAIN: Style = Style("");
     pub const DIM: Style = Style("2");
     pub const BOLD: Style = Style("1");
+    pub const REVERSE: Style = Style("7");
     pub const BAD: Style = Style("31");
     pub const GOOD: Style = Style("32");
     pub const WARNING: Style = Style("33");
 
-    /// The same colour for a member wherever it appears.
-    pub fn of_member(id: &str) -> Style {
+    /// The same colour for a name or a member's id wherever it appears.
+    pub fn of_name(id: &str) -> Style {
         const COLOURS: [&str; 4] = ["1;36", "1;35", "1;34", "1;32"];
         let known = ["codex:", "claude:", "gemini:"].iter().position(|it| id.starts_with(it));
         let index = known.unwrap_or(crate::text::fingerprint(id.as_bytes()) as usize);
@@ -68,6 +69,13 @@ impl Line {
 
     pub fn width(&self) -> usize {
         glyphs(&self.text).map(|glyph| glyph.width).sum()
+    }
+
+    /// Clipped, or filled with spaces, to exactly this width: a cell of a table.
+    pub fn fitted(self, columns: usize) -> Line {
+        let line = self.clipped(columns);
+        let gap = columns.saturating_sub(line.width());
+        line.with(Style::PLAIN, " ".repeat(gap))
     }
 
     /// With `…` for what does not fit.
@@ -199,7 +207,8 @@ pub fn without_escapes(text: &str) -> String {
         } else if piece.starts_with([']', 'P', '_', '^']) {
             // One that runs over a line's end would hide more than a title or a link.
             match piece.split_once('\x07') {
-                Some((inside, after)) => (!inside.contains('\n')).then_some(after),
+                Some((inside, _)) if inside.contains('\n') => None,
+                Some((_, after)) => Some(after),
                 None => pieces
                     .next_if(|next| next.starts_with('\\') && !piece.contains('\n'))
                     .and_then(|next| next.strip_prefix('\\')),
@@ -207,7 +216,10 @@ pub fn without_escapes(text: &str) -> String {
         } else {
             piece.strip_prefix("(B")
         };
-        out.extend(after.map_or(["\x1b", piece], |after| ["", after]));
+        match after {
+            Some(after) => out.push_str(after),
+            None => out.extend(["\x1b", piece]),
+        }
     }
     out
 }

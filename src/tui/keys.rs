@@ -64,7 +64,9 @@ impl Decoder {
                         PASTE_END.len()
                     }
                     [byte, ..] if !PASTE_END.starts_with(rest) => {
-                        paste.extend((paste.len() <= self.paste_limit).then_some(byte));
+                        if paste.len() <= self.paste_limit {
+                            paste.push(*byte);
+                        }
                         1
                     }
                     _ => break,
@@ -86,7 +88,7 @@ impl Decoder {
     /// How long to wait for the rest of what has begun, before [`Decoder::give_up`].
     pub fn patience(&self) -> Option<Duration> {
         match self.unread.as_slice() {
-            // Were a stalled paste ended early, its line breaks would each send a message.
+            // If a stalled paste were ended early, each line break in its rest would be an Enter.
             _ if self.paste.is_some() => Some(Duration::from_secs(10)),
             [] => None,
             [ESCAPE] | [ESCAPE, ESCAPE] => Some(Duration::from_millis(150)),
@@ -96,7 +98,11 @@ impl Decoder {
 
     pub fn give_up(&mut self) -> Option<Key> {
         let unread = std::mem::take(&mut self.unread);
-        self.end_paste().or(matches!(*unread, [ESCAPE] | [ESCAPE, ESCAPE]).then_some(Key::Escape))
+        match *unread {
+            _ if self.paste.is_some() => self.end_paste(),
+            [ESCAPE] | [ESCAPE, ESCAPE] => Some(Key::Escape),
+            _ => None,
+        }
     }
 
     fn end_paste(&mut self) -> Option<Key> {

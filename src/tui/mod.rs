@@ -1,0 +1,18 @@
+//! The terminal as a live view: keys in, rows out.
+//!
+//! A view opens a [`Screen`], and then alternates [`Screen::draw`] with [`Screen::wait`]. The
+//! screen handles raw mode, resizing and Ctrl-Z, and restores the terminal on every exit. Text
+//! reaches it only as a [`Line`], which cannot hold a control sequence.
+
+mod editor;
+pub mod keys;
+pub mod line;
+mod painter;
+mod screen;
+
+pub use crate::sys::raw_mode::Size;
+pub use editor::{Editor, Full};
+pub use keys::Key;
+pub use line::{Line, Style};
+pub use painter::{Cursor, Frame};
+pub use screen::{Input, Mode, Screen, TERMINAL_REQUIRED, is_available};
