@@ -90,6 +90,7 @@ demo:
 test:
 	@$(need) $(toolchain) tmux
 	$(CARGO) test $(cargo_flags)
+	TMT_TMUX_CALLS=separate $(CARGO) test $(cargo_flags) --test quick -- delivery:: careful::
 
 test-full:
 	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare

@@ -6,6 +6,7 @@
 
 mod command_line;
 mod occupant;
+mod plain_screen;
 mod reader;
 mod screen;
 pub mod setup;

@@ -50,7 +50,7 @@ pub static PREAMBLE_EVERY: Key = overridable(
 );
 pub static PASTE_ENTER_DELAY: Key =
     overridable(&["defaults", "pasteEnterDelayMs"], Valid::Milliseconds { default: 500 });
-pub static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["delay", "auto"]));
+pub static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
 pub static TIMEOUT: Key =
     global_only(&["defaults", "timeout"], false, Valid::Seconds { most: 86_400.0, default: 180 });
 /// Nothing polls, but a file shared with tmux-team may hold it.

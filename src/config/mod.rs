@@ -58,8 +58,18 @@ impl Settings {
         match (local, self.global.at(key.global)) {
             (Some(value), _) => (plain(value), Layer::Local),
             (None, Some(value)) => (plain(value), Layer::Global),
+            // Whoever set a delay and nothing else wants that delay.
+            (None, None)
+                if std::ptr::eq(key, &keys::SUBMIT) && self.sets(&keys::PASTE_ENTER_DELAY) =>
+            {
+                ("delay".into(), Layer::Default)
+            }
             (None, None) => (key.valid.default(), Layer::Default),
         }
+    }
+
+    fn sets(&self, key: &Key) -> bool {
+        self.get(key).1 != Layer::Default
     }
 
     /// One message in this many carries the recipient's preamble; zero means none does.

@@ -47,13 +47,10 @@ impl Question<'_> {
     pub fn send(&self, store: &Store) -> Result<(Sent, Deadline)> {
         let home = store.home();
         let policy = Policy::direct(self.settings);
-        let mut free_turn = PaneLock::try_take(home, &self.to).map_err(not_stored)?;
+        let free_turn = PaneLock::try_take(home, &self.to).map_err(not_stored)?;
         // With the pane free, there is no time at which the request is prepared but not sending.
         let state = if free_turn.is_some() { State::Sending } else { State::Prepared };
         let occupant = agent::in_pane(self.to.endpoint.pane_pid());
-        if let Some(turn) = &mut free_turn {
-            turn.get_ready(&occupant, self.message.len() + frame::USUAL_BYTES, policy);
-        }
         let asked = occupant.agent().map(|it| it.instance());
         let prepared = super::write(store, |tx, now| self.prepare(tx, asked, state, now));
         let text = prepared.map_err(not_stored)?;

@@ -3,9 +3,6 @@
 use super::Request;
 use crate::program::TMT;
 
-/// About how much [`compose`] adds to a message, without a preamble.
-pub const USUAL_BYTES: usize = 330;
-
 /// With `<text>` standing for the answer.
 pub fn reply_command(request: &Request) -> String {
     format!("{TMT} reply {} --receipt {} --message <text>", request.id, request.receipt)

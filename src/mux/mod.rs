@@ -1,27 +1,47 @@
-//! The terminal multiplexers: the only code that spells their command lines.
+//! The terminal multiplexers behind one interface. Only this module spells their command lines.
+//!
+//! A pane is named by its [`Endpoint`], which includes its server. [`of`] gives the multiplexer
+//! that the pane is in.
 
-pub mod cmux;
-pub mod tmux;
+mod capture;
+mod cmux;
+mod endpoint;
+mod failure;
+mod multiplexer;
+mod snapshot;
+mod tmux;
+mod write;
 
-pub use tmux::{
-    Buffer, Capture, Detail, Endpoint, Extent, Failure, Pane, PaneId, Paste, Pasted, Payload,
-    Place, RECONCILIATION_FAILED, Refusal, Snapshot,
-};
+pub use capture::{Capture, Extent, InputState};
+pub use endpoint::{Endpoint, PaneId};
+pub use failure::{Failure, RECONCILIATION_FAILED};
+pub use multiplexer::{Multiplexer, Tag};
+pub use snapshot::{Detail, Pane, Place, Snapshot};
+pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
-/// Where a message is going.
-#[derive(Clone, Debug)]
-pub struct Recipient {
-    pub endpoint: Endpoint,
-    /// The id of the binding that the pane must still have at the paste.
-    pub binding: Option<String>,
+use cmux::Cmux;
+use endpoint::Location;
+use tmux::Tmux;
+
+/// The tmux server that plain `tmux` reaches. Names and targets belong to it.
+pub fn current() -> Box<dyn Multiplexer> {
+    Box::new(Tmux::current())
 }
 
-/// The server that this process's environment leads to.
-pub fn current() -> tmux::Tmux {
-    tmux::Tmux::current()
+/// The multiplexer that a pane is in.
+pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
+    match &pane.location {
+        Location::Tmux(server) => Box::new(Tmux::at(server)),
+        Location::Cmux(_) => Box::new(Cmux),
+    }
 }
 
-/// The server that a pane is on.
-pub fn of(pane: &Endpoint) -> tmux::Tmux {
-    tmux::Tmux::of(pane)
+/// cmux and the id of the surface that our environment names, if we are in cmux and not in tmux.
+pub fn claimed_surface() -> Option<(Box<dyn Multiplexer>, String)> {
+    Some((Box::new(Cmux), Cmux::claimed_surface()?))
+}
+
+/// Such as `tmux 3.3a`, and whether that version will do.
+pub fn tmux_version() -> Result<(String, bool), Failure> {
+    tmux::version()
 }

@@ -18,19 +18,19 @@ crate::word_enum! {
 
 impl Health {
     pub(super) fn of(
-        survey: &dyn Survey,
+        survey: &Survey,
         workspace: &Workspace,
         session: &Session,
         side: &Side,
     ) -> Result<Health> {
         let terminal = survey.bound_to(side).filter(|it| it.is_in(workspace));
         let Some(terminal) = terminal else { return Ok(Health::Gone) };
-        Ok(match (survey.program(terminal), side.agent) {
+        Ok(match (terminal.program(), side.agent) {
             (Program::Ended, _) | (Program::Shell, Some(_)) => Health::Exited,
             (Program::Shell, None) if !session.was_started_by(side) => Health::Exited,
             (Program::Agent(now), Some(bound)) if now != bound => Health::Exited,
             (Program::Other, Some(_)) => Health::Displaced,
-            _ if survey.is_hidden(terminal)? => Health::Hidden,
+            _ if terminal.is_hidden()? => Health::Hidden,
             _ => Health::Healthy,
         })
     }

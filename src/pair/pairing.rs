@@ -5,7 +5,7 @@ use super::health::Health;
 use super::inbox::Inbox;
 use super::log::Log;
 use super::session::{Session, Side};
-use super::workspace::{Survey, Workspace, survey};
+use super::workspace::{Survey, Workspace};
 use crate::error::{Code, Error, Result};
 use crate::program::TMT;
 use crate::store::Store;
@@ -28,14 +28,14 @@ pub struct Pairing {
 impl Pairing {
     /// The active session. It changes nothing.
     pub fn active(store: &Store) -> Result<Pairing> {
-        let survey = &*survey(store)?;
+        let survey = &Survey::take(store)?;
         let (workspace, session) = active_session(survey)?;
         Pairing::of(survey, workspace, session)
     }
 
     /// Or else the one that has just ended: `done` frees the workspace before its message is read.
     pub fn active_or_ended(store: &Store) -> Result<Pairing> {
-        let survey = &*survey(store)?;
+        let survey = &Survey::take(store)?;
         let refusal = match active_session(survey) {
             Ok((workspace, session)) => return Pairing::of(survey, workspace, session),
             Err(refusal) => refusal,
@@ -50,11 +50,7 @@ impl Pairing {
         Ok(Pairing { is_active: false, ..Pairing::of(survey, workspace, session)? })
     }
 
-    pub(super) fn of(
-        survey: &dyn Survey,
-        workspace: &Workspace,
-        session: Session,
-    ) -> Result<Pairing> {
+    pub(super) fn of(survey: &Survey, workspace: &Workspace, session: Session) -> Result<Pairing> {
         let caller = survey.caller();
         let sides = session.seen_from(&caller.id);
         let (own, peer) = sides.ok_or_else(|| not_bound(&session, &caller.reference))?;
@@ -77,7 +73,7 @@ impl Pairing {
 }
 
 /// The session that binds the caller, in any of its workspaces.
-pub(super) fn active_session(survey: &dyn Survey) -> Result<(&Workspace, Session)> {
+pub(super) fn active_session<'s>(survey: &'s Survey) -> Result<(&'s Workspace, Session)> {
     let caller = survey.caller();
     let mut refusal = no_session();
     for workspace in &caller.workspaces {

@@ -13,7 +13,7 @@ pub const PAIR_WRONG_WORKSPACE: Code = Code::failure("PAIR_WRONG_WORKSPACE");
 
 /// The `--with` target, or else the one other agent in the workspace.
 pub fn choose<'a>(
-    survey: &'a dyn Survey,
+    survey: &'a Survey,
     workspace: &Workspace,
     target: Option<&str>,
 ) -> Result<&'a Terminal> {
@@ -27,7 +27,7 @@ pub fn choose<'a>(
              a partner here.",
             workspace.reference
         )));
-    } else if matches!(survey.program(partner), Program::Shell | Program::Ended) {
+    } else if matches!(partner.program(), Program::Shell | Program::Ended) {
         "is not running an agent"
     } else {
         return Ok(partner);
@@ -35,12 +35,11 @@ pub fn choose<'a>(
     Err(PAIR_PARTNER_NOT_FOUND.error(format!("'{target}' {why}. Give --with another agent's.")))
 }
 
-fn discover<'a>(survey: &'a dyn Survey, workspace: &Workspace) -> Result<&'a Terminal> {
+fn discover<'a>(survey: &'a Survey, workspace: &Workspace) -> Result<&'a Terminal> {
     let caller = survey.caller();
     let others = survey.terminals().iter().filter(|it| it.id != caller.id && it.is_in(workspace));
-    let mut agents: Vec<_> =
-        others.filter_map(|it| Some((it, survey.program(it).agent()?))).collect();
-    let counterpart = survey.program(caller).agent().and_then(counterpart);
+    let mut agents: Vec<_> = others.filter_map(|it| Some((it, it.program().agent()?))).collect();
+    let counterpart = caller.program().agent().and_then(counterpart);
     if agents.iter().any(|(_, agent)| Some(*agent) == counterpart) {
         agents.retain(|(_, agent)| Some(*agent) == counterpart);
     }
@@ -75,9 +74,9 @@ fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
 
 /// The caller's side, then the partner's. They go by the first of agent type, name and id that
 /// tells them apart.
-pub fn sides(survey: &dyn Survey, partner: &Terminal) -> [Side; 2] {
+pub fn sides(survey: &Survey, partner: &Terminal) -> [Side; 2] {
     let [own, other] = [survey.caller(), partner].map(|terminal| {
-        let agent = survey.program(terminal).agent();
+        let agent = terminal.program().agent();
         let surface_ref = terminal.reference.clone();
         let name = terminal.name.clone().unwrap_or_else(|| surface_ref.clone());
         Side { name, agent, surface_id: terminal.id.clone(), surface_ref }

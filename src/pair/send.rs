@@ -6,7 +6,7 @@ use super::inbox::{Inbox, PAIR_MESSAGE_NOT_FOUND};
 use super::log::{Delivery, Entry};
 use super::message::{Kind, Message};
 use super::pairing::{Pairing, active_session, no_session};
-use super::workspace::{Program, Survey, survey};
+use super::workspace::{Program, Survey};
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
@@ -69,13 +69,13 @@ pub fn done(store: &Store, body: String, policy: Policy) -> Result<Posted> {
 /// Runs `work` under the workspace's lock, once the caller is known to be bound and its peer well.
 fn with_session(
     store: &Store,
-    work: impl FnOnce(&dyn Survey, &Held, Pairing) -> Result<Posted>,
+    work: impl FnOnce(&Survey, &Held, Pairing) -> Result<Posted>,
 ) -> Result<Posted> {
     // Without a session, not even a lock file is made.
-    let workspace = active_session(&*survey(store)?)?.0.clone();
+    let workspace = active_session(&Survey::take(store)?)?.0.clone();
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
-    let survey = &*survey(store)?;
+    let survey = &Survey::take(store)?;
     let pairing = Pairing::of(survey, &workspace, folder.active()?.ok_or_else(no_session)?)?;
     let state = pairing.peer_health.sentence(&pairing.peer);
     if pairing.peer_health.is_final() {
@@ -93,7 +93,7 @@ fn with_session(
 
 /// A message that is proven unsent leaves no trace, and any other is never typed a second time.
 pub(super) fn post(
-    survey: &dyn Survey,
+    survey: &Survey,
     pairing: Pairing,
     outgoing: Outgoing,
     policy: Policy,
@@ -101,7 +101,7 @@ pub(super) fn post(
     let peer = survey.bound_to(&pairing.peer).ok_or_else(|| Undelivered::Unsent(no_session()))?;
     let message = compose(&pairing, outgoing).map_err(Undelivered::Unsent)?;
     // A person's shell must not be given even plain words to run.
-    let is_inline = message.fits_inline() && survey.program(peer) != Program::Shell;
+    let is_inline = message.fits_inline() && peer.program() != Program::Shell;
     let mut entry = Entry::new(&message, (!is_inline).then(|| Inbox::name_for(&message)));
     let inbox = pairing.inbox();
     let file = entry.file.as_ref().map(|name| inbox.path().join(name));

@@ -7,7 +7,7 @@ use super::pairing::Pairing;
 use super::partner;
 use super::send::{Outgoing, PAIR_PEER_UNHEALTHY, Posted, post};
 use super::session::Session;
-use super::workspace::{Survey, Workspace, survey};
+use super::workspace::{Survey, Workspace};
 use crate::error::{Code, Result};
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
@@ -21,11 +21,11 @@ use crate::text::timestamp;
 pub const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
 
 pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) -> Result<Posted> {
-    let workspace = choose_workspace(&*survey(store)?, target)?;
+    let workspace = choose_workspace(&Survey::take(store)?, target)?;
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
     // An earlier look could miss the panes of a session that began while we waited.
-    let survey = &*survey(store)?;
+    let survey = &Survey::take(store)?;
     let stale = folder.active()?.map(|it| why_stale(survey, &workspace, &it)).transpose()?;
 
     let partner = partner::choose(survey, &workspace, target)?;
@@ -58,7 +58,7 @@ pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) 
         return Err(error);
     }
     // An uncertain delivery needs the user's eye most of all.
-    let unannounced = survey.announce(partner, title, &body).err();
+    let unannounced = partner.announce(title, &body).err();
     let mut posted = posted?;
     posted.warnings.extend(moved);
     posted.warnings.extend(unannounced.map(|error| format!("Could not flash and notify. {error}")));
@@ -67,7 +67,7 @@ pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) 
 
 /// A pane can be in several tmux sessions. Both sides must pick the same: one that already has a
 /// pair session, else the oldest that holds a partner.
-fn choose_workspace(survey: &dyn Survey, target: Option<&str>) -> Result<Workspace> {
+fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> {
     let all = &survey.caller().workspaces;
     let is_taken =
         |it: &&Workspace| Folder::of(&it.uuid).is_ok_and(|it| !matches!(it.active(), Ok(None)));
@@ -85,7 +85,7 @@ fn choose_workspace(survey: &dyn Survey, target: Option<&str>) -> Result<Workspa
 }
 
 /// Fails if both of the session's sides are healthy.
-fn why_stale(survey: &dyn Survey, workspace: &Workspace, session: &Session) -> Result<String> {
+fn why_stale(survey: &Survey, workspace: &Workspace, session: &Session) -> Result<String> {
     for side in &session.sides {
         match Health::of(survey, workspace, session, side)? {
             Health::Healthy => {}

@@ -12,6 +12,7 @@ mod reference;
 pub mod resolve;
 mod roster;
 pub mod status;
+pub mod surface;
 
 pub use roster::{Present, Roster};
 

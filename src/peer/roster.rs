@@ -31,9 +31,10 @@ pub struct Present<'a> {
 impl<'a> Roster<'a> {
     /// One tmux process, with the store read while it runs.
     pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
-        let pending = mux::current().start_snapshot(detail);
+        let server = mux::current();
+        server.connect();
         let stored = store.read_any(binding::all);
-        Roster::verified(store, pending.finish()?, stored?)
+        Roster::verified(store, server.snapshot(detail)?, stored?)
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
@@ -50,7 +51,7 @@ impl<'a> Roster<'a> {
         capture: Extent,
     ) -> Result<Roster<'a>> {
         let mut stored = Ok(Vec::new());
-        let snapshot = mux::current().snapshot_and_capture(detail, capture, || {
+        let snapshot = mux::current().snapshot_and_capture(detail, capture, &mut || {
             stored = store.read_any(binding::all);
             let canonical = name::canonical(target);
             let named = stored.iter().flatten().find(|it| it.identity.canonical == canonical);

@@ -2,6 +2,5 @@
 
 pub mod outbox;
 pub mod outcome;
-pub mod surface;
 pub mod typing;
 pub mod worker;

@@ -35,7 +35,7 @@ pub fn nap(watches: &[Watch], length: Duration) -> io::Result<Woken> {
 type Leg = fn(Duration) -> Duration;
 
 fn wait_for_signals_too(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::Result<Woken> {
-    super::spawn::collect();
+    super::spawn::before_wait(deadline);
     let signal = signals::descriptor().map(Watch::Read);
     let all: Vec<Watch> = signal.into_iter().chain(watches.iter().copied()).collect();
     Ok(match wait_in_legs(&all, deadline, leg)? {

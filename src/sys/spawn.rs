@@ -1,10 +1,11 @@
 //! Other programs, run directly and never without a deadline.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use super::clock::Deadline;
 use super::input::{is_transient, read_some};
@@ -13,17 +14,22 @@ use super::poll::{self, Watch};
 /// A program that was started and may still be waiting for its input.
 pub struct Running(Child);
 
-/// How long a program that has said everything gets to end by itself.
-const LAST_MOMENTS_MS: u64 = 200;
+/// How long a program that has printed its sentinel gets to end by itself.
+const EXIT_WAIT_MS: u64 = 200;
+/// A program that is kept for later calls is ended before a wait of more than this.
+const KEEP_THROUGH: Duration = Duration::from_millis(1200);
 
 thread_local! {
-    /// Programs that have printed their last words, and that nobody has waited for yet.
+    /// Programs that have printed their sentinel, and that nobody has waited for yet.
     static ENDING: RefCell<Vec<Running>> = const { RefCell::new(Vec::new()) };
+    static END_KEPT: Cell<Option<fn()>> = const { Cell::new(None) };
 }
 
 #[derive(Debug)]
 pub struct Finished {
     pub success: bool,
+    /// It printed the sentinel, and may still be running.
+    pub at_sentinel: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
@@ -44,29 +50,50 @@ pub fn start(command: &mut Command) -> Result<Running, RunError> {
     command.spawn().map(Running).map_err(RunError::NotStarted)
 }
 
-/// Waits for the programs that were left to end, so that none stays a zombie or becomes an orphan.
-/// It is called before a long sleep, and before we exit.
+/// Names the function that ends the programs which are kept running for later calls.
+pub fn end_kept_with(end: fn()) {
+    END_KEPT.set(Some(end));
+}
+
+/// Ends and waits for every program, so that none stays a zombie or becomes an orphan.
 pub fn collect() {
+    if let Some(end_kept) = END_KEPT.take() {
+        end_kept();
+    }
+    collect_ending();
+}
+
+pub(super) fn before_wait(deadline: Deadline) {
+    if deadline.remaining() > KEEP_THROUGH { collect() } else { collect_ending() }
+}
+
+fn collect_ending() {
     for running in ENDING.take() {
-        let _ = running.finish(b"", 1 << 20, Deadline::after_ms(LAST_MOMENTS_MS));
+        let _ = running.finish(b"", 1 << 20, Deadline::after_ms(EXIT_WAIT_MS));
     }
 }
 
 impl Running {
     /// Feeds it the input and collects up to `limit` bytes of output. Signals do not end this.
     pub fn finish(
-        self,
+        mut self,
         input: &[u8],
         limit: usize,
         deadline: Deadline,
     ) -> Result<Finished, RunError> {
-        self.finish_at(None, input, limit, deadline)
+        self.read_until(None, input, limit, deadline)
     }
 
-    /// The same, but output that ends with its `sentinel` is a success at once. A sixth of a
-    /// tmux client's time is its exit, which then overlaps with our next step.
-    pub fn finish_at(
-        mut self,
+    /// Leaves it to end by itself. A sixth of a tmux client's time is its exit, which then
+    /// overlaps with our next step.
+    pub fn let_end(self) {
+        ENDING.with_borrow_mut(|all| all.push(self));
+    }
+
+    /// Feeds it the input and collects output until that ends with the sentinel, or the program
+    /// ends.
+    pub fn read_until(
+        &mut self,
         sentinel: Option<&str>,
         mut input: &[u8],
         limit: usize,
@@ -114,11 +141,10 @@ impl Running {
             }
             if sentinel.is_some_and(|it| stdout.ends_with(it.as_bytes())) {
                 (self.0.stdout, self.0.stderr) = (out, err);
-                ENDING.with_borrow_mut(|all| all.push(self));
-                return Ok(Finished { success: true, stdout, stderr });
+                return Ok(Finished { success: true, at_sentinel: true, stdout, stderr });
             }
         }
-        Ok(Finished { success: self.reap(deadline)?, stdout, stderr })
+        Ok(Finished { success: self.reap(deadline)?, at_sentinel: false, stdout, stderr })
     }
 
     fn is_running(&mut self) -> bool {
@@ -127,7 +153,7 @@ impl Running {
 
     /// Its descriptors close a moment before it can be reaped.
     fn reap(&mut self, deadline: Deadline) -> Result<bool, RunError> {
-        let mut pause = std::time::Duration::from_micros(20);
+        let mut pause = Duration::from_micros(20);
         loop {
             if let Some(status) = self.0.try_wait().map_err(RunError::Io)? {
                 return Ok(status.success());

@@ -297,10 +297,8 @@ fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
     let holder = File::open(team.state.join("tmt.lock")).unwrap();
     assert!(lock::lock(&holder, Access::Shared, Patience::None).unwrap());
     let talk = team.lead("talk reviewer refused --json").spawn();
-    until("it has its tmux client ready", || {
-        let children = process_table::main_thread_children(talk.pid());
-        children.flat_map(|it| process_table::argv(it.pid)).any(|it| it == "load-buffer")
-    });
+    let locks = || std::fs::read_dir(team.state.join("run/panes")).into_iter().flatten().flatten();
+    until("it has the pane's lock", || locks().any(|it| lock::is_held(&it.path())));
     talk.signal(libc::SIGINT);
     drop(holder);
     named_error("talk", &talk.wait(), "Nothing was sent");

@@ -59,7 +59,7 @@ fn a_name_comes_before_a_shorthand_and_an_unbound_one_is_an_error() {
 }
 
 #[test]
-fn panes_shows_each_agent_and_its_state_with_two_tmux_processes() {
+fn panes_shows_each_agent_and_its_state_with_one_tmux_process() {
     let world = World::new();
     let (plain, claude, codex) =
         (world.idle_pane(), world.stand_in("claude"), world.stand_in("codex"));
@@ -75,7 +75,7 @@ fn panes_shows_each_agent_and_its_state_with_two_tmux_processes() {
         Some(world.tmt(["panes"]).from(&plain).json())
             .filter(|it| it.text("panes.3.state") == "exited")
     });
-    assert_eq!(std::fs::read_to_string(&log).unwrap().len(), 2);
+    assert_eq!(std::fs::read_to_string(&log).unwrap().len(), support::tmux_processes(2));
     let row = |it: &support::Json| {
         format!("{} {} {}", it.dig("agent").compact(), it.text("state"), it.flag("self"))
     };
@@ -188,10 +188,12 @@ fn tmux_talk_keeps_its_own_addresses_and_output() {
     assert!(talk(&["list"]).ok().contains("work:2.1  cmd=cat"));
     world.name(&zero, "work:2");
     talk(&["send", "work:2", "-n", "--json"]).ok();
-    world.until_shown(
-        &one,
-        "From: work:0.0\n-n --json\nTo reply: Use /tmux-talk send work:0.0 <message...>",
-    );
+    // The terminal's echo and cat's copy may interleave.
+    for line in
+        ["From: work:0.0\n", "-n --json\n", "To reply: Use /tmux-talk send work:0.0 <message...>"]
+    {
+        world.until_shown(&one, line);
+    }
     assert_eq!(world.screen(&zero).trim(), "");
     assert_eq!(talk(&["read-screen", "work:0"]).ok(), "\n");
     for failing in [&["read-screen", "work:9"][..], &["wait", "work:2", "0"], &["nonsense"]] {

@@ -38,6 +38,12 @@ pub use world::{Pane, World, example};
 /// Generous, because it only bounds how long a failing test takes.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How many tmux processes a command starts for this many calls: one, where they share a client.
+pub fn tmux_processes(calls: usize) -> usize {
+    let is_separate = std::env::var("TMT_TMUX_CALLS").is_ok_and(|way| way == "separate");
+    if cfg!(target_os = "linux") && !is_separate { 1 } else { calls }
+}
+
 /// Waits until the probe gives a value.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

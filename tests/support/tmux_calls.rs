@@ -35,9 +35,22 @@ impl World {
     /// Runs these shell commands before each tmux call whose arguments match the glob. In them,
     /// `tmux` is the real one on this world's server, and `$tmux` is its path, for passing `"$@"` on.
     /// Calls that the test makes with [`World::tmux`] are not affected.
+    ///
+    /// A glob other than `*` is matched against a call's script too. To make each script a call,
+    /// this tmux cannot see the caller's /proc.
     pub fn before_tmux(&self, glob: &str, commands: &str) {
         let tmux = World::real_tmux();
-        let body = format!("case \"$*\" in {glob}) {commands} ;; esac\nexec \"$tmux\" \"$@\"");
+        let read_script = match glob {
+            "*" => String::new(),
+            _ => format!(
+                r#"case "$*" in *'source-file /proc/'*) exit 1 ;; *'source-file -')
+                    file='{}'/script.$$; cat >"$file"; script=$(cat "$file"); exec <"$file" ;; esac"#,
+                self.root.display()
+            ),
+        };
+        let body = format!(
+            "{read_script}\ncase \"$* $script\" in {glob}) {commands} ;; esac\nexec \"$tmux\" \"$@\""
+        );
         let function = format!("tmux() {{ \"$tmux\" -S '{}' \"$@\"; }}", self.socket.display());
         self.script("tmux", &format!("tmux='{}'\n{function}\n{body}", tmux.display()));
     }

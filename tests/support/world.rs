@@ -120,6 +120,7 @@ impl World {
         command.env_clear().current_dir(&self.work).stdin(Stdio::null());
         command.env("PATH", path).env("HOME", &self.home).env("TMUX_TMPDIR", &self.root);
         command.env("LANG", "C.UTF-8").env("SHELL", "/bin/sh").env("USER", "tester");
+        command.envs(std::env::var_os("TMT_TMUX_CALLS").map(|way| ("TMT_TMUX_CALLS", way)));
         if self.is_another_users() {
             command.uid(self.user).gid(self.user);
         }

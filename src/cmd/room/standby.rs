@@ -7,10 +7,10 @@ use crate::cmd::table::{Command, Complete, Operand, Opt};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
+use crate::peer::surface;
 use crate::room::membership::Arrival;
 use crate::room::wake::{self, Transport};
 use crate::room::{turn_ops, wait};
-use crate::send::surface;
 use crate::store::Store;
 
 const WAYS: &[&str] = &["auto", "cmux", "manual"];

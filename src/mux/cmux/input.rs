@@ -1,8 +1,10 @@
 //! Typing into a surface. cmux's `OK` does not prove arrival, so callers look at the screen.
 
-use super::{Address, Cmux, DENIALS, Failure, says_any};
-use crate::error::{Error, Result};
-use crate::json::Json;
+use std::sync::OnceLock;
+
+use super::call::{CMUX_ERROR, CallError, addressed, ask, is_denial, run, uuids};
+use crate::json::{Json, Object};
+use crate::mux::{Endpoint, Failure, Input, InputState, Written};
 use crate::object;
 
 /// The codes with which cmux turns a write down before making it.
@@ -15,96 +17,68 @@ const REJECTIONS: [&str; 6] = [
     "input_queue_full:",
 ];
 
-pub enum WriteError {
-    /// Nothing was typed.
-    Unsent(Error),
-    /// Something may have been typed, or may yet be.
-    Uncertain(String),
+/// Whether this cmux has `paste` and `surface.input_state`, which came together.
+fn can_paste() -> bool {
+    static CAN_PASTE: OnceLock<bool> = OnceLock::new();
+    *CAN_PASTE.get_or_init(|| {
+        let capabilities = ask(&["capabilities"]).unwrap_or(Json::Null);
+        let methods = capabilities.get("methods").and_then(Json::as_array).unwrap_or_default();
+        methods.iter().any(|method| method.as_str() == Some("surface.input_state"))
+    })
 }
 
-/// What a newer cmux knows of the program in a surface.
-#[derive(Default)]
-pub struct InputState {
-    /// `empty`, `draft`, `dialog` or `unknown`.
-    pub state: String,
-    pub agent: Option<String>,
-}
-
-/// The best way to type that this version of cmux offers.
-#[derive(Clone, Copy)]
-pub struct Keyboard {
-    cmux: Cmux,
-    /// It has `paste` and `surface.input_state`, which came together.
-    pastes: bool,
-}
-
-impl Cmux {
-    pub fn keyboard(self) -> Keyboard {
-        let capabilities = self.ask(&["capabilities"]).ok();
-        let methods = capabilities.as_ref().and_then(|it| it.get("methods")?.as_array());
-        let mut methods = methods.unwrap_or_default().iter().filter_map(Json::as_str);
-        Keyboard { cmux: self, pastes: methods.any(|method| method == "surface.input_state") }
+/// What a newer cmux knows of the agent in a surface. Its `agent` says only whether there is one.
+pub fn state(pane: &Endpoint) -> Option<InputState> {
+    if !can_paste() {
+        return None;
+    }
+    let parameters = Json::from(parameters(pane)).compact();
+    match ask(&["rpc", "surface.input_state", &parameters]).ok()?.get("state")?.as_str()? {
+        "empty" => Some(InputState::Empty),
+        "draft" => Some(InputState::Draft),
+        "dialog" => Some(InputState::Dialog),
+        _ => None,
     }
 }
 
-impl Keyboard {
-    /// The longest line that cmux is not known to lose a part of.
-    pub const LONGEST_LINE: usize = 1000;
-
-    /// Nothing is known on an older cmux.
-    pub fn input_state(self, to: &Address) -> Result<InputState> {
-        if !self.pastes {
-            return Ok(InputState::default());
-        }
-        let parameters = object! { "workspace_id": &to.workspace, "surface_id": &to.surface };
-        let parameters = Json::from(parameters).compact();
-        let answer = self.cmux.ask(&["rpc", "surface.input_state", &parameters])?;
-        let text = |key| answer.get(key).and_then(Json::as_str).map(String::from);
-        Ok(InputState { state: text("state").unwrap_or_default(), agent: text("agent") })
-    }
-
-    /// Types a line without submitting it. It must hold no control character: `send` presses keys
-    /// for those, and Enter for a newline.
-    pub fn type_line(self, to: &Address, line: &str) -> Result<(), WriteError> {
-        if self.pastes {
-            return self.write(to, &to.command("paste", &[]), line);
-        }
-        if !line.contains('\\') {
-            return self.write(to, &to.command("send", &["--", line]), "");
-        }
+/// Text must hold no control character: `send` presses keys for those, and Enter for a newline.
+pub fn write(to: &Endpoint, input: Input) -> Written {
+    let answer = match input {
+        Input::Enter => run(&addressed("send-key", to, &["enter"]), ""),
+        Input::Escape => run(&addressed("send-key", to, &["escape"]), ""),
+        Input::Paste(line) if can_paste() => run(&addressed("paste", to, &[]), line),
         // `send` takes a backslash and an `n` for Enter too, and has no escape for it.
-        let call =
-            object! { "workspace_id": &to.workspace, "surface_id": &to.surface, "text": line };
-        self.write(to, &["rpc", "surface.send_text", &Json::from(call).compact()], "")
-    }
-
-    pub fn press_enter(self, to: &Address) -> Result<(), WriteError> {
-        self.write(to, &to.command("send-key", &["enter"]), "")
-    }
-
-    fn write(self, to: &Address, arguments: &[&str], stdin: &str) -> Result<(), WriteError> {
-        let answer = match self.cmux.run(arguments, stdin) {
-            Ok(answer) => Json::parse(&answer).unwrap_or(Json::Null),
-            Err(Failure::Said(said)) if !proves_unsent(&said) => {
-                return Err(WriteError::Uncertain(format!("cmux said: {said}")));
-            }
-            Err(Failure::Unanswered) => {
-                return Err(WriteError::Uncertain("cmux did not answer in time".into()));
-            }
-            Err(failure) => return Err(WriteError::Unsent(failure.into())),
-        };
-        match answer.get("surface_id").and_then(Json::as_str) {
-            Some(other) if !other.eq_ignore_ascii_case(&to.surface) => {
-                Err(WriteError::Uncertain(format!("cmux answered for another surface, {other}")))
-            }
-            _ if answer.get("queued").and_then(Json::as_bool) == Some(true) => {
-                Err(WriteError::Uncertain("cmux is holding the input for later".into()))
-            }
-            _ => Ok(()),
+        Input::Paste(line) | Input::Keys(line) if line.contains('\\') => {
+            let parameters = Json::from(parameters(to).with("text", line)).compact();
+            run(&["rpc", "surface.send_text", &parameters], "")
         }
+        Input::Paste(line) | Input::Keys(line) => run(&addressed("send", to, &["--", line]), ""),
+    };
+    let uncertain = |why: String| Written::Uncertain(Failure::Cmux(CMUX_ERROR.error(why)));
+    let answer = match answer {
+        Ok(answer) => Json::parse(&answer).unwrap_or(Json::Null),
+        Err(CallError::Said(said)) if !proves_unsent(&said) => {
+            return uncertain(format!("cmux said: {said}."));
+        }
+        Err(CallError::Unanswered) => return uncertain("cmux did not answer in time.".into()),
+        Err(error) => return Written::Unsent(error.into()),
+    };
+    match answer.get("surface_id").and_then(Json::as_str) {
+        Some(other) if !other.eq_ignore_ascii_case(uuids(to).1) => {
+            uncertain(format!("cmux answered for another surface, {other}."))
+        }
+        _ if answer.get("queued").and_then(Json::as_bool) == Some(true) => {
+            uncertain("cmux is holding the input for later.".into())
+        }
+        _ => Written::Done,
     }
+}
+
+fn parameters(pane: &Endpoint) -> Object {
+    let (workspace, surface) = uuids(pane);
+    object! { "workspace_id": workspace, "surface_id": surface }
 }
 
 fn proves_unsent(said: &str) -> bool {
-    REJECTIONS.iter().any(|code| said.starts_with(code)) || says_any(said, &DENIALS)
+    REJECTIONS.iter().any(|code| said.starts_with(code)) || is_denial(said)
 }

@@ -1,135 +1,79 @@
-//! cmux, through its command-line program: finding surfaces here, and typing into them in `input`.
+//! cmux, through its command-line program. It calls a pane a surface.
 //!
 //! A surface is always addressed by its UUID together with its workspace's. cmux gives a call with
 //! no target, and in some versions one with an unknown ref, to whatever is focused.
 
+mod call;
 mod input;
 mod tree;
 
-pub use input::{InputState, Keyboard, WriteError};
-pub use tree::{Address, Surface};
-
-use std::process::Command;
-
-use crate::error::{Code, Error, Result};
+use super::{Capture, Detail, Endpoint, Extent, Failure, Multiplexer, Snapshot, Write, Written};
 use crate::json::Json;
-use crate::program::sandbox_hint;
-use crate::sys::clock::Deadline;
 use crate::sys::environment::variable;
-use crate::sys::spawn::{self, RunError};
-use crate::text::first_line;
+use call::{CallError, addressed, ask, run, unreadable};
 
-pub const CMUX_ERROR: Code = Code::failure("CMUX_ERROR");
-pub const CMUX_DENIED: Code = Code::failure("CMUX_DENIED");
+/// The longest line that cmux is not known to lose a part of.
+const LONGEST_LINE: usize = 1000;
 
-const CALL_DEADLINE_MS: u64 = 10_000;
-const MAX_OUTPUT: usize = 8 << 20;
-
-/// The application that this process's environment leads to. The program inherits that environment
-/// whole, since it holds the socket's path and the secret that admits us.
-#[derive(Clone, Copy)]
-pub struct Cmux;
-
-/// Why a call gave no answer.
-enum Failure {
-    NotStarted(std::io::Error),
-    /// What it said on stderr, without the leading `Error: `.
-    Said(String),
-    Unanswered,
-}
+/// The application that this process's environment leads to.
+pub(super) struct Cmux;
 
 impl Cmux {
     /// The surface that our environment names, if we are in cmux and not in tmux. A tmux server
     /// inherits these variables from wherever it was started, so under it they prove nothing.
     pub fn claimed_surface() -> Option<String> {
-        let claimed = variable("CMUX_SURFACE_ID").or_else(|| variable("CMUX_PANEL_ID"));
-        claimed.filter(|_| variable("TMUX").is_none())
-    }
-
-    /// Every surface of every workspace.
-    pub fn surfaces(self) -> Result<Vec<Surface>> {
-        tree::surfaces(&self.ask(&["tree", "--all"])?).ok_or_else(|| unreadable("tree"))
-    }
-
-    /// The UUIDs of a workspace's surfaces that no window shows, or whose terminal never started.
-    pub fn hidden_in(self, workspace: &str) -> Result<Vec<String>> {
-        let health = self.ask(&["surface-health", "--workspace", workspace])?;
-        tree::hidden(&health).ok_or_else(|| unreadable("surface-health"))
-    }
-
-    /// The visible text, with no colours and no cursor.
-    pub fn read_screen(self, surface: &Address) -> Result<String> {
-        let screen = self.ask(&surface.command("read-screen", &[]))?;
-        let text = screen.get("text").and_then(Json::as_str);
-        text.map(String::from).ok_or_else(|| unreadable("read-screen"))
-    }
-
-    pub fn flash(self, surface: &Address) -> Result<()> {
-        Ok(self.run(&surface.command("trigger-flash", &[]), "").map(drop)?)
-    }
-
-    pub fn notify(self, surface: &Address, title: &str, body: &str) -> Result<()> {
-        let command = surface.command("notify", &["--title", title, "--body", body]);
-        Ok(self.run(&command, "").map(drop)?)
-    }
-
-    fn ask(self, arguments: &[&str]) -> Result<Json> {
-        Json::parse(&self.run(arguments, "")?).map_err(|_| unreadable(&arguments.join(" ")))
-    }
-
-    fn run(self, arguments: &[&str], stdin: &str) -> Result<String, Failure> {
-        let mut command = Command::new("cmux");
-        // Without `--id-format`, the JSON has no UUIDs.
-        command.args(["--json", "--id-format", "both"]).args(arguments);
-        let deadline = Deadline::after_ms(CALL_DEADLINE_MS);
-        let finished = spawn::start(&mut command)
-            .and_then(|running| running.finish(stdin.as_bytes(), MAX_OUTPUT, deadline));
-        match finished {
-            Ok(it) if it.success => Ok(String::from_utf8_lossy(&it.stdout).into_owned()),
-            Ok(it) => {
-                let said = String::from_utf8_lossy(&it.stderr);
-                let said = said.split_once("Error: ").map_or(&*said, |(_, rest)| rest);
-                Err(Failure::Said(first_line(said, 300)))
-            }
-            Err(RunError::NotStarted(error)) => Err(Failure::NotStarted(error)),
-            Err(_) => Err(Failure::Unanswered),
+        if variable("TMUX").is_some() {
+            return None;
         }
+        variable("CMUX_SURFACE_ID").or_else(|| variable("CMUX_PANEL_ID"))
     }
 }
 
-fn says_any(said: &str, phrases: &[&str]) -> bool {
-    let said = said.to_ascii_lowercase();
-    phrases.iter().any(|phrase| said.contains(phrase))
-}
+impl Multiplexer for Cmux {
+    fn snapshot(&self, _: Detail) -> Result<Snapshot, Failure> {
+        tree::snapshot(&ask(&["tree", "--all"])?).ok_or_else(|| unreadable("tree"))
+    }
 
-const DENIALS: [&str; 3] = ["access denied", "not permitted", "permission denied"];
+    fn capture_all(&self, panes: &[&Endpoint], _: Extent) -> Result<Vec<Option<Capture>>, Failure> {
+        panes.iter().map(|pane| capture(pane)).collect()
+    }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Error {
-        match failure {
-            Failure::NotStarted(error) => {
-                CMUX_ERROR.error(format!("Cannot run cmux: {error}. Put its program on PATH."))
-            }
-            // The application hangs up on a client that it does not admit.
-            Failure::Said(said)
-                if says_any(&said, &DENIALS) || says_any(&said, &["broken pipe"]) =>
-            {
-                let remedy = "Run this from a cmux terminal, outside any sandbox, or change \
-                              automation.socketControlMode in cmux's settings.";
-                CMUX_DENIED
-                    .error(format!("cmux did not admit us: {said}."))
-                    .and(sandbox_hint().as_deref().unwrap_or(remedy))
-            }
-            Failure::Said(said) => {
-                CMUX_ERROR.error(format!("cmux failed: {said}. Check it with `cmux ping`."))
-            }
-            Failure::Unanswered => {
-                CMUX_ERROR.error("cmux did not answer in time. Check it with `cmux ping`.")
-            }
-        }
+    fn write(&self, write: &Write) -> Written {
+        input::write(write.pane, write.input)
+    }
+
+    fn lossy_line_limit(&self) -> Option<usize> {
+        Some(LONGEST_LINE)
+    }
+
+    fn is_hidden(&self, pane: &Endpoint) -> Result<bool, Failure> {
+        let health = ask(&["surface-health", "--workspace", call::uuids(pane).0])?;
+        let hidden = tree::hidden(&health).ok_or_else(|| unreadable("surface-health"))?;
+        Ok(hidden.iter().any(|uuid| uuid.eq_ignore_ascii_case(&pane.key())))
+    }
+
+    fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {
+        Ok(run(&addressed("trigger-flash", pane, &[]), "").map(drop)?)
+    }
+
+    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure> {
+        Ok(run(&addressed("notify", pane, &["--title", title, "--body", body]), "").map(drop)?)
     }
 }
 
-fn unreadable(command: &str) -> Error {
-    CMUX_ERROR.error(format!("Cannot read the answer to `cmux {command}`. Use cmux 0.62 or later."))
+fn capture(pane: &Endpoint) -> Result<Option<Capture>, Failure> {
+    let printed = match run(&addressed("read-screen", pane, &[]), "") {
+        Err(CallError::Said(said)) if said.starts_with("not_found:") => return Ok(None),
+        printed => printed?,
+    };
+    let screen = Json::parse(&printed).unwrap_or(Json::Null);
+    let text =
+        screen.get("text").and_then(Json::as_str).ok_or_else(|| unreadable("read-screen"))?;
+    Ok(Some(Capture {
+        origin: pane.proof(),
+        text: text.into(),
+        is_plain: true,
+        input: input::state(pane),
+        ..Capture::default()
+    }))
 }

@@ -1,66 +1,77 @@
-//! cmux's surfaces, from its JSON. Fields come and go between versions, so few are required.
+//! cmux's terminal surfaces, from its JSON. Fields come and go between versions, so few are required.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::json::Json;
+use crate::mux::{Endpoint, Pane, PaneId, Place, Snapshot};
+use crate::sys::process_table::{self, Environment};
+use crate::text::parse_digits;
 
-/// Two UUIDs. Unlike a ref, they never come to mean another surface.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address {
-    pub workspace: String,
-    pub surface: String,
+/// `None` unless every surface can be read: one that was skipped would look closed.
+pub fn snapshot(tree: &Json) -> Option<Snapshot> {
+    let mut panes = Vec::new();
+    for workspace in tree.get("windows")?.as_array()?.iter().flat_map(|it| items(it, "workspaces"))
+    {
+        for surface in items(workspace, "panes").iter().flat_map(|it| items(it, "surfaces")) {
+            let pane = pane(workspace, surface)?;
+            if text(surface, "type") == Some("terminal") {
+                panes.push(pane);
+            }
+        }
+    }
+    let ttys: Vec<String> = panes.iter().map(|pane| pane.tty.clone()).collect();
+    let mut snapshot = Snapshot::default();
+    for mut pane in panes {
+        let is_shared = ttys.iter().filter(|tty| **tty == pane.tty).count() > 1;
+        pane.endpoint.pane_pid = first_process(&pane, is_shared).unwrap_or(0);
+        snapshot.add(pane);
+    }
+    Some(snapshot)
 }
 
-impl Address {
-    /// Reads what `to_string` wrote.
-    pub fn parse(text: &str) -> Option<Address> {
-        let (workspace, surface) = text.strip_prefix("cmux:")?.split_once('/')?;
-        Address::new(workspace, surface)
+fn pane(workspace: &Json, surface: &Json) -> Option<Pane> {
+    let workspace_id = text(workspace, "id")?;
+    let mut endpoint = Endpoint::of_surface(workspace_id, text(surface, "id")?)?;
+    let number = text(surface, "ref").and_then(|it| parse_digits(it.strip_prefix("surface:")?));
+    if let Some(number) = number {
+        endpoint.pane = PaneId::Surface(number);
     }
-
-    fn new(workspace: &str, surface: &str) -> Option<Address> {
-        (is_uuid(workspace) && is_uuid(surface))
-            .then(|| Address { workspace: workspace.into(), surface: surface.into() })
-    }
-
-    /// For a person to run.
-    pub fn command_line(&self, verb: &str) -> String {
-        format!("cmux {}", self.command(verb, &[]).join(" "))
-    }
-
-    pub(super) fn command<'a>(&'a self, verb: &'a str, rest: &[&'a str]) -> Vec<&'a str> {
-        [&[verb, "--workspace", &self.workspace, "--surface", &self.surface], rest].concat()
-    }
+    let place = Place {
+        session_id: workspace_id.into(),
+        session: text(workspace, "ref").unwrap_or(workspace_id).into(),
+        ..Place::default()
+    };
+    let tty = text(surface, "tty").map(|name| Path::new("/dev").join(name)).unwrap_or_default();
+    Some(Pane {
+        endpoint,
+        places: vec![place],
+        dead: false,
+        title: text(surface, "title").unwrap_or_default().into(),
+        tty: tty.to_string_lossy().into_owned(),
+        marker: String::new(),
+        cwd: String::new(),
+        command: String::new(),
+    })
 }
 
-impl std::fmt::Display for Address {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "cmux:{}/{}", self.workspace, self.surface)
-    }
+/// cmux can report a terminal device that has since gone to another surface. The processes on it
+/// say whose it is; where they do not, it counts only if no other surface claims it.
+fn first_process(pane: &Pane, is_shared: bool) -> Option<i32> {
+    let first = process_table::first_on_terminal(Path::new(&pane.tty))?.pid;
+    let owner = process_table::foreground(first)
+        .find_map(|process| Environment::of(process.pid)?.get("CMUX_SURFACE_ID"));
+    let is_ours = match owner {
+        Some(owner) => owner.eq_ignore_ascii_case(pane.endpoint.key()),
+        None => !is_shared,
+    };
+    is_ours.then_some(first)
 }
 
-#[derive(Clone, Debug)]
-pub struct Surface {
-    pub address: Address,
-    /// Such as `surface:7`: for people, and good for one run of the application.
-    pub reference: String,
-    pub workspace_reference: String,
-    pub title: String,
-    /// False for a browser or another kind of tab.
-    pub is_terminal: bool,
-    pub tty: Option<PathBuf>,
-}
-
-impl Surface {
-    pub fn has_uuid(&self, uuid: &str) -> bool {
-        self.address.surface.eq_ignore_ascii_case(uuid)
-    }
-}
-
-/// They name files, so nothing else may pass for one.
-fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+/// The UUIDs of the surfaces that no window shows, or whose terminal never started.
+pub fn hidden(health: &Json) -> Option<Vec<&str>> {
+    let surfaces = health.get("surfaces")?.as_array()?.iter();
+    let hidden = surfaces.filter(|it| it.get("in_window").and_then(Json::as_bool) == Some(false));
+    hidden.map(|surface| text(surface, "id")).collect()
 }
 
 fn items<'a>(parent: &'a Json, key: &str) -> &'a [Json] {
@@ -69,30 +80,4 @@ fn items<'a>(parent: &'a Json, key: &str) -> &'a [Json] {
 
 fn text<'a>(parent: &'a Json, key: &str) -> Option<&'a str> {
     parent.get(key)?.as_str().filter(|text| !text.is_empty())
-}
-
-/// `None` unless every surface can be read: one that was skipped would look closed.
-pub(super) fn surfaces(tree: &Json) -> Option<Vec<Surface>> {
-    let mut found = Vec::new();
-    for workspace in tree.get("windows")?.as_array()?.iter().flat_map(|it| items(it, "workspaces"))
-    {
-        for surface in items(workspace, "panes").iter().flat_map(|it| items(it, "surfaces")) {
-            let address = Address::new(text(workspace, "id")?, text(surface, "id")?)?;
-            found.push(Surface {
-                reference: text(surface, "ref").unwrap_or(&address.surface).into(),
-                workspace_reference: text(workspace, "ref").unwrap_or(&address.workspace).into(),
-                title: text(surface, "title").unwrap_or_default().into(),
-                is_terminal: text(surface, "type") == Some("terminal"),
-                tty: text(surface, "tty").map(|name| Path::new("/dev").join(name)),
-                address,
-            });
-        }
-    }
-    Some(found)
-}
-
-pub(super) fn hidden(health: &Json) -> Option<Vec<String>> {
-    let surfaces = health.get("surfaces")?.as_array()?.iter();
-    let hidden = surfaces.filter(|it| it.get("in_window").and_then(Json::as_bool) == Some(false));
-    hidden.map(|surface| text(surface, "id").map(String::from)).collect()
 }

@@ -1,123 +1,87 @@
-//! What is on a pane's screen, with proof of which pane it was.
+//! Capturing panes, any number in one call.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{CALL_TIME, Endpoint, Failure, PaneId, Separator, Tmux};
+use super::client::Tmux;
+use super::script::Script;
+use super::syntax::{PROOF_FORMAT, Record, Separator};
+use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    /// Plain text: this many lines of history, then the visible screen.
-    History(i64),
-    /// The visible screen with its colours, for telling a placeholder from a draft.
-    Styled,
-}
+/// What a dialog, an exit or a person's key changes, and a write can compare for free.
+pub const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on}";
 
-#[derive(Clone, Debug)]
-pub struct Capture {
-    /// The endpoint as tmux printed it.
-    origin: String,
-    pub text: String,
-    pub title: String,
-    pub dead: bool,
-    pub cursor_x: usize,
-    pub cursor_y: usize,
-    pub cursor_visible: bool,
-    pub width: usize,
-}
+const FIELDS: usize = 5;
 
-impl Capture {
-    pub fn is_of(&self, endpoint: &Endpoint) -> bool {
-        self.origin == endpoint.printed()
-    }
-}
-
-pub(super) struct CaptureRequest {
-    capture: Extent,
+pub struct Request {
+    extent: Extent,
     separator: Separator,
 }
 
-impl CaptureRequest {
-    pub fn new(capture: Extent) -> CaptureRequest {
-        CaptureRequest { capture, separator: Separator::new() }
+impl Request {
+    pub fn new(extent: Extent) -> Request {
+        Request { extent, separator: Separator::new() }
     }
 
-    /// The pane's details come last: `display` would answer for another pane if this one were
-    /// missing, but it does not run once `capture-pane` has failed.
-    fn commands(&self, pane: PaneId) -> Vec<String> {
-        let extent = match self.capture {
+    /// A missing pane prints nothing. The stamp comes before the text, so that a hook which
+    /// blocks between the two cannot make an old screen look current.
+    pub fn commands(&self, pane: PaneId) -> String {
+        let extent = match self.extent {
             Extent::History(lines) => format!("-S-{lines}"),
             Extent::Styled => "-e".into(),
         };
-        let details =
-            ["pane_title", "pane_dead", "cursor_x", "cursor_y", "cursor_flag", "pane_width"];
-        let details =
-            [&self.separator.0, Endpoint::FORMAT, &self.separator.format(&details)].concat();
-        let pane = pane.to_string();
-        ["capture-pane", "-p", &extent, "-t", &pane, ";", "display", "-p", "-t", &pane, &details]
-            .map(String::from)
-            .into()
+        let fields: [&str; FIELDS] =
+            [PROOF_FORMAT, STAMP_FORMAT, "#{pane_title}", "#{pane_dead}", "#{pane_width}"];
+        let details = self.separator.format(&fields);
+        format!(
+            "if-shell -F -t {pane} '#{{==:#{{pane_id}},{pane}}}' \
+             {{ display -p -t {pane} '{details}' ; capture-pane -p {extent} -t {pane} }}\n"
+        )
     }
 
-    /// The same commands, for `source-file`.
-    pub fn script_line(&self, pane: PaneId) -> String {
-        let quoted = |word: String| if word == ";" { word } else { format!("'{word}'") };
-        self.commands(pane).into_iter().map(quoted).collect::<Vec<_>>().join(" ") + "\n"
-    }
-
-    pub fn read(&self, printed: &str) -> Vec<Capture> {
-        let shot = |(n, (text, fields)): (usize, (&str, [&str; 7]))| {
-            let [origin, title, dead, cursor_x, cursor_y, cursor_flag, width] = fields;
-            Some(Capture {
-                origin: origin.into(),
-                // After the first, each begins with the end of the line of details before it.
-                text: text.get(n.min(1)..)?.into(),
-                title: title.into(),
-                dead: dead == "1",
-                cursor_x: cursor_x.parse().ok()?,
-                cursor_y: cursor_y.parse().ok()?,
-                cursor_visible: cursor_flag == "1",
-                width: width.parse().ok()?,
-            })
-        };
-        self.separator.records(printed).enumerate().filter_map(shot).collect()
+    /// `None` if what was printed is not what was asked for.
+    pub fn read(&self, printed: &str) -> Option<Vec<Capture>> {
+        self.separator.records(printed)?.iter().map(capture).collect()
     }
 }
 
-impl Tmux {
-    /// `None` if the pane is gone, or is no longer the same one.
-    pub fn capture(&self, pane: &Endpoint, capture: Extent) -> Result<Option<Capture>, Failure> {
-        Ok(self.capture_all(&[pane], capture)?.pop().flatten())
-    }
+fn capture(record: &Record<FIELDS>) -> Option<Capture> {
+    let [origin, stamp, title, dead, width] = record.fields;
+    let mut cursor = stamp.split(' ');
+    Some(Capture {
+        origin: origin.into(),
+        stamp: stamp.into(),
+        text: record.after.into(),
+        title: record.field(title),
+        dead: dead == "1",
+        is_plain: false,
+        cursor_x: cursor.next()?.parse().ok()?,
+        cursor_y: cursor.next()?.parse().ok()?,
+        cursor_visible: cursor.next()? == "1",
+        width: width.parse().ok()?,
+        input: None,
+    })
+}
 
-    /// One call however many panes there are; the answers are in their order.
-    pub fn capture_all(
-        &self,
-        panes: &[&Endpoint],
-        capture: Extent,
-    ) -> Result<Vec<Option<Capture>>, Failure> {
-        let request = CaptureRequest::new(capture);
-        let answer = match panes {
-            [] => return Ok(Vec::new()),
-            [pane] => {
-                let words = request.commands(pane.pane);
-                let call = self.start(&words.iter().map(String::as_str).collect::<Vec<_>>())?;
-                call.finish(b"", CALL_TIME)?
-            }
-            // As arguments, a few hundred captures would be too long a command.
-            _ => {
-                let script: String = panes.iter().map(|it| request.script_line(it.pane)).collect();
-                let time = CALL_TIME + Duration::from_millis(10 * panes.len() as u64);
-                self.start(&["source-file", "-"])?.finish(script.as_bytes(), time)?
-            }
-        };
-        match answer.failure {
-            None | Some(Failure::NoServer) => {}
-            Some(Failure::Other(what)) if what.contains("can't find") => {}
-            Some(Failure::Other(what)) if what == "no current target" => {}
-            Some(failure) => return Err(failure),
-        }
-        let mut shots: std::collections::BTreeMap<String, Capture> =
-            request.read(&answer.printed).into_iter().map(|it| (it.origin.clone(), it)).collect();
-        Ok(panes.iter().map(|pane| shots.remove(&pane.printed())).collect())
+pub fn all(
+    tmux: &Tmux,
+    panes: &[&Endpoint],
+    extent: Extent,
+) -> Result<Vec<Option<Capture>>, Failure> {
+    if panes.is_empty() {
+        return Ok(Vec::new());
     }
+    let request = Request::new(extent);
+    let mut script = Script::reading(panes.iter().map(|it| request.commands(it.pane)).collect());
+    script.time += Duration::from_millis(10 * panes.len() as u64);
+    let answer = tmux.run(script, |_| true);
+    let captures = match answer.failure {
+        None => request.read(&answer.printed),
+        Some(Failure::NoServer) => Some(Vec::new()),
+        Some(failure) => return Err(failure),
+    };
+    let garbled = || Failure::Other("its capture is not in the form that was asked for".into());
+    let mut by_pane: BTreeMap<String, Capture> =
+        captures.ok_or_else(garbled)?.into_iter().map(|it| (it.origin.clone(), it)).collect();
+    Ok(panes.iter().map(|pane| by_pane.remove(&pane.proof())).collect())
 }

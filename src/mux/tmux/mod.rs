@@ -3,107 +3,76 @@
 //! tmux is never asked to resolve a target, since it answers for the active pane when one is
 //! missing. Commands name panes by id, and whatever writes checks the whole endpoint first.
 
+mod announce;
 mod capture;
-mod endpoint;
-mod escape;
-mod failure;
-mod label;
-mod paste;
-mod snapshot;
+mod client;
+mod list;
+mod script;
+mod steps;
 mod syntax;
+mod tag;
 mod version;
 mod window;
-mod workspace;
+mod write;
 
-use std::process::Command;
-use std::time::Duration;
+use std::path::Path;
 
-pub use capture::{Capture, Extent};
-pub use endpoint::{Endpoint, PaneId};
-pub use failure::{Failure, RECONCILIATION_FAILED};
-pub use paste::{Buffer, Paste, Pasted, Payload, Refusal};
-pub use snapshot::{Detail, Pane, PendingSnapshot, Place, Snapshot};
+pub(super) use client::Tmux;
+pub(super) use version::version;
 
-use crate::sys::clock::Deadline;
-use crate::sys::spawn::{self, Finished, Running};
-use syntax::{Separator, literal, literal_format};
+use super::{
+    Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, PaneId, Snapshot, Tag, Write,
+    Written,
+};
 
-/// On a machine that is busy with builds, a sound server can take more than a second.
-const CALL_TIME: Duration = Duration::from_millis(2500);
-const MAX_OUTPUT_BYTES: usize = 16 << 20;
-
-/// A server to talk to.
-#[derive(Clone)]
-pub struct Tmux {
-    socket: Option<String>,
-}
-
-impl Tmux {
-    /// The server that plain `tmux` reaches.
-    pub fn current() -> Tmux {
-        // tmux itself cuts the variable at its first comma, even one in the socket's path.
-        let variable = std::env::var("TMUX").unwrap_or_default();
-        let socket = variable.rsplitn(3, ',').nth(2).filter(|it| it.contains(','));
-        Tmux { socket: socket.map(String::from) }
+impl Multiplexer for Tmux {
+    fn connect(&self) {
+        self.start_early();
     }
 
-    pub fn at(socket: &str) -> Tmux {
-        Tmux { socket: Some(socket.to_owned()) }
+    fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
+        list::snapshot(self, "", detail, None)
     }
 
-    /// The server that a pane is on.
-    pub fn of(endpoint: &Endpoint) -> Tmux {
-        Tmux::at(&endpoint.socket)
+    fn snapshot_and_capture(
+        &self,
+        detail: Detail,
+        extent: Extent,
+        guess: &mut dyn FnMut() -> Option<PaneId>,
+    ) -> Result<Snapshot, Failure> {
+        self.start_early();
+        list::snapshot(self, "", detail, guess().map(|pane| (pane, extent)))
     }
 
-    fn start(&self, arguments: &[&str]) -> Result<Call, Failure> {
-        let mut command = Command::new("tmux");
-        // Without -u, tmux replaces non-ASCII text under the C locale.
-        command
-            .arg("-u")
-            .args(self.socket.iter().flat_map(|socket| ["-S", socket]))
-            .args(arguments);
-        Ok(Call { client: spawn::start(&mut command)?, last_line: None })
+    fn capture_all(
+        &self,
+        panes: &[&Endpoint],
+        extent: Extent,
+    ) -> Result<Vec<Option<Capture>>, Failure> {
+        capture::all(self, panes, extent)
     }
 
-    /// Runs a list of commands, and gives what they printed.
-    fn run(&self, arguments: &[&str]) -> Result<String, Failure> {
-        self.start(arguments)?.finish(b"", CALL_TIME)?.whole()
-    }
-}
-
-/// A tmux client that is running.
-struct Call {
-    client: Running,
-    last_line: Option<String>,
-}
-
-/// What a list of commands printed before it ended, and why it ended early, if it did.
-struct Answer {
-    printed: String,
-    failure: Option<Failure>,
-}
-
-impl Call {
-    /// For a list whose last command prints this line, after which nothing can fail.
-    fn ending_with(self, line: &str) -> Call {
-        Call { last_line: Some(format!("{line}\n")), ..self }
+    fn write(&self, write: &Write) -> Written {
+        write::guarded(self, write)
     }
 
-    fn finish(self, input: &[u8], time: Duration) -> Result<Answer, Failure> {
-        let (last_line, deadline) = (self.last_line.as_deref(), Deadline::after(time));
-        let Finished { success, stdout, stderr } =
-            self.client.finish_at(last_line, input, MAX_OUTPUT_BYTES, deadline)?;
-        let printed = String::from_utf8(stdout)
-            .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
-        let failure =
-            (!success).then(|| Failure::from_complaint(&String::from_utf8_lossy(&stderr)));
-        Ok(Answer { printed, failure })
+    fn discard(&self, buffer: &Buffer) {
+        write::discard(self, buffer);
     }
-}
 
-impl Answer {
-    fn whole(self) -> Result<String, Failure> {
-        self.failure.map_or(Ok(self.printed), Err)
+    fn open_window(&self, session: &str, cwd: &Path, argv: &[String]) -> Result<PaneId, Failure> {
+        window::open(self, session, cwd, argv)
+    }
+
+    fn tag(&self, tags: &[Tag]) -> Result<Snapshot, Failure> {
+        list::snapshot(self, &tag::commands(tags), Detail::Basic, None)
+    }
+
+    fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {
+        announce::flash(self, pane.pane)
+    }
+
+    fn notify(&self, _pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure> {
+        announce::notify(self, &format!("{title}: {body}"))
     }
 }

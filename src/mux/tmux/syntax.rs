@@ -2,10 +2,20 @@
 
 use std::fmt::Write;
 
-/// One word of a tmux script, in which nothing is special.
-pub fn quoted(bytes: &[u8]) -> String {
+use crate::mux::endpoint::Endpoint;
+
+/// Expands to a pane's [`Endpoint::proof`], in that pane and in no other.
+pub const PROOF_FORMAT: &str = "#{pane_id}.#{pane_pid}.#{pid}.#{start_time}";
+
+/// A condition for `if-shell -F` that holds only in this very pane.
+pub fn is_pane(pane: &Endpoint) -> String {
+    format!("#{{==:{PROOF_FORMAT},{}}}", pane.proof())
+}
+
+/// One word of a script, in which nothing is special.
+pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
     let mut word = String::from('"');
-    for &byte in bytes {
+    for &byte in bytes.as_ref() {
         if byte.is_ascii_alphanumeric() {
             word.push(char::from(byte));
         } else {
@@ -15,40 +25,75 @@ pub fn quoted(bytes: &[u8]) -> String {
     word + "\""
 }
 
-/// A user's text as one argument. tmux takes a final `;` for the end of the command.
-pub fn literal(text: &str) -> String {
-    text.strip_suffix(';').map_or_else(|| text.to_owned(), |rest| format!("{rest}\\;"))
-}
-
-/// A user's text as an argument that tmux expands as a format, where `#(...)` would run a command.
-pub fn literal_format(text: &str) -> String {
-    literal(&text.replace('#', "##"))
+/// The same for a word that tmux expands as a format, where `#(...)` would run a command.
+pub fn quoted_format(bytes: impl AsRef<[u8]>) -> String {
+    let doubled = |&byte: &u8| std::iter::repeat_n(byte, if byte == b'#' { 2 } else { 1 });
+    quoted(bytes.as_ref().iter().flat_map(doubled).collect::<Vec<u8>>())
 }
 
 /// Stands between the fields of an answer. Titles and paths can hold any fixed separator, and any
 /// line break, but not one that was made up a moment ago.
-pub struct Separator(pub String);
+pub struct Separator(String);
 
 impl Separator {
     pub fn new() -> Separator {
         Separator(format!("<{}>", crate::sys::random::hex::<6>()))
     }
 
-    /// A format that prints each variable after a separator, and one more at the end.
-    pub fn format(&self, variables: &[&str]) -> String {
-        variables.iter().map(|it| format!("{}#{{{it}}}", self.0)).collect::<String>() + &self.0
+    /// A format that prints one record: a probe for [`Record::field`], then these formats.
+    pub fn format(&self, fields: &[&str]) -> String {
+        format!("{0}$a{0}{1}{0}", self.0, fields.join(&self.0))
     }
 
-    /// The records of `N` fields that such a format printed, each with the text before it.
-    pub fn records<'a, const N: usize>(
-        &'a self,
-        printed: &'a str,
-    ) -> impl Iterator<Item = (&'a str, [&'a str; N])> {
-        let mut parts = printed.split(self.0.as_str());
-        std::iter::from_fn(move || {
-            let before = parts.next()?;
+    /// The records of `N` fields that such a format printed. `None` if one of them is cut short.
+    pub fn records<'a, const N: usize>(&self, printed: &'a str) -> Option<Vec<Record<'a, N>>> {
+        let mut parts = printed.split(self.0.as_str()).skip(1);
+        let mut records = Vec::new();
+        while let Some(probe) = parts.next() {
             let fields = parts.by_ref().take(N).collect::<Vec<_>>().try_into().ok()?;
-            Some((before, fields))
-        })
+            let after = parts.next()?.strip_prefix('\n')?;
+            records.push(Record { fields, after, escapes_dollars: probe == "\\$a" });
+        }
+        Some(records)
+    }
+}
+
+pub struct Record<'a, const N: usize> {
+    pub fields: [&'a str; N],
+    /// What was printed between this record's line and the next record.
+    pub after: &'a str,
+    escapes_dollars: bool,
+}
+
+impl<const N: usize> Record<'_, N> {
+    /// One of its fields as it really is. tmux 3.4 prints `$name` as `\$name`.
+    pub fn field(&self, printed: &str) -> String {
+        if !self.escapes_dollars {
+            return printed.to_owned();
+        }
+        let mut pieces = printed.split("\\$");
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let is_name = piece.starts_with(|c: char| c.is_ascii_alphabetic() || "_{".contains(c));
+            text += if is_name { "$" } else { "\\$" };
+            text += piece;
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dollar_is_unescaped_only_where_tmux_escaped_it() {
+        let separator = Separator("|".into());
+        let field = |printed| {
+            let records = separator.records::<1>(printed).unwrap();
+            records[0].field(records[0].fields[0])
+        };
+        assert_eq!(field("|\\$a|/x/\\$HOME/\\\\$b/\\$1/$|\n"), "/x/$HOME/\\$b/\\$1/$");
+        assert_eq!(field("|$a|/x/\\$HOME|\n"), "/x/\\$HOME");
     }
 }

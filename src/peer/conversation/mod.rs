@@ -65,7 +65,7 @@ impl<'a> AgentPane<'a> {
 
     /// An id that holds whatever conversation it is in: `codex_pane7`.
     pub fn pane_alias(&self) -> String {
-        format!("{}_pane{}", self.running.agent.name, self.pane.id().0)
+        format!("{}_pane{}", self.running.agent.name, self.pane.id().number())
     }
 
     /// Costs one tmux call where only the screen can tell, and otherwise none.
@@ -126,7 +126,7 @@ pub fn panes_with<'a>(snapshot: &'a Snapshot, store: &Store, id: &str) -> Result
 }
 
 fn aliased<'a>(snapshot: &'a Snapshot, id: &str) -> Option<AgentPane<'a>> {
-    let pane = snapshot.pane(PaneId(parse_digits(id.split_once("_pane")?.1)?))?;
+    let pane = snapshot.pane(PaneId::Pane(parse_digits(id.split_once("_pane")?.1)?))?;
     AgentPane::of(pane).filter(|seat| seat.pane_alias() == id)
 }
 

@@ -1,17 +1,23 @@
 //! Tying a name to a pane: one name a pane, and one pane a name across every server.
 
+use std::fs::File;
+
 use super::{Identity, Name, marker};
 use crate::agent;
 use crate::error::{Code, Error, Result};
-use crate::mux::{self, Detail, Endpoint, Pane, RECONCILIATION_FAILED, Snapshot};
+use crate::mux::{self, Detail, Endpoint, Pane, RECONCILIATION_FAILED, Snapshot, Tag};
 use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
-use crate::store::{Store, Tx};
+use crate::store::{STORAGE_ERROR, Store, Tx};
+use crate::sys::clock::Deadline;
+use crate::sys::lock::{self, Patience};
 use crate::sys::{process_table, random};
 
 const PANE_ALREADY_BOUND: Code = Code::conflict("PANE_ALREADY_BOUND");
 const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
 const UNBOUND_PANE: Code = Code::failure("UNBOUND_PANE");
+
+const LOCK_WAIT_MS: u64 = 30_000;
 
 #[derive(Clone, Debug)]
 pub struct Binding {
@@ -31,6 +37,11 @@ impl Binding {
     /// Whether this snapshot proves it stale. One of another socket proves nothing.
     pub(crate) fn is_stale_in(&self, snapshot: &Snapshot) -> bool {
         snapshot.socket() == Some(&self.endpoint.socket()) && self.pane_in(snapshot).is_none()
+    }
+
+    fn insert(&self, tx: &Tx) -> Result<()> {
+        let sql = "INSERT INTO bindings (identity, id, server_id, endpoint) VALUES (?, ?, ?, ?)";
+        tx.run(sql, &[&self.identity.key, &self.id, &self.server_id, &self.endpoint]).map(drop)
     }
 
     pub(crate) fn delete(&self, tx: &Tx) -> Result<()> {
@@ -55,42 +66,45 @@ pub fn all(tx: &Tx) -> Result<Vec<Binding>> {
 
 /// The identity is created first, and stays even if the binding then fails.
 pub fn bind(store: &Store, endpoint: &Endpoint, name: &Name) -> Result<Identity> {
-    let (identity, _) = store.write(|tx| super::create(tx, name))?;
-    let tmux = mux::of(endpoint);
-    // Asking tmux under the write lock is what keeps two binders from both finding a pane free.
-    store.write(|tx| {
-        let snapshot = tmux.identify_server(&random::uuid())?;
-        let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
-        let mut bindings = all(tx)?;
-        // The pane's own binding first: that conflict is the one to report.
-        bindings.sort_by_key(|it| it.endpoint != *endpoint);
-        for other in bindings {
-            let same_name = other.identity.key == identity.key;
-            if other.is_stale_in(&snapshot) {
-                other.delete(tx)?;
-            } else if other.endpoint == *endpoint {
-                return if same_name { Ok(()) } else { Err(pane_taken(&other)) };
-            } else if same_name {
-                require_abandoned(&other, &snapshot)?;
-                other.delete(tx)?;
+    let identity = match store.read_any(|tx| super::find(tx, &name.display))? {
+        Some(identity) => identity,
+        None => store.write(|tx| super::create(tx, name))?.0,
+    };
+    let _binders_wait = lock_bindings(store)?;
+    let server = mux::of(endpoint);
+    let snapshot = server.tag(&[Tag::ServerId(&random::uuid())])?;
+    let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
+    let (mut obsolete, mut live): (Vec<_>, Vec<_>) =
+        store.read(all)?.into_iter().partition(|it| it.is_stale_in(&snapshot));
+    let title = Tag::Title(endpoint, &identity.name);
+    match live.iter().find(|it| it.endpoint == *endpoint) {
+        Some(own) if own.identity.key != identity.key => return Err(pane_taken(own)),
+        Some(_) => drop(server.tag(&[title])),
+        None => {
+            live.retain(|it| it.identity.key == identity.key);
+            live.iter().try_for_each(|other| require_abandoned(other, &snapshot))?;
+            obsolete.append(&mut live);
+            let binding = Binding {
+                identity: identity.clone(),
+                id: random::uuid(),
+                server_id: snapshot.server_id.clone(),
+                endpoint: endpoint.clone(),
+            };
+            // The marker comes first: without its row it means nothing.
+            let marker = marker::with(&pane.marker, &binding);
+            if binding
+                .pane_in(&server.tag(&[Tag::Marker(endpoint, Some(&marker)), title])?)
+                .is_none()
+            {
+                let message = format!("Pane {} changed as it was named. Try again.", pane.id());
+                return Err(RECONCILIATION_FAILED.error(message));
             }
+            store.write(|tx| {
+                obsolete.iter().try_for_each(|other| other.delete(tx))?;
+                binding.insert(tx)
+            })?;
         }
-        let binding = Binding {
-            identity: identity.clone(),
-            id: random::uuid(),
-            server_id: snapshot.server_id.clone(),
-            endpoint: endpoint.clone(),
-        };
-        let sql = "INSERT INTO bindings (identity, id, server_id, endpoint) VALUES (?, ?, ?, ?)";
-        tx.run(sql, &[&identity.key, &binding.id, &binding.server_id, endpoint])?;
-        let after =
-            tmux.set_marker(endpoint.pane(), Some(&marker::with(&pane.marker, &binding)))?;
-        binding.pane_in(&after).map(drop).ok_or_else(|| {
-            let pane = endpoint.pane();
-            RECONCILIATION_FAILED.error(format!("Pane {pane} changed as it was named. Try again."))
-        })
-    })?;
-    let _ = tmux.set_title(endpoint.pane(), &identity.name);
+    }
     let occupant = agent::in_pane(endpoint.pane_pid()).agent();
     record::note_agent(store.home(), endpoint, occupant.map(|it| it.agent));
     Ok(identity)
@@ -98,18 +112,27 @@ pub fn bind(store: &Store, endpoint: &Endpoint, name: &Name) -> Result<Identity>
 
 /// Frees the pane. The identity and its profiles stay.
 pub fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
-    let tmux = mux::of(endpoint);
-    store.write(|tx| {
-        let snapshot = tmux.snapshot(Detail::Basic)?;
-        let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
-        let is_ours = |it: &Binding| it.endpoint == *endpoint && it.pane_in(&snapshot).is_some();
-        let binding = all(tx)?.into_iter().find(is_ours).ok_or_else(|| {
-            let pane = endpoint.pane();
-            UNBOUND_PANE.error(format!("Pane {pane} has no name. `{TMT} name NAME` gives it one."))
-        })?;
-        binding.delete(tx)?;
-        tmux.set_marker(endpoint.pane(), marker::without(&pane.marker).as_deref())?;
-        Ok(binding.identity)
+    let _binders_wait = lock_bindings(store)?;
+    let server = mux::of(endpoint);
+    let snapshot = server.snapshot(Detail::Basic)?;
+    let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
+    let is_ours = |it: &Binding| it.endpoint == *endpoint && it.pane_in(&snapshot).is_some();
+    let binding = store.read_any(all)?.into_iter().find(is_ours).ok_or_else(|| {
+        let pane = endpoint.pane();
+        UNBOUND_PANE.error(format!("Pane {pane} has no name. `{TMT} name NAME` gives it one."))
+    })?;
+    store.write(|tx| binding.delete(tx))?;
+    // Without its row, a marker that stays behind means nothing.
+    let _ = server.tag(&[Tag::Marker(endpoint, marker::without(&pane.marker).as_deref())]);
+    Ok(binding.identity)
+}
+
+/// Keeps two binders from both finding a pane or a name free, while each asks tmux.
+fn lock_bindings(store: &Store) -> Result<File> {
+    let path = store.home().run("bindings");
+    let held = lock::claim(&path, Patience::Until(Deadline::after_ms(LOCK_WAIT_MS)));
+    held.map_err(|error| STORAGE_ERROR.cannot("lock", &path, error))?.ok_or_else(|| {
+        STORAGE_ERROR.error("Another command has been naming a pane for too long. Try again.")
     })
 }
 
@@ -131,7 +154,11 @@ fn require_abandoned(binding: &Binding, here: &Snapshot) -> Result<()> {
             active(&format!(" of {server}"))
         }
         Ok(there) if !there.panes.is_empty() => Ok(()),
-        _ if process_table::is_absent(endpoint.server_pid()) => Ok(()),
+        _ if process_table::is_absent(endpoint.server_pid())
+            || process_table::get(endpoint.server_pid()).is_some_and(|it| it.zombie) =>
+        {
+            Ok(())
+        }
         _ => Err(RECONCILIATION_FAILED.error(format!(
             "'{name}' is bound on {server}, which cannot be asked although its process {} exists. \
              Make that server answer or end it, or choose another name.",

@@ -78,9 +78,7 @@ fn press_escape(home: &Home, member: &Member) -> Attempt {
         return Attempt::Unseen;
     };
     match agent.read(&peer::screen(shot)).state {
-        State::Working
-            if turn.is_ok() && tmux.press_escape(&recipient.endpoint).unwrap_or(false) =>
-        {
+        State::Working if turn.and_then(|lock| lock.press_escape()).unwrap_or(false) => {
             Attempt::Pressed
         }
         State::Working => Attempt::Failed,

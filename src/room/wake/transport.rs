@@ -5,12 +5,12 @@ use miniserde::{Deserialize, Serialize};
 use super::{Attempt, Failure, Fate, channel, envelope};
 use crate::config::Settings;
 use crate::error::Result;
+use crate::mux::Endpoint;
 use crate::mux::Recipient;
-use crate::mux::cmux::Address;
 use crate::room::{Member, Room, RoomTx};
 use crate::send::outcome::Undelivered;
 use crate::send::typing::{Policy, Submit};
-use crate::send::{outbox, surface};
+use crate::send::{outbox, typing};
 use crate::store::{Store, Tx};
 use crate::sys::clock;
 
@@ -127,14 +127,19 @@ impl Outgoing {
             // The entry is made together with the record of it.
             Transport::Tmux => Ok(Fate::Queued),
             Transport::Cmux => {
-                let address =
-                    state.surface.as_deref().and_then(Address::parse).ok_or_else(unknown)?;
-                surface::wake(store.home(), &address, &self.line).map(|_| Fate::Woken).map_err(
-                    |error| match error {
-                        Undelivered::Unsent(error) => Failure::Certain(error.message.clone()),
-                        Undelivered::Uncertain(error) => Failure::Uncertain(error.message.clone()),
-                    },
+                let endpoint =
+                    state.surface.as_deref().and_then(Endpoint::parse).ok_or_else(unknown)?;
+                typing::send(
+                    store.home(),
+                    &Recipient { endpoint, binding: None },
+                    &self.line,
+                    Policy { care: typing::GuardLevel::IdleOnly, submit: submit(store) },
                 )
+                .map(|_| Fate::Woken)
+                .map_err(|error| match error {
+                    Undelivered::Unsent(error) => Failure::Certain(error.message.clone()),
+                    Undelivered::Uncertain(error) => Failure::Uncertain(error.message.clone()),
+                })
             }
         }
     }

@@ -36,6 +36,28 @@ pub fn shows_only(composer: &str, text: &str) -> bool {
         || (shown.len() >= SHORTEST_PART && whole.contains(&shown))
 }
 
+/// Text as it compares after a terminal has wrapped it.
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// Whether a composer shows this line and nothing else: all of it, the end of it where the composer
+/// has scrolled, or the stub into which agents fold a paste. A mere part will not do, since
+/// a lossy multiplexer can lose the rest.
+pub fn shows_whole(composer: &str, line: &str) -> bool {
+    const SHORTEST_END: usize = 60;
+    let (shown, line) = (unwrapped(composer), unwrapped(line));
+    shown == line
+        || (shown.len() >= SHORTEST_END && line.ends_with(&shown))
+        || (shown.starts_with("[Pasted") && shown.find(']') == Some(shown.len() - 1))
+}
+
+/// Whether a screen shows the text, or for a text of several lines, its last line.
+pub fn is_on_screen(screen: &str, text: &str) -> bool {
+    let last_line = text.trim_end().lines().last().unwrap_or_default();
+    unwrapped(screen).contains(&unwrapped(last_line))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

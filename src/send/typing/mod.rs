@@ -1,143 +1,82 @@
-//! The one way that text gets into a tmux pane: take its turn, guard, paste, wait, submit.
+//! The one way that text gets into a pane: lock it, guard, paste, submit, confirm.
 
 mod composer_text;
 mod guard;
-mod lookout;
+mod observe;
+mod policy;
 mod submit;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-pub use composer_text::shows_only;
+pub use policy::{GuardLevel, Policy, Submit};
 
-use super::outcome::{Sent, Stage, Undelivered, cannot_take_turn, no_turn, refused, uncertain};
-use crate::agent::Occupant;
-use crate::config::Settings;
-use crate::error::Result;
-use crate::mux::Recipient;
-use crate::mux::{self, Buffer, Paste, Pasted, Payload};
+use super::outcome::{
+    AGENT_BUSY, Sent, Stage, Undelivered, cannot_take_turn, no_turn, refused, uncertain_at,
+};
+use crate::error::{Result, USAGE_ERROR};
+use crate::mux::{self, Buffer, Endpoint, Input, Multiplexer, Recipient, Refusal, Write, Written};
 use crate::peer::record::Record;
+use crate::peer::surface;
 use crate::store::Home;
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::lock::Patience;
 use crate::sys::signals;
 use crate::text::sanitize;
-use submit::{Submission, Submitted};
+use guard::{Guard, GuardResult};
+use submit::Submission;
 
-/// How long a sender with no timeout of its own waits for its turn.
+/// How long a sender with no timeout of its own waits for a pane.
 pub const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 /// The longest line that [`GuardLevel::Raw`] sends as keystrokes.
 const MAX_KEYS: usize = 10_000;
+/// How long a write is tried again while the pane changes between each look and its write.
+const STILL_WITHIN: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Policy {
-    pub care: GuardLevel,
-    pub submit: Submit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GuardLevel {
-    /// Into whatever is there, as long as the pane is alive. One line goes as keystrokes, since
-    /// a dialog swallows a paste.
-    Raw,
-    /// Whatever an agent's screen shows, but not into the shell that an agent has left.
-    Unguarded,
-    /// At any time but over a dialog or a draft.
-    Guarded,
-    /// Only into an idle, empty composer.
-    IdleOnly,
-}
-
-impl GuardLevel {
-    fn reads_screen(self) -> bool {
-        matches!(self, GuardLevel::Guarded | GuardLevel::IdleOnly)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Submit {
-    Never,
-    After(Duration),
-    /// As soon as a recognised agent has taken the paste, and otherwise after this delay.
-    WhenTaken(Duration),
-}
-
-impl Submit {
-    fn delay(self) -> Option<Duration> {
-        match self {
-            Submit::Never => None,
-            Submit::After(delay) | Submit::WhenTaken(delay) => Some(delay),
-        }
-    }
-}
-
-impl Policy {
-    pub fn direct(settings: &Settings) -> Policy {
-        let care = if settings.guards_direct_sends() {
-            GuardLevel::Guarded
-        } else {
-            GuardLevel::Unguarded
-        };
-        Policy { care, ..Policy::idle_only(settings) }
-    }
-
-    pub fn idle_only(settings: &Settings) -> Policy {
-        let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
-        Policy { care: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
-    }
-}
-
-/// Takes the pane's turn and delivers, for a sender with nothing to record in between.
+/// Locks the pane and delivers, for a sender with nothing to record in between.
 pub fn send(home: &Home, to: &Recipient, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
-    let turn = PaneLock::take(home, to, Deadline::after(LOCK_WAIT)).map_err(Undelivered::Unsent)?;
-    turn.deliver(text, policy)
+    let lock = PaneLock::take(home, to, Deadline::after(LOCK_WAIT)).map_err(Undelivered::Unsent)?;
+    lock.deliver(text, policy)
 }
 
 /// The sole right to type into one pane, from before the paste until after the Enter.
 pub struct PaneLock<'a> {
+    home: &'a Home,
     to: &'a Recipient,
     record: Record,
-    ready: Option<Ready>,
-}
-
-/// A tmux client that is waiting for its text.
-struct Ready {
-    paste: Paste,
-    buffer: Buffer,
-    payload: Payload,
+    mux: Box<dyn Multiplexer>,
+    #[expect(dead_code)]
+    /// Until when an agent that is starting is waited for.
+    deadline: Deadline,
 }
 
 impl<'a> PaneLock<'a> {
-    /// The turn, if nobody has it now.
-    pub fn try_take(home: &Home, to: &'a Recipient) -> Result<Option<PaneLock<'a>>> {
+    /// The lock, if nobody has it now.
+    pub fn try_take(home: &'a Home, to: &'a Recipient) -> Result<Option<PaneLock<'a>>> {
         PaneLock::lock(home, to, Patience::None)
     }
 
-    /// Waits for the turn. If this fails, nothing was sent.
-    pub fn take(home: &Home, to: &'a Recipient, deadline: Deadline) -> Result<PaneLock<'a>> {
-        let turn = PaneLock::lock(home, to, Patience::UntilSignalOr(deadline))?;
-        turn.ok_or_else(|| no_turn(format!("pane {}", to.endpoint.pane())))
-    }
-
-    fn lock(home: &Home, to: &'a Recipient, patience: Patience) -> Result<Option<PaneLock<'a>>> {
-        let record =
-            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_take_turn(home, it))?;
-        Ok(record.map(|record| PaneLock { to, record, ready: None }))
-    }
-
-    /// Starts tmux now, so that it connects while the sender commits. That is done only where the
-    /// guard has nothing to refuse; nothing is pasted before [`PaneLock::deliver`]. A wrong guess at
-    /// the text's length can cost a second client, and no more.
-    pub fn get_ready(&mut self, occupant: &Occupant, likely_bytes: usize, policy: Policy) {
-        if *occupant == Occupant::Other {
-            self.ready = Some(self.start(pasted(likely_bytes, policy, false)));
+    /// Waits for the lock. If this fails, nothing was sent.
+    pub fn take(home: &'a Home, to: &'a Recipient, deadline: Deadline) -> Result<PaneLock<'a>> {
+        match PaneLock::lock(home, to, Patience::UntilSignalOr(deadline))? {
+            Some(lock) => Ok(lock.until(deadline)),
+            None => Err(no_turn(format!("pane {}", to.endpoint.pane()))),
         }
     }
 
-    fn start(&self, payload: Payload) -> Ready {
-        let (Recipient { endpoint, binding }, buffer) = (self.to, Buffer::unique());
-        let paste = mux::of(endpoint).start_paste(endpoint, binding.as_deref(), &buffer, payload);
-        Ready { paste, buffer, payload }
+    fn lock(home: &'a Home, to: &'a Recipient, patience: Patience) -> Result<Option<PaneLock<'a>>> {
+        let record =
+            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_take_turn(home, it))?;
+        let Some(record) = record else { return Ok(None) };
+        // The multiplexer starts while the sender commits.
+        let mux = mux::of(&to.endpoint);
+        mux.connect();
+        Ok(Some(PaneLock { home, to, record, mux, deadline: Deadline::after(LOCK_WAIT) }))
+    }
+
+    /// Sets how long an agent that is starting is waited for.
+    pub fn until(self, deadline: Deadline) -> PaneLock<'a> {
+        PaneLock { deadline, ..self }
     }
 
     /// For a sender that catches signals: one that came while it was committing still stops it.
@@ -150,74 +89,118 @@ impl<'a> PaneLock<'a> {
 
     /// The guard alone, for a sender that must record its intent before the paste.
     pub fn check(&self, policy: Policy) -> Result<()> {
-        guard::clear(&self.to.endpoint, &self.record, policy.care).map(drop)
+        self.guard(&self.locate()?, policy.care).check().map(drop)
+    }
+
+    /// Presses Escape, which is how a person stops a working agent. False if the pane refused it.
+    pub fn press_escape(&self) -> Result<bool> {
+        let (pane, buffer) = (&self.to.endpoint, &Buffer::unique());
+        let binding = self.to.binding.as_deref();
+        match self.mux.write(&Write { pane, binding, input: Input::Escape, buffer, seen: None }) {
+            Written::Done => Ok(true),
+            Written::Changed | Written::Refused(_) => Ok(false),
+            Written::Unsent(failure) | Written::Uncertain(failure) => Err(failure.into()),
+        }
     }
 
     /// Control characters in the text are made harmless on the way.
-    pub fn deliver(mut self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
-        let (endpoint, Policy { care, submit }) = (&self.to.endpoint, policy);
-        let guard::GuardResult { agent, mut warnings } =
-            guard::clear(endpoint, &self.record, care).map_err(Undelivered::Unsent)?;
-        let agent = agent.filter(|_| care != GuardLevel::Raw);
-        let text = sanitize::lines(text);
-        let text = match agent {
-            Some(running) => composer_text::escape_shortcuts(text, running.agent),
-            None => text,
-        };
-        let watched = agent.filter(|_| care.reads_screen());
-        let payload = payload(&text, policy, watched.is_some());
+    pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
+        let pane = &self.locate().map_err(Undelivered::Unsent)?;
+        let text = self.sanitized(text).map_err(Undelivered::Unsent)?;
+        let buffer = &Buffer::unique();
+        let Pasted { allowed, text, _signals_held } =
+            self.paste(pane, &text, buffer, policy.care)?;
+        let submission = Submission { allowed: &allowed, buffer, text: &text, care: policy.care };
+        let submitted = submission.run(policy.submit);
+        self.record.set_last_send(now_ms());
+        let confirmed = submitted.map_err(|(stage, why)| uncertain(pane, stage, why))?;
+        let _ = self.record.set_in_flight(None);
+        Ok(Sent { confirmed, warnings: allowed.warnings })
+    }
 
-        // Text that is pasted gets its Enter, whatever signal comes.
-        let _held = signals::Mask::hold_all();
-        let ready = self.ready.take().filter(|it| it.payload == payload);
-        let Ready { paste, buffer, .. } = ready.unwrap_or_else(|| self.start(payload));
-        self.paste(paste, &text, &buffer)?;
-        let mut confirmed = false;
-        if let Some(delay) = submit.delay().filter(|_| payload != Payload::TextThenEnter) {
-            let submission = Submission { endpoint, buffer: &buffer, text: &text };
-            let submitted = match watched {
-                Some(running) => submission.watched(running, delay, submit != Submit::After(delay)),
-                None => submission.blind(delay, agent),
+    fn locate(&self) -> Result<Endpoint> {
+        let pane = &self.to.endpoint;
+        surface::locate(self.home, pane)?.ok_or_else(|| refused(pane.pane(), Refusal::Gone))
+    }
+
+    fn guard<'g>(&'g self, pane: &'g Endpoint, level: GuardLevel) -> Guard<'g> {
+        Guard { mux: &*self.mux, pane, record: &self.record, level }
+    }
+
+    fn sanitized(&self, text: &str) -> Result<String> {
+        let Some(limit) = self.mux.lossy_line_limit() else { return Ok(sanitize::lines(text)) };
+        let line = sanitize::line(text);
+        if line.len() > limit {
+            return Err(USAGE_ERROR.error(format!(
+                "That line is over the {limit} bytes that can be typed safely there. \
+                 Nothing was sent; shorten it."
+            )));
+        }
+        Ok(line)
+    }
+
+    /// Guards and pastes. It leaves the delivery marked as in flight, unless it is proven unsent.
+    fn paste<'p>(
+        &'p self,
+        pane: &'p Endpoint,
+        text: &str,
+        buffer: &Buffer,
+        level: GuardLevel,
+    ) -> Result<Pasted<'p>, Undelivered> {
+        let mut first_try = None;
+        loop {
+            let allowed = self.guard(pane, level).check().map_err(Undelivered::Unsent)?;
+            let text = match allowed.observer.agent {
+                Some(agent) if level != GuardLevel::Raw => {
+                    composer_text::escape_shortcuts(text.into(), agent)
+                }
+                _ => text.into(),
             };
+            let first_try = *first_try.get_or_insert_with(Instant::now);
+            let write = Write {
+                pane,
+                binding: self.to.binding.as_deref(),
+                input: input(&text, level),
+                buffer,
+                seen: allowed.seen.as_ref().and_then(|it| allowed.observer.proof(it, first_try)),
+            };
+            // Text that is pasted gets its Enter, whatever signal comes.
+            let _signals_held = signals::Mask::hold_all();
+            let _ = self.record.set_in_flight(Some(buffer));
             self.record.set_last_send(now_ms());
-            let doubt =
-                |why| Undelivered::Uncertain(uncertain(endpoint.pane(), Stage::Submit, why));
-            confirmed = matches!(submitted.map_err(doubt)?, Submitted::Confirmed);
-            if !confirmed && watched.is_some_and(|it| it.agent.measured) {
-                warnings.push(format!("{} was not seen to take the message.", endpoint.pane()));
+            let refusal = match self.mux.write(&write) {
+                Written::Done => return Ok(Pasted { allowed, text, _signals_held }),
+                Written::Uncertain(why) => return Err(uncertain(pane, Stage::Paste, why)),
+                Written::Changed if first_try.elapsed() < STILL_WITHIN => None,
+                Written::Changed => Some(AGENT_BUSY.error(format!(
+                    "Pane {} changed between every look and its paste. Nothing was sent; try again.",
+                    pane.pane()
+                ))),
+                Written::Refused(refusal) => Some(refused(pane.pane(), refusal)),
+                Written::Unsent(failure) => Some(failure.into()),
+            };
+            let _ = self.record.set_in_flight(None);
+            match refusal {
+                Some(error) => return Err(Undelivered::Unsent(error)),
+                None => allowed.observer.pause(first_try),
             }
         }
-        let _ = self.record.set_in_flight(None);
-        Ok(Sent { confirmed, warnings })
-    }
-
-    /// Leaves the delivery marked as in flight, unless it is proven unsent.
-    fn paste(&self, paste: Paste, text: &str, buffer: &Buffer) -> Result<(), Undelivered> {
-        let endpoint = &self.to.endpoint;
-        let _ = self.record.set_in_flight(Some(buffer));
-        self.record.set_last_send(now_ms());
-        let unsent = match paste.feed(text) {
-            Pasted::Done => return Ok(()),
-            Pasted::Refused(refusal) => refused(endpoint.pane(), refusal),
-            Pasted::Unreached(failure) => failure.into(),
-            Pasted::Unknown(why) => {
-                return Err(Undelivered::Uncertain(uncertain(endpoint.pane(), Stage::Paste, why)));
-            }
-        };
-        let _ = self.record.set_in_flight(None);
-        Err(Undelivered::Unsent(unsent))
     }
 }
 
-fn payload(text: &str, policy: Policy, watched: bool) -> Payload {
-    if policy.care == GuardLevel::Raw && !text.contains('\n') && text.chars().count() <= MAX_KEYS {
-        return Payload::Keys;
-    }
-    pasted(text.len(), policy, watched)
+/// A text that is in its pane, and waits for its Enter.
+struct Pasted<'a> {
+    allowed: GuardResult<'a>,
+    text: String,
+    _signals_held: signals::Mask,
 }
 
-/// An agent that is watched is looked at between the text and its Enter.
-fn pasted(bytes: usize, policy: Policy, watched: bool) -> Payload {
-    let at_once = !watched && policy.submit.delay() == Some(Duration::ZERO);
-    if at_once && bytes <= Payload::ATOMIC_BYTES { Payload::TextThenEnter } else { Payload::Text }
+fn input(text: &str, level: GuardLevel) -> Input<'_> {
+    let is_keys =
+        level == GuardLevel::Raw && !text.contains('\n') && text.chars().count() <= MAX_KEYS;
+    if is_keys { Input::Keys(text) } else { Input::Paste(text) }
+}
+
+fn uncertain(pane: &Endpoint, stage: Stage, why: impl std::fmt::Display) -> Undelivered {
+    Undelivered::Uncertain(uncertain_at(pane.pane(), &pane.screen_command(), stage, why))
 }

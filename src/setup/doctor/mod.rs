@@ -63,7 +63,7 @@ pub fn program() -> Check {
 pub const TMUX: Subject = Subject("tmux");
 
 pub fn tmux() -> Check {
-    match mux::current().version() {
+    match mux::tmux_version() {
         Ok((version, true)) => TMUX.ok(version),
         Ok((version, false)) => {
             TMUX.problem(format!("{version} is too old."), "Install tmux 3.2 or later.")

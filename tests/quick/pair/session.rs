@@ -144,11 +144,8 @@ fn a_dialog_that_appears_after_the_text_gets_no_enter(desk: &Desk) {
 fn an_uncertain_delivery_is_reported_and_not_repeated(desk: &Desk) {
     let started = desk.start();
     // The text goes through, and the multiplexer's answer is lost.
-    let tmux = World::real_tmux();
-    let tmux = tmux.display();
-    let lossy =
-        format!("case \"$LOSE $*\" in 1*load-buffer*) {tmux} \"$@\" >/dev/null; exit 1;; esac");
-    desk.world.script("tmux", &format!("{lossy}\nexec {tmux} \"$@\""));
+    let lose = r#"[ -z "$LOSE" ] || { "$tmux" "$@" >/dev/null; exit 1; }"#;
+    desk.world.before_tmux("*load-buffer*", lose);
     let fault = if desk.mux == Mux::Tmux { ("LOSE", "1") } else { ("CMUX_STAND_IN", "hang-up") };
     let done = desk.pair(&desk.claude, &["done", "Bye"]).env(fault.0, fault.1);
     let failure = done.fails("DELIVERY_UNCERTAIN", 1);

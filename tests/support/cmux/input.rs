@@ -45,7 +45,7 @@ fn rpc(app: &App, call: &Call) -> Result<Object> {
         "surface.send_text" => type_text(app, surface, field("text").unwrap_or_default(), &[]),
         "surface.input_state" if has_quirk("pastes") => {
             let (agent, state) = input_state(app, surface)?;
-            Ok(object! { "state": state, "agent": agent })
+            Ok(object! { "state": state, "agent": agent.is_some() })
         }
         _ => Err("method_not_found: Unknown method".into()),
     }

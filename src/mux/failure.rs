@@ -1,4 +1,4 @@
-//! Why a call to tmux failed, in words that say what to do next.
+//! Why a call to a multiplexer failed, in words that say what to do next.
 
 use crate::error::{Code, Error};
 use crate::program::sandbox_hint;
@@ -12,12 +12,18 @@ pub const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
 pub enum Failure {
     CannotStart(std::io::Error),
     NoServer,
+    /// The server's process lives, and its socket does not lead to it. Unreachable is not gone.
+    Unreachable(i32),
     /// The socket is there and we may not use it. Denied is not dead.
     Denied,
     TimedOut,
     TooMuchOutput,
     /// What tmux said, or what was wrong with its answer.
     Other(String),
+    /// The multiplexer has no way to do this.
+    Unsupported(&'static str),
+    /// cmux failed, which has codes of its own.
+    Cmux(Error),
 }
 
 impl Failure {
@@ -35,7 +41,10 @@ impl Failure {
 
     /// Whether the command provably never reached a server.
     pub fn is_before_contact(&self) -> bool {
-        matches!(self, Failure::CannotStart(_) | Failure::NoServer | Failure::Denied)
+        matches!(
+            self,
+            Failure::CannotStart(_) | Failure::NoServer | Failure::Unreachable(_) | Failure::Denied
+        )
     }
 }
 
@@ -57,6 +66,13 @@ impl std::fmt::Display for Failure {
                 write!(f, "Cannot run tmux: {error}. Install tmux 3.2 or later, on PATH.")
             }
             Failure::NoServer => f.write_str("No tmux server is running. Start one with `tmux`."),
+            Failure::Unreachable(pid) => write!(
+                f,
+                "The tmux server (process {pid}) is running, but its socket was removed or replaced. \
+                 `kill -USR1 {pid}` makes it create the socket again."
+            ),
+            Failure::Unsupported(action) => write!(f, "Only tmux can {action}. Run this in tmux."),
+            Failure::Cmux(error) => error.fmt(f),
             Failure::Denied => {
                 let hint = sandbox_hint();
                 let hint = hint.as_deref().unwrap_or("Check its permissions, and any sandbox.");
@@ -73,6 +89,9 @@ impl std::fmt::Display for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Error {
-        RECONCILIATION_FAILED.error(failure.to_string())
+        match failure {
+            Failure::Cmux(error) => error,
+            other => RECONCILIATION_FAILED.error(other.to_string()),
+        }
     }
 }

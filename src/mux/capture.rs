@@ -1,0 +1,43 @@
+//! What is on a pane's screen, with proof of which pane it was.
+
+use super::endpoint::Endpoint;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// Plain text: this many lines of history, then the visible screen.
+    History(i64),
+    /// The visible screen with its colours, for telling a placeholder from a draft.
+    Styled,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Capture {
+    /// The [`Endpoint::proof`] of the pane that answered.
+    pub(super) origin: String,
+    /// The cursor and modes as the multiplexer printed them, for a write to compare.
+    pub(super) stamp: String,
+    pub text: String,
+    pub title: String,
+    pub dead: bool,
+    /// The multiplexer gives neither colours nor a cursor, so the cursor's fields mean nothing.
+    pub is_plain: bool,
+    pub cursor_x: usize,
+    pub cursor_y: usize,
+    pub cursor_visible: bool,
+    pub width: usize,
+    /// What the multiplexer itself knows of an agent's composer.
+    pub input: Option<InputState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputState {
+    Empty,
+    Draft,
+    Dialog,
+}
+
+impl Capture {
+    pub fn is_of(&self, endpoint: &Endpoint) -> bool {
+        self.origin == endpoint.proof()
+    }
+}

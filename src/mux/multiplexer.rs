@@ -1,0 +1,86 @@
+//! What a multiplexer can do: list, capture, write, open and tag panes.
+
+use std::path::Path;
+
+use super::capture::{Capture, Extent};
+use super::endpoint::{Endpoint, PaneId};
+use super::failure::Failure;
+use super::snapshot::{Detail, Snapshot};
+use super::write::{Buffer, Write, Written};
+
+/// A label that a multiplexer keeps for us.
+#[derive(Clone, Copy)]
+pub enum Tag<'a> {
+    /// The server's id. One that is already set stays.
+    ServerId(&'a str),
+    /// What ties a pane to an identity; `None` removes it.
+    Marker(&'a Endpoint, Option<&'a str>),
+    Title(&'a Endpoint, &'a str),
+}
+
+pub trait Multiplexer {
+    /// Starts what the next call needs, so that the caller can do other work meanwhile.
+    fn connect(&self) {}
+
+    fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
+
+    /// A snapshot, with a capture of the pane that `guess` names. `guess` runs while the
+    /// multiplexer starts.
+    fn snapshot_and_capture(
+        &self,
+        detail: Detail,
+        _extent: Extent,
+        guess: &mut dyn FnMut() -> Option<PaneId>,
+    ) -> Result<Snapshot, Failure> {
+        guess();
+        self.snapshot(detail)
+    }
+
+    /// In the order of the panes, with `None` for one that is gone or is no longer the same one.
+    fn capture_all(
+        &self,
+        panes: &[&Endpoint],
+        extent: Extent,
+    ) -> Result<Vec<Option<Capture>>, Failure>;
+
+    fn capture(&self, pane: &Endpoint, extent: Extent) -> Result<Option<Capture>, Failure> {
+        Ok(self.capture_all(&[pane], extent)?.pop().flatten())
+    }
+
+    fn write(&self, write: &Write) -> Written;
+
+    /// Removes what a writer that died may have left behind.
+    fn discard(&self, _buffer: &Buffer) {}
+
+    /// Set where a write that was reported as done can lose a part. Such a multiplexer takes one
+    /// line of at most this many bytes, and only the screen proves that it arrived.
+    fn lossy_line_limit(&self) -> Option<usize> {
+        None
+    }
+
+    /// Adds a window at the end of a session, and leaves the focus where it is.
+    fn open_window(
+        &self,
+        _session: &str,
+        _cwd: &Path,
+        _argv: &[String],
+    ) -> Result<PaneId, Failure> {
+        Err(Failure::Unsupported("open a window"))
+    }
+
+    /// Sets the tags, then takes a snapshot to verify them by.
+    fn tag(&self, _tags: &[Tag]) -> Result<Snapshot, Failure> {
+        Err(Failure::Unsupported("name a pane"))
+    }
+
+    /// Whether no window shows the pane, in a multiplexer where such a pane takes no input.
+    fn is_hidden(&self, _pane: &Endpoint) -> Result<bool, Failure> {
+        Ok(false)
+    }
+
+    /// Draws the user's eye to the pane.
+    fn flash(&self, pane: &Endpoint) -> Result<(), Failure>;
+
+    /// Shows the user a message about the pane.
+    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure>;
+}

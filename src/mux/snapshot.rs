@@ -1,0 +1,119 @@
+//! Every pane of a server at one moment.
+
+use std::collections::BTreeMap;
+
+use super::capture::Capture;
+use super::endpoint::{Endpoint, PaneId};
+use crate::text::fingerprint;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Basic,
+    /// Each pane's directory and command too, which the multiplexer must ask the system for.
+    Full,
+}
+
+/// With no server running, there are no panes.
+#[derive(Default)]
+pub struct Snapshot {
+    /// Empty until a pane is first named.
+    pub server_id: String,
+    /// In the multiplexer's order, each once.
+    pub panes: Vec<Pane>,
+    positions: BTreeMap<PaneId, usize>,
+    /// The capture that was asked for in the same call, if it succeeded.
+    pub shot: Option<Capture>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pane {
+    pub endpoint: Endpoint,
+    /// Several, where sessions are grouped or a window is linked.
+    pub places: Vec<Place>,
+    pub dead: bool,
+    pub title: String,
+    pub tty: String,
+    /// The pane option that ties it to an identity.
+    pub marker: String,
+    /// Empty unless [`Detail::Full`] was asked for.
+    pub cwd: String,
+    pub command: String,
+}
+
+/// Where a pane is shown. A cmux workspace counts as a session with one window.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    /// Such as `$1`, or a workspace's UUID.
+    pub session_id: String,
+    pub session: String,
+    /// Such as `@4`.
+    pub window_id: String,
+    pub window: u32,
+    pub window_name: String,
+    pub index: u32,
+}
+
+impl Place {
+    /// `session:window.pane`.
+    pub fn address(&self) -> String {
+        format!("{}:{}.{}", self.session, self.window, self.index)
+    }
+
+    /// A tmux session's is worked out from what identifies the session. So it is the same for all
+    /// who ask at once, outlasts a rename, and needs no option.
+    pub fn workspace_uuid(&self, on: &Endpoint) -> String {
+        let Some(server) = on.tmux_server() else { return self.session_id.clone() };
+        let session =
+            format!("{} {} {} {}", self.session_id, server.pid, server.start, server.socket);
+        let high = fingerprint(session.as_bytes());
+        let low = fingerprint(format!("{high} {session}").as_bytes());
+        // Version 8 is for UUIDs of one's own making.
+        format!(
+            "{:08x}-{:04x}-8{:03x}-{:04x}-{:012x}",
+            high >> 32,
+            (high >> 16) & 0xffff,
+            high & 0xfff,
+            0x8000 | low >> 50,
+            low & 0xffff_ffff_ffff
+        )
+    }
+}
+
+impl Pane {
+    pub fn id(&self) -> PaneId {
+        self.endpoint.pane
+    }
+
+    pub fn address(&self) -> String {
+        self.places.first().map_or_else(|| self.id().to_string(), Place::address)
+    }
+}
+
+impl Snapshot {
+    pub fn pane(&self, id: PaneId) -> Option<&Pane> {
+        self.panes.get(*self.positions.get(&id)?)
+    }
+
+    /// The pane, if it is still the same one.
+    pub fn at(&self, endpoint: &Endpoint) -> Option<&Pane> {
+        match endpoint.pane {
+            PaneId::Pane(_) => self.pane(endpoint.pane).filter(|pane| pane.endpoint == *endpoint),
+            _ => self.panes.iter().find(|pane| pane.endpoint == *endpoint),
+        }
+    }
+
+    pub fn socket(&self) -> Option<&str> {
+        self.panes.first().map(|pane| pane.endpoint.socket())
+    }
+
+    /// A pane that is already there gains this one's places.
+    pub(super) fn add(&mut self, pane: Pane) {
+        match self.positions.get(&pane.id()).and_then(|&position| self.panes.get_mut(position)) {
+            Some(known) => known.places.extend(pane.places),
+            None => {
+                self.positions.insert(pane.id(), self.panes.len());
+                self.panes.push(pane);
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Running a script on a server: in the one client that a command keeps where that works, and
+//! otherwise in a client of its own.
+
+use std::cell::{Cell, RefCell};
+use std::process::Command;
+
+use super::script::{MAX_OUTPUT_BYTES, Script};
+use super::steps::{StepError, SteppedClient};
+use crate::mux::endpoint::TmuxServer;
+use crate::mux::failure::Failure;
+use crate::sys::clock::Deadline;
+use crate::sys::environment::variable;
+use crate::sys::process_table::{self, Environment, Process};
+use crate::sys::random;
+use crate::sys::spawn::{self, Finished, Running};
+
+/// How long a client that was told to end is waited for.
+const END_MS: u64 = 200;
+
+thread_local! {
+    static KEPT: RefCell<Option<Kept>> = const { RefCell::new(None) };
+    static STEPS_FAILED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A client that is waiting for its next script.
+struct Kept {
+    socket: Option<String>,
+    /// Known once the server has answered.
+    server_pid: Option<i32>,
+    client: Client,
+}
+
+enum Client {
+    Stepped(SteppedClient),
+    /// It reads one script from its stdin.
+    Single(Running),
+}
+
+/// A server to talk to.
+pub struct Tmux {
+    /// `None` leaves the choice to tmux.
+    socket: Option<String>,
+    /// The server that is expected to answer.
+    server_pid: Option<i32>,
+    /// No other server will do, since this is about one of that server's panes.
+    is_exact: bool,
+}
+
+/// What a script printed, and why it did not print all that was expected.
+pub(super) struct Answer {
+    pub printed: String,
+    pub failure: Option<Failure>,
+}
+
+impl Tmux {
+    /// The server that plain `tmux` reaches.
+    pub fn current() -> Tmux {
+        let variable = std::env::var("TMUX").unwrap_or_default();
+        let server_pid = variable.rsplit(',').nth(1).and_then(|pid| pid.parse().ok());
+        // tmux itself cuts the variable at its first comma, even one in the socket's path.
+        let socket = socket_in(&variable).filter(|path| path.contains(','));
+        Tmux { socket, server_pid, is_exact: false }
+    }
+
+    pub(in crate::mux) fn at(server: &TmuxServer) -> Tmux {
+        Tmux { socket: Some(server.socket.clone()), server_pid: Some(server.pid), is_exact: true }
+    }
+
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new("tmux");
+        // Without -u, tmux replaces non-ASCII text under the C locale.
+        command.arg("-u").args(self.socket.iter().flat_map(|socket| ["-S", socket]));
+        command
+    }
+
+    /// Starts the client that will run the next script.
+    pub(super) fn start_early(&self) {
+        if let Ok(kept) = self.client() {
+            keep(kept);
+        }
+    }
+
+    /// For a script whose success shows in nothing but the last of its commands being reached.
+    pub(super) fn change(&self, line: &str) -> Result<String, Failure> {
+        const DONE: &str = "done\n";
+        let script = Script::changing(&format!("{line} ; display -p done"));
+        let answer = self.run(script, |printed| printed.ends_with(DONE));
+        match answer.failure {
+            None => Ok(answer.printed.strip_suffix(DONE).unwrap_or_default().to_owned()),
+            Some(failure) => Err(failure),
+        }
+    }
+
+    /// `is_whole` judges what was printed. tmux's exit status and stderr cannot, since they also
+    /// report the failures of a user's hooks.
+    pub(super) fn run(&self, mut script: Script, is_whole: impl Fn(&str) -> bool) -> Answer {
+        // No title or path can hold a word that was made up a moment ago.
+        let mark = random::hex::<6>();
+        script.commands += &format!("display -p '#{{pid}} {mark}'\n");
+        let sentinel = format!(" {mark}\n");
+        let (finished, mut kept) = match self.execute(&script, &sentinel) {
+            Ok(executed) => executed,
+            Err(failure) => return self.failed(String::new(), failure),
+        };
+        let mut printed = String::from_utf8(finished.stdout)
+            .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+        let answered_by = remove_last_line(&mut printed, &sentinel);
+        if let Some(pid) = self.replaced_by(answered_by) {
+            return Answer { printed: String::new(), failure: Some(Failure::Unreachable(pid)) };
+        }
+        if answered_by.is_some() && is_whole(&printed) {
+            kept.server_pid = answered_by;
+            match kept.client {
+                Client::Single(process) => process.let_end(),
+                Client::Stepped(_) => keep(kept),
+            }
+            return Answer { printed, failure: None };
+        }
+        let mut complaint = String::from_utf8_lossy(&finished.stderr).into_owned();
+        if finished.at_sentinel {
+            complaint += &kept.client.end();
+        }
+        self.failed(printed, Failure::from_complaint(&complaint))
+    }
+
+    fn execute(&self, script: &Script, sentinel: &str) -> Result<(Finished, Kept), Failure> {
+        while uses_steps() {
+            let mut kept = self.client()?;
+            let Client::Stepped(client) = &mut kept.client else {
+                keep(kept);
+                break;
+            };
+            match client.run(script, sentinel) {
+                Ok(finished) => return Ok((finished, kept)),
+                Err(StepError::Failed(error)) => return Err(error.into()),
+                // Its server has ended since the last script. A new client will find out more.
+                Err(StepError::Unread(_)) if kept.server_pid.is_some() => {}
+                Err(StepError::Unread(complaint)) => match Failure::from_complaint(&complaint) {
+                    failure if failure.is_before_contact() => return Err(failure),
+                    // The server cannot see our /proc.
+                    _ => STEPS_FAILED.set(true),
+                },
+            }
+        }
+        let (mut process, input) = match script.text {
+            Some((buffer, text)) => {
+                let mut tmux = self.command();
+                tmux.args(["load-buffer", "-b", buffer.name(), "-", ";"]);
+                let commands = script.commands.trim_end().replace('\n', " ; ");
+                (spawn::start(tmux.args(["if-shell", "-F", "1", &commands]))?, text)
+            }
+            None => match self.take_kept() {
+                Some(Kept { client: Client::Single(process), .. }) => (process, &*script.commands),
+                _ => (self.start_single()?, &*script.commands),
+            },
+        };
+        let deadline = Deadline::after(script.time);
+        let finished =
+            process.read_until(Some(sentinel), input.as_bytes(), MAX_OUTPUT_BYTES, deadline)?;
+        Ok((finished, self.kept(Client::Single(process))))
+    }
+
+    fn client(&self) -> Result<Kept, Failure> {
+        if let Some(kept) = self.take_kept() {
+            return Ok(kept);
+        }
+        if uses_steps()
+            && let Some(started) = SteppedClient::start(self.command())
+        {
+            return Ok(self.kept(Client::Stepped(started?)));
+        }
+        Ok(self.kept(Client::Single(self.start_single()?)))
+    }
+
+    fn start_single(&self) -> Result<Running, Failure> {
+        Ok(spawn::start(self.command().args(["source-file", "-"]))?)
+    }
+
+    fn kept(&self, client: Client) -> Kept {
+        Kept { socket: self.socket.clone(), server_pid: None, client }
+    }
+
+    /// The kept client, if it is on this server and can run a script. Any other is ended.
+    fn take_kept(&self) -> Option<Kept> {
+        let kept = KEPT.take()?;
+        let is_ours = kept.socket == self.socket
+            || (kept.server_pid.is_some() && kept.server_pid == self.server_pid);
+        let is_spent = matches!(&kept.client, Client::Stepped(client) if !client.has_room());
+        if is_ours && !is_spent {
+            return Some(kept);
+        }
+        kept.client.end();
+        None
+    }
+
+    fn failed(&self, printed: String, failure: Failure) -> Answer {
+        let failure = match (failure, self.running_server()) {
+            (Failure::NoServer, Some(pid)) => Failure::Unreachable(pid),
+            (failure, _) => failure,
+        };
+        Answer { printed, failure: Some(failure) }
+    }
+
+    /// The pid of a pane's server that is still running, when another server has its socket.
+    fn replaced_by(&self, answered_by: Option<i32>) -> Option<i32> {
+        if !self.is_exact || answered_by.is_none() || answered_by == self.server_pid {
+            return None;
+        }
+        self.running_server()
+    }
+
+    /// The expected server's pid, if that process still has a pane that it started for this
+    /// socket. A server that is shutting down has closed its panes already.
+    fn running_server(&self) -> Option<i32> {
+        let server = process_table::get(self.server_pid?)?;
+        if server.zombie || !server.name.contains("tmux") {
+            return None;
+        }
+        let socket = self.socket.clone().or_else(|| socket_in(&variable("TMUX")?))?;
+        let is_its_pane = |child: Process| {
+            let told = Environment::of(child.pid).and_then(|it| it.get("TMUX"));
+            let told = told.and_then(|it| socket_in(it.to_str()?));
+            child.foreground_group.is_some() && told.is_none_or(|it| it == socket)
+        };
+        process_table::children(&server).any(is_its_pane).then_some(server.pid)
+    }
+}
+
+/// The socket in a value of `TMUX`, which goes on with the server's pid and a session's number.
+fn socket_in(variable: &str) -> Option<String> {
+    variable.rsplitn(3, ',').nth(2).map(String::from)
+}
+
+impl Client {
+    /// Gives what it said on stderr.
+    fn end(self) -> String {
+        let deadline = Deadline::after_ms(END_MS);
+        match self {
+            Client::Stepped(client) => client.end(deadline),
+            Client::Single(process) => match process.finish(b"", MAX_OUTPUT_BYTES, deadline) {
+                Ok(finished) => String::from_utf8_lossy(&finished.stderr).into_owned(),
+                Err(_) => String::new(),
+            },
+        }
+    }
+}
+
+fn uses_steps() -> bool {
+    !STEPS_FAILED.get() && variable("TMT_TMUX_CALLS").is_none_or(|it| it != "separate")
+}
+
+fn keep(kept: Kept) {
+    KEPT.set(Some(kept));
+    spawn::end_kept_with(|| drop(KEPT.take().map(|kept| kept.client.end())));
+}
+
+/// Removes the line that ends in the sentinel, and gives the server's pid from it.
+fn remove_last_line(printed: &mut String, sentinel: &str) -> Option<i32> {
+    let before = printed.strip_suffix(sentinel)?;
+    let start = before.rfind('\n').map_or(0, |end| end + 1);
+    let pid = before.get(start..)?.parse().ok()?;
+    printed.truncate(start);
+    Some(pid)
+}

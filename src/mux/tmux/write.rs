@@ -1,0 +1,93 @@
+//! Typing into a pane. The paste directly follows its check: `if-shell -F` has no hook, so the
+//! server runs nothing between the two. Pasting into a dead pane would crash it.
+
+use super::capture::STAMP_FORMAT;
+use super::client::Tmux;
+use super::script::{Script, WRITE_TIME};
+use super::syntax::{PROOF_FORMAT, is_pane};
+use super::tag::MARKER_OPTION;
+use crate::mux::{Buffer, Failure, Input, Refusal, Write, Written};
+
+const WRITTEN: &str = "tmt-written";
+const REFUSED: &str = "tmt-refused";
+
+pub fn guarded(tmux: &Tmux, write: &Write) -> Written {
+    let text = match write.input {
+        Input::Paste(text) | Input::Keys(text) => Some((write.buffer, text)),
+        Input::Enter | Input::Escape => None,
+    };
+    let script = Script { commands: commands(write), text, time: WRITE_TIME };
+    let answer = tmux.run(script, |printed| verdict(printed, write).is_some());
+    match (verdict(&answer.printed, write), answer.failure) {
+        (Some(written), _) => written,
+        (None, Some(Failure::NoServer)) => Written::Refused(Refusal::Gone),
+        (None, Some(failure)) if failure.is_before_contact() => Written::Unsent(failure),
+        (None, Some(Failure::Other(said))) if said.is_empty() => Written::Uncertain(no_answer()),
+        (None, failure) => Written::Uncertain(failure.unwrap_or_else(no_answer)),
+    }
+}
+
+pub fn discard(tmux: &Tmux, buffer: &Buffer) {
+    // Setting it first makes the deletion succeed whether or not it was there.
+    let _ = tmux.change(&format!("set-buffer -b {0} x ; delete-buffer -b {0}", buffer.name()));
+}
+
+fn commands(write: &Write) -> String {
+    let (pane, buffer) = (write.pane.pane, write.buffer.name());
+    let paste = |flags| format!("paste-buffer {flags} -b {buffer} -t {pane}");
+    let delete = format!(" ; delete-buffer -b {buffer}");
+    let (prepare, action, clean_up) = match write.input {
+        Input::Paste(_) => (String::new(), paste("-p -r -d"), delete),
+        Input::Keys(_) => (String::new(), paste("-r -d"), delete),
+        // `send-keys` would follow `synchronize-panes` to other panes. Without -r, a line feed is
+        // pasted as a carriage return.
+        Input::Enter => (format!("set-buffer -b {buffer} \"\\n\" ; "), paste("-d"), delete),
+        // A program may have asked for Escape in a longer form, which only `send-keys` knows.
+        Input::Escape => (String::new(), format!("send-keys -t {pane} Escape"), String::new()),
+    };
+    let (format, expected) = conditions(write);
+    // In copy mode a paste would lose its brackets. Leaving it runs a hook, so that comes first.
+    format!(
+        "{prepare}if-shell -F -t {pane} '#{{&&:#{{pane_in_mode}},{}}}' {{ copy-mode -q -t {pane} }} ; \
+         if-shell -F -t {pane} '#{{==:{format},{expected}}}' \
+         {{ {action} ; display -p {WRITTEN} }} \
+         {{ display -p -t {pane} '{REFUSED} {format}'{clean_up} }}\n",
+        is_pane(write.pane)
+    )
+}
+
+/// A format, and what it must expand to: the pane's proof, whether it is dead, whether its input is
+/// off, whether it has its binding, and then whatever a later try may find changed.
+fn conditions(write: &Write) -> (String, String) {
+    let input_off = match write.input {
+        Input::Escape => "#{||:#{pane_input_off},#{pane_synchronized}}",
+        _ => "#{pane_input_off}",
+    };
+    let is_bound = match write.binding {
+        Some(binding) => format!("#{{m:*{binding}*,#{{{MARKER_OPTION}}}}}"),
+        None => "1".into(),
+    };
+    let (stamp, seen) = write.seen.map_or(("", ""), |seen| (STAMP_FORMAT, &seen.stamp));
+    (
+        format!("{PROOF_FORMAT} #{{pane_dead}} {input_off} {is_bound} #{{pane_in_mode}} {stamp}."),
+        format!("{} 0 0 1 0 {seen}.", write.pane.proof()),
+    )
+}
+
+fn verdict(printed: &str, write: &Write) -> Option<Written> {
+    if printed.lines().any(|line| line == WRITTEN) {
+        return Some(Written::Done);
+    }
+    let found = printed.lines().find_map(|line| line.strip_prefix(REFUSED)?.strip_prefix(' '))?;
+    Some(match found.split(' ').collect::<Vec<_>>()[..] {
+        [proof, ..] if proof != write.pane.proof() => Written::Refused(Refusal::Gone),
+        [_, "0", "0", "1", ..] => Written::Changed,
+        [_, "0", "0", ..] => Written::Refused(Refusal::Rebound),
+        [_, "0", ..] => Written::Refused(Refusal::InputOff),
+        _ => Written::Refused(Refusal::Dead),
+    })
+}
+
+fn no_answer() -> Failure {
+    Failure::Other("it gave no answer".into())
+}

@@ -1,0 +1,74 @@
+//! One write into a pane, and how it ended.
+
+use super::capture::Capture;
+use super::endpoint::Endpoint;
+use super::failure::Failure;
+
+/// Where a message is going.
+#[derive(Clone, Debug)]
+pub struct Recipient {
+    pub endpoint: Endpoint,
+    /// The id of the binding that the pane must still have at the paste.
+    pub binding: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Write<'a> {
+    pub pane: &'a Endpoint,
+    /// The id of a binding that the pane must still have.
+    pub binding: Option<&'a str>,
+    pub input: Input<'a>,
+    pub buffer: &'a Buffer,
+    /// The capture that allowed this write. It is refused if the cursor has moved since.
+    pub seen: Option<&'a Capture>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input<'a> {
+    /// A bracketed paste.
+    Paste(&'a str),
+    /// Without the brackets, as if it were typed.
+    Keys(&'a str),
+    Enter,
+    Escape,
+}
+
+/// The name under which the multiplexer holds a delivery's text. No other delivery has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer(String);
+
+impl Buffer {
+    pub fn unique() -> Buffer {
+        Buffer(format!("tmt-{}", crate::sys::random::hex::<6>()))
+    }
+
+    pub fn parse(name: &str) -> Option<Buffer> {
+        let digits = name.strip_prefix("tmt-")?;
+        digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| Buffer(name.to_owned()))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+pub enum Written {
+    Done,
+    /// Nothing was typed, because the pane is no longer as it was seen. Look again.
+    Changed,
+    Refused(Refusal),
+    /// Nothing was typed: the multiplexer was never reached, or it turned the write down.
+    Unsent(Failure),
+    /// Something may have been typed, or may yet be.
+    Uncertain(Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Closed, respawned, or on a server that has restarted.
+    Gone,
+    Dead,
+    InputOff,
+    /// It no longer has the identity that it was addressed by.
+    Rebound,
+}

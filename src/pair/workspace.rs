@@ -1,0 +1,177 @@
+//! The terminals around the caller, in the terms that a pair session has for them.
+
+use super::session::Side;
+use crate::agent::{self, Agent, Occupant};
+use crate::error::Result;
+use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
+use crate::peer::{PANE_NOT_FOUND, Roster, caller, record, surface};
+use crate::send::outcome::{Sent, Undelivered};
+use crate::send::typing::{self, Policy};
+use crate::store::Store;
+use crate::sys::process_table;
+
+/// A cmux workspace or a tmux session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workspace {
+    pub uuid: String,
+    pub reference: String,
+}
+
+/// A cmux surface or a tmux pane.
+#[derive(Clone, Debug)]
+pub struct Terminal {
+    pane: Pane,
+    pub id: String,
+    pub reference: String,
+    /// Its identity's name, if it has one.
+    pub name: Option<String>,
+    pub title: String,
+    /// Several, the oldest first, where tmux sessions are grouped or a window is linked.
+    pub workspaces: Vec<Workspace>,
+}
+
+/// What runs in a terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    Agent(&'static Agent),
+    Shell,
+    /// The terminal has outlived its program.
+    Ended,
+    Other,
+    /// Its processes cannot be seen.
+    Unseen,
+}
+
+impl Program {
+    pub fn agent(self) -> Option<&'static Agent> {
+        if let Program::Agent(agent) = self { Some(agent) } else { None }
+    }
+}
+
+impl Terminal {
+    fn of(pane: &Pane, name: Option<&str>) -> Terminal {
+        let mut places: Vec<_> = pane.places.iter().collect();
+        places.sort_by_key(|place| (place.session_id.len(), &place.session_id));
+        let workspaces = places.iter().map(|place| Workspace {
+            uuid: place.workspace_uuid(&pane.endpoint),
+            reference: place.session.clone(),
+        });
+        Terminal {
+            id: pane.endpoint.lasting_id(),
+            reference: pane.id().to_string(),
+            name: name.map(String::from),
+            title: pane.title.clone(),
+            workspaces: workspaces.collect(),
+            pane: pane.clone(),
+        }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.pane.endpoint
+    }
+
+    pub fn is_in(&self, workspace: &Workspace) -> bool {
+        self.workspaces.iter().any(|it| it.uuid == workspace.uuid)
+    }
+
+    pub fn program(&self) -> Program {
+        let first_process = self.endpoint().pane_pid();
+        if self.pane.dead {
+            return Program::Ended;
+        }
+        if first_process == 0 {
+            return surface::agent_in(&self.pane).map_or(Program::Unseen, Program::Agent);
+        }
+        match agent::in_pane(first_process) {
+            Occupant::Agent(running) => Program::Agent(running.agent),
+            Occupant::Shell => Program::Shell,
+            _ if process_table::get(first_process).is_some() => Program::Other,
+            _ => Program::Unseen,
+        }
+    }
+
+    pub fn is_hidden(&self) -> Result<bool> {
+        Ok(mux::of(self.endpoint()).is_hidden(self.endpoint())?)
+    }
+
+    /// Flashes the terminal and notifies the user.
+    pub fn announce(&self, title: &str, body: &str) -> Result<()> {
+        let (pane, mux) = (self.endpoint(), mux::of(self.endpoint()));
+        Ok(mux.flash(pane).and(mux.notify(pane, title, body))?)
+    }
+}
+
+/// Every terminal at one moment, with the caller's verified among them.
+pub struct Survey<'a> {
+    store: &'a Store,
+    /// Only tmux's panes have names.
+    roster: Option<Roster<'a>>,
+    terminals: Vec<Terminal>,
+    caller: Terminal,
+}
+
+impl<'a> Survey<'a> {
+    pub fn take(store: &'a Store) -> Result<Survey<'a>> {
+        let describe = |snapshot: &Snapshot, roster: Option<&Roster>, caller: &Pane| {
+            let of = |pane| Terminal::of(pane, roster.and_then(|it| it.name_of(pane)));
+            (snapshot.panes.iter().map(of).collect(), of(caller))
+        };
+        if let Some((cmux, claimed)) = mux::claimed_surface() {
+            let snapshot = cmux.snapshot(Detail::Basic)?;
+            let (terminals, caller) =
+                describe(&snapshot, None, surface::caller_in(&snapshot, &claimed)?);
+            return Ok(Survey { store, roster: None, terminals, caller });
+        }
+        caller::require_variables().map_err(|_| {
+            PANE_NOT_FOUND
+                .error("Pairing works between panes. Run this in a tmux or cmux terminal.")
+        })?;
+        let roster = Roster::take(store, Detail::Basic)?;
+        let (terminals, caller) = describe(&roster.snapshot, Some(&roster), roster.caller()?.pane);
+        Ok(Survey { store, roster: Some(roster), terminals, caller })
+    }
+
+    pub fn terminals(&self) -> &[Terminal] {
+        &self.terminals
+    }
+
+    pub fn caller(&self) -> &Terminal {
+        &self.caller
+    }
+
+    /// The terminal that a `--with` target means.
+    pub fn resolve(&self, target: &str) -> Result<&Terminal> {
+        let reference = match &self.roster {
+            Some(roster) => roster.resolve(target)?.id().to_string(),
+            None => target.to_owned(),
+        };
+        let is_meant =
+            |it: &&Terminal| it.reference == reference || it.id.eq_ignore_ascii_case(&reference);
+        self.terminals.iter().find(is_meant).ok_or_else(|| {
+            PANE_NOT_FOUND.error(format!(
+                "cmux has no terminal '{target}'. Give a ref such as surface:7, or a UUID; \
+                 `cmux tree` lists them."
+            ))
+        })
+    }
+
+    pub fn bound_to(&self, side: &Side) -> Option<&Terminal> {
+        self.terminals.iter().find(|it| side.is_on(&it.id))
+    }
+
+    pub fn deliver(
+        &self,
+        to: &Terminal,
+        side: &Side,
+        line: &str,
+        policy: Policy,
+    ) -> Result<Sent, Undelivered> {
+        // The session remembers the agent, even where its process cannot be seen.
+        if side.agent.is_some() {
+            record::note_agent(self.store.home(), to.endpoint(), side.agent);
+        }
+        // The session binds the pane itself, whatever it is called by now.
+        let recipient = Recipient { endpoint: to.endpoint().clone(), binding: None };
+        typing::send(self.store.home(), &recipient, line, policy)
+    }
+}

@@ -1,0 +1,54 @@
+//! How carefully a message is typed, and when its Enter follows.
+
+use std::time::Duration;
+
+use crate::config::Settings;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub care: GuardLevel,
+    pub submit: Submit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuardLevel {
+    /// Into whatever is there, as long as the pane is alive. One line goes as keystrokes, since
+    /// a dialog swallows a paste.
+    Raw,
+    /// Whatever the screen shows, but not into a pane that its agent has left.
+    Unguarded,
+    /// At any time but over a dialog or a draft.
+    Guarded,
+    /// Only into an idle, empty composer.
+    IdleOnly,
+}
+
+impl GuardLevel {
+    pub(super) fn reads_screen(self) -> bool {
+        matches!(self, GuardLevel::Guarded | GuardLevel::IdleOnly)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Submit {
+    Never,
+    After(Duration),
+    /// As soon as a recognised agent has taken the paste, and otherwise after this delay.
+    WhenTaken(Duration),
+}
+
+impl Policy {
+    pub fn direct(settings: &Settings) -> Policy {
+        let care = if settings.guards_direct_sends() {
+            GuardLevel::Guarded
+        } else {
+            GuardLevel::Unguarded
+        };
+        Policy { care, ..Policy::idle_only(settings) }
+    }
+
+    pub fn idle_only(settings: &Settings) -> Policy {
+        let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
+        Policy { care: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
+    }
+}
