@@ -3,6 +3,7 @@
 # make test             the quick tests; also test-full, test-agents, test-install
 # make bench, stress    timings against their budgets; long runs under load
 # make install          also install-compat and uninstall; they take PREFIX, DESTDIR and those below
+# make record-release   keep the answers and the store of RELEASE=path/to/tmt, for `make test`
 # make dist, lint       a source tarball of HEAD; format, clippy and man page checks
 #
 # Switches for the build, which `make install` remembers:
@@ -56,7 +57,7 @@ make_directory = umask 022 && mkdir -p
 # Tells our program from another of its name.
 is_ours = grep -qsF tmt.db
 
-.PHONY: all program demo test test-full test-agents test-install bench stress lint dist clean \
+.PHONY: all program demo test test-full test-agents test-install bench stress record-release lint dist clean \
 	built install install-compat uninstall
 
 all: name = $(call name_for,$(switches))
@@ -115,6 +116,12 @@ stress:
 	$(CARGO) build --release $(cargo_flags) --bins --examples
 	$(isolate) $(CARGO) test --release $(cargo_flags) --test slow -- --ignored --nocapture stress::
 	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(isolate) $(CARGO) test $(cargo_flags)
+
+record-release:
+	@$(need) $(toolchain) tmux
+	@test -x '$(RELEASE)' || { echo 'Name the released program: make record-release RELEASE=path/to/tmt' >&2; exit 1; }
+	$(CARGO) build $(cargo_flags) --examples
+	TMT_RELEASE='$(RELEASE)' $(CARGO) test $(cargo_flags) --test quick -- --ignored --exact release::record
 
 lint:
 	@$(need) $(toolchain) cargo-fmt cargo-clippy mandoc

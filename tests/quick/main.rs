@@ -27,6 +27,7 @@ mod profiles;
 mod queue;
 mod read_only;
 mod relay;
+mod release;
 mod reply;
 mod retention;
 mod room;

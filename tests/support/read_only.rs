@@ -22,13 +22,19 @@ impl World {
     /// As [`World::quick`], but permissions bind its programs whoever runs the tests.
     pub fn unprivileged() -> World {
         let world = World::of_user(if user_id() == 0 { NOBODY } else { user_id() });
-        let program = world.within_reach(env!("CARGO_BIN_EXE_tmt").as_ref());
-        for link in everything_in(&world.bin).into_iter().skip(1) {
+        world.use_program(env!("CARGO_BIN_EXE_tmt").as_ref());
+        world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}}"#);
+        world
+    }
+
+    /// Puts this program on `PATH` under all of our names. Call it before adding any other.
+    pub fn use_program(&self, program: &Path) {
+        let _ = fs::remove_file(self.root.join(program.file_name().unwrap()));
+        let program = self.within_reach(program);
+        for link in everything_in(&self.bin).into_iter().skip(1) {
             fs::remove_file(&link).unwrap();
             symlink(&program, link).unwrap();
         }
-        world.configure(r#"{"defaults": {"pasteEnterDelayMs": 0}}"#);
-        world
     }
 
     /// Takes write access off the state directory and its files. FIFOs keep theirs, as they do on
@@ -58,7 +64,7 @@ impl World {
     }
 
     /// A path by which the world's user can run this program of the build.
-    pub(super) fn within_reach(&self, program: &Path) -> PathBuf {
+    pub fn within_reach(&self, program: &Path) -> PathBuf {
         if !self.is_another_users() {
             return program.to_owned();
         }

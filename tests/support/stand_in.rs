@@ -40,7 +40,7 @@ impl World {
     /// The scripted agent under that name. It is not on `PATH`.
     pub fn stand_in_program(&self, name: &str) -> PathBuf {
         let link = self.root.join(name);
-        let _ = std::os::unix::fs::symlink(example("scripted-agent"), &link);
+        let _ = std::os::unix::fs::symlink(self.within_reach(&example("scripted-agent")), &link);
         link
     }
 }
