@@ -116,8 +116,12 @@ impl World {
     /// Any program, with nothing of the test's own environment but `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let path = format!("{}:{}", self.bin.display(), std::env::var("PATH").unwrap());
-        let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.work).stdin(Stdio::null());
+        // Given a bare name, `Command` forks this large process, which costs far more than a spawn.
+        let mut places = std::env::split_paths(&path).map(|it| it.join(program.as_ref()));
+        let is_bare = !program.as_ref().as_encoded_bytes().contains(&b'/');
+        let found = places.find(|it| is_bare && it.is_file());
+        let mut command = Command::new(found.as_deref().map_or(program.as_ref(), Path::as_os_str));
+        command.arg0(program).env_clear().current_dir(&self.work).stdin(Stdio::null());
         command.env("PATH", path).env("HOME", &self.home).env("TMUX_TMPDIR", &self.root);
         command.env("LANG", "C.UTF-8").env("SHELL", "/bin/sh").env("USER", "tester");
         command.envs(std::env::var_os("TMT_TMUX_CALLS").map(|way| ("TMT_TMUX_CALLS", way)));
