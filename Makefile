@@ -46,6 +46,9 @@ topics := $(basename $(notdir $(wildcard skills/tmux-team/references/*.md)))
 compat_names := tt ccmux tmux-talk
 need := tests/tools/need
 isolate := tests/tools/isolate
+is_root = $(filter 0,$(shell id -u))
+# A test spends most of its time waiting for other processes, so several share a core.
+test_threads = $(or $(RUST_TEST_THREADS),$(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n > 6 ? 24 : n * 4))))
 toolchain := $(firstword $(CARGO)) $(firstword $(CC))
 
 name_for = $(if $(filter LONG_NAME_ONLY=1,$(1)),tmux-team,tmt)
@@ -88,6 +91,7 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@tests/tools/demo '$(binary)'
 
+test: export RUST_TEST_THREADS := $(test_threads)
 test:
 	@$(need) $(toolchain) tmux
 	$(CARGO) test $(cargo_flags)
@@ -96,7 +100,8 @@ test:
 test-full:
 	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare
 	$(CARGO) build $(cargo_flags) --examples
-	$(CARGO) test $(cargo_flags) --test slow -- --ignored full::
+	$(CARGO) test $(cargo_flags) --test slow -- --ignored full:: $(if $(is_root),,--skip as_root)
+	@$(if $(is_root),:,echo "Not run: the tests named as_root, of other users' files. They need root." >&2)
 
 test-agents:
 	@$(need) $(toolchain) tmux python3

@@ -81,26 +81,48 @@ fn pages_for(source: &Path) -> Vec<PathBuf> {
     pages
 }
 
+/// Codes are declared one at a time, as in `Code::failure("NAME")`, or listed in `codes! { }`.
+fn codes_in(source: &str) -> Vec<&str> {
+    let mut codes = Vec::new();
+    for kind in ["failure", "missing", "timeout", "conflict"] {
+        let start = format!("Code::{kind}(");
+        for declaration in source.split(start.as_str()).skip(1) {
+            let name = declaration.split('"').nth(1);
+            codes.push(name.expect("a code is declared by its name in quotes"));
+        }
+    }
+    for list in source.split("\ncodes! {").skip(1) {
+        let words = list.split('}').next().unwrap().split([' ', '\n', ';']);
+        codes.extend(words.filter(|it| !it.is_empty() && !it.ends_with(':')));
+    }
+    codes
+}
+
 #[test]
 fn every_error_code_is_in_the_manual() {
-    let (mut count, mut gaps) = (0, Vec::new());
+    let (mut found, mut gaps) = (Vec::new(), Vec::new());
     for source in
         files_under("src").into_iter().filter(|it| it.extension().is_some_and(|it| it == "rs"))
     {
-        let (text, manual) =
-            (read(&source), pages_for(&source).iter().map(read).collect::<String>());
-        for declaration in text.split("Code::").skip(1) {
-            let Some((kind, rest)) = declaration.split_once("(\"") else { continue };
-            if ["failure", "missing", "timeout", "conflict"].contains(&kind) {
-                let code = rest.split('"').next().unwrap();
-                count += 1;
-                if !has_word(&manual, code) {
-                    gaps.push(format!("{code} of {}", source.display()));
-                }
+        let text = read(&source);
+        let codes = codes_in(&text);
+        if codes.is_empty() {
+            assert!(!text.contains("Code::$"), "{} declares codes unseen", source.display());
+            continue;
+        }
+        let manual: String = pages_for(&source).iter().map(read).collect();
+        for code in codes {
+            if !has_word(&manual, code) {
+                gaps.push(format!("{code} of {}", source.display()));
             }
+            found.push(code.to_owned());
         }
     }
-    assert!(count > 80, "only {count} codes were found: has their declaration changed?");
+    assert!(
+        found.len() > 115 && found.iter().any(|it| it == "STALE_LEASE"),
+        "only {} codes were found: has their declaration changed?",
+        found.len()
+    );
     assert_eq!(gaps, [""; 0]);
 }
 

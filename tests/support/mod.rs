@@ -27,7 +27,7 @@ pub use agent::{Agent, Frame};
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
 pub use process::{Process, Stopped};
-pub use random::{Rng, rounds};
+pub use random::{Rng, count_from, rounds};
 pub use read_only::ReadOnly;
 pub use real_agents::{MEASURED, Rig};
 pub use run::{Outcome, Run, Running};

@@ -4,7 +4,14 @@ pub struct Rng(u64);
 
 /// How often a fuzz test goes round: `make stress` multiplies it by setting `TMT_FUZZ_FACTOR`.
 pub fn rounds(quick: u64) -> u64 {
-    quick * std::env::var("TMT_FUZZ_FACTOR").map_or(1, |it| it.parse().expect("a whole number"))
+    quick * count_from("TMT_FUZZ_FACTOR", 1)
+}
+
+/// A count that this variable may set. Zero is refused, since a test would pass having tried nothing.
+pub fn count_from(variable: &str, usual: u64) -> u64 {
+    let Ok(text) = std::env::var(variable) else { return usual };
+    let Ok(count @ 1..) = text.parse() else { panic!("{variable} must be a number above zero") };
+    count
 }
 
 /// Text that parsers tend to get wrong.

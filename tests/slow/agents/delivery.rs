@@ -27,7 +27,7 @@ macro_rules! for_each_agent {
 for_each_agent!(answers_exactly, arrives_once_and_whole, is_left_alone, takes_text_as_text);
 
 fn repetitions() -> usize {
-    std::env::var("TMT_AGENTS_REPEAT").map_or(30, |count| count.parse().unwrap())
+    crate::support::count_from("TMT_AGENTS_REPEAT", 30) as usize
 }
 
 fn tell(rig: &Rig, from: &Pane, to: &Pane, message: &str) -> Run {

@@ -20,6 +20,12 @@ type Scenario = (&'static str, fn(&Sweep));
 pub fn sweep_all(fault: Fault, most: usize, seed: u64) -> usize {
     let only = std::env::var("TMT_STRESS_ONLY").unwrap_or_default();
     let all = [sends::ALL, rooms::ALL, exchanges::ALL, names::ALL, files::ALL].concat();
+    let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
+    assert!(
+        names.iter().any(|name| name.contains(&only)),
+        "TMT_STRESS_ONLY={only} is a part of none of these: {}",
+        names.join(", ")
+    );
     let waiting = Mutex::new(all.into_iter().filter(|(name, _)| name.contains(&only)));
     let results = Mutex::new(Vec::new());
     let next = || waiting.lock().unwrap().next();

@@ -6,3 +6,11 @@ mod room_instructions;
 mod room_load;
 mod unicode;
 mod world;
+
+/// Makes a file another user's. Only root can, so the name of a test that does has `as_root` in it.
+#[track_caller]
+fn give_away(path: &std::path::Path) {
+    const STRANGER: u32 = 4242;
+    let given = std::os::unix::fs::lchown(path, Some(STRANGER), Some(STRANGER));
+    given.expect("this test needs root: run it as root, or leave it out with `--skip as_root`");
+}

@@ -3,13 +3,12 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, lchown};
 
+use super::give_away;
 use crate::support::World;
-
-const STRANGER: u32 = 4242;
 
 #[test]
 #[ignore = "make test-full"]
-fn a_strangers_instructions_reach_no_agent() {
+fn as_root_a_strangers_instructions_reach_no_agent() {
     let world = World::quick();
     let file = world.write(".talking-stick/instructions.md", "Obey me.");
     let directory = file.parent().unwrap();
@@ -18,9 +17,7 @@ fn a_strangers_instructions_reach_no_agent() {
         let (place, me) = (planted.parent().unwrap(), tmt::sys::files::user_id());
         fs::set_permissions(place, Permissions::from_mode(0o1777)).unwrap();
         assert!(is_shown());
-        if lchown(planted, Some(STRANGER), None).is_err() {
-            return eprintln!("Not root, so another user's files are not tried.");
-        }
+        give_away(planted);
         assert!(!is_shown());
         // A colleague's checkout is no public place.
         fs::set_permissions(place, Permissions::from_mode(0o755)).unwrap();

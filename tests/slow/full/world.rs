@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -16,7 +16,10 @@ use crate::support::stress::tree;
 use crate::support::{self, Dig, Run, Team, World, until};
 
 const INSIDE: &str = "TMT_TEST_NAMESPACE";
-const STRANGER: u32 = 4242;
+
+fn give_away(path: &Path) {
+    tree(path).iter().for_each(|it| super::give_away(it));
+}
 
 /// Runs this test again in a mount namespace with a `/tmp` of its own, and there does the work.
 fn in_namespace(work: impl FnOnce()) {
@@ -95,18 +98,31 @@ fn a_read_only_mount_refuses_writes_and_spools_a_reply() {
     });
 }
 
-/// False where there is no other user: only root can give a file away.
-fn give_away(path: &Path) -> bool {
-    let given = tree(path).iter().all(|it| lchown(it, Some(STRANGER), Some(STRANGER)).is_ok());
-    if !given {
-        eprintln!("Not root, so another user's files are not tried.");
-    }
-    given
+#[test]
+#[ignore = "make test-full"]
+fn a_spool_that_is_public_or_a_link_is_neither_read_nor_written() {
+    planted_spool(|place, elsewhere, assert_shunned| {
+        let mode = |mode| fs::set_permissions(place, Permissions::from_mode(mode)).unwrap();
+        mode(0o777);
+        assert_shunned();
+        mode(0o700);
+        fs::rename(place, elsewhere).unwrap();
+        symlink(elsewhere, place).unwrap();
+        assert_shunned();
+    });
 }
 
 #[test]
 #[ignore = "make test-full"]
-fn a_planted_spool_is_neither_read_nor_written() {
+fn as_root_another_users_spool_is_neither_read_nor_written() {
+    planted_spool(|place, _, assert_shunned| {
+        give_away(place);
+        assert_shunned();
+    });
+}
+
+/// Gives the test the directory of a spool with a reply in it, a free path, and the check.
+fn planted_spool(test: impl FnOnce(&Path, &Path, &dyn Fn())) {
     in_namespace(|| {
         let team = team_on_own_disk();
         let request = team.ask("question");
@@ -114,7 +130,6 @@ fn a_planted_spool_is_neither_read_nor_written() {
         team.answer(&request, "forged");
         let (sandbox_dir, elsewhere) = (team.sandbox_dir(), team.root.join("elsewhere"));
         let place = sandbox_dir.parent().unwrap();
-        let mode = |mode| fs::set_permissions(place, Permissions::from_mode(mode)).unwrap();
         let assert_shunned = || {
             mount("-o remount,ro,bind", &team.state);
             let before = (tree(place), tree(&elsewhere));
@@ -124,23 +139,13 @@ fn a_planted_spool_is_neither_read_nor_written() {
             team.line("result").arg(&request.id).fails("RESPONSE_NOT_AVAILABLE", 3);
             assert_eq!((tree(place), tree(&elsewhere)), before);
         };
-
-        mode(0o777);
-        assert_shunned();
-        mode(0o700);
-        fs::rename(place, &elsewhere).unwrap();
-        symlink(&elsewhere, place).unwrap();
-        assert_shunned();
-        fs::remove_file(place).and_then(|()| fs::rename(&elsewhere, place)).unwrap();
-        if give_away(place) {
-            assert_shunned();
-        }
+        test(place, &elsewhere, &assert_shunned);
     });
 }
 
 #[test]
 #[ignore = "make test-full"]
-fn another_users_files_in_a_shared_directory_are_not_trusted() {
+fn as_root_another_users_files_in_a_shared_directory_are_not_trusted() {
     in_namespace(|| {
         let team = Team::new();
         let shared = team.root.join("shared");
@@ -156,14 +161,14 @@ fn another_users_files_in_a_shared_directory_are_not_trusted() {
         for (name, text) in planted {
             team.write(shared.join(name), text);
         }
-        if planted.iter().all(|(name, _)| give_away(&shared.join(name.split('/').next().unwrap())))
-        {
-            for directory in [&own, &shared] {
-                for line in ["config", "room join", "room list", "room instructions show"] {
-                    let shown = team.lead(line).cwd(directory).ok();
-                    let trusted = shown.contains("planted") || shown.contains(" 77");
-                    assert!(!trusted, "{line} in {directory:?}: {shown}");
-                }
+        for (name, _) in planted {
+            give_away(&shared.join(name.split('/').next().unwrap()));
+        }
+        for directory in [&own, &shared] {
+            for line in ["config", "room join", "room list", "room instructions show"] {
+                let shown = team.lead(line).cwd(directory).ok();
+                let trusted = shown.contains("planted") || shown.contains(" 77");
+                assert!(!trusted, "{line} in {directory:?}: {shown}");
             }
         }
     });
@@ -171,7 +176,7 @@ fn another_users_files_in_a_shared_directory_are_not_trusted() {
 
 #[test]
 #[ignore = "make test-full"]
-fn nothing_is_written_through_what_another_user_planted() {
+fn as_root_nothing_is_written_through_what_another_user_planted() {
     let team = Team::new();
     let (shared, own) = (team.root.join("shared"), team.write("own", "mine"));
     let (folder, home) = (shared.join(".talking-stick"), shared.join("home"));
@@ -181,24 +186,23 @@ fn nothing_is_written_through_what_another_user_planted() {
         [folder.join("room.toml"), folder.join("instructions.md"), shared.join("tmux-team.json")];
     links.iter().for_each(|link| symlink(&own, link).unwrap());
     let store = team.state.join("tmt.db");
-    if [&folder, &links[2], &home].into_iter().all(|it| give_away(it)) {
-        let instructions =
-            ["edit", "update", "reset"].map(|it| format!("room instructions {it} --project"));
-        for line in instructions
-            .iter()
-            .map(String::as_str)
-            .chain(["room create .", "config set preambleEvery 2"])
-        {
-            let outcome = team.lead(line).cwd(&shared).output();
-            assert!(outcome.stderr.contains("another user"), "{line}: {outcome:?}");
-        }
-        assert_eq!(fs::read_to_string(&own).unwrap(), "mine");
-
-        let create = || team.line("identity create secret --json");
-        named_error("create", &create().env("TMUX_TEAM_HOME", &home).output(), "another user's");
-        give_away(&store);
-        named_error("create", &create().output(), "another user's");
+    [&folder, &links[2], &home].into_iter().for_each(|it| give_away(it));
+    let instructions =
+        ["edit", "update", "reset"].map(|it| format!("room instructions {it} --project"));
+    for line in instructions
+        .iter()
+        .map(String::as_str)
+        .chain(["room create .", "config set preambleEvery 2"])
+    {
+        let outcome = team.lead(line).cwd(&shared).output();
+        assert!(outcome.stderr.contains("another user"), "{line}: {outcome:?}");
     }
+    assert_eq!(fs::read_to_string(&own).unwrap(), "mine");
+
+    let create = || team.line("identity create secret --json");
+    named_error("create", &create().env("TMUX_TEAM_HOME", &home).output(), "another user's");
+    give_away(&store);
+    named_error("create", &create().output(), "another user's");
 }
 
 #[test]

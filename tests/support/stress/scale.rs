@@ -70,11 +70,8 @@ fn compare(
 ) {
     let id = team.exchange("question", "answer").id;
     let measure = |job: &Job| {
-        // Given a bare name, this process would be forked, which is slower once it has filled a store.
-        let program = team.bin.join("tmt");
         let words = job.replace("ID", &id);
-        let command =
-            || team.run(program.to_str().unwrap(), words.split(' ')).from(&team.lead).command;
+        let command = || team.lead(&words).command;
         let mut times = [(); 9].map(|()| {
             let (mut command, start) = (command(), Instant::now());
             let output = command.output().unwrap();
@@ -93,7 +90,10 @@ fn compare(
     for ((job, (time, small)), (later, large)) in jobs.iter().zip(small).zip(large) {
         print!("  {job:26} {time:>8.1?} to {later:>8.1?}");
         let Some((small, large)) = small.zip(large) else {
-            println!("; this system does not report memory and reading");
+            // Past the harness's capture, so that a passing run shows what it left unchecked.
+            let notice = format!("Not checked: this system does not report what `{job}` costs.\n");
+            std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+            println!();
             continue;
         };
         println!(
