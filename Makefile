@@ -95,7 +95,7 @@ test: export RUST_TEST_THREADS := $(test_threads)
 test:
 	@$(need) $(toolchain) tmux
 	$(CARGO) test $(cargo_flags)
-	TMT_TMUX_CALLS=separate $(CARGO) test $(cargo_flags) --test quick -- delivery:: careful::
+	TMT_TMUX_CALLS=separate $(CARGO) test $(cargo_flags) --test quick -- delivery:: careful:: one_client::
 
 test-full:
 	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare

@@ -33,25 +33,37 @@ pub fn plan(plan: &mut Plan) {
     let budget = Budget::Times(1.0, WHOAMI.into());
     plan.time("the hook at a turn's end", budget, move || hook(&rig, "stop"));
 
+    for (count, floors) in [(1, 2.0), (10, 3.0)] {
+        let rig = Rig::unconfigured(&crate::rig::binary());
+        (0..count).for_each(|_| publish_idle(&rig, &claude_pane(&rig)));
+        let name = format!("`panes` with {count} agent{}", if count == 1 { "" } else { "s" });
+        plan.time(&name, Budget::TmuxFloors(floors, 0), rig.timing(&["panes"], "idle"));
+    }
     let crowd = Rig::new();
     for _ in 1..PANES {
         claude_pane(&crowd);
     }
+    let most = crate::support::tmux_processes(2) as f64;
     let (started, _) = crowd.traces(&mut crowd.tmt(&["panes"]));
-    plan.count(&format!("`panes` with {PANES} panes: tmux processes"), Some(started), 2.0, "");
+    plan.count(&format!("`panes` with {PANES} panes: tmux processes"), Some(started), most, "");
 }
 
 /// A pane named `peer` that passes for an idle Claude Code, and the path of its empty transcript.
 pub fn idle_claude(rig: &Rig) -> (Pane, std::path::PathBuf) {
     let (pane, directory) = (claude_pane(rig), rig.world.home.join(".claude"));
-    let published = format!(r#"{{"sessionId": "{CONVERSATION}", "status": "idle"}}"#);
-    rig.world.write(directory.join(format!("sessions/{}.json", pane.pid)), published);
+    publish_idle(rig, &pane);
     rig.world.name(&pane, "peer");
     let transcript = directory.join(format!("projects/work/{CONVERSATION}.jsonl"));
     (pane, rig.world.write(transcript, ""))
 }
 
-fn claude_pane(rig: &Rig) -> Pane {
+/// Writes the file in which Claude Code publishes its state.
+pub fn publish_idle(rig: &Rig, pane: &Pane) {
+    let published = format!(r#"{{"sessionId": "{CONVERSATION}", "status": "idle"}}"#);
+    rig.world.write(rig.world.home.join(format!(".claude/sessions/{}.json", pane.pid)), published);
+}
+
+pub fn claude_pane(rig: &Rig) -> Pane {
     let rule = "─".repeat(120);
     let script = format!("printf '{rule}\\n❯ \\n{rule}\\n\\033[2;3H'; read line");
     let claude = rig.world.root.join("claude");

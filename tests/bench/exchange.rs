@@ -29,7 +29,11 @@ fn reply(plan: &mut Plan) {
 fn round_trip(plan: &mut Plan) {
     let (rig, talk) = (Rig::new(), ["talk", "worker", "ping"]);
     rig.add_answerer("worker");
-    plan.time("the whole round trip", Budget::TmuxFloors(7.0, 3), rig.timing(&talk, "echo: ping"));
+    plan.time(
+        "a round trip to a program that is no agent",
+        Budget::TmuxFloors(7.0, 2),
+        rig.timing(&talk, "echo: ping"),
+    );
     plan.count("... peak memory", peak_memory(&mut rig.tmt(&talk)), 5.0, " MB");
 }
 

@@ -40,13 +40,24 @@ impl Rig {
     }
 
     pub fn with_paste_delay(milliseconds: u128) -> Rc<Rig> {
+        let rig = Rig::unconfigured(&binary());
+        rig.set_paste_delay(milliseconds);
+        rig
+    }
+
+    pub fn set_paste_delay(&self, milliseconds: u128) {
+        self.world
+            .configure(&format!(r#"{{"defaults": {{"pasteEnterDelayMs": {milliseconds}}}}}"#));
+    }
+
+    /// With this build, and no settings file.
+    pub fn unconfigured(binary: &Path) -> Rc<Rig> {
         let world = World::new();
         let disk = Path::new(env!("CARGO_TARGET_TMPDIR")).join(world.root.file_name().unwrap());
         fs::create_dir_all(&disk).unwrap();
         symlink(&disk, world.home.join(".config")).unwrap();
         fs::remove_file(world.bin.join("tmt")).unwrap();
-        symlink(binary(), world.bin.join("tmt")).unwrap();
-        world.configure(&format!(r#"{{"defaults": {{"pasteEnterDelayMs": {milliseconds}}}}}"#));
+        symlink(binary, world.bin.join("tmt")).unwrap();
         let caller = world.idle_pane();
         world.name(&caller, "lead");
         Rc::new(Rig { world, caller, disk })

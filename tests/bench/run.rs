@@ -16,9 +16,11 @@ mod observe;
 mod plan;
 mod reads;
 mod relay;
+mod release;
 mod report;
 mod rig;
 mod rooms;
+mod trip;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,8 @@ use plan::Plan;
 type Section = (&'static str, fn(&mut Plan));
 
 const SECTIONS: &[Section] = &[
+    ("trip", trip::plan),
+    ("load", trip::load),
     ("reads", reads::plan),
     ("exchange", exchange::plan),
     ("deadlines", deadlines::plan),

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use tmt::sys::lock::{self, Access, Patience};
-use tmt::sys::process_table;
 
 use crate::support::stress::commands::{
     READS, WRITES, assert_nothing_lost, command, limited, named_error, run_all,

@@ -21,6 +21,7 @@ mod layers;
 mod limits;
 mod load;
 mod manual;
+mod one_client;
 mod pair;
 mod parsers;
 mod profiles;

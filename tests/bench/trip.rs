@@ -1,0 +1,137 @@
+//! The headline: a whole round trip to a recognised agent, with no settings.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use crate::observe::{Process, peak_memory, run};
+use crate::plan::{Budget, Plan};
+use crate::report::{Row, Verdict};
+use crate::rig::{self, Rig};
+use crate::{agents, release};
+
+pub const TRIP: &str = "the round trip, guarded and confirmed";
+const TALK: [&str; 3] = ["talk", "worker", "ping"];
+const ANSWER: &str = "echo: ping";
+/// Without it the release waits 500 ms before each Enter.
+const SUBMIT_AUTO: &str = r#"{"submit": "auto"}"#;
+
+const SENDERS: usize = 64;
+const PANES: usize = 16;
+const TRIPS_EACH: usize = 6;
+const LOAD_RUNS: usize = 3;
+
+pub fn plan(plan: &mut Plan) {
+    let rig = with_worker(Rig::unconfigured(&rig::binary()), &[]);
+    run(&mut rig.tmt(&[&TALK[..], &["--json"]].concat()), r#""confirmed": true"#);
+    plan.time(TRIP, Budget::TmuxFloors(4.5, 2), rig.timing(&TALK, ANSWER));
+    let processes = cfg!(target_os = "linux").then(|| rig.traces(&mut rig.tmt(&TALK)).0);
+    plan.count("... tmux processes", processes, 1.0, "");
+    plan.count("... peak memory", peak_memory(&mut rig.tmt(&TALK)), 5.0, " MB");
+    let shim = sync_shim();
+    plan.count("... syncs, with its `reply`'s", shim.as_deref().and_then(syncs), 6.0, "");
+
+    const SLOW: &str = "... with 4 ms added to each sync";
+    const RELEASED: &str = "the first release's, with `submit auto`";
+    const RELEASED_SLOW: &str = "the first release's, with 4 ms added to each sync";
+    let Some(release) = release::binary(plan, RELEASED) else { return };
+    let released = || {
+        let rig = Rig::unconfigured(&release);
+        rig.world.configure(SUBMIT_AUTO);
+        rig
+    };
+    let Some(shim) = shim else { return plan.row(|_| Row::new(SLOW, "not measured".into())) };
+    let slow = [("LD_PRELOAD", shim.to_str().unwrap()), ("TMT_SYNC_MICROS", "4000")];
+    let slowed = |rig| {
+        let rig = with_worker(rig, &slow);
+        let mut talk = rig.tmt(&TALK);
+        talk.envs(slow);
+        move || {
+            let _alive = &rig;
+            run(&mut talk, ANSWER)
+        }
+    };
+    let half = Budget::Times(0.5, RELEASED_SLOW.into());
+    plan.time(SLOW, half, slowed(Rig::unconfigured(&rig::binary())));
+    plan.reference(RELEASED, with_worker(released(), &[]).timing(&TALK, ANSWER));
+    plan.reference(RELEASED_SLOW, slowed(released()));
+}
+
+/// Adds a stand-in for Claude Code that answers every request, with these variables.
+pub fn with_worker(rig: Rc<Rig>, variables: &[(&str, &str)]) -> Rc<Rig> {
+    let variables: Vec<String> =
+        variables.iter().map(|(name, it)| format!("{name}={it}")).collect();
+    let variables: Vec<&str> = variables.iter().map(String::as_str).collect();
+    let open = |program: &[&str]| rig.world.pane(&[&variables, program].concat());
+    let pane = rig.world.stand_in_with("claude", &["--answer"], open).pane.clone();
+    agents::publish_idle(&rig, &pane);
+    rig.world.name(&pane, "worker");
+    rig
+}
+
+fn sync_shim() -> Option<PathBuf> {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("slow_sync.so");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/slow_sync.c");
+    let compile =
+        || Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source).status();
+    (cfg!(target_os = "linux") && compile().is_ok_and(|it| it.success())).then_some(library)
+}
+
+/// The mean of many trips, since now and then a commit also moves the log into the database.
+/// `None` for a static build, into which nothing can be preloaded.
+fn syncs(shim: &Path) -> Option<f64> {
+    const TRIPS: u32 = 100;
+    let rig = Rig::unconfigured(&rig::binary());
+    let tally = rig.world.write("syncs", "");
+    let counted = [("LD_PRELOAD", shim.to_str()?), ("TMT_SYNC_TALLY", tally.to_str()?)];
+    let rig = with_worker(rig, &counted);
+    for _ in 0..TRIPS {
+        run(rig.tmt(&TALK).envs(counted), ANSWER);
+    }
+    let count = tally.metadata().unwrap().len();
+    (count > 0).then(|| count as f64 / f64::from(TRIPS))
+}
+
+/// Both builds in turn, each with the settings and the program that the release is fastest with.
+pub fn load(plan: &mut Plan) {
+    const LABEL: &str = "64 senders to 16 panes";
+    let Some(release) = release::binary(plan, LABEL) else { return };
+    let rigs = [rig::binary(), release].map(|binary| {
+        let rig = Rig::unconfigured(&binary);
+        rig.set_paste_delay(0);
+        (0..PANES).for_each(|pane| rig.add_answerer(&format!("worker{pane}")));
+        rig
+    });
+    let mut times = [Duration::ZERO; 2];
+    for _ in 0..LOAD_RUNS {
+        for (rig, time) in rigs.iter().zip(&mut times) {
+            *time += run_senders(rig);
+        }
+    }
+    let trips = (SENDERS * TRIPS_EACH * LOAD_RUNS) as f64;
+    let [ours, released] = times.map(|time| trips / time.as_secs_f64());
+    plan.row(move |_| Row {
+        ratio: format!("{:.2} times", ours / released),
+        budget: "1.30 or more".into(),
+        verdict: Verdict::of(ours / released >= 1.3),
+        ..Row::new(LABEL, format!("{ours:.0} trips a second"))
+    });
+    plan.row(move |_| Row::new("... the first release", format!("{released:.0} trips a second")));
+}
+
+fn run_senders(rig: &Rig) -> Duration {
+    let talk = |sender| rig.tmt(&["talk", &format!("worker{}", sender % PANES), "ping", "--json"]);
+    let talks: Vec<Command> = (0..SENDERS).map(talk).collect();
+    let start = Instant::now();
+    std::thread::scope(|scope| {
+        for mut talk in talks {
+            scope.spawn(move || {
+                for _ in 0..TRIPS_EACH {
+                    assert!(Process::start(&mut talk).end(0).1.contains(ANSWER));
+                }
+            });
+        }
+    });
+    start.elapsed()
+}
