@@ -19,6 +19,7 @@ pub static AGENT: Agent = Agent {
     directory: ".kimi-code",
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),
+    transcript: Some("kimi"),
     launch: Launch {
         program: "kimi",
         system_prompt: Some(SystemPrompt::File("--agent-file")),

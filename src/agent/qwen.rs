@@ -18,6 +18,7 @@ pub static AGENT: Agent = Agent {
     directory: ".qwen",
     directory_variables: &[("QWEN_HOME", "")],
     screen: Some(&reader::qwen::RULES),
+    transcript: Some("qwen"),
     launch: Launch {
         program: "qwen",
         first_prompt: &["-i", "{}"],

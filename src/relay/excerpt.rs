@@ -42,7 +42,7 @@ impl Excerpt {
         }
         entries.pop_if(|oldest| oldest.role == Role::User);
         entries.reverse();
-        match (entries.is_empty(), turns.truncated) {
+        match (entries.is_empty(), turns.is_truncated()) {
             (true, true) => Err("ends in a record that is over the limit of 8 MiB"),
             (true, false) => Err(NO_ANSWER),
             (false, truncated) => Ok(Excerpt { entries, truncated, earlier: Some(turns) }),
@@ -58,7 +58,7 @@ impl Excerpt {
 
     /// Reads on to see whether any turn came before these.
     pub fn has_earlier_turns(self) -> bool {
-        self.earlier.is_some_and(|mut turns| turns.next().is_some() || turns.truncated)
+        self.earlier.is_some_and(|mut turns| turns.next().is_some() || turns.is_truncated())
     }
 
     /// One entry bare; several, each under its role.

@@ -7,8 +7,8 @@ use tmt::agent::transcript::Transcript;
 use crate::support::relay::{opencode_database, quote, records};
 use crate::support::{self, Dig, Rng, World};
 
-const LINE_FORMATS: [&str; 8] =
-    ["claude", "codex", "gemini", "pi", "omp", "cursor", "copilot", "antigravity"];
+const LINE_FORMATS: [&str; 10] =
+    ["claude", "codex", "gemini", "pi", "omp", "cursor", "copilot", "antigravity", "qwen", "kimi"];
 
 fn recorded(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/transcripts").join(name)
@@ -214,8 +214,11 @@ fn a_record_past_the_limit_is_reported_as_left_out() {
     let world = World::new();
     let log = records("claude", &["one", "old", "two", &"x".repeat(9 << 20), "three", "small"]);
     let mut turns = transcript("claude", &world.write("session.jsonl", log)).turns();
-    assert_eq!((turns.next().unwrap().answer.text.as_str(), turns.truncated), ("small", false));
-    assert_eq!((turns.next(), turns.truncated), (None, true));
+    assert_eq!(
+        (turns.next().unwrap().answer.text.as_str(), turns.is_truncated()),
+        ("small", false)
+    );
+    assert_eq!((turns.next(), turns.is_truncated()), (None, true));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Stand-ins for the nine agents: a pane whose program has the agent's name, and the files that the
+//! Stand-ins for the agents: a pane whose program has the agent's name, and the files that the
 //! agent would have written.
 
 use std::fs;
@@ -44,6 +44,13 @@ pub fn records(agent: &str, talk: Talk) -> String {
             ),
             "cursor" => format!(r#""role":"{role}","message":{{"content":{blocks}}}"#),
             "copilot" => format!(r#""type":"{role}.message","data":{{"content":{text}}}"#),
+            "qwen" => format!(r#""type":"{role}","message":{{"parts":[{{"text":{text}}}]}}"#),
+            "kimi" if is_user => format!(
+                r#""type":"context.append_message","message":{{"role":"user","content":{blocks}}}"#
+            ),
+            "kimi" => format!(
+                r#""type":"context.append_loop_event","event":{{"type":"content.part","part":{{"type":"text","text":{text}}}}}"#
+            ),
             "antigravity" => {
                 let kind = pick("USER_INPUT", "PLANNER_RESPONSE");
                 format!(r#""type":"{kind}","source":"MODEL","status":"DONE","content":{text}"#)
@@ -143,6 +150,15 @@ pub fn converse(world: &World, agent: &str, id: &str, began: i64, talk: Talk) ->
             format!("session-state/{id}/events.jsonl"),
             format!(r#"{{"timestamp":"{at}","data":{{"context":{{"cwd":{cwd}}}}}}}"#),
         ),
+        "qwen" => (
+            format!("projects/{slug}/chats/{id}.jsonl"),
+            format!(r#"{{"type":"system","cwd":{cwd},"timestamp":"{at}"}}"#),
+        ),
+        "kimi" => {
+            let state = format!(r#"{{"cwd":{cwd},"createdAt":{began},"title":{}}}"#, quote(name));
+            world.write(root.join(format!("sessions/wd_work/{id}/state.json")), state);
+            (format!("sessions/wd_work/{id}/agents/main/wire.jsonl"), "{}".into())
+        }
         "antigravity" => {
             (format!("brain/{id}/.system_generated/logs/transcript.jsonl"), "{}".into())
         }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::search::{Head, entries, file_name};
-use super::{Candidate, Event, Format, Kind, Search, inside, moment, records, string};
+use super::{Batch, Candidate, Format, Kind, Search, inside, moment, records, string};
 use crate::json::Json;
 
 pub static FORMAT: Format = Format {
     agent: "antigravity",
-    events: |transcript| records::events(&transcript.path, WANTED, event),
+    events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,
     locate: |search, id| file(search.root.join("brain").join(id)),
     ..Format::PLAIN
@@ -16,16 +16,18 @@ pub static FORMAT: Format = Format {
 
 const WANTED: &[&str] = &["type", "source", "status", "created_at", "content"];
 
-fn event(record: &Json) -> Option<Event> {
+fn read(record: &Json) -> Option<Batch> {
     let field = |key| string(record, &[key]);
-    let (content, at) = (field("content")?, moment(record.get("created_at")));
+    let (content, mut batch) = (field("content")?, Batch::at(moment(record.get("created_at"))));
     match (field("type")?, field("source"), field("status")) {
-        ("USER_INPUT", _, _) => Event::said(Kind::Prompt, inside(content, "USER_REQUEST"), at),
+        ("USER_INPUT", _, _) => batch.say(Kind::Prompt, inside(content, "USER_REQUEST")),
         ("PLANNER_RESPONSE", Some("MODEL"), Some("DONE")) => {
-            Event::said(Kind::Fragment, content, at)
+            batch.say(Kind::Fragment, content);
+            batch.mark(Kind::Stopped);
         }
-        _ => None,
+        _ => return None,
     }
+    Some(batch)
 }
 
 /// The shorter log cuts long messages.

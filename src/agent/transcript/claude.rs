@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use super::branch::{self, Node, Parent};
+use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
-use super::{
-    Candidate, Event, Format, Kind, Search, inside, is_set, items, moment, records, string, text_of,
-};
+use super::{Batch, Candidate, Format, Kind, Search, Transcript};
+use super::{inside, is_set, items, moment, string, task_ids, text_of};
 use crate::json::Json;
 
 pub static FORMAT: Format = Format {
     agent: "claude",
-    events: |transcript| records::events(&transcript.path, WANTED, event),
+    events: |transcript| branch::events(&transcript.path, WANTED, node),
+    continued_in,
     candidates,
     locate,
     banners: &["Claude Code v"],
@@ -21,15 +23,31 @@ const WANTED: &[&str] = &[
     "type",
     "subtype",
     "timestamp",
+    "uuid",
+    "parentUuid",
     "isMeta",
     "isSidechain",
     "isCompactSummary",
+    "isApiErrorMessage",
+    "error",
+    "operation",
+    "content",
     "message.model",
+    "message.stop_reason",
     "message.content.type",
     "message.content.text",
+    "message.content.name",
+    "message.content.input.command",
+    "message.content.input.task_id",
+    "message.content.input.shell_id",
     "attachment.type",
     "attachment.prompt.type",
     "attachment.prompt.text",
+    "toolUseResult.backgroundTaskId",
+    "toolUseResult.isAsync",
+    "toolUseResult.agentId",
+    "toolUseResult.task.task_id",
+    "toolUseResult.task.status",
 ];
 
 /// How the records begin that no person wrote.
@@ -39,42 +57,139 @@ const NOTICES: &[&str] = &[
     "<local-command-stdout>",
     "<local-command-stderr>",
     "<local-command-caveat>",
-    "[Request interrupted by user",
 ];
 
-fn event(record: &Json) -> Option<Event> {
-    if ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|key| is_set(record, key)) {
-        return None;
+fn node(record: &Json) -> Node {
+    let id = string(record, &["uuid"]).map(String::from);
+    let mut batch = Batch::at(moment(record.get("timestamp")));
+    if is_set(record, "isSidechain") {
+        return Node::default();
     }
+    let kind = string(record, &["type"]).unwrap_or_default();
+    let is_result = items(record.at(&["message", "content"])).iter().any(is_tool_result);
+    match kind {
+        "user" if is_result => read_tool_result(record, &mut batch),
+        "user" => read_prompt(record, &mut batch),
+        "assistant" if !is_set(record, "isMeta") => read_assistant(record, &mut batch),
+        "attachment" if string(record, &["attachment", "type"]) == Some("queued_command") => {
+            let text = text_of(record.at(&["attachment", "prompt"]));
+            if !read_notification(&text, &mut batch)
+                && !is_notice(&text)
+                && !is_set(record, "isMeta")
+            {
+                batch.say(Kind::Remark, text);
+            }
+        }
+        "queue-operation" if string(record, &["operation"]) == Some("enqueue") => {
+            batch.say(Kind::Queued, text_of(record.get("content")));
+        }
+        "system" if string(record, &["subtype"]) == Some("turn_duration") => {
+            batch.mark(Kind::Ended)
+        }
+        _ => {}
+    }
+    let parent = match Parent::of(record.get("parentUuid")) {
+        // A rewind is never followed by these, and parallel tools give them all sorts of parents.
+        _ if is_result || kind == "assistant" => Parent::Previous,
+        // Compaction starts a new tree, but takes nothing back.
+        Parent::Root if kind != "user" || is_set(record, "isCompactSummary") => Parent::Previous,
+        parent => parent,
+    };
+    Node { id, parent, batch }
+}
+
+fn read_prompt(record: &Json, batch: &mut Batch) {
+    let text = text_of(record.at(&["message", "content"]));
+    let is_notification = read_notification(&text, batch);
+    if is_set(record, "isMeta") || is_set(record, "isCompactSummary") {
+        return;
+    }
+    if is_notification {
+        batch.say(Kind::Notice, text);
+    } else if text.trim_start().starts_with("[Request interrupted by user") {
+        batch.interrupt();
+    } else if let Some(command) = typed_command(&text) {
+        batch.say(Kind::Prompt, command);
+    } else if !is_notice(&text) {
+        batch.say(Kind::Prompt, text);
+    }
+}
+
+fn is_notice(text: &str) -> bool {
+    NOTICES.iter().any(|start| text.trim_start().starts_with(start))
+}
+
+/// Says whether the text is the notice that background work has ended.
+fn read_notification(text: &str, batch: &mut Batch) -> bool {
+    if !text.starts_with("<task-notification>") {
+        return false;
+    }
+    task_ids(text).for_each(|task| batch.say(Kind::TaskEnded, task));
+    true
+}
+
+fn read_assistant(record: &Json, batch: &mut Batch) {
     let content = record.at(&["message", "content"]);
-    let (kind, text) = match string(record, &["type"])? {
-        "assistant" => (Kind::Fragment, text_of(content)),
-        "user" if !items(content).iter().any(is_tool_result) => (Kind::Prompt, text_of(content)),
-        "attachment" if string(record, &["attachment", "type"])? == "queued_command" => {
-            (Kind::Remark, text_of(record.at(&["attachment", "prompt"])))
+    let text = text_of(content);
+    if is_set(record, "isApiErrorMessage") {
+        batch.error(string(record, &["error"]), &text);
+        batch.mark(Kind::Ended);
+        return;
+    }
+    let is_synthetic = string(record, &["message", "model"]) == Some("<synthetic>");
+    if is_synthetic && text == "No response requested." {
+        return;
+    }
+    // Each block of a response is a record, and all of them may carry its stop reason.
+    let has_text = !text.trim().is_empty();
+    batch.say(Kind::Fragment, text);
+    for call in items(content).iter().filter(|it| string(it, &["type"]) == Some("tool_use")) {
+        let input = |key| string(call, &["input", key]);
+        batch.tool(input("command"));
+        if matches!(string(call, &["name"]), Some("TaskStop" | "KillShell")) {
+            batch.say(Kind::TaskEnded, input("task_id").or(input("shell_id")).unwrap_or_default());
         }
-        "system" if string(record, &["subtype"])? == "turn_duration" => {
-            return Some(Event::mark(Kind::Boundary));
+    }
+    let reason = string(record, &["message", "stop_reason"]);
+    if has_text && matches!(reason, Some("end_turn" | "stop_sequence" | "refusal")) {
+        batch.mark(Kind::Stopped);
+    }
+}
+
+fn read_tool_result(record: &Json, batch: &mut Batch) {
+    let Some(result) = record.get("toolUseResult") else { return };
+    let started = if is_set(result, "isAsync") { "agentId" } else { "backgroundTaskId" };
+    batch.say(Kind::TaskStarted, string(result, &[started]).unwrap_or_default());
+    // A task whose end the model has read for itself sends no notification.
+    if matches!(string(result, &["task", "status"]), Some("completed" | "failed" | "killed")) {
+        batch.say(Kind::TaskEnded, string(result, &["task", "task_id"]).unwrap_or_default());
+    }
+}
+
+/// A conversation that moves to the background gets a new id, and its old file ends by naming it.
+fn continued_in(transcript: &Transcript) -> Option<String> {
+    const MAX_TRAILING_RECORDS: usize = 16;
+    let records = Backwards::open(&transcript.path, &["type", "continuedInSessionId"])?;
+    for record in records.take(MAX_TRAILING_RECORDS).flatten() {
+        match string(&record, &["type"]) {
+            Some("continued-in") => {
+                return string(&record, &["continuedInSessionId"]).map(String::from);
+            }
+            Some("user" | "assistant") => break,
+            _ => {}
         }
-        _ => return None,
-    };
-    let text = typed_command(&text).filter(|_| kind == Kind::Prompt).unwrap_or(text);
-    let is_notice = match kind {
-        Kind::Fragment => {
-            string(record, &["message", "model"]) == Some("<synthetic>")
-                && text == "No response requested."
-        }
-        _ => NOTICES.iter().any(|start| text.trim_start().starts_with(start)),
-    };
-    Event::said(kind, text, moment(record.get("timestamp"))).filter(|_| !is_notice)
+    }
+    None
 }
 
 /// A skill or custom command, as its user typed it. The commands that never reach the model are
 /// recorded with their name first.
 fn typed_command(text: &str) -> Option<String> {
     let part = |tag| Some(inside(text, tag)).filter(|inner| *inner != text);
-    let is_command = text.starts_with("<command-message>");
-    let name = part("command-name").filter(|name| is_command && name.starts_with('/'))?;
+    if !text.starts_with("<command-message>") {
+        return None;
+    }
+    let name = part("command-name").filter(|name| name.starts_with('/'))?;
     Some(format!("{name} {}", part("command-args").unwrap_or_default()))
 }
 

@@ -1,25 +1,31 @@
-//! Codex CLI: `sessions/Y/M/D/rollout-<time>-<id>.jsonl`, of which only the `event_msg` records count.
+//! Codex CLI: `sessions/Y/M/D/rollout-<time>-<id>.jsonl`.
+//!
+//! A rewind starts another file for the same thread, `rollout-<time>-<id>_<part>.jsonl`, whose first
+//! record says how much of which earlier file still counts.
 
 use std::path::{Path, PathBuf};
 
 use super::records::{self, Backwards};
-use super::search::{Head, entries, file_name};
-use super::{Candidate, Event, Format, Kind, Search, is_shortened, moment, string, text_of};
+use super::search::{Head, entries, file_name, one_of_each};
+use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{is_shortened, items, moment, string, text_of};
 use crate::json::Json;
 
 pub static FORMAT: Format = Format {
     agent: "codex",
-    events: |transcript| records::events(&transcript.path, WANTED, event),
+    events,
     candidates,
     locate: |search, id| {
-        let ending = format!("-{id}.jsonl");
-        rollouts(search).find(|path| file_name(path).ends_with(&ending))
+        let (whole, part) = (format!("-{id}.jsonl"), format!("-{id}_"));
+        let is_ours = |name: &str| name.ends_with(&whole) || name.contains(&part);
+        rollouts(&search.root).find(|path| is_ours(file_name(path)))
     },
     held: Some(held),
     is_named_in,
     is_fresh_title: |title, cwd| is_shortened(without_spinner(title), file_name(cwd)),
     banners: &[">_ OpenAI Codex"],
     hooks_lag: true,
+    ..Format::PLAIN
 };
 
 const WANTED: &[&str] = &[
@@ -28,7 +34,13 @@ const WANTED: &[&str] = &[
     "payload.type",
     "payload.message",
     "payload.last_agent_message",
+    "payload.num_turns",
+    "payload.arguments",
+    "payload.codex_error_info",
+    "payload.error.message",
+    "payload.error.codex_error_info",
     "payload.item.type",
+    "payload.item.command",
     "payload.item.content.type",
     "payload.item.content.text",
 ];
@@ -37,28 +49,93 @@ const WANTED: &[&str] = &[
 const MAX_RECENT_THREADS: usize = 256;
 const MAX_INDEX_LINES: usize = 512;
 /// Enough of an id to reach past the time with which it starts.
-const LEAST_ID_IN_TITLE: usize = 23;
+const MIN_ID_IN_TITLE: usize = 23;
+/// Bounds a chain of files that each continue the one before.
+const MAX_PARTS: usize = 256;
 
-fn event(record: &Json) -> Option<Event> {
-    let payload =
-        record.get("payload").filter(|_| string(record, &["type"]) == Some("event_msg"))?;
-    let (kind, content) = match (string(payload, &["type"])?, string(payload, &["item", "type"])) {
-        ("user_message", _) => (Kind::Prompt, payload.get("message")),
-        ("agent_message", _) => (Kind::Fragment, payload.get("message")),
-        ("item_completed", Some("UserMessage")) => (Kind::Remark, payload.at(&["item", "content"])),
-        ("item_completed", Some("AgentMessage")) => {
-            (Kind::Fragment, payload.at(&["item", "content"]))
+fn events(transcript: &Transcript) -> Option<Events> {
+    let mut part = Some((transcript.path.clone(), u64::MAX));
+    let mut is_first = true;
+    let parts = std::iter::from_fn(move || {
+        if !std::mem::take(&mut is_first) {
+            part = earlier_part(&part.as_ref()?.0);
         }
-        ("task_complete", _) => (Kind::Whole, payload.get("last_agent_message")),
-        ("task_started", _) => return Some(Event::mark(Kind::Boundary)),
+        let (path, end) = part.as_ref()?;
+        let mut rolled_back = 0;
+        let records = Backwards::open_before(path, WANTED, *end)?;
+        Some(records.events(move |record| read_unless_rolled_back(record, &mut rolled_back)))
+    });
+    Some(Box::new(parts.take(MAX_PARTS).flatten()))
+}
+
+/// The file that this one continues, and where its part of the history ends.
+fn earlier_part(path: &Path) -> Option<(PathBuf, u64)> {
+    const WANTED: &[&str] =
+        &["payload.history_base.thread_id", "payload.history_base.end_byte_offset"];
+    let record = records::head(path, WANTED).next()?;
+    let base = record.at(&["payload", "history_base"])?;
+    let end = u64::try_from(base.get("end_byte_offset")?.as_i64()?).ok()?;
+    let ending = format!("{}.jsonl", string(base, &["thread_id"])?);
+    let mut files = rollouts(path.ancestors().nth(5)?);
+    Some((files.find(|it| it != path && file_name(it).ends_with(&ending))?, end))
+}
+
+/// Older versions rewind within the file, by a count of turns. `turns` are those still to pass.
+fn read_unless_rolled_back(record: &Json, turns: &mut i64) -> Option<Batch> {
+    let payload = record.get("payload")?;
+    match string(payload, &["type"])? {
+        "thread_rolled_back" => *turns = turns.saturating_add(payload.get("num_turns")?.as_i64()?),
+        _ if *turns <= 0 => return read(record, payload),
+        "task_started" => *turns -= 1,
+        _ => {}
+    }
+    None
+}
+
+fn read(record: &Json, payload: &Json) -> Option<Batch> {
+    let mut batch = Batch::at(moment(record.get("timestamp")));
+    let kind = string(payload, &["type"])?;
+    if kind == "function_call" {
+        batch.tool(string(payload, &["arguments"]));
+        return Some(batch);
+    }
+    // The other response items repeat the events, among context that nobody typed.
+    if string(record, &["type"])? != "event_msg" {
+        return None;
+    }
+    let item_text = || text_of(payload.at(&["item", "content"]));
+    match (kind, string(payload, &["item", "type"])) {
+        ("user_message", _) => batch.say(Kind::Prompt, text_of(payload.get("message"))),
+        ("agent_message", _) => batch.say(Kind::Fragment, text_of(payload.get("message"))),
+        ("item_completed", Some("UserMessage")) => batch.say(Kind::Remark, item_text()),
+        ("item_completed", Some("AgentMessage")) => batch.say(Kind::Fragment, item_text()),
+        ("item_completed", Some("CommandExecution")) => {
+            batch.tool(items(payload.at(&["item", "command"])).last().and_then(Json::as_str));
+        }
+        ("task_started", _) => batch.mark(Kind::Started),
+        ("task_complete", _) => {
+            match payload.get("error") {
+                None | Some(Json::Null) => {
+                    batch.say(Kind::Whole, text_of(payload.get("last_agent_message")))
+                }
+                Some(error) => read_error(error, &mut batch),
+            }
+            batch.mark(Kind::Ended);
+        }
+        ("error", _) => read_error(payload, &mut batch),
+        ("turn_aborted", _) => batch.interrupt(),
         _ => return None,
-    };
-    Event::said(kind, text_of(content), moment(record.get("timestamp")))
+    }
+    Some(batch)
+}
+
+fn read_error(error: &Json, batch: &mut Batch) {
+    batch.error(string(error, &["codex_error_info"]), &text_of(error.get("message")));
 }
 
 /// Every thread's file, the one begun last first.
-fn rollouts(search: &Search) -> impl Iterator<Item = PathBuf> {
-    let years = entries(search.root.join("sessions"));
+fn rollouts(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let years = entries(root.join("sessions"));
     years.flat_map(entries).flat_map(entries).flat_map(entries).filter(|path| is_rollout(path))
 }
 
@@ -81,7 +158,8 @@ fn head(path: &Path, within: Option<&Search>) -> Option<Head> {
         && field("thread_source").is_none_or(|source| source == "user")
         && within.is_none_or(|search| field("cwd").is_some_and(|cwd| search.is_cwd(cwd)));
     let created = moment(record.at(&["payload", "timestamp"]));
-    Some(Head { id: field("id")?.to_owned(), created }).filter(|_| is_ours)
+    let id = field("id")?.to_owned();
+    is_ours.then_some(Head { id, created })
 }
 
 /// Where the thread in this file began.
@@ -91,13 +169,16 @@ pub fn directory(rollout: &Path) -> Option<PathBuf> {
 }
 
 fn held(search: &Search, path: &Path) -> Option<Candidate> {
-    let file = is_rollout(path).then(|| path.to_owned());
-    search.recent(file.into_iter(), |path| head(path, None)).pop()
+    if !is_rollout(path) {
+        return None;
+    }
+    search.recent([path.to_owned()].into_iter(), |path| head(path, None)).pop()
 }
 
 fn candidates(search: &Search) -> Vec<Candidate> {
-    let most = search.since.map_or(usize::MAX, |_| MAX_RECENT_THREADS);
-    let mut found = search.recent(rollouts(search).take(most), |path| head(path, Some(search)));
+    let limit = if search.since.is_some() { MAX_RECENT_THREADS } else { usize::MAX };
+    let files = rollouts(&search.root).take(limit);
+    let mut found = one_of_each(search.recent(files, |path| head(path, Some(search))));
     let index = Backwards::open(&search.root.join("session_index.jsonl"), &["id", "thread_name"]);
     let mut names = index.into_iter().flatten().take(MAX_INDEX_LINES).flatten();
     while found.iter().any(|it| it.name.is_none()) {
@@ -112,10 +193,10 @@ fn candidates(search: &Search) -> Vec<Candidate> {
 
 /// The title is `<thread name> | <directory>`, or holds the start of the id where the user chose so.
 fn is_named_in(thread: &Candidate, title: &str) -> bool {
-    let has_id = thread.transcript.id.get(..LEAST_ID_IN_TITLE).is_some_and(|id| title.contains(id));
+    let has_id = thread.transcript.id.get(..MIN_ID_IN_TITLE).is_some_and(|id| title.contains(id));
     let shown = without_spinner(title).rsplit_once(" | ").map(|(shown, _)| shown);
     let shown = shown.map(|it| it.split_once("Action Required | ").map_or(it, |(_, name)| name));
-    has_id || shown.zip(thread.name.as_deref()).is_some_and(|(it, name)| is_shortened(it, name))
+    has_id || shown.is_some_and(|shown| thread.has_name(shown))
 }
 
 fn without_spinner(title: &str) -> &str {

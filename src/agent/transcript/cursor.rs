@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::search::{Head, entries, file_name, slug};
-use super::{Candidate, Event, Format, Kind, Search, inside, records, string, text_of};
+use super::{Batch, Candidate, Format, Kind, Search, inside, records, string, text_of};
 use crate::json::Json;
 
 pub static FORMAT: Format = Format {
     agent: "cursor",
-    events: |transcript| records::events(&transcript.path, WANTED, event),
+    events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,
     locate: |search, id| {
         let projects = entries(search.root.join("projects"));
@@ -19,13 +19,17 @@ pub static FORMAT: Format = Format {
 
 const WANTED: &[&str] = &["role", "message.content.type", "message.content.text"];
 
-fn event(record: &Json) -> Option<Event> {
-    let text = text_of(record.at(&["message", "content"]));
+fn read(record: &Json) -> Option<Batch> {
+    let (text, mut batch) = (text_of(record.at(&["message", "content"])), Batch::default());
     match string(record, &["role"])? {
-        "user" => Event::said(Kind::Prompt, inside(&text, "user_query"), None),
-        "assistant" => Event::said(Kind::Fragment, text, None),
-        _ => None,
+        "user" => batch.say(Kind::Prompt, inside(&text, "user_query")),
+        "assistant" => {
+            batch.say(Kind::Fragment, text);
+            batch.mark(Kind::Stopped);
+        }
+        _ => return None,
     }
+    Some(batch)
 }
 
 fn file(conversation: PathBuf) -> PathBuf {

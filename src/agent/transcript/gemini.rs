@@ -4,9 +4,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::event::Event;
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
-use super::{Candidate, Event, Events, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
 use super::{is_set, items, moment, string};
 use crate::json::Json;
 use crate::sys::input::read_file;
@@ -24,6 +25,7 @@ macro_rules! wanted {
             concat!($place, "content.text"),
             concat!($place, "content.thought"),
             concat!($place, "toolCalls.name"),
+            concat!($place, "toolCalls.args.command"),
         )* $($other),*]
     };
 }
@@ -37,14 +39,14 @@ fn events(transcript: &Transcript) -> Option<Events> {
     if file_name(&transcript.path).ends_with(".json") {
         return Some(match records::document(&transcript.path, IN_DOCUMENT) {
             Ok(document) => Box::new(replay.all(items(document.get("messages"))).into_iter()),
-            Err(unread) => Box::new(records::gap(unread).into_iter()),
+            Err(unread) => Box::new(Batch::of_unread(unread).newest_first()),
         });
     }
     let log = Backwards::open(&transcript.path, IN_LOG)?;
     let steps = log.map_while(move |record| match record {
         _ if replay.is_finished => None,
         Ok(record) => Some(replay.step(&record)),
-        Err(unread) => Some(Vec::from_iter(records::gap(unread))),
+        Err(unread) => Some(Batch::of_unread(unread).newest_first().collect()),
     });
     Some(Box::new(steps.flatten()))
 }
@@ -52,8 +54,9 @@ fn events(transcript: &Transcript) -> Option<Events> {
 /// What the records already read, which are the later ones, say about those still to come.
 #[derive(Default)]
 struct Replay {
-    /// Messages that were removed, or whose last version was read.
+    /// Messages whose last version was read.
     settled: HashSet<String>,
+    removed: HashSet<String>,
     amended: HashMap<String, String>,
     /// Everything back to this message, and it too, was taken back.
     rewound_to: Option<String>,
@@ -66,9 +69,10 @@ impl Replay {
             self.rewound_to.get_or_insert_with(|| id.to_owned());
         } else if let Some(patch) = record.get("$patch") {
             let removed = items(patch.get("removeIds")).iter().filter_map(Json::as_str);
-            self.settled.extend(removed.map(String::from));
+            self.removed.extend(removed.map(String::from));
             for update in items(patch.get("updates")).iter().rev().chain([patch]) {
-                if let Some((id, content)) = string(update, &["id"]).zip(update.get("content")) {
+                if let (Some(id), Some(content)) = (string(update, &["id"]), update.get("content"))
+                {
                     self.amended.entry(id.to_owned()).or_insert_with(|| text_of(content));
                 }
             }
@@ -76,16 +80,17 @@ impl Replay {
             self.is_finished = true;
             return self.all(items(Some(messages)));
         } else {
-            return Vec::from_iter(self.message(record));
+            return self.all(std::slice::from_ref(record));
         }
         Vec::new()
     }
 
     fn all(&mut self, messages: &[Json]) -> Vec<Event> {
-        messages.iter().rev().filter_map(|message| self.message(message)).collect()
+        let batches = messages.iter().rev().filter_map(|message| self.message(message));
+        batches.flat_map(Batch::newest_first).collect()
     }
 
-    fn message(&mut self, message: &Json) -> Option<Event> {
+    fn message(&mut self, message: &Json) -> Option<Batch> {
         let id = string(message, &["id"]);
         let is_current = id.is_none_or(|id| self.settled.insert(id.to_owned()));
         let is_rewound = self.rewound_to.is_some();
@@ -95,17 +100,25 @@ impl Replay {
         }
         let amended = id.and_then(|id| self.amended.remove(id));
         let text = amended.or_else(|| message.get("content").map(text_of))?;
-        let at = moment(message.get("timestamp"));
+        let mut batch = Batch::at(moment(message.get("timestamp")));
+        // A prompt that fails or is interrupted is removed, and so may the notice of that be.
+        let is_removed = id.is_some_and(|id| self.removed.contains(id));
+        let calls = items(message.get("toolCalls"));
         match string(message, &["type"])? {
-            "gemini" if items(message.get("toolCalls")).is_empty() => {
-                Event::said(Kind::Closing, text, at)
+            "user" if text.starts_with("<session_context>") => {}
+            "user" if is_removed => batch.say(Kind::Withdrawn, unpacked(text)),
+            "user" => batch.say(Kind::Prompt, unpacked(text)),
+            "gemini" if is_removed => {}
+            "gemini" if calls.is_empty() => batch.say(Kind::Closing, text),
+            "gemini" => {
+                batch.say(Kind::Fragment, text);
+                calls.iter().for_each(|call| batch.tool(string(call, &["args", "command"])));
             }
-            "gemini" => Event::said(Kind::Fragment, text, at),
-            "user" if !text.starts_with("<session_context>") => {
-                Event::said(Kind::Prompt, unpacked(text), at)
-            }
-            _ => None,
+            "error" if text.starts_with("[API Error") => batch.error(None, &text),
+            "info" if text == "Request cancelled." => batch.interrupt(),
+            _ => {}
         }
+        Some(batch)
     }
 }
 
@@ -117,8 +130,15 @@ fn text_of(content: &Json) -> String {
 
 /// Some versions wrote a prompt's list of parts as JSON inside a string.
 fn unpacked(text: String) -> String {
-    let parts = text.starts_with("[{").then(|| Json::parse(&text).ok()).flatten();
-    parts.map(|parts| text_of(&parts)).filter(|inner| !inner.is_empty()).unwrap_or(text)
+    if text.starts_with("[{")
+        && let Ok(parts) = Json::parse(&text)
+    {
+        let inner = text_of(&parts);
+        if !inner.is_empty() {
+            return inner;
+        }
+    }
+    text
 }
 
 fn project(search: &Search) -> Option<PathBuf> {

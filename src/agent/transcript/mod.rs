@@ -4,7 +4,10 @@
 //! time, so the cost is that of the turns asked for and not that of the file. None of these formats
 //! is a stable interface: whatever is not understood is passed over.
 
+mod branch;
+mod event;
 mod records;
+mod request;
 mod search;
 mod turns;
 
@@ -14,8 +17,10 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
+mod kimi;
 mod opencode;
 mod pi;
+mod qwen;
 
 use std::path::{Path, PathBuf};
 
@@ -24,11 +29,13 @@ use crate::json::Json;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
 pub use codex::directory as codex_thread_directory;
+pub use event::Cause;
+use event::{Batch, Events, Kind};
+pub use request::{RequestTurn, RequestWatch};
 pub use search::{Candidate, Search};
-use turns::{Event, Kind};
 pub use turns::{Message, Turn, Turns};
 
-static FORMATS: [&Format; 9] = [
+static FORMATS: [&Format; 11] = [
     &claude::FORMAT,
     &opencode::FORMAT,
     &codex::FORMAT,
@@ -38,21 +45,31 @@ static FORMATS: [&Format; 9] = [
     &pi::OMP_FORMAT,
     &pi::FORMAT,
     &copilot::FORMAT,
+    &qwen::FORMAT,
+    &kimi::FORMAT,
 ];
 
-/// What was said, newest first.
-type Events = Box<dyn Iterator<Item = Event>>;
+/// Bounds a chain of conversations that each continue in the next.
+const MAX_MOVES: usize = 16;
 
 /// How one agent keeps its conversations, and what its pane gives away about them.
 pub struct Format {
     agent: &'static str,
     events: fn(&Transcript) -> Option<Events>,
+    /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
+    prompts_steer: bool,
+    /// Where a process keeps its conversations, given the agent's own directory.
+    root: fn(&Running, PathBuf) -> PathBuf,
+    /// The id of the conversation in which this one goes on.
+    continued_in: fn(&Transcript) -> Option<String>,
     /// The conversations that were held in a directory.
     candidates: fn(&Search) -> Vec<Candidate>,
     /// The file of a conversation, where that is quicker to find than by looking at them all.
     locate: fn(&Search, &str) -> Option<PathBuf>,
     /// The conversation that this file belongs to, if the agent holds it open.
     held: Option<fn(&Search, &Path) -> Option<Candidate>>,
+    /// The files by which a process claims its conversations, for where it holds none open.
+    locks: fn(&Search, &Running) -> Vec<PathBuf>,
     /// Whether a pane's title names this conversation.
     pub is_named_in: fn(&Candidate, &str) -> bool,
     /// Whether a pane's title, in this directory, is the one shown before anything is said.
@@ -67,9 +84,13 @@ impl Format {
     const PLAIN: Format = Format {
         agent: "",
         events: |_| None,
+        prompts_steer: false,
+        root: |_, directory| directory,
+        continued_in: |_| None,
         candidates: |_| Vec::new(),
         locate: |_, _| None,
         held: None,
+        locks: |_, _| Vec::new(),
         is_named_in: |_, _| false,
         is_fresh_title: |_, _| false,
         banners: &[],
@@ -100,7 +121,8 @@ impl Transcript {
         let mut previous = String::new();
         // Codex writes its last message twice.
         let is_new = move |text: &String| std::mem::replace(&mut previous, text.clone()) != *text;
-        self.events().map(|event| event.text).filter(|text| !text.trim().is_empty()).filter(is_new)
+        let said = self.events().filter(|event| event.is_prompt() || event.is_answer());
+        said.map(|event| event.text).filter(is_new)
     }
 
     fn events(&self) -> Events {
@@ -117,21 +139,35 @@ impl Search {
     /// The conversation with this id, if it has a transcript yet.
     pub fn by_id(&self, id: &str) -> Option<Transcript> {
         let is_file_name = !id.is_empty() && !id.contains('/');
-        let located = is_file_name.then(|| (Format::of(self.agent).locate)(self, id)).flatten();
-        located.map(|path| self.transcript(id, path)).or_else(|| {
-            self.candidates().into_iter().map(|it| it.transcript).find(|it| it.id == id)
-        })
+        if is_file_name && let Some(path) = (Format::of(self.agent).locate)(self, id) {
+            return Some(self.transcript(id, path));
+        }
+        self.candidates().into_iter().map(|it| it.transcript).find(|it| it.id == id)
     }
 
-    /// The conversations whose files this process holds open, most recently written first.
+    /// Where this conversation goes on, if it has moved; otherwise itself.
+    pub fn latest(&self, mut transcript: Transcript) -> Transcript {
+        for _ in 0..MAX_MOVES {
+            let next = (Format::of(self.agent).continued_in)(&transcript);
+            let Some(next) = next.and_then(|id| self.by_id(&id)) else { break };
+            transcript = next;
+        }
+        transcript
+    }
+
+    /// The conversations whose files this process holds, most recently written first.
     pub fn held_by(&self, running: &Running) -> Vec<Candidate> {
-        let Some(held) = Format::of(self.agent).held else { return Vec::new() };
-        let mut files = process_table::open_files(running.pid);
-        files.sort();
-        files.dedup();
-        let mut found: Vec<Candidate> = files.iter().filter_map(|path| held(self, path)).collect();
+        let format = Format::of(self.agent);
+        let Some(held) = format.held else { return Vec::new() };
+        let of_files = |files: Vec<PathBuf>| -> Vec<Candidate> {
+            files.iter().filter_map(|path| held(self, path)).collect()
+        };
+        let mut found = of_files(process_table::open_files(running.pid));
+        if found.is_empty() {
+            found = of_files((format.locks)(self, running));
+        }
         found.sort_by_key(|it| std::cmp::Reverse(it.modified));
-        found
+        search::one_of_each(found)
     }
 }
 
@@ -170,6 +206,11 @@ fn text_of(content: Option<&Json>) -> String {
 fn inside<'a>(text: &'a str, tag: &str) -> &'a str {
     let opened = text.split_once(&format!("<{tag}>")).map(|(_, rest)| rest);
     opened.and_then(|rest| rest.rsplit_once(&format!("</{tag}>"))).map_or(text, |(inner, _)| inner)
+}
+
+/// The tasks that a `<task-notification>` reports on.
+fn task_ids(notification: &str) -> impl Iterator<Item = &str> {
+    notification.split("<task-id>").skip(1).filter_map(|rest| Some(rest.split_once('<')?.0))
 }
 
 /// Whether a title shows this name, whole or cut short.

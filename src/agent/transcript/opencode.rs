@@ -1,24 +1,28 @@
 //! OpenCode: every conversation is in one SQLite file, which is only ever opened read-only.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Row, params};
 
 use super::search::MAX_CANDIDATES;
-use super::{Candidate, Event, Events, Format, Kind, Search, Transcript};
-use super::{is_set, is_shortened, moment, string};
+use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{is_set, moment, string};
 use crate::json::Json;
 use crate::json::prune::{self, Wanted};
 
 pub static FORMAT: Format = Format {
     agent: "opencode",
     events,
+    prompts_steer: true,
+    // A relative name is below its own directory.
+    root: |running, directory| {
+        directory.join(running.variable("OPENCODE_DB").unwrap_or_else(|| "opencode.db".into()))
+    },
     candidates: |search| candidates(search).unwrap_or_default(),
-    locate: |search, _| Some(database(search)),
+    locate: |search, _| Some(search.root.clone()),
     is_named_in: |session, title| {
-        let shown = title.strip_prefix("OC | ").zip(session.name.as_deref());
-        shown.is_some_and(|(shown, name)| is_shortened(shown, name))
+        title.strip_prefix("OC | ").is_some_and(|shown| session.has_name(shown))
     },
     is_fresh_title: |title, _| title == "OpenCode",
     ..Format::PLAIN
@@ -26,13 +30,12 @@ pub static FORMAT: Format = Format {
 
 const BUSY_WAIT: Duration = Duration::from_millis(250);
 
-fn database(search: &Search) -> PathBuf {
-    search.root.join("opencode.db")
-}
-
 fn open(path: &Path) -> Option<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = path.is_file().then(|| Connection::open_with_flags(path, flags).ok())??;
+    if !path.is_file() {
+        return None;
+    }
+    let connection = Connection::open_with_flags(path, flags).ok()?;
     connection.busy_timeout(BUSY_WAIT).ok()?;
     Some(connection)
 }
@@ -50,14 +53,23 @@ struct Stored {
 
 fn events(transcript: &Transcript) -> Option<Events> {
     let (connection, session) = (open(&transcript.path)?, transcript.id.clone());
-    let mut before = (i64::MAX, String::new());
+    let mut before = first_undone(&connection, &session).unwrap_or((i64::MAX, String::new()));
     let messages = std::iter::from_fn(move || {
         let message = message_before(&connection, &session, &before).ok()?;
-        let event = event(&connection, &message).ok()?;
+        let batch = read(&connection, &message).ok()?;
         before = (message.created, message.id);
-        Some(event)
+        Some(batch)
     });
-    Some(Box::new(messages.flatten()))
+    Some(Box::new(messages.flat_map(Batch::newest_first)))
+}
+
+/// After `/undo`, the messages from this one on stay until the next prompt deletes them.
+fn first_undone(connection: &Connection, session: &str) -> Option<(i64, String)> {
+    let sql = "SELECT revert AS data FROM session WHERE id = ?1";
+    let revert = connection.query_row(sql, [session], |row| data(row, &["messageID"])).ok()?;
+    let sql = "SELECT time_created, id FROM message WHERE id = ?1";
+    let id = string(&revert, &["messageID"])?;
+    connection.query_row(sql, [id], |row| Ok((row.get(0)?, row.get(1)?))).ok()
 }
 
 fn message_before(
@@ -71,41 +83,51 @@ fn message_before(
          ORDER BY time_created DESC, id DESC LIMIT 1",
     )?;
     query.query_row(params![session, created, id], |row| {
-        let data = data(row, &["role", "finish", "summary"])?;
+        let data = data(row, &["role", "finish", "summary", "error.name", "error.data.message"])?;
         Ok(Stored { id: row.get(0)?, created: row.get(1)?, data })
     })
 }
 
-fn event(connection: &Connection, message: &Stored) -> rusqlite::Result<Option<Event>> {
-    let finish = string(&message.data, &["finish"]);
-    let kind = match string(&message.data, &["role"]) {
-        Some("user") => Kind::Prompt,
-        // A summary is what compaction wrote, and the other endings are calls of tools.
-        Some("assistant") if is_set(&message.data, "summary") => return Ok(None),
-        Some("assistant") if finish.is_none_or(|it| it == "stop") => Kind::Fragment,
-        _ => return Ok(None),
-    };
+fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
+    const WANTED: Wanted = &["type", "text", "reason", "synthetic", "state.input.command"];
+    let mut batch = Batch::at(moment(Some(&message.created.into())));
     let mut query = connection
         .prepare_cached("SELECT data FROM part WHERE message_id = ?1 ORDER BY time_created, id")?;
-    let parts = query
-        .query_map([&message.id], |row| data(row, &["type", "text", "reason", "synthetic"]))?;
-    let (mut texts, mut has_ended) = (Vec::new(), kind == Kind::Prompt || finish.is_some());
-    for part in parts {
-        let part = part?;
-        match string(&part, &["type"]) {
-            Some("text") if !is_set(&part, "synthetic") => {
-                texts.extend(string(&part, &["text"]).map(String::from));
-            }
-            Some("step-finish") => has_ended |= string(&part, &["reason"]) == Some("stop"),
-            _ => {}
+    let parts: Vec<Json> =
+        query.query_map([&message.id], |row| data(row, WANTED))?.collect::<Result<_, _>>()?;
+    let of_type = |kind| parts.iter().filter(move |part| string(part, &["type"]) == Some(kind));
+    let texts = of_type("text").filter(|part| !is_set(part, "synthetic"));
+    let text = texts.filter_map(|part| string(part, &["text"])).collect::<Vec<_>>().join("\n\n");
+    let last_step = of_type("step-finish").next_back().and_then(|part| string(part, &["reason"]));
+    let finish = string(&message.data, &["finish"]).or(last_step);
+    match (string(&message.data, &["role"]), string(&message.data, &["error", "name"])) {
+        (Some("user"), _) => batch.say(Kind::Prompt, text),
+        // A summary is what compaction wrote.
+        (Some("assistant"), _) if is_set(&message.data, "summary") => {}
+        (Some("assistant"), Some("MessageAbortedError")) => batch.interrupt(),
+        (Some("assistant"), Some(error)) => {
+            batch.error(
+                Some(error),
+                string(&message.data, &["error", "data", "message"]).unwrap_or_default(),
+            );
         }
+        (Some("assistant"), None) if finish == Some("stop") => {
+            batch.say(Kind::Fragment, text);
+            batch.mark(Kind::Stopped);
+        }
+        // It calls tools, or is still being written.
+        (Some("assistant"), None) => {
+            batch.tool(None);
+            of_type("tool")
+                .for_each(|call| batch.tool(string(call, &["state", "input", "command"])));
+        }
+        _ => {}
     }
-    let at = moment(Some(&message.created.into()));
-    Ok(Event::said(kind, texts.join("\n\n"), at).filter(|_| has_ended))
+    Ok(batch)
 }
 
 fn candidates(search: &Search) -> Option<Vec<Candidate>> {
-    let connection = open(&database(search))?;
+    let connection = open(&search.root)?;
     // Only `id` and `directory` are in every version's table.
     let mut query = connection
         .prepare(
@@ -115,7 +137,7 @@ fn candidates(search: &Search) -> Option<Vec<Candidate>> {
         .ok()?;
     let rows = query.query_map(params![search.cwd.to_str()?, search.since.unwrap_or(0)], |row| {
         let session = Candidate {
-            transcript: search.transcript(&row.get::<_, String>("id")?, database(search)),
+            transcript: search.transcript(&row.get::<_, String>("id")?, search.root.clone()),
             created: row.get("time_created").ok(),
             modified: row.get("last")?,
             name: row.get("title").ok(),

@@ -1,38 +1,92 @@
 //! Pi, and its fork oh-my-pi: `sessions/<directory>/<time>_<id>.jsonl`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::search::{Head, entries, file_name, slug};
-use super::{Candidate, Event, Format, Kind, Search, moment, records, string, text_of};
+use super::branch::{self, Node, Parent};
+use super::search::{Head, entries, expand_home, file_name, slug};
+use super::{Batch, Candidate, Format, Kind, Search, items, moment, records, string, text_of};
+use crate::agent::Running;
 use crate::json::Json;
 
 const SHARED: Format = Format {
-    events: |transcript| records::events(&transcript.path, WANTED, event),
+    events: |transcript| branch::events(&transcript.path, WANTED, node),
+    prompts_steer: true,
+    root: sessions,
     candidates,
     banners: &["New session started"],
     ..Format::PLAIN
 };
 
 pub static FORMAT: Format = Format { agent: "pi", ..SHARED };
-pub static OMP_FORMAT: Format = Format { agent: "omp", ..SHARED };
+pub static OMP_FORMAT: Format = Format { agent: "omp", root: omp_sessions, ..SHARED };
 
 const WANTED: &[&str] = &[
     "type",
     "timestamp",
+    "id",
+    "parentId",
     "message.role",
     "message.stopReason",
+    "message.errorMessage",
     "message.content.type",
     "message.content.text",
+    "message.content.arguments.command",
 ];
 
-fn event(record: &Json) -> Option<Event> {
-    let message = record.get("message").filter(|_| string(record, &["type"]) == Some("message"))?;
-    let kind = match string(message, &["role"])? {
-        "user" => Kind::Prompt,
-        "assistant" if string(message, &["stopReason"])? == "stop" => Kind::Fragment,
-        _ => return None,
-    };
-    Event::said(kind, text_of(message.get("content")), moment(record.get("timestamp")))
+fn node(record: &Json) -> Node {
+    let mut batch = Batch::at(moment(record.get("timestamp")));
+    if let (Some("message"), Some(message)) = (string(record, &["type"]), record.get("message")) {
+        read(message, &mut batch);
+    }
+    let id = string(record, &["id"]).map(String::from);
+    Node { id, parent: Parent::of(record.get("parentId")), batch }
+}
+
+fn read(message: &Json, batch: &mut Batch) {
+    let content = message.get("content");
+    match (string(message, &["role"]), string(message, &["stopReason"])) {
+        (Some("user"), _) => batch.say(Kind::Prompt, text_of(content)),
+        (Some("assistant"), Some("stop")) => {
+            batch.say(Kind::Fragment, text_of(content));
+            batch.mark(Kind::Stopped);
+        }
+        (Some("assistant"), Some("aborted")) => batch.interrupt(),
+        (Some("assistant"), Some("error")) => {
+            batch.error(None, string(message, &["errorMessage"]).unwrap_or_default());
+        }
+        (Some("assistant"), Some("length")) => {
+            batch.error(None, "The answer reached the model's output limit.")
+        }
+        (Some("assistant"), _) => {
+            let calls =
+                items(content).iter().filter(|it| string(it, &["type"]) == Some("toolCall"));
+            calls.for_each(|call| batch.tool(string(call, &["arguments", "command"])));
+        }
+        _ => {}
+    }
+}
+
+fn sessions(running: &Running, directory: PathBuf) -> PathBuf {
+    if let Some(moved) = running.variable("PI_CODING_AGENT_SESSION_DIR") {
+        return expand_home(running, moved);
+    }
+    let project = running.cwd().map(|cwd| cwd.join(".pi"));
+    for settings in project.iter().chain([&directory]) {
+        if let Ok(settings) = records::document(&settings.join("settings.json"), &["sessionDir"])
+            && let Some(moved) = string(&settings, &["sessionDir"])
+        {
+            return expand_home(running, moved);
+        }
+    }
+    directory.join("sessions")
+}
+
+/// `PI_CONFIG_DIR` replaces the `.omp` in its directory's path.
+fn omp_sessions(running: &Running, directory: PathBuf) -> PathBuf {
+    match (running.variable("PI_CODING_AGENT_DIR"), running.variable("PI_CONFIG_DIR")) {
+        (None, Some(name)) => sessions(running, expand_home(running, "~").join(name).join("agent")),
+        _ => sessions(running, directory),
+    }
 }
 
 /// The two spell a directory's name differently, oh-my-pi from the home directory down. So the name
@@ -45,8 +99,11 @@ fn candidates(search: &Search) -> Vec<Candidate> {
         let last_word = spelling(project).rsplit('-').next().unwrap_or_default().to_owned();
         cwd.trim_end_matches('-').ends_with(&last_word)
     };
-    let projects = entries(search.root.join("sessions")).filter(|project| may_be_ours(project));
-    search.recent(projects.flat_map(entries), |path| {
+    // A directory that the user chose holds the files of all projects side by side.
+    let (loose, projects): (Vec<_>, Vec<_>) =
+        entries(&search.root).partition(|path| file_name(path).ends_with(".jsonl"));
+    let nested = projects.into_iter().filter(|project| may_be_ours(project)).flat_map(entries);
+    search.recent(nested.chain(loose), |path| {
         let (_, id) = file_name(path).strip_suffix(".jsonl")?.split_once('_')?;
         let mut opening = records::head(path, &["type", "timestamp", "cwd"]).take(3);
         let header = opening.find(|it| string(it, &["type"]) == Some("session"));

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::{Event, Events, Kind};
+use super::event::{Batch, Events};
 use crate::json::Json;
 use crate::json::prune::{self, Unread, Wanted};
 use crate::sys::input::open_regular;
@@ -14,17 +14,9 @@ const WINDOW_BYTES: u64 = 32 * 1024;
 /// How far into a file its opening records are looked for.
 const HEAD_BYTES: u64 = 1 << 20;
 
-/// The events of a file, where each record holds at most one.
-pub fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Option<Event>) -> Option<Events> {
-    Some(Box::new(Backwards::open(path, wanted)?.filter_map(move |record| match record {
-        Ok(record) => read(&record),
-        Err(unread) => gap(unread),
-    })))
-}
-
-/// What is left of a record that could not be read.
-pub fn gap(unread: Unread) -> Option<Event> {
-    (unread == Unread::TooLarge).then(|| Event::mark(Kind::Gap))
+/// The events of a file whose records each stand alone.
+pub fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Option<Batch>) -> Option<Events> {
+    Some(Backwards::open(path, wanted)?.events(read))
 }
 
 /// The first records of a file.
@@ -56,10 +48,24 @@ pub struct Backwards {
 
 impl Backwards {
     pub fn open(path: &Path, wanted: Wanted) -> Option<Backwards> {
+        Backwards::open_before(path, wanted, u64::MAX)
+    }
+
+    /// Reads only the bytes before this offset.
+    pub fn open_before(path: &Path, wanted: Wanted, end: u64) -> Option<Backwards> {
         let file = open_regular(path).ok()?;
-        let length = file.metadata().ok()?.len();
+        let length = file.metadata().ok()?.len().min(end);
         let line_end = Some(length);
         Some(Backwards { file, wanted, window: Vec::new(), window_start: length, line_end })
+    }
+
+    /// `read` gets the records newest first, and gives nothing for one that says nothing.
+    pub fn events(self, mut read: impl FnMut(&Json) -> Option<Batch> + 'static) -> Events {
+        let batches = self.filter_map(move |record| match record {
+            Ok(record) => read(&record),
+            Err(unread) => Some(Batch::of_unread(unread)),
+        });
+        Box::new(batches.flat_map(Batch::newest_first))
     }
 
     /// Moves the window back until it holds the start of the next line, and gives that place in it.

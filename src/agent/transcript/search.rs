@@ -1,9 +1,10 @@
 //! Looking for the conversations that an agent has held in a directory.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::Transcript;
+use super::{Format, Transcript, is_shortened};
 use crate::agent::{Agent, Running};
 use crate::sys::clock::{self, EpochMs};
 
@@ -13,7 +14,7 @@ pub(super) const MAX_CANDIDATES: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
     pub agent: &'static Agent,
-    /// The agent's own directory.
+    /// Where it keeps its conversations: for most agents, their own directory.
     pub root: PathBuf,
     /// The directory in which it works.
     pub cwd: PathBuf,
@@ -31,6 +32,13 @@ pub struct Candidate {
     pub name: Option<String>,
 }
 
+impl Candidate {
+    /// Whether this text from a title is its name, whole or cut short.
+    pub(super) fn has_name(&self, shown: &str) -> bool {
+        self.name.as_deref().is_some_and(|name| is_shortened(shown, name))
+    }
+}
+
 /// What a transcript says about itself.
 pub(super) struct Head {
     pub id: String,
@@ -41,7 +49,7 @@ impl Search {
     /// Where this process keeps its conversations. `cwd` serves if its own cannot be read.
     pub fn of(running: &Running, cwd: &Path) -> Option<Search> {
         let cwd = running.cwd().unwrap_or_else(|| cwd.to_owned());
-        let root = cwd.join(running.directory()?);
+        let root = cwd.join((Format::of(running.agent).root)(running, running.directory()?));
         Some(Search { agent: running.agent, root, cwd, since: None })
     }
 
@@ -77,7 +85,23 @@ impl Search {
     }
 }
 
-fn modified(path: &Path) -> Option<EpochMs> {
+/// Keeps the first candidate with each id.
+pub(super) fn one_of_each(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let mut seen = HashSet::new();
+    candidates.retain(|it| seen.insert(it.transcript.id.clone()));
+    candidates
+}
+
+/// A path from an agent's variable or setting, where `~` is its home directory.
+pub(super) fn expand_home(running: &Running, path: impl Into<PathBuf>) -> PathBuf {
+    let path = path.into();
+    match (path.strip_prefix("~"), running.variable("HOME")) {
+        (Ok(below), Some(home)) => Path::new(&home).join(below),
+        _ => path,
+    }
+}
+
+pub(super) fn modified(path: &Path) -> Option<EpochMs> {
     path.metadata().ok().filter(|it| it.is_file())?.modified().ok().map(clock::epoch_ms)
 }
 

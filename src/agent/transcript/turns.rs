@@ -1,45 +1,12 @@
-//! Folds what was said, newest first, into turns: an answer and the prompt that it answers.
+//! Folds events, newest first, into turns: an answer and the prompt that it answers.
 
 use std::iter::Peekable;
 
-use super::Events;
+use super::event::{Cause, Event, Events, Kind};
 use crate::json::prune::MAX_KEPT_BYTES;
 use crate::sys::clock::EpochMs;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// What the user said to open a turn.
-    Prompt,
-    /// What the user said, perhaps while a turn was running.
-    Remark,
-    /// A piece of an answer.
-    Fragment,
-    /// The piece that ends an answer.
-    Closing,
-    /// An answer that stands for all the pieces before it.
-    Whole,
-    /// No answer continues across this point.
-    Boundary,
-    /// A record too large to read.
-    Gap,
-}
-
-pub(super) struct Event {
-    pub kind: Kind,
-    pub text: String,
-    pub at: Option<EpochMs>,
-}
-
-impl Event {
-    /// Nothing, where the text is blank.
-    pub fn said(kind: Kind, text: impl Into<String>, at: Option<EpochMs>) -> Option<Event> {
-        Some(Event { kind, text: text.into(), at }).filter(|event| !event.text.trim().is_empty())
-    }
-
-    pub fn mark(kind: Kind) -> Event {
-        Event { kind, text: String::new(), at: None }
-    }
-}
+const MAX_COMMANDS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
@@ -51,19 +18,29 @@ pub struct Message {
 pub struct Turn {
     pub prompt: Option<Message>,
     pub answer: Message,
+    /// The agent's notice of an API error or usage limit, in which `answer` then ends. Only the
+    /// newest turn has one: the notices of earlier turns are left out.
+    pub failure: Option<(Cause, String)>,
+    /// The last shell commands that the turn ran, newest first.
+    pub commands: Vec<String>,
 }
 
 /// The turns of a transcript, newest first. A prompt that was never answered is in none.
 pub struct Turns {
     events: Peekable<Events>,
     bytes: usize,
-    /// Something too large was left out of the turns given so far.
-    pub truncated: bool,
+    is_newest: bool,
+    truncated: bool,
 }
 
 impl Turns {
     pub(super) fn new(events: Events) -> Turns {
-        Turns { events: events.peekable(), bytes: 0, truncated: false }
+        Turns { events: events.peekable(), bytes: 0, is_newest: true, truncated: false }
+    }
+
+    /// Whether something too large was left out of the turns given so far.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
     }
 }
 
@@ -71,15 +48,15 @@ impl Iterator for Turns {
     type Item = Turn;
 
     fn next(&mut self) -> Option<Turn> {
-        let (mut answer, mut prompt) = (Vec::<Event>::new(), Vec::new());
-        let mut is_complete = false;
+        let (mut answer, mut prompt, mut commands) = (Vec::<Event>::new(), Vec::new(), Vec::new());
+        let (mut failure, mut is_complete) = (None, false);
         while let Some(kind) = self.events.peek().map(|event| event.kind) {
-            let ends_earlier_answer = match kind {
+            let is_earlier_answer = match kind {
                 Kind::Fragment => is_complete,
                 Kind::Closing | Kind::Whole => !answer.is_empty(),
                 _ => false,
             };
-            if ends_earlier_answer {
+            if is_earlier_answer {
                 break;
             }
             // A gap here may be the answer itself, and an older one must not stand in for it.
@@ -95,20 +72,34 @@ impl Iterator for Turns {
                     self.bytes += event.text.len();
                     answer.push(event);
                 }
-                _ if answer.is_empty() => {}
-                Kind::Boundary if prompt.is_empty() => is_complete = true,
-                Kind::Boundary => break,
-                Kind::Prompt | Kind::Remark => {
+                Kind::Failed(Cause::Interrupted) => {}
+                Kind::Failed(cause) if self.is_newest && answer.is_empty() => {
+                    failure = Some((cause, event.text.trim().to_owned()));
+                    answer.push(event);
+                }
+                Kind::Withdrawn if failure.is_some() => break,
+                Kind::Tool if !event.text.is_empty() && commands.len() < MAX_COMMANDS => {
+                    commands.push(event.text);
+                }
+                Kind::Prompt | Kind::Notice | Kind::Started if answer.is_empty() => {
+                    commands.clear()
+                }
+                Kind::Remark if answer.is_empty() => {}
+                Kind::Started | Kind::Ended if !prompt.is_empty() => break,
+                Kind::Started | Kind::Ended => is_complete = !answer.is_empty(),
+                Kind::Prompt | Kind::Notice | Kind::Remark => {
                     self.bytes += event.text.len();
                     prompt.push(event);
                     is_complete = true;
-                    if kind == Kind::Prompt {
+                    if kind != Kind::Remark {
                         break;
                     }
                 }
+                _ => {}
             }
         }
-        Some(Turn { answer: joined(&answer)?, prompt: joined(&prompt) })
+        self.is_newest = false;
+        Some(Turn { answer: joined(&answer)?, prompt: joined(&prompt), failure, commands })
     }
 }
 

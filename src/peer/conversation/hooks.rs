@@ -83,7 +83,13 @@ pub(super) fn conversation(
 ) -> Result<Option<Conversation>> {
     Ok(said(store, seat)?.map(|Said { id, transcript }| {
         let named = |path| Transcript { agent: search.agent, id: id.clone(), path };
-        let transcript = transcript.map(PathBuf::from).map(named).or_else(|| search.by_id(&id));
+        let recorded = transcript.map(PathBuf::from).map(named);
+        let transcript = if seat.format().hooks_lag {
+            // After a rewind, the conversation goes on in another file.
+            search.by_id(&id).or(recorded)
+        } else {
+            recorded.or_else(|| search.by_id(&id))
+        };
         Conversation { id, transcript, evidence: Evidence::Hook }
     }))
 }

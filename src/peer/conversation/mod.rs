@@ -43,6 +43,12 @@ impl Conversation {
     fn in_transcript(transcript: Transcript, evidence: Evidence) -> Conversation {
         Conversation { id: transcript.id.clone(), transcript: Some(transcript), evidence }
     }
+
+    /// Follows it to where it goes on, if it has moved.
+    fn latest(self, search: &Search) -> Conversation {
+        let Some(transcript) = self.transcript else { return self };
+        Conversation::in_transcript(search.latest(transcript), self.evidence)
+    }
 }
 
 /// A pane with the agent that runs in it.
@@ -71,10 +77,11 @@ impl<'a> AgentPane<'a> {
     /// Costs one tmux call where only the screen can tell, and otherwise none.
     pub fn conversation(&self, snapshot: &Snapshot, store: &Store) -> Result<Option<Conversation>> {
         let Some(search) = self.search() else { return Ok(None) };
-        match self.stated(&search, store)? {
-            Some(conversation) => Ok(Some(conversation)),
-            None => weigh::conversation(self, &search, snapshot, store),
-        }
+        let found = match self.stated(&search, store)? {
+            Some(conversation) => Some(conversation),
+            None => weigh::conversation(self, &search, snapshot, store)?,
+        };
+        Ok(found.map(|conversation| conversation.latest(&search)))
     }
 
     pub fn search(&self) -> Option<Search> {

@@ -1,0 +1,142 @@
+//! What every reader makes of its agent's records: one sequence of events, newest first.
+
+use crate::json::prune::Unread;
+use crate::sys::clock::EpochMs;
+
+pub(super) type Events = Box<dyn Iterator<Item = Event>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// What the user said to open a turn.
+    Prompt,
+    /// What the user said, perhaps while a turn was running.
+    Remark,
+    /// A prompt that waits in the agent's own queue.
+    Queued,
+    /// A prompt that the user or the agent has taken back.
+    Withdrawn,
+    /// What the agent itself said to open a turn.
+    Notice,
+    /// A piece of an answer.
+    Fragment,
+    /// The piece that ends an answer.
+    Closing,
+    /// An answer that stands for all the pieces before it.
+    Whole,
+    /// The model used a tool. The text is the command, if the tool is the shell.
+    Tool,
+    /// Work was left running in the background. The text is its id.
+    TaskStarted,
+    /// The agent was told that this work is over. The text is its id.
+    TaskEnded,
+    /// A turn began.
+    Started,
+    /// The model stopped, though a hook may yet make the agent go on.
+    Stopped,
+    /// The turn is over.
+    Ended,
+    /// The text is the agent's notice. The agent may yet try again.
+    Failed(Cause),
+    /// A record too large to read.
+    Gap,
+}
+
+crate::word_enum! {
+    /// Why a turn has no answer.
+    pub enum Cause {
+        UsageLimit = "usage-limit",
+        ApiError = "api-error",
+        Interrupted = "interrupted",
+    }
+}
+
+impl Cause {
+    /// For a sentence: "its turn ended in ...".
+    pub fn noun(self) -> &'static str {
+        match self {
+            Cause::UsageLimit => "a usage limit",
+            Cause::ApiError => "an API error",
+            Cause::Interrupted => "an interrupt",
+        }
+    }
+}
+
+pub(super) struct Event {
+    pub kind: Kind,
+    pub text: String,
+    pub at: Option<EpochMs>,
+}
+
+impl Event {
+    pub fn is_prompt(&self) -> bool {
+        matches!(self.kind, Kind::Prompt | Kind::Remark)
+    }
+
+    pub fn is_answer(&self) -> bool {
+        matches!(self.kind, Kind::Fragment | Kind::Closing | Kind::Whole)
+    }
+}
+
+/// The events of one record, added in the order in which they happened.
+#[derive(Default)]
+pub(super) struct Batch {
+    at: Option<EpochMs>,
+    events: Vec<Event>,
+}
+
+impl Batch {
+    pub fn at(at: Option<EpochMs>) -> Batch {
+        Batch { at, events: Vec::new() }
+    }
+
+    /// What is left of a record that could not be read.
+    pub fn of_unread(unread: Unread) -> Batch {
+        let mut batch = Batch::default();
+        if unread == Unread::TooLarge {
+            batch.mark(Kind::Gap);
+        }
+        batch
+    }
+
+    /// Adds nothing if the text is blank.
+    pub fn say(&mut self, kind: Kind, text: impl Into<String>) {
+        let text = text.into();
+        if !text.trim().is_empty() {
+            self.events.push(Event { kind, text, at: self.at });
+        }
+    }
+
+    pub fn mark(&mut self, kind: Kind) {
+        self.events.push(Event { kind, text: String::new(), at: self.at });
+    }
+
+    pub fn tool(&mut self, command: Option<&str>) {
+        let text = command.unwrap_or_default().to_owned();
+        self.events.push(Event { kind: Kind::Tool, text, at: self.at });
+    }
+
+    /// An error from the model's API, with the agent's code for it if there is one.
+    pub fn error(&mut self, code: Option<&str>, notice: &str) {
+        let is_limit = code.is_some_and(names_a_limit) || names_a_limit(notice);
+        let cause = if is_limit { Cause::UsageLimit } else { Cause::ApiError };
+        let notice = if notice.trim().is_empty() { code.unwrap_or(cause.noun()) } else { notice };
+        self.say(Kind::Failed(cause), notice);
+    }
+
+    pub fn interrupt(&mut self) {
+        self.mark(Kind::Failed(Cause::Interrupted));
+        self.mark(Kind::Ended);
+    }
+
+    pub fn newest_first(self) -> impl Iterator<Item = Event> {
+        self.events.into_iter().rev()
+    }
+}
+
+fn names_a_limit(text: &str) -> bool {
+    const WORDS: [&str; 7] =
+        ["ratelimit", "usagelimit", "quota", "exhausted", "toomanyrequests", "billing", "credit"];
+    let letters = text.replace(['_', '-', ' '], "").to_ascii_lowercase();
+    WORDS.iter().any(|word| letters.contains(word))
+        || text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "429")
+}
