@@ -61,14 +61,13 @@ pub fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
 /// Tells of each exchange that is new, or that stands otherwise than it did.
 pub struct Follower<'a> {
     store: &'a Store,
-    pub bell: Doorbell,
     last_key: i64,
     open: BTreeMap<i64, &'static str>,
 }
 
 impl<'a> Follower<'a> {
     /// Also gives the latest exchanges, so that nothing falls between them and the first change.
-    pub fn start(store: &'a Store, limit: i64) -> Result<(Follower<'a>, Vec<Line>)> {
+    pub fn start(store: &'a Store, limit: i64) -> Result<(Doorbell, Follower<'a>, Vec<Line>)> {
         let bell = Doorbell::register(store.home(), &[topic::ANY])?;
         let (known, lines, now) = super::read(store, |tx, now| {
             let known = newest(tx, limit.max(WATCHED_AT_MOST), now)?;
@@ -76,9 +75,9 @@ impl<'a> Follower<'a> {
             let lines = shown.map(|it| line(tx, it.clone(), now)).collect::<Result<Vec<_>>>()?;
             Ok((known, lines, now))
         })?;
-        let mut follower = Follower { store, bell, last_key: 0, open: BTreeMap::new() };
+        let mut follower = Follower { store, last_key: 0, open: BTreeMap::new() };
         known.iter().for_each(|request| follower.note(request, standing(request, now)));
-        Ok((follower, lines))
+        Ok((bell, follower, lines))
     }
 
     pub fn changes(&mut self) -> Result<Vec<Line>> {

@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::object;
 use crate::program::sandbox_hint;
-use crate::store::doorbell::{self, Doorbell, Wake};
+use crate::store::doorbell::{self, Doorbell};
+use crate::store::wait::{self, Next, Waited};
 use crate::store::{STORAGE_ERROR, Store, Tx, sandbox};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::{files, input, random};
@@ -38,22 +39,25 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         return Err(reply::conflict(id));
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
-    let mut waiting = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
-    let deadline = Deadline::after_ms(COMMIT_WAIT_MS);
-    loop {
-        // This also catches another reply that was committed while ours was being written.
-        match committed(store, reply)? {
-            Some(submitted_at) => return Ok(Accepted::Submitted(submitted_at)),
-            None if !waiting => return Ok(Accepted::Spooled),
-            None => waiting = bell.as_ref().is_ok_and(|bell| bell.wait(deadline) == Wake::Look),
+    let is_awaited = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
+    let submitted_at = match bell {
+        Ok(bell) if is_awaited => {
+            let read = || Ok(committed(store, reply)?.map_or(Next::Sleep, Next::Done));
+            match wait::on(&bell, Deadline::after_ms(COMMIT_WAIT_MS), read)? {
+                Waited::Done(submitted_at) => Some(submitted_at),
+                Waited::TimedOut | Waited::Interrupted => None,
+            }
         }
-    }
+        // This also catches another reply that was committed while ours was being written.
+        _ => committed(store, reply)?,
+    };
+    Ok(submitted_at.map_or(Accepted::Spooled, Accepted::Submitted))
 }
 
 /// When this very reply was committed, if it was; an error if the rules refuse it.
 fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
     match store.read(|tx| reply.judge(tx, now_ms())) {
-        Ok(Verdict::Retry(submitted_at)) => Ok(Some(submitted_at)),
+        Ok(Verdict::Retry(submitted_at)) => store.sync().map(|()| Some(submitted_at)),
         Ok(Verdict::First(_)) => Ok(None),
         // A journal left by a crash can be undone only by a writer, who will apply the rules.
         Err(error) if crate::store::is_denied(&error) => Ok(None),

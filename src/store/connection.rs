@@ -1,102 +1,206 @@
 //! The open file, and the queue in which processes wait to use it. They queue on a lock file, since
 //! the kernel's queue is far fairer than SQLite's retries.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File, OpenOptions};
+use std::io::ErrorKind;
 use std::mem::ManuallyDrop;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::OpenFlags;
 
-use super::{STORAGE_ERROR, Tx, failure};
+use super::failure::{self, Cause};
+use super::wal::{self, Wal};
+use super::{STORAGE_ERROR, Tx, schema};
 use crate::error::Result;
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Access, Patience};
 use crate::sys::{files, poll};
 
 const LOCK_WAITS: u32 = 12;
-/// Only another program makes SQLite itself wait, since ours hold the lock file.
-const BUSY_PAUSE_MS: u64 = 20;
-const BUSY_TRIES: i32 = 250;
+/// SQLite itself waits only for another program, or for a moment while a reader indexes the log.
+const FIRST_BUSY_PAUSE: Duration = Duration::from_micros(200);
+const MAX_BUSY_PAUSE: Duration = Duration::from_millis(20);
+const BUSY_TRIES: i32 = 300;
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+/// Where the header says 2 for a write-ahead log, and 1 for a rollback journal.
+const JOURNAL_KIND_AT: usize = 18;
 
 pub struct Connection {
-    /// Never closed: a process opens one, and its exit frees that faster than SQLite would.
-    sqlite: ManuallyDrop<rusqlite::Connection>,
+    /// Never closed: a process opens one, and its exit frees that faster than SQLite would. A
+    /// transaction borrows it, and drops it if it could not be used.
+    sqlite: ManuallyDrop<RefCell<Option<Sqlite>>>,
+    /// Never closed, since closing any descriptor of a file drops the process's locks on it.
+    file: ManuallyDrop<File>,
+    may_write: bool,
     path: PathBuf,
-    inode: Option<u64>,
+    inode: u64,
+    wal: Wal,
     /// Missing only where it can be neither opened nor made; SQLite's own locks still hold.
     queue: Option<File>,
     patience: Duration,
-    ready_to_write: OnceCell<()>,
+    in_use: Cell<bool>,
 }
 
-/// A place at the head of the queue, with its transaction. What was not committed is rolled back.
+struct Sqlite {
+    connection: rusqlite::Connection,
+    /// Once true it stays so: nobody can turn the log off while this connection has it open.
+    writes_wal: bool,
+}
+
+/// A place at the head of the queue. The next process gets it when this is dropped.
+struct Place<'a> {
+    owner: &'a Connection,
+}
+
+/// What was not committed is rolled back when this is dropped.
 pub struct Transaction<'a> {
-    pub tx: Tx<'a>,
-    queue: Option<&'a File>,
+    sqlite: Option<Sqlite>,
+    /// Whether the connection serves later transactions too.
+    is_kept: bool,
+    /// The log, for a transaction that writes to it.
+    log: Option<File>,
+    place: Place<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    Synced,
+    Unsynced,
 }
 
 impl Connection {
+    /// Makes an empty store, unless another process has just done so.
+    pub fn create(path: &Path, patience: Duration) -> Result<()> {
+        let queue = create_queue(path).map_err(failure::from_io)?;
+        let patience = Patience::Until(Deadline::after(patience));
+        let is_first = lock::lock(&queue, Access::Exclusive, patience).map_err(failure::from_io)?;
+        if path.exists() {
+            return Ok(());
+        }
+        if !is_first {
+            return Err(failure::busy());
+        }
+        // A waiter may still have the log of a removed store open, and its index must not be shared.
+        Wal::of(path).remove().map_err(failure::from_io)?;
+        // SQLite would make the file under the umask; its log takes the file's mode.
+        files::open_private(path, OpenOptions::new().write(true).create(true))
+            .map(drop)
+            .map_err(failure::from_io)
+    }
+
     pub fn open(path: PathBuf, patience: Duration) -> Result<Connection> {
-        // SQLite opens a file that it may not write read-only.
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let sqlite = ManuallyDrop::new(rusqlite::Connection::open_with_flags(&path, flags)?);
-        sqlite.busy_handler(Some(|tries| {
-            poll::sleep_through_signals(Deadline::after_ms(BUSY_PAUSE_MS));
-            tries < BUSY_TRIES
-        }))?;
-        let lock = path.with_extension("lock");
-        let queue = File::open(&lock)
-            .or_else(|_| files::open_private(&lock, OpenOptions::new().write(true).create(true)))
-            .ok();
+        let writable = OpenOptions::new().read(true).write(true).open(&path);
+        let may_write = writable.is_ok();
+        let file = writable.or_else(|_| File::open(&path)).map_err(failure::from_io)?;
+        let queue = File::open(path.with_extension("lock")).or_else(|_| create_queue(&path)).ok();
         Ok(Connection {
-            sqlite,
-            inode: inode(&path),
+            // Opened now, so that others do not wait for it.
+            sqlite: ManuallyDrop::new(RefCell::new(Some(Sqlite::open(&path)?))),
+            inode: file.metadata().map_err(failure::from_io)?.ino(),
+            file: ManuallyDrop::new(file),
+            may_write,
+            wal: Wal::of(&path),
             path,
             queue,
             patience,
-            ready_to_write: OnceCell::new(),
+            in_use: Cell::new(false),
         })
     }
 
-    pub fn begin(&self, access: Access) -> Result<Transaction<'_>> {
-        if !self.sqlite.is_autocommit() {
+    /// Also gives the store's format.
+    pub fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
+        let place = self.queue_up(Access::Shared)?;
+        let has_wal = self.check_header()?;
+        if self.may_write || !has_wal {
+            let sqlite = self.take_sqlite()?;
+            match sqlite.begin_read() {
+                Ok(format) => return Ok((Transaction::new(sqlite, true, place), format)),
+                // The log's shared index could not be made.
+                Err(error) if has_wal && failure::is_unwritable(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let sqlite = Sqlite { connection: self.wal.open_private_reader()?, writes_wal: false };
+        let format = sqlite.begin_read()?;
+        Ok((Transaction::new(sqlite, false, place), format))
+    }
+
+    /// Brings the store up to date first. `may_start_wal` is asked only while it has no log.
+    pub fn begin_write(&self, may_start_wal: impl FnOnce() -> bool) -> Result<Transaction<'_>> {
+        let place = self.queue_up(Access::Exclusive)?;
+        let has_wal = self.check_header()?;
+        if has_wal && !self.may_write {
+            return Err(failure::failure(Cause::Denied, "it is read-only"));
+        }
+        let mut sqlite = self.take_sqlite()?;
+        if !sqlite.writes_wal {
+            sqlite.prepare_to_write(|| may_start_wal() && files::can_share_memory(&self.file))?;
+        }
+        let mut log = None;
+        if sqlite.writes_wal {
+            log = Some(self.wal.make_room(&sqlite.connection)?);
+        }
+        sqlite.connection.execute_batch("BEGIN IMMEDIATE")?;
+        let mut transaction = Transaction::new(sqlite, true, place);
+        transaction.log = log;
+        schema::migrate(&transaction.tx()?)?;
+        Ok(transaction)
+    }
+
+    /// Makes every commit so far durable. It needs no write access.
+    pub fn sync(&self) -> Result<()> {
+        match File::open(self.wal.path()).and_then(|log| log.sync_data()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(failure::at_sync(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_sqlite(&self) -> Result<Sqlite> {
+        self.sqlite.take().map_or_else(|| Sqlite::open(&self.path), Ok)
+    }
+
+    /// Whether the store has a write-ahead log. SQLite would take a file of one byte for an empty
+    /// one, and would read past a lost header where the log has a copy; then it would write there.
+    fn check_header(&self) -> Result<bool> {
+        let mut header = [0; JOURNAL_KIND_AT + 1];
+        let length = self.file.read_at(&mut header, 0).map_err(failure::from_io)?;
+        if length == header.len() && header.starts_with(MAGIC) {
+            return Ok(header[JOURNAL_KIND_AT] == 2);
+        }
+        if (1..header.len()).contains(&length) || self.wal.length() > 0 {
+            return Err(failure::failure(Cause::Corrupt, "it is cut short, or is not a database"));
+        }
+        Ok(false)
+    }
+
+    fn queue_up(&self, access: Access) -> Result<Place<'_>> {
+        if self.in_use.replace(true) {
             return Err(STORAGE_ERROR.error("a transaction was started inside another"));
         }
-        // Otherwise a waiter would go on reading a file that nobody writes to any more.
-        if self.inode != inode(&self.path) {
-            return Err(failure::removed());
-        }
+        let place = Place { owner: self };
         if let Some(queue) = &self.queue {
             self.wait_in(queue, access)?;
         }
-        let transaction = Transaction { tx: Tx(&self.sqlite), queue: self.queue.as_ref() };
-        if access == Access::Shared {
-            self.sqlite.execute_batch("BEGIN")?;
-            return Ok(transaction);
+        // Otherwise a waiter would go on reading a file that nobody writes to any more.
+        if fs::metadata(&self.path).ok().map(|it| it.ino()) != Some(self.inode) {
+            return Err(failure::removed());
         }
-        if self.ready_to_write.get().is_none() {
-            self.sqlite.execute_batch(
-                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 4194304;
-                 PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
-            )?;
-            let _ = self.ready_to_write.set(());
-        }
-        self.sqlite.execute_batch("BEGIN IMMEDIATE")?;
-        Ok(transaction)
+        Ok(place)
     }
 
     /// A long queue is no stuck holder: the wait starts again while others are committing.
     fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
+        let is_changing = |path: &Path| files::age(path).is_some_and(|it| it <= self.patience / 2);
         for _ in 0..LOCK_WAITS {
             let patience = Patience::Until(Deadline::after(self.patience));
             if lock::lock(queue, access, patience).map_err(failure::from_io)? {
                 return Ok(());
             }
-            if files::age(&files::follow_links(&self.path)).is_none_or(|it| it > self.patience / 2)
-            {
+            if !is_changing(&self.wal.path()) && !is_changing(&files::follow_links(&self.path)) {
                 break;
             }
         }
@@ -104,17 +208,102 @@ impl Connection {
     }
 }
 
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        if !self.tx.0.is_autocommit() {
-            let _ = self.tx.0.execute_batch("ROLLBACK");
+fn create_queue(store: &Path) -> std::io::Result<File> {
+    files::open_private(&store.with_extension("lock"), OpenOptions::new().write(true).create(true))
+}
+
+impl Sqlite {
+    fn open(path: &Path) -> Result<Sqlite> {
+        // SQLite opens a file that it may not write read-only.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+        wal::keep_at_close(&connection)?;
+        connection.busy_handler(Some(|tries| {
+            let pause = FIRST_BUSY_PAUSE * (tries.unsigned_abs() + 1);
+            poll::sleep_through_signals(Deadline::after(pause.min(MAX_BUSY_PAUSE)));
+            tries < BUSY_TRIES
+        }))?;
+        Ok(Sqlite { connection, writes_wal: false })
+    }
+
+    fn begin_read(&self) -> Result<usize> {
+        self.connection.execute_batch("BEGIN")?;
+        schema::version(&Tx(&self.connection))
+    }
+
+    fn prepare_to_write(&mut self, may_start_wal: impl FnOnce() -> bool) -> Result<()> {
+        // This refuses what is not ours before anything is changed. It is also a read, by which
+        // SQLite learns whether another process has changed the journal's kind.
+        let format = schema::version(&Tx(&self.connection))?;
+        self.connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
+        self.writes_wal = self.journal_mode("PRAGMA journal_mode")? == "wal";
+        if !self.writes_wal {
+            self.connection.execute_batch("PRAGMA synchronous = FULL")?;
+            if may_start_wal() {
+                // The tables go into the main file, so that the log starts empty.
+                if format < schema::CURRENT {
+                    self.connection.execute_batch("BEGIN IMMEDIATE")?;
+                    schema::migrate(&Tx(&self.connection))?;
+                    self.connection.execute_batch("COMMIT")?;
+                }
+                self.writes_wal = self.journal_mode("PRAGMA journal_mode = WAL")? == "wal";
+            }
         }
-        if let Some(queue) = self.queue {
-            lock::unlock(queue);
+        if self.writes_wal {
+            return wal::configure(&self.connection);
+        }
+        let rollback = "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 4194304";
+        Ok(self.connection.execute_batch(rollback)?)
+    }
+
+    fn journal_mode(&self, pragma: &str) -> Result<String> {
+        Ok(self.connection.query_row(pragma, [], |row| row.get(0))?)
+    }
+}
+
+impl<'a> Transaction<'a> {
+    fn new(sqlite: Sqlite, is_kept: bool, place: Place<'a>) -> Transaction<'a> {
+        Transaction { sqlite: Some(sqlite), is_kept, log: None, place }
+    }
+
+    pub fn tx(&self) -> Result<Tx<'_>> {
+        let sqlite = self.sqlite.as_ref().ok_or(rusqlite::Error::InvalidQuery)?;
+        Ok(Tx(&sqlite.connection))
+    }
+
+    /// With a log, the sync comes after the next process has been let in, so that nobody waits for
+    /// our disk. It is made even if nothing changed: a retry acknowledges what an earlier try
+    /// committed, and that one may have been killed before its sync.
+    pub fn commit(mut self, durability: Durability) -> Result<()> {
+        self.tx()?.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
+        let Some(log) = self.log.take() else { return Ok(()) };
+        if wal::is_oversized(&log) {
+            return wal::empty(self.tx()?.0, &log);
+        }
+        drop(self);
+        match durability {
+            Durability::Synced => log.sync_data().map_err(failure::at_sync),
+            Durability::Unsynced => Ok(()),
         }
     }
 }
 
-fn inode(path: &Path) -> Option<u64> {
-    fs::metadata(path).ok().map(|it| it.ino())
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        let Some(sqlite) = self.sqlite.take() else { return };
+        let has_ended = sqlite.connection.is_autocommit()
+            || sqlite.connection.execute_batch("ROLLBACK").is_ok();
+        if self.is_kept && has_ended {
+            self.place.owner.sqlite.replace(Some(sqlite));
+        }
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        if let Some(queue) = &self.owner.queue {
+            lock::unlock(queue);
+        }
+        self.owner.in_use.set(false);
+    }
 }

@@ -1,13 +1,14 @@
 //! How a commit wakes the processes that wait for it, without anyone polling.
 //!
-//! A waiter holds one FIFO, linked into a shared directory once for each topic that it waits on.
+//! A waiter holds one FIFO in a shared directory, named for its first topic. For each further topic
+//! it has a symbolic link to that: not every file system can hard-link a FIFO.
 //! The store stays the truth: register, read, then sleep; and read again now and then, in case the
 //! ringer died between its commit and its ring.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ const REREAD: Duration = Duration::from_secs(2);
 const SEPARATOR: char = '~';
 /// A FIFO has this topic until its waiter has opened it.
 const UNOPENED: &str = "new";
+/// Begins a waiter's mark. The marks of format 1's program are bare hexadecimal.
+const MARK_PREFIX: &str = "v2";
 const SWEEP_LIMIT: usize = 16;
 
 pub struct Doorbell {
@@ -52,23 +55,25 @@ impl Doorbell {
 
     fn create(directory: PathBuf, topics: &[&str]) -> io::Result<Doorbell> {
         let mark = random::hex::<6>();
-        let link = |topic: &str| directory.join(format!("{topic}{SEPARATOR}{mark}"));
-        let unopened = link(UNOPENED);
+        let name = |topic: &str| format!("{topic}{SEPARATOR}{MARK_PREFIX}{mark}");
+        let unopened = directory.join(name(UNOPENED));
         files::create_fifo(&unopened)?;
         // Holding the write end too means that a ringer's close is never an end of file.
-        let fifo = files::open_fifo(&unopened, OpenOptions::new().read(true).write(true));
-        let bell = fifo.and_then(|fifo| {
-            let mut bell = Doorbell { fifo, directory: directory.clone(), links: Vec::new() };
-            for path in topics.iter().copied().map(link) {
-                match fs::hard_link(&unopened, &path) {
-                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                    linked => bell.links.push(linked.map(|()| path)?),
-                }
+        let fifo = files::open_fifo(&unopened, OpenOptions::new().read(true).write(true))
+            .inspect_err(|_| drop(fs::remove_file(&unopened)))?;
+        let mut bell = Doorbell { fifo, directory, links: vec![unopened] };
+        let Some((first, others)) = topics.split_first() else { return Ok(bell) };
+        let path = bell.directory.join(name(first));
+        fs::rename(&bell.links[0], &path)?;
+        bell.links[0] = path;
+        for topic in others {
+            let path = bell.directory.join(name(topic));
+            if !bell.links.contains(&path) {
+                symlink(name(first), &path)?;
+                bell.links.push(path);
             }
-            Ok(bell)
-        });
-        let _ = fs::remove_file(&unopened);
-        bell
+        }
+        Ok(bell)
     }
 
     /// Sleeps until there is a reason to read the store again.
@@ -113,7 +118,7 @@ impl Doorbell {
 
 impl Drop for Doorbell {
     fn drop(&mut self) {
-        for link in &self.links {
+        for link in self.links.iter().rev() {
             let _ = fs::remove_file(link);
         }
         self.sweep();
@@ -132,6 +137,15 @@ pub fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
     listeners(home, &|topic| topic != UNOPENED && wanted(topic)).map(|(topic, _)| topic).collect()
 }
 
+/// Whether a process of format 1's program that can write to the store is waiting.
+pub(super) fn has_older_waiter(home: &Home) -> bool {
+    let ours = format!("{SEPARATOR}{MARK_PREFIX}");
+    let is_ours =
+        |path: &Path| path.file_name().is_some_and(|it| it.to_string_lossy().contains(&ours));
+    let all = links(&home.run("bells"), &|topic| topic != UNOPENED);
+    all.iter().any(|(_, path)| !is_ours(path) && listener(path).is_some())
+}
+
 fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {
     let sandboxed = sandbox::directories(home).into_iter().map(|it| it.join("bells"));
     std::iter::once(home.run("bells"))
@@ -144,7 +158,8 @@ fn links(directory: &Path, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, PathBu
     let link = |entry: fs::DirEntry| {
         let name = entry.file_name();
         let (topic, _) = name.to_str()?.rsplit_once(SEPARATOR)?;
-        let is_bell = wanted(topic) && entry.file_type().is_ok_and(|kind| kind.is_fifo());
+        let is_bell = wanted(topic)
+            && entry.file_type().is_ok_and(|kind| kind.is_fifo() || kind.is_symlink());
         is_bell.then(|| (topic.to_owned(), entry.path()))
     };
     fs::read_dir(directory).into_iter().flatten().flatten().filter_map(link).collect()
@@ -152,11 +167,16 @@ fn links(directory: &Path, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, PathBu
 
 /// Opens a waiter's FIFO, or removes the link if its waiter is gone.
 fn listener(path: &Path) -> Option<File> {
-    let opened = files::open_fifo(path, OpenOptions::new().write(true));
-    if opened.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
-        let _ = fs::remove_file(path);
+    let target = fs::read_link(path).map(|name| files::parent(path).join(name));
+    match files::open_fifo(target.as_deref().unwrap_or(path), OpenOptions::new().write(true)) {
+        // Ringing anything else would write over its first byte.
+        Ok(file) if file.metadata().is_ok_and(|it| it.file_type().is_fifo()) => Some(file),
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT)) => {
+            let _ = fs::remove_file(path);
+            None
+        }
+        _ => None,
     }
-    opened.ok()
 }
 
 fn cannot_wait(home: &Home, error: io::Error) -> Error {

@@ -7,6 +7,10 @@ use crate::error::{self, Error};
 use crate::json::Json;
 use crate::program::sandbox_hint;
 
+/// A log that stayed behind would be applied to whatever took the store's place.
+pub const RESTORE: &str =
+    "Move it aside with its -wal and -shm files, then restore a backup or start afresh.";
+
 crate::word_enum! {
     /// What JSON reports as `error.cause`.
     pub enum Cause {
@@ -67,6 +71,11 @@ pub fn is_denied(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Denied)
 }
 
+/// Whether writing failed in a way that need not stop a read.
+pub fn is_unwritable(error: &Error) -> bool {
+    matches!(cause_of(error), Some(Cause::Denied | Cause::Full | Cause::Other))
+}
+
 pub fn is_busy(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Busy)
 }
@@ -84,6 +93,11 @@ pub fn at_commit(error: rusqlite::Error) -> Error {
     }
 }
 
+/// Everyone sees the commit, but the disk may not have it.
+pub fn at_sync(error: std::io::Error) -> Error {
+    failure(Cause::Uncertain, error.to_string())
+}
+
 /// Adds which file it was and the next step. A capability's own errors pass through.
 pub fn explain(error: Error, store: &Store) -> Error {
     let Some(cause) = cause_of(&error) else { return error };
@@ -95,7 +109,7 @@ pub fn explain(error: Error, store: &Store) -> Error {
             "Try again; if it lasts, look for a stopped process that has it open.".into()
         }
         Cause::Full => "Free some disk space and try again.".into(),
-        Cause::Corrupt => "It was left as it is. Restore a backup, or move it aside.".into(),
+        Cause::Corrupt => format!("It was left as it is. {RESTORE}"),
         Cause::Newer => "It was left as it is. Upgrade this program.".into(),
         Cause::Uncertain => {
             "The change may or may not be stored. Check the disk, and look before trying again."

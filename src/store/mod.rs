@@ -1,6 +1,7 @@
 //! The one SQLite file, and the short transactions that every capability runs on it.
 //!
-//! It keeps a rollback journal, so that a reader needs no write access.
+//! Writers queue on a lock file, and a reader needs no write access. A durable commit costs one sync
+//! of the write-ahead log. Where that log cannot be used, a rollback journal syncs every commit.
 
 mod connection;
 pub mod doorbell;
@@ -10,20 +11,21 @@ pub mod home;
 pub mod sandbox;
 mod schema;
 mod tx;
+mod upgrade;
 pub mod wait;
+mod wal;
 mod word;
 
 use std::cell::OnceCell;
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Code, Result};
 use crate::sys::files;
-use crate::sys::lock::Access;
-use connection::{Connection, Transaction};
-pub use failure::{is_busy, is_denied, is_uncertain};
+use connection::{Connection, Durability};
+pub use failure::{RESTORE, is_busy, is_denied, is_uncertain};
 pub use home::Home;
 pub use tx::Tx;
 
@@ -67,21 +69,23 @@ impl Store {
     /// Reads one consistent state. A store that was never written reads as empty.
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.explained(|| {
-            if self.exists() {
-                let open = self.open()?;
-                let transaction = open.begin(Access::Shared)?;
-                match schema::version(&transaction.tx)? {
-                    schema::CURRENT => return work(&transaction.tx),
-                    0 => {}
-                    _ => {
-                        drop(transaction);
-                        return self.transact(work);
-                    }
+            if !self.exists() {
+                return work(&Tx(&upgrade::migrated_copy(None)?));
+            }
+            let (mut transaction, mut format) = self.open()?.begin_read()?;
+            if (1..schema::CURRENT).contains(&format) {
+                drop(transaction);
+                match self.transact(Durability::Unsynced, |_| Ok(())) {
+                    Err(error) if !failure::is_unwritable(&error) => return Err(error),
+                    _ => (transaction, format) = self.open()?.begin_read()?,
                 }
             }
-            let empty = rusqlite::Connection::open_in_memory()?;
-            schema::migrate(&Tx(&empty))?;
-            work(&Tx(&empty))
+            let tx = transaction.tx()?;
+            match format {
+                schema::CURRENT => work(&tx),
+                0 => work(&Tx(&upgrade::migrated_copy(None)?)),
+                _ => work(&Tx(&upgrade::migrated_copy(Some(&tx))?)),
+            }
         })
     }
 
@@ -90,33 +94,35 @@ impl Store {
         if self.exists() { self.read(work) } else { Ok(T::default()) }
     }
 
-    /// Commits durably if the work succeeds, and changes nothing if it fails.
+    /// Commits durably if the work succeeds, and changes nothing if it fails. Other processes see
+    /// the commit a moment before it is durable.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.explained(|| self.transact(work))
+        self.explained(|| self.transact(Durability::Synced, work))
     }
 
     /// As [`Store::write`], for a commit that acknowledges nothing. It is atomic and everyone sees
     /// it, but a power failure may undo it until the next durable commit.
     pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.explained(|| self.transact(work))
+        self.explained(|| self.transact(Durability::Unsynced, work))
     }
 
-    fn transact<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let transaction = self.begin_write()?;
-        let value = work(&transaction.tx)?;
-        transaction.tx.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
-        Ok(value)
+    /// Makes what was read durable, for a reader that is about to acknowledge another's commit.
+    pub fn sync(&self) -> Result<()> {
+        self.explained(|| self.open()?.sync())
     }
 
-    fn begin_write(&self) -> Result<Transaction<'_>> {
-        // SQLite would make the file under the umask; its journal takes the file's mode.
+    fn transact<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&Tx) -> Result<T>,
+    ) -> Result<T> {
         if !self.exists() {
-            files::open_private(&self.path(), OpenOptions::new().write(true).create(true))
-                .map_err(failure::from_io)?;
+            Connection::create(&self.path(), self.patience)?;
         }
-        let transaction = self.open()?.begin(Access::Exclusive)?;
-        schema::migrate(&transaction.tx)?;
-        Ok(transaction)
+        let transaction = self.open()?.begin_write(|| !upgrade::has_older_process(&self.home))?;
+        let value = work(&transaction.tx()?)?;
+        transaction.commit(durability)?;
+        Ok(value)
     }
 
     fn shut_others_out(&self) {
@@ -130,7 +136,7 @@ impl Store {
     /// Another user could read or forge what is in a file of theirs, and a FIFO would hang us.
     fn vet_files(&self) -> Result<()> {
         let owner = || self.home.path().metadata().map(|it| it.uid()).ok();
-        for name in ["tmt.db", "tmt.db-journal", "tmt.lock"] {
+        for name in ["tmt.db", "tmt.db-wal", "tmt.db-shm", "tmt.db-journal", "tmt.lock"] {
             let problem = match self.home.path().join(name).metadata() {
                 Ok(it) if !it.is_file() => "is not a regular file",
                 Ok(it) if files::is_anothers(&it) && Some(it.uid()) != owner() => {

@@ -6,7 +6,8 @@ use rusqlite::{Connection, OptionalExtension, Row, ToSql};
 use crate::error::Result;
 use crate::sys::clock::Moment;
 
-/// One transaction. Nothing waits, pastes or prints while it is open.
+/// The statements of an open transaction. It holds the store's lock, so its work must not wait,
+/// print or run another program; a debug build asserts the last.
 pub struct Tx<'a>(pub(super) &'a Connection);
 
 /// Builds a value from a row of a query.

@@ -4,6 +4,7 @@
 use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,43 @@ pub fn user_id() -> u32 {
 pub fn is_writable(path: &Path) -> bool {
     // SAFETY: the string outlives the call.
     c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
+/// Whether everyone who maps a file beside this one sees the same memory. That is not so on a network
+/// file system, which other machines may have mounted, and some file systems map nothing.
+pub fn can_share_memory(file: &File) -> bool {
+    let (fd, access) = (file.as_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
+    // SAFETY: zeroes are a valid `statfs`, and the call writes only to the one that it is given. The
+    // mapping is a new one, and is removed untouched.
+    unsafe {
+        let mut system: libc::statfs = std::mem::zeroed();
+        if libc::fstatfs(fd, &mut system) == 0 && is_remote(&system) {
+            return false;
+        }
+        let mapping = libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_SHARED, fd, 0);
+        mapping != libc::MAP_FAILED && libc::munmap(mapping, 1) == 0
+    }
+}
+
+#[cfg(target_os = "macos")]
+fn is_remote(system: &libc::statfs) -> bool {
+    system.f_flags & libc::MNT_LOCAL as u32 == 0
+}
+
+#[cfg(not(target_os = "macos"))]
+fn is_remote(system: &libc::statfs) -> bool {
+    const REMOTE: [u32; 9] = [
+        0x6969,      // NFS
+        0x517b,      // SMB
+        0xff53_4d42, // CIFS
+        0xfe53_4d42, // SMB2
+        0x00c3_6400, // Ceph
+        0x5346_414f, // OpenAFS
+        0x6b41_4653, // kAFS
+        0x0bd0_0bd0, // Lustre
+        0x4750_4653, // GPFS
+    ];
+    REMOTE.contains(&(system.f_type as u32))
 }
 
 /// How long ago it was last changed, following no link. `None` if that seems to be in the future.

@@ -231,6 +231,6 @@ fn the_store_is_private_under_any_umask_and_tmux_teams_files_are_left_alone() {
         ["tmux-team.db", "state.json"].map(|it| world.write(world.state.join(it), "theirs"));
     world.run("sh", ["-c", "umask 0; tmt identity create ann"]).ok();
     let mode = |name| world.state.join(name).metadata().unwrap().mode() & 0o777;
-    assert_eq!(["", "tmt.db", "tmt.db-journal"].map(mode), [0o700, 0o600, 0o600]);
+    assert_eq!(["", "tmt.db", "tmt.db-wal", "tmt.db-shm"].map(mode), [0o700, 0o600, 0o600, 0o600]);
     assert!(theirs.iter().all(|it| fs::read(it).unwrap() == b"theirs"));
 }

@@ -15,15 +15,17 @@ use crate::support::{DAY, Dig, Rng, Team, World, rounds, until};
 fn a_corrupt_or_newer_store_is_named_and_never_replaced() {
     let team = Team::new();
     let (request, path) = (team.ask("question"), team.state.join("tmt.db"));
-    let good = fs::read(&path).unwrap();
+    let good = team.store_bytes();
     let with = |at: usize, bytes: &[u8]| [&good[..at], bytes, &good[at + bytes.len()..]].concat();
     for (cause, content) in [
         ("corrupt", b"This is not a database, and is long enough to tell.".repeat(9)),
+        ("corrupt", good[..1].to_vec()),
         ("corrupt", good[..50].to_vec()),
         ("corrupt", good[..good.len() / 2].to_vec()),
         ("corrupt", with(100, &[0xff; 900])),
-        // The format's number.
+        // The oldest format that may use it, and its own.
         ("newer", with(60, &[0, 0, 9, 9])),
+        ("newer", with(68, &[0, 0, 9, 9])),
     ] {
         fs::write(&path, &content).unwrap();
         for (line, outcome) in run_all(&team, &[WRITES, READS].concat(), &request) {
@@ -53,7 +55,7 @@ fn damage_anywhere_in_the_store_is_no_crash() {
     let (request, path) = (team.exchange("question", "answer"), team.state.join("tmt.db"));
     team.lead("room join").ok();
     team.lead("room msg send room hello").ok();
-    let good = fs::read(&path).unwrap();
+    let good = team.store_bytes();
     let used: Vec<usize> = (4096..good.len()).filter(|&at| good[at] != 0).collect();
     for _ in 0..rounds(8) {
         let mut damaged = good.clone();
@@ -280,9 +282,10 @@ fn a_shared_directory_is_no_home_and_keeps_its_mode() {
 fn a_fifo_in_place_of_one_of_our_files_hangs_nothing() {
     let world = World::new();
     world.line("identity create mine").ok();
-    for name in ["tmt.lock", "tmt.db-journal"] {
+    world.store_bytes();
+    for name in ["tmt.lock", "tmt.db-journal", "tmt.db-wal", "tmt.db-shm"] {
         let path = world.state.join(name);
-        fs::remove_file(&path).unwrap();
+        let _ = fs::remove_file(&path);
         tmt::sys::files::create_fifo(&path).unwrap();
         named_error(name, &world.line("identity list --json").output(), "not a regular file");
         fs::remove_file(&path).unwrap();

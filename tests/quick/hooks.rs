@@ -112,11 +112,11 @@ fn a_quiet_stop_runs_no_tmux_and_writes_nothing() {
     let world = World::new();
     let pane = seated(&world, "claude");
     hook(&world, "claude", "start", "talk-0001").from(&pane).ok();
-    let before = std::fs::read(world.state.join("tmt.db")).unwrap();
+    let before = world.store_bytes();
     world.script("tmux", ": >ran");
     assert_eq!(hook(&world, "claude", "stop", "talk-0001").from(&pane).ok(), "");
     assert!(!world.work.join("ran").exists());
-    assert!(std::fs::read(world.state.join("tmt.db")).unwrap() == before);
+    assert!(world.store_bytes() == before);
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn a_store_that_cannot_be_used_is_reported_by_each_family_and_left_alone() {
     let Frame { id, receipt } = team.ask("hello");
     let path = team.state.join("tmt.db");
     team.store().pragma_update(None, "user_version", 999).unwrap();
-    for content in [std::fs::read(&path).unwrap(), b"not a database".repeat(100)] {
+    for content in [team.store_bytes(), b"not a database".repeat(100)] {
         team.write(&path, &content);
         for (line, code) in [
             (&*format!("reply {id} --receipt {receipt} --message a"), "RESPONSE_ERROR"),

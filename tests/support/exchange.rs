@@ -119,11 +119,17 @@ impl World {
         super::until(&format!("there are {count} {from}"), || self.rows(from) == count);
     }
 
-    /// How many transactions change the store during the work, by SQLite's own counter.
+    /// How many transactions change the store during the work, by the counter in its log's index.
     pub fn count_commits(&self, work: impl FnOnce()) -> u32 {
+        // The index starts afresh whenever nobody has it open.
+        let holder = self.store();
+        let mode = holder.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
+        assert_eq!(mode.unwrap(), "wal");
+        let index = std::fs::File::open(self.state.join("tmt.db-shm")).unwrap();
         let counter = || {
-            let store = std::fs::read(self.state.join("tmt.db")).unwrap();
-            u32::from_be_bytes(store[24..28].try_into().unwrap())
+            let mut bytes = [0; 4];
+            std::os::unix::fs::FileExt::read_exact_at(&index, &mut bytes, 8).unwrap();
+            u32::from_ne_bytes(bytes)
         };
         let before = counter();
         work();

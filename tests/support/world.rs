@@ -7,6 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rusqlite::config::DbConfig;
+
 use super::{Process, Run};
 
 pub struct World {
@@ -234,7 +236,18 @@ impl World {
     pub fn store(&self) -> rusqlite::Connection {
         let store = rusqlite::Connection::open(self.state.join("tmt.db")).unwrap();
         store.busy_timeout(super::PATIENCE).unwrap();
+        // The log stays as the program left it.
+        store.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
         store
+    }
+
+    /// Moves the log's commits into the store's main file, and gives that file's bytes.
+    pub fn store_bytes(&self) -> Vec<u8> {
+        let is_blocked = |row: &rusqlite::Row| row.get::<_, bool>(0);
+        assert!(
+            !self.store().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], is_blocked).unwrap()
+        );
+        fs::read(self.state.join("tmt.db")).unwrap()
     }
 
     /// Where a sandboxed command of this world leaves things.

@@ -9,7 +9,7 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::store::Store;
-use crate::store::doorbell::Wake;
+use crate::store::wait::{self, Next};
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::signals;
 use crate::text::{duration, sanitize};
@@ -37,17 +37,16 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     }
     signals::catch();
-    let (mut follower, mut lines) = Follower::start(&store, limit)?;
-    loop {
-        for line in &lines {
+    let (bell, mut follower, latest) = Follower::start(&store, limit)?;
+    let mut latest = Some(latest);
+    wait::on(&bell, Deadline::Never, || {
+        for line in &latest.take().map_or_else(|| follower.changes(), Ok)? {
             if out.json { out.line(Json::from(to_json(line)).compact()) } else { print(line, out) }
         }
         // A reader that has had enough ends this as Ctrl-C does.
-        if !out.flush_stream()? || follower.bell.wait(Deadline::Never) == Wake::Interrupted {
-            return Ok(());
-        }
-        lines = follower.changes()?;
-    }
+        Ok(if out.flush_stream()? { Next::Sleep } else { Next::Done(()) })
+    })
+    .map(drop)
 }
 
 fn print(line: &Line, out: &mut Output) {

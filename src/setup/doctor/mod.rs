@@ -96,7 +96,7 @@ pub fn store(store: &Store) -> Check {
         Err(error) => STORE.failed(error),
         Ok(Some(fault)) if fault != "ok" => STORE.problem(
             format!("{path} is damaged: {}", fault.replace('\n', " ")),
-            "Restore a backup, or move it aside to start afresh.",
+            crate::store::RESTORE,
         ),
         Ok(_) if !store.is_writable() => unwritable(format!("{path} cannot be written.")),
         Ok(_) => STORE.ok(format!("{path} is sound")),

@@ -268,10 +268,8 @@ fn a_hooks_record_holds_for_its_process_until_the_conversation_ends() {
     assert_eq!(world.tmt(["last", "two"]).ok(), "cleared\n");
     world.tmt(["last", "one"]).fails("NAME_NOT_FOUND", 3);
 
-    let stored = || std::fs::read(world.state.join("tmt.db")).unwrap();
-    let before = stored();
-    hook("start", "two", "cleared");
-    assert!(stored() == before, "what is known is not written again");
+    let commits = world.count_commits(|| hook("start", "two", "cleared"));
+    assert_eq!(commits, 0, "what is known is not written again");
     hook("end", "two", "cleared");
     assert_eq!(last(&world, &pane), "screen");
     hook("start", "three", "another's");

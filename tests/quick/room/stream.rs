@@ -92,15 +92,8 @@ fn a_send_and_a_release_are_one_commit_each() {
     let world = repository();
     let [a, _] = world.joined(["a", "b"]);
     a.claim();
-    let commits = || {
-        u32::from_be_bytes(
-            std::fs::read(world.state.join("tmt.db")).unwrap()[24..28].try_into().unwrap(),
-        )
-    };
     for words in ["msg send b hi", "release"] {
-        let before = commits();
-        a.tt(words).json();
-        assert_eq!(commits(), before + 1, "{words}");
+        assert_eq!(world.count_commits(|| drop(a.tt(words).json())), 1, "{words}");
     }
 }
 

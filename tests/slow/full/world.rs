@@ -59,8 +59,8 @@ fn a_full_disk_refuses_writes_and_serves_reads() {
     in_namespace(|| {
         let team = team_on_own_disk();
         let (answered, request) = (team.exchange("earlier", "answer"), team.ask("question"));
-        // The journal's room is kept from one commit to the next, and a small write would fit.
-        fs::remove_file(team.state.join("tmt.db-journal")).unwrap();
+        // The log's room is kept from one commit to the next, and a small write would fit.
+        team.store_bytes();
         let mut ballast = File::create(team.state.join("ballast")).unwrap();
         while ballast.write_all(&[1; 4096]).is_ok() {}
 
