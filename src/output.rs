@@ -24,6 +24,8 @@ pub struct Output {
     pub status: u8,
     pending: String,
     progress_shown: bool,
+    /// For the next document.
+    warnings: Vec<Json>,
 }
 
 impl Output {
@@ -33,7 +35,16 @@ impl Output {
     }
 
     pub fn document(&mut self, document: impl Into<Json>) {
-        let text = document.into().pretty();
+        let mut document = document.into();
+        if let Json::Object(object) = &mut document
+            && !self.warnings.is_empty()
+        {
+            let own = object.get("warnings").and_then(Json::as_array).unwrap_or_default();
+            object
+                .set("warnings", Json::Array([own, &std::mem::take(&mut self.warnings)].concat()));
+        }
+        let text = document.pretty();
+        drop(document);
         // It can be many megabytes, which are not copied.
         if self.pending.is_empty() {
             self.pending = text
@@ -104,6 +115,12 @@ impl Output {
         if !self.json {
             self.stderr(&marked(io::stderr(), YELLOW, '⚠', text.as_ref()));
         }
+    }
+
+    /// Under `--json`, it is added to the document's `warnings`.
+    pub fn warn_even_in_json(&mut self, text: String) {
+        self.warn(&text);
+        self.warnings.push(Json::String(text));
     }
 
     /// A diagnostic for `--verbose` and `--debug`.

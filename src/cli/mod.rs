@@ -5,6 +5,7 @@ pub mod dialect;
 mod drift;
 mod help;
 pub mod parse;
+mod split;
 
 use std::ffi::OsString;
 
@@ -81,6 +82,7 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
     if let Some(verb) = path.first() {
         drift::remind(verb, &args, out);
     }
+    split::warn(&path, out);
     run(&args, out).map_err(|error| match error.code {
         STORAGE_ERROR => error.recode(command.storage_code),
         USAGE_ERROR => error.and(help::pointer(dialect, &path)),

@@ -24,6 +24,8 @@ fn run(_: &Args, out: &mut Output) -> Result<()> {
     let tmux = doctor::tmux();
     let has_tmux = tmux.status == Status::Ok;
     let mut checks = vec![doctor::program(), tmux, doctor::store(&store)];
+    checks.extend(doctor::homes::other_stores(store.home()));
+    checks.extend(doctor::homes::helper_failures(store.home()));
     checks.extend(doctor::config(&store));
     checks.extend(doctor::agents::check());
     if has_tmux {

@@ -68,9 +68,9 @@ impl Doorbell {
         bell.links[0] = path;
         for topic in others {
             let path = bell.directory.join(name(topic));
-            if !bell.links.contains(&path) {
-                symlink(name(first), &path)?;
-                bell.links.push(path);
+            match symlink(name(first), &path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                linked => bell.links.push(linked.map(|()| path)?),
             }
         }
         Ok(bell)

@@ -1,5 +1,6 @@
 //! Where our files are: the directory that tmux-team uses.
 
+use std::fs::OpenOptions;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,13 @@ use crate::error::Result;
 use crate::program::TMT;
 use crate::sys::environment::path_variable;
 use crate::sys::{detach, files};
+
+pub(super) const STORE_FILE: &str = "tmt.db";
+/// The usual directories, under the user's home.
+const CURRENT: &str = ".config/tmux-team";
+const OLDER: &str = ".tmux-team";
+/// Marks the usual directory that is in use, where there could be doubt.
+const IN_USE: &str = "in-use";
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -24,6 +32,7 @@ pub fn user_home() -> Result<PathBuf> {
 impl Home {
     pub fn locate() -> Result<Home> {
         let home = Home::given(path_variable)?;
+        home.pin_usual_choice();
         let Ok(found) = home.0.metadata() else { return Ok(home) };
         // One of our own that others may write to is made private when the store is opened.
         let is_shared = found.mode() & 0o002 != 0
@@ -50,6 +59,34 @@ impl Home {
         Ok(Home(std::path::absolute(&path).unwrap_or(path)))
     }
 
+    /// The other usual directory, if this is one of the two and that has a store.
+    pub fn other_usual_store(&self) -> Option<PathBuf> {
+        let usual = self.usual_directories()?;
+        usual.into_iter().find(|it| *it != self.0 && has_store(it))
+    }
+
+    /// Both usual directories, if this is one of them.
+    fn usual_directories(&self) -> Option<[PathBuf; 2]> {
+        let user_home = user_home().ok()?;
+        let usual = [user_home.join(CURRENT), user_home.join(OLDER)];
+        usual.contains(&self.0).then_some(usual)
+    }
+
+    /// Marks the usual store before this command can make a second one, or settings beside it.
+    fn pin_usual_choice(&self) {
+        let Some([_, older]) = self.usual_directories() else { return };
+        if !older.exists() {
+            return;
+        }
+        let chosen = default_under(files::parent(&older));
+        if has_store(&chosen) && !is_pinned(&chosen) {
+            let _ = files::open_private(
+                &chosen.join(IN_USE),
+                OpenOptions::new().write(true).create(true),
+            );
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -66,11 +103,29 @@ impl Home {
     }
 }
 
-/// The older `~/.tmux-team` wins only where it is the one in use.
+/// The older `~/.tmux-team` wins only where it is the one in use, by the first sign that tells the
+/// two apart.
 fn default_under(home: &Path) -> PathBuf {
-    let (current, older) = (home.join(".config/tmux-team"), home.join(".tmux-team"));
-    let configured = |directory: &Path| directory.join("config.json").exists();
-    let older_in_use =
-        older.exists() && (!current.exists() || (configured(&older) && !configured(&current)));
-    if older_in_use { older } else { current }
+    let (current, older) = (home.join(CURRENT), home.join(OLDER));
+    if !older.exists() {
+        return current;
+    }
+    let signs: [fn(&Path) -> bool; 4] =
+        [is_pinned, has_store, |it| it.join("config.json").exists(), Path::exists];
+    for has_sign in signs {
+        match (has_sign(&current), has_sign(&older)) {
+            (true, false) => return current,
+            (false, true) => return older,
+            _ => {}
+        }
+    }
+    current
+}
+
+fn has_store(directory: &Path) -> bool {
+    directory.join(STORE_FILE).exists()
+}
+
+fn is_pinned(directory: &Path) -> bool {
+    directory.join(IN_USE).exists() && has_store(directory)
 }

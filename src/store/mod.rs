@@ -10,6 +10,7 @@ pub mod helper_log;
 pub mod home;
 pub mod sandbox;
 mod schema;
+pub mod split;
 mod tx;
 mod upgrade;
 pub mod wait;
@@ -27,6 +28,7 @@ use crate::sys::files;
 use connection::{Connection, Durability};
 pub use failure::{RESTORE, is_busy, is_denied, is_uncertain};
 pub use home::Home;
+use home::STORE_FILE;
 pub use tx::Tx;
 
 pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
@@ -53,7 +55,7 @@ impl Store {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.home.path().join("tmt.db")
+        self.home.path().join(STORE_FILE)
     }
 
     pub fn exists(&self) -> bool {

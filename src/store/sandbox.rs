@@ -60,6 +60,11 @@ fn recorded_links(home: &Home) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(home.run(RECORDED)).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// The one place on which all of this user's commands agree, whatever their variables.
+pub(super) fn common_root() -> PathBuf {
+    PathBuf::from(format!("/tmp/tmt-{}", files::user_id()))
+}
+
 /// In order of preference. Codex's sandbox may write to `/tmp`, and Claude Code's to `claude-UID`
 /// in the temporary directory. Gemini CLI's may write to `~/.cache`; its `TMPDIR` is no place for
 /// a reply, since it ends with the session.
@@ -81,7 +86,7 @@ fn roots(home: &Home) -> Vec<PathBuf> {
     roots
 }
 
-fn prepare(root: &Path) -> io::Result<()> {
+pub(super) fn prepare(root: &Path) -> io::Result<()> {
     let not_private = || io::Error::other("it is not a private directory of ours");
     if !protects_its_entries(files::parent(root)) {
         return Err(not_private());
@@ -115,6 +120,6 @@ fn directory_in(root: &Path, home: &Home) -> PathBuf {
     root.join(hashed(&home.path().canonicalize().unwrap_or_else(|_| home.path().to_owned())))
 }
 
-fn hashed(path: &Path) -> String {
+pub(super) fn hashed(path: &Path) -> String {
     format!("{:016x}", fingerprint(path.as_os_str().as_bytes()))
 }

@@ -282,7 +282,7 @@ fn a_shared_directory_is_no_home_and_keeps_its_mode() {
 fn a_fifo_in_place_of_one_of_our_files_hangs_nothing() {
     let world = World::new();
     world.line("identity create mine").ok();
-    world.store_bytes();
+    world.empty_log();
     for name in ["tmt.lock", "tmt.db-journal", "tmt.db-wal", "tmt.db-shm"] {
         let path = world.state.join(name);
         let _ = fs::remove_file(&path);

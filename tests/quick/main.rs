@@ -34,6 +34,7 @@ mod retention;
 mod room;
 mod screens;
 mod skill;
+mod store;
 mod talk;
 mod terminal;
 mod transcripts;

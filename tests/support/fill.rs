@@ -37,6 +37,7 @@ impl World {
         store.execute_batch("PRAGMA cache_size = -200000; BEGIN IMMEDIATE").unwrap();
         fill(&store);
         store.execute_batch("COMMIT").unwrap();
+        self.empty_log();
     }
 }
 

@@ -241,12 +241,23 @@ impl World {
         store
     }
 
-    /// Moves the log's commits into the store's main file, and gives that file's bytes.
-    pub fn store_bytes(&self) -> Vec<u8> {
+    /// Whether the store has a write-ahead log, and not a rollback journal.
+    pub fn has_log(&self) -> bool {
+        let mode = self.store().query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
+        mode.unwrap() == "wal"
+    }
+
+    /// Moves the log's commits into the store's main file.
+    pub fn empty_log(&self) {
         let is_blocked = |row: &rusqlite::Row| row.get::<_, bool>(0);
         assert!(
             !self.store().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], is_blocked).unwrap()
         );
+    }
+
+    /// All that the store holds, as one file.
+    pub fn store_bytes(&self) -> Vec<u8> {
+        self.empty_log();
         fs::read(self.state.join("tmt.db")).unwrap()
     }
 

@@ -1,6 +1,7 @@
 //! Looking over everything that has to be right for agents to reach each other. It repairs nothing.
 
 pub mod agents;
+pub mod homes;
 pub mod panes;
 
 use super::programs;
@@ -76,8 +77,9 @@ pub fn no_server() -> Check {
     Check { status: Status::Note, ..TMUX.failed(Failure::NoServer.into()) }
 }
 
+const STORE: Subject = Subject("store");
+
 pub fn store(store: &Store) -> Check {
-    const STORE: Subject = Subject("store");
     let path = store.path().display().to_string();
     let unwritable = |problem| {
         let fix = || "Check its owner and mode, or point TMUX_TEAM_HOME elsewhere.".into();

@@ -7,6 +7,7 @@ use crate::mux::{self, Capture, Extent, Pane, Snapshot};
 use crate::program::TMT;
 use crate::setup::{is_same_file, programs};
 use crate::store::Home;
+use crate::sys::process_table::Environment;
 use crate::sys::{environment, files};
 
 pub const PANE: Subject = Subject("pane");
@@ -32,6 +33,8 @@ pub fn check(
 
 /// What in the environment that it started with keeps its replies from reaching us.
 fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
+    // macOS hides the environment of its own programs, such as a shell that wraps an agent.
+    Environment::of(running.instance().pid)?;
     let found = environment::search(&running.variable("PATH").unwrap_or_default(), TMT);
     if !found.as_deref().is_some_and(programs::is_ours) {
         let directory = files::parent(&programs::own_path()).display().to_string();
@@ -46,7 +49,7 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     (theirs != ours && !is_same_file(theirs, ours)).then(|| {
         PANE.problem(
             format!("{who} uses the store in {}, not {}.", theirs.display(), ours.display()),
-            "Give both the same HOME, XDG_CONFIG_HOME and TMUX_TEAM_HOME.",
+            crate::store::split::REMEDY,
         )
     })
 }

@@ -10,6 +10,9 @@ use std::path::PathBuf;
 const PROC_TTY_ONLY: u32 = 3;
 const PROC_PPID_ONLY: u32 = 6;
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
+const PROC_FLAG_INEXIT: u32 = 4;
+/// As the argument of `PROC_PIDTBSDINFO`. Without it a zombie is not found, yet `kill` finds it.
+const FIND_ZOMBIES: u64 = 1;
 
 #[repr(C)]
 struct VnodeFdInfoWithPath {
@@ -21,12 +24,13 @@ struct VnodeFdInfoWithPath {
 ///
 /// # Safety
 /// `T` is the plain C structure that the kernel fills for `flavor`.
-unsafe fn pid_info<T>(pid: i32, flavor: c_int) -> Option<T> {
+unsafe fn pid_info<T>(pid: i32, flavor: c_int, argument: u64) -> Option<T> {
     let size = size_of::<T>() as c_int;
     // SAFETY: zeroes are a valid `T`, and the kernel writes at most `size` bytes of it.
     unsafe {
         let mut info: T = std::mem::zeroed();
-        (libc::proc_pidinfo(pid, flavor, 0, (&raw mut info).cast(), size) == size).then_some(info)
+        (libc::proc_pidinfo(pid, flavor, argument, (&raw mut info).cast(), size) == size)
+            .then_some(info)
     }
 }
 
@@ -41,7 +45,7 @@ fn path_of(vnode: &libc::vnode_info_path) -> Option<PathBuf> {
 
 pub(super) fn get(pid: i32) -> Option<Process> {
     // SAFETY: PROC_PIDTBSDINFO fills a proc_bsdinfo.
-    let info: libc::proc_bsdinfo = unsafe { pid_info(pid, libc::PROC_PIDTBSDINFO) }?;
+    let info: libc::proc_bsdinfo = unsafe { pid_info(pid, libc::PROC_PIDTBSDINFO, FIND_ZOMBIES) }?;
     let start = info.pbi_start_tvsec.checked_mul(1_000_000)?.checked_add(info.pbi_start_tvusec)?;
     Some(Process {
         pid,
@@ -50,7 +54,7 @@ pub(super) fn get(pid: i32) -> Option<Process> {
         foreground_group: i32::try_from(info.e_tpgid).ok().filter(|&group| group > 0),
         start: Start(i64::try_from(start).ok()?),
         name: String::from_utf8_lossy(&until_nul(&info.pbi_comm)).into_owned(),
-        zombie: info.pbi_status == libc::SZOMB,
+        zombie: info.pbi_status == libc::SZOMB || info.pbi_flags & PROC_FLAG_INEXIT != 0,
         threaded: false,
     })
 }
@@ -95,7 +99,7 @@ pub(super) fn environment_block(pid: i32) -> Option<Vec<u8>> {
 
 pub fn cwd(pid: i32) -> Option<PathBuf> {
     // SAFETY: PROC_PIDVNODEPATHINFO fills a proc_vnodepathinfo.
-    let info: libc::proc_vnodepathinfo = unsafe { pid_info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    let info: libc::proc_vnodepathinfo = unsafe { pid_info(pid, libc::PROC_PIDVNODEPATHINFO, 0) }?;
     path_of(&info.pvi_cdir)
 }
 

@@ -109,7 +109,7 @@ pub fn argv(pid: i32) -> Vec<String> {
 pub struct Environment(Vec<u8>);
 
 impl Environment {
-    /// `None` where it cannot be read, as for another user's process.
+    /// `None` where it cannot be read, as for another user's process, or one of macOS's own programs.
     pub fn of(pid: i32) -> Option<Environment> {
         os::environment_block(pid).filter(|block| block.contains(&b'=')).map(Environment)
     }
@@ -185,11 +185,15 @@ pub fn has_unread_input(pid: i32) -> bool {
     status == 0 && unread > 0
 }
 
-/// Whether the system says that no such process exists. Being denied an answer is not that.
+/// Whether the system says that no such process exists, or only its zombie. Being denied an answer is
+/// not that.
 pub fn is_absent(pid: i32) -> bool {
     // SAFETY: signal 0 sends nothing; the call only checks that the pid exists.
     let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
-    failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
+    if failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH) {
+        return true;
+    }
+    get(pid).is_some_and(|it| it.zombie)
 }
 
 #[cfg(test)]
@@ -207,7 +211,6 @@ mod tests {
     fn waiting_shell() -> Child {
         let mut child = Command::new("/bin/sh")
             .args(["-c", "echo; read line", "two words"])
-            .env("TMT_PROBE", "a=b")
             .current_dir("/")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -228,13 +231,36 @@ mod tests {
         assert!((before - 50..=now() + 50).contains(&process.start.epoch_ms()));
         assert_eq!(argv(pid), ["/bin/sh", "-c", "echo; read line", "two words"]);
         assert_eq!(cwd(pid), Some("/".into()));
-        assert_eq!(Environment::of(pid).unwrap().get("TMT_PROBE"), Some("a=b".into()));
-        assert_eq!(Environment::of(pid).unwrap().get("TMT_PROB"), None);
         assert!(children(&get(own_pid()).unwrap()).any(|child| child.pid == pid));
         assert_eq!(process.instance().liveness(), Liveness::Alive);
         assert_eq!(Instance { pid, start: process.start.0 - 1 }.liveness(), Liveness::Gone);
         child.wait().unwrap();
         assert_eq!(process.instance().liveness(), Liveness::Gone);
+    }
+
+    #[test]
+    fn a_zombie_is_gone() {
+        let mut child = waiting_shell();
+        let instance = get(child.id() as i32).unwrap().instance();
+        assert!(!is_absent(instance.pid));
+        child.kill().unwrap();
+        // SAFETY: zeroes are a valid `siginfo_t`. WNOWAIT leaves the child uncollected.
+        let status = unsafe {
+            let mut info = std::mem::zeroed();
+            libc::waitid(libc::P_PID, child.id(), &mut info, libc::WEXITED | libc::WNOWAIT)
+        };
+        assert_eq!((status, instance.liveness()), (0, Liveness::Gone));
+        assert!(is_absent(instance.pid));
+        child.wait().unwrap();
+    }
+
+    /// Our own, since macOS hides that of `/bin/sh`.
+    #[test]
+    fn reads_an_environment() {
+        let own = Environment::of(own_pid()).unwrap();
+        assert_eq!(own.get("PATH"), Some(std::env::var_os("PATH").unwrap()));
+        let given = Environment(b"PROBE=a=b\0".to_vec());
+        assert_eq!((given.get("PROBE"), given.get("PROB")), (Some("a=b".into()), None));
     }
 
     #[test]

@@ -23,6 +23,10 @@ fn agent(world: &World, id: &str, words: &[&str]) -> Run {
     world.tmt([&["room"], words].concat()).env("TT_HARNESS_AGENT_ID", id)
 }
 
+/// A shell function that prints the terminal's settings. It leaves out the first line, which has the
+/// size, and `pendin`, which macOS sets by itself at each return from raw mode.
+const MODES: &str = "modes() { stty -a | sed -e 1d -e 's/-*pendin//'; }";
+
 impl Chat {
     fn with(agents: &[&str]) -> Chat {
         Chat::open(room_with(agents), "tmt room chat")
@@ -30,8 +34,9 @@ impl Chat {
 
     fn open(world: World, command: &str) -> Chat {
         let script = format!(
-            "echo earlier; ulimit -c 0; was=$(stty -g); sh -c 'echo $$ > pid; exec {command}'; \
-             status=$?; [ $was = $(stty -g) ] && echo restored $status; exec cat"
+            "{MODES}; echo earlier; ulimit -c 0; was=$(modes); \
+             sh -c 'echo $$ > pid; exec {command}'; \
+             status=$?; [ \"$was\" = \"$(modes)\" ] && echo restored $status; exec cat"
         );
         let pane = world.open(&["new-session", "-x80", "-y24"], &["sh", "-c", &script]);
         world.until_shown(&pane, "turn: ");
@@ -289,9 +294,11 @@ fn every_way_out_restores_the_terminal() {
 #[test]
 fn suspended_it_gives_the_terminal_back_and_then_goes_on() {
     let world = room_with(&[]);
-    let script = "set -m; was=$(stty -g); tmt room chat; [ $was = $(stty -g) ] && echo restored; \
-                  read line; fg; echo ended $?; exec cat";
-    let chat = Chat { pane: world.pane(&["sh", "-c", script]), world };
+    let script = format!(
+        "{MODES}; set -m; was=$(modes); tmt room chat; [ \"$was\" = \"$(modes)\" ] && echo restored; \
+         read line; fg; echo ended $?; exec cat"
+    );
+    let chat = Chat { pane: world.pane(&["sh", "-c", &script]), world };
     chat.shows("turn: ");
     chat.keys(&["kept", "C-z"]);
     assert!(!chat.shows("restored").contains("turn: "));

@@ -60,7 +60,7 @@ fn a_full_disk_refuses_writes_and_serves_reads() {
         let team = team_on_own_disk();
         let (answered, request) = (team.exchange("earlier", "answer"), team.ask("question"));
         // The log's room is kept from one commit to the next, and a small write would fit.
-        team.store_bytes();
+        team.empty_log();
         let mut ballast = File::create(team.state.join("ballast")).unwrap();
         while ballast.write_all(&[1; 4096]).is_ok() {}
 

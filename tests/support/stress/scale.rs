@@ -79,6 +79,8 @@ fn compare(
             start.elapsed()
         });
         times.sort();
+        // Indexing the log costs the same whatever the history, but its length comes and goes.
+        team.empty_log();
         (times[4], Footprint::of(&mut command()))
     };
     let [small, large] = [usual, GROWTH * usual].map(|size| {

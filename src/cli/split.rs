@@ -1,0 +1,26 @@
+//! Before any command in a pane: a warning if another pane of the server uses another store.
+
+use std::path::Path;
+
+use crate::cmd::table::Command;
+use crate::output::Output;
+use crate::peer::caller::Claim;
+use crate::store::Home;
+use crate::store::split::{self, Origin, REMEDY};
+
+/// These use no store, or report it themselves.
+const EXEMPT: &[&str] = &["help", "version", "completion", "learn", "doctor"];
+
+pub fn warn(path: &[&Command], out: &mut Output) {
+    if path.iter().any(|it| it.hidden) || path.first().is_none_or(|it| EXEMPT.contains(&it.name)) {
+        return;
+    }
+    let Some(claim) = Claim::from_environment() else { return };
+    let Ok(home) = Home::locate() else { return };
+    let pane = claim.pane.to_string();
+    let origin =
+        Origin { socket: Path::new(&claim.socket), server_pid: claim.server_pid, pane: &pane };
+    if let Some(split) = split::record_and_find(&home, &origin).first() {
+        out.warn_even_in_json(format!("{} {REMEDY}", split.describe(&home)));
+    }
+}

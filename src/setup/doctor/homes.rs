@@ -1,0 +1,51 @@
+//! What is wrong around the store: a second one, and failures of the helpers that work on it.
+
+use std::path::Path;
+
+use super::{Check, STORE, Subject};
+use crate::peer::caller::Claim;
+use crate::store::split::{self, Origin, REMEDY};
+use crate::store::{Home, helper_log};
+use crate::sys::clock::now_ms;
+use crate::text::duration;
+use crate::text::timestamp::DAY_MS;
+
+const SHOWN_FAILURES: usize = 5;
+
+pub fn other_stores(home: &Home) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if let Some(claim) = Claim::from_environment() {
+        let (socket, pane) = (Path::new(&claim.socket), claim.pane.to_string());
+        for split in
+            split::find(home, &Origin { socket, server_pid: claim.server_pid, pane: &pane })
+        {
+            checks.push(STORE.problem(split.describe(home), REMEDY));
+        }
+    }
+    if let Some(other) = home.other_usual_store() {
+        checks.push(STORE.note(
+            format!(
+                "There is another store in {}, which this command does not use.",
+                other.display()
+            ),
+            "Move aside the one that you do not want.",
+        ));
+    }
+    checks
+}
+
+/// The latest of the last day. Each is a note, since a later command replaces a helper that failed.
+pub fn helper_failures(home: &Home) -> Vec<Check> {
+    const HELPER: Subject = Subject("helper");
+    let now = now_ms();
+    let mut failures = helper_log::read(home);
+    failures.retain(|it| it.at > now - DAY_MS);
+    let latest = failures.iter().skip(failures.len().saturating_sub(SHOWN_FAILURES));
+    let note = |it: &helper_log::Failure| {
+        HELPER.note(
+            format!("{} failed {} ago: {}", it.job, duration::age(it.at, now), it.message),
+            format!("If it goes on, see {} for the rest.", helper_log::path(home).display()),
+        )
+    };
+    latest.map(note).collect()
+}
