@@ -5,7 +5,7 @@ use super::{Args, IDENTITY, result};
 use crate::config::Settings;
 use crate::error::{INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::wait::{Awaited, Ending, Waiter};
-use crate::exchange::{self, RESPONSE_ERROR, heard};
+use crate::exchange::{self, RESPONSE_ERROR, shown};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
@@ -90,21 +90,21 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         Some((_, error)) => out.error(&error),
     }
-    // Only what has really been printed counts as heard.
+    // Only what has really been printed counts as shown.
     out.flush()?;
-    heard::mark(&store, &waiter.awaited);
+    shown::mark(&store, &waiter.awaited);
     Ok(())
 }
 
 fn own_open_requests(args: &Args, store: &Store) -> Result<Vec<String>> {
     if let Some(name) = args.text(&IDENTITY)? {
         let identity = store.read(|tx| identity::require(tx, name))?;
-        return heard::open_requests(store, Some(&identity), None);
+        return shown::open_requests(store, Some(&identity), None);
     }
     let roster = Roster::take(store, Detail::Basic)?;
     let caller =
         roster.caller().map_err(|error| identity::required(error, "request ids or --identity"))?;
-    heard::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
+    shown::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
 }
 
 fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) -> Result<()> {

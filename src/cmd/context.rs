@@ -50,5 +50,5 @@ impl Context {
 /// Starts the helper of each pane that has work and none running, for the price of one indexed
 /// read. A verb that sends or waits without taking a roster calls this itself.
 pub fn restart_helpers(store: &Store) {
-    crate::send::outbox::revive(store);
+    crate::exchange::watch::restart_helpers(store);
 }

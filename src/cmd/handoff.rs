@@ -11,9 +11,9 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::status::Activity;
-use crate::relay::handoff::{Handoff, Outcome};
+use crate::relay::handoff::Handoff;
 use crate::relay::{self, CCMUX, Session, message, spawn};
-use crate::send::outbox::{self, Queued};
+use crate::send::outcome::Accepted;
 use crate::text::timestamp::iso;
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
@@ -52,12 +52,11 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     let to = end(&roster, "to", target, args, out)?;
     let outcome = handoff.send(&roster, &to);
-    outbox::revive(&context.store);
     let ends = from_json.with("to", to.to_json(args.program));
-    let outcome = outcome.map_err(|error| refusal(error).context(ends.clone()))?;
+    let (outcome, activity) = outcome.map_err(|error| refusal(error).context(ends.clone()))?;
     let agent = to.agent().map_or("", |agent| agent.name);
     match outcome {
-        Outcome::Delivered(sent) => {
+        Accepted::Sent(sent) => {
             sent.warnings.iter().for_each(|warning| out.warn(warning));
             let confirmed = Some(sent.confirmed).filter(|_| args.program != CCMUX);
             let document = document("delivered", ends, &handoff).with_some("confirmed", confirmed);
@@ -66,12 +65,11 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
                 out.line(format!("Delivered {} -> {} ({agent}): {size}.", from.id, to.id));
             });
         }
-        Outcome::Queued(queued, activity) => {
-            let Queued { entry, replaced } = *queued;
-            let replaced = replaced.map(|it| it.sender.unwrap_or_default());
+        Accepted::Queued(entry) => {
+            let replaced = entry.replaced_sender;
             let document = document("queued", ends, &handoff)
                 .with("queuedAt", iso(entry.queued_at))
-                .with("expiresAt", iso(entry.expires_at()))
+                .with("expiresAt", iso(entry.expires_at))
                 .with_some("replaced", replaced.as_ref().map(|it| object! { "fromSessionId": it }))
                 .with_some("queueId", Some(entry.id).filter(|_| args.program != CCMUX));
             let (state, until) = match activity {

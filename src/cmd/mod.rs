@@ -13,8 +13,7 @@ use crate::json::Object;
 use crate::mux::Pane;
 use crate::object;
 use crate::output::Output;
-use crate::send::outbox::Entry;
-use crate::send::outcome::Sent;
+use crate::send::outcome::{Accepted, Sent};
 
 pub const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
 
@@ -36,9 +35,17 @@ fn sent_json(sent: &Sent) -> Object {
     object! { "confirmed": sent.confirmed }.with_some("warnings", warnings)
 }
 
-/// The JSON keys that say where a message is held.
-fn queued_json(entry: &Entry) -> Object {
-    object! { "queueId": &entry.id, "expiresAtMs": entry.expires_at() }
+/// Prints a delivery's warnings, and gives the JSON keys that say how it went or where it is held.
+fn report_delivery(accepted: &mut Accepted, out: &mut Output) -> Object {
+    accepted.warnings().iter().for_each(|warning| out.warn(warning));
+    match accepted {
+        Accepted::Sent(sent) => sent_json(sent),
+        Accepted::Queued(queued) => {
+            let warnings = Some(queued.warnings.clone()).filter(|it| !it.is_empty());
+            object! { "queueId": &queued.id, "expiresAtMs": queued.expires_at }
+                .with_some("warnings", warnings)
+        }
+    }
 }
 
 mod await_replies;

@@ -2,15 +2,16 @@
 
 use super::args::usage;
 use super::table::{Command, Operand};
-use super::{Args, TARGET};
+use super::{Args, Context, TARGET};
 use crate::error::Result;
-use crate::exchange::ask::follow_queue;
+use crate::exchange::watch::{self, Watch};
 use crate::json::{Json, Object};
-use crate::mux::{Detail, Endpoint};
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::send::outbox::{self, Entry, Kind, State};
+use crate::send::message::Kind;
+use crate::send::outbox::{self, Destination, Entry};
+use crate::send::worker;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -35,15 +36,15 @@ static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let store = Store::locate()?;
-    let pane_of = |target| {
-        Ok::<_, crate::error::Error>(
-            Roster::take(&store, Detail::Basic)?.resolve(target)?.endpoint.clone(),
-        )
+    let context = Context::open()?;
+    let pane = match args.optional_operand(0)? {
+        Some(target) => Some(context.roster(Detail::Basic)?.resolve(target)?.endpoint.clone()),
+        None => {
+            super::restart_helpers(&context.store);
+            None
+        }
     };
-    let pane = args.optional_operand(0)?.map(pane_of).transpose()?;
-    outbox::revive(&store);
-    let entries = store.read(|tx| outbox::list(tx, pane.as_ref(), HISTORY))?;
+    let entries = context.store.read(|tx| outbox::list(tx, pane.as_ref(), HISTORY))?;
     out.either(object! { "entries": Json::array(entries.iter().map(to_json)) }, |out| {
         if entries.is_empty() {
             return out.info("Nothing is queued.");
@@ -60,7 +61,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
             ]
         });
         out.table(["ID", "KIND", "FROM", "TO", "STATE", "AGE", "MESSAGE"], rows);
-        for Entry { id, reason, .. } in entries.iter().filter(|it| it.state != State::Delivered) {
+        for Entry { id, reason, .. } in &entries {
             reason.iter().for_each(|reason| out.info(format!("{id}: {reason}")));
         }
     });
@@ -76,7 +77,7 @@ static CANCEL: Command = Command {
 };
 
 fn cancel(args: &Args, out: &mut Output) -> Result<()> {
-    let entry = outbox::cancel(&Store::locate()?, args.operand(0)?, follow_queue, now_ms())?;
+    let entry = outbox::cancel(&Store::locate()?, args.operand(0)?, watch::follow_outbox)?;
     out.either(object! { "status": "cancelled", "entry": to_json(&entry) }, |out| {
         out.success(format!("Entry {} cancelled; it was never sent", entry.id));
     });
@@ -93,8 +94,8 @@ static DELIVER: Command = Command {
 };
 
 fn deliver(args: &Args, _: &mut Output) -> Result<()> {
-    let pane = Endpoint::parse(args.operand(0)?).ok_or_else(|| usage("That is no endpoint."))?;
-    crate::send::worker::run(&Store::locate()?, &pane, follow_queue)
+    let to = Destination::parse(args.operand(0)?).ok_or_else(|| usage("That is no endpoint."))?;
+    worker::run(&Store::locate()?, &to, Watch::default())
 }
 
 fn to_json(entry: &Entry) -> Object {
@@ -105,7 +106,7 @@ fn to_json(entry: &Entry) -> Object {
         "reason": entry.reason.as_ref(),
         "from": entry.sender.as_ref(),
         "to": &entry.recipient,
-        "pane": entry.to.endpoint.pane(),
+        "pane": entry.route.to.pane().map(|it| it.pane()),
         "summary": &entry.summary,
         "attempts": entry.attempts,
         "queuedAtMs": entry.queued_at,

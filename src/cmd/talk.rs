@@ -5,20 +5,18 @@ use std::time::Duration;
 use super::args::usage;
 use super::body::{FILE, Rules, STDIN, Source};
 use super::table::{Command, Operand, Opt};
-use super::{Args, IDENTITY, TARGET, WHEN_IDLE};
-use crate::config::Settings;
+use super::{Args, Context, IDENTITY, TARGET, WHEN_IDLE};
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::ask::{self, Question, REQUEST_STATE_ERROR};
 use crate::exchange::wait::{Ending, Waiter, describe_gone};
-use crate::exchange::{Request, State, heard};
+use crate::exchange::{Request, State, shown};
 use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
 use crate::peer::identity::{self, Identity};
 use crate::program::TMT;
-use crate::send::outbox;
+use crate::send::dispatch::When;
 use crate::store::{STORAGE_ERROR, Store};
 use crate::sys::clock::Deadline;
 use crate::sys::{poll, signals};
@@ -63,11 +61,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Err(usage("--delay must be at most 2147483647ms."));
     }
     let source = Source::choose(args, args.raw_operand(1), &Rules::MESSAGE)?;
-    let store = Store::locate()?;
-    let settings = Settings::load(store.home())?;
+    let context = Context::open()?;
+    let (store, settings) = (&context.store, context.settings()?);
     let message = source.read(&Rules::MESSAGE)?;
 
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve(target)?;
     super::warn_outside_tmux(pane, out);
     let (originator, origin) = match args.text(&IDENTITY)? {
@@ -81,12 +79,14 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         id: ask::new_id(),
         to: roster.recipient(pane),
         recipient: roster.identity_of(pane),
+        label: roster.label(pane),
+        when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
         originator,
         origin: origin.map(|caller| &caller.pane.endpoint),
         message,
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: (!args.has(&DETACH)).then(|| timeout.unwrap_or(settings.timeout())),
-        settings: &settings,
+        settings,
     };
     let about = object! { "requestId": &question.id, "target": target, "pane": pane.id() }
         .with_some("identity", question.recipient.map(Identity::names_json));
@@ -95,11 +95,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if !delay.is_zero() && !poll::sleep(Deadline::after(delay)) {
         return Err(INTERRUPTED.error("Interrupted during --delay. Nothing was sent."));
     }
-    let talk = Talk { store: &store, question, label: roster.label(pane), about };
-    talk.converse(args, out).map_err(|error| {
-        heard::unmark(&store, &talk.question.id);
-        error.context(talk.about.clone())
-    })
+    let talk = Talk { store, question, label: roster.label(pane), about };
+    talk.converse(args, out).map_err(|error| error.context(talk.about.clone()))
 }
 
 struct Talk<'a> {
@@ -123,17 +120,9 @@ impl Talk<'_> {
             out.warn(format!("Another talk is still waiting on {label}, for {earlier}."));
         }
         let waiter = question.timeout.map(|_| Waiter::for_asker(store, id)).transpose()?;
-        let (status, delivery, deadline) = if args.has(&WHEN_IDLE) {
-            let entry = question.enqueue(store, label)?;
-            let keys = super::queued_json(&entry);
-            ("queued", keys, Deadline::after(question.timeout.unwrap_or_default()))
-        } else {
-            let (sent, deadline) = question.send(store).map_err(|error| self.naming(error))?;
-            sent.warnings.iter().for_each(|warning| out.warn(warning));
-            ("sent", super::sent_json(&sent), deadline)
-        };
+        let (mut accepted, deadline) = question.send(store)?;
+        let (status, delivery) = (accepted.word(), super::report_delivery(&mut accepted, out));
         out.trace(|| format!("{id}: {status} to {}", question.to.endpoint));
-        outbox::revive(store);
 
         let Some(mut waiter) = waiter else {
             out.either(self.about.clone().with("status", status).and(delivery), |out| {
@@ -158,7 +147,7 @@ impl Talk<'_> {
                 out.either(document.and(delivery), |out| out.body(&response.body));
                 self.flush(out)?;
                 out.note(format!("{label} answered. `{TMT} result {id}` prints it again."));
-                heard::mark(store, &waiter.awaited);
+                shown::mark(store, &waiter.awaited);
                 Ok(())
             }
             (Ending::Failed, _, Some(failure)) => Err(failure),
@@ -187,14 +176,6 @@ impl Talk<'_> {
 
     fn how_to_resume(&self) -> String {
         format!("Do not send it again: `{TMT} await {}` goes on waiting.", self.question.id)
-    }
-
-    /// Text mode has no `requestId` key, and a message that may have arrived may be answered.
-    fn naming(&self, error: Error) -> Error {
-        match error.details.get("stage") {
-            Some(_) => error.and(format!("The request is {}.", self.question.id)),
-            None => error,
-        }
     }
 
     fn after_sending(&self, error: Error) -> Error {

@@ -2,19 +2,18 @@
 
 use super::body::{FILE, Rules, STDIN, Source};
 use super::table::{Command, Operand};
-use super::{Args, TARGET, WHEN_IDLE};
-use crate::config::Settings;
-use crate::error::Result;
+use super::{Args, Context, TARGET, WHEN_IDLE};
+use crate::error::{Error, Result};
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
 use crate::peer::{Roster, caller};
 use crate::program::TMT;
-use crate::send::outbox;
-use crate::send::typing::{self, Policy};
-use crate::store::Store;
-use crate::sys::clock::now_ms;
+use crate::send::dispatch::{self, When};
+use crate::send::message::{Kind, Message};
+use crate::send::outcome::Accepted;
+use crate::send::person;
 use crate::sys::signals;
 use crate::text::{sanitize, shell_word};
 
@@ -32,15 +31,15 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     caller::require_variables().map_err(|error| {
         error.and(format!("From outside, `{TMT} talk --detach` sends a message."))
     })?;
-    let (message, store) = (source.read(&Rules::MESSAGE)?, Store::locate()?);
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let (message, context) = (source.read(&Rules::MESSAGE)?, Context::open()?);
+    let roster = context.roster(Detail::Basic)?;
     let (pane, own) = (roster.resolve(args.operand(0)?)?, roster.caller()?.pane);
     // A coordinate comes to mean another pane when one closes; a name or an id does not.
     let name = roster.name_of(own);
     let way_back = name.filter(|it| !it.starts_with('-')).map_or(own.id().to_string(), shell_word);
     let from = own.address() + &name.map(|name| format!(" ({name})")).unwrap_or_default();
     let letter = Letter { from, message, to_reply: format!("{TMT} tell {way_back}") };
-    letter.send(&store, &roster, pane, args, out)
+    letter.send(&context, &roster, pane, args, out)
 }
 
 pub struct Letter {
@@ -53,44 +52,45 @@ pub struct Letter {
 impl Letter {
     pub fn send(
         &self,
-        store: &Store,
+        context: &Context,
         roster: &Roster,
         pane: &Pane,
         args: &Args,
         out: &mut Output,
     ) -> Result<()> {
-        let settings = Settings::load(store.home())?;
-        let (from, message) =
+        let (store, settings) = (&context.store, context.settings()?);
+        let (own, label) = (&roster.caller()?.pane.endpoint, roster.label(pane));
+        let (from, body) =
             (sanitize::line(&self.from), self.message.trim_end_matches(['\r', '\n']));
-        let text = format!("From: {from}\n{message}\nTo reply: {} <message...>", self.to_reply);
-        let (to, label) = (roster.recipient(pane), roster.label(pane));
+        let text = format!("From: {from}\n{body}\nTo reply: {} <message...>", self.to_reply);
+        let message = Message {
+            sender: Some(from),
+            person: person::is_calling_from(own).then_some(own),
+            ..Message::new(Kind::Tell, label.clone(), text).keeping(body, settings)
+        };
         let about = object! { "target": args.operand(0)?, "pane": pane.id() }
             .with_some("identity", roster.identity_of(pane).map(Identity::names_json));
         signals::catch();
-        if args.has(&WHEN_IDLE) {
-            let held = outbox::Message {
-                kind: outbox::Kind::Tell,
-                to: &to,
-                sender: Some(&from),
-                recipient: &label,
-                subject: None,
-                text: &text,
-                summary: message,
-                submit: Policy::idle_only(&settings).submit,
-            };
-            let entry = store.write(|tx| outbox::enqueue(tx, &held, now_ms()))?.entry;
-            out.either(about.with("status", "queued").and(super::queued_json(&entry)), |out| {
-                out.success(format!("Message {} queued for {label}; see `{TMT} queue`", entry.id));
+
+        if person::is_answered(store, own, &pane.endpoint)? {
+            let shown = person::show(store, pane, &message)?;
+            let document = about.with("status", "sent").with("confirmed", shown);
+            out.either(document.with("typed", false), |out| {
+                let how = if shown { "shown and kept" } else { "kept" };
+                out.success(format!("Message {how} for the person at {label}'s shell, not typed"));
             });
-        } else {
-            let sent = typing::send(store.home(), &to, &text, Policy::direct(&settings))
-                .map_err(|failure| crate::error::Error::from(failure).context(about.clone()))?;
-            sent.warnings.iter().for_each(|warning| out.warn(warning));
-            out.either(about.with("status", "sent").and(super::sent_json(&sent)), |out| {
-                out.success(format!("Message sent to {label}"));
-            });
+            return Ok(());
         }
-        outbox::revive(store);
+        let when = if args.has(&WHEN_IDLE) { When::Later } else { When::Now };
+        let mut accepted = dispatch::send(store, &roster.recipient(pane), when, settings, message)
+            .map_err(|failure| Error::from(failure).context(about.clone()))?;
+        let delivery = super::report_delivery(&mut accepted, out);
+        out.either(about.with("status", accepted.word()).and(delivery), |out| match accepted {
+            Accepted::Sent(_) => out.success(format!("Message sent to {label}")),
+            Accepted::Queued(it) => {
+                out.success(format!("Message {} queued for {label}; see `{TMT} queue`", it.id));
+            }
+        });
         Ok(())
     }
 }

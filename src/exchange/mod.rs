@@ -3,15 +3,16 @@
 pub mod ask;
 pub mod attention;
 mod frame;
-pub mod heard;
 pub mod log;
 pub mod pending;
 mod receipt;
 pub mod reply;
 mod request;
 mod retention;
+pub mod shown;
 mod spool;
 pub mod wait;
+pub mod watch;
 
 pub use frame::reply_command;
 pub use receipt::Receipt;
@@ -49,11 +50,16 @@ pub fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Resul
 pub fn write<T>(store: &Store, work: impl FnOnce(&Tx, EpochMs) -> Result<T>) -> Result<T> {
     let _ = spool::commit_waiting(store);
     store.write(|tx| {
-        sandbox::record_temporary_directories(store.home());
         let now = now_ms();
-        retention::clean(tx, now)?;
+        upkeep(store, tx, now)?;
         work(tx, now)
     })
+}
+
+/// What every transaction that makes or changes a request begins with.
+fn upkeep(store: &Store, tx: &Tx, now: EpochMs) -> Result<()> {
+    sandbox::record_temporary_directories(store.home());
+    retention::clean(tx, now)
 }
 
 /// The doorbell topics of exchanges.

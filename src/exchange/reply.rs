@@ -64,7 +64,7 @@ impl Reply {
             return Err(not_found(&self.request_id));
         }
         // A reply that is already spooled came first, so it is committed first.
-        match spool::commit_waiting_then(store, |tx| self.commit(tx, store, now_ms())) {
+        match spool::commit_waiting_then(store, |tx| self.commit(tx, now_ms())) {
             Err(error) if store::is_denied(&error) => spool::leave(store, self),
             Err(error) => Err(error),
             Ok(submitted_at) => {
@@ -99,16 +99,13 @@ impl Reply {
     }
 
     /// Gives the time at which the reply was first submitted.
-    pub(super) fn commit(&self, tx: &Tx, store: &Store, now: EpochMs) -> Result<EpochMs> {
+    pub(super) fn commit(&self, tx: &Tx, now: EpochMs) -> Result<EpochMs> {
         let mut request = match self.judge(tx, now)? {
             Verdict::Retry(submitted_at) => return Ok(submitted_at),
             Verdict::First(request) => request,
         };
         request.submitted_at = Some(now);
         request.response_bytes = Some(self.body.len() as i64);
-        // Noting it here spares the waiting `talk` a commit of its own.
-        let asker = topic::asker(&request.id);
-        request.heard = !doorbell::awaited(store.home(), |it| it == asker).is_empty();
         request.revise(tx)?;
         request.save(tx)?;
         request.put_text(tx, Text::Response, &self.body)?;

@@ -11,6 +11,8 @@ use crate::sys::clock::EpochMs;
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
+/// A sender that has not settled its request by then, or by the end of its own wait, has died.
+pub(super) const ATTEMPT_MS: i64 = 60 * 60 * 1000;
 /// However short the retention, a reply is accepted for this long.
 const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
 
@@ -59,7 +61,8 @@ pub struct Request {
     pub response_bytes: Option<i64>,
     pub revision: i64,
     pub(super) acknowledged_revision: i64,
-    pub(super) heard: bool,
+    /// Its asker has been shown how it ended. The column is `heard`.
+    pub(super) shown: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -103,7 +106,7 @@ impl Request {
             response_bytes: row.get(16)?,
             revision: row.get(17)?,
             acknowledged_revision: row.get(18)?,
-            heard: row.get(19)?,
+            shown: row.get(19)?,
             key: row.get(20)?,
         })
     }
@@ -146,7 +149,7 @@ impl Request {
             self.response_bytes,
             self.revision,
             self.acknowledged_revision,
-            self.heard,
+            self.shown,
             self.forget_at(),
             self.due_at(),
         ];
@@ -158,7 +161,7 @@ impl Request {
     pub(super) fn save(&self, tx: &Tx) -> Result<()> {
         let sql = "UPDATE requests SET state = ?, holds_slot = ?, settled_at = ?, submitted_at = ?,
             prompt_bytes = ?, response_bytes = ?, revision = ?, acknowledged_revision = ?, heard = ?,
-            forget_at = ?, due_at = ? WHERE key = ?";
+            forget_at = ?, due_at = ?, attempt_ends_at = ? WHERE key = ?";
         let values = params![
             self.state,
             self.holds_slot,
@@ -168,24 +171,20 @@ impl Request {
             self.response_bytes,
             self.revision,
             self.acknowledged_revision,
-            self.heard,
+            self.shown,
             self.forget_at(),
             self.due_at(),
+            self.attempt_ends_at,
             self.key,
         ];
         tx.run(sql, values).map(drop)
     }
 
-    /// Writes back only what [`Request::enter`] changes, which leaves three indexes untouched.
-    pub(super) fn save_state(&self, tx: &Tx) -> Result<()> {
-        let sql = "UPDATE requests SET state = ?, holds_slot = ?, settled_at = ?, forget_at = ?,
-            due_at = ? WHERE key = ?";
-        let (forget_at, due_at) = (self.forget_at(), self.due_at());
-        tx.run(
-            sql,
-            params![self.state, self.holds_slot, self.settled_at, forget_at, due_at, self.key],
-        )
-        .map(drop)
+    /// [`Request::enter`] for the usual end of a delivery, in one statement and with no read.
+    pub(super) fn mark_sent(tx: &Tx, id: &str, now: EpochMs) -> Result<()> {
+        let sql = "UPDATE requests SET state = 'sent', settled_at = ?1,
+            forget_at = max(forget_at, ?2), due_at = prepared_at + retention WHERE id = ?3";
+        tx.run(sql, params![now, now + DAY_MS, id]).map(drop)
     }
 
     /// One that is proven unsent gives back its place in the preamble cadence.

@@ -1,8 +1,11 @@
 //! Removing what has expired, a little at a time. Nothing depends on its being punctual: a read
 //! treats expired data as gone already.
 
+use super::request::ATTEMPT_MS;
 use super::{Request, State, Text};
 use crate::error::Result;
+use crate::send::message::Kind;
+use crate::send::outbox;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
@@ -17,7 +20,13 @@ pub fn clean(tx: &Tx, now: EpochMs) -> Result<()> {
     }
     for mut request in Request::select(tx, "WHERE due_at <= ? ORDER BY due_at LIMIT 100", &[&now])?
     {
-        // Its sender died, and what it had reached says what can be known.
+        if !request.state.is_settled() && now >= request.attempt_ends_at {
+            // The machine may have slept, which does not count against a held message.
+            let held = outbox::open_about(tx, Kind::Talk, &request.id)?.pop();
+            request.attempt_ends_at =
+                held.map_or(request.attempt_ends_at, |it| it.expires_at() + ATTEMPT_MS);
+        }
+        // Its sender died. The state that it had reached says whether the paste may have begun.
         if !request.state.is_settled() && now >= request.attempt_ends_at {
             let state =
                 if request.state == State::Prepared { State::Unsent } else { State::Uncertain };

@@ -146,7 +146,7 @@ pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>
     let outcome = store.write(|tx| {
         for path in entries(store) {
             if let Some((reply, spooled_at)) = load(&path) {
-                match reply.commit(tx, store, spooled_at.min(now_ms())) {
+                match reply.commit(tx, spooled_at.min(now_ms())) {
                     Err(error) if !by_the_rules(&error) => return Err(error),
                     _ => topics.extend(topic::all_of(&reply.request_id)),
                 }

@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::liveness::{self, Gone};
 use crate::program::TMT;
-use crate::send::outbox::{self, Kind};
+use crate::send::outbox;
 use crate::send::outcome::{self, Stage};
 use crate::store::doorbell::{Doorbell, Wake};
 use crate::store::{Store, Tx};
@@ -168,7 +168,7 @@ impl<'a> Waiter<'a> {
         let id = &request.id;
         let reason = || {
             Ok::<_, Error>(
-                outbox::latest(tx, Kind::Talk, id)?
+                outbox::of_request(tx, id)?
                     .map(|it| it.reason.unwrap_or(format!("It was {}.", it.state.word()))),
             )
         };
@@ -191,7 +191,7 @@ impl<'a> Waiter<'a> {
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        outbox::revive(self.store);
+        super::watch::restart_helpers(self.store);
         if !self.fail_if_gone {
             return Ok(());
         }

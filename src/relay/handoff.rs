@@ -10,9 +10,9 @@ use crate::mux::Endpoint;
 use crate::peer::status::{self, Activity, Watched};
 use crate::peer::{Roster, nearest};
 use crate::program::TMT;
-use crate::send::outbox::{self, Kind, Queued};
-use crate::send::outcome::{self, Sent, Undelivered};
-use crate::send::typing::{PaneLock, Policy};
+use crate::send::dispatch::{self, When};
+use crate::send::message::{Kind, Message};
+use crate::send::outcome::{self, Accepted};
 use crate::store::Home;
 use crate::sys::clock::{Deadline, local_offset_ms, now_ms};
 
@@ -31,12 +31,6 @@ pub struct Handoff<'a> {
     pub message: Composed,
     /// What the queue shows of it.
     summary: String,
-}
-
-pub enum Outcome {
-    Delivered(Sent),
-    /// With what the target was doing.
-    Queued(Box<Queued>, Option<Activity>),
 }
 
 impl<'a> Handoff<'a> {
@@ -78,10 +72,11 @@ impl<'a> Handoff<'a> {
     }
 
     /// What can be refused now is refused now; the queue runs the checks again at delivery.
-    pub fn send(&self, roster: &Roster, to: &Session) -> Result<Outcome> {
+    /// Also gives what the target was doing.
+    pub fn send(&self, roster: &Roster, to: &Session) -> Result<(Accepted, Option<Activity>)> {
         let (store, endpoint) = (roster.store, &to.pane().endpoint);
         let agent = self.check(to)?;
-        let policy = Policy::idle_only(&Settings::load(store.home())?);
+        let settings = Settings::load(store.home())?;
         let recipient = roster.recipient(to.pane());
         let activity = settled(store.home(), endpoint)?;
         match activity {
@@ -89,32 +84,16 @@ impl<'a> Handoff<'a> {
             Some(Activity::Dead | Activity::Exited) => return Err(not_at_agent(to)),
             _ => {}
         }
-        // What is already waiting goes first, or is replaced by this.
-        let is_first =
-            || store.read_any(|tx| outbox::open_for(tx, endpoint)).map(|it| it.is_empty());
-        if activity == Some(Activity::Idle)
-            && is_first()?
-            && let Some(turn) = PaneLock::try_take(store.home(), &recipient)?
-        {
-            match turn.deliver(&self.message.text, policy) {
-                Ok(sent) => return Ok(Outcome::Delivered(sent)),
-                Err(Undelivered::Unsent(error)) if outcome::is_temporary(&error) => {}
-                Err(failure) => return Err(failure.into()),
-            }
-        }
-        let subject = endpoint.key();
-        let held = outbox::Message {
-            kind: Kind::Handoff,
-            to: &recipient,
-            sender: Some(&self.from.id),
-            recipient: &roster.label(to.pane()),
-            subject: Some(&subject),
-            text: &self.message.text,
-            summary: &self.summary,
-            submit: policy.submit,
+        let when = if activity == Some(Activity::Idle) { When::Idle } else { When::Later };
+        let text = &self.message.text;
+        let message = Message {
+            sender: Some(self.from.id.clone()),
+            // A newer handoff to the same pane replaces one that is still waiting.
+            subject: Some(endpoint.key()),
+            ..Message::new(Kind::Handoff, roster.label(to.pane()), text.clone())
         };
-        let queued = store.write(|tx| outbox::enqueue(tx, &held, now_ms()))?;
-        Ok(Outcome::Queued(Box::new(queued), activity))
+        let message = message.keeping(text, &settings).summarised_by(&self.summary);
+        Ok((dispatch::send(store, &recipient, when, &settings, message)?, activity))
     }
 
     fn check(&self, to: &Session) -> Result<&'static Agent> {

@@ -10,11 +10,11 @@ use std::sync::OnceLock;
 use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
-use super::wake::Channel;
 use super::{Caller, Locator};
 use crate::agent::{self, Running};
 use crate::mux::{self, Detail, Endpoint};
 use crate::peer::caller::{self as pane_caller, Claim};
+use crate::send::channel::Channel;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::process_table::{self, Instance, Liveness, Start};
@@ -135,7 +135,8 @@ impl Origin {
         }
         let running = origin.running();
         origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
-        origin.channel = Channel::find(caller, running);
+        let (spec, session) = (caller.agent.and_then(agent::named), caller.session.as_deref());
+        origin.channel = spec.and_then(|spec| Channel::of_caller(spec, session, running));
         origin
     }
 

@@ -1,4 +1,4 @@
-//! How a delivery ends: sent, proven unsent, or uncertain at a named stage.
+//! How a delivery ends: sent, queued, proven unsent, or uncertain at a named stage.
 
 use std::fmt::Display;
 
@@ -7,6 +7,7 @@ use crate::mux::{PaneId, RECONCILIATION_FAILED, Refusal};
 use crate::peer::PANE_NOT_FOUND;
 use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
+use crate::sys::clock::EpochMs;
 use crate::sys::signals;
 
 pub const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
@@ -22,6 +23,45 @@ pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 pub const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
 /// It is working, and the message is only for an idle agent.
 pub const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
+
+/// An agent's native channel surely did not take the message.
+pub(super) const CHANNEL_FAILED: Code = Code::failure("CHANNEL_FAILED");
+
+pub type Outcome = Result<Accepted, Undelivered>;
+
+#[derive(Debug)]
+pub enum Accepted {
+    Sent(Sent),
+    Queued(Queued),
+}
+
+impl Accepted {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Accepted::Sent(_) => "sent",
+            Accepted::Queued(_) => "queued",
+        }
+    }
+
+    pub fn warnings(&mut self) -> &mut Vec<String> {
+        match self {
+            Accepted::Sent(sent) => &mut sent.warnings,
+            Accepted::Queued(queued) => &mut queued.warnings,
+        }
+    }
+}
+
+/// A message that is held in the outbox.
+#[derive(Debug)]
+pub struct Queued {
+    pub key: i64,
+    pub id: String,
+    pub queued_at: EpochMs,
+    pub expires_at: EpochMs,
+    /// Whose waiting message it took the place of.
+    pub replaced_sender: Option<String>,
+    pub warnings: Vec<String>,
+}
 
 #[derive(Debug, Default)]
 pub struct Sent {
@@ -65,7 +105,7 @@ pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Dis
         .suggest(format!("Do not send it again before looking with `{look}`."))
 }
 
-/// The wait for a place's turn has ended without it.
+/// The wait for a pane's lock has ended without it.
 pub fn no_turn(place: impl Display) -> Error {
     if signals::caught().is_some() {
         return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));

@@ -22,6 +22,7 @@ const FORMAT_1: &[&str] = &[
 /// It only adds tables, indexes, and columns that may be left out.
 const FORMAT_2: &[&str] = &[
     // One file a line.
+    include_str!("schema/2-outbox.sql"),
 ];
 
 pub const CURRENT: usize = MIGRATIONS.len();

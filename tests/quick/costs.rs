@@ -44,7 +44,7 @@ fn a_question_and_its_reply_take_few_processes_and_commits() {
 
     let agent = team.answering_agent();
     let (processes, commits) = cost(&team, &format!("talk {} hello", agent.id()));
-    assert!(processes <= 2 && commits <= 3, "{processes} processes, {commits} commits");
+    assert!(processes <= 2 && commits <= 4, "{processes} processes, {commits} commits");
 }
 
 #[test]

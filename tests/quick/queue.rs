@@ -178,3 +178,123 @@ fn a_timeout_says_that_the_recipient_is_gone() {
     let late = world.tmt(["talk", &leaving.id, "bye", "--timeout", "2s"]).fails("TIMEOUT", 4);
     assert!(late.flag("recipientGone") && late.text("error.message").contains("is gone"));
 }
+
+fn tell_later(world: &World, sender: &Pane, pane: &Pane, text: &str) -> Json {
+    world.tmt(["tell", &pane.id, text, "--when-idle"]).from(sender).json()
+}
+
+#[test]
+fn any_look_at_the_panes_replaces_a_killed_helper() {
+    let world = World::quick();
+    let (sender, agent) = busy(&world);
+    tell_later(&world, &sender, &agent.pane, "later");
+    for verb in ["list", "whoami", "panes", "pending"] {
+        world.kill(eventually("the helper runs", || helper(&world, &agent)));
+        until("the helper has gone", || helper(&world, &agent).is_none());
+        world.tmt([verb]).from(&sender).ok();
+    }
+    agent.set("idle");
+    assert!(agent.message(0).contains("\nlater\n"));
+}
+
+#[test]
+fn time_asleep_does_not_count_against_an_entry_or_its_request() {
+    let world = World::quick();
+    let (_, agent) = busy(&world);
+    let id = hold(&world, &agent, "after the night").text("requestId").to_owned();
+    // The wall clock has moved on by ten hours, and the time awake has not.
+    let night = 10 * crate::support::HOUR;
+    let sql = "UPDATE queue SET queued_at = queued_at - ?1,
+        moment = (queued_at - ?1) || substr(moment, instr(moment, ':'))";
+    world.store().execute(sql, [night]).unwrap();
+    world.age(night);
+    assert_eq!(delivery(&world), "prepared");
+    agent.set("idle");
+    assert_eq!(agent.frame(0).id, id);
+}
+
+#[test]
+fn an_entry_outlasts_a_missing_socket() {
+    let world = World::quick();
+    let (sender, agent) = busy(&world);
+    let aside = world.socket.with_file_name("aside");
+    world.before_tmux(
+        "*",
+        &format!("[ -S {} ] && echo >>{}/missed", aside.display(), world.work.display()),
+    );
+    // A helper that keeps one client would not notice.
+    let tell = world.tmt(["tell", agent.id(), "later", "--when-idle"]);
+    tell.env("TMT_TMUX_CALLS", "separate").from(&sender).ok();
+    std::fs::rename(&world.socket, &aside).unwrap();
+    let missed = || std::fs::read(world.work.join("missed")).unwrap_or_default().len();
+    until("the helper has tried tmux several times", || missed() >= 4);
+    std::fs::rename(&aside, &world.socket).unwrap();
+    agent.set("idle");
+    until_states(&world, &["delivered"]);
+}
+
+#[test]
+fn an_entry_does_not_go_to_an_agent_that_started_later() {
+    let world = World::quick();
+    let (sender, log) = (world.idle_pane(), world.root.join("later.log"));
+    let script = format!(
+        "set -m; sh -c 'echo Baking…; read _'; {} {}",
+        world.stand_in_program("claude").display(),
+        log.display()
+    );
+    let pane = world.pane(&["sh", "-c", &script]);
+    world.until_shown(&pane, "Baking…");
+    tell_later(&world, &sender, &pane, "for the first program");
+    world.store().execute("UPDATE queue SET queued_at = queued_at - 60000", []).unwrap();
+    world.tmux(["send-keys", "-t", &pane.id, "Enter"]);
+    until_states(&world, &["refused"]);
+    assert_eq!(std::fs::read(log.with_extension("raw")).unwrap(), b"");
+}
+
+#[test]
+fn a_plain_shell_gets_its_entry_with_a_warning() {
+    let world = World::quick();
+    let (sender, shell) = (world.idle_pane(), world.pane(&["sh", "-i"]));
+    let queued = tell_later(&world, &sender, &shell, "touch ran");
+    assert!(queued.text("warnings.0").contains("shell prompt"));
+    until_states(&world, &["delivered"]);
+    until("the shell has run it", || world.work.join("ran").exists());
+    assert!(world.tmt(["queue"]).json().text("entries.0.reason").contains("shell prompt"));
+}
+
+#[test]
+fn a_tell_is_kept_but_not_listed_and_goes_when_its_retention_ends() {
+    let world = World::quick();
+    let (sender, agent) = (world.idle_pane(), world.stand_in("claude"));
+    let tell = |text| world.tmt(["tell", agent.id(), text]).from(&sender).ok();
+    tell("first");
+    assert_eq!(world.rows("queue WHERE body = 'first' AND state = 'delivered'"), 1);
+    assert_eq!(states(&world), [""; 0]);
+    let age = |days: i64| {
+        let sql = "UPDATE queue SET forget_at = forget_at - ?1, settled_at = settled_at - ?1";
+        world.store().execute(sql, [days * crate::support::DAY]).unwrap();
+    };
+    age(89);
+    tell("second");
+    assert_eq!(world.rows("queue"), 2);
+    age(2);
+    tell("third");
+    assert_eq!(world.rows("queue WHERE body <> 'first'"), world.rows("queue"));
+}
+
+#[test]
+fn an_answer_to_a_persons_shell_is_shown_and_never_typed() {
+    let world = World::quick();
+    let (shell, agent) = (world.pane(&["sh", "-i"]), world.stand_in("claude"));
+    world.tmux(["send-keys", "-t", &shell.id, &format!("tmt tell {} how", agent.id()), "Enter"]);
+    world.until_shown(&shell, "Message sent");
+    for options in [&[][..], &["--when-idle"]] {
+        let answer = [&["tell", &shell.id, "touch ran \x1b[6n"], options].concat();
+        assert!(!world.tmt(answer).from(&agent.pane).json().flag("typed"));
+    }
+    world.until_shown(&shell, "touch ran");
+    world.tmux(["send-keys", "-t", &shell.id, "touch last", "Enter"]);
+    until("the shell has run its own command", || world.work.join("last").exists());
+    assert!(!world.work.join("ran").exists());
+    assert_eq!(world.rows("queue WHERE body LIKE 'touch ran%'"), 2);
+}

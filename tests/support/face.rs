@@ -76,6 +76,11 @@ impl Face {
             ("lose-enters", count) => self.enters_to_lose = count.parse().unwrap(),
             ("on-paste", order) => self.on_paste = Some(order.into()),
             ("on-submit", order) => self.on_submit = Some(order.into()),
+            ("run", line) => {
+                let mut shell = std::process::Command::new("sh");
+                shell.args(["-c", line]).stdin(std::process::Stdio::null());
+                std::thread::spawn(move || shell.status());
+            }
             ("exit", _) => {
                 print!("\x1b[?1049l\x1b[?2004l\x1b[?25h");
                 let _ = std::io::stdout().flush();

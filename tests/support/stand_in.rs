@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::{Agent, Pane, World, example};
+use super::{Agent, Outcome, Pane, World, example};
 
 /// An Enter at its dialog is recorded as the message `<dialog answered>`.
 pub struct StandIn<'w> {
@@ -58,6 +58,20 @@ impl StandIn<'_> {
         self.give(order);
         self.orders.set(self.orders.get() + 1);
         self.world.until_shown(&self.pane, &format!("ready after {} orders", self.orders.get()));
+    }
+
+    /// Runs a shell line as its child, as an agent's shell tool does, and waits for it to end.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Outcome {
+        let path = self.log.with_extension(tmt::sys::random::hex::<4>());
+        let at = path.display();
+        self.set(&format!(
+            "run ({line}) >{at}.out 2>{at}.err; echo $? >{at}.new; mv {at}.new {at}.end"
+        ));
+        let read = |end| std::fs::read_to_string(format!("{at}.{end}"));
+        let status = super::eventually("the command ends", || read("end").ok());
+        let (stdout, stderr) = (read("out").unwrap(), read("err").unwrap());
+        Outcome { status: status.trim().parse().unwrap(), stdout, stderr }
     }
 
     /// Returns once the process has gone.

@@ -12,7 +12,6 @@ use crate::mux::{Detail, Extent, Pane};
 use crate::output::Output;
 use crate::peer::resolve::DefaultPane;
 use crate::peer::{Roster, caller};
-use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::text::{duration, sanitize, shell_word};
 
@@ -78,11 +77,11 @@ fn send(args: &Args, _: &mut Output) -> Result<()> {
     caller::require_variables()?;
     let message =
         Source::choose(args, args.words_from(1), &Rules::MESSAGE)?.read(&Rules::MESSAGE)?;
-    at_target(args, |store, roster, pane| {
+    at_target(args, |context, roster, pane| {
         let from = roster.caller()?.address();
         let to_reply = format!("Use /tmux-talk send {}", shell_word(&from));
         // Scripts keep stdout for the answer, so the line of success is dropped. Warnings still show.
-        Letter { from, message, to_reply }.send(store, roster, pane, args, &mut Output::default())
+        Letter { from, message, to_reply }.send(context, roster, pane, args, &mut Output::default())
     })
 }
 
@@ -115,8 +114,8 @@ fn wait(args: &Args, _: &mut Output) -> Result<()> {
     let timeout = args.optional_operand(1)?.map_or(Some(wait::DEFAULT_TIMEOUT), duration::parse);
     let timeout = timeout.ok_or_else(|| usage("TIMEOUT is a number of seconds."))?;
     let (target, deadline) = (args.operand(0)?, Deadline::after(timeout));
-    at_target(args, |store, _, pane| {
-        wait::until_idle(store, &[(target, pane)], false, timeout, deadline).map(drop)
+    at_target(args, |context, _, pane| {
+        wait::until_idle(&context.store, &[(target, pane)], false, timeout, deadline).map(drop)
     })
 }
 
@@ -125,15 +124,17 @@ static IDLE: Command = Command {
     summary: "Exit 0 if a pane is idle, and 1 if it is not",
     operands: &[TARGET],
     run: Some(|args, out| {
-        at_target(args, |store, roster, pane| idle::answer(store, roster, pane, out).map(drop))
+        at_target(args, |context, roster, pane| {
+            idle::answer(&context.store, roster, pane, out).map(drop)
+        })
     }),
     ..TEXT_ONLY
 };
 
-fn at_target(args: &Args, work: impl FnOnce(&Store, &Roster, &Pane) -> Result<()>) -> Result<()> {
+fn at_target(args: &Args, work: impl FnOnce(&Context, &Roster, &Pane) -> Result<()>) -> Result<()> {
     let (target, context) = (args.operand(0)?, Context::open()?);
     let mut roster = context.roster(Detail::Basic)?;
     roster.default_pane = DefaultPane::One;
     let pane = roster.resolve_address(target).or_else(|_| roster.resolve(target))?;
-    work(&context.store, &roster, pane)
+    work(&context, &roster, pane)
 }

@@ -1,10 +1,11 @@
 //! How far a message has got with one recipient, claiming no more than is known.
 
+use super::transport::last_attempt;
 use super::{Attempt, Fate, Transport, transports};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
-use crate::room::{Event, RoomTx, event};
+use crate::room::{Event, Member, RoomTx, event};
 
 crate::word_enum! {
     pub enum Status {
@@ -33,8 +34,9 @@ impl Delivery {
     /// `received` says that the member is known to have it.
     pub fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
         let member = room_tx.member(id);
-        let attempt =
-            member.and_then(|it| it.wake.attempt.clone()).filter(|it| it.through >= event.seq);
+        let covers =
+            |it: &&Member| it.wake.attempt.as_ref().is_some_and(|it| it.through >= event.seq);
+        let attempt = member.filter(covers).and_then(|it| last_attempt(room_tx, it));
         let is_wakeable = || member.is_some_and(|it| transports(it).next().is_some());
         let status = match &attempt {
             _ if received || room_tx.is_listening(id) => Status::Receiver,

@@ -1,16 +1,14 @@
 //! Waking a member that is not waiting: who is due a wake, and what covers or ends one.
 //!
-//! A wake is prepared inside the transaction that causes it and sent after the commit. One that
-//! surely failed stays due, for whichever command comes next.
+//! A wake is put in the outbox by the transaction that marks the member as woken. Delivering it,
+//! and trying again, are the outbox's job.
 
-mod channel;
 mod delivery;
 pub mod envelope;
 mod transport;
 
 use miniserde::{Deserialize, Serialize};
 
-pub use channel::Channel;
 pub use delivery::{Delivery, Status};
 pub(super) use transport::{Outgoing, send, withdraw};
 pub use transport::{Transport, transports};
@@ -40,9 +38,6 @@ pub struct State {
     /// When it was last woken, until it answers.
     #[serde(rename = "woken_at")]
     woken_at: Option<EpochMs>,
-    /// When wakes failed for the second time running.
-    #[serde(rename = "failing_at")]
-    failing_at: Option<EpochMs>,
     #[serde(rename = "attempt")]
     attempt: Option<Attempt>,
     #[serde(rename = "batches")]
@@ -74,6 +69,9 @@ struct Attempt {
     fate: Fate,
     #[serde(rename = "error")]
     error: Option<String>,
+    /// The key of its entry in the outbox, which knows more than the three fields above.
+    #[serde(rename = "entry")]
+    entry: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,12 +84,6 @@ enum Fate {
     Ambiguous,
     #[serde(rename = "Failed")]
     Failed,
-}
-
-enum Failure {
-    /// Nothing reached the agent, so another way may be tried.
-    Certain(String),
-    Uncertain(String),
 }
 
 /// The events of one envelope.
@@ -108,24 +100,15 @@ impl State {
         self.urgent_at.is_some_and(|at| within(policy::URGENCY, at, now))
     }
 
-    fn is_held_back(&self, now: EpochMs) -> bool {
-        let holds = [
-            (self.woken_at, policy::WAKE_COVERS),
-            (self.busy_at, policy::BUSY),
-            (self.failing_at, policy::MINUTE),
-        ];
-        holds.into_iter().any(|(since, span)| since.is_some_and(|at| within(span, at, now)))
-    }
-
     fn settle(&mut self, through: i64) {
         if self.due.take_if(|due| *due <= through).is_some() {
-            (self.steers, self.urgent_at, self.failing_at) = (false, None, None);
+            (self.steers, self.urgent_at) = (false, None);
         }
     }
 
     /// Lets the next event wake it, whatever went before.
     pub fn rearm(&mut self) {
-        (self.woken_at, self.failing_at) = (None, None);
+        self.woken_at = None;
         self.generation += 1;
     }
 
@@ -156,9 +139,11 @@ pub(super) fn note(member: &mut Member, event: &Event, holder: Option<&str>) {
     if wakes {
         let urgent = event.is_interrupt() || event.kind == Kind::Takeover;
         let state = &mut member.wake;
-        (state.due, state.failing_at) = (Some(event.seq), None);
+        state.due = Some(event.seq);
         state.steers |= by_operator || urgent;
-        state.urgent_at = urgent.then_some(event.created_at).or(state.urgent_at);
+        if urgent {
+            state.urgent_at = Some(event.created_at);
+        }
     }
 }
 
@@ -168,21 +153,35 @@ fn is_ready(room_tx: &RoomTx, member: &Member) -> bool {
     if !state.is_due() {
         return false;
     }
-    let urgent = state.is_urgent(now) && state.failing_at.is_none();
+    let urgent = state.is_urgent(now);
     if room_tx.is_listening(&member.id) {
         return urgent && transports(member).next().is_some_and(Transport::is_native);
     }
-    (urgent || !state.is_held_back(now)) && transports(member).next().is_some()
+    (urgent || !is_held_back(room_tx, member)) && transports(member).next().is_some()
 }
 
+/// It is in the middle of a turn, or an earlier wake that has not failed covers this one.
+fn is_held_back(room_tx: &RoomTx, member: &Member) -> bool {
+    let is_recent = |at: Option<EpochMs>, span| at.is_some_and(|at| within(span, at, room_tx.now));
+    let has_failed =
+        || transport::last_attempt(room_tx, member).is_some_and(|it| it.fate == Fate::Failed);
+    is_recent(member.wake.busy_at, policy::BUSY)
+        || (is_recent(member.wake.woken_at, policy::WAKE_COVERS) && !has_failed())
+}
+
+/// Queues the wakes that should go out now. After the commit, [`send`] starts them.
 pub(super) fn prepare(room_tx: &mut RoomTx) -> Result<Vec<Outgoing>> {
     let ready: Vec<Member> =
         room_tx.members.iter().filter(|it| is_ready(room_tx, it)).cloned().collect();
-    ready.into_iter().map(|member| Outgoing::prepare(room_tx, member)).collect()
+    let mut queued = Vec::new();
+    for member in ready {
+        queued.extend(transport::queue(room_tx, member)?);
+    }
+    Ok(queued)
 }
 
-/// Sends the wakes that are due, and writes nothing if none is.
-pub fn retry(store: &Store, which: &impl FindRoom) -> Result<()> {
+/// Sends the wakes that were held back and no longer are. It writes nothing if there is none.
+pub fn send_due(store: &Store, which: &impl FindRoom) -> Result<()> {
     let any = RoomTx::view(store, which, |room_tx| {
         Ok(room_tx.members.iter().any(|it| is_ready(room_tx, it)))
     })?;

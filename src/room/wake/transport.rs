@@ -2,16 +2,19 @@
 
 use miniserde::{Deserialize, Serialize};
 
-use super::{Attempt, Failure, Fate, channel, envelope};
+use super::{Attempt, Fate, envelope};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::Endpoint;
-use crate::mux::Recipient;
+use crate::peer::liveness;
 use crate::room::{Member, Room, RoomTx};
-use crate::send::outcome::Undelivered;
+use crate::send::channel::{self, Prompt};
+use crate::send::dispatch::{self, When};
+use crate::send::message::{Kind, Message};
+use crate::send::outbox::{self, Destination, Route, State};
+use crate::send::outcome::Queued;
 use crate::send::typing::{Policy, Submit};
-use crate::send::{outbox, typing};
-use crate::store::{Store, Tx};
+use crate::store::{Home, Store, Tx, helper_log};
 use crate::sys::clock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,148 +57,115 @@ pub fn transports(member: &Member) -> impl Iterator<Item = Transport> {
         Transport::Cmux => state.surface.is_some() && (member.parked || state.urgent_at.is_some()),
     };
     let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
-    all.into_iter().filter(is_open).filter(|_| !origin.has_moved_on())
+    all.into_iter().filter(move |it| is_open(it) && !origin.has_moved_on())
 }
 
-/// A wake that is committed as uncertain, and is yet to be sent.
+/// A wake that is in the outbox, for [`send`] to start after the commit.
 pub struct Outgoing {
-    room: Room,
-    /// As it was when its wake fell due.
-    member: Member,
-    route: Vec<Transport>,
-    envelope: Option<String>,
-    line: String,
+    queued: Queued,
+    when: When,
 }
 
-impl Outgoing {
-    pub(super) fn prepare(room_tx: &mut RoomTx, mut member: Member) -> Result<Outgoing> {
-        // Nothing is typed for a member whose wait is about to print the same.
-        let listening = room_tx.is_listening(&member.id);
-        let route: Vec<_> = transports(&member).filter(|it| it.is_native() || !listening).collect();
-        let envelope = match route.first() {
-            Some(first) if first.is_native() => {
-                super::enclose(room_tx, &mut member, envelope::MAX_BYTES)?
-            }
-            _ => None,
-        };
-        let (line, now) = (super::notice(room_tx, &member)?, room_tx.now);
-        if let Some(stored) = room_tx.member_mut(&member.id) {
-            let through = member.wake.due.unwrap_or(0);
-            let attempt =
-                |&transport| Attempt { through, transport, fate: Fate::Ambiguous, error: None };
-            stored.wake = member.wake.clone();
-            (stored.wake.woken_at, stored.wake.urgent_at) = (Some(now), None);
-            stored.wake.attempt = route.first().map(attempt);
-        }
-        Ok(Outgoing { room: room_tx.room.clone(), member, route, envelope, line })
-    }
+/// Puts a member's wake in the outbox, and marks the member as woken.
+pub(super) fn queue(room_tx: &mut RoomTx, mut member: Member) -> Result<Option<Outgoing>> {
+    // Nothing is typed for a member whose wait is about to print the same.
+    let listening = room_tx.is_listening(&member.id);
+    let ways: Vec<_> = transports(&member).filter(|it| it.is_native() || !listening).collect();
+    let Some(&first) = ways.first() else { return Ok(None) };
+    let line = super::notice(room_tx, &member)?;
+    let Some(route) = route(room_tx, &mut member, &ways, &line)? else { return Ok(None) };
+    let subject = Some(room_tx.room.topic_of(&member.id));
+    let message = Message { subject, ..Message::new(Kind::Wake, member.id.clone(), line) };
+    let queued = outbox::hold(room_tx.tx, route, &message, room_tx.now)?;
 
-    fn send(&self, store: &Store) -> Result<()> {
-        let mut last = None;
-        for &transport in &self.route {
-            let (fate, error) = match self.try_by(transport, store) {
-                Ok(fate) => (fate, None),
-                Err(Failure::Certain(why)) => (Fate::Failed, Some(why)),
-                Err(Failure::Uncertain(why)) => (Fate::Ambiguous, Some(why)),
-            };
-            last = Some(Attempt {
-                through: self.member.wake.due.unwrap_or(0),
-                transport,
-                fate,
-                error,
-            });
-            if fate != Fate::Failed {
-                break;
-            }
-        }
-        let Some(attempt) = last else { return Ok(()) };
-        let by_pane = attempt.transport == Transport::Tmux;
-        let submit = by_pane.then(|| submit(store));
-        RoomTx::change(store, &self.room, |room_tx| self.record(room_tx, attempt, submit))?;
-        outbox::revive(store);
-        Ok(())
+    let (state, entry) = (&mut member.wake, Some(queued.key));
+    let through = state.due.unwrap_or(0);
+    state.settle(through);
+    state.woken_at = Some(room_tx.now);
+    state.attempt =
+        Some(Attempt { through, transport: first, fate: Fate::Queued, error: None, entry });
+    if let Some(stored) = room_tx.member_mut(&member.id) {
+        stored.wake = member.wake;
     }
+    // A member on standby in cmux has said that it is idle.
+    let is_cmux = ways.iter().find(|it| !it.is_native()) == Some(&Transport::Cmux);
+    Ok(Some(Outgoing { queued, when: if is_cmux { When::Idle } else { When::Later } }))
+}
 
-    fn try_by(&self, transport: Transport, store: &Store) -> Result<Fate, Failure> {
-        let (channel, state) = (self.member.origin.channel.as_ref(), &self.member.wake);
-        let unknown = || Failure::Certain("its address is not known".into());
-        match transport {
-            Transport::Claude | Transport::Codex => {
-                let text = self.envelope.as_ref().unwrap_or(&self.line);
-                channel.ok_or_else(unknown)?.send(text, state.steers).map(|()| Fate::Queued)
-            }
-            // The entry is made together with the record of it.
-            Transport::Tmux => Ok(Fate::Queued),
-            Transport::Cmux => {
-                let endpoint =
-                    state.surface.as_deref().and_then(Endpoint::parse).ok_or_else(unknown)?;
-                typing::send(
-                    store.home(),
-                    &Recipient { endpoint, binding: None },
-                    &self.line,
-                    Policy { care: typing::GuardLevel::IdleOnly, submit: submit(store) },
-                )
-                .map(|_| Fate::Woken)
-                .map_err(|error| match error {
-                    Undelivered::Unsent(error) => Failure::Certain(error.message.clone()),
-                    Undelivered::Uncertain(error) => Failure::Uncertain(error.message.clone()),
-                })
-            }
+fn route(
+    room_tx: &RoomTx,
+    member: &mut Member,
+    ways: &[Transport],
+    line: &str,
+) -> Result<Option<Route>> {
+    let (channel, text) = match ways.first() {
+        Some(first) if first.is_native() => {
+            (member.origin.channel.clone(), super::enclose(room_tx, member, envelope::MAX_BYTES)?)
         }
-    }
-
-    fn record(&self, room_tx: &mut RoomTx, attempt: Attempt, submit: Option<Submit>) -> Result<()> {
-        room_tx.defer_wakes = true;
-        let (tx, now, was) = (room_tx.tx, room_tx.now, &self.member.wake);
-        let Some(member) = room_tx.member_mut(&self.member.id) else { return Ok(()) };
-        let state = &mut member.wake;
-        let is_unread = state.is_due();
-        if attempt.fate != Fate::Failed {
-            state.settle(attempt.through);
-        } else if is_unread {
-            // The first failure may be this sender's alone, as in a sandbox: the next one retries.
-            let again = was.attempt.as_ref().is_some_and(|it| it.fate == Fate::Failed);
-            (state.woken_at, state.failing_at) = (None, again.then_some(now));
-            state.urgent_at = state.urgent_at.or(was.urgent_at);
+        _ => (None, None),
+    };
+    let pane = match ways.iter().find(|it| !it.is_native()) {
+        Some(Transport::Tmux) => member.origin.pane.as_ref().and_then(|it| it.endpoint()),
+        Some(_) => member.wake.surface.as_deref().and_then(Endpoint::parse),
+        None => None,
+    };
+    let (to, agent) = match (pane, &channel) {
+        (Some(pane), _) => {
+            let agent = liveness::agent_in(&pane);
+            (Destination::Pane(pane), agent)
         }
-        state.attempt = Some(attempt);
-        let pane = member.origin.pane.as_ref().and_then(|seat| seat.endpoint());
-        if let Some((endpoint, submit)) = pane.zip(submit).filter(|_| is_unread) {
-            let subject = self.room.topic_of(&member.id);
-            let message = outbox::Message {
-                kind: outbox::Kind::Wake,
-                to: &Recipient { endpoint, binding: None },
-                sender: None,
-                recipient: &member.id,
-                subject: Some(&subject),
-                text: &self.line,
-                summary: &self.line,
-                submit,
-            };
-            outbox::enqueue(tx, &message, now)?;
-        }
-        Ok(())
-    }
+        (_, Some(channel)) => (Destination::Channel(channel.fingerprint()), None),
+        _ => return Ok(None),
+    };
+    let (text, steers) = (text.unwrap_or_else(|| line.into()), member.wake.steers);
+    let channel = channel.map(|channel| Prompt { channel, text, steers });
+    Ok(Some(Route { to, binding: None, agent, submit: submit(room_tx.home), channel }))
 }
 
 /// A broken settings file must not cost a wake.
-fn submit(store: &Store) -> Submit {
-    let chosen = Settings::load(store.home()).map(|settings| Policy::idle_only(&settings).submit);
+fn submit(home: &Home) -> Submit {
+    let chosen = Settings::load(home).map(|settings| Policy::idle_only(&settings).submit);
     chosen.unwrap_or(Submit::WhenTaken(std::time::Duration::from_millis(500)))
 }
 
-/// What caused these wakes is committed, so a failure here fails no command. Such a wake stays
-/// uncertain and due.
+/// A member's last wake, as the outbox now has it.
+pub(super) fn last_attempt(room_tx: &RoomTx, member: &Member) -> Option<Attempt> {
+    let mut attempt = member.wake.attempt.clone()?;
+    let found = attempt.entry.and_then(|key| outbox::find(room_tx.tx, key).ok()?);
+    let subject = room_tx.room.topic_of(&member.id);
+    let Some(entry) = found.filter(|it| it.subject.as_ref() == Some(&subject)) else {
+        return Some(attempt);
+    };
+    let has_pane = entry.route.to.pane().is_some();
+    if attempt.transport.is_native() && has_pane && entry.is_held {
+        let is_in_tmux = member.origin.pane.is_some();
+        attempt.transport = if is_in_tmux { Transport::Tmux } else { Transport::Cmux };
+    }
+    attempt.fate = match entry.state {
+        State::Delivered if attempt.transport == Transport::Cmux => Fate::Woken,
+        State::Uncertain => Fate::Ambiguous,
+        State::Refused | State::Expired => Fate::Failed,
+        State::Waiting if entry.attempts > 0 && !has_pane => Fate::Failed,
+        _ => Fate::Queued,
+    };
+    if matches!(attempt.fate, Fate::Failed | Fate::Ambiguous) {
+        attempt.error = entry.reason;
+    }
+    Some(attempt)
+}
+
+/// What caused these wakes is committed, so a failure here fails no command.
 pub fn send(store: &Store, wakes: Vec<Outgoing>) {
-    for wake in wakes {
-        let _ = wake.send(store);
+    for Outgoing { queued, when } in wakes {
+        let _ =
+            helper_log::recorded(store.home(), "room wake", dispatch::start(store, &queued, when));
     }
 }
 
-/// Takes back a line that has not been typed yet, since there is no longer anything to read.
+/// Takes back a wake that has not gone out yet, since there is no longer anything to read.
 pub fn withdraw(tx: &Tx, room: &Room, member: &Member) -> Result<()> {
-    if member.wake.attempt.as_ref().is_some_and(|attempt| attempt.transport == Transport::Tmux) {
-        outbox::withdraw(tx, outbox::Kind::Wake, &room.topic_of(&member.id), clock::now_ms())?;
+    if member.wake.attempt.is_some() {
+        outbox::withdraw(tx, Kind::Wake, &room.topic_of(&member.id), clock::now_ms())?;
     }
     Ok(())
 }

@@ -219,6 +219,38 @@ fn can_self_wake_tells_the_truth() {
 }
 
 #[test]
+fn a_claude_whose_inbox_may_raise_a_dialog_is_woken_through_its_pane() {
+    let world = repository();
+    let (claude, settings) =
+        (Claude::start(&world, "one"), world.home.join(".claude/settings.json"));
+    let transport = |options: &[&str]| {
+        let agent = world.stand_in_with("claude", options, |program| world.pane(program));
+        let variables = format!(
+            "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID={} CLAUDE_CODE_MESSAGING_TOKEN=s3cret \
+             CLAUDE_CODE_MESSAGING_SOCKET={}",
+            agent.pane.pid,
+            claude.socket.local_addr().unwrap().as_pathname().unwrap().display()
+        );
+        agent.run(&format!("{variables} tt standby --json")).json().text("transport").to_owned()
+    };
+    assert_eq!(transport(&[]), "claude_inbox");
+    assert_eq!(transport(&["--dangerously-skip-permissions"]), "tmux");
+    assert_eq!(transport(&["--permission-mode", "bypassPermissions"]), "tmux");
+    for (content, options, expected) in [
+        (
+            r#"{"crossSessionInbound": "accept"}"#,
+            &["--dangerously-skip-permissions"][..],
+            "claude_inbox",
+        ),
+        (r#"{"crossSessionInbound": "hold"}"#, &[], "tmux"),
+        (r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#, &[], "tmux"),
+    ] {
+        world.write(&settings, content);
+        assert_eq!(transport(options), expected, "{content}");
+    }
+}
+
+#[test]
 fn a_wake_that_surely_failed_is_left_for_others_and_an_uncertain_one_is_not_repeated() {
     let world = repository();
     let codex = codex(&world, "echo 'no rollout found' >&2; exit 1");
@@ -235,7 +267,7 @@ fn a_wake_that_surely_failed_is_left_for_others_and_an_uncertain_one_is_not_repe
     self::codex(&world, "exit 3");
     let calls = || queued(&world).matches("--thread").count();
     a.tt("state").json();
-    assert_eq!(calls(), 2);
+    world.until_rows("queue WHERE reason LIKE 'codex queue failed%' AND state = 'uncertain'", 1);
     a.tt("state").json();
     assert_eq!((calls(), codex.read()), (2, "join one".into()));
     assert_eq!(a.tt("msg send codex two").json().text("delivery_state"), "ambiguous");

@@ -11,22 +11,12 @@ use crate::store::Store;
 pub fn mark(store: &Store, printed: &[Awaited]) {
     let told = printed.iter().filter(|it| it.response.is_some() || it.failure.is_some());
     let requests = told.filter_map(|it| it.request.as_ref());
-    let keys: Vec<i64> = requests.filter(|it| !it.heard).map(|it| it.key).collect();
+    let keys: Vec<i64> = requests.filter(|it| !it.shown).map(|it| it.key).collect();
     if !keys.is_empty() && store.is_writable() {
         let sql = "UPDATE requests SET heard = 1 WHERE key = ?";
         // If this fails they are gathered once more, which loses nothing.
-        let _ = store.write(|tx| keys.iter().try_for_each(|key| tx.run(sql, &[key]).map(drop)));
-    }
-}
-
-/// For a `talk` that has stopped listening without printing an answer. A reply that came while it
-/// listened was taken to be heard, and a bare `await` would pass it over.
-pub fn unmark(store: &Store, id: &str) {
-    let condition = "WHERE id = ? AND heard AND submitted_at IS NOT NULL";
-    let missed = store.read(|tx| Request::select(tx, condition, &[&id]));
-    if missed.is_ok_and(|it| !it.is_empty()) {
-        // If this fails, the answer is still there under the id that `talk` prints.
-        let _ = store.write(|tx| tx.run("UPDATE requests SET heard = 0 WHERE id = ?", &[&id]));
+        let _ = store
+            .write_unsynced(|tx| keys.iter().try_for_each(|key| tx.run(sql, &[key]).map(drop)));
     }
 }
 

@@ -1,0 +1,312 @@
+//! A sender's half of a delivery: store the message, then type it or leave it to the pane's worker.
+
+use std::time::Duration;
+
+use super::helper;
+use super::message::{Kind, Message};
+use super::outbox::{self, Change, Destination, Entry, Observer, Route, State};
+use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
+use super::typing::{LOCK_WAIT, PaneLock, Policy};
+use crate::agent::{self, Occupant};
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::mux::Recipient;
+use crate::program::TMT;
+use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    /// Even while its agent works. What the guard refuses is unsent.
+    Now,
+    /// At once if the pane is idle and nothing is held for it; otherwise it is held.
+    Idle,
+    /// It is held, and the worker decides when the pane is idle.
+    Later,
+}
+
+/// How a message begins its way. A feature may change this to `Held` in its transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// The sender has the pane's lock, and types right after the commit.
+    Typing,
+    /// Another sender has the lock, and this one waits for it.
+    AwaitingLock,
+    Held,
+}
+
+/// One message to one pane.
+pub struct Dispatch<'a> {
+    store: &'a Store,
+    to: &'a Recipient,
+    when: When,
+    policy: Policy,
+    pub occupant: Occupant,
+    /// How long to wait for another sender to finish with the pane.
+    pub lock_wait: Duration,
+    /// For a feature whose own rows follow the message's state.
+    pub observer: Option<Observer>,
+    /// Syncs the commit that records the delivery, for a sender that ends by acknowledging it.
+    pub syncs_outcome: bool,
+}
+
+/// Where a message stands after its feature's commit.
+enum Stored {
+    Held(Queued),
+    /// A request that is typed at once has no entry, since its own row records the delivery.
+    Inline(Option<Box<Entry>>),
+}
+
+/// The one-call form, for a feature with nothing else to commit.
+pub fn send(
+    store: &Store,
+    to: &Recipient,
+    when: When,
+    settings: &Settings,
+    message: Message,
+) -> Outcome {
+    Dispatch::new(store, to, when, settings).send(message)
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn new(store: &'a Store, to: &'a Recipient, when: When, settings: &Settings) -> Self {
+        let policy = match when {
+            When::Now => Policy::direct(settings),
+            When::Idle | When::Later => Policy::idle_only(settings),
+        };
+        Dispatch::with_policy(store, to, when, policy)
+    }
+
+    pub fn with_policy(store: &'a Store, to: &'a Recipient, when: When, policy: Policy) -> Self {
+        Dispatch {
+            store,
+            to,
+            when,
+            policy,
+            occupant: agent::in_pane(to.endpoint.pane_pid()),
+            lock_wait: LOCK_WAIT,
+            observer: None,
+            syncs_outcome: false,
+        }
+    }
+
+    pub fn send(&self, message: Message) -> Outcome {
+        self.send_with(|_, _, _| Ok(message))
+    }
+
+    /// `prepare` makes the feature's own changes and gives the message, in the one durable commit
+    /// that precedes the paste.
+    pub fn send_with<'m>(
+        &self,
+        prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
+    ) -> Outcome {
+        let lock = match self.when {
+            When::Later => None,
+            When::Now | When::Idle => {
+                PaneLock::try_take(self.store.home(), self.to).map_err(unsent)?
+            }
+        };
+        let mut start = match (&lock, self.when) {
+            (Some(_), _) => Start::Typing,
+            (None, When::Now) => Start::AwaitingLock,
+            (None, _) => Start::Held,
+        };
+        let committed = self.store.write(|tx| {
+            let now = now_ms();
+            if self.when == When::Idle && outbox::has_open(tx, &self.to.endpoint)? {
+                start = Start::Held;
+            }
+            let message = prepare(tx, now, &mut start)?;
+            let stored = match start {
+                Start::Held => Stored::Held(outbox::hold(tx, self.route(), &message, now)?),
+                _ if message.kind == Kind::Talk => Stored::Inline(None),
+                _ => {
+                    let entry = outbox::insert_in_flight(tx, self.route(), &message, now)?;
+                    Stored::Inline(Some(Box::new(entry)))
+                }
+            };
+            Ok((message, stored))
+        });
+        match committed {
+            Err(error) if start == Start::Held => Err(not_held(error)),
+            Err(error) => Err(unsent(error)),
+            Ok((_, Stored::Held(queued))) => {
+                drop(lock);
+                Ok(self.leave_to_worker(queued))
+            }
+            Ok((message, Stored::Inline(entry))) => {
+                let typed = self.type_now(lock, &message);
+                self.finish(typed, &message, entry.map(|it| *it))
+            }
+        }
+    }
+
+    fn route(&self) -> Route {
+        let agent = self.occupant.agent().map(|it| it.instance());
+        Route::to_pane(self.to, agent, self.policy.submit)
+    }
+
+    fn leave_to_worker(&self, mut queued: Queued) -> Accepted {
+        helper::wake(self.store, &Destination::Pane(self.to.endpoint.clone()));
+        if self.occupant == Occupant::Shell {
+            let pane = self.to.endpoint.pane();
+            let warning = format!("Pane {pane} is at a shell prompt, which runs what it is sent.");
+            queued.warnings.push(warning);
+        }
+        Accepted::Queued(queued)
+    }
+
+    fn type_now(&self, lock: Option<PaneLock>, message: &Message) -> Result<Sent, Undelivered> {
+        let lock = match lock {
+            // An agent that is starting is not waited for by a message that can be held.
+            Some(lock) if self.when == When::Idle => lock.until(Deadline::after_ms(0)),
+            Some(lock) => lock.until(Deadline::after(self.lock_wait)),
+            None => self.wait_for_lock(message).map_err(unsent)?,
+        };
+        lock.unless_interrupted().map_err(unsent)?.deliver(&message.text, self.policy)
+    }
+
+    fn wait_for_lock(&self, message: &Message) -> Result<PaneLock<'a>> {
+        let lock = PaneLock::take(self.store.home(), self.to, Deadline::after(self.lock_wait))?;
+        if self.observer.is_some() {
+            self.store.write(|tx| self.observe(tx, message, State::Sending))?;
+        }
+        Ok(lock)
+    }
+
+    fn finish(
+        &self,
+        typed: Result<Sent, Undelivered>,
+        message: &Message,
+        entry: Option<Entry>,
+    ) -> Outcome {
+        let (state, reason) = match &typed {
+            Err(Undelivered::Unsent(error))
+                if self.when == When::Idle && outcome::is_temporary(error) =>
+            {
+                return self.hold_after_all(message, entry);
+            }
+            Ok(_) => (State::Delivered, None),
+            Err(Undelivered::Unsent(error)) => (State::Refused, Some(error.to_string())),
+            Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+        };
+        let record = |tx: &Tx| {
+            if let Some(mut entry) = entry {
+                entry.advance(tx, state, reason, now_ms())?;
+            }
+            self.observe(tx, message, state)
+        };
+        let recorded = match self.syncs_outcome {
+            true => self.store.write(record),
+            false => self.store.write_unsynced(record),
+        };
+        // What could not be recorded stays stored as uncertain, which is safe.
+        match (typed?, recorded) {
+            (sent, Ok(topics)) => {
+                self.ring(&topics);
+                Ok(Accepted::Sent(sent))
+            }
+            (_, Err(error)) if self.observer.is_some() => Err(Undelivered::Uncertain(
+                error.suggest("The message was sent, so do not send it again.".into()),
+            )),
+            (mut sent, Err(error)) => {
+                sent.warnings.push(format!("It was sent, but that is not recorded. {error}"));
+                Ok(Accepted::Sent(sent))
+            }
+        }
+    }
+
+    /// For a message that was to go at once, and found its pane busy.
+    fn hold_after_all(&self, message: &Message, entry: Option<Entry>) -> Outcome {
+        let held = self.store.write(|tx| {
+            if let Some(entry) = &entry {
+                outbox::delete(tx, entry)?;
+            }
+            let queued = outbox::hold(tx, self.route(), message, now_ms())?;
+            Ok((queued, self.observe(tx, message, State::Waiting)?))
+        });
+        let (queued, topics) = held.map_err(not_held)?;
+        self.ring(&topics);
+        Ok(self.leave_to_worker(queued))
+    }
+
+    fn observe(&self, tx: &Tx, message: &Message, state: State) -> Result<Vec<String>> {
+        let Some(observer) = self.observer else { return Ok(Vec::new()) };
+        let subject = message.subject.as_deref();
+        observer(tx, &Change { kind: message.kind, subject, state, is_inline: true }, now_ms())
+    }
+
+    fn ring(&self, topics: &[String]) {
+        if !topics.is_empty() {
+            doorbell::ring(self.store.home(), topics);
+        }
+    }
+}
+
+fn unsent(error: Error) -> Undelivered {
+    if error.code != STORAGE_ERROR {
+        return Undelivered::Unsent(error);
+    }
+    Undelivered::Unsent(error.suggest("Nothing was sent, so it is safe to send again.".into()))
+}
+
+fn not_held(error: Error) -> Undelivered {
+    if !store::is_uncertain(&error) {
+        return unsent(error);
+    }
+    Undelivered::Uncertain(error.suggest(format!(
+        "It may be queued, so do not send it again before looking at `{TMT} queue`."
+    )))
+}
+
+/// Sees to a message that [`outbox::hold`] has stored and its feature has committed. A native
+/// channel is tried now, and so is the pane with [`When::Idle`]. If a channel is its only way and
+/// fails, a later command starts the worker, since the cause may be this process's sandbox.
+pub fn start(store: &Store, queued: &Queued, when: When) -> Result<()> {
+    let found = store.read(|tx| outbox::find(tx, queued.key))?;
+    let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
+    try_channel(store, &mut entry)?;
+    if when == When::Idle {
+        try_pane(store, &mut entry)?;
+    }
+    if entry.state == State::Waiting && entry.route.to.pane().is_some() {
+        helper::wake(store, &entry.route.to);
+    }
+    Ok(())
+}
+
+/// Delivers a waiting entry by its native channel. After a certain failure it is waiting again,
+/// for its pane if it has one.
+pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
+    let Some(prompt) = entry.route.channel.clone() else { return Ok(()) };
+    if !store.write(|tx| entry.claim(tx, now_ms()))? {
+        return Ok(());
+    }
+    let (state, reason) = match prompt.send() {
+        Ok(()) => (State::Delivered, None),
+        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+        Err(Undelivered::Unsent(error)) if entry.route.to.pane().is_some() => {
+            entry.route.channel = None;
+            (State::Waiting, Some(error.to_string()))
+        }
+        Err(Undelivered::Unsent(error)) => (entry.after_failure(&error), Some(error.to_string())),
+    };
+    store.write_unsynced(|tx| entry.advance(tx, state, reason, now_ms())).map(drop)
+}
+
+fn try_pane(store: &Store, entry: &mut Entry) -> Result<()> {
+    let Some(to) = entry.route.recipient() else { return Ok(()) };
+    let Some(lock) = PaneLock::try_take(store.home(), &to)? else { return Ok(()) };
+    let claimed =
+        store.write(|tx| if entry.claim(tx, now_ms())? { entry.text(tx) } else { Ok(None) })?;
+    let Some(text) = claimed else { return Ok(()) };
+    let (state, reason) = match lock
+        .until(Deadline::after_ms(0))
+        .deliver(&text, entry.route.policy())
+    {
+        Ok(_) => (State::Delivered, None),
+        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+        Err(Undelivered::Unsent(error)) => (entry.after_failure(&error), Some(error.to_string())),
+    };
+    store.write_unsynced(|tx| entry.advance(tx, state, reason, now_ms())).map(drop)
+}

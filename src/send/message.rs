@@ -1,0 +1,76 @@
+//! A message, as a feature hands it over.
+
+use crate::config::Settings;
+use crate::mux::Endpoint;
+use crate::text::first_line;
+use crate::text::timestamp::DAY_MS;
+
+/// How long a message is held, unless its feature says otherwise.
+pub const LIFETIME_MS: i64 = 30 * 60 * 1000;
+const SUMMARY_CHARS: usize = 60;
+
+crate::word_enum! {
+    pub enum Kind {
+        /// A request. Its subject is the request's id.
+        Talk = "talk",
+        Tell = "tell",
+        Handoff = "handoff",
+        Wake = "wake",
+        Pair = "pair",
+        /// How the requests of an agent that has stopped waiting ended.
+        Notice = "notice",
+    }
+}
+
+pub struct Message<'a> {
+    pub kind: Kind,
+    /// Who it is from and for, as `tmt queue` shows them.
+    pub sender: Option<String>,
+    pub recipient: String,
+    /// A held message replaces any waiting one of the same kind and subject.
+    pub subject: Option<String>,
+    /// What is typed.
+    pub text: String,
+    pub summary: String,
+    pub kept: Option<Kept<'a>>,
+    /// How long it may be held. Time asleep does not count.
+    pub lifetime_ms: i64,
+    /// It is refused if a shell has the pane when its turn comes.
+    pub no_shell: bool,
+    /// The pane from whose shell a person sent it.
+    pub person: Option<&'a Endpoint>,
+}
+
+/// The sender's own words, which stay in the store after the delivery.
+pub struct Kept<'a> {
+    pub body: &'a str,
+    pub retention_ms: i64,
+}
+
+impl<'a> Message<'a> {
+    pub fn new(kind: Kind, recipient: String, text: String) -> Message<'a> {
+        Message {
+            kind,
+            sender: None,
+            recipient,
+            subject: None,
+            summary: first_line(&text, SUMMARY_CHARS),
+            text,
+            kept: None,
+            lifetime_ms: LIFETIME_MS,
+            no_shell: false,
+            person: None,
+        }
+    }
+
+    /// Has `tmt queue` show the first line of these words.
+    pub fn summarised_by(self, words: &str) -> Message<'a> {
+        Message { summary: first_line(words, SUMMARY_CHARS), ..self }
+    }
+
+    /// Keeps these words for as long as requests are kept.
+    pub fn keeping(self, body: &'a str, settings: &Settings) -> Message<'a> {
+        let kept = Kept { body, retention_ms: settings.retention_days() * DAY_MS };
+        Message { kept: Some(kept), ..self.summarised_by(body) }
+    }
+}
