@@ -3,6 +3,7 @@
 use crate::cmd::Args;
 use crate::cmd::table::Command;
 use crate::output::Output;
+use crate::peer::caller::CallingAgent;
 use crate::program::TMT;
 use crate::setup::drift;
 use crate::setup::skill::Source;
@@ -10,15 +11,11 @@ use crate::setup::skill::Source;
 /// Only for a person at a terminal, and for the few commands that an agent runs once, so that an
 /// agent's loop pays neither the time nor the tokens.
 pub fn remind(command: &Command, args: &Args, out: &mut Output) {
-    let in_agent = || {
-        let variables = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE"];
-        variables.iter().any(|name| std::env::var_os(name).is_some())
-    };
     let is_due = match command.name {
         "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,
         "learn" => args.options.is_empty() && args.operands.is_empty(),
         "name" | "add" | "init" => true,
-        _ => !command.hidden && out.is_watched() && !in_agent(),
+        _ => !command.hidden && out.is_watched() && CallingAgent::detect().is_none(),
     };
     let Some(source) = is_due.then(Source::locate).and_then(Result::ok) else { return };
     let _ = source.refresh();

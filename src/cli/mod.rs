@@ -42,6 +42,7 @@ pub static NATIVE: Dialect = Dialect {
         &Opt::flag("no-preamble", ""),
         &Opt::flag("force", "").short('f'),
     ],
+    choose_format: None,
     report: Output::error,
 };
 
@@ -66,8 +67,11 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Result<()> {
-    let Invocation { path, args } = invocation;
+    let Invocation { path, mut args } = invocation;
     let command = path.last().copied().unwrap_or(&help::HELP);
+    if let Some(choose_format) = dialect.choose_format {
+        choose_format(command, &mut args, out);
+    }
     let wants_help = args.has(&table::HELP);
     let refusal = if wants_help { help::HELP.refuses_json } else { command.refuses_json };
     if let Some(code) = refusal.filter(|_| out.json) {

@@ -2,7 +2,7 @@
 //!
 //! It reads on after a mistake, because a `--json` anywhere decides how the mistake is reported.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use lexopt::Arg;
 
@@ -12,6 +12,7 @@ use crate::cmd::Args;
 use crate::cmd::args::usage;
 use crate::cmd::table::{self, Command, Opt};
 use crate::error::{Code, Error, Result};
+use crate::room::TT;
 use crate::text::suggest::did_you_mean;
 
 const UNSUPPORTED_TEAM: Code = Code::failure("UNSUPPORTED_TEAM");
@@ -43,6 +44,12 @@ pub fn parse(dialect: &Dialect, words: impl IntoIterator<Item = impl Into<OsStri
     let mut reader = Reader { dialect, path: Vec::new(), args, mistake: None };
     let mut words = lexopt::Parser::from_args(words);
     loop {
+        if let Some(text) =
+            words.try_raw_args().and_then(|mut raw| raw.next_if(|it| reader.is_text(it)))
+        {
+            reader.word(text, &mut words);
+            continue;
+        }
         match words.next() {
             Ok(None) => break,
             Ok(Some(Arg::Value(word))) => reader.word(word, &mut words),
@@ -94,10 +101,7 @@ impl Reader<'_> {
     }
 
     fn option(&mut self, spelling: String, rest: &mut lexopt::Parser) {
-        let spelled = |option: &&Opt| match spelling.strip_prefix("--") {
-            Some(long) => option.long == long,
-            None => option.short == spelling.chars().nth(1),
-        };
+        let spelled = |option: &&Opt| is_spelled(option, &spelling);
         let mut option = self.options_in_reach().into_iter().chain([&TEAM]).find(spelled);
         if option.is_none() {
             if self.mistake.is_none() {
@@ -111,9 +115,52 @@ impl Reader<'_> {
             rest.optional_value();
             return;
         };
-        match option.value.map_or(Ok(OsString::new()), |_| rest.value()) {
+        if option.value.is_none() {
+            return self.args.options.push((option.long, OsString::new()));
+        }
+        // In `--message --stdin` the value was left out. As in tmux-team, a `--json` in that place
+        // does not choose the error's format.
+        let next = rest.try_raw_args().and_then(|mut raw| {
+            raw.next_if(|word| word.to_str().is_some_and(|it| self.is_own_option(it)))
+        });
+        if let Some(next) = next {
+            let (long, next) = (option.long, next.display());
+            return self.fail(format!(
+                "{spelling} needs a value, and {next} is an option. To give it as text, write --{long}={next}."
+            ));
+        }
+        match rest.value() {
             Ok(value) => self.args.options.push((option.long, value)),
             Err(_) => self.fail(format!("{spelling} needs a value.")),
+        }
+    }
+
+    /// Whether a whole word is an option of this command: `-f`, `--force` or `--lines=5`.
+    fn is_own_option(&self, word: &str) -> bool {
+        if !word.starts_with('-') || word.contains(char::is_whitespace) {
+            return false;
+        }
+        let spelling = word.split_once('=').map_or(word, |(name, _)| name);
+        self.options_in_reach().iter().any(|it| is_spelled(it, spelling))
+    }
+
+    /// Whether a word that starts with a hyphen is an operand all the same, as `- fixed it` is.
+    fn is_text(&self, word: &OsStr) -> bool {
+        if !word.as_encoded_bytes().starts_with(b"-") || self.path.is_empty() {
+            return false;
+        }
+        let word = word.to_string_lossy();
+        if let Some(long) = word.strip_prefix("--") {
+            let name = long.split_once('=').map_or(long, |(name, _)| name);
+            return name.contains(char::is_whitespace);
+        }
+        let short: String = word.chars().take(2).collect();
+        match self.options_in_reach().iter().find(|it| is_spelled(it, &short)) {
+            // The rest of the word is its value.
+            Some(option) if option.value.is_some() => false,
+            _ if word.contains(char::is_whitespace) => true,
+            // talking-stick has no short options, so there `-1` and `->` are text.
+            _ => self.dialect.program == TT && !self.is_own_option(&word),
         }
     }
 
@@ -139,7 +186,7 @@ impl Reader<'_> {
                     self.options_in_reach().iter().map(|it| format!("--{}", it.long)).collect();
                 let mut hint = did_you_mean(spelling, known.iter().map(String::as_str));
                 if hint.is_empty() {
-                    hint = " Put -- before text that starts with a hyphen.".into();
+                    hint = " Put -- before text that starts with a hyphen, and every option before the --.".into();
                 }
                 format!("{name} has no option {spelling}.{hint}")
             }
@@ -185,9 +232,19 @@ impl Reader<'_> {
         if let Some(missing) = command.operands.iter().filter(|it| it.required).nth(given.len()) {
             return Some(format!("{name} needs {}.", missing.name));
         }
-        let open_ended = command.operands.iter().any(|it| it.repeats);
-        let surplus = given.get(command.operands.len()).filter(|_| !open_ended)?;
+        if command.operands.iter().any(|it| it.repeats) {
+            return None;
+        }
+        let surplus = given.get(command.operands.len())?;
         Some(format!("Unexpected argument '{}'. Quote text that has spaces.", surplus.display()))
+    }
+}
+
+/// `spelling` is `--long` or `-s`.
+fn is_spelled(option: &Opt, spelling: &str) -> bool {
+    match spelling.strip_prefix("--") {
+        Some(long) => option.long == long,
+        None => option.short.is_some_and(|short| spelling.chars().eq(['-', short])),
     }
 }
 

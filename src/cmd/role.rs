@@ -1,7 +1,8 @@
 //! `role`: an identity's stored profile. It is never sent to anyone.
 
+use super::args::usage;
 use super::body::{FILE, Rules, Source};
-use super::table::{Command, Operand};
+use super::table::{Command, Complete, Operand};
 use super::{Args, IDENTITY};
 use crate::error::{Code, Result};
 use crate::json::Object;
@@ -32,11 +33,21 @@ pub static ROLE: Command = Command {
     ..BASE
 };
 
-static SHOW: Command = Command { name: "show", summary: "Print the role", run: Some(show), ..BASE };
+static SHOW: Command = Command {
+    name: "show",
+    summary: "Print the role",
+    operands: &[Operand::optional("NAME").completing(Complete::Identity)],
+    run: Some(show),
+    ..BASE
+};
 
 fn show(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    let name = match (args.optional_operand(0)?, args.text(&IDENTITY)?) {
+        (Some(_), Some(_)) => return Err(usage("Give NAME or --identity, not both.")),
+        (operand, option) => operand.or(option),
+    };
+    let identity = identity::acting(&store, name)?;
     let role = store.read(|tx| Kind::Role.get(tx, &identity))?;
     out.either(document(&identity, role.as_ref()), |out| match &role {
         Some(role) => out.body(&role.content),

@@ -1,8 +1,10 @@
 //! Whether a bound surface can still be sent to.
 
 use super::session::{Session, Side};
-use super::workspace::{Program, Survey, Workspace};
+use super::workspace::{Survey, Workspace};
 use crate::error::Result;
+use crate::peer::Program;
+use crate::peer::liveness::Liveness;
 
 crate::word_enum! {
     pub enum Health {
@@ -25,11 +27,13 @@ impl Health {
     ) -> Result<Health> {
         let terminal = survey.bound_to(side).filter(|it| it.is_in(workspace));
         let Some(terminal) = terminal else { return Ok(Health::Gone) };
-        Ok(match (terminal.program(), side.agent) {
-            (Program::Ended, _) | (Program::Shell, Some(_)) => Health::Exited,
-            (Program::Shell, None) if !session.was_started_by(side) => Health::Exited,
-            (Program::Agent(now), Some(bound)) if now != bound => Health::Exited,
-            (Program::Other, Some(_)) => Health::Displaced,
+        let program = terminal.program();
+        // The side that started the session may be a person at a shell.
+        let fell_to_shell = program == Program::Shell && !session.was_started_by(side);
+        Ok(match program.liveness_of(side.agent) {
+            Liveness::Gone => Health::Exited,
+            _ if fell_to_shell => Health::Exited,
+            Liveness::Unknown if program == Program::Other => Health::Displaced,
             _ if terminal.is_hidden()? => Health::Hidden,
             _ => Health::Healthy,
         })

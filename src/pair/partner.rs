@@ -1,10 +1,11 @@
 //! Whom a new session is with, and what its two sides are called.
 
 use super::session::Side;
-use super::workspace::{Program, Survey, Terminal, Workspace};
+use super::workspace::{Survey, Terminal, Workspace};
 use crate::agent::{Agent, claude, codex};
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
+use crate::peer::Program;
 use crate::text::first_line;
 
 pub const PAIR_PARTNER_NOT_FOUND: Code = Code::missing("PAIR_PARTNER_NOT_FOUND");

@@ -1,14 +1,12 @@
 //! The terminals around the caller, in the terms that a pair session has for them.
 
 use super::session::Side;
-use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
-use crate::peer::{PANE_NOT_FOUND, Roster, caller, record, surface};
+use crate::peer::{PANE_NOT_FOUND, Program, Roster, caller, record, surface};
 use crate::send::outcome::{Sent, Undelivered};
 use crate::send::typing::{self, Policy};
 use crate::store::Store;
-use crate::sys::process_table;
 
 /// A cmux workspace or a tmux session.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,24 +26,6 @@ pub struct Terminal {
     pub title: String,
     /// Several, the oldest first, where tmux sessions are grouped or a window is linked.
     pub workspaces: Vec<Workspace>,
-}
-
-/// What runs in a terminal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Program {
-    Agent(&'static Agent),
-    Shell,
-    /// The terminal has outlived its program.
-    Ended,
-    Other,
-    /// Its processes cannot be seen.
-    Unseen,
-}
-
-impl Program {
-    pub fn agent(self) -> Option<&'static Agent> {
-        if let Program::Agent(agent) = self { Some(agent) } else { None }
-    }
 }
 
 impl Terminal {
@@ -75,19 +55,7 @@ impl Terminal {
     }
 
     pub fn program(&self) -> Program {
-        let first_process = self.endpoint().pane_pid();
-        if self.pane.dead {
-            return Program::Ended;
-        }
-        if first_process == 0 {
-            return surface::agent_in(&self.pane).map_or(Program::Unseen, Program::Agent);
-        }
-        match agent::in_pane(first_process) {
-            Occupant::Agent(running) => Program::Agent(running.agent),
-            Occupant::Shell => Program::Shell,
-            _ if process_table::get(first_process).is_some() => Program::Other,
-            _ => Program::Unseen,
-        }
+        Program::in_pane(&self.pane)
     }
 
     pub fn is_hidden(&self) -> Result<bool> {

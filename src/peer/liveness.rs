@@ -1,24 +1,18 @@
-//! Whether a recipient is provably gone. Not being able to tell is not that.
+//! Whether a peer is alive: the one answer for requests, relay, names, rooms and pairs.
+//!
+//! `Gone` needs proof. A server that cannot be reached, or a process that a sandbox hides, is
+//! `Unknown`, and nothing may be dropped or taken away for that. A zombie is gone.
+
+use std::sync::OnceLock;
 
 use crate::agent;
-use crate::mux::{self, Detail, Endpoint};
-use crate::sys::process_table::{self, Instance, Liveness};
+use crate::mux::{self, Detail, Endpoint, Failure, Snapshot};
+use crate::sys::clock::Deadline;
+pub use crate::sys::process_table::Liveness;
+use crate::sys::process_table::{self, Instance, Process};
+use crate::sys::{host, poll};
 
-pub fn agent_in(pane: &Endpoint) -> Option<Instance> {
-    agent::in_pane(pane.pane_pid()).agent().map(|running| running.instance())
-}
-
-/// From two nullable columns, the first at this index.
-pub fn agent_from_row(row: &rusqlite::Row, index: usize) -> rusqlite::Result<Option<Instance>> {
-    let (pid, start): (Option<i32>, Option<i64>) = (row.get(index)?, row.get(index + 1)?);
-    Ok(pid.zip(start).map(|(pid, start)| Instance { pid, start }))
-}
-
-/// From inside a sandbox that hides the pane's processes, nothing can be said to have ended.
-pub fn has_ended(agent: Instance, pane: &Endpoint) -> bool {
-    agent.liveness() == Liveness::Gone
-        && process_table::get(pane.server_pid()).is_some_and(|it| it.name.contains("tmux"))
-}
+const BETWEEN_READINGS_MS: u64 = 100;
 
 crate::word_enum! {
     pub enum Gone {
@@ -27,17 +21,168 @@ crate::word_enum! {
     }
 }
 
-/// It asks tmux only where the process table suggests trouble, so a waiter can afford it.
+/// The machine and PID namespace in which a stored pid means something.
+#[derive(Clone, Copy, Debug)]
+pub struct PidNamespace<'a> {
+    /// The hostname, a space, and the namespace's number.
+    pub name: &'a str,
+    /// Stays the same when the hostname changes. The first release did not store it.
+    pub machine: Option<&'a str>,
+}
+
+impl<'a> PidNamespace<'a> {
+    pub fn ours() -> PidNamespace<'static> {
+        static OURS: OnceLock<(String, Option<String>)> = OnceLock::new();
+        let (name, machine) = OURS.get_or_init(|| {
+            (format!("{} {:?}", host::name(), process_table::namespace()), host::id())
+        });
+        PidNamespace { name, machine: machine.as_deref() }
+    }
+
+    pub fn hostname(self) -> &'a str {
+        self.name.rsplit_once(' ').map_or("", |(hostname, _)| hostname)
+    }
+
+    pub fn is_same(self, other: PidNamespace) -> bool {
+        let is_same_machine = self.hostname() == other.hostname()
+            || (self.machine.is_some() && self.machine == other.machine);
+        is_same_machine && self.name.rsplit(' ').next() == other.name.rsplit(' ').next()
+    }
+}
+
+/// It asks the multiplexer only where the process table suggests trouble, so a waiter can afford it.
+pub fn of_pane(pane: &Endpoint) -> Liveness {
+    if process_table::get(pane.pane_pid()).is_some_and(|it| has_terminal(&it)) {
+        return Liveness::Alive;
+    }
+    ask(pane, |there| is_listed(pane, there))
+}
+
+/// For a pane that was seen from another PID namespace or machine. Only its own server can say.
+pub fn of_foreign_pane(pane: &Endpoint) -> Liveness {
+    match mux::of(pane).snapshot(Detail::Basic) {
+        Ok(there) if is_from_its_server(&there, pane) => alive_if(is_listed(pane, &there)),
+        _ => Liveness::Unknown,
+    }
+}
+
+/// Asks the pane's server, whose list `is_there` judges. If that server does not answer, the pane
+/// is gone only if the server's process is: a socket can be removed, or taken by another server.
+pub fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> Liveness {
+    let another_answers = match mux::of(pane).snapshot(Detail::Basic) {
+        Ok(there) if is_from_its_server(&there, pane) => return alive_if(is_there(&there)),
+        Ok(there) => !there.panes.is_empty(),
+        // A sandbox that denies the socket hides the server's process too.
+        Err(Failure::Denied) => return Liveness::Unknown,
+        Err(_) => false,
+    };
+    let pid_is_reused =
+        another_answers && process_table::get(pane.server_pid()).is_some_and(|it| !is_tmux(&it));
+    if pid_is_reused || process_table::is_absent(pane.server_pid()) {
+        Liveness::Gone
+    } else {
+        Liveness::Unknown
+    }
+}
+
+/// Whether a pane's first process still has its terminal, from the process table alone. A process
+/// that outlives its pane loses it.
+pub fn of_terminal(first: Instance) -> Liveness {
+    match process_table::get(first.pid) {
+        Some(process) => alive_if(process.instance() == first && has_terminal(&process)),
+        None => first.liveness(),
+    }
+}
+
+/// An agent that was seen in this pane. From a sandbox that hides the pane's server, nothing can
+/// be said of it.
+pub fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
+    let sees_server = || process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it));
+    match agent.liveness() {
+        Liveness::Gone if !sees_server() => Liveness::Unknown,
+        liveness => liveness,
+    }
+}
+
+/// A process of our own PID namespace. `Gone` takes two readings with a short sleep between them,
+/// so this is not for use inside a transaction.
+pub fn confirmed(process: Instance) -> Liveness {
+    match process.liveness() {
+        Liveness::Gone => {
+            poll::sleep_through_signals(Deadline::after_ms(BETWEEN_READINGS_MS));
+            process.liveness()
+        }
+        liveness => liveness,
+    }
+}
+
+/// What is proven gone of a message's recipient, if anything is.
 pub fn gone(pane: &Endpoint, agent: Option<Instance>) -> Option<Gone> {
-    let has_terminal = process_table::get(pane.pane_pid())
-        .is_some_and(|it| !it.zombie && it.foreground_group.is_some());
-    if !has_terminal {
-        let snapshot = mux::of(pane).snapshot(Detail::Basic).ok()?;
-        // A socket can be removed from under a server that lives on.
-        let answered = !snapshot.panes.is_empty()
-            || process_table::get(pane.server_pid()).is_none_or(|it| it.zombie);
-        return (answered && snapshot.at(pane).is_none_or(|it| it.dead)).then_some(Gone::Pane);
+    if of_pane(pane) == Liveness::Gone {
+        return Some(Gone::Pane);
     }
     // An agent that was started again in the pane can still find the request and answer it.
-    (has_ended(agent?, pane) && agent_in(pane).is_none()).then_some(Gone::Agent)
+    if has_ended(agent?, pane) && agent_in(pane).is_none() {
+        return Some(Gone::Agent);
+    }
+    None
+}
+
+pub fn has_ended(agent: Instance, pane: &Endpoint) -> bool {
+    of_agent(agent, pane) == Liveness::Gone
+}
+
+pub fn agent_in(pane: &Endpoint) -> Option<Instance> {
+    agent::in_pane(pane.pane_pid()).agent().map(|running| running.instance())
+}
+
+/// From two nullable columns, the first at this index.
+pub fn agent_from_row(row: &rusqlite::Row, index: usize) -> rusqlite::Result<Option<Instance>> {
+    Ok(match (row.get(index)?, row.get(index + 1)?) {
+        (Some(pid), Some(start)) => Some(Instance { pid, start }),
+        _ => None,
+    })
+}
+
+fn is_from_its_server(snapshot: &Snapshot, pane: &Endpoint) -> bool {
+    snapshot.panes.first().is_some_and(|it| it.endpoint.server_pid() == pane.server_pid())
+}
+
+fn is_listed(pane: &Endpoint, snapshot: &Snapshot) -> bool {
+    snapshot.at(pane).is_some_and(|it| !it.dead)
+}
+
+fn has_terminal(process: &Process) -> bool {
+    !process.zombie && process.foreground_group.is_some()
+}
+
+fn is_tmux(process: &Process) -> bool {
+    process.name.contains("tmux")
+}
+
+fn alive_if(is_alive: bool) -> Liveness {
+    if is_alive { Liveness::Alive } else { Liveness::Gone }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_namespace_is_the_same_under_another_hostname() {
+        let ours = PidNamespace { name: "home Some(1)", machine: Some("m") };
+        for (name, machine, expected) in [
+            ("cafe Some(1)", Some("m"), true),
+            ("home Some(1)", None, true),
+            ("home Some(2)", Some("m"), false),
+            ("cafe Some(1)", Some("other"), false),
+            ("cafe Some(1)", None, false),
+        ] {
+            assert_eq!(
+                ours.is_same(PidNamespace { name, machine }),
+                expected,
+                "{name} {machine:?}"
+            );
+        }
+    }
 }

@@ -7,6 +7,7 @@ pub mod conversation;
 pub mod identity;
 pub mod liveness;
 pub mod nearest;
+mod program;
 pub mod record;
 mod reference;
 pub mod resolve;
@@ -14,6 +15,7 @@ mod roster;
 pub mod status;
 pub mod surface;
 
+pub use program::Program;
 pub use roster::{Present, Roster};
 
 use crate::agent::Screen;

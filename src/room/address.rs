@@ -1,6 +1,7 @@
 //! From what someone calls a member to that member, refusing whatever could mean two.
 
 use super::codes::AMBIGUOUS_RECIPIENT;
+use super::member::display_name;
 use super::turn::Life;
 use super::{Member, RoomTx};
 use crate::error::{Code, Result};
@@ -54,4 +55,11 @@ pub fn member<'a>(
             Err(AMBIGUOUS_RECIPIENT.error(message).detail("candidates", ids))
         }
     }
+}
+
+/// Whether the text is this id, its start or its display name. It needs no such member to exist.
+pub(super) fn spells(text: &str, id: &str) -> bool {
+    text == id
+        || display_name(id).eq_ignore_ascii_case(text)
+        || (text.contains(':') && id.starts_with(text))
 }

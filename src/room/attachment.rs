@@ -11,7 +11,7 @@ use crate::sys::files;
 use crate::sys::input::{self, ReadError};
 use crate::text::{sha256, to_hex};
 
-pub const MOST: usize = 8;
+pub const MAX_IMAGES: usize = 8;
 const MAX_BYTES: usize = 20 << 20;
 
 fn directory(home: &Home) -> PathBuf {
@@ -33,10 +33,9 @@ fn recognise(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
 
 /// Copies the images, and gives their entries for a message's payload.
 pub fn keep(home: &Home, paths: &[impl AsRef<Path>]) -> Result<Vec<Json>> {
-    if paths.len() > MOST {
-        return Err(
-            INVALID_ATTACHMENT.error(format!("A message takes at most {MOST} images. Send two."))
-        );
+    if paths.len() > MAX_IMAGES {
+        return Err(INVALID_ATTACHMENT
+            .error(format!("A message takes at most {MAX_IMAGES} images. Send two.")));
     }
     paths.iter().map(|path| keep_one(home, path.as_ref())).collect()
 }

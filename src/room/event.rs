@@ -10,7 +10,7 @@ use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::text::timestamp::iso;
 
-const SIFTED_AT_ONCE: usize = 100;
+const SCAN_PAGE: usize = 100;
 
 type Test<'a> = &'a dyn Fn(&Event) -> bool;
 
@@ -78,11 +78,11 @@ impl Event {
     }
 
     pub fn payload(&self) -> Option<&Json> {
-        self.content.as_ref().filter(|_| self.kind == Kind::Message)
+        if self.kind == Kind::Message { self.content.as_ref() } else { None }
     }
 
     pub fn handoff(&self) -> Option<&Json> {
-        self.content.as_ref().filter(|_| self.kind != Kind::Message)
+        if self.kind == Kind::Message { None } else { self.content.as_ref() }
     }
 
     /// A string in a message's payload.
@@ -120,7 +120,7 @@ impl Event {
             Kind::Message if !addressees.is_empty() => addressees.contains(&agent),
             Kind::Message | Kind::Join | Kind::Leave | Kind::Kick => !self.is_from(agent),
             Kind::Close | Kind::SessionSuperseded => true,
-            // One with no handoff was done to the holder, not by it.
+            // A release with no handoff was forced, so its holder must be told.
             Kind::Release if self.content.is_none() => self.is_from(agent),
             Kind::Release | Kind::Pass => addressees.contains(&agent) && !self.is_from(agent),
             Kind::Claim | Kind::Takeover => self.is_from(agent) && !addressees.contains(&agent),
@@ -128,7 +128,7 @@ impl Event {
         }
     }
 
-    /// What it says, as lines of a sender's own text, which are not yet harmless.
+    /// What it says, as lines of a sender's own text, not yet sanitized.
     pub fn lines(&self) -> Vec<String> {
         let body = Some(self.body().to_owned()).filter(|body| !body.is_empty());
         let images = self.payload().map(attachment::lines).unwrap_or_default();
@@ -186,7 +186,8 @@ pub fn head(tx: &Tx, room: &Room) -> Result<i64> {
 }
 
 pub fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
-    seq.map_or(Ok(None), |seq| tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row))
+    let Some(seq) = seq else { return Ok(None) };
+    tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row)
 }
 
 /// The first events after this number.
@@ -197,16 +198,16 @@ pub fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>>
 
 /// The first events after this number that pass the test.
 pub fn matching(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
-    sift(|seq| after(tx, room, seq, SIFTED_AT_ONCE), seq, limit, wanted)
+    scan(|seq| after(tx, room, seq, SCAN_PAGE), seq, limit, wanted)
 }
 
 /// The last events before this number that pass the test, oldest first.
 pub fn latest(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
-    let found = sift(|seq| before(tx, room, seq, SIFTED_AT_ONCE), seq, limit, wanted)?;
+    let found = scan(|seq| before(tx, room, seq, SCAN_PAGE), seq, limit, wanted)?;
     Ok(found.into_iter().rev().collect())
 }
 
-fn sift(
+fn scan(
     page_past: impl Fn(i64) -> Result<Vec<Event>>,
     mut seq: i64,
     limit: usize,

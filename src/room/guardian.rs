@@ -1,58 +1,41 @@
-//! The detached helper that renews a holder's lease, and frees the turn of a holder that is gone.
-//!
-//! It holds a lock file named after the lease, with its pid inside. Whoever ends the lease removes
-//! that file, which is the guardian's sign to go.
+//! The detached helper of one lease. It renews the lease, frees the turn of a holder that is gone,
+//! and wakes a holder that may not know of its turn. Its failures go to the helper log.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::time::Duration;
 
 use super::codes::GUARDIAN_FAILED;
 use super::policy::{self, within};
 use super::turn::{Fence, Life};
-use super::{Member, Room, RoomTx, turn_ops};
-use crate::error::Result;
-use crate::store::doorbell::{self, Doorbell, Wake};
-use crate::store::{Home, Store};
+use super::{Member, Room, RoomTx, guardian_lock, turn_ops};
+use crate::agent::State;
+use crate::error::{INTERRUPTED, Result};
+use crate::store::doorbell::{self, Doorbell};
+use crate::store::wait::{self, Next, Waited};
+use crate::store::{Home, Store, helper_log};
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Patience};
-use crate::sys::{poll, signals};
+use crate::sys::signals;
 
 const READY_MS: u64 = 10_000;
-
-fn lock_path(home: &Home, lease: &str) -> PathBuf {
-    home.run("guardians").join(lease)
-}
-
-fn topic(lease: &str) -> String {
-    format!("lease{lease}")
-}
+/// No doorbell rings when a guardian dies as it starts.
+const START_POLL: Duration = Duration::from_millis(50);
+/// How long a Codex whose screen cannot be read has to show that it knows of its turn.
+const UNSEEN_HOLDER_MS: u64 = 60_000;
 
 fn ready_topic(lease: &str) -> String {
     format!("guarded{lease}")
 }
 
-/// The pid of this lease's guardian, if one is running.
-pub fn pid(home: &Home, lease: &str) -> Option<u32> {
-    let path = lock_path(home, lease);
-    lock::is_held(&path)
-        .then(|| fs::read_to_string(&path).ok()?.strip_suffix('\n')?.parse().ok())?
-}
-
-/// Gives the topic to ring, so that the guardian of an ended lease goes at once.
-pub(super) fn dismiss(home: &Home, lease: &str) -> String {
-    let _ = fs::remove_file(lock_path(home, lease));
-    topic(lease)
-}
-
 /// The pid of a guardian that is ready, started now if there was none.
 pub fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
     let lease = fence.lease.as_str();
-    if let Some(pid) = pid(home, lease) {
+    if let Some(pid) = guardian_lock::pid(home, lease) {
         return Ok(pid);
     }
-    let failed = |why: String| {
+    let failed = |why: &str| {
         GUARDIAN_FAILED.error(format!(
             "The turn is yours, but its guardian {why}. Change nothing yet, and wait again."
         ))
@@ -60,109 +43,170 @@ pub fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
     let bell = Doorbell::register(home, &[ready_topic(lease)])?;
     let arguments = ["room", "guard", &room.id.to_string(), &fence.turn.to_string(), lease];
     let mut child =
-        home.spawn_helper(&arguments).map_err(|it| failed(format!("cannot start ({it})")))?;
-    let deadline = Deadline::after_ms(READY_MS);
-    loop {
-        let watch = [poll::Watch::Read(bell.descriptor())];
-        let _ = poll::wait_through_signals(&watch, Deadline::after_ms(50));
-        bell.silence();
+        home.spawn_helper(&arguments).map_err(|it| failed(&format!("cannot start ({it})")))?;
+    let waited = wait::on(&bell, Deadline::after_ms(READY_MS), || {
         let ended = !matches!(child.try_wait(), Ok(None));
-        match pid(home, lease) {
+        match guardian_lock::pid(home, lease) {
             // If ours has ended, another command's guardian was there first.
-            Some(pid) if pid == child.id() || ended => return Ok(pid),
-            _ if ended => return Err(failed("ended as it started".into())),
-            _ if deadline.has_passed() => break,
-            _ => {}
+            Some(pid) if pid == child.id() || ended => Ok(Next::Done(pid)),
+            _ if ended => Err(failed("ended as it started")),
+            _ => Ok(Next::SleepAtMost(START_POLL)),
+        }
+    })?;
+    match waited {
+        Waited::Done(pid) => Ok(pid),
+        Waited::Interrupted => {
+            Err(INTERRUPTED.error("The turn is yours. Wait again to take it up."))
+        }
+        Waited::TimedOut => {
+            // Left alone, it might still start, and renew a lease that nobody knows of.
+            let _ = child.kill();
+            let _ = child.wait();
+            Err(failed("was not ready within 10 s"))
         }
     }
-    // Left alone, it might yet start, and renew a lease that nobody knows they hold.
-    let _ = child.kill().and_then(|()| child.wait());
-    Err(failed("was not ready within 10 s".into()))
 }
 
 /// The guardian itself. It ends with the lease, and at any failure of the store.
 pub fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
     signals::catch();
+    let job = format!("guardian of turn {} in room {room}", fence.turn);
+    helper_log::recorded(store.home(), &job, lock_and_guard(store, room, fence))
+}
+
+fn lock_and_guard(store: &Store, room: i64, fence: &Fence) -> Result<()> {
     let (home, lease) = (store.home(), fence.lease.as_str());
-    let path = lock_path(home, lease);
+    let path = guardian_lock::path(home, lease);
     // Whoever asks whether the lock is held takes it for a moment.
-    let Ok(Some(mut file)) = lock::claim(&path, Patience::Until(Deadline::after_ms(1000))) else {
+    let claimed = lock::claim(&path, Patience::Until(Deadline::after_ms(1000)));
+    let Some(file) = claimed.map_err(|error| GUARDIAN_FAILED.cannot("lock", &path, error))? else {
         return Ok(());
     };
-    let outcome = Doorbell::register(home, &[topic(lease)]).and_then(|bell| {
-        let line = format!("{}\n", std::process::id());
-        if file.set_len(0).and_then(|()| file.write_all(line.as_bytes())).is_ok() {
-            doorbell::ring(home, &[ready_topic(lease)]);
-            dismiss_the_rest(store, lease)?;
-            while bell.wait(Deadline::Never) == Wake::Look
-                && is_linked(&file)
-                && tick(store, room, fence)?
-            {}
-        }
-        Ok(())
-    });
-    if is_linked(&file) {
-        let _ = fs::remove_file(&path);
+    let unseen_deadline = Deadline::after_ms(UNSEEN_HOLDER_MS);
+    let mut guardian = Guardian { store, room, fence, file, was_idle: false, unseen_deadline };
+    let outcome = guardian.guard();
+    if guardian.holds_lock() {
+        guardian_lock::remove(home, lease);
     }
     outcome
 }
 
-/// Removes the files of leases whose ender was killed before it could.
-fn dismiss_the_rest(store: &Store, own: &str) -> Result<()> {
-    let entries = fs::read_dir(store.home().run("guardians")).into_iter().flatten().flatten();
+struct Guardian<'a> {
+    store: &'a Store,
+    room: i64,
+    fence: &'a Fence,
+    file: File,
+    /// The holder's agent was idle at the last tick.
+    was_idle: bool,
+    unseen_deadline: Deadline,
+}
+
+/// The lease and its holder, as one reading shows them.
+struct Holding {
+    room: Room,
+    holder: Member,
+    /// How long the holder has neither waited nor run a command.
+    silence: i64,
+    needs_renewal: bool,
+}
+
+impl Guardian<'_> {
+    fn guard(&mut self) -> Result<()> {
+        let (home, lease) = (self.store.home(), self.fence.lease.as_str());
+        let bell = Doorbell::register(home, &[guardian_lock::topic(lease)])?;
+        let line = format!("{}\n", std::process::id());
+        let written = self.file.set_len(0).and_then(|()| self.file.write_all(line.as_bytes()));
+        let path = guardian_lock::path(home, lease);
+        written.map_err(|error| GUARDIAN_FAILED.cannot("write", &path, error))?;
+        doorbell::ring(home, &[ready_topic(lease)]);
+        remove_stale_locks(self.store, lease)?;
+        // The lease was checked a moment ago, and most turns end before the first tick.
+        let mut is_new = true;
+        wait::on(&bell, Deadline::Never, || {
+            let goes_on = std::mem::take(&mut is_new) || (self.holds_lock() && self.tick()?);
+            Ok(if goes_on { Next::Sleep } else { Next::Done(()) })
+        })?;
+        Ok(())
+    }
+
+    fn holds_lock(&self) -> bool {
+        self.file.metadata().is_ok_and(|it| it.nlink() > 0)
+    }
+
+    /// False once there is no more to guard. A renewal never counts as the holder's sign of life.
+    fn tick(&mut self) -> Result<bool> {
+        let Some(Holding { room, holder, silence, needs_renewal }) = self.read()? else {
+            return Ok(false);
+        };
+        let (store, fence, origin) = (self.store, self.fence, &holder.origin);
+        if silence >= policy::GONE_GRACE
+            && (origin.is_proven_gone() || origin.liveness() == Life::Missing)
+        {
+            return RoomTx::change(store, &room, |room_tx| {
+                let unchanged = room_tx.room.turn.check(fence).is_ok()
+                    && room_tx.member(&holder.id) == Some(&holder);
+                if unchanged {
+                    turn_ops::revoke(room_tx, &holder.id, "harness_gone")?;
+                }
+                Ok(!unchanged)
+            });
+        }
+        if silence >= policy::OWNER_IDLE && !origin.has_something_to_watch() {
+            return Ok(false);
+        }
+        if holder.maybe_unread_grant.is_some() && self.is_idle(&holder) {
+            RoomTx::change(store, &room, |room_tx| turn_ops::announce_again(room_tx, fence))?;
+        }
+        if !needs_renewal {
+            return Ok(true);
+        }
+        RoomTx::change(store, &room, |room_tx| {
+            Ok(room_tx.room.turn.renew(fence, room_tx.now).is_ok())
+        })
+    }
+
+    /// `None` once the lease has ended.
+    fn read(&self) -> Result<Option<Holding>> {
+        self.store.read(|tx| {
+            let Some(room) = Room::numbered(tx, self.room)? else { return Ok(None) };
+            let Ok(lease) = room.turn.check(self.fence).cloned() else { return Ok(None) };
+            let Some(holder) = Member::find(tx, &room, &lease.holder)? else { return Ok(None) };
+            let room_tx = RoomTx::of(tx, self.store.home(), room, vec![holder.clone()]);
+            let silence =
+                if room_tx.is_listening(&holder.id) { 0 } else { holder.silence(room_tx.now) };
+            let needs_renewal = !within(policy::RENEWAL, lease.renewed_at, room_tx.now);
+            Ok(Some(Holding { room: room_tx.room, holder, silence, needs_renewal }))
+        })
+    }
+
+    /// An agent's prompt shows for a moment between its tool calls, so it must be idle twice.
+    fn is_idle(&mut self, holder: &Member) -> bool {
+        match holder.origin.agent_state() {
+            Some(state) => {
+                let is_idle = state == State::Idle;
+                std::mem::replace(&mut self.was_idle, is_idle) && is_idle
+            }
+            // Codex stops reading a command's output after 10 s, and is not told when it ends.
+            None => holder.origin.is_codex() && self.unseen_deadline.has_passed(),
+        }
+    }
+}
+
+/// Removes the lock files of leases that were ended by a command that was then killed.
+fn remove_stale_locks(store: &Store, own: &str) -> Result<()> {
+    let entries = fs::read_dir(guardian_lock::directory(store.home())).into_iter().flatten();
     let mut leases: Vec<String> =
-        entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+        entries.flatten().filter_map(|it| it.file_name().into_string().ok()).collect();
     leases.retain(|lease| lease != own);
     if leases.is_empty() {
         return Ok(());
     }
     // A file is made after its lease is committed, so a lease that this read misses has ended.
     let rooms = store.read(Room::all_open)?;
-    leases.retain(|lease| {
-        rooms.iter().all(|room| room.turn.lease.as_ref().is_none_or(|it| it.id != *lease))
-    });
     for lease in leases {
-        dismiss(store.home(), &lease);
+        if !rooms.iter().any(|room| room.turn.lease.as_ref().is_some_and(|it| it.id == lease)) {
+            guardian_lock::remove(store.home(), &lease);
+        }
     }
     Ok(())
-}
-
-fn is_linked(file: &File) -> bool {
-    file.metadata().is_ok_and(|it| it.nlink() > 0)
-}
-
-/// False once there is no more to guard. It never touches the holder's member: a renewal is no
-/// sign of life.
-fn tick(store: &Store, room: i64, fence: &Fence) -> Result<bool> {
-    let seen = store.read(|tx| {
-        let Some(room) = Room::numbered(tx, room)? else { return Ok(None) };
-        let Ok(lease) = room.turn.check(fence).cloned() else { return Ok(None) };
-        let Some(holder) = Member::find(tx, &room, &lease.holder)? else { return Ok(None) };
-        let room_tx = RoomTx::of(tx, store.home(), room, vec![holder.clone()]);
-        let silence =
-            if room_tx.is_listening(&holder.id) { 0 } else { room_tx.now - holder.last_seen_at };
-        let is_fresh = within(policy::RENEWAL, lease.renewed_at, room_tx.now);
-        Ok(Some((room_tx.room, holder, silence, is_fresh)))
-    })?;
-    let Some((room, holder, silence, is_fresh)) = seen else { return Ok(false) };
-    let origin = &holder.origin;
-    if silence >= policy::GONE_GRACE
-        && (origin.is_proven_gone() || origin.liveness() == Life::Missing)
-    {
-        return RoomTx::change(store, &room, |room_tx| {
-            let unchanged = room_tx.room.turn.check(fence).is_ok()
-                && room_tx.member(&holder.id) == Some(&holder);
-            if unchanged {
-                turn_ops::revoke(room_tx, &holder.id, "harness_gone")?;
-            }
-            Ok(!unchanged)
-        });
-    }
-    if silence >= policy::OWNER_IDLE && !origin.has_something_to_watch() {
-        return Ok(false);
-    }
-    Ok(is_fresh
-        || RoomTx::change(store, &room, |room_tx| {
-            Ok(room_tx.room.turn.renew(fence, room_tx.now).is_ok())
-        })?)
 }

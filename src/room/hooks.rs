@@ -4,6 +4,7 @@ use super::event::{self, Event, Kind};
 use super::origin::Origin;
 use super::{Caller, Member, Room, RoomTx, membership, turn_ops, wake};
 use crate::error::Result;
+use crate::peer::caller::CallingAgent;
 use crate::store::Store;
 
 /// Grok cuts a hook's output short beyond this.
@@ -36,9 +37,13 @@ pub fn on(
     if store.read_any(any)?.is_none() {
         return Ok(None);
     }
-    let Some(caller) = Caller::of_session(agent, session) else { return Ok(None) };
+    let Some(calling) = CallingAgent::of_hook(agent, session) else { return Ok(None) };
+    let caller = Caller::of_agent(store, calling);
     if let Moment::SessionStart { cleared } = moment {
-        return if cleared { retire_predecessor(store, &caller).map(|()| None) } else { Ok(None) };
+        if cleared {
+            retire_predecessor(store, &caller)?;
+        }
+        return Ok(None);
     }
     let mut said = Vec::new();
     for room in store.read(|tx| Room::joined_by(tx, &caller.id))? {
@@ -49,7 +54,7 @@ pub fn on(
         }
         said.extend(RoomTx::change(store, &room, |room_tx| apply(room_tx, &caller, moment))?);
     }
-    Ok((!said.is_empty()).then(|| said.join("\n\n")))
+    Ok(if said.is_empty() { None } else { Some(said.join("\n\n")) })
 }
 
 fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<String>> {
@@ -70,39 +75,46 @@ fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<St
         }
         Moment::SessionEnd => {
             let event = Event::new(Kind::Leave, Some(id), None).because(Some("session_ended"));
-            membership::part(room_tx, id, event)?;
+            room_tx.remove_and_announce(id, event)?;
         }
         Moment::Stop { continued } => {
             if member.wake.is_due() && !room_tx.is_listening(id) {
                 said.push(wake::hand_over(room_tx, &mut member, limit)?);
             }
-            said.extend((!continued).then(|| remind(&room_tx.room, &mut member)).flatten());
+            if !continued {
+                said.extend(remind(&room_tx.room, &mut member));
+            }
         }
         Moment::AfterTool if has_news(room_tx, id)? => {
             said.push(wake::hand_over(room_tx, &mut member, limit)?)
         }
         _ => {}
     }
-    room_tx.member_mut(id).into_iter().for_each(|stored| *stored = member.clone());
+    if let Some(stored) = room_tx.member_mut(id) {
+        *stored = member;
+    }
     Ok(said)
 }
 
 /// Whether something unread has been in no envelope, with no wait to print it.
 fn has_news(room_tx: &RoomTx, id: &str) -> Result<bool> {
-    let Some(member) = room_tx.member(id).filter(|_| !room_tx.is_listening(id)) else {
+    let Some(member) = room_tx.member(id) else { return Ok(false) };
+    if room_tx.is_listening(id) {
         return Ok(false);
-    };
+    }
     event::has_actionable(room_tx.tx, &room_tx.room, id, member.wake.offered)
 }
 
-/// Once for a reservation, and once for a turn.
+/// Reminds an agent that stops of its turn: once for a reservation, and once for a lease.
 fn remind(room: &Room, member: &mut Member) -> Option<String> {
     let (turn, path, program) = (&room.turn, &room.path, &member.origin.program);
     let holds = turn.holder() == Some(&member.id);
-    let occasion = turn.involves(&member.id).then(|| format!("{} {holds}", turn.id))?;
-    if member.reminded.replace(occasion.clone()) == Some(occasion) {
+    let occasion = Some(format!("{} {holds}", turn.id));
+    if !turn.involves(&member.id) || member.reminded == occasion {
         return None;
     }
+    member.reminded = occasion;
+    member.maybe_unread_grant = None;
     Some(if holds {
         format!(
             "You hold the turn in {path}, and nobody else can write there until you give it up. \
@@ -124,7 +136,9 @@ fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
             let found = Member::all(tx, &room)?
                 .iter()
                 .any(|it| it.id != caller.id && is_predecessor(&it.origin));
-            rooms.extend(found.then_some(room));
+            if found {
+                rooms.push(room);
+            }
         }
         Ok(rooms)
     })?;

@@ -4,18 +4,10 @@ use std::path::Path;
 
 use super::checkout::Checkout;
 use super::codes::{ROOM_NOT_FOUND, ROOM_UNRESOLVED};
+use super::record::Site;
 use super::{Room, declaration};
 use crate::error::Result;
 use crate::store::Tx;
-
-/// A room's place, whether or not the room exists yet.
-#[derive(Clone, Debug)]
-pub struct Site {
-    pub path: String,
-    pub repository: String,
-    pub name: String,
-    pub warning: Option<String>,
-}
 
 /// How a command said which room it means. Nothing of a room is kept between commands, so one that
 /// was deleted is simply resolved again.
@@ -81,9 +73,12 @@ impl Locator {
             &|room| path.is_empty() && room.name == wanted,
             &|room| path.is_empty() && room.path.ends_with(&suffix),
         ];
-        let matching = tests.iter().map(|test| rooms.iter().filter(|it| test(it)).collect());
-        let found: Vec<&Room> =
-            matching.into_iter().find(|it| !Vec::is_empty(it)).unwrap_or_default();
+        let mut found: Vec<&Room> = Vec::new();
+        for test in tests {
+            if found.is_empty() {
+                found.extend(rooms.iter().filter(|it| test(it)));
+            }
+        }
         let problem = match found.as_slice() {
             [room] => return Ok((*room).clone()),
             [] => "No open room matches".into(),
@@ -99,8 +94,11 @@ impl Locator {
 
 /// The room that this very directory has, or would have.
 pub fn site_at(checkout: &Checkout, directory: &Path) -> Site {
-    let found = Some(directory).filter(|it| declaration::exists(it)).map(declaration::read);
-    let found = found.unwrap_or_default();
+    let found = if declaration::exists(directory) {
+        declaration::read(directory)
+    } else {
+        Default::default()
+    };
     let path = checkout.key(directory);
     let folder = path.rsplit('/').find(|it| !it.is_empty()).unwrap_or("root").to_owned();
     let file = declaration::path(directory);

@@ -8,10 +8,10 @@ use miniserde::{Deserialize, Serialize};
 use super::origin::Origin;
 use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
-use super::{Room, caller, wake};
+use super::{Room, wake};
 use crate::error::Result;
 use crate::store::Tx;
-use crate::sys::clock::EpochMs;
+use crate::sys::clock::{EpochMs, Moment};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
@@ -24,10 +24,14 @@ pub struct Member {
     pub joined_at: EpochMs,
     #[serde(rename = "last_seen_at")]
     pub last_seen_at: EpochMs,
+    /// The [`Moment`] of `last_seen_at`, from which the time asleep since then is known.
+    #[serde(rename = "last_seen_moment")]
+    pub(super) last_seen_moment: Option<String>,
     #[serde(rename = "last_wait_at")]
     pub last_wait_at: Option<EpochMs>,
     #[serde(rename = "parked")]
     pub parked: bool,
+    /// See [`Peer::rank`].
     #[serde(rename = "rank")]
     pub rank: i64,
     /// What it was last granted, until it gives that up or learns that it lost it.
@@ -36,6 +40,10 @@ pub struct Member {
     /// The claim event of a grant that no wait has printed yet.
     #[serde(rename = "unannounced")]
     pub unannounced: Option<i64>,
+    /// The claim event of a grant that a wait printed after it had blocked. The agent may have
+    /// stopped reading that wait by then.
+    #[serde(rename = "maybe_unread_grant")]
+    pub(super) maybe_unread_grant: Option<i64>,
     /// What its stop hook last reminded it of.
     #[serde(rename = "reminded")]
     pub reminded: Option<String>,
@@ -43,6 +51,22 @@ pub struct Member {
     pub origin: Origin,
     #[serde(rename = "wake")]
     pub wake: wake::State,
+}
+
+/// An operator, by the form of its id.
+pub fn is_human(id: &str) -> bool {
+    id.starts_with("human:")
+}
+
+/// A console watches and speaks, and never holds the turn.
+pub fn is_console(id: &str) -> bool {
+    is_human(id) && id.contains(":chat:")
+}
+
+/// `claude` for `claude:1a2b3c4d`, and `ann` for `human:ann` and for her consoles.
+pub(super) fn display_name(id: &str) -> &str {
+    let name = id.strip_prefix("human:").unwrap_or(id);
+    name.split(':').next().unwrap_or(name)
 }
 
 impl Member {
@@ -59,6 +83,16 @@ impl Member {
         tx.one(sql, &[&room.id, &id], &|row| json_column(row, 0))
     }
 
+    pub(super) fn exists_anywhere(tx: &Tx, id: &str) -> Result<bool> {
+        Ok(tx.value::<i64>("SELECT 1 FROM room_members WHERE agent = ? LIMIT 1", &[&id])?.is_some())
+    }
+
+    /// The members of every room whose ids start with this agent's name.
+    pub(super) fn of_agent_anywhere(tx: &Tx, agent: &str) -> Result<Vec<Member>> {
+        let sql = "SELECT record FROM room_members WHERE instr(agent, ? || ':') = 1";
+        tx.all(sql, &[&agent], &|row| json_column(row, 0))
+    }
+
     pub(super) fn save(&self, tx: &Tx, room: &Room) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO room_members VALUES (?, ?, ?)";
         tx.run(sql, &[&room.id, &self.id, &miniserde::json::to_string(self)]).map(drop)
@@ -70,21 +104,31 @@ impl Member {
         tx.run(sql, &[&room.id, &self.id]).map(drop)
     }
 
+    pub(super) fn note_seen(&mut self, now: EpochMs) {
+        self.last_seen_at = now;
+        self.last_seen_moment = Some(Moment::now().to_string());
+    }
+
+    /// How long the machine has been awake since the member last ran a command.
+    pub fn silence(&self, now: EpochMs) -> i64 {
+        let seen = self.last_seen_moment.as_deref().and_then(Moment::parse);
+        let asleep = seen.map_or(0, |seen| Moment::now().asleep_since(seen));
+        now - self.last_seen_at - asleep
+    }
+
     pub fn is_console(&self) -> bool {
-        caller::is_console(&self.id)
+        is_console(&self.id)
     }
 
-    /// `claude` for `claude:1a2b3c4d`, and `ann` for `human:ann` and for her consoles.
     pub fn display_name(&self) -> &str {
-        let name = self.id.strip_prefix("human:").unwrap_or(&self.id);
-        name.split(':').next().unwrap_or(name)
+        display_name(&self.id)
     }
 
-    pub fn peer(&self, listening: bool, life: Life) -> Peer {
+    pub(super) fn peer(&self, listening: bool, life: Life, now: EpochMs) -> Peer {
         Peer {
             id: self.id.clone(),
             rank: self.rank,
-            last_seen_at: self.last_seen_at,
+            last_seen_at: now - self.silence(now),
             parked: self.parked,
             listening,
             wakeable: !listening && wake::transports(self).next().is_some(),

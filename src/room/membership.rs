@@ -5,9 +5,9 @@ use super::codes::{
     CANNOT_KICK_SELF, HOLDS_TURN_ELSEWHERE, ROOM_IN_USE, TARGET_ACTIVE, UNKNOWN_TARGET,
 };
 use super::event::{Event, Kind};
-use super::locate::Site;
 use super::origin::Origin;
-use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, caller, retention};
+use super::record::Site;
+use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, member, retention};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
@@ -30,26 +30,30 @@ impl FindRoom for Site {
 }
 
 /// What is found out about a newcomer before the transaction, since it may take a call to tmux.
-pub struct Arrival {
+pub struct Joining {
     pub site: Site,
     pub room_existed: bool,
     id: String,
     origin: Origin,
 }
 
-impl Arrival {
-    pub fn prepare(store: &Store, locator: &Locator, caller: &Caller) -> Result<Arrival> {
+impl Joining {
+    pub fn prepare(store: &Store, locator: &Locator, caller: &Caller) -> Result<Joining> {
         let (site, room_existed, known) = store.read(|tx| {
             let site = locator.site(tx)?;
             let room = Room::at(tx, &site.path)?;
-            let known = room.as_ref().map(|room| Member::find(tx, room, &caller.id)).transpose()?;
-            Ok((site, room.is_some(), known.flatten()))
+            let known = match &room {
+                Some(room) => Member::find(tx, room, &caller.id)?,
+                None => None,
+            };
+            Ok((site, room.is_some(), known))
         })?;
-        let origin = match caller::is_console(&caller.id) {
-            true => Origin::of_this_process(locator),
-            false => Origin::observe(store, locator, caller, known.as_ref().map(|it| &it.origin)),
+        let origin = if member::is_console(&caller.id) {
+            Origin::of_this_process(locator)
+        } else {
+            Origin::observe(store, locator, caller, known.as_ref().map(|it| &it.origin))
         };
-        Ok(Arrival { site, room_existed, id: caller.id.clone(), origin })
+        Ok(Joining { site, room_existed, id: caller.id.clone(), origin })
     }
 
     /// Makes it a member, or brings its member up to date, and then does the work.
@@ -64,7 +68,8 @@ impl Arrival {
             }
             let now = room_tx.now;
             if let Some(member) = room_tx.member_mut(&self.id) {
-                (member.origin, member.last_seen_at) = (self.origin.clone(), now);
+                member.origin = self.origin.clone();
+                member.note_seen(now);
             }
             work(room_tx)
         })
@@ -85,10 +90,10 @@ impl Arrival {
             }
             let reason = format!("moved to {}", room_tx.room.path);
             let event = Event::new(Kind::Leave, Some(id), None).because(Some(&reason));
-            room_tx.also(room, |old| part(old, id, event))?;
+            room_tx.also(room, |old| old.remove_and_announce(id, event))?;
         }
         supersede(room_tx, id, |other| self.origin.supersedes(other))?;
-        if !room_tx.members.is_empty() && !caller::is_console(id) {
+        if !room_tx.members.is_empty() && !member::is_console(id) {
             room_tx.emit(Event::new(Kind::Join, Some(id), None))?;
         }
         let ordinal = room_tx.members.last().map_or(0, |last| last.ordinal + 1);
@@ -96,6 +101,7 @@ impl Arrival {
             id: id.into(),
             ordinal,
             joined_at: room_tx.now,
+            last_seen_at: room_tx.now,
             rank: room_tx.room.turn.newcomer_rank(),
             ..Member::default()
         });
@@ -111,16 +117,10 @@ pub(super) fn supersede(
 ) -> Result<()> {
     let old = room_tx.agents().filter(|member| member.id != successor && ended(&member.origin));
     for id in old.map(|member| member.id.clone()).collect::<Vec<_>>() {
-        part(room_tx, &id, Event::new(Kind::SessionSuperseded, Some(&id), Some(successor)))?;
-    }
-    Ok(())
-}
-
-/// Removes a member and tells the others. A console comes and goes unannounced.
-pub(super) fn part(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<()> {
-    room_tx.remove(id)?;
-    if event.kind == Kind::Kick || !caller::is_console(id) {
-        room_tx.emit(event)?;
+        room_tx.remove_and_announce(
+            &id,
+            Event::new(Kind::SessionSuperseded, Some(&id), Some(successor)),
+        )?;
     }
     Ok(())
 }
@@ -128,7 +128,7 @@ pub(super) fn part(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<()> {
 pub fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Object> {
     RoomTx::change(store, which, |room_tx| {
         room_tx.act_as(caller)?;
-        part(room_tx, &caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
+        room_tx.remove_and_announce(&caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
         Ok(departure(room_tx, "left"))
     })
 }
@@ -145,10 +145,12 @@ pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) 
         address::member(room_tx, &caller.id, kick.target, UNKNOWN_TARGET).cloned()
     };
     let seen = RoomTx::view(store, which, find)?;
-    let dead = (!kick.force && seen.origin.is_proven_gone()).then_some(seen);
+    let is_dead = !kick.force && seen.origin.is_proven_gone();
     RoomTx::change(store, which, |room_tx| {
         room_tx.admit(caller)?;
-        room_tx.dead = dead;
+        if is_dead {
+            room_tx.dead = Some(seen);
+        }
         let target = find(room_tx)?;
         let id = target.id.as_str();
         if id == caller.id {
@@ -159,7 +161,10 @@ pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) 
             return Err(TARGET_ACTIVE.error(message).detail("agent_id", id));
         }
         let turn = room_tx.room.turn.clone();
-        part(room_tx, id, Event::new(Kind::Kick, Some(&caller.id), Some(id)).because(kick.reason))?;
+        room_tx.remove_and_announce(
+            id,
+            Event::new(Kind::Kick, Some(&caller.id), Some(id)).because(kick.reason),
+        )?;
         Ok(departure(room_tx, "kicked")
             .with("kicked_agent_id", id)
             .with("target_was_owner", turn.holder() == Some(id))
@@ -177,7 +182,10 @@ pub fn close(room_tx: &mut RoomTx, caller: &Caller) -> Result<()> {
     }
     room_tx.emit(Event::new(Kind::Close, Some(&caller.id), None))?;
     room_tx.room.closed = true;
-    room_tx.members.clone().iter().try_for_each(|member| room_tx.remove(&member.id))
+    for member in room_tx.members.clone() {
+        room_tx.remove(&member.id)?;
+    }
+    Ok(())
 }
 
 fn departure(room_tx: &RoomTx, status: &str) -> Object {

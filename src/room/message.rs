@@ -1,11 +1,11 @@
-//! Messages: an event with a payload, and an honest account of how far it got with each recipient.
+//! Messages: an event with a payload, and a report of how far it got with each recipient.
 
 use super::address;
 use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
 use super::event::{self, Event, Kind};
 use super::policy::MESSAGE_BYTES;
 use super::wake::Delivery;
-use super::{Caller, FindRoom, Room, RoomTx, caller};
+use super::{Caller, FindRoom, Room, RoomTx, member};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -39,11 +39,14 @@ pub fn send(store: &Store, which: &impl FindRoom, caller: &Caller, draft: &Draft
 /// The ids that a draft is addressed to; none for the room.
 pub fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Result<Vec<String>> {
     let mut ids = Vec::new();
-    for &name in draft.to.iter().filter(|_| !draft.to.contains(&"room")) {
+    if draft.to.contains(&"room") {
+        return Ok(ids);
+    }
+    for &name in draft.to {
         let id = match address::member(room_tx, sender, name, UNKNOWN_RECIPIENT) {
             Ok(member) => member.id.clone(),
             // An operator may speak without joining, or close the console, and still be answered.
-            Err(_) if caller::is_human(name) && spoke_lately(room_tx, name)? => name.into(),
+            Err(_) if member::is_human(name) && spoke_lately(room_tx, name)? => name.into(),
             Err(error) => return Err(error),
         };
         if !ids.contains(&id) {
@@ -70,14 +73,15 @@ pub fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Resu
         return Err(INVALID_BODY.error("The message is blank. Give it some text."));
     }
     let hint = if draft.interrupt { "interrupt" } else { "normal" };
-    let mut payload = object! { "body": draft.body, "delivery_hint": hint }
-        .with_some("recipients", (to.len() > 1).then(|| to.to_vec()))
-        .with_some(
-            "attachments",
-            (!draft.attachments.is_empty()).then(|| draft.attachments.to_vec()),
-        );
+    let mut payload = object! { "body": draft.body, "delivery_hint": hint };
+    if to.len() > 1 {
+        payload.set("recipients", to.to_vec());
+    }
+    if !draft.attachments.is_empty() {
+        payload.set("attachments", draft.attachments.to_vec());
+    }
     payload.extend(more);
-    let only = to.first().filter(|_| to.len() == 1).map(String::as_str);
+    let only = if let [only] = to { Some(only.as_str()) } else { None };
     Ok(Event { content: Some(payload.into()), ..Event::new(Kind::Message, Some(sender), only) })
 }
 
@@ -87,8 +91,8 @@ pub fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
     if audience.is_empty() {
         audience.extend(room_tx.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
         // An operator's console shows who was there to receive it.
-        if let (Some(Json::Object(payload)), Some(true)) =
-            (&mut event.content, event.from.as_deref().map(caller::is_human))
+        if event.from.as_deref().is_some_and(member::is_human)
+            && let Some(Json::Object(payload)) = &mut event.content
         {
             payload.set("sent_to", audience.clone());
         }

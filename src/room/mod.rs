@@ -1,9 +1,11 @@
 //! Rooms: one writer at a time on a checkout, and one stream of events for those who share it.
 //!
+//! The turn is the right to write. Its rules are in [`turn`]; [`turn_ops`] applies them, [`wait`]
+//! blocks on them, and a detached [`guardian`] renews the holder's lease.
+//!
 //! A command finds its room ([`locate`]) and its member ([`caller`]), then reads or changes a
 //! [`RoomTx`]: the room and its members inside one transaction. A change commits, rings the waits
-//! that it concerns, and then [`wake`]s the members that are not waiting. The rules of the turn are
-//! in [`turn`]; [`turn_ops`] applies them, [`wait`] blocks on them, and a [`guardian`] keeps a lease.
+//! that it concerns, and [`wake`]s the members that are not waiting.
 
 pub mod address;
 pub mod attachment;
@@ -14,6 +16,7 @@ pub mod codes;
 pub mod declaration;
 pub mod event;
 pub mod guardian;
+pub mod guardian_lock;
 pub mod handoff;
 pub mod hooks;
 pub mod instructions;
@@ -40,7 +43,7 @@ pub use caller::Caller;
 pub use event::Event;
 pub use locate::Locator;
 pub use member::Member;
-pub use record::Room;
+pub use record::{Room, Site};
 pub use room_tx::{FindRoom, RoomTx};
 
 /// The name under which we take talking-stick's spelling.

@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 
-use super::RoomTx;
+use super::Member;
 use crate::error::Result;
 use crate::peer::identity::binding;
+use crate::store::Tx;
 
 /// By member id.
 #[derive(Default)]
@@ -17,11 +18,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn load(room_tx: &RoomTx) -> Result<Names> {
+    pub fn load(tx: &Tx, members: &[Member]) -> Result<Names> {
         let mut names = Names::default();
-        if room_tx.members.iter().any(|member| member.origin.pane.is_some()) {
-            let bindings = binding::all(room_tx.tx)?;
-            for member in &room_tx.members {
+        if members.iter().any(|member| member.origin.pane.is_some()) {
+            let bindings = binding::all(tx)?;
+            for member in members {
                 let pane = member.origin.endpoint();
                 if let Some(bound) = bindings.iter().find(|it| Some(&it.endpoint) == pane.as_ref())
                 {
@@ -30,7 +31,7 @@ impl Names {
             }
         }
         let mut by_name: HashMap<&str, Vec<&str>> = HashMap::new();
-        for member in &room_tx.members {
+        for member in members {
             let name =
                 names.pane_names.get(&member.id).map_or(member.display_name(), String::as_str);
             by_name.entry(name).or_default().push(&member.id);

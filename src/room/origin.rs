@@ -1,26 +1,22 @@
 //! Where a member runs, and what that says about whether it still does.
 //!
-//! A glance is one reading, and counts against a member only after a grace. Proof takes two
-//! readings of the process, or tmux's word that the pane is gone, and counts at once.
+//! [`Origin::liveness`] is one reading of the process table, and counts against a member only after
+//! a grace. [`Origin::is_proven_gone`] takes two readings, or asks tmux, and counts at once.
 //!
 //! The names in `#[serde(rename)]` are stored, and must not change.
-
-use std::sync::OnceLock;
 
 use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
 use super::{Caller, Locator};
-use crate::agent::{self, Running};
-use crate::mux::{self, Detail, Endpoint};
+use crate::agent::{self, Running, State};
+use crate::mux::{self, Detail, Endpoint, Extent};
+use crate::peer;
 use crate::peer::caller::{self as pane_caller, Claim};
+use crate::peer::liveness::{self, Liveness, PidNamespace};
 use crate::send::channel::Channel;
 use crate::store::Store;
-use crate::sys::clock::Deadline;
-use crate::sys::process_table::{self, Instance, Liveness, Start};
-use crate::sys::{host, poll};
-
-const BETWEEN_READINGS_MS: u64 = 100;
+use crate::sys::process_table::{self, Instance, Start};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -34,14 +30,19 @@ pub struct Origin {
     pub agent: Option<String>,
     #[serde(rename = "session")]
     pub session: Option<String>,
-    /// The host and PID namespace in which the pids below mean something.
+    /// Where its id was made from a hostname: the id that it would get today.
+    #[serde(rename = "alias")]
+    pub(super) alias: Option<String>,
+    /// With `machine`, the [`PidNamespace`] of the pids below.
     #[serde(rename = "realm")]
-    pub pid_namespace: String,
+    pid_namespace: String,
+    #[serde(rename = "machine")]
+    machine: Option<String>,
     #[serde(rename = "process")]
     pub process: Option<Instance>,
     /// Its process showed this conversation as its own, so it is no subagent.
     #[serde(rename = "primary")]
-    pub primary: bool,
+    primary: bool,
     #[serde(rename = "pane")]
     pub pane: Option<MemberPane>,
     #[serde(rename = "channel")]
@@ -53,7 +54,7 @@ pub struct Origin {
 pub struct MemberPane {
     #[serde(rename = "endpoint")]
     pub endpoint: String,
-    /// The pane's first process, through which its end shows without asking tmux.
+    /// The pane's first process, which shows the pane's end without a call to tmux.
     #[serde(rename = "first")]
     first: Option<Instance>,
     /// The agent in it that is this member, and so the only one to which a wake is typed.
@@ -74,18 +75,16 @@ impl MemberPane {
         Endpoint::parse(&self.endpoint)
     }
 
-    /// A process that outlives its pane loses its terminal.
-    fn looks_intact(&self) -> Option<bool> {
-        let first = self.first?;
-        let found = process_table::get(first.pid).filter(|it| it.instance() == first);
-        Some(found.is_some_and(|it| !it.zombie && it.foreground_group.is_some()))
+    fn terminal_liveness(&self) -> Liveness {
+        self.first.map_or(Liveness::Unknown, liveness::of_terminal)
     }
 
+    /// Whether our environment names this pane.
     fn is_claimed(&self) -> bool {
-        let both = Claim::from_environment().zip(self.endpoint());
-        both.is_some_and(|(claim, it)| {
-            claim.pane == it.pane() && claim.server_pid == it.server_pid()
-        })
+        let (Some(claim), Some(pane)) = (Claim::from_environment(), self.endpoint()) else {
+            return false;
+        };
+        claim.pane == pane.pane() && claim.server_pid == pane.server_pid()
     }
 
     fn occupant(&self) -> Option<Running> {
@@ -97,11 +96,6 @@ fn group(process: Instance) -> Option<i32> {
     process_table::get(process.pid).map(|it| it.group)
 }
 
-fn pid_namespace() -> &'static str {
-    static PID_NAMESPACE: OnceLock<String> = OnceLock::new();
-    PID_NAMESPACE.get_or_init(|| format!("{} {:?}", host::name(), process_table::namespace()))
-}
-
 impl Origin {
     /// `known` is what the room already has, which spares asking tmux again.
     pub fn observe(
@@ -111,26 +105,23 @@ impl Origin {
         known: Option<&Origin>,
     ) -> Origin {
         let mut origin = Origin::of_agent(caller).speaking_as(locator);
-        let known = known.filter(|it| it.is_local());
-        // A command that outlives its agent finds no ancestor, and must not hide that death.
-        let same_agent = known.filter(|it| it.agent == origin.agent);
-        origin.process = origin.process.or(same_agent.and_then(|it| it.process));
-        let pane = known.and_then(|it| it.pane.clone());
-        // Codex's commands descend from a daemon, which has some other pane's variables and
-        // outlives the conversation.
-        let is_read =
-            |seat: &MemberPane| seat.reader.is_some_and(|it| it.liveness() == Liveness::Alive);
-        let stands =
-            |seat: &MemberPane| if origin.is_codex() { is_read(seat) } else { seat.is_claimed() };
-        let pane = pane.filter(|seat| stands(seat) && seat.looks_intact() == Some(true));
-        origin.pane = pane.or_else(|| MemberPane::find(store));
+        if let Some(known) = known.filter(|it| it.is_local()) {
+            // A command that outlives its agent finds no ancestor, and must not hide that death.
+            if origin.process.is_none() && known.agent == origin.agent {
+                origin.process = known.process;
+            }
+            origin.pane = known.pane.clone().filter(|pane| origin.is_still_in(pane));
+        }
+        if origin.pane.is_none() {
+            origin.pane = MemberPane::find(store);
+        }
         let occupant = origin.agent_in_pane().map(|it| it.instance());
         if origin.is_codex() {
             origin.process = occupant.or(origin.process);
         }
-        if let Some(seat) = &mut origin.pane {
+        if let Some(pane) = &mut origin.pane {
             // An agent that another one started has that one's pane in its variables.
-            seat.reader =
+            pane.reader =
                 occupant.filter(|it| origin.process.is_none_or(|own| group(own) == group(*it)));
         }
         let running = origin.running();
@@ -140,21 +131,36 @@ impl Origin {
         origin
     }
 
+    fn is_still_in(&self, pane: &MemberPane) -> bool {
+        // Codex's commands descend from a daemon, which has some other pane's variables and
+        // outlives the conversation.
+        let is_ours = if self.is_codex() {
+            pane.reader.is_some_and(|it| it.liveness() == Liveness::Alive)
+        } else {
+            pane.is_claimed()
+        };
+        is_ours && pane.terminal_liveness() == Liveness::Alive
+    }
+
     pub fn of_agent(caller: &Caller) -> Origin {
         Origin {
             agent: caller.agent.map(String::from),
             session: caller.session.clone(),
-            pid_namespace: pid_namespace().into(),
-            process: caller.process().map(|it| it.instance()),
-            ..Default::default()
+            alias: caller.alias.clone(),
+            ..Origin::of_process(caller.process().map(|it| it.instance()))
         }
     }
 
     /// For a console, which is a member for as long as this very process runs.
     pub fn of_this_process(locator: &Locator) -> Origin {
         let process = process_table::get(std::process::id() as i32).map(|it| it.instance());
-        Origin { pid_namespace: pid_namespace().into(), process, ..Default::default() }
-            .speaking_as(locator)
+        Origin::of_process(process).speaking_as(locator)
+    }
+
+    fn of_process(process: Option<Instance>) -> Origin {
+        let PidNamespace { name, machine } = PidNamespace::ours();
+        let (pid_namespace, machine) = (name.into(), machine.map(String::from));
+        Origin { pid_namespace, machine, process, ..Default::default() }
     }
 
     fn speaking_as(self, locator: &Locator) -> Origin {
@@ -163,10 +169,11 @@ impl Origin {
 
     /// Follows a conversation that was resumed in another process.
     pub fn revive(&mut self, caller: &Caller) {
-        let resumed = (self.liveness() == Life::Missing).then(|| caller.process()).flatten();
-        if let Some(process) = resumed {
+        if self.liveness() == Life::Missing
+            && let Some(process) = caller.process()
+        {
             self.process = Some(process.instance());
-            self.pane.take_if(|seat| seat.looks_intact() == Some(false));
+            self.pane.take_if(|pane| pane.terminal_liveness() == Liveness::Gone);
         }
     }
 
@@ -182,17 +189,29 @@ impl Origin {
 
     /// Whether what is typed into its pane would reach it, and not a successor or a shell.
     pub fn reads_its_pane(&self) -> bool {
-        let reader = self.pane.as_ref().and_then(|seat| seat.reader).filter(|_| self.is_local());
-        reader.is_some() && self.agent_in_pane().map(|it| it.instance()) == reader
+        let Some(reader) = self.pane.as_ref().and_then(|pane| pane.reader) else { return false };
+        self.is_local() && self.agent_in_pane().is_some_and(|it| it.instance() == reader)
+    }
+
+    /// What its screen shows it doing. `None` where there is no such screen to read. It runs tmux.
+    pub fn agent_state(&self) -> Option<State> {
+        if !self.reads_its_pane() {
+            return None;
+        }
+        let (pane, agent) = (self.endpoint()?, self.agent_in_pane()?);
+        let capture = mux::of(&pane).capture(&pane, Extent::Styled).ok()??;
+        Some(agent.read(&peer::screen(capture)).state)
     }
 
     /// Whether a wake would find nobody, or the conversation that followed a `/clear`.
     pub fn has_moved_on(&self) -> bool {
         // Outside a known pane, the process that Codex was seen under says nothing of its thread.
-        let is_missing =
-            self.liveness() == Life::Missing && (!self.is_codex() || self.pane.is_some());
-        let shown = (self.primary && self.is_local()).then(|| self.shown_session()).flatten();
-        is_missing || (shown.is_some() && shown != self.session)
+        if self.liveness() == Life::Missing && (!self.is_codex() || self.pane.is_some()) {
+            return true;
+        }
+        self.primary
+            && self.is_local()
+            && self.shown_session().is_some_and(|it| Some(it) != self.session)
     }
 
     fn shown_session(&self) -> Option<String> {
@@ -207,7 +226,8 @@ impl Origin {
         if !self.is_local() {
             return Life::Unknown;
         }
-        let pane_is_gone = self.pane.as_ref().and_then(MemberPane::looks_intact) == Some(false);
+        let pane_is_gone =
+            self.pane.as_ref().is_some_and(|it| it.terminal_liveness() == Liveness::Gone);
         match self.process.map(Instance::liveness) {
             Some(Liveness::Alive) => Life::Alive,
             Some(Liveness::Gone) if self.is_codex() && self.agent_in_pane().is_some() => {
@@ -219,24 +239,20 @@ impl Origin {
         }
     }
 
-    /// It sleeps or runs tmux only where a first reading raises a doubt. Never in a transaction.
+    /// It may sleep or run tmux, so it is not for use inside a transaction.
     pub fn is_proven_gone(&self) -> bool {
-        let lacks_process = || self.process.is_some_and(|it| it.liveness() == Liveness::Gone);
-        if self.is_local() && !self.is_codex() && lacks_process() {
-            poll::sleep_through_signals(Deadline::after_ms(BETWEEN_READINGS_MS));
-            if lacks_process() {
-                return true;
-            }
+        let is_local = self.is_local();
+        // Codex changes its process between turns.
+        if is_local
+            && !self.is_codex()
+            && self.process.is_some_and(|it| liveness::confirmed(it) == Liveness::Gone)
+        {
+            return true;
         }
-        let Some(seat) = &self.pane else { return false };
-        let intact = self.is_local().then(|| seat.looks_intact()).flatten();
-        let Some(endpoint) = seat.endpoint().filter(|_| intact != Some(true)) else { return false };
-        // No server at that path proves nothing by itself: it may be on another machine.
-        mux::of(&endpoint).snapshot(Detail::Basic).is_ok_and(|there| {
-            let answers =
-                there.panes.iter().any(|it| it.endpoint.server_pid() == endpoint.server_pid());
-            (answers || intact == Some(false)) && there.at(&endpoint).is_none_or(|pane| pane.dead)
-        })
+        let Some(pane) = self.endpoint() else { return false };
+        let answer =
+            if is_local { liveness::of_pane(&pane) } else { liveness::of_foreign_pane(&pane) };
+        answer == Liveness::Gone
     }
 
     /// Whether a conversation that starts here ends the other: one process shows only one.
@@ -246,7 +262,8 @@ impl Origin {
 
     pub fn shares_process(&self, other: &Origin) -> bool {
         self.process.is_some()
-            && (self.process, &self.pid_namespace) == (other.process, &other.pid_namespace)
+            && self.process == other.process
+            && self.pid_namespace().is_same(other.pid_namespace())
     }
 
     pub fn is_codex(&self) -> bool {
@@ -254,7 +271,16 @@ impl Origin {
     }
 
     fn is_local(&self) -> bool {
-        self.pid_namespace == pid_namespace()
+        self.pid_namespace().is_same(PidNamespace::ours())
+    }
+
+    /// The hostname when it last joined or waited.
+    pub(super) fn hostname(&self) -> &str {
+        self.pid_namespace().hostname()
+    }
+
+    fn pid_namespace(&self) -> PidNamespace<'_> {
+        PidNamespace { name: &self.pid_namespace, machine: self.machine.as_deref() }
     }
 
     fn running(&self) -> Option<Running> {

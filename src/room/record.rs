@@ -3,11 +3,10 @@
 use rusqlite::Row;
 use rusqlite::types::Type;
 
-use super::locate::Site;
 use super::turn::Turn;
 use crate::error::Result;
 use crate::store::Tx;
-use crate::sys::clock::EpochMs;
+use crate::sys::clock::{EpochMs, Moment};
 use crate::sys::random;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +22,15 @@ pub struct Room {
     pub last_handoff: Option<i64>,
     /// Accurate to a minute, so that a message need not write this row.
     pub updated_at: EpochMs,
+}
+
+/// A room's place, whether or not the room exists yet.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub path: String,
+    pub repository: String,
+    pub name: String,
+    pub warning: Option<String>,
 }
 
 macro_rules! select {
@@ -66,7 +74,7 @@ impl Room {
 
     pub fn create(tx: &Tx, site: &Site, now: EpochMs) -> Result<Room> {
         let Site { path, repository, name, .. } = site.clone();
-        let (uuid, turn) = (random::uuid(), Turn::default());
+        let (uuid, turn) = (random::uuid(), without_sleep(Turn::default()));
         let id = tx.insert(
             "INSERT INTO rooms (uuid, path, repository, name, closed, turn, updated_at)
              VALUES (?, ?, ?, ?, 0, ?, ?)",
@@ -110,11 +118,22 @@ impl Room {
             repository: row.get(3)?,
             name: row.get(4)?,
             closed: row.get(5)?,
-            turn: json_column(row, 6)?,
+            turn: without_sleep(json_column(row, 6)?),
             last_handoff: row.get(7)?,
             updated_at: row.get(8)?,
         })
     }
+}
+
+/// Time asleep counts against no lease or reservation. Every reader makes the same adjustment, and
+/// the next save keeps it.
+fn without_sleep(mut turn: Turn) -> Turn {
+    let now = Moment::now();
+    if let Some(then) = turn.adjusted_at.as_deref().and_then(Moment::parse) {
+        turn.skip_sleep(now.asleep_since(then));
+    }
+    turn.adjusted_at = Some(now.to_string());
+    turn
 }
 
 pub(super) fn json_column<T: miniserde::Deserialize>(

@@ -1,38 +1,13 @@
-//! What a room forgets: members whose process ended, and in the end the room itself.
+//! Purging rooms that nobody has used for a week.
 
-use super::event::{Event, Kind};
 use super::turn::Life;
-use super::{Member, Room, RoomTx, attachment, membership, policy};
+use super::{Member, Room, RoomTx, attachment, policy};
 use crate::error::Result;
 
 /// How many events one command deletes, so that purging a long history holds nobody up.
 const PURGE_STEP: usize = 5000;
 
-/// Never the holder or the member that is next: only a takeover or a lapse moves the turn.
-pub fn drop_dead_members(room_tx: &mut RoomTx) -> Result<()> {
-    let is_over = |member: &&Member| {
-        let silence = room_tx.now - member.last_seen_at;
-        let is_candidate = member.is_console() || silence >= policy::DEAD_MEMBER_KEPT;
-        let ended = || match member.origin.liveness() {
-            Life::Alive => false,
-            Life::Unknown => silence >= policy::IDLE_ROOM_KEPT,
-            Life::Missing | Life::Dead => true,
-        };
-        is_candidate
-            && !room_tx.room.turn.involves(&member.id)
-            && ended()
-            && !room_tx.is_listening(&member.id)
-    };
-    let ended: Vec<String> =
-        room_tx.members.iter().filter(is_over).map(|it| it.id.clone()).collect();
-    for id in ended {
-        let event = Event::new(Kind::Leave, Some(&id), None).because(Some("process_ended"));
-        membership::part(room_tx, &id, event)?;
-    }
-    Ok(())
-}
-
-/// Deletes some of one other room in which nothing has happened, and nobody lives, for a week.
+/// Deletes one step's worth of one other room that has been idle for a week and has no live member.
 pub fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
     let tx = room_tx.tx;
     for room in Room::idle_since(tx, room_tx.now - policy::IDLE_ROOM_KEPT)? {
@@ -46,7 +21,9 @@ pub fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
                    WHERE seq IN (SELECT seq FROM room_events WHERE room = ? ORDER BY seq LIMIT ?)
                    RETURNING CASE WHEN instr(content, '\"attachments\":') THEN content END";
         let deleted: Vec<Option<String>> = tx.all(sql, &[&id, &PURGE_STEP], &|row| row.get(0))?;
-        deleted.iter().flatten().try_for_each(|it| attachment::forget(tx, room_tx.home, it))?;
+        for payload in deleted.iter().flatten() {
+            attachment::forget(tx, room_tx.home, payload)?;
+        }
         if deleted.len() < PURGE_STEP {
             tx.run("DELETE FROM room_inbox WHERE room = ?", &[&id])?;
             tx.run("DELETE FROM room_members WHERE room = ?", &[&id])?;

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 
 use super::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use super::event::{self, Event, Kind};
+use super::names::Names;
 use super::turn::{Life, Peer};
-use super::{Caller, Locator, Member, Room, guardian, policy, retention, wake};
+use super::{Caller, Locator, Member, Room, guardian_lock, member, policy, wake};
 use crate::error::{Error, Result};
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::{self, EpochMs};
@@ -73,8 +74,11 @@ impl<'a> RoomTx<'a> {
             let mut room_tx = RoomTx::load(tx, home, which.find_in(tx)?)?;
             Ok((work(&mut room_tx)?, room_tx.finish()?))
         })?;
-        let guardians = after.ended_leases.iter().map(|lease| guardian::dismiss(home, lease));
-        let bells: Vec<String> = after.bells.into_iter().chain(guardians).collect();
+        let mut bells = after.bells;
+        for lease in &after.ended_leases {
+            guardian_lock::remove(home, lease);
+            bells.push(guardian_lock::topic(lease));
+        }
         if !bells.is_empty() {
             doorbell::ring(home, &bells);
         }
@@ -124,20 +128,22 @@ impl<'a> RoomTx<'a> {
     }
 
     fn finish(mut self) -> Result<AfterCommit> {
-        retention::drop_dead_members(&mut self)?;
+        self.drop_dead_members()?;
         if !self.defer_wakes {
             self.after.wakes = wake::prepare(&mut self)?;
         }
         let RoomTx { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
         let changed: Vec<&Member> = members.iter().filter(|it| !were.contains(it)).collect();
-        changed.iter().try_for_each(|member| member.save(tx, room))?;
+        for member in &changed {
+            member.save(tx, room)?;
+        }
         let (before, turn) = (&was.turn, &room.turn);
-        let ended = before
-            .lease
-            .iter()
-            .filter(|it| turn.id != before.id || turn.holder() != Some(&it.holder));
-        after.ended_leases.extend(ended.map(|lease| lease.id.clone()));
-        // Waiters watch a turn that is taken, and are rung when it stops or starts being so.
+        if let Some(lease) = &before.lease
+            && (turn.id != before.id || turn.holder() != Some(&lease.holder))
+        {
+            after.ended_leases.push(lease.id.clone());
+        }
+        // A waiter polls the holder's liveness only while the turn is taken, so ring it at each change.
         if turn.is_free() != before.is_free() {
             let willing = members.iter().filter(|member| !member.parked);
             after.bells.extend(willing.map(|member| room.topic_of(&member.id)));
@@ -164,10 +170,12 @@ impl<'a> RoomTx<'a> {
             if !hinted && !event.concerns(&member.id) {
                 continue;
             }
-            // That the next member took the turn up asks nothing of the last one.
+            // The last holder need not act when the next one claims the turn.
             let actionable = event.kind != Kind::Claim;
             event::post(self.tx, &self.room, &member.id, event.seq, actionable)?;
-            self.after.bells.extend(actionable.then(|| self.room.topic_of(&member.id)));
+            if actionable {
+                self.after.bells.push(self.room.topic_of(&member.id));
+            }
             wake::note(member, &event, holder);
         }
         Ok(event)
@@ -182,6 +190,40 @@ impl<'a> RoomTx<'a> {
         self.room.turn.vacate(id, self.now);
         self.after.bells.push(self.room.topic_of(id));
         Ok(())
+    }
+
+    /// Removes a member and tells the others. A console comes and goes unannounced.
+    pub(super) fn remove_and_announce(&mut self, id: &str, event: Event) -> Result<()> {
+        self.remove(id)?;
+        if event.kind == Kind::Kick || !member::is_console(id) {
+            self.emit(event)?;
+        }
+        Ok(())
+    }
+
+    fn drop_dead_members(&mut self) -> Result<()> {
+        let ended: Vec<String> =
+            self.members.iter().filter(|it| self.has_ended(it)).map(|it| it.id.clone()).collect();
+        for id in ended {
+            let event = Event::new(Kind::Leave, Some(&id), None).because(Some("process_ended"));
+            self.remove_and_announce(&id, event)?;
+        }
+        Ok(())
+    }
+
+    /// Never the holder or the member that is next: only a takeover or a lapse moves the turn.
+    fn has_ended(&self, member: &Member) -> bool {
+        let silence = member.silence(self.now);
+        let is_kept = !member.is_console() && silence < policy::DEAD_MEMBER_KEPT;
+        if is_kept || self.room.turn.involves(&member.id) {
+            return false;
+        }
+        let is_gone = match member.origin.liveness() {
+            Life::Alive => false,
+            Life::Unknown => silence >= policy::IDLE_ROOM_KEPT,
+            Life::Missing | Life::Dead => true,
+        };
+        is_gone && !self.is_listening(&member.id)
     }
 
     pub fn member(&self, id: &str) -> Option<&Member> {
@@ -201,9 +243,9 @@ impl<'a> RoomTx<'a> {
             return Err(not_a_member(&self.room, &caller.id));
         };
         member.origin.revive(caller);
-        // Seconds are of no account, and leaving the row alone saves a page in each commit.
+        // A few seconds do not matter, and leaving the row alone saves a page in each commit.
         if !(0..5000).contains(&(self.now - member.last_seen_at)) {
-            member.last_seen_at = self.now;
+            member.note_seen(self.now);
         }
         Ok(member)
     }
@@ -224,8 +266,8 @@ impl<'a> RoomTx<'a> {
         listening.contains(&self.room.topic_of(id))
     }
 
-    /// Counts a wait that was registered inside this transaction.
-    pub(super) fn listen_again(&mut self) {
+    /// Makes [`RoomTx::is_listening`] see a wait that was registered inside this transaction.
+    pub(super) fn refresh_listeners(&mut self) {
         self.listening.take();
     }
 
@@ -236,12 +278,16 @@ impl<'a> RoomTx<'a> {
     }
 
     pub fn peer(&self, member: &Member) -> Peer {
-        member.peer(self.is_listening(&member.id), self.life(member))
+        member.peer(self.is_listening(&member.id), self.life(member), self.now)
     }
 
     /// The members that may hold the turn.
     pub fn peers(&self) -> Vec<Peer> {
         self.agents().map(|member| self.peer(member)).collect()
+    }
+
+    pub fn names(&self) -> Result<Names> {
+        Names::load(self.tx, &self.members)
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Member> {

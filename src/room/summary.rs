@@ -1,5 +1,6 @@
 //! A room and its members as results show them, with what is only derived on reading.
 
+use super::names::Names;
 use super::turn::{Life, Peer, TakeoverReason, Turn};
 use super::{Member, Room, RoomTx, event, policy};
 use crate::error::Result;
@@ -24,29 +25,29 @@ pub fn turn_state(turn: &Turn, viewer: &str, peers: &[Peer], now: EpochMs) -> &'
     }
 }
 
-pub fn clip(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most).and_then(|(end, _)| text.get(..end)) {
+pub fn clip(text: &str, max: usize) -> String {
+    match text.char_indices().nth(max).and_then(|(end, _)| text.get(..end)) {
         Some(start) => format!("{start}…"),
         None => text.into(),
     }
 }
 
 /// With every string in it cut to this many characters.
-pub fn clipped(value: &Json, most: usize) -> Json {
+pub fn clipped(value: &Json, max: usize) -> Json {
     match value {
-        Json::String(text) => clip(text, most).into(),
-        Json::Array(items) => Json::array(items.iter().map(|item| clipped(item, most))),
+        Json::String(text) => clip(text, max).into(),
+        Json::Array(items) => Json::array(items.iter().map(|item| clipped(item, max))),
         Json::Object(fields) => fields
             .iter()
-            .fold(Object::new(), |all, (key, it)| all.with(key.to_owned(), clipped(it, most)))
+            .fold(Object::new(), |all, (key, it)| all.with(key.to_owned(), clipped(it, max)))
             .into(),
         other => other.clone(),
     }
 }
 
-pub fn last_handoff(room_tx: &RoomTx, most: usize) -> Result<Option<Object>> {
+pub fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
     Ok(event::numbered(room_tx.tx, room_tx.room.last_handoff)?.map(|event| {
-        let field = |key| event.handoff().and_then(|it| it.get(key)).map(|it| clipped(it, most));
+        let field = |key| event.handoff().and_then(|it| it.get(key)).map(|it| clipped(it, max));
         object! {
             "event_seq": event.seq,
             "from_agent_id": event.from.as_ref(),
@@ -67,7 +68,7 @@ impl Room {
     }
 
     /// Default views hide what is from before the UTC day of the room's latest activity.
-    pub fn horizon(&self) -> EpochMs {
+    pub fn hidden_before(&self) -> EpochMs {
         self.updated_at - self.updated_at.rem_euclid(DAY_MS)
     }
 }
@@ -95,7 +96,7 @@ impl RoomTx<'_> {
             "sequence_index": self.agents().position(|it| Some(&*it.id) == last).unwrap_or(0),
             "owner": turn.holder(),
             "reserved_for": turn.reserved_for(),
-            "pending_handoff_event_seq": turn.handoff.filter(|_| turn.lease.is_none()),
+            "pending_handoff_event_seq": if turn.lease.is_none() { turn.handoff } else { None },
             "turn_id": turn.id,
             "lease_id": turn.lease.as_ref().map(|lease| &lease.id),
             "lease_expires_at": room.lease_expires_at(),
@@ -105,16 +106,17 @@ impl RoomTx<'_> {
         }
     }
 
-    pub fn member_brief(&self, member: &Member) -> Object {
+    pub fn member_brief(&self, member: &Member, names: &Names) -> Object {
         object! {
             "agent_id": &member.id,
             "status": if self.is_active(member) { "active" } else { "inactive" },
             "last_seen_at": iso(member.last_seen_at),
         }
+        .with_some("name", names.of_pane(&member.id))
     }
 
-    /// Never its channel, which holds a secret.
-    pub fn member_json(&self, member: &Member) -> Object {
+    /// The channel is left out, since it holds a secret.
+    pub fn member_json(&self, member: &Member, names: &Names) -> Object {
         let origin = &member.origin;
         let kind = match &origin.agent {
             _ if member.is_console() => "human_chat",
@@ -126,7 +128,7 @@ impl RoomTx<'_> {
             Life::Unknown => "unknown",
             Life::Missing | Life::Dead => "gone",
         };
-        let mut json = self.member_brief(member);
+        let mut json = self.member_brief(member, names);
         json.extend(object! {
             "ordinal": member.ordinal,
             "joined_at": iso(member.joined_at),
@@ -139,7 +141,7 @@ impl RoomTx<'_> {
             "wait_intent": if member.parked { "parked" } else { "active" },
             "process_liveness": liveness,
             "listening": self.is_listening(&member.id),
-            "pane": origin.pane.as_ref().and_then(|seat| Some(seat.endpoint()?.pane())),
+            "pane": origin.endpoint().map(|it| it.pane()),
         });
         json
     }

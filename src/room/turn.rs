@@ -26,6 +26,9 @@ pub struct Turn {
     pub previous_holder: Option<String>,
     #[serde(rename = "freed_at")]
     pub freed_at: EpochMs,
+    /// The `clock::Moment` up to which these times have been moved past any sleep.
+    #[serde(rename = "adjusted_at")]
+    pub adjusted_at: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +52,7 @@ pub struct Reservation {
     pub direct: bool,
 }
 
-/// What a grant gives its holder to show.
+/// A fencing token: the proof of one grant, which stops working with the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
     #[serde(rename = "turn")]
@@ -64,6 +67,7 @@ pub struct Peer {
     pub id: String,
     /// The last turn that it held, or [`Turn::newcomer_rank`]. The lowest goes first.
     pub rank: i64,
+    /// Moved forward by any time that the machine has slept since.
     pub last_seen_at: EpochMs,
     pub parked: bool,
     pub listening: bool,
@@ -71,6 +75,7 @@ pub struct Peer {
     pub life: Life,
 }
 
+/// A member's liveness, with "gone" split by how sure it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Life {
     Alive,
@@ -154,6 +159,17 @@ impl Turn {
 
     pub fn is_free(&self) -> bool {
         self.lease.is_none() && self.reservation.is_none()
+    }
+
+    /// Moves every time forward, so that a sleep of this length counts against nobody.
+    pub fn skip_sleep(&mut self, asleep: i64) {
+        if let Some(lease) = &mut self.lease {
+            lease.renewed_at += asleep;
+        }
+        if let Some(reservation) = &mut self.reservation {
+            reservation.made_at += asleep;
+        }
+        self.freed_at += asleep;
     }
 
     /// Whether this member holds the turn or is next for it.
@@ -243,8 +259,8 @@ impl Turn {
         })
     }
 
-    /// Who never held it first, then the longest since a grant, then join order from the last
-    /// holder. Places are counted among present members, so that departures cannot skew them.
+    /// Members that never held the turn come first, then the longest since a grant, then join order
+    /// from the last holder. Places are counted among present members, so that departures cannot skew them.
     fn fairest<'a>(
         &self,
         peers: &'a [Peer],
@@ -310,7 +326,7 @@ impl Turn {
         });
     }
 
-    /// Frees the turn of a member that is no longer there for it. True if it had any part in it.
+    /// Frees the turn if this member holds it or is next for it, and says whether it did.
     pub fn vacate(&mut self, member: &str, now: EpochMs) -> bool {
         if !self.involves(member) {
             return false;

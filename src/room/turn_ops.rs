@@ -2,17 +2,17 @@
 
 use super::address;
 use super::codes::*;
-use super::event::{Event, Kind};
+use super::event::{self, Event, Kind};
 use super::handoff::Handoff;
 use super::turn::{Fence, GrantReason, Refusal, Reservation, TakeoverReason, Verdict, WaitMode};
-use super::{Caller, Member, RoomTx, caller};
+use super::{Caller, Member, RoomTx, member, wake};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::json::Object;
 use crate::object;
 use crate::sys::random;
 
 pub fn require_agent(id: &str) -> Result<()> {
-    if caller::is_console(id) {
+    if member::is_console(id) {
         return Err(OBSERVER_CANNOT_HOLD_TURN
             .error(format!("{id} is a console, which holds no turn. Name an agent.")));
     }
@@ -44,8 +44,11 @@ fn grant(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<Fence> {
     let fence = room_tx.room.turn.grant(id, random::uuid(), room_tx.now);
     let seq = room_tx.emit(event)?.seq;
     if let Some(member) = room_tx.member_mut(id) {
-        (member.rank, member.parked) = (fence.turn, false);
-        (member.fence, member.unannounced) = (Some(fence.clone()), Some(seq));
+        member.rank = fence.turn;
+        member.parked = false;
+        member.fence = Some(fence.clone());
+        member.unannounced = Some(seq);
+        member.maybe_unread_grant = None;
     }
     Ok(fence)
 }
@@ -57,7 +60,9 @@ fn lapse(room_tx: &mut RoomTx) -> Result<()> {
     let peers = room_tx.peers();
     let gone = peers.iter().any(|peer| peer.id == missed && peer.is_gone(room_tx.now));
     room_tx.room.turn.lapse(&peers, room_tx.now);
-    room_tx.member_mut(&missed).into_iter().for_each(|member| member.parked = true);
+    if let Some(member) = room_tx.member_mut(&missed) {
+        member.parked = true;
+    }
     let next = room_tx.room.turn.reserved_for();
     let event = Event::new(Kind::ReservationExpired, Some(&missed), next);
     room_tx
@@ -84,7 +89,7 @@ pub struct Assignment<'a> {
     /// A member, or `next`.
     pub target: &'a str,
     /// The operator asked for it, so the target need not be reachable.
-    pub ordered: bool,
+    pub operator_requested: bool,
 }
 
 pub fn assign(
@@ -113,7 +118,7 @@ pub fn assign(
     if !peer.is_active(room_tx.now) {
         return refuse(UNKNOWN_MEMBER, format!("{id} is no longer active. Release instead."));
     }
-    if !peer.is_reachable() && !to.ordered && to.target != "next" {
+    if !peer.is_reachable() && !to.operator_requested && to.target != "next" {
         let why = format!(
             "{id} is not waiting and cannot be woken. Release instead, or add \
              --operator-requested if the operator asked for this."
@@ -135,11 +140,15 @@ fn fairest_after(room_tx: &RoomTx, caller: &Caller) -> Option<String> {
     room_tx.room.turn.successor(&caller.id, &peers, room_tx.now).map(|peer| peer.id.clone())
 }
 
-/// The caller's fence, if it still opens the turn.
+/// The caller's fence, if it is still that of the current lease.
 fn fence_of(room_tx: &mut RoomTx, caller: &Caller) -> Result<Fence> {
-    let fence = room_tx.act_as(caller)?.fence.clone().ok_or(Refusal::StaleLease);
-    let checked = fence.and_then(|fence| room_tx.room.turn.check(&fence).map(drop).map(|()| fence));
-    checked.map_err(|refusal| refused(room_tx, refusal))
+    let Some(fence) = room_tx.act_as(caller)?.fence.clone() else {
+        return Err(refused(room_tx, Refusal::StaleLease));
+    };
+    match room_tx.room.turn.check(&fence) {
+        Ok(_) => Ok(fence),
+        Err(refusal) => Err(refused(room_tx, refusal)),
+    }
 }
 
 fn refused(room_tx: &RoomTx, refusal: Refusal) -> Error {
@@ -169,12 +178,32 @@ fn hand_off(
         next.map(|id| Reservation { member: id.into(), made_at: now, direct: kind == Kind::Pass });
     room_tx.room.turn.hand_off(fence, seq, next, now).map_err(|it| refused(room_tx, it))?;
     room_tx.room.last_handoff = Some(seq);
-    room_tx.member_mut(&giver).into_iter().for_each(forget_grant);
+    if let Some(member) = room_tx.member_mut(&giver) {
+        forget_grant(member);
+    }
     Ok(seq)
 }
 
 pub(super) fn forget_grant(member: &mut Member) {
-    (member.fence, member.unannounced) = (None, None);
+    member.fence = None;
+    member.unannounced = None;
+    member.maybe_unread_grant = None;
+}
+
+/// Makes a grant unread again, with its handoff, and wakes the holder for it.
+pub(super) fn announce_again(room_tx: &mut RoomTx, fence: &Fence) -> Result<()> {
+    let Ok(lease) = room_tx.room.turn.check(fence) else { return Ok(()) };
+    let (tx, room) = (room_tx.tx, &room_tx.room);
+    let Some(holder) = room_tx.members.iter_mut().find(|it| it.id == lease.holder) else {
+        return Ok(());
+    };
+    let Some(claim) = event::numbered(tx, holder.maybe_unread_grant.take())? else { return Ok(()) };
+    holder.unannounced = Some(claim.seq);
+    for seq in room.turn.handoff.into_iter().chain([claim.seq]) {
+        event::post(tx, room, &holder.id, seq, true)?;
+    }
+    wake::note(holder, &claim, Some(&lease.holder));
+    Ok(())
 }
 
 /// Frees the turn of a holder that cannot hand off. It keeps its fence, and so learns of the loss.
@@ -196,18 +225,27 @@ pub fn take(
     room_tx: &mut RoomTx,
     caller: &Caller,
     reason: Option<&str>,
-    ordered: bool,
+    operator_requested: bool,
 ) -> Result<Option<Takeover>> {
     let id = caller.id.as_str();
     room_tx.act_as(caller)?.parked = false;
+    let by_operator = operator_requested || caller.is_human();
+    let reason = reason.filter(|reason| !reason.trim().is_empty());
+    let lacks_reason = reason.is_none() && !by_operator;
+    let was_callers = room_tx.room.turn.involves(id);
     let verdict = advance(room_tx, id, WaitMode::Claim)?;
     let turn = &room_tx.room.turn;
+    // The error also rolls back whatever `advance` granted.
+    if lacks_reason && !was_callers && (turn.is_free() || verdict == Verdict::Holds) {
+        return Err(USAGE_ERROR
+            .error("An agent's `take` needs --reason. For a free turn, use `wait --claim`."));
+    }
     let Some(revoked) = turn.holder().or(turn.reserved_for()).map(String::from) else {
         let grounds =
             if turn.handoff.is_some() { GrantReason::Sequence } else { GrantReason::OpenClaim };
-        return claim(room_tx, id, grounds).map(|()| None);
+        claim(room_tx, id, grounds)?;
+        return Ok(None);
     };
-    let by_operator = ordered || caller.is_human();
     let grounds = match verdict {
         Verdict::Holds => return Ok(None),
         Verdict::Takeover(grounds) => grounds,
@@ -225,8 +263,7 @@ pub fn take(
                 .detail("reserved_for", turn.reserved_for()));
         }
     };
-    let reason = reason.filter(|reason| !reason.trim().is_empty());
-    if reason.is_none() && !by_operator {
+    if lacks_reason {
         return Err(USAGE_ERROR.error(format!("Taking the turn from {revoked} needs --reason.")));
     }
     let event = Event::new(Kind::Takeover, Some(&revoked), Some(id));

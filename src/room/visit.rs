@@ -1,11 +1,14 @@
 //! Questions from outside a room, and their replies. Asking joins, moves and claims nothing.
 
-use super::codes::{INVALID_INPUT, NO_RECIPIENTS, REQUEST_KEY_CONFLICT, REQUEST_NOT_FOUND};
+use super::codes::{
+    INVALID_INPUT, NO_RECIPIENTS, REQUEST_KEY_CONFLICT, REQUEST_NOT_FOUND, UNKNOWN_RECIPIENT,
+};
 use super::event::{self, Event};
 use super::message::{self, Draft, Sent};
-use super::{Caller, FindRoom, Room, RoomTx, wake};
+use super::{Caller, FindRoom, Room, RoomTx, address, wake};
 use crate::error::Result;
 use crate::object;
+use crate::peer::identity;
 use crate::store::{Store, Tx};
 use crate::sys::random;
 use crate::text::sha256;
@@ -18,7 +21,8 @@ pub struct Request<'a>(pub &'a str);
 impl FindRoom for Request<'_> {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         let id = tx.value("SELECT room FROM room_events WHERE request = ? LIMIT 1", &[&self.0])?;
-        id.map(|id| Room::numbered(tx, id)).transpose()?.flatten().ok_or_else(|| self.missing())
+        let id = id.ok_or_else(|| self.missing())?;
+        Room::numbered(tx, id)?.ok_or_else(|| self.missing())
     }
 }
 
@@ -55,7 +59,7 @@ pub fn ask(
         let everyone = draft.to.contains(&"room");
         if let Some(event) = event::of_request(room_tx.tx, &id, 0, 1)?.pop() {
             let same_audience =
-                everyone || event.addressees() == message::recipients(room_tx, &caller.id, draft)?;
+                everyone || is_same_audience(room_tx, caller, draft, &event.addressees())?;
             if event.body() != draft.body || !same_audience {
                 let message = "That --request-key was used for another question. Use a new key.";
                 return Err(REQUEST_KEY_CONFLICT.error(message).detail("request_id", id));
@@ -75,6 +79,33 @@ pub fn ask(
         Ok((message::post(room_tx, Event { request: Some(id), ..event })?, false))
     })?;
     Ok((sent.settled(store), repeated))
+}
+
+/// Whether a retry names those who were asked, some of whom may have left or got namesakes since.
+fn is_same_audience(
+    room_tx: &RoomTx,
+    caller: &Caller,
+    draft: &Draft,
+    asked: &[&str],
+) -> Result<bool> {
+    let mut named = Vec::new();
+    for name in draft.to {
+        let name = name.trim().trim_start_matches('@');
+        let member = address::member(room_tx, &caller.id, name, UNKNOWN_RECIPIENT).ok();
+        let mut id = asked.iter().find(|id| member.is_some_and(|it| it.id == **id));
+        if id.is_none() {
+            id = asked.iter().find(|id| address::spells(name, id));
+        }
+        // A pane's name no longer leads to a member that has left.
+        if id.is_none() && member.is_none() && identity::find(room_tx.tx, name)?.is_some() {
+            id = asked.iter().find(|id| room_tx.member(id).is_none() && !named.contains(*id));
+        }
+        match id {
+            Some(id) => named.push(*id),
+            None => return Ok(false),
+        }
+    }
+    Ok(asked.iter().all(|id| named.contains(id)))
 }
 
 pub fn reply(store: &Store, caller: &Caller, request: &Request, draft: &Draft) -> Result<Sent> {

@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use super::codes::{DUPLICATE_LISTENER, PARK_REQUIRES_RELEASE, SESSION_ENDED};
 use super::event::{self, Event, Kind};
-use super::membership::Arrival;
+use super::membership::Joining;
 use super::room_tx::not_a_member;
 use super::turn::{Fence, Verdict, WaitMode};
 use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, summary, turn_ops, wake};
 use crate::error::{Error, INTERRUPTED, Result};
-use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::doorbell::Doorbell;
+use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx};
 use crate::sys::clock::Deadline;
 
 const PAGE: usize = 100;
-/// Nothing rings when a holder dies, so a member that wants its turn looks this often.
+/// No doorbell rings when a holder dies, so a member that wants the turn checks this often.
 const WATCH: Duration = Duration::from_millis(1200);
 
 pub struct Request {
@@ -31,8 +32,8 @@ pub struct Request {
 /// Where a member stands, as one reading of the store shows it.
 pub struct WaitState {
     pub room: Room,
-    pub state: &'static str,
-    pub me: Member,
+    pub turn_state: &'static str,
+    me: Member,
     pub verdict: Verdict,
     pub events: Vec<Event>,
     pub cursor: i64,
@@ -43,11 +44,12 @@ pub struct WaitState {
     /// The holder, or the member that is next, if that is someone else.
     other: Option<Member>,
     seen_lately: bool,
+    has_blocked: bool,
 }
 
 pub enum Outcome {
     Closed { room_id: String, cursor: i64 },
-    Open { standing: Box<WaitState>, guardian: Option<u32> },
+    Open { state: Box<WaitState>, guardian: Option<u32> },
 }
 
 impl WaitState {
@@ -57,7 +59,7 @@ impl WaitState {
     }
 
     pub fn fence(&self) -> Option<&Fence> {
-        self.me.fence.as_ref().filter(|_| self.verdict == Verdict::Holds)
+        if self.verdict == Verdict::Holds { self.me.fence.as_ref() } else { None }
     }
 
     pub fn wake_reason(&self) -> &'static str {
@@ -87,7 +89,7 @@ pub fn wait(
 ) -> Result<Outcome> {
     let (id, parks) = (caller.id.as_str(), request.mode == WaitMode::Park);
     turn_ops::require_agent(id)?;
-    let (room, bell) = Arrival::prepare(store, locator, caller)?.enter(store, |room_tx| {
+    let (room, bell) = Joining::prepare(store, locator, caller)?.enter(store, |room_tx| {
         // Registering under the write lock is what lets only one of two waits through.
         if request.deadline.is_some() && room_tx.is_listening(id) {
             let message = "A wait of yours is already running. Keep that one, and start no other.";
@@ -98,12 +100,16 @@ pub fn wait(
             require_released(room_tx, id)?;
         }
         let topic = [room_tx.room.topic_of(id)];
-        let bell =
-            request.deadline.map(|_| Doorbell::register(room_tx.home, &topic)).transpose()?;
-        room_tx.listen_again();
+        let bell = match request.deadline {
+            Some(_) => Some(Doorbell::register(room_tx.home, &topic)?),
+            None => None,
+        };
+        room_tx.refresh_listeners();
         let now = room_tx.now;
         let me = room_tx.act_as(caller)?;
-        (me.parked, me.last_wait_at) = (parks && me.unannounced.is_none(), Some(now));
+        me.parked = parks && me.unannounced.is_none();
+        me.last_wait_at = Some(now);
+        me.maybe_unread_grant = None;
         me.wake.manual = false;
         turn_ops::advance(room_tx, id, request.mode)?;
         Ok((room_tx.room.clone(), bell))
@@ -119,113 +125,153 @@ pub fn watch(
     request: &Request,
     bell: Option<Doorbell>,
 ) -> Result<Outcome> {
-    let (mut after, mut dead) = (request.after, None);
-    loop {
-        let look = |tx: &Tx| look(tx, store, room, &caller.id, request.mode, after, dead.clone());
-        let Some(standing) = store.read(look)? else {
-            return Ok(Outcome::Closed {
-                room_id: room.uuid.clone(),
-                cursor: store.read(|tx| event::head(tx, room))?,
-            });
+    let mut waiter = Waiter {
+        store,
+        room,
+        caller,
+        request,
+        after: request.after,
+        dead: None,
+        has_blocked: false,
+    };
+    let (Some(bell), Some(deadline)) = (bell, request.deadline) else {
+        loop {
+            if let Next::Done(outcome) = waiter.step()? {
+                return Ok(outcome);
+            }
+        }
+    };
+    match wait::on(&bell, deadline, || waiter.step())? {
+        Waited::Done(outcome) => Ok(outcome),
+        // `step` itself gives an outcome once the deadline has passed.
+        Waited::Interrupted | Waited::TimedOut => {
+            Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."))
+        }
+    }
+}
+
+struct Waiter<'a> {
+    store: &'a Store,
+    room: &'a Room,
+    caller: &'a Caller,
+    request: &'a Request,
+    after: Option<i64>,
+    /// The holder or the next member, once it is proven gone.
+    dead: Option<Member>,
+    has_blocked: bool,
+}
+
+impl Waiter<'_> {
+    fn step(&mut self) -> Result<Next<Outcome>> {
+        let Waiter { store, room, request, .. } = *self;
+        let Some(state) = store.read(|tx| self.read(tx))? else {
+            let cursor = store.read(|tx| event::head(tx, room))?;
+            return Ok(Next::Done(Outcome::Closed { room_id: room.uuid.clone(), cursor }));
         };
-        let moves = matches!(standing.verdict, Verdict::Grant(_) | Verdict::Lapsed);
-        // A wait that its agent left behind must not take a turn that nobody will use, nor
-        // pass for a sign of the holder's life and read its messages.
-        let is_one_look = standing.verdict == Verdict::Holds && bell.is_none();
-        if !is_one_look && standing.me.origin.is_proven_gone() {
+        // A wait that outlives its agent must not take a turn that nobody will use, count as the
+        // holder's sign of life, or read its messages.
+        let is_holders_check = state.verdict == Verdict::Holds && request.deadline.is_none();
+        if !is_holders_check && state.me.origin.is_proven_gone() {
             return Err(SESSION_ENDED.error("The agent or pane that started this wait has ended."));
         }
-        if moves || !standing.seen_lately {
-            RoomTx::change(store, room, |room_tx| {
-                room_tx.dead = dead.clone();
-                // It may have been removed since the look.
-                if room_tx.room.closed || room_tx.member(&caller.id).is_none() {
-                    return Ok(());
-                }
-                room_tx.act_as(caller)?;
-                turn_ops::advance(room_tx, &caller.id, request.mode).map(drop)
-            })?;
-            continue;
+        if matches!(state.verdict, Verdict::Grant(_) | Verdict::Lapsed) || !state.seen_lately {
+            self.advance()?;
+            return Ok(Next::Again);
         }
-        let unproven = standing.other.as_ref().filter(|it| dead.as_ref() != Some(it));
-        if unproven.is_some_and(|it| request.mode != WaitMode::Park && it.origin.is_proven_gone()) {
-            dead = standing.other;
-            continue;
+        let watched = if request.mode == WaitMode::Park { None } else { state.other.as_ref() };
+        if watched.is_some_and(|it| self.dead.as_ref() != Some(it) && it.origin.is_proven_gone()) {
+            self.dead = state.other;
+            return Ok(Next::Again);
         }
-        let guardian =
-            standing.fence().map(|it| guardian::ensure(store.home(), room, it)).transpose()?;
-        let deadline = request.deadline.filter(|it| !it.has_passed() && !is_over(&standing, *it));
-        let Some((bell, deadline)) = bell.as_ref().zip(deadline) else {
-            return Ok(Outcome::Open { standing: Box::new(standing), guardian });
+        let guardian = match state.fence() {
+            Some(fence) => Some(guardian::ensure(store.home(), room, fence)?),
+            None => None,
         };
-        after = after.map(|after| if standing.events.is_empty() { standing.cursor } else { after });
-        let watching = request.mode != WaitMode::Park && standing.other.is_some();
-        let wake = if watching { bell.wait_at_most(WATCH, deadline) } else { bell.wait(deadline) };
-        if wake == Wake::Interrupted {
-            return Err(INTERRUPTED.error("The wait was interrupted. Nothing was marked as read."));
+        if request.deadline.is_none_or(|it| it.has_passed() || is_over(&state, it)) {
+            return Ok(Next::Done(Outcome::Open { state: Box::new(state), guardian }));
         }
+        if self.after.is_some() && state.events.is_empty() {
+            self.after = Some(state.cursor);
+        }
+        self.has_blocked = true;
+        Ok(if watched.is_some() { Next::SleepAtMost(WATCH) } else { Next::Sleep })
+    }
+
+    /// Notes the member as seen, and moves the turn if the rules allow it.
+    fn advance(&self) -> Result<()> {
+        RoomTx::change(self.store, self.room, |room_tx| {
+            room_tx.dead = self.dead.clone();
+            // It may have been removed since it was read.
+            if room_tx.room.closed || room_tx.member(&self.caller.id).is_none() {
+                return Ok(());
+            }
+            room_tx.act_as(self.caller)?;
+            turn_ops::advance(room_tx, &self.caller.id, self.request.mode)?;
+            Ok(())
+        })
+    }
+
+    /// `None` once the room is closed or purged. It reads every member only to decide a free turn.
+    fn read(&self, tx: &Tx) -> Result<Option<WaitState>> {
+        let (id, mode) = (self.caller.id.as_str(), self.request.mode);
+        let Some(room) = self.room.reload(tx)?.filter(|room| !room.closed) else { return Ok(None) };
+        let Some(me) = Member::find(tx, &room, id)? else { return Err(removed(tx, &room, id)?) };
+        let other = match room.turn.holder().or(room.turn.reserved_for()) {
+            Some(other) if other != id => Member::find(tx, &room, other)?,
+            _ => None,
+        };
+        let mut room_tx = if room.turn.is_free() && mode != WaitMode::Park {
+            RoomTx::load(tx, self.store.home(), room)?
+        } else {
+            RoomTx::of(tx, self.store.home(), room, other.iter().cloned().collect())
+        };
+        room_tx.dead = self.dead.clone();
+        let (room, peers) = (&room_tx.room, room_tx.peers());
+        let verdict = room.turn.verdict(id, mode, &peers, room_tx.now);
+        let (events, actionable) = match self.after {
+            None => (event::unread(tx, room, id, PAGE)?, event::has_actionable(tx, room, id, 0)?),
+            Some(after) => {
+                let events = event::matching(tx, room, after, PAGE, &|event| event.concerns(id))?;
+                let actionable = events.iter().any(|event| event.kind != Kind::Claim);
+                (events, actionable)
+            }
+        };
+        let cursor = match events.get(PAGE - 1) {
+            Some(last) => last.seq,
+            None => event::head(tx, room)?,
+        };
+        let (mut claim, mut handoff) = (None, None);
+        if verdict == Verdict::Holds && me.unannounced.is_some() {
+            claim = event::numbered(tx, me.unannounced)?;
+            handoff = event::numbered(tx, room.turn.handoff)?;
+        }
+        Ok(Some(WaitState {
+            turn_state: summary::turn_state(&room.turn, id, &peers, room_tx.now),
+            seen_lately: policy::within(policy::WAIT_CYCLE, me.last_seen_at, room_tx.now),
+            has_blocked: self.has_blocked,
+            room: room_tx.room,
+            me,
+            verdict,
+            events,
+            cursor,
+            claim,
+            handoff,
+            actionable,
+            other,
+        }))
     }
 }
 
-fn is_over(standing: &WaitState, deadline: Deadline) -> bool {
-    // An idle holder is no news to a wait that is prepared to go on for ever.
-    let idle = standing.verdict == Verdict::Takeover(super::turn::TakeoverReason::OwnerIdle);
+fn is_over(state: &WaitState, deadline: Deadline) -> bool {
+    // Only a wait with a timeout ends for a holder that is merely idle.
+    let idle = state.verdict == Verdict::Takeover(super::turn::TakeoverReason::OwnerIdle);
     if idle && deadline == Deadline::Never {
-        return standing.actionable || standing.has_lost_turn();
+        return state.actionable || state.has_lost_turn();
     }
-    standing.wake_reason() != "timeout"
+    state.wake_reason() != "timeout"
 }
 
-/// `None` once the room is closed or purged. It reads every member only to decide a free turn.
-fn look(
-    tx: &Tx,
-    store: &Store,
-    room: &Room,
-    id: &str,
-    mode: WaitMode,
-    after: Option<i64>,
-    dead: Option<Member>,
-) -> Result<Option<WaitState>> {
-    let Some(room) = room.reload(tx)?.filter(|room| !room.closed) else { return Ok(None) };
-    let Some(me) = Member::find(tx, &room, id)? else { return Err(removed(tx, &room, id)?) };
-    let involved = room.turn.holder().or(room.turn.reserved_for());
-    let other = involved
-        .filter(|it| *it != id)
-        .map(|it| Member::find(tx, &room, it))
-        .transpose()?
-        .flatten();
-    let mut room_tx = match involved {
-        None if mode != WaitMode::Park => RoomTx::load(tx, store.home(), room)?,
-        _ => RoomTx::of(tx, store.home(), room, other.iter().cloned().collect()),
-    };
-    room_tx.dead = dead;
-    let (room, peers) = (&room_tx.room, room_tx.peers());
-    let verdict = room.turn.verdict(id, mode, &peers, room_tx.now);
-    let (events, actionable) = match after {
-        None => (event::unread(tx, room, id, PAGE)?, event::has_actionable(tx, room, id, 0)?),
-        Some(after) => {
-            let events = event::matching(tx, room, after, PAGE, &|event| event.concerns(id))?;
-            let actionable = events.iter().any(|event| event.kind != Kind::Claim);
-            (events, actionable)
-        }
-    };
-    let cursor = events.get(PAGE - 1).map_or_else(|| event::head(tx, room), |last| Ok(last.seq))?;
-    let claim = event::numbered(tx, me.unannounced.filter(|_| verdict == Verdict::Holds))?;
-    Ok(Some(WaitState {
-        state: summary::turn_state(&room.turn, id, &peers, room_tx.now),
-        handoff: event::numbered(tx, claim.as_ref().and(room.turn.handoff))?,
-        seen_lately: policy::within(policy::WAIT_CYCLE, me.last_seen_at, room_tx.now),
-        room: room_tx.room,
-        me,
-        verdict,
-        events,
-        cursor,
-        claim,
-        actionable,
-        other,
-    }))
-}
-
+/// The error for a member that was removed while it waited.
 fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
     let recent = event::before(tx, room, i64::MAX, PAGE)?;
     let is_parting =
@@ -233,26 +279,34 @@ fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
     let ended = recent.iter().find(is_parting).is_some_and(|it| {
         it.kind == Kind::SessionSuperseded || it.reason.as_deref() == Some("session_ended")
     });
-    Ok(match ended {
-        true => SESSION_ENDED.error("The conversation that started this wait has ended."),
-        false => not_a_member(room, id),
-    })
+    if ended {
+        return Ok(SESSION_ENDED.error("The conversation that started this wait has ended."));
+    }
+    Ok(not_a_member(room, id))
 }
 
-/// Notes that a standing was printed: its events as read, its grant or its loss as known.
-pub fn acknowledge(store: &Store, standing: &WaitState, request: &Request) -> Result<()> {
-    let through = standing.events.last().map(|event| event.seq).filter(|_| request.after.is_none());
-    if through.is_none() && standing.claim.is_none() && !standing.has_lost_turn() {
+/// Records that a result was printed: its events are read, and its grant or loss is known.
+pub fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Result<()> {
+    let through = match state.events.last() {
+        Some(last) if request.after.is_none() => Some(last.seq),
+        _ => None,
+    };
+    if through.is_none() && state.claim.is_none() && !state.has_lost_turn() {
         return Ok(());
     }
-    let was = &standing.me;
-    RoomTx::change(store, &standing.room, |room_tx| {
+    let was = &state.me;
+    RoomTx::change(store, &state.room, |room_tx| {
         if let Some(through) = through {
             wake::received(room_tx, &was.id, through)?;
         }
         match room_tx.member_mut(&was.id).filter(|me| me.fence == was.fence) {
-            Some(me) if standing.has_lost_turn() => turn_ops::forget_grant(me),
-            Some(me) => me.unannounced = None,
+            Some(me) if state.has_lost_turn() => turn_ops::forget_grant(me),
+            Some(me) => {
+                let printed = me.unannounced.take();
+                if state.has_blocked {
+                    me.maybe_unread_grant = printed;
+                }
+            }
             None => {}
         }
         Ok(())
@@ -263,7 +317,9 @@ pub fn acknowledge(store: &Store, standing: &WaitState, request: &Request) -> Re
 pub fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
     RoomTx::change(store, room, |room_tx| {
         let me = room_tx.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));
-        me.into_iter().for_each(|me| me.unannounced = None);
+        if let Some(me) = me {
+            me.unannounced = None;
+        }
         Ok(())
     })
 }

@@ -124,6 +124,20 @@ fn a_usage_error_is_json_only_where_json_was_an_option() {
 }
 
 #[test]
+fn an_option_in_the_place_of_a_value_is_a_usage_error() {
+    let world = World::new();
+    let agent = world.agent();
+    world.tmt(["talk", agent.id(), "question", "--detach"]).ok();
+    let frame = agent.frame(0);
+    for slip in ["--stdin", "--file=answer.md", "-h"] {
+        world.reply(&frame, &["--json", "--message", slip]).output().fails("USAGE_ERROR", 1);
+    }
+    world.line("room release --json --status --next-action go").output().fails("USAGE_ERROR", 1);
+    world.reply(&frame, &["--message=--stdin"]).ok();
+    assert_eq!(world.tmt(["result", &frame.id]).json().text("response"), "--stdin");
+}
+
+#[test]
 fn errors_come_in_order_grammar_team_json_config() {
     let world = World::new();
     world.configure("{broken");

@@ -97,6 +97,13 @@ fn text_in_a_value_or_after_two_hyphens_is_never_an_option() {
         for words in [&["talk", "a", "--"][..], &["reply", "a", "--message"], &["reply", "a"]] {
             let last = if words.len() == 3 { &text } else { &joined };
             let parsed = parse(&NATIVE, words.iter().copied().chain([last.as_str()]));
+            let was_left_out = words[words.len() - 1] == "--message"
+                && matches!(text.split('=').next(), Some("--json" | "-h"))
+                && !text.contains(char::is_whitespace);
+            if was_left_out {
+                assert!(!parsed.json && parsed.invocation.is_err());
+                continue;
+            }
             let args = parsed.invocation.unwrap().args;
             let values = args.operands.iter().skip(1).chain(args.options.iter().map(|it| &it.1));
             assert!(!parsed.json && values.eq([text.as_str()]));

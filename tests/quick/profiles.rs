@@ -23,6 +23,16 @@ fn cadence(team: &Team, count: usize) -> String {
 }
 
 #[test]
+fn role_show_takes_a_name_as_preamble_show_does() {
+    let world = World::new();
+    world.line("identity create reviewer").ok();
+    world.line("role set strict --identity reviewer").ok();
+    assert_eq!(world.line("role show Reviewer").json().text("role.content"), "strict");
+    world.line("role show nobody").fails("NAME_NOT_FOUND", 3);
+    world.line("role show reviewer --identity reviewer").fails("USAGE_ERROR", 1);
+}
+
+#[test]
 fn a_role_is_set_shown_and_cleared_without_tmux_or_settings() {
     let world = World::new();
     world.configure("{broken");

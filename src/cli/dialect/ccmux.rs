@@ -16,6 +16,7 @@ pub static DIALECT: Dialect = Dialect {
     summary: "Reads and relays the answers of coding agents in tmux panes",
     groups: &[&Group { title: "Commands", commands: &[&LAST, &HANDOFF, &SEND] }],
     leading: &[],
+    choose_format: None,
     report,
 };
 

@@ -9,6 +9,7 @@ mod tt_setup;
 use std::ffi::OsStr;
 use std::path::Path;
 
+use crate::cmd::Args;
 use crate::cmd::table::{Command, Group, Opt};
 use crate::error::Error;
 use crate::output::Output;
@@ -19,6 +20,8 @@ pub struct Dialect {
     pub groups: &'static [&'static Group],
     /// Options that may precede the command, which must still accept them.
     pub leading: &'static [&'static Opt],
+    /// Applies this tool's own rules for the output format, before the command runs.
+    pub choose_format: Option<fn(&Command, &mut Args, &mut Output)>,
     /// Prints an error in this tool's shape, and sets the exit status.
     pub report: fn(&mut Output, &Error),
 }

@@ -23,6 +23,7 @@ pub static DIALECT: Dialect = Dialect {
         commands: &[&LIST, &WHOAMI, &SEND, &READ_SCREEN, &WAIT, &IDLE],
     }],
     leading: &[],
+    choose_format: None,
     report: |out, error| {
         out.error(error);
         out.status = 1;

@@ -1,14 +1,17 @@
 //! talking-stick's spelling: the room verbs with no `room` before them, and its shape of errors.
 
 use super::{Dialect, tt_setup};
+use crate::cli::help;
+use crate::cmd::Args;
 use crate::cmd::room::{self, context};
-use crate::cmd::table::{Command, Group};
+use crate::cmd::table::{self, Command, Group};
 use crate::error::{Error, USAGE_ERROR};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
 use crate::room::codes::{NOT_SUPPORTED, ROOM_UNRESOLVED, TAKEOVER_NOT_AVAILABLE};
-use crate::room::{Caller, TT};
+use crate::room::{TT, caller};
+use crate::sys::environment::variable;
 
 pub static DIALECT: Dialect = Dialect {
     program: TT,
@@ -21,12 +24,13 @@ pub static DIALECT: Dialect = Dialect {
                 &ROOM,
                 &tt_setup::INSTALL,
                 &tt_setup::UNINSTALL,
-                &crate::cli::help::HELP,
-                &crate::cli::help::VERSION,
+                &help::HELP,
+                &help::VERSION,
             ],
         },
     ],
     leading: context::COMMON,
+    choose_format: Some(choose_format),
     report,
 };
 
@@ -45,12 +49,30 @@ static ROOM: Command = Command {
     ..Command::BLANK
 };
 
+/// Help is always text. Otherwise `--json` wins over `--text`, and either over the default.
+fn choose_format(command: &Command, args: &mut Args, out: &mut Output) {
+    if args.has(&table::HELP) || command.name == help::HELP.name {
+        out.json = false;
+    } else if out.json {
+        args.options.retain(|(long, _)| *long != context::TEXT.long);
+    } else if !args.has(&context::TEXT) && command.refuses_json.is_none() {
+        let has_formats = command.options.iter().any(|it| it.long == context::TEXT.long);
+        out.json = has_formats && prefers_json();
+    }
+}
+
+fn prefers_json() -> bool {
+    let exported = variable("TT_HARNESS_EXPORT");
+    exported.is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"))
+        || caller::is_run_by_agent()
+}
+
 /// On stderr, with exit status 1, whatever went wrong.
 fn report(out: &mut Output, error: &Error) {
     out.status = 1;
     // A command line that did not parse has not chosen a format yet.
     let wants_text = std::env::args_os().any(|word| word == "--text");
-    if !out.json && (wants_text || !Caller::identify(None).is_ok_and(|it| it.is_agent())) {
+    if !out.json && (wants_text || !prefers_json()) {
         return out.stderr_line(&error.message);
     }
     let code = match error.code {

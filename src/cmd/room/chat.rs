@@ -25,7 +25,7 @@ pub static CHAT: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, out, Some(0))?;
+    let Context { store, locator, .. } = Context::new(args, Some(0))?;
     if args.has(&MOUSE) {
         return Err(NOT_SUPPORTED.error(
             "The console has no mouse support. Leave --mouse out: Page Up scrolls, and your \

@@ -1,4 +1,4 @@
-//! What every room verb starts from: the store, the caller, the room's whereabouts and the format.
+//! What every room verb starts from: the store, the caller, and how to find the room.
 
 use std::path::Path;
 
@@ -8,11 +8,11 @@ use crate::cmd::body::{Rules, Source};
 use crate::cmd::table::{self, Command, Complete, Operand, Opt};
 use crate::error::Result;
 use crate::json::Object;
-use crate::output::Output;
 use crate::room::checkout::Checkout;
 use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
+use crate::room::names::Names;
 use crate::room::policy::{self, within};
-use crate::room::{self, Caller, Event, Locator, Room, RoomTx, TT, wake};
+use crate::room::{self, Caller, Event, Locator, Member, Room, RoomTx, wake};
 use crate::store::Store;
 use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
@@ -50,15 +50,15 @@ pub struct Context {
 
 impl Context {
     /// For a verb whose operand with this index is a directory; `--path` stands in for one.
-    pub fn new(args: &Args, out: &mut Output, directory: Option<usize>) -> Result<Context> {
-        let caller = caller(args, out)?;
+    pub fn new(args: &Args, directory: Option<usize>) -> Result<Context> {
+        let store = Store::locate()?;
+        let caller = caller(args, &store)?;
         let path = directory.and_then(|index| args.raw_operand(index)).map(Path::new);
         let locator = Locator {
             checkout: Checkout::of(path.or(args.path(&PATH)))?,
             selector: args.text(&IN)?.map(String::from).or_else(|| variable("TT_ROOM")),
             program: room::program(args.program),
         };
-        let store = Store::locate()?;
         crate::cmd::restart_helpers(&store);
         Ok(Context { store, caller, locator, verbose: args.has(&table::VERBOSE) })
     }
@@ -81,7 +81,7 @@ impl Context {
     }
 
     /// As [`Context::view`], having first checked whether whoever has the turn is provably gone.
-    pub fn view_closely<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
+    pub fn view_with_liveness<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
         let dead = self.dead_holder()?;
         self.store.read(|tx| {
             let mut room_tx = RoomTx::load(tx, self.store.home(), self.locator.room(tx)?)?;
@@ -90,7 +90,7 @@ impl Context {
         })
     }
 
-    pub fn dead_holder(&self) -> Result<Option<room::Member>> {
+    pub fn dead_holder(&self) -> Result<Option<Member>> {
         let involved = self.view(|room_tx| Ok(room_tx.involved().cloned()))?;
         Ok(involved.filter(|it| it.id != self.caller.id && it.origin.is_proven_gone()))
     }
@@ -102,8 +102,20 @@ impl Context {
         format!("{} {words}{place}", self.locator.program)
     }
 
-    pub fn event_text(&self, event: &Event) -> String {
-        wake::envelope::entry(event, &self.caller.id, &self.locator.program)
+    /// For text, after the command's work is done. If the store fails now, ids alone will do.
+    pub fn names(&self, room: &Room) -> Names {
+        self.store.read(|tx| Names::load(tx, &Member::all(tx, room)?)).unwrap_or_default()
+    }
+
+    /// As in an envelope, with the members' names beside their ids in the header.
+    pub fn event_text(&self, event: &Event, names: &Names) -> String {
+        let entry = wake::envelope::entry(event, &self.caller.id, &self.locator.program);
+        let (header, content) = entry.split_at(entry.find('\n').unwrap_or(entry.len()));
+        let word = |word: &str| match word.strip_suffix(',') {
+            Some(id) => names.with_id(id) + ",",
+            None => names.with_id(word),
+        };
+        header.split(' ').map(word).collect::<Vec<_>>().join(" ") + content
     }
 
     /// An event inside a result, less what the result itself already says.
@@ -118,12 +130,9 @@ impl Context {
     }
 }
 
-/// Who is calling. Under the name `tt`, an agent is answered in JSON unless it asks for text.
-pub fn caller(args: &Args, out: &mut Output) -> Result<Caller> {
+pub fn caller(args: &Args, store: &Store) -> Result<Caller> {
     args.exclusive(&table::JSON, &TEXT)?;
-    let caller = Caller::identify(args.text(&AGENT)?)?;
-    out.json |= args.program == TT && !args.has(&TEXT) && caller.is_agent();
-    Ok(caller)
+    Caller::identify(store, args.text(&AGENT)?)
 }
 
 /// The operands from this one on, or `--file`, or `--stdin`.
@@ -142,9 +151,9 @@ pub fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {
 }
 
 /// `--limit`, held to the most that one result may have.
-pub fn limit(args: &Args, default: usize, most: usize) -> Result<usize> {
+pub fn limit(args: &Args, default: usize, max: usize) -> Result<usize> {
     let given = args.count(&LIMIT, 1..=MAX_SAFE_INTEGER)?;
-    Ok(given.map_or(default, |count| usize::try_from(count).unwrap_or(most).min(most)))
+    Ok(given.map_or(default, |count| usize::try_from(count).unwrap_or(max).min(max)))
 }
 
 /// A reason is shown in every reader's events, so it has the limit of a message.

@@ -9,8 +9,9 @@ use crate::object;
 use crate::output::Output;
 use crate::room::codes::{INVALID_EVENT_TYPE_FILTER, UNKNOWN_TARGET};
 use crate::room::event::{self, Event, Kind};
+use crate::room::names::Names;
 use crate::room::{Room, RoomTx, address};
-use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::wait::{self, Next};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -81,7 +82,7 @@ fn kinds(args: &Args) -> Result<Vec<Kind>> {
 }
 
 fn events(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     if args.has(&WAIT) || args.has(&FOLLOW) {
         return stream(args, out, &context, kinds(args)?);
     }
@@ -95,14 +96,18 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
             None => event::latest(tx, room, i64::MAX, limit, &|it| filter.admits(it))?,
         };
         let hides = after.is_none() && !args.has(&ALL);
-        let older = events.extract_if(.., |it| hides && it.created_at < room.horizon()).count();
+        let older =
+            events.extract_if(.., |it| hides && it.created_at < room.hidden_before()).count();
         Ok((room.clone(), events, older))
     })?;
     let listed = Json::array(events.iter().map(|event| event.to_json(&room)));
     let document =
         object! { "events": listed }.with_some("hidden", context::hidden("events", older as i64));
     out.either(document, |out| {
-        events.iter().for_each(|event| out.line(context.event_text(event)));
+        let names = context.names(&room);
+        for event in &events {
+            out.line(context.event_text(event, &names));
+        }
         if older > 0 {
             out.note(format!("{older} older events are hidden; --all shows them"));
         }
@@ -111,7 +116,7 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 pub fn receive(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, None)?;
+    let context = Context::new(args, None)?;
     stream(args, out, &context, vec![Kind::Message])
 }
 
@@ -123,29 +128,36 @@ fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) ->
     let (after, page) = (context::cursor(args, &AFTER)?, context::limit(args, 100, 500)?);
     let (room, filter, mut cursor) = context.view(|room_tx| {
         let (tx, room) = (room_tx.tx, &room_tx.room);
-        let unread =
-            if waits { None } else { event::unread(tx, room, &context.caller.id, 1)?.pop() };
-        let start = after
-            .or(unread.map(|first| first.seq - 1))
-            .map_or_else(|| event::head(tx, room), Ok)?;
+        let mut start = event::head(tx, room)?;
+        if let Some(after) = after {
+            start = after;
+        } else if !waits && let Some(first) = event::unread(tx, room, &context.caller.id, 1)?.pop()
+        {
+            start = first.seq - 1;
+        }
         Ok((room.clone(), Filter::new(args, context, room_tx, kinds, "self")?, start))
     })?;
     signals::catch();
-    let bell =
-        waits.then(|| Doorbell::register(context.store.home(), &[room.topic()])).transpose()?;
-    loop {
-        let (events, is_open) = read_on(context, &room, &mut cursor, page, &filter)?;
+    let mut print_page = || {
+        let (events, is_open) = read_page(context, &room, &mut cursor, page, &filter)?;
+        let names =
+            if out.json || events.is_empty() { Names::default() } else { context.names(&room) };
         for event in &events {
-            match out.json {
-                true => out.exact(&(Json::from(event.to_json(&room)).compact() + "\n")),
-                false => out.line(context.event_text(event)),
+            if out.json {
+                out.exact(&(Json::from(event.to_json(&room)).compact() + "\n"));
+            } else {
+                out.line(context.event_text(event, &names));
             }
         }
-        let is_done = !out.flush_stream()? || !is_open || (!follows && !events.is_empty());
-        let Some(bell) = bell.as_ref().filter(|_| !is_done) else { break };
-        if events.len() < page && bell.wait(deadline) != Wake::Look {
-            break;
+        if !out.flush_stream()? || !is_open || (!follows && !events.is_empty()) {
+            return Ok(Next::Done(()));
         }
+        Ok(if events.len() < page { Next::Sleep } else { Next::Again })
+    };
+    if waits {
+        wait::until(context.store.home(), &[room.topic()], deadline, print_page)?;
+    } else {
+        print_page()?;
     }
     if follows {
         out.stderr_line(format!("cursor_event_seq={cursor}"));
@@ -153,7 +165,7 @@ fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) ->
     Ok(())
 }
 
-fn read_on(
+fn read_page(
     context: &Context,
     room: &Room,
     cursor: &mut i64,

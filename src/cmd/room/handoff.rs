@@ -6,7 +6,6 @@ use crate::cmd::args::usage;
 use crate::cmd::body::{FILE, Rules, STDIN, Source};
 use crate::cmd::table::{Command, Operand, Opt};
 use crate::error::Result;
-use crate::json::Json;
 use crate::output::Output;
 use crate::room::codes::INVALID_HANDOFF;
 use crate::room::handoff::Handoff;
@@ -59,22 +58,31 @@ pub static PASS: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
-    let context = Context::new(args, out, Some(usize::from(target.is_some())))?;
+    let context = Context::new(args, Some(usize::from(target.is_some())))?;
     let (handoff, caller) = (read(args)?, &context.caller);
-    let result = RoomTx::change(&context.store, &context.locator, |room_tx| match target {
-        None => turn_ops::release(room_tx, caller, handoff),
-        Some(target) => {
-            let ordered = args.has(&OPERATOR_REQUESTED);
-            turn_ops::assign(room_tx, caller, &Assignment { target, ordered }, handoff)
-        }
+    let (result, room) = RoomTx::change(&context.store, &context.locator, |room_tx| {
+        let result = match target {
+            None => turn_ops::release(room_tx, caller, handoff),
+            Some(target) => {
+                let operator_requested = args.has(&OPERATOR_REQUESTED);
+                turn_ops::assign(
+                    room_tx,
+                    caller,
+                    &Assignment { target, operator_requested },
+                    handoff,
+                )
+            }
+        }?;
+        Ok((result, room_tx.room.clone()))
     })?;
-    let summary = match result.get("reserved_for").and_then(Json::as_str) {
-        Some(next) => format!("The turn is reserved for {next}"),
-        None => "The turn is free".into(),
-    };
     let (wait, standby) = (context.command("wait --json"), context.command("standby --json"));
     let hint = format!("With work left, run `{wait}`. Otherwise run `{standby}`.");
-    out.either(result.with("hint", hint), |out| out.success(summary));
+    out.either(result.with("hint", hint), |out| match room.turn.reserved_for() {
+        Some(next) => {
+            out.success(format!("The turn is reserved for {}", context.names(&room).with_id(next)))
+        }
+        None => out.success("The turn is free"),
+    });
     Ok(())
 }
 

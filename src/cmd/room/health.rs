@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::room::{RoomTx, guardian, policy};
+use crate::room::{RoomTx, guardian_lock, policy};
 use crate::sys::clock::Deadline;
 use crate::sys::spawn;
 
@@ -25,28 +25,29 @@ pub static HEALTH: Command = Command {
 };
 
 fn health(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let checkout = &context.locator.checkout;
-    let changes = checkout.in_git.then(|| uncommitted(&checkout.root)).flatten();
+    let changes = if checkout.in_git { uncommitted(&checkout.root) } else { None };
     let summary = match changes {
         Some(0) => "clean".into(),
         Some(count) => format!("{count} changed"),
         None => "unknown".to_owned(),
     };
     let git = object! { "dirty": changes.map(|count| count > 0), "summary": summary };
-    let (report, headline) = context.view_closely(|room_tx| {
+    let (report, headline) = context.view_with_liveness(|room_tx| {
         let state = state::document(room_tx, args.has(&ALL))?;
-        let members = state.get("members").cloned().filter(|_| context.verbose || args.has(&ALL));
+        let lists_members = context.verbose || args.has(&ALL);
+        let members = if lists_members { state.get("members").cloned() } else { None };
         let report = report(&context, room_tx, git).with("hidden", state.get("hidden").cloned());
-        Ok((report.with_some("members", members), state::headline(room_tx)))
+        Ok((report.with_some("members", members), state::headline(room_tx)?))
     })?;
     let report = Json::from(report);
     out.either(report.clone(), |out| {
         let word = |path: &[&str]| report.at(path).and_then(Json::as_str).unwrap_or_default();
         out.line(headline);
-        ["lease", "guardian", "listener"]
-            .iter()
-            .for_each(|it| out.line(format!("{it}: {}", word(&[it, "status"]))));
+        for part in ["lease", "guardian", "listener"] {
+            out.line(format!("{part}: {}", word(&[part, "status"])));
+        }
         out.line(format!("git: {}\nnext: {}", word(&["git", "summary"]), word(&["next_action"])));
     });
     Ok(())
@@ -55,7 +56,7 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
 fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
     let (room, turn, me) = (&room_tx.room, &room_tx.room.turn, context.caller.id.as_str());
     let guarded =
-        turn.lease.as_ref().is_some_and(|it| guardian::pid(room_tx.home, &it.id).is_some());
+        turn.lease.as_ref().is_some_and(|it| guardian_lock::pid(room_tx.home, &it.id).is_some());
     let (lease, guard) = match &turn.lease {
         None => ("none", "none"),
         Some(lease) => (
@@ -89,8 +90,7 @@ fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
     }
 }
 
-/// Only git can tell this, so it is the one place where git is run. It takes no lock that the
-/// holder's own git could trip over.
+/// The number of changed files. Git is told to take no lock, which could fail the holder's own git.
 fn uncommitted(root: &Path) -> Option<usize> {
     let mut git = Process::new("git");
     git.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain"])

@@ -12,6 +12,7 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::room::Room;
+use crate::room::caller::is_run_by_agent;
 use crate::room::instructions::file::{self, Outcome};
 use crate::room::instructions::sections::agent_named;
 use crate::room::instructions::{Instructions, Paths, Scope};
@@ -28,7 +29,7 @@ pub static INSTRUCTIONS: Command = Command {
     ..Command::BLANK
 };
 
-static HARNESS: Opt = Opt::value("harness", "NAME", "Show what this harness reads, or `all`");
+static HARNESS: Opt = Opt::value("harness", "NAME", "Show what this agent reads, or `all`");
 static SCOPE: Opt = Opt::value("scope", "SCOPE", "Show one layer: bundled, user or project")
     .completing(Complete::Words(&["effective", "bundled", "user", "project"]));
 
@@ -41,14 +42,14 @@ static SHOW: Command = Command {
 };
 
 /// The room, if it exists yet, and the files that it reads.
-pub fn whereabouts(Context { store, locator, .. }: &Context) -> Result<(Option<Room>, Paths)> {
+pub fn room_and_paths(Context { store, locator, .. }: &Context) -> Result<(Option<Room>, Paths)> {
     let room = store.read(|tx| locator.find(tx))?;
     let paths = Paths::new(store.home(), &locator.checkout, room.as_ref());
     Ok((room, paths))
 }
 
 fn show(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let Context { store, caller, locator, .. } = &context;
     let scope = args.text(&SCOPE)?.filter(|&word| word != "effective").map(|word| {
         let message = format!("--scope takes effective, bundled, user or project, not '{word}'.");
@@ -59,20 +60,20 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         None => own,
         Some("all") => None,
         Some(word) => Some(agent_named(word).ok_or_else(|| {
-            usage(format!("--harness takes `all` or a harness such as codex, not '{word}'."))
+            usage(format!("--harness takes `all` or an agent such as codex, not '{word}'."))
         })?),
     };
-    // An agent of no agent that we know reads every section, but has roles of its own.
+    // An agent of an unknown type reads every section, but has roles of its own.
     let is_own = !caller.is_human() && agent == own && (own.is_some() || !args.has(&HARNESS));
     let reader = if is_own { Some(caller.id.as_str()) } else { agent };
 
-    let (room, paths) = whereabouts(&context)?;
+    let (room, paths) = room_and_paths(&context)?;
     let instructions = Instructions::load(&paths, scope, &locator.program)?;
     let defaults = defaults::load(store.home())?;
-    let cast = store.read(|tx| RoleTable::load(tx, room.as_ref(), defaults))?;
-    let reader = reader.map(|subject| cast.of(subject, agent));
+    let table = store.read(|tx| RoleTable::load(tx, room.as_ref(), defaults))?;
+    let reader = reader.map(|subject| table.of(subject, agent));
     let about_roles = match scope {
-        None => cast.describe(&instructions, reader.as_ref()),
+        None => table.describe(&instructions, reader.as_ref()),
         Some(_) => instructions.role_section(None),
     };
     let text = [instructions.text_for(agent), about_roles].join("\n\n");
@@ -84,7 +85,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         "sources": Json::array(sources.map(|it| object! { "scope": it.scope, "path": it.path.as_deref() })),
         "paths": object! { "user": paths.user.as_path(), "project": paths.project.as_path() },
         "roles": reader.map(|it| it.roles).unwrap_or_default(),
-        "roles_version": cast.version(),
+        "roles_version": table.version(),
     };
     out.either(document, |out| match text.trim_matches('\n') {
         "" => {
@@ -101,7 +102,7 @@ static PROJECT: Opt = Opt::flag("project", "This repository's file");
 /// The file that a command is about, and the keys that say so.
 fn chosen(args: &Args, context: &Context) -> Result<(PathBuf, Object)> {
     args.exclusive(&USER, &PROJECT)?;
-    let (_, Paths { user, project }) = whereabouts(context)?;
+    let (_, Paths { user, project }) = room_and_paths(context)?;
     let (scope, path) =
         if args.has(&PROJECT) { (Scope::Project, project) } else { (Scope::User, user) };
     if files::is_planted_with_folder(&path) {
@@ -120,13 +121,16 @@ static EDIT: Command = Command {
 };
 
 fn edit(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let (path, keys) = chosen(args, &context)?;
     let (created, at_terminal) = (file::create(&path)?, io::stdin().is_terminal());
-    let editor =
-        variable("VISUAL").or_else(|| variable("EDITOR")).or(at_terminal.then(|| "vi".into()));
-    // An editor would only hang an agent's command.
-    let editor = editor.filter(|_| at_terminal || !context.caller.is_agent());
+    let mut editor = variable("VISUAL").or_else(|| variable("EDITOR"));
+    if at_terminal {
+        editor.get_or_insert("vi".into());
+    } else if is_run_by_agent() {
+        // An editor would only hang an agent's command.
+        editor = None;
+    }
     if let Some(editor) = &editor {
         file::open_in(editor, &path)?;
     }
@@ -153,7 +157,7 @@ static UPDATE: Command = Command {
 };
 
 fn update(args: &Args, out: &mut Output) -> Result<()> {
-    let (path, keys) = chosen(args, &Context::new(args, out, Some(0))?)?;
+    let (path, keys) = chosen(args, &Context::new(args, Some(0))?)?;
     let backup = if args.has(&REPLACE) { file::set_aside(&path)? } else { None };
     let outcome = file::update(&path)?;
     let outcome = if backup.is_some() { Outcome::Replaced } else { outcome };
@@ -177,7 +181,7 @@ static RESET: Command = Command {
 };
 
 fn reset(args: &Args, out: &mut Output) -> Result<()> {
-    let (path, keys) = chosen(args, &Context::new(args, out, Some(0))?)?;
+    let (path, keys) = chosen(args, &Context::new(args, Some(0))?)?;
     let backup = file::set_aside(&path)?;
     out.either(keys.with("removed", backup.is_some()).with("backup", backup.as_deref()), |out| {
         match backup {

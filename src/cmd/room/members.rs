@@ -7,8 +7,9 @@ use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::room::codes::NOT_SUPPORTED;
-use crate::room::membership::{self, Arrival, Kick};
+use crate::room::membership::{self, Joining, Kick};
 use crate::room::{self, event, handoff, policy};
+use crate::store::Store;
 use crate::sys::host;
 use crate::text::timestamp::iso;
 
@@ -23,7 +24,7 @@ pub static JOIN: Command = Command {
 };
 
 fn join(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let Context { store, caller, locator, .. } = &context;
     if args.has(&FORCE_NEW) {
         let create = room::spell(&locator.program, "create");
@@ -31,37 +32,41 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
             "--force-new is not supported. Run `{create}` to give this directory a room, then join."
         )));
     }
-    let arrival = Arrival::prepare(store, locator, caller)?;
-    let (joined, summary) = arrival.enter(store, |room_tx| {
+    let joining = Joining::prepare(store, locator, caller)?;
+    let (joined, summary) = joining.enter(store, |room_tx| {
         room_tx.act_as(caller)?.parked = false;
         let (room, checkout) = (&room_tx.room, &locator.checkout);
-        let members: Vec<_> = room_tx.members.iter().map(|it| room_tx.member_brief(it)).collect();
+        let names = room_tx.names()?;
+        let members: Vec<_> =
+            room_tx.members.iter().map(|it| room_tx.member_brief(it, &names)).collect();
         let joined = object! {
             "agent_id": &caller.id,
             "room_id": &room.uuid,
             "canonical_path": &room.path,
             "requested_path": checkout.directory.as_path(),
             "workspace_root": checkout.root.as_path(),
-            "joined_existing_room": arrival.room_existed,
+            "joined_existing_room": joining.room_existed,
             "cursor_event_seq": event::head(room_tx.tx, room)?,
         };
         let joined = joined
-            .with_some("warning", arrival.site.warning.as_ref())
+            .with_some("warning", joining.site.warning.as_ref())
             .with("members", members)
             .with("room_state", room_tx.room_json())
             .with("handoff_template", handoff::template());
-        let others: Vec<&str> =
-            room_tx.members.iter().map(|it| &*it.id).filter(|it| *it != caller.id).collect();
+        let others = room_tx.members.iter().filter(|it| it.id != caller.id);
+        let others: Vec<String> = others.map(|it| names.with_id(&it.id)).collect();
         let company =
             if others.is_empty() { "alone".into() } else { format!("with {}", others.join(", ")) };
-        Ok((joined, format!("{} is in {}, {company}", caller.id, room.path)))
+        Ok((joined, format!("{} is in {}, {company}", names.with_id(&caller.id), room.path)))
     })?;
     let hint = format!(
         "With work to do, keep one `{}` running. Without, run `{}`.",
         context.command("wait --json"),
         context.command("standby --json")
     );
-    arrival.site.warning.iter().for_each(|warning| out.warn(warning));
+    if let Some(warning) = &joining.site.warning {
+        out.warn(warning);
+    }
     let joined = joined.with_some("policy", context.verbose.then(policy::to_json));
     out.either(joined.with("hint", hint), |out| out.success(summary));
     Ok(())
@@ -75,7 +80,7 @@ pub static LEAVE: Command = Command {
 };
 
 fn leave(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
+    let Context { store, caller, locator, .. } = Context::new(args, Some(0))?;
     let left = membership::leave(&store, &locator, &caller)?;
     out.either(left, |out| out.success(format!("{} has left", caller.id)));
     Ok(())
@@ -94,7 +99,7 @@ pub static KICK: Command = Command {
 };
 
 fn kick(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, out, Some(1))?;
+    let Context { store, caller, locator, .. } = Context::new(args, Some(1))?;
     let (target, reason) = (args.operand(0)?, context::reason(args, &REASON)?);
     let kick = Kick { target, reason, force: args.has(&FORCE) };
     out.either(membership::kick(&store, &locator, &caller, &kick)?, |out| {
@@ -115,7 +120,7 @@ pub static WHOAMI: Command = Command {
 };
 
 fn whoami(args: &Args, out: &mut Output) -> Result<()> {
-    let caller = context::caller(args, out)?;
+    let caller = context::caller(args, &Store::locate()?)?;
     let process = caller.process();
     let metadata = object! {
         "host_id": host::name(),

@@ -37,7 +37,8 @@ static SEND: Command = Command {
 };
 
 fn send(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, out, None)?;
+    let context = Context::new(args, None)?;
+    let Context { store, caller, locator, .. } = &context;
     let images: Vec<_> = args.all(&ATTACH).collect();
     let is_bare =
         !images.is_empty() && args.operands.len() < 2 && !args.has(&STDIN) && !args.has(&FILE);
@@ -46,8 +47,8 @@ fn send(args: &Args, out: &mut Output) -> Result<()> {
     let attachments = attachment::keep(store.home(), &images)?;
     let draft =
         Draft { interrupt: args.has(&INTERRUPT), attachments: &attachments, ..plain(&to, &body) };
-    let sent = message::send(&store, &locator, &caller, &draft)?;
-    out.either(sent.to_json(), |out| out.success(describe(&sent)));
+    let sent = message::send(store, locator, caller, &draft)?;
+    out.either(sent.to_json(), |out| out.success(describe(&context, &sent)));
     Ok(())
 }
 
@@ -55,11 +56,12 @@ pub fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
     Draft { to, body, interrupt: false, attachments: &[] }
 }
 
-pub fn describe(sent: &Sent) -> String {
+pub fn describe(context: &Context, sent: &Sent) -> String {
+    let names = context.names(&sent.room);
     let fates = sent.deliveries.iter().map(|it| {
         let how: Vec<&str> =
             [Some(it.status.word()), it.state(), it.error()].into_iter().flatten().collect();
-        format!("; {}: {}", it.agent, how.join(", "))
+        format!("; {}: {}", names.with_id(&it.agent), how.join(", "))
     });
     format!("Sent #{}{}", sent.event.seq, fates.collect::<String>())
 }
@@ -74,7 +76,7 @@ static REPLY: Command = Command {
 };
 
 fn reply(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, .. } = Context::new(args, out, None)?;
+    let Context { store, caller, .. } = Context::new(args, None)?;
     let (id, body) = (args.operand(0)?, context::body(args, 1, &MESSAGE)?);
     let Sent { room, event, .. } = visit::reply(&store, &caller, &Request(id), &plain(&[], &body))?;
     let replied = object! {

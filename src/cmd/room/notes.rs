@@ -10,6 +10,7 @@ use crate::json::Json;
 use crate::object;
 use crate::output::Output;
 use crate::room::codes::{BODY_TOO_LARGE, INVALID_TURN_ID};
+use crate::room::names::Names;
 use crate::room::notes::{self, Note};
 use crate::room::wake::envelope::indented;
 use crate::room::{RoomTx, policy};
@@ -39,7 +40,7 @@ static ADD: Command = Command {
 };
 
 fn add(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, out, None)?;
+    let Context { store, caller, locator, .. } = Context::new(args, None)?;
     let number = |text: &str| {
         parse_digits(text)
             .ok_or_else(|| INVALID_TURN_ID.error(format!("--turn takes a number, not '{text}'.")))
@@ -63,14 +64,14 @@ static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let (context, limit) = (Context::new(args, out, None)?, context::limit(args, 50, 200)?);
+    let (context, limit) = (Context::new(args, None)?, context::limit(args, 50, 200)?);
     let (room, notes, older) = context.view(|RoomTx { tx, room, .. }| {
         let (start, older) = match args.text(&AFTER)? {
             Some(id) => (notes::number_of(tx, room, id)?, 0),
             None if args.has(&ALL) => (0, 0),
             None => {
                 let surplus = notes::count(tx, room)? - limit as i64;
-                let older = notes::count_before(tx, room, room.horizon())?.max(surplus);
+                let older = notes::count_before(tx, room, room.hidden_before())?.max(surplus);
                 (older, older)
             }
         };
@@ -80,7 +81,10 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     out.either(
         object! { "notes": listed }.with_some("hidden", context::hidden("notes", older)),
         |out| {
-            notes.iter().for_each(|note| out.line(text(note)));
+            let names = context.names(&room);
+            for note in &notes {
+                out.line(text(note, &names));
+            }
             if older > 0 {
                 out.note(format!("{older} older notes are hidden; --all starts from the first"));
             }
@@ -89,6 +93,6 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn text(note: &Note) -> String {
-    format!("note {} {}{}", note.author, iso(note.created_at), indented(&note.body))
+pub fn text(note: &Note, names: &Names) -> String {
+    format!("note {} {}{}", names.with_id(&note.author), iso(note.created_at), indented(&note.body))
 }

@@ -1,7 +1,7 @@
 //! `roles`: what each agent is responsible for.
 
 use super::context::{COMMON, Context};
-use super::instructions::whereabouts;
+use super::instructions::room_and_paths;
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Complete, Operand};
 use crate::error::Result;
@@ -20,7 +20,7 @@ pub static ROLES: Command = Command {
 
 static SHOW: Command = Command {
     name: "show",
-    summary: "Show each member's and each harness's roles",
+    summary: "Show each member's and each agent's roles",
     options: COMMON,
     run: Some(|args, out| run(args, out, |_, _| Ok(None))),
     ..Command::BLANK
@@ -32,10 +32,10 @@ const NAMES: Operand = Operand::required("ROLES").repeating().completing(Complet
 static SET: Command = Command {
     name: "set",
     summary: "Assign roles in this room, or `none`, or `clear` to inherit",
-    operands: &[Operand::required("AGENT|HARNESS"), NAMES],
+    operands: &[Operand::required("MEMBER|AGENT"), NAMES],
     run: Some(|args, out| {
         run(args, out, |Context { store, locator, .. }, request| {
-            // The room may be cast before anyone has joined it.
+            // Roles may be assigned before anyone has joined it.
             request.set(store, &store.read(|tx| locator.site(tx))?).map(Some)
         })
     }),
@@ -44,8 +44,8 @@ static SET: Command = Command {
 
 static DEFAULT: Command = Command {
     name: "default",
-    summary: "Assign roles to a harness in every room",
-    operands: &[Operand::required("HARNESS"), NAMES],
+    summary: "Assign roles to an agent in every room",
+    operands: &[Operand::required("AGENT"), NAMES],
     run: Some(|args, out| run(args, out, |it, request| request.set_default(&it.store).map(Some))),
     ..SHOW
 };
@@ -54,9 +54,9 @@ static DEFAULT: Command = Command {
 type Change = fn(&Context, &Request) -> Result<Option<Vec<String>>>;
 
 fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
-    let context = Context::new(args, out, None)?;
+    let context = Context::new(args, None)?;
     let Context { store, caller, locator, .. } = &context;
-    let instructions = Instructions::load(&whereabouts(&context)?.1, None, &locator.program)?;
+    let instructions = Instructions::load(&room_and_paths(&context)?.1, None, &locator.program)?;
     let request = Request {
         caller,
         subject: args.optional_operand(0)?.unwrap_or_default(),
@@ -66,19 +66,25 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
     let notified = change(&context, &request)?;
 
     let defaults = defaults::load(store.home())?;
-    let cast = store.read(|tx| RoleTable::load(tx, locator.find(tx)?.as_ref(), defaults))?;
+    let (table, room) = store.read(|tx| {
+        let room = locator.find(tx)?;
+        Ok((RoleTable::load(tx, room.as_ref(), defaults)?, room))
+    })?;
     let available: Vec<&str> = instructions.roles().into_keys().collect();
     let document = object! {
-        "version": cast.version(),
-        "assignments": cast.assignments(),
+        "version": table.version(),
+        "assignments": table.assignments(),
         "available": available.clone(),
     };
     out.either(document.with_some("notified", notified.clone()), |out| {
-        let rows = cast.assignments().into_iter();
-        let rows = rows.map(|it| [it.subject, roles::listed(&it.roles), it.source.word().into()]);
+        let names = room.map(|room| context.names(&room)).unwrap_or_default();
+        let rows = table.assignments().into_iter();
+        let rows = rows.map(|it| {
+            [names.with_id(&it.subject), roles::listed(&it.roles), it.source.word().into()]
+        });
         out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
-        out.line(format!("\nVersion {}. The roles are {}.", cast.version(), available.join(", ")));
-        for Assignment { subject, roles, .. } in cast.assignments() {
+        out.line(format!("\nVersion {}. The roles are {}.", table.version(), available.join(", ")));
+        for Assignment { subject, roles, .. } in table.assignments() {
             for role in roles.iter().filter(|role| !available.contains(&role.as_str())) {
                 out.warn(format!(
                     "{subject} has '{role}', which this room's instructions do not describe"

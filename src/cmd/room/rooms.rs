@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::codes::ROOM_NOT_FOUND;
 use crate::room::locate::site_at;
-use crate::room::{Room, RoomTx, declaration, membership, summary};
+use crate::room::{Member, Room, RoomTx, declaration, membership, summary};
 use crate::text::timestamp::iso;
 
 static ALL: Opt = Opt::flag("all", "List every room on this machine that has a live member");
@@ -23,8 +23,9 @@ pub static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, out, Some(0))?;
+    let Context { store, locator, .. } = Context::new(args, Some(0))?;
     let everywhere = args.has(&ALL);
+    let mut rows = Vec::new();
     let (anchor, rooms) = store.read(|tx| {
         let (here, mut rooms) = (locator.site(tx)?, Vec::new());
         for room in Room::all_open(tx)?
@@ -40,10 +41,17 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
                 "state": room_tx.state(), "owner": room.turn.holder(),
                 "agents": Json::array(agents.iter().map(|member| &member.id)),
             };
+            if everywhere && agents.is_empty() && consoles.is_empty() {
+                continue;
+            }
+            if !out.json {
+                let is_current = !everywhere && room.path == here.path;
+                rows.push(row(&room_tx, &agents, is_current)?);
+            }
             if !everywhere {
                 let kind = if room.path == room.repository { "root" } else { "declared" };
                 rooms.push(entry.with("kind", kind).with("current", room.path == here.path));
-            } else if agents.len() + consoles.len() > 0 {
+            } else {
                 let entry =
                     entry.with("consoles", Json::array(consoles.iter().map(|member| &member.id)));
                 let entry = entry.with("last_activity_at", iso(room.updated_at));
@@ -52,26 +60,29 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         }
         Ok((here.repository, rooms))
     })?;
-    let document = Object::new().with_some("anchor", (!everywhere).then_some(anchor));
-    out.either(document.with("rooms", rooms.clone()), |out| {
-        out.table(["", "NAME", "STATE", "HOLDER", "AGENTS", "PATH"], rooms.iter().map(row));
+    let document = if everywhere {
+        Object::new()
+    } else {
+        object! { "anchor": anchor }
+    };
+    out.either(document.with("rooms", rooms), |out| {
+        out.table(["", "NAME", "STATE", "HOLDER", "AGENTS", "PATH"], rows);
     });
     Ok(())
 }
 
-fn row(room: &Object) -> [String; 6] {
-    let text = |key| room.get(key).and_then(Json::as_str).unwrap_or_default().to_owned();
-    let agents = room.get("agents").and_then(Json::as_array).unwrap_or_default();
-    let agents: Vec<&str> = agents.iter().filter_map(Json::as_str).collect();
-    let mark = if room.get("current") == Some(&Json::Bool(true)) { "*" } else { " " };
-    [
-        mark.into(),
-        text("name"),
-        text("state"),
-        text("owner"),
+fn row(room_tx: &RoomTx, agents: &[&Member], is_current: bool) -> Result<[String; 6]> {
+    let (room, names) = (&room_tx.room, room_tx.names()?);
+    let name = |id: &str| names.of_pane(id).unwrap_or(id).to_owned();
+    let agents: Vec<String> = agents.iter().map(|it| name(&it.id)).collect();
+    Ok([
+        if is_current { "*" } else { " " }.into(),
+        room.name.clone(),
+        room_tx.state().into(),
+        room.turn.holder().map(name).unwrap_or_default(),
         agents.join(" "),
-        text("canonical_path"),
-    ]
+        room.path.clone(),
+    ])
 }
 
 static NAME: Opt = Opt::value("name", "NAME", "Call it this, not after its directory");
@@ -86,7 +97,7 @@ pub static CREATE: Command = Command {
 };
 
 fn create(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, out, Some(0))?;
+    let Context { store, locator, .. } = Context::new(args, Some(0))?;
     let directory = &locator.checkout.directory;
     let status = if declaration::exists(directory) { "already_declared" } else { "created" };
     declaration::write(directory, args.text(&NAME)?)?;
@@ -98,7 +109,9 @@ fn create(args: &Args, out: &mut Output) -> Result<()> {
     let created = object! {
         "status": status, "name": &room.name, "room_id": room.uuid, "canonical_path": room.path, "file": file.as_path(),
     };
-    site.warning.iter().for_each(|warning| out.warn(warning));
+    if let Some(warning) = &site.warning {
+        out.warn(warning);
+    }
     out.either(created.with_some("warning", site.warning), |out| {
         out.success(format!("The room {} is declared in {}", room.name, file.display()));
     });
@@ -109,7 +122,7 @@ pub static REMOVE: Command =
     Command { name: "remove", summary: "Close a directory's own room", run: Some(remove), ..VERB };
 
 fn remove(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, out, Some(0))?;
+    let Context { store, caller, locator, .. } = Context::new(args, Some(0))?;
     let directory = &locator.checkout.directory;
     let site = site_at(&locator.checkout, directory);
     let is_declared = declaration::exists(directory);

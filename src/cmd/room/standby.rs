@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::peer::surface;
-use crate::room::membership::Arrival;
+use crate::room::membership::Joining;
 use crate::room::wake::{self, Transport};
 use crate::room::{turn_ops, wait};
 use crate::store::Store;
@@ -27,7 +27,7 @@ pub static STANDBY: Command = Command {
 };
 
 fn standby(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let Context { store, caller, locator, .. } = &context;
     let way = args.text(&WAKE)?.unwrap_or("auto");
     if !WAYS.contains(&way) {
@@ -36,8 +36,8 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
     turn_ops::require_agent(&caller.id)?;
     // A line typed into a person's shell would run as a command.
     let may_type = way != "manual" && caller.agent.is_some();
-    let surface = may_type.then(|| surface::caller().ok().flatten()).flatten();
-    let (room, member) = Arrival::prepare(store, locator, caller)?.enter(store, |room_tx| {
+    let surface = if may_type { surface::caller().unwrap_or(None) } else { None };
+    let (room, member) = Joining::prepare(store, locator, caller)?.enter(store, |room_tx| {
         wait::require_released(room_tx, &caller.id)?;
         let room = room_tx.room.uuid.clone();
         let me = room_tx.act_as(caller)?;
@@ -78,8 +78,9 @@ pub static ACK: Command = Command {
 };
 
 fn ack(args: &Args, out: &mut Output) -> Result<()> {
-    let caller = context::caller(args, out)?;
-    let (seqs, is_news) = wake::acknowledge(&Store::locate()?, &caller, args.operand(0)?)?;
+    let store = Store::locate()?;
+    let caller = context::caller(args, &store)?;
+    let (seqs, is_news) = wake::acknowledge(&store, &caller, args.operand(0)?)?;
     let status = if is_news { "acknowledged" } else { "already_acknowledged" };
     out.either(object! { "status": status, "event_seqs": seqs }, |out| out.line(status));
     Ok(())

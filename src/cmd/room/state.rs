@@ -18,24 +18,33 @@ pub static STATE: Command = Command {
 };
 
 fn state(args: &Args, out: &mut Output) -> Result<()> {
-    let (state, headline) = Context::new(args, out, Some(0))?
-        .view_closely(|room_tx| Ok((document(room_tx, args.has(&ALL))?, headline(room_tx))))?;
+    let (state, headline) = Context::new(args, Some(0))?.view_with_liveness(|room_tx| {
+        Ok((document(room_tx, args.has(&ALL))?, headline(room_tx)?))
+    })?;
     out.either(state.clone(), |out| {
         out.line(headline);
         let members = state.get("members").and_then(Json::as_array).unwrap_or_default();
-        let keys =
-            ["agent_id", "status", "wait_intent", "process_liveness", "pane", "last_seen_at"];
+        let keys = [
+            "agent_id",
+            "name",
+            "status",
+            "wait_intent",
+            "process_liveness",
+            "pane",
+            "last_seen_at",
+        ];
         let cell =
             |member: &Json, key| member.get(key).and_then(Json::as_str).unwrap_or_default().into();
         let rows = members.iter().map(|member| keys.map(|key| cell(member, key)));
-        out.table(["MEMBER", "STATUS", "INTENT", "PROCESS", "PANE", "LAST SEEN"], rows);
+        out.table(["MEMBER", "NAME", "STATUS", "INTENT", "PROCESS", "PANE", "LAST SEEN"], rows);
     });
     Ok(())
 }
 
 pub fn document(room_tx: &RoomTx, all: bool) -> Result<Object> {
     let shown = room_tx.members.iter().filter(|member| all || is_current(room_tx, member));
-    let members: Vec<Object> = shown.map(|member| room_tx.member_json(member)).collect();
+    let names = room_tx.names()?;
+    let members: Vec<Object> = shown.map(|member| room_tx.member_json(member, &names)).collect();
     let hidden = context::hidden("members", (room_tx.members.len() - members.len()) as i64);
     let cursor = event::head(room_tx.tx, &room_tx.room)?;
     let state =
@@ -44,13 +53,18 @@ pub fn document(room_tx: &RoomTx, all: bool) -> Result<Object> {
 }
 
 fn is_current(room_tx: &RoomTx, member: &Member) -> bool {
-    member.last_seen_at >= room_tx.room.horizon()
+    member.last_seen_at >= room_tx.room.hidden_before()
         || room_tx.room.turn.involves(&member.id)
         || room_tx.is_active(member)
         || room_tx.life(member) == crate::room::turn::Life::Alive
 }
 
-pub fn headline(room_tx: &RoomTx) -> String {
-    let whose = room_tx.involved().map(|member| format!(" ({})", member.id)).unwrap_or_default();
-    format!("{}: {}{whose}, turn {}", room_tx.room.path, room_tx.state(), room_tx.room.turn.id)
+pub fn headline(room_tx: &RoomTx) -> Result<String> {
+    let whose = match room_tx.involved() {
+        Some(member) => {
+            format!(" ({})", room_tx.names()?.of_pane(&member.id).unwrap_or(&member.id))
+        }
+        None => String::new(),
+    };
+    Ok(format!("{}: {}{whose}, turn {}", room_tx.room.path, room_tx.state(), room_tx.room.turn.id))
 }

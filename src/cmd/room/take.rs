@@ -2,14 +2,14 @@
 
 use super::context::{self, AGENT, Context, IN, TEXT, VERB};
 use super::handoff::OPERATOR_REQUESTED;
-use super::wait::conclude;
+use super::wait::print_outcome;
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::room::codes::GUARDIAN_FAILED;
-use crate::room::membership::Arrival;
+use crate::room::membership::Joining;
 use crate::room::turn::WaitMode;
 use crate::room::wait::{self, Request};
 use crate::room::{Room, guardian, turn_ops};
@@ -26,19 +26,19 @@ pub static TAKE: Command = Command {
 };
 
 fn take(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     let Context { store, caller, locator, .. } = &context;
     let reason = context::reason(args, &REASON)?;
     turn_ops::require_agent(&caller.id)?;
-    let arrival = Arrival::prepare(store, locator, caller)?;
-    let dead = if arrival.room_existed { context.dead_holder()? } else { None };
-    let (room, takeover) = arrival.enter(store, |room_tx| {
+    let joining = Joining::prepare(store, locator, caller)?;
+    let dead = if joining.room_existed { context.dead_holder()? } else { None };
+    let (room, takeover) = joining.enter(store, |room_tx| {
         room_tx.dead = dead;
         let takeover = turn_ops::take(room_tx, caller, reason, args.has(&OPERATOR_REQUESTED))?;
         Ok((room_tx.room.clone(), takeover))
     })?;
     match announce(&context, out, &room, takeover) {
-        // The turn has moved, and a failed `take` must mean that it has not.
+        // The turn has moved, so this must not fail: a failed `take` means that nothing changed.
         Err(error) if error.code == GUARDIAN_FAILED => {
             let unguarded = object! {
                 "status": "not_yet", "room_id": &room.uuid, "turn_id": room.turn.id,
@@ -63,7 +63,12 @@ fn announce(
     let Context { store, caller, .. } = context;
     let Some(turn_ops::Takeover { fence, revoked, grounds }) = takeover else {
         let request = Request { mode: WaitMode::Claim, deadline: None, after: None };
-        return conclude(context, out, wait::watch(store, room, caller, &request, None)?, &request);
+        return print_outcome(
+            context,
+            out,
+            wait::watch(store, room, caller, &request, None)?,
+            &request,
+        );
     };
     let taken = object! {
         "status": "your_turn",
@@ -75,6 +80,7 @@ fn announce(
         "guardian_pid": guardian::ensure(store.home(), room, &fence)?,
     };
     out.either(taken, |out| {
+        let revoked = context.names(room).with_id(&revoked);
         out.line(format!("your_turn ({}): taken from {revoked}", grounds.word()))
     });
     out.flush()?;

@@ -15,7 +15,7 @@ use crate::room::event::{self, Event, Kind};
 use crate::room::summary::{self, clip, clipped};
 use crate::room::visit::{self, Request};
 use crate::room::{self, FindRoom, notes};
-use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::wait::{self, Next, Waited};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -25,8 +25,8 @@ const HANDOFF_CHARACTERS: usize = 160;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// The context of a verb whose first operand names the room.
-fn visiting(args: &Args, out: &mut Output) -> Result<Context> {
-    let mut context = Context::new(args, out, None)?;
+fn visiting(args: &Args) -> Result<Context> {
+    let mut context = Context::new(args, None)?;
     let selector = &mut context.locator.selector;
     *selector = args.optional_operand(0)?.map(String::from).or(selector.take());
     Ok(context)
@@ -44,23 +44,28 @@ pub static BRIEF: Command = Command {
 };
 
 fn brief(args: &Args, out: &mut Output) -> Result<()> {
-    let context = visiting(args, out)?;
+    let context = visiting(args)?;
     let (limit, before) = (context::limit(args, 20, 200)?, context::cursor(args, &BEFORE)?);
-    let (brief, lines) = context.view_closely(|room_tx| {
+    let (brief, lines) = context.view_with_liveness(|room_tx| {
         let (tx, room, program) = (room_tx.tx, &room_tx.room, &context.locator.program);
         let total = notes::count(tx, room)?;
         let mut notes = notes::after(tx, room, total - BRIEF_NOTES as i64, BRIEF_NOTES)?;
-        notes.iter_mut().for_each(|note| note.body = clip(&note.body, BODY_CHARACTERS));
+        for note in &mut notes {
+            note.body = clip(&note.body, BODY_CHARACTERS);
+        }
         let has_content = |event: &Event| event.content.is_some();
         let mut recent = event::latest(tx, room, before.unwrap_or(i64::MAX), limit + 1, &has_content)?;
-        let has_older = recent.drain(..recent.len().saturating_sub(limit)).count() > 0;
-        for event in &mut recent {
-            let most = if event.kind == Kind::Message { BODY_CHARACTERS } else { HANDOFF_CHARACTERS };
-            event.content = event.content.as_ref().map(|content| clipped(content, most));
+        let mut older = None;
+        if recent.len() > limit {
+            recent.remove(0);
+            let command = format!("brief {} --before {}", room.uuid, recent[0].seq);
+            older = Some(room::spell(program, &command));
         }
-        let older = recent.first().filter(|_| has_older);
-        let older = older.map(|it| room::spell(program, &format!("brief {} --before {}", room.uuid, it.seq)));
-        let cursor = event::head(tx, room)?;
+        for event in &mut recent {
+            let max = if event.kind == Kind::Message { BODY_CHARACTERS } else { HANDOFF_CHARACTERS };
+            event.content = event.content.as_ref().map(|content| clipped(content, max));
+        }
+        let (cursor, names) = (event::head(tx, room)?, room_tx.names()?);
         let mut brief = object! {
             "name": &room.name,
             "room_id": &room.uuid,
@@ -69,7 +74,7 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             "owner": room.turn.holder(),
             "reserved_for": room.turn.reserved_for(),
             "lease_expires_at": room.lease_expires_at(),
-            "members": Json::array(room_tx.members.iter().map(|member| room_tx.member_brief(member))),
+            "members": Json::array(room_tx.members.iter().map(|member| room_tx.member_brief(member, &names))),
             "last_handoff": summary::last_handoff(room_tx, BODY_CHARACTERS)?,
             "notes": Json::array(notes.iter().map(|note| note.to_json(room))),
             "notes_total": total,
@@ -81,10 +86,10 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             "older": older,
             "updates_since": format!("{program} events --in {} --after {cursor} --target any", room.uuid),
         });
-        let members: Vec<&str> = room_tx.members.iter().map(|member| &*member.id).collect();
-        let mut lines = vec![state::headline(room_tx), format!("members: {}", members.join(", "))];
-        lines.extend(notes.iter().map(super::notes::text));
-        lines.extend(recent.iter().map(|event| context.event_text(event)));
+        let members: Vec<String> = room_tx.members.iter().map(|it| names.with_id(&it.id)).collect();
+        let mut lines = vec![state::headline(room_tx)?, format!("members: {}", members.join(", "))];
+        lines.extend(notes.iter().map(|note| super::notes::text(note, &names)));
+        lines.extend(recent.iter().map(|event| context.event_text(event, &names)));
         Ok((brief, lines))
     })?;
     out.either(brief, |out| out.line(lines.join("\n")));
@@ -105,10 +110,11 @@ pub static ASK: Command = Command {
 };
 
 fn ask(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = visiting(args, out)?;
+    let context = visiting(args)?;
+    let Context { store, caller, locator, .. } = &context;
     let to: Vec<&str> = args.required(&TO)?.split(',').collect();
     let (body, key) = (context::body(args, 1, &MESSAGE)?, args.text(&REQUEST_KEY)?);
-    let (sent, repeated) = visit::ask(&store, &locator, &caller, &msg::plain(&to, &body), key)?;
+    let (sent, repeated) = visit::ask(store, locator, caller, &msg::plain(&to, &body), key)?;
     let id = sent.event.request.as_deref().unwrap_or_default();
     let replies = room::spell(&locator.program, &format!("replies {id} --timeout 30"));
     let mut asked = sent.to_json();
@@ -117,7 +123,7 @@ fn ask(args: &Args, out: &mut Output) -> Result<()> {
         "deduplicated": repeated, "replies": &replies,
     });
     out.either(asked, |out| {
-        out.success(format!("{}. For the answers, run: {replies}", msg::describe(&sent)))
+        out.success(format!("{}. For the answers, run: {replies}", msg::describe(&context, &sent)))
     });
     Ok(())
 }
@@ -134,23 +140,24 @@ pub static REPLIES: Command = Command {
 };
 
 fn replies(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, out, None)?;
+    let context = Context::new(args, None)?;
     let (store, request) = (&context.store, Request(args.operand(0)?));
     let (limit, timeout) = (context::limit(args, 20, 200)?, args.duration(&TIMEOUT)?);
     let deadline = Deadline::after(timeout.unwrap_or_default().min(LONGEST_WAIT));
     let (room, question) = store.read(|tx| Ok((request.find_in(tx)?, request.question(tx)?)))?;
     let after = context::cursor(args, &AFTER)?.unwrap_or(0).max(question.seq);
     signals::catch();
-    let bell = timeout.map(|_| Doorbell::register(store.home(), &[room.topic()])).transpose()?;
-    let mut wake = Wake::Look;
-    let mut replies = loop {
-        let replies = store.read(|tx| event::of_request(tx, request.0, after, limit + 1))?;
-        match bell.as_ref().filter(|_| replies.is_empty() && wake == Wake::Look) {
-            Some(bell) => wake = bell.wait(deadline),
-            None => break replies,
-        }
+    let mut replies = Vec::new();
+    let mut read = || {
+        replies = store.read(|tx| event::of_request(tx, request.0, after, limit + 1))?;
+        Ok(if replies.is_empty() && timeout.is_some() { Next::Sleep } else { Next::Done(()) })
     };
-    let has_more = replies.drain(limit.min(replies.len())..).count() > 0;
+    let waited = match read()? {
+        Next::Done(()) => Waited::Done(()),
+        _ => wait::until(store.home(), &[room.topic()], deadline, read)?,
+    };
+    let has_more = replies.len() > limit;
+    replies.truncate(limit);
     let mut result = object! {
         "request_id": request.0, "room_id": &room.uuid, "requester_agent_id": question.from.as_ref(),
         "recipients": question.addressees(), "request_event_seq": question.seq,
@@ -160,13 +167,18 @@ fn replies(args: &Args, out: &mut Output) -> Result<()> {
         "replies": nested,
         "cursor_event_seq": replies.last().map_or(after, |last| last.seq),
         "has_more": has_more,
-        "timed_out": replies.is_empty() && wake == Wake::TimedOut,
-        "interrupted": wake == Wake::Interrupted,
+        "timed_out": waited == Waited::TimedOut,
+        "interrupted": waited == Waited::Interrupted,
     });
-    out.status = if wake == Wake::Interrupted { 130 } else { 0 };
+    out.status = if waited == Waited::Interrupted { 130 } else { 0 };
     out.either(result, |out| match replies.as_slice() {
         [] => out.line("No reply yet."),
-        replies => replies.iter().for_each(|event| out.line(context.event_text(event))),
+        replies => {
+            let names = context.names(&room);
+            for event in replies {
+                out.line(context.event_text(event, &names));
+            }
+        }
     });
     Ok(())
 }

@@ -4,11 +4,12 @@ use super::context::{self, AFTER, AGENT, Context, IN, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
-use crate::json::Object;
+use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::room::Event;
 use crate::room::event::Kind;
+use crate::room::names::Names;
 use crate::room::turn::{GrantReason, Verdict, WaitMode};
 use crate::room::wait::{self, Outcome, Request, WaitState};
 use crate::sys::clock::Deadline;
@@ -39,7 +40,7 @@ pub static TRY: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> {
-    let context = Context::new(args, out, Some(0))?;
+    let context = Context::new(args, Some(0))?;
     args.exclusive(&PARK, &CLAIM)?;
     let mode = match (args.has(&PARK), args.has(&CLAIM)) {
         (true, _) => WaitMode::Park,
@@ -49,18 +50,18 @@ fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> 
     let request = Request { mode, deadline, after: context::cursor(args, &AFTER)? };
     signals::catch();
     let outcome = wait::wait(&context.store, &context.locator, &context.caller, &request)?;
-    conclude(&context, out, outcome, &request)
+    print_outcome(&context, out, outcome, &request)
 }
 
-/// Only what was really printed is noted as received.
-pub(super) fn conclude(
+/// Prints the outcome, and only then records it as received.
+pub(super) fn print_outcome(
     context: &Context,
     out: &mut Output,
     outcome: Outcome,
     request: &Request,
 ) -> Result<()> {
-    let (standing, guardian) = match outcome {
-        Outcome::Open { standing, guardian } => (standing, guardian),
+    let (state, guardian) = match outcome {
+        Outcome::Open { state, guardian } => (state, guardian),
         Outcome::Closed { room_id, cursor } => {
             let closed = object! {
                 "status": "closed", "room_id": room_id, "events": Vec::<Object>::new(),
@@ -70,46 +71,53 @@ pub(super) fn conclude(
             return Ok(());
         }
     };
-    let mut result = verdict(&standing, guardian);
-    let mut events: Vec<&Event> = standing.events.iter().chain(&standing.claim).collect();
+    let mut result = verdict(&state, guardian);
+    let mut events: Vec<&Event> = state.events.iter().chain(&state.claim).collect();
     events.sort_by_key(|event| event.seq);
     events.dedup_by_key(|event| event.seq);
-    let nested: Vec<_> =
-        events.iter().map(|it| context.nested(it, &standing.room, &result)).collect();
-    // A visitor is no member, so `msg send` cannot answer it. Text has this in the header.
-    let questions = events.iter().filter(|_| out.json).filter_map(|it| it.field("request_id"));
-    let hint = questions.fold(hint(context, &standing, request), |hint, id| {
+    let nested: Vec<_> = events.iter().map(|it| context.nested(it, &state.room, &result)).collect();
+    let names = if out.json { Names::default() } else { context.names(&state.room) };
+    let mut hint = hint(context, &state, request, &names);
+    // A visitor is no member, so `msg send` cannot answer it. Text has this in the event's header.
+    if out.json {
         let program = &context.locator.program;
-        format!("{hint} Answer the visitor with `{program} msg reply {id} --stdin`.")
-    });
-    let word = |key| result.get(key).and_then(|it| it.as_str()).map(String::from);
-    let headline =
-        [word("status"), word("reason").map(|it| format!(" ({it})")), Some(format!(": {hint}"))];
+        for id in events.iter().filter_map(|it| it.field("request_id")) {
+            hint += &format!(" Answer the visitor with `{program} msg reply {id} --stdin`.");
+        }
+    }
+    let status = result.get("status").and_then(Json::as_str).unwrap_or_default();
+    let headline = match result.get("reason").and_then(Json::as_str) {
+        Some(reason) => format!("{status} ({reason}): {hint}"),
+        None => format!("{status}: {hint}"),
+    };
     result.extend(object! {
-        "events": nested, "cursor_event_seq": standing.cursor, "wake_reason": standing.wake_reason(), "hint": hint,
+        "events": nested, "cursor_event_seq": state.cursor, "wake_reason": state.wake_reason(), "hint": hint,
     });
     out.either(result, |out| {
-        let unlisted =
-            standing.handoff.iter().filter(|it| events.iter().all(|event| event.seq != it.seq));
-        unlisted
-            .chain(events.iter().copied())
-            .for_each(|event| out.line(context.event_text(event)));
-        out.line(headline.into_iter().flatten().collect::<String>());
+        if let Some(handoff) = &state.handoff
+            && events.iter().all(|it| it.seq != handoff.seq)
+        {
+            out.line(context.event_text(handoff, &names));
+        }
+        for event in &events {
+            out.line(context.event_text(event, &names));
+        }
+        out.line(headline);
     });
     out.flush()?;
     // If this fails, the next wait prints the same again, which is better than a second document.
-    let _ = wait::acknowledge(&context.store, &standing, request);
+    let _ = wait::acknowledge(&context.store, &state, request);
     Ok(())
 }
 
-fn verdict(standing: &WaitState, guardian: Option<u32>) -> Object {
-    let (room, turn) = (&standing.room, &standing.room.turn);
+fn verdict(state: &WaitState, guardian: Option<u32>) -> Object {
+    let (room, turn) = (&state.room, &state.room.turn);
     let head = |status| object! { "status": status, "room_id": &room.uuid, "turn_id": turn.id };
-    if let Some(fence) = standing.fence() {
-        let claim = standing.claim.as_ref();
+    if let Some(fence) = state.fence() {
+        let claim = state.claim.as_ref();
         return head("your_turn")
             .with("lease_id", &fence.lease)
-            .with("handoff", standing.handoff.as_ref().and_then(Event::handoff).cloned())
+            .with("handoff", state.handoff.as_ref().and_then(Event::handoff).cloned())
             .with("from_agent_id", claim.and_then(|it| it.from.as_ref()))
             .with("guardian_pid", guardian)
             .with(
@@ -120,10 +128,10 @@ fn verdict(standing: &WaitState, guardian: Option<u32>) -> Object {
                     .unwrap_or(GrantReason::AlreadyOwner.word()),
             );
     }
-    let reason = match standing.verdict {
-        _ if standing.has_lost_turn() => Some("lost_turn"),
+    let reason = match state.verdict {
+        _ if state.has_lost_turn() => Some("lost_turn"),
         Verdict::Takeover(grounds) => {
-            let offer = head("takeover_available").with("room_state", standing.state);
+            let offer = head("takeover_available").with("room_state", state.turn_state);
             return offer.with("reason", grounds).with("current_owner", turn.holder());
         }
         Verdict::Alone => Some("solo_room"),
@@ -131,7 +139,7 @@ fn verdict(standing: &WaitState, guardian: Option<u32>) -> Object {
         _ => None,
     };
     head("not_yet")
-        .with("room_state", standing.state)
+        .with("room_state", state.turn_state)
         .with_some("current_owner", turn.holder())
         .with_some("reserved_for", turn.reserved_for())
         .with_some("lease_expires_at", room.lease_expires_at())
@@ -139,15 +147,16 @@ fn verdict(standing: &WaitState, guardian: Option<u32>) -> Object {
         .with_some("reason", reason)
 }
 
-fn hint(context: &Context, standing: &WaitState, request: &Request) -> String {
-    let holder = standing.room.turn.holder().or(standing.room.turn.reserved_for());
+fn hint(context: &Context, state: &WaitState, request: &Request, names: &Names) -> String {
+    let holder = state.room.turn.holder().or(state.room.turn.reserved_for());
+    let holder = holder.map(|id| names.with_id(id));
     let again =
         context.command(if request.mode == WaitMode::Park { "wait --park" } else { "wait" });
-    match (standing.verdict, holder) {
+    match (state.verdict, holder) {
         (Verdict::Holds, _) => {
             format!("You may write. Hand off with `{}`.", context.command("release"))
         }
-        _ if standing.has_lost_turn() => {
+        _ if state.has_lost_turn() => {
             format!("Your turn has ended. Stop writing, and run `{again}`.")
         }
         (Verdict::Takeover(_), Some(holder)) => {

@@ -1,7 +1,11 @@
-//! Which pane is running this command. Without evidence there is none: never the active pane.
+//! Who is running this command: which pane, and which agent.
+//!
+//! Without evidence there is no calling pane. The active pane is never taken for it.
 
+mod agent;
 mod codex;
 
+pub use agent::{CallingAgent, codex_thread};
 pub(crate) use codex::descends_from;
 
 use super::PANE_NOT_FOUND;
@@ -61,11 +65,6 @@ impl Claim {
             pane.endpoint.socket() == self.socket && pane.endpoint.server_pid() == self.server_pid;
         same_server.then_some(Caller { pane, session_id: Some(self.session) })
     }
-}
-
-/// The Codex thread that is running this command, if one is.
-pub fn codex_thread() -> Option<String> {
-    std::env::var("CODEX_THREAD_ID").ok().filter(|id| (1..=128).contains(&id.len()))
 }
 
 /// Refuses, without asking tmux, a caller that cannot be in a pane.

@@ -6,12 +6,13 @@ use super::{Identity, Name, marker};
 use crate::agent;
 use crate::error::{Code, Error, Result};
 use crate::mux::{self, Detail, Endpoint, Pane, RECONCILIATION_FAILED, Snapshot, Tag};
+use crate::peer::liveness::{self, Liveness};
 use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
 use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Patience};
-use crate::sys::{process_table, random};
+use crate::sys::random;
 
 const PANE_ALREADY_BOUND: Code = Code::conflict("PANE_ALREADY_BOUND");
 const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
@@ -149,17 +150,12 @@ fn require_abandoned(binding: &Binding, here: &Snapshot) -> Result<()> {
         return active("");
     }
     let server = format!("the tmux server at {}", endpoint.socket());
-    match mux::of(endpoint).snapshot(Detail::Basic) {
-        Ok(there) if there.at(endpoint).is_some() && there.server_id == binding.server_id => {
-            active(&format!(" of {server}"))
-        }
-        Ok(there) if !there.panes.is_empty() => Ok(()),
-        _ if process_table::is_absent(endpoint.server_pid())
-            || process_table::get(endpoint.server_pid()).is_some_and(|it| it.zombie) =>
-        {
-            Ok(())
-        }
-        _ => Err(RECONCILIATION_FAILED.error(format!(
+    let is_there =
+        |there: &Snapshot| there.at(endpoint).is_some() && there.server_id == binding.server_id;
+    match liveness::ask(endpoint, is_there) {
+        Liveness::Alive => active(&format!(" of {server}")),
+        Liveness::Gone => Ok(()),
+        Liveness::Unknown => Err(RECONCILIATION_FAILED.error(format!(
             "'{name}' is bound on {server}, which cannot be asked although its process {} exists. \
              Make that server answer or end it, or choose another name.",
             endpoint.server_pid()

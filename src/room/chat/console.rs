@@ -8,7 +8,7 @@ use super::{completion, images};
 use crate::error::Result;
 use crate::json::Json;
 use crate::room::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
-use crate::room::membership::{self, Arrival};
+use crate::room::membership::{self, Joining};
 use crate::room::{Caller, Locator, Room, RoomTx, policy};
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
@@ -250,8 +250,8 @@ fn enter(
     locator: &Locator,
     me: &Caller,
 ) -> Result<(Room, Doorbell, Option<String>)> {
-    let arrival = Arrival::prepare(store, locator, me)?;
-    let room = arrival.enter(store, |room_tx| Ok(room_tx.room.clone()))?;
+    let joining = Joining::prepare(store, locator, me)?;
+    let room = joining.enter(store, |room_tx| Ok(room_tx.room.clone()))?;
     let bell = Doorbell::register(store.home(), &[room.topic(), room.topic_of(&me.id)])?;
-    Ok((room, bell, arrival.site.warning))
+    Ok((room, bell, joining.site.warning))
 }

@@ -15,8 +15,9 @@ pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
 
 impl Console<'_> {
     pub fn attach(&mut self, typed: &str) -> Result<()> {
-        if self.images.len() >= attachment::MOST {
-            let message = format!("A message takes {} images. Send these first.", attachment::MOST);
+        if self.images.len() >= attachment::MAX_IMAGES {
+            let message =
+                format!("A message takes {} images. Send these first.", attachment::MAX_IMAGES);
             return Err(INVALID_ATTACHMENT.error(message));
         }
         let path = path_of(typed);

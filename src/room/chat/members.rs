@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::mentions::{self, Addressee};
 use crate::error::Result;
-use crate::room::names::Names;
 use crate::room::turn::Life;
 use crate::room::{Member, Room, RoomTx};
 use crate::tui::{Line, Style};
@@ -78,7 +77,7 @@ impl Members {
     }
 
     pub fn read(&mut self, room_tx: &RoomTx, me: &str) -> Result<()> {
-        let names = Names::load(room_tx)?;
+        let names = room_tx.names()?;
         self.others.clear();
         for member in room_tx.members.iter().filter(|it| it.id != me) {
             self.labels.insert(member.id.clone(), names.label(&member.id).to_owned());

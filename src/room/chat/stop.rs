@@ -4,8 +4,7 @@ use super::console::Console;
 use super::mentions::Addressed;
 use crate::agent::State;
 use crate::error::Result;
-use crate::mux::{self, Extent};
-use crate::peer;
+use crate::mux;
 use crate::room::Member;
 use crate::send::typing;
 use crate::store::Home;
@@ -34,7 +33,7 @@ impl Console<'_> {
         for member in self.members.others.iter().map(|it| &it.member).filter(|it| !it.is_console())
         {
             // A subagent shares its parent's pane, where one Escape stops both.
-            let pane = member.origin.pane.as_ref().map(|seat| &seat.endpoint);
+            let pane = member.origin.pane.as_ref().map(|pane| &pane.endpoint);
             if pane.is_some() && panes.contains(&pane) {
                 continue;
             }
@@ -66,23 +65,19 @@ impl Console<'_> {
 
 fn press_escape(home: &Home, member: &Member) -> Attempt {
     let origin = &member.origin;
-    let seat = origin.pane.as_ref().filter(|_| origin.reads_its_pane());
-    let Some((endpoint, agent)) = seat.and_then(|it| it.endpoint()).zip(origin.agent_in_pane())
-    else {
+    let Some(endpoint) = origin.endpoint() else { return Attempt::Unseen };
+    if !origin.reads_its_pane() {
         return Attempt::Unseen;
-    };
-    let (tmux, recipient) = (mux::of(&endpoint), mux::Recipient { endpoint, binding: None });
-    // So that the key cannot fall between another sender's paste and its Enter.
-    let turn = typing::PaneLock::take(home, &recipient, Deadline::after_ms(1000));
-    let Ok(Some(shot)) = tmux.capture(&recipient.endpoint, Extent::Styled) else {
-        return Attempt::Unseen;
-    };
-    match agent.read(&peer::screen(shot)).state {
-        State::Working if turn.and_then(|lock| lock.press_escape()).unwrap_or(false) => {
+    }
+    let recipient = mux::Recipient { endpoint, binding: None };
+    // The lock keeps the key from falling between another sender's paste and its Enter.
+    let lock = typing::PaneLock::take(home, &recipient, Deadline::after_ms(1000));
+    match origin.agent_state() {
+        Some(State::Working) if lock.and_then(|it| it.press_escape()).unwrap_or(false) => {
             Attempt::Pressed
         }
-        State::Working => Attempt::Failed,
-        State::Starting | State::Unknown => Attempt::Unseen,
-        _ => Attempt::NotBusy,
+        Some(State::Working) => Attempt::Failed,
+        None | Some(State::Starting | State::Unknown) => Attempt::Unseen,
+        Some(_) => Attempt::NotBusy,
     }
 }

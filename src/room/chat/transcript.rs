@@ -124,9 +124,9 @@ impl Transcript {
         rows
     }
 
-    /// How many rows there are in the view and above it, counting no further than `most`.
-    pub fn rows_up(&self, most: usize) -> usize {
-        self.upward(self.scrolled_to).take(most).count()
+    /// How many rows there are in the view and above it, counting no further than `max`.
+    pub fn rows_up(&self, max: usize) -> usize {
+        self.upward(self.scrolled_to).take(max).count()
     }
 
     /// Scrolls back as far as still fills the view. False if that was less than `count` rows.

@@ -32,19 +32,21 @@ pub fn divide(markdown: &str) -> Vec<Section> {
     while !rest.is_empty() {
         let (mut line, after) = first_line(rest);
         if fence.is_none() && line.trim_start().starts_with("<!--") {
-            // One that is never closed is kept as text.
+            // A comment that is never closed is kept as text.
             if let Some((_, after)) = rest.split_once("-->") {
                 rest = after.strip_prefix('\n').unwrap_or(after);
                 continue;
             }
         }
         rest = after;
-        let title = fence.is_none().then(|| heading(line).or_else(|| underlined(line, after)));
+        let title =
+            if fence.is_some() { None } else { heading(line).or_else(|| underlined(line, after)) };
         fence = match fence {
-            Some(open) => (!line.trim_start().starts_with(open)).then_some(open),
+            Some(open) if line.trim_start().starts_with(open) => None,
+            Some(open) => Some(open),
             None => opening_fence(line),
         };
-        let audience = match title.flatten() {
+        let audience = match title {
             Some((2, title)) if title.eq_ignore_ascii_case("roles") => {
                 (in_roles, line) = (true, "");
                 rest = if first_line(rest).0.trim().starts_with("--") {
@@ -56,8 +58,10 @@ pub fn divide(markdown: &str) -> Vec<Section> {
             }
             Some((level @ ..=2, title)) => {
                 in_roles = false;
-                let agent = agent_named(&title).filter(|_| level == 2);
-                Some(agent.map_or(Audience::Everyone, Audience::Agent))
+                match agent_named(&title) {
+                    Some(agent) if level == 2 => Some(Audience::Agent(agent)),
+                    _ => Some(Audience::Everyone),
+                }
             }
             Some((3, title)) if in_roles => {
                 line = "";
@@ -102,8 +106,8 @@ fn heading(line: &str) -> Option<(usize, String)> {
     let title = line.trim_start_matches('#');
     let level = line.len() - title.len();
     // `##Claude` is a slip, but `#123` is no heading.
-    (level > 1 || (level == 1 && title.starts_with(char::is_whitespace)))
-        .then(|| (level, bare(title)))
+    let is_heading = level > 1 || (level == 1 && title.starts_with(char::is_whitespace));
+    if is_heading { Some((level, bare(title))) } else { None }
 }
 
 fn underlined(line: &str, after: &str) -> Option<(usize, String)> {

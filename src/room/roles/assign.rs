@@ -50,7 +50,8 @@ impl Request<'_> {
         let (choice, home) = (self.choice()?, store.home());
         let agent = agent_named(self.subject).ok_or_else(|| {
             let subject = self.subject;
-            INVALID_INPUT.error(format!("'{subject}' is not a harness. Give one such as codex."))
+            INVALID_INPUT
+                .error(format!("'{subject}' is not an agent type. Give one such as codex."))
         })?;
         // A file that this change repairs said nothing before.
         let old = defaults::load(home).unwrap_or_default();

@@ -60,7 +60,7 @@ fn assignments(home: &Home, document: &Document) -> Result<Assignments> {
     // `$schema`, `_comment` and `//` are how people annotate JSON.
     for (key, value) in object.iter().filter(|(key, _)| !key.starts_with(['$', '_', '/'])) {
         let agent = agent_named(key.trim());
-        let agent = agent.ok_or_else(|| invalid(home, &format!("'{key}' is not a harness")))?;
+        let agent = agent.ok_or_else(|| invalid(home, &format!("'{key}' is not an agent type")))?;
         let words: Option<Vec<&str>> = match value {
             Json::Null => continue,
             Json::Array(items) => items.iter().map(Json::as_str).collect(),

@@ -11,7 +11,7 @@ use miniserde::{Deserialize, Serialize};
 use super::instructions::Instructions;
 use super::instructions::sections::{agent_named, role_name};
 use super::record::json_column;
-use super::{Member, Room, caller};
+use super::{Member, Room, member};
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
@@ -86,7 +86,7 @@ impl Choice {
 /// The agent that an id names, and otherwise the one that its command was seen to run under.
 pub fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
     let named = id.split(':').next().and_then(agent_named);
-    named.or(detected.filter(|_| !caller::is_human(id)).and_then(agent_named))
+    named.or(detected.filter(|_| !member::is_human(id)).and_then(agent_named))
 }
 
 pub fn listed(roles: &[String]) -> String {
@@ -96,15 +96,15 @@ pub fn listed(roles: &[String]) -> String {
 impl RoleTable {
     /// With no room, only the defaults apply.
     pub fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<RoleTable> {
-        let mut cast = RoleTable { stored: Default::default(), defaults, members: Vec::new() };
-        let Some(room) = room else { return Ok(cast) };
+        let mut table = RoleTable { stored: Default::default(), defaults, members: Vec::new() };
+        let Some(room) = room else { return Ok(table) };
         let sql = "SELECT roles FROM rooms WHERE id = ? AND roles IS NOT NULL";
-        cast.stored = tx.one(sql, &[&room.id], &|row| json_column(row, 0))?.unwrap_or_default();
+        table.stored = tx.one(sql, &[&room.id], &|row| json_column(row, 0))?.unwrap_or_default();
         for member in Member::all(tx, room)?.into_iter().filter(|member| !member.is_console()) {
             let agent = agent_of(&member.id, member.origin.agent.as_deref());
-            cast.members.push((member.id, agent));
+            table.members.push((member.id, agent));
         }
-        Ok(cast)
+        Ok(table)
     }
 
     pub fn version(&self) -> i64 {

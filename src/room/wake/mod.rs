@@ -16,7 +16,7 @@ pub use transport::{Transport, transports};
 use super::codes::INVALID_INPUT;
 use super::event::{self, Event, Kind};
 use super::policy::{self, within};
-use super::{Caller, FindRoom, Member, Room, RoomTx, caller};
+use super::{Caller, FindRoom, Member, Room, RoomTx, member};
 use crate::error::Result;
 use crate::store::Store;
 use crate::sys::clock::EpochMs;
@@ -127,13 +127,13 @@ pub fn token(entropy: &[u8; 32]) -> String {
 pub(super) fn note(member: &mut Member, event: &Event, holder: Option<&str>) {
     let id = member.id.as_str();
     let addressed = event.addressees().contains(&id);
-    let by_operator = event.from.as_deref().is_some_and(caller::is_human);
+    let by_operator = event.from.as_deref().is_some_and(member::is_human);
     let wakes = match event.kind {
         Kind::Message if event.field("in_reply_to").is_some() => false,
         Kind::Message => addressed || by_operator || (event.is_interrupt() && holder == Some(id)),
         Kind::Release => event.handoff().is_some(),
         Kind::Pass | Kind::Takeover => true,
-        Kind::ReservationExpired => addressed,
+        Kind::ReservationExpired | Kind::Claim => addressed,
         _ => false,
     };
     if wakes {

@@ -289,3 +289,49 @@ fn tt_installs_in_talking_sticks_words() {
     tt("install --all").ok();
     assert_eq!(installed(), [1, 1]);
 }
+
+#[test]
+fn tt_chooses_its_format_as_talking_stick_does() {
+    let world = repository();
+    let tt = |words: &str| world.run("tt", words.split(' '));
+    let is_json = |run: support::Run| run.ok().starts_with('{');
+    assert!(!is_json(tt("whoami")) && !is_json(tt("whoami").env("TT_HARNESS_EXPORT", "0")));
+    for value in ["1", "True"] {
+        assert!(is_json(tt("whoami").env("TT_HARNESS_EXPORT", value)));
+        assert!(!is_json(tt("whoami --text").env("TT_HARNESS_EXPORT", value)));
+    }
+    assert!(is_json(tt("whoami --text --json")));
+    assert_eq!(tt("wait --json --help").ok(), tt("wait --help").ok());
+    world.tmt(["room", "whoami", "--text"]).fails("USAGE_ERROR", 1);
+}
+
+#[test]
+fn members_are_shown_by_the_names_of_their_panes() {
+    let world = repository();
+    let (pane, [a]) = (world.idle_pane(), world.joined(["a"]));
+    world.name(&pane, "reviewer");
+    let b = world.outsider("codex:b");
+    b.tt("wait --claim").from(&pane).json();
+    b.tt("notes add found").json();
+    b.tt("msg send room hello").json();
+    for words in [
+        "join",
+        "state",
+        "list",
+        "brief",
+        "events",
+        "try",
+        "notes list",
+        "roles",
+        "msg send codex x",
+    ] {
+        let text = a.room(words).ok();
+        assert!(
+            text.contains("reviewer (codex:b)")
+                || (["state", "list"].contains(&words) && text.contains("reviewer")),
+            "{words}: {text}"
+        );
+    }
+    let state = a.tt("state").json();
+    assert_eq!((state.find("members.0.name"), state.text("members.1.name")), (None, "reviewer"));
+}

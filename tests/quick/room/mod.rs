@@ -3,6 +3,7 @@
 mod chat;
 mod chat_rules;
 mod instructions;
+mod laptop;
 mod load;
 mod members;
 mod rules;

@@ -222,3 +222,37 @@ fn a_visitor_looks_and_asks_without_joining() {
     assert_eq!(codex.error("msg reply zzzzzzzz x"), "request_not_found");
     assert_eq!(a.tt("state").json().list("members").len(), 2);
 }
+
+#[test]
+fn a_retried_question_keeps_its_id_whoever_has_left_or_joined() {
+    let world = repository();
+    let [asked, _] = world.joined(["codex:1", "other"]);
+    let ask = |to: &str| {
+        world.outsider("visitor").room(&format!("ask root --to {to} why --request-key k"))
+    };
+    let first = ask("codex").json();
+    asked.tt("leave").json();
+    for joins in ["codex:2", "codex:3"] {
+        let again = ask("codex").json();
+        assert!(again.flag("deduplicated") && again.text("request_id") == first.text("request_id"));
+        world.outsider(joins).tt("join").json();
+    }
+    assert!(ask("codex:1").json().flag("deduplicated"));
+    for others in ["other", "codex:2", "codex:1,other", "nobody"] {
+        ask(others).fails("REQUEST_KEY_CONFLICT", 5);
+    }
+}
+
+#[test]
+fn text_that_starts_with_a_hyphen_is_a_message() {
+    let world = repository();
+    let [a, b] = world.joined(["a", "b"]);
+    for text in ["- fixed it", "-h is broken", "--- a\n+++ b", "-1", "->"] {
+        let sent = world.run("tt", ["msg", "send", "room", text, "--json", "--agent", "a"]);
+        assert!(sent.ok().contains("event_seq"));
+        assert_eq!(b.read(), text);
+    }
+    world.tmt(["room", "msg", "send", "room", "- fixed it", "--agent", "a"]).json();
+    assert_eq!(b.read(), "- fixed it");
+    assert_eq!(a.error("msg send room --interupt"), "cli_error");
+}

@@ -257,7 +257,7 @@ fn a_dead_holder_is_offered_at_once_and_freed_after_the_grace() {
     assert_eq!(verdict(&b.tt("take --reason dead").json()), ("your_turn", "owner_gone"));
     b.tt("leave").json();
 
-    drop(world.resident("c", "tt take"));
+    drop(world.resident("c", "tt take --reason free"));
     world.age_member("c", "last_seen_at", 11 * MINUTE);
     support::until("the guardian frees the turn", || world.guardians().is_empty());
     assert_eq!(b.tt("events --event release").json().text("events.0.reason"), "harness_gone");
@@ -337,11 +337,32 @@ fn a_take_that_took_effect_succeeds_even_without_its_guardian() {
     let directory = world.state.join("run/guardians");
     std::fs::remove_dir_all(&directory).unwrap();
     std::fs::write(&directory, "").unwrap();
-    for (member, words) in [(&b, "take"), (&a, "take --operator-requested")] {
+    for (member, words) in [(&b, "take --reason free"), (&a, "take --operator-requested")] {
         let taken = member.tt(words).json();
         assert_eq!(verdict(&taken), ("not_yet", "guardian_failed"));
         assert_eq!(member.tt("state").json().text("room.owner"), member.id);
     }
     std::fs::remove_file(&directory).unwrap();
     assert!(is_alive(a.tt("wait").json().int("guardian_pid")));
+}
+
+#[test]
+fn an_agent_takes_even_a_free_turn_only_with_a_reason() {
+    let world = repository();
+    let [a] = world.joined(["a"]);
+    for words in ["take", "take --reason="] {
+        a.room(words).fails("USAGE_ERROR", 1);
+        assert_eq!(a.tt("state").json().int("room.turn_id"), 0);
+    }
+    assert_eq!(verdict(&a.tt("take --reason free").json()), ("your_turn", "open_claim"));
+}
+
+#[test]
+fn a_guardian_that_fails_says_why_in_the_helper_log() {
+    let world = repository();
+    let [a] = world.joined(["a"]);
+    world.write(world.state.join("run/guardians"), "");
+    a.room("wait --claim").fails("GUARDIAN_FAILED", 1);
+    let log = std::fs::read_to_string(world.state.join("helpers.log")).unwrap();
+    assert!(log.contains("guardian of turn 1") && log.contains("run/guardians"), "{log}");
 }
