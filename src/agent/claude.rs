@@ -16,6 +16,7 @@ pub static AGENT: Agent = Agent {
         headless_commands: &["mcp"],
         ..Processes::NONE
     },
+    titles: &["✳ ", "Claude Code"],
     directory: ".claude",
     directory_variables: &[("CLAUDE_CONFIG_DIR", "")],
     marker_variable: Some("CLAUDECODE"),

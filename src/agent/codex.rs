@@ -11,7 +11,7 @@ pub static AGENT: Agent = Agent {
     product: "Codex CLI",
     processes: Processes {
         words: &["codex"],
-        paths: &["@openai/codex"],
+        paths: &["@openai/codex", "/codex.js"],
         except_programs: &["codex-code-mode-host"],
         headless_commands: &["exec", "e", "review", "app-server", "mcp-server"],
         ..Processes::NONE

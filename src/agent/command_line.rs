@@ -1,6 +1,34 @@
 //! A process's arguments, in the terms by which agents and shells are recognised.
 
-const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "bunx", "deno", "npx", "npm", "pnpm"];
+const INTERPRETERS: [&str; 11] =
+    ["node", "nodejs", "bun", "bunx", "deno", "npx", "npm", "pnpm", "python", "ruby", "perl"];
+/// The options of interpreters that take the next argument for their value.
+const VALUE_OPTIONS: [&str; 7] = ["-r", "--require", "--import", "--loader", "-W", "-X", "-o"];
+/// Programs that show a terminal whose processes are not their own children.
+const REMOTE_TERMINALS: [&str; 18] = [
+    "ssh",
+    "autossh",
+    "mosh",
+    "mosh-client",
+    "et",
+    "tsh",
+    "docker",
+    "podman",
+    "nerdctl",
+    "kubectl",
+    "lxc",
+    "incus",
+    "machinectl",
+    "tmux",
+    "screen",
+    "zellij",
+    "dtach",
+    "abduco",
+];
+/// Programs that may hold a terminal in one window while the keys go to another.
+const WINDOWED: [&str; 8] = ["vi", "vim", "nvim", "emacs", "mc", "screen", "tmux", "zellij"];
+/// Cursor and Grok both install a link of this name.
+const SHARED_NAME: &str = "agent";
 const SHELLS: [&str; 16] = [
     "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "ksh93", "mksh", "oksh", "yash", "csh",
     "tcsh", "nu", "elvish", "pwsh",
@@ -37,10 +65,19 @@ impl Processes {
         if self.except_programs.contains(&program) {
             return false;
         }
-        let script_name = last_component(script).trim_end_matches(".js");
+        // Anyone's script may have a name that several programs share.
+        let script_name = Some(last_component(script)).filter(|name| *name != SHARED_NAME);
+        let script_name = script_name.unwrap_or_default();
         self.programs.iter().any(|&name| name == program || name == script_name)
             || self.words.iter().any(|&word| line.has_word(word) || word == script_name)
             || self.paths.iter().any(|part| line.path.contains(part) || script.contains(part))
+    }
+
+    pub(super) fn is_headless(&self, line: &CommandLine) -> bool {
+        line.own_arguments().iter().take_while(|&&word| word != "--").any(|word| {
+            let option = word.split('=').next().unwrap_or(word);
+            self.headless_options.contains(&option) || self.headless_commands.contains(word)
+        })
     }
 }
 
@@ -50,6 +87,8 @@ pub struct CommandLine<'a> {
     /// Its last component, in lower case.
     pub program: String,
     arguments: Vec<&'a str>,
+    /// Which argument is the script.
+    script: Option<usize>,
 }
 
 impl<'a> CommandLine<'a> {
@@ -65,7 +104,9 @@ impl<'a> CommandLine<'a> {
         let path = words.next().unwrap_or_default();
         // A login shell has a dash before its name.
         let program = last_component(path).trim_start_matches('-').to_ascii_lowercase();
-        CommandLine { path, program, arguments: words.collect() }
+        let mut line = CommandLine { path, program, arguments: words.collect(), script: None };
+        line.script = line.find_script();
+        line
     }
 
     /// Whether the program's name has `word` in it, between word boundaries.
@@ -73,17 +114,51 @@ impl<'a> CommandLine<'a> {
         self.program.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
     }
 
+    pub fn has_shared_name(&self) -> bool {
+        self.program == SHARED_NAME
+    }
+
+    /// Whether it runs scripts, as `python3.12` does, and a shell.
     pub fn is_interpreter(&self) -> bool {
-        INTERPRETERS.contains(&self.program.as_str())
+        let name = self.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        INTERPRETERS.contains(&name) || SHELLS.contains(&name)
+    }
+
+    pub fn is_remote_terminal(&self) -> bool {
+        REMOTE_TERMINALS.contains(&self.program.as_str())
+    }
+
+    pub fn has_own_windows(&self) -> bool {
+        WINDOWED.iter().any(|name| self.has_word(name))
     }
 
     /// The script or package that an interpreter runs. Later arguments are the script's own, so
     /// `node build.js src/gemini` is no agent.
     pub fn script(&self) -> &'a str {
-        let is_operand =
-            |word: &&str| !word.starts_with('-') && !matches!(*word, "exec" | "run" | "x" | "dlx");
-        let script = self.arguments.iter().copied().find(is_operand);
-        script.filter(|_| self.is_interpreter()).unwrap_or_default()
+        self.script.and_then(|index| self.arguments.get(index)).copied().unwrap_or_default()
+    }
+
+    /// The arguments of the script, or of the program if it runs none.
+    fn own_arguments(&self) -> &[&'a str] {
+        self.arguments.get(self.script.map_or(0, |index| index + 1)..).unwrap_or_default()
+    }
+
+    fn find_script(&self) -> Option<usize> {
+        if !self.is_interpreter() {
+            return None;
+        }
+        let mut arguments = self.arguments.iter().enumerate();
+        while let Some((index, &word)) = arguments.next() {
+            if VALUE_OPTIONS.contains(&word) {
+                arguments.next();
+            } else if word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') {
+                // What follows `-c` is code, and may mention anything.
+                return None;
+            } else if !word.starts_with('-') && !matches!(word, "exec" | "run" | "x" | "dlx") {
+                return Some(index);
+            }
+        }
+        None
     }
 
     /// Whether this is a shell that takes its commands from the terminal.
@@ -140,6 +215,10 @@ mod tests {
             ("bun|/h/.bun/bin/omp", "omp"),
             ("node|/x/pi-coding-agent/dist/cli.js", "pi"),
             ("pi", "pi"),
+            ("node|--require|/x/hook.js|/x/bin/gemini", "gemini"),
+            ("/usr/bin/python3.12|/h/.local/bin/kimi", "kimi"),
+            ("/bin/bash|/x/bin/codex", "codex"),
+            ("/h/.grok/bin/agent", "grok"),
             ("copilot", "copilot"),
         ] {
             assert_eq!(recognise(&argv(line)).map(|agent| agent.name), Some(name), "{line}");
@@ -159,6 +238,9 @@ mod tests {
             "pip",
             "codex-code-mode-host",
             "sh|-c|claude",
+            "bash|-lc|claude",
+            "node|agent",
+            "node|gemini.js",
         ] {
             assert_eq!(recognise(&argv(line)), None, "{line}");
         }

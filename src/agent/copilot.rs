@@ -15,6 +15,7 @@ pub static AGENT: Agent = Agent {
         headless_options: &["-p", "--prompt", "--acp"],
         ..Processes::NONE
     },
+    titles: &["GitHub Copilot"],
     directory: ".copilot",
     directory_variables: &[("COPILOT_HOME", "")],
     screen: Some(&reader::copilot::RULES),

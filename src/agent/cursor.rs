@@ -9,9 +9,11 @@ pub static AGENT: Agent = Agent {
     product: "Cursor",
     processes: Processes {
         programs: &["cursor-agent", "agent"],
+        paths: &["/cursor-agent/versions/"],
         headless_options: &["-p", "--print"],
         ..Processes::NONE
     },
+    titles: &["Cursor Agent"],
     directory: ".cursor",
     screen: Some(&reader::cursor::RULES),
     shortcuts: Shortcuts::SlashWord,

@@ -15,6 +15,7 @@ pub static AGENT: Agent = Agent {
         headless_options: &["-p", "--prompt", "--acp", "--experimental-acp"],
         ..Processes::NONE
     },
+    titles: &["◇  Ready", "✦  ", "Gemini CLI"],
     directory: ".gemini",
     directory_variables: &[("GEMINI_CLI_HOME", ".gemini")],
     marker_variable: Some("GEMINI_CLI"),

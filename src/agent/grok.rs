@@ -6,7 +6,7 @@ use super::spec::{Agent, Launch};
 pub static AGENT: Agent = Agent {
     name: "grok",
     product: "Grok",
-    processes: Processes { programs: &["grok"], ..Processes::NONE },
+    processes: Processes { words: &["grok"], paths: &["/.grok/"], ..Processes::NONE },
     directory: ".grok",
     directory_variables: &[("GROK_HOME", "")],
     marker_variable: Some("GROK_AGENT"),

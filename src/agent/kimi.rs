@@ -16,6 +16,7 @@ pub static AGENT: Agent = Agent {
         headless_commands: &["acp"],
         ..Processes::NONE
     },
+    titles: &["Kimi Code"],
     directory: ".kimi-code",
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),

@@ -5,9 +5,12 @@
 //! capture of that pane into an [`AgentStatus`].
 
 mod command_line;
-mod occupant;
+mod evidence;
+mod foreground;
 mod plain_screen;
+mod question;
 mod reader;
+mod running;
 mod screen;
 pub mod setup;
 mod spec;
@@ -28,22 +31,19 @@ pub mod qwen;
 
 pub mod transcript;
 
-pub use occupant::{Occupant, Running, in_pane, recognise};
+pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
+pub use question::Shape;
+pub use running::Running;
 pub use screen::Screen;
 pub use spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
-pub use state::{AgentStatus, Published, State};
-
-use std::time::Duration;
-
-use screen::Grid;
-
-const LONGEST_START: Duration = Duration::from_secs(60);
+pub use state::{AgentStatus, Published, Reason, State};
 
 /// The agents that are compiled in. The first that matches a process wins.
 pub static BUILT_IN: &[&Agent] = &[
     &claude::AGENT,
     &opencode::AGENT,
     &codex::AGENT,
+    &grok::AGENT,
     &cursor::AGENT,
     &antigravity::AGENT,
     &gemini::AGENT,
@@ -52,7 +52,6 @@ pub static BUILT_IN: &[&Agent] = &[
     &copilot::AGENT,
     &qwen::AGENT,
     &kimi::AGENT,
-    &grok::AGENT,
 ];
 
 /// Every agent that tmt knows.
@@ -68,25 +67,6 @@ pub fn named(name: &str) -> Option<&'static Agent> {
 /// The type names of the agents that can be recognised in a pane.
 pub fn type_names() -> Vec<&'static str> {
     all().iter().filter(|agent| agent.screen.is_some()).map(|agent| agent.name).collect()
-}
-
-impl Agent {
-    /// Its state, from its screen and from what it publishes about itself.
-    pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> AgentStatus {
-        self.classify_aged(screen, published, || Duration::ZERO)
-    }
-
-    fn classify_aged(
-        &self,
-        screen: &Screen,
-        published: Option<&Published>,
-        age: impl FnOnce() -> Duration,
-    ) -> AgentStatus {
-        let grid = Grid::of(screen);
-        let mut signs = self.screen.unwrap_or(&reader::ScreenRules::BLANK).signals(&grid);
-        signs.starting = (signs.starting || grid.is_blank()) && age() < LONGEST_START;
-        AgentStatus::weigh(self.measured, grid.is_blank(), signs, published)
-    }
 }
 
 #[cfg(test)]
@@ -105,14 +85,6 @@ mod tests {
     }
 
     #[test]
-    fn a_codex_without_a_status_line_is_not_starting_for_ever() {
-        let capture = "  >_ OpenAI Codex\n\n› \n\n  ? for shortcuts\n".into();
-        let screen = Screen { capture, cursor_y: 2, cursor_visible: true, ..Screen::default() };
-        let state = |age| codex::AGENT.classify_aged(&screen, None, || age).state;
-        assert_eq!((state(Duration::ZERO), state(LONGEST_START)), (State::Starting, State::Idle));
-    }
-
-    #[test]
     fn each_agent_has_its_own_unsafe_payloads() {
         let refusing = |text| {
             let agents = all().iter().filter(|agent| agent.is_unsafe_payload(text));
@@ -120,9 +92,9 @@ mod tests {
         };
         assert_eq!(
             refusing("\n !ls"),
-            "opencode codex antigravity gemini omp pi copilot qwen kimi grok"
+            "opencode codex grok antigravity gemini omp pi copilot qwen kimi"
         );
-        assert_eq!(refusing(" /help"), "cursor antigravity gemini omp copilot qwen kimi grok");
+        assert_eq!(refusing(" /help"), "grok cursor antigravity gemini omp copilot qwen kimi");
         assert_eq!(refusing("see\n/etc"), "cursor");
         assert_eq!(refusing("a/b, 1 / 2 and /"), "");
     }

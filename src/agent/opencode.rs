@@ -14,6 +14,7 @@ pub static AGENT: Agent = Agent {
         headless_commands: &["run", "serve", "web", "acp"],
         ..Processes::NONE
     },
+    titles: &["OpenCode", "OC | "],
     directory: ".local/share/opencode",
     directory_variables: &[("XDG_DATA_HOME", "opencode")],
     marker_variable: Some("OPENCODE"),

@@ -13,6 +13,7 @@ pub static AGENT: Agent = Agent {
         headless_options: &["-p", "--print"],
         ..Processes::NONE
     },
+    titles: &["π - "],
     directory: ".pi/agent",
     directory_variables: &[("PI_CODING_AGENT_DIR", "")],
     screen: Some(&reader::pi::RULES),

@@ -15,6 +15,7 @@ pub static AGENT: Agent = Agent {
         headless_options: &["-p", "--prompt", "--acp"],
         ..Processes::NONE
     },
+    titles: &["Qwen - "],
     directory: ".qwen",
     directory_variables: &[("QWEN_HOME", "")],
     screen: Some(&reader::qwen::RULES),

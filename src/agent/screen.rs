@@ -15,6 +15,13 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// A capture without a cursor. The cursor is taken to be after the last of its text.
+    pub fn of_plain(capture: String) -> Screen {
+        let last = capture.trim_end().lines().enumerate().last();
+        let (cursor_y, cursor_x) = last.map_or((0, 0), |(y, row)| (y, row.chars().count()));
+        Screen { capture, cursor_x, cursor_y, cursor_visible: true, ..Screen::default() }
+    }
+
     /// The visible text without its colours.
     pub fn plain_text(&self) -> String {
         Grid::of(self).rows.iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
@@ -39,6 +46,11 @@ pub(super) struct Row {
 impl Row {
     pub fn cells(&self) -> impl Iterator<Item = (char, Style)> {
         self.text.chars().zip(self.styles.iter().copied())
+    }
+
+    /// Whether exactly one cell is inverse, as a cursor is that the program draws itself.
+    pub fn has_drawn_cursor(&self) -> bool {
+        self.styles.iter().filter(|style| style.inverse).count() == 1
     }
 
     /// Whether the first `columns` are blank.
@@ -67,6 +79,16 @@ impl Grid<'_> {
 
     pub fn is_blank(&self) -> bool {
         self.rows.iter().all(|row| row.text.is_empty())
+    }
+
+    /// Whether the cursor shows and no text is below it, as at a shell's prompt.
+    pub fn ends_at_cursor(&self) -> bool {
+        self.screen.cursor_visible && self.below(self.screen.cursor_y).next().is_none()
+    }
+
+    /// A screen from cmux is plain text.
+    pub fn is_styled(&self) -> bool {
+        self.screen.capture.contains('\x1b')
     }
 
     pub fn text(&self, y: usize) -> &str {
@@ -100,7 +122,8 @@ pub(super) fn starts_with_spinner(text: &str) -> bool {
 }
 
 fn parse_row(line: &str, style: &mut Style) -> Row {
-    let mut row = Row::default();
+    let mut row =
+        Row { text: String::with_capacity(line.len()), styles: Vec::with_capacity(line.len()) };
     let mut chars = line.chars();
     while let Some(c) = chars.next() {
         match c {

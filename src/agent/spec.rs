@@ -16,6 +16,9 @@ pub struct Agent {
     /// What its makers call it.
     pub product: &'static str,
     pub processes: Processes,
+    /// The beginnings of the titles that it gives its pane. A title outlives its agent, so it
+    /// counts only together with the agent's composer.
+    pub titles: &'static [&'static str],
     /// Its own directory, below the home directory.
     pub directory: &'static str,
     /// The variables that move that directory, each with the path below its value. The first that
@@ -99,6 +102,7 @@ impl Agent {
         name: "",
         product: "",
         processes: Processes::NONE,
+        titles: &[],
         directory: "",
         directory_variables: &[],
         marker_variable: None,

@@ -16,6 +16,39 @@ crate::word_enum! {
     }
 }
 
+/// What decided an agent's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    EmptyComposer,
+    TextInComposer,
+    NoComposer,
+    ShowsWork,
+    ShowsDialog,
+    PublishesWork,
+    PublishesDialog,
+    Starting,
+    NotReading,
+    Blank,
+}
+
+impl Reason {
+    /// The rest of a sentence that starts with the agent's name.
+    pub fn words(self) -> &'static str {
+        match self {
+            Reason::EmptyComposer => "shows an empty composer",
+            Reason::TextInComposer => "has a draft in its composer",
+            Reason::NoComposer => "shows a dialog or another view, not its conversation's composer",
+            Reason::ShowsWork => "shows that it is working",
+            Reason::ShowsDialog => "shows a dialog",
+            Reason::PublishesWork => "says that it is working",
+            Reason::PublishesDialog => "says that it is waiting for its user",
+            Reason::Starting => "is still starting",
+            Reason::NotReading => "is not reading its terminal yet",
+            Reason::Blank => "shows nothing",
+        }
+    }
+}
+
 /// What an agent writes down about one of its processes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Published {
@@ -41,6 +74,7 @@ pub struct AgentStatus {
     /// The composer's visible text, a line a row, without any placeholder. `None` if no composer
     /// was found.
     pub composer: Option<String>,
+    pub reason: Reason,
 }
 
 impl AgentStatus {
@@ -48,29 +82,37 @@ impl AgentStatus {
         self.composer.as_ref().is_some_and(|text| !text.is_empty())
     }
 
+    pub(super) fn without_composer(self, state: State, reason: Reason) -> AgentStatus {
+        AgentStatus { state, composer: None, reason }
+    }
+
     /// The screen and the published state each lag the other at times, so the more cautious wins.
     pub(super) fn weigh(
-        measured: bool,
         blank: bool,
-        signs: ScreenSignals,
+        signals: ScreenSignals,
         published: Option<&Published>,
     ) -> AgentStatus {
         let published = published.and_then(|published| published.state);
-        let state = if signs.dialog || published == Some(State::Dialog) {
-            State::Dialog
-        } else if signs.starting {
-            State::Starting
+        let composer = if signals.starting { None } else { signals.composer };
+        let (state, reason) = if signals.dialog {
+            (State::Dialog, Reason::ShowsDialog)
+        } else if published == Some(State::Dialog) {
+            (State::Dialog, Reason::PublishesDialog)
+        } else if signals.starting {
+            (State::Starting, Reason::Starting)
         } else if blank {
-            State::Unknown
-        } else if measured && signs.composer.is_none() {
-            State::Dialog
-        } else if signs.working || published == Some(State::Working) {
-            State::Working
-        } else if signs.composer.as_ref().is_some_and(|text| !text.is_empty()) {
-            State::Draft
+            (State::Unknown, Reason::Blank)
+        } else if composer.is_none() {
+            (State::Dialog, Reason::NoComposer)
+        } else if signals.working {
+            (State::Working, Reason::ShowsWork)
+        } else if published == Some(State::Working) {
+            (State::Working, Reason::PublishesWork)
+        } else if composer.as_deref() == Some("") {
+            (State::Idle, Reason::EmptyComposer)
         } else {
-            State::Idle
+            (State::Draft, Reason::TextInComposer)
         };
-        AgentStatus { state, composer: signs.composer.filter(|_| !signs.starting) }
+        AgentStatus { state, composer, reason }
     }
 }

@@ -46,6 +46,6 @@ pub(super) fn resolve<'a>(roster: &'a Roster, target: &str, out: &mut Output) ->
 }
 
 pub(super) fn describe(target: &str, pane: &Pane, look: &PaneStatus) -> Object {
-    let agent = look.agent.map(|running| running.agent.name);
+    let agent = look.agent.map(|agent| agent.name);
     object! { "target": target, "pane": pane.id(), "agent": agent, "state": look.activity }
 }

@@ -2,14 +2,13 @@
 
 use super::table::Command;
 use super::{Args, Context, TARGET};
-use crate::agent;
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::{self, Detail, Extent, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::peer::status::{Activity, PaneStatus};
-use crate::peer::{Roster, record};
+use crate::peer::Roster;
+use crate::peer::status::{Activity, Observer};
 use crate::store::Store;
 
 pub static PANES: Command = Command {
@@ -76,30 +75,36 @@ pub fn survey<'a>(
     let panes: Vec<&Pane> =
         only.map_or_else(|| roster.snapshot.panes.iter().collect(), |it| vec![it]);
     let caller = roster.caller().ok().map(|it| it.pane.id());
-    let mut rows: Vec<Row> = panes
-        .into_iter()
-        .map(|pane| {
-            let occupant = agent::in_pane(pane.endpoint.pane_pid());
-            let had_agent = || record::notes(store.home(), &pane.endpoint).agent.is_some();
-            let (agent, activity) = match occupant {
-                _ if pane.dead => (None, Activity::Dead),
-                agent::Occupant::Shell if had_agent() => (None, Activity::Exited),
-                occupant => (occupant.agent().map(|it| it.agent.name), Activity::Unknown),
-            };
-            Row {
-                pane,
-                name: roster.name_of(pane),
-                agent,
-                activity,
-                is_caller: caller == Some(pane.id()),
-            }
-        })
-        .collect();
-    let endpoints: Vec<_> =
-        rows.iter().filter(|it| it.agent.is_some()).map(|it| &it.pane.endpoint).collect();
-    let shots = mux::current().capture_all(&endpoints, Extent::Styled)?;
-    for (row, shot) in rows.iter_mut().filter(|it| it.agent.is_some()).zip(shots) {
-        row.activity = PaneStatus::at(store.home(), &row.pane.endpoint, shot).activity;
+    let mut rows = Vec::new();
+    let mut unread = Vec::new();
+    for pane in panes {
+        let mut observer = Observer::new(store.home(), &pane.endpoint);
+        let activity = match (pane.dead, only) {
+            (true, _) => Some(Activity::Dead),
+            (false, Some(_)) => None,
+            (false, None) => observer.activity_without_screen(),
+        };
+        if activity.is_none() {
+            unread.push((rows.len(), &pane.endpoint, observer));
+        }
+        rows.push(Row {
+            pane,
+            name: roster.name_of(pane),
+            agent: None,
+            activity: activity.unwrap_or(Activity::Unknown),
+            is_caller: caller == Some(pane.id()),
+        });
+    }
+    let endpoints: Vec<_> = unread.iter().map(|(_, endpoint, _)| *endpoint).collect();
+    let captures = mux::current().capture_all(&endpoints, Extent::Styled)?;
+    for ((index, _, mut observer), capture) in unread.into_iter().zip(captures) {
+        let status = observer.status(capture);
+        let needs_watching =
+            status.agent.is_none() && matches!(status.activity, Activity::Idle | Activity::Working);
+        if let (Some(row), false) = (rows.get_mut(index), needs_watching) {
+            row.agent = status.agent.map(|agent| agent.name);
+            row.activity = status.activity;
+        }
     }
     Ok(rows)
 }

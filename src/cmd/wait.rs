@@ -9,7 +9,8 @@ use crate::json::Json;
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::peer::status::{self, Activity, Watched};
+use crate::peer::status::Activity;
+use crate::peer::watch::{self, Watched};
 use crate::program::TMT;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::store::Store;
@@ -64,7 +65,7 @@ pub fn until_idle(
     let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
     let enough =
         |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
-    let watched = status::until(store.home(), &endpoints, deadline, |all| {
+    let watched = watch::until(store.home(), &endpoints, deadline, |all| {
         enough(all) || all.iter().any(|it| obstacle(it).is_some())
     })?;
     if enough(&watched) {

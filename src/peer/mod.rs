@@ -14,6 +14,7 @@ pub mod resolve;
 mod roster;
 pub mod status;
 pub mod surface;
+pub mod watch;
 
 pub use program::Program;
 pub use roster::{Present, Roster};

@@ -22,12 +22,17 @@ enum Field {
     Agent,
     LastSend,
     InFlight,
+    ByScreen,
 }
 
 #[derive(Default)]
 pub struct Notes {
     /// The agent that was last seen running here.
     pub agent: Option<&'static Agent>,
+    /// An agent has been here, even if its spec can no longer be read.
+    pub had_agent: bool,
+    /// That agent's process is out of sight, so its screen is all there is to go by.
+    pub by_screen: bool,
     /// When a delivery last began or ended.
     pub last_send: Option<EpochMs>,
     /// The buffer of a delivery that is under way, or that ended between its paste and its Enter.
@@ -41,13 +46,29 @@ pub fn notes(home: &Home, pane: &Endpoint) -> Notes {
 
 /// Remembers which agent runs in a pane, or that none does. It writes only what is news.
 pub fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Agent>) {
-    if notes(home, pane).agent.map(|it| it.name) != agent.map(|it| it.name) {
-        let path = path(home, pane);
-        let options = &mut OpenOptions::new();
-        if let Ok(file) = files::open_private(&path, options.read(true).write(true).create(true)) {
-            Record::opened(file, &path).set_agent(agent);
-        }
+    let notes = notes(home, pane);
+    if notes.agent != agent || notes.had_agent != agent.is_some() || notes.by_screen {
+        // A sandboxed reader cannot write, and leaves this to the next command.
+        let _ = write_agent(home, pane, agent, false);
     }
+}
+
+/// Remembers an agent whose process is out of sight: behind ssh, say, or in a container.
+pub fn note_agent_by_screen(home: &Home, pane: &Endpoint, agent: &'static Agent) -> io::Result<()> {
+    write_agent(home, pane, Some(agent), true)
+}
+
+fn write_agent(
+    home: &Home,
+    pane: &Endpoint,
+    agent: Option<&Agent>,
+    by_screen: bool,
+) -> io::Result<()> {
+    let path = path(home, pane);
+    let file = files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))?;
+    let record = Record::opened(file, &path);
+    record.set(Field::ByScreen, if by_screen { "screen" } else { "" })?;
+    record.set(Field::Agent, agent.map_or("", |it| it.name))
 }
 
 pub struct Record(File);
@@ -68,14 +89,17 @@ impl Record {
     }
 
     pub fn notes(&self) -> Notes {
-        let mut bytes = [0; 3 * FIELD_BYTES];
+        let mut bytes = [0; 4 * FIELD_BYTES];
         let _ = self.0.read_at(&mut bytes, 0);
         let field = |field: Field| {
             let bytes = bytes.chunks(FIELD_BYTES).nth(field as usize)?;
             Some(str::from_utf8(bytes).ok()?.trim_end_matches('\0'))
         };
+        let name = field(Field::Agent).filter(|name| !name.is_empty());
         Notes {
-            agent: field(Field::Agent).and_then(agent::named),
+            agent: name.and_then(agent::named),
+            had_agent: name.is_some(),
+            by_screen: field(Field::ByScreen) == Some("screen"),
             last_send: field(Field::LastSend).and_then(|it| it.parse().ok()),
             in_flight: field(Field::InFlight).and_then(Buffer::parse),
         }

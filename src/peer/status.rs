@@ -1,24 +1,13 @@
-//! What a pane is doing, and when its being idle can be believed.
+//! What a pane is doing. [`Observer::status`] is the one place that decides it, from one capture,
+//! the process table and the pane's record.
 
-use std::time::{Duration, Instant};
-
-use super::record;
-use crate::agent::{self, Occupant, Running, State};
-use crate::error::Result;
-use crate::mux::{self, Capture, Endpoint, Extent};
+use super::record::{self, Notes};
+use crate::agent::{self, Agent, AgentStatus, Foreground, Occupant, Running, Screen, State};
+use crate::mux::{Capture, Endpoint, InputState};
 use crate::store::Home;
-use crate::sys::clock::{Deadline, EpochMs, now_ms};
-use crate::sys::poll;
+use crate::sys::clock::EpochMs;
+use crate::sys::terminal::InputMode;
 use crate::text::fingerprint;
-
-/// How often a watcher looks. Nothing announces a change of screen.
-pub const INTERVAL_MS: u64 = 150;
-/// An agent's prompt flashes up between its tool calls, and its screen is bare while it redraws.
-const AGENT_HOLD: Duration = Duration::from_millis(500);
-/// Any other program is idle only once its screen has been still for this long.
-const STILL_HOLD: Duration = Duration::from_secs(1);
-/// This soon after a send, the recipient may not have started yet.
-const START_UP_MS: i64 = 2000;
 
 crate::word_enum! {
     pub enum Activity {
@@ -26,8 +15,10 @@ crate::word_enum! {
         Working = "working",
         Draft = "draft",
         Dialog = "dialog",
+        Starting = "starting",
+        /// It cannot be told: the screen is blank, or the processes are hidden from us.
         Unknown = "unknown",
-        /// Its agent has exited, leaving a shell.
+        /// An agent has been here, and something else has the keys now.
         Exited = "exited",
         /// Closed, replaced, or with nothing running in it.
         Dead = "dead",
@@ -35,176 +26,266 @@ crate::word_enum! {
 }
 
 /// One look at a pane.
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug)]
 pub struct PaneStatus {
     pub activity: Activity,
-    pub agent: Option<Running>,
+    /// The agent that runs there now.
+    pub agent: Option<&'static Agent>,
+    /// That agent's process, unless it is out of sight.
+    pub process: Option<Running>,
+    /// The text in the composer of the agent's own conversation, if that is on the screen.
+    pub composer: Option<String>,
+    /// The program is a shell at its prompt.
+    pub shell: bool,
+    /// The program is no known agent, and shows a terminal elsewhere: ssh, a container, tmux.
+    pub remote: bool,
+    /// The agent runs without a composer, and will never take a message.
+    pub headless: bool,
+    /// What a dialog asks.
+    pub question: Option<String>,
+    /// Why this is the activity, as a clause: "claude has a draft in its composer".
+    pub reason: String,
     /// Changes when the screen of a program that is no agent does.
-    screen: u64,
-    last_send: Option<EpochMs>,
+    pub(super) screen: u64,
+    pub(super) last_send: Option<EpochMs>,
 }
 
 impl PaneStatus {
-    /// `shot` is a styled capture, or `None` where the pane is gone.
-    pub fn at(home: &Home, pane: &Endpoint, shot: Option<Capture>) -> PaneStatus {
+    /// One look. To take several, keep an [`Observer`].
+    pub fn at(home: &Home, pane: &Endpoint, capture: Option<Capture>) -> PaneStatus {
+        Observer::new(home, pane).status(capture)
+    }
+
+    pub(super) fn new(activity: Activity, reason: impl Into<String>) -> PaneStatus {
+        PaneStatus {
+            activity,
+            agent: None,
+            process: None,
+            composer: None,
+            shell: false,
+            remote: false,
+            headless: false,
+            question: None,
+            reason: reason.into(),
+            screen: 0,
+            last_send: None,
+        }
+    }
+
+    pub fn has_draft(&self) -> bool {
+        self.activity == Activity::Draft || self.composer.as_ref().is_some_and(|it| !it.is_empty())
+    }
+
+    fn of_agent(agent: &'static Agent, status: AgentStatus) -> PaneStatus {
+        let activity = match status.state {
+            State::Idle => Activity::Idle,
+            State::Working => Activity::Working,
+            State::Draft => Activity::Draft,
+            State::Dialog => Activity::Dialog,
+            State::Starting => Activity::Starting,
+            State::Unknown => Activity::Unknown,
+        };
+        let reason = format!("{} {}", agent.name, status.reason.words());
+        let composer = status.composer;
+        PaneStatus { agent: Some(agent), composer, ..PaneStatus::new(activity, reason) }
+    }
+}
+
+/// Looks at one pane, any number of times. Once it has found an agent, a later look only checks
+/// that the same process still has the terminal.
+pub struct Observer<'a> {
+    home: &'a Home,
+    pane: &'a Endpoint,
+    foreground: Option<Foreground>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(home: &'a Home, pane: &'a Endpoint) -> Observer<'a> {
+        Observer { home, pane, foreground: None }
+    }
+
+    /// What has the pane's keys now.
+    pub fn foreground(&mut self) -> &Foreground {
+        let known = self.foreground.take().filter(Foreground::still_has_agent);
+        // Only a tmux pane has a server.
+        let parent = Some(self.pane.server_pid()).filter(|&pid| pid != 0);
+        let find = || Foreground::of(self.pane.pane_pid(), parent);
+        self.foreground.insert(known.unwrap_or_else(find))
+    }
+
+    /// `capture` is a styled one, or `None` where the pane is gone. The processes are read after it
+    /// was taken, so an agent that has exited since is not reported.
+    pub fn status(&mut self, capture: Option<Capture>) -> PaneStatus {
+        let (home, pane) = (self.home, self.pane);
         let notes = record::notes(home, pane);
-        let look =
-            |activity| PaneStatus { activity, agent: None, screen: 0, last_send: notes.last_send };
-        let Some(screen) = shot.filter(|shot| !shot.dead).map(super::screen) else {
-            return look(Activity::Dead);
+        let Some(capture) = capture.filter(|it| !it.dead) else {
+            let status = PaneStatus::new(Activity::Dead, "the pane has ended");
+            return PaneStatus { last_send: notes.last_send, ..status };
         };
-        match agent::in_pane(pane.pane_pid()) {
-            Occupant::Agent(running) => {
-                if notes.agent != Some(running.agent) {
-                    record::note_agent(home, pane, Some(running.agent));
+        let foreground = self.foreground();
+        let (is_plain, input) = (capture.is_plain, capture.input);
+        let screen = if is_plain { Screen::of_plain(capture.text) } else { super::screen(capture) };
+        let mut status = if is_plain {
+            judge_plain(foreground, &notes, &screen, input)
+        } else {
+            judge(foreground, &notes, &screen)
+        };
+        status.shell = foreground.occupant == Occupant::Shell;
+        status.last_send = notes.last_send;
+        if status.activity == Activity::Dialog {
+            status.question = screen.question();
+        }
+        match (status.agent, status.process) {
+            (Some(agent), Some(_)) if !status.headless => {
+                if notes.agent != Some(agent) || notes.by_screen {
+                    record::note_agent(home, pane, Some(agent));
                 }
-                let activity = match running.read(&screen).state {
-                    State::Idle => Activity::Idle,
-                    State::Working => Activity::Working,
-                    State::Draft => Activity::Draft,
-                    State::Dialog => Activity::Dialog,
-                    State::Starting | State::Unknown => Activity::Unknown,
-                };
-                PaneStatus { agent: Some(running), ..look(activity) }
             }
-            Occupant::Shell if notes.agent.is_some() => look(Activity::Exited),
-            Occupant::Shell | Occupant::Other => {
-                let text = screen.plain_text();
-                let activity =
-                    if text.contains("ing…") { Activity::Working } else { Activity::Idle };
-                PaneStatus { screen: fingerprint(text.as_bytes()), ..look(activity) }
+            (Some(agent), None) if !is_plain => {
+                let is_news = notes.agent != Some(agent) || (foreground.remote && !notes.by_screen);
+                if is_news {
+                    let _ = record::note_agent_by_screen(home, pane, agent);
+                }
             }
+            _ => {}
+        }
+        status
+    }
+
+    /// The activity where no screen could change it, or where only watching could tell more.
+    pub fn activity_without_screen(&mut self) -> Option<Activity> {
+        let (home, pane) = (self.home, self.pane);
+        let foreground = self.foreground();
+        let is_plain = match foreground.occupant {
+            Occupant::Agent(_) | Occupant::Hidden => false,
+            Occupant::Shell => true,
+            Occupant::Other => foreground.input_mode() == Some(InputMode::Lines),
+        };
+        if !is_plain {
+            return None;
+        }
+        let notes = record::notes(home, pane);
+        if notes.by_screen && foreground.occupant == Occupant::Other {
+            return None;
+        }
+        Some(if notes.had_agent { Activity::Exited } else { Activity::Unknown })
+    }
+}
+
+fn judge(foreground: &Foreground, notes: &Notes, screen: &Screen) -> PaneStatus {
+    if let Occupant::Agent(running) = foreground.occupant {
+        return seen_agent(foreground, running, screen);
+    }
+    let mode = foreground.input_mode();
+    if foreground.occupant != Occupant::Shell
+        && let Some(status) = unseen_agent(foreground, notes, screen, mode)
+    {
+        return status;
+    }
+    let program = &foreground.program;
+    if foreground.occupant == Occupant::Hidden {
+        if screen.dialog_shape(mode).is_some() {
+            return PaneStatus::new(Activity::Dialog, "the screen looks like a dialog");
+        }
+        let reason =
+            "the pane's processes cannot be seen from here, and it shows no known composer";
+        return PaneStatus::new(Activity::Unknown, reason);
+    }
+    if notes.had_agent {
+        let agent = notes.agent.map_or("its agent", |it| it.name);
+        let reason = format!("{agent} has exited or is suspended, and {program} has the keys");
+        return PaneStatus::new(Activity::Exited, reason);
+    }
+    let text = screen.plain_text();
+    let (activity, reason) = if let Some(shape) = screen.dialog_shape(mode) {
+        (Activity::Dialog, format!("{program} shows what looks like a {}", shape.word()))
+    } else if text.contains("ing…") {
+        (Activity::Working, format!("{program} shows a status that ends in \"ing…\""))
+    } else {
+        (Activity::Idle, format!("{program} is no known agent, and seems to ask nothing"))
+    };
+    let (screen, remote) = (fingerprint(text.as_bytes()), foreground.remote);
+    PaneStatus { screen, remote, ..PaneStatus::new(activity, reason) }
+}
+
+/// For a capture without colours or a cursor. There a suggestion looks like a draft, so the
+/// multiplexer's own word on the composer counts, where it has one.
+fn judge_plain(
+    foreground: &Foreground,
+    notes: &Notes,
+    screen: &Screen,
+    input: Option<InputState>,
+) -> PaneStatus {
+    let process = foreground.occupant.agent();
+    let agent = match foreground.occupant {
+        Occupant::Agent(running) if !foreground.headless => Some(running.agent),
+        Occupant::Hidden => notes.agent,
+        _ => None,
+    };
+    let mut status = match agent {
+        Some(agent) => {
+            let published = process.and_then(|it| it.published());
+            let read = agent.read_plain(&screen.capture, published.as_ref());
+            PaneStatus { process, ..PaneStatus::of_agent(agent, read) }
+        }
+        None => judge(foreground, notes, screen),
+    };
+    let (activity, reason) = match (input, status.activity) {
+        (Some(InputState::Dialog), _) => (Activity::Dialog, "cmux reports a dialog"),
+        (Some(InputState::Draft), Activity::Idle | Activity::Working | Activity::Unknown) => {
+            (Activity::Draft, "cmux reports a draft")
+        }
+        (Some(InputState::Empty), Activity::Draft) => (Activity::Idle, "cmux reports no draft"),
+        _ => (status.activity, ""),
+    };
+    if activity != status.activity {
+        (status.activity, status.reason) = (activity, reason.into());
+    }
+    if let (Some(InputState::Empty), Some(text)) = (input, &mut status.composer) {
+        text.clear();
+    }
+    status
+}
+
+fn seen_agent(foreground: &Foreground, running: Running, screen: &Screen) -> PaneStatus {
+    let agent = running.agent;
+    let read = running.read_with(screen, || foreground.input_mode());
+    // An argument that looked like a subcommand may have been an option's value.
+    let is_interactive = || {
+        read.composer.is_some()
+            && screen.has_text_below_cursor()
+            && foreground.input_mode() == Some(InputMode::Keys)
+    };
+    if foreground.headless && !is_interactive() {
+        let reason = format!("{} runs headless, and takes no message", agent.name);
+        let status = PaneStatus::new(Activity::Working, reason);
+        return PaneStatus { agent: Some(agent), process: Some(running), headless: true, ..status };
+    }
+    PaneStatus { process: Some(running), ..PaneStatus::of_agent(agent, read) }
+}
+
+/// An agent whose process is out of sight: one that the record names, or one whose title and
+/// composer are both there.
+fn unseen_agent(
+    foreground: &Foreground,
+    notes: &Notes,
+    screen: &Screen,
+    mode: Option<InputMode>,
+) -> Option<PaneStatus> {
+    let is_hidden = foreground.occupant == Occupant::Hidden;
+    if let Some(agent) = notes.agent
+        && (notes.by_screen || is_hidden)
+    {
+        return Some(PaneStatus::of_agent(agent, agent.read_unseen(screen, mode)?));
+    }
+    // A local agent leaves its title behind, over whatever runs after it.
+    if notes.had_agent && !foreground.remote {
+        return None;
+    }
+    for &agent in agent::all().iter().filter(|it| it.has_title(&screen.title)) {
+        if let Some(status) = agent.read_unseen(screen, mode).filter(|it| it.composer.is_some()) {
+            return Some(PaneStatus::of_agent(agent, status));
         }
     }
-
-    /// An agent says what it is doing. Another program is watched, and is working if it moves.
-    pub fn confirmed(self, home: &Home, pane: &Endpoint) -> Result<PaneStatus> {
-        let end = Deadline::after(STILL_HOLD);
-        while self.agent.is_none() && self.activity == Activity::Idle && !end.has_passed() {
-            poll::sleep_through_signals(Deadline::after_ms(INTERVAL_MS).min(end));
-            let later = PaneStatus::at(home, pane, mux::of(pane).capture(pane, Extent::Styled)?);
-            if !later.is_like(&self) {
-                return Ok(later.moved());
-            }
-        }
-        Ok(self)
-    }
-
-    fn moved(self) -> PaneStatus {
-        let was_still = self.agent.is_none() && self.activity == Activity::Idle;
-        PaneStatus { activity: if was_still { Activity::Working } else { self.activity }, ..self }
-    }
-
-    /// Whether nothing that can be seen has changed.
-    fn is_like(&self, other: &PaneStatus) -> bool {
-        (self.activity, self.screen) == (other.activity, other.screen)
-    }
-
-    /// How long this must last to be believed.
-    fn hold(&self) -> Duration {
-        if self.agent.is_some() { AGENT_HOLD } else { STILL_HOLD }
-    }
-}
-
-/// Follows one pane from look to look.
-#[derive(Default)]
-pub struct Watcher {
-    /// The latest look, and since when the pane has been like that.
-    steady: Option<(PaneStatus, Instant)>,
-    /// The send after which work was seen.
-    worked_after: Option<EpochMs>,
-}
-
-impl Watcher {
-    /// The pane's activity, once it has lasted long enough to act on.
-    pub fn settled(&mut self, look: PaneStatus) -> Option<Activity> {
-        self.settled_at(look, Instant::now(), now_ms())
-    }
-
-    fn settled_at(&mut self, look: PaneStatus, now: Instant, clock: EpochMs) -> Option<Activity> {
-        let unchanged =
-            |(last, _): &(PaneStatus, _)| last.is_like(&look) && last.last_send == look.last_send;
-        let since = self.steady.filter(unchanged).map_or(now, |(_, since)| since);
-        self.steady = Some((look, since));
-        let held = now.duration_since(since) >= look.hold();
-        let just_sent = look.last_send.is_some_and(|at| (0..START_UP_MS).contains(&(clock - at)));
-        let believed = match look.activity {
-            Activity::Working => {
-                self.worked_after = look.last_send;
-                true
-            }
-            Activity::Dead | Activity::Exited => true,
-            Activity::Idle => held && (!just_sent || self.worked_after == look.last_send),
-            Activity::Draft | Activity::Dialog | Activity::Unknown => held,
-        };
-        believed.then_some(look.activity)
-    }
-}
-
-/// Where a watch of one pane stands.
-pub struct Watched {
-    pub look: PaneStatus,
-    pub settled: Option<Activity>,
-}
-
-/// Watches panes of one server, with one tmux call a look, until `done`, the deadline or a signal.
-pub fn until(
-    home: &Home,
-    panes: &[&Endpoint],
-    deadline: Deadline,
-    done: impl Fn(&[Watched]) -> bool,
-) -> Result<Vec<Watched>> {
-    let Some(tmux) = panes.first().map(|pane| mux::of(pane)) else { return Ok(Vec::new()) };
-    let mut watchers: Vec<Watcher> = panes.iter().map(|_| Watcher::default()).collect();
-    loop {
-        let shots = tmux.capture_all(panes, Extent::Styled)?;
-        let watch = |((pane, shot), watcher): ((&&Endpoint, _), &mut Watcher)| {
-            let look = PaneStatus::at(home, pane, shot);
-            let settled = watcher.settled(look);
-            Watched { look: if settled.is_some() { look } else { look.moved() }, settled }
-        };
-        let all: Vec<Watched> = panes.iter().zip(shots).zip(&mut watchers).map(watch).collect();
-        if done(&all)
-            || !poll::sleep(Deadline::after_ms(INTERVAL_MS).min(deadline))
-            || deadline.has_passed()
-        {
-            return Ok(all);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Activity::{Idle, Working};
-    use super::*;
-
-    /// When idleness is first believed, given what is seen at each time and a send at time zero.
-    fn first_idle(sent: bool, looks: &[(u64, Activity, u64)]) -> Option<u64> {
-        let (mut watcher, start) = (Watcher::default(), Instant::now());
-        let settles = |&&(ms, activity, screen): &&(u64, Activity, u64)| {
-            let look = PaneStatus { activity, agent: None, screen, last_send: sent.then_some(0) };
-            watcher.settled_at(look, start + Duration::from_millis(ms), ms as i64) == Some(Idle)
-        };
-        looks.iter().find(settles).map(|(ms, ..)| *ms)
-    }
-
-    #[test]
-    fn a_flash_of_the_prompt_is_not_idleness() {
-        let looks =
-            [(0, Idle, 0), (900, Working, 0), (1000, Idle, 0), (1900, Idle, 0), (2000, Idle, 0)];
-        assert_eq!(first_idle(false, &looks), Some(2000));
-    }
-
-    #[test]
-    fn a_changing_screen_is_not_idle() {
-        assert_eq!(first_idle(false, &[(0, Idle, 1), (1000, Idle, 2), (2000, Idle, 3)]), None);
-    }
-
-    #[test]
-    fn just_after_a_send_idleness_counts_only_once_work_was_seen() {
-        let quiet = [(0, Idle, 0), (1200, Idle, 0), (2000, Idle, 0)];
-        assert_eq!(first_idle(true, &quiet), Some(2000));
-        let worked = [(0, Working, 0), (100, Idle, 0), (1200, Idle, 0)];
-        assert_eq!(first_idle(true, &worked), Some(1200));
-    }
+    None
 }

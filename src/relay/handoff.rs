@@ -7,7 +7,8 @@ use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::git::WorkTree;
 use crate::mux::Endpoint;
-use crate::peer::status::{self, Activity, Watched};
+use crate::peer::status::Activity;
+use crate::peer::watch::{self, Watched};
 use crate::peer::{Roster, nearest};
 use crate::program::TMT;
 use crate::send::dispatch::{self, When};
@@ -116,7 +117,7 @@ impl<'a> Handoff<'a> {
 /// What a pane is doing, once that can be believed: a prompt flashes up between tool calls.
 fn settled(home: &Home, pane: &Endpoint) -> Result<Option<Activity>> {
     let is_settled = |all: &[Watched]| all.iter().all(|it| it.settled.is_some());
-    let mut watched = status::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
+    let mut watched = watch::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
     Ok(watched.pop().and_then(|it| it.settled))
 }
 

@@ -10,7 +10,8 @@ use crate::agent::{self, Occupant, Running};
 use crate::error::{Error, Result};
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer::liveness;
-use crate::peer::status::{Activity, INTERVAL_MS, PaneStatus, Watcher};
+use crate::peer::status::{Activity, PaneStatus};
+use crate::peer::watch::{INTERVAL_MS, Watcher};
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::wait::{self, Next};
 use crate::store::{Store, Tx, helper_log};
@@ -163,7 +164,7 @@ impl<F: Feature> Worker<'_, F> {
         if activity != self.unchanged.0 {
             self.unchanged = (activity, Instant::now());
         }
-        Look { settled: status.clone().and_then(|it| self.watcher.settled(it)), status }
+        Look { settled: status.as_ref().and_then(|it| self.watcher.settled(it)), status }
     }
 
     fn interval(&self, look: &Look) -> Duration {

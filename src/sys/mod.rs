@@ -17,3 +17,4 @@ pub mod socket;
 pub mod spawn;
 pub mod start;
 pub mod stdio;
+pub mod terminal;

@@ -33,6 +33,7 @@ mod reply;
 mod retention;
 mod room;
 mod screens;
+mod shapes;
 mod skill;
 mod store;
 mod talk;

@@ -121,31 +121,6 @@ fn a_title_outweighs_a_calm_screen() {
 }
 
 #[test]
-fn the_unrecorded_agents_are_read_by_their_phrases() {
-    let far_above = format!("Run this command?\n{}> ", "an answer\n".repeat(20));
-    for (name, capture, state) in [
-        ("cursor", "│ Run this\n│ command?\n  Run (y)", State::Dialog),
-        ("cursor", "ctrl+c to stop\n→ ", State::Working),
-        ("cursor", "→ \x1b[2mPlan, search, build anything", State::Idle),
-        ("cursor", "│ → half a thought │", State::Draft),
-        ("cursor", &far_above, State::Idle),
-        ("copilot", "Do you trust the files in this folder?", State::Dialog),
-        ("copilot", "Thinking  esc interrupt", State::Working),
-        ("antigravity", "Requesting permission for: ls\nesc to cancel", State::Dialog),
-        ("antigravity", "esc to cancel", State::Working),
-        ("omp", "Allow tool: bash", State::Dialog),
-        ("omp", "Working…", State::Working),
-        ("pi", "⠋ Working...", State::Working),
-        ("pi", "escape to interrupt", State::Idle),
-        ("pi", "\n\n", State::Starting),
-    ] {
-        let cursor_y = capture.lines().count() - 1;
-        let screen = Screen { capture: capture.into(), cursor_y, width: 80, ..Screen::default() };
-        assert_eq!(agent::named(name).unwrap().classify(&screen, None).state, state, "{capture}");
-    }
-}
-
-#[test]
 fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
     let mut rng = Rng::new(4);
     let mut below = |limit| rng.below(limit);

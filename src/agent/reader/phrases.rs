@@ -4,6 +4,7 @@
 //! answer that uses the same words.
 
 use super::composer::Area;
+use crate::agent::question;
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
 use crate::agent::{Published, Running};
@@ -11,6 +12,7 @@ use crate::agent::{Published, Running};
 /// How many rows with text, counted from the bottom, a dialog's question or a status may be in.
 const DIALOG_ROWS: usize = 16;
 const STATUS_ROWS: usize = 8;
+const FRAME: [char; 3] = [' ', '│', '┃'];
 
 #[derive(Clone, Copy)]
 pub struct ScreenRules {
@@ -23,6 +25,8 @@ pub struct ScreenRules {
     /// Phrases near the bottom of the screen, in lower case. They count whatever the layout.
     pub working: &'static [&'static str],
     pub dialog: &'static [&'static str],
+    /// Something always stands below its composer, so a cursor on the last row is not in it.
+    pub has_footer: bool,
     /// What the agent writes down about this process.
     pub(in crate::agent) published: fn(&Running) -> Option<Published>,
 }
@@ -37,6 +41,7 @@ impl ScreenRules {
         placeholders: &[],
         working: &[],
         dialog: &[],
+        has_footer: true,
         published: |_| None,
     };
 
@@ -55,19 +60,42 @@ fn shows_any(grid: &Grid, rows: usize, phrases: &[&str]) -> bool {
     let mut rows: Vec<&str> = grid.above(grid.rows.len()).take(rows).collect();
     rows.reverse();
     // Joined, so that a phrase that a narrow pane has wrapped is still found.
-    let words = rows.iter().flat_map(|row| row.split([' ', '│', '┃']));
+    let words = rows.iter().flat_map(|row| row.split(FRAME));
     let text = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase();
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
-/// The text on the cursor's row, if that row starts with a prompt character.
+/// The text after the prompt that the cursor belongs to, whether the terminal draws that cursor or
+/// the program does.
 fn at_cursor(grid: &Grid, rules: &ScreenRules) -> Option<String> {
-    let y = grid.screen.cursor_y;
-    let row = grid.text(y).trim_end_matches(['│', '┃']);
-    let prompt = row.chars().position(|c| !matches!(c, ' ' | '│' | '┃'))?;
-    let mut rest = row.chars().skip(prompt);
-    let is_prompt = rest.next().is_some_and(|c| rules.prompts.iter().any(|it| it.starts_with(c)))
-        && matches!(rest.next(), None | Some(' '));
-    let area = Area { rows: y..y + 1, columns: prompt + 2..row.chars().count() };
-    is_prompt.then(|| area.text(grid, rules.placeholders))
+    let screen = grid.screen;
+    let drawn = || grid.rows.iter().rposition(|row| row.has_drawn_cursor());
+    let cursor = if screen.cursor_visible { None } else { drawn() }.unwrap_or(screen.cursor_y);
+    let first = (0..=cursor).rev().find(|&y| text_column(grid.text(y), rules).is_some())?;
+    let left = text_column(grid.text(first), rules)?;
+    let continues = |y: usize| grid.text(y).chars().take(left).all(|c| FRAME.contains(&c));
+    if !(first + 1..=cursor).all(continues) {
+        return None;
+    }
+    // Rows below the cursor belong to the text only inside a frame; otherwise they are a footer.
+    let after = (cursor + 1..grid.rows.len()).find(|&y| !continues(y));
+    let is_edge = |y: usize| grid.text(y).trim_start().starts_with(['─', '╭', '╰', '┌', '└']);
+    let is_framed = first > 0 && is_edge(first - 1);
+    let end = after.filter(|&y| is_framed && is_edge(y)).unwrap_or(cursor + 1);
+    let right =
+        grid.text(first).strip_suffix(['│', '┃']).map_or(usize::MAX, |it| it.chars().count());
+    let text = Area { rows: first..end, columns: left..right }.text(grid, rules.placeholders);
+    // A cursor below an empty prompt has left it.
+    if (text.is_empty() && cursor != first) || question::has_menu_below(grid, end - 1) {
+        return None;
+    }
+    Some(text)
+}
+
+/// The column at which the text starts, in a row that starts with a prompt.
+fn text_column(row: &str, rules: &ScreenRules) -> Option<usize> {
+    let inside = row.trim_start_matches(FRAME);
+    let mut rests = rules.prompts.iter().filter_map(|prompt| inside.strip_prefix(prompt));
+    let rest = rests.find(|rest| rest.is_empty() || rest.starts_with(' '))?;
+    Some(row.chars().count() - rest.chars().count() + 1)
 }

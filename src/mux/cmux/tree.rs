@@ -57,14 +57,14 @@ fn pane(workspace: &Json, surface: &Json) -> Option<Pane> {
 /// cmux can report a terminal device that has since gone to another surface. The processes on it
 /// say whose it is; where they do not, it counts only if no other surface claims it.
 fn first_process(pane: &Pane, is_shared: bool) -> Option<i32> {
-    let first = process_table::first_on_terminal(Path::new(&pane.tty))?.pid;
-    let owner = process_table::foreground(first)
+    let first = process_table::first_on_terminal(Path::new(&pane.tty))?;
+    let owner = process_table::foreground(first.clone())
         .find_map(|process| Environment::of(process.pid)?.get("CMUX_SURFACE_ID"));
     let is_ours = match owner {
         Some(owner) => owner.eq_ignore_ascii_case(pane.endpoint.key()),
         None => !is_shared,
     };
-    is_ours.then_some(first)
+    is_ours.then_some(first.pid)
 }
 
 /// The UUIDs of the surfaces that no window shows, or whose terminal never started.

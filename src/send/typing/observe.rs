@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::agent::{Agent, AgentStatus, Running, State};
+use crate::agent::{Agent, Running, State};
 use crate::error::Result;
 use crate::mux::{Capture, Endpoint, Extent, InputState, Multiplexer, Refusal};
 use crate::send::outcome::refused;
@@ -75,12 +75,16 @@ impl Observer<'_> {
             return Err(refused(self.pane.pane(), Refusal::Dead));
         }
         let published = || self.process.and_then(|it| it.published());
-        let AgentStatus { state, composer } = match (self.agent, self.process) {
+        let (state, composer) = match (self.agent, self.process) {
             (Some(agent), _) if capture.is_plain => {
-                agent.read_plain(&capture.text, published().as_ref())
+                let read = agent.read_plain(&capture.text, published().as_ref());
+                (read.state, read.composer)
             }
-            (_, Some(running)) => running.read(&crate::peer::screen(capture.clone())),
-            _ => AgentStatus { state: State::Idle, composer: None },
+            (_, Some(running)) => {
+                let read = running.read(&crate::peer::screen(capture.clone()));
+                (read.state, read.composer)
+            }
+            _ => (State::Idle, None),
         };
         let at_dialog = state == State::Dialog
             || capture.input == Some(InputState::Dialog)

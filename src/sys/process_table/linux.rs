@@ -15,7 +15,10 @@ fn read(path: &str) -> Option<Vec<u8>> {
 }
 
 pub(super) fn get(pid: i32) -> Option<Process> {
-    parse_stat(pid, &String::from_utf8_lossy(&read(&format!("/proc/{pid}/stat"))?))
+    // One read gives the whole line, and the fields that matter are in its first few hundred bytes.
+    let mut stat = [0; 1024];
+    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+    parse_stat(pid, &String::from_utf8_lossy(stat.get(..length)?))
 }
 
 fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
@@ -29,6 +32,7 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
         parent: field(4)?.parse().ok()?,
         group: field(5)?.parse().ok()?,
         foreground_group: field(8)?.parse().ok().filter(|&group| group > 0),
+        terminal: field(7)?.parse().ok().filter(|&device| device != 0),
         start: Start(field(22)?.parse().ok()?),
         name: name.to_owned(),
         // A process whose first thread has ended shows as a zombie while the others run.
@@ -47,6 +51,17 @@ pub(super) fn environment_block(pid: i32) -> Option<Vec<u8>> {
 
 pub fn cwd(pid: i32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The file that a process runs.
+pub fn executable(pid: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+pub(super) fn terminal_path(device: u32) -> Option<PathBuf> {
+    const PTY_MAJOR: u32 = 136;
+    let (major, minor) = (libc::major(device.into()), libc::minor(device.into()));
+    (major == PTY_MAJOR).then(|| format!("/dev/pts/{minor}").into())
 }
 
 /// The paths of the files that a process holds open.

@@ -52,6 +52,7 @@ pub(super) fn get(pid: i32) -> Option<Process> {
         parent: i32::try_from(info.pbi_ppid).ok()?,
         group: i32::try_from(info.pbi_pgid).ok()?,
         foreground_group: i32::try_from(info.e_tpgid).ok().filter(|&group| group > 0),
+        terminal: Some(info.e_tdev).filter(|&device| device != u32::MAX),
         start: Start(i64::try_from(start).ok()?),
         name: String::from_utf8_lossy(&until_nul(&info.pbi_comm)).into_owned(),
         zombie: info.pbi_status == libc::SZOMB || info.pbi_flags & PROC_FLAG_INEXIT != 0,
@@ -101,6 +102,20 @@ pub fn cwd(pid: i32) -> Option<PathBuf> {
     // SAFETY: PROC_PIDVNODEPATHINFO fills a proc_vnodepathinfo.
     let info: libc::proc_vnodepathinfo = unsafe { pid_info(pid, libc::PROC_PIDVNODEPATHINFO, 0) }?;
     path_of(&info.pvi_cdir)
+}
+
+/// The file that a process runs.
+pub fn executable(pid: i32) -> Option<PathBuf> {
+    let mut path = vec![0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    // SAFETY: the kernel writes at most the given size, which is that of `path`.
+    let length = unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), path.len() as u32) };
+    path.truncate(usize::try_from(length).ok()?);
+    (!path.is_empty()).then(|| OsString::from_vec(path).into())
+}
+
+pub(super) fn terminal_path(device: u32) -> Option<PathBuf> {
+    const MINOR_MASK: u32 = 0xff_ffff;
+    Some(format!("/dev/ttys{:03}", device & MINOR_MASK).into())
 }
 
 /// The paths of the files that a process holds open.

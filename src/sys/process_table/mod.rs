@@ -13,7 +13,7 @@ use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
 
-pub use os::{cwd, namespace, open_files};
+pub use os::{cwd, executable, namespace, open_files};
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -46,6 +46,8 @@ pub struct Process {
     pub group: i32,
     /// The group that reads this process's terminal, if it has one.
     pub foreground_group: Option<i32>,
+    /// The device number of its terminal, if it has one.
+    pub terminal: Option<u32>,
     pub start: Start,
     /// The kernel's short name for the program.
     pub name: String,
@@ -58,6 +60,11 @@ pub struct Process {
 impl Process {
     pub fn instance(&self) -> Instance {
         Instance::new(self.pid, self.start)
+    }
+
+    /// Its terminal's device, if that is a pseudo-terminal.
+    pub fn terminal_path(&self) -> Option<PathBuf> {
+        os::terminal_path(self.terminal?)
     }
 }
 
@@ -133,12 +140,14 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
     parents.take(MAX_PROCESSES)
 }
 
-/// The processes that read the terminal of `pane_pid`, parents before their children. They are read
-/// only as far as the iterator is followed.
-pub fn foreground(pane_pid: i32) -> impl Iterator<Item = Process> {
-    let root = get(pane_pid);
-    let group = root.as_ref().and_then(|root| root.foreground_group);
-    let mut found: VecDeque<Process> = root.filter(|_| group.is_some()).into_iter().collect();
+/// The processes that read the terminal on which `first` was the first, parents before their
+/// children. They are read only as far as the iterator is followed.
+pub fn foreground(first: Process) -> impl Iterator<Item = Process> {
+    let group = first.foreground_group;
+    let mut found: VecDeque<Process> = VecDeque::new();
+    if group.is_some() {
+        found.push_back(first);
+    }
     let mut unexpanded: VecDeque<Process> = VecDeque::new();
     let on_terminal = std::iter::from_fn(move || {
         while found.is_empty() {
@@ -149,7 +158,7 @@ pub fn foreground(pane_pid: i32) -> impl Iterator<Item = Process> {
         unexpanded.push_back(process.clone());
         Some(process)
     });
-    on_terminal.take(MAX_PROCESSES).filter(move |p| Some(p.group) == group && !p.zombie)
+    on_terminal.take(MAX_PROCESSES).filter(move |it| Some(it.group) == group && !it.zombie)
 }
 
 /// The oldest process that has this terminal, from which the others on it descend.
@@ -188,12 +197,24 @@ pub fn has_unread_input(pid: i32) -> bool {
 /// Whether the system says that no such process exists, or only its zombie. Being denied an answer is
 /// not that.
 pub fn is_absent(pid: i32) -> bool {
-    // SAFETY: signal 0 sends nothing; the call only checks that the pid exists.
-    let failed = pid > 0 && unsafe { libc::kill(pid, 0) } != 0;
-    if failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH) {
-        return true;
-    }
-    get(pid).is_some_and(|it| it.zombie)
+    (pid > 0 && probe(pid) == Some(libc::ESRCH)) || get(pid).is_some_and(|it| it.zombie)
+}
+
+/// Whether the process exists and is another user's.
+pub fn is_foreign(pid: i32) -> bool {
+    pid > 0 && probe(pid) == Some(libc::EPERM)
+}
+
+/// Whether the group has processes, and all are another user's.
+pub fn is_foreign_group(group: i32) -> bool {
+    group > 1 && probe(-group) == Some(libc::EPERM)
+}
+
+/// The error with which a signal to `target` would fail.
+fn probe(target: i32) -> Option<i32> {
+    // SAFETY: signal 0 sends nothing; the call only checks that the target exists.
+    let failed = unsafe { libc::kill(target, 0) } != 0;
+    if failed { std::io::Error::last_os_error().raw_os_error() } else { None }
 }
 
 #[cfg(test)]
@@ -275,7 +296,7 @@ mod tests {
     fn a_pid_that_names_no_single_process_proves_nothing() {
         for pid in [0, -1] {
             assert_eq!(Instance { pid, start: 0 }.liveness(), Liveness::Unknown);
-            assert_eq!(foreground(pid).count(), 0);
+            assert_eq!(get(pid), None);
         }
     }
 }

@@ -1,0 +1,126 @@
+//! Weighs an agent's screen together with what is known of its process and its terminal.
+
+use std::time::Duration;
+
+use super::question::{self, Shape};
+use super::reader::ScreenRules;
+use super::screen::Grid;
+use super::state::{AgentStatus, Reason};
+use super::{Agent, Published, Running, Screen, State};
+use crate::sys::terminal::InputMode;
+
+/// After this long, what looks like a start is taken for the agent's usual look.
+const LONGEST_START: Duration = Duration::from_secs(60);
+/// For this long, a banner without a composer is taken for a start.
+const FIRST_DRAW: Duration = Duration::from_secs(5);
+
+impl Agent {
+    /// Its state, from its screen and from what it publishes about itself.
+    pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> AgentStatus {
+        self.weigh(&Grid::of(screen), published, || Duration::ZERO)
+    }
+
+    /// Its state where its process is out of sight. `None` if the screen is a shell's, below
+    /// whatever the agent has left there.
+    pub fn read_unseen(&self, screen: &Screen, mode: Option<InputMode>) -> Option<AgentStatus> {
+        let grid = Grid::of(screen);
+        let status = self.weigh(&grid, None, || LONGEST_START);
+        let is_shell = if self.rules().has_footer {
+            grid.ends_at_cursor() || mode == Some(InputMode::Lines)
+        } else {
+            grid.ends_at_cursor() && status.reason == Reason::NoComposer
+        };
+        if is_shell && !grid.is_blank() && question::shape(&grid, mode).is_none() {
+            return None;
+        }
+        Some(if is_shell {
+            status.without_composer(State::Dialog, Reason::NoComposer)
+        } else {
+            status
+        })
+    }
+
+    /// Whether a pane's title is one that it sets.
+    pub fn has_title(&self, title: &str) -> bool {
+        self.titles.iter().any(|start| title.starts_with(start))
+    }
+
+    fn rules(&self) -> &ScreenRules {
+        self.screen.unwrap_or(&ScreenRules::BLANK)
+    }
+
+    fn weigh(
+        &self,
+        grid: &Grid,
+        published: Option<&Published>,
+        age: impl FnOnce() -> Duration,
+    ) -> AgentStatus {
+        let mut signals = self.rules().signals(grid);
+        signals.starting = (signals.starting || grid.is_blank()) && age() < LONGEST_START;
+        AgentStatus::weigh(grid.is_blank(), signals, published)
+    }
+}
+
+impl Running {
+    /// Its state, given a capture of its pane.
+    pub fn read(&self, screen: &Screen) -> AgentStatus {
+        self.read_with(screen, || None)
+    }
+
+    /// As [`Running::read`], with a way to ask for the mode of its terminal if that matters.
+    pub fn read_with(&self, screen: &Screen, mode: impl Fn() -> Option<InputMode>) -> AgentStatus {
+        let grid = Grid::of(screen);
+        let status = self.agent.weigh(&grid, self.published().as_ref(), || self.age());
+        if status.composer.is_some() {
+            // An earlier run may have left its composer above the command that started this one.
+            let is_left_over = self.agent.rules().has_footer
+                && grid.ends_at_cursor()
+                && mode() == Some(InputMode::Lines);
+            if is_left_over {
+                let state =
+                    if self.age() < LONGEST_START { State::Starting } else { State::Unknown };
+                return status.without_composer(state, Reason::NotReading);
+            }
+        } else if status.reason == Reason::NoComposer && self.age() < LONGEST_START {
+            let mode = mode();
+            if mode == Some(InputMode::Lines) && question::shape(&grid, mode).is_none() {
+                return status.without_composer(State::Starting, Reason::NotReading);
+            }
+            let is_undrawn = grid.ends_at_cursor() && grid.text(screen.cursor_y).is_empty();
+            if (is_undrawn || self.age() < FIRST_DRAW) && !question::has_any_sign(&grid) {
+                return status.without_composer(State::Starting, Reason::Starting);
+            }
+        }
+        status
+    }
+}
+
+impl Screen {
+    /// What keys would answer here, for a program without a spec.
+    pub fn dialog_shape(&self, mode: Option<InputMode>) -> Option<Shape> {
+        question::shape(&Grid::of(self), mode)
+    }
+
+    pub fn has_text_below_cursor(&self) -> bool {
+        Grid::of(self).below(self.cursor_y).next().is_some()
+    }
+
+    /// The words of the question, on a screen that shows a dialog.
+    pub fn question(&self) -> Option<String> {
+        question::text(&Grid::of(self))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::codex;
+
+    #[test]
+    fn a_codex_without_a_status_line_is_not_starting_for_ever() {
+        let capture = "  >_ OpenAI Codex\n\n› \n\n  ? for shortcuts\n".into();
+        let screen = Screen { capture, cursor_y: 2, cursor_visible: true, ..Screen::default() };
+        let state = |age| codex::AGENT.weigh(&Grid::of(&screen), None, || age).state;
+        assert_eq!((state(Duration::ZERO), state(LONGEST_START)), (State::Starting, State::Idle));
+    }
+}

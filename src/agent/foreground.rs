@@ -1,0 +1,241 @@
+//! What runs in a pane: an agent, a shell at its prompt, or some other program.
+//!
+//! tmux's own name for a pane's command is `node` for half the agents, so this reads the arguments
+//! of the processes that have the pane's terminal, and follows a wrapper such as `script` to the
+//! terminal that it has opened.
+
+use std::path::PathBuf;
+
+use super::command_line::CommandLine;
+use super::{Agent, Running};
+use crate::sys::process_table::{self, Process};
+use crate::sys::terminal::{self, InputMode};
+
+/// The most terminals within terminals, and launchers of launchers, that are followed.
+const MAX_DEPTH: usize = 6;
+/// The most unrecognised processes of one pane for which an agent's published file is looked for.
+const MAX_PUBLISHERS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupant {
+    Agent(Running),
+    /// An interactive shell at its prompt: what is typed there runs as commands.
+    Shell,
+    Other,
+    /// Its processes are in another PID namespace, or are another user's and hidden from us.
+    Hidden,
+}
+
+impl Occupant {
+    pub fn agent(&self) -> Option<Running> {
+        match self {
+            Occupant::Agent(running) => Some(*running),
+            Occupant::Shell | Occupant::Other | Occupant::Hidden => None,
+        }
+    }
+}
+
+/// The program that gets a pane's keys, as the process table shows it.
+#[derive(Clone, Debug)]
+pub struct Foreground {
+    pub occupant: Occupant,
+    /// The program's name; empty if it is hidden.
+    pub program: String,
+    /// The agent's arguments ask for a run without a composer.
+    pub headless: bool,
+    /// It shows a terminal whose processes are elsewhere: ssh, a container, a multiplexer.
+    pub remote: bool,
+    /// The outermost program between the pane's terminal and this program's own.
+    pub wrapper: Option<String>,
+    terminal: Option<PathBuf>,
+}
+
+impl Foreground {
+    const HIDDEN: Foreground = Foreground {
+        occupant: Occupant::Hidden,
+        program: String::new(),
+        headless: false,
+        remote: false,
+        wrapper: None,
+        terminal: None,
+    };
+
+    /// For the pane whose first process is `pane_pid`. In another PID namespace that number may be
+    /// an unrelated process's, so give the `parent` that it must have, where that is known.
+    pub fn of(pane_pid: i32, parent: Option<i32>) -> Foreground {
+        match process_table::get(pane_pid) {
+            Some(first) if parent.is_none_or(|pid| pid == first.parent) => on_terminal(first, 0),
+            _ => Foreground::HIDDEN,
+        }
+    }
+
+    /// Whether the agent that was found still has the pane's keys. It costs one read, and is false
+    /// wherever only a new search can tell.
+    pub fn still_has_agent(&self) -> bool {
+        let (Occupant::Agent(running), None) = (self.occupant, &self.wrapper) else { return false };
+        process_table::get(running.pid).is_some_and(|now| {
+            // A launcher has the agent's name until it starts the agent, or something else.
+            now.start == running.start
+                && now.name == self.program
+                && now.foreground_group == Some(now.group)
+                && !now.zombie
+        })
+    }
+
+    /// How the program reads its terminal now.
+    pub fn input_mode(&self) -> Option<InputMode> {
+        terminal::input_mode(self.terminal.as_ref()?)
+    }
+}
+
+/// What reads the terminal of the pane whose first process is `pane_pid`.
+pub fn in_pane(pane_pid: i32) -> Occupant {
+    Foreground::of(pane_pid, None).occupant
+}
+
+/// The outermost agent counts, since one agent may run another as a tool.
+fn on_terminal(first: Process, depth: usize) -> Foreground {
+    let group = first.foreground_group;
+    let mut found = Foreground {
+        occupant: Occupant::Other,
+        terminal: first.terminal_path(),
+        ..Foreground::HIDDEN
+    };
+    let mut others = Vec::new();
+    let mut wrappers = Vec::new();
+    let mut hidden = false;
+    for process in process_table::foreground(first) {
+        let argv = process_table::argv(process.pid);
+        let line = CommandLine::new(&argv);
+        if found.program.is_empty() {
+            found.program.clone_from(&process.name);
+        }
+        if process.pid == process.group && line.is_interactive_shell() {
+            found.occupant = Occupant::Shell;
+        } else if let Some(agent) = identify(process.pid, &line).filter(|it| it.screen.is_some()) {
+            found.headless = agent.processes.is_headless(&line);
+            let process =
+                if line.is_interpreter() { launched_by(process, agent, 0) } else { process };
+            return found.with_agent(agent, process);
+        } else {
+            hidden |= argv.is_empty() && process_table::is_foreign(process.pid);
+            found.remote |= line.is_remote_terminal();
+            if !line.has_own_windows() {
+                wrappers.push(process.clone());
+            }
+            others.push(process);
+        }
+    }
+    if hidden || (found.program.is_empty() && group.is_some_and(process_table::is_foreign_group)) {
+        return Foreground::HIDDEN;
+    }
+    // An agent and a wrapper both take each key as it is pressed.
+    if others.is_empty() || matches!(found.input_mode(), Some(InputMode::Lines)) {
+        return found;
+    }
+    for process in others.into_iter().take(MAX_PUBLISHERS) {
+        if let Some(agent) = publisher(&process) {
+            return found.with_agent(agent, process);
+        }
+    }
+    if depth < MAX_DEPTH
+        && let Some((wrapper, inner)) = inner_terminal(&wrappers)
+    {
+        return Foreground { wrapper: Some(wrapper.name.clone()), ..on_terminal(inner, depth + 1) };
+    }
+    found
+}
+
+impl Foreground {
+    fn with_agent(self, agent: &'static Agent, process: Process) -> Foreground {
+        let running = Running { agent, pid: process.pid, start: process.start };
+        let occupant = Occupant::Agent(running);
+        Foreground { occupant, program: process.name, remote: false, ..self }
+    }
+}
+
+/// A wrapper, and the first process on the terminal that it has opened.
+fn inner_terminal(candidates: &[Process]) -> Option<(&Process, Process)> {
+    for wrapper in candidates {
+        let mut inner = process_table::children(wrapper)
+            .filter(|child| child.terminal.is_some() && child.terminal != wrapper.terminal);
+        // With several terminals, nothing says which one gets the keys.
+        if let (Some(only), None) = (inner.next(), inner.next()) {
+            return Some((wrapper, only));
+        }
+    }
+    None
+}
+
+/// The agent that has written down that this process is its own.
+fn publisher(process: &Process) -> Option<&'static Agent> {
+    let running = |agent| Running { agent, pid: process.pid, start: process.start };
+    super::all().iter().copied().find(|&agent| running(agent).published().is_some())
+}
+
+/// The agent that this command line runs.
+pub fn recognise(argv: &[String]) -> Option<&'static Agent> {
+    by_name(&CommandLine::new(argv))
+}
+
+/// The agent that this process runs, under whatever name it was started.
+pub fn recognise_process(pid: i32) -> Option<&'static Agent> {
+    identify(pid, &CommandLine::new(&process_table::argv(pid)))
+}
+
+fn by_name(line: &CommandLine) -> Option<&'static Agent> {
+    super::all().iter().copied().find(|agent| agent.processes.include(line))
+}
+
+fn identify(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
+    if line.has_shared_name() {
+        by_file(pid, line).or_else(|| by_name(line))
+    } else {
+        by_name(line).or_else(|| by_file(pid, line))
+    }
+}
+
+/// By the file that runs, where a link or a new title hides its name.
+fn by_file(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
+    let by_path = |path: PathBuf| {
+        let argv = [path.to_string_lossy().into_owned()];
+        let line = CommandLine::new(&argv);
+        if line.has_shared_name() { None } else { by_name(&line) }
+    };
+    let started = if line.is_interpreter() { line.script() } else { line.path };
+    if started.starts_with('/')
+        && let Some(agent) = std::fs::read_link(started).ok().and_then(by_path)
+    {
+        return Some(agent);
+    }
+    process_table::executable(pid).and_then(by_path)
+}
+
+/// The process that does the work, where `launcher` is a script that only starts it.
+fn launched_by(launcher: Process, agent: &'static Agent, depth: usize) -> Process {
+    if depth == MAX_DEPTH {
+        return launcher;
+    }
+    for child in process_table::main_thread_children(launcher.pid) {
+        if child.group != launcher.group || child.zombie {
+            continue;
+        }
+        let argv = process_table::argv(child.pid);
+        let line = CommandLine::new(&argv);
+        if agent.processes.include(&line) {
+            return if line.is_interpreter() {
+                launched_by(child, agent, depth + 1)
+            } else {
+                child
+            };
+        }
+        // npm runs a package's program through `sh -c`.
+        if line.program == "sh" {
+            let inner = launched_by(child.clone(), agent, depth + 1);
+            if inner != child {
+                return inner;
+            }
+        }
+    }
+    launcher
+}

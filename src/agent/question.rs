@@ -1,0 +1,235 @@
+//! Tells by its shape whether a screen asks something: a menu, a yes/no question or a password.
+//!
+//! Nothing here knows a program or a sentence. It is all that protects a program without a spec.
+
+use super::screen::{Grid, Row};
+use crate::sys::terminal::InputMode;
+
+/// How many rows with text, counted from the bottom, a menu or its question may be in.
+const MENU_ROWS: usize = 24;
+const BORDERS: [char; 4] = [' ', '│', '┃', '║'];
+/// What stands before the chosen one of several options.
+const POINTERS: [char; 12] = ['❯', '›', '>', '→', '▶', '▸', '►', '➜', '➤', '»', '●', '◉'];
+
+crate::word_enum! {
+    pub enum Shape {
+        Password = "password prompt",
+        Question = "question",
+        Menu = "menu",
+    }
+}
+
+/// What the screen of a program without a spec looks like, if keys would answer something there.
+pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
+    if let Some(shape) = line_question(grid, mode) {
+        return Some(shape);
+    }
+    let reads_lines = matches!(mode, Some(InputMode::Lines | InputMode::HiddenLines));
+    let hidden = !grid.screen.cursor_visible;
+    if reads_lines && !hidden {
+        return None;
+    }
+    // What stands above the place where text is typed is history.
+    let input = input_row(grid);
+    let menu = MenuSigns::below(grid, input);
+    let is_menu = menu.numbered
+        || (menu.pointer && (hidden || menu.key_hints || menu.has_cursor))
+        || (menu.key_hints && input.is_none())
+        || (hidden && input.is_none() && mode == Some(InputMode::Keys) && !grid.is_blank())
+        || input.is_some_and(|y| is_filter(grid, y));
+    is_menu.then_some(Shape::Menu)
+}
+
+/// Whether there is any sign of a dialog, on a screen where an agent shows no composer.
+pub(super) fn has_any_sign(grid: &Grid) -> bool {
+    let menu = MenuSigns::below(grid, None);
+    let asks = |row: &str| inside(row).ends_with('?') || row.contains("sc to ");
+    menu.numbered
+        || menu.pointer
+        || menu.key_hints
+        || line_question(grid, None).is_some()
+        || grid.above(grid.rows.len()).take(MENU_ROWS).any(asks)
+}
+
+/// Whether a menu is open below row `y`, where it takes the keys from a composer above it.
+pub(super) fn has_menu_below(grid: &Grid, y: usize) -> bool {
+    let menu = MenuSigns::below(grid, Some(y));
+    menu.numbered || menu.key_hints
+}
+
+/// The words of the question that a dialog asks, as well as they can be told.
+pub(super) fn text(grid: &Grid) -> Option<String> {
+    let rows: Vec<&str> = grid.above(grid.rows.len()).take(MENU_ROWS).map(inside).collect();
+    let has_words = |row: &&str| row.chars().any(char::is_alphabetic);
+    let at_cursor = line_question(grid, Some(InputMode::HiddenLines)).map(|_| prompt_row(grid).1);
+    let asked = || rows.iter().copied().find(|row| row.ends_with('?') || row.contains("? "));
+    let above_menu = || {
+        let pointer = rows.iter().position(|row| option_after_pointer(row).is_some())?;
+        rows.iter().copied().skip(pointer + 1).filter(|row| !is_numbered(row)).find(has_words)
+    };
+    let last = || rows.iter().copied().find(has_words);
+    let row = at_cursor.filter(has_words).or_else(asked).or_else(above_menu).or_else(last)?;
+    Some(row.to_owned())
+}
+
+fn inside(row: &str) -> &str {
+    row.trim_matches(BORDERS)
+}
+
+/// The row that the cursor's line answers: its own or, if that has no words, the one before.
+fn prompt_row<'a>(grid: &'a Grid) -> (usize, &'a str) {
+    let y = grid.screen.cursor_y;
+    let is_bare = matches!(inside(grid.text(y)), "" | ">" | ":" | "?");
+    let y = if is_bare { y.saturating_sub(1) } else { y };
+    (y, inside(grid.text(y)))
+}
+
+/// A question that is answered on the cursor's line.
+fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
+    let (y, row) = prompt_row(grid);
+    let at_cursor = y == grid.screen.cursor_y;
+    let lower = row.to_lowercase();
+    // Behind ssh the terminal's modes are those of ssh, and only the word gives a secret away.
+    let names_secret =
+        || words(&lower).any(|it| matches!(it, "password" | "passphrase" | "passcode" | "pin"));
+    let ends_like_prompt = row.ends_with([':', '?']);
+    let is_plain_prompt = row.ends_with(['$', '#', '%', '>']);
+    if mode == Some(InputMode::HiddenLines)
+        && (ends_like_prompt || (at_cursor && !is_plain_prompt && !row.is_empty()))
+    {
+        return Some(Shape::Password);
+    }
+    if at_cursor && row.contains(':') && row.ends_with([':', '*', '🔑']) && names_secret() {
+        return Some(Shape::Password);
+    }
+    if ends_in_choices(&lower) {
+        return Some(Shape::Question);
+    }
+    // In an editor the cursor may rest on any sentence, but not beyond its end.
+    if !at_cursor || grid.screen.cursor_x < grid.text(y).chars().count() {
+        return None;
+    }
+    let is_sentence = row.contains(' ');
+    let has_default = row.contains("? ") && row.trim_end_matches(':').ends_with([']', ')']);
+    let asks_for_key = words(&lower).any(|it| it == "press") && words(&lower).any(is_key);
+    if (is_sentence && row.ends_with('?')) || has_default || asks_for_key {
+        return Some(Shape::Question);
+    }
+    let listed = grid.above(y).take(4).filter(|row| is_numbered(inside(row))).count();
+    let is_repl = row.starts_with("In [");
+    (ends_like_prompt && listed >= 2 && !is_repl).then_some(Shape::Menu)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// `[Y/n]`, `(yes/no/[fingerprint])?`, `(y or n)`, `[y,n,q,a,?]?`, `(Y)es/(N)o [Yes]:`, `[nyae]?`.
+fn ends_in_choices(lower: &str) -> bool {
+    let row = lower.trim_end_matches([' ', ':', '?', '>', '›', '»']);
+    let is_closed = row.ends_with([']', ')']) || row.ends_with("/n") || row.ends_with("/no");
+    let has = |answers: [&str; 2]| words(row).any(|word| answers.contains(&word));
+    is_closed && ((has(["y", "yes"]) && has(["n", "no"])) || row.ends_with("[nyae]"))
+}
+
+fn is_key(word: &str) -> bool {
+    matches!(word, "enter" | "return" | "space" | "tab" | "esc" | "arrow" | "arrows" | "key")
+}
+
+/// `Enter to select`, `↑/↓ move`, `<Yes> <No>`: keys, and what they do to a list.
+fn is_key_hint(row: &str) -> bool {
+    let lower = row.to_lowercase();
+    let chooses = |word: &str| {
+        matches!(word, "select" | "choose" | "confirm" | "navigate" | "move" | "continue" | "pick")
+    };
+    let words: Vec<&str> = words(&lower).filter(|word| *word != "to").collect();
+    let names_key =
+        words.windows(2).any(|pair| matches!(pair, [key, verb] if is_key(key) && chooses(verb)));
+    let has_arrows = ["↑/↓", "↑↓", "↑ ↓", "arrow keys"].iter().any(|it| lower.contains(it));
+    let has_buttons =
+        lower.contains("<yes>") || lower.contains("< yes >") || lower.contains("<ok>");
+    names_key || has_buttons || (has_arrows && !lower.contains("history"))
+}
+
+/// `1. Yes`, `2) No`, `[3] Quit`.
+fn is_numbered(row: &str) -> bool {
+    let row = row.strip_prefix('[').unwrap_or(row);
+    let rest = row.trim_start_matches(|c: char| c.is_ascii_digit());
+    (1..=2).contains(&(row.len() - rest.len()))
+        && [". ", ") ", "] "].iter().any(|mark| rest.starts_with(mark))
+}
+
+fn option_after_pointer(row: &str) -> Option<&str> {
+    let option = row.strip_prefix(POINTERS)?.strip_prefix(' ')?.trim_start();
+    Some(option).filter(|it| !it.is_empty())
+}
+
+/// The column at which a row's text starts.
+fn indent(row: &str) -> usize {
+    row.chars().take_while(|c| BORDERS.contains(c)).count()
+}
+
+/// Whether row `y` points at an option, with another option lined up above or below it.
+fn is_pointer_row(grid: &Grid, y: usize) -> bool {
+    let row = grid.text(y);
+    if option_after_pointer(inside(row)).is_none() {
+        return false;
+    }
+    let is_sibling = |other: &str| {
+        !inside(other).is_empty()
+            && (indent(other) == indent(row) + 2 || inside(other).starts_with(['○', '◯']))
+    };
+    is_sibling(grid.text(y + 1)) || (y > 0 && is_sibling(grid.text(y - 1)))
+}
+
+/// The row where text is typed: the cursor's, or that of a cursor which the program draws itself.
+fn input_row(grid: &Grid) -> Option<usize> {
+    let y = grid.screen.cursor_y;
+    let row = inside(grid.text(y));
+    if grid.screen.cursor_visible {
+        let is_option = option_after_pointer(row).is_some_and(is_numbered)
+            || (is_pointer_row(grid, y) && grid.screen.cursor_x <= indent(grid.text(y)) + 2);
+        return (!row.is_empty() && !is_option && !is_key_hint(row)).then_some(y);
+    }
+    let is_bare_prompt = |row: &Row| matches!(inside(&row.text), "❯" | "›" | ">" | "→");
+    grid.rows.iter().rposition(|row| row.has_drawn_cursor() || is_bare_prompt(row))
+}
+
+/// A fuzzy finder: beside the row that is typed in stands a count such as `3/40`.
+fn is_filter(grid: &Grid, y: usize) -> bool {
+    let is_count = |row: &str| {
+        let first = row.strip_prefix("  ").and_then(|rest| rest.split(' ').next());
+        let count = first.and_then(|word| word.split_once('/'));
+        count.is_some_and(|(a, b)| crate::text::is_digits(a) && crate::text::is_digits(b))
+    };
+    inside(grid.text(y)).starts_with('>')
+        && (is_count(grid.text(y + 1)) || is_count(grid.text(y.saturating_sub(1))))
+}
+
+#[derive(Default)]
+struct MenuSigns {
+    /// A pointer at one of several options.
+    pointer: bool,
+    /// A pointer at a numbered option.
+    numbered: bool,
+    /// The cursor rests on the pointer's row.
+    has_cursor: bool,
+    key_hints: bool,
+}
+
+impl MenuSigns {
+    fn below(grid: &Grid, row: Option<usize>) -> MenuSigns {
+        let mut signs = MenuSigns::default();
+        let rows = (row.map_or(0, |y| y + 1)..grid.rows.len()).rev();
+        for y in rows.filter(|&y| !grid.text(y).is_empty()).take(MENU_ROWS) {
+            let text = inside(grid.text(y));
+            signs.numbered |= option_after_pointer(text).is_some_and(is_numbered);
+            signs.key_hints |= is_key_hint(text);
+            if is_pointer_row(grid, y) {
+                signs.pointer = true;
+                signs.has_cursor |= y == grid.screen.cursor_y;
+            }
+        }
+        signs
+    }
+}

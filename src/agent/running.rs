@@ -1,0 +1,51 @@
+//! One process of an agent, and what can be learnt from it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Agent, Published};
+use crate::sys::clock::now_ms;
+use crate::sys::process_table::{self, Environment, Instance, Start};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Running {
+    pub agent: &'static Agent,
+    pub pid: i32,
+    pub start: Start,
+}
+
+impl Running {
+    pub(super) fn age(&self) -> Duration {
+        Duration::from_millis(now_ms().abs_diff(self.start.epoch_ms()))
+    }
+
+    /// What the agent says about this very process, if it says anything.
+    pub fn published(&self) -> Option<Published> {
+        (self.agent.screen?.published)(self)
+    }
+
+    pub fn instance(&self) -> Instance {
+        Instance::new(self.pid, self.start)
+    }
+
+    pub fn cwd(&self) -> Option<PathBuf> {
+        process_table::cwd(self.pid)
+    }
+
+    /// A variable as the agent has it, or as we do where its environment cannot be read.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        lookup(Environment::of(self.pid).as_ref(), name)
+    }
+
+    /// The directory where this process keeps its settings and conversations.
+    pub fn directory(&self) -> Option<PathBuf> {
+        let environment = Environment::of(self.pid);
+        self.agent.directory_in(|name| lookup(environment.as_ref(), name))
+    }
+}
+
+fn lookup(environment: Option<&Environment>, name: &str) -> Option<OsString> {
+    let value = environment.map_or_else(|| std::env::var_os(name), |known| known.get(name));
+    value.filter(|value| !value.is_empty())
+}
