@@ -19,6 +19,8 @@ pub static AGENT: Agent = Agent {
     directory: ".copilot",
     directory_variables: &[("COPILOT_HOME", "")],
     screen: Some(&reader::copilot::RULES),
+    measured: true,
+    paste_settles_in: Duration::ZERO,
     transcript: Some("copilot"),
     launch: Launch {
         program: "copilot",

@@ -21,6 +21,8 @@ pub static AGENT: Agent = Agent {
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),
     transcript: Some("kimi"),
+    measured: true,
+    paste_settles_in: Duration::ZERO,
     launch: Launch {
         program: "kimi",
         system_prompt: Some(SystemPrompt::File("--agent-file")),

@@ -1,5 +1,7 @@
 //! Pi.
 
+use std::time::Duration;
+
 use super::command_line::Processes;
 use super::reader;
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
@@ -17,6 +19,8 @@ pub static AGENT: Agent = Agent {
     directory: ".pi/agent",
     directory_variables: &[("PI_CODING_AGENT_DIR", "")],
     screen: Some(&reader::pi::RULES),
+    measured: true,
+    paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::Bang,
     transcript: Some("pi"),
     launch: Launch {

@@ -20,6 +20,7 @@ pub static AGENT: Agent = Agent {
     directory_variables: &[("QWEN_HOME", "")],
     screen: Some(&reader::qwen::RULES),
     transcript: Some("qwen"),
+    measured: true,
     launch: Launch {
         program: "qwen",
         first_prompt: &["-i", "{}"],

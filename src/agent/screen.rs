@@ -2,6 +2,10 @@
 //!
 //! Style matters because only its dimness or greyness tells a placeholder from a draft.
 
+use std::ops::Range;
+
+use crate::text::unicode;
+
 /// What a pane shows at one instant.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Screen {
@@ -33,6 +37,8 @@ pub(super) struct Style {
     pub dim: bool,
     pub grey: bool,
     pub inverse: bool,
+    /// The text's colour, as the parameters that set it. It is good only for comparing.
+    pub colour: [u8; 4],
 }
 
 #[derive(Default)]
@@ -51,6 +57,20 @@ impl Row {
     /// Whether exactly one cell is inverse, as a cursor is that the program draws itself.
     pub fn has_drawn_cursor(&self) -> bool {
         self.styles.iter().filter(|style| style.inverse).count() == 1
+    }
+
+    /// The part that is drawn in these columns of the terminal.
+    pub fn cropped(&self, columns: Range<usize>) -> Row {
+        let (mut row, mut column) = (Row::default(), 0);
+        for (c, style) in self.cells() {
+            if columns.contains(&column) {
+                row.text.push(c);
+                row.styles.push(style);
+            }
+            column += unicode::width(c);
+        }
+        row.text.truncate(row.text.trim_end().len());
+        row
     }
 
     /// Whether the first `columns` are blank.
@@ -167,21 +187,30 @@ impl Style {
                 Some(22) => self.dim = false,
                 Some(7) => self.inverse = true,
                 Some(27) => self.inverse = false,
-                Some(90) => self.grey = true,
-                Some(30..=37 | 39 | 91..=97) => self.grey = false,
+                Some(39) => self.set_colour(Style::default().colour),
+                Some(code @ (30..=37 | 90..=97)) => self.set_colour([code, 0, 0, 0]),
                 Some(layer @ (38 | 48 | 58)) => {
                     let mut next = || codes.next().flatten().unwrap_or(0);
-                    let grey = match next() {
-                        5 => matches!(next(), 8 | 59 | 102 | 145 | 240..=249),
-                        _ => is_mid_grey([next(), next(), next()]),
+                    let colour = match next() {
+                        5 => [5, next(), 0, 0],
+                        _ => [2, next(), next(), next()],
                     };
                     if layer == 38 {
-                        self.grey = grey;
+                        self.set_colour(colour);
                     }
                 }
                 _ => {}
             }
         }
+    }
+
+    fn set_colour(&mut self, colour: [u8; 4]) {
+        self.colour = colour;
+        self.grey = match colour {
+            [5, index, ..] => matches!(index, 8 | 59 | 102 | 145 | 240..=249),
+            [2, red, green, blue] => is_mid_grey([red, green, blue]),
+            [code, ..] => code == 90,
+        };
     }
 }
 

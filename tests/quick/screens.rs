@@ -38,22 +38,31 @@ fn one(name: &str) -> Recorded {
     recorded().into_iter().find(|recorded| recorded.name == name).unwrap()
 }
 
+const LOOK_LIKE_DRAFTS: [&str; 2] = [
+    // Claude gives an interrupted prompt back as a draft.
+    "claude-interrupted",
+    // With reduced motion its status looks like an answer. What it publishes tells the rest.
+    "claude-custom-working-draft",
+];
+
 /// A screen's name ends in the situation that it was recorded in. Gives the state, and whether the
 /// composer holds text.
 fn expected(name: &str) -> (State, bool) {
     let is = |situations: &[&str]| situations.iter().any(|situation| name.ends_with(situation));
-    // Claude gives an interrupted prompt back as a draft.
-    if name == "claude-interrupted" {
+    if LOOK_LIKE_DRAFTS.contains(&name) {
         (State::Draft, true)
+    } else if name == "opencode-mini-draft-blank" {
+        // Its composer has no frame, so a lone newline does not show.
+        (State::Idle, false)
     } else if is(&["starting"]) {
         (State::Starting, false)
     } else if is(&["working-draft"]) {
         (State::Working, true)
-    } else if is(&["draft", "draft-paste", "draft-home", "draft-lines"]) {
+    } else if is(&["draft", "draft-paste", "draft-home", "draft-lines", "draft-blank"]) {
         (State::Draft, true)
-    } else if is(&["working", "queued"]) {
+    } else if is(&["working", "streaming", "running", "queued"]) {
         (State::Working, false)
-    } else if is(&["permission", "trust", "dialog", "shell-mode", "menu"]) {
+    } else if is(&["permission", "trust", "dialog", "shell-mode", "menu", "search", "view"]) {
         (State::Dialog, false)
     } else if is(&["idle", "answered", "interrupted", "interrupted-tool", "mimic"]) {
         (State::Idle, false)

@@ -3,7 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use super::ScreenRules;
-use super::composer::Area;
+use super::composer::{self, Area};
 use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 use crate::agent::{Published, Running, State};
@@ -11,11 +11,19 @@ use crate::agent::{Published, Running, State};
 pub static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
 
+/// The placeholders of the composers that start a new session or speak to a subagent.
+const OTHER_COMPOSERS: [&str; 2] = ["describe a task", "Message @"];
+/// In screen-reader mode, the most rows between the status and the prompt: a tip, the mode, a notice.
+const PLAIN_STATUS_ROWS: usize = 10;
+
 fn signs(grid: &Grid) -> ScreenSignals {
     // In shell mode the prompt is `!`: no place for a message.
     let Some(area) = Area::between_rules(grid, &['❯', '>']) else {
-        return ScreenSignals::default();
+        return screen_reader_signs(grid).unwrap_or_default();
     };
+    if !has_the_keys(grid, &area) {
+        return ScreenSignals::default();
+    }
     let footer = || grid.below(area.rows.end);
     // The status is the last thing above the frame that starts at the left edge, queued messages apart.
     let status = grid.above(area.rows.start - 1).find(|row| !row.starts_with([' ', '❯']));
@@ -23,15 +31,61 @@ fn signs(grid: &Grid) -> ScreenSignals {
         composer: Some(area.text(grid, &["Press up to edit queued"])),
         working: starts_with_spinner(&grid.screen.title)
             || status.is_some_and(is_spinner)
-            || footer().any(|row| row.contains("esc to interrupt")),
+            || footer().any(|row| row.contains("esc to inter")),
         starting: false,
         dialog: footer().any(is_chosen_option),
     }
 }
 
-/// `✻ Baking…`, as against the `✻ Baked for 3s` that a finished turn leaves.
+/// The composer stays on the screen while a search or a list below it takes the keys, and looks
+/// the same where it is not the conversation's own.
+fn has_the_keys(grid: &Grid, area: &Area) -> bool {
+    // Older versions leave the cursor on a blank row below everything.
+    let is_elsewhere = !area.has_cursor(grid) && !grid.text(grid.screen.cursor_y).is_empty();
+    let is_searching = grid.below(area.rows.end).any(is_search);
+    let shows_subagent = grid.below(area.rows.end).any(|row| row.trim_start() == "◯ main");
+    let is_at_start = !area.has_cursor(grid) || grid.screen.cursor_x <= area.columns.start;
+    let is_other = is_at_start && is_other_composer(&area.shown(grid));
+    !(is_elsewhere || is_searching || shows_subagent || is_other)
+}
+
+fn is_search(row: &str) -> bool {
+    ["search prompts:", "no matching prompt:"].iter().any(|it| row.trim_start().starts_with(it))
+}
+
+fn is_other_composer(text: &str) -> bool {
+    OTHER_COMPOSERS.iter().any(|it| text.starts_with(it))
+}
+
+fn screen_reader_signs(grid: &Grid) -> Option<ScreenSignals> {
+    // A command in a dialog has one space after its `$`.
+    let (first, text) = composer::at_end(grid, &["$  "])?;
+    if is_other_composer(&text) || grid.above(first).take(PLAIN_STATUS_ROWS).any(is_search) {
+        return None;
+    }
+    let is_status = |row: &str| {
+        row.contains("  ·  esc to") || row.split(" (").next().is_some_and(is_verb_with_ellipsis)
+    };
+    let since_last_turn = grid.above(first).take_while(|row| !row.contains(" · done "));
+    Some(ScreenSignals {
+        working: since_last_turn.take(PLAIN_STATUS_ROWS).any(is_status),
+        composer: Some(if text.starts_with("Press up to edit") { String::new() } else { text }),
+        ..ScreenSignals::default()
+    })
+}
+
+fn is_verb_with_ellipsis(text: &str) -> bool {
+    text.ends_with("ing…") && !text.contains(' ')
+}
+
+/// `✻ Baking…`, as against the `✻ Baked for 3s` that a finished turn leaves. Users can set the verbs.
 fn is_spinner(row: &str) -> bool {
-    row.starts_with(['·', '✢', '✳', '✶', '✻', '✽', '*']) && row.contains("ing…")
+    row.starts_with(['·', '✢', '✳', '✶', '✻', '✽', '*'])
+        && (row.contains("ing…") || row.contains("… (") || is_only_verb(row))
+}
+
+fn is_only_verb(row: &str) -> bool {
+    row.ends_with('…') && !row.contains(" for ")
 }
 
 fn is_chosen_option(row: &str) -> bool {

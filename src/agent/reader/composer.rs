@@ -31,31 +31,67 @@ impl Area {
         self.rows.contains(&grid.screen.cursor_y)
     }
 
-    /// The text that was typed here; empty if there is only a placeholder. `placeholders` are the
-    /// beginnings of those that the agent is known to show, for themes that draw them in colour.
-    pub fn text(&self, grid: &Grid, placeholders: &[&str]) -> String {
+    /// Everything that is drawn here, a line a row.
+    pub fn shown(&self, grid: &Grid) -> String {
         let mut text = String::new();
-        let mut styles: Vec<Style> = Vec::new();
         for row in grid.rows.iter().take(self.rows.end).skip(self.rows.start) {
-            for (c, style) in row.cells().take(self.columns.end).skip(self.columns.start) {
-                text.push(c);
-                styles.extend((c != ' ').then_some(style));
-            }
+            text.extend(row.text.chars().take(self.columns.end).skip(self.columns.start));
             text.truncate(text.trim_end_matches(' ').len());
             text.push('\n');
         }
-        let text = text.trim();
+        text.trim().to_owned()
+    }
 
+    /// The text that was typed here, for an agent that has no placeholder. A draft of blank lines
+    /// is a newline, since more of it may have scrolled out of sight.
+    pub fn typed(&self, grid: &Grid) -> String {
+        let shown = self.shown(grid);
+        if shown.is_empty() && self.cursor_is_below_first_row(grid) { "\n".into() } else { shown }
+    }
+
+    /// The text that was typed here; empty if there is only a placeholder. `placeholders` are the
+    /// beginnings of those that the agent is known to show, for themes that draw them in colour.
+    pub fn text(&self, grid: &Grid, placeholders: &[&str]) -> String {
+        let text = self.typed(grid);
+        if self.cursor_is_below_first_row(grid) {
+            return text;
+        }
+        let rows = grid.rows.iter().take(self.rows.end).skip(self.rows.start);
+        let cells =
+            rows.flat_map(|row| row.cells().take(self.columns.end).skip(self.columns.start));
+        let styles: Vec<Style> = cells.filter(|(c, _)| *c != ' ').map(|(_, style)| style).collect();
         // An agent that draws its own cursor puts it on the placeholder's first letter.
         let styles = match styles.as_slice() {
             [cursor, rest @ ..] if cursor.inverse && !rest.is_empty() => rest,
             all => all,
         };
-        let cursor = (grid.screen.cursor_y, grid.screen.cursor_x);
-        let typed = self.has_cursor(grid) && cursor > (self.rows.start, self.columns.start);
+        let has_moved = self.has_cursor(grid) && grid.screen.cursor_x > self.columns.start;
         // Some themes draw ordinary text in grey, so greyness yields to a cursor that has moved.
-        let faint = styles.iter().all(|style| style.dim || (style.grey && !typed));
-        let known = !typed && placeholders.iter().any(|known| text.starts_with(known));
-        if faint || known { String::new() } else { text.to_owned() }
+        let faint = styles.iter().all(|style| style.dim || (style.grey && !has_moved));
+        let known = !has_moved && placeholders.iter().any(|known| text.starts_with(known));
+        if faint || known { String::new() } else { text }
     }
+
+    fn cursor_is_below_first_row(&self, grid: &Grid) -> bool {
+        self.has_cursor(grid) && grid.screen.cursor_y > self.rows.start
+    }
+}
+
+/// The composer of a screen-reader mode, which has no frame: it runs from the nearest row that starts
+/// with one of `prompts` to the cursor, and nothing is below it. Gives that row and the text.
+pub(super) fn at_end(grid: &Grid, prompts: &[&str]) -> Option<(usize, String)> {
+    let cursor = grid.screen.cursor_y;
+    let rows = grid.rows.get(..=cursor)?;
+    if grid.below(cursor).next().is_some() {
+        return None;
+    }
+    for (y, row) in rows.iter().enumerate().rev() {
+        let starts_it = |it: &&&str| row.text.starts_with(**it) || row.text == it.trim_end();
+        if let Some(prompt) = prompts.iter().find(starts_it) {
+            let text = Area { rows: y..cursor + 1, columns: 0..usize::MAX }.shown(grid);
+            let text = text.strip_prefix(prompt.trim_end())?.trim();
+            return Some((y, if text.is_empty() && cursor > y { "\n" } else { text }.to_owned()));
+        }
+    }
+    None
 }

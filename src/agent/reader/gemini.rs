@@ -1,7 +1,7 @@
 //! Gemini CLI. Its composer looks like a past message, so the cursor tells which is which.
 
 use super::ScreenRules;
-use super::composer::Area;
+use super::composer::{self, Area};
 use crate::agent::screen::{Grid, Row, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
@@ -10,22 +10,62 @@ pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..S
 /// The most rows with text between the status and the prompt: rules, modes and counts.
 const STATUS_ROWS: usize = 7;
 
+const PLACEHOLDERS: [&str; 3] = ["Type your message", "Press 'Esc' for", "Press 'i' for"];
+/// What stands for the prompt in screen-reader mode, in each mode but the shell's.
+const SPOKEN_PROMPTS: [&str; 4] = [">  ", "YOLO mode ", "Plan mode ", "Accepting edits "];
+
 fn signs(grid: &Grid) -> ScreenSignals {
     let title = &grid.screen.title;
     let dialog = title.starts_with("✋  Action Required");
+    let working = title.starts_with("✦  ") || title.starts_with("⏲  ");
     let Some(area) = composer(grid) else {
-        return ScreenSignals { dialog, ..ScreenSignals::default() };
+        let signs = screen_reader_signs(grid).unwrap_or_default();
+        return ScreenSignals { dialog, working: working || signs.working, ..signs };
     };
     // An answer's rows are indented by two, the status by one.
     let mut status = grid.above(area.rows.start).take(STATUS_ROWS);
     ScreenSignals {
-        composer: Some(area.text(grid, &["Type your message", "Press 'Esc' for", "Press 'i' for"])),
-        working: title.starts_with("✦  ")
-            || title.starts_with("⏲  ")
+        composer: Some(area.text(grid, &PLACEHOLDERS)),
+        working: working
+            || has_status_without_spinner(grid, &area)
             || status.any(|row| row.strip_prefix(' ').is_some_and(starts_with_spinner)),
         starting: false,
         dialog,
     }
+}
+
+/// The status is directly above the upper rule. A tip may be drawn over all of it.
+fn has_status_without_spinner(grid: &Grid, area: &Area) -> bool {
+    let near = area.rows.start.saturating_sub(STATUS_ROWS)..area.rows.start;
+    near.filter(|&y| grid.text(y + 1).starts_with('─')).any(|y| {
+        let row = &grid.rows[y];
+        // A narrow pane leaves only the end of the clock, beside a phrase that is dim.
+        let ends_clock = row.text.contains("s)") && row.cells().any(|(_, style)| style.dim);
+        row.text.starts_with("Tip: ")
+            || row.text.starts_with(" ! Shell awaiting input")
+            || row.text.contains("(esc to cancel, ")
+            || ends_clock
+    })
+}
+
+/// The cursor is at the end of the placeholder here, so an empty composer is known by its words.
+fn screen_reader_signs(grid: &Grid) -> Option<ScreenSignals> {
+    let (first, text) = composer::at_end(grid, &SPOKEN_PROMPTS)?;
+    if text.contains("\n(checked) ") {
+        return None;
+    }
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let is_placeholder = words == "Type your message or @path/to/file"
+        || (words.starts_with("Press '") && words.ends_with(" mode."));
+    Some(ScreenSignals {
+        working: grid.above(first).take(STATUS_ROWS).any(|row| row.starts_with("responding ")),
+        composer: Some(match text.as_str() {
+            _ if is_placeholder => String::new(),
+            "" => "\n".into(),
+            _ => text,
+        }),
+        ..ScreenSignals::default()
+    })
 }
 
 fn composer(grid: &Grid) -> Option<Area> {

@@ -3,6 +3,7 @@
 
 mod composer;
 mod phrases;
+mod split;
 
 pub(super) mod antigravity;
 pub(super) mod claude;

@@ -1,6 +1,83 @@
-//! The screens of Qwen Code.
+//! Qwen Code. Its words are translated, so it is read by its shapes and colours.
 
 use super::ScreenRules;
+use super::composer::{self, Area};
+use crate::agent::screen::{Grid, Row};
+use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules =
-    ScreenRules { working: &["esc to cancel"], dialog: &[], ..ScreenRules::BLANK };
+pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..ScreenRules::BLANK };
+
+/// It follows the cursor at the end of a draft.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
+/// What stands for the prompt in screen-reader mode, in each mode but the shell's.
+const SPOKEN_PROMPTS: [&str; 4] = [">  ", "YOLO mode ", "Auto mode ", "Accepting edits "];
+/// The most rows that a status takes in a narrow pane.
+const STATUS_ROWS: usize = 4;
+
+fn signs(grid: &Grid) -> ScreenSignals {
+    let Some((first, text)) = framed(grid).or_else(|| spoken(grid)) else {
+        let starting =
+            grid.above(grid.rows.len()).take(3).any(|it| it.ends_with(" Initializing..."));
+        return ScreenSignals { starting, ..ScreenSignals::default() };
+    };
+    let status = grid.rows.iter().take(first.saturating_sub(1)).rev().take(STATUS_ROWS);
+    let mut status = status.take_while(|row| !row.text.is_empty());
+    ScreenSignals {
+        composer: Some(text),
+        working: grid.screen.title.starts_with('◐')
+            || status.any(|row| row.text.starts_with("responding ") || is_clock(row))
+            || grid.below(grid.screen.cursor_y).any(|row| row.contains(" · Ctrl+Q ")),
+        ..ScreenSignals::default()
+    }
+}
+
+/// An answer's rows are indented by four.
+fn is_clock(row: &Row) -> bool {
+    !row.is_indented(4) && row.text.ends_with(" · esc to cancel)")
+}
+
+/// The composer's first row and its text. `*` approves everything; `!` is shell mode.
+fn framed(grid: &Grid) -> Option<(usize, String)> {
+    let area = Area::between_rules(grid, &['>', '*'])?;
+    if !area.has_cursor(grid) || !grid.screen.cursor_visible {
+        return None;
+    }
+    let is_at_start = grid.screen.cursor_y == area.rows.start && grid.screen.cursor_x <= 2;
+    let text = area.typed(grid);
+    let row = &grid.rows[area.rows.start];
+    let is_empty = is_at_start && is_placeholder(row, area.columns.start, &text);
+    Some((area.rows.start, if is_empty { String::new() } else { draft(&text) }))
+}
+
+fn spoken(grid: &Grid) -> Option<(usize, String)> {
+    let (first, text) = composer::at_end(grid, &SPOKEN_PROMPTS)?;
+    if !grid.text(first.checked_sub(1)?).starts_with('─') {
+        return None;
+    }
+    let row = &grid.rows[first];
+    let prompt = SPOKEN_PROMPTS.iter().find(|it| row.text.starts_with(**it));
+    let is_empty = prompt.is_some_and(|prompt| is_placeholder(row, prompt.len(), &text));
+    Some((first, if is_empty { String::new() } else { draft(&text) }))
+}
+
+/// The usual one is two spaces and a hint about `@` or vim keys, in any language. A suggested prompt has its
+/// first letter under the cursor, and the rest in another colour.
+fn is_placeholder(row: &Row, start: usize, text: &str) -> bool {
+    let cells: Vec<_> = row.cells().skip(start).collect();
+    match cells.as_slice() {
+        _ if text.ends_with(ZERO_WIDTH_SPACE) => false,
+        [(' ', _), (' ', _), ..] => text.contains('@') || text.contains("INSERT"),
+        [(_, cursor), (_, next), rest @ ..] => {
+            next.colour != cursor.colour && rest.iter().all(|(_, it)| it.colour == next.colour)
+        }
+        _ => false,
+    }
+}
+
+/// Only a placeholder shows that the composer is empty.
+fn draft(text: &str) -> String {
+    match text.trim_end_matches(ZERO_WIDTH_SPACE).trim() {
+        "" => "\n".into(),
+        text => text.into(),
+    }
+}
