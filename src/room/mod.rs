@@ -20,6 +20,7 @@ pub mod guardian_lock;
 pub mod handoff;
 pub mod hooks;
 pub mod instructions;
+pub mod invitation;
 pub mod locate;
 pub mod member;
 pub mod membership;

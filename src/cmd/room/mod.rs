@@ -7,6 +7,7 @@ mod guard;
 mod handoff;
 mod health;
 mod instructions;
+mod invite;
 mod left_out;
 mod members;
 mod msg;
@@ -52,8 +53,9 @@ pub static VERBS: &[&Command] = &[
     &SELF_UPDATE,
 ];
 
-/// The verbs that follow only `room`, in both spellings.
-static OF_ROOMS: &[&Command] = &[&CREATE, &REMOVE, &BRIEF, &ASK, &REPLIES, &guard::GUARD];
+/// The verbs that follow only `room`.
+static OF_ROOMS: &[&Command] =
+    &[&CREATE, &REMOVE, &BRIEF, &ASK, &REPLIES, &invite::INVITE, &guard::GUARD];
 
 static ALL: [&Command; VERBS.len() + OF_ROOMS.len()] = {
     let mut all = [&LIST; VERBS.len() + OF_ROOMS.len()];

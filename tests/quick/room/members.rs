@@ -335,3 +335,41 @@ fn members_are_shown_by_the_names_of_their_panes() {
     let state = a.tt("state").json();
     assert_eq!((state.find("members.0.name"), state.text("members.1.name")), (None, "reviewer"));
 }
+
+#[test]
+fn named_agents_are_invited_once_each_when_idle_and_shells_never() {
+    let world = repository();
+    let (idle, busy) = (world.stand_in("claude"), world.stand_in("codex"));
+    let shell = world.pane(&["sh", "-i"]);
+    for (pane, name) in [(&idle.pane, "idle"), (&busy.pane, "busy"), (&shell, "shell")] {
+        world.name(pane, name);
+    }
+    busy.set("work");
+    let invite = |names: &str| world.tmt(format!("room invite {names}").split(' '));
+    invite("idle nobody").fails("NAME_NOT_FOUND", 3);
+    invite("idle shell").fails("RECIPIENT_UNREACHABLE", 5);
+    let invited = invite("idle busy idle").json();
+    let statuses: Vec<_> = invited.list("invitations").iter().map(|it| it.text("status")).collect();
+    assert_eq!(statuses, ["sent", "queued"]);
+
+    // The command in the invitation works from any directory.
+    let text = idle.message(0);
+    assert!(text.starts_with("human:tester invites you"), "{text}");
+    let join = format!("cd / && {} --agent a", text.split('`').nth(1).unwrap());
+    world.run("sh", ["-c", &join]).from(&idle.pane).ok();
+    let again = invite("idle busy").json();
+    assert_eq!(again.text("invitations.0.status"), "already_member");
+    busy.set("idle");
+    assert_eq!(busy.message(0), text);
+    assert_eq!(
+        world
+            .tmt(["queue"])
+            .json()
+            .list("entries")
+            .iter()
+            .filter(|it| it.text("state") == "replaced")
+            .count(),
+        1
+    );
+    assert_eq!(idle.messages().len(), 1);
+}
