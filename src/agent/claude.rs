@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Continuation, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
@@ -35,5 +36,28 @@ pub static AGENT: Agent = Agent {
     },
     channel: Some(NativeChannel::ClaudeSocket),
     shell_timeout: Some(Duration::from_secs(120)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Own),
+    old_instructions: Some("commands/team.md"),
+    always_in_all: true,
+    hooks: Some(Hooks {
+        // A block would be shown as an error.
+        continuation: Continuation::AdditionalContext,
+        foreign_variable: Some("GROK_HOOK_EVENT"),
+        held_messages: HeldMessages::Records(r#""type":"queue-operation""#),
+        ..Hooks::USUAL
+    }),
+    rules: Some(Rules {
+        file: "settings.json",
+        format: RuleFormat::Permissions {
+            wildcard: ":*",
+            unsandboxed: Some(&["sandbox", "excludedCommands"]),
+        },
+        replies_unasked: false,
+    }),
+    ..Setup::NONE
 };

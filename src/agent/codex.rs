@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
@@ -34,5 +35,32 @@ pub static AGENT: Agent = Agent {
     },
     channel: Some(NativeChannel::CodexQueue),
     shell_timeout: Some(Duration::from_secs(10)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Shared),
+    old_instructions: Some("skills/tmux-team"),
+    detection: Detection::Fallback,
+    always_in_all: true,
+    hooks: Some(Hooks {
+        file: "hooks.json",
+        events: &[
+            (Moment::Start, "SessionStart"),
+            (Moment::Prompt, "UserPromptSubmit"),
+            (Moment::Stop, "Stop"),
+            (Moment::Interrupt, "Interrupt"),
+            (Moment::End, "SessionEnd"),
+        ],
+        need_trust: true,
+        run_in_daemon: true,
+        ..Hooks::USUAL
+    }),
+    rules: Some(Rules {
+        file: "rules/tmt.rules",
+        format: RuleFormat::PrefixRules,
+        replies_unasked: true,
+    }),
+    ..Setup::NONE
 };

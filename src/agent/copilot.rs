@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Detection, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
 
 pub static AGENT: Agent = Agent {
@@ -30,5 +31,22 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(30)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::SharedUnlessMoved),
+    detection: Detection::Directory,
+    hooks: Some(Hooks {
+        file: "hooks/tmt.json",
+        held_messages: HeldMessages::Nothing,
+        ..Hooks::USUAL
+    }),
+    rules: Some(Rules {
+        file: "hooks/tmt-allow.json",
+        format: RuleFormat::Hook("PermissionRequest"),
+        replies_unasked: false,
+    }),
+    ..Setup::NONE
 };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
 
 pub static AGENT: Agent = Agent {
@@ -30,5 +31,27 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(300)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::SharedBesideOwn),
+    always_in_all: true,
+    json_comments: true,
+    hooks: Some(Hooks {
+        events: &[
+            (Moment::Start, "SessionStart"),
+            (Moment::Stop, "AfterAgent"),
+            (Moment::End, "SessionEnd"),
+        ],
+        held_messages: HeldMessages::Nothing,
+        ..Hooks::USUAL
+    }),
+    rules: Some(Rules {
+        file: "policies/tmt.toml",
+        format: RuleFormat::Policy,
+        replies_unasked: false,
+    }),
+    ..Setup::NONE
 };

@@ -1,6 +1,7 @@
 //! Grok's command-line agent. It takes part in rooms through its hooks.
 
 use super::command_line::Processes;
+use super::setup::{Detection, Hooks, Moment, Setup};
 use super::spec::{Agent, Launch};
 
 pub static AGENT: Agent = Agent {
@@ -12,5 +13,22 @@ pub static AGENT: Agent = Agent {
     marker_variable: Some("GROK_AGENT"),
     session_variable: Some("GROK_SESSION_ID"),
     launch: Launch { program: "grok", ..Launch::BLANK },
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    detection: Detection::Directory,
+    hooks: Some(Hooks {
+        file: "hooks/tmt.json",
+        events: &[
+            (Moment::Start, "SessionStart"),
+            (Moment::Tool, "PostToolUse"),
+            (Moment::Stop, "Stop"),
+            (Moment::End, "SessionEnd"),
+        ],
+        turn_end_reason: Some("end_turn"),
+        ..Hooks::USUAL
+    }),
+    ..Setup::NONE
 };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
@@ -30,5 +31,21 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(60)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Shared),
+    hooks: Some(Hooks {
+        file: "config.toml",
+        format: HookFormat::Toml,
+        continuation: Continuation::Deny,
+        transcript: Some("sessions/*/{}/agents/main/wire.jsonl"),
+        held_messages: HeldMessages::Nothing,
+        ..Hooks::USUAL
+    }),
+    // Version 2.1.0 ignores the rules in its settings, and its hooks can only deny.
+    without_rules: Some("It asks before each command, unless it is started with --yolo."),
+    ..Setup::NONE
 };

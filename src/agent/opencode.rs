@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts};
 
 pub static AGENT: Agent = Agent {
@@ -31,5 +32,12 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(120)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Shared),
+    without_rules: Some("It asks before no command, unless its settings say so."),
+    ..Setup::NONE
 };

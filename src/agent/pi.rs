@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
@@ -30,5 +31,23 @@ pub static AGENT: Agent = Agent {
         resume: &["--session", "{}"],
         ..Launch::BLANK
     },
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Shared),
+    detection: Detection::Directory,
+    hooks: Some(Hooks {
+        file: "extensions/tmt.js",
+        format: HookFormat::PiExtension,
+        events: &[
+            (Moment::Start, "session_start"),
+            (Moment::Stop, "agent_before_settle"),
+            (Moment::End, "session_shutdown"),
+        ],
+        ..Hooks::USUAL
+    }),
+    without_rules: Some("It asks before no command."),
+    ..Setup::NONE
 };

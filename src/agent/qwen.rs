@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
+use super::setup::{HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 
 pub static AGENT: Agent = Agent {
@@ -29,5 +30,18 @@ pub static AGENT: Agent = Agent {
         resume: &["--resume", "{}"],
     },
     shell_timeout: Some(Duration::from_secs(120)),
+    setup: SETUP,
     ..Agent::BLANK
+};
+
+const SETUP: Setup = Setup {
+    skills: Some(Skills::Shared),
+    json_comments: true,
+    hooks: Some(Hooks { held_messages: HeldMessages::Nothing, ..Hooks::USUAL }),
+    rules: Some(Rules {
+        file: "settings.json",
+        format: RuleFormat::Permissions { wildcard: " *", unsandboxed: None },
+        replies_unasked: false,
+    }),
+    ..Setup::NONE
 };

@@ -1,9 +1,161 @@
-//! What `install` and `doctor` must know of an agent.
+//! What `install`, `hook` and `doctor` must know of an agent. Paths are below its directory.
 
 #[derive(Clone, Copy)]
-pub struct Setup {}
+pub struct Setup {
+    pub skills: Option<Skills>,
+    /// Where earlier versions of tmux-team put instructions, which would now contradict the skill.
+    pub old_instructions: Option<&'static str>,
+    pub detection: Detection,
+    /// `install all` sets it up even if the user does not seem to have it.
+    pub always_in_all: bool,
+    /// Its JSON settings may have comments.
+    pub json_comments: bool,
+    pub hooks: Option<Hooks>,
+    pub rules: Option<Rules>,
+    /// What to tell a user who asks for allow rules, where there are none.
+    pub without_rules: Option<&'static str>,
+}
+
+/// Where it looks for a user's skills.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Skills {
+    /// `skills` in its directory.
+    Own,
+    /// `~/.agents/skills`.
+    Shared,
+    /// `.agents/skills` beside its directory, wherever a variable has moved that.
+    SharedBesideOwn,
+    /// `Shared`, but `Own` once a variable has moved its directory.
+    SharedUnlessMoved,
+}
+
+/// What shows that the user has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detection {
+    /// Unrelated programs have the name of its command.
+    Directory,
+    DirectoryOrCommand,
+    /// Also its variable or `~/.agents`. It is the one to be set up when no agent is found.
+    Fallback,
+}
+
+crate::word_enum! {
+    /// When a hook runs.
+    pub enum Moment {
+        Start = "start",
+        /// The user has sent a message.
+        Prompt = "prompt",
+        /// A tool has run.
+        Tool = "tool",
+        /// The turn is about to end.
+        Stop = "stop",
+        Interrupt = "interrupt",
+        End = "end",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    pub file: &'static str,
+    pub format: HookFormat,
+    /// The moments that we hook, each with the agent's name for it.
+    pub events: &'static [(Moment, &'static str)],
+    pub continuation: Continuation,
+    /// The user must trust new hooks before they run.
+    pub need_trust: bool,
+    /// They may run in a daemon that has another pane's variables.
+    pub run_in_daemon: bool,
+    /// Set when another agent, which has hooks of its own, runs these as well.
+    pub foreign_variable: Option<&'static str>,
+    /// A stop with any other `reason` is a shutdown, and the answer to it is ignored.
+    pub turn_end_reason: Option<&'static str>,
+    /// The transcript, if events do not name it: `*` is any directory, and `{}` the conversation.
+    pub transcript: Option<&'static str>,
+    pub held_messages: HeldMessages,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HookFormat {
+    /// `{"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}`.
+    Json,
+    /// `[[hooks]]` tables with `event` and `command`.
+    Toml,
+    /// A JavaScript module for Pi.
+    PiExtension,
+}
+
+/// What a stop hook prints to continue the turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Continuation {
+    Block,
+    AdditionalContext,
+    Deny,
+}
+
+/// What its transcript shows of a message that is held for a later turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HeldMessages {
+    NeverHeld,
+    Nothing,
+    /// Only lines that contain this text.
+    Records(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub file: &'static str,
+    pub format: RuleFormat,
+    /// With no rule it still runs `reply` without asking, inside its sandbox.
+    pub replies_unasked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RuleFormat {
+    /// `Bash(...)` patterns in the JSON lists `permissions.allow` and `permissions.ask`.
+    Permissions {
+        /// What ends a pattern that takes any further arguments.
+        wildcard: &'static str,
+        /// The list of the commands that run outside its sandbox.
+        unsandboxed: Option<&'static [&'static str]>,
+    },
+    /// Starlark calls of `prefix_rule`.
+    PrefixRules,
+    /// TOML `[[rule]]` tables.
+    Policy,
+    /// It stores no rules for all directories, but a JSON hook at this event may approve a command.
+    Hook(&'static str),
+}
 
 impl Setup {
     /// Nothing can be installed for it.
-    pub const NONE: Setup = Setup {};
+    pub const NONE: Setup = Setup {
+        skills: None,
+        old_instructions: None,
+        detection: Detection::DirectoryOrCommand,
+        always_in_all: false,
+        json_comments: false,
+        hooks: None,
+        rules: None,
+        without_rules: None,
+    };
+}
+
+impl Hooks {
+    /// What most agents have.
+    pub const USUAL: Hooks = Hooks {
+        file: "settings.json",
+        format: HookFormat::Json,
+        events: &[
+            (Moment::Start, "SessionStart"),
+            (Moment::Stop, "Stop"),
+            (Moment::End, "SessionEnd"),
+        ],
+        continuation: Continuation::Block,
+        need_trust: false,
+        run_in_daemon: false,
+        foreign_variable: None,
+        turn_end_reason: None,
+        transcript: None,
+        held_messages: HeldMessages::NeverHeld,
+    };
 }

@@ -127,5 +127,6 @@ fn operands(command: &Command) -> String {
 fn option(option: &Opt) -> String {
     let short = option.short.map_or("    ".into(), |short| format!("-{short}, "));
     let value = option.value.map(|value| format!(" {value}")).unwrap_or_default();
-    format!("{short}--{}{value}", option.long)
+    let optional = option.optional_value.map(|value| format!("[={value}]")).unwrap_or_default();
+    format!("{short}--{}{value}{optional}", option.long)
 }

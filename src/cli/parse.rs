@@ -115,6 +115,13 @@ impl Reader<'_> {
             rest.optional_value();
             return;
         };
+        if option.optional_value.is_some() {
+            match rest.optional_value() {
+                Some(value) if value.is_empty() => self.fail(format!("{spelling}= needs a value.")),
+                value => self.args.options.push((option.long, value.unwrap_or_default())),
+            }
+            return;
+        }
         if option.value.is_none() {
             return self.args.options.push((option.long, OsString::new()));
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Args;
 use super::table::{Command, Operand};
+use crate::agent::{self, setup::Moment};
 use crate::error::Result;
 use crate::exchange::pending::{self, Pending};
 use crate::exchange::{Request, State, reply_command};
@@ -12,8 +13,9 @@ use crate::output::Output;
 use crate::peer::{caller, conversation};
 use crate::program::TMT;
 use crate::room::hooks as rooms;
-use crate::setup::hooks::{Event, Moment};
-use crate::setup::host::Host;
+use crate::setup::allow::Level;
+use crate::setup::approval;
+use crate::setup::hooks::Event;
 use crate::setup::mention::{self, Mention};
 use crate::store::{self, Store};
 use crate::sys::clock::Deadline;
@@ -35,7 +37,17 @@ pub static HOOK: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (Some(event), Ok(store)) = (receive(args), Store::with_patience(PATIENCE)) else {
+    let Ok(input) = input::read_stdin(MAX_EVENT_BYTES, Deadline::after(PATIENCE)) else {
+        return Ok(());
+    };
+    let word = args.operand(1).unwrap_or_default();
+    if let Some(level) = Level::BOTH.into_iter().find(|it| approval::hook_word(*it) == word) {
+        if let Some(answer) = approval::answer(level, &input) {
+            out.document(answer);
+        }
+        return Ok(());
+    }
+    let (Some(event), Ok(store)) = (parse(args, &input), Store::with_patience(PATIENCE)) else {
         return Ok(());
     };
     let mut words = Vec::new();
@@ -52,13 +64,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn receive(args: &Args) -> Option<Event> {
-    let input = input::read_stdin(MAX_EVENT_BYTES, Deadline::after(PATIENCE)).ok()?;
-    let host = Host::named(args.operand(0).ok()?)?;
-    let moment = Moment::from_word(args.operand(1).ok()?)?;
-    // Grok runs Claude's hooks as well as its own.
-    let is_borrowed = host == Host::Claude && std::env::var_os("GROK_HOOK_EVENT").is_some();
-    Event::parse(host, moment, &input).filter(|_| !is_borrowed)
+fn parse(args: &Args, input: &[u8]) -> Option<Event> {
+    let agent = agent::named(args.operand(0).ok()?)?;
+    Event::parse(agent, Moment::from_word(args.operand(1).ok()?)?, input)
 }
 
 fn in_rooms(store: &Store, event: &Event) -> Result<Option<String>> {
@@ -70,7 +78,7 @@ fn in_rooms(store: &Store, event: &Event) -> Result<Option<String>> {
         Moment::Interrupt => rooms::Moment::Interrupt,
         Moment::End => rooms::Moment::SessionEnd,
     };
-    rooms::on(store, event.host.name(), Some(&event.session), moment)
+    rooms::on(store, event.agent.name, Some(&event.session), moment)
 }
 
 fn in_pane(store: &Store, event: &Event) -> Result<Option<String>> {
@@ -83,9 +91,13 @@ fn in_pane(store: &Store, event: &Event) -> Result<Option<String>> {
 }
 
 fn record(store: &Store, event: &Event) -> Result<()> {
-    let Some(agent) = event.host.agent() else { return Ok(()) };
+    let agent = event.agent;
+    // Such an agent takes part in rooms only.
+    if agent.screen.is_none() {
+        return Ok(());
+    }
     caller::require_variables()?;
-    let thread = (event.host == Host::Codex).then_some(event.session.as_str());
+    let thread = event.hooks.run_in_daemon.then_some(event.session.as_str());
     let detail = if thread.is_some() { Detail::Full } else { Detail::Basic };
     let snapshot = mux::current().snapshot(detail)?;
     let pane = caller::find_for_thread(&snapshot, store, thread)?.pane;
@@ -107,7 +119,7 @@ fn pane_of(store: &Store, event: &Event) -> Result<Option<Endpoint>> {
 
 fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String>> {
     let is_due = |request: &Request| match mention::find(
-        event.host,
+        event.hooks.held_messages,
         event.transcript.as_deref(),
         &request.id,
         request.prepared_at,

@@ -5,98 +5,157 @@ use std::path::Path;
 use super::Args;
 use super::args::usage;
 use super::table::{Command, Complete, Operand, Opt};
+use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
+use crate::setup::allow::Level;
 use crate::setup::drift::Drift;
-use crate::setup::host::Host;
-use crate::setup::settings::{Addition, Kind};
+use crate::setup::settings::{Addition, Kind, Status};
 use crate::setup::skill::Source;
-use crate::setup::{allow, backup, links, programs};
+use crate::setup::{agents, backup, links, programs};
 use crate::text::suggest::did_you_mean;
 
-const AGENTS: &[&str] = &["claude", "codex", "gemini", "all"];
-pub(super) const AGENT: Operand = Operand::optional("AGENT").completing(Complete::Words(AGENTS));
+pub(super) const AGENT: Operand = Operand::optional("AGENT").completing(Complete::InstallableAgent);
 
 static FORCE: Opt = Opt::flag("force", "Move what is in the way to a backup").short('f');
 static DIR: Opt = Opt::value("dir", "DIR", "Link the skill into this skills directory")
     .completing(Complete::Directory);
 static HOOKS: Opt = Opt::flag("hooks", "Also add hooks that remind an agent to reply");
-static ALLOW: Opt = Opt::flag("allow", "Also let agents use other panes without asking you");
+static ALLOW: Opt =
+    Opt::flag("allow", "Also let agents use other panes unasked, or only answer").or_with("reply");
+static TMUX_TALK: Opt = Opt::flag("tmux-talk", "Also give Claude Code the skill /tmux-talk");
 
 pub static INSTALL: Command = Command {
     name: "install",
     summary: "Teach your agents to use this program",
     operands: &[AGENT],
-    options: &[&FORCE, &DIR, &HOOKS, &ALLOW],
+    options: &[&FORCE, &DIR, &HOOKS, &ALLOW, &TMUX_TALK],
     run: Some(run),
     ..Command::BLANK
 };
+
+pub fn agent_names() -> Vec<&'static str> {
+    agents::all().iter().map(|agent| agent.name).chain(["all"]).collect()
+}
 
 /// What `install` or `uninstall` was asked to work on.
 pub struct Scope<'a> {
     pub directory: Option<&'a Path>,
     /// The one agent that was named.
-    pub host: Option<Host>,
+    pub agent: Option<&'static Agent>,
     pub kinds: Vec<Kind>,
+    pub tmux_talk: bool,
+    level: Level,
 }
 
 impl Scope<'_> {
     pub fn of(args: &Args) -> Result<Scope<'_>> {
-        let (agent, directory) = (args.optional_operand(0)?, args.path(&DIR));
-        args.exclusive(&DIR, &HOOKS)?;
-        args.exclusive(&DIR, &ALLOW)?;
+        let (name, directory) = (args.optional_operand(0)?, args.path(&DIR));
+        for option in [&HOOKS, &ALLOW, &TMUX_TALK] {
+            args.exclusive(&DIR, option)?;
+        }
         if directory.is_some_and(|it| it.to_string_lossy().trim().is_empty()) {
             return Err(usage("--dir needs a directory."));
         }
-        if directory.is_some() && agent.is_some() {
+        if directory.is_some() && name.is_some() {
             return Err(usage("Give an agent or --dir, not both."));
         }
-        if let Some(name) = agent.filter(|it| !AGENTS.contains(&it.to_lowercase().as_str())) {
-            let hint = did_you_mean(name, AGENTS.iter().copied());
+        if name == Some("reply") && args.has(&ALLOW) {
+            return Err(usage("Write --allow=reply, with the equals sign."));
+        }
+        let names = agent_names();
+        if let Some(name) = name.filter(|it| !names.contains(&it.to_lowercase().as_str())) {
+            let hint = did_you_mean(name, names.iter().copied());
             return Err(usage(format!(
                 "Unknown agent '{name}'.{hint} Name one of {}, or give its skills directory with --dir.",
-                AGENTS.join(", ")
+                names.join(", ")
             )));
         }
+        let level = match args.text(&ALLOW)? {
+            None | Some("") => Level::All,
+            Some("reply") => Level::Reply,
+            Some(other) => {
+                return Err(usage(format!("Give --allow or --allow=reply, not --allow={other}.")));
+            }
+        };
         let asked = [(&HOOKS, Kind::Hooks), (&ALLOW, Kind::Allow)].into_iter();
         let kinds = asked.filter(|(option, _)| args.has(option)).map(|(_, kind)| kind).collect();
-        Ok(Scope { directory, host: agent.and_then(Host::named), kinds })
+        let (agent, tmux_talk) = (name.and_then(agent::named), args.has(&TMUX_TALK));
+        if tmux_talk && agent.is_some_and(|it| it != TMUX_TALK_AGENT) {
+            return Err(usage(format!("--tmux-talk is for {} only.", TMUX_TALK_AGENT.name)));
+        }
+        Ok(Scope { directory, agent, kinds, tmux_talk, level })
     }
 }
+
+/// The one agent for which tmux-talk was written.
+pub(super) static TMUX_TALK_AGENT: &Agent = &agent::claude::AGENT;
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let scope = Scope::of(args)?;
     let (source, force) = (Source::locate()?, args.has(&FORCE));
-    let mut hosts = match scope.host {
+    let chosen = match scope.agent {
         _ if scope.directory.is_some() => Vec::new(),
-        Some(host) => vec![host],
-        None if args.operands.is_empty() => Host::detected(),
-        None => Host::WITH_SKILL.to_vec(),
+        Some(agent) => vec![agent],
+        None if args.operands.is_empty() => agents::detected(),
+        None => agents::usual_and_present(),
     };
     let mut installed = Vec::new();
     if let Some(root) = scope.directory {
         installed.push(link(root, "", &source, force, out)?);
     }
-    for &host in &hosts {
-        let Some(root) = host.skills_root()? else { continue };
-        let mut entry = object! { "agent": host.name() };
-        entry.extend(link(&root, &format!(" for {}", host.name()), &source, force, out)?);
-        installed.push(entry.with_some("legacyBackups", retire(host, &source, force, out)?));
+    for &agent in &chosen {
+        if let Some(entry) = link_for(agent, &source, force, out)? {
+            installed.push(entry.with_some("legacyBackups", retire(agent, &source, force, out)?));
+        }
     }
-    hosts.extend(Some(Host::Grok).filter(|it| scope.host.is_none() && it.is_present()));
+    if scope.tmux_talk {
+        installed.extend(link_for(TMUX_TALK_AGENT, &Source::tmux_talk()?, force, out)?);
+    }
     let mut settings = Vec::new();
-    for (host, kind) in hosts.iter().flat_map(|&host| scope.kinds.iter().map(move |&it| (host, it)))
-    {
-        settings.extend(Addition::of(host, kind)?.map(|it| add(&it, out)).transpose()?);
+    for &agent in &chosen {
+        for &kind in &scope.kinds {
+            if let Some(addition) = Addition::of(agent, kind)? {
+                settings.push(add(&addition, scope.level, out)?);
+            }
+        }
+        warn_of_wider_rules(agent, &scope, out);
     }
     let document = object! { "installed": installed }
         .with_some("settings", Some(settings).filter(|it| !it.is_empty()))
-        .with_some("notice", args.has(&ALLOW).then_some(allow::NOTICE));
-    out.either(document, |out| advise(&scope, &hosts, out));
+        .with_some("notice", args.has(&ALLOW).then_some(scope.level.notice()));
+    out.either(document, |out| advise(&scope, &chosen, out));
     Ok(())
+}
+
+fn link_for(
+    agent: &Agent,
+    source: &Source,
+    force: bool,
+    out: &mut Output,
+) -> Result<Option<Object>> {
+    let Some(root) = agents::skills_root(agent)? else { return Ok(None) };
+    let mut entry = object! { "agent": agent.name };
+    entry.extend(link(&root, &format!(" for {}", agent.name), source, force, out)?);
+    Ok(Some(entry))
+}
+
+fn warn_of_wider_rules(agent: &'static Agent, scope: &Scope, out: &mut Output) {
+    let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return };
+    let (name, path) = (agent.name, rules.path.display());
+    match rules.status() {
+        Ok(Status::AllowsSpawn) => out.warn(format!(
+            "{path} lets {name} start agents unasked. Run `{TMT} install {name} --allow`."
+        )),
+        Ok(Status::Current(Level::All)) if scope.level == Level::Reply => out.warn(format!(
+            "{path} had wider rules already, which stay. Remove them there, or run \
+             `{TMT} uninstall {name} --allow` first."
+        )),
+        _ => {}
+    }
 }
 
 fn link(
@@ -117,11 +176,16 @@ fn link(
 }
 
 /// Moves an earlier version's instructions aside, or without `force` points them out.
-fn retire(host: Host, source: &Source, force: bool, out: &mut Output) -> Result<Option<Vec<Json>>> {
+fn retire(
+    agent: &'static Agent,
+    source: &Source,
+    force: bool,
+    out: &mut Output,
+) -> Result<Option<Vec<Json>>> {
     let mut backups = Vec::new();
-    for path in links::leftovers(host, source)? {
+    for path in links::leftovers(agent, source)? {
         if !force {
-            let problem = Drift::Leftover(host, path).describe();
+            let problem = Drift::Leftover(agent, path).describe();
             out.warn(format!("{problem} Add --force to move it to a backup."));
             continue;
         }
@@ -134,8 +198,8 @@ fn retire(host: Host, source: &Source, force: bool, out: &mut Output) -> Result<
     Ok(Some(backups).filter(|it| !it.is_empty()))
 }
 
-fn add(addition: &Addition, out: &mut Output) -> Result<Object> {
-    let edit = addition.add()?;
+fn add(addition: &Addition, level: Level, out: &mut Output) -> Result<Object> {
+    let edit = addition.add(level)?;
     if !out.json {
         let (noun, path) = (addition.kind.noun(), addition.path.display());
         out.success(match (edit.changed, &edit.backup) {
@@ -150,17 +214,25 @@ fn add(addition: &Addition, out: &mut Output) -> Result<Object> {
 }
 
 pub(super) fn describe(addition: &Addition, changed: bool) -> Object {
-    let Addition { host, kind, path } = addition;
-    object! { "agent": host.name(), "kind": kind.word(), "path": path.as_path(), "changed": changed }
+    let Addition { agent, kind, path, .. } = addition;
+    object! { "agent": agent.name, "kind": kind.word(), "path": path.as_path(), "changed": changed }
 }
 
-fn advise(scope: &Scope, hosts: &[Host], out: &mut Output) {
+fn advise(scope: &Scope, agents: &[&Agent], out: &mut Output) {
     out.info("Agents that are running see this once they restart.");
-    if scope.kinds.contains(&Kind::Hooks) && hosts.contains(&Host::Codex) {
-        out.info("Codex asks you to review new hooks, and runs them only once you trust them.");
+    let (hooks, allow) = (scope.kinds.contains(&Kind::Hooks), scope.kinds.contains(&Kind::Allow));
+    for Agent { product, setup, .. } in agents {
+        if hooks && setup.hooks.is_some_and(|it| it.need_trust) {
+            out.info(format!(
+                "{product} asks you to review new hooks, and runs them only once you trust them."
+            ));
+        }
+        if let (true, Some(advice)) = (allow, setup.without_rules) {
+            out.info(format!("{product} gets no allow rules. {advice}"));
+        }
     }
-    if scope.kinds.contains(&Kind::Allow) {
-        out.info(format!("{} To undo it: {TMT} uninstall --allow", allow::NOTICE));
+    if allow {
+        out.info(format!("{} To undo it: {TMT} uninstall --allow", scope.level.notice()));
     }
     if let Some((problem, remedy)) = programs::path_problem() {
         let _ = out.flush();

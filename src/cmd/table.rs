@@ -76,6 +76,8 @@ pub static HELP: Opt = Opt::flag("help", "Print this help").short('h');
 pub enum Complete {
     /// The type name of an agent.
     AgentType,
+    /// What `install` takes.
+    InstallableAgent,
     Nothing,
     /// The names that are active on this tmux server.
     Target,
@@ -91,17 +93,30 @@ pub struct Opt {
     pub short: Option<char>,
     /// What help calls its value, if it takes one.
     pub value: Option<&'static str>,
+    /// For a flag: what help calls the value that may follow an `=`.
+    pub optional_value: Option<&'static str>,
     pub help: &'static str,
     pub complete: Complete,
 }
 
 impl Opt {
     pub const fn flag(long: &'static str, help: &'static str) -> Opt {
-        Opt { long, short: None, value: None, help, complete: Complete::Nothing }
+        Opt {
+            long,
+            short: None,
+            value: None,
+            optional_value: None,
+            help,
+            complete: Complete::Nothing,
+        }
     }
 
     pub const fn value(long: &'static str, value: &'static str, help: &'static str) -> Opt {
         Opt { value: Some(value), ..Opt::flag(long, help) }
+    }
+
+    pub const fn or_with(self, value: &'static str) -> Opt {
+        Opt { optional_value: Some(value), ..self }
     }
 
     pub const fn short(self, short: char) -> Opt {

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::Args;
-use super::install::{AGENT, Scope, describe};
+use super::install::{AGENT, Scope, TMUX_TALK_AGENT, describe};
 use super::table::{Command, Complete, Opt};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
-use crate::setup::host::Host;
+use crate::setup::agents;
 use crate::setup::links::{self, Found};
 use crate::setup::settings::{Addition, Kind};
 use crate::setup::skill::Source;
@@ -23,27 +23,44 @@ pub static UNINSTALL: Command = Command {
             .completing(Complete::Directory),
         &Opt::flag("hooks", "Remove only the hooks"),
         &Opt::flag("allow", "Remove only the allow rules"),
+        &Opt::flag("tmux-talk", "Remove only the skill /tmux-talk"),
     ],
     run: Some(run),
     ..Command::BLANK
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let Scope { directory, host, kinds } = Scope::of(args)?;
-    let source = Source::locate()?;
+    let Scope { directory, agent, kinds, tmux_talk, .. } = Scope::of(args)?;
+    let (source, talk_source) = (Source::locate()?, Source::tmux_talk()?);
+    let everything = kinds.is_empty() && !tmux_talk;
     let (mut uninstalled, mut settings, mut failure) = (Vec::new(), Vec::new(), None);
     if let Some(root) = directory {
         uninstalled.push(unlink(root, &source, out)?);
     }
-    let hosts = Host::ALL.into_iter();
-    for host in hosts.filter(|&it| directory.is_none() && host.is_none_or(|named| named == it)) {
-        if let Some(root) = host.skills_root()?.filter(|_| kinds.is_empty()) {
-            let mut entry = object! { "agent": host.name() };
-            entry.extend(unlink(&root, &source, out)?);
-            uninstalled.push(entry);
+    let chosen = match agent {
+        _ if directory.is_some() => Vec::new(),
+        Some(agent) => vec![agent],
+        None => agents::usual_and_present(),
+    };
+    for agent in chosen {
+        if let Some(root) = agents::skills_root(agent)? {
+            let mut skills = Vec::new();
+            if everything {
+                skills.push(&source);
+            }
+            // Unless it was asked for, the user's own tmux-talk draws no warning.
+            let found = links::inspect(&links::target_in(&root, &talk_source), &talk_source);
+            if agent == TMUX_TALK_AGENT && (tmux_talk || (everything && found == Found::OurLink)) {
+                skills.push(&talk_source);
+            }
+            for skill in skills {
+                let mut entry = object! { "agent": agent.name };
+                entry.extend(unlink(&root, skill, out)?);
+                uninstalled.push(entry);
+            }
         }
-        for kind in Kind::BOTH.into_iter().filter(|it| kinds.is_empty() || kinds.contains(it)) {
-            let Some(addition) = Addition::of(host, kind)? else { continue };
+        for kind in Kind::BOTH.into_iter().filter(|it| everything || kinds.contains(it)) {
+            let Some(addition) = Addition::of(agent, kind)? else { continue };
             // One broken file must not keep another agent's rules in force.
             match remove(&addition, out) {
                 Ok(entry) => settings.push(entry),
@@ -66,7 +83,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn unlink(root: &Path, source: &Source, out: &mut Output) -> Result<Object> {
-    let target = links::target_in(root);
+    let target = links::target_in(root, source);
     let found = links::unlink(&target, source)?;
     let path = target.display();
     match found {

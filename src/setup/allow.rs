@@ -1,20 +1,51 @@
 //! The rules that let an agent run this program without asking its user.
 //!
 //! They list what is allowed, so a new command is not until someone adds it here. Left out on
-//! purpose: raw typing (`type`, which is `ccmux send`), whatever changes settings or installs, and
-//! what belongs to the person at the console or starts their editor.
+//! purpose: raw typing (`type`, which is `ccmux send`), whatever changes settings or installs,
+//! whatever starts or ends agents, and what belongs to the person at the console or starts their
+//! editor.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
-use super::{programs, settings};
+use super::programs;
 use crate::error::{ERROR, Result};
-use crate::json::{Document, Json};
 use crate::program::TMT;
 
-pub const NOTICE: &str = "An agent with these rules can, without asking and from outside its \
-    sandbox, read other panes and type into them, shells included, and send them any file that you \
-    can read. That lets it run any command as you.";
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// `reply` and nothing else.
+    Reply,
+    All,
+}
+
+impl Level {
+    pub const BOTH: [Level; 2] = [Level::All, Level::Reply];
+
+    pub fn option(self) -> &'static str {
+        match self {
+            Level::Reply => "--allow=reply",
+            Level::All => "--allow",
+        }
+    }
+
+    pub fn notice(self) -> &'static str {
+        match self {
+            Level::Reply => {
+                "An agent with these rules can, without asking, answer a request with any text, or \
+                 with any file that you can read. It cannot send one, or read or type into a pane."
+            }
+            Level::All => {
+                "An agent with these rules can, without asking and from outside its sandbox, read \
+                 other panes and type into them, shells included, and send them any file that you \
+                 can read. That lets it run any command as you."
+            }
+        }
+    }
+}
+
+/// With this option, the allowed verb [`SPAWN_VERB`] starts an agent, so the user is still asked.
+pub const SPAWN_OPTION: &str = "--spawn";
+pub const SPAWN_VERB: &str = "handoff";
 
 const OWN: &str = "talk send reply result await pending check read x tell queue name this add \
     whoami unbind list ls identity role preamble panes idle wait last handoff pair learn doctor \
@@ -22,7 +53,6 @@ const OWN: &str = "talk send reply result await pending check read x tell queue 
 const ROOM: &str = "join leave kick whoami state health status list wait try release pass assign \
     take takeover msg notes events standby ack roles";
 const OTHER_ROOMS: &str = "create adopt brief ask replies";
-const CLAUDE_LIST: [&str; 2] = ["permissions", "allow"];
 
 pub const NAMES: [&str; 5] = ["tmt", "tmux-team", "tt", "ccmux", "tmux-talk"];
 
@@ -48,9 +78,27 @@ pub fn verbs(name: &str) -> Vec<String> {
     }
 }
 
+pub fn verbs_at(level: Level, name: &str) -> Vec<String> {
+    let mut verbs = verbs(name);
+    if level == Level::Reply {
+        verbs.retain(|verb| verb == "reply");
+    }
+    verbs
+}
+
+/// Whether the rules allow this command line.
+pub fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
+    let matches = |verb: &String| {
+        let words: Vec<_> = verb.split(' ').map(String::from).collect();
+        let spawns = verb == SPAWN_VERB && arguments.iter().any(|it| it == SPAWN_OPTION);
+        arguments.starts_with(&words) && !spawns
+    };
+    NAMES.contains(&name) && verbs_at(level, name).iter().any(matches)
+}
+
 pub struct Installed {
-    name: &'static str,
-    paths: Vec<PathBuf>,
+    pub name: &'static str,
+    pub paths: Vec<PathBuf>,
 }
 
 /// The names that run this program. A rule for any other would allow a stranger.
@@ -62,59 +110,4 @@ pub fn installed() -> Result<Vec<Installed>> {
         Some((problem, remedy)) if found.is_empty() => Err(ERROR.error(problem).suggest(remedy)),
         _ => Ok(found),
     }
-}
-
-pub fn for_claude(installed: &[Installed]) -> Vec<Json> {
-    installed.iter().flat_map(|it| claude_rules(it.name)).collect()
-}
-
-fn claude_rules(name: &str) -> Vec<Json> {
-    verbs(name).iter().map(|verb| format!("Bash({name} {verb}:*)").into()).collect()
-}
-
-fn claude_list(settings: &Json) -> &[Json] {
-    settings.at(&CLAUDE_LIST).and_then(Json::as_array).unwrap_or_default()
-}
-
-pub fn add_for_claude(document: &mut Document, rules: &[Json]) -> Result<(), String> {
-    let settings = document.value();
-    let mut missing = rules.iter().filter(|rule| !claude_list(&settings).contains(rule));
-    missing.try_for_each(|rule| settings::push(document, &CLAUDE_LIST, rule))
-}
-
-pub fn remove_for_claude(document: &mut Document, before: &Json) {
-    let mut ours: Vec<_> = NAMES.into_iter().flat_map(claude_rules).collect();
-    ours.retain(|rule| !claude_list(before).contains(rule));
-    if document.remove_items(&CLAUDE_LIST, |rule| ours.contains(rule)) {
-        settings::prune(document, &CLAUDE_LIST, before);
-    }
-}
-
-pub fn for_codex(installed: &[Installed]) -> String {
-    let mut rules = String::new();
-    for Installed { name, paths } in installed {
-        // Without this, the rules would match any file of that name, even one the agent wrote.
-        let paths = list(paths.iter().filter_map(|path| path.to_str()));
-        let _ = writeln!(rules, "host_executable(name = \"{name}\", paths = {paths})");
-        for verb in verbs(name) {
-            let pattern = list([*name].into_iter().chain(verb.split(' ')));
-            let _ = writeln!(rules, "prefix_rule(pattern = {pattern}, decision = \"allow\")");
-        }
-    }
-    rules
-}
-
-pub fn for_gemini(installed: &[Installed]) -> String {
-    let mut rule = String::from("[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = [\n");
-    for Installed { name, .. } in installed {
-        for verb in verbs(name) {
-            let _ = writeln!(rule, "  \"{name} {verb}\",");
-        }
-    }
-    rule + "]\ndecision = \"allow\"\npriority = 100\n"
-}
-
-/// Starlark reads a JSON string as the same text.
-fn list<'a>(items: impl Iterator<Item = &'a str>) -> String {
-    format!("[{}]", items.map(|it| Json::from(it).compact()).collect::<Vec<_>>().join(", "))
 }

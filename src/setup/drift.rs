@@ -2,21 +2,22 @@
 
 use std::path::PathBuf;
 
-use super::host::Host;
+use super::agents;
 use super::links::{self, Found};
 use super::skill::Source;
+use crate::agent::Agent;
 use crate::error::Result;
 
 pub enum Drift {
     /// Something else stands where our link belongs.
-    Displaced(Host, PathBuf),
-    Leftover(Host, PathBuf),
+    Displaced(&'static Agent, PathBuf),
+    Leftover(&'static Agent, PathBuf),
 }
 
 impl Drift {
-    pub fn host(&self) -> Host {
-        let (Drift::Displaced(host, _) | Drift::Leftover(host, _)) = self;
-        *host
+    pub fn agent(&self) -> &'static Agent {
+        let (Drift::Displaced(agent, _) | Drift::Leftover(agent, _)) = self;
+        agent
     }
 
     pub fn describe(&self) -> String {
@@ -37,18 +38,17 @@ impl Drift {
 
 /// A skill that was never installed has not drifted.
 pub fn find(source: &Source) -> Result<Vec<Drift>> {
-    let leftovers = |host| -> Result<Vec<Drift>> {
-        Ok(links::leftovers(host, source)?
-            .into_iter()
-            .map(|it| Drift::Leftover(host, it))
-            .collect())
-    };
-    let mut drifts = leftovers(Host::Codex)?;
-    for host in [Host::Codex, Host::Claude] {
-        let target = host.skills_root()?.map(|root| links::target_in(&root));
-        let displaced = target.filter(|it| links::inspect(it, source) == Found::Other);
-        drifts.extend(displaced.map(|it| Drift::Displaced(host, it)));
+    let (mut drifts, mut checked) = (Vec::new(), Vec::new());
+    for agent in agents::all() {
+        let Some(root) = agents::skills_root(agent)? else { continue };
+        let target = links::target_in(&root, source);
+        if !checked.contains(&root) && links::inspect(&target, source) == Found::Other {
+            drifts.push(Drift::Displaced(agent, target));
+        }
+        checked.push(root);
+        for path in links::leftovers(agent, source)? {
+            drifts.push(Drift::Leftover(agent, path));
+        }
     }
-    drifts.extend(leftovers(Host::Claude)?);
     Ok(drifts)
 }

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::host::Host;
 use super::skill::{self, Source};
-use super::{backup, cannot, is_occupied, is_same_file};
+use super::{agents, backup, cannot, is_occupied, is_same_file};
+use crate::agent::Agent;
 use crate::error::{ERROR, Result};
 use crate::store::Home;
 use crate::sys::files;
@@ -26,10 +26,10 @@ pub struct Linked {
     pub backup: Option<PathBuf>,
 }
 
-pub fn target_in(root: &Path) -> PathBuf {
-    // Its parent is where backups go, and `a/..` has none to speak of.
+pub fn target_in(root: &Path, source: &Source) -> PathBuf {
+    // Backups go in the root's parent, which a path that ends in `..` does not show.
     let root = if root.file_name().is_none() { resolved(root) } else { root.to_owned() };
-    std::path::absolute(&root).unwrap_or(root).join(skill::NAME)
+    std::path::absolute(&root).unwrap_or(root).join(source.name())
 }
 
 pub fn inspect(target: &Path, source: &Source) -> Found {
@@ -41,9 +41,9 @@ pub fn inspect(target: &Path, source: &Source) -> Found {
 }
 
 pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
-    let target = target_in(root);
+    let target = target_in(root, source);
     let root = files::parent(&target);
-    let place = resolved(root).join(skill::NAME);
+    let place = resolved(root).join(source.name());
     for own in [source.path(), Home::locate()?.path()] {
         let own = resolved(own);
         if place.starts_with(&own) || own.starts_with(&place) {
@@ -66,8 +66,9 @@ pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
         )));
     }
     source.provide()?;
-    let stem = files::parent(root).join(BACKUPS).join(skill::NAME);
-    let backup = (found == Found::Other).then(|| backup::move_away(&target, &stem)).transpose()?;
+    let stem = files::parent(root).join(BACKUPS).join(source.name());
+    let backup =
+        if found == Found::Other { Some(backup::move_away(&target, &stem)?) } else { None };
     if found != Found::OurLink {
         let made = files::create_dir(root)
             .and_then(|()| std::os::unix::fs::symlink(source.path(), &target));
@@ -102,8 +103,8 @@ fn leads_to_copy(target: &Path) -> bool {
 }
 
 /// Instructions left by earlier versions, which the agent would read as well.
-pub fn leftovers(host: Host, source: &Source) -> Result<Vec<PathBuf>> {
-    let mut paths = host.legacy_paths()?;
+pub fn leftovers(agent: &Agent, source: &Source) -> Result<Vec<PathBuf>> {
+    let mut paths = agents::old_instructions(agent)?;
     paths.retain(|path| inspect(path, source) == Found::Other);
     paths.dedup_by_key(|path| resolved(files::parent(path)));
     Ok(paths)

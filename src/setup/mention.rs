@@ -1,18 +1,17 @@
 //! Whether a message that was pasted into an agent has reached its model.
 //!
-//! Claude Code and Gemini CLI hold what arrives during a turn for a turn of its own. Reminding them
+//! Most agents hold what arrives during a turn for a turn of its own. Reminding them
 //! of it before that would have it answered twice.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::host::Host;
+use crate::agent::setup::HeldMessages;
 use crate::sys::clock::{self, EpochMs};
 use crate::sys::input;
 
 /// Enough for the largest message, and for what followed it if it is still held.
 const TAIL_BYTES: u64 = 8 << 20;
-const CLAUDE_QUEUE_RECORD: &str = r#""type":"queue-operation""#;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Mention {
@@ -22,15 +21,25 @@ pub enum Mention {
 }
 
 /// Looks in a transcript for a word of a message that was sent at this time.
-pub fn find(host: Host, transcript: Option<&Path>, word: &str, sent_at: EpochMs) -> Mention {
+pub fn find(
+    held: HeldMessages,
+    transcript: Option<&Path>,
+    word: &str,
+    sent_at: EpochMs,
+) -> Mention {
     let Some((tail, whole_since)) = transcript.and_then(tail) else { return Mention::Unknown };
     let mentions: Vec<_> = tail.lines().filter(|line| line.contains(word)).collect();
-    match mentions.first() {
-        // Gemini writes nothing of what it holds.
-        None if host == Host::Gemini && whole_since.is_some_and(|it| it < sent_at) => Mention::Held,
-        None => Mention::Unknown,
-        Some(_) if mentions.iter().all(|line| line.contains(CLAUDE_QUEUE_RECORD)) => Mention::Held,
-        Some(_) => Mention::Seen,
+    if mentions.is_empty() {
+        let is_whole = whole_since.is_some_and(|created| created < sent_at);
+        return if held == HeldMessages::Nothing && is_whole {
+            Mention::Held
+        } else {
+            Mention::Unknown
+        };
+    }
+    match held {
+        HeldMessages::Records(mark) if mentions.iter().all(|it| it.contains(mark)) => Mention::Held,
+        _ => Mention::Seen,
     }
 }
 
@@ -41,6 +50,6 @@ fn tail(path: &Path) -> Option<(String, Option<EpochMs>)> {
     let start = file.seek(SeekFrom::Start(about.len().saturating_sub(TAIL_BYTES))).ok()?;
     let mut bytes = Vec::new();
     file.take(TAIL_BYTES).read_to_end(&mut bytes).ok()?;
-    let whole_since = about.created().ok().filter(|_| start == 0).map(clock::epoch_ms);
+    let whole_since = if start == 0 { about.created().ok().map(clock::epoch_ms) } else { None };
     Some((String::from_utf8_lossy(&bytes).into_owned(), whole_since))
 }

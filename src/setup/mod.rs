@@ -3,16 +3,19 @@
 //! Everything here touches files that a person owns, so nothing is replaced without a backup, every
 //! step can be run twice, and every step can be undone.
 
+pub mod agents;
 pub mod allow;
+pub mod approval;
 pub mod backup;
 pub mod doctor;
 pub mod drift;
 pub mod hooks;
-pub mod host;
 pub mod links;
+mod lists;
 pub mod mention;
 pub mod origin;
 pub mod programs;
+mod rules;
 pub mod settings;
 pub mod skill;
 

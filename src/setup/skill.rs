@@ -14,6 +14,8 @@ use crate::sys::{environment, files, input};
 
 pub const NAME: &str = "tmux-team";
 const SKILL: &str = include_str!("../../skills/tmux-team/SKILL.md");
+const TMUX_TALK: &str = "tmux-talk";
+const TMUX_TALK_SKILL: &str = include_str!("../../skills/tmux-talk/SKILL.md");
 
 macro_rules! topics {
     ($($name:literal),*) => {
@@ -53,6 +55,8 @@ fn spelled_as(program: &str, text: &'static str) -> Cow<'static, str> {
 pub enum Source {
     Packaged(PathBuf),
     Copy(PathBuf),
+    /// The skill `/tmux-talk`, with this program as its `bin/tmux-talk`. It is always a copy.
+    TmuxTalk(PathBuf),
 }
 
 impl Source {
@@ -64,13 +68,21 @@ impl Source {
         })
     }
 
+    pub fn tmux_talk() -> Result<Source> {
+        Ok(Source::TmuxTalk(copy_path()?.with_file_name(TMUX_TALK)))
+    }
+
+    pub fn name(&self) -> &'static str {
+        if matches!(self, Source::TmuxTalk(_)) { TMUX_TALK } else { NAME }
+    }
+
     pub fn path(&self) -> &Path {
-        let (Source::Packaged(path) | Source::Copy(path)) = self;
+        let (Source::Packaged(path) | Source::Copy(path) | Source::TmuxTalk(path)) = self;
         path
     }
 
     pub fn is_current(&self) -> bool {
-        self.stale_files().is_empty()
+        self.stale_files().is_empty() && self.stale_program().is_none()
     }
 
     /// Makes the copy what this program holds. True if that changed anything.
@@ -79,20 +91,45 @@ impl Source {
         for (path, text) in &stale {
             files::replace_private(path, text.as_bytes()).map_err(cannot("write", path))?;
         }
-        Ok(!stale.is_empty())
+        let Some(link) = self.stale_program() else { return Ok(!stale.is_empty()) };
+        // The path on `PATH` outlasts an upgrade.
+        let program =
+            programs::installed_as(TMT).into_iter().next().unwrap_or_else(programs::own_path);
+        let _ = std::fs::remove_file(&link);
+        files::create_private_dir(files::parent(&link))
+            .and_then(|()| std::os::unix::fs::symlink(std::path::absolute(program)?, &link))
+            .map_err(cannot("link", &link))?;
+        Ok(true)
+    }
+
+    /// The skill's link to this program, if that is missing or leads elsewhere.
+    fn stale_program(&self) -> Option<PathBuf> {
+        let Source::TmuxTalk(directory) = self else { return None };
+        let link = directory.join("bin").join(TMUX_TALK);
+        if programs::is_ours(&link) { None } else { Some(link) }
     }
 
     fn stale_files(&self) -> Vec<(PathBuf, Cow<'static, str>)> {
-        let Source::Copy(directory) = self else { return Vec::new() };
-        let references = TOPICS.iter().filter_map(|name| {
-            Some((directory.join(format!("references/{name}.md")), topic(name)?))
+        let mut wanted = Vec::new();
+        match self {
+            Source::Packaged(_) => {}
+            Source::TmuxTalk(directory) => {
+                wanted.push((directory.join("SKILL.md"), TMUX_TALK_SKILL.into()))
+            }
+            Source::Copy(directory) => {
+                for (name, text) in TOPICS.iter().zip(REFERENCES) {
+                    wanted.push((
+                        directory.join(format!("references/{name}.md")),
+                        spelled_as(TMT, text),
+                    ));
+                }
+                wanted.push((directory.join("SKILL.md"), text()));
+            }
+        }
+        wanted.retain(|(path, text)| {
+            !input::read_file(path, text.len()).is_ok_and(|it| it == text.as_bytes())
         });
-        let wanted = references.chain([(directory.join("SKILL.md"), text())]);
         wanted
-            .filter(|(path, text)| {
-                !input::read_file(path, text.len()).is_ok_and(|it| it == text.as_bytes())
-            })
-            .collect()
     }
 
     /// The same, but only where the copy was made before.

@@ -239,7 +239,7 @@ fn no_rule_is_the_start_of_a_withheld_command() {
         assert!(codex.contains(&format!("pattern = [\"{}\"]", prefix.replace(' ', "\", \""))));
         assert!(gemini.contains(&format!("\n  \"{prefix}\",")));
     }
-    assert_eq!(codex.matches("prefix_rule").count(), prefixes.len());
+    assert_eq!(codex.matches("decision = \"allow\"").count(), prefixes.len());
     assert_eq!(gemini.matches("\n  \"").count(), prefixes.len());
 }
 

@@ -4,6 +4,7 @@
 mod support;
 
 mod agent_settings;
+mod agent_setup;
 mod attention;
 mod awaiting;
 mod bindings;
@@ -32,6 +33,7 @@ mod release;
 mod reply;
 mod retention;
 mod room;
+mod sandbox;
 mod screens;
 mod shapes;
 mod skill;

@@ -102,6 +102,9 @@ fn offer(complete: Complete, mut candidates: Vec<Candidate>, option: &str, typed
         Complete::Directory if candidates.is_empty() => return Offer::Directories,
         Complete::Nothing | Complete::File | Complete::Directory => Vec::new(),
         Complete::Words(words) => words.iter().map(|&it| it.to_owned()).collect(),
+        Complete::InstallableAgent => {
+            crate::cmd::install::agent_names().into_iter().map(String::from).collect()
+        }
         Complete::AgentType => crate::agent::type_names().into_iter().map(String::from).collect(),
         Complete::Target => active_names().unwrap_or_default(),
         Complete::Identity => all_names().unwrap_or_default(),

@@ -16,9 +16,8 @@ static NO_GUARD: Opt = Opt::flag("no-guard", "Has no effect: only --hooks adds h
 static COPY: Opt = Opt::flag("copy", "Not supported");
 static PRINT: Opt = Opt::flag("print", "Not supported");
 
-const AGENTS: &[Operand] = &[Operand::optional("AGENT")
-    .completing(Complete::Words(&["claude", "codex", "gemini"]))
-    .repeating()];
+const AGENTS: &[Operand] =
+    &[Operand::optional("AGENT").completing(Complete::InstallableAgent).repeating()];
 
 const fn joined<const N: usize>(
     ours: &[&'static Opt],

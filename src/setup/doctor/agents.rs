@@ -1,33 +1,46 @@
 //! Whether each agent that the user has is set up: its skill, hooks and allow rules.
 
 use super::{Check, Subject};
+use crate::agent::Agent;
 use crate::error::Result;
 use crate::program::TMT;
-use crate::setup::drift;
-use crate::setup::host::Host;
+use crate::setup::allow::Level;
 use crate::setup::links::{self, Found};
-use crate::setup::settings::{Addition, Kind, Standing};
+use crate::setup::settings::{Addition, Kind, Status};
 use crate::setup::skill::Source;
+use crate::setup::{agents, drift};
 
 const SKILL: Subject = Subject("skill");
+const HOOKS: Subject = Subject("hooks");
+const RULES: Subject = Subject("rules");
 
 pub fn check() -> Vec<Check> {
-    let hosts: Vec<_> = Host::ALL.into_iter().filter(|it| it.is_present()).collect();
-    let mut checks = skills(&hosts).unwrap_or_else(|error| vec![SKILL.failed(error)]);
-    for (kind, subject) in [(Kind::Hooks, Subject("hooks")), (Kind::Allow, Subject("rules"))] {
-        checks.extend(hosts.iter().filter_map(|&host| {
-            addition(subject, host, kind).unwrap_or_else(|error| Some(subject.failed(error)))
-        }));
+    let agents = agents::present();
+    let mut checks = skills(&agents).unwrap_or_else(|error| vec![SKILL.failed(error)]);
+    for agent in &agents {
+        checks.extend(hooks(agent).unwrap_or_else(|error| Some(HOOKS.failed(error))));
+    }
+    for agent in &agents {
+        checks.extend(rules(agent).unwrap_or_else(|error| Some(RULES.failed(error))));
     }
     checks
 }
 
-fn skills(hosts: &[Host]) -> Result<Vec<Check>> {
-    let source = Source::locate()?;
+fn skills(agents: &[&'static Agent]) -> Result<Vec<Check>> {
+    let (source, tmux_talk) = (Source::locate()?, Source::tmux_talk()?);
     let mut checks = Vec::new();
-    for &host in hosts {
-        let Some(target) = host.skills_root()?.map(|it| links::target_in(&it)) else { continue };
-        let (name, fix) = (host.name(), format!("Run `{TMT} install {}`.", host.name()));
+    for agent in agents {
+        let Some(root) = agents::skills_root(agent)? else { continue };
+        let name = agent.name;
+        let talk_link = links::target_in(&root, &tmux_talk);
+        if links::inspect(&talk_link, &tmux_talk) == Found::OurLink && !tmux_talk.is_current() {
+            checks.push(SKILL.problem(
+                format!("{} is not of this installation.", talk_link.display()),
+                format!("Run `{TMT} install {name} --tmux-talk`."),
+            ));
+        }
+        let (target, fix) =
+            (links::target_in(&root, &source), format!("Run `{TMT} install {name}`."));
         checks.push(match links::inspect(&target, &source) {
             Found::Nothing => SKILL.problem(format!("{name} does not have the skill."), fix),
             Found::OurLink if !source.is_current() => {
@@ -38,46 +51,60 @@ fn skills(hosts: &[Host]) -> Result<Vec<Check>> {
         });
     }
     checks.extend(drift::find(&source)?.iter().map(|drift| {
-        let fix =
-            format!("Run `{TMT} install {} --force`; it keeps a backup.", drift.host().name());
+        let fix = format!("Run `{TMT} install {} --force`; it keeps a backup.", drift.agent().name);
         SKILL.problem(drift.describe(), fix)
     }));
     if checks.is_empty() {
         checks.push(SKILL.note(
-            "Claude Code, Codex and Gemini CLI are not on PATH, and have no settings here.",
+            "No known agent is on PATH or has settings here.",
             format!("For another agent, run `{TMT} install`, or `{TMT} install --dir DIR`."),
         ));
     }
     Ok(checks)
 }
 
-fn addition(subject: Subject, host: Host, kind: Kind) -> Result<Option<Check>> {
-    let Some(addition) = Addition::of(host, kind)? else { return Ok(None) };
-    let (name, noun, path) = (host.name(), kind.noun(), addition.path.display());
-    let agent = if Host::WITH_SKILL.contains(&host) { name } else { "all" };
-    let command = format!("`{TMT} install {agent} --{}`", kind.word());
-    Ok(Some(match (addition.standing()?, kind) {
-        (Standing::Current, _) => subject.ok(format!("{name} has them in {path}")),
-        (Standing::Outdated, Kind::Allow) => subject.note(
-            format!("{path} allows other commands than this version would."),
-            format!("Unless you chose that, run {command}."),
-        ),
-        (Standing::Outdated, Kind::Hooks) => subject.problem(
-            format!("The {noun} in {path} are not those of this installation."),
-            format!("Run {command}."),
-        ),
-        (Standing::Absent, Kind::Hooks) => subject.note(
+fn hooks(agent: &'static Agent) -> Result<Option<Check>> {
+    let Some(addition) = Addition::of(agent, Kind::Hooks)? else { return Ok(None) };
+    let (name, path) = (agent.name, addition.path.display());
+    let command = format!("`{TMT} install {name} --hooks`");
+    Ok(Some(match addition.status()? {
+        Status::Current(_) => HOOKS.ok(format!("{name} has them in {path}")),
+        Status::Absent => HOOKS.note(
             format!("{name} has none, so nothing reminds it of a request left unanswered."),
             format!("If you want that, run {command}."),
         ),
-        (Standing::Absent, Kind::Allow) => subject.note(
-            match host {
-                Host::Codex => {
-                    "codex has none, so from its sandbox it can reply but not ask.".into()
-                }
-                _ => format!("{name} has none of ours, so it may ask you before each command."),
-            },
-            format!("If it may type into other panes unasked, shells included, run {command}."),
+        _ => HOOKS.problem(
+            format!("The hooks in {path} are not those of this installation."),
+            format!("Run {command}."),
+        ),
+    }))
+}
+
+fn rules(agent: &'static Agent) -> Result<Option<Check>> {
+    let Some(addition) = Addition::of(agent, Kind::Allow)? else { return Ok(None) };
+    let (name, path) = (agent.name, addition.path.display());
+    let command = |level: Level| format!("`{TMT} install {name} {}`", level.option());
+    Ok(Some(match addition.status()? {
+        Status::Current(Level::All) => RULES.ok(format!("{name} has them in {path}")),
+        Status::Current(Level::Reply) => RULES.ok(format!("{name} may answer unasked, by {path}")),
+        Status::AllowsSpawn => RULES.problem(
+            format!("{path} lets {name} start agents unasked, with handoff --spawn."),
+            format!("Run {}.", command(Level::All)),
+        ),
+        Status::Outdated(level) => RULES.note(
+            format!("{path} allows other commands than this version would."),
+            format!("Unless you chose that, run {}.", command(level)),
+        ),
+        Status::Absent if agent.setup.rules.is_some_and(|it| it.replies_unasked) => RULES.note(
+            format!("{name} has none, so from its sandbox it can reply but not ask."),
+            format!(
+                "If it may type into other panes unasked, shells included, run {}.",
+                command(Level::All)
+            ),
+        ),
+        Status::Absent => RULES.note(
+            format!("{name} has none of ours, so it may stop to ask you before it answers."),
+            format!("Recommended: {} permits answering and nothing else.", command(Level::Reply)),
         ),
     }))
 }

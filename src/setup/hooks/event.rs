@@ -1,44 +1,14 @@
 //! What a hook is told, and how it answers.
 
+use std::fs;
 use std::path::PathBuf;
 
+use crate::agent::Agent;
+use crate::agent::setup::{Continuation, Hooks, Moment};
 use crate::json::prune::{self, Wanted};
 use crate::json::{Json, Object};
 use crate::object;
-use crate::setup::host::Host;
-
-crate::word_enum! {
-    pub enum Moment {
-        Start = "start",
-        /// The user has sent a message.
-        Prompt = "prompt",
-        /// A tool has run.
-        Tool = "tool",
-        /// The turn is about to end.
-        Stop = "stop",
-        Interrupt = "interrupt",
-        End = "end",
-    }
-}
-
-impl Moment {
-    pub const ALL: [Moment; 6] =
-        [Moment::Start, Moment::Prompt, Moment::Tool, Moment::Stop, Moment::Interrupt, Moment::End];
-
-    /// What this agent calls it, if we hook it there.
-    pub fn event(self, host: Host) -> Option<&'static str> {
-        match (self, host) {
-            (Moment::Start, _) => Some("SessionStart"),
-            (Moment::Tool, Host::Grok) => Some("PostToolUse"),
-            (Moment::Prompt, Host::Codex) => Some("UserPromptSubmit"),
-            (Moment::Interrupt, Host::Codex) => Some("Interrupt"),
-            (Moment::Prompt | Moment::Tool | Moment::Interrupt, _) => None,
-            (Moment::Stop, Host::Gemini) => Some("AfterAgent"),
-            (Moment::Stop, _) => Some("Stop"),
-            (Moment::End, _) => Some("SessionEnd"),
-        }
-    }
-}
+use crate::setup::agents;
 
 const FIELDS: Wanted = &[
     "agent_id",
@@ -55,7 +25,8 @@ const FIELDS: Wanted = &[
 
 /// What an agent writes to a hook's stdin.
 pub struct Event {
-    pub host: Host,
+    pub agent: &'static Agent,
+    pub hooks: &'static Hooks,
     pub moment: Moment,
     pub session: String,
     pub transcript: Option<PathBuf>,
@@ -67,32 +38,61 @@ pub struct Event {
 
 impl Event {
     /// `None` for what is not about the agent's own conversation, or cannot be understood.
-    pub fn parse(host: Host, moment: Moment, mut input: &[u8]) -> Option<Event> {
+    pub fn parse(agent: &'static Agent, moment: Moment, mut input: &[u8]) -> Option<Event> {
+        let hooks = agent.setup.hooks.as_ref()?;
+        if hooks.foreign_variable.and_then(std::env::var_os).is_some() {
+            return None;
+        }
         let input = prune::read_at_most(&mut input, FIELDS, 64 << 10).ok()?;
-        let field = |usual: &str, groks: &str| input.get(usual).or_else(|| input.get(groks));
-        let is_subagent = field("agent_id", "subagentType").and_then(Json::as_str).is_some();
-        // Grok also announces a stop when it shuts down, and then ignores the answer.
-        let is_parting = (host, moment) == (Host::Grok, Moment::Stop)
-            && input.get("reason").and_then(Json::as_str).is_some_and(|it| it != "end_turn");
-        let text = |usual, groks| field(usual, groks)?.as_str().filter(|it| !it.is_empty());
-        let event = Event {
-            host,
-            moment,
-            session: text("session_id", "sessionId")?.to_owned(),
-            transcript: text("transcript_path", "transcriptPath").map(PathBuf::from),
-            was_continued: field("stop_hook_active", "stopHookActive") == Some(&Json::Bool(true)),
-            follows_clear: text("source", "source") == Some("clear"),
+        let field = |names: &[&str]| names.iter().find_map(|name| input.get(name));
+        let text = |names: &[&str]| field(names)?.as_str().filter(|it| !it.is_empty());
+        if field(&["agent_id", "subagentType"]).and_then(Json::as_str).is_some() {
+            return None;
+        }
+        let is_shutdown = match (hooks.turn_end_reason, text(&["reason"])) {
+            (Some(expected), Some(reason)) => reason != expected,
+            _ => false,
         };
-        (!is_subagent && !is_parting).then_some(event)
+        if moment == Moment::Stop && is_shutdown {
+            return None;
+        }
+        let session = text(&["session_id", "sessionId"])?;
+        let transcript = match text(&["transcript_path", "transcriptPath"]) {
+            Some(path) => Some(path.into()),
+            None => hooks.transcript.and_then(|pattern| find_transcript(agent, pattern, session)),
+        };
+        Some(Event {
+            agent,
+            hooks,
+            moment,
+            session: session.to_owned(),
+            transcript,
+            was_continued: field(&["stop_hook_active", "stopHookActive"]) == Some(&true.into()),
+            follows_clear: text(&["source"]) == Some("clear"),
+        })
     }
 
     /// What a hook prints to put words before the model. At a stop, that continues the turn.
     pub fn answer(&self, words: String) -> Object {
-        // Claude shows a block as an error, and has this quieter way.
-        if self.moment == Moment::Stop && self.host != Host::Claude {
-            return object! { "decision": "block", "reason": words };
-        }
-        let name = self.moment.event(self.host);
-        object! { "hookSpecificOutput": object! { "hookEventName": name, "additionalContext": words } }
+        let output = match (self.moment, self.hooks.continuation) {
+            (Moment::Stop, Continuation::Block) => {
+                return object! { "decision": "block", "reason": words };
+            }
+            (Moment::Stop, Continuation::Deny) => {
+                object! { "permissionDecision": "deny", "permissionDecisionReason": words }
+            }
+            _ => {
+                let event = self.hooks.events.iter().find(|(moment, _)| *moment == self.moment);
+                object! { "hookEventName": event.map(|it| it.1), "additionalContext": words }
+            }
+        };
+        object! { "hookSpecificOutput": output }
     }
+}
+
+fn find_transcript(agent: &Agent, pattern: &str, session: &str) -> Option<PathBuf> {
+    let (above, below) = pattern.split_once("/*/")?;
+    let below = below.replace("{}", session);
+    let entries = fs::read_dir(agents::directory(agent).ok()?.join(above)).ok()?;
+    entries.flatten().map(|entry| entry.path().join(&below)).find(|path| path.is_file())
 }

@@ -3,14 +3,16 @@
 //! Every other byte of the file stays as it was. The backup from before our first edit tells, when
 //! we leave, what was the user's already: a rule of their own, an empty list, the file itself.
 
-pub mod block;
+mod block;
 mod originals;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::host::Host;
-use super::{allow, backup, cannot, hooks};
+use super::allow::{self, Level};
+use super::{agents, approval, backup, cannot, hooks, rules};
+use crate::agent::Agent;
+use crate::agent::setup::{HookFormat, Hooks, RuleFormat};
 use crate::error::{ERROR, Error, Result};
 use crate::json::{Document, Json};
 use crate::sys::{files, input};
@@ -39,17 +41,27 @@ impl Kind {
 
 /// One thing that we add to one file.
 pub struct Addition {
-    pub host: Host,
+    pub agent: &'static Agent,
     pub kind: Kind,
     pub path: PathBuf,
+    content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    Hooks(&'static Hooks),
+    Rules(RuleFormat),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum Status {
     Absent,
-    Current,
+    /// Hooks have no levels, and count as `All`.
+    Current(Level),
     /// There, but not as this program would write it.
-    Outdated,
+    Outdated(Level),
+    /// Rules of an earlier version, under which `handoff --spawn` starts an agent unasked.
+    AllowsSpawn,
 }
 
 pub struct Edit {
@@ -58,42 +70,58 @@ pub struct Edit {
 }
 
 impl Addition {
-    pub fn of(host: Host, kind: Kind) -> Result<Option<Addition>> {
-        let name = match (host, kind) {
-            (Host::Claude, _) | (Host::Gemini, Kind::Hooks) => "settings.json",
-            (Host::Codex, Kind::Hooks) => "hooks.json",
-            (Host::Codex, Kind::Allow) => "rules/tmt.rules",
-            (Host::Gemini, Kind::Allow) => "policies/tmt.toml",
-            (Host::Grok, Kind::Hooks) => "hooks/tmt.json",
-            (Host::Grok, Kind::Allow) => return Ok(None),
+    pub fn of(agent: &'static Agent, kind: Kind) -> Result<Option<Addition>> {
+        let (file, content) = match (kind, &agent.setup.hooks, &agent.setup.rules) {
+            (Kind::Hooks, Some(hooks), _) => (hooks.file, Content::Hooks(hooks)),
+            (Kind::Allow, _, Some(rules)) => (rules.file, Content::Rules(rules.format)),
+            _ => return Ok(None),
         };
-        Ok(Some(Addition { host, kind, path: host.directory()?.join(name) }))
+        Ok(Some(Addition { agent, kind, path: agents::directory(agent)?.join(file), content }))
     }
 
-    pub fn standing(&self) -> Result<Standing> {
-        let Some(text) = read(&self.path)? else { return Ok(Standing::Absent) };
-        Ok(if self.without(&text, &text_before(&self.path)?)? == text {
-            Standing::Absent
-        } else if self.with(&text)? == text {
-            Standing::Current
+    pub fn status(&self) -> Result<Status> {
+        let Some(text) = read(&self.path)? else { return Ok(Status::Absent) };
+        let before = text_before(&self.path)?;
+        let is_absent = self.without(&text, &before)? == text;
+        if is_absent && self.without(&text, "")? == text {
+            return Ok(Status::Absent);
+        }
+        for level in Level::BOTH {
+            if self.with(&text, &before, level)? == text {
+                return Ok(Status::Current(level));
+            }
+        }
+        if is_absent {
+            return Ok(Status::Absent);
+        }
+        if self.kind == Kind::Hooks {
+            return Ok(Status::Outdated(Level::All));
+        }
+        let as_hook = format!(" {} {} ", self.agent.name, approval::hook_word(Level::All));
+        let has_handoff = text.contains(" handoff") || text.contains("\"handoff\"]");
+        Ok(if has_handoff && !text.contains(allow::SPAWN_OPTION) {
+            Status::AllowsSpawn
+        } else if has_handoff || text.contains(&as_hook) {
+            Status::Outdated(Level::All)
         } else {
-            Standing::Outdated
+            Status::Outdated(Level::Reply)
         })
     }
 
-    pub fn add(&self) -> Result<Edit> {
+    /// Rules of ours that `level` does not include are taken out.
+    pub fn add(&self, level: Level) -> Result<Edit> {
         let mut originals = Originals::lock()?;
         let text = read(&self.path)?;
-        let edited = self.with(text.as_deref().unwrap_or_default())?;
+        let current = text.as_deref().unwrap_or_default();
+        // Once our additions are gone, the file as it is now is the original.
+        let original = originals.get(&self.path);
+        let is_first = !originals.is_open(&self.path) || !self.has_any(current, original.text())?;
+        let edited = self.with(current, if is_first { current } else { original.text() }, level)?;
         if text.as_ref() == Some(&edited) {
             return Ok(Edit { changed: false, backup: None });
         }
         let backup = text.as_ref().map(|text| backup::save(&self.path, text)).transpose()?;
-        // Once our additions are gone, the file as it is now is the original.
-        let original = originals.get(&self.path);
-        if !originals.is_open(&self.path)
-            || !self.has_any(&text.unwrap_or_default(), original.text())?
-        {
+        if is_first {
             originals.remember(&self.path, backup.as_deref())?;
         }
         files::replace(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
@@ -115,7 +143,9 @@ impl Addition {
         // Adding to `{ }` or to a blank file loses its spacing, which the original still has.
         let as_before = original != Original::Unknown
             && self.has_any(before, before).is_ok_and(|has_any| !has_any)
-            && self.after_round_trip(before).is_ok_and(|it| it == edited);
+            && Level::BOTH
+                .into_iter()
+                .any(|level| self.after_round_trip(before, level).is_ok_and(|it| it == edited));
         if as_before && original == Original::Absent && !self.path.is_symlink() {
             fs::remove_file(&self.path).map_err(cannot("remove", &self.path))?;
         } else {
@@ -128,58 +158,117 @@ impl Addition {
         Ok(true)
     }
 
-    fn with(&self, text: &str) -> Result<String> {
-        match (self.host, self.kind) {
-            (_, Kind::Hooks) => self.edit_json(text, |it| hooks::add(it, self.host)),
-            (Host::Claude, _) => {
-                let rules = allow::for_claude(&allow::installed()?);
-                self.edit_json(text, |it| allow::add_for_claude(it, &rules))
+    /// Puts ours in. `before` tells which rules are the user's own.
+    fn with(&self, text: &str, before: &str, level: Level) -> Result<String> {
+        let agent = self.agent;
+        match self.content {
+            Content::Hooks(wanted) => match wanted.format {
+                HookFormat::Json => self.edit_json(text, |document| {
+                    wanted.events.iter().try_for_each(|(moment, event)| {
+                        hooks::json::add(document, agent, event, moment.word())
+                    })
+                }),
+                HookFormat::Toml => {
+                    hooks::toml::add(text, agent, wanted).map_err(|problem| self.unusable(&problem))
+                }
+                HookFormat::PiExtension => self.edit_block(text, &hooks::pi::module(agent, wanted)),
+            },
+            Content::Rules(RuleFormat::Permissions { wildcard, unsandboxed }) => {
+                let (lists, before) = (rules::Lists { wildcard, unsandboxed }, self.value(before));
+                let installed = allow::installed()?;
+                self.edit_json(text, |document| lists.set(document, &installed, level, &before))
             }
-            (Host::Codex, _) => self.edit_block(text, &allow::for_codex(&allow::installed()?)),
-            _ => self.edit_block(text, &allow::for_gemini(&allow::installed()?)),
+            Content::Rules(RuleFormat::PrefixRules) => {
+                self.edit_block(text, &rules::prefix_rules(&allow::installed()?, level))
+            }
+            Content::Rules(RuleFormat::Policy) => {
+                self.edit_block(text, &rules::policy(&allow::installed()?, level))
+            }
+            Content::Rules(RuleFormat::Hook(event)) => self.edit_json(text, |document| {
+                hooks::json::add(document, agent, event, approval::hook_word(level))?;
+                for other in Level::BOTH.into_iter().filter(|other| *other != level) {
+                    hooks::json::remove(
+                        document,
+                        agent,
+                        event,
+                        approval::hook_word(other),
+                        &Json::Null,
+                    );
+                }
+                Ok(())
+            }),
         }
     }
 
     /// Takes out ours, but nothing that was there `before`.
     fn without(&self, text: &str, before: &str) -> Result<String> {
-        if self.kind == Kind::Allow && self.host != Host::Claude {
-            return self.edit_block(text, "");
-        }
-        let before = self.parse(before).map_or(Json::Null, |it| it.value());
-        self.edit_json(text, |document| {
-            match self.kind {
-                Kind::Hooks => hooks::remove(document, self.host, &before),
-                Kind::Allow => allow::remove_for_claude(document, &before),
+        let remove_hooks = |entries: Vec<(&str, &str)>| {
+            let before = self.value(before);
+            self.edit_json(text, |document| {
+                for (event, word) in entries {
+                    hooks::json::remove(document, self.agent, event, word, &before);
+                }
+                Ok(())
+            })
+        };
+        match self.content {
+            Content::Hooks(ours) => match ours.format {
+                HookFormat::Json => remove_hooks(
+                    ours.events.iter().map(|(moment, event)| (*event, moment.word())).collect(),
+                ),
+                HookFormat::Toml => Ok(hooks::toml::remove(text, self.agent, ours)),
+                HookFormat::PiExtension => self.edit_block(text, ""),
+            },
+            Content::Rules(RuleFormat::Permissions { wildcard, unsandboxed }) => {
+                let (lists, before) = (rules::Lists { wildcard, unsandboxed }, self.value(before));
+                self.edit_json(text, |document| lists.set(document, &[], Level::All, &before))
             }
-            Ok(())
-        })
+            Content::Rules(RuleFormat::PrefixRules | RuleFormat::Policy) => {
+                self.edit_block(text, "")
+            }
+            Content::Rules(RuleFormat::Hook(event)) => {
+                remove_hooks(Level::BOTH.map(|level| (event, approval::hook_word(level))).into())
+            }
+        }
     }
 
     /// This addition and any other that shares its file.
     fn in_same_file(&self) -> Vec<Addition> {
-        let all = Kind::BOTH.into_iter().filter_map(|kind| Addition::of(self.host, kind).ok()?);
+        let all = Kind::BOTH.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
         all.filter(|it| it.path == self.path).collect()
     }
 
     fn has_any(&self, text: &str, before: &str) -> Result<bool> {
-        let mut additions = self.in_same_file().into_iter();
-        additions.try_fold(false, |found, it| Ok(found || it.without(text, before)? != text))
+        for addition in self.in_same_file() {
+            if addition.without(text, before)? != text {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    fn after_round_trip(&self, before: &str) -> Result<String> {
-        let mut additions = self.in_same_file().into_iter();
-        additions.try_fold(before.to_owned(), |text, it| match it.with(&text) {
-            Ok(added) => it.without(&added, before),
-            Err(_) => Ok(text),
-        })
+    /// What is left of `before` when everything is added to it and taken out again.
+    fn after_round_trip(&self, before: &str, level: Level) -> Result<String> {
+        let mut text = before.to_owned();
+        for addition in self.in_same_file() {
+            if let Ok(added) = addition.with(&text, before, level) {
+                text = addition.without(&added, before)?;
+            }
+        }
+        Ok(text)
     }
 
     fn parse(&self, text: &str) -> Result<Document> {
-        let parsed = match self.host {
-            Host::Gemini => Document::parse_with_comments(text),
-            _ => Document::parse(text),
+        let parsed = if self.agent.setup.json_comments {
+            Document::parse_with_comments(text)
+        } else {
+            Document::parse(text)
         };
         parsed.map_err(|error| self.unusable(&format!("it is not valid JSON: {error}")))
+    }
+
+    fn value(&self, text: &str) -> Json {
+        self.parse(text).map_or(Json::Null, |document| document.value())
     }
 
     fn edit_json(
@@ -194,7 +283,11 @@ impl Addition {
     }
 
     fn edit_block(&self, text: &str, content: &str) -> Result<String> {
-        block::replace(text, content).map_err(|problem| self.unusable(&problem))
+        let style = match self.content {
+            Content::Hooks(_) => &block::JAVASCRIPT_HOOKS,
+            Content::Rules(_) => &block::RULES,
+        };
+        block::replace(text, content, style).map_err(|problem| self.unusable(&problem))
     }
 
     fn unusable(&self, problem: &str) -> Error {
@@ -221,27 +314,4 @@ fn unusable(path: &Path, problem: &str) -> Error {
         "Cannot use {}: {problem}. It was left as it is; correct it and run this again.",
         path.display()
     ))
-}
-
-/// Adds an item to a list, or says why the file has no place for it.
-pub fn push(document: &mut Document, path: &[&str], item: &Json) -> Result<(), String> {
-    let pushed = document.push(path, item).then_some(());
-    pushed.ok_or_else(|| format!("`{}` is not a list inside objects", path.join(".")))
-}
-
-/// Removes the list at `path`, then each object around it, while they are empty and were not there
-/// before.
-pub fn prune(document: &mut Document, mut path: &[&str], before: &Json) {
-    while let Some((_, outer)) = path.split_last() {
-        let is_empty = match document.value().at(path) {
-            Some(Json::Array(items)) => items.is_empty(),
-            Some(Json::Object(object)) => object.is_empty(),
-            _ => false,
-        };
-        if !is_empty || before.at(path).is_some() {
-            return;
-        }
-        document.remove(path);
-        path = outer;
-    }
 }

@@ -31,7 +31,7 @@ pub struct Originals {
     path: PathBuf,
     /// By the path of the file.
     records: Object,
-    _turn: Option<File>,
+    _lock: Option<File>,
 }
 
 impl Originals {
@@ -39,16 +39,16 @@ impl Originals {
         let path = Home::locate()?.path().join("agent-settings.json");
         let recorded = super::read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
         let records = recorded.as_ref().and_then(Json::as_object).cloned().unwrap_or_default();
-        Ok(Originals { path, records, _turn: None })
+        Ok(Originals { path, records, _lock: None })
     }
 
     /// Keeps other edits of agents' settings out until this is dropped.
     pub fn lock() -> Result<Originals> {
         let path = Home::locate()?.run("setup.lock");
-        let turn = lock::claim(&path, Patience::Until(Deadline::after_ms(30_000)))
+        let held = lock::claim(&path, Patience::Until(Deadline::after_ms(30_000)))
             .map_err(cannot("lock", &path))?
             .ok_or_else(|| ERROR.error("Another install is running. Try again when it ends."))?;
-        Ok(Originals { _turn: Some(turn), ..Originals::peek()? })
+        Ok(Originals { _lock: Some(held), ..Originals::peek()? })
     }
 
     pub fn get(&self, file: &Path) -> Original {

@@ -9,15 +9,16 @@ const REMINDER: &str = "You have not answered";
 const FORGOTTEN: &str = "Please forget this.\n<tmt-reply>\ntmt reply --help";
 
 /// Starts the agent as it comes, Codex with its daemon, after the set-up that a user would do.
-fn set_up(agent: &str) -> (Rig, Pane) {
+fn set_up(agent: &str, allow: &str) -> (Rig, Pane) {
     let rig = Rig::new();
     // The rig writes an agent's first settings only where there are none.
     rig.idle_pane();
     rig.tmux(["set", "-g", "remain-on-exit", "on"]);
     let first = rig.launch(&[], agent, &["--version"]);
     rig.tmux(["kill-pane", "-t", &first.id]);
-    rig.tmt(["install", agent, "--hooks", "--allow"]).ok();
-    let pane = rig.launch(&[], agent, &[]);
+    rig.tmt(["install", agent, "--hooks", allow]).ok();
+    // Kimi Code has no allow rules.
+    let pane = rig.launch(&[], agent, if agent == "kimi" { &["--yolo"] } else { &[] });
     if agent == "codex" {
         rig.until(&pane, "it offers to trust the hooks", || rig.screen(&pane).contains("2. Trust"));
         rig.until_state(&pane, State::Dialog);
@@ -92,12 +93,84 @@ fn config_is_not_allowed(rig: &Rig, pane: &Pane, agent: &str) {
 }
 
 fn prove(agent: &str) {
-    let (rig, pane) = set_up(agent);
+    let (rig, pane) = set_up(agent, "--allow");
     allowed_verbs_run_unasked(&rig, &pane);
     its_conversation_is_on_record(&rig, &pane);
     a_request_sent_during_a_turn_draws_no_reminder(&rig, &pane);
     a_forgotten_request_draws_one(&rig, &pane);
-    config_is_not_allowed(&rig, &pane, agent);
+    match agent {
+        "kimi" | "pi" => {}
+        "codex" => config_is_not_allowed(&rig, &pane, agent),
+        _ => {
+            is_asked_about(&rig, &pane, "tmt handoff nobody --spawn");
+            rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
+            rig.until_state(&pane, State::Idle);
+            config_is_not_allowed(&rig, &pane, agent);
+        }
+    }
+}
+
+fn is_asked_about(rig: &Rig, pane: &Pane, command: &str) {
+    rig.tmt(["tell", &pane.id, &format!("RUN: {command}")]).from(&rig.idle_pane()).ok();
+    rig.until_state(pane, State::Dialog);
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn the_reply_rule_permits_answering_alone() {
+    for agent in ["claude", "gemini", "copilot", "qwen"] {
+        let (rig, pane) = set_up(agent, "--allow=reply");
+        assert_eq!(ask(&rig, &pane, "SAY: it's /etc/hosts"), "it's /etc/hosts\n");
+        rig.until_state(&pane, State::Idle);
+        is_asked_about(&rig, &pane, "tmt name me");
+    }
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn claude_replies_from_its_sandbox_and_the_rules_let_other_verbs_out() {
+    let rig = Rig::new();
+    let settings = r#"{"sandbox": {"enabled": true, "failIfUnavailable": true},
+        "permissions": {"defaultMode": "default", "allow": ["Bash"]}}"#;
+    rig.write(rig.home.join(".claude/settings.json"), settings);
+    let pane = rig.start("claude");
+    assert_eq!(ask(&rig, &pane, "SAY: from inside"), "from inside\n");
+    rig.until_state(&pane, State::Idle);
+    let name =
+        |pane: &Pane| rig.tmt(["tell", &pane.id, "RUN: tmt name free"]).from(&rig.idle_pane()).ok();
+    name(&pane);
+    let refused = || rig.requests().iter().any(|it| it.compact().contains("sandbox blocks"));
+    rig.until(&pane, "the sandbox refused it", refused);
+    rig.tmux(["kill-pane", "-t", &pane.id]);
+
+    rig.tmt(["install", "claude", "--allow"]).ok();
+    let pane = rig.start("claude");
+    name(&pane);
+    rig.until(&pane, "it has named its pane", || rig.tmt(["list"]).ok().contains("free"));
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn copilot() {
+    prove("copilot");
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn qwen() {
+    prove("qwen");
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn kimi() {
+    prove("kimi");
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn pi() {
+    prove("pi");
 }
 
 #[test]

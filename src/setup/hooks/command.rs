@@ -1,0 +1,30 @@
+//! The shell line that a hook runs.
+
+use crate::agent::Agent;
+use crate::program::TMT;
+use crate::setup::programs;
+use crate::text::shell_word;
+
+/// An agent takes status 2 for "do not stop", so not even another program of our name may give it.
+const FAIL_OPEN: &str = " || true";
+
+/// `word` tells `hook` why it runs.
+pub fn line(agent: &Agent, word: &str) -> String {
+    // The bare name outlasts a move or an upgrade, and suits settings shared between machines.
+    let program = match programs::path_problem() {
+        None => TMT.to_owned(),
+        Some(_) => shell_word(&programs::own_path().to_string_lossy()),
+    };
+    program + &arguments(agent, word)
+}
+
+/// Whether this or another installation wrote the line.
+pub fn is_ours(line: &str, agent: &Agent, word: &str) -> bool {
+    let Some(program) = line.strip_suffix(&arguments(agent, word)) else { return false };
+    let name = program.trim_end_matches('\'').rsplit('/').next().unwrap_or_default();
+    matches!(name, "tmt" | "tmux-team") || programs::own_path().ends_with(name)
+}
+
+fn arguments(agent: &Agent, word: &str) -> String {
+    format!(" hook {} {word}{FAIL_OPEN}", agent.name)
+}
