@@ -38,7 +38,7 @@ impl Drift {
 
 /// A skill that was never installed has not drifted.
 pub fn find(source: &Source) -> Result<Vec<Drift>> {
-    let (mut drifts, mut checked) = (Vec::new(), Vec::new());
+    let (mut drifts, mut leftovers, mut checked) = (Vec::new(), Vec::new(), Vec::new());
     for agent in agents::all() {
         let Some(root) = agents::skills_root(agent)? else { continue };
         let target = links::target_in(&root, source);
@@ -47,8 +47,9 @@ pub fn find(source: &Source) -> Result<Vec<Drift>> {
         }
         checked.push(root);
         for path in links::leftovers(agent, source)? {
-            drifts.push(Drift::Leftover(agent, path));
+            leftovers.push(Drift::Leftover(agent, path));
         }
     }
+    drifts.extend(leftovers);
     Ok(drifts)
 }
