@@ -18,6 +18,7 @@ mod state;
 
 pub mod antigravity;
 pub mod claude;
+pub mod claude_jobs;
 pub mod codex;
 pub mod copilot;
 pub mod cursor;

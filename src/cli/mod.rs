@@ -53,6 +53,7 @@ static ABOUT: Group = Group {
 
 /// Runs a whole command line, whose first word is the name that we were started under.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    crate::peer::caller::adopt_parked_pane();
     let mut words = command_line.into_iter();
     let dialect = words.next().and_then(|name| dialect::named(&name)).unwrap_or(&NATIVE);
     let Parsed { json, invocation } = parse::parse(dialect, words);

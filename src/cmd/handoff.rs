@@ -3,18 +3,17 @@
 use super::args::usage;
 use super::last::{self, TURNS};
 use super::table::{Command, Complete, Operand, Opt};
-use super::{Args, Context};
+use super::{Args, Context, stored_answer};
 use crate::error::{Error, Result};
 use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
-use crate::peer::status::Activity;
-use crate::relay::handoff::Handoff;
-use crate::relay::{self, CCMUX, Session, message, spawn};
-use crate::send::outcome::Accepted;
-use crate::text::timestamp::iso;
+use crate::peer::identity::NAME_NOT_FOUND;
+use crate::relay::compose::{Cover, Handoff};
+use crate::relay::report::Report;
+use crate::relay::{NAMES_FIRST, Resolve, Session, message, spawn};
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
@@ -25,7 +24,7 @@ static CWD: Opt = Opt::value("cwd", "DIR", "Where to spawn it (default: the sour
 
 pub const HANDOFF_ENTRY: Command = Command {
     name: "handoff",
-    summary: "Give one agent's last answer to another, as soon as it is idle",
+    summary: "Give an agent's last answer, or a request's, to another as soon as it is idle",
     operands: &[
         Operand::required("FROM").completing(Complete::Target),
         Operand::optional("TO").completing(Complete::Target),
@@ -37,59 +36,74 @@ pub const HANDOFF_ENTRY: Command = Command {
 
 pub static HANDOFF: Command = HANDOFF_ENTRY;
 
-pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+/// What the tools that have this command do differently.
+pub struct Style {
+    pub resolve: Resolve,
+    /// An end of the handoff, in documents.
+    pub describe: fn(&Session) -> Object,
+    /// Takes a request's id for FROM, and points to the replies that a turn gave.
+    pub knows_requests: bool,
+}
+
+const STYLE: Style = Style {
+    resolve: NAMES_FIRST,
+    describe: |end| end.id_json().and(end.resolution_json()).and(end.pane_json()),
+    knows_requests: true,
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let mut report = hand_off(args, &STYLE, out)?;
+    report.document.extend(std::mem::take(&mut report.delivery));
+    print(report, out);
+    Ok(())
+}
+
+pub fn print(report: Report, out: &mut Output) {
+    report.warnings.iter().for_each(|warning| out.warn(warning));
+    out.either(report.document, |out| {
+        report.lines.iter().for_each(|line| out.line(line));
+        report.notes.iter().for_each(|note| out.stderr_line(format!("note: {note}")));
+    });
+}
+
+pub fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<Report> {
     let (source, target, turns) = (args.operand(0)?, target(args)?, last::turns(args)?);
     let note = args.text(&NOTE)?.map(message::note).transpose()?;
+    let cover = Cover { program: args.program, note: note.as_deref() };
     let context = Context::open()?;
     let roster = context.roster(Detail::Basic)?;
-    let from = end(&roster, "from", source, args, out)?;
-    let from_json = object! { "from": from.to_json(args.program) };
-    let handoff = Handoff::compose(&from, turns, note.as_deref(), args.program)
-        .map_err(|error| refusal(error).context(from_json.clone()))?;
-    let Some(target) = target else {
-        return spawn_for(&handoff, &roster, args, out)
-            .map_err(|it| refusal(it).context(from_json));
-    };
-    let to = end(&roster, "to", target, args, out)?;
-    let outcome = handoff.send(&roster, &to);
-    let ends = from_json.with("to", to.to_json(args.program));
-    let (outcome, activity) = outcome.map_err(|error| refusal(error).context(ends.clone()))?;
-    let agent = to.agent().map_or("", |agent| agent.name);
-    match outcome {
-        Accepted::Sent(sent) => {
-            sent.warnings.iter().for_each(|warning| out.warn(warning));
-            let confirmed = Some(sent.confirmed).filter(|_| args.program != CCMUX);
-            let document = document("delivered", ends, &handoff).with_some("confirmed", confirmed);
-            out.either(document, |out| {
-                let size = size(&handoff);
-                out.line(format!("Delivered {} -> {} ({agent}): {size}.", from.id, to.id));
-            });
-        }
-        Accepted::Queued(entry) => {
-            let replaced = entry.replaced_sender;
-            let document = document("queued", ends, &handoff)
-                .with("queuedAt", iso(entry.queued_at))
-                .with("expiresAt", iso(entry.expires_at))
-                .with_some("replaced", replaced.as_ref().map(|it| object! { "fromSessionId": it }))
-                .with_some("queueId", Some(entry.id).filter(|_| args.program != CCMUX));
-            let (state, until) = match activity {
-                Some(Activity::Working) => ("is working", "the turn ends"),
-                Some(Activity::Draft) => ("has a draft", "its composer is empty"),
-                _ => ("is not ready", "it is idle"),
+    let (handoff, from) = match end(&roster, "from", source, style, out) {
+        Ok(from) => {
+            let replies = |excerpt: &_| match style.knows_requests {
+                true => stored_answer::given_in(&context.store, excerpt),
+                false => Vec::new(),
             };
-            out.either(document, |out| {
-                out.line(format!(
-                    "Queued for {} ({agent} {state}): {}. It will be delivered when {until}.",
-                    to.id,
-                    size(&handoff)
-                ));
-                if let Some(earlier) = replaced {
-                    out.line(format!("Replaced a pending handoff from {earlier}."));
-                }
-            });
+            (Handoff::of_turns(&from, turns, cover, replies), (style.describe)(&from))
         }
-    }
-    Ok(())
+        Err(error) if error.code == NAME_NOT_FOUND && style.knows_requests => {
+            let answer =
+                stored_answer::find(&context.store, source).map_err(refusal)?.ok_or(error)?;
+            if args.has(&TURNS) {
+                return Err(usage("A request has one answer. Leave --turns out."));
+            }
+            let pane = roster.snapshot.panes.iter().find(|pane| pane.endpoint == answer.pane);
+            let handoff = Handoff::of_reply(&answer.request, &answer.body, &answer.by, pane, cover);
+            (handoff, object! { "requestId": answer.request, "name": answer.by })
+        }
+        Err(error) => return Err(error),
+    };
+    let ends = object! { "from": from };
+    let handoff = handoff.map_err(|error| refusal(error).context(ends.clone()))?;
+    let Some(target) = target else {
+        let spawned =
+            spawn_for(&handoff, &roster, args).map_err(|it| refusal(it).context(ends.clone()))?;
+        return Ok(Report::of_spawn(&handoff, &spawned, ends));
+    };
+    let to = end(&roster, "to", target, style, out)?;
+    let ends = ends.with("to", (style.describe)(&to));
+    let (outcome, activity) =
+        handoff.send(&roster, &to).map_err(|error| refusal(error).context(ends.clone()))?;
+    Ok(Report::of_send(&handoff, &to, ends, outcome, activity))
 }
 
 /// Nothing, where a new agent is to be started.
@@ -108,58 +122,40 @@ fn end<'a>(
     roster: &'a Roster,
     which: &'static str,
     reference: &str,
-    args: &Args,
+    style: &Style,
     out: &mut Output,
 ) -> Result<Session<'a>> {
-    let session = Session::find(roster, reference, args.program)
+    let session = Session::find(roster, reference, style.resolve)
         .map_err(|error| refusal(error).detail("end", which))?;
-    if let Some(echo) = session.echo().filter(|_| !out.json) {
+    if !out.json
+        && let Some(echo) = session.echo()
+    {
         out.stderr_line(format!("{which}: {echo}"));
     }
     Ok(session)
 }
 
-fn spawn_for(handoff: &Handoff, roster: &Roster, args: &Args, out: &mut Output) -> Result<()> {
-    let agent = args.text(&AGENT)?.unwrap_or(handoff.agent.name);
-    let cwd = args.path(&CWD).unwrap_or(&handoff.cwd);
-    let spawned = spawn::spawn(roster, handoff.from.pane(), agent, cwd, &handoff.message.text)?;
-    let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
-    let to = object! { "agentType": agent, "cwd": cwd, "paneId": pane };
-    let ends = object! { "from": handoff.from.to_json(args.program), "to": to };
-    let notes = spawned.caveat().map(|caveat| vec![caveat]);
-    out.either(document("spawned", ends, handoff).with_some("notes", notes.clone()), |out| {
-        out.line(format!(
-            "Spawned {agent} in {} (pane {pane}) with the handoff as its opening prompt: {}.",
-            cwd.display(),
-            size(handoff)
-        ));
-        notes.iter().flatten().for_each(|note| out.stderr_line(format!("note: {note}")));
-    });
-    Ok(())
-}
-
-fn document(status: &str, ends: Object, handoff: &Handoff) -> Object {
-    let mut document = object! { "status": status };
-    document.extend(ends);
-    let message = &handoff.message;
-    document.with("chars", relay::chars(&message.text)).with("truncated", message.truncated)
-}
-
-/// `1,769 chars`, or `65,536 chars, truncated`.
-fn size(handoff: &Handoff) -> String {
-    let cut = if handoff.message.truncated { ", truncated" } else { "" };
-    match relay::chars(&handoff.message.text) {
-        count @ ..1000 => format!("{count} chars{cut}"),
-        count => format!("{},{:03} chars{cut}", count / 1000, count % 1000),
+fn spawn_for(handoff: &Handoff, roster: &Roster, args: &Args) -> Result<spawn::Spawned> {
+    let (agent, cwd, text) = (args.text(&AGENT)?, args.path(&CWD), &handoff.message().text);
+    if let Some((pane, author, directory)) = handoff.author() {
+        return spawn::spawn(
+            roster,
+            pane,
+            agent.unwrap_or(author.name),
+            cwd.unwrap_or(&directory),
+            text,
+        );
     }
+    let agent = agent.ok_or_else(|| usage("The agent that answered has gone. Give --agent."))?;
+    spawn::spawn(roster, roster.caller()?.pane, agent, cwd.unwrap_or(".".as_ref()), text)
 }
 
-/// Adds the word by which ccmux's callers know this refusal.
+/// Adds the word that sorts refusals by their cause.
 fn refusal(error: Error) -> Error {
     let reason = match error.code.name {
         _ if error.details.get("candidates").is_some() => "ambiguous-ref",
         "NAME_NOT_FOUND" | "PANE_NOT_FOUND" => "not-found",
-        "NO_TRANSCRIPT" => "no-transcript",
+        "NO_TRANSCRIPT" | "SOURCE_FAILED" | "RESPONSE_NOT_AVAILABLE" => "no-transcript",
         "EMPTY_PAYLOAD" => "empty-payload",
         "HANDOFF_TOO_LARGE" => "too-large",
         "SPAWN_FAILED" => "spawn-failed",

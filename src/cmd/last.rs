@@ -1,13 +1,15 @@
 //! `last`: an agent's last answer, from its transcript. Stdout is that and nothing else.
 
 use super::table::{Command, Complete, Operand, Opt};
-use super::{Args, Context};
+use super::{Args, Context, stored_answer};
 use crate::error::Result;
+use crate::json::Object;
 use crate::mux::Extent;
 use crate::object;
 use crate::output::Output;
+use crate::program::TMT;
 use crate::relay::excerpt::{Excerpt, MAX_TURNS};
-use crate::relay::{CCMUX, NO_TRANSCRIPT, Session};
+use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, Resolve, Session};
 
 const SCREEN: Extent = Extent::History(50);
 
@@ -31,34 +33,56 @@ pub fn turns(args: &Args) -> Result<usize> {
     Ok(args.count(&TURNS, 1..=MAX_TURNS as i64)?.map_or(1, |count| count as usize))
 }
 
-pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+pub struct Answer {
+    pub excerpt: Excerpt,
+    pub document: Object,
+    /// The keys that describe its pane, to follow `document`.
+    pub pane: Object,
+    is_screen: bool,
+}
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (Answer { excerpt, document, pane, is_screen }, context) = read(args, NAMES_FIRST, out)?;
+    if excerpt.is_truncated() && !is_screen {
+        out.warn("A part was left out: these turns are over the limit of 8 MiB.");
+    }
+    let replies = stored_answer::given_in(&context.store, &excerpt);
+    for id in &replies {
+        out.warn(format!("It gave its full answer as a reply. `{TMT} result {id}` prints that."));
+    }
+    let replies = if replies.is_empty() { None } else { Some(replies) };
+    out.either(document.and(pane).with_some("replies", replies), |out| out.body(&excerpt.text()));
+    Ok(())
+}
+
+/// Says on stderr what the reference came to, and when the text is no answer.
+pub fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, Context)> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
     let context = Context::open()?;
     let roster = context.roster_with_capture(reference, SCREEN)?;
-    let session = Session::find(&roster, reference, args.program)?;
+    let session = Session::find(&roster, reference, resolve)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
-    let (source, excerpt) = match session.excerpt(turns) {
-        Ok((_, excerpt)) => ("transcript", excerpt),
+    let (excerpt, is_screen) = match session.excerpt(turns) {
+        Ok((_, excerpt)) => (excerpt, false),
         Err(why) => {
             let screen = Excerpt::of_screen(&roster.shot(session.pane(), SCREEN)?.text);
             let screen = screen.ok_or_else(|| {
                 NO_TRANSCRIPT.error(format!("Nothing to read: {why}, and its screen is empty."))
             })?;
             out.warn(format!("This is the pane's screen, not an answer: {why}."));
-            ("pane", screen)
+            (screen, true)
         }
     };
-    if excerpt.truncated && source != "pane" && args.program != CCMUX {
-        out.warn("A part was left out: these turns are over the limit of 8 MiB.");
-    }
+    let mut document = session.id_json();
+    document.set("source", if is_screen { "pane" } else { "transcript" });
     if out.json {
-        let (turns, truncated) = (excerpt.to_json(), excerpt.truncated);
-        let mut document = session.id_json();
-        document.extend(object! { "source": source, "turns": turns, "truncated": truncated });
-        document.extend(session.origin_json(args.program));
-        out.document(document);
-    } else {
-        out.body(&excerpt.text());
+        document.set("turns", excerpt.to_json());
     }
-    Ok(())
+    document.set("truncated", excerpt.is_truncated());
+    if let Some((cause, notice)) = excerpt.failure() {
+        out.warn(format!("This is not an answer: the turn ended in {}.", cause.noun()));
+        document.set("failure", object! { "cause": cause, "message": notice });
+    }
+    let (document, pane) = (document.and(session.resolution_json()), session.pane_json());
+    Ok((Answer { excerpt, document, pane, is_screen }, context))
 }

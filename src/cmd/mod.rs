@@ -3,6 +3,7 @@
 pub mod args;
 pub mod body;
 mod context;
+mod stored_answer;
 pub mod table;
 
 pub use args::Args;

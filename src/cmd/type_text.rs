@@ -5,11 +5,12 @@ use super::last::REFERENCE;
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context};
 use crate::error::Result;
+use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::relay::message::MAX_CHARS;
-use crate::relay::{self, CCMUX};
+use crate::relay::{self, NAMES_FIRST, Resolve};
 use crate::send::typing::{self, GuardLevel, Policy, Submit};
 
 const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
@@ -27,7 +28,14 @@ pub const TYPE_ENTRY: Command = Command {
 
 pub static TYPE: Command = TYPE_ENTRY;
 
-pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (document, label) = send(args, NAMES_FIRST, out)?;
+    out.either(document, |out| out.success(format!("Typed into {label}")));
+    Ok(())
+}
+
+/// Gives the document, and what to call the pane in a sentence.
+pub fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Object, String)> {
     let reference = args.operand(0)?;
     let text = relay::stripped(&Source::choose(args, args.raw_operand(1), &TEXT)?.read(&TEXT)?);
     let chars = relay::chars(&text);
@@ -42,7 +50,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::open()?;
     let delay = context.settings()?.paste_enter_delay();
     let roster = context.roster(Detail::Basic)?;
-    let target = relay::resolve(&roster, reference, args.program)?;
+    let target = resolve(&roster, reference)?;
     let pane = target.pane.id();
     target.echo(pane).into_iter().for_each(|line| out.stderr_line(line));
 
@@ -58,9 +66,5 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
         "enter": enter,
         "resolution": target.to_json(),
     };
-    out.either(document, |out| match args.program {
-        CCMUX => out.line(format!("Sent to session: {reference}")),
-        _ => out.success(format!("Typed into {}", roster.label(target.pane))),
-    });
-    Ok(())
+    Ok((document, roster.label(target.pane)))
 }

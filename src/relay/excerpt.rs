@@ -1,7 +1,7 @@
 //! The last turns of a conversation, as `last` prints them and `handoff` sends them.
 
 use super::stripped;
-use crate::agent::transcript::{Message, Transcript, Turns};
+use crate::agent::transcript::{Cause, Message, Transcript, Turns};
 use crate::json::Json;
 use crate::object;
 use crate::sys::clock::EpochMs;
@@ -26,8 +26,10 @@ struct Entry {
 /// Answers and the prompts between them, oldest first.
 pub struct Excerpt {
     entries: Vec<Entry>,
-    /// A part of these turns is missing.
-    pub truncated: bool,
+    truncated: bool,
+    failure: Option<(Cause, String)>,
+    /// The shell commands of these turns, newest first.
+    commands: Vec<String>,
     earlier: Option<Turns>,
 }
 
@@ -36,7 +38,10 @@ impl Excerpt {
     pub fn of(transcript: &Transcript, count: usize) -> Result<Excerpt, &'static str> {
         let entry = |role, Message { text, at }| Entry { role, text: stripped(&text), at };
         let (mut turns, mut entries) = (transcript.turns(), Vec::new());
+        let (mut failure, mut commands) = (None, Vec::new());
         for turn in turns.by_ref().take(count) {
+            failure = failure.or(turn.failure.map(|(cause, notice)| (cause, stripped(&notice))));
+            commands.extend(turn.commands);
             entries.push(entry(Role::Assistant, turn.answer));
             entries.extend(turn.prompt.map(|prompt| entry(Role::User, prompt)));
         }
@@ -45,15 +50,50 @@ impl Excerpt {
         match (entries.is_empty(), turns.is_truncated()) {
             (true, true) => Err("ends in a record that is over the limit of 8 MiB"),
             (true, false) => Err(NO_ANSWER),
-            (false, truncated) => Ok(Excerpt { entries, truncated, earlier: Some(turns) }),
+            (false, truncated) => {
+                Ok(Excerpt { entries, truncated, failure, commands, earlier: Some(turns) })
+            }
         }
     }
 
     /// What a pane shows, in place of an answer. Nothing, if it is blank.
     pub fn of_screen(screen: &str) -> Option<Excerpt> {
-        let text = Some(stripped(screen).trim().to_owned()).filter(|text| !text.is_empty())?;
+        let text = stripped(screen).trim().to_owned();
+        if text.is_empty() {
+            return None;
+        }
         let entries = vec![Entry { role: Role::Assistant, text, at: None }];
-        Some(Excerpt { entries, truncated: true, earlier: None })
+        Some(Excerpt {
+            entries,
+            truncated: true,
+            failure: None,
+            commands: Vec::new(),
+            earlier: None,
+        })
+    }
+
+    /// Whether a part of these turns is missing.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+
+    /// Why the newest turn is no answer, with the agent's notice.
+    pub fn failure(&self) -> Option<(Cause, &str)> {
+        self.failure.as_ref().map(|(cause, notice)| (*cause, notice.as_str()))
+    }
+
+    /// The request ids that these turns gave to a `reply` command, oldest first. The command may
+    /// have failed.
+    pub fn replied_to(&self) -> Vec<&str> {
+        let mut ids = Vec::new();
+        for command in self.commands.iter().rev() {
+            for arguments in command.split(" reply ").skip(1) {
+                let is_in_id = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+                let id = arguments.split(|c| !is_in_id(c)).find(|word| word.starts_with("req_"));
+                ids.extend(id.filter(|id| !ids.contains(id)));
+            }
+        }
+        ids
     }
 
     /// Reads on to see whether any turn came before these.

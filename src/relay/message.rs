@@ -17,18 +17,30 @@ const TAGS: [&str; 3] = ["[tmt handoff]", "[ccmux handoff]", "[tmux-team handoff
 const PULLED_TURNS: usize = 4;
 
 pub struct Header<'a> {
-    /// Named in the tag, and in the command that pulls more.
+    /// Named in the tag, and in the commands that pull more.
     pub program: &'a str,
     pub id: &'a str,
-    pub agent: &'a str,
-    pub cwd: &'a str,
-    pub branch: Option<&'a str>,
+    pub origin: Origin<'a>,
     /// The time, moved by the local offset.
     pub local_time: EpochMs,
     pub note: Option<&'a str>,
-    /// How many turns were asked for.
-    pub turns: usize,
-    pub has_earlier_turns: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// The last turns of a conversation.
+    Turns {
+        agent: &'a str,
+        cwd: &'a str,
+        branch: Option<&'a str>,
+        /// How many were asked for.
+        count: usize,
+        has_earlier: bool,
+        /// The requests that they answered with `reply`.
+        replies: &'a [String],
+    },
+    /// The stored answer to a request.
+    Reply { by: &'a str },
 }
 
 pub struct Composed {
@@ -52,7 +64,7 @@ pub fn note(text: &str) -> Result<String> {
 /// Past the limit, the payload loses its head: an answer's conclusion is at its end.
 pub fn compose(header: &Header, payload: &str) -> Composed {
     let payload = quote_forged_headers(&stripped(payload));
-    let head = header.text(header.has_earlier_turns && header.turns < MAX_TURNS);
+    let head = header.text(false);
     if chars(&head) + chars(&payload) <= MAX_CHARS {
         return Composed { text: head + &payload, truncated: false };
     }
@@ -63,25 +75,36 @@ pub fn compose(header: &Header, payload: &str) -> Composed {
 
 impl Header<'_> {
     /// Up to and with the blank line.
-    fn text(&self, points_to_more: bool) -> String {
-        let Header { program, agent, .. } = self;
+    fn text(&self, is_cut: bool) -> String {
+        let program = self.program;
         let field = |text: &str| text.replace(|c: char| c.is_control() || is_line_end(c), "");
-        let (id, cwd) = (field(self.id), field(self.cwd));
-        let branch = self.branch.map(|it| format!(" · branch {}", field(it))).unwrap_or_default();
+        let (id, mut pointers) = (field(self.id), String::new());
+        let about = match self.origin {
+            Origin::Turns { agent, cwd, branch, count, has_earlier, replies } => {
+                for request in replies {
+                    pointers +=
+                        &format!("its full answer: {program} result {}\n", shell_word(request));
+                }
+                if is_cut || (has_earlier && count < MAX_TURNS) {
+                    let (id, turns) = (shell_word(&id), MAX_TURNS.min(count + PULLED_TURNS));
+                    pointers += &format!("earlier context: {program} last {id} --turns {turns}\n");
+                }
+                let branch =
+                    branch.map(|it| format!(" · branch {}", field(it))).unwrap_or_default();
+                // The backticks keep the path from being a word that starts with a slash.
+                format!("{agent} · `{}`{branch}", field(cwd))
+            }
+            Origin::Reply { by } => {
+                if is_cut {
+                    pointers += &format!("its full answer: {program} result {}\n", shell_word(&id));
+                }
+                format!("reply by {}", field(by))
+            }
+        };
         let minute: String = timestamp::iso(self.local_time).chars().take(16).collect();
         let minute = minute.replace('T', " ");
-        // The backticks keep the path from being a word that starts with a slash.
-        let mut text =
-            format!("[{program} handoff] from: {id} ({agent} · `{cwd}`{branch}) at {minute}\n");
-        if let Some(note) = self.note {
-            text += &format!("note: {note}\n");
-        }
-        if points_to_more {
-            let turns = MAX_TURNS.min(self.turns + PULLED_TURNS);
-            text +=
-                &format!("earlier context: {program} last {} --turns {turns}\n", shell_word(&id));
-        }
-        text + "\n"
+        let note = self.note.map(|note| format!("note: {note}\n")).unwrap_or_default();
+        format!("[{program} handoff] from: {id} ({about}) at {minute}\n{note}{pointers}\n")
     }
 }
 

@@ -1,6 +1,5 @@
 //! One end of a relay: a pane, the agent in it, and the conversation that agent is in.
 
-use super::CCMUX;
 use super::excerpt::{Excerpt, NO_ANSWER};
 use crate::agent::Agent;
 use crate::error::Result;
@@ -11,32 +10,36 @@ use crate::peer::Roster;
 use crate::peer::conversation::{AgentPane, Conversation};
 use crate::peer::nearest::Resolved;
 
-/// `program` is the tool whose order of references applies.
-pub fn resolve<'a>(roster: &'a Roster, reference: &str, program: &str) -> Result<Resolved<'a>> {
-    match program {
-        CCMUX => roster.resolve_nearest_first(reference),
-        _ => roster.resolve_nearest(reference),
-    }
-}
+/// Finds the pane that a reference means. Tools differ in which kind of reference they try first.
+pub type Resolve = for<'a> fn(&'a Roster, &str) -> Result<Resolved<'a>>;
+
+pub const NAMES_FIRST: Resolve = |roster, reference| roster.resolve_nearest(reference);
 
 pub struct Session<'a> {
-    /// The conversation's id where that is known, and otherwise another that names the pane.
-    pub id: String,
-    pub resolved: Resolved<'a>,
-    pub seat: Option<AgentPane<'a>>,
-    pub conversation: Option<Conversation>,
+    id: String,
+    resolved: Resolved<'a>,
+    agent_pane: Option<AgentPane<'a>>,
+    conversation: Option<Conversation>,
     name: Option<&'a str>,
 }
 
 impl<'a> Session<'a> {
-    pub fn find(roster: &'a Roster, reference: &str, program: &str) -> Result<Session<'a>> {
-        let resolved = resolve(roster, reference, program)?;
-        let (pane, seat) = (resolved.pane, AgentPane::of(resolved.pane));
-        let conversation = seat.map(|it| it.conversation(&roster.snapshot, roster.store));
-        let conversation = conversation.transpose()?.flatten();
-        let id = conversation.as_ref().map(|it| it.id.clone()).or(seat.map(|it| it.pane_alias()));
-        let id = id.unwrap_or_else(|| pane.id().to_string());
-        Ok(Session { id, resolved, seat, conversation, name: roster.name_of(pane) })
+    pub fn find(roster: &'a Roster, reference: &str, resolve: Resolve) -> Result<Session<'a>> {
+        let resolved = resolve(roster, reference)?;
+        let (pane, agent_pane) = (resolved.pane, AgentPane::of(resolved.pane));
+        let (id, conversation) = match agent_pane {
+            None => (pane.id().to_string(), None),
+            Some(it) => match it.conversation(&roster.snapshot, roster.store)? {
+                Some(conversation) => (conversation.id.clone(), Some(conversation)),
+                None => (it.pane_alias(), None),
+            },
+        };
+        Ok(Session { id, resolved, agent_pane, conversation, name: roster.name_of(pane) })
+    }
+
+    /// The conversation's id where that is known, and otherwise another that names the pane.
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     pub fn pane(&self) -> &'a Pane {
@@ -44,7 +47,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn agent(&self) -> Option<&'static Agent> {
-        self.seat.map(|seat| seat.running.agent)
+        self.agent_pane.map(|it| it.running.agent)
     }
 
     /// The line that tells what an inexact reference came to.
@@ -55,36 +58,31 @@ impl<'a> Session<'a> {
     /// Its last turns. The error is a clause that says why there are none.
     pub fn excerpt(&self, turns: usize) -> Result<(AgentPane<'a>, Excerpt), String> {
         let pane = self.pane().id();
-        let seat = self.seat.ok_or_else(|| format!("no known agent runs in {pane}"))?;
-        let agent = seat.running.agent.name;
+        let agent_pane = self.agent_pane.ok_or_else(|| format!("no known agent runs in {pane}"))?;
+        let agent = agent_pane.running.agent.name;
         let conversation = self.conversation.as_ref().ok_or_else(|| {
             format!("nothing shows which conversation {agent} in {pane} is in, if any")
         })?;
+        let excerpt = match &conversation.transcript {
+            Some(transcript) => Excerpt::of(transcript, turns),
+            None => Err(NO_ANSWER),
+        };
         let excerpt =
-            conversation.transcript.as_ref().map_or(Err(NO_ANSWER), |it| Excerpt::of(it, turns));
-        excerpt
-            .map(|it| (seat, it))
-            .map_err(|why| format!("the transcript of {agent} in {pane} {why}"))
-    }
-
-    pub fn to_json(&self, program: &str) -> Object {
-        let mut keys = self.id_json();
-        keys.extend(self.origin_json(program));
-        keys
+            excerpt.map_err(|why| format!("the transcript of {agent} in {pane} {why}"))?;
+        Ok((agent_pane, excerpt))
     }
 
     pub fn id_json(&self) -> Object {
         object! { "sessionId": &self.id, "agentType": self.agent().map(|agent| agent.name) }
     }
 
-    /// How it was found. ccmux's documents have only the first key.
-    pub fn origin_json(&self, program: &str) -> Object {
-        let mut keys = object! { "resolution": self.resolved.to_json() };
-        if program != CCMUX {
-            let evidence = self.conversation.as_ref().map(|it| it.evidence);
-            let pane = self.pane().id();
-            keys.extend(object! { "paneId": pane, "name": self.name, "evidence": evidence });
-        }
-        keys
+    pub fn resolution_json(&self) -> Object {
+        object! { "resolution": self.resolved.to_json() }
+    }
+
+    /// Its pane, and what ties the conversation to that.
+    pub fn pane_json(&self) -> Object {
+        let evidence = self.conversation.as_ref().map(|it| it.evidence);
+        object! { "paneId": self.pane().id(), "name": self.name, "evidence": evidence }
     }
 }

@@ -12,6 +12,12 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// For the rest of this process, and for its children. Neither may hold a NUL.
+pub(crate) fn set(name: &str, value: &OsStr) {
+    // SAFETY: the program has one thread, so nothing reads the environment meanwhile.
+    unsafe { std::env::set_var(name, value) }
+}
+
 /// What a shell would run for this name.
 pub fn on_path(name: &str) -> Option<PathBuf> {
     search(&std::env::var_os("PATH")?, name)

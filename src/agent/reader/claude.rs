@@ -4,6 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use super::ScreenRules;
 use super::composer::{self, Area};
+use crate::agent::claude_jobs::{self, Shown};
 use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 use crate::agent::{Published, Running, State};
@@ -100,6 +101,8 @@ struct ProcessFile {
     #[serde(rename = "procStart")]
     start: Option<String>,
     status: Option<String>,
+    #[serde(rename = "parkedJobId")]
+    parked_job: Option<String>,
 }
 
 fn published(running: &Running) -> Option<Published> {
@@ -115,11 +118,19 @@ fn published(running: &Running) -> Option<Published> {
             i64::try_from(written.as_millis()).ok()? >= running.start.epoch_ms() - 50
         }
     };
-    let state = match file.status.as_deref() {
+    let (session_id, status) = match &file.parked_job {
+        None => (file.session_id, file.status),
+        Some(job) => match claude_jobs::shown(&running.directory()?, job) {
+            Shown::Job { session_id, status } => (session_id, status),
+            Shown::Nothing => (file.session_id, None),
+            Shown::Unknown => (None, None),
+        },
+    };
+    let state = match status.as_deref() {
         Some("idle") => Some(State::Idle),
         Some("busy") => Some(State::Working),
         Some("waiting") => Some(State::Dialog),
         _ => None,
     };
-    current.then_some(Published { state, session_id: file.session_id })
+    current.then_some(Published { state, session_id })
 }

@@ -16,6 +16,7 @@ pub static FORMAT: Format = Format {
     candidates,
     locate,
     banners: &["Claude Code v"],
+    publishes_id: true,
     ..Format::PLAIN
 };
 

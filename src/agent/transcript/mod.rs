@@ -78,6 +78,8 @@ pub struct Format {
     pub banners: &'static [&'static str],
     /// Its hooks say nothing when it leaves a conversation, so their record may be behind.
     pub hooks_lag: bool,
+    /// Its process file names the conversation, unless the pane may have moved on to another.
+    pub publishes_id: bool,
 }
 
 impl Format {
@@ -95,6 +97,7 @@ impl Format {
         is_fresh_title: |_, _| false,
         banners: &[],
         hooks_lag: false,
+        publishes_id: false,
     };
 
     pub fn of(agent: &Agent) -> &'static Format {

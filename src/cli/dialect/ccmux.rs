@@ -1,4 +1,4 @@
-//! ccmux's `last`, `handoff` and `send`: our commands, with its names and its way of failing.
+//! ccmux's `last`, `handoff` and `send`: our commands, with its names, output and errors.
 
 use super::Dialect;
 use crate::cmd::table::{Command, Group};
@@ -9,10 +9,10 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::PANE_NOT_FOUND;
 use crate::peer::identity::NAME_NOT_FOUND;
-use crate::relay::{CCMUX, NO_TRANSCRIPT};
+use crate::relay::{NO_TRANSCRIPT, Resolve};
 
 pub static DIALECT: Dialect = Dialect {
-    program: CCMUX,
+    program: "ccmux",
     summary: "Reads and relays the answers of coding agents in tmux panes",
     groups: &[&Group { title: "Commands", commands: &[&LAST, &HANDOFF, &SEND] }],
     leading: &[],
@@ -20,33 +20,61 @@ pub static DIALECT: Dialect = Dialect {
     report,
 };
 
+/// An agent's type or project comes before a name.
+const RESOLVE: Resolve = |roster, reference| roster.resolve_nearest_first(reference);
+
+const HANDOFF_STYLE: handoff::Style = handoff::Style {
+    resolve: RESOLVE,
+    describe: |end| end.id_json().and(end.resolution_json()),
+    knows_requests: false,
+};
+
 static LAST: Command = Command { run: Some(run_last), ..last::LAST_ENTRY };
-static HANDOFF: Command = Command { run: Some(run_handoff), ..handoff::HANDOFF_ENTRY };
+static HANDOFF: Command = Command {
+    summary: "Give one agent's last answer to another, as soon as it is idle",
+    run: Some(run_handoff),
+    ..handoff::HANDOFF_ENTRY
+};
 static SEND: Command = Command { name: "send", run: Some(run_send), ..type_text::TYPE_ENTRY };
 
 fn run_last(args: &Args, out: &mut Output) -> Result<()> {
     check_turns(args)?;
-    last::run(args, out).map_err(|error| match error.code {
+    let (answer, _) = last::read(args, RESOLVE, out).map_err(|error| match error.code {
         NO_TRANSCRIPT => {
             reworded(error, "Session has no readable transcript and its pane is empty")
         }
         _ if is_not_found(&error) => reworded(error, "Session not found"),
         _ => error,
-    })
+    })?;
+    out.either(answer.document, |out| out.body(&answer.excerpt.text()));
+    Ok(())
 }
 
 fn run_send(args: &Args, out: &mut Output) -> Result<()> {
     let reference = args.operand(0)?;
-    type_text::run(args, out).map_err(|error| match is_not_found(&error) {
-        true => reworded(error, format!("Session not found: {reference}")),
-        false => error,
-    })
+    match type_text::send(args, RESOLVE, out) {
+        Ok((document, _)) => {
+            out.either(document, |out| out.line(format!("Sent to session: {reference}")))
+        }
+        Err(error) if is_not_found(&error) => {
+            return Err(reworded(error, format!("Session not found: {reference}")));
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+fn run_handoff(args: &Args, out: &mut Output) -> Result<()> {
+    check_turns(args)?;
+    match handoff::hand_off(args, &HANDOFF_STYLE, out) {
+        Ok(report) => handoff::print(report, out),
+        Err(error) => refuse(error, args, out)?,
+    }
+    Ok(())
 }
 
 /// Of all its errors, only a handoff's refusals are documents under `--json`.
-fn run_handoff(args: &Args, out: &mut Output) -> Result<()> {
-    check_turns(args)?;
-    let Err(error) = handoff::run(args, out) else { return Ok(()) };
+fn refuse(error: Error, args: &Args, out: &mut Output) -> Result<()> {
     let detail = |key| error.details.get(key).cloned();
     let message = match error.details.get("end").and_then(Json::as_str) {
         Some(end) if is_not_found(&error) => {

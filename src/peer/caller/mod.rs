@@ -3,9 +3,11 @@
 //! Without evidence there is no calling pane. The active pane is never taken for it.
 
 mod agent;
+mod claude;
 mod codex;
 
 pub use agent::{CallingAgent, codex_thread};
+pub(crate) use claude::adopt_parked_pane;
 pub(crate) use codex::descends_from;
 
 use super::PANE_NOT_FOUND;

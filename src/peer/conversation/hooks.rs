@@ -12,12 +12,12 @@ use crate::store::{Store, Tx};
 use crate::sys::process_table::{self, Instance, Liveness};
 
 #[derive(PartialEq, Eq)]
-struct Said {
+struct HookRecord {
     id: String,
     transcript: Option<String>,
 }
 
-/// Notes that this pane's agent is in this conversation. It writes only what is news, and ignores
+/// Notes that this pane's agent is in this conversation. It writes only a change, and ignores
 /// an agent that the pane's own agent runs as a tool, which inherits the pane's variables.
 pub fn record(
     store: &Store,
@@ -26,21 +26,27 @@ pub fn record(
     id: &str,
     transcript: Option<&Path>,
 ) -> Result<()> {
-    let Some(seat) = AgentPane::of(pane).filter(|it| it.running.agent == agent) else {
+    let Some(agent_pane) = AgentPane::of(pane).filter(|it| it.running.agent == agent) else {
         return Ok(());
     };
     let transcript = transcript.filter(|it| it.is_absolute()).and_then(Path::to_str);
-    let is_known = said(store, &seat)?.is_some_and(|known| {
+    let is_known = hook_record(store, &agent_pane)?.is_some_and(|known| {
         known.id == id && transcript.is_none_or(|it| known.transcript.as_deref() == Some(it))
     });
-    if is_known || id.is_empty() || is_called_by_nested_agent(&seat) {
+    if is_known || id.is_empty() || is_called_by_nested_agent(&agent_pane) {
         return Ok(());
     }
     store.write(|tx| {
         forget_exited(tx)?;
         tx.run(
             "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)",
-            &[&pane.endpoint, &seat.running.pid, &seat.running.start.0, &id, &transcript],
+            &[
+                &pane.endpoint,
+                &agent_pane.running.pid,
+                &agent_pane.running.start.0,
+                &id,
+                &transcript,
+            ],
         )
         .map(drop)
     })
@@ -66,8 +72,8 @@ pub fn forget(store: &Store, id: &str) -> Result<()> {
 }
 
 /// The id that a hook last gave for this pane's agent.
-pub fn recorded_in(store: &Store, seat: &AgentPane) -> Result<Option<String>> {
-    Ok(said(store, seat)?.map(|it| it.id))
+pub fn recorded_in(store: &Store, agent_pane: &AgentPane) -> Result<Option<String>> {
+    Ok(hook_record(store, agent_pane)?.map(|it| it.id))
 }
 
 /// The panes where a hook last placed this conversation, while the same agent still runs there.
@@ -78,13 +84,13 @@ pub fn recorded_panes(store: &Store, id: &str) -> Result<Vec<Endpoint>> {
 
 pub(super) fn conversation(
     store: &Store,
-    seat: &AgentPane,
+    agent_pane: &AgentPane,
     search: &Search,
 ) -> Result<Option<Conversation>> {
-    Ok(said(store, seat)?.map(|Said { id, transcript }| {
+    Ok(hook_record(store, agent_pane)?.map(|HookRecord { id, transcript }| {
         let named = |path| Transcript { agent: search.agent, id: id.clone(), path };
         let recorded = transcript.map(PathBuf::from).map(named);
-        let transcript = if seat.format().hooks_lag {
+        let transcript = if agent_pane.format().hooks_lag {
             // After a rewind, the conversation goes on in another file.
             search.by_id(&id).or(recorded)
         } else {
@@ -94,12 +100,12 @@ pub(super) fn conversation(
     }))
 }
 
-fn said(store: &Store, seat: &AgentPane) -> Result<Option<Said>> {
+fn hook_record(store: &Store, agent_pane: &AgentPane) -> Result<Option<HookRecord>> {
     store.read_any(|tx| {
         tx.one(
             "SELECT id, transcript FROM conversations WHERE pane = ? AND pid = ? AND started = ?",
-            &[&seat.pane.endpoint, &seat.running.pid, &seat.running.start.0],
-            &|row| Ok(Said { id: row.get(0)?, transcript: row.get(1)? }),
+            &[&agent_pane.pane.endpoint, &agent_pane.running.pid, &agent_pane.running.start.0],
+            &|row| Ok(HookRecord { id: row.get(0)?, transcript: row.get(1)? }),
         )
     })
 }
@@ -122,11 +128,11 @@ fn forget_exited(tx: &Tx) -> Result<()> {
 
 /// Whether another process of the same agent stands between us and the pane's. Codex's daemon may,
 /// and runs the hooks of every pane.
-fn is_called_by_nested_agent(seat: &AgentPane) -> bool {
+fn is_called_by_nested_agent(agent_pane: &AgentPane) -> bool {
     let ancestors: Vec<i32> = process_table::ancestors().map(|process| process.pid).collect();
     let is_same_agent =
-        |pid: &i32| agent::recognise(&process_table::argv(*pid)) == Some(seat.running.agent);
-    !seat.format().hooks_lag
-        && ancestors.contains(&seat.running.pid)
-        && ancestors.iter().take_while(|pid| **pid != seat.running.pid).any(is_same_agent)
+        |pid: &i32| agent::recognise(&process_table::argv(*pid)) == Some(agent_pane.running.agent);
+    !agent_pane.format().hooks_lag
+        && ancestors.contains(&agent_pane.running.pid)
+        && ancestors.iter().take_while(|pid| **pid != agent_pane.running.pid).any(is_same_agent)
 }

@@ -12,9 +12,9 @@ const MAX_MESSAGES: usize = 4;
 const PROBE_CHARS: usize = 32;
 const MAX_LINE_PROBES: usize = 6;
 /// Less than this is found on any screen.
-const LEAST_BYTES: usize = 12;
+const MIN_BYTES: usize = 12;
 
-/// How well a screen bears a conversation out; greater is better.
+/// How well a screen matches a conversation; greater is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Likeness {
     messages: usize,
@@ -52,7 +52,7 @@ impl Probes {
         let mut ending: Vec<char> = letters(message.chars().rev()).take(PROBE_CHARS).collect();
         ending.reverse();
         let start = |line: &str| letters(line.chars()).take(PROBE_CHARS).collect::<String>();
-        let lines = message.lines().rev().map(start).filter(|it| it.len() >= LEAST_BYTES);
+        let lines = message.lines().rev().map(start).filter(|it| it.len() >= MIN_BYTES);
         let lines = lines.take(MAX_LINE_PROBES).collect();
         Some(Probes { ending: String::from_iter(ending), lines }).filter(|it| !it.ending.is_empty())
     }
@@ -77,10 +77,10 @@ fn letters(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
 /// Nothing unless the newest message is there. `messages` are newest first.
 pub fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
     let (likeness, bytes) = compare(shown, messages);
-    (bytes >= LEAST_BYTES).then_some(likeness)
+    (bytes >= MIN_BYTES).then_some(likeness)
 }
 
-/// With how much text it rests on.
+/// Also gives how many bytes of text matched.
 fn compare(shown: &Shown, messages: &[Probes]) -> (Likeness, usize) {
     let mut above = shown.letters.as_str();
     let (mut count, mut missed, mut bytes) = (0, 0, 0);
@@ -105,7 +105,8 @@ fn compare(shown: &Shown, messages: &[Probes]) -> (Likeness, usize) {
 pub fn favoured(own: &[Option<Likeness>], others: &[Vec<Option<Likeness>>]) -> Vec<usize> {
     let is_taken =
         |n: usize| others.iter().any(|other| best(other) == [n] && other.get(n) >= own.get(n));
-    let left = own.iter().enumerate().map(|(n, likeness)| likeness.filter(|_| !is_taken(n)));
+    let left =
+        own.iter().enumerate().map(|(n, likeness)| if is_taken(n) { None } else { *likeness });
     best(&left.collect::<Vec<_>>())
 }
 

@@ -60,7 +60,10 @@ pub struct AgentPane<'a> {
 
 impl<'a> AgentPane<'a> {
     pub fn of(pane: &'a Pane) -> Option<AgentPane<'a>> {
-        let running = (!pane.dead).then(|| agent::in_pane(pane.endpoint.pane_pid()).agent())??;
+        if pane.dead {
+            return None;
+        }
+        let running = agent::in_pane(pane.endpoint.pane_pid()).agent()?;
         Some(AgentPane { pane, running })
     }
 
@@ -94,9 +97,13 @@ impl<'a> AgentPane<'a> {
 
     /// The conversation, where something names it outright.
     fn stated(&self, search: &Search, store: &Store) -> Result<Option<Conversation>> {
-        if let Some(id) = self.running.published().and_then(|it| it.session_id) {
-            let transcript = search.by_id(&id);
-            return Ok(Some(Conversation { id, transcript, evidence: Evidence::ProcessFile }));
+        match self.running.published().map(|it| it.session_id) {
+            Some(Some(id)) => {
+                let transcript = search.by_id(&id);
+                return Ok(Some(Conversation { id, transcript, evidence: Evidence::ProcessFile }));
+            }
+            Some(None) if self.format().publishes_id => return Ok(None),
+            _ => {}
         }
         if !self.format().hooks_lag
             && let Some(conversation) = hooks::conversation(store, self, search)?
@@ -104,9 +111,12 @@ impl<'a> AgentPane<'a> {
             return Ok(Some(conversation));
         }
         // A file may stay open after its conversation was left.
-        let only = <[_; 1]>::try_from(search.held_by(&self.running)).ok();
-        let current = only.filter(|_| !self.looks_fresh(search));
-        Ok(current.map(|[held]| Conversation::in_transcript(held.transcript, Evidence::OpenFile)))
+        match <[_; 1]>::try_from(search.held_by(&self.running)) {
+            Ok([held]) if !self.looks_fresh(search) => {
+                Ok(Some(Conversation::in_transcript(held.transcript, Evidence::OpenFile)))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn looks_fresh(&self, search: &Search) -> bool {
@@ -116,17 +126,17 @@ impl<'a> AgentPane<'a> {
 
 /// The panes whose agent is in the conversation with this id, or that a pane alias stands for.
 pub fn panes_with<'a>(snapshot: &'a Snapshot, store: &Store, id: &str) -> Result<Vec<&'a Pane>> {
-    if let Some(seat) = aliased(snapshot, id) {
-        return Ok(vec![seat.pane]);
+    if let Some(agent_pane) = aliased(snapshot, id) {
+        return Ok(vec![agent_pane.pane]);
     }
-    // Looking into every pane is dear, so it is not done for a mistyped name.
+    // Looking into every pane is slow, so it is not done for a mistyped name.
     if !is_id_shaped(id) && recorded_panes(store, id)?.is_empty() {
         return Ok(Vec::new());
     }
     let mut panes = Vec::new();
-    for seat in AgentPane::all(snapshot) {
-        if seat.conversation(snapshot, store)?.is_some_and(|it| it.id == id) {
-            panes.push(seat.pane);
+    for agent_pane in AgentPane::all(snapshot) {
+        if agent_pane.conversation(snapshot, store)?.is_some_and(|it| it.id == id) {
+            panes.push(agent_pane.pane);
         }
     }
     Ok(panes)
@@ -134,7 +144,7 @@ pub fn panes_with<'a>(snapshot: &'a Snapshot, store: &Store, id: &str) -> Result
 
 fn aliased<'a>(snapshot: &'a Snapshot, id: &str) -> Option<AgentPane<'a>> {
     let pane = snapshot.pane(PaneId::Pane(parse_digits(id.split_once("_pane")?.1)?))?;
-    AgentPane::of(pane).filter(|seat| seat.pane_alias() == id)
+    AgentPane::of(pane).filter(|agent_pane| agent_pane.pane_alias() == id)
 }
 
 /// Every agent's ids are long words with a digit, a hyphen or an underscore.

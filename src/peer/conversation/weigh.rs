@@ -9,58 +9,60 @@ use crate::mux::{self, Extent, Snapshot};
 use crate::store::Store;
 
 pub(super) fn conversation(
-    seat: &AgentPane,
+    agent_pane: &AgentPane,
     search: &Search,
     snapshot: &Snapshot,
     store: &Store,
 ) -> Result<Option<Conversation>> {
     let found = |it: &Candidate, how| Some(Conversation::in_transcript(it.transcript.clone(), how));
-    let started = seat.running.start.epoch_ms() - launch::SLACK_MS;
-    let held = search.held_by(&seat.running);
+    let started = agent_pane.running.start.epoch_ms() - launch::SLACK_MS;
+    let held = search.held_by(&agent_pane.running);
     let active = match held.as_slice() {
         [] | [_] => Search { since: Some(started), ..search.clone() }.candidates(),
         several => with_names(several, search),
     };
-    if let Some(only) = titled(seat, snapshot, &active) {
+    if let Some(only) = titled(agent_pane, snapshot, &active) {
         return Ok(found(only, Evidence::Title));
     }
 
-    let mut scene = Scene::around(seat, search, snapshot, store)?;
-    let active = scene.unclaimed(active);
-    let mut tied = scene.favoured(&active)?;
+    let mut rivals = Rivals::around(agent_pane, search, snapshot, store)?;
+    let active = rivals.unclaimed(active);
+    let mut tied = rivals.favoured(&active)?;
     // A conversation that was resumed need not have been written to since.
     let mut older = Vec::new();
     if tied.is_empty() {
         older.extend(
-            scene
+            rivals
                 .unclaimed(search.candidates())
                 .into_iter()
                 .filter(|it| active.iter().all(|known| known.transcript != it.transcript)),
         );
-        if let Some(only) = titled(seat, snapshot, &older) {
+        if let Some(only) = titled(agent_pane, snapshot, &older) {
             return Ok(found(only, Evidence::Title));
         }
-        tied = scene.favoured(&older)?;
+        tied = rivals.favoured(&older)?;
     }
     if let [only] = tied.as_slice() {
         return Ok(found(only, Evidence::Screen));
     }
-    if seat.looks_fresh(search) {
+    if agent_pane.looks_fresh(search) {
         return Ok(None);
     }
 
     // Weaker evidence may only choose among what the screen, or else the title, leaves open.
-    let is_named = |it: &&Candidate| (seat.format().is_named_in)(it, &seat.pane.title);
+    let is_named = |it: &&Candidate| (agent_pane.format().is_named_in)(it, &agent_pane.pane.title);
     let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
     let open = if tied.is_empty() { &named } else { &tied };
     let is_possible = |id: &str| open.is_empty() || open.iter().any(|it| it.transcript.id == id);
-    if let Some(said) = hooks::conversation(store, seat, search)?.filter(|it| is_possible(&it.id)) {
+    if let Some(said) =
+        hooks::conversation(store, agent_pane, search)?.filter(|it| is_possible(&it.id))
+    {
         return Ok(Some(said));
     }
     if let Some(newest) = held.iter().find(|it| is_possible(&it.transcript.id)) {
         return Ok(found(newest, Evidence::OpenFile));
     }
-    let begun = scene.begun_at_launch(&active, !tied.is_empty())?;
+    let begun = rivals.begun_at_launch(&active, !tied.is_empty())?;
     let begun = begun.filter(|it| is_possible(&it.transcript.id));
     Ok(begun.and_then(|it| found(it, Evidence::StartTime)))
 }
@@ -73,46 +75,47 @@ fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
 
 /// The one conversation that this pane's title names, if no other pane's does.
 fn titled<'a>(
-    seat: &AgentPane,
+    agent_pane: &AgentPane,
     snapshot: &Snapshot,
     all: &'a [Candidate],
 ) -> Option<&'a Candidate> {
-    let is_named_in = seat.format().is_named_in;
-    let mut named = all.iter().filter(|it| is_named_in(it, &seat.pane.title));
-    let only = named.next().filter(|_| named.next().is_none())?;
+    let is_named_in = agent_pane.format().is_named_in;
+    let mut named = all.iter().filter(|it| is_named_in(it, &agent_pane.pane.title));
+    let (Some(only), None) = (named.next(), named.next()) else { return None };
     let showing = snapshot.panes.iter().filter(|pane| is_named_in(only, &pane.title));
     (showing.count() == 1).then_some(only)
 }
 
-/// A pane and its rivals: the other agents of its kind in its directory whose conversation is just
-/// as unknown.
-struct Scene<'a> {
+/// The panes that compete for a directory's conversations: ours, and the other agents of its kind
+/// there whose conversation is just as unknown.
+struct Rivals<'a> {
     /// Ours is the first.
-    seats: Vec<AgentPane<'a>>,
+    panes: Vec<AgentPane<'a>>,
     /// The conversations that are known to be in other panes.
     claimed: Vec<String>,
     /// Captured when first needed, in one call.
     screens: Vec<Shown>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Rivals<'a> {
     fn around(
-        seat: &AgentPane<'a>,
+        agent_pane: &AgentPane<'a>,
         search: &Search,
         snapshot: &'a Snapshot,
         store: &Store,
-    ) -> Result<Scene<'a>> {
-        let mut scene = Scene { seats: vec![*seat], claimed: Vec::new(), screens: Vec::new() };
-        let others = snapshot.panes.iter().filter(|pane| pane.id() != seat.pane.id());
+    ) -> Result<Rivals<'a>> {
+        let mut rivals =
+            Rivals { panes: vec![*agent_pane], claimed: Vec::new(), screens: Vec::new() };
+        let others = snapshot.panes.iter().filter(|pane| pane.id() != agent_pane.pane.id());
         for other in others.filter_map(AgentPane::of) {
             if other.running.agent == search.agent && other.search().as_ref() == Some(search) {
                 match other.stated(search, store)? {
-                    Some(conversation) => scene.claimed.push(conversation.id),
-                    None => scene.seats.push(other),
+                    Some(conversation) => rivals.claimed.push(conversation.id),
+                    None => rivals.panes.push(other),
                 }
             }
         }
-        Ok(scene)
+        Ok(rivals)
     }
 
     fn unclaimed(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
@@ -129,27 +132,33 @@ impl<'a> Scene<'a> {
 
     /// A row for each pane, a column for each conversation.
     fn likenesses(&mut self, candidates: &[Candidate]) -> Result<Vec<Vec<Option<Likeness>>>> {
-        let Some(own) = self.seats.first().filter(|_| !candidates.is_empty()) else {
+        let (Some(own), [_, ..]) = (self.panes.first(), candidates) else {
             return Ok(Vec::new());
         };
         let format = own.format();
         if self.screens.is_empty() {
-            let panes: Vec<_> = self.seats.iter().map(|seat| &seat.pane.endpoint).collect();
-            let shots = mux::of(&own.pane.endpoint).capture_all(&panes, Extent::History(0))?;
-            let texts = shots.into_iter().map(|shot| shot.map(|it| it.text).unwrap_or_default());
+            let panes: Vec<_> =
+                self.panes.iter().map(|agent_pane| &agent_pane.pane.endpoint).collect();
+            let captures = mux::of(&own.pane.endpoint).capture_all(&panes, Extent::History(0))?;
+            let texts =
+                captures.into_iter().map(|capture| capture.map(|it| it.text).unwrap_or_default());
             self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
         }
         let probes: Vec<_> = candidates.iter().map(|it| self.probes(it)).collect();
-        let row = |(seat, shown): (&AgentPane, &Shown)| {
+        let row = |(agent_pane, shown): (&AgentPane, &Shown)| {
             // A title that names some of them rules out the rest.
-            let is_named = |it: &Candidate| (format.is_named_in)(it, &seat.pane.title);
+            let is_named = |it: &Candidate| (format.is_named_in)(it, &agent_pane.pane.title);
             let names_none = !candidates.iter().any(is_named);
             let cells = candidates.iter().zip(&probes).map(|(candidate, probes)| {
-                likeness::likeness(shown, probes).filter(|_| names_none || is_named(candidate))
+                if names_none || is_named(candidate) {
+                    likeness::likeness(shown, probes)
+                } else {
+                    None
+                }
             });
             cells.collect()
         };
-        Ok(self.seats.iter().zip(&self.screens).map(row).collect())
+        Ok(self.panes.iter().zip(&self.screens).map(row).collect())
     }
 
     fn probes(&self, candidate: &Candidate) -> Vec<Probes> {
@@ -163,7 +172,7 @@ impl<'a> Scene<'a> {
         candidates: &'c [Candidate],
         is_shown: bool,
     ) -> Result<Option<&'c Candidate>> {
-        let starts: Vec<_> = self.seats.iter().map(|it| it.running.start.epoch_ms()).collect();
+        let starts: Vec<_> = self.panes.iter().map(|it| it.running.start.epoch_ms()).collect();
         let created: Vec<_> = candidates.iter().map(|it| it.created).collect();
         let paired = launch::pair(&starts, &created);
         let Some(own) = paired.first().and_then(|n| candidates.get((*n)?)) else { return Ok(None) };

@@ -1,20 +1,25 @@
 //! The text of a handoff: its header, its quoting and its cut.
 
-use tmt::relay::message::{Header, MAX_CHARS, compose, note};
+use tmt::relay::message::{Header, MAX_CHARS, Origin, compose, note};
 use tmt::relay::{chars, stripped};
 
 use crate::support::{self, Rng};
 
+const fn turns<'a>(
+    cwd: &'a str,
+    branch: Option<&'a str>,
+    count: usize,
+    has_earlier: bool,
+) -> Origin<'a> {
+    Origin::Turns { agent: "claude", cwd, branch, count, has_earlier, replies: &[] }
+}
+
 const HEADER: Header = Header {
     program: "tmt",
     id: "9ff6",
-    agent: "claude",
-    cwd: "/repo",
-    branch: None,
+    origin: turns("/repo", None, 1, false),
     local_time: 1_785_781_920_000,
     note: None,
-    turns: 1,
-    has_earlier_turns: false,
 };
 const FIRST_LINE: &str = "[tmt handoff] from: 9ff6 (claude · `/repo`) at 2026-08-03 18:32\n";
 
@@ -23,10 +28,8 @@ fn the_header_has_only_the_parts_that_exist() {
     assert_eq!(compose(&HEADER, "body").text, format!("{FIRST_LINE}\nbody"));
     let full = Header {
         program: "ccmux",
-        cwd: "/re\npo\x1b",
-        branch: Some("fix\t-it"),
+        origin: turns("/re\npo\x1b", Some("fix\t-it"), 1, true),
         note: Some("go on"),
-        has_earlier_turns: true,
         ..HEADER
     };
     assert_eq!(
@@ -34,7 +37,7 @@ fn the_header_has_only_the_parts_that_exist() {
         "[ccmux handoff] from: 9ff6 (claude · `/repo` · branch fix-it) at 2026-08-03 18:32\n\
          note: go on\nearlier context: ccmux last 9ff6 --turns 5\n\nbody"
     );
-    let all_there_can_be = Header { turns: 20, has_earlier_turns: true, ..HEADER };
+    let all_there_can_be = Header { origin: turns("/repo", None, 20, true), ..HEADER };
     assert!(!compose(&all_there_can_be, "body").text.contains("earlier"));
 }
 

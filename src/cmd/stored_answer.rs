@@ -1,0 +1,44 @@
+//! The answers to requests, as `last` and `handoff` see them.
+
+use crate::error::Result;
+use crate::exchange::reply::Response;
+use crate::exchange::{self, RESPONSE_NOT_AVAILABLE, Request};
+use crate::mux::Endpoint;
+use crate::program::TMT;
+use crate::relay::excerpt::Excerpt;
+use crate::store::Store;
+
+pub struct StoredAnswer {
+    pub request: String,
+    pub body: String,
+    /// Who was asked, and in which pane.
+    pub by: String,
+    pub pane: Endpoint,
+}
+
+/// Nothing if no request has this id, or an id that starts with it.
+pub fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
+    let found = exchange::read(store, |tx, now| {
+        let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
+        Ok(Some((Response::of(tx, &request, now)?, request.addressee(tx)?, request)))
+    })?;
+    let Some((response, by, request)) = found else { return Ok(None) };
+    let id = request.id;
+    let response = response.ok_or_else(|| {
+        RESPONSE_NOT_AVAILABLE
+            .error(format!("There is no answer to {id} to hand off. `{TMT} result {id}` says why."))
+    })?;
+    Ok(Some(StoredAnswer { request: id, body: response.body, by, pane: request.endpoint }))
+}
+
+/// The requests that these turns replied to, and whose answers are still stored.
+pub fn given_in(store: &Store, excerpt: &Excerpt) -> Vec<String> {
+    let mut ids = Vec::new();
+    for id in excerpt.replied_to() {
+        // A store that cannot be read only costs the pointer.
+        if let Ok(Some(answer)) = find(store, id) {
+            ids.push(answer.request);
+        }
+    }
+    ids
+}

@@ -1,0 +1,129 @@
+//! A handoff's message, from an agent's last turns or from a stored reply.
+
+use std::path::PathBuf;
+
+use super::excerpt::Excerpt;
+use super::message::{self, Composed, Header, Origin};
+use super::{NO_TRANSCRIPT, Session, stripped};
+use crate::agent::Agent;
+use crate::error::{Code, Result};
+use crate::git::WorkTree;
+use crate::mux::Pane;
+use crate::peer::conversation::AgentPane;
+use crate::peer::nearest;
+use crate::sys::clock::{local_offset_ms, now_ms};
+
+pub const EMPTY_PAYLOAD: Code = Code::failure("EMPTY_PAYLOAD");
+pub const SOURCE_FAILED: Code = Code::failure("SOURCE_FAILED");
+
+pub struct Handoff<'a> {
+    /// The id of the conversation or of the request that it is from.
+    pub(super) from: String,
+    /// The agent that gave the answer, if it still runs.
+    pub(super) author: Option<AgentPane<'a>>,
+    /// It holds a pane's own last turns, which are of no use to that pane.
+    pub(super) is_excerpt: bool,
+    pub(super) message: Composed,
+    /// What the queue shows of it.
+    pub(super) summary: String,
+}
+
+/// What the caller adds to the header.
+#[derive(Clone, Copy)]
+pub struct Cover<'a> {
+    pub program: &'a str,
+    pub note: Option<&'a str>,
+}
+
+impl<'a> Handoff<'a> {
+    /// `replies` gives the requests that the turns answered with `tmt reply`. There is no falling
+    /// back to the screen here: the receiver would take it for an answer.
+    pub fn of_turns(
+        from: &Session<'a>,
+        turns: usize,
+        cover: Cover,
+        replies: impl FnOnce(&Excerpt) -> Vec<String>,
+    ) -> Result<Handoff<'a>> {
+        let (pane, program) = (from.pane().id(), cover.program);
+        let (author, excerpt) = from.excerpt(turns).map_err(|why| {
+            NO_TRANSCRIPT.error(format!(
+                "There is no answer to hand off: {why}. `{program} last {pane}` shows its screen."
+            ))
+        })?;
+        let agent = author.running.agent.name;
+        if let Some((cause, notice)) = excerpt.failure() {
+            let message = format!(
+                "There is no answer to hand off: the last turn of {agent} in {pane} ended in {}. \
+                 Nothing was sent. Hand off once it has answered. It said: {notice}",
+                cause.noun()
+            );
+            return Err(SOURCE_FAILED.error(message).detail("cause", cause));
+        }
+        let (payload, was_cut, replies) =
+            (excerpt.text(), excerpt.is_truncated(), replies(&excerpt));
+        if payload.trim().is_empty() {
+            let message = "The answer has only control characters. Try more --turns.";
+            return Err(EMPTY_PAYLOAD.error(message));
+        }
+        let cwd = nearest::directory(&author);
+        let branch = WorkTree::around(&cwd).and_then(|tree| tree.branch());
+        let origin = Origin::Turns {
+            agent,
+            cwd: &cwd.to_string_lossy(),
+            branch: branch.as_deref(),
+            count: turns,
+            has_earlier: excerpt.has_earlier_turns(),
+            replies: &replies,
+        };
+        let mut handoff = Handoff::new(from.id(), origin, &payload, cover, Some(author));
+        handoff.message.truncated |= was_cut;
+        Ok(handoff)
+    }
+
+    /// `by` names who was asked, and `pane` is theirs if it still exists.
+    pub fn of_reply(
+        request: &str,
+        body: &str,
+        by: &str,
+        pane: Option<&'a Pane>,
+        cover: Cover,
+    ) -> Result<Handoff<'a>> {
+        if stripped(body).trim().is_empty() {
+            return Err(
+                EMPTY_PAYLOAD.error(format!("The answer to {request} is blank. Ask again."))
+            );
+        }
+        Ok(Handoff::new(request, Origin::Reply { by }, body, cover, pane.and_then(AgentPane::of)))
+    }
+
+    fn new(
+        id: &str,
+        origin: Origin,
+        payload: &str,
+        Cover { program, note }: Cover,
+        author: Option<AgentPane<'a>>,
+    ) -> Handoff<'a> {
+        let now = now_ms();
+        let header = Header { program, id, origin, local_time: now + local_offset_ms(now), note };
+        Handoff {
+            from: id.to_owned(),
+            author,
+            is_excerpt: matches!(origin, Origin::Turns { .. }),
+            message: message::compose(&header, payload),
+            summary: note.unwrap_or(payload).to_owned(),
+        }
+    }
+
+    pub fn source_id(&self) -> &str {
+        &self.from
+    }
+
+    pub fn message(&self) -> &Composed {
+        &self.message
+    }
+
+    /// The pane, the agent and the directory that gave the answer, if that agent still runs.
+    pub fn author(&self) -> Option<(&'a Pane, &'static Agent, PathBuf)> {
+        self.author.map(|it| (it.pane, it.running.agent, nearest::directory(&it)))
+    }
+}

@@ -1,0 +1,100 @@
+//! What became of a handoff, as lines of text and as a document.
+
+use super::compose::Handoff;
+use super::spawn::Spawned;
+use super::{Session, chars};
+use crate::json::Object;
+use crate::object;
+use crate::peer::status::Activity;
+use crate::send::outcome::Accepted;
+use crate::text::timestamp::iso;
+
+#[derive(Default)]
+pub struct Report {
+    pub document: Object,
+    /// The keys that describe the delivery itself, to follow `document`.
+    pub delivery: Object,
+    pub lines: Vec<String>,
+    /// What may keep a new agent from reading its prompt.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    /// `ends` has `from` and `to`, and `activity` is what the target was doing.
+    pub fn of_send(
+        handoff: &Handoff,
+        to: &Session,
+        ends: Object,
+        outcome: Accepted,
+        activity: Option<Activity>,
+    ) -> Report {
+        let (agent, size) = (to.agent().map_or("", |agent| agent.name), size(handoff));
+        let (from, to) = (handoff.source_id(), to.id());
+        match outcome {
+            Accepted::Sent(sent) => Report {
+                document: document("delivered", ends, handoff),
+                delivery: object! { "confirmed": sent.confirmed },
+                lines: vec![format!("Delivered {from} -> {to} ({agent}): {size}.")],
+                warnings: sent.warnings,
+                ..Report::default()
+            },
+            Accepted::Queued(entry) => {
+                let (state, until) = match activity {
+                    Some(Activity::Working) => ("is working", "the turn ends"),
+                    Some(Activity::Draft) => ("has a draft", "its composer is empty"),
+                    _ => ("is not ready", "it is idle"),
+                };
+                let mut lines = vec![format!(
+                    "Queued for {to} ({agent} {state}): {size}. It will be delivered when {until}."
+                )];
+                let mut document = document("queued", ends, handoff)
+                    .with("queuedAt", iso(entry.queued_at))
+                    .with("expiresAt", iso(entry.expires_at));
+                if let Some(earlier) = entry.replaced_sender {
+                    lines.push(format!("Replaced a pending handoff from {earlier}."));
+                    document.set("replaced", object! { "fromSessionId": earlier });
+                }
+                Report {
+                    document,
+                    delivery: object! { "queueId": entry.id },
+                    lines,
+                    ..Report::default()
+                }
+            }
+        }
+    }
+
+    /// `ends` has `from`.
+    pub fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
+        let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
+        let ends = ends.with("to", object! { "agentType": agent, "cwd": cwd, "paneId": pane });
+        let notes = spawned.caveat().map(|caveat| vec![caveat]);
+        Report {
+            document: document("spawned", ends, handoff).with_some("notes", notes.clone()),
+            lines: vec![format!(
+                "Spawned {agent} in {} (pane {pane}) with the handoff as its opening prompt: {}.",
+                cwd.display(),
+                size(handoff)
+            )],
+            notes: notes.unwrap_or_default(),
+            ..Report::default()
+        }
+    }
+}
+
+fn document(status: &str, ends: Object, handoff: &Handoff) -> Object {
+    let message = handoff.message();
+    let size = object! { "chars": chars(&message.text), "truncated": message.truncated };
+    object! { "status": status }.and(ends).and(size)
+}
+
+/// `1,769 chars`, or `65,536 chars, truncated`.
+fn size(handoff: &Handoff) -> String {
+    let message = handoff.message();
+    let cut = if message.truncated { ", truncated" } else { "" };
+    match chars(&message.text) {
+        count @ ..1000 => format!("{count} chars{cut}"),
+        count => format!("{},{:03} chars{cut}", count / 1000, count % 1000),
+    }
+}
