@@ -3,4 +3,5 @@
 mod handoff;
 mod last;
 mod message;
+mod sources;
 mod typing;

@@ -80,9 +80,14 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     }
     rig.tmux(["kill-pane", "-t", &other.id]);
 
-    let spawned = rig.pane_with_id(handoff("--spawn", "to-the-new").json().text("to.paneId"));
-    assert!(rig.until_received(&spawned, "note: to-the-new").contains(ANSWER));
-    until_answered(&rig, &spawned, "handoff taken");
+    if agent == "kimi" {
+        // It takes no first prompt.
+        handoff("--spawn", "to-the-new").fails("SPAWN_FAILED", 1);
+    } else {
+        let spawned = rig.pane_with_id(handoff("--spawn", "to-the-new").json().text("to.paneId"));
+        assert!(rig.until_received(&spawned, "note: to-the-new").contains(ANSWER));
+        until_answered(&rig, &spawned, "handoff taken");
+    }
 
     // `type` presses Enter blindly, and a busy agent takes an early one for a part of the text.
     rig.configure(r#"{"defaults": {"pasteEnterDelayMs": 3000}}"#);
@@ -123,4 +128,22 @@ fn opencode() {
 #[ignore = "make test-agents"]
 fn pi() {
     relay("pi", "/new", false);
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn copilot() {
+    relay("copilot", "/new", true);
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn qwen() {
+    relay("qwen", "/clear", true);
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn kimi() {
+    relay("kimi", "/new", true);
 }

@@ -1,5 +1,7 @@
 //! The transcript readers, on sessions recorded from the real agents and on documented formats.
 
+mod endings;
+
 use std::path::{Path, PathBuf};
 
 use tmt::agent::transcript::Transcript;
@@ -71,24 +73,30 @@ fn gemini_as_recorded() {
     assert_eq!(turns("gemini", &recorded("gemini.jsonl")), expected);
 }
 
+/// A database with the exported session as `s`, less one field of each message.
+fn load_opencode(world: &World, name: &str, dropped: &str) -> PathBuf {
+    let export = support::json(&std::fs::read_to_string(recorded(name)).unwrap());
+    let path = world.work.join("opencode.db");
+    let database = opencode_database(&path);
+    for message in export.list("messages") {
+        let (id, at) = (message.text("info.id"), message.int("info.time.created"));
+        let mut info = message.dig("info").as_object().unwrap().clone();
+        info.remove(dropped);
+        let info = support::Json::from(info).compact();
+        database.execute("INSERT INTO message VALUES (?, 's', ?, ?)", (id, at, info)).unwrap();
+        for part in message.list("parts") {
+            let values = (part.text("id"), id, at, part.compact());
+            database.execute("INSERT INTO part VALUES (?, ?, 's', ?, ?)", values).unwrap();
+        }
+    }
+    path
+}
+
 #[test]
 fn opencode_as_recorded_with_and_without_the_finish_field() {
-    let export = support::json(&std::fs::read_to_string(recorded("opencode.json")).unwrap());
     for dropped in ["", "finish"] {
         let world = World::new();
-        let path = world.work.join("opencode.db");
-        let database = opencode_database(&path);
-        for message in export.list("messages") {
-            let (id, at) = (message.text("info.id"), message.int("info.time.created"));
-            let mut info = message.dig("info").as_object().unwrap().clone();
-            info.remove(dropped);
-            let info = support::Json::from(info).compact();
-            database.execute("INSERT INTO message VALUES (?, 's', ?, ?)", (id, at, info)).unwrap();
-            for part in message.list("parts") {
-                let values = (part.text("id"), id, at, part.compact());
-                database.execute("INSERT INTO part VALUES (?, ?, 's', ?, ?)", values).unwrap();
-            }
-        }
+        let path = load_opencode(&world, "opencode.json", dropped);
         let expected = [
             "SAY: first answer => first answer",
             "RUN: envprobe | grep -v DISABLE\nSAY: second answer => second answer",
