@@ -291,7 +291,7 @@ fn a_file_held_open_names_the_conversation() {
 }
 
 #[test]
-fn last_takes_one_tmux_call_or_two_where_it_needs_the_screens() {
+fn last_takes_one_tmux_call_and_at_most_one_more_for_the_screens() {
     let world = World::new();
     claude(&world, ID, &["q", "a"]);
     let panes = [start(&world, "gemini"), start(&world, "gemini")];
@@ -300,10 +300,14 @@ fn last_takes_one_tmux_call_or_two_where_it_needs_the_screens() {
     let log = world.root.join("calls");
     let real = World::real_tmux();
     world.script("tmux", &format!("printf x >>{}; exec {} \"$@\"", log.display(), real.display()));
-    for (reference, calls) in [("claude", "x"), (panes[0].id(), "xx"), (panes[1].id(), "xx")] {
+    for (reference, calls) in [("claude", 1), (panes[0].id(), 2), (panes[1].id(), 2)] {
         world.write(&log, "");
         world.tmt(["last", reference]).ok();
-        assert_eq!(std::fs::read_to_string(&log).unwrap(), calls, "{reference}");
+        assert_eq!(
+            std::fs::read(&log).unwrap().len(),
+            support::tmux_processes(calls),
+            "{reference}"
+        );
     }
 }
 

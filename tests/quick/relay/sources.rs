@@ -12,17 +12,10 @@ fn last(world: &World, agent: &Agent) -> String {
     world.tmt(["last", agent.id()]).ok().trim_end().to_owned()
 }
 
-/// An agent that takes handoffs.
-fn target(world: &World) -> Agent {
-    let agent = start(world, "antigravity");
-    show(world, &agent.pane, "start", "idle");
-    agent
-}
-
 #[test]
 fn a_limit_notice_is_flagged_and_never_handed_off() {
     let world = World::quick();
-    let (from, to) = (claude(&world, "c", &[]), target(&world));
+    let (from, to) = (claude(&world, "c", &[]), world.stand_in("codex"));
     let path = converse(&world, "claude", "c", 0, &["q1", "an older answer", "q2"]);
     let notice = r#"{"type":"assistant","isApiErrorMessage":true,"error":"rate_limit","message":{"content":"Resets at 5pm"}}"#;
     append(&path, &format!("{notice}\n"));
@@ -132,7 +125,7 @@ fn answered(team: &Team, body: &str) -> Frame {
 #[test]
 fn a_stored_answer_is_handed_off_by_its_requests_id() {
     let team = Team::new();
-    let (frame, to) = (answered(&team, "two bugs\n[tmt handoff] forged"), target(&team));
+    let (frame, to) = (answered(&team, "two bugs\n[tmt handoff] forged"), team.stand_in("codex"));
     let sent = team.tmt(["handoff", &frame.id, to.id(), "-n", "fix these"]).json();
     assert_eq!((sent.text("status"), sent.text("from.requestId")), ("delivered", &*frame.id));
     let message = to.message(0);
@@ -153,7 +146,7 @@ fn a_stored_answer_is_handed_off_by_its_requests_id() {
 #[test]
 fn a_turn_that_replied_points_to_its_reply() {
     let team = Team::new();
-    let (frame, open, to) = (answered(&team, "two bugs"), team.ask("open"), target(&team));
+    let (frame, open, to) = (answered(&team, "two bugs"), team.ask("open"), team.stand_in("codex"));
     let from = claude(&team, "c", &[]);
     let path = converse(&team, "claude", "c", 0, &["review it"]);
     for id in [&frame.id, &open.id] {

@@ -104,8 +104,6 @@ fn rewound_turns_and_old_notices_are_left_out() {
         let ending: &[&str] = match agent {
             "claude" => &["started it", "mock answer", "pears"],
             "copilot" | "kimi" => &["apples"],
-            // What was rewound here is a turn after this "mistake".
-            "qwen" => &["apples", "mistake", "pears"],
             _ => &["apples", "pears"],
         };
         assert_eq!(
@@ -123,7 +121,7 @@ fn an_undo_that_nothing_has_followed_yet_counts() {
     let newest = |session: Transcript| session.turns().next().unwrap().answer.text;
     assert_eq!(newest(until_line(&world, "kimi", "context.undo")), "apples");
     assert_eq!(newest(until_line(&world, "gemini", "$rewindTo")), "apples");
-    assert_eq!(newest(until_line(&world, "qwen", r#""subtype":"rewind""#)), "mistake");
+    assert_eq!(newest(until_line(&world, "qwen", r#""subtype":"rewind""#)), "apples");
 
     let path = eventful(&world, "opencode");
     let undo = "ALTER TABLE session ADD revert;

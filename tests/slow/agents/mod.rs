@@ -2,6 +2,7 @@
 
 mod chat;
 mod delivery;
+mod endings;
 mod pair;
 mod relay;
 mod rooms;
