@@ -6,14 +6,17 @@ use super::inbox::{Inbox, PAIR_MESSAGE_NOT_FOUND};
 use super::log::{Delivery, Entry};
 use super::message::{Kind, Message};
 use super::pairing::{Pairing, active_session, no_session};
+use super::session::Side;
 use super::workspace::Survey;
+use super::workspace::Terminal;
+use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
 use crate::peer::Program;
 use crate::program::TMT;
-use crate::send::outcome::{Undelivered, is_temporary};
-use crate::send::typing::Policy;
+use crate::send;
+use crate::send::outcome::{Accepted, Undelivered, is_temporary};
 use crate::store::Store;
 
 pub const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
@@ -32,11 +35,11 @@ pub struct Posted {
     pub warnings: Vec<String>,
 }
 
-pub fn send(store: &Store, outgoing: Outgoing, policy: Policy) -> Result<Posted> {
-    with_session(store, |survey, _, pairing| Ok(post(survey, pairing, outgoing, policy)?))
+pub fn send(store: &Store, outgoing: Outgoing, settings: &Settings) -> Result<Posted> {
+    with_session(store, |survey, _, pairing| Ok(post(survey, pairing, outgoing, settings)?))
 }
 
-pub fn done(store: &Store, body: String, policy: Policy) -> Result<Posted> {
+pub fn done(store: &Store, body: String, settings: &Settings) -> Result<Posted> {
     with_session(store, |survey, held, pairing| {
         let mut posted = match pairing
             .log
@@ -53,7 +56,7 @@ pub fn done(store: &Store, body: String, policy: Policy) -> Result<Posted> {
             }
             None => {
                 let outgoing = Outgoing { kind: Some(Kind::Done), reply_to: None, body };
-                post(survey, pairing, outgoing, policy).map_err(|failure| match failure {
+                post(survey, pairing, outgoing, settings).map_err(|failure| match failure {
                     Undelivered::Unsent(error) => error,
                     Undelivered::Uncertain(error) => error.and(format!(
                         "The session is still open; a second `{TMT} pair done` ends it and types nothing."
@@ -97,7 +100,7 @@ pub(super) fn post(
     survey: &Survey,
     pairing: Pairing,
     outgoing: Outgoing,
-    policy: Policy,
+    settings: &Settings,
 ) -> Result<Posted, Undelivered> {
     let peer = survey.bound_to(&pairing.peer).ok_or_else(|| Undelivered::Unsent(no_session()))?;
     let message = compose(&pairing, outgoing).map_err(Undelivered::Unsent)?;
@@ -111,13 +114,21 @@ pub(super) fn post(
         Some(path) => inbox.write(path, &message),
         None => Ok(()),
     });
+    let name_of =
+        |terminal: &Terminal, side: &Side| terminal.name.as_ref().unwrap_or(&side.name).clone();
+    let line = message.line(file.as_deref());
+    let line =
+        send::message::Message::new(send::message::Kind::Pair, name_of(peer, &pairing.peer), line);
+    let mut line = line.keeping(&message.body, settings);
+    line.sender = Some(name_of(survey.caller(), &pairing.own));
     let delivered = written
         .map_err(Undelivered::Unsent)
-        .and_then(|()| survey.deliver(peer, &pairing.peer, &message.line(file.as_deref()), policy));
+        .and_then(|()| survey.deliver(peer, &pairing.peer, line, settings));
     match delivered {
-        Ok(sent) => {
-            entry.delivery = if sent.confirmed { Delivery::Confirmed } else { Delivery::Sent };
-            let mut warnings = sent.warnings;
+        Ok(mut accepted) => {
+            let confirmed = matches!(&accepted, Accepted::Sent(sent) if sent.confirmed);
+            entry.delivery = if confirmed { Delivery::Confirmed } else { Delivery::Sent };
+            let mut warnings = std::mem::take(accepted.warnings());
             warnings.extend(pairing.log.record(&entry).err().map(|error| error.to_string()));
             Ok(Posted { pairing, entry, warnings })
         }

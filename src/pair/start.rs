@@ -8,19 +8,24 @@ use super::partner;
 use super::send::{Outgoing, PAIR_PEER_UNHEALTHY, Posted, post};
 use super::session::Session;
 use super::workspace::{Survey, Workspace};
+use crate::config::Settings;
 use crate::error::{Code, Result};
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
 use crate::program::TMT;
 use crate::send::outcome::Undelivered;
-use crate::send::typing::Policy;
 use crate::store::Store;
 use crate::sys::{clock, random};
 use crate::text::timestamp;
 
 pub const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
 
-pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) -> Result<Posted> {
+pub fn start(
+    store: &Store,
+    target: Option<&str>,
+    task: String,
+    settings: &Settings,
+) -> Result<Posted> {
     let workspace = choose_workspace(&Survey::take(store)?, target)?;
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
@@ -52,7 +57,7 @@ pub fn start(store: &Store, target: Option<&str>, task: String, policy: Policy) 
         ("Pair session started", format!("{} -> {}", pairing.own.name, pairing.peer.name));
     let session = pairing.session.clone();
     let task = Outgoing { kind: Some(Kind::Task), reply_to: None, body: task };
-    let posted = post(survey, pairing, task, policy);
+    let posted = post(survey, pairing, task, settings);
     if let Err(Undelivered::Unsent(error)) = posted {
         held.abandon(&session);
         return Err(error);

@@ -1,11 +1,13 @@
 //! The terminals around the caller, in the terms that a pair session has for them.
 
 use super::session::Side;
+use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
 use crate::peer::{PANE_NOT_FOUND, Program, Roster, caller, record, surface};
-use crate::send::outcome::{Sent, Undelivered};
-use crate::send::typing::{self, Policy};
+use crate::send::dispatch::{self, When};
+use crate::send::message::Message;
+use crate::send::outcome::Outcome;
 use crate::store::Store;
 
 /// A cmux workspace or a tmux session.
@@ -131,15 +133,15 @@ impl<'a> Survey<'a> {
         &self,
         to: &Terminal,
         side: &Side,
-        line: &str,
-        policy: Policy,
-    ) -> Result<Sent, Undelivered> {
+        message: Message,
+        settings: &Settings,
+    ) -> Outcome {
         // The session remembers the agent, even where its process cannot be seen.
-        if side.agent.is_some() {
+        if side.agent.is_some() && !record::notes(self.store.home(), to.endpoint()).had_agent {
             record::note_agent(self.store.home(), to.endpoint(), side.agent);
         }
         // The session binds the pane itself, whatever it is called by now.
         let recipient = Recipient { endpoint: to.endpoint().clone(), binding: None };
-        typing::send(self.store.home(), &recipient, line, policy)
+        dispatch::send(self.store, &recipient, When::Now, settings, message)
     }
 }

@@ -105,10 +105,6 @@ impl Record {
         }
     }
 
-    pub fn set_agent(&self, agent: Option<&Agent>) {
-        let _ = self.set(Field::Agent, agent.map_or("", |it| it.name));
-    }
-
     pub fn set_last_send(&self, at: EpochMs) {
         let _ = self.set(Field::LastSend, &at.to_string());
     }

@@ -23,6 +23,9 @@ pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 pub const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
 /// It is working, and the message is only for an idle agent.
 pub const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
+pub const AGENT_STARTING: Code = Code::conflict("AGENT_STARTING");
+/// The pane's processes are hidden from us, and its screen shows no known composer.
+pub const PANE_UNSEEN: Code = Code::conflict("PANE_UNSEEN");
 
 /// An agent's native channel surely did not take the message.
 pub(super) const CHANNEL_FAILED: Code = Code::failure("CHANNEL_FAILED");
@@ -137,5 +140,5 @@ pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
 
 /// Whether waiting may cure this refusal.
 pub fn is_temporary(error: &Error) -> bool {
-    [PANE_BUSY, AGENT_AT_DIALOG, AGENT_DRAFT, AGENT_BUSY].contains(&error.code)
+    [PANE_BUSY, AGENT_AT_DIALOG, AGENT_DRAFT, AGENT_BUSY, AGENT_STARTING].contains(&error.code)
 }

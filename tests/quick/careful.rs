@@ -1,5 +1,7 @@
 //! Careful delivery, against a stand-in that tmt takes for an agent.
 
+use std::os::unix::fs::OpenOptionsExt;
+
 use crate::support::{Dig, Process, Run, StandIn, World, until};
 
 #[test]
@@ -124,11 +126,13 @@ fn enter_waits_for_an_agent_that_is_not_reading() {
     let looks = world.root.join("looks");
     world.before_tmux("*capture-pane*", &format!("echo >>'{}'", looks.display()));
     let sending = talk(&world, &agent, "hello").spawn();
-    // More looks than fit into the time that an agent which has read its input gets.
-    until("it has looked often", || std::fs::read(&looks).is_ok_and(|it| it.len() > 70));
+    until("the text is pasted", || tmt::sys::process_table::has_unread_input(pid));
+    // Longer than an agent which has read its input gets to show it.
+    let too_late = std::time::SystemTime::now() + std::time::Duration::from_millis(4500);
+    until("it still looks", || looks.metadata().unwrap().modified().unwrap() > too_late);
     assert!(tmt::sys::process_table::has_unread_input(pid));
     drop(stopped);
-    assert!(!sending.wait().stderr.contains("not seen"));
+    sending.wait().ok();
     assert_eq!((agent.messages().len(), pastes(&agent), enters(&agent)), (1, 1, 1));
 }
 
@@ -172,6 +176,88 @@ fn the_shell_that_an_agent_has_left_is_refused_even_with_the_guard_off() {
     until("the shell is back", at_prompt);
     talk(&world, &agent, "touch ran").fails("AGENT_EXITED", 5);
     assert!(!world.screen(&agent.pane).contains("touch"));
+}
+
+#[test]
+fn nothing_that_runs_after_an_agent_gets_a_message_until_the_pane_is_named_afresh() {
+    let world = World::quick();
+    let agent = world.stand_in_over_shell("claude");
+    world.tmt(["add", agent.id(), "ann"]).ok();
+    agent.exit();
+    world.tmux(["send-keys", "-t", agent.id(), "cat >typed; echo ended", "Enter"]);
+    until("cat runs", || world.work.join("typed").exists());
+    talk(&world, &agent, "touch ran").fails("AGENT_EXITED", 5);
+    assert_eq!(std::fs::read(world.work.join("typed")).unwrap(), b"");
+    world.tmt(["add", agent.id(), "ann"]).ok();
+    talk(&world, &agent, "for cat").ok();
+}
+
+#[test]
+fn an_unknown_program_is_refused_at_a_question_a_menu_or_a_password() {
+    let world = World::quick();
+    for (script, shown) in [
+        ("printf 'Wipe the disk? [y/N] '", "[y/N]"),
+        ("printf 'Pick one\\n❯ Red\\n  Blue\\n↑/↓ move · enter select\\033[?25l'", "select"),
+        ("stty -echo; printf 'Secret: '", "Secret:"),
+    ] {
+        let script = world.script("asks", &format!("{script}; read answer; : >answered"));
+        let pane = world.pane(&[script.to_str().unwrap()]);
+        world.until_shown(&pane, shown);
+        world.tmt(["talk", &pane.id, "y", "--detach"]).fails("AGENT_AT_DIALOG", 5);
+    }
+    assert!(!world.work.join("answered").exists());
+}
+
+#[test]
+fn a_message_that_never_shows_in_the_composer_is_uncertain() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    agent.set("on-paste draft");
+    let failure = talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+    assert_eq!(failure.text("error.stage"), "paste");
+    assert!(failure.text("error.message").contains("never seen"));
+}
+
+#[test]
+fn a_send_waits_for_an_agent_that_is_starting() {
+    let world = World::quick();
+    let script = r#"mkfifo go; read line <go; exec "$@""#;
+    let (claude, log) = (world.root.join("starting/claude"), world.root.join("late.log"));
+    std::fs::create_dir(claude.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", &claude).unwrap();
+    let program = world.stand_in_program("claude");
+    let words = [&claude, &program, &log].map(|it| it.to_str().unwrap());
+    let pane = world.pane(&[words[0], "-c", script, "sh", words[1], words[2]]);
+    until("it runs", || world.work.join("go").exists());
+    world.tmt(["talk", &pane.id, "early", "--timeout", "100ms"]).fails("AGENT_STARTING", 5);
+    let sending = world.tmt(["talk", &pane.id, "patient", "--detach", "--json"]).spawn();
+    let locks = || std::fs::read_dir(world.state.join("run/panes")).unwrap().flatten();
+    until("it waits", || locks().any(|it| tmt::sys::lock::is_held(&it.path())));
+    std::fs::write(world.work.join("go"), "\n").unwrap();
+    assert!(sending.wait().json().flag("confirmed"));
+    assert!(std::fs::read_to_string(log).unwrap().starts_with("\"patient"));
+}
+
+#[test]
+fn type_holds_its_enter_until_the_text_has_been_read() {
+    let world = World::quick();
+    let agent = world.stand_in_over_shell("claude");
+    let pid = tmt::agent::in_pane(agent.pane.pid).agent().unwrap().pid;
+    let stopped = Process::of(pid).stop();
+    let mut typing = world.tmt(["type", agent.id(), "/compact"]).spawn();
+    let terminal = std::fs::File::options()
+        .read(true)
+        .custom_flags(libc::O_NOCTTY)
+        .open(world.format(&agent.pane, "#{pane_tty}"));
+    let (terminal, mut looks) = (terminal.unwrap(), 0);
+    until("the text has waited for a while", || {
+        looks += usize::from(tmt::sys::pipe::unread_bytes(&terminal) > 0);
+        looks == 12
+    });
+    assert!(typing.is_running() && tmt::sys::pipe::unread_bytes(&terminal) == "/compact".len());
+    drop(stopped);
+    typing.wait().ok();
+    assert_eq!(agent.message(0), "/compact");
 }
 
 #[test]

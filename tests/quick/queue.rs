@@ -174,7 +174,8 @@ fn a_waiter_learns_that_its_recipient_is_gone_only_if_it_asks_to() {
 #[test]
 fn a_timeout_says_that_the_recipient_is_gone() {
     let world = World::quick();
-    let (_keeper, leaving) = (world.idle_pane(), world.pane(&["head", "-n", "1"]));
+    // It reads up to the Enter, which follows the message's last line.
+    let (_keeper, leaving) = (world.idle_pane(), world.pane(&["sed", "-n", "/^Answer /{n;q;}"]));
     let late = world.tmt(["talk", &leaving.id, "bye", "--timeout", "2s"]).fails("TIMEOUT", 4);
     assert!(late.flag("recipientGone") && late.text("error.message").contains("is gone"));
 }

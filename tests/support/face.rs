@@ -157,7 +157,8 @@ impl Face {
         let mut rows = Vec::new();
         for line in String::from_utf8_lossy(&self.composer).split('\n') {
             let chars: Vec<char> = line.chars().filter(|c| !c.is_control()).collect();
-            rows.extend(chars.chunks(COLUMNS).map(String::from_iter));
+            let widest = chars.iter().map(|&c| tmt::text::unicode::width(c)).fold(1, usize::max);
+            rows.extend(chars.chunks(COLUMNS / widest).map(String::from_iter));
             rows.extend(chars.is_empty().then(String::new));
         }
         rows.split_off(rows.len().saturating_sub(MAX_COMPOSER_ROWS))

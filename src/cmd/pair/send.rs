@@ -5,13 +5,11 @@ use crate::cmd::Args;
 use crate::cmd::args::usage;
 use crate::cmd::body::{FILE, Rules, STDIN, Source};
 use crate::cmd::table::{Command, Complete, Operand, Opt};
-use crate::config::Settings;
+use crate::cmd::{Context, restart_helpers};
 use crate::error::Result;
 use crate::output::Output;
 use crate::pair::message::Kind;
 use crate::pair::{self, Delivery, LARGEST_BODY, Outgoing, Posted};
-use crate::send::typing::Policy;
-use crate::store::Store;
 
 const RULES: Rules = Rules { limit: LARGEST_BODY, ..Rules::MESSAGE };
 
@@ -50,8 +48,8 @@ pub static DONE: Command = Command {
 
 fn start(args: &Args, out: &mut Output) -> Result<()> {
     let task = required_body(args, &Rules { noun: "task", ..RULES })?;
-    let store = Store::locate()?;
-    report(out, pair::start(&store, args.text(&WITH)?, task, policy(&store)?)?);
+    let context = open_context()?;
+    report(out, pair::start(&context.store, args.text(&WITH)?, task, context.settings()?)?);
     Ok(())
 }
 
@@ -65,16 +63,16 @@ fn send(args: &Args, out: &mut Output) -> Result<()> {
     let reply_to = args.count(&REPLY_TO, 1..=u32::MAX.into())?.and_then(|id| id.try_into().ok());
     let outgoing =
         Outgoing { kind: kind.transpose()?, reply_to, body: required_body(args, &RULES)? };
-    let store = Store::locate()?;
-    report(out, pair::send(&store, outgoing, policy(&store)?)?);
+    let context = open_context()?;
+    report(out, pair::send(&context.store, outgoing, context.settings()?)?);
     Ok(())
 }
 
 fn done(args: &Args, out: &mut Output) -> Result<()> {
     let has_text = !args.operands.is_empty() || args.has(&FILE) || args.has(&STDIN);
     let text = has_text.then(|| body(args, &RULES)).transpose()?;
-    let store = Store::locate()?;
-    report(out, pair::done(&store, text.unwrap_or_default(), policy(&store)?)?);
+    let context = open_context()?;
+    report(out, pair::done(&context.store, text.unwrap_or_default(), context.settings()?)?);
     Ok(())
 }
 
@@ -93,8 +91,10 @@ fn required_body(args: &Args, rules: &Rules) -> Result<String> {
     Ok(body)
 }
 
-fn policy(store: &Store) -> Result<Policy> {
-    Ok(Policy::direct(&Settings::load(store.home())?))
+fn open_context() -> Result<Context> {
+    let context = Context::open()?;
+    restart_helpers(&context.store);
+    Ok(context)
 }
 
 fn report(out: &mut Output, Posted { pairing, entry, warnings }: Posted) {

@@ -27,13 +27,18 @@ pub fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
 /// stub into which agents fold a long paste.
 pub fn shows_only(composer: &str, text: &str) -> bool {
     const SHORTEST_PART: usize = 40;
-    let is_stub = composer.strip_prefix("[Pasted").and_then(|rest| rest.split_once(']'));
     // Agents wrap lines, expand tabs, drop invisible characters and draw scroll bars.
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
     let (shown, whole) = (letters(composer), letters(text));
-    is_stub.is_some_and(|(_, after)| after.is_empty())
+    is_stub(composer)
         || (shown == whole && !composer.is_empty())
         || (shown.len() >= SHORTEST_PART && whole.contains(&shown))
+}
+
+/// Such as `[Pasted text #1 +4 lines]` or `[paste #1 1106 chars]`, and nothing after it.
+fn is_stub(composer: &str) -> bool {
+    let inside = composer.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    inside.is_some_and(|it| !it.contains(']') && it.to_lowercase().contains("paste"))
 }
 
 /// Text as it compares after a terminal has wrapped it.
@@ -47,9 +52,7 @@ fn unwrapped(text: &str) -> String {
 pub fn shows_whole(composer: &str, line: &str) -> bool {
     const SHORTEST_END: usize = 60;
     let (shown, line) = (unwrapped(composer), unwrapped(line));
-    shown == line
-        || (shown.len() >= SHORTEST_END && line.ends_with(&shown))
-        || (shown.starts_with("[Pasted") && shown.find(']') == Some(shown.len() - 1))
+    shown == line || (shown.len() >= SHORTEST_END && line.ends_with(&shown)) || is_stub(composer)
 }
 
 /// Whether a screen shows the text, or for a text of several lines, its last line.
@@ -85,6 +88,7 @@ mod tests {
         let long = "the quick brown fox jumps over the lazy dog, and does it again\n".repeat(9);
         assert!(shows_only("one\ntwo", "one\ttwo\u{200b}\n"));
         assert!(shows_only("[Pasted text #1 +4 lines]", &long));
+        assert!(shows_only("[paste #1 1106 chars]", &long));
         assert!(shows_only(&long[100..300], &long));
         assert!(!shows_only("one two x", "one two"));
         assert!(!shows_only("[Pasted Text: 6 lines] x", &long));

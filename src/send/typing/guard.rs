@@ -1,86 +1,104 @@
 //! Whether a pane may be typed into now. Enter approves an agent's dialog, a paste joins a person's
 //! draft, and a shell runs whatever was meant for the agent that has left it.
 
-use super::observe::{Observation, Observer};
+use std::time::Instant;
+
+use super::observe::{Observation, PaneView, pause_since};
 use super::policy::GuardLevel;
-use crate::agent::{self, Occupant, State};
-use crate::error::{Code, Result};
-use crate::mux::{Endpoint, Multiplexer};
-use crate::peer::record::Record;
+use crate::error::{Error, INTERRUPTED, Result};
+use crate::mux::PaneId;
+use crate::peer::status::{Activity, PaneStatus};
 use crate::program::TMT;
-use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED};
+use crate::send::outcome::{
+    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, AGENT_STARTING, PANE_UNSEEN,
+};
+use crate::sys::clock::Deadline;
+use crate::sys::poll;
 
-pub struct Guard<'a> {
-    pub mux: &'a dyn Multiplexer,
-    pub pane: &'a Endpoint,
-    pub record: &'a Record,
+pub struct Guard {
     pub level: GuardLevel,
+    /// Until when an agent that is starting is waited for.
+    pub deadline: Deadline,
+    /// The last sender ended between its paste and its Enter.
+    pub follows_unfinished: bool,
 }
 
-/// What was learnt about a pane that may be typed into.
-pub struct GuardResult<'a> {
-    pub observer: Observer<'a>,
-    /// The look that allowed it, at a level that reads the screen.
-    pub seen: Option<Observation>,
-    pub warnings: Vec<String>,
-}
+impl Guard {
+    /// The look that allows typing. [`GuardLevel::Raw`] takes none.
+    pub fn check(&self, view: &mut PaneView) -> Result<Option<Observation>> {
+        let (pane, start) = (view.pane.pane(), Instant::now());
+        loop {
+            let seen = match self.level {
+                GuardLevel::Raw => return Ok(None),
+                GuardLevel::Unguarded => view.look()?,
+                GuardLevel::Guarded | GuardLevel::IdleOnly => view.steady_look()?,
+            };
+            let Some(refusal) = self.refusal(pane, &seen) else { return Ok(Some(seen)) };
+            let waits = refusal.code == AGENT_STARTING && self.level == GuardLevel::Guarded;
+            if !waits || self.deadline.has_passed() {
+                return Err(refusal);
+            }
+            if !poll::sleep(pause_since(start).min(self.deadline)) {
+                return Err(INTERRUPTED.error(format!("Interrupted. Nothing was sent to {pane}.")));
+            }
+        }
+    }
 
-impl<'a> Guard<'a> {
-    pub fn check(&self) -> Result<GuardResult<'a>> {
-        let (pane, notes) = (self.pane.pane(), self.record.notes());
+    fn refusal(&self, pane: PaneId, seen: &Observation) -> Option<Error> {
+        const LATER: &str = "Wait and try again, send with --when-idle, or ask your user.";
+        let status = &seen.status;
+        let mut reason = status.reason.clone();
+        let (code, next_step) = match status.activity {
+            Activity::Exited | Activity::Dead => (
+                AGENT_EXITED,
+                format!(
+                    "Start the agent again, or use `{TMT} type` for what runs there now. \
+                     `{TMT} add` names the pane afresh."
+                ),
+            ),
+            _ if self.level == GuardLevel::Unguarded => return None,
+            _ if status.headless => (AGENT_BUSY, "Start it with a composer.".into()),
+            // Only a title speaks for this agent, and nothing says that it was just launched.
+            Activity::Starting if seen.capture.is_plain && status.process.is_none() => {
+                (AGENT_AT_DIALOG, LATER.into())
+            }
+            Activity::Starting => (AGENT_STARTING, LATER.into()),
+            Activity::Unknown if status.agent.is_none() => (
+                PANE_UNSEEN,
+                format!("Say what runs there with `{TMT} add --agent`, or use `{TMT} type`."),
+            ),
+            Activity::Dialog | Activity::Unknown => (AGENT_AT_DIALOG, LATER.into()),
+            _ if status.has_draft() => {
+                if self.follows_unfinished {
+                    reason = "its composer has text from a sender that never pressed Enter".into();
+                } else if status.activity != Activity::Draft {
+                    reason += ", with a draft in its composer";
+                }
+                (AGENT_DRAFT, LATER.into())
+            }
+            Activity::Working if self.level == GuardLevel::IdleOnly => (AGENT_BUSY, LATER.into()),
+            Activity::Idle | Activity::Working | Activity::Draft => return None,
+        };
+        let error = code.error(format!("In pane {pane}, {reason}. Nothing was sent."));
+        Some(error.suggest(next_step))
+    }
+
+    /// What the sender is told about a pane that was typed into.
+    pub fn warnings(&self, pane: PaneId, status: Option<&PaneStatus>) -> Vec<String> {
         let mut warnings = Vec::new();
-        if let Some(buffer) = &notes.in_flight {
-            self.mux.discard(buffer);
+        if self.follows_unfinished {
             warnings
                 .push(format!("The last message to {pane} may have been left without its Enter."));
         }
-        let mut observer = Observer { mux: self.mux, pane: self.pane, agent: None, process: None };
-        match (agent::in_pane(self.pane.pane_pid()), notes.agent) {
-            (Occupant::Agent(running), seen) => {
-                if seen != Some(running.agent) {
-                    self.record.set_agent(Some(running.agent));
-                }
-                (observer.agent, observer.process) = (Some(running.agent), Some(running));
-            }
-            (Occupant::Shell, _) if self.level == GuardLevel::Raw => {}
-            (Occupant::Shell, Some(agent)) => {
-                return Err(AGENT_EXITED.error(format!(
-                    "{} has exited in pane {pane}, and its shell would run the message as commands. \
-                     Nothing was sent. Start the agent again, or use `{TMT} type` for the shell.",
-                    agent.name
-                )));
-            }
-            (Occupant::Shell, None) => {
-                warnings
-                    .push(format!("Pane {pane} is at a shell prompt, which runs what it is sent."));
-            }
-            (_, noted) if self.pane.pane_pid() == 0 => observer.agent = noted,
-            _ => {}
+        if status.is_some_and(|it| it.shell) {
+            warnings.push(format!("Pane {pane} is at a shell prompt, which runs what it is sent."));
         }
-        if !self.level.reads_screen() {
-            return Ok(GuardResult { observer, seen: None, warnings });
+        if status.is_some_and(|it| it.remote) {
+            warnings.push(format!(
+                "Pane {pane} shows a terminal elsewhere, so what got the message is not known. \
+                 If it is an agent, say so with `{TMT} add --agent`."
+            ));
         }
-        let seen = observer.steady_look()?;
-        if let Some((code, what)) = self.obstacle(&seen, notes.in_flight.is_some()) {
-            let program = observer.agent.map_or("The program", |agent| agent.name);
-            let error = code.error(format!("{program} in {pane} {what}. Nothing was sent."));
-            return Err(error
-                .suggest("Wait and try again, send with --when-idle, or ask your user.".into()));
-        }
-        Ok(GuardResult { observer, seen: Some(seen), warnings })
-    }
-
-    fn obstacle(&self, seen: &Observation, unfinished: bool) -> Option<(Code, &'static str)> {
-        if seen.at_dialog {
-            Some((AGENT_AT_DIALOG, "is at a dialog, or is not ready for a message"))
-        } else if seen.has_draft() && unfinished {
-            Some((AGENT_DRAFT, "has text in its composer, from a sender that never pressed Enter"))
-        } else if seen.has_draft() {
-            Some((AGENT_DRAFT, "has a draft in its composer"))
-        } else if self.level == GuardLevel::IdleOnly && seen.state != State::Idle {
-            Some((AGENT_BUSY, "is not idle"))
-        } else {
-            None
-        }
+        warnings
     }
 }

@@ -22,7 +22,9 @@ use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::lock::Patience;
 use crate::sys::signals;
 use crate::text::sanitize;
-use guard::{Guard, GuardResult};
+use guard::Guard;
+use observe::{Observation, PaneView, pause_since};
+use policy::STILL_WITHIN;
 use submit::Submission;
 
 /// How long a sender with no timeout of its own waits for a pane.
@@ -30,8 +32,6 @@ pub const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 /// The longest line that [`GuardLevel::Raw`] sends as keystrokes.
 const MAX_KEYS: usize = 10_000;
-/// How long a write is tried again while the pane changes between each look and its write.
-const STILL_WITHIN: Duration = Duration::from_secs(3);
 
 /// Locks the pane and delivers, for a sender with nothing to record in between.
 pub fn send(home: &Home, to: &Recipient, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
@@ -45,7 +45,6 @@ pub struct PaneLock<'a> {
     to: &'a Recipient,
     record: Record,
     mux: Box<dyn Multiplexer>,
-    #[expect(dead_code)]
     /// Until when an agent that is starting is waited for.
     deadline: Deadline,
 }
@@ -89,7 +88,8 @@ impl<'a> PaneLock<'a> {
 
     /// The guard alone, for a sender that must record its intent before the paste.
     pub fn check(&self, policy: Policy) -> Result<()> {
-        self.guard(&self.locate()?, policy.care).check().map(drop)
+        let pane = self.locate()?;
+        self.guard(policy.care).check(&mut PaneView::new(self.home, &*self.mux, &pane)).map(drop)
     }
 
     /// Presses Escape, which is how a person stops a working agent. False if the pane refused it.
@@ -107,15 +107,16 @@ impl<'a> PaneLock<'a> {
     pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let text = self.sanitized(text).map_err(Undelivered::Unsent)?;
-        let buffer = &Buffer::unique();
-        let Pasted { allowed, text, _signals_held } =
-            self.paste(pane, &text, buffer, policy.care)?;
-        let submission = Submission { allowed: &allowed, buffer, text: &text, care: policy.care };
+        let (guard, buffer) = (self.guard(policy.care), &Buffer::unique());
+        let mut view = PaneView::new(self.home, &*self.mux, pane);
+        let Pasted { seen, text, _signals_held } = self.paste(&guard, &mut view, &text, buffer)?;
+        let before = seen.as_ref();
+        let submission = Submission { view, before, buffer, text: &text, level: guard.level };
         let submitted = submission.run(policy.submit);
         self.record.set_last_send(now_ms());
         let confirmed = submitted.map_err(|(stage, why)| uncertain(pane, stage, why))?;
         let _ = self.record.set_in_flight(None);
-        Ok(Sent { confirmed, warnings: allowed.warnings })
+        Ok(Sent { confirmed, warnings: guard.warnings(pane.pane(), before.map(|it| &it.status)) })
     }
 
     fn locate(&self) -> Result<Endpoint> {
@@ -123,8 +124,12 @@ impl<'a> PaneLock<'a> {
         surface::locate(self.home, pane)?.ok_or_else(|| refused(pane.pane(), Refusal::Gone))
     }
 
-    fn guard<'g>(&'g self, pane: &'g Endpoint, level: GuardLevel) -> Guard<'g> {
-        Guard { mux: &*self.mux, pane, record: &self.record, level }
+    fn guard(&self, level: GuardLevel) -> Guard {
+        let unfinished = self.record.notes().in_flight;
+        if let Some(buffer) = &unfinished {
+            self.mux.discard(buffer);
+        }
+        Guard { level, deadline: self.deadline, follows_unfinished: unfinished.is_some() }
     }
 
     fn sanitized(&self, text: &str) -> Result<String> {
@@ -140,36 +145,34 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Guards and pastes. It leaves the delivery marked as in flight, unless it is proven unsent.
-    fn paste<'p>(
-        &'p self,
-        pane: &'p Endpoint,
+    fn paste(
+        &self,
+        guard: &Guard,
+        view: &mut PaneView,
         text: &str,
         buffer: &Buffer,
-        level: GuardLevel,
-    ) -> Result<Pasted<'p>, Undelivered> {
-        let mut first_try = None;
+    ) -> Result<Pasted, Undelivered> {
+        let (pane, mut first_try) = (view.pane, None);
         loop {
-            let allowed = self.guard(pane, level).check().map_err(Undelivered::Unsent)?;
-            let text = match allowed.observer.agent {
-                Some(agent) if level != GuardLevel::Raw => {
-                    composer_text::escape_shortcuts(text.into(), agent)
-                }
-                _ => text.into(),
+            let seen = guard.check(view).map_err(Undelivered::Unsent)?;
+            let text = match seen.as_ref().and_then(|it| it.status.agent) {
+                Some(agent) => composer_text::escape_shortcuts(text.into(), agent),
+                None => text.into(),
             };
             let first_try = *first_try.get_or_insert_with(Instant::now);
             let write = Write {
                 pane,
                 binding: self.to.binding.as_deref(),
-                input: input(&text, level),
+                input: input(&text, guard.level),
                 buffer,
-                seen: allowed.seen.as_ref().and_then(|it| allowed.observer.proof(it, first_try)),
+                seen: seen.as_ref().and_then(|it| it.proof(first_try)),
             };
             // Text that is pasted gets its Enter, whatever signal comes.
             let _signals_held = signals::Mask::hold_all();
             let _ = self.record.set_in_flight(Some(buffer));
             self.record.set_last_send(now_ms());
             let refusal = match self.mux.write(&write) {
-                Written::Done => return Ok(Pasted { allowed, text, _signals_held }),
+                Written::Done => return Ok(Pasted { seen, text, _signals_held }),
                 Written::Uncertain(why) => return Err(uncertain(pane, Stage::Paste, why)),
                 Written::Changed if first_try.elapsed() < STILL_WITHIN => None,
                 Written::Changed => Some(AGENT_BUSY.error(format!(
@@ -182,15 +185,16 @@ impl<'a> PaneLock<'a> {
             let _ = self.record.set_in_flight(None);
             match refusal {
                 Some(error) => return Err(Undelivered::Unsent(error)),
-                None => allowed.observer.pause(first_try),
+                None => view.sleep(pause_since(first_try)),
             }
         }
     }
 }
 
 /// A text that is in its pane, and waits for its Enter.
-struct Pasted<'a> {
-    allowed: GuardResult<'a>,
+struct Pasted {
+    /// The look that allowed it.
+    seen: Option<Observation>,
     text: String,
     _signals_held: signals::Mask,
 }

@@ -2,93 +2,89 @@
 
 use std::time::{Duration, Instant};
 
-use crate::agent::{Agent, Running, State};
 use crate::error::Result;
-use crate::mux::{Capture, Endpoint, Extent, InputState, Multiplexer, Refusal};
+use crate::mux::{Capture, Endpoint, Extent, Multiplexer, Refusal};
+use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::send::outcome::refused;
+use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
+use crate::sys::process_table;
+use crate::sys::terminal::InputMode;
 
 /// An agent has no composer for an instant while it redraws its screen.
 const REDRAW: Duration = Duration::from_millis(300);
 
-/// A pane, and the agent by whose rules its screen is read.
-pub struct Observer<'a> {
+pub struct PaneView<'a> {
     pub mux: &'a dyn Multiplexer,
     pub pane: &'a Endpoint,
-    pub agent: Option<&'static Agent>,
-    pub process: Option<Running>,
+    observer: Observer<'a>,
 }
 
 /// One look at the pane.
 pub struct Observation {
     pub capture: Capture,
-    pub state: State,
-    pub composer: Option<String>,
-    /// Enter could answer something.
-    pub at_dialog: bool,
+    pub status: PaneStatus,
 }
 
 impl Observation {
-    pub fn has_draft(&self) -> bool {
-        // Without colours a suggestion looks like a draft, so cmux's word counts where it has one.
-        match self.capture.input {
-            Some(InputState::Empty) => false,
-            Some(InputState::Draft) => true,
-            _ => self.composer.as_ref().is_some_and(|text| !text.is_empty()),
-        }
-    }
-}
-
-impl Observer<'_> {
-    /// A look that reports a dialog only once it has outlasted a redraw.
-    pub fn steady_look(&self) -> Result<Observation> {
-        let (start, redrawn) = (Instant::now(), Deadline::after(REDRAW));
-        loop {
-            let is_last = redrawn.has_passed();
-            let seen = self.look()?;
-            if is_last || !seen.at_dialog {
-                return Ok(seen);
-            }
-            self.pause(start);
-        }
-    }
-
-    /// Sleeps between two looks, for a small part of the time that has passed since the first.
-    pub fn pause(&self, first_look: Instant) {
-        let (shortest, longest) = (Duration::from_micros(100), Duration::from_millis(50));
-        let pause = Deadline::after((first_look.elapsed() / 8).clamp(shortest, longest));
-        self.mux.connect();
-        poll::sleep_through_signals(pause);
+    /// Whether keys could go anywhere but into a composer or an ordinary program.
+    pub fn is_unsafe(&self) -> bool {
+        !matches!(self.status.activity, Activity::Idle | Activity::Working | Activity::Draft)
     }
 
     /// The capture that a write must still match. An unknown program may print without a pause,
     /// so it is held to one only at first.
-    pub fn proof<'s>(&self, seen: &'s Observation, first_try: Instant) -> Option<&'s Capture> {
-        (self.agent.is_some() || first_try.elapsed() < REDRAW).then_some(&seen.capture)
+    pub fn proof(&self, first_try: Instant) -> Option<&Capture> {
+        (self.status.agent.is_some() || first_try.elapsed() < REDRAW).then_some(&self.capture)
+    }
+}
+
+impl<'a> PaneView<'a> {
+    pub fn new(home: &'a Home, mux: &'a dyn Multiplexer, pane: &'a Endpoint) -> PaneView<'a> {
+        PaneView { mux, pane, observer: Observer::new(home, pane) }
     }
 
-    fn look(&self) -> Result<Observation> {
+    pub fn look(&mut self) -> Result<Observation> {
         let capture = self.mux.capture(self.pane, Extent::Styled)?;
         let capture = capture.ok_or_else(|| refused(self.pane.pane(), Refusal::Gone))?;
         if capture.dead {
             return Err(refused(self.pane.pane(), Refusal::Dead));
         }
-        let published = || self.process.and_then(|it| it.published());
-        let (state, composer) = match (self.agent, self.process) {
-            (Some(agent), _) if capture.is_plain => {
-                let read = agent.read_plain(&capture.text, published().as_ref());
-                (read.state, read.composer)
-            }
-            (_, Some(running)) => {
-                let read = running.read(&crate::peer::screen(capture.clone()));
-                (read.state, read.composer)
-            }
-            _ => (State::Idle, None),
-        };
-        let at_dialog = state == State::Dialog
-            || capture.input == Some(InputState::Dialog)
-            || (self.agent.is_some_and(|it| it.measured) && composer.is_none());
-        Ok(Observation { capture, state, composer, at_dialog })
+        Ok(Observation { status: self.observer.status(Some(capture.clone())), capture })
     }
+
+    /// A look that reports a dialog or a missing composer only once that has outlasted a redraw.
+    pub fn steady_look(&mut self) -> Result<Observation> {
+        let start = Instant::now();
+        loop {
+            let is_last = start.elapsed() >= REDRAW;
+            let seen = self.look()?;
+            if is_last || !seen.is_unsafe() || seen.status.activity == Activity::Exited {
+                return Ok(seen);
+            }
+            self.sleep(pause_since(start));
+        }
+    }
+
+    /// The multiplexer's next client starts meanwhile.
+    pub fn sleep(&self, until: Deadline) {
+        if !until.has_passed() {
+            self.mux.connect();
+            poll::sleep_through_signals(until);
+        }
+    }
+
+    /// Whether a program that reads each key has some that it has yet to read.
+    pub fn has_unread_input(&mut self) -> bool {
+        let foreground = self.observer.foreground();
+        let reader = foreground.occupant.agent().map_or(self.pane.pane_pid(), |it| it.pid);
+        foreground.input_mode() == Some(InputMode::Keys) && process_table::has_unread_input(reader)
+    }
+}
+
+/// When to look again: after a small part of the time that has passed since the first look.
+pub fn pause_since(first_look: Instant) -> Deadline {
+    let (shortest, longest) = (Duration::from_micros(100), Duration::from_millis(50));
+    Deadline::after((first_look.elapsed() / 8).clamp(shortest, longest))
 }

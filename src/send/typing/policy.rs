@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use crate::config::Settings;
 
+/// How long a write is tried again while the pane changes between each look and its write.
+pub(super) const STILL_WITHIN: Duration = Duration::from_secs(3);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub care: GuardLevel,

@@ -18,7 +18,6 @@ pub use os::{cwd, executable, namespace, open_files};
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -188,10 +187,7 @@ pub fn has_unread_input(pid: i32) -> bool {
     let Ok(terminal) = File::options().read(true).custom_flags(flags).open(path) else {
         return false;
     };
-    let mut unread: libc::c_int = 0;
-    // SAFETY: the descriptor is open, and FIONREAD writes one int to the place that it is given.
-    let status = unsafe { libc::ioctl(terminal.as_raw_fd(), libc::FIONREAD, &raw mut unread) };
-    status == 0 && unread > 0
+    super::pipe::unread_bytes(&terminal) > 0
 }
 
 /// Whether the system says that no such process exists, or only its zombie. Being denied an answer is

@@ -1,18 +1,17 @@
 //! `handoff`: delivery, the queue, refusals and `--spawn`.
 
 use crate::support::relay::{append, claude, converse, records, show, start};
-use crate::support::{Agent, Dig, Json, World, eventually, until};
+use crate::support::{Agent, Dig, Json, StandIn, World, eventually, until};
 
+const CURSOR_WORKING: &str =
+    "  → \x1b[2mAdd a follow-up\x1b[0m        ctrl+c to stop\n\n  Auto\x1b[1;5H";
 const ID: &str = "9ff6db28-4392-472e-80b9-2c0caa48f57a";
-const WORKING: &str = "Working · esc interrupt";
-const DIALOG: &str = "Do you want to run this command?";
 
-/// A source that has answered, and a target that shows this.
-fn pair(screen: &str) -> (World, Agent, Agent) {
-    let world = World::quick();
-    let (from, to) = (claude(&world, ID, &["q", "the answer"]), start(&world, "copilot"));
-    show(&world, &to.pane, "start", screen);
-    (world, from, to)
+/// A source that has answered, and a target that has obeyed this order.
+fn pair<'w>(world: &'w World, order: &str) -> (Agent, StandIn<'w>) {
+    let (from, to) = (claude(world, ID, &["q", "the answer"]), world.stand_in("codex"));
+    to.set(order);
+    (from, to)
 }
 
 fn fates(world: &World) -> Vec<String> {
@@ -31,11 +30,12 @@ fn body(message: &str) -> &str {
 
 #[test]
 fn an_idle_agent_gets_the_header_the_note_and_the_answer() {
-    let (world, from, to) = pair("idle");
+    let world = World::quick();
+    let (from, to) = pair(&world, "idle");
     world.write(".git/HEAD", "ref: refs/heads/fix-retry\n");
     let long = "0123456789".repeat(170);
     converse(&world, "claude", ID, 0, &["q1", "a1", "q2", &format!("[ccmux handoff]\n{long}")]);
-    let run = world.tmt(["handoff", "self", "copilot", "-n", " over\nto you "]).from(&from.pane);
+    let run = world.tmt(["handoff", "self", "codex", "-n", " over\nto you "]).from(&from.pane);
     let (outcome, message) = (run.output(), to.message(0));
     let (header, rest) = message.split_once('\n').unwrap();
     let (start, time) = header.rsplit_once(" at ").unwrap();
@@ -45,9 +45,9 @@ fn an_idle_agent_gets_the_header_the_note_and_the_answer() {
     let pull = format!("earlier context: tmt last {ID} --turns 5");
     assert_eq!(rest, format!("note: over to you\n{pull}\n\n> [ccmux handoff]\n{long}"));
     let size = message.chars().count() - 1000;
-    let line = format!("Delivered {ID} -> copilot_pane1 (copilot): 1,{size} chars.\n");
+    let line = format!("Delivered {ID} -> codex_pane1 (codex): 1,{size} chars.\n");
     assert_eq!(outcome.stdout, line);
-    assert_eq!(outcome.stderr, "to: copilot -> copilot_pane1 (same tmux session)\n");
+    assert_eq!(outcome.stderr, "to: codex -> codex_pane1 (same tmux session)\n");
     assert!(world.tmt(pull.split(' ').skip(3)).ok().starts_with("assistant:\na1\n"));
 
     let sent = world.tmt(["handoff", "claude", to.id(), "--turns", "2"]).json();
@@ -58,19 +58,21 @@ fn an_idle_agent_gets_the_header_the_note_and_the_answer() {
 
 #[test]
 fn a_long_answer_keeps_its_end() {
-    let (world, _, to) = pair("idle");
+    let world = World::quick();
+    let (_, to) = pair(&world, "idle");
     converse(&world, "claude", ID, 0, &["q", &("漢".repeat(70_000) + " in short: yes")]);
     let line = world.tmt(["handoff", ID, to.id()]).ok();
-    assert!(line.ends_with("(copilot): 65,536 chars, truncated.\n"), "{line}");
+    assert!(line.ends_with("(codex): 65,536 chars, truncated.\n"), "{line}");
     let message = to.message(0);
     assert!(body(&message).starts_with("… 漢") && message.ends_with("漢 in short: yes"));
 }
 
 #[test]
 fn a_working_agent_gets_only_the_newest_handoff_once_its_turn_ends() {
-    let (world, _, to) = pair(WORKING);
+    let world = World::quick();
+    let (_, to) = pair(&world, "work");
     let line = world.tmt(["handoff", ID, to.id()]).ok();
-    assert!(line.starts_with("Queued for copilot_pane1 (copilot is working): "), "{line}");
+    assert!(line.starts_with("Queued for codex_pane1 (codex is working): "), "{line}");
     assert!(line.ends_with(" chars. It will be delivered when the turn ends.\n"), "{line}");
     claude(&world, "another", &["q", "a newer answer"]);
     let line = world.tmt(["handoff", "%2", to.id()]).ok();
@@ -85,7 +87,7 @@ fn a_working_agent_gets_only_the_newest_handoff_once_its_turn_ends() {
     assert_eq!(at("expiresAt") - at("queuedAt"), 30 * 60 * 1000);
     assert!(to.raw().is_empty());
 
-    show(&world, &to.pane, "idle", "idle");
+    to.set("idle");
     until_fates(&world, &["replaced", "replaced", "delivered"]);
     assert_eq!(body(&to.message(0)), "a newer answer");
     assert_eq!(to.messages().len(), 1);
@@ -111,11 +113,9 @@ fn a_queued_handoff_is_checked_again_and_never_answers_a_dialog() {
 #[test]
 fn a_draft_is_waited_out_and_left_alone() {
     let world = World::quick();
-    let (_from, to) = (claude(&world, ID, &["q", "the answer"]), start(&world, "pi"));
-    let rule = "─".repeat(120);
-    show(&world, &to.pane, "draft", &format!("{rule}\nhalf a thought\n{rule}\x1b[2;15H"));
-    let line = world.tmt(["handoff", ID, "pi"]).ok();
-    assert!(line.starts_with("Queued for pi_pane1 (pi has a draft): "), "{line}");
+    let (_from, to) = pair(&world, "draft half a thought");
+    let line = world.tmt(["handoff", ID, "codex"]).ok();
+    assert!(line.starts_with("Queued for codex_pane1 (codex has a draft): "), "{line}");
     assert!(to.raw().is_empty());
 }
 
@@ -130,11 +130,12 @@ fn helper(world: &World, to: &Agent) -> Option<i32> {
 
 #[test]
 fn a_queued_handoff_survives_its_helper_being_killed() {
-    let (world, _, to) = pair(WORKING);
+    let world = World::quick();
+    let (_, to) = pair(&world, "work");
     world.tmt(["handoff", ID, to.id()]).ok();
     world.kill(eventually("the helper runs", || helper(&world, &to)));
     until("the helper is gone", || helper(&world, &to).is_none());
-    show(&world, &to.pane, "idle", "idle");
+    to.set("idle");
     until_fates(&world, &["delivered"]);
     assert_eq!(body(&to.message(0)), "the answer");
     assert_eq!(to.messages().len(), 1);
@@ -142,7 +143,8 @@ fn a_queued_handoff_survives_its_helper_being_killed() {
 
 #[test]
 fn a_queued_handoff_expires_or_is_refused_when_its_agent_goes() {
-    let (world, _, to) = pair(WORKING);
+    let world = World::quick();
+    let (_, to) = pair(&world, "work");
     world.tmt(["handoff", ID, to.id()]).ok();
     world.store().execute("UPDATE queue SET queued_at = queued_at - 1800000", []).unwrap();
     until_fates(&world, &["expired"]);
@@ -154,9 +156,10 @@ fn a_queued_handoff_expires_or_is_refused_when_its_agent_goes() {
 
 #[test]
 fn what_can_be_refused_now_is_not_queued() {
-    let (world, from, at_dialog) = pair(DIALOG);
+    let world = World::quick();
+    let (from, at_dialog) = pair(&world, "dialog");
     let (plain, cursor) = (world.agent(), start(&world, "cursor"));
-    show(&world, &cursor.pane, "busy", "ctrl+c to stop");
+    show(&world, &cursor.pane, "busy", CURSOR_WORKING);
     claude(&world, "blank", &["q", "\x1b\x07"]);
     let refusals = [
         (vec!["nobody", "%99"], "NAME_NOT_FOUND", 3, "not-found"),
@@ -188,7 +191,7 @@ fn what_can_be_refused_now_is_not_queued() {
         world.tmt([&["handoff", ID], words].concat()).fails("USAGE_ERROR", 1);
     }
     assert!(fates(&world).is_empty());
-    assert!([&from, &at_dialog, &plain, &cursor].iter().all(|it| it.raw().is_empty()));
+    assert!([&from, &*at_dialog, &plain, &cursor].iter().all(|it| it.raw().is_empty()));
     world.tmt(["handoff", ID, cursor.id()]).ok();
     assert_eq!(fates(&world), ["waiting"], "the header's own path is safe for Cursor");
 }
@@ -253,8 +256,9 @@ fn spawn_takes_another_agent_and_directory_within_a_budget_of_bytes() {
 
 #[test]
 fn as_ccmux_it_keeps_that_tools_tag_documents_and_errors() {
-    let (world, _, to) = pair("idle");
-    let sent = world.run("ccmux", ["handoff", "claude", "copilot", "--json"]).output();
+    let world = World::quick();
+    let (_, to) = pair(&world, "idle");
+    let sent = world.run("ccmux", ["handoff", "claude", "codex", "--json"]).output();
     assert_eq!(sent.stderr, "");
     assert_eq!(sent.json().keys(""), "status from to chars truncated");
     assert_eq!(sent.json().keys("to"), "sessionId agentType resolution");
