@@ -17,6 +17,7 @@ use super::{STORAGE_ERROR, Tx, schema};
 use crate::error::Result;
 use crate::sys::clock::Deadline;
 use crate::sys::lock::{self, Access, Patience};
+use crate::sys::no_wait::NoWait;
 use crate::sys::{files, poll};
 
 const LOCK_WAITS: u32 = 12;
@@ -54,6 +55,7 @@ struct Sqlite {
 /// A place at the head of the queue. The next process gets it when this is dropped.
 struct Place<'a> {
     owner: &'a Connection,
+    _no_wait: NoWait,
 }
 
 /// What was not committed is rolled back when this is dropped.
@@ -181,7 +183,7 @@ impl Connection {
         if self.in_use.replace(true) {
             return Err(STORAGE_ERROR.error("a transaction was started inside another"));
         }
-        let place = Place { owner: self };
+        let place = Place { owner: self, _no_wait: NoWait::begin() };
         if let Some(queue) = &self.queue {
             self.wait_in(queue, access)?;
         }

@@ -6,8 +6,8 @@ use rusqlite::{Connection, OptionalExtension, Row, ToSql};
 use crate::error::Result;
 use crate::sys::clock::Moment;
 
-/// The statements of an open transaction. It holds the store's lock, so its work must not wait,
-/// print or run another program; a debug build asserts the last.
+/// The statements of an open transaction. It holds the store's lock, so its work must not print,
+/// wait or run another program. A debug build asserts the last two.
 pub struct Tx<'a>(pub(super) &'a Connection);
 
 /// Builds a value from a row of a query.

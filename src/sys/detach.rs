@@ -15,6 +15,7 @@ pub fn own_executable() -> PathBuf {
 /// Starts a command in a session of its own, holding none of our descriptors and no directory, so
 /// that nobody who waits for us waits for it.
 pub fn start(command: &mut Command) -> io::Result<Child> {
+    super::no_wait::assert_outside();
     let inherited = std::fs::read_dir("/dev/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
     for fd in inherited.filter(|&fd| fd > 2) {

@@ -7,6 +7,7 @@ pub mod files;
 pub mod host;
 pub mod input;
 pub mod lock;
+pub(crate) mod no_wait;
 pub mod pipe;
 pub mod poll;
 pub mod process_table;

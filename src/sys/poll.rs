@@ -63,6 +63,9 @@ pub fn wait_through_signals(watches: &[Watch], deadline: Deadline) -> io::Result
 }
 
 fn wait_in_legs(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::Result<Option<usize>> {
+    if !watches.is_empty() {
+        super::no_wait::assert_outside();
+    }
     let mut descriptors: Vec<libc::pollfd> = watches
         .iter()
         .map(|watch| match watch {

@@ -45,6 +45,7 @@ pub enum RunError {
 
 /// Starts a program in a process group of its own, where a Ctrl-C meant for us cannot reach it.
 pub fn start(command: &mut Command) -> Result<Running, RunError> {
+    super::no_wait::assert_outside();
     ENDING.with_borrow_mut(|all| all.retain_mut(Running::is_running));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command.spawn().map(Running).map_err(RunError::NotStarted)

@@ -40,6 +40,25 @@ fn a_releases_store_is_read_whole_and_its_work_goes_on() {
 }
 
 #[test]
+fn a_sandboxed_reply_may_be_the_first_call_on_a_releases_store() {
+    for release in releases() {
+        let world = World::unprivileged();
+        let mut stage = Stage::new(&world, None);
+        store::restore(&mut stage, &release);
+        world.hand_over();
+        let sandbox = world.read_only();
+        let reply = "reviewer tmt reply $open --receipt $open_receipt --message kept --json";
+        assert_eq!(stage.play(reply).unwrap().json().text("status"), "spooled");
+        for line in ["result $answered", "x", "x log", "queue", "list", "pending", "room list"] {
+            stage.play(&format!("lead tmt {line} --json")).unwrap().ok();
+        }
+        drop(sandbox);
+        assert_eq!(stage.play("lead tmt result $open").unwrap().ok(), "kept\n");
+        assert!(world.has_log());
+    }
+}
+
+#[test]
 fn stored_json_keeps_its_keys() {
     for release in releases() {
         let world = World::quick();

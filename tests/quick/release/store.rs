@@ -86,9 +86,15 @@ pub fn restore(stage: &mut Stage, directory: &Path) -> Restored {
     let rest = json(&rest);
     let entries = |key| rest.dig(key).as_object().unwrap().iter().map(|(k, v)| (k, v.text("")));
 
+    // Made by the world's user, who need not be the tests'.
+    let sandbox_dir = world.sandbox_dir();
+    world.run("sh", ["-c", r#"umask 077 && mkdir -p "$0""#]).arg(&sandbox_dir).ok();
     for (path, text) in entries("files") {
         files::create_private_dir(Path::new(path).parent().unwrap()).unwrap();
         fs::set_permissions(world.write(path, text), Permissions::from_mode(0o600)).unwrap();
+    }
+    for path in tree(&sandbox_dir) {
+        std::os::unix::fs::lchown(path, Some(world.user), None).unwrap();
     }
     world.store().execute_batch(&sql).unwrap();
     fs::set_permissions(world.state.join("tmt.db"), Permissions::from_mode(0o600)).unwrap();
@@ -107,9 +113,10 @@ fn dump(store: &Connection) -> String {
         statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     };
     let mut sql = "BEGIN;\n".to_owned();
-    sql += &column(
-        "SELECT 'PRAGMA user_version = ' || user_version || ';\n' FROM pragma_user_version",
-    )[0];
+    for name in ["user_version", "application_id"] {
+        sql +=
+            &column(&format!("SELECT 'PRAGMA {name} = ' || {name} || ';\n' FROM pragma_{name}"))[0];
+    }
     sql += &column("SELECT sql || ';\n' FROM sqlite_master WHERE sql IS NOT NULL").concat();
     for table in column("SELECT name FROM sqlite_master WHERE type = 'table'") {
         let quoted = column(&format!(

@@ -118,7 +118,7 @@ fn a_holder_that_is_a_zombie_is_gone() {
     let world = repository();
     let holder = world.resident("a", "tt wait --claim");
     // Nothing collects it until it is dropped.
-    world.kill(holder.pid());
+    holder.signal(libc::SIGKILL);
     support::until("it has died", || !is_alive(holder.pid().into()));
     assert_eq!(world.outsider("b").tt("try").json().text("reason"), "owner_gone");
 }

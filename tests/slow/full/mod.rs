@@ -4,6 +4,7 @@ mod completion;
 mod faults;
 mod room_instructions;
 mod room_load;
+mod store;
 mod unicode;
 mod world;
 
