@@ -40,7 +40,7 @@ fn an_empty_home_has_no_problem_and_stays_empty() {
     let world = world();
     assert_eq!(found(doctor(&world), "problem"), [""; 0]);
     let notes = found(doctor(&world), "note").join("\n");
-    assert!(notes.contains("config set submit auto") && notes.contains("No tmux server"));
+    assert!(!notes.contains("submit") && notes.contains("No tmux server"));
     assert_eq!(fs::read_dir(&world.home).unwrap().count(), 1);
     assert!(world.tmt(["doctor"]).env("PATH", &world.bin).ok().ends_with("\nNo problems.\n"));
 }

@@ -54,11 +54,14 @@ fn allowed_verbs_run_unasked(rig: &Rig, pane: &Pane) {
     assert_eq!(rig.received(REMINDER), [""; 0]);
 }
 
-fn its_conversation_is_on_record(rig: &Rig, pane: &Pane) {
+fn its_conversation_is_on_record(rig: &Rig, pane: &Pane, agent: &str) {
     let sql = "SELECT id, transcript FROM conversations";
     let row = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
-    let (id, transcript): (String, String) = rig.store().query_row(sql, [], row).unwrap();
-    assert!(rig.read(transcript).contains("the agent"));
+    let (id, transcript): (String, Option<String>) = rig.store().query_row(sql, [], row).unwrap();
+    match transcript {
+        Some(path) => assert!(rig.read(path).contains("the agent")),
+        None => assert!(matches!(agent, "copilot" | "kimi"), "only these name none at the start"),
+    }
     assert_eq!(rig.tmt(["check", &id]).json().text("pane"), pane.id);
 }
 
@@ -95,7 +98,7 @@ fn config_is_not_allowed(rig: &Rig, pane: &Pane, agent: &str) {
 fn prove(agent: &str) {
     let (rig, pane) = set_up(agent, "--allow");
     allowed_verbs_run_unasked(&rig, &pane);
-    its_conversation_is_on_record(&rig, &pane);
+    its_conversation_is_on_record(&rig, &pane, agent);
     a_request_sent_during_a_turn_draws_no_reminder(&rig, &pane);
     a_forgotten_request_draws_one(&rig, &pane);
     match agent {
