@@ -62,10 +62,10 @@ pub fn is_denied(error: &io::Error) -> bool {
 }
 
 /// Boxed, so that a `Result` stays small on the path where nothing fails.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Report>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Report {
     pub code: Code,
     pub message: String,
@@ -105,9 +105,13 @@ impl Error {
     }
 
     pub fn to_json(&self) -> Json {
-        let mut error = crate::object! { "code": self.code.name, "message": &self.message };
-        error.extend(self.details.clone());
-        self.context.clone().with("error", error).into()
+        self.context.clone().with("error", self.error_json()).into()
+    }
+
+    /// The `error` object alone.
+    pub fn error_json(&self) -> Object {
+        crate::object! { "code": self.code.name, "message": &self.message }
+            .and(self.details.clone())
     }
 }
 

@@ -34,6 +34,8 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     channel: Some(NativeChannel::CodexQueue),
+    paste_keeps_tabs: true,
+    paste_keeps_mentions: true,
     shell_timeout: Some(Duration::from_secs(10)),
     setup: SETUP,
     ..Agent::BLANK

@@ -30,6 +30,7 @@ pub static AGENT: Agent = Agent {
         resume: &["--resume={}"],
         ..Launch::BLANK
     },
+    paste_limit: 16 << 10,
     shell_timeout: Some(Duration::from_secs(30)),
     setup: SETUP,
     ..Agent::BLANK

@@ -30,6 +30,7 @@ pub static AGENT: Agent = Agent {
         resume: &["--resume", "{}"],
         ..Launch::BLANK
     },
+    paste_keeps_tabs: true,
     shell_timeout: Some(Duration::from_secs(300)),
     setup: SETUP,
     ..Agent::BLANK

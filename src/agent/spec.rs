@@ -35,6 +35,12 @@ pub struct Agent {
     /// How long after showing a paste it still takes Enter for a part of it.
     pub paste_settles_in: Duration,
     pub shortcuts: Shortcuts,
+    /// Whether a pasted tab, and a pasted `@word`, are known to reach its model as they are.
+    pub paste_keeps_tabs: bool,
+    pub paste_keeps_mentions: bool,
+    /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
+    /// in a file.
+    pub paste_limit: usize,
     /// The name of its transcript format.
     pub transcript: Option<&'static str>,
     pub launch: Launch,
@@ -111,6 +117,9 @@ impl Agent {
         measured: false,
         paste_settles_in: Duration::from_millis(50),
         shortcuts: Shortcuts::BangOrSlash,
+        paste_keeps_tabs: false,
+        paste_keeps_mentions: false,
+        paste_limit: 64 << 10,
         transcript: None,
         launch: Launch::BLANK,
         channel: None,

@@ -1,143 +1,81 @@
-//! `await`: gather the answers to requests that were sent with `talk --detach`, or that timed out.
+//! `await`: gather the endings of requests that were detached, or whose wait timed out.
 
+use super::answers::{self, OUT, Wait};
 use super::table::{Command, Operand, Opt};
-use super::{Args, IDENTITY, result};
-use crate::config::Settings;
-use crate::error::{INTERRUPTED, Result, TIMEOUT};
-use crate::exchange::wait::{Awaited, Ending, Waiter};
+use super::{Args, Context, IDENTITY, result};
+use crate::error::Result;
+use crate::exchange::wait::Waiter;
 use crate::exchange::{self, RESPONSE_ERROR, shown};
-use crate::json::{Json, Object};
+use crate::json::Json;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::{Roster, identity};
-use crate::program::TMT;
-use crate::store::Store;
+use crate::peer::identity;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
-use crate::text::duration;
 
 static ANY: Opt = Opt::flag("any", "Stop at the first answer");
-static WAIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default 180s)");
+static WAIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default: as for talk or ask)");
 
 pub static AWAIT: Command = Command {
     name: "await",
     summary: "Wait for the answers to these requests, or to all of yours that are open",
     operands: &[Operand::optional("REQUEST").repeating()],
-    options: &[&ANY, &WAIT, &IDENTITY],
+    options: &[&ANY, &WAIT, &OUT, &IDENTITY],
     storage_code: RESPONSE_ERROR,
     run: Some(run),
     ..Command::BLANK
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (timeout, store) = (args.timeout(&WAIT)?, Store::locate()?);
-    let given =
-        args.operands_from(0)?.into_iter().map(|id| result::request_id(id).map(String::from));
-    let mut ids = given.collect::<Result<Vec<_>>>()?;
-    let timeout =
-        timeout.map_or_else(|| Settings::load(store.home()).map(|it| it.timeout()), Ok)?;
+    let (timeout, context) = (args.timeout(&WAIT)?, Context::open()?);
+    let store = &context.store;
+    let named = args.operands_from(0)?.into_iter().map(|text| result::request_id(store, text));
+    let mut ids = named.collect::<Result<Vec<_>>>()?;
+    if timeout.is_none() {
+        context.settings()?;
+    }
     let one_was_named = ids.len() == 1;
     if ids.is_empty() {
-        ids = own_open_requests(args, &store)?;
+        ids = own_open_requests(args, &context)?;
     }
     let mut seen = std::collections::BTreeSet::new();
     let ids: Vec<&str> = ids.iter().map(String::as_str).filter(|id| seen.insert(*id)).collect();
     if ids.is_empty() {
-        out.either(report("completed", &[]), |out| out.note("You have no open requests."));
+        let none = || Json::Array(Vec::new());
+        let document = object! { "status": "completed", "results": none(), "pending": none() };
+        out.either(document, |out| out.note("You have no open requests."));
         return Ok(());
     }
+    let timeout = match timeout {
+        Some(timeout) => timeout,
+        None if exchange::has_open_ask(store, &ids)? => {
+            let settings = context.settings()?;
+            let roster = context.roster(Detail::Basic);
+            roster.map_or(settings.timeout(), |it| answers::default_timeout(&it, settings))
+        }
+        None => context.settings()?.timeout(),
+    };
+    let directory = answers::out_directory(args)?;
 
     signals::catch();
-    let mut waiter = Waiter::for_requests(&store, &ids)?;
+    let mut waiter = Waiter::for_requests(store, &ids)?;
     (waiter.any, waiter.fail_if_gone) = (args.has(&ANY), true);
-    let watched = out.is_watched();
-    let what = if let [id] = ids[..] { id.to_owned() } else { format!("{} requests", ids.len()) };
-    let mut tick = |elapsed| {
-        let elapsed = duration::describe(elapsed);
-        out.progress(&format!("Waiting {elapsed} for {what}"));
-    };
-    let ending = waiter.wait(Deadline::after(timeout), watched.then_some(&mut tick))?;
-
-    if !out.json {
-        print_answers(&waiter.awaited, one_was_named, out)?;
-    }
-    let unanswered = || {
-        let ids = waiter.awaited.iter().filter(|it| it.response.is_none()).map(|it| it.id.as_str());
-        format!("`{TMT} await {}` goes on waiting.", ids.collect::<Vec<_>>().join(" "))
-    };
-    let failed = waiter.awaited.iter().find_map(|it| Some((&it.id, it.failure.as_ref()?)));
-    let failure = match (ending, failed) {
-        (Ending::Answered, _) => None,
-        (Ending::Failed, Some((id, error))) => {
-            Some(("failed", error.code.error(&error.message).context(object! { "requestId": id })))
-        }
-        (Ending::Interrupted, _) => {
-            Some(("interrupted", INTERRUPTED.error("Interrupted.").and(unanswered())))
-        }
-        _ => {
-            let message = format!("Not answered within {}.", duration::describe(timeout));
-            let mut requests = waiter.awaited.iter().filter_map(|it| it.request.as_ref());
-            let spooled = requests.find_map(|it| exchange::explain_spooled(&store, it));
-            Some(("timeout", TIMEOUT.error(message).and(spooled.unwrap_or_else(unanswered))))
-        }
-    };
-    match failure {
-        None if out.json => out.document(report("completed", &waiter.awaited)),
-        None => {}
-        Some((status, error)) if out.json => {
-            out.error(&error.context(report(status, &waiter.awaited)));
-        }
-        Some((_, error)) => out.error(&error),
-    }
-    // Only what has really been printed counts as shown.
-    out.flush()?;
-    shown::mark(&store, &waiter.awaited);
-    Ok(())
+    Wait { store, waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
+        one_was_named,
+        directory,
+        out,
+    )
 }
 
-fn own_open_requests(args: &Args, store: &Store) -> Result<Vec<String>> {
+fn own_open_requests(args: &Args, context: &Context) -> Result<Vec<String>> {
+    let store = &context.store;
     if let Some(name) = args.text(&IDENTITY)? {
         let identity = store.read(|tx| identity::require(tx, name))?;
         return shown::open_requests(store, Some(&identity), None);
     }
-    let roster = Roster::take(store, Detail::Basic)?;
+    let roster = context.roster(Detail::Basic)?;
     let caller =
         roster.caller().map_err(|error| identity::required(error, "request ids or --identity"))?;
     shown::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
-}
-
-fn print_answers(awaited: &[Awaited], alone: bool, out: &mut Output) -> Result<()> {
-    for Awaited { id, addressee, response, .. } in awaited {
-        let Some(response) = response else { continue };
-        if !alone {
-            out.line(format!("─── {addressee}: {id} ───"));
-        }
-        out.body(&response.body);
-        out.flush()?;
-    }
-    Ok(())
-}
-
-fn report(status: &str, awaited: &[Awaited]) -> Object {
-    let about = |it: &Awaited| {
-        let pane = it.request.as_ref().map(|request| request.endpoint.pane());
-        object! { "requestId": &it.id, "recipient": &it.addressee, "pane": pane }
-    };
-    let answered = |it: &Awaited| {
-        Some(about(it).with("status", "completed").and(it.response.as_ref()?.to_json()))
-    };
-    let unanswered = |it: &Awaited| {
-        let error =
-            it.failure.as_ref().map(|it| object! { "code": it.code.name, "message": &it.message });
-        let delivery = it.request.as_ref().map(|request| request.state);
-        it.response
-            .is_none()
-            .then(|| about(it).with("delivery", delivery).with_some("error", error))
-    };
-    object! {
-        "status": status,
-        "results": Json::array(awaited.iter().filter_map(answered)),
-        "pending": Json::array(awaited.iter().filter_map(unanswered)),
-    }
 }

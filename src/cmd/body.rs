@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::Args;
 use super::args::usage;
@@ -15,7 +16,7 @@ pub static FILE: Opt =
     Opt::value("file", "PATH", "Read the text from a file").completing(Complete::File);
 pub static STDIN: Opt = Opt::flag("stdin", "Read the text from stdin, which must end within 5 s");
 
-const STDIN_DEADLINE_MS: u64 = 5000;
+const STDIN_WITHIN: Duration = Duration::from_secs(5);
 
 /// What a kind of text is called, how large it may be, and the codes that refuse it.
 pub struct Rules {
@@ -74,7 +75,12 @@ impl Source {
 
     /// The exact text.
     pub fn read(self, rules: &Rules) -> Result<String> {
-        String::from_utf8(self.read_bytes(rules)?).map_err(|error| {
+        self.read_within(rules, STDIN_WITHIN)
+    }
+
+    /// The same, where stdin may take this long.
+    pub fn read_within(self, rules: &Rules, patience: Duration) -> Result<String> {
+        String::from_utf8(self.bytes_within(rules, patience)?).map_err(|error| {
             let (noun, offset) = (rules.noun, error.utf8_error().valid_up_to());
             rules.invalid.error(format!(
                 "The {noun} is not valid UTF-8 at byte {offset}. Convert it to UTF-8 and try again."
@@ -83,6 +89,10 @@ impl Source {
     }
 
     pub fn read_bytes(self, rules: &Rules) -> Result<Vec<u8>> {
+        self.bytes_within(rules, STDIN_WITHIN)
+    }
+
+    fn bytes_within(self, rules: &Rules, patience: Duration) -> Result<Vec<u8>> {
         let noun = rules.noun;
         match self {
             Source::Inline(text) if text.len() > rules.limit => Err(rules.too_large()),
@@ -98,11 +108,13 @@ impl Source {
             }
                 })
             }
-            Source::Stdin => input::read_stdin(rules.limit, Deadline::after_ms(STDIN_DEADLINE_MS))
-                .map_err(|error| match error {
+            Source::Stdin => {
+                input::read_stdin(rules.limit, Deadline::after(patience)).map_err(|error| {
+                    match error {
                     ReadError::TooLarge => rules.too_large(),
                     ReadError::TimedOut => rules.timed_out.error(format!(
-                        "Stdin did not end within 5 s. Write the {noun} to a file and use --file."
+                        "Stdin did not end within {}. Write the {noun} to a file and use --file.",
+ crate::text::duration::describe(patience)
                     )),
                     ReadError::WrongKind => rules
                         .invalid
@@ -110,7 +122,9 @@ impl Source {
                     error => {
                         rules.invalid.error(format!("Cannot read stdin: {error}. Use --file."))
                     }
-                }),
+                }
+                })
+            }
         }
     }
 }

@@ -49,9 +49,13 @@ fn report_delivery(accepted: &mut Accepted, out: &mut Output) -> Object {
     }
 }
 
+mod answers;
+mod ask;
 mod await_replies;
+mod cancel;
 mod pending;
 mod reply;
+mod request;
 mod result;
 mod talk;
 pub mod tell;
@@ -59,10 +63,12 @@ mod x;
 pub static ASKING: Group = Group {
     title: "Ask and answer",
     commands: &[
+        &ask::ASK,
         &talk::TALK,
         &reply::REPLY,
         &result::RESULT,
         &await_replies::AWAIT,
+        &cancel::CANCEL,
         &pending::PENDING,
         &tell::TELL,
         &x::X,

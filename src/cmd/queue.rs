@@ -4,6 +4,7 @@ use super::args::usage;
 use super::table::{Command, Operand};
 use super::{Args, Context, TARGET};
 use crate::error::Result;
+use crate::exchange::id;
 use crate::exchange::watch::{self, Watch};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
@@ -77,7 +78,9 @@ static CANCEL: Command = Command {
 };
 
 fn cancel(args: &Args, out: &mut Output) -> Result<()> {
-    let entry = outbox::cancel(&Store::locate()?, args.operand(0)?, watch::follow_outbox)?;
+    let store = Store::locate()?;
+    let entry =
+        outbox::cancel(&store, &id::resolve(&store, args.operand(0)?)?, watch::HOOKS.observe)?;
     out.either(object! { "status": "cancelled", "entry": to_json(&entry) }, |out| {
         out.success(format!("Entry {} cancelled; it was never sent", entry.id));
     });
@@ -95,7 +98,7 @@ static DELIVER: Command = Command {
 
 fn deliver(args: &Args, _: &mut Output) -> Result<()> {
     let to = Destination::parse(args.operand(0)?).ok_or_else(|| usage("That is no endpoint."))?;
-    worker::run(&Store::locate()?, &to, Watch::default())
+    worker::run(&Store::locate()?, &to, &watch::HOOKS, Watch::default())
 }
 
 fn to_json(entry: &Entry) -> Object {

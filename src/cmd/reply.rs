@@ -4,7 +4,7 @@ use super::body::{FILE, Rules, STDIN, Source};
 use super::table::{Command, Operand, Opt};
 use super::{Args, result};
 use crate::error::{Code, Result};
-use crate::exchange::reply::{Accepted, MAX_BODY_BYTES, Reply};
+use crate::exchange::reply::{Accepted, MAX_BODY_BYTES, Purpose, Reply};
 use crate::exchange::{RESPONSE_ERROR, Receipt};
 use crate::object;
 use crate::output::Output;
@@ -20,6 +20,11 @@ const BODY: Rules = Rules {
     timed_out: Code::timeout("RESPONSE_INPUT_TIMEOUT"),
 };
 
+const NOTE: Rules = Rules { noun: "progress note", limit: 4096, ..BODY };
+
+static PROGRESS: Opt =
+    Opt::flag("progress", "The text is a note on work that goes on, not the answer");
+static FAILED: Opt = Opt::flag("failed", "The text says why there will be no answer");
 static RECEIPT: Opt = Opt::value("receipt", "RECEIPT", "The receipt that came with the request");
 static MESSAGE: Opt = Opt::value("message", "TEXT", "The answer");
 
@@ -27,7 +32,7 @@ pub static REPLY: Command = Command {
     name: "reply",
     summary: "Answer a request",
     operands: &[Operand::required("REQUEST")],
-    options: &[&RECEIPT, &MESSAGE, &FILE, &STDIN],
+    options: &[&RECEIPT, &MESSAGE, &FILE, &STDIN, &PROGRESS, &FAILED],
     diagnostics: false,
     storage_code: RESPONSE_ERROR,
     run: Some(run),
@@ -35,27 +40,39 @@ pub static REPLY: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (id, receipt) = (result::request_id(args.operand(0)?)?, args.required(&RECEIPT)?);
-    let source = Source::choose(args, args.raw(&MESSAGE), &BODY)?;
+    args.exclusive(&PROGRESS, &FAILED)?;
+    let (purpose, noun, rules) = match (args.has(&PROGRESS), args.has(&FAILED)) {
+        (true, _) => (Purpose::Progress, "Progress note on", &NOTE),
+        (_, true) => (Purpose::Failure, "Failure of", &BODY),
+        _ => (Purpose::Answer, "Reply to", &BODY),
+    };
+    let (receipt, source) =
+        (args.required(&RECEIPT)?, Source::choose(args, args.raw(&MESSAGE), rules)?);
+    let store = Store::locate()?;
+    let id = &result::request_id(&store, args.operand(0)?)?;
     let reply = Reply {
+        purpose,
         request_id: id.into(),
         receipt: Receipt::parse(receipt, id)?,
-        body: source.read(&BODY)?,
+        body: source.read(rules)?,
         thread: caller::codex_thread(),
     };
     let bytes = reply.body.len();
-    let outcome = |status| object! { "status": status, "requestId": id, "bodyBytes": bytes };
-    match reply.submit(&Store::locate()?)? {
+    let outcome = |status| {
+        let kind = Some(purpose).filter(|it| *it != Purpose::Answer);
+        object! { "status": status, "requestId": id, "bodyBytes": bytes }.with_some("kind", kind)
+    };
+    match reply.submit(&store)? {
         Accepted::Submitted(at) => {
             out.either(outcome("submitted").with("submittedAtMs", at), |out| {
-                out.success(format!("Reply to {id} submitted ({bytes} bytes)"));
+                out.success(format!("{noun} {id} submitted ({bytes} bytes)"));
             })
         }
         Accepted::Spooled => {
             let note = "The store is read-only here, so the reply waits in a temporary file until its sender \
                         looks for it. It is not yet safe from a reboot. Do not send it again.";
             out.either(outcome("spooled").with("note", note), |out| {
-                out.success(format!("Reply to {id} spooled ({bytes} bytes)"));
+                out.success(format!("{noun} {id} spooled ({bytes} bytes)"));
                 out.info(note);
             });
         }

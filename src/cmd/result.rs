@@ -5,7 +5,9 @@ use super::args::usage;
 use super::table::{Command, Operand};
 use crate::error::Result;
 use crate::exchange::reply::Response;
-use crate::exchange::{self, RESPONSE_ERROR, RESPONSE_NOT_AVAILABLE, Request, State};
+use crate::exchange::{
+    self, Mark, RESPONSE_ERROR, RESPONSE_NOT_AVAILABLE, Request, State, id, shown,
+};
 use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
@@ -22,22 +24,29 @@ pub static RESULT: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let id = request_id(args.operand(0)?)?;
     let store = Store::locate()?;
+    let id = &request_id(&store, args.operand(0)?)?;
     let found = exchange::read(&store, |tx, now| {
         let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
         Ok(Some((Response::of(tx, &request, now)?, request)))
     })?;
     let why = match found {
-        Some((Some(response), _)) => {
+        Some((Some(response), request)) => {
             let document =
                 object! { "status": "completed", "requestId": id }.and(response.to_json());
             out.either(document, |out| out.body(&response.body));
+            if request.will_be_noticed() && out.flush_stream()? {
+                shown::skip_notice(&store, &request);
+            }
             return Ok(());
         }
         Some((None, it)) if it.submitted_at.is_some() => "It has expired. Ask again.".into(),
         Some((None, it)) if it.state == State::Unsent => {
             "It was never delivered. Ask again.".into()
+        }
+        Some((None, it)) if it.mark == Some(Mark::Cancelled) => "It was cancelled.".into(),
+        Some((None, it)) if it.mark.is_some_and(|mark| mark != Mark::Blocked) => {
+            format!("It ended without a reply; `{TMT} await {id}` says how.")
         }
         Some((None, it)) => exchange::explain_spooled(&store, &it)
             .unwrap_or_else(|| format!("It has not come yet; `{TMT} await {id}` waits for it.")),
@@ -48,9 +57,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         .context(object! { "status": "unavailable", "requestId": id }))
 }
 
-pub fn request_id(text: &str) -> Result<&str> {
+/// The whole id, where `text` is a unique prefix of one.
+pub fn request_id(store: &Store, text: &str) -> Result<String> {
     match text.len() {
-        1..=256 => Ok(text),
+        1..=256 => id::resolve(store, text),
         _ => Err(usage("A request's id is 1 to 256 bytes long, and starts with req_.")),
     }
 }

@@ -18,6 +18,7 @@ pub struct StoredAnswer {
 
 /// Nothing if no request has this id, or an id that starts with it.
 pub fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
+    let id = &exchange::id::resolve(store, id)?;
     let found = exchange::read(store, |tx, now| {
         let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
         Ok(Some((Response::of(tx, &request, now)?, request.addressee(tx)?, request)))

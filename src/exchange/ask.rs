@@ -1,141 +1,296 @@
-//! Making a request and getting it into its pane. The request is committed before tmux is called,
-//! so a reply can never arrive for a request that we do not know.
+//! Making a request and getting it into its pane. The request is committed before it is typed, so a
+//! reply can never arrive for a request that we do not know.
 
 use std::time::Duration;
 
 use super::request::ATTEMPT_MS;
-use super::{Receipt, Request, State, Text, frame, spool, topic, watch};
+use super::{Receipt, Request, State, Text, frame, spool, topic, waits, watch};
+use crate::agent::{self, Occupant, codex};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
-use crate::peer::PANE_NOT_FOUND;
 use crate::peer::identity::{Identity, profile};
+use crate::peer::status::Activity;
+use crate::peer::{PANE_NOT_FOUND, liveness, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
-use crate::send::message::{Kind, Message};
-use crate::send::outcome::{Accepted, Undelivered};
+use crate::send::message::{Kind, LIFETIME_MS, Message};
+use crate::send::outbox;
+use crate::send::outcome::{AGENT_EXITED, Accepted, NOT_AT_AGENT, Undelivered};
 use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
+use crate::sys::files;
 use crate::sys::process_table::Instance;
-use crate::sys::random;
 use crate::text::timestamp::DAY_MS;
 
 pub const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
+const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
+
+/// How long an `ask`, or a notice, is held for an agent that lives.
+pub(super) const HOLD_MS: i64 = DAY_MS;
+/// This soon after a message, an agent that looks idle may only not have begun.
+const START_UP_MS: i64 = 2000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// Only a reply completes it.
+    Talk { notify: bool },
+    /// It is watched, and every way in which it can end is reported.
+    Ask,
+}
+
+/// Who is asking.
+#[derive(Clone)]
+pub struct Asker<'a> {
+    pub identity: Option<Identity>,
+    pub pane: Option<&'a Endpoint>,
+}
 
 pub struct Question<'a> {
     pub id: String,
+    pub style: Style,
+    pub when: When,
+    pub asker: &'a Asker<'a>,
     pub to: Recipient,
     pub recipient: Option<&'a Identity>,
     /// What to call its pane in a sentence.
     pub label: String,
-    pub when: When,
-    pub originator: Option<Identity>,
-    pub origin: Option<&'a Endpoint>,
-    pub message: String,
+    pub message: &'a str,
     pub with_preamble: bool,
     /// How long the sender will wait for the reply; `None` when it is detached.
     pub timeout: Option<Duration>,
     pub settings: &'a Settings,
 }
 
-pub fn new_id() -> String {
-    format!("req_{}", random::uuid())
-}
-
 impl Question<'_> {
+    /// Refuses an `ask` that could never be answered.
+    pub fn check(&self, store: &Store) -> Result<()> {
+        let (pane, label) = (&self.to.endpoint, &self.label);
+        if self.asker.pane == Some(pane) {
+            let message =
+                format!("{label} is your own pane, so nobody would answer. Nothing was sent.");
+            return Err(WAIT_CIRCLE
+                .error(message)
+                .and(format!("See `{TMT} panes` for the others.")));
+        }
+        if agent::in_pane(pane.pane_pid()) != Occupant::Shell {
+            return Ok(());
+        }
+        let had_agent = record::notes(store.home(), pane).agent.is_some();
+        Err(if had_agent { AGENT_EXITED } else { NOT_AT_AGENT }.error(format!(
+            "{label} is at a shell prompt, which would run the request. Nothing was sent. \
+             Start an agent there, or find one with `{TMT} panes`."
+        )))
+    }
+
     /// Also gives the deadline of the wait, whose clock starts at the send.
     pub fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         let mut dispatch = Dispatch::new(store, &self.to, self.when, self.settings);
-        dispatch.observer = Some(watch::follow_outbox);
+        dispatch.observer = Some(watch::HOOKS.observe);
         dispatch.syncs_outcome = self.timeout.is_none();
         dispatch.lock_wait = self.timeout.unwrap_or(dispatch.lock_wait);
-        let asked = dispatch.occupant.agent().map(|it| it.instance());
-        let mut deadline = Deadline::Never;
+        let mut warnings = self.warnings(store, &dispatch.occupant);
+        // Any other program is idle only once its screen has been still for a while.
+        let must_wait = self.when == When::Idle
+            && (dispatch.occupant.agent().is_none() || was_just_sent_to(store, &self.to.endpoint)?);
+        let asker = self.agent_to_notify();
+        let (mut deadline, mut topics) = (Deadline::Never, vec![topic::ANY.to_owned()]);
         let _ = spool::commit_waiting(store);
+
         let outcome = dispatch.send_with(|tx, now, start| {
             super::upkeep(store, tx, now)?;
+            let waiting_asker = self.check_circle(store, tx, &mut warnings)?;
+            if must_wait || waiting_asker.is_some() {
+                *start = Start::Held;
+            }
+            topics.extend(waiting_asker.iter().flat_map(|it| topic::all_of(&it.id)));
             let state = if *start == Start::Typing { State::Sending } else { State::Prepared };
-            let text = self.prepare(tx, asked, state, now)?;
+            let message = self.prepare(store, tx, &dispatch.occupant, asker, state, now)?;
             deadline = Deadline::after(self.timeout.unwrap_or_default());
-            let message = Message::new(Kind::Talk, self.label.clone(), text);
-            let (sender, subject) = (self.sender(), Some(self.id.clone()));
-            Ok(Message { sender, subject, ..message.summarised_by(&self.message) })
+            Ok(message)
         });
-        if let Ok(Accepted::Queued(_)) = outcome {
-            doorbell::ring(store.home(), &[topic::ANY]);
+        let is_watched = self.style == Style::Ask || asker.is_some();
+        match &outcome {
+            Ok(Accepted::Queued(_)) => drop(doorbell::ring(store.home(), &topics)),
+            Ok(Accepted::Sent(_)) if self.timeout.is_some() => {}
+            Ok(Accepted::Sent(_)) | Err(Undelivered::Uncertain(_)) if is_watched => {
+                watch::hand_to_helper(store, &self.to.endpoint)
+            }
+            _ => {}
         }
-        outcome.map(|accepted| (accepted, deadline)).map_err(|failure| self.explain(failure))
+        let mut accepted = outcome.map_err(|failure| self.explain(failure))?;
+        accepted.warnings().extend(warnings);
+        Ok((accepted, deadline))
+    }
+
+    /// A notice is typed, so only an agent gets one.
+    pub fn agent_to_notify(&self) -> Option<Instance> {
+        match self.style {
+            Style::Talk { notify: false } => None,
+            Style::Talk { notify: true } | Style::Ask => liveness::agent_in(self.asker.pane?),
+        }
+    }
+
+    fn warnings(&self, store: &Store, occupant: &Occupant) -> Vec<String> {
+        let (mut warnings, label) = (Vec::new(), &self.label);
+        if self.style != Style::Ask && self.message.contains('!') {
+            warnings.push(format!(
+                "Each ! in the message was changed to ！ (U+FF01). `{TMT} ask` sends text exactly."
+            ));
+        }
+        if self.when == When::Now
+            && occupant.agent().is_some_and(|it| *it.agent == codex::AGENT)
+            && super::look_at(store, &self.to.endpoint)
+                .is_some_and(|it| it.activity == Activity::Working)
+        {
+            warnings.push(format!(
+                "{label} is a Codex that was working, and may drop the response that it was \
+                 writing. `{TMT} ask` waits until it is idle."
+            ));
+        }
+        warnings
+    }
+
+    /// Refuses an `ask`, and warns of a `talk`, whose wait could never end. Where the recipient is
+    /// waiting in an `ask` to this very asker, gives that request: its waiter takes the question.
+    fn check_circle(
+        &self,
+        store: &Store,
+        tx: &Tx,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Request>> {
+        let Some(origin) = self.asker.pane else { return Ok(None) };
+        let is_waiting = self.timeout.is_some();
+        if *origin == self.to.endpoint {
+            if is_waiting {
+                warnings.push(
+                    "You are asking your own pane, which cannot answer while it waits.".into(),
+                );
+            }
+            return Ok(None);
+        }
+        if !is_waiting && self.style != Style::Ask {
+            return Ok(None);
+        }
+        let Some(mut circle) = waits::circle(tx, store.home(), origin, &self.to.endpoint)? else {
+            return Ok(None);
+        };
+        if matches!(&circle[..], [only] if only.is_ask) {
+            return Ok(circle.pop());
+        }
+        if !is_waiting {
+            return Ok(None);
+        }
+        let names = waits::describe_circle(tx, &circle)?;
+        let problem =
+            format!("This closes a circle of waits, in which nobody can answer: {names}.");
+        if self.style == Style::Ask {
+            return Err(WAIT_CIRCLE.error(problem).detail("circle", names).suggest(format!(
+                "Nothing was sent. Answer what `{TMT} pending` lists first, or ask with --detach."
+            )));
+        }
+        warnings.push(problem);
+        Ok(None)
+    }
+
+    /// Stores the request, and gives its message.
+    fn prepare(
+        &self,
+        store: &Store,
+        tx: &Tx,
+        occupant: &Occupant,
+        asker: Option<Instance>,
+        state: State,
+        now: EpochMs,
+    ) -> Result<Message<'static>> {
+        let slot = match self.recipient {
+            Some(recipient) if self.with_preamble => {
+                profile::reserve_slot(tx, recipient, self.settings.preamble_every())?
+            }
+            _ => None,
+        };
+        let is_ask = self.style == Style::Ask;
+        let sender_stays = self.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
+        let grace = if self.timeout.is_some() { watch::GRACE_MS } else { 0 };
+        let mut request = Request {
+            receipt: Receipt::new(&self.id).as_str().into(),
+            recipient: self.recipient.map(|it| it.key),
+            originator: self.asker.identity.as_ref().map(|it| it.key),
+            origin: self.asker.pane.cloned(),
+            agent: occupant.agent().map(|it| it.instance()),
+            holds_slot: slot.is_some(),
+            retention: self.settings.retention_days() * DAY_MS,
+            attempt_ends_at: now + ATTEMPT_MS.max(millis(sender_stays) + 1000),
+            prompt_bytes: Some(self.message.len() as i64),
+            is_ask,
+            asker,
+            watch_at: if is_ask || asker.is_some() { Some(now + grace) } else { None },
+            ..Request::new(&self.id, &self.to.endpoint, state, now)
+        };
+        request.revise(tx)?;
+        request.insert(tx)?;
+        request.put_text(tx, Text::Prompt, self.message)?;
+
+        let pane = self.asker.pane.map(|it| it.pane().to_string());
+        let sender = self.asker.identity.as_ref().map(|it| it.name.clone()).or(pane);
+        let preamble = slot.and_then(|slot| slot.preamble);
+        // One that runs elsewhere, as over ssh, is known only from its screen or its name.
+        let agent = || {
+            occupant
+                .agent()
+                .map(|it| it.agent)
+                .or_else(|| record::notes(store.home(), &self.to.endpoint).agent)
+        };
+        let text = if !is_ask {
+            frame::for_talk(&request, preamble.as_deref(), self.message, sender.as_deref())
+        } else if frame::arrives_exactly(self.message, agent()) {
+            frame::for_ask(&request, preamble.as_deref(), self.message, sender.as_deref())
+        } else {
+            let path = frame::file_path(store.home(), &self.id);
+            files::replace_private(&path, self.message.as_bytes())
+                .map_err(|error| STORAGE_ERROR.cannot("write", &path, error))?;
+            let pointer = frame::pointer_to_file(store.home(), &self.id, self.message.len());
+            frame::for_ask(&request, preamble.as_deref(), &pointer, sender.as_deref())
+        };
+        Ok(Message {
+            sender,
+            subject: Some(request.id),
+            lifetime_ms: if is_ask { HOLD_MS } else { LIFETIME_MS },
+            no_shell: is_ask,
+            ..Message::new(Kind::Talk, self.label.clone(), text).summarised_by(self.message)
+        })
     }
 
     fn explain(&self, failure: Undelivered) -> Error {
         match failure {
-            Undelivered::Unsent(error) => self.as_tmux_team_has_it(not_stored(error)),
+            // tmux-team's codes for a recipient that went away between being found and the paste.
+            Undelivered::Unsent(error) if error.code == PANE_NOT_FOUND => match self.style {
+                Style::Ask => error.recode(super::ending::RECIPIENT_GONE),
+                _ if self.recipient.is_some() => error.recode(RECONCILIATION_FAILED),
+                _ => error.recode(REQUEST_STATE_ERROR).suggest(format!("See `{TMT} panes`.")),
+            },
+            Undelivered::Unsent(error) => not_stored(error),
             // Text mode has no `requestId` key, and a message that may have arrived may be answered.
             Undelivered::Uncertain(error) => {
                 not_stored(error).and(format!("The request is {}.", self.id))
             }
         }
     }
+}
 
-    fn sender(&self) -> Option<String> {
-        let pane = self.origin.map(|it| it.pane().to_string());
-        self.originator.as_ref().map(|it| it.name.clone()).or(pane)
+/// Whether a pane has had a message so lately that one look cannot show it to be idle. A request
+/// that has been answered does not count.
+pub(super) fn was_just_sent_to(store: &Store, pane: &Endpoint) -> Result<bool> {
+    let since = now_ms() - START_UP_MS;
+    if record::notes(store.home(), pane).last_send.is_none_or(|at| at < since) {
+        return Ok(false);
     }
-
-    /// Stores the request, and gives the text to paste.
-    fn prepare(
-        &self,
-        tx: &Tx,
-        asked: Option<Instance>,
-        state: State,
-        now: EpochMs,
-    ) -> Result<String> {
-        let slot = match self.recipient.filter(|_| self.with_preamble) {
-            Some(recipient) => {
-                profile::reserve_slot(tx, recipient, self.settings.preamble_every())?
-            }
-            None => None,
-        };
-        let sender_stays = self.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
-        let mut request = Request {
-            key: 0,
-            id: self.id.clone(),
-            receipt: Receipt::new(&self.id).as_str().into(),
-            endpoint: self.to.endpoint.clone(),
-            recipient: self.recipient.map(|it| it.key),
-            originator: self.originator.as_ref().map(|it| it.key),
-            origin: self.origin.cloned(),
-            agent: asked,
-            state,
-            holds_slot: slot.is_some(),
-            retention: self.settings.retention_days() * DAY_MS,
-            prepared_at: now,
-            attempt_ends_at: now + ATTEMPT_MS.max(millis(sender_stays) + 1000),
-            settled_at: None,
-            submitted_at: None,
-            prompt_bytes: Some(self.message.len() as i64),
-            response_bytes: None,
-            revision: 0,
-            acknowledged_revision: 0,
-            shown: false,
-        };
-        request.revise(tx)?;
-        request.insert(tx)?;
-        request.put_text(tx, Text::Prompt, &self.message)?;
-        let preamble = slot.and_then(|slot| slot.preamble);
-        Ok(frame::compose(&request, preamble.as_deref(), &self.message, self.sender().as_deref()))
-    }
-
-    /// The codes that tmux-team gives a recipient that went away between being found and the paste.
-    fn as_tmux_team_has_it(&self, error: Error) -> Error {
-        match (error.code, self.recipient) {
-            (PANE_NOT_FOUND, Some(_)) => error.recode(RECONCILIATION_FAILED),
-            (PANE_NOT_FOUND, None) => {
-                error.recode(REQUEST_STATE_ERROR).suggest(format!("See `{TMT} panes`."))
-            }
-            _ => error,
-        }
-    }
+    let sql = "SELECT settled_at > ? FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+        AND state IN ('sent', 'uncertain') ORDER BY key DESC LIMIT 1";
+    store.read_any(|tx| {
+        Ok(tx.value(sql, &[&since, pane])? == Some(true)
+            || outbox::was_told_since(tx, pane, since)?)
+    })
 }
 
 /// Gives a failure of the store the code of requests. Unless it says more, nothing was typed.

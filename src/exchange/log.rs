@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Request, State, Text, topic};
+use super::{Mark, Request, State, Text, topic};
 use crate::error::Result;
 use crate::store::doorbell::Doorbell;
 use crate::store::{Store, Tx};
@@ -26,6 +26,7 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
     match request.state {
         _ if request.submitted_at.is_some() => "answered",
         State::Unsent => "unsent",
+        _ if request.mark.is_some() => request.mark.map_or("", Mark::word),
         _ if now >= request.accepts_reply_until() => "expired",
         State::Prepared => "queued",
         State::Sending | State::Sent => "waiting",

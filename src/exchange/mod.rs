@@ -2,24 +2,33 @@
 
 pub mod ask;
 pub mod attention;
+pub mod cancel;
+pub mod ending;
 mod frame;
+pub mod id;
 pub mod log;
+mod notice;
 pub mod pending;
+mod question;
 mod receipt;
 pub mod reply;
 mod request;
 mod retention;
 pub mod shown;
 mod spool;
+mod turn;
 pub mod wait;
+pub mod waits;
 pub mod watch;
 
 pub use frame::reply_command;
 pub use receipt::Receipt;
-pub use request::{Request, State, Text};
+pub use request::{Mark, Request, State, Text};
 pub use spool::explain_waiting as explain_spooled;
 
 use crate::error::{Code, Result};
+use crate::mux::{self, Endpoint, Extent};
+use crate::peer::status::PaneStatus;
 use crate::store::{Store, Tx, sandbox};
 use crate::sys::clock::{EpochMs, now_ms};
 
@@ -30,20 +39,18 @@ pub const RESPONSE_NOT_AVAILABLE: Code = Code::missing("RESPONSE_NOT_AVAILABLE")
 /// Reads requests as they stand now. Where the store is writable, spooled replies are committed
 /// and expired data is removed first; nothing is written if there are none.
 pub fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Result<T> {
-    // Neither is what was asked for, and what stops them must not stop the read.
+    // A failure of either must not stop the read.
     let _ = spool::commit_waiting(store);
     let now = now_ms();
-    let tidy = store.read(|tx| {
-        let due = retention::anything_due(tx, now)? && store.is_writable();
-        (!due).then(|| work(tx, now)).transpose()
+    let read = store.read(|tx| {
+        let needs_cleaning = retention::anything_due(tx, now)? && store.is_writable();
+        if needs_cleaning { Ok(None) } else { work(tx, now).map(Some) }
     })?;
-    tidy.map_or_else(
-        || {
-            let _ = store.write(|tx| retention::clean(tx, now));
-            store.read(|tx| work(tx, now))
-        },
-        Ok,
-    )
+    if let Some(value) = read {
+        return Ok(value);
+    }
+    let _ = store.write(|tx| retention::clean(store.home(), tx, now));
+    store.read(|tx| work(tx, now))
 }
 
 /// Changes requests as they stand now, with the same upkeep as [`read`].
@@ -59,14 +66,38 @@ pub fn write<T>(store: &Store, work: impl FnOnce(&Tx, EpochMs) -> Result<T>) -> 
 /// What every transaction that makes or changes a request begins with.
 fn upkeep(store: &Store, tx: &Tx, now: EpochMs) -> Result<()> {
     sandbox::record_temporary_directories(store.home());
-    retention::clean(tx, now)
+    retention::clean(store.home(), tx, now)
+}
+
+/// Whether any of these is an `ask` that has no reply.
+pub fn has_open_ask(store: &Store, ids: &[&str]) -> Result<bool> {
+    store.read_any(|tx| {
+        for id in ids {
+            if Request::find(tx, id, now_ms())?
+                .is_some_and(|it| it.is_ask && it.submitted_at.is_none())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
+}
+
+/// One look at a recipient's pane. `None` where tmux cannot be reached.
+pub fn look_at(store: &Store, pane: &Endpoint) -> Option<PaneStatus> {
+    let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
+    Some(PaneStatus::at(store.home(), pane, capture))
 }
 
 /// The doorbell topics of exchanges.
 mod topic {
+    use super::Request;
+    use crate::send::helper;
+    use crate::send::outbox::Destination;
+
     /// Rung for every change to any request.
     pub const ANY: &str = "exchanges";
-    /// After a request's id, the topic of the `talk` that made it. Others wait on the id itself.
+    /// After a request's id, the topic of the command that made it. Others wait on the id itself.
     pub const ASKER: &str = ".talk";
 
     pub fn asker(id: &str) -> String {
@@ -76,6 +107,21 @@ mod topic {
     /// Where a reply that was spooled hears that it has been committed.
     pub fn spooler(id: &str) -> String {
         format!("{id}.spooled")
+    }
+
+    /// The request that a waiter on this topic waits for.
+    pub fn awaited_id(topic: &str) -> Option<&str> {
+        let id = topic.strip_suffix(ASKER).unwrap_or(topic);
+        (id.starts_with(super::id::PREFIX) && !id.contains('.')).then_some(id)
+    }
+
+    /// With that of the helper which watches it, if one does.
+    pub fn with_helper(request: &Request) -> Vec<String> {
+        let mut topics = all_of(&request.id);
+        if request.is_ask || request.asker.is_some() {
+            topics.push(helper::topic(&Destination::Pane(request.endpoint.clone())));
+        }
+        topics
     }
 
     pub fn all_of(id: &str) -> Vec<String> {

@@ -47,7 +47,7 @@ pub fn take_unreminded(
 fn select(tx: &Tx, pane: &Endpoint, condition: &str, now: EpochMs) -> Result<Vec<Pending>> {
     let clauses = format!("WHERE submitted_at IS NULL AND endpoint = ? {condition} ORDER BY key");
     let mut requests = Request::select(tx, &clauses, &[pane])?;
-    requests.retain(|it| it.state.may_have_arrived() && now < it.accepts_reply_until());
+    requests.retain(|it| it.is_owed(now));
     let pending = |request: Request| {
         let (sender, message) = (request.sender(tx)?, request.text(tx, Text::Prompt, now)?);
         Ok(Pending { request, sender, message })

@@ -1,6 +1,7 @@
 //! Submitting a request's one reply. The first body stands for good; the same one again is a retry.
 
-use super::{RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, spool, topic};
+use super::ending::{self, CANCELLED};
+use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, spool, topic, waits, watch};
 use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::object;
@@ -16,7 +17,17 @@ const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
 
 pub const MAX_BODY_BYTES: usize = 1 << 20;
 
+crate::word_enum! {
+    /// Only an answer is final.
+    pub enum Purpose {
+        Answer = "answer",
+        Progress = "progress",
+        Failure = "failure",
+    }
+}
+
 pub struct Reply {
+    pub purpose: Purpose,
     pub request_id: String,
     pub receipt: Receipt,
     pub body: String,
@@ -55,7 +66,7 @@ impl Response {
 /// What the rules make of a reply.
 pub(super) enum Verdict {
     First(Box<Request>),
-    Retry(EpochMs),
+    Retry(EpochMs, Box<Request>),
 }
 
 impl Reply {
@@ -67,8 +78,8 @@ impl Reply {
         match spool::commit_waiting_then(store, |tx| self.commit(tx, now_ms())) {
             Err(error) if store::is_denied(&error) => spool::leave(store, self),
             Err(error) => Err(error),
-            Ok(submitted_at) => {
-                doorbell::ring(store.home(), &topic::all_of(&self.request_id));
+            Ok((submitted_at, request)) => {
+                announce(store, &request);
                 Ok(Accepted::Submitted(submitted_at))
             }
         }
@@ -83,7 +94,9 @@ impl Reply {
         }
         let expired = |what| RESPONSE_EXPIRED.error(format!("{what} Tell your user your answer."));
         match Response::of(tx, &request, now)? {
-            Some(stored) if stored.body == self.body => Ok(Verdict::Retry(stored.submitted_at)),
+            Some(stored) if self.purpose == Purpose::Answer && stored.body == self.body => {
+                Ok(Verdict::Retry(stored.submitted_at, Box::new(request)))
+            }
             Some(_) => Err(conflict(id)),
             None if request.submitted_at.is_some() => {
                 Err(expired(format!("{id} was answered, and that reply has expired.")))
@@ -91,28 +104,76 @@ impl Reply {
             None if now >= request.accepts_reply_until() => {
                 Err(expired(format!("The time to reply to {id} is over.")))
             }
-            None if request.state.may_have_arrived() => Ok(Verdict::First(Box::new(request))),
+            None if request.mark == Some(Mark::Cancelled) && request.state.may_have_arrived() => {
+                Err(CANCELLED
+                    .error(format!("{id} was cancelled, so it takes no reply. Stop work on it.")))
+            }
+            None if request.state.may_have_arrived() => {
+                Ok(match self.noted_at(tx, &request, now)? {
+                    Some(at) => Verdict::Retry(at, Box::new(request)),
+                    None => Verdict::First(Box::new(request)),
+                })
+            }
             None => Err(RESPONSE_STATE_INVALID.error(format!(
                 "{id} has not been delivered, so it takes no reply. Check the id."
             ))),
         }
     }
 
-    /// Gives the time at which the reply was first submitted.
-    pub(super) fn commit(&self, tx: &Tx, now: EpochMs) -> Result<EpochMs> {
-        let mut request = match self.judge(tx, now)? {
-            Verdict::Retry(submitted_at) => return Ok(submitted_at),
-            Verdict::First(request) => request,
+    /// When this very note or failure was stored, if it is the latest.
+    fn noted_at(&self, tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<EpochMs>> {
+        let (text, at) = match self.purpose {
+            Purpose::Progress => (request.progress.clone(), request.progress_at),
+            Purpose::Failure if request.mark == Some(Mark::Reported) => {
+                (request.text(tx, Text::Mark, now)?, request.marked_at)
+            }
+            Purpose::Failure | Purpose::Answer => return Ok(None),
         };
-        request.submitted_at = Some(now);
-        request.response_bytes = Some(self.body.len() as i64);
-        request.revise(tx)?;
-        request.save(tx)?;
-        request.put_text(tx, Text::Response, &self.body)?;
+        Ok(if text.as_ref() == Some(&self.body) { at } else { None })
+    }
+
+    /// Gives the time at which it was first submitted, and its request for [`announce`].
+    pub(super) fn commit(&self, tx: &Tx, now: EpochMs) -> Result<(EpochMs, Request)> {
+        let mut request = match self.judge(tx, now)? {
+            Verdict::Retry(submitted_at, request) => return Ok((submitted_at, *request)),
+            Verdict::First(request) => *request,
+        };
+        match self.purpose {
+            Purpose::Answer => {
+                request.submitted_at = Some(now);
+                request.response_bytes = Some(self.body.len() as i64);
+                request.reopen(now);
+                request.revise(tx)?;
+                request.save(tx)?;
+                request.put_text(tx, Text::Response, &self.body)?;
+            }
+            Purpose::Progress => {
+                (request.progress, request.progress_at) = (Some(self.body.clone()), Some(now));
+                request.save(tx)?;
+            }
+            Purpose::Failure => {
+                drop(ending::mark(tx, &mut request, Mark::Reported, &self.body, now)?)
+            }
+        }
         if let (Some(thread), Some(asked)) = (&self.thread, request.agent) {
             conversation::record_answer(tx, &request.endpoint, asked, thread)?;
         }
-        Ok(now)
+        Ok((now, request))
+    }
+}
+
+/// Follows the commit of a reply. If no waiter prints it, a helper has a notice to bring.
+pub(super) fn announce(store: &Store, request: &Request) {
+    // Only an answer that came at once to a live waiter goes without. A waiter may be gone as soon
+    // as it is rung, so this is decided first.
+    let is_at_once = || {
+        now_ms() - request.prepared_at < watch::GRACE_MS
+            && waits::is_awaited(store.home(), &request.id)
+    };
+    let needs_helper = request.watch_at.is_some() && !is_at_once();
+    doorbell::ring(store.home(), &topic::with_helper(request));
+    if needs_helper {
+        watch::hand_to_helper(store, &request.endpoint);
     }
 }
 

@@ -1,11 +1,11 @@
-//! A request's row, its deadlines, and its two texts.
+//! A request's row, its deadlines, and its texts.
 
 use rusqlite::{Row, ToSql, params};
 
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::profile;
-use crate::peer::liveness;
+use crate::peer::liveness::{self, Gone};
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table::Instance;
@@ -39,6 +39,37 @@ impl State {
     }
 }
 
+crate::word_enum! {
+    /// How a request has ended without a reply.
+    pub enum Mark {
+        /// Its turn ended, and the mark's text is that turn's last.
+        Captured = "captured",
+        /// Its turn ended, and left no text that could be read.
+        NoReply = "no-reply",
+        /// Its recipient is at a dialog. This mark is lifted when the dialog goes.
+        Blocked = "blocked",
+        UsageLimit = "usage-limit",
+        ApiError = "api-error",
+        Interrupted = "interrupted",
+        /// By `reply --failed`.
+        Reported = "reported",
+        Gone = "gone",
+        Cancelled = "cancelled",
+    }
+}
+
+crate::word_enum! {
+    /// How far the news of a watched request's ending has got.
+    pub(super) enum Notice {
+        /// A waiter is to print it, and a notice follows if it does not.
+        Due = "due",
+        Queued = "queued",
+        Typing = "typing",
+        /// Brought, or not needed.
+        Done = "done",
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(super) key: i64,
@@ -63,12 +94,26 @@ pub struct Request {
     pub(super) acknowledged_revision: i64,
     /// Its asker has been shown how it ended. The column is `heard`.
     pub(super) shown: bool,
+    pub is_ask: bool,
+    /// From when its recipient's helper has work to do for it.
+    pub(super) watch_at: Option<EpochMs>,
+    /// The agent that gets a notice of its ending.
+    pub(super) asker: Option<Instance>,
+    pub mark: Option<Mark>,
+    pub marked_at: Option<EpochMs>,
+    /// Its asker has been told of a block, and gets no notice of another.
+    pub(super) block_shown: bool,
+    pub(super) notice: Option<Notice>,
+    /// The latest `reply --progress`.
+    pub progress: Option<String>,
+    pub progress_at: Option<EpochMs>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Text {
     Prompt,
     Response,
+    Mark,
 }
 
 impl Text {
@@ -76,6 +121,7 @@ impl Text {
         match self {
             Text::Prompt => "prompts",
             Text::Response => "responses",
+            Text::Mark => "marks",
         }
     }
 }
@@ -83,9 +129,47 @@ impl Text {
 const COLUMNS: &str =
     "id, receipt, endpoint, recipient, originator, origin, agent_pid, agent_start,
     state, holds_slot, retention, prepared_at, attempt_ends_at, settled_at, submitted_at,
-    prompt_bytes, response_bytes, revision, acknowledged_revision, heard";
+    prompt_bytes, response_bytes, revision, acknowledged_revision, heard, is_ask, watch_at,
+    asker_pid, asker_start";
+/// Those that a new request leaves empty.
+const LATER_COLUMNS: &str = "key, mark, marked_at, block_shown, notice, progress, progress_at";
 
 impl Request {
+    /// One with nothing but a recipient's pane, for the rest to be filled in.
+    pub(super) fn new(id: &str, endpoint: &Endpoint, state: State, now: EpochMs) -> Request {
+        Request {
+            key: 0,
+            id: id.into(),
+            receipt: String::new(),
+            endpoint: endpoint.clone(),
+            recipient: None,
+            originator: None,
+            origin: None,
+            agent: None,
+            state,
+            holds_slot: false,
+            retention: 0,
+            prepared_at: now,
+            attempt_ends_at: now,
+            settled_at: None,
+            submitted_at: None,
+            prompt_bytes: None,
+            response_bytes: None,
+            revision: 0,
+            acknowledged_revision: 0,
+            shown: false,
+            is_ask: false,
+            watch_at: None,
+            asker: None,
+            mark: None,
+            marked_at: None,
+            block_shown: false,
+            notice: None,
+            progress: None,
+            progress_at: None,
+        }
+    }
+
     fn from_row(row: &Row) -> rusqlite::Result<Request> {
         Ok(Request {
             id: row.get(0)?,
@@ -107,13 +191,22 @@ impl Request {
             revision: row.get(17)?,
             acknowledged_revision: row.get(18)?,
             shown: row.get(19)?,
-            key: row.get(20)?,
+            is_ask: row.get::<_, Option<bool>>(20)?.unwrap_or(false),
+            watch_at: row.get(21)?,
+            asker: liveness::agent_from_row(row, 22)?,
+            key: row.get(24)?,
+            mark: row.get(25)?,
+            marked_at: row.get(26)?,
+            block_shown: row.get::<_, Option<bool>>(27)?.unwrap_or(false),
+            notice: row.get(28)?,
+            progress: row.get(29)?,
+            progress_at: row.get(30)?,
         })
     }
 
     pub(super) fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Request>> {
         tx.all(
-            &format!("SELECT {COLUMNS}, key FROM requests {clauses}"),
+            &format!("SELECT {COLUMNS}, {LATER_COLUMNS} FROM requests {clauses}"),
             values,
             &Request::from_row,
         )
@@ -127,7 +220,7 @@ impl Request {
     pub(super) fn insert(&mut self, tx: &Tx) -> Result<()> {
         let sql = format!(
             "INSERT INTO requests ({COLUMNS}, forget_at, due_at) VALUES (?{})",
-            ", ?".repeat(21)
+            ", ?".repeat(25)
         );
         let values = params![
             self.id,
@@ -150,6 +243,10 @@ impl Request {
             self.revision,
             self.acknowledged_revision,
             self.shown,
+            self.is_ask,
+            self.watch_at,
+            self.asker.map(|it| it.pid),
+            self.asker.map(|it| it.start),
             self.forget_at(),
             self.due_at(),
         ];
@@ -161,7 +258,8 @@ impl Request {
     pub(super) fn save(&self, tx: &Tx) -> Result<()> {
         let sql = "UPDATE requests SET state = ?, holds_slot = ?, settled_at = ?, submitted_at = ?,
             prompt_bytes = ?, response_bytes = ?, revision = ?, acknowledged_revision = ?, heard = ?,
-            forget_at = ?, due_at = ?, attempt_ends_at = ? WHERE key = ?";
+            forget_at = ?, due_at = ?, attempt_ends_at = ?, watch_at = ?, mark = ?, marked_at = ?,
+            notice = ?, progress = ?, progress_at = ? WHERE key = ?";
         let values = params![
             self.state,
             self.holds_slot,
@@ -175,6 +273,12 @@ impl Request {
             self.forget_at(),
             self.due_at(),
             self.attempt_ends_at,
+            self.watch_at,
+            self.mark,
+            self.marked_at,
+            self.notice,
+            self.progress,
+            self.progress_at,
             self.key,
         ];
         tx.run(sql, values).map(drop)
@@ -197,6 +301,26 @@ impl Request {
             }
             _ => Ok(()),
         }
+    }
+
+    /// It has a new ending, which its asker has yet to learn.
+    pub(super) fn reopen(&mut self, now: EpochMs) {
+        (self.shown, self.notice) = (false, None);
+        let is_watched = self.asker.is_some() || (self.is_ask && self.submitted_at.is_none());
+        self.watch_at = if is_watched { Some(now) } else { None };
+    }
+
+    /// Whether an agent will be brought its ending, if no waiter prints that.
+    pub fn will_be_noticed(&self) -> bool {
+        self.asker.is_some()
+    }
+
+    /// Whether it is waiting for its recipient: not answered, given up or cancelled.
+    pub(super) fn is_owed(&self, now: EpochMs) -> bool {
+        self.submitted_at.is_none()
+            && self.state.may_have_arrived()
+            && now < self.accepts_reply_until()
+            && !matches!(self.mark, Some(Mark::Reported | Mark::Cancelled))
     }
 
     /// Takes its originator's next revision, which brings it to their attention.
@@ -229,6 +353,7 @@ impl Request {
         match which {
             Text::Prompt => self.prompt_bytes = None,
             Text::Response => self.response_bytes = None,
+            Text::Mark => {}
         }
         tx.run(&format!("DELETE FROM {} WHERE request = ?", which.table()), &[&self.key]).map(drop)
     }
@@ -242,6 +367,8 @@ impl Request {
         match which {
             Text::Prompt => self.prompt_bytes.map(|_| self.prompt_expires_at()),
             Text::Response => self.response_bytes.and(self.response_expires_at()),
+            // It is removed with the prompt, or else with the row.
+            Text::Mark => self.marked_at.map(|at| at + self.retention),
         }
     }
 
@@ -271,6 +398,10 @@ impl Request {
         let deadlines =
             [abandoned, self.stored_until(Text::Prompt), self.stored_until(Text::Response)];
         deadlines.into_iter().flatten().fold(self.forget_at(), i64::min)
+    }
+
+    pub fn recipient_gone(&self) -> Option<Gone> {
+        liveness::gone(&self.endpoint, self.agent)
     }
 
     /// Its originator's name, or the pane that asked.

@@ -2,11 +2,11 @@
 //! treats expired data as gone already.
 
 use super::request::ATTEMPT_MS;
-use super::{Request, State, Text};
+use super::{Request, State, Text, frame};
 use crate::error::Result;
 use crate::send::message::Kind;
 use crate::send::outbox;
-use crate::store::Tx;
+use crate::store::{Home, Tx};
 use crate::sys::clock::EpochMs;
 
 pub fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
@@ -14,7 +14,7 @@ pub fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
 }
 
 /// Sees to at most 100 requests, the longest overdue first.
-pub fn clean(tx: &Tx, now: EpochMs) -> Result<()> {
+pub fn clean(home: &Home, tx: &Tx, now: EpochMs) -> Result<()> {
     if !anything_due(tx, now)? {
         return Ok(());
     }
@@ -36,6 +36,11 @@ pub fn clean(tx: &Tx, now: EpochMs) -> Result<()> {
             if request.stored_until(text).is_some_and(|expiry| now >= expiry) {
                 request.remove_text(tx, text)?;
             }
+        }
+        if request.prompt_bytes.is_none() && (request.is_ask || request.mark.is_some()) {
+            request.remove_text(tx, Text::Mark)?;
+            request.progress = None;
+            let _ = std::fs::remove_file(frame::file_path(home, &request.id));
         }
         if now >= request.forget_at() {
             tx.run("DELETE FROM requests WHERE key = ?", &[&request.key])?;

@@ -1,27 +1,59 @@
 //! Which outcomes their asker has been shown, and so what a bare `await` has left to gather.
 
 use super::Request;
+use super::ending::{Answer, RECIPIENT_BLOCKED};
+use super::question::RECIPIENT_ASKS;
+use super::request::Notice;
 use super::wait::Awaited;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;
 use crate::store::Store;
 
-/// Notes which outcomes were printed, so that they are not gathered again.
-pub fn mark(store: &Store, printed: &[Awaited]) {
-    let told = printed.iter().filter(|it| it.response.is_some() || it.failure.is_some());
-    let requests = told.filter_map(|it| it.request.as_ref());
-    let keys: Vec<i64> = requests.filter(|it| !it.shown).map(|it| it.key).collect();
-    if !keys.is_empty() && store.is_writable() {
-        let sql = "UPDATE requests SET heard = 1 WHERE key = ?";
-        // If this fails they are gathered once more, which loses nothing.
-        let _ = store
-            .write_unsynced(|tx| keys.iter().try_for_each(|key| tx.run(sql, &[key]).map(drop)));
+/// Notes which endings were printed, so that they are neither gathered again nor brought by a
+/// notice. If this fails they come once more, which loses nothing.
+pub(super) fn mark(store: &Store, printed: &[Awaited]) {
+    let mut updates = Vec::new();
+    for awaited in printed {
+        let Some(request) = &awaited.request else { continue };
+        let sql = match (&awaited.answer, &awaited.failure) {
+            (None, None) => continue,
+            _ if request.shown || awaited.has_failed_with(RECIPIENT_ASKS) => continue,
+            _ if awaited.has_failed_with(RECIPIENT_BLOCKED) => {
+                "UPDATE requests SET block_shown = 1 WHERE key = ?1 AND mark IS ?2"
+            }
+            (Some(Answer::Replied(_)), _) => {
+                "UPDATE requests SET heard = 1, watch_at = NULL WHERE key = ?1 AND mark IS ?2"
+            }
+            // A reply or another mark may have come since it was read.
+            _ => {
+                "UPDATE requests SET heard = 1 WHERE key = ?1 AND mark IS ?2 AND submitted_at IS NULL"
+            }
+        };
+        updates.push((sql, request));
+    }
+    if !updates.is_empty() && store.is_writable() {
+        let _ = store.write_unsynced(|tx| {
+            updates.iter().try_for_each(|(sql, it)| tx.run(sql, &[&it.key, &it.mark]).map(drop))
+        });
+    }
+}
+
+/// For a command that has printed a reply without waiting for it: no notice need bring it. It
+/// writes only if one was still to come.
+pub fn skip_notice(store: &Store, request: &Request) {
+    let is_coming = request.will_be_noticed()
+        && request.submitted_at.is_some()
+        && !request.shown
+        && request.notice != Some(Notice::Done);
+    if is_coming && store.is_writable() {
+        let sql = "UPDATE requests SET notice = 'done', watch_at = NULL WHERE key = ?";
+        let _ = store.write_unsynced(|tx| tx.run(sql, &[&request.key]));
     }
 }
 
 /// The ids of the requests that an identity made, or a pane made without one, whose outcome no
-/// `talk` or `await` has printed and that are not acknowledged as they now stand. Oldest first.
+/// wait or notice has shown, and that are not acknowledged as they now stand. Oldest first.
 pub fn open_requests(
     store: &Store,
     identity: Option<&Identity>,

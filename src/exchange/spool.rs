@@ -3,12 +3,13 @@
 //! The reply is left in a private directory ([`sandbox`]), and the waiter, or the next command that
 //! reads requests, commits it under the usual rules. An entry is named by its receipt; it holds one
 //! line with the request's id, the time and the answering thread, and then the exact body.
+//! A progress note or a failure has its purpose as an extension, and the latest of each stands.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::reply::{self, Accepted, MAX_BODY_BYTES, Reply, Verdict};
+use super::reply::{self, Accepted, MAX_BODY_BYTES, Purpose, Reply, Verdict};
 use super::{RESPONSE_ERROR, Receipt, Request, topic};
 use crate::error::{Error, Result};
 use crate::json::Json;
@@ -35,11 +36,15 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         Some(earlier) => earlier,
         None => spool(store, reply).map_err(cannot_spool)?,
     };
-    if load(&path).is_some_and(|(first, _)| first.body != reply.body) {
+    let differs =
+        |(first, _): (Reply, _)| (first.purpose, &first.body) != (reply.purpose, &reply.body);
+    if load(&path).is_some_and(differs) {
         return Err(reply::conflict(id));
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
-    let is_awaited = doorbell::ring(store.home(), &topic::all_of(id)) > 0;
+    let request = store.read(|tx| Request::find(tx, id, now_ms())).ok().flatten();
+    let topics = request.map_or_else(|| topic::all_of(id), |it| topic::with_helper(&it));
+    let is_awaited = doorbell::ring(store.home(), &topics) > 0;
     let submitted_at = match bell {
         Ok(bell) if is_awaited => {
             let read = || Ok(committed(store, reply)?.map_or(Next::Sleep, Next::Done));
@@ -57,7 +62,7 @@ pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
 /// When this very reply was committed, if it was; an error if the rules refuse it.
 fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
     match store.read(|tx| reply.judge(tx, now_ms())) {
-        Ok(Verdict::Retry(submitted_at)) => store.sync().map(|()| Some(submitted_at)),
+        Ok(Verdict::Retry(submitted_at, _)) => store.sync().map(|()| Some(submitted_at)),
         Ok(Verdict::First(_)) => Ok(None),
         // A journal left by a crash can be undone only by a writer, who will apply the rules.
         Err(error) if crate::store::is_denied(&error) => Ok(None),
@@ -68,7 +73,11 @@ fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
 /// The path of the entry, which is an earlier writer's if that one came first.
 fn spool(store: &Store, reply: &Reply) -> io::Result<PathBuf> {
     let directory = sandbox::writable_directory(store.home())?.join(DIRECTORY);
-    let path = directory.join(reply.receipt.as_str());
+    let mut path = directory.join(reply.receipt.as_str());
+    if reply.purpose != Purpose::Answer {
+        path.set_extension(reply.purpose.word());
+        let _ = fs::remove_file(&path);
+    }
     match create(&path, reply) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(path),
@@ -103,8 +112,12 @@ fn load(path: &Path) -> Option<(Reply, EpochMs)> {
     let header = Json::parse(header).ok()?;
     let id = header.get("id")?.as_str()?;
     let reply = Reply {
+        purpose: match path.extension() {
+            Some(extension) => Purpose::from_word(extension.to_str()?)?,
+            None => Purpose::Answer,
+        },
         request_id: id.into(),
-        receipt: Receipt::parse(path.file_name()?.to_str()?, id).ok()?,
+        receipt: Receipt::parse(path.file_stem()?.to_str()?, id).ok()?,
         body: body.into(),
         thread: header.get("thread")?.as_str().filter(|it| !it.is_empty()).map(String::from),
     };
@@ -142,13 +155,14 @@ pub fn commit_waiting(store: &Store) -> Result<()> {
 /// committed if the rules refuse the work.
 pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
     let by_the_rules = |error: &Error| error.code != STORAGE_ERROR;
-    let (mut done, mut topics) = (Vec::new(), Vec::new());
+    let (mut done, mut topics, mut requests) = (Vec::new(), Vec::new(), Vec::new());
     let outcome = store.write(|tx| {
         for path in entries(store) {
             if let Some((reply, spooled_at)) = load(&path) {
                 match reply.commit(tx, spooled_at.min(now_ms())) {
                     Err(error) if !by_the_rules(&error) => return Err(error),
-                    _ => topics.extend(topic::all_of(&reply.request_id)),
+                    Err(_) => {}
+                    Ok((_, request)) => requests.push(request),
                 }
                 topics.push(topic::spooler(&reply.request_id));
             }
@@ -162,6 +176,7 @@ pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>
     for path in done {
         let _ = fs::remove_file(path);
     }
+    requests.iter().for_each(|request| reply::announce(store, request));
     if !topics.is_empty() {
         doorbell::ring(store.home(), &topics);
     }

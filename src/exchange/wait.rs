@@ -1,34 +1,42 @@
-//! Waiting for replies. A waiter sleeps on its doorbell; only a committed reply is an answer.
+//! Waiting for requests to end. A waiter sleeps on its doorbell and reads the store.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::reply::{self, Response};
-use super::{RESPONSE_NOT_AVAILABLE, Request, State, topic};
-use crate::error::{Code, Error, Result};
-use crate::mux::Endpoint;
-use crate::peer::liveness::{self, Gone};
-use crate::program::TMT;
+use super::ending::{self, Answer, Ending, RECIPIENT_BLOCKED, RECIPIENT_GONE};
+use super::question::QuestionBack;
+use super::request::Mark;
+use super::{Request, State, reply, shown, topic, watch};
+use crate::error::{Error, Result};
+use crate::mux::{Detail, Endpoint};
+use crate::peer::Roster;
+use crate::peer::liveness::Gone;
+use crate::peer::status::Activity;
 use crate::send::outbox;
 use crate::send::outcome::{self, Stage};
-use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::doorbell::Doorbell;
+use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx};
-use crate::sys::clock::{Deadline, EpochMs};
-
-const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
-/// A queued request was cancelled, refused or never found its pane idle.
-const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
 
 /// How often a waiter looks for what no commit announces: a recipient or a helper that has died.
 const UPKEEP: Duration = Duration::from_millis(1500);
+const TICK: Duration = Duration::from_secs(1);
 
 pub struct Waiter<'a> {
     store: &'a Store,
-    bell: Doorbell,
+    bell: Rc<Doorbell>,
     pub awaited: Vec<Awaited>,
-    /// Whether one reply is enough.
+    /// Whether one answer is enough.
     pub any: bool,
+    /// For requests that no helper watches.
     pub fail_if_gone: bool,
-    is_asker: bool,
+    /// It made these requests.
+    is_sender: bool,
+    started_at: EpochMs,
+    question: Option<QuestionBack>,
+    /// False once the caller has proved to be someone other than the asker.
+    takes_questions: bool,
 }
 
 pub struct Awaited {
@@ -37,13 +45,15 @@ pub struct Awaited {
     pub request: Option<Request>,
     /// Its recipient's name or pane.
     pub addressee: String,
-    pub response: Option<Response>,
-    /// Why no reply can be expected.
+    pub answer: Option<Answer>,
+    /// Why no answer has come, or can.
     pub failure: Option<Error>,
+    /// Its sending failed, so there is nothing to read.
+    is_unsent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum Finish {
     Answered,
     /// Some of the [`Awaited`] have a failure.
     Failed,
@@ -51,39 +61,75 @@ pub enum Ending {
     Interrupted,
 }
 
+impl Awaited {
+    fn is_open(&self) -> bool {
+        self.answer.is_none() && self.failure.is_none()
+    }
+
+    pub fn is_ask(&self) -> bool {
+        self.request.as_ref().is_some_and(|it| it.is_ask)
+    }
+
+    /// A reply cannot change. Any other ending can give way to one.
+    fn may_change(&self) -> bool {
+        !self.is_unsent && !matches!(self.answer, Some(Answer::Replied(_)))
+    }
+
+    pub(super) fn has_failed_with(&self, code: crate::error::Code) -> bool {
+        self.failure.as_ref().is_some_and(|it| it.code == code)
+    }
+}
+
 impl<'a> Waiter<'a> {
-    /// For the `talk` that is about to make this request.
-    pub fn for_asker(store: &'a Store, id: &str) -> Result<Waiter<'a>> {
-        let bell = Doorbell::register(store.home(), &[topic::asker(id)])?;
-        Ok(Waiter { is_asker: true, ..Waiter::new(store, bell, &[id]) })
+    /// For the command that is about to make these requests, given as ids and recipients' names.
+    pub fn for_sender(store: &'a Store, requests: &[(&str, &str)]) -> Result<Waiter<'a>> {
+        let topics: Vec<String> = requests.iter().map(|(id, _)| topic::asker(id)).collect();
+        let bell = Doorbell::register(store.home(), &topics)?;
+        Ok(Waiter { is_sender: true, ..Waiter::new(store, bell, requests.iter().copied()) })
     }
 
     pub fn for_requests(store: &'a Store, ids: &[&str]) -> Result<Waiter<'a>> {
-        // An id becomes a file's name, and what could not be one is no request's.
+        // An id becomes a file's name, so one that cannot be is unknown.
         let is_plain = |id: &&str| {
             id.len() <= 64 && id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
         };
         if let Some(id) = ids.iter().copied().find(|id| !store.exists() || !is_plain(id)) {
             return Err(reply::not_found(id));
         }
-        Ok(Waiter::new(store, Doorbell::register(store.home(), ids)?, ids))
+        let bell = Doorbell::register(store.home(), ids)?;
+        Ok(Waiter::new(store, bell, ids.iter().map(|&id| (id, ""))))
     }
 
-    fn new(store: &'a Store, bell: Doorbell, ids: &[&str]) -> Waiter<'a> {
-        let awaited = ids.iter().map(|&id| Awaited {
+    fn new<'r>(
+        store: &'a Store,
+        bell: Doorbell,
+        requests: impl Iterator<Item = (&'r str, &'r str)>,
+    ) -> Waiter<'a> {
+        let awaited = requests.map(|(id, addressee)| Awaited {
             id: id.into(),
             request: None,
-            addressee: String::new(),
-            response: None,
+            addressee: addressee.into(),
+            answer: None,
             failure: None,
+            is_unsent: false,
         });
         Waiter {
             store,
-            bell,
+            bell: Rc::new(bell),
             awaited: awaited.collect(),
             any: false,
             fail_if_gone: false,
-            is_asker: false,
+            is_sender: false,
+            started_at: now_ms(),
+            question: None,
+            takes_questions: true,
+        }
+    }
+
+    /// Gives one of the requests the failure of its sending.
+    pub fn give_up_on(&mut self, id: &str, failure: Error) {
+        if let Some(awaited) = self.awaited.iter_mut().find(|it| it.id == id) {
+            (awaited.failure, awaited.is_unsent) = (Some(failure), true);
         }
     }
 
@@ -92,147 +138,203 @@ impl<'a> Waiter<'a> {
         &mut self,
         deadline: Deadline,
         mut tick: Option<&mut dyn FnMut(Duration)>,
-    ) -> Result<Ending> {
+    ) -> Result<Finish> {
         let start = Instant::now();
-        // A `talk` has just seen to both.
-        let mut next_upkeep = start + if self.is_asker { UPKEEP } else { Duration::ZERO };
-        loop {
-            self.read()?;
-            if self.ending().is_none() && Instant::now() >= next_upkeep {
-                self.upkeep()?;
-                next_upkeep = Instant::now() + UPKEEP;
-            }
-            // What `talk` reads at or past its deadline is left for `result`.
-            if let Some(ending) =
-                self.ending().filter(|_| !(self.is_asker && deadline.has_passed()))
+        let grace = Duration::from_millis(watch::GRACE_MS as u64);
+        let mut next_upkeep = Deadline::after(if self.is_sender { grace } else { Duration::ZERO });
+        let bell = Rc::clone(&self.bell);
+        let waited = wait::on(&bell, deadline, || {
+            // As in tmux-team, what `talk` would read at or past its deadline is left for `result`.
+            if self.is_sender
+                && deadline.has_passed()
+                && self.awaited.iter().all(|it| it.request.is_some() && !it.is_ask())
             {
-                return Ok(ending);
+                return Ok(Next::Done(Finish::TimedOut));
             }
-            let wake = match tick {
-                Some(_) => self.bell.wait_at_most(Duration::from_secs(1), deadline),
-                None => self.bell.wait(deadline),
-            };
-            match wake {
-                Wake::Interrupted => return Ok(Ending::Interrupted),
-                Wake::TimedOut => return Ok(Ending::TimedOut),
-                Wake::Look if start.elapsed().as_secs() == 0 => {}
-                Wake::Look => tick
-                    .iter_mut()
-                    .for_each(|tick| tick(Duration::from_secs(start.elapsed().as_secs()))),
+            self.read()?;
+            if self.finish().is_none() && next_upkeep.has_passed() {
+                self.upkeep()?;
+                next_upkeep = Deadline::after(UPKEEP);
+            }
+            let is_late = self.is_sender
+                && deadline.has_passed()
+                && !self.awaited.iter().any(Awaited::is_ask);
+            match (self.finish(), &mut tick) {
+                (Some(finish), _) if !is_late => return Ok(Next::Done(finish)),
+                (_, Some(tick)) if start.elapsed() >= TICK => {
+                    tick(Duration::from_secs(start.elapsed().as_secs()))
+                }
+                _ => {}
+            }
+            Ok(match next_upkeep.remaining() {
+                left if left <= grace => Next::SleepAtMost(left),
+                _ if tick.is_some() => Next::SleepAtMost(TICK),
+                _ => Next::Sleep,
+            })
+        });
+        Ok(match waited? {
+            Waited::Done(finish) => finish,
+            Waited::TimedOut => Finish::TimedOut,
+            Waited::Interrupted => Finish::Interrupted,
+        })
+    }
+
+    /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
+    /// does that count as shown. What is still open is left to its pane's helper.
+    pub fn close(mut self, was_printed: bool) {
+        if was_printed {
+            shown::mark(self.store, &self.awaited);
+            if let Some(question) = &mut self.question {
+                question.mark_printed(self.store);
+            }
+        }
+        drop(self.bell);
+        for awaited in &self.awaited {
+            let is_done = was_printed && matches!(awaited.answer, Some(Answer::Replied(_)));
+            match &awaited.request {
+                Some(request) if request.watch_at.is_some() && !is_done => {
+                    watch::hand_to_helper(self.store, &request.endpoint)
+                }
+                _ => {}
             }
         }
     }
 
-    fn ending(&self) -> Option<Ending> {
-        let answered = self.awaited.iter().filter(|it| it.response.is_some()).count();
-        let failed = self.awaited.iter().filter(|it| it.failure.is_some()).count();
-        let needed = if self.any { 1 } else { self.awaited.len() }.min(self.awaited.len());
-        if answered >= needed {
-            Some(Ending::Answered)
+    /// The request whose failure ended the wait, or else the first that has one.
+    pub fn first_failed(&self) -> Option<&Awaited> {
+        let asks = self.question.as_ref().map(|it| &it.about);
+        let asking = self.awaited.iter().find(|it| Some(&it.id) == asks);
+        asking.or_else(|| self.awaited.iter().find(|it| it.failure.is_some()))
+    }
+
+    fn finish(&self) -> Option<Finish> {
+        let answered = self.awaited.iter().filter(|it| it.answer.is_some()).count();
+        let open = self.awaited.iter().filter(|it| it.is_open()).count();
+        let needed = if self.any { 1 } else { self.awaited.len() };
+        if self.question.is_some() {
+            Some(Finish::Failed)
+        } else if answered >= needed {
+            Some(Finish::Answered)
+        } else if open > 0
+            && (answered + open >= needed || self.awaited.iter().any(Awaited::is_ask))
+        {
+            // Where there is an `ask`, one failure does not end the wait for the others.
+            None
         } else {
-            (self.awaited.len() - failed < needed).then_some(Ending::Failed)
+            Some(Finish::Failed)
         }
     }
 
     fn read(&mut self) -> Result<()> {
-        let open = |it: &&Awaited| it.response.is_none();
-        let fresh = super::read(self.store, |tx, now| {
-            let read = |it: &Awaited| self.read_one(tx, it, now);
-            self.awaited.iter().filter(open).map(read).collect::<Result<Vec<_>>>()
-        })?;
-        for (slot, fresh) in self.awaited.iter_mut().filter(|it| it.response.is_none()).zip(fresh) {
-            // A recipient that was found gone stays gone, unless it answered on its way out.
-            let gone = slot
-                .failure
-                .take()
-                .filter(|it| it.code == RECIPIENT_GONE && fresh.response.is_none());
-            *slot = Awaited { failure: fresh.failure.or(gone), ..fresh };
+        if self.question.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let (fresh, question) = super::read(self.store, |tx, now| {
+            let (mut fresh, mut question) = (Vec::new(), None);
+            for last in self.awaited.iter().filter(|it| it.may_change()) {
+                let awaited = self.read_one(tx, last, now)?;
+                if let Some(request) = &awaited.request
+                    && request.is_ask
+                    && awaited.is_open()
+                    && question.is_none()
+                    && self.takes_questions
+                {
+                    question = QuestionBack::find(tx, request, now)?;
+                }
+                fresh.push(awaited);
+            }
+            Ok((fresh, question))
+        })?;
+        let slots = self.awaited.iter_mut().filter(|it| it.may_change());
+        for (slot, mut fresh) in slots.zip(fresh) {
+            // A recipient that was found gone stays gone, unless it answered on its way out.
+            if fresh.is_open() && slot.has_failed_with(RECIPIENT_GONE) {
+                fresh.failure = slot.failure.take();
+            }
+            if fresh.has_failed_with(RECIPIENT_BLOCKED)
+                && fresh
+                    .request
+                    .as_ref()
+                    .is_some_and(|it| is_stale_block(self.store, it, self.started_at))
+            {
+                fresh.failure = None;
+            }
+            *slot = fresh;
+        }
+        question.map_or(Ok(()), |question| self.take_question(question))
     }
 
     fn read_one(&self, tx: &Tx, last: &Awaited, now: EpochMs) -> Result<Awaited> {
         let id = last.id.clone();
         let request = Request::find(tx, &id, now)?.ok_or_else(|| reply::not_found(&id))?;
-        let response = Response::of(tx, &request, now)?;
-        let failure = if response.is_some() { None } else { self.dead_end(tx, &request, now)? };
-        let addressee = if last.request.is_some() || self.is_asker {
-            last.addressee.clone()
-        } else {
-            request.addressee(tx)?
+        let addressee = match last.addressee.as_str() {
+            "" => request.addressee(tx)?,
+            known => known.to_owned(),
         };
-        Ok(Awaited { id, request: Some(request), addressee, response, failure })
+        let ended = Ending::of(tx, &request, now)?.map(|it| it.into_answer(&request, &addressee));
+        let (answer, failure) = match ended {
+            Some(Ok(answer)) => (Some(answer), None),
+            Some(Err(error)) => (None, Some(error)),
+            // Only the sender is told of an uncertain delivery. `await` keeps waiting, since a reply
+            // may still come.
+            None if self.is_sender && request.state == State::Uncertain => {
+                let why = outbox::of_request(tx, &id)?.and_then(|it| it.reason).unwrap_or_default();
+                (None, Some(outcome::uncertain(request.endpoint.pane(), Stage::Unknown, why)))
+            }
+            None => (None, None),
+        };
+        Ok(Awaited { id, request: Some(request), addressee, answer, failure, is_unsent: false })
     }
 
-    fn dead_end(&self, tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Error>> {
-        let id = &request.id;
-        let reason = || {
-            Ok::<_, Error>(
-                outbox::of_request(tx, id)?
-                    .map(|it| it.reason.unwrap_or(format!("It was {}.", it.state.word()))),
-            )
+    fn take_question(&mut self, mut question: QuestionBack) -> Result<()> {
+        let Some(awaited) = self.awaited.iter_mut().find(|it| it.id == question.about) else {
+            return Ok(());
         };
-        Ok(match request.state {
-            _ if request.submitted_at.is_some() || now >= request.accepts_reply_until() => {
-                Some(RESPONSE_NOT_AVAILABLE.error(format!("{id} has expired. Ask again.")))
-            }
-            State::Unsent => Some(
-                NOT_DELIVERED
-                    .error(format!("{id} was never delivered, so it is safe to send again."))
-                    .and(reason()?.unwrap_or(format!("See `{TMT} x log`."))),
-            ),
-            // Its sender has to hear this. Anyone else who waits knows it, and hopes.
-            State::Uncertain if self.is_asker => {
-                let why = reason()?.unwrap_or_default();
-                Some(outcome::uncertain(request.endpoint.pane(), Stage::Unknown, why))
-            }
-            _ => None,
-        })
+        let origin = awaited.request.as_ref().and_then(|it| it.origin.as_ref());
+        self.takes_questions =
+            self.store.is_writable() && (self.is_sender || is_caller(self.store, origin));
+        if self.takes_questions && question.take(self.store)? {
+            awaited.failure = Some(question.to_error(&awaited.addressee));
+            self.question = Some(question);
+        }
+        Ok(())
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        super::watch::restart_helpers(self.store);
+        watch::restart_helpers(self.store);
         if !self.fail_if_gone {
             return Ok(());
         }
         let mut known: Vec<(&Request, Option<Gone>)> = Vec::new();
-        let mut any_gone = false;
-        for Awaited { id, request, response, failure, .. } in &mut self.awaited {
-            let Some(request) =
-                request.as_ref().filter(|_| response.is_none() && failure.is_none())
-            else {
-                continue;
+        for awaited in self.awaited.iter_mut().filter(|it| it.is_open()) {
+            let Some(request) = &awaited.request else { continue };
+            let is_same =
+                |it: &Request| (&it.endpoint, it.agent) == (&request.endpoint, request.agent);
+            let gone = match known.iter().find(|(it, _)| is_same(it)) {
+                // The helper reads the transcript first, where the answer may be.
+                _ if request.is_ask && self.store.is_writable() => None,
+                Some((_, gone)) => *gone,
+                None => request.recipient_gone(),
             };
-            let same = known
-                .iter()
-                .find(|(it, _)| (&it.endpoint, it.agent) == (&request.endpoint, request.agent));
-            let gone = same.map(|(_, gone)| *gone).unwrap_or_else(|| request.recipient_gone());
             known.push((request, gone));
-            *failure = gone.map(|gone| {
-                any_gone = true;
-                RECIPIENT_GONE.error(format!(
-                    "{} without replying to {id}. Ask another agent, or start it again.",
-                    describe_gone(gone, &request.endpoint)
-                ))
+            awaited.failure = gone.map(|gone| {
+                let text = ending::describe_gone(gone, &request.endpoint);
+                ending::explain(Mark::Gone, &text, request, &awaited.addressee)
             });
         }
         // It may have replied between our last read and its end.
-        if any_gone { self.read() } else { Ok(()) }
+        if known.iter().any(|(_, gone)| gone.is_some()) { self.read() } else { Ok(()) }
     }
 }
 
-impl Request {
-    pub fn recipient_gone(&self) -> Option<Gone> {
-        liveness::gone(&self.endpoint, self.agent)
-    }
+/// The helper lifts a block only at its next look, and a wait may begin just after the dialog went.
+fn is_stale_block(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
+    request.marked_at.is_some_and(|at| at < wait_began_at)
+        && super::look_at(store, &request.endpoint)
+            .is_some_and(|it| it.activity != Activity::Dialog)
 }
 
-/// The start of a sentence.
-pub fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
-    match gone {
-        Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane()),
-        Gone::Agent => {
-            format!("The recipient is gone: the agent in pane {} has exited", pane.pane())
-        }
-    }
+fn is_caller(store: &Store, pane: Option<&Endpoint>) -> bool {
+    let Ok(roster) = Roster::take(store, Detail::Basic) else { return false };
+    roster.caller().is_ok_and(|caller| Some(&caller.pane.endpoint) == pane)
 }

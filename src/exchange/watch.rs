@@ -1,26 +1,68 @@
-//! What a pane's helper does for requests.
+//! What a pane's helper does for the requests to that pane.
+//!
+//! A request is *watched* from when it is made with `ask` or `talk --notify` until its asker has
+//! been shown its ending, or a notice of that is held. The helper marks the endings that no command
+//! reports. Waiters only read the store, so they can be killed or sandboxed.
 
-use super::{Request, State, topic};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::ending::{self, Answer, Ending};
+use super::request::{Mark, Notice};
+use super::turn::Turn;
+use super::{Request, State, notice, topic, waits};
 use crate::error::Result;
 use crate::mux::Endpoint;
+use crate::peer::liveness::{self, Gone};
+use crate::peer::status::Activity;
+use crate::send::dispatch::{self, When};
+use crate::send::held::Hooks;
 use crate::send::helper;
 use crate::send::message::Kind;
-use crate::send::outbox::{self, Change, Entry};
-use crate::send::worker::{Feature, Look};
-use crate::store::{Store, Tx};
-use crate::sys::clock::EpochMs;
+use crate::send::outbox::{self, Change, Destination, Entry};
+use crate::send::worker::{Look, Watching};
+use crate::store::{Store, Tx, doorbell};
+use crate::sys::clock::{EpochMs, now_ms};
+
+/// A waiting asker starts the helper only after this long, so an instant answer needs none.
+pub(super) const GRACE_MS: i64 = 250;
+/// How long a dialog stands before the requests to its pane are blocked.
+const BLOCKED_AFTER: Duration = Duration::from_secs(10);
+
+pub const HOOKS: Hooks = Hooks { observe: follow_outbox, compose, is_watched };
 
 /// Starts the helper of each pane that has work and none running.
 pub fn restart_helpers(store: &Store) {
-    for to in store.read_any(outbox::destinations).unwrap_or_default() {
+    let due = store.read_any(|tx| {
+        let (mut all, now) = (outbox::destinations(tx)?, now_ms());
+        let sql = "SELECT DISTINCT endpoint FROM requests
+            WHERE watch_at IS NOT NULL AND watch_at NOT BETWEEN ? AND ?";
+        let values: [&dyn rusqlite::ToSql; 2] = [&(now + 1), &(now + GRACE_MS)];
+        for pane in tx.all(sql, &values, &|row| row.get(0).map(Destination::Pane))? {
+            if !all.contains(&pane) {
+                all.push(pane);
+            }
+        }
+        Ok(all)
+    });
+    for to in due.unwrap_or_default() {
         helper::ensure(store, &to);
     }
 }
 
-/// Keeps a request's state in step with its message. It is an [`outbox::Observer`].
-pub fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> {
+/// Makes sure that a pane's helper knows of a new request, or of one that its waiter has left.
+pub(super) fn hand_to_helper(store: &Store, pane: &Endpoint) {
+    helper::wake(store, &Destination::Pane(pane.clone()));
+}
+
+/// Keeps requests in step with their messages and their notices.
+fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> {
     use outbox::State as Message;
-    let (Kind::Talk, Some(id)) = (change.kind, change.subject) else { return Ok(Vec::new()) };
+    let id = match (change.kind, change.subject) {
+        (Kind::Talk, Some(id)) => id,
+        (Kind::Notice, _) => return notice::follow(tx, change).map(|()| Vec::new()),
+        _ => return Ok(Vec::new()),
+    };
     let state = match change.state {
         Message::Waiting => State::Prepared,
         Message::Sending => State::Sending,
@@ -34,31 +76,212 @@ pub fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<Strin
         Request::mark_sent(tx, id, now)?;
     } else if let Some(mut request) = Request::find(tx, id, now)? {
         request.enter(tx, state, now)?;
-        // Its sender, or whoever cancelled it, is told at once, so `await` need not tell it again.
-        request.shown |=
-            state == State::Unsent && (change.is_inline || change.state == Message::Cancelled);
+        let is_cancelled = change.state == Message::Cancelled;
+        if is_cancelled && request.is_ask {
+            ending::mark(tx, &mut request, Mark::Cancelled, "", now)?;
+        } else if state == State::Unsent && request.mark == Some(Mark::Blocked) {
+            request.mark = None;
+            request.reopen(now);
+        }
+        // Its sender, or whoever cancelled it, is told at once, so nothing need tell it again.
+        if state == State::Unsent && (change.is_inline || is_cancelled) {
+            (request.shown, request.watch_at) = (true, None);
+        }
         request.save(tx)?;
     }
     Ok(if change.is_inline { vec![id.into(), topic::ANY.into()] } else { topic::all_of(id) })
 }
 
+fn is_watched(tx: &Tx, to: &Destination) -> Result<bool> {
+    let sql = "SELECT 1 FROM requests WHERE watch_at IS NOT NULL AND endpoint = ?";
+    Ok(tx.value::<i64>(sql, &[&to.to_string()])?.is_some())
+}
+
+fn compose(tx: &Tx, entry: &Entry, stored: String, now: EpochMs) -> Result<Option<String>> {
+    match (entry.kind, &entry.subject) {
+        (Kind::Notice, _) => notice::compose(tx, entry, now),
+        // One that was cancelled while an earlier try had it.
+        (Kind::Talk, Some(id)) => match Request::find(tx, id, now)? {
+            Some(request) if request.mark == Some(Mark::Cancelled) => Ok(None),
+            _ => Ok(Some(stored)),
+        },
+        _ => Ok(Some(stored)),
+    }
+}
+
 #[derive(Default)]
-pub struct Watch {}
+pub struct Watch {
+    /// The watched requests that have no final ending, as last read.
+    open: Vec<Request>,
+    turns: BTreeMap<String, Turn>,
+    dialog_since: Option<Instant>,
+}
 
-impl Feature for Watch {
-    fn observe(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> {
-        follow_outbox(tx, change, now)
+impl Watching for Watch {
+    fn is_watching(&mut self, store: &Store, pane: &Endpoint) -> Result<bool> {
+        let watched = super::read(store, |tx, now| {
+            let clauses = "INDEXED BY watched WHERE watch_at IS NOT NULL AND endpoint = ?";
+            let requests = Request::select(tx, clauses, &[pane])?;
+            requests
+                .into_iter()
+                .map(|it| Ok((Ending::of(tx, &it, now)?, it)))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        self.open.clear();
+        let mut is_watching = false;
+        for (ending, request) in watched {
+            if let Some(ending) = &ending {
+                is_watching |= follow_up(store, &request, ending)?;
+            }
+            if !ending.is_some_and(|it| it.is_final()) {
+                self.open.push(request);
+            }
+        }
+        self.turns.retain(|id, _| self.open.iter().any(|it| it.id == *id));
+        Ok(is_watching || !self.open.is_empty())
     }
 
-    fn compose(_: &Tx, _: &Entry, stored: String, _: EpochMs) -> Result<Option<String>> {
-        Ok(Some(stored))
+    fn watch(&mut self, store: &Store, look: &Look) -> Result<bool> {
+        if let Some(status) = &look.status {
+            let is_dialog = status.activity == Activity::Dialog;
+            self.dialog_since =
+                if is_dialog { self.dialog_since.or(Some(Instant::now())) } else { None };
+        }
+        let mut has_marked = false;
+        for request in std::mem::take(&mut self.open) {
+            let is_blocked = request.mark == Some(Mark::Blocked);
+            match self.judge(store, &request, look)? {
+                Some((Mark::Blocked, _)) if is_blocked => {}
+                Some((mark, text)) => {
+                    set_mark(store, &request.id, Some((mark, &text)))?;
+                    has_marked = true;
+                }
+                None if is_blocked && look.status.is_some() && self.dialog_since.is_none() => {
+                    set_mark(store, &request.id, None)?;
+                }
+                None => {}
+            }
+        }
+        Ok(has_marked)
     }
+}
 
-    fn is_watching(&mut self, _: &Store, _: &Endpoint) -> Result<bool> {
-        Ok(false)
+impl Watch {
+    /// The mark that a request should have, given this look at its pane.
+    fn judge(
+        &mut self,
+        store: &Store,
+        request: &Request,
+        look: &Look,
+    ) -> Result<Option<(Mark, String)>> {
+        let gone = gone(request);
+        let has_agent = look.status.as_ref().is_some_and(|it| it.agent.is_some());
+        if request.is_ask && request.state.may_have_arrived() && (has_agent || gone.is_some()) {
+            let turn = self.turns.entry(request.id.clone()).or_insert_with(|| Turn::new(request));
+            let settled = if gone.is_some() { None } else { look.settled };
+            match turn.ending(store, request, settled) {
+                Some((Mark::Captured | Mark::NoReply, _))
+                    if gone.is_none() && will_go_on(store, request, look)? =>
+                {
+                    turn.restart()
+                }
+                Some(ending) => return Ok(Some(ending)),
+                None => {}
+            }
+        }
+        if let Some(gone) = gone {
+            return Ok(Some((Mark::Gone, ending::describe_gone(gone, &request.endpoint))));
+        }
+        if request.is_ask && self.dialog_since.is_some_and(|it| it.elapsed() >= BLOCKED_AFTER) {
+            let question = look.status.as_ref().and_then(|it| it.question.clone());
+            return Ok(Some((Mark::Blocked, question.unwrap_or_default())));
+        }
+        Ok(None)
     }
+}
 
-    fn watch(&mut self, _: &Store, _: &Endpoint, _: &Look) -> Result<()> {
-        Ok(())
+/// An `ask` is for one agent, and ends with it even if another has taken its place.
+fn gone(request: &Request) -> Option<Gone> {
+    let has_ended = |agent| request.is_ask && liveness::has_ended(agent, &request.endpoint);
+    request.recipient_gone().or(request.agent.is_some_and(has_ended).then_some(Gone::Agent))
+}
+
+/// Whether the recipient has ended its turn only to wait for answers of its own: their notices will
+/// start further turns, in which it can still reply.
+fn will_go_on(store: &Store, request: &Request, look: &Look) -> Result<bool> {
+    let clauses = "WHERE key > ? AND origin = ? AND asker_pid IS NOT NULL";
+    let own = store.read(|tx| Request::select(tx, clauses, &[&request.key, &request.endpoint]))?;
+    let is_pending = |it: &Request| {
+        it.watch_at.is_some() || matches!(it.notice, Some(Notice::Queued | Notice::Typing))
+    };
+    if own.iter().any(is_pending) {
+        return Ok(true);
     }
+    let was_noticed = own.iter().any(|it| it.notice.is_some());
+    Ok(was_noticed
+        && (look.settled != Some(Activity::Idle)
+            || super::ask::was_just_sent_to(store, &request.endpoint)?))
+}
+
+/// `None` lifts a block.
+fn set_mark(store: &Store, id: &str, mark: Option<(Mark, &str)>) -> Result<()> {
+    let topics = super::write(store, |tx, now| {
+        let Some(mut request) = Request::find(tx, id, now)? else { return Ok(Vec::new()) };
+        match mark {
+            Some((mark, text)) => ending::mark(tx, &mut request, mark, text, now),
+            None if request.mark == Some(Mark::Blocked) && request.submitted_at.is_none() => {
+                (request.mark, request.marked_at, request.notice) = (None, None, None);
+                request.save(tx).map(|()| topic::all_of(id))
+            }
+            None => Ok(Vec::new()),
+        }
+    })?;
+    doorbell::ring(store.home(), &topics);
+    Ok(())
+}
+
+/// Sees an ending through to its asker, and says whether the request is still watched.
+///
+/// Every block and failure of a watched request comes here, whoever recorded it, and exactly once
+/// with `request.notice` unset.
+fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> {
+    let is_unshown = request.asker.is_some() && !ending.was_shown(request);
+    let is_settled = !matches!(request.notice, None | Some(Notice::Due));
+    if is_settled && !ending.is_final() {
+        return Ok(true);
+    }
+    // A waiter may yet be killed before it prints.
+    let is_awaited = is_unshown && waits::is_awaited(store.home(), &request.id);
+    if is_awaited
+        && (request.notice.is_some() || matches!(ending, Ending::Answered(Answer::Replied(_))))
+    {
+        return Ok(true);
+    }
+    let queued = store.write_unsynced(|tx| {
+        let now = now_ms();
+        let Some(mut fresh) = Request::select(tx, "WHERE key = ?", &[&request.key])?.pop() else {
+            return Ok(None);
+        };
+        if (fresh.mark, fresh.submitted_at) != (request.mark, request.submitted_at) {
+            return Ok(None);
+        }
+        let mut queued = None;
+        if is_awaited {
+            fresh.notice = Some(Notice::Due);
+        } else if is_unshown && !is_settled && fresh.notice != Some(Notice::Done) {
+            queued = notice::queue(tx, store.home(), &mut fresh, now)?;
+        } else if !is_settled {
+            fresh.notice = Some(Notice::Done);
+        }
+        if ending.is_final() && !is_awaited {
+            fresh.watch_at = None;
+        }
+        fresh.save(tx).map(|()| queued)
+    })?;
+    if let (Some(queued), Some(origin)) = (queued, &request.origin) {
+        let when =
+            if super::ask::was_just_sent_to(store, origin)? { When::Later } else { When::Idle };
+        dispatch::start(store, &queued, when, &HOOKS)?;
+    }
+    Ok(is_awaited || !ending.is_final())
 }

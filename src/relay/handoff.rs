@@ -18,7 +18,6 @@ use crate::sys::clock::Deadline;
 
 pub const SELF_HANDOFF: Code = Code::failure("SELF_HANDOFF");
 pub const UNSAFE_PAYLOAD: Code = Code::failure("UNSAFE_PAYLOAD");
-pub const NOT_AT_AGENT: Code = Code::conflict("NOT_AT_AGENT");
 
 /// A target that will not settle on one state by then is left to the queue.
 const SETTLE_MS: u64 = 4000;
@@ -83,7 +82,7 @@ fn at_dialog(to: &Session, agent: &Agent) -> Error {
 }
 
 fn not_at_agent(to: &Session) -> Error {
-    NOT_AT_AGENT.error(format!(
+    outcome::NOT_AT_AGENT.error(format!(
         "No known agent runs in {}. Nothing was sent. Find one with `{TMT} panes`, or use --spawn.",
         to.pane().id()
     ))

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::helper;
+use super::held::{self, Hooks};
+use super::helper::{self, HelperLock};
 use super::message::{Kind, Message};
 use super::outbox::{self, Change, Destination, Entry, Observer, Route, State};
 use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
@@ -12,8 +13,9 @@ use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::mux::Recipient;
 use crate::program::TMT;
-use crate::store::{self, STORAGE_ERROR, Store, Tx, doorbell};
+use crate::store::{self, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
+use crate::sys::lock::Patience;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
@@ -203,7 +205,7 @@ impl<'a> Dispatch<'a> {
         // What could not be recorded stays stored as uncertain, which is safe.
         match (typed?, recorded) {
             (sent, Ok(topics)) => {
-                self.ring(&topics);
+                held::ring(self.store, &topics);
                 Ok(Accepted::Sent(sent))
             }
             (_, Err(error)) if self.observer.is_some() => Err(Undelivered::Uncertain(
@@ -226,7 +228,7 @@ impl<'a> Dispatch<'a> {
             Ok((queued, self.observe(tx, message, State::Waiting)?))
         });
         let (queued, topics) = held.map_err(not_held)?;
-        self.ring(&topics);
+        held::ring(self.store, &topics);
         Ok(self.leave_to_worker(queued))
     }
 
@@ -234,12 +236,6 @@ impl<'a> Dispatch<'a> {
         let Some(observer) = self.observer else { return Ok(Vec::new()) };
         let subject = message.subject.as_deref();
         observer(tx, &Change { kind: message.kind, subject, state, is_inline: true }, now_ms())
-    }
-
-    fn ring(&self, topics: &[String]) {
-        if !topics.is_empty() {
-            doorbell::ring(self.store.home(), topics);
-        }
     }
 }
 
@@ -260,53 +256,33 @@ fn not_held(error: Error) -> Undelivered {
 }
 
 /// Sees to a message that [`outbox::hold`] has stored and its feature has committed. A native
-/// channel is tried now, and so is the pane with [`When::Idle`]. If a channel is its only way and
-/// fails, a later command starts the worker, since the cause may be this process's sandbox.
-pub fn start(store: &Store, queued: &Queued, when: When) -> Result<()> {
+/// channel is tried now, and so is the pane, unless `when` is later. If a channel is its only way
+/// and fails, a later command starts the worker, since the cause may be this process's sandbox.
+pub fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
     let found = store.read(|tx| outbox::find(tx, queued.key))?;
     let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
-    try_channel(store, &mut entry)?;
-    if when == When::Idle {
-        try_pane(store, &mut entry)?;
-    }
-    if entry.state == State::Waiting && entry.route.to.pane().is_some() {
-        helper::wake(store, &entry.route.to);
-    }
-    Ok(())
-}
-
-/// Delivers a waiting entry by its native channel. After a certain failure it is waiting again,
-/// for its pane if it has one.
-pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
-    let Some(prompt) = entry.route.channel.clone() else { return Ok(()) };
-    if !store.write(|tx| entry.claim(tx, now_ms()))? {
+    held::try_channel(store, &mut entry)?;
+    let to = entry.route.to.clone();
+    if entry.state != State::Waiting || to.pane().is_none() {
         return Ok(());
     }
-    let (state, reason) = match prompt.send() {
-        Ok(()) => (State::Delivered, None),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
-        Err(Undelivered::Unsent(error)) if entry.route.to.pane().is_some() => {
-            entry.route.channel = None;
-            (State::Waiting, Some(error.to_string()))
-        }
-        Err(Undelivered::Unsent(error)) => (entry.after_failure(&error), Some(error.to_string())),
+    // A helper that is running has been watching the pane, and knows better when it is idle.
+    let lock = match when {
+        When::Later => None,
+        When::Now | When::Idle => HelperLock::take(store.home(), &to, Patience::None),
     };
-    store.write_unsynced(|tx| entry.advance(tx, state, reason, now_ms())).map(drop)
-}
-
-fn try_pane(store: &Store, entry: &mut Entry) -> Result<()> {
-    let Some(to) = entry.route.recipient() else { return Ok(()) };
-    let Some(lock) = PaneLock::try_take(store.home(), &to)? else { return Ok(()) };
-    let claimed =
-        store.write(|tx| if entry.claim(tx, now_ms())? { entry.text(tx) } else { Ok(None) })?;
-    let Some(text) = claimed else { return Ok(()) };
-    let (state, reason) = match lock
-        .until(Deadline::after_ms(0))
-        .deliver(&text, entry.route.policy())
-    {
-        Ok(_) => (State::Delivered, None),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
-        Err(Undelivered::Unsent(error)) => (entry.after_failure(&error), Some(error.to_string())),
-    };
-    store.write_unsynced(|tx| entry.advance(tx, state, reason, now_ms())).map(drop)
+    let has_stood_in = lock.is_some();
+    let is_next =
+        |tx: &Tx| Ok(outbox::open_for(tx, &to)?.first().is_some_and(|it| it.key == entry.key));
+    if has_stood_in && store.read(is_next)? {
+        held::try_pane(store, hooks, &mut entry)?;
+    }
+    drop(lock);
+    // Whoever added work meanwhile took our lock for a helper's, and started none.
+    let has_work =
+        |tx: &Tx| Ok(!outbox::open_for(tx, &to)?.is_empty() || (hooks.is_watched)(tx, &to)?);
+    if !has_stood_in || store.read(has_work)? {
+        helper::wake(store, &to);
+    }
+    Ok(())
 }

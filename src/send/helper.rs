@@ -1,11 +1,12 @@
 //! Starting the detached helpers that run [`super::worker`]. One holds a file lock for as long as
 //! it runs, so a missing one is a lock that is free.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use super::outbox::Destination;
 use crate::store::{Home, Store, doorbell, helper_log};
-use crate::sys::lock;
+use crate::sys::lock::{self, Patience};
 
 /// Starts a destination's helper unless it is running. One that fails to start is left to the next
 /// command.
@@ -24,6 +25,25 @@ pub fn wake(store: &Store, to: &Destination) {
     ensure(store, to);
 }
 
+/// A helper's lock. Its file is removed with it, so that none piles up.
+pub(super) struct HelperLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl HelperLock {
+    pub fn take(home: &Home, to: &Destination, patience: Patience) -> Option<HelperLock> {
+        let path = lock_path(home, to);
+        Some(HelperLock { _file: lock::claim(&path, patience).ok()??, path })
+    }
+}
+
+impl Drop for HelperLock {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
 fn is_running(home: &Home, to: &Destination) -> bool {
     lock::is_held(&lock_path(home, to))
 }
@@ -33,7 +53,7 @@ pub fn topic(to: &Destination) -> String {
     format!("queue-{}", to.key())
 }
 
-pub(super) fn lock_path(home: &Home, to: &Destination) -> PathBuf {
+fn lock_path(home: &Home, to: &Destination) -> PathBuf {
     home.run("queues").join(to.key())
 }
 

@@ -37,6 +37,8 @@ pub struct Message<'a> {
     pub lifetime_ms: i64,
     /// It is refused if a shell has the pane when its turn comes.
     pub no_shell: bool,
+    /// Even when held, it goes to an agent that is working, and ahead of the others.
+    pub is_urgent: bool,
     /// The pane from whose shell a person sent it.
     pub person: Option<&'a Endpoint>,
 }
@@ -59,6 +61,7 @@ impl<'a> Message<'a> {
             kept: None,
             lifetime_ms: LIFETIME_MS,
             no_shell: false,
+            is_urgent: false,
             person: None,
         }
     }

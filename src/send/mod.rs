@@ -6,6 +6,7 @@
 
 pub mod channel;
 pub mod dispatch;
+pub mod held;
 pub mod helper;
 pub mod message;
 pub mod outbox;

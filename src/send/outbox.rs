@@ -13,11 +13,12 @@ use super::channel::Prompt;
 use super::message::{Kind, LIFETIME_MS, Message};
 use super::outcome::{self, Queued};
 use super::typing::{GuardLevel, Policy, Submit};
+use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
 use crate::peer::{PANE_NOT_FOUND, liveness};
 use crate::program::TMT;
-use crate::store::{Store, Tx, doorbell};
+use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::{EpochMs, Moment, now_ms};
 use crate::sys::process_table::Instance;
 use crate::sys::random;
@@ -32,6 +33,9 @@ const HISTORY_MS: i64 = 7 * DAY_MS;
 const MAX_ATTEMPTS: i64 = 3;
 /// The reason of an entry that its sender is delivering.
 const IN_FLIGHT: &str = "Its sender began to deliver it, and has not said how that ended.";
+/// The reasons of an entry that was refused because nobody is left to take it.
+pub const PANE_GONE: &str = "The pane is gone.";
+pub const AGENT_GONE: &str = "The agent that it was for has exited.";
 const CHANNEL_PREFIX: &str = "channel:";
 
 crate::word_enum! {
@@ -118,10 +122,6 @@ impl Route {
     pub(super) fn recipient(&self) -> Option<Recipient> {
         Some(Recipient { endpoint: self.to.pane()?.clone(), binding: self.binding.clone() })
     }
-
-    pub(super) fn policy(&self) -> Policy {
-        Policy { care: GuardLevel::IdleOnly, submit: self.submit }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -143,6 +143,7 @@ pub struct Entry {
     pub is_held: bool,
     pub(super) lifetime_ms: i64,
     pub(super) no_shell: bool,
+    pub(super) is_urgent: bool,
     moment: Option<Moment>,
 }
 
@@ -161,7 +162,8 @@ pub type Observer = fn(&Tx, &Change, EpochMs) -> Result<Vec<String>>;
 
 const SELECT: &str = "SELECT key, id, coalesce(subkind, kind), endpoint, binding, agent_pid,
     agent_start, enter_delay_us, enter_when_taken, channel, sender, recipient, subject, summary,
-    state, reason, attempts, queued_at, settled_at, lifetime, no_shell, moment, held FROM queue";
+    state, reason, attempts, queued_at, settled_at, lifetime, no_shell, moment, held, is_urgent
+    FROM queue";
 
 impl Entry {
     fn from_row(row: &Row) -> rusqlite::Result<Entry> {
@@ -192,6 +194,7 @@ impl Entry {
             no_shell: row.get::<_, Option<bool>>(20)?.unwrap_or(false),
             moment: row.get(21)?,
             is_held: row.get(22)?,
+            is_urgent: row.get::<_, Option<bool>>(23)?.unwrap_or(false),
         })
     }
 
@@ -202,6 +205,11 @@ impl Entry {
             _ => 0,
         };
         self.queued_at + self.lifetime_ms + asleep
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        let care = if self.is_urgent { GuardLevel::Guarded } else { GuardLevel::IdleOnly };
+        Policy { care, submit: self.route.submit }
     }
 
     pub fn change(&self) -> Change<'_> {
@@ -258,11 +266,17 @@ impl Entry {
         let may_pass = is_temporary || unreachable.contains(&error.code);
         if may_pass && self.attempts < MAX_ATTEMPTS { State::Waiting } else { State::Refused }
     }
+}
 
-    /// What is to be typed. `None` once it has been delivered or given up.
-    pub(super) fn text(&self, tx: &Tx) -> Result<Option<String>> {
-        tx.value("SELECT text FROM queue WHERE key = ? AND text IS NOT NULL", &[&self.key])
-    }
+/// What is to be typed for an entry, if it is still waiting.
+pub(super) fn waiting_text(tx: &Tx, entry: &Entry) -> Result<Option<String>> {
+    tx.value("SELECT text FROM queue WHERE key = ? AND state = 'waiting'", &[&entry.key])
+}
+
+/// For a message that a broken settings file must not stop.
+pub fn configured_submit(home: &Home) -> Submit {
+    let chosen = Settings::load(home).map(|settings| Policy::idle_only(&settings).submit);
+    chosen.unwrap_or(Submit::WhenTaken(Duration::from_millis(500)))
 }
 
 fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Entry>> {
@@ -317,6 +331,7 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
         settled_at: if is_waiting { None } else { Some(now) },
         lifetime_ms: message.lifetime_ms,
         no_shell: message.no_shell,
+        is_urgent: message.is_urgent,
         moment: is_waiting.then(Moment::now),
     };
     let route = &entry.route;
@@ -334,7 +349,7 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
     let sql = "INSERT INTO queue (id, kind, subkind, endpoint, binding, agent_pid, agent_start,
         enter_delay_us, enter_when_taken, channel, sender, recipient, subject, summary, state,
         reason, queued_at, settled_at, lifetime, no_shell, moment, held, text, person, body,
-        forget_at) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+        forget_at, is_urgent) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
     let values = params![
         entry.id,
         kind,
@@ -362,6 +377,7 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
         message.person,
         kept.map(|it| it.body),
         now + kept.map_or(HISTORY_MS, |it| it.retention_ms),
+        entry.is_urgent,
     ];
     entry.key = tx.insert(sql, values)?;
     Ok(entry)

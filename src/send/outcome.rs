@@ -17,6 +17,8 @@ pub const PANE_DEAD: Code = Code::missing("PANE_DEAD");
 pub const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
 /// The pane's agent has exited, and a shell would run the message.
 pub const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
+/// The message is only for an agent, and the pane has none.
+pub const NOT_AT_AGENT: Code = Code::conflict("NOT_AT_AGENT");
 /// Enter would answer a question that is its user's to answer.
 pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 /// Its composer holds text that the message would be joined to.

@@ -2,22 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use super::outbox::{self, Change, Destination, Entry, State};
-use super::outcome::{self, Undelivered};
-use super::typing::PaneLock;
-use super::{dispatch, helper};
-use crate::agent::{self, Occupant, Running};
-use crate::error::{Error, Result};
+use super::held::{self, Hooks};
+use super::helper::{self, HelperLock};
+use super::outbox::{self, Destination, Entry, State};
+use crate::error::Result;
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer::liveness;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::{INTERVAL_MS, Watcher};
-use crate::store::doorbell::{self, Doorbell};
+use crate::store::doorbell::Doorbell;
 use crate::store::wait::{self, Next};
-use crate::store::{Store, Tx, helper_log};
-use crate::sys::clock::{Deadline, EpochMs, now_ms};
-use crate::sys::lock::{self, Patience};
-use crate::sys::{process_table, signals};
+use crate::store::{Store, helper_log};
+use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::lock::Patience;
+use crate::sys::signals;
 use crate::text::duration;
 
 /// The store may be busy or full for a moment. After this many failures in a row, a helper leaves
@@ -28,22 +26,14 @@ const QUICKEST_LOOK: Duration = Duration::from_millis(INTERVAL_MS);
 const SLOWEST_LOOK: Duration = Duration::from_secs(1);
 /// Between the tries of a native channel.
 const CHANNEL_PAUSE: Duration = Duration::from_secs(60);
-/// A process's start time is known only this exactly.
-const START_SLACK_MS: i64 = 1000;
 
 /// What a feature above this layer has a pane's worker do for it.
-pub trait Feature {
-    /// An [`outbox::Observer`].
-    fn observe(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>>;
-
-    /// The text to type, decided in the transaction that marks the entry. `None` cancels it.
-    fn compose(tx: &Tx, entry: &Entry, stored: String, now: EpochMs) -> Result<Option<String>>;
-
+pub trait Watching {
     /// Does what needs no look at the pane, and says whether the pane must still be watched.
     fn is_watching(&mut self, store: &Store, pane: &Endpoint) -> Result<bool>;
 
-    /// Follows each look, and precedes any delivery.
-    fn watch(&mut self, store: &Store, pane: &Endpoint, look: &Look) -> Result<()>;
+    /// Follows each look, and precedes any delivery. Says whether it changed the store.
+    fn watch(&mut self, store: &Store, look: &Look) -> Result<bool>;
 }
 
 /// What a worker saw of its pane.
@@ -54,11 +44,12 @@ pub struct Look {
     pub settled: Option<Activity>,
 }
 
-pub fn run<F: Feature>(store: &Store, to: &Destination, feature: F) -> Result<()> {
+pub fn run<F: Watching>(store: &Store, to: &Destination, hooks: &Hooks, feature: F) -> Result<()> {
     signals::catch();
     let mut worker = Worker {
         store,
         to,
+        hooks,
         feature,
         watcher: Watcher::default(),
         unchanged: (None, Instant::now()),
@@ -70,6 +61,7 @@ pub fn run<F: Feature>(store: &Store, to: &Destination, feature: F) -> Result<()
 struct Worker<'a, F> {
     store: &'a Store,
     to: &'a Destination,
+    hooks: &'a Hooks,
     feature: F,
     watcher: Watcher,
     /// The pane's latest activity, and since when it has had it.
@@ -77,18 +69,15 @@ struct Worker<'a, F> {
     next_channel_try: Deadline,
 }
 
-impl<F: Feature> Worker<'_, F> {
+impl<F: Watching> Worker<'_, F> {
     fn run(&mut self) -> Result<()> {
-        let path = helper::lock_path(self.store.home(), self.to);
         // Whoever added work while we were leaving saw our lock and started no helper, so the store
         // is read once more after the lock is freed.
         while signals::caught().is_none() && self.open_entries()?.is_some() {
             // A command that is only checking for a helper holds the lock for an instant.
             let patience = Patience::Until(Deadline::after_ms(200));
-            let Ok(Some(_held)) = lock::claim(&path, patience) else { break };
-            let outcome = self.work();
-            let _ = std::fs::remove_file(&path);
-            outcome?;
+            let Some(_lock) = HelperLock::take(self.store.home(), self.to, patience) else { break };
+            self.work()?;
         }
         Ok(())
     }
@@ -126,24 +115,22 @@ impl<F: Feature> Worker<'_, F> {
     fn step(&mut self) -> Result<Next<()>> {
         let Some(entries) = self.open_entries()? else { return Ok(Next::Done(())) };
         let look = self.look();
-        if let Destination::Pane(pane) = self.to {
-            self.feature.watch(self.store, pane, &look)?;
-        }
-        let (mut first, mut has_changed) = (None, false);
+        let (mut first, mut has_changed) = (None, self.feature.watch(self.store, &look)?);
         for (position, entry) in entries.iter().enumerate() {
             let mut entry = entry.clone();
             if let Some((state, why)) = self.dead_end(&entry, &entries[position + 1..], &look) {
-                has_changed |= self.advance(&mut entry, state, Some(why))?;
+                has_changed |= held::advance(self.store, self.hooks, &mut entry, state, Some(why))?;
             } else if entry.route.channel.is_some() {
                 has_changed |= self.try_channel(entry)?;
-            } else if first.is_none() {
+            } else if first.is_none() || entry.is_urgent {
                 first = Some(entry);
             }
         }
-        if let Some(entry) = first
-            && look.settled == Some(Activity::Idle)
+        if let Some(mut entry) = first
+            && (look.settled == Some(Activity::Idle)
+                || (entry.is_urgent && look.settled == Some(Activity::Working)))
         {
-            self.deliver(entry)?;
+            held::try_pane(self.store, self.hooks, &mut entry)?;
             self.watcher = Watcher::default();
             self.unchanged.1 = Instant::now();
         }
@@ -192,9 +179,9 @@ impl<F: Feature> Worker<'_, F> {
             None => look.settled == Some(Activity::Exited),
         };
         if look.settled == Some(Activity::Dead) {
-            Some((State::Refused, "The pane is gone.".into()))
+            Some((State::Refused, outbox::PANE_GONE.into()))
         } else if has_exited {
-            Some((State::Refused, "The agent that it was for has exited.".into()))
+            Some((State::Refused, outbox::AGENT_GONE.into()))
         } else {
             None
         }
@@ -205,104 +192,10 @@ impl<F: Feature> Worker<'_, F> {
         if !self.next_channel_try.has_passed() {
             return Ok(false);
         }
-        dispatch::try_channel(self.store, &mut entry)?;
+        held::try_channel(self.store, &mut entry)?;
         if entry.state == State::Waiting && entry.route.channel.is_some() {
             self.next_channel_try = Deadline::after(CHANNEL_PAUSE);
         }
         Ok(true)
     }
-
-    fn deliver(&self, mut entry: Entry) -> Result<()> {
-        let (Some(to), policy) = (entry.route.recipient(), entry.route.policy()) else {
-            return Ok(());
-        };
-        // If another sender has the pane, it is about to be busy.
-        let Some(lock) = PaneLock::try_take(self.store.home(), &to)? else { return Ok(()) };
-        let lock = lock.until(Deadline::after_ms(0));
-        match fit(&entry, &agent::in_pane(to.endpoint.pane_pid())) {
-            Fit::Yes => {}
-            Fit::NotYet => return Ok(()),
-            Fit::Never(why) => {
-                return self.advance(&mut entry, State::Refused, Some(why.into())).map(drop);
-            }
-        }
-        match lock.check(policy) {
-            Err(error) if outcome::is_temporary(&error) => return Ok(()),
-            Err(error) => return self.unsent(entry, &error),
-            Ok(()) => {}
-        }
-        let Some(text) = self.mark(&mut entry)? else { return Ok(()) };
-        let (state, reason) = match lock.deliver(&text, policy) {
-            Ok(sent) if sent.warnings.is_empty() => (State::Delivered, None),
-            Ok(sent) => (State::Delivered, Some(sent.warnings.join(" "))),
-            Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
-            Err(Undelivered::Unsent(error)) => return self.unsent(entry, &error),
-        };
-        self.advance(&mut entry, state, reason).map(drop)
-    }
-
-    /// Marks an entry as being sent, and gives its text. `None` if it is no longer to be sent.
-    fn mark(&self, entry: &mut Entry) -> Result<Option<String>> {
-        let (text, topics) = self.store.write(|tx| {
-            let now = now_ms();
-            // An entry that was claimed keeps its text.
-            let is_waiting = outbox::find(tx, entry.key)?.is_some_and(|it| it.state == entry.state);
-            let (true, Some(stored)) = (is_waiting, entry.text(tx)?) else {
-                return Ok((None, Vec::new()));
-            };
-            let text = F::compose(tx, entry, stored, now)?;
-            let state = if text.is_some() { State::Sending } else { State::Cancelled };
-            entry.advance(tx, state, None, now)?;
-            Ok((text, F::observe(tx, &entry.change(), now)?))
-        })?;
-        doorbell::ring(self.store.home(), &topics);
-        Ok(text)
-    }
-
-    fn unsent(&self, mut entry: Entry, error: &Error) -> Result<()> {
-        let state = entry.after_failure(error);
-        self.advance(&mut entry, state, Some(error.to_string())).map(drop)
-    }
-
-    /// Whether it was still in the state that this copy has.
-    fn advance(&self, entry: &mut Entry, to: State, reason: Option<String>) -> Result<bool> {
-        let topics = self.store.write(|tx| {
-            let now = now_ms();
-            if !entry.advance(tx, to, reason, now)? {
-                return Ok(None);
-            }
-            F::observe(tx, &entry.change(), now).map(Some)
-        })?;
-        Ok(topics.map(|topics| doorbell::ring(self.store.home(), &topics)).is_some())
-    }
-}
-
-/// Whether an entry may go to what now has its pane.
-enum Fit {
-    Yes,
-    /// Its agent lives, and may be brought back to the foreground.
-    NotYet,
-    Never(&'static str),
-}
-
-fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
-    let group = |pid| process_table::get(pid).map(|it| it.group);
-    match (entry.route.agent, occupant.agent()) {
-        // A launcher may have started the agent proper since then.
-        (Some(meant), Some(found)) if group(meant.pid) == group(found.pid) => Fit::Yes,
-        (Some(_), _) => Fit::NotYet,
-        (None, Some(found)) if job_start(found) > entry.queued_at + START_SLACK_MS => {
-            Fit::Never("An agent that it was not queued for has started in the pane.")
-        }
-        (None, None) if entry.no_shell && *occupant == Occupant::Shell => {
-            Fit::Never("The program that it was for has left a shell, which would run it.")
-        }
-        (None, _) => Fit::Yes,
-    }
-}
-
-/// When the command that led to this agent was started.
-fn job_start(agent: Running) -> EpochMs {
-    let leader = process_table::get(agent.pid).and_then(|it| process_table::get(it.group));
-    leader.map_or(agent.start, |it| it.start).epoch_ms()
 }

@@ -47,9 +47,9 @@ impl Level {
 pub const SPAWN_OPTION: &str = "--spawn";
 pub const SPAWN_VERB: &str = "handoff";
 
-const OWN: &str = "talk send reply result await pending check read x tell queue name this add \
-    whoami unbind list ls identity role preamble panes idle wait last handoff pair learn doctor \
-    help version";
+const OWN: &str = "ask cancel talk send reply result await pending check read x tell queue name \
+    this add whoami unbind list ls identity role preamble panes idle wait last handoff pair learn \
+    doctor help version";
 const ROOM: &str = "join leave kick whoami state health status list wait try release pass assign \
     take takeover msg notes events standby ack roles";
 const OTHER_ROOMS: &str = "create adopt brief ask replies";

@@ -23,6 +23,7 @@ const FORMAT_1: &[&str] = &[
 const FORMAT_2: &[&str] = &[
     // One file a line.
     include_str!("schema/2-outbox.sql"),
+    include_str!("schema/2-asks.sql"),
 ];
 
 pub const CURRENT: usize = MIGRATIONS.len();

@@ -7,6 +7,7 @@
 mod support;
 
 mod agents;
+mod ask;
 mod deadlines;
 mod exchange;
 mod floors;
@@ -34,6 +35,7 @@ const SECTIONS: &[Section] = &[
     ("load", trip::load),
     ("reads", reads::plan),
     ("exchange", exchange::plan),
+    ("ask", ask::plan),
     ("deadlines", deadlines::plan),
     ("history", history::plan),
     ("agents", agents::plan),

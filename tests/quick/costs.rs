@@ -2,7 +2,7 @@
 
 use tmt::sys::process_table;
 
-use crate::support::{self, DAY, Team};
+use crate::support::{self, DAY, Dig, Team};
 
 /// The tmux processes that it starts, and the transactions that change the store.
 fn cost(team: &Team, line: &str) -> (usize, u32) {
@@ -59,6 +59,17 @@ fn a_tmux_client_that_has_answered_is_collected_before_a_wait_or_an_exit() {
     team.lead("whoami").ok();
     let client = std::fs::read_to_string(team.work.join("client")).unwrap();
     assert!(process_table::is_absent(client.trim().parse().unwrap()));
+}
+
+#[test]
+fn an_ask_of_an_idle_agent_is_typed_by_its_sender_with_no_entry() {
+    let team = Team::new();
+    let agent = team.stand_in_with("claude", &["--answer"], |program| team.pane(program));
+    for _ in 0..2 {
+        let done = team.lead(&format!("ask {} hello", agent.id())).json();
+        assert!(done.flag("confirmed") && done.text("response").ends_with("hello"));
+    }
+    assert_eq!(team.rows("queue"), 0);
 }
 
 #[test]

@@ -9,6 +9,11 @@ fn concurrent_senders_each_get_their_own_answer() {
 }
 
 #[test]
+fn asks_end_rightly_through_stalls_deaths_and_kills() {
+    crate::support::stress::asks::run(6, 18);
+}
+
+#[test]
 fn cost_grows_no_faster_than_the_number_of_panes() {
     scale::crowd(3);
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod agent_settings;
 mod agent_setup;
+mod ask;
 mod attention;
 mod awaiting;
 mod bindings;

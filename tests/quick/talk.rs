@@ -100,7 +100,7 @@ fn the_originator_is_the_named_identity_else_the_caller_else_nobody() {
 fn a_timeout_ends_only_the_wait() {
     let team = Team::new();
     let timeout = team.lead("talk reviewer hello --timeout 30MS").fails("TIMEOUT", 4);
-    assert_eq!(timeout.keys(""), "status requestId target pane identity error");
+    assert_eq!(timeout.keys(""), "status recipientState requestId target pane identity error");
     assert_eq!(timeout.text("status"), "timeout");
     let frame = team.reviewer.frame_of(&timeout);
     assert_eq!(team.show(&frame.id).text("delivery"), "sent");

@@ -47,3 +47,10 @@ fn scale() {
     scale::history(100_000);
     scale::waiters(200);
 }
+
+#[test]
+#[ignore = "make stress"]
+fn a_thousand_asks() {
+    let _alone = alone();
+    crate::support::stress::asks::run(16, 1000);
+}

@@ -136,3 +136,25 @@ impl World {
         counter() - before
     }
 }
+
+impl World {
+    /// Stops a process of this world at a moment when it does not hold the store's lock.
+    pub fn stop_between_writes(&self, pid: i32) -> super::Stopped {
+        use tmt::sys::{clock::Deadline, lock};
+        let _held =
+            lock::claim(&self.state.join("tmt.lock"), lock::Patience::Until(Deadline::Never));
+        let stopped = self.process(pid).stop();
+        let state = || self.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok();
+        super::until("it has stopped", || state().trim_start().starts_with('T'));
+        stopped
+    }
+
+    /// The pids of the panes' helpers.
+    pub fn helpers(&self) -> Vec<i32> {
+        let processes = self.run("ps", ["-A", "-ww", "-o", "pid=,args="]).ok();
+        let socket = self.socket.to_str().unwrap();
+        let is_ours = |line: &&str| line.contains("tmt queue deliver ") && line.ends_with(socket);
+        let pid = |line: &str| line.split_whitespace().next().unwrap().parse().unwrap();
+        processes.lines().filter(is_ours).map(pid).collect()
+    }
+}

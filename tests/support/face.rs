@@ -12,6 +12,7 @@ use tmt::json::Json;
 
 use super::{PASTE_END, PASTE_START};
 
+const ESCAPE: u8 = 0x1b;
 const COLUMNS: usize = 76;
 const MAX_COMPOSER_ROWS: usize = 30;
 
@@ -51,7 +52,8 @@ pub fn run(codex: bool, fifo: &Path, mut raw: File, mut log: File, answers: bool
     while let Ok(count @ 1..) = std::io::stdin().read(&mut chunk) {
         raw.write_all(&chunk[..count]).unwrap();
         let mut face = face.lock().unwrap();
-        let messages: Vec<String> = chunk[..count].iter().filter_map(|&it| face.key(it)).collect();
+        let messages: Vec<String> =
+            chunk[..count].iter().filter_map(|&it| face.key(it, count == 1)).collect();
         for message in &messages {
             log.write_all((Json::from(message).compact() + "\n").as_bytes()).unwrap();
         }
@@ -92,7 +94,11 @@ impl Face {
     }
 
     /// Takes one byte of input, and gives the message that it submits.
-    fn key(&mut self, byte: u8) -> Option<String> {
+    fn key(&mut self, byte: u8, is_alone: bool) -> Option<String> {
+        if byte == ESCAPE && is_alone && !self.pasting && self.composer.is_empty() {
+            self.working = false;
+            return Some("<escape>".into());
+        }
         if self.dialog {
             self.dialog = byte != b'\r';
             return (byte == b'\r').then(|| "<dialog answered>".into());

@@ -5,6 +5,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod agent;
+mod chat;
 mod exchange;
 mod fill;
 mod footprint;
@@ -24,6 +25,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
+pub use chat::Chat;
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
 pub use process::{Process, Stopped};

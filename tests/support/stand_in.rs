@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use super::{Agent, Outcome, Pane, World, example};
 
-/// An Enter at its dialog is recorded as the message `<dialog answered>`.
+/// An Enter at its dialog is recorded as the message `<dialog answered>`, and an Escape,
+/// which stops its work, as `<escape>`.
 pub struct StandIn<'w> {
     world: &'w World,
     agent: Agent,

@@ -91,7 +91,11 @@ impl Place {
 
     fn operand(&self) -> Complete {
         let operands = self.path.last().filter(|_| !self.in_help).map_or(&[][..], |it| it.operands);
-        let operand = operands.get(self.operands).or(operands.last().filter(|it| it.repeats));
+        let operand = operands
+            .iter()
+            .take(self.operands + 1)
+            .find(|it| it.repeats)
+            .or(operands.get(self.operands));
         operand.map_or(Complete::Nothing, |it| it.complete)
     }
 }

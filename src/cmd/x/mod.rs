@@ -75,6 +75,7 @@ static SHOW: Command = Command {
 fn show(args: &Args, out: &mut Output) -> Result<()> {
     let id = request_id(args)?;
     let (store, identity) = originator(args)?;
+    let id = &exchange::id::resolve(&store, id)?;
     let it = exchange::read(&store, |tx, now| attention::show(tx, &identity, id, now))?;
     let exchange = it.to_json().with("prompt", it.prompt_json());
     out.either(object! { "identity": identity.to_json(), "exchange": exchange }, |out| {
@@ -96,6 +97,9 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
             text.iter().for_each(|text| out.body(text));
         }
     });
+    if it.request.will_be_noticed() && out.flush_stream()? {
+        exchange::shown::skip_notice(&store, &it.request);
+    }
     Ok(())
 }
 
@@ -113,6 +117,7 @@ fn ack(args: &Args, out: &mut Output) -> Result<()> {
         super::args::count("--revision", args.required(&REVISION)?, 1..=MAX_SAFE_INTEGER)?;
     let id = request_id(args)?;
     let (store, identity) = originator(args)?;
+    let id = &exchange::id::resolve(&store, id)?;
     let changed = exchange::write(&store, |tx, now| {
         attention::acknowledge(tx, &identity, id, revision, now)
     })?;

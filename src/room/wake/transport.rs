@@ -3,18 +3,17 @@
 use miniserde::{Deserialize, Serialize};
 
 use super::{Attempt, Fate, envelope};
-use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
 use crate::room::{Member, Room, RoomTx};
 use crate::send::channel::{self, Prompt};
 use crate::send::dispatch::{self, When};
+use crate::send::held::Hooks;
 use crate::send::message::{Kind, Message};
 use crate::send::outbox::{self, Destination, Route, State};
 use crate::send::outcome::Queued;
-use crate::send::typing::{Policy, Submit};
-use crate::store::{Home, Store, Tx, helper_log};
+use crate::store::{Store, Tx, helper_log};
 use crate::sys::clock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,13 +118,13 @@ fn route(
     };
     let (text, steers) = (text.unwrap_or_else(|| line.into()), member.wake.steers);
     let channel = channel.map(|channel| Prompt { channel, text, steers });
-    Ok(Some(Route { to, binding: None, agent, submit: submit(room_tx.home), channel }))
-}
-
-/// A broken settings file must not cost a wake.
-fn submit(home: &Home) -> Submit {
-    let chosen = Settings::load(home).map(|settings| Policy::idle_only(&settings).submit);
-    chosen.unwrap_or(Submit::WhenTaken(std::time::Duration::from_millis(500)))
+    Ok(Some(Route {
+        to,
+        binding: None,
+        agent,
+        submit: outbox::configured_submit(room_tx.home),
+        channel,
+    }))
 }
 
 /// A member's last wake, as the outbox now has it.
@@ -157,8 +156,11 @@ pub(super) fn last_attempt(room_tx: &RoomTx, member: &Member) -> Option<Attempt>
 /// What caused these wakes is committed, so a failure here fails no command.
 pub fn send(store: &Store, wakes: Vec<Outgoing>) {
     for Outgoing { queued, when } in wakes {
-        let _ =
-            helper_log::recorded(store.home(), "room wake", dispatch::start(store, &queued, when));
+        let _ = helper_log::recorded(
+            store.home(),
+            "room wake",
+            dispatch::start(store, &queued, when, &Hooks::NONE),
+        );
     }
 }
 

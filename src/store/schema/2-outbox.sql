@@ -4,6 +4,7 @@ ALTER TABLE queue ADD held INTEGER DEFAULT 1;  -- 0 for a message that its sende
 ALTER TABLE queue ADD moment TEXT;      -- when it was queued, on the clock that leaves out sleep
 ALTER TABLE queue ADD lifetime INTEGER; -- milliseconds, where it is not 30 minutes
 ALTER TABLE queue ADD no_shell INTEGER;
+ALTER TABLE queue ADD is_urgent INTEGER;
 ALTER TABLE queue ADD channel TEXT;     -- send::channel::Prompt, as JSON, until it has been tried
 ALTER TABLE queue ADD person TEXT;      -- the pane from whose shell a person sent it
 ALTER TABLE queue ADD body TEXT;        -- the sender's words, kept until forget_at

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use crate::support::{Json, World, json};
 
 /// Keys that a migration has moved elsewhere or made needless, such as `member.wake.due`.
-const RETIRED: &[&str] = &[];
+const RETIRED: &[&str] = &["member.wake.failing_at"];
 
 /// Each stored document, by its kind and its row.
 pub type Documents = BTreeMap<(String, String), Json>;

@@ -1,5 +1,6 @@
 //! Every command that writes, and what must be true wherever it dies or its disk fails.
 
+mod asks;
 mod exchanges;
 mod files;
 mod names;
@@ -19,7 +20,7 @@ type Scenario = (&'static str, fn(&Sweep));
 /// `TMT_STRESS_ONLY` picks the commands whose names contain it.
 pub fn sweep_all(fault: Fault, most: usize, seed: u64) -> usize {
     let only = std::env::var("TMT_STRESS_ONLY").unwrap_or_default();
-    let all = [sends::ALL, rooms::ALL, exchanges::ALL, names::ALL, files::ALL].concat();
+    let all = [sends::ALL, asks::ALL, rooms::ALL, exchanges::ALL, names::ALL, files::ALL].concat();
     let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
     assert!(
         names.iter().any(|name| name.contains(&only)),

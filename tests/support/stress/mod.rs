@@ -1,6 +1,7 @@
 //! Faults and load, at a size that the caller chooses: short under `make test` and
 //! `make test-full`, long under `make stress`.
 
+pub mod asks;
 pub mod commands;
 pub mod load;
 pub mod scale;

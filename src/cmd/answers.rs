@@ -1,0 +1,387 @@
+//! How `talk`, `ask` and `await` wait, and what they print of it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Args;
+use super::table::{Complete, Opt};
+use crate::agent;
+use crate::config::Settings;
+use crate::error::{Code, Error, INTERRUPTED, Result, TIMEOUT};
+use crate::exchange::ask::REQUEST_STATE_ERROR;
+use crate::exchange::ending::{Answer, describe_gone};
+use crate::exchange::wait::{Awaited, Finish, Waiter};
+use crate::exchange::{self, Request, State};
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::peer::Roster;
+use crate::peer::caller::CallingAgent;
+use crate::program::TMT;
+use crate::store::{STORAGE_ERROR, Store};
+use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::files;
+use crate::text::duration;
+
+const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
+
+pub static OUT: Opt =
+    Opt::value("out", "DIR", "Write each answer to a file there").completing(Complete::Directory);
+
+/// The directory of `--out`, made now so that a bad one is refused before any wait.
+pub fn out_directory(args: &Args) -> Result<Option<&Path>> {
+    let Some(directory) = args.path(&OUT) else { return Ok(None) };
+    let cannot = |error| OUT_FILE_ERROR.cannot("write answers in", directory, error);
+    files::create_dir(directory).map_err(cannot)?;
+    if !files::is_writable(directory) {
+        return Err(cannot(std::io::ErrorKind::PermissionDenied.into()));
+    }
+    Ok(Some(directory))
+}
+
+/// One wait, and the words for its end.
+pub struct Wait<'a> {
+    pub store: &'a Store,
+    pub waiter: Waiter<'a>,
+    pub timeout: Duration,
+    pub deadline: Deadline,
+}
+
+impl Wait<'_> {
+    /// Prints the one answer alone, or its failure. `about` goes into either document.
+    pub fn for_one(mut self, about: Object, delivery: Object, out: &mut Output) -> Result<()> {
+        let finish = self.run(out).map_err(|error| self.after_sending(error));
+        let printed = finish.and_then(|finish| self.print_one(finish, &about, delivery, out));
+        self.waiter.close(printed.is_ok());
+        printed.map_err(|error| error.context(about))
+    }
+
+    /// Prints every answer and failure. `bare` leaves out the heading of a single answer.
+    pub fn for_all(mut self, bare: bool, directory: Option<&Path>, out: &mut Output) -> Result<()> {
+        let printed = self.run(out).and_then(|finish| self.print_all(finish, bare, directory, out));
+        self.waiter.close(printed.is_ok());
+        printed
+    }
+
+    fn run(&mut self, out: &mut Output) -> Result<Finish> {
+        let what = match &self.waiter.awaited[..] {
+            [one] if one.addressee.is_empty() => one.id.clone(),
+            [one] => format!("{}: {}", one.addressee, one.id),
+            all => format!("{} requests", all.len()),
+        };
+        let watched = out.is_watched();
+        let mut tick = |elapsed| {
+            out.progress(&format!("Waiting {} for {what}", duration::describe(elapsed)));
+        };
+        self.waiter.wait(self.deadline, watched.then_some(&mut tick))
+    }
+
+    fn print_one(
+        &mut self,
+        finish: Finish,
+        about: &Object,
+        delivery: Object,
+        out: &mut Output,
+    ) -> Result<()> {
+        let Some(awaited) = self.waiter.awaited.first_mut() else { return Ok(()) };
+        // What came too late for this wait has not been shown.
+        if matches!(finish, Finish::TimedOut | Finish::Interrupted) {
+            (awaited.answer, awaited.failure) = (None, None);
+        }
+        let (awaited, id) = (&self.waiter.awaited[0], &self.waiter.awaited[0].id);
+        let (label, mut note) = (&awaited.addressee, None);
+        if let Some(answer) = &awaited.answer {
+            label_capture(awaited, out);
+            out.either(about.clone().and(answer_json(answer)).and(delivery), |out| {
+                out.body(answer.text())
+            });
+            if let Answer::Replied(_) = answer {
+                note = Some(format!("{label} answered. `{TMT} result {id}` prints it again."));
+            }
+        } else {
+            let error = match (&awaited.failure, finish) {
+                (Some(failure), _) => failure.clone(),
+                (None, Finish::Interrupted) => INTERRUPTED
+                    .error(format!(
+                        "Interrupted while waiting for {label}, which may still answer."
+                    ))
+                    .and(self.how_to_resume()),
+                (None, _) => self.timed_out(awaited),
+            };
+            let warnings = Object::new().with_some("warnings", delivery.get("warnings").cloned());
+            out.error(&error.context(about.clone().and(warnings)));
+        }
+        out.flush().map_err(|error| error.and(format!("See `{TMT} result {id}`.")))?;
+        note.into_iter().for_each(|note| out.note(note));
+        Ok(())
+    }
+
+    fn timed_out(&self, awaited: &Awaited) -> Error {
+        let waited = duration::describe(self.timeout);
+        let error = TIMEOUT.error(format!("No answer from {} within {waited}.", awaited.addressee));
+        let standing = Standing::of(self.store, awaited.request.as_ref());
+        let next_step = match standing.is_gone {
+            true => format!("No answer to {} will come from it: ask another agent.", awaited.id),
+            false => self.how_to_resume(),
+        };
+        let error = standing.sentences.iter().fold(error, Error::and);
+        error.and(next_step).context(object! { "status": "timeout" }.and(standing.keys))
+    }
+
+    fn how_to_resume(&self) -> String {
+        let unanswered = self.waiter.awaited.iter().filter(|it| it.answer.is_none());
+        let open: Vec<&Awaited> = unanswered.filter(|it| it.failure.is_none()).collect();
+        let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
+        let command = format!("`{TMT} await {}` goes on waiting.", ids.join(" "));
+        if open.iter().all(|it| it.request.as_ref().is_some_and(Request::will_be_noticed)) {
+            return format!(
+                "Do not send it again. You may end your turn: the outcome will be brought to you. \
+                 Or {command}"
+            );
+        }
+        format!("Do not send it again: {command}")
+    }
+
+    fn after_sending(&self, error: Error) -> Error {
+        match error.code {
+            STORAGE_ERROR => error.recode(REQUEST_STATE_ERROR).suggest(self.how_to_resume()),
+            _ => error,
+        }
+    }
+
+    fn print_all(
+        &self,
+        finish: Finish,
+        bare: bool,
+        directory: Option<&Path>,
+        out: &mut Output,
+    ) -> Result<()> {
+        let mut rows = Vec::new();
+        for awaited in &self.waiter.awaited {
+            let file = match (directory, &awaited.answer) {
+                (Some(directory), Some(answer)) => Some(write_answer(directory, awaited, answer)?),
+                _ => None,
+            };
+            let is_overdue =
+                finish == Finish::TimedOut && awaited.answer.is_none() && awaited.failure.is_none();
+            let standing = if is_overdue && awaited.is_ask() {
+                Standing::of(self.store, awaited.request.as_ref())
+            } else {
+                Standing::default()
+            };
+            rows.push(Row { awaited, file, is_overdue, standing });
+        }
+        let has_summary = directory.is_some()
+            || (!bare && rows.iter().any(|it| it.awaited.is_ask() || it.awaited.request.is_none()));
+        if !out.json {
+            print_rows(&rows, has_summary, bare, out)?;
+        }
+        let (status, failure) = self.verdict(finish, &rows);
+        let document = report(status, &rows, has_summary);
+        match failure {
+            None if out.json => out.document(document),
+            None => {}
+            Some(error) => out.error(&error.context(document)),
+        }
+        out.flush()
+    }
+
+    fn verdict(&self, finish: Finish, rows: &[Row]) -> (&'static str, Option<Error>) {
+        let failed = self.waiter.first_failed().and_then(|it| Some((&it.id, it.failure.as_ref()?)));
+        let is_captured = |it: &Row| matches!(it.awaited.answer, Some(Answer::Captured(_)));
+        match (finish, failed) {
+            (Finish::Answered, _) if rows.iter().any(is_captured) => ("captured", None),
+            (Finish::Answered, _) => ("completed", None),
+            (Finish::Failed, Some((id, error))) => {
+                ("failed", Some(error.clone().context(object! { "requestId": id })))
+            }
+            (Finish::Interrupted, _) => {
+                ("interrupted", Some(INTERRUPTED.error("Interrupted.").and(self.how_to_resume())))
+            }
+            _ => {
+                let mut error = TIMEOUT
+                    .error(format!("Not answered within {}.", duration::describe(self.timeout)));
+                for Row { awaited, standing, .. } in
+                    rows.iter().filter(|it| !it.standing.sentences.is_empty())
+                {
+                    error = error.and(format!(
+                        "{}: {}",
+                        awaited.addressee,
+                        standing.sentences.join(" ")
+                    ));
+                }
+                let mut requests = rows.iter().filter_map(|it| it.awaited.request.as_ref());
+                let spooled = requests.find_map(|it| exchange::explain_spooled(self.store, it));
+                let mut error = error.and(spooled.unwrap_or_else(|| self.how_to_resume()));
+                if let [only] = rows {
+                    error = error.context(only.standing.keys.clone());
+                }
+                ("timeout", Some(error))
+            }
+        }
+    }
+}
+
+/// Where an unanswered request and its recipient stand.
+#[derive(Default)]
+struct Standing {
+    sentences: Vec<String>,
+    keys: Object,
+    is_gone: bool,
+}
+
+impl Standing {
+    fn of(store: &Store, request: Option<&Request>) -> Standing {
+        let mut standing = Standing::default();
+        let Some(request) = request else { return standing };
+        if request.state == State::Prepared {
+            standing.add(
+                "queued",
+                true,
+                format!("The message is still queued; see `{TMT} queue`."),
+            );
+        }
+        if let Some(gone) = request.recipient_gone() {
+            standing.add("recipientGone", true, describe_gone(gone, &request.endpoint) + ".");
+            standing.is_gone = true;
+        } else if let Some(status) = exchange::look_at(store, &request.endpoint) {
+            let question =
+                status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
+            let sentence = format!("Its state is {}{question}.", status.activity.word());
+            standing.add("recipientState", status.activity, sentence);
+        }
+        if let (Some(note), Some(at)) = (&request.progress, request.progress_at) {
+            let sentence =
+                format!("Its latest note, {} ago: \"{note}\".", duration::age(at, now_ms()));
+            standing.add("progress", note, sentence);
+            standing.keys.set("progressAtMs", at);
+        }
+        standing
+    }
+
+    fn add(&mut self, key: &'static str, value: impl Into<Json>, sentence: String) {
+        self.keys.set(key, value);
+        self.sentences.push(sentence);
+    }
+}
+
+/// One of several requests, as it is reported.
+struct Row<'a> {
+    awaited: &'a Awaited,
+    file: Option<PathBuf>,
+    is_overdue: bool,
+    standing: Standing,
+}
+
+impl Row<'_> {
+    fn ending(&self) -> &'static str {
+        match (&self.awaited.answer, &self.awaited.failure) {
+            (Some(answer), _) => answer.status(),
+            (None, Some(failure)) => failure.code.name,
+            (None, None) if self.is_overdue => TIMEOUT.name,
+            (None, None) => "open",
+        }
+    }
+
+    fn bytes(&self) -> Option<usize> {
+        self.awaited.answer.as_ref().map(|it| it.text().len())
+    }
+}
+
+/// The summary comes first, since agents' tools cut long output.
+fn print_rows(rows: &[Row], has_summary: bool, bare: bool, out: &mut Output) -> Result<()> {
+    if has_summary {
+        let cells = rows.iter().map(|it| {
+            let bytes = it.bytes().map(|it| it.to_string()).unwrap_or_default();
+            let place =
+                it.file.as_ref().map_or(it.awaited.id.clone(), |it| it.display().to_string());
+            [it.awaited.addressee.clone(), it.ending().into(), bytes, place]
+        });
+        let last = if rows.iter().any(|it| it.file.is_some()) { "FILE" } else { "REQUEST" };
+        out.table(["WHO", "ENDING", "BYTES", last], cells);
+        for failure in rows.iter().filter_map(|it| it.awaited.failure.as_ref()) {
+            out.line(format!("{}: {failure}", failure.code.name));
+        }
+    }
+    for Row { awaited, .. } in rows.iter().filter(|it| it.file.is_none()) {
+        let Some(answer) = &awaited.answer else { continue };
+        let (who, id) = (&awaited.addressee, &awaited.id);
+        match answer {
+            _ if bare => label_capture(awaited, out),
+            Answer::Replied(_) => out.line(format!("─── {who}: {id} ───")),
+            Answer::Captured(_) => out.line(format!("─── {who}: {id} (captured, not a reply) ───")),
+        }
+        out.body(answer.text());
+        out.flush()?;
+    }
+    Ok(())
+}
+
+fn label_capture(awaited: &Awaited, out: &mut Output) {
+    if let Some(Answer::Captured(_)) = awaited.answer {
+        out.warn(format!(
+            "{} ended its turn without a reply to {}. This is that turn's final text, captured \
+             from its transcript.",
+            awaited.addressee, awaited.id
+        ));
+    }
+}
+
+fn answer_json(answer: &Answer) -> Object {
+    let keys = match answer {
+        Answer::Replied(response) => response.to_json(),
+        Answer::Captured(text) => object! {
+            "response": text,
+            "bodyBytes": text.len(),
+            "note": "The turn ended without a reply. This is its final text, from the transcript.",
+        },
+    };
+    object! { "status": answer.status() }.and(keys)
+}
+
+fn report(status: &str, rows: &[Row], has_summary: bool) -> Object {
+    let (mut summary, mut results, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+    for row in rows {
+        let Awaited { id, addressee, request, answer, failure, .. } = row.awaited;
+        let about = object! { "requestId": id, "recipient": addressee };
+        summary.push(about.clone().with("ending", row.ending()).with("bodyBytes", row.bytes()));
+        let about = about.with("pane", request.as_ref().map(|it| it.endpoint.pane()));
+        if let Some(answer) = answer {
+            results.push(about.with_some("file", row.file.as_deref()).and(answer_json(answer)));
+            continue;
+        }
+        let error = failure.as_ref().map(Error::error_json);
+        let about = about.with("delivery", request.as_ref().map(|it| it.state));
+        pending.push(about.and(row.standing.keys.clone()).with_some("error", error));
+    }
+    object! { "status": status }
+        .with_some("summary", if has_summary { Some(summary) } else { None })
+        .with("results", results)
+        .with("pending", pending)
+}
+
+/// The file is named for its recipient and its request, so none replaces another.
+fn write_answer(directory: &Path, awaited: &Awaited, answer: &Answer) -> Result<PathBuf> {
+    let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
+    let name: String =
+        awaited.addressee.trim_start_matches('-').chars().take(40).map(plain).collect();
+    let path = directory.join(format!("{name}-{:.12}.md", awaited.id));
+    files::replace(&path, answer.text().as_bytes()).map_err(|error| {
+        let error = OUT_FILE_ERROR.cannot("write", &path, error);
+        error.and(format!("`{TMT} await {}` prints the answer.", awaited.id))
+    })?;
+    Ok(path)
+}
+
+/// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.
+pub fn default_timeout(roster: &Roster, settings: &Settings) -> Duration {
+    let in_pane = || {
+        let pane = &roster.caller().ok()?.pane.endpoint;
+        Some(agent::in_pane(pane.pane_pid()).agent()?.agent)
+    };
+    let asking = in_pane().or_else(|| Some(CallingAgent::detect()?.spec));
+    match asking.and_then(|it| it.shell_timeout) {
+        Some(limit) => limit - (limit / 5).min(Duration::from_secs(10)),
+        None => settings.timeout(),
+    }
+}

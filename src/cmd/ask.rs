@@ -1,0 +1,162 @@
+//! `ask`: a request to one agent or several, which ends in an answer or in the reason for none.
+
+use std::time::{Duration, Instant};
+
+use super::answers::{self, OUT, Wait};
+use super::args::usage;
+use super::body::{FILE, Rules, Source};
+use super::request::{self, DETACH, NO_PREAMBLE};
+use super::table::{Command, Operand, Opt};
+use super::{Args, Context, IDENTITY, TARGET};
+use crate::error::Result;
+use crate::exchange::ask::{self, Question, Style};
+use crate::exchange::id;
+use crate::exchange::wait::Waiter;
+use crate::json::Object;
+use crate::mux::{Detail, Pane};
+use crate::object;
+use crate::output::Output;
+use crate::peer::Roster;
+use crate::send::dispatch::When;
+use crate::store::Store;
+use crate::sys::clock::Deadline;
+use crate::sys::signals;
+
+static STDIN: Opt =
+    Opt::flag("stdin", "Read the text from stdin, which must end within the timeout");
+static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
+static WAIT: Opt =
+    Opt::value("timeout", "TIME", "How long to wait (default: within your shell tool's limit)");
+
+pub static ASK: Command = Command {
+    name: "ask",
+    summary: "Ask agents when they are idle, and get each one's answer or the reason for none",
+    operands: &[TARGET.repeating(), Operand::optional("MESSAGE")],
+    options: &[&FILE, &STDIN, &NOW, &DETACH, &WAIT, &OUT, &IDENTITY, &NO_PREAMBLE],
+    run: Some(|args, out| run(args, out).map_err(ask::not_stored)),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let started = Instant::now();
+    args.exclusive(&OUT, &DETACH)?;
+    if !args.has(&STDIN) {
+        args.exclusive(&WAIT, &DETACH)?;
+    }
+    let (targets, source) = operands(args)?;
+    let (given, context) = (args.timeout(&WAIT)?, Context::open()?);
+    let (store, settings) = (&context.store, context.settings()?);
+    let mut roster = context.roster(Detail::Basic)?;
+    let timeout = given.unwrap_or_else(|| answers::default_timeout(&roster, settings));
+    let deadline = Deadline::At(started + timeout);
+    resolve(&roster, &targets)?;
+    let is_slow = matches!(source, Source::Stdin);
+    let message = source.read_within(&Rules::MESSAGE, timeout)?;
+    if is_slow && started.elapsed() > Duration::from_secs(1) {
+        roster = context.roster(Detail::Basic)?;
+    }
+
+    let (asker, mut questions) = (request::asker(args, &roster)?, Vec::new());
+    for (target, pane) in resolve(&roster, &targets)? {
+        let question = Question {
+            id: id::new(),
+            style: Style::Ask,
+            when: if args.has(&NOW) { When::Now } else { When::Idle },
+            asker: &asker,
+            to: roster.recipient(pane),
+            recipient: roster.identity_of(pane),
+            label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
+            message: &message,
+            with_preamble: !args.has(&NO_PREAMBLE),
+            timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
+            settings,
+        };
+        question.check(store)?;
+        questions.push((request::about(&question, target), question));
+    }
+    let directory = answers::out_directory(args)?;
+    signals::catch();
+    if args.has(&DETACH) {
+        return detach(store, questions, out);
+    }
+
+    let names: Vec<(&str, &str)> = questions.iter().map(|(_, it)| (&*it.id, &*it.label)).collect();
+    let mut wait = Wait { store, waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
+    if let ([(about, question)], None) = (&questions[..], directory) {
+        let sent = send(store, question, out).map_err(|error| error.context(about.clone()))?;
+        return wait.for_one(about.clone(), sent.keys, out);
+    }
+    for (_, question) in &questions {
+        if let Err(error) = send(store, question, out) {
+            wait.waiter.give_up_on(&question.id, error);
+        }
+    }
+    wait.for_all(false, directory, out)
+}
+
+/// The last operand is the message, unless an option gives that.
+fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
+    let mut count = args.operands.len();
+    let mut inline = None;
+    if !args.has(&FILE) && !args.has(&STDIN) {
+        if count < 2 {
+            return Err(usage("The message is missing."));
+        }
+        count -= 1;
+        inline = args.raw_operand(count);
+    }
+    let targets = (0..count).map(|index| args.operand(index)).collect::<Result<_>>()?;
+    Ok((targets, Source::choose(args, inline, &Rules::MESSAGE)?))
+}
+
+/// Each pane once, with the target that first named it.
+fn resolve<'a>(roster: &'a Roster, targets: &[&'a str]) -> Result<Vec<(&'a str, &'a Pane)>> {
+    let mut all: Vec<(&str, &Pane)> = Vec::new();
+    for target in targets {
+        let pane = roster.resolve_nearest(target)?.pane;
+        if all.iter().all(|(_, it)| it.id() != pane.id()) {
+            all.push((target, pane));
+        }
+    }
+    Ok(all)
+}
+
+/// The id goes to stderr under `--json` too, since the wait may be killed before it prints.
+fn send(store: &Store, question: &Question, out: &mut Output) -> Result<request::Sent> {
+    let sent = request::send(store, question, out)?;
+    out.stderr_line(format!("{}: {} for {}", question.id, sent.status, question.label));
+    Ok(sent)
+}
+
+fn detach(store: &Store, mut questions: Vec<(Object, Question)>, out: &mut Output) -> Result<()> {
+    if questions.len() == 1 {
+        let (about, question) = questions.remove(0);
+        let sent = send(store, &question, out).map_err(|error| error.context(about.clone()))?;
+        return request::print_detached(&question, about, sent, out);
+    }
+    let (mut requests, mut failures, mut status) = (Vec::new(), Vec::new(), "sent");
+    for (about, question) in &questions {
+        match send(store, question, out) {
+            Ok(sent) => {
+                status = if sent.status == "queued" { sent.status } else { status };
+                requests.push(about.clone().with("status", sent.status).and(sent.keys));
+                if !out.json {
+                    out.line(&question.id);
+                }
+            }
+            Err(error) => {
+                requests
+                    .push(about.clone().with("status", "failed").with("error", error.error_json()));
+                out.warn(format!("{}: {error}", question.label));
+                failures.push(error);
+            }
+        }
+    }
+    if let Some(error) = failures.into_iter().next() {
+        return Err(error.context(object! { "status": "failed", "requests": requests }));
+    }
+    out.either(object! { "status": status, "requests": requests }, |out| {
+        out.note(request::how_it_ends(&questions[0].1));
+    });
+    Ok(())
+}

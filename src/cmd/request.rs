@@ -1,0 +1,75 @@
+//! What `talk` and `ask` share in making a request.
+
+use super::table::Opt;
+use super::{Args, IDENTITY};
+use crate::error::Result;
+use crate::exchange::ask::{Asker, Question};
+use crate::json::Object;
+use crate::object;
+use crate::output::Output;
+use crate::peer::Roster;
+use crate::peer::identity::{self, Identity};
+use crate::program::TMT;
+use crate::store::Store;
+use crate::sys::clock::Deadline;
+
+pub static DETACH: Opt = Opt::flag("detach", "Print the request's id, and do not wait");
+pub static NO_PREAMBLE: Opt = Opt::flag("no-preamble", "Leave out the recipient's preamble");
+
+/// A request that is on its way.
+pub struct Sent {
+    /// `sent` or `queued`.
+    pub status: &'static str,
+    /// The JSON keys of its delivery.
+    pub keys: Object,
+    pub deadline: Deadline,
+}
+
+pub fn asker<'a>(args: &Args, roster: &'a Roster) -> Result<Asker<'a>> {
+    let (identity, caller) = match args.text(&IDENTITY)? {
+        Some(name) => {
+            (Some(roster.store.read(|tx| identity::require(tx, name))?), roster.caller().ok())
+        }
+        None => {
+            let caller = roster.caller_if_any()?;
+            (caller.as_ref().and_then(|it| roster.identity_of(it.pane)).cloned(), caller)
+        }
+    };
+    Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
+}
+
+/// The keys that tie every outcome to its request.
+pub fn about(question: &Question, target: &str) -> Object {
+    object! { "requestId": &question.id, "target": target, "pane": question.to.endpoint.pane() }
+        .with_some("identity", question.recipient.map(Identity::names_json))
+}
+
+pub fn send(store: &Store, question: &Question, out: &mut Output) -> Result<Sent> {
+    let (mut accepted, deadline) = question.send(store)?;
+    let status = accepted.word();
+    out.trace(|| format!("{}: {status} to {}", question.id, question.to.endpoint));
+    Ok(Sent { status, keys: super::report_delivery(&mut accepted, out), deadline })
+}
+
+pub fn print_detached(
+    question: &Question,
+    about: Object,
+    sent: Sent,
+    out: &mut Output,
+) -> Result<()> {
+    let (id, label, status) = (&question.id, &question.label, sent.status);
+    out.either(about.with("status", status).and(sent.keys), |out| {
+        out.line(id);
+        out.note(format!("Request for {label} {status}. {}", how_it_ends(question)));
+    });
+    out.flush().map_err(|error| error.and(format!("See `{TMT} result {id}`.")))
+}
+
+pub fn how_it_ends(question: &Question) -> String {
+    if question.agent_to_notify().is_some() {
+        return format!(
+            "You may end your turn: its outcome will be brought to you. Or `{TMT} await` waits for it."
+        );
+    }
+    format!("`{TMT} await` waits for its answer, and `{TMT} result {}` looks for it.", question.id)
+}

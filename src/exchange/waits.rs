@@ -1,0 +1,92 @@
+//! Who waits on whom. A wait is a live process on a request's doorbell, so a killed one is none.
+
+use super::{Request, topic};
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::store::{Home, Store, Tx, doorbell};
+use crate::sys::clock::now_ms;
+
+/// How many of a pane's newest unanswered requests are checked for a waiter.
+const MAX_OWED: i64 = 200;
+
+/// The unanswered requests on which a `talk`, `ask` or `await` is waiting now, oldest first. For
+/// each, its `origin` waits on its `endpoint`.
+pub fn all(store: &Store) -> Result<Vec<Request>> {
+    let ids = awaited_ids(store.home(), |_| true);
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    store.read_any(|tx| find_unanswered(tx, &ids))
+}
+
+pub(super) fn is_awaited(home: &Home, id: &str) -> bool {
+    !awaited_ids(home, |it| it == id).is_empty()
+}
+
+/// The waits that a request from `asker` to `recipient` would close into a circle: the first is the
+/// recipient's own, and the last is on the asker.
+pub fn circle(
+    tx: &Tx,
+    home: &Home,
+    asker: &Endpoint,
+    recipient: &Endpoint,
+) -> Result<Option<Vec<Request>>> {
+    // Breadth first and backwards, so the usual case is one query that finds nothing.
+    let mut paths = vec![(asker.clone(), Vec::new())];
+    let mut next = 0;
+    while let Some((pane, path)) = paths.get(next).cloned() {
+        for wait in waits_on(tx, home, &pane)? {
+            let Some(waiter) = wait.origin.clone() else { continue };
+            let longer = [&[wait][..], &path].concat();
+            if waiter == *recipient {
+                return Ok(Some(longer));
+            }
+            if paths.iter().all(|(seen, _)| *seen != waiter) {
+                paths.push((waiter, longer));
+            }
+        }
+        next += 1;
+    }
+    Ok(None)
+}
+
+/// A circle as names: `a → b → c → a`, from the asker that would close it.
+pub fn describe_circle(tx: &Tx, circle: &[Request]) -> Result<String> {
+    let mut names = Vec::new();
+    if let Some(last) = circle.last() {
+        names.push(last.addressee(tx)?);
+    }
+    for wait in circle {
+        names.push(wait.sender(tx)?.unwrap_or_default());
+    }
+    names.extend(names.first().cloned());
+    Ok(names.join(" → "))
+}
+
+fn waits_on(tx: &Tx, home: &Home, pane: &Endpoint) -> Result<Vec<Request>> {
+    let sql = "SELECT id FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+        AND origin IS NOT NULL ORDER BY key DESC LIMIT ?";
+    let owed: Vec<String> = tx.all(sql, &[pane, &MAX_OWED], &|row| row.get(0))?;
+    if owed.is_empty() {
+        return Ok(Vec::new());
+    }
+    find_unanswered(tx, &awaited_ids(home, |id| owed.iter().any(|it| it == id)))
+}
+
+fn awaited_ids(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let topics = doorbell::awaited(home, |it| topic::awaited_id(it).is_some_and(&wanted));
+    let mut ids: Vec<String> =
+        topics.iter().filter_map(|it| topic::awaited_id(it).map(String::from)).collect();
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
+fn find_unanswered(tx: &Tx, ids: &[String]) -> Result<Vec<Request>> {
+    let mut requests = Vec::new();
+    for id in ids {
+        requests.extend(Request::find(tx, id, now_ms())?.filter(|it| it.submitted_at.is_none()));
+    }
+    requests.sort_by_key(|it| it.key);
+    Ok(requests)
+}

@@ -1,0 +1,154 @@
+//! An ending finds the agent that has stopped waiting for it.
+
+use super::{detach, pair, until_quiet};
+use crate::support::{Dig, World, eventually, until};
+
+#[test]
+fn an_idle_asker_is_brought_its_answer_once_and_the_helpers_leave() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    let id = detach(&lead, "peer", "why");
+    lead.set("idle");
+    world.answer(&peer.begin(0), "because!");
+    assert!(lead.message(0).contains(&format!("peer answered {id}:\nbecause!\n")));
+    lead.set("idle");
+    until_quiet(&world);
+    assert_eq!((lead.messages().len(), peer.messages().len()), (1, 1));
+    assert_eq!(lead.line("await").json().list("results").len(), 0);
+}
+
+#[test]
+fn endings_share_a_notice_that_leaves_out_what_was_read_and_points_to_what_is_long() {
+    let world = World::new();
+    let [lead, a, b, c, d] = ["lead", "a", "b", "c", "d"].map(|name| world.chat(name));
+    lead.set("work");
+    let asked = lead.line("ask a b c d why --detach").json();
+    assert_eq!(asked.list("requests").len(), 4);
+    let [long, read, _, _] = [&a, &b, &c, &d].map(|it| it.begin(0));
+    world.answer(&long, &"long ".repeat(1000));
+    world.answer(&read, "read already");
+    c.say("in chat");
+    d.fail("rate_limit", "Limit reached");
+    world.until_rows("requests WHERE notice = 'queued'", 4);
+    lead.line("result").arg(&read.id).ok();
+    lead.set("idle");
+    let notice = lead.message(0);
+    assert!(notice.contains(&format!("(5000 bytes). To read it, run: tmt result {}", long.id)));
+    assert!(
+        notice.contains("captured:\nin chat\n")
+            && notice.contains("RECIPIENT_FAILED: d hit a usage limit")
+    );
+    assert!(!notice.contains(&read.id) && !notice.contains("long long"));
+    lead.set("idle");
+    until_quiet(&world);
+    assert_eq!(lead.messages().len(), 1);
+}
+
+#[test]
+fn nothing_comes_if_all_has_been_read_meanwhile() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    for (index, verb) in ["await", "result", "x show"].into_iter().enumerate() {
+        let id = detach(&lead, "peer", "why");
+        world.answer(&peer.begin(index), "because");
+        peer.say("Done.");
+        world.until_rows(&format!("requests WHERE notice = 'queued' AND id = '{id}'"), 1);
+        lead.line(verb).arg(id).ok();
+    }
+    lead.set("idle");
+    until_quiet(&world);
+    assert_eq!(lead.raw(), b"");
+}
+
+#[test]
+fn a_wait_that_timed_out_or_was_killed_is_followed_by_a_notice() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    lead.line("talk peer one --notify --timeout 1s").fails("TIMEOUT", 4);
+    world.answer(&peer.begin(0), "first");
+    peer.say("Done.");
+    world.until_rows("requests WHERE notice = 'queued'", 1);
+
+    // Killed after the reply's commit, and before it could print.
+    let asking = lead.line("ask peer two").spawn();
+    let frame = peer.begin(1);
+    until("it waits", || world.helpers().len() == 2 && asking.stderr_so_far().contains(&frame.id));
+    let stopped = world.stop_between_writes(asking.pid());
+    world.answer(&frame, "second");
+    drop(asking);
+    drop(stopped);
+    world.until_rows("requests WHERE notice = 'queued'", 2);
+    lead.set("idle");
+    assert!(lead.message(0).contains(":\nfirst\n") && lead.message(0).contains(":\nsecond\n"));
+}
+
+#[test]
+fn a_talk_that_is_killed_before_printing_leaves_its_answer_to_a_bare_await() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    let talking = lead.line("talk peer why").spawn();
+    let frame = peer.frame(0);
+    world.until_rows("requests WHERE state = 'sent'", 1);
+    let stopped = world.stop_between_writes(talking.pid());
+    world.answer(&frame, "because");
+    drop(talking);
+    drop(stopped);
+    assert_eq!(lead.line("await").json().text("results.0.response"), "because");
+}
+
+#[test]
+fn a_reply_replaces_a_killed_helper() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    detach(&lead, "peer", "why");
+    world.kill(eventually("the helper runs", || world.helpers().pop()));
+    until("it has gone", || world.helpers().is_empty());
+    lead.set("idle");
+    world.answer(&peer.begin(0), "because");
+    assert!(lead.message(0).contains("because"));
+}
+
+#[test]
+fn a_reply_a_note_and_a_failure_are_noticed_from_the_spool() {
+    let world = World::unprivileged();
+    let (lead, peer) = pair(&world);
+    let id = detach(&lead, "peer", "why");
+    let frame = peer.begin(0);
+    let from_sandbox = |body: &[&str]| {
+        let helper = eventually("the helper runs", || world.helpers().pop());
+        // It would see the same read-only store, which a real one outside the sandbox does not.
+        let stopped = world.stop_between_writes(helper);
+        let sandbox = world.read_only();
+        assert_eq!(world.reply(&frame, body).json().text("status"), "spooled");
+        drop(sandbox);
+        drop(stopped);
+    };
+    from_sandbox(&["--progress", "--message", "half way"]);
+    world.until_rows("requests WHERE progress = 'half way' AND submitted_at IS NULL", 1);
+    from_sandbox(&["--message", "because"]);
+    lead.set("idle");
+    assert!(lead.message(0).contains(&format!("{id}:\nbecause\n")));
+
+    peer.say("Done.");
+    let id = detach(&lead, "peer", "again");
+    let frame = peer.begin(1);
+    world.helpers().into_iter().for_each(|pid| world.kill(pid));
+    let sandbox = world.read_only();
+    world.reply(&frame, &["--failed", "--message", "no"]).ok();
+    drop(sandbox);
+    assert_eq!(lead.line("await").arg(id).fails("RECIPIENT_FAILED", 1).text("error.text"), "no");
+}
+
+#[test]
+fn a_notice_goes_to_no_shell() {
+    let world = World::new();
+    let ((lead, peer), shell) = (pair(&world), world.pane(&["sh", "-i"]));
+    detach(&lead, "peer", "one");
+    world.line("ask peer two --now --detach").from(&shell).ok();
+    lead.exit();
+    for index in 0..2 {
+        world.answer(&peer.frame(index), "\ntouch ran");
+    }
+    until_quiet(&world);
+    assert!(!(world.screen(&shell) + &world.screen(&lead.pane)).contains("touch"));
+}

@@ -1,0 +1,181 @@
+//! `ask` and what follows it: nothing acknowledged is lost, and nothing is typed twice.
+
+use tmt::mux::Endpoint;
+use tmt::sys::lock::{self, Patience};
+
+use super::{Scenario, Sweep};
+use crate::support::{Chat, Dig, Frame, World, eventually, until};
+
+pub const ALL: &[Scenario] = &[
+    ("ask, of an idle agent", |sweep| ask(sweep, "idle", "")),
+    ("ask, of a working agent, by a file", |sweep| ask(sweep, "work", "\t")),
+    ("ask's reply --progress", |sweep| note(sweep, "--progress")),
+    ("ask's reply --failed", |sweep| note(sweep, "--failed")),
+    ("ask's cancel", cancel),
+    ("ask's helper, capturing and bringing a notice", helper),
+    ("ask's await, taking a question", question),
+];
+
+struct Two<'w> {
+    world: &'w World,
+    lead: Chat<'w>,
+    peer: Chat<'w>,
+}
+
+impl<'w> Two<'w> {
+    fn new(world: &'w World) -> Two<'w> {
+        let (lead, peer) = (world.chat("lead"), world.chat("peer"));
+        lead.set("work");
+        Two { world, lead, peer }
+    }
+
+    /// A request whose turn has begun.
+    fn begin(&self, token: &str) -> Frame {
+        let asked = self.lead.line("ask peer --now --detach").arg(token).json();
+        let message = self.received(&self.peer, asked.text("requestId"));
+        self.peer.prompt(&message);
+        Frame::of(&message)
+    }
+
+    fn received(&self, by: &Chat, text: &str) -> String {
+        eventually(&format!("{text} arrives"), || {
+            by.messages().into_iter().find(|it| it.contains(text))
+        })
+    }
+
+    /// Closes every request, and lets the panes take all that is held for them.
+    fn settle(&self) {
+        let store = self.world.store();
+        let sql = "SELECT id FROM requests WHERE submitted_at IS NULL AND mark IS NULL";
+        let mut open = store.prepare(sql).unwrap();
+        let open: Vec<String> = open.query_map([], |it| it.get(0)).unwrap().flatten().collect();
+        open.iter().for_each(|id| drop(self.lead.line("cancel").arg(id).ok()));
+        until("nothing is held or watched", || {
+            self.lead.line("whoami").ok();
+            let is_quiet = self.world.rows("queue WHERE settled_at IS NULL") == 0
+                && self.world.rows("requests WHERE watch_at IS NOT NULL") == 0;
+            // As their users would, they clear what a killed sender left without its Enter.
+            for agent in [&self.lead, &self.peer] {
+                agent.set("idle");
+                if self.world.rows("queue WHERE state = 'sending'") == 0 {
+                    agent.set("draft");
+                }
+            }
+            is_quiet && self.world.helpers().is_empty()
+        });
+        self.lead.set("work");
+    }
+
+    fn copies(&self, by: &Chat, text: &str) -> usize {
+        by.messages().iter().filter(|it| it.contains(text)).count()
+    }
+
+    /// While this is held, no helper runs for the peer's pane.
+    fn keep_helper_out(&self) -> (Endpoint, std::fs::File) {
+        let sql = "SELECT endpoint FROM bindings, identities ON key = identity WHERE name = 'peer'";
+        let pane: Endpoint = self.world.store().query_row(sql, [], |it| it.get(0)).unwrap();
+        let path = self.world.state.join("run/queues").join(pane.key());
+        (pane, eventually("no helper runs", || lock::claim(&path, Patience::None).unwrap()))
+    }
+}
+
+fn ask(sweep: &Sweep, state: &str, suffix: &str) {
+    let world = World::new();
+    let two = Two::new(&world);
+    sweep.over(&world, |trial| {
+        two.peer.set(state);
+        // Ends the pause that follows a send, in which the pane does not count as idle.
+        let _ = std::fs::remove_dir_all(world.state.join("run/panes"));
+        let text = format!("{}{suffix}", trial.token);
+        let acked = trial.run(two.lead.line("ask peer --detach").arg(&text));
+        let sql = "SELECT id FROM requests, prompts ON key = request WHERE text = ?";
+        let id: Option<String> = world.store().query_row(sql, [&text], |it| it.get(0)).ok();
+        assert!(!acked || id.is_some(), "it was lost");
+        let command = format!("reply {}", id.as_deref().unwrap_or("none"));
+        if acked {
+            two.peer.set("idle");
+            two.lead.line("whoami").ok();
+            two.received(&two.peer, &command);
+        }
+        let file = world.state.join(format!("requests/{}.txt", id.unwrap_or_default()));
+        if acked && !suffix.is_empty() {
+            assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+        }
+        two.settle();
+        assert!(two.copies(&two.peer, &command) <= usize::from(!trial.denied_sending()));
+        let _ = std::fs::remove_dir_all(file.parent().unwrap());
+    });
+}
+
+fn note(sweep: &Sweep, option: &str) {
+    let world = World::new();
+    let two = Two::new(&world);
+    sweep.over(&world, |trial| {
+        let frame = two.begin("question");
+        let acked = trial.run(world.reply(&frame, &[option, "--message", &trial.token]));
+        let told = two.lead.line("await --timeout 1ms").arg(&frame.id).output();
+        trial.assert_whole(acked, told.stderr.contains(&trial.token), [false, true]);
+        world.answer(&frame, "after all");
+        assert_eq!(two.lead.line("await").arg(&frame.id).ok(), "after all\n");
+        until("the helper has gone", || world.helpers().is_empty());
+    });
+}
+
+/// The recipient is told exactly if the request is cancelled.
+fn cancel(sweep: &Sweep) {
+    let world = World::new();
+    let two = Two::new(&world);
+    sweep.over(&world, |trial| {
+        two.peer.conclude("An earlier turn ends.");
+        let id = two.begin(&trial.token).id;
+        let acked = trial.run(two.lead.line("cancel").arg(&id));
+        let is_cancelled =
+            world.rows(&format!("requests WHERE id = '{id}' AND mark = 'cancelled'"));
+        let news = world.rows(&format!("queue WHERE summary LIKE '%{}%'", &id[..30]));
+        trial.assert_whole(acked, (is_cancelled, news), [(0, 0), (1, 1)]);
+        two.settle();
+        assert!(two.copies(&two.peer, &format!("{id} from")) <= 1);
+    });
+}
+
+/// The notice comes once, or is said to be uncertain; either way the ending can still be read.
+fn helper(sweep: &Sweep) {
+    let world = World::new();
+    let two = Two::new(&world);
+    sweep.over(&world, |trial| {
+        let (pane, no_helper) = two.keep_helper_out();
+        let id = two.begin("question").id;
+        two.peer.say(&trial.token);
+        two.lead.set("idle");
+        drop(no_helper);
+        trial.run(world.line("queue deliver").arg(pane.to_string()));
+        until("it is captured", || {
+            two.lead.line("whoami").ok();
+            world.rows("requests WHERE mark IS NULL") == 0
+        });
+        two.settle();
+        let newest = "SELECT state FROM queue WHERE subkind = 'notice' ORDER BY key DESC";
+        let fate: String = world.store().query_row(newest, [], |it| it.get(0)).unwrap();
+        let copies = two.copies(&two.lead, &id);
+        assert!(copies == 1 || (copies == 0 && fate == "uncertain"), "{copies} copies, {fate}");
+        assert_eq!(world.line("await").arg(&id).ok().trim_end(), trial.token);
+    });
+}
+
+/// A question that was printed can be answered, and is never typed.
+fn question(sweep: &Sweep) {
+    let world = World::new();
+    let two = Two::new(&world);
+    sweep.over(&world, |trial| {
+        let id = two.begin("question").id;
+        let back = two.peer.line("ask lead --detach").arg(&trial.token).json();
+        trial.run(two.lead.line("await --timeout 20s").arg(&id));
+        let back = back.text("requestId");
+        let is_held =
+            world.rows(&format!("queue WHERE subject = '{back}' AND state = 'waiting'")) == 1;
+        let is_owed = two.lead.line("pending").ok().contains(&trial.token);
+        assert!(is_held != is_owed, "held: {is_held}, owed: {is_owed}");
+        two.settle();
+        assert_eq!(two.copies(&two.lead, &trial.token), 0);
+    });
+}
