@@ -10,8 +10,8 @@ use super::codes::GUARDIAN_FAILED;
 use super::policy::{self, within};
 use super::turn::{Fence, Life};
 use super::{Member, Room, RoomTx, guardian_lock, turn_ops};
-use crate::agent::State;
 use crate::error::{INTERRUPTED, Result};
+use crate::peer::status::Activity;
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::wait::{self, Next, Waited};
 use crate::store::{Home, Store, helper_log};
@@ -181,9 +181,9 @@ impl Guardian<'_> {
 
     /// An agent's prompt shows for a moment between its tool calls, so it must be idle twice.
     fn is_idle(&mut self, holder: &Member) -> bool {
-        match holder.origin.agent_state() {
-            Some(state) => {
-                let is_idle = state == State::Idle;
+        match holder.origin.activity(self.store.home()) {
+            Some(activity) => {
+                let is_idle = activity == Activity::Idle;
                 std::mem::replace(&mut self.was_idle, is_idle) && is_idle
             }
             // Codex stops reading a command's output after 10 s, and is not told when it ends.

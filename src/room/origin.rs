@@ -9,13 +9,13 @@ use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
 use super::{Caller, Locator};
-use crate::agent::{self, Running, State};
+use crate::agent::{self, Running};
 use crate::mux::{self, Detail, Endpoint, Extent};
-use crate::peer;
 use crate::peer::caller::{self as pane_caller, Claim};
 use crate::peer::liveness::{self, Liveness, PidNamespace};
+use crate::peer::status::{Activity, PaneStatus};
 use crate::send::channel::Channel;
-use crate::store::Store;
+use crate::store::{Home, Store};
 use crate::sys::process_table::{self, Instance, Start};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -194,13 +194,13 @@ impl Origin {
     }
 
     /// What its screen shows it doing. `None` where there is no such screen to read. It runs tmux.
-    pub fn agent_state(&self) -> Option<State> {
+    pub fn activity(&self, home: &Home) -> Option<Activity> {
         if !self.reads_its_pane() {
             return None;
         }
-        let (pane, agent) = (self.endpoint()?, self.agent_in_pane()?);
-        let capture = mux::of(&pane).capture(&pane, Extent::Styled).ok()??;
-        Some(agent.read(&peer::screen(capture)).state)
+        let pane = self.endpoint()?;
+        let capture = mux::of(&pane).capture(&pane, Extent::Styled).ok()?;
+        Some(PaneStatus::at(home, &pane, capture).activity)
     }
 
     /// Whether a wake would find nobody, or the conversation that followed a `/clear`.

@@ -72,6 +72,7 @@ pub fn verbs(name: &str) -> Vec<String> {
             .collect(),
         _ => under("", OWN)
             .chain(under("room ", ROOM))
+            .chain(under("room ", "invite"))
             .chain(under("room ", OTHER_ROOMS))
             .chain(under("room instructions ", "show"))
             .collect(),

@@ -2,9 +2,9 @@
 
 use super::console::Console;
 use super::mentions::Addressed;
-use crate::agent::State;
 use crate::error::Result;
 use crate::mux;
+use crate::peer::status::Activity;
 use crate::room::Member;
 use crate::send::typing;
 use crate::store::Home;
@@ -72,12 +72,12 @@ fn press_escape(home: &Home, member: &Member) -> Attempt {
     let recipient = mux::Recipient { endpoint, binding: None };
     // The lock keeps the key from falling between another sender's paste and its Enter.
     let lock = typing::PaneLock::take(home, &recipient, Deadline::after_ms(1000));
-    match origin.agent_state() {
-        Some(State::Working) if lock.and_then(|it| it.press_escape()).unwrap_or(false) => {
+    match origin.activity(home) {
+        Some(Activity::Working) if lock.and_then(|it| it.press_escape()).unwrap_or(false) => {
             Attempt::Pressed
         }
-        Some(State::Working) => Attempt::Failed,
-        None | Some(State::Starting | State::Unknown) => Attempt::Unseen,
+        Some(Activity::Working) => Attempt::Failed,
+        None | Some(Activity::Starting | Activity::Unknown) => Attempt::Unseen,
         Some(_) => Attempt::NotBusy,
     }
 }

@@ -368,9 +368,10 @@ fn claude_on(world: &World, screen: &str, name: &str) -> Pane {
     let recorded =
         format!("{}/tests/agents/screens/claude-{screen}.ansi", env!("CARGO_MANIFEST_DIR"));
     let _ = std::os::unix::fs::symlink("/bin/sh", world.bin.join("claude"));
+    // The cursor goes where the composer has it in the recording.
     let script = format!(
         "tmt name {name} && tmt room standby --agent claude:{name} > /dev/null; \
-         printf '\\033[2J\\033[H%s' \"$(cat '{recorded}')\"; stty raw -echo; cat > {name}.keys; :"
+         printf '\\033[2J\\033[H%s\\033[38;3H' \"$(cat '{recorded}')\"; stty raw -echo; cat > {name}.keys; :"
     );
     let pane = world.pane(&["CLAUDECODE=1", "claude", "-c", &script]);
     until("it reads its keys", || world.work.join(format!("{name}.keys")).exists());
