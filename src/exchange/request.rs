@@ -316,7 +316,7 @@ impl Request {
     }
 
     /// Whether it is waiting for its recipient: not answered, given up or cancelled.
-    pub(super) fn is_owed(&self, now: EpochMs) -> bool {
+    pub fn is_owed(&self, now: EpochMs) -> bool {
         self.submitted_at.is_none()
             && self.state.may_have_arrived()
             && now < self.accepts_reply_until()
