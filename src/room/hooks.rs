@@ -78,7 +78,9 @@ fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<St
             room_tx.remove_and_announce(id, event)?;
         }
         Moment::Stop { continued } => {
-            if member.wake.is_due() && !room_tx.is_listening(id) {
+            let is_owed = member.wake.is_due()
+                || (wake::has_failed(room_tx, &member) && has_news(room_tx, id)?);
+            if is_owed && !room_tx.is_listening(id) {
                 said.push(wake::hand_over(room_tx, &mut member, limit)?);
             }
             if !continued {

@@ -163,10 +163,13 @@ fn is_ready(room_tx: &RoomTx, member: &Member) -> bool {
 /// It is in the middle of a turn, or an earlier wake that has not failed covers this one.
 fn is_held_back(room_tx: &RoomTx, member: &Member) -> bool {
     let is_recent = |at: Option<EpochMs>, span| at.is_some_and(|at| within(span, at, room_tx.now));
-    let has_failed =
-        || transport::last_attempt(room_tx, member).is_some_and(|it| it.fate == Fate::Failed);
     is_recent(member.wake.busy_at, policy::BUSY)
-        || (is_recent(member.wake.woken_at, policy::WAKE_COVERS) && !has_failed())
+        || (is_recent(member.wake.woken_at, policy::WAKE_COVERS) && !has_failed(room_tx, member))
+}
+
+/// Whether its last wake is known not to have reached it.
+pub(super) fn has_failed(room_tx: &RoomTx, member: &Member) -> bool {
+    transport::last_attempt(room_tx, member).is_some_and(|it| it.fate == Fate::Failed)
 }
 
 /// Queues the wakes that should go out now. After the commit, [`send`] starts them.
@@ -214,6 +217,10 @@ fn notice(room_tx: &RoomTx, member: &Member) -> Result<String> {
 /// For a hook, which puts the text before the agent itself.
 pub(super) fn hand_over(room_tx: &RoomTx, member: &mut Member, limit: usize) -> Result<String> {
     let text = enclose(room_tx, member, limit)?.map_or_else(|| notice(room_tx, member), Ok)?;
+    if has_failed(room_tx, member) {
+        withdraw(room_tx.tx, &room_tx.room, member)?;
+        member.wake.attempt = None;
+    }
     member.wake.offered = event::head(room_tx.tx, &room_tx.room)?;
     member.wake.settle(i64::MAX);
     member.wake.woken_at = Some(room_tx.now);

@@ -374,6 +374,17 @@ fn a_busy_codex_gets_only_what_is_still_unread_when_it_stops() {
 }
 
 #[test]
+fn a_wake_that_failed_is_handed_over_once_by_the_stop_hook() {
+    let world = repository();
+    let (codex, [a]) = (codex(&world, "echo 'no rollout found' >&2; exit 1"), world.joined(["a"]));
+    codex.tt("standby").json();
+    assert_eq!(a.tt("msg send codex one").json().text("delivery_state"), "failed");
+    assert!(hook(&world, "codex", "stop", "t1", "").ok().contains("  one"));
+    assert_eq!(hook(&world, "codex", "stop", "t1", "").ok(), "");
+    assert_eq!(world.rows("queue WHERE settled_at IS NULL"), 0);
+}
+
+#[test]
 fn grok_gets_each_envelope_once_after_a_tool() {
     let world = repository();
     let (grok, [a]) =
