@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use crate::config::Settings;
 use crate::error::Result;
-use crate::mux::{Detail, Extent};
+use crate::mux::{self, Detail, Extent};
 use crate::peer::Roster;
 use crate::store::Store;
 
@@ -17,6 +17,12 @@ pub struct Context {
 impl Context {
     pub fn open() -> Result<Context> {
         Ok(Context { store: Store::locate()?, settings: OnceCell::new() })
+    }
+
+    /// For a verb that asks tmux once, whose client can then end with its answer.
+    pub fn open_for_one_call() -> Result<Context> {
+        mux::current().expect_last_call();
+        Context::open()
     }
 
     pub fn settings(&self) -> Result<&Settings> {

@@ -96,7 +96,9 @@ pub fn survey<'a>(
         });
     }
     let endpoints: Vec<_> = unread.iter().map(|(_, endpoint, _)| *endpoint).collect();
-    let captures = mux::current().capture_all(&endpoints, Extent::Styled)?;
+    let server = mux::current();
+    server.expect_last_call();
+    let captures = server.capture_all(&endpoints, Extent::Styled)?;
     for ((index, _, mut observer), capture) in unread.into_iter().zip(captures) {
         let status = observer.status(capture);
         let needs_watching =

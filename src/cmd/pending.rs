@@ -20,7 +20,7 @@ pub static PENDING: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+    let context = Context::open_for_one_call()?;
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     let all = pending::list(&context.store, &pane.endpoint)?;

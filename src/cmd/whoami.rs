@@ -17,7 +17,7 @@ pub static WHOAMI: Command = Command {
 };
 
 fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+    let context = Context::open_for_one_call()?;
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     let (name, id) = (roster.name_of(pane), pane.id());

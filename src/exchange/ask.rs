@@ -87,7 +87,6 @@ impl Question<'_> {
     pub fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         let mut dispatch = Dispatch::new(store, &self.to, self.when, self.settings);
         dispatch.observer = Some(watch::HOOKS.observe);
-        dispatch.syncs_outcome = self.timeout.is_none();
         dispatch.lock_wait = self.timeout.unwrap_or(dispatch.lock_wait);
         let mut warnings = self.warnings(store, &dispatch.occupant);
         // Any other program is idle only once its screen has been still for a while.

@@ -16,6 +16,8 @@ pub struct Capture {
     pub(super) origin: String,
     /// The cursor and modes as the multiplexer printed them, for a write to compare.
     pub(super) stamp: String,
+    /// The pane is in copy mode or the like.
+    pub(super) in_mode: bool,
     pub text: String,
     pub title: String,
     pub dead: bool,

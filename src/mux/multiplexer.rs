@@ -22,6 +22,9 @@ pub trait Multiplexer {
     /// Starts what the next call needs, so that the caller can do other work meanwhile.
     fn connect(&self) {}
 
+    /// Says that no call is expected after the next, so that whatever serves it can end with it.
+    fn expect_last_call(&self) {}
+
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
 
     /// A snapshot, with a capture of the pane that `guess` names. `guess` runs while the

@@ -38,6 +38,21 @@ pub fn is_pane_shaped(text: &str) -> bool {
 }
 
 impl Address<'_> {
+    /// Since tmux 3.7 a session's name may hold a colon. Of the names that begin the text, the
+    /// longest is meant, which is how a pane's own address reads.
+    pub fn parse_among<'t, 's>(
+        text: &'t str,
+        sessions: impl Iterator<Item = &'s str>,
+    ) -> Option<Address<'t>> {
+        let begins_text =
+            |name: &&str| text.strip_prefix(*name).is_some_and(|rest| rest.starts_with(':'));
+        let Some(length) = sessions.filter(begins_text).map(str::len).max() else {
+            return Address::parse(text);
+        };
+        let (session, rest) = text.split_at_checked(length)?;
+        Address::in_session(session, rest.get(1..)?)
+    }
+
     pub fn parse(text: &str) -> Option<Address<'_>> {
         if matches!(text, "self" | ":self") {
             return Some(Address::Caller);
@@ -53,6 +68,10 @@ impl Address<'_> {
                 }),
             };
         };
+        Address::in_session(session, rest)
+    }
+
+    fn in_session<'t>(session: &'t str, rest: &'t str) -> Option<Address<'t>> {
         let (window, pane) = match rest.rsplit_once('.') {
             Some((window, pane)) if is_digits(pane) => (window, Some(parse_digits(pane)?)),
             _ => (rest, None),
@@ -63,5 +82,19 @@ impl Address<'_> {
             name => Window::Named(name),
         };
         Some(Address::Window { session: Some(session).filter(|it| !it.is_empty()), window, pane })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_colon_belongs_to_the_session_that_has_it_in_its_name() {
+        let parse = |text| Address::parse_among(text, ["a", "a:b"].into_iter());
+        let at = |session, window, pane| Some(Address::Window { session, window, pane });
+        assert_eq!(parse("a:b:1.2"), at(Some("a:b"), Window::Index(1), Some(2)));
+        assert_eq!(parse("a:b"), at(Some("a"), Window::Named("b"), None));
+        assert_eq!(parse("a:x:y"), at(Some("a"), Window::Named("x:y"), None));
     }
 }

@@ -154,7 +154,7 @@ impl<'a> Roster<'a> {
             let mut places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);
             places.any(|place| place.session == name || place.session_id == name)
         };
-        match Address::parse(text) {
+        match self.parse_address(text) {
             Some(Address::Window { session: Some(session), .. }) if !has_session(session) => {}
             Some(_) => return self.resolve_address(text),
             None => {}
@@ -165,8 +165,13 @@ impl<'a> Roster<'a> {
     /// A pane's id, coordinate or shorthand, and never a name.
     pub fn resolve_address(&self, text: &str) -> Result<&Pane> {
         let address =
-            Address::parse(text).ok_or_else(|| resolve::not_found(&self.snapshot, text))?;
+            self.parse_address(text).ok_or_else(|| resolve::not_found(&self.snapshot, text))?;
         resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)
+    }
+
+    fn parse_address<'t>(&self, text: &'t str) -> Option<Address<'t>> {
+        let places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);
+        Address::parse_among(text, places.map(|place| place.session.as_str()))
     }
 
     fn unknown(&self, text: &str) -> Error {

@@ -48,8 +48,6 @@ pub struct Dispatch<'a> {
     pub lock_wait: Duration,
     /// For a feature whose own rows follow the message's state.
     pub observer: Option<Observer>,
-    /// Syncs the commit that records the delivery, for a sender that ends by acknowledging it.
-    pub syncs_outcome: bool,
 }
 
 /// Where a message stands after its feature's commit.
@@ -88,7 +86,6 @@ impl<'a> Dispatch<'a> {
             occupant: agent::in_pane(to.endpoint.pane_pid()),
             lock_wait: LOCK_WAIT,
             observer: None,
-            syncs_outcome: false,
         }
     }
 
@@ -96,8 +93,9 @@ impl<'a> Dispatch<'a> {
         self.send_with(|_, _, _| Ok(message))
     }
 
-    /// `prepare` makes the feature's own changes and gives the message, in the one durable commit
-    /// that precedes the paste.
+    /// `prepare` makes the feature's own changes and gives the message, in the commit that precedes
+    /// the paste. That is synced with the outcome, while the agent is already at work, and before
+    /// anything is acknowledged.
     pub fn send_with<'m>(
         &self,
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
@@ -113,7 +111,7 @@ impl<'a> Dispatch<'a> {
             (None, When::Now) => Start::AwaitingLock,
             (None, _) => Start::Held,
         };
-        let committed = self.store.write(|tx| {
+        let committed = self.store.write_unsynced(|tx| {
             let now = now_ms();
             if self.when == When::Idle && outbox::has_open(tx, &self.to.endpoint)? {
                 start = Start::Held;
@@ -134,6 +132,7 @@ impl<'a> Dispatch<'a> {
             Err(error) => Err(unsent(error)),
             Ok((_, Stored::Held(queued))) => {
                 drop(lock);
+                self.store.sync().map_err(not_held)?;
                 Ok(self.leave_to_worker(queued))
             }
             Ok((message, Stored::Inline(entry))) => {
@@ -171,7 +170,7 @@ impl<'a> Dispatch<'a> {
     fn wait_for_lock(&self, message: &Message) -> Result<PaneLock<'a>> {
         let lock = PaneLock::take(self.store.home(), self.to, Deadline::after(self.lock_wait))?;
         if self.observer.is_some() {
-            self.store.write(|tx| self.observe(tx, message, State::Sending))?;
+            self.store.write_unsynced(|tx| self.observe(tx, message, State::Sending))?;
         }
         Ok(lock)
     }
@@ -198,10 +197,7 @@ impl<'a> Dispatch<'a> {
             }
             self.observe(tx, message, state)
         };
-        let recorded = match self.syncs_outcome {
-            true => self.store.write(record),
-            false => self.store.write_unsynced(record),
-        };
+        let recorded = self.store.write(record);
         // What could not be recorded stays stored as uncertain, which is safe.
         match (typed?, recorded) {
             (sent, Ok(topics)) => {

@@ -4,6 +4,7 @@
 //! writer uses only places that every command outside searches: some fixed ones, and the temporary
 //! directories that senders have recorded beside the store.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -20,8 +21,8 @@ const RECORDED: &str = "tmpdirs";
 
 /// This store's directory in each place that a sandboxed command has used.
 pub fn directories(home: &Home) -> Vec<PathBuf> {
-    let used = roots(home).into_iter().filter(|root| is_private(root));
-    used.map(|root| directory_in(&root, home)).collect()
+    let (used, name) = (roots(home).into_iter().filter(|root| is_private(root)), OnceCell::new());
+    used.map(|root| root.join(name.get_or_init(|| directory_name(home)))).collect()
 }
 
 /// This store's directory in the first place that is private and can be written.
@@ -29,7 +30,7 @@ pub fn writable_directory(home: &Home) -> io::Result<PathBuf> {
     let mut first_error = None;
     for root in roots(home) {
         match prepare(&root) {
-            Ok(()) => return Ok(directory_in(&root, home)),
+            Ok(()) => return Ok(root.join(directory_name(home))),
             Err(error) => {
                 let message = format!("{}: {error}", root.display());
                 first_error.get_or_insert(io::Error::new(error.kind(), message));
@@ -116,8 +117,8 @@ fn protects_its_entries(directory: &Path) -> bool {
     !others_may_rename && !files::is_anothers(&found) && !files::is_planted(directory)
 }
 
-fn directory_in(root: &Path, home: &Home) -> PathBuf {
-    root.join(hashed(&home.path().canonicalize().unwrap_or_else(|_| home.path().to_owned())))
+fn directory_name(home: &Home) -> String {
+    hashed(&home.path().canonicalize().unwrap_or_else(|_| home.path().to_owned()))
 }
 
 pub(super) fn hashed(path: &Path) -> String {

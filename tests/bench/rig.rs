@@ -121,7 +121,10 @@ impl Rig {
         // File times are coarser than the clock.
         std::thread::sleep(std::time::Duration::from_millis(20));
         observe::run(command, "");
-        let written = files(&self.world.state).iter().filter(|it| !before.contains(it)).count();
+        // Whoever opens the store first builds SQLite's index of the log, which is shared memory.
+        let mut changed = files(&self.world.state);
+        changed.retain(|it| !before.contains(it) && !it.0.ends_with("tmt.db-shm"));
+        let written = changed.len();
         fs::remove_file(counter).unwrap();
         (fs::read(calls).unwrap().len() as f64, written as f64)
     }

@@ -11,7 +11,7 @@ use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
 /// What a dialog, an exit or a person's key changes, and a write can compare for free.
 pub const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on}";
 
-const FIELDS: usize = 5;
+const FIELDS: usize = 7;
 
 pub struct Request {
     extent: Extent,
@@ -23,34 +23,45 @@ impl Request {
         Request { extent, separator: Separator::new() }
     }
 
-    /// A missing pane prints nothing. The stamp comes before the text, so that a hook which
-    /// blocks between the two cannot make an old screen look current.
+    /// The stamp comes before the text, so that a hook which blocks between the two cannot make an
+    /// old screen look current.
     pub fn commands(&self, pane: PaneId) -> String {
         let extent = match self.extent {
             Extent::History(lines) => format!("-S-{lines}"),
             Extent::Styled => "-e".into(),
         };
-        let fields: [&str; FIELDS] =
-            [PROOF_FORMAT, STAMP_FORMAT, "#{pane_title}", "#{pane_dead}", "#{pane_width}"];
+        let asked_for = pane.number().to_string();
+        let fields: [&str; FIELDS] = [
+            &asked_for,
+            PROOF_FORMAT,
+            STAMP_FORMAT,
+            "#{pane_title}",
+            "#{pane_dead}",
+            "#{pane_width}",
+            "#{pane_in_mode}",
+        ];
         let details = self.separator.format(&fields);
-        format!(
-            "if-shell -F -t {pane} '#{{==:#{{pane_id}},{pane}}}' \
-             {{ display -p -t {pane} '{details}' ; capture-pane -p {extent} -t {pane} }}\n"
-        )
+        format!("display -p -t {pane} '{details}' ; capture-pane -p {extent} -t {pane}\n")
     }
 
     /// `None` if what was printed is not what was asked for.
     pub fn read(&self, printed: &str) -> Option<Vec<Capture>> {
-        self.separator.records(printed)?.iter().map(capture).collect()
+        // For a pane that is missing, `display` answers for another and `capture-pane` fails.
+        let was_found = |record: &&Record<FIELDS>| {
+            let [asked_for, origin, ..] = record.fields;
+            origin.starts_with(&format!("%{asked_for}.")) && !record.after.is_empty()
+        };
+        self.separator.records(printed)?.iter().filter(was_found).map(capture).collect()
     }
 }
 
 fn capture(record: &Record<FIELDS>) -> Option<Capture> {
-    let [origin, stamp, title, dead, width] = record.fields;
+    let [_, origin, stamp, title, dead, width, in_mode] = record.fields;
     let mut cursor = stamp.split(' ');
     Some(Capture {
         origin: origin.into(),
         stamp: stamp.into(),
+        in_mode: in_mode != "0",
         text: record.after.into(),
         title: record.field(title),
         dead: dead == "1",

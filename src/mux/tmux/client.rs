@@ -19,6 +19,7 @@ const END_MS: u64 = 200;
 
 thread_local! {
     static KEPT: RefCell<Option<Kept>> = const { RefCell::new(None) };
+    static IS_LAST_CALL: Cell<bool> = const { Cell::new(false) };
     static STEPS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -130,6 +131,9 @@ impl Tmux {
                 keep(kept);
                 break;
             };
+            if IS_LAST_CALL.take() {
+                client.end_after_next_script();
+            }
             match client.run(script, sentinel) {
                 Ok(finished) => return Ok((finished, kept)),
                 Err(StepError::Failed(error)) => return Err(error.into()),
@@ -243,6 +247,10 @@ impl Client {
             },
         }
     }
+}
+
+pub fn expect_last_call() {
+    IS_LAST_CALL.set(true);
 }
 
 fn uses_steps() -> bool {

@@ -30,6 +30,10 @@ impl Multiplexer for Tmux {
         self.start_early();
     }
 
+    fn expect_last_call(&self) {
+        client::expect_last_call();
+    }
+
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
         list::snapshot(self, "", detail, None)
     }

@@ -53,6 +53,11 @@ impl SteppedClient {
         self.queued > 0
     }
 
+    /// Spares the client a last, empty step.
+    pub fn end_after_next_script(&mut self) {
+        self.depth = MAX_DEPTH;
+    }
+
     pub fn run(&mut self, script: &Script, sentinel: &str) -> Result<Finished, StepError> {
         // The client opens these files while it runs the script.
         let _files = self.send(script).map_err(|error| StepError::Unread(error.to_string()))?;

@@ -36,7 +36,7 @@ fn commands(write: &Write) -> String {
     let (pane, buffer) = (write.pane.pane, write.buffer.name());
     let paste = |flags| format!("paste-buffer {flags} -b {buffer} -t {pane}");
     let delete = format!(" ; delete-buffer -b {buffer}");
-    let (prepare, action, clean_up) = match write.input {
+    let (mut prepare, action, clean_up) = match write.input {
         Input::Paste(_) => (String::new(), paste("-p -r -d"), delete),
         Input::Keys(_) => (String::new(), paste("-r -d"), delete),
         // `send-keys` would follow `synchronize-panes` to other panes. Without -r, a line feed is
@@ -47,12 +47,14 @@ fn commands(write: &Write) -> String {
     };
     let (format, expected) = conditions(write);
     // In copy mode a paste would lose its brackets. Leaving it runs a hook, so that comes first.
+    if write.seen.is_none_or(|seen| seen.in_mode) {
+        let in_mode = format!("#{{&&:#{{pane_in_mode}},{}}}", is_pane(write.pane));
+        prepare += &format!("if-shell -F -t {pane} '{in_mode}' {{ copy-mode -q -t {pane} }} ; ");
+    }
     format!(
-        "{prepare}if-shell -F -t {pane} '#{{&&:#{{pane_in_mode}},{}}}' {{ copy-mode -q -t {pane} }} ; \
-         if-shell -F -t {pane} '#{{==:{format},{expected}}}' \
+        "{prepare}if-shell -F -t {pane} '#{{==:{format},{expected}}}' \
          {{ {action} ; display -p {WRITTEN} }} \
-         {{ display -p -t {pane} '{REFUSED} {format}'{clean_up} }}\n",
-        is_pane(write.pane)
+         {{ display -p -t {pane} '{REFUSED} {format}'{clean_up} }}\n"
     )
 }
 
