@@ -63,7 +63,7 @@ impl<'a> Roster<'a> {
     fn verified(store: &'a Store, snapshot: Snapshot, stored: Vec<Binding>) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
             stored.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
-        absent.retain(|it| snapshot.socket() == Some(&it.endpoint.socket()));
+        absent.retain(|it| snapshot.socket() == Some(it.endpoint.socket()));
         // Forgetting is only tidiness: a stale binding is never shown, stored or not.
         let _ = forget(store, absent);
         let bindings = present.into_iter().map(|it| (it.endpoint.pane(), it)).collect();

@@ -37,7 +37,7 @@ impl Binding {
 
     /// Whether this snapshot proves it stale. One of another socket proves nothing.
     pub(crate) fn is_stale_in(&self, snapshot: &Snapshot) -> bool {
-        snapshot.socket() == Some(&self.endpoint.socket()) && self.pane_in(snapshot).is_none()
+        snapshot.socket() == Some(self.endpoint.socket()) && self.pane_in(snapshot).is_none()
     }
 
     fn insert(&self, tx: &Tx) -> Result<()> {
