@@ -100,7 +100,7 @@ test:
 	TMT_TMUX_CALLS=separate $(CARGO) test $(cargo_flags) --test quick -- delivery:: careful:: one_client::
 
 test-full:
-	@$(need) $(toolchain) tmux python3 bash zsh fish strace unshare
+	@$(need) $(toolchain) tmux git python3 bash zsh fish strace unshare
 	$(CARGO) build $(cargo_flags) --examples
 	$(CARGO) test $(cargo_flags) --test slow -- --ignored full:: $(if $(is_root),,--skip as_root)
 	@$(if $(is_root),:,echo "Not run: the tests named as_root, of other users' files. They need root." >&2)

@@ -8,6 +8,7 @@
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
 //! | capabilities | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | | [`team`] | Starting, resuming and stopping agents, and the team file |
 //! | | [`pair`] | Pair sessions and their messages |
 //! | | [`room`] | Members, the turn, events, wakes, the console |
 //! | | [`relay`] | An agent's last answer, and handing it on |
@@ -51,5 +52,6 @@ pub mod send;
 pub mod setup;
 pub mod store;
 pub mod sys;
+pub mod team;
 pub mod text;
 pub mod tui;

@@ -31,6 +31,7 @@ pub static AGENT: Agent = Agent {
         first_prompt: &["{}"],
         system_prompt: Some(SystemPrompt::Setting("developer_instructions")),
         resume: &["resume", "{}"],
+        options: super::options::CODEX,
         ..Launch::BLANK
     },
     channel: Some(NativeChannel::CodexQueue),

@@ -139,7 +139,7 @@ impl<'a> CommandLine<'a> {
     }
 
     /// The arguments of the script, or of the program if it runs none.
-    fn own_arguments(&self) -> &[&'a str] {
+    pub(super) fn own_arguments(&self) -> &[&'a str] {
         self.arguments.get(self.script.map_or(0, |index| index + 1)..).unwrap_or_default()
     }
 

@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         first_prompt: &["-i", "{}"],
         preset_id: &["--session-id", "{}"],
         resume: &["--resume={}"],
+        options: super::options::COPILOT,
         ..Launch::BLANK
     },
     paste_limit: 16 << 10,

@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         first_prompt: &["-i", "{}"],
         preset_id: &["--session-id", "{}"],
         resume: &["--resume", "{}"],
+        options: super::options::GEMINI,
         ..Launch::BLANK
     },
     paste_keeps_tabs: true,

@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         program: "kimi",
         system_prompt: Some(SystemPrompt::File("--agent-file")),
         resume: &["-S", "{}"],
+        options: super::options::KIMI,
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(60)),

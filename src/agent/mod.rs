@@ -7,6 +7,7 @@
 mod command_line;
 mod evidence;
 mod foreground;
+mod options;
 mod plain_screen;
 mod question;
 mod reader;

@@ -29,6 +29,7 @@ pub static AGENT: Agent = Agent {
         program: "opencode",
         first_prompt: &["--prompt", "{}"],
         resume: &["-s", "{}"],
+        options: super::options::OPENCODE,
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(120)),

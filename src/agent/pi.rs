@@ -29,6 +29,7 @@ pub static AGENT: Agent = Agent {
         first_prompt: &["{}"],
         system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
         resume: &["--session", "{}"],
+        options: super::options::PI,
         ..Launch::BLANK
     },
     setup: SETUP,

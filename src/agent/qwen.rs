@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
         preset_id: &["--session-id", "{}"],
         resume: &["--resume", "{}"],
+        options: super::options::QWEN,
     },
     shell_timeout: Some(Duration::from_secs(120)),
     setup: SETUP,

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::command_line::CommandLine;
 use super::{Agent, Published};
 use crate::sys::clock::now_ms;
 use crate::sys::process_table::{self, Environment, Instance, Start};
@@ -27,6 +28,21 @@ impl Running {
 
     pub fn instance(&self) -> Instance {
         Instance::new(self.pid, self.start)
+    }
+
+    /// The agent's own arguments, without an interpreter's. `None` where they cannot be read.
+    pub fn arguments(&self) -> Option<Vec<String>> {
+        let argv = process_table::exact_argv(self.pid);
+        let (_, rest) = argv.split_first()?;
+        // A title is padded with empty words, unless it is as long as what it replaced.
+        let is_title = rest.iter().all(String::is_empty)
+            && (!rest.is_empty() || self.agent.launch.options.hidden);
+        if is_title {
+            return None;
+        }
+        let own =
+            CommandLine::new(&argv).own_arguments().iter().map(|word| (*word).to_owned()).collect();
+        Some(own)
     }
 
     pub fn cwd(&self) -> Option<PathBuf> {

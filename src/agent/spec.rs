@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command_line::Processes;
+use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
 use super::setup::Setup;
 
@@ -62,6 +63,7 @@ pub struct Launch {
     pub preset_id: &'static [&'static str],
     /// Continues the conversation with an id. These go first, since some are subcommands.
     pub resume: &'static [&'static str],
+    pub options: Options,
 }
 
 /// How to add to its system prompt.
@@ -94,12 +96,23 @@ pub enum NativeChannel {
 }
 
 impl Launch {
-    pub const BLANK: Launch =
-        Launch { program: "", first_prompt: &[], system_prompt: None, preset_id: &[], resume: &[] };
+    pub const BLANK: Launch = Launch {
+        program: "",
+        first_prompt: &[],
+        system_prompt: None,
+        preset_id: &[],
+        resume: &[],
+        options: Options::NONE,
+    };
 
     /// One of the lists of arguments, with `value` in place of `{}`.
     pub fn fill(arguments: &[&str], value: &str) -> Vec<String> {
         arguments.iter().map(|argument| argument.replace("{}", value)).collect()
+    }
+
+    /// Tells the settings among these arguments from a first prompt and a choice of conversation.
+    pub fn sort(&self, arguments: &[String]) -> Sorted {
+        self.options.sort(arguments, [self.first_prompt, self.preset_id, self.resume])
     }
 }
 

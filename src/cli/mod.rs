@@ -25,6 +25,7 @@ pub static NATIVE: Dialect = Dialect {
     summary: "Lets coding agents in tmux panes work with each other",
     groups: &[
         &cmd::ASKING,
+        &cmd::TEAMS,
         &cmd::NAMING,
         &cmd::WATCHING,
         &cmd::RELAYING,

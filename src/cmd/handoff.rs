@@ -2,9 +2,10 @@
 
 use super::args::usage;
 use super::last::{self, TURNS};
+use super::starting::Start;
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, stored_answer};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
@@ -12,8 +13,10 @@ use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::compose::{Cover, Handoff};
-use crate::relay::report::Report;
-use crate::relay::{NAMES_FIRST, Resolve, Session, message, spawn};
+use crate::relay::report::{Report, Spawned};
+use crate::relay::{NAMES_FIRST, Resolve, Session, message};
+use crate::team::plan::{self, MAX_ARGUMENT_BYTES, Member, Mode};
+use crate::team::{SPAWN_FAILED, launch};
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
@@ -21,6 +24,9 @@ static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to spawn (default: th
     .completing(Complete::AgentType);
 static CWD: Opt = Opt::value("cwd", "DIR", "Where to spawn it (default: the source's directory)")
     .completing(Complete::Directory);
+static NAME: Opt = Opt::value("name", "NAME", "Give the spawned agent a name");
+
+const HANDOFF_TOO_LARGE: Code = Code::failure("HANDOFF_TOO_LARGE");
 
 pub const HANDOFF_ENTRY: Command = Command {
     name: "handoff",
@@ -29,7 +35,7 @@ pub const HANDOFF_ENTRY: Command = Command {
         Operand::required("FROM").completing(Complete::Target),
         Operand::optional("TO").completing(Complete::Target),
     ],
-    options: &[&NOTE, &TURNS, &SPAWN, &AGENT, &CWD],
+    options: &[&NOTE, &TURNS, &SPAWN, &AGENT, &CWD, &NAME],
     run: Some(run),
     ..Command::BLANK
 };
@@ -95,8 +101,8 @@ pub fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<Report> 
     let ends = object! { "from": from };
     let handoff = handoff.map_err(|error| refusal(error).context(ends.clone()))?;
     let Some(target) = target else {
-        let spawned =
-            spawn_for(&handoff, &roster, args).map_err(|it| refusal(it).context(ends.clone()))?;
+        let spawned = spawn_for(&handoff, &context, &roster, args)
+            .map_err(|it| refusal(it).context(ends.clone()))?;
         return Ok(Report::of_spawn(&handoff, &spawned, ends));
     };
     let to = end(&roster, "to", target, style, out)?;
@@ -114,6 +120,7 @@ fn target(args: &Args) -> Result<Option<&str>> {
         (_, false) if args.has(&AGENT) || args.has(&CWD) => {
             Err(usage("--agent and --cwd go only with --spawn."))
         }
+        (_, false) if args.has(&NAME) => Err(usage("--name goes only with --spawn.")),
         (target, _) => Ok(target),
     }
 }
@@ -135,19 +142,54 @@ fn end<'a>(
     Ok(session)
 }
 
-fn spawn_for(handoff: &Handoff, roster: &Roster, args: &Args) -> Result<spawn::Spawned> {
-    let (agent, cwd, text) = (args.text(&AGENT)?, args.path(&CWD), &handoff.message().text);
-    if let Some((pane, author, directory)) = handoff.author() {
-        return spawn::spawn(
-            roster,
-            pane,
-            agent.unwrap_or(author.name),
-            cwd.unwrap_or(&directory),
-            text,
-        );
+fn spawn_for(
+    handoff: &Handoff,
+    context: &Context,
+    roster: &Roster,
+    args: &Args,
+) -> Result<Spawned> {
+    let prompt = &handoff.message().text;
+    if prompt.len() > MAX_ARGUMENT_BYTES {
+        return Err(HANDOFF_TOO_LARGE.error(format!(
+            "The handoff is {} bytes, and a new agent's prompt may have {MAX_ARGUMENT_BYTES}. \
+             Retry with fewer --turns, or hand it to a running agent.",
+            prompt.len()
+        )));
     }
-    let agent = agent.ok_or_else(|| usage("The agent that answered has gone. Give --agent."))?;
-    spawn::spawn(roster, roster.caller()?.pane, agent, cwd.unwrap_or(".".as_ref()), text)
+    let (source, author, directory) = match handoff.author() {
+        Some((pane, author, directory)) => (pane, Some(author.name), directory),
+        None => (roster.caller()?.pane, None, ".".into()),
+    };
+    let agent = args.text(&AGENT)?.or(author);
+    let agent = plan::agent_type(
+        agent.ok_or_else(|| usage("The agent that answered has gone. Give --agent."))?,
+    )?;
+    if agent.launch.first_prompt.is_empty() {
+        let message = format!(
+            "{} takes no first prompt. Start it, then hand off to its pane.",
+            agent.product
+        );
+        return Err(SPAWN_FAILED.error(message));
+    }
+    // The caller's session, or from outside tmux, the source's.
+    let own = roster.caller().ok().and_then(|caller| caller.sessions().first().copied());
+    let session = own.or(source.places.first().map(|it| it.session_id.as_str()));
+    let cwd = args.path(&CWD).unwrap_or(&directory);
+    let Some(name) = args.text(&NAME)? else {
+        let (pane, cwd) = launch::open_unnamed(session.unwrap_or_default(), agent, cwd, prompt)?;
+        return Ok(Spawned { agent, cwd, pane, name: None });
+    };
+    let member = Member::new(super::spawn::meant(&context.store, name)?, agent, cwd.to_owned());
+    let member = Member { first_prompt: Some(prompt.clone()), ..member };
+    let start = Start { mode: Mode::Spawn, team: None, timeout: None, session, dry_run: false };
+    match start.run(context, &[member], &mut |_| {})?.pop() {
+        Some(launch::Report { pane: Some(pane), directory, name, .. }) => {
+            Ok(Spawned { agent, cwd: directory, pane: pane.pane(), name: Some(name) })
+        }
+        failed => Err(failed
+            .and_then(|it| it.error)
+            .unwrap_or(SPAWN_FAILED.error("No window was opened."))),
+    }
 }
 
 /// Adds the word that sorts refusals by their cause.

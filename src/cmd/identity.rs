@@ -1,14 +1,18 @@
 //! `identity`: durable identities, with or without tmux.
 
 use super::Args;
+use super::starting::shell_line;
 use super::table::{Command, Complete, Operand};
 use crate::error::Result;
-use crate::json::Json;
+use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::remembered::Remembered;
 use crate::peer::identity::{self, IDENTITY_ERROR, Identity, Name};
+use crate::peer::remember;
 use crate::program::TMT;
 use crate::store::Store;
+use crate::team::resume_argv;
 
 const BASE: Command =
     Command { diagnostics: false, storage_code: IDENTITY_ERROR, ..Command::BLANK };
@@ -40,7 +44,7 @@ fn create(args: &Args, out: &mut Output) -> Result<()> {
 
 static SHOW: Command = Command {
     name: "show",
-    summary: "Show one identity",
+    summary: "Show one identity, and what `resume` would start",
     operands: &[Operand::required("NAME").completing(Complete::Identity)],
     run: Some(show),
     ..BASE
@@ -48,9 +52,48 @@ static SHOW: Command = Command {
 
 fn show(args: &Args, out: &mut Output) -> Result<()> {
     let name = Name::parse(args.operand(0)?)?;
-    let identity = Store::locate()?.read(|tx| identity::require(tx, &name.display))?;
-    out.either(object! { "identity": identity.to_json() }, |out| table(vec![identity], out));
+    let store = Store::locate()?;
+    let identity = store.read(|tx| identity::require(tx, &name.display))?;
+    let known = remember::latest(&store, &identity)?;
+    let document = object! { "identity": identity.to_json() };
+    out.either(document.with_some("resume", known.as_ref().map(resume_json)), |out| {
+        table(vec![identity], out);
+        known.iter().for_each(|known| print_resume(known, out));
+    });
     Ok(())
+}
+
+fn resume_json(known: &Remembered) -> Object {
+    object! {
+        "agent": &known.agent,
+        "args": known.arguments.clone(),
+        "cwd": known.directory.as_path(),
+        "conversation": known.conversation.as_ref(),
+        "command": resume_command(known),
+    }
+}
+
+fn print_resume(known: &Remembered, out: &mut Output) {
+    let arguments = match known.arguments.as_deref() {
+        None => "not known: the agent hides them".into(),
+        Some([]) => "none".into(),
+        Some(arguments) => shell_line(arguments),
+    };
+    let conversation =
+        known.conversation.as_deref().unwrap_or("not known: it would begin a new one");
+    out.line(format!("\nAgent:         {}", known.agent));
+    out.line(format!("Directory:     {}", known.directory.display()));
+    out.line(format!("Arguments:     {arguments}"));
+    out.line(format!("Conversation:  {conversation}"));
+    if let Some(command) = resume_command(known) {
+        out.line(format!("Resumed by:    {}", shell_line(&command)));
+    }
+}
+
+/// Without the introduction, which is written afresh at each start.
+fn resume_command(known: &Remembered) -> Option<Vec<String>> {
+    let arguments = known.arguments.as_deref().unwrap_or_default();
+    resume_argv(known.spec()?, known.conversation.as_deref()?, arguments, None)
 }
 
 static LIST: Command =

@@ -75,6 +75,17 @@ pub static ASKING: Group = Group {
     ],
 };
 
+mod down;
+mod resume;
+mod spawn;
+mod starting;
+mod stop;
+mod up;
+pub static TEAMS: Group = Group {
+    title: "Start and stop agents",
+    commands: &[&spawn::SPAWN, &up::UP, &down::DOWN, &resume::RESUME, &stop::STOP, &spawn::GATE],
+};
+
 mod identity;
 mod list;
 mod name;

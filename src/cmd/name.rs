@@ -3,14 +3,16 @@
 use super::table::{Command, Complete, Operand};
 use super::{Args, Context};
 use crate::error::{Code, Result};
+use crate::exchange::rebind;
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::address::is_pane_shaped;
-use crate::peer::caller;
+use crate::peer::identity::binding::Binding;
 use crate::peer::identity::{IDENTITY_ERROR, Name, binding, name};
+use crate::peer::{Roster, caller, liveness, remember};
 use crate::program::TMT;
-use crate::store::Store;
+use crate::store::Tx;
 use crate::text::shell_word;
 
 const LEGACY_ADD_ORDER: Code = Code::failure("LEGACY_ADD_ORDER");
@@ -30,7 +32,7 @@ fn name(args: &Args, out: &mut Output) -> Result<()> {
         .map_err(|error| error.and(format!("From outside, `{TMT} add` names a pane.")))?;
     let context = Context::open()?;
     let roster = context.roster(Detail::Basic)?;
-    bind(&context.store, roster.caller()?.pane, args.operand(0)?, out)
+    bind(&roster, roster.caller()?.pane, args.operand(0)?, out)
 }
 
 pub static ADD: Command = Command {
@@ -57,11 +59,21 @@ fn add(args: &Args, out: &mut Output) -> Result<()> {
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve_address(name::trim(pane))?;
     super::warn_outside_tmux(pane, out);
-    bind(&context.store, pane, name, out)
+    bind(&roster, pane, name, out)
 }
 
-fn bind(store: &Store, pane: &Pane, name: &str, out: &mut Output) -> Result<()> {
-    let name = binding::bind(store, &pane.endpoint, &Name::parse(name)?)?.name;
+fn bind(roster: &Roster, pane: &Pane, name: &str, out: &mut Output) -> Result<()> {
+    let (store, agent) = (roster.store, liveness::agent_in(&pane.endpoint));
+    let name = Name::parse(&roster.full_name(&Name::parse(name)?.display)?)?;
+    let follow = |tx: &Tx, binding: &Binding| rebind::follow_name(tx, binding, agent);
+    let binding = binding::bind(store, &pane.endpoint, &name, follow)?;
+    // The pane may have kept its name while its agent was started again.
+    if agent.is_some() && store.read(|tx| rebind::has_orphans(tx, &binding))? {
+        store.write(|tx| follow(tx, &binding))?;
+    }
+    remember::refresh(store, &roster.snapshot, pane, &binding.identity);
+    super::restart_helpers(store);
+    let name = binding.identity.name;
     out.either(object! { "bound": true, "name": &name, "pane": pane.id() }, |out| {
         out.success(format!("Pane {} is '{name}'", pane.id()));
     });

@@ -11,6 +11,7 @@ use crate::send::dispatch::{self, When};
 use crate::send::message::{Kind, Message};
 use crate::send::outbox::{self, Route};
 use crate::send::outcome::Queued;
+use crate::send::parked;
 use crate::send::typing::PaneLock;
 use crate::store::{Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -88,6 +89,7 @@ fn close(
     };
     outbox::withdraw(tx, Kind::Talk, &id, now)?;
     if request.state == State::Prepared {
+        parked::discard(tx, &id)?;
         request.enter(tx, State::Unsent, now)?;
     }
     ending::mark(tx, request, Mark::Cancelled, "", now)?;

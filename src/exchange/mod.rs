@@ -10,6 +10,7 @@ pub mod log;
 mod notice;
 pub mod pending;
 mod question;
+pub mod rebind;
 mod receipt;
 pub mod reply;
 mod request;

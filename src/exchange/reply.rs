@@ -80,6 +80,7 @@ impl Reply {
             Err(error) => Err(error),
             Ok((submitted_at, request)) => {
                 announce(store, &request);
+                request.remember_recipient(store);
                 Ok(Accepted::Submitted(submitted_at))
             }
         }

@@ -107,6 +107,8 @@ pub struct Request {
     /// The latest `reply --progress`.
     pub progress: Option<String>,
     pub progress_at: Option<EpochMs>,
+    /// When it followed its recipient's name to another agent, having been delivered.
+    pub(super) moved_at: Option<EpochMs>,
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +134,8 @@ const COLUMNS: &str =
     prompt_bytes, response_bytes, revision, acknowledged_revision, heard, is_ask, watch_at,
     asker_pid, asker_start";
 /// Those that a new request leaves empty.
-const LATER_COLUMNS: &str = "key, mark, marked_at, block_shown, notice, progress, progress_at";
+const LATER_COLUMNS: &str =
+    "key, mark, marked_at, block_shown, notice, progress, progress_at, moved_at";
 
 impl Request {
     /// One with nothing but a recipient's pane, for the rest to be filled in.
@@ -167,6 +170,7 @@ impl Request {
             notice: None,
             progress: None,
             progress_at: None,
+            moved_at: None,
         }
     }
 
@@ -201,6 +205,7 @@ impl Request {
             notice: row.get(28)?,
             progress: row.get(29)?,
             progress_at: row.get(30)?,
+            moved_at: row.get(31)?,
         })
     }
 

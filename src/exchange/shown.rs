@@ -16,6 +16,9 @@ pub(super) fn mark(store: &Store, printed: &[Awaited]) {
     let mut updates = Vec::new();
     for awaited in printed {
         let Some(request) = &awaited.request else { continue };
+        if awaited.answer.is_some() {
+            request.remember_recipient(store);
+        }
         let sql = match (&awaited.answer, &awaited.failure) {
             (None, None) => continue,
             _ if request.shown || awaited.has_failed_with(RECIPIENT_ASKS) => continue,

@@ -34,7 +34,7 @@ pub(super) struct Turn {
 impl Turn {
     pub fn new(request: &Request) -> Turn {
         Turn {
-            watch: RequestWatch::new(&request.id, request.prepared_at),
+            watch: RequestWatch::new(&request.turn_word(), request.prepared_at),
             transcript: None,
             next_search: Deadline::after_ms(0),
             pause: FIRST_PAUSE,
@@ -86,7 +86,10 @@ impl Turn {
             RequestTurn::Answered(text) if text.is_empty() => Some((Mark::NoReply, text)),
             RequestTurn::Answered(text) => Some((Mark::Captured, text)),
             RequestTurn::Failed(cause, text) => Some((mark_of(cause), text)),
-            RequestTurn::Absent if is_overdue => Some((Mark::NoReply, String::new())),
+            // One that has moved to another agent may have no turn there yet.
+            RequestTurn::Absent if is_overdue && request.moved_at.is_none() => {
+                Some((Mark::NoReply, String::new()))
+            }
             _ => None,
         }
     }

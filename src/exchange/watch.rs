@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::ending::{self, Answer, Ending};
+use super::rebind::REMINDER_OF;
 use super::request::{Mark, Notice};
 use super::turn::Turn;
 use super::{Request, State, notice, topic, waits};
@@ -105,6 +106,10 @@ fn compose(tx: &Tx, entry: &Entry, stored: String, now: EpochMs) -> Result<Optio
             Some(request) if request.mark == Some(Mark::Cancelled) => Ok(None),
             _ => Ok(Some(stored)),
         },
+        (Kind::Tell, Some(subject)) if subject.starts_with(REMINDER_OF) => {
+            let request = Request::find(tx, subject.trim_start_matches(REMINDER_OF), now)?;
+            Ok(if request.is_some_and(|it| it.is_owed(now)) { Some(stored) } else { None })
+        }
         _ => Ok(Some(stored)),
     }
 }
@@ -137,7 +142,7 @@ impl Watching for Watch {
                 self.open.push(request);
             }
         }
-        self.turns.retain(|id, _| self.open.iter().any(|it| it.id == *id));
+        self.turns.retain(|word, _| self.open.iter().any(|it| it.turn_word() == *word));
         Ok(is_watching || !self.open.is_empty())
     }
 
@@ -153,11 +158,11 @@ impl Watching for Watch {
             match self.judge(store, &request, look)? {
                 Some((Mark::Blocked, _)) if is_blocked => {}
                 Some((mark, text)) => {
-                    set_mark(store, &request.id, Some((mark, &text)))?;
+                    set_mark(store, &request, Some((mark, &text)))?;
                     has_marked = true;
                 }
                 None if is_blocked && look.status.is_some() && self.dialog_since.is_none() => {
-                    set_mark(store, &request.id, None)?;
+                    set_mark(store, &request, None)?;
                 }
                 None => {}
             }
@@ -177,7 +182,7 @@ impl Watch {
         let gone = gone(request);
         let has_agent = look.status.as_ref().is_some_and(|it| it.agent.is_some());
         if request.is_ask && request.state.may_have_arrived() && (has_agent || gone.is_some()) {
-            let turn = self.turns.entry(request.id.clone()).or_insert_with(|| Turn::new(request));
+            let turn = self.turns.entry(request.turn_word()).or_insert_with(|| Turn::new(request));
             let settled = if gone.is_some() { None } else { look.settled };
             match turn.ending(store, request, settled) {
                 Some((Mark::Captured | Mark::NoReply, _))
@@ -185,6 +190,8 @@ impl Watch {
                 {
                     turn.restart()
                 }
+                // Some agents record their own end as an interrupt.
+                Some((Mark::Interrupted, _)) if gone.is_some() => {}
                 Some(ending) => return Ok(Some(ending)),
                 None => {}
             }
@@ -224,10 +231,15 @@ fn will_go_on(store: &Store, request: &Request, look: &Look) -> Result<bool> {
 }
 
 /// `None` lifts a block.
-fn set_mark(store: &Store, id: &str, mark: Option<(Mark, &str)>) -> Result<()> {
+fn set_mark(store: &Store, judged: &Request, mark: Option<(Mark, &str)>) -> Result<()> {
+    let id = &judged.id;
     let topics = super::write(store, |tx, now| {
         let Some(mut request) = Request::find(tx, id, now)? else { return Ok(Vec::new()) };
         match mark {
+            // It has followed its name to another agent meanwhile.
+            _ if (&request.endpoint, request.agent) != (&judged.endpoint, judged.agent) => {
+                Ok(Vec::new())
+            }
             Some((mark, text)) => ending::mark(tx, &mut request, mark, text, now),
             None if request.mark == Some(Mark::Blocked) && request.submitted_at.is_none() => {
                 (request.mark, request.marked_at, request.notice) = (None, None, None);

@@ -36,6 +36,13 @@ impl Document {
         self.root.clone().into_json()
     }
 
+    /// The line and column of the value under a chain of keys and indexes, or of the innermost
+    /// value on the way to it.
+    pub fn position(&self, path: &[&str]) -> (usize, usize) {
+        let found = (0..=path.len()).rev().find_map(|depth| self.node(path.get(..depth)?));
+        parse::line_and_column(&self.text, found.map_or(0, |node| node.span.start))
+    }
+
     /// Sets the value under a chain of keys, making the objects on the way.
     /// False, with nothing changed, where something on the way is no object.
     #[must_use]

@@ -74,6 +74,14 @@ pub fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
     }
 }
 
+/// Where a byte of the text stands, counted from 1.
+pub fn line_and_column(text: &str, at: usize) -> (usize, usize) {
+    let before = text.get(..at).unwrap_or_default().trim_start_matches('\u{feff}');
+    let before = crate::text::unix_newlines(before);
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    (before.matches('\n').count() + 1, line.chars().count() + 1)
+}
+
 struct Parser<'a> {
     text: &'a str,
     at: usize,
@@ -103,12 +111,10 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, problem: &'static str) -> SyntaxError {
-        let before = self.text.get(..self.at).unwrap_or_default().trim_start_matches('\u{feff}');
-        let before = crate::text::unix_newlines(before);
-        let line = before.rsplit('\n').next().unwrap_or_default();
+        let (line, column) = line_and_column(self.text, self.at);
         SyntaxError {
-            line: before.matches('\n').count() + 1,
-            column: line.chars().count() + 1,
+            line,
+            column,
             problem: if self.rest().is_empty() { "the text ends too early" } else { problem },
         }
     }

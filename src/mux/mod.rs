@@ -15,7 +15,7 @@ mod write;
 pub use capture::{Capture, Extent, InputState};
 pub use endpoint::{Endpoint, PaneId};
 pub use failure::{Failure, RECONCILIATION_FAILED};
-pub use multiplexer::{Multiplexer, Tag};
+pub use multiplexer::{Multiplexer, NewPane, Position, Tag};
 pub use snapshot::{Detail, Pane, Place, Snapshot};
 pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
@@ -39,6 +39,11 @@ pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
 /// cmux and the id of the surface that our environment names, if we are in cmux and not in tmux.
 pub fn claimed_surface() -> Option<(Box<dyn Multiplexer>, String)> {
     Some((Box::new(Cmux), Cmux::claimed_surface()?))
+}
+
+/// The command with which a person comes to the session of a tmux pane.
+pub fn attach_command(pane: &Pane) -> String {
+    tmux::attach_command(pane)
 }
 
 /// Such as `tmux 3.3a`, and whether that version will do.

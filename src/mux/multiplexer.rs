@@ -1,5 +1,6 @@
 //! What a multiplexer can do: list, capture, write, open and tag panes.
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::capture::{Capture, Extent};
@@ -16,6 +17,27 @@ pub enum Tag<'a> {
     /// What ties a pane to an identity; `None` removes it.
     Marker(&'a Endpoint, Option<&'a str>),
     Title(&'a Endpoint, &'a str),
+}
+
+/// A pane to open, with no shell between it and its program.
+pub struct NewPane<'a> {
+    pub position: Position<'a>,
+    /// For a new window.
+    pub name: Option<&'a str>,
+    pub cwd: &'a Path,
+    pub variables: &'a [(&'a str, &'a OsStr)],
+    /// Two words or more, since tmux gives a lone one to a shell.
+    pub argv: &'a [OsString],
+}
+
+#[derive(Clone, Copy)]
+pub enum Position<'a> {
+    /// A window at the end of the session with this id.
+    Window(&'a str),
+    /// A half of this pane.
+    Beside(&'a Endpoint),
+    /// A detached session with this name, and a server for it if none is running.
+    Session(&'a str),
 }
 
 pub trait Multiplexer {
@@ -61,14 +83,24 @@ pub trait Multiplexer {
         None
     }
 
-    /// Adds a window at the end of a session, and leaves the focus where it is.
-    fn open_window(
-        &self,
-        _session: &str,
-        _cwd: &Path,
-        _argv: &[String],
-    ) -> Result<PaneId, Failure> {
-        Err(Failure::Unsupported("open a window"))
+    /// Opens a pane for a program, and leaves the focus where it is.
+    fn open(&self, _pane: &NewPane) -> Result<PaneId, Failure> {
+        Err(Failure::Unsupported("open a pane"))
+    }
+
+    /// Closes the pane, if it is still the same one.
+    fn close(&self, _pane: &Endpoint) -> Result<(), Failure> {
+        Err(Failure::Unsupported("close a pane"))
+    }
+
+    /// Whether the pane stays when its program ends, or does as the user's settings say.
+    fn keep_after_exit(&self, _pane: &Endpoint, _keep: bool) -> Result<(), Failure> {
+        Err(Failure::Unsupported("keep a pane open"))
+    }
+
+    /// Turns off any terminal mode that a program has left on at its end.
+    fn reset_modes(&self, _pane: &Endpoint) -> Result<(), Failure> {
+        Ok(())
     }
 
     /// Sets the tags, then takes a snapshot to verify them by.

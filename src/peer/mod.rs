@@ -10,6 +10,7 @@ pub mod nearest;
 mod program;
 pub mod record;
 mod reference;
+pub mod remember;
 pub mod resolve;
 mod roster;
 pub mod status;

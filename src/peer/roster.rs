@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 
 use super::identity::binding::{self, Binding};
+use super::identity::remembered::{self, Sighting};
+use super::identity::team::{self, Scope, Team};
 use super::identity::{self, IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
 use crate::error::{Error, Result};
 use crate::json::Json;
@@ -13,13 +15,31 @@ use crate::peer::caller::{self, Caller};
 use crate::peer::resolve::{self, DefaultPane};
 use crate::program::TMT;
 use crate::store::Store;
+use crate::text::shell_word;
 use crate::text::suggest::did_you_mean;
 
 pub struct Roster<'a> {
     pub store: &'a Store,
     pub snapshot: Snapshot,
     bindings: BTreeMap<PaneId, Binding>,
+    teams: Vec<Team>,
     pub default_pane: DefaultPane,
+}
+
+/// What is read while tmux starts, and so costs a command no time.
+#[derive(Default)]
+struct Stored {
+    bindings: Vec<Binding>,
+    teams: Vec<Team>,
+    sightings: Vec<Sighting>,
+}
+
+impl Stored {
+    fn read(store: &Store) -> Result<Stored> {
+        let (bindings, teams, agents) =
+            store.read_any(|tx| Ok((binding::all(tx)?, team::all(tx)?, remembered::all(tx)?)))?;
+        Ok(Stored { sightings: remembered::news(&bindings, &agents), bindings, teams })
+    }
 }
 
 /// An identity with its live pane.
@@ -33,7 +53,7 @@ impl<'a> Roster<'a> {
     pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
         let server = mux::current();
         server.connect();
-        let stored = store.read_any(binding::all);
+        let stored = Stored::read(store);
         Roster::verified(store, server.snapshot(detail)?, stored?)
     }
 
@@ -50,24 +70,38 @@ impl<'a> Roster<'a> {
         target: &str,
         capture: Extent,
     ) -> Result<Roster<'a>> {
-        let mut stored = Ok(Vec::new());
+        let mut stored = Ok(Stored::default());
         let snapshot = mux::current().snapshot_and_capture(detail, capture, &mut || {
-            stored = store.read_any(binding::all);
+            stored = Stored::read(store);
             let canonical = name::canonical(target);
-            let named = stored.iter().flatten().find(|it| it.identity.canonical == canonical);
+            let mut bindings = stored.iter().flat_map(|it| &it.bindings);
+            let exact = bindings.clone().find(|it| it.identity.canonical == canonical);
+            let named = exact
+                .or_else(|| bindings.find(|it| team::split(&it.identity.canonical).1 == canonical));
             PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane()))
         })?;
         Roster::verified(store, snapshot, stored?)
     }
 
-    fn verified(store: &'a Store, snapshot: Snapshot, stored: Vec<Binding>) -> Result<Roster<'a>> {
+    fn verified(store: &'a Store, snapshot: Snapshot, stored: Stored) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
-            stored.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
+            stored.bindings.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
         absent.retain(|it| snapshot.socket() == Some(it.endpoint.socket()));
         // Forgetting is only tidiness: a stale binding is never shown, stored or not.
         let _ = forget(store, absent);
+        for sighting in stored.sightings {
+            if present.iter().any(|it| it.identity.key == sighting.identity.key) {
+                sighting.note(store);
+            }
+        }
         let bindings = present.into_iter().map(|it| (it.endpoint.pane(), it)).collect();
-        Ok(Roster { store, snapshot, bindings, default_pane: DefaultPane::Lowest })
+        Ok(Roster {
+            store,
+            snapshot,
+            bindings,
+            teams: stored.teams,
+            default_pane: DefaultPane::Lowest,
+        })
     }
 
     /// In the order of their canonical names.
@@ -127,8 +161,31 @@ impl<'a> Roster<'a> {
         }
     }
 
-    /// The pane of an active name.
+    /// The teams whose members the caller may call by their bare names.
+    pub fn scope(&self) -> Scope {
+        let mut own = None;
+        // Finding the caller can be dear, so it waits until someone is in a team.
+        if self.bindings.values().any(|it| team::split(&it.identity.canonical).0.is_some()) {
+            own = self.caller().ok().and_then(|caller| self.identity_of(caller.pane));
+        }
+        Scope::of(own.map(|it| it.canonical.as_str()), &self.teams)
+    }
+
+    /// A team-mate's full name, whether or not it has a pane, or else the name as it is.
+    pub fn full_name(&self, text: &str) -> Result<String> {
+        let exists = |full: &str| {
+            Ok(self.named_exactly(full).is_some()
+                || self.store.read_any(|tx| identity::find(tx, full))?.is_some())
+        };
+        Ok(self.scope().mate(text, exists)?.unwrap_or_else(|| text.to_owned()))
+    }
+
+    /// The pane of an active name, a team-mate's first.
     pub fn named(&self, text: &str) -> Option<&Pane> {
+        self.named_exactly(&self.full_name(text).ok()?)
+    }
+
+    pub fn named_exactly(&self, text: &str) -> Option<&Pane> {
         let canonical = name::canonical(text);
         let binding = self.bindings.values().find(|it| it.identity.canonical == canonical)?;
         self.snapshot.pane(binding.endpoint.pane())
@@ -141,10 +198,18 @@ impl<'a> Roster<'a> {
         if is_pane_shaped(&name::canonical(text)) {
             return self.resolve_address(text);
         }
-        if let Some(pane) = self.named(text) {
+        let full = self.full_name(text)?;
+        if let Some(pane) = self.named_exactly(&full) {
             return Ok(pane);
         }
-        if let Some(identity) = self.store.read_any(|tx| identity::find(tx, text))? {
+        if let Some(identity) = self.store.read_any(|tx| identity::find(tx, &full))? {
+            if self.store.read(|tx| remembered::find(tx, &identity))?.is_some() {
+                return Err(NAME_NOT_FOUND.error(format!(
+                    "'{}' has no pane on this tmux server. `{TMT} resume {}` starts it again.",
+                    identity.name,
+                    shell_word(&identity.name)
+                )));
+            }
             return Err(NAME_NOT_FOUND.error(format!(
                 "'{}' has no pane on this tmux server. Run `{TMT} name` in its pane, or `{TMT} add`.",
                 identity.name

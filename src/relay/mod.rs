@@ -6,7 +6,6 @@ pub mod handoff;
 pub mod message;
 pub mod report;
 mod session;
-pub mod spawn;
 
 pub use session::{NAMES_FIRST, Resolve, Session};
 

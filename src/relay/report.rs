@@ -1,9 +1,12 @@
 //! What became of a handoff, as lines of text and as a document.
 
+use std::path::PathBuf;
+
 use super::compose::Handoff;
-use super::spawn::Spawned;
 use super::{Session, chars};
+use crate::agent::{self, Agent};
 use crate::json::Object;
+use crate::mux::PaneId;
 use crate::object;
 use crate::peer::status::Activity;
 use crate::send::outcome::Accepted;
@@ -68,7 +71,8 @@ impl Report {
     /// `ends` has `from`.
     pub fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
         let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
-        let ends = ends.with("to", object! { "agentType": agent, "cwd": cwd, "paneId": pane });
+        let to = object! { "agentType": agent, "cwd": cwd, "paneId": pane };
+        let ends = ends.with("to", to.with_some("name", spawned.name.as_ref()));
         let notes = spawned.caveat().map(|caveat| vec![caveat]);
         Report {
             document: document("spawned", ends, handoff).with_some("notes", notes.clone()),
@@ -80,6 +84,24 @@ impl Report {
             notes: notes.unwrap_or_default(),
             ..Report::default()
         }
+    }
+}
+
+/// A new agent whose opening prompt is the handoff.
+pub struct Spawned {
+    pub agent: &'static Agent,
+    pub cwd: PathBuf,
+    pub pane: PaneId,
+    pub name: Option<String>,
+}
+
+impl Spawned {
+    /// What may keep it from reading its prompt.
+    fn caveat(&self) -> Option<String> {
+        (self.agent == &agent::codex::AGENT).then(|| {
+            let pane = self.pane;
+            format!("codex may first ask whether to trust the directory. Its user answers that in {pane}.")
+        })
     }
 }
 

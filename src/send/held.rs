@@ -2,6 +2,7 @@
 
 use super::outbox::{self, Change, Destination, Entry, Observer, State};
 use super::outcome::{self, Undelivered};
+use super::parked;
 use super::typing::PaneLock;
 use crate::agent::{self, Occupant, Running};
 use crate::error::{Error, Result};
@@ -134,6 +135,8 @@ fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
         // A launcher may have started the agent proper since then.
         (Some(meant), Some(found)) if group(meant.pid) == group(found.pid) => Fit::Yes,
         (Some(_), _) => Fit::NotYet,
+        (None, Some(_)) if parked::has_moved(entry) => Fit::Yes,
+        (None, None) if parked::has_moved(entry) => Fit::NotYet,
         (None, Some(found)) if job_start(found) > entry.queued_at + START_SLACK_MS => {
             Fit::Never("An agent that it was not queued for has started in the pane.")
         }

@@ -11,6 +11,7 @@ pub mod helper;
 pub mod message;
 pub mod outbox;
 pub mod outcome;
+pub mod parked;
 pub mod person;
 pub mod typing;
 pub mod worker;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::held::{self, Hooks};
 use super::helper::{self, HelperLock};
 use super::outbox::{self, Destination, Entry, State};
+use super::parked;
 use crate::error::Result;
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer::liveness;
@@ -119,7 +120,11 @@ impl<F: Watching> Worker<'_, F> {
         for (position, entry) in entries.iter().enumerate() {
             let mut entry = entry.clone();
             if let Some((state, why)) = self.dead_end(&entry, &entries[position + 1..], &look) {
-                has_changed |= held::advance(self.store, self.hooks, &mut entry, state, Some(why))?;
+                has_changed |= if state == State::Refused && parked::follows_name(&entry) {
+                    self.store.write(|tx| parked::park(tx, &entry, now_ms()))?
+                } else {
+                    held::advance(self.store, self.hooks, &mut entry, state, Some(why))?
+                };
             } else if entry.route.channel.is_some() {
                 has_changed |= self.try_channel(entry)?;
             } else if first.is_none() || entry.is_urgent {

@@ -24,6 +24,7 @@ const FORMAT_2: &[&str] = &[
     // One file a line.
     include_str!("schema/2-outbox.sql"),
     include_str!("schema/2-asks.sql"),
+    include_str!("schema/2-teams.sql"),
 ];
 
 pub const CURRENT: usize = MIGRATIONS.len();

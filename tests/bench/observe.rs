@@ -15,7 +15,7 @@ impl Process {
     }
 
     /// Blocks until it prints, and gives that moment and the first byte.
-    fn first_output(&mut self) -> (Instant, u8) {
+    pub fn first_output(&mut self) -> (Instant, u8) {
         let mut byte = [0];
         let count = self.0.stdout.as_mut().unwrap().read(&mut byte).unwrap();
         let now = Instant::now();

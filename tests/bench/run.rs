@@ -21,6 +21,7 @@ mod release;
 mod report;
 mod rig;
 mod rooms;
+mod team;
 mod trip;
 
 use std::process::ExitCode;
@@ -41,6 +42,7 @@ const SECTIONS: &[Section] = &[
     ("agents", agents::plan),
     ("relay", relay::plan),
     ("rooms", rooms::plan),
+    ("team", team::plan),
 ];
 
 fn main() -> ExitCode {

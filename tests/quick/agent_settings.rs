@@ -297,9 +297,9 @@ fn every_command_is_either_allowed_or_withheld_on_purpose() {
     for (name, withheld) in [
         (
             "tmt",
-            "completion, config, import, init, install, room chat, \
+            "completion, config, down, import, init, install, resume, room chat, \
              room instructions edit, room instructions reset, room instructions update, \
-             room remove, type, uninstall, upgrade",
+             room remove, spawn, stop, type, uninstall, up, upgrade",
         ),
         (
             "tt",

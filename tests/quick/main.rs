@@ -40,6 +40,7 @@ mod shapes;
 mod skill;
 mod store;
 mod talk;
+mod team;
 mod terminal;
 mod transcripts;
 mod upgrade;

@@ -10,6 +10,7 @@ mod exchange;
 mod fill;
 mod footprint;
 mod installed;
+mod launched;
 mod process;
 mod random;
 mod read_only;

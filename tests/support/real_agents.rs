@@ -63,13 +63,6 @@ impl Rig {
         self.pane_with_id(super::Run::new(command).ok().trim())
     }
 
-    /// A pane that something else has opened.
-    pub fn pane_with_id(&self, id: &str) -> Pane {
-        let printed = self.tmux(["display", "-p", "-t", id, "#{pane_pid} #{pid}"]);
-        let (pid, server) = printed.split_once(' ').unwrap();
-        Pane::new(id, pid, server, format!("{},{server},0", self.socket.display()))
-    }
-
     /// `None` while no agent runs there.
     pub fn reading(&self, pane: &Pane) -> Option<AgentStatus> {
         let format = "#{cursor_x} #{cursor_y} #{cursor_flag} #{pane_width} #{pane_title}";

@@ -38,6 +38,11 @@ impl World {
         StandIn { world: self, agent: self.agent_with(options, renamed), orders: Cell::new(0) }
     }
 
+    /// One that something else has started.
+    pub fn stand_in_at(&self, agent: Agent) -> StandIn<'_> {
+        StandIn { world: self, agent, orders: Cell::new(0) }
+    }
+
     /// The scripted agent under that name. It is not on `PATH`.
     pub fn stand_in_program(&self, name: &str) -> PathBuf {
         let link = self.root.join(name);

@@ -15,14 +15,13 @@ mod version;
 mod window;
 mod write;
 
-use std::path::Path;
-
 pub(super) use client::Tmux;
 pub(super) use version::version;
+pub(super) use window::attach_command;
 
 use super::{
-    Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, PaneId, Snapshot, Tag, Write,
-    Written,
+    Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, NewPane, PaneId, Snapshot,
+    Tag, Write, Written,
 };
 
 impl Multiplexer for Tmux {
@@ -64,8 +63,20 @@ impl Multiplexer for Tmux {
         write::discard(self, buffer);
     }
 
-    fn open_window(&self, session: &str, cwd: &Path, argv: &[String]) -> Result<PaneId, Failure> {
-        window::open(self, session, cwd, argv)
+    fn open(&self, pane: &NewPane) -> Result<PaneId, Failure> {
+        window::open(self, pane)
+    }
+
+    fn close(&self, pane: &Endpoint) -> Result<(), Failure> {
+        window::close(self, pane)
+    }
+
+    fn keep_after_exit(&self, pane: &Endpoint, keep: bool) -> Result<(), Failure> {
+        window::keep_after_exit(self, pane, keep)
+    }
+
+    fn reset_modes(&self, pane: &Endpoint) -> Result<(), Failure> {
+        window::reset_modes(self, pane)
     }
 
     fn tag(&self, tags: &[Tag]) -> Result<Snapshot, Failure> {

@@ -1,18 +1,102 @@
-//! Opening a window for a program, with no shell between.
+//! Opening a pane for a program, with no shell between, and closing it.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use super::client::Tmux;
-use super::syntax::{quoted, quoted_format};
-use crate::mux::{Failure, PaneId};
+use super::script::MAX_OUTPUT_BYTES;
+use super::syntax::{is_pane, quoted, quoted_format};
+use crate::mux::{Endpoint, Failure, NewPane, Pane, PaneId, Position};
+use crate::sys::clock::Deadline;
+use crate::sys::environment::variable;
+use crate::sys::spawn;
+use crate::text::shell_word;
 
-/// `argv` needs two words or more, since tmux gives a lone one to a shell.
-pub fn open(tmux: &Tmux, session: &str, cwd: &Path, argv: &[String]) -> Result<PaneId, Failure> {
-    let target = quoted(format!("{session}:{{end}}"));
-    let cwd = quoted_format(cwd.as_os_str().as_bytes());
-    let argv = argv.iter().map(quoted).collect::<Vec<_>>().join(" ");
-    let open = format!("new-window -d -a -t {target} -c {cwd} -P -F '#{{pane_id}}' -- {argv}");
-    let printed = tmux.change(&open)?;
-    printed.lines().find_map(PaneId::parse).ok_or(Failure::Other("it named no pane".into()))
+/// A new server first reads the user's configuration, plug-ins and all.
+const SERVER_START_MS: u64 = 30_000;
+/// A pane at least this wide is split into a left and a right half.
+const WIDE: usize = 160;
+/// For a session that nobody has attached to. Agents fold their screens in tmux's 80 by 24.
+const DETACHED_SIZE: &str = "-x 200 -y 50";
+
+pub fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
+    let mut tail =
+        format!("-d -P -F '#{{pane_id}}' -c {}", quoted_format(pane.cwd.as_os_str().as_bytes()));
+    for (name, value) in pane.variables {
+        tail += &format!(" -e {}", quoted([name.as_bytes(), b"=", value.as_bytes()].concat()));
+    }
+    tail += " --";
+    for word in pane.argv {
+        tail += &format!(" {}", quoted(word.as_bytes()));
+    }
+    let name = pane.name.map(|it| format!("-n {}", quoted_format(it))).unwrap_or_default();
+    let printed = match pane.position {
+        Position::Window(session) => {
+            let end = quoted(format!("{session}:{{end}}"));
+            tmux.change(&format!("new-window -a -t {end} {name} {tail}"))?
+        }
+        Position::Beside(other) => {
+            let id = other.pane;
+            let split = format!(
+                "if-shell -F -t {id} '#{{e|>=:#{{pane_width}},{WIDE}}}' \
+                 {{ split-window -h -t {id} {tail} }} {{ split-window -v -t {id} {tail} }}"
+            );
+            tmux.change(&in_pane(other, &split))?
+        }
+        Position::Session(session) => {
+            let session = quoted_format(session);
+            with_server(tmux, &format!("new-session -s {session} {DETACHED_SIZE} {name} {tail}"))?
+        }
+    };
+    printed.lines().find_map(PaneId::parse).ok_or(Failure::Other("it opened no pane".into()))
+}
+
+/// Runs a command, on a new server if none is running.
+fn with_server(tmux: &Tmux, command: &str) -> Result<String, Failure> {
+    // In braces, a line that our death cuts short is a syntax error.
+    let script = format!("if-shell -F 1 {{ {command} }}\n");
+    let client = spawn::start(tmux.command().args(["start-server", ";", "source-file", "-"]))?;
+    let finished =
+        client.finish(script.as_bytes(), MAX_OUTPUT_BYTES, Deadline::after_ms(SERVER_START_MS))?;
+    if finished.stdout.is_empty() {
+        return Err(Failure::from_complaint(&String::from_utf8_lossy(&finished.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
+}
+
+pub fn close(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+    let Err(failure) = tmux.change(&in_pane(pane, &format!("kill-pane -t {}", pane.pane))) else {
+        return Ok(());
+    };
+    // A server that loses its last pane may end before it has answered.
+    match failure {
+        Failure::NoServer | Failure::Other(_) => Ok(()),
+        failure => Err(failure),
+    }
+}
+
+pub fn keep_after_exit(tmux: &Tmux, pane: &Endpoint, keep: bool) -> Result<(), Failure> {
+    let (flags, value) = if keep { ("-p", " on") } else { ("-pu", "") };
+    let set = format!("set-option {flags} -t {} remain-on-exit{value}", pane.pane);
+    tmux.change(&in_pane(pane, &set)).map(drop)
+}
+
+pub fn reset_modes(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+    let id = pane.pane;
+    let is_left_on = "#{||:#{mouse_any_flag},#{==:#{cursor_flag},0}}";
+    let reset = format!("if-shell -F -t {id} '{is_left_on}' {{ send-keys -R -t {id} }}");
+    tmux.change(&in_pane(pane, &reset)).map(drop)
+}
+
+pub fn attach_command(pane: &Pane) -> String {
+    let session = shell_word(pane.places.first().map_or("", |place| &place.session));
+    // The variable led us to a server that plain `tmux` may not reach elsewhere.
+    match variable("TMUX") {
+        Some(_) => format!("tmux -S {} attach -t {session}", shell_word(pane.endpoint.socket())),
+        None => format!("tmux attach -t {session}"),
+    }
+}
+
+/// The command, run only if the pane is still the same one.
+fn in_pane(pane: &Endpoint, command: &str) -> String {
+    format!("if-shell -F -t {} '{}' {{ {command} }}", pane.pane, is_pane(pane))
 }

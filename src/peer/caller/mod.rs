@@ -12,7 +12,7 @@ pub(crate) use codex::descends_from;
 
 use super::PANE_NOT_FOUND;
 use crate::error::{Error, Result};
-use crate::mux::{Pane, PaneId, Snapshot};
+use crate::mux::{Endpoint, Pane, PaneId, Snapshot};
 use crate::store::Store;
 use crate::text::parse_digits;
 
@@ -59,6 +59,13 @@ impl Claim {
             session: format!("${}", session.parse::<i64>().ok()?),
             pane: PaneId::parse(&std::env::var("TMUX_PANE").ok()?)?,
         })
+    }
+
+    /// Whether it names this pane. Codex's daemon lends one pane's variables to all.
+    pub fn is_for(&self, pane: &Endpoint) -> bool {
+        (pane.pane(), pane.server_pid()) == (self.pane, self.server_pid)
+            && pane.socket() == self.socket
+            && (codex_thread().is_none() || descends_from(pane.pane_pid()))
     }
 
     fn confirm(self, snapshot: &Snapshot) -> Option<Caller<'_>> {

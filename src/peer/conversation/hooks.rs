@@ -8,6 +8,7 @@ use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
+use crate::peer::identity::remembered;
 use crate::store::{Store, Tx};
 use crate::sys::process_table::{self, Instance, Liveness};
 
@@ -36,6 +37,13 @@ pub fn record(
     if is_known || id.is_empty() || is_called_by_nested_agent(&agent_pane) {
         return Ok(());
     }
+    remembered::note_conversation(
+        store,
+        &pane.endpoint,
+        agent_pane.running,
+        id,
+        transcript.map(Path::new),
+    );
     store.write(|tx| {
         forget_exited(tx)?;
         tx.run(

@@ -17,6 +17,7 @@ use crate::agent::transcript::{Format, Search, Transcript};
 use crate::agent::{self, Running};
 use crate::error::Result;
 use crate::mux::{Pane, PaneId, Snapshot};
+use crate::peer::identity::remembered;
 use crate::store::Store;
 use crate::text::parse_digits;
 
@@ -84,7 +85,12 @@ impl<'a> AgentPane<'a> {
             Some(conversation) => Some(conversation),
             None => weigh::conversation(self, &search, snapshot, store)?,
         };
-        Ok(found.map(|conversation| conversation.latest(&search)))
+        let found = found.map(|conversation| conversation.latest(&search));
+        if let Some(Conversation { id, transcript, .. }) = &found {
+            let transcript = transcript.as_ref().map(|it| it.path.as_path());
+            remembered::note_conversation(store, &self.pane.endpoint, self.running, id, transcript);
+        }
+        Ok(found)
     }
 
     pub fn search(&self) -> Option<Search> {

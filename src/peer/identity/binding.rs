@@ -15,7 +15,7 @@ use crate::sys::lock::{self, Patience};
 use crate::sys::random;
 
 const PANE_ALREADY_BOUND: Code = Code::conflict("PANE_ALREADY_BOUND");
-const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
+pub const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
 const UNBOUND_PANE: Code = Code::failure("UNBOUND_PANE");
 
 const LOCK_WAIT_MS: u64 = 30_000;
@@ -65,8 +65,14 @@ pub fn all(tx: &Tx) -> Result<Vec<Binding>> {
     })
 }
 
-/// The identity is created first, and stays even if the binding then fails.
-pub fn bind(store: &Store, endpoint: &Endpoint, name: &Name) -> Result<Identity> {
+/// The identity is created first, and stays even if the binding then fails. `also` runs in the
+/// transaction that makes a new binding.
+pub fn bind(
+    store: &Store,
+    endpoint: &Endpoint,
+    name: &Name,
+    also: impl FnOnce(&Tx, &Binding) -> Result<()>,
+) -> Result<Binding> {
     let identity = match store.read_any(|tx| super::find(tx, &name.display))? {
         Some(identity) => identity,
         None => store.write(|tx| super::create(tx, name))?.0,
@@ -78,9 +84,12 @@ pub fn bind(store: &Store, endpoint: &Endpoint, name: &Name) -> Result<Identity>
     let (mut obsolete, mut live): (Vec<_>, Vec<_>) =
         store.read(all)?.into_iter().partition(|it| it.is_stale_in(&snapshot));
     let title = Tag::Title(endpoint, &identity.name);
-    match live.iter().find(|it| it.endpoint == *endpoint) {
+    let binding = match live.iter().find(|it| it.endpoint == *endpoint) {
         Some(own) if own.identity.key != identity.key => return Err(pane_taken(own)),
-        Some(_) => drop(server.tag(&[title])),
+        Some(own) => {
+            let _ = server.tag(&[title]);
+            own.clone()
+        }
         None => {
             live.retain(|it| it.identity.key == identity.key);
             live.iter().try_for_each(|other| require_abandoned(other, &snapshot))?;
@@ -102,13 +111,15 @@ pub fn bind(store: &Store, endpoint: &Endpoint, name: &Name) -> Result<Identity>
             }
             store.write(|tx| {
                 obsolete.iter().try_for_each(|other| other.delete(tx))?;
-                binding.insert(tx)
+                binding.insert(tx)?;
+                also(tx, &binding)
             })?;
+            binding
         }
-    }
+    };
     let occupant = agent::in_pane(endpoint.pane_pid()).agent();
     record::note_agent(store.home(), endpoint, occupant.map(|it| it.agent));
-    Ok(identity)
+    Ok(binding)
 }
 
 /// Frees the pane. The identity and its profiles stay.

@@ -5,6 +5,8 @@ pub mod import;
 mod marker;
 pub mod name;
 pub mod profile;
+pub mod remembered;
+pub mod team;
 
 use rusqlite::Row;
 
@@ -15,6 +17,7 @@ use crate::json::Object;
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
 use crate::peer::Roster;
+use crate::peer::caller::Claim;
 use crate::program::TMT;
 use crate::store::{Store, Tx};
 use crate::sys::random;
@@ -61,7 +64,28 @@ pub fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
     tx.one(sql, &[&name::canonical(text)], &Identity::from_row)
 }
 
+/// What the caller means by a name: a team-mate's full name, or else the name as it is.
+pub fn full_name(tx: &Tx, text: &str) -> Result<String> {
+    let scope = callers_scope(tx)?;
+    let mate = scope.mate(text, |full| Ok(find(tx, full)?.is_some()))?;
+    Ok(mate.unwrap_or_else(|| text.to_owned()))
+}
+
+/// The caller's teams, without asking tmux.
+pub fn callers_scope(tx: &Tx) -> Result<team::Scope> {
+    let mut own = None;
+    if let Some(claim) = Claim::from_environment() {
+        own = binding::all(tx)?.into_iter().find(|it| claim.is_for(&it.endpoint));
+    }
+    Ok(team::Scope::of(own.as_ref().map(|it| it.identity.canonical.as_str()), &team::all(tx)?))
+}
+
+/// The identity that the caller means by this text.
 pub fn require(tx: &Tx, text: &str) -> Result<Identity> {
+    require_exactly(tx, &full_name(tx, text)?)
+}
+
+fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {
     if let Some(identity) = find(tx, text)? {
         return Ok(identity);
     }
@@ -108,5 +132,5 @@ pub fn create(tx: &Tx, name: &Name) -> Result<(Identity, bool)> {
 fn create_with_id(tx: &Tx, name: &Name, id: &str) -> Result<(Identity, bool)> {
     let sql = "INSERT OR IGNORE INTO identities (id, name, canonical_name) VALUES (?, ?, ?)";
     let created = tx.run(sql, &[&id, &name.display, &name.canonical])? > 0;
-    Ok((require(tx, &name.display)?, created))
+    Ok((require_exactly(tx, &name.display)?, created))
 }

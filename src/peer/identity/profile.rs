@@ -37,7 +37,7 @@ impl Kind {
     }
 
     /// The text as it is stored: with LF line ends and no byte-order mark, and otherwise as given.
-    fn clean(self, text: &str) -> Result<String> {
+    pub fn clean(self, text: &str) -> Result<String> {
         let noun = self.word();
         if text.len() > MAX_BYTES {
             let message = format!("The {noun} is over the limit of {MAX_BYTES} bytes. Shorten it.");

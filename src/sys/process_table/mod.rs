@@ -82,6 +82,22 @@ impl Instance {
         Instance { pid, start: start.0 }
     }
 
+    /// Asks it to end, if it is still the same process.
+    pub fn terminate(self) {
+        self.signal(libc::SIGTERM);
+    }
+
+    pub fn kill(self) {
+        self.signal(libc::SIGKILL);
+    }
+
+    fn signal(self, signal: libc::c_int) {
+        if self.liveness() == Liveness::Alive {
+            // SAFETY: the call takes no pointer, and a live process's pid is above zero.
+            unsafe { libc::kill(self.pid, signal) };
+        }
+    }
+
     pub fn liveness(self) -> Liveness {
         match get(self.pid) {
             Some(process) if process.instance() == self && !process.zombie => Liveness::Alive,
@@ -109,6 +125,13 @@ pub fn argv(pid: i32) -> Vec<String> {
     // A program that retitles itself pads the rest with NULs.
     let words = block.split(|&byte| byte == 0).filter(|word| !word.is_empty());
     words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+}
+
+/// The command line with its empty words too, for a program that does not retitle itself.
+pub fn exact_argv(pid: i32) -> Vec<String> {
+    let block = os::argument_block(pid).unwrap_or_default();
+    let Some(words) = block.strip_suffix(&[0]) else { return Vec::new() };
+    words.split(|&byte| byte == 0).map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
 /// The environment that a process was started with.

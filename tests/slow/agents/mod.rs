@@ -8,3 +8,4 @@ mod pair;
 mod relay;
 mod rooms;
 mod setup;
+mod team;

@@ -7,6 +7,7 @@ mod names;
 mod rooms;
 mod sends;
 pub mod sweep;
+mod teams;
 
 use std::sync::Mutex;
 
@@ -20,7 +21,9 @@ type Scenario = (&'static str, fn(&Sweep));
 /// `TMT_STRESS_ONLY` picks the commands whose names contain it.
 pub fn sweep_all(fault: Fault, most: usize, seed: u64) -> usize {
     let only = std::env::var("TMT_STRESS_ONLY").unwrap_or_default();
-    let all = [sends::ALL, asks::ALL, rooms::ALL, exchanges::ALL, names::ALL, files::ALL].concat();
+    let all =
+        [sends::ALL, asks::ALL, rooms::ALL, exchanges::ALL, names::ALL, teams::ALL, files::ALL]
+            .concat();
     let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
     assert!(
         names.iter().any(|name| name.contains(&only)),

@@ -6,6 +6,7 @@ mod room_instructions;
 mod room_load;
 mod store;
 mod unicode;
+mod worktrees;
 mod world;
 
 /// Makes a file another user's. Only root can, so the name of a test that does has `as_root` in it.

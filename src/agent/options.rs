@@ -1,0 +1,211 @@
+//! Each agent's own options, as far as it takes to tell its lasting settings from its first prompt
+//! and from its choice of a conversation.
+
+/// Each list is of words with spaces between. An option that is in none takes one value.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Take no value. Nor does one that starts with `--no-` or `--dangerously-`.
+    pub switches: &'static str,
+    /// Take every word up to the next option.
+    pub lists: &'static str,
+    /// Options and subcommands that choose the conversation.
+    pub conversation: &'static str,
+    /// Give the first message, or a part of it.
+    pub prompt: &'static str,
+    /// A bare word is a first message, although we give ours by an option.
+    pub word_is_prompt: bool,
+    /// Not given again: they hold a secret, or have done their work.
+    pub once: &'static str,
+    /// It overwrites its command line with a title.
+    pub hidden: bool,
+}
+
+impl Options {
+    pub const NONE: Options = Options {
+        switches: "",
+        lists: "",
+        conversation: "",
+        prompt: "",
+        word_is_prompt: false,
+        once: "",
+        hidden: false,
+    };
+}
+
+pub(super) const CLAUDE: Options = Options {
+    switches: "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader \
+        --bare --brief --chrome -c --continue --disable-slash-commands --fork-session --ide \
+        --exclude-dynamic-system-prompt-sections --restricted --safe-mode --strict-mcp-config \
+        --tmux --verbose",
+    lists: "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools \
+        --file --mcp-config --tools",
+    conversation: "-c --continue -r --resume --session-id --fork-session --from-pr --teleport",
+    once: "-w --worktree --tmux --file",
+    ..Options::NONE
+};
+
+pub(super) const CODEX: Options = Options {
+    switches: "--strict-config --cloud --oss --approve-for-me --worktree --search --full-auto \
+        --yolo --last --all",
+    lists: "-i --image",
+    conversation: "resume fork --last --all",
+    prompt: "-i --image",
+    once: "--worktree",
+    ..Options::NONE
+};
+
+pub(super) const GEMINI: Options = Options {
+    switches: "-d --debug --skip-trust -s --sandbox -y --yolo --screen-reader --raw-output \
+        --accept-raw-output-risk",
+    lists: "--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions \
+        --include-directories",
+    conversation: "-r --resume --session-id --session-file",
+    prompt: "-i --prompt-interactive",
+    word_is_prompt: true,
+    once: "-w --worktree",
+    hidden: false,
+};
+
+pub(super) const QWEN: Options = Options {
+    switches: "--telemetry --telemetry-log-prompts -d --debug --bare --safe-mode --insecure \
+        --chat-recording -s --sandbox -y --yolo --experimental-lsp --restore-ask-user-question \
+        --openai-logging --screen-reader -c --continue --fork-session",
+    conversation: "-c --continue -r --resume --session-id --fork-session",
+    prompt: "-i --prompt-interactive",
+    word_is_prompt: true,
+    once: "--worktree --openai-api-key",
+    lists: "--fallback-model --allowed-mcp-server-names --allowed-tools -e --extensions \
+        --include-directories --add-dir --core-tools --exclude-tools --disabled-slash-commands",
+    hidden: false,
+};
+
+pub(super) const OPENCODE: Options = Options {
+    switches: "-c --continue --fork",
+    conversation: "-c --continue -s --session --fork",
+    prompt: "--prompt",
+    ..Options::NONE
+};
+
+pub(super) const PI: Options = Options {
+    switches: "-c --continue -r --resume -nt -nbt -ne -ns -np -nc -na -a --approve --offline \
+        --verbose",
+    conversation: "-c --continue -r --resume --session --session-id --fork",
+    once: "--api-key",
+    hidden: true,
+    ..Options::NONE
+};
+
+pub(super) const COPILOT: Options = Options {
+    switches: "--continue",
+    conversation: "-r --resume --continue --session-id --connect",
+    prompt: "-i --interactive --attachment",
+    once: "-n --name",
+    ..Options::NONE
+};
+
+pub(super) const KIMI: Options = Options {
+    switches: "-c --continue",
+    conversation: "-S --session -c --continue",
+    // A conversation keeps the agent definition that it began with, and refuses another.
+    once: "--agent --agent-file",
+    hidden: true,
+    ..Options::NONE
+};
+
+/// What a command line's arguments come to.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Sorted {
+    /// Those to give again when it is resumed.
+    pub lasting: Vec<String>,
+    pub chooses_conversation: bool,
+    pub has_prompt: bool,
+}
+
+impl Options {
+    /// The three lists are those of [`Launch`](super::Launch), which count without being repeated here.
+    pub(super) fn sort(
+        &self,
+        arguments: &[String],
+        [first_prompt, preset_id, resume]: [&[&str]; 3],
+    ) -> Sorted {
+        let mut sorted = Sorted::default();
+        let word_is_prompt = first_prompt == ["{}"] || self.word_is_prompt;
+        let mut rest = arguments;
+        while let Some(word) = rest.first() {
+            let name = word.split('=').next().unwrap_or_default();
+            let is_option = word.starts_with('-') && word != "--";
+            let length = if word == "--" { rest.len() } else { 1 + self.values_in(rest) };
+            let (taken, after) = rest.split_at(length);
+            rest = after;
+            let leads = |list: &[&str]| {
+                is_option && list.first().is_some_and(|it| it.split('=').next() == Some(name))
+            };
+            if has(self.conversation, name) || leads(resume) || leads(preset_id) {
+                sorted.chooses_conversation = true;
+            } else if has(self.prompt, name)
+                || leads(first_prompt)
+                || (!is_option && word_is_prompt)
+            {
+                sorted.has_prompt = true;
+            } else if !has(self.once, name) {
+                sorted.lasting.extend_from_slice(taken);
+            }
+        }
+        sorted
+    }
+
+    /// How many of the words after the first belong to it.
+    fn values_in(&self, words: &[String]) -> usize {
+        let Some((word, after)) = words.split_first() else { return 0 };
+        let following = after.iter().take_while(|it| !is_option_shaped(it)).count();
+        let is_switch = has(self.switches, word)
+            || word.starts_with("--no-")
+            || word.starts_with("--dangerously-");
+        let takes_value = word.starts_with('-') || has(self.conversation, word);
+        if !takes_value || is_switch || word.contains('=') {
+            0
+        } else if has(self.lists, word) {
+            following
+        } else {
+            following.min(1)
+        }
+    }
+}
+
+/// A value may start with a hyphen too, as a list in a system prompt does.
+fn is_option_shaped(word: &str) -> bool {
+    word.starts_with('-')
+        && !word.split('=').next().unwrap_or_default().contains(char::is_whitespace)
+}
+
+fn has(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|it| it == word)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_settings_last() {
+        for (line, lasting) in [
+            ("claude|--model|opus|fix it", "--model|opus"),
+            ("claude|fix it|--verbose", "--verbose"),
+            ("claude|--dangerously-skip-permissions|fix it", "--dangerously-skip-permissions"),
+            ("claude|-c|fix it", ""),
+            ("claude|--resume|id|--add-dir|a|b c|--tools|", "--add-dir|a|b c|--tools|"),
+            ("claude|--resume|--model=opus|--|--fix it", "--model=opus"),
+            ("claude|--append-system-prompt|- be brief", "--append-system-prompt|- be brief"),
+            ("codex|-c|a=1|resume|id|--no-daemon|fix it", "-c|a=1|--no-daemon"),
+            ("codex|resume|--last|-m|o3", "-m|o3"),
+            ("gemini|-y|fix it|-m|pro", "-y|-m|pro"),
+            ("qwen|-i|fix it|--openai-api-key|secret|-y", "-y"),
+            ("opencode|project|--prompt|fix it|-s|id", "project"),
+            ("pi|--api-key=secret|-ne|@file|fix it", "-ne"),
+            ("copilot|--resume=id|--allow-tool|a|b|-i|fix it", "--allow-tool|a|b"),
+            ("kimi|--agent-file|a.md|-y|-S|id", "-y"),
+        ] {
+            let words: Vec<String> = line.split('|').map(String::from).collect();
+            let launch = crate::agent::named(&words[0]).unwrap().launch;
+            assert_eq!(launch.sort(&words[1..]).lasting.join("|"), lasting, "{line}");
+        }
+    }
+}

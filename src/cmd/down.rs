@@ -1,0 +1,43 @@
+//! `down`: end a team's agents.
+
+use std::path::Path;
+
+use super::stop::{self, FORCE};
+use super::table::{Command, Complete, Operand};
+use super::{Args, Context};
+use crate::error::Result;
+use crate::mux::Detail;
+use crate::object;
+use crate::output::Output;
+use crate::peer::identity::team;
+use crate::team::file;
+
+pub static DOWN: Command = Command {
+    name: "down",
+    summary: "End this team's agents, so that `up` can bring them back",
+    operands: &[Operand::optional("FILE").completing(Complete::File)],
+    options: &[&FORCE],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (given, context) = (args.raw_operand(0).map(Path::new), Context::open()?);
+    let roster = context.roster(Detail::Basic)?;
+    let name = match (file::load(given), roster.scope().0.as_slice()) {
+        (Ok(file), _) => {
+            crate::team::stop::require_own(&roster, &file.team)?;
+            file.team.name
+        }
+        // A team can be ended after its file has been broken or removed.
+        (Err(_), [only]) if given.is_none() => only.clone(),
+        (Err(error), _) => return Err(error),
+    };
+    let mut agents = roster.present();
+    agents.retain(|it| team::split(&it.identity.canonical).0 == Some(&name));
+    if agents.is_empty() && !out.json {
+        out.info(format!("No agent of '{name}' is running on this tmux server."));
+    }
+    let stopped = crate::team::stop::stop(&roster, &agents, args.has(&FORCE))?;
+    stop::finish(stopped, object! { "team": name }, out)
+}

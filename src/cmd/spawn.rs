@@ -1,0 +1,77 @@
+//! `spawn`: start one agent under a name.
+
+use std::path::Path;
+
+use super::starting::{self, Start, TIMEOUT};
+use super::table::{Command, Complete, Operand, Opt};
+use super::{Args, Context};
+use crate::error::Result;
+use crate::output::Output;
+use crate::peer::identity::profile::Kind;
+use crate::peer::identity::{self, Name};
+use crate::store::Store;
+use crate::team::gate;
+use crate::team::plan::{self, Member, Mode};
+
+static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to start, such as claude or codex")
+    .completing(Complete::AgentType);
+static CWD: Opt =
+    Opt::value("cwd", "DIR", "Where it works (default: here)").completing(Complete::Directory);
+static WORKTREE: Opt =
+    Opt::value("worktree", "BRANCH", "Work in that branch's git worktree, made if need be");
+static SPLIT: Opt = Opt::flag("split", "Split this pane, in place of opening a window");
+static ROLE: Opt = Opt::value("role", "TEXT", "Tell it its role, and store that");
+
+pub static SPAWN: Command = Command {
+    name: "spawn",
+    summary: "Start a named agent in a new window, and wait until it is ready",
+    operands: &[Operand::required("NAME"), Operand::optional("AGENT-ARGS").repeating()],
+    options: &[&AGENT, &CWD, &WORKTREE, &SPLIT, &ROLE, &TIMEOUT],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    args.exclusive(&CWD, &WORKTREE)?;
+    let (start, agent) =
+        (Start::new(Mode::Spawn, args)?, plan::agent_type(args.required(&AGENT)?)?);
+    let context = Context::open()?;
+    let name = meant(&context.store, args.operand(0)?)?;
+    let member = Member {
+        worktree: args.text(&WORKTREE)?.map(String::from),
+        split: args.has(&SPLIT),
+        role: args.text(&ROLE)?.map(|text| Kind::Role.clean(text)).transpose()?,
+        arguments: args.operands_from(1)?.into_iter().map(String::from).collect(),
+        ..Member::new(name, agent, args.path(&CWD).unwrap_or(Path::new(".")).to_owned())
+    };
+    let mut reports = start.run(&context, &[member], &mut |_| {})?;
+    if !out.json {
+        starting::print(&reports, out);
+    }
+    let Some(mut report) = reports.pop() else { return Ok(()) };
+    let document = starting::to_json(&report);
+    if let Some(error) = report.error.take() {
+        return Err(error.context(document));
+    }
+    out.either(document, |_| {});
+    Ok(())
+}
+
+/// The name that the caller means: a team-mate's, if one is called that.
+pub fn meant(store: &Store, text: &str) -> Result<Name> {
+    let name = Name::parse(text)?;
+    if !store.exists() {
+        return Ok(name);
+    }
+    Name::parse(&store.read(|tx| identity::full_name(tx, &name.display))?)
+}
+
+pub static GATE: Command = Command {
+    name: gate::VERB,
+    summary: "Become the agent that this pane was opened for",
+    operands: &[Operand::required("WORD").repeating()],
+    hidden: true,
+    verbatim: true,
+    run: Some(|args, _| gate::pass(Store::locate()?, &args.operands)),
+    ..Command::BLANK
+};

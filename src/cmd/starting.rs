@@ -1,0 +1,155 @@
+//! What `spawn`, `up`, `resume` and `handoff --name` share: joining a start to the requests that
+//! follow the name, and saying what came of it.
+
+use std::time::Duration;
+
+use super::table::Opt;
+use super::{Args, Context};
+use crate::error::{Error, Result};
+use crate::exchange::rebind;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::output::Output;
+use crate::peer::identity::binding::Binding;
+use crate::peer::identity::team::Team;
+use crate::send::typing::Policy;
+use crate::store::Tx;
+use crate::team::launch::{Action, Launcher, Report};
+use crate::team::plan::{Member, Mode};
+use crate::text::shell_word;
+
+pub static TIMEOUT: Opt =
+    Opt::value("timeout", "TIME", "How long an agent may take to be ready (default: 2m)");
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Start<'a> {
+    pub mode: Mode,
+    pub team: Option<&'a Team>,
+    /// `None` does not wait for the agents to be ready.
+    pub timeout: Option<Duration>,
+    /// The session for a caller that is in none.
+    pub session: Option<&'a str>,
+    pub dry_run: bool,
+}
+
+impl Start<'_> {
+    pub fn new(mode: Mode, args: &Args) -> Result<Start<'static>> {
+        let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
+        Ok(Start { mode, team: None, timeout, session: None, dry_run: false })
+    }
+
+    pub fn run(
+        &self,
+        context: &Context,
+        members: &[Member],
+        announce: &mut dyn FnMut(&[Report]),
+    ) -> Result<Vec<Report>> {
+        let submit = Policy::idle_only(context.settings()?).submit;
+        let on_bound = |tx: &Tx, binding: &Binding, process| {
+            rebind::follow_name(tx, binding, process)?;
+            rebind::remind(tx, binding, process, submit)
+        };
+        let Start { mode, team, timeout, session, dry_run } = *self;
+        let launcher =
+            Launcher { store: &context.store, mode, team, timeout, session, on_bound: &on_bound };
+        let members: Vec<&Member> = members.iter().collect();
+        if dry_run {
+            return launcher.dry_run(&members);
+        }
+        let reports = launcher.run(&members, announce);
+        super::restart_helpers(&context.store);
+        reports
+    }
+}
+
+/// Prints the command line of each agent that is about to start, before it does.
+pub fn print_commands(reports: &[Report], out: &mut Output) {
+    if out.json {
+        return;
+    }
+    for report in reports {
+        if let Some(command) = &report.worktree_command {
+            out.line(format!("{}: {}", report.name, shell_line(command)));
+        }
+        if let Some(command) = &report.command {
+            let directory = shell_word(&report.directory.to_string_lossy());
+            out.line(format!("{}: cd {directory} && {}", report.name, shell_line(command)));
+        }
+    }
+    let _ = out.flush();
+}
+
+pub fn shell_line(argv: &[String]) -> String {
+    argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn to_json(report: &Report) -> Object {
+    let notes = Some(report.notes.clone()).filter(|it| !it.is_empty());
+    object! {
+        "name": &report.name,
+        "agent": report.agent.name,
+        "status": report.action,
+        "pane": report.pane.as_ref().map(|it| it.pane()),
+        "cwd": report.directory.as_path(),
+        "conversation": report.conversation.as_ref(),
+        "command": report.command.clone(),
+    }
+    .with_some("worktreeCommand", report.worktree_command.clone())
+    .with_some("attach", report.attach.as_ref())
+    .with_some("notes", notes)
+}
+
+/// Says what became of each agent. `document` holds the other keys of the JSON, and the first
+/// agent that is not ready gives the command its error.
+pub fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> Result<()> {
+    let entry = |report: &Report| {
+        let error = report.error.as_ref().and_then(|it| it.to_json().get("error").cloned());
+        to_json(report).with_some("error", error)
+    };
+    let document = document.with("agents", Json::array(reports.iter().map(entry)));
+    if !out.json {
+        print(&reports, out);
+    }
+    match first_of(reports.iter_mut().filter_map(|it| Some(named(it.error.take()?, &it.name)))) {
+        Some(error) => Err(error.context(document)),
+        None => {
+            out.either(document, |_| {});
+            Ok(())
+        }
+    }
+}
+
+/// The first error, with the messages of the others on lines of their own.
+pub fn first_of(errors: impl Iterator<Item = Error>) -> Option<Error> {
+    errors.reduce(|first, next| first.and(format!("\n{next}")))
+}
+
+fn named(error: Error, name: &str) -> Error {
+    if error.message.contains(name) {
+        error
+    } else {
+        error.and(format!("So '{name}' was not started."))
+    }
+}
+
+/// The text for those that have a pane.
+pub fn print(reports: &[Report], out: &mut Output) {
+    for report in reports {
+        let Report { name, agent, .. } = report;
+        if let (Some(pane), None) = (report.pane.as_ref().map(|it| it.pane()), &report.error) {
+            match (report.action, &report.conversation) {
+                (Action::Running, _) => {
+                    out.info(format!("{name} is running already, in pane {pane}"))
+                }
+                (Action::Resumed, Some(id)) => {
+                    out.success(format!("{name} ({}) has resumed {id} in pane {pane}", agent.name))
+                }
+                _ => out.success(format!("{name} ({}) is ready in pane {pane}", agent.name)),
+            }
+        }
+        report.notes.iter().for_each(|note| out.info(format!("{name}: {note}")));
+    }
+    if let Some(attach) = reports.iter().find_map(|it| it.attach.as_ref()) {
+        out.info(format!("To watch, run: {attach}"));
+    }
+}

@@ -1,0 +1,47 @@
+//! `up`: start or resume whatever is missing of the team in a file.
+
+use std::path::Path;
+
+use super::starting::{self, Start, TIMEOUT};
+use super::table::{Command, Complete, Operand, Opt};
+use super::{Args, Context};
+use crate::error::Result;
+use crate::object;
+use crate::output::Output;
+use crate::team::file::{self, EXAMPLE, TEAM_FILE_NOT_FOUND};
+use crate::team::plan::Mode;
+
+static DRY_RUN: Opt = Opt::flag("dry-run", "Print the command lines, and start nothing");
+
+pub static UP: Command = Command {
+    name: "up",
+    summary: "Start the team in tmt-team.json, or bring it back",
+    operands: &[Operand::optional("FILE").completing(Complete::File)],
+    options: &[&DRY_RUN, &TIMEOUT],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let (start, given) = (Start::new(Mode::Restore, args)?, args.raw_operand(0).map(Path::new));
+    let file = match file::load(given) {
+        Err(error) if error.code == TEAM_FILE_NOT_FOUND && given.is_none() => {
+            if !out.json {
+                out.exact(EXAMPLE);
+            }
+            return Err(error
+                .and("The example is a start; tmt-team(5) has the rest.")
+                .detail("example", EXAMPLE));
+        }
+        file => file?,
+    };
+    let start = Start { team: Some(&file.team), dry_run: args.has(&DRY_RUN), ..start };
+    let reports = start
+        .run(&Context::open()?, &file.members, &mut |plan| starting::print_commands(plan, out))?;
+    if start.dry_run {
+        starting::print_commands(&reports, out);
+    }
+    let document =
+        object! { "team": &file.name, "file": file.path.as_path(), "dryRun": start.dry_run };
+    starting::finish(reports, document, out)
+}

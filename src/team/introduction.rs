@@ -1,0 +1,45 @@
+//! What an agent is told about itself and its team.
+
+use crate::program::TMT;
+use crate::text::first_line;
+
+const MAX_MATES: usize = 20;
+const MATE_ROLE_CHARS: usize = 100;
+
+/// A team-mate, by the name that this agent is to use.
+#[derive(Clone)]
+pub struct Mate {
+    pub name: String,
+    pub role: Option<String>,
+}
+
+pub fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String {
+    let mut text =
+        format!("Your name is {name}. You run in a tmux pane, where other agents can reach you.");
+    if !mates.is_empty() {
+        let describe = |mate: &Mate| match &mate.role {
+            Some(role) => format!("{} ({})", mate.name, first_line(role, MATE_ROLE_CHARS)),
+            None => mate.name.clone(),
+        };
+        let mates: Vec<String> = mates.iter().take(MAX_MATES).map(describe).collect();
+        text += &format!(" Your team-mates: {}.", mates.join(", "));
+    }
+    text += &format!(" The command {TMT} talks to them; run {TMT} learn to see how.");
+    if let Some(role) = role {
+        text += &format!(" Your role: {}", role.trim());
+    }
+    text
+}
+
+/// For an agent that takes it as a message, and would otherwise set to work.
+pub fn as_message(introduction: &str) -> String {
+    format!("{introduction}\n\nThis is no task yet. Say only that you are ready.")
+}
+
+/// Kimi's agent definition, which replaces the system prompt unless it names it.
+pub fn as_definition(introduction: &str) -> String {
+    let text = introduction.replace("${", "$ {");
+    format!(
+        "---\nname: team-member\ndescription: A member of a team\n---\n${{base_prompt}}\n\n{text}\n"
+    )
+}

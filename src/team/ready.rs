@@ -1,0 +1,163 @@
+//! Watching agents that were just started, until each is ready, is at a dialog or has died.
+
+use std::time::{Duration, Instant};
+
+use super::SPAWN_FAILED;
+use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
+use crate::mux::{self, Endpoint, Extent};
+use crate::peer::status::{Activity, Observer, PaneStatus};
+use crate::send::outcome::AGENT_AT_DIALOG;
+use crate::store::Home;
+use crate::sys::clock::Deadline;
+use crate::sys::poll;
+
+const QUICKEST_LOOK: Duration = Duration::from_millis(15);
+const SLOWEST_LOOK: Duration = Duration::from_millis(40);
+/// A composer that lasts this long is no half-drawn screen.
+const READY_HOLD: Duration = Duration::from_millis(25);
+/// An agent shows its composer a moment before it submits the first message.
+const PROMPT_HOLD: Duration = Duration::from_secs(2);
+/// A banner that is still being drawn looks like a dialog too.
+const DIALOG_HOLD: Duration = Duration::from_millis(1500);
+const LAST_LINES: usize = 20;
+
+pub struct Starting<'a> {
+    name: &'a str,
+    pane: &'a Endpoint,
+    observer: Observer<'a>,
+    /// The turn of its first message has yet to be seen.
+    expects_turn: bool,
+    latest: Option<(PaneStatus, Instant)>,
+    pub ending: Option<Ending>,
+}
+
+pub enum Ending {
+    Ready,
+    /// It lives, and is not ready.
+    Stuck(Error),
+    Died(Error),
+}
+
+impl<'a> Starting<'a> {
+    pub fn new(
+        home: &'a Home,
+        name: &'a str,
+        pane: &'a Endpoint,
+        has_prompt: bool,
+    ) -> Starting<'a> {
+        Starting {
+            name,
+            pane,
+            observer: Observer::new(home, pane),
+            expects_turn: has_prompt,
+            latest: None,
+            ending: None,
+        }
+    }
+
+    fn judge(&mut self, status: PaneStatus) -> Option<Ending> {
+        let since = match &self.latest {
+            Some((last, since)) if last.activity == status.activity => *since,
+            _ => Instant::now(),
+        };
+        let (status, _) = self.latest.insert((status, since));
+        let is_agent = status.agent.is_some();
+        let hold = if self.expects_turn { PROMPT_HOLD } else { READY_HOLD };
+        match status.activity {
+            Activity::Dead => Some(Ending::Died(death(self.name, self.pane))),
+            Activity::Working if is_agent => {
+                self.expects_turn = false;
+                None
+            }
+            Activity::Idle | Activity::Draft if is_agent && since.elapsed() >= hold => {
+                Some(Ending::Ready)
+            }
+            Activity::Dialog if since.elapsed() >= DIALOG_HOLD => {
+                Some(Ending::Stuck(at_dialog(self.name, self.pane, status)))
+            }
+            _ => None,
+        }
+    }
+
+    fn given_up(&self, is_interrupted: bool) -> Ending {
+        let status = self.latest.as_ref().map(|(status, _)| status);
+        // One that is at work on its first message has started.
+        if status.is_some_and(|it| it.activity == Activity::Working && it.agent.is_some()) {
+            return Ending::Ready;
+        }
+        let reason = match status {
+            Some(status) if status.activity != Activity::Exited => &status.reason,
+            _ => "no known agent is to be seen there",
+        };
+        let code = if is_interrupted { INTERRUPTED } else { TIMEOUT };
+        Ending::Stuck(code.error(format!(
+            "'{}' runs in pane {} and is not ready yet: {reason}. See `{}`.",
+            self.name,
+            self.pane.pane(),
+            self.pane.screen_command()
+        )))
+    }
+}
+
+/// Gives each an ending, with one tmux call a look for all. They are on one server.
+pub fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        let mut open: Vec<&mut Starting> =
+            all.iter_mut().filter(|it| it.ending.is_none()).collect();
+        let panes: Vec<&Endpoint> = open.iter().map(|it| it.pane).collect();
+        let Some(server) = panes.first().map(|pane| mux::of(pane)) else { return Ok(()) };
+        let pause = (start.elapsed() / 8).clamp(QUICKEST_LOOK, SLOWEST_LOOK);
+        let is_interrupted = !poll::sleep(Deadline::after(pause).min(deadline));
+        let is_over = is_interrupted || deadline.has_passed();
+        let captures = match server.capture_all(&panes, Extent::Styled) {
+            Ok(captures) => captures,
+            // Agents that start all at once can starve the server for a while.
+            Err(mux::Failure::TimedOut) if !is_over => continue,
+            Err(failure) => return Err(failure.into()),
+        };
+        for (agent, capture) in open.iter_mut().zip(captures) {
+            let status = agent.observer.status(capture);
+            agent.ending = agent.judge(status);
+            if is_over && agent.ending.is_none() {
+                agent.ending = Some(agent.given_up(is_interrupted));
+            }
+        }
+    }
+}
+
+fn screen_text(pane: &Endpoint, history: i64) -> String {
+    let capture = mux::of(pane).capture(pane, Extent::History(history)).ok().flatten();
+    capture.map(|it| it.text).unwrap_or_default()
+}
+
+fn death(name: &str, pane: &Endpoint) -> Error {
+    let text = screen_text(pane, 200);
+    let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|it| !it.is_empty()).collect();
+    let output = lines.get(lines.len().saturating_sub(LAST_LINES)..).unwrap_or_default().join("\n");
+    let message = match output.as_str() {
+        "" => format!("The pane of '{name}' was closed before it was ready. Try again."),
+        output => format!("'{name}' exited before it was ready. Its last output:\n{output}"),
+    };
+    SPAWN_FAILED.error(message).detail("output", output)
+}
+
+fn at_dialog(name: &str, pane: &Endpoint, status: &PaneStatus) -> Error {
+    let text = screen_text(pane, 0).to_lowercase();
+    let says = |words: &[&str]| words.iter().any(|it| text.contains(it));
+    let (kind, noun) = if says(&["trust"]) {
+        ("trust", "a trust dialog")
+    } else if says(&["log in", "login", "sign in", "authenticat", "api key"]) {
+        ("login", "a login dialog")
+    } else {
+        ("other", "a dialog")
+    };
+    let question = status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
+    AGENT_AT_DIALOG
+        .error(format!(
+            "'{name}' has stopped at {noun} in pane {}{question}. Its user must answer it there.",
+            pane.pane()
+        ))
+        .detail("dialog", kind)
+        .detail("question", status.question.clone())
+}

@@ -1,0 +1,194 @@
+use super::{active_names, spawn, spawned, statuses};
+use crate::support::{Dig, Frame, Json, Pane, World, relay, until};
+
+fn remembered(world: &World, column: &str) -> String {
+    let sql = format!("SELECT coalesce(max({column}), '') FROM agents");
+    world.store().query_row(&sql, [], |row| row.get(0)).unwrap()
+}
+
+fn resume(world: &World, name: &str) -> Json {
+    world.tmt(["resume", name]).json().dig("agents.0").clone()
+}
+
+fn by_hand(world: &World, arguments: &[&str]) -> Pane {
+    let pane = world.pane(&[&["SECRET=hunter2", "claude"], arguments].concat());
+    world.until_shown(&pane, "ready");
+    pane
+}
+
+#[test]
+fn two_in_one_directory_each_get_their_own_conversation_and_flags_back() {
+    let world = World::with_agents();
+    let one = spawned(spawn(&world, "one", &["--", "--model", "big"]));
+    let two = spawned(spawn(&world, "two", &["--", "--verbose"]));
+    assert_eq!(world.line("resume").json().list("agents"), []);
+    assert_eq!(statuses(&world.line("resume one").json()), "running");
+    world.end_server();
+
+    let again = world.line("resume").json();
+    assert_eq!(statuses(&again), "resumed resumed");
+    for (n, first, flags) in [(0, one, "--model big"), (1, two, "--verbose")] {
+        let words = world.started_with(&world.launched(&again.list("agents")[n]).pane);
+        assert_eq!(words[1..4], ["--resume", first.text("conversation"), "--append-system-prompt"]);
+        assert_eq!(words[5..].join(" "), flags);
+    }
+}
+
+#[test]
+fn one_started_by_hand_is_remembered_without_its_prompt_or_environment() {
+    let world = World::with_agents();
+    let pane =
+        by_hand(&world, &["--resume", "earlier", "--tools", "", "--verbose", "my first prompt"]);
+    world.name(&pane, "hand");
+    let shown = world.line("identity show hand").json();
+    assert_eq!(
+        shown.dig("resume.command").compact(),
+        r#"["claude","--resume","earlier","--tools","","--verbose"]"#
+    );
+    assert!(
+        world
+            .line("identity show hand")
+            .ok()
+            .contains("claude --resume earlier --tools '' --verbose")
+    );
+    let stored = String::from_utf8_lossy(&world.store_bytes()).into_owned();
+    assert!(!stored.contains("my first prompt") && !stored.contains("hunter2"));
+
+    world.end_server();
+    let words = world.started_with(&world.launched(&resume(&world, "hand")).pane);
+    assert_eq!(
+        words,
+        [world.work.to_str().unwrap(), "--resume", "earlier", "--tools", "", "--verbose"]
+    );
+}
+
+#[test]
+fn an_agent_that_starts_in_a_named_shell_is_noticed() {
+    let world = World::with_agents();
+    let shell = world.pane(&["sh", "-i"]);
+    world.name(&shell, "later");
+    world.line("resume later").fails("NOT_RESUMABLE", 3);
+    world.tmux(["send-keys", "-t", &shell.id, "claude --model small", "Enter"]);
+    world.until_shown(&shell, "ready after");
+    world.line("list").ok();
+    assert_eq!(remembered(&world, "arguments"), r#"["--model","small"]"#);
+}
+
+#[test]
+fn a_cleared_conversation_is_followed_and_nothing_is_written_otherwise() {
+    let world = World::with_agents();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    let read_all = || {
+        for line in ["list", "panes", "identity show one", "resume one", "check one"] {
+            world.line(line).ok();
+        }
+    };
+    assert_eq!(world.count_commits(read_all), 0);
+    relay::publish(&world, &agent.pane, "after-clear");
+    assert_eq!(world.count_commits(|| drop(world.line("list").ok())), 1);
+    assert_eq!(remembered(&world, "conversation"), "after-clear");
+    assert_eq!(world.count_commits(read_all), 0);
+
+    // No command sees this one, and a power failure leaves its file behind.
+    relay::publish(&world, &agent.pane, "last-moment");
+    let path = world.home.join(format!(".claude/sessions/{}.json", agent.pane.pid));
+    assert!(path.exists());
+    world.end_server();
+    assert_eq!(resume(&world, "one").text("conversation"), "last-moment");
+}
+
+#[test]
+fn an_unknown_conversation_is_never_taken_to_be_the_newest() {
+    let world = World::with_agents();
+    world.line("spawn one --agent codex").ok();
+    world.end_server();
+    relay::converse(
+        &world,
+        "codex",
+        "01990000-aaaa-7bbb-8ccc-dddddddddddd",
+        crate::support::now(),
+        &["q", "a"],
+    );
+    let report = resume(&world, "one");
+    assert_eq!((report.text("status"), report.dig("conversation")), ("started", &Json::Null));
+    assert!(report.text("notes.0").contains("new conversation"));
+    assert!(!report.dig("command").compact().contains("resume"));
+}
+
+#[test]
+fn a_failed_resume_keeps_the_conversation_unless_it_was_never_saved() {
+    let world = World::with_agents();
+    let first = spawned(spawn(&world, "one", &[]));
+    let id = first.text("conversation");
+    let transcript = relay::converse(&world, "claude", id, 0, &["q", "a"]);
+    world.end_server();
+    world.idle_pane();
+    world.write(world.root.join("forget"), "");
+    world.line("resume one").fails("SPAWN_FAILED", 1);
+    assert_eq!(
+        (remembered(&world, "conversation").as_str(), active_names(&world).as_str()),
+        (id, "")
+    );
+
+    std::fs::remove_file(transcript).unwrap();
+    let report = resume(&world, "one");
+    assert_eq!(report.text("status"), "started");
+    assert!(report.text("notes.0").contains(&format!("no transcript of {id}")));
+}
+
+#[test]
+fn a_request_follows_its_name_and_the_resumed_agent_is_reminded() {
+    let world = World::with_agents();
+    world.line("identity create lead").ok();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    world.line("ask one question --detach --identity lead").ok();
+    let frame = agent.frame(0);
+    agent.set("work");
+    world.end_server();
+    world.tmt(["await", &frame.id]).fails("RECIPIENT_GONE", 3);
+
+    let agent = world.launched(&resume(&world, "one"));
+    assert_eq!(
+        world.line("pending").from(&agent.pane).json().text("requests.0.requestId"),
+        frame.id
+    );
+    world.tmt(["await", &frame.id, "--timeout", "200ms"]).fails("TIMEOUT", 4);
+    assert!(agent.message(0).starts_with("You were restarted"));
+    world.answer(&Frame::of(&agent.message(0)), "at last");
+    assert!(world.tmt(["await", &frame.id]).ok().contains("at last"));
+}
+
+#[test]
+fn naming_a_pane_again_brings_what_the_name_owes() {
+    let world = World::with_agents();
+    let (lead, first) = (world.idle_pane(), by_hand(&world, &[]));
+    world.name(&first, "one");
+    let sent = world.line("talk one question --detach").from(&lead).json();
+    world.tmux(["kill-pane", "-t", &first.id]);
+    until("it has ended", || !first.process.is_running());
+    let second = by_hand(&world, &[]);
+    world.name(&second, "one");
+    assert_eq!(
+        world.line("pending").from(&second).json().text("requests.0.requestId"),
+        sent.text("requestId")
+    );
+    world.tmt(["await", sent.text("requestId"), "--timeout", "200ms"]).fails("TIMEOUT", 4);
+}
+
+#[test]
+fn a_queued_ask_outlives_its_pane_and_is_delivered_once() {
+    let world = World::with_agents();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    agent.set("work");
+    let sent = world.line("ask one question --detach").json();
+    world.end_server();
+    world.tmt(["await", sent.text("requestId")]).fails("RECIPIENT_GONE", 3);
+    world.until_rows("queue WHERE settled_at IS NOT NULL", 1);
+
+    let agent = world.launched(&resume(&world, "one"));
+    assert_eq!(agent.frame(0).id, sent.text("requestId"));
+    world.until_rows("queue WHERE state = 'delivered'", 1);
+    assert_eq!((agent.messages().len(), world.rows("queue")), (1, 1));
+    world.answer(&agent.frame(0), "at last");
+    assert!(world.tmt(["await", sent.text("requestId")]).ok().contains("at last"));
+}

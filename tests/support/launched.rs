@@ -1,0 +1,82 @@
+//! Stand-ins that the program starts itself, and what each was started with.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Agent, Dig, Json, Pane, Process, StandIn, World, eventually, until};
+
+/// It logs its start, publishes its conversation as Claude does, and becomes the scripted agent.
+/// The file `die` makes it fail, and `forget` makes it refuse to resume.
+const LAUNCHER: &str = r#"printf '%s\0' "$PWD" "$@" >"$root/starts/$$.new"
+mv "$root/starts/$$.new" "$root/starts/$$.args"
+test -e "$root/die" && { echo 'no licence was found'; exit 3; }
+id=made-by-hand-$$ previous=
+for word; do
+    case $previous in --session-id | --resume) id=$word ;; esac
+    case $word in
+        --resume) test -e "$root/forget" && { echo 'No conversation found'; exit 1; } ;;
+        --slow) sleep 0.3 ;;
+    esac
+    previous=$word
+done
+printf '{"sessionId": "%s"}' "$id" >"$HOME/.claude/sessions/$$.json"
+exec "$program" "$root/starts/$$.log" "$@""#;
+
+impl World {
+    /// With stand-ins for `claude` and `codex` on `PATH`, and no server yet.
+    pub fn with_agents() -> World {
+        let world = World::quick();
+        world.install_agents();
+        world
+    }
+
+    pub fn install_agents(&self) {
+        for directory in [self.root.join("starts"), self.home.join(".claude/sessions")] {
+            fs::create_dir_all(directory).unwrap();
+        }
+        for name in ["claude", "codex"] {
+            let program = self.stand_in_program(name);
+            let variables =
+                format!("root='{}' program='{}'", self.root.display(), program.display());
+            self.script(name, &format!("{variables}\n{LAUNCHER}"));
+        }
+    }
+
+    /// How many of them have been started.
+    pub fn starts(&self) -> usize {
+        let files = fs::read_dir(self.root.join("starts")).unwrap().flatten();
+        files.filter(|it| it.path().extension().is_some_and(|it| it == "args")).count()
+    }
+
+    /// A pane that something else has opened.
+    pub fn pane_with_id(&self, id: &str) -> Pane {
+        let printed = self.tmux(["display", "-p", "-t", id, "#{pane_pid} #{pid}"]);
+        let (pid, server) = printed.split_once(' ').unwrap();
+        Pane::new(id, pid, server, format!("{},{server},0", self.socket.display()))
+    }
+
+    /// The stand-in in the pane that a report of `spawn`, `up` or `resume` names.
+    pub fn launched(&self, report: &Json) -> StandIn<'_> {
+        let pane = self.pane_with_id(report.text("pane"));
+        self.stand_in_at(Agent { log: self.start_file(&pane, "log"), pane })
+    }
+
+    /// Its directory, and then its arguments.
+    pub fn started_with(&self, pane: &Pane) -> Vec<String> {
+        let path = self.start_file(pane, "args");
+        let words = eventually("the agent starts", || fs::read_to_string(&path).ok());
+        words.split_terminator('\0').map(String::from).collect()
+    }
+
+    fn start_file(&self, pane: &Pane, extension: &str) -> PathBuf {
+        self.root.join(format!("starts/{}.{extension}", pane.pid))
+    }
+
+    /// Ends the server and all that runs in it, as a reboot does.
+    pub fn end_server(&self) {
+        let server = Process::of(self.tmux(["display", "-p", "#{pid}"]).parse().unwrap());
+        let processes = server.tree();
+        let _ = self.tmux_command(&self.socket).arg("kill-server").output();
+        until("all has ended", || processes.iter().all(|it| !it.is_running()));
+    }
+}
