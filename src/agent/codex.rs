@@ -35,7 +35,7 @@ pub static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     channel: Some(NativeChannel::CodexQueue),
-    paste_keeps_tabs: true,
+    paste_alters: &[],
     paste_keeps_mentions: true,
     shell_timeout: Some(Duration::from_secs(10)),
     setup: SETUP,

@@ -109,6 +109,11 @@ impl Screen {
     pub fn question(&self) -> Option<String> {
         question::text(&Grid::of(self))
     }
+
+    /// This agent's notice of a usage limit at which it is stuck, where only its screen shows that.
+    pub fn usage_limit(&self, agent: &Agent) -> Option<String> {
+        (agent.screen?.limit?)(&Grid::of(self))
+    }
 }
 
 #[cfg(test)]

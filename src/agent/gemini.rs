@@ -31,7 +31,7 @@ pub static AGENT: Agent = Agent {
         options: super::options::GEMINI,
         ..Launch::BLANK
     },
-    paste_keeps_tabs: true,
+    paste_alters: &[],
     shell_timeout: Some(Duration::from_secs(300)),
     setup: SETUP,
     ..Agent::BLANK

@@ -61,14 +61,29 @@ pub(super) fn has_menu_below(grid: &Grid, y: usize) -> bool {
 pub(super) fn text(grid: &Grid) -> Option<String> {
     let rows: Vec<&str> = grid.above(grid.rows.len()).take(MENU_ROWS).map(inside).collect();
     let has_words = |row: &&str| row.chars().any(char::is_alphabetic);
-    let at_cursor = line_question(grid, Some(InputMode::HiddenLines)).map(|_| prompt_row(grid).1);
+    // Beside a numbered menu, the cursor rests wherever the program last wrote.
+    let at_cursor = match MenuSigns::below(grid, None).numbered {
+        true => None,
+        false => line_question(grid, Some(InputMode::HiddenLines)).map(|_| prompt_row(grid).1),
+    };
     let asked = || rows.iter().copied().find(|row| row.ends_with('?') || row.contains("? "));
     let above_menu = || {
         let pointer = rows.iter().position(|row| option_after_pointer(row).is_some())?;
         rows.iter().copied().skip(pointer + 1).filter(|row| !is_numbered(row)).find(has_words)
     };
-    let last = || rows.iter().copied().find(has_words);
-    let row = at_cursor.filter(has_words).or_else(asked).or_else(above_menu).or_else(last)?;
+    let last = || {
+        let last = rows.iter().copied().find(has_words)?;
+        // Key hints say nothing of the question, and the title of their box does.
+        let is_boxed = |row: &&str| row.trim_start().starts_with(&BORDERS[1..]);
+        let boxed = grid.above(grid.rows.len()).take(MENU_ROWS).take_while(is_boxed);
+        let title = boxed.map(inside).filter(has_words).last();
+        Some(if is_key_hint(last) { title.unwrap_or(last) } else { last })
+    };
+    let row = at_cursor
+        .filter(|row| has_words(row) && !row.contains("  "))
+        .or_else(asked)
+        .or_else(above_menu)
+        .or_else(last)?;
     Some(row.to_owned())
 }
 

@@ -30,6 +30,8 @@ pub static AGENT: Agent = Agent {
         resume: &["--resume", "{}"],
         options: super::options::QWEN,
     },
+    // It puts a space before the `@@` of a diff.
+    paste_alters: &['\t', '@'],
     shell_timeout: Some(Duration::from_secs(120)),
     setup: SETUP,
     ..Agent::BLANK

@@ -36,8 +36,9 @@ pub struct Agent {
     /// How long after showing a paste it still takes Enter for a part of it.
     pub paste_settles_in: Duration,
     pub shortcuts: Shortcuts,
-    /// Whether a pasted tab, and a pasted `@word`, are known to reach its model as they are.
-    pub paste_keeps_tabs: bool,
+    /// The characters that may not reach its model as they were pasted.
+    pub paste_alters: &'static [char],
+    /// A pasted `@word` is known to reach its model as it is, and to attach no file.
     pub paste_keeps_mentions: bool,
     /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
     /// in a file.
@@ -130,7 +131,7 @@ impl Agent {
         measured: false,
         paste_settles_in: Duration::from_millis(50),
         shortcuts: Shortcuts::BangOrSlash,
-        paste_keeps_tabs: false,
+        paste_alters: &['\t'],
         paste_keeps_mentions: false,
         paste_limit: 64 << 10,
         transcript: None,

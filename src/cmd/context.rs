@@ -4,8 +4,10 @@ use std::cell::OnceCell;
 
 use crate::config::Settings;
 use crate::error::Result;
+use crate::exchange::watch;
 use crate::mux::{self, Detail, Extent};
-use crate::peer::Roster;
+use crate::peer::{Roster, caller};
+use crate::send::helper;
 use crate::store::Store;
 
 /// Nothing is read or run until a verb asks for it. Taking a roster also restarts missing helpers.
@@ -34,27 +36,33 @@ impl Context {
     }
 
     pub fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
-        self.with_helpers(Roster::take(&self.store, detail))
+        self.with_helpers(|| Roster::take(&self.store, detail))
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
     pub fn roster_in_pane(&self) -> Result<Roster<'_>> {
-        self.with_helpers(Roster::take_in_pane(&self.store))
+        caller::require_variables()?;
+        self.roster(Detail::Basic)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
     pub fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
-        self.with_helpers(Roster::take_with_capture(&self.store, Detail::Basic, target, extent))
+        self.with_helpers(|| Roster::take_with_capture(&self.store, Detail::Basic, target, extent))
     }
 
-    /// A command that cannot reach tmux starts no helper, which would share its sandbox.
-    fn with_helpers<'a>(&self, roster: Result<Roster<'a>>) -> Result<Roster<'a>> {
-        roster.inspect(|_| restart_helpers(&self.store))
+    /// The store is read while tmux starts. A command that cannot reach tmux starts no helper, which
+    /// would share its sandbox.
+    fn with_helpers<'a>(&self, take: impl FnOnce() -> Result<Roster<'a>>) -> Result<Roster<'a>> {
+        mux::current().connect();
+        let due = watch::needing_helpers(&self.store);
+        let roster = take()?;
+        due.iter().for_each(|to| helper::ensure(&self.store, to));
+        Ok(roster)
     }
 }
 
 /// Starts the helper of each pane that has work and none running, for the price of one indexed
 /// read. A verb that sends or waits without taking a roster calls this itself.
 pub fn restart_helpers(store: &Store) {
-    crate::exchange::watch::restart_helpers(store);
+    watch::restart_helpers(store);
 }

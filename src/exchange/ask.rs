@@ -3,7 +3,8 @@
 
 use std::time::Duration;
 
-use super::request::ATTEMPT_MS;
+use super::recipient::was_just_sent_to;
+use super::request::{ATTEMPT_MS, HOLD_MS};
 use super::{Receipt, Request, State, Text, frame, spool, topic, waits, watch};
 use crate::agent::{self, Occupant, codex};
 use crate::config::Settings;
@@ -15,7 +16,6 @@ use crate::peer::{PANE_NOT_FOUND, liveness, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
 use crate::send::message::{Kind, LIFETIME_MS, Message};
-use crate::send::outbox;
 use crate::send::outcome::{AGENT_EXITED, Accepted, NOT_AT_AGENT, Undelivered};
 use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
@@ -25,11 +25,6 @@ use crate::text::timestamp::DAY_MS;
 
 pub const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
 const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
-
-/// How long an `ask`, or a notice, is held for an agent that lives.
-pub(super) const HOLD_MS: i64 = DAY_MS;
-/// This soon after a message, an agent that looks idle may only not have begun.
-const START_UP_MS: i64 = 2000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -275,21 +270,6 @@ impl Question<'_> {
             }
         }
     }
-}
-
-/// Whether a pane has had a message so lately that one look cannot show it to be idle. A request
-/// that has been answered does not count.
-pub(super) fn was_just_sent_to(store: &Store, pane: &Endpoint) -> Result<bool> {
-    let since = now_ms() - START_UP_MS;
-    if record::notes(store.home(), pane).last_send.is_none_or(|at| at < since) {
-        return Ok(false);
-    }
-    let sql = "SELECT settled_at > ? FROM requests WHERE submitted_at IS NULL AND endpoint = ?
-        AND state IN ('sent', 'uncertain') ORDER BY key DESC LIMIT 1";
-    store.read_any(|tx| {
-        Ok(tx.value(sql, &[&since, pane])? == Some(true)
-            || outbox::was_told_since(tx, pane, since)?)
-    })
 }
 
 /// Gives a failure of the store the code of requests. Unless it says more, nothing was typed.

@@ -75,7 +75,8 @@ impl Exchange {
 
     pub fn to_json(&self) -> Object {
         let request = &self.request;
-        let bytes = request.response_bytes.filter(|_| request.retains(Text::Response, self.now));
+        let is_retained = request.retains(Text::Response, self.now);
+        let bytes = if is_retained { request.response_bytes } else { None };
         let reply = object! { "status": self.final_status() }
             .with_some("submittedAtMs", request.submitted_at)
             .with_some("bodyBytes", bytes)
@@ -116,7 +117,7 @@ pub fn list(tx: &Tx, identity: &Identity, after: i64, limit: i64, now: EpochMs) 
     let mut requests =
         Request::select(tx, clauses, &[&identity.key, &after.max(watermark), &now, &(limit + 1)])?;
     let more = requests.len() as i64 > limit && requests.pop().is_some();
-    let next_after = requests.last().filter(|_| more).map(|it| it.revision);
+    let next_after = if more { requests.last().map(|it| it.revision) } else { None };
     let items = requests.into_iter().map(|it| Exchange::of(tx, it, watermark, now));
     Ok(Page { items: items.collect::<Result<_>>()?, next_after })
 }

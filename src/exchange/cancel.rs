@@ -109,7 +109,7 @@ fn close(
         sender,
         no_shell: true,
         is_urgent,
-        lifetime_ms: super::ask::HOLD_MS,
+        lifetime_ms: super::request::HOLD_MS,
         ..Message::new(Kind::Tell, request.addressee(tx)?, text)
     };
     let to = Recipient { endpoint: request.endpoint.clone(), binding: None };

@@ -3,14 +3,16 @@
 //! Only a reply is final for good. Any other ending is a *mark* on the request, which a late reply
 //! outranks, unless the mark is a cancel.
 
-use super::reply::Response;
 use super::request::Mark;
 use super::{RESPONSE_NOT_AVAILABLE, Request, State, Text, topic};
 use crate::error::{Code, Error, Result};
+use crate::json::Object;
 use crate::mux::Endpoint;
+use crate::object;
 use crate::peer::liveness::Gone;
 use crate::program::TMT;
 use crate::send::outbox;
+use crate::send::outcome::{self, Stage};
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::text::first_line;
@@ -38,6 +40,27 @@ pub enum Answer {
     Replied(Response),
     /// The final text of the turn that the request opened.
     Captured(String),
+}
+
+/// A reply as it is stored.
+pub struct Response {
+    pub body: String,
+    pub submitted_at: EpochMs,
+}
+
+impl Response {
+    pub fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Response>> {
+        let Some(submitted_at) = request.submitted_at else { return Ok(None) };
+        Ok(request.text(tx, Text::Response, now)?.map(|body| Response { body, submitted_at }))
+    }
+
+    pub fn to_json(&self) -> Object {
+        object! {
+            "response": &self.body,
+            "bodyBytes": self.body.len(),
+            "submittedAtMs": self.submitted_at,
+        }
+    }
 }
 
 impl Answer {
@@ -144,6 +167,9 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
         Mark::ApiError => failed(format!("was stopped by an API error on {id}"), ask_again),
         Mark::Interrupted => failed(format!("was interrupted on {id}"), "Ask your user why."),
         Mark::Reported => failed(format!("reports that it failed at {id}"), ask_again),
+        Mark::NoReply if request.state == State::Uncertain => {
+            outcome::uncertain(pane, Stage::Unknown, format!("{who} has not replied to {id}, and is not working."))
+        }
         Mark::NoReply | Mark::Captured => failed(
             format!("ended its turn without a reply to {id}, and no transcript has its answer"),
             &format!("`{TMT} check {pane}` shows its screen."),

@@ -33,13 +33,13 @@ pub fn for_ask(
     message: &str,
     sender: Option<&str>,
 ) -> String {
-    let name = sanitize::line(sender.unwrap_or("your user, outside tmux"));
+    let name = sanitize::line(sender.unwrap_or("outside tmux"));
     let (preamble, instructions) = (system(preamble), instructions(request, sender));
-    let question = match request.origin.as_ref().filter(|_| request.asker.is_some()) {
-        Some(origin) => {
+    let question = match &request.origin {
+        Some(origin) if request.asker.is_some() => {
             format!(" If you need to know more first, use `{TMT} ask {} ...`.", origin.pane())
         }
-        None => String::new(),
+        _ => String::new(),
     };
     format!(
         "Request from {name}:\n{preamble}{message}\n\n{instructions} If you cannot do it, add \
@@ -80,7 +80,7 @@ pub fn arrives_exactly(text: &str, agent: Option<&Agent>) -> bool {
     let Some(agent) = agent else { return true };
     let is_invisible = |c| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
     let is_changed = text.contains(is_invisible)
-        || (!agent.paste_keeps_tabs && text.contains('\t'))
+        || text.contains(agent.paste_alters)
         || (!agent.paste_keeps_mentions && has_mention(text));
     !is_changed && !agent.is_unsafe_payload(&format!("Request:\n{text}"))
 }

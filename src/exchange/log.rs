@@ -9,12 +9,12 @@ use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 use crate::text::first_line;
 
-/// How many unanswered requests from before it began a follower keeps an eye on.
+/// How many of the requests that were made before a follower began it checks for changes.
 const WATCHED_AT_MOST: i64 = 1000;
 
 pub struct Line {
     pub request: Request,
-    /// Where it stands, in a person's word.
+    /// Its state, in one word.
     pub standing: &'static str,
     pub sender: Option<String>,
     pub addressee: String,
@@ -59,7 +59,7 @@ pub fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
     })
 }
 
-/// Tells of each exchange that is new, or that stands otherwise than it did.
+/// Reports each exchange that is new, or whose state has changed.
 pub struct Follower<'a> {
     store: &'a Store,
     last_key: i64,

@@ -2,6 +2,7 @@
 
 pub mod ask;
 pub mod attention;
+mod awaited;
 pub mod cancel;
 pub mod ending;
 mod frame;
@@ -12,6 +13,7 @@ pub mod pending;
 mod question;
 pub mod rebind;
 mod receipt;
+mod recipient;
 pub mod reply;
 mod request;
 mod retention;
@@ -22,14 +24,14 @@ pub mod wait;
 pub mod waits;
 pub mod watch;
 
+pub use awaited::Awaited;
 pub use frame::reply_command;
 pub use receipt::Receipt;
+pub use recipient::look_at;
 pub use request::{Mark, Request, State, Text};
 pub use spool::explain_waiting as explain_spooled;
 
 use crate::error::{Code, Result};
-use crate::mux::{self, Endpoint, Extent};
-use crate::peer::status::PaneStatus;
 use crate::store::{Store, Tx, sandbox};
 use crate::sys::clock::{EpochMs, now_ms};
 
@@ -82,12 +84,6 @@ pub fn has_open_ask(store: &Store, ids: &[&str]) -> Result<bool> {
         }
         Ok(false)
     })
-}
-
-/// One look at a recipient's pane. `None` where tmux cannot be reached.
-pub fn look_at(store: &Store, pane: &Endpoint) -> Option<PaneStatus> {
-    let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
-    Some(PaneStatus::at(store.home(), pane, capture))
 }
 
 /// The doorbell topics of exchanges.

@@ -44,7 +44,7 @@ pub(super) fn queue(
     let text = format!("[tmt] Your requests have news. To read it, run: {TMT} await");
     let message = Message {
         subject: Some(subject),
-        lifetime_ms: super::ask::HOLD_MS,
+        lifetime_ms: super::request::HOLD_MS,
         ..Message::new(Kind::Notice, recipient, text).summarised_by("How its requests ended")
     };
     let to = Recipient { endpoint: origin, binding: None };

@@ -18,7 +18,7 @@ pub fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
     super::read(store, |tx, now| select(tx, pane, "", now))
 }
 
-/// Those that are due and that this has never given before, for a reminder that is not repeated.
+/// The requests that are due a reminder and have had none. It marks them as reminded.
 /// It writes only if there are any.
 pub fn take_unreminded(
     store: &Store,

@@ -80,7 +80,7 @@ pub fn remind(tx: &Tx, binding: &Binding, agent: Option<Instance>, submit: Submi
         );
         let message = Message {
             subject: Some(format!("{REMINDER_OF}{}", request.id)),
-            lifetime_ms: super::ask::HOLD_MS,
+            lifetime_ms: super::request::HOLD_MS,
             no_shell: true,
             ..Message::new(Kind::Tell, binding.identity.name.clone(), text)
         };

@@ -1,13 +1,12 @@
 //! Submitting a request's one reply. The first body stands for good; the same one again is a retry.
 
+pub use super::ending::Response;
 use super::ending::{self, CANCELLED};
-use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, spool, topic, waits, watch};
+use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, topic, waits, watch};
 use crate::error::{Code, Error, Result};
-use crate::json::Object;
-use crate::object;
 use crate::peer::conversation;
 use crate::program::TMT;
-use crate::store::{self, Store, Tx, doorbell};
+use crate::store::{Store, Tx, doorbell};
 use crate::sys::clock::{EpochMs, now_ms};
 
 const RESPONSE_ATTEMPT_MISMATCH: Code = Code::failure("RESPONSE_ATTEMPT_MISMATCH");
@@ -42,27 +41,6 @@ pub enum Accepted {
     Spooled,
 }
 
-/// A reply as it is stored.
-pub struct Response {
-    pub body: String,
-    pub submitted_at: EpochMs,
-}
-
-impl Response {
-    pub fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Response>> {
-        let stored = request.text(tx, Text::Response, now)?.zip(request.submitted_at);
-        Ok(stored.map(|(body, submitted_at)| Response { body, submitted_at }))
-    }
-
-    pub fn to_json(&self) -> Object {
-        object! {
-            "response": &self.body,
-            "bodyBytes": self.body.len(),
-            "submittedAtMs": self.submitted_at,
-        }
-    }
-}
-
 /// What the rules make of a reply.
 pub(super) enum Verdict {
     First(Box<Request>),
@@ -70,22 +48,6 @@ pub(super) enum Verdict {
 }
 
 impl Reply {
-    pub fn submit(&self, store: &Store) -> Result<Accepted> {
-        if !store.exists() {
-            return Err(not_found(&self.request_id));
-        }
-        // A reply that is already spooled came first, so it is committed first.
-        match spool::commit_waiting_then(store, |tx| self.commit(tx, now_ms())) {
-            Err(error) if store::is_denied(&error) => spool::leave(store, self),
-            Err(error) => Err(error),
-            Ok((submitted_at, request)) => {
-                announce(store, &request);
-                request.remember_recipient(store);
-                Ok(Accepted::Submitted(submitted_at))
-            }
-        }
-    }
-
     pub(super) fn judge(&self, tx: &Tx, now: EpochMs) -> Result<Verdict> {
         let id = &self.request_id;
         let request = Request::find(tx, id, now)?.ok_or_else(|| not_found(id))?;

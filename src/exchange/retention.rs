@@ -13,7 +13,7 @@ pub fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
     Ok(tx.value::<i64>("SELECT 1 FROM requests WHERE due_at <= ? LIMIT 1", &[&now])?.is_some())
 }
 
-/// Sees to at most 100 requests, the longest overdue first.
+/// Cleans up at most 100 requests, the longest overdue first.
 pub fn clean(home: &Home, tx: &Tx, now: EpochMs) -> Result<()> {
     if !anything_due(tx, now)? {
         return Ok(());

@@ -1,10 +1,9 @@
 //! Which outcomes their asker has been shown, and so what a bare `await` has left to gather.
 
-use super::Request;
 use super::ending::{Answer, RECIPIENT_BLOCKED};
 use super::question::RECIPIENT_ASKS;
 use super::request::Notice;
-use super::wait::Awaited;
+use super::{Awaited, Request};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;

@@ -27,7 +27,26 @@ const COMMIT_WAIT_MS: u64 = 2000;
 /// Begins the name of an entry that is still being written.
 const DRAFT: char = '.';
 
-pub fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
+impl Reply {
+    /// Commits it, or spools it where the store cannot be written.
+    pub fn submit(&self, store: &Store) -> Result<Accepted> {
+        if !store.exists() {
+            return Err(reply::not_found(&self.request_id));
+        }
+        // A reply that is already spooled came first, so it is committed first.
+        match commit_waiting_then(store, |tx| self.commit(tx, now_ms())) {
+            Err(error) if crate::store::is_denied(&error) => leave(store, self),
+            Err(error) => Err(error),
+            Ok((submitted_at, request)) => {
+                reply::announce(store, &request);
+                request.remember_recipient(store);
+                Ok(Accepted::Submitted(submitted_at))
+            }
+        }
+    }
+}
+
+fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
     if let Some(submitted_at) = committed(store, reply)? {
         return Ok(Accepted::Submitted(submitted_at));
     }

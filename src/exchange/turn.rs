@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::Request;
 use super::request::Mark;
+use super::{Request, State};
 use crate::agent::transcript::{Cause, RequestTurn, RequestWatch, Transcript};
 use crate::mux::{self, Detail};
 use crate::peer::conversation::AgentPane;
@@ -56,14 +56,16 @@ impl Turn {
         let has_just_stopped = is_idle && self.idle_since.is_none();
         self.idle_since = if is_idle { self.idle_since.or(Some(Instant::now())) } else { None };
 
-        // An agent's draft may be the request itself, which never got its Enter.
         let patience = match (self.was_working, self.transcript.is_some()) {
             (true, false) => Duration::ZERO,
             (true, true) => TRANSCRIPT_LAG,
             (false, _) => UNSEEN_TURN,
         };
+        // A draft may be the request itself, waiting for its Enter, unless its sender has given up.
         let is_overdue = self.idle_since.is_some_and(|since| since.elapsed() >= patience)
-            && (self.was_working || settled == Some(Activity::Idle));
+            && (self.was_working
+                || settled == Some(Activity::Idle)
+                || request.state == State::Uncertain);
 
         let mut turn = self.poll(is_idle);
         let must_search = match turn {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::ending::{self, Answer, Ending, RECIPIENT_BLOCKED, RECIPIENT_GONE};
 use super::question::QuestionBack;
 use super::request::Mark;
-use super::{Request, State, reply, shown, topic, watch};
+use super::{Awaited, Request, State, reply, shown, topic, watch};
 use crate::error::{Error, Result};
 use crate::mux::{Detail, Endpoint};
 use crate::peer::Roster;
@@ -39,19 +39,6 @@ pub struct Waiter<'a> {
     takes_questions: bool,
 }
 
-pub struct Awaited {
-    pub id: String,
-    /// As it was last read.
-    pub request: Option<Request>,
-    /// Its recipient's name or pane.
-    pub addressee: String,
-    pub answer: Option<Answer>,
-    /// Why no answer has come, or can.
-    pub failure: Option<Error>,
-    /// Its sending failed, so there is nothing to read.
-    is_unsent: bool,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Finish {
     Answered,
@@ -59,25 +46,6 @@ pub enum Finish {
     Failed,
     TimedOut,
     Interrupted,
-}
-
-impl Awaited {
-    fn is_open(&self) -> bool {
-        self.answer.is_none() && self.failure.is_none()
-    }
-
-    pub fn is_ask(&self) -> bool {
-        self.request.as_ref().is_some_and(|it| it.is_ask)
-    }
-
-    /// A reply cannot change. Any other ending can give way to one.
-    fn may_change(&self) -> bool {
-        !self.is_unsent && !matches!(self.answer, Some(Answer::Replied(_)))
-    }
-
-    pub(super) fn has_failed_with(&self, code: crate::error::Code) -> bool {
-        self.failure.as_ref().is_some_and(|it| it.code == code)
-    }
 }
 
 impl<'a> Waiter<'a> {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::ending::{self, Answer, Ending};
 use super::rebind::REMINDER_OF;
+use super::recipient::was_just_sent_to;
 use super::request::{Mark, Notice};
 use super::turn::Turn;
 use super::{Request, State, notice, topic, waits};
@@ -34,6 +35,11 @@ pub const HOOKS: Hooks = Hooks { observe: follow_outbox, compose, is_watched };
 
 /// Starts the helper of each pane that has work and none running.
 pub fn restart_helpers(store: &Store) {
+    needing_helpers(store).iter().for_each(|to| helper::ensure(store, to));
+}
+
+/// The destinations that have held messages or watched requests.
+pub fn needing_helpers(store: &Store) -> Vec<Destination> {
     let due = store.read_any(|tx| {
         let (mut all, now) = (outbox::destinations(tx)?, now_ms());
         let sql = "SELECT DISTINCT endpoint FROM requests
@@ -46,9 +52,7 @@ pub fn restart_helpers(store: &Store) {
         }
         Ok(all)
     });
-    for to in due.unwrap_or_default() {
-        helper::ensure(store, &to);
-    }
+    due.unwrap_or_default()
 }
 
 /// Makes sure that a pane's helper knows of a new request, or of one that its waiter has left.
@@ -120,6 +124,7 @@ pub struct Watch {
     open: Vec<Request>,
     turns: BTreeMap<String, Turn>,
     dialog_since: Option<Instant>,
+    limit_since: Option<Instant>,
 }
 
 impl Watching for Watch {
@@ -148,9 +153,11 @@ impl Watching for Watch {
 
     fn watch(&mut self, store: &Store, look: &Look) -> Result<bool> {
         if let Some(status) = &look.status {
-            let is_dialog = status.activity == Activity::Dialog;
-            self.dialog_since =
-                if is_dialog { self.dialog_since.or(Some(Instant::now())) } else { None };
+            let since = |is_so: bool, earlier: Option<Instant>| {
+                if is_so { earlier.or(Some(Instant::now())) } else { None }
+            };
+            self.dialog_since = since(status.activity == Activity::Dialog, self.dialog_since);
+            self.limit_since = since(status.limit.is_some(), self.limit_since);
         }
         let mut has_marked = false;
         for request in std::mem::take(&mut self.open) {
@@ -172,6 +179,13 @@ impl Watching for Watch {
 }
 
 impl Watch {
+    /// A limit that an agent is still trying to get past may be a brief one.
+    fn lasting_limit(&self, look: &Look) -> Option<String> {
+        let has_lasted =
+            look.settled == Some(Activity::Dialog) || self.limit_since?.elapsed() >= BLOCKED_AFTER;
+        if has_lasted { look.status.as_ref()?.limit.clone() } else { None }
+    }
+
     /// The mark that a request should have, given this look at its pane.
     fn judge(
         &mut self,
@@ -194,6 +208,9 @@ impl Watch {
                 Some((Mark::Interrupted, _)) if gone.is_some() => {}
                 Some(ending) => return Ok(Some(ending)),
                 None => {}
+            }
+            if let Some(notice) = self.lasting_limit(look) {
+                return Ok(Some((Mark::UsageLimit, notice)));
             }
         }
         if let Some(gone) = gone {
@@ -226,8 +243,7 @@ fn will_go_on(store: &Store, request: &Request, look: &Look) -> Result<bool> {
     }
     let was_noticed = own.iter().any(|it| it.notice.is_some());
     Ok(was_noticed
-        && (look.settled != Some(Activity::Idle)
-            || super::ask::was_just_sent_to(store, &request.endpoint)?))
+        && (look.settled != Some(Activity::Idle) || was_just_sent_to(store, &request.endpoint)?))
 }
 
 /// `None` lifts a block.
@@ -291,8 +307,7 @@ fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> 
         fresh.save(tx).map(|()| queued)
     })?;
     if let (Some(queued), Some(origin)) = (queued, &request.origin) {
-        let when =
-            if super::ask::was_just_sent_to(store, origin)? { When::Later } else { When::Idle };
+        let when = if was_just_sent_to(store, origin)? { When::Later } else { When::Idle };
         dispatch::start(store, &queued, when, &HOOKS)?;
     }
     Ok(is_awaited || !ending.is_final())

@@ -43,6 +43,8 @@ pub struct PaneStatus {
     pub headless: bool,
     /// What a dialog asks.
     pub question: Option<String>,
+    /// The notice of a usage limit, where its agent asks what to do or keeps trying.
+    pub limit: Option<String>,
     /// Why this is the activity, as a clause: "claude has a draft in its composer".
     pub reason: String,
     /// Changes when the screen of a program that is no agent does.
@@ -66,6 +68,7 @@ impl PaneStatus {
             remote: false,
             headless: false,
             question: None,
+            limit: None,
             reason: reason.into(),
             screen: 0,
             last_send: None,
@@ -134,6 +137,10 @@ impl<'a> Observer<'a> {
         status.last_send = notes.last_send;
         if status.activity == Activity::Dialog {
             status.question = screen.question();
+        }
+        if let (Some(agent), Activity::Dialog | Activity::Working) = (status.agent, status.activity)
+        {
+            status.limit = screen.usage_limit(agent);
         }
         match (status.agent, status.process) {
             (Some(agent), Some(_)) if !status.headless => {

@@ -332,7 +332,7 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
         lifetime_ms: message.lifetime_ms,
         no_shell: message.no_shell,
         is_urgent: message.is_urgent,
-        moment: is_waiting.then(Moment::now),
+        moment: if is_waiting { Some(Moment::now()) } else { None },
     };
     let route = &entry.route;
     let (delay, when_taken) = match route.submit {

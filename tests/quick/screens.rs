@@ -154,3 +154,22 @@ fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
         }
     }
 }
+
+#[test]
+fn a_dialogs_question_and_a_usage_limit_are_read_from_the_screen() {
+    for (name, question) in [
+        ("claude-permission", "Do you want to proceed?"),
+        ("codex-permission", "Would you like to run the following command?"),
+        ("copilot-usual-permission", "Do you want to run this command?"),
+        ("kimi-usual-permission", "Run this command?"),
+        ("opencode-permission", "Permission required"),
+        ("pi-usual-permission", "Run it?"),
+        ("qwen-usual-permission", "Allow execution of"),
+    ] {
+        let found = one(name).screen.question().unwrap();
+        assert!(found.contains(question), "{name}: {found}");
+    }
+    let mut limited = recorded();
+    limited.retain(|it| it.screen.usage_limit(it.agent).is_some());
+    assert_eq!(Vec::from_iter(limited.iter().map(|it| &it.name)), ["gemini-keys-limit-dialog"]);
+}

@@ -5,7 +5,8 @@ use super::composer::{self, Area};
 use crate::agent::screen::{Grid, Row, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..ScreenRules::BLANK };
+pub static RULES: ScreenRules =
+    ScreenRules { layout: |grid, _| signs(grid), limit: Some(limit), ..ScreenRules::BLANK };
 
 /// The most rows with text between the status and the prompt: rules, modes and counts.
 const STATUS_ROWS: usize = 7;
@@ -13,6 +14,14 @@ const STATUS_ROWS: usize = 7;
 const PLACEHOLDERS: [&str; 3] = ["Type your message", "Press 'Esc' for", "Press 'i' for"];
 /// What stands for the prompt in screen-reader mode, in each mode but the shell's.
 const SPOKEN_PROMPTS: [&str; 4] = [">  ", "YOLO mode ", "Plan mode ", "Accepting edits "];
+
+/// A dialog offers to keep trying.
+fn limit(grid: &Grid) -> Option<String> {
+    let rows = grid.above(grid.rows.len()).take_while(|row| !row.starts_with('╭'));
+    let rows: Vec<&str> = rows.map(|row| row.trim_matches([' ', '│'])).collect();
+    let notice = rows.iter().find(|row| row.starts_with("Usage limit reached"))?;
+    rows.iter().any(|row| row.ends_with(". Stop")).then(|| notice.to_string())
+}
 
 fn signs(grid: &Grid) -> ScreenSignals {
     let title = &grid.screen.title;

@@ -4,8 +4,10 @@ use super::ScreenRules;
 use super::composer::Area;
 use crate::agent::screen::{Grid, Row, Style};
 use crate::agent::state::ScreenSignals;
+use crate::agent::transcript::names_a_limit;
 
-pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..ScreenRules::BLANK };
+pub static RULES: ScreenRules =
+    ScreenRules { layout: |grid, _| signs(grid), limit: Some(limit), ..ScreenRules::BLANK };
 
 const WIDEST_WITHOUT_PANEL: usize = 120;
 const PANEL_WIDTH: usize = 42;
@@ -20,6 +22,14 @@ fn signs(grid: &Grid) -> ScreenSignals {
         starting: false,
         dialog: false,
     }
+}
+
+/// It tries again for ever, with the error in its footer.
+fn limit(grid: &Grid) -> Option<String> {
+    let (foot, _) = composer(grid)?;
+    let footer = grid.below(foot).next()?;
+    let notice = footer.split_once("[retrying")?.0.trim_matches([' ', '⬝', '■']);
+    names_a_limit(notice).then(|| notice.to_owned())
 }
 
 fn shows_work(footer: &str) -> bool {

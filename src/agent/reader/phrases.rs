@@ -27,6 +27,9 @@ pub struct ScreenRules {
     pub dialog: &'static [&'static str],
     /// Something always stands below its composer, so a cursor on the last row is not in it.
     pub has_footer: bool,
+    /// Finds the notice of a usage limit that its transcript does not record, since it asks or tries
+    /// again.
+    pub(in crate::agent) limit: Option<fn(&Grid) -> Option<String>>,
     /// What the agent writes down about this process.
     pub(in crate::agent) published: fn(&Running) -> Option<Published>,
 }
@@ -42,6 +45,7 @@ impl ScreenRules {
         working: &[],
         dialog: &[],
         has_footer: true,
+        limit: None,
         published: |_| None,
     };
 

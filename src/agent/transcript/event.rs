@@ -133,7 +133,7 @@ impl Batch {
     }
 }
 
-fn names_a_limit(text: &str) -> bool {
+pub fn names_a_limit(text: &str) -> bool {
     const WORDS: [&str; 7] =
         ["ratelimit", "usagelimit", "quota", "exhausted", "toomanyrequests", "billing", "credit"];
     let letters = text.replace(['_', '-', ' '], "").to_ascii_lowercase();

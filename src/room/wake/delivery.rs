@@ -1,4 +1,4 @@
-//! How far a message has got with one recipient, claiming no more than is known.
+//! How far a message is known to have got with one recipient.
 
 use super::transport::last_attempt;
 use super::{Attempt, Fate, Transport, transports};

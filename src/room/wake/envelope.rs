@@ -31,7 +31,9 @@ pub fn entry(event: &Event, reader: &str, program: &str) -> String {
         _ => Some(addressees.join(", ")).filter(|it| !it.is_empty()),
     };
     words.extend(target.map(|target| format!("→ {target}")));
-    words.extend(event.is_interrupt().then(|| "‼ urgent".into()));
+    if event.is_interrupt() {
+        words.push("‼ urgent".into());
+    }
     words.extend(question.map(|id| format!("· reply: {program} msg reply {id} --stdin")));
     one_line(&words.join(" ")) + &indented(&event.lines().join("\n"))
 }

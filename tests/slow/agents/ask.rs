@@ -31,8 +31,22 @@ struct Subject {
 impl Subject {
     fn start(name: &'static str) -> Subject {
         let rig = Rig::new();
+        // With no settings, Claude Code asks about nothing.
+        rig.write(
+            rig.home.join(".claude/settings.json"),
+            r#"{"permissions": {"defaultMode": "default"}}"#,
+        );
         rig.tmt(["install", name, "--allow"]).ok();
-        let pane = rig.start(name);
+        let asks = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/pi-asks.ts");
+        let (options, arguments): (&[&str], &[&str]) = match name {
+            "codex" => (&[], &["--no-daemon"]),
+            "pi" => (&[], &["-e", asks]),
+            "qwen" => (&[r#"--settings={"permissions": {"allow": ["Bash(tmt *)"]}}"#], &[]),
+            "kimi" => (&[], &["--yolo"]),
+            _ => (&[], &[]),
+        };
+        let pane = rig.launch(options, name, arguments);
+        rig.until_state(&pane, State::Idle);
         Subject { rig, name, pane }
     }
 
@@ -60,9 +74,18 @@ fn endings(name: &'static str) {
     let agent = Subject::start(name);
     let (rig, pane) = (&agent.rig, &agent.pane);
 
-    agent.outcome(&format!("SAY: exact\n{DIFF}"), "response", "exact");
-    let received = rig.until_received(pane, "!important");
-    assert!(received.contains(DIFF), "{received}");
+    let without_hunks = DIFF.replace("@@", "..");
+    for (mark, diff) in [("first", DIFF), ("second", &without_hunks)] {
+        let done = agent.outcome(&format!("{mark}\n{diff}"), "status", "completed");
+        let id = done.text("requestId");
+        let mut received = rig.until_received(pane, id);
+        if name == "qwen" && diff == DIFF {
+            let file = rig.state.join(format!("requests/{id}.txt"));
+            assert!(received.contains(file.to_str().unwrap()), "{received}");
+            received = std::fs::read_to_string(file).unwrap();
+        }
+        assert!(received.contains(diff), "{received}");
+    }
 
     let captured = agent.outcome("NOREPLY: 1\nSAY: only in chat", "status", "captured");
     assert_eq!(captured.text("response"), "only in chat");

@@ -1,29 +1,32 @@
 //! How `talk`, `ask` and `await` wait, and what they print of it.
 
-use std::path::{Path, PathBuf};
+mod report;
+mod standing;
+
+use std::path::Path;
 use std::time::Duration;
 
 use super::Args;
 use super::table::{Complete, Opt};
 use crate::agent;
 use crate::config::Settings;
-use crate::error::{Code, Error, INTERRUPTED, Result, TIMEOUT};
+use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::ask::REQUEST_STATE_ERROR;
-use crate::exchange::ending::{Answer, describe_gone};
-use crate::exchange::wait::{Awaited, Finish, Waiter};
-use crate::exchange::{self, Request, State};
-use crate::json::{Json, Object};
+use crate::exchange::ending::Answer;
+use crate::exchange::wait::{Finish, Waiter};
+use crate::exchange::{self, Awaited, Request};
+use crate::json::Object;
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::caller::CallingAgent;
 use crate::program::TMT;
 use crate::store::{STORAGE_ERROR, Store};
-use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::clock::Deadline;
 use crate::sys::files;
 use crate::text::duration;
-
-const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
+use report::{OUT_FILE_ERROR, Row, answer_json, label_capture, print_rows, write_answer};
+use standing::Standing;
 
 pub static OUT: Opt =
     Opt::value("out", "DIR", "Write each answer to a file there").completing(Complete::Directory);
@@ -177,7 +180,7 @@ impl Wait<'_> {
             print_rows(&rows, has_summary, bare, out)?;
         }
         let (status, failure) = self.verdict(finish, &rows);
-        let document = report(status, &rows, has_summary);
+        let document = report::document(status, &rows, has_summary);
         match failure {
             None if out.json => out.document(document),
             None => {}
@@ -220,157 +223,6 @@ impl Wait<'_> {
             }
         }
     }
-}
-
-/// Where an unanswered request and its recipient stand.
-#[derive(Default)]
-struct Standing {
-    sentences: Vec<String>,
-    keys: Object,
-    is_gone: bool,
-}
-
-impl Standing {
-    fn of(store: &Store, request: Option<&Request>) -> Standing {
-        let mut standing = Standing::default();
-        let Some(request) = request else { return standing };
-        if request.state == State::Prepared {
-            standing.add(
-                "queued",
-                true,
-                format!("The message is still queued; see `{TMT} queue`."),
-            );
-        }
-        if let Some(gone) = request.recipient_gone() {
-            standing.add("recipientGone", true, describe_gone(gone, &request.endpoint) + ".");
-            standing.is_gone = true;
-        } else if let Some(status) = exchange::look_at(store, &request.endpoint) {
-            let question =
-                status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
-            let sentence = format!("Its state is {}{question}.", status.activity.word());
-            standing.add("recipientState", status.activity, sentence);
-        }
-        if let (Some(note), Some(at)) = (&request.progress, request.progress_at) {
-            let sentence =
-                format!("Its latest note, {} ago: \"{note}\".", duration::age(at, now_ms()));
-            standing.add("progress", note, sentence);
-            standing.keys.set("progressAtMs", at);
-        }
-        standing
-    }
-
-    fn add(&mut self, key: &'static str, value: impl Into<Json>, sentence: String) {
-        self.keys.set(key, value);
-        self.sentences.push(sentence);
-    }
-}
-
-/// One of several requests, as it is reported.
-struct Row<'a> {
-    awaited: &'a Awaited,
-    file: Option<PathBuf>,
-    is_overdue: bool,
-    standing: Standing,
-}
-
-impl Row<'_> {
-    fn ending(&self) -> &'static str {
-        match (&self.awaited.answer, &self.awaited.failure) {
-            (Some(answer), _) => answer.status(),
-            (None, Some(failure)) => failure.code.name,
-            (None, None) if self.is_overdue => TIMEOUT.name,
-            (None, None) => "open",
-        }
-    }
-
-    fn bytes(&self) -> Option<usize> {
-        self.awaited.answer.as_ref().map(|it| it.text().len())
-    }
-}
-
-/// The summary comes first, since agents' tools cut long output.
-fn print_rows(rows: &[Row], has_summary: bool, bare: bool, out: &mut Output) -> Result<()> {
-    if has_summary {
-        let cells = rows.iter().map(|it| {
-            let bytes = it.bytes().map(|it| it.to_string()).unwrap_or_default();
-            let place =
-                it.file.as_ref().map_or(it.awaited.id.clone(), |it| it.display().to_string());
-            [it.awaited.addressee.clone(), it.ending().into(), bytes, place]
-        });
-        let last = if rows.iter().any(|it| it.file.is_some()) { "FILE" } else { "REQUEST" };
-        out.table(["WHO", "ENDING", "BYTES", last], cells);
-        for failure in rows.iter().filter_map(|it| it.awaited.failure.as_ref()) {
-            out.line(format!("{}: {failure}", failure.code.name));
-        }
-    }
-    for Row { awaited, .. } in rows.iter().filter(|it| it.file.is_none()) {
-        let Some(answer) = &awaited.answer else { continue };
-        let (who, id) = (&awaited.addressee, &awaited.id);
-        match answer {
-            _ if bare => label_capture(awaited, out),
-            Answer::Replied(_) => out.line(format!("─── {who}: {id} ───")),
-            Answer::Captured(_) => out.line(format!("─── {who}: {id} (captured, not a reply) ───")),
-        }
-        out.body(answer.text());
-        out.flush()?;
-    }
-    Ok(())
-}
-
-fn label_capture(awaited: &Awaited, out: &mut Output) {
-    if let Some(Answer::Captured(_)) = awaited.answer {
-        out.warn(format!(
-            "{} ended its turn without a reply to {}. This is that turn's final text, captured \
-             from its transcript.",
-            awaited.addressee, awaited.id
-        ));
-    }
-}
-
-fn answer_json(answer: &Answer) -> Object {
-    let keys = match answer {
-        Answer::Replied(response) => response.to_json(),
-        Answer::Captured(text) => object! {
-            "response": text,
-            "bodyBytes": text.len(),
-            "note": "The turn ended without a reply. This is its final text, from the transcript.",
-        },
-    };
-    object! { "status": answer.status() }.and(keys)
-}
-
-fn report(status: &str, rows: &[Row], has_summary: bool) -> Object {
-    let (mut summary, mut results, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-    for row in rows {
-        let Awaited { id, addressee, request, answer, failure, .. } = row.awaited;
-        let about = object! { "requestId": id, "recipient": addressee };
-        summary.push(about.clone().with("ending", row.ending()).with("bodyBytes", row.bytes()));
-        let about = about.with("pane", request.as_ref().map(|it| it.endpoint.pane()));
-        if let Some(answer) = answer {
-            results.push(about.with_some("file", row.file.as_deref()).and(answer_json(answer)));
-            continue;
-        }
-        let error = failure.as_ref().map(Error::error_json);
-        let about = about.with("delivery", request.as_ref().map(|it| it.state));
-        pending.push(about.and(row.standing.keys.clone()).with_some("error", error));
-    }
-    object! { "status": status }
-        .with_some("summary", if has_summary { Some(summary) } else { None })
-        .with("results", results)
-        .with("pending", pending)
-}
-
-/// The file is named for its recipient and its request, so none replaces another.
-fn write_answer(directory: &Path, awaited: &Awaited, answer: &Answer) -> Result<PathBuf> {
-    let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
-    let name: String =
-        awaited.addressee.trim_start_matches('-').chars().take(40).map(plain).collect();
-    let path = directory.join(format!("{name}-{:.12}.md", awaited.id));
-    files::replace(&path, answer.text().as_bytes()).map_err(|error| {
-        let error = OUT_FILE_ERROR.cannot("write", &path, error);
-        error.and(format!("`{TMT} await {}` prints the answer.", awaited.id))
-    })?;
-    Ok(path)
 }
 
 /// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.
