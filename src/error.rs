@@ -46,6 +46,8 @@ impl Code {
             .and(hint.as_deref().unwrap_or("Check its permissions, its directory and the disk."))
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn error(self, message: impl Into<String>) -> Error {
         Error(Box::new(Report {
             code: self,

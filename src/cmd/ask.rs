@@ -57,7 +57,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
 
     let (asker, mut questions) = (request::asker(args, &roster)?, Vec::new());
-    for (target, pane) in resolve(&roster, &targets)? {
+    let recipients = resolve(&roster, &targets)?;
+    let count = recipients.len();
+    for (target, pane) in recipients {
         let question = Question {
             id: id::new(),
             style: Style::Ask,
@@ -67,6 +69,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             recipient: roster.identity_of(pane),
             label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
             message: &message,
+            is_last: questions.len() + 1 == count,
             with_preamble: !args.has(&NO_PREAMBLE),
             timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
             settings,

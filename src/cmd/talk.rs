@@ -73,6 +73,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         recipient: roster.identity_of(pane),
         label: roster.label(pane),
         message: &message,
+        is_last: true,
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
         settings,

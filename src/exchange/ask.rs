@@ -52,6 +52,8 @@ pub struct Question<'a> {
     pub label: String,
     pub message: &'a str,
     pub with_preamble: bool,
+    /// The command asks no other question after this one.
+    pub is_last: bool,
     /// How long the sender will wait for the reply; `None` when it is detached.
     pub timeout: Option<Duration>,
     pub settings: &'a Settings,
@@ -82,6 +84,7 @@ impl Question<'_> {
     pub fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         let mut dispatch = Dispatch::new(store, &self.to, self.when, self.settings);
         dispatch.observer = Some(watch::HOOKS.observe);
+        dispatch.is_last = self.is_last;
         dispatch.lock_wait = self.timeout.unwrap_or(dispatch.lock_wait);
         let mut warnings = self.warnings(store, &dispatch.occupant);
         // Any other program is idle only once its screen has been still for a while.

@@ -41,6 +41,8 @@ impl Object {
         Object::default()
     }
 
+    // These are called in a thousand places, where inlined copies would only cost page faults.
+    #[inline(never)]
     pub fn set(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
         self.put(key.into(), value.into());
     }
@@ -52,12 +54,14 @@ impl Object {
         }
     }
 
+    #[inline(never)]
     pub fn with(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Object {
         self.set(key, value);
         self
     }
 
     /// Leaves the key out where there is no value; [`Object::with`] writes `null`.
+    #[inline(never)]
     pub fn with_some(self, key: &'static str, value: Option<impl Into<Json>>) -> Object {
         match value {
             Some(value) => self.with(key, value),
@@ -78,6 +82,7 @@ impl Object {
     }
 
     /// Of a repeated key in parsed text, the last one counts.
+    #[inline(never)]
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
     }

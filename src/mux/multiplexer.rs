@@ -47,6 +47,9 @@ pub trait Multiplexer {
     /// Says that no call is expected after the next, so that whatever serves it can end with it.
     fn expect_last_call(&self) {}
 
+    /// Lets whatever served the calls so far end, while the caller does other work.
+    fn disconnect(&self) {}
+
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
 
     /// A snapshot, with a capture of the pane that `guess` names. `guess` runs while the

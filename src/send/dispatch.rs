@@ -11,7 +11,7 @@ use super::typing::{LOCK_WAIT, PaneLock, Policy};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::mux::Recipient;
+use crate::mux::{self, Recipient};
 use crate::program::TMT;
 use crate::store::{self, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -48,6 +48,8 @@ pub struct Dispatch<'a> {
     pub lock_wait: Duration,
     /// For a feature whose own rows follow the message's state.
     pub observer: Option<Observer>,
+    /// The command has no more use for the multiplexer after this message.
+    pub is_last: bool,
 }
 
 /// Where a message stands after its feature's commit.
@@ -86,6 +88,7 @@ impl<'a> Dispatch<'a> {
             occupant: agent::in_pane(to.endpoint.pane_pid()),
             lock_wait: LOCK_WAIT,
             observer: None,
+            is_last: false,
         }
     }
 
@@ -137,6 +140,9 @@ impl<'a> Dispatch<'a> {
             }
             Ok((message, Stored::Inline(entry))) => {
                 let typed = self.type_now(lock, &message);
+                if self.is_last {
+                    mux::of(&self.to.endpoint).disconnect();
+                }
                 self.finish(typed, &message, entry.map(|it| *it))
             }
         }

@@ -33,6 +33,9 @@ pub use tx::Tx;
 
 pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 
+/// What one transaction does. Boxed, so that the code around it is compiled once.
+type Work<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
+
 /// Opens nothing until it is first used, and creates nothing until it is first written.
 pub struct Store {
     home: Home,
@@ -70,6 +73,10 @@ impl Store {
 
     /// Reads one consistent state. A store that was never written reads as empty.
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        run_boxed(work, &|work| self.read_boxed(work))
+    }
+
+    fn read_boxed(&self, work: Work) -> Result<()> {
         self.explained(|| {
             if !self.exists() {
                 return work(&Tx(&upgrade::migrated_copy(None)?));
@@ -77,7 +84,7 @@ impl Store {
             let (mut transaction, mut format) = self.open()?.begin_read()?;
             if (1..schema::CURRENT).contains(&format) {
                 drop(transaction);
-                match self.transact(Durability::Unsynced, |_| Ok(())) {
+                match self.transact(Durability::Unsynced, Box::new(|_| Ok(()))) {
                     Err(error) if !failure::is_unwritable(&error) => return Err(error),
                     _ => (transaction, format) = self.open()?.begin_read()?,
                 }
@@ -99,13 +106,13 @@ impl Store {
     /// Commits durably if the work succeeds, and changes nothing if it fails. Other processes see
     /// the commit a moment before it is durable.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.explained(|| self.transact(Durability::Synced, work))
+        run_boxed(work, &|work| self.write_boxed(Durability::Synced, work))
     }
 
     /// As [`Store::write`], for a commit that acknowledges nothing. It is atomic and everyone sees
     /// it, but a power failure may undo it until the next durable commit.
     pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.explained(|| self.transact(Durability::Unsynced, work))
+        run_boxed(work, &|work| self.write_boxed(Durability::Unsynced, work))
     }
 
     /// Makes what was read durable, for a reader that is about to acknowledge another's commit.
@@ -113,18 +120,17 @@ impl Store {
         self.explained(|| self.open()?.sync())
     }
 
-    fn transact<T>(
-        &self,
-        durability: Durability,
-        work: impl FnOnce(&Tx) -> Result<T>,
-    ) -> Result<T> {
+    fn write_boxed(&self, durability: Durability, work: Work) -> Result<()> {
+        self.explained(|| self.transact(durability, work))
+    }
+
+    fn transact(&self, durability: Durability, work: Work) -> Result<()> {
         if !self.exists() {
             Connection::create(&self.path(), self.patience)?;
         }
         let transaction = self.open()?.begin_write(|| !upgrade::has_older_process(&self.home))?;
-        let value = work(&transaction.tx()?)?;
-        transaction.commit(durability)?;
-        Ok(value)
+        work(&transaction.tx()?)?;
+        transaction.commit(durability)
     }
 
     fn shut_others_out(&self) {
@@ -164,4 +170,13 @@ impl Store {
     fn explained<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         work().map_err(|error| failure::explain(error, self))
     }
+}
+
+fn run_boxed<T>(
+    work: impl FnOnce(&Tx) -> Result<T>,
+    run: &dyn Fn(Work) -> Result<()>,
+) -> Result<T> {
+    let mut value = None;
+    run(Box::new(|tx| work(tx).map(|done| value = Some(done))))?;
+    value.ok_or_else(|| STORAGE_ERROR.error("The transaction did not run."))
 }

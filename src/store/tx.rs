@@ -1,7 +1,7 @@
 //! The statements of one transaction. Values are always bound, never spelled into the SQL.
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Row, ToSql};
+use rusqlite::{Connection, Row, ToSql};
 
 use crate::error::Result;
 use crate::sys::clock::Moment;
@@ -27,13 +27,31 @@ impl Tx<'_> {
 
     /// The first row of a query.
     pub fn one<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(values, row).optional()?)
+        let mut first = None;
+        self.each_row(sql, values, 1, &mut |found| row(found).map(|it| first = Some(it)))?;
+        Ok(first)
     }
 
     pub fn all<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each_row(sql, values, usize::MAX, &mut |found| row(found).map(|it| all.push(it)))?;
+        Ok(all)
+    }
+
+    fn each_row(
+        &self,
+        sql: &str,
+        values: &[&dyn ToSql],
+        limit: usize,
+        take: &mut dyn FnMut(&Row) -> rusqlite::Result<()>,
+    ) -> Result<()> {
         let mut statement = self.0.prepare_cached(sql)?;
-        let rows = statement.query_map(values, row)?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        let mut rows = statement.query(values)?;
+        for _ in 0..limit {
+            let Some(row) = rows.next()? else { break };
+            take(row)?;
+        }
+        Ok(())
     }
 
     /// The first column of a query's first row.

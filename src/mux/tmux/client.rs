@@ -253,6 +253,14 @@ pub fn expect_last_call() {
     IS_LAST_CALL.set(true);
 }
 
+pub fn disconnect() {
+    KEPT.with_borrow_mut(|kept| {
+        if let Some(Kept { client: Client::Stepped(client), .. }) = kept {
+            client.let_exit();
+        }
+    });
+}
+
 fn uses_steps() -> bool {
     !STEPS_FAILED.get() && variable("TMT_TMUX_CALLS").is_none_or(|it| it != "separate")
 }

@@ -33,6 +33,10 @@ impl Multiplexer for Tmux {
         client::expect_last_call();
     }
 
+    fn disconnect(&self) {
+        client::disconnect();
+    }
+
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
         list::snapshot(self, "", detail, None)
     }

@@ -108,9 +108,15 @@ impl SteppedClient {
         slots.map(|slot| format!("source-file -q {}/{}\n", self.directory, slot.number())).collect()
     }
 
-    /// Lets the client exit, and gives what it said on stderr.
-    pub fn end(mut self, deadline: Deadline) -> String {
+    /// Makes every step that it still has an empty one.
+    pub fn let_exit(&mut self) {
         self.slots.iter_mut().for_each(Slot::close);
+        self.queued = 0;
+    }
+
+    /// Waits for the client to exit, and gives what it said on stderr.
+    pub fn end(mut self, deadline: Deadline) -> String {
+        self.let_exit();
         let finished = self.process.finish(b"", MAX_OUTPUT_BYTES, deadline);
         finished.map(|it| String::from_utf8_lossy(&it.stderr).into_owned()).unwrap_or_default()
     }
