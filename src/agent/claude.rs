@@ -33,6 +33,7 @@ pub static AGENT: Agent = Agent {
         system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
         preset_id: &["--session-id", "{}"],
         resume: &["--resume", "{}"],
+        resumes_late: false,
         options: super::options::CLAUDE,
     },
     channel: Some(NativeChannel::ClaudeSocket),

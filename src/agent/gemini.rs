@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         first_prompt: &["-i", "{}"],
         preset_id: &["--session-id", "{}"],
         resume: &["--resume", "{}"],
+        resumes_late: true,
         options: super::options::GEMINI,
         ..Launch::BLANK
     },

@@ -28,6 +28,7 @@ pub static AGENT: Agent = Agent {
         system_prompt: Some(SystemPrompt::Text("--append-system-prompt")),
         preset_id: &["--session-id", "{}"],
         resume: &["--resume", "{}"],
+        resumes_late: false,
         options: super::options::QWEN,
     },
     // It puts a space before the `@@` of a diff.

@@ -64,6 +64,9 @@ pub struct Launch {
     pub preset_id: &'static [&'static str],
     /// Continues the conversation with an id. These go first, since some are subcommands.
     pub resume: &'static [&'static str],
+    /// It shows its composer before it has loaded that conversation, and a message that comes
+    /// between the two is answered without it.
+    pub resumes_late: bool,
     pub options: Options,
 }
 
@@ -103,6 +106,7 @@ impl Launch {
         system_prompt: None,
         preset_id: &[],
         resume: &[],
+        resumes_late: false,
         options: Options::NONE,
     };
 

@@ -11,6 +11,7 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::status::Activity;
 use crate::peer::watch::{self, Watched};
+use crate::peer::{record, remember};
 use crate::program::TMT;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::store::Store;
@@ -44,6 +45,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
     }
     let watched = until_idle(&context.store, &targets, args.has(&ANY), timeout, deadline)?;
+    // A turn has ended, and may have been the first of a conversation.
+    for (_, pane) in &targets {
+        if roster.identity_of(pane).is_some() {
+            let sent = record::notes(context.store.home(), &pane.endpoint).last_send;
+            remember::after_turn(&context.store, &pane.endpoint, sent.unwrap_or(0), None);
+        }
+    }
     out.either(report("idle", &targets, &watched), |out| {
         let idle =
             targets.iter().zip(&watched).filter(|(_, it)| it.settled == Some(Activity::Idle));

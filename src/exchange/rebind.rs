@@ -118,7 +118,7 @@ impl Request {
     /// A named agent that has taken a request is in a conversation, which may be a new one.
     pub(super) fn remember_recipient(&self, store: &Store) {
         if self.recipient.is_some() && self.agent.is_some() {
-            remember::after_turn(store, &self.endpoint, self.prepared_at);
+            remember::after_turn(store, &self.endpoint, self.prepared_at, Some(&self.receipt));
         }
     }
 }

@@ -6,11 +6,14 @@ use std::path::Path;
 use super::conversation::AgentPane;
 use super::identity::remembered::{self, Remembered, Sighting};
 use super::identity::{Identity, binding};
-use crate::agent::transcript::Search;
+use crate::agent::transcript::{RequestTurn, Search, Transcript};
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Snapshot};
 use crate::store::Store;
 use crate::sys::clock::{self, EpochMs};
+
+/// How many of the conversations that were written to are searched for a prompt.
+const MAX_CANDIDATES: usize = 8;
 
 /// Remembers the agent in a named pane, if there is one, and its conversation.
 pub fn refresh(store: &Store, snapshot: &Snapshot, pane: &Pane, identity: &Identity) {
@@ -30,12 +33,32 @@ pub fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> 
     Ok(store.read(|tx| remembered::find(tx, identity))?.map(Remembered::with_published))
 }
 
-/// After a turn that began at `since`. Where the remembered transcript took that turn, as it
-/// usually has, this costs one query and one `stat`.
-pub fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs) {
+/// After a turn that began at `since`, whose prompt alone has `word` in it, if that is given. Where
+/// the remembered transcript took the turn, as it usually has, this costs one query and one `stat`.
+pub fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: Option<&str>) {
     let Ok(Some(known)) = store.read_any(|tx| remembered::in_pane(tx, pane)) else { return };
-    if may_have_moved(&known, since)
-        && store.is_writable()
+    let Some(running) = known.running() else { return };
+    if was_written_since(&known, since) || !known.is_running() || !store.is_writable() {
+        return;
+    }
+    if let Some(id) = running.published().and_then(|it| it.session_id) {
+        if known.conversation.as_ref() != Some(&id) {
+            remembered::note_conversation(store, pane, running, &id, None);
+        }
+        return;
+    }
+    let Some(search) = Search::of(&running, &known.directory) else { return };
+    let written = Search { since: Some(since), ..search }.candidates();
+    // The newest comes first, so a conversation that it has since left does not come back.
+    let is_its = |it: &Transcript| {
+        known.conversation.as_ref() == Some(&it.id)
+            || word.is_some_and(|word| it.request_turn(word, since, false) != RequestTurn::Absent)
+    };
+    if let Some(own) =
+        written.iter().map(|it| &it.transcript).take(MAX_CANDIDATES).find(|it| is_its(it))
+    {
+        remembered::note_conversation(store, pane, running, &own.id, Some(&own.path));
+    } else if !written.is_empty()
         && let Ok(snapshot) = mux::of(pane).snapshot(Detail::Basic)
         && let Some(pane) = snapshot.at(pane)
     {
@@ -43,20 +66,11 @@ pub fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs) {
     }
 }
 
-fn may_have_moved(known: &Remembered, since: EpochMs) -> bool {
-    if let (Some(id), Some(path)) = (&known.conversation, &known.transcript) {
-        // A file that all conversations share says nothing of one.
-        let is_its_own = id.get(..8).is_some_and(|start| path.to_string_lossy().contains(start));
-        if is_its_own && modified(path) >= Some(since) {
-            return false;
-        }
-    }
-    let Some(running) = known.running() else { return false };
-    if let Some(id) = running.published().and_then(|it| it.session_id) {
-        return known.conversation != Some(id);
-    }
-    Search::of(&running, &known.directory)
-        .is_some_and(|search| !Search { since: Some(since), ..search }.candidates().is_empty())
+fn was_written_since(known: &Remembered, since: EpochMs) -> bool {
+    let (Some(id), Some(path)) = (&known.conversation, &known.transcript) else { return false };
+    // A file that all conversations share says nothing of one.
+    let is_its_own = id.get(..8).is_some_and(|start| path.to_string_lossy().contains(start));
+    is_its_own && modified(path) >= Some(since)
 }
 
 /// Whoever finds a pane's conversation notes it.

@@ -105,6 +105,11 @@ impl Report {
         report
     }
 
+    /// What its agent printed, if it died while starting.
+    fn last_output(&self) -> Option<&str> {
+        self.error.as_ref()?.details.get("output")?.as_str()
+    }
+
     fn fail(&mut self, error: Error) {
         (self.action, self.pane, self.attach, self.error) =
             (Action::Failed, None, None, Some(error));
@@ -127,6 +132,7 @@ impl Launcher<'_> {
         let mut reports = self.open_all(members, announce)?;
         if let Some(timeout) = self.timeout {
             self.wait(&mut reports, Deadline::after(timeout))?;
+            self.start_locked_out_alone(members, &mut reports)?;
             self.start_unsaved_afresh(members, &mut reports, announce)?;
         }
         Ok(reports)
@@ -266,12 +272,9 @@ impl Launcher<'_> {
         let mut starting: Vec<Starting> = Vec::new();
         for report in &opened {
             if let (Some(pane), Some(start)) = (&report.pane, &report.start) {
-                starting.push(Starting::new(
-                    self.store.home(),
-                    &report.name,
-                    pane,
-                    start.line.has_prompt,
-                ));
+                let agent =
+                    Starting::new(self.store.home(), &report.name, pane, start.line.has_prompt);
+                starting.push(agent.showing(start.last_message(report.agent)));
             }
         }
         let waited = ready::wait(&mut starting, deadline);
@@ -317,6 +320,19 @@ impl Launcher<'_> {
         Ok(mux::of(pane).close(pane)?)
     }
 
+    /// Of several OpenCodes that start at once, some may find their database locked, and exit.
+    fn start_locked_out_alone(&self, members: &[&Member], reports: &mut [Report]) -> Result<()> {
+        for (member, report) in members.iter().zip(reports) {
+            if members.len() > 1
+                && report.last_output().is_some_and(|it| it.contains("database is locked"))
+                && let Some(again) = self.run(&[member], &mut |_| {})?.pop()
+            {
+                *report = again;
+            }
+        }
+        Ok(())
+    }
+
     /// An agent refuses to resume a conversation that it never saved, as when nothing was said.
     fn start_unsaved_afresh(
         &self,
@@ -328,9 +344,9 @@ impl Launcher<'_> {
         for (member, report) in members.iter().zip(reports) {
             let resumed =
                 report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
-            let has_died =
-                report.error.as_ref().is_some_and(|it| it.details.get("output").is_some());
-            if has_died && resumed.is_some_and(|it| !plan::has_transcript(it)) {
+            if report.last_output().is_some()
+                && resumed.is_some_and(|it| plan::transcript_of(it).is_none())
+            {
                 again.push(*member);
                 slots.push(report);
             }

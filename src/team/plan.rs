@@ -8,7 +8,7 @@ use super::SPAWN_FAILED;
 use super::command::{self, CommandLine};
 use super::introduction::{self, Mate};
 use super::worktree::{self, Worktree};
-use crate::agent::transcript::Search;
+use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
@@ -285,14 +285,24 @@ fn require_ended(known: &Remembered) -> Result<()> {
     Ok(())
 }
 
-/// Whether the agent has a transcript of the conversation that is remembered. Most write none
-/// until something is said.
-pub(super) fn has_transcript(known: &Remembered) -> bool {
-    let (Some(id), Some(running)) = (&known.conversation, known.running()) else { return false };
-    if known.transcript.as_deref().is_some_and(Path::exists) {
-        return true;
+/// The transcript of the conversation that is remembered. Most agents write none until something
+/// is said.
+pub(super) fn transcript_of(known: &Remembered) -> Option<Transcript> {
+    let (id, running) = (known.conversation.clone()?, known.running()?);
+    if let Some(path) = known.transcript.clone().filter(|it| it.exists()) {
+        return Some(Transcript { agent: running.agent, id, path });
     }
     // Without a process, the agent's directory is where our own environment puts it.
     let ended = agent::Running { pid: 0, ..running };
-    Search::of(&ended, &known.directory).is_some_and(|search| search.by_id(id).is_some())
+    Search::of(&ended, &known.directory)?.by_id(&id)
+}
+
+impl Start {
+    /// The last message of the conversation, for an agent that is ready only once it shows that.
+    pub fn last_message(&self, agent: &Agent) -> Option<String> {
+        if !self.resumes || !agent.launch.resumes_late {
+            return None;
+        }
+        transcript_of(self.previous.as_ref()?)?.messages().next()
+    }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::SPAWN_FAILED;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::mux::{self, Endpoint, Extent};
+use crate::peer;
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::send::outcome::AGENT_AT_DIALOG;
 use crate::store::Home;
@@ -19,6 +20,10 @@ const READY_HOLD: Duration = Duration::from_millis(25);
 const PROMPT_HOLD: Duration = Duration::from_secs(2);
 /// A banner that is still being drawn looks like a dialog too.
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
+/// For a conversation whose end never shows as it was written.
+const HISTORY_HOLD: Duration = Duration::from_secs(20);
+/// How many of a message's last letters and digits are looked for.
+const TAIL_CHARS: usize = 16;
 const LAST_LINES: usize = 20;
 
 pub struct Starting<'a> {
@@ -27,6 +32,8 @@ pub struct Starting<'a> {
     observer: Observer<'a>,
     /// The turn of its first message has yet to be seen.
     expects_turn: bool,
+    /// The end of its conversation, until that has been on its screen.
+    expects_text: Option<String>,
     latest: Option<(PaneStatus, Instant)>,
     pub ending: Option<Ending>,
 }
@@ -50,9 +57,20 @@ impl<'a> Starting<'a> {
             pane,
             observer: Observer::new(home, pane),
             expects_turn: has_prompt,
+            expects_text: None,
             latest: None,
             ending: None,
         }
+    }
+
+    /// Makes it ready only once the end of this message has been drawn.
+    pub fn showing(self, message: Option<String>) -> Starting<'a> {
+        let tail = |text: String| {
+            let letters = letters(&text);
+            let skipped = letters.chars().count().saturating_sub(TAIL_CHARS);
+            letters.chars().skip(skipped).collect()
+        };
+        Starting { expects_text: message.map(tail), ..self }
     }
 
     fn judge(&mut self, status: PaneStatus) -> Option<Ending> {
@@ -62,7 +80,11 @@ impl<'a> Starting<'a> {
         };
         let (status, _) = self.latest.insert((status, since));
         let is_agent = status.agent.is_some();
-        let hold = if self.expects_turn { PROMPT_HOLD } else { READY_HOLD };
+        let hold = match (&self.expects_text, self.expects_turn) {
+            (Some(_), _) => HISTORY_HOLD,
+            (None, true) => PROMPT_HOLD,
+            (None, false) => READY_HOLD,
+        };
         match status.activity {
             Activity::Dead => Some(Ending::Died(death(self.name, self.pane))),
             Activity::Working if is_agent => {
@@ -117,6 +139,12 @@ pub fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
             Err(failure) => return Err(failure.into()),
         };
         for (agent, capture) in open.iter_mut().zip(captures) {
+            if agent.expects_text.is_some()
+                && let Some(capture) = &capture
+            {
+                let shown = letters(&peer::screen(capture.clone()).plain_text());
+                agent.expects_text.take_if(|text| shown.contains(text.as_str()));
+            }
             let status = agent.observer.status(capture);
             agent.ending = agent.judge(status);
             if is_over && agent.ending.is_none() {
@@ -124,6 +152,11 @@ pub fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
             }
         }
     }
+}
+
+/// What is left of a text however it is wrapped and styled.
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
 fn screen_text(pane: &Endpoint, history: i64) -> String {

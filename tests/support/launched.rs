@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use super::{Agent, Dig, Json, Pane, Process, StandIn, World, eventually, until};
 
 /// It logs its start, publishes its conversation as Claude does, and becomes the scripted agent.
-/// The file `die` makes it fail, and `forget` makes it refuse to resume.
+/// The file `die` makes it fail, `locked` makes one start fail, and `forget` makes it refuse to resume.
 const LAUNCHER: &str = r#"printf '%s\0' "$PWD" "$@" >"$root/starts/$$.new"
 mv "$root/starts/$$.new" "$root/starts/$$.args"
 test -e "$root/die" && { echo 'no licence was found'; exit 3; }
+rm "$root/locked" 2>/dev/null && { echo 'Error: database is locked'; exit 1; }
 id=made-by-hand-$$ previous=
 for word; do
     case $previous in --session-id | --resume) id=$word ;; esac

@@ -29,7 +29,11 @@ fn signs(grid: &Grid) -> ScreenSignals {
     let working = title.starts_with("✦  ") || title.starts_with("⏲  ");
     let Some(area) = composer(grid) else {
         let signs = screen_reader_signs(grid).unwrap_or_default();
-        return ScreenSignals { dialog, working: working || signs.working, ..signs };
+        let is_resuming = |row: &Row| {
+            starts_with_spinner(&row.text) && row.text.ends_with(" Resuming session...")
+        };
+        let starting = grid.rows.iter().any(is_resuming);
+        return ScreenSignals { dialog, starting, working: working || signs.working, ..signs };
     };
     // An answer's rows are indented by two, the status by one.
     let mut status = grid.above(area.rows.start).take(STATUS_ROWS);

@@ -98,6 +98,23 @@ fn a_cleared_conversation_is_followed_and_nothing_is_written_otherwise() {
 }
 
 #[test]
+fn an_answer_shows_which_of_a_directorys_conversations_is_the_agents() {
+    let world = World::with_agents();
+    let [one, _two] = ["one", "two"]
+        .map(|name| world.launched(&world.tmt(["spawn", name, "--agent", "codex"]).json()));
+    world.line("talk one question --detach").ok();
+    let (own, now) = ("01990000-aaaa-7bbb-8ccc-000000000001", crate::support::now());
+    relay::converse(&world, "codex", own, now, &[&one.message(0)]);
+    relay::converse(&world, "codex", "01991111-aaaa-7bbb-8ccc-000000000002", now, &["newer", "a"]);
+    world.answer(&one.frame(0), "done");
+    world.end_server();
+    assert_eq!(
+        resume(&world, "one").dig("command").as_array().unwrap()[1..3],
+        ["resume".into(), own.into()]
+    );
+}
+
+#[test]
 fn an_unknown_conversation_is_never_taken_to_be_the_newest() {
     let world = World::with_agents();
     world.line("spawn one --agent codex").ok();

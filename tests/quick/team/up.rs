@@ -42,6 +42,14 @@ fn several_at_once_start_nothing_twice() {
 }
 
 #[test]
+fn one_that_another_has_locked_out_is_started_again() {
+    let world = with_team();
+    world.write(world.root.join("locked"), "");
+    assert_eq!(statuses(&world.line("up").json()), "started started started");
+    assert_eq!((world.starts(), world.rows("bindings")), (4, 3));
+}
+
+#[test]
 fn one_failure_does_not_keep_the_others_down() {
     let world = World::with_agents();
     world.write(
