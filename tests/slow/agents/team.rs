@@ -20,7 +20,7 @@ fn install(rig: &Rig, agents: &[&str]) {
 /// Flags of its own that let it run `tmt reply`, or that at least do no harm.
 fn flags(agent: &str) -> &'static [&'static str] {
     match agent {
-        "claude" => &["--add-dir", "/usr"],
+        "claude" => &["--effort", "low"],
         "codex" => &["--sandbox", "danger-full-access"],
         "gemini" | "qwen" | "kimi" => &["--yolo"],
         "opencode" => &["--model", "anthropic/mock"],
