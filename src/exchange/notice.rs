@@ -15,7 +15,7 @@ use crate::send::message::{Kind, Message};
 use crate::send::outbox::{self, Change, Entry, Route, State};
 use crate::send::outcome::Queued;
 use crate::store::{Home, Tx};
-use crate::sys::clock::EpochMs;
+use crate::sys::clock::{EpochMs, now_ms};
 use crate::sys::process_table::Instance;
 
 /// A longer answer is given by the command that prints it.
@@ -35,7 +35,7 @@ pub(super) fn queue(
         return Ok(None);
     };
     request.notice = Some(Notice::Queued);
-    let subject = format!("{} {}", asker.pid, asker.start);
+    let subject = subject(asker);
     if outbox::open_about(tx, Kind::Notice, &subject)?.iter().any(|it| it.state == State::Waiting) {
         return Ok(None);
     }
@@ -133,6 +133,29 @@ pub(super) fn follow(tx: &Tx, change: &Change) -> Result<()> {
         }
     };
     tx.run(&format!("UPDATE requests SET {update}"), &[&asker.pid, &asker.start]).map(drop)
+}
+
+/// For a request whose ending has just been printed: takes back the held notice if that leaves it
+/// nothing to say, so that no helper stays for it.
+pub(super) fn withdraw_if_read(tx: &Tx, request: &Request) -> Result<()> {
+    let (Some(asker), Some(Notice::Queued)) = (request.asker, request.notice) else {
+        return Ok(());
+    };
+    let sql = format!(
+        "UPDATE requests SET notice = 'done' WHERE {OPEN} AND notice = 'queued'
+         AND (heard OR (mark = 'blocked' AND submitted_at IS NULL AND block_shown))"
+    );
+    tx.run(&sql, &[&asker.pid, &asker.start])?;
+    let sql = format!("SELECT 1 FROM requests WHERE {OPEN}");
+    if tx.value::<i64>(&sql, &[&asker.pid, &asker.start])?.is_none() {
+        outbox::withdraw(tx, Kind::Notice, &subject(asker), now_ms())?;
+    }
+    Ok(())
+}
+
+/// An asker has one waiting entry at most, which is found by this.
+fn subject(asker: Instance) -> String {
+    format!("{} {}", asker.pid, asker.start)
 }
 
 fn parse_subject(subject: &str) -> Option<Instance> {

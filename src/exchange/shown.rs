@@ -3,7 +3,7 @@
 use super::ending::{Answer, RECIPIENT_BLOCKED};
 use super::question::RECIPIENT_ASKS;
 use super::request::Notice;
-use super::{Awaited, Request};
+use super::{Awaited, Request, notice};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;
@@ -36,7 +36,11 @@ pub(super) fn mark(store: &Store, printed: &[Awaited]) {
     }
     if !updates.is_empty() && store.is_writable() {
         let _ = store.write_unsynced(|tx| {
-            updates.iter().try_for_each(|(sql, it)| tx.run(sql, &[&it.key, &it.mark]).map(drop))
+            for (sql, request) in &updates {
+                tx.run(sql, &[&request.key, &request.mark])?;
+                notice::withdraw_if_read(tx, request)?;
+            }
+            Ok(())
         });
     }
 }
@@ -50,7 +54,10 @@ pub fn skip_notice(store: &Store, request: &Request) {
         && request.notice != Some(Notice::Done);
     if is_coming && store.is_writable() {
         let sql = "UPDATE requests SET notice = 'done', watch_at = NULL WHERE key = ?";
-        let _ = store.write_unsynced(|tx| tx.run(sql, &[&request.key]));
+        let _ = store.write_unsynced(|tx| {
+            tx.run(sql, &[&request.key])?;
+            notice::withdraw_if_read(tx, request)
+        });
     }
 }
 

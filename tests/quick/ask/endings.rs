@@ -86,7 +86,8 @@ fn a_dialog_that_stands_blocks_delivered_and_held_requests_until_it_goes() {
 fn a_limit_an_error_an_interrupt_and_a_reported_failure_each_give_their_cause() {
     let world = World::new();
     let (lead, peer) = pair(&world);
-    let ends: [(&str, &str, &dyn Fn(&Frame)); 4] = [
+    type End<'a> = &'a dyn Fn(&Frame);
+    let ends: [(&str, &str, End); 4] = [
         ("usage-limit", "resets at 5pm", &|_| {
             peer.fail("rate_limit", "Limit reached; resets at 5pm")
         }),

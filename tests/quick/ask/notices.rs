@@ -54,6 +54,7 @@ fn nothing_comes_if_all_has_been_read_meanwhile() {
         peer.say("Done.");
         world.until_rows(&format!("requests WHERE notice = 'queued' AND id = '{id}'"), 1);
         lead.line(verb).arg(id).ok();
+        assert_eq!(world.rows("queue WHERE settled_at IS NULL"), 0);
     }
     lead.set("idle");
     until_quiet(&world);

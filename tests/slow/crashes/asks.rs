@@ -117,7 +117,7 @@ fn note(sweep: &Sweep, option: &str) {
         trial.assert_whole(acked, told.stderr.contains(&trial.token), [false, true]);
         world.answer(&frame, "after all");
         assert_eq!(two.lead.line("await").arg(&frame.id).ok(), "after all\n");
-        until("the helper has gone", || world.helpers().is_empty());
+        two.settle();
     });
 }
 
@@ -169,7 +169,7 @@ fn question(sweep: &Sweep) {
     sweep.over(&world, |trial| {
         let id = two.begin("question").id;
         let back = two.peer.line("ask lead --detach").arg(&trial.token).json();
-        trial.run(two.lead.line("await --timeout 20s").arg(&id));
+        trial.run_to(5, two.lead.line("await --timeout 20s").arg(&id), |it| it);
         let back = back.text("requestId");
         let is_held =
             world.rows(&format!("queue WHERE subject = '{back}' AND state = 'waiting'")) == 1;

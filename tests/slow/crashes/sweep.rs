@@ -147,6 +147,11 @@ impl Trial<'_> {
 
     /// For a command that needs its stdin.
     pub fn run_with(&self, run: Run, finish: impl FnOnce(Run) -> Run) -> bool {
+        self.run_to(0, run, finish)
+    }
+
+    /// For a command that exits with this status when nothing strikes it.
+    pub fn run_to(&self, usual: i32, run: Run, finish: impl FnOnce(Run) -> Run) -> bool {
         let mut strace = self.world.command("strace");
         strace.args(["-y", "-o"]).arg(self.log());
         strace.args(self.injection.iter().flat_map(|it| ["-e", it]));
@@ -156,7 +161,7 @@ impl Trial<'_> {
         let outcome = finish(Run::new(strace)).output();
         let outcome = self.outcome.get_or_init(|| outcome);
 
-        assert!(self.injection.is_some() || outcome.status == 0, "{outcome:?}");
+        assert!(self.injection.is_some() || outcome.status == usual, "{outcome:?}");
         if outcome.status == 128 + libc::SIGKILL {
             return !outcome.stdout.is_empty() && outcome.json().find("error").is_none();
         }
