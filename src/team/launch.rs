@@ -90,7 +90,7 @@ impl Report {
             start: None,
         };
         match step {
-            Ok(Step::Running(pane)) => report.pane = Some(pane.endpoint),
+            Ok(Step::Running(pane)) => report.pane = Some(pane),
             Ok(Step::Start(start)) => {
                 report.action = if start.resumes { Action::Resumed } else { Action::Started };
                 report.directory.clone_from(&start.directory);

@@ -51,7 +51,7 @@ pub enum Mode {
 }
 
 pub(super) enum Step {
-    Running(Pane),
+    Running(Endpoint),
     Start(Box<Start>),
 }
 
@@ -134,7 +134,7 @@ impl Member {
         let pane = roster.named_exactly(&self.name.display);
         match (pane, mode) {
             (Some(pane), Mode::Restore) if is_occupied(pane, previous.as_ref()) => {
-                return Ok(Step::Running(pane.clone()));
+                return Ok(Step::Running(pane.endpoint.clone()));
             }
             (Some(pane), Mode::Spawn) if !pane.dead => {
                 return Err(NAME_ALREADY_ACTIVE.error(format!(

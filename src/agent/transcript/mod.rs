@@ -58,6 +58,8 @@ pub struct Format {
     events: fn(&Transcript) -> Option<Events>,
     /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
     prompts_steer: bool,
+    /// It records the first prompt of a process some seconds before it shows any work.
+    starts_slowly: bool,
     /// Where a process keeps its conversations, given the agent's own directory.
     root: fn(&Running, PathBuf) -> PathBuf,
     /// The id of the conversation in which this one goes on.
@@ -87,6 +89,7 @@ impl Format {
         agent: "",
         events: |_| None,
         prompts_steer: false,
+        starts_slowly: false,
         root: |_, directory| directory,
         continued_in: |_| None,
         candidates: |_| Vec::new(),

@@ -25,6 +25,7 @@ pub static FORMAT: Format = Format {
         title.strip_prefix("OC | ").is_some_and(|shown| session.has_name(shown))
     },
     is_fresh_title: |title, _| title == "OpenCode",
+    starts_slowly: true,
     ..Format::PLAIN
 };
 

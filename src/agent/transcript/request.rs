@@ -16,6 +16,8 @@ const MAX_OLDER_PROMPTS: usize = 3;
 const MAX_LATER_PROMPTS: usize = 256;
 /// How long an idle agent's transcript may lag before an open turn counts as abandoned.
 const ABANDONED_AFTER_MS: u64 = 2500;
+/// The same for an agent that may look idle for a while after it has taken a prompt.
+const SLOW_START_MS: u64 = 30_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RequestTurn {
@@ -115,6 +117,8 @@ impl RequestWatch {
     /// See [`Transcript::request_turn`] for `is_idle`.
     pub fn poll(&mut self, transcript: &Transcript, is_idle: bool) -> RequestTurn {
         let version = transcript.version();
+        let starts_slowly = super::Format::of(transcript.agent).starts_slowly;
+        let patience_ms = if starts_slowly { SLOW_START_MS } else { ABANDONED_AFTER_MS };
         let poll = match self.last.take() {
             Some(last) if last.version == version && last.is_idle == is_idle => last,
             last => Poll {
@@ -122,7 +126,7 @@ impl RequestWatch {
                 is_idle,
                 newest: transcript.events().find_map(|event| event.at),
                 turn: self.read(transcript, is_idle, last),
-                abandoned_at: Deadline::after_ms(ABANDONED_AFTER_MS),
+                abandoned_at: Deadline::after_ms(patience_ms),
             },
         };
         let poll = self.last.insert(poll);

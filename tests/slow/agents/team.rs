@@ -81,7 +81,11 @@ fn two_come_back(agent: &str) {
         assert!(command.ends_with(flags(agent)), "{command:?}");
         ask(&rig, name, &format!("the second word of {name}"));
         // One transcript holds both of its turns, and none of the other's.
-        let turns = rig.tmt(["last", name, "--turns", "9"]).json();
+        let last = || rig.tmt(["last", name, "--turns", "9"]).json();
+        rig.until(&pane_of(&rig, report), "its second turn is written", || {
+            last().compact().contains("second word")
+        });
+        let turns = last();
         assert_eq!(turns.text("sessionId"), report.text("conversation"));
         let said = turns.dig("turns").compact();
         let count = |word: &str| {
