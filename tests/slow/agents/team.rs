@@ -83,7 +83,7 @@ fn two_come_back(agent: &str) {
         // One transcript holds both of its turns, and none of the other's.
         let last = || rig.tmt(["last", name, "--turns", "9"]).json();
         rig.until(&pane_of(&rig, report), "its second turn is written", || {
-            last().compact().contains("second word")
+            last().dig("turns").compact().contains("second word")
         });
         let turns = last();
         assert_eq!(turns.text("sessionId"), report.text("conversation"));
