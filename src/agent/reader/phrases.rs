@@ -75,6 +75,7 @@ fn at_cursor(grid: &Grid, rules: &ScreenRules) -> Option<String> {
     let screen = grid.screen;
     let drawn = || grid.rows.iter().rposition(|row| row.has_drawn_cursor());
     let cursor = if screen.cursor_visible { None } else { drawn() }.unwrap_or(screen.cursor_y);
+    let cursor = cursor.min(grid.rows.len());
     let first = (0..=cursor).rev().find(|&y| text_column(grid.text(y), rules).is_some())?;
     let left = text_column(grid.text(first), rules)?;
     let continues = |y: usize| grid.text(y).chars().take(left).all(|c| FRAME.contains(&c));
