@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 READY = {
@@ -60,7 +61,7 @@ class Variant:
         if self.agent == "codex" and self.name != "agents":
             self.arguments = ["--no-daemon", *self.arguments]
         if self.agent == "pi":
-            self.files |= {".pi/agent/extensions/ask.ts": PI_EXTENSION}
+            self.files |= {".pi/agent/extensions/ask.ts": (Path(__file__).parent / "pi-asks.ts").read_text()}
         if self.agent in ("gemini", "qwen"):
             self.leave_shell = ["!"]
         if self.agent == "opencode":
@@ -69,13 +70,6 @@ class Variant:
             self.interrupt = ["C-c"]
 
 
-# Pi asks nothing by itself.
-PI_EXTENSION = """export default (pi) => {
-  pi.on("tool_call", async (_, c) =>
-    (await c.ui.confirm("Run it?", "Needs your say-so.")) ? undefined : {block: true, reason: "no"});
-  pi.registerCommand("input", {handler: (_, c) => c.ui.input("Which branch?")});
-  pi.registerCommand("editor", {handler: (_, c) => c.ui.editor("Commit message", "")});
-};"""
 LIGHT = "fg=#000000,bg=#ffffff"
 STATUS_LINE = {"type": "command", "command": "printf '> main\\n──────\\n❯ 3 files'"}
 
@@ -282,7 +276,7 @@ VARIANTS += [
         modes(5),
         visit("draft-paste", LONG, leave="C-c"),
         visit("question-dialog", tool("ask_user_question", questions=QUESTIONS)),
-        [tool("agent", **SUBAGENT), "=subagent-idle", "Down", "=footer-view", "Enter", "=subagent-view", "Escape", "Escape"],
+        [tool("agent", **SUBAGENT), "~allow once", "Enter", "~local agent", "=subagent-idle", "Down", "=footer-view", "Enter", "=subagent-view", "Escape", "Escape"],
         ["+/vim", "Enter", "=vim-idle", "Escape", "=vim-normal-idle", "i"],
         QUEUED,
     ),

@@ -32,7 +32,7 @@ pub use footprint::{Footprint, proc_value};
 pub use process::{Process, Stopped};
 pub use random::{Rng, count_from, rounds};
 pub use read_only::ReadOnly;
-pub use real_agents::{MEASURED, Rig};
+pub use real_agents::Rig;
 pub use run::{Outcome, Run, Running};
 pub use stand_in::StandIn;
 pub use tmt::json::Json;

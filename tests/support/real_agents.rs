@@ -9,9 +9,6 @@ use tmt::agent::{AgentStatus, Screen, State};
 
 use super::{Dig, Json, Pane, Process, World};
 
-/// The agents whose screens were recorded. The rig can start `pi` as well.
-pub const MEASURED: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
-
 /// A cold start on a busy machine takes far longer than anything else that tests wait for.
 const PATIENCE: Duration = Duration::from_secs(240);
 

@@ -2,8 +2,10 @@
 
 mod ask;
 mod chat;
+mod codex;
 mod delivery;
 mod endings;
+mod modes;
 mod pair;
 mod relay;
 mod rooms;
