@@ -276,7 +276,7 @@ VARIANTS += [
         modes(5),
         visit("draft-paste", LONG, leave="C-c"),
         visit("question-dialog", tool("ask_user_question", questions=QUESTIONS)),
-        [tool("agent", **SUBAGENT), "~allow once", "Enter", "~local agent", "=subagent-idle", "Down", "=footer-view", "Enter", "=subagent-view", "Escape", "Escape"],
+        [tool("agent", **SUBAGENT), "~allow once", "Enter", "~local agent", "=subagent-idle", "Down", "=footer-view", "Down", "Enter", "=subagent-view", "Escape"],
         ["+/vim", "Enter", "=vim-idle", "Escape", "=vim-normal-idle", "i"],
         QUEUED,
     ),

@@ -1,11 +1,16 @@
 //! Qwen Code. Its words are translated, so it is read by its shapes and colours.
 
+use std::path::Path;
+
 use super::ScreenRules;
 use super::composer::{self, Area};
 use crate::agent::screen::{Grid, Row};
 use crate::agent::state::ScreenSignals;
+use crate::agent::{Published, Running};
+use crate::sys::process_table::{self, Process};
 
-pub static RULES: ScreenRules = ScreenRules { layout: |grid, _| signs(grid), ..ScreenRules::BLANK };
+pub static RULES: ScreenRules =
+    ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
 
 /// It follows the cursor at the end of a draft.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
@@ -39,7 +44,9 @@ fn is_clock(row: &Row) -> bool {
 /// The composer's first row and its text. `*` approves everything; `!` is shell mode.
 fn framed(grid: &Grid) -> Option<(usize, String)> {
     let area = Area::between_rules(grid, &['>', '*'])?;
-    if !area.has_cursor(grid) || !grid.screen.cursor_visible {
+    // The cursor stays in the composer while the list of subagents below it takes the keys.
+    let is_in_list = grid.below(area.rows.end).any(|row| row.starts_with("  ▸ "));
+    if !area.has_cursor(grid) || !grid.screen.cursor_visible || is_in_list {
         return None;
     }
     let is_at_start = grid.screen.cursor_y == area.rows.start && grid.screen.cursor_x <= 2;
@@ -80,4 +87,31 @@ fn draft(text: &str) -> String {
         "" => "\n".into(),
         text => text.into(),
     }
+}
+
+#[derive(miniserde::Deserialize)]
+struct ProcessFile {
+    #[serde(rename = "sessionId")]
+    session_id: Option<String>,
+    #[serde(rename = "startedAt")]
+    started_ms: i64,
+}
+
+/// Its launcher starts it afresh twice, and the innermost process writes the file.
+fn published(running: &Running) -> Option<Published> {
+    let sessions = running.directory()?.join("sessions");
+    if !sessions.is_dir() {
+        return None;
+    }
+    let mut processes = process_table::foreground(process_table::get(running.pid)?);
+    let file = processes.find_map(|process| file_of(&sessions, &process))?;
+    Some(Published { state: None, session_id: file.session_id })
+}
+
+fn file_of(sessions: &Path, process: &Process) -> Option<ProcessFile> {
+    let path = sessions.join(format!("{}.json", process.pid));
+    let bytes = crate::sys::input::read_file(&path, 64 << 10).ok()?;
+    let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
+    // An older file was left by another process with this pid.
+    (file.started_ms >= process.start.epoch_ms()).then_some(file)
 }

@@ -31,6 +31,9 @@ fn check(name: &'static str) {
     if name == "gemini" {
         agent.gets_its_enter_after_a_pause();
     }
+    if matches!(name, "claude" | "qwen") {
+        agent.publishes_its_conversation();
+    }
     agent.keeps_its_draft();
     agent.keeps_its_menu();
     agent.keeps_its_question();
@@ -185,6 +188,12 @@ impl Subject {
         assert!(self.finish(sending).json().flag("confirmed"));
         self.rig.until_received(&self.pane, "paused");
         self.until(State::Idle);
+    }
+
+    fn publishes_its_conversation(&self) {
+        let published = tmt::agent::in_pane(self.pane.pid).agent().unwrap().published().unwrap();
+        let found = self.rig.tmt(["last", &self.pane.id]).json();
+        assert_eq!(published.session_id.as_deref(), Some(found.text("sessionId")));
     }
 
     fn keeps_its_draft(&self) {
