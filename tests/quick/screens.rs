@@ -93,6 +93,14 @@ fn the_screen_is_enough_when_naming_the_pane_has_replaced_its_title() {
 }
 
 #[test]
+fn a_half_drawn_composer_is_no_draft() {
+    let Recorded { agent, mut screen, .. } = one("qwen-usual-idle");
+    screen.capture.truncate(screen.capture.find("your message").unwrap());
+    screen.cursor_visible = false;
+    assert_eq!(agent.classify(&screen, None).composer, None);
+}
+
+#[test]
 fn a_drafts_text_is_reported() {
     for name in ["claude-draft", "codex-draft", "gemini-draft", "opencode-draft"] {
         let Recorded { agent, screen, .. } = one(name);

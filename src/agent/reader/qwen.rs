@@ -12,6 +12,9 @@ use crate::sys::process_table::{self, Process};
 pub static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
 
+/// `*` approves everything. `!` is shell mode, no place for a message.
+const PROMPTS: [char; 2] = ['>', '*'];
+const PLACEHOLDER: &str = "Type your message or @path/to/file";
 /// It follows the cursor at the end of a draft.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 /// What stands for the prompt in screen-reader mode, in each mode but the shell's.
@@ -23,6 +26,9 @@ fn signs(grid: &Grid) -> ScreenSignals {
     let Some((first, text)) = framed(grid).or_else(|| spoken(grid)) else {
         let starting =
             grid.above(grid.rows.len()).take(3).any(|it| it.ends_with(" Initializing..."));
+        // Its first frame with a composer has no cursor yet.
+        let starting = starting
+            || (!grid.screen.cursor_visible && Area::between_rules(grid, &PROMPTS).is_some());
         return ScreenSignals { starting, ..ScreenSignals::default() };
     };
     let status = grid.rows.iter().take(first.saturating_sub(1)).rev().take(STATUS_ROWS);
@@ -41,9 +47,9 @@ fn is_clock(row: &Row) -> bool {
     !row.is_indented(4) && row.text.ends_with(" · esc to cancel)")
 }
 
-/// The composer's first row and its text. `*` approves everything; `!` is shell mode.
+/// The composer's first row and its text.
 fn framed(grid: &Grid) -> Option<(usize, String)> {
-    let area = Area::between_rules(grid, &['>', '*'])?;
+    let area = Area::between_rules(grid, &PROMPTS)?;
     // The cursor stays in the composer while the list of subagents below it takes the keys.
     let is_in_list = grid.below(area.rows.end).any(|row| row.starts_with("  ▸ "));
     if !area.has_cursor(grid) || !grid.screen.cursor_visible || is_in_list {
@@ -52,27 +58,30 @@ fn framed(grid: &Grid) -> Option<(usize, String)> {
     let is_at_start = grid.screen.cursor_y == area.rows.start && grid.screen.cursor_x <= 2;
     let text = area.typed(grid);
     let row = &grid.rows[area.rows.start];
-    let is_empty = is_at_start && is_placeholder(row, area.columns.start, &text);
+    let is_empty = is_placeholder(row, area.columns.start, &text, is_at_start);
     Some((area.rows.start, if is_empty { String::new() } else { draft(&text) }))
 }
 
 fn spoken(grid: &Grid) -> Option<(usize, String)> {
     let (first, text) = composer::at_end(grid, &SPOKEN_PROMPTS)?;
-    if !grid.text(first.checked_sub(1)?).starts_with('─') {
+    // A framed composer looks the same while it is half drawn, but the cursor is hidden then.
+    if !grid.screen.cursor_visible || !grid.text(first.checked_sub(1)?).starts_with('─') {
         return None;
     }
     let row = &grid.rows[first];
     let prompt = SPOKEN_PROMPTS.iter().find(|it| row.text.starts_with(**it));
-    let is_empty = prompt.is_some_and(|prompt| is_placeholder(row, prompt.len(), &text));
+    let is_empty = prompt.is_some_and(|prompt| is_placeholder(row, prompt.len(), &text, true));
     Some((first, if is_empty { String::new() } else { draft(&text) }))
 }
 
 /// The usual one is two spaces and a hint about `@` or vim keys, in any language. A suggested prompt has its
 /// first letter under the cursor, and the rest in another colour.
-fn is_placeholder(row: &Row, start: usize, text: &str) -> bool {
+fn is_placeholder(row: &Row, start: usize, text: &str, may_be_at_start: bool) -> bool {
     let cells: Vec<_> = row.cells().skip(start).collect();
     match cells.as_slice() {
         _ if text.ends_with(ZERO_WIDTH_SPACE) => false,
+        [(' ', _), (' ', _), ..] if text == PLACEHOLDER => true,
+        _ if !may_be_at_start => false,
         [(' ', _), (' ', _), ..] => text.contains('@') || text.contains("INSERT"),
         [(_, cursor), (_, next), rest @ ..] => {
             next.colour != cursor.colour && rest.iter().all(|(_, it)| it.colour == next.colour)

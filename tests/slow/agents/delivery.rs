@@ -243,7 +243,7 @@ impl Subject {
         self.rig.write("ask", "");
         let late = self.finish(late);
         // An agent may also hold its question back while there is text in its composer.
-        assert!(late.status == 0 || late.stderr.contains("dialog"), "{late:?}");
+        assert!(late.status == 0 || late.stderr.contains("Enter was not pressed"), "{late:?}");
 
         self.until(State::Dialog);
         self.tell("intruder").fails("AGENT_AT_DIALOG", 5);
