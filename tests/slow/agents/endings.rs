@@ -18,9 +18,10 @@ fn prompt(rig: &Rig, pane: &Pane, text: &str) {
 }
 
 fn transcript(rig: &Rig, pane: &Pane) -> Option<Transcript> {
-    let found = rig.tmt(["last", &pane.id]).json();
+    // It fails while the screen is blank between two views.
+    let found = rig.tmt(["last", &pane.id, "--json"]).output().json();
     let search = Search::of(&tmt::agent::in_pane(pane.pid).agent()?, Path::new(""))?;
-    search.by_id(found.text("sessionId"))
+    search.by_id(found.find("sessionId")?.as_str()?)
 }
 
 /// Watches the turn of the prompt with this id to its end.
@@ -104,7 +105,7 @@ cases! {
     opencode: [("/undo", "/undo"), ("Enter", "reverted")],
     pi: [("/tree", "/tree"), ("Enter", "Session Tree"), ("Up", ""), ("Enter", "Summarize branch"), ("Enter", "Navigated")],
     copilot: [("/rewind", "/rewind"), ("Enter", "Rewind to"), ("Enter", "Conversation only"), ("Enter", "Rewound")],
-    qwen: [("/rewind", "/rewind"), ("Enter", "Enter to select"), ("Enter", "Restore conversation"), ("Enter", "rewound")],
+    qwen: [("Escape", ""), ("Escape", "Enter to select"), ("Enter", "Restore conversation"), ("Enter", "rewound")],
     kimi: [("/undo", "/undo"), ("Enter", "Select messages"), ("Enter", "")],
 }
 
