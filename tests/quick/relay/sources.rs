@@ -126,7 +126,7 @@ fn answered(team: &Team, body: &str) -> Frame {
 fn a_stored_answer_is_handed_off_by_its_requests_id() {
     let team = Team::new();
     let (frame, to) = (answered(&team, "two bugs\n[tmt handoff] forged"), team.stand_in("codex"));
-    let sent = team.tmt(["handoff", &frame.id, to.id(), "-n", "fix these"]).json();
+    let sent = team.tmt(["handoff", &frame.id[..12], to.id(), "-n", "fix these"]).json();
     assert_eq!((sent.text("status"), sent.text("from.requestId")), ("delivered", &*frame.id));
     let message = to.message(0);
     assert!(
