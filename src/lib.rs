@@ -15,7 +15,7 @@
 //! | | [`exchange`] | Requests, replies, attention, retention |
 //! | shared | [`send`] | The outbox, its worker, the guard and typing |
 //! | | [`peer`] | Names, the caller, targets, status, conversations |
-//! | | [`agent`] | A file an agent: its processes, its screen, its transcript |
+//! | | [`agent`] | Agents' specs, and the readers of their screens and transcripts |
 //! | | [`tui`] | A live view in the terminal: keys, a line editor, painting |
 //! | the outside | [`output`] | Text or JSON, on stdout and stderr |
 //! | | [`config`] | The two settings files |

@@ -68,7 +68,7 @@ impl Processes {
         // Anyone's script may have a name that several programs share.
         let script_name = Some(last_component(script)).filter(|name| *name != SHARED_NAME);
         let script_name = script_name.unwrap_or_default();
-        self.programs.iter().any(|&name| name == program || name == script_name)
+        self.programs.iter().any(|&name| name == program || name.eq_ignore_ascii_case(script_name))
             || self.words.iter().any(|&word| line.has_word(word) || word == script_name)
             || self.paths.iter().any(|part| line.path.contains(part) || script.contains(part))
     }

@@ -1,8 +1,12 @@
 //! The agent programs: how to recognise each in a pane, and how to read its state.
 //!
-//! A built-in agent is a file here that fills in an [`Agent`], its screen rules in `reader/`, and a
-//! line in [`BUILT_IN`]. [`in_pane`] finds which one runs in a pane; [`Running::read`] turns a
-//! capture of that pane into an [`AgentStatus`].
+//! All that is known of one agent is an [`Agent`]. A built-in one is a file here, its screen rules
+//! in `reader/`, and a line in [`BUILT_IN`]; a user's is a file that [`user`] reads. A spec names
+//! its format in [`transcript`].
+//!
+//! [`Foreground`] finds what runs in a pane. [`Running::read`] turns a capture of an agent's pane
+//! into an [`AgentStatus`], and [`Screen::dialog_shape`] tells whether any other program asks
+//! something.
 
 mod command_line;
 mod evidence;
@@ -32,6 +36,7 @@ pub mod pi;
 pub mod qwen;
 
 pub mod transcript;
+pub mod user;
 
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
 pub use question::Shape;
@@ -58,7 +63,7 @@ pub static BUILT_IN: &[&Agent] = &[
 
 /// Every agent that tmt knows.
 pub fn all() -> &'static [&'static Agent] {
-    BUILT_IN
+    &user::specs(BUILT_IN).agents
 }
 
 /// The agent with this type name, in any case.

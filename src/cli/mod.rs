@@ -9,12 +9,14 @@ mod split;
 
 use std::ffi::OsString;
 
+use crate::agent::user;
 use crate::cmd;
 use crate::cmd::table::{self, Group, Opt};
 use crate::error::{Result, USAGE_ERROR};
 use crate::output::Output;
 use crate::program::TMT;
-use crate::store::STORAGE_ERROR;
+use crate::store::{Home, STORAGE_ERROR};
+use crate::sys::environment::path_variable;
 use crate::sys::spawn;
 use dialect::Dialect;
 use parse::{Invocation, Parsed};
@@ -60,8 +62,13 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let Parsed { json, invocation } = parse::parse(dialect, words);
     let mut out = Output::default();
     out.json = json;
+    user::find_with(|| Some(Home::given(path_variable).ok()?.path().join("agents")));
     if let Err(error) = invocation.and_then(|invocation| dispatch(dialect, invocation, &mut out)) {
         (dialect.report)(&mut out, &error);
+    }
+    for fault in user::files_read().iter().filter_map(|file| file.fault.as_ref()) {
+        // A document has been printed by now, and a bad spec must not go unsaid.
+        if json { out.stderr_line(fault) } else { out.warn(fault) }
     }
     let status = out.finish();
     spawn::collect();

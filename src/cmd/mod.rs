@@ -108,6 +108,7 @@ pub static NAMING: Group = Group {
 };
 
 pub mod check;
+mod explain;
 pub mod idle;
 pub mod panes;
 mod queue;

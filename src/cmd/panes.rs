@@ -1,20 +1,24 @@
 //! `panes`: every pane, with its agent and what that is doing.
 
-use super::table::Command;
-use super::{Args, Context, TARGET};
-use crate::error::Result;
+use super::table::{Command, Opt};
+use super::{Args, Context, TARGET, explain};
+use crate::agent::{self, user};
+use crate::error::{Result, USAGE_ERROR};
 use crate::json::Json;
 use crate::mux::{self, Detail, Extent, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
-use crate::peer::status::{Activity, Observer};
+use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::store::Store;
+
+static EXPLAIN: Opt = Opt::flag("explain", "Show the evidence for one pane's agent and state");
 
 pub static PANES: Command = Command {
     name: "panes",
     summary: "List every pane with its name, agent, state and directory",
     operands: &[TARGET.or_none()],
+    options: &[&EXPLAIN],
     run: Some(run),
     ..Command::BLANK
 };
@@ -27,11 +31,44 @@ pub struct Row<'a> {
     pub is_caller: bool,
 }
 
+impl<'a> Row<'a> {
+    fn new(roster: &'a Roster, pane: &'a Pane, caller: Option<&Pane>) -> Row<'a> {
+        let is_caller = caller.is_some_and(|it| it.id() == pane.id());
+        Row {
+            pane,
+            name: roster.name_of(pane),
+            agent: None,
+            activity: Activity::Unknown,
+            is_caller,
+        }
+    }
+
+    /// Whether a program that is no agent is at work takes time to tell, so that is left unknown.
+    fn show(&mut self, status: &PaneStatus) {
+        self.agent = status.agent.map(|agent| agent.name);
+        self.activity = match status.activity {
+            Activity::Idle | Activity::Working if status.agent.is_none() => Activity::Unknown,
+            activity => activity,
+        };
+    }
+}
+
 fn run(args: &Args, out: &mut Output) -> Result<()> {
+    if args.has(&EXPLAIN) && args.raw_operand(0).is_none() {
+        return Err(USAGE_ERROR.error("--explain needs a TARGET."));
+    }
     let context = Context::open()?;
     let roster = context.roster(Detail::Full)?;
     let only = args.optional_operand(0)?.map(|target| roster.resolve(target)).transpose()?;
-    let rows = survey(&context.store, &roster, only)?;
+    let (rows, evidence) = match only {
+        Some(pane) if args.has(&EXPLAIN) => {
+            let (status, evidence) = explain::gather(context.store.home(), pane)?;
+            let mut row = Row::new(&roster, pane, roster.caller().ok().map(|it| it.pane));
+            row.show(&status);
+            (vec![row], Some(evidence))
+        }
+        _ => (survey(&context.store, &roster, only)?, None),
+    };
     let entry = |it: &Row| {
         object! {
             "pane": it.pane.id(),
@@ -44,8 +81,16 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             "window": it.pane.places.first().map(|place| &place.window_name),
             "self": it.is_caller,
         }
+        .with_some("evidence", evidence.clone())
     };
-    out.either(object! { "panes": Json::array(rows.iter().map(entry)) }, |out| {
+    // A user who mends a spec runs this, so the specs are read even where no pane needs them.
+    agent::all();
+    let faults: Vec<_> = user::files_read().iter().filter_map(|it| it.fault.as_ref()).collect();
+    let mut document = object! { "panes": Json::array(rows.iter().map(entry)) };
+    if !faults.is_empty() {
+        document.set("warnings", Json::array(faults));
+    }
+    out.either(document, |out| {
         if rows.is_empty() {
             return out.info("No tmux server is running.");
         }
@@ -61,12 +106,14 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             ]
         });
         out.table(["ADDRESS", "PANE", "NAME", "AGENT", "STATE", "DIRECTORY"], cells);
+        if let Some(evidence) = &evidence {
+            explain::print(evidence, out);
+        }
     });
     Ok(())
 }
 
-/// One pane or all of them. The agents' screens are read in one more tmux call; another program's
-/// state takes time to tell, so it is left unknown.
+/// One pane or all of them. The screens that matter are read in one more tmux call.
 pub fn survey<'a>(
     store: &Store,
     roster: &'a Roster,
@@ -74,7 +121,7 @@ pub fn survey<'a>(
 ) -> Result<Vec<Row<'a>>> {
     let panes: Vec<&Pane> =
         only.map_or_else(|| roster.snapshot.panes.iter().collect(), |it| vec![it]);
-    let caller = roster.caller().ok().map(|it| it.pane.id());
+    let caller = roster.caller().ok().map(|it| it.pane);
     let mut rows = Vec::new();
     let mut unread = Vec::new();
     for pane in panes {
@@ -87,25 +134,16 @@ pub fn survey<'a>(
         if activity.is_none() {
             unread.push((rows.len(), &pane.endpoint, observer));
         }
-        rows.push(Row {
-            pane,
-            name: roster.name_of(pane),
-            agent: None,
-            activity: activity.unwrap_or(Activity::Unknown),
-            is_caller: caller == Some(pane.id()),
-        });
+        let activity = activity.unwrap_or(Activity::Unknown);
+        rows.push(Row { activity, ..Row::new(roster, pane, caller) });
     }
     let endpoints: Vec<_> = unread.iter().map(|(_, endpoint, _)| *endpoint).collect();
     let server = mux::current();
     server.expect_last_call();
     let captures = server.capture_all(&endpoints, Extent::Styled)?;
     for ((index, _, mut observer), capture) in unread.into_iter().zip(captures) {
-        let status = observer.status(capture);
-        let needs_watching =
-            status.agent.is_none() && matches!(status.activity, Activity::Idle | Activity::Working);
-        if let (Some(row), false) = (rows.get_mut(index), needs_watching) {
-            row.agent = status.agent.map(|agent| agent.name);
-            row.activity = status.activity;
+        if let Some(row) = rows.get_mut(index) {
+            row.show(&observer.status(capture));
         }
     }
     Ok(rows)

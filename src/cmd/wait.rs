@@ -17,7 +17,7 @@ use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
-use crate::text::duration;
+use crate::text::{duration, first_line};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -79,15 +79,14 @@ pub fn until_idle(
     if enough(&watched) {
         return Ok(watched);
     }
-    let mut each = targets.iter().zip(&watched);
-    let (status, error) = match each.clone().find_map(|(target, it)| Some((target, obstacle(it)?)))
-    {
-        Some(((target, pane), (code, why))) => {
-            let message = format!("'{target}' {why}. See `{TMT} check {}`.", pane.id());
-            (
-                "stopped",
-                code.error(message).context(object! { "target": *target, "pane": pane.id() }),
-            )
+    let each = || targets.iter().zip(&watched);
+    let stopped = each().find_map(|(target, it)| Some((target, &it.look, obstacle(it)?)));
+    let (status, error) = match stopped {
+        Some(((target, pane), look, (code, why))) => {
+            let question = look.question.as_ref().map(|it| format!(" ({})", first_line(it, 120)));
+            let (question, id) = (question.unwrap_or_default(), pane.id());
+            let message = format!("'{target}' {why}{question}. See `{TMT} check {id}`.");
+            ("stopped", code.error(message).context(object! { "target": *target, "pane": id }))
         }
         None if signals::caught().is_some() => ("interrupted", INTERRUPTED.error("Interrupted.")),
         None => {
@@ -95,8 +94,7 @@ pub fn until_idle(
                 Activity::Idle => format!("{target}: idle, but not yet for long enough"),
                 activity => format!("{target}: {}", activity.word()),
             };
-            let states: Vec<String> =
-                each.by_ref().filter(|(_, it)| !is_idle(it)).map(state).collect();
+            let states: Vec<String> = each().filter(|(_, it)| !is_idle(it)).map(state).collect();
             let (waited, states) = (duration::describe(timeout), states.join(", "));
             let message =
                 format!("Not idle within {waited} ({states}). Wait again, or see `{TMT} check`.");

@@ -43,6 +43,15 @@ impl Document {
         parse::line_and_column(&self.text, found.map_or(0, |node| node.span.start))
     }
 
+    /// The line and column of a key at the top, or of the whole value if it has no such key.
+    pub fn position_of(&self, key: &str) -> (usize, usize) {
+        let member = match &self.root.kind {
+            Kind::Object(members) => members.iter().find(|it| it.key == key),
+            Kind::Scalar(_) | Kind::Array(_) => None,
+        };
+        parse::line_and_column(&self.text, member.map_or(self.root.span.start, |it| it.start))
+    }
+
     /// Sets the value under a chain of keys, making the objects on the way.
     /// False, with nothing changed, where something on the way is no object.
     #[must_use]

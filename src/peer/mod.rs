@@ -26,7 +26,7 @@ use crate::mux::Capture;
 
 pub const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
 
-/// A styled capture, as an agent's file reads it.
+/// A styled capture, as a screen reader takes it.
 pub fn screen(shot: Capture) -> Screen {
     Screen {
         title: shot.title,

@@ -92,26 +92,30 @@ pub fn find<'a>(
     caller: Option<&Caller>,
     text: &str,
 ) -> Result<Option<Resolved<'a>>> {
-    let seats: Vec<AgentPane> = AgentPane::all(snapshot).collect();
+    let agents: Vec<AgentPane> = AgentPane::all(snapshot).collect();
     let wanted = text.to_lowercase();
     let is_called = |path: &Path| base_name(path).to_lowercase() == wanted && !wanted.is_empty();
-    let is_match = |tier, seat: &AgentPane| match tier {
-        Tier::AgentType => seat.running.agent.name == wanted,
-        _ => Some(directory(seat)).is_some_and(|it| is_called(&it) || is_called(&project(&it))),
+    let is_match = |tier, agent_pane: &AgentPane| match tier {
+        Tier::AgentType => agent_pane.running.agent.name == wanted,
+        _ => {
+            let directory = directory(agent_pane);
+            is_called(&directory) || is_called(&project(&directory))
+        }
     };
     for tier in [Tier::AgentType, Tier::Project] {
-        let matches = seats.iter().filter(|seat| is_match(tier, seat));
-        let mut placed: Vec<_> =
-            matches.map(|seat| (Proximity::between(caller, seat.pane), *seat)).collect();
+        let matches = agents.iter().filter(|agent_pane| is_match(tier, agent_pane));
+        let mut placed: Vec<_> = matches
+            .map(|agent_pane| (Proximity::between(caller, agent_pane.pane), *agent_pane))
+            .collect();
         placed.sort_by_key(|(proximity, _)| *proximity);
         match placed.as_slice() {
             [] => {}
             [(one, _), (other, _), ..] if one == other => {
                 return Err(ambiguous(snapshot, store, text, &placed));
             }
-            [(proximity, seat), ..] => {
+            [(proximity, agent_pane), ..] => {
                 let (reference, proximity) = (text.to_owned(), Some(*proximity));
-                return Ok(Some(Resolved { pane: seat.pane, reference, tier, proximity }));
+                return Ok(Some(Resolved { pane: agent_pane.pane, reference, tier, proximity }));
             }
         }
     }
@@ -119,8 +123,8 @@ pub fn find<'a>(
 }
 
 /// Where an agent is working now.
-pub fn directory(seat: &AgentPane) -> PathBuf {
-    seat.running.cwd().unwrap_or_else(|| seat.pane.cwd.clone().into())
+pub fn directory(agent_pane: &AgentPane) -> PathBuf {
+    agent_pane.running.cwd().unwrap_or_else(|| agent_pane.pane.cwd.clone().into())
 }
 
 /// The main checkout, also from one of its worktrees; outside git, the directory itself.
@@ -139,15 +143,17 @@ fn ambiguous(
     text: &str,
     all: &[(Proximity, AgentPane)],
 ) -> Error {
-    let panes: Vec<_> = all.iter().map(|(_, seat)| &seat.pane.endpoint).collect();
-    let shots = mux::current().capture_all(&panes, Extent::Styled).unwrap_or_default();
-    let mut shots = shots.into_iter();
-    let describe = |(proximity, seat): &(Proximity, AgentPane)| {
-        let conversation = seat.conversation(snapshot, store).ok().flatten();
-        let id = conversation.map_or_else(|| seat.pane_alias(), |it| it.id);
-        let reading = shots.next().flatten().map(|shot| seat.running.read(&super::screen(shot)));
+    let panes: Vec<_> = all.iter().map(|(_, agent_pane)| &agent_pane.pane.endpoint).collect();
+    let captures = mux::current().capture_all(&panes, Extent::Styled).unwrap_or_default();
+    let mut captures = captures.into_iter();
+    let describe = |(proximity, agent_pane): &(Proximity, AgentPane)| {
+        let conversation = agent_pane.conversation(snapshot, store).ok().flatten();
+        let id = conversation.map_or_else(|| agent_pane.pane_alias(), |it| it.id);
+        let reading =
+            captures.next().flatten().map(|it| agent_pane.running.read(&super::screen(it)));
         let status = reading.map_or(State::Unknown, |it| it.state).word();
-        let (agent, address, cwd) = (seat.running.agent.name, seat.pane.address(), directory(seat));
+        let (agent, address, cwd) =
+            (agent_pane.running.agent.name, agent_pane.pane.address(), directory(agent_pane));
         let project = base_name(&project(&cwd));
         let line = format!(
             "  {id}  {address}  {agent}  {status}  {project}  {}  [{}]",
@@ -160,7 +166,7 @@ fn ambiguous(
             "project": project,
             "cwd": cwd.as_path(),
             "status": status,
-            "paneId": seat.pane.id(),
+            "paneId": agent_pane.pane.id(),
             "coordinate": address,
             "proximity": *proximity,
         };

@@ -31,8 +31,10 @@ impl Roster<'_> {
     pub fn resolve_nearest_first(&self, reference: &str) -> Result<Resolved<'_>> {
         let text = name::trim(reference);
         let is_exact = is_caller(text) || is_pane_shaped(text) || text.starts_with('%');
-        let near = if is_exact { None } else { self.nearest(text)? };
-        near.map_or_else(|| self.resolve_nearest(text), Ok)
+        if !is_exact && let Some(nearest) = self.nearest(text)? {
+            return Ok(nearest);
+        }
+        self.resolve_nearest(text)
     }
 
     /// The pane whose agent is in the conversation with this id.

@@ -67,17 +67,19 @@ fn pick<'a>(
     index: Option<u32>,
     default: DefaultPane,
 ) -> Vec<(&'a Pane, &'a Place)> {
-    let preferred = |at: &Place| {
-        index.map_or(default == DefaultPane::One && at.index == 1, |it| at.index == it)
+    let preferred = |at: &Place| match index {
+        Some(index) => at.index == index,
+        None => default == DefaultPane::One && at.index == 1,
     };
     panes.sort_by_key(|(_, at)| (&at.window_id, !preferred(at), at.index));
     panes.dedup_by_key(|(_, at)| &at.window_id);
     // Two windows of one name are ambiguous even where only one of them has that pane.
-    let named_twice = panes.len() > 1
-        && panes
-            .iter()
-            .all(|(_, at)| Some(&at.session_id) == panes.first().map(|it| &it.1.session_id));
-    panes.retain(|(_, at)| index.is_none() || named_twice || preferred(at));
+    let session = panes.first().map(|(_, at)| &at.session_id);
+    let named_twice =
+        panes.len() > 1 && panes.iter().all(|(_, at)| Some(&at.session_id) == session);
+    if index.is_some() && !named_twice {
+        panes.retain(|(_, at)| preferred(at));
+    }
     panes
 }
 

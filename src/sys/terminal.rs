@@ -15,6 +15,16 @@ pub enum InputMode {
     Keys,
 }
 
+impl InputMode {
+    pub fn words(self) -> &'static str {
+        match self {
+            InputMode::Lines => "lines",
+            InputMode::HiddenLines => "lines without echo",
+            InputMode::Keys => "keys",
+        }
+    }
+}
+
 /// `None` if the device cannot be opened, as when it is another user's.
 pub fn input_mode(device: &Path) -> Option<InputMode> {
     let flags = libc::O_NOCTTY | libc::O_NONBLOCK;

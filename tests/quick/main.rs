@@ -29,6 +29,7 @@ mod parsers;
 mod profiles;
 mod queue;
 mod read_only;
+mod recognition;
 mod relay;
 mod release;
 mod reply;

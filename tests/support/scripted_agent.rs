@@ -2,12 +2,14 @@
 //! on a carriage return.
 //!
 //!     scripted-agent LOG [--answer]
+//!     scripted-agent --in-own-terminal PROGRAM...
 //!
 //! Each submitted message is appended to LOG as a JSON string on one line, and every byte read to
 //! LOG's twin with the extension `raw`. With `--answer` it runs each request's reply command.
 //! Under the name `claude` or `codex` it also draws that agent's screen: see face.rs.
 
 mod face;
+mod wrapper;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -20,6 +22,9 @@ const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
 fn main() -> std::io::Result<()> {
+    if std::env::args().nth(1).as_deref() == Some("--in-own-terminal") {
+        wrapper::run(&std::env::args().skip(2).collect::<Vec<_>>());
+    }
     let log = PathBuf::from(std::env::args_os().nth(1).expect("usage: scripted-agent LOG"));
     let answers = std::env::args().any(|argument| argument == "--answer");
     let orders = log.with_extension("orders");

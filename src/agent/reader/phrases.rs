@@ -20,6 +20,8 @@ pub struct ScreenRules {
     pub(in crate::agent) layout: fn(&Grid, &ScreenRules) -> ScreenSignals,
     /// What the composer's first row starts with, for a layout that asks.
     pub prompts: &'static [&'static str],
+    /// A user's prompts for a built-in layout, tried where that finds no composer.
+    pub added_prompts: &'static [&'static str],
     /// The beginnings of what an empty composer shows, for a layout that asks.
     pub placeholders: &'static [&'static str],
     /// Phrases near the bottom of the screen, in lower case. They count whatever the layout.
@@ -41,6 +43,7 @@ impl ScreenRules {
             ..ScreenSignals::default()
         },
         prompts: &[">", "❯", "›", "→"],
+        added_prompts: &[],
         placeholders: &[],
         working: &[],
         dialog: &[],
@@ -51,6 +54,15 @@ impl ScreenRules {
 
     pub(in crate::agent) fn signals(&self, grid: &Grid) -> ScreenSignals {
         let mut signals = (self.layout)(grid, self);
+        if signals.composer.is_none() && !self.added_prompts.is_empty() {
+            signals.composer =
+                at_cursor(grid, &ScreenRules { prompts: self.added_prompts, ..*self });
+        }
+        if let Some(text) = &mut signals.composer
+            && self.placeholders.contains(&text.as_str())
+        {
+            text.clear();
+        }
         signals.working |= shows_any(grid, STATUS_ROWS, self.working);
         signals.dialog |= shows_any(grid, DIALOG_ROWS, self.dialog);
         signals
