@@ -21,23 +21,28 @@ crate::word_enum! {
 
 /// What the screen of a program without a spec looks like, if keys would answer something there.
 pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
-    if let Some(shape) = line_question(grid, mode) {
-        return Some(shape);
+    match line_question(grid, mode) {
+        // A question may have its choices below it.
+        Some(Shape::Question) if is_menu(grid, mode) => Some(Shape::Menu),
+        Some(shape) => Some(shape),
+        None => is_menu(grid, mode).then_some(Shape::Menu),
     }
+}
+
+fn is_menu(grid: &Grid, mode: Option<InputMode>) -> bool {
     let reads_lines = matches!(mode, Some(InputMode::Lines | InputMode::HiddenLines));
     let hidden = !grid.screen.cursor_visible;
     if reads_lines && !hidden {
-        return None;
+        return false;
     }
     // What stands above the place where text is typed is history.
     let input = input_row(grid);
     let menu = MenuSigns::below(grid, input);
-    let is_menu = menu.numbered
+    menu.numbered
         || (menu.pointer && (hidden || menu.key_hints || menu.has_cursor))
         || (menu.key_hints && input.is_none())
         || (hidden && input.is_none() && mode == Some(InputMode::Keys) && !grid.is_blank())
-        || input.is_some_and(|y| is_filter(grid, y));
-    is_menu.then_some(Shape::Menu)
+        || input.is_some_and(|y| is_filter(grid, y))
 }
 
 /// Whether there is any sign of a dialog, on a screen where an agent shows no composer.

@@ -143,10 +143,10 @@ impl<'a> Observer<'a> {
             status.limit = screen.usage_limit(agent);
         }
         match (status.agent, status.process) {
-            (Some(agent), Some(_)) if !status.headless => {
-                if notes.agent != Some(agent) || notes.by_screen {
-                    record::note_agent(home, pane, Some(agent));
-                }
+            (Some(agent), Some(_))
+                if !status.headless && (notes.agent != Some(agent) || notes.by_screen) =>
+            {
+                record::note_agent(home, pane, Some(agent));
             }
             (Some(agent), None) if !is_plain => {
                 let is_news = notes.agent != Some(agent) || (foreground.remote && !notes.by_screen);

@@ -36,7 +36,8 @@ fn the_log_stays_short() {
 
 #[test]
 fn a_sandboxed_reader_sees_the_last_commit_whatever_became_of_the_logs_index() {
-    let states: [(&str, fn(&World)); 7] = [
+    type SetUp = fn(&World);
+    let states: [(&str, SetUp); 7] = [
         ("as it was left", |_| {}),
         ("no index", |world| fs::remove_file(file(world, "-shm")).unwrap()),
         ("a torn index", |world| fs::write(file(world, "-shm"), [0x5a; 32768]).unwrap()),
