@@ -41,7 +41,7 @@ impl Code {
 
     /// The file system refused.
     pub fn cannot(self, action: &str, path: &Path, error: io::Error) -> Error {
-        let hint = sandbox_hint().filter(|_| is_denied(&error));
+        let hint = if is_denied(&error) { sandbox_hint() } else { None };
         self.error(format!("Cannot {action} {}: {error}.", path.display()))
             .and(hint.as_deref().unwrap_or("Check its permissions, its directory and the disk."))
     }

@@ -19,8 +19,10 @@ impl WorkTree {
 
     fn at(top: &Path) -> Option<WorkTree> {
         let dot_git = top.join(".git");
-        let is_directory =
-            dot_git.metadata().ok().filter(|_| !files::is_planted(&dot_git))?.is_dir();
+        let is_directory = dot_git.metadata().ok()?.is_dir();
+        if files::is_planted(&dot_git) {
+            return None;
+        }
         // In a linked worktree or a submodule, `.git` is a file that says where the directory is.
         let git_directory =
             if is_directory { dot_git } else { top.join(path_in(&dot_git, b"gitdir:")?) };

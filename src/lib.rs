@@ -7,7 +7,7 @@
 //! | --- | --- | --- |
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
-//! | capabilities | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
 //! | | [`pair`] | Pair sessions and their messages |
 //! | | [`room`] | Members, the turn, events, wakes, the console |
@@ -25,13 +25,15 @@
 //! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
 //! | plain data | [`error`], [`json`], [`text`], [`program`] | The error type, pure functions, and our own name |
 //!
-//! A capability owns its rules and its SQL, as does `pane` for its queue and its conversations.
-//! Rules are pure functions with the clock passed in. cmux cannot paste or check its target in the
-//! same step, so [`pane::surface`] types into it, with the outcomes of [`pane::delivery`].
+//! A feature owns its rules and its SQL, and imports no other feature. Rules are pure functions
+//! with the clock passed in.
 //!
-//! Three things hold everywhere. A pane is named by its whole [`mux::tmux::Endpoint`], which the
-//! tmux command that pastes checks again. Nothing is acknowledged before [`store::Store::write`]
-//! has returned. And [`pane::delivery`] ends as sent, proven unsent or uncertain, never as a guess.
+//! Three things hold everywhere. A pane is named by its whole [`mux::Endpoint`], which the command
+//! that pastes checks again. Nothing is acknowledged before its commit is synced. And [`send`] ends
+//! as sent, queued, proven unsent or uncertain, never as a guess.
+//!
+//! These modules are no public interface. What is `pub` is so for the tests, and may change in any
+//! release; the interface is the command line.
 
 pub mod agent;
 pub mod cli;

@@ -17,7 +17,10 @@ pub fn remind(command: &Command, args: &Args, out: &mut Output) {
         "name" | "add" | "init" => true,
         _ => !command.hidden && out.is_watched() && CallingAgent::detect().is_none(),
     };
-    let Some(source) = is_due.then(Source::locate).and_then(Result::ok) else { return };
+    if !is_due {
+        return;
+    }
+    let Ok(source) = Source::locate() else { return };
     let _ = source.refresh();
     let drifts = drift::find(&source).unwrap_or_default();
     let Some((first, rest)) = drifts.split_first() else { return };

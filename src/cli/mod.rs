@@ -83,11 +83,13 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
     }
     let wants_help = args.has(&table::HELP);
     let refusal = if wants_help { help::HELP.refuses_json } else { command.refuses_json };
-    if let Some(code) = refusal.filter(|_| out.json) {
+    if let Some(code) = refusal
+        && out.json
+    {
         let name = if wants_help { "help" } else { command.name };
         return Err(code.error(format!("`{name}` prints only text. Run it without --json.")));
     }
-    let Some(run) = command.run.filter(|_| !wants_help && !path.is_empty()) else {
+    let (Some(run), false) = (command.run, wants_help || path.is_empty()) else {
         out.exact(&help::describe(dialect, &path));
         return Ok(());
     };

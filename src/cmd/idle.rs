@@ -32,7 +32,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 /// Looks at the pane, and sets the exit status.
 pub fn answer(store: &Store, roster: &Roster, pane: &Pane, out: &mut Output) -> Result<PaneStatus> {
     let first =
-        PaneStatus::at(store.home(), &pane.endpoint, Some(roster.shot(pane, Extent::Styled)?));
+        PaneStatus::at(store.home(), &pane.endpoint, Some(roster.capture(pane, Extent::Styled)?));
     let look = first.confirmed(store.home(), &pane.endpoint)?;
     out.status = u8::from(look.activity != Activity::Idle);
     Ok(look)

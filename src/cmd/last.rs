@@ -65,7 +65,7 @@ pub fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, 
     let (excerpt, is_screen) = match session.excerpt(turns) {
         Ok((_, excerpt)) => (excerpt, false),
         Err(why) => {
-            let screen = Excerpt::of_screen(&roster.shot(session.pane(), SCREEN)?.text);
+            let screen = Excerpt::of_screen(&roster.capture(session.pane(), SCREEN)?.text);
             let screen = screen.ok_or_else(|| {
                 NO_TRANSCRIPT.error(format!("Nothing to read: {why}, and its screen is empty."))
             })?;

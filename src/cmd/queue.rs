@@ -116,5 +116,5 @@ fn to_json(entry: &Entry) -> Object {
         "expiresAtMs": entry.expires_at(),
         "settledAtMs": entry.settled_at,
     }
-    .with_some("requestId", entry.subject.as_ref().filter(|_| entry.kind == Kind::Talk))
+    .with_some("requestId", if entry.kind == Kind::Talk { entry.subject.as_ref() } else { None })
 }

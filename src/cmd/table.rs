@@ -53,7 +53,7 @@ impl Command {
 
     /// Every option that it accepts: its own, then the common ones.
     pub fn all_options(&self) -> impl Iterator<Item = &'static Opt> {
-        let diagnostics = [&VERBOSE, &DEBUG].into_iter().filter(|_| self.diagnostics);
+        let diagnostics = if self.diagnostics { vec![&VERBOSE, &DEBUG] } else { Vec::new() };
         self.options.iter().copied().chain([&JSON]).chain(diagnostics).chain([&HELP])
     }
 }

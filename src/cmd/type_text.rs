@@ -56,7 +56,7 @@ pub fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Object, 
 
     let enter = !args.has(&NO_ENTER);
     let submit = if enter { Submit::After(delay) } else { Submit::Never };
-    let policy = Policy { care: GuardLevel::Raw, submit };
+    let policy = Policy { guard: GuardLevel::Raw, submit };
     let sent = typing::send(context.store.home(), &roster.recipient(target.pane), &text, policy)?;
     sent.warnings.iter().for_each(|warning| out.warn(warning));
     let document = object! {

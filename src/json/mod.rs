@@ -1,7 +1,8 @@
 //! JSON as we print it, and JSON as people write it.
 //!
-//! Records that programs write are read with miniserde's derives. It sorts keys, rounds numbers and
-//! reports no positions, so output is built as [`Json`], and a person's file is a [`Document`].
+//! Output and transcripts are [`Json`], which keeps the order of keys and the digits of numbers. A
+//! person's file is a [`Document`], which knows positions and is edited in place. Only small records
+//! of a fixed shape use miniserde's derives.
 
 mod document;
 mod parse;

@@ -243,7 +243,7 @@ impl<'a> Parser<'a> {
     fn unicode_escape(&mut self) -> Result<char, SyntaxError> {
         let unit = |text: &str| {
             let hex = text.strip_prefix('u')?.get(..4)?;
-            u16::from_str_radix(hex, 16).ok().filter(|_| !hex.starts_with('+'))
+            if hex.starts_with('+') { None } else { u16::from_str_radix(hex, 16).ok() }
         };
         let first = unit(self.rest()).ok_or_else(|| self.error("an unknown escape"))?;
         self.at += 5;

@@ -22,7 +22,7 @@ pub struct Snapshot {
     pub panes: Vec<Pane>,
     positions: BTreeMap<PaneId, usize>,
     /// The capture that was asked for in the same call, if it succeeded.
-    pub shot: Option<Capture>,
+    pub capture: Option<Capture>,
 }
 
 #[derive(Clone, Debug)]

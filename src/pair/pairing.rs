@@ -40,13 +40,15 @@ impl Pairing {
             Ok((workspace, session)) => return Pairing::of(survey, workspace, session),
             Err(refusal) => refusal,
         };
+        if refusal.code != PAIR_NO_SESSION {
+            return Err(refusal);
+        }
         let caller = survey.caller();
         let ended = caller.workspaces.iter().find_map(|workspace| {
             let session = Folder::of(&workspace.uuid).ok()?.ended()?;
             session.seen_from(&caller.id).is_some().then_some((workspace, session))
         });
-        let (workspace, session) =
-            ended.filter(|_| refusal.code == PAIR_NO_SESSION).ok_or(refusal)?;
+        let (workspace, session) = ended.ok_or(refusal)?;
         Ok(Pairing { is_active: false, ..Pairing::of(survey, workspace, session)? })
     }
 

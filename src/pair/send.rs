@@ -147,12 +147,12 @@ pub(super) fn post(
 /// The usual next step for a dialog or a draft is `--when-idle`, which pairing does not have.
 fn without_queue_advice(error: Error) -> Error {
     let advice = error.details.get("suggestion").and_then(Json::as_str);
-    match advice.and_then(|it| error.message.strip_suffix(it)).filter(|_| is_temporary(&error)) {
-        Some(cause) => error
+    match advice.and_then(|it| error.message.strip_suffix(it)) {
+        Some(cause) if is_temporary(&error) => error
             .code
             .error(cause.trim_end())
             .suggest("Wait and try again, or ask your user.".into()),
-        None => error,
+        _ => error,
     }
 }
 

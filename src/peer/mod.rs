@@ -27,13 +27,13 @@ use crate::mux::Capture;
 pub const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
 
 /// A styled capture, as a screen reader takes it.
-pub fn screen(shot: Capture) -> Screen {
+pub fn screen(capture: Capture) -> Screen {
     Screen {
-        title: shot.title,
-        capture: shot.text,
-        cursor_x: shot.cursor_x,
-        cursor_y: shot.cursor_y,
-        cursor_visible: shot.cursor_visible,
-        width: shot.width,
+        title: capture.title,
+        capture: capture.text,
+        cursor_x: capture.cursor_x,
+        cursor_y: capture.cursor_y,
+        cursor_visible: capture.cursor_visible,
+        width: capture.width,
     }
 }

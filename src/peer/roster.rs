@@ -152,9 +152,9 @@ impl<'a> Roster<'a> {
     }
 
     /// The pane's capture: the one taken with the snapshot, or else a new one.
-    pub fn shot(&self, pane: &Pane, capture: Extent) -> Result<Capture> {
-        match self.snapshot.shot.as_ref().filter(|shot| shot.is_of(&pane.endpoint)) {
-            Some(shot) => Ok(shot.clone()),
+    pub fn capture(&self, pane: &Pane, capture: Extent) -> Result<Capture> {
+        match self.snapshot.capture.as_ref().filter(|capture| capture.is_of(&pane.endpoint)) {
+            Some(capture) => Ok(capture.clone()),
             None => mux::of(&pane.endpoint)
                 .capture(&pane.endpoint, capture)?
                 .ok_or_else(|| resolve::not_found(&self.snapshot, &pane.id().to_string())),

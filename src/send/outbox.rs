@@ -208,8 +208,8 @@ impl Entry {
     }
 
     pub(super) fn policy(&self) -> Policy {
-        let care = if self.is_urgent { GuardLevel::Guarded } else { GuardLevel::IdleOnly };
-        Policy { care, submit: self.route.submit }
+        let guard = if self.is_urgent { GuardLevel::Guarded } else { GuardLevel::IdleOnly };
+        Policy { guard, submit: self.route.submit }
     }
 
     pub fn change(&self) -> Change<'_> {

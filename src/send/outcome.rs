@@ -111,7 +111,7 @@ pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Dis
 }
 
 /// The wait for a pane's lock has ended without it.
-pub fn no_turn(place: impl Display) -> Error {
+pub fn lock_not_taken(place: impl Display) -> Error {
     if signals::caught().is_some() {
         return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));
     }
@@ -120,7 +120,7 @@ pub fn no_turn(place: impl Display) -> Error {
     ))
 }
 
-pub fn cannot_take_turn(home: &Home, error: std::io::Error) -> Error {
+pub fn cannot_lock(home: &Home, error: std::io::Error) -> Error {
     STORAGE_ERROR.cannot("lock the pane in", home.path(), error).and("Nothing was sent.")
 }
 

@@ -63,7 +63,7 @@ impl From<rusqlite::Error> for Error {
 
 fn cause_of(error: &Error) -> Option<Cause> {
     let word = error.details.get("cause").and_then(Json::as_str)?;
-    Cause::from_word(word).filter(|_| error.code == STORAGE_ERROR)
+    if error.code == STORAGE_ERROR { Cause::from_word(word) } else { None }
 }
 
 /// Whether the store failed because this process may not write there.

@@ -9,8 +9,11 @@ pub const ATOMIC_BYTES: usize = 4096;
 
 /// The directory in which another process finds our descriptors, if there is one.
 pub fn descriptor_directory() -> Option<String> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
     // Our own idea of our pid is not /proc's where that was mounted in another PID namespace.
-    let pid = std::fs::read_link("/proc/self").ok().filter(|_| cfg!(target_os = "linux"))?;
+    let pid = std::fs::read_link("/proc/self").ok()?;
     Some(format!("/proc/{}/fd", pid.to_str()?))
 }
 

@@ -157,7 +157,7 @@ impl Drop for Terminal {
 
 /// Safe inside a signal handler.
 fn restore() {
-    let Some((original, off)) = ORIGINAL.get().filter(|_| IS_RAW.swap(false, SeqCst)) else {
+    let (Some((original, off)), true) = (ORIGINAL.get(), IS_RAW.swap(false, SeqCst)) else {
         return;
     };
     // SAFETY: both calls are async-signal-safe, and read only static data.

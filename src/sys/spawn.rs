@@ -100,7 +100,10 @@ impl Running {
         limit: usize,
         deadline: Deadline,
     ) -> Result<Finished, RunError> {
-        let mut stdin = self.0.stdin.take().filter(|_| !input.is_empty());
+        let mut stdin = self.0.stdin.take();
+        if input.is_empty() {
+            stdin = None;
+        }
         let (mut out, mut err) = (self.0.stdout.take(), self.0.stderr.take());
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         stdin.iter().for_each(|pipe| poll::set_nonblocking(pipe.as_fd()));

@@ -16,7 +16,7 @@ pub fn is_digits(text: &str) -> bool {
 
 /// ASCII digits and nothing else: no sign, space or fraction.
 pub fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
-    is_digits(text).then(|| text.parse().ok()).flatten()
+    if is_digits(text) { text.parse().ok() } else { None }
 }
 
 /// CRLF and CR as LF.

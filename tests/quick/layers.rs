@@ -1,7 +1,10 @@
-//! The map in src/lib.rs is true: imports point down it, and only `sys` is unsafe.
+//! The map in src/lib.rs is true: imports point down it, no feature imports another, and only
+//! `sys` is unsafe.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+
+const FEATURES: [&str; 6] = ["setup", "team", "pair", "room", "relay", "exchange"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
@@ -23,7 +26,11 @@ fn imports_point_down_the_map_and_only_sys_is_unsafe() {
     for (depth, row) in rows.iter().enumerate() {
         for path in row.iter().flat_map(|module| sources(&src.join(module))) {
             let text = fs::read_to_string(&path).unwrap();
-            let above = rows[..depth].concat().into_iter().map(|it| format!("crate::{it}"));
+            let mut above = rows[..depth].concat();
+            if FEATURES.contains(&row[0]) {
+                above.extend(FEATURES.iter().filter(|it| **it != row[0]));
+            }
+            let above = above.into_iter().map(|it| format!("crate::{it}"));
             let unsafety = ["unsafe {", "unsafe fn"].map(String::from);
             for forbidden in above.chain(unsafety.into_iter().filter(|_| *row != ["sys"])) {
                 let is_whole = |rest: &str| !rest.starts_with(|c: char| c.is_alphabetic());

@@ -48,7 +48,10 @@ fn is_starting(grid: &Grid, area: &Area) -> bool {
 /// Whether rules frame the composer depends on the terminal's colours, so it is found by the cursor,
 /// which is hidden whenever something else takes the keys.
 fn composer(grid: &Grid) -> Option<Area> {
-    let first = grid.start_of_cursor_block(2).filter(|_| grid.screen.cursor_visible)?;
+    if !grid.screen.cursor_visible {
+        return None;
+    }
+    let first = grid.start_of_cursor_block(2)?;
     // The same character is dim before a past message, and inverse before a dialog's choice.
     let (prompt, style) = grid.rows.get(first)?.cells().next()?;
     if !PROMPTS.contains(&prompt) || style.dim || style.inverse {

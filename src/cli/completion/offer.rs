@@ -90,7 +90,10 @@ impl Place {
     }
 
     fn operand(&self) -> Complete {
-        let operands = self.path.last().filter(|_| !self.in_help).map_or(&[][..], |it| it.operands);
+        let operands = match self.path.last() {
+            Some(command) if !self.in_help => command.operands,
+            _ => &[],
+        };
         let operand = operands
             .iter()
             .take(self.operands + 1)

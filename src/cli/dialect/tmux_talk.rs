@@ -98,7 +98,7 @@ fn read_screen(args: &Args, out: &mut Output) -> Result<()> {
     let lines = check::line_count(args)?.unwrap_or(200);
     at_target(args, |_, roster, pane| {
         // Scripts count these lines to find what is new, and new text fills the blank rows first.
-        out.body(roster.shot(pane, Extent::History(lines))?.text.trim_end_matches('\n'));
+        out.body(roster.capture(pane, Extent::History(lines))?.text.trim_end_matches('\n'));
         Ok(())
     })
 }

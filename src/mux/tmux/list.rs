@@ -39,7 +39,7 @@ pub fn snapshot(
     for record in separator.records(&answer.printed).unwrap_or_default() {
         add(&mut snapshot, &record).ok_or_else(garbled)?;
     }
-    snapshot.shot = request.and_then(|(_, request)| request.read(&answer.printed)?.pop());
+    snapshot.capture = request.and_then(|(_, request)| request.read(&answer.printed)?.pop());
     Ok(snapshot)
 }
 

@@ -86,7 +86,7 @@ impl Choice {
 /// The agent that an id names, and otherwise the one that its command was seen to run under.
 pub fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
     let named = id.split(':').next().and_then(agent_named);
-    named.or(detected.filter(|_| !member::is_human(id)).and_then(agent_named))
+    if member::is_human(id) { named } else { named.or(detected.and_then(agent_named)) }
 }
 
 pub fn listed(roles: &[String]) -> String {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 pub use policy::{GuardLevel, Policy, Submit};
 
 use super::outcome::{
-    AGENT_BUSY, Sent, Stage, Undelivered, cannot_take_turn, no_turn, refused, uncertain_at,
+    AGENT_BUSY, Sent, Stage, Undelivered, cannot_lock, lock_not_taken, refused, uncertain_at,
 };
 use crate::error::{Result, USAGE_ERROR};
 use crate::mux::{self, Buffer, Endpoint, Input, Multiplexer, Recipient, Refusal, Write, Written};
@@ -59,13 +59,13 @@ impl<'a> PaneLock<'a> {
     pub fn take(home: &'a Home, to: &'a Recipient, deadline: Deadline) -> Result<PaneLock<'a>> {
         match PaneLock::lock(home, to, Patience::UntilSignalOr(deadline))? {
             Some(lock) => Ok(lock.until(deadline)),
-            None => Err(no_turn(format!("pane {}", to.endpoint.pane()))),
+            None => Err(lock_not_taken(format!("pane {}", to.endpoint.pane()))),
         }
     }
 
     fn lock(home: &'a Home, to: &'a Recipient, patience: Patience) -> Result<Option<PaneLock<'a>>> {
         let record =
-            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_take_turn(home, it))?;
+            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_lock(home, it))?;
         let Some(record) = record else { return Ok(None) };
         // The multiplexer starts while the sender commits.
         let mux = mux::of(&to.endpoint);
@@ -81,7 +81,7 @@ impl<'a> PaneLock<'a> {
     /// For a sender that catches signals: one that came while it was committing still stops it.
     pub fn unless_interrupted(self) -> Result<PaneLock<'a>> {
         match signals::caught() {
-            Some(_) => Err(no_turn(format!("pane {}", self.to.endpoint.pane()))),
+            Some(_) => Err(lock_not_taken(format!("pane {}", self.to.endpoint.pane()))),
             None => Ok(self),
         }
     }
@@ -89,7 +89,7 @@ impl<'a> PaneLock<'a> {
     /// The guard alone, for a sender that must record its intent before the paste.
     pub fn check(&self, policy: Policy) -> Result<()> {
         let pane = self.locate()?;
-        self.guard(policy.care).check(&mut PaneView::new(self.home, &*self.mux, &pane)).map(drop)
+        self.guard(policy.guard).check(&mut PaneView::new(self.home, &*self.mux, &pane)).map(drop)
     }
 
     /// Presses Escape, which is how a person stops a working agent. False if the pane refused it.
@@ -107,7 +107,7 @@ impl<'a> PaneLock<'a> {
     pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let text = self.sanitized(text).map_err(Undelivered::Unsent)?;
-        let (guard, buffer) = (self.guard(policy.care), &Buffer::unique());
+        let (guard, buffer) = (self.guard(policy.guard), &Buffer::unique());
         let mut view = PaneView::new(self.home, &*self.mux, pane);
         let Pasted { seen, text, _signals_held } = self.paste(&guard, &mut view, &text, buffer)?;
         let before = seen.as_ref();

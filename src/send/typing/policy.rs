@@ -9,7 +9,7 @@ pub(super) const STILL_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
-    pub care: GuardLevel,
+    pub guard: GuardLevel,
     pub submit: Submit,
 }
 
@@ -42,16 +42,16 @@ pub enum Submit {
 
 impl Policy {
     pub fn direct(settings: &Settings) -> Policy {
-        let care = if settings.guards_direct_sends() {
+        let guard = if settings.guards_direct_sends() {
             GuardLevel::Guarded
         } else {
             GuardLevel::Unguarded
         };
-        Policy { care, ..Policy::idle_only(settings) }
+        Policy { guard, ..Policy::idle_only(settings) }
     }
 
     pub fn idle_only(settings: &Settings) -> Policy {
         let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
-        Policy { care: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
+        Policy { guard: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
     }
 }

@@ -22,11 +22,11 @@ pub fn check(
         .filter_map(|pane| Some((pane, agent::in_pane(pane.endpoint.pane_pid()).agent()?)))
         .collect();
     let endpoints: Vec<_> = agents.iter().map(|(pane, _)| &pane.endpoint).collect();
-    let shots = mux::current().capture_all(&endpoints, Extent::Styled)?;
-    let checks = agents.iter().zip(shots).filter_map(|((pane, running), shot)| {
+    let captures = mux::current().capture_all(&endpoints, Extent::Styled)?;
+    let checks = agents.iter().zip(captures).filter_map(|((pane, running), capture)| {
         let who = format!("{} in {}", running.agent.name, label(pane));
-        let shot = shot?;
-        Some(fault(&who, running, home).unwrap_or_else(|| state(&who, running, shot)))
+        let capture = capture?;
+        Some(fault(&who, running, home).unwrap_or_else(|| state(&who, running, capture)))
     });
     Ok(checks.collect())
 }
@@ -54,8 +54,8 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     })
 }
 
-fn state(who: &str, running: &Running, shot: Capture) -> Check {
-    match running.read(&crate::peer::screen(shot)).state {
+fn state(who: &str, running: &Running, capture: Capture) -> Check {
+    match running.read(&crate::peer::screen(capture)).state {
         State::Dialog => PANE.note(
             format!("{who} shows a dialog, so guarded messages to it are refused."),
             format!(

@@ -89,7 +89,10 @@ fn packaged(program: &Path, &(manager, query, upgrade): &Manager) -> Option<Orig
     let (tool, options) = query.split_first()?;
     let running = spawn::start(Command::new(tool).args(options).arg(program)).ok()?;
     let answer = running.finish(&[], 1 << 16, Deadline::after_ms(20_000)).ok()?;
-    let names = String::from_utf8(answer.stdout).ok().filter(|_| answer.success)?;
+    if !answer.success {
+        return None;
+    }
+    let names = String::from_utf8(answer.stdout).ok()?;
     let package = names.lines().last()?.split(':').next()?.trim();
     let command = format!("{upgrade} {}", shell_word(package));
     Some(Origin::Manual { installed_by: manager, command })

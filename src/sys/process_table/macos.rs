@@ -139,7 +139,7 @@ pub(super) fn open_file(pid: i32, fd: c_int) -> Option<PathBuf> {
         let place = (&raw mut info).cast();
         (libc::proc_pidfdinfo(pid, fd, PROC_PIDFDVNODEPATHINFO, place, size), info)
     };
-    path_of(&info.vnode).filter(|_| filled == size)
+    if filled == size { path_of(&info.vnode) } else { None }
 }
 
 /// Which set of pids this process sees: macOS has only one.

@@ -328,7 +328,7 @@ fn a_console_is_no_peer_and_ends_when_it_is_kicked() {
 #[test]
 fn slash_commands_list_kick_assign_attach_and_move() {
     let world = room_with(&["claude:1", "claude:2", "codex:3"]);
-    let image = world.write("api/my shot.png", PNG);
+    let image = world.write("api/my capture.png", PNG);
     world.tmt(["room", "create", "api"]).ok();
     let chat = Chat::open(world, "tmt room chat");
     for (line, answer) in [

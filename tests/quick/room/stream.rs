@@ -101,15 +101,15 @@ fn a_send_and_a_release_are_one_commit_each() {
 fn an_image_is_typed_by_content_and_copied() {
     let world = repository();
     let [a, b] = world.joined(["a", "b"]);
-    world.write("shot.txt", "GIF89a...");
+    world.write("capture.txt", "GIF89a...");
     world.write("fake.png", "text");
     assert_eq!(a.error("msg send b --attach fake.png"), "invalid_attachment");
     assert_eq!(
-        a.error(&format!("msg send b{}", " --attach shot.txt".repeat(9))),
+        a.error(&format!("msg send b{}", " --attach capture.txt".repeat(9))),
         "invalid_attachment"
     );
-    a.tt("msg send b --attach shot.txt").json();
-    std::fs::remove_file(world.work.join("shot.txt")).unwrap();
+    a.tt("msg send b --attach capture.txt").json();
+    std::fs::remove_file(world.work.join("capture.txt")).unwrap();
     let path = b.tt("events").json().text("events.1.payload.attachments.0.path").to_owned();
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "GIF89a...");
     let line =
