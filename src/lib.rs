@@ -8,6 +8,7 @@
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
 //! | features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | | [`board`] | The team as its person sees it: rows, the live view, the timeline |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
 //! | | [`pair`] | Pair sessions and their messages |
 //! | | [`room`] | Members, the turn, events, wakes, the console |
@@ -36,6 +37,7 @@
 //! release; the interface is the command line.
 
 pub mod agent;
+pub mod board;
 pub mod cli;
 pub mod cmd;
 pub mod config;

@@ -13,6 +13,7 @@ use crate::agent::user;
 use crate::cmd;
 use crate::cmd::table::{self, Group, Opt};
 use crate::error::{Result, USAGE_ERROR};
+use crate::mux::{self, Socket};
 use crate::output::Output;
 use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
@@ -44,6 +45,8 @@ pub static NATIVE: Dialect = Dialect {
         &Opt::flag("detach", ""),
         &Opt::flag("no-preamble", ""),
         &Opt::flag("force", "").short('f'),
+        &parse::SOCKET_NAME,
+        &parse::SOCKET_PATH,
     ],
     choose_format: None,
     report: Output::error,
@@ -93,6 +96,7 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
         out.exact(&help::describe(dialect, &path));
         return Ok(());
     };
+    choose_server(&args)?;
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
     if let Some(verb) = path.first() {
         drift::remind(verb, &args, out);
@@ -103,4 +107,16 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
         USAGE_ERROR => error.and(help::pointer(dialect, &path)),
         _ => error,
     })
+}
+
+/// As for tmux, `-S` outranks `-L`.
+fn choose_server(args: &cmd::Args) -> Result<()> {
+    let (path, name) = (args.raw(&parse::SOCKET_PATH), args.raw(&parse::SOCKET_NAME));
+    if path.or(name).is_some_and(|it| it.is_empty()) {
+        return Err(cmd::args::usage("-L and -S need a value that is not empty."));
+    }
+    if let Some(socket) = path.map(|it| Socket::At(it.as_ref())).or(name.map(Socket::Named)) {
+        mux::choose_server(socket);
+    }
+    Ok(())
 }

@@ -18,6 +18,11 @@ use crate::text::suggest::did_you_mean;
 const UNSUPPORTED_TEAM: Code = Code::failure("UNSUPPORTED_TEAM");
 
 static VERSION: Opt = Opt::flag("version", "").short('V');
+/// These two come before the command, as they do for tmux.
+pub static SOCKET_NAME: Opt =
+    Opt::value("socket-name", "NAME", "Use the tmux server with this name").short('L');
+pub static SOCKET_PATH: Opt =
+    Opt::value("socket-path", "PATH", "Use the tmux server at this socket").short('S');
 /// tmux-team once had teams. Asking for one is refused by name, so that it is never ignored.
 static TEAM: Opt = Opt::value("team", "NAME", "");
 static TEAM_COMMAND: Command = Command {
@@ -187,6 +192,9 @@ impl Reader<'_> {
             ("--wait", None | Some("talk")) => {
                 "--wait is retired: talk waits by default, and --detach returns at once.".into()
             }
+            ("-L" | "-S", Some(name)) => {
+                format!("{spelling} goes before the command, here before {name}.")
+            }
             (_, None) => format!("Unknown option {spelling}. A command's options follow it."),
             (_, Some(name)) => {
                 let known: Vec<String> =
@@ -222,6 +230,7 @@ impl Reader<'_> {
         let name = command.name;
         let accepted = |long: &str| {
             command.all_options().any(|it| it.long == long)
+                || [SOCKET_NAME.long, SOCKET_PATH.long].contains(&long)
                 || (long == TEAM.long && command.diagnostics)
         };
         if let Some((long, _)) = self.args.options.iter().find(|(long, _)| !accepted(long)) {

@@ -29,6 +29,9 @@ fn show(_: &Args, out: &mut Output) -> Result<()> {
     let (mut resolved, mut sources) = (Object::new(), Object::new());
     for key in keys::ALL {
         let (value, layer) = settings.get(key);
+        if matches!(key.valid, keys::Valid::Argv) && layer == Layer::Default {
+            continue;
+        }
         if let Some(name) = key.local {
             resolved.set(name, value.clone());
             sources.set(name, layer);

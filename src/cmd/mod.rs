@@ -25,7 +25,7 @@ static WHEN_IDLE: Opt =
 
 /// Outside tmux, nothing else shows on which server a pane was found.
 fn warn_outside_tmux(pane: &Pane, out: &mut Output) {
-    if std::env::var_os("TMUX").is_none_or(|it| it.is_empty()) {
+    if std::env::var_os("TMUX").is_none_or(|it| it.is_empty()) && !crate::mux::is_server_chosen() {
         out.warn(format!("Not inside tmux, so using the server at {}.", pane.endpoint.socket()));
     }
 }
@@ -107,15 +107,28 @@ pub static NAMING: Group = Group {
     ],
 };
 
+mod board_rows;
 pub mod check;
 mod explain;
+mod focus;
 pub mod idle;
+mod log;
 pub mod panes;
 mod queue;
+mod status;
 pub mod wait;
 pub static WATCHING: Group = Group {
     title: "See who is busy",
-    commands: &[&panes::PANES, &idle::IDLE, &wait::WAIT, &check::CHECK, &queue::QUEUE],
+    commands: &[
+        &status::STATUS,
+        &focus::FOCUS,
+        &log::LOG,
+        &panes::PANES,
+        &idle::IDLE,
+        &wait::WAIT,
+        &check::CHECK,
+        &queue::QUEUE,
+    ],
 };
 
 pub mod handoff;

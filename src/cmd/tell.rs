@@ -28,12 +28,14 @@ pub static TELL: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let source = Source::choose(args, args.words_from(1), &Rules::MESSAGE)?;
-    caller::require_variables().map_err(|error| {
-        error.and(format!("From outside, `{TMT} talk --detach` sends a message."))
-    })?;
     let (message, context) = (source.read(&Rules::MESSAGE)?, Context::open()?);
     let roster = context.roster(Detail::Basic)?;
-    let (pane, own) = (roster.resolve(args.operand(0)?)?, roster.caller()?.pane);
+    let pane = roster.resolve(args.operand(0)?)?;
+    let Some(own) = own_pane(&roster)? else {
+        super::warn_outside_tmux(pane, out);
+        let letter = Letter { from: "outside tmux".into(), message, to_reply: String::new() };
+        return letter.send(&context, &roster, pane, args, out);
+    };
     // A coordinate comes to mean another pane when one closes; a name or an id does not.
     let name = roster.name_of(own);
     let way_back = name.filter(|it| !it.starts_with('-')).map_or(own.id().to_string(), shell_word);
@@ -42,10 +44,18 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     letter.send(&context, &roster, pane, args, out)
 }
 
+/// `None` outside tmux.
+fn own_pane<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
+    if caller::require_variables().is_err() {
+        return Ok(None);
+    }
+    Ok(Some(roster.caller()?.pane))
+}
+
 pub struct Letter {
     pub from: String,
     pub message: String,
-    /// What follows `To reply:`, short of the message itself.
+    /// What follows `To reply:`, short of the message itself. Empty where there is no way back.
     pub to_reply: String,
 }
 
@@ -59,20 +69,25 @@ impl Letter {
         out: &mut Output,
     ) -> Result<()> {
         let (store, settings) = (&context.store, context.settings()?);
-        let (own, label) = (&roster.caller()?.pane.endpoint, roster.label(pane));
+        let (own, label) = (own_pane(roster)?.map(|it| &it.endpoint), roster.label(pane));
         let (from, body) =
             (sanitize::line(&self.from), self.message.trim_end_matches(['\r', '\n']));
-        let text = format!("From: {from}\n{body}\nTo reply: {} <message...>", self.to_reply);
+        let mut text = format!("From: {from}\n{body}");
+        if !self.to_reply.is_empty() {
+            text += &format!("\nTo reply: {} <message...>", self.to_reply);
+        }
         let message = Message {
             sender: Some(from),
-            person: person::is_calling_from(own).then_some(own),
+            person: own.filter(|it| person::is_calling_from(it)),
             ..Message::new(Kind::Tell, label.clone(), text).keeping(body, settings)
         };
         let about = object! { "target": args.operand(0)?, "pane": pane.id() }
             .with_some("identity", roster.identity_of(pane).map(Identity::names_json));
         signals::catch();
 
-        if person::is_answered(store, own, &pane.endpoint)? {
+        if let Some(own) = own
+            && person::is_answered(store, own, &pane.endpoint)?
+        {
             let shown = person::show(store, pane, &message)?;
             let document = about.with("status", "sent").with("confirmed", shown);
             out.either(document.with("typed", false), |out| {

@@ -27,6 +27,8 @@ pub enum Valid {
     Milliseconds {
         default: i64,
     },
+    /// A program and its arguments. The default is an empty list, which runs nothing.
+    Argv,
     /// Above zero.
     Seconds {
         most: f64,
@@ -71,6 +73,8 @@ pub static RETENTION_DAYS: Key = global_only(
 );
 /// Global only, so that a file in a checkout cannot turn a safeguard off.
 pub static GUARD: Key = global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
+/// Global only, so that a file in a checkout cannot run a program.
+pub static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
 
 pub static ALL: &[&Key] = &[
     &PREAMBLE_MODE,
@@ -82,6 +86,7 @@ pub static ALL: &[&Key] = &[
     &CAPTURE_LINES,
     &RETENTION_DAYS,
     &GUARD,
+    &NOTIFY_COMMAND,
 ];
 
 /// The names that `config set` takes.
@@ -92,6 +97,7 @@ pub const SETTABLE: &[&str] = &[
     "submit",
     "exchange.retentionDays",
     "delivery.guard",
+    "notify.command",
 ];
 
 impl Key {
@@ -104,6 +110,7 @@ impl Valid {
     pub fn default(&self) -> Json {
         match *self {
             Valid::Word(words) => words.first().copied().into(),
+            Valid::Argv => Json::array([""; 0]),
             Valid::Integer { default, .. }
             | Valid::Milliseconds { default }
             | Valid::Seconds { default, .. } => default.into(),
@@ -114,6 +121,9 @@ impl Valid {
         let number = |accepted: &dyn Fn(f64) -> bool| value.as_f64().is_some_and(accepted);
         match *self {
             Valid::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
+            Valid::Argv => {
+                value.as_array().is_some_and(|all| all.iter().all(|it| it.as_str().is_some()))
+            }
             Valid::Integer { least, most, .. } => {
                 number(&|it| it.fract() == 0.0 && (least as f64..=most as f64).contains(&it))
             }
@@ -126,6 +136,7 @@ impl Valid {
     pub fn parse(&self, text: &str) -> Option<Json> {
         let value = match self {
             Valid::Word(_) => text.into(),
+            Valid::Argv => Json::parse(text).ok()?,
             _ => parse_digits::<i64>(text)?.into(),
         };
         self.accepts(&value).then_some(value)
@@ -134,6 +145,9 @@ impl Valid {
     pub fn describe(&self) -> String {
         match *self {
             Valid::Word(words) => format!("\"{}\"", words.join("\" or \"")),
+            Valid::Argv => {
+                r#"a list of a program and its arguments, such as ["logger", "-t", "tmt"]"#.into()
+            }
             Valid::Integer { least, most, .. } => format!("a whole number from {least} to {most}"),
             Valid::Milliseconds { .. } => format!("a number of milliseconds from 0 to {MAX_INT}"),
             Valid::Seconds { most: f64::MAX, .. } => "a number of seconds above 0".into(),

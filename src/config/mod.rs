@@ -106,6 +106,18 @@ impl Settings {
         self.number(&keys::RETENTION_DAYS) as i64
     }
 
+    /// Empty where there is none.
+    pub fn notify_command(&self) -> Vec<String> {
+        let (value, _) = self.get(&keys::NOTIFY_COMMAND);
+        value
+            .as_array()
+            .unwrap_or_default()
+            .iter()
+            .filter_map(Json::as_str)
+            .map(String::from)
+            .collect()
+    }
+
     fn number(&self, key: &Key) -> f64 {
         self.get(key).0.as_f64().unwrap_or_default()
     }

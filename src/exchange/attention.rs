@@ -19,6 +19,8 @@ const X_REVISION_CONFLICT: Code = Code::conflict("X_REVISION_CONFLICT");
 pub struct Exchange {
     pub request: Request,
     pub recipient_id: Option<String>,
+    /// Its recipient's name, or the pane that it went to.
+    pub addressee: String,
     pub acknowledged: bool,
     /// Loaded only by [`show`].
     pub prompt: Option<String>,
@@ -42,6 +44,7 @@ impl Exchange {
     fn of(tx: &Tx, request: Request, watermark: i64, now: EpochMs) -> Result<Exchange> {
         Ok(Exchange {
             recipient_id: request.recipient_id(tx)?,
+            addressee: request.addressee(tx)?,
             acknowledged: request.is_acknowledged(watermark),
             request,
             prompt: None,

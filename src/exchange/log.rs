@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Mark, Request, State, Text, topic};
 use crate::error::Result;
+use crate::mux::Endpoint;
 use crate::store::doorbell::Doorbell;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
@@ -11,6 +12,8 @@ use crate::text::first_line;
 
 /// How many of the requests that were made before a follower began it checks for changes.
 const WATCHED_AT_MOST: i64 = 1000;
+/// How many of a pane's newest unanswered requests are looked at.
+const OPEN_AT_MOST: i64 = 200;
 
 pub struct Line {
     pub request: Request,
@@ -57,6 +60,46 @@ pub fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
     super::read(store, |tx, now| {
         newest(tx, limit, now)?.into_iter().rev().map(|it| line(tx, it, now)).collect()
     })
+}
+
+/// Whether its asker still lacks an answer that may come.
+pub fn is_open(request: &Request, now: EpochMs) -> bool {
+    match request.mark {
+        Some(Mark::Captured) if request.shown => false,
+        None | Some(Mark::Blocked) if request.state == State::Prepared => {
+            now < request.attempt_ends_at
+        }
+        _ => request.is_owed(now),
+    }
+}
+
+/// The open requests to a pane, oldest first.
+pub fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
+    let clauses = "WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
+    let all = Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?;
+    all.into_iter().rev().filter(|it| is_open(it, now)).map(|it| line(tx, it, now)).collect()
+}
+
+/// The latest requests, oldest first: all, or those from or to an identity or a pane's id.
+pub fn latest(
+    tx: &Tx,
+    name: Option<&str>,
+    only_open: bool,
+    limit: i64,
+    now: EpochMs,
+) -> Result<Vec<Line>> {
+    let open =
+        if only_open { "INDEXED BY unanswered WHERE submitted_at IS NULL AND" } else { "WHERE" };
+    let clauses = format!(
+        "{open} forget_at > ?1 AND (?2 IS NULL OR ?2 GLOB '%[0-9]*'
+            OR (SELECT key FROM identities WHERE name = ?2) IN (originator, recipient))
+        ORDER BY key DESC LIMIT ?3"
+    );
+    // Which are open is decided here, so SQL cannot count them.
+    let mut all =
+        Request::select(tx, &clauses, &[&now, &name, &if only_open { -1 } else { limit }])?;
+    all.retain(|it| !only_open || is_open(it, now));
+    all.into_iter().take(limit as usize).rev().map(|it| line(tx, it, now)).collect()
 }
 
 /// Reports each exchange that is new, or whose state has changed.

@@ -1,5 +1,6 @@
 //! Exchanges: a request, its one immutable reply, and what happens to both until they expire.
 
+mod alert;
 pub mod ask;
 pub mod attention;
 mod awaited;

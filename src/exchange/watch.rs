@@ -285,6 +285,7 @@ fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> 
     {
         return Ok(true);
     }
+    let mut is_news = false;
     let queued = store.write_unsynced(|tx| {
         let now = now_ms();
         let Some(mut fresh) = Request::select(tx, "WHERE key = ?", &[&request.key])?.pop() else {
@@ -293,6 +294,7 @@ fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> 
         if (fresh.mark, fresh.submitted_at) != (request.mark, request.submitted_at) {
             return Ok(None);
         }
+        is_news = fresh.notice.is_none();
         let mut queued = None;
         if is_awaited {
             fresh.notice = Some(Notice::Due);
@@ -306,6 +308,9 @@ fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> 
         }
         fresh.save(tx).map(|()| queued)
     })?;
+    if is_news {
+        super::alert::raise(store, request, ending);
+    }
     if let (Some(queued), Some(origin)) = (queued, &request.origin) {
         let when = if was_just_sent_to(store, origin)? { When::Later } else { When::Idle };
         dispatch::start(store, &queued, when, &HOOKS)?;

@@ -17,6 +17,7 @@ pub use endpoint::{Endpoint, PaneId};
 pub use failure::{Failure, RECONCILIATION_FAILED};
 pub use multiplexer::{Multiplexer, NewPane, Position, Tag};
 pub use snapshot::{Detail, Pane, Place, Snapshot};
+pub use tmux::{Socket, choose_server, is_server_chosen};
 pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
 use cmux::Cmux;

@@ -16,6 +16,8 @@ pub enum Tag<'a> {
     ServerId(&'a str),
     /// What ties a pane to an identity; `None` removes it.
     Marker(&'a Endpoint, Option<&'a str>),
+    /// A pane's name, for the user's own formats; `None` removes it.
+    Name(&'a Endpoint, Option<&'a str>),
     Title(&'a Endpoint, &'a str),
 }
 
@@ -114,6 +116,16 @@ pub trait Multiplexer {
     /// Whether no window shows the pane, in a multiplexer where such a pane takes no input.
     fn is_hidden(&self, _pane: &Endpoint) -> Result<bool, Failure> {
         Ok(false)
+    }
+
+    /// Takes the user to the pane, if it is still the same one.
+    fn focus(&self, _pane: &Endpoint) -> Result<(), Failure> {
+        Err(Failure::Unsupported("go to a pane"))
+    }
+
+    /// The pane that the user is looking at, if a user is attached.
+    fn focused(&self) -> Result<Option<PaneId>, Failure> {
+        Ok(None)
     }
 
     /// Draws the user's eye to the pane.

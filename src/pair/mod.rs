@@ -20,7 +20,7 @@ pub mod xml;
 
 pub use health::Health;
 pub use log::{Delivery, Entry, Log};
-pub use pairing::Pairing;
+pub use pairing::{PAIR_NOT_BOUND, Pairing};
 pub use receive::Wanted;
 pub use send::{Outgoing, Posted, done, send};
 pub use start::start;

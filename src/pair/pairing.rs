@@ -7,6 +7,7 @@ use super::log::Log;
 use super::session::{Session, Side};
 use super::workspace::{Survey, Workspace};
 use crate::error::{Code, Error, Result};
+use crate::peer::Program;
 use crate::program::TMT;
 use crate::store::Store;
 
@@ -33,6 +34,21 @@ impl Pairing {
         Pairing::of(survey, workspace, session)
     }
 
+    /// The workspace's session for a person who is not in it, seen from the side that started it.
+    pub fn observed(store: &Store) -> Result<Option<Pairing>> {
+        let survey = &Survey::take(store)?;
+        if !matches!(survey.caller().program(), Program::Shell | Program::Other) {
+            return Ok(None);
+        }
+        for workspace in &survey.caller().workspaces {
+            if let Some(session) = Folder::of(&workspace.uuid)?.active()? {
+                let starter = session.sides[0].surface_id.clone();
+                return Pairing::seen_from(survey, workspace, session, &starter).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
     /// Or else the one that has just ended: `done` frees the workspace before its message is read.
     pub fn active_or_ended(store: &Store) -> Result<Pairing> {
         let survey = &Survey::take(store)?;
@@ -53,8 +69,16 @@ impl Pairing {
     }
 
     pub(super) fn of(survey: &Survey, workspace: &Workspace, session: Session) -> Result<Pairing> {
-        let caller = survey.caller();
-        let sides = session.seen_from(&caller.id);
+        Pairing::seen_from(survey, workspace, session, &survey.caller().id)
+    }
+
+    fn seen_from(
+        survey: &Survey,
+        workspace: &Workspace,
+        session: Session,
+        surface: &str,
+    ) -> Result<Pairing> {
+        let (caller, sides) = (survey.caller(), session.seen_from(surface));
         let (own, peer) = sides.ok_or_else(|| not_bound(&session, &caller.reference))?;
         let folder = Folder::of(&workspace.uuid)?;
         Ok(Pairing {

@@ -12,6 +12,7 @@ use crate::json::Json;
 use crate::mux::{self, Capture, Detail, Extent, Pane, PaneId, Recipient, Snapshot};
 use crate::peer::address::{Address, is_pane_shaped};
 use crate::peer::caller::{self, Caller};
+use crate::peer::liveness::{self, Liveness};
 use crate::peer::resolve::{self, DefaultPane};
 use crate::program::TMT;
 use crate::store::Store;
@@ -203,6 +204,20 @@ impl<'a> Roster<'a> {
             return Ok(pane);
         }
         if let Some(identity) = self.store.read_any(|tx| identity::find(tx, &full))? {
+            let is_elsewhere = |it: &Binding| {
+                it.identity.key == identity.key
+                    && self.snapshot.socket() != Some(it.endpoint.socket())
+                    && liveness::of_pane(&it.endpoint) == Liveness::Alive
+            };
+            if let Some(bound) = self.store.read(binding::all)?.into_iter().find(is_elsewhere) {
+                let socket = bound.endpoint.socket();
+                let message = format!(
+                    "'{}' is on another tmux server. To reach it, put -S {} before the command.",
+                    identity.name,
+                    shell_word(socket)
+                );
+                return Err(NAME_NOT_FOUND.error(message).detail("socket", socket));
+            }
             if self.store.read(|tx| remembered::find(tx, &identity))?.is_some() {
                 return Err(NAME_NOT_FOUND.error(format!(
                     "'{}' has no pane on this tmux server. `{TMT} resume {}` starts it again.",

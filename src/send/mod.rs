@@ -8,6 +8,7 @@ pub mod channel;
 pub mod dispatch;
 pub mod held;
 pub mod helper;
+pub mod history;
 pub mod message;
 pub mod outbox;
 pub mod outcome;

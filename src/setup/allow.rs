@@ -3,7 +3,7 @@
 //! They list what is allowed, so a new command is not until someone adds it here. Left out on
 //! purpose: raw typing (`type`, which is `ccmux send`), whatever changes settings or installs,
 //! whatever starts or ends agents, and what belongs to the person at the console or starts their
-//! editor.
+//! editor. A rule starts with its verb, so none covers a line with `-L` or `-S`, which come first.
 
 use std::path::PathBuf;
 
@@ -49,7 +49,7 @@ pub const SPAWN_VERB: &str = "handoff";
 
 const OWN: &str = "ask cancel talk send reply result await pending check read x tell queue name \
     this add whoami unbind list ls identity role preamble panes idle wait last handoff pair learn \
-    doctor help version";
+    doctor help version status log";
 const ROOM: &str = "join leave kick whoami state health status list wait try release pass assign \
     take takeover msg notes events standby ack roles";
 const OTHER_ROOMS: &str = "create adopt brief ask replies";

@@ -15,6 +15,11 @@ pub fn own_executable() -> PathBuf {
 /// Starts a command in a session of its own, holding none of our descriptors and no directory, so
 /// that nobody who waits for us waits for it.
 pub fn start(command: &mut Command) -> io::Result<Child> {
+    start_reading(command, Stdio::null())
+}
+
+/// As [`start`], with this as its stdin.
+pub fn start_reading(command: &mut Command, input: Stdio) -> io::Result<Child> {
     super::no_wait::assert_outside();
     let inherited = std::fs::read_dir("/dev/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
@@ -22,7 +27,7 @@ pub fn start(command: &mut Command) -> io::Result<Child> {
         // SAFETY: this only sets a flag; a descriptor that has closed meanwhile gives EBADF.
         unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
-    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.current_dir("/").stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the closure calls only async-signal-safe functions and allocates nothing.
     unsafe {
         command.pre_exec(|| {

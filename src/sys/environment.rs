@@ -18,6 +18,11 @@ pub(crate) fn set(name: &str, value: &OsStr) {
     unsafe { std::env::set_var(name, value) }
 }
 
+pub(crate) fn remove(name: &str) {
+    // SAFETY: the program has one thread, so nothing reads the environment meanwhile.
+    unsafe { std::env::remove_var(name) }
+}
+
 /// What a shell would run for this name.
 pub fn on_path(name: &str) -> Option<PathBuf> {
     search(&std::env::var_os("PATH")?, name)

@@ -6,7 +6,7 @@ use crate::cmd::table::Command;
 use crate::error::Result;
 use crate::json::Json;
 use crate::output::Output;
-use crate::pair::{Delivery, Pairing};
+use crate::pair::{Delivery, PAIR_NOT_BOUND, Pairing};
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::first_line;
@@ -19,7 +19,13 @@ pub static STATUS: Command = Command {
 };
 
 fn status(_: &Args, out: &mut Output) -> Result<()> {
-    let pairing = Pairing::active(&Store::locate()?)?;
+    let store = Store::locate()?;
+    let (pairing, is_observer) = match Pairing::active(&store) {
+        Err(error) if error.code == PAIR_NOT_BOUND => {
+            (Pairing::observed(&store)?.ok_or(error)?, true)
+        }
+        own => (own?, false),
+    };
     let (session, log, now) = (&pairing.session, &pairing.log, now_ms());
     let messages = log.entries.iter().map(|entry| {
         entry_json(&pairing, entry)
@@ -28,6 +34,7 @@ fn status(_: &Args, out: &mut Output) -> Result<()> {
             .with("overdue", log.overdue_ms(entry, now).is_some())
     });
     let document = session_json(&pairing)
+        .with_some("observer", is_observer.then_some(true))
         .with("createdAt", &session.created_at)
         .with("cwd", &session.cwd)
         .with("inbox", pairing.inbox().path().as_path())
@@ -35,7 +42,8 @@ fn status(_: &Args, out: &mut Output) -> Result<()> {
     out.either(document, |out| {
         let (workspace, since) = (&session.workspace_ref, &session.created_at);
         out.line(format!("Session {} in {workspace}, since {since}", session.id));
-        out.line(format!("You:     {}", pairing.own_health.sentence(&pairing.own)));
+        let you = if is_observer { "Starter:" } else { "You:    " };
+        out.line(format!("{you} {}", pairing.own_health.sentence(&pairing.own)));
         out.line(format!("Partner: {}\n", pairing.peer_health.sentence(&pairing.peer)));
         let rows = log.entries.iter().map(|it| {
             let reply_to = it.reply_to.map(|id| id.to_string()).unwrap_or_default();
@@ -46,6 +54,7 @@ fn status(_: &Args, out: &mut Output) -> Result<()> {
         for entry in &log.entries {
             let Some(waited) = log.overdue_ms(entry, now) else { continue };
             let advice = match entry.delivery {
+                _ if is_observer => "Look at its recipient's pane.",
                 _ if entry.to == pairing.own.name => "It is yours to answer.",
                 Delivery::Uncertain => "It may not have arrived; tell your user.",
                 _ => "Your partner may be busy, stuck or idle; tell your user.",

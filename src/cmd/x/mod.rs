@@ -51,8 +51,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         out.info(format!("Nothing needs the attention of '{}'.", identity.name));
     } else {
         let rows = page.items.iter().map(|it| {
-            let (id, recipient) =
-                (it.request.id.clone(), it.recipient_id.clone().unwrap_or_default());
+            let (id, recipient) = (it.request.id.clone(), it.addressee.clone());
             let (delivery, revision) = (it.request.state.word(), it.request.revision);
             [id, recipient, delivery.into(), it.final_status().into(), revision.to_string()]
         });

@@ -71,6 +71,9 @@ impl Tmux {
         let mut command = Command::new("tmux");
         // Without -u, tmux replaces non-ASCII text under the C locale.
         command.arg("-u").args(self.socket.iter().flat_map(|socket| ["-S", socket]));
+        if self.socket.is_none() {
+            command.args(super::choice::arguments());
+        }
         command
     }
 

@@ -5,7 +5,9 @@
 
 mod announce;
 mod capture;
+mod choice;
 mod client;
+mod focus;
 mod list;
 mod script;
 mod steps;
@@ -15,6 +17,7 @@ mod version;
 mod window;
 mod write;
 
+pub use choice::{Socket, choose_server, is_server_chosen};
 pub(super) use client::Tmux;
 pub(super) use version::version;
 pub(super) use window::attach_command;
@@ -85,6 +88,14 @@ impl Multiplexer for Tmux {
 
     fn tag(&self, tags: &[Tag]) -> Result<Snapshot, Failure> {
         list::snapshot(self, &tag::commands(tags), Detail::Basic, None)
+    }
+
+    fn focus(&self, pane: &Endpoint) -> Result<(), Failure> {
+        focus::focus(self, pane)
+    }
+
+    fn focused(&self) -> Result<Option<PaneId>, Failure> {
+        focus::focused(self)
     }
 
     fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {

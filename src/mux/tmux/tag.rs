@@ -6,6 +6,8 @@ use crate::mux::Tag;
 /// The options that tmux-team keeps on a server and on a pane.
 pub const SERVER_ID_OPTION: &str = "@tmux-team.server-id";
 pub const MARKER_OPTION: &str = "@tmux-team.agent";
+/// For `pane-border-format`. Nothing here reads it.
+const NAME_OPTION: &str = "@tmt-name";
 
 /// A line a tag. In braces, a line that our death cuts short is a syntax error.
 pub fn commands(tags: &[Tag]) -> String {
@@ -24,6 +26,10 @@ fn line(tag: &Tag) -> String {
         Tag::Marker(pane, None) => {
             (pane, format!("set-option -pu -t {} {MARKER_OPTION}", pane.pane))
         }
+        Tag::Name(pane, Some(name)) => {
+            (pane, format!("set-option -p -t {} -- {NAME_OPTION} {}", pane.pane, quoted(name)))
+        }
+        Tag::Name(pane, None) => (pane, format!("set-option -pu -t {} {NAME_OPTION}", pane.pane)),
         Tag::Title(pane, title) => {
             (pane, format!("select-pane -t {} -T {}", pane.pane, quoted_format(title)))
         }

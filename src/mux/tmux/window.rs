@@ -90,10 +90,10 @@ pub fn reset_modes(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
 pub fn attach_command(pane: &Pane) -> String {
     let session = shell_word(pane.places.first().map_or("", |place| &place.session));
     // The variable led us to a server that plain `tmux` may not reach elsewhere.
-    match variable("TMUX") {
-        Some(_) => format!("tmux -S {} attach -t {session}", shell_word(pane.endpoint.socket())),
-        None => format!("tmux attach -t {session}"),
+    if variable("TMUX").is_some() || super::is_server_chosen() {
+        return format!("tmux -S {} attach -t {session}", shell_word(pane.endpoint.socket()));
     }
+    format!("tmux attach -t {session}")
 }
 
 /// The command, run only if the pane is still the same one.

@@ -84,10 +84,11 @@ pub fn bind(
     let (mut obsolete, mut live): (Vec<_>, Vec<_>) =
         store.read(all)?.into_iter().partition(|it| it.is_stale_in(&snapshot));
     let title = Tag::Title(endpoint, &identity.name);
+    let label = Tag::Name(endpoint, Some(&identity.name));
     let binding = match live.iter().find(|it| it.endpoint == *endpoint) {
         Some(own) if own.identity.key != identity.key => return Err(pane_taken(own)),
         Some(own) => {
-            let _ = server.tag(&[title]);
+            let _ = server.tag(&[title, label]);
             own.clone()
         }
         None => {
@@ -103,7 +104,7 @@ pub fn bind(
             // The marker comes first: without its row it means nothing.
             let marker = marker::with(&pane.marker, &binding);
             if binding
-                .pane_in(&server.tag(&[Tag::Marker(endpoint, Some(&marker)), title])?)
+                .pane_in(&server.tag(&[Tag::Marker(endpoint, Some(&marker)), title, label])?)
                 .is_none()
             {
                 let message = format!("Pane {} changed as it was named. Try again.", pane.id());
@@ -135,7 +136,10 @@ pub fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
     })?;
     store.write(|tx| binding.delete(tx))?;
     // Without its row, a marker that stays behind means nothing.
-    let _ = server.tag(&[Tag::Marker(endpoint, marker::without(&pane.marker).as_deref())]);
+    let _ = server.tag(&[
+        Tag::Marker(endpoint, marker::without(&pane.marker).as_deref()),
+        Tag::Name(endpoint, None),
+    ]);
     Ok(binding.identity)
 }
 

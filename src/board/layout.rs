@@ -1,0 +1,99 @@
+//! The rows of the live view, at any size.
+
+use super::row::{HEADINGS, Row};
+use crate::peer::status::Activity;
+use crate::sys::clock::EpochMs;
+use crate::text::duration;
+use crate::tui::line::without_escapes;
+use crate::tui::{Line, Size, Style};
+
+const MAX_CELL_COLUMNS: usize = 28;
+const MAX_REQUESTS: usize = 4;
+
+/// Exactly `size.rows` lines: the table, and under it the selected agent.
+pub fn body(rows: &[Row], selected: usize, size: Size, now: EpochMs) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if let Some(row) = rows.get(selected) {
+        let height = rows.len().min((size.rows / 2).max(1));
+        let top = selected.saturating_sub(height / 2).min(rows.len() - height);
+        let cells: Vec<_> = rows.iter().map(|it| it.cells(now)).collect();
+        let widths = widths(&cells, size.columns.saturating_sub(2));
+        lines.push(Line::of(
+            Style::DIM,
+            format!("  {}", joined(&HEADINGS.map(String::from), &widths)),
+        ));
+        for (index, it) in rows.iter().enumerate().skip(top).take(height) {
+            let style = match (&it.need, it.activity) {
+                _ if index == selected => Style::REVERSE,
+                (Some(_), _) => Style::WARNING,
+                (None, Some(Activity::Working)) => Style::GOOD,
+                (None, None) => Style::DIM,
+                _ => Style::PLAIN,
+            };
+            // The marks say as much as the colours, for a terminal that has none.
+            let cursor = if index == selected { '>' } else { ' ' };
+            let alarm = if it.need.is_some() { '!' } else { ' ' };
+            lines.push(Line::of(
+                style,
+                format!("{cursor}{alarm}{}", joined(&cells[index], &widths)),
+            ));
+        }
+        let title =
+            format!("── {} {} ({} of {}) ", row.label(), row.address, selected + 1, rows.len());
+        let title = Line::of(Style::BOLD, title);
+        let rule = "─".repeat(size.columns.saturating_sub(title.width()));
+        lines.push(title.with(Style::DIM, rule));
+        lines.extend(detail(row, size.rows.saturating_sub(lines.len()), now));
+    } else {
+        lines.push(Line::of(Style::DIM, "No agent is running."));
+    }
+    lines.resize(size.rows, Line::default());
+    lines
+}
+
+fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
+    let mut lines = Vec::new();
+    lines.extend(row.reason().map(|it| Line::of(Style::WARNING, format!("{} {it}", row.label()))));
+    for owed in row.owes.iter().take(MAX_REQUESTS) {
+        let (from, age) =
+            (owed.from.as_deref().unwrap_or("(outside)"), duration::age(owed.at, now));
+        let heading = Line::of(Style::BOLD, format!("{from} asked {age} ago ({}): ", owed.state));
+        lines.push(heading.with(Style::PLAIN, &owed.question));
+    }
+    if row.owes.len() > MAX_REQUESTS {
+        lines.push(Line::of(Style::DIM, format!("and {} more", row.owes.len() - MAX_REQUESTS)));
+    }
+    let screen = without_escapes(&row.screen);
+    let shown: Vec<&str> = screen.lines().map(str::trim_end).filter(|it| !it.is_empty()).collect();
+    let first = shown.len().saturating_sub(height.saturating_sub(lines.len()));
+    lines.extend(shown[first..].iter().map(|it| Line::of(Style::DIM, "│ ").with(Style::PLAIN, it)));
+    lines
+}
+
+/// A column with nothing in it gets no room, and the widest give way until the rest fit.
+fn widths(cells: &[[String; 9]], columns: usize) -> [usize; 9] {
+    let mut widths = [0; 9];
+    for row in cells {
+        for (index, cell) in row.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            let width = Line::of(Style::PLAIN, cell).width().max(HEADINGS[index].len());
+            widths[index] = widths[index].max(width.min(MAX_CELL_COLUMNS));
+        }
+    }
+    let gaps = widths.iter().filter(|&&it| it > 0).count();
+    while widths.iter().sum::<usize>() + gaps > columns {
+        match widths.iter_mut().max() {
+            Some(widest) if *widest > 4 => *widest -= 1,
+            _ => break,
+        }
+    }
+    widths
+}
+
+fn joined(cells: &[String; 9], widths: &[usize; 9]) -> String {
+    let mut text = String::new();
+    for (cell, &width) in cells.iter().zip(widths).filter(|(_, width)| **width > 0) {
+        text += Line::of(Style::PLAIN, cell).fitted(width).text();
+        text.push(' ');
+    }
+    text
+}

@@ -1,0 +1,182 @@
+//! One agent's row, and the rules for which agents need the person.
+
+use crate::json::{Json, Object};
+use crate::mux::Endpoint;
+use crate::object;
+use crate::peer::status::Activity;
+use crate::sys::clock::EpochMs;
+use crate::text::duration;
+
+crate::word_enum! {
+    /// Why an agent needs the person, the most pressing first.
+    pub enum Need {
+        Dialog = "dialog",
+        UsageLimit = "usage-limit",
+        Circle = "circle",
+        Failed = "failed",
+        NoReply = "no-reply",
+    }
+}
+
+#[derive(Default)]
+pub struct Row {
+    pub name: Option<String>,
+    pub agent: Option<String>,
+    /// This and `activity` are `None` for an agent that has ended and can be resumed.
+    pub pane: Option<Endpoint>,
+    pub activity: Option<Activity>,
+    pub address: String,
+    pub since: Option<EpochMs>,
+    pub branch: Option<String>,
+    /// With its particulars, such as a dialog's question.
+    pub need: Option<(Need, String)>,
+    pub owes: Vec<Owed>,
+    pub waits_on: Vec<Wait>,
+    pub queued: usize,
+    /// The rooms whose turn it holds.
+    pub turns: Vec<String>,
+    /// Its screen, with escape sequences.
+    pub screen: String,
+}
+
+pub struct Owed {
+    pub id: String,
+    pub from: Option<String>,
+    pub state: &'static str,
+    pub at: EpochMs,
+    pub question: String,
+}
+
+pub struct Wait {
+    pub name: String,
+    pub pane: Endpoint,
+    /// A command is waiting, so the agent can do nothing else.
+    pub blocks: bool,
+}
+
+pub const HEADINGS: [&str; 9] =
+    ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN"];
+
+impl Row {
+    /// What a command takes as its target.
+    pub fn label(&self) -> String {
+        let pane = self.pane.as_ref().map(|it| it.pane().to_string());
+        self.name.clone().or(pane).unwrap_or_default()
+    }
+
+    pub fn state(&self) -> &'static str {
+        self.activity.map_or("resumable", Activity::word)
+    }
+
+    /// Why it needs the person, as the rest of a sentence that starts with its name.
+    pub fn reason(&self) -> Option<String> {
+        let (need, detail) = self.need.as_ref()?;
+        let what = match need {
+            Need::Dialog => "is at a dialog",
+            Need::UsageLimit => "hit a usage limit",
+            Need::Circle => "is in a circle of waits",
+            Need::Failed => "was stopped before it replied",
+            Need::NoReply => "ended its turn without a reply",
+        };
+        Some(if detail.is_empty() { what.into() } else { format!("{what}: {detail}") })
+    }
+
+    /// Under [`HEADINGS`].
+    pub fn cells(&self, now: EpochMs) -> [String; 9] {
+        let mut askers = self.owes.iter().map(|it| it.from.as_deref().unwrap_or("(outside)"));
+        [
+            self.label(),
+            self.agent.clone().unwrap_or_default(),
+            self.state().into(),
+            self.since.map(|it| duration::age(it, now)).unwrap_or_default(),
+            self.branch.clone().unwrap_or_default(),
+            distinct(&mut askers).join(", "),
+            self.awaited().join(", "),
+            if self.queued == 0 { String::new() } else { self.queued.to_string() },
+            self.turns.join(", "),
+        ]
+    }
+
+    fn awaited(&self) -> Vec<&str> {
+        distinct(&mut self.waits_on.iter().map(|it| it.name.as_str()))
+    }
+
+    pub fn to_json(&self) -> Object {
+        let owed = |it: &Owed| {
+            object! {
+                "requestId": &it.id,
+                "from": it.from.as_ref(),
+                "state": it.state,
+                "preparedAtMs": it.at,
+                "question": &it.question,
+            }
+        };
+        object! {
+            "name": self.name.as_ref(),
+            "pane": self.pane.as_ref().map(|it| it.pane().to_string()),
+            "agent": self.agent.as_ref(),
+            "state": self.state(),
+            "sinceMs": self.since,
+            "branch": self.branch.as_ref(),
+            "needs": self.need.as_ref().map(|(need, _)| need.word()),
+            "reason": self.reason(),
+            "owes": Json::array(self.owes.iter().map(owed)),
+            "waitsOn": Json::array(self.awaited()),
+            "queued": self.queued,
+            "turns": Json::array(&self.turns),
+        }
+    }
+}
+
+fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut all = Vec::new();
+    for name in names {
+        if !all.contains(&name) {
+            all.push(name);
+        }
+    }
+    all
+}
+
+/// Finds the circles of waits. Then puts first those that need the person, and last those that can
+/// be resumed; the rest keep their order.
+pub fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
+    for index in 0..rows.len() {
+        if rows[index].need.as_ref().is_none_or(|(need, _)| *need as u8 > Need::Circle as u8)
+            && let Some(names) = circle(&rows, index)
+        {
+            rows[index].need = Some((Need::Circle, names.join(" → ")));
+        }
+    }
+    let rank = |row: &Row| match &row.need {
+        Some((need, _)) => *need as u8,
+        None => u8::MAX - u8::from(row.pane.is_some()),
+    };
+    let mut arranged: Vec<Row> = Vec::new();
+    for row in rows {
+        arranged.insert(arranged.partition_point(|it| rank(it) <= rank(&row)), row);
+    }
+    arranged
+}
+
+/// The shortest way from a row back to itself, by waits that block.
+fn circle(rows: &[Row], start: usize) -> Option<Vec<String>> {
+    let mut paths = vec![vec![start]];
+    let mut next = 0;
+    while let Some(path) = paths.get(next).cloned() {
+        for wait in rows[*path.last()?].waits_on.iter().filter(|it| it.blocks) {
+            let Some(to) = rows.iter().position(|it| it.pane.as_ref() == Some(&wait.pane)) else {
+                continue;
+            };
+            let longer = [&path[..], &[to]].concat();
+            if to == start {
+                return Some(longer.iter().map(|&it| rows[it].label()).collect());
+            }
+            if paths.iter().all(|it| it.last() != Some(&to)) {
+                paths.push(longer);
+            }
+        }
+        next += 1;
+    }
+    None
+}

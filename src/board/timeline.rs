@@ -1,0 +1,60 @@
+//! One timeline of every kind of message.
+
+use crate::json::Object;
+use crate::object;
+use crate::sys::clock::{EpochMs, local_offset_ms};
+use crate::text::{first_line, sanitize, timestamp};
+
+const EXCERPT_CHARS: usize = 76;
+
+pub struct Entry {
+    pub at: EpochMs,
+    pub kind: &'static str,
+    pub id: String,
+    pub from: Option<String>,
+    pub to: String,
+    pub state: Option<&'static str>,
+    /// `None` once it has expired.
+    pub text: Option<String>,
+}
+
+/// The newest entries, oldest first. Those of one moment keep their order.
+pub fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
+    let mut merged: Vec<Entry> = Vec::new();
+    for entry in entries {
+        merged.insert(merged.partition_point(|it| it.at <= entry.at), entry);
+    }
+    merged.split_off(merged.len().saturating_sub(limit))
+}
+
+impl Entry {
+    /// A heading, then the text indented, so that no text can pass for a heading.
+    pub fn lines(&self, is_full: bool) -> Vec<String> {
+        let time = timestamp::iso(self.at + local_offset_ms(self.at)).replace('T', " ");
+        let (time, from) =
+            (time.get(5..19).unwrap_or(&time), self.from.as_deref().unwrap_or("(outside)"));
+        let state = self.state.map(|it| format!("  {it}")).unwrap_or_default();
+        let heading = format!("{time}  {from} → {}  {}{state}  {}", self.to, self.kind, self.id);
+        let mut lines = vec![sanitize::line(&heading)];
+        let text = sanitize::lines(self.shown(is_full).as_deref().unwrap_or("(expired)"));
+        lines.extend(text.lines().map(|line| format!("    {line}")));
+        lines
+    }
+
+    fn shown(&self, is_full: bool) -> Option<String> {
+        let text = self.text.as_ref()?;
+        Some(if is_full { text.clone() } else { first_line(text, EXCERPT_CHARS) })
+    }
+
+    pub fn to_json(&self, is_full: bool) -> Object {
+        object! {
+            "atMs": self.at,
+            "kind": self.kind,
+            "id": &self.id,
+            "from": self.from.as_ref(),
+            "to": &self.to,
+            "state": self.state,
+            "text": self.shown(is_full),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The live view. No key of the person's is passed on to a pane, so it cannot answer a dialog.
+
+use super::layout;
+use super::row::Row;
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::sys::clock::{Deadline, now_ms};
+use crate::tui::{Cursor, Editor, Frame, Input, Key, Line, Mode, Screen, Size, Style};
+
+/// A change shows within a second, with time left for the look itself.
+const REFRESH_MS: u64 = 700;
+const MAX_QUESTION_BYTES: usize = 64 << 10;
+const PAGE_ROWS: usize = 10;
+const KEYS: &str = "↑↓ select   Enter go to its pane   a ask   n next in need   q quit";
+
+/// What the view asks of the verb that runs it.
+pub trait Team {
+    fn rows(&self) -> Result<Vec<Row>>;
+    /// Gives whether the view should stay open.
+    fn focus(&self, pane: &Endpoint) -> Result<bool>;
+    /// Gives a sentence on what became of the request.
+    fn ask(&self, pane: &Endpoint, message: &str) -> Result<String>;
+}
+
+struct View<'a> {
+    team: &'a dyn Team,
+    rows: Vec<Row>,
+    selected: usize,
+    /// Whom the draft is for, fixed when it was opened, since rows move.
+    asking: Option<(String, Endpoint)>,
+    editor: Editor,
+    /// Shown until the next key.
+    message: Option<Line>,
+    /// Why the rows are out of date.
+    failure: Option<String>,
+}
+
+pub fn run(team: &dyn Team) -> Result<()> {
+    let (rows, editor) = (team.rows()?, Editor::new(MAX_QUESTION_BYTES));
+    let mut view =
+        View { team, rows, selected: 0, asking: None, editor, message: None, failure: None };
+    let mut screen = Screen::open(Mode::Fullscreen, MAX_QUESTION_BYTES)?;
+    let mut due = Deadline::after_ms(REFRESH_MS);
+    loop {
+        if due.has_passed() {
+            view.refresh();
+            due = Deadline::after_ms(REFRESH_MS);
+        }
+        screen.draw(view.frame(screen.size()))?;
+        match screen.wait(None, due)? {
+            Input::Interrupted => return Ok(()),
+            Input::Keys(keys) => {
+                for key in keys {
+                    if !view.press(&key, screen.size().columns) {
+                        return Ok(());
+                    }
+                }
+            }
+            Input::Redraw | Input::Ready | Input::TimedOut => {}
+        }
+    }
+}
+
+impl View<'_> {
+    fn refresh(&mut self) {
+        let mut rows = match self.team.rows() {
+            Ok(rows) => rows,
+            Err(error) => return self.failure = Some(error.to_string()),
+        };
+        let now = now_ms();
+        for row in rows.iter_mut().filter(|it| it.pane.is_some()) {
+            match self.rows.iter().find(|it| it.pane == row.pane) {
+                Some(earlier) if earlier.activity != row.activity => row.since = Some(now),
+                Some(earlier) => row.since = earlier.since.or(row.since),
+                None => {}
+            }
+        }
+        let selected = self.rows.get(self.selected);
+        let is_selected = |row: &Row| {
+            selected
+                .is_some_and(|it| it.pane == row.pane && (it.pane.is_some() || it.name == row.name))
+        };
+        let nearest = self.selected.min(rows.len().saturating_sub(1));
+        self.selected = rows.iter().position(is_selected).unwrap_or(nearest);
+        (self.rows, self.failure) = (rows, None);
+    }
+
+    /// Gives whether the view stays open.
+    fn press(&mut self, key: &Key, columns: usize) -> bool {
+        self.message = None;
+        if self.asking.is_some() {
+            self.edit(key, columns);
+            return true;
+        }
+        let last = self.rows.len().saturating_sub(1);
+        match key {
+            Key::Char('q') | Key::Escape | Key::Control('c' | 'd') => return false,
+            Key::Up | Key::Char('k') => self.selected = self.selected.saturating_sub(1),
+            Key::Down | Key::Char('j') => self.selected = last.min(self.selected + 1),
+            Key::PageUp => self.selected = self.selected.saturating_sub(PAGE_ROWS),
+            Key::PageDown => self.selected = last.min(self.selected + PAGE_ROWS),
+            Key::Home | Key::Char('g') => self.selected = 0,
+            Key::End | Key::Char('G') => self.selected = last,
+            Key::Char('n') => match self.rows.iter().filter(|it| it.need.is_some()).count() {
+                0 => self.message = Some(Line::of(Style::PLAIN, "Nobody needs you.")),
+                count if self.selected + 1 < count => self.selected += 1,
+                _ => self.selected = 0,
+            },
+            Key::Char('a') => self.asking = self.selected_pane(),
+            Key::Enter => match self.selected_pane().map(|(_, pane)| self.team.focus(&pane)) {
+                Some(Ok(stays)) => return stays,
+                Some(Err(error)) => self.complain(error.to_string()),
+                None => {}
+            },
+            _ => {}
+        }
+        true
+    }
+
+    fn selected_pane(&mut self) -> Option<(String, Endpoint)> {
+        let row = self.rows.get(self.selected)?;
+        let (label, pane) = (row.label(), row.pane.clone());
+        if pane.is_none() {
+            self.complain(format!(
+                "{label} has ended. `{} resume` starts it again.",
+                crate::program::TMT
+            ));
+        }
+        Some((label, pane?))
+    }
+
+    /// A draft is kept until it has been sent.
+    fn edit(&mut self, key: &Key, columns: usize) {
+        let Some((_, pane)) = &self.asking else { return };
+        match key {
+            Key::Escape | Key::Control('c') => self.asking = None,
+            Key::Enter if self.editor.text().trim().is_empty() => {}
+            Key::Enter => match self.team.ask(pane, self.editor.text()) {
+                Ok(outcome) => {
+                    self.editor.accept();
+                    (self.asking, self.message) = (None, Some(Line::of(Style::GOOD, outcome)));
+                }
+                Err(error) => self.complain(error.to_string()),
+            },
+            _ => {
+                if *key == Key::OversizedPaste
+                    || self.editor.press(key, columns.max(4) - 3).is_err()
+                {
+                    self.complain(format!(
+                        "A question here holds at most {MAX_QUESTION_BYTES} bytes."
+                    ));
+                }
+            }
+        }
+    }
+
+    fn complain(&mut self, text: String) {
+        self.message = Some(Line::of(Style::BAD, text));
+    }
+
+    fn frame(&self, size: Size) -> Frame {
+        let hint = match (&self.message, &self.failure, &self.asking) {
+            (Some(message), ..) => message.clone(),
+            (None, Some(failure), _) => Line::of(Style::BAD, format!("Out of date. {failure}")),
+            (None, None, Some((label, _))) => Line::of(Style::BOLD, format!("Ask {label}"))
+                .with(Style::DIM, "   Enter sends, Esc goes back"),
+            (None, None, None) => Line::of(Style::DIM, KEYS),
+        };
+        let mut footer = hint.wrapped(size.columns.max(1), 0);
+        footer.truncate((size.rows / 3).max(1));
+        let mut before_cursor = None;
+        if self.asking.is_some() {
+            let (ranges, current) = self.editor.rows(size.columns.max(4) - 3);
+            let range = ranges.get(current).cloned().unwrap_or_default();
+            let typed =
+                |range| Line::of(Style::BOLD, "> ").with(Style::PLAIN, self.editor.slice(range));
+            before_cursor =
+                Some(typed(range.start..self.editor.cursor().clamp(range.start, range.end)));
+            footer.push(typed(range));
+        }
+        let above = Size { rows: size.rows.saturating_sub(footer.len()), ..size };
+        let mut rows = layout::body(&self.rows, self.selected, above, now_ms());
+        rows.extend(footer);
+        rows.truncate(size.rows);
+        let cursor = before_cursor.map(|after| Cursor { row: rows.len().saturating_sub(1), after });
+        Frame { rows, cursor, ..Frame::default() }
+    }
+}

@@ -1,0 +1,105 @@
+//! `status`: every agent, with those that need the person first.
+
+use super::table::{Command, Opt};
+use super::{Args, Context, board_rows};
+use crate::board::row::{HEADINGS, Row};
+use crate::board::{bar, view};
+use crate::error::Result;
+use crate::exchange::ask::{Asker, Question, Style};
+use crate::exchange::id;
+use crate::json::Json;
+use crate::mux::{self, Detail, Endpoint};
+use crate::object;
+use crate::output::Output;
+use crate::peer::{PANE_NOT_FOUND, caller};
+use crate::program::TMT;
+use crate::send::dispatch::When;
+use crate::sys::clock::now_ms;
+use crate::sys::{detach, spawn};
+use crate::text::sanitize;
+use crate::tui::{self, TERMINAL_REQUIRED};
+
+static WATCH: Opt =
+    Opt::flag("watch", "Keep it live, with keys to go to an agent or ask it").short('w');
+static LINE: Opt = Opt::flag("line", "Print one short line, for tmux's status bar");
+
+pub static STATUS: Command = Command {
+    name: "status",
+    summary: "Show every agent: who needs you, who owes what, who waits on whom",
+    options: &[&WATCH, &LINE],
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    args.exclusive(&WATCH, &LINE)?;
+    args.exclusive(&WATCH, &super::table::JSON)?;
+    let context = Context::open()?;
+    if args.has(&WATCH) {
+        if !tui::is_available() {
+            return Err(TERMINAL_REQUIRED
+                .error("--watch needs a terminal. Run it in one, or leave --watch out."));
+        }
+        return view::run(&Live(context));
+    }
+    let detail = if args.has(&LINE) { Detail::Basic } else { Detail::Full };
+    let rows = board_rows::gather(&context.roster(detail)?, true)?;
+    if args.has(&LINE) {
+        let line = bar::line(&rows);
+        out.either(object! { "line": &line }, |out| out.line(&line));
+        return Ok(());
+    }
+    out.either(object! { "agents": Json::array(rows.iter().map(Row::to_json)) }, |out| {
+        if rows.is_empty() {
+            return out.info(format!("No agent is running. `{TMT} spawn` starts one."));
+        }
+        for row in &rows {
+            if let Some(reason) = row.reason() {
+                out.line(sanitize::line(&format!("! {} {reason}", row.label())));
+            }
+        }
+        let now = now_ms();
+        out.table(HEADINGS, rows.iter().map(|it| it.cells(now)));
+    });
+    Ok(())
+}
+
+struct Live(Context);
+
+impl view::Team for Live {
+    fn rows(&self) -> Result<Vec<Row>> {
+        board_rows::gather(&self.0.roster(Detail::Full)?, false)
+    }
+
+    /// A popup has no pane, and would cover the one that it went to.
+    fn focus(&self, pane: &Endpoint) -> Result<bool> {
+        mux::of(pane).focus(pane)?;
+        Ok(caller::require_variables().is_ok())
+    }
+
+    fn ask(&self, pane: &Endpoint, message: &str) -> Result<String> {
+        // The helpers of earlier questions are our children.
+        spawn::collect();
+        detach::reap_helpers();
+        let roster = self.0.roster(Detail::Basic)?;
+        let gone = || PANE_NOT_FOUND.error("That pane has closed, so nothing was sent.");
+        let pane = roster.snapshot.at(pane).ok_or_else(gone)?;
+        let question = Question {
+            id: id::new(),
+            style: Style::Ask,
+            when: When::Idle,
+            asker: &Asker { identity: None, pane: None },
+            to: roster.recipient(pane),
+            recipient: roster.identity_of(pane),
+            label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
+            message,
+            is_last: false,
+            with_preamble: true,
+            timeout: None,
+            settings: self.0.settings()?,
+        };
+        question.check(&self.0.store)?;
+        let status = question.send(&self.0.store)?.0.word();
+        Ok(format!("Request for {} {status}. `{TMT} log` will show the answer.", question.label))
+    }
+}

@@ -1,0 +1,70 @@
+//! The messages whose words the outbox keeps: tells, handoffs and pair messages.
+
+use super::message::Kind;
+use super::outbox::State;
+use crate::error::Result;
+use crate::mux::PaneId;
+use crate::store::Tx;
+use crate::sys::clock::EpochMs;
+
+pub struct Kept {
+    pub id: String,
+    pub kind: Kind,
+    pub state: State,
+    pub from: Option<String>,
+    pub to: String,
+    pub at: EpochMs,
+    pub body: String,
+}
+
+/// How far a reader has got. The key of an entry that is deleted is used again, so a time goes with it.
+#[derive(Clone, Default)]
+pub struct Cursor {
+    key: i64,
+    at: EpochMs,
+}
+
+impl Cursor {
+    /// The newest messages past it, oldest first: all, or those from or to one name.
+    pub fn read(
+        &mut self,
+        tx: &Tx,
+        name: Option<&str>,
+        limit: i64,
+        now: EpochMs,
+    ) -> Result<Vec<Kept>> {
+        let sql = "SELECT id, coalesce(subkind, kind), state, sender, recipient, queued_at, body
+            FROM queue NOT INDEXED WHERE key >= ?1 AND (key > ?1 OR queued_at > ?2)
+            AND body IS NOT NULL AND forget_at > ?3 AND (?4 IS NULL OR ?4 IN (sender, recipient)
+                OR instr(recipient, ?4 || ' (') = 1 OR instr(sender, ?4 || ' (') = 1
+                OR instr(sender, ' (' || ?4 || ')'))
+            ORDER BY key DESC LIMIT ?5";
+        let mut all = tx.all(sql, &[&self.key, &self.at, &now, &name, &limit], &|row| {
+            let (kind, sender): (Kind, Option<String>) = (row.get(1)?, row.get(3)?);
+            Ok(Kept {
+                id: row.get(0)?,
+                kind,
+                state: row.get(2)?,
+                from: sender.map(|it| name_in(&it, kind == Kind::Tell)),
+                to: name_in(&row.get::<_, String>(4)?, false),
+                at: row.get(5)?,
+                body: row.get(6)?,
+            })
+        })?;
+        let sql = "SELECT key, queued_at FROM queue ORDER BY key DESC LIMIT 1";
+        let last = tx.one(sql, &[], &|row| Ok(Cursor { key: row.get(0)?, at: row.get(1)? }))?;
+        *self = last.unwrap_or_default();
+        all.reverse();
+        Ok(all)
+    }
+}
+
+/// A label is `name (%3)`, but a tell is signed `work:1.0 (name)`.
+fn name_in(label: &str, is_signature: bool) -> String {
+    let inner = label.strip_suffix(')').unwrap_or_default();
+    match (inner.split_once(" ("), inner.rsplit_once(" (")) {
+        (Some((_, name)), _) if is_signature => name.into(),
+        (_, Some((name, pane))) if PaneId::parse(pane).is_some() => name.into(),
+        _ => label.into(),
+    }
+}
