@@ -1,5 +1,5 @@
 # make                  build target/release/tmt, and everything else that `make install` copies
-# make demo             one pane asks another, on a private tmux server
+# make demo             a team of stand-ins answers and stalls, on a private tmux server
 # make test             the quick tests; also test-full, test-agents, test-install
 # make bench, stress    timings against their budgets; long runs under load
 # make install          also install-compat and uninstall; they take PREFIX, DESTDIR and those below
@@ -40,7 +40,8 @@ switches := $(strip $(foreach it,SYSTEM_SQLITE STATIC LONG_NAME_ONLY,$(if $(call
 cargo_flags := $(strip $(CARGOFLAGS) $(if $(call on,SYSTEM_SQLITE),--no-default-features) \
 	$(if $(call on,LONG_NAME_ONLY),--features long-name-only))
 target := $(or $(CARGO_TARGET_DIR),target)
-binary := $(target)/$(if $(CARGO_BUILD_TARGET),$(CARGO_BUILD_TARGET)/)release/tmt
+build_dir := $(target)$(if $(CARGO_BUILD_TARGET),/$(CARGO_BUILD_TARGET))
+binary := $(build_dir)/release/tmt
 package := $(target)/package-files
 version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 pages := $(notdir $(wildcard man/*.[1-9]))
@@ -90,8 +91,8 @@ endif
 
 demo:
 	@$(need) $(toolchain) tmux
-	@$(MAKE) --no-print-directory all
-	@tests/tools/demo '$(binary)'
+	$(CARGO) build $(cargo_flags) --bins --examples
+	@tests/tools/demo '$(build_dir)/debug'
 
 test: export RUST_TEST_THREADS := $(test_threads)
 test:

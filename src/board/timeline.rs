@@ -1,10 +1,14 @@
 //! One timeline of every kind of message.
 
+use std::collections::BTreeSet;
+
 use crate::json::Object;
 use crate::object;
 use crate::sys::clock::{EpochMs, local_offset_ms};
 use crate::text::{first_line, sanitize, timestamp};
 
+pub const REQUEST: &str = "request";
+pub const ANSWER: &str = "answer";
 const EXCERPT_CHARS: usize = 76;
 
 pub struct Entry {
@@ -25,6 +29,24 @@ pub fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
         merged.insert(merged.partition_point(|it| it.at <= entry.at), entry);
     }
     merged.split_off(merged.len().saturating_sub(limit))
+}
+
+/// The requests that a follower has printed, and not yet their answers.
+#[derive(Default)]
+pub struct Printed(BTreeSet<String>);
+
+impl Printed {
+    /// Leaves out a request that has been printed, where the news is only its delivery or answer.
+    pub fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
+        let answers = entries.iter().filter(|it| it.kind == ANSWER);
+        let answered: BTreeSet<String> = answers.map(|it| it.id.clone()).collect();
+        entries.retain(|it| match it.kind {
+            REQUEST if answered.contains(&it.id) => !self.0.remove(&it.id),
+            REQUEST => self.0.insert(it.id.clone()) || it.state != Some("waiting"),
+            _ => true,
+        });
+        entries
+    }
 }
 
 impl Entry {

@@ -81,18 +81,19 @@ fn overview(dialect: &Dialect) -> String {
     let mut text = format!("{}.\n\nUsage: {program} COMMAND [OPTIONS]\n", dialect.summary);
     let groups = dialect.groups.iter().filter(|group| group.commands.iter().any(|it| !it.hidden));
     if program == TMT {
+        let _ = write!(
+            text,
+            "\nStart here:\n  \
+             {TMT} up                              start the team in tmt-team.json\n  \
+             {TMT} ask reviewer 'Any bugs here?'   print the exact answer, or the reason for none\n  \
+             {TMT} status                          see who is stuck, and who waits on whom\n"
+        );
         let names = |commands: &[&Command]| {
             let shown = commands.iter().filter(|it| !it.hidden);
             shown.map(|it| it.name).collect::<Vec<_>>().join("  ")
         };
         let rows: Vec<_> = groups.map(|group| (group.title, names(group.commands))).collect();
         section(&mut text, "To", rows.iter().map(|(a, b)| (a.to_string(), b.as_str())).collect());
-        let _ = write!(
-            text,
-            "\nStart here:\n  {TMT} name reviewer                    in the reviewer's pane\n  \
-             {TMT} talk reviewer 'Any bugs here?'   in yours: waits, then prints the answer\n  \
-             {TMT} talk reviewer --file ask.md --timeout 10m --json\n"
-        );
     } else {
         groups.for_each(|group| section(&mut text, group.title, command_rows(group.commands)));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Args;
 use super::table::{Command, Complete, Operand, Opt};
-use crate::board::timeline::{self, Entry};
+use crate::board::timeline::{self, Entry, Printed};
 use crate::error::Result;
 use crate::exchange::log::{self, Follower, Line};
 use crate::exchange::{self, Mark, Text};
@@ -83,7 +83,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     };
     signals::catch();
-    let mut first = Some(entries);
+    let (mut first, mut printed) = (Some(entries), Printed::default());
     wait::on(&bell, Deadline::Never, || {
         let entries = match first.take() {
             Some(entries) => entries,
@@ -94,7 +94,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 entries
             }
         };
-        for entry in entries {
+        for entry in printed.news(entries) {
             if out.json {
                 out.line(Json::from(entry.to_json(is_full)).compact());
             } else {
@@ -158,7 +158,7 @@ impl Reader<'_> {
         }
         entries.push(Entry {
             at: request.prepared_at,
-            kind: "request",
+            kind: timeline::REQUEST,
             id: request.id.clone(),
             from: sender.clone(),
             to: addressee.clone(),
@@ -174,7 +174,7 @@ impl Reader<'_> {
         };
         entries.push(Entry {
             at,
-            kind: "answer",
+            kind: timeline::ANSWER,
             id: request.id.clone(),
             from: Some(addressee.clone()),
             to: sender.clone().unwrap_or("(outside)".into()),

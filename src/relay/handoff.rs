@@ -37,9 +37,9 @@ impl Handoff<'_> {
             _ => {}
         }
         let when = if activity == Some(Activity::Idle) { When::Idle } else { When::Later };
-        let text = &self.message.text;
+        let (text, name) = (&self.message.text, self.author.and_then(|it| roster.name_of(it.pane)));
         let message = Message {
-            sender: Some(self.from.clone()),
+            sender: Some(name.unwrap_or(&self.from).to_owned()),
             // A newer handoff to the same pane replaces one that is still waiting.
             subject: Some(endpoint.key()),
             ..Message::new(Kind::Handoff, roster.label(to.pane()), text.clone())

@@ -7,6 +7,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::home::{Home, STORE_FILE};
 use super::sandbox::{self, hashed};
@@ -34,6 +35,8 @@ struct Record {
     /// The record means nothing once this has ended.
     process: Instance,
 }
+
+const RECENT: Duration = Duration::from_secs(120);
 
 pub const REMEDY: &str = "Give every pane the same HOME, XDG_CONFIG_HOME and TMUX_TEAM_HOME.";
 
@@ -131,11 +134,14 @@ fn add_record(home: &Home, hash: &str, origin: &Origin) -> Option<()> {
     symlink(home.path(), directory.join(format!("{hash}~{}~{pid}~{start}", origin.pane))).ok()
 }
 
+/// A server in another PID namespace looks ended too, so a directory in recent use is left.
 fn remove_ended_servers(servers: &Path) {
     for entry in fs::read_dir(servers).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let pid = name.to_str().and_then(|it| it.split_once('~')?.0.parse().ok());
-        if pid.is_some_and(process_table::is_absent) {
+        let age =
+            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        if age.is_some_and(|it| it > RECENT) && pid.is_some_and(process_table::is_absent) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::observe::{Process, run};
+use crate::observe::{Process, core_share, run};
 use crate::plan::{Budget, Plan};
 use crate::report::Row;
 use crate::rig::{self, Rig};
@@ -12,7 +12,6 @@ use crate::trip::with_worker;
 const TALK: &str = "`talk` to an idle agent";
 /// Past the pause after a send, and long enough for a helper to have slowed to its usual pace.
 const LONG_IDLE: Duration = Duration::from_secs(5);
-const WATCHED_FOR: Duration = Duration::from_secs(20);
 const TURNS: usize = 5;
 const NOTICES: usize = 9;
 
@@ -76,25 +75,12 @@ fn turn_end(rig: &Rig, peer: &Chat, index: usize) -> Duration {
     end - start
 }
 
-/// In percent: the helper, the children that it has collected, and the tmux server.
 fn watching(rig: &Rig, peer: &Chat, index: usize) -> Option<f64> {
     until("no helper runs", || rig.world.helpers().is_empty());
     run(&mut rig.tmt(&["ask", "peer", "ping", "--detach"]), "req_");
     let frame: Frame = peer.begin(index);
     std::thread::sleep(LONG_IDLE);
-    let pids = [rig.world.helpers()[0], peer.pane.server_pid];
-    let ticks = || -> Option<u64> {
-        let of = |pid| {
-            let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-            let fields = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);
-            fields.map(|it| it.parse::<u64>().ok()).sum::<Option<u64>>()
-        };
-        pids.into_iter().map(of).sum()
-    };
-    let before = ticks()?;
-    std::thread::sleep(WATCHED_FOR);
-    // Linux counts these in hundredths of a second.
-    let share = (ticks()? - before) as f64 / WATCHED_FOR.as_secs_f64();
+    let share = core_share(&[rig.world.helpers()[0], peer.pane.server_pid]);
     run(&mut rig.reply(&frame, "pong"), "submitted");
-    Some(share)
+    share
 }

@@ -8,6 +8,7 @@ mod support;
 
 mod agents;
 mod ask;
+mod board;
 mod deadlines;
 mod exchange;
 mod floors;
@@ -40,6 +41,7 @@ const SECTIONS: &[Section] = &[
     ("deadlines", deadlines::plan),
     ("history", history::plan),
     ("agents", agents::plan),
+    ("board", board::plan),
     ("relay", relay::plan),
     ("rooms", rooms::plan),
     ("team", team::plan),

@@ -175,8 +175,8 @@ fn the_footer_of_a_tell_is_a_command_that_writes_back() {
     world.run("sh", ["-c", &footer]).from(&receiver.pane).ok();
     assert!(sender.message(0).starts_with("From: main:1.0\nthanks\n"));
 
-    world.tmt(["tell", receiver.id(), "from nowhere"]).fails("PANE_NOT_FOUND", 3);
-    assert_eq!(receiver.messages().len(), 2);
+    world.tmt(["tell", receiver.id(), "from nowhere"]).ok();
+    assert_eq!(receiver.message(2), "From: outside tmux\nfrom nowhere");
 }
 
 #[test]

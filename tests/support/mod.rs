@@ -6,6 +6,7 @@
 
 mod agent;
 mod chat;
+mod client;
 mod exchange;
 mod fill;
 mod footprint;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Frame};
 pub use chat::Chat;
+pub use client::{Client, MODES};
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
 pub use process::{Process, Stopped};

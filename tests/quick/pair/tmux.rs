@@ -1,7 +1,7 @@
 //! What is particular to tmux: a session as a workspace, names, and the flash.
 
 use crate::pair::desk::{Desk, ELSEWHERE, HERE, Mux, surface_uuid};
-use crate::support::{Dig, Pane, World, until};
+use crate::support::{Dig, Pane, World};
 
 #[test]
 fn the_workspace_uuid_lasts_as_long_as_the_session() {
@@ -40,14 +40,8 @@ fn the_flash_and_the_notice_show_and_leave_every_option_as_it_was() {
     let twin = desk.agent("claude", HERE);
     world.name(&desk.claude.pane, "a#{pid}%d");
     world.name(&twin.pane, "b<&\"");
-    // A client of the user's, in a pane of a second server that records all that it draws.
-    let (outer, drawn) = (world.socket.with_file_name("outer"), world.root.join("drawn"));
-    let (tmux, socket) = (World::real_tmux(), world.socket.to_str().unwrap());
     world.tmux(["select-window", "-t", twin.id()]);
-    let attach = ["-u", "TMUX", tmux.to_str().unwrap(), "-S", socket, "attach"];
-    let client = world.open_at(&outer, &["new-session", "-x120", "-y41"], &attach);
-    world.tmux_at(&outer, ["pipe-pane", "-t", &client.id, &format!("cat >{}", drawn.display())]);
-    until("the client is attached", || !world.tmux(["list-clients"]).is_empty());
+    let client = world.attach();
     let options = |pane: &Pane| {
         ["-s", "-g", "-gw", "-q", "-w", "-p"]
             .map(|it| world.tmux(["show-options", it, "-t", &pane.id]))
@@ -66,8 +60,7 @@ fn the_flash_and_the_notice_show_and_leave_every_option_as_it_was() {
     }
     assert!(twin.message(0).starts_with("<pair-msg from=\"a#{pid}%d\" to=\"b&lt;&amp;&quot;\" "));
     for shown in ["Pair session started: a#{pid}%d -> b<&\"", "\x1b[43m"] {
-        let drawn = || String::from_utf8_lossy(&std::fs::read(&drawn).unwrap()).into_owned();
-        until(&format!("the client draws {shown:?}"), || drawn().contains(shown));
+        client.until_drawn(shown);
     }
 }
 

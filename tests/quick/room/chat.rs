@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Dig, Json, Pane, Run, World, eventually, until};
+use crate::support::{Dig, Json, MODES, Pane, Run, World, eventually, until};
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and so on";
 
@@ -22,10 +22,6 @@ fn room_with(agents: &[&str]) -> World {
 fn agent(world: &World, id: &str, words: &[&str]) -> Run {
     world.tmt([&["room"], words].concat()).env("TT_HARNESS_AGENT_ID", id)
 }
-
-/// A shell function that prints the terminal's settings. It leaves out the first line, which has the
-/// size, and `pendin`, which macOS sets by itself at each return from raw mode.
-const MODES: &str = "modes() { stty -a | sed -e 1d -e 's/-*pendin//'; }";
 
 impl Chat {
     fn with(agents: &[&str]) -> Chat {
