@@ -52,6 +52,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     resolve(&roster, &targets)?;
     let is_slow = matches!(source, Source::Stdin);
     let message = source.read_within(&Rules::MESSAGE, timeout)?;
+    if message.trim().is_empty() {
+        let problem = "The message is empty, so nothing was sent. Check the command that made it.";
+        return Err(Rules::MESSAGE.invalid.error(problem));
+    }
     if is_slow && started.elapsed() > Duration::from_secs(1) {
         roster = context.roster(Detail::Basic)?;
     }

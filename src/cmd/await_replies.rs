@@ -35,8 +35,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if timeout.is_none() {
         context.settings()?;
     }
-    let one_was_named = ids.len() == 1;
-    if ids.is_empty() {
+    let (one_was_named, are_own) = (ids.len() == 1, ids.is_empty());
+    if are_own {
         ids = own_open_requests(args, &context)?;
     }
     let mut seen = std::collections::BTreeSet::new();
@@ -60,7 +60,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
     signals::catch();
     let mut waiter = Waiter::for_requests(store, &ids)?;
-    (waiter.any, waiter.fail_if_gone) = (args.has(&ANY), true);
+    (waiter.any, waiter.is_asker, waiter.fail_if_gone) = (args.has(&ANY), are_own, true);
     Wait { store, waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
         one_was_named,
         directory,

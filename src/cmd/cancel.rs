@@ -26,7 +26,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let id = result::request_id(&context.store, args.operand(0)?)?;
     let roster = context.roster_in_pane().ok();
     let caller = roster.as_ref().and_then(|it| it.caller().ok()).map(|it| &it.pane.endpoint);
-    let Cancelled { request, addressee, was_delivered, interrupted } =
+    let Cancelled { request, addressee, was_delivered, is_told, interrupted } =
         cancel::cancel(&context.store, &id, caller, args.has(&INTERRUPT))?;
 
     let warning = interrupted
@@ -44,7 +44,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     out.either(document.with_some("warnings", warning.map(|it| vec![it])), |out| {
         out.success(match (was_delivered, was_interrupted) {
             (false, _) => format!("{id} withdrawn; {addressee} never got it"),
-            (true, false) => format!("{id} cancelled; {addressee} is being told"),
+            (true, false) if is_told => format!("{id} cancelled; {addressee} is being told"),
+            (true, false) => format!("{id} cancelled"),
             (true, true) => format!("{id} cancelled, and {addressee}'s turn stopped"),
         });
     });

@@ -4,8 +4,8 @@ use super::args::usage;
 use super::table::{Command, Operand};
 use super::{Args, Context, TARGET};
 use crate::error::Result;
-use crate::exchange::id;
 use crate::exchange::watch::{self, Watch};
+use crate::exchange::{Request, id, shown};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
@@ -81,6 +81,11 @@ fn cancel(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let entry =
         outbox::cancel(&store, &id::resolve(&store, args.operand(0)?)?, watch::HOOKS.observe)?;
+    if let (Kind::Talk, Some(id)) = (entry.kind, &entry.subject)
+        && let Some(request) = store.read(|tx| Request::find(tx, id, now_ms()))?
+    {
+        shown::skip_notice(&store, &request);
+    }
     out.either(object! { "status": "cancelled", "entry": to_json(&entry) }, |out| {
         out.success(format!("Entry {} cancelled; it was never sent", entry.id));
     });

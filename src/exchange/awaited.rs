@@ -18,7 +18,7 @@ pub struct Awaited {
 }
 
 impl Awaited {
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.answer.is_none() && self.failure.is_none()
     }
 

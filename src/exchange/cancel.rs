@@ -5,7 +5,9 @@ use super::request::Mark;
 use super::{Request, State, reply, topic, turn, watch};
 use crate::error::{Code, Result};
 use crate::mux::{Endpoint, Recipient};
+use crate::peer;
 use crate::peer::status::Activity;
+use crate::peer::watch::Watched;
 use crate::program::TMT;
 use crate::send::dispatch::{self, When};
 use crate::send::message::{Kind, Message};
@@ -15,22 +17,22 @@ use crate::send::parked;
 use crate::send::typing::PaneLock;
 use crate::store::{Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
-use crate::sys::poll;
 
 const REQUEST_SETTLED: Code = Code::conflict("REQUEST_SETTLED");
 
 const LOCK_WAIT_MS: u64 = 5000;
 /// How long an agent gets to stop after an Escape.
 const STOPS_WITHIN_MS: u64 = 1500;
-const LOOK_EVERY_MS: u64 = 50;
 /// OpenCode takes the first for a slip.
 const MAX_ESCAPES: usize = 2;
 
 pub struct Cancelled {
     pub request: Request,
     pub addressee: String,
-    /// Its recipient may have it, and so is told.
+    /// Its recipient may have it.
     pub was_delivered: bool,
+    /// A message about it is on its way to its recipient.
+    pub is_told: bool,
     /// `None` unless an interrupt was asked for. The error says why its turn was not stopped.
     pub interrupted: Option<Result<(), &'static str>>,
 }
@@ -59,11 +61,11 @@ pub fn cancel(
     let was_delivered = request.state.may_have_arrived();
     let interrupted =
         if interrupt && was_delivered { Some(stop_turn(store, &request)) } else { None };
-    if let Some(message) = message {
+    if let Some(message) = &message {
         // It is committed, so any later command sees to it if this fails.
-        let _ = dispatch::start(store, &message, When::Later, &watch::HOOKS);
+        let _ = dispatch::start(store, message, When::Later, &watch::HOOKS);
     }
-    Ok(Cancelled { request, addressee, was_delivered, interrupted })
+    Ok(Cancelled { request, addressee, was_delivered, is_told: message.is_some(), interrupted })
 }
 
 /// Marks the request, and holds the message that tells its recipient.
@@ -119,14 +121,10 @@ fn close(
 
 /// Whether the agent is working, and its transcript shows that turn to be this request's alone.
 fn is_running_alone(store: &Store, request: &Request) -> bool {
-    is_working(store, request)
+    super::look_at(store, &request.endpoint).is_some_and(|it| it.activity == Activity::Working)
         && turn::find_transcript(store, request).is_some_and(|it| {
             it.request_turn(&request.id, request.prepared_at, false).is_running_alone()
         })
-}
-
-fn is_working(store: &Store, request: &Request) -> bool {
-    super::look_at(store, &request.endpoint).is_some_and(|it| it.activity == Activity::Working)
 }
 
 fn stop_turn(store: &Store, request: &Request) -> Result<(), &'static str> {
@@ -145,11 +143,13 @@ fn stop_turn(store: &Store, request: &Request) -> Result<(), &'static str> {
             return Err("Its pane did not take the key.");
         }
         let deadline = Deadline::after_ms(STOPS_WITHIN_MS);
-        while !deadline.has_passed() {
-            poll::sleep_through_signals(Deadline::after_ms(LOOK_EVERY_MS));
-            if !is_working(store, request) {
-                return Ok(());
-            }
+        let has_stopped =
+            |all: &[Watched]| all.iter().all(|it| it.look.activity != Activity::Working);
+        let watched = peer::watch::until(store.home(), &[&to.endpoint], deadline, has_stopped);
+        if has_stopped(
+            &watched.map_err(|_| "Its pane could not be read after Escape was pressed.")?,
+        ) {
+            return Ok(());
         }
     }
     Err("It went on working after Escape was pressed.")

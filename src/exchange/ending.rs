@@ -159,7 +159,8 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
         Mark::Blocked => RECIPIENT_BLOCKED
             .error(format!(
                 "{who} is stopped at a dialog{quoted} Ask your user to look at pane {pane}, and do \
-                 not answer it yourself. The request stays open: `{TMT} await {id}` goes on waiting."
+                 not answer it yourself. The request stays open: once the dialog has gone, \
+                 `{TMT} await {id}` goes on waiting."
             ))
             .detail("question", text)
             .detail("pane", pane),
@@ -167,9 +168,11 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
         Mark::ApiError => failed(format!("was stopped by an API error on {id}"), ask_again),
         Mark::Interrupted => failed(format!("was interrupted on {id}"), "Ask your user why."),
         Mark::Reported => failed(format!("reports that it failed at {id}"), ask_again),
-        Mark::NoReply if request.state == State::Uncertain => {
-            outcome::uncertain(pane, Stage::Unknown, format!("{who} has not replied to {id}, and is not working."))
-        }
+        Mark::NoReply if request.state != State::Sent => outcome::uncertain(
+            pane,
+            Stage::Unknown,
+            format!("{who} has not replied to {id}, and is not working."),
+        ),
         Mark::NoReply | Mark::Captured => failed(
             format!("ended its turn without a reply to {id}, and no transcript has its answer"),
             &format!("`{TMT} check {pane}` shows its screen."),

@@ -1,13 +1,16 @@
 //! Submitting a request's one reply. The first body stands for good; the same one again is a retry.
 
+use std::time::Duration;
+
 pub use super::ending::Response;
 use super::ending::{self, CANCELLED};
 use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, topic, waits, watch};
 use crate::error::{Code, Error, Result};
 use crate::peer::conversation;
 use crate::program::TMT;
+use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx, doorbell};
-use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
 
 const RESPONSE_ATTEMPT_MISMATCH: Code = Code::failure("RESPONSE_ATTEMPT_MISMATCH");
 const RESPONSE_EXPIRED: Code = Code::failure("RESPONSE_EXPIRED");
@@ -15,6 +18,8 @@ const RESPONSE_STATE_INVALID: Code = Code::failure("RESPONSE_STATE_INVALID");
 const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
 
 pub const MAX_BODY_BYTES: usize = 1 << 20;
+/// How long a waiter usually takes to print an answer. It rings no doorbell for that.
+const PRINTS_WITHIN: Duration = Duration::from_millis(5);
 
 crate::word_enum! {
     /// Only an answer is final.
@@ -125,17 +130,31 @@ impl Reply {
     }
 }
 
-/// Follows the commit of a reply. If no waiter prints it, a helper has a notice to bring.
-pub(super) fn announce(store: &Store, request: &Request) {
+/// Follows the commit of a reply. If no waiter prints it, a helper has a notice to bring. True if
+/// that was left to a waiter, and no helper was started.
+pub(super) fn announce(store: &Store, request: &Request) -> bool {
     // Only an answer that came at once to a live waiter goes without. A waiter may be gone as soon
     // as it is rung, so this is decided first.
-    let is_at_once = || {
-        now_ms() - request.prepared_at < watch::GRACE_MS
-            && waits::is_awaited(store.home(), &request.id)
-    };
-    let needs_helper = request.watch_at.is_some() && !is_at_once();
+    let is_left_to_waiter = request.watch_at.is_some()
+        && request.submitted_at.is_some()
+        && now_ms() - request.prepared_at < watch::GRACE_MS
+        && waits::is_awaited(store.home(), &request.id);
     doorbell::ring(store.home(), &topic::with_helper(request));
-    if needs_helper {
+    if request.watch_at.is_some() && !is_left_to_waiter {
+        watch::hand_to_helper(store, &request.endpoint);
+    }
+    is_left_to_waiter
+}
+
+/// Starts the helper after all, unless the waiter prints the answer: it may be killed first.
+pub(super) fn see_it_printed(store: &Store, request: &Request) {
+    let read = || {
+        let fresh = store.read(|tx| Request::find(tx, &request.id, now_ms()))?;
+        let is_watched = fresh.is_some_and(|it| it.watch_at.is_some());
+        Ok(if is_watched { Next::SleepAtMost(PRINTS_WITHIN) } else { Next::Done(()) })
+    };
+    let deadline = Deadline::after_ms(watch::GRACE_MS as u64);
+    if !matches!(wait::until(store.home(), &[topic::ANY], deadline, read), Ok(Waited::Done(()))) {
         watch::hand_to_helper(store, &request.endpoint);
     }
 }

@@ -3,15 +3,16 @@
 use super::ending::{Answer, RECIPIENT_BLOCKED};
 use super::question::RECIPIENT_ASKS;
 use super::request::Notice;
-use super::{Awaited, Request, notice};
+use super::{Awaited, Request, State, notice};
 use crate::error::Result;
-use crate::mux::Endpoint;
+use crate::mux::{Detail, Endpoint};
 use crate::peer::identity::Identity;
+use crate::peer::{Roster, caller};
 use crate::store::Store;
 
 /// Notes which endings were printed, so that they are neither gathered again nor brought by a
 /// notice. If this fails they come once more, which loses nothing.
-pub(super) fn mark(store: &Store, printed: &[Awaited]) {
+pub(super) fn mark(store: &Store, printed: &[&Awaited]) {
     let mut updates = Vec::new();
     for awaited in printed {
         let Some(request) = &awaited.request else { continue };
@@ -19,7 +20,6 @@ pub(super) fn mark(store: &Store, printed: &[Awaited]) {
             request.remember_recipient(store);
         }
         let sql = match (&awaited.answer, &awaited.failure) {
-            (None, None) => continue,
             _ if request.shown || awaited.has_failed_with(RECIPIENT_ASKS) => continue,
             _ if awaited.has_failed_with(RECIPIENT_BLOCKED) => {
                 "UPDATE requests SET block_shown = 1 WHERE key = ?1 AND mark IS ?2"
@@ -45,15 +45,24 @@ pub(super) fn mark(store: &Store, printed: &[Awaited]) {
     }
 }
 
-/// For a command that has printed a reply without waiting for it: no notice need bring it. It
-/// writes only if one was still to come.
+/// The pane that this command runs in, where that can be told.
+pub(super) fn calling_pane(store: &Store) -> Option<Endpoint> {
+    caller::require_variables().ok()?;
+    let roster = Roster::take(store, Detail::Basic).ok()?;
+    Some(roster.caller().ok()?.pane.endpoint.clone())
+}
+
+/// For a command that has printed a reply without waiting for it, or has cancelled a request: if the
+/// asker ran it, no notice need follow. What anyone else reads, the asker has still to learn.
 pub fn skip_notice(store: &Store, request: &Request) {
     let is_coming = request.will_be_noticed()
-        && request.submitted_at.is_some()
+        && (request.submitted_at.is_some() || request.state == State::Unsent)
         && !request.shown
         && request.notice != Some(Notice::Done);
-    if is_coming && store.is_writable() {
-        let sql = "UPDATE requests SET notice = 'done', watch_at = NULL WHERE key = ?";
+    if is_coming && store.is_writable() && calling_pane(store) == request.origin {
+        // A bare `await` still gathers a reply.
+        let sql = "UPDATE requests SET notice = 'done', watch_at = NULL,
+            heard = heard OR submitted_at IS NULL WHERE key = ?";
         let _ = store.write_unsynced(|tx| {
             tx.run(sql, &[&request.key])?;
             notice::withdraw_if_read(tx, request)

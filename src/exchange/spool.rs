@@ -38,7 +38,9 @@ impl Reply {
             Err(error) if crate::store::is_denied(&error) => leave(store, self),
             Err(error) => Err(error),
             Ok((submitted_at, request)) => {
-                reply::announce(store, &request);
+                if reply::announce(store, &request) {
+                    reply::see_it_printed(store, &request);
+                }
                 request.remember_recipient(store);
                 Ok(Accepted::Submitted(submitted_at))
             }
@@ -195,7 +197,9 @@ pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>
     for path in done {
         let _ = fs::remove_file(path);
     }
-    requests.iter().for_each(|request| reply::announce(store, request));
+    for request in &requests {
+        reply::announce(store, request);
+    }
     if !topics.is_empty() {
         doorbell::ring(store.home(), &topics);
     }

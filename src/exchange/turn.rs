@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use super::request::Mark;
 use super::{Request, State};
 use crate::agent::transcript::{Cause, RequestTurn, RequestWatch, Transcript};
-use crate::mux::{self, Detail};
+use crate::mux::{self, Detail, Recipient};
 use crate::peer::conversation::AgentPane;
 use crate::peer::status::Activity;
+use crate::send::typing::PaneLock;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 
@@ -63,9 +64,7 @@ impl Turn {
         };
         // A draft may be the request itself, waiting for its Enter, unless its sender has given up.
         let is_overdue = self.idle_since.is_some_and(|since| since.elapsed() >= patience)
-            && (self.was_working
-                || settled == Some(Activity::Idle)
-                || request.state == State::Uncertain);
+            && (self.was_working || settled == Some(Activity::Idle) || is_given_up(store, request));
 
         let mut turn = self.poll(is_idle);
         let must_search = match turn {
@@ -106,6 +105,15 @@ impl Turn {
             Some(transcript) => self.watch.poll(transcript, is_idle),
             None => RequestTurn::Absent,
         }
+    }
+}
+
+/// Whether its sender could not finish typing it, or was killed at that.
+fn is_given_up(store: &Store, request: &Request) -> bool {
+    let to = Recipient { endpoint: request.endpoint.clone(), binding: None };
+    match request.state {
+        State::Sending => matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_))),
+        state => state == State::Uncertain,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Waiting for requests to end. A waiter sleeps on its doorbell and reads the store.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,7 @@ use super::question::QuestionBack;
 use super::request::Mark;
 use super::{Awaited, Request, State, reply, shown, topic, watch};
 use crate::error::{Error, Result};
-use crate::mux::{Detail, Endpoint};
-use crate::peer::Roster;
+use crate::mux::Endpoint;
 use crate::peer::liveness::Gone;
 use crate::peer::status::Activity;
 use crate::send::outbox;
@@ -31,12 +31,14 @@ pub struct Waiter<'a> {
     pub any: bool,
     /// For requests that no helper watches.
     pub fail_if_gone: bool,
-    /// It made these requests.
+    /// It acts for whoever made these requests, in whichever pane it runs.
+    pub is_asker: bool,
+    /// It made them itself.
     is_sender: bool,
     started_at: EpochMs,
     question: Option<QuestionBack>,
-    /// False once the caller has proved to be someone other than the asker.
-    takes_questions: bool,
+    /// The pane that it runs in, once that has mattered.
+    caller: OnceCell<Option<Endpoint>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +55,8 @@ impl<'a> Waiter<'a> {
     pub fn for_sender(store: &'a Store, requests: &[(&str, &str)]) -> Result<Waiter<'a>> {
         let topics: Vec<String> = requests.iter().map(|(id, _)| topic::asker(id)).collect();
         let bell = Doorbell::register(store.home(), &topics)?;
-        Ok(Waiter { is_sender: true, ..Waiter::new(store, bell, requests.iter().copied()) })
+        let waiter = Waiter::new(store, bell, requests.iter().copied());
+        Ok(Waiter { is_asker: true, is_sender: true, ..waiter })
     }
 
     pub fn for_requests(store: &'a Store, ids: &[&str]) -> Result<Waiter<'a>> {
@@ -87,10 +90,11 @@ impl<'a> Waiter<'a> {
             awaited: awaited.collect(),
             any: false,
             fail_if_gone: false,
+            is_asker: false,
             is_sender: false,
             started_at: now_ms(),
             question: None,
-            takes_questions: true,
+            caller: OnceCell::new(),
         }
     }
 
@@ -112,18 +116,12 @@ impl<'a> Waiter<'a> {
         let mut next_upkeep = Deadline::after(if self.is_sender { grace } else { Duration::ZERO });
         let bell = Rc::clone(&self.bell);
         let waited = wait::on(&bell, deadline, || {
-            // As in tmux-team, what `talk` would read at or past its deadline is left for `result`.
-            if self.is_sender
-                && deadline.has_passed()
-                && self.awaited.iter().all(|it| it.request.is_some() && !it.is_ask())
-            {
-                return Ok(Next::Done(Finish::TimedOut));
-            }
             self.read()?;
             if self.finish().is_none() && next_upkeep.has_passed() {
                 self.upkeep()?;
                 next_upkeep = Deadline::after(UPKEEP);
             }
+            // As in tmux-team, what `talk` would read at or past its deadline is left for `result`.
             let is_late = self.is_sender
                 && deadline.has_passed()
                 && !self.awaited.iter().any(Awaited::is_ask);
@@ -150,15 +148,24 @@ impl<'a> Waiter<'a> {
     /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
     /// does that count as shown. What is still open is left to its pane's helper.
     pub fn close(mut self, was_printed: bool) {
+        let mut seen = Vec::new();
         if was_printed {
-            shown::mark(self.store, &self.awaited);
             if let Some(question) = &mut self.question {
                 question.mark_printed(self.store);
             }
+            // What someone else has read, an agent is still to be brought.
+            let is_seen = |it: &Request| !it.will_be_noticed() || it.shown || self.is_asker_of(it);
+            seen.extend(
+                self.awaited
+                    .iter()
+                    .filter(|it| !it.is_open() && it.request.as_ref().is_some_and(is_seen)),
+            );
+            shown::mark(self.store, &seen);
         }
         drop(self.bell);
         for awaited in &self.awaited {
-            let is_done = was_printed && matches!(awaited.answer, Some(Answer::Replied(_)));
+            let is_done = matches!(awaited.answer, Some(Answer::Replied(_)))
+                && seen.iter().any(|it| it.id == awaited.id);
             match &awaited.request {
                 Some(request) if request.watch_at.is_some() && !is_done => {
                     watch::hand_to_helper(self.store, &request.endpoint)
@@ -166,6 +173,11 @@ impl<'a> Waiter<'a> {
                 _ => {}
             }
         }
+    }
+
+    fn is_asker_of(&self, request: &Request) -> bool {
+        let caller = || self.caller.get_or_init(|| shown::calling_pane(self.store));
+        self.is_asker || (request.origin.is_some() && *caller() == request.origin)
     }
 
     /// The request whose failure ended the wait, or else the first that has one.
@@ -205,7 +217,6 @@ impl<'a> Waiter<'a> {
                     && request.is_ask
                     && awaited.is_open()
                     && question.is_none()
-                    && self.takes_questions
                 {
                     question = QuestionBack::find(tx, request, now)?;
                 }
@@ -255,13 +266,12 @@ impl<'a> Waiter<'a> {
     }
 
     fn take_question(&mut self, mut question: QuestionBack) -> Result<()> {
-        let Some(awaited) = self.awaited.iter_mut().find(|it| it.id == question.about) else {
+        let Some(index) = self.awaited.iter().position(|it| it.id == question.about) else {
             return Ok(());
         };
-        let origin = awaited.request.as_ref().and_then(|it| it.origin.as_ref());
-        self.takes_questions =
-            self.store.is_writable() && (self.is_sender || is_caller(self.store, origin));
-        if self.takes_questions && question.take(self.store)? {
+        let is_for_us = self.awaited[index].request.as_ref().is_some_and(|it| self.is_asker_of(it));
+        if is_for_us && self.store.is_writable() && question.take(self.store)? {
+            let awaited = &mut self.awaited[index];
             awaited.failure = Some(question.to_error(&awaited.addressee));
             self.question = Some(question);
         }
@@ -300,9 +310,4 @@ fn is_stale_block(store: &Store, request: &Request, wait_began_at: EpochMs) -> b
     request.marked_at.is_some_and(|at| at < wait_began_at)
         && super::look_at(store, &request.endpoint)
             .is_some_and(|it| it.activity != Activity::Dialog)
-}
-
-fn is_caller(store: &Store, pane: Option<&Endpoint>) -> bool {
-    let Ok(roster) = Roster::take(store, Detail::Basic) else { return false };
-    roster.caller().is_ok_and(|caller| Some(&caller.pane.endpoint) == pane)
 }

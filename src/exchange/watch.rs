@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::ending::{self, Answer, Ending};
+use super::ending::{self, Answer, CANCELLED, Ending};
 use super::rebind::REMINDER_OF;
 use super::recipient::was_just_sent_to;
 use super::request::{Mark, Notice};
@@ -22,9 +22,10 @@ use crate::send::held::Hooks;
 use crate::send::helper;
 use crate::send::message::Kind;
 use crate::send::outbox::{self, Change, Destination, Entry};
+use crate::send::typing::LOCK_WAIT;
 use crate::send::worker::{Look, Watching};
 use crate::store::{Store, Tx, doorbell};
-use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::clock::{EpochMs, millis, now_ms};
 
 /// A waiting asker starts the helper only after this long, so an instant answer needs none.
 pub(super) const GRACE_MS: i64 = 250;
@@ -42,11 +43,15 @@ pub fn restart_helpers(store: &Store) {
 pub fn needing_helpers(store: &Store) -> Vec<Destination> {
     let due = store.read_any(|tx| {
         let (mut all, now) = (outbox::destinations(tx)?, now_ms());
-        let sql = "SELECT DISTINCT endpoint FROM requests
-            WHERE watch_at IS NOT NULL AND watch_at NOT BETWEEN ? AND ?";
-        let values: [&dyn rusqlite::ToSql; 2] = [&(now + 1), &(now + GRACE_MS)];
-        for pane in tx.all(sql, &values, &|row| row.get(0).map(Destination::Pane))? {
-            if !all.contains(&pane) {
+        let sql = "SELECT DISTINCT endpoint, CASE WHEN watch_at BETWEEN ? AND ? THEN id END
+            FROM requests WHERE watch_at IS NOT NULL";
+        let rows: Vec<(Endpoint, Option<String>)> =
+            tx.all(sql, &[&(now + 1), &(now + GRACE_MS)], &|row| Ok((row.get(0)?, row.get(1)?)))?;
+        for (pane, id_in_grace) in rows {
+            let pane = Destination::Pane(pane);
+            let is_left_to_asker =
+                id_in_grace.is_some_and(|id| waits::is_awaited(store.home(), &id));
+            if !is_left_to_asker && !all.contains(&pane) {
                 all.push(pane);
             }
         }
@@ -80,6 +85,10 @@ fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> 
     if state == State::Sent {
         Request::mark_sent(tx, id, now)?;
     } else if let Some(mut request) = Request::find(tx, id, now)? {
+        // Its sender has waited for the pane's lock until now.
+        if change.is_inline && state == State::Sending && request.state == State::Unsent {
+            return Err(CANCELLED.error(format!("{id} was withdrawn before it could be typed.")));
+        }
         request.enter(tx, state, now)?;
         let is_cancelled = change.state == Message::Cancelled;
         if is_cancelled && request.is_ask {
@@ -88,8 +97,8 @@ fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> 
             request.mark = None;
             request.reopen(now);
         }
-        // Its sender, or whoever cancelled it, is told at once, so nothing need tell it again.
-        if state == State::Unsent && (change.is_inline || is_cancelled) {
+        // A sender is told at once. An agent whose request someone cancels is still to be told.
+        if state == State::Unsent && (change.is_inline || is_cancelled && request.asker.is_none()) {
             (request.shown, request.watch_at) = (true, None);
         }
         request.save(tx)?;
@@ -161,6 +170,10 @@ impl Watching for Watch {
         }
         let mut has_marked = false;
         for request in std::mem::take(&mut self.open) {
+            if settle_if_abandoned(store, &request)? {
+                has_marked = true;
+                continue;
+            }
             let is_blocked = request.mark == Some(Mark::Blocked);
             match self.judge(store, &request, look)? {
                 Some((Mark::Blocked, _)) if is_blocked => {}
@@ -222,6 +235,28 @@ impl Watch {
         }
         Ok(None)
     }
+}
+
+/// Ends a request whose sender was killed while it waited for the pane's lock: nobody will type it.
+fn settle_if_abandoned(store: &Store, request: &Request) -> Result<bool> {
+    let id = &request.id;
+    // A detached sender has no doorbell, and waits no longer than this.
+    if request.state != State::Prepared
+        || now_ms() - request.prepared_at < millis(LOCK_WAIT)
+        || store.read(|tx| outbox::of_request(tx, id))?.is_some()
+        || !doorbell::awaited(store.home(), |it| it == topic::asker(id)).is_empty()
+    {
+        return Ok(false);
+    }
+    super::write(store, |tx, now| match Request::find(tx, id, now)? {
+        Some(mut request) if request.state == State::Prepared => {
+            request.enter(tx, State::Unsent, now)?;
+            request.save(tx)
+        }
+        _ => Ok(()),
+    })?;
+    doorbell::ring(store.home(), &topic::all_of(id));
+    Ok(true)
 }
 
 /// An `ask` is for one agent, and ends with it even if another has taken its place.

@@ -46,7 +46,7 @@ fn an_exchange_is_listed_without_its_texts_and_shown_with_them() {
         "REVISION"
     ]));
     let text = team.lead("x show").arg(&frame.id).ok();
-    assert!(["SETTLED", "é?", "yes"].iter().all(|it| text.contains(it)), "{text}");
+    assert!(["SETTLED", " reviewer ", "é?", "yes"].iter().all(|it| text.contains(it)), "{text}");
 }
 
 #[test]

@@ -109,7 +109,11 @@ impl Wait<'_> {
                         "Interrupted while waiting for {label}, which may still answer."
                     ))
                     .and(self.how_to_resume()),
-                (None, _) => self.timed_out(awaited),
+                (None, _) => {
+                    let standing = Standing::of(self.store, awaited.request.as_ref());
+                    let error = self.timed_out(&[(awaited, &standing)]);
+                    error.context(object! { "status": "timeout" }.and(standing.keys))
+                }
             };
             let warnings = Object::new().with_some("warnings", delivery.get("warnings").cloned());
             out.error(&error.context(about.clone().and(warnings)));
@@ -119,21 +123,36 @@ impl Wait<'_> {
         Ok(())
     }
 
-    fn timed_out(&self, awaited: &Awaited) -> Error {
-        let waited = duration::describe(self.timeout);
-        let error = TIMEOUT.error(format!("No answer from {} within {waited}.", awaited.addressee));
-        let standing = Standing::of(self.store, awaited.request.as_ref());
-        let next_step = match standing.is_gone {
-            true => format!("No answer to {} will come from it: ask another agent.", awaited.id),
-            false => self.how_to_resume(),
-        };
-        let error = standing.sentences.iter().fold(error, Error::and);
-        error.and(next_step).context(object! { "status": "timeout" }.and(standing.keys))
+    /// The error for these requests, which are still open.
+    fn timed_out(&self, overdue: &[(&Awaited, &Standing)]) -> Error {
+        let mut names: Vec<&str> = overdue.iter().map(|(it, _)| it.addressee.as_str()).collect();
+        names.sort();
+        names.dedup();
+        let (who, waited) = (names.join(", "), duration::describe(self.timeout));
+        let mut error = TIMEOUT.error(format!("No answer from {who} within {waited}."));
+        for (awaited, standing) in overdue.iter().filter(|it| !it.1.sentences.is_empty()) {
+            let mut text = standing.sentences.join(" ");
+            if names.len() > 1 {
+                text = format!("{}: {text}", awaited.addressee);
+            }
+            if !error.message.contains(&text) {
+                error = error.and(text);
+            }
+        }
+        let mut requests = overdue.iter().filter_map(|it| it.0.request.as_ref());
+        if let Some(spooled) = requests.find_map(|it| exchange::explain_spooled(self.store, it)) {
+            return error.and(spooled);
+        }
+        error.and(match overdue {
+            [(only, standing)] if standing.is_gone => {
+                format!("No answer to {} will come from it: ask another agent.", only.id)
+            }
+            _ => self.how_to_resume(),
+        })
     }
 
     fn how_to_resume(&self) -> String {
-        let unanswered = self.waiter.awaited.iter().filter(|it| it.answer.is_none());
-        let open: Vec<&Awaited> = unanswered.filter(|it| it.failure.is_none()).collect();
+        let open: Vec<&Awaited> = self.waiter.awaited.iter().filter(|it| it.is_open()).collect();
         let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
         let command = format!("`{TMT} await {}` goes on waiting.", ids.join(" "));
         if open.iter().all(|it| it.request.as_ref().is_some_and(Request::will_be_noticed)) {
@@ -165,9 +184,8 @@ impl Wait<'_> {
                 (Some(directory), Some(answer)) => Some(write_answer(directory, awaited, answer)?),
                 _ => None,
             };
-            let is_overdue =
-                finish == Finish::TimedOut && awaited.answer.is_none() && awaited.failure.is_none();
-            let standing = if is_overdue && awaited.is_ask() {
+            let is_overdue = finish == Finish::TimedOut && awaited.is_open();
+            let standing = if is_overdue {
                 Standing::of(self.store, awaited.request.as_ref())
             } else {
                 Standing::default()
@@ -202,20 +220,9 @@ impl Wait<'_> {
                 ("interrupted", Some(INTERRUPTED.error("Interrupted.").and(self.how_to_resume())))
             }
             _ => {
-                let mut error = TIMEOUT
-                    .error(format!("Not answered within {}.", duration::describe(self.timeout)));
-                for Row { awaited, standing, .. } in
-                    rows.iter().filter(|it| !it.standing.sentences.is_empty())
-                {
-                    error = error.and(format!(
-                        "{}: {}",
-                        awaited.addressee,
-                        standing.sentences.join(" ")
-                    ));
-                }
-                let mut requests = rows.iter().filter_map(|it| it.awaited.request.as_ref());
-                let spooled = requests.find_map(|it| exchange::explain_spooled(self.store, it));
-                let mut error = error.and(spooled.unwrap_or_else(|| self.how_to_resume()));
+                let overdue = rows.iter().filter(|it| it.is_overdue);
+                let overdue: Vec<_> = overdue.map(|it| (it.awaited, &it.standing)).collect();
+                let mut error = self.timed_out(&overdue);
                 if let [only] = rows {
                     error = error.context(only.standing.keys.clone());
                 }

@@ -80,13 +80,16 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
     out.either(object! { "identity": identity.to_json(), "exchange": exchange }, |out| {
         let row = [
             id.into(),
+            it.addressee.clone(),
             it.request.state.word().into(),
             it.final_status().into(),
             it.request.revision.to_string(),
             it.acknowledged.to_string(),
             it.is_settled().to_string(),
         ];
-        out.table(["REQUEST", "DELIVERY", "FINAL", "REVISION", "ACKNOWLEDGED", "SETTLED"], [row]);
+        let header =
+            ["REQUEST", "RECIPIENT", "DELIVERY", "FINAL", "REVISION", "ACKNOWLEDGED", "SETTLED"];
+        out.table(header, [row]);
         let texts = [
             ("Prompt", it.prompt_status(), &it.prompt),
             ("Final", it.final_status(), &it.response),
@@ -96,7 +99,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
             text.iter().for_each(|text| out.body(text));
         }
     });
-    if it.request.will_be_noticed() && out.flush_stream()? {
+    if it.response.is_some() && it.request.will_be_noticed() && out.flush_stream()? {
         exchange::shown::skip_notice(&store, &it.request);
     }
     Ok(())

@@ -21,6 +21,38 @@ fn a_held_request_is_withdrawn_and_never_typed() {
 }
 
 #[test]
+fn a_request_whose_sender_waits_for_the_pane_is_withdrawn_and_never_typed() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    for line in ["ask peer never --now --json", "talk peer never --json"] {
+        let lock = super::lock_pane(&world, "peer");
+        let asking = lead.line(line).spawn();
+        world.until_rows("requests WHERE state = 'prepared'", 1);
+        let sql = "SELECT id FROM requests WHERE state = 'prepared'";
+        let id: String = world.store().query_row(sql, [], |it| it.get(0)).unwrap();
+        assert!(!lead.line("cancel").arg(id).json().flag("delivered"));
+        drop(lock);
+        asking.wait().fails("CANCELLED", 1);
+    }
+    assert_eq!(peer.raw(), b"");
+}
+
+#[test]
+fn an_asker_is_told_when_someone_else_takes_its_request_off_the_queue() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    peer.set("work");
+    let [own, other] = ["one", "two"].map(|text| detach(&lead, "peer", text));
+    lead.line("queue cancel").arg(&own).ok();
+    world.line("queue cancel").arg(&other).ok();
+    lead.set("idle");
+    assert!(lead.message(0).contains(&format!("CANCELLED: {other}")));
+    lead.set("idle");
+    until_quiet(&world);
+    assert!(!lead.messages().concat().contains(&own));
+}
+
+#[test]
 fn a_delivered_request_is_closed_and_both_ends_are_told() {
     let world = World::new();
     let (lead, peer) = pair(&world);
@@ -32,7 +64,7 @@ fn a_delivered_request_is_closed_and_both_ends_are_told() {
     world.reply(&frame, &["--message", "late"]).fails("CANCELLED", 1);
     lead.set("idle");
     assert!(lead.message(0).contains(&format!("CANCELLED: {id}")));
-    world.line("cancel").arg(&id).ok();
+    assert!(!world.line("cancel").arg(&id).ok().contains("told"));
     peer.say("Stopped.");
     until_quiet(&world);
     assert_eq!(peer.messages().len(), 2);

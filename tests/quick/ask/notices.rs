@@ -1,7 +1,7 @@
 //! An ending finds the agent that has stopped waiting for it.
 
 use super::{detach, pair, until_quiet};
-use crate::support::{Dig, World, eventually, until};
+use crate::support::{Dig, HOUR, World, eventually, now, until};
 
 #[test]
 fn an_idle_asker_is_brought_its_answer_once_and_the_helpers_leave() {
@@ -81,6 +81,88 @@ fn a_wait_that_timed_out_or_was_killed_is_followed_by_a_notice() {
     world.until_rows("requests WHERE notice = 'queued'", 2);
     lead.set("idle");
     assert!(lead.message(0).contains(":\nfirst\n") && lead.message(0).contains(":\nsecond\n"));
+}
+
+#[test]
+fn what_someone_else_has_read_is_still_brought_to_its_asker() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    let id = detach(&lead, "peer", "why");
+    let waiting = world.line("await").arg(&id).spawn();
+    world.answer(&peer.begin(0), "because");
+    assert_eq!(waiting.wait().ok(), "because\n");
+    for verb in ["await", "result", "x show --identity lead"] {
+        world.line(verb).arg(&id).ok();
+        peer.line(verb).arg(&id).ok();
+    }
+    lead.set("idle");
+    assert!(lead.message(0).contains(":\nbecause\n"));
+}
+
+/// Leaves a request as an asker does that has not started its helper, for as long as the test likes.
+fn rewind_to_its_start(world: &World, change: &str) {
+    world.kill(eventually("the helper runs", || world.helpers().pop()));
+    until("it has gone", || world.helpers().is_empty());
+    world.store().execute(&format!("UPDATE requests SET {change}"), []).unwrap();
+}
+
+#[test]
+fn an_instant_reply_brings_the_notice_if_its_waiter_is_killed_before_printing() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    let asking = lead.line("ask peer why").spawn();
+    let frame = peer.begin(0);
+    until("it waits", || world.helpers().len() == 1);
+    let stopped = world.stop_between_writes(asking.pid());
+    rewind_to_its_start(&world, &format!("prepared_at = prepared_at + {HOUR}"));
+    world.answer(&frame, "because");
+    drop(asking);
+    drop(stopped);
+    lead.set("idle");
+    assert!(lead.message(0).contains(":\nbecause\n"));
+}
+
+#[test]
+fn the_next_command_watches_for_an_asker_that_was_killed_at_once() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    detach(&lead, "peer", "why");
+    rewind_to_its_start(&world, &format!("watch_at = {} + 250", now()));
+    world.line("list").ok();
+    peer.begin(0);
+    peer.say("in chat");
+    lead.set("idle");
+    assert!(lead.message(0).contains("captured:\nin chat\n"));
+}
+
+#[test]
+fn an_asker_that_was_killed_between_paste_and_enter_is_told_that_it_is_uncertain() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 60000}}"#);
+    let asking = lead.line("ask peer why").spawn();
+    world.until_shown(&peer.pane, "tmt-reply");
+    drop(asking);
+    world.configure("{}");
+    world.line("list").ok();
+    lead.set("idle");
+    assert!(lead.message(0).contains("DELIVERY_UNCERTAIN"));
+}
+
+#[test]
+fn an_asker_that_was_killed_while_it_waited_for_the_pane_is_told_that_nothing_was_sent() {
+    let world = World::new();
+    let (lead, peer) = pair(&world);
+    let lock = super::lock_pane(&world, "peer");
+    let asking = lead.line("ask peer why --now").spawn();
+    world.until_rows("requests", 1);
+    drop(asking);
+    drop(lock);
+    world.store().execute("UPDATE requests SET prepared_at = prepared_at - 60000", []).unwrap();
+    world.line("list").ok();
+    lead.set("idle");
+    assert!(lead.message(0).contains("NOT_DELIVERED"));
+    assert_eq!(peer.raw(), b"");
 }
 
 #[test]

@@ -74,6 +74,7 @@ fn a_bad_target_a_shell_or_oneself_stops_it_before_anything_is_sent() {
     lead.line("ask peer --now").arg(&shell.id).arg("hello").fails("NOT_AT_AGENT", 5);
     lead.line("ask peer lead hello").fails("WAIT_CIRCLE", 5);
     lead.line("ask peer").fails("USAGE_ERROR", 1);
+    lead.line("ask peer --stdin").stdin("\n").fails("REQUEST_INPUT_INVALID", 1);
     lead.line("ask peer hello --out /dev/null/answers").fails("OUT_FILE_ERROR", 1);
     assert_eq!((world.rows("requests"), peer.raw()), (0, Vec::new()));
 }
