@@ -10,12 +10,14 @@ const MENU_ROWS: usize = 24;
 const BORDERS: [char; 4] = [' ', '│', '┃', '║'];
 /// What stands before the chosen one of several options.
 const POINTERS: [char; 12] = ['❯', '›', '>', '→', '▶', '▸', '►', '➜', '➤', '»', '●', '◉'];
+const SECRETS: [&str; 6] = ["password", "passphrase", "passcode", "pin", "secret", "token"];
 
 crate::word_enum! {
     pub enum Shape {
         Password = "password prompt",
         Question = "question",
         Menu = "menu",
+        Pager = "pager",
     }
 }
 
@@ -25,8 +27,19 @@ pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
         // A question may have its choices below it.
         Some(Shape::Question) if is_menu(grid, mode) => Some(Shape::Menu),
         Some(shape) => Some(shape),
+        None if is_pager(grid) => Some(Shape::Pager),
         None => is_menu(grid, mode).then_some(Shape::Menu),
     }
+}
+
+/// Each letter is a command there, and after a `q` the rest goes to the shell.
+fn is_pager(grid: &Grid) -> bool {
+    let Some(row) = grid.rows.get(grid.screen.cursor_y) else { return false };
+    let is_status = row.text == ":"
+        || row.text.starts_with("--More--")
+        || (!row.text.is_empty() && row.cells().all(|(_, style)| style.inverse));
+    // A shell's prompt may be inverse too, but a space follows it.
+    is_status && grid.screen.cursor_visible && grid.screen.cursor_x == row.text.chars().count()
 }
 
 fn is_menu(grid: &Grid, mode: Option<InputMode>) -> bool {
@@ -39,6 +52,7 @@ fn is_menu(grid: &Grid, mode: Option<InputMode>) -> bool {
     let input = input_row(grid);
     let menu = MenuSigns::below(grid, input);
     menu.numbered
+        || menu.buttons
         || (menu.pointer && (hidden || menu.key_hints || menu.has_cursor))
         || (menu.key_hints && input.is_none())
         || (hidden && input.is_none() && mode == Some(InputMode::Keys) && !grid.is_blank())
@@ -110,12 +124,12 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     let at_cursor = y == grid.screen.cursor_y;
     let lower = row.to_lowercase();
     // Behind ssh the terminal's modes are those of ssh, and only the word gives a secret away.
-    let names_secret =
-        || words(&lower).any(|it| matches!(it, "password" | "passphrase" | "passcode" | "pin"));
-    let ends_like_prompt = row.ends_with([':', '?']);
+    let names_secret = || words(&lower).any(|word| SECRETS.contains(&word));
+    let ends_like_prompt = row.ends_with([':', '?', '：', '？']);
     let is_plain_prompt = row.ends_with(['$', '#', '%', '>']);
     if mode == Some(InputMode::HiddenLines)
-        && (ends_like_prompt || (at_cursor && !is_plain_prompt && !row.is_empty()))
+        && (ends_like_prompt
+            || (!is_plain_prompt && !row.is_empty() && (at_cursor || names_secret())))
     {
         return Some(Shape::Password);
     }
@@ -125,31 +139,64 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     if ends_in_choices(&lower) {
         return Some(Shape::Question);
     }
+    if follows_list(grid, mode) {
+        return Some(Shape::Menu);
+    }
     // In an editor the cursor may rest on any sentence, but not beyond its end.
     if !at_cursor || grid.screen.cursor_x < grid.text(y).chars().count() {
         return None;
     }
-    let is_sentence = row.contains(' ');
+    // Libraries for prompts put the mark first.
+    let asks = row.ends_with(['?', '？']) || row.starts_with("? ");
     let has_default = row.contains("? ") && row.trim_end_matches(':').ends_with([']', ')']);
     let asks_for_key = words(&lower).any(|it| it == "press") && words(&lower).any(is_key);
-    if (is_sentence && row.ends_with('?')) || has_default || asks_for_key {
-        return Some(Shape::Question);
+    let names_yes = |row: &str| words(row).any(|word| word.eq_ignore_ascii_case("yes"));
+    // "Only yes will be accepted." may stand above "Enter a value:".
+    let asks_for_yes = ends_like_prompt
+        && row.contains(' ')
+        && (names_yes(row) || grid.above(y).next().is_some_and(names_yes));
+    (asks || has_default || asks_for_key || asks_for_yes).then_some(Shape::Question)
+}
+
+/// Whether the cursor is at a prompt below numbered choices.
+fn follows_list(grid: &Grid, mode: Option<InputMode>) -> bool {
+    let y = grid.screen.cursor_y;
+    let row = inside(grid.text(y));
+    if grid.screen.cursor_x < grid.text(y).chars().count() || row.starts_with("In [") {
+        return false;
     }
-    let listed = grid.above(y).take(4).filter(|row| is_numbered(inside(row))).count();
-    let is_repl = row.starts_with("In [");
-    (ends_like_prompt && listed >= 2 && !is_repl).then_some(Shape::Menu)
+    let choices = || grid.above(y).take(4).map(inside).filter(|row| is_numbered(row));
+    if row.ends_with([':', '?']) {
+        return choices().count() >= 2;
+    }
+    // A REPL's prompt ends in `>` too. A chat lists with `1.`, and a database reads each key.
+    let may_ask = mode == Some(InputMode::Lines) || row == ">" || row.contains(' ');
+    let is_prose = |row: &str| row.split(' ').next().is_some_and(|number| number.ends_with('.'));
+    row.ends_with('>') && may_ask && choices().filter(|row| !is_prose(row)).count() >= 2
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-/// `[Y/n]`, `(yes/no/[fingerprint])?`, `(y or n)`, `[y,n,q,a,?]?`, `(Y)es/(N)o [Yes]:`, `[nyae]?`.
+/// `[Y/n]`, `(yes/no/[fingerprint])?`, `(y or n)`, `[y,n,q,a,?]?`, `[Y]es, (N)o:`, `[nyae]?`, `[J/n]`,
+/// `[keep/drop] (drop):`.
 fn ends_in_choices(lower: &str) -> bool {
+    let asks = lower.ends_with([':', '?']);
     let row = lower.trim_end_matches([' ', ':', '?', '>', '›', '»']);
-    let is_closed = row.ends_with([']', ')']) || row.ends_with("/n") || row.ends_with("/no");
+    let is_closed = row.ends_with([']', ')']);
     let has = |answers: [&str; 2]| words(row).any(|word| answers.contains(&word));
-    is_closed && ((has(["y", "yes"]) && has(["n", "no"])) || row.ends_with("[nyae]"))
+    if has(["y", "yes"]) && has(["n", "no"]) {
+        return is_closed || asks || row.ends_with("/n") || row.ends_with("/no");
+    }
+    // A shell's prompt may end in a branch or a path, but not in a colon.
+    let is_choice = |it: &str| {
+        let letters = it.chars().count();
+        it.chars().all(char::is_alphabetic) && (letters == 1 || (asks && letters > 1))
+    };
+    let groups = row.rsplit(['[', '(']).take(2).filter_map(|it| it.split_once([']', ')']));
+    let mut groups = groups.map(|(group, _)| group).filter(|group| group.contains('/'));
+    is_closed && (row.ends_with("[nyae]") || groups.any(|group| group.split('/').all(is_choice)))
 }
 
 fn is_key(word: &str) -> bool {
@@ -166,17 +213,23 @@ fn is_key_hint(row: &str) -> bool {
     let names_key =
         words.windows(2).any(|pair| matches!(pair, [key, verb] if is_key(key) && chooses(verb)));
     let has_arrows = ["↑/↓", "↑↓", "↑ ↓", "arrow keys"].iter().any(|it| lower.contains(it));
-    let has_buttons =
-        lower.contains("<yes>") || lower.contains("< yes >") || lower.contains("<ok>");
-    names_key || has_buttons || (has_arrows && !lower.contains("history"))
+    names_key || has_buttons(row) || (has_arrows && !lower.contains("history"))
 }
 
-/// `1. Yes`, `2) No`, `[3] Quit`.
+/// `<Yes>`, `<  OK  >`.
+fn has_buttons(row: &str) -> bool {
+    let labels = row.split('<').skip(1).filter_map(|rest| rest.split_once('>'));
+    labels
+        .map(|(label, _)| label.trim())
+        .any(|label| ["yes", "ok", "cancel"].iter().any(|known| known.eq_ignore_ascii_case(label)))
+}
+
+/// `1. Yes`, `2) No`, `[3] Quit`, `4: help`.
 fn is_numbered(row: &str) -> bool {
     let row = row.strip_prefix('[').unwrap_or(row);
     let rest = row.trim_start_matches(|c: char| c.is_ascii_digit());
     (1..=2).contains(&(row.len() - rest.len()))
-        && [". ", ") ", "] "].iter().any(|mark| rest.starts_with(mark))
+        && [". ", ") ", "] ", ": "].iter().any(|mark| rest.starts_with(mark))
 }
 
 fn option_after_pointer(row: &str) -> Option<&str> {
@@ -215,15 +268,20 @@ fn input_row(grid: &Grid) -> Option<usize> {
     grid.rows.iter().rposition(|row| row.has_drawn_cursor() || is_bare_prompt(row))
 }
 
-/// A fuzzy finder: beside the row that is typed in stands a count such as `3/40`.
+/// A fuzzy finder: in or beside the row that is typed in stands a count such as `3/40`.
 fn is_filter(grid: &Grid, y: usize) -> bool {
-    let is_count = |row: &str| {
-        let first = row.strip_prefix("  ").and_then(|rest| rest.split(' ').next());
-        let count = first.and_then(|word| word.split_once('/'));
+    let starts_with_count = |text: &str| {
+        let count = text.split(' ').next().and_then(|word| word.split_once('/'));
         count.is_some_and(|(a, b)| crate::text::is_digits(a) && crate::text::is_digits(b))
     };
-    inside(grid.text(y)).starts_with('>')
-        && (is_count(grid.text(y + 1)) || is_count(grid.text(y.saturating_sub(1))))
+    let typed = inside(grid.text(y));
+    let is_count = |row: &str| {
+        let has_usual_look = row.contains(" ─") || (typed.starts_with('>') && indent(row) >= 2);
+        has_usual_look && starts_with_count(inside(row))
+    };
+    typed.split_once("  < ").is_some_and(|(_, rest)| starts_with_count(rest))
+        || is_count(grid.text(y + 1))
+        || is_count(grid.text(y.saturating_sub(1)))
 }
 
 #[derive(Default)]
@@ -235,6 +293,7 @@ struct MenuSigns {
     /// The cursor rests on the pointer's row.
     has_cursor: bool,
     key_hints: bool,
+    buttons: bool,
 }
 
 impl MenuSigns {
@@ -245,6 +304,7 @@ impl MenuSigns {
             let text = inside(grid.text(y));
             signs.numbered |= option_after_pointer(text).is_some_and(is_numbered);
             signs.key_hints |= is_key_hint(text);
+            signs.buttons |= has_buttons(text);
             if is_pointer_row(grid, y) {
                 signs.pointer = true;
                 signs.has_cursor |= y == grid.screen.cursor_y;
