@@ -10,7 +10,7 @@ use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::team;
-use crate::team::file;
+use crate::team::{checkout, file};
 
 pub static DOWN: Command = Command {
     name: "down",
@@ -26,7 +26,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let roster = context.roster(Detail::Basic)?;
     let name = match (file::load(given), roster.scope().0.as_slice()) {
         (Ok(file), _) => {
-            crate::team::stop::require_own(&roster, &file.team)?;
+            checkout::require_own(&roster, &file.team)?;
             file.team.name
         }
         // A team can be ended after its file has been broken or removed.

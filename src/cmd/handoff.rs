@@ -16,7 +16,7 @@ use crate::relay::compose::{Cover, Handoff};
 use crate::relay::report::{Report, Spawned};
 use crate::relay::{NAMES_FIRST, Resolve, Session, message};
 use crate::team::plan::{self, MAX_ARGUMENT_BYTES, Member, Mode};
-use crate::team::{SPAWN_FAILED, launch};
+use crate::team::{SPAWN_FAILED, place, report};
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
@@ -176,14 +176,14 @@ fn spawn_for(
     let session = own.or(source.places.first().map(|it| it.session_id.as_str()));
     let cwd = args.path(&CWD).unwrap_or(&directory);
     let Some(name) = args.text(&NAME)? else {
-        let (pane, cwd) = launch::open_unnamed(session.unwrap_or_default(), agent, cwd, prompt)?;
+        let (pane, cwd) = place::open_unnamed(session.unwrap_or_default(), agent, cwd, prompt)?;
         return Ok(Spawned { agent, cwd, pane, name: None });
     };
     let member = Member::new(super::spawn::meant(&context.store, name)?, agent, cwd.to_owned());
     let member = Member { first_prompt: Some(prompt.clone()), ..member };
     let start = Start { mode: Mode::Spawn, team: None, timeout: None, session, dry_run: false };
     match start.run(context, &[member], &mut |_| {})?.pop() {
-        Some(launch::Report { pane: Some(pane), directory, name, .. }) => {
+        Some(report::Report { pane: Some(pane), directory, name, .. }) => {
             Ok(Spawned { agent, cwd: directory, pane: pane.pane(), name: Some(name) })
         }
         failed => Err(failed

@@ -14,8 +14,9 @@ use crate::peer::identity::binding::Binding;
 use crate::peer::identity::team::Team;
 use crate::send::typing::Policy;
 use crate::store::Tx;
-use crate::team::launch::{Action, Launcher, Report};
+use crate::team::launch::Launcher;
 use crate::team::plan::{Member, Mode};
+use crate::team::report::{Action, Report};
 use crate::text::shell_word;
 
 pub static TIMEOUT: Opt =

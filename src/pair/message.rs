@@ -1,10 +1,4 @@
-//! A message between partners, and the one line that brings it to the other's terminal.
-
-use std::path::Path;
-
-use super::xml;
-use crate::program::TMT;
-use crate::text::sanitize;
+//! A message between partners.
 
 crate::word_enum! {
     pub enum Kind { Task = "task", Answer = "answer", Done = "done" }
@@ -31,23 +25,5 @@ impl Message {
     pub fn fits_inline(&self) -> bool {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " .,:;?-_/()+=%#*".contains(c);
         self.body.len() <= LONGEST_INLINE_BODY && self.body.chars().all(is_plain)
-    }
-
-    /// The element itself, or a pointer to the file that holds it.
-    pub fn line(&self, file: Option<&Path>) -> String {
-        let line = match file {
-            // Right after a path, an agent's composer may take Enter as the choice of a completion.
-            Some(path) => format!("INBOX {} ", sanitize::line(&path.to_string_lossy())),
-            None => xml::write(self),
-        };
-        if self.id > 1 {
-            return line;
-        }
-        let line = line.trim_end();
-        format!(
-            "{line} This is a task from your pair partner. Read it with `{TMT} pair read 1`, do \
-             it, then answer with `{TMT} pair send --reply-to 1 'TEXT'` (or `--file PATH`). \
-             `{TMT} pair read` shows a later message, and `{TMT} pair done` ends the session."
-        )
     }
 }

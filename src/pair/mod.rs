@@ -7,6 +7,7 @@
 mod folder;
 mod health;
 mod inbox;
+mod line;
 mod log;
 pub mod message;
 mod pairing;

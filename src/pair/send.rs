@@ -116,7 +116,7 @@ pub(super) fn post(
     });
     let name_of =
         |terminal: &Terminal, side: &Side| terminal.name.as_ref().unwrap_or(&side.name).clone();
-    let line = message.line(file.as_deref());
+    let line = super::line::of(&message, file.as_deref());
     let line =
         send::message::Message::new(send::message::Kind::Pair, name_of(peer, &pairing.peer), line);
     let mut line = line.keeping(&message.body, settings);

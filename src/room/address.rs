@@ -1,7 +1,7 @@
 //! From what someone calls a member to that member, refusing whatever could mean two.
 
 use super::codes::AMBIGUOUS_RECIPIENT;
-use super::member::display_name;
+use super::member_id::display_name;
 use super::turn::Life;
 use super::{Member, RoomTx};
 use crate::error::{Code, Result};

@@ -79,16 +79,16 @@ fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<St
         }
         Moment::Stop { continued } => {
             let is_owed = member.wake.is_due()
-                || (wake::has_failed(room_tx, &member) && has_news(room_tx, id)?);
+                || (wake::has_failed(&room_tx.for_wakes(), &member) && has_news(room_tx, id)?);
             if is_owed && !room_tx.is_listening(id) {
-                said.push(wake::hand_over(room_tx, &mut member, limit)?);
+                said.push(wake::hand_over(&room_tx.for_wakes(), &mut member, limit)?);
             }
             if !continued {
                 said.extend(remind(&room_tx.room, &mut member));
             }
         }
         Moment::AfterTool if has_news(room_tx, id)? => {
-            said.push(wake::hand_over(room_tx, &mut member, limit)?)
+            said.push(wake::hand_over(&room_tx.for_wakes(), &mut member, limit)?)
         }
         _ => {}
     }

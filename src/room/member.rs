@@ -5,11 +5,14 @@
 
 use miniserde::{Deserialize, Serialize};
 
+use super::Room;
+use super::member_id::{display_name, is_console};
 use super::origin::Origin;
 use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
-use super::{Room, wake};
+use super::wake_state::{State, Transport};
 use crate::error::Result;
+use crate::send::channel;
 use crate::store::Tx;
 use crate::sys::clock::{EpochMs, Moment};
 
@@ -50,23 +53,7 @@ pub struct Member {
     #[serde(rename = "origin")]
     pub origin: Origin,
     #[serde(rename = "wake")]
-    pub wake: wake::State,
-}
-
-/// An operator, by the form of its id.
-pub fn is_human(id: &str) -> bool {
-    id.starts_with("human:")
-}
-
-/// A console watches and speaks, and never holds the turn.
-pub fn is_console(id: &str) -> bool {
-    is_human(id) && id.contains(":chat:")
-}
-
-/// `claude` for `claude:1a2b3c4d`, and `ann` for `human:ann` and for her consoles.
-pub(super) fn display_name(id: &str) -> &str {
-    let name = id.strip_prefix("human:").unwrap_or(id);
-    name.split(':').next().unwrap_or(name)
+    pub wake: State,
 }
 
 impl Member {
@@ -124,6 +111,25 @@ impl Member {
         display_name(&self.id)
     }
 
+    /// What could wake it now. Each is checked only when the iterator gets to it.
+    pub fn transports(&self) -> impl Iterator<Item = Transport> {
+        let (origin, state) = (&self.origin, &self.wake);
+        let native =
+            |kind| origin.channel.as_ref().is_some_and(|it| it.kind == kind && it.is_there());
+        let is_open = move |transport: &Transport| match transport {
+            _ if state.manual => false,
+            Transport::Claude => native(channel::Kind::Claude),
+            Transport::Codex => native(channel::Kind::Codex),
+            Transport::Tmux => origin.reads_its_pane(),
+            // cmux cannot show that the agent is idle, so only standby or urgency allows typing.
+            Transport::Cmux => {
+                state.surface.is_some() && (self.parked || state.urgent_at.is_some())
+            }
+        };
+        let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
+        all.into_iter().filter(move |it| is_open(it) && !origin.has_moved_on())
+    }
+
     pub(super) fn peer(&self, listening: bool, life: Life, now: EpochMs) -> Peer {
         Peer {
             id: self.id.clone(),
@@ -131,7 +137,7 @@ impl Member {
             last_seen_at: now - self.silence(now),
             parked: self.parked,
             listening,
-            wakeable: !listening && wake::transports(self).next().is_some(),
+            wakeable: !listening && self.transports().next().is_some(),
             life,
         }
     }

@@ -7,7 +7,7 @@ use super::codes::{
 use super::event::{Event, Kind};
 use super::origin::Origin;
 use super::record::Site;
-use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, member, retention};
+use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, member_id, retention};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
@@ -48,7 +48,7 @@ impl Joining {
             };
             Ok((site, room.is_some(), known))
         })?;
-        let origin = if member::is_console(&caller.id) {
+        let origin = if member_id::is_console(&caller.id) {
             Origin::of_this_process(locator)
         } else {
             Origin::observe(store, locator, caller, known.as_ref().map(|it| &it.origin))
@@ -93,7 +93,7 @@ impl Joining {
             room_tx.also(room, |old| old.remove_and_announce(id, event))?;
         }
         supersede(room_tx, id, |other| self.origin.supersedes(other))?;
-        if !room_tx.members.is_empty() && !member::is_console(id) {
+        if !room_tx.members.is_empty() && !member_id::is_console(id) {
             room_tx.emit(Event::new(Kind::Join, Some(id), None))?;
         }
         let ordinal = room_tx.members.last().map_or(0, |last| last.ordinal + 1);

@@ -7,7 +7,7 @@ use super::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use super::event::{self, Event, Kind};
 use super::names::Names;
 use super::turn::{Life, Peer};
-use super::{Caller, Locator, Member, Room, guardian_lock, member, policy, wake};
+use super::{Caller, Locator, Member, Room, guardian_lock, member_id, policy, wake};
 use crate::error::{Error, Result};
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::{self, EpochMs};
@@ -86,6 +86,14 @@ impl<'a> RoomTx<'a> {
         Ok(value)
     }
 
+    /// Sends the wakes that were held back and no longer are. It writes nothing if there is none.
+    pub fn send_due_wakes(store: &Store, which: &impl FindRoom) -> Result<()> {
+        let any = RoomTx::view(store, which, |room_tx| {
+            Ok(room_tx.members.iter().any(|it| room_tx.is_ready_to_wake(it)))
+        })?;
+        if any && store.is_writable() { RoomTx::change(store, which, |_| Ok(())) } else { Ok(()) }
+    }
+
     pub fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<RoomTx<'a>> {
         let members = Member::all(tx, &room)?;
         Ok(RoomTx::of(tx, home, room, members))
@@ -130,7 +138,7 @@ impl<'a> RoomTx<'a> {
     fn finish(mut self) -> Result<AfterCommit> {
         self.drop_dead_members()?;
         if !self.defer_wakes {
-            self.after.wakes = wake::prepare(&mut self)?;
+            self.queue_wakes()?;
         }
         let RoomTx { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
         let changed: Vec<&Member> = members.iter().filter(|it| !were.contains(it)).collect();
@@ -156,6 +164,30 @@ impl<'a> RoomTx<'a> {
             }
         }
         Ok(self.after)
+    }
+
+    pub(super) fn for_wakes(&self) -> wake::Context<'_> {
+        wake::Context { tx: self.tx, home: self.home, now: self.now, room: &self.room }
+    }
+
+    fn is_ready_to_wake(&self, member: &Member) -> bool {
+        wake::is_ready(&self.for_wakes(), member, || self.is_listening(&member.id))
+    }
+
+    /// Queues the wakes that should go out now. They are started after the commit.
+    fn queue_wakes(&mut self) -> Result<()> {
+        let ready: Vec<Member> =
+            self.members.iter().filter(|it| self.is_ready_to_wake(it)).cloned().collect();
+        for mut member in ready {
+            let listening = self.is_listening(&member.id);
+            if let Some(queued) = wake::queue(&self.for_wakes(), &mut member, listening)? {
+                self.after.wakes.push(queued);
+                if let Some(stored) = self.member_mut(&member.id) {
+                    stored.wake = member.wake;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Appends an event, and puts it before the members that it concerns.
@@ -195,7 +227,7 @@ impl<'a> RoomTx<'a> {
     /// Removes a member and tells the others. A console comes and goes unannounced.
     pub(super) fn remove_and_announce(&mut self, id: &str, event: Event) -> Result<()> {
         self.remove(id)?;
-        if event.kind == Kind::Kick || !member::is_console(id) {
+        if event.kind == Kind::Kick || !member_id::is_console(id) {
             self.emit(event)?;
         }
         Ok(())

@@ -5,14 +5,14 @@ use super::codes::*;
 use super::event::{self, Event, Kind};
 use super::handoff::Handoff;
 use super::turn::{Fence, GrantReason, Refusal, Reservation, TakeoverReason, Verdict, WaitMode};
-use super::{Caller, Member, RoomTx, member, wake};
+use super::{Caller, Member, RoomTx, member_id, wake};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::json::Object;
 use crate::object;
 use crate::sys::random;
 
 pub fn require_agent(id: &str) -> Result<()> {
-    if member::is_console(id) {
+    if member_id::is_console(id) {
         return Err(OBSERVER_CANNOT_HOLD_TURN
             .error(format!("{id} is a console, which holds no turn. Name an agent.")));
     }

@@ -50,7 +50,7 @@ pub fn ask(
     }
     let (sent, repeated) = RoomTx::change(store, which, |room_tx| {
         // The id comes from the key, so that a repeat finds its question with no index of keys.
-        let id = wake::token(&match key {
+        let id = wake::envelope::token(&match key {
             Some(key) => {
                 sha256::digest([&room_tx.room.uuid, &caller.id, key].join("\0").as_bytes())
             }

@@ -10,7 +10,7 @@ use super::event::{self, Event, Kind};
 use super::membership::Joining;
 use super::room_tx::not_a_member;
 use super::turn::{Fence, Verdict, WaitMode};
-use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, summary, turn_ops, wake};
+use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, receipt, summary, turn_ops};
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::store::doorbell::Doorbell;
 use crate::store::wait::{self, Next, Waited};
@@ -297,7 +297,7 @@ pub fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Resul
     let was = &state.me;
     RoomTx::change(store, &state.room, |room_tx| {
         if let Some(through) = through {
-            wake::received(room_tx, &was.id, through)?;
+            receipt::received(room_tx, &was.id, through)?;
         }
         match room_tx.member_mut(&was.id).filter(|me| me.fence == was.fence) {
             Some(me) if state.has_lost_turn() => turn_ops::forget_grant(me),

@@ -3,11 +3,10 @@
 
 use std::time::Duration;
 
-use super::{gate, launch};
+use super::gate;
 use crate::error::{Code, Error, Result};
 use crate::mux::{self, Endpoint, Extent, Pane};
 use crate::peer::identity::remembered::{self, Remembered};
-use crate::peer::identity::team::Team;
 use crate::peer::identity::{Identity, binding};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Present, Roster, remember};
@@ -36,11 +35,6 @@ struct Target<'a> {
     pane: &'a Pane,
     process: Option<Instance>,
     opened: bool,
-}
-
-/// Refuses a team whose running agents came from another checkout's file.
-pub fn require_own(roster: &Roster, team: &Team) -> Result<()> {
-    launch::require_not_elsewhere(roster, team)
 }
 
 /// Ends them all at once, or none if one of them is refused.

@@ -75,7 +75,7 @@ impl Context {
             let _ =
                 RoomTx::change(&self.store, &self.locator, |it| it.act_as(&self.caller).map(drop));
         } else if is_due {
-            let _ = wake::send_due(&self.store, &self.locator);
+            let _ = RoomTx::send_due_wakes(&self.store, &self.locator);
         }
         Ok(value)
     }

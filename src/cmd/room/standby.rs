@@ -9,7 +9,8 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::surface;
 use crate::room::membership::Joining;
-use crate::room::wake::{self, Transport};
+use crate::room::receipt;
+use crate::room::wake_state::Transport;
 use crate::room::{turn_ops, wait};
 use crate::store::Store;
 
@@ -46,7 +47,7 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
         me.wake.rearm();
         Ok((room, me.clone()))
     })?;
-    let ways: Vec<&str> = wake::transports(&member).map(Transport::word).collect();
+    let ways: Vec<&str> = member.transports().map(Transport::word).collect();
     let registered = object! {
         "status": "standby_registered",
         "room_id": room,
@@ -80,7 +81,7 @@ pub static ACK: Command = Command {
 fn ack(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let caller = context::caller(args, &store)?;
-    let (seqs, is_news) = wake::acknowledge(&store, &caller, args.operand(0)?)?;
+    let (seqs, is_news) = receipt::acknowledge(&store, &caller, args.operand(0)?)?;
     let status = if is_news { "acknowledged" } else { "already_acknowledged" };
     out.either(object! { "status": status, "event_seqs": seqs }, |out| out.line(status));
     Ok(())

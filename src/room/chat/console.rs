@@ -207,6 +207,17 @@ impl<'a> Console<'a> {
         Ok(Flow::Stay)
     }
 
+    pub fn attach(&mut self, typed: &str) -> Result<()> {
+        let said = images::attach(self.store.home(), &mut self.images, typed)?;
+        self.feed.say(Style::PLAIN, &said);
+        Ok(())
+    }
+
+    /// False if the paste is just text.
+    fn attach_pasted(&mut self, text: &str) -> bool {
+        images::is_path(text) && !self.editor.text().starts_with('/') && self.attach(text).is_ok()
+    }
+
     pub fn scroll_up(&mut self) -> Result<()> {
         let page = self.page;
         if self.feed.transcript.rows_up(2 * page + 1) <= 2 * page {

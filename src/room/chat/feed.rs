@@ -8,8 +8,8 @@ use super::transcript::{self, Paragraphs, Transcript};
 use crate::error::Result;
 use crate::json::Json;
 use crate::room::RoomTx;
+use crate::room::delivery::{Delivery, Status};
 use crate::room::event::{self, Event, Kind};
-use crate::room::wake::{Delivery, Status};
 use crate::tui::{Line, Style};
 
 /// Read at once, so that a flood neither holds the store nor keeps keys waiting.

@@ -2,36 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use super::console::Console;
 use crate::error::Result;
+use crate::json::Json;
 use crate::room::attachment;
 use crate::room::codes::INVALID_ATTACHMENT;
+use crate::store::Home;
 use crate::store::home::user_home;
 use crate::text::percent_decoded;
-use crate::tui::Style;
 
 pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
     Save the image and use /attach FILE. To paste text, use your terminal's own key.";
 
-impl Console<'_> {
-    pub fn attach(&mut self, typed: &str) -> Result<()> {
-        if self.images.len() >= attachment::MAX_IMAGES {
-            let message =
-                format!("A message takes {} images. Send these first.", attachment::MAX_IMAGES);
-            return Err(INVALID_ATTACHMENT.error(message));
-        }
-        let path = path_of(typed);
-        self.images.extend(attachment::keep(self.store.home(), &[&path])?);
-        let text = format!("Attached {} to your next message. Ctrl-C drops it.", path.display());
-        self.feed.say(Style::PLAIN, &text);
-        Ok(())
+/// Adds an image to those that wait, and gives the words that say so.
+pub fn attach(home: &Home, images: &mut Vec<Json>, typed: &str) -> Result<String> {
+    if images.len() >= attachment::MAX_IMAGES {
+        let message =
+            format!("A message takes {} images. Send these first.", attachment::MAX_IMAGES);
+        return Err(INVALID_ATTACHMENT.error(message));
     }
+    let path = path_of(typed);
+    images.extend(attachment::keep(home, &[&path])?);
+    Ok(format!("Attached {} to your next message. Ctrl-C drops it.", path.display()))
+}
 
-    /// False if the paste is just text.
-    pub fn attach_pasted(&mut self, text: &str) -> bool {
-        let is_path = !text.trim().contains('\n') && path_of(text).is_absolute();
-        is_path && !self.editor.text().starts_with('/') && self.attach(text).is_ok()
-    }
+pub fn is_path(pasted: &str) -> bool {
+    !pasted.trim().contains('\n') && path_of(pasted).is_absolute()
 }
 
 /// Terminals write a dropped file's path in quotes, with backslashes, or as a URL.

@@ -11,7 +11,7 @@ use miniserde::{Deserialize, Serialize};
 use super::instructions::Instructions;
 use super::instructions::sections::{agent_named, role_name};
 use super::record::json_column;
-use super::{Member, Room, member};
+use super::{Member, Room, member_id};
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
@@ -86,7 +86,7 @@ impl Choice {
 /// The agent that an id names, and otherwise the one that its command was seen to run under.
 pub fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
     let named = id.split(':').next().and_then(agent_named);
-    if member::is_human(id) { named } else { named.or(detected.and_then(agent_named)) }
+    if member_id::is_human(id) { named } else { named.or(detected.and_then(agent_named)) }
 }
 
 pub fn listed(roles: &[String]) -> String {

@@ -1,9 +1,15 @@
 //! Events as text for an agent. Only a header starts a line: all that a sender wrote is indented.
 
-use crate::room::event::{Event, Kind};
+use super::context::Context;
+use crate::error::Result;
+use crate::room::event::{self, Event, Kind};
+use crate::room::wake_state::Batch;
 use crate::room::{Member, Room};
+use crate::sys::random;
 use crate::text::{sanitize, shell_word};
 
+/// How many envelopes' tokens are remembered for a member.
+const BATCHES_KEPT: usize = 8;
 pub const MAX_EVENTS: usize = 32;
 pub const MAX_BYTES: usize = 24 << 10;
 
@@ -74,4 +80,32 @@ pub fn body_free(room: &Room, member: &Member, sender: Option<&str>, urgent: boo
         "[talking-stick]{urgency} News{sender} in room {path}. \
          To read it, run: {program} wait{place} --json"
     ))
+}
+
+/// Eight characters that are easy to copy: no `l` or `1`, no `o` or `0`.
+pub fn token(entropy: &[u8; 32]) -> String {
+    const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
+    entropy.iter().take(8).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}
+
+/// The member's unread events as an envelope with a new token, if they fit.
+pub(super) fn enclose(
+    context: &Context,
+    member: &mut Member,
+    limit: usize,
+) -> Result<Option<String>> {
+    let events = event::unread(context.tx, context.room, &member.id, MAX_EVENTS + 1)?;
+    let token = token(&random::bytes());
+    let Some(text) = whole(context.room, member, &events, &token, limit) else {
+        return Ok(None);
+    };
+    let batches = &mut member.wake.batches;
+    batches.push(Batch { token, seqs: events.iter().map(|event| event.seq).collect() });
+    batches.drain(..batches.len().saturating_sub(BATCHES_KEPT));
+    Ok(Some(text))
+}
+
+pub(super) fn notice(context: &Context, member: &Member) -> Result<String> {
+    let sender = event::numbered(context.tx, member.wake.due)?.and_then(|event| event.from);
+    Ok(body_free(context.room, member, sender.as_deref(), member.wake.is_urgent(context.now)))
 }

@@ -1,13 +1,13 @@
 //! The ways to a member, tried in order. The next is tried only after a certain failure.
 
-use miniserde::{Deserialize, Serialize};
-
-use super::{Attempt, Fate, envelope};
+use super::context::Context;
+use super::envelope;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
-use crate::room::{Member, Room, RoomTx};
-use crate::send::channel::{self, Prompt};
+use crate::room::wake_state::{Attempt, Fate, Transport};
+use crate::room::{Member, Room};
+use crate::send::channel::Prompt;
 use crate::send::dispatch::{self, When};
 use crate::send::held::Hooks;
 use crate::send::message::{Kind, Message};
@@ -16,49 +16,6 @@ use crate::send::outcome::Queued;
 use crate::store::{Store, Tx, helper_log};
 use crate::sys::clock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Transport {
-    #[serde(rename = "Claude")]
-    Claude,
-    #[serde(rename = "Codex")]
-    Codex,
-    #[serde(rename = "Tmux")]
-    Tmux,
-    #[serde(rename = "Cmux")]
-    Cmux,
-}
-
-impl Transport {
-    pub fn word(self) -> &'static str {
-        match self {
-            Transport::Claude => "claude_inbox",
-            Transport::Codex => "codex_queue",
-            Transport::Tmux => "tmux",
-            Transport::Cmux => "cmux",
-        }
-    }
-
-    pub fn is_native(self) -> bool {
-        matches!(self, Transport::Claude | Transport::Codex)
-    }
-}
-
-/// What could wake this member now. Each is checked only when the iterator gets to it.
-pub fn transports(member: &Member) -> impl Iterator<Item = Transport> {
-    let (origin, state) = (&member.origin, &member.wake);
-    let native = |kind| origin.channel.as_ref().is_some_and(|it| it.kind == kind && it.is_there());
-    let is_open = move |transport: &Transport| match transport {
-        _ if state.manual => false,
-        Transport::Claude => native(channel::Kind::Claude),
-        Transport::Codex => native(channel::Kind::Codex),
-        Transport::Tmux => origin.reads_its_pane(),
-        // cmux cannot show that the agent is idle, so only standby or urgency allows typing.
-        Transport::Cmux => state.surface.is_some() && (member.parked || state.urgent_at.is_some()),
-    };
-    let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
-    all.into_iter().filter(move |it| is_open(it) && !origin.has_moved_on())
-}
-
 /// A wake that is in the outbox, for [`send`] to start after the commit.
 pub struct Outgoing {
     queued: Queued,
@@ -66,41 +23,38 @@ pub struct Outgoing {
 }
 
 /// Puts a member's wake in the outbox, and marks the member as woken.
-pub(super) fn queue(room_tx: &mut RoomTx, mut member: Member) -> Result<Option<Outgoing>> {
+pub fn queue(context: &Context, member: &mut Member, listening: bool) -> Result<Option<Outgoing>> {
     // Nothing is typed for a member whose wait is about to print the same.
-    let listening = room_tx.is_listening(&member.id);
-    let ways: Vec<_> = transports(&member).filter(|it| it.is_native() || !listening).collect();
+    let ways: Vec<_> = member.transports().filter(|it| it.is_native() || !listening).collect();
     let Some(&first) = ways.first() else { return Ok(None) };
-    let line = super::notice(room_tx, &member)?;
-    let Some(route) = route(room_tx, &mut member, &ways, &line)? else { return Ok(None) };
-    let subject = Some(room_tx.room.topic_of(&member.id));
+    let line = envelope::notice(context, member)?;
+    let Some(route) = route(context, member, &ways, &line)? else { return Ok(None) };
+    let subject = Some(context.room.topic_of(&member.id));
     let message = Message { subject, ..Message::new(Kind::Wake, member.id.clone(), line) };
-    let queued = outbox::hold(room_tx.tx, route, &message, room_tx.now)?;
+    let queued = outbox::hold(context.tx, route, &message, context.now)?;
 
     let (state, entry) = (&mut member.wake, Some(queued.key));
     let through = state.due.unwrap_or(0);
     state.settle(through);
-    state.woken_at = Some(room_tx.now);
+    state.woken_at = Some(context.now);
     state.attempt =
         Some(Attempt { through, transport: first, fate: Fate::Queued, error: None, entry });
-    if let Some(stored) = room_tx.member_mut(&member.id) {
-        stored.wake = member.wake;
-    }
     // A member on standby in cmux has said that it is idle.
     let is_cmux = ways.iter().find(|it| !it.is_native()) == Some(&Transport::Cmux);
     Ok(Some(Outgoing { queued, when: if is_cmux { When::Idle } else { When::Later } }))
 }
 
 fn route(
-    room_tx: &RoomTx,
+    context: &Context,
     member: &mut Member,
     ways: &[Transport],
     line: &str,
 ) -> Result<Option<Route>> {
     let (channel, text) = match ways.first() {
-        Some(first) if first.is_native() => {
-            (member.origin.channel.clone(), super::enclose(room_tx, member, envelope::MAX_BYTES)?)
-        }
+        Some(first) if first.is_native() => (
+            member.origin.channel.clone(),
+            envelope::enclose(context, member, envelope::MAX_BYTES)?,
+        ),
         _ => (None, None),
     };
     let pane = match ways.iter().find(|it| !it.is_native()) {
@@ -122,16 +76,16 @@ fn route(
         to,
         binding: None,
         agent,
-        submit: outbox::configured_submit(room_tx.home),
+        submit: outbox::configured_submit(context.home),
         channel,
     }))
 }
 
 /// A member's last wake, as the outbox now has it.
-pub(super) fn last_attempt(room_tx: &RoomTx, member: &Member) -> Option<Attempt> {
+pub(in crate::room) fn last_attempt(context: &Context, member: &Member) -> Option<Attempt> {
     let mut attempt = member.wake.attempt.clone()?;
-    let found = attempt.entry.and_then(|key| outbox::find(room_tx.tx, key).ok()?);
-    let subject = room_tx.room.topic_of(&member.id);
+    let found = attempt.entry.and_then(|key| outbox::find(context.tx, key).ok()?);
+    let subject = context.room.topic_of(&member.id);
     let Some(entry) = found.filter(|it| it.subject.as_ref() == Some(&subject)) else {
         return Some(attempt);
     };

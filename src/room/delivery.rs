@@ -1,11 +1,10 @@
 //! How far a message is known to have got with one recipient.
 
-use super::transport::last_attempt;
-use super::{Attempt, Fate, Transport, transports};
+use super::wake_state::{Attempt, Fate, Transport};
+use super::{Event, Member, RoomTx, event, wake};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
-use crate::room::{Event, Member, RoomTx, event};
 
 crate::word_enum! {
     pub enum Status {
@@ -36,8 +35,9 @@ impl Delivery {
         let member = room_tx.member(id);
         let covers =
             |it: &&Member| it.wake.attempt.as_ref().is_some_and(|it| it.through >= event.seq);
-        let attempt = member.filter(covers).and_then(|it| last_attempt(room_tx, it));
-        let is_wakeable = || member.is_some_and(|it| transports(it).next().is_some());
+        let attempt =
+            member.filter(covers).and_then(|it| wake::last_attempt(&room_tx.for_wakes(), it));
+        let is_wakeable = || member.is_some_and(|it| it.transports().next().is_some());
         let status = match &attempt {
             _ if received || room_tx.is_listening(id) => Status::Receiver,
             Some(attempt) if attempt.fate != Fate::Failed => Status::Endpoint,

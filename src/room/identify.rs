@@ -1,0 +1,65 @@
+//! Finding the caller's id: one that is given, one that is stored, or one made from its session.
+
+use super::Member;
+use super::caller::{Caller, ID_VARIABLE, fits_an_id};
+use super::codes::INVALID_INPUT;
+use crate::error::Result;
+use crate::peer::caller::CallingAgent;
+use crate::store::{Store, Tx};
+use crate::sys::environment::variable;
+use crate::sys::files;
+use crate::text::{sha256, to_hex};
+
+const MAX_ID_BYTES: usize = 128;
+
+impl Caller {
+    /// `given` is the value of `--agent`.
+    pub fn identify(store: &Store, given: Option<&str>) -> Result<Caller> {
+        let calling = CallingAgent::detect();
+        let (id, source, given_by) = match (given, variable(ID_VARIABLE)) {
+            (Some(id), _) => (id.to_owned(), "agent_override", "--agent"),
+            (None, Some(id)) => (id, "environment", ID_VARIABLE),
+            (None, None) => {
+                return Ok(calling.map_or_else(Caller::human, |it| Caller::of_agent(store, it)));
+            }
+        };
+        // Ids stand in envelope headers and in commands that agents are told to run.
+        if id.is_empty() || id.len() > MAX_ID_BYTES || id == "room" || !id.chars().all(fits_an_id) {
+            return Err(INVALID_INPUT.error(format!(
+                "{given_by} must be 1 to {MAX_ID_BYTES} bytes of letters, digits and `:._-@+`, \
+                 and not `room`."
+            )));
+        }
+        Ok(Caller::new(id, calling, source, format!("Given by {given_by}.")))
+    }
+
+    pub(super) fn of_agent(store: &Store, calling: CallingAgent) -> Caller {
+        let (agent, key) = (calling.spec.name, calling.session_key());
+        let detail = format!("This runs under {agent}; its session key is {key}.");
+        let mut caller = Caller::new(hashed_id(agent, "", &key), Some(calling), "harness", detail);
+        // A store that cannot be read fails the command later, unless that is only `whoami`.
+        if let Ok(Some(older)) = store.read_any(|tx| older_id(tx, &caller.id, agent, &key)) {
+            caller.alias = Some(std::mem::replace(&mut caller.id, older));
+        }
+        caller
+    }
+}
+
+/// `hostname` is empty, except to recognise an id from the first release.
+fn hashed_id(agent: &str, hostname: &str, key: &str) -> String {
+    let seed = [agent, hostname, key, &files::user_id().to_string()].join("\0");
+    format!("{agent}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4]))
+}
+
+/// The first release hashed the hostname into ids. Such a member keeps its id: it is found by the
+/// hostname that was stored with it, or by the alias that it has been given since.
+fn older_id(tx: &Tx, id: &str, agent: &str, key: &str) -> Result<Option<String>> {
+    if Member::exists_anywhere(tx, id)? {
+        return Ok(None);
+    }
+    let is_caller = |it: &Member| {
+        it.origin.alias.as_deref() == Some(id)
+            || it.id == hashed_id(agent, it.origin.hostname(), key)
+    };
+    Ok(Member::of_agent_anywhere(tx, agent)?.into_iter().find(is_caller).map(|it| it.id))
+}

@@ -1,0 +1,125 @@
+//! What is stored with a member about waking it. The rules are in [`wake`](super::wake).
+
+use miniserde::{Deserialize, Serialize};
+
+use super::policy::{self, within};
+use crate::sys::clock::EpochMs;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The newest event that should wake it and has not.
+    #[serde(rename = "due")]
+    pub(super) due: Option<i64>,
+    /// An operator's words are among those events.
+    #[serde(rename = "steers")]
+    pub(super) steers: bool,
+    #[serde(rename = "urgent_at")]
+    pub(super) urgent_at: Option<EpochMs>,
+    /// When it was last woken, until it answers.
+    #[serde(rename = "woken_at")]
+    pub(super) woken_at: Option<EpochMs>,
+    #[serde(rename = "attempt")]
+    pub(super) attempt: Option<Attempt>,
+    #[serde(rename = "batches")]
+    pub(super) batches: Vec<Batch>,
+    /// The newest event of the room when a hook last put news before it.
+    #[serde(rename = "offered")]
+    pub offered: i64,
+    /// Its hooks say that it is in the middle of a turn.
+    #[serde(rename = "busy_at")]
+    pub busy_at: Option<EpochMs>,
+    /// It asked not to be woken.
+    #[serde(rename = "manual")]
+    pub manual: bool,
+    /// The cmux surface from which it went on standby.
+    #[serde(rename = "surface")]
+    pub surface: Option<String>,
+    #[serde(rename = "generation")]
+    pub generation: i64,
+}
+
+/// The last try at waking a member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Attempt {
+    #[serde(rename = "through")]
+    pub(super) through: i64,
+    #[serde(rename = "transport")]
+    pub(super) transport: Transport,
+    #[serde(rename = "fate")]
+    pub(super) fate: Fate,
+    #[serde(rename = "error")]
+    pub(super) error: Option<String>,
+    /// The key of its entry in the outbox, which knows more than the three fields above.
+    #[serde(rename = "entry")]
+    pub(super) entry: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Fate {
+    #[serde(rename = "Queued")]
+    Queued,
+    #[serde(rename = "Woken")]
+    Woken,
+    #[serde(rename = "Ambiguous")]
+    Ambiguous,
+    #[serde(rename = "Failed")]
+    Failed,
+}
+
+/// The events of one envelope.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Batch {
+    #[serde(rename = "token")]
+    pub(super) token: String,
+    #[serde(rename = "seqs")]
+    pub(super) seqs: Vec<i64>,
+}
+
+impl State {
+    pub(super) fn is_urgent(&self, now: EpochMs) -> bool {
+        self.urgent_at.is_some_and(|at| within(policy::URGENCY, at, now))
+    }
+
+    pub(super) fn settle(&mut self, through: i64) {
+        if self.due.take_if(|due| *due <= through).is_some() {
+            (self.steers, self.urgent_at) = (false, None);
+        }
+    }
+
+    /// Lets the next event wake it, whatever went before.
+    pub fn rearm(&mut self) {
+        self.woken_at = None;
+        self.generation += 1;
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.due.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Transport {
+    #[serde(rename = "Claude")]
+    Claude,
+    #[serde(rename = "Codex")]
+    Codex,
+    #[serde(rename = "Tmux")]
+    Tmux,
+    #[serde(rename = "Cmux")]
+    Cmux,
+}
+
+impl Transport {
+    pub fn word(self) -> &'static str {
+        match self {
+            Transport::Claude => "claude_inbox",
+            Transport::Codex => "codex_queue",
+            Transport::Tmux => "tmux",
+            Transport::Cmux => "cmux",
+        }
+    }
+
+    pub fn is_native(self) -> bool {
+        matches!(self, Transport::Claude | Transport::Codex)
+    }
+}

@@ -1,0 +1,81 @@
+//! What became of each agent that was to be started.
+
+use std::path::PathBuf;
+
+use super::plan::{Member, Start, Step};
+use crate::agent::Agent;
+use crate::error::{Error, Result};
+use crate::mux::Endpoint;
+
+crate::word_enum! {
+    pub enum Action {
+        /// It was there already.
+        Running = "running",
+        Started = "started",
+        Resumed = "resumed",
+        /// It has no pane.
+        Failed = "failed",
+    }
+}
+
+/// What became of one member.
+pub struct Report {
+    pub name: String,
+    pub agent: &'static Agent,
+    pub action: Action,
+    pub pane: Option<Endpoint>,
+    pub directory: PathBuf,
+    /// The command that makes its worktree, if that takes one.
+    pub worktree_command: Option<Vec<String>>,
+    pub command: Option<Vec<String>>,
+    pub conversation: Option<String>,
+    /// How a person comes to it, where the caller is not in tmux.
+    pub attach: Option<String>,
+    pub notes: Vec<String>,
+    /// Why it is not ready.
+    pub error: Option<Error>,
+    pub(super) start: Option<Box<Start>>,
+}
+
+impl Report {
+    pub(super) fn of(member: &Member, step: Result<Step>) -> Report {
+        let mut report = Report {
+            name: member.name.display.clone(),
+            agent: member.agent,
+            action: Action::Running,
+            pane: None,
+            directory: member.directory.clone(),
+            worktree_command: None,
+            command: None,
+            conversation: None,
+            attach: None,
+            notes: Vec::new(),
+            error: None,
+            start: None,
+        };
+        match step {
+            Ok(Step::Running(pane)) => report.pane = Some(pane),
+            Ok(Step::Start(start)) => {
+                report.action = if start.resumes { Action::Resumed } else { Action::Started };
+                report.directory.clone_from(&start.directory);
+                report.worktree_command = start.worktree.as_ref().and_then(|it| it.command.clone());
+                report.command = Some(start.line.argv.clone());
+                report.conversation.clone_from(&start.line.conversation);
+                report.notes.clone_from(&start.notes);
+                report.start = Some(start);
+            }
+            Err(error) => report.fail(error),
+        }
+        report
+    }
+
+    /// What its agent printed, if it died while starting.
+    pub(super) fn last_output(&self) -> Option<&str> {
+        self.error.as_ref()?.details.get("output")?.as_str()
+    }
+
+    pub(super) fn fail(&mut self, error: Error) {
+        (self.action, self.pane, self.attach, self.error) =
+            (Action::Failed, None, None, Some(error));
+    }
+}
