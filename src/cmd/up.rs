@@ -1,5 +1,8 @@
 //! `up`: start or resume whatever is missing of the team in a file.
 
+use std::fs::{self, File, Metadata};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::starting::{self, Start, TIMEOUT};
@@ -28,6 +31,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         Err(error) if error.code == TEAM_FILE_NOT_FOUND && given.is_none() => {
             if !out.json {
                 out.exact(EXAMPLE);
+                if stdout_is(file::NAME) {
+                    out.note(format!("Wrote an example. Edit {}, then run `tmt up`.", file::NAME));
+                    return Ok(());
+                }
             }
             return Err(error
                 .and("The example is a start; tmt-team(5) has the rest.")
@@ -44,4 +51,14 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let document =
         object! { "team": &file.name, "file": file.path.as_path(), "dryRun": start.dry_run };
     starting::finish(reports, document, out)
+}
+
+/// Whether the shell has sent our output to this file.
+fn stdout_is(path: &str) -> bool {
+    let identity = |file: Metadata| (file.dev(), file.ino());
+    let stdout = std::io::stdout().as_fd().try_clone_to_owned();
+    match (stdout.and_then(|it| File::from(it).metadata()), fs::metadata(path)) {
+        (Ok(stdout), Ok(file)) => identity(stdout) == identity(file),
+        _ => false,
+    }
 }

@@ -271,7 +271,7 @@ VARIANTS += [
     ),
     keys(
         "qwen",
-        visit("history-search", "C-r"),
+        visit("history-search", "C-r", r"~\(r:\)"),
         visit("help-idle", "?"),
         modes(5),
         visit("draft-paste", LONG, leave="C-c"),

@@ -63,7 +63,7 @@ fn every_command_runs_and_no_text_is_changed() {
     let asking = readme.start("git diff", Some(&coder));
     assert!(answer(&reviewer, 1, DIFF).contains(DIFF));
     asking.wait().ok();
-    assert_eq!(read("review.md"), DIFF);
+    assert_eq!(read("review.md"), format!("{DIFF}\n"));
 
     let asking = readme.start("--out", None);
     answer(&coder, 0, "Line 3.");

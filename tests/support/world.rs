@@ -224,7 +224,8 @@ impl World {
     }
 
     pub fn screen(&self, pane: &Pane) -> String {
-        self.tmux(["capture-pane", "-p", "-t", &pane.id])
+        let socket = pane.tmux_variable.rsplitn(3, ',').last().unwrap();
+        self.tmux_at(Path::new(socket), ["capture-pane", "-p", "-t", &pane.id])
     }
 
     #[track_caller]

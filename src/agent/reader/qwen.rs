@@ -36,15 +36,16 @@ fn signs(grid: &Grid) -> ScreenSignals {
     ScreenSignals {
         composer: Some(text),
         working: grid.screen.title.starts_with('◐')
-            || status.any(|row| row.text.starts_with("responding ") || is_clock(row))
+            || status.any(|row| row.text.starts_with("responding ") || is_status(row))
             || grid.below(grid.screen.cursor_y).any(|row| row.contains(" · Ctrl+Q ")),
         ..ScreenSignals::default()
     }
 }
 
-/// An answer's rows are indented by four.
-fn is_clock(row: &Row) -> bool {
-    !row.is_indented(4) && row.text.ends_with(" · esc to cancel)")
+/// The clock, or the hint below messages that wait for the turn's end. An answer is indented by four.
+fn is_status(row: &Row) -> bool {
+    !row.is_indented(4)
+        && (row.text.ends_with(" · esc to cancel)") || row.text.starts_with("  Ctrl+Q "))
 }
 
 /// The composer's first row and its text.
