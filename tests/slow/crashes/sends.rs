@@ -107,8 +107,9 @@ impl<'w> Two<'w> {
         endpoint
     }
 
+    /// Of the newest request.
     fn last_fate(&self) -> String {
-        let newest = "SELECT state FROM queue ORDER BY key DESC";
+        let newest = "SELECT state FROM queue WHERE kind = 'talk' ORDER BY key DESC";
         self.world.store().query_row(newest, [], |it| it.get(0)).unwrap()
     }
 }
