@@ -92,7 +92,7 @@ endif
 demo:
 	@$(need) $(toolchain) tmux
 	$(CARGO) build $(cargo_flags) --bins --examples
-	@tests/tools/demo '$(build_dir)/debug'
+	@tests/tools/demo '$(build_dir)/debug/tmt' '$(build_dir)/debug/examples/scripted-agent'
 
 test: export RUST_TEST_THREADS := $(test_threads)
 test:

@@ -100,6 +100,12 @@ fn a_question_is_told_by_its_shape() {
         (Shape::Question, Lines, "Take it [y,n,q,?]? ‸", "Take it [y,n,q,?]?"),
         (Shape::Question, Keys, "Wipe it (y or n)\n‸", "Wipe it (y or n)"),
         (Shape::Question, Keys, "Press any key to go on‸", "Press any key to go on"),
+        (Shape::Question, Lines, "Weiter [J/n] ‸", "Weiter [J/n]"),
+        (Shape::Question, Keys, "correct 'sl' to 'ls' [nyae]? ‸", "correct 'sl' to 'ls' [nyae]?"),
+        (Shape::Question, Lines, "Rows [keep/drop] (drop): ‸", "Rows [keep/drop] (drop):"),
+        (Shape::Question, Lines, "Only 'yes' will do.\n\nEnter a value: ‸", "Enter a value:"),
+        (Shape::Question, Keys, "? Name of the project ‸", "? Name of the project"),
+        (Shape::Menu, Lines, "1: clean\n2: quit\nWhat now> ‸", "What now>"),
         (Shape::Menu, Lines, "1) red\n2) blue\nColour: ‸", "Colour:"),
         (Shape::Menu, Keys, " Go on?\n ❯ 1. Yes\n   2. No", "Go on?"),
         (Shape::Menu, Keys, "Pick one\n› red\n  blue", "Pick one"),
@@ -111,7 +117,17 @@ fn a_question_is_told_by_its_shape() {
         assert_eq!(screen.dialog_shape(Some(mode)), Some(shape), "{picture}");
         assert_eq!(screen.question().unwrap(), question, "{picture}");
     }
-    assert_eq!(screen("  b\n> a\n  2/2 RULE\n> ‸").dialog_shape(Some(Keys)), Some(Shape::Menu));
+    for (shape, picture) in [
+        (Shape::Menu, "  b\n> a\n  2/2 RULE\n> ‸"),
+        (Shape::Menu, "  b\n> a\n> ‸  < 2/2"),
+        (Shape::Menu, "│ Name: ‸      │\n│ <  OK  > │"),
+        (Shape::Pager, "a line\nanother\n:‸"),
+        (Shape::Pager, "a line\n--More--(12%)‸"),
+    ] {
+        assert_eq!(screen(picture).dialog_shape(Some(Keys)), Some(shape), "{picture}");
+    }
+    let inverse = Screen { cursor_x: 5, ..screen("a line\n\x1b[7m(END)\x1b[0m‸") };
+    assert_eq!(inverse.dialog_shape(Some(Keys)), Some(Shape::Pager));
 }
 
 #[test]
@@ -121,6 +137,8 @@ fn a_repl_a_shell_and_an_answered_question_ask_nothing() {
         (Keys, "> 1 +\n  2\n3\n> ‸"),
         (Keys, "1. a\n2. b\n\nIn [2]: ‸"),
         (Keys, "?- ‸"),
+        (Keys, "me@host ~/src (feature/parser) ‸"),
+        (Keys, "1. a\n2. b\n> ‸"),
         (Keys, "~/src on main [?]\n❯ ‸"),
         (Keys, "Go on? [y/n] y\ndone\nme@host:~/password$ ‸"),
         (Keys, " Go on?\n ❯ 1. Yes\n   2. No\n$ ‸"),
