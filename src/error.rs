@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::json::{Json, Object};
 use crate::program::sandbox_hint;
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What programs match on. Names and statuses never change once released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,30 +17,30 @@ pub struct Code {
     pub status: u8,
 }
 
-pub const USAGE_ERROR: Code = Code::failure("USAGE_ERROR");
-pub const ERROR: Code = Code::failure("ERROR");
-pub const INTERRUPTED: Code = Code::failure("INTERRUPTED");
-pub const TIMEOUT: Code = Code::timeout("TIMEOUT");
+pub(crate) const USAGE_ERROR: Code = Code::failure("USAGE_ERROR");
+pub(crate) const ERROR: Code = Code::failure("ERROR");
+pub(crate) const INTERRUPTED: Code = Code::failure("INTERRUPTED");
+pub(crate) const TIMEOUT: Code = Code::timeout("TIMEOUT");
 
 impl Code {
-    pub const fn failure(name: &'static str) -> Code {
+    pub(crate) const fn failure(name: &'static str) -> Code {
         Code { name, status: 1 }
     }
 
-    pub const fn missing(name: &'static str) -> Code {
+    pub(crate) const fn missing(name: &'static str) -> Code {
         Code { name, status: 3 }
     }
 
-    pub const fn timeout(name: &'static str) -> Code {
+    pub(crate) const fn timeout(name: &'static str) -> Code {
         Code { name, status: 4 }
     }
 
-    pub const fn conflict(name: &'static str) -> Code {
+    pub(crate) const fn conflict(name: &'static str) -> Code {
         Code { name, status: 5 }
     }
 
     /// The file system refused.
-    pub fn cannot(self, action: &str, path: &Path, error: io::Error) -> Error {
+    pub(crate) fn cannot(self, action: &str, path: &Path, error: io::Error) -> Error {
         let hint = if is_denied(&error) { sandbox_hint() } else { None };
         self.error(format!("Cannot {action} {}: {error}.", path.display()))
             .and(hint.as_deref().unwrap_or("Check its permissions, its directory and the disk."))
@@ -48,7 +48,7 @@ impl Code {
 
     #[cold]
     #[inline(never)]
-    pub fn error(self, message: impl Into<String>) -> Error {
+    pub(crate) fn error(self, message: impl Into<String>) -> Error {
         Error(Box::new(Report {
             code: self,
             message: message.into(),
@@ -59,7 +59,7 @@ impl Code {
 }
 
 /// Whether the system refused, as a sandbox or a read-only mount does.
-pub fn is_denied(error: &io::Error) -> bool {
+pub(crate) fn is_denied(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
 }
 
@@ -72,46 +72,46 @@ pub struct Report {
     pub code: Code,
     pub message: String,
     /// Keys inside the JSON `error` object, after `code` and `message`.
-    pub details: Object,
+    pub(crate) details: Object,
     /// Keys beside the JSON `error` object, such as the request that the error is about.
-    pub context: Object,
+    pub(crate) context: Object,
 }
 
 impl Error {
-    pub fn detail(mut self, key: &'static str, value: impl Into<Json>) -> Error {
+    pub(crate) fn detail(mut self, key: &'static str, value: impl Into<Json>) -> Error {
         self.0.details.set(key, value);
         self
     }
 
-    pub fn context(mut self, keys: Object) -> Error {
+    pub(crate) fn context(mut self, keys: Object) -> Error {
         self.0.context.extend(keys);
         self
     }
 
     /// Reports the same cause under another code.
-    pub fn recode(mut self, code: Code) -> Error {
+    pub(crate) fn recode(mut self, code: Code) -> Error {
         self.0.code = code;
         self
     }
 
     /// Adds a sentence to the message.
-    pub fn and(mut self, sentence: impl AsRef<str>) -> Error {
+    pub(crate) fn and(mut self, sentence: impl AsRef<str>) -> Error {
         self.0.message.push(' ');
         self.0.message.push_str(sentence.as_ref());
         self
     }
 
     /// Adds the next step to the message, and offers it to programs as `error.suggestion`.
-    pub fn suggest(self, next_step: String) -> Error {
+    pub(crate) fn suggest(self, next_step: String) -> Error {
         self.and(&next_step).detail("suggestion", next_step)
     }
 
-    pub fn to_json(&self) -> Json {
+    pub(crate) fn to_json(&self) -> Json {
         self.context.clone().with("error", self.error_json()).into()
     }
 
     /// The `error` object alone.
-    pub fn error_json(&self) -> Object {
+    pub(crate) fn error_json(&self) -> Object {
         crate::object! { "code": self.code.name, "message": &self.message }
             .and(self.details.clone())
     }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::{files, input};
 
-pub struct WorkTree {
-    pub top: PathBuf,
+pub(crate) struct WorkTree {
+    pub(crate) top: PathBuf,
     git_directory: PathBuf,
 }
 
 impl WorkTree {
-    pub fn around(directory: &Path) -> Option<WorkTree> {
+    pub(crate) fn around(directory: &Path) -> Option<WorkTree> {
         directory.ancestors().find_map(WorkTree::at)
     }
 
@@ -31,7 +31,7 @@ impl WorkTree {
 
     /// The top of the main checkout, which linked worktrees share. Only they have a `commondir`; a
     /// submodule is a repository of its own.
-    pub fn main(&self) -> PathBuf {
+    pub(crate) fn main(&self) -> PathBuf {
         let common = path_in(&self.git_directory.join("commondir"), b"")
             .and_then(|it| self.git_directory.join(it).canonicalize().ok());
         match common {
@@ -42,7 +42,7 @@ impl WorkTree {
     }
 
     /// Nothing with a detached head, or with reftables, which leave only a stand-in name here.
-    pub fn branch(&self) -> Option<String> {
+    pub(crate) fn branch(&self) -> Option<String> {
         let name = path_in(&self.git_directory.join("HEAD"), b"ref: refs/heads/")?;
         name.into_os_string().into_string().ok().filter(|it| it != ".invalid")
     }

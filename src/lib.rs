@@ -37,25 +37,25 @@
 //! release; the interface is the command line.
 
 pub mod agent;
-pub mod board;
+mod board;
 pub mod cli;
 pub mod cmd;
-pub mod config;
-pub mod error;
+mod config;
+mod error;
 pub mod exchange;
-pub mod git;
+mod git;
 pub mod json;
 pub mod mux;
-pub mod output;
+mod output;
 pub mod pair;
 pub mod peer;
-pub mod program;
+mod program;
 pub mod relay;
 pub mod room;
-pub mod send;
+mod send;
 pub mod setup;
 pub mod store;
 pub mod sys;
-pub mod team;
+mod team;
 pub mod text;
 pub mod tui;

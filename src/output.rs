@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::sys::stdio;
 use crate::text::{sanitize, unicode};
 
-pub const OUTPUT_ERROR: Code = Code::failure("OUTPUT_ERROR");
+pub(crate) const OUTPUT_ERROR: Code = Code::failure("OUTPUT_ERROR");
 
 const GREEN: &str = "32";
 const BLUE: &str = "34";
@@ -17,11 +17,11 @@ const RED: &str = "31";
 
 /// Stdout is gathered and written once, when the command ends or flushes. Stderr goes out at once.
 #[derive(Default)]
-pub struct Output {
-    pub json: bool,
-    pub verbose: bool,
+pub(crate) struct Output {
+    pub(crate) json: bool,
+    pub(crate) verbose: bool,
     /// The exit status of a command that answers with it, as `idle` does.
-    pub status: u8,
+    pub(crate) status: u8,
     pending: String,
     progress_shown: bool,
     /// For the next document.
@@ -30,11 +30,11 @@ pub struct Output {
 
 impl Output {
     /// Prints the document under `--json`, and otherwise calls `text`.
-    pub fn either(&mut self, document: impl Into<Json>, text: impl FnOnce(&mut Output)) {
+    pub(crate) fn either(&mut self, document: impl Into<Json>, text: impl FnOnce(&mut Output)) {
         if self.json { self.document(document) } else { text(self) }
     }
 
-    pub fn document(&mut self, document: impl Into<Json>) {
+    pub(crate) fn document(&mut self, document: impl Into<Json>) {
         let mut document = document.into();
         if let Json::Object(object) = &mut document
             && !self.warnings.is_empty()
@@ -55,12 +55,12 @@ impl Output {
     }
 
     /// Text for stdout, byte for byte.
-    pub fn exact(&mut self, text: &str) {
+    pub(crate) fn exact(&mut self, text: &str) {
         self.pending.push_str(text);
     }
 
     /// Another agent's words and a newline: exact in a pipe, harmless on a terminal.
-    pub fn body(&mut self, text: &str) {
+    pub(crate) fn body(&mut self, text: &str) {
         if io::stdout().is_terminal() {
             return self.line(text);
         }
@@ -69,21 +69,21 @@ impl Output {
     }
 
     /// A line for a person, with control characters made harmless.
-    pub fn line(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn line(&mut self, text: impl AsRef<str>) {
         self.exact(&sanitize::lines(text.as_ref()));
         self.exact("\n");
     }
 
-    pub fn success(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn success(&mut self, text: impl AsRef<str>) {
         self.exact(&marked(io::stdout(), GREEN, '✓', text.as_ref()));
     }
 
-    pub fn info(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn info(&mut self, text: impl AsRef<str>) {
         self.exact(&marked(io::stdout(), BLUE, 'ℹ', text.as_ref()));
     }
 
     /// A header, a rule and padded columns, with `-` for an empty cell.
-    pub fn table<const N: usize>(
+    pub(crate) fn table<const N: usize>(
         &mut self,
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
@@ -104,50 +104,50 @@ impl Output {
     }
 
     /// Information on stderr, for a command whose stdout is a payload. Dropped under `--json`.
-    pub fn note(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn note(&mut self, text: impl AsRef<str>) {
         if !self.json {
             self.stderr(&marked(io::stderr(), BLUE, 'ℹ', text.as_ref()));
         }
     }
 
     /// Dropped under `--json`.
-    pub fn warn(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn warn(&mut self, text: impl AsRef<str>) {
         if !self.json {
             self.stderr(&marked(io::stderr(), YELLOW, '⚠', text.as_ref()));
         }
     }
 
     /// Under `--json`, it is added to the document's `warnings`.
-    pub fn warn_even_in_json(&mut self, text: String) {
+    pub(crate) fn warn_even_in_json(&mut self, text: String) {
         self.warn(&text);
         self.warnings.push(Json::String(text));
     }
 
     /// A diagnostic for `--verbose` and `--debug`.
-    pub fn trace(&mut self, text: impl FnOnce() -> String) {
+    pub(crate) fn trace(&mut self, text: impl FnOnce() -> String) {
         if self.verbose {
             self.stderr_line(text());
         }
     }
 
     /// A plain line on stderr, under `--json` too.
-    pub fn stderr_line(&mut self, text: impl AsRef<str>) {
+    pub(crate) fn stderr_line(&mut self, text: impl AsRef<str>) {
         self.stderr(&(sanitize::lines(text.as_ref()) + "\n"));
     }
 
     /// Whether a person is watching stderr.
-    pub fn is_watched(&self) -> bool {
+    pub(crate) fn is_watched(&self) -> bool {
         !self.json && io::stderr().is_terminal()
     }
 
     /// A status line that the next one, or any other output, replaces.
-    pub fn progress(&mut self, text: &str) {
+    pub(crate) fn progress(&mut self, text: &str) {
         // With wrapping off, a narrow terminal cannot leave a part of the line behind.
         self.stderr(&format!("\x1b[?7l{}\x1b[?7h", sanitize::line(text)));
         self.progress_shown = true;
     }
 
-    pub fn error(&mut self, error: &Error) {
+    pub(crate) fn error(&mut self, error: &Error) {
         self.status = error.code.status;
         if self.json {
             self.document(error.to_json());
@@ -158,12 +158,12 @@ impl Output {
     }
 
     /// Writes stdout now, for a command that streams or must know that its output was taken.
-    pub fn flush(&mut self) -> Result<()> {
+    pub(crate) fn flush(&mut self) -> Result<()> {
         self.write_pending().map_err(unwritable)
     }
 
     /// The same for a stream. False once its reader has had enough, as `head` has.
-    pub fn flush_stream(&mut self) -> Result<bool> {
+    pub(crate) fn flush_stream(&mut self) -> Result<bool> {
         match self.write_pending() {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             written => written.map(|()| true).map_err(unwritable),
@@ -171,7 +171,7 @@ impl Output {
     }
 
     /// Writes what is left and gives the exit status. A reader that has had enough is no failure.
-    pub fn finish(mut self) -> u8 {
+    pub(crate) fn finish(mut self) -> u8 {
         if let Err(error) = self.flush_stream() {
             self.error(&error);
         }
@@ -198,7 +198,7 @@ fn unwritable(error: io::Error) -> Error {
 }
 
 /// Whether this stream takes colour.
-pub fn is_colourful(stream: impl IsTerminal) -> bool {
+pub(crate) fn is_colourful(stream: impl IsTerminal) -> bool {
     stream.is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
         && std::env::var_os("TERM").is_none_or(|it| it != "dumb")

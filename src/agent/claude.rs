@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Continuation, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "claude",
     product: "Claude Code",
     processes: Processes {
@@ -23,7 +23,6 @@ pub static AGENT: Agent = Agent {
     marker_variable: Some("CLAUDECODE"),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     screen: Some(&reader::claude::RULES),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::None,
     transcript: Some("claude"),

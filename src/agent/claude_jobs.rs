@@ -49,7 +49,7 @@ pub(super) fn shown(directory: &Path, parked_job: &str) -> Shown {
 }
 
 /// The process that moved this conversation to the background, while no other may be in its place.
-pub fn parking_process(directory: &Path, session_id: &str) -> Option<i32> {
+pub(crate) fn parking_process(directory: &Path, session_id: &str) -> Option<i32> {
     let files = live_files(directory);
     let mut own = files.iter().filter(|(_, file)| file.session_id.as_deref() == Some(session_id));
     let job = own.find_map(|(_, file)| file.job.as_deref())?;

@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "codex",
     product: "Codex CLI",
     processes: Processes {
@@ -22,7 +22,6 @@ pub static AGENT: Agent = Agent {
     marker_variable: Some("CODEX_MANAGED_BY_NPM"),
     session_variable: Some("CODEX_THREAD_ID"),
     screen: Some(&reader::codex::RULES),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::Bang,
     transcript: Some("codex"),

@@ -36,22 +36,22 @@ const SHELLS: [&str; 16] = [
 
 /// How an agent's processes are told from others.
 #[derive(Clone, Copy)]
-pub struct Processes {
+pub(crate) struct Processes {
     /// The names of the program, or of the script that an interpreter runs, in lower case.
-    pub programs: &'static [&'static str],
+    pub(crate) programs: &'static [&'static str],
     /// Like `programs`, but a program's name need only have the word in it: `codex-x86_64`.
-    pub words: &'static [&'static str],
+    pub(crate) words: &'static [&'static str],
     /// Parts of the path of the program or script.
-    pub paths: &'static [&'static str],
+    pub(crate) paths: &'static [&'static str],
     /// Helper programs that the rules above would take for the agent.
-    pub except_programs: &'static [&'static str],
+    pub(crate) except_programs: &'static [&'static str],
     /// The options and subcommands with which it runs without a composer.
-    pub headless_options: &'static [&'static str],
-    pub headless_commands: &'static [&'static str],
+    pub(crate) headless_options: &'static [&'static str],
+    pub(crate) headless_commands: &'static [&'static str],
 }
 
 impl Processes {
-    pub const NONE: Processes = Processes {
+    pub(crate) const NONE: Processes = Processes {
         programs: &[],
         words: &[],
         paths: &[],
@@ -81,18 +81,18 @@ impl Processes {
     }
 }
 
-pub struct CommandLine<'a> {
+pub(crate) struct CommandLine<'a> {
     /// The first argument as it was given.
-    pub path: &'a str,
+    pub(crate) path: &'a str,
     /// Its last component, in lower case.
-    pub program: String,
+    pub(crate) program: String,
     arguments: Vec<&'a str>,
     /// Which argument is the script.
     script: Option<usize>,
 }
 
 impl<'a> CommandLine<'a> {
-    pub fn new(argv: &'a [String]) -> CommandLine<'a> {
+    pub(crate) fn new(argv: &'a [String]) -> CommandLine<'a> {
         let mut words: Vec<&str> = argv.iter().map(String::as_str).collect();
         // A program that retitles itself, as `npm exec NAME` does, leaves one string.
         if let [title] = words[..]
@@ -110,31 +110,31 @@ impl<'a> CommandLine<'a> {
     }
 
     /// Whether the program's name has `word` in it, between word boundaries.
-    pub fn has_word(&self, word: &str) -> bool {
+    pub(crate) fn has_word(&self, word: &str) -> bool {
         self.program.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
     }
 
-    pub fn has_shared_name(&self) -> bool {
+    pub(crate) fn has_shared_name(&self) -> bool {
         self.program == SHARED_NAME
     }
 
     /// Whether it runs scripts, as `python3.12` does, and a shell.
-    pub fn is_interpreter(&self) -> bool {
+    pub(crate) fn is_interpreter(&self) -> bool {
         let name = self.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         INTERPRETERS.contains(&name) || SHELLS.contains(&name)
     }
 
-    pub fn is_remote_terminal(&self) -> bool {
+    pub(crate) fn is_remote_terminal(&self) -> bool {
         REMOTE_TERMINALS.contains(&self.program.as_str())
     }
 
-    pub fn has_own_windows(&self) -> bool {
+    pub(crate) fn has_own_windows(&self) -> bool {
         WINDOWED.iter().any(|name| self.has_word(name))
     }
 
     /// The script or package that an interpreter runs. Later arguments are the script's own, so
     /// `node build.js src/gemini` is no agent.
-    pub fn script(&self) -> &'a str {
+    pub(crate) fn script(&self) -> &'a str {
         self.script.and_then(|index| self.arguments.get(index)).copied().unwrap_or_default()
     }
 
@@ -162,7 +162,7 @@ impl<'a> CommandLine<'a> {
     }
 
     /// Whether this is a shell that takes its commands from the terminal.
-    pub fn is_interactive_shell(&self) -> bool {
+    pub(crate) fn is_interactive_shell(&self) -> bool {
         if !SHELLS.contains(&self.program.as_str()) {
             return false;
         }

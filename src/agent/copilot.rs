@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Detection, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "copilot",
     product: "Copilot CLI",
     processes: Processes {
@@ -20,7 +20,6 @@ pub static AGENT: Agent = Agent {
     directory: ".copilot",
     directory_variables: &[("COPILOT_HOME", "")],
     screen: Some(&reader::copilot::RULES),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     transcript: Some("copilot"),
     launch: Launch {

@@ -22,7 +22,11 @@ impl Agent {
 
     /// Its state where its process is out of sight. `None` if the screen is a shell's, below
     /// whatever the agent has left there.
-    pub fn read_unseen(&self, screen: &Screen, mode: Option<InputMode>) -> Option<AgentStatus> {
+    pub(crate) fn read_unseen(
+        &self,
+        screen: &Screen,
+        mode: Option<InputMode>,
+    ) -> Option<AgentStatus> {
         let grid = Grid::of(screen);
         let status = self.weigh(&grid, None, || LONGEST_START);
         let is_shell = if self.rules().has_footer {
@@ -41,7 +45,7 @@ impl Agent {
     }
 
     /// Whether a pane's title is one that it sets.
-    pub fn has_title(&self, title: &str) -> bool {
+    pub(crate) fn has_title(&self, title: &str) -> bool {
         self.titles.iter().any(|start| title.starts_with(start))
     }
 
@@ -68,7 +72,11 @@ impl Running {
     }
 
     /// As [`Running::read`], with a way to ask for the mode of its terminal if that matters.
-    pub fn read_with(&self, screen: &Screen, mode: impl Fn() -> Option<InputMode>) -> AgentStatus {
+    pub(crate) fn read_with(
+        &self,
+        screen: &Screen,
+        mode: impl Fn() -> Option<InputMode>,
+    ) -> AgentStatus {
         let grid = Grid::of(screen);
         let status = self.agent.weigh(&grid, self.published().as_ref(), || self.age());
         if status.composer.is_some() {
@@ -101,7 +109,7 @@ impl Screen {
         question::shape(&Grid::of(self), mode)
     }
 
-    pub fn has_text_below_cursor(&self) -> bool {
+    pub(crate) fn has_text_below_cursor(&self) -> bool {
         Grid::of(self).below(self.cursor_y).next().is_some()
     }
 

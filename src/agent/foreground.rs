@@ -40,13 +40,13 @@ impl Occupant {
 pub struct Foreground {
     pub occupant: Occupant,
     /// The program's name; empty if it is hidden.
-    pub program: String,
+    pub(crate) program: String,
     /// The agent's arguments ask for a run without a composer.
-    pub headless: bool,
+    pub(crate) headless: bool,
     /// It shows a terminal whose processes are elsewhere: ssh, a container, a multiplexer.
-    pub remote: bool,
+    pub(crate) remote: bool,
     /// The outermost program between the pane's terminal and this program's own.
-    pub wrapper: Option<String>,
+    pub(crate) wrapper: Option<String>,
     terminal: Option<PathBuf>,
 }
 
@@ -71,7 +71,7 @@ impl Foreground {
 
     /// Whether the agent that was found still has the pane's keys. It costs one read, and is false
     /// wherever only a new search can tell.
-    pub fn still_has_agent(&self) -> bool {
+    pub(crate) fn still_has_agent(&self) -> bool {
         let (Occupant::Agent(running), None) = (self.occupant, &self.wrapper) else { return false };
         process_table::get(running.pid).is_some_and(|now| {
             // A launcher has the agent's name until it starts the agent, or something else.
@@ -83,7 +83,7 @@ impl Foreground {
     }
 
     /// How the program reads its terminal now.
-    pub fn input_mode(&self) -> Option<InputMode> {
+    pub(crate) fn input_mode(&self) -> Option<InputMode> {
         terminal::input_mode(self.terminal.as_ref()?)
     }
 }

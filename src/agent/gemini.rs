@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "gemini",
     product: "Gemini CLI",
     processes: Processes {
@@ -21,7 +21,6 @@ pub static AGENT: Agent = Agent {
     directory_variables: &[("GEMINI_CLI_HOME", ".gemini")],
     marker_variable: Some("GEMINI_CLI"),
     screen: Some(&reader::gemini::RULES),
-    measured: true,
     transcript: Some("gemini"),
     launch: Launch {
         program: "gemini",

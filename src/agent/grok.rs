@@ -4,7 +4,7 @@ use super::command_line::Processes;
 use super::setup::{Detection, Hooks, Moment, Setup};
 use super::spec::{Agent, Launch};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "grok",
     product: "Grok",
     processes: Processes { words: &["grok"], paths: &["/.grok/"], ..Processes::NONE },

@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "kimi",
     product: "Kimi Code",
     processes: Processes {
@@ -22,7 +22,6 @@ pub static AGENT: Agent = Agent {
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),
     transcript: Some("kimi"),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     launch: Launch {
         program: "kimi",

@@ -17,30 +17,30 @@ mod question;
 mod reader;
 mod running;
 mod screen;
-pub mod setup;
+pub(crate) mod setup;
 mod spec;
 mod state;
 
-pub mod antigravity;
-pub mod claude;
-pub mod claude_jobs;
-pub mod codex;
-pub mod copilot;
-pub mod cursor;
-pub mod gemini;
-pub mod grok;
-pub mod kimi;
-pub mod omp;
-pub mod opencode;
-pub mod pi;
-pub mod qwen;
+pub(crate) mod antigravity;
+pub(crate) mod claude;
+pub(crate) mod claude_jobs;
+pub(crate) mod codex;
+pub(crate) mod copilot;
+pub(crate) mod cursor;
+pub(crate) mod gemini;
+pub(crate) mod grok;
+pub(crate) mod kimi;
+pub(crate) mod omp;
+pub(crate) mod opencode;
+pub(crate) mod pi;
+pub(crate) mod qwen;
 
 pub mod transcript;
-pub mod user;
+pub(crate) mod user;
 
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
 pub use question::Shape;
-pub use running::Running;
+pub(crate) use running::Running;
 pub use screen::Screen;
 pub use spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 pub use state::{AgentStatus, Published, Reason, State};
@@ -62,7 +62,7 @@ pub static BUILT_IN: &[&Agent] = &[
 ];
 
 /// Every agent that tmt knows.
-pub fn all() -> &'static [&'static Agent] {
+pub(crate) fn all() -> &'static [&'static Agent] {
     &user::specs(BUILT_IN).agents
 }
 
@@ -72,7 +72,7 @@ pub fn named(name: &str) -> Option<&'static Agent> {
 }
 
 /// The type names of the agents that can be recognised in a pane.
-pub fn type_names() -> Vec<&'static str> {
+pub(crate) fn type_names() -> Vec<&'static str> {
     all().iter().filter(|agent| agent.screen.is_some()).map(|agent| agent.name).collect()
 }
 

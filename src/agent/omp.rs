@@ -4,7 +4,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::spec::{Agent, Launch, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "omp",
     product: "oh-my-pi",
     processes: Processes {

@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "opencode",
     product: "OpenCode",
     processes: Processes {
@@ -21,7 +21,6 @@ pub static AGENT: Agent = Agent {
     marker_variable: Some("OPENCODE"),
     session_variable: Some("OPENCODE_RUN_ID"),
     screen: Some(&reader::opencode::RULES),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::Bang,
     transcript: Some("opencode"),

@@ -3,25 +3,25 @@
 
 /// Each list is of words with spaces between. An option that is in none takes one value.
 #[derive(Clone, Copy)]
-pub struct Options {
+pub(crate) struct Options {
     /// Take no value. Nor does one that starts with `--no-` or `--dangerously-`.
-    pub switches: &'static str,
+    switches: &'static str,
     /// Take every word up to the next option.
-    pub lists: &'static str,
+    lists: &'static str,
     /// Options and subcommands that choose the conversation.
-    pub conversation: &'static str,
+    conversation: &'static str,
     /// Give the first message, or a part of it.
-    pub prompt: &'static str,
+    prompt: &'static str,
     /// A bare word is a first message, although we give ours by an option.
-    pub word_is_prompt: bool,
+    word_is_prompt: bool,
     /// Not given again: they hold a secret, or have done their work.
-    pub once: &'static str,
+    once: &'static str,
     /// It overwrites its command line with a title.
-    pub hidden: bool,
+    pub(crate) hidden: bool,
 }
 
 impl Options {
-    pub const NONE: Options = Options {
+    pub(crate) const NONE: Options = Options {
         switches: "",
         lists: "",
         conversation: "",
@@ -114,11 +114,11 @@ pub(super) const KIMI: Options = Options {
 
 /// What a command line's arguments come to.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Sorted {
+pub(crate) struct Sorted {
     /// Those to give again when it is resumed.
-    pub lasting: Vec<String>,
-    pub chooses_conversation: bool,
-    pub has_prompt: bool,
+    pub(crate) lasting: Vec<String>,
+    pub(crate) chooses_conversation: bool,
+    pub(crate) has_prompt: bool,
 }
 
 impl Options {

@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "pi",
     product: "Pi",
     processes: Processes {
@@ -20,7 +20,6 @@ pub static AGENT: Agent = Agent {
     directory: ".pi/agent",
     directory_variables: &[("PI_CODING_AGENT_DIR", "")],
     screen: Some(&reader::pi::RULES),
-    measured: true,
     paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::Bang,
     transcript: Some("pi"),

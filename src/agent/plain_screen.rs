@@ -4,7 +4,7 @@ use super::{Agent, AgentStatus, Published, Screen};
 
 impl Agent {
     /// The cursor is taken to be at the start of the lowest composer that the agent's rules can find.
-    pub fn read_plain(&self, text: &str, published: Option<&Published>) -> AgentStatus {
+    pub(crate) fn read_plain(&self, text: &str, published: Option<&Published>) -> AgentStatus {
         let mut screen = Screen { capture: text.into(), cursor_visible: true, ..Screen::default() };
         let mut with_cursor_on = |row| {
             screen.cursor_y = row;

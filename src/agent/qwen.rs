@@ -7,7 +7,7 @@ use super::reader;
 use super::setup::{HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 
-pub static AGENT: Agent = Agent {
+pub(crate) static AGENT: Agent = Agent {
     name: "qwen",
     product: "Qwen Code",
     processes: Processes {
@@ -21,7 +21,6 @@ pub static AGENT: Agent = Agent {
     directory_variables: &[("QWEN_HOME", "")],
     screen: Some(&reader::qwen::RULES),
     transcript: Some("qwen"),
-    measured: true,
     launch: Launch {
         program: "qwen",
         first_prompt: &["-i", "{}"],

@@ -26,12 +26,12 @@ impl Running {
         (self.agent.screen?.published)(self)
     }
 
-    pub fn instance(&self) -> Instance {
+    pub(crate) fn instance(&self) -> Instance {
         Instance::new(self.pid, self.start)
     }
 
     /// The agent's own arguments, without an interpreter's. `None` where they cannot be read.
-    pub fn arguments(&self) -> Option<Vec<String>> {
+    pub(crate) fn arguments(&self) -> Option<Vec<String>> {
         let argv = process_table::exact_argv(self.pid);
         let (_, rest) = argv.split_first()?;
         // A title is padded with empty words, unless it is as long as what it replaced.
@@ -45,17 +45,17 @@ impl Running {
         Some(own)
     }
 
-    pub fn cwd(&self) -> Option<PathBuf> {
+    pub(crate) fn cwd(&self) -> Option<PathBuf> {
         process_table::cwd(self.pid)
     }
 
     /// A variable as the agent has it, or as we do where its environment cannot be read.
-    pub fn variable(&self, name: &str) -> Option<OsString> {
+    pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
         lookup(Environment::of(self.pid).as_ref(), name)
     }
 
     /// The directory where this process keeps its settings and conversations.
-    pub fn directory(&self) -> Option<PathBuf> {
+    pub(crate) fn directory(&self) -> Option<PathBuf> {
         let environment = Environment::of(self.pid);
         self.agent.directory_in(|name| lookup(environment.as_ref(), name))
     }

@@ -20,47 +20,47 @@ pub struct Screen {
 
 impl Screen {
     /// A capture without a cursor. The cursor is taken to be after the last of its text.
-    pub fn of_plain(capture: String) -> Screen {
+    pub(crate) fn of_plain(capture: String) -> Screen {
         let last = capture.trim_end().lines().enumerate().last();
         let (cursor_y, cursor_x) = last.map_or((0, 0), |(y, row)| (y, row.chars().count()));
         Screen { capture, cursor_x, cursor_y, cursor_visible: true, ..Screen::default() }
     }
 
     /// The visible text without its colours.
-    pub fn plain_text(&self) -> String {
+    pub(crate) fn plain_text(&self) -> String {
         Grid::of(self).rows.iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Style {
-    pub dim: bool,
-    pub grey: bool,
-    pub inverse: bool,
+    pub(crate) dim: bool,
+    pub(crate) grey: bool,
+    pub(crate) inverse: bool,
     /// The text's colour, as the parameters that set it. It is good only for comparing.
-    pub colour: [u8; 4],
+    pub(crate) colour: [u8; 4],
 }
 
 #[derive(Default)]
 pub(super) struct Row {
     /// Without trailing blanks.
-    pub text: String,
+    pub(crate) text: String,
     /// One for each character of `text`, at least.
     styles: Vec<Style>,
 }
 
 impl Row {
-    pub fn cells(&self) -> impl Iterator<Item = (char, Style)> {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (char, Style)> {
         self.text.chars().zip(self.styles.iter().copied())
     }
 
     /// Whether exactly one cell is inverse, as a cursor is that the program draws itself.
-    pub fn has_drawn_cursor(&self) -> bool {
+    pub(crate) fn has_drawn_cursor(&self) -> bool {
         self.styles.iter().filter(|style| style.inverse).count() == 1
     }
 
     /// The part that is drawn in these columns of the terminal.
-    pub fn cropped(&self, columns: Range<usize>) -> Row {
+    pub(crate) fn cropped(&self, columns: Range<usize>) -> Row {
         let (mut row, mut column) = (Row::default(), 0);
         for (c, style) in self.cells() {
             if columns.contains(&column) {
@@ -74,64 +74,64 @@ impl Row {
     }
 
     /// Whether the first `columns` are blank.
-    pub fn is_indented(&self, columns: usize) -> bool {
+    pub(crate) fn is_indented(&self, columns: usize) -> bool {
         self.text.bytes().take(columns).all(|byte| byte == b' ')
     }
 
     /// A horizontal line from the left edge, where no answer's text starts. It may carry a label.
-    pub fn is_rule(&self) -> bool {
+    pub(crate) fn is_rule(&self) -> bool {
         self.text.starts_with('─') && self.text.ends_with('─')
     }
 }
 
 pub(super) struct Grid<'a> {
-    pub screen: &'a Screen,
-    pub rows: Vec<Row>,
+    pub(crate) screen: &'a Screen,
+    pub(crate) rows: Vec<Row>,
 }
 
 impl Grid<'_> {
-    pub fn of(screen: &Screen) -> Grid<'_> {
+    pub(crate) fn of(screen: &Screen) -> Grid<'_> {
         // tmux carries a style over from one row to the next.
         let mut style = Style::default();
         let rows = screen.capture.lines().map(|line| parse_row(line, &mut style)).collect();
         Grid { screen, rows }
     }
 
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.rows.iter().all(|row| row.text.is_empty())
     }
 
     /// Whether the cursor shows and no text is below it, as at a shell's prompt.
-    pub fn ends_at_cursor(&self) -> bool {
+    pub(crate) fn ends_at_cursor(&self) -> bool {
         self.screen.cursor_visible && self.below(self.screen.cursor_y).next().is_none()
     }
 
     /// A screen from cmux is plain text.
-    pub fn is_styled(&self) -> bool {
+    pub(crate) fn is_styled(&self) -> bool {
         self.screen.capture.contains('\x1b')
     }
 
-    pub fn text(&self, y: usize) -> &str {
+    pub(crate) fn text(&self, y: usize) -> &str {
         self.rows.get(y).map_or("", |row| &row.text)
     }
 
     /// The rows with text above row `y`, nearest first.
-    pub fn above(&self, y: usize) -> impl Iterator<Item = &str> {
+    pub(crate) fn above(&self, y: usize) -> impl Iterator<Item = &str> {
         self.rows.iter().take(y).rev().map(|row| row.text.as_str()).filter(|text| !text.is_empty())
     }
 
     /// The rows with text below row `y`, nearest first.
-    pub fn below(&self, y: usize) -> impl Iterator<Item = &str> {
+    pub(crate) fn below(&self, y: usize) -> impl Iterator<Item = &str> {
         self.rows.iter().skip(y + 1).map(|row| row.text.as_str()).filter(|text| !text.is_empty())
     }
 
     /// The cursor's row or, if that only continues another with this `indent`, the row it continues.
-    pub fn start_of_cursor_block(&self, indent: usize) -> Option<usize> {
+    pub(crate) fn start_of_cursor_block(&self, indent: usize) -> Option<usize> {
         self.rows.get(..=self.screen.cursor_y)?.iter().rposition(|row| !row.is_indented(indent))
     }
 
     /// The nearest rule above row `y`.
-    pub fn rule_above(&self, y: usize) -> Option<usize> {
+    pub(crate) fn rule_above(&self, y: usize) -> Option<usize> {
         self.rows.iter().take(y).rposition(Row::is_rule)
     }
 }

@@ -1,24 +1,24 @@
 //! What `install`, `hook` and `doctor` must know of an agent. Paths are below its directory.
 
 #[derive(Clone, Copy)]
-pub struct Setup {
-    pub skills: Option<Skills>,
+pub(crate) struct Setup {
+    pub(crate) skills: Option<Skills>,
     /// Where earlier versions of tmux-team put instructions, which would now contradict the skill.
-    pub old_instructions: Option<&'static str>,
-    pub detection: Detection,
+    pub(crate) old_instructions: Option<&'static str>,
+    pub(crate) detection: Detection,
     /// `install all` sets it up even if the user does not seem to have it.
-    pub always_in_all: bool,
+    pub(crate) always_in_all: bool,
     /// Its JSON settings may have comments.
-    pub json_comments: bool,
-    pub hooks: Option<Hooks>,
-    pub rules: Option<Rules>,
+    pub(crate) json_comments: bool,
+    pub(crate) hooks: Option<Hooks>,
+    pub(crate) rules: Option<Rules>,
     /// What to tell a user who asks for allow rules, where there are none.
-    pub without_rules: Option<&'static str>,
+    pub(crate) without_rules: Option<&'static str>,
 }
 
 /// Where it looks for a user's skills.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Skills {
+pub(crate) enum Skills {
     /// `skills` in its directory.
     Own,
     /// `~/.agents/skills`.
@@ -31,7 +31,7 @@ pub enum Skills {
 
 /// What shows that the user has it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detection {
+pub(crate) enum Detection {
     /// Unrelated programs have the name of its command.
     Directory,
     DirectoryOrCommand,
@@ -41,7 +41,7 @@ pub enum Detection {
 
 crate::word_enum! {
     /// When a hook runs.
-    pub enum Moment {
+    pub(crate) enum Moment {
         Start = "start",
         /// The user has sent a message.
         Prompt = "prompt",
@@ -55,27 +55,27 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Copy)]
-pub struct Hooks {
-    pub file: &'static str,
-    pub format: HookFormat,
+pub(crate) struct Hooks {
+    pub(crate) file: &'static str,
+    pub(crate) format: HookFormat,
     /// The moments that we hook, each with the agent's name for it.
-    pub events: &'static [(Moment, &'static str)],
-    pub continuation: Continuation,
+    pub(crate) events: &'static [(Moment, &'static str)],
+    pub(crate) continuation: Continuation,
     /// The user must trust new hooks before they run.
-    pub need_trust: bool,
+    pub(crate) need_trust: bool,
     /// They may run in a daemon that has another pane's variables.
-    pub run_in_daemon: bool,
+    pub(crate) run_in_daemon: bool,
     /// Set when another agent, which has hooks of its own, runs these as well.
-    pub foreign_variable: Option<&'static str>,
+    pub(crate) foreign_variable: Option<&'static str>,
     /// A stop with any other `reason` is a shutdown, and the answer to it is ignored.
-    pub turn_end_reason: Option<&'static str>,
+    pub(crate) turn_end_reason: Option<&'static str>,
     /// The transcript, if events do not name it: `*` is any directory, and `{}` the conversation.
-    pub transcript: Option<&'static str>,
-    pub held_messages: HeldMessages,
+    pub(crate) transcript: Option<&'static str>,
+    pub(crate) held_messages: HeldMessages,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HookFormat {
+pub(crate) enum HookFormat {
     /// `{"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}`.
     Json,
     /// `[[hooks]]` tables with `event` and `command`.
@@ -86,7 +86,7 @@ pub enum HookFormat {
 
 /// What a stop hook prints to continue the turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Continuation {
+pub(crate) enum Continuation {
     Block,
     AdditionalContext,
     Deny,
@@ -94,7 +94,7 @@ pub enum Continuation {
 
 /// What its transcript shows of a message that is held for a later turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HeldMessages {
+pub(crate) enum HeldMessages {
     NeverHeld,
     Nothing,
     /// Only lines that contain this text.
@@ -102,15 +102,15 @@ pub enum HeldMessages {
 }
 
 #[derive(Clone, Copy)]
-pub struct Rules {
-    pub file: &'static str,
-    pub format: RuleFormat,
+pub(crate) struct Rules {
+    pub(crate) file: &'static str,
+    pub(crate) format: RuleFormat,
     /// With no rule it still runs `reply` without asking, inside its sandbox.
-    pub replies_unasked: bool,
+    pub(crate) replies_unasked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RuleFormat {
+pub(crate) enum RuleFormat {
     /// `Bash(...)` patterns in the JSON lists `permissions.allow` and `permissions.ask`.
     Permissions {
         /// What ends a pattern that takes any further arguments.
@@ -128,7 +128,7 @@ pub enum RuleFormat {
 
 impl Setup {
     /// Nothing can be installed for it.
-    pub const NONE: Setup = Setup {
+    pub(crate) const NONE: Setup = Setup {
         skills: None,
         old_instructions: None,
         detection: Detection::DirectoryOrCommand,
@@ -142,7 +142,7 @@ impl Setup {
 
 impl Hooks {
     /// What most agents have.
-    pub const USUAL: Hooks = Hooks {
+    pub(crate) const USUAL: Hooks = Hooks {
         file: "settings.json",
         format: HookFormat::Json,
         events: &[

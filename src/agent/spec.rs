@@ -15,41 +15,39 @@ pub struct Agent {
     /// The type name that users write and JSON carries.
     pub name: &'static str,
     /// What its makers call it.
-    pub product: &'static str,
-    pub processes: Processes,
+    pub(crate) product: &'static str,
+    pub(crate) processes: Processes,
     /// The beginnings of the titles that it gives its pane. A title outlives its agent, so it
     /// counts only together with the agent's composer.
-    pub titles: &'static [&'static str],
+    pub(crate) titles: &'static [&'static str],
     /// Its own directory, below the home directory.
     pub directory: &'static str,
     /// The variables that move that directory, each with the path below its value. The first that
     /// is set wins.
-    pub directory_variables: &'static [(&'static str, &'static str)],
+    pub(crate) directory_variables: &'static [(&'static str, &'static str)],
     /// The variable that is `1` in the commands that it runs.
-    pub marker_variable: Option<&'static str>,
+    pub(crate) marker_variable: Option<&'static str>,
     /// The variable that names the conversation in the commands that it runs.
-    pub session_variable: Option<&'static str>,
+    pub(crate) session_variable: Option<&'static str>,
     /// `None` if its screens are not known, so that its pane is read like any other program's.
-    pub screen: Option<&'static ScreenRules>,
-    /// Its screens were recorded from the real program, so a paste is sure to show in its composer.
-    pub measured: bool,
+    pub(crate) screen: Option<&'static ScreenRules>,
     /// How long after showing a paste it still takes Enter for a part of it.
-    pub paste_settles_in: Duration,
-    pub shortcuts: Shortcuts,
+    pub(crate) paste_settles_in: Duration,
+    pub(crate) shortcuts: Shortcuts,
     /// The characters that may not reach its model as they were pasted.
-    pub paste_alters: &'static [char],
+    pub(crate) paste_alters: &'static [char],
     /// A pasted `@word` is known to reach its model as it is, and to attach no file.
-    pub paste_keeps_mentions: bool,
+    pub(crate) paste_keeps_mentions: bool,
     /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
     /// in a file.
-    pub paste_limit: usize,
+    pub(crate) paste_limit: usize,
     /// The name of its transcript format.
     pub transcript: Option<&'static str>,
     pub launch: Launch,
-    pub channel: Option<NativeChannel>,
+    pub(crate) channel: Option<NativeChannel>,
     /// How long its shell tool waits for a command. `None` if it waits for ever, or nobody knows.
-    pub shell_timeout: Option<Duration>,
-    pub setup: Setup,
+    pub(crate) shell_timeout: Option<Duration>,
+    pub(crate) setup: Setup,
 }
 
 /// How to start it. In a list of arguments, `{}` stands for the value, and an empty list means that
@@ -58,16 +56,16 @@ pub struct Agent {
 pub struct Launch {
     pub program: &'static str,
     /// Gives an interactive session its first message.
-    pub first_prompt: &'static [&'static str],
-    pub system_prompt: Option<SystemPrompt>,
+    pub(crate) first_prompt: &'static [&'static str],
+    pub(crate) system_prompt: Option<SystemPrompt>,
     /// Gives a new conversation an id of our choosing, a UUID.
-    pub preset_id: &'static [&'static str],
+    pub(crate) preset_id: &'static [&'static str],
     /// Continues the conversation with an id. These go first, since some are subcommands.
-    pub resume: &'static [&'static str],
+    pub(crate) resume: &'static [&'static str],
     /// It shows its composer before it has loaded that conversation, and a message that comes
     /// between the two is answered without it.
-    pub resumes_late: bool,
-    pub options: Options,
+    pub(crate) resumes_late: bool,
+    pub(crate) options: Options,
 }
 
 /// How to add to its system prompt.
@@ -100,7 +98,7 @@ pub enum NativeChannel {
 }
 
 impl Launch {
-    pub const BLANK: Launch = Launch {
+    pub(crate) const BLANK: Launch = Launch {
         program: "",
         first_prompt: &[],
         system_prompt: None,
@@ -111,18 +109,18 @@ impl Launch {
     };
 
     /// One of the lists of arguments, with `value` in place of `{}`.
-    pub fn fill(arguments: &[&str], value: &str) -> Vec<String> {
+    pub(crate) fn fill(arguments: &[&str], value: &str) -> Vec<String> {
         arguments.iter().map(|argument| argument.replace("{}", value)).collect()
     }
 
     /// Tells the settings among these arguments from a first prompt and a choice of conversation.
-    pub fn sort(&self, arguments: &[String]) -> Sorted {
+    pub(crate) fn sort(&self, arguments: &[String]) -> Sorted {
         self.options.sort(arguments, [self.first_prompt, self.preset_id, self.resume])
     }
 }
 
 impl Agent {
-    pub const BLANK: Agent = Agent {
+    pub(crate) const BLANK: Agent = Agent {
         name: "",
         product: "",
         processes: Processes::NONE,
@@ -132,7 +130,6 @@ impl Agent {
         marker_variable: None,
         session_variable: None,
         screen: None,
-        measured: false,
         paste_settles_in: Duration::from_millis(50),
         shortcuts: Shortcuts::BangOrSlash,
         paste_alters: &['\t'],
@@ -147,7 +144,7 @@ impl Agent {
 
     /// The command line that starts an interactive session with `prompt` as its first message.
     /// `None` if it takes none.
-    pub fn launch_argv(&self, prompt: &str) -> Option<Vec<String>> {
+    pub(crate) fn launch_argv(&self, prompt: &str) -> Option<Vec<String>> {
         if self.launch.first_prompt.is_empty() {
             return None;
         }
@@ -157,7 +154,10 @@ impl Agent {
     }
 
     /// Its directory for a process whose environment is read by `variable`.
-    pub fn directory_in(&self, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    pub(crate) fn directory_in(
+        &self,
+        variable: impl Fn(&str) -> Option<OsString>,
+    ) -> Option<PathBuf> {
         let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         for (name, below) in self.directory_variables {
             if let Some(moved) = path(name) {
@@ -168,7 +168,7 @@ impl Agent {
     }
 
     /// Whether its composer would take `text` for a command even with a space in front.
-    pub fn is_unsafe_payload(&self, text: &str) -> bool {
+    pub(crate) fn is_unsafe_payload(&self, text: &str) -> bool {
         match self.shortcuts {
             Shortcuts::None => false,
             Shortcuts::Bang => text.trim_start().starts_with('!'),

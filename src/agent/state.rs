@@ -33,7 +33,7 @@ pub enum Reason {
 
 impl Reason {
     /// The rest of a sentence that starts with the agent's name.
-    pub fn words(self) -> &'static str {
+    pub(crate) fn words(self) -> &'static str {
         match self {
             Reason::EmptyComposer => "shows an empty composer",
             Reason::TextInComposer => "has a draft in its composer",
@@ -61,11 +61,11 @@ pub struct Published {
 /// What one agent's file finds in a title and a screen.
 #[derive(Default)]
 pub(super) struct ScreenSignals {
-    pub composer: Option<String>,
-    pub working: bool,
-    pub dialog: bool,
+    pub(crate) composer: Option<String>,
+    pub(crate) working: bool,
+    pub(crate) dialog: bool,
     /// It looks as it does before it is ready, which a setting can make it look like for good.
-    pub starting: bool,
+    pub(crate) starting: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ pub struct AgentStatus {
     /// The composer's visible text, a line a row, without any placeholder. `None` if no composer
     /// was found.
     pub composer: Option<String>,
-    pub reason: Reason,
+    pub(crate) reason: Reason,
 }
 
 impl AgentStatus {

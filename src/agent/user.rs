@@ -23,25 +23,25 @@ const KEYS: &str = "like, product, programs, paths, titles, headless, prompt, pl
 /// The rules of an agent whose file is bad. They find no composer, so nothing is typed there.
 static UNREADABLE: ScreenRules = ScreenRules { prompts: &[], ..ScreenRules::BLANK };
 
-pub struct SpecFile {
+pub(crate) struct SpecFile {
     /// The agent that it adds or amends.
-    pub name: String,
-    pub path: PathBuf,
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
     /// What is wrong with it, starting with its path.
-    pub fault: Option<String>,
+    pub(crate) fault: Option<String>,
 }
 
 /// The users' new agents, then the built-in ones as amended.
 pub(super) struct Specs {
-    pub agents: Vec<&'static Agent>,
-    pub files: Vec<SpecFile>,
+    pub(crate) agents: Vec<&'static Agent>,
+    files: Vec<SpecFile>,
 }
 
 static DIRECTORY: OnceLock<fn() -> Option<PathBuf>> = OnceLock::new();
 static SPECS: OnceLock<Specs> = OnceLock::new();
 
 /// Says how to find the files, should they be needed. Without this, none is read.
-pub fn find_with(directory: fn() -> Option<PathBuf>) {
+pub(crate) fn find_with(directory: fn() -> Option<PathBuf>) {
     let _ = DIRECTORY.set(directory);
 }
 
@@ -58,7 +58,7 @@ pub(super) fn specs(built_in: &[&'static Agent]) -> &'static Specs {
 }
 
 /// The files that this command has read; none if it has not needed the list of agents.
-pub fn files_read() -> &'static [SpecFile] {
+pub(crate) fn files_read() -> &'static [SpecFile] {
     SPECS.get().map_or(&[], |specs| &specs.files)
 }
 

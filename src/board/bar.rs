@@ -8,7 +8,7 @@ const MAX_NAMED: usize = 3;
 const NAME_COLUMNS: usize = 20;
 
 /// Such as `! coder dialog | 2 working, 1 idle`. Empty where no agent runs.
-pub fn line(rows: &[Row]) -> String {
+pub(crate) fn line(rows: &[Row]) -> String {
     let (mut needs, mut counts) = (Vec::new(), Vec::new());
     for row in rows {
         if let Some((need, _)) = &row.need {

@@ -11,7 +11,7 @@ const MAX_CELL_COLUMNS: usize = 28;
 const MAX_REQUESTS: usize = 4;
 
 /// Exactly `size.rows` lines: the table, and under it the selected agent.
-pub fn body(rows: &[Row], selected: usize, size: Size, now: EpochMs) -> Vec<Line> {
+pub(crate) fn body(rows: &[Row], selected: usize, size: Size, now: EpochMs) -> Vec<Line> {
     let mut lines = Vec::new();
     if let Some(row) = rows.get(selected) {
         let height = rows.len().min((size.rows / 2).max(1));

@@ -2,8 +2,8 @@
 //!
 //! Everything here works on plain data, which the verbs gather from the other capabilities.
 
-pub mod bar;
+pub(crate) mod bar;
 mod layout;
-pub mod row;
-pub mod timeline;
-pub mod view;
+pub(crate) mod row;
+pub(crate) mod timeline;
+pub(crate) mod view;

@@ -9,7 +9,7 @@ use crate::text::duration;
 
 crate::word_enum! {
     /// Why an agent needs the person, the most pressing first.
-    pub enum Need {
+    pub(crate) enum Need {
         Dialog = "dialog",
         UsageLimit = "usage-limit",
         Circle = "circle",
@@ -19,57 +19,57 @@ crate::word_enum! {
 }
 
 #[derive(Default)]
-pub struct Row {
-    pub name: Option<String>,
-    pub agent: Option<String>,
+pub(crate) struct Row {
+    pub(crate) name: Option<String>,
+    pub(crate) agent: Option<String>,
     /// This and `activity` are `None` for an agent that has ended and can be resumed.
-    pub pane: Option<Endpoint>,
-    pub activity: Option<Activity>,
-    pub address: String,
-    pub since: Option<EpochMs>,
-    pub branch: Option<String>,
+    pub(crate) pane: Option<Endpoint>,
+    pub(crate) activity: Option<Activity>,
+    pub(crate) address: String,
+    pub(crate) since: Option<EpochMs>,
+    pub(crate) branch: Option<String>,
     /// With its particulars, such as a dialog's question.
-    pub need: Option<(Need, String)>,
-    pub owes: Vec<Owed>,
-    pub waits_on: Vec<Wait>,
-    pub queued: usize,
+    pub(crate) need: Option<(Need, String)>,
+    pub(crate) owes: Vec<Owed>,
+    pub(crate) waits_on: Vec<Wait>,
+    pub(crate) queued: usize,
     /// The rooms whose turn it holds.
-    pub turns: Vec<String>,
+    pub(crate) turns: Vec<String>,
     /// Its screen, with escape sequences.
-    pub screen: String,
+    pub(crate) screen: String,
 }
 
-pub struct Owed {
-    pub id: String,
-    pub from: Option<String>,
-    pub state: &'static str,
-    pub at: EpochMs,
-    pub question: String,
+pub(crate) struct Owed {
+    pub(crate) id: String,
+    pub(crate) from: Option<String>,
+    pub(crate) state: &'static str,
+    pub(crate) at: EpochMs,
+    pub(crate) question: String,
 }
 
-pub struct Wait {
-    pub name: String,
-    pub pane: Endpoint,
+pub(crate) struct Wait {
+    pub(crate) name: String,
+    pub(crate) pane: Endpoint,
     /// A command is waiting, so the agent can do nothing else.
-    pub blocks: bool,
+    pub(crate) blocks: bool,
 }
 
-pub const HEADINGS: [&str; 9] =
+pub(crate) const HEADINGS: [&str; 9] =
     ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN"];
 
 impl Row {
     /// What a command takes as its target.
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         let pane = self.pane.as_ref().map(|it| it.pane().to_string());
         self.name.clone().or(pane).unwrap_or_default()
     }
 
-    pub fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> &'static str {
         self.activity.map_or("resumable", Activity::word)
     }
 
     /// Why it needs the person, as the rest of a sentence that starts with its name.
-    pub fn reason(&self) -> Option<String> {
+    pub(crate) fn reason(&self) -> Option<String> {
         let (need, detail) = self.need.as_ref()?;
         let what = match need {
             Need::Dialog => "is at a dialog",
@@ -82,7 +82,7 @@ impl Row {
     }
 
     /// Under [`HEADINGS`].
-    pub fn cells(&self, now: EpochMs) -> [String; 9] {
+    pub(crate) fn cells(&self, now: EpochMs) -> [String; 9] {
         let mut askers = self.owes.iter().map(|it| it.from.as_deref().unwrap_or("(outside)"));
         [
             self.label(),
@@ -101,7 +101,7 @@ impl Row {
         distinct(&mut self.waits_on.iter().map(|it| it.name.as_str()))
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         let owed = |it: &Owed| {
             object! {
                 "requestId": &it.id,
@@ -140,7 +140,7 @@ fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'a str> {
 
 /// Finds the circles of waits. Then puts first those that need the person, and last those that can
 /// be resumed; the rest keep their order.
-pub fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
+pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
     for index in 0..rows.len() {
         if rows[index].need.as_ref().is_none_or(|(need, _)| *need as u8 > Need::Circle as u8)
             && let Some(names) = circle(&rows, index)

@@ -7,23 +7,23 @@ use crate::object;
 use crate::sys::clock::{EpochMs, local_offset_ms};
 use crate::text::{first_line, sanitize, timestamp};
 
-pub const REQUEST: &str = "request";
-pub const ANSWER: &str = "answer";
+pub(crate) const REQUEST: &str = "request";
+pub(crate) const ANSWER: &str = "answer";
 const EXCERPT_CHARS: usize = 76;
 
-pub struct Entry {
-    pub at: EpochMs,
-    pub kind: &'static str,
-    pub id: String,
-    pub from: Option<String>,
-    pub to: String,
-    pub state: Option<&'static str>,
+pub(crate) struct Entry {
+    pub(crate) at: EpochMs,
+    pub(crate) kind: &'static str,
+    pub(crate) id: String,
+    pub(crate) from: Option<String>,
+    pub(crate) to: String,
+    pub(crate) state: Option<&'static str>,
     /// `None` once it has expired.
-    pub text: Option<String>,
+    pub(crate) text: Option<String>,
 }
 
 /// The newest entries, oldest first. Those of one moment keep their order.
-pub fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
+pub(crate) fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
     let mut merged: Vec<Entry> = Vec::new();
     for entry in entries {
         merged.insert(merged.partition_point(|it| it.at <= entry.at), entry);
@@ -33,11 +33,11 @@ pub fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
 
 /// The requests that a follower has printed, and not yet their answers.
 #[derive(Default)]
-pub struct Printed(BTreeSet<String>);
+pub(crate) struct Printed(BTreeSet<String>);
 
 impl Printed {
     /// Leaves out a request that has been printed, where the news is only its delivery or answer.
-    pub fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
+    pub(crate) fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
         let answers = entries.iter().filter(|it| it.kind == ANSWER);
         let answered: BTreeSet<String> = answers.map(|it| it.id.clone()).collect();
         entries.retain(|it| match it.kind {
@@ -51,7 +51,7 @@ impl Printed {
 
 impl Entry {
     /// A heading, then the text indented, so that no text can pass for a heading.
-    pub fn lines(&self, is_full: bool) -> Vec<String> {
+    pub(crate) fn lines(&self, is_full: bool) -> Vec<String> {
         let time = timestamp::iso(self.at + local_offset_ms(self.at)).replace('T', " ");
         let (time, from) =
             (time.get(5..19).unwrap_or(&time), self.from.as_deref().unwrap_or("(outside)"));
@@ -68,7 +68,7 @@ impl Entry {
         Some(if is_full { text.clone() } else { first_line(text, EXCERPT_CHARS) })
     }
 
-    pub fn to_json(&self, is_full: bool) -> Object {
+    pub(crate) fn to_json(&self, is_full: bool) -> Object {
         object! {
             "atMs": self.at,
             "kind": self.kind,

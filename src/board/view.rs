@@ -14,7 +14,7 @@ const PAGE_ROWS: usize = 10;
 const KEYS: &str = "↑↓ select   Enter go to its pane   a ask   n next in need   q quit";
 
 /// What the view asks of the verb that runs it.
-pub trait Team {
+pub(crate) trait Team {
     fn rows(&self) -> Result<Vec<Row>>;
     /// Gives whether the view should stay open.
     fn focus(&self, pane: &Endpoint) -> Result<bool>;
@@ -35,7 +35,7 @@ struct View<'a> {
     failure: Option<String>,
 }
 
-pub fn run(team: &dyn Team) -> Result<()> {
+pub(crate) fn run(team: &dyn Team) -> Result<()> {
     let (rows, editor) = (team.rows()?, Editor::new(MAX_QUESTION_BYTES));
     let mut view =
         View { team, rows, selected: 0, asking: None, editor, message: None, failure: None };

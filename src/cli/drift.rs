@@ -10,7 +10,7 @@ use crate::setup::skill::Source;
 
 /// Only for a person at a terminal, and for the few commands that an agent runs once, so that an
 /// agent's loop pays neither the time nor the tokens.
-pub fn remind(command: &Command, args: &Args, out: &mut Output) {
+pub(crate) fn remind(command: &Command, args: &Args, out: &mut Output) {
     let is_due = match command.name {
         "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,
         "learn" => args.options.is_empty() && args.operands.is_empty(),

@@ -11,7 +11,7 @@ use crate::output::Output;
 use crate::program::{self, TMT};
 use crate::text::suggest::did_you_mean;
 
-pub static HELP: Command = Command {
+pub(crate) static HELP: Command = Command {
     name: "help",
     summary: "Show the commands, or one command's options",
     operands: &[Operand::optional("COMMAND").repeating()],
@@ -34,7 +34,7 @@ fn help(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub static VERSION: Command = Command {
+pub(crate) static VERSION: Command = Command {
     name: "version",
     summary: "Print the version",
     refuses_json: Some(JSON_UNSUPPORTED),
@@ -46,11 +46,11 @@ pub static VERSION: Command = Command {
 };
 
 /// The sentence that ends a usage error.
-pub fn pointer(dialect: &Dialect, path: &[&Command]) -> String {
+pub(crate) fn pointer(dialect: &Dialect, path: &[&Command]) -> String {
     format!("See `{} --help`.", spelled(dialect, path))
 }
 
-pub fn describe(dialect: &Dialect, path: &[&Command]) -> String {
+pub(crate) fn describe(dialect: &Dialect, path: &[&Command]) -> String {
     let Some(command) = path.last() else { return overview(dialect) };
     let name = spelled(dialect, path);
     let mut text = format!("{}.\n\n", command.summary);

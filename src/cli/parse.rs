@@ -19,9 +19,9 @@ const UNSUPPORTED_TEAM: Code = Code::failure("UNSUPPORTED_TEAM");
 
 static VERSION: Opt = Opt::flag("version", "").short('V');
 /// These two come before the command, as they do for tmux.
-pub static SOCKET_NAME: Opt =
+pub(crate) static SOCKET_NAME: Opt =
     Opt::value("socket-name", "NAME", "Use the tmux server with this name").short('L');
-pub static SOCKET_PATH: Opt =
+pub(crate) static SOCKET_PATH: Opt =
     Opt::value("socket-path", "PATH", "Use the tmux server at this socket").short('S');
 /// tmux-team once had teams. Asking for one is refused by name, so that it is never ignored.
 static TEAM: Opt = Opt::value("team", "NAME", "");

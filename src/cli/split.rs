@@ -11,7 +11,7 @@ use crate::store::split::{self, Origin, REMEDY};
 /// These use no store, or report it themselves.
 const EXEMPT: &[&str] = &["help", "version", "completion", "learn", "doctor"];
 
-pub fn warn(path: &[&Command], out: &mut Output) {
+pub(crate) fn warn(path: &[&Command], out: &mut Output) {
     if path.iter().any(|it| it.hidden) || path.first().is_none_or(|it| EXEMPT.contains(&it.name)) {
         return;
     }

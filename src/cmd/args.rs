@@ -14,44 +14,44 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Default)]
 pub struct Args {
     /// The name under which we speak: ours, or that of the tool whose spelling was used.
-    pub program: &'static str,
+    pub(crate) program: &'static str,
     pub operands: Vec<OsString>,
     /// By long name, in the order given. A flag's value is empty.
     pub options: Vec<(&'static str, OsString)>,
 }
 
 impl Args {
-    pub fn has(&self, option: &Opt) -> bool {
+    pub(crate) fn has(&self, option: &Opt) -> bool {
         self.raw(option).is_some()
     }
 
     /// Every value given for an option.
-    pub fn all(&self, option: &Opt) -> impl Iterator<Item = &OsStr> {
+    pub(crate) fn all(&self, option: &Opt) -> impl Iterator<Item = &OsStr> {
         self.options.iter().filter(|(long, _)| *long == option.long).map(|(_, it)| it.as_os_str())
     }
 
     /// The last value given for an option.
-    pub fn raw(&self, option: &Opt) -> Option<&OsStr> {
+    pub(crate) fn raw(&self, option: &Opt) -> Option<&OsStr> {
         self.all(option).last()
     }
 
-    pub fn text(&self, option: &Opt) -> Result<Option<&str>> {
+    pub(crate) fn text(&self, option: &Opt) -> Result<Option<&str>> {
         self.raw(option).map(utf8).transpose()
     }
 
-    pub fn required(&self, option: &Opt) -> Result<&str> {
+    pub(crate) fn required(&self, option: &Opt) -> Result<&str> {
         self.text(option)?.ok_or_else(|| usage(format!("--{} is required.", option.long)))
     }
 
-    pub fn path(&self, option: &Opt) -> Option<&Path> {
+    pub(crate) fn path(&self, option: &Opt) -> Option<&Path> {
         self.raw(option).map(Path::new)
     }
 
-    pub fn count(&self, option: &Opt, range: RangeInclusive<i64>) -> Result<Option<i64>> {
+    pub(crate) fn count(&self, option: &Opt, range: RangeInclusive<i64>) -> Result<Option<i64>> {
         self.text(option)?.map(|it| count(&format!("--{}", option.long), it, range)).transpose()
     }
 
-    pub fn duration(&self, option: &Opt) -> Result<Option<Duration>> {
+    pub(crate) fn duration(&self, option: &Opt) -> Result<Option<Duration>> {
         let parse = |text: &str| {
             duration::parse(text).ok_or_else(|| {
                 usage(format!(
@@ -64,7 +64,7 @@ impl Args {
     }
 
     /// A duration above zero, of at most 24 hours.
-    pub fn timeout(&self, option: &Opt) -> Result<Option<Duration>> {
+    pub(crate) fn timeout(&self, option: &Opt) -> Result<Option<Duration>> {
         match self.duration(option)? {
             Some(timeout) if timeout.is_zero() || timeout > MAX_TIMEOUT => {
                 Err(usage(format!("--{} must be above zero and at most 24 hours.", option.long)))
@@ -74,41 +74,41 @@ impl Args {
     }
 
     /// Refuses two options that cannot be combined.
-    pub fn exclusive(&self, one: &Opt, other: &Opt) -> Result<()> {
+    pub(crate) fn exclusive(&self, one: &Opt, other: &Opt) -> Result<()> {
         if self.has(one) && self.has(other) {
             return Err(usage(format!("Give --{} or --{}, not both.", one.long, other.long)));
         }
         Ok(())
     }
 
-    pub fn raw_operand(&self, index: usize) -> Option<&OsStr> {
+    pub(crate) fn raw_operand(&self, index: usize) -> Option<&OsStr> {
         self.operands.get(index).map(OsString::as_os_str)
     }
 
-    pub fn optional_operand(&self, index: usize) -> Result<Option<&str>> {
+    pub(crate) fn optional_operand(&self, index: usize) -> Result<Option<&str>> {
         self.raw_operand(index).map(utf8).transpose()
     }
 
     /// An operand that the table requires.
-    pub fn operand(&self, index: usize) -> Result<&str> {
+    pub(crate) fn operand(&self, index: usize) -> Result<&str> {
         self.optional_operand(index)?.ok_or_else(|| usage("An argument is missing."))
     }
 
-    pub fn operands_from(&self, index: usize) -> Result<Vec<&str>> {
+    pub(crate) fn operands_from(&self, index: usize) -> Result<Vec<&str>> {
         self.operands.iter().skip(index).map(|word| utf8(word)).collect()
     }
 
     /// The operands from this one on, joined by spaces; `None` if there are none.
-    pub fn words_from(&self, index: usize) -> Option<OsString> {
+    pub(crate) fn words_from(&self, index: usize) -> Option<OsString> {
         self.operands.get(index..).filter(|it| !it.is_empty()).map(|it| it.join(OsStr::new(" ")))
     }
 }
 
-pub fn usage(message: impl Into<String>) -> Error {
+pub(crate) fn usage(message: impl Into<String>) -> Error {
     USAGE_ERROR.error(message)
 }
 
-pub fn count(what: &str, text: &str, range: RangeInclusive<i64>) -> Result<i64> {
+pub(crate) fn count(what: &str, text: &str, range: RangeInclusive<i64>) -> Result<i64> {
     parse_digits(text).filter(|count| range.contains(count)).ok_or_else(|| {
         let (least, most) = range.into_inner();
         usage(format!("{what} takes a whole number from {least} to {most}, not '{text}'."))

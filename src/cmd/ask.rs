@@ -28,7 +28,7 @@ static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working"
 static WAIT: Opt =
     Opt::value("timeout", "TIME", "How long to wait (default: within your shell tool's limit)");
 
-pub static ASK: Command = Command {
+pub(crate) static ASK: Command = Command {
     name: "ask",
     summary: "Ask agents when they are idle, and get each one's answer or the reason for none",
     operands: &[TARGET.repeating(), Operand::optional("MESSAGE")],

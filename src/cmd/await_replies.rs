@@ -17,7 +17,7 @@ use crate::sys::signals;
 static ANY: Opt = Opt::flag("any", "Stop at the first answer");
 static WAIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default: as for talk or ask)");
 
-pub static AWAIT: Command = Command {
+pub(crate) static AWAIT: Command = Command {
     name: "await",
     summary: "Wait for the answers to these requests, or to all of yours that are open",
     operands: &[Operand::optional("REQUEST").repeating()],

@@ -22,7 +22,7 @@ const TURN_BEGINS_MS: i64 = 3000;
 const DETAIL_CHARS: usize = 200;
 
 /// `is_last_call` says that the command will ask tmux nothing more.
-pub fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
+pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     let store = roster.store;
     let (mut rows, awaited) = (of_panes(roster, is_last_call)?, waits::all(store)?);
     store.read_any(|tx| {

@@ -12,25 +12,26 @@ use crate::error::{Code, Error, Result};
 use crate::sys::clock::Deadline;
 use crate::sys::input::{self, ReadError};
 
-pub static FILE: Opt =
+pub(crate) static FILE: Opt =
     Opt::value("file", "PATH", "Read the text from a file").completing(Complete::File);
-pub static STDIN: Opt = Opt::flag("stdin", "Read the text from stdin, which must end within 5 s");
+pub(crate) static STDIN: Opt =
+    Opt::flag("stdin", "Read the text from stdin, which must end within 5 s");
 
 const STDIN_WITHIN: Duration = Duration::from_secs(5);
 
 /// What a kind of text is called, how large it may be, and the codes that refuse it.
-pub struct Rules {
-    pub noun: &'static str,
-    pub limit: usize,
-    pub invalid: Code,
-    pub too_large: Code,
-    pub unreadable: Code,
-    pub timed_out: Code,
+pub(crate) struct Rules {
+    pub(crate) noun: &'static str,
+    pub(crate) limit: usize,
+    pub(crate) invalid: Code,
+    pub(crate) too_large: Code,
+    pub(crate) unreadable: Code,
+    pub(crate) timed_out: Code,
 }
 
 impl Rules {
     /// For messages from one agent to another.
-    pub const MESSAGE: Rules = Rules {
+    pub(crate) const MESSAGE: Rules = Rules {
         noun: "message",
         limit: 1 << 20,
         invalid: Code::failure("REQUEST_INPUT_INVALID"),
@@ -47,7 +48,7 @@ impl Rules {
     }
 }
 
-pub enum Source {
+pub(crate) enum Source {
     Inline(OsString),
     File(PathBuf),
     Stdin,
@@ -55,7 +56,7 @@ pub enum Source {
 
 impl Source {
     /// The one source that was given. This only checks usage, and reads nothing.
-    pub fn choose(
+    pub(crate) fn choose(
         args: &Args,
         inline: Option<impl Into<OsString>>,
         rules: &Rules,
@@ -74,12 +75,12 @@ impl Source {
     }
 
     /// The exact text.
-    pub fn read(self, rules: &Rules) -> Result<String> {
+    pub(crate) fn read(self, rules: &Rules) -> Result<String> {
         self.read_within(rules, STDIN_WITHIN)
     }
 
     /// The same, where stdin may take this long.
-    pub fn read_within(self, rules: &Rules, patience: Duration) -> Result<String> {
+    pub(crate) fn read_within(self, rules: &Rules, patience: Duration) -> Result<String> {
         String::from_utf8(self.bytes_within(rules, patience)?).map_err(|error| {
             let (noun, offset) = (rules.noun, error.utf8_error().valid_up_to());
             rules.invalid.error(format!(
@@ -88,7 +89,7 @@ impl Source {
         })
     }
 
-    pub fn read_bytes(self, rules: &Rules) -> Result<Vec<u8>> {
+    pub(crate) fn read_bytes(self, rules: &Rules) -> Result<Vec<u8>> {
         self.bytes_within(rules, STDIN_WITHIN)
     }
 

@@ -11,7 +11,7 @@ use crate::output::Output;
 static INTERRUPT: Opt =
     Opt::flag("interrupt", "Also stop the turn, if it is provably this request's");
 
-pub static CANCEL: Command = Command {
+pub(crate) static CANCEL: Command = Command {
     name: "cancel",
     summary: "Withdraw a request, or close one that has been delivered and tell its recipient",
     operands: &[Operand::required("REQUEST")],

@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 4 << 20;
 
 static LINES: Opt = Opt::value("lines", "N", "Lines of history before the screen (default 100)");
 
-pub static CHECK: Command = Command {
+pub(crate) static CHECK: Command = Command {
     name: "check",
     aliases: &["read"],
     summary: "Print what a pane shows",
@@ -49,6 +49,6 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// The count that follows the target.
-pub fn line_count(args: &Args) -> Result<Option<i64>> {
+pub(crate) fn line_count(args: &Args) -> Result<Option<i64>> {
     args.optional_operand(1)?.map(|it| args::count("LINES", it, 0..=MAX_LINES)).transpose()
 }

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::store::Home;
 
-pub static CONFIG: Command = Command {
+pub(crate) static CONFIG: Command = Command {
     name: "config",
     summary: "Show or change settings",
     subcommands: &[&SHOW, &SET, &CLEAR],

@@ -11,23 +11,23 @@ use crate::send::helper;
 use crate::store::Store;
 
 /// Nothing is read or run until a verb asks for it. Taking a roster also restarts missing helpers.
-pub struct Context {
-    pub store: Store,
+pub(crate) struct Context {
+    pub(crate) store: Store,
     settings: OnceCell<Settings>,
 }
 
 impl Context {
-    pub fn open() -> Result<Context> {
+    pub(crate) fn open() -> Result<Context> {
         Ok(Context { store: Store::locate()?, settings: OnceCell::new() })
     }
 
     /// For a verb that asks tmux once, whose client can then end with its answer.
-    pub fn open_for_one_call() -> Result<Context> {
+    pub(crate) fn open_for_one_call() -> Result<Context> {
         mux::current().expect_last_call();
         Context::open()
     }
 
-    pub fn settings(&self) -> Result<&Settings> {
+    pub(crate) fn settings(&self) -> Result<&Settings> {
         if let Some(settings) = self.settings.get() {
             return Ok(settings);
         }
@@ -35,18 +35,18 @@ impl Context {
         Ok(self.settings.get_or_init(|| loaded))
     }
 
-    pub fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
+    pub(crate) fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
         self.with_helpers(|| Roster::take(&self.store, detail))
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
-    pub fn roster_in_pane(&self) -> Result<Roster<'_>> {
+    pub(crate) fn roster_in_pane(&self) -> Result<Roster<'_>> {
         caller::require_variables()?;
         self.roster(Detail::Basic)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
-    pub fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
+    pub(crate) fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
         self.with_helpers(|| Roster::take_with_capture(&self.store, Detail::Basic, target, extent))
     }
 
@@ -63,6 +63,6 @@ impl Context {
 
 /// Starts the helper of each pane that has work and none running, for the price of one indexed
 /// read. A verb that sends or waits without taking a roster calls this itself.
-pub fn restart_helpers(store: &Store) {
+pub(crate) fn restart_helpers(store: &Store) {
     watch::restart_helpers(store);
 }

@@ -12,7 +12,7 @@ use crate::peer::caller::{self, Claim};
 use crate::setup::doctor::{self, Check, Status, Subject, panes};
 use crate::store::Store;
 
-pub static DOCTOR: Command = Command {
+pub(crate) static DOCTOR: Command = Command {
     name: "doctor",
     summary: "Check the set-up, and print the fix for each problem",
     run: Some(run),

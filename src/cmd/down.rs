@@ -12,7 +12,7 @@ use crate::output::Output;
 use crate::peer::identity::team;
 use crate::team::{checkout, file};
 
-pub static DOWN: Command = Command {
+pub(crate) static DOWN: Command = Command {
     name: "down",
     summary: "End this team's agents, so that `up` can bring them back",
     operands: &[Operand::optional("FILE").completing(Complete::File)],

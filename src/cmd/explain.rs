@@ -13,7 +13,7 @@ use crate::sys::process_table;
 use crate::text::sanitize;
 
 /// The status, and the evidence from the same look.
-pub fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
+pub(crate) fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
     let endpoint = &pane.endpoint;
     let capture = mux::of(endpoint).capture(endpoint, Extent::Styled)?;
     let mut observer = Observer::new(home, endpoint);
@@ -58,7 +58,7 @@ pub fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
 }
 
 /// A line a fact. The screen is left to `check`.
-pub fn print(evidence: &Object, out: &mut Output) {
+pub(crate) fn print(evidence: &Object, out: &mut Output) {
     out.line("");
     for (key, value) in evidence.iter().filter(|(key, _)| *key != "screen") {
         let text = match value {

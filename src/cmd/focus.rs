@@ -12,7 +12,7 @@ use crate::peer::Roster;
 
 static NEXT: Opt = Opt::flag("next", "Go to the next agent that needs you");
 
-pub static FOCUS: Command = Command {
+pub(crate) static FOCUS: Command = Command {
     name: "focus",
     summary: "Go to an agent's pane, or to the next that needs you",
     operands: &[TARGET.or_none()],

@@ -28,7 +28,7 @@ static NAME: Opt = Opt::value("name", "NAME", "Give the spawned agent a name");
 
 const HANDOFF_TOO_LARGE: Code = Code::failure("HANDOFF_TOO_LARGE");
 
-pub const HANDOFF_ENTRY: Command = Command {
+pub(crate) const HANDOFF_ENTRY: Command = Command {
     name: "handoff",
     summary: "Give an agent's last answer, or a request's, to another as soon as it is idle",
     operands: &[
@@ -40,15 +40,15 @@ pub const HANDOFF_ENTRY: Command = Command {
     ..Command::BLANK
 };
 
-pub static HANDOFF: Command = HANDOFF_ENTRY;
+pub(crate) static HANDOFF: Command = HANDOFF_ENTRY;
 
 /// What the tools that have this command do differently.
-pub struct Style {
-    pub resolve: Resolve,
+pub(crate) struct Style {
+    pub(crate) resolve: Resolve,
     /// An end of the handoff, in documents.
-    pub describe: fn(&Session) -> Object,
+    pub(crate) describe: fn(&Session) -> Object,
     /// Takes a request's id for FROM, and points to the replies that a turn gave.
-    pub knows_requests: bool,
+    pub(crate) knows_requests: bool,
 }
 
 const STYLE: Style = Style {
@@ -64,7 +64,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn print(report: Report, out: &mut Output) {
+pub(crate) fn print(report: Report, out: &mut Output) {
     report.warnings.iter().for_each(|warning| out.warn(warning));
     out.either(report.document, |out| {
         report.lines.iter().for_each(|line| out.line(line));
@@ -72,7 +72,7 @@ pub fn print(report: Report, out: &mut Output) {
     });
 }
 
-pub fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<Report> {
+pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<Report> {
     let (source, target, turns) = (args.operand(0)?, target(args)?, last::turns(args)?);
     let note = args.text(&NOTE)?.map(message::note).transpose()?;
     let cover = Cover { program: args.program, note: note.as_deref() };

@@ -27,7 +27,7 @@ const MAX_LISTED: usize = 10;
 /// With stdin, and with the store: the agent is waiting meanwhile.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub static HOOK: Command = Command {
+pub(crate) static HOOK: Command = Command {
     name: "hook",
     summary: "Take an agent's hook event on stdin",
     operands: &[Operand::required("AGENT"), Operand::required("MOMENT")],

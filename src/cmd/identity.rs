@@ -17,7 +17,7 @@ use crate::team::resume_argv;
 const BASE: Command =
     Command { diagnostics: false, storage_code: IDENTITY_ERROR, ..Command::BLANK };
 
-pub static IDENTITY: Command = Command {
+pub(crate) static IDENTITY: Command = Command {
     name: "identity",
     summary: "Create and list identities, bound to a pane or not",
     subcommands: &[&CREATE, &SHOW, &LIST],

@@ -11,7 +11,7 @@ use crate::peer::Roster;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::store::Store;
 
-pub static IDLE: Command = Command {
+pub(crate) static IDLE: Command = Command {
     name: "idle",
     summary: "Exit 0 if a pane is idle, and 1 if it is not",
     operands: &[TARGET],
@@ -30,7 +30,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Looks at the pane, and sets the exit status.
-pub fn answer(store: &Store, roster: &Roster, pane: &Pane, out: &mut Output) -> Result<PaneStatus> {
+pub(crate) fn answer(
+    store: &Store,
+    roster: &Roster,
+    pane: &Pane,
+    out: &mut Output,
+) -> Result<PaneStatus> {
     let first =
         PaneStatus::at(store.home(), &pane.endpoint, Some(roster.capture(pane, Extent::Styled)?));
     let look = first.confirmed(store.home(), &pane.endpoint)?;

@@ -11,7 +11,7 @@ use crate::peer::identity::IDENTITY_ERROR;
 use crate::peer::identity::import::{self, Imported};
 use crate::store::Store;
 
-pub static IMPORT: Command = Command {
+pub(crate) static IMPORT: Command = Command {
     name: "import",
     summary: "Copy identities, roles and preambles from a tmux-team.db",
     operands: &[Operand::optional("FILE").completing(Complete::File)],

@@ -8,7 +8,7 @@ use crate::object;
 use crate::output::Output;
 use crate::store::Home;
 
-pub static INIT: Command = Command {
+pub(crate) static INIT: Command = Command {
     name: "init",
     summary: "Create tmux-team.json for this directory's settings",
     run: Some(run),

@@ -28,7 +28,7 @@ static ALLOW: Opt =
     Opt::flag("allow", "Also let agents use other panes unasked, or only answer").or_with("reply");
 static TMUX_TALK: Opt = Opt::flag("tmux-talk", "Also give Claude Code the skill /tmux-talk");
 
-pub static INSTALL: Command = Command {
+pub(crate) static INSTALL: Command = Command {
     name: "install",
     summary: "Teach your agents to use this program",
     operands: &[AGENT],
@@ -37,22 +37,22 @@ pub static INSTALL: Command = Command {
     ..Command::BLANK
 };
 
-pub fn agent_names() -> Vec<&'static str> {
+pub(crate) fn agent_names() -> Vec<&'static str> {
     agents::all().iter().map(|agent| agent.name).chain(["all"]).collect()
 }
 
 /// What `install` or `uninstall` was asked to work on.
-pub struct Scope<'a> {
-    pub directory: Option<&'a Path>,
+pub(crate) struct Scope<'a> {
+    pub(crate) directory: Option<&'a Path>,
     /// The one agent that was named.
-    pub agent: Option<&'static Agent>,
-    pub kinds: Vec<Kind>,
-    pub tmux_talk: bool,
+    pub(crate) agent: Option<&'static Agent>,
+    pub(crate) kinds: Vec<Kind>,
+    pub(crate) tmux_talk: bool,
     level: Level,
 }
 
 impl Scope<'_> {
-    pub fn of(args: &Args) -> Result<Scope<'_>> {
+    pub(crate) fn of(args: &Args) -> Result<Scope<'_>> {
         let (name, directory) = (args.optional_operand(0)?, args.path(&DIR));
         for option in [&HOOKS, &ALLOW, &TMUX_TALK] {
             args.exclusive(&DIR, option)?;

@@ -13,12 +13,12 @@ use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, Resolve, Session};
 
 const SCREEN: Extent = Extent::History(50);
 
-pub const REFERENCE: Operand = Operand::required("REF").completing(Complete::Target);
+pub(crate) const REFERENCE: Operand = Operand::required("REF").completing(Complete::Target);
 
-pub static TURNS: Opt =
+pub(crate) static TURNS: Opt =
     Opt::value("turns", "N", "Take N answers and the prompts between them (1 to 20)").short('t');
 
-pub const LAST_ENTRY: Command = Command {
+pub(crate) const LAST_ENTRY: Command = Command {
     name: "last",
     summary: "Print an agent's last answer",
     operands: &[REFERENCE],
@@ -27,17 +27,17 @@ pub const LAST_ENTRY: Command = Command {
     ..Command::BLANK
 };
 
-pub static LAST: Command = LAST_ENTRY;
+pub(crate) static LAST: Command = LAST_ENTRY;
 
-pub fn turns(args: &Args) -> Result<usize> {
+pub(crate) fn turns(args: &Args) -> Result<usize> {
     Ok(args.count(&TURNS, 1..=MAX_TURNS as i64)?.map_or(1, |count| count as usize))
 }
 
-pub struct Answer {
-    pub excerpt: Excerpt,
-    pub document: Object,
+pub(crate) struct Answer {
+    pub(crate) excerpt: Excerpt,
+    pub(crate) document: Object,
     /// The keys that describe its pane, to follow `document`.
-    pub pane: Object,
+    pane: Object,
     is_screen: bool,
 }
 
@@ -56,7 +56,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Says on stderr what the reference came to, and when the text is no answer.
-pub fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, Context)> {
+pub(crate) fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, Context)> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
     let context = Context::open()?;
     let roster = context.roster_with_capture(reference, SCREEN)?;

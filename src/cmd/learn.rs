@@ -11,7 +11,7 @@ use crate::text::suggest::did_you_mean;
 
 static SKILL: Opt = Opt::flag("skill", "Print the skill that agents read");
 
-pub static LEARN: Command = Command {
+pub(crate) static LEARN: Command = Command {
     name: "learn",
     summary: "Print a short guide, the agents' skill, or one of its topics",
     operands: &[Operand::optional("TOPIC").completing(Complete::Words(TOPICS))],

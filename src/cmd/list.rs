@@ -12,7 +12,7 @@ use crate::peer::identity::{IDENTITY_ERROR, Identity, import};
 use crate::program::TMT;
 use crate::text::sanitize;
 
-pub static LIST: Command = Command {
+pub(crate) static LIST: Command = Command {
     name: "list",
     aliases: &["ls"],
     summary: "List the named agents on this tmux server, or show one pane",

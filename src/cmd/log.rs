@@ -31,7 +31,7 @@ const MAX_LIMIT: i64 = 10_000;
 /// Only requests ring the doorbell that a follower sleeps on.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
-pub static LOG: Command = Command {
+pub(crate) static LOG: Command = Command {
     name: "log",
     summary: "Show what all agents, or one, have asked, answered and said",
     operands: &[Operand::optional("NAME").completing(Complete::Identity)],

@@ -1,13 +1,13 @@
 //! A file a verb: its entry in the command table, and a short `run` that calls down and prints.
 
-pub mod args;
-pub mod body;
+pub(crate) mod args;
+pub(crate) mod body;
 mod context;
 mod stored_answer;
 pub mod table;
 
-pub use args::Args;
-pub use context::{Context, restart_helpers};
+pub(crate) use args::Args;
+pub(crate) use context::{Context, restart_helpers};
 use table::{Complete, Group, Operand, Opt};
 
 use crate::json::Object;
@@ -16,7 +16,7 @@ use crate::object;
 use crate::output::Output;
 use crate::send::outcome::{Accepted, Sent};
 
-pub const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
+pub(crate) const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
 
 static IDENTITY: Opt = Opt::value("identity", "NAME", "Act as this identity, not this pane's")
     .completing(Complete::Identity);
@@ -58,9 +58,9 @@ mod reply;
 mod request;
 mod result;
 mod talk;
-pub mod tell;
+pub(crate) mod tell;
 mod x;
-pub static ASKING: Group = Group {
+pub(crate) static ASKING: Group = Group {
     title: "Ask and answer",
     commands: &[
         &ask::ASK,
@@ -81,7 +81,7 @@ mod spawn;
 mod starting;
 mod stop;
 mod up;
-pub static TEAMS: Group = Group {
+pub(crate) static TEAMS: Group = Group {
     title: "Start and stop agents",
     commands: &[&spawn::SPAWN, &up::UP, &down::DOWN, &resume::RESUME, &stop::STOP, &spawn::GATE],
 };
@@ -93,7 +93,7 @@ mod preamble;
 mod role;
 mod unbind;
 mod whoami;
-pub static NAMING: Group = Group {
+pub(crate) static NAMING: Group = Group {
     title: "Name agents",
     commands: &[
         &name::NAME,
@@ -108,16 +108,16 @@ pub static NAMING: Group = Group {
 };
 
 mod board_rows;
-pub mod check;
+pub(crate) mod check;
 mod explain;
 mod focus;
-pub mod idle;
+pub(crate) mod idle;
 mod log;
-pub mod panes;
+pub(crate) mod panes;
 mod queue;
 mod status;
-pub mod wait;
-pub static WATCHING: Group = Group {
+pub(crate) mod wait;
+pub(crate) static WATCHING: Group = Group {
     title: "See who is busy",
     commands: &[
         &status::STATUS,
@@ -131,34 +131,34 @@ pub static WATCHING: Group = Group {
     ],
 };
 
-pub mod handoff;
-pub mod last;
-pub mod type_text;
+pub(crate) mod handoff;
+pub(crate) mod last;
+pub(crate) mod type_text;
 
-pub static RELAYING: Group =
+pub(crate) static RELAYING: Group =
     Group { title: "Relay", commands: &[&last::LAST, &handoff::HANDOFF, &type_text::TYPE] };
 
-pub mod room;
+pub(crate) mod room;
 
-pub static ROOMS: Group = Group { title: "Take turns", commands: &[&room::ROOM] };
+pub(crate) static ROOMS: Group = Group { title: "Take turns", commands: &[&room::ROOM] };
 
-pub static PAIRING: Group = Group { title: "Pair", commands: &[&pair::PAIR] };
+pub(crate) static PAIRING: Group = Group { title: "Pair", commands: &[&pair::PAIR] };
 
 mod config;
 mod import;
 mod init;
 
 mod pair;
-pub static SETTINGS: Group =
+pub(crate) static SETTINGS: Group =
     Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT, &import::IMPORT] };
 
 mod doctor;
 mod hook;
-pub mod install;
+pub(crate) mod install;
 mod learn;
-pub mod uninstall;
+pub(crate) mod uninstall;
 mod upgrade;
-pub static SETUP: Group = Group {
+pub(crate) static SETUP: Group = Group {
     title: "Set up",
     commands: &[
         &install::INSTALL,

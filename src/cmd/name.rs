@@ -22,7 +22,7 @@ const LEGACY_ADD_ORDER: Code = Code::failure("LEGACY_ADD_ORDER");
 static AGENT: Opt = Opt::value("agent", "TYPE", "The agent there, if behind ssh or in a container")
     .completing(Complete::AgentType);
 
-pub static NAME: Command = Command {
+pub(crate) static NAME: Command = Command {
     name: "name",
     aliases: &["this"],
     summary: "Give this pane a name that other agents can talk to",
@@ -41,7 +41,7 @@ fn name(args: &Args, out: &mut Output) -> Result<()> {
     bind(&roster, roster.caller()?.pane, args.operand(0)?, declared_agent(args)?, out)
 }
 
-pub static ADD: Command = Command {
+pub(crate) static ADD: Command = Command {
     name: "add",
     summary: "Give another pane a name",
     operands: &[

@@ -14,7 +14,7 @@ use crate::store::Store;
 
 static EXPLAIN: Opt = Opt::flag("explain", "Show the evidence for one pane's agent and state");
 
-pub static PANES: Command = Command {
+pub(crate) static PANES: Command = Command {
     name: "panes",
     summary: "List every pane with its name, agent, state and directory",
     operands: &[TARGET.or_none()],
@@ -23,12 +23,12 @@ pub static PANES: Command = Command {
     ..Command::BLANK
 };
 
-pub struct Row<'a> {
-    pub pane: &'a Pane,
-    pub name: Option<&'a str>,
-    pub agent: Option<&'static str>,
-    pub activity: Activity,
-    pub is_caller: bool,
+pub(crate) struct Row<'a> {
+    pub(crate) pane: &'a Pane,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) agent: Option<&'static str>,
+    pub(crate) activity: Activity,
+    is_caller: bool,
 }
 
 impl<'a> Row<'a> {
@@ -114,7 +114,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// One pane or all of them. The screens that matter are read in one more tmux call.
-pub fn survey<'a>(
+pub(crate) fn survey<'a>(
     store: &Store,
     roster: &'a Roster,
     only: Option<&'a Pane>,

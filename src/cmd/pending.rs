@@ -11,7 +11,7 @@ use crate::output::Output;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
 
-pub static PENDING: Command = Command {
+pub(crate) static PENDING: Command = Command {
     name: "pending",
     summary: "List the requests to this pane that have no answer, each with its reply command",
     storage_code: RESPONSE_ERROR,

@@ -15,7 +15,7 @@ use crate::sys::clock::now_ms;
 const BASE: Command = Command { storage_code: Code::failure("PREAMBLE_ERROR"), ..Command::BLANK };
 const NAME: Operand = Operand::required("NAME").completing(Complete::Identity);
 
-pub static PREAMBLE: Command = Command {
+pub(crate) static PREAMBLE: Command = Command {
     name: "preamble",
     summary: "Keep a text that goes before the requests to an identity",
     subcommands: &[&SHOW, &SET, &CLEAR],

@@ -20,7 +20,7 @@ use crate::text::duration;
 /// How many settled entries are shown.
 const HISTORY: i64 = 50;
 
-pub static QUEUE: Command = Command {
+pub(crate) static QUEUE: Command = Command {
     name: "queue",
     summary: "Show or cancel the messages that wait for an idle pane",
     subcommands: &[&LIST, &CANCEL, &DELIVER],

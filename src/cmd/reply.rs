@@ -28,7 +28,7 @@ static FAILED: Opt = Opt::flag("failed", "The text says why there will be no ans
 static RECEIPT: Opt = Opt::value("receipt", "RECEIPT", "The receipt that came with the request");
 static MESSAGE: Opt = Opt::value("message", "TEXT", "The answer");
 
-pub static REPLY: Command = Command {
+pub(crate) static REPLY: Command = Command {
     name: "reply",
     summary: "Answer a request",
     operands: &[Operand::required("REQUEST")],

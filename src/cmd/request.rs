@@ -13,19 +13,19 @@ use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 
-pub static DETACH: Opt = Opt::flag("detach", "Print the request's id, and do not wait");
-pub static NO_PREAMBLE: Opt = Opt::flag("no-preamble", "Leave out the recipient's preamble");
+pub(crate) static DETACH: Opt = Opt::flag("detach", "Print the request's id, and do not wait");
+pub(crate) static NO_PREAMBLE: Opt = Opt::flag("no-preamble", "Leave out the recipient's preamble");
 
 /// A request that is on its way.
-pub struct Sent {
+pub(crate) struct Sent {
     /// `sent` or `queued`.
-    pub status: &'static str,
+    pub(crate) status: &'static str,
     /// The JSON keys of its delivery.
-    pub keys: Object,
-    pub deadline: Deadline,
+    pub(crate) keys: Object,
+    pub(crate) deadline: Deadline,
 }
 
-pub fn asker<'a>(args: &Args, roster: &'a Roster) -> Result<Asker<'a>> {
+pub(crate) fn asker<'a>(args: &Args, roster: &'a Roster) -> Result<Asker<'a>> {
     let (identity, caller) = match args.text(&IDENTITY)? {
         Some(name) => {
             (Some(roster.store.read(|tx| identity::require(tx, name))?), roster.caller().ok())
@@ -39,19 +39,19 @@ pub fn asker<'a>(args: &Args, roster: &'a Roster) -> Result<Asker<'a>> {
 }
 
 /// The keys that tie every outcome to its request.
-pub fn about(question: &Question, target: &str) -> Object {
+pub(crate) fn about(question: &Question, target: &str) -> Object {
     object! { "requestId": &question.id, "target": target, "pane": question.to.endpoint.pane() }
         .with_some("identity", question.recipient.map(Identity::names_json))
 }
 
-pub fn send(store: &Store, question: &Question, out: &mut Output) -> Result<Sent> {
+pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Result<Sent> {
     let (mut accepted, deadline) = question.send(store)?;
     let status = accepted.word();
     out.trace(|| format!("{}: {status} to {}", question.id, question.to.endpoint));
     Ok(Sent { status, keys: super::report_delivery(&mut accepted, out), deadline })
 }
 
-pub fn print_detached(
+pub(crate) fn print_detached(
     question: &Question,
     about: Object,
     sent: Sent,
@@ -65,7 +65,7 @@ pub fn print_detached(
     out.flush().map_err(|error| error.and(format!("See `{TMT} result {id}`.")))
 }
 
-pub fn how_it_ends(question: &Question) -> String {
+pub(crate) fn how_it_ends(question: &Question) -> String {
     if question.agent_to_notify().is_some() {
         return format!(
             "You may end your turn: its outcome will be brought to you. Or `{TMT} await` waits for it."

@@ -13,7 +13,7 @@ use crate::output::Output;
 use crate::program::TMT;
 use crate::store::Store;
 
-pub static RESULT: Command = Command {
+pub(crate) static RESULT: Command = Command {
     name: "result",
     summary: "Print a request's answer, without waiting",
     operands: &[Operand::required("REQUEST")],
@@ -58,7 +58,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// The whole id, where `text` is a unique prefix of one.
-pub fn request_id(store: &Store, text: &str) -> Result<String> {
+pub(crate) fn request_id(store: &Store, text: &str) -> Result<String> {
     match text.len() {
         1..=256 => id::resolve(store, text),
         _ => Err(usage("A request's id is 1 to 256 bytes long, and starts with req_.")),

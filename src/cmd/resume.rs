@@ -14,7 +14,7 @@ use crate::team::plan::{Member, Mode};
 
 const NOT_RESUMABLE: Code = Code::missing("NOT_RESUMABLE");
 
-pub static RESUME: Command = Command {
+pub(crate) static RESUME: Command = Command {
     name: "resume",
     summary: "Start named agents again, in the same conversations",
     operands: &[Operand::optional("NAME").repeating().completing(Complete::Identity)],

@@ -26,7 +26,7 @@ const CONTENT: Rules = Rules {
     ..Rules::MESSAGE
 };
 
-pub static ROLE: Command = Command {
+pub(crate) static ROLE: Command = Command {
     name: "role",
     summary: "Keep a description of what an identity is for",
     subcommands: &[&SHOW, &SET, &CLEAR],

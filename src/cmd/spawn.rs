@@ -22,7 +22,7 @@ static WORKTREE: Opt =
 static SPLIT: Opt = Opt::flag("split", "Split this pane, in place of opening a window");
 static ROLE: Opt = Opt::value("role", "TEXT", "Tell it its role, and store that");
 
-pub static SPAWN: Command = Command {
+pub(crate) static SPAWN: Command = Command {
     name: "spawn",
     summary: "Start a named agent in a new window, and wait until it is ready",
     operands: &[Operand::required("NAME"), Operand::optional("AGENT-ARGS").repeating()],
@@ -58,7 +58,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// The name that the caller means: a team-mate's, if one is called that.
-pub fn meant(store: &Store, text: &str) -> Result<Name> {
+pub(crate) fn meant(store: &Store, text: &str) -> Result<Name> {
     let name = Name::parse(text)?;
     if !store.exists() {
         return Ok(name);
@@ -66,7 +66,7 @@ pub fn meant(store: &Store, text: &str) -> Result<Name> {
     Name::parse(&store.read(|tx| identity::full_name(tx, &name.display))?)
 }
 
-pub static GATE: Command = Command {
+pub(crate) static GATE: Command = Command {
     name: gate::VERB,
     summary: "Become the agent that this pane was opened for",
     operands: &[Operand::required("WORD").repeating()],

@@ -19,27 +19,27 @@ use crate::team::plan::{Member, Mode};
 use crate::team::report::{Action, Report};
 use crate::text::shell_word;
 
-pub static TIMEOUT: Opt =
+pub(crate) static TIMEOUT: Opt =
     Opt::value("timeout", "TIME", "How long an agent may take to be ready (default: 2m)");
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct Start<'a> {
-    pub mode: Mode,
-    pub team: Option<&'a Team>,
+pub(crate) struct Start<'a> {
+    pub(crate) mode: Mode,
+    pub(crate) team: Option<&'a Team>,
     /// `None` does not wait for the agents to be ready.
-    pub timeout: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
     /// The session for a caller that is in none.
-    pub session: Option<&'a str>,
-    pub dry_run: bool,
+    pub(crate) session: Option<&'a str>,
+    pub(crate) dry_run: bool,
 }
 
 impl Start<'_> {
-    pub fn new(mode: Mode, args: &Args) -> Result<Start<'static>> {
+    pub(crate) fn new(mode: Mode, args: &Args) -> Result<Start<'static>> {
         let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
         Ok(Start { mode, team: None, timeout, session: None, dry_run: false })
     }
 
-    pub fn run(
+    pub(crate) fn run(
         &self,
         context: &Context,
         members: &[Member],
@@ -64,7 +64,7 @@ impl Start<'_> {
 }
 
 /// Prints the command line of each agent that is about to start, before it does.
-pub fn print_commands(reports: &[Report], out: &mut Output) {
+pub(crate) fn print_commands(reports: &[Report], out: &mut Output) {
     if out.json {
         return;
     }
@@ -80,11 +80,11 @@ pub fn print_commands(reports: &[Report], out: &mut Output) {
     let _ = out.flush();
 }
 
-pub fn shell_line(argv: &[String]) -> String {
+pub(crate) fn shell_line(argv: &[String]) -> String {
     argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
-pub fn to_json(report: &Report) -> Object {
+pub(crate) fn to_json(report: &Report) -> Object {
     let notes = Some(report.notes.clone()).filter(|it| !it.is_empty());
     object! {
         "name": &report.name,
@@ -102,7 +102,7 @@ pub fn to_json(report: &Report) -> Object {
 
 /// Says what became of each agent. `document` holds the other keys of the JSON, and the first
 /// agent that is not ready gives the command its error.
-pub fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> Result<()> {
+pub(crate) fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> Result<()> {
     let entry = |report: &Report| {
         let error = report.error.as_ref().and_then(|it| it.to_json().get("error").cloned());
         to_json(report).with_some("error", error)
@@ -121,7 +121,7 @@ pub fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> R
 }
 
 /// The first error, with the messages of the others on lines of their own.
-pub fn first_of(errors: impl Iterator<Item = Error>) -> Option<Error> {
+pub(crate) fn first_of(errors: impl Iterator<Item = Error>) -> Option<Error> {
     errors.reduce(|first, next| first.and(format!("\n{next}")))
 }
 
@@ -134,7 +134,7 @@ fn named(error: Error, name: &str) -> Error {
 }
 
 /// The text for those that have a pane.
-pub fn print(reports: &[Report], out: &mut Output) {
+pub(crate) fn print(reports: &[Report], out: &mut Output) {
     for report in reports {
         let Report { name, agent, .. } = report;
         if let (Some(pane), None) = (report.pane.as_ref().map(|it| it.pane()), &report.error) {

@@ -23,7 +23,7 @@ static WATCH: Opt =
     Opt::flag("watch", "Keep it live, with keys to go to an agent or ask it").short('w');
 static LINE: Opt = Opt::flag("line", "Print one short line, for tmux's status bar");
 
-pub static STATUS: Command = Command {
+pub(crate) static STATUS: Command = Command {
     name: "status",
     summary: "Show every agent: who needs you, who owes what, who waits on whom",
     options: &[&WATCH, &LINE],

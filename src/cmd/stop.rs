@@ -10,11 +10,11 @@ use crate::output::Output;
 use crate::peer::identity::{self, Identity, remembered};
 use crate::team::stop::{self, Stopped};
 
-pub static FORCE: Opt =
+pub(crate) static FORCE: Opt =
     Opt::flag("force", "End one that is working or has a draft, too").short('f');
 static FORGET: Opt = Opt::flag("forget", "Also forget how to resume it");
 
-pub static STOP: Command = Command {
+pub(crate) static STOP: Command = Command {
     name: "stop",
     summary: "End named agents, so that they can be resumed",
     operands: &[Operand::required("NAME").repeating().completing(Complete::Target)],
@@ -48,7 +48,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// `document` holds the other keys of the JSON.
-pub fn finish(mut stopped: Vec<Stopped>, document: Object, out: &mut Output) -> Result<()> {
+pub(crate) fn finish(mut stopped: Vec<Stopped>, document: Object, out: &mut Output) -> Result<()> {
     let ended = || stopped.iter().filter(|it| it.error.is_none());
     let entry =
         |it: &Stopped| object! { "name": &it.name, "pane": it.pane.pane(), "closed": it.closed };

@@ -8,16 +8,16 @@ use crate::program::TMT;
 use crate::relay::excerpt::Excerpt;
 use crate::store::Store;
 
-pub struct StoredAnswer {
-    pub request: String,
-    pub body: String,
+pub(crate) struct StoredAnswer {
+    pub(crate) request: String,
+    pub(crate) body: String,
     /// Who was asked, and in which pane.
-    pub by: String,
-    pub pane: Endpoint,
+    pub(crate) by: String,
+    pub(crate) pane: Endpoint,
 }
 
 /// Nothing if no request has this id, or an id that starts with it.
-pub fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
+pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
     let id = &exchange::id::resolve(store, id)?;
     let found = exchange::read(store, |tx, now| {
         let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
@@ -33,7 +33,7 @@ pub fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
 }
 
 /// The requests that these turns replied to, and whose answers are still stored.
-pub fn given_in(store: &Store, excerpt: &Excerpt) -> Vec<String> {
+pub(crate) fn given_in(store: &Store, excerpt: &Excerpt) -> Vec<String> {
     let mut ids = Vec::new();
     for id in excerpt.replied_to() {
         // A store that cannot be read only costs the pointer.

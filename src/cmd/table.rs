@@ -5,34 +5,34 @@ use crate::error::{Code, Result};
 use crate::output::Output;
 use crate::store::STORAGE_ERROR;
 
-pub type Run = fn(&Args, &mut Output) -> Result<()>;
+pub(crate) type Run = fn(&Args, &mut Output) -> Result<()>;
 
 pub struct Command {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     /// One short line, with no full stop.
-    pub summary: &'static str,
-    pub operands: &'static [Operand],
+    pub(crate) summary: &'static str,
+    pub(crate) operands: &'static [Operand],
     /// Besides `--json` and `--help`. Those of a command with subcommands may precede them.
     pub options: &'static [&'static Opt],
     pub subcommands: &'static [&'static Command],
     /// Missing where a subcommand is required.
-    pub run: Option<Run>,
+    pub(crate) run: Option<Run>,
     /// Takes `--verbose` and `--debug`.
-    pub diagnostics: bool,
+    pub(crate) diagnostics: bool,
     /// The code with which it refuses `--json`, if it prints only text.
-    pub refuses_json: Option<Code>,
+    pub(crate) refuses_json: Option<Code>,
     /// Run by this program or by a hook, so left out of help and completions.
     pub hidden: bool,
     /// Everything after its first operand is an operand, even with a leading hyphen.
-    pub verbatim: bool,
+    pub(crate) verbatim: bool,
     /// The code under which it reports a failure of the store.
-    pub storage_code: Code,
+    pub(crate) storage_code: Code,
 }
 
 impl Command {
     /// The defaults, for `..Command::BLANK`.
-    pub const BLANK: Command = Command {
+    pub(crate) const BLANK: Command = Command {
         name: "",
         aliases: &[],
         summary: "",
@@ -47,7 +47,7 @@ impl Command {
         storage_code: STORAGE_ERROR,
     };
 
-    pub fn is_called(&self, word: &str) -> bool {
+    pub(crate) fn is_called(&self, word: &str) -> bool {
         self.name == word || self.aliases.contains(&word)
     }
 
@@ -59,21 +59,21 @@ impl Command {
 }
 
 /// Commands that serve one purpose, as `help` lists them.
-pub struct Group {
-    pub title: &'static str,
-    pub commands: &'static [&'static Command],
+pub(crate) struct Group {
+    pub(crate) title: &'static str,
+    pub(crate) commands: &'static [&'static Command],
 }
 
-pub const JSON_UNSUPPORTED: Code = Code::failure("JSON_UNSUPPORTED");
+pub(crate) const JSON_UNSUPPORTED: Code = Code::failure("JSON_UNSUPPORTED");
 
-pub static JSON: Opt = Opt::flag("json", "Print one JSON document");
-pub static VERBOSE: Opt = Opt::flag("verbose", "Print diagnostics on stderr").short('v');
-pub static DEBUG: Opt = Opt::flag("debug", "The same as --verbose");
-pub static HELP: Opt = Opt::flag("help", "Print this help").short('h');
+pub(crate) static JSON: Opt = Opt::flag("json", "Print one JSON document");
+pub(crate) static VERBOSE: Opt = Opt::flag("verbose", "Print diagnostics on stderr").short('v');
+pub(crate) static DEBUG: Opt = Opt::flag("debug", "The same as --verbose");
+pub(crate) static HELP: Opt = Opt::flag("help", "Print this help").short('h');
 
 /// What a shell offers for a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Complete {
+pub(crate) enum Complete {
     /// The type name of an agent.
     AgentType,
     /// What `install` takes.
@@ -90,17 +90,17 @@ pub enum Complete {
 
 pub struct Opt {
     pub long: &'static str,
-    pub short: Option<char>,
+    pub(crate) short: Option<char>,
     /// What help calls its value, if it takes one.
-    pub value: Option<&'static str>,
+    pub(crate) value: Option<&'static str>,
     /// For a flag: what help calls the value that may follow an `=`.
-    pub optional_value: Option<&'static str>,
-    pub help: &'static str,
-    pub complete: Complete,
+    pub(crate) optional_value: Option<&'static str>,
+    pub(crate) help: &'static str,
+    pub(crate) complete: Complete,
 }
 
 impl Opt {
-    pub const fn flag(long: &'static str, help: &'static str) -> Opt {
+    pub(crate) const fn flag(long: &'static str, help: &'static str) -> Opt {
         Opt {
             long,
             short: None,
@@ -111,48 +111,48 @@ impl Opt {
         }
     }
 
-    pub const fn value(long: &'static str, value: &'static str, help: &'static str) -> Opt {
+    pub(crate) const fn value(long: &'static str, value: &'static str, help: &'static str) -> Opt {
         Opt { value: Some(value), ..Opt::flag(long, help) }
     }
 
-    pub const fn or_with(self, value: &'static str) -> Opt {
+    pub(crate) const fn or_with(self, value: &'static str) -> Opt {
         Opt { optional_value: Some(value), ..self }
     }
 
-    pub const fn short(self, short: char) -> Opt {
+    pub(crate) const fn short(self, short: char) -> Opt {
         Opt { short: Some(short), ..self }
     }
 
-    pub const fn completing(self, complete: Complete) -> Opt {
+    pub(crate) const fn completing(self, complete: Complete) -> Opt {
         Opt { complete, ..self }
     }
 }
 
-pub struct Operand {
-    pub name: &'static str,
-    pub required: bool,
-    pub repeats: bool,
-    pub complete: Complete,
+pub(crate) struct Operand {
+    pub(crate) name: &'static str,
+    pub(crate) required: bool,
+    pub(crate) repeats: bool,
+    pub(crate) complete: Complete,
 }
 
 impl Operand {
-    pub const fn required(name: &'static str) -> Operand {
+    pub(crate) const fn required(name: &'static str) -> Operand {
         Operand { name, required: true, repeats: false, complete: Complete::Nothing }
     }
 
-    pub const fn optional(name: &'static str) -> Operand {
+    pub(crate) const fn optional(name: &'static str) -> Operand {
         Operand::required(name).or_none()
     }
 
-    pub const fn or_none(self) -> Operand {
+    pub(crate) const fn or_none(self) -> Operand {
         Operand { required: false, ..self }
     }
 
-    pub const fn repeating(self) -> Operand {
+    pub(crate) const fn repeating(self) -> Operand {
         Operand { repeats: true, ..self }
     }
 
-    pub const fn completing(self, complete: Complete) -> Operand {
+    pub(crate) const fn completing(self, complete: Complete) -> Operand {
         Operand { complete, ..self }
     }
 }

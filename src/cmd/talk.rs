@@ -26,7 +26,7 @@ static NOTIFY: Opt = Opt::flag("notify", "Bring the answer to this agent if the 
 static FAIL_IF_GONE: Opt = Opt::flag("fail-if-gone", "Stop waiting if the pane or its agent ends");
 static FORCE: Opt = Opt::flag("force", "Do not warn that another talk is waiting there").short('f');
 
-pub static TALK: Command = Command {
+pub(crate) static TALK: Command = Command {
     name: "talk",
     aliases: &["send"],
     summary: "Ask an agent at once, and wait for nothing but its reply",

@@ -17,7 +17,7 @@ use crate::send::person;
 use crate::sys::signals;
 use crate::text::{sanitize, shell_word};
 
-pub static TELL: Command = Command {
+pub(crate) static TELL: Command = Command {
     name: "tell",
     summary: "Send a message, and wait for nothing",
     operands: &[TARGET, Operand::optional("MESSAGE").repeating()],
@@ -52,15 +52,15 @@ fn own_pane<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
     Ok(Some(roster.caller()?.pane))
 }
 
-pub struct Letter {
-    pub from: String,
-    pub message: String,
+pub(crate) struct Letter {
+    pub(crate) from: String,
+    pub(crate) message: String,
     /// What follows `To reply:`, short of the message itself. Empty where there is no way back.
-    pub to_reply: String,
+    pub(crate) to_reply: String,
 }
 
 impl Letter {
-    pub fn send(
+    pub(crate) fn send(
         &self,
         context: &Context,
         roster: &Roster,

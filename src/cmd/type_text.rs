@@ -17,7 +17,7 @@ const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
 
 static NO_ENTER: Opt = Opt::flag("no-enter", "Do not press Enter after the text");
 
-pub const TYPE_ENTRY: Command = Command {
+pub(crate) const TYPE_ENTRY: Command = Command {
     name: "type",
     summary: "Type into a pane with no checks, even over a dialog or a draft",
     operands: &[REFERENCE, Operand::optional("TEXT")],
@@ -26,7 +26,7 @@ pub const TYPE_ENTRY: Command = Command {
     ..Command::BLANK
 };
 
-pub static TYPE: Command = TYPE_ENTRY;
+pub(crate) static TYPE: Command = TYPE_ENTRY;
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (document, label) = send(args, NAMES_FIRST, out)?;
@@ -35,7 +35,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Gives the document, and what to call the pane in a sentence.
-pub fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Object, String)> {
+pub(crate) fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Object, String)> {
     let reference = args.operand(0)?;
     let text = relay::stripped(&Source::choose(args, args.raw_operand(1), &TEXT)?.read(&TEXT)?);
     let chars = relay::chars(&text);

@@ -7,7 +7,7 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::identity::{IDENTITY_ERROR, binding};
 
-pub static UNBIND: Command = Command {
+pub(crate) static UNBIND: Command = Command {
     name: "unbind",
     summary: "Take this pane's name off it, keeping the identity",
     storage_code: IDENTITY_ERROR,

@@ -14,7 +14,7 @@ use crate::setup::links::{self, Found};
 use crate::setup::settings::{Addition, Kind};
 use crate::setup::skill::Source;
 
-pub static UNINSTALL: Command = Command {
+pub(crate) static UNINSTALL: Command = Command {
     name: "uninstall",
     summary: "Take the skill, hooks and allow rules away from your agents",
     operands: &[AGENT],

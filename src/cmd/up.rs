@@ -16,7 +16,7 @@ use crate::team::plan::Mode;
 
 static DRY_RUN: Opt = Opt::flag("dry-run", "Print the command lines, and start nothing");
 
-pub static UP: Command = Command {
+pub(crate) static UP: Command = Command {
     name: "up",
     summary: "Start the team in tmt-team.json, or bring it back",
     operands: &[Operand::optional("FILE").completing(Complete::File)],

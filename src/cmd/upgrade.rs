@@ -17,7 +17,7 @@ use crate::text::shell_word;
 
 static SKILL_ONLY: Opt = Opt::flag("skill-only", "Only bring the installed skill up to date");
 
-pub static UPGRADE: Command = Command {
+pub(crate) static UPGRADE: Command = Command {
     name: "upgrade",
     summary: "Upgrade this program the way it was installed",
     options: &[&SKILL_ONLY],

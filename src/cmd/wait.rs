@@ -19,12 +19,12 @@ use crate::sys::clock::Deadline;
 use crate::sys::signals;
 use crate::text::{duration, first_line};
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 static ANY: Opt = Opt::flag("any", "Stop when the first of them is idle");
 static LIMIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default 120s)");
 
-pub static WAIT: Command = Command {
+pub(crate) static WAIT: Command = Command {
     name: "wait",
     summary: "Wait until panes are idle",
     operands: &[TARGET.repeating()],
@@ -61,7 +61,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Fails, saying why, unless the panes become idle: all of them, or any.
-pub fn until_idle(
+pub(crate) fn until_idle(
     store: &Store,
     targets: &[(&str, &Pane)],
     any: bool,

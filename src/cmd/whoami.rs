@@ -8,7 +8,7 @@ use crate::output::Output;
 use crate::peer::identity::IDENTITY_ERROR;
 use crate::program::TMT;
 
-pub static WHOAMI: Command = Command {
+pub(crate) static WHOAMI: Command = Command {
     name: "whoami",
     summary: "Show this pane's name",
     storage_code: IDENTITY_ERROR,

@@ -19,7 +19,7 @@ use crate::text::suggest::did_you_mean;
 const RETIRED_KEY: &str = "mode";
 
 /// Gives the file that was written.
-pub fn set(home: &Home, layer: Layer, name: &str, text: &str) -> Result<PathBuf> {
+pub(crate) fn set(home: &Home, layer: Layer, name: &str, text: &str) -> Result<PathBuf> {
     let key = settable(name)?;
     let field = super::field(key, layer).ok_or_else(|| global_only(name))?;
     let value = key.valid.parse(text).ok_or_else(|| {
@@ -35,7 +35,7 @@ pub fn set(home: &Home, layer: Layer, name: &str, text: &str) -> Result<PathBuf>
 }
 
 /// Removes one local override, or all of them.
-pub fn clear_local(name: Option<&str>) -> Result<()> {
+pub(crate) fn clear_local(name: Option<&str>) -> Result<()> {
     if let Some(name) = name.filter(|&name| name != RETIRED_KEY) {
         settable(name)?.local.ok_or_else(|| global_only(name))?;
     }
@@ -49,7 +49,7 @@ pub fn clear_local(name: Option<&str>) -> Result<()> {
     })
 }
 
-pub fn create_local() -> Result<PathBuf> {
+pub(crate) fn create_local() -> Result<PathBuf> {
     let path = super::local_path();
     match files::create_new(&path, b"{}\n") {
         Ok(()) => Ok(path),

@@ -5,18 +5,18 @@ use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 const MAX_INT: i64 = i32::MAX as i64;
 
-pub struct Key {
+pub(crate) struct Key {
     /// Its path in the global file.
-    pub global: &'static [&'static str],
+    pub(crate) global: &'static [&'static str],
     /// Its name under `$config` in a local file, if it may be overridden there.
-    pub local: Option<&'static str>,
+    pub(crate) local: Option<&'static str>,
     /// Whether `config set` takes it.
-    pub settable: bool,
-    pub valid: Valid,
+    pub(crate) settable: bool,
+    pub(crate) valid: Valid,
 }
 
 /// The values that a setting takes, and its default.
-pub enum Valid {
+pub(crate) enum Valid {
     /// The first word is the default.
     Word(&'static [&'static str]),
     Integer {
@@ -44,16 +44,16 @@ const fn global_only(global: &'static [&'static str], settable: bool, valid: Val
     Key { global, local: None, settable, valid }
 }
 
-pub static PREAMBLE_MODE: Key =
+pub(crate) static PREAMBLE_MODE: Key =
     overridable(&["preambleMode"], Valid::Word(&["always", "disabled"]));
-pub static PREAMBLE_EVERY: Key = overridable(
+pub(crate) static PREAMBLE_EVERY: Key = overridable(
     &["defaults", "preambleEvery"],
     Valid::Integer { least: 0, most: MAX_SAFE_INTEGER, default: 3 },
 );
-pub static PASTE_ENTER_DELAY: Key =
+pub(crate) static PASTE_ENTER_DELAY: Key =
     overridable(&["defaults", "pasteEnterDelayMs"], Valid::Milliseconds { default: 500 });
-pub static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
-pub static TIMEOUT: Key =
+pub(crate) static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
+pub(crate) static TIMEOUT: Key =
     global_only(&["defaults", "timeout"], false, Valid::Seconds { most: 86_400.0, default: 180 });
 /// Nothing polls, but a file shared with tmux-team may hold it.
 static POLL_INTERVAL: Key = global_only(
@@ -61,22 +61,23 @@ static POLL_INTERVAL: Key = global_only(
     false,
     Valid::Seconds { most: f64::MAX, default: 1 },
 );
-pub static CAPTURE_LINES: Key = global_only(
+pub(crate) static CAPTURE_LINES: Key = global_only(
     &["defaults", "captureLines"],
     false,
     Valid::Integer { least: 0, most: MAX_INT, default: 100 },
 );
-pub static RETENTION_DAYS: Key = global_only(
+pub(crate) static RETENTION_DAYS: Key = global_only(
     &["exchange", "retentionDays"],
     true,
     Valid::Integer { least: 1, most: 3650, default: 90 },
 );
 /// Global only, so that a file in a checkout cannot turn a safeguard off.
-pub static GUARD: Key = global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
+pub(crate) static GUARD: Key =
+    global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
 /// Global only, so that a file in a checkout cannot run a program.
-pub static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
+pub(crate) static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
 
-pub static ALL: &[&Key] = &[
+pub(crate) static ALL: &[&Key] = &[
     &PREAMBLE_MODE,
     &PREAMBLE_EVERY,
     &PASTE_ENTER_DELAY,
@@ -90,7 +91,7 @@ pub static ALL: &[&Key] = &[
 ];
 
 /// The names that `config set` takes.
-pub const SETTABLE: &[&str] = &[
+pub(crate) const SETTABLE: &[&str] = &[
     "preambleMode",
     "preambleEvery",
     "pasteEnterDelayMs",
@@ -101,13 +102,13 @@ pub const SETTABLE: &[&str] = &[
 ];
 
 impl Key {
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.local.map_or_else(|| self.global.join("."), String::from)
     }
 }
 
 impl Valid {
-    pub fn default(&self) -> Json {
+    pub(crate) fn default(&self) -> Json {
         match *self {
             Valid::Word(words) => words.first().copied().into(),
             Valid::Argv => Json::array([""; 0]),
@@ -117,7 +118,7 @@ impl Valid {
         }
     }
 
-    pub fn accepts(&self, value: &Json) -> bool {
+    pub(crate) fn accepts(&self, value: &Json) -> bool {
         let number = |accepted: &dyn Fn(f64) -> bool| value.as_f64().is_some_and(accepted);
         match *self {
             Valid::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
@@ -133,7 +134,7 @@ impl Valid {
     }
 
     /// Reads a value from the command line, where a number is decimal digits alone.
-    pub fn parse(&self, text: &str) -> Option<Json> {
+    pub(crate) fn parse(&self, text: &str) -> Option<Json> {
         let value = match self {
             Valid::Word(_) => text.into(),
             Valid::Argv => Json::parse(text).ok()?,
@@ -142,7 +143,7 @@ impl Valid {
         self.accepts(&value).then_some(value)
     }
 
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match *self {
             Valid::Word(words) => format!("\"{}\"", words.join("\" or \"")),
             Valid::Argv => {

@@ -2,12 +2,12 @@
 //! Both files are shared with tmux-team, so keys that we do not know are left alone.
 
 mod edit;
-pub mod keys;
+pub(crate) mod keys;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use edit::{clear_local, create_local, set};
+pub(crate) use edit::{clear_local, create_local, set};
 use keys::Key;
 
 use crate::error::{Code, Error, Result};
@@ -16,7 +16,7 @@ use crate::store::Home;
 use crate::sys::{files, input};
 use crate::text::{decode_file, first_line};
 
-pub const CONFIG_ERROR: Code = Code::failure("CONFIG_ERROR");
+pub(crate) const CONFIG_ERROR: Code = Code::failure("CONFIG_ERROR");
 
 const LOCAL_FILE: &str = "tmux-team.json";
 /// The object that holds the settings in a local file.
@@ -24,7 +24,7 @@ const LOCAL_SECTION: &str = "$config";
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 crate::word_enum! {
-    pub enum Layer {
+    pub(crate) enum Layer {
         Default = "default",
         Global = "global",
         Local = "local",
@@ -32,15 +32,15 @@ crate::word_enum! {
 }
 
 pub struct Settings {
-    pub global_path: PathBuf,
-    pub local_path: PathBuf,
+    pub(crate) global_path: PathBuf,
+    pub(crate) local_path: PathBuf,
     global: Json,
     local: Json,
 }
 
 impl Settings {
     /// Fails on any invalid known field, even one that the other file overrides.
-    pub fn load(home: &Home) -> Result<Settings> {
+    pub(crate) fn load(home: &Home) -> Result<Settings> {
         let load = |path: &Path, layer| {
             let value = read(path)?.map_or(Json::Object(Default::default()), |it| it.value());
             validate(path, layer, &value).map(|()| value)
@@ -51,7 +51,7 @@ impl Settings {
         Ok(Settings { global_path, local_path, global, local })
     }
 
-    pub fn get(&self, key: &Key) -> (Json, Layer) {
+    pub(crate) fn get(&self, key: &Key) -> (Json, Layer) {
         let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
         // A file may spell 3 as 3.0 or 3e0, which a reader of integers would refuse.
         let plain = |value: &Json| value.as_f64().map_or(value.clone(), |it| it.abs().into());
@@ -73,41 +73,41 @@ impl Settings {
     }
 
     /// One message in this many carries the recipient's preamble; zero means none does.
-    pub fn preamble_every(&self) -> i64 {
+    pub(crate) fn preamble_every(&self) -> i64 {
         if self.is(&keys::PREAMBLE_MODE, "disabled") {
             return 0;
         }
         self.number(&keys::PREAMBLE_EVERY) as i64
     }
 
-    pub fn paste_enter_delay(&self) -> Duration {
+    pub(crate) fn paste_enter_delay(&self) -> Duration {
         seconds(self.number(&keys::PASTE_ENTER_DELAY) / 1000.0)
     }
 
     /// Whether Enter follows as soon as a recognised agent has taken the paste.
-    pub fn submits_when_ready(&self) -> bool {
+    pub(crate) fn submits_when_ready(&self) -> bool {
         self.is(&keys::SUBMIT, "auto")
     }
 
     /// Whether a direct send looks for a dialog or a draft first.
-    pub fn guards_direct_sends(&self) -> bool {
+    pub(crate) fn guards_direct_sends(&self) -> bool {
         self.is(&keys::GUARD, "on")
     }
 
-    pub fn timeout(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         seconds(self.number(&keys::TIMEOUT))
     }
 
-    pub fn capture_lines(&self) -> i64 {
+    pub(crate) fn capture_lines(&self) -> i64 {
         self.number(&keys::CAPTURE_LINES) as i64
     }
 
-    pub fn retention_days(&self) -> i64 {
+    pub(crate) fn retention_days(&self) -> i64 {
         self.number(&keys::RETENTION_DAYS) as i64
     }
 
     /// Empty where there is none.
-    pub fn notify_command(&self) -> Vec<String> {
+    pub(crate) fn notify_command(&self) -> Vec<String> {
         let (value, _) = self.get(&keys::NOTIFY_COMMAND);
         value
             .as_array()

@@ -23,11 +23,11 @@ use crate::sys::files;
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
-pub const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
+pub(crate) const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
 const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
+pub(crate) enum Style {
     /// Only a reply completes it.
     Talk { notify: bool },
     /// It is watched, and every way in which it can end is reported.
@@ -36,32 +36,32 @@ pub enum Style {
 
 /// Who is asking.
 #[derive(Clone)]
-pub struct Asker<'a> {
-    pub identity: Option<Identity>,
-    pub pane: Option<&'a Endpoint>,
+pub(crate) struct Asker<'a> {
+    pub(crate) identity: Option<Identity>,
+    pub(crate) pane: Option<&'a Endpoint>,
 }
 
-pub struct Question<'a> {
-    pub id: String,
-    pub style: Style,
-    pub when: When,
-    pub asker: &'a Asker<'a>,
-    pub to: Recipient,
-    pub recipient: Option<&'a Identity>,
+pub(crate) struct Question<'a> {
+    pub(crate) id: String,
+    pub(crate) style: Style,
+    pub(crate) when: When,
+    pub(crate) asker: &'a Asker<'a>,
+    pub(crate) to: Recipient,
+    pub(crate) recipient: Option<&'a Identity>,
     /// What to call its pane in a sentence.
-    pub label: String,
-    pub message: &'a str,
-    pub with_preamble: bool,
+    pub(crate) label: String,
+    pub(crate) message: &'a str,
+    pub(crate) with_preamble: bool,
     /// The command asks no other question after this one.
-    pub is_last: bool,
+    pub(crate) is_last: bool,
     /// How long the sender will wait for the reply; `None` when it is detached.
-    pub timeout: Option<Duration>,
-    pub settings: &'a Settings,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) settings: &'a Settings,
 }
 
 impl Question<'_> {
     /// Refuses an `ask` that could never be answered.
-    pub fn check(&self, store: &Store) -> Result<()> {
+    pub(crate) fn check(&self, store: &Store) -> Result<()> {
         let (pane, label) = (&self.to.endpoint, &self.label);
         if self.asker.pane == Some(pane) {
             let message =
@@ -81,7 +81,7 @@ impl Question<'_> {
     }
 
     /// Also gives the deadline of the wait, whose clock starts at the send.
-    pub fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
+    pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         let mut dispatch = Dispatch::new(store, &self.to, self.when, self.settings);
         dispatch.observer = Some(watch::HOOKS.observe);
         dispatch.is_last = self.is_last;
@@ -121,7 +121,7 @@ impl Question<'_> {
     }
 
     /// A notice is typed, so only an agent gets one.
-    pub fn agent_to_notify(&self) -> Option<Instance> {
+    pub(crate) fn agent_to_notify(&self) -> Option<Instance> {
         match self.style {
             Style::Talk { notify: false } => None,
             Style::Talk { notify: true } | Style::Ask => liveness::agent_in(self.asker.pane?),
@@ -276,7 +276,7 @@ impl Question<'_> {
 }
 
 /// Gives a failure of the store the code of requests. Unless it says more, nothing was typed.
-pub fn not_stored(error: Error) -> Error {
+pub(crate) fn not_stored(error: Error) -> Error {
     match error.code {
         STORAGE_ERROR if error.details.get("suggestion").is_some() => {
             error.recode(REQUEST_STATE_ERROR)
@@ -289,7 +289,7 @@ pub fn not_stored(error: Error) -> Error {
 }
 
 /// The oldest request to this pane on which another `talk` is waiting now.
-pub fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
+pub(crate) fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
     let topics = doorbell::awaited(store.home(), |it| it.ends_with(topic::ASKER));
     if topics.is_empty() {
         return Ok(None);

@@ -16,22 +16,22 @@ const X_NOT_FOUND: Code = Code::missing("X_NOT_FOUND");
 const X_REVISION_CONFLICT: Code = Code::conflict("X_REVISION_CONFLICT");
 
 /// A request as its originator sees it.
-pub struct Exchange {
-    pub request: Request,
-    pub recipient_id: Option<String>,
+pub(crate) struct Exchange {
+    pub(crate) request: Request,
+    recipient_id: Option<String>,
     /// Its recipient's name, or the pane that it went to.
-    pub addressee: String,
-    pub acknowledged: bool,
+    pub(crate) addressee: String,
+    pub(crate) acknowledged: bool,
     /// Loaded only by [`show`].
-    pub prompt: Option<String>,
-    pub response: Option<String>,
+    pub(crate) prompt: Option<String>,
+    pub(crate) response: Option<String>,
     now: EpochMs,
 }
 
-pub struct Page {
-    pub items: Vec<Exchange>,
+pub(crate) struct Page {
+    pub(crate) items: Vec<Exchange>,
     /// The cursor for the next page, if there is one.
-    pub next_after: Option<i64>,
+    pub(crate) next_after: Option<i64>,
 }
 
 impl Request {
@@ -53,17 +53,17 @@ impl Exchange {
         })
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         self.acknowledged && self.request.submitted_at.is_some()
     }
 
-    pub fn final_status(&self) -> &'static str {
+    pub(crate) fn final_status(&self) -> &'static str {
         self.request
             .response_expires_at()
             .map_or("not_submitted", |at| self.status(Text::Response, at))
     }
 
-    pub fn prompt_status(&self) -> &'static str {
+    pub(crate) fn prompt_status(&self) -> &'static str {
         self.status(Text::Prompt, self.request.prompt_expires_at())
     }
 
@@ -76,7 +76,7 @@ impl Exchange {
         }
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         let request = &self.request;
         let is_retained = request.retains(Text::Response, self.now);
         let bytes = if is_retained { request.response_bytes } else { None };
@@ -98,7 +98,7 @@ impl Exchange {
         }
     }
 
-    pub fn prompt_json(&self) -> Object {
+    pub(crate) fn prompt_json(&self) -> Object {
         object! { "status": self.prompt_status() }
             .with_some("message", self.prompt.as_ref())
             .with_some("messageBytes", self.prompt.as_ref().map(String::len))
@@ -113,7 +113,13 @@ pub(super) fn watermark(tx: &Tx, identity: &Identity) -> Result<i64> {
 }
 
 /// Unacknowledged exchanges past a revision, in the order of their revisions.
-pub fn list(tx: &Tx, identity: &Identity, after: i64, limit: i64, now: EpochMs) -> Result<Page> {
+pub(crate) fn list(
+    tx: &Tx,
+    identity: &Identity,
+    after: i64,
+    limit: i64,
+    now: EpochMs,
+) -> Result<Page> {
     let watermark = watermark(tx, identity)?;
     let clauses = "INDEXED BY unacknowledged WHERE originator = ? AND revision > ?
         AND acknowledged_revision < revision AND forget_at > ? ORDER BY revision LIMIT ?";
@@ -125,7 +131,7 @@ pub fn list(tx: &Tx, identity: &Identity, after: i64, limit: i64, now: EpochMs) 
     Ok(Page { items: items.collect::<Result<_>>()?, next_after })
 }
 
-pub fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Exchange> {
+pub(crate) fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Exchange> {
     let request = own_request(tx, identity, id, now)?;
     let (prompt, response) =
         (request.text(tx, Text::Prompt, now)?, request.text(tx, Text::Response, now)?);
@@ -133,7 +139,7 @@ pub fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Exch
 }
 
 /// Whether this changed anything.
-pub fn acknowledge(
+pub(crate) fn acknowledge(
     tx: &Tx,
     identity: &Identity,
     id: &str,
@@ -155,7 +161,7 @@ pub fn acknowledge(
 }
 
 /// Gives the revision that it reached.
-pub fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
+pub(crate) fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
     let sql = "UPDATE identities SET acknowledged_through = last_revision
                WHERE key = ? AND acknowledged_through < last_revision";
     tx.run(sql, &[&identity.key])?;

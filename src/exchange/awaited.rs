@@ -4,25 +4,25 @@ use super::Request;
 use super::ending::Answer;
 use crate::error::{Code, Error};
 
-pub struct Awaited {
-    pub id: String,
+pub(crate) struct Awaited {
+    pub(crate) id: String,
     /// As it was last read.
-    pub request: Option<Request>,
+    pub(crate) request: Option<Request>,
     /// Its recipient's name or pane.
-    pub addressee: String,
-    pub answer: Option<Answer>,
+    pub(crate) addressee: String,
+    pub(crate) answer: Option<Answer>,
     /// Why no answer has come, or can.
-    pub failure: Option<Error>,
+    pub(crate) failure: Option<Error>,
     /// Its sending failed, so there is nothing to read.
     pub(super) is_unsent: bool,
 }
 
 impl Awaited {
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.answer.is_none() && self.failure.is_none()
     }
 
-    pub fn is_ask(&self) -> bool {
+    pub(crate) fn is_ask(&self) -> bool {
         self.request.as_ref().is_some_and(|it| it.is_ask)
     }
 

@@ -26,19 +26,19 @@ const STOPS_WITHIN_MS: u64 = 1500;
 /// OpenCode takes the first for a slip.
 const MAX_ESCAPES: usize = 2;
 
-pub struct Cancelled {
-    pub request: Request,
-    pub addressee: String,
+pub(crate) struct Cancelled {
+    pub(crate) request: Request,
+    pub(crate) addressee: String,
     /// Its recipient may have it.
-    pub was_delivered: bool,
+    pub(crate) was_delivered: bool,
     /// A message about it is on its way to its recipient.
-    pub is_told: bool,
+    pub(crate) is_told: bool,
     /// `None` unless an interrupt was asked for. The error says why its turn was not stopped.
-    pub interrupted: Option<Result<(), &'static str>>,
+    pub(crate) interrupted: Option<Result<(), &'static str>>,
 }
 
 /// `caller` is the pane that cancels. Any other agent that made the request gets a notice.
-pub fn cancel(
+pub(crate) fn cancel(
     store: &Store,
     id: &str,
     caller: Option<&Endpoint>,

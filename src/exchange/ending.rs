@@ -17,17 +17,17 @@ use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::text::first_line;
 
-pub const RECIPIENT_BLOCKED: Code = Code::conflict("RECIPIENT_BLOCKED");
-pub const RECIPIENT_FAILED: Code = Code::failure("RECIPIENT_FAILED");
-pub const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
-pub const CANCELLED: Code = Code::failure("CANCELLED");
+pub(crate) const RECIPIENT_BLOCKED: Code = Code::conflict("RECIPIENT_BLOCKED");
+pub(crate) const RECIPIENT_FAILED: Code = Code::failure("RECIPIENT_FAILED");
+pub(crate) const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
+pub(crate) const CANCELLED: Code = Code::failure("CANCELLED");
 /// A held request was cancelled, was refused or never found its pane idle.
 const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
 
 /// How much of a cause goes into a message. JSON has all of it.
 const MAX_QUOTED_CHARS: usize = 2000;
 
-pub enum Ending {
+pub(crate) enum Ending {
     Answered(Answer),
     /// With the mark's text: a dialog's question, or the recipient's or the agent's own words.
     Marked(Mark, String),
@@ -36,25 +36,25 @@ pub enum Ending {
     Expired,
 }
 
-pub enum Answer {
+pub(crate) enum Answer {
     Replied(Response),
     /// The final text of the turn that the request opened.
     Captured(String),
 }
 
 /// A reply as it is stored.
-pub struct Response {
-    pub body: String,
-    pub submitted_at: EpochMs,
+pub(crate) struct Response {
+    pub(crate) body: String,
+    pub(crate) submitted_at: EpochMs,
 }
 
 impl Response {
-    pub fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Response>> {
+    pub(crate) fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Response>> {
         let Some(submitted_at) = request.submitted_at else { return Ok(None) };
         Ok(request.text(tx, Text::Response, now)?.map(|body| Response { body, submitted_at }))
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         object! {
             "response": &self.body,
             "bodyBytes": self.body.len(),
@@ -64,14 +64,14 @@ impl Response {
 }
 
 impl Answer {
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         match self {
             Answer::Replied(response) => &response.body,
             Answer::Captured(text) => text,
         }
     }
 
-    pub fn status(&self) -> &'static str {
+    pub(crate) fn status(&self) -> &'static str {
         match self {
             Answer::Replied(_) => "completed",
             Answer::Captured(_) => "captured",
@@ -81,7 +81,7 @@ impl Answer {
 
 impl Ending {
     /// A request's current ending. `None` while it is open.
-    pub fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Ending>> {
+    pub(crate) fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Ending>> {
         if let Some(response) = Response::of(tx, request, now)? {
             return Ok(Some(Ending::Answered(Answer::Replied(response))));
         }
@@ -114,7 +114,7 @@ impl Ending {
     }
 
     /// A block passes when the dialog is answered.
-    pub fn is_final(&self) -> bool {
+    pub(crate) fn is_final(&self) -> bool {
         !matches!(self, Ending::Marked(Mark::Blocked, _))
     }
 
@@ -124,7 +124,7 @@ impl Ending {
     }
 
     /// The answer, or the error that says why there is none. `who` is the recipient's name.
-    pub fn into_answer(self, request: &Request, who: &str) -> Result<Answer> {
+    pub(crate) fn into_answer(self, request: &Request, who: &str) -> Result<Answer> {
         let id = &request.id;
         Err(match self {
             Ending::Answered(answer) => return Ok(answer),
@@ -185,7 +185,7 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
 }
 
 /// The start of a sentence.
-pub fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
+pub(crate) fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
     match gone {
         Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane()),
         Gone::Agent => {

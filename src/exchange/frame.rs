@@ -9,12 +9,12 @@ use crate::store::Home;
 use crate::text::{sanitize, shell_word};
 
 /// With `<text>` standing for the answer.
-pub fn reply_command(request: &Request) -> String {
+pub(crate) fn reply_command(request: &Request) -> String {
     format!("{TMT} reply {} --receipt {} --message <text>", request.id, request.receipt)
 }
 
 /// The frame of `talk`, as tmux-team has it.
-pub fn for_talk(
+pub(crate) fn for_talk(
     request: &Request,
     preamble: Option<&str>,
     message: &str,
@@ -27,7 +27,7 @@ pub fn for_talk(
 }
 
 /// The frame of `ask`. Its fixed first and last lines keep the message from acting as a command.
-pub fn for_ask(
+pub(crate) fn for_ask(
     request: &Request,
     preamble: Option<&str>,
     message: &str,
@@ -62,18 +62,18 @@ fn instructions(request: &Request, sender: Option<&str>) -> String {
 }
 
 /// Where the text of a request is put when it cannot be pasted.
-pub fn file_path(home: &Home, id: &str) -> PathBuf {
+pub(crate) fn file_path(home: &Home, id: &str) -> PathBuf {
     home.path().join("requests").join(format!("{id}.txt"))
 }
 
 /// What is pasted in place of such a text.
-pub fn pointer_to_file(home: &Home, id: &str, bytes: usize) -> String {
+pub(crate) fn pointer_to_file(home: &Home, id: &str, bytes: usize) -> String {
     let path = shell_word(&file_path(home, id).to_string_lossy());
     format!("Read this file, and carry out the request in it ({bytes} bytes): {path}")
 }
 
 /// Whether this text, pasted between fixed lines, reaches the model unchanged.
-pub fn arrives_exactly(text: &str, agent: Option<&Agent>) -> bool {
+pub(crate) fn arrives_exactly(text: &str, agent: Option<&Agent>) -> bool {
     if text.len() > agent.unwrap_or(&Agent::BLANK).paste_limit || sanitize::lines(text) != text {
         return false;
     }

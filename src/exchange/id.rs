@@ -14,13 +14,13 @@ const LENGTH: usize = PREFIX.len() + 36;
 const MIN_BARE_DIGITS: usize = 4;
 const MAX_CANDIDATES: usize = 5;
 
-pub fn new() -> String {
+pub(crate) fn new() -> String {
     format!("{PREFIX}{}", random::uuid())
 }
 
 /// The id that this text is a unique prefix of. Any other text comes back as it is, for the caller
 /// to find missing. A whole id costs no read.
-pub fn resolve(store: &Store, text: &str) -> Result<String> {
+pub(crate) fn resolve(store: &Store, text: &str) -> Result<String> {
     let digits = match text.strip_prefix(PREFIX) {
         Some(digits) if !digits.is_empty() && text.len() < LENGTH => digits,
         None if text.len() >= MIN_BARE_DIGITS => text,

@@ -15,14 +15,14 @@ const WATCHED_AT_MOST: i64 = 1000;
 /// How many of a pane's newest unanswered requests are looked at.
 const OPEN_AT_MOST: i64 = 200;
 
-pub struct Line {
-    pub request: Request,
+pub(crate) struct Line {
+    pub(crate) request: Request,
     /// Its state, in one word.
-    pub standing: &'static str,
-    pub sender: Option<String>,
-    pub addressee: String,
-    pub question: Option<String>,
-    pub answer: Option<String>,
+    pub(crate) standing: &'static str,
+    pub(crate) sender: Option<String>,
+    pub(crate) addressee: String,
+    pub(crate) question: Option<String>,
+    pub(crate) answer: Option<String>,
 }
 
 fn standing(request: &Request, now: EpochMs) -> &'static str {
@@ -56,14 +56,14 @@ fn newest(tx: &Tx, limit: i64, now: EpochMs) -> Result<Vec<Request>> {
 }
 
 /// The latest exchanges, oldest first.
-pub fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
+pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
     super::read(store, |tx, now| {
         newest(tx, limit, now)?.into_iter().rev().map(|it| line(tx, it, now)).collect()
     })
 }
 
 /// Whether its asker still lacks an answer that may come.
-pub fn is_open(request: &Request, now: EpochMs) -> bool {
+pub(crate) fn is_open(request: &Request, now: EpochMs) -> bool {
     match request.mark {
         Some(Mark::Captured) if request.shown => false,
         None | Some(Mark::Blocked) if request.state == State::Prepared => {
@@ -74,14 +74,14 @@ pub fn is_open(request: &Request, now: EpochMs) -> bool {
 }
 
 /// The open requests to a pane, oldest first.
-pub fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
+pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
     let clauses = "WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
     let all = Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?;
     all.into_iter().rev().filter(|it| is_open(it, now)).map(|it| line(tx, it, now)).collect()
 }
 
 /// The latest requests, oldest first: all, or those from or to an identity or a pane's id.
-pub fn latest(
+pub(crate) fn latest(
     tx: &Tx,
     name: Option<&str>,
     only_open: bool,
@@ -103,7 +103,7 @@ pub fn latest(
 }
 
 /// Reports each exchange that is new, or whose state has changed.
-pub struct Follower<'a> {
+pub(crate) struct Follower<'a> {
     store: &'a Store,
     last_key: i64,
     open: BTreeMap<i64, &'static str>,
@@ -111,7 +111,10 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     /// Also gives the latest exchanges, so that nothing falls between them and the first change.
-    pub fn start(store: &'a Store, limit: i64) -> Result<(Doorbell, Follower<'a>, Vec<Line>)> {
+    pub(crate) fn start(
+        store: &'a Store,
+        limit: i64,
+    ) -> Result<(Doorbell, Follower<'a>, Vec<Line>)> {
         let bell = Doorbell::register(store.home(), &[topic::ANY])?;
         let (known, lines, now) = super::read(store, |tx, now| {
             let known = newest(tx, limit.max(WATCHED_AT_MOST), now)?;
@@ -124,7 +127,7 @@ impl<'a> Follower<'a> {
         Ok((bell, follower, lines))
     }
 
-    pub fn changes(&mut self) -> Result<Vec<Line>> {
+    pub(crate) fn changes(&mut self) -> Result<Vec<Line>> {
         let lines = super::read(self.store, |tx, now| {
             let mut changed = Vec::new();
             for (key, was) in &self.open {

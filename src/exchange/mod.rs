@@ -1,48 +1,48 @@
 //! Exchanges: a request, its one immutable reply, and what happens to both until they expire.
 
 mod alert;
-pub mod ask;
-pub mod attention;
+pub(crate) mod ask;
+pub(crate) mod attention;
 mod awaited;
-pub mod cancel;
-pub mod ending;
+pub(crate) mod cancel;
+pub(crate) mod ending;
 mod frame;
-pub mod id;
-pub mod log;
+pub(crate) mod id;
+pub(crate) mod log;
 mod notice;
-pub mod pending;
+pub(crate) mod pending;
 mod question;
-pub mod rebind;
+pub(crate) mod rebind;
 mod receipt;
 mod recipient;
-pub mod reply;
+pub(crate) mod reply;
 mod request;
 mod retention;
-pub mod shown;
+pub(crate) mod shown;
 mod spool;
 mod turn;
-pub mod wait;
-pub mod waits;
-pub mod watch;
+pub(crate) mod wait;
+pub(crate) mod waits;
+pub(crate) mod watch;
 
-pub use awaited::Awaited;
-pub use frame::reply_command;
+pub(crate) use awaited::Awaited;
+pub(crate) use frame::reply_command;
 pub use receipt::Receipt;
-pub use recipient::look_at;
+pub(crate) use recipient::look_at;
 pub use request::{Mark, Request, State, Text};
-pub use spool::explain_waiting as explain_spooled;
+pub(crate) use spool::explain_waiting as explain_spooled;
 
 use crate::error::{Code, Result};
 use crate::store::{Store, Tx, sandbox};
 use crate::sys::clock::{EpochMs, now_ms};
 
-pub const RESPONSE_ERROR: Code = Code::failure("RESPONSE_ERROR");
-pub const RESPONSE_REQUEST_NOT_FOUND: Code = Code::missing("RESPONSE_REQUEST_NOT_FOUND");
-pub const RESPONSE_NOT_AVAILABLE: Code = Code::missing("RESPONSE_NOT_AVAILABLE");
+pub(crate) const RESPONSE_ERROR: Code = Code::failure("RESPONSE_ERROR");
+pub(crate) const RESPONSE_REQUEST_NOT_FOUND: Code = Code::missing("RESPONSE_REQUEST_NOT_FOUND");
+pub(crate) const RESPONSE_NOT_AVAILABLE: Code = Code::missing("RESPONSE_NOT_AVAILABLE");
 
 /// Reads requests as they stand now. Where the store is writable, spooled replies are committed
 /// and expired data is removed first; nothing is written if there are none.
-pub fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Result<T> {
+pub(crate) fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Result<T> {
     // A failure of either must not stop the read.
     let _ = spool::commit_waiting(store);
     let now = now_ms();
@@ -58,7 +58,7 @@ pub fn read<T>(store: &Store, work: impl Fn(&Tx, EpochMs) -> Result<T>) -> Resul
 }
 
 /// Changes requests as they stand now, with the same upkeep as [`read`].
-pub fn write<T>(store: &Store, work: impl FnOnce(&Tx, EpochMs) -> Result<T>) -> Result<T> {
+pub(crate) fn write<T>(store: &Store, work: impl FnOnce(&Tx, EpochMs) -> Result<T>) -> Result<T> {
     let _ = spool::commit_waiting(store);
     store.write(|tx| {
         let now = now_ms();
@@ -74,7 +74,7 @@ fn upkeep(store: &Store, tx: &Tx, now: EpochMs) -> Result<()> {
 }
 
 /// Whether any of these is an `ask` that has no reply.
-pub fn has_open_ask(store: &Store, ids: &[&str]) -> Result<bool> {
+pub(crate) fn has_open_ask(store: &Store, ids: &[&str]) -> Result<bool> {
     store.read_any(|tx| {
         for id in ids {
             if Request::find(tx, id, now_ms())?
@@ -94,27 +94,27 @@ mod topic {
     use crate::send::outbox::Destination;
 
     /// Rung for every change to any request.
-    pub const ANY: &str = "exchanges";
+    pub(crate) const ANY: &str = "exchanges";
     /// After a request's id, the topic of the command that made it. Others wait on the id itself.
-    pub const ASKER: &str = ".talk";
+    pub(crate) const ASKER: &str = ".talk";
 
-    pub fn asker(id: &str) -> String {
+    pub(crate) fn asker(id: &str) -> String {
         format!("{id}{ASKER}")
     }
 
     /// Where a reply that was spooled hears that it has been committed.
-    pub fn spooler(id: &str) -> String {
+    pub(crate) fn spooler(id: &str) -> String {
         format!("{id}.spooled")
     }
 
     /// The request that a waiter on this topic waits for.
-    pub fn awaited_id(topic: &str) -> Option<&str> {
+    pub(crate) fn awaited_id(topic: &str) -> Option<&str> {
         let id = topic.strip_suffix(ASKER).unwrap_or(topic);
         (id.starts_with(super::id::PREFIX) && !id.contains('.')).then_some(id)
     }
 
     /// With that of the helper which watches it, if one does.
-    pub fn with_helper(request: &Request) -> Vec<String> {
+    pub(crate) fn with_helper(request: &Request) -> Vec<String> {
         let mut topics = all_of(&request.id);
         if request.is_ask || request.asker.is_some() {
             topics.push(helper::topic(&Destination::Pane(request.endpoint.clone())));
@@ -122,7 +122,7 @@ mod topic {
         topics
     }
 
-    pub fn all_of(id: &str) -> Vec<String> {
+    pub(crate) fn all_of(id: &str) -> Vec<String> {
         vec![asker(id), id.to_owned(), ANY.to_owned()]
     }
 }

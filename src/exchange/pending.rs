@@ -6,21 +6,21 @@ use crate::mux::Endpoint;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 
-pub struct Pending {
-    pub request: Request,
-    pub sender: Option<String>,
+pub(crate) struct Pending {
+    pub(crate) request: Request,
+    pub(crate) sender: Option<String>,
     /// `None` once it has expired.
-    pub message: Option<String>,
+    pub(crate) message: Option<String>,
 }
 
 /// Oldest first.
-pub fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
+pub(crate) fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
     super::read(store, |tx, now| select(tx, pane, "", now))
 }
 
 /// The requests that are due a reminder and have had none. It marks them as reminded.
 /// It writes only if there are any.
-pub fn take_unreminded(
+pub(crate) fn take_unreminded(
     store: &Store,
     pane: &Endpoint,
     is_due: impl Fn(&Request) -> bool,

@@ -14,7 +14,7 @@ use crate::sys::clock::{EpochMs, now_ms};
 
 pub(super) const RECIPIENT_ASKS: Code = Code::conflict("RECIPIENT_ASKS");
 
-pub struct QuestionBack {
+pub(crate) struct QuestionBack {
     entry: Entry,
     request: Request,
     message: String,

@@ -24,7 +24,7 @@ pub(super) const REMINDER_OF: &str = "reminder of ";
 
 /// Moves them to the binding's pane, where `agent` runs. After the commit, that pane's helper may
 /// have work.
-pub fn follow_name(tx: &Tx, binding: &Binding, agent: Option<Instance>) -> Result<()> {
+pub(crate) fn follow_name(tx: &Tx, binding: &Binding, agent: Option<Instance>) -> Result<()> {
     let (now, pane) = (now_ms(), &binding.endpoint);
     let (pid, start) = (agent.map(|it| it.pid), agent.map(|it| it.start));
     for mut request in unanswered(tx, binding, now)? {
@@ -58,7 +58,7 @@ pub fn follow_name(tx: &Tx, binding: &Binding, agent: Option<Instance>) -> Resul
 }
 
 /// Whether a request to this name is addressed to an agent that has ended.
-pub fn has_orphans(tx: &Tx, binding: &Binding) -> Result<bool> {
+pub(crate) fn has_orphans(tx: &Tx, binding: &Binding) -> Result<bool> {
     let is_orphan =
         |it: &Request| it.agent.is_some_and(|agent| liveness::has_ended(agent, &it.endpoint));
     Ok(unanswered(tx, binding, now_ms())?.iter().any(is_orphan))
@@ -66,7 +66,12 @@ pub fn has_orphans(tx: &Tx, binding: &Binding) -> Result<bool> {
 
 /// Holds a message about each request that a restart has cut off. Its agent would otherwise sit
 /// idle.
-pub fn remind(tx: &Tx, binding: &Binding, agent: Option<Instance>, submit: Submit) -> Result<()> {
+pub(crate) fn remind(
+    tx: &Tx,
+    binding: &Binding,
+    agent: Option<Instance>,
+    submit: Submit,
+) -> Result<()> {
     let now = now_ms();
     let mut owed = unanswered(tx, binding, now)?;
     owed.retain(|it| is_open(it) && it.moved_at.is_some());

@@ -12,7 +12,7 @@ use crate::sys::clock::now_ms;
 const START_UP_MS: i64 = 2000;
 
 /// One look at a recipient's pane. `None` where tmux cannot be reached.
-pub fn look_at(store: &Store, pane: &Endpoint) -> Option<PaneStatus> {
+pub(crate) fn look_at(store: &Store, pane: &Endpoint) -> Option<PaneStatus> {
     let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
     Some(PaneStatus::at(store.home(), pane, capture))
 }

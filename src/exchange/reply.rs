@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use super::ending::Response;
+pub(crate) use super::ending::Response;
 use super::ending::{self, CANCELLED};
 use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, topic, waits, watch};
 use crate::error::{Code, Error, Result};
@@ -17,29 +17,29 @@ const RESPONSE_EXPIRED: Code = Code::failure("RESPONSE_EXPIRED");
 const RESPONSE_STATE_INVALID: Code = Code::failure("RESPONSE_STATE_INVALID");
 const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
 
-pub const MAX_BODY_BYTES: usize = 1 << 20;
+pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
 /// How long a waiter usually takes to print an answer. It rings no doorbell for that.
 const PRINTS_WITHIN: Duration = Duration::from_millis(5);
 
 crate::word_enum! {
     /// Only an answer is final.
-    pub enum Purpose {
+    pub(crate) enum Purpose {
         Answer = "answer",
         Progress = "progress",
         Failure = "failure",
     }
 }
 
-pub struct Reply {
-    pub purpose: Purpose,
-    pub request_id: String,
-    pub receipt: Receipt,
-    pub body: String,
+pub(crate) struct Reply {
+    pub(crate) purpose: Purpose,
+    pub(crate) request_id: String,
+    pub(crate) receipt: Receipt,
+    pub(crate) body: String,
     /// The Codex thread that is answering, which shows what pane that thread is in.
-    pub thread: Option<String>,
+    pub(crate) thread: Option<String>,
 }
 
-pub enum Accepted {
+pub(crate) enum Accepted {
     /// Committed, at this time.
     Submitted(EpochMs),
     /// Left for a process that can write to the store.

@@ -32,11 +32,11 @@ crate::word_enum! {
 }
 
 impl State {
-    pub fn may_have_arrived(self) -> bool {
+    pub(crate) fn may_have_arrived(self) -> bool {
         matches!(self, State::Sending | State::Sent | State::Uncertain)
     }
 
-    pub fn is_settled(self) -> bool {
+    pub(crate) fn is_settled(self) -> bool {
         !matches!(self, State::Prepared | State::Sending)
     }
 }
@@ -75,40 +75,40 @@ crate::word_enum! {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(super) key: i64,
-    pub id: String,
-    pub receipt: String,
-    pub endpoint: Endpoint,
+    pub(crate) id: String,
+    pub(crate) receipt: String,
+    pub(crate) endpoint: Endpoint,
     pub(super) recipient: Option<i64>,
     pub(super) originator: Option<i64>,
-    pub origin: Option<Endpoint>,
+    pub(crate) origin: Option<Endpoint>,
     pub(super) agent: Option<Instance>,
-    pub state: State,
+    pub(crate) state: State,
     pub(super) holds_slot: bool,
     /// Frozen when the request is made.
     pub(super) retention: i64,
-    pub prepared_at: EpochMs,
+    pub(crate) prepared_at: EpochMs,
     pub(super) attempt_ends_at: EpochMs,
     pub(super) settled_at: Option<EpochMs>,
-    pub submitted_at: Option<EpochMs>,
-    pub prompt_bytes: Option<i64>,
-    pub response_bytes: Option<i64>,
-    pub revision: i64,
+    pub(crate) submitted_at: Option<EpochMs>,
+    pub(crate) prompt_bytes: Option<i64>,
+    pub(crate) response_bytes: Option<i64>,
+    pub(crate) revision: i64,
     pub(super) acknowledged_revision: i64,
     /// Its asker has been shown how it ended. The column is `heard`.
     pub(super) shown: bool,
-    pub is_ask: bool,
+    pub(crate) is_ask: bool,
     /// From when its recipient's helper has work to do for it.
     pub(super) watch_at: Option<EpochMs>,
     /// The agent that gets a notice of its ending.
     pub(super) asker: Option<Instance>,
-    pub mark: Option<Mark>,
-    pub marked_at: Option<EpochMs>,
+    pub(crate) mark: Option<Mark>,
+    pub(crate) marked_at: Option<EpochMs>,
     /// Its asker has been told of a block, and gets no notice of another.
     pub(super) block_shown: bool,
     pub(super) notice: Option<Notice>,
     /// The latest `reply --progress`.
-    pub progress: Option<String>,
-    pub progress_at: Option<EpochMs>,
+    pub(crate) progress: Option<String>,
+    pub(crate) progress_at: Option<EpochMs>,
     /// When it followed its recipient's name to another agent, having been delivered.
     pub(super) moved_at: Option<EpochMs>,
 }
@@ -220,7 +220,7 @@ impl Request {
     }
 
     /// One that has expired is not found, whether or not it has been removed yet.
-    pub fn find(tx: &Tx, id: &str, now: EpochMs) -> Result<Option<Request>> {
+    pub(crate) fn find(tx: &Tx, id: &str, now: EpochMs) -> Result<Option<Request>> {
         Ok(Request::select(tx, "WHERE id = ?", &[&id])?.pop().filter(|it| now < it.forget_at()))
     }
 
@@ -318,12 +318,12 @@ impl Request {
     }
 
     /// Whether an agent will be brought its ending, if no waiter prints that.
-    pub fn will_be_noticed(&self) -> bool {
+    pub(crate) fn will_be_noticed(&self) -> bool {
         self.asker.is_some()
     }
 
     /// Whether it is waiting for its recipient: not answered, given up or cancelled.
-    pub fn is_owed(&self, now: EpochMs) -> bool {
+    pub(crate) fn is_owed(&self, now: EpochMs) -> bool {
         self.submitted_at.is_none()
             && self.state.may_have_arrived()
             && now < self.accepts_reply_until()
@@ -344,7 +344,7 @@ impl Request {
     }
 
     /// The text, unless it has expired or never was.
-    pub fn text(&self, tx: &Tx, which: Text, now: EpochMs) -> Result<Option<String>> {
+    pub(crate) fn text(&self, tx: &Tx, which: Text, now: EpochMs) -> Result<Option<String>> {
         if !self.retains(which, now) {
             return Ok(None);
         }
@@ -365,7 +365,7 @@ impl Request {
         tx.run(&format!("DELETE FROM {} WHERE request = ?", which.table()), &[&self.key]).map(drop)
     }
 
-    pub fn retains(&self, which: Text, now: EpochMs) -> bool {
+    pub(crate) fn retains(&self, which: Text, now: EpochMs) -> bool {
         self.stored_until(which).is_some_and(|expiry| now < expiry)
     }
 
@@ -379,11 +379,11 @@ impl Request {
         }
     }
 
-    pub fn prompt_expires_at(&self) -> EpochMs {
+    pub(crate) fn prompt_expires_at(&self) -> EpochMs {
         self.prepared_at + self.retention
     }
 
-    pub fn response_expires_at(&self) -> Option<EpochMs> {
+    pub(crate) fn response_expires_at(&self) -> Option<EpochMs> {
         Some(self.submitted_at? + self.retention)
     }
 
@@ -392,7 +392,7 @@ impl Request {
     }
 
     /// When the row itself expires.
-    pub fn forget_at(&self) -> EpochMs {
+    pub(crate) fn forget_at(&self) -> EpochMs {
         let quiet_since = self.attempt_ends_at.max(self.settled_at.unwrap_or(0));
         (quiet_since + DAY_MS)
             .max(self.prepared_at + REPLY_WINDOW_MS)
@@ -407,23 +407,23 @@ impl Request {
         deadlines.into_iter().flatten().fold(self.forget_at(), i64::min)
     }
 
-    pub fn recipient_gone(&self) -> Option<Gone> {
+    pub(crate) fn recipient_gone(&self) -> Option<Gone> {
         liveness::gone(&self.endpoint, self.agent)
     }
 
     /// Its originator's name, or the pane that asked.
-    pub fn sender(&self, tx: &Tx) -> Result<Option<String>> {
+    pub(crate) fn sender(&self, tx: &Tx) -> Result<Option<String>> {
         let pane = self.origin.as_ref().map(|it| it.pane().to_string());
         Ok(identity_column(tx, "name", self.originator)?.or(pane))
     }
 
     /// Its recipient's name, or the pane that it went to.
-    pub fn addressee(&self, tx: &Tx) -> Result<String> {
+    pub(crate) fn addressee(&self, tx: &Tx) -> Result<String> {
         let name = identity_column(tx, "name", self.recipient)?;
         Ok(name.unwrap_or_else(|| self.endpoint.pane().to_string()))
     }
 
-    pub fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {
+    pub(crate) fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {
         identity_column(tx, "id", self.recipient)
     }
 }

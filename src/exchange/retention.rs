@@ -9,12 +9,12 @@ use crate::send::outbox;
 use crate::store::{Home, Tx};
 use crate::sys::clock::EpochMs;
 
-pub fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
+pub(crate) fn anything_due(tx: &Tx, now: EpochMs) -> Result<bool> {
     Ok(tx.value::<i64>("SELECT 1 FROM requests WHERE due_at <= ? LIMIT 1", &[&now])?.is_some())
 }
 
 /// Cleans up at most 100 requests, the longest overdue first.
-pub fn clean(home: &Home, tx: &Tx, now: EpochMs) -> Result<()> {
+pub(crate) fn clean(home: &Home, tx: &Tx, now: EpochMs) -> Result<()> {
     if !anything_due(tx, now)? {
         return Ok(());
     }

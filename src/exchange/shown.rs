@@ -54,7 +54,7 @@ pub(super) fn calling_pane(store: &Store) -> Option<Endpoint> {
 
 /// For a command that has printed a reply without waiting for it, or has cancelled a request: if the
 /// asker ran it, no notice need follow. What anyone else reads, the asker has still to learn.
-pub fn skip_notice(store: &Store, request: &Request) {
+pub(crate) fn skip_notice(store: &Store, request: &Request) {
     let is_coming = request.will_be_noticed()
         && (request.submitted_at.is_some() || request.state == State::Unsent)
         && !request.shown
@@ -72,7 +72,7 @@ pub fn skip_notice(store: &Store, request: &Request) {
 
 /// The ids of the requests that an identity made, or a pane made without one, whose outcome no
 /// wait or notice has shown, and that are not acknowledged as they now stand. Oldest first.
-pub fn open_requests(
+pub(crate) fn open_requests(
     store: &Store,
     identity: Option<&Identity>,
     pane: Option<&Endpoint>,

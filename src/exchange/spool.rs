@@ -29,7 +29,7 @@ const DRAFT: char = '.';
 
 impl Reply {
     /// Commits it, or spools it where the store cannot be written.
-    pub fn submit(&self, store: &Store) -> Result<Accepted> {
+    pub(crate) fn submit(&self, store: &Store) -> Result<Accepted> {
         if !store.exists() {
             return Err(reply::not_found(&self.request_id));
         }
@@ -156,7 +156,7 @@ fn entries(store: &Store) -> Vec<PathBuf> {
 }
 
 /// For a reader that cannot commit: the sentences that say so, if this request's reply is spooled.
-pub fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
+pub(crate) fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
     find(store, &request.receipt)?;
     let hint = sandbox_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
     Some(format!(
@@ -165,7 +165,7 @@ pub fn explain_waiting(store: &Store, request: &Request) -> Option<String> {
 }
 
 /// Commits whatever is spooled, if anything is and we can.
-pub fn commit_waiting(store: &Store) -> Result<()> {
+pub(crate) fn commit_waiting(store: &Store) -> Result<()> {
     if entries(store).is_empty() || !store.is_writable() {
         return Ok(());
     }
@@ -174,7 +174,10 @@ pub fn commit_waiting(store: &Store) -> Result<()> {
 
 /// Commits whatever is spooled and does more work, all under one lock. What was spooled stays
 /// committed if the rules refuse the work.
-pub fn commit_waiting_then<T>(store: &Store, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+pub(crate) fn commit_waiting_then<T>(
+    store: &Store,
+    work: impl FnOnce(&Tx) -> Result<T>,
+) -> Result<T> {
     let by_the_rules = |error: &Error| error.code != STORAGE_ERROR;
     let (mut done, mut topics, mut requests) = (Vec::new(), Vec::new(), Vec::new());
     let outcome = store.write(|tx| {

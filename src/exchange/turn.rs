@@ -33,7 +33,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub fn new(request: &Request) -> Turn {
+    pub(crate) fn new(request: &Request) -> Turn {
         Turn {
             watch: RequestWatch::new(&request.turn_word(), request.prepared_at),
             transcript: None,
@@ -46,7 +46,7 @@ impl Turn {
 
     /// The mark and its text, once the turn has ended. `settled` is the agent's activity, if that
     /// has lasted long enough to believe.
-    pub fn ending(
+    pub(crate) fn ending(
         &mut self,
         store: &Store,
         request: &Request,
@@ -96,7 +96,7 @@ impl Turn {
     }
 
     /// Forgets that the agent has worked and stopped, since it is to go on.
-    pub fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         (self.was_working, self.idle_since) = (false, None);
     }
 

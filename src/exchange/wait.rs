@@ -23,16 +23,16 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 const UPKEEP: Duration = Duration::from_millis(1500);
 const TICK: Duration = Duration::from_secs(1);
 
-pub struct Waiter<'a> {
+pub(crate) struct Waiter<'a> {
     store: &'a Store,
     bell: Rc<Doorbell>,
-    pub awaited: Vec<Awaited>,
+    pub(crate) awaited: Vec<Awaited>,
     /// Whether one answer is enough.
-    pub any: bool,
+    pub(crate) any: bool,
     /// For requests that no helper watches.
-    pub fail_if_gone: bool,
+    pub(crate) fail_if_gone: bool,
     /// It acts for whoever made these requests, in whichever pane it runs.
-    pub is_asker: bool,
+    pub(crate) is_asker: bool,
     /// It made them itself.
     is_sender: bool,
     started_at: EpochMs,
@@ -42,7 +42,7 @@ pub struct Waiter<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Finish {
+pub(crate) enum Finish {
     Answered,
     /// Some of the [`Awaited`] have a failure.
     Failed,
@@ -52,14 +52,14 @@ pub enum Finish {
 
 impl<'a> Waiter<'a> {
     /// For the command that is about to make these requests, given as ids and recipients' names.
-    pub fn for_sender(store: &'a Store, requests: &[(&str, &str)]) -> Result<Waiter<'a>> {
+    pub(crate) fn for_sender(store: &'a Store, requests: &[(&str, &str)]) -> Result<Waiter<'a>> {
         let topics: Vec<String> = requests.iter().map(|(id, _)| topic::asker(id)).collect();
         let bell = Doorbell::register(store.home(), &topics)?;
         let waiter = Waiter::new(store, bell, requests.iter().copied());
         Ok(Waiter { is_asker: true, is_sender: true, ..waiter })
     }
 
-    pub fn for_requests(store: &'a Store, ids: &[&str]) -> Result<Waiter<'a>> {
+    pub(crate) fn for_requests(store: &'a Store, ids: &[&str]) -> Result<Waiter<'a>> {
         // An id becomes a file's name, so one that cannot be is unknown.
         let is_plain = |id: &&str| {
             id.len() <= 64 && id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
@@ -99,14 +99,14 @@ impl<'a> Waiter<'a> {
     }
 
     /// Gives one of the requests the failure of its sending.
-    pub fn give_up_on(&mut self, id: &str, failure: Error) {
+    pub(crate) fn give_up_on(&mut self, id: &str, failure: Error) {
         if let Some(awaited) = self.awaited.iter_mut().find(|it| it.id == id) {
             (awaited.failure, awaited.is_unsent) = (Some(failure), true);
         }
     }
 
     /// Waits until `deadline`. `tick`, if given, is told the whole seconds that have passed.
-    pub fn wait(
+    pub(crate) fn wait(
         &mut self,
         deadline: Deadline,
         mut tick: Option<&mut dyn FnMut(Duration)>,
@@ -147,7 +147,7 @@ impl<'a> Waiter<'a> {
 
     /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
     /// does that count as shown. What is still open is left to its pane's helper.
-    pub fn close(mut self, was_printed: bool) {
+    pub(crate) fn close(mut self, was_printed: bool) {
         let mut seen = Vec::new();
         if was_printed {
             if let Some(question) = &mut self.question {
@@ -181,7 +181,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// The request whose failure ended the wait, or else the first that has one.
-    pub fn first_failed(&self) -> Option<&Awaited> {
+    pub(crate) fn first_failed(&self) -> Option<&Awaited> {
         let asks = self.question.as_ref().map(|it| &it.about);
         let asking = self.awaited.iter().find(|it| Some(&it.id) == asks);
         asking.or_else(|| self.awaited.iter().find(|it| it.failure.is_some()))

@@ -11,7 +11,7 @@ const MAX_OWED: i64 = 200;
 
 /// The unanswered requests on which a `talk`, `ask` or `await` is waiting now, oldest first. For
 /// each, its `origin` waits on its `endpoint`.
-pub fn all(store: &Store) -> Result<Vec<Request>> {
+pub(crate) fn all(store: &Store) -> Result<Vec<Request>> {
     let ids = awaited_ids(store.home(), |_| true);
     if ids.is_empty() {
         return Ok(Vec::new());
@@ -25,7 +25,7 @@ pub(super) fn is_awaited(home: &Home, id: &str) -> bool {
 
 /// The waits that a request from `asker` to `recipient` would close into a circle: the first is the
 /// recipient's own, and the last is on the asker.
-pub fn circle(
+pub(crate) fn circle(
     tx: &Tx,
     home: &Home,
     asker: &Endpoint,
@@ -51,7 +51,7 @@ pub fn circle(
 }
 
 /// A circle as names: `a → b → c → a`, from the asker that would close it.
-pub fn describe_circle(tx: &Tx, circle: &[Request]) -> Result<String> {
+pub(crate) fn describe_circle(tx: &Tx, circle: &[Request]) -> Result<String> {
     let mut names = Vec::new();
     if let Some(last) = circle.last() {
         names.push(last.addressee(tx)?);

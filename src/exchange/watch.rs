@@ -32,15 +32,15 @@ pub(super) const GRACE_MS: i64 = 250;
 /// How long a dialog stands before the requests to its pane are blocked.
 const BLOCKED_AFTER: Duration = Duration::from_secs(10);
 
-pub const HOOKS: Hooks = Hooks { observe: follow_outbox, compose, is_watched };
+pub(crate) const HOOKS: Hooks = Hooks { observe: follow_outbox, compose, is_watched };
 
 /// Starts the helper of each pane that has work and none running.
-pub fn restart_helpers(store: &Store) {
+pub(crate) fn restart_helpers(store: &Store) {
     needing_helpers(store).iter().for_each(|to| helper::ensure(store, to));
 }
 
 /// The destinations that have held messages or watched requests.
-pub fn needing_helpers(store: &Store) -> Vec<Destination> {
+pub(crate) fn needing_helpers(store: &Store) -> Vec<Destination> {
     let due = store.read_any(|tx| {
         let (mut all, now) = (outbox::destinations(tx)?, now_ms());
         let sql = "SELECT DISTINCT endpoint, CASE WHEN watch_at BETWEEN ? AND ? THEN id END
@@ -128,7 +128,7 @@ fn compose(tx: &Tx, entry: &Entry, stored: String, now: EpochMs) -> Result<Optio
 }
 
 #[derive(Default)]
-pub struct Watch {
+pub(crate) struct Watch {
     /// The watched requests that have no final ending, as last read.
     open: Vec<Request>,
     turns: BTreeMap<String, Turn>,

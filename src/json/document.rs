@@ -38,13 +38,13 @@ impl Document {
 
     /// The line and column of the value under a chain of keys and indexes, or of the innermost
     /// value on the way to it.
-    pub fn position(&self, path: &[&str]) -> (usize, usize) {
+    pub(crate) fn position(&self, path: &[&str]) -> (usize, usize) {
         let found = (0..=path.len()).rev().find_map(|depth| self.node(path.get(..depth)?));
         parse::line_and_column(&self.text, found.map_or(0, |node| node.span.start))
     }
 
     /// The line and column of a key at the top, or of the whole value if it has no such key.
-    pub fn position_of(&self, key: &str) -> (usize, usize) {
+    pub(crate) fn position_of(&self, key: &str) -> (usize, usize) {
         let member = match &self.root.kind {
             Kind::Object(members) => members.iter().find(|it| it.key == key),
             Kind::Scalar(_) | Kind::Array(_) => None,
@@ -73,7 +73,7 @@ impl Document {
 
     /// Adds an item to the array under a chain of keys, making it if need be.
     #[must_use]
-    pub fn push(&mut self, path: &[&str], item: &Json) -> bool {
+    pub(crate) fn push(&mut self, path: &[&str], item: &Json) -> bool {
         match self.node(path) {
             Some(node @ Node { kind: Kind::Array(items), .. }) => {
                 let (at, text) = self.appended(node, items, None, item);

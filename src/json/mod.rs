@@ -7,7 +7,7 @@
 mod document;
 mod parse;
 mod print;
-pub mod prune;
+pub(crate) mod prune;
 
 use std::borrow::Cow;
 
@@ -63,7 +63,7 @@ impl Object {
 
     /// Leaves the key out where there is no value; [`Object::with`] writes `null`.
     #[inline(never)]
-    pub fn with_some(self, key: &'static str, value: Option<impl Into<Json>>) -> Object {
+    pub(crate) fn with_some(self, key: &'static str, value: Option<impl Into<Json>>) -> Object {
         match value {
             Some(value) => self.with(key, value),
             None => self,
@@ -71,12 +71,12 @@ impl Object {
     }
 
     /// With the other object's keys after its own.
-    pub fn and(mut self, other: Object) -> Object {
+    pub(crate) fn and(mut self, other: Object) -> Object {
         self.extend(other);
         self
     }
 
-    pub fn extend(&mut self, other: Object) {
+    pub(crate) fn extend(&mut self, other: Object) {
         for (key, value) in other.0 {
             self.put(key, value);
         }

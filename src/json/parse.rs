@@ -11,8 +11,8 @@ const MAX_VALUES: usize = 100_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct SyntaxError {
-    pub line: usize,
-    pub column: usize,
+    pub(crate) line: usize,
+    pub(crate) column: usize,
     pub problem: &'static str,
 }
 
@@ -23,19 +23,19 @@ impl std::fmt::Display for SyntaxError {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comments {
+pub(crate) enum Comments {
     Refused,
     Allowed,
 }
 
 #[derive(Clone)]
-pub struct Node {
-    pub span: Range<usize>,
-    pub kind: Kind,
+pub(crate) struct Node {
+    pub(crate) span: Range<usize>,
+    pub(crate) kind: Kind,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub(crate) enum Kind {
     Scalar(Json),
     Array(Vec<Member>),
     Object(Vec<Member>),
@@ -43,16 +43,16 @@ pub enum Kind {
 
 /// An object's member, or an array's item with an empty key.
 #[derive(Clone)]
-pub struct Member {
-    pub start: usize,
-    pub key: String,
-    pub value: Node,
+pub(crate) struct Member {
+    pub(crate) start: usize,
+    pub(crate) key: String,
+    pub(crate) value: Node,
     /// Where the comma after it is.
-    pub comma: Option<usize>,
+    pub(crate) comma: Option<usize>,
 }
 
 impl Node {
-    pub fn into_json(self) -> Json {
+    pub(crate) fn into_json(self) -> Json {
         match self.kind {
             Kind::Scalar(value) => value,
             Kind::Array(items) => Json::array(items.into_iter().map(|item| item.value.into_json())),
@@ -63,7 +63,7 @@ impl Node {
     }
 }
 
-pub fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
+pub(crate) fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
     let at = text.len() - text.trim_start_matches('\u{feff}').len();
     let mut parser = Parser { text, at, comments, values: 0 };
     let root = parser.value(0)?;
@@ -75,7 +75,7 @@ pub fn parse(text: &str, comments: Comments) -> Result<Node, SyntaxError> {
 }
 
 /// Where a byte of the text stands, counted from 1.
-pub fn line_and_column(text: &str, at: usize) -> (usize, usize) {
+pub(crate) fn line_and_column(text: &str, at: usize) -> (usize, usize) {
     let before = text.get(..at).unwrap_or_default().trim_start_matches('\u{feff}');
     let before = crate::text::unix_newlines(before);
     let line = before.rsplit('\n').next().unwrap_or_default();

@@ -8,15 +8,15 @@ use std::io::BufRead;
 use super::Json;
 
 /// The most text kept of one record.
-pub const MAX_KEPT_BYTES: usize = 8 << 20;
+pub(crate) const MAX_KEPT_BYTES: usize = 8 << 20;
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_DEPTH: usize = 16;
 
 /// Dotted paths that ignore arrays: `message.content.text`. What leads to one is kept too.
-pub type Wanted = &'static [&'static str];
+pub(crate) type Wanted = &'static [&'static str];
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Unread {
+pub(crate) enum Unread {
     /// Half written, or not JSON.
     Malformed,
     TooLarge,
@@ -24,12 +24,12 @@ pub enum Unread {
 
 type Step<T = ()> = Result<T, Unread>;
 
-pub fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
+pub(crate) fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
     read_at_most(source, wanted, MAX_KEPT_BYTES)
 }
 
 /// With another limit on what is kept.
-pub fn read_at_most(source: &mut dyn BufRead, wanted: Wanted, most: usize) -> Step<Json> {
+pub(crate) fn read_at_most(source: &mut dyn BufRead, wanted: Wanted, most: usize) -> Step<Json> {
     let mut pruner = Pruner { source, wanted, most, kept: Vec::new(), path: Vec::new() };
     // A byte-order mark.
     while matches!(pruner.peek()?, 0xef | 0xbb | 0xbf) {

@@ -19,16 +19,16 @@ pub struct Capture {
     /// The pane is in copy mode or the like.
     pub(super) in_mode: bool,
     pub text: String,
-    pub title: String,
-    pub dead: bool,
+    pub(crate) title: String,
+    pub(crate) dead: bool,
     /// The multiplexer gives neither colours nor a cursor, so the cursor's fields mean nothing.
-    pub is_plain: bool,
-    pub cursor_x: usize,
-    pub cursor_y: usize,
-    pub cursor_visible: bool,
-    pub width: usize,
+    pub(crate) is_plain: bool,
+    pub(crate) cursor_x: usize,
+    pub(crate) cursor_y: usize,
+    pub(crate) cursor_visible: bool,
+    pub(crate) width: usize,
     /// What the multiplexer itself knows of an agent's composer.
-    pub input: Option<InputState>,
+    pub(crate) input: Option<InputState>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub enum InputState {
 }
 
 impl Capture {
-    pub fn is_of(&self, endpoint: &Endpoint) -> bool {
+    pub(crate) fn is_of(&self, endpoint: &Endpoint) -> bool {
         self.origin == endpoint.proof()
     }
 }

@@ -20,11 +20,11 @@ pub enum PaneId {
 
 impl PaneId {
     /// Reads a tmux pane's id.
-    pub fn parse(text: &str) -> Option<PaneId> {
+    pub(crate) fn parse(text: &str) -> Option<PaneId> {
         parse_digits(text.strip_prefix('%')?).map(PaneId::Pane)
     }
 
-    pub fn number(self) -> u32 {
+    pub(crate) fn number(self) -> u32 {
         let (PaneId::Pane(number) | PaneId::Surface(number) | PaneId::UnlistedSurface(number)) =
             self;
         number
@@ -64,17 +64,17 @@ pub(super) enum Location {
 /// Pane ids start again when a server restarts on the same socket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct TmuxServer {
-    pub socket: String,
-    pub pid: i32,
+    pub(crate) socket: String,
+    pub(crate) pid: i32,
     /// In seconds since the epoch.
-    pub start: i64,
+    pub(crate) start: i64,
 }
 
 /// Two UUIDs. Unlike a surface's number, they never come to mean another surface.
 #[derive(Clone, Debug)]
 pub(super) struct SurfaceAddress {
-    pub workspace: String,
-    pub surface: String,
+    pub(crate) workspace: String,
+    pub(crate) surface: String,
 }
 
 impl Endpoint {
@@ -100,22 +100,22 @@ impl Endpoint {
         Some(Endpoint { pane, pane_pid: 0, location: Location::Cmux(address) })
     }
 
-    pub fn pane(&self) -> PaneId {
+    pub(crate) fn pane(&self) -> PaneId {
         self.pane
     }
 
     /// The pane's first process, or 0 where that is not known.
-    pub fn pane_pid(&self) -> i32 {
+    pub(crate) fn pane_pid(&self) -> i32 {
         self.pane_pid
     }
 
     /// The server's process, or 0 where that is not known.
-    pub fn server_pid(&self) -> i32 {
+    pub(crate) fn server_pid(&self) -> i32 {
         self.tmux_server().map_or(0, |server| server.pid)
     }
 
     /// The server's socket. It is empty for a multiplexer that has only one server.
-    pub fn socket(&self) -> &str {
+    pub(crate) fn socket(&self) -> &str {
         self.tmux_server().map_or("", |server| &server.socket)
     }
 
@@ -148,7 +148,7 @@ impl Endpoint {
 
     /// What names the pane in a file that other programs read too. For a surface it is the UUID,
     /// which stays the same when the surface moves to another workspace.
-    pub fn lasting_id(&self) -> String {
+    pub(crate) fn lasting_id(&self) -> String {
         match &self.location {
             Location::Tmux(_) => self.to_string(),
             Location::Cmux(address) => address.surface.clone(),
@@ -156,7 +156,7 @@ impl Endpoint {
     }
 
     /// The command with which a person reads the pane's screen.
-    pub fn screen_command(&self) -> String {
+    pub(crate) fn screen_command(&self) -> String {
         match &self.location {
             Location::Tmux(_) => format!("{TMT} check {}", self.pane),
             Location::Cmux(SurfaceAddress { workspace, surface }) => {

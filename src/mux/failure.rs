@@ -6,7 +6,7 @@ use crate::sys::spawn::RunError;
 use crate::text::first_line;
 
 /// tmux could not be asked, or its answer cannot be relied on.
-pub const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
+pub(crate) const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
 
 #[derive(Debug)]
 pub enum Failure {
@@ -40,7 +40,7 @@ impl Failure {
     }
 
     /// Whether the command provably never reached a server.
-    pub fn is_before_contact(&self) -> bool {
+    pub(crate) fn is_before_contact(&self) -> bool {
         matches!(
             self,
             Failure::CannotStart(_) | Failure::NoServer | Failure::Unreachable(_) | Failure::Denied

@@ -14,10 +14,10 @@ mod write;
 
 pub use capture::{Capture, Extent, InputState};
 pub use endpoint::{Endpoint, PaneId};
-pub use failure::{Failure, RECONCILIATION_FAILED};
-pub use multiplexer::{Multiplexer, NewPane, Position, Tag};
-pub use snapshot::{Detail, Pane, Place, Snapshot};
-pub use tmux::{Socket, choose_server, is_server_chosen};
+pub(crate) use failure::{Failure, RECONCILIATION_FAILED};
+pub(crate) use multiplexer::{Multiplexer, NewPane, Position, Tag};
+pub(crate) use snapshot::{Detail, Pane, Place, Snapshot};
+pub(crate) use tmux::{Socket, choose_server, is_server_chosen};
 pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
 use cmux::Cmux;
@@ -25,7 +25,7 @@ use endpoint::Location;
 use tmux::Tmux;
 
 /// The tmux server that plain `tmux` reaches. Names and targets belong to it.
-pub fn current() -> Box<dyn Multiplexer> {
+pub(crate) fn current() -> Box<dyn Multiplexer> {
     Box::new(Tmux::current())
 }
 
@@ -38,16 +38,16 @@ pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
 }
 
 /// cmux and the id of the surface that our environment names, if we are in cmux and not in tmux.
-pub fn claimed_surface() -> Option<(Box<dyn Multiplexer>, String)> {
+pub(crate) fn claimed_surface() -> Option<(Box<dyn Multiplexer>, String)> {
     Some((Box::new(Cmux), Cmux::claimed_surface()?))
 }
 
 /// The command with which a person comes to the session of a tmux pane.
-pub fn attach_command(pane: &Pane) -> String {
+pub(crate) fn attach_command(pane: &Pane) -> String {
     tmux::attach_command(pane)
 }
 
 /// Such as `tmux 3.3a`, and whether that version will do.
-pub fn tmux_version() -> Result<(String, bool), Failure> {
+pub(crate) fn tmux_version() -> Result<(String, bool), Failure> {
     tmux::version()
 }

@@ -23,17 +23,17 @@ pub enum Tag<'a> {
 
 /// A pane to open, with no shell between it and its program.
 pub struct NewPane<'a> {
-    pub position: Position<'a>,
+    pub(crate) position: Position<'a>,
     /// For a new window.
-    pub name: Option<&'a str>,
-    pub cwd: &'a Path,
-    pub variables: &'a [(&'a str, &'a OsStr)],
+    pub(crate) name: Option<&'a str>,
+    pub(crate) cwd: &'a Path,
+    pub(crate) variables: &'a [(&'a str, &'a OsStr)],
     /// Two words or more, since tmux gives a lone one to a shell.
-    pub argv: &'a [OsString],
+    pub(crate) argv: &'a [OsString],
 }
 
 #[derive(Clone, Copy)]
-pub enum Position<'a> {
+pub(crate) enum Position<'a> {
     /// A window at the end of the session with this id.
     Window(&'a str),
     /// A half of this pane.

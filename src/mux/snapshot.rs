@@ -17,51 +17,51 @@ pub enum Detail {
 #[derive(Default)]
 pub struct Snapshot {
     /// Empty until a pane is first named.
-    pub server_id: String,
+    pub(crate) server_id: String,
     /// In the multiplexer's order, each once.
-    pub panes: Vec<Pane>,
+    pub(crate) panes: Vec<Pane>,
     positions: BTreeMap<PaneId, usize>,
     /// The capture that was asked for in the same call, if it succeeded.
-    pub capture: Option<Capture>,
+    pub(crate) capture: Option<Capture>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Pane {
-    pub endpoint: Endpoint,
+pub(crate) struct Pane {
+    pub(crate) endpoint: Endpoint,
     /// Several, where sessions are grouped or a window is linked.
-    pub places: Vec<Place>,
-    pub dead: bool,
-    pub title: String,
-    pub tty: String,
+    pub(crate) places: Vec<Place>,
+    pub(crate) dead: bool,
+    pub(crate) title: String,
+    pub(crate) tty: String,
     /// The pane option that ties it to an identity.
-    pub marker: String,
+    pub(crate) marker: String,
     /// Empty unless [`Detail::Full`] was asked for.
-    pub cwd: String,
-    pub command: String,
+    pub(crate) cwd: String,
+    pub(crate) command: String,
 }
 
 /// Where a pane is shown. A cmux workspace counts as a session with one window.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub(crate) struct Place {
     /// Such as `$1`, or a workspace's UUID.
-    pub session_id: String,
-    pub session: String,
+    pub(crate) session_id: String,
+    pub(crate) session: String,
     /// Such as `@4`.
-    pub window_id: String,
-    pub window: u32,
-    pub window_name: String,
-    pub index: u32,
+    pub(crate) window_id: String,
+    pub(crate) window: u32,
+    pub(crate) window_name: String,
+    pub(crate) index: u32,
 }
 
 impl Place {
     /// `session:window.pane`.
-    pub fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         format!("{}:{}.{}", self.session, self.window, self.index)
     }
 
     /// A tmux session's is worked out from what identifies the session. So it is the same for all
     /// who ask at once, outlasts a rename, and needs no option.
-    pub fn workspace_uuid(&self, on: &Endpoint) -> String {
+    pub(crate) fn workspace_uuid(&self, on: &Endpoint) -> String {
         let Some(server) = on.tmux_server() else { return self.session_id.clone() };
         let session =
             format!("{} {} {} {}", self.session_id, server.pid, server.start, server.socket);
@@ -80,29 +80,29 @@ impl Place {
 }
 
 impl Pane {
-    pub fn id(&self) -> PaneId {
+    pub(crate) fn id(&self) -> PaneId {
         self.endpoint.pane
     }
 
-    pub fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         self.places.first().map_or_else(|| self.id().to_string(), Place::address)
     }
 }
 
 impl Snapshot {
-    pub fn pane(&self, id: PaneId) -> Option<&Pane> {
+    pub(crate) fn pane(&self, id: PaneId) -> Option<&Pane> {
         self.panes.get(*self.positions.get(&id)?)
     }
 
     /// The pane, if it is still the same one.
-    pub fn at(&self, endpoint: &Endpoint) -> Option<&Pane> {
+    pub(crate) fn at(&self, endpoint: &Endpoint) -> Option<&Pane> {
         match endpoint.pane {
             PaneId::Pane(_) => self.pane(endpoint.pane).filter(|pane| pane.endpoint == *endpoint),
             _ => self.panes.iter().find(|pane| pane.endpoint == *endpoint),
         }
     }
 
-    pub fn socket(&self) -> Option<&str> {
+    pub(crate) fn socket(&self) -> Option<&str> {
         self.panes.first().map(|pane| pane.endpoint.socket())
     }
 

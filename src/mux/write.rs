@@ -7,20 +7,20 @@ use super::failure::Failure;
 /// Where a message is going.
 #[derive(Clone, Debug)]
 pub struct Recipient {
-    pub endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
     /// The id of the binding that the pane must still have at the paste.
-    pub binding: Option<String>,
+    pub(crate) binding: Option<String>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Write<'a> {
-    pub pane: &'a Endpoint,
+    pub(crate) pane: &'a Endpoint,
     /// The id of a binding that the pane must still have.
-    pub binding: Option<&'a str>,
-    pub input: Input<'a>,
-    pub buffer: &'a Buffer,
+    pub(crate) binding: Option<&'a str>,
+    pub(crate) input: Input<'a>,
+    pub(crate) buffer: &'a Buffer,
     /// The capture that allowed this write. It is refused if the cursor has moved since.
-    pub seen: Option<&'a Capture>,
+    pub(crate) seen: Option<&'a Capture>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,16 +38,16 @@ pub enum Input<'a> {
 pub struct Buffer(String);
 
 impl Buffer {
-    pub fn unique() -> Buffer {
+    pub(crate) fn unique() -> Buffer {
         Buffer(format!("tmt-{}", crate::sys::random::hex::<6>()))
     }
 
-    pub fn parse(name: &str) -> Option<Buffer> {
+    pub(crate) fn parse(name: &str) -> Option<Buffer> {
         let digits = name.strip_prefix("tmt-")?;
         digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| Buffer(name.to_owned()))
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.0
     }
 }

@@ -12,8 +12,8 @@ use crate::sys::lock::{self, Patience};
 use crate::sys::{files, input, random};
 use crate::text::{decode_file, shell_word};
 
-pub const PAIR_SESSION_INVALID: Code = Code::failure("PAIR_SESSION_INVALID");
-pub const PAIR_BUSY: Code = Code::conflict("PAIR_BUSY");
+pub(crate) const PAIR_SESSION_INVALID: Code = Code::failure("PAIR_SESSION_INVALID");
+pub(crate) const PAIR_BUSY: Code = Code::conflict("PAIR_BUSY");
 
 const ACTIVE: &str = "active-session.json";
 const ENDED: &str = "ended-session.json";
@@ -22,40 +22,40 @@ const LARGEST_SESSION_FILE: usize = 64 << 10;
 const LOCK_PATIENCE_MS: u64 = 90_000;
 
 #[derive(Clone)]
-pub struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     workspace: String,
 }
 
 /// The right to change a workspace's files. It is held through a delivery, so that messages arrive
 /// in the order of their ids, and none after `done`.
-pub struct Held<'a> {
+pub(crate) struct Held<'a> {
     folder: &'a Folder,
     _lock: File,
 }
 
 impl Folder {
-    pub fn of(workspace: &str) -> Result<Folder> {
+    pub(crate) fn of(workspace: &str) -> Result<Folder> {
         let path = user_home()?.join(".cmux-pair/workspaces").join(workspace);
         Ok(Folder { path: std::path::absolute(&path).unwrap_or(path), workspace: workspace.into() })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Writes a file anywhere under this directory, whole or not at all.
-    pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path, text: &str) -> Result<()> {
         files::replace_private_from(&self.path, path, text.as_bytes())
             .map_err(|error| unwritable(path, error))
     }
 
-    pub fn active(&self) -> Result<Option<Session>> {
+    pub(crate) fn active(&self) -> Result<Option<Session>> {
         self.load(ACTIVE)
     }
 
     /// The last session that is over, whose final messages may still be unread.
-    pub fn ended(&self) -> Option<Session> {
+    pub(crate) fn ended(&self) -> Option<Session> {
         self.load(ENDED).ok().flatten()
     }
 
@@ -79,7 +79,7 @@ impl Folder {
             .suggest(format!("If that session is over, move it aside: mv {word} {word}.old")))
     }
 
-    pub fn hold(&self) -> Result<Held<'_>> {
+    pub(crate) fn hold(&self) -> Result<Held<'_>> {
         let patience = Patience::Until(Deadline::after_ms(LOCK_PATIENCE_MS));
         match lock::claim(&self.path.join("lock"), patience) {
             Ok(Some(lock)) => Ok(Held { folder: self, _lock: lock }),
@@ -92,7 +92,7 @@ impl Folder {
 }
 
 impl Held<'_> {
-    pub fn begin(&self, session: &Session) -> Result<()> {
+    pub(crate) fn begin(&self, session: &Session) -> Result<()> {
         let path = self.folder.path.join(ACTIVE);
         let inbox = self.folder.path.join("sessions").join(&session.id).join("inbox");
         files::create_private_dir(&inbox).map_err(|error| unwritable(&inbox, error))?;
@@ -100,17 +100,17 @@ impl Held<'_> {
     }
 
     /// Takes back a session of which the partner has seen nothing.
-    pub fn abandon(&self, session: &Session) {
+    pub(crate) fn abandon(&self, session: &Session) {
         let _ = fs::remove_file(self.folder.path.join(ACTIVE));
         let _ = fs::remove_dir_all(self.folder.path.join("sessions").join(&session.id));
     }
 
-    pub fn end(&self) -> Result<()> {
+    pub(crate) fn end(&self) -> Result<()> {
         self.move_active(ENDED).map(drop)
     }
 
     /// Frees the workspace of a session that lost a surface, and says where its file went.
-    pub fn set_aside(&self) -> Result<PathBuf> {
+    pub(crate) fn set_aside(&self) -> Result<PathBuf> {
         // The session before it is no longer the last, so its messages are closed to `read`.
         let _ = fs::remove_file(self.folder.path.join(ENDED));
         let (now, unique) = (clock::now_ms() / 1000, random::hex::<3>());

@@ -7,7 +7,7 @@ use crate::peer::Program;
 use crate::peer::liveness::Liveness;
 
 crate::word_enum! {
-    pub enum Health {
+    pub(crate) enum Health {
         Healthy = "healthy",
         /// cmux shows it in no window.
         Hidden = "hidden",
@@ -40,11 +40,11 @@ impl Health {
     }
 
     /// Whether the session cannot go on.
-    pub fn is_final(self) -> bool {
+    pub(crate) fn is_final(self) -> bool {
         matches!(self, Health::Exited | Health::Gone)
     }
 
-    pub fn sentence(self, about: &Side) -> String {
+    pub(crate) fn sentence(self, about: &Side) -> String {
         let state = match self {
             Health::Healthy => "is healthy",
             Health::Hidden => "is hidden, or its terminal has not started",

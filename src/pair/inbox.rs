@@ -11,24 +11,24 @@ use crate::error::{Code, Error, Result};
 use crate::sys::{clock, files, input};
 use crate::text::decode_file;
 
-pub const PAIR_PATH_REFUSED: Code = Code::failure("PAIR_PATH_REFUSED");
-pub const PAIR_MESSAGE_INVALID: Code = Code::failure("PAIR_MESSAGE_INVALID");
-pub const PAIR_MESSAGE_FOREIGN: Code = Code::failure("PAIR_MESSAGE_FOREIGN");
-pub const PAIR_MESSAGE_NOT_FOUND: Code = Code::missing("PAIR_MESSAGE_NOT_FOUND");
+pub(crate) const PAIR_PATH_REFUSED: Code = Code::failure("PAIR_PATH_REFUSED");
+pub(crate) const PAIR_MESSAGE_INVALID: Code = Code::failure("PAIR_MESSAGE_INVALID");
+pub(crate) const PAIR_MESSAGE_FOREIGN: Code = Code::failure("PAIR_MESSAGE_FOREIGN");
+pub(crate) const PAIR_MESSAGE_NOT_FOUND: Code = Code::missing("PAIR_MESSAGE_NOT_FOUND");
 
 const LARGEST_FILE: usize = LARGEST_BODY * xml::MAX_GROWTH + (64 << 10);
 
-pub struct Inbox<'a> {
+pub(crate) struct Inbox<'a> {
     folder: &'a Folder,
     session: &'a Session,
 }
 
 impl<'a> Inbox<'a> {
-    pub fn of(folder: &'a Folder, session: &'a Session) -> Inbox<'a> {
+    pub(crate) fn of(folder: &'a Folder, session: &'a Session) -> Inbox<'a> {
         Inbox { folder, session }
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.under(self.folder.path())
     }
 
@@ -36,23 +36,23 @@ impl<'a> Inbox<'a> {
         workspace.join("sessions").join(&self.session.id).join("inbox")
     }
 
-    pub fn name_for(message: &Message) -> String {
+    pub(crate) fn name_for(message: &Message) -> String {
         let reply = if message.reply_to.is_some() { "-reply" } else { "" };
         format!("msg-{}-{}{reply}.xml", clock::now_ms() / 1000, message.id)
     }
 
-    pub fn write(&self, path: &Path, message: &Message) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path, message: &Message) -> Result<()> {
         self.folder.write(path, &(xml::write(message) + "\n"))
     }
 
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(self.path()).into_iter().flatten().flatten();
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
         names.filter(|name| name.ends_with(".xml") && !name.starts_with('.')).collect()
     }
 
     /// The message of this session that a file holds.
-    pub fn read(&self, path: &Path) -> Result<Message> {
+    pub(crate) fn read(&self, path: &Path) -> Result<Message> {
         // Links may lead to the workspace's directory, as to a home directory, but not on from it.
         let inbox = self.folder.path().canonicalize().ok().map(|real| self.under(&real));
         let directory = files::parent(path).canonicalize().ok();
@@ -73,7 +73,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// The message in this text, if it passed between this session's two sides.
-    pub fn accept(&self, what: &str, text: &str) -> Result<Message> {
+    pub(crate) fn accept(&self, what: &str, text: &str) -> Result<Message> {
         let message = xml::parse(text).map_err(|why| invalid(what, why))?;
         let [a, b] = self.session.sides.each_ref().map(|side| &side.name);
         let why = if !message.workspace.eq_ignore_ascii_case(&self.session.workspace_uuid) {

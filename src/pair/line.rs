@@ -8,7 +8,7 @@ use crate::program::TMT;
 use crate::text::sanitize;
 
 /// The element itself, or a pointer to the file that holds it.
-pub fn of(message: &Message, file: Option<&Path>) -> String {
+pub(crate) fn of(message: &Message, file: Option<&Path>) -> String {
     let line = match file {
         // Right after a path, an agent's composer may take Enter as the choice of a completion.
         Some(path) => format!("INBOX {} ", sanitize::line(&path.to_string_lossy())),

@@ -20,7 +20,7 @@ const PREVIEW_CHARACTERS: usize = 60;
 const LARGEST_ENTRY: usize = 64 << 10;
 
 crate::word_enum! {
-    pub enum Delivery {
+    pub(crate) enum Delivery {
         /// Seen to leave the partner's composer.
         Confirmed = "confirmed",
         /// Typed and submitted, to a program whose screen we cannot read.
@@ -33,22 +33,22 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
-    pub id: u32,
-    pub from: String,
-    pub to: String,
-    pub kind: Kind,
-    pub reply_to: Option<u32>,
-    pub sent_at: EpochMs,
-    pub delivery: Delivery,
+pub(crate) struct Entry {
+    pub(crate) id: u32,
+    pub(crate) from: String,
+    pub(crate) to: String,
+    pub(crate) kind: Kind,
+    pub(crate) reply_to: Option<u32>,
+    pub(crate) sent_at: EpochMs,
+    pub(crate) delivery: Delivery,
     /// Its name in the inbox, unless it went inline.
-    pub file: Option<String>,
+    pub(crate) file: Option<String>,
     /// The whole of an inline body, and the start of any other.
-    pub text: String,
+    pub(crate) text: String,
 }
 
 impl Entry {
-    pub fn new(message: &Message, file: Option<String>) -> Entry {
+    pub(crate) fn new(message: &Message, file: Option<String>) -> Entry {
         let body = &message.body;
         Entry {
             id: message.id,
@@ -90,15 +90,15 @@ impl Entry {
     }
 }
 
-pub struct Log {
+pub(crate) struct Log {
     folder: Folder,
     directory: PathBuf,
     /// In the order of their ids.
-    pub entries: Vec<Entry>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 impl Log {
-    pub fn load(folder: &Folder, session: &Session) -> Log {
+    pub(crate) fn load(folder: &Folder, session: &Session) -> Log {
         let inbox = Inbox::of(folder, session);
         let directory = inbox.path().with_file_name("log");
         let paths = fs::read_dir(&directory).into_iter().flatten().flatten().map(|it| it.path());
@@ -118,18 +118,18 @@ impl Log {
         Log { folder: folder.clone(), directory, entries }
     }
 
-    pub fn next_id(&self) -> Result<u32> {
+    pub(crate) fn next_id(&self) -> Result<u32> {
         self.entries.last().map_or(Some(1), |last| last.id.checked_add(1)).ok_or_else(|| {
             PAIR_SESSION_INVALID
                 .error("A file in the inbox has the highest id there is. Remove it.")
         })
     }
 
-    pub fn record(&self, entry: &Entry) -> Result<()> {
+    pub(crate) fn record(&self, entry: &Entry) -> Result<()> {
         self.folder.write(&self.path_of(entry), &entry.to_file())
     }
 
-    pub fn forget(&self, entry: &Entry) {
+    pub(crate) fn forget(&self, entry: &Entry) {
         let _ = fs::remove_file(self.path_of(entry));
     }
 
@@ -138,11 +138,11 @@ impl Log {
     }
 
     /// The messages to this side, the newest first.
-    pub fn received_by(&self, name: &str) -> impl Iterator<Item = &Entry> {
+    pub(crate) fn received_by(&self, name: &str) -> impl Iterator<Item = &Entry> {
         self.entries.iter().rev().filter(move |entry| entry.to == name)
     }
 
-    pub fn is_answered(&self, message: &Entry) -> bool {
+    pub(crate) fn is_answered(&self, message: &Entry) -> bool {
         self.received_by(&message.from).any(|reply| match reply.reply_to {
             Some(id) => id == message.id,
             None => reply.kind == Kind::Answer && reply.id > message.id,
@@ -150,12 +150,12 @@ impl Log {
     }
 
     /// Only a task asks for an answer.
-    pub fn is_open(&self, message: &Entry) -> bool {
+    pub(crate) fn is_open(&self, message: &Entry) -> bool {
         message.kind == Kind::Task && !self.is_answered(message)
     }
 
     /// How long a task has gone unanswered, once that is long enough to point out.
-    pub fn overdue_ms(&self, message: &Entry, now: EpochMs) -> Option<i64> {
+    pub(crate) fn overdue_ms(&self, message: &Entry, now: EpochMs) -> Option<i64> {
         let waited = now.saturating_sub(message.sent_at);
         (waited >= UNANSWERED_AFTER_MS && self.is_open(message)).then_some(waited)
     }

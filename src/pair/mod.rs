@@ -19,11 +19,11 @@ mod start;
 mod workspace;
 pub mod xml;
 
-pub use health::Health;
-pub use log::{Delivery, Entry, Log};
-pub use pairing::{PAIR_NOT_BOUND, Pairing};
-pub use receive::Wanted;
-pub use send::{Outgoing, Posted, done, send};
+pub(crate) use health::Health;
+pub(crate) use log::{Delivery, Entry};
+pub(crate) use pairing::{PAIR_NOT_BOUND, Pairing};
+pub(crate) use receive::Wanted;
+pub(crate) use send::{Outgoing, Posted, done, send};
 pub use start::start;
 
-pub const LARGEST_BODY: usize = 1 << 20;
+pub(crate) const LARGEST_BODY: usize = 1 << 20;

@@ -11,31 +11,31 @@ use crate::peer::Program;
 use crate::program::TMT;
 use crate::store::Store;
 
-pub const PAIR_NO_SESSION: Code = Code::missing("PAIR_NO_SESSION");
-pub const PAIR_NOT_BOUND: Code = Code::conflict("PAIR_NOT_BOUND");
+pub(crate) const PAIR_NO_SESSION: Code = Code::missing("PAIR_NO_SESSION");
+pub(crate) const PAIR_NOT_BOUND: Code = Code::conflict("PAIR_NOT_BOUND");
 
-pub struct Pairing {
+pub(crate) struct Pairing {
     folder: Folder,
-    pub session: Session,
+    pub(crate) session: Session,
     /// False once either side has said that it is done.
-    pub is_active: bool,
-    pub own: Side,
-    pub peer: Side,
-    pub own_health: Health,
-    pub peer_health: Health,
-    pub log: Log,
+    pub(crate) is_active: bool,
+    pub(crate) own: Side,
+    pub(crate) peer: Side,
+    pub(crate) own_health: Health,
+    pub(crate) peer_health: Health,
+    pub(crate) log: Log,
 }
 
 impl Pairing {
     /// The active session. It changes nothing.
-    pub fn active(store: &Store) -> Result<Pairing> {
+    pub(crate) fn active(store: &Store) -> Result<Pairing> {
         let survey = &Survey::take(store)?;
         let (workspace, session) = active_session(survey)?;
         Pairing::of(survey, workspace, session)
     }
 
     /// The workspace's session for a person who is not in it, seen from the side that started it.
-    pub fn observed(store: &Store) -> Result<Option<Pairing>> {
+    pub(crate) fn observed(store: &Store) -> Result<Option<Pairing>> {
         let survey = &Survey::take(store)?;
         if !matches!(survey.caller().program(), Program::Shell | Program::Other) {
             return Ok(None);
@@ -50,7 +50,7 @@ impl Pairing {
     }
 
     /// Or else the one that has just ended: `done` frees the workspace before its message is read.
-    pub fn active_or_ended(store: &Store) -> Result<Pairing> {
+    pub(crate) fn active_or_ended(store: &Store) -> Result<Pairing> {
         let survey = &Survey::take(store)?;
         let refusal = match active_session(survey) {
             Ok((workspace, session)) => return Pairing::of(survey, workspace, session),
@@ -93,7 +93,7 @@ impl Pairing {
         })
     }
 
-    pub fn inbox(&self) -> Inbox<'_> {
+    pub(crate) fn inbox(&self) -> Inbox<'_> {
         Inbox::of(&self.folder, &self.session)
     }
 }

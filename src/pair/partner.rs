@@ -8,12 +8,12 @@ use crate::json::Json;
 use crate::peer::Program;
 use crate::text::first_line;
 
-pub const PAIR_PARTNER_NOT_FOUND: Code = Code::missing("PAIR_PARTNER_NOT_FOUND");
-pub const PAIR_PARTNER_AMBIGUOUS: Code = Code::failure("PAIR_PARTNER_AMBIGUOUS");
-pub const PAIR_WRONG_WORKSPACE: Code = Code::failure("PAIR_WRONG_WORKSPACE");
+pub(crate) const PAIR_PARTNER_NOT_FOUND: Code = Code::missing("PAIR_PARTNER_NOT_FOUND");
+pub(crate) const PAIR_PARTNER_AMBIGUOUS: Code = Code::failure("PAIR_PARTNER_AMBIGUOUS");
+pub(crate) const PAIR_WRONG_WORKSPACE: Code = Code::failure("PAIR_WRONG_WORKSPACE");
 
 /// The `--with` target, or else the one other agent in the workspace.
-pub fn choose<'a>(
+pub(crate) fn choose<'a>(
     survey: &'a Survey,
     workspace: &Workspace,
     target: Option<&str>,
@@ -75,7 +75,7 @@ fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
 
 /// The caller's side, then the partner's. They go by the first of agent type, name and id that
 /// tells them apart.
-pub fn sides(survey: &Survey, partner: &Terminal) -> [Side; 2] {
+pub(crate) fn sides(survey: &Survey, partner: &Terminal) -> [Side; 2] {
     let [own, other] = [survey.caller(), partner].map(|terminal| {
         let agent = terminal.program().agent();
         let surface_ref = terminal.reference.clone();

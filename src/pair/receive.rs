@@ -11,7 +11,7 @@ use super::send::not_received;
 use crate::error::Result;
 use crate::text::parse_digits;
 
-pub enum Wanted<'a> {
+pub(crate) enum Wanted<'a> {
     Latest,
     Id(u32),
     File(&'a Path),
@@ -20,7 +20,7 @@ pub enum Wanted<'a> {
 
 impl Wanted<'_> {
     /// An id, a path, or the line that arrived.
-    pub fn parse(operand: &OsStr) -> Wanted<'_> {
+    pub(crate) fn parse(operand: &OsStr) -> Wanted<'_> {
         let Some(text) = operand.to_str().map(str::trim) else {
             return Wanted::File(Path::new(operand));
         };
@@ -36,7 +36,7 @@ impl Wanted<'_> {
 }
 
 impl Pairing {
-    pub fn receive(&self, wanted: Wanted) -> Result<Message> {
+    pub(crate) fn receive(&self, wanted: Wanted) -> Result<Message> {
         let mut received = self.log.received_by(&self.own.name);
         let message = match wanted {
             Wanted::File(path) => self.inbox().read(path)?,

@@ -19,27 +19,27 @@ use crate::send;
 use crate::send::outcome::{Accepted, Undelivered, is_temporary};
 use crate::store::Store;
 
-pub const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
-pub const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
+pub(crate) const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
+pub(crate) const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
 
-pub struct Outgoing {
+pub(crate) struct Outgoing {
     /// Left open, it is an answer if a task is waiting for one, and otherwise a task.
-    pub kind: Option<Kind>,
-    pub reply_to: Option<u32>,
-    pub body: String,
+    pub(crate) kind: Option<Kind>,
+    pub(crate) reply_to: Option<u32>,
+    pub(crate) body: String,
 }
 
 pub struct Posted {
-    pub pairing: Pairing,
-    pub entry: Entry,
-    pub warnings: Vec<String>,
+    pub(crate) pairing: Pairing,
+    pub(crate) entry: Entry,
+    pub(crate) warnings: Vec<String>,
 }
 
-pub fn send(store: &Store, outgoing: Outgoing, settings: &Settings) -> Result<Posted> {
+pub(crate) fn send(store: &Store, outgoing: Outgoing, settings: &Settings) -> Result<Posted> {
     with_session(store, |survey, _, pairing| Ok(post(survey, pairing, outgoing, settings)?))
 }
 
-pub fn done(store: &Store, body: String, settings: &Settings) -> Result<Posted> {
+pub(crate) fn done(store: &Store, body: String, settings: &Settings) -> Result<Posted> {
     with_session(store, |survey, held, pairing| {
         let mut posted = match pairing
             .log

@@ -5,30 +5,30 @@ use crate::json::{Json, Object};
 use crate::object;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Side {
+pub(crate) struct Side {
     /// What messages call it in `from` and `to`.
-    pub name: String,
+    pub(crate) name: String,
     /// The agent that ran there at the start, if one was recognised.
-    pub agent: Option<&'static Agent>,
+    pub(crate) agent: Option<&'static Agent>,
     /// What identifies the surface for good: cmux's UUID, or a tmux pane's endpoint.
-    pub surface_id: String,
+    pub(crate) surface_id: String,
     /// What a person calls it.
-    pub surface_ref: String,
+    pub(crate) surface_ref: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
-    pub workspace_uuid: String,
-    pub workspace_ref: String,
+    pub(crate) workspace_uuid: String,
+    pub(crate) workspace_ref: String,
     pub id: String,
     /// The side that started it comes first.
-    pub sides: [Side; 2],
-    pub created_at: String,
-    pub cwd: String,
+    pub(crate) sides: [Side; 2],
+    pub(crate) created_at: String,
+    pub(crate) cwd: String,
 }
 
 impl Side {
-    pub fn is_on(&self, surface_id: &str) -> bool {
+    pub(crate) fn is_on(&self, surface_id: &str) -> bool {
         self.surface_id.eq_ignore_ascii_case(surface_id)
     }
 }
@@ -94,12 +94,12 @@ impl Session {
     }
 
     /// Only that side can be a person at a shell: a partner is never chosen at a prompt.
-    pub fn was_started_by(&self, side: &Side) -> bool {
+    pub(crate) fn was_started_by(&self, side: &Side) -> bool {
         self.sides.first() == Some(side)
     }
 
     /// The side bound to this surface, then the other.
-    pub fn seen_from(&self, surface_id: &str) -> Option<(&Side, &Side)> {
+    pub(crate) fn seen_from(&self, surface_id: &str) -> Option<(&Side, &Side)> {
         let [a, b] = &self.sides;
         [(a, b), (b, a)].into_iter().find(|(own, _)| own.is_on(surface_id))
     }

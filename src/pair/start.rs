@@ -18,7 +18,7 @@ use crate::store::Store;
 use crate::sys::{clock, random};
 use crate::text::timestamp;
 
-pub const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
+pub(crate) const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
 
 pub fn start(
     store: &Store,

@@ -12,22 +12,22 @@ use crate::store::Store;
 
 /// A cmux workspace or a tmux session.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Workspace {
-    pub uuid: String,
-    pub reference: String,
+pub(crate) struct Workspace {
+    pub(crate) uuid: String,
+    pub(crate) reference: String,
 }
 
 /// A cmux surface or a tmux pane.
 #[derive(Clone, Debug)]
-pub struct Terminal {
+pub(crate) struct Terminal {
     pane: Pane,
-    pub id: String,
-    pub reference: String,
+    pub(crate) id: String,
+    pub(crate) reference: String,
     /// Its identity's name, if it has one.
-    pub name: Option<String>,
-    pub title: String,
+    pub(crate) name: Option<String>,
+    pub(crate) title: String,
     /// Several, the oldest first, where tmux sessions are grouped or a window is linked.
-    pub workspaces: Vec<Workspace>,
+    pub(crate) workspaces: Vec<Workspace>,
 }
 
 impl Terminal {
@@ -48,31 +48,31 @@ impl Terminal {
         }
     }
 
-    pub fn endpoint(&self) -> &Endpoint {
+    pub(crate) fn endpoint(&self) -> &Endpoint {
         &self.pane.endpoint
     }
 
-    pub fn is_in(&self, workspace: &Workspace) -> bool {
+    pub(crate) fn is_in(&self, workspace: &Workspace) -> bool {
         self.workspaces.iter().any(|it| it.uuid == workspace.uuid)
     }
 
-    pub fn program(&self) -> Program {
+    pub(crate) fn program(&self) -> Program {
         Program::in_pane(&self.pane)
     }
 
-    pub fn is_hidden(&self) -> Result<bool> {
+    pub(crate) fn is_hidden(&self) -> Result<bool> {
         Ok(mux::of(self.endpoint()).is_hidden(self.endpoint())?)
     }
 
     /// Flashes the terminal and notifies the user.
-    pub fn announce(&self, title: &str, body: &str) -> Result<()> {
+    pub(crate) fn announce(&self, title: &str, body: &str) -> Result<()> {
         let (pane, mux) = (self.endpoint(), mux::of(self.endpoint()));
         Ok(mux.flash(pane).and(mux.notify(pane, title, body))?)
     }
 }
 
 /// Every terminal at one moment, with the caller's verified among them.
-pub struct Survey<'a> {
+pub(crate) struct Survey<'a> {
     store: &'a Store,
     /// Only tmux's panes have names.
     roster: Option<Roster<'a>>,
@@ -81,7 +81,7 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn take(store: &'a Store) -> Result<Survey<'a>> {
+    pub(crate) fn take(store: &'a Store) -> Result<Survey<'a>> {
         let describe = |snapshot: &Snapshot, roster: Option<&Roster>, caller: &Pane| {
             let of = |pane| Terminal::of(pane, roster.and_then(|it| it.name_of(pane)));
             (snapshot.panes.iter().map(of).collect(), of(caller))
@@ -101,16 +101,16 @@ impl<'a> Survey<'a> {
         Ok(Survey { store, roster: Some(roster), terminals, caller })
     }
 
-    pub fn terminals(&self) -> &[Terminal] {
+    pub(crate) fn terminals(&self) -> &[Terminal] {
         &self.terminals
     }
 
-    pub fn caller(&self) -> &Terminal {
+    pub(crate) fn caller(&self) -> &Terminal {
         &self.caller
     }
 
     /// The terminal that a `--with` target means.
-    pub fn resolve(&self, target: &str) -> Result<&Terminal> {
+    pub(crate) fn resolve(&self, target: &str) -> Result<&Terminal> {
         let reference = match &self.roster {
             Some(roster) => roster.resolve(target)?.id().to_string(),
             None => target.to_owned(),
@@ -125,11 +125,11 @@ impl<'a> Survey<'a> {
         })
     }
 
-    pub fn bound_to(&self, side: &Side) -> Option<&Terminal> {
+    pub(crate) fn bound_to(&self, side: &Side) -> Option<&Terminal> {
         self.terminals.iter().find(|it| side.is_on(&it.id))
     }
 
-    pub fn deliver(
+    pub(crate) fn deliver(
         &self,
         to: &Terminal,
         side: &Side,

@@ -10,7 +10,7 @@ use crate::text::{parse_digits, unix_newlines};
 /// XML 1.0 cannot hold most control characters even as references, so they become this element.
 const CHARACTER: (&str, &str) = ("<char code=\"", "\"/>");
 /// The most bytes that one byte of a body can become.
-pub const MAX_GROWTH: usize = 17;
+pub(crate) const MAX_GROWTH: usize = 17;
 
 pub fn write(message: &Message) -> String {
     let (id, reply_to) = (message.id.to_string(), message.reply_to.map(|id| id.to_string()));

@@ -40,7 +40,7 @@ pub fn is_pane_shaped(text: &str) -> bool {
 impl Address<'_> {
     /// Since tmux 3.7 a session's name may hold a colon. Of the names that begin the text, the
     /// longest is meant, which is how a pane's own address reads.
-    pub fn parse_among<'t, 's>(
+    pub(crate) fn parse_among<'t, 's>(
         text: &'t str,
         sessions: impl Iterator<Item = &'s str>,
     ) -> Option<Address<'t>> {

@@ -15,7 +15,7 @@ use crate::sys::{host, poll};
 const BETWEEN_READINGS_MS: u64 = 100;
 
 crate::word_enum! {
-    pub enum Gone {
+    pub(crate) enum Gone {
         Pane = "pane",
         Agent = "agent",
     }
@@ -23,15 +23,15 @@ crate::word_enum! {
 
 /// The machine and PID namespace in which a stored pid means something.
 #[derive(Clone, Copy, Debug)]
-pub struct PidNamespace<'a> {
+pub(crate) struct PidNamespace<'a> {
     /// The hostname, a space, and the namespace's number.
-    pub name: &'a str,
+    pub(crate) name: &'a str,
     /// Stays the same when the hostname changes. The first release did not store it.
-    pub machine: Option<&'a str>,
+    pub(crate) machine: Option<&'a str>,
 }
 
 impl<'a> PidNamespace<'a> {
-    pub fn ours() -> PidNamespace<'static> {
+    pub(crate) fn ours() -> PidNamespace<'static> {
         static OURS: OnceLock<(String, Option<String>)> = OnceLock::new();
         let (name, machine) = OURS.get_or_init(|| {
             (format!("{} {:?}", host::name(), process_table::namespace()), host::id())
@@ -39,11 +39,11 @@ impl<'a> PidNamespace<'a> {
         PidNamespace { name, machine: machine.as_deref() }
     }
 
-    pub fn hostname(self) -> &'a str {
+    pub(crate) fn hostname(self) -> &'a str {
         self.name.rsplit_once(' ').map_or("", |(hostname, _)| hostname)
     }
 
-    pub fn is_same(self, other: PidNamespace) -> bool {
+    pub(crate) fn is_same(self, other: PidNamespace) -> bool {
         let is_same_machine = self.hostname() == other.hostname()
             || (self.machine.is_some() && self.machine == other.machine);
         is_same_machine && self.name.rsplit(' ').next() == other.name.rsplit(' ').next()
@@ -51,7 +51,7 @@ impl<'a> PidNamespace<'a> {
 }
 
 /// It asks the multiplexer only where the process table suggests trouble, so a waiter can afford it.
-pub fn of_pane(pane: &Endpoint) -> Liveness {
+pub(crate) fn of_pane(pane: &Endpoint) -> Liveness {
     if process_table::get(pane.pane_pid()).is_some_and(|it| has_terminal(&it)) {
         return Liveness::Alive;
     }
@@ -59,7 +59,7 @@ pub fn of_pane(pane: &Endpoint) -> Liveness {
 }
 
 /// For a pane that was seen from another PID namespace or machine. Only its own server can say.
-pub fn of_foreign_pane(pane: &Endpoint) -> Liveness {
+pub(crate) fn of_foreign_pane(pane: &Endpoint) -> Liveness {
     match mux::of(pane).snapshot(Detail::Basic) {
         Ok(there) if is_from_its_server(&there, pane) => alive_if(is_listed(pane, &there)),
         _ => Liveness::Unknown,
@@ -68,7 +68,7 @@ pub fn of_foreign_pane(pane: &Endpoint) -> Liveness {
 
 /// Asks the pane's server, whose list `is_there` judges. If that server does not answer, the pane
 /// is gone only if the server's process is: a socket can be removed, or taken by another server.
-pub fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> Liveness {
+pub(crate) fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> Liveness {
     let another_answers = match mux::of(pane).snapshot(Detail::Basic) {
         Ok(there) if is_from_its_server(&there, pane) => return alive_if(is_there(&there)),
         Ok(there) => !there.panes.is_empty(),
@@ -87,7 +87,7 @@ pub fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> Livenes
 
 /// Whether a pane's first process still has its terminal, from the process table alone. A process
 /// that outlives its pane loses it.
-pub fn of_terminal(first: Instance) -> Liveness {
+pub(crate) fn of_terminal(first: Instance) -> Liveness {
     match process_table::get(first.pid) {
         Some(process) => alive_if(process.instance() == first && has_terminal(&process)),
         None => first.liveness(),
@@ -96,7 +96,7 @@ pub fn of_terminal(first: Instance) -> Liveness {
 
 /// An agent that was seen in this pane. From a sandbox that hides the pane's server, nothing can
 /// be said of it.
-pub fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
+pub(crate) fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
     let sees_server = || process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it));
     match agent.liveness() {
         Liveness::Gone if !sees_server() => Liveness::Unknown,
@@ -106,7 +106,7 @@ pub fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
 
 /// A process of our own PID namespace. `Gone` takes two readings with a short sleep between them,
 /// so this is not for use inside a transaction.
-pub fn confirmed(process: Instance) -> Liveness {
+pub(crate) fn confirmed(process: Instance) -> Liveness {
     match process.liveness() {
         Liveness::Gone => {
             poll::sleep_through_signals(Deadline::after_ms(BETWEEN_READINGS_MS));
@@ -117,7 +117,7 @@ pub fn confirmed(process: Instance) -> Liveness {
 }
 
 /// What is proven gone of a message's recipient, if anything is.
-pub fn gone(pane: &Endpoint, agent: Option<Instance>) -> Option<Gone> {
+pub(crate) fn gone(pane: &Endpoint, agent: Option<Instance>) -> Option<Gone> {
     if of_pane(pane) == Liveness::Gone {
         return Some(Gone::Pane);
     }
@@ -128,16 +128,19 @@ pub fn gone(pane: &Endpoint, agent: Option<Instance>) -> Option<Gone> {
     None
 }
 
-pub fn has_ended(agent: Instance, pane: &Endpoint) -> bool {
+pub(crate) fn has_ended(agent: Instance, pane: &Endpoint) -> bool {
     of_agent(agent, pane) == Liveness::Gone
 }
 
-pub fn agent_in(pane: &Endpoint) -> Option<Instance> {
+pub(crate) fn agent_in(pane: &Endpoint) -> Option<Instance> {
     agent::in_pane(pane.pane_pid()).agent().map(|running| running.instance())
 }
 
 /// From two nullable columns, the first at this index.
-pub fn agent_from_row(row: &rusqlite::Row, index: usize) -> rusqlite::Result<Option<Instance>> {
+pub(crate) fn agent_from_row(
+    row: &rusqlite::Row,
+    index: usize,
+) -> rusqlite::Result<Option<Instance>> {
     Ok(match (row.get(index)?, row.get(index + 1)?) {
         (Some(pid), Some(start)) => Some(Instance { pid, start }),
         _ => None,

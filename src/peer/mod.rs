@@ -2,32 +2,32 @@
 //! what state.
 
 pub mod address;
-pub mod caller;
-pub mod conversation;
+pub(crate) mod caller;
+pub(crate) mod conversation;
 pub mod identity;
-pub mod liveness;
-pub mod nearest;
+pub(crate) mod liveness;
+pub(crate) mod nearest;
 mod program;
-pub mod record;
+pub(crate) mod record;
 mod reference;
-pub mod remember;
-pub mod resolve;
+pub(crate) mod remember;
+pub(crate) mod resolve;
 mod roster;
-pub mod status;
-pub mod surface;
-pub mod watch;
+pub(crate) mod status;
+pub(crate) mod surface;
+pub(crate) mod watch;
 
-pub use program::Program;
-pub use roster::{Present, Roster};
+pub(crate) use program::Program;
+pub(crate) use roster::{Present, Roster};
 
 use crate::agent::Screen;
 use crate::error::Code;
 use crate::mux::Capture;
 
-pub const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
+pub(crate) const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
 
 /// A styled capture, as a screen reader takes it.
-pub fn screen(capture: Capture) -> Screen {
+pub(crate) fn screen(capture: Capture) -> Screen {
     Screen {
         title: capture.title,
         capture: capture.text,

@@ -14,11 +14,11 @@ use crate::object;
 use crate::store::Store;
 use crate::text::sanitize;
 
-pub const AMBIGUOUS_TARGET: Code = Code::conflict("AMBIGUOUS_TARGET");
+pub(crate) const AMBIGUOUS_TARGET: Code = Code::conflict("AMBIGUOUS_TARGET");
 
 crate::word_enum! {
     /// How a reference was understood.
-    pub enum Tier {
+    pub(crate) enum Tier {
         Id = "id",
         Pane = "pane",
         Coordinate = "coordinate",
@@ -31,7 +31,7 @@ crate::word_enum! {
 
 crate::word_enum! {
     #[derive(PartialOrd, Ord)]
-    pub enum Proximity {
+    pub(crate) enum Proximity {
         SameWindow = "same-window",
         SameSession = "same-session",
         Global = "global",
@@ -51,7 +51,7 @@ impl Proximity {
         }
     }
 
-    pub fn phrase(self) -> &'static str {
+    pub(crate) fn phrase(self) -> &'static str {
         match self {
             Proximity::SameWindow => "same window",
             Proximity::SameSession => "same tmux session",
@@ -61,21 +61,21 @@ impl Proximity {
 }
 
 /// A pane, and how a reference led to it.
-pub struct Resolved<'a> {
-    pub pane: &'a Pane,
-    pub reference: String,
-    pub tier: Tier,
+pub(crate) struct Resolved<'a> {
+    pub(crate) pane: &'a Pane,
+    pub(crate) reference: String,
+    pub(crate) tier: Tier,
     /// Only where nearness decided.
-    pub proximity: Option<Proximity>,
+    pub(crate) proximity: Option<Proximity>,
 }
 
 impl Resolved<'_> {
     /// The line for stderr that tells what an inexact reference came to; `id` is what to call that.
-    pub fn echo(&self, id: impl std::fmt::Display) -> Option<String> {
+    pub(crate) fn echo(&self, id: impl std::fmt::Display) -> Option<String> {
         Some(format!("{} -> {id} ({})", self.reference, self.proximity?.phrase()))
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         object! {
             "ref": &self.reference,
             "tier": self.tier,
@@ -86,7 +86,7 @@ impl Resolved<'_> {
 }
 
 /// Nothing, if no agent is of that type or in that project.
-pub fn find<'a>(
+pub(crate) fn find<'a>(
     snapshot: &'a Snapshot,
     store: &Store,
     caller: Option<&Caller>,
@@ -123,7 +123,7 @@ pub fn find<'a>(
 }
 
 /// Where an agent is working now.
-pub fn directory(agent_pane: &AgentPane) -> PathBuf {
+pub(crate) fn directory(agent_pane: &AgentPane) -> PathBuf {
     agent_pane.running.cwd().unwrap_or_else(|| agent_pane.pane.cwd.clone().into())
 }
 

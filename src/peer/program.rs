@@ -7,7 +7,7 @@ use crate::mux::Pane;
 use crate::sys::process_table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Program {
+pub(crate) enum Program {
     Agent(&'static Agent),
     Shell,
     /// The pane has outlived its program.
@@ -18,7 +18,7 @@ pub enum Program {
 }
 
 impl Program {
-    pub fn in_pane(pane: &Pane) -> Program {
+    pub(crate) fn in_pane(pane: &Pane) -> Program {
         let first_process = pane.endpoint.pane_pid();
         if pane.dead {
             return Program::Ended;
@@ -34,12 +34,12 @@ impl Program {
         }
     }
 
-    pub fn agent(self) -> Option<&'static Agent> {
+    pub(crate) fn agent(self) -> Option<&'static Agent> {
         if let Program::Agent(agent) = self { Some(agent) } else { None }
     }
 
     /// For a peer that is known only by its agent's type, or as some program that is no agent.
-    pub fn liveness_of(self, expected: Option<&Agent>) -> Liveness {
+    pub(crate) fn liveness_of(self, expected: Option<&Agent>) -> Liveness {
         match (self, expected) {
             (Program::Ended, _) | (Program::Shell, Some(_)) => Liveness::Gone,
             (Program::Agent(found), Some(expected)) if found != expected => Liveness::Gone,

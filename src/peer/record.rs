@@ -26,26 +26,26 @@ enum Field {
 }
 
 #[derive(Default)]
-pub struct Notes {
+pub(crate) struct Notes {
     /// The agent that was last seen running here.
-    pub agent: Option<&'static Agent>,
+    pub(crate) agent: Option<&'static Agent>,
     /// An agent has been here, even if its spec can no longer be read.
-    pub had_agent: bool,
+    pub(crate) had_agent: bool,
     /// That agent's process is out of sight, so its screen is all there is to go by.
-    pub by_screen: bool,
+    pub(crate) by_screen: bool,
     /// When a delivery last began or ended.
-    pub last_send: Option<EpochMs>,
+    pub(crate) last_send: Option<EpochMs>,
     /// The buffer of a delivery that is under way, or that ended between its paste and its Enter.
-    pub in_flight: Option<Buffer>,
+    pub(crate) in_flight: Option<Buffer>,
 }
 
 /// The notes, read without the lock.
-pub fn notes(home: &Home, pane: &Endpoint) -> Notes {
+pub(crate) fn notes(home: &Home, pane: &Endpoint) -> Notes {
     input::open_regular(&path(home, pane)).map(|file| Record(file).notes()).unwrap_or_default()
 }
 
 /// Remembers which agent runs in a pane, or that none does. It writes only what is news.
-pub fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Agent>) {
+pub(crate) fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Agent>) {
     let notes = notes(home, pane);
     if notes.agent != agent || notes.had_agent != agent.is_some() || notes.by_screen {
         // A sandboxed reader cannot write, and leaves this to the next command.
@@ -54,7 +54,11 @@ pub fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Agent>) {
 }
 
 /// Remembers an agent whose process is out of sight: behind ssh, say, or in a container.
-pub fn note_agent_by_screen(home: &Home, pane: &Endpoint, agent: &'static Agent) -> io::Result<()> {
+pub(crate) fn note_agent_by_screen(
+    home: &Home,
+    pane: &Endpoint,
+    agent: &'static Agent,
+) -> io::Result<()> {
     write_agent(home, pane, Some(agent), true)
 }
 
@@ -71,11 +75,15 @@ fn write_agent(
     record.set(Field::Agent, agent.map_or("", |it| it.name))
 }
 
-pub struct Record(File);
+pub(crate) struct Record(File);
 
 impl Record {
     /// Takes the pane's lock, which is freed when this is dropped. `None` if patience ran out.
-    pub fn lock(home: &Home, pane: &Endpoint, patience: Patience) -> io::Result<Option<Record>> {
+    pub(crate) fn lock(
+        home: &Home,
+        pane: &Endpoint,
+        patience: Patience,
+    ) -> io::Result<Option<Record>> {
         let path = path(home, pane);
         Ok(lock::claim(&path, patience)?.map(|file| Record::opened(file, &path)))
     }
@@ -88,7 +96,7 @@ impl Record {
         Record(file)
     }
 
-    pub fn notes(&self) -> Notes {
+    pub(crate) fn notes(&self) -> Notes {
         let mut bytes = [0; 4 * FIELD_BYTES];
         let _ = self.0.read_at(&mut bytes, 0);
         let field = |field: Field| {
@@ -105,11 +113,11 @@ impl Record {
         }
     }
 
-    pub fn set_last_send(&self, at: EpochMs) {
+    pub(crate) fn set_last_send(&self, at: EpochMs) {
         let _ = self.set(Field::LastSend, &at.to_string());
     }
 
-    pub fn set_in_flight(&self, buffer: Option<&Buffer>) -> io::Result<()> {
+    pub(crate) fn set_in_flight(&self, buffer: Option<&Buffer>) -> io::Result<()> {
         self.set(Field::InFlight, buffer.map_or("", Buffer::name))
     }
 

@@ -13,7 +13,7 @@ use crate::program::TMT;
 impl Roster<'_> {
     /// Any target, else the nearest agent of that type or in that project. `self` is always the
     /// caller, and a name that has no pane gives way.
-    pub fn resolve_nearest(&self, reference: &str) -> Result<Resolved<'_>> {
+    pub(crate) fn resolve_nearest(&self, reference: &str) -> Result<Resolved<'_>> {
         let text = name::trim(reference);
         if is_caller(text) {
             return Ok(exact(self.resolve_address(text)?, text, Tier::Caller));
@@ -28,7 +28,7 @@ impl Roster<'_> {
     }
 
     /// In ccmux's order, where an agent's type or project comes before a name.
-    pub fn resolve_nearest_first(&self, reference: &str) -> Result<Resolved<'_>> {
+    pub(crate) fn resolve_nearest_first(&self, reference: &str) -> Result<Resolved<'_>> {
         let text = name::trim(reference);
         let is_exact = is_caller(text) || is_pane_shaped(text) || text.starts_with('%');
         if !is_exact && let Some(nearest) = self.nearest(text)? {

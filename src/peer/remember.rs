@@ -16,14 +16,14 @@ use crate::sys::clock::{self, EpochMs};
 const MAX_CANDIDATES: usize = 8;
 
 /// Remembers the agent in a named pane, if there is one, and its conversation.
-pub fn refresh(store: &Store, snapshot: &Snapshot, pane: &Pane, identity: &Identity) {
+pub(crate) fn refresh(store: &Store, snapshot: &Snapshot, pane: &Pane, identity: &Identity) {
     let Some(sighting) = Sighting::in_pane(identity, &pane.endpoint) else { return };
     sighting.note(store);
     find_conversation(store, snapshot, pane);
 }
 
 /// What is remembered of an identity's agent. One that is running is looked at first, without tmux.
-pub fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> {
+pub(crate) fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> {
     let bound = store.read(binding::all)?.into_iter().find(|it| it.identity.key == identity.key);
     if let Some(bound) = bound
         && let Some(sighting) = Sighting::in_pane(identity, &bound.endpoint)
@@ -35,7 +35,7 @@ pub fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> 
 
 /// After a turn that began at `since`, whose prompt alone has `word` in it, if that is given. Where
 /// the remembered transcript took the turn, as it usually has, this costs one query and one `stat`.
-pub fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: Option<&str>) {
+pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: Option<&str>) {
     let Ok(Some(known)) = store.read_any(|tx| remembered::in_pane(tx, pane)) else { return };
     let Some(running) = known.running() else { return };
     if was_written_since(&known, since) || !known.is_running() || !store.is_writable() {

@@ -11,14 +11,14 @@ use crate::program::TMT;
 
 /// Which pane a window means when none is named.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum DefaultPane {
+pub(crate) enum DefaultPane {
     Lowest,
     /// Pane 1 where there is one, as tmux-talk has it.
     One,
 }
 
 /// `text` is the address as it was typed. The caller is asked for only if the address needs one.
-pub fn resolve<'a>(
+pub(crate) fn resolve<'a>(
     snapshot: &'a Snapshot,
     caller: impl FnOnce() -> Result<Caller<'a>>,
     text: &str,
@@ -83,7 +83,7 @@ fn pick<'a>(
     panes
 }
 
-pub fn not_found(snapshot: &Snapshot, text: &str) -> Error {
+pub(crate) fn not_found(snapshot: &Snapshot, text: &str) -> Error {
     PANE_NOT_FOUND.error(if snapshot.panes.is_empty() {
         format!("There is no pane '{text}': no tmux server is running. Start one with `tmux`.")
     } else {

@@ -19,12 +19,12 @@ use crate::store::Store;
 use crate::text::shell_word;
 use crate::text::suggest::did_you_mean;
 
-pub struct Roster<'a> {
-    pub store: &'a Store,
-    pub snapshot: Snapshot,
+pub(crate) struct Roster<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) snapshot: Snapshot,
     bindings: BTreeMap<PaneId, Binding>,
     teams: Vec<Team>,
-    pub default_pane: DefaultPane,
+    pub(crate) default_pane: DefaultPane,
 }
 
 /// What is read while tmux starts, and so costs a command no time.
@@ -44,14 +44,14 @@ impl Stored {
 }
 
 /// An identity with its live pane.
-pub struct Present<'a> {
-    pub identity: &'a Identity,
-    pub pane: &'a Pane,
+pub(crate) struct Present<'a> {
+    pub(crate) identity: &'a Identity,
+    pub(crate) pane: &'a Pane,
 }
 
 impl<'a> Roster<'a> {
     /// One tmux process, with the store read while it runs.
-    pub fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
+    pub(crate) fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
         let server = mux::current();
         server.connect();
         let stored = Stored::read(store);
@@ -59,13 +59,13 @@ impl<'a> Roster<'a> {
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
-    pub fn take_in_pane(store: &'a Store) -> Result<Roster<'a>> {
+    pub(crate) fn take_in_pane(store: &'a Store) -> Result<Roster<'a>> {
         caller::require_variables()?;
         Roster::take(store, Detail::Basic)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
-    pub fn take_with_capture(
+    pub(crate) fn take_with_capture(
         store: &'a Store,
         detail: Detail,
         target: &str,
@@ -106,39 +106,39 @@ impl<'a> Roster<'a> {
     }
 
     /// In the order of their canonical names.
-    pub fn present(&self) -> Vec<Present<'_>> {
+    pub(crate) fn present(&self) -> Vec<Present<'_>> {
         let present = |pane| Some(Present { identity: self.identity_of(pane)?, pane });
         let mut all: Vec<_> = self.snapshot.panes.iter().filter_map(present).collect();
         all.sort_by_key(|it| &it.identity.canonical);
         all
     }
 
-    pub fn identity_of(&self, pane: &Pane) -> Option<&Identity> {
+    pub(crate) fn identity_of(&self, pane: &Pane) -> Option<&Identity> {
         self.bindings.get(&pane.id()).map(|binding| &binding.identity)
     }
 
-    pub fn name_of(&self, pane: &Pane) -> Option<&str> {
+    pub(crate) fn name_of(&self, pane: &Pane) -> Option<&str> {
         self.identity_of(pane).map(|identity| identity.name.as_str())
     }
 
     /// What to call a pane in a sentence: its name and id, or its id.
-    pub fn label(&self, pane: &Pane) -> String {
+    pub(crate) fn label(&self, pane: &Pane) -> String {
         self.name_of(pane).map_or(pane.id().to_string(), |name| format!("{name} ({})", pane.id()))
     }
 
     /// A delivery to this is refused if the pane loses its name before the paste.
-    pub fn recipient(&self, pane: &Pane) -> Recipient {
+    pub(crate) fn recipient(&self, pane: &Pane) -> Recipient {
         let binding = self.bindings.get(&pane.id()).map(|binding| binding.id.clone());
         Recipient { endpoint: pane.endpoint.clone(), binding }
     }
 
-    pub fn caller(&self) -> Result<Caller<'_>> {
+    pub(crate) fn caller(&self) -> Result<Caller<'_>> {
         caller::find(&self.snapshot, self.store)
     }
 
     /// For a command that can go on without a caller, unless that would hide a name that the
     /// caller may have.
-    pub fn caller_if_any(&self) -> Result<Option<Caller<'_>>> {
+    pub(crate) fn caller_if_any(&self) -> Result<Option<Caller<'_>>> {
         let error = match self.caller() {
             Ok(caller) => return Ok(Some(caller)),
             Err(error) => error,
@@ -153,7 +153,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The pane's capture: the one taken with the snapshot, or else a new one.
-    pub fn capture(&self, pane: &Pane, capture: Extent) -> Result<Capture> {
+    pub(crate) fn capture(&self, pane: &Pane, capture: Extent) -> Result<Capture> {
         match self.snapshot.capture.as_ref().filter(|capture| capture.is_of(&pane.endpoint)) {
             Some(capture) => Ok(capture.clone()),
             None => mux::of(&pane.endpoint)
@@ -163,7 +163,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The teams whose members the caller may call by their bare names.
-    pub fn scope(&self) -> Scope {
+    pub(crate) fn scope(&self) -> Scope {
         let mut own = None;
         // Finding the caller can be dear, so it waits until someone is in a team.
         if self.bindings.values().any(|it| team::split(&it.identity.canonical).0.is_some()) {
@@ -173,7 +173,7 @@ impl<'a> Roster<'a> {
     }
 
     /// A team-mate's full name, whether or not it has a pane, or else the name as it is.
-    pub fn full_name(&self, text: &str) -> Result<String> {
+    pub(crate) fn full_name(&self, text: &str) -> Result<String> {
         let exists = |full: &str| {
             Ok(self.named_exactly(full).is_some()
                 || self.store.read_any(|tx| identity::find(tx, full))?.is_some())
@@ -182,11 +182,11 @@ impl<'a> Roster<'a> {
     }
 
     /// The pane of an active name, a team-mate's first.
-    pub fn named(&self, text: &str) -> Option<&Pane> {
+    pub(crate) fn named(&self, text: &str) -> Option<&Pane> {
         self.named_exactly(&self.full_name(text).ok()?)
     }
 
-    pub fn named_exactly(&self, text: &str) -> Option<&Pane> {
+    pub(crate) fn named_exactly(&self, text: &str) -> Option<&Pane> {
         let canonical = name::canonical(text);
         let binding = self.bindings.values().find(|it| it.identity.canonical == canonical)?;
         self.snapshot.pane(binding.endpoint.pane())
@@ -194,7 +194,7 @@ impl<'a> Roster<'a> {
 
     /// A target: a pane's id or coordinate, else a name, a shorthand or a conversation's id.
     /// `NAME_NOT_FOUND` means that it was none of these, or a name with no pane here.
-    pub fn resolve(&self, target: &str) -> Result<&Pane> {
+    pub(crate) fn resolve(&self, target: &str) -> Result<&Pane> {
         let text = name::trim(target);
         if is_pane_shaped(&name::canonical(text)) {
             return self.resolve_address(text);
@@ -243,7 +243,7 @@ impl<'a> Roster<'a> {
     }
 
     /// A pane's id, coordinate or shorthand, and never a name.
-    pub fn resolve_address(&self, text: &str) -> Result<&Pane> {
+    pub(crate) fn resolve_address(&self, text: &str) -> Result<&Pane> {
         let address =
             self.parse_address(text).ok_or_else(|| resolve::not_found(&self.snapshot, text))?;
         resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)

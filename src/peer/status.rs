@@ -10,7 +10,7 @@ use crate::sys::terminal::InputMode;
 use crate::text::fingerprint;
 
 crate::word_enum! {
-    pub enum Activity {
+    pub(crate) enum Activity {
         Idle = "idle",
         Working = "working",
         Draft = "draft",
@@ -27,26 +27,26 @@ crate::word_enum! {
 
 /// One look at a pane.
 #[derive(Clone, Debug)]
-pub struct PaneStatus {
-    pub activity: Activity,
+pub(crate) struct PaneStatus {
+    pub(crate) activity: Activity,
     /// The agent that runs there now.
-    pub agent: Option<&'static Agent>,
+    pub(crate) agent: Option<&'static Agent>,
     /// That agent's process, unless it is out of sight.
-    pub process: Option<Running>,
+    pub(crate) process: Option<Running>,
     /// The text in the composer of the agent's own conversation, if that is on the screen.
-    pub composer: Option<String>,
+    pub(crate) composer: Option<String>,
     /// The program is a shell at its prompt.
-    pub shell: bool,
+    pub(crate) shell: bool,
     /// The program is no known agent, and shows a terminal elsewhere: ssh, a container, tmux.
-    pub remote: bool,
+    pub(crate) remote: bool,
     /// The agent runs without a composer, and will never take a message.
-    pub headless: bool,
+    pub(crate) headless: bool,
     /// What a dialog asks.
-    pub question: Option<String>,
+    pub(crate) question: Option<String>,
     /// The notice of a usage limit, where its agent asks what to do or keeps trying.
-    pub limit: Option<String>,
+    pub(crate) limit: Option<String>,
     /// Why this is the activity, as a clause: "claude has a draft in its composer".
-    pub reason: String,
+    pub(crate) reason: String,
     /// Changes when the screen of a program that is no agent does.
     pub(super) screen: u64,
     pub(super) last_send: Option<EpochMs>,
@@ -54,7 +54,7 @@ pub struct PaneStatus {
 
 impl PaneStatus {
     /// One look. To take several, keep an [`Observer`].
-    pub fn at(home: &Home, pane: &Endpoint, capture: Option<Capture>) -> PaneStatus {
+    pub(crate) fn at(home: &Home, pane: &Endpoint, capture: Option<Capture>) -> PaneStatus {
         Observer::new(home, pane).status(capture)
     }
 
@@ -75,7 +75,7 @@ impl PaneStatus {
         }
     }
 
-    pub fn has_draft(&self) -> bool {
+    pub(crate) fn has_draft(&self) -> bool {
         self.activity == Activity::Draft || self.composer.as_ref().is_some_and(|it| !it.is_empty())
     }
 
@@ -96,19 +96,19 @@ impl PaneStatus {
 
 /// Looks at one pane, any number of times. Once it has found an agent, a later look only checks
 /// that the same process still has the terminal.
-pub struct Observer<'a> {
+pub(crate) struct Observer<'a> {
     home: &'a Home,
     pane: &'a Endpoint,
     foreground: Option<Foreground>,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(home: &'a Home, pane: &'a Endpoint) -> Observer<'a> {
+    pub(crate) fn new(home: &'a Home, pane: &'a Endpoint) -> Observer<'a> {
         Observer { home, pane, foreground: None }
     }
 
     /// What has the pane's keys now.
-    pub fn foreground(&mut self) -> &Foreground {
+    pub(crate) fn foreground(&mut self) -> &Foreground {
         let known = self.foreground.take().filter(Foreground::still_has_agent);
         // Only a tmux pane has a server.
         let parent = Some(self.pane.server_pid()).filter(|&pid| pid != 0);
@@ -118,7 +118,7 @@ impl<'a> Observer<'a> {
 
     /// `capture` is a styled one, or `None` where the pane is gone. The processes are read after it
     /// was taken, so an agent that has exited since is not reported.
-    pub fn status(&mut self, capture: Option<Capture>) -> PaneStatus {
+    pub(crate) fn status(&mut self, capture: Option<Capture>) -> PaneStatus {
         let (home, pane) = (self.home, self.pane);
         let notes = record::notes(home, pane);
         let Some(capture) = capture.filter(|it| !it.dead) else {
@@ -160,7 +160,7 @@ impl<'a> Observer<'a> {
     }
 
     /// The activity where no screen could change it, or where only watching could tell more.
-    pub fn activity_without_screen(&mut self) -> Option<Activity> {
+    pub(crate) fn activity_without_screen(&mut self) -> Option<Activity> {
         let (home, pane) = (self.home, self.pane);
         let foreground = self.foreground();
         let is_plain = match foreground.occupant {

@@ -8,13 +8,13 @@ use crate::mux::{self, Detail, Endpoint, Extent, Pane, Snapshot};
 use crate::store::Home;
 
 /// The caller's surface, verified. `None` unless the caller is in cmux and not in tmux.
-pub fn caller() -> Result<Option<Endpoint>> {
+pub(crate) fn caller() -> Result<Option<Endpoint>> {
     let Some((cmux, claimed)) = mux::claimed_surface() else { return Ok(None) };
     Ok(Some(caller_in(&cmux.snapshot(Detail::Basic)?, &claimed)?.endpoint.clone()))
 }
 
 /// The surface is found by its own UUID, since the workspace's variable goes stale when it moves.
-pub fn caller_in<'a>(snapshot: &'a Snapshot, uuid: &str) -> Result<&'a Pane> {
+pub(crate) fn caller_in<'a>(snapshot: &'a Snapshot, uuid: &str) -> Result<&'a Pane> {
     let claimed = snapshot.panes.iter().find(|it| it.endpoint.key().eq_ignore_ascii_case(uuid));
     let is_our_terminal = claimed.is_some_and(|it| descends_from(it.endpoint.pane_pid()));
     if codex_thread().is_none() || is_our_terminal {
@@ -40,7 +40,7 @@ pub fn caller_in<'a>(snapshot: &'a Snapshot, uuid: &str) -> Result<&'a Pane> {
 
 /// A pane's endpoint with its process, which a stored surface lacks. Where the process cannot be
 /// seen, the agent that seems to run there is noted instead. `None` if the pane is gone.
-pub fn locate(home: &Home, pane: &Endpoint) -> Result<Option<Endpoint>> {
+pub(crate) fn locate(home: &Home, pane: &Endpoint) -> Result<Option<Endpoint>> {
     if pane.pane_pid() != 0 {
         return Ok(Some(pane.clone()));
     }
@@ -58,7 +58,7 @@ fn is_seen(surface: &Pane) -> bool {
 
 /// By its processes where they can be seen, since any title can hold an agent's name. Otherwise by
 /// its title, or by its screen if cmux says that some agent runs there.
-pub fn agent_in(surface: &Pane) -> Option<&'static Agent> {
+pub(crate) fn agent_in(surface: &Pane) -> Option<&'static Agent> {
     if is_seen(surface) {
         return agent::in_pane(surface.endpoint.pane_pid()).agent().map(|running| running.agent);
     }

@@ -10,7 +10,7 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::poll;
 
 /// How often a watcher looks. Nothing announces a change of screen.
-pub const INTERVAL_MS: u64 = 150;
+pub(crate) const INTERVAL_MS: u64 = 150;
 /// An agent's prompt flashes up between its tool calls, and its screen is bare while it redraws.
 const AGENT_HOLD: Duration = Duration::from_millis(500);
 /// Any other program is idle only once its screen has been still for this long.
@@ -20,7 +20,7 @@ const START_UP_MS: i64 = 2000;
 
 impl PaneStatus {
     /// An agent says what it is doing. Another program is watched, and is working if it moves.
-    pub fn confirmed(self, home: &Home, pane: &Endpoint) -> Result<PaneStatus> {
+    pub(crate) fn confirmed(self, home: &Home, pane: &Endpoint) -> Result<PaneStatus> {
         let end = Deadline::after(STILL_HOLD);
         while self.is_idle_only_if_still() && !end.has_passed() {
             poll::sleep_through_signals(Deadline::after_ms(INTERVAL_MS).min(end));
@@ -52,7 +52,7 @@ type Appearance = (Activity, u64, Option<EpochMs>);
 
 /// Follows one pane from look to look.
 #[derive(Default)]
-pub struct Watcher {
+pub(crate) struct Watcher {
     /// The latest look, and since when the pane has been like that.
     steady: Option<(Appearance, Instant)>,
     /// The send after which work was seen.
@@ -61,7 +61,7 @@ pub struct Watcher {
 
 impl Watcher {
     /// The pane's activity, once it has lasted long enough to act on.
-    pub fn settled(&mut self, look: &PaneStatus) -> Option<Activity> {
+    pub(crate) fn settled(&mut self, look: &PaneStatus) -> Option<Activity> {
         self.settled_at(look, Instant::now(), now_ms())
     }
 
@@ -89,13 +89,13 @@ impl Watcher {
 }
 
 /// Where a watch of one pane stands.
-pub struct Watched {
-    pub look: PaneStatus,
-    pub settled: Option<Activity>,
+pub(crate) struct Watched {
+    pub(crate) look: PaneStatus,
+    pub(crate) settled: Option<Activity>,
 }
 
 /// Watches panes of one server, with one tmux call a look, until `done`, the deadline or a signal.
-pub fn until(
+pub(crate) fn until(
     home: &Home,
     panes: &[&Endpoint],
     deadline: Deadline,

@@ -13,10 +13,10 @@ use crate::peer::conversation::AgentPane;
 use crate::peer::nearest;
 use crate::sys::clock::{local_offset_ms, now_ms};
 
-pub const EMPTY_PAYLOAD: Code = Code::failure("EMPTY_PAYLOAD");
-pub const SOURCE_FAILED: Code = Code::failure("SOURCE_FAILED");
+pub(crate) const EMPTY_PAYLOAD: Code = Code::failure("EMPTY_PAYLOAD");
+pub(crate) const SOURCE_FAILED: Code = Code::failure("SOURCE_FAILED");
 
-pub struct Handoff<'a> {
+pub(crate) struct Handoff<'a> {
     /// The id of the conversation or of the request that it is from.
     pub(super) from: String,
     /// The agent that gave the answer, if it still runs.
@@ -30,15 +30,15 @@ pub struct Handoff<'a> {
 
 /// What the caller adds to the header.
 #[derive(Clone, Copy)]
-pub struct Cover<'a> {
-    pub program: &'a str,
-    pub note: Option<&'a str>,
+pub(crate) struct Cover<'a> {
+    pub(crate) program: &'a str,
+    pub(crate) note: Option<&'a str>,
 }
 
 impl<'a> Handoff<'a> {
     /// `replies` gives the requests that the turns answered with `tmt reply`. There is no falling
     /// back to the screen here: the receiver would take it for an answer.
-    pub fn of_turns(
+    pub(crate) fn of_turns(
         from: &Session<'a>,
         turns: usize,
         cover: Cover,
@@ -81,7 +81,7 @@ impl<'a> Handoff<'a> {
     }
 
     /// `by` names who was asked, and `pane` is theirs if it still exists.
-    pub fn of_reply(
+    pub(crate) fn of_reply(
         request: &str,
         body: &str,
         by: &str,
@@ -114,16 +114,16 @@ impl<'a> Handoff<'a> {
         }
     }
 
-    pub fn source_id(&self) -> &str {
+    pub(crate) fn source_id(&self) -> &str {
         &self.from
     }
 
-    pub fn message(&self) -> &Composed {
+    pub(crate) fn message(&self) -> &Composed {
         &self.message
     }
 
     /// The pane, the agent and the directory that gave the answer, if that agent still runs.
-    pub fn author(&self) -> Option<(&'a Pane, &'static Agent, PathBuf)> {
+    pub(crate) fn author(&self) -> Option<(&'a Pane, &'static Agent, PathBuf)> {
         self.author.map(|it| (it.pane, it.running.agent, nearest::directory(&it)))
     }
 }

@@ -7,11 +7,11 @@ use crate::object;
 use crate::sys::clock::EpochMs;
 use crate::text::timestamp;
 
-pub const MAX_TURNS: usize = 20;
-pub const NO_ANSWER: &str = "has no answer yet";
+pub(crate) const MAX_TURNS: usize = 20;
+pub(crate) const NO_ANSWER: &str = "has no answer yet";
 
 crate::word_enum! {
-    pub enum Role {
+    pub(crate) enum Role {
         Assistant = "assistant",
         User = "user",
     }
@@ -24,7 +24,7 @@ struct Entry {
 }
 
 /// Answers and the prompts between them, oldest first.
-pub struct Excerpt {
+pub(crate) struct Excerpt {
     entries: Vec<Entry>,
     truncated: bool,
     failure: Option<(Cause, String)>,
@@ -35,7 +35,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// The error says why the transcript gives no answer.
-    pub fn of(transcript: &Transcript, count: usize) -> Result<Excerpt, &'static str> {
+    pub(crate) fn of(transcript: &Transcript, count: usize) -> Result<Excerpt, &'static str> {
         let entry = |role, Message { text, at }| Entry { role, text: stripped(&text), at };
         let (mut turns, mut entries) = (transcript.turns(), Vec::new());
         let (mut failure, mut commands) = (None, Vec::new());
@@ -57,7 +57,7 @@ impl Excerpt {
     }
 
     /// What a pane shows, in place of an answer. Nothing, if it is blank.
-    pub fn of_screen(screen: &str) -> Option<Excerpt> {
+    pub(crate) fn of_screen(screen: &str) -> Option<Excerpt> {
         let text = stripped(screen).trim().to_owned();
         if text.is_empty() {
             return None;
@@ -73,18 +73,18 @@ impl Excerpt {
     }
 
     /// Whether a part of these turns is missing.
-    pub fn is_truncated(&self) -> bool {
+    pub(crate) fn is_truncated(&self) -> bool {
         self.truncated
     }
 
     /// Why the newest turn is no answer, with the agent's notice.
-    pub fn failure(&self) -> Option<(Cause, &str)> {
+    pub(crate) fn failure(&self) -> Option<(Cause, &str)> {
         self.failure.as_ref().map(|(cause, notice)| (*cause, notice.as_str()))
     }
 
     /// The request ids that these turns gave to a `reply` command, oldest first. The command may
     /// have failed.
-    pub fn replied_to(&self) -> Vec<&str> {
+    pub(crate) fn replied_to(&self) -> Vec<&str> {
         let mut ids = Vec::new();
         for command in self.commands.iter().rev() {
             for arguments in command.split(" reply ").skip(1) {
@@ -97,12 +97,12 @@ impl Excerpt {
     }
 
     /// Reads on to see whether any turn came before these.
-    pub fn has_earlier_turns(self) -> bool {
+    pub(crate) fn has_earlier_turns(self) -> bool {
         self.earlier.is_some_and(|mut turns| turns.next().is_some() || turns.is_truncated())
     }
 
     /// One entry bare; several, each under its role.
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         if let [only] = self.entries.as_slice() {
             return only.text.clone();
         }
@@ -110,7 +110,7 @@ impl Excerpt {
         labelled.collect::<Vec<_>>().join("\n\n")
     }
 
-    pub fn to_json(&self) -> Json {
+    pub(crate) fn to_json(&self) -> Json {
         Json::array(self.entries.iter().map(|it| {
             object! { "role": it.role, "text": &it.text }
                 .with_some("timestamp", it.at.map(timestamp::iso))

@@ -16,8 +16,8 @@ use crate::send::outcome::{self, Accepted};
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 
-pub const SELF_HANDOFF: Code = Code::failure("SELF_HANDOFF");
-pub const UNSAFE_PAYLOAD: Code = Code::failure("UNSAFE_PAYLOAD");
+pub(crate) const SELF_HANDOFF: Code = Code::failure("SELF_HANDOFF");
+pub(crate) const UNSAFE_PAYLOAD: Code = Code::failure("UNSAFE_PAYLOAD");
 
 /// A target that will not settle on one state by then is left to the queue.
 const SETTLE_MS: u64 = 4000;
@@ -25,7 +25,11 @@ const SETTLE_MS: u64 = 4000;
 impl Handoff<'_> {
     /// What can be refused now is refused now; the queue runs the checks again at delivery.
     /// Also gives what the target was doing.
-    pub fn send(&self, roster: &Roster, to: &Session) -> Result<(Accepted, Option<Activity>)> {
+    pub(crate) fn send(
+        &self,
+        roster: &Roster,
+        to: &Session,
+    ) -> Result<(Accepted, Option<Activity>)> {
         let (store, endpoint) = (roster.store, &to.pane().endpoint);
         let agent = self.check(to)?;
         let settings = Settings::load(store.home())?;

@@ -6,7 +6,7 @@ use crate::error::{Code, Result};
 use crate::sys::clock::EpochMs;
 use crate::text::{shell_word, timestamp, unicode};
 
-pub const NOTE_INVALID: Code = Code::failure("NOTE_INVALID");
+pub(crate) const NOTE_INVALID: Code = Code::failure("NOTE_INVALID");
 
 pub const MAX_CHARS: usize = 65_536;
 const MAX_NOTE_CHARS: usize = 500;

@@ -1,18 +1,18 @@
 //! Relay: reading an agent's last answer, and handing it to another without holding it.
 
-pub mod compose;
-pub mod excerpt;
-pub mod handoff;
+pub(crate) mod compose;
+pub(crate) mod excerpt;
+pub(crate) mod handoff;
 pub mod message;
-pub mod report;
+pub(crate) mod report;
 mod session;
 
-pub use session::{NAMES_FIRST, Resolve, Session};
+pub(crate) use session::{NAMES_FIRST, Resolve, Session};
 
 use crate::error::Code;
 
 /// No answer can be read for a pane.
-pub const NO_TRANSCRIPT: Code = Code::missing("NO_TRANSCRIPT");
+pub(crate) const NO_TRANSCRIPT: Code = Code::missing("NO_TRANSCRIPT");
 
 /// Without the control characters, but for line feed and tab.
 pub fn stripped(text: &str) -> String {

@@ -13,19 +13,19 @@ use crate::send::outcome::Accepted;
 use crate::text::timestamp::iso;
 
 #[derive(Default)]
-pub struct Report {
-    pub document: Object,
+pub(crate) struct Report {
+    pub(crate) document: Object,
     /// The keys that describe the delivery itself, to follow `document`.
-    pub delivery: Object,
-    pub lines: Vec<String>,
+    pub(crate) delivery: Object,
+    pub(crate) lines: Vec<String>,
     /// What may keep a new agent from reading its prompt.
-    pub notes: Vec<String>,
-    pub warnings: Vec<String>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Report {
     /// `ends` has `from` and `to`, and `activity` is what the target was doing.
-    pub fn of_send(
+    pub(crate) fn of_send(
         handoff: &Handoff,
         to: &Session,
         ends: Object,
@@ -69,7 +69,7 @@ impl Report {
     }
 
     /// `ends` has `from`.
-    pub fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
+    pub(crate) fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
         let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
         let to = object! { "agentType": agent, "cwd": cwd, "paneId": pane };
         let ends = ends.with("to", to.with_some("name", spawned.name.as_ref()));
@@ -88,11 +88,11 @@ impl Report {
 }
 
 /// A new agent whose opening prompt is the handoff.
-pub struct Spawned {
-    pub agent: &'static Agent,
-    pub cwd: PathBuf,
-    pub pane: PaneId,
-    pub name: Option<String>,
+pub(crate) struct Spawned {
+    pub(crate) agent: &'static Agent,
+    pub(crate) cwd: PathBuf,
+    pub(crate) pane: PaneId,
+    pub(crate) name: Option<String>,
 }
 
 impl Spawned {

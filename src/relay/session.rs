@@ -11,11 +11,11 @@ use crate::peer::conversation::{AgentPane, Conversation};
 use crate::peer::nearest::Resolved;
 
 /// Finds the pane that a reference means. Tools differ in which kind of reference they try first.
-pub type Resolve = for<'a> fn(&'a Roster, &str) -> Result<Resolved<'a>>;
+pub(crate) type Resolve = for<'a> fn(&'a Roster, &str) -> Result<Resolved<'a>>;
 
-pub const NAMES_FIRST: Resolve = |roster, reference| roster.resolve_nearest(reference);
+pub(crate) const NAMES_FIRST: Resolve = |roster, reference| roster.resolve_nearest(reference);
 
-pub struct Session<'a> {
+pub(crate) struct Session<'a> {
     id: String,
     resolved: Resolved<'a>,
     agent_pane: Option<AgentPane<'a>>,
@@ -24,7 +24,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn find(roster: &'a Roster, reference: &str, resolve: Resolve) -> Result<Session<'a>> {
+    pub(crate) fn find(
+        roster: &'a Roster,
+        reference: &str,
+        resolve: Resolve,
+    ) -> Result<Session<'a>> {
         let resolved = resolve(roster, reference)?;
         let (pane, agent_pane) = (resolved.pane, AgentPane::of(resolved.pane));
         let (id, conversation) = match agent_pane {
@@ -38,25 +42,25 @@ impl<'a> Session<'a> {
     }
 
     /// The conversation's id where that is known, and otherwise another that names the pane.
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.id
     }
 
-    pub fn pane(&self) -> &'a Pane {
+    pub(crate) fn pane(&self) -> &'a Pane {
         self.resolved.pane
     }
 
-    pub fn agent(&self) -> Option<&'static Agent> {
+    pub(crate) fn agent(&self) -> Option<&'static Agent> {
         self.agent_pane.map(|it| it.running.agent)
     }
 
     /// The line that tells what an inexact reference came to.
-    pub fn echo(&self) -> Option<String> {
+    pub(crate) fn echo(&self) -> Option<String> {
         self.resolved.echo(&self.id)
     }
 
     /// Its last turns. The error is a clause that says why there are none.
-    pub fn excerpt(&self, turns: usize) -> Result<(AgentPane<'a>, Excerpt), String> {
+    pub(crate) fn excerpt(&self, turns: usize) -> Result<(AgentPane<'a>, Excerpt), String> {
         let pane = self.pane().id();
         let agent_pane = self.agent_pane.ok_or_else(|| format!("no known agent runs in {pane}"))?;
         let agent = agent_pane.running.agent.name;
@@ -72,16 +76,16 @@ impl<'a> Session<'a> {
         Ok((agent_pane, excerpt))
     }
 
-    pub fn id_json(&self) -> Object {
+    pub(crate) fn id_json(&self) -> Object {
         object! { "sessionId": &self.id, "agentType": self.agent().map(|agent| agent.name) }
     }
 
-    pub fn resolution_json(&self) -> Object {
+    pub(crate) fn resolution_json(&self) -> Object {
         object! { "resolution": self.resolved.to_json() }
     }
 
     /// Its pane, and what ties the conversation to that.
-    pub fn pane_json(&self) -> Object {
+    pub(crate) fn pane_json(&self) -> Object {
         let evidence = self.conversation.as_ref().map(|it| it.evidence);
         object! { "paneId": self.pane().id(), "name": self.name, "evidence": evidence }
     }

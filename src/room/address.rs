@@ -8,7 +8,7 @@ use crate::error::{Code, Result};
 use crate::peer::identity::{binding, name};
 
 /// By its id, else its pane's name, else its display name, else the start of its id.
-pub fn member<'a>(
+pub(crate) fn member<'a>(
     room_tx: &'a RoomTx,
     asker: &str,
     text: &str,

@@ -11,7 +11,7 @@ use crate::sys::files;
 use crate::sys::input::{self, ReadError};
 use crate::text::{sha256, to_hex};
 
-pub const MAX_IMAGES: usize = 8;
+pub(crate) const MAX_IMAGES: usize = 8;
 const MAX_BYTES: usize = 20 << 20;
 
 fn directory(home: &Home) -> PathBuf {
@@ -32,7 +32,7 @@ fn recognise(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
 }
 
 /// Copies the images, and gives their entries for a message's payload.
-pub fn keep(home: &Home, paths: &[impl AsRef<Path>]) -> Result<Vec<Json>> {
+pub(crate) fn keep(home: &Home, paths: &[impl AsRef<Path>]) -> Result<Vec<Json>> {
     if paths.len() > MAX_IMAGES {
         return Err(INVALID_ATTACHMENT
             .error(format!("A message takes at most {MAX_IMAGES} images. Send two.")));
@@ -62,7 +62,7 @@ fn entries(payload: &Json) -> &[Json] {
 }
 
 /// How a reader is told of a message's images.
-pub fn lines(payload: &Json) -> Vec<String> {
+pub(crate) fn lines(payload: &Json) -> Vec<String> {
     let line = |(entry, number): (&Json, usize)| {
         let text = |key| entry.get(key).and_then(Json::as_str).unwrap_or_default();
         let (path, mime) = (text("path"), text("mime"));

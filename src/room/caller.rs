@@ -9,13 +9,13 @@ use crate::sys::{files, random};
 pub(super) const ID_VARIABLE: &str = "TT_HARNESS_AGENT_ID";
 
 #[derive(Clone, Debug)]
-pub struct Caller {
-    pub id: String,
-    pub agent: Option<&'static str>,
-    pub session: Option<String>,
+pub(crate) struct Caller {
+    pub(crate) id: String,
+    pub(crate) agent: Option<&'static str>,
+    pub(crate) session: Option<String>,
     /// Where the id came from, as a word and as a sentence.
-    pub source: &'static str,
-    pub detail: String,
+    pub(crate) source: &'static str,
+    pub(crate) detail: String,
     /// Set where `id` is an older member's: the id that the caller would get today.
     pub(super) alias: Option<String>,
     calling: Option<CallingAgent>,
@@ -23,7 +23,7 @@ pub struct Caller {
 
 impl Caller {
     /// A new console of the user who runs this.
-    pub fn console() -> Caller {
+    pub(crate) fn console() -> Caller {
         let human = Caller::human();
         Caller { id: format!("{}:chat:{}", human.id, random::hex::<4>()), ..human }
     }
@@ -47,18 +47,18 @@ impl Caller {
         Caller { id, agent, session, source, detail, alias: None, calling }
     }
 
-    pub fn is_human(&self) -> bool {
+    pub(crate) fn is_human(&self) -> bool {
         member_id::is_human(&self.id)
     }
 
     /// The agent's process, where it is among our ancestors.
-    pub fn process(&self) -> Option<Process> {
+    pub(crate) fn process(&self) -> Option<Process> {
         self.calling.as_ref()?.process()
     }
 }
 
 /// Whether an agent runs this command, as opposed to a person.
-pub fn is_run_by_agent() -> bool {
+pub(crate) fn is_run_by_agent() -> bool {
     variable(ID_VARIABLE).is_some() || CallingAgent::detect().is_some()
 }
 

@@ -13,19 +13,19 @@ const PROJECT_FILES: [&str; 6] =
     ["CLAUDE.md", "AGENTS.md", "package.json", "pyproject.toml", "Cargo.toml", "go.mod"];
 
 #[derive(Clone, Debug)]
-pub struct Checkout {
+pub(crate) struct Checkout {
     /// The real path of the directory that was asked about.
-    pub directory: PathBuf,
+    pub(crate) directory: PathBuf,
     /// The top of its working tree; outside Git, of its project.
-    pub root: PathBuf,
+    pub(crate) root: PathBuf,
     /// The top of the main checkout, which linked worktrees share.
-    pub main: PathBuf,
-    pub in_git: bool,
+    pub(crate) main: PathBuf,
+    pub(crate) in_git: bool,
 }
 
 impl Checkout {
     /// Of this path, or of the current directory. A file stands for its directory.
-    pub fn of(path: Option<&Path>) -> Result<Checkout> {
+    pub(crate) fn of(path: Option<&Path>) -> Result<Checkout> {
         let path = path.unwrap_or(Path::new("."));
         let mut directory = path.canonicalize().map_err(|error| {
             let path = path.display();
@@ -48,14 +48,14 @@ impl Checkout {
     }
 
     /// What names a directory of this checkout, whichever worktree it is seen from.
-    pub fn key(&self, directory: &Path) -> String {
+    pub(crate) fn key(&self, directory: &Path) -> String {
         let mut key = self.main.clone();
         key.extend(directory.strip_prefix(&self.root).unwrap_or(directory));
         key.to_string_lossy().into_owned()
     }
 
     /// The nearest directory that declares a room, from here up to the root.
-    pub fn declared(&self) -> Option<&Path> {
+    pub(crate) fn declared(&self) -> Option<&Path> {
         let inside = |it: &&Path| !self.in_git || it.starts_with(&self.root);
         self.directory.ancestors().take_while(inside).find(|it| declaration::exists(it))
     }

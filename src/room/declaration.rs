@@ -16,16 +16,16 @@ pub struct Declaration {
     pub problem: Option<String>,
 }
 
-pub fn path(directory: &Path) -> PathBuf {
+pub(crate) fn path(directory: &Path) -> PathBuf {
     directory.join(".talking-stick/room.toml")
 }
 
-pub fn exists(directory: &Path) -> bool {
+pub(crate) fn exists(directory: &Path) -> bool {
     let path = path(directory);
     path.exists() && !files::is_planted_with_folder(&path)
 }
 
-pub fn read(directory: &Path) -> Declaration {
+pub(crate) fn read(directory: &Path) -> Declaration {
     let text = input::read_file(&path(directory), MAX_BYTES)
         .map_err(|error| error.to_string())
         .and_then(|bytes| decode_file(bytes).ok_or("it is not UTF-8".into()));
@@ -70,7 +70,7 @@ fn is_name(name: &str) -> bool {
 }
 
 /// Declares a room here. A file that is there is replaced only to give it another name.
-pub fn write(directory: &Path, name: Option<&str>) -> Result<()> {
+pub(crate) fn write(directory: &Path, name: Option<&str>) -> Result<()> {
     if name.is_some_and(|name| !is_name(name) || name == "root") {
         return Err(INVALID_INPUT
             .error("A room's name is 1 to 64 letters, digits and `._-`, and not `root`."));
@@ -94,7 +94,7 @@ pub fn write(directory: &Path, name: Option<&str>) -> Result<()> {
     files::replace(&path, text.as_bytes()).map_err(|error| ERROR.cannot("write", &path, error))
 }
 
-pub fn remove(directory: &Path) -> Result<()> {
+pub(crate) fn remove(directory: &Path) -> Result<()> {
     let path = path(directory);
     std::fs::remove_file(&path).map_err(|error| ERROR.cannot("remove", &path, error))?;
     // It stays if it holds instructions too.

@@ -7,7 +7,7 @@ use crate::json::Object;
 use crate::object;
 
 crate::word_enum! {
-    pub enum Status {
+    pub(crate) enum Status {
         /// A live wait, or a console, has it.
         Receiver = "receiver",
         /// A wake went out for it.
@@ -20,18 +20,18 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Debug)]
-pub struct Delivery {
-    pub agent: String,
-    pub status: Status,
+pub(crate) struct Delivery {
+    pub(crate) agent: String,
+    pub(crate) status: Status,
     /// A wake may follow the commit, and change this.
-    pub awaits_wake: bool,
+    pub(crate) awaits_wake: bool,
     interrupt: bool,
     attempt: Option<Attempt>,
 }
 
 impl Delivery {
     /// `received` says that the member is known to have it.
-    pub fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
+    pub(crate) fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
         let member = room_tx.member(id);
         let covers =
             |it: &&Member| it.wake.attempt.as_ref().is_some_and(|it| it.through >= event.seq);
@@ -51,7 +51,7 @@ impl Delivery {
     }
 
     /// The same delivery, as it stands in a later transaction.
-    pub fn again(&self, room_tx: &RoomTx, event: &Event) -> Result<Delivery> {
+    pub(crate) fn again(&self, room_tx: &RoomTx, event: &Event) -> Result<Delivery> {
         let is_member = room_tx.member(&self.agent).is_some();
         let read =
             is_member && !event::is_unread(room_tx.tx, &room_tx.room, &self.agent, event.seq)?;
@@ -61,15 +61,15 @@ impl Delivery {
         Ok(Delivery { status, interrupt: self.interrupt, ..later })
     }
 
-    pub fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         self.attempt.as_ref().is_some_and(|attempt| attempt.fate == Fate::Failed)
     }
 
-    pub fn transport(&self) -> Option<&'static str> {
+    pub(crate) fn transport(&self) -> Option<&'static str> {
         self.attempt.as_ref().map(|attempt| attempt.transport).map(Transport::word)
     }
 
-    pub fn state(&self) -> Option<&'static str> {
+    pub(crate) fn state(&self) -> Option<&'static str> {
         self.attempt.as_ref().map(|attempt| match attempt.fate {
             Fate::Queued => "queued",
             Fate::Woken => "woken",
@@ -78,12 +78,12 @@ impl Delivery {
         })
     }
 
-    pub fn error(&self) -> Option<&str> {
+    pub(crate) fn error(&self) -> Option<&str> {
         self.attempt.as_ref()?.error.as_deref()
     }
 
     /// A line that waits for an idle pane interrupts nothing.
-    pub fn interrupt_status(&self) -> Option<&'static str> {
+    pub(crate) fn interrupt_status(&self) -> Option<&'static str> {
         let went = |it: &Attempt| {
             it.transport != Transport::Tmux && matches!(it.fate, Fate::Queued | Fate::Woken)
         };
@@ -91,7 +91,7 @@ impl Delivery {
         self.interrupt.then_some(if injected { "injected" } else { "unsupported" })
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         object! { "agent_id": &self.agent, "status": self.status }
             .with_some("transport", self.transport())
             .with_some("state", self.state())

@@ -77,44 +77,44 @@ impl Event {
         Event { reason: reason.map(String::from), ..self }
     }
 
-    pub fn payload(&self) -> Option<&Json> {
+    pub(crate) fn payload(&self) -> Option<&Json> {
         if self.kind == Kind::Message { self.content.as_ref() } else { None }
     }
 
-    pub fn handoff(&self) -> Option<&Json> {
+    pub(crate) fn handoff(&self) -> Option<&Json> {
         if self.kind == Kind::Message { None } else { self.content.as_ref() }
     }
 
     /// A string in a message's payload.
-    pub fn field(&self, key: &str) -> Option<&str> {
+    pub(crate) fn field(&self, key: &str) -> Option<&str> {
         self.payload()?.get(key)?.as_str()
     }
 
-    pub fn body(&self) -> &str {
+    pub(crate) fn body(&self) -> &str {
         self.field("body").unwrap_or_default()
     }
 
-    pub fn is_interrupt(&self) -> bool {
+    pub(crate) fn is_interrupt(&self) -> bool {
         self.field("delivery_hint") == Some("interrupt")
     }
 
     /// Whom it is addressed to; nobody, for a message to the room.
-    pub fn addressees(&self) -> Vec<&str> {
+    pub(crate) fn addressees(&self) -> Vec<&str> {
         let several = self.payload().and_then(|it| it.get("recipients")?.as_array());
         let several = several.unwrap_or_default().iter().filter_map(Json::as_str);
         self.to.as_deref().into_iter().chain(several).collect()
     }
 
-    pub fn is_from(&self, agent: &str) -> bool {
+    pub(crate) fn is_from(&self, agent: &str) -> bool {
         self.from.as_deref() == Some(agent)
     }
 
-    pub fn involves(&self, agent: &str) -> bool {
+    pub(crate) fn involves(&self, agent: &str) -> bool {
         self.is_from(agent) || self.addressees().contains(&agent)
     }
 
     /// Whether a wait of this member returns it.
-    pub fn concerns(&self, agent: &str) -> bool {
+    pub(crate) fn concerns(&self, agent: &str) -> bool {
         let addressees = self.addressees();
         match self.kind {
             Kind::Message if !addressees.is_empty() => addressees.contains(&agent),
@@ -129,7 +129,7 @@ impl Event {
     }
 
     /// What it says, as lines of a sender's own text, not yet sanitized.
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         let body = Some(self.body().to_owned()).filter(|body| !body.is_empty());
         let images = self.payload().map(attachment::lines).unwrap_or_default();
         let handoff = self.handoff().map(handoff::lines).unwrap_or_default();
@@ -137,7 +137,7 @@ impl Event {
         body.into_iter().chain(images).chain(handoff).chain(reason).collect()
     }
 
-    pub fn to_json(&self, room: &Room) -> Object {
+    pub(crate) fn to_json(&self, room: &Room) -> Object {
         object! {
             "event_seq": self.seq,
             "event_id": &self.uuid,
@@ -180,29 +180,41 @@ impl Event {
 }
 
 /// The number of the room's newest event; zero if it has none.
-pub fn head(tx: &Tx, room: &Room) -> Result<i64> {
+pub(crate) fn head(tx: &Tx, room: &Room) -> Result<i64> {
     let sql = "SELECT seq FROM room_events WHERE room = ? ORDER BY seq DESC LIMIT 1";
     Ok(tx.value(sql, &[&room.id])?.unwrap_or(0))
 }
 
-pub fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
+pub(crate) fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
     let Some(seq) = seq else { return Ok(None) };
     tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row)
 }
 
 /// The first events after this number.
-pub fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
     let sql = select!("WHERE room = ? AND seq > ? ORDER BY seq LIMIT ?");
     tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
 }
 
 /// The first events after this number that pass the test.
-pub fn matching(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
+pub(crate) fn matching(
+    tx: &Tx,
+    room: &Room,
+    seq: i64,
+    limit: usize,
+    wanted: Test,
+) -> Result<Vec<Event>> {
     scan(|seq| after(tx, room, seq, SCAN_PAGE), seq, limit, wanted)
 }
 
 /// The last events before this number that pass the test, oldest first.
-pub fn latest(tx: &Tx, room: &Room, seq: i64, limit: usize, wanted: Test) -> Result<Vec<Event>> {
+pub(crate) fn latest(
+    tx: &Tx,
+    room: &Room,
+    seq: i64,
+    limit: usize,
+    wanted: Test,
+) -> Result<Vec<Event>> {
     let found = scan(|seq| before(tx, room, seq, SCAN_PAGE), seq, limit, wanted)?;
     Ok(found.into_iter().rev().collect())
 }
@@ -224,19 +236,19 @@ fn scan(
 }
 
 /// The last events before this number, newest first.
-pub fn before(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn before(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
     let sql = select!("WHERE room = ? AND seq < ? ORDER BY seq DESC LIMIT ?");
     tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
 }
 
 /// A visitor's question and its replies, in order.
-pub fn of_request(tx: &Tx, request: &str, after: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn of_request(tx: &Tx, request: &str, after: i64, limit: usize) -> Result<Vec<Event>> {
     let sql = select!("WHERE request = ? AND seq > ? ORDER BY seq LIMIT ?");
     tx.all(sql, &[&request, &after, &limit], &Event::from_row)
 }
 
 /// The oldest events that this member has yet to read.
-pub fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Event>> {
     let sql = select!(
         "WHERE seq IN (SELECT seq FROM room_inbox WHERE room = ? AND agent = ? ORDER BY seq LIMIT ?)
          ORDER BY seq"
@@ -245,14 +257,14 @@ pub fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Eve
 }
 
 /// Whether any unread event after this number is a reason to end this member's wait.
-pub fn has_actionable(tx: &Tx, room: &Room, agent: &str, after: i64) -> Result<bool> {
+pub(crate) fn has_actionable(tx: &Tx, room: &Room, agent: &str, after: i64) -> Result<bool> {
     let sql =
         "SELECT 1 FROM room_inbox WHERE room = ? AND agent = ? AND seq > ? AND rouses LIMIT 1";
     Ok(tx.value::<i64>(sql, &[&room.id, &agent, &after])?.is_some())
 }
 
 /// Whether this member has yet to receive the event, by a wait or by an acknowledged envelope.
-pub fn is_unread(tx: &Tx, room: &Room, agent: &str, seq: i64) -> Result<bool> {
+pub(crate) fn is_unread(tx: &Tx, room: &Room, agent: &str, seq: i64) -> Result<bool> {
     let sql = "SELECT 1 FROM room_inbox WHERE room = ? AND agent = ? AND seq = ?";
     Ok(tx.value::<i64>(sql, &[&room.id, &agent, &seq])?.is_some())
 }

@@ -30,7 +30,7 @@ fn ready_topic(lease: &str) -> String {
 }
 
 /// The pid of a guardian that is ready, started now if there was none.
-pub fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
+pub(crate) fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
     let lease = fence.lease.as_str();
     if let Some(pid) = guardian_lock::pid(home, lease) {
         return Ok(pid);
@@ -68,7 +68,7 @@ pub fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
 }
 
 /// The guardian itself. It ends with the lease, and at any failure of the store.
-pub fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
+pub(crate) fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
     signals::catch();
     let job = format!("guardian of turn {} in room {room}", fence.turn);
     helper_log::recorded(store.home(), &job, lock_and_guard(store, room, fence))

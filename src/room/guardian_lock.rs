@@ -21,7 +21,7 @@ pub(super) fn topic(lease: &str) -> String {
 }
 
 /// The pid of this lease's guardian, if one is running.
-pub fn pid(home: &Home, lease: &str) -> Option<u32> {
+pub(crate) fn pid(home: &Home, lease: &str) -> Option<u32> {
     let path = path(home, lease);
     if !lock::is_held(&path) {
         return None;

@@ -10,10 +10,10 @@ use crate::object;
 const MAX_DEPTH: usize = 16;
 
 /// A JSON object that has been checked. Keys that we do not know are kept.
-pub struct Handoff(pub(super) Json);
+pub(crate) struct Handoff(pub(super) Json);
 
 impl Handoff {
-    pub fn parse(text: &str) -> Result<Handoff> {
+    pub(crate) fn parse(text: &str) -> Result<Handoff> {
         let value = Json::parse(text).map_err(|error| {
             INVALID_HANDOFF
                 .error(format!("The handoff is not JSON: {error}. The turn is still yours."))
@@ -21,7 +21,7 @@ impl Handoff {
         Handoff::check(value)
     }
 
-    pub fn of(status: Option<&str>, next_action: Option<&str>) -> Result<Handoff> {
+    pub(crate) fn of(status: Option<&str>, next_action: Option<&str>) -> Result<Handoff> {
         let fields = object! {
             "status": status.unwrap_or("No status was given."),
             "next_action": next_action.unwrap_or("No next action was given."),
@@ -63,7 +63,7 @@ fn depth(value: &Json) -> usize {
     1 + deepest.unwrap_or(0)
 }
 
-pub fn template() -> Object {
+pub(crate) fn template() -> Object {
     let none = || Json::Array(Vec::new());
     object! {
         "status": "What changed, and what was verified.",
@@ -73,7 +73,7 @@ pub fn template() -> Object {
 }
 
 /// A handoff as labelled lines of text.
-pub fn lines(handoff: &Json) -> Vec<String> {
+pub(crate) fn lines(handoff: &Json) -> Vec<String> {
     let text = |value: &Json| value.as_str().map_or_else(|| value.compact(), String::from);
     let items = |key: &str| match handoff.get(key) {
         None | Some(Json::Null) => &[],

@@ -11,7 +11,7 @@ use crate::store::Store;
 const GROK_ENVELOPE_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub(crate) enum Moment {
     /// `cleared`: it takes the place of the process's last conversation.
     SessionStart {
         cleared: bool,
@@ -27,7 +27,7 @@ pub enum Moment {
 }
 
 /// Gives what the model should be told, if anything.
-pub fn on(
+pub(crate) fn on(
     store: &Store,
     agent: &str,
     session: Option<&str>,

@@ -14,7 +14,7 @@ const MAX_ID_BYTES: usize = 128;
 
 impl Caller {
     /// `given` is the value of `--agent`.
-    pub fn identify(store: &Store, given: Option<&str>) -> Result<Caller> {
+    pub(crate) fn identify(store: &Store, given: Option<&str>) -> Result<Caller> {
         let calling = CallingAgent::detect();
         let (id, source, given_by) = match (given, variable(ID_VARIABLE)) {
             (Some(id), _) => (id.to_owned(), "agent_override", "--agent"),

@@ -8,7 +8,7 @@ use crate::send::message::{Kind, Message};
 use crate::text::{sanitize, shell_word};
 
 /// Whether the agent that is in this pane now has joined.
-pub fn has_joined(room_tx: &RoomTx, pane: &Endpoint) -> bool {
+pub(crate) fn has_joined(room_tx: &RoomTx, pane: &Endpoint) -> bool {
     let is_there = |member: &Member| {
         member.origin.endpoint().as_ref() == Some(pane)
             && room_tx.life(member) != Life::Missing
@@ -19,7 +19,7 @@ pub fn has_joined(room_tx: &RoomTx, pane: &Endpoint) -> bool {
 }
 
 /// It names the room in every command, since the agent may work in another directory.
-pub fn message(room: &Room, from: &str, to: String, pane: &Endpoint) -> Message<'static> {
+pub(crate) fn message(room: &Room, from: &str, to: String, pane: &Endpoint) -> Message<'static> {
     let place = format!("--in {}", shell_word(&room.path));
     let text = sanitize::line(&format!(
         "{from} invites you to the room {}. Run `{TMT} room join {place}`, then \

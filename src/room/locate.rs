@@ -12,16 +12,16 @@ use crate::store::Tx;
 /// How a command said which room it means. Nothing of a room is kept between commands, so one that
 /// was deleted is simply resolved again.
 #[derive(Clone, Debug)]
-pub struct Locator {
-    pub checkout: Checkout,
+pub(crate) struct Locator {
+    pub(crate) checkout: Checkout,
     /// From `--in` or `TT_ROOM`.
-    pub selector: Option<String>,
+    pub(crate) selector: Option<String>,
     /// How the caller spells our commands, for the next step in a message.
-    pub program: String,
+    pub(crate) program: String,
 }
 
 impl Locator {
-    pub fn site(&self, tx: &Tx) -> Result<Site> {
+    pub(crate) fn site(&self, tx: &Tx) -> Result<Site> {
         let checkout = &self.checkout;
         if let Some(selector) = &self.selector {
             return Ok(self.select(tx, selector)?.site());
@@ -39,7 +39,7 @@ impl Locator {
         Ok(site_at(checkout, declared.unwrap_or(&checkout.root)))
     }
 
-    pub fn find(&self, tx: &Tx) -> Result<Option<Room>> {
+    pub(crate) fn find(&self, tx: &Tx) -> Result<Option<Room>> {
         match &self.selector {
             Some(selector) => self.select(tx, selector).map(Some),
             None => Room::at(tx, &self.site(tx)?.path),
@@ -47,7 +47,7 @@ impl Locator {
     }
 
     /// The room, which must exist.
-    pub fn room(&self, tx: &Tx) -> Result<Room> {
+    pub(crate) fn room(&self, tx: &Tx) -> Result<Room> {
         self.find(tx)?.ok_or_else(|| {
             let (directory, program) = (self.checkout.directory.display(), &self.program);
             ROOM_NOT_FOUND.error(format!("{directory} has no room yet. Run `{program} join`."))
@@ -55,7 +55,7 @@ impl Locator {
     }
 
     /// The one open room with this id, path, name or end of a path. This repository's come first.
-    pub fn select(&self, tx: &Tx, selector: &str) -> Result<Room> {
+    pub(crate) fn select(&self, tx: &Tx, selector: &str) -> Result<Room> {
         let repository = self.checkout.main.to_string_lossy();
         let wanted = selector.trim_start_matches('#').trim_end_matches('/');
         let path = if selector.starts_with('/') {
@@ -93,7 +93,7 @@ impl Locator {
 }
 
 /// The room that this very directory has, or would have.
-pub fn site_at(checkout: &Checkout, directory: &Path) -> Site {
+pub(crate) fn site_at(checkout: &Checkout, directory: &Path) -> Site {
     let found = if declaration::exists(directory) {
         declaration::read(directory)
     } else {

@@ -17,55 +17,55 @@ use crate::store::Tx;
 use crate::sys::clock::{EpochMs, Moment};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub(crate) struct Member {
     #[serde(rename = "id")]
-    pub id: String,
+    pub(crate) id: String,
     /// Its place in the order of joining. There may be gaps.
     #[serde(rename = "ordinal")]
-    pub ordinal: i64,
+    pub(crate) ordinal: i64,
     #[serde(rename = "joined_at")]
-    pub joined_at: EpochMs,
+    pub(crate) joined_at: EpochMs,
     #[serde(rename = "last_seen_at")]
-    pub last_seen_at: EpochMs,
+    pub(crate) last_seen_at: EpochMs,
     /// The [`Moment`] of `last_seen_at`, from which the time asleep since then is known.
     #[serde(rename = "last_seen_moment")]
     pub(super) last_seen_moment: Option<String>,
     #[serde(rename = "last_wait_at")]
-    pub last_wait_at: Option<EpochMs>,
+    pub(crate) last_wait_at: Option<EpochMs>,
     #[serde(rename = "parked")]
-    pub parked: bool,
+    pub(crate) parked: bool,
     /// See [`Peer::rank`].
     #[serde(rename = "rank")]
-    pub rank: i64,
+    pub(crate) rank: i64,
     /// What it was last granted, until it gives that up or learns that it lost it.
     #[serde(rename = "fence")]
-    pub fence: Option<Fence>,
+    pub(crate) fence: Option<Fence>,
     /// The claim event of a grant that no wait has printed yet.
     #[serde(rename = "unannounced")]
-    pub unannounced: Option<i64>,
+    pub(crate) unannounced: Option<i64>,
     /// The claim event of a grant that a wait printed after it had blocked. The agent may have
     /// stopped reading that wait by then.
     #[serde(rename = "maybe_unread_grant")]
     pub(super) maybe_unread_grant: Option<i64>,
     /// What its stop hook last reminded it of.
     #[serde(rename = "reminded")]
-    pub reminded: Option<String>,
+    pub(crate) reminded: Option<String>,
     #[serde(rename = "origin")]
-    pub origin: Origin,
+    pub(crate) origin: Origin,
     #[serde(rename = "wake")]
-    pub wake: State,
+    pub(crate) wake: State,
 }
 
 impl Member {
     /// In the order of joining.
-    pub fn all(tx: &Tx, room: &Room) -> Result<Vec<Member>> {
+    pub(crate) fn all(tx: &Tx, room: &Room) -> Result<Vec<Member>> {
         let sql = "SELECT record FROM room_members WHERE room = ?";
         let mut members: Vec<Member> = tx.all(sql, &[&room.id], &|row| json_column(row, 0))?;
         members.sort_by_key(|member| member.ordinal);
         Ok(members)
     }
 
-    pub fn find(tx: &Tx, room: &Room, id: &str) -> Result<Option<Member>> {
+    pub(crate) fn find(tx: &Tx, room: &Room, id: &str) -> Result<Option<Member>> {
         let sql = "SELECT record FROM room_members WHERE room = ? AND agent = ?";
         tx.one(sql, &[&room.id, &id], &|row| json_column(row, 0))
     }
@@ -97,22 +97,22 @@ impl Member {
     }
 
     /// How long the machine has been awake since the member last ran a command.
-    pub fn silence(&self, now: EpochMs) -> i64 {
+    pub(crate) fn silence(&self, now: EpochMs) -> i64 {
         let seen = self.last_seen_moment.as_deref().and_then(Moment::parse);
         let asleep = seen.map_or(0, |seen| Moment::now().asleep_since(seen));
         now - self.last_seen_at - asleep
     }
 
-    pub fn is_console(&self) -> bool {
+    pub(crate) fn is_console(&self) -> bool {
         is_console(&self.id)
     }
 
-    pub fn display_name(&self) -> &str {
+    pub(crate) fn display_name(&self) -> &str {
         display_name(&self.id)
     }
 
     /// What could wake it now. Each is checked only when the iterator gets to it.
-    pub fn transports(&self) -> impl Iterator<Item = Transport> {
+    pub(crate) fn transports(&self) -> impl Iterator<Item = Transport> {
         let (origin, state) = (&self.origin, &self.wake);
         let native =
             |kind| origin.channel.as_ref().is_some_and(|it| it.kind == kind && it.is_there());

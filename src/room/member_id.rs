@@ -1,12 +1,12 @@
 //! What the form of a member's id says.
 
 /// An operator, by the form of its id.
-pub fn is_human(id: &str) -> bool {
+pub(crate) fn is_human(id: &str) -> bool {
     id.starts_with("human:")
 }
 
 /// A console watches and speaks, and never holds the turn.
-pub fn is_console(id: &str) -> bool {
+pub(crate) fn is_console(id: &str) -> bool {
     is_human(id) && id.contains(":chat:")
 }
 

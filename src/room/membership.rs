@@ -30,15 +30,15 @@ impl FindRoom for Site {
 }
 
 /// What is found out about a newcomer before the transaction, since it may take a call to tmux.
-pub struct Joining {
-    pub site: Site,
-    pub room_existed: bool,
+pub(crate) struct Joining {
+    pub(crate) site: Site,
+    pub(crate) room_existed: bool,
     id: String,
     origin: Origin,
 }
 
 impl Joining {
-    pub fn prepare(store: &Store, locator: &Locator, caller: &Caller) -> Result<Joining> {
+    pub(crate) fn prepare(store: &Store, locator: &Locator, caller: &Caller) -> Result<Joining> {
         let (site, room_existed, known) = store.read(|tx| {
             let site = locator.site(tx)?;
             let room = Room::at(tx, &site.path)?;
@@ -57,7 +57,7 @@ impl Joining {
     }
 
     /// Makes it a member, or brings its member up to date, and then does the work.
-    pub fn enter<T>(
+    pub(crate) fn enter<T>(
         &self,
         store: &Store,
         work: impl FnOnce(&mut RoomTx) -> Result<T>,
@@ -125,7 +125,7 @@ pub(super) fn supersede(
     Ok(())
 }
 
-pub fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Object> {
+pub(crate) fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Object> {
     RoomTx::change(store, which, |room_tx| {
         room_tx.act_as(caller)?;
         room_tx.remove_and_announce(&caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
@@ -133,14 +133,19 @@ pub fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Ob
     })
 }
 
-pub struct Kick<'a> {
-    pub target: &'a str,
-    pub reason: Option<&'a str>,
+pub(crate) struct Kick<'a> {
+    pub(crate) target: &'a str,
+    pub(crate) reason: Option<&'a str>,
     /// Even a member that is alive.
-    pub force: bool,
+    pub(crate) force: bool,
 }
 
-pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) -> Result<Object> {
+pub(crate) fn kick(
+    store: &Store,
+    which: &impl FindRoom,
+    caller: &Caller,
+    kick: &Kick,
+) -> Result<Object> {
     let find = |room_tx: &RoomTx| {
         address::member(room_tx, &caller.id, kick.target, UNKNOWN_TARGET).cloned()
     };
@@ -173,7 +178,7 @@ pub fn kick(store: &Store, which: &impl FindRoom, caller: &Caller, kick: &Kick) 
 }
 
 /// Ends every membership and every wait. The history stays, until retention ends.
-pub fn close(room_tx: &mut RoomTx, caller: &Caller) -> Result<()> {
+pub(crate) fn close(room_tx: &mut RoomTx, caller: &Caller) -> Result<()> {
     let turn = &room_tx.room.turn;
     if let Some(holder) = turn.holder().or(turn.reserved_for()) {
         let message =

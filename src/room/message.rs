@@ -12,22 +12,27 @@ use crate::object;
 use crate::store::Store;
 use crate::text::timestamp::iso;
 
-pub struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     /// What the sender calls each recipient. None, or `room`, means everyone.
-    pub to: &'a [&'a str],
-    pub body: &'a str,
-    pub interrupt: bool,
+    pub(crate) to: &'a [&'a str],
+    pub(crate) body: &'a str,
+    pub(crate) interrupt: bool,
     /// From [`super::attachment::keep`].
-    pub attachments: &'a [Json],
+    pub(crate) attachments: &'a [Json],
 }
 
-pub struct Sent {
-    pub room: Room,
-    pub event: Event,
-    pub deliveries: Vec<Delivery>,
+pub(crate) struct Sent {
+    pub(crate) room: Room,
+    pub(crate) event: Event,
+    pub(crate) deliveries: Vec<Delivery>,
 }
 
-pub fn send(store: &Store, which: &impl FindRoom, caller: &Caller, draft: &Draft) -> Result<Sent> {
+pub(crate) fn send(
+    store: &Store,
+    which: &impl FindRoom,
+    caller: &Caller,
+    draft: &Draft,
+) -> Result<Sent> {
     let sent = RoomTx::change(store, which, |room_tx| {
         room_tx.admit(caller)?;
         let to = recipients(room_tx, &caller.id, draft)?;
@@ -37,7 +42,7 @@ pub fn send(store: &Store, which: &impl FindRoom, caller: &Caller, draft: &Draft
 }
 
 /// The ids that a draft is addressed to; none for the room.
-pub fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Result<Vec<String>> {
+pub(crate) fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     if draft.to.contains(&"room") {
         return Ok(ids);
@@ -63,7 +68,7 @@ fn spoke_lately(room_tx: &RoomTx, id: &str) -> Result<bool> {
 }
 
 /// `more` is added to the payload.
-pub fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Result<Event> {
+pub(crate) fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Result<Event> {
     if draft.body.len() > MESSAGE_BYTES {
         let message =
             format!("The message is over {MESSAGE_BYTES} bytes. Send a file's path instead.");
@@ -86,7 +91,7 @@ pub fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Resu
 }
 
 /// Appends a message. After the commit, [`Sent::settled`] adds what became of the wakes.
-pub fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
+pub(crate) fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
     let mut audience: Vec<String> = event.addressees().into_iter().map(String::from).collect();
     if audience.is_empty() {
         audience.extend(room_tx.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
@@ -104,7 +109,7 @@ pub fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
 
 impl Sent {
     /// Reads again only where a wake was tried. The message is safe by now, so this cannot fail.
-    pub fn settled(mut self, store: &Store) -> Sent {
+    pub(crate) fn settled(mut self, store: &Store) -> Sent {
         if self.deliveries.iter().any(|it| it.awaits_wake) {
             let _ = RoomTx::view(store, &self.room, |room_tx| {
                 for delivery in self.deliveries.iter_mut().filter(|it| it.awaits_wake) {
@@ -116,7 +121,7 @@ impl Sent {
         self
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         let Event { seq, uuid, created_at, .. } = &self.event;
         let all: Vec<Object> = self.deliveries.iter().map(Delivery::to_json).collect();
         let sent = object! { "event_seq": *seq, "event_id": uuid, "created_at": iso(*created_at) }

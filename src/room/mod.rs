@@ -7,60 +7,60 @@
 //! [`RoomTx`]: the room and its members inside one transaction. A change commits, rings the waits
 //! that it concerns, and [`wake`]s the members that are not waiting.
 
-pub mod address;
-pub mod attachment;
-pub mod caller;
+pub(crate) mod address;
+pub(crate) mod attachment;
+pub(crate) mod caller;
 pub mod chat;
-pub mod checkout;
-pub mod codes;
+pub(crate) mod checkout;
+pub(crate) mod codes;
 pub mod declaration;
-pub mod delivery;
+pub(crate) mod delivery;
 pub mod event;
-pub mod guardian;
-pub mod guardian_lock;
-pub mod handoff;
-pub mod hooks;
+pub(crate) mod guardian;
+pub(crate) mod guardian_lock;
+pub(crate) mod handoff;
+pub(crate) mod hooks;
 mod identify;
 pub mod instructions;
-pub mod invitation;
-pub mod locate;
-pub mod member;
-pub mod member_id;
-pub mod membership;
-pub mod message;
-pub mod names;
-pub mod notes;
-pub mod origin;
+pub(crate) mod invitation;
+pub(crate) mod locate;
+pub(crate) mod member;
+pub(crate) mod member_id;
+pub(crate) mod membership;
+pub(crate) mod message;
+pub(crate) mod names;
+pub(crate) mod notes;
+pub(crate) mod origin;
 pub mod policy;
-pub mod receipt;
+pub(crate) mod receipt;
 mod record;
 mod retention;
-pub mod roles;
+pub(crate) mod roles;
 mod room_tx;
-pub mod summary;
+pub(crate) mod summary;
 pub mod turn;
-pub mod turn_ops;
-pub mod visit;
-pub mod wait;
+pub(crate) mod turn_ops;
+pub(crate) mod visit;
+pub(crate) mod wait;
 pub mod wake;
-pub mod wake_state;
+pub(crate) mod wake_state;
 
-pub use caller::Caller;
+pub(crate) use caller::Caller;
 pub use event::Event;
-pub use locate::Locator;
-pub use member::Member;
-pub use record::{Room, Site};
-pub use room_tx::{FindRoom, RoomTx};
+pub(crate) use locate::Locator;
+pub(crate) use member::Member;
+pub(crate) use record::Room;
+pub(crate) use room_tx::{FindRoom, RoomTx};
 
 /// The name under which we take talking-stick's spelling.
-pub const TT: &str = "tt";
+pub(crate) const TT: &str = "tt";
 
 /// What precedes a verb, for a program that was started under this name.
-pub fn program(started_as: &str) -> String {
+pub(crate) fn program(started_as: &str) -> String {
     if started_as == TT { TT.into() } else { format!("{started_as} room") }
 }
 
 /// A command about rooms as a whole, such as `list --all`, which `tt` too spells with `room`.
-pub fn spell(program: &str, rest: &str) -> String {
+pub(crate) fn spell(program: &str, rest: &str) -> String {
     if program == TT { format!("{TT} room {rest}") } else { format!("{program} {rest}") }
 }

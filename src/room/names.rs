@@ -12,13 +12,13 @@ use crate::store::Tx;
 
 /// By member id.
 #[derive(Default)]
-pub struct Names {
+pub(crate) struct Names {
     pane_names: HashMap<String, String>,
     labels: HashMap<String, String>,
 }
 
 impl Names {
-    pub fn load(tx: &Tx, members: &[Member]) -> Result<Names> {
+    pub(crate) fn load(tx: &Tx, members: &[Member]) -> Result<Names> {
         let mut names = Names::default();
         if members.iter().any(|member| member.origin.pane.is_some()) {
             let bindings = binding::all(tx)?;
@@ -45,17 +45,17 @@ impl Names {
     }
 
     /// The name of the member's pane.
-    pub fn of_pane(&self, id: &str) -> Option<&str> {
+    pub(crate) fn of_pane(&self, id: &str) -> Option<&str> {
         self.pane_names.get(id).map(String::as_str)
     }
 
     /// The shortest name that tells a member from the others: its pane's, its agent's, or its id.
-    pub fn label<'a>(&'a self, id: &'a str) -> &'a str {
+    pub(crate) fn label<'a>(&'a self, id: &'a str) -> &'a str {
         self.labels.get(id).map_or(id, String::as_str)
     }
 
     /// For a command's text, where the id may be needed too: `reviewer (codex:1a2b3c4d)`.
-    pub fn with_id(&self, id: &str) -> String {
+    pub(crate) fn with_id(&self, id: &str) -> String {
         match self.of_pane(id) {
             Some(name) => format!("{name} ({id})"),
             None => id.to_owned(),

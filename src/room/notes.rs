@@ -10,16 +10,16 @@ use crate::sys::clock::EpochMs;
 use crate::sys::random;
 use crate::text::timestamp::iso;
 
-pub struct Note {
-    pub uuid: String,
-    pub turn: Option<i64>,
-    pub author: String,
-    pub created_at: EpochMs,
-    pub body: String,
+pub(crate) struct Note {
+    uuid: String,
+    turn: Option<i64>,
+    pub(crate) author: String,
+    pub(crate) created_at: EpochMs,
+    pub(crate) body: String,
 }
 
 impl Note {
-    pub fn heading(&self, room: &Room) -> Object {
+    pub(crate) fn heading(&self, room: &Room) -> Object {
         object! {
             "note_id": &self.uuid,
             "room_id": &room.uuid,
@@ -29,13 +29,18 @@ impl Note {
         }
     }
 
-    pub fn to_json(&self, room: &Room) -> Object {
+    pub(crate) fn to_json(&self, room: &Room) -> Object {
         let note = self.heading(room).with("body", &self.body);
         note.with("resolved_at", Json::Null).with("resolved_by_agent_id", Json::Null)
     }
 }
 
-pub fn add(room_tx: &mut RoomTx, caller: &Caller, body: String, turn: Option<i64>) -> Result<Note> {
+pub(crate) fn add(
+    room_tx: &mut RoomTx,
+    caller: &Caller,
+    body: String,
+    turn: Option<i64>,
+) -> Result<Note> {
     room_tx.admit(caller)?;
     let (room, current) = (&mut room_tx.room, room_tx.now);
     if body.trim().is_empty() {
@@ -59,25 +64,25 @@ pub fn add(room_tx: &mut RoomTx, caller: &Caller, body: String, turn: Option<i64
 }
 
 /// Notes are numbered from 1 with no gaps.
-pub fn count(tx: &Tx, room: &Room) -> Result<i64> {
+pub(crate) fn count(tx: &Tx, room: &Room) -> Result<i64> {
     let sql = "SELECT number FROM room_notes WHERE room = ? ORDER BY number DESC LIMIT 1";
     Ok(tx.value(sql, &[&room.id])?.unwrap_or(0))
 }
 
-pub fn count_before(tx: &Tx, room: &Room, time: EpochMs) -> Result<i64> {
+pub(crate) fn count_before(tx: &Tx, room: &Room, time: EpochMs) -> Result<i64> {
     let sql = "SELECT number FROM room_notes WHERE room = ? AND created_at < ?
                ORDER BY number DESC LIMIT 1";
     Ok(tx.value(sql, &[&room.id, &time])?.unwrap_or(0))
 }
 
-pub fn number_of(tx: &Tx, room: &Room, uuid: &str) -> Result<i64> {
+pub(crate) fn number_of(tx: &Tx, room: &Room, uuid: &str) -> Result<i64> {
     let sql = "SELECT number FROM room_notes WHERE room = ? AND uuid = ?";
     tx.value(sql, &[&room.id, &uuid])?.ok_or_else(|| {
         INVALID_CURSOR.error(format!("This room has no note '{uuid}'. Give --after a note's id."))
     })
 }
 
-pub fn after(tx: &Tx, room: &Room, number: i64, limit: usize) -> Result<Vec<Note>> {
+pub(crate) fn after(tx: &Tx, room: &Room, number: i64, limit: usize) -> Result<Vec<Note>> {
     let sql = "SELECT uuid, turn, author, created_at, body FROM room_notes
                WHERE room = ? AND number > ? ORDER BY number LIMIT ?";
     tx.all(sql, &[&room.id, &number, &limit], &|row| {

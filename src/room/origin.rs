@@ -19,17 +19,17 @@ use crate::store::{Home, Store};
 use crate::sys::process_table::{self, Instance, Start};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub(crate) struct Origin {
     /// How it spells our commands, which is how its wakes spell them.
     #[serde(rename = "program")]
-    pub program: String,
+    pub(crate) program: String,
     /// It named its room, so the commands that we suggest must name it too.
     #[serde(rename = "selected")]
-    pub selected: bool,
+    pub(crate) selected: bool,
     #[serde(rename = "harness")]
-    pub agent: Option<String>,
+    pub(crate) agent: Option<String>,
     #[serde(rename = "session")]
-    pub session: Option<String>,
+    pub(crate) session: Option<String>,
     /// Where its id was made from a hostname: the id that it would get today.
     #[serde(rename = "alias")]
     pub(super) alias: Option<String>,
@@ -39,21 +39,21 @@ pub struct Origin {
     #[serde(rename = "machine")]
     machine: Option<String>,
     #[serde(rename = "process")]
-    pub process: Option<Instance>,
+    pub(crate) process: Option<Instance>,
     /// Its process showed this conversation as its own, so it is no subagent.
     #[serde(rename = "primary")]
     primary: bool,
     #[serde(rename = "pane")]
-    pub pane: Option<MemberPane>,
+    pub(crate) pane: Option<MemberPane>,
     #[serde(rename = "channel")]
-    pub channel: Option<Channel>,
+    pub(crate) channel: Option<Channel>,
 }
 
 /// A tmux pane that was shown to be the member's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MemberPane {
+pub(crate) struct MemberPane {
     #[serde(rename = "endpoint")]
-    pub endpoint: String,
+    pub(crate) endpoint: String,
     /// The pane's first process, which shows the pane's end without a call to tmux.
     #[serde(rename = "first")]
     first: Option<Instance>,
@@ -71,7 +71,7 @@ impl MemberPane {
         Some(MemberPane { endpoint: endpoint.to_string(), first, reader: None })
     }
 
-    pub fn endpoint(&self) -> Option<Endpoint> {
+    pub(crate) fn endpoint(&self) -> Option<Endpoint> {
         Endpoint::parse(&self.endpoint)
     }
 
@@ -98,7 +98,7 @@ fn group(process: Instance) -> Option<i32> {
 
 impl Origin {
     /// `known` is what the room already has, which spares asking tmux again.
-    pub fn observe(
+    pub(crate) fn observe(
         store: &Store,
         locator: &Locator,
         caller: &Caller,
@@ -142,7 +142,7 @@ impl Origin {
         is_ours && pane.terminal_liveness() == Liveness::Alive
     }
 
-    pub fn of_agent(caller: &Caller) -> Origin {
+    pub(crate) fn of_agent(caller: &Caller) -> Origin {
         Origin {
             agent: caller.agent.map(String::from),
             session: caller.session.clone(),
@@ -152,7 +152,7 @@ impl Origin {
     }
 
     /// For a console, which is a member for as long as this very process runs.
-    pub fn of_this_process(locator: &Locator) -> Origin {
+    pub(crate) fn of_this_process(locator: &Locator) -> Origin {
         let process = process_table::get(std::process::id() as i32).map(|it| it.instance());
         Origin::of_process(process).speaking_as(locator)
     }
@@ -168,7 +168,7 @@ impl Origin {
     }
 
     /// Follows a conversation that was resumed in another process.
-    pub fn revive(&mut self, caller: &Caller) {
+    pub(crate) fn revive(&mut self, caller: &Caller) {
         if self.liveness() == Life::Missing
             && let Some(process) = caller.process()
         {
@@ -177,24 +177,24 @@ impl Origin {
         }
     }
 
-    pub fn endpoint(&self) -> Option<Endpoint> {
+    pub(crate) fn endpoint(&self) -> Option<Endpoint> {
         self.pane.as_ref()?.endpoint()
     }
 
     /// The agent in its pane, if that is this member's kind of agent.
-    pub fn agent_in_pane(&self) -> Option<Running> {
+    pub(crate) fn agent_in_pane(&self) -> Option<Running> {
         let fits = |it: &Running| self.agent.as_deref().is_none_or(|name| name == it.agent.name);
         self.pane.as_ref()?.occupant().filter(fits)
     }
 
     /// Whether what is typed into its pane would reach it, and not a successor or a shell.
-    pub fn reads_its_pane(&self) -> bool {
+    pub(crate) fn reads_its_pane(&self) -> bool {
         let Some(reader) = self.pane.as_ref().and_then(|pane| pane.reader) else { return false };
         self.is_local() && self.agent_in_pane().is_some_and(|it| it.instance() == reader)
     }
 
     /// What its screen shows it doing. `None` where there is no such screen to read. It runs tmux.
-    pub fn activity(&self, home: &Home) -> Option<Activity> {
+    pub(crate) fn activity(&self, home: &Home) -> Option<Activity> {
         if !self.reads_its_pane() {
             return None;
         }
@@ -204,7 +204,7 @@ impl Origin {
     }
 
     /// Whether a wake would find nobody, or the conversation that followed a `/clear`.
-    pub fn has_moved_on(&self) -> bool {
+    pub(crate) fn has_moved_on(&self) -> bool {
         // Outside a known pane, the process that Codex was seen under says nothing of its thread.
         if self.liveness() == Life::Missing && (!self.is_codex() || self.pane.is_some()) {
             return true;
@@ -218,11 +218,11 @@ impl Origin {
         self.running()?.published()?.session_id
     }
 
-    pub fn has_something_to_watch(&self) -> bool {
+    pub(crate) fn has_something_to_watch(&self) -> bool {
         self.is_local() && (self.process.is_some() || self.pane.is_some())
     }
 
-    pub fn liveness(&self) -> Life {
+    pub(crate) fn liveness(&self) -> Life {
         if !self.is_local() {
             return Life::Unknown;
         }
@@ -240,7 +240,7 @@ impl Origin {
     }
 
     /// It may sleep or run tmux, so it is not for use inside a transaction.
-    pub fn is_proven_gone(&self) -> bool {
+    pub(crate) fn is_proven_gone(&self) -> bool {
         let is_local = self.is_local();
         // Codex changes its process between turns.
         if is_local
@@ -256,17 +256,17 @@ impl Origin {
     }
 
     /// Whether a conversation that starts here ends the other: one process shows only one.
-    pub fn supersedes(&self, other: &Origin) -> bool {
+    pub(crate) fn supersedes(&self, other: &Origin) -> bool {
         self.primary && other.primary && self.session != other.session && self.shares_process(other)
     }
 
-    pub fn shares_process(&self, other: &Origin) -> bool {
+    pub(crate) fn shares_process(&self, other: &Origin) -> bool {
         self.process.is_some()
             && self.process == other.process
             && self.pid_namespace().is_same(other.pid_namespace())
     }
 
-    pub fn is_codex(&self) -> bool {
+    pub(crate) fn is_codex(&self) -> bool {
         self.agent.as_deref() == Some(agent::codex::AGENT.name)
     }
 

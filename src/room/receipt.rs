@@ -19,7 +19,7 @@ pub(super) fn received(room_tx: &mut RoomTx, id: &str, through: i64) -> Result<u
 }
 
 /// The events of the caller's envelope with this token, and whether any was still unread.
-pub fn acknowledge(store: &Store, caller: &Caller, token: &str) -> Result<(Vec<i64>, bool)> {
+pub(crate) fn acknowledge(store: &Store, caller: &Caller, token: &str) -> Result<(Vec<i64>, bool)> {
     let found = store.read(|tx| {
         for room in Room::joined_by(tx, &caller.id)? {
             let batches = Member::find(tx, &room, &caller.id)?.map(|member| member.wake.batches);

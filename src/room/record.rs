@@ -10,27 +10,27 @@ use crate::sys::clock::{EpochMs, Moment};
 use crate::sys::random;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Room {
-    pub id: i64,
+pub(crate) struct Room {
+    pub(crate) id: i64,
     /// The id that is printed. The row's own may be used again after a purge; this never is.
-    pub uuid: String,
-    pub path: String,
-    pub repository: String,
-    pub name: String,
-    pub closed: bool,
-    pub turn: Turn,
-    pub last_handoff: Option<i64>,
+    pub(crate) uuid: String,
+    pub(crate) path: String,
+    pub(crate) repository: String,
+    pub(crate) name: String,
+    pub(crate) closed: bool,
+    pub(crate) turn: Turn,
+    pub(crate) last_handoff: Option<i64>,
     /// Accurate to a minute, so that a message need not write this row.
-    pub updated_at: EpochMs,
+    pub(crate) updated_at: EpochMs,
 }
 
 /// A room's place, whether or not the room exists yet.
 #[derive(Clone, Debug)]
-pub struct Site {
-    pub path: String,
-    pub repository: String,
-    pub name: String,
-    pub warning: Option<String>,
+pub(crate) struct Site {
+    pub(crate) path: String,
+    pub(crate) repository: String,
+    pub(crate) name: String,
+    pub(crate) warning: Option<String>,
 }
 
 macro_rules! select {
@@ -44,35 +44,35 @@ macro_rules! select {
 }
 
 impl Room {
-    pub fn at(tx: &Tx, path: &str) -> Result<Option<Room>> {
+    pub(crate) fn at(tx: &Tx, path: &str) -> Result<Option<Room>> {
         tx.one(select!("WHERE path = ?"), &[&path], &Room::from_row)
     }
 
-    pub fn numbered(tx: &Tx, id: i64) -> Result<Option<Room>> {
+    pub(crate) fn numbered(tx: &Tx, id: i64) -> Result<Option<Room>> {
         tx.one(select!("WHERE id = ?"), &[&id], &Room::from_row)
     }
 
-    pub fn all_open(tx: &Tx) -> Result<Vec<Room>> {
+    pub(crate) fn all_open(tx: &Tx) -> Result<Vec<Room>> {
         tx.all(select!("WHERE NOT closed ORDER BY path"), &[], &Room::from_row)
     }
 
     /// The rooms that this agent is a member of.
-    pub fn joined_by(tx: &Tx, agent: &str) -> Result<Vec<Room>> {
+    pub(crate) fn joined_by(tx: &Tx, agent: &str) -> Result<Vec<Room>> {
         let sql =
             select!("WHERE EXISTS (SELECT 1 FROM room_members WHERE room = id AND agent = ?)");
         tx.all(sql, &[&agent], &Room::from_row)
     }
 
-    pub fn idle_since(tx: &Tx, time: EpochMs) -> Result<Vec<Room>> {
+    pub(crate) fn idle_since(tx: &Tx, time: EpochMs) -> Result<Vec<Room>> {
         tx.all(select!("WHERE updated_at < ?"), &[&time], &Room::from_row)
     }
 
     /// This room as it is now; `None` if it was purged.
-    pub fn reload(&self, tx: &Tx) -> Result<Option<Room>> {
+    pub(crate) fn reload(&self, tx: &Tx) -> Result<Option<Room>> {
         Ok(Room::numbered(tx, self.id)?.filter(|room| room.uuid == self.uuid))
     }
 
-    pub fn create(tx: &Tx, site: &Site, now: EpochMs) -> Result<Room> {
+    pub(crate) fn create(tx: &Tx, site: &Site, now: EpochMs) -> Result<Room> {
         let Site { path, repository, name, .. } = site.clone();
         let (uuid, turn) = (random::uuid(), without_sleep(Turn::default()));
         let id = tx.insert(
@@ -84,7 +84,7 @@ impl Room {
         Ok(Room { id, uuid, path, repository, name, closed, turn, last_handoff, updated_at: now })
     }
 
-    pub fn save(&self, tx: &Tx) -> Result<()> {
+    pub(crate) fn save(&self, tx: &Tx) -> Result<()> {
         let Room { id, repository, name, closed, last_handoff, updated_at, .. } = self;
         let turn = miniserde::json::to_string(&self.turn);
         tx.run(
@@ -95,18 +95,18 @@ impl Room {
         Ok(())
     }
 
-    pub fn site(&self) -> Site {
+    pub(crate) fn site(&self) -> Site {
         let Room { path, repository, name, .. } = self.clone();
         Site { path, repository, name, warning: None }
     }
 
     /// The doorbell that every change in the room rings.
-    pub fn topic(&self) -> String {
+    pub(crate) fn topic(&self) -> String {
         format!("room{}", self.id)
     }
 
     /// The doorbell of one member's wait.
-    pub fn topic_of(&self, agent: &str) -> String {
+    pub(crate) fn topic_of(&self, agent: &str) -> String {
         format!("room{}.{:016x}", self.id, crate::text::fingerprint(agent.as_bytes()))
     }
 

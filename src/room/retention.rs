@@ -8,7 +8,7 @@ use crate::error::Result;
 const PURGE_STEP: usize = 5000;
 
 /// Deletes one step's worth of one other room that has been idle for a week and has no live member.
-pub fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
+pub(crate) fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
     let tx = room_tx.tx;
     for room in Room::idle_since(tx, room_tx.now - policy::IDLE_ROOM_KEPT)? {
         let other = RoomTx::load(tx, room_tx.home, room)?;

@@ -14,7 +14,7 @@ use crate::sys::clock::{self, EpochMs};
 use crate::sys::random;
 
 /// A way to find a room inside a transaction.
-pub trait FindRoom {
+pub(crate) trait FindRoom {
     fn find_in(&self, tx: &Tx) -> Result<Room>;
 }
 
@@ -30,15 +30,15 @@ impl FindRoom for Room {
     }
 }
 
-pub struct RoomTx<'a> {
-    pub tx: &'a Tx<'a>,
-    pub home: &'a Home,
-    pub now: EpochMs,
-    pub room: Room,
+pub(crate) struct RoomTx<'a> {
+    pub(crate) tx: &'a Tx<'a>,
+    pub(crate) home: &'a Home,
+    pub(crate) now: EpochMs,
+    pub(crate) room: Room,
     /// In the order of joining. What is changed here, or in `room`, is saved.
-    pub members: Vec<Member>,
+    pub(crate) members: Vec<Member>,
     /// A member as it was when it was proven gone, before this transaction.
-    pub dead: Option<Member>,
+    pub(crate) dead: Option<Member>,
     /// Leaves others' wakes to a later change, for a caller that has something to print first.
     pub(super) defer_wakes: bool,
     listening: OnceCell<HashSet<String>>,
@@ -55,7 +55,7 @@ struct AfterCommit {
 }
 
 impl<'a> RoomTx<'a> {
-    pub fn view<T>(
+    pub(crate) fn view<T>(
         store: &Store,
         which: &(impl FindRoom + ?Sized),
         work: impl FnOnce(&RoomTx) -> Result<T>,
@@ -64,7 +64,7 @@ impl<'a> RoomTx<'a> {
     }
 
     /// One durable commit, then the rings, then the wakes of everyone who is due one.
-    pub fn change<T>(
+    pub(crate) fn change<T>(
         store: &Store,
         which: &(impl FindRoom + ?Sized),
         work: impl FnOnce(&mut RoomTx) -> Result<T>,
@@ -87,14 +87,14 @@ impl<'a> RoomTx<'a> {
     }
 
     /// Sends the wakes that were held back and no longer are. It writes nothing if there is none.
-    pub fn send_due_wakes(store: &Store, which: &impl FindRoom) -> Result<()> {
+    pub(crate) fn send_due_wakes(store: &Store, which: &impl FindRoom) -> Result<()> {
         let any = RoomTx::view(store, which, |room_tx| {
             Ok(room_tx.members.iter().any(|it| room_tx.is_ready_to_wake(it)))
         })?;
         if any && store.is_writable() { RoomTx::change(store, which, |_| Ok(())) } else { Ok(()) }
     }
 
-    pub fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<RoomTx<'a>> {
+    pub(crate) fn load(tx: &'a Tx<'a>, home: &'a Home, room: Room) -> Result<RoomTx<'a>> {
         let members = Member::all(tx, &room)?;
         Ok(RoomTx::of(tx, home, room, members))
     }
@@ -191,7 +191,7 @@ impl<'a> RoomTx<'a> {
     }
 
     /// Appends an event, and puts it before the members that it concerns.
-    pub fn emit(&mut self, mut event: Event) -> Result<Event> {
+    pub(crate) fn emit(&mut self, mut event: Event) -> Result<Event> {
         (event.uuid, event.turn, event.created_at) = (random::uuid(), self.room.turn.id, self.now);
         event.insert(self.tx, &self.room)?;
         self.after.bells.push(self.room.topic());
@@ -258,16 +258,16 @@ impl<'a> RoomTx<'a> {
         is_gone && !self.is_listening(&member.id)
     }
 
-    pub fn member(&self, id: &str) -> Option<&Member> {
+    pub(crate) fn member(&self, id: &str) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id)
     }
 
-    pub fn member_mut(&mut self, id: &str) -> Option<&mut Member> {
+    pub(crate) fn member_mut(&mut self, id: &str) -> Option<&mut Member> {
         self.members.iter_mut().find(|member| member.id == id)
     }
 
     /// The caller's own member, noted as seen.
-    pub fn act_as(&mut self, caller: &Caller) -> Result<&mut Member> {
+    pub(crate) fn act_as(&mut self, caller: &Caller) -> Result<&mut Member> {
         if self.room.closed {
             return Err(closed(&self.room));
         }
@@ -283,13 +283,13 @@ impl<'a> RoomTx<'a> {
     }
 
     /// As [`RoomTx::act_as`], but an operator need not have joined.
-    pub fn admit(&mut self, caller: &Caller) -> Result<()> {
+    pub(crate) fn admit(&mut self, caller: &Caller) -> Result<()> {
         let outside = caller.is_human() && !self.room.closed && self.member(&caller.id).is_none();
         if outside { Ok(()) } else { self.act_as(caller).map(drop) }
     }
 
     /// Whether a live wait, or console, is registered for this member.
-    pub fn is_listening(&self, id: &str) -> bool {
+    pub(crate) fn is_listening(&self, id: &str) -> bool {
         let listening = self.listening.get_or_init(|| {
             let topics: HashSet<String> =
                 self.members.iter().map(|member| self.room.topic_of(&member.id)).collect();
@@ -303,30 +303,30 @@ impl<'a> RoomTx<'a> {
         self.listening.take();
     }
 
-    pub fn life(&self, member: &Member) -> Life {
+    pub(crate) fn life(&self, member: &Member) -> Life {
         let proven =
             self.dead.as_ref().is_some_and(|it| it.id == member.id && it.origin == member.origin);
         if proven { Life::Dead } else { member.origin.liveness() }
     }
 
-    pub fn peer(&self, member: &Member) -> Peer {
+    pub(crate) fn peer(&self, member: &Member) -> Peer {
         member.peer(self.is_listening(&member.id), self.life(member), self.now)
     }
 
     /// The members that may hold the turn.
-    pub fn peers(&self) -> Vec<Peer> {
+    pub(crate) fn peers(&self) -> Vec<Peer> {
         self.agents().map(|member| self.peer(member)).collect()
     }
 
-    pub fn names(&self) -> Result<Names> {
+    pub(crate) fn names(&self) -> Result<Names> {
         Names::load(self.tx, &self.members)
     }
 
-    pub fn agents(&self) -> impl Iterator<Item = &Member> {
+    pub(crate) fn agents(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| !member.is_console())
     }
 
-    pub fn is_active(&self, member: &Member) -> bool {
+    pub(crate) fn is_active(&self, member: &Member) -> bool {
         let peer = self.peer(member);
         if member.is_console() {
             peer.listening || peer.life == Life::Alive

@@ -10,7 +10,7 @@ use crate::sys::clock::EpochMs;
 use crate::text::timestamp::{DAY_MS, iso};
 
 /// The state of the turn, as seen by a member that is alive and need not be among the peers.
-pub fn turn_state(turn: &Turn, viewer: &str, peers: &[Peer], now: EpochMs) -> &'static str {
+pub(crate) fn turn_state(turn: &Turn, viewer: &str, peers: &[Peer], now: EpochMs) -> &'static str {
     let is_gone = |id: &str| peers.iter().any(|peer| peer.id == id && peer.is_gone(now));
     match (turn.holder(), turn.reserved_for()) {
         (Some(holder), _) if holder == viewer => "owned",
@@ -25,7 +25,7 @@ pub fn turn_state(turn: &Turn, viewer: &str, peers: &[Peer], now: EpochMs) -> &'
     }
 }
 
-pub fn clip(text: &str, max: usize) -> String {
+pub(crate) fn clip(text: &str, max: usize) -> String {
     match text.char_indices().nth(max).and_then(|(end, _)| text.get(..end)) {
         Some(start) => format!("{start}…"),
         None => text.into(),
@@ -33,7 +33,7 @@ pub fn clip(text: &str, max: usize) -> String {
 }
 
 /// With every string in it cut to this many characters.
-pub fn clipped(value: &Json, max: usize) -> Json {
+pub(crate) fn clipped(value: &Json, max: usize) -> Json {
     match value {
         Json::String(text) => clip(text, max).into(),
         Json::Array(items) => Json::array(items.iter().map(|item| clipped(item, max))),
@@ -45,7 +45,7 @@ pub fn clipped(value: &Json, max: usize) -> Json {
     }
 }
 
-pub fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
+pub(crate) fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
     Ok(event::numbered(room_tx.tx, room_tx.room.last_handoff)?.map(|event| {
         let field = |key| event.handoff().and_then(|it| it.get(key)).map(|it| clipped(it, max));
         object! {
@@ -59,22 +59,22 @@ pub fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
 }
 
 impl Room {
-    pub fn lease_expires_at(&self) -> Option<String> {
+    pub(crate) fn lease_expires_at(&self) -> Option<String> {
         self.turn.lease.as_ref().map(|lease| iso(lease.renewed_at + policy::LEASE))
     }
 
-    pub fn claim_expires_at(&self) -> Option<String> {
+    pub(crate) fn claim_expires_at(&self) -> Option<String> {
         self.turn.reservation.as_ref().map(|it| iso(it.made_at + policy::RESERVATION))
     }
 
     /// Default views hide what is from before the UTC day of the room's latest activity.
-    pub fn hidden_before(&self) -> EpochMs {
+    pub(crate) fn hidden_before(&self) -> EpochMs {
         self.updated_at - self.updated_at.rem_euclid(DAY_MS)
     }
 }
 
 impl RoomTx<'_> {
-    pub fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> &'static str {
         match turn_state(&self.room.turn, "", &self.peers(), self.now) {
             _ if self.room.closed => "closed",
             "idle" if !self.members.iter().any(|member| self.is_active(member)) => "dormant",
@@ -83,11 +83,11 @@ impl RoomTx<'_> {
     }
 
     /// The holder, or the member that is next.
-    pub fn involved(&self) -> Option<&Member> {
+    pub(crate) fn involved(&self) -> Option<&Member> {
         self.members.iter().find(|member| self.room.turn.involves(&member.id))
     }
 
-    pub fn room_json(&self) -> Object {
+    pub(crate) fn room_json(&self) -> Object {
         let (room, turn) = (&self.room, &self.room.turn);
         let last = turn.holder().or(turn.previous_holder.as_deref());
         object! {
@@ -106,7 +106,7 @@ impl RoomTx<'_> {
         }
     }
 
-    pub fn member_brief(&self, member: &Member, names: &Names) -> Object {
+    pub(crate) fn member_brief(&self, member: &Member, names: &Names) -> Object {
         object! {
             "agent_id": &member.id,
             "status": if self.is_active(member) { "active" } else { "inactive" },
@@ -116,7 +116,7 @@ impl RoomTx<'_> {
     }
 
     /// The channel is left out, since it holds a secret.
-    pub fn member_json(&self, member: &Member, names: &Names) -> Object {
+    pub(crate) fn member_json(&self, member: &Member, names: &Names) -> Object {
         let origin = &member.origin;
         let kind = match &origin.agent {
             _ if member.is_console() => "human_chat",

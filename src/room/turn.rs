@@ -14,31 +14,31 @@ use crate::sys::clock::EpochMs;
 pub struct Turn {
     /// Counts the grants.
     #[serde(rename = "id")]
-    pub id: i64,
+    pub(crate) id: i64,
     #[serde(rename = "lease")]
-    pub lease: Option<Lease>,
+    pub(crate) lease: Option<Lease>,
     #[serde(rename = "reservation")]
     pub reservation: Option<Reservation>,
     /// The event whose handoff goes, or went, with the next grant.
     #[serde(rename = "handoff")]
-    pub handoff: Option<i64>,
+    pub(crate) handoff: Option<i64>,
     #[serde(rename = "previous_holder")]
-    pub previous_holder: Option<String>,
+    pub(crate) previous_holder: Option<String>,
     #[serde(rename = "freed_at")]
-    pub freed_at: EpochMs,
+    freed_at: EpochMs,
     /// The `clock::Moment` up to which these times have been moved past any sleep.
     #[serde(rename = "adjusted_at")]
-    pub adjusted_at: Option<String>,
+    pub(crate) adjusted_at: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     #[serde(rename = "holder")]
-    pub holder: String,
+    pub(crate) holder: String,
     #[serde(rename = "id")]
-    pub id: String,
+    pub(crate) id: String,
     #[serde(rename = "renewed_at")]
-    pub renewed_at: EpochMs,
+    pub(crate) renewed_at: EpochMs,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ pub struct Fence {
     #[serde(rename = "turn")]
     pub turn: i64,
     #[serde(rename = "lease")]
-    pub lease: String,
+    pub(crate) lease: String,
 }
 
 /// What the rules need to know of a member that may hold the turn. They come in join order.
@@ -134,16 +134,16 @@ pub enum Refusal {
 }
 
 impl Peer {
-    pub fn is_gone(&self, now: EpochMs) -> bool {
+    pub(crate) fn is_gone(&self, now: EpochMs) -> bool {
         let silent = !self.listening && now - self.last_seen_at >= policy::GONE_GRACE;
         self.life == Life::Dead || (self.life == Life::Missing && silent)
     }
 
-    pub fn is_active(&self, now: EpochMs) -> bool {
+    pub(crate) fn is_active(&self, now: EpochMs) -> bool {
         !self.is_gone(now) && (self.listening || now - self.last_seen_at < policy::PRESENCE)
     }
 
-    pub fn is_reachable(&self) -> bool {
+    pub(crate) fn is_reachable(&self) -> bool {
         self.listening || self.wakeable
     }
 }
@@ -157,12 +157,12 @@ impl Turn {
         self.reservation.as_ref().map(|reservation| reservation.member.as_str())
     }
 
-    pub fn is_free(&self) -> bool {
+    pub(crate) fn is_free(&self) -> bool {
         self.lease.is_none() && self.reservation.is_none()
     }
 
     /// Moves every time forward, so that a sleep of this length counts against nobody.
-    pub fn skip_sleep(&mut self, asleep: i64) {
+    pub(crate) fn skip_sleep(&mut self, asleep: i64) {
         if let Some(lease) = &mut self.lease {
             lease.renewed_at += asleep;
         }
@@ -236,7 +236,7 @@ impl Turn {
     }
 
     /// Why the holder may be replaced without an operator, if it may.
-    pub fn takeover(&self, peers: &[Peer], now: EpochMs) -> Option<TakeoverReason> {
+    pub(crate) fn takeover(&self, peers: &[Peer], now: EpochMs) -> Option<TakeoverReason> {
         let lease = self.lease.as_ref()?;
         match peers.iter().find(|peer| peer.id == lease.holder) {
             None => Some(TakeoverReason::OwnerGone),

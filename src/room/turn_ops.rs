@@ -11,7 +11,7 @@ use crate::json::Object;
 use crate::object;
 use crate::sys::random;
 
-pub fn require_agent(id: &str) -> Result<()> {
+pub(crate) fn require_agent(id: &str) -> Result<()> {
     if member_id::is_console(id) {
         return Err(OBSERVER_CANNOT_HOLD_TURN
             .error(format!("{id} is a console, which holds no turn. Name an agent.")));
@@ -20,7 +20,7 @@ pub fn require_agent(id: &str) -> Result<()> {
 }
 
 /// Gives this member the turn if the rules allow it now, and says where it then stands.
-pub fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<Verdict> {
+pub(crate) fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<Verdict> {
     loop {
         // A reservation is decided by its recipient alone, which keeps a handoff quick.
         let reserved = room_tx.room.turn.reserved_for() == Some(id);
@@ -70,7 +70,7 @@ fn lapse(room_tx: &mut RoomTx) -> Result<()> {
         .map(drop)
 }
 
-pub fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -> Result<Object> {
+pub(crate) fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -> Result<Object> {
     let fence = fence_of(room_tx, caller)?;
     let next = fairest_after(room_tx, caller);
     let seq = hand_off(room_tx, &fence, Kind::Release, next.as_deref(), handoff)?;
@@ -85,14 +85,14 @@ pub fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -> Resul
     })
 }
 
-pub struct Assignment<'a> {
+pub(crate) struct Assignment<'a> {
     /// A member, or `next`.
-    pub target: &'a str,
+    pub(crate) target: &'a str,
     /// The operator asked for it, so the target need not be reachable.
-    pub operator_requested: bool,
+    pub(crate) operator_requested: bool,
 }
 
-pub fn assign(
+pub(crate) fn assign(
     room_tx: &mut RoomTx,
     caller: &Caller,
     to: &Assignment,
@@ -214,14 +214,14 @@ pub(super) fn revoke(room_tx: &mut RoomTx, id: &str, reason: &str) -> Result<()>
     Ok(())
 }
 
-pub struct Takeover {
-    pub fence: Fence,
-    pub revoked: String,
-    pub grounds: TakeoverReason,
+pub(crate) struct Takeover {
+    pub(crate) fence: Fence,
+    pub(crate) revoked: String,
+    pub(crate) grounds: TakeoverReason,
 }
 
 /// Takes the turn. `None` where it was free, or already the caller's, and nobody lost it.
-pub fn take(
+pub(crate) fn take(
     room_tx: &mut RoomTx,
     caller: &Caller,
     reason: Option<&str>,

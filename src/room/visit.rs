@@ -16,7 +16,7 @@ use crate::text::sha256;
 const MAX_KEY_CHARACTERS: usize = 200;
 
 /// A question's id, which also finds its room.
-pub struct Request<'a>(pub &'a str);
+pub(crate) struct Request<'a>(pub &'a str);
 
 impl FindRoom for Request<'_> {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
@@ -27,7 +27,7 @@ impl FindRoom for Request<'_> {
 }
 
 impl Request<'_> {
-    pub fn question(&self, tx: &Tx) -> Result<Event> {
+    pub(crate) fn question(&self, tx: &Tx) -> Result<Event> {
         event::of_request(tx, self.0, 0, 1)?.pop().ok_or_else(|| self.missing())
     }
 
@@ -37,7 +37,7 @@ impl Request<'_> {
 }
 
 /// With a key, asking again gives the first question back, and `true`.
-pub fn ask(
+pub(crate) fn ask(
     store: &Store,
     which: &impl FindRoom,
     caller: &Caller,
@@ -108,7 +108,12 @@ fn is_same_audience(
     Ok(asked.iter().all(|id| named.contains(id)))
 }
 
-pub fn reply(store: &Store, caller: &Caller, request: &Request, draft: &Draft) -> Result<Sent> {
+pub(crate) fn reply(
+    store: &Store,
+    caller: &Caller,
+    request: &Request,
+    draft: &Draft,
+) -> Result<Sent> {
     RoomTx::change(store, request, |room_tx| {
         room_tx.admit(caller)?;
         let asker = Vec::from_iter(request.question(room_tx.tx)?.from);

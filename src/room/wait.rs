@@ -21,25 +21,25 @@ const PAGE: usize = 100;
 /// No doorbell rings when a holder dies, so a member that wants the turn checks this often.
 const WATCH: Duration = Duration::from_millis(1200);
 
-pub struct Request {
-    pub mode: WaitMode,
+pub(crate) struct Request {
+    pub(crate) mode: WaitMode,
     /// `Never` for a plain wait. `None` for one check, which is no listener.
-    pub deadline: Option<Deadline>,
+    pub(crate) deadline: Option<Deadline>,
     /// Read from here, not from the saved cursor, and save nothing.
-    pub after: Option<i64>,
+    pub(crate) after: Option<i64>,
 }
 
 /// Where a member stands, as one reading of the store shows it.
-pub struct WaitState {
-    pub room: Room,
-    pub turn_state: &'static str,
+pub(crate) struct WaitState {
+    pub(crate) room: Room,
+    pub(crate) turn_state: &'static str,
     me: Member,
-    pub verdict: Verdict,
-    pub events: Vec<Event>,
-    pub cursor: i64,
+    pub(crate) verdict: Verdict,
+    pub(crate) events: Vec<Event>,
+    pub(crate) cursor: i64,
     /// The claim and the handoff of a grant that has not been printed yet.
-    pub claim: Option<Event>,
-    pub handoff: Option<Event>,
+    pub(crate) claim: Option<Event>,
+    pub(crate) handoff: Option<Event>,
     actionable: bool,
     /// The holder, or the member that is next, if that is someone else.
     other: Option<Member>,
@@ -47,22 +47,22 @@ pub struct WaitState {
     has_blocked: bool,
 }
 
-pub enum Outcome {
+pub(crate) enum Outcome {
     Closed { room_id: String, cursor: i64 },
     Open { state: Box<WaitState>, guardian: Option<u32> },
 }
 
 impl WaitState {
     /// It was granted a turn that it no longer has, and has not been told.
-    pub fn has_lost_turn(&self) -> bool {
+    pub(crate) fn has_lost_turn(&self) -> bool {
         self.me.fence.is_some() && self.verdict != Verdict::Holds
     }
 
-    pub fn fence(&self) -> Option<&Fence> {
+    pub(crate) fn fence(&self) -> Option<&Fence> {
         if self.verdict == Verdict::Holds { self.me.fence.as_ref() } else { None }
     }
 
-    pub fn wake_reason(&self) -> &'static str {
+    pub(crate) fn wake_reason(&self) -> &'static str {
         let offered = matches!(self.verdict, Verdict::Takeover(_));
         if self.claim.is_some() || offered || self.has_lost_turn() {
             "turn"
@@ -74,14 +74,14 @@ impl WaitState {
     }
 }
 
-pub fn require_released(room_tx: &RoomTx, id: &str) -> Result<()> {
+pub(crate) fn require_released(room_tx: &RoomTx, id: &str) -> Result<()> {
     if room_tx.room.turn.holder() == Some(id) {
         return Err(PARK_REQUIRES_RELEASE.error("You hold the turn. Release it before you park."));
     }
     Ok(())
 }
 
-pub fn wait(
+pub(crate) fn wait(
     store: &Store,
     locator: &Locator,
     caller: &Caller,
@@ -118,7 +118,7 @@ pub fn wait(
 }
 
 /// The rest of a wait, for a member that has entered the room.
-pub fn watch(
+pub(crate) fn watch(
     store: &Store,
     room: &Room,
     caller: &Caller,
@@ -286,7 +286,7 @@ fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
 }
 
 /// Records that a result was printed: its events are read, and its grant or loss is known.
-pub fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Result<()> {
+pub(crate) fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Result<()> {
     let through = match state.events.last() {
         Some(last) if request.after.is_none() => Some(last.seq),
         _ => None,
@@ -314,7 +314,7 @@ pub fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Resul
 }
 
 /// The same, for a turn that was printed without a wait.
-pub fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
+pub(crate) fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
     RoomTx::change(store, room, |room_tx| {
         let me = room_tx.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));
         if let Some(me) = me {

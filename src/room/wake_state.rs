@@ -24,18 +24,18 @@ pub struct State {
     pub(super) batches: Vec<Batch>,
     /// The newest event of the room when a hook last put news before it.
     #[serde(rename = "offered")]
-    pub offered: i64,
+    pub(crate) offered: i64,
     /// Its hooks say that it is in the middle of a turn.
     #[serde(rename = "busy_at")]
-    pub busy_at: Option<EpochMs>,
+    pub(crate) busy_at: Option<EpochMs>,
     /// It asked not to be woken.
     #[serde(rename = "manual")]
-    pub manual: bool,
+    pub(crate) manual: bool,
     /// The cmux surface from which it went on standby.
     #[serde(rename = "surface")]
-    pub surface: Option<String>,
+    pub(crate) surface: Option<String>,
     #[serde(rename = "generation")]
-    pub generation: i64,
+    pub(crate) generation: i64,
 }
 
 /// The last try at waking a member.
@@ -87,18 +87,18 @@ impl State {
     }
 
     /// Lets the next event wake it, whatever went before.
-    pub fn rearm(&mut self) {
+    pub(crate) fn rearm(&mut self) {
         self.woken_at = None;
         self.generation += 1;
     }
 
-    pub fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         self.due.is_some()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Transport {
+pub(crate) enum Transport {
     #[serde(rename = "Claude")]
     Claude,
     #[serde(rename = "Codex")]
@@ -110,7 +110,7 @@ pub enum Transport {
 }
 
 impl Transport {
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         match self {
             Transport::Claude => "claude_inbox",
             Transport::Codex => "codex_queue",
@@ -119,7 +119,7 @@ impl Transport {
         }
     }
 
-    pub fn is_native(self) -> bool {
+    pub(crate) fn is_native(self) -> bool {
         matches!(self, Transport::Claude | Transport::Codex)
     }
 }

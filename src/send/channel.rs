@@ -24,9 +24,9 @@ const CODEX_REFUSALS: [&str; 3] =
     ["no rollout found", "cannot be used with", "unexpected argument"];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Channel {
+pub(crate) struct Channel {
     #[serde(rename = "kind")]
-    pub kind: Kind,
+    pub(crate) kind: Kind,
     /// Claude Code's socket, or Codex's directory.
     #[serde(rename = "place")]
     place: String,
@@ -39,7 +39,7 @@ pub struct Channel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub(crate) enum Kind {
     #[serde(rename = "Claude")]
     Claude,
     #[serde(rename = "Codex")]
@@ -48,14 +48,14 @@ pub enum Kind {
 
 /// A text for a channel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Prompt {
+pub(crate) struct Prompt {
     #[serde(rename = "channel")]
-    pub channel: Channel,
+    pub(crate) channel: Channel,
     #[serde(rename = "text")]
-    pub text: String,
+    pub(crate) text: String,
     /// Claude Code is to read it at its next tool, not after its turn.
     #[serde(rename = "steers")]
-    pub steers: bool,
+    pub(crate) steers: bool,
 }
 
 impl Prompt {
@@ -75,7 +75,7 @@ impl std::fmt::Debug for Channel {
 
 impl Channel {
     /// The channel of the agent that is running this command, unless it would not wake it.
-    pub fn of_caller(
+    pub(crate) fn of_caller(
         agent: &'static Agent,
         session: Option<&str>,
         running: Option<Running>,
@@ -103,12 +103,12 @@ impl Channel {
     }
 
     /// Tells channels apart without giving away a token.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         let thread = if self.kind == Kind::Codex { self.key.as_str() } else { "" };
         format!("{:016x}", fingerprint(format!("{} {thread}", self.place).as_bytes()))
     }
 
-    pub fn is_there(&self) -> bool {
+    pub(crate) fn is_there(&self) -> bool {
         Path::new(&self.place).exists()
     }
 

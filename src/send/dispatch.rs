@@ -18,7 +18,7 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::lock::Patience;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum When {
+pub(crate) enum When {
     /// Even while its agent works. What the guard refuses is unsent.
     Now,
     /// At once if the pane is idle and nothing is held for it; otherwise it is held.
@@ -29,7 +29,7 @@ pub enum When {
 
 /// How a message begins its way. A feature may change this to `Held` in its transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
+pub(crate) enum Start {
     /// The sender has the pane's lock, and types right after the commit.
     Typing,
     /// Another sender has the lock, and this one waits for it.
@@ -38,18 +38,18 @@ pub enum Start {
 }
 
 /// One message to one pane.
-pub struct Dispatch<'a> {
+pub(crate) struct Dispatch<'a> {
     store: &'a Store,
     to: &'a Recipient,
     when: When,
     policy: Policy,
-    pub occupant: Occupant,
+    pub(crate) occupant: Occupant,
     /// How long to wait for another sender to finish with the pane.
-    pub lock_wait: Duration,
+    pub(crate) lock_wait: Duration,
     /// For a feature whose own rows follow the message's state.
-    pub observer: Option<Observer>,
+    pub(crate) observer: Option<Observer>,
     /// The command has no more use for the multiplexer after this message.
-    pub is_last: bool,
+    pub(crate) is_last: bool,
 }
 
 /// Where a message stands after its feature's commit.
@@ -60,7 +60,7 @@ enum Stored {
 }
 
 /// The one-call form, for a feature with nothing else to commit.
-pub fn send(
+pub(crate) fn send(
     store: &Store,
     to: &Recipient,
     when: When,
@@ -71,7 +71,12 @@ pub fn send(
 }
 
 impl<'a> Dispatch<'a> {
-    pub fn new(store: &'a Store, to: &'a Recipient, when: When, settings: &Settings) -> Self {
+    pub(crate) fn new(
+        store: &'a Store,
+        to: &'a Recipient,
+        when: When,
+        settings: &Settings,
+    ) -> Self {
         let policy = match when {
             When::Now => Policy::direct(settings),
             When::Idle | When::Later => Policy::idle_only(settings),
@@ -79,7 +84,12 @@ impl<'a> Dispatch<'a> {
         Dispatch::with_policy(store, to, when, policy)
     }
 
-    pub fn with_policy(store: &'a Store, to: &'a Recipient, when: When, policy: Policy) -> Self {
+    pub(crate) fn with_policy(
+        store: &'a Store,
+        to: &'a Recipient,
+        when: When,
+        policy: Policy,
+    ) -> Self {
         Dispatch {
             store,
             to,
@@ -92,14 +102,14 @@ impl<'a> Dispatch<'a> {
         }
     }
 
-    pub fn send(&self, message: Message) -> Outcome {
+    pub(crate) fn send(&self, message: Message) -> Outcome {
         self.send_with(|_, _, _| Ok(message))
     }
 
     /// `prepare` makes the feature's own changes and gives the message, in the commit that precedes
     /// the paste. That is synced with the outcome, while the agent is already at work, and before
     /// anything is acknowledged.
-    pub fn send_with<'m>(
+    pub(crate) fn send_with<'m>(
         &self,
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
     ) -> Outcome {
@@ -260,7 +270,7 @@ fn not_held(error: Error) -> Undelivered {
 /// Sees to a message that [`outbox::hold`] has stored and its feature has committed. A native
 /// channel is tried now, and so is the pane, unless `when` is later. If a channel is its only way
 /// and fails, a later command starts the worker, since the cause may be this process's sandbox.
-pub fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
+pub(crate) fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
     let found = store.read(|tx| outbox::find(tx, queued.key))?;
     let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
     held::try_channel(store, &mut entry)?;

@@ -14,17 +14,17 @@ use crate::sys::process_table;
 const START_SLACK_MS: i64 = 1000;
 
 /// How a feature above this layer takes part in the delivery of its entries.
-pub struct Hooks {
-    pub observe: Observer,
+pub(crate) struct Hooks {
+    pub(crate) observe: Observer,
     /// Turns the stored text into the one to type, in the transaction that marks the entry.
     /// `None` cancels it.
-    pub compose: fn(&Tx, &Entry, String, EpochMs) -> Result<Option<String>>,
+    pub(crate) compose: fn(&Tx, &Entry, String, EpochMs) -> Result<Option<String>>,
     /// Whether it has work for a helper, apart from entries.
-    pub is_watched: fn(&Tx, &Destination) -> Result<bool>,
+    pub(crate) is_watched: fn(&Tx, &Destination) -> Result<bool>,
 }
 
 impl Hooks {
-    pub const NONE: Hooks = Hooks {
+    pub(crate) const NONE: Hooks = Hooks {
         observe: |_, _: &Change, _| Ok(Vec::new()),
         compose: |_, _, text, _| Ok(Some(text)),
         is_watched: |_, _| Ok(false),

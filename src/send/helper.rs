@@ -10,7 +10,7 @@ use crate::sys::lock::{self, Patience};
 
 /// Starts a destination's helper unless it is running. One that fails to start is left to the next
 /// command.
-pub fn ensure(store: &Store, to: &Destination) {
+pub(crate) fn ensure(store: &Store, to: &Destination) {
     if !is_running(store.home(), to) && store.is_writable() {
         let started = store.home().spawn_helper(&["queue", "deliver", &to.to_string()]);
         if let Err(error) = started {
@@ -20,7 +20,7 @@ pub fn ensure(store: &Store, to: &Destination) {
 }
 
 /// Tells a destination's helper that it has new work, or starts it.
-pub fn wake(store: &Store, to: &Destination) {
+pub(crate) fn wake(store: &Store, to: &Destination) {
     doorbell::ring(store.home(), &[topic(to)]);
     ensure(store, to);
 }
@@ -32,7 +32,7 @@ pub(super) struct HelperLock {
 }
 
 impl HelperLock {
-    pub fn take(home: &Home, to: &Destination, patience: Patience) -> Option<HelperLock> {
+    pub(crate) fn take(home: &Home, to: &Destination, patience: Patience) -> Option<HelperLock> {
         let path = lock_path(home, to);
         Some(HelperLock { _file: lock::claim(&path, patience).ok()??, path })
     }
@@ -49,7 +49,7 @@ fn is_running(home: &Home, to: &Destination) -> bool {
 }
 
 /// The doorbell topic on which a helper sleeps.
-pub fn topic(to: &Destination) -> String {
+pub(crate) fn topic(to: &Destination) -> String {
     format!("queue-{}", to.key())
 }
 

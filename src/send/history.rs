@@ -7,26 +7,26 @@ use crate::mux::PaneId;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
-pub struct Kept {
-    pub id: String,
-    pub kind: Kind,
-    pub state: State,
-    pub from: Option<String>,
-    pub to: String,
-    pub at: EpochMs,
-    pub body: String,
+pub(crate) struct Kept {
+    pub(crate) id: String,
+    pub(crate) kind: Kind,
+    pub(crate) state: State,
+    pub(crate) from: Option<String>,
+    pub(crate) to: String,
+    pub(crate) at: EpochMs,
+    pub(crate) body: String,
 }
 
 /// How far a reader has got. The key of an entry that is deleted is used again, so a time goes with it.
 #[derive(Clone, Default)]
-pub struct Cursor {
+pub(crate) struct Cursor {
     key: i64,
     at: EpochMs,
 }
 
 impl Cursor {
     /// The newest messages past it, oldest first: all, or those from or to one name.
-    pub fn read(
+    pub(crate) fn read(
         &mut self,
         tx: &Tx,
         name: Option<&str>,

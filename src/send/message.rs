@@ -6,11 +6,11 @@ use crate::text::first_line;
 use crate::text::timestamp::DAY_MS;
 
 /// How long a message is held, unless its feature says otherwise.
-pub const LIFETIME_MS: i64 = 30 * 60 * 1000;
+pub(crate) const LIFETIME_MS: i64 = 30 * 60 * 1000;
 const SUMMARY_CHARS: usize = 60;
 
 crate::word_enum! {
-    pub enum Kind {
+    pub(crate) enum Kind {
         /// A request. Its subject is the request's id.
         Talk = "talk",
         Tell = "tell",
@@ -22,35 +22,35 @@ crate::word_enum! {
     }
 }
 
-pub struct Message<'a> {
-    pub kind: Kind,
+pub(crate) struct Message<'a> {
+    pub(crate) kind: Kind,
     /// Who it is from and for, as `tmt queue` shows them.
-    pub sender: Option<String>,
-    pub recipient: String,
+    pub(crate) sender: Option<String>,
+    pub(crate) recipient: String,
     /// A held message replaces any waiting one of the same kind and subject.
-    pub subject: Option<String>,
+    pub(crate) subject: Option<String>,
     /// What is typed.
     pub text: String,
-    pub summary: String,
-    pub kept: Option<Kept<'a>>,
+    pub(crate) summary: String,
+    pub(crate) kept: Option<Kept<'a>>,
     /// How long it may be held. Time asleep does not count.
-    pub lifetime_ms: i64,
+    pub(crate) lifetime_ms: i64,
     /// It is refused if a shell has the pane when its turn comes.
-    pub no_shell: bool,
+    pub(crate) no_shell: bool,
     /// Even when held, it goes to an agent that is working, and ahead of the others.
-    pub is_urgent: bool,
+    pub(crate) is_urgent: bool,
     /// The pane from whose shell a person sent it.
-    pub person: Option<&'a Endpoint>,
+    pub(crate) person: Option<&'a Endpoint>,
 }
 
 /// The sender's own words, which stay in the store after the delivery.
-pub struct Kept<'a> {
-    pub body: &'a str,
-    pub retention_ms: i64,
+pub(crate) struct Kept<'a> {
+    pub(crate) body: &'a str,
+    pub(crate) retention_ms: i64,
 }
 
 impl<'a> Message<'a> {
-    pub fn new(kind: Kind, recipient: String, text: String) -> Message<'a> {
+    pub(crate) fn new(kind: Kind, recipient: String, text: String) -> Message<'a> {
         Message {
             kind,
             sender: None,
@@ -67,12 +67,12 @@ impl<'a> Message<'a> {
     }
 
     /// Has `tmt queue` show the first line of these words.
-    pub fn summarised_by(self, words: &str) -> Message<'a> {
+    pub(crate) fn summarised_by(self, words: &str) -> Message<'a> {
         Message { summary: first_line(words, SUMMARY_CHARS), ..self }
     }
 
     /// Keeps these words for as long as requests are kept.
-    pub fn keeping(self, body: &'a str, settings: &Settings) -> Message<'a> {
+    pub(crate) fn keeping(self, body: &'a str, settings: &Settings) -> Message<'a> {
         let kept = Kept { body, retention_ms: settings.retention_days() * DAY_MS };
         Message { kept: Some(kept), ..self.summarised_by(body) }
     }

@@ -4,15 +4,15 @@
 //! delivers it inline if it can go now; otherwise it is *held*, and its pane's [`worker`], a
 //! detached helper, delivers it later. Both type through [`typing`], and end in an [`outcome`].
 
-pub mod channel;
-pub mod dispatch;
-pub mod held;
-pub mod helper;
-pub mod history;
-pub mod message;
-pub mod outbox;
-pub mod outcome;
-pub mod parked;
-pub mod person;
-pub mod typing;
-pub mod worker;
+pub(crate) mod channel;
+pub(crate) mod dispatch;
+pub(crate) mod held;
+pub(crate) mod helper;
+pub(crate) mod history;
+pub(crate) mod message;
+pub(crate) mod outbox;
+pub(crate) mod outcome;
+pub(crate) mod parked;
+pub(crate) mod person;
+pub(crate) mod typing;
+pub(crate) mod worker;

@@ -34,8 +34,8 @@ const MAX_ATTEMPTS: i64 = 3;
 /// The reason of an entry that its sender is delivering.
 const IN_FLIGHT: &str = "Its sender began to deliver it, and has not said how that ended.";
 /// The reasons of an entry that was refused because nobody is left to take it.
-pub const PANE_GONE: &str = "The pane is gone.";
-pub const AGENT_GONE: &str = "The agent that it was for has exited.";
+pub(crate) const PANE_GONE: &str = "The pane is gone.";
+pub(crate) const AGENT_GONE: &str = "The agent that it was for has exited.";
 const CHANNEL_PREFIX: &str = "channel:";
 
 crate::word_enum! {
@@ -54,14 +54,14 @@ crate::word_enum! {
 
 /// Whose queue an entry is in. Each has at most one worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Destination {
+pub(crate) enum Destination {
     Pane(Endpoint),
     /// An agent that has a native channel and no pane, by the channel's fingerprint.
     Channel(String),
 }
 
 impl Destination {
-    pub fn parse(text: &str) -> Option<Destination> {
+    pub(crate) fn parse(text: &str) -> Option<Destination> {
         match text.strip_prefix(CHANNEL_PREFIX) {
             Some(key) if key.bytes().all(|it| it.is_ascii_hexdigit()) => {
                 Some(Destination::Channel(key.into()))
@@ -70,7 +70,7 @@ impl Destination {
         }
     }
 
-    pub fn pane(&self) -> Option<&Endpoint> {
+    pub(crate) fn pane(&self) -> Option<&Endpoint> {
         match self {
             Destination::Pane(pane) => Some(pane),
             Destination::Channel(_) => None,
@@ -78,7 +78,7 @@ impl Destination {
     }
 
     /// A name for its files and doorbells.
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         match self {
             Destination::Pane(pane) => pane.key(),
             Destination::Channel(key) => format!("channel-{key}"),
@@ -102,19 +102,19 @@ impl fmt::Display for Destination {
 
 /// Where a message goes, and how.
 #[derive(Clone, Debug)]
-pub struct Route {
-    pub to: Destination,
+pub(crate) struct Route {
+    pub(crate) to: Destination,
     /// The id of the binding that the pane must still have at the paste.
-    pub binding: Option<String>,
+    pub(crate) binding: Option<String>,
     /// The agent that it is for. No other gets it.
-    pub agent: Option<Instance>,
-    pub submit: Submit,
+    pub(crate) agent: Option<Instance>,
+    pub(crate) submit: Submit,
     /// Tried first, and the pane only if that surely failed.
-    pub channel: Option<Prompt>,
+    pub(crate) channel: Option<Prompt>,
 }
 
 impl Route {
-    pub fn to_pane(to: &Recipient, agent: Option<Instance>, submit: Submit) -> Route {
+    pub(crate) fn to_pane(to: &Recipient, agent: Option<Instance>, submit: Submit) -> Route {
         let pane = Destination::Pane(to.endpoint.clone());
         Route { to: pane, binding: to.binding.clone(), agent, submit, channel: None }
     }
@@ -125,22 +125,22 @@ impl Route {
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
-    pub key: i64,
-    pub id: String,
-    pub kind: Kind,
-    pub route: Route,
-    pub sender: Option<String>,
-    pub recipient: String,
-    pub subject: Option<String>,
-    pub summary: String,
-    pub state: State,
-    pub reason: Option<String>,
-    pub attempts: i64,
-    pub queued_at: EpochMs,
-    pub settled_at: Option<EpochMs>,
+pub(crate) struct Entry {
+    pub(crate) key: i64,
+    pub(crate) id: String,
+    pub(crate) kind: Kind,
+    pub(crate) route: Route,
+    pub(crate) sender: Option<String>,
+    pub(crate) recipient: String,
+    pub(crate) subject: Option<String>,
+    pub(crate) summary: String,
+    pub(crate) state: State,
+    pub(crate) reason: Option<String>,
+    pub(crate) attempts: i64,
+    pub(crate) queued_at: EpochMs,
+    pub(crate) settled_at: Option<EpochMs>,
     /// It was left to a worker, and so `tmt queue` shows it.
-    pub is_held: bool,
+    pub(crate) is_held: bool,
     pub(super) lifetime_ms: i64,
     pub(super) no_shell: bool,
     pub(super) is_urgent: bool,
@@ -148,17 +148,17 @@ pub struct Entry {
 }
 
 /// A message has entered a new state.
-pub struct Change<'a> {
-    pub kind: Kind,
-    pub subject: Option<&'a str>,
-    pub state: State,
+pub(crate) struct Change<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) subject: Option<&'a str>,
+    pub(crate) state: State,
     /// Its own sender is delivering it, and so knows already.
-    pub is_inline: bool,
+    pub(crate) is_inline: bool,
 }
 
 /// Told of each change inside the transaction that makes it, so that what the message stands for
 /// changes with it. It gives the doorbell topics to ring after the commit.
-pub type Observer = fn(&Tx, &Change, EpochMs) -> Result<Vec<String>>;
+pub(crate) type Observer = fn(&Tx, &Change, EpochMs) -> Result<Vec<String>>;
 
 const SELECT: &str = "SELECT key, id, coalesce(subkind, kind), endpoint, binding, agent_pid,
     agent_start, enter_delay_us, enter_when_taken, channel, sender, recipient, subject, summary,
@@ -199,7 +199,7 @@ impl Entry {
     }
 
     /// When it expires if the machine stays awake. Sleep and jumps of the clock move it.
-    pub fn expires_at(&self) -> EpochMs {
+    pub(crate) fn expires_at(&self) -> EpochMs {
         let asleep = match self.moment {
             Some(queued) if self.settled_at.is_none() => Moment::now().asleep_since(queued),
             _ => 0,
@@ -212,13 +212,13 @@ impl Entry {
         Policy { guard, submit: self.route.submit }
     }
 
-    pub fn change(&self) -> Change<'_> {
+    pub(crate) fn change(&self) -> Change<'_> {
         let subject = self.subject.as_deref();
         Change { kind: self.kind, subject, state: self.state, is_inline: false }
     }
 
     /// Moves on from the state that this copy has. False if someone else has moved it meanwhile.
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         tx: &Tx,
         to: State,
@@ -244,7 +244,7 @@ impl Entry {
 
     /// Takes a waiting entry for a process other than its worker to deliver. It is uncertain until
     /// that process advances it. False if it is no longer waiting.
-    pub fn claim(&mut self, tx: &Tx, now: EpochMs) -> Result<bool> {
+    pub(crate) fn claim(&mut self, tx: &Tx, now: EpochMs) -> Result<bool> {
         let sql = "UPDATE queue SET state = 'uncertain', reason = ?, settled_at = ?
             WHERE key = ? AND state = 'waiting'";
         if tx.run(sql, &[&IN_FLIGHT, &now, &self.key])? == 0 {
@@ -274,7 +274,7 @@ pub(super) fn waiting_text(tx: &Tx, entry: &Entry) -> Result<Option<String>> {
 }
 
 /// For a message that a broken settings file must not stop.
-pub fn configured_submit(home: &Home) -> Submit {
+pub(crate) fn configured_submit(home: &Home) -> Submit {
     let chosen = Settings::load(home).map(|settings| Policy::idle_only(&settings).submit);
     chosen.unwrap_or(Submit::WhenTaken(Duration::from_millis(500)))
 }
@@ -284,7 +284,7 @@ fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Entry>> {
 }
 
 /// Holds a message. After the commit, [`super::dispatch::start`] sees to its delivery.
-pub fn hold(tx: &Tx, route: Route, message: &Message, now: EpochMs) -> Result<Queued> {
+pub(crate) fn hold(tx: &Tx, route: Route, message: &Message, now: EpochMs) -> Result<Queued> {
     let mut replaced = None;
     if let Some(subject) = &message.subject {
         replaced = settle_waiting(tx, message.kind, subject, State::Replaced, now)?;
@@ -397,7 +397,7 @@ pub(super) fn delete(tx: &Tx, entry: &Entry) -> Result<()> {
 }
 
 /// Cancels the waiting entry with this subject, if there is one.
-pub fn withdraw(tx: &Tx, kind: Kind, subject: &str, now: EpochMs) -> Result<Option<Entry>> {
+pub(crate) fn withdraw(tx: &Tx, kind: Kind, subject: &str, now: EpochMs) -> Result<Option<Entry>> {
     settle_waiting(tx, kind, subject, State::Cancelled, now)
 }
 
@@ -416,24 +416,24 @@ fn settle_waiting(
     Ok(entries.pop())
 }
 
-pub fn find(tx: &Tx, key: i64) -> Result<Option<Entry>> {
+pub(crate) fn find(tx: &Tx, key: i64) -> Result<Option<Entry>> {
     Ok(select(tx, "WHERE key = ?", &[&key])?.pop())
 }
 
 /// The unsettled entries with this subject.
-pub fn open_about(tx: &Tx, kind: Kind, subject: &str) -> Result<Vec<Entry>> {
+pub(crate) fn open_about(tx: &Tx, kind: Kind, subject: &str) -> Result<Vec<Entry>> {
     let clauses = "WHERE settled_at IS NULL AND coalesce(subkind, kind) = ? AND subject = ?";
     select(tx, clauses, &[&kind, &subject])
 }
 
 /// The newest entry of a request, whatever became of it.
-pub fn of_request(tx: &Tx, id: &str) -> Result<Option<Entry>> {
+pub(crate) fn of_request(tx: &Tx, id: &str) -> Result<Option<Entry>> {
     let clauses = "WHERE kind = 'talk' AND subject = ? ORDER BY key DESC LIMIT 1";
     Ok(select(tx, clauses, &[&id])?.pop())
 }
 
 /// A destination's unsettled entries, oldest first.
-pub fn open_for(tx: &Tx, to: &impl fmt::Display) -> Result<Vec<Entry>> {
+pub(crate) fn open_for(tx: &Tx, to: &impl fmt::Display) -> Result<Vec<Entry>> {
     select(tx, "WHERE settled_at IS NULL AND endpoint = ? ORDER BY key", &[&to.to_string()])
 }
 
@@ -443,21 +443,21 @@ pub(super) fn has_open(tx: &Tx, pane: &Endpoint) -> Result<bool> {
 }
 
 /// Whether anything but a request has been typed into this pane since then.
-pub fn was_told_since(tx: &Tx, pane: &Endpoint, since: EpochMs) -> Result<bool> {
+pub(crate) fn was_told_since(tx: &Tx, pane: &Endpoint, since: EpochMs) -> Result<bool> {
     let sql = "SELECT 1 FROM queue WHERE settled_at > ? AND endpoint = ? AND kind <> 'talk'
         AND state IN ('delivered', 'uncertain')";
     Ok(tx.value::<i64>(sql, &[&since, pane])?.is_some())
 }
 
 /// Every destination that has unsettled entries.
-pub fn destinations(tx: &Tx) -> Result<Vec<Destination>> {
+pub(crate) fn destinations(tx: &Tx) -> Result<Vec<Destination>> {
     let sql = "SELECT DISTINCT endpoint FROM queue WHERE settled_at IS NULL";
     tx.all(sql, &[], &|row| Destination::from_row(row, 0))
 }
 
 /// Every unsettled entry and the latest settled ones that were held, oldest first; of one pane or
 /// of all.
-pub fn list(tx: &Tx, pane: Option<&Endpoint>, settled: i64) -> Result<Vec<Entry>> {
+pub(crate) fn list(tx: &Tx, pane: Option<&Endpoint>, settled: i64) -> Result<Vec<Entry>> {
     let clauses = "WHERE (?1 IS NULL OR endpoint = ?1) AND (settled_at IS NULL OR key IN (
         SELECT key FROM queue WHERE settled_at > ?3 AND held AND (?1 IS NULL OR endpoint = ?1)
         ORDER BY settled_at DESC LIMIT ?2)) ORDER BY key";
@@ -465,7 +465,7 @@ pub fn list(tx: &Tx, pane: Option<&Endpoint>, settled: i64) -> Result<Vec<Entry>
 }
 
 /// Cancels an entry by its id, or by its request's.
-pub fn cancel(store: &Store, id: &str, observer: Observer) -> Result<Entry> {
+pub(crate) fn cancel(store: &Store, id: &str, observer: Observer) -> Result<Entry> {
     let (entry, topics) = store.write(|tx| {
         let clauses = "WHERE id = ?1 OR (kind = 'talk' AND subject = ?1) ORDER BY key DESC LIMIT 1";
         let mut entry = select(tx, clauses, &[&id])?.pop().ok_or_else(|| {

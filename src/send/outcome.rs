@@ -10,45 +10,45 @@ use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::EpochMs;
 use crate::sys::signals;
 
-pub const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
+pub(crate) const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
 /// Another sender had the pane for the whole of the wait.
-pub const PANE_BUSY: Code = Code::conflict("PANE_BUSY");
-pub const PANE_DEAD: Code = Code::missing("PANE_DEAD");
-pub const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
+pub(crate) const PANE_BUSY: Code = Code::conflict("PANE_BUSY");
+pub(crate) const PANE_DEAD: Code = Code::missing("PANE_DEAD");
+pub(crate) const PANE_INPUT_OFF: Code = Code::conflict("PANE_INPUT_OFF");
 /// The pane's agent has exited, and a shell would run the message.
-pub const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
+pub(crate) const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
 /// The message is only for an agent, and the pane has none.
-pub const NOT_AT_AGENT: Code = Code::conflict("NOT_AT_AGENT");
+pub(crate) const NOT_AT_AGENT: Code = Code::conflict("NOT_AT_AGENT");
 /// Enter would answer a question that is its user's to answer.
-pub const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
+pub(crate) const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
 /// Its composer holds text that the message would be joined to.
-pub const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
+pub(crate) const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
 /// It is working, and the message is only for an idle agent.
-pub const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
-pub const AGENT_STARTING: Code = Code::conflict("AGENT_STARTING");
+pub(crate) const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
+pub(crate) const AGENT_STARTING: Code = Code::conflict("AGENT_STARTING");
 /// The pane's processes are hidden from us, and its screen shows no known composer.
-pub const PANE_UNSEEN: Code = Code::conflict("PANE_UNSEEN");
+pub(crate) const PANE_UNSEEN: Code = Code::conflict("PANE_UNSEEN");
 
 /// An agent's native channel surely did not take the message.
 pub(super) const CHANNEL_FAILED: Code = Code::failure("CHANNEL_FAILED");
 
-pub type Outcome = Result<Accepted, Undelivered>;
+pub(crate) type Outcome = Result<Accepted, Undelivered>;
 
 #[derive(Debug)]
-pub enum Accepted {
+pub(crate) enum Accepted {
     Sent(Sent),
     Queued(Queued),
 }
 
 impl Accepted {
-    pub fn word(&self) -> &'static str {
+    pub(crate) fn word(&self) -> &'static str {
         match self {
             Accepted::Sent(_) => "sent",
             Accepted::Queued(_) => "queued",
         }
     }
 
-    pub fn warnings(&mut self) -> &mut Vec<String> {
+    pub(crate) fn warnings(&mut self) -> &mut Vec<String> {
         match self {
             Accepted::Sent(sent) => &mut sent.warnings,
             Accepted::Queued(queued) => &mut queued.warnings,
@@ -58,25 +58,25 @@ impl Accepted {
 
 /// A message that is held in the outbox.
 #[derive(Debug)]
-pub struct Queued {
-    pub key: i64,
-    pub id: String,
-    pub queued_at: EpochMs,
-    pub expires_at: EpochMs,
+pub(crate) struct Queued {
+    pub(crate) key: i64,
+    pub(crate) id: String,
+    pub(crate) queued_at: EpochMs,
+    pub(crate) expires_at: EpochMs,
     /// Whose waiting message it took the place of.
-    pub replaced_sender: Option<String>,
-    pub warnings: Vec<String>,
+    pub(crate) replaced_sender: Option<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Sent {
+pub(crate) struct Sent {
     /// Whether the text was seen to leave a recognised agent's composer.
-    pub confirmed: bool,
-    pub warnings: Vec<String>,
+    pub(crate) confirmed: bool,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug)]
-pub enum Undelivered {
+pub(crate) enum Undelivered {
     /// Nothing was typed, so sending again is safe.
     Unsent(Error),
     Uncertain(Error),
@@ -90,7 +90,7 @@ impl From<Undelivered> for Error {
 }
 
 crate::word_enum! {
-    pub enum Stage {
+    pub(crate) enum Stage {
         Paste = "paste",
         Submit = "submit",
         Unknown = "unknown",
@@ -98,12 +98,17 @@ crate::word_enum! {
 }
 
 /// `why` is one or more whole sentences.
-pub fn uncertain(pane: PaneId, stage: Stage, why: impl Display) -> Error {
+pub(crate) fn uncertain(pane: PaneId, stage: Stage, why: impl Display) -> Error {
     uncertain_at(pane, &format!("{TMT} check {pane}"), stage, why)
 }
 
 /// `look` is the command that shows that place's screen.
-pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Display) -> Error {
+pub(crate) fn uncertain_at(
+    place: impl Display,
+    look: &str,
+    stage: Stage,
+    why: impl Display,
+) -> Error {
     DELIVERY_UNCERTAIN
         .error(format!("The message may or may not have reached {place}. {why}"))
         .detail("stage", stage)
@@ -111,7 +116,7 @@ pub fn uncertain_at(place: impl Display, look: &str, stage: Stage, why: impl Dis
 }
 
 /// The wait for a pane's lock has ended without it.
-pub fn lock_not_taken(place: impl Display) -> Error {
+pub(crate) fn lock_not_taken(place: impl Display) -> Error {
     if signals::caught().is_some() {
         return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));
     }
@@ -120,11 +125,11 @@ pub fn lock_not_taken(place: impl Display) -> Error {
     ))
 }
 
-pub fn cannot_lock(home: &Home, error: std::io::Error) -> Error {
+pub(crate) fn cannot_lock(home: &Home, error: std::io::Error) -> Error {
     STORAGE_ERROR.cannot("lock the pane in", home.path(), error).and("Nothing was sent.")
 }
 
-pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
+pub(crate) fn refused(pane: PaneId, refusal: Refusal) -> Error {
     let (code, why, next_step) = match refusal {
         Refusal::Gone => {
             (PANE_NOT_FOUND, "has closed or been replaced", "Find the recipient again")
@@ -141,6 +146,6 @@ pub fn refused(pane: PaneId, refusal: Refusal) -> Error {
 }
 
 /// Whether waiting may cure this refusal.
-pub fn is_temporary(error: &Error) -> bool {
+pub(crate) fn is_temporary(error: &Error) -> bool {
     [PANE_BUSY, AGENT_AT_DIALOG, AGENT_DRAFT, AGENT_BUSY, AGENT_STARTING].contains(&error.code)
 }

@@ -33,7 +33,12 @@ pub(super) fn park(tx: &Tx, entry: &Entry, now: EpochMs) -> Result<bool> {
 }
 
 /// Holds a request's waiting or parked message for another pane, or another agent in its pane.
-pub fn readdress(tx: &Tx, request: &str, to: &Recipient, agent: Option<Instance>) -> Result<()> {
+pub(crate) fn readdress(
+    tx: &Tx,
+    request: &str,
+    to: &Recipient,
+    agent: Option<Instance>,
+) -> Result<()> {
     let sql = "UPDATE queue SET state = 'waiting', settled_at = NULL, attempts = 0, reason = ?,
         endpoint = ?, binding = ?, agent_pid = ?, agent_start = ?
         WHERE kind = 'talk' AND subject = ? AND lifetime > ? AND (state = 'waiting' OR reason = ?)";
@@ -43,7 +48,7 @@ pub fn readdress(tx: &Tx, request: &str, to: &Recipient, agent: Option<Instance>
 }
 
 /// Drops the parked message of a request that is no longer wanted.
-pub fn discard(tx: &Tx, request: &str) -> Result<()> {
+pub(crate) fn discard(tx: &Tx, request: &str) -> Result<()> {
     let sql = "UPDATE queue SET state = 'cancelled', reason = NULL, text = NULL
         WHERE kind = 'talk' AND subject = ? AND reason = ?";
     tx.run(sql, &[&request, &PARKED]).map(drop)

@@ -22,7 +22,7 @@ const MAX_SHOWN_CHARS: usize = 16_000;
 const SHOW_WITHIN_MS: u64 = 1000;
 
 /// Whether this command was run by a shell in this pane, and not by a program that reads input.
-pub fn is_calling_from(pane: &Endpoint) -> bool {
+pub(crate) fn is_calling_from(pane: &Endpoint) -> bool {
     match agent::in_pane(pane.pane_pid()) {
         Occupant::Shell => true,
         // A shell with job control gives the terminal to each command, in a group of its own.
@@ -39,7 +39,7 @@ pub fn is_calling_from(pane: &Endpoint) -> bool {
 }
 
 /// Whether a message from one pane to the other answers a person who wrote from their shell.
-pub fn is_answered(store: &Store, from: &Endpoint, to: &Endpoint) -> Result<bool> {
+pub(crate) fn is_answered(store: &Store, from: &Endpoint, to: &Endpoint) -> Result<bool> {
     if agent::in_pane(to.pane_pid()).agent().is_some() {
         return Ok(false);
     }
@@ -48,7 +48,7 @@ pub fn is_answered(store: &Store, from: &Endpoint, to: &Endpoint) -> Result<bool
 }
 
 /// Keeps the answer, and then shows it. Gives whether the terminal took it.
-pub fn show(store: &Store, pane: &Pane, message: &Message) -> Result<bool> {
+pub(crate) fn show(store: &Store, pane: &Pane, message: &Message) -> Result<bool> {
     let text = &message.text;
     store.write(|tx| {
         let to = Recipient { endpoint: pane.endpoint.clone(), binding: None };

@@ -29,7 +29,7 @@ const SLOWEST_LOOK: Duration = Duration::from_secs(1);
 const CHANNEL_PAUSE: Duration = Duration::from_secs(60);
 
 /// What a feature above this layer has a pane's worker do for it.
-pub trait Watching {
+pub(crate) trait Watching {
     /// Does what needs no look at the pane, and says whether the pane must still be watched.
     fn is_watching(&mut self, store: &Store, pane: &Endpoint) -> Result<bool>;
 
@@ -38,14 +38,19 @@ pub trait Watching {
 }
 
 /// What a worker saw of its pane.
-pub struct Look {
+pub(crate) struct Look {
     /// `None` while tmux cannot be reached.
-    pub status: Option<PaneStatus>,
+    pub(crate) status: Option<PaneStatus>,
     /// Its activity, once that has lasted long enough to act on.
-    pub settled: Option<Activity>,
+    pub(crate) settled: Option<Activity>,
 }
 
-pub fn run<F: Watching>(store: &Store, to: &Destination, hooks: &Hooks, feature: F) -> Result<()> {
+pub(crate) fn run<F: Watching>(
+    store: &Store,
+    to: &Destination,
+    hooks: &Hooks,
+    feature: F,
+) -> Result<()> {
     signals::catch();
     let mut worker = Worker {
         store,

@@ -12,24 +12,24 @@ use crate::sys::files;
 const SHARED_SKILLS: &str = ".agents/skills";
 
 /// Every agent for which something can be installed.
-pub fn all() -> Vec<&'static Agent> {
+pub(crate) fn all() -> Vec<&'static Agent> {
     let mut agents = agent::all().to_vec();
     agents.retain(|agent| agent.setup.skills.is_some() || agent.setup.hooks.is_some());
     agents.sort_by_key(|agent| !agent.setup.always_in_all);
     agents
 }
 
-pub fn present() -> Vec<&'static Agent> {
+pub(crate) fn present() -> Vec<&'static Agent> {
     all().into_iter().filter(|agent| is_present(agent)).collect()
 }
 
 /// What `all` stands for on a command line.
-pub fn usual_and_present() -> Vec<&'static Agent> {
+pub(crate) fn usual_and_present() -> Vec<&'static Agent> {
     all().into_iter().filter(|agent| agent.setup.always_in_all || is_present(agent)).collect()
 }
 
 /// Those that the user has, and the fallback if none of them takes the skill.
-pub fn detected() -> Vec<&'static Agent> {
+pub(crate) fn detected() -> Vec<&'static Agent> {
     let mut agents = present();
     if agents.iter().all(|agent| agent.setup.skills.is_none()) {
         agents.extend(all().into_iter().find(|it| it.setup.detection == Detection::Fallback));
@@ -55,7 +55,7 @@ fn is_moved(agent: &Agent) -> bool {
 }
 
 /// Where its settings are.
-pub fn directory(agent: &Agent) -> Result<PathBuf> {
+pub(crate) fn directory(agent: &Agent) -> Result<PathBuf> {
     let path = match agent.directory_in(|name| std::env::var_os(name)) {
         Some(path) => path,
         None => user_home()?.join(agent.directory),
@@ -64,7 +64,7 @@ pub fn directory(agent: &Agent) -> Result<PathBuf> {
 }
 
 /// The directory in which it looks for skills.
-pub fn skills_root(agent: &Agent) -> Result<Option<PathBuf>> {
+pub(crate) fn skills_root(agent: &Agent) -> Result<Option<PathBuf>> {
     let Some(skills) = agent.setup.skills else { return Ok(None) };
     Ok(Some(match skills {
         Skills::Own => directory(agent)?.join("skills"),
@@ -75,7 +75,7 @@ pub fn skills_root(agent: &Agent) -> Result<Option<PathBuf>> {
 }
 
 /// Where an earlier version's instructions may be: in its directory, and in the default one.
-pub fn old_instructions(agent: &Agent) -> Result<Vec<PathBuf>> {
+pub(crate) fn old_instructions(agent: &Agent) -> Result<Vec<PathBuf>> {
     let Some(name) = agent.setup.old_instructions else { return Ok(Vec::new()) };
     let default = user_home()?.join(agent.directory);
     let mut paths = vec![directory(agent)?.join(name), default.join(name)];

@@ -12,23 +12,23 @@ use crate::error::{ERROR, Result};
 use crate::program::TMT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
+pub(crate) enum Level {
     /// `reply` and nothing else.
     Reply,
     All,
 }
 
 impl Level {
-    pub const BOTH: [Level; 2] = [Level::All, Level::Reply];
+    pub(crate) const BOTH: [Level; 2] = [Level::All, Level::Reply];
 
-    pub fn option(self) -> &'static str {
+    pub(crate) fn option(self) -> &'static str {
         match self {
             Level::Reply => "--allow=reply",
             Level::All => "--allow",
         }
     }
 
-    pub fn notice(self) -> &'static str {
+    pub(crate) fn notice(self) -> &'static str {
         match self {
             Level::Reply => {
                 "An agent with these rules can, without asking, answer a request with any text, or \
@@ -44,8 +44,8 @@ impl Level {
 }
 
 /// With this option, the allowed verb [`SPAWN_VERB`] starts an agent, so the user is still asked.
-pub const SPAWN_OPTION: &str = "--spawn";
-pub const SPAWN_VERB: &str = "handoff";
+pub(crate) const SPAWN_OPTION: &str = "--spawn";
+pub(crate) const SPAWN_VERB: &str = "handoff";
 
 const OWN: &str = "ask cancel talk send reply result await pending check read x tell queue name \
     this add whoami unbind list ls identity role preamble panes idle wait last handoff pair learn \
@@ -79,7 +79,7 @@ pub fn verbs(name: &str) -> Vec<String> {
     }
 }
 
-pub fn verbs_at(level: Level, name: &str) -> Vec<String> {
+pub(crate) fn verbs_at(level: Level, name: &str) -> Vec<String> {
     let mut verbs = verbs(name);
     if level == Level::Reply {
         verbs.retain(|verb| verb == "reply");
@@ -88,7 +88,7 @@ pub fn verbs_at(level: Level, name: &str) -> Vec<String> {
 }
 
 /// Whether the rules allow this command line.
-pub fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
+pub(crate) fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
     let matches = |verb: &String| {
         let words: Vec<_> = verb.split(' ').map(String::from).collect();
         let spawns = verb == SPAWN_VERB && arguments.iter().any(|it| it == SPAWN_OPTION);
@@ -97,13 +97,13 @@ pub fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
     NAMES.contains(&name) && verbs_at(level, name).iter().any(matches)
 }
 
-pub struct Installed {
-    pub name: &'static str,
-    pub paths: Vec<PathBuf>,
+pub(crate) struct Installed {
+    pub(crate) name: &'static str,
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 /// The names that run this program. A rule for any other would allow a stranger.
-pub fn installed() -> Result<Vec<Installed>> {
+pub(crate) fn installed() -> Result<Vec<Installed>> {
     let names = NAMES.into_iter().filter(|&name| name != "tmt" || name == TMT);
     let found = names.map(|name| Installed { name, paths: programs::installed_as(name) });
     let found: Vec<_> = found.filter(|it| !it.paths.is_empty()).collect();

@@ -7,7 +7,7 @@ use crate::object;
 use crate::sys::environment::on_path;
 
 /// The word that follows `hook AGENT` in the hook's command.
-pub fn hook_word(level: Level) -> &'static str {
+pub(crate) fn hook_word(level: Level) -> &'static str {
     match level {
         Level::Reply => "allow-reply",
         Level::All => "allow",
@@ -15,7 +15,7 @@ pub fn hook_word(level: Level) -> &'static str {
 }
 
 /// What approves the request on stdin. `None` leaves the question to the user.
-pub fn answer(level: Level, mut input: &[u8]) -> Option<Object> {
+pub(crate) fn answer(level: Level, mut input: &[u8]) -> Option<Object> {
     let request = prune::read(&mut input, &["toolName", "toolInput.command"]).ok()?;
     if request.get("toolName").and_then(Json::as_str) != Some("bash") {
         return None;

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::sys::{clock, files};
 
 /// Moves a file, link or directory to a backup named after `stem`.
-pub fn move_away(path: &Path, stem: &Path) -> Result<PathBuf> {
+pub(crate) fn move_away(path: &Path, stem: &Path) -> Result<PathBuf> {
     let backup = free_name(stem, clock::now_ms());
     files::create_dir(files::parent(&backup))
         .and_then(|()| fs::rename(path, &backup))
@@ -18,7 +18,7 @@ pub fn move_away(path: &Path, stem: &Path) -> Result<PathBuf> {
 }
 
 /// Saves a file's text beside it, privately, since settings may hold keys.
-pub fn save(path: &Path, text: &str) -> Result<PathBuf> {
+pub(crate) fn save(path: &Path, text: &str) -> Result<PathBuf> {
     let backup = free_name(path, clock::now_ms());
     files::open_private(&backup, OpenOptions::new().write(true).create_new(true))
         .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))

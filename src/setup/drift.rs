@@ -8,19 +8,19 @@ use super::skill::Source;
 use crate::agent::Agent;
 use crate::error::Result;
 
-pub enum Drift {
+pub(crate) enum Drift {
     /// Something else stands where our link belongs.
     Displaced(&'static Agent, PathBuf),
     Leftover(&'static Agent, PathBuf),
 }
 
 impl Drift {
-    pub fn agent(&self) -> &'static Agent {
+    pub(crate) fn agent(&self) -> &'static Agent {
         let (Drift::Displaced(agent, _) | Drift::Leftover(agent, _)) = self;
         agent
     }
 
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Drift::Displaced(_, path) => {
                 format!(
@@ -37,7 +37,7 @@ impl Drift {
 }
 
 /// A skill that was never installed has not drifted.
-pub fn find(source: &Source) -> Result<Vec<Drift>> {
+pub(crate) fn find(source: &Source) -> Result<Vec<Drift>> {
     let (mut drifts, mut leftovers, mut checked) = (Vec::new(), Vec::new(), Vec::new());
     for agent in agents::all() {
         let Some(root) = agents::skills_root(agent)? else { continue };

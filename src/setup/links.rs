@@ -14,25 +14,25 @@ use crate::sys::files;
 const BACKUPS: &str = ".tmt-skill-backups";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Found {
+pub(crate) enum Found {
     Nothing,
     OurLink,
     Other,
 }
 
-pub struct Linked {
-    pub target: PathBuf,
-    pub changed: bool,
-    pub backup: Option<PathBuf>,
+pub(crate) struct Linked {
+    pub(crate) target: PathBuf,
+    pub(crate) changed: bool,
+    pub(crate) backup: Option<PathBuf>,
 }
 
-pub fn target_in(root: &Path, source: &Source) -> PathBuf {
+pub(crate) fn target_in(root: &Path, source: &Source) -> PathBuf {
     // Backups go in the root's parent, which a path that ends in `..` does not show.
     let root = if root.file_name().is_none() { resolved(root) } else { root.to_owned() };
     std::path::absolute(&root).unwrap_or(root).join(source.name())
 }
 
-pub fn inspect(target: &Path, source: &Source) -> Found {
+pub(crate) fn inspect(target: &Path, source: &Source) -> Found {
     match fs::read_link(target) {
         Ok(to) if to == source.path() || is_same_file(target, source.path()) => Found::OurLink,
         _ if is_occupied(target) => Found::Other,
@@ -40,7 +40,7 @@ pub fn inspect(target: &Path, source: &Source) -> Found {
     }
 }
 
-pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
+pub(crate) fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
     let target = target_in(root, source);
     let root = files::parent(&target);
     let place = resolved(root).join(source.name());
@@ -81,7 +81,7 @@ pub fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
 }
 
 /// Removes our link, even one that a moved or removed installation left. Gives what was there.
-pub fn unlink(target: &Path, source: &Source) -> Result<Found> {
+pub(crate) fn unlink(target: &Path, source: &Source) -> Result<Found> {
     let managed = |to: PathBuf| {
         let owners = ["share/tmt", "share/tmux-team", "tmux-team", ".tmux-team"];
         !to.exists() && owners.iter().any(|it| to.ends_with(format!("{it}/skills/{}", skill::NAME)))
@@ -103,14 +103,14 @@ fn leads_to_copy(target: &Path) -> bool {
 }
 
 /// Instructions left by earlier versions, which the agent would read as well.
-pub fn leftovers(agent: &Agent, source: &Source) -> Result<Vec<PathBuf>> {
+pub(crate) fn leftovers(agent: &Agent, source: &Source) -> Result<Vec<PathBuf>> {
     let mut paths = agents::old_instructions(agent)?;
     paths.retain(|path| inspect(path, source) == Found::Other);
     paths.dedup_by_key(|path| resolved(files::parent(path)));
     Ok(paths)
 }
 
-pub fn describe(path: &Path) -> String {
+pub(crate) fn describe(path: &Path) -> String {
     match fs::read_link(path) {
         Ok(to) if path.exists() => format!("a link to {}", to.display()),
         Ok(to) => format!("a broken link to {}", to.display()),

@@ -2,12 +2,12 @@
 
 use crate::json::{Document, Json};
 
-pub fn items<'a>(settings: &'a Json, path: &[&str]) -> &'a [Json] {
+pub(crate) fn items<'a>(settings: &'a Json, path: &[&str]) -> &'a [Json] {
     settings.at(path).and_then(Json::as_array).unwrap_or_default()
 }
 
 /// Adds an item to a list, or says why the file has no place for it.
-pub fn push(document: &mut Document, path: &[&str], item: &Json) -> Result<(), String> {
+pub(crate) fn push(document: &mut Document, path: &[&str], item: &Json) -> Result<(), String> {
     if document.push(path, item) {
         return Ok(());
     }
@@ -16,7 +16,7 @@ pub fn push(document: &mut Document, path: &[&str], item: &Json) -> Result<(), S
 
 /// Removes the list at `path`, then each object around it, while they are empty and were not there
 /// before.
-pub fn prune(document: &mut Document, mut path: &[&str], before: &Json) {
+pub(crate) fn prune(document: &mut Document, mut path: &[&str], before: &Json) {
     while let Some((_, outer)) = path.split_last() {
         let is_empty = match document.value().at(path) {
             Some(Json::Array(items)) => items.is_empty(),

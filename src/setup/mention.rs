@@ -14,14 +14,14 @@ use crate::sys::input;
 const TAIL_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Mention {
+pub(crate) enum Mention {
     Seen,
     Held,
     Unknown,
 }
 
 /// Looks in a transcript for a word of a message that was sent at this time.
-pub fn find(
+pub(crate) fn find(
     held: HeldMessages,
     transcript: Option<&Path>,
     word: &str,

@@ -3,21 +3,21 @@
 //! Everything here touches files that a person owns, so nothing is replaced without a backup, every
 //! step can be run twice, and every step can be undone.
 
-pub mod agents;
+pub(crate) mod agents;
 pub mod allow;
-pub mod approval;
-pub mod backup;
-pub mod doctor;
-pub mod drift;
-pub mod hooks;
-pub mod links;
+pub(crate) mod approval;
+pub(crate) mod backup;
+pub(crate) mod doctor;
+pub(crate) mod drift;
+pub(crate) mod hooks;
+pub(crate) mod links;
 mod lists;
-pub mod mention;
-pub mod origin;
-pub mod programs;
+pub(crate) mod mention;
+pub(crate) mod origin;
+pub(crate) mod programs;
 mod rules;
-pub mod settings;
-pub mod skill;
+pub(crate) mod settings;
+pub(crate) mod skill;
 
 use std::io;
 use std::path::Path;

@@ -8,17 +8,17 @@ use crate::sys::environment::on_path;
 use crate::sys::{detach, files};
 
 /// This program's file, with no link in its path.
-pub fn own_path() -> PathBuf {
+pub(crate) fn own_path() -> PathBuf {
     let path = detach::own_executable();
     path.canonicalize().unwrap_or(path)
 }
 
-pub fn is_ours(path: &Path) -> bool {
+pub(crate) fn is_ours(path: &Path) -> bool {
     is_same_file(path, &own_path())
 }
 
 /// The paths at which this program is installed under a name: none if `PATH` leads to another.
-pub fn installed_as(name: &str) -> Vec<PathBuf> {
+pub(crate) fn installed_as(name: &str) -> Vec<PathBuf> {
     let found = on_path(name);
     if found.as_deref().is_some_and(|it| !is_ours(it)) {
         return Vec::new();
@@ -30,7 +30,7 @@ pub fn installed_as(name: &str) -> Vec<PathBuf> {
 }
 
 /// What keeps an agent from running the reply command that we paste, and its remedy.
-pub fn path_problem() -> Option<(String, String)> {
+pub(crate) fn path_problem() -> Option<(String, String)> {
     let directory = files::parent(&own_path()).display().to_string();
     match on_path(TMT) {
         Some(found) if is_ours(&found) => None,

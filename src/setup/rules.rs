@@ -7,16 +7,16 @@ use super::lists;
 use crate::json::{Document, Json};
 
 /// Patterns in the lists of JSON settings.
-pub struct Lists {
-    pub wildcard: &'static str,
-    pub unsandboxed: Option<&'static [&'static str]>,
+pub(crate) struct Lists {
+    pub(crate) wildcard: &'static str,
+    pub(crate) unsandboxed: Option<&'static [&'static str]>,
 }
 
 type Entry = (&'static [&'static str], Json);
 
 impl Lists {
     /// Makes our entries those for `installed` at this level. What was there `before` stays.
-    pub fn set(
+    pub(crate) fn set(
         &self,
         document: &mut Document,
         installed: &[Installed],
@@ -62,7 +62,7 @@ impl Lists {
 const ALLOW: &[&str] = &["permissions", "allow"];
 const ASK: &[&str] = &["permissions", "ask"];
 
-pub fn prefix_rules(installed: &[Installed], level: Level) -> String {
+pub(crate) fn prefix_rules(installed: &[Installed], level: Level) -> String {
     let mut rules = String::new();
     for Installed { name, paths } in installed {
         let verbs = allow::verbs_at(level, name);
@@ -85,7 +85,7 @@ pub fn prefix_rules(installed: &[Installed], level: Level) -> String {
     rules
 }
 
-pub fn policy(installed: &[Installed], level: Level) -> String {
+pub(crate) fn policy(installed: &[Installed], level: Level) -> String {
     const HEAD: &str = "[[rule]]\ntoolName = \"run_shell_command\"\n";
     let (mut prefixes, mut exceptions) = (String::new(), String::new());
     for Installed { name, .. } in installed {

@@ -12,7 +12,7 @@ use crate::program::TMT;
 use crate::store::Home;
 use crate::sys::{environment, files, input};
 
-pub const NAME: &str = "tmux-team";
+pub(crate) const NAME: &str = "tmux-team";
 const SKILL: &str = include_str!("../../skills/tmux-team/SKILL.md");
 const TMUX_TALK: &str = "tmux-talk";
 const TMUX_TALK_SKILL: &str = include_str!("../../skills/tmux-talk/SKILL.md");
@@ -20,18 +20,18 @@ const TMUX_TALK_SKILL: &str = include_str!("../../skills/tmux-talk/SKILL.md");
 macro_rules! topics {
     ($($name:literal),*) => {
         /// The files under `references/`.
-        pub const TOPICS: &[&str] = &[$($name),*];
+        pub(crate) const TOPICS: &[&str] = &[$($name),*];
         const REFERENCES: &[&str] =
             &[$(include_str!(concat!("../../skills/tmux-team/references/", $name, ".md"))),*];
     };
 }
 topics!("panes", "relay", "pair", "rooms");
 
-pub fn text() -> Cow<'static, str> {
+pub(crate) fn text() -> Cow<'static, str> {
     spelled_as(TMT, SKILL)
 }
 
-pub fn topic(name: &str) -> Option<Cow<'static, str>> {
+pub(crate) fn topic(name: &str) -> Option<Cow<'static, str>> {
     let (_, text) = TOPICS.iter().zip(REFERENCES).find(|(it, _)| it.eq_ignore_ascii_case(name))?;
     Some(spelled_as(TMT, text))
 }
@@ -52,7 +52,7 @@ fn spelled_as(program: &str, text: &'static str) -> Cow<'static, str> {
     spelled.into()
 }
 
-pub enum Source {
+pub(crate) enum Source {
     Packaged(PathBuf),
     Copy(PathBuf),
     /// The skill `/tmux-talk`, with this program as its `bin/tmux-talk`. It is always a copy.
@@ -61,32 +61,32 @@ pub enum Source {
 
 impl Source {
     /// Writes nothing.
-    pub fn locate() -> Result<Source> {
+    pub(crate) fn locate() -> Result<Source> {
         Ok(match packaged() {
             Some(path) => Source::Packaged(path),
             None => Source::Copy(copy_path()?),
         })
     }
 
-    pub fn tmux_talk() -> Result<Source> {
+    pub(crate) fn tmux_talk() -> Result<Source> {
         Ok(Source::TmuxTalk(copy_path()?.with_file_name(TMUX_TALK)))
     }
 
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         if matches!(self, Source::TmuxTalk(_)) { TMUX_TALK } else { NAME }
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         let (Source::Packaged(path) | Source::Copy(path) | Source::TmuxTalk(path)) = self;
         path
     }
 
-    pub fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         self.stale_files().is_empty() && self.stale_program().is_none()
     }
 
     /// Makes the copy what this program holds. True if that changed anything.
-    pub fn provide(&self) -> Result<bool> {
+    pub(crate) fn provide(&self) -> Result<bool> {
         let stale = self.stale_files();
         for (path, text) in &stale {
             files::replace_private(path, text.as_bytes()).map_err(cannot("write", path))?;
@@ -133,18 +133,18 @@ impl Source {
     }
 
     /// The same, but only where the copy was made before.
-    pub fn refresh(&self) -> Result<bool> {
+    pub(crate) fn refresh(&self) -> Result<bool> {
         if self.path().exists() { self.provide() } else { Ok(false) }
     }
 }
 
 /// Where the embedded skill is copied for an installation that has no packaged one.
-pub fn copy_path() -> Result<PathBuf> {
+pub(crate) fn copy_path() -> Result<PathBuf> {
     Ok(Home::locate()?.path().join("skills").join(NAME))
 }
 
 /// `PREFIX/share/NAME`, given `PREFIX/bin/NAME`.
-pub fn data_beside(program: &Path) -> Option<PathBuf> {
+pub(crate) fn data_beside(program: &Path) -> Option<PathBuf> {
     Some(program.parent()?.parent()?.join("share").join(TMT))
 }
 

@@ -30,7 +30,7 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 /// Where the header says 2 for a write-ahead log, and 1 for a rollback journal.
 const JOURNAL_KIND_AT: usize = 18;
 
-pub struct Connection {
+pub(crate) struct Connection {
     /// Never closed: a process opens one, and its exit frees that faster than SQLite would. A
     /// transaction borrows it, and drops it if it could not be used.
     sqlite: ManuallyDrop<RefCell<Option<Sqlite>>>,
@@ -59,7 +59,7 @@ struct Place<'a> {
 }
 
 /// What was not committed is rolled back when this is dropped.
-pub struct Transaction<'a> {
+pub(crate) struct Transaction<'a> {
     sqlite: Option<Sqlite>,
     /// Whether the connection serves later transactions too.
     is_kept: bool,
@@ -69,14 +69,14 @@ pub struct Transaction<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Durability {
+pub(crate) enum Durability {
     Synced,
     Unsynced,
 }
 
 impl Connection {
     /// Makes an empty store, unless another process has just done so.
-    pub fn create(path: &Path, patience: Duration) -> Result<()> {
+    pub(crate) fn create(path: &Path, patience: Duration) -> Result<()> {
         let queue = create_queue(path).map_err(failure::from_io)?;
         let patience = Patience::Until(Deadline::after(patience));
         let is_first = lock::lock(&queue, Access::Exclusive, patience).map_err(failure::from_io)?;
@@ -94,7 +94,7 @@ impl Connection {
             .map_err(failure::from_io)
     }
 
-    pub fn open(path: PathBuf, patience: Duration) -> Result<Connection> {
+    pub(crate) fn open(path: PathBuf, patience: Duration) -> Result<Connection> {
         let writable = OpenOptions::new().read(true).write(true).open(&path);
         let may_write = writable.is_ok();
         let file = writable.or_else(|_| File::open(&path)).map_err(failure::from_io)?;
@@ -114,7 +114,7 @@ impl Connection {
     }
 
     /// Also gives the store's format.
-    pub fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
+    pub(crate) fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
         let place = self.queue_up(Access::Shared)?;
         let has_wal = self.check_header()?;
         if self.may_write || !has_wal {
@@ -132,7 +132,10 @@ impl Connection {
     }
 
     /// Brings the store up to date first. `may_start_wal` is asked only while it has no log.
-    pub fn begin_write(&self, may_start_wal: impl FnOnce() -> bool) -> Result<Transaction<'_>> {
+    pub(crate) fn begin_write(
+        &self,
+        may_start_wal: impl FnOnce() -> bool,
+    ) -> Result<Transaction<'_>> {
         let place = self.queue_up(Access::Exclusive)?;
         let has_wal = self.check_header()?;
         if has_wal && !self.may_write {
@@ -154,7 +157,7 @@ impl Connection {
     }
 
     /// Makes every commit so far durable. It needs no write access.
-    pub fn sync(&self) -> Result<()> {
+    pub(crate) fn sync(&self) -> Result<()> {
         match File::open(self.wal.path()).and_then(|log| log.sync_data()) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(failure::at_sync(error)),
             _ => Ok(()),
@@ -268,7 +271,7 @@ impl<'a> Transaction<'a> {
         Transaction { sqlite: Some(sqlite), is_kept, log: None, place }
     }
 
-    pub fn tx(&self) -> Result<Tx<'_>> {
+    pub(crate) fn tx(&self) -> Result<Tx<'_>> {
         let sqlite = self.sqlite.as_ref().ok_or(rusqlite::Error::InvalidQuery)?;
         Ok(Tx(&sqlite.connection))
     }
@@ -276,7 +279,7 @@ impl<'a> Transaction<'a> {
     /// With a log, the sync comes after the next process has been let in, so that nobody waits for
     /// our disk. It is made even if nothing changed: a retry acknowledges what an earlier try
     /// committed, and that one may have been killed before its sync.
-    pub fn commit(mut self, durability: Durability) -> Result<()> {
+    pub(crate) fn commit(mut self, durability: Durability) -> Result<()> {
         self.tx()?.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
         let Some(log) = self.log.take() else { return Ok(()) };
         if wal::is_oversized(&log) {

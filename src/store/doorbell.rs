@@ -27,14 +27,14 @@ const UNOPENED: &str = "new";
 const MARK_PREFIX: &str = "v2";
 const SWEEP_LIMIT: usize = 16;
 
-pub struct Doorbell {
+pub(crate) struct Doorbell {
     fifo: File,
     directory: PathBuf,
     links: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wake {
+pub(crate) enum Wake {
     /// It rang, or it is time to read again anyway.
     Look,
     TimedOut,
@@ -43,7 +43,7 @@ pub enum Wake {
 
 impl Doorbell {
     /// Starts listening. A topic is a short word that can be a file's name, such as a request's id.
-    pub fn register(home: &Home, topics: &[impl AsRef<str>]) -> Result<Doorbell> {
+    pub(crate) fn register(home: &Home, topics: &[impl AsRef<str>]) -> Result<Doorbell> {
         let topics: Vec<&str> = topics.iter().map(AsRef::as_ref).collect();
         match Doorbell::create(home.run("bells"), &topics) {
             Err(error) if is_denied(&error) => sandbox::writable_directory(home)
@@ -77,12 +77,12 @@ impl Doorbell {
     }
 
     /// Sleeps until there is a reason to read the store again.
-    pub fn wait(&self, deadline: Deadline) -> Wake {
+    pub(crate) fn wait(&self, deadline: Deadline) -> Wake {
         self.wait_at_most(REREAD, deadline)
     }
 
     /// For a waiter that has its own reason to look more often.
-    pub fn wait_at_most(&self, interval: Duration, deadline: Deadline) -> Wake {
+    pub(crate) fn wait_at_most(&self, interval: Duration, deadline: Deadline) -> Wake {
         let watch = [Watch::Read(self.fifo.as_fd())];
         let is_last = deadline.remaining() <= interval + interval / 100;
         match if is_last { poll::wait(&watch, deadline) } else { poll::nap(&watch, interval) } {
@@ -95,11 +95,11 @@ impl Doorbell {
     }
 
     /// For a waiter that polls other descriptors too. It calls [`Doorbell::silence`] when rung.
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
         self.fifo.as_fd()
     }
 
-    pub fn silence(&self) {
+    pub(crate) fn silence(&self) {
         let mut rings = [0; 256];
         while (&self.fifo).read(&mut rings).is_ok_and(|count| count == rings.len()) {}
     }
@@ -133,7 +133,7 @@ pub fn ring(home: &Home, topics: &[impl AsRef<str>]) -> usize {
 }
 
 /// The topics, of those wanted, on which a live process is waiting; once for each waiter.
-pub fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+pub(crate) fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
     listeners(home, &|topic| topic != UNOPENED && wanted(topic)).map(|(topic, _)| topic).collect()
 }
 

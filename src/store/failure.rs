@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::program::sandbox_hint;
 
 /// A log that stayed behind would be applied to whatever took the store's place.
-pub const RESTORE: &str =
+pub(crate) const RESTORE: &str =
     "Move it aside with its -wal and -shm files, then restore a backup or start afresh.";
 
 crate::word_enum! {
@@ -25,19 +25,19 @@ crate::word_enum! {
     }
 }
 
-pub fn failure(cause: Cause, what: impl Into<String>) -> Error {
+pub(crate) fn failure(cause: Cause, what: impl Into<String>) -> Error {
     STORAGE_ERROR.error(what).detail("cause", cause)
 }
 
-pub fn busy() -> Error {
+pub(crate) fn busy() -> Error {
     failure(Cause::Busy, "another process has held it for too long")
 }
 
-pub fn removed() -> Error {
+pub(crate) fn removed() -> Error {
     failure(Cause::Other, "it was removed or replaced while in use")
 }
 
-pub fn from_io(error: std::io::Error) -> Error {
+pub(crate) fn from_io(error: std::io::Error) -> Error {
     let cause = match error.kind() {
         _ if error::is_denied(&error) => Cause::Denied,
         std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => Cause::Full,
@@ -67,26 +67,26 @@ fn cause_of(error: &Error) -> Option<Cause> {
 }
 
 /// Whether the store failed because this process may not write there.
-pub fn is_denied(error: &Error) -> bool {
+pub(crate) fn is_denied(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Denied)
 }
 
 /// Whether writing failed in a way that need not stop a read.
-pub fn is_unwritable(error: &Error) -> bool {
+pub(crate) fn is_unwritable(error: &Error) -> bool {
     matches!(cause_of(error), Some(Cause::Denied | Cause::Full | Cause::Other))
 }
 
-pub fn is_busy(error: &Error) -> bool {
+pub(crate) fn is_busy(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Busy)
 }
 
 /// Whether what failed may have been stored after all.
-pub fn is_uncertain(error: &Error) -> bool {
+pub(crate) fn is_uncertain(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Uncertain)
 }
 
 /// Where only a commit's last sync fails, everyone sees the change although its writer is refused.
-pub fn at_commit(error: rusqlite::Error) -> Error {
+pub(crate) fn at_commit(error: rusqlite::Error) -> Error {
     match Error::from(error) {
         error if cause_of(&error) == Some(Cause::Other) => error.detail("cause", Cause::Uncertain),
         error => error,
@@ -94,12 +94,12 @@ pub fn at_commit(error: rusqlite::Error) -> Error {
 }
 
 /// Everyone sees the commit, but the disk may not have it.
-pub fn at_sync(error: std::io::Error) -> Error {
+pub(crate) fn at_sync(error: std::io::Error) -> Error {
     failure(Cause::Uncertain, error.to_string())
 }
 
 /// Adds which file it was and the next step. A capability's own errors pass through.
-pub fn explain(error: Error, store: &Store) -> Error {
+pub(crate) fn explain(error: Error, store: &Store) -> Error {
     let Some(cause) = cause_of(&error) else { return error };
     let next_step = match cause {
         Cause::Denied => sandbox_hint().unwrap_or_else(|| {

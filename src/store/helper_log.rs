@@ -16,13 +16,13 @@ use crate::sys::{files, input};
 const MAX_BYTES: u64 = 16 * 1024;
 const MAX_FIELD_CHARS: usize = 400;
 
-pub struct Failure {
-    pub at: EpochMs,
-    pub job: String,
-    pub message: String,
+pub(crate) struct Failure {
+    pub(crate) at: EpochMs,
+    pub(crate) job: String,
+    pub(crate) message: String,
 }
 
-pub fn path(home: &Home) -> PathBuf {
+pub(crate) fn path(home: &Home) -> PathBuf {
     home.path().join("helpers.log")
 }
 
@@ -46,12 +46,12 @@ pub fn record(home: &Home, job: &str, message: impl std::fmt::Display) {
 }
 
 /// Passes on a helper's outcome, and records it if it is a failure.
-pub fn recorded<T>(home: &Home, job: &str, outcome: Result<T>) -> Result<T> {
+pub(crate) fn recorded<T>(home: &Home, job: &str, outcome: Result<T>) -> Result<T> {
     outcome.inspect_err(|error| record(home, job, error))
 }
 
 /// Oldest first.
-pub fn read(home: &Home) -> Vec<Failure> {
+pub(crate) fn read(home: &Home) -> Vec<Failure> {
     let mut failures = Vec::new();
     for path in [older_path(home), path(home)] {
         let bytes = input::read_file(&path, 8 * MAX_BYTES as usize).unwrap_or_default();

@@ -23,14 +23,14 @@ const IN_USE: &str = "in-use";
 pub struct Home(PathBuf);
 
 /// The user's home directory.
-pub fn user_home() -> Result<PathBuf> {
+pub(crate) fn user_home() -> Result<PathBuf> {
     path_variable("HOME").or_else(std::env::home_dir).ok_or_else(|| {
         STORAGE_ERROR.error("Cannot find a home directory. Set HOME or TMUX_TEAM_HOME.")
     })
 }
 
 impl Home {
-    pub fn locate() -> Result<Home> {
+    pub(crate) fn locate() -> Result<Home> {
         let home = Home::given(path_variable)?;
         home.pin_usual_choice();
         let Ok(found) = home.0.metadata() else { return Ok(home) };
@@ -60,7 +60,7 @@ impl Home {
     }
 
     /// The other usual directory, if this is one of the two and that has a store.
-    pub fn other_usual_store(&self) -> Option<PathBuf> {
+    pub(crate) fn other_usual_store(&self) -> Option<PathBuf> {
         let usual = self.usual_directories()?;
         usual.into_iter().find(|it| *it != self.0 && has_store(it))
     }
@@ -87,17 +87,17 @@ impl Home {
         }
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
     /// A place under `run/`, for locks and FIFOs that mean nothing after a reboot.
-    pub fn run(&self, name: &str) -> PathBuf {
+    pub(crate) fn run(&self, name: &str) -> PathBuf {
         self.0.join("run").join(name)
     }
 
     /// Runs one of our hidden commands on this home, as a detached helper.
-    pub fn spawn_helper(&self, arguments: &[&str]) -> std::io::Result<Child> {
+    pub(crate) fn spawn_helper(&self, arguments: &[&str]) -> std::io::Result<Child> {
         let mut command = Command::new(detach::own_executable());
         detach::start(command.arg0(TMT).args(arguments).env("TMUX_TEAM_HOME", &self.0))
     }

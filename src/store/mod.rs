@@ -7,13 +7,13 @@ mod connection;
 pub mod doorbell;
 mod failure;
 pub mod helper_log;
-pub mod home;
-pub mod sandbox;
+pub(crate) mod home;
+pub(crate) mod sandbox;
 mod schema;
-pub mod split;
+pub(crate) mod split;
 mod tx;
 mod upgrade;
-pub mod wait;
+pub(crate) mod wait;
 mod wal;
 mod word;
 
@@ -26,12 +26,12 @@ use std::time::Duration;
 use crate::error::{Code, Result};
 use crate::sys::files;
 use connection::{Connection, Durability};
-pub use failure::{RESTORE, is_busy, is_denied, is_uncertain};
+pub(crate) use failure::{RESTORE, is_busy, is_denied, is_uncertain};
 pub use home::Home;
 use home::STORE_FILE;
-pub use tx::Tx;
+pub(crate) use tx::Tx;
 
-pub const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
+pub(crate) const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 
 /// What one transaction does. Boxed, so that the code around it is compiled once.
 type Work<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
@@ -45,34 +45,34 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn locate() -> Result<Store> {
+    pub(crate) fn locate() -> Result<Store> {
         Store::with_patience(Duration::from_secs(10))
     }
 
-    pub fn with_patience(patience: Duration) -> Result<Store> {
+    pub(crate) fn with_patience(patience: Duration) -> Result<Store> {
         Ok(Store { home: Home::locate()?, patience, open: OnceCell::new() })
     }
 
-    pub fn home(&self) -> &Home {
+    pub(crate) fn home(&self) -> &Home {
         &self.home
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.home.path().join(STORE_FILE)
     }
 
-    pub fn exists(&self) -> bool {
+    pub(crate) fn exists(&self) -> bool {
         // Unless it is plainly absent, opening it will say what is wrong.
         self.open.get().is_some() || self.path().try_exists().unwrap_or(true)
     }
 
     /// False in a sandbox or on a read-only mount, where optional upkeep is skipped.
-    pub fn is_writable(&self) -> bool {
+    pub(crate) fn is_writable(&self) -> bool {
         files::is_writable(&self.path()) && files::is_writable(self.home.path())
     }
 
     /// Reads one consistent state. A store that was never written reads as empty.
-    pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         run_boxed(work, &|work| self.read_boxed(work))
     }
 
@@ -99,24 +99,24 @@ impl Store {
     }
 
     /// As [`Store::read`], where "nothing" is the default: that spares making an empty store.
-    pub fn read_any<T: Default>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    pub(crate) fn read_any<T: Default>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         if self.exists() { self.read(work) } else { Ok(T::default()) }
     }
 
     /// Commits durably if the work succeeds, and changes nothing if it fails. Other processes see
     /// the commit a moment before it is durable.
-    pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         run_boxed(work, &|work| self.write_boxed(Durability::Synced, work))
     }
 
     /// As [`Store::write`], for a commit that acknowledges nothing. It is atomic and everyone sees
     /// it, but a power failure may undo it until the next durable commit.
-    pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    pub(crate) fn write_unsynced<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         run_boxed(work, &|work| self.write_boxed(Durability::Unsynced, work))
     }
 
     /// Makes what was read durable, for a reader that is about to acknowledge another's commit.
-    pub fn sync(&self) -> Result<()> {
+    pub(crate) fn sync(&self) -> Result<()> {
         self.explained(|| self.open()?.sync())
     }
 

@@ -20,13 +20,13 @@ use crate::text::fingerprint;
 const RECORDED: &str = "tmpdirs";
 
 /// This store's directory in each place that a sandboxed command has used.
-pub fn directories(home: &Home) -> Vec<PathBuf> {
+pub(crate) fn directories(home: &Home) -> Vec<PathBuf> {
     let (used, name) = (roots(home).into_iter().filter(|root| is_private(root)), OnceCell::new());
     used.map(|root| root.join(name.get_or_init(|| directory_name(home)))).collect()
 }
 
 /// This store's directory in the first place that is private and can be written.
-pub fn writable_directory(home: &Home) -> io::Result<PathBuf> {
+pub(crate) fn writable_directory(home: &Home) -> io::Result<PathBuf> {
     let mut first_error = None;
     for root in roots(home) {
         match prepare(&root) {
@@ -41,7 +41,7 @@ pub fn writable_directory(home: &Home) -> io::Result<PathBuf> {
 }
 
 /// Records this user's own temporary directories, since a sandbox may allow no other.
-pub fn record_temporary_directories(home: &Home) {
+pub(crate) fn record_temporary_directories(home: &Home) {
     for directory in ["TMPDIR", "CLAUDE_CODE_TMPDIR"].into_iter().filter_map(path_variable) {
         let link = home.run(RECORDED).join(hashed(&directory));
         if directory.is_relative() || directory == Path::new("/tmp") || link.is_symlink() {

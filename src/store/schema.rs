@@ -27,11 +27,11 @@ const FORMAT_2: &[&str] = &[
     include_str!("schema/2-teams.sql"),
 ];
 
-pub const CURRENT: usize = MIGRATIONS.len();
+pub(crate) const CURRENT: usize = MIGRATIONS.len();
 /// The oldest format whose programs can still use a store of ours.
 const COMPATIBLE: i64 = 1;
 
-pub fn version(tx: &Tx) -> Result<usize> {
+pub(crate) fn version(tx: &Tx) -> Result<usize> {
     let compatible: i64 = tx.value("PRAGMA user_version", &[])?.unwrap_or(0);
     if compatible == 0 && tx.value::<i64>("SELECT 1 FROM sqlite_master", &[])?.is_some() {
         return Err(failure(Cause::Corrupt, "it has tables, but no format of ours"));
@@ -46,7 +46,7 @@ pub fn version(tx: &Tx) -> Result<usize> {
     }
 }
 
-pub fn migrate(tx: &Tx) -> Result<()> {
+pub(crate) fn migrate(tx: &Tx) -> Result<()> {
     let found = version(tx)?;
     if found == CURRENT {
         return Ok(());

@@ -15,16 +15,16 @@ use crate::sys::files;
 use crate::sys::process_table::{self, Instance, Liveness};
 
 /// Where a command runs, by its environment.
-pub struct Origin<'a> {
-    pub socket: &'a Path,
-    pub server_pid: i32,
-    pub pane: &'a str,
+pub(crate) struct Origin<'a> {
+    pub(crate) socket: &'a Path,
+    pub(crate) server_pid: i32,
+    pub(crate) pane: &'a str,
 }
 
 /// A pane whose latest command used another store.
-pub struct Split {
-    pub pane: String,
-    pub directory: PathBuf,
+pub(crate) struct Split {
+    pane: String,
+    directory: PathBuf,
 }
 
 /// A link, named `HOME~PANE~PID~START`. The first is a hash.
@@ -38,10 +38,11 @@ struct Record {
 
 const RECENT: Duration = Duration::from_secs(120);
 
-pub const REMEDY: &str = "Give every pane the same HOME, XDG_CONFIG_HOME and TMUX_TEAM_HOME.";
+pub(crate) const REMEDY: &str =
+    "Give every pane the same HOME, XDG_CONFIG_HOME and TMUX_TEAM_HOME.";
 
 impl Split {
-    pub fn describe(&self, home: &Home) -> String {
+    pub(crate) fn describe(&self, home: &Home) -> String {
         format!(
             "Pane {} last used the store in {}, and this command uses {}. The two share no names, \
              requests or turns.",
@@ -53,7 +54,7 @@ impl Split {
 }
 
 /// Records that this pane uses this home, and gives the panes that use another.
-pub fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
+pub(crate) fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
     let ours = hashed(home.path());
     let mut all = records(origin);
     let is_recorded = all.iter().any(|it| it.home == ours && it.pane == origin.pane);
@@ -74,7 +75,7 @@ pub fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
 }
 
 /// The same, changing nothing.
-pub fn find(home: &Home, origin: &Origin) -> Vec<Split> {
+pub(crate) fn find(home: &Home, origin: &Origin) -> Vec<Split> {
     splits_among(&records(origin), home, origin)
 }
 

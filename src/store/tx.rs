@@ -8,31 +8,41 @@ use crate::sys::clock::Moment;
 
 /// The statements of an open transaction. It holds the store's lock, so its work must not print,
 /// wait or run another program. A debug build asserts the last two.
-pub struct Tx<'a>(pub(super) &'a Connection);
+pub(crate) struct Tx<'a>(pub(super) &'a Connection);
 
 /// Builds a value from a row of a query.
-pub type FromRow<'a, T> = &'a dyn Fn(&Row) -> rusqlite::Result<T>;
+pub(crate) type FromRow<'a, T> = &'a dyn Fn(&Row) -> rusqlite::Result<T>;
 
 impl Tx<'_> {
     /// Runs a statement and gives the number of rows that it changed.
-    pub fn run(&self, sql: &str, values: &[&dyn ToSql]) -> Result<usize> {
+    pub(crate) fn run(&self, sql: &str, values: &[&dyn ToSql]) -> Result<usize> {
         Ok(self.0.prepare_cached(sql)?.execute(values)?)
     }
 
     /// Runs an `INSERT` and gives the new row's id.
-    pub fn insert(&self, sql: &str, values: &[&dyn ToSql]) -> Result<i64> {
+    pub(crate) fn insert(&self, sql: &str, values: &[&dyn ToSql]) -> Result<i64> {
         self.run(sql, values)?;
         Ok(self.0.last_insert_rowid())
     }
 
     /// The first row of a query.
-    pub fn one<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Option<T>> {
+    pub(crate) fn one<T>(
+        &self,
+        sql: &str,
+        values: &[&dyn ToSql],
+        row: FromRow<T>,
+    ) -> Result<Option<T>> {
         let mut first = None;
         self.each_row(sql, values, 1, &mut |found| row(found).map(|it| first = Some(it)))?;
         Ok(first)
     }
 
-    pub fn all<T>(&self, sql: &str, values: &[&dyn ToSql], row: FromRow<T>) -> Result<Vec<T>> {
+    pub(crate) fn all<T>(
+        &self,
+        sql: &str,
+        values: &[&dyn ToSql],
+        row: FromRow<T>,
+    ) -> Result<Vec<T>> {
         let mut all = Vec::new();
         self.each_row(sql, values, usize::MAX, &mut |found| row(found).map(|it| all.push(it)))?;
         Ok(all)
@@ -55,7 +65,7 @@ impl Tx<'_> {
     }
 
     /// The first column of a query's first row.
-    pub fn value<T: FromSql>(&self, sql: &str, values: &[&dyn ToSql]) -> Result<Option<T>> {
+    pub(crate) fn value<T: FromSql>(&self, sql: &str, values: &[&dyn ToSql]) -> Result<Option<T>> {
         self.one(sql, values, &|row| row.get(0))
     }
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::sys::clock::Deadline;
 
 /// What a waiter does after it has read the store.
-pub enum Next<T> {
+pub(crate) enum Next<T> {
     Done(T),
     /// Sleep until the doorbell rings, or two seconds at most.
     Sleep,
@@ -19,7 +19,7 @@ pub enum Next<T> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Waited<T> {
+pub(crate) enum Waited<T> {
     Done(T),
     TimedOut,
     /// By a signal that [`crate::sys::signals::catch`] catches.
@@ -27,7 +27,7 @@ pub enum Waited<T> {
 }
 
 /// Calls `read` at once, whenever one of the topics is rung, and a last time at the deadline.
-pub fn until<T>(
+pub(crate) fn until<T>(
     home: &Home,
     topics: &[impl AsRef<str>],
     deadline: Deadline,
@@ -37,7 +37,7 @@ pub fn until<T>(
 }
 
 /// As [`until`], for a waiter that had to register before it could start to wait.
-pub fn on<T>(
+pub(crate) fn on<T>(
     bell: &Doorbell,
     deadline: Deadline,
     mut read: impl FnMut() -> Result<Next<T>>,

@@ -27,17 +27,17 @@ use crate::sys::files;
 /// the file is longer exactly when its live part is.
 const MAX_BYTES: u64 = 256 * 1024;
 
-pub struct Wal {
+pub(crate) struct Wal {
     /// SQLite puts the log beside the file that a link leads to.
     database: PathBuf,
 }
 
 impl Wal {
-    pub fn of(store: &Path) -> Wal {
+    pub(crate) fn of(store: &Path) -> Wal {
         Wal { database: files::follow_links(store) }
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.beside("-wal")
     }
 
@@ -47,12 +47,12 @@ impl Wal {
         name.into()
     }
 
-    pub fn length(&self) -> u64 {
+    pub(crate) fn length(&self) -> u64 {
         self.path().metadata().map_or(0, |it| it.len())
     }
 
     /// Removes the log and its index.
-    pub fn remove(&self) -> io::Result<()> {
+    pub(crate) fn remove(&self) -> io::Result<()> {
         for path in [self.path(), self.beside("-shm")] {
             match fs::remove_file(path) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
@@ -64,7 +64,7 @@ impl Wal {
 
     /// Gets the log ready for a write, and opens it. A sync reports only the failures that come
     /// after its descriptor was opened.
-    pub fn make_room(&self, sqlite: &Connection) -> Result<File> {
+    pub(crate) fn make_room(&self, sqlite: &Connection) -> Result<File> {
         let log = File::open(self.path()).map_err(failure::from_io)?;
         if length(&log) > MAX_BYTES {
             sqlite.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
@@ -75,7 +75,7 @@ impl Wal {
     /// A connection for one read by a process that cannot write, as in a sandbox. It indexes the
     /// log in its own memory, so it works whatever a crash left of the shared index. It takes none
     /// of SQLite's locks: the store's lock keeps writers out.
-    pub fn open_private_reader(&self) -> Result<Connection> {
+    pub(crate) fn open_private_reader(&self) -> Result<Connection> {
         let mut uri = String::from("file://");
         for &byte in self.database.as_os_str().as_bytes() {
             match byte {
@@ -95,13 +95,13 @@ impl Wal {
     }
 }
 
-pub fn keep_at_close(sqlite: &Connection) -> Result<()> {
+pub(crate) fn keep_at_close(sqlite: &Connection) -> Result<()> {
     sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     Ok(())
 }
 
 /// The last statement is a read, at which SQLite makes the log if there is none yet.
-pub fn configure(sqlite: &Connection) -> Result<()> {
+pub(crate) fn configure(sqlite: &Connection) -> Result<()> {
     Ok(sqlite.execute_batch(&format!(
         "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;
          PRAGMA journal_size_limit = {MAX_BYTES}; PRAGMA user_version"
@@ -109,12 +109,12 @@ pub fn configure(sqlite: &Connection) -> Result<()> {
 }
 
 /// Whether a large commit has left a log that would slow every read until the next write.
-pub fn is_oversized(log: &File) -> bool {
+pub(crate) fn is_oversized(log: &File) -> bool {
     length(log) > 2 * MAX_BYTES
 }
 
 /// Makes the log's commits durable, and moves them into the main file if that has room.
-pub fn empty(sqlite: &Connection, log: &File) -> Result<()> {
+pub(crate) fn empty(sqlite: &Connection, log: &File) -> Result<()> {
     log.sync_data().map_err(failure::at_sync)?;
     let _ = sqlite.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
     Ok(())

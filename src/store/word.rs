@@ -19,7 +19,7 @@ macro_rules! word_enum {
                 }
             }
 
-            pub fn from_word(word: &str) -> Option<$name> {
+            pub(crate) fn from_word(word: &str) -> Option<$name> {
                 match word {
                     $($word => Some($name::$variant),)*
                     _ => None,

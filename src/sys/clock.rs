@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 /// Milliseconds since the Unix epoch.
-pub type EpochMs = i64;
+pub(crate) type EpochMs = i64;
 
 pub fn now_ms() -> EpochMs {
     epoch_ms(SystemTime::now())
 }
 
 /// Milliseconds on a clock that never jumps, and that goes on while the machine sleeps.
-pub fn uptime_ms() -> i64 {
+pub(crate) fn uptime_ms() -> i64 {
     #[cfg(target_os = "linux")]
     return read_ms(libc::CLOCK_BOOTTIME);
     #[cfg(not(target_os = "linux"))]
@@ -20,7 +20,7 @@ pub fn uptime_ms() -> i64 {
 }
 
 /// Milliseconds for which the machine has been awake since it booted. [`Deadline`] runs on this.
-pub fn awake_ms() -> i64 {
+pub(crate) fn awake_ms() -> i64 {
     #[cfg(target_os = "macos")]
     return read_ms(libc::CLOCK_UPTIME_RAW);
     #[cfg(not(target_os = "macos"))]
@@ -40,7 +40,7 @@ fn read_ms(clock: libc::clockid_t) -> i64 {
 /// A point in time that any process can measure from, leaving out the time that the machine slept.
 /// It is stored as text: `WALL:AWAKE:BOOT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Moment {
+pub(crate) struct Moment {
     wall: EpochMs,
     awake: i64,
     /// Zero where the system does not say.
@@ -48,19 +48,15 @@ pub struct Moment {
 }
 
 impl Moment {
-    pub fn now() -> Moment {
+    pub(crate) fn now() -> Moment {
         static BOOT: OnceLock<u32> = OnceLock::new();
         let boot = *BOOT.get_or_init(|| boot_id().unwrap_or(0));
         Moment { wall: now_ms(), awake: awake_ms(), boot }
     }
 
-    pub fn wall(self) -> EpochMs {
-        self.wall
-    }
-
     /// How long the machine has been awake since `earlier`. Across a reboot, only the time since
     /// the boot is known to have been awake.
-    pub fn awake_since(self, earlier: Moment) -> i64 {
+    pub(crate) fn awake_since(self, earlier: Moment) -> i64 {
         let boots_differ = self.boot != earlier.boot && self.boot != 0 && earlier.boot != 0;
         if boots_differ || self.awake < earlier.awake {
             return self.wall.saturating_sub(earlier.wall).min(self.awake).max(0);
@@ -71,12 +67,12 @@ impl Moment {
     /// How much further the wall clock has moved since `earlier` than the machine was awake: what
     /// to add to a wall time of back then, so that sleep does not count against it. It is negative
     /// if the clock was set back, and zero for a difference under a second.
-    pub fn asleep_since(self, earlier: Moment) -> i64 {
+    pub(crate) fn asleep_since(self, earlier: Moment) -> i64 {
         let gap = self.wall.saturating_sub(earlier.wall).saturating_sub(self.awake_since(earlier));
         if gap.unsigned_abs() < 1000 { 0 } else { gap }
     }
 
-    pub fn parse(text: &str) -> Option<Moment> {
+    pub(crate) fn parse(text: &str) -> Option<Moment> {
         let (wall, rest) = text.split_once(':')?;
         let (awake, boot) = rest.split_once(':')?;
         let boot = u32::from_str_radix(boot, 16).ok()?;
@@ -108,16 +104,16 @@ fn boot_id() -> Option<u32> {
     u32::from_str_radix(str::from_utf8(&uuid[..8]).ok()?, 16).ok()
 }
 
-pub fn epoch_ms(time: SystemTime) -> EpochMs {
+pub(crate) fn epoch_ms(time: SystemTime) -> EpochMs {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, millis)
 }
 
-pub fn millis(duration: Duration) -> i64 {
+pub(crate) fn millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }
 
 /// How far local time is ahead of UTC at that moment, in milliseconds.
-pub fn local_offset_ms(at: EpochMs) -> i64 {
+pub(crate) fn local_offset_ms(at: EpochMs) -> i64 {
     let seconds = (at / 1000) as _;
     // SAFETY: `tm` is plain data, for which zeroes are valid, and both pointers outlive the call.
     let offset: libc::c_long = unsafe {
@@ -136,7 +132,7 @@ pub enum Deadline {
 }
 
 impl Deadline {
-    pub fn after(duration: Duration) -> Deadline {
+    pub(crate) fn after(duration: Duration) -> Deadline {
         Instant::now().checked_add(duration).map_or(Deadline::Never, Deadline::At)
     }
 
@@ -144,14 +140,14 @@ impl Deadline {
         Deadline::after(Duration::from_millis(milliseconds))
     }
 
-    pub fn remaining(self) -> Duration {
+    pub(crate) fn remaining(self) -> Duration {
         match self {
             Deadline::At(end) => end.saturating_duration_since(Instant::now()),
             Deadline::Never => Duration::MAX,
         }
     }
 
-    pub fn has_passed(self) -> bool {
+    pub(crate) fn has_passed(self) -> bool {
         self.remaining().is_zero()
     }
 }

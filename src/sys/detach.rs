@@ -8,18 +8,18 @@ use std::process::{Child, Command, Stdio};
 use super::signals::Mask;
 
 /// This program, even if an upgrade has replaced its file meanwhile.
-pub fn own_executable() -> PathBuf {
+pub(crate) fn own_executable() -> PathBuf {
     std::env::current_exe().ok().filter(|it| it.exists()).unwrap_or("/proc/self/exe".into())
 }
 
 /// Starts a command in a session of its own, holding none of our descriptors and no directory, so
 /// that nobody who waits for us waits for it.
-pub fn start(command: &mut Command) -> io::Result<Child> {
+pub(crate) fn start(command: &mut Command) -> io::Result<Child> {
     start_reading(command, Stdio::null())
 }
 
 /// As [`start`], with this as its stdin.
-pub fn start_reading(command: &mut Command, input: Stdio) -> io::Result<Child> {
+pub(crate) fn start_reading(command: &mut Command, input: Stdio) -> io::Result<Child> {
     super::no_wait::assert_outside();
     let inherited = std::fs::read_dir("/dev/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
@@ -40,7 +40,7 @@ pub fn start_reading(command: &mut Command, input: Stdio) -> io::Result<Child> {
 
 /// Collects the detached helpers that have ended, for a command that runs for hours. It must not
 /// be waiting for a [`Running`](super::spawn::Running) program at the time.
-pub fn reap_helpers() {
+pub(crate) fn reap_helpers() {
     // SAFETY: a null status is allowed, and the call does not block.
     while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}
 }

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-pub fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-pub fn path_variable(name: &str) -> Option<PathBuf> {
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
@@ -24,12 +24,12 @@ pub(crate) fn remove(name: &str) {
 }
 
 /// What a shell would run for this name.
-pub fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     search(&std::env::var_os("PATH")?, name)
 }
 
 /// Skips relative entries, which mean something else in each directory.
-pub fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
+pub(crate) fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
     let mut candidates =
         std::env::split_paths(path).filter(|it| it.is_absolute()).map(|it| it.join(name));
     candidates.find(|it| {

@@ -10,7 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub const STICKY: u32 = 0o1000;
+pub(crate) const STICKY: u32 = 0o1000;
 const DRAFT_PREFIX: &str = ".tmt-";
 /// Of a new file that a person will own, before the umask.
 const USUAL_MODE: u32 = 0o644;
@@ -20,14 +20,14 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-pub fn is_writable(path: &Path) -> bool {
+pub(crate) fn is_writable(path: &Path) -> bool {
     // SAFETY: the string outlives the call.
     c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
 }
 
 /// Whether everyone who maps a file beside this one sees the same memory. That is not so on a network
 /// file system, which other machines may have mounted, and some file systems map nothing.
-pub fn can_share_memory(file: &File) -> bool {
+pub(crate) fn can_share_memory(file: &File) -> bool {
     let (fd, access) = (file.as_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: zeroes are a valid `statfs`, and the call writes only to the one that it is given. The
     // mapping is a new one, and is removed untouched.
@@ -63,12 +63,12 @@ fn is_remote(system: &libc::statfs) -> bool {
 }
 
 /// How long ago it was last changed, following no link. `None` if that seems to be in the future.
-pub fn age(path: &Path) -> Option<Duration> {
+pub(crate) fn age(path: &Path) -> Option<Duration> {
     path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 /// Whether a draft is so old that its writer must have died. A live one needs far less than a minute.
-pub fn is_abandoned(draft: &Path) -> bool {
+pub(crate) fn is_abandoned(draft: &Path) -> bool {
     age(draft).is_some_and(|it| it.as_secs() > 60)
 }
 
@@ -78,41 +78,41 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 }
 
 /// Makes a directory that a person will own, and its parents. Under no umask may others write there.
-pub fn create_dir(path: &Path) -> io::Result<()> {
+pub(crate) fn create_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o755).create(path)
 }
 
 /// Whether this is a real directory, not a link, that only we can enter. Anything else in a shared
 /// place such as `/tmp` may have been planted.
-pub fn is_private_dir(path: &Path) -> bool {
+pub(crate) fn is_private_dir(path: &Path) -> bool {
     fs::symlink_metadata(path)
         .is_ok_and(|it| it.is_dir() && it.uid() == user_id() && it.mode() & 0o077 == 0)
 }
 
 /// Whether its owner is neither us nor root.
-pub fn is_anothers(found: &Metadata) -> bool {
+pub(crate) fn is_anothers(found: &Metadata) -> bool {
     found.uid() != user_id() && found.uid() != 0
 }
 
 /// Whether this is another user's, in a directory that is shared as `/tmp` is: anyone may write to
 /// it, or it is sticky. A checkout that a group works on is not that.
-pub fn is_planted(path: &Path) -> bool {
+pub(crate) fn is_planted(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|it| is_anothers(&it))
         && parent(path).metadata().is_ok_and(|it| it.mode() & (STICKY | 0o002) != 0)
 }
 
 /// For a file in a folder of its own, such as `.talking-stick`, which may have been planted whole.
-pub fn is_planted_with_folder(path: &Path) -> bool {
+pub(crate) fn is_planted_with_folder(path: &Path) -> bool {
     is_planted(path) || is_planted(parent(path))
 }
 
 /// The error for a write to what was planted.
-pub fn planted() -> io::Error {
+pub(crate) fn planted() -> io::Error {
     io::Error::other("it belongs to another user")
 }
 
 /// Opens without following a link. A file that this creates is private, as is its directory.
-pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
     creating_parent(path, || with_private_umask(|| options.open(path)))
 }
@@ -135,14 +135,14 @@ pub fn open_fifo(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 }
 
 /// Makes a file that a person will own, durably. It fails if the name is taken.
-pub fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(USUAL_MODE).open(path)?;
     let written = file.write_all(content).and_then(|()| file.sync_all());
     written.and_then(|()| sync_dir(parent(path))).inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 /// Replaces a file that a person owns, durably. A link stays a link, and the mode stays as it was.
-pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     if chain(path).any(|it| is_planted(&it)) {
         return Err(planted());
     }
@@ -156,18 +156,18 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Writes or replaces a private file, durably, making its directory if need be.
-pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_private_from(parent(path), path, content)
 }
 
 /// The same, drafted in another directory. A killed writer's draft is removed by a later write from
 /// there, which a directory that is never written again would wait for in vain.
-pub fn replace_private_from(drafts: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn replace_private_from(drafts: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     creating_parent(path, || write_then_rename(drafts, path, content, Some(0o600)))
 }
 
 /// Makes the names in a directory survive a crash.
-pub fn sync_dir(path: &Path) -> io::Result<()> {
+pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
@@ -209,7 +209,7 @@ fn remove_abandoned_drafts(directory: &Path) {
 }
 
 /// Where a chain of links ends, even if nothing is there yet.
-pub fn follow_links(path: &Path) -> PathBuf {
+pub(crate) fn follow_links(path: &Path) -> PathBuf {
     chain(path).last().unwrap_or_default()
 }
 
@@ -219,7 +219,7 @@ fn chain(path: &Path) -> impl Iterator<Item = PathBuf> {
     std::iter::successors(Some(path.to_owned()), next).take(41)
 }
 
-pub fn parent(path: &Path) -> &Path {
+pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

@@ -12,7 +12,7 @@ use super::poll::{self, Watch, Woken};
 const LARGEST_READ: usize = 65536;
 
 #[derive(Debug)]
-pub enum ReadError {
+pub(crate) enum ReadError {
     TooLarge,
     /// A directory, FIFO or device where a file was expected, or a terminal on stdin.
     WrongKind,
@@ -27,7 +27,7 @@ impl From<io::Error> for ReadError {
 }
 
 impl ReadError {
-    pub fn is_missing(&self) -> bool {
+    pub(crate) fn is_missing(&self) -> bool {
         use io::ErrorKind::{NotADirectory, NotFound};
         matches!(self, ReadError::Io(error) if matches!(error.kind(), NotFound | NotADirectory))
     }
@@ -45,13 +45,13 @@ impl std::fmt::Display for ReadError {
 }
 
 /// Opens a regular file. A FIFO is refused without waiting for its writer.
-pub fn open_regular(path: &Path) -> Result<File, ReadError> {
+pub(crate) fn open_regular(path: &Path) -> Result<File, ReadError> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(ReadError::WrongKind) }
 }
 
-pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
+pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     let file = open_regular(path)?;
     let length = usize::try_from(file.metadata()?.len()).ok().filter(|it| *it <= limit);
     let mut bytes = Vec::with_capacity(length.ok_or(ReadError::TooLarge)? + 1);
@@ -59,7 +59,7 @@ pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }
 
-pub fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {
+pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {
     if io::stdin().is_terminal() {
         return Err(ReadError::WrongKind);
     }

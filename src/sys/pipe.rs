@@ -5,10 +5,10 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd};
 
 /// What one write puts into an empty pipe whole, so that our death cannot leave a part of it.
-pub const ATOMIC_BYTES: usize = 4096;
+pub(crate) const ATOMIC_BYTES: usize = 4096;
 
 /// The directory in which another process finds our descriptors, if there is one.
-pub fn descriptor_directory() -> Option<String> {
+pub(crate) fn descriptor_directory() -> Option<String> {
     if !cfg!(target_os = "linux") {
         return None;
     }
@@ -18,23 +18,23 @@ pub fn descriptor_directory() -> Option<String> {
 }
 
 /// A pipe that can be replaced by an empty one under the same descriptor number.
-pub struct Slot {
+pub(crate) struct Slot {
     reader: PipeReader,
     writer: Option<PipeWriter>,
 }
 
 impl Slot {
-    pub fn new() -> io::Result<Slot> {
+    pub(crate) fn new() -> io::Result<Slot> {
         let (reader, writer) = io::pipe()?;
         Ok(Slot { reader, writer: Some(writer) })
     }
 
-    pub fn number(&self) -> i32 {
+    pub(crate) fn number(&self) -> i32 {
         self.reader.as_raw_fd()
     }
 
     /// Makes a closed slot an open, empty pipe again.
-    pub fn reopen(&mut self) -> io::Result<()> {
+    pub(crate) fn reopen(&mut self) -> io::Result<()> {
         if self.writer.is_some() {
             return Ok(());
         }
@@ -52,16 +52,16 @@ impl Slot {
     }
 
     /// Writes at most [`ATOMIC_BYTES`] and closes the write end, so that a reader sees their end.
-    pub fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.writer.take().ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes)
     }
 
-    pub fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         self.writer = None;
     }
 
     /// Whether what was written is still there.
-    pub fn is_unread(&self) -> bool {
+    pub(crate) fn is_unread(&self) -> bool {
         unread_bytes(&self.reader) > 0
     }
 }
@@ -76,7 +76,7 @@ pub fn unread_bytes(file: &impl AsFd) -> usize {
 
 /// A file with these bytes that is on no disk, and is gone once nobody has it open.
 #[cfg(target_os = "linux")]
-pub fn memory_file(bytes: &[u8]) -> io::Result<File> {
+pub(crate) fn memory_file(bytes: &[u8]) -> io::Result<File> {
     use std::os::fd::FromRawFd;
     // SAFETY: the name is a static C string.
     let descriptor = unsafe { libc::memfd_create(c"tmt".as_ptr(), libc::MFD_CLOEXEC) };
@@ -90,6 +90,6 @@ pub fn memory_file(bytes: &[u8]) -> io::Result<File> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn memory_file(_bytes: &[u8]) -> io::Result<File> {
+pub(crate) fn memory_file(_bytes: &[u8]) -> io::Result<File> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -8,13 +8,13 @@ use super::clock::Deadline;
 use super::signals;
 
 #[derive(Clone, Copy)]
-pub enum Watch<'a> {
+pub(crate) enum Watch<'a> {
     Read(BorrowedFd<'a>),
     Write(BorrowedFd<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Woken {
+pub(crate) enum Woken {
     /// The index of the first watch that is ready, closed or broken.
     Ready(usize),
     TimedOut,
@@ -22,12 +22,12 @@ pub enum Woken {
     Interrupted,
 }
 
-pub fn wait(watches: &[Watch], deadline: Deadline) -> io::Result<Woken> {
+pub(crate) fn wait(watches: &[Watch], deadline: Deadline) -> io::Result<Woken> {
     wait_for_signals_too(watches, deadline, leg)
 }
 
 /// A wait whose end need not be punctual, and so costs a single wake-up.
-pub fn nap(watches: &[Watch], length: Duration) -> io::Result<Woken> {
+pub(crate) fn nap(watches: &[Watch], length: Duration) -> io::Result<Woken> {
     wait_for_signals_too(watches, Deadline::after(length), |remaining| remaining)
 }
 
@@ -47,18 +47,21 @@ fn wait_for_signals_too(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::
 
 /// Sleeps until the deadline. False if a caught signal ended it early.
 #[must_use]
-pub fn sleep(deadline: Deadline) -> bool {
+pub(crate) fn sleep(deadline: Deadline) -> bool {
     !matches!(wait(&[], deadline), Ok(Woken::Interrupted))
 }
 
 /// Sleeps until the deadline, whatever signal arrives.
-pub fn sleep_through_signals(deadline: Deadline) {
+pub(crate) fn sleep_through_signals(deadline: Deadline) {
     // With no descriptors, only a lack of memory makes `poll` fail.
     let _ = wait_through_signals(&[], deadline);
 }
 
 /// The index of the first ready watch, or `None` at the deadline. For work that must finish.
-pub fn wait_through_signals(watches: &[Watch], deadline: Deadline) -> io::Result<Option<usize>> {
+pub(crate) fn wait_through_signals(
+    watches: &[Watch],
+    deadline: Deadline,
+) -> io::Result<Option<usize>> {
     wait_in_legs(watches, deadline, leg)
 }
 

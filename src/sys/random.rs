@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use crate::text::to_hex;
 
 /// At most 256 bytes, which is all that one call gives.
-pub fn bytes<const N: usize>() -> [u8; N] {
+pub(crate) fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     // SAFETY: the pointer and length describe one live array.
     if unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), N) } != 0 {

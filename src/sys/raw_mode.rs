@@ -28,26 +28,26 @@ static NOTED: AtomicI32 = AtomicI32::new(0);
 
 /// Escape sequences that switch the terminal's modes on, and off again.
 #[derive(Clone, Copy)]
-pub struct Modes {
-    pub on: &'static str,
-    pub off: &'static str,
+pub(crate) struct Modes {
+    pub(crate) on: &'static str,
+    pub(crate) off: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
-    pub columns: usize,
-    pub rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) rows: usize,
 }
 
 /// What signals have said since they were last asked for.
-pub struct Changes {
-    pub resized: bool,
-    pub asked_to_stop: bool,
+pub(crate) struct Changes {
+    pub(crate) resized: bool,
+    pub(crate) asked_to_stop: bool,
     /// Something else had the terminal meanwhile.
-    pub continued: bool,
+    pub(crate) continued: bool,
 }
 
-pub struct Terminal {
+pub(crate) struct Terminal {
     keyboard: File,
     notes: PipeReader,
     modes: Modes,
@@ -55,7 +55,7 @@ pub struct Terminal {
 
 impl Terminal {
     /// Takes over stdin and stdout. SIGINT, SIGTERM and SIGHUP end waits from now on.
-    pub fn open(modes: Modes) -> io::Result<Terminal> {
+    pub(crate) fn open(modes: Modes) -> io::Result<Terminal> {
         // SAFETY: zeroes are a valid `termios`, which outlives the call that fills it in.
         let (status, found) = unsafe {
             let mut found: libc::termios = std::mem::zeroed();
@@ -84,7 +84,7 @@ impl Terminal {
         Ok(terminal)
     }
 
-    pub fn make_raw(&self) -> io::Result<()> {
+    pub(crate) fn make_raw(&self) -> io::Result<()> {
         let Some(&(mut raw, _)) = ORIGINAL.get() else { return Ok(()) };
         IS_RAW.store(true, SeqCst);
         // SAFETY: `raw` is a valid `termios`, and outlives both calls.
@@ -96,7 +96,7 @@ impl Terminal {
     }
 
     /// Stops our job as Ctrl-Z does, and returns, no longer raw, when it is continued.
-    pub fn suspend(&self) {
+    pub(crate) fn suspend(&self) {
         restore();
         let ours = signals::handle(libc::SIGTSTP, libc::SIG_DFL);
         // SAFETY: `kill` takes only numbers.
@@ -106,7 +106,7 @@ impl Terminal {
     }
 
     /// A terminal that does not know its size is taken to be 80 by 24.
-    pub fn size(&self) -> Size {
+    pub(crate) fn size(&self) -> Size {
         // SAFETY: zeroes are a valid `winsize`, which is what this request fills in.
         let size = unsafe {
             let mut size: libc::winsize = std::mem::zeroed();
@@ -117,26 +117,26 @@ impl Terminal {
         Size { columns: or(size.ws_col, 80), rows: or(size.ws_row, 24) }
     }
 
-    pub fn keyboard(&self) -> BorrowedFd<'_> {
+    pub(crate) fn keyboard(&self) -> BorrowedFd<'_> {
         self.keyboard.as_fd()
     }
 
     /// What was typed, once `poll` has said that there is some; `None` if the terminal is gone.
-    pub fn read(&self) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         input::read_some(&mut &self.keyboard, &mut bytes).ok()?.then_some(bytes)
     }
 
-    pub fn write(&self, text: &str) -> io::Result<()> {
+    pub(crate) fn write(&self, text: &str) -> io::Result<()> {
         stdio::write_all(io::stdout().as_fd(), text.as_bytes())
     }
 
     /// Readable when [`Terminal::changes`] has something to say.
-    pub fn signals(&self) -> BorrowedFd<'_> {
+    pub(crate) fn signals(&self) -> BorrowedFd<'_> {
         self.notes.as_fd()
     }
 
-    pub fn changes(&self) -> Changes {
+    pub(crate) fn changes(&self) -> Changes {
         let _ = (&self.notes).read(&mut [0; 16]);
         let noted = NOTED.swap(0, SeqCst);
         let has = |signal| noted & bit(signal) != 0;

@@ -9,7 +9,7 @@ static WRITE_END: AtomicI32 = AtomicI32::new(-1);
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
 /// From now on SIGINT, SIGTERM and SIGHUP end waits instead of the process.
-pub fn catch() {
+pub(crate) fn catch() {
     if descriptor().is_some() {
         return;
     }
@@ -27,7 +27,7 @@ pub fn catch() {
 }
 
 /// The signal that was caught, if any was.
-pub fn caught() -> Option<i32> {
+pub(crate) fn caught() -> Option<i32> {
     Some(CAUGHT.load(Relaxed)).filter(|&signal| signal != 0)
 }
 
@@ -58,11 +58,11 @@ pub(super) fn handle(signal: libc::c_int, handler: libc::sighandler_t) -> libc::
 }
 
 /// A changed signal mask, put back when this is dropped.
-pub struct Mask(libc::sigset_t);
+pub(crate) struct Mask(libc::sigset_t);
 
 impl Mask {
     /// Holds off every signal that can be held off.
-    pub fn hold_all() -> Mask {
+    pub(crate) fn hold_all() -> Mask {
         Mask::change(libc::SIG_BLOCK, None)
     }
 

@@ -11,7 +11,7 @@ use super::input::is_transient;
 use super::poll::{self, Watch};
 
 /// Fails at once where the listener's backlog is full; the standard library would wait for good.
-pub fn connect(path: &Path) -> io::Result<UnixStream> {
+pub(crate) fn connect(path: &Path) -> io::Result<UnixStream> {
     // SAFETY: zeroes are a valid `sockaddr_un`.
     let mut address: libc::sockaddr_un = unsafe { std::mem::zeroed() };
     let name = path.as_os_str().as_bytes();
@@ -35,7 +35,11 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
     }
 }
 
-pub fn write_all(mut stream: &UnixStream, mut bytes: &[u8], deadline: Deadline) -> io::Result<()> {
+pub(crate) fn write_all(
+    mut stream: &UnixStream,
+    mut bytes: &[u8],
+    deadline: Deadline,
+) -> io::Result<()> {
     while !bytes.is_empty() {
         if poll::wait_through_signals(&[Watch::Write(stream.as_fd())], deadline)?.is_none() {
             return Err(io::ErrorKind::TimedOut.into());

@@ -29,7 +29,7 @@ thread_local! {
 pub struct Finished {
     pub success: bool,
     /// It printed the sentinel, and may still be running.
-    pub at_sentinel: bool,
+    pub(crate) at_sentinel: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
@@ -52,7 +52,7 @@ pub fn start(command: &mut Command) -> Result<Running, RunError> {
 }
 
 /// Names the function that ends the programs which are kept running for later calls.
-pub fn end_kept_with(end: fn()) {
+pub(crate) fn end_kept_with(end: fn()) {
     END_KEPT.set(Some(end));
 }
 
@@ -87,13 +87,13 @@ impl Running {
 
     /// Leaves it to end by itself. A sixth of a tmux client's time is its exit, which then
     /// overlaps with our next step.
-    pub fn let_end(self) {
+    pub(crate) fn let_end(self) {
         ENDING.with_borrow_mut(|all| all.push(self));
     }
 
     /// Feeds it the input and collects output until that ends with the sentinel, or the program
     /// ends.
-    pub fn read_until(
+    pub(crate) fn read_until(
         &mut self,
         sentinel: Option<&str>,
         mut input: &[u8],

@@ -16,7 +16,7 @@ pub enum InputMode {
 }
 
 impl InputMode {
-    pub fn words(self) -> &'static str {
+    pub(crate) fn words(self) -> &'static str {
         match self {
             InputMode::Lines => "lines",
             InputMode::HiddenLines => "lines without echo",
@@ -26,7 +26,7 @@ impl InputMode {
 }
 
 /// `None` if the device cannot be opened, as when it is another user's.
-pub fn input_mode(device: &Path) -> Option<InputMode> {
+pub(crate) fn input_mode(device: &Path) -> Option<InputMode> {
     let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
     let terminal = File::options().read(true).custom_flags(flags).open(device).ok()?;
     // SAFETY: zeroes are a valid termios, the descriptor is open, and tcgetattr fills one termios.

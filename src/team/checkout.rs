@@ -8,7 +8,7 @@ use crate::program::TMT;
 const TEAM_ELSEWHERE: Code = Code::conflict("TEAM_ELSEWHERE");
 
 /// Refuses a team whose running agents came from another checkout's file.
-pub fn require_own(roster: &Roster, ours: &Team) -> Result<()> {
+pub(crate) fn require_own(roster: &Roster, ours: &Team) -> Result<()> {
     let teams = roster.store.read_any(team::all)?;
     let Some(known) = teams.iter().find(|it| it.name == ours.name && !it.shares_checkout(ours))
     else {

@@ -8,18 +8,18 @@ use crate::json::Json;
 use crate::sys::{input, random};
 
 #[derive(Clone, Default)]
-pub struct CommandLine {
-    pub argv: Vec<String>,
+pub(crate) struct CommandLine {
+    pub(crate) argv: Vec<String>,
     /// The conversation that it will be in, where we choose that.
-    pub conversation: Option<String>,
+    pub(crate) conversation: Option<String>,
     /// A file that it names, with the text to write there first.
-    pub file: Option<(PathBuf, String)>,
+    pub(crate) file: Option<(PathBuf, String)>,
     /// It begins with a turn.
-    pub has_prompt: bool,
+    pub(crate) has_prompt: bool,
 }
 
 /// For a new conversation. `file` is where the introduction may be put.
-pub fn fresh(
+pub(crate) fn fresh(
     agent: &Agent,
     arguments: &[String],
     introduction: Option<&str>,
@@ -62,7 +62,7 @@ pub fn fresh(
 }
 
 /// For the conversation with this id. `None` if the agent cannot resume one.
-pub fn resume_argv(
+pub(crate) fn resume_argv(
     agent: &Agent,
     id: &str,
     arguments: &[String],
@@ -80,7 +80,7 @@ pub fn resume_argv(
 }
 
 /// Empty if the spec names none.
-pub fn program(agent: &Agent) -> &'static str {
+pub(crate) fn program(agent: &Agent) -> &'static str {
     match agent.launch.program {
         "" => agent.processes.programs.first().copied().unwrap_or_default(),
         program => program,

@@ -13,11 +13,11 @@ use crate::sys::{files, input};
 use crate::text::suggest::did_you_mean;
 use crate::text::{decode_file, first_line};
 
-pub const TEAM_FILE_NOT_FOUND: Code = Code::missing("TEAM_FILE_NOT_FOUND");
+pub(crate) const TEAM_FILE_NOT_FOUND: Code = Code::missing("TEAM_FILE_NOT_FOUND");
 const TEAM_FILE_INVALID: Code = Code::failure("TEAM_FILE_INVALID");
 
-pub const NAME: &str = "tmt-team.json";
-pub const EXAMPLE: &str = r#"{
+pub(crate) const NAME: &str = "tmt-team.json";
+pub(crate) const EXAMPLE: &str = r#"{
   "name": "shop",
   "agents": [
     {"name": "coder", "agent": "claude", "role": "Write the code."},
@@ -31,16 +31,16 @@ const MAX_AGENTS: usize = 64;
 const TEAM_KEYS: [&str; 2] = ["name", "agents"];
 const AGENT_KEYS: [&str; 7] = ["name", "agent", "cwd", "worktree", "split", "role", "args"];
 
-pub struct TeamFile {
-    pub path: PathBuf,
+pub(crate) struct TeamFile {
+    pub(crate) path: PathBuf,
     /// As it is written there.
-    pub name: String,
-    pub team: Team,
-    pub members: Vec<Member>,
+    pub(crate) name: String,
+    pub(crate) team: Team,
+    pub(crate) members: Vec<Member>,
 }
 
 /// The file at this path or in this directory; by default, the nearest one in this checkout.
-pub fn load(given: Option<&Path>) -> Result<TeamFile> {
+pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
     let path = match given {
         Some(directory) if directory.is_dir() => directory.join(NAME),
         Some(path) => path.to_owned(),

@@ -16,7 +16,7 @@ use crate::sys::clock::Deadline;
 use crate::sys::detach;
 use crate::sys::lock::{self, Patience};
 
-pub const VERB: &str = "spawn-gate";
+pub(crate) const VERB: &str = "spawn-gate";
 
 /// The holder may be waiting for git to check out a large worktree.
 const LOCK_WAIT_MS: u64 = 600_000;
@@ -39,7 +39,7 @@ pub(super) fn before(argv: &[String]) -> Vec<OsString> {
 }
 
 /// Becomes the agent, if this is the first process of a pane that was opened for one.
-pub fn pass(store: Store, argv: &[OsString]) -> Result<()> {
+pub(crate) fn pass(store: Store, argv: &[OsString]) -> Result<()> {
     drop(lock(&store)?);
     let own = (i64::from(std::process::id()), i64::from(parent_id()));
     let is_ours = store

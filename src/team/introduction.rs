@@ -8,12 +8,12 @@ const MATE_ROLE_CHARS: usize = 100;
 
 /// A team-mate, by the name that this agent is to use.
 #[derive(Clone)]
-pub struct Mate {
-    pub name: String,
-    pub role: Option<String>,
+pub(crate) struct Mate {
+    pub(crate) name: String,
+    pub(crate) role: Option<String>,
 }
 
-pub fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String {
+pub(crate) fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String {
     let mut text =
         format!("Your name is {name}. You run in a tmux pane, where other agents can reach you.");
     if !mates.is_empty() {
@@ -32,12 +32,12 @@ pub fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String {
 }
 
 /// For an agent that takes it as a message, and would otherwise set to work.
-pub fn as_message(introduction: &str) -> String {
+pub(crate) fn as_message(introduction: &str) -> String {
     format!("{introduction}\n\nThis is no task yet. Say only that you are ready.")
 }
 
 /// Kimi's agent definition, which replaces the system prompt unless it names it.
-pub fn as_definition(introduction: &str) -> String {
+pub(crate) fn as_definition(introduction: &str) -> String {
     let text = introduction.replace("${", "$ {");
     format!(
         "---\nname: team-member\ndescription: A member of a team\n---\n${{base_prompt}}\n\n{text}\n"

@@ -16,26 +16,26 @@ use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{poll, signals};
 
-pub struct Launcher<'a> {
-    pub store: &'a Store,
-    pub mode: Mode,
+pub(crate) struct Launcher<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) mode: Mode,
     /// The team whose file the members come from.
-    pub team: Option<&'a Team>,
+    pub(crate) team: Option<&'a Team>,
     /// How long to wait for them to be ready. `None` returns once they are named.
-    pub timeout: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
     /// The session for a caller that is in none.
-    pub session: Option<&'a str>,
-    pub on_bound: OnBound<'a>,
+    pub(crate) session: Option<&'a str>,
+    pub(crate) on_bound: OnBound<'a>,
 }
 
 impl Launcher<'_> {
     /// What [`Launcher::run`] would do.
-    pub fn dry_run(&self, members: &[&Member]) -> Result<Vec<Report>> {
+    pub(crate) fn dry_run(&self, members: &[&Member]) -> Result<Vec<Report>> {
         self.plan(&roster(self.store)?, members)
     }
 
     /// Starts them all at once. `announce` is told the plan before anything runs.
-    pub fn run(
+    pub(crate) fn run(
         &self,
         members: &[&Member],
         announce: &mut dyn FnMut(&[Report]),

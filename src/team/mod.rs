@@ -3,22 +3,22 @@
 //! [`launch`] takes a start through its steps: it is decided ([`plan`]), given a pane ([`place`]) and
 //! a name ([`open`]), and then watched ([`ready`]).
 
-pub mod checkout;
+pub(crate) mod checkout;
 mod command;
-pub mod file;
-pub mod gate;
+pub(crate) mod file;
+pub(crate) mod gate;
 mod introduction;
-pub mod launch;
+pub(crate) mod launch;
 mod open;
-pub mod place;
-pub mod plan;
+pub(crate) mod place;
+pub(crate) mod plan;
 mod ready;
-pub mod report;
-pub mod stop;
+pub(crate) mod report;
+pub(crate) mod stop;
 mod worktree;
 
-pub use command::resume_argv;
+pub(crate) use command::resume_argv;
 
 use crate::error::Code;
 
-pub const SPAWN_FAILED: Code = Code::failure("SPAWN_FAILED");
+pub(crate) const SPAWN_FAILED: Code = Code::failure("SPAWN_FAILED");

@@ -17,10 +17,14 @@ use crate::sys::files;
 use crate::sys::process_table::{self, Instance};
 
 /// Runs in the transaction that gives a name its pane, with the pane's process.
-pub type OnBound<'a> = &'a dyn Fn(&Tx, &Binding, Option<Instance>) -> Result<()>;
+pub(crate) type OnBound<'a> = &'a dyn Fn(&Tx, &Binding, Option<Instance>) -> Result<()>;
 
 /// Stores the team's place, and each member's identity and role, unless they are stored.
-pub fn save_descriptions(store: &Store, team: Option<&Team>, members: &[&Member]) -> Result<()> {
+pub(crate) fn save_descriptions(
+    store: &Store,
+    team: Option<&Team>,
+    members: &[&Member],
+) -> Result<()> {
     let is_stored = |tx: &Tx, member: &Member| -> Result<bool> {
         let Some(identity) = identity::find(tx, &member.name.display)? else {
             return Ok(false);
@@ -53,7 +57,7 @@ pub fn save_descriptions(store: &Store, team: Option<&Team>, members: &[&Member]
 }
 
 /// With `is_watched`, the pane outlives an agent that dies, so that its output can be read.
-pub fn pane(
+pub(crate) fn pane(
     store: &Store,
     member: &Member,
     start: &Start,
@@ -126,7 +130,11 @@ fn remembered(
 }
 
 /// Closes the pane of an agent that died, and goes back to what was remembered before it.
-pub fn clear_away(store: &Store, previous: Option<&Remembered>, pane: &Endpoint) -> Result<()> {
+pub(crate) fn clear_away(
+    store: &Store,
+    previous: Option<&Remembered>,
+    pane: &Endpoint,
+) -> Result<()> {
     store.write(|tx| {
         for binding in binding::all(tx)?.iter().filter(|it| it.endpoint == *pane) {
             binding.delete(tx)?;

@@ -23,7 +23,7 @@ pub(super) struct Placer {
 
 impl Placer {
     /// `session` is for a caller that is in none.
-    pub fn new(caller: Option<&Caller>, session: Option<&str>) -> Placer {
+    pub(crate) fn new(caller: Option<&Caller>, session: Option<&str>) -> Placer {
         let own = caller.and_then(|it| it.sessions().first().copied());
         Placer {
             session: own.or(session).map(String::from),
@@ -32,12 +32,12 @@ impl Placer {
     }
 
     /// The next split divides this pane.
-    pub fn follow(&mut self, pane: &Endpoint) {
+    pub(crate) fn follow(&mut self, pane: &Endpoint) {
         self.neighbour = Some(pane.clone());
     }
 
     /// `pane` asks for a session of its own, which it gets if there is no better place.
-    pub fn open(&self, pane: NewPane, split: bool) -> Result<Pane> {
+    pub(crate) fn open(&self, pane: NewPane, split: bool) -> Result<Pane> {
         let server = mux::current();
         let mut opened = None;
         if let (Some(neighbour), true) = (&self.neighbour, split) {
@@ -79,7 +79,7 @@ fn not_opened(failure: Failure) -> Error {
 }
 
 /// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
-pub fn open_unnamed(
+pub(crate) fn open_unnamed(
     session: &str,
     agent: &Agent,
     directory: &Path,

@@ -25,25 +25,25 @@ use crate::text::{fingerprint, first_line, shell_word};
 /// How long an agent whose server has just ended may take to follow it.
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 /// Linux refuses an argument of 128 KiB.
-pub const MAX_ARGUMENT_BYTES: usize = 120_832;
+pub(crate) const MAX_ARGUMENT_BYTES: usize = 120_832;
 
 /// One agent, as `spawn`, a team's file or our memory describes it.
-pub struct Member {
-    pub name: Name,
-    pub agent: &'static Agent,
-    pub directory: PathBuf,
+pub(crate) struct Member {
+    pub(crate) name: Name,
+    pub(crate) agent: &'static Agent,
+    pub(crate) directory: PathBuf,
     /// A branch of the repository around `directory`, whose worktree it runs in.
-    pub worktree: Option<String>,
-    pub split: bool,
-    pub role: Option<String>,
-    pub arguments: Vec<String>,
-    pub introduced: bool,
+    pub(crate) worktree: Option<String>,
+    pub(crate) split: bool,
+    pub(crate) role: Option<String>,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) introduced: bool,
     /// Given in place of an introduction that would be a message.
-    pub first_prompt: Option<String>,
+    pub(crate) first_prompt: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub(crate) enum Mode {
     /// A new conversation, under a name that is free.
     Spawn,
     /// Whatever is missing, in the conversation that it had.
@@ -56,19 +56,19 @@ pub(super) enum Step {
 }
 
 pub(super) struct Start {
-    pub line: CommandLine,
-    pub directory: PathBuf,
-    pub worktree: Option<Worktree>,
+    pub(crate) line: CommandLine,
+    pub(crate) directory: PathBuf,
+    pub(crate) worktree: Option<Worktree>,
     /// What is remembered under its name, and comes back if it dies.
-    pub previous: Option<Remembered>,
-    pub resumes: bool,
+    pub(crate) previous: Option<Remembered>,
+    pub(crate) resumes: bool,
     /// The pane that has the name and no agent.
-    pub vacated: Option<Endpoint>,
-    pub notes: Vec<String>,
+    pub(crate) vacated: Option<Endpoint>,
+    pub(crate) notes: Vec<String>,
 }
 
 /// The agent of this type, if it is one that can be started.
-pub fn agent_type(name: &str) -> Result<&'static Agent> {
+pub(crate) fn agent_type(name: &str) -> Result<&'static Agent> {
     let can_start = |agent: &&Agent| !command::program(agent).is_empty();
     agent::named(name).filter(can_start).ok_or_else(|| {
         let known: Vec<&str> =
@@ -100,7 +100,7 @@ pub(super) fn require_installed(agent: &Agent) -> Result<()> {
 }
 
 impl Member {
-    pub fn new(name: Name, agent: &'static Agent, directory: PathBuf) -> Member {
+    pub(crate) fn new(name: Name, agent: &'static Agent, directory: PathBuf) -> Member {
         Member {
             name,
             agent,
@@ -114,7 +114,7 @@ impl Member {
         }
     }
 
-    pub fn as_remembered(known: &Remembered) -> Result<Member> {
+    pub(crate) fn as_remembered(known: &Remembered) -> Result<Member> {
         let (name, agent) = (Name::parse(&known.identity.name)?, agent_type(&known.agent)?);
         Ok(Member {
             arguments: known.arguments.clone().unwrap_or_default(),
@@ -299,7 +299,7 @@ pub(super) fn transcript_of(known: &Remembered) -> Option<Transcript> {
 
 impl Start {
     /// The last message of the conversation, for an agent that is ready only once it shows that.
-    pub fn last_message(&self, agent: &Agent) -> Option<String> {
+    pub(crate) fn last_message(&self, agent: &Agent) -> Option<String> {
         if !self.resumes || !agent.launch.resumes_late {
             return None;
         }

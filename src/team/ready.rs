@@ -26,7 +26,7 @@ const HISTORY_HOLD: Duration = Duration::from_secs(20);
 const TAIL_CHARS: usize = 16;
 const LAST_LINES: usize = 20;
 
-pub struct Starting<'a> {
+pub(crate) struct Starting<'a> {
     name: &'a str,
     pane: &'a Endpoint,
     observer: Observer<'a>,
@@ -35,10 +35,10 @@ pub struct Starting<'a> {
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
     latest: Option<(PaneStatus, Instant)>,
-    pub ending: Option<Ending>,
+    pub(crate) ending: Option<Ending>,
 }
 
-pub enum Ending {
+pub(crate) enum Ending {
     Ready,
     /// It lives, and is not ready.
     Stuck(Error),
@@ -46,7 +46,7 @@ pub enum Ending {
 }
 
 impl<'a> Starting<'a> {
-    pub fn new(
+    pub(crate) fn new(
         home: &'a Home,
         name: &'a str,
         pane: &'a Endpoint,
@@ -64,7 +64,7 @@ impl<'a> Starting<'a> {
     }
 
     /// Makes it ready only once the end of this message has been drawn.
-    pub fn showing(self, message: Option<String>) -> Starting<'a> {
+    pub(crate) fn showing(self, message: Option<String>) -> Starting<'a> {
         let tail = |text: String| {
             let letters = letters(&text);
             let skipped = letters.chars().count().saturating_sub(TAIL_CHARS);
@@ -122,7 +122,7 @@ impl<'a> Starting<'a> {
 }
 
 /// Gives each an ending, with one tmux call a look for all. They are on one server.
-pub fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
+pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
     let start = Instant::now();
     loop {
         let mut open: Vec<&mut Starting> =

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::mux::Endpoint;
 
 crate::word_enum! {
-    pub enum Action {
+    pub(crate) enum Action {
         /// It was there already.
         Running = "running",
         Started = "started",
@@ -19,21 +19,21 @@ crate::word_enum! {
 }
 
 /// What became of one member.
-pub struct Report {
-    pub name: String,
-    pub agent: &'static Agent,
-    pub action: Action,
-    pub pane: Option<Endpoint>,
-    pub directory: PathBuf,
+pub(crate) struct Report {
+    pub(crate) name: String,
+    pub(crate) agent: &'static Agent,
+    pub(crate) action: Action,
+    pub(crate) pane: Option<Endpoint>,
+    pub(crate) directory: PathBuf,
     /// The command that makes its worktree, if that takes one.
-    pub worktree_command: Option<Vec<String>>,
-    pub command: Option<Vec<String>>,
-    pub conversation: Option<String>,
+    pub(crate) worktree_command: Option<Vec<String>>,
+    pub(crate) command: Option<Vec<String>>,
+    pub(crate) conversation: Option<String>,
     /// How a person comes to it, where the caller is not in tmux.
-    pub attach: Option<String>,
-    pub notes: Vec<String>,
+    pub(crate) attach: Option<String>,
+    pub(crate) notes: Vec<String>,
     /// Why it is not ready.
-    pub error: Option<Error>,
+    pub(crate) error: Option<Error>,
     pub(super) start: Option<Box<Start>>,
 }
 

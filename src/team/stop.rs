@@ -22,12 +22,12 @@ const STOP_FAILED: Code = Code::failure("STOP_FAILED");
 const GRACE: Duration = Duration::from_secs(10);
 const KILL_WAIT: Duration = Duration::from_secs(2);
 
-pub struct Stopped {
-    pub name: String,
-    pub pane: Endpoint,
+pub(crate) struct Stopped {
+    pub(crate) name: String,
+    pub(crate) pane: Endpoint,
     /// We had opened its pane, and so have closed it.
-    pub closed: bool,
-    pub error: Option<Error>,
+    pub(crate) closed: bool,
+    pub(crate) error: Option<Error>,
 }
 
 struct Target<'a> {
@@ -38,7 +38,7 @@ struct Target<'a> {
 }
 
 /// Ends them all at once, or none if one of them is refused.
-pub fn stop(roster: &Roster, agents: &[Present], force: bool) -> Result<Vec<Stopped>> {
+pub(crate) fn stop(roster: &Roster, agents: &[Present], force: bool) -> Result<Vec<Stopped>> {
     // Our own pane may be among them, and its hangup must not end us halfway.
     signals::catch();
     let _starts_wait = gate::lock(roster.store)?;

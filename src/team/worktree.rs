@@ -14,14 +14,14 @@ const GIT_MS: u64 = 600_000;
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
-pub struct Worktree {
-    pub path: PathBuf,
+pub(crate) struct Worktree {
+    pub(crate) path: PathBuf,
     /// The command that makes it, if it is not there yet.
-    pub command: Option<Vec<String>>,
+    pub(crate) command: Option<Vec<String>>,
 }
 
 /// The worktree that has the branch checked out, or else one beside the main checkout.
-pub fn find(repository: &Path, branch: &str) -> Result<Worktree> {
+pub(crate) fn find(repository: &Path, branch: &str) -> Result<Worktree> {
     let reference = format!("refs/heads/{branch}");
     let git = |words: &[&str]| command_in(repository, words);
     if branch.starts_with('-') || !run(&git(&["check-ref-format", &reference]))?.success {
@@ -54,7 +54,7 @@ pub fn find(repository: &Path, branch: &str) -> Result<Worktree> {
 
 impl Worktree {
     /// Makes it, unless it is there, as it is for the second agent on one branch.
-    pub fn make(&self) -> Result<()> {
+    pub(crate) fn make(&self) -> Result<()> {
         match &self.command {
             Some(command) if !self.path.join(".git").exists() => output(command).map(drop),
             _ => Ok(()),

@@ -27,7 +27,7 @@ pub fn parse(text: &str) -> Option<Duration> {
 }
 
 /// Short and rounded down: `250ms`, `12s`, `3m`, `3m20s`, `5h`, `40d`.
-pub fn describe(duration: Duration) -> String {
+pub(crate) fn describe(duration: Duration) -> String {
     match duration.as_secs() {
         0..10 if duration.subsec_millis() != 0 => format!("{}ms", duration.as_millis()),
         seconds @ 0..60 => format!("{seconds}s"),
@@ -39,6 +39,6 @@ pub fn describe(duration: Duration) -> String {
 }
 
 /// How long ago something was, to the second.
-pub fn age(then_ms: i64, now_ms: i64) -> String {
+pub(crate) fn age(then_ms: i64, now_ms: i64) -> String {
     describe(Duration::from_secs(u64::try_from(now_ms.saturating_sub(then_ms) / 1000).unwrap_or(0)))
 }

@@ -3,24 +3,24 @@
 pub mod duration;
 pub mod sanitize;
 pub mod sha256;
-pub mod suggest;
+pub(crate) mod suggest;
 pub mod timestamp;
 pub mod unicode;
 
 /// The largest integer that every JSON reader holds exactly.
-pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
+pub(crate) const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
 
 pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// ASCII digits and nothing else: no sign, space or fraction.
-pub fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
+pub(crate) fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     if is_digits(text) { text.parse().ok() } else { None }
 }
 
 /// CRLF and CR as LF.
-pub fn unix_newlines(text: &str) -> String {
+pub(crate) fn unix_newlines(text: &str) -> String {
     let mut pieces = text.split('\r');
     let mut unix = String::with_capacity(text.len());
     unix.extend(pieces.next());
@@ -29,7 +29,7 @@ pub fn unix_newlines(text: &str) -> String {
 }
 
 /// A file as people save it: UTF-8, or UTF-16 with a byte-order mark. The mark is kept, as U+FEFF.
-pub fn decode_file(bytes: Vec<u8>) -> Option<String> {
+pub(crate) fn decode_file(bytes: Vec<u8>) -> Option<String> {
     let unit = match bytes.get(..2) {
         Some([0xff, 0xfe]) => u16::from_le_bytes,
         Some([0xfe, 0xff]) => u16::from_be_bytes,
@@ -47,7 +47,7 @@ pub fn first_line(text: &str, limit: usize) -> String {
 }
 
 /// One word of a POSIX shell line. It avoids backslashes, which agents' allow rules do not match.
-pub fn shell_word(text: &str) -> String {
+pub(crate) fn shell_word(text: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "%+,-./:@_".contains(c);
     if !text.is_empty() && text.chars().all(plain) {
         return text.to_owned();
@@ -56,7 +56,7 @@ pub fn shell_word(text: &str) -> String {
 }
 
 /// Undoes a URL's `%20`. A `%` that starts no escape stays.
-pub fn percent_decoded(text: &str) -> Vec<u8> {
+pub(crate) fn percent_decoded(text: &str) -> Vec<u8> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {

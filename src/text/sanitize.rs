@@ -16,7 +16,7 @@ pub fn lines(text: &str) -> String {
 }
 
 /// For a table's cell or a header's field, where a line break would forge the next one.
-pub fn line(text: &str) -> String {
+pub(crate) fn line(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 

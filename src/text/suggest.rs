@@ -1,7 +1,10 @@
 //! What a mistyped word was probably meant to be. It is only ever shown, never acted on.
 
 /// A sentence that offers the nearest candidate, with a leading space; empty if none is near.
-pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn did_you_mean<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> String {
     nearest(typed, candidates).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default()
 }
 

@@ -2,7 +2,7 @@
 
 use super::parse_digits;
 
-pub const DAY_MS: i64 = 86_400_000;
+pub(crate) const DAY_MS: i64 = 86_400_000;
 const DAYS_PER_ERA: i64 = 146_097;
 /// From 0000-03-01, where the calendar's arithmetic is simplest, to 1970-01-01.
 const EPOCH_DAY: i64 = 719_468;

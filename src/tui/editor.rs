@@ -37,7 +37,7 @@ impl Editor {
         self.cursor
     }
 
-    pub fn before_cursor(&self) -> &str {
+    pub(crate) fn before_cursor(&self) -> &str {
         self.slice(0..self.cursor)
     }
 
@@ -71,7 +71,7 @@ impl Editor {
     }
 
     /// Puts text in place of a range, and the cursor after it.
-    pub fn replace(&mut self, range: Range<usize>, text: &str) -> Result<(), Full> {
+    pub(crate) fn replace(&mut self, range: Range<usize>, text: &str) -> Result<(), Full> {
         let removed = self.text.get(range.clone()).ok_or(Full)?.len();
         if self.text.len() - removed + text.len() > self.limit {
             return Err(Full);
@@ -110,7 +110,7 @@ impl Editor {
         (rows, row)
     }
 
-    pub fn slice(&self, range: Range<usize>) -> &str {
+    pub(crate) fn slice(&self, range: Range<usize>) -> &str {
         self.text.get(range).unwrap_or_default()
     }
 

@@ -16,15 +16,15 @@ pub struct Style(&'static str);
 
 impl Style {
     pub const PLAIN: Style = Style("");
-    pub const DIM: Style = Style("2");
+    pub(crate) const DIM: Style = Style("2");
     pub const BOLD: Style = Style("1");
-    pub const REVERSE: Style = Style("7");
-    pub const BAD: Style = Style("31");
-    pub const GOOD: Style = Style("32");
-    pub const WARNING: Style = Style("33");
+    pub(crate) const REVERSE: Style = Style("7");
+    pub(crate) const BAD: Style = Style("31");
+    pub(crate) const GOOD: Style = Style("32");
+    pub(crate) const WARNING: Style = Style("33");
 
     /// The same colour for a name or a member's id wherever it appears.
-    pub fn of_name(id: &str) -> Style {
+    pub(crate) fn of_name(id: &str) -> Style {
         const COLOURS: [&str; 4] = ["1;36", "1;35", "1;34", "1;32"];
         let known = ["codex:", "claude:", "gemini:"].iter().position(|it| id.starts_with(it));
         let index = known.unwrap_or(crate::text::fingerprint(id.as_bytes()) as usize);
@@ -44,7 +44,7 @@ impl Line {
         Line::default().with(style, text)
     }
 
-    pub fn push(&mut self, style: Style, text: impl AsRef<str>) {
+    pub(crate) fn push(&mut self, style: Style, text: impl AsRef<str>) {
         // These reorder or break the text around them, which could disguise who said what.
         let reorders = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         let text = sanitize::line(&text.as_ref().replace('\t', "    "));
@@ -57,7 +57,7 @@ impl Line {
         self
     }
 
-    pub fn then(mut self, other: &Line) -> Line {
+    pub(crate) fn then(mut self, other: &Line) -> Line {
         self.styles.extend(other.styles.iter().map(|(end, style)| (self.text.len() + end, *style)));
         self.text.push_str(&other.text);
         self
@@ -72,14 +72,14 @@ impl Line {
     }
 
     /// Clipped, or filled with spaces, to exactly this width: a cell of a table.
-    pub fn fitted(self, columns: usize) -> Line {
+    pub(crate) fn fitted(self, columns: usize) -> Line {
         let line = self.clipped(columns);
         let gap = columns.saturating_sub(line.width());
         line.with(Style::PLAIN, " ".repeat(gap))
     }
 
     /// With `…` for what does not fit.
-    pub fn clipped(self, columns: usize) -> Line {
+    pub(crate) fn clipped(self, columns: usize) -> Line {
         if self.width() <= columns {
             return self;
         }
@@ -129,15 +129,15 @@ impl Line {
 }
 
 /// A character with the marks and joined emoji that follow it: what the cursor steps over.
-pub struct Glyph<'a> {
-    pub start: usize,
-    pub text: &'a str,
+pub(crate) struct Glyph<'a> {
+    pub(crate) start: usize,
+    pub(crate) text: &'a str,
     /// Terminals disagree about joined emoji. This is the most that any takes, so a row never
     /// overflows.
-    pub width: usize,
+    pub(crate) width: usize,
 }
 
-pub fn glyphs(text: &str) -> impl Iterator<Item = Glyph<'_>> {
+pub(crate) fn glyphs(text: &str) -> impl Iterator<Item = Glyph<'_>> {
     let mut chars = text.char_indices().peekable();
     std::iter::from_fn(move || {
         let (start, first) = chars.next()?;
@@ -174,7 +174,7 @@ fn columns(c: char) -> usize {
 }
 
 /// The length of the longest start of the text that fits.
-pub fn fitting(text: &str, columns: usize) -> usize {
+pub(crate) fn fitting(text: &str, columns: usize) -> usize {
     let mut used = 0;
     let overflows = |glyph: &Glyph| {
         used += glyph.width;
@@ -184,7 +184,7 @@ pub fn fitting(text: &str, columns: usize) -> usize {
 }
 
 /// Where the first row of this text ends: after a space if it can, and never before it has begun.
-pub fn row_end(text: &str, columns: usize) -> usize {
+pub(crate) fn row_end(text: &str, columns: usize) -> usize {
     let (fits, rest) = text.split_at(fitting(text, columns));
     if rest.is_empty() || (rest.starts_with(' ') && !fits.is_empty()) {
         return fits.len();

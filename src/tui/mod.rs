@@ -13,6 +13,6 @@ mod screen;
 pub use crate::sys::raw_mode::Size;
 pub use editor::{Editor, Full};
 pub use keys::Key;
-pub use line::{Line, Style};
-pub use painter::{Cursor, Frame};
+pub(crate) use line::{Line, Style};
+pub(crate) use painter::{Cursor, Frame};
 pub use screen::{Input, Mode, Screen, TERMINAL_REQUIRED, is_available};

@@ -10,21 +10,21 @@ use crate::sys::raw_mode::Size;
 
 /// What the screen should show. Rows are clipped to the screen, and missing ones are blank.
 #[derive(Default)]
-pub struct Frame {
-    pub rows: Vec<Line>,
+pub(crate) struct Frame {
+    pub(crate) rows: Vec<Line>,
     /// `None` hides the cursor.
-    pub cursor: Option<Cursor>,
+    pub(crate) cursor: Option<Cursor>,
     /// On the main screen: rows to push into the terminal's scrollback first.
-    pub scrollback: Vec<Line>,
+    pub(crate) scrollback: Vec<Line>,
     /// On the main screen: how many rows from the top stay when the view ends.
-    pub kept_rows: usize,
+    pub(crate) kept_rows: usize,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Cursor {
-    pub row: usize,
+pub(crate) struct Cursor {
+    pub(crate) row: usize,
     /// The text before the cursor. Writing it again places the cursor by the terminal's own widths.
-    pub after: Line,
+    pub(crate) after: Line,
 }
 
 pub(super) struct Painter {
@@ -35,22 +35,22 @@ pub(super) struct Painter {
 }
 
 impl Painter {
-    pub fn new(size: Size, colourful: bool) -> Painter {
+    pub(crate) fn new(size: Size, colourful: bool) -> Painter {
         Painter { size, colourful, painted: Vec::new(), cursor: None }
     }
 
-    pub fn size(&self) -> Size {
+    pub(crate) fn size(&self) -> Size {
         self.size
     }
 
     /// Makes the next frame paint every row, at this size.
-    pub fn reset(&mut self, size: Size) {
+    pub(crate) fn reset(&mut self, size: Size) {
         self.size = size;
         self.painted.clear();
     }
 
     /// Empty if nothing changed.
-    pub fn paint(&mut self, frame: Frame) -> String {
+    pub(crate) fn paint(&mut self, frame: Frame) -> String {
         let Size { columns, rows: height } = self.size;
         let mut out = String::new();
         for batch in frame.scrollback.chunks(height) {

@@ -68,7 +68,7 @@ impl Mode {
 
 impl Screen {
     /// A paste of more than `paste_limit` bytes comes as [`Key::OversizedPaste`].
-    pub fn open(mode: Mode, paste_limit: usize) -> Result<Screen> {
+    pub(crate) fn open(mode: Mode, paste_limit: usize) -> Result<Screen> {
         let terminal = Terminal::open(mode.sequences()).map_err(lost)?;
         let mut screen = Screen {
             painter: Painter::new(terminal.size(), is_colourful(io::stdout())),
@@ -82,12 +82,12 @@ impl Screen {
         Ok(screen)
     }
 
-    pub fn size(&self) -> Size {
+    pub(crate) fn size(&self) -> Size {
         self.painter.size()
     }
 
     /// Writes nothing if the frame is the same as the last.
-    pub fn draw(&mut self, mut frame: Frame) -> Result<()> {
+    pub(crate) fn draw(&mut self, mut frame: Frame) -> Result<()> {
         if self.mode == Mode::Fullscreen {
             frame.scrollback.clear();
         }
@@ -96,7 +96,7 @@ impl Screen {
     }
 
     /// Waits for the user, a signal, the deadline, or `also`, such as a doorbell's descriptor.
-    pub fn wait(&mut self, also: Option<BorrowedFd>, deadline: Deadline) -> Result<Input> {
+    pub(crate) fn wait(&mut self, also: Option<BorrowedFd>, deadline: Deadline) -> Result<Input> {
         if signals::caught().is_some() {
             return Ok(Input::Interrupted);
         }

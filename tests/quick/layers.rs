@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const FEATURES: [&str; 6] = ["setup", "team", "pair", "room", "relay", "exchange"];
+const FEATURES: [&str; 7] = ["setup", "board", "team", "pair", "room", "relay", "exchange"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
@@ -20,7 +20,8 @@ fn imports_point_down_the_map_and_only_sys_is_unsafe() {
     let rows: Vec<Vec<&str>> = (lib.lines().filter(|line| line.starts_with("//! |")))
         .map(|line| line.split("[`").skip(1).map(|it| it.split('`').next().unwrap()).collect())
         .collect();
-    assert_eq!(rows.concat().len(), lib.matches("\npub mod ").count(), "a module is off the map");
+    let modules = lib.matches("\npub mod ").count() + lib.matches("\nmod ").count();
+    assert_eq!(rows.concat().len(), modules, "a module is off the map");
 
     let mut faults = Vec::new();
     for (depth, row) in rows.iter().enumerate() {

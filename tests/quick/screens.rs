@@ -138,7 +138,7 @@ fn a_title_outweighs_a_calm_screen() {
 }
 
 #[test]
-fn a_damaged_screen_is_never_idle_for_a_measured_agent_without_a_composer() {
+fn a_damaged_screen_is_never_idle_for_a_recorded_agent_without_a_composer() {
     let mut rng = Rng::new(4);
     let mut below = |limit| rng.below(limit);
     let pieces =

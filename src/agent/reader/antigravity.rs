@@ -7,7 +7,7 @@ use crate::agent::question;
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules = ScreenRules {
+pub(crate) static RULES: ScreenRules = ScreenRules {
     layout: |grid, _| ScreenSignals { composer: composer(grid), ..ScreenSignals::default() },
     working: &["esc to cancel"],
     dialog: &["requesting permission for:", "do you want to proceed?"],

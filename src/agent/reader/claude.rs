@@ -9,7 +9,7 @@ use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 use crate::agent::{Published, Running, State};
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
 
 /// The placeholders of the composers that start a new session or speak to a subagent.

@@ -6,7 +6,7 @@ use crate::agent::screen::{Grid, Row, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 use crate::text::is_digits;
 
-pub static RULES: ScreenRules = ScreenRules {
+pub(crate) static RULES: ScreenRules = ScreenRules {
     layout: |grid, _| split::read_side_with_cursor(grid, signs),
     ..ScreenRules::BLANK
 };

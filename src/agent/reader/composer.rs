@@ -6,14 +6,14 @@ use crate::agent::screen::{Grid, Style};
 
 /// Where a composer's text is on the screen.
 pub(super) struct Area {
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
+    pub(crate) rows: Range<usize>,
+    pub(crate) columns: Range<usize>,
 }
 
 impl Area {
     /// The last pair of rules whose first row starts with one of `prompts`, each two columns wide.
     /// Past messages and a dialog's choices start with the same characters, but have no frame.
-    pub fn between_rules(grid: &Grid, prompts: &[char]) -> Option<Area> {
+    pub(crate) fn between_rules(grid: &Grid, prompts: &[char]) -> Option<Area> {
         let mut bottom = grid.rule_above(grid.rows.len())?;
         loop {
             let top = grid.rule_above(bottom)?;
@@ -27,12 +27,12 @@ impl Area {
         }
     }
 
-    pub fn has_cursor(&self, grid: &Grid) -> bool {
+    pub(crate) fn has_cursor(&self, grid: &Grid) -> bool {
         self.rows.contains(&grid.screen.cursor_y)
     }
 
     /// Everything that is drawn here, a line a row.
-    pub fn shown(&self, grid: &Grid) -> String {
+    pub(crate) fn shown(&self, grid: &Grid) -> String {
         let mut text = String::new();
         for row in grid.rows.iter().take(self.rows.end).skip(self.rows.start) {
             text.extend(row.text.chars().take(self.columns.end).skip(self.columns.start));
@@ -44,14 +44,14 @@ impl Area {
 
     /// The text that was typed here, for an agent that has no placeholder. A draft of blank lines
     /// is a newline, since more of it may have scrolled out of sight.
-    pub fn typed(&self, grid: &Grid) -> String {
+    pub(crate) fn typed(&self, grid: &Grid) -> String {
         let shown = self.shown(grid);
         if shown.is_empty() && self.cursor_is_below_first_row(grid) { "\n".into() } else { shown }
     }
 
     /// The text that was typed here; empty if there is only a placeholder. `placeholders` are the
     /// beginnings of those that the agent is known to show, for themes that draw them in colour.
-    pub fn text(&self, grid: &Grid, placeholders: &[&str]) -> String {
+    pub(crate) fn text(&self, grid: &Grid, placeholders: &[&str]) -> String {
         let text = self.typed(grid);
         if self.cursor_is_below_first_row(grid) {
             return text;

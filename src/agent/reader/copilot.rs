@@ -5,7 +5,7 @@ use super::{ScreenRules, split};
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules = ScreenRules {
+pub(crate) static RULES: ScreenRules = ScreenRules {
     layout: |grid, _| split::read_side_with_cursor(grid, signs),
     ..ScreenRules::BLANK
 };

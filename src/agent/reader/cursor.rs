@@ -7,7 +7,7 @@ use crate::agent::question;
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules = ScreenRules {
+pub(crate) static RULES: ScreenRules = ScreenRules {
     layout: |grid, _| ScreenSignals { composer: composer(grid), ..ScreenSignals::default() },
     working: &[STOP_HINT],
     dialog: &["run this command?", "allow this web fetch?", "workspace trust required", "[q] quit"],

@@ -5,7 +5,7 @@ use super::composer::{self, Area};
 use crate::agent::screen::{Grid, Row, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), limit: Some(limit), ..ScreenRules::BLANK };
 
 /// The most rows with text between the status and the prompt: rules, modes and counts.

@@ -5,7 +5,7 @@ use super::composer::Area;
 use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid).unwrap_or_default(), ..ScreenRules::BLANK };
 
 /// The most rows with text between the status and the box: a tip, a list of tasks, queued messages.

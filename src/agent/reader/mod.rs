@@ -17,4 +17,4 @@ pub(super) mod opencode;
 pub(super) mod pi;
 pub(super) mod qwen;
 
-pub use phrases::ScreenRules;
+pub(crate) use phrases::ScreenRules;

@@ -7,7 +7,7 @@ use crate::agent::question;
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules = ScreenRules {
+pub(crate) static RULES: ScreenRules = ScreenRules {
     layout: |grid, _| ScreenSignals { composer: composer(grid), ..ScreenSignals::default() },
     working: &["working…", "⟦esc⟧", "(esc to interrupt)"],
     dialog: &["allow tool:"],

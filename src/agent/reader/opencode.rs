@@ -6,7 +6,7 @@ use crate::agent::screen::{Grid, Row, Style};
 use crate::agent::state::ScreenSignals;
 use crate::agent::transcript::names_a_limit;
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), limit: Some(limit), ..ScreenRules::BLANK };
 
 const WIDEST_WITHOUT_PANEL: usize = 120;

@@ -15,20 +15,20 @@ const STATUS_ROWS: usize = 8;
 const FRAME: [char; 3] = [' ', '│', '┃'];
 
 #[derive(Clone, Copy)]
-pub struct ScreenRules {
+pub(crate) struct ScreenRules {
     /// Finds the composer of the agent's own conversation, and whatever else its layout shows.
     pub(in crate::agent) layout: fn(&Grid, &ScreenRules) -> ScreenSignals,
     /// What the composer's first row starts with, for a layout that asks.
-    pub prompts: &'static [&'static str],
+    pub(crate) prompts: &'static [&'static str],
     /// A user's prompts for a built-in layout, tried where that finds no composer.
-    pub added_prompts: &'static [&'static str],
+    pub(crate) added_prompts: &'static [&'static str],
     /// The beginnings of what an empty composer shows, for a layout that asks.
-    pub placeholders: &'static [&'static str],
+    pub(crate) placeholders: &'static [&'static str],
     /// Phrases near the bottom of the screen, in lower case. They count whatever the layout.
-    pub working: &'static [&'static str],
-    pub dialog: &'static [&'static str],
+    pub(crate) working: &'static [&'static str],
+    pub(crate) dialog: &'static [&'static str],
     /// Something always stands below its composer, so a cursor on the last row is not in it.
-    pub has_footer: bool,
+    pub(crate) has_footer: bool,
     /// Finds the notice of a usage limit that its transcript does not record, since it asks or tries
     /// again.
     pub(in crate::agent) limit: Option<fn(&Grid) -> Option<String>>,
@@ -37,7 +37,7 @@ pub struct ScreenRules {
 }
 
 impl ScreenRules {
-    pub const BLANK: ScreenRules = ScreenRules {
+    pub(crate) const BLANK: ScreenRules = ScreenRules {
         layout: |grid, rules| ScreenSignals {
             composer: at_cursor(grid, rules),
             ..ScreenSignals::default()

@@ -6,7 +6,7 @@ use super::composer::Area;
 use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid).unwrap_or_default(), ..ScreenRules::BLANK };
 
 fn signs(grid: &Grid) -> Option<ScreenSignals> {

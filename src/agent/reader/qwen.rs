@@ -9,7 +9,7 @@ use crate::agent::state::ScreenSignals;
 use crate::agent::{Published, Running};
 use crate::sys::process_table::{self, Process};
 
-pub static RULES: ScreenRules =
+pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
 
 /// `*` approves everything. `!` is shell mode, no place for a message.

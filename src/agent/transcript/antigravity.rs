@@ -6,7 +6,7 @@ use super::search::{Head, entries, file_name};
 use super::{Batch, Candidate, Format, Kind, Search, inside, moment, records, string};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "antigravity",
     events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,

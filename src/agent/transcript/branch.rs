@@ -15,9 +15,9 @@ const MAX_PASSED: usize = 20_000;
 /// One record, and its place in the tree.
 #[derive(Default)]
 pub(super) struct Node {
-    pub id: Option<String>,
-    pub parent: Parent,
-    pub batch: Batch,
+    pub(crate) id: Option<String>,
+    pub(crate) parent: Parent,
+    pub(crate) batch: Batch,
 }
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub(super) enum Parent {
 
 impl Parent {
     /// From a record's field for it.
-    pub fn of(field: Option<&Json>) -> Parent {
+    pub(crate) fn of(field: Option<&Json>) -> Parent {
         match field {
             Some(Json::String(id)) => Parent::Id(id.clone()),
             Some(Json::Null) => Parent::Root,

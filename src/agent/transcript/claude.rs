@@ -9,7 +9,7 @@ use super::{Batch, Candidate, Format, Kind, Search, Transcript};
 use super::{inside, is_set, items, moment, string, task_ids, text_of};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "claude",
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     continued_in,

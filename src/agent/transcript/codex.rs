@@ -11,7 +11,7 @@ use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
 use super::{is_shortened, items, moment, string, text_of};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "codex",
     events,
     candidates,
@@ -163,7 +163,7 @@ fn head(path: &Path, within: Option<&Search>) -> Option<Head> {
 }
 
 /// Where the thread in this file began.
-pub fn directory(rollout: &Path) -> Option<PathBuf> {
+pub(crate) fn directory(rollout: &Path) -> Option<PathBuf> {
     let record = records::head(rollout, &["payload.cwd"]).next()?;
     string(&record, &["payload", "cwd"]).map(PathBuf::from)
 }

@@ -9,7 +9,7 @@ use crate::agent::Running;
 use crate::json::Json;
 use crate::sys::input::read_file;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "copilot",
     events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,

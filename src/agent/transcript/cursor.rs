@@ -6,7 +6,7 @@ use super::search::{Head, entries, file_name, slug};
 use super::{Batch, Candidate, Format, Kind, Search, inside, records, string, text_of};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "cursor",
     events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,

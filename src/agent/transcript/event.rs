@@ -52,7 +52,7 @@ crate::word_enum! {
 
 impl Cause {
     /// For a sentence: "its turn ended in ...".
-    pub fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         match self {
             Cause::UsageLimit => "a usage limit",
             Cause::ApiError => "an API error",
@@ -62,17 +62,17 @@ impl Cause {
 }
 
 pub(super) struct Event {
-    pub kind: Kind,
-    pub text: String,
-    pub at: Option<EpochMs>,
+    pub(crate) kind: Kind,
+    pub(crate) text: String,
+    pub(crate) at: Option<EpochMs>,
 }
 
 impl Event {
-    pub fn is_prompt(&self) -> bool {
+    pub(crate) fn is_prompt(&self) -> bool {
         matches!(self.kind, Kind::Prompt | Kind::Remark)
     }
 
-    pub fn is_answer(&self) -> bool {
+    pub(crate) fn is_answer(&self) -> bool {
         matches!(self.kind, Kind::Fragment | Kind::Closing | Kind::Whole)
     }
 }
@@ -85,12 +85,12 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub fn at(at: Option<EpochMs>) -> Batch {
+    pub(crate) fn at(at: Option<EpochMs>) -> Batch {
         Batch { at, events: Vec::new() }
     }
 
     /// What is left of a record that could not be read.
-    pub fn of_unread(unread: Unread) -> Batch {
+    pub(crate) fn of_unread(unread: Unread) -> Batch {
         let mut batch = Batch::default();
         if unread == Unread::TooLarge {
             batch.mark(Kind::Gap);
@@ -99,36 +99,36 @@ impl Batch {
     }
 
     /// Adds nothing if the text is blank.
-    pub fn say(&mut self, kind: Kind, text: impl Into<String>) {
+    pub(crate) fn say(&mut self, kind: Kind, text: impl Into<String>) {
         let text = text.into();
         if !text.trim().is_empty() {
             self.events.push(Event { kind, text, at: self.at });
         }
     }
 
-    pub fn mark(&mut self, kind: Kind) {
+    pub(crate) fn mark(&mut self, kind: Kind) {
         self.events.push(Event { kind, text: String::new(), at: self.at });
     }
 
-    pub fn tool(&mut self, command: Option<&str>) {
+    pub(crate) fn tool(&mut self, command: Option<&str>) {
         let text = command.unwrap_or_default().to_owned();
         self.events.push(Event { kind: Kind::Tool, text, at: self.at });
     }
 
     /// An error from the model's API, with the agent's code for it if there is one.
-    pub fn error(&mut self, code: Option<&str>, notice: &str) {
+    pub(crate) fn error(&mut self, code: Option<&str>, notice: &str) {
         let is_limit = code.is_some_and(names_a_limit) || names_a_limit(notice);
         let cause = if is_limit { Cause::UsageLimit } else { Cause::ApiError };
         let notice = if notice.trim().is_empty() { code.unwrap_or(cause.noun()) } else { notice };
         self.say(Kind::Failed(cause), notice);
     }
 
-    pub fn interrupt(&mut self) {
+    pub(crate) fn interrupt(&mut self) {
         self.mark(Kind::Failed(Cause::Interrupted));
         self.mark(Kind::Ended);
     }
 
-    pub fn newest_first(self) -> impl Iterator<Item = Event> {
+    pub(crate) fn newest_first(self) -> impl Iterator<Item = Event> {
         self.events.into_iter().rev()
     }
 }

@@ -12,7 +12,7 @@ use super::{is_set, items, moment, string};
 use crate::json::Json;
 use crate::sys::input::read_file;
 
-pub static FORMAT: Format =
+pub(crate) static FORMAT: Format =
     Format { agent: "gemini", events, candidates, banners: &["Gemini CLI v"], ..Format::PLAIN };
 
 /// The paths of a message, below each place where messages stand.

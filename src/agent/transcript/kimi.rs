@@ -9,7 +9,7 @@ use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
 use super::{is_set, moment, string, text_of};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "kimi",
     events,
     candidates,

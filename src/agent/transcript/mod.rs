@@ -28,12 +28,12 @@ use super::{Agent, Running};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
-pub use codex::directory as codex_thread_directory;
+pub(crate) use codex::directory as codex_thread_directory;
 use event::{Batch, Events, Kind};
 pub use event::{Cause, names_a_limit};
 pub use request::{RequestTurn, RequestWatch};
 pub use search::{Candidate, Search};
-pub use turns::{Message, Turn, Turns};
+pub(crate) use turns::{Message, Turns};
 
 static FORMATS: [&Format; 11] = [
     &claude::FORMAT,
@@ -53,7 +53,7 @@ static FORMATS: [&Format; 11] = [
 const MAX_MOVES: usize = 16;
 
 /// How one agent keeps its conversations, and what its pane gives away about them.
-pub struct Format {
+pub(crate) struct Format {
     agent: &'static str,
     events: fn(&Transcript) -> Option<Events>,
     /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
@@ -73,15 +73,15 @@ pub struct Format {
     /// The files by which a process claims its conversations, for where it holds none open.
     locks: fn(&Search, &Running) -> Vec<PathBuf>,
     /// Whether a pane's title names this conversation.
-    pub is_named_in: fn(&Candidate, &str) -> bool,
+    pub(crate) is_named_in: fn(&Candidate, &str) -> bool,
     /// Whether a pane's title, in this directory, is the one shown before anything is said.
-    pub is_fresh_title: fn(&str, &Path) -> bool,
+    pub(crate) is_fresh_title: fn(&str, &Path) -> bool,
     /// Printed where a conversation begins, so what stands above it is another's.
-    pub banners: &'static [&'static str],
+    pub(crate) banners: &'static [&'static str],
     /// Its hooks say nothing when it leaves a conversation, so their record may be behind.
-    pub hooks_lag: bool,
+    pub(crate) hooks_lag: bool,
     /// Its process file names the conversation, unless the pane may have moved on to another.
-    pub publishes_id: bool,
+    pub(crate) publishes_id: bool,
 }
 
 impl Format {
@@ -103,7 +103,7 @@ impl Format {
         publishes_id: false,
     };
 
-    pub fn of(agent: &Agent) -> &'static Format {
+    pub(crate) fn of(agent: &Agent) -> &'static Format {
         FORMATS.into_iter().find(|it| Some(it.agent) == agent.transcript).unwrap_or(&Format::PLAIN)
     }
 }
@@ -123,7 +123,7 @@ impl Transcript {
     }
 
     /// Every prompt and piece of an answer, newest first, as a pane would have shown them.
-    pub fn messages(&self) -> impl Iterator<Item = String> + use<> {
+    pub(crate) fn messages(&self) -> impl Iterator<Item = String> + use<> {
         let mut previous = String::new();
         // Codex writes its last message twice.
         let is_new = move |text: &String| std::mem::replace(&mut previous, text.clone()) != *text;
@@ -138,7 +138,7 @@ impl Transcript {
 
 impl Search {
     /// The conversations held in this directory, most recently written first.
-    pub fn candidates(&self) -> Vec<Candidate> {
+    pub(crate) fn candidates(&self) -> Vec<Candidate> {
         (Format::of(self.agent).candidates)(self)
     }
 
@@ -152,7 +152,7 @@ impl Search {
     }
 
     /// Where this conversation goes on, if it has moved; otherwise itself.
-    pub fn latest(&self, mut transcript: Transcript) -> Transcript {
+    pub(crate) fn latest(&self, mut transcript: Transcript) -> Transcript {
         for _ in 0..MAX_MOVES {
             let next = (Format::of(self.agent).continued_in)(&transcript);
             let Some(next) = next.and_then(|id| self.by_id(&id)) else { break };
@@ -162,7 +162,7 @@ impl Search {
     }
 
     /// The conversations whose files this process holds, most recently written first.
-    pub fn held_by(&self, running: &Running) -> Vec<Candidate> {
+    pub(crate) fn held_by(&self, running: &Running) -> Vec<Candidate> {
         let format = Format::of(self.agent);
         let Some(held) = format.held else { return Vec::new() };
         let of_files = |files: Vec<PathBuf>| -> Vec<Candidate> {

@@ -11,7 +11,7 @@ use super::{is_set, moment, string};
 use crate::json::Json;
 use crate::json::prune::{self, Wanted};
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "opencode",
     events,
     prompts_steer: true,

@@ -17,8 +17,8 @@ const SHARED: Format = Format {
     ..Format::PLAIN
 };
 
-pub static FORMAT: Format = Format { agent: "pi", ..SHARED };
-pub static OMP_FORMAT: Format = Format { agent: "omp", root: omp_sessions, ..SHARED };
+pub(crate) static FORMAT: Format = Format { agent: "pi", ..SHARED };
+pub(crate) static OMP_FORMAT: Format = Format { agent: "omp", root: omp_sessions, ..SHARED };
 
 const WANTED: &[&str] = &[
     "type",

@@ -9,7 +9,7 @@ use super::{Batch, Candidate, Format, Kind, Search};
 use super::{is_set, items, moment, records, string, task_ids};
 use crate::json::Json;
 
-pub static FORMAT: Format = Format {
+pub(crate) static FORMAT: Format = Format {
     agent: "qwen",
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     root: |running, directory| {

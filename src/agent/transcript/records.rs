@@ -15,12 +15,16 @@ const WINDOW_BYTES: u64 = 32 * 1024;
 const HEAD_BYTES: u64 = 1 << 20;
 
 /// The events of a file whose records each stand alone.
-pub fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Option<Batch>) -> Option<Events> {
+pub(crate) fn events(
+    path: &Path,
+    wanted: Wanted,
+    read: fn(&Json) -> Option<Batch>,
+) -> Option<Events> {
     Some(Backwards::open(path, wanted)?.events(read))
 }
 
 /// The first records of a file.
-pub fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + use<> {
+pub(crate) fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + use<> {
     let mut source = open_regular(path).ok().map(|file| BufReader::new(file.take(HEAD_BYTES)));
     std::iter::from_fn(move || {
         let source = source.as_mut()?;
@@ -31,12 +35,12 @@ pub fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + use<> {
 }
 
 /// A file that is one JSON document.
-pub fn document(path: &Path, wanted: Wanted) -> Result<Json, Unread> {
+pub(crate) fn document(path: &Path, wanted: Wanted) -> Result<Json, Unread> {
     let file = open_regular(path).map_err(|_| Unread::Malformed)?;
     prune::read(&mut BufReader::new(file), wanted)
 }
 
-pub struct Backwards {
+pub(crate) struct Backwards {
     file: File,
     wanted: Wanted,
     /// The bytes of the file from `window_start` on that have not been passed yet.
@@ -47,12 +51,12 @@ pub struct Backwards {
 }
 
 impl Backwards {
-    pub fn open(path: &Path, wanted: Wanted) -> Option<Backwards> {
+    pub(crate) fn open(path: &Path, wanted: Wanted) -> Option<Backwards> {
         Backwards::open_before(path, wanted, u64::MAX)
     }
 
     /// Reads only the bytes before this offset.
-    pub fn open_before(path: &Path, wanted: Wanted, end: u64) -> Option<Backwards> {
+    pub(crate) fn open_before(path: &Path, wanted: Wanted, end: u64) -> Option<Backwards> {
         let file = open_regular(path).ok()?;
         let length = file.metadata().ok()?.len().min(end);
         let line_end = Some(length);
@@ -60,7 +64,7 @@ impl Backwards {
     }
 
     /// `read` gets the records newest first, and gives nothing for one that says nothing.
-    pub fn events(self, mut read: impl FnMut(&Json) -> Option<Batch> + 'static) -> Events {
+    pub(crate) fn events(self, mut read: impl FnMut(&Json) -> Option<Batch> + 'static) -> Events {
         let batches = self.filter_map(move |record| match record {
             Ok(record) => read(&record),
             Err(unread) => Some(Batch::of_unread(unread)),

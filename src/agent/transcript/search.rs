@@ -13,23 +13,23 @@ pub(super) const MAX_CANDIDATES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
-    pub agent: &'static Agent,
+    pub(crate) agent: &'static Agent,
     /// Where it keeps its conversations: for most agents, their own directory.
-    pub root: PathBuf,
+    pub(crate) root: PathBuf,
     /// The directory in which it works.
-    pub cwd: PathBuf,
+    pub(crate) cwd: PathBuf,
     /// Only conversations written to since then.
-    pub since: Option<EpochMs>,
+    pub(crate) since: Option<EpochMs>,
 }
 
 /// A conversation that a pane may be showing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Candidate {
-    pub transcript: Transcript,
-    pub created: Option<EpochMs>,
-    pub modified: EpochMs,
+    pub(crate) transcript: Transcript,
+    pub(crate) created: Option<EpochMs>,
+    pub(crate) modified: EpochMs,
     /// What the agent calls it.
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
 }
 
 impl Candidate {
@@ -41,8 +41,8 @@ impl Candidate {
 
 /// What a transcript says about itself.
 pub(super) struct Head {
-    pub id: String,
-    pub created: Option<EpochMs>,
+    pub(crate) id: String,
+    pub(crate) created: Option<EpochMs>,
 }
 
 impl Search {

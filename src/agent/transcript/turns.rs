@@ -11,7 +11,7 @@ const MAX_COMMANDS: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
     pub text: String,
-    pub at: Option<EpochMs>,
+    pub(crate) at: Option<EpochMs>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

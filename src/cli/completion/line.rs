@@ -1,16 +1,16 @@
 //! A shell's command line up to the cursor, split into words without running any of it.
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Line {
+pub(crate) struct Line {
     /// The finished words, from the program's name on.
-    pub words: Vec<String>,
+    pub(crate) words: Vec<String>,
     /// The word being typed, without its quoting.
-    pub current: String,
+    pub(crate) current: String,
     open_quote: Option<char>,
 }
 
 impl Line {
-    pub fn split(text: &str) -> Line {
+    pub(crate) fn split(text: &str) -> Line {
         let mut line = Line::default();
         let (mut characters, mut in_word) = (text.chars().peekable(), false);
         while let Some(c) = characters.next() {
@@ -36,7 +36,7 @@ impl Line {
     }
 
     /// Text as it must be typed at the cursor for bash to read it back unchanged.
-    pub fn quoted(&self, text: &str) -> String {
+    pub(crate) fn quoted(&self, text: &str) -> String {
         let spell = |c: char| match (self.open_quote, c) {
             (Some('\''), '\'') => r"'\''".into(),
             (Some('"'), '!') => r#""\!""#.into(),

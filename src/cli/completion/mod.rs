@@ -14,7 +14,7 @@ use crate::program::TMT;
 use line::Line;
 use offer::Offer;
 
-pub static COMPLETION: Command = Command {
+pub(crate) static COMPLETION: Command = Command {
     name: "completion",
     summary: "Print the completion script for a shell",
     operands: &[Operand::optional("SHELL").completing(Complete::Words(&["bash", "zsh", "fish"]))],
@@ -41,7 +41,7 @@ fn script(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Prints `files`, `directories` or `words`, and after that a line for each word.
-pub static COMPLETE: Command = Command {
+pub(crate) static COMPLETE: Command = Command {
     name: "complete",
     summary: "Say what can follow a command line",
     operands: &[Operand::required("SHELL"), Operand::required("LINE"), Operand::optional("WORD")],

@@ -9,9 +9,9 @@ use crate::peer::{Roster, identity};
 use crate::store::Store;
 
 /// A word, and a line about it.
-pub type Candidate = (String, &'static str);
+pub(crate) type Candidate = (String, &'static str);
 
-pub enum Offer {
+pub(crate) enum Offer {
     Files,
     Directories,
     Words {
@@ -33,7 +33,7 @@ struct Place {
     in_help: bool,
 }
 
-pub fn after(line: &Line) -> Offer {
+pub(crate) fn after(line: &Line) -> Offer {
     let mut place = Place::default();
     // Assignments may precede the program's name.
     line.words.iter().skip_while(|it| it.contains('=')).skip(1).for_each(|it| place.pass(it));

@@ -11,7 +11,7 @@ use crate::peer::PANE_NOT_FOUND;
 use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::{NO_TRANSCRIPT, Resolve};
 
-pub static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     program: "ccmux",
     summary: "Reads and relays the answers of coding agents in tmux panes",
     groups: &[&Group { title: "Commands", commands: &[&LAST, &HANDOFF, &SEND] }],

@@ -15,15 +15,15 @@ use crate::error::Error;
 use crate::output::Output;
 
 pub struct Dialect {
-    pub program: &'static str,
-    pub summary: &'static str,
-    pub groups: &'static [&'static Group],
+    pub(crate) program: &'static str,
+    pub(crate) summary: &'static str,
+    pub(crate) groups: &'static [&'static Group],
     /// Options that may precede the command, which must still accept them.
-    pub leading: &'static [&'static Opt],
+    pub(crate) leading: &'static [&'static Opt],
     /// Applies this tool's own rules for the output format, before the command runs.
-    pub choose_format: Option<fn(&Command, &mut Args, &mut Output)>,
+    pub(crate) choose_format: Option<fn(&Command, &mut Args, &mut Output)>,
     /// Prints an error in this tool's shape, and sets the exit status.
-    pub report: fn(&mut Output, &Error),
+    pub(crate) report: fn(&mut Output, &Error),
 }
 
 static OTHERS: &[&Dialect] = &[&ccmux::DIALECT, &tmux_talk::DIALECT, &tt::DIALECT];
@@ -39,7 +39,7 @@ impl Dialect {
     }
 
     /// The commands that may follow these.
-    pub fn commands_under(&self, path: &[&'static Command]) -> Vec<&'static Command> {
+    pub(crate) fn commands_under(&self, path: &[&'static Command]) -> Vec<&'static Command> {
         path.last().map_or_else(|| self.commands().collect(), |it| it.subcommands.to_vec())
     }
 }

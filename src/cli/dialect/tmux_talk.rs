@@ -15,7 +15,7 @@ use crate::peer::{Roster, caller};
 use crate::sys::clock::Deadline;
 use crate::text::{duration, sanitize, shell_word};
 
-pub static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     program: "tmux-talk",
     summary: "Talks to another program in a tmux pane",
     groups: &[&Group {

@@ -13,7 +13,7 @@ use crate::room::codes::{NOT_SUPPORTED, ROOM_UNRESOLVED, TAKEOVER_NOT_AVAILABLE}
 use crate::room::{TT, caller};
 use crate::sys::environment::variable;
 
-pub static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     program: TT,
     summary: "Lets coding agents take turns at a checkout",
     groups: &[

@@ -35,7 +35,7 @@ static INSTALL_OPTIONS: [&Opt; install::INSTALL.options.len() + 6] =
 static UNINSTALL_OPTIONS: [&Opt; uninstall::UNINSTALL.options.len() + 2] =
     joined(uninstall::UNINSTALL.options, &[&ALL, &PRINT]);
 
-pub static INSTALL: Command = Command {
+pub(crate) static INSTALL: Command = Command {
     name: "install",
     summary: install::INSTALL.summary,
     operands: AGENTS,
@@ -44,7 +44,7 @@ pub static INSTALL: Command = Command {
     ..Command::BLANK
 };
 
-pub static UNINSTALL: Command = Command {
+pub(crate) static UNINSTALL: Command = Command {
     name: "uninstall",
     summary: uninstall::UNINSTALL.summary,
     operands: AGENTS,

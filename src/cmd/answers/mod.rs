@@ -28,11 +28,11 @@ use crate::text::duration;
 use report::{OUT_FILE_ERROR, Row, answer_json, label_capture, print_rows, write_answer};
 use standing::Standing;
 
-pub static OUT: Opt =
+pub(crate) static OUT: Opt =
     Opt::value("out", "DIR", "Write each answer to a file there").completing(Complete::Directory);
 
 /// The directory of `--out`, made now so that a bad one is refused before any wait.
-pub fn out_directory(args: &Args) -> Result<Option<&Path>> {
+pub(crate) fn out_directory(args: &Args) -> Result<Option<&Path>> {
     let Some(directory) = args.path(&OUT) else { return Ok(None) };
     let cannot = |error| OUT_FILE_ERROR.cannot("write answers in", directory, error);
     files::create_dir(directory).map_err(cannot)?;
@@ -43,16 +43,21 @@ pub fn out_directory(args: &Args) -> Result<Option<&Path>> {
 }
 
 /// One wait, and the words for its end.
-pub struct Wait<'a> {
-    pub store: &'a Store,
-    pub waiter: Waiter<'a>,
-    pub timeout: Duration,
-    pub deadline: Deadline,
+pub(crate) struct Wait<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) waiter: Waiter<'a>,
+    pub(crate) timeout: Duration,
+    pub(crate) deadline: Deadline,
 }
 
 impl Wait<'_> {
     /// Prints the one answer alone, or its failure. `about` goes into either document.
-    pub fn for_one(mut self, about: Object, delivery: Object, out: &mut Output) -> Result<()> {
+    pub(crate) fn for_one(
+        mut self,
+        about: Object,
+        delivery: Object,
+        out: &mut Output,
+    ) -> Result<()> {
         let finish = self.run(out).map_err(|error| self.after_sending(error));
         let printed = finish.and_then(|finish| self.print_one(finish, &about, delivery, out));
         self.waiter.close(printed.is_ok());
@@ -60,7 +65,12 @@ impl Wait<'_> {
     }
 
     /// Prints every answer and failure. `bare` leaves out the heading of a single answer.
-    pub fn for_all(mut self, bare: bool, directory: Option<&Path>, out: &mut Output) -> Result<()> {
+    pub(crate) fn for_all(
+        mut self,
+        bare: bool,
+        directory: Option<&Path>,
+        out: &mut Output,
+    ) -> Result<()> {
         let printed = self.run(out).and_then(|finish| self.print_all(finish, bare, directory, out));
         self.waiter.close(printed.is_ok());
         printed
@@ -233,7 +243,7 @@ impl Wait<'_> {
 }
 
 /// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.
-pub fn default_timeout(roster: &Roster, settings: &Settings) -> Duration {
+pub(crate) fn default_timeout(roster: &Roster, settings: &Settings) -> Duration {
     let in_pane = || {
         let pane = &roster.caller().ok()?.pane.endpoint;
         Some(agent::in_pane(pane.pane_pid()).agent()?.agent)

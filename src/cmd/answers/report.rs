@@ -16,10 +16,10 @@ pub(super) const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
 
 /// One of several requests, as it is reported.
 pub(super) struct Row<'a> {
-    pub awaited: &'a Awaited,
-    pub file: Option<PathBuf>,
-    pub is_overdue: bool,
-    pub standing: Standing,
+    pub(crate) awaited: &'a Awaited,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) is_overdue: bool,
+    pub(crate) standing: Standing,
 }
 
 impl Row<'_> {

@@ -11,13 +11,13 @@ use crate::text::duration;
 /// Where an unanswered request and its recipient stand.
 #[derive(Default)]
 pub(super) struct Standing {
-    pub sentences: Vec<String>,
-    pub keys: Object,
-    pub is_gone: bool,
+    pub(crate) sentences: Vec<String>,
+    pub(crate) keys: Object,
+    pub(crate) is_gone: bool,
 }
 
 impl Standing {
-    pub fn of(store: &Store, request: Option<&Request>) -> Standing {
+    pub(crate) fn of(store: &Store, request: Option<&Request>) -> Standing {
         let mut standing = Standing::default();
         let Some(request) = request else { return standing };
         if request.state == State::Prepared {

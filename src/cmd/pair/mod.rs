@@ -11,7 +11,7 @@ use crate::pair::session::Side;
 use crate::pair::{Entry, Health, Pairing};
 use crate::text::timestamp;
 
-pub static PAIR: Command = Command {
+pub(crate) static PAIR: Command = Command {
     name: "pair",
     summary: "Work on a task with the other agent in this workspace",
     subcommands: &[&send::START, &send::SEND, &read::READ, &status::STATUS, &send::DONE],

@@ -10,7 +10,7 @@ use crate::pair::message::Kind;
 use crate::pair::{Health, Pairing, Wanted};
 use crate::store::Store;
 
-pub static READ: Command = Command {
+pub(crate) static READ: Command = Command {
     name: "read",
     summary: "Validate a received message and print it; by default the latest",
     operands: &[Operand::optional("INBOX-PATH|ID").completing(Complete::File)],

@@ -19,7 +19,7 @@ static KIND: Opt = Opt::value("kind", "KIND", "task or answer; an answer while a
     .completing(Complete::Words(&["task", "answer"]));
 static REPLY_TO: Opt = Opt::value("reply-to", "ID", "The partner's message that this answers");
 
-pub static START: Command = Command {
+pub(crate) static START: Command = Command {
     name: "start",
     summary: "Begin a session and send the first task",
     operands: &[Operand::optional("TASK")],
@@ -28,7 +28,7 @@ pub static START: Command = Command {
     ..Command::BLANK
 };
 
-pub static SEND: Command = Command {
+pub(crate) static SEND: Command = Command {
     name: "send",
     summary: "Send the partner an answer or a task",
     operands: &[Operand::optional("TEXT")],
@@ -37,7 +37,7 @@ pub static SEND: Command = Command {
     ..Command::BLANK
 };
 
-pub static DONE: Command = Command {
+pub(crate) static DONE: Command = Command {
     name: "done",
     summary: "Tell the partner that the session is over, and free the workspace",
     operands: &[Operand::optional("TEXT")],

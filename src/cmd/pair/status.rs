@@ -11,7 +11,7 @@ use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::first_line;
 
-pub static STATUS: Command = Command {
+pub(crate) static STATUS: Command = Command {
     name: "status",
     summary: "Show the session, both sides' health and the messages so far",
     run: Some(status),

@@ -15,7 +15,7 @@ static FULLSCREEN: Opt = Opt::flag("fullscreen", "Use the alternate screen");
 static MOUSE: Opt = Opt::flag("mouse", "Not supported");
 static NO_MOUSE: Opt = Opt::flag("no-mouse", "Leave the mouse to the terminal, as always");
 
-pub static CHAT: Command = Command {
+pub(crate) static CHAT: Command = Command {
     name: "chat",
     summary: "Watch the room and talk to its agents",
     options: &[&HISTORY, &EVENTS, &FULLSCREEN, &MOUSE, &NO_MOUSE, &IN, &TEXT],

@@ -17,22 +17,25 @@ use crate::store::Store;
 use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
-pub static IN: Opt = Opt::value("in", "ROOM", "Use this room: an id, a path, a name or `root`");
-pub static AGENT: Opt = Opt::value("agent", "ID", "Act as this member");
-pub static TEXT: Opt = Opt::flag("text", "Print text, even for an agent");
-pub static COMMON: &[&Opt] = &[&IN, &AGENT, &TEXT];
+pub(crate) static IN: Opt =
+    Opt::value("in", "ROOM", "Use this room: an id, a path, a name or `root`");
+pub(crate) static AGENT: Opt = Opt::value("agent", "ID", "Act as this member");
+pub(crate) static TEXT: Opt = Opt::flag("text", "Print text, even for an agent");
+pub(crate) static COMMON: &[&Opt] = &[&IN, &AGENT, &TEXT];
 
-pub static PATH: Opt =
+pub(crate) static PATH: Opt =
     Opt::value("path", "DIR", "Use this directory's room").completing(Complete::Directory);
-pub static AFTER: Opt = Opt::value("after", "SEQ", "Start after this event");
-pub static LIMIT: Opt = Opt::value("limit", "N", "Show at most this many");
-pub static ALL: Opt = Opt::flag("all", "Include what is from before the last day of activity");
-pub const DIRECTORY: Operand = Operand::optional("PATH").completing(Complete::Directory);
+pub(crate) static AFTER: Opt = Opt::value("after", "SEQ", "Start after this event");
+pub(crate) static LIMIT: Opt = Opt::value("limit", "N", "Show at most this many");
+pub(crate) static ALL: Opt =
+    Opt::flag("all", "Include what is from before the last day of activity");
+pub(crate) const DIRECTORY: Operand = Operand::optional("PATH").completing(Complete::Directory);
 
 /// The defaults of a verb that takes a directory and no options of its own.
-pub const VERB: Command = Command { operands: &[DIRECTORY], options: COMMON, ..Command::BLANK };
+pub(crate) const VERB: Command =
+    Command { operands: &[DIRECTORY], options: COMMON, ..Command::BLANK };
 
-pub const MESSAGE: Rules = Rules {
+pub(crate) const MESSAGE: Rules = Rules {
     noun: "message",
     limit: policy::MESSAGE_BYTES,
     invalid: INVALID_BODY,
@@ -41,16 +44,16 @@ pub const MESSAGE: Rules = Rules {
     timed_out: INVALID_INPUT,
 };
 
-pub struct Context {
-    pub store: Store,
-    pub caller: Caller,
-    pub locator: Locator,
-    pub verbose: bool,
+pub(crate) struct Context {
+    pub(crate) store: Store,
+    pub(crate) caller: Caller,
+    pub(crate) locator: Locator,
+    pub(crate) verbose: bool,
 }
 
 impl Context {
     /// For a verb whose operand with this index is a directory; `--path` stands in for one.
-    pub fn new(args: &Args, directory: Option<usize>) -> Result<Context> {
+    pub(crate) fn new(args: &Args, directory: Option<usize>) -> Result<Context> {
         let store = Store::locate()?;
         let caller = caller(args, &store)?;
         let path = directory.and_then(|index| args.raw_operand(index)).map(Path::new);
@@ -64,7 +67,7 @@ impl Context {
     }
 
     /// Reads the room. Any command is a sign of life, and a chance for wakes that are still due.
-    pub fn view<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
+    pub(crate) fn view<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
         let (value, is_stale, is_due) = RoomTx::view(&self.store, &self.locator, |room_tx| {
             let me = room_tx.member(&self.caller.id);
             let is_stale =
@@ -81,7 +84,10 @@ impl Context {
     }
 
     /// As [`Context::view`], having first checked whether whoever has the turn is provably gone.
-    pub fn view_with_liveness<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
+    pub(crate) fn view_with_liveness<T>(
+        &self,
+        work: impl FnOnce(&RoomTx) -> Result<T>,
+    ) -> Result<T> {
         let dead = self.dead_holder()?;
         self.store.read(|tx| {
             let mut room_tx = RoomTx::load(tx, self.store.home(), self.locator.room(tx)?)?;
@@ -90,25 +96,25 @@ impl Context {
         })
     }
 
-    pub fn dead_holder(&self) -> Result<Option<Member>> {
+    pub(crate) fn dead_holder(&self) -> Result<Option<Member>> {
         let involved = self.view(|room_tx| Ok(room_tx.involved().cloned()))?;
         Ok(involved.filter(|it| it.id != self.caller.id && it.origin.is_proven_gone()))
     }
 
     /// A command of ours as the caller should type it, for this same room.
-    pub fn command(&self, words: &str) -> String {
+    pub(crate) fn command(&self, words: &str) -> String {
         let place = self.locator.selector.as_deref().map(crate::text::shell_word);
         let place = place.map(|room| format!(" --in {room}")).unwrap_or_default();
         format!("{} {words}{place}", self.locator.program)
     }
 
     /// For text, after the command's work is done. If the store fails now, ids alone will do.
-    pub fn names(&self, room: &Room) -> Names {
+    pub(crate) fn names(&self, room: &Room) -> Names {
         self.store.read(|tx| Names::load(tx, &Member::all(tx, room)?)).unwrap_or_default()
     }
 
     /// As in an envelope, with the members' names beside their ids in the header.
-    pub fn event_text(&self, event: &Event, names: &Names) -> String {
+    pub(crate) fn event_text(&self, event: &Event, names: &Names) -> String {
         let entry = wake::envelope::entry(event, &self.caller.id, &self.locator.program);
         let (header, content) = entry.split_at(entry.find('\n').unwrap_or(entry.len()));
         let word = |word: &str| match word.strip_suffix(',') {
@@ -119,7 +125,7 @@ impl Context {
     }
 
     /// An event inside a result, less what the result itself already says.
-    pub fn nested(&self, event: &Event, room: &Room, outer: &Object) -> Object {
+    pub(crate) fn nested(&self, event: &Event, room: &Room, outer: &Object) -> Object {
         let mut json = event.to_json(room);
         for key in ["room_id", "turn_id", "handoff"] {
             if !self.verbose && json.get(key) == outer.get(key) {
@@ -130,17 +136,17 @@ impl Context {
     }
 }
 
-pub fn caller(args: &Args, store: &Store) -> Result<Caller> {
+pub(crate) fn caller(args: &Args, store: &Store) -> Result<Caller> {
     args.exclusive(&table::JSON, &TEXT)?;
     Caller::identify(store, args.text(&AGENT)?)
 }
 
 /// The operands from this one on, or `--file`, or `--stdin`.
-pub fn body(args: &Args, first: usize, rules: &Rules) -> Result<String> {
+pub(crate) fn body(args: &Args, first: usize, rules: &Rules) -> Result<String> {
     Source::choose(args, args.words_from(first), rules)?.read(rules)
 }
 
-pub fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {
+pub(crate) fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {
     let parse = |text: &str| {
         parse_digits(text).ok_or_else(|| {
             INVALID_CURSOR
@@ -151,13 +157,13 @@ pub fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {
 }
 
 /// `--limit`, held to the most that one result may have.
-pub fn limit(args: &Args, default: usize, max: usize) -> Result<usize> {
+pub(crate) fn limit(args: &Args, default: usize, max: usize) -> Result<usize> {
     let given = args.count(&LIMIT, 1..=MAX_SAFE_INTEGER)?;
     Ok(given.map_or(default, |count| usize::try_from(count).unwrap_or(max).min(max)))
 }
 
 /// A reason is shown in every reader's events, so it has the limit of a message.
-pub fn reason<'a>(args: &'a Args, option: &Opt) -> Result<Option<&'a str>> {
+pub(crate) fn reason<'a>(args: &'a Args, option: &Opt) -> Result<Option<&'a str>> {
     match args.text(option)? {
         Some(text) if text.len() > policy::MESSAGE_BYTES => Err(usage("--reason is over 64 KiB.")),
         text => Ok(text),
@@ -165,6 +171,6 @@ pub fn reason<'a>(args: &'a Args, option: &Opt) -> Result<Option<&'a str>> {
 }
 
 /// `hidden.<kind>.older_count`, where anything is hidden.
-pub fn hidden(kind: &'static str, count: i64) -> Option<Object> {
+pub(crate) fn hidden(kind: &'static str, count: i64) -> Option<Object> {
     (count > 0).then(|| Object::new().with(kind, crate::object! { "older_count": count }))
 }

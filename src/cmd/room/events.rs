@@ -15,16 +15,16 @@ use crate::store::wait::{self, Next};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
-pub static WAIT: Opt = Opt::flag("wait", "Wait for the next ones, print them and end");
-pub static FOLLOW: Opt = Opt::flag("follow", "Print each as it comes");
-pub static TIMEOUT: Opt =
+pub(crate) static WAIT: Opt = Opt::flag("wait", "Wait for the next ones, print them and end");
+pub(crate) static FOLLOW: Opt = Opt::flag("follow", "Print each as it comes");
+pub(crate) static TIMEOUT: Opt =
     Opt::value("timeout", "TIME", "Stop waiting or following after this long");
-pub static FROM: Opt = Opt::value("from", "MEMBER", "Only those from this member");
-pub static TARGET: Opt =
+pub(crate) static FROM: Opt = Opt::value("from", "MEMBER", "Only those from this member");
+pub(crate) static TARGET: Opt =
     Opt::value("target", "WHOM", "Only those for `self`, for a member, or for `any`");
 static EVENT: Opt = Opt::value("event", "TYPES", "Only these types, separated by commas");
 
-pub static EVENTS: Command = Command {
+pub(crate) static EVENTS: Command = Command {
     name: "events",
     summary: "Print the room's events",
     options: &[&ALL, &AFTER, &LIMIT, &WAIT, &FOLLOW, &TIMEOUT, &EVENT, &TARGET, &IN, &AGENT, &TEXT],
@@ -115,7 +115,7 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn receive(args: &Args, out: &mut Output) -> Result<()> {
+pub(crate) fn receive(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::new(args, None)?;
     stream(args, out, &context, vec![Kind::Message])
 }

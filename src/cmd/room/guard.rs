@@ -9,7 +9,7 @@ use crate::room::guardian;
 use crate::room::turn::Fence;
 use crate::store::Store;
 
-pub static GUARD: Command = Command {
+pub(crate) static GUARD: Command = Command {
     name: "guard",
     summary: "Renew one lease for as long as its holder lives",
     operands: &[Operand::required("ROOM"), Operand::required("TURN"), Operand::required("LEASE")],

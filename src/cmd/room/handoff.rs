@@ -23,9 +23,10 @@ const HANDOFF: Rules = Rules {
 
 static STATUS: Opt = Opt::value("status", "TEXT", "What changed, and what was verified");
 static NEXT_ACTION: Opt = Opt::value("next-action", "TEXT", "The concrete next step");
-pub static OPERATOR_REQUESTED: Opt = Opt::flag("operator-requested", "The operator asked for this");
+pub(crate) static OPERATOR_REQUESTED: Opt =
+    Opt::flag("operator-requested", "The operator asked for this");
 
-pub static RELEASE: Command = Command {
+pub(crate) static RELEASE: Command = Command {
     name: "release",
     summary: "Give the turn to whoever has waited longest",
     options: &[&STATUS, &NEXT_ACTION, &STDIN, &FILE, &IN, &AGENT, &TEXT],
@@ -33,7 +34,7 @@ pub static RELEASE: Command = Command {
     ..VERB
 };
 
-pub static ASSIGN: Command = Command {
+pub(crate) static ASSIGN: Command = Command {
     name: "assign",
     summary: "Give the turn to one member, or to `next`",
     operands: &[Operand::required("MEMBER"), DIRECTORY],
@@ -42,7 +43,7 @@ pub static ASSIGN: Command = Command {
     ..VERB
 };
 
-pub static PASS: Command = Command {
+pub(crate) static PASS: Command = Command {
     name: "pass",
     summary: "Release; or assign, given a member's id with its colon",
     operands: &[Operand::optional("MEMBER"), DIRECTORY],

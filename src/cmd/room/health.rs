@@ -15,7 +15,7 @@ use crate::room::{RoomTx, guardian_lock, policy};
 use crate::sys::clock::Deadline;
 use crate::sys::spawn;
 
-pub static HEALTH: Command = Command {
+pub(crate) static HEALTH: Command = Command {
     name: "health",
     aliases: &["status"],
     summary: "Check your lease, guardian and wait, and say what to do next",

@@ -20,7 +20,7 @@ use crate::room::roles::{self, RoleTable, defaults};
 use crate::sys::environment::variable;
 use crate::sys::files;
 
-pub static INSTRUCTIONS: Command = Command {
+pub(crate) static INSTRUCTIONS: Command = Command {
     name: "instructions",
     summary: "Show or change how the room's agents are told to work",
     options: SHOW.options,
@@ -42,7 +42,9 @@ static SHOW: Command = Command {
 };
 
 /// The room, if it exists yet, and the files that it reads.
-pub fn room_and_paths(Context { store, locator, .. }: &Context) -> Result<(Option<Room>, Paths)> {
+pub(crate) fn room_and_paths(
+    Context { store, locator, .. }: &Context,
+) -> Result<(Option<Room>, Paths)> {
     let room = store.read(|tx| locator.find(tx))?;
     let paths = Paths::new(store.home(), &locator.checkout, room.as_ref());
     Ok((room, paths))

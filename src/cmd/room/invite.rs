@@ -16,7 +16,7 @@ use crate::send::dispatch::{self, When};
 use crate::send::outcome::Accepted;
 use crate::sys::signals;
 
-pub static INVITE: Command = Command {
+pub(crate) static INVITE: Command = Command {
     name: "invite",
     summary: "Ask named agents to join this room",
     operands: &[Operand::required("NAME").repeating().completing(Complete::Target)],

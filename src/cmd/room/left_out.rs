@@ -12,7 +12,7 @@ const LEFT_OUT: Command = Command {
     ..Command::BLANK
 };
 
-pub static UP: Command = Command {
+pub(crate) static UP: Command = Command {
     name: "up",
     summary: "Not supported",
     options: &[&Opt::value("agents", "LIST", ""), &Opt::flag("print", ""), &IN, &AGENT, &TEXT],
@@ -25,7 +25,7 @@ pub static UP: Command = Command {
     ..LEFT_OUT
 };
 
-pub static SELF_UPDATE: Command = Command {
+pub(crate) static SELF_UPDATE: Command = Command {
     name: "self-update",
     summary: "Not supported",
     options: &[&IN, &AGENT, &TEXT],

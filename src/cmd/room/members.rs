@@ -15,7 +15,7 @@ use crate::text::timestamp::iso;
 
 static FORCE_NEW: Opt = Opt::flag("force-new", "Not supported; declare a room with `create`");
 
-pub static JOIN: Command = Command {
+pub(crate) static JOIN: Command = Command {
     name: "join",
     summary: "Join this directory's room",
     options: &[&FORCE_NEW, &IN, &AGENT, &TEXT],
@@ -72,7 +72,7 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub static LEAVE: Command = Command {
+pub(crate) static LEAVE: Command = Command {
     name: "leave",
     summary: "Leave the room, and free any turn of yours",
     run: Some(leave),
@@ -89,7 +89,7 @@ fn leave(args: &Args, out: &mut Output) -> Result<()> {
 static REASON: Opt = Opt::value("reason", "TEXT", "Say why, in the event");
 static FORCE: Opt = Opt::flag("force", "Remove it even though it is active");
 
-pub static KICK: Command = Command {
+pub(crate) static KICK: Command = Command {
     name: "kick",
     summary: "Remove a member that is gone",
     operands: &[Operand::required("MEMBER"), DIRECTORY],
@@ -110,7 +110,7 @@ fn kick(args: &Args, out: &mut Output) -> Result<()> {
 
 static EXPLAIN: Opt = Opt::flag("explain", "Say where the id comes from");
 
-pub static WHOAMI: Command = Command {
+pub(crate) static WHOAMI: Command = Command {
     name: "whoami",
     summary: "Print the id that you have in rooms",
     operands: &[],

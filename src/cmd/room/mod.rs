@@ -1,7 +1,7 @@
 //! `room`: a file for each family of verbs. `tt` lists the same entries under its own names.
 
 mod chat;
-pub mod context;
+pub(crate) mod context;
 mod events;
 mod guard;
 mod handoff;
@@ -21,13 +21,12 @@ mod visit;
 mod wait;
 
 use super::table::Command;
-pub use context::Context;
-pub use left_out::{SELF_UPDATE, UP};
-pub use rooms::{CREATE, LIST, REMOVE};
-pub use visit::{ASK, BRIEF, REPLIES};
+pub(crate) use left_out::{SELF_UPDATE, UP};
+pub(crate) use rooms::{CREATE, LIST, REMOVE};
+pub(crate) use visit::{ASK, BRIEF, REPLIES};
 
 /// The verbs that follow `tt` directly.
-pub static VERBS: &[&Command] = &[
+pub(crate) static VERBS: &[&Command] = &[
     &members::JOIN,
     &members::LEAVE,
     &members::KICK,
@@ -65,7 +64,7 @@ static ALL: [&Command; VERBS.len() + OF_ROOMS.len()] = {
     all
 };
 
-pub static ROOM: Command = Command {
+pub(crate) static ROOM: Command = Command {
     name: "room",
     summary: "Take turns at a checkout, and share one stream of events",
     options: context::COMMON,

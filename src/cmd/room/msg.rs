@@ -13,7 +13,7 @@ use crate::room::message::{self, Draft, Sent};
 use crate::room::visit::{self, Request};
 use crate::text::timestamp::iso;
 
-pub static MSG: Command = Command {
+pub(crate) static MSG: Command = Command {
     name: "msg",
     summary: "Send, answer and read messages",
     options: COMMON,
@@ -21,7 +21,7 @@ pub static MSG: Command = Command {
     ..Command::BLANK
 };
 
-pub const BODY: Operand = Operand::optional("BODY").repeating();
+pub(crate) const BODY: Operand = Operand::optional("BODY").repeating();
 
 static INTERRUPT: Opt = Opt::flag("interrupt", "Reach the recipient in the middle of its work");
 static ATTACH: Opt =
@@ -52,11 +52,11 @@ fn send(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
+pub(crate) fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
     Draft { to, body, interrupt: false, attachments: &[] }
 }
 
-pub fn describe(context: &Context, sent: &Sent) -> String {
+pub(crate) fn describe(context: &Context, sent: &Sent) -> String {
     let names = context.names(&sent.room);
     let fates = sent.deliveries.iter().map(|it| {
         let how: Vec<&str> =

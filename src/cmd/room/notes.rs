@@ -20,7 +20,7 @@ use crate::text::timestamp::iso;
 const NOTE: Rules =
     Rules { noun: "note", limit: policy::NOTE_BYTES, too_large: BODY_TOO_LARGE, ..MESSAGE };
 
-pub static NOTES: Command = Command {
+pub(crate) static NOTES: Command = Command {
     name: "notes",
     summary: "Keep and list findings that outlast a handoff",
     options: COMMON,
@@ -93,6 +93,6 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn text(note: &Note, names: &Names) -> String {
+pub(crate) fn text(note: &Note, names: &Names) -> String {
     format!("note {} {}{}", names.with_id(&note.author), iso(note.created_at), indented(&note.body))
 }

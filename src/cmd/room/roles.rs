@@ -11,7 +11,7 @@ use crate::room::instructions::Instructions;
 use crate::room::roles::assign::Request;
 use crate::room::roles::{self, Assignment, RoleTable, defaults};
 
-pub static ROLES: Command = Command {
+pub(crate) static ROLES: Command = Command {
     name: "roles",
     summary: "Show or set what each agent is responsible for",
     subcommands: &[&SHOW, &SET, &DEFAULT],

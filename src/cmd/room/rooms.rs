@@ -14,7 +14,7 @@ use crate::text::timestamp::iso;
 
 static ALL: Opt = Opt::flag("all", "List every room on this machine that has a live member");
 
-pub static LIST: Command = Command {
+pub(crate) static LIST: Command = Command {
     name: "list",
     summary: "List this repository's rooms, and who is in them",
     options: &[&ALL, &IN, &AGENT, &TEXT],
@@ -87,7 +87,7 @@ fn row(room_tx: &RoomTx, agents: &[&Member], is_current: bool) -> Result<[String
 
 static NAME: Opt = Opt::value("name", "NAME", "Call it this, not after its directory");
 
-pub static CREATE: Command = Command {
+pub(crate) static CREATE: Command = Command {
     name: "create",
     aliases: &["adopt"],
     summary: "Give a directory a room, and so a turn, of its own",
@@ -118,7 +118,7 @@ fn create(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub static REMOVE: Command =
+pub(crate) static REMOVE: Command =
     Command { name: "remove", summary: "Close a directory's own room", run: Some(remove), ..VERB };
 
 fn remove(args: &Args, out: &mut Output) -> Result<()> {

@@ -19,7 +19,7 @@ const WAYS: &[&str] = &["auto", "cmux", "manual"];
 static WAKE: Opt = Opt::value("wake", "WAY", "auto (or cmux): by any means; manual: never")
     .completing(Complete::Words(WAYS));
 
-pub static STANDBY: Command = Command {
+pub(crate) static STANDBY: Command = Command {
     name: "standby",
     summary: "Park without a running wait, to be woken when you are wanted",
     options: &[&WAKE, &IN, &AGENT, &TEXT],
@@ -70,7 +70,7 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub static ACK: Command = Command {
+pub(crate) static ACK: Command = Command {
     name: "ack",
     summary: "Say that you have an envelope's events",
     operands: &[Operand::required("TOKEN")],

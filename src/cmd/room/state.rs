@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::room::{Member, RoomTx, event};
 
-pub static STATE: Command = Command {
+pub(crate) static STATE: Command = Command {
     name: "state",
     summary: "Show who has the turn, and who is in the room",
     options: &[&ALL, &IN, &AGENT, &TEXT],
@@ -41,7 +41,7 @@ fn state(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn document(room_tx: &RoomTx, all: bool) -> Result<Object> {
+pub(crate) fn document(room_tx: &RoomTx, all: bool) -> Result<Object> {
     let shown = room_tx.members.iter().filter(|member| all || is_current(room_tx, member));
     let names = room_tx.names()?;
     let members: Vec<Object> = shown.map(|member| room_tx.member_json(member, &names)).collect();
@@ -59,7 +59,7 @@ fn is_current(room_tx: &RoomTx, member: &Member) -> bool {
         || room_tx.life(member) == crate::room::turn::Life::Alive
 }
 
-pub fn headline(room_tx: &RoomTx) -> Result<String> {
+pub(crate) fn headline(room_tx: &RoomTx) -> Result<String> {
     let whose = match room_tx.involved() {
         Some(member) => {
             format!(" ({})", room_tx.names()?.of_pane(&member.id).unwrap_or(&member.id))

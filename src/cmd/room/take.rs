@@ -16,7 +16,7 @@ use crate::room::{Room, guardian, turn_ops};
 
 static REASON: Opt = Opt::value("reason", "TEXT", "Say why; an agent must");
 
-pub static TAKE: Command = Command {
+pub(crate) static TAKE: Command = Command {
     name: "take",
     aliases: &["takeover"],
     summary: "Take the turn from a holder that has forfeited it",

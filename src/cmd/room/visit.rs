@@ -34,7 +34,7 @@ fn visiting(args: &Args) -> Result<Context> {
 
 static BEFORE: Opt = Opt::value("before", "SEQ", "Show what came before this event");
 
-pub static BRIEF: Command = Command {
+pub(crate) static BRIEF: Command = Command {
     name: "brief",
     summary: "Show a room's holder, members, last handoff, notes and recent messages",
     operands: &[Operand::optional("ROOM")],
@@ -100,7 +100,7 @@ static TO: Opt = Opt::value("to", "MEMBERS", "Whom to ask, separated by commas, 
 static REQUEST_KEY: Opt =
     Opt::value("request-key", "KEY", "Ask only once, however often this is run");
 
-pub static ASK: Command = Command {
+pub(crate) static ASK: Command = Command {
     name: "ask",
     summary: "Ask another room's agents a question",
     operands: &[Operand::required("ROOM"), msg::BODY],
@@ -130,7 +130,7 @@ fn ask(args: &Args, out: &mut Output) -> Result<()> {
 
 static TIMEOUT: Opt = Opt::value("timeout", "TIME", "Wait this long for a reply, 60 s at most");
 
-pub static REPLIES: Command = Command {
+pub(crate) static REPLIES: Command = Command {
     name: "replies",
     summary: "Print the replies to a question",
     operands: &[Operand::required("REQUEST")],

@@ -20,7 +20,7 @@ static PARK: Opt = Opt::flag("park", "Only listen: take no turn unless it is ass
 static CLAIM: Opt = Opt::flag("claim", "Take a free turn even when you are alone");
 static EVENTS: Opt = Opt::flag("events", "Has no effect: events are always included");
 
-pub static WAIT: Command = Command {
+pub(crate) static WAIT: Command = Command {
     name: "wait",
     summary: "Wait for the turn, or for an event that concerns you",
     options: &[&TIMEOUT, &PARK, &CLAIM, &AFTER, &EVENTS, &IN, &AGENT, &TEXT],
@@ -31,7 +31,7 @@ pub static WAIT: Command = Command {
     ..VERB
 };
 
-pub static TRY: Command = Command {
+pub(crate) static TRY: Command = Command {
     name: "try",
     summary: "Do what wait does, with one look and no waiting",
     options: &[&PARK, &CLAIM, &AFTER, &EVENTS, &IN, &AGENT, &TEXT],

@@ -16,7 +16,7 @@ use crate::text::{duration, sanitize};
 
 static FOLLOW: Opt = Opt::flag("follow", "Go on printing exchanges as they change").short('f');
 
-pub static LOG: Command = Command {
+pub(crate) static LOG: Command = Command {
     name: "log",
     summary: "Show the latest exchanges between all agents",
     options: &[&FOLLOW, &LIMIT],

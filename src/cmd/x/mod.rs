@@ -27,7 +27,7 @@ static LIMIT: Opt = Opt::value("limit", "N", "Show at most this many, from 1 to 
 static AFTER: Opt = Opt::value("after", "REVISION", "Start past this revision");
 static REVISION: Opt = Opt::value("revision", "N", "The revision that list or show gave");
 
-pub static X: Command = Command {
+pub(crate) static X: Command = Command {
     name: "x",
     summary: "Review the exchanges that you began and have not acknowledged",
     subcommands: &[&LIST, &SHOW, &ACK, &ACKALL, &log::LOG],

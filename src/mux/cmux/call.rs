@@ -12,14 +12,14 @@ use crate::sys::clock::Deadline;
 use crate::sys::spawn::{self, RunError};
 use crate::text::first_line;
 
-pub const CMUX_ERROR: Code = Code::failure("CMUX_ERROR");
+pub(crate) const CMUX_ERROR: Code = Code::failure("CMUX_ERROR");
 const CMUX_DENIED: Code = Code::failure("CMUX_DENIED");
 
 const CALL_DEADLINE_MS: u64 = 10_000;
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
 /// Why a call gave no answer.
-pub enum CallError {
+pub(crate) enum CallError {
     NotStarted(std::io::Error),
     /// What it said on stderr, without the leading `Error: `.
     Said(String),
@@ -27,7 +27,7 @@ pub enum CallError {
 }
 
 /// The workspace's and the surface's.
-pub fn uuids(pane: &Endpoint) -> (&str, &str) {
+pub(crate) fn uuids(pane: &Endpoint) -> (&str, &str) {
     match &pane.location {
         Location::Cmux(address) => (&address.workspace, &address.surface),
         // cmux finds no surface by a word that is neither a UUID nor a ref.
@@ -35,16 +35,16 @@ pub fn uuids(pane: &Endpoint) -> (&str, &str) {
     }
 }
 
-pub fn addressed<'a>(verb: &'a str, pane: &'a Endpoint, rest: &[&'a str]) -> Vec<&'a str> {
+pub(crate) fn addressed<'a>(verb: &'a str, pane: &'a Endpoint, rest: &[&'a str]) -> Vec<&'a str> {
     let (workspace, surface) = uuids(pane);
     [&[verb, "--workspace", workspace, "--surface", surface], rest].concat()
 }
 
-pub fn ask(arguments: &[&str]) -> Result<Json, Failure> {
+pub(crate) fn ask(arguments: &[&str]) -> Result<Json, Failure> {
     Json::parse(&run(arguments, "")?).map_err(|_| unreadable(&arguments.join(" ")))
 }
 
-pub fn run(arguments: &[&str], stdin: &str) -> Result<String, CallError> {
+pub(crate) fn run(arguments: &[&str], stdin: &str) -> Result<String, CallError> {
     let mut command = Command::new("cmux");
     // Without `--id-format`, the JSON has no UUIDs.
     command.args(["--json", "--id-format", "both"]).args(arguments);
@@ -63,7 +63,7 @@ pub fn run(arguments: &[&str], stdin: &str) -> Result<String, CallError> {
     }
 }
 
-pub fn is_denial(said: &str) -> bool {
+pub(crate) fn is_denial(said: &str) -> bool {
     let said = said.to_ascii_lowercase();
     ["access denied", "not permitted", "permission denied"].iter().any(|it| said.contains(it))
 }
@@ -94,7 +94,7 @@ impl From<CallError> for Failure {
     }
 }
 
-pub fn unreadable(command: &str) -> Failure {
+pub(crate) fn unreadable(command: &str) -> Failure {
     let message = format!("Cannot read the answer to `cmux {command}`. Use cmux 0.62 or later.");
     Failure::Cmux(CMUX_ERROR.error(message))
 }

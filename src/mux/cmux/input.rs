@@ -28,7 +28,7 @@ fn can_paste() -> bool {
 }
 
 /// What a newer cmux knows of the agent in a surface. Its `agent` says only whether there is one.
-pub fn state(pane: &Endpoint) -> Option<InputState> {
+pub(crate) fn state(pane: &Endpoint) -> Option<InputState> {
     if !can_paste() {
         return None;
     }
@@ -42,7 +42,7 @@ pub fn state(pane: &Endpoint) -> Option<InputState> {
 }
 
 /// Text must hold no control character: `send` presses keys for those, and Enter for a newline.
-pub fn write(to: &Endpoint, input: Input) -> Written {
+pub(crate) fn write(to: &Endpoint, input: Input) -> Written {
     let answer = match input {
         Input::Enter => run(&addressed("send-key", to, &["enter"]), ""),
         Input::Escape => run(&addressed("send-key", to, &["escape"]), ""),

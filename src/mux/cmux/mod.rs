@@ -21,7 +21,7 @@ pub(super) struct Cmux;
 impl Cmux {
     /// The surface that our environment names, if we are in cmux and not in tmux. A tmux server
     /// inherits these variables from wherever it was started, so under it they prove nothing.
-    pub fn claimed_surface() -> Option<String> {
+    pub(crate) fn claimed_surface() -> Option<String> {
         if variable("TMUX").is_some() {
             return None;
         }

@@ -8,7 +8,7 @@ use crate::sys::process_table::{self, Environment};
 use crate::text::parse_digits;
 
 /// `None` unless every surface can be read: one that was skipped would look closed.
-pub fn snapshot(tree: &Json) -> Option<Snapshot> {
+pub(crate) fn snapshot(tree: &Json) -> Option<Snapshot> {
     let mut panes = Vec::new();
     for workspace in tree.get("windows")?.as_array()?.iter().flat_map(|it| items(it, "workspaces"))
     {
@@ -68,7 +68,7 @@ fn first_process(pane: &Pane, is_shared: bool) -> Option<i32> {
 }
 
 /// The UUIDs of the surfaces that no window shows, or whose terminal never started.
-pub fn hidden(health: &Json) -> Option<Vec<&str>> {
+pub(crate) fn hidden(health: &Json) -> Option<Vec<&str>> {
     let surfaces = health.get("surfaces")?.as_array()?.iter();
     let hidden = surfaces.filter(|it| it.get("in_window").and_then(Json::as_bool) == Some(false));
     hidden.map(|surface| text(surface, "id")).collect()

@@ -10,7 +10,7 @@ const FLASH_SECONDS: &str = "0.15";
 
 /// One list of commands changes the pane's colour and puts it back, so that the server finishes it
 /// even if we are killed.
-pub fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), Failure> {
+pub(crate) fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), Failure> {
     let own = tmux.change(&format!("show-options -pqv -t {pane} {FLASH_OPTION}"))?;
     let set = |style| format!("set-option -p -t {pane} {FLASH_OPTION} {}", quoted(style));
     let restore = match own.strip_suffix('\n') {
@@ -27,7 +27,7 @@ pub fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), Failure> {
 }
 
 /// Shows a message to the user's client, if one is attached.
-pub fn notify(tmux: &Tmux, text: &str) -> Result<(), Failure> {
+pub(crate) fn notify(tmux: &Tmux, text: &str) -> Result<(), Failure> {
     // The message goes through strftime too.
     let text = quoted_format(text.replace('%', "%%"));
     match tmux.change(&format!("display-message -d 4000 -- {text}")) {

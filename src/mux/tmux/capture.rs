@@ -9,23 +9,23 @@ use super::syntax::{PROOF_FORMAT, Record, Separator};
 use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
 
 /// What a dialog, an exit or a person's key changes, and a write can compare for free.
-pub const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on}";
+pub(crate) const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on}";
 
 const FIELDS: usize = 7;
 
-pub struct Request {
+pub(crate) struct Request {
     extent: Extent,
     separator: Separator,
 }
 
 impl Request {
-    pub fn new(extent: Extent) -> Request {
+    pub(crate) fn new(extent: Extent) -> Request {
         Request { extent, separator: Separator::new() }
     }
 
     /// The stamp comes before the text, so that a hook which blocks between the two cannot make an
     /// old screen look current.
-    pub fn commands(&self, pane: PaneId) -> String {
+    pub(crate) fn commands(&self, pane: PaneId) -> String {
         let extent = match self.extent {
             Extent::History(lines) => format!("-S-{lines}"),
             Extent::Styled => "-e".into(),
@@ -45,7 +45,7 @@ impl Request {
     }
 
     /// `None` if what was printed is not what was asked for.
-    pub fn read(&self, printed: &str) -> Option<Vec<Capture>> {
+    pub(crate) fn read(&self, printed: &str) -> Option<Vec<Capture>> {
         // For a pane that is missing, `display` answers for another and `capture-pane` fails.
         let was_found = |record: &&Record<FIELDS>| {
             let [asked_for, origin, ..] = record.fields;
@@ -74,7 +74,7 @@ fn capture(record: &Record<FIELDS>) -> Option<Capture> {
     })
 }
 
-pub fn all(
+pub(crate) fn all(
     tmux: &Tmux,
     panes: &[&Endpoint],
     extent: Extent,

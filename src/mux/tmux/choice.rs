@@ -8,7 +8,7 @@ use crate::sys::environment::{self, path_variable, variable};
 use crate::sys::files;
 
 #[derive(Clone, Copy)]
-pub enum Socket<'a> {
+pub(crate) enum Socket<'a> {
     Named(&'a OsStr),
     At(&'a Path),
 }
@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// For the rest of this process. A caller in a pane of another server then counts as outside tmux.
-pub fn choose_server(socket: Socket) {
+pub(crate) fn choose_server(socket: Socket) {
     let (path, arguments) = match socket {
         Socket::Named(name) => {
             let base =
@@ -43,7 +43,7 @@ pub fn choose_server(socket: Socket) {
     ARGUMENTS.set(arguments);
 }
 
-pub fn is_server_chosen() -> bool {
+pub(crate) fn is_server_chosen() -> bool {
     !arguments().is_empty()
 }
 

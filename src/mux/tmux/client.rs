@@ -38,7 +38,7 @@ enum Client {
 }
 
 /// A server to talk to.
-pub struct Tmux {
+pub(crate) struct Tmux {
     /// `None` leaves the choice to tmux.
     socket: Option<String>,
     /// The server that is expected to answer.
@@ -49,13 +49,13 @@ pub struct Tmux {
 
 /// What a script printed, and why it did not print all that was expected.
 pub(super) struct Answer {
-    pub printed: String,
-    pub failure: Option<Failure>,
+    pub(crate) printed: String,
+    pub(crate) failure: Option<Failure>,
 }
 
 impl Tmux {
     /// The server that plain `tmux` reaches.
-    pub fn current() -> Tmux {
+    pub(crate) fn current() -> Tmux {
         let variable = std::env::var("TMUX").unwrap_or_default();
         let server_pid = variable.rsplit(',').nth(1).and_then(|pid| pid.parse().ok());
         // tmux itself cuts the variable at its first comma, even one in the socket's path.
@@ -252,11 +252,11 @@ impl Client {
     }
 }
 
-pub fn expect_last_call() {
+pub(crate) fn expect_last_call() {
     IS_LAST_CALL.set(true);
 }
 
-pub fn disconnect() {
+pub(crate) fn disconnect() {
     KEPT.with_borrow_mut(|kept| {
         if let Some(Kept { client: Client::Stepped(client), .. }) = kept {
             client.let_exit();

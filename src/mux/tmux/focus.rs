@@ -5,7 +5,7 @@ use super::syntax::is_pane;
 use crate::mux::{Endpoint, Failure, PaneId};
 
 /// With no client attached, the pane is the one that its session will show.
-pub fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let (id, is_same) = (pane.pane, is_pane(pane));
     let mut go = format!("select-window -t {id} ; select-pane -Z -t {id}");
     if focused(tmux)?.is_some() {
@@ -21,7 +21,7 @@ pub fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
 }
 
 /// The pane of the client that was used last.
-pub fn focused(tmux: &Tmux) -> Result<Option<PaneId>, Failure> {
+pub(crate) fn focused(tmux: &Tmux) -> Result<Option<PaneId>, Failure> {
     let listed = tmux.change("list-clients -F '#{client_activity} #{pane_id}'")?;
     let clients = listed.lines().filter_map(|line| {
         let (used_at, pane) = line.split_once(' ')?;

@@ -11,7 +11,7 @@ use crate::mux::{Detail, Endpoint, Extent, Failure, Pane, PaneId, Place, Snapsho
 const FIELDS: usize = 18;
 
 /// `before` is lines of commands to run first, and `capture` a pane to capture in the same call.
-pub fn snapshot(
+pub(crate) fn snapshot(
     tmux: &Tmux,
     before: &str,
     detail: Detail,

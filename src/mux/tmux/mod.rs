@@ -17,7 +17,7 @@ mod version;
 mod window;
 mod write;
 
-pub use choice::{Socket, choose_server, is_server_chosen};
+pub(crate) use choice::{Socket, choose_server, is_server_chosen};
 pub(super) use client::Tmux;
 pub(super) use version::version;
 pub(super) use window::attach_command;

@@ -5,27 +5,27 @@ use std::time::Duration;
 use crate::mux::write::Buffer;
 
 /// On a machine that is busy with builds, a sound server can take more than a second.
-pub const READ_TIME: Duration = Duration::from_millis(2500);
+pub(crate) const READ_TIME: Duration = Duration::from_millis(2500);
 /// A write that runs out of time is uncertain, so it gets longer than a read.
-pub const WRITE_TIME: Duration = Duration::from_secs(5);
-pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+pub(crate) const WRITE_TIME: Duration = Duration::from_secs(5);
+pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
-pub struct Script<'a> {
+pub(crate) struct Script<'a> {
     /// Whole lines in the syntax of a configuration file. A failure skips the rest of its line.
-    pub commands: String,
+    pub(crate) commands: String,
     /// Loaded into that buffer first, so that a message is never part of the commands.
-    pub text: Option<(&'a Buffer, &'a str)>,
-    pub time: Duration,
+    pub(crate) text: Option<(&'a Buffer, &'a str)>,
+    pub(crate) time: Duration,
 }
 
 impl Script<'_> {
-    pub fn reading(commands: String) -> Script<'static> {
+    pub(crate) fn reading(commands: String) -> Script<'static> {
         Script { commands, text: None, time: READ_TIME }
     }
 
     /// For one line that changes something. In braces, a line that our death cuts short is a
     /// syntax error.
-    pub fn changing(line: &str) -> Script<'static> {
+    pub(crate) fn changing(line: &str) -> Script<'static> {
         Script { commands: format!("if-shell -F 1 {{ {line} }}\n"), text: None, time: WRITE_TIME }
     }
 }

@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 45;
 const SINGLE_STEP_DEPTH: usize = 20;
 const STEPS_QUEUED: usize = 32;
 
-pub struct SteppedClient {
+pub(crate) struct SteppedClient {
     // Declared first, so that a client is dead before its pipes' numbers can mean other files.
     process: Running,
     directory: String,
@@ -32,7 +32,7 @@ pub struct SteppedClient {
     queued: usize,
 }
 
-pub enum StepError {
+pub(crate) enum StepError {
     /// The client never read the script, so none of it ran. With what the client said.
     Unread(String),
     Failed(RunError),
@@ -40,7 +40,7 @@ pub enum StepError {
 
 impl SteppedClient {
     /// `tmux` is the command with its options. `None` on a system that has no /proc.
-    pub fn start(mut tmux: Command) -> Option<Result<SteppedClient, RunError>> {
+    pub(crate) fn start(mut tmux: Command) -> Option<Result<SteppedClient, RunError>> {
         let directory = pipe::descriptor_directory()?;
         let slots = [Slot::new().ok()?, Slot::new().ok()?];
         tmux.args(["source-file", &format!("{directory}/{}", slots[0].number())]);
@@ -49,16 +49,16 @@ impl SteppedClient {
     }
 
     /// Whether it can take another script.
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         self.queued > 0
     }
 
     /// Spares the client a last, empty step.
-    pub fn end_after_next_script(&mut self) {
+    pub(crate) fn end_after_next_script(&mut self) {
         self.depth = MAX_DEPTH;
     }
 
-    pub fn run(&mut self, script: &Script, sentinel: &str) -> Result<Finished, StepError> {
+    pub(crate) fn run(&mut self, script: &Script, sentinel: &str) -> Result<Finished, StepError> {
         // The client opens these files while it runs the script.
         let _files = self.send(script).map_err(|error| StepError::Unread(error.to_string()))?;
         let deadline = Deadline::after(script.time);
@@ -109,13 +109,13 @@ impl SteppedClient {
     }
 
     /// Makes every step that it still has an empty one.
-    pub fn let_exit(&mut self) {
+    pub(crate) fn let_exit(&mut self) {
         self.slots.iter_mut().for_each(Slot::close);
         self.queued = 0;
     }
 
     /// Waits for the client to exit, and gives what it said on stderr.
-    pub fn end(mut self, deadline: Deadline) -> String {
+    pub(crate) fn end(mut self, deadline: Deadline) -> String {
         self.let_exit();
         let finished = self.process.finish(b"", MAX_OUTPUT_BYTES, deadline);
         finished.map(|it| String::from_utf8_lossy(&it.stderr).into_owned()).unwrap_or_default()

@@ -5,15 +5,15 @@ use std::fmt::Write;
 use crate::mux::endpoint::Endpoint;
 
 /// Expands to a pane's [`Endpoint::proof`], in that pane and in no other.
-pub const PROOF_FORMAT: &str = "#{pane_id}.#{pane_pid}.#{pid}.#{start_time}";
+pub(crate) const PROOF_FORMAT: &str = "#{pane_id}.#{pane_pid}.#{pid}.#{start_time}";
 
 /// A condition for `if-shell -F` that holds only in this very pane.
-pub fn is_pane(pane: &Endpoint) -> String {
+pub(crate) fn is_pane(pane: &Endpoint) -> String {
     format!("#{{==:{PROOF_FORMAT},{}}}", pane.proof())
 }
 
 /// One word of a script, in which nothing is special.
-pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
+pub(crate) fn quoted(bytes: impl AsRef<[u8]>) -> String {
     let mut word = String::from('"');
     for &byte in bytes.as_ref() {
         if byte.is_ascii_alphanumeric() {
@@ -26,27 +26,30 @@ pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// The same for a word that tmux expands as a format, where `#(...)` would run a command.
-pub fn quoted_format(bytes: impl AsRef<[u8]>) -> String {
+pub(crate) fn quoted_format(bytes: impl AsRef<[u8]>) -> String {
     let doubled = |&byte: &u8| std::iter::repeat_n(byte, if byte == b'#' { 2 } else { 1 });
     quoted(bytes.as_ref().iter().flat_map(doubled).collect::<Vec<u8>>())
 }
 
 /// Stands between the fields of an answer. Titles and paths can hold any fixed separator, and any
 /// line break, but not one that was made up a moment ago.
-pub struct Separator(String);
+pub(crate) struct Separator(String);
 
 impl Separator {
-    pub fn new() -> Separator {
+    pub(crate) fn new() -> Separator {
         Separator(format!("<{}>", crate::sys::random::hex::<6>()))
     }
 
     /// A format that prints one record: a probe for [`Record::field`], then these formats.
-    pub fn format(&self, fields: &[&str]) -> String {
+    pub(crate) fn format(&self, fields: &[&str]) -> String {
         format!("{0}$a{0}{1}{0}", self.0, fields.join(&self.0))
     }
 
     /// The records of `N` fields that such a format printed. `None` if one of them is cut short.
-    pub fn records<'a, const N: usize>(&self, printed: &'a str) -> Option<Vec<Record<'a, N>>> {
+    pub(crate) fn records<'a, const N: usize>(
+        &self,
+        printed: &'a str,
+    ) -> Option<Vec<Record<'a, N>>> {
         let mut parts = printed.split(self.0.as_str()).skip(1);
         let mut records = Vec::new();
         while let Some(probe) = parts.next() {
@@ -58,16 +61,16 @@ impl Separator {
     }
 }
 
-pub struct Record<'a, const N: usize> {
-    pub fields: [&'a str; N],
+pub(crate) struct Record<'a, const N: usize> {
+    pub(crate) fields: [&'a str; N],
     /// What was printed between this record's line and the next record.
-    pub after: &'a str,
+    pub(crate) after: &'a str,
     escapes_dollars: bool,
 }
 
 impl<const N: usize> Record<'_, N> {
     /// One of its fields as it really is. tmux 3.4 prints `$name` as `\$name`.
-    pub fn field(&self, printed: &str) -> String {
+    pub(crate) fn field(&self, printed: &str) -> String {
         if !self.escapes_dollars {
             return printed.to_owned();
         }

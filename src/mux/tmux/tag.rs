@@ -4,13 +4,13 @@ use super::syntax::{is_pane, quoted, quoted_format};
 use crate::mux::Tag;
 
 /// The options that tmux-team keeps on a server and on a pane.
-pub const SERVER_ID_OPTION: &str = "@tmux-team.server-id";
-pub const MARKER_OPTION: &str = "@tmux-team.agent";
+pub(crate) const SERVER_ID_OPTION: &str = "@tmux-team.server-id";
+pub(crate) const MARKER_OPTION: &str = "@tmux-team.agent";
 /// For `pane-border-format`. Nothing here reads it.
 const NAME_OPTION: &str = "@tmt-name";
 
 /// A line a tag. In braces, a line that our death cuts short is a syntax error.
-pub fn commands(tags: &[Tag]) -> String {
+pub(crate) fn commands(tags: &[Tag]) -> String {
     tags.iter().map(line).collect()
 }
 

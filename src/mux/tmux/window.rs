@@ -18,7 +18,7 @@ const WIDE: usize = 160;
 /// For a session that nobody has attached to. Agents fold their screens in tmux's 80 by 24.
 const DETACHED_SIZE: &str = "-x 200 -y 50";
 
-pub fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
+pub(crate) fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
     let mut tail =
         format!("-d -P -F '#{{pane_id}}' -c {}", quoted_format(pane.cwd.as_os_str().as_bytes()));
     for (name, value) in pane.variables {
@@ -63,7 +63,7 @@ fn with_server(tmux: &Tmux, command: &str) -> Result<String, Failure> {
     Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
 }
 
-pub fn close(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+pub(crate) fn close(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let Err(failure) = tmux.change(&in_pane(pane, &format!("kill-pane -t {}", pane.pane))) else {
         return Ok(());
     };
@@ -74,20 +74,20 @@ pub fn close(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     }
 }
 
-pub fn keep_after_exit(tmux: &Tmux, pane: &Endpoint, keep: bool) -> Result<(), Failure> {
+pub(crate) fn keep_after_exit(tmux: &Tmux, pane: &Endpoint, keep: bool) -> Result<(), Failure> {
     let (flags, value) = if keep { ("-p", " on") } else { ("-pu", "") };
     let set = format!("set-option {flags} -t {} remain-on-exit{value}", pane.pane);
     tmux.change(&in_pane(pane, &set)).map(drop)
 }
 
-pub fn reset_modes(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+pub(crate) fn reset_modes(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let id = pane.pane;
     let is_left_on = "#{||:#{mouse_any_flag},#{==:#{cursor_flag},0}}";
     let reset = format!("if-shell -F -t {id} '{is_left_on}' {{ send-keys -R -t {id} }}");
     tmux.change(&in_pane(pane, &reset)).map(drop)
 }
 
-pub fn attach_command(pane: &Pane) -> String {
+pub(crate) fn attach_command(pane: &Pane) -> String {
     let session = shell_word(pane.places.first().map_or("", |place| &place.session));
     // The variable led us to a server that plain `tmux` may not reach elsewhere.
     if variable("TMUX").is_some() || super::is_server_chosen() {

@@ -11,7 +11,7 @@ use crate::mux::{Buffer, Failure, Input, Refusal, Write, Written};
 const WRITTEN: &str = "tmt-written";
 const REFUSED: &str = "tmt-refused";
 
-pub fn guarded(tmux: &Tmux, write: &Write) -> Written {
+pub(crate) fn guarded(tmux: &Tmux, write: &Write) -> Written {
     let text = match write.input {
         Input::Paste(text) | Input::Keys(text) => Some((write.buffer, text)),
         Input::Enter | Input::Escape => None,
@@ -27,7 +27,7 @@ pub fn guarded(tmux: &Tmux, write: &Write) -> Written {
     }
 }
 
-pub fn discard(tmux: &Tmux, buffer: &Buffer) {
+pub(crate) fn discard(tmux: &Tmux, buffer: &Buffer) {
     // Setting it first makes the deletion succeed whether or not it was there.
     let _ = tmux.change(&format!("set-buffer -b {0} x ; delete-buffer -b {0}", buffer.name()));
 }

@@ -10,21 +10,21 @@ const MAX_THREAD_BYTES: usize = 128;
 
 #[derive(Clone, Debug)]
 pub struct CallingAgent {
-    pub spec: &'static Agent,
+    pub(crate) spec: &'static Agent,
     /// Its conversation's id, if it tells its commands.
-    pub session: Option<String>,
+    pub(crate) session: Option<String>,
 }
 
 impl CallingAgent {
     /// `None` for a person, or for an agent that cannot be recognised.
-    pub fn detect() -> Option<CallingAgent> {
+    pub(crate) fn detect() -> Option<CallingAgent> {
         static DETECTED: OnceLock<Option<&'static Agent>> = OnceLock::new();
         let spec = (*DETECTED.get_or_init(detect))?;
         Some(CallingAgent { spec, session: session_of(spec) })
     }
 
     /// For a hook, which is told the conversation in its input and not in a variable.
-    pub fn of_hook(agent: &str, session: Option<&str>) -> Option<CallingAgent> {
+    pub(crate) fn of_hook(agent: &str, session: Option<&str>) -> Option<CallingAgent> {
         let spec = agent::named(agent)?;
         // It must give the same answer as the agent's commands do.
         let session = spec.session_variable.and(session).map(String::from);
@@ -32,7 +32,7 @@ impl CallingAgent {
     }
 
     /// The agent's process, where it is among our ancestors.
-    pub fn process(&self) -> Option<Process> {
+    pub(crate) fn process(&self) -> Option<Process> {
         let stated = variable(&format!("{}_PID", self.spec.name.to_ascii_uppercase()));
         let stated = stated.and_then(|pid| pid.parse().ok());
         // If the stated process has ended, any other of its kind above us is an outer agent.
@@ -45,7 +45,7 @@ impl CallingAgent {
 
     /// What tells this conversation from others of the same agent: its id, else its process, else
     /// its terminal. Member ids are hashed from it, so its spelling is a stored format.
-    pub fn session_key(&self) -> String {
+    pub(crate) fn session_key(&self) -> String {
         if let Some(id) = &self.session {
             return format!("harness:{id}");
         }

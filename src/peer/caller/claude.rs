@@ -7,7 +7,7 @@ use crate::sys::process_table::Environment;
 
 /// Takes both variables from the process that shows the conversation, so that the rest of the
 /// command finds the pane and its server as any other would.
-pub fn adopt_parked_pane() {
+pub(crate) fn adopt_parked_pane() {
     if variable("TMUX_PANE").is_none()
         && let Some(session) = claude::AGENT.session_variable.and_then(variable)
         && let Some(directory) = claude::AGENT.directory_in(|name| std::env::var_os(name))

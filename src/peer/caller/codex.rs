@@ -16,14 +16,14 @@ use crate::sys::process_table;
 
 /// Whether we descend from a terminal's first process, and not by way of the daemon, which may be
 /// its child.
-pub fn descends_from(first: i32) -> bool {
+pub(crate) fn descends_from(first: i32) -> bool {
     let is_daemon =
         |pid| process_table::argv(pid).iter().skip(1).take(3).any(|it| it == "app-server");
     first == std::process::id() as i32
         || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| it.pid == first)
 }
 
-pub fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
+pub(crate) fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
     let (mut showing, mut unknown) = (Vec::new(), Vec::new());
     let seats: Vec<AgentPane> =
         AgentPane::all(snapshot).filter(|it| *it.running.agent == AGENT).collect();

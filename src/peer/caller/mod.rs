@@ -17,15 +17,15 @@ use crate::store::Store;
 use crate::text::parse_digits;
 
 #[derive(Clone)]
-pub struct Caller<'a> {
-    pub pane: &'a Pane,
+pub(crate) struct Caller<'a> {
+    pub(crate) pane: &'a Pane,
     /// The session that the pane started in, such as `$1`.
     session_id: Option<String>,
 }
 
 impl<'a> Caller<'a> {
     /// Its coordinate in its own session.
-    pub fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         let own =
             self.pane.places.iter().find(|it| Some(&it.session_id) == self.session_id.as_ref());
         own.map_or_else(|| self.pane.address(), |place| place.address())
@@ -33,7 +33,7 @@ impl<'a> Caller<'a> {
 
     /// The ids of the sessions that "the caller's session" may mean: the one that it started in,
     /// unless its window has left that one.
-    pub fn sessions(&self) -> Vec<&'a str> {
+    pub(crate) fn sessions(&self) -> Vec<&'a str> {
         let all = self.pane.places.iter().map(|place| place.session_id.as_str());
         let own = all.clone().find(|id| Some(*id) == self.session_id.as_deref());
         own.map_or_else(|| all.collect(), |id| vec![id])
@@ -41,15 +41,15 @@ impl<'a> Caller<'a> {
 }
 
 /// What `TMUX` and `TMUX_PANE` say, before tmux has confirmed it.
-pub struct Claim {
-    pub socket: String,
-    pub server_pid: i32,
+pub(crate) struct Claim {
+    pub(crate) socket: String,
+    pub(crate) server_pid: i32,
     session: String,
-    pub pane: PaneId,
+    pub(crate) pane: PaneId,
 }
 
 impl Claim {
-    pub fn from_environment() -> Option<Claim> {
+    pub(crate) fn from_environment() -> Option<Claim> {
         let tmux = std::env::var("TMUX").ok()?;
         let mut fields = tmux.rsplitn(3, ',');
         let (session, pid, socket) = (fields.next()?, fields.next()?, fields.next()?);
@@ -62,7 +62,7 @@ impl Claim {
     }
 
     /// Whether it names this pane. Codex's daemon lends one pane's variables to all.
-    pub fn is_for(&self, pane: &Endpoint) -> bool {
+    pub(crate) fn is_for(&self, pane: &Endpoint) -> bool {
         (pane.pane(), pane.server_pid()) == (self.pane, self.server_pid)
             && pane.socket() == self.socket
             && (codex_thread().is_none() || descends_from(pane.pane_pid()))
@@ -77,17 +77,17 @@ impl Claim {
 }
 
 /// Refuses, without asking tmux, a caller that cannot be in a pane.
-pub fn require_variables() -> Result<()> {
+pub(crate) fn require_variables() -> Result<()> {
     Claim::from_environment().map(drop).ok_or_else(outside)
 }
 
 /// Fails with `PANE_NOT_FOUND` where no pane can be shown to be the caller's.
-pub fn find<'a>(snapshot: &'a Snapshot, store: &Store) -> Result<Caller<'a>> {
+pub(crate) fn find<'a>(snapshot: &'a Snapshot, store: &Store) -> Result<Caller<'a>> {
     find_for_thread(snapshot, store, codex_thread().as_deref())
 }
 
 /// For a hook, which learns its Codex thread from its event and not from a variable.
-pub fn find_for_thread<'a>(
+pub(crate) fn find_for_thread<'a>(
     snapshot: &'a Snapshot,
     store: &Store,
     thread: Option<&str>,

@@ -20,7 +20,7 @@ struct HookRecord {
 
 /// Notes that this pane's agent is in this conversation. It writes only a change, and ignores
 /// an agent that the pane's own agent runs as a tool, which inherits the pane's variables.
-pub fn record(
+pub(crate) fn record(
     store: &Store,
     pane: &Pane,
     agent: &Agent,
@@ -61,7 +61,7 @@ pub fn record(
 }
 
 /// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
-pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
+pub(crate) fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
     let is_asked = |it: &agent::Running| *it.agent == agent::codex::AGENT && it.instance() == asked;
     if agent::in_pane(pane.pane_pid()).agent().filter(is_asked).is_some() {
         let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
@@ -72,20 +72,15 @@ pub fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) ->
 }
 
 /// Notes that a conversation has ended. It writes only if there is something to forget.
-pub fn forget(store: &Store, id: &str) -> Result<()> {
+pub(crate) fn forget(store: &Store, id: &str) -> Result<()> {
     if recorded_panes(store, id)?.is_empty() {
         return Ok(());
     }
     store.write(|tx| tx.run("DELETE FROM conversations WHERE id = ?", &[&id]).map(drop))
 }
 
-/// The id that a hook last gave for this pane's agent.
-pub fn recorded_in(store: &Store, agent_pane: &AgentPane) -> Result<Option<String>> {
-    Ok(hook_record(store, agent_pane)?.map(|it| it.id))
-}
-
 /// The panes where a hook last placed this conversation, while the same agent still runs there.
-pub fn recorded_panes(store: &Store, id: &str) -> Result<Vec<Endpoint>> {
+pub(crate) fn recorded_panes(store: &Store, id: &str) -> Result<Vec<Endpoint>> {
     let found = store.read_any(|tx| processes(tx, Some(id)))?;
     Ok(found.into_iter().filter(|(_, has_exited)| !has_exited).map(|(pane, _)| pane).collect())
 }

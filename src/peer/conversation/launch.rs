@@ -3,7 +3,7 @@
 use crate::sys::clock::EpochMs;
 
 /// A process's start is known only roughly on the wall clock.
-pub const SLACK_MS: EpochMs = 2000;
+pub(crate) const SLACK_MS: EpochMs = 2000;
 /// How long an agent may take to start.
 const START_UP_MS: EpochMs = 60_000;
 
@@ -11,7 +11,7 @@ const START_UP_MS: EpochMs = 60_000;
 ///
 /// The nearest in time is not enough: with two slow agents started a moment apart, the first one's
 /// conversation is nearest to the second's start.
-pub fn pair(starts: &[EpochMs], created: &[Option<EpochMs>]) -> Vec<Option<usize>> {
+pub(crate) fn pair(starts: &[EpochMs], created: &[Option<EpochMs>]) -> Vec<Option<usize>> {
     let mut order: Vec<(EpochMs, usize)> = starts.iter().copied().zip(0..).collect();
     order.sort_unstable();
     let mut paired = vec![None; starts.len()];

@@ -16,32 +16,32 @@ const MIN_BYTES: usize = 12;
 
 /// How well a screen matches a conversation; greater is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Likeness {
+pub(crate) struct Likeness {
     messages: usize,
     missed: Reverse<usize>,
 }
 
 /// A screen's letters and digits, from its last banner on.
-pub struct Shown {
+pub(crate) struct Shown {
     letters: String,
     has_banner: bool,
 }
 
 impl Shown {
-    pub fn new(screen: &str, banners: &[&str]) -> Shown {
+    pub(crate) fn new(screen: &str, banners: &[&str]) -> Shown {
         let start = banners.iter().filter_map(|banner| screen.rfind(banner)).max();
         let below = screen.get(start.unwrap_or(0)..).unwrap_or_default();
         Shown { letters: letters(below.chars()).collect(), has_banner: start.is_some() }
     }
 
     /// Whether a conversation is in view from its start, and this is not it.
-    pub fn rules_out(&self, messages: &[Probes]) -> bool {
+    pub(crate) fn rules_out(&self, messages: &[Probes]) -> bool {
         self.has_banner && !messages.is_empty() && compare(self, messages).0.messages == 0
     }
 }
 
 /// The runs of letters by which one message is known.
-pub struct Probes {
+pub(crate) struct Probes {
     ending: String,
     /// How its last lines begin, for where the ending is styled beyond recognition.
     lines: Vec<String>,
@@ -59,7 +59,7 @@ impl Probes {
 }
 
 /// For a conversation's newest messages, read no further back than some screen shows them.
-pub fn probes(newest_first: impl Iterator<Item = String>, screens: &[Shown]) -> Vec<Probes> {
+pub(crate) fn probes(newest_first: impl Iterator<Item = String>, screens: &[Shown]) -> Vec<Probes> {
     let mut all = Vec::new();
     for probes in newest_first.filter_map(|text| Probes::of(&text)).take(MAX_MESSAGES) {
         all.push(probes);
@@ -75,7 +75,7 @@ fn letters(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
 }
 
 /// Nothing unless the newest message is there. `messages` are newest first.
-pub fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
+pub(crate) fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
     let (likeness, bytes) = compare(shown, messages);
     (bytes >= MIN_BYTES).then_some(likeness)
 }
@@ -102,7 +102,7 @@ fn compare(shown: &Shown, messages: &[Probes]) -> (Likeness, usize) {
 
 /// The conversations that a pane's screen favours, by their place in `own`. Those are left out that
 /// another pane shows at least as well, and better than it shows any other.
-pub fn favoured(own: &[Option<Likeness>], others: &[Vec<Option<Likeness>>]) -> Vec<usize> {
+pub(crate) fn favoured(own: &[Option<Likeness>], others: &[Vec<Option<Likeness>>]) -> Vec<usize> {
     let is_taken =
         |n: usize| others.iter().any(|other| best(other) == [n] && other.get(n) >= own.get(n));
     let left =
@@ -110,7 +110,7 @@ pub fn favoured(own: &[Option<Likeness>], others: &[Vec<Option<Likeness>>]) -> V
     best(&left.collect::<Vec<_>>())
 }
 
-pub fn best(all: &[Option<Likeness>]) -> Vec<usize> {
+pub(crate) fn best(all: &[Option<Likeness>]) -> Vec<usize> {
     let most = all.iter().flatten().max();
     (0..all.len())
         .filter(|&n| most.is_some() && all.get(n).and_then(Option::as_ref) == most)

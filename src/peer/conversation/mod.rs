@@ -11,7 +11,7 @@ mod weigh;
 
 use std::path::Path;
 
-pub use hooks::{forget, record, record_answer, recorded_in, recorded_panes};
+pub(crate) use hooks::{forget, record, record_answer, recorded_panes};
 
 use crate::agent::transcript::{Format, Search, Transcript};
 use crate::agent::{self, Running};
@@ -22,7 +22,7 @@ use crate::store::Store;
 use crate::text::parse_digits;
 
 crate::word_enum! {
-    pub enum Evidence {
+    pub(crate) enum Evidence {
         ProcessFile = "process-file",
         Hook = "hook",
         OpenFile = "open-file",
@@ -33,11 +33,11 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Debug)]
-pub struct Conversation {
-    pub id: String,
+pub(crate) struct Conversation {
+    pub(crate) id: String,
     /// Most agents write none until something is said.
-    pub transcript: Option<Transcript>,
-    pub evidence: Evidence,
+    pub(crate) transcript: Option<Transcript>,
+    pub(crate) evidence: Evidence,
 }
 
 impl Conversation {
@@ -54,13 +54,13 @@ impl Conversation {
 
 /// A pane with the agent that runs in it.
 #[derive(Clone, Copy)]
-pub struct AgentPane<'a> {
-    pub pane: &'a Pane,
-    pub running: Running,
+pub(crate) struct AgentPane<'a> {
+    pub(crate) pane: &'a Pane,
+    pub(crate) running: Running,
 }
 
 impl<'a> AgentPane<'a> {
-    pub fn of(pane: &'a Pane) -> Option<AgentPane<'a>> {
+    pub(crate) fn of(pane: &'a Pane) -> Option<AgentPane<'a>> {
         if pane.dead {
             return None;
         }
@@ -69,17 +69,21 @@ impl<'a> AgentPane<'a> {
     }
 
     /// Every agent on a server.
-    pub fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = AgentPane<'a>> {
+    pub(crate) fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = AgentPane<'a>> {
         snapshot.panes.iter().filter_map(AgentPane::of)
     }
 
     /// An id that holds whatever conversation it is in: `codex_pane7`.
-    pub fn pane_alias(&self) -> String {
+    pub(crate) fn pane_alias(&self) -> String {
         format!("{}_pane{}", self.running.agent.name, self.pane.id().number())
     }
 
     /// Costs one tmux call where only the screen can tell, and otherwise none.
-    pub fn conversation(&self, snapshot: &Snapshot, store: &Store) -> Result<Option<Conversation>> {
+    pub(crate) fn conversation(
+        &self,
+        snapshot: &Snapshot,
+        store: &Store,
+    ) -> Result<Option<Conversation>> {
         let Some(search) = self.search() else { return Ok(None) };
         let found = match self.stated(&search, store)? {
             Some(conversation) => Some(conversation),
@@ -93,7 +97,7 @@ impl<'a> AgentPane<'a> {
         Ok(found)
     }
 
-    pub fn search(&self) -> Option<Search> {
+    pub(crate) fn search(&self) -> Option<Search> {
         Search::of(&self.running, Path::new(&self.pane.cwd))
     }
 
@@ -131,7 +135,11 @@ impl<'a> AgentPane<'a> {
 }
 
 /// The panes whose agent is in the conversation with this id, or that a pane alias stands for.
-pub fn panes_with<'a>(snapshot: &'a Snapshot, store: &Store, id: &str) -> Result<Vec<&'a Pane>> {
+pub(crate) fn panes_with<'a>(
+    snapshot: &'a Snapshot,
+    store: &Store,
+    id: &str,
+) -> Result<Vec<&'a Pane>> {
     if let Some(agent_pane) = aliased(snapshot, id) {
         return Ok(vec![agent_pane.pane]);
     }

@@ -15,22 +15,22 @@ use crate::sys::lock::{self, Patience};
 use crate::sys::random;
 
 const PANE_ALREADY_BOUND: Code = Code::conflict("PANE_ALREADY_BOUND");
-pub const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
+pub(crate) const NAME_ALREADY_ACTIVE: Code = Code::conflict("NAME_ALREADY_ACTIVE");
 const UNBOUND_PANE: Code = Code::failure("UNBOUND_PANE");
 
 const LOCK_WAIT_MS: u64 = 30_000;
 
 #[derive(Clone, Debug)]
-pub struct Binding {
-    pub identity: Identity,
-    pub id: String,
-    pub server_id: String,
-    pub endpoint: Endpoint,
+pub(crate) struct Binding {
+    pub(crate) identity: Identity,
+    pub(crate) id: String,
+    pub(crate) server_id: String,
+    pub(crate) endpoint: Endpoint,
 }
 
 impl Binding {
     /// Its pane, if the server, the pane and the pane's marker all still agree with it.
-    pub fn pane_in<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Pane> {
+    pub(crate) fn pane_in<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Pane> {
         let pane = snapshot.at(&self.endpoint)?;
         (snapshot.server_id == self.server_id && marker::agrees(&pane.marker, self)).then_some(pane)
     }
@@ -52,7 +52,7 @@ impl Binding {
 }
 
 /// Every stored binding, on any server, verified or not.
-pub fn all(tx: &Tx) -> Result<Vec<Binding>> {
+pub(crate) fn all(tx: &Tx) -> Result<Vec<Binding>> {
     let sql = "SELECT key, i.id, name, canonical_name, b.id, server_id, endpoint
                FROM bindings b CROSS JOIN identities i ON key = identity";
     tx.all(sql, &[], &|row| {
@@ -67,7 +67,7 @@ pub fn all(tx: &Tx) -> Result<Vec<Binding>> {
 
 /// The identity is created first, and stays even if the binding then fails. `also` runs in the
 /// transaction that makes a new binding.
-pub fn bind(
+pub(crate) fn bind(
     store: &Store,
     endpoint: &Endpoint,
     name: &Name,
@@ -124,7 +124,7 @@ pub fn bind(
 }
 
 /// Frees the pane. The identity and its profiles stay.
-pub fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
+pub(crate) fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
     let _binders_wait = lock_bindings(store)?;
     let server = mux::of(endpoint);
     let snapshot = server.snapshot(Detail::Basic)?;

@@ -20,12 +20,12 @@ const IMPORT_VERSION_UNSUPPORTED: Code = Code::failure("IMPORT_VERSION_UNSUPPORT
 const SCHEMA_VERSION: i64 = 8;
 
 #[derive(Default)]
-pub struct Imported {
-    pub identities: usize,
-    pub roles: usize,
-    pub preambles: usize,
+pub(crate) struct Imported {
+    pub(crate) identities: usize,
+    pub(crate) roles: usize,
+    pub(crate) preambles: usize,
     /// What was not copied, and why.
-    pub skipped: Vec<String>,
+    pub(crate) skipped: Vec<String>,
 }
 
 struct Original {
@@ -48,12 +48,12 @@ impl Original {
     }
 }
 
-pub fn default_source(store: &Store) -> PathBuf {
+pub(crate) fn default_source(store: &Store) -> PathBuf {
     store.home().path().join("tmux-team.db")
 }
 
 /// True the first time that there is a database to import and nothing in ours.
-pub fn should_mention(store: &Store) -> bool {
+pub(crate) fn should_mention(store: &Store) -> bool {
     let marker = store.home().path().join("tmt.import-mentioned");
     let is_empty = || store.read(|tx| tx.value::<i64>("SELECT 1 FROM identities", &[]));
     let first_time = || {
@@ -64,7 +64,7 @@ pub fn should_mention(store: &Store) -> bool {
 }
 
 /// What is already here stays as it is, so a second run changes nothing.
-pub fn run(store: &Store, source: &Path) -> Result<Imported> {
+pub(crate) fn run(store: &Store, source: &Path) -> Result<Imported> {
     let database = open(source)?;
     let failed = |why| unreadable(source, why);
     let mut query = database.prepare(ORIGINALS).map_err(failed)?;

@@ -15,7 +15,7 @@ fn parse(marker: &str) -> Option<Object> {
     }
 }
 
-pub fn agrees(marker: &str, binding: &Binding) -> bool {
+pub(crate) fn agrees(marker: &str, binding: &Binding) -> bool {
     let Some(marker) = parse(marker) else { return false };
     let field = |key| marker.get(IDENTITY_KEY)?.get(key);
     let text = |key| field(key).and_then(Json::as_str);
@@ -30,7 +30,7 @@ pub fn agrees(marker: &str, binding: &Binding) -> bool {
 }
 
 /// The marker with this binding in it. Other programs' keys stay.
-pub fn with(marker: &str, binding: &Binding) -> String {
+pub(crate) fn with(marker: &str, binding: &Binding) -> String {
     let identity = binding.identity.names_json().with("identityId", &binding.identity.id);
     let identity = identity
         .with("bindingId", &binding.id)
@@ -40,7 +40,7 @@ pub fn with(marker: &str, binding: &Binding) -> String {
 }
 
 /// The marker without its binding, or `None` if nothing else is in it.
-pub fn without(marker: &str) -> Option<String> {
+pub(crate) fn without(marker: &str) -> Option<String> {
     let mut marker = parse(marker)?;
     marker.remove(IDENTITY_KEY);
     let has_more = marker.iter().any(|(key, _)| key != "version");

@@ -1,12 +1,12 @@
 //! Identities: durable names, the panes that they are bound to, and their roles and preambles.
 
-pub mod binding;
-pub mod import;
+pub(crate) mod binding;
+pub(crate) mod import;
 mod marker;
-pub mod name;
-pub mod profile;
-pub mod remembered;
-pub mod team;
+pub(crate) mod name;
+pub(crate) mod profile;
+pub(crate) mod remembered;
+pub(crate) mod team;
 
 use rusqlite::Row;
 
@@ -23,23 +23,23 @@ use crate::store::{Store, Tx};
 use crate::sys::random;
 use crate::text::suggest::did_you_mean;
 
-pub const NAME_NOT_FOUND: Code = Code::missing("NAME_NOT_FOUND");
+pub(crate) const NAME_NOT_FOUND: Code = Code::missing("NAME_NOT_FOUND");
 const IDENTITY_REQUIRED: Code = Code::failure("IDENTITY_REQUIRED");
 pub(super) const IDENTITY_AMBIGUOUS: Code = Code::failure("IDENTITY_AMBIGUOUS");
-pub const IDENTITY_ERROR: Code = Code::failure("IDENTITY_ERROR");
+pub(crate) const IDENTITY_ERROR: Code = Code::failure("IDENTITY_ERROR");
 
 #[derive(Clone, Debug)]
-pub struct Identity {
+pub(crate) struct Identity {
     /// What other tables refer to it by.
-    pub key: i64,
-    pub id: String,
-    pub name: String,
-    pub canonical: String,
+    pub(crate) key: i64,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) canonical: String,
 }
 
 impl Identity {
     /// For a query whose first columns are `key, id, name, canonical_name`.
-    pub fn from_row(row: &Row) -> rusqlite::Result<Identity> {
+    pub(crate) fn from_row(row: &Row) -> rusqlite::Result<Identity> {
         Ok(Identity {
             key: row.get(0)?,
             id: row.get(1)?,
@@ -48,31 +48,31 @@ impl Identity {
         })
     }
 
-    pub fn to_json(&self) -> Object {
+    pub(crate) fn to_json(&self) -> Object {
         object! { "id": &self.id, "name": &self.name, "canonicalName": &self.canonical }
     }
 
     /// As a recipient is shown: without its id.
-    pub fn names_json(&self) -> Object {
+    pub(crate) fn names_json(&self) -> Object {
         object! { "name": &self.name, "canonicalName": &self.canonical }
     }
 }
 
 /// The identity that this text names, whether or not it is bound.
-pub fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
+pub(crate) fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
     let sql = "SELECT key, id, name, canonical_name FROM identities WHERE canonical_name = ?";
     tx.one(sql, &[&name::canonical(text)], &Identity::from_row)
 }
 
 /// What the caller means by a name: a team-mate's full name, or else the name as it is.
-pub fn full_name(tx: &Tx, text: &str) -> Result<String> {
+pub(crate) fn full_name(tx: &Tx, text: &str) -> Result<String> {
     let scope = callers_scope(tx)?;
     let mate = scope.mate(text, |full| Ok(find(tx, full)?.is_some()))?;
     Ok(mate.unwrap_or_else(|| text.to_owned()))
 }
 
 /// The caller's teams, without asking tmux.
-pub fn callers_scope(tx: &Tx) -> Result<team::Scope> {
+pub(crate) fn callers_scope(tx: &Tx) -> Result<team::Scope> {
     let mut own = None;
     if let Some(claim) = Claim::from_environment() {
         own = binding::all(tx)?.into_iter().find(|it| claim.is_for(&it.endpoint));
@@ -81,7 +81,7 @@ pub fn callers_scope(tx: &Tx) -> Result<team::Scope> {
 }
 
 /// The identity that the caller means by this text.
-pub fn require(tx: &Tx, text: &str) -> Result<Identity> {
+pub(crate) fn require(tx: &Tx, text: &str) -> Result<Identity> {
     require_exactly(tx, &full_name(tx, text)?)
 }
 
@@ -95,7 +95,7 @@ fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {
 }
 
 /// Turns the lack of a caller into the error of a command that could be told whom to act as.
-pub fn required(error: Error, alternative: &str) -> Error {
+pub(crate) fn required(error: Error, alternative: &str) -> Error {
     match error.code {
         PANE_NOT_FOUND => error.recode(IDENTITY_REQUIRED).and(format!("Or give {alternative}.")),
         _ => error,
@@ -103,7 +103,7 @@ pub fn required(error: Error, alternative: &str) -> Error {
 }
 
 /// The identity that a command acts as: the one that it names, or else the caller's.
-pub fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
+pub(crate) fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
     if let Some(name) = named {
         return store.read(|tx| require(tx, name));
     }
@@ -119,13 +119,13 @@ pub fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
 }
 
 /// In the order of their canonical names.
-pub fn all(tx: &Tx) -> Result<Vec<Identity>> {
+pub(crate) fn all(tx: &Tx) -> Result<Vec<Identity>> {
     let sql = "SELECT key, id, name, canonical_name FROM identities ORDER BY canonical_name";
     tx.all(sql, &[], &Identity::from_row)
 }
 
 /// Gives the identity, and whether it is new. An existing one keeps its id and its spelling.
-pub fn create(tx: &Tx, name: &Name) -> Result<(Identity, bool)> {
+pub(crate) fn create(tx: &Tx, name: &Name) -> Result<(Identity, bool)> {
     create_with_id(tx, name, &random::uuid())
 }
 

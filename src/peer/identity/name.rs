@@ -30,11 +30,11 @@ impl Name {
     }
 }
 
-pub fn canonical(text: &str) -> String {
+pub(crate) fn canonical(text: &str) -> String {
     unicode::nfkc(trim(text)).to_lowercase()
 }
 
 /// JavaScript's white space, by which tmux-team's names were trimmed.
-pub fn trim(text: &str) -> &str {
+pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'))
 }

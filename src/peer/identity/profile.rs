@@ -7,29 +7,29 @@ use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 use crate::text::unix_newlines;
 
-pub const MAX_BYTES: usize = 65_536;
+pub(crate) const MAX_BYTES: usize = 65_536;
 
 crate::word_enum! {
-    pub enum Kind {
+    pub(crate) enum Kind {
         Role = "role",
         Preamble = "preamble",
     }
 }
 
-pub struct Profile {
-    pub content: String,
-    pub updated_at: EpochMs,
+pub(crate) struct Profile {
+    pub(crate) content: String,
+    pub(crate) updated_at: EpochMs,
 }
 
 impl Kind {
-    pub const fn invalid(self) -> Code {
+    pub(crate) const fn invalid(self) -> Code {
         match self {
             Kind::Role => Code::failure("ROLE_INPUT_INVALID"),
             Kind::Preamble => Code::failure("PREAMBLE_INPUT_INVALID"),
         }
     }
 
-    pub const fn too_large(self) -> Code {
+    pub(crate) const fn too_large(self) -> Code {
         match self {
             Kind::Role => Code::failure("ROLE_INPUT_TOO_LARGE"),
             Kind::Preamble => Code::failure("PREAMBLE_INPUT_TOO_LARGE"),
@@ -37,7 +37,7 @@ impl Kind {
     }
 
     /// The text as it is stored: with LF line ends and no byte-order mark, and otherwise as given.
-    pub fn clean(self, text: &str) -> Result<String> {
+    pub(crate) fn clean(self, text: &str) -> Result<String> {
         let noun = self.word();
         if text.len() > MAX_BYTES {
             let message = format!("The {noun} is over the limit of {MAX_BYTES} bytes. Shorten it.");
@@ -58,14 +58,20 @@ impl Kind {
         }
     }
 
-    pub fn get(self, tx: &Tx, identity: &Identity) -> Result<Option<Profile>> {
+    pub(crate) fn get(self, tx: &Tx, identity: &Identity) -> Result<Option<Profile>> {
         let sql = "SELECT content, updated_at FROM profiles WHERE identity = ? AND kind = ?";
         tx.one(sql, &[&identity.key, &self], &|row| {
             Ok(Profile { content: row.get(0)?, updated_at: row.get(1)? })
         })
     }
 
-    pub fn set(self, tx: &Tx, identity: &Identity, text: &str, now: EpochMs) -> Result<Profile> {
+    pub(crate) fn set(
+        self,
+        tx: &Tx,
+        identity: &Identity,
+        text: &str,
+        now: EpochMs,
+    ) -> Result<Profile> {
         let content = self.clean(text)?;
         let sql = "REPLACE INTO profiles (identity, kind, updated_at, content) VALUES (?, ?, ?, ?)";
         tx.run(sql, &[&identity.key, &self, &now, &content])?;
@@ -73,13 +79,13 @@ impl Kind {
     }
 
     /// Whether there was one.
-    pub fn clear(self, tx: &Tx, identity: &Identity) -> Result<bool> {
+    pub(crate) fn clear(self, tx: &Tx, identity: &Identity) -> Result<bool> {
         let sql = "DELETE FROM profiles WHERE identity = ? AND kind = ?";
         Ok(tx.run(sql, &[&identity.key, &self])? > 0)
     }
 
     /// Each owner's name with its text, in the order of canonical names.
-    pub fn all(self, tx: &Tx) -> Result<Vec<(String, String)>> {
+    pub(crate) fn all(self, tx: &Tx) -> Result<Vec<(String, String)>> {
         let sql = "SELECT name, content FROM profiles JOIN identities ON key = identity
                    WHERE kind = ? ORDER BY canonical_name";
         tx.all(sql, &[&self], &|row| Ok((row.get(0)?, row.get(1)?)))
@@ -87,14 +93,14 @@ impl Kind {
 }
 
 /// A message's place in its recipient's cadence.
-pub struct Slot {
+pub(crate) struct Slot {
     /// The preamble, if this message is one that carries it.
-    pub preamble: Option<String>,
+    pub(crate) preamble: Option<String>,
 }
 
 /// Counts one message toward the recipient's cadence: the first of each `every` gets the preamble.
 /// A recipient without a preamble is not counted for.
-pub fn reserve_slot(tx: &Tx, recipient: &Identity, every: i64) -> Result<Option<Slot>> {
+pub(crate) fn reserve_slot(tx: &Tx, recipient: &Identity, every: i64) -> Result<Option<Slot>> {
     let preamble = if every > 0 { Kind::Preamble.get(tx, recipient)? } else { None };
     let Some(Profile { content, .. }) = preamble else { return Ok(None) };
     let key = &recipient.key;
@@ -105,7 +111,7 @@ pub fn reserve_slot(tx: &Tx, recipient: &Identity, every: i64) -> Result<Option<
 }
 
 /// Gives back the slot of a message that was proven unsent.
-pub fn refund_slot(tx: &Tx, recipient_key: i64) -> Result<()> {
+pub(crate) fn refund_slot(tx: &Tx, recipient_key: i64) -> Result<()> {
     let sql = "UPDATE identities SET preamble_slots = max(preamble_slots - 1, 0) WHERE key = ?";
     tx.run(sql, &[&recipient_key]).map(drop)
 }

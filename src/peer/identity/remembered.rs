@@ -19,22 +19,22 @@ use crate::sys::random;
 const MAX_LOOKS: usize = 8;
 
 #[derive(Clone, Debug)]
-pub struct Remembered {
-    pub identity: Identity,
+pub(crate) struct Remembered {
+    pub(crate) identity: Identity,
     /// Its type's name.
-    pub agent: String,
+    pub(crate) agent: String,
     /// Without a first prompt or a choice of conversation. `None` where the process hid them.
-    pub arguments: Option<Vec<String>>,
-    pub directory: PathBuf,
-    pub conversation: Option<String>,
-    pub transcript: Option<PathBuf>,
+    pub(crate) arguments: Option<Vec<String>>,
+    pub(crate) directory: PathBuf,
+    pub(crate) conversation: Option<String>,
+    pub(crate) transcript: Option<PathBuf>,
     /// Where it ran last.
-    pub pane: Endpoint,
-    pub process: Option<Instance>,
+    pub(crate) pane: Endpoint,
+    pub(crate) process: Option<Instance>,
     /// We opened that pane, and the agent is its only program.
-    pub opened: bool,
+    pub(crate) opened: bool,
     /// It is told its name, role and team-mates when it starts.
-    pub introduced: bool,
+    pub(crate) introduced: bool,
 }
 
 fn select(tx: &Tx, clause: &str, values: &[&dyn ToSql]) -> Result<Vec<Remembered>> {
@@ -45,25 +45,25 @@ fn select(tx: &Tx, clause: &str, values: &[&dyn ToSql]) -> Result<Vec<Remembered
     tx.all(&sql, values, &Remembered::from_row)
 }
 
-pub fn all(tx: &Tx) -> Result<Vec<Remembered>> {
+pub(crate) fn all(tx: &Tx) -> Result<Vec<Remembered>> {
     select(tx, "", &[])
 }
 
-pub fn find(tx: &Tx, identity: &Identity) -> Result<Option<Remembered>> {
+pub(crate) fn find(tx: &Tx, identity: &Identity) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE identity = ?", &[&identity.key])?.pop())
 }
 
 /// The named agent that was last seen in this pane.
-pub fn in_pane(tx: &Tx, pane: &Endpoint) -> Result<Option<Remembered>> {
+pub(crate) fn in_pane(tx: &Tx, pane: &Endpoint) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE pane = ?", &[pane])?.pop())
 }
 
-pub fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
+pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
     tx.run("DELETE FROM agents WHERE identity = ?", &[&identity.key]).map(drop)
 }
 
 /// The named agents whose process has ended, in the order of their canonical names.
-pub fn resumable(store: &Store) -> Result<Vec<Remembered>> {
+pub(crate) fn resumable(store: &Store) -> Result<Vec<Remembered>> {
     let mut ended = store.read_any(|tx| select(tx, "ORDER BY canonical_name", &[]))?;
     ended.retain(|it| !it.is_running());
     Ok(ended.into_iter().map(Remembered::with_published).collect())
@@ -89,7 +89,7 @@ impl Remembered {
         })
     }
 
-    pub fn save(&self, tx: &Tx) -> Result<()> {
+    pub(crate) fn save(&self, tx: &Tx) -> Result<()> {
         // A pane that has changed its name holds one agent, not two.
         let sql = "DELETE FROM agents WHERE pane = ? AND pid = ?";
         tx.run(sql, params![self.pane, self.process.map(|it| it.pid)])?;
@@ -110,22 +110,22 @@ impl Remembered {
     }
 
     /// `None` if its type is no longer known.
-    pub fn spec(&self) -> Option<&'static Agent> {
+    pub(crate) fn spec(&self) -> Option<&'static Agent> {
         agent::named(&self.agent)
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.process.is_some_and(|it| it.liveness() != Liveness::Gone)
     }
 
     /// Its process, which may have ended.
-    pub fn running(&self) -> Option<Running> {
+    pub(crate) fn running(&self) -> Option<Running> {
         let Instance { pid, start } = self.process?;
         Some(Running { agent: self.spec()?, pid, start: Start(start) })
     }
 
     /// With the conversation that its process last published. That file outlives a power failure.
-    pub fn with_published(mut self) -> Remembered {
+    pub(crate) fn with_published(mut self) -> Remembered {
         if let Some(id) = self.running().and_then(published_id) {
             self.enter(&id, None);
         }
@@ -159,8 +159,8 @@ fn published_id(running: Running) -> Option<String> {
 }
 
 /// An agent that was seen in a named pane.
-pub struct Sighting {
-    pub identity: Identity,
+pub(crate) struct Sighting {
+    pub(crate) identity: Identity,
     pane: Endpoint,
     running: Running,
     /// Its conversation's id and transcript, where those are known.
@@ -169,7 +169,7 @@ pub struct Sighting {
 
 impl Sighting {
     /// It reads no transcript and asks no multiplexer.
-    pub fn in_pane(identity: &Identity, pane: &Endpoint) -> Option<Sighting> {
+    pub(crate) fn in_pane(identity: &Identity, pane: &Endpoint) -> Option<Sighting> {
         let foreground = Foreground::of(pane.pane_pid(), Some(pane.server_pid()));
         if foreground.headless {
             return None;
@@ -183,7 +183,7 @@ impl Sighting {
     }
 
     /// Stores it if it is news. A command that cannot write leaves that to a later one.
-    pub fn note(&self, store: &Store) {
+    pub(crate) fn note(&self, store: &Store) {
         let Ok(known) = store.read_any(|tx| find(tx, &self.identity)) else { return };
         if self.news(known.as_ref()).is_some() && store.is_writable() {
             let _ = store.write(|tx| {
@@ -228,7 +228,7 @@ impl Sighting {
 
 /// The agents that have started in named panes, or have published another conversation, since
 /// they were last seen. Of many panes, it looks into a few at random.
-pub fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> {
+pub(crate) fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> {
     let skipped =
         if bindings.len() > MAX_LOOKS { u16::from_le_bytes(random::bytes()).into() } else { 0 };
     let look = |binding: &Binding| {
@@ -246,7 +246,7 @@ pub fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> {
 }
 
 /// Notes which conversation an agent is in, if its pane has a name.
-pub fn note_conversation(
+pub(crate) fn note_conversation(
     store: &Store,
     pane: &Endpoint,
     running: Running,

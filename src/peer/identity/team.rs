@@ -11,37 +11,37 @@ use crate::peer::nearest::AMBIGUOUS_TARGET;
 use crate::store::Tx;
 
 #[derive(PartialEq, Eq)]
-pub struct Team {
+pub(crate) struct Team {
     /// In its canonical form.
-    pub name: String,
+    pub(crate) name: String,
     /// Where its file is.
-    pub directory: PathBuf,
+    pub(crate) directory: PathBuf,
 }
 
 /// The teams of a caller, by their canonical names.
-pub struct Scope(pub Vec<String>);
+pub(crate) struct Scope(pub Vec<String>);
 
 /// A name's team, if it has one, and the rest of it.
-pub fn split(name: &str) -> (Option<&str>, &str) {
+pub(crate) fn split(name: &str) -> (Option<&str>, &str) {
     match name.split_once('/') {
         Some((team, member)) if !team.is_empty() && !member.is_empty() => (Some(team), member),
         _ => (None, name),
     }
 }
 
-pub fn all(tx: &Tx) -> Result<Vec<Team>> {
+pub(crate) fn all(tx: &Tx) -> Result<Vec<Team>> {
     tx.all("SELECT name, directory FROM teams", &[], &|row| {
         Ok(Team { name: row.get(0)?, directory: row.get::<_, String>(1)?.into() })
     })
 }
 
 impl Team {
-    pub fn shares_checkout(&self, other: &Team) -> bool {
+    pub(crate) fn shares_checkout(&self, other: &Team) -> bool {
         self.directory == other.directory
             || checkout(&self.directory).is_some_and(|own| Some(own) == checkout(&other.directory))
     }
 
-    pub fn save(&self, tx: &Tx) -> Result<()> {
+    pub(crate) fn save(&self, tx: &Tx) -> Result<()> {
         let directory = self.directory.to_string_lossy();
         tx.run("REPLACE INTO teams VALUES (?, ?)", &[&self.name, &directory]).map(drop)
     }
@@ -49,7 +49,7 @@ impl Team {
 
 impl Scope {
     /// The team in the caller's own canonical name, or else those of the working directory.
-    pub fn of(own_name: Option<&str>, teams: &[Team]) -> Scope {
+    pub(crate) fn of(own_name: Option<&str>, teams: &[Team]) -> Scope {
         if let Some(team) = own_name.and_then(|it| split(it).0) {
             return Scope(vec![team.to_owned()]);
         }
@@ -68,7 +68,7 @@ impl Scope {
     }
 
     /// The full name of the team-mate that a bare name means, if there is one.
-    pub fn mate(
+    pub(crate) fn mate(
         &self,
         text: &str,
         exists: impl Fn(&str) -> Result<bool>,
@@ -93,7 +93,7 @@ impl Scope {
 
     /// Whether a canonical name is of a team that is not the caller's. To a caller that is in no
     /// team, none is.
-    pub fn is_foreign(&self, name: &str) -> bool {
+    pub(crate) fn is_foreign(&self, name: &str) -> bool {
         split(name).0.is_some_and(|team| !self.0.is_empty() && !self.0.iter().any(|it| it == team))
     }
 }

@@ -14,7 +14,7 @@ use crate::room::roles::assign::Request;
 use crate::tui::Style;
 
 impl Console<'_> {
-    pub fn submit(&mut self) -> Result<Flow> {
+    pub(crate) fn submit(&mut self) -> Result<Flow> {
         let draft = self.editor.text().to_owned();
         if draft.trim().is_empty() && self.images.is_empty() {
             return Ok(Flow::Stay);
@@ -71,7 +71,7 @@ impl Console<'_> {
         Ok(Flow::Stay)
     }
 
-    pub fn send(&mut self, addressed: &Addressed) -> Result<()> {
+    pub(crate) fn send(&mut self, addressed: &Addressed) -> Result<()> {
         let to: Vec<&str> = addressed.to.iter().map(String::as_str).collect();
         let draft = Draft {
             to: &to,

@@ -6,7 +6,7 @@ use super::slash::{self, Input};
 use crate::tui::{Editor, Line, Style};
 
 /// What Enter would do.
-pub fn preview(draft: &str, members: &Members) -> Line {
+pub(crate) fn preview(draft: &str, members: &Members) -> Line {
     let text = match slash::read(draft) {
         _ if draft.is_empty() => {
             return Line::of(Style::DIM, "/help for commands, @name for one agent");
@@ -32,7 +32,7 @@ pub fn preview(draft: &str, members: &Members) -> Line {
 }
 
 /// Completes the word before the cursor as far as it is certain, and lists what it could become.
-pub fn complete(editor: &mut Editor, members: &Members) -> Option<String> {
+pub(crate) fn complete(editor: &mut Editor, members: &Members) -> Option<String> {
     let before = editor.before_cursor();
     let word = before.rsplit(char::is_whitespace).next()?.trim_start_matches('!');
     let names_next = ["/to ", "/kick ", "/kick --force ", "/roles "];

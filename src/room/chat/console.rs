@@ -23,35 +23,35 @@ const REST_MS: u64 = 20;
 const UPKEEP_EVERY_MS: u64 = 60_000;
 const OLDER_AT_ONCE: usize = 100;
 
-pub struct Options {
+pub(crate) struct Options {
     /// How many earlier events to start with.
-    pub history: usize,
+    pub(crate) history: usize,
     /// Show claims and whole handoffs.
-    pub detailed: bool,
-    pub fullscreen: bool,
+    pub(crate) detailed: bool,
+    pub(crate) fullscreen: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
+pub(crate) enum Flow {
     Stay,
     Quit,
 }
 
-pub struct Console<'a> {
-    pub store: &'a Store,
-    pub locator: Locator,
+pub(crate) struct Console<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) locator: Locator,
     options: Options,
-    pub me: Caller,
-    pub members: Members,
-    pub feed: Feed,
-    pub editor: Editor,
+    pub(crate) me: Caller,
+    pub(crate) members: Members,
+    pub(crate) feed: Feed,
+    pub(crate) editor: Editor,
     /// For the next message.
-    pub images: Vec<Json>,
+    pub(crate) images: Vec<Json>,
     /// Shown under the draft until the next key.
-    pub hint: Option<String>,
+    pub(crate) hint: Option<String>,
     next_refresh: Deadline,
     /// Two Escapes in quick succession open a menu in some agents.
-    pub next_stop: Deadline,
+    pub(crate) next_stop: Deadline,
     /// The rows that one scroll moves.
     page: usize,
     /// The earliest time of the next reading.
@@ -61,7 +61,11 @@ pub struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    pub fn open(store: &'a Store, locator: Locator, options: Options) -> Result<Console<'a>> {
+    pub(crate) fn open(
+        store: &'a Store,
+        locator: Locator,
+        options: Options,
+    ) -> Result<Console<'a>> {
         let (me, now) = (Caller::console(), Deadline::after_ms(0));
         let (room, bell, warning) = enter(store, &locator, &me)?;
         let mut console = Console {
@@ -86,7 +90,7 @@ impl<'a> Console<'a> {
         Ok(console)
     }
 
-    pub fn go(&mut self, selector: &str) -> Result<()> {
+    pub(crate) fn go(&mut self, selector: &str) -> Result<()> {
         let locator = Locator { selector: Some(selector.into()), ..self.locator.clone() };
         let (room, bell, warning) = enter(self.store, &locator, &self.me)?;
         if room.uuid != self.members.room.uuid {
@@ -97,7 +101,7 @@ impl<'a> Console<'a> {
     }
 
     /// Should this fail, the room drops the member once it finds this process gone.
-    pub fn leave(&self) {
+    pub(crate) fn leave(&self) {
         let _ = membership::leave(self.store, &self.members.room, &self.me);
     }
 
@@ -114,21 +118,21 @@ impl<'a> Console<'a> {
         Ok(())
     }
 
-    pub fn bell(&self) -> BorrowedFd<'_> {
+    pub(crate) fn bell(&self) -> BorrowedFd<'_> {
         self.bell.descriptor()
     }
 
-    pub fn next_refresh(&self) -> Deadline {
+    pub(crate) fn next_refresh(&self) -> Deadline {
         self.next_refresh
     }
 
-    pub fn on_bell(&mut self) {
+    pub(crate) fn on_bell(&mut self) {
         self.bell.silence();
         self.next_refresh = self.next_refresh.min(self.rested);
     }
 
     /// Reads the room if that is due. Fails only where the console has no room any more.
-    pub fn refresh_if_due(&mut self) -> Result<()> {
+    pub(crate) fn refresh_if_due(&mut self) -> Result<()> {
         if !self.next_refresh.has_passed() {
             return Ok(());
         }
@@ -161,7 +165,7 @@ impl<'a> Console<'a> {
     }
 
     /// Reads the members again, and runs `work` in the same transaction.
-    pub fn read<T>(
+    pub(crate) fn read<T>(
         &mut self,
         work: impl FnOnce(&RoomTx, &Members, &mut Feed) -> Result<T>,
     ) -> Result<T> {
@@ -172,7 +176,7 @@ impl<'a> Console<'a> {
     }
 
     /// `columns` is the width of the draft, and `rows` the height of the transcript.
-    pub fn press(&mut self, key: &Key, columns: usize, rows: usize) -> Flow {
+    pub(crate) fn press(&mut self, key: &Key, columns: usize, rows: usize) -> Flow {
         (self.hint, self.page) = (None, rows.saturating_sub(1).max(1));
         self.apply(key, columns).unwrap_or_else(|error| {
             self.feed.say(Style::BAD, &error.message);
@@ -207,7 +211,7 @@ impl<'a> Console<'a> {
         Ok(Flow::Stay)
     }
 
-    pub fn attach(&mut self, typed: &str) -> Result<()> {
+    pub(crate) fn attach(&mut self, typed: &str) -> Result<()> {
         let said = images::attach(self.store.home(), &mut self.images, typed)?;
         self.feed.say(Style::PLAIN, &said);
         Ok(())
@@ -218,7 +222,7 @@ impl<'a> Console<'a> {
         images::is_path(text) && !self.editor.text().starts_with('/') && self.attach(text).is_ok()
     }
 
-    pub fn scroll_up(&mut self) -> Result<()> {
+    pub(crate) fn scroll_up(&mut self) -> Result<()> {
         let page = self.page;
         if self.feed.transcript.rows_up(2 * page + 1) <= 2 * page {
             self.read(|room_tx, members, feed| {
@@ -232,7 +236,7 @@ impl<'a> Console<'a> {
     }
 
     /// The row under the draft.
-    pub fn hint(&self) -> Line {
+    pub(crate) fn hint(&self) -> Line {
         let transcript = &self.feed.transcript;
         let mut line = Line::of(Style::PLAIN, "  ");
         if let Some(read_error) = &self.members.read_error {

@@ -22,14 +22,19 @@ pub enum Mark {
     Unknown,
 }
 
-pub type Marks = Vec<(String, Mark)>;
+pub(crate) type Marks = Vec<(String, Mark)>;
 
 /// The events that the bar already tells, and that only `--events` lists.
-pub fn is_detail(event: &Event) -> bool {
+pub(crate) fn is_detail(event: &Event) -> bool {
     matches!(event.kind, Kind::Claim | Kind::ReservationExpired)
 }
 
-pub fn render(event: &Event, members: &Members, marks: &Marks, detailed: bool) -> Paragraphs {
+pub(crate) fn render(
+    event: &Event,
+    members: &Members,
+    marks: &Marks,
+    detailed: bool,
+) -> Paragraphs {
     if is_detail(event) && !detailed {
         return Vec::new();
     }

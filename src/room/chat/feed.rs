@@ -19,9 +19,9 @@ const PAGE_WEIGHT: usize = 8 << 20;
 const FOLLOWED: usize = 200;
 
 #[derive(Default)]
-pub struct Feed {
-    pub transcript: Transcript,
-    pub detailed: bool,
+pub(crate) struct Feed {
+    pub(crate) transcript: Transcript,
+    pub(crate) detailed: bool,
     /// The events from `oldest` to `newest` are in the transcript.
     oldest: i64,
     newest: i64,
@@ -30,7 +30,12 @@ pub struct Feed {
 
 impl Feed {
     /// Starts again in this room, with its last `history` events.
-    pub fn start(&mut self, room_tx: &RoomTx, members: &Members, history: usize) -> Result<()> {
+    pub(crate) fn start(
+        &mut self,
+        room_tx: &RoomTx,
+        members: &Members,
+        history: usize,
+    ) -> Result<()> {
         self.transcript.clear();
         self.marked.clear();
         self.newest = event::head(room_tx.tx, &room_tx.room)?;
@@ -39,7 +44,7 @@ impl Feed {
     }
 
     /// Adds up to `count` earlier events that show; fewer, if they are very long.
-    pub fn read_older(
+    pub(crate) fn read_older(
         &mut self,
         room_tx: &RoomTx,
         members: &Members,
@@ -68,7 +73,7 @@ impl Feed {
     }
 
     /// Adds a page of new events. True if more remain.
-    pub fn read_newer(&mut self, room_tx: &RoomTx, members: &Members) -> Result<bool> {
+    pub(crate) fn read_newer(&mut self, room_tx: &RoomTx, members: &Members) -> Result<bool> {
         // Trim before adding, so that no entry is dropped before it was shown.
         if let Some(dropped) = self.transcript.trim() {
             self.oldest = dropped + 1;
@@ -98,7 +103,7 @@ impl Feed {
         Ok(events.len() == PAGE)
     }
 
-    pub fn toggle_detail(&mut self, room_tx: &RoomTx, members: &Members) -> Result<()> {
+    pub(crate) fn toggle_detail(&mut self, room_tx: &RoomTx, members: &Members) -> Result<()> {
         self.detailed = !self.detailed;
         for seq in self.transcript.events() {
             let event = event::numbered(room_tx.tx, Some(seq))?;
@@ -111,13 +116,13 @@ impl Feed {
     }
 
     /// Adds the console's own lines. They start with `│`, so that no message can imitate them.
-    pub fn tell(&mut self, lines: impl IntoIterator<Item = Line>) {
+    pub(crate) fn tell(&mut self, lines: impl IntoIterator<Item = Line>) {
         let marked = lines.into_iter().map(|line| (Line::of(Style::DIM, "│ ").then(&line), 4));
         self.transcript.follow();
         self.transcript.push(None, marked.collect());
     }
 
-    pub fn say(&mut self, style: Style, text: &str) {
+    pub(crate) fn say(&mut self, style: Style, text: &str) {
         self.tell([Line::of(style, text)]);
     }
 

@@ -10,11 +10,11 @@ use crate::store::Home;
 use crate::store::home::user_home;
 use crate::text::percent_decoded;
 
-pub const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
+pub(crate) const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
     Save the image and use /attach FILE. To paste text, use your terminal's own key.";
 
 /// Adds an image to those that wait, and gives the words that say so.
-pub fn attach(home: &Home, images: &mut Vec<Json>, typed: &str) -> Result<String> {
+pub(crate) fn attach(home: &Home, images: &mut Vec<Json>, typed: &str) -> Result<String> {
     if images.len() >= attachment::MAX_IMAGES {
         let message =
             format!("A message takes {} images. Send these first.", attachment::MAX_IMAGES);
@@ -25,7 +25,7 @@ pub fn attach(home: &Home, images: &mut Vec<Json>, typed: &str) -> Result<String
     Ok(format!("Attached {} to your next message. Ctrl-C drops it.", path.display()))
 }
 
-pub fn is_path(pasted: &str) -> bool {
+pub(crate) fn is_path(pasted: &str) -> bool {
     !pasted.trim().contains('\n') && path_of(pasted).is_absolute()
 }
 

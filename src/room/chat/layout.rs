@@ -6,7 +6,7 @@ use crate::tui::{Cursor, Editor, Frame, Line, Size, Style};
 const PROMPT: &str = "> ";
 const MAX_DRAFT_ROWS: usize = 10;
 
-pub struct Layout {
+pub(crate) struct Layout {
     size: Size,
     transcript_rows: usize,
     /// Rows before this one are in the terminal's scrollback. `None` after a resize, when the
@@ -15,28 +15,28 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(size: Size) -> Layout {
+    pub(crate) fn new(size: Size) -> Layout {
         Layout { size, transcript_rows: 0, scrolled_off: Some((i64::MIN, 0)) }
     }
 
-    pub fn resize(&mut self, size: Size) {
+    pub(crate) fn resize(&mut self, size: Size) {
         if self.size != size {
             self.size = size;
             self.scrolled_off = None;
         }
     }
 
-    pub fn transcript_rows(&self) -> usize {
+    pub(crate) fn transcript_rows(&self) -> usize {
         self.transcript_rows
     }
 
     /// The width at which the draft wraps. The last column is kept for the cursor.
-    pub fn draft_columns(&self) -> usize {
+    pub(crate) fn draft_columns(&self) -> usize {
         self.size.columns.saturating_sub(PROMPT.len() + 1)
     }
 
     /// `hint` goes under the draft where there is room; `bar` is always shown.
-    pub fn frame(
+    pub(crate) fn frame(
         &mut self,
         transcript: &Transcript,
         bar: Line,

@@ -29,7 +29,7 @@ impl Console<'_> {
         rows.into_iter().map(join).collect()
     }
 
-    pub fn list_commands(&mut self) {
+    pub(crate) fn list_commands(&mut self) {
         let commands = slash::ALL.iter().map(|it| (it.usage(), it.summary));
         let all = commands.chain(KEYS.map(|(keys, meaning)| (keys.to_owned(), meaning)));
         let rows = all
@@ -37,7 +37,7 @@ impl Console<'_> {
         self.feed.tell(self.columns(rows.collect()));
     }
 
-    pub fn list_present(&mut self) {
+    pub(crate) fn list_present(&mut self) {
         let here = self.members.others.iter().filter(|it| it.presence.is_here());
         let rows = here.map(|it| {
             (self.members.name(&it.member.id), Line::of(Style::PLAIN, it.presence.word()))
@@ -50,7 +50,7 @@ impl Console<'_> {
         self.feed.tell(lines);
     }
 
-    pub fn list_members(&mut self) -> Result<()> {
+    pub(crate) fn list_members(&mut self) -> Result<()> {
         let assignments = self.role_table()?.of_members();
         let row = |id: &str, presence: Presence| {
             let roles = assignments.iter().find(|it| it.subject == id && !it.roles.is_empty());
@@ -66,7 +66,7 @@ impl Console<'_> {
         Ok(())
     }
 
-    pub fn list_roles(&mut self, instructions: &Instructions) -> Result<()> {
+    pub(crate) fn list_roles(&mut self, instructions: &Instructions) -> Result<()> {
         let role_table = self.role_table()?;
         let members = role_table.of_members().len();
         let rows = role_table.assignments().into_iter().enumerate().map(|(index, it)| {
@@ -88,7 +88,7 @@ impl Console<'_> {
     }
 
     /// This repository's rooms, and any other that has a live member.
-    pub fn list_rooms(&mut self) -> Result<()> {
+    pub(crate) fn list_rooms(&mut self) -> Result<()> {
         let ours = &self.members.room;
         let rows = self.store.read(|tx| {
             let mut rows = Vec::new();

@@ -8,12 +8,12 @@ use crate::room::turn::Life;
 use crate::room::{Member, Room, RoomTx};
 use crate::tui::{Line, Style};
 
-pub struct Members {
-    pub room: Room,
+pub(crate) struct Members {
+    pub(crate) room: Room,
     /// Everyone but this console.
-    pub others: Vec<Person>,
+    pub(crate) others: Vec<Person>,
     /// Why the room could not be read last time, so that all this may be out of date.
-    pub read_error: Option<String>,
+    pub(crate) read_error: Option<String>,
     state: &'static str,
     /// The id of the user, with which those of the user's consoles begin.
     user: String,
@@ -21,14 +21,14 @@ pub struct Members {
     labels: HashMap<String, String>,
 }
 
-pub struct Person {
-    pub member: Member,
-    pub presence: Presence,
+pub(crate) struct Person {
+    pub(crate) member: Member,
+    pub(crate) presence: Presence,
     pane_name: Option<String>,
 }
 
 crate::word_enum! {
-    pub enum Presence {
+    pub(crate) enum Presence {
         Console = "console",
         /// For the turn.
         Waiting = "waiting",
@@ -58,13 +58,13 @@ impl Presence {
         }
     }
 
-    pub fn is_here(self) -> bool {
+    pub(crate) fn is_here(self) -> bool {
         !matches!(self, Presence::Away | Presence::Gone)
     }
 }
 
 impl Members {
-    pub fn new(room: Room, me: &str) -> Members {
+    pub(crate) fn new(room: Room, me: &str) -> Members {
         let user = me.split_once(":chat:").map_or(me, |(user, _)| user).to_owned();
         Members {
             room,
@@ -76,7 +76,7 @@ impl Members {
         }
     }
 
-    pub fn read(&mut self, room_tx: &RoomTx, me: &str) -> Result<()> {
+    pub(crate) fn read(&mut self, room_tx: &RoomTx, me: &str) -> Result<()> {
         let names = room_tx.names()?;
         self.others.clear();
         for member in room_tx.members.iter().filter(|it| it.id != me) {
@@ -93,12 +93,12 @@ impl Members {
     }
 
     /// Whether this is the user, at a console or at a shell.
-    pub fn is_user(&self, id: &str) -> bool {
+    pub(crate) fn is_user(&self, id: &str) -> bool {
         id.strip_prefix(&self.user).is_some_and(|it| it.is_empty() || it.starts_with(":chat:"))
     }
 
     /// The shortest name that tells a member from the others.
-    pub fn name(&self, id: &str) -> Line {
+    pub(crate) fn name(&self, id: &str) -> Line {
         if self.is_user(id) {
             return Line::of(Style::BOLD, "you");
         }
@@ -110,7 +110,7 @@ impl Members {
     }
 
     /// What follows `@` to select this member and no other, where anything does.
-    pub fn mention<'a>(&'a self, id: &'a str) -> &'a str {
+    pub(crate) fn mention<'a>(&'a self, id: &'a str) -> &'a str {
         let alone = |label: &&String| {
             let text = format!("@{label}");
             mentions::address(&text, &self.addressees())
@@ -119,16 +119,16 @@ impl Members {
         self.labels.get(id).filter(alone).map_or(id, String::as_str)
     }
 
-    pub fn names(&self, ids: &[impl AsRef<str>]) -> Line {
+    pub(crate) fn names(&self, ids: &[impl AsRef<str>]) -> Line {
         let names = ids.iter().map(|id| self.name(id.as_ref()));
         names.reduce(|all, name| all.with(Style::PLAIN, ", ").then(&name)).unwrap_or_default()
     }
 
-    pub fn addressees(&self) -> Vec<Addressee<'_>> {
+    pub(crate) fn addressees(&self) -> Vec<Addressee<'_>> {
         self.others.iter().map(Person::addressee).collect()
     }
 
-    pub fn turn(&self) -> Line {
+    pub(crate) fn turn(&self) -> Line {
         let (turn, title) = (&self.room.turn, Line::of(Style::PLAIN, "turn: "));
         if self.read_error.is_some() {
             return title.with(Style::BAD, "unknown");
@@ -151,7 +151,7 @@ impl Members {
     }
 
     /// The turn always; then, as far as there is room, the room's name and the other agents.
-    pub fn bar(&self, columns: usize) -> Line {
+    pub(crate) fn bar(&self, columns: usize) -> Line {
         let turn = self.turn();
         if turn.width() + 4 > columns {
             return turn.clipped(columns);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-pub const EVERYONE: [&str; 2] = ["everyone", "all"];
+pub(crate) const EVERYONE: [&str; 2] = ["everyone", "all"];
 
 /// A member, and the names besides its id that it answers to.
 pub struct Addressee<'a> {
@@ -58,12 +58,12 @@ pub fn address<'a>(text: &'a str, members: &[Addressee]) -> Result<Addressed, &'
     Ok(Addressed { body: body.trim_end().to_owned(), ..addressed })
 }
 
-pub fn is_everyone(name: &str) -> bool {
+pub(crate) fn is_everyone(name: &str) -> bool {
     EVERYONE.iter().any(|word| name.eq_ignore_ascii_case(word))
 }
 
 /// Every member whose id or one of whose names starts so, ignoring case.
-pub fn select<'a>(prefix: &str, members: &[Addressee<'a>]) -> Vec<&'a str> {
+pub(crate) fn select<'a>(prefix: &str, members: &[Addressee<'a>]) -> Vec<&'a str> {
     let prefix = prefix.to_lowercase();
     let starts = |name: &&str| !prefix.is_empty() && name.to_lowercase().starts_with(&prefix);
     let selected = members.iter().filter(|it| starts(&it.id) || it.names.iter().any(starts));

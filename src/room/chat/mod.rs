@@ -23,12 +23,17 @@ use crate::error::Result;
 use crate::store::Store;
 use crate::sys::signals;
 use crate::tui::{self, Input, Key, Mode, Screen, TERMINAL_REQUIRED};
-pub use console::Options;
+pub(crate) use console::Options;
 use console::{Console, Flow};
 use layout::Layout;
 
 /// Runs until the operator leaves or a signal comes. `unsent` gets the draft, however it ends.
-pub fn run(store: &Store, locator: Locator, options: Options, unsent: &mut String) -> Result<()> {
+pub(crate) fn run(
+    store: &Store,
+    locator: Locator,
+    options: Options,
+    unsent: &mut String,
+) -> Result<()> {
     if !tui::is_available() {
         let program = &locator.program;
         return Err(TERMINAL_REQUIRED.error(format!(

@@ -3,7 +3,7 @@
 use crate::text::suggest::did_you_mean;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
+pub(crate) enum Verb {
     All,
     To,
     Interrupt,
@@ -23,10 +23,10 @@ pub enum Verb {
 
 #[derive(Debug)]
 pub struct Slash {
-    pub verb: Verb,
-    pub name: &'static str,
-    pub operands: &'static str,
-    pub summary: &'static str,
+    pub(crate) verb: Verb,
+    pub(crate) name: &'static str,
+    pub(crate) operands: &'static str,
+    pub(crate) summary: &'static str,
 }
 
 const fn slash(
@@ -38,7 +38,7 @@ const fn slash(
     Slash { verb, name, operands, summary }
 }
 
-pub static ALL: [Slash; 15] = [
+pub(crate) static ALL: [Slash; 15] = [
     slash(Verb::All, "/all", "TEXT", "Send to the room, reading no @names"),
     slash(Verb::To, "/to", "NAME TEXT", "Send to NAME, reading no @names"),
     slash(Verb::Interrupt, "/interrupt", "[@NAME] TEXT", "Send urgently"),
@@ -57,7 +57,7 @@ pub static ALL: [Slash; 15] = [
 ];
 
 impl Slash {
-    pub fn usage(&self) -> String {
+    pub(crate) fn usage(&self) -> String {
         format!("{} {}", self.name, self.operands).trim_end().to_owned()
     }
 }
@@ -88,7 +88,7 @@ pub fn read(draft: &str) -> Result<Input<'_>, String> {
 }
 
 /// The first word, and what follows it.
-pub fn first_word(text: &str) -> (&str, &str) {
+pub(crate) fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
     (word, rest.trim_start())
 }

@@ -23,7 +23,7 @@ enum Attempt {
 }
 
 impl Console<'_> {
-    pub fn stop_agents(&mut self) -> Result<()> {
+    pub(crate) fn stop_agents(&mut self) -> Result<()> {
         if !self.next_stop.has_passed() {
             return Ok(());
         }

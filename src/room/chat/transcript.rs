@@ -11,10 +11,10 @@ const WEIGHT_KEPT: usize = 8 << 20;
 const LINE_WEIGHT: usize = 256;
 
 /// One event or notice: each of its lines, with the indent of the rows that the line wraps onto.
-pub type Paragraphs = Vec<(Line, usize)>;
+pub(crate) type Paragraphs = Vec<(Line, usize)>;
 
 /// An entry's number and a row of it. Entries keep their numbers as others come and go.
-pub type Place = (i64, usize);
+pub(crate) type Place = (i64, usize);
 
 struct Entry {
     /// The event that it shows.
@@ -36,7 +36,7 @@ pub struct Transcript {
 }
 
 /// About how much memory an entry takes.
-pub fn weight(paragraphs: &Paragraphs) -> usize {
+pub(crate) fn weight(paragraphs: &Paragraphs) -> usize {
     let lines = paragraphs.iter().map(|(line, _)| 2 * line.text().len() + LINE_WEIGHT);
     LINE_WEIGHT + lines.sum::<usize>()
 }
@@ -60,7 +60,7 @@ impl Transcript {
         self.first -= 1;
     }
 
-    pub fn replace(&mut self, seq: i64, paragraphs: Paragraphs) {
+    pub(crate) fn replace(&mut self, seq: i64, paragraphs: Paragraphs) {
         if let Some(entry) = self.entries.iter_mut().rev().find(|it| it.seq == Some(seq)) {
             *entry = Entry::new(Some(seq), paragraphs);
         }
@@ -87,13 +87,13 @@ impl Transcript {
     }
 
     /// Later entries get numbers above all the old ones, with room for any that are put before.
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.first = self.end() + (1 << 40);
         self.entries.clear();
         self.follow();
     }
 
-    pub fn columns(&self) -> usize {
+    pub(crate) fn columns(&self) -> usize {
         self.columns
     }
 
@@ -125,7 +125,7 @@ impl Transcript {
     }
 
     /// How many rows there are in the view and above it, counting no further than `max`.
-    pub fn rows_up(&self, max: usize) -> usize {
+    pub(crate) fn rows_up(&self, max: usize) -> usize {
         self.upward(self.scrolled_to).take(max).count()
     }
 
@@ -149,7 +149,7 @@ impl Transcript {
     }
 
     /// The rows from this place to the end.
-    pub fn downward(&self, from: Place) -> impl Iterator<Item = (Place, &Line)> {
+    pub(crate) fn downward(&self, from: Place) -> impl Iterator<Item = (Place, &Line)> {
         let rows = (from.0.max(self.first)..self.end()).flat_map(|number| self.rows(number));
         rows.skip_while(move |(place, _)| *place < from)
     }

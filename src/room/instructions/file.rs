@@ -10,7 +10,7 @@ use super::{BUNDLED, read_text};
 use crate::error::{Code, Error, Result};
 use crate::sys::files;
 
-pub const INSTRUCTIONS_ERROR: Code = Code::failure("INSTRUCTIONS_ERROR");
+pub(crate) const INSTRUCTIONS_ERROR: Code = Code::failure("INSTRUCTIONS_ERROR");
 
 const GUIDE_START: &str = "<!-- Room instructions: a guide.";
 const GUIDE_END: &str = "End of the guide. -->";
@@ -24,7 +24,7 @@ Write below it. Your text is added to the bundled instructions, for every agent,
 The bundled instructions are:";
 
 crate::word_enum! {
-    pub enum Outcome {
+    pub(crate) enum Outcome {
         Created = "created",
         Updated = "updated",
         Current = "current",
@@ -39,7 +39,7 @@ fn guide() -> String {
 }
 
 /// False if the file was there already.
-pub fn create(path: &Path) -> Result<bool> {
+pub(crate) fn create(path: &Path) -> Result<bool> {
     let missing = !path.exists();
     if missing {
         write(path, &(guide() + "\n\n"))?;
@@ -48,7 +48,7 @@ pub fn create(path: &Path) -> Result<bool> {
 }
 
 /// Puts today's guide in place of the file's own, or at its top.
-pub fn update(path: &Path) -> Result<Outcome> {
+pub(crate) fn update(path: &Path) -> Result<Outcome> {
     let Some(found) = read_text(path)? else { return create(path).map(|_| Outcome::Created) };
     let text = found.trim_start_matches('\u{feff}');
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
@@ -69,7 +69,7 @@ pub fn update(path: &Path) -> Result<Outcome> {
 }
 
 /// Moves the file aside, and says where to; `None` if there was no file.
-pub fn set_aside(path: &Path) -> Result<Option<PathBuf>> {
+pub(crate) fn set_aside(path: &Path) -> Result<Option<PathBuf>> {
     let exists = |path: &Path| fs::symlink_metadata(path).is_ok();
     if !exists(path) {
         return Ok(None);
@@ -81,7 +81,7 @@ pub fn set_aside(path: &Path) -> Result<Option<PathBuf>> {
 }
 
 /// Runs the editor as git does: it is a shell command, and the path is only ever its argument.
-pub fn open_in(editor: &str, path: &Path) -> Result<()> {
+pub(crate) fn open_in(editor: &str, path: &Path) -> Result<()> {
     let script = format!("{editor} \"$1\"");
     let problem = match Command::new("/bin/sh").args(["-c", &script, "sh"]).arg(path).status() {
         Ok(status) if status.success() => return Ok(()),
@@ -98,6 +98,6 @@ fn write(path: &Path, text: &str) -> Result<()> {
     files::replace(path, text.as_bytes()).map_err(|error| unwritable(path, error))
 }
 
-pub fn unwritable(path: &Path, error: io::Error) -> Error {
+pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {
     INSTRUCTIONS_ERROR.cannot("write", path, error)
 }

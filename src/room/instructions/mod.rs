@@ -1,6 +1,6 @@
 //! How agents should work together in a room: ours, then the user's, then the project's words.
 
-pub mod file;
+pub(crate) mod file;
 pub mod sections;
 
 use std::collections::BTreeMap;
@@ -20,32 +20,32 @@ const BUNDLED: &str = include_str!("bundled.md");
 const MAX_BYTES: usize = 256 << 10;
 
 crate::word_enum! {
-    pub enum Scope {
+    pub(crate) enum Scope {
         Bundled = "bundled",
         User = "user",
         Project = "project",
     }
 }
 
-pub struct Paths {
-    pub user: PathBuf,
-    pub project: PathBuf,
+pub(crate) struct Paths {
+    pub(crate) user: PathBuf,
+    pub(crate) project: PathBuf,
 }
 
-pub struct Layer {
-    pub scope: Scope,
-    pub path: Option<PathBuf>,
+pub(crate) struct Layer {
+    pub(crate) scope: Scope,
+    pub(crate) path: Option<PathBuf>,
     sections: Vec<Section>,
 }
 
 /// The layers that exist, weakest first.
-pub struct Instructions {
-    pub layers: Vec<Layer>,
+pub(crate) struct Instructions {
+    pub(crate) layers: Vec<Layer>,
 }
 
 impl Paths {
     /// The project is the caller's own working tree, unless the room is another repository's.
-    pub fn new(home: &Home, checkout: &Checkout, room: Option<&Room>) -> Paths {
+    pub(crate) fn new(home: &Home, checkout: &Checkout, room: Option<&Room>) -> Paths {
         let elsewhere = room.map(|it| Path::new(&it.repository)).filter(|it| *it != checkout.main);
         let checkout = elsewhere.unwrap_or(&checkout.root);
         Paths {
@@ -57,7 +57,7 @@ impl Paths {
 
 impl Instructions {
     /// All the layers, or only one. `program` is how the reader spells our room commands.
-    pub fn load(paths: &Paths, only: Option<Scope>, program: &str) -> Result<Instructions> {
+    pub(crate) fn load(paths: &Paths, only: Option<Scope>, program: &str) -> Result<Instructions> {
         let all = [
             (Scope::Bundled, None),
             (Scope::User, Some(&paths.user)),
@@ -84,7 +84,7 @@ impl Instructions {
     }
 
     /// What this agent reads, without roles; with no agent, every agent's part.
-    pub fn text_for(&self, agent: Option<&str>) -> String {
+    pub(crate) fn text_for(&self, agent: Option<&str>) -> String {
         let read = self.sections().filter(|section| match section.audience {
             Audience::Everyone => true,
             Audience::Agent(name) => agent.is_none_or(|it| it == name),
@@ -94,7 +94,7 @@ impl Instructions {
     }
 
     /// Each role's description, from the last layer that has one.
-    pub fn roles(&self) -> BTreeMap<&str, &str> {
+    pub(crate) fn roles(&self) -> BTreeMap<&str, &str> {
         let roles = self.sections().filter_map(|section| match &section.audience {
             Audience::Role(name) if !name.is_empty() => {
                 Some((name.as_str(), section.text.as_str()))
@@ -105,7 +105,7 @@ impl Instructions {
     }
 
     /// The roles that a reader has, in full; with no reader, all of them.
-    pub fn role_section(&self, held: Option<&[String]>) -> String {
+    pub(crate) fn role_section(&self, held: Option<&[String]>) -> String {
         let known = self.roles();
         let (title, names): (_, Vec<&str>) = match held {
             None if known.is_empty() => return String::new(),

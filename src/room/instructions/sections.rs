@@ -18,7 +18,7 @@ pub struct Section {
 }
 
 /// The agent that has this name or product name, in any case.
-pub fn agent_named(word: &str) -> Option<&'static str> {
+pub(crate) fn agent_named(word: &str) -> Option<&'static str> {
     let word = nfkc(word);
     let is = |name: &str| name.eq_ignore_ascii_case(&word);
     agent::all().iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name)
@@ -82,7 +82,7 @@ pub fn divide(markdown: &str) -> Vec<Section> {
 }
 
 /// As it is typed in a command: `Security Lead` is `security-lead`.
-pub fn role_name(title: &str) -> String {
+pub(crate) fn role_name(title: &str) -> String {
     let title = nfkc(title);
     let title = title.trim_end_matches(['.', ';']);
     let words = title.split(|c: char| c.is_whitespace() || c == ',').filter(|it| !it.is_empty());

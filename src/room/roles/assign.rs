@@ -12,18 +12,18 @@ use crate::room::{Caller, FindRoom, Room, RoomTx};
 use crate::store::Store;
 use crate::text::suggest::did_you_mean;
 
-pub struct Request<'a> {
-    pub caller: &'a Caller,
+pub(crate) struct Request<'a> {
+    pub(crate) caller: &'a Caller,
     /// An agent, or what the operator calls a member.
-    pub subject: &'a str,
+    pub(crate) subject: &'a str,
     /// As [`Choice::of`] reads them.
-    pub roles: &'a str,
-    pub instructions: &'a Instructions,
+    pub(crate) roles: &'a str,
+    pub(crate) instructions: &'a Instructions,
 }
 
 impl Request<'_> {
     /// Assigns in one room, and gives the members that were told.
-    pub fn set(&self, store: &Store, which: &impl FindRoom) -> Result<Vec<String>> {
+    pub(crate) fn set(&self, store: &Store, which: &impl FindRoom) -> Result<Vec<String>> {
         let (choice, defaults) = (self.choice()?, defaults::load(store.home())?);
         RoomTx::change(store, which, |room_tx| {
             room_tx.admit(self.caller)?;
@@ -46,7 +46,7 @@ impl Request<'_> {
     }
 
     /// Assigns to an agent in every room, and gives the members that were told.
-    pub fn set_default(&self, store: &Store) -> Result<Vec<String>> {
+    pub(crate) fn set_default(&self, store: &Store) -> Result<Vec<String>> {
         let (choice, home) = (self.choice()?, store.home());
         let agent = agent_named(self.subject).ok_or_else(|| {
             let subject = self.subject;

@@ -14,16 +14,16 @@ use crate::sys::clock::Deadline;
 use crate::sys::files;
 use crate::sys::lock::{self, Patience};
 
-pub fn path(home: &Home) -> PathBuf {
+pub(crate) fn path(home: &Home) -> PathBuf {
     home.path().join("roles.json")
 }
 
-pub fn load(home: &Home) -> Result<Assignments> {
+pub(crate) fn load(home: &Home) -> Result<Assignments> {
     assignments(home, &document(home)?)
 }
 
 /// Edits the file in place. It is checked after the change, so that a change can repair it.
-pub fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignments> {
+pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignments> {
     let path = path(home);
     let turn = lock::claim(&home.run("roles.lock"), Patience::Until(Deadline::after_ms(10_000)));
     let turn =

@@ -1,7 +1,7 @@
 //! What each agent is responsible for. Roles only describe: they never grant or move the turn.
 
-pub mod assign;
-pub mod defaults;
+pub(crate) mod assign;
+pub(crate) mod defaults;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -19,19 +19,19 @@ use crate::store::Tx;
 
 const BUNDLED: [(&str, &str); 2] = [("claude", "architect"), ("codex", "implementer")];
 
-pub type Roles = Vec<String>;
+pub(crate) type Roles = Vec<String>;
 /// By a member's id, or by an agent.
-pub type Assignments = BTreeMap<String, Roles>;
+pub(crate) type Assignments = BTreeMap<String, Roles>;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Choice {
+pub(crate) enum Choice {
     Have(Roles),
     /// Whatever the next level down says.
     Inherit,
 }
 
 crate::word_enum! {
-    pub enum Source {
+    pub(crate) enum Source {
         Agent = "agent",
         Room = "room",
         User = "user",
@@ -53,22 +53,22 @@ struct Stored {
 
 /// Everything that decides who has which role in a room.
 #[derive(Clone)]
-pub struct RoleTable {
+pub(crate) struct RoleTable {
     stored: Stored,
     defaults: Assignments,
     /// Each member that may hold the turn, and its agent.
     members: Vec<(String, Option<&'static str>)>,
 }
 
-pub struct Assignment {
-    pub subject: String,
-    pub roles: Roles,
-    pub source: Source,
+pub(crate) struct Assignment {
+    pub(crate) subject: String,
+    pub(crate) roles: Roles,
+    pub(crate) source: Source,
 }
 
 impl Choice {
     /// Roles separated by commas or spaces, `none` or `clear`.
-    pub fn of(text: &str) -> Choice {
+    pub(crate) fn of(text: &str) -> Choice {
         let mut roles = Roles::new();
         for word in text.split(|c: char| c == ',' || c.is_whitespace()).map(role_name) {
             if !word.is_empty() && !roles.contains(&word) {
@@ -84,18 +84,18 @@ impl Choice {
 }
 
 /// The agent that an id names, and otherwise the one that its command was seen to run under.
-pub fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
+pub(crate) fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
     let named = id.split(':').next().and_then(agent_named);
     if member_id::is_human(id) { named } else { named.or(detected.and_then(agent_named)) }
 }
 
-pub fn listed(roles: &[String]) -> String {
+pub(crate) fn listed(roles: &[String]) -> String {
     if roles.is_empty() { "none".into() } else { roles.join(", ") }
 }
 
 impl RoleTable {
     /// With no room, only the defaults apply.
-    pub fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<RoleTable> {
+    pub(crate) fn load(tx: &Tx, room: Option<&Room>, defaults: Assignments) -> Result<RoleTable> {
         let mut table = RoleTable { stored: Default::default(), defaults, members: Vec::new() };
         let Some(room) = room else { return Ok(table) };
         let sql = "SELECT roles FROM rooms WHERE id = ? AND roles IS NOT NULL";
@@ -107,12 +107,12 @@ impl RoleTable {
         Ok(table)
     }
 
-    pub fn version(&self) -> i64 {
+    pub(crate) fn version(&self) -> i64 {
         self.stored.version
     }
 
     /// The roles of a member, or of an agent.
-    pub fn of(&self, subject: &str, agent: Option<&str>) -> Assignment {
+    pub(crate) fn of(&self, subject: &str, agent: Option<&str>) -> Assignment {
         let by_agent = |assignments: &Assignments| assignments.get(agent?).cloned();
         let bundled = BUNDLED.iter().find(|(name, _)| Some(*name) == agent);
         let levels = [
@@ -126,12 +126,12 @@ impl RoleTable {
         Assignment { subject: subject.into(), roles, source }
     }
 
-    pub fn of_members(&self) -> Vec<Assignment> {
+    pub(crate) fn of_members(&self) -> Vec<Assignment> {
         self.members.iter().map(|(id, agent)| self.of(id, *agent)).collect()
     }
 
     /// The members, then each agent about which something is said.
-    pub fn assignments(&self) -> Vec<Assignment> {
+    pub(crate) fn assignments(&self) -> Vec<Assignment> {
         let named = self.stored.by_agent.keys().chain(self.defaults.keys()).map(String::as_str);
         let mut agents: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
         agents.sort_unstable();
@@ -141,7 +141,11 @@ impl RoleTable {
     }
 
     /// The end of the instructions: the reader's roles, or every role, and who else has which.
-    pub fn describe(&self, instructions: &Instructions, reader: Option<&Assignment>) -> String {
+    pub(crate) fn describe(
+        &self,
+        instructions: &Instructions,
+        reader: Option<&Assignment>,
+    ) -> String {
         let mut text = instructions.role_section(reader.map(|it| it.roles.as_slice()));
         let mut others = self.of_members();
         others

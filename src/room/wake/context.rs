@@ -4,9 +4,9 @@ use crate::room::Room;
 use crate::store::{Home, Tx};
 use crate::sys::clock::EpochMs;
 
-pub struct Context<'a> {
-    pub tx: &'a Tx<'a>,
-    pub home: &'a Home,
-    pub now: EpochMs,
-    pub room: &'a Room,
+pub(crate) struct Context<'a> {
+    pub(crate) tx: &'a Tx<'a>,
+    pub(crate) home: &'a Home,
+    pub(crate) now: EpochMs,
+    pub(crate) room: &'a Room,
 }

@@ -10,8 +10,8 @@ use crate::text::{sanitize, shell_word};
 
 /// How many envelopes' tokens are remembered for a member.
 const BATCHES_KEPT: usize = 8;
-pub const MAX_EVENTS: usize = 32;
-pub const MAX_BYTES: usize = 24 << 10;
+pub(crate) const MAX_EVENTS: usize = 32;
+pub(crate) const MAX_BYTES: usize = 24 << 10;
 
 /// Unicode's own line breaks, which some readers honour.
 const BREAKS: [char; 2] = ['\u{2028}', '\u{2029}'];
@@ -45,7 +45,7 @@ pub fn entry(event: &Event, reader: &str, program: &str) -> String {
 }
 
 /// A sender's text, made harmless, each line of it after a line break and two spaces.
-pub fn indented(content: &str) -> String {
+pub(crate) fn indented(content: &str) -> String {
     sanitize::lines(&content.replace(BREAKS, "\n"))
         .lines()
         .flat_map(|line| ["\n  ", line])
@@ -53,7 +53,7 @@ pub fn indented(content: &str) -> String {
 }
 
 /// `None` where the events are too many or too large to go whole.
-pub fn whole(
+pub(crate) fn whole(
     room: &Room,
     member: &Member,
     events: &[Event],
@@ -71,7 +71,12 @@ pub fn whole(
 }
 
 /// One line with nothing in it that a sender wrote, and no line break at its end.
-pub fn body_free(room: &Room, member: &Member, sender: Option<&str>, urgent: bool) -> String {
+pub(crate) fn body_free(
+    room: &Room,
+    member: &Member,
+    sender: Option<&str>,
+    urgent: bool,
+) -> String {
     let (program, path) = (&member.origin.program, shell_word(&room.path));
     let urgency = if urgent { " URGENT" } else { "" };
     let sender = sender.map(|id| format!(" from {id}")).unwrap_or_default();
@@ -83,7 +88,7 @@ pub fn body_free(room: &Room, member: &Member, sender: Option<&str>, urgent: boo
 }
 
 /// Eight characters that are easy to copy: no `l` or `1`, no `o` or `0`.
-pub fn token(entropy: &[u8; 32]) -> String {
+pub(crate) fn token(entropy: &[u8; 32]) -> String {
     const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
     entropy.iter().take(8).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }

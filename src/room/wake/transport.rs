@@ -17,13 +17,17 @@ use crate::store::{Store, Tx, helper_log};
 use crate::sys::clock;
 
 /// A wake that is in the outbox, for [`send`] to start after the commit.
-pub struct Outgoing {
+pub(crate) struct Outgoing {
     queued: Queued,
     when: When,
 }
 
 /// Puts a member's wake in the outbox, and marks the member as woken.
-pub fn queue(context: &Context, member: &mut Member, listening: bool) -> Result<Option<Outgoing>> {
+pub(crate) fn queue(
+    context: &Context,
+    member: &mut Member,
+    listening: bool,
+) -> Result<Option<Outgoing>> {
     // Nothing is typed for a member whose wait is about to print the same.
     let ways: Vec<_> = member.transports().filter(|it| it.is_native() || !listening).collect();
     let Some(&first) = ways.first() else { return Ok(None) };
@@ -108,7 +112,7 @@ pub(in crate::room) fn last_attempt(context: &Context, member: &Member) -> Optio
 }
 
 /// What caused these wakes is committed, so a failure here fails no command.
-pub fn send(store: &Store, wakes: Vec<Outgoing>) {
+pub(crate) fn send(store: &Store, wakes: Vec<Outgoing>) {
     for Outgoing { queued, when } in wakes {
         let _ = helper_log::recorded(
             store.home(),
@@ -119,7 +123,7 @@ pub fn send(store: &Store, wakes: Vec<Outgoing>) {
 }
 
 /// Takes back a wake that has not gone out yet, since there is no longer anything to read.
-pub fn withdraw(tx: &Tx, room: &Room, member: &Member) -> Result<()> {
+pub(crate) fn withdraw(tx: &Tx, room: &Room, member: &Member) -> Result<()> {
     if member.wake.attempt.is_some() {
         outbox::withdraw(tx, Kind::Wake, &room.topic_of(&member.id), clock::now_ms())?;
     }

@@ -8,7 +8,7 @@ const WORD_JOINER: char = '\u{2060}';
 /// The text with a space at either end that would otherwise act as a key. A leading `/` or `!` is
 /// a command; after a final `\` Enter is a newline, and after a final `@word` or `$word` it picks a
 /// completion.
-pub fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
+pub(crate) fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
     if text.starts_with(['/', '!']) {
         text.insert(0, ' ');
     }
@@ -25,7 +25,7 @@ pub fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
 
 /// Whether a composer plainly shows `text` and nothing else: all of it, the part that fits, or the
 /// stub into which agents fold a long paste.
-pub fn shows_only(composer: &str, text: &str) -> bool {
+pub(crate) fn shows_only(composer: &str, text: &str) -> bool {
     const SHORTEST_PART: usize = 40;
     // Agents wrap lines, expand tabs, drop invisible characters and draw scroll bars.
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
@@ -49,14 +49,14 @@ fn unwrapped(text: &str) -> String {
 /// Whether a composer shows this line and nothing else: all of it, the end of it where the composer
 /// has scrolled, or the stub into which agents fold a paste. A mere part will not do, since
 /// a lossy multiplexer can lose the rest.
-pub fn shows_whole(composer: &str, line: &str) -> bool {
+pub(crate) fn shows_whole(composer: &str, line: &str) -> bool {
     const SHORTEST_END: usize = 60;
     let (shown, line) = (unwrapped(composer), unwrapped(line));
     shown == line || (shown.len() >= SHORTEST_END && line.ends_with(&shown)) || is_stub(composer)
 }
 
 /// Whether a screen shows the text, or for a text of several lines, its last line.
-pub fn is_on_screen(screen: &str, text: &str) -> bool {
+pub(crate) fn is_on_screen(screen: &str, text: &str) -> bool {
     let last_line = text.trim_end().lines().last().unwrap_or_default();
     unwrapped(screen).contains(&unwrapped(last_line))
 }

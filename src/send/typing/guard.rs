@@ -15,17 +15,17 @@ use crate::send::outcome::{
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
 
-pub struct Guard {
-    pub level: GuardLevel,
+pub(crate) struct Guard {
+    pub(crate) level: GuardLevel,
     /// Until when an agent that is starting is waited for.
-    pub deadline: Deadline,
+    pub(crate) deadline: Deadline,
     /// The last sender ended between its paste and its Enter.
-    pub follows_unfinished: bool,
+    pub(crate) follows_unfinished: bool,
 }
 
 impl Guard {
     /// The look that allows typing. [`GuardLevel::Raw`] takes none.
-    pub fn check(&self, view: &mut PaneView) -> Result<Option<Observation>> {
+    pub(crate) fn check(&self, view: &mut PaneView) -> Result<Option<Observation>> {
         let (pane, start) = (view.pane.pane(), Instant::now());
         loop {
             let seen = match self.level {
@@ -84,7 +84,7 @@ impl Guard {
     }
 
     /// What the sender is told about a pane that was typed into.
-    pub fn warnings(&self, pane: PaneId, status: Option<&PaneStatus>) -> Vec<String> {
+    pub(crate) fn warnings(&self, pane: PaneId, status: Option<&PaneStatus>) -> Vec<String> {
         let mut warnings = Vec::new();
         if self.follows_unfinished {
             warnings

@@ -8,7 +8,7 @@ mod submit;
 
 use std::time::{Duration, Instant};
 
-pub use policy::{GuardLevel, Policy, Submit};
+pub(crate) use policy::{GuardLevel, Policy, Submit};
 
 use super::outcome::{
     AGENT_BUSY, Sent, Stage, Undelivered, cannot_lock, lock_not_taken, refused, uncertain_at,
@@ -28,19 +28,24 @@ use policy::STILL_WITHIN;
 use submit::Submission;
 
 /// How long a sender with no timeout of its own waits for a pane.
-pub const LOCK_WAIT: Duration = Duration::from_secs(60);
+pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 /// The longest line that [`GuardLevel::Raw`] sends as keystrokes.
 const MAX_KEYS: usize = 10_000;
 
 /// Locks the pane and delivers, for a sender with nothing to record in between.
-pub fn send(home: &Home, to: &Recipient, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
+pub(crate) fn send(
+    home: &Home,
+    to: &Recipient,
+    text: &str,
+    policy: Policy,
+) -> Result<Sent, Undelivered> {
     let lock = PaneLock::take(home, to, Deadline::after(LOCK_WAIT)).map_err(Undelivered::Unsent)?;
     lock.deliver(text, policy)
 }
 
 /// The sole right to type into one pane, from before the paste until after the Enter.
-pub struct PaneLock<'a> {
+pub(crate) struct PaneLock<'a> {
     home: &'a Home,
     to: &'a Recipient,
     record: Record,
@@ -51,12 +56,16 @@ pub struct PaneLock<'a> {
 
 impl<'a> PaneLock<'a> {
     /// The lock, if nobody has it now.
-    pub fn try_take(home: &'a Home, to: &'a Recipient) -> Result<Option<PaneLock<'a>>> {
+    pub(crate) fn try_take(home: &'a Home, to: &'a Recipient) -> Result<Option<PaneLock<'a>>> {
         PaneLock::lock(home, to, Patience::None)
     }
 
     /// Waits for the lock. If this fails, nothing was sent.
-    pub fn take(home: &'a Home, to: &'a Recipient, deadline: Deadline) -> Result<PaneLock<'a>> {
+    pub(crate) fn take(
+        home: &'a Home,
+        to: &'a Recipient,
+        deadline: Deadline,
+    ) -> Result<PaneLock<'a>> {
         match PaneLock::lock(home, to, Patience::UntilSignalOr(deadline))? {
             Some(lock) => Ok(lock.until(deadline)),
             None => Err(lock_not_taken(format!("pane {}", to.endpoint.pane()))),
@@ -74,12 +83,12 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Sets how long an agent that is starting is waited for.
-    pub fn until(self, deadline: Deadline) -> PaneLock<'a> {
+    pub(crate) fn until(self, deadline: Deadline) -> PaneLock<'a> {
         PaneLock { deadline, ..self }
     }
 
     /// For a sender that catches signals: one that came while it was committing still stops it.
-    pub fn unless_interrupted(self) -> Result<PaneLock<'a>> {
+    pub(crate) fn unless_interrupted(self) -> Result<PaneLock<'a>> {
         match signals::caught() {
             Some(_) => Err(lock_not_taken(format!("pane {}", self.to.endpoint.pane()))),
             None => Ok(self),
@@ -87,13 +96,13 @@ impl<'a> PaneLock<'a> {
     }
 
     /// The guard alone, for a sender that must record its intent before the paste.
-    pub fn check(&self, policy: Policy) -> Result<()> {
+    pub(crate) fn check(&self, policy: Policy) -> Result<()> {
         let pane = self.locate()?;
         self.guard(policy.guard).check(&mut PaneView::new(self.home, &*self.mux, &pane)).map(drop)
     }
 
     /// Presses Escape, which is how a person stops a working agent. False if the pane refused it.
-    pub fn press_escape(&self) -> Result<bool> {
+    pub(crate) fn press_escape(&self) -> Result<bool> {
         let (pane, buffer) = (&self.to.endpoint, &Buffer::unique());
         let binding = self.to.binding.as_deref();
         match self.mux.write(&Write { pane, binding, input: Input::Escape, buffer, seen: None }) {
@@ -104,7 +113,7 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Control characters in the text are made harmless on the way.
-    pub fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
+    pub(crate) fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let text = self.sanitized(text).map_err(Undelivered::Unsent)?;
         let (guard, buffer) = (self.guard(policy.guard), &Buffer::unique());

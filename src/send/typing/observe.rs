@@ -15,37 +15,41 @@ use crate::sys::terminal::InputMode;
 /// An agent has no composer for an instant while it redraws its screen.
 const REDRAW: Duration = Duration::from_millis(300);
 
-pub struct PaneView<'a> {
-    pub mux: &'a dyn Multiplexer,
-    pub pane: &'a Endpoint,
+pub(crate) struct PaneView<'a> {
+    pub(crate) mux: &'a dyn Multiplexer,
+    pub(crate) pane: &'a Endpoint,
     observer: Observer<'a>,
 }
 
 /// One look at the pane.
-pub struct Observation {
-    pub capture: Capture,
-    pub status: PaneStatus,
+pub(crate) struct Observation {
+    pub(crate) capture: Capture,
+    pub(crate) status: PaneStatus,
 }
 
 impl Observation {
     /// Whether keys could go anywhere but into a composer or an ordinary program.
-    pub fn is_unsafe(&self) -> bool {
+    pub(crate) fn is_unsafe(&self) -> bool {
         !matches!(self.status.activity, Activity::Idle | Activity::Working | Activity::Draft)
     }
 
     /// The capture that a write must still match. An unknown program may print without a pause,
     /// so it is held to one only at first.
-    pub fn proof(&self, first_try: Instant) -> Option<&Capture> {
+    pub(crate) fn proof(&self, first_try: Instant) -> Option<&Capture> {
         (self.status.agent.is_some() || first_try.elapsed() < REDRAW).then_some(&self.capture)
     }
 }
 
 impl<'a> PaneView<'a> {
-    pub fn new(home: &'a Home, mux: &'a dyn Multiplexer, pane: &'a Endpoint) -> PaneView<'a> {
+    pub(crate) fn new(
+        home: &'a Home,
+        mux: &'a dyn Multiplexer,
+        pane: &'a Endpoint,
+    ) -> PaneView<'a> {
         PaneView { mux, pane, observer: Observer::new(home, pane) }
     }
 
-    pub fn look(&mut self) -> Result<Observation> {
+    pub(crate) fn look(&mut self) -> Result<Observation> {
         let capture = self.mux.capture(self.pane, Extent::Styled)?;
         let capture = capture.ok_or_else(|| refused(self.pane.pane(), Refusal::Gone))?;
         if capture.dead {
@@ -55,7 +59,7 @@ impl<'a> PaneView<'a> {
     }
 
     /// A look that reports a dialog or a missing composer only once that has outlasted a redraw.
-    pub fn steady_look(&mut self) -> Result<Observation> {
+    pub(crate) fn steady_look(&mut self) -> Result<Observation> {
         let start = Instant::now();
         loop {
             let is_last = start.elapsed() >= REDRAW;
@@ -68,7 +72,7 @@ impl<'a> PaneView<'a> {
     }
 
     /// The multiplexer's next client starts meanwhile.
-    pub fn sleep(&self, until: Deadline) {
+    pub(crate) fn sleep(&self, until: Deadline) {
         if !until.has_passed() {
             self.mux.connect();
             poll::sleep_through_signals(until);
@@ -76,7 +80,7 @@ impl<'a> PaneView<'a> {
     }
 
     /// Whether a program that reads each key has some that it has yet to read.
-    pub fn has_unread_input(&mut self) -> bool {
+    pub(crate) fn has_unread_input(&mut self) -> bool {
         let foreground = self.observer.foreground();
         let reader = foreground.occupant.agent().map_or(self.pane.pane_pid(), |it| it.pid);
         foreground.input_mode() == Some(InputMode::Keys) && process_table::has_unread_input(reader)
@@ -84,7 +88,7 @@ impl<'a> PaneView<'a> {
 }
 
 /// When to look again: after a small part of the time that has passed since the first look.
-pub fn pause_since(first_look: Instant) -> Deadline {
+pub(crate) fn pause_since(first_look: Instant) -> Deadline {
     let (shortest, longest) = (Duration::from_micros(100), Duration::from_millis(50));
     Deadline::after((first_look.elapsed() / 8).clamp(shortest, longest))
 }

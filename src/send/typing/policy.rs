@@ -8,13 +8,13 @@ use crate::config::Settings;
 pub(super) const STILL_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Policy {
-    pub guard: GuardLevel,
-    pub submit: Submit,
+pub(crate) struct Policy {
+    pub(crate) guard: GuardLevel,
+    pub(crate) submit: Submit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GuardLevel {
+pub(crate) enum GuardLevel {
     /// Into whatever is there, as long as the pane is alive. One line goes as keystrokes, since
     /// a dialog swallows a paste.
     Raw,
@@ -33,7 +33,7 @@ impl GuardLevel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Submit {
+pub(crate) enum Submit {
     Never,
     After(Duration),
     /// As soon as a recognised agent has taken the paste, and otherwise after this delay.
@@ -41,7 +41,7 @@ pub enum Submit {
 }
 
 impl Policy {
-    pub fn direct(settings: &Settings) -> Policy {
+    pub(crate) fn direct(settings: &Settings) -> Policy {
         let guard = if settings.guards_direct_sends() {
             GuardLevel::Guarded
         } else {
@@ -50,7 +50,7 @@ impl Policy {
         Policy { guard, ..Policy::idle_only(settings) }
     }
 
-    pub fn idle_only(settings: &Settings) -> Policy {
+    pub(crate) fn idle_only(settings: &Settings) -> Policy {
         let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
         Policy { guard: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
     }

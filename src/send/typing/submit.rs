@@ -31,18 +31,18 @@ const REACHES_TERMINAL_IN: Duration = Duration::from_millis(10);
 type Uncertain = (Stage, String);
 
 /// A text that has been pasted and needs its Enter.
-pub struct Submission<'a> {
-    pub view: PaneView<'a>,
+pub(crate) struct Submission<'a> {
+    pub(crate) view: PaneView<'a>,
     /// The look that allowed the paste.
-    pub before: Option<&'a Observation>,
-    pub buffer: &'a Buffer,
-    pub text: &'a str,
-    pub level: GuardLevel,
+    pub(crate) before: Option<&'a Observation>,
+    pub(crate) buffer: &'a Buffer,
+    pub(crate) text: &'a str,
+    pub(crate) level: GuardLevel,
 }
 
 impl Submission<'_> {
     /// Whether the text was seen to leave an agent's composer.
-    pub fn run(mut self, submit: Submit) -> Result<bool, Uncertain> {
+    pub(crate) fn run(mut self, submit: Submit) -> Result<bool, Uncertain> {
         let (Submit::After(delay) | Submit::WhenTaken(delay)) = submit else { return Ok(false) };
         match self.agent() {
             Some(agent) if self.level.reads_screen() => {

@@ -14,7 +14,7 @@ const SKILL: Subject = Subject("skill");
 const HOOKS: Subject = Subject("hooks");
 const RULES: Subject = Subject("rules");
 
-pub fn check() -> Vec<Check> {
+pub(crate) fn check() -> Vec<Check> {
     let agents = agents::present();
     let mut checks = skills(&agents).unwrap_or_else(|error| vec![SKILL.failed(error)]);
     for agent in &agents {

@@ -12,7 +12,7 @@ use crate::text::timestamp::DAY_MS;
 
 const SHOWN_FAILURES: usize = 5;
 
-pub fn other_stores(home: &Home) -> Vec<Check> {
+pub(crate) fn other_stores(home: &Home) -> Vec<Check> {
     let mut checks = Vec::new();
     if let Some(claim) = Claim::from_environment() {
         let (socket, pane) = (Path::new(&claim.socket), claim.pane.to_string());
@@ -35,7 +35,7 @@ pub fn other_stores(home: &Home) -> Vec<Check> {
 }
 
 /// The latest of the last day. Each is a note, since a later command replaces a helper that failed.
-pub fn helper_failures(home: &Home) -> Vec<Check> {
+pub(crate) fn helper_failures(home: &Home) -> Vec<Check> {
     const HELPER: Subject = Subject("helper");
     let now = now_ms();
     let mut failures = helper_log::read(home);

@@ -1,8 +1,8 @@
 //! Looking over everything that has to be right for agents to reach each other. It repairs nothing.
 
-pub mod agents;
-pub mod homes;
-pub mod panes;
+pub(crate) mod agents;
+pub(crate) mod homes;
+pub(crate) mod panes;
 
 use super::programs;
 use crate::config::Settings;
@@ -12,7 +12,7 @@ use crate::program::{TMT, VERSION, sandbox_hint};
 use crate::store::Store;
 
 crate::word_enum! {
-    pub enum Status {
+    pub(crate) enum Status {
         Ok = "ok",
         /// Nothing is broken, but there is something to know or to choose.
         Note = "note",
@@ -20,32 +20,32 @@ crate::word_enum! {
     }
 }
 
-pub struct Check {
-    pub subject: &'static str,
-    pub status: Status,
-    pub message: String,
-    pub fix: Option<String>,
+pub(crate) struct Check {
+    pub(crate) subject: &'static str,
+    pub(crate) status: Status,
+    pub(crate) message: String,
+    pub(crate) fix: Option<String>,
 }
 
 /// What a group of checks is about.
 #[derive(Clone, Copy)]
-pub struct Subject(pub &'static str);
+pub(crate) struct Subject(pub &'static str);
 
 impl Subject {
-    pub fn ok(self, message: impl Into<String>) -> Check {
+    pub(crate) fn ok(self, message: impl Into<String>) -> Check {
         Check { subject: self.0, status: Status::Ok, message: message.into(), fix: None }
     }
 
-    pub fn note(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
+    pub(crate) fn note(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
         Check { status: Status::Note, fix: Some(fix.into()), ..self.ok(message) }
     }
 
-    pub fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
+    pub(crate) fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
         Check { status: Status::Problem, ..self.note(message, fix) }
     }
 
     /// Our errors end with their next step.
-    pub fn failed(self, error: Error) -> Check {
+    pub(crate) fn failed(self, error: Error) -> Check {
         match error.message.rsplit_once(". ") {
             Some((cause, next_step)) => self.problem(format!("{cause}."), next_step),
             None => self.problem(&error.message, "Correct that, and run this again."),
@@ -53,7 +53,7 @@ impl Subject {
     }
 }
 
-pub fn program() -> Check {
+pub(crate) fn program() -> Check {
     const PROGRAM: Subject = Subject("program");
     match programs::path_problem() {
         None => PROGRAM.ok(format!("{TMT} {VERSION} is {}", programs::own_path().display())),
@@ -61,9 +61,9 @@ pub fn program() -> Check {
     }
 }
 
-pub const TMUX: Subject = Subject("tmux");
+pub(crate) const TMUX: Subject = Subject("tmux");
 
-pub fn tmux() -> Check {
+pub(crate) fn tmux() -> Check {
     match mux::tmux_version() {
         Ok((version, true)) => TMUX.ok(version),
         Ok((version, false)) => {
@@ -73,13 +73,13 @@ pub fn tmux() -> Check {
     }
 }
 
-pub fn no_server() -> Check {
+pub(crate) fn no_server() -> Check {
     Check { status: Status::Note, ..TMUX.failed(Failure::NoServer.into()) }
 }
 
 const STORE: Subject = Subject("store");
 
-pub fn store(store: &Store) -> Check {
+pub(crate) fn store(store: &Store) -> Check {
     let path = store.path().display().to_string();
     let unwritable = |problem| {
         let fix = || "Check its owner and mode, or point TMUX_TEAM_HOME elsewhere.".into();
@@ -105,7 +105,7 @@ pub fn store(store: &Store) -> Check {
     }
 }
 
-pub fn config(store: &Store) -> Vec<Check> {
+pub(crate) fn config(store: &Store) -> Vec<Check> {
     const CONFIG: Subject = Subject("config");
     let settings = match Settings::load(store.home()) {
         Ok(settings) => settings,

@@ -10,9 +10,9 @@ use crate::store::Home;
 use crate::sys::process_table::Environment;
 use crate::sys::{environment, files};
 
-pub const PANE: Subject = Subject("pane");
+pub(crate) const PANE: Subject = Subject("pane");
 
-pub fn check(
+pub(crate) fn check(
     snapshot: &Snapshot,
     home: &Home,
     label: impl Fn(&Pane) -> String,

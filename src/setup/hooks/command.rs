@@ -9,7 +9,7 @@ use crate::text::shell_word;
 const FAIL_OPEN: &str = " || true";
 
 /// `word` tells `hook` why it runs.
-pub fn line(agent: &Agent, word: &str) -> String {
+pub(crate) fn line(agent: &Agent, word: &str) -> String {
     // The bare name outlasts a move or an upgrade, and suits settings shared between machines.
     let program = match programs::path_problem() {
         None => TMT.to_owned(),
@@ -19,7 +19,7 @@ pub fn line(agent: &Agent, word: &str) -> String {
 }
 
 /// Whether this or another installation wrote the line.
-pub fn is_ours(line: &str, agent: &Agent, word: &str) -> bool {
+pub(crate) fn is_ours(line: &str, agent: &Agent, word: &str) -> bool {
     let Some(program) = line.strip_suffix(&arguments(agent, word)) else { return false };
     let name = program.trim_end_matches('\'').rsplit('/').next().unwrap_or_default();
     matches!(name, "tmt" | "tmux-team") || programs::own_path().ends_with(name)

@@ -25,20 +25,20 @@ const FIELDS: Wanted = &[
 
 /// What an agent writes to a hook's stdin.
 pub struct Event {
-    pub agent: &'static Agent,
-    pub hooks: &'static Hooks,
-    pub moment: Moment,
-    pub session: String,
-    pub transcript: Option<PathBuf>,
+    pub(crate) agent: &'static Agent,
+    pub(crate) hooks: &'static Hooks,
+    pub(crate) moment: Moment,
+    pub(crate) session: String,
+    pub(crate) transcript: Option<PathBuf>,
     /// A hook has continued this turn already.
-    pub was_continued: bool,
+    pub(crate) was_continued: bool,
     /// The conversation replaces one that the user cleared.
-    pub follows_clear: bool,
+    pub(crate) follows_clear: bool,
 }
 
 impl Event {
     /// `None` for what is not about the agent's own conversation, or cannot be understood.
-    pub fn parse(agent: &'static Agent, moment: Moment, mut input: &[u8]) -> Option<Event> {
+    pub(crate) fn parse(agent: &'static Agent, moment: Moment, mut input: &[u8]) -> Option<Event> {
         let hooks = agent.setup.hooks.as_ref()?;
         if hooks.foreign_variable.and_then(std::env::var_os).is_some() {
             return None;
@@ -73,7 +73,7 @@ impl Event {
     }
 
     /// What a hook prints to put words before the model. At a stop, that continues the turn.
-    pub fn answer(&self, words: String) -> Object {
+    pub(crate) fn answer(&self, words: String) -> Object {
         let output = match (self.moment, self.hooks.continuation) {
             (Moment::Stop, Continuation::Block) => {
                 return object! { "decision": "block", "reason": words };

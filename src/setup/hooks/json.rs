@@ -6,7 +6,12 @@ use crate::json::{Document, Json};
 use crate::object;
 use crate::setup::lists;
 
-pub fn add(document: &mut Document, agent: &Agent, event: &str, word: &str) -> Result<(), String> {
+pub(crate) fn add(
+    document: &mut Document,
+    agent: &Agent,
+    event: &str,
+    word: &str,
+) -> Result<(), String> {
     let (path, wanted) = (["hooks", event], command::line(agent, word));
     let settings = document.value();
     let all = lists::items(&settings, &path).iter().flat_map(handlers).map(line_of);
@@ -18,7 +23,13 @@ pub fn add(document: &mut Document, agent: &Agent, event: &str, word: &str) -> R
     lists::push(document, &path, &object! { "hooks": vec![handler] }.into())
 }
 
-pub fn remove(document: &mut Document, agent: &Agent, event: &str, word: &str, before: &Json) {
+pub(crate) fn remove(
+    document: &mut Document,
+    agent: &Agent,
+    event: &str,
+    word: &str,
+    before: &Json,
+) {
     let path = ["hooks", event];
     if remove_handlers(document, &path, agent, word) {
         lists::prune(document, &path, before);

@@ -2,8 +2,8 @@
 
 mod command;
 mod event;
-pub mod json;
-pub mod pi;
-pub mod toml;
+pub(crate) mod json;
+pub(crate) mod pi;
+pub(crate) mod toml;
 
 pub use event::Event;

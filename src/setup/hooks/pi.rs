@@ -32,7 +32,7 @@ export default function (pi) {
 }
 "#;
 
-pub fn module(agent: &Agent, hooks: &Hooks) -> String {
+pub(crate) fn module(agent: &Agent, hooks: &Hooks) -> String {
     let mut module = String::from("const HOOKS = {\n");
     for (moment, event) in hooks.events {
         let line = Json::from(command::line(agent, moment.word())).compact();

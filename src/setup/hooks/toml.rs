@@ -10,7 +10,7 @@ use crate::agent::Agent;
 use crate::agent::setup::Hooks;
 use crate::json::Json;
 
-pub fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, String> {
+pub(crate) fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, String> {
     let wanted = hooks.events.iter().map(|(moment, _)| command::line(agent, moment.word()));
     if our_tables(text, agent, hooks).into_iter().map(|(_, line)| line).eq(wanted) {
         return Ok(text.to_owned());
@@ -33,7 +33,7 @@ pub fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, String> {
     Ok(edited)
 }
 
-pub fn remove(text: &str, agent: &Agent, hooks: &Hooks) -> String {
+pub(crate) fn remove(text: &str, agent: &Agent, hooks: &Hooks) -> String {
     let mut edited = text.to_owned();
     for (range, _) in our_tables(text, agent, hooks).into_iter().rev() {
         edited.replace_range(range, "");

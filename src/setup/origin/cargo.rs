@@ -10,13 +10,13 @@ use crate::text::percent_decoded;
 
 const CRATE: &str = env!("CARGO_PKG_NAME");
 
-pub struct CargoInstall {
+pub(crate) struct CargoInstall {
     /// What follows `cargo`.
-    pub arguments: Vec<OsString>,
+    pub(crate) arguments: Vec<OsString>,
 }
 
 impl CargoInstall {
-    pub fn of(program: &Path) -> Option<CargoInstall> {
+    pub(crate) fn of(program: &Path) -> Option<CargoInstall> {
         let root = program.parent()?.parent()?;
         let record = input::read_file(&root.join(".crates2.json"), 16 << 20).ok()?;
         let record = Json::parse(std::str::from_utf8(&record).ok()?).ok()?;
@@ -34,7 +34,7 @@ impl CargoInstall {
     }
 
     /// Whether the source names one commit, so that installing again brings nothing new.
-    pub fn is_pinned(&self) -> bool {
+    pub(crate) fn is_pinned(&self) -> bool {
         self.arguments.iter().any(|it| it == "--tag" || it == "--rev")
     }
 }

@@ -9,9 +9,9 @@ use super::{programs, skill};
 use crate::sys::clock::Deadline;
 use crate::sys::{environment, files, input, spawn};
 use crate::text::shell_word;
-pub use cargo::CargoInstall;
+pub(crate) use cargo::CargoInstall;
 
-pub enum Origin {
+pub(crate) enum Origin {
     Cargo(CargoInstall),
     /// The user upgrades it, since that may take root or touch other software.
     Manual {
@@ -32,7 +32,7 @@ const MANAGERS: [Manager; 5] = [
     ("apk", &["apk", "info", "-qW"], "sudo apk add -U --upgrade"),
 ];
 
-pub fn find() -> Origin {
+pub(crate) fn find() -> Origin {
     let program = programs::own_path();
     CargoInstall::of(&program)
         .map(Origin::Cargo)

@@ -1,17 +1,17 @@
 //! Our lines in a file that is not JSON: one block between two comments.
 
-pub struct Style {
+pub(crate) struct Style {
     /// What starts a comment.
     comment: &'static str,
     /// The option of `install` that writes the block.
     option: &'static str,
 }
 
-pub const RULES: Style = Style { comment: "#", option: "--allow" };
-pub const JAVASCRIPT_HOOKS: Style = Style { comment: "//", option: "--hooks" };
+pub(crate) const RULES: Style = Style { comment: "#", option: "--allow" };
+pub(crate) const JAVASCRIPT_HOOKS: Style = Style { comment: "//", option: "--hooks" };
 
 /// The text with our block holding `content`, or with no block if that is empty.
-pub fn replace(text: &str, content: &str, style: &Style) -> Result<String, String> {
+pub(crate) fn replace(text: &str, content: &str, style: &Style) -> Result<String, String> {
     let Style { comment, option } = style;
     let (begin, end) = (format!("{comment} BEGIN tmux-team"), format!("{comment} END tmux-team"));
     let explanation =

@@ -21,29 +21,29 @@ use originals::{Original, Originals};
 const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Hooks,
     Allow,
 }
 
 impl Kind {
-    pub const BOTH: [Kind; 2] = [Kind::Hooks, Kind::Allow];
+    pub(crate) const BOTH: [Kind; 2] = [Kind::Hooks, Kind::Allow];
 
     /// Its option, and its word in JSON.
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         if self == Kind::Hooks { "hooks" } else { "allow" }
     }
 
-    pub fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         if self == Kind::Hooks { "hooks" } else { "allow rules" }
     }
 }
 
 /// One thing that we add to one file.
-pub struct Addition {
-    pub agent: &'static Agent,
-    pub kind: Kind,
-    pub path: PathBuf,
+pub(crate) struct Addition {
+    pub(crate) agent: &'static Agent,
+    pub(crate) kind: Kind,
+    pub(crate) path: PathBuf,
     content: Content,
 }
 
@@ -54,7 +54,7 @@ enum Content {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
+pub(crate) enum Status {
     Absent,
     /// Hooks have no levels, and count as `All`.
     Current(Level),
@@ -64,13 +64,13 @@ pub enum Status {
     AllowsSpawn,
 }
 
-pub struct Edit {
-    pub changed: bool,
-    pub backup: Option<PathBuf>,
+pub(crate) struct Edit {
+    pub(crate) changed: bool,
+    pub(crate) backup: Option<PathBuf>,
 }
 
 impl Addition {
-    pub fn of(agent: &'static Agent, kind: Kind) -> Result<Option<Addition>> {
+    pub(crate) fn of(agent: &'static Agent, kind: Kind) -> Result<Option<Addition>> {
         let (file, content) = match (kind, &agent.setup.hooks, &agent.setup.rules) {
             (Kind::Hooks, Some(hooks), _) => (hooks.file, Content::Hooks(hooks)),
             (Kind::Allow, _, Some(rules)) => (rules.file, Content::Rules(rules.format)),
@@ -79,7 +79,7 @@ impl Addition {
         Ok(Some(Addition { agent, kind, path: agents::directory(agent)?.join(file), content }))
     }
 
-    pub fn status(&self) -> Result<Status> {
+    pub(crate) fn status(&self) -> Result<Status> {
         let Some(text) = read(&self.path)? else { return Ok(Status::Absent) };
         let before = text_before(&self.path)?;
         let is_absent = self.without(&text, &before)? == text;
@@ -109,7 +109,7 @@ impl Addition {
     }
 
     /// Rules of ours that `level` does not include are taken out.
-    pub fn add(&self, level: Level) -> Result<Edit> {
+    pub(crate) fn add(&self, level: Level) -> Result<Edit> {
         let mut originals = Originals::lock()?;
         let text = read(&self.path)?;
         let current = text.as_deref().unwrap_or_default();
@@ -129,7 +129,7 @@ impl Addition {
     }
 
     /// True if there was anything to remove.
-    pub fn remove(&self) -> Result<bool> {
+    pub(crate) fn remove(&self) -> Result<bool> {
         if read(&self.path)?.is_none() {
             return Ok(false);
         }

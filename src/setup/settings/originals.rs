@@ -13,7 +13,7 @@ use crate::sys::files;
 use crate::sys::lock::{self, Patience};
 
 #[derive(PartialEq, Eq)]
-pub enum Original {
+pub(crate) enum Original {
     /// We made the file.
     Absent,
     Text(String),
@@ -22,12 +22,12 @@ pub enum Original {
 }
 
 impl Original {
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         if let Original::Text(text) = self { text } else { "" }
     }
 }
 
-pub struct Originals {
+pub(crate) struct Originals {
     path: PathBuf,
     /// By the path of the file.
     records: Object,
@@ -35,7 +35,7 @@ pub struct Originals {
 }
 
 impl Originals {
-    pub fn peek() -> Result<Originals> {
+    pub(crate) fn peek() -> Result<Originals> {
         let path = Home::locate()?.path().join("agent-settings.json");
         let recorded = super::read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
         let records = recorded.as_ref().and_then(Json::as_object).cloned().unwrap_or_default();
@@ -43,7 +43,7 @@ impl Originals {
     }
 
     /// Keeps other edits of agents' settings out until this is dropped.
-    pub fn lock() -> Result<Originals> {
+    pub(crate) fn lock() -> Result<Originals> {
         let path = Home::locate()?.run("setup.lock");
         let held = lock::claim(&path, Patience::Until(Deadline::after_ms(30_000)))
             .map_err(cannot("lock", &path))?
@@ -51,7 +51,7 @@ impl Originals {
         Ok(Originals { _lock: Some(held), ..Originals::peek()? })
     }
 
-    pub fn get(&self, file: &Path) -> Original {
+    pub(crate) fn get(&self, file: &Path) -> Original {
         match self.record(file).and_then(|it| it.get("backup")) {
             Some(Json::Null) => Original::Absent,
             Some(Json::String(backup)) => super::read(backup.as_ref())
@@ -63,16 +63,16 @@ impl Originals {
     }
 
     /// Whether something that we added since that backup may still be in the file.
-    pub fn is_open(&self, file: &Path) -> bool {
+    pub(crate) fn is_open(&self, file: &Path) -> bool {
         self.record(file).and_then(|it| it.get("open")?.as_bool()).unwrap_or(false)
     }
 
-    pub fn remember(&mut self, file: &Path, backup: Option<&Path>) -> Result<()> {
+    pub(crate) fn remember(&mut self, file: &Path, backup: Option<&Path>) -> Result<()> {
         self.save(file, object! { "backup": backup, "open": true })
     }
 
     /// The record stays, so that a second `uninstall` still knows what is the user's.
-    pub fn close(&mut self, file: &Path) -> Result<()> {
+    pub(crate) fn close(&mut self, file: &Path) -> Result<()> {
         let record = self.record(file).cloned();
         record.map_or(Ok(()), |it| self.save(file, it.with("open", false)))
     }

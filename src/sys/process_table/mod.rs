@@ -41,12 +41,12 @@ impl Start {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Process {
     pub pid: i32,
-    pub parent: i32,
+    pub(crate) parent: i32,
     pub group: i32,
     /// The group that reads this process's terminal, if it has one.
-    pub foreground_group: Option<i32>,
+    pub(crate) foreground_group: Option<i32>,
     /// The device number of its terminal, if it has one.
-    pub terminal: Option<u32>,
+    pub(crate) terminal: Option<u32>,
     pub start: Start,
     /// The kernel's short name for the program.
     pub name: String,
@@ -62,7 +62,7 @@ impl Process {
     }
 
     /// Its terminal's device, if that is a pseudo-terminal.
-    pub fn terminal_path(&self) -> Option<PathBuf> {
+    pub(crate) fn terminal_path(&self) -> Option<PathBuf> {
         os::terminal_path(self.terminal?)
     }
 }
@@ -78,16 +78,16 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(pid: i32, start: Start) -> Instance {
+    pub(crate) fn new(pid: i32, start: Start) -> Instance {
         Instance { pid, start: start.0 }
     }
 
     /// Asks it to end, if it is still the same process.
-    pub fn terminate(self) {
+    pub(crate) fn terminate(self) {
         self.signal(libc::SIGTERM);
     }
 
-    pub fn kill(self) {
+    pub(crate) fn kill(self) {
         self.signal(libc::SIGKILL);
     }
 
@@ -128,7 +128,7 @@ pub fn argv(pid: i32) -> Vec<String> {
 }
 
 /// The command line with its empty words too, for a program that does not retitle itself.
-pub fn exact_argv(pid: i32) -> Vec<String> {
+pub(crate) fn exact_argv(pid: i32) -> Vec<String> {
     let block = os::argument_block(pid).unwrap_or_default();
     let Some(words) = block.strip_suffix(&[0]) else { return Vec::new() };
     words.split(|&byte| byte == 0).map(|word| String::from_utf8_lossy(word).into_owned()).collect()
@@ -152,7 +152,7 @@ impl Environment {
 }
 
 /// Our parent, its parent and so on, read only as far as the iterator is followed.
-pub fn ancestors() -> impl Iterator<Item = Process> {
+pub(crate) fn ancestors() -> impl Iterator<Item = Process> {
     let mut next = i32::try_from(std::os::unix::process::parent_id()).unwrap_or(0);
     let parents = std::iter::from_fn(move || {
         let process = get(next)?;
@@ -164,7 +164,7 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
 
 /// The processes that read the terminal on which `first` was the first, parents before their
 /// children. They are read only as far as the iterator is followed.
-pub fn foreground(first: Process) -> impl Iterator<Item = Process> {
+pub(crate) fn foreground(first: Process) -> impl Iterator<Item = Process> {
     let group = first.foreground_group;
     let mut found: VecDeque<Process> = VecDeque::new();
     if group.is_some() {
@@ -184,7 +184,7 @@ pub fn foreground(first: Process) -> impl Iterator<Item = Process> {
 }
 
 /// The oldest process that has this terminal, from which the others on it descend.
-pub fn first_on_terminal(device: &Path) -> Option<Process> {
+pub(crate) fn first_on_terminal(device: &Path) -> Option<Process> {
     let device = device.metadata().ok().filter(|it| it.file_type().is_char_device())?;
     let processes = os::on_terminal(device.rdev()).into_iter().filter_map(get);
     processes.filter(|it| !it.zombie).min_by_key(|it| (it.start, it.pid))
@@ -220,12 +220,12 @@ pub fn is_absent(pid: i32) -> bool {
 }
 
 /// Whether the process exists and is another user's.
-pub fn is_foreign(pid: i32) -> bool {
+pub(crate) fn is_foreign(pid: i32) -> bool {
     pid > 0 && probe(pid) == Some(libc::EPERM)
 }
 
 /// Whether the group has processes, and all are another user's.
-pub fn is_foreign_group(group: i32) -> bool {
+pub(crate) fn is_foreign_group(group: i32) -> bool {
     group > 1 && probe(-group) == Some(libc::EPERM)
 }
 
