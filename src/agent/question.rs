@@ -85,6 +85,7 @@ pub(super) fn text(grid: &Grid) -> Option<String> {
         true => None,
         false => line_question(grid, Some(InputMode::HiddenLines)).map(|_| prompt_row(grid).1),
     };
+    let at_cursor = at_cursor.filter(|_| !is_pointer_row(grid, prompt_row(grid).0));
     let asked = || rows.iter().copied().find(|row| row.ends_with('?') || row.contains("? "));
     let above_menu = || {
         let pointer = rows.iter().position(|row| option_after_pointer(row).is_some())?;

@@ -15,8 +15,9 @@ pub(crate) struct Entry {
     pub(crate) at: EpochMs,
     pub(crate) kind: &'static str,
     pub(crate) id: String,
+    /// `None` is a caller outside tmux.
     pub(crate) from: Option<String>,
-    pub(crate) to: String,
+    pub(crate) to: Option<String>,
     pub(crate) state: Option<&'static str>,
     /// `None` once it has expired.
     pub(crate) text: Option<String>,
@@ -56,7 +57,8 @@ impl Entry {
         let (time, from) =
             (time.get(5..19).unwrap_or(&time), self.from.as_deref().unwrap_or("(outside)"));
         let state = self.state.map(|it| format!("  {it}")).unwrap_or_default();
-        let heading = format!("{time}  {from} → {}  {}{state}  {}", self.to, self.kind, self.id);
+        let to = self.to.as_deref().unwrap_or("(outside)");
+        let heading = format!("{time}  {from} → {to}  {}{state}  {}", self.kind, self.id);
         let mut lines = vec![sanitize::line(&heading)];
         let text = sanitize::lines(self.shown(is_full).as_deref().unwrap_or("(expired)"));
         lines.extend(text.lines().map(|line| format!("    {line}")));
@@ -74,7 +76,7 @@ impl Entry {
             "kind": self.kind,
             "id": &self.id,
             "from": self.from.as_ref(),
-            "to": &self.to,
+            "to": self.to.as_ref(),
             "state": self.state,
             "text": self.shown(is_full),
         }

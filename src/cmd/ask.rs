@@ -26,7 +26,7 @@ static STDIN: Opt =
     Opt::flag("stdin", "Read the text from stdin, which must end within the timeout");
 static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
 static WAIT: Opt =
-    Opt::value("timeout", "TIME", "How long to wait (default: within your shell tool's limit)");
+    Opt::value("timeout", "TIME", "How long to wait (default: 180s, or an agent's tool limit)");
 
 pub(crate) static ASK: Command = Command {
     name: "ask",

@@ -8,7 +8,7 @@ use crate::exchange::log::{self, Line};
 use crate::exchange::{Mark, State, waits};
 use crate::git::WorkTree;
 use crate::mux::{self, Extent};
-use crate::peer::identity::remembered;
+use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::status::{Activity, Observer};
 use crate::peer::{Roster, record};
 use crate::room::{Member, Room};
@@ -25,6 +25,7 @@ const DETAIL_CHARS: usize = 200;
 pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     let store = roster.store;
     let (mut rows, awaited) = (of_panes(roster, is_last_call)?, waits::all(store)?);
+    let resumable = &remembered::resumable(store)?;
     store.read_any(|tx| {
         for request in &awaited {
             if let Some(row) = rows.iter_mut().find(|it| it.pane == request.origin) {
@@ -33,16 +34,9 @@ pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
             }
         }
         add_requests(tx, store.home(), &mut rows)?;
-        add_turns(tx, &mut rows)
+        add_turns(tx, &mut rows)?;
+        add_resumable(tx, resumable, &mut rows)
     })?;
-    for it in remembered::resumable(store)? {
-        let name = Some(it.identity.name);
-        // A name that is still on the pane of its ended agent has its row already.
-        if rows.iter().all(|row| row.name != name) {
-            let branch = branch(&it.directory);
-            rows.push(Row { name, agent: Some(it.agent), branch, ..Row::default() });
-        }
-    }
     Ok(row::arrange(rows))
 }
 
@@ -139,13 +133,43 @@ fn add_requests(tx: &Tx, home: &Home, rows: &mut [Row]) -> Result<()> {
             }
             _ => {}
         }
-        row.owes.push(Owed {
-            id: request.id.clone(),
-            from: line.sender,
-            state: line.standing,
-            at: request.prepared_at,
-            question: first_line(&line.question.unwrap_or_default(), DETAIL_CHARS),
-        });
+        row.owes.push(to_owed(line));
+    }
+    Ok(())
+}
+
+fn to_owed(line: Line) -> Owed {
+    Owed {
+        id: line.request.id,
+        from: line.sender,
+        state: line.standing,
+        at: line.request.prepared_at,
+        question: first_line(&line.question.unwrap_or_default(), DETAIL_CHARS),
+    }
+}
+
+/// A row for each agent that is down, with the requests that wait for it to come back.
+fn add_resumable(tx: &Tx, agents: &[Remembered], rows: &mut Vec<Row>) -> Result<()> {
+    let mut owed = Vec::new();
+    for it in agents {
+        let name = Some(it.identity.name.clone());
+        // A name that is still on the pane of its ended agent has its row already.
+        if rows.iter().all(|row| row.name != name) {
+            let lines = log::open_to(tx, &it.identity, now_ms())?;
+            owed.extend(lines.into_iter().map(|line| (rows.len(), line)));
+            let (agent, branch) = (Some(it.agent.clone()), branch(&it.directory));
+            rows.push(Row { name, agent, branch, ..Row::default() });
+        }
+    }
+    for (index, line) in owed {
+        if line.request.is_ask
+            && let Some(asker) =
+                rows.iter_mut().find(|it| it.pane.is_none() && it.name == line.sender)
+        {
+            let (name, pane) = (line.addressee.clone(), line.request.endpoint.clone());
+            asker.waits_on.push(Wait { name, pane, blocks: false });
+        }
+        rows[index].owes.push(to_owed(line));
     }
     Ok(())
 }
@@ -167,7 +191,7 @@ fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, St
         }
         _ => return None,
     };
-    Some((need, format!("{} from {}", request.id, line.sender.as_deref().unwrap_or("outside"))))
+    Some((need, format!("{} from {}", request.id, line.sender.as_deref().unwrap_or("(outside)"))))
 }
 
 fn add_turns(tx: &Tx, rows: &mut [Row]) -> Result<()> {

@@ -26,7 +26,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let roster = context.roster(Detail::Basic)?;
     let name = match (file::load(given), roster.scope().0.as_slice()) {
         (Ok(file), _) => {
-            checkout::require_own(&roster, &file.team)?;
+            checkout::require_own(&roster, &file.team, true)?;
             file.team.name
         }
         // A team can be ended after its file has been broken or removed.

@@ -181,7 +181,14 @@ fn spawn_for(
     };
     let member = Member::new(super::spawn::meant(&context.store, name)?, agent, cwd.to_owned());
     let member = Member { first_prompt: Some(prompt.clone()), ..member };
-    let start = Start { mode: Mode::Spawn, team: None, timeout: None, session, dry_run: false };
+    let start = Start {
+        mode: Mode::Spawn,
+        team: None,
+        take_over: false,
+        timeout: None,
+        session,
+        dry_run: false,
+    };
     match start.run(context, &[member], &mut |_| {})?.pop() {
         Some(report::Report { pane: Some(pane), directory, name, .. }) => {
             Ok(Spawned { agent, cwd: directory, pane: pane.pane(), name: Some(name) })

@@ -132,7 +132,7 @@ impl Reader<'_> {
                         kind,
                         id: it.id,
                         from: it.from,
-                        to: it.to,
+                        to: Some(it.to),
                         state,
                         text: Some(it.body),
                     });
@@ -161,7 +161,7 @@ impl Reader<'_> {
             kind: timeline::REQUEST,
             id: request.id.clone(),
             from: sender.clone(),
-            to: addressee.clone(),
+            to: Some(addressee.clone()),
             state: Some(line.standing),
             text: request.text(tx, Text::Prompt, now)?,
         });
@@ -177,7 +177,7 @@ impl Reader<'_> {
             kind: timeline::ANSWER,
             id: request.id.clone(),
             from: Some(addressee.clone()),
-            to: sender.clone().unwrap_or("(outside)".into()),
+            to: sender.clone(),
             state,
             text: request.text(tx, text, now)?,
         });
@@ -211,7 +211,7 @@ impl Reader<'_> {
                     kind: "room",
                     id: format!("{}#{}", room.name, it.seq),
                     from: it.from.as_deref().map(|id| names.label(id).into()),
-                    to: if to.is_empty() { "(room)".into() } else { to.join(", ") },
+                    to: Some(if to.is_empty() { "(room)".into() } else { to.join(", ") }),
                     state: if it.kind == event::Kind::Message {
                         None
                     } else {

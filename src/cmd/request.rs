@@ -66,10 +66,11 @@ pub(crate) fn print_detached(
 }
 
 pub(crate) fn how_it_ends(question: &Question) -> String {
-    if question.agent_to_notify().is_some() {
-        return format!(
-            "You may end your turn: its outcome will be brought to you. Or `{TMT} await` waits for it."
-        );
+    let wait = format!("`{TMT} await {}` waits for", question.id);
+    match question.agent_to_notify() {
+        Some(_) => {
+            format!("You may end your turn: its outcome will be brought to you. Or {wait} it.")
+        }
+        None => format!("{wait} its answer."),
     }
-    format!("`{TMT} await` waits for its answer, and `{TMT} result {}` looks for it.", question.id)
 }

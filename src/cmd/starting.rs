@@ -26,6 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Start<'a> {
     pub(crate) mode: Mode,
     pub(crate) team: Option<&'a Team>,
+    pub(crate) take_over: bool,
     /// `None` does not wait for the agents to be ready.
     pub(crate) timeout: Option<Duration>,
     /// The session for a caller that is in none.
@@ -36,7 +37,7 @@ pub(crate) struct Start<'a> {
 impl Start<'_> {
     pub(crate) fn new(mode: Mode, args: &Args) -> Result<Start<'static>> {
         let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
-        Ok(Start { mode, team: None, timeout, session: None, dry_run: false })
+        Ok(Start { mode, team: None, take_over: false, timeout, session: None, dry_run: false })
     }
 
     pub(crate) fn run(
@@ -50,9 +51,16 @@ impl Start<'_> {
             rebind::follow_name(tx, binding, process)?;
             rebind::remind(tx, binding, process, submit)
         };
-        let Start { mode, team, timeout, session, dry_run } = *self;
-        let launcher =
-            Launcher { store: &context.store, mode, team, timeout, session, on_bound: &on_bound };
+        let Start { mode, team, take_over, timeout, session, dry_run } = *self;
+        let launcher = Launcher {
+            store: &context.store,
+            mode,
+            team,
+            take_over,
+            timeout,
+            session,
+            on_bound: &on_bound,
+        };
         let members: Vec<&Member> = members.iter().collect();
         if dry_run {
             return launcher.dry_run(&members);

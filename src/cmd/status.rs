@@ -60,6 +60,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         let now = now_ms();
         out.table(HEADINGS, rows.iter().map(|it| it.cells(now)));
+        if rows.iter().any(|it| it.pane.is_none()) {
+            out.note(format!(
+                "`{TMT} up` or `{TMT} resume NAME` brings back one that is resumable."
+            ));
+        }
     });
     Ok(())
 }

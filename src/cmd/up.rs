@@ -11,16 +11,18 @@ use super::{Args, Context};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
-use crate::team::file::{self, EXAMPLE, TEAM_FILE_NOT_FOUND};
+use crate::program::TMT;
+use crate::team::file::{self, TEAM_FILE_NOT_FOUND};
 use crate::team::plan::Mode;
 
 static DRY_RUN: Opt = Opt::flag("dry-run", "Print the command lines, and start nothing");
+static FORCE: Opt = Opt::flag("force", "Take the team's name over from another checkout");
 
 pub(crate) static UP: Command = Command {
     name: "up",
     summary: "Start the team in tmt-team.json, or bring it back",
     operands: &[Operand::optional("FILE").completing(Complete::File)],
-    options: &[&DRY_RUN, &TIMEOUT],
+    options: &[&DRY_RUN, &FORCE, &TIMEOUT],
     run: Some(run),
     ..Command::BLANK
 };
@@ -29,20 +31,29 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (start, given) = (Start::new(Mode::Restore, args)?, args.raw_operand(0).map(Path::new));
     let file = match file::load(given) {
         Err(error) if error.code == TEAM_FILE_NOT_FOUND && given.is_none() => {
+            let example = file::example();
             if !out.json {
-                out.exact(EXAMPLE);
+                out.exact(&example);
                 if stdout_is(file::NAME) {
-                    out.note(format!("Wrote an example. Edit {}, then run `tmt up`.", file::NAME));
+                    out.note(format!(
+                        "Wrote an example. Edit {}, then run `{TMT} up`.",
+                        file::NAME
+                    ));
                     return Ok(());
                 }
             }
             return Err(error
                 .and("The example is a start; tmt-team(5) has the rest.")
-                .detail("example", EXAMPLE));
+                .detail("example", example));
         }
         file => file?,
     };
-    let start = Start { team: Some(&file.team), dry_run: args.has(&DRY_RUN), ..start };
+    let start = Start {
+        team: Some(&file.team),
+        take_over: args.has(&FORCE),
+        dry_run: args.has(&DRY_RUN),
+        ..start
+    };
     let reports = start
         .run(&Context::open()?, &file.members, &mut |plan| starting::print_commands(plan, out))?;
     if start.dry_run {

@@ -158,8 +158,8 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
     match mark {
         Mark::Blocked => RECIPIENT_BLOCKED
             .error(format!(
-                "{who} is stopped at a dialog{quoted} Ask your user to look at pane {pane}, and do \
-                 not answer it yourself. The request stays open: once the dialog has gone, \
+                "{who} is stopped at a dialog{quoted} A person must answer it, in pane {pane}; an \
+                 agent must tell its user, and never answer it. The request stays open: once the dialog has gone, \
                  `{TMT} await {id}` goes on waiting."
             ))
             .detail("question", text)

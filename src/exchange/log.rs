@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Mark, Request, State, Text, topic};
 use crate::error::Result;
 use crate::mux::Endpoint;
+use crate::peer::identity::Identity;
 use crate::store::doorbell::Doorbell;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
@@ -76,7 +77,17 @@ pub(crate) fn is_open(request: &Request, now: EpochMs) -> bool {
 /// The open requests to a pane, oldest first.
 pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
     let clauses = "WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
-    let all = Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?;
+    open_among(tx, Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?, now)
+}
+
+/// The open requests to a name, oldest first.
+pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<Line>> {
+    let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND recipient = ?
+        ORDER BY key DESC LIMIT ?";
+    open_among(tx, Request::select(tx, clauses, &[&identity.key, &OPEN_AT_MOST])?, now)
+}
+
+fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<Line>> {
     all.into_iter().rev().filter(|it| is_open(it, now)).map(|it| line(tx, it, now)).collect()
 }
 

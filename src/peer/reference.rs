@@ -8,7 +8,6 @@ use crate::mux::Pane;
 use crate::peer::address::{Address, is_pane_shaped};
 use crate::peer::conversation;
 use crate::peer::nearest::{self, AMBIGUOUS_TARGET, Resolved, Tier};
-use crate::program::TMT;
 
 impl Roster<'_> {
     /// Any target, else the nearest agent of that type or in that project. `self` is always the
@@ -21,9 +20,7 @@ impl Roster<'_> {
         match self.resolve(text) {
             Ok(pane) => Ok(exact(pane, text, self.tier_of(text))),
             Err(error) if error.code != NAME_NOT_FOUND || text.starts_with('%') => Err(error),
-            Err(error) => self.nearest(text)?.ok_or_else(|| {
-                error.and(format!("No agent's type or project is that either: see `{TMT} panes`."))
-            }),
+            Err(error) => self.nearest(text)?.ok_or(error),
         }
     }
 

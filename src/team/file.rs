@@ -17,14 +17,6 @@ pub(crate) const TEAM_FILE_NOT_FOUND: Code = Code::missing("TEAM_FILE_NOT_FOUND"
 const TEAM_FILE_INVALID: Code = Code::failure("TEAM_FILE_INVALID");
 
 pub(crate) const NAME: &str = "tmt-team.json";
-pub(crate) const EXAMPLE: &str = r#"{
-  "name": "shop",
-  "agents": [
-    {"name": "coder", "agent": "claude", "role": "Write the code."},
-    {"name": "reviewer", "agent": "codex", "role": "Review it.", "args": ["--no-daemon"]}
-  ]
-}
-"#;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_AGENTS: usize = 64;
@@ -37,6 +29,23 @@ pub(crate) struct TeamFile {
     pub(crate) name: String,
     pub(crate) team: Team,
     pub(crate) members: Vec<Member>,
+}
+
+/// A team that is named after the working directory, so that two projects' examples do not clash.
+pub(crate) fn example() -> String {
+    let directory = std::env::current_dir().unwrap_or_default();
+    let name = Name::parse(&directory.file_name().unwrap_or_default().to_string_lossy());
+    let name = Json::from(name.map_or("team".into(), |it| it.display)).compact();
+    format!(
+        r#"{{
+  "name": {name},
+  "agents": [
+    {{"name": "coder", "agent": "claude", "role": "Write the code."}},
+    {{"name": "reviewer", "agent": "codex", "role": "Review it.", "args": ["--no-daemon"]}}
+  ]
+}}
+"#
+    )
 }
 
 /// The file at this path or in this directory; by default, the nearest one in this checkout.

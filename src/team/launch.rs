@@ -21,6 +21,8 @@ pub(crate) struct Launcher<'a> {
     pub(crate) mode: Mode,
     /// The team whose file the members come from.
     pub(crate) team: Option<&'a Team>,
+    /// The team takes its name from one of another checkout that is down.
+    pub(crate) take_over: bool,
     /// How long to wait for them to be ready. `None` returns once they are named.
     pub(crate) timeout: Option<Duration>,
     /// The session for a caller that is in none.
@@ -44,6 +46,11 @@ impl Launcher<'_> {
         let mut reports = self.open_all(members, announce)?;
         if let Some(timeout) = self.timeout {
             self.wait(&mut reports, Deadline::after(timeout))?;
+            for report in reports.iter_mut().filter(|it| it.action == Action::Running) {
+                if let Some(pane) = &report.pane {
+                    report.error = ready::still_at_dialog(self.store.home(), &report.name, pane);
+                }
+            }
             self.start_locked_out_alone(members, &mut reports)?;
             self.start_unsaved_afresh(members, &mut reports, announce)?;
         }
@@ -52,7 +59,7 @@ impl Launcher<'_> {
 
     fn plan(&self, roster: &Roster, members: &[&Member]) -> Result<Vec<Report>> {
         if let Some(team) = self.team {
-            checkout::require_own(roster, team)?;
+            checkout::require_own(roster, team, self.take_over)?;
         }
         Ok(members
             .iter()

@@ -7,10 +7,12 @@ use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer;
 use crate::peer::status::{Activity, Observer, PaneStatus};
+use crate::program::TMT;
 use crate::send::outcome::AGENT_AT_DIALOG;
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
+use crate::text::shell_word;
 
 const QUICKEST_LOOK: Duration = Duration::from_millis(15);
 const SLOWEST_LOOK: Duration = Duration::from_millis(40);
@@ -154,6 +156,17 @@ pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
     }
 }
 
+/// Why an agent that was running already is not ready, if it has been at a dialog for a while.
+pub(super) fn still_at_dialog(home: &Home, name: &str, pane: &Endpoint) -> Option<Error> {
+    let look = || {
+        let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
+        Some(PaneStatus::at(home, pane, capture)).filter(|it| it.activity == Activity::Dialog)
+    };
+    look()?;
+    poll::sleep(Deadline::after(DIALOG_HOLD));
+    Some(at_dialog(name, pane, &look()?))
+}
+
 /// What is left of a text however it is wrapped and styled.
 fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
@@ -188,8 +201,9 @@ fn at_dialog(name: &str, pane: &Endpoint, status: &PaneStatus) -> Error {
     let question = status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
     AGENT_AT_DIALOG
         .error(format!(
-            "'{name}' has stopped at {noun} in pane {}{question}. Its user must answer it there.",
-            pane.pane()
+            "'{name}' has stopped at {noun} in pane {}{question}. A person must answer it there: `{TMT} focus {}`.",
+            pane.pane(),
+            shell_word(name)
         ))
         .detail("dialog", kind)
         .detail("question", status.question.clone())

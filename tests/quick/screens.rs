@@ -167,6 +167,7 @@ fn a_damaged_screen_is_never_idle_for_a_recorded_agent_without_a_composer() {
 fn a_dialogs_question_and_a_usage_limit_are_read_from_the_screen() {
     for (name, question) in [
         ("claude-permission", "Do you want to proceed?"),
+        ("claude-trust", "Trust this folder?"),
         ("codex-permission", "Would you like to run the following command?"),
         ("copilot-usual-permission", "Do you want to run this command?"),
         ("kimi-usual-permission", "Run this command?"),

@@ -93,8 +93,10 @@ fn with_no_server_it_lists_what_can_be_resumed() {
     assert!(world.line("status").ok().contains("No agent is running."));
     assert_eq!(world.line("status --line").ok(), "\n");
     world.line("spawn coder --agent claude").ok();
+    world.line("ask coder hello --detach").ok();
     world.end_server();
     assert_eq!(status(&world, "name state pane"), "coder resumable -");
+    assert_eq!(world.line("status").json().list("agents.0.owes").len(), 1);
     assert!(world.line("status --watch").output().stderr.contains("needs a terminal"));
 }
 

@@ -7,7 +7,9 @@ fn with_no_file_up_prints_an_example_that_works() {
     let outcome = world.line("up").output();
     assert_eq!(outcome.status, 3);
     world.write("tmt-team.json", outcome.stdout);
-    assert_eq!(world.line("up --dry-run").json().list("agents").len(), 2);
+    let planned = world.line("up --dry-run").json();
+    assert_eq!(planned.list("agents").len(), 2);
+    assert_eq!(planned.text("team"), world.work.file_name().unwrap());
     world.line("up missing.json").fails("TEAM_FILE_NOT_FOUND", 3);
 }
 

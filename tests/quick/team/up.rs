@@ -103,3 +103,21 @@ fn a_bare_name_means_the_team_mate_and_never_another_teams() {
         world.line(verb).cwd(world.work.join("copy")).fails("TEAM_ELSEWHERE", 5);
     }
 }
+
+#[test]
+fn a_team_that_is_down_keeps_its_name_until_it_moves_or_is_taken_over() {
+    let world = World::with_agents();
+    let run = |line: &str, directory: &str| world.line(line).cwd(world.work.join(directory));
+    for directory in ["first", "second"] {
+        world.write(format!("{directory}/tmt-team.json"), TEAM);
+    }
+    run("up", "first").ok();
+    run("up --force", "second").fails("TEAM_ELSEWHERE", 5);
+    run("down", "first").ok();
+    run("up", "second").fails("TEAM_ELSEWHERE", 5);
+    run("up --force --dry-run", "second").ok();
+    assert_eq!(statuses(&run("up", "first").json()), "resumed resumed started");
+    run("down", "first").ok();
+    std::fs::rename(world.work.join("first"), world.work.join("moved")).unwrap();
+    run("up --dry-run", "moved").ok();
+}
