@@ -44,6 +44,12 @@ impl Agent {
         })
     }
 
+    /// Whether it is a user's agent that is known only by its prompt. A line editor does not indent
+    /// a text's later rows, so those do not read as a composer.
+    pub(crate) fn may_edit_lines(&self) -> bool {
+        !self.rules().has_footer && !super::BUILT_IN.iter().any(|it| it.name == self.name)
+    }
+
     /// Whether a pane's title is one that it sets.
     pub(crate) fn has_title(&self, title: &str) -> bool {
         self.titles.iter().any(|start| title.starts_with(start))

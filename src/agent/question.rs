@@ -54,7 +54,7 @@ fn is_menu(grid: &Grid, mode: Option<InputMode>) -> bool {
     menu.numbered
         || menu.buttons
         || (menu.pointer && (hidden || menu.key_hints || menu.has_cursor))
-        || (menu.key_hints && input.is_none())
+        || ((menu.key_hints || (menu.pointer && mode == Some(InputMode::Keys))) && input.is_none())
         || (hidden && input.is_none() && mode == Some(InputMode::Keys) && !grid.is_blank())
         || input.is_some_and(|y| is_filter(grid, y))
 }
@@ -115,7 +115,8 @@ fn inside(row: &str) -> &str {
 fn prompt_row<'a>(grid: &'a Grid) -> (usize, &'a str) {
     let y = grid.screen.cursor_y;
     let is_bare = matches!(inside(grid.text(y)), "" | ">" | ":" | "?");
-    let y = if is_bare { y.saturating_sub(1) } else { y };
+    let mut above = (y.saturating_sub(2)..y).rev();
+    let y = if is_bare { above.find(|&y| !grid.text(y).is_empty()).unwrap_or(y) } else { y };
     (y, inside(grid.text(y)))
 }
 
@@ -137,11 +138,24 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     if at_cursor && row.contains(':') && row.ends_with([':', '*', '🔑']) && names_secret() {
         return Some(Shape::Password);
     }
+    let is_path = row.contains(['/', '~']);
+    let ends_in_secret = SECRETS.iter().chain(&["api key", "verification code"]).any(|secret| {
+        let rest = lower.trim_end_matches([' ', ':', '>', '›']).strip_suffix(secret);
+        rest.is_some_and(|rest| !rest.ends_with(char::is_alphanumeric))
+    });
+    if at_cursor && row.ends_with([':', '>', '›']) && ends_in_secret && !is_path {
+        return Some(Shape::Password);
+    }
     if ends_in_choices(&lower) {
         return Some(Shape::Question);
     }
     if follows_list(grid, mode) {
         return Some(Shape::Menu);
+    }
+    let asks_for_key =
+        words(&lower).any(|it| matches!(it, "press" | "hit")) && words(&lower).any(is_key);
+    if asks_for_key && grid.text(grid.screen.cursor_y).is_empty() && y + 1 == grid.screen.cursor_y {
+        return Some(Shape::Question);
     }
     // In an editor the cursor may rest on any sentence, but not beyond its end.
     if !at_cursor || grid.screen.cursor_x < grid.text(y).chars().count() {
@@ -150,13 +164,18 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     // Libraries for prompts put the mark first.
     let asks = row.ends_with(['?', '？']) || row.starts_with("? ");
     let has_default = row.contains("? ") && row.trim_end_matches(':').ends_with([']', ')']);
-    let asks_for_key = words(&lower).any(|it| it == "press") && words(&lower).any(is_key);
+    let offers_default = mode == Some(InputMode::Lines)
+        && (row.ends_with("):") || row.ends_with("]:"))
+        && row.starts_with(char::is_uppercase)
+        && !row.starts_with("In [");
+    let asks_to_confirm = ends_like_prompt && words(&lower).any(|it| it == "confirm");
     let names_yes = |row: &str| words(row).any(|word| word.eq_ignore_ascii_case("yes"));
     // "Only yes will be accepted." may stand above "Enter a value:".
     let asks_for_yes = ends_like_prompt
         && row.contains(' ')
         && (names_yes(row) || grid.above(y).next().is_some_and(names_yes));
-    (asks || has_default || asks_for_key || asks_for_yes).then_some(Shape::Question)
+    (asks || has_default || offers_default || asks_to_confirm || asks_for_key || asks_for_yes)
+        .then_some(Shape::Question)
 }
 
 /// Whether the cursor is at a prompt below numbered choices.
@@ -184,7 +203,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// `[keep/drop] (drop):`.
 fn ends_in_choices(lower: &str) -> bool {
     let asks = lower.ends_with([':', '?']);
-    let row = lower.trim_end_matches([' ', ':', '?', '>', '›', '»']);
+    let row = lower.trim_end_matches([' ', ':', '?', '>', '›', '»', '-', '.', '…']);
     let is_closed = row.ends_with([']', ')']);
     let has = |answers: [&str; 2]| words(row).any(|word| answers.contains(&word));
     if has(["y", "yes"]) && has(["n", "no"]) {
@@ -208,7 +227,10 @@ fn is_key(word: &str) -> bool {
 fn is_key_hint(row: &str) -> bool {
     let lower = row.to_lowercase();
     let chooses = |word: &str| {
-        matches!(word, "select" | "choose" | "confirm" | "navigate" | "move" | "continue" | "pick")
+        matches!(
+            word,
+            "select" | "choose" | "confirm" | "navigate" | "move" | "continue" | "pick" | "accept"
+        )
     };
     let words: Vec<&str> = words(&lower).filter(|word| *word != "to").collect();
     let names_key =
@@ -225,12 +247,15 @@ fn has_buttons(row: &str) -> bool {
         .any(|label| ["yes", "ok", "cancel"].iter().any(|known| known.eq_ignore_ascii_case(label)))
 }
 
-/// `1. Yes`, `2) No`, `[3] Quit`, `4: help`.
+/// `1. Yes`, `2) No`, `[3] Quit`, `4: help`, `(5) RSA`, `6 - keep`, `a) all`.
 fn is_numbered(row: &str) -> bool {
-    let row = row.strip_prefix('[').unwrap_or(row);
+    let row = row.strip_prefix(['[', '(']).unwrap_or(row);
+    if row.strip_prefix(|c: char| c.is_ascii_lowercase()).is_some_and(|it| it.starts_with(") ")) {
+        return true;
+    }
     let rest = row.trim_start_matches(|c: char| c.is_ascii_digit());
     (1..=2).contains(&(row.len() - rest.len()))
-        && [". ", ") ", "] ", ": "].iter().any(|mark| rest.starts_with(mark))
+        && [". ", ") ", "] ", ": ", " - "].iter().any(|mark| rest.starts_with(mark))
 }
 
 fn option_after_pointer(row: &str) -> Option<&str> {
@@ -246,6 +271,11 @@ fn indent(row: &str) -> usize {
 /// Whether row `y` points at an option, with another option lined up above or below it.
 fn is_pointer_row(grid: &Grid, y: usize) -> bool {
     let row = grid.text(y);
+    if inside(row).starts_with("(x) ") || inside(row).starts_with("(*) ") {
+        return [y + 1, y.saturating_sub(1)]
+            .iter()
+            .any(|&y| inside(grid.text(y)).starts_with("( ) "));
+    }
     if option_after_pointer(inside(row)).is_none() {
         return false;
     }
@@ -260,7 +290,10 @@ fn is_pointer_row(grid: &Grid, y: usize) -> bool {
 fn input_row(grid: &Grid) -> Option<usize> {
     let y = grid.screen.cursor_y;
     let row = inside(grid.text(y));
-    if grid.screen.cursor_visible {
+    // A program that crashes may leave the cursor hidden for the shell.
+    let is_at_shell =
+        row.ends_with(['$', '#', '%']) && grid.screen.cursor_x == grid.text(y).chars().count() + 1;
+    if grid.screen.cursor_visible || is_at_shell {
         let is_option = option_after_pointer(row).is_some_and(is_numbered)
             || (is_pointer_row(grid, y) && grid.screen.cursor_x <= indent(grid.text(y)) + 2);
         return (!row.is_empty() && !is_option && !is_key_hint(row)).then_some(y);

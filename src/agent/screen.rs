@@ -30,6 +30,13 @@ impl Screen {
     pub(crate) fn plain_text(&self) -> String {
         Grid::of(self).rows.iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
     }
+
+    /// The text that stands before the cursor.
+    pub(crate) fn text_before_cursor(&self) -> String {
+        let grid = Grid::of(self);
+        let above = (0..self.cursor_y).flat_map(|y| grid.text(y).chars().chain(['\n']));
+        above.chain(grid.text(self.cursor_y).chars().take(self.cursor_x)).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -160,7 +160,10 @@ impl Agent {
     ) -> Option<PathBuf> {
         let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         for (name, below) in self.directory_variables {
-            if let Some(moved) = path(name) {
+            if let Some(mut moved) = path(name) {
+                if let Ok(in_home) = moved.strip_prefix("~") {
+                    moved = path("HOME")?.join(in_home);
+                }
                 return Some(if below.is_empty() { moved } else { moved.join(below) });
             }
         }

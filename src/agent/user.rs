@@ -119,6 +119,9 @@ fn new_agent(name: &str) -> Agent {
 }
 
 fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, String> {
+    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+        return Err("it is empty".into());
+    }
     let document = Document::parse(text).map_err(|error| error.to_string())?;
     let at = |key: &str, problem: String| {
         let (line, column) = document.position_of(key);

@@ -150,7 +150,8 @@ pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
     }
     let rank = |row: &Row| match &row.need {
         Some((need, _)) => *need as u8,
-        None => u8::MAX - u8::from(row.pane.is_some()),
+        None if matches!(row.activity, None | Some(Activity::Exited)) => u8::MAX,
+        None => u8::MAX - 1,
     };
     let mut arranged: Vec<Row> = Vec::new();
     for row in rows {

@@ -20,7 +20,7 @@ use crate::peer::Roster;
 use crate::send::dispatch::When;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
-use crate::sys::signals;
+use crate::sys::{input, signals};
 
 static STDIN: Opt =
     Opt::flag("stdin", "Read the text from stdin, which must end within the timeout");
@@ -49,7 +49,14 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut roster = context.roster(Detail::Basic)?;
     let timeout = given.unwrap_or_else(|| answers::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
-    resolve(&roster, &targets)?;
+    resolve(&roster, &targets).map_err(|error| match (&source, targets.last()) {
+        (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
+            .and("With --stdin or --file every operand is a target: put all the text in there."),
+        _ => error,
+    })?;
+    if matches!(source, Source::Inline(_)) && input::stdin_is_pipe() {
+        out.warn("Stdin is not sent. To send it, give --stdin in place of the message.");
+    }
     let is_slow = matches!(source, Source::Stdin);
     let message = source.read_within(&Rules::MESSAGE, timeout)?;
     if message.trim().is_empty() {

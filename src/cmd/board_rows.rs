@@ -90,7 +90,10 @@ fn of_panes(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
 
 /// A screen has been as it is at least since its terminal was last written to.
 fn last_output(tty: &str) -> Option<EpochMs> {
-    Some(epoch_ms(std::fs::metadata(tty).ok()?.modified().ok()?))
+    let written = epoch_ms(std::fs::metadata(tty).ok()?.modified().ok()?);
+    // Linux notes only the first write in each period of 8 seconds.
+    let latest = if cfg!(target_os = "linux") { (written / 8000 + 1) * 8000 } else { written };
+    Some(latest.min(now_ms()))
 }
 
 fn branch(directory: &Path) -> Option<String> {
@@ -154,7 +157,11 @@ fn add_resumable(tx: &Tx, agents: &[Remembered], rows: &mut Vec<Row>) -> Result<
     for it in agents {
         let name = Some(it.identity.name.clone());
         // A name that is still on the pane of its ended agent has its row already.
-        if rows.iter().all(|row| row.name != name) {
+        if let Some(row) = rows.iter_mut().find(|row| row.name == name) {
+            if row.activity == Some(Activity::Exited) {
+                row.agent = Some(it.agent.clone());
+            }
+        } else {
             let lines = log::open_to(tx, &it.identity, now_ms())?;
             owed.extend(lines.into_iter().map(|line| (rows.len(), line)));
             let (agent, branch) = (Some(it.agent.clone()), branch(&it.directory));

@@ -151,8 +151,13 @@ impl Reader<'_> {
         entries: &mut Vec<Entry>,
     ) -> Result<()> {
         let Line { request, sender, addressee, .. } = line;
-        let is_others =
-            self.name.is_some_and(|it| it != addressee && Some(it) != sender.as_deref());
+        let is_party = |name: &str| {
+            let mut panes = request.origin.iter().chain([&request.endpoint]);
+            name == addressee
+                || Some(name) == sender.as_deref()
+                || panes.any(|it| it.pane().to_string() == name)
+        };
+        let is_others = self.name.is_some_and(|it| !is_party(it));
         if is_others || (self.only_open && !log::is_open(request, now)) {
             return Ok(());
         }

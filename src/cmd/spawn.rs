@@ -13,7 +13,7 @@ use crate::store::Store;
 use crate::team::gate;
 use crate::team::plan::{self, Member, Mode};
 
-static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to start, such as claude or codex")
+static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to start, such as claude (required)")
     .completing(Complete::AgentType);
 static CWD: Opt =
     Opt::value("cwd", "DIR", "Where it works (default: here)").completing(Complete::Directory);
@@ -24,7 +24,7 @@ static ROLE: Opt = Opt::value("role", "TEXT", "Tell it its role, and store that"
 
 pub(crate) static SPAWN: Command = Command {
     name: "spawn",
-    summary: "Start a named agent in a new window, and wait until it is ready",
+    summary: "Start a named agent in a new window; its own arguments go after --",
     operands: &[Operand::required("NAME"), Operand::optional("AGENT-ARGS").repeating()],
     options: &[&AGENT, &CWD, &WORKTREE, &SPLIT, &ROLE, &TIMEOUT],
     run: Some(run),

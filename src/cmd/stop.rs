@@ -7,7 +7,7 @@ use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::{self, Identity, remembered};
+use crate::peer::identity::{self, Identity};
 use crate::team::stop::{self, Stopped};
 
 pub(crate) static FORCE: Opt =
@@ -35,7 +35,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     agents.retain(|agent| named.iter().any(|it| it.key == agent.identity.key));
     let stopped = stop::stop(&roster, &agents, args.has(&FORCE))?;
     if args.has(&FORGET) && stopped.iter().all(|it| it.error.is_none()) {
-        store.write(|tx| named.iter().try_for_each(|it| remembered::forget(tx, it)))?;
+        store.write(|tx| named.iter().try_for_each(|it| stop::forget(tx, it)))?;
     }
     let absent: Vec<&String> =
         named.iter().map(|it| &it.name).filter(|it| roster.named_exactly(it).is_none()).collect();

@@ -27,7 +27,7 @@ pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
     let id = request.id;
     let response = response.ok_or_else(|| {
         RESPONSE_NOT_AVAILABLE
-            .error(format!("There is no answer to {id} to hand off. `{TMT} result {id}` says why."))
+            .error(format!("There is no reply to {id} to hand off. `{TMT} await {id}` says why."))
     })?;
     Ok(Some(StoredAnswer { request: id, body: response.body, by, pane: request.endpoint }))
 }

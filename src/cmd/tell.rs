@@ -8,9 +8,11 @@ use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
+use crate::peer::record;
 use crate::peer::{Roster, caller};
 use crate::program::TMT;
 use crate::send::dispatch::{self, When};
+use crate::send::message::Person;
 use crate::send::message::{Kind, Message};
 use crate::send::outcome::Accepted;
 use crate::send::person;
@@ -78,12 +80,15 @@ impl Letter {
         }
         let message = Message {
             sender: Some(from),
-            person: own.filter(|it| person::is_calling_from(it)),
+            person: own.and_then(Person::calling_from),
             ..Message::new(Kind::Tell, label.clone(), text).keeping(body, settings)
         };
         let about = object! { "target": args.operand(0)?, "pane": pane.id() }
             .with_some("identity", roster.identity_of(pane).map(Identity::names_json));
         signals::catch();
+        if let Some(own) = own {
+            record::note_caller(store.home(), own);
+        }
 
         if let Some(own) = own
             && person::is_answered(store, own, &pane.endpoint)?

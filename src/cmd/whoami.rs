@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::IDENTITY_ERROR;
+use crate::peer::record;
 use crate::program::TMT;
 
 pub(crate) static WHOAMI: Command = Command {
@@ -20,6 +21,7 @@ fn run(_: &Args, out: &mut Output) -> Result<()> {
     let context = Context::open_for_one_call()?;
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
+    record::note_caller(context.store.home(), &pane.endpoint);
     let (name, id) = (roster.name_of(pane), pane.id());
     let document = object! { "bound": name.is_some() }.with_some("name", name).with("pane", id);
     out.either(document, |out| match name {

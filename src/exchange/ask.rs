@@ -24,7 +24,6 @@ use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
 pub(crate) const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
-const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -66,7 +65,7 @@ impl Question<'_> {
         if self.asker.pane == Some(pane) {
             let message =
                 format!("{label} is your own pane, so nobody would answer. Nothing was sent.");
-            return Err(WAIT_CIRCLE
+            return Err(waits::WAIT_CIRCLE
                 .error(message)
                 .and(format!("See `{TMT} panes` for the others.")));
         }
@@ -179,14 +178,13 @@ impl Question<'_> {
             return Ok(None);
         }
         let names = waits::describe_circle(tx, &circle)?;
-        let problem =
-            format!("This closes a circle of waits, in which nobody can answer: {names}.");
+        let refusal = waits::circle_error(names);
         if self.style == Style::Ask {
-            return Err(WAIT_CIRCLE.error(problem).detail("circle", names).suggest(format!(
+            return Err(refusal.suggest(format!(
                 "Nothing was sent. Answer what `{TMT} pending` lists first, or ask with --detach."
             )));
         }
-        warnings.push(problem);
+        warnings.push(refusal.message.clone());
         Ok(None)
     }
 

@@ -87,6 +87,8 @@ fn close(
     }
     let is_owed = match Ending::of(tx, request, now)? {
         Some(Ending::Marked(Mark::Gone | Mark::Reported, _) | Ending::Expired) => false,
+        // Its turn is over, so there is no work to stop.
+        Some(Ending::Answered(_)) => false,
         _ => request.state.may_have_arrived(),
     };
     outbox::withdraw(tx, Kind::Talk, &id, now)?;

@@ -178,7 +178,7 @@ pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> E
             &format!("`{TMT} check {pane}` shows its screen."),
         ),
         Mark::Gone => RECIPIENT_GONE.error(format!(
-            "{text} without replying to {id}. Ask another agent, or start it again."
+            "{text} without replying to {id}. Ask another agent, or bring this one back with `{TMT} resume`."
         )),
         Mark::Cancelled => CANCELLED.error(format!("{id} was cancelled, so no answer will come.")),
     }

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use super::ending::{self, Answer, Ending, RECIPIENT_BLOCKED, RECIPIENT_GONE};
 use super::question::QuestionBack;
 use super::request::Mark;
-use super::{Awaited, Request, State, reply, shown, topic, watch};
+use super::{Awaited, Request, State, reply, shown, topic, waits, watch};
 use crate::error::{Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::liveness::Gone;
 use crate::peer::status::Activity;
+use crate::program::TMT;
 use crate::send::outbox;
 use crate::send::outcome::{self, Stage};
 use crate::store::doorbell::Doorbell;
@@ -114,6 +115,9 @@ impl<'a> Waiter<'a> {
         let start = Instant::now();
         let grace = Duration::from_millis(watch::GRACE_MS as u64);
         let mut next_upkeep = Deadline::after(if self.is_sender { grace } else { Duration::ZERO });
+        if !self.is_sender {
+            self.refuse_circle()?;
+        }
         let bell = Rc::clone(&self.bell);
         let waited = wait::on(&bell, deadline, || {
             self.read()?;
@@ -175,9 +179,37 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// Taking up the wait for an `ask` can close a circle, as sending one can.
+    fn refuse_circle(&mut self) -> Result<()> {
+        self.read()?;
+        let mut circle = None;
+        for request in self.awaited.iter().filter(|it| it.is_open()).flat_map(|it| &it.request) {
+            let Some(origin) = request.origin.as_ref().filter(|_| request.is_ask) else { continue };
+            let names = self.store.read_any(|tx| {
+                let found = waits::circle(tx, self.store.home(), origin, &request.endpoint)?;
+                found.map(|it| waits::describe_circle(tx, &it)).transpose()
+            })?;
+            if names.is_some() && self.runs_in(origin) {
+                circle = names;
+                break;
+            }
+        }
+        let Some(names) = circle else { return Ok(()) };
+        // A question back is an ending of its own, and may have come meanwhile.
+        self.read()?;
+        match self.finish() {
+            Some(_) => Ok(()),
+            None => Err(waits::circle_error(names)
+                .suggest(format!("Answer what `{TMT} pending` lists first, then wait again."))),
+        }
+    }
+
+    fn runs_in(&self, pane: &Endpoint) -> bool {
+        self.caller.get_or_init(|| shown::calling_pane(self.store)).as_ref() == Some(pane)
+    }
+
     fn is_asker_of(&self, request: &Request) -> bool {
-        let caller = || self.caller.get_or_init(|| shown::calling_pane(self.store));
-        self.is_asker || (request.origin.is_some() && *caller() == request.origin)
+        self.is_asker || request.origin.as_ref().is_some_and(|it| self.runs_in(it))
     }
 
     /// The request whose failure ended the wait, or else the first that has one.

@@ -1,10 +1,12 @@
 //! Who waits on whom. A wait is a live process on a request's doorbell, so a killed one is none.
 
 use super::{Request, topic};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::now_ms;
+
+pub(super) const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
 
 /// How many of a pane's newest unanswered requests are checked for a waiter.
 const MAX_OWED: i64 = 200;
@@ -61,6 +63,11 @@ pub(crate) fn describe_circle(tx: &Tx, circle: &[Request]) -> Result<String> {
     }
     names.extend(names.first().cloned());
     Ok(names.join(" → "))
+}
+
+pub(super) fn circle_error(names: String) -> Error {
+    let problem = format!("This closes a circle of waits, in which nobody can answer: {names}.");
+    WAIT_CIRCLE.error(problem).detail("circle", names)
 }
 
 fn waits_on(tx: &Tx, home: &Home, pane: &Endpoint) -> Result<Vec<Request>> {

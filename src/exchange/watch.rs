@@ -134,6 +134,8 @@ pub(crate) struct Watch {
     turns: BTreeMap<String, Turn>,
     dialog_since: Option<Instant>,
     limit_since: Option<Instant>,
+    /// The keys of the talks that this dialog has been announced for. A dialog ends no talk.
+    announced: Vec<i64>,
 }
 
 impl Watching for Watch {
@@ -168,6 +170,9 @@ impl Watching for Watch {
             self.dialog_since = since(status.activity == Activity::Dialog, self.dialog_since);
             self.limit_since = since(status.limit.is_some(), self.limit_since);
         }
+        if self.dialog_since.is_none() {
+            self.announced.clear();
+        }
         let mut has_marked = false;
         for request in std::mem::take(&mut self.open) {
             if settle_if_abandoned(store, &request)? {
@@ -176,6 +181,11 @@ impl Watching for Watch {
             }
             let is_blocked = request.mark == Some(Mark::Blocked);
             match self.judge(store, &request, look)? {
+                Some((Mark::Blocked, _)) if self.announced.contains(&request.key) => {}
+                Some((Mark::Blocked, question)) if !request.is_ask => {
+                    self.announced.push(request.key);
+                    super::alert::raise(store, &request, &Ending::Marked(Mark::Blocked, question));
+                }
                 Some((Mark::Blocked, _)) if is_blocked => {}
                 Some((mark, text)) => {
                     set_mark(store, &request, Some((mark, &text)))?;
@@ -229,7 +239,7 @@ impl Watch {
         if let Some(gone) = gone {
             return Ok(Some((Mark::Gone, ending::describe_gone(gone, &request.endpoint))));
         }
-        if request.is_ask && self.dialog_since.is_some_and(|it| it.elapsed() >= BLOCKED_AFTER) {
+        if self.dialog_since.is_some_and(|it| it.elapsed() >= BLOCKED_AFTER) {
             let question = look.status.as_ref().and_then(|it| it.question.clone());
             return Ok(Some((Mark::Blocked, question.unwrap_or_default())));
         }

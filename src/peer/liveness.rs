@@ -147,7 +147,14 @@ pub(crate) fn agent_from_row(
     })
 }
 
-fn is_from_its_server(snapshot: &Snapshot, pane: &Endpoint) -> bool {
+/// Whether the process table shows the pane still open, whatever has become of the socket.
+pub(crate) fn runs_under_its_server(pane: &Endpoint) -> bool {
+    let is_open = |it: Process| it.parent == pane.server_pid() && has_terminal(&it);
+    process_table::get(pane.pane_pid()).is_some_and(is_open)
+        && process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it))
+}
+
+pub(crate) fn is_from_its_server(snapshot: &Snapshot, pane: &Endpoint) -> bool {
     snapshot.panes.first().is_some_and(|it| it.endpoint.server_pid() == pane.server_pid())
 }
 

@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, Foreground};
 use crate::mux::{Buffer, Endpoint};
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
@@ -50,6 +50,14 @@ pub(crate) fn note_agent(home: &Home, pane: &Endpoint, agent: Option<&'static Ag
     if notes.agent != agent || notes.had_agent != agent.is_some() || notes.by_screen {
         // A sandboxed reader cannot write, and leaves this to the next command.
         let _ = write_agent(home, pane, agent, false);
+    }
+}
+
+/// Remembers the agent in the caller's own pane, which no other command may ever look at.
+pub(crate) fn note_caller(home: &Home, pane: &Endpoint) {
+    let foreground = Foreground::of(pane.pane_pid(), Some(pane.server_pid()));
+    if let Some(running) = foreground.occupant.agent().filter(|_| !foreground.headless) {
+        note_agent(home, pane, Some(running.agent));
     }
 }
 

@@ -2,6 +2,7 @@
 //! Every command's target is resolved against it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::identity::binding::{self, Binding};
 use super::identity::remembered::{self, Sighting};
@@ -9,7 +10,9 @@ use super::identity::team::{self, Scope, Team};
 use super::identity::{self, IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
 use crate::error::{Error, Result};
 use crate::json::Json;
-use crate::mux::{self, Capture, Detail, Extent, Pane, PaneId, Recipient, Snapshot};
+use crate::mux::{
+    self, Capture, Detail, Endpoint, Extent, Failure, Pane, PaneId, Recipient, Snapshot,
+};
 use crate::peer::address::{Address, is_pane_shaped};
 use crate::peer::caller::{self, Caller};
 use crate::peer::liveness::{self, Liveness};
@@ -87,7 +90,16 @@ impl<'a> Roster<'a> {
     fn verified(store: &'a Store, snapshot: Snapshot, stored: Stored) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
             stored.bindings.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
-        absent.retain(|it| snapshot.socket() == Some(it.endpoint.socket()));
+        // Outside tmux, only the names show that a server without a socket is still running.
+        let is_cut_off = |pane: &Endpoint| {
+            !Path::new(pane.socket()).exists() && liveness::runs_under_its_server(pane)
+        };
+        if snapshot.panes.is_empty()
+            && let Some(binding) = absent.iter().find(|it| is_cut_off(&it.endpoint))
+        {
+            return Err(Failure::Unreachable(binding.endpoint.server_pid()).into());
+        }
+        absent.retain(|it| it.is_stale_in(&snapshot));
         // Forgetting is only tidiness: a stale binding is never shown, stored or not.
         let _ = forget(store, absent);
         for sighting in stored.sightings {

@@ -6,12 +6,13 @@ use super::held::{self, Hooks};
 use super::helper::{self, HelperLock};
 use super::message::{Kind, Message};
 use super::outbox::{self, Change, Destination, Entry, Observer, Route, State};
-use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
+use super::outcome::{self, AGENT_EXITED, Accepted, Outcome, Queued, Sent, Undelivered};
 use super::typing::{LOCK_WAIT, PaneLock, Policy};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::mux::{self, Recipient};
+use crate::peer::record;
 use crate::program::TMT;
 use crate::store::{self, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -114,7 +115,10 @@ impl<'a> Dispatch<'a> {
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
     ) -> Outcome {
         let lock = match self.when {
-            When::Later => None,
+            When::Later => {
+                self.refuse_left_shell().map_err(unsent)?;
+                None
+            }
             When::Now | When::Idle => {
                 PaneLock::try_take(self.store.home(), self.to).map_err(unsent)?
             }
@@ -156,6 +160,18 @@ impl<'a> Dispatch<'a> {
                 self.finish(typed, &message, entry.map(|it| *it))
             }
         }
+    }
+
+    /// The worker would refuse it too, but the sender would not learn of that.
+    fn refuse_left_shell(&self) -> Result<()> {
+        let pane = &self.to.endpoint;
+        if self.occupant != Occupant::Shell || !record::notes(self.store.home(), pane).had_agent {
+            return Ok(());
+        }
+        Err(AGENT_EXITED.error(format!(
+            "In pane {}, the agent has exited or is suspended. Nothing was sent. Start it again.",
+            pane.pane()
+        )))
     }
 
     fn route(&self) -> Route {

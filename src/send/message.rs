@@ -22,6 +22,14 @@ crate::word_enum! {
     }
 }
 
+/// A sender in a pane that has no agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Person<'a> {
+    pub(crate) pane: &'a Endpoint,
+    /// Its shell ran us itself. Otherwise a script did, or a program that may read the answer.
+    pub(crate) is_direct: bool,
+}
+
 pub(crate) struct Message<'a> {
     pub(crate) kind: Kind,
     /// Who it is from and for, as `tmt queue` shows them.
@@ -39,8 +47,7 @@ pub(crate) struct Message<'a> {
     pub(crate) no_shell: bool,
     /// Even when held, it goes to an agent that is working, and ahead of the others.
     pub(crate) is_urgent: bool,
-    /// The pane from whose shell a person sent it.
-    pub(crate) person: Option<&'a Endpoint>,
+    pub(crate) person: Option<Person<'a>>,
 }
 
 /// The sender's own words, which stay in the store after the delivery.

@@ -348,8 +348,9 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
     let kept = message.kept.as_ref();
     let sql = "INSERT INTO queue (id, kind, subkind, endpoint, binding, agent_pid, agent_start,
         enter_delay_us, enter_when_taken, channel, sender, recipient, subject, summary, state,
-        reason, queued_at, settled_at, lifetime, no_shell, moment, held, text, person, body,
-        forget_at, is_urgent) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+        reason, queued_at, settled_at, lifetime, no_shell, moment, held, text, person, is_direct,
+        body, forget_at, is_urgent)
+        VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
     let values = params![
         entry.id,
         kind,
@@ -374,7 +375,8 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
         entry.moment,
         entry.is_held,
         is_waiting.then_some(&message.text),
-        message.person,
+        message.person.map(|it| it.pane),
+        message.person.map(|it| it.is_direct),
         kept.map(|it| it.body),
         now + kept.map_or(HISTORY_MS, |it| it.retention_ms),
         entry.is_urgent,

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 
-use super::message::Message;
+use super::message::{Message, Person};
 use super::outbox::{self, Route, State};
 use super::typing::Submit;
 use crate::agent::{self, Occupant};
@@ -21,30 +21,37 @@ use crate::text::sanitize;
 const MAX_SHOWN_CHARS: usize = 16_000;
 const SHOW_WITHIN_MS: u64 = 1000;
 
-/// Whether this command was run by a shell in this pane, and not by a program that reads input.
-pub(crate) fn is_calling_from(pane: &Endpoint) -> bool {
-    match agent::in_pane(pane.pane_pid()) {
-        Occupant::Shell => true,
-        // A shell with job control gives the terminal to each command, in a group of its own.
-        Occupant::Other => {
-            let own = process_table::get(std::process::id() as i32);
-            let shell = own.as_ref().and_then(|it| process_table::get(it.parent));
-            let (Some(own), Some(shell)) = (own, shell) else { return false };
-            own.foreground_group == Some(own.group)
-                && shell.group != own.group
-                && shell.foreground_group == own.foreground_group
-        }
-        _ => false,
+impl Person<'_> {
+    /// `None` where the pane has an agent, or may have one.
+    pub(crate) fn calling_from(pane: &Endpoint) -> Option<Person<'_>> {
+        let is_direct = match agent::in_pane(pane.pane_pid()) {
+            Occupant::Shell => true,
+            Occupant::Other => is_shells_job(),
+            Occupant::Agent(_) | Occupant::Hidden => return None,
+        };
+        Some(Person { pane, is_direct })
     }
+}
+
+/// A shell with job control gives the terminal to each command, in a group of its own.
+fn is_shells_job() -> bool {
+    let own = process_table::get(std::process::id() as i32);
+    let shell = own.as_ref().and_then(|it| process_table::get(it.parent));
+    let (Some(own), Some(shell)) = (own, shell) else { return false };
+    own.foreground_group == Some(own.group)
+        && shell.group != own.group
+        && shell.foreground_group == own.foreground_group
 }
 
 /// Whether a message from one pane to the other answers a person who wrote from their shell.
 pub(crate) fn is_answered(store: &Store, from: &Endpoint, to: &Endpoint) -> Result<bool> {
-    if agent::in_pane(to.pane_pid()).agent().is_some() {
+    let occupant = agent::in_pane(to.pane_pid());
+    if occupant.agent().is_some() {
         return Ok(false);
     }
-    let sql = "SELECT 1 FROM queue WHERE person = ? AND endpoint = ?";
-    store.read_any(|tx| Ok(tx.value::<i64>(sql, &[to, from])?.is_some()))
+    let is_at_shell = occupant == Occupant::Shell;
+    let sql = "SELECT 1 FROM queue WHERE person = ? AND endpoint = ? AND (is_direct OR ?)";
+    store.read_any(|tx| Ok(tx.value::<i64>(sql, &[to, from, &is_at_shell])?.is_some()))
 }
 
 /// Keeps the answer, and then shows it. Gives whether the terminal took it.

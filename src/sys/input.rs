@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
 use super::clock::Deadline;
@@ -57,6 +57,11 @@ pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError>
     let mut bytes = Vec::with_capacity(length.ok_or(ReadError::TooLarge)? + 1);
     file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
+
+pub(crate) fn stdin_is_pipe() -> bool {
+    let stdin = io::stdin().as_fd().try_clone_to_owned();
+    stdin.and_then(|it| File::from(it).metadata()).is_ok_and(|it| it.file_type().is_fifo())
 }
 
 pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {

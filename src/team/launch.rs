@@ -45,12 +45,9 @@ impl Launcher<'_> {
         signals::catch();
         let mut reports = self.open_all(members, announce)?;
         if let Some(timeout) = self.timeout {
-            self.wait(&mut reports, Deadline::after(timeout))?;
-            for report in reports.iter_mut().filter(|it| it.action == Action::Running) {
-                if let Some(pane) = &report.pane {
-                    report.error = ready::still_at_dialog(self.store.home(), &report.name, pane);
-                }
-            }
+            let deadline = Deadline::after(timeout);
+            self.wait(&mut reports, deadline)?;
+            self.wait_for_running(&mut reports, deadline)?;
             self.start_locked_out_alone(members, &mut reports)?;
             self.start_unsaved_afresh(members, &mut reports, announce)?;
         }
@@ -133,6 +130,25 @@ impl Launcher<'_> {
         let roster = roster(self.store)?;
         for report in opened {
             refresh(&roster, &report.name);
+        }
+        Ok(())
+    }
+
+    /// An agent that was there already may not be ready either.
+    fn wait_for_running(&self, reports: &mut [Report], deadline: Deadline) -> Result<()> {
+        let home = self.store.home();
+        for report in reports.iter_mut().filter(|it| it.action == Action::Running) {
+            let Some(pane) = report.pane.as_ref().filter(|it| ready::is_unready(home, it)) else {
+                continue;
+            };
+            let mut starting = [Starting::new(home, &report.name, pane, false)];
+            ready::wait(&mut starting, deadline)?;
+            let [Starting { ending, .. }] = starting;
+            match ending {
+                Some(Ending::Died(error)) => report.fail(error),
+                Some(Ending::Stuck(error)) => report.error = Some(error),
+                Some(Ending::Ready) | None => {}
+            }
         }
         Ok(())
     }

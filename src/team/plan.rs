@@ -225,8 +225,9 @@ impl Member {
         if !self.introduced {
             return Ok(None);
         }
-        let (identities, roles) =
-            roster.store.read_any(|tx| Ok((identity::all(tx)?, Kind::Role.all(tx)?)))?;
+        let (identities, roles, known) = roster
+            .store
+            .read_any(|tx| Ok((identity::all(tx)?, Kind::Role.all(tx)?, remembered::all(tx)?)))?;
         let stored_role = |name: &str| {
             let canonical = identity::name::canonical(name);
             roles
@@ -234,11 +235,12 @@ impl Member {
                 .find(|(owner, _)| identity::name::canonical(owner) == canonical)
                 .map(|(_, role)| role.clone())
         };
-        // A team's members count even while they are down.
+        // A team's members count while they are down too, if they can be resumed.
         let own_team = team::split(&self.name.canonical).0;
-        let stored = identities
-            .iter()
-            .filter(|it| own_team.is_some() || roster.named_exactly(&it.name).is_some());
+        let stored = identities.iter().filter(|it| {
+            (own_team.is_some() && known.iter().any(|known| known.identity.key == it.key))
+                || roster.named_exactly(&it.name).is_some()
+        });
         let starting =
             others.iter().map(|it| (&it.name.display, &it.name.canonical, it.role.clone()));
         let (mut mates, mut seen) = (Vec::new(), vec![&self.name.canonical]);

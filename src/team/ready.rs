@@ -24,6 +24,8 @@ const PROMPT_HOLD: Duration = Duration::from_secs(2);
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
 /// For a conversation whose end never shows as it was written.
 const HISTORY_HOLD: Duration = Duration::from_secs(20);
+/// How long a new pane may show our own program before the agent.
+const LAUNCH_TIME: Duration = Duration::from_millis(300);
 /// How many of a message's last letters and digits are looked for.
 const TAIL_CHARS: usize = 16;
 const LAST_LINES: usize = 20;
@@ -156,15 +158,18 @@ pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
     }
 }
 
-/// Why an agent that was running already is not ready, if it has been at a dialog for a while.
-pub(super) fn still_at_dialog(home: &Home, name: &str, pane: &Endpoint) -> Option<Error> {
+/// Whether an agent that was running already is still starting, or is at a dialog.
+pub(super) fn is_unready(home: &Home, pane: &Endpoint) -> bool {
     let look = || {
-        let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
-        Some(PaneStatus::at(home, pane, capture)).filter(|it| it.activity == Activity::Dialog)
+        let capture = mux::of(pane).capture(pane, Extent::Styled).ok().flatten();
+        PaneStatus::at(home, pane, capture).activity
     };
-    look()?;
-    poll::sleep(Deadline::after(DIALOG_HOLD));
-    Some(at_dialog(name, pane, &look()?))
+    let mut activity = look();
+    // Another `up` may have opened its pane a moment ago.
+    if activity == Activity::Exited && poll::sleep(Deadline::after(LAUNCH_TIME)) {
+        activity = look();
+    }
+    matches!(activity, Activity::Starting | Activity::Dialog)
 }
 
 /// What is left of a text however it is wrapped and styled.

@@ -77,5 +77,6 @@ impl Report {
     pub(super) fn fail(&mut self, error: Error) {
         (self.action, self.pane, self.attach, self.error) =
             (Action::Failed, None, None, Some(error));
+        self.notes.clear();
     }
 }

@@ -11,7 +11,7 @@ use crate::peer::identity::{Identity, binding};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Present, Roster, remember};
 use crate::send::outcome::{AGENT_BUSY, AGENT_DRAFT};
-use crate::store::STORAGE_ERROR;
+use crate::store::{STORAGE_ERROR, Tx};
 use crate::sys::clock::Deadline;
 use crate::sys::process_table::{self, Instance, Liveness};
 use crate::sys::{poll, signals};
@@ -61,6 +61,18 @@ pub(crate) fn stop(roster: &Roster, agents: &[Present], force: bool) -> Result<V
     }
     have_ended(&launchers, KILL_WAIT);
     Ok(targets.iter().map(|target| release(roster, target)).collect())
+}
+
+/// Forgets how to resume an agent. One that runs elsewhere would then be started a second time.
+pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
+    if let Some(known) = remembered::find(tx, identity)?.filter(Remembered::is_running) {
+        return Err(STOP_FAILED.error(format!(
+            "'{}' still runs on the tmux server at {}, so it was not forgotten. Stop it there.",
+            identity.name,
+            known.pane.socket()
+        )));
+    }
+    remembered::forget(tx, identity)
 }
 
 fn inspect<'a>(roster: &Roster, agent: &Present<'a>, force: bool) -> Result<Target<'a>> {

@@ -44,6 +44,11 @@ pub(crate) fn find(repository: &Path, branch: &str) -> Result<Worktree> {
         }
     }
     let path = format!("{}.worktrees/{branch}", main.unwrap_or_default());
+    if Path::new(&path).join(".git").exists() {
+        return Err(WORKTREE_FAILED.error(format!(
+            "{path} is on another branch now. Switch it back to {branch}, or move it."
+        )));
+    }
     let remote = format!("refs/remotes/*/{branch}");
     let known = output(&git(&["for-each-ref", "--format=%(refname)", &reference, &remote]))?;
     let exists = known.lines().any(|it| it.ends_with(&format!("/{branch}")));

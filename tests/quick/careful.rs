@@ -209,6 +209,32 @@ fn an_unknown_program_is_refused_at_a_question_a_menu_or_a_password() {
 }
 
 #[test]
+fn a_question_that_opens_after_the_paste_in_an_unknown_program_gets_no_enter() {
+    let world = World::new();
+    let script =
+        "echo ready; read from; sleep 0.1; printf 'Wipe it? [Y/n] '; read answer; : >answered";
+    let pane = world.pane(&[world.script("asks", script).to_str().unwrap()]);
+    world.until_shown(&pane, "ready");
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 2000}}"#);
+    world.tmt(["tell", &pane.id, "hello"]).fails("DELIVERY_UNCERTAIN", 1);
+    assert!(!world.work.join("answered").exists());
+}
+
+#[test]
+fn an_agent_that_only_ever_sent_leaves_a_pane_that_takes_no_answer() {
+    let world = World::quick();
+    let (agent, other) = (world.stand_in_over_shell("claude"), world.stand_in("codex"));
+    world.tmt(["tell", other.id(), "a question"]).from(&agent.pane).ok();
+    agent.exit();
+    until("the shell is back", || {
+        tmt::agent::in_pane(agent.pane.pid) == tmt::agent::Occupant::Shell
+    });
+    for line in ["tell %s answer", "tell %s answer --when-idle"] {
+        world.line(&line.replace("%s", agent.id())).from(&other.pane).fails("AGENT_EXITED", 5);
+    }
+}
+
+#[test]
 fn a_message_that_never_shows_in_the_composer_is_uncertain() {
     let world = World::quick();
     let agent = world.stand_in("claude");
@@ -266,6 +292,23 @@ fn an_agent_that_exits_after_the_paste_leaves_no_enter_for_its_shell() {
     let agent = world.stand_in_over_shell("claude");
     agent.set("on-paste exit");
     talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
+}
+
+#[test]
+fn an_answer_to_a_person_is_shown_and_never_run() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    let wrapper = world.script("wrapper", "tmt \"$@\"; :");
+    for (index, program) in ["tmt", wrapper.to_str().unwrap()].into_iter().enumerate() {
+        let shell = world.pane(&["sh"]);
+        let line = format!("{program} tell {} why; : >sent{index}", agent.id());
+        world.tmux(["send-keys", "-t", &shell.id, &line, "Enter"]);
+        until("it has been sent", || world.work.join(format!("sent{index}")).exists());
+        let answer = world.tmt(["tell", &shell.id, "touch ran"]).from(&agent.pane).json();
+        assert!(!answer.flag("typed"));
+        world.until_shown(&shell, "touch ran");
+    }
+    assert!(!world.work.join("ran").exists());
 }
 
 #[test]

@@ -148,9 +148,15 @@ fn a_server_ends_at_once_while_a_client_waits_for_its_next_step() {
 fn a_server_whose_socket_is_removed_is_unreachable_and_not_gone() {
     let world = World::new();
     let pane = world.idle_pane();
+    world.name(&pane, "ann");
     std::fs::remove_file(&world.socket).unwrap();
     let failure = world.tmt(["panes"]).from(&pane).fails("RECONCILIATION_FAILED", 1);
+    let outside = world.line("list --json").output();
     pane.server.signal(libc::SIGUSR1);
+    assert_eq!(
+        outside.fails("RECONCILIATION_FAILED", 1).text("error.message"),
+        failure.text("error.message")
+    );
     assert!(failure.text("error.message").contains(&format!("kill -USR1 {}", pane.server_pid)));
     until("its socket is back", || world.socket.exists());
     world.tmt(["panes"]).from(&pane).ok();

@@ -147,4 +147,28 @@ fn a_users_file_adds_an_agent_and_a_bad_one_is_reported() {
     assert!(document.ok().contains("agents/zedder.json: line 2, column 2: `prompt` must be"));
     becomes(&world, &pane, "zedder dialog");
     world.tmt(["add", &pane.id, "z", "--agent", "zedder"]).fails("CONFIG_ERROR", 1);
+    write_spec(&world, "zedder", "\n");
+    assert!(world.tmt(["panes", "--json"]).ok().contains("agents/zedder.json: it is empty"));
+}
+
+#[test]
+fn a_users_agent_that_edits_lines_gets_its_enter() {
+    let world = World::quick();
+    write_spec(&world, "zedder", r#"{"prompt": ["❯"]}"#);
+    let script = world.script("zedder", "printf '❯ '; head -n 2 >typed; : >ended; cat");
+    let pane = world.pane(&["sh", script.to_str().unwrap()]);
+    becomes(&world, &pane, "zedder idle");
+    world.tmt(["tell", &pane.id, "hello"]).ok();
+    until("it has read both lines", || world.work.join("ended").exists());
+    assert_eq!(world.read(world.work.join("typed")), "From: outside tmux\nhello\n");
+}
+
+#[test]
+fn naming_a_pane_keeps_the_remote_agent_that_its_title_showed() {
+    let world = World::new();
+    let titled = format!("\\033]2;✳ Claude Code\\007{FRAME}");
+    let pane = world.pane(&["sh", &painter(&world, "tunnel", &titled)]);
+    world.until_shown(&pane, "footer");
+    world.name(&pane, "far");
+    assert_eq!(seen(&world, &pane), "claude idle");
 }

@@ -3,10 +3,11 @@
 use std::fs::File;
 
 use super::{Identity, Name, marker};
-use crate::agent;
+use crate::agent::{self, Agent, Foreground, Occupant};
 use crate::error::{Code, Error, Result};
-use crate::mux::{self, Detail, Endpoint, Pane, RECONCILIATION_FAILED, Snapshot, Tag};
+use crate::mux::{self, Detail, Endpoint, Extent, Pane, RECONCILIATION_FAILED, Snapshot, Tag};
 use crate::peer::liveness::{self, Liveness};
+use crate::peer::status::Observer;
 use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
 use crate::store::{STORAGE_ERROR, Store, Tx};
@@ -35,9 +36,13 @@ impl Binding {
         (snapshot.server_id == self.server_id && marker::agrees(&pane.marker, self)).then_some(pane)
     }
 
-    /// Whether this snapshot proves it stale. One of another socket proves nothing.
+    /// Whether this snapshot proves it stale. One of another socket proves nothing, and neither does
+    /// that of a server which has taken the socket from a running one.
     pub(crate) fn is_stale_in(&self, snapshot: &Snapshot) -> bool {
-        snapshot.socket() == Some(self.endpoint.socket()) && self.pane_in(snapshot).is_none()
+        snapshot.socket() == Some(self.endpoint.socket())
+            && self.pane_in(snapshot).is_none()
+            && (liveness::is_from_its_server(snapshot, &self.endpoint)
+                || !liveness::runs_under_its_server(&self.endpoint))
     }
 
     fn insert(&self, tx: &Tx) -> Result<()> {
@@ -83,6 +88,7 @@ pub(crate) fn bind(
     let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
     let (mut obsolete, mut live): (Vec<_>, Vec<_>) =
         store.read(all)?.into_iter().partition(|it| it.is_stale_in(&snapshot));
+    let remote = remote_agent(store, endpoint);
     let title = Tag::Title(endpoint, &identity.name);
     let label = Tag::Name(endpoint, Some(&identity.name));
     let binding = match live.iter().find(|it| it.endpoint == *endpoint) {
@@ -118,9 +124,24 @@ pub(crate) fn bind(
             binding
         }
     };
-    let occupant = agent::in_pane(endpoint.pane_pid()).agent();
-    record::note_agent(store.home(), endpoint, occupant.map(|it| it.agent));
+    // The look that found a remote agent has noted it.
+    if remote.is_none() {
+        let occupant = agent::in_pane(endpoint.pane_pid()).agent();
+        record::note_agent(store.home(), endpoint, occupant.map(|it| it.agent));
+    }
     Ok(binding)
+}
+
+/// The agent that a pane shows from behind ssh or the like. The name is about to replace the title
+/// that gives it away.
+fn remote_agent(store: &Store, pane: &Endpoint) -> Option<&'static Agent> {
+    let mut observer = Observer::new(store.home(), pane);
+    let Foreground { occupant, remote, .. } = *observer.foreground();
+    if occupant != Occupant::Other || observer.activity_without_screen().is_some() {
+        return None;
+    }
+    let status = observer.status(mux::of(pane).capture(pane, Extent::Styled).ok()?);
+    if remote || status.composer.is_some() { status.agent } else { None }
 }
 
 /// Frees the pane. The identity and its profiles stay.

@@ -57,8 +57,16 @@ pub(crate) fn shows_whole(composer: &str, line: &str) -> bool {
 
 /// Whether a screen shows the text, or for a text of several lines, its last line.
 pub(crate) fn is_on_screen(screen: &str, text: &str) -> bool {
-    let last_line = text.trim_end().lines().last().unwrap_or_default();
-    unwrapped(screen).contains(&unwrapped(last_line))
+    unwrapped(screen).contains(&last_line(text))
+}
+
+/// Whether nothing has been printed since the text was echoed.
+pub(crate) fn ends_with_echo(screen: &str, text: &str) -> bool {
+    unwrapped(screen).ends_with(&last_line(text))
+}
+
+fn last_line(text: &str) -> String {
+    unwrapped(text.trim_end().lines().last().unwrap_or_default())
 }
 
 #[cfg(test)]

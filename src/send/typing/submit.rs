@@ -5,14 +5,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::composer_text::{is_on_screen, shows_only, shows_whole};
+use super::composer_text::{ends_with_echo, is_on_screen, shows_only, shows_whole};
 use super::observe::{Observation, PaneView, pause_since};
 use super::policy::{GuardLevel, STILL_WITHIN, Submit};
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::mux::{Buffer, Input, RECONCILIATION_FAILED, Write, Written};
-use crate::peer::PANE_NOT_FOUND;
 use crate::peer::status::{Activity, PaneStatus};
+use crate::peer::{self, PANE_NOT_FOUND};
 use crate::send::outcome::{PANE_DEAD, Stage};
 use crate::sys::clock::Deadline;
 
@@ -47,7 +47,7 @@ impl Submission<'_> {
         match self.agent() {
             Some(agent) if self.level.reads_screen() => {
                 let due = if submit == Submit::After(delay) { delay } else { Duration::ZERO };
-                self.when_shown(agent, Deadline::after(due))
+                self.when_shown(agent, Deadline::after(due), delay)
             }
             _ => self.after_delay(delay).map(|()| false),
         }
@@ -82,7 +82,13 @@ impl Submission<'_> {
         self.press_enter(seen)
     }
 
-    fn when_shown(&mut self, agent: &Agent, due: Deadline) -> Result<bool, Uncertain> {
+    /// `delay` is for an agent whose composer cannot be made out with the text in it.
+    fn when_shown(
+        &mut self,
+        agent: &Agent,
+        due: Deadline,
+        delay: Duration,
+    ) -> Result<bool, Uncertain> {
         let (text, is_lossy) = (self.text, self.is_lossy());
         let (mut seen, has_reacted) =
             self.watch(SHOWS_WITHIN, |seen| match &seen.status.composer {
@@ -92,6 +98,9 @@ impl Submission<'_> {
             })?;
         if is_lossy && !has_reacted {
             return Err(not_whole());
+        }
+        if agent.may_edit_lines() && seen.status.composer.is_none() {
+            return self.after_delay(delay).map(|()| false);
         }
         self.allow_enter(&seen)?;
         let settles_in = if is_lossy { KEYS_SETTLE_IN } else { agent.paste_settles_in };
@@ -178,14 +187,21 @@ impl Submission<'_> {
         if self.has_agent_left(&seen.status) {
             return Err(at_submit("The agent exited after the paste, so Enter was not pressed."));
         }
-        // A program that echoes our own text can look like a menu or a question because of it.
-        let is_our_text =
-            || seen.status.agent.is_none() && is_on_screen(&seen.capture.text, self.text);
-        if self.level.reads_screen() && seen.is_unsafe() && !is_our_text() {
+        if self.level.reads_screen() && seen.is_unsafe() && !self.is_our_echo(seen) {
             let reason = &seen.status.reason;
             return Err(at_submit(format!("After the paste {reason}, so Enter was not pressed.")));
         }
         Ok(())
+    }
+
+    /// A program that echoes our own text can look like a menu or a question because of it.
+    fn is_our_echo(&self, seen: &Observation) -> bool {
+        let (capture, agent) = (&seen.capture, seen.status.agent);
+        if capture.is_plain || !capture.cursor_visible {
+            return agent.is_none() && is_on_screen(&capture.text, self.text);
+        }
+        agent.is_none_or(Agent::may_edit_lines)
+            && ends_with_echo(&peer::screen(capture.clone()).text_before_cursor(), self.text)
     }
 
     fn has_agent_left(&self, now: &PaneStatus) -> bool {

@@ -6,7 +6,8 @@ ALTER TABLE queue ADD lifetime INTEGER; -- milliseconds, where it is not 30 minu
 ALTER TABLE queue ADD no_shell INTEGER;
 ALTER TABLE queue ADD is_urgent INTEGER;
 ALTER TABLE queue ADD channel TEXT;     -- send::channel::Prompt, as JSON, until it has been tried
-ALTER TABLE queue ADD person TEXT;      -- the pane from whose shell a person sent it
+ALTER TABLE queue ADD person TEXT;      -- the sender's pane, if that has no agent
+ALTER TABLE queue ADD is_direct INTEGER; -- its shell ran the command itself
 ALTER TABLE queue ADD body TEXT;        -- the sender's words, kept until forget_at
 ALTER TABLE queue ADD forget_at INTEGER;
 UPDATE queue SET forget_at = coalesce(settled_at, queued_at) + 7 * 86400000;

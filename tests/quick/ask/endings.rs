@@ -202,6 +202,19 @@ fn a_longer_circle_is_named_at_once() {
 }
 
 #[test]
+fn a_circle_that_await_closes_is_named_at_once() {
+    let world = World::new();
+    let [a, b, c] = ["a", "b", "c"].map(|name| world.chat(name));
+    a.line("ask b one --detach").ok();
+    b.message(0);
+    let _second = b.line("ask c two").spawn();
+    c.message(0);
+    let _third = c.line("ask a three").spawn();
+    a.message(0);
+    assert_eq!(a.line("await").fails("WAIT_CIRCLE", 5).text("error.circle"), "a → b → c → a");
+}
+
+#[test]
 fn with_several_one_failure_ends_no_other_and_a_summary_comes_first() {
     let world = World::new();
     let [lead, a, b, c] = ["lead", "a", "b", "c"].map(|name| world.chat(name));

@@ -66,6 +66,18 @@ fn a_second_request_does_not_follow_before_the_first_has_begun() {
 }
 
 #[test]
+fn a_pipe_beside_a_message_is_not_dropped_in_silence() {
+    let world = World::new();
+    let (lead, _peer) = (world.chat("lead"), world.chat("peer"));
+    let outcome = lead.line("ask peer review --detach").stdin("a diff").output();
+    assert!(outcome.status == 0 && outcome.stderr.contains("Stdin is not sent"), "{outcome:?}");
+    let both = lead.line("ask peer --stdin").arg("Review this").stdin("a diff");
+    assert!(
+        both.fails("NAME_NOT_FOUND", 3).text("error.message").contains("every operand is a target")
+    );
+}
+
+#[test]
 fn a_bad_target_a_shell_or_oneself_stops_it_before_anything_is_sent() {
     let world = World::new();
     let ((lead, peer), shell) = (pair(&world), world.pane(&["sh", "-i"]));

@@ -33,12 +33,19 @@ fn tmux_shows_it_and_the_global_command_gets_it_once_with_no_shell_and_no_wait()
 
     let id = detach(&lead, "peer", "build");
     peer.begin(1);
+    let talk = lead.line("talk peer more --detach --notify").json();
     peer.set("dialog");
-    until("the dialog is announced", || events(&world).len() >= 2);
-    assert_eq!(
-        super::columns(&events(&world), "event cause requestId from to"),
-        format!("failed usage-limit {} lead peer, blocked dialog {id} lead peer", frame.id)
-    );
+    until("the dialog is announced", || events(&world).len() >= 3);
+    let mut seen: Vec<String> = events(&world)
+        .chunks(1)
+        .map(|it| super::columns(it, "event cause requestId from to"))
+        .collect();
+    let mut expected =
+        [id.as_str(), talk.text("requestId")].map(|id| format!("blocked dialog {id} lead peer"));
+    assert_eq!(seen.remove(0), format!("failed usage-limit {} lead peer", frame.id));
+    seen.sort();
+    expected.sort();
+    assert_eq!(seen, expected);
     assert_eq!(events(&world)[1].text("text"), "Do you want to proceed?");
     assert_eq!(std::fs::read_to_string(world.root.join("argument")).unwrap(), "$HOME; *\n");
 }

@@ -100,6 +100,7 @@ fn a_dialog_is_named_and_never_answered() {
         assert!(message.contains(question) && message.contains(failure.text("pane")), "{message}");
     }
     assert_eq!(active_names(&world), "login trust");
+    world.line("resume trust").fails("AGENT_AT_DIALOG", 5);
     assert_eq!(std::fs::read(world.work.join("keys")).unwrap(), b"");
 }
 

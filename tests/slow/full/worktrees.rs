@@ -26,6 +26,8 @@ fn a_worktree_is_made_then_reused_and_never_removed() {
     world.line("stop one two three --forget").ok();
     assert_eq!(git(&world, "worktree list").lines().count(), 3);
     assert_eq!(git(&world, &format!("-C {new} branch --show-current")), "topic/new\n");
+    git(&world, &format!("-C {new} switch -q -c other"));
+    spawn("five", "topic/new").fails("WORKTREE_FAILED", 1);
 }
 
 #[test]
