@@ -56,7 +56,7 @@ fn copy_newest(store: &Connection, table: &str, copies: usize, changes: &[(&str,
     let sql = format!(
         "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies}),
          newest AS MATERIALIZED (SELECT * FROM {table} ORDER BY rowid DESC LIMIT 1)
-         INSERT INTO {table} SELECT {} FROM newest, copies",
+         INSERT INTO {table} SELECT {} FROM newest, copies WHERE n <= {copies}",
         values.join(", ")
     );
     assert_eq!(store.execute(&sql, []).unwrap(), copies);
