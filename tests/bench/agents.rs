@@ -66,7 +66,9 @@ pub fn publish_idle(rig: &Rig, pane: &Pane) {
 pub fn claude_pane(rig: &Rig) -> Pane {
     let rule = "─".repeat(120);
     let script = format!("printf '{rule}\\n❯ \\n{rule}\\n\\033[2;3H'; read line");
-    let claude = rig.world.root.join("claude");
+    let directory = rig.world.root.join("still");
+    std::fs::create_dir_all(&directory).unwrap();
+    let claude = directory.join("claude");
     // Every pane after the first finds it there.
     let _ = std::os::unix::fs::symlink("/bin/sh", &claude);
     let pane = rig.world.pane(&[claude.to_str().unwrap(), "-c", &script]);
