@@ -24,7 +24,7 @@
 //! | | [`mux`] | tmux and cmux: the only code that spells their command lines |
 //! | | [`store`] | The SQLite file, its format, and the doorbell that follows a commit |
 //! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
-//! | plain data | [`error`], [`json`], [`text`], [`program`] | The error type, pure functions, and our own name |
+//! | plain data | [`error`], [`json`], [`order`], [`text`], [`program`] | The error type, pure functions, and our own name |
 //!
 //! A feature owns its rules and its SQL, and imports no other feature. Rules are pure functions
 //! with the clock passed in.
@@ -46,6 +46,7 @@ pub mod exchange;
 mod git;
 pub mod json;
 pub mod mux;
+mod order;
 mod output;
 pub mod pair;
 pub mod peer;

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use crate::order;
 use crate::text::unicode;
 
 /// What a pane shows at one instant.
@@ -223,7 +224,7 @@ impl Style {
 
 /// Near-white and near-black are what themes use for ordinary text.
 fn is_mid_grey(mut channels: [u8; 3]) -> bool {
-    channels.sort_unstable();
+    order::sort(&mut channels);
     let [low, _, high] = channels;
     high - low <= 16 && low >= 80 && high <= 180
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::reader::ScreenRules;
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 use crate::json::{Document, Json};
+use crate::order;
 use crate::sys::input;
 use crate::text::{decode_file, duration};
 
@@ -68,7 +69,7 @@ fn spec_paths(directory: &Path) -> Vec<PathBuf> {
     let visible = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));
-    paths.sort();
+    order::sort(&mut paths);
     paths
 }
 

@@ -2,10 +2,10 @@
 
 use crate::json::{Json, Object};
 use crate::mux::Endpoint;
-use crate::object;
 use crate::peer::status::Activity;
 use crate::sys::clock::EpochMs;
 use crate::text::duration;
+use crate::{object, order};
 
 crate::word_enum! {
     /// Why an agent needs the person, the most pressing first.
@@ -153,11 +153,8 @@ pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
         None if matches!(row.activity, None | Some(Activity::Exited)) => u8::MAX,
         None => u8::MAX - 1,
     };
-    let mut arranged: Vec<Row> = Vec::new();
-    for row in rows {
-        arranged.insert(arranged.partition_point(|it| rank(it) <= rank(&row)), row);
-    }
-    arranged
+    order::sort_by_key(&mut rows, rank);
+    rows
 }
 
 /// The shortest way from a row back to itself, by waits that block.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::json::Object;
-use crate::object;
 use crate::sys::clock::{EpochMs, local_offset_ms};
 use crate::text::{first_line, sanitize, timestamp};
+use crate::{object, order};
 
 pub(crate) const REQUEST: &str = "request";
 pub(crate) const ANSWER: &str = "answer";
@@ -24,12 +24,9 @@ pub(crate) struct Entry {
 }
 
 /// The newest entries, oldest first. Those of one moment keep their order.
-pub(crate) fn merge(entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
-    let mut merged: Vec<Entry> = Vec::new();
-    for entry in entries {
-        merged.insert(merged.partition_point(|it| it.at <= entry.at), entry);
-    }
-    merged.split_off(merged.len().saturating_sub(limit))
+pub(crate) fn merge(mut entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
+    order::sort_by_key(&mut entries, |it| it.at);
+    entries.split_off(entries.len().saturating_sub(limit))
 }
 
 /// The requests that a follower has printed, and not yet their answers.
@@ -40,7 +37,7 @@ impl Printed {
     /// Leaves out a request that has been printed, where the news is only its delivery or answer.
     pub(crate) fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
         let answers = entries.iter().filter(|it| it.kind == ANSWER);
-        let answered: BTreeSet<String> = answers.map(|it| it.id.clone()).collect();
+        let answered: Vec<String> = answers.map(|it| it.id.clone()).collect();
         entries.retain(|it| match it.kind {
             REQUEST if answered.contains(&it.id) => !self.0.remove(&it.id),
             REQUEST => self.0.insert(it.id.clone()) || it.state != Some("waiting"),

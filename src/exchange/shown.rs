@@ -6,6 +6,7 @@ use super::request::Notice;
 use super::{Awaited, Request, State, notice};
 use crate::error::Result;
 use crate::mux::{Detail, Endpoint};
+use crate::order;
 use crate::peer::identity::Identity;
 use crate::peer::{Roster, caller};
 use crate::store::Store;
@@ -93,7 +94,7 @@ pub(crate) fn open_requests(
             Some(_) => it.retains(super::Text::Response, now),
             None => now < it.accepts_reply_until(),
         });
-        requests.sort_by_key(|it| it.key);
+        order::sort_by_key(&mut requests, |it| it.key);
         Ok(requests.into_iter().map(|it| it.id).collect())
     })
 }

@@ -3,6 +3,7 @@
 use super::{Request, topic};
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
+use crate::order;
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::now_ms;
 
@@ -84,7 +85,7 @@ fn awaited_ids(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
     let topics = doorbell::awaited(home, |it| topic::awaited_id(it).is_some_and(&wanted));
     let mut ids: Vec<String> =
         topics.iter().filter_map(|it| topic::awaited_id(it).map(String::from)).collect();
-    ids.sort();
+    order::sort(&mut ids);
     ids.dedup();
     ids
 }
@@ -94,6 +95,6 @@ fn find_unanswered(tx: &Tx, ids: &[String]) -> Result<Vec<Request>> {
     for id in ids {
         requests.extend(Request::find(tx, id, now_ms())?.filter(|it| it.submitted_at.is_none()));
     }
-    requests.sort_by_key(|it| it.key);
+    order::sort_by_key(&mut requests, |it| it.key);
     Ok(requests)
 }

@@ -73,6 +73,16 @@ pub trait Multiplexer {
         extent: Extent,
     ) -> Result<Vec<Option<Capture>>, Failure>;
 
+    /// The same, and may call `meanwhile` while the multiplexer is at work.
+    fn capture_all_while(
+        &self,
+        panes: &[&Endpoint],
+        extent: Extent,
+        _meanwhile: &dyn Fn(),
+    ) -> Result<Vec<Option<Capture>>, Failure> {
+        self.capture_all(panes, extent)
+    }
+
     fn capture(&self, pane: &Endpoint, extent: Extent) -> Result<Option<Capture>, Failure> {
         Ok(self.capture_all(&[pane], extent)?.pop().flatten())
     }

@@ -11,6 +11,7 @@ use super::session::Session;
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
+use crate::order;
 use crate::sys::clock::{self, EpochMs};
 use crate::sys::input;
 use crate::text::{decode_file, first_line};
@@ -114,7 +115,7 @@ impl Log {
             let entry = Entry::new(&message, Some(name));
             entries.push(Entry { sent_at, delivery: Delivery::Unknown, ..entry });
         }
-        entries.sort_by_key(|entry| (entry.id, entry.sent_at));
+        order::sort_by_key(&mut entries, |entry| (entry.id, entry.sent_at));
         Log { folder: folder.clone(), directory, entries }
     }
 

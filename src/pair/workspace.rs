@@ -4,6 +4,7 @@ use super::session::Side;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
+use crate::order;
 use crate::peer::{PANE_NOT_FOUND, Program, Roster, caller, record, surface};
 use crate::send::dispatch::{self, When};
 use crate::send::message::Message;
@@ -33,7 +34,7 @@ pub(crate) struct Terminal {
 impl Terminal {
     fn of(pane: &Pane, name: Option<&str>) -> Terminal {
         let mut places: Vec<_> = pane.places.iter().collect();
-        places.sort_by_key(|place| (place.session_id.len(), &place.session_id));
+        order::sort_by_key(&mut places, |place| (place.session_id.len(), &place.session_id));
         let workspaces = places.iter().map(|place| Workspace {
             uuid: place.workspace_uuid(&pane.endpoint),
             reference: place.session.clone(),

@@ -11,6 +11,7 @@ use crate::git::WorkTree;
 use crate::json::{Json, Object};
 use crate::mux::{self, Extent, Pane, Snapshot};
 use crate::object;
+use crate::order;
 use crate::store::Store;
 use crate::text::sanitize;
 
@@ -107,7 +108,7 @@ pub(crate) fn find<'a>(
         let mut placed: Vec<_> = matches
             .map(|agent_pane| (Proximity::between(caller, agent_pane.pane), *agent_pane))
             .collect();
-        placed.sort_by_key(|(proximity, _)| *proximity);
+        order::sort_by_key(&mut placed, |(proximity, _)| *proximity);
         match placed.as_slice() {
             [] => {}
             [(one, _), (other, _), ..] if one == other => {
@@ -173,7 +174,7 @@ fn ambiguous(
         ((*proximity, id), sanitize::line(&line) + "\n", candidate)
     };
     let mut rows: Vec<_> = all.iter().map(describe).collect();
-    rows.sort_by(|one, other| one.0.cmp(&other.0));
+    order::sort_by(&mut rows, |one, other| one.0.cmp(&other.0));
     let listing: String = rows.iter().map(|(_, line, _)| line.as_str()).collect();
     AMBIGUOUS_TARGET
         .error(format!(

@@ -7,6 +7,7 @@ use super::caller::Caller;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::mux::{Pane, Place, Snapshot};
+use crate::order;
 use crate::program::TMT;
 
 /// Which pane a window means when none is named.
@@ -71,7 +72,7 @@ fn pick<'a>(
         Some(index) => at.index == index,
         None => default == DefaultPane::One && at.index == 1,
     };
-    panes.sort_by_key(|(_, at)| (&at.window_id, !preferred(at), at.index));
+    order::sort_by_key(&mut panes, |(_, at)| (&at.window_id, !preferred(at), at.index));
     panes.dedup_by_key(|(_, at)| &at.window_id);
     // Two windows of one name are ambiguous even where only one of them has that pane.
     let session = panes.first().map(|(_, at)| &at.session_id);

@@ -13,6 +13,7 @@ use crate::json::Json;
 use crate::mux::{
     self, Capture, Detail, Endpoint, Extent, Failure, Pane, PaneId, Recipient, Snapshot,
 };
+use crate::order;
 use crate::peer::address::{Address, is_pane_shaped};
 use crate::peer::caller::{self, Caller};
 use crate::peer::liveness::{self, Liveness};
@@ -107,7 +108,8 @@ impl<'a> Roster<'a> {
                 sighting.note(store);
             }
         }
-        let bindings = present.into_iter().map(|it| (it.endpoint.pane(), it)).collect();
+        let mut bindings = BTreeMap::new();
+        bindings.extend(present.into_iter().map(|it| (it.endpoint.pane(), it)));
         Ok(Roster {
             store,
             snapshot,
@@ -121,7 +123,7 @@ impl<'a> Roster<'a> {
     pub(crate) fn present(&self) -> Vec<Present<'_>> {
         let present = |pane| Some(Present { identity: self.identity_of(pane)?, pane });
         let mut all: Vec<_> = self.snapshot.panes.iter().filter_map(present).collect();
-        all.sort_by_key(|it| &it.identity.canonical);
+        order::sort_by_key(&mut all, |it| &it.identity.canonical);
         all
     }
 

@@ -12,6 +12,7 @@ use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
 use super::wake_state::{State, Transport};
 use crate::error::Result;
+use crate::order;
 use crate::send::channel;
 use crate::store::Tx;
 use crate::sys::clock::{EpochMs, Moment};
@@ -61,7 +62,7 @@ impl Member {
     pub(crate) fn all(tx: &Tx, room: &Room) -> Result<Vec<Member>> {
         let sql = "SELECT record FROM room_members WHERE room = ?";
         let mut members: Vec<Member> = tx.all(sql, &[&room.id], &|row| json_column(row, 0))?;
-        members.sort_by_key(|member| member.ordinal);
+        order::sort_by_key(&mut members, |member| member.ordinal);
         Ok(members)
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::agent::setup::{Detection, Skills};
 use crate::agent::{self, Agent};
 use crate::error::Result;
+use crate::order;
 use crate::store::home::user_home;
 use crate::sys::environment::{on_path, path_variable};
 use crate::sys::files;
@@ -15,7 +16,7 @@ const SHARED_SKILLS: &str = ".agents/skills";
 pub(crate) fn all() -> Vec<&'static Agent> {
     let mut agents = agent::all().to_vec();
     agents.retain(|agent| agent.setup.skills.is_some() || agent.setup.hooks.is_some());
-    agents.sort_by_key(|agent| !agent.setup.always_in_all);
+    order::sort_by_key(&mut agents, |agent| !agent.setup.always_in_all);
     agents
 }
 

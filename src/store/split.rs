@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::home::{Home, STORE_FILE};
 use super::sandbox::{self, hashed};
+use crate::order;
 use crate::sys::files;
 use crate::sys::process_table::{self, Instance, Liveness};
 
@@ -92,7 +93,7 @@ fn splits_among(records: &[Record], home: &Home, origin: &Origin) -> Vec<Split> 
             splits.push(Split { pane: record.pane.clone(), directory });
         }
     }
-    splits.sort_by(|a, b| a.pane.cmp(&b.pane));
+    order::sort_by(&mut splits, |a, b| a.pane.cmp(&b.pane));
     splits
 }
 

@@ -26,6 +26,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Agent, Running};
 use crate::json::Json;
+use crate::order;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
 pub(crate) use codex::directory as codex_thread_directory;
@@ -172,7 +173,7 @@ impl Search {
         if found.is_empty() {
             found = of_files((format.locks)(self, running));
         }
-        found.sort_by_key(|it| std::cmp::Reverse(it.modified));
+        order::sort_by_key(&mut found, |it| std::cmp::Reverse(it.modified));
         search::one_of_each(found)
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Format, Transcript, is_shortened};
 use crate::agent::{Agent, Running};
+use crate::order;
 use crate::sys::clock::{self, EpochMs};
 
 /// How many of the most recently written conversations are looked into.
@@ -71,7 +72,7 @@ impl Search {
     ) -> Vec<Candidate> {
         let dated = files.filter_map(|path| Some((modified(&path)?, path)));
         let mut dated: Vec<_> = dated.filter(|(at, _)| Some(*at) >= self.since).collect();
-        dated.sort_by_key(|(at, _)| Reverse(*at));
+        order::sort_by_key(&mut dated, |(at, _)| Reverse(*at));
         let described = dated.into_iter().take(MAX_CANDIDATES).filter_map(|(modified, path)| {
             let Head { id, created } = head(&path)?;
             Some(Candidate {
@@ -109,7 +110,7 @@ pub(super) fn modified(path: &Path) -> Option<EpochMs> {
 pub(super) fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     let found = std::fs::read_dir(directory).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = found.map(|entry| entry.path()).collect();
-    paths.sort_unstable_by(|one, other| other.as_os_str().cmp(one.as_os_str()));
+    order::sort_by(&mut paths, |one, other| other.as_os_str().cmp(one.as_os_str()));
     paths.into_iter()
 }
 

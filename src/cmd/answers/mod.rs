@@ -17,6 +17,7 @@ use crate::exchange::wait::{Finish, Waiter};
 use crate::exchange::{self, Awaited, Request};
 use crate::json::Object;
 use crate::object;
+use crate::order;
 use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::caller::CallingAgent;
@@ -136,7 +137,7 @@ impl Wait<'_> {
     /// The error for these requests, which are still open.
     fn timed_out(&self, overdue: &[(&Awaited, &Standing)]) -> Error {
         let mut names: Vec<&str> = overdue.iter().map(|(it, _)| it.addressee.as_str()).collect();
-        names.sort();
+        order::sort(&mut names);
         names.dedup();
         let (who, waited) = (names.join(", "), duration::describe(self.timeout));
         let mut error = TIMEOUT.error(format!("No answer from {who} within {waited}."));

@@ -6,6 +6,7 @@ use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
+use crate::order;
 use crate::output::Output;
 use crate::room::Event;
 use crate::room::event::Kind;
@@ -73,7 +74,7 @@ pub(super) fn print_outcome(
     };
     let mut result = verdict(&state, guardian);
     let mut events: Vec<&Event> = state.events.iter().chain(&state.claim).collect();
-    events.sort_by_key(|event| event.seq);
+    order::sort_by_key(&mut events, |event| event.seq);
     events.dedup_by_key(|event| event.seq);
     let nested: Vec<_> = events.iter().map(|it| context.nested(it, &state.room, &result)).collect();
     let names = if out.json { Names::default() } else { context.names(&state.room) };

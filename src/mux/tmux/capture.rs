@@ -78,6 +78,7 @@ pub(crate) fn all(
     tmux: &Tmux,
     panes: &[&Endpoint],
     extent: Extent,
+    meanwhile: &dyn Fn(),
 ) -> Result<Vec<Option<Capture>>, Failure> {
     if panes.is_empty() {
         return Ok(Vec::new());
@@ -85,14 +86,14 @@ pub(crate) fn all(
     let request = Request::new(extent);
     let mut script = Script::reading(panes.iter().map(|it| request.commands(it.pane)).collect());
     script.time += Duration::from_millis(10 * panes.len() as u64);
-    let answer = tmux.run(script, |_| true);
+    let answer = tmux.run(Script { meanwhile, ..script }, |_| true);
     let captures = match answer.failure {
         None => request.read(&answer.printed),
         Some(Failure::NoServer) => Some(Vec::new()),
         Some(failure) => return Err(failure),
     };
     let garbled = || Failure::Other("its capture is not in the form that was asked for".into());
-    let mut by_pane: BTreeMap<String, Capture> =
-        captures.ok_or_else(garbled)?.into_iter().map(|it| (it.origin.clone(), it)).collect();
+    let mut by_pane = BTreeMap::new();
+    by_pane.extend(captures.ok_or_else(garbled)?.into_iter().map(|it| (it.origin.clone(), it)));
     Ok(panes.iter().map(|pane| by_pane.remove(&pane.proof())).collect())
 }

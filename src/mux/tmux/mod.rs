@@ -59,7 +59,16 @@ impl Multiplexer for Tmux {
         panes: &[&Endpoint],
         extent: Extent,
     ) -> Result<Vec<Option<Capture>>, Failure> {
-        capture::all(self, panes, extent)
+        capture::all(self, panes, extent, &|| {})
+    }
+
+    fn capture_all_while(
+        &self,
+        panes: &[&Endpoint],
+        extent: Extent,
+        meanwhile: &dyn Fn(),
+    ) -> Result<Vec<Option<Capture>>, Failure> {
+        capture::all(self, panes, extent, meanwhile)
     }
 
     fn write(&self, write: &Write) -> Written {

@@ -16,16 +16,18 @@ pub(crate) struct Script<'a> {
     /// Loaded into that buffer first, so that a message is never part of the commands.
     pub(crate) text: Option<(&'a Buffer, &'a str)>,
     pub(crate) time: Duration,
+    /// Our own work for the time in which a client that is already running takes the commands.
+    pub(crate) meanwhile: &'a dyn Fn(),
 }
 
 impl Script<'_> {
     pub(crate) fn reading(commands: String) -> Script<'static> {
-        Script { commands, text: None, time: READ_TIME }
+        Script { commands, text: None, time: READ_TIME, meanwhile: &|| {} }
     }
 
     /// For one line that changes something. In braces, a line that our death cuts short is a
     /// syntax error.
     pub(crate) fn changing(line: &str) -> Script<'static> {
-        Script { commands: format!("if-shell -F 1 {{ {line} }}\n"), text: None, time: WRITE_TIME }
+        Script { time: WRITE_TIME, ..Script::reading(format!("if-shell -F 1 {{ {line} }}\n")) }
     }
 }

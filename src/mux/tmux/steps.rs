@@ -61,6 +61,7 @@ impl SteppedClient {
     pub(crate) fn run(&mut self, script: &Script, sentinel: &str) -> Result<Finished, StepError> {
         // The client opens these files while it runs the script.
         let _files = self.send(script).map_err(|error| StepError::Unread(error.to_string()))?;
+        (script.meanwhile)();
         let deadline = Deadline::after(script.time);
         let finished = self.process.read_until(Some(sentinel), b"", MAX_OUTPUT_BYTES, deadline);
         let finished = finished.map_err(StepError::Failed)?;

@@ -16,7 +16,7 @@ pub(crate) fn guarded(tmux: &Tmux, write: &Write) -> Written {
         Input::Paste(text) | Input::Keys(text) => Some((write.buffer, text)),
         Input::Enter | Input::Escape => None,
     };
-    let script = Script { commands: commands(write), text, time: WRITE_TIME };
+    let script = Script { text, time: WRITE_TIME, ..Script::reading(commands(write)) };
     let answer = tmux.run(script, |printed| verdict(printed, write).is_some());
     match (verdict(&answer.printed, write), answer.failure) {
         (Some(written), _) => written,

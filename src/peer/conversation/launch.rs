@@ -1,5 +1,6 @@
 //! Pairs the agents of one directory with the conversations that began when they did.
 
+use crate::order;
 use crate::sys::clock::EpochMs;
 
 /// A process's start is known only roughly on the wall clock.
@@ -13,7 +14,7 @@ const START_UP_MS: EpochMs = 60_000;
 /// conversation is nearest to the second's start.
 pub(crate) fn pair(starts: &[EpochMs], created: &[Option<EpochMs>]) -> Vec<Option<usize>> {
     let mut order: Vec<(EpochMs, usize)> = starts.iter().copied().zip(0..).collect();
-    order.sort_unstable();
+    order::sort(&mut order);
     let mut paired = vec![None; starts.len()];
     // Until then, a conversation may belong to an earlier agent that has none.
     let mut contested_until = EpochMs::MIN;

@@ -15,6 +15,7 @@ use super::{Member, Room, member_id};
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
+use crate::order;
 use crate::store::Tx;
 
 const BUNDLED: [(&str, &str); 2] = [("claude", "architect"), ("codex", "implementer")];
@@ -134,7 +135,7 @@ impl RoleTable {
     pub(crate) fn assignments(&self) -> Vec<Assignment> {
         let named = self.stored.by_agent.keys().chain(self.defaults.keys()).map(String::as_str);
         let mut agents: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
-        agents.sort_unstable();
+        order::sort(&mut agents);
         agents.dedup();
         let agents = agents.into_iter().map(|name| self.of(name, Some(name)));
         self.of_members().into_iter().chain(agents).collect()

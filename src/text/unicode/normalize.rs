@@ -2,6 +2,7 @@
 
 use super::tables::{CLASSES, COMPOSITIONS, DECOMPOSITIONS, EXPANSIONS, OFFSET_BITS};
 use super::value_in_runs;
+use crate::order;
 
 // Hangul composes by arithmetic: a leading consonant, a vowel, and perhaps a trailing consonant.
 const FIRST_SYLLABLE: u32 = 0xac00;
@@ -23,7 +24,7 @@ pub fn nfkc(text: &str) -> String {
         }
     }
     for marks in parts.split_mut(|&(_, class)| class == 0) {
-        marks.sort_by_key(|&(_, class)| class);
+        order::sort_by_key(marks, |&(_, class)| class);
     }
     compose(&parts)
 }
