@@ -1,7 +1,7 @@
 //! The board's rows, gathered from the panes, the requests, the outbox and the rooms.
 
 use std::cell::Cell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::board::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
@@ -16,6 +16,7 @@ use crate::room::{Member, Room};
 use crate::send::outbox;
 use crate::store::{Home, Store};
 use crate::sys::clock::{EpochMs, epoch_ms, now_ms};
+use crate::sys::process_table;
 use crate::text::first_line;
 
 /// An agent that looks idle this soon after a message may not have begun its turn.
@@ -48,7 +49,7 @@ impl Stored {
             let mut stored = Stored::default();
             for pane in panes {
                 stored.panes.push(StoredPane {
-                    branch: branch(Path::new(&pane.cwd)),
+                    branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
                     queued: outbox::open_for(tx, &pane.endpoint)?.len(),
                     open: log::open_at(tx, &pane.endpoint, now)?,
                 });
@@ -156,6 +157,12 @@ fn last_output(tty: &str) -> Option<EpochMs> {
     // Linux notes only the first write in each period of 8 seconds.
     let latest = if cfg!(target_os = "linux") { (written / 8000 + 1) * 8000 } else { written };
     Some(latest.min(now_ms()))
+}
+
+/// Where the pane's foreground job works. tmux would say the same, but not while it captures.
+fn directory(pane: &Endpoint) -> Option<PathBuf> {
+    let first = process_table::get(pane.pane_pid()).filter(|it| it.parent == pane.server_pid())?;
+    first.foreground_group.and_then(process_table::cwd).or_else(|| process_table::cwd(first.pid))
 }
 
 fn branch(directory: &Path) -> Option<String> {

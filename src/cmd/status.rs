@@ -42,8 +42,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         return view::run(&Live(context));
     }
-    let detail = if args.has(&LINE) { Detail::Basic } else { Detail::Full };
-    let rows = board_rows::gather(&context.roster(detail)?, true)?;
+    let rows = board_rows::gather(&context.roster(Detail::Basic)?, true)?;
     if args.has(&LINE) {
         let line = bar::line(&rows);
         out.either(object! { "line": &line }, |out| out.line(&line));
@@ -73,7 +72,7 @@ struct Live(Context);
 
 impl view::Team for Live {
     fn rows(&self) -> Result<Vec<Row>> {
-        board_rows::gather(&self.0.roster(Detail::Full)?, false)
+        board_rows::gather(&self.0.roster(Detail::Basic)?, false)
     }
 
     /// A popup has no pane, and would cover the one that it went to.

@@ -58,16 +58,20 @@ pub fn plan(plan: &mut Plan) {
     plan.reference(RELEASED_SLOW, slowed(released()));
 }
 
-/// Adds a stand-in for Claude Code that answers every request, with these variables.
 pub fn with_worker(rig: Rc<Rig>, variables: &[(&str, &str)]) -> Rc<Rig> {
+    add_worker(&rig, "worker", variables);
+    rig
+}
+
+/// Adds a stand-in for Claude Code that answers every request, with these variables.
+fn add_worker(rig: &Rig, name: &str, variables: &[(&str, &str)]) {
     let variables: Vec<String> =
         variables.iter().map(|(name, it)| format!("{name}={it}")).collect();
     let variables: Vec<&str> = variables.iter().map(String::as_str).collect();
     let open = |program: &[&str]| rig.world.pane(&[&variables, program].concat());
     let pane = rig.world.stand_in_with("claude", &["--answer"], open).pane.clone();
-    agents::publish_idle(&rig, &pane);
-    rig.world.name(&pane, "worker");
-    rig
+    agents::publish_idle(rig, &pane);
+    rig.world.name(&pane, name);
 }
 
 fn sync_shim() -> Option<PathBuf> {
@@ -93,16 +97,30 @@ fn syncs(shim: &Path) -> Option<f64> {
     (count > 0).then(|| count as f64 / f64::from(TRIPS))
 }
 
-/// Both builds in turn, each with the settings and the program that the release is fastest with.
 pub fn load(plan: &mut Plan) {
-    const LABEL: &str = "64 senders to 16 panes";
+    const LABEL: &str = "64 senders to 16 agents";
     let Some(release) = release::binary(plan, LABEL) else { return };
-    let rigs = [rig::binary(), release].map(|binary| {
-        let rig = Rig::unconfigured(&binary);
+    let binaries = [rig::binary(), release];
+    let rigs = binaries.each_ref().map(|binary| {
+        let rig = Rig::unconfigured(binary);
+        (0..PANES).for_each(|pane| add_worker(&rig, &format!("worker{pane}"), &[]));
+        rig
+    });
+    rigs[1].world.configure(SUBMIT_AUTO);
+    compare_load(plan, LABEL, &rigs, 1.3);
+
+    // The release types into these without a look, and we look twice.
+    let rigs = binaries.each_ref().map(|binary| {
+        let rig = Rig::unconfigured(binary);
         rig.set_paste_delay(0);
         (0..PANES).for_each(|pane| rig.add_answerer(&format!("worker{pane}")));
         rig
     });
+    compare_load(plan, "64 senders to 16 other programs, with no paste delay", &rigs, 1.0);
+}
+
+/// Runs ours and the release in turn.
+fn compare_load(plan: &mut Plan, label: &'static str, rigs: &[Rc<Rig>; 2], at_least: f64) {
     let mut times = [Duration::ZERO; 2];
     for _ in 0..LOAD_RUNS {
         for (rig, time) in rigs.iter().zip(&mut times) {
@@ -113,9 +131,9 @@ pub fn load(plan: &mut Plan) {
     let [ours, released] = times.map(|time| trips / time.as_secs_f64());
     plan.row(move |_| Row {
         ratio: format!("{:.2} times", ours / released),
-        budget: "1.30 or more".into(),
-        verdict: Verdict::of(ours / released >= 1.3),
-        ..Row::new(LABEL, format!("{ours:.0} trips a second"))
+        budget: format!("{at_least:.2} or more"),
+        verdict: Verdict::of(ours / released >= at_least),
+        ..Row::new(label, format!("{ours:.0} trips a second"))
     });
     plan.row(move |_| Row::new("... the first release", format!("{released:.0} trips a second")));
 }
