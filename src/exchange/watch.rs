@@ -134,6 +134,7 @@ pub(crate) struct Watch {
     turns: BTreeMap<String, Turn>,
     dialog_since: Option<Instant>,
     limit_since: Option<Instant>,
+    last_send: Option<EpochMs>,
     /// The keys of the talks that this dialog has been announced for. A dialog ends no talk.
     announced: Vec<i64>,
 }
@@ -164,6 +165,11 @@ impl Watching for Watch {
 
     fn watch(&mut self, store: &Store, look: &Look) -> Result<bool> {
         if let Some(status) = &look.status {
+            // A message got in between two looks, so a dialog that shows now is a new one.
+            if std::mem::replace(&mut self.last_send, status.last_send) != status.last_send {
+                (self.dialog_since, self.limit_since) = (None, None);
+                self.announced.clear();
+            }
             let since = |is_so: bool, earlier: Option<Instant>| {
                 if is_so { earlier.or(Some(Instant::now())) } else { None }
             };

@@ -49,7 +49,8 @@ pub(crate) struct PaneStatus {
     pub(crate) reason: String,
     /// Changes when the screen of a program that is no agent does.
     pub(super) screen: u64,
-    pub(super) last_send: Option<EpochMs>,
+    /// When a delivery last began or ended there.
+    pub(crate) last_send: Option<EpochMs>,
 }
 
 impl PaneStatus {
