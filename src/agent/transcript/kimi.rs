@@ -16,6 +16,7 @@ pub(crate) static FORMAT: Format = Format {
     locate: |search, id| workspaces(search).map(|it| it.join(id).join(WIRE)).find(|it| it.exists()),
     is_named_in,
     is_fresh_title: |title, _| title == "Kimi Code",
+    title_lags: true,
     banners: &["Welcome to Kimi Code"],
     ..Format::PLAIN
 };

@@ -77,6 +77,8 @@ pub(crate) struct Format {
     pub(crate) is_named_in: fn(&Candidate, &str) -> bool,
     /// Whether a pane's title, in this directory, is the one shown before anything is said.
     pub(crate) is_fresh_title: fn(&str, &Path) -> bool,
+    /// A new conversation keeps the title of the last one until something is said.
+    pub(crate) title_lags: bool,
     /// Printed where a conversation begins, so what stands above it is another's.
     pub(crate) banners: &'static [&'static str],
     /// Its hooks say nothing when it leaves a conversation, so their record may be behind.
@@ -101,6 +103,7 @@ impl Format {
         is_fresh_title: |_, _| false,
         banners: &[],
         hooks_lag: false,
+        title_lags: false,
         publishes_id: false,
     };
 

@@ -3,7 +3,7 @@
 
 use super::likeness::{self, Likeness, Probes, Shown};
 use super::{AgentPane, Conversation, Evidence, hooks, launch};
-use crate::agent::transcript::{Candidate, Search};
+use crate::agent::transcript::{Candidate, Format, Search};
 use crate::error::Result;
 use crate::mux::{self, Extent, Snapshot};
 use crate::store::Store;
@@ -21,7 +21,7 @@ pub(super) fn conversation(
         [] | [_] => Search { since: Some(started), ..search.clone() }.candidates(),
         several => with_names(several, search),
     };
-    if let Some(only) = titled(agent_pane, snapshot, &active) {
+    if let Some(only) = titled(agent_pane, snapshot, &active)? {
         return Ok(found(only, Evidence::Title));
     }
 
@@ -37,7 +37,7 @@ pub(super) fn conversation(
                 .into_iter()
                 .filter(|it| active.iter().all(|known| known.transcript != it.transcript)),
         );
-        if let Some(only) = titled(agent_pane, snapshot, &older) {
+        if let Some(only) = titled(agent_pane, snapshot, &older)? {
             return Ok(found(only, Evidence::Title));
         }
         tied = rivals.favoured(&older)?;
@@ -78,12 +78,23 @@ fn titled<'a>(
     agent_pane: &AgentPane,
     snapshot: &Snapshot,
     all: &'a [Candidate],
-) -> Option<&'a Candidate> {
-    let is_named_in = agent_pane.format().is_named_in;
+) -> Result<Option<&'a Candidate>> {
+    let Format { is_named_in, title_lags, banners, .. } = *agent_pane.format();
     let mut named = all.iter().filter(|it| is_named_in(it, &agent_pane.pane.title));
-    let (Some(only), None) = (named.next(), named.next()) else { return None };
+    let (Some(only), None) = (named.next(), named.next()) else { return Ok(None) };
     let showing = snapshot.panes.iter().filter(|pane| is_named_in(only, &pane.title));
-    (showing.count() == 1).then_some(only)
+    if showing.count() != 1 {
+        return Ok(None);
+    }
+    if title_lags {
+        let pane = &agent_pane.pane.endpoint;
+        let capture = mux::of(pane).capture(pane, Extent::History(0))?;
+        let shown = [Shown::new(&capture.map(|it| it.text).unwrap_or_default(), banners)];
+        if shown[0].rules_out(&likeness::probes(only.transcript.messages(), &shown)) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(only))
 }
 
 /// The panes that compete for a directory's conversations: ours, and the other agents of its kind
