@@ -79,10 +79,13 @@ impl<'a> RoomTx<'a> {
             guardian_lock::remove(home, lease);
             bells.push(guardian_lock::topic(lease));
         }
+        // A waiter that is rung reads the news and withdraws its wake, which an interrupt must beat.
+        let (interrupts, wakes) = after.wakes.into_iter().partition(|it| it.is_interrupt);
+        wake::send(store, interrupts);
         if !bells.is_empty() {
             doorbell::ring(home, &bells);
         }
-        wake::send(store, after.wakes);
+        wake::send(store, wakes);
         Ok(value)
     }
 

@@ -20,6 +20,7 @@ use crate::sys::clock;
 pub(crate) struct Outgoing {
     queued: Queued,
     when: When,
+    pub(crate) is_interrupt: bool,
 }
 
 /// Puts a member's wake in the outbox, and marks the member as woken.
@@ -33,6 +34,7 @@ pub(crate) fn queue(
     let Some(&first) = ways.first() else { return Ok(None) };
     let line = envelope::notice(context, member)?;
     let Some(route) = route(context, member, &ways, &line)? else { return Ok(None) };
+    let is_interrupt = route.channel.as_ref().is_some_and(|it| it.steers);
     let subject = Some(context.room.topic_of(&member.id));
     let message = Message { subject, ..Message::new(Kind::Wake, member.id.clone(), line) };
     let queued = outbox::hold(context.tx, route, &message, context.now)?;
@@ -45,7 +47,8 @@ pub(crate) fn queue(
         Some(Attempt { through, transport: first, fate: Fate::Queued, error: None, entry });
     // A member on standby in cmux has said that it is idle.
     let is_cmux = ways.iter().find(|it| !it.is_native()) == Some(&Transport::Cmux);
-    Ok(Some(Outgoing { queued, when: if is_cmux { When::Idle } else { When::Later } }))
+    let when = if is_cmux { When::Idle } else { When::Later };
+    Ok(Some(Outgoing { queued, when, is_interrupt }))
 }
 
 fn route(
@@ -113,7 +116,7 @@ pub(in crate::room) fn last_attempt(context: &Context, member: &Member) -> Optio
 
 /// What caused these wakes is committed, so a failure here fails no command.
 pub(crate) fn send(store: &Store, wakes: Vec<Outgoing>) {
-    for Outgoing { queued, when } in wakes {
+    for Outgoing { queued, when, .. } in wakes {
         let _ = helper_log::recorded(
             store.home(),
             "room wake",
