@@ -12,11 +12,9 @@ pub fn now_ms() -> EpochMs {
 }
 
 /// Milliseconds on a clock that never jumps, and that goes on while the machine sleeps.
+#[cfg(target_os = "linux")]
 pub(crate) fn uptime_ms() -> i64 {
-    #[cfg(target_os = "linux")]
-    return read_ms(libc::CLOCK_BOOTTIME);
-    #[cfg(not(target_os = "linux"))]
-    return read_ms(libc::CLOCK_MONOTONIC);
+    read_ms(libc::CLOCK_BOOTTIME)
 }
 
 /// Milliseconds for which the machine has been awake since it booted. [`Deadline`] runs on this.
