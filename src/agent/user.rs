@@ -11,7 +11,7 @@ use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 use crate::json::{Document, Json};
 use crate::order;
 use crate::sys::input;
-use crate::text::{decode_file, duration};
+use crate::text::{decode_file, duration, is_blank};
 
 const MAX_FILE_BYTES: usize = 64 << 10;
 /// A pane's record has room for this much.
@@ -120,7 +120,7 @@ fn new_agent(name: &str) -> Agent {
 }
 
 fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, String> {
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+    if is_blank(text) {
         return Err("it is empty".into());
     }
     let document = Document::parse(text).map_err(|error| error.to_string())?;

@@ -37,7 +37,8 @@ impl Printed {
     /// Leaves out a request that has been printed, where the news is only its delivery or answer.
     pub(crate) fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
         let answers = entries.iter().filter(|it| it.kind == ANSWER);
-        let answered: Vec<String> = answers.map(|it| it.id.clone()).collect();
+        let mut answered = BTreeSet::new();
+        answered.extend(answers.map(|it| it.id.clone()));
         entries.retain(|it| match it.kind {
             REQUEST if answered.contains(&it.id) => !self.0.remove(&it.id),
             REQUEST => self.0.insert(it.id.clone()) || it.state != Some("waiting"),

@@ -23,7 +23,7 @@ impl Document {
     }
 
     fn new(text: &str, comments: Comments) -> Result<Document, SyntaxError> {
-        let blank = text.trim_start_matches('\u{feff}').trim().is_empty();
+        let blank = crate::text::is_blank(text);
         let text = if blank { "{}\n" } else { text };
         Ok(Document { root: parse::parse(text, comments)?, text: text.to_owned(), comments })
     }

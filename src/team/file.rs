@@ -11,7 +11,7 @@ use crate::peer::identity::team::Team;
 use crate::store::home::user_home;
 use crate::sys::{files, input};
 use crate::text::suggest::did_you_mean;
-use crate::text::{decode_file, first_line};
+use crate::text::{decode_file, first_line, is_blank};
 
 pub(crate) const TEAM_FILE_NOT_FOUND: Code = Code::missing("TEAM_FILE_NOT_FOUND");
 const TEAM_FILE_INVALID: Code = Code::failure("TEAM_FILE_INVALID");
@@ -68,7 +68,7 @@ pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
         read => read.map_err(|error| unreadable(error.to_string()))?,
     };
     let text = decode_file(bytes).ok_or_else(|| unreadable("it is not UTF-8".into()))?;
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+    if is_blank(&text) {
         return Err(TEAM_FILE_NOT_FOUND
             .error(format!("{} is empty. Describe a team in it.", path.display())));
     }

@@ -19,6 +19,11 @@ pub(crate) fn parse_digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     if is_digits(text) { text.parse().ok() } else { None }
 }
 
+/// Nothing but white space, after any byte order mark.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim().is_empty()
+}
+
 /// CRLF and CR as LF.
 pub(crate) fn unix_newlines(text: &str) -> String {
     let mut pieces = text.split('\r');

@@ -82,7 +82,7 @@ fn body(args: &Args, rules: &Rules) -> Result<String> {
 
 fn required_body(args: &Args, rules: &Rules) -> Result<String> {
     let body = body(args, rules)?;
-    if body.trim_start_matches('\u{feff}').trim().is_empty() {
+    if crate::text::is_blank(&body) {
         let noun = rules.noun;
         return Err(rules
             .invalid

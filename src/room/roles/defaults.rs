@@ -48,7 +48,7 @@ pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignmen
 
 fn document(home: &Home) -> Result<Document> {
     let text = read_text(&path(home))?;
-    let text = text.filter(|it| !it.trim_start_matches('\u{feff}').trim().is_empty());
+    let text = text.filter(|it| !crate::text::is_blank(it));
     let Some(text) = text else { return Ok(Document::default()) };
     Document::parse_with_comments(&text).map_err(|error| invalid(home, &error.to_string()))
 }
