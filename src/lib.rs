@@ -7,10 +7,10 @@
 //! | --- | --- | --- |
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
-//! | features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | what combines features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
 //! | | [`board`] | The team as its person sees it: rows, the live view, the timeline |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
-//! | | [`pair`] | Pair sessions and their messages |
+//! | features | [`pair`] | Pair sessions and their messages |
 //! | | [`room`] | Members, the turn, events, wakes, the console |
 //! | | [`relay`] | An agent's last answer, and handing it on |
 //! | | [`exchange`] | Requests, replies, attention, retention |

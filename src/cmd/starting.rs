@@ -6,14 +6,10 @@ use std::time::Duration;
 use super::table::Opt;
 use super::{Args, Context};
 use crate::error::{Error, Result};
-use crate::exchange::rebind;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::binding::Binding;
 use crate::peer::identity::team::Team;
-use crate::send::typing::Policy;
-use crate::store::Tx;
 use crate::team::launch::Launcher;
 use crate::team::plan::{Member, Mode};
 use crate::team::report::{Action, Report};
@@ -46,21 +42,9 @@ impl Start<'_> {
         members: &[Member],
         announce: &mut dyn FnMut(&[Report]),
     ) -> Result<Vec<Report>> {
-        let submit = Policy::idle_only(context.settings()?).submit;
-        let on_bound = |tx: &Tx, binding: &Binding, process| {
-            rebind::follow_name(tx, binding, process)?;
-            rebind::remind(tx, binding, process, submit)
-        };
+        context.settings()?;
         let Start { mode, team, take_over, timeout, session, dry_run } = *self;
-        let launcher = Launcher {
-            store: &context.store,
-            mode,
-            team,
-            take_over,
-            timeout,
-            session,
-            on_bound: &on_bound,
-        };
+        let launcher = Launcher { store: &context.store, mode, team, take_over, timeout, session };
         let members: Vec<&Member> = members.iter().collect();
         if dry_run {
             return launcher.dry_run(&members);

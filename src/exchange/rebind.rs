@@ -22,6 +22,26 @@ const MAX_REMINDERS: usize = 5;
 /// Before a request's id, the subject of its reminder.
 pub(super) const REMINDER_OF: &str = "reminder of ";
 
+/// How the agent that a name has now relates to the one that it had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// It is in the same conversation.
+    Resumed,
+    Newcomer,
+}
+
+/// For the transaction that names a pane in which we start an agent.
+pub(crate) fn on_start(
+    tx: &Tx,
+    home: &crate::store::Home,
+    binding: &Binding,
+    agent: Option<Instance>,
+    _: Arrival,
+) -> Result<()> {
+    follow_name(tx, binding, agent)?;
+    remind(tx, binding, agent, outbox::configured_submit(home))
+}
+
 /// Moves them to the binding's pane, where `agent` runs. After the commit, that pane's helper may
 /// have work.
 pub(crate) fn follow_name(tx: &Tx, binding: &Binding, agent: Option<Instance>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::open::{self, OnBound};
+use super::open;
 use super::place::Placer;
 use super::plan::{self, Member, Mode};
 use super::ready::{self, Ending, Starting};
@@ -27,7 +27,6 @@ pub(crate) struct Launcher<'a> {
     pub(crate) timeout: Option<Duration>,
     /// The session for a caller that is in none.
     pub(crate) session: Option<&'a str>,
-    pub(crate) on_bound: OnBound<'a>,
 }
 
 impl Launcher<'_> {
@@ -81,7 +80,7 @@ impl Launcher<'_> {
         let is_watched = self.timeout.is_some();
         for (member, report) in members.iter().zip(&mut reports) {
             if let Some(start) = &report.start {
-                match open::pane(self.store, member, start, &placer, self.on_bound, is_watched) {
+                match open::pane(self.store, member, start, &placer, is_watched) {
                     Ok(pane) => {
                         report.attach =
                             if caller.is_none() { Some(mux::attach_command(&pane)) } else { None };

@@ -4,8 +4,9 @@ use super::gate;
 use super::place::{Placer, SESSION};
 use super::plan::{Member, Start};
 use crate::error::Result;
+use crate::exchange::rebind::{self, Arrival};
 use crate::mux::{self, Endpoint, NewPane, Pane, Position};
-use crate::peer::identity::binding::{self, Binding};
+use crate::peer::identity::binding;
 use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::team::{self, Team};
@@ -15,9 +16,6 @@ use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::now_ms;
 use crate::sys::files;
 use crate::sys::process_table::{self, Instance};
-
-/// Runs in the transaction that gives a name its pane, with the pane's process.
-pub(crate) type OnBound<'a> = &'a dyn Fn(&Tx, &Binding, Option<Instance>) -> Result<()>;
 
 /// Stores the team's place, and each member's identity and role, unless they are stored.
 pub(crate) fn save_descriptions(
@@ -62,7 +60,6 @@ pub(crate) fn pane(
     member: &Member,
     start: &Start,
     placer: &Placer,
-    on_bound: OnBound,
     is_watched: bool,
 ) -> Result<Pane> {
     if let Some(worktree) = &start.worktree {
@@ -91,7 +88,8 @@ pub(crate) fn pane(
     // If this fails, the pane finds no record of itself at its gate, and closes.
     binding::bind(store, endpoint, &member.name, |tx, binding| {
         remembered(member, start, &binding.identity, endpoint, process).save(tx)?;
-        on_bound(tx, binding, process)
+        let arrival = if start.resumes { Arrival::Resumed } else { Arrival::Newcomer };
+        rebind::on_start(tx, home, binding, process, arrival)
     })?;
     // Until the agent is up, this keeps messages from the program that launches it.
     record::note_agent(home, endpoint, Some(member.agent));

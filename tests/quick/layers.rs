@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const FEATURES: [&str; 7] = ["setup", "board", "team", "pair", "room", "relay", "exchange"];
+const FEATURES: [&str; 4] = ["pair", "room", "relay", "exchange"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
