@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
-use super::spec::{Agent, Launch, SystemPrompt};
+use super::spec::{Agent, AnswerForm, Launch, SystemPrompt};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "kimi",
@@ -21,6 +21,7 @@ pub(crate) static AGENT: Agent = Agent {
     directory: ".kimi-code",
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),
+    answer_form: AnswerForm::Chat,
     transcript: Some("kimi"),
     paste_settles_in: Duration::ZERO,
     launch: Launch {

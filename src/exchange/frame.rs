@@ -3,10 +3,98 @@
 use std::path::PathBuf;
 
 use super::Request;
-use crate::agent::Agent;
+use crate::agent::{Agent, AnswerForm};
+use crate::error::{Code, Result};
+use crate::mux::PaneId;
 use crate::program::TMT;
 use crate::store::Home;
 use crate::text::{sanitize, shell_word};
+
+const REQUEST_UNDELIVERABLE: Code = Code::failure("REQUEST_UNDELIVERABLE");
+
+/// What is said around the message of one request.
+pub(crate) struct Frame<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) receipt: &'a str,
+    pub(crate) sender: Option<&'a str>,
+    pub(crate) preamble: Option<&'a str>,
+    /// The recipient's type.
+    pub(crate) agent: Option<&'static Agent>,
+    /// The asker's pane, if the recipient can ask it something in turn.
+    pub(crate) asks_back_at: Option<PaneId>,
+}
+
+impl Frame<'_> {
+    /// With `<text>` standing for the answer.
+    pub(crate) fn reply_command(&self) -> String {
+        format!("{TMT} reply {} --receipt {} --message <text>", self.id, self.receipt)
+    }
+
+    /// The frame of `talk`, as tmux-team has it.
+    pub(crate) fn for_talk(&self, message: &str) -> String {
+        // A composer takes a leading slash for one of its own commands, and `!` for its shell mode.
+        let is_command = self.preamble.is_none() && message.trim_start().starts_with('/');
+        let space = if is_command { " " } else { "" };
+        let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
+        format!("{preamble}{space}{message}\n\n{instructions}\n").replace('!', "！")
+    }
+
+    /// The frame of `ask`. Its fixed first and last lines keep the message from acting as a
+    /// command. A message that would not arrive exactly is left for the recipient to fetch.
+    pub(crate) fn for_ask(&self, message: &str) -> String {
+        let name = sanitize::line(self.sender.unwrap_or("outside tmux"));
+        let pointer = format!("To read it, run: {}", self.fetch_command());
+        let message = if arrives_exactly(message, self.agent) { message } else { &pointer };
+        let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
+        let question = self.asks_back_at.map(|pane| format!(" Questions: `{TMT} ask {pane}`."));
+        let question = question.unwrap_or_default();
+        format!("Request from {name}:\n{preamble}{message}\n\n{instructions}{question}\n")
+    }
+
+    /// The block, and the advice that suits the recipient.
+    pub(crate) fn how_to_answer(&self) -> String {
+        format!(
+            "<tmt-reply>\n{}\n</tmt-reply>\nRun that with your whole answer in single quotes; \
+             chat is not delivered.",
+            self.reply_command()
+        )
+    }
+
+    /// What the fetch command prints for a part of the message, counted from 1. `None` past the end.
+    pub(crate) fn part(&self, message: &str, number: usize) -> Option<String> {
+        let limit = self.agent.unwrap_or(&Agent::BLANK).output_limit;
+        let (mut part, mut rest) = ("", message);
+        for _ in 0..number {
+            if rest.is_empty() {
+                return None;
+            }
+            let end = (0..=limit.min(rest.len())).rfind(|&end| rest.is_char_boundary(end))?;
+            (part, rest) = rest.split_at_checked(end)?;
+        }
+        let next = format!("\nFor the rest, run: {} --part {}", self.fetch_command(), number + 1);
+        (number > 0).then(|| format!("{part}{}\n", if rest.is_empty() { "" } else { &next }))
+    }
+
+    fn fetch_command(&self) -> String {
+        format!("{TMT} pending {} --receipt {}", self.id, self.receipt)
+    }
+}
+
+/// Whether `ask` tells this agent to answer in its chat, so that no `reply` is to be expected.
+pub(crate) fn answers_in_chat(agent: Option<&Agent>) -> bool {
+    agent.is_some_and(|agent| agent.answer_form == AnswerForm::Chat)
+}
+
+/// Refuses a message that `ask` has no way to give this agent exactly.
+pub(crate) fn check(agent: Option<&Agent>, message: &str) -> Result<()> {
+    if !answers_in_chat(agent) || arrives_exactly(message, agent) {
+        return Ok(());
+    }
+    Err(REQUEST_UNDELIVERABLE.error(
+        "This agent would change the message if it were pasted, and cannot fetch it without a \
+         dialog. Put it in a file in the agent's project, and ask it to read that.",
+    ))
+}
 
 /// With `<text>` standing for the answer.
 pub(crate) fn reply_command(request: &Request) -> String {
