@@ -106,7 +106,9 @@ impl Remembered {
             self.opened,
             self.introduced,
         ];
-        tx.run("REPLACE INTO agents VALUES (?,?,?,?,?,?,?,?,?,?,?)", values).map(drop)
+        let sql = "REPLACE INTO agents (identity, type, arguments, directory, conversation,
+            transcript, pane, pid, started, opened, introduced) VALUES (?,?,?,?,?,?,?,?,?,?,?)";
+        tx.run(sql, values).map(drop)
     }
 
     /// `None` if its type is no longer known.
