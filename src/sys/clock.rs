@@ -38,7 +38,7 @@ fn read_ms(clock: libc::clockid_t) -> i64 {
 /// A point in time that any process can measure from, leaving out the time that the machine slept.
 /// It is stored as text: `WALL:AWAKE:BOOT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Moment {
+pub struct Moment {
     wall: EpochMs,
     awake: i64,
     /// Zero where the system does not say.
@@ -46,7 +46,7 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
-    pub(crate) fn now() -> Moment {
+    pub fn now() -> Moment {
         static BOOT: OnceLock<u32> = OnceLock::new();
         let boot = *BOOT.get_or_init(|| boot_id().unwrap_or(0));
         Moment { wall: now_ms(), awake: awake_ms(), boot }

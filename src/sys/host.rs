@@ -11,7 +11,7 @@ pub fn name() -> String {
 }
 
 /// An id that does not change with the hostname. It is hashed, since the system's own is private.
-pub(crate) fn id() -> Option<String> {
+pub fn id() -> Option<String> {
     Some(format!("{:016x}", fingerprint(&system_id()?)))
 }
 

@@ -24,13 +24,13 @@ macro_rules! scripts {
         mod answers_as_before {
             $(#[test]
             fn $name() {
-                super::releases().iter().for_each(|it| super::replay(it, stringify!($name)));
+                super::replay_wherever_recorded(stringify!($name));
             })*
         }
     };
 }
 
-scripts!(names exchanges panes relay rooms tt pair setup);
+scripts!(names exchanges panes relay rooms tt pair setup asks teams);
 
 const READ_STORE: &str = "read-store";
 
@@ -138,6 +138,14 @@ fn play(release: &Path, name: &str, lines: &[String], program: Option<&Path>) ->
         None => tmt::object! { "call": line }.into(),
     };
     lines.iter().map(answer).collect()
+}
+
+/// A release has no recording of a script that was written after it.
+fn replay_wherever_recorded(name: &str) {
+    let mut releases = releases();
+    releases.retain(|release| release.join(format!("{name}.jsonl")).exists());
+    assert!(!releases.is_empty(), "no release has a recording of {name}");
+    releases.iter().for_each(|release| replay(release, name));
 }
 
 /// The calls come from the recording, so the scripts may grow for a later release.

@@ -6,8 +6,10 @@ use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
-use crate::support::relay::{converse, publish};
-use crate::support::{Agent, Frame, Json, Outcome, Pane, Run, StandIn, World, example, until};
+use tmt::text::timestamp::iso;
+
+use crate::support::relay::{append, converse, publish};
+use crate::support::{Agent, Frame, Json, Outcome, Pane, Run, StandIn, World, example, now, until};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -26,6 +28,8 @@ pub struct Stage<'w> {
     pub reviewer: Agent,
     pub claude: StandIn<'w>,
     pub codex: StandIn<'w>,
+    /// The agent that `! launched` last found.
+    launched: Option<StandIn<'w>>,
     /// What `! keep` has named.
     pub kept: Variables,
     /// The last value that any call printed under each key.
@@ -50,6 +54,7 @@ impl<'w> Stage<'w> {
             reviewer: world.agent(),
             claude: world.stand_in("claude"),
             codex: world.stand_in("codex"),
+            launched: None,
             kept: Variables::new(),
             latest: Variables::new(),
             _claude_socket: UnixListener::bind(world.root.join("claude.sock")).unwrap(),
@@ -83,14 +88,36 @@ impl<'w> Stage<'w> {
         let (verb, rest) = direction.split_once(' ').unwrap_or((direction, ""));
         let (first, more) = rest.split_once(' ').unwrap_or((rest, ""));
         match verb {
-            "order" if first == "claude" => self.claude.set(more),
-            "order" if first == "codex" => self.codex.set(more),
+            "order" => self.stand_in(first).set(more),
+            "conclude" => {
+                let request = self.received("claude", &self.latest["requestId"]);
+                let path = converse(self.world, "claude", "conversation-1", 0, &[&request, rest]);
+                let end = tmt::object! { "type": "system", "subtype": "turn_duration", "timestamp": iso(now()) };
+                append(&path, &(Json::from(end).compact() + "\n"));
+                self.claude.set("idle");
+            }
+            "launchers" => self.world.install_agents(),
+            "launched" => {
+                let report = tmt::object! { "pane": &self.latest["pane"] };
+                self.launched = Some(self.world.launched(&report.into()));
+            }
+            "end-helpers" => until("the helpers have gone", || {
+                let helpers = self.world.helpers();
+                helpers.iter().for_each(|&pid| self.world.kill(pid));
+                helpers.is_empty()
+            }),
             "received" => drop(self.received(first, more)),
             "receipt" => {
                 let frame = Frame::of(&self.received(first, &self.latest["requestId"]));
                 self.latest.insert("receipt".into(), frame.receipt);
             }
             "keep" => drop(self.kept.insert(first.into(), self.latest[more].clone())),
+            "use" => drop(self.latest.insert(more.into(), self.kept[first].clone())),
+            "received-once" | "never-received" => {
+                let messages = self.stand_in(first).messages();
+                let count = messages.iter().filter(|message| message.contains(more)).count();
+                assert_eq!(count, usize::from(verb == "received-once"), "{direction}");
+            }
             "answering" => drop(self.world.answering_agent()),
             "until" => until(rest, || self.shell("outside", rest).output().status == 0),
             "sandboxed" => {
@@ -101,13 +128,17 @@ impl<'w> Stage<'w> {
         }
     }
 
-    fn received(&self, who: &str, text: &str) -> String {
-        let agent = match who {
-            "reviewer" => &self.reviewer,
+    fn stand_in(&self, who: &str) -> &StandIn<'w> {
+        match who {
             "claude" => &self.claude,
             "codex" => &self.codex,
+            "launched" => self.launched.as_ref().expect("`! launched` comes first"),
             _ => panic!("no such agent: {who}"),
-        };
+        }
+    }
+
+    fn received(&self, who: &str, text: &str) -> String {
+        let agent: &Agent = if who == "reviewer" { &self.reviewer } else { self.stand_in(who) };
         let find = || agent.messages().into_iter().find(|it| it.contains(text));
         crate::support::eventually(&format!("{who} has received {text:?}"), find)
     }

@@ -10,6 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rusqlite::Connection;
+use tmt::sys::clock::Moment;
 use tmt::sys::{files, host, process_table};
 use tmt::text::{sha256, to_hex};
 
@@ -57,7 +58,10 @@ pub fn save(stage: &Stage, directory: &Path) {
         "serverId": server_id, "markers": markers, "variables": variables, "files": kept_files
     };
 
-    let (sql, shift) = (dump(&world.store()), RECORDED_AT - now());
+    // A moment ends with its boot's id. Under another, its age is told by the time of day alone.
+    let moment = Moment::now().to_string();
+    let sql = dump(&world.store()).replace(&moment[moment.rfind(':').unwrap()..], ":1");
+    let shift = RECORDED_AT - now();
     let (texts, numbers) = (texts(stage), numbers(stage));
     let distinct = BTreeSet::from_iter(numbers.iter().map(|(_, value)| value));
     assert!(
@@ -137,6 +141,9 @@ fn dump(store: &Connection) -> String {
 pub fn texts(stage: &Stage) -> Vec<(String, String)> {
     let world = stage.world;
     let search_path = format!("{}:{}", world.bin.display(), std::env::var("PATH").unwrap());
+    let [claude, codex] = [("claude", "conversation-1"), ("codex", "thread-1")]
+        .map(|(agent, session)| member(world, agent, "", session));
+    let topic = |member: &str| format!("{:016x}", tmt::text::fingerprint(member.as_bytes()));
     [
         ("{search-path}", search_path),
         ("{spool}", world.sandbox_dir().display().to_string()),
@@ -144,8 +151,14 @@ pub fn texts(stage: &Stage) -> Vec<(String, String)> {
         ("{root}", world.root.display().to_string()),
         ("{root-name}", world.root.file_name().unwrap().to_str().unwrap().to_owned()),
         ("{workspace}", workspace(world, &world.format(&stage.lead, "#{pid} #{start_time}"))),
-        ("{claude-member}", member(world, "claude", "conversation-1")),
-        ("{codex-member}", member(world, "codex", "thread-1")),
+        // Release 0.1.0 hashed the host's name into these.
+        ("{claude-member}", member(world, "claude", &host::name(), "conversation-1")),
+        ("{codex-member}", member(world, "codex", &host::name(), "thread-1")),
+        ("{claude-topic}", topic(&claude)),
+        ("{codex-topic}", topic(&codex)),
+        ("{claude-id}", claude),
+        ("{codex-id}", codex),
+        ("{machine}", host::id().expect("this machine has an id")),
         ("{pid-namespace}", format!("{} {:?}", host::name(), process_table::namespace())),
     ]
     .map(|(name, value)| (name.to_owned(), value))
@@ -169,8 +182,8 @@ fn numbers(stage: &Stage) -> Vec<(String, String)> {
 
 /// An agent's id in rooms. It is worked out here, and not asked of the program, because a change to
 /// it would make every member a stranger.
-fn member(world: &World, agent: &str, session: &str) -> String {
-    let seed = format!("{agent}\0{}\0harness:{session}\0{}", host::name(), world.user);
+fn member(world: &World, agent: &str, host: &str, session: &str) -> String {
+    let seed = format!("{agent}\0{host}\0harness:{session}\0{}", world.user);
     format!("{agent}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4]))
 }
 
