@@ -276,6 +276,21 @@ impl<'a> Transaction<'a> {
         Ok(Tx(&sqlite.connection))
     }
 
+    /// Commits, and then builds the main file afresh and empties its log or journal.
+    pub(crate) fn rewrite_files(self) -> Result<()> {
+        let sqlite = self.tx()?.0;
+        sqlite.execute_batch("COMMIT")?;
+        match &self.log {
+            Some(log) => {
+                sqlite.execute_batch("VACUUM")?;
+                wal::empty(sqlite, log)
+            }
+            None => Ok(sqlite.execute_batch(
+                "PRAGMA journal_mode = TRUNCATE; VACUUM; PRAGMA journal_mode = PERSIST",
+            )?),
+        }
+    }
+
     /// With a log, the sync comes after the next process has been let in, so that nobody waits for
     /// our disk. It is made even if nothing changed: a retry acknowledges what an earlier try
     /// committed, and that one may have been killed before its sync.

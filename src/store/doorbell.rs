@@ -83,7 +83,18 @@ impl Doorbell {
 
     /// For a waiter that has its own reason to look more often.
     pub(crate) fn wait_at_most(&self, interval: Duration, deadline: Deadline) -> Wake {
-        let watch = [Watch::Read(self.fifo.as_fd())];
+        self.wait_beside(None, interval, deadline)
+    }
+
+    /// Also gives [`Wake::Look`] while `other` is readable, so the caller must drain that.
+    pub(crate) fn wait_beside(
+        &self,
+        other: Option<BorrowedFd>,
+        interval: Duration,
+        deadline: Deadline,
+    ) -> Wake {
+        let watch: Vec<Watch> =
+            [self.fifo.as_fd()].into_iter().chain(other).map(Watch::Read).collect();
         let is_last = deadline.remaining() <= interval + interval / 100;
         match if is_last { poll::wait(&watch, deadline) } else { poll::nap(&watch, interval) } {
             Ok(Woken::Interrupted) => return Wake::Interrupted,

@@ -76,6 +76,11 @@ pub(crate) fn is_unwritable(error: &Error) -> bool {
     matches!(cause_of(error), Some(Cause::Denied | Cause::Full | Cause::Other))
 }
 
+/// Whether a later program has upgraded the store, so that this one can never use it again.
+pub fn is_newer(error: &Error) -> bool {
+    cause_of(error) == Some(Cause::Newer)
+}
+
 pub(crate) fn is_busy(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Busy)
 }

@@ -26,6 +26,7 @@ use std::time::Duration;
 use crate::error::{Code, Result};
 use crate::sys::files;
 use connection::{Connection, Durability};
+pub use failure::is_newer;
 pub(crate) use failure::{RESTORE, is_busy, is_denied, is_uncertain};
 pub use home::Home;
 use home::STORE_FILE;
@@ -118,6 +119,11 @@ impl Store {
     /// Makes what was read durable, for a reader that is about to acknowledge another's commit.
     pub(crate) fn sync(&self) -> Result<()> {
         self.explained(|| self.open()?.sync())
+    }
+
+    /// Rewrites the files, so that no byte of what was deleted stays in them. It is slow.
+    pub fn erase_deleted(&self) -> Result<()> {
+        self.explained(|| self.open()?.begin_write(|| true)?.rewrite_files())
     }
 
     fn write_boxed(&self, durability: Durability, work: Work) -> Result<()> {
