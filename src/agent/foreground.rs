@@ -217,7 +217,8 @@ fn launched_by(launcher: Process, agent: &'static Agent, depth: usize) -> Proces
         return launcher;
     }
     for child in process_table::main_thread_children(launcher.pid) {
-        if child.group != launcher.group || child.zombie {
+        // A tool that the agent is starting looks like the agent until its `exec`.
+        if child.group != launcher.group || child.zombie || child.is_bare_fork {
             continue;
         }
         let argv = process_table::argv(child.pid);

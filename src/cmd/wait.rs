@@ -73,7 +73,7 @@ pub(crate) fn until_idle(
     let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
     let enough =
         |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
-    let watched = watch::until(store.home(), &endpoints, deadline, |all| {
+    let watched = watch::panes_until(store, &endpoints, deadline, |all| {
         enough(all) || all.iter().any(|it| obstacle(it).is_some())
     })?;
     if enough(&watched) {

@@ -2,9 +2,11 @@
 //! what state.
 
 pub mod address;
+mod agent_files;
 pub(crate) mod caller;
 pub(crate) mod conversation;
 pub mod identity;
+mod limit;
 pub(crate) mod liveness;
 pub(crate) mod nearest;
 mod program;
@@ -13,8 +15,12 @@ mod reference;
 pub(crate) mod remember;
 pub(crate) mod resolve;
 mod roster;
+mod settle;
 pub(crate) mod status;
 pub(crate) mod surface;
+#[allow(dead_code)]
+pub(crate) mod turn;
+#[allow(dead_code, unused_imports)]
 pub(crate) mod watch;
 
 pub(crate) use program::Program;

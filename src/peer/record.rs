@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::agent::{self, Agent, Foreground};
 use crate::mux::{Buffer, Endpoint};
 use crate::store::Home;
-use crate::sys::clock::EpochMs;
+use crate::sys::clock::{EpochMs, now_ms};
 use crate::sys::lock::{self, Patience};
 use crate::sys::{files, input, process_table};
 
@@ -23,6 +23,7 @@ enum Field {
     LastSend,
     InFlight,
     ByScreen,
+    LastPaste,
 }
 
 #[derive(Default)]
@@ -35,6 +36,8 @@ pub(crate) struct Notes {
     pub(crate) by_screen: bool,
     /// When a delivery last began or ended.
     pub(crate) last_send: Option<EpochMs>,
+    /// When the latest delivery began. Whatever its message has caused is no older.
+    pub(crate) last_paste: Option<EpochMs>,
     /// The buffer of a delivery that is under way, or that ended between its paste and its Enter.
     pub(crate) in_flight: Option<Buffer>,
 }
@@ -105,7 +108,7 @@ impl Record {
     }
 
     pub(crate) fn notes(&self) -> Notes {
-        let mut bytes = [0; 4 * FIELD_BYTES];
+        let mut bytes = [0; 5 * FIELD_BYTES];
         let _ = self.0.read_at(&mut bytes, 0);
         let field = |field: Field| {
             let bytes = bytes.chunks(FIELD_BYTES).nth(field as usize)?;
@@ -117,6 +120,7 @@ impl Record {
             had_agent: name.is_some(),
             by_screen: field(Field::ByScreen) == Some("screen"),
             last_send: field(Field::LastSend).and_then(|it| it.parse().ok()),
+            last_paste: field(Field::LastPaste).and_then(|at| at.parse().ok()),
             in_flight: field(Field::InFlight).and_then(Buffer::parse),
         }
     }
@@ -126,6 +130,9 @@ impl Record {
     }
 
     pub(crate) fn set_in_flight(&self, buffer: Option<&Buffer>) -> io::Result<()> {
+        if buffer.is_some() {
+            self.set(Field::LastPaste, &now_ms().to_string())?;
+        }
         self.set(Field::InFlight, buffer.map_or("", Buffer::name))
     }
 

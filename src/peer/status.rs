@@ -2,6 +2,7 @@
 //! the process table and the pane's record.
 
 use super::record::{self, Notes};
+use crate::agent::transcript::Format;
 use crate::agent::{self, Agent, AgentStatus, Foreground, Occupant, Running, Screen, State};
 use crate::mux::{Capture, Endpoint, InputState};
 use crate::store::Home;
@@ -25,6 +26,34 @@ crate::word_enum! {
     }
 }
 
+/// What an agent's screen says of a usage limit. Only its transcript can confirm it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LimitHint {
+    None,
+    Mentioned,
+    /// The agent says that it will go on by itself after the reset.
+    Continues,
+}
+
+impl LimitHint {
+    /// An agent's notice stands just above its composer, or below it.
+    const ROWS: usize = 16;
+
+    fn on(screen: &Screen, agent: &Agent) -> LimitHint {
+        let rows = screen.capture.lines().skip(screen.cursor_y.saturating_sub(LimitHint::ROWS));
+        let mut hint = LimitHint::None;
+        for row in rows {
+            if Format::of(agent).continues_after_limit.is_some_and(|words| row.contains(words)) {
+                return LimitHint::Continues;
+            }
+            if ["limit", "quota", "429"].iter().any(|word| row.contains(word)) {
+                hint = LimitHint::Mentioned;
+            }
+        }
+        hint
+    }
+}
+
 /// One look at a pane.
 #[derive(Clone, Debug)]
 pub(crate) struct PaneStatus {
@@ -43,14 +72,20 @@ pub(crate) struct PaneStatus {
     pub(crate) headless: bool,
     /// What a dialog asks.
     pub(crate) question: Option<String>,
+    /// The command or the file that a dialog asks about.
+    #[allow(dead_code)]
+    pub(crate) subject: Option<String>,
     /// The notice of a usage limit, where its agent asks what to do or keeps trying.
     pub(crate) limit: Option<String>,
+    pub(super) limit_hint: LimitHint,
     /// Why this is the activity, as a clause: "claude has a draft in its composer".
     pub(crate) reason: String,
     /// Changes when the screen of a program that is no agent does.
     pub(super) screen: u64,
     /// When a delivery last began or ended there.
     pub(crate) last_send: Option<EpochMs>,
+    /// When the latest delivery began.
+    pub(super) last_paste: Option<EpochMs>,
 }
 
 impl PaneStatus {
@@ -69,15 +104,23 @@ impl PaneStatus {
             remote: false,
             headless: false,
             question: None,
+            subject: None,
             limit: None,
+            limit_hint: LimitHint::None,
             reason: reason.into(),
             screen: 0,
             last_send: None,
+            last_paste: None,
         }
     }
 
     pub(crate) fn has_draft(&self) -> bool {
         self.activity == Activity::Draft || self.composer.as_ref().is_some_and(|it| !it.is_empty())
+    }
+
+    /// Whether it shows a composer and no work.
+    pub(super) fn is_at_rest(&self) -> bool {
+        matches!(self.activity, Activity::Idle | Activity::Draft)
     }
 
     fn of_agent(agent: &'static Agent, status: AgentStatus) -> PaneStatus {
@@ -135,7 +178,10 @@ impl<'a> Observer<'a> {
             judge(foreground, &notes, &screen)
         };
         status.shell = foreground.occupant == Occupant::Shell;
-        status.last_send = notes.last_send;
+        (status.last_send, status.last_paste) = (notes.last_send, notes.last_paste);
+        if let Some(agent) = status.agent {
+            status.limit_hint = LimitHint::on(&screen, agent);
+        }
         if status.activity == Activity::Dialog {
             status.question = screen.question();
         }

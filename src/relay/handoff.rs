@@ -13,7 +13,7 @@ use crate::program::TMT;
 use crate::send::dispatch::{self, When};
 use crate::send::message::{Kind, Message};
 use crate::send::outcome::{self, Accepted};
-use crate::store::Home;
+use crate::store::Store;
 use crate::sys::clock::Deadline;
 
 pub(crate) const SELF_HANDOFF: Code = Code::failure("SELF_HANDOFF");
@@ -34,7 +34,7 @@ impl Handoff<'_> {
         let agent = self.check(to)?;
         let settings = Settings::load(store.home())?;
         let recipient = roster.recipient(to.pane());
-        let activity = settled(store.home(), endpoint)?;
+        let activity = settled(store, endpoint)?;
         match activity {
             Some(Activity::Dialog) => return Err(at_dialog(to, agent)),
             Some(Activity::Dead | Activity::Exited) => return Err(not_at_agent(to)),
@@ -70,9 +70,10 @@ impl Handoff<'_> {
 }
 
 /// What a pane is doing, once that can be believed: a prompt flashes up between tool calls.
-fn settled(home: &Home, pane: &Endpoint) -> Result<Option<Activity>> {
+fn settled(store: &Store, pane: &Endpoint) -> Result<Option<Activity>> {
     let is_settled = |all: &[Watched]| all.iter().all(|it| it.settled.is_some());
-    let mut watched = watch::until(home, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
+    let mut watched =
+        watch::panes_until(store, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
     Ok(watched.pop().and_then(|it| it.settled))
 }
 

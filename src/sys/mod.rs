@@ -3,6 +3,7 @@
 pub mod clock;
 pub(crate) mod detach;
 pub(crate) mod environment;
+pub(crate) mod file_watch;
 pub mod files;
 pub mod host;
 pub(crate) mod input;

@@ -5,15 +5,22 @@ use std::path::{Path, PathBuf};
 use super::branch::{self, Node, Parent};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
-use super::{Batch, Candidate, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, EndSign, Format, Kind, Search, Transcript};
 use super::{inside, is_set, items, moment, string, task_ids, text_of};
 use crate::json::Json;
+use crate::sys::clock::EpochMs;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "claude",
     events: |transcript| branch::events(&transcript.path, WANTED, node),
+    status_file: |running| {
+        Some(running.directory()?.join(format!("sessions/{}.json", running.pid)))
+    },
+    idle_since,
+    continues_after_limit: Some("Continuing automatically"),
     continued_in,
     candidates,
+    end_sign: EndSign::Record,
     locate,
     banners: &["Claude Code v"],
     publishes_id: true,
@@ -31,6 +38,8 @@ const WANTED: &[&str] = &[
     "isCompactSummary",
     "isApiErrorMessage",
     "error",
+    "origin.kind",
+    "quotaLimits.resetsAt",
     "operation",
     "content",
     "message.model",
@@ -102,10 +111,12 @@ fn node(record: &Json) -> Node {
 fn read_prompt(record: &Json, batch: &mut Batch) {
     let text = text_of(record.at(&["message", "content"]));
     let is_notification = read_notification(&text, batch);
-    if is_set(record, "isMeta") || is_set(record, "isCompactSummary") {
-        return;
-    }
-    if is_notification {
+    if string(record, &["origin", "kind"]) == Some("auto-continuation") {
+        batch.mark(Kind::Resumed);
+    } else if is_set(record, "isCompactSummary") {
+        batch.mark(Kind::Compacted);
+    } else if is_set(record, "isMeta") {
+    } else if is_notification {
         batch.say(Kind::Notice, text);
     } else if text.trim_start().starts_with("[Request interrupted by user") {
         batch.interrupt();
@@ -133,6 +144,7 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
     let content = record.at(&["message", "content"]);
     let text = text_of(content);
     if is_set(record, "isApiErrorMessage") {
+        batch.limit_resets(record.at(&["quotaLimits", "resetsAt"]).and_then(Json::as_i64));
         batch.error(string(record, &["error"]), &text);
         batch.mark(Kind::Ended);
         return;
@@ -165,6 +177,15 @@ fn read_tool_result(record: &Json, batch: &mut Batch) {
     if matches!(string(result, &["task", "status"]), Some("completed" | "failed" | "killed")) {
         batch.say(Kind::TaskEnded, string(result, &["task", "task_id"]).unwrap_or_default());
     }
+}
+
+/// Nothing for a process that only shows a background job, whose state is in the job's own file.
+fn idle_since(status_file: &Path) -> Option<EpochMs> {
+    let file =
+        records::document(status_file, &["status", "statusUpdatedAt", "parkedJobId"]).ok()?;
+    let is_idle = string(&file, &["status"]) == Some("idle");
+    moment(file.get("statusUpdatedAt"))
+        .filter(|_| is_idle && string(&file, &["parkedJobId"]).is_none())
 }
 
 /// A conversation that moves to the background gets a new id, and its old file ends by naming it.

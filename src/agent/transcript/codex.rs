@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, one_of_each};
-use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_shortened, items, moment, string, text_of};
 use crate::json::Json;
 
@@ -15,6 +15,7 @@ pub(crate) static FORMAT: Format = Format {
     agent: "codex",
     events,
     candidates,
+    end_sign: EndSign::Record,
     locate: |search, id| {
         let (whole, part) = (format!("-{id}.jsonl"), format!("-{id}_"));
         let is_ours = |name: &str| name.ends_with(&whole) || name.contains(&part);
@@ -39,6 +40,10 @@ const WANTED: &[&str] = &[
     "payload.codex_error_info",
     "payload.error.message",
     "payload.error.codex_error_info",
+    "payload.rate_limits.primary.used_percent",
+    "payload.rate_limits.primary.resets_at",
+    "payload.rate_limits.secondary.used_percent",
+    "payload.rate_limits.secondary.resets_at",
     "payload.item.type",
     "payload.item.command",
     "payload.item.content.type",
@@ -112,6 +117,7 @@ fn read(record: &Json, payload: &Json) -> Option<Batch> {
         ("item_completed", Some("CommandExecution")) => {
             batch.tool(items(payload.at(&["item", "command"])).last().and_then(Json::as_str));
         }
+        ("token_count", _) => batch.limit_resets(reset_time(payload.get("rate_limits")?)),
         ("task_started", _) => batch.mark(Kind::Started),
         ("task_complete", _) => {
             match payload.get("error") {
@@ -127,6 +133,13 @@ fn read(record: &Json, payload: &Json) -> Option<Batch> {
         _ => return None,
     }
     Some(batch)
+}
+
+/// When the last of the windows that are used up opens again.
+fn reset_time(limits: &Json) -> Option<i64> {
+    let windows = ["primary", "secondary"].into_iter().filter_map(|name| limits.get(name));
+    let is_full = |window: &&Json| window.get("used_percent").and_then(Json::as_f64) >= Some(100.0);
+    windows.filter(is_full).filter_map(|window| window.get("resets_at")?.as_i64()).max()
 }
 
 fn read_error(error: &Json, batch: &mut Batch) {

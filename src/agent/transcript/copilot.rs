@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::search::{Head, entries, file_name, modified};
-use super::{Batch, Candidate, Format, Kind, Search, items, moment, records, string};
+use super::{Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string};
 use crate::agent::Running;
 use crate::json::Json;
 use crate::sys::input::read_file;
@@ -13,6 +13,7 @@ pub(crate) static FORMAT: Format = Format {
     agent: "copilot",
     events: |transcript| records::events(&transcript.path, WANTED, read),
     candidates,
+    end_sign: EndSign::Stop,
     locate: |search, id| Some(search.root.join("session-state").join(id).join(EVENTS)),
     held: Some(held),
     locks,

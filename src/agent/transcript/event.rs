@@ -37,6 +37,12 @@ pub(super) enum Kind {
     Ended,
     /// The text is the agent's notice. The agent may yet try again.
     Failed(Cause),
+    /// The usage limit that has been reached is lifted at this time.
+    LimitResets(EpochMs),
+    /// The agent went on by itself with the turn that a usage limit had cut off.
+    Resumed,
+    /// The conversation so far was replaced by a summary of it.
+    Compacted,
     /// A record too large to read.
     Gap,
 }
@@ -70,6 +76,11 @@ pub(super) struct Event {
 impl Event {
     pub(crate) fn is_prompt(&self) -> bool {
         matches!(self.kind, Kind::Prompt | Kind::Remark)
+    }
+
+    /// Whether it says nothing of how a turn stands.
+    pub(crate) fn is_aside(&self) -> bool {
+        matches!(self.kind, Kind::Queued | Kind::LimitResets(_) | Kind::Compacted)
     }
 
     pub(crate) fn is_answer(&self) -> bool {
@@ -121,6 +132,13 @@ impl Batch {
         let cause = if is_limit { Cause::UsageLimit } else { Cause::ApiError };
         let notice = if notice.trim().is_empty() { code.unwrap_or(cause.noun()) } else { notice };
         self.say(Kind::Failed(cause), notice);
+    }
+
+    /// Goes before the error that reports the limit.
+    pub(crate) fn limit_resets(&mut self, unix_seconds: Option<i64>) {
+        if let Some(at) = unix_seconds.and_then(|seconds| seconds.checked_mul(1000)) {
+            self.mark(Kind::LimitResets(at));
+        }
     }
 
     pub(crate) fn interrupt(&mut self) {

@@ -7,13 +7,19 @@ use std::path::{Path, PathBuf};
 use super::event::Event;
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
-use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, items, moment, string};
 use crate::json::Json;
 use crate::sys::input::read_file;
 
-pub(crate) static FORMAT: Format =
-    Format { agent: "gemini", events, candidates, banners: &["Gemini CLI v"], ..Format::PLAIN };
+pub(crate) static FORMAT: Format = Format {
+    agent: "gemini",
+    events,
+    candidates,
+    end_sign: EndSign::LikelyStop,
+    banners: &["Gemini CLI v"],
+    ..Format::PLAIN
+};
 
 /// The paths of a message, below each place where messages stand.
 macro_rules! wanted {

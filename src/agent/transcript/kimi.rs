@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
-use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, moment, string, text_of};
 use crate::json::Json;
 
@@ -13,6 +13,7 @@ pub(crate) static FORMAT: Format = Format {
     agent: "kimi",
     events,
     candidates,
+    end_sign: EndSign::Record,
     locate: |search, id| workspaces(search).map(|it| it.join(id).join(WIRE)).find(|it| it.exists()),
     is_named_in,
     is_fresh_title: |title, _| title == "Kimi Code",

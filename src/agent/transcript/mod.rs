@@ -6,10 +6,13 @@
 
 mod branch;
 mod event;
+mod latest;
+mod progress;
 mod records;
 mod request;
 mod search;
 mod turns;
+mod version;
 
 mod antigravity;
 mod claude;
@@ -32,9 +35,12 @@ use crate::sys::process_table;
 pub(crate) use codex::directory as codex_thread_directory;
 use event::{Batch, Events, Kind};
 pub use event::{Cause, names_a_limit};
-pub use request::{RequestTurn, RequestWatch};
+pub(crate) use latest::{LatestTurn, Stage};
+pub use progress::RequestTurn;
+pub use request::RequestWatch;
 pub use search::{Candidate, Search};
 pub(crate) use turns::{Message, Turns};
+pub(crate) use version::Version;
 
 static FORMATS: [&Format; 11] = [
     &claude::FORMAT,
@@ -53,10 +59,32 @@ static FORMATS: [&Format; 11] = [
 /// Bounds a chain of conversations that each continue in the next.
 const MAX_MOVES: usize = 16;
 
+/// What in a transcript shows that a turn is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EndSign {
+    /// A record of its own.
+    Record,
+    /// The model's stop, once the screen shows no work.
+    Stop,
+    /// The same, but an answer is recorded before the tools that it calls are.
+    LikelyStop,
+    /// Nothing: every message of the model looks like its last.
+    None,
+}
+
 /// How one agent keeps its conversations, and what its pane gives away about them.
 pub(crate) struct Format {
     agent: &'static str,
     events: fn(&Transcript) -> Option<Events>,
+    /// The transcript is a SQLite file, which is written through a log beside it.
+    is_database: bool,
+    pub(crate) end_sign: EndSign,
+    /// The file in which a process publishes whether it is working.
+    pub(crate) status_file: fn(&Running) -> Option<PathBuf>,
+    /// Since when that file has said that the process is idle.
+    pub(crate) idle_since: fn(&Path) -> Option<EpochMs>,
+    /// What its screen says while it waits to go on by itself after a usage limit.
+    pub(crate) continues_after_limit: Option<&'static str>,
     /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
     prompts_steer: bool,
     /// It records the first prompt of a process some seconds before it shows any work.
@@ -91,6 +119,11 @@ impl Format {
     const PLAIN: Format = Format {
         agent: "",
         events: |_| None,
+        is_database: false,
+        end_sign: EndSign::None,
+        status_file: |_| None,
+        idle_since: |_| None,
+        continues_after_limit: None,
         prompts_steer: false,
         starts_slowly: false,
         root: |_, directory| directory,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags, Row, params};
 
 use super::search::MAX_CANDIDATES;
-use super::{Batch, Candidate, Events, Format, Kind, Search, Transcript};
+use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, moment, string};
 use crate::json::Json;
 use crate::json::prune::{self, Wanted};
@@ -14,7 +14,9 @@ use crate::json::prune::{self, Wanted};
 pub(crate) static FORMAT: Format = Format {
     agent: "opencode",
     events,
+    is_database: true,
     prompts_steer: true,
+    end_sign: EndSign::Stop,
     // A relative name is below its own directory.
     root: |running, directory| {
         directory.join(running.variable("OPENCODE_DB").unwrap_or_else(|| "opencode.db".into()))

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
 use super::search::{Head, entries, expand_home, file_name, slug};
-use super::{Batch, Candidate, Format, Kind, Search, items, moment, records, string, text_of};
+use super::{
+    Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string, text_of,
+};
 use crate::agent::Running;
 use crate::json::Json;
 
@@ -13,6 +15,7 @@ const SHARED: Format = Format {
     prompts_steer: true,
     root: sessions,
     candidates,
+    end_sign: EndSign::Stop,
     banners: &["New session started"],
     ..Format::PLAIN
 };

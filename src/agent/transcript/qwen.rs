@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
 use super::search::{Head, entries, expand_home, file_name, slug};
-use super::{Batch, Candidate, Format, Kind, Search};
+use super::{Batch, Candidate, EndSign, Format, Kind, Search};
 use super::{is_set, items, moment, records, string, task_ids};
 use crate::json::Json;
 
@@ -17,6 +17,7 @@ pub(crate) static FORMAT: Format = Format {
         expand_home(running, moved.unwrap_or(directory))
     },
     candidates,
+    end_sign: EndSign::Stop,
     locate,
     banners: &[">_ Qwen Code"],
     ..Format::PLAIN

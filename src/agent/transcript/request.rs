@@ -3,11 +3,9 @@
 //! The turn is that of the first prompt to hold the request's id. Later prompts may name the id
 //! too, such as the notice of a cancel.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-
-use super::event::{Cause, Event, Kind};
-use super::{Format, Transcript};
+use super::event::{Event, Kind};
+use super::progress::{self, RequestTurn, interrupted};
+use super::{Format, Transcript, Version};
 use crate::sys::clock::{Deadline, EpochMs};
 
 /// How many prompts from before the request are still looked at, in case the clocks disagree.
@@ -18,29 +16,6 @@ const MAX_LATER_PROMPTS: usize = 256;
 const ABANDONED_AFTER_MS: u64 = 2500;
 /// The same for an agent that may look idle for a while after it has taken a prompt.
 const SLOW_START_MS: u64 = 30_000;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum RequestTurn {
-    /// No prompt holds the id yet.
-    Absent,
-    /// The prompt waits in the agent's own queue, behind another turn.
-    Queued,
-    /// `is_own`: the request opened the turn, and no other prompt has joined it.
-    Running { is_own: bool },
-    /// The turn has left work in the background, and goes on when that ends.
-    Background,
-    /// With the turn's final text, which may be empty.
-    Answered(String),
-    /// With the agent's notice, which is empty for most interrupts.
-    Failed(Cause, String),
-}
-
-impl RequestTurn {
-    /// Whether the turn now running is provably this request's, and no other prompt's.
-    pub fn is_running_alone(&self) -> bool {
-        *self == RequestTurn::Running { is_own: true }
-    }
-}
 
 impl Transcript {
     /// Reads back as far as `since`, when the request was made. `is_idle` says that the agent was
@@ -55,7 +30,7 @@ impl Transcript {
             return if is_queued { RequestTurn::Queued } else { RequestTurn::Absent };
         };
         let (before, turn) = events.split_at(start);
-        Progress::follow(before, turn, Format::of(self.agent).prompts_steer, is_idle)
+        progress::follow(before, turn, Format::of(self.agent), is_idle)
     }
 
     /// The events from this time on, newest first, and those of a few turns before it.
@@ -74,19 +49,14 @@ impl Transcript {
         events
     }
 
-    /// Changes whenever the transcript is written to. SQLite writes to a log beside its file.
-    fn version(&self) -> Version {
-        let mut log = self.path.clone().into_os_string();
-        log.push("-wal");
-        let stamps = [self.path.clone(), log.into()].map(|path| {
-            let file = path.metadata().ok()?;
-            Some((file.len(), file.mtime(), file.mtime_nsec()))
-        });
-        (self.path.clone(), self.id.clone(), stamps)
+    /// Whether the model still has the prompt with this word: no rewind or compaction has taken it.
+    pub fn remembers(&self, word: &str, since: EpochMs) -> bool {
+        let events = self.events_since(since);
+        let is_ours = |event: &Event| event.is_prompt() && names(&event.text, word);
+        let newest = events.iter().find(|event| is_ours(event) || event.kind == Kind::Compacted);
+        newest.is_some_and(is_ours)
     }
 }
-
-type Version = (PathBuf, String, [Option<(u64, i64, i64)>; 2]);
 
 /// Follows one request's turn over many polls. A poll of an unchanged transcript is two `stat`
 /// calls, and while the turn runs only its new records are read.
@@ -120,7 +90,7 @@ impl RequestWatch {
         let starts_slowly = super::Format::of(transcript.agent).starts_slowly;
         let patience_ms = if starts_slowly { SLOW_START_MS } else { ABANDONED_AFTER_MS };
         let poll = match self.last.take() {
-            Some(last) if last.version == version && last.is_idle == is_idle => last,
+            Some(last) if last.version.holds_at(&version) && last.is_idle == is_idle => last,
             last => Poll {
                 version,
                 is_idle,
@@ -161,10 +131,6 @@ impl RequestWatch {
     }
 }
 
-fn interrupted() -> RequestTurn {
-    RequestTurn::Failed(Cause::Interrupted, String::new())
-}
-
 /// Whether the text holds this id, and not just a longer one that starts or ends with it.
 fn names(text: &str, id: &str) -> bool {
     let is_whole = |(start, _): (usize, &str)| {
@@ -174,145 +140,4 @@ fn names(text: &str, id: &str) -> bool {
             && !after.starts_with(|c: char| c.is_ascii_alphanumeric())
     };
     !id.is_empty() && text.match_indices(id).any(is_whole)
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Working,
-    /// The model has stopped or failed, and nothing says yet that the turn is over.
-    Stopped,
-    /// The turn is over, but for its background work.
-    Parked,
-    /// Another prompt's turn runs while ours is parked.
-    Elsewhere,
-}
-
-/// A turn as its events are replayed, oldest first.
-struct Progress<'a> {
-    phase: Phase,
-    is_own: bool,
-    /// What was said since the last use of a tool.
-    text: Vec<&'a str>,
-    failure: Option<(Cause, &'a str)>,
-    tasks: Vec<&'a str>,
-}
-
-impl<'a> Progress<'a> {
-    /// `turn` starts with the request's prompt.
-    fn follow(
-        before: &[Event],
-        turn: &'a [Event],
-        prompts_steer: bool,
-        is_idle: bool,
-    ) -> RequestTurn {
-        let Some((prompt, later)) = turn.split_first() else { return RequestTurn::Absent };
-        let mut progress = Progress {
-            phase: Phase::Working,
-            is_own: prompt.kind != Kind::Withdrawn && opens_turn(before, prompt, prompts_steer),
-            text: Vec::new(),
-            failure: None,
-            tasks: Vec::new(),
-        };
-        // Older Codex writes the start of a turn after its prompt.
-        let is_late_start = |it: &Event| prompt.kind == Kind::Prompt && it.kind == Kind::Started;
-        for event in later.iter().skip(usize::from(later.first().is_some_and(is_late_start))) {
-            if let Some(ending) = progress.step(event, prompts_steer) {
-                return ending;
-            }
-        }
-        match progress.phase {
-            Phase::Stopped if is_idle => progress.end().unwrap_or(RequestTurn::Background),
-            Phase::Working | Phase::Stopped => RequestTurn::Running { is_own: progress.is_own },
-            Phase::Parked | Phase::Elsewhere => progress.end().unwrap_or(RequestTurn::Background),
-        }
-    }
-
-    /// Gives the turn's ending once this event settles it.
-    fn step(&mut self, event: &'a Event, prompts_steer: bool) -> Option<RequestTurn> {
-        let is_active = matches!(self.phase, Phase::Working | Phase::Stopped);
-        match event.kind {
-            Kind::TaskEnded => {
-                let place = self.tasks.iter().position(|task| *task == event.text)?;
-                self.tasks.remove(place);
-                match self.phase {
-                    // What the agent says next belongs to the other prompt.
-                    Phase::Elsewhere => return self.end(),
-                    Phase::Stopped | Phase::Parked => self.work(),
-                    Phase::Working => {}
-                }
-            }
-            Kind::Prompt | Kind::Remark | Kind::Notice if !is_active => {
-                self.phase = Phase::Elsewhere
-            }
-            Kind::Ended | Kind::Stopped if !is_active => self.phase = Phase::Parked,
-            _ if !is_active => {}
-            Kind::Remark if self.phase == Phase::Working => self.is_own = false,
-            Kind::Prompt if self.phase == Phase::Working && prompts_steer => self.is_own = false,
-            Kind::Notice if self.phase == Phase::Working => {}
-            Kind::Prompt | Kind::Withdrawn | Kind::Started if self.phase == Phase::Working => {
-                return Some(interrupted());
-            }
-            Kind::Prompt | Kind::Remark | Kind::Withdrawn | Kind::Notice | Kind::Started => {
-                self.phase = Phase::Elsewhere;
-                return self.end();
-            }
-            Kind::Ended => {
-                self.phase = Phase::Parked;
-                return self.end();
-            }
-            Kind::Fragment | Kind::Closing | Kind::Whole => {
-                if self.phase == Phase::Stopped || event.kind == Kind::Whole {
-                    self.work();
-                }
-                self.text.push(&event.text);
-                if event.kind != Kind::Fragment {
-                    self.phase = Phase::Stopped;
-                }
-            }
-            Kind::Tool => self.work(),
-            Kind::TaskStarted if self.tasks.contains(&event.text.as_str()) => {}
-            Kind::TaskStarted => self.tasks.push(&event.text),
-            Kind::Stopped => self.phase = Phase::Stopped,
-            // An interrupt of the agent's retries leaves the error as the cause.
-            Kind::Failed(Cause::Interrupted) if self.failure.is_some() => {}
-            Kind::Failed(cause) => {
-                self.failure = Some((cause, &event.text));
-                self.phase = Phase::Stopped;
-            }
-            // The record may be the answer, and an earlier text must not stand in for it.
-            Kind::Gap => self.text.clear(),
-            Kind::Queued => {}
-        }
-        None
-    }
-
-    /// The turn goes on, so what it has said so far is not its final text.
-    fn work(&mut self) {
-        self.phase = Phase::Working;
-        self.text.clear();
-        self.failure = None;
-    }
-
-    /// Nothing while background work is pending.
-    fn end(&self) -> Option<RequestTurn> {
-        match self.failure {
-            Some((cause, notice)) => Some(RequestTurn::Failed(cause, notice.trim().to_owned())),
-            None if !self.tasks.is_empty() => None,
-            None => Some(RequestTurn::Answered(self.text.join("\n\n").trim().to_owned())),
-        }
-    }
-}
-
-/// Whether no turn was under way when this prompt came.
-fn opens_turn(before: &[Event], prompt: &Event, prompts_steer: bool) -> bool {
-    if prompt.kind == Kind::Prompt && !prompts_steer {
-        return true;
-    }
-    match before.iter().rfind(|event| event.kind != Kind::Queued) {
-        None => true,
-        Some(last) => matches!(
-            last.kind,
-            Kind::Started | Kind::Stopped | Kind::Ended | Kind::Closing | Kind::Failed(_)
-        ),
-    }
 }

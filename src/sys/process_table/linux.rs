@@ -7,6 +7,8 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+const PF_FORKNOEXEC: u32 = 0x40;
+
 /// `fs::read` would first ask for a size, which /proc does not know.
 fn read(path: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(1024);
@@ -37,6 +39,7 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
         name: name.to_owned(),
         // A process whose first thread has ended shows as a zombie while the others run.
         zombie: matches!(field(3)?, "Z" | "X") && !threaded,
+        is_bare_fork: field(9)?.parse::<u32>().ok()? & PF_FORKNOEXEC != 0,
         threaded,
     })
 }

@@ -11,6 +11,7 @@ const PROC_TTY_ONLY: u32 = 3;
 const PROC_PPID_ONLY: u32 = 6;
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
 const PROC_FLAG_INEXIT: u32 = 4;
+const PROC_FLAG_EXEC: u32 = 0x4000;
 /// As the argument of `PROC_PIDTBSDINFO`. Without it a zombie is not found, yet `kill` finds it.
 const FIND_ZOMBIES: u64 = 1;
 
@@ -56,6 +57,7 @@ pub(super) fn get(pid: i32) -> Option<Process> {
         start: Start(i64::try_from(start).ok()?),
         name: String::from_utf8_lossy(&until_nul(&info.pbi_comm)).into_owned(),
         zombie: info.pbi_status == libc::SZOMB || info.pbi_flags & PROC_FLAG_INEXIT != 0,
+        is_bare_fork: info.pbi_flags & PROC_FLAG_EXEC == 0,
         threaded: false,
     })
 }

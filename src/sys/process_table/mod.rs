@@ -52,6 +52,8 @@ pub struct Process {
     pub name: String,
     /// It has exited, and its parent has not collected it yet.
     pub zombie: bool,
+    /// It has run no program since its fork, so it still has the name and arguments of its parent.
+    pub(crate) is_bare_fork: bool,
     /// Linux lists children by the thread that started them.
     threaded: bool,
 }

@@ -175,13 +175,14 @@ fn a_turn_is_not_over_while_its_background_work_is_pending() {
     ] {
         let world = World::new();
         let parked = until_line(&world, agent, parked_at);
-        assert_eq!(parked.request_turn("sleep 8", 0, true), Background, "{agent}");
+        let waiting = Background { text: "started it".into(), is_compacted: false };
+        assert_eq!(parked.request_turn("sleep 8", 0, true), waiting, "{agent}");
         let whole = transcript(agent, &eventful(&world, agent));
         assert_eq!(whole.request_turn("sleep 8", 0, true), answered("mock answer"), "{agent}");
 
         // The user's own turn in between is never taken for the request's.
         append(&parked.path, &records(agent, &["meanwhile", "not for the asker"]));
-        assert_eq!(parked.request_turn("sleep 8", 0, true), Background, "{agent}");
+        assert_eq!(parked.request_turn("sleep 8", 0, true), waiting, "{agent}");
     }
 }
 

@@ -1,0 +1,168 @@
+//! The files in which a pane's agent tells of its turns: finding them, and what they say now.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::conversation::AgentPane;
+use crate::agent::transcript::{Format, LatestTurn, Search, Transcript, Version};
+use crate::agent::{Running, State};
+use crate::mux::{self, Detail, Endpoint};
+use crate::store::Store;
+use crate::sys::clock::{Deadline, EpochMs};
+
+/// Most searches for a conversation cost a list of the panes, so the pauses between them grow.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// What the files say at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Signs {
+    pub(super) published: Option<State>,
+    /// Since when the agent has published that it is idle, with no prompt in its own queue.
+    pub(super) idle_since: Option<EpochMs>,
+    pub(super) latest: Option<LatestTurn>,
+}
+
+/// When to look for something again that was not found.
+pub(super) struct Retry {
+    pub(super) due: Deadline,
+    pause: Duration,
+}
+
+impl Retry {
+    pub(super) fn now() -> Retry {
+        Retry { due: Deadline::after_ms(0), pause: FIRST_PAUSE }
+    }
+
+    pub(super) fn soon() -> Retry {
+        Retry { due: Deadline::after(FIRST_PAUSE), pause: FIRST_PAUSE }
+    }
+
+    pub(super) fn later(&mut self) {
+        self.due = Deadline::after(self.pause);
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+pub(super) struct AgentFiles {
+    pub(super) running: Running,
+    pub(super) search: Option<Search>,
+    status_file: Option<PathBuf>,
+    /// The conversation that the agent has last published as its own.
+    pub(super) published_id: Option<String>,
+    /// That of the conversation which the pane shows.
+    pub(super) transcript: Option<Transcript>,
+    /// The transcript's version when `signs.latest` was read.
+    version: Option<Version>,
+    pub(super) signs: Signs,
+}
+
+impl AgentFiles {
+    pub(super) fn of(running: Running) -> AgentFiles {
+        let mut files = AgentFiles {
+            running,
+            search: running.cwd().and_then(|cwd| Search::of(&running, &cwd)),
+            status_file: (Format::of(running.agent).status_file)(&running),
+            published_id: None,
+            transcript: None,
+            version: None,
+            signs: Signs::default(),
+        };
+        files.read();
+        files
+    }
+
+    pub(super) fn format(&self) -> &'static Format {
+        Format::of(self.running.agent)
+    }
+
+    /// Brings `signs` up to date, with no call to the multiplexer.
+    pub(super) fn read(&mut self) {
+        let published = self.running.published().unwrap_or_default();
+        // A file that is being rewritten names no conversation, and that is no news.
+        if let Some(id) = published.session_id
+            && (self.published_id.as_ref() != Some(&id) || self.transcript.is_none())
+        {
+            let search = self.search.as_ref();
+            self.transcript = search.and_then(|search| Some(search.latest(search.by_id(&id)?)));
+            self.published_id = Some(id);
+        }
+        let version = self.transcript.as_ref().map(Transcript::version);
+        if !self.version.as_ref().zip(version.as_ref()).is_some_and(|(old, new)| old.holds_at(new))
+        {
+            self.signs.latest = self.transcript.as_ref().and_then(Transcript::latest_turn);
+        }
+        self.version = version;
+        self.signs.published = published.state;
+        let status_file =
+            self.status_file.as_deref().filter(|_| published.state == Some(State::Idle));
+        let idle_since = status_file.and_then(self.format().idle_since);
+        self.signs.idle_since = idle_since
+            .filter(|_| !self.transcript.as_ref().is_some_and(Transcript::has_queued_prompt));
+    }
+
+    /// Finds the pane's conversation, where the agent does not publish it. It costs a tmux call or
+    /// two, unless the agent keeps no conversations here.
+    pub(super) fn find_conversation(&mut self, store: &Store, pane: &Endpoint) {
+        if self.published_id.is_some() || !self.may_keep_transcripts() {
+            return;
+        }
+        let Ok(snapshot) = mux::of(pane).snapshot(Detail::Basic) else { return };
+        let Some(pane) = snapshot.at(pane) else { return };
+        let agent_pane = AgentPane { pane, running: self.running };
+        self.search = self.search.take().or_else(|| agent_pane.search());
+        if let Ok(Some(conversation)) = agent_pane.conversation(&snapshot, store) {
+            self.transcript = conversation.transcript;
+            self.read();
+        }
+    }
+
+    /// Takes this transcript for the pane's, unless the pane is known to have left it.
+    pub(super) fn adopt(&mut self, transcript: &Transcript) {
+        let written = |it: &Transcript| it.path.metadata().and_then(|file| file.modified()).ok();
+        let is_left =
+            self.transcript.as_ref().is_some_and(|own| written(own) > written(transcript));
+        if self.published_id.is_none() && !is_left {
+            self.transcript = Some(transcript.clone());
+            self.read();
+        }
+    }
+
+    /// The conversation that the pane shows, which may have no transcript yet.
+    pub(super) fn conversation_id(&self) -> Option<&str> {
+        let of_transcript = self.transcript.as_ref().map(|transcript| transcript.id.as_str());
+        of_transcript.or(self.published_id.as_deref())
+    }
+
+    /// Whether a prompt that reaches this agent should come to be in a transcript.
+    pub(super) fn expects_transcript(&self) -> bool {
+        self.conversation_id().is_some()
+            || (!self.format().publishes_id && self.search.is_some() && self.may_keep_transcripts())
+    }
+
+    fn may_keep_transcripts(&self) -> bool {
+        let root = self.search.as_ref().map(|search| search.root.as_path());
+        // A first conversation may make the directory, or the database, that holds them all.
+        let is_near =
+            |root: &Path| root.exists() || self.running.directory().is_some_and(|it| it.exists());
+        self.running.agent.transcript.is_some() && root.is_none_or(is_near)
+    }
+
+    /// Whether a turn's end will show in one of [`AgentFiles::paths`].
+    pub(super) fn tell_of_turns(&self) -> bool {
+        self.signs.published.is_some() || self.transcript.is_some()
+    }
+
+    pub(super) fn is_committing(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.is_committing)
+    }
+
+    /// The files whose next change may be news.
+    pub(super) fn paths(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(self.status_file.clone());
+        if self.signs.published != Some(State::Working) {
+            paths.extend(self.transcript.iter().flat_map(Transcript::files));
+        }
+        paths
+    }
+}

@@ -1,0 +1,257 @@
+//! Telling from outside how the turn stands that one of our prompts has opened.
+
+use std::time::{Duration, Instant};
+
+use super::agent_files::{AgentFiles, Retry};
+use super::settle::AGENT_HOLD;
+use super::status::Activity;
+use super::watch::{Look, PaneWatch, QUICKEST_LOOK};
+use crate::agent::transcript::{
+    Cause, EndSign, Format, RequestTurn, RequestWatch, Search, Transcript,
+};
+use crate::agent::{self, State};
+use crate::mux::Endpoint;
+use crate::store::Store;
+use crate::sys::clock::EpochMs;
+
+/// An agent that was never seen to work on a prompt has dropped or finished it after this long idle.
+const UNSEEN_TURN: Duration = Duration::from_secs(6);
+/// How long after its turn an agent's transcript may still lack the prompt.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(1500);
+/// How many of a directory's newest conversations are searched for the prompt.
+const MAX_CANDIDATES: usize = 8;
+/// A file's time is coarser than the clock, on some file systems by seconds.
+const FILE_TIME_SLACK_MS: i64 = 2000;
+
+/// A prompt that we have typed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Prompt {
+    /// A secret word that the agent first sees in this prompt.
+    pub(crate) word: String,
+    /// It was typed no earlier.
+    pub(crate) since: EpochMs,
+    /// It was seen to leave the composer.
+    pub(crate) is_confirmed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// The agent's files say, or are about to say, that it is not over.
+    Running,
+    /// There are no files to go by, and the screen has not decided yet.
+    Untold,
+    /// It has ended, but has left work that will wake the agent. With the latest text.
+    Background(String),
+    Answered(String),
+    NoText,
+    /// With the agent's notice. After a usage limit the agent may go on with the turn by itself.
+    Failed(Cause, String),
+    /// The prompt is not in the transcript where it should be, or is still in the composer.
+    NeverArrived,
+    /// The conversation was cleared or compacted before an answer.
+    Forgotten,
+}
+
+/// Follows the turn of one prompt from look to look.
+pub(crate) struct TurnWatch {
+    prompt: Prompt,
+    watch: RequestWatch,
+    /// The one that holds the prompt.
+    transcript: Option<Transcript>,
+    next_search: Retry,
+    was_working: bool,
+    idle_since: Option<Instant>,
+}
+
+impl TurnWatch {
+    pub(crate) fn new(prompt: Prompt) -> TurnWatch {
+        TurnWatch {
+            watch: RequestWatch::new(&prompt.word, prompt.since),
+            prompt,
+            transcript: None,
+            next_search: Retry::now(),
+            was_working: false,
+            idle_since: None,
+        }
+    }
+
+    /// `look` is the pane's latest.
+    pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
+        self.was_working |= look.settled == Some(Activity::Working);
+        let is_idle = matches!(look.settled, Some(Activity::Idle | Activity::Draft));
+        let has_just_stopped = is_idle && self.idle_since.is_none();
+        self.idle_since = if is_idle { self.idle_since.or(Some(Instant::now())) } else { None };
+
+        let mut turn = self.read(pane, is_idle);
+        let is_unfinished = matches!(turn, RequestTurn::Running { .. } | RequestTurn::Queued);
+        // A conversation can move to another file in the middle of a turn.
+        if turn == RequestTurn::Absent || (is_unfinished && has_just_stopped) {
+            let is_thorough = is_idle || self.next_search.due.has_passed();
+            if self.locate(pane, is_thorough) {
+                turn = self.read(pane, is_idle);
+            }
+        }
+        let Some(transcript) = &self.transcript else { return self.without_record(pane, look) };
+        pane.follow(transcript);
+        let is_left = is_idle && pane.files.as_ref().is_some_and(|it| has_left(it, transcript));
+        match turn {
+            RequestTurn::Absent => self.without_record(pane, look),
+            RequestTurn::Background { is_compacted, .. }
+                if is_idle && (is_compacted || is_left) =>
+            {
+                Turn::Forgotten
+            }
+            RequestTurn::Background { text, .. } => Turn::Background(text),
+            // Its last records may be written after the agent has moved on.
+            RequestTurn::Running { .. } | RequestTurn::Queued
+                if is_left && pane.steady_for() >= AGENT_HOLD =>
+            {
+                Turn::Forgotten
+            }
+            RequestTurn::Queued if self.idle_for() >= Some(UNSEEN_TURN) => Turn::NeverArrived,
+            RequestTurn::Running { .. } | RequestTurn::Queued => {
+                if let Some(idle_for) = self.idle_for() {
+                    pane.wake_within((idle_for / 2).max(AGENT_HOLD / 4));
+                }
+                Turn::Running
+            }
+            RequestTurn::Compacted if is_idle => Turn::Forgotten,
+            RequestTurn::Compacted => Turn::Running,
+            RequestTurn::Answered(text) if text.is_empty() => Turn::NoText,
+            RequestTurn::Answered(text) => Turn::Answered(text),
+            RequestTurn::Failed(cause, notice) => Turn::Failed(cause, notice),
+        }
+    }
+
+    /// For an agent or a server that is gone: the ending that the files prove, if they prove one.
+    pub(crate) fn last_word(&mut self, pane: &mut PaneWatch) -> Option<Turn> {
+        self.locate(pane, true);
+        let transcript = self.transcript.as_ref()?;
+        let is_stop_final = Format::of(transcript.agent).end_sign == EndSign::Stop;
+        let turn = |is_idle| transcript.request_turn(&self.prompt.word, self.prompt.since, is_idle);
+        match (turn(is_stop_final), turn(false)) {
+            (RequestTurn::Answered(text), _) if !text.is_empty() => Some(Turn::Answered(text)),
+            // Some agents record their own end as an interrupt.
+            (_, RequestTurn::Failed(cause, notice)) if cause != Cause::Interrupted => {
+                Some(Turn::Failed(cause, notice))
+            }
+            _ => None,
+        }
+    }
+
+    fn read(&mut self, pane: &PaneWatch, is_idle: bool) -> RequestTurn {
+        let Some(transcript) = &self.transcript else { return RequestTurn::Absent };
+        // Where the end of a turn has a record of its own, that record may be on its way.
+        let awaits_record = Format::of(transcript.agent).end_sign == EndSign::Record
+            && pane.steady_for() < AGENT_HOLD;
+        self.watch.poll(transcript, is_idle && !awaits_record)
+    }
+
+    /// Looks for the prompt in the pane's transcript, and if `is_thorough` in those beside it. Says
+    /// whether it has found another than it had.
+    fn locate(&mut self, pane: &mut PaneWatch, is_thorough: bool) -> bool {
+        let Some(files) = &mut pane.files else { return false };
+        // An agent that publishes its state announces the end of the turn without its transcript.
+        if !is_thorough && files.signs.published == Some(State::Working) {
+            return false;
+        }
+        if is_thorough {
+            self.next_search.later();
+        }
+        let found = transcript_with(&self.prompt, files, is_thorough);
+        let Some(found) = found.filter(|found| self.transcript.as_ref() != Some(found)) else {
+            return false;
+        };
+        files.adopt(&found);
+        self.transcript = Some(found);
+        true
+    }
+
+    /// How the turn stands while no transcript holds its prompt.
+    fn without_record(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
+        let files = pane.files.as_ref();
+        let has_transcript = files.is_some_and(|files| files.transcript.is_some());
+        let expects_one = files.is_some_and(AgentFiles::expects_transcript);
+        let open = if expects_one { Turn::Running } else { Turn::Untold };
+        let Some(idle_for) = self.idle_for() else {
+            if expects_one && !has_transcript {
+                pane.wake_within(self.next_search.due.remaining());
+            }
+            return open;
+        };
+        let patience = match (self.was_working, expects_one) {
+            (true, false) => Duration::ZERO,
+            (true, true) => TRANSCRIPT_LAG,
+            (false, _) => UNSEEN_TURN,
+        };
+        if idle_for < patience {
+            // No watch sees a file that does not exist yet.
+            let soon = if expects_one { (idle_for / 8).max(2 * QUICKEST_LOOK) } else { patience };
+            pane.wake_within(soon.min(patience - idle_for));
+            return open;
+        }
+        let is_in_composer = !self.prompt.is_confirmed && look.settled == Some(Activity::Draft);
+        if has_transcript || (!self.was_working && (expects_one || is_in_composer)) {
+            Turn::NeverArrived
+        } else {
+            Turn::NoText
+        }
+    }
+
+    fn idle_for(&self) -> Option<Duration> {
+        self.idle_since.map(|since| since.elapsed())
+    }
+}
+
+/// Whether the agent is now in another conversation than this one, and not just in its next file.
+fn has_left(files: &AgentFiles, transcript: &Transcript) -> bool {
+    let Some(id) = files.conversation_id() else { return false };
+    let goes_on_there = |search: &Search| search.latest(transcript.clone()).id == id;
+    id != transcript.id && !files.search.as_ref().is_some_and(goes_on_there)
+}
+
+/// The pane's transcript if it holds the prompt, and else, if `is_thorough`, any that does.
+fn transcript_with(prompt: &Prompt, files: &AgentFiles, is_thorough: bool) -> Option<Transcript> {
+    let has_prompt = |transcript: &Transcript| {
+        transcript.request_turn(&prompt.word, prompt.since, false) != RequestTurn::Absent
+    };
+    let own = files.transcript.clone().filter(has_prompt);
+    if !is_thorough || (own.is_some() && files.published_id.is_some()) {
+        return own;
+    }
+    let since = Some(prompt.since - FILE_TIME_SLACK_MS);
+    let written = files.search.clone().map(|search| Search { since, ..search }.candidates());
+    let mut others = written.into_iter().flatten().take(MAX_CANDIDATES).map(|it| it.transcript);
+    others.find(has_prompt).or(own)
+}
+
+/// The files of the agent that is in this pane now, with its conversation.
+fn files_in(store: &Store, pane: &Endpoint) -> Option<AgentFiles> {
+    let mut files = AgentFiles::of(agent::in_pane(pane.pane_pid()).agent()?);
+    files.find_conversation(store, pane);
+    Some(files)
+}
+
+/// Whether the agent is working, and its transcript shows that turn to be this prompt's alone.
+pub(crate) fn is_running_alone(store: &Store, pane: &Endpoint, prompt: &Prompt) -> bool {
+    let mut watch = PaneWatch::new(store, pane);
+    let is_working = watch.look().settled == Some(Activity::Working);
+    let files = watch.files.as_ref().filter(|_| is_working);
+    files.and_then(|files| transcript_with(prompt, files, true)).is_some_and(|transcript| {
+        transcript.request_turn(&prompt.word, prompt.since, false).is_running_alone()
+    })
+}
+
+/// Whether the conversation now in this pane holds the prompt, with no compaction since. `None` if
+/// that cannot be told.
+pub(crate) fn holds(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<bool> {
+    let files = files_in(store, pane)?;
+    match &files.transcript {
+        Some(transcript) => Some(transcript.remembers(&prompt.word, prompt.since)),
+        // It has said nothing in this conversation, unless it writes no transcripts at all.
+        None if files.conversation_id().is_some() => {
+            transcript_with(prompt, &files, true).map(|_| false)
+        }
+        None => None,
+    }
+}
