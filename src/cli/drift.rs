@@ -3,7 +3,6 @@
 use crate::cmd::Args;
 use crate::cmd::table::Command;
 use crate::output::Output;
-use crate::peer::caller::CallingAgent;
 use crate::program::TMT;
 use crate::setup::drift;
 use crate::setup::skill::Source;
@@ -15,7 +14,7 @@ pub(crate) fn remind(command: &Command, args: &Args, out: &mut Output) {
         "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,
         "learn" => args.options.is_empty() && args.operands.is_empty(),
         "name" | "add" | "init" => true,
-        _ => !command.hidden && out.is_watched() && CallingAgent::detect().is_none(),
+        _ => !command.hidden && out.is_watched() && args.invocation.agent().is_none(),
     };
     if !is_due {
         return;

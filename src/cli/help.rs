@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
-use super::dialect::Dialect;
 use crate::cmd::Args;
 use crate::cmd::args::usage;
-use crate::cmd::table::{self, Command, JSON_UNSUPPORTED, Operand, Opt};
+use crate::cmd::table::{self, Command, Dialect, JSON_UNSUPPORTED, Operand, Opt};
 use crate::error::Result;
 use crate::output::Output;
 use crate::program::{self, TMT};
@@ -21,7 +20,7 @@ pub(crate) static HELP: Command = Command {
 };
 
 fn help(args: &Args, out: &mut Output) -> Result<()> {
-    let dialect = super::dialect::named(args.program.as_ref()).unwrap_or(&super::NATIVE);
+    let dialect = args.dialect;
     let mut path = Vec::new();
     for word in args.operands_from(0)? {
         let choices = dialect.commands_under(&path);

@@ -11,16 +11,15 @@ use std::ffi::OsString;
 
 use crate::agent::user;
 use crate::cmd;
-use crate::cmd::table::{self, Group, Opt};
+use crate::cmd::table::{self, Dialect, Group, Opt};
 use crate::error::{Result, USAGE_ERROR};
-use crate::mux::{self, Socket};
+use crate::mux::Socket;
 use crate::output::Output;
 use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::environment::path_variable;
 use crate::sys::spawn;
-use dialect::Dialect;
-use parse::{Invocation, Parsed};
+use parse::{CommandLine, Parsed};
 
 /// Our own spelling.
 pub static NATIVE: Dialect = Dialect {
@@ -59,14 +58,13 @@ static ABOUT: Group = Group {
 
 /// Runs a whole command line, whose first word is the name that we were started under.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    crate::peer::caller::adopt_parked_pane();
     let mut words = command_line.into_iter();
     let dialect = words.next().and_then(|name| dialect::named(&name)).unwrap_or(&NATIVE);
-    let Parsed { json, invocation } = parse::parse(dialect, words);
+    let Parsed { json, line } = parse::parse(dialect, words);
     let mut out = Output::default();
     out.json = json;
     user::find_with(|| Some(Home::given(path_variable).ok()?.path().join("agents")));
-    if let Err(error) = invocation.and_then(|invocation| dispatch(dialect, invocation, &mut out)) {
+    if let Err(error) = line.and_then(|line| dispatch(dialect, line, &mut out)) {
         (dialect.report)(&mut out, &error);
     }
     for fault in user::files_read().iter().filter_map(|file| file.fault.as_ref()) {
@@ -78,8 +76,8 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     status
 }
 
-fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Result<()> {
-    let Invocation { path, mut args } = invocation;
+fn dispatch(dialect: &Dialect, line: CommandLine, out: &mut Output) -> Result<()> {
+    let CommandLine { path, mut args } = line;
     let command = path.last().copied().unwrap_or(&help::HELP);
     if let Some(choose_format) = dialect.choose_format {
         choose_format(command, &mut args, out);
@@ -96,12 +94,13 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
         out.exact(&help::describe(dialect, &path));
         return Ok(());
     };
-    choose_server(&args)?;
+    choose_server(&mut args)?;
+    args.invocation.make_current();
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
     if let Some(verb) = path.first() {
         drift::remind(verb, &args, out);
     }
-    split::warn(&path, out);
+    split::warn(&path, &args.invocation, out);
     run(&args, out).map_err(|error| match error.code {
         STORAGE_ERROR => error.recode(command.storage_code),
         USAGE_ERROR => error.and(help::pointer(dialect, &path)),
@@ -110,13 +109,15 @@ fn dispatch(dialect: &Dialect, invocation: Invocation, out: &mut Output) -> Resu
 }
 
 /// As for tmux, `-S` outranks `-L`.
-fn choose_server(args: &cmd::Args) -> Result<()> {
+fn choose_server(args: &mut cmd::Args) -> Result<()> {
     let (path, name) = (args.raw(&parse::SOCKET_PATH), args.raw(&parse::SOCKET_NAME));
     if path.or(name).is_some_and(|it| it.is_empty()) {
         return Err(cmd::args::usage("-L and -S need a value that is not empty."));
     }
     if let Some(socket) = path.map(|it| Socket::At(it.as_ref())).or(name.map(Socket::Named)) {
-        mux::choose_server(socket);
+        let mut invocation = args.invocation.clone();
+        invocation.choose_server(socket);
+        args.invocation = invocation;
     }
     Ok(())
 }

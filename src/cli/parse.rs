@@ -6,11 +6,10 @@ use std::ffi::{OsStr, OsString};
 
 use lexopt::Arg;
 
-use super::dialect::Dialect;
 use super::help;
 use crate::cmd::Args;
 use crate::cmd::args::usage;
-use crate::cmd::table::{self, Command, Opt};
+use crate::cmd::table::{self, Command, Dialect, Opt};
 use crate::error::{Code, Error, Result};
 use crate::room::TT;
 use crate::text::suggest::did_you_mean;
@@ -34,18 +33,21 @@ static TEAM_COMMAND: Command = Command {
 
 pub struct Parsed {
     pub json: bool,
-    pub invocation: Result<Invocation>,
+    pub line: Result<CommandLine>,
 }
 
-pub struct Invocation {
+pub struct CommandLine {
     /// The command and its subcommands; empty where none was given.
     pub path: Vec<&'static Command>,
     pub args: Args,
 }
 
 /// Parses the words after the program's name.
-pub fn parse(dialect: &Dialect, words: impl IntoIterator<Item = impl Into<OsString>>) -> Parsed {
-    let args = Args { program: dialect.program, ..Args::default() };
+pub fn parse(
+    dialect: &'static Dialect,
+    words: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Parsed {
+    let args = Args::new(dialect);
     let mut reader = Reader { dialect, path: Vec::new(), args, mistake: None };
     let mut words = lexopt::Parser::from_args(words);
     loop {
@@ -66,7 +68,7 @@ pub fn parse(dialect: &Dialect, words: impl IntoIterator<Item = impl Into<OsStri
             Err(error) => reader.fail(format!("{error}.")),
         }
     }
-    Parsed { json: reader.args.has(&table::JSON), invocation: reader.finish() }
+    Parsed { json: reader.args.has(&table::JSON), line: reader.finish() }
 }
 
 struct Reader<'a> {
@@ -208,7 +210,7 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<Invocation> {
+    fn finish(mut self) -> Result<CommandLine> {
         if self.args.has(&VERSION) {
             self.args.options.retain(|(long, _)| *long != VERSION.long);
             self.args.operands.clear();
@@ -222,7 +224,7 @@ impl Reader<'_> {
         if self.args.has(&TEAM) {
             return Err(no_teams());
         }
-        Ok(Invocation { path: self.path, args: self.args })
+        Ok(CommandLine { path: self.path, args: self.args })
     }
 
     /// What about the options and operands does not fit the command that they ended up with.

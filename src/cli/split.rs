@@ -4,18 +4,18 @@ use std::path::Path;
 
 use crate::cmd::table::Command;
 use crate::output::Output;
-use crate::peer::caller::Claim;
+use crate::peer::Invocation;
 use crate::store::Home;
 use crate::store::split::{self, Origin, REMEDY};
 
 /// These use no store, or report it themselves.
 const EXEMPT: &[&str] = &["help", "version", "completion", "learn", "doctor"];
 
-pub(crate) fn warn(path: &[&Command], out: &mut Output) {
+pub(crate) fn warn(path: &[&Command], invocation: &Invocation, out: &mut Output) {
     if path.iter().any(|it| it.hidden) || path.first().is_none_or(|it| EXEMPT.contains(&it.name)) {
         return;
     }
-    let Some(claim) = Claim::from_environment() else { return };
+    let Some(claim) = invocation.access().claim() else { return };
     let Ok(home) = Home::locate() else { return };
     let pane = claim.pane.to_string();
     let origin =

@@ -5,22 +5,30 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
-use super::table::Opt;
+use super::table::{Dialect, Opt};
 use crate::error::{Error, Result, USAGE_ERROR};
+use crate::peer::Invocation;
 use crate::text::{duration, parse_digits};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Default)]
 pub struct Args {
     /// The name under which we speak: ours, or that of the tool whose spelling was used.
     pub(crate) program: &'static str,
+    pub(crate) dialect: &'static Dialect,
+    pub(crate) invocation: Invocation,
     pub operands: Vec<OsString>,
     /// By long name, in the order given. A flag's value is empty.
     pub options: Vec<(&'static str, OsString)>,
 }
 
 impl Args {
+    /// With no words yet, for the caller that started this process.
+    pub(crate) fn new(dialect: &'static Dialect) -> Args {
+        let (program, invocation) = (dialect.program, Invocation::default());
+        Args { program, dialect, invocation, operands: Vec::new(), options: Vec::new() }
+    }
+
     pub(crate) fn has(&self, option: &Opt) -> bool {
         self.raw(option).is_some()
     }

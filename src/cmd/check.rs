@@ -27,7 +27,7 @@ pub(crate) static CHECK: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let target = args.operand(0)?;
     let lines = line_count(args)?.or(args.count(&LINES, 0..=MAX_LINES)?);
-    let context = Context::open_for_one_call()?;
+    let context = Context::for_one_call(args)?;
     let lines = lines.unwrap_or(context.settings()?.capture_lines());
     let capture = Extent::History(lines);
     let roster = context.roster_with_capture(target, capture)?;

@@ -1,29 +1,47 @@
-//! What verbs share: the store, the settings and the panes.
+//! What verbs share: the invocation, the store, the settings and the panes.
 
 use std::cell::OnceCell;
 
+use super::args::Args;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::exchange::watch;
-use crate::mux::{self, Detail, Extent};
-use crate::peer::{Roster, caller};
+use crate::mux::{Detail, Extent};
+use crate::peer::{Invocation, Roster};
 use crate::send::helper;
 use crate::store::Store;
 
 /// Nothing is read or run until a verb asks for it. Taking a roster also restarts missing helpers.
 pub(crate) struct Context {
+    pub(crate) invocation: Invocation,
     pub(crate) store: Store,
     settings: OnceCell<Settings>,
 }
 
 impl Context {
-    pub(crate) fn open() -> Result<Context> {
-        Ok(Context { store: Store::locate()?, settings: OnceCell::new() })
+    pub(crate) fn of(args: &Args) -> Result<Context> {
+        let invocation = args.invocation.clone();
+        Ok(Context { invocation, store: Store::locate()?, settings: OnceCell::new() })
     }
 
     /// For a verb that asks tmux once, whose client can then end with its answer.
+    pub(crate) fn for_one_call(args: &Args) -> Result<Context> {
+        args.invocation.mux().expect_last_call();
+        Context::of(args)
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn open() -> Result<Context> {
+        Ok(Context {
+            invocation: Invocation::current().clone(),
+            store: Store::locate()?,
+            settings: OnceCell::new(),
+        })
+    }
+
+    #[allow(dead_code)]
     pub(crate) fn open_for_one_call() -> Result<Context> {
-        mux::current().expect_last_call();
+        Invocation::current().mux().expect_last_call();
         Context::open()
     }
 
@@ -36,24 +54,26 @@ impl Context {
     }
 
     pub(crate) fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
-        self.with_helpers(|| Roster::take(&self.store, detail))
+        self.with_helpers(|| Roster::of(&self.store, &self.invocation, detail))
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
     pub(crate) fn roster_in_pane(&self) -> Result<Roster<'_>> {
-        caller::require_variables()?;
+        self.invocation.claim()?;
         self.roster(Detail::Basic)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
     pub(crate) fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
-        self.with_helpers(|| Roster::take_with_capture(&self.store, Detail::Basic, target, extent))
+        self.with_helpers(|| {
+            Roster::with_capture(&self.store, &self.invocation, Detail::Basic, target, extent)
+        })
     }
 
     /// The store is read while tmux starts. A command that cannot reach tmux starts no helper, which
     /// would share its sandbox.
     fn with_helpers<'a>(&self, take: impl FnOnce() -> Result<Roster<'a>>) -> Result<Roster<'a>> {
-        mux::current().connect();
+        self.invocation.mux().connect();
         let due = watch::needing_helpers(&self.store);
         let roster = take()?;
         due.iter().for_each(|to| helper::ensure(&self.store, to));

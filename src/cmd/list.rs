@@ -23,7 +23,7 @@ pub(crate) static LIST: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open_for_one_call()?;
+    let context = Context::for_one_call(args)?;
     context.settings()?;
     let roster = context.roster(Detail::Full)?;
     if let Some(target) = args.optional_operand(0)? {

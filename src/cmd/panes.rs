@@ -5,7 +5,7 @@ use super::{Args, Context, TARGET, explain};
 use crate::agent::{self, user};
 use crate::error::{Result, USAGE_ERROR};
 use crate::json::Json;
-use crate::mux::{self, Detail, Extent, Pane};
+use crate::mux::{Detail, Extent, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
@@ -57,7 +57,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if args.has(&EXPLAIN) && args.raw_operand(0).is_none() {
         return Err(USAGE_ERROR.error("--explain needs a TARGET."));
     }
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let roster = context.roster(Detail::Full)?;
     let only = args.optional_operand(0)?.map(|target| roster.resolve(target)).transpose()?;
     let (rows, evidence) = match only {
@@ -138,7 +138,7 @@ pub(crate) fn survey<'a>(
         rows.push(Row { activity, ..Row::new(roster, pane, caller) });
     }
     let endpoints: Vec<_> = unread.iter().map(|(_, endpoint, _)| *endpoint).collect();
-    let server = mux::current();
+    let server = roster.invocation.mux();
     server.expect_last_call();
     let captures = server.capture_all(&endpoints, Extent::Styled)?;
     for ((index, _, mut observer), capture) in unread.into_iter().zip(captures) {

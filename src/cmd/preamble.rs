@@ -6,8 +6,8 @@ use crate::error::{Code, Result};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity;
 use crate::peer::identity::profile::Kind;
+use crate::peer::lookup;
 use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
@@ -34,7 +34,7 @@ static SHOW: Command = Command {
 fn show(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let Some(name) = args.optional_operand(0)? else { return show_all(&store, out) };
-    let identity = identity::acting(&store, Some(name))?;
+    let identity = lookup::acting(&store, &args.invocation, Some(name))?;
     let preamble = store.read(|tx| Kind::Preamble.get(tx, &identity))?.map(|it| it.content);
     out.either(object! { "agent": &identity.name, "preamble": preamble.as_ref() }, |out| {
         match &preamble {
@@ -67,7 +67,7 @@ static SET: Command = Command {
 
 fn set(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let identity = identity::acting(&store, Some(args.operand(0)?))?;
+    let identity = lookup::acting(&store, &args.invocation, Some(args.operand(0)?))?;
     let words = args.operands_from(1).map_err(|error| error.recode(Kind::Preamble.invalid()))?;
     let preamble =
         store.write(|tx| Kind::Preamble.set(tx, &identity, &words.join(" "), now_ms()))?;
@@ -87,7 +87,7 @@ static CLEAR: Command = Command {
 
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let identity = identity::acting(&store, Some(args.operand(0)?))?;
+    let identity = lookup::acting(&store, &args.invocation, Some(args.operand(0)?))?;
     let cleared = store.write(|tx| Kind::Preamble.clear(tx, &identity))?;
     let status = if cleared { "cleared" } else { "not_set" };
     out.either(object! { "agent": &identity.name, "status": status }, |out| {

@@ -8,8 +8,9 @@ use crate::error::{Code, Result};
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
+use crate::peer::identity::Identity;
 use crate::peer::identity::profile::{Kind, MAX_BYTES, Profile};
-use crate::peer::identity::{self, Identity};
+use crate::peer::lookup;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::{decode_file, timestamp};
@@ -47,7 +48,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         (Some(_), Some(_)) => return Err(usage("Give NAME or --identity, not both.")),
         (operand, option) => operand.or(option),
     };
-    let identity = identity::acting(&store, name)?;
+    let identity = lookup::acting(&store, &args.invocation, name)?;
     let role = store.read(|tx| Kind::Role.get(tx, &identity))?;
     out.either(document(&identity, role.as_ref()), |out| match &role {
         Some(role) => out.body(&role.content),
@@ -71,7 +72,7 @@ fn set(args: &Args, out: &mut Output) -> Result<()> {
     let content = source.read_bytes(&CONTENT);
     let content = if args.has(&FILE) { Ok(content?) } else { content };
     let store = Store::locate()?;
-    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    let identity = lookup::acting(&store, &args.invocation, args.text(&IDENTITY)?)?;
     let content = decode_file(content?)
         .ok_or_else(|| CONTENT.invalid.error("The role is not valid UTF-8. Save it as UTF-8."))?;
     let role = store.write(|tx| Kind::Role.set(tx, &identity, &content, now_ms()))?;
@@ -86,7 +87,7 @@ static CLEAR: Command =
 
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let identity = identity::acting(&store, args.text(&IDENTITY)?)?;
+    let identity = lookup::acting(&store, &args.invocation, args.text(&IDENTITY)?)?;
     store.write(|tx| Kind::Role.clear(tx, &identity))?;
     out.either(document(&identity, None), |out| {
         out.success(format!("'{}' has no role now", identity.name));

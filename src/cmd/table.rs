@@ -1,7 +1,7 @@
 //! What a command declares. Parsing, option scope, help and completions all come from it.
 
 use super::Args;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::output::Output;
 use crate::store::STORAGE_ERROR;
 
@@ -62,6 +62,30 @@ impl Command {
 pub(crate) struct Group {
     pub(crate) title: &'static str,
     pub(crate) commands: &'static [&'static Command],
+}
+
+/// A program's name with its commands: ours, or those of a tool that we replace.
+pub struct Dialect {
+    pub(crate) program: &'static str,
+    pub(crate) summary: &'static str,
+    pub(crate) groups: &'static [&'static Group],
+    /// Options that may precede the command, which must still accept them.
+    pub(crate) leading: &'static [&'static Opt],
+    /// Applies this tool's own rules for the output format, before the command runs.
+    pub(crate) choose_format: Option<fn(&Command, &mut Args, &mut Output)>,
+    /// Prints an error in this tool's shape, and sets the exit status.
+    pub(crate) report: fn(&mut Output, &Error),
+}
+
+impl Dialect {
+    pub fn commands(&self) -> impl Iterator<Item = &'static Command> {
+        self.groups.iter().flat_map(|group| group.commands.iter().copied())
+    }
+
+    /// The commands that may follow these.
+    pub(crate) fn commands_under(&self, path: &[&'static Command]) -> Vec<&'static Command> {
+        path.last().map_or_else(|| self.commands().collect(), |it| it.subcommands.to_vec())
+    }
 }
 
 pub(crate) const JSON_UNSUPPORTED: Code = Code::failure("JSON_UNSUPPORTED");

@@ -15,8 +15,8 @@ pub(crate) static UNBIND: Command = Command {
     ..Command::BLANK
 };
 
-fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::of(args)?;
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     let name = binding::unbind(&context.store, &pane.endpoint)?.name;

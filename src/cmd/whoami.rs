@@ -17,8 +17,8 @@ pub(crate) static WHOAMI: Command = Command {
     ..Command::BLANK
 };
 
-fn run(_: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open_for_one_call()?;
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::for_one_call(args)?;
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     record::note_caller(context.store.home(), &pane.endpoint);

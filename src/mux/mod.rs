@@ -3,6 +3,7 @@
 //! A pane is named by its [`Endpoint`], which includes its server. [`of`] gives the multiplexer
 //! that the pane is in.
 
+mod access;
 mod capture;
 mod cmux;
 mod endpoint;
@@ -12,21 +13,40 @@ mod snapshot;
 mod tmux;
 mod write;
 
+pub(crate) use access::{Access, Claim, Socket};
 pub use capture::{Capture, Extent, InputState};
 pub use endpoint::{Endpoint, PaneId};
 pub(crate) use failure::{Failure, RECONCILIATION_FAILED};
 pub(crate) use multiplexer::{Multiplexer, NewPane, Position, Tag};
 pub(crate) use snapshot::{Detail, Pane, Place, Snapshot};
-pub(crate) use tmux::{Socket, choose_server, is_server_chosen};
 pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
 use cmux::Cmux;
 use endpoint::Location;
 use tmux::Tmux;
 
-/// The tmux server that plain `tmux` reaches. Names and targets belong to it.
+thread_local! {
+    static CURRENT: std::cell::RefCell<Access> = std::cell::RefCell::default();
+}
+
+/// For the code that is not yet passed its invocation, as are the next three.
+pub(crate) fn make_current(access: &Access) {
+    CURRENT.set(access.clone());
+}
+
+#[allow(dead_code)]
 pub(crate) fn current() -> Box<dyn Multiplexer> {
-    Box::new(Tmux::current())
+    CURRENT.with_borrow(Access::server)
+}
+
+#[allow(dead_code)]
+pub(crate) fn is_server_chosen() -> bool {
+    !CURRENT.with_borrow(Access::is_default_server)
+}
+
+#[allow(dead_code)]
+pub(crate) fn attach_command(pane: &Pane) -> String {
+    CURRENT.with_borrow(|access| access.attach_command(pane))
 }
 
 /// The multiplexer that a pane is in.
@@ -35,16 +55,6 @@ pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
         Location::Tmux(server) => Box::new(Tmux::at(server)),
         Location::Cmux(_) => Box::new(Cmux),
     }
-}
-
-/// cmux and the id of the surface that our environment names, if we are in cmux and not in tmux.
-pub(crate) fn claimed_surface() -> Option<(Box<dyn Multiplexer>, String)> {
-    Some((Box::new(Cmux), Cmux::claimed_surface()?))
-}
-
-/// The command with which a person comes to the session of a tmux pane.
-pub(crate) fn attach_command(pane: &Pane) -> String {
-    tmux::attach_command(pane)
 }
 
 /// Such as `tmux 3.3a`, and whether that version will do.

@@ -7,6 +7,7 @@ use super::log::Log;
 use super::session::{Session, Side};
 use super::workspace::{Survey, Workspace};
 use crate::error::{Code, Error, Result};
+use crate::peer::Invocation;
 use crate::peer::Program;
 use crate::program::TMT;
 use crate::store::Store;
@@ -28,15 +29,15 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     /// The active session. It changes nothing.
-    pub(crate) fn active(store: &Store) -> Result<Pairing> {
-        let survey = &Survey::take(store)?;
+    pub(crate) fn active(store: &Store, invocation: &Invocation) -> Result<Pairing> {
+        let survey = &Survey::take(store, invocation)?;
         let (workspace, session) = active_session(survey)?;
         Pairing::of(survey, workspace, session)
     }
 
     /// The workspace's session for a person who is not in it, seen from the side that started it.
-    pub(crate) fn observed(store: &Store) -> Result<Option<Pairing>> {
-        let survey = &Survey::take(store)?;
+    pub(crate) fn observed(store: &Store, invocation: &Invocation) -> Result<Option<Pairing>> {
+        let survey = &Survey::take(store, invocation)?;
         if !matches!(survey.caller().program(), Program::Shell | Program::Other) {
             return Ok(None);
         }
@@ -50,8 +51,8 @@ impl Pairing {
     }
 
     /// Or else the one that has just ended: `done` frees the workspace before its message is read.
-    pub(crate) fn active_or_ended(store: &Store) -> Result<Pairing> {
-        let survey = &Survey::take(store)?;
+    pub(crate) fn active_or_ended(store: &Store, invocation: &Invocation) -> Result<Pairing> {
+        let survey = &Survey::take(store, invocation)?;
         let refusal = match active_session(survey) {
             Ok((workspace, session)) => return Pairing::of(survey, workspace, session),
             Err(refusal) => refusal,

@@ -13,6 +13,7 @@ use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
+use crate::peer::Invocation;
 use crate::peer::Program;
 use crate::program::TMT;
 use crate::send;
@@ -35,12 +36,24 @@ pub struct Posted {
     pub(crate) warnings: Vec<String>,
 }
 
-pub(crate) fn send(store: &Store, outgoing: Outgoing, settings: &Settings) -> Result<Posted> {
-    with_session(store, |survey, _, pairing| Ok(post(survey, pairing, outgoing, settings)?))
+pub(crate) fn send(
+    store: &Store,
+    invocation: &Invocation,
+    outgoing: Outgoing,
+    settings: &Settings,
+) -> Result<Posted> {
+    with_session(store, invocation, |survey, _, pairing| {
+        Ok(post(survey, pairing, outgoing, settings)?)
+    })
 }
 
-pub(crate) fn done(store: &Store, body: String, settings: &Settings) -> Result<Posted> {
-    with_session(store, |survey, held, pairing| {
+pub(crate) fn done(
+    store: &Store,
+    invocation: &Invocation,
+    body: String,
+    settings: &Settings,
+) -> Result<Posted> {
+    with_session(store, invocation, |survey, held, pairing| {
         let mut posted = match pairing
             .log
             .entries
@@ -73,13 +86,14 @@ pub(crate) fn done(store: &Store, body: String, settings: &Settings) -> Result<P
 /// Runs `work` under the workspace's lock, once the caller is known to be bound and its peer well.
 fn with_session(
     store: &Store,
+    invocation: &Invocation,
     work: impl FnOnce(&Survey, &Held, Pairing) -> Result<Posted>,
 ) -> Result<Posted> {
     // Without a session, not even a lock file is made.
-    let workspace = active_session(&Survey::take(store)?)?.0.clone();
+    let workspace = active_session(&Survey::take(store, invocation)?)?.0.clone();
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
-    let survey = &Survey::take(store)?;
+    let survey = &Survey::take(store, invocation)?;
     let pairing = Pairing::of(survey, &workspace, folder.active()?.ok_or_else(no_session)?)?;
     let state = pairing.peer_health.sentence(&pairing.peer);
     if pairing.peer_health.is_final() {

@@ -11,6 +11,7 @@ use super::workspace::{Survey, Workspace};
 use crate::config::Settings;
 use crate::error::{Code, Result};
 use crate::object;
+use crate::peer::Invocation;
 use crate::peer::PANE_NOT_FOUND;
 use crate::program::TMT;
 use crate::send::outcome::Undelivered;
@@ -22,15 +23,16 @@ pub(crate) const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE
 
 pub fn start(
     store: &Store,
+    invocation: &Invocation,
     target: Option<&str>,
     task: String,
     settings: &Settings,
 ) -> Result<Posted> {
-    let workspace = choose_workspace(&Survey::take(store)?, target)?;
+    let workspace = choose_workspace(&Survey::take(store, invocation)?, target)?;
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
     // An earlier look could miss the panes of a session that began while we waited.
-    let survey = &Survey::take(store)?;
+    let survey = &Survey::take(store, invocation)?;
     let stale = folder.active()?.map(|it| why_stale(survey, &workspace, &it)).transpose()?;
 
     let partner = partner::choose(survey, &workspace, target)?;
@@ -40,7 +42,7 @@ pub fn start(
         id: random::hex::<6>(),
         sides: partner::sides(survey, partner),
         created_at: timestamp::iso(clock::now_ms()),
-        cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
+        cwd: invocation.directory().to_string_lossy().into_owned(),
     };
     let pairing = Pairing::of(survey, &workspace, session)?;
     for (side, health) in [(&pairing.own, pairing.own_health), (&pairing.peer, pairing.peer_health)]

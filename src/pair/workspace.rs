@@ -5,7 +5,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
 use crate::order;
-use crate::peer::{PANE_NOT_FOUND, Program, Roster, caller, record, surface};
+use crate::peer::{Invocation, PANE_NOT_FOUND, Program, Roster, record, surface};
 use crate::send::dispatch::{self, When};
 use crate::send::message::Message;
 use crate::send::outcome::Outcome;
@@ -82,22 +82,22 @@ pub(crate) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn take(store: &'a Store) -> Result<Survey<'a>> {
+    pub(crate) fn take(store: &'a Store, invocation: &'a Invocation) -> Result<Survey<'a>> {
         let describe = |snapshot: &Snapshot, roster: Option<&Roster>, caller: &Pane| {
             let of = |pane| Terminal::of(pane, roster.and_then(|it| it.name_of(pane)));
             (snapshot.panes.iter().map(of).collect(), of(caller))
         };
-        if let Some((cmux, claimed)) = mux::claimed_surface() {
+        if let Some((cmux, claimed)) = invocation.access().claimed_surface() {
             let snapshot = cmux.snapshot(Detail::Basic)?;
             let (terminals, caller) =
-                describe(&snapshot, None, surface::caller_in(&snapshot, &claimed)?);
+                describe(&snapshot, None, surface::caller_in(invocation, &snapshot, claimed)?);
             return Ok(Survey { store, roster: None, terminals, caller });
         }
-        caller::require_variables().map_err(|_| {
+        invocation.claim().map_err(|_| {
             PANE_NOT_FOUND
                 .error("Pairing works between panes. Run this in a tmux or cmux terminal.")
         })?;
-        let roster = Roster::take(store, Detail::Basic)?;
+        let roster = Roster::of(store, invocation, Detail::Basic)?;
         let (terminals, caller) = describe(&roster.snapshot, Some(&roster), roster.caller()?.pane);
         Ok(Survey { store, roster: Some(roster), terminals, caller })
     }

@@ -4,10 +4,13 @@
 pub mod address;
 mod agent_files;
 pub(crate) mod caller;
+mod calling_agent;
 pub(crate) mod conversation;
 pub mod identity;
+mod invocation;
 mod limit;
 pub(crate) mod liveness;
+pub(crate) mod lookup;
 pub(crate) mod nearest;
 mod program;
 pub(crate) mod record;
@@ -23,6 +26,8 @@ pub(crate) mod turn;
 #[allow(dead_code, unused_imports)]
 pub(crate) mod watch;
 
+pub(crate) use calling_agent::CallingAgent;
+pub(crate) use invocation::Invocation;
 pub(crate) use program::Program;
 pub(crate) use roster::{Present, Roster};
 
@@ -31,6 +36,7 @@ use crate::error::Code;
 use crate::mux::Capture;
 
 pub(crate) const PANE_NOT_FOUND: Code = Code::missing("PANE_NOT_FOUND");
+pub(crate) const AMBIGUOUS_TARGET: Code = Code::conflict("AMBIGUOUS_TARGET");
 
 /// A styled capture, as a screen reader takes it.
 pub(crate) fn screen(capture: Capture) -> Screen {

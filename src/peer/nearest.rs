@@ -3,10 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use super::AMBIGUOUS_TARGET;
 use super::caller::Caller;
 use super::conversation::AgentPane;
 use crate::agent::State;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::git::WorkTree;
 use crate::json::{Json, Object};
 use crate::mux::{self, Extent, Pane, Snapshot};
@@ -14,8 +15,6 @@ use crate::object;
 use crate::order;
 use crate::store::Store;
 use crate::text::sanitize;
-
-pub(crate) const AMBIGUOUS_TARGET: Code = Code::conflict("AMBIGUOUS_TARGET");
 
 crate::word_enum! {
     /// How a reference was understood.
@@ -145,8 +144,8 @@ fn ambiguous(
     all: &[(Proximity, AgentPane)],
 ) -> Error {
     let panes: Vec<_> = all.iter().map(|(_, agent_pane)| &agent_pane.pane.endpoint).collect();
-    let captures = mux::current().capture_all(&panes, Extent::Styled).unwrap_or_default();
-    let mut captures = captures.into_iter();
+    let captures = panes.first().map(|pane| mux::of(pane).capture_all(&panes, Extent::Styled));
+    let mut captures = captures.into_iter().flatten().flatten();
     let describe = |(proximity, agent_pane): &(Proximity, AgentPane)| {
         let conversation = agent_pane.conversation(snapshot, store).ok().flatten();
         let id = conversation.map_or_else(|| agent_pane.pane_alias(), |it| it.id);

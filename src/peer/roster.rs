@@ -15,7 +15,8 @@ use crate::mux::{
 };
 use crate::order;
 use crate::peer::address::{Address, is_pane_shaped};
-use crate::peer::caller::{self, Caller};
+use crate::peer::caller::Caller;
+use crate::peer::invocation::Invocation;
 use crate::peer::liveness::{self, Liveness};
 use crate::peer::resolve::{self, DefaultPane};
 use crate::program::TMT;
@@ -25,6 +26,7 @@ use crate::text::suggest::did_you_mean;
 
 pub(crate) struct Roster<'a> {
     pub(crate) store: &'a Store,
+    pub(crate) invocation: &'a Invocation,
     pub(crate) snapshot: Snapshot,
     bindings: BTreeMap<PaneId, Binding>,
     teams: Vec<Team>,
@@ -55,28 +57,32 @@ pub(crate) struct Present<'a> {
 
 impl<'a> Roster<'a> {
     /// One tmux process, with the store read while it runs.
-    pub(crate) fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
-        let server = mux::current();
+    pub(crate) fn of(
+        store: &'a Store,
+        invocation: &'a Invocation,
+        detail: Detail,
+    ) -> Result<Roster<'a>> {
+        let server = invocation.mux();
         server.connect();
         let stored = Stored::read(store);
-        Roster::verified(store, server.snapshot(detail)?, stored?)
+        Roster::verified(store, invocation, server.snapshot(detail)?, stored?)
     }
 
-    /// For a command about the caller's own pane. Outside tmux it fails without running it.
-    pub(crate) fn take_in_pane(store: &'a Store) -> Result<Roster<'a>> {
-        caller::require_variables()?;
-        Roster::take(store, Detail::Basic)
+    #[allow(dead_code)]
+    pub(crate) fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
+        Roster::of(store, Invocation::current(), detail)
     }
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
-    pub(crate) fn take_with_capture(
+    pub(crate) fn with_capture(
         store: &'a Store,
+        invocation: &'a Invocation,
         detail: Detail,
         target: &str,
         capture: Extent,
     ) -> Result<Roster<'a>> {
         let mut stored = Ok(Stored::default());
-        let snapshot = mux::current().snapshot_and_capture(detail, capture, &mut || {
+        let snapshot = invocation.mux().snapshot_and_capture(detail, capture, &mut || {
             stored = Stored::read(store);
             let canonical = name::canonical(target);
             let mut bindings = stored.iter().flat_map(|it| &it.bindings);
@@ -85,10 +91,15 @@ impl<'a> Roster<'a> {
                 .or_else(|| bindings.find(|it| team::split(&it.identity.canonical).1 == canonical));
             PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane()))
         })?;
-        Roster::verified(store, snapshot, stored?)
+        Roster::verified(store, invocation, snapshot, stored?)
     }
 
-    fn verified(store: &'a Store, snapshot: Snapshot, stored: Stored) -> Result<Roster<'a>> {
+    fn verified(
+        store: &'a Store,
+        invocation: &'a Invocation,
+        snapshot: Snapshot,
+        stored: Stored,
+    ) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
             stored.bindings.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
         // Outside tmux, only the names show that a server without a socket is still running.
@@ -102,7 +113,7 @@ impl<'a> Roster<'a> {
         }
         absent.retain(|it| it.is_stale_in(&snapshot));
         // Forgetting is only tidiness: a stale binding is never shown, stored or not.
-        let _ = forget(store, absent);
+        let _ = forget(store, invocation, absent);
         for sighting in stored.sightings {
             if present.iter().any(|it| it.identity.key == sighting.identity.key) {
                 sighting.note(store);
@@ -112,6 +123,7 @@ impl<'a> Roster<'a> {
         bindings.extend(present.into_iter().map(|it| (it.endpoint.pane(), it)));
         Ok(Roster {
             store,
+            invocation,
             snapshot,
             bindings,
             teams: stored.teams,
@@ -147,7 +159,7 @@ impl<'a> Roster<'a> {
     }
 
     pub(crate) fn caller(&self) -> Result<Caller<'_>> {
-        caller::find(&self.snapshot, self.store)
+        Caller::find(self.invocation, &self.snapshot, self.store)
     }
 
     /// For a command that can go on without a caller, unless that would hide a name that the
@@ -183,7 +195,7 @@ impl<'a> Roster<'a> {
         if self.bindings.values().any(|it| team::split(&it.identity.canonical).0.is_some()) {
             own = self.caller().ok().and_then(|caller| self.identity_of(caller.pane));
         }
-        Scope::of(own.map(|it| it.canonical.as_str()), &self.teams)
+        Scope::of(own.map(|it| it.canonical.as_str()), &self.teams, self.invocation.directory())
     }
 
     /// A team-mate's full name, whether or not it has a pane, or else the name as it is.
@@ -276,12 +288,12 @@ impl<'a> Roster<'a> {
 }
 
 /// Deletes the bindings that a snapshot of their socket did not bear out.
-fn forget(store: &Store, mut absent: Vec<Binding>) -> Result<()> {
+fn forget(store: &Store, invocation: &Invocation, mut absent: Vec<Binding>) -> Result<()> {
     if absent.is_empty() || !store.is_writable() {
         return Ok(());
     }
     // One that was made while the snapshot was being taken looks stale too, until a later one.
-    let later = mux::current().snapshot(Detail::Basic)?;
+    let later = invocation.mux().snapshot(Detail::Basic)?;
     absent.retain(|binding| binding.is_stale_in(&later));
     store.write(|tx| absent.iter().try_for_each(|binding| binding.delete(tx)))
 }

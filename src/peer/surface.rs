@@ -1,6 +1,7 @@
 //! cmux's surfaces: which one is calling, and which agent runs in one whose processes are unseen.
 
-use super::caller::{codex_thread, descends_from};
+use super::calling_agent::descends_from;
+use super::invocation::Invocation;
 use super::{PANE_NOT_FOUND, record};
 use crate::agent::{self, Agent, codex};
 use crate::error::Result;
@@ -8,16 +9,20 @@ use crate::mux::{self, Detail, Endpoint, Extent, Pane, Snapshot};
 use crate::store::Home;
 
 /// The caller's surface, verified. `None` unless the caller is in cmux and not in tmux.
-pub(crate) fn caller() -> Result<Option<Endpoint>> {
-    let Some((cmux, claimed)) = mux::claimed_surface() else { return Ok(None) };
-    Ok(Some(caller_in(&cmux.snapshot(Detail::Basic)?, &claimed)?.endpoint.clone()))
+pub(crate) fn caller(invocation: &Invocation) -> Result<Option<Endpoint>> {
+    let Some((cmux, claimed)) = invocation.access().claimed_surface() else { return Ok(None) };
+    Ok(Some(caller_in(invocation, &cmux.snapshot(Detail::Basic)?, claimed)?.endpoint.clone()))
 }
 
 /// The surface is found by its own UUID, since the workspace's variable goes stale when it moves.
-pub(crate) fn caller_in<'a>(snapshot: &'a Snapshot, uuid: &str) -> Result<&'a Pane> {
+pub(crate) fn caller_in<'a>(
+    invocation: &Invocation,
+    snapshot: &'a Snapshot,
+    uuid: &str,
+) -> Result<&'a Pane> {
     let claimed = snapshot.panes.iter().find(|it| it.endpoint.key().eq_ignore_ascii_case(uuid));
-    let is_our_terminal = claimed.is_some_and(|it| descends_from(it.endpoint.pane_pid()));
-    if codex_thread().is_none() || is_our_terminal {
+    let is_our_terminal = claimed.is_some_and(|surface| descends_from(&surface.endpoint));
+    if invocation.codex_thread().is_none() || is_our_terminal {
         return claimed.ok_or_else(|| {
             PANE_NOT_FOUND.error(
                 "CMUX_SURFACE_ID names a surface that no longer exists, as happens when cmux \

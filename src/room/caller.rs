@@ -1,8 +1,7 @@
 //! Who runs a room command: its id there, and the agent behind it.
 
 use super::member_id;
-use crate::peer::caller::CallingAgent;
-use crate::sys::environment::variable;
+use crate::peer::{CallingAgent, Invocation};
 use crate::sys::process_table::Process;
 use crate::sys::{files, random};
 
@@ -18,25 +17,28 @@ pub(crate) struct Caller {
     pub(crate) detail: String,
     /// Set where `id` is an older member's: the id that the caller would get today.
     pub(super) alias: Option<String>,
+    pub(super) invocation: Invocation,
     calling: Option<CallingAgent>,
 }
 
 impl Caller {
     /// A new console of the user who runs this.
-    pub(crate) fn console() -> Caller {
-        let human = Caller::human();
+    pub(crate) fn console(invocation: &Invocation) -> Caller {
+        let human = Caller::human(invocation);
         Caller { id: format!("{}:chat:{}", human.id, random::hex::<4>()), ..human }
     }
 
-    pub(super) fn human() -> Caller {
-        let user = variable("USER").or_else(|| variable("LOGNAME"));
+    pub(super) fn human(invocation: &Invocation) -> Caller {
+        let variables = invocation.variables();
+        let user = variables.text("USER").or_else(|| variables.text("LOGNAME"));
         let user = user.unwrap_or_else(|| files::user_id().to_string());
         let id = format!("human:{}", user.replace(|c| c == ':' || !fits_an_id(c), "_"));
         let detail = "No agent's marker is in the environment, so this is the user.";
-        Caller::new(id, None, "human", detail.into())
+        Caller::new(invocation, id, None, "human", detail.into())
     }
 
     pub(super) fn new(
+        invocation: &Invocation,
         id: String,
         calling: Option<CallingAgent>,
         source: &'static str,
@@ -44,7 +46,16 @@ impl Caller {
     ) -> Caller {
         let agent = calling.as_ref().map(|it| it.spec.name);
         let session = calling.as_ref().and_then(|it| it.session.clone());
-        Caller { id, agent, session, source, detail, alias: None, calling }
+        Caller {
+            id,
+            agent,
+            session,
+            source,
+            detail,
+            alias: None,
+            invocation: invocation.clone(),
+            calling,
+        }
     }
 
     pub(crate) fn is_human(&self) -> bool {
@@ -58,8 +69,8 @@ impl Caller {
 }
 
 /// Whether an agent runs this command, as opposed to a person.
-pub(crate) fn is_run_by_agent() -> bool {
-    variable(ID_VARIABLE).is_some() || CallingAgent::detect().is_some()
+pub(crate) fn is_run_by_agent(invocation: &Invocation) -> bool {
+    invocation.variables().text(ID_VARIABLE).is_some() || invocation.agent().is_some()
 }
 
 pub(super) fn fits_an_id(c: char) -> bool {

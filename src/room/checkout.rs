@@ -24,9 +24,8 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
-    /// Of this path, or of the current directory. A file stands for its directory.
-    pub(crate) fn of(path: Option<&Path>) -> Result<Checkout> {
-        let path = path.unwrap_or(Path::new("."));
+    /// A file stands for its directory.
+    pub(crate) fn of(path: &Path) -> Result<Checkout> {
         let mut directory = path.canonicalize().map_err(|error| {
             let path = path.display();
             INVALID_INPUT.error(format!("Cannot use {path}: {error}. Give an existing directory."))

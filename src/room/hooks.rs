@@ -4,7 +4,7 @@ use super::event::{self, Event, Kind};
 use super::origin::Origin;
 use super::{Caller, Member, Room, RoomTx, membership, turn_ops, wake};
 use crate::error::Result;
-use crate::peer::caller::CallingAgent;
+use crate::peer::{CallingAgent, Invocation};
 use crate::store::Store;
 
 /// Grok cuts a hook's output short beyond this.
@@ -26,9 +26,20 @@ pub(crate) enum Moment {
     AfterTool,
 }
 
-/// Gives what the model should be told, if anything.
+#[allow(dead_code)]
 pub(crate) fn on(
     store: &Store,
+    agent: &str,
+    session: Option<&str>,
+    moment: Moment,
+) -> Result<Option<String>> {
+    on_hook(store, Invocation::current(), agent, session, moment)
+}
+
+/// Gives what the model should be told, if anything.
+pub(crate) fn on_hook(
+    store: &Store,
+    invocation: &Invocation,
     agent: &str,
     session: Option<&str>,
     moment: Moment,
@@ -37,8 +48,11 @@ pub(crate) fn on(
     if store.read_any(any)?.is_none() {
         return Ok(None);
     }
-    let Some(calling) = CallingAgent::of_hook(agent, session) else { return Ok(None) };
-    let caller = Caller::of_agent(store, calling);
+    let (variables, access) = (invocation.variables(), invocation.access());
+    let Some(calling) = CallingAgent::of_hook(agent, session, variables, access) else {
+        return Ok(None);
+    };
+    let caller = Caller::of_agent(store, invocation, calling);
     if let Moment::SessionStart { cleared } = moment {
         if cleared {
             retire_predecessor(store, &caller)?;

@@ -4,9 +4,8 @@ use super::Member;
 use super::caller::{Caller, ID_VARIABLE, fits_an_id};
 use super::codes::INVALID_INPUT;
 use crate::error::Result;
-use crate::peer::caller::CallingAgent;
+use crate::peer::{CallingAgent, Invocation};
 use crate::store::{Store, Tx};
-use crate::sys::environment::variable;
 use crate::sys::files;
 use crate::text::{sha256, to_hex};
 
@@ -14,13 +13,20 @@ const MAX_ID_BYTES: usize = 128;
 
 impl Caller {
     /// `given` is the value of `--agent`.
-    pub(crate) fn identify(store: &Store, given: Option<&str>) -> Result<Caller> {
-        let calling = CallingAgent::detect();
-        let (id, source, given_by) = match (given, variable(ID_VARIABLE)) {
+    pub(crate) fn identify(
+        store: &Store,
+        invocation: &Invocation,
+        given: Option<&str>,
+    ) -> Result<Caller> {
+        let calling = invocation.agent().cloned();
+        let (id, source, given_by) = match (given, invocation.variables().text(ID_VARIABLE)) {
             (Some(id), _) => (id.to_owned(), "agent_override", "--agent"),
             (None, Some(id)) => (id, "environment", ID_VARIABLE),
             (None, None) => {
-                return Ok(calling.map_or_else(Caller::human, |it| Caller::of_agent(store, it)));
+                return Ok(match calling {
+                    Some(agent) => Caller::of_agent(store, invocation, agent),
+                    None => Caller::human(invocation),
+                });
             }
         };
         // Ids stand in envelope headers and in commands that agents are told to run.
@@ -30,13 +36,18 @@ impl Caller {
                  and not `room`."
             )));
         }
-        Ok(Caller::new(id, calling, source, format!("Given by {given_by}.")))
+        Ok(Caller::new(invocation, id, calling, source, format!("Given by {given_by}.")))
     }
 
-    pub(super) fn of_agent(store: &Store, calling: CallingAgent) -> Caller {
+    pub(super) fn of_agent(
+        store: &Store,
+        invocation: &Invocation,
+        calling: CallingAgent,
+    ) -> Caller {
         let (agent, key) = (calling.spec.name, calling.session_key());
         let detail = format!("This runs under {agent}; its session key is {key}.");
-        let mut caller = Caller::new(hashed_id(agent, "", &key), Some(calling), "harness", detail);
+        let mut caller =
+            Caller::new(invocation, hashed_id(agent, "", &key), Some(calling), "harness", detail);
         // A store that cannot be read fails the command later, unless that is only `whoami`.
         if let Ok(Some(older)) = store.read_any(|tx| older_id(tx, &caller.id, agent, &key)) {
             caller.alias = Some(std::mem::replace(&mut caller.id, older));

@@ -59,7 +59,7 @@ impl Locator {
         let repository = self.checkout.main.to_string_lossy();
         let wanted = selector.trim_start_matches('#').trim_end_matches('/');
         let path = if selector.starts_with('/') {
-            let checkout = Checkout::of(Some(Path::new(selector)));
+            let checkout = Checkout::of(Path::new(selector));
             checkout.map_or_else(|_| wanted.into(), |it| it.key(&it.directory))
         } else if wanted == "root" {
             repository.to_string()

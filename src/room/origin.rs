@@ -11,7 +11,8 @@ use super::turn::Life;
 use super::{Caller, Locator};
 use crate::agent::{self, Running};
 use crate::mux::{self, Detail, Endpoint, Extent};
-use crate::peer::caller::{self as pane_caller, Claim};
+use crate::peer::Invocation;
+use crate::peer::caller::Caller as PaneCaller;
 use crate::peer::liveness::{self, Liveness, PidNamespace};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::send::channel::Channel;
@@ -63,10 +64,10 @@ pub(crate) struct MemberPane {
 }
 
 impl MemberPane {
-    fn find(store: &Store) -> Option<MemberPane> {
-        Claim::from_environment()?;
-        let snapshot = mux::current().snapshot(Detail::Basic).ok()?;
-        let endpoint = &pane_caller::find(&snapshot, store).ok()?.pane.endpoint;
+    fn find(store: &Store, invocation: &Invocation) -> Option<MemberPane> {
+        invocation.claim().ok()?;
+        let snapshot = invocation.mux().snapshot(Detail::Basic).ok()?;
+        let endpoint = &PaneCaller::find(invocation, &snapshot, store).ok()?.pane.endpoint;
         let first = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
         Some(MemberPane { endpoint: endpoint.to_string(), first, reader: None })
     }
@@ -79,9 +80,9 @@ impl MemberPane {
         self.first.map_or(Liveness::Unknown, liveness::of_terminal)
     }
 
-    /// Whether our environment names this pane.
-    fn is_claimed(&self) -> bool {
-        let (Some(claim), Some(pane)) = (Claim::from_environment(), self.endpoint()) else {
+    /// Whether the caller's variables name this pane.
+    fn is_claimed(&self, invocation: &Invocation) -> bool {
+        let (Some(claim), Some(pane)) = (invocation.access().claim(), self.endpoint()) else {
             return false;
         };
         claim.pane == pane.pane() && claim.server_pid == pane.server_pid()
@@ -110,10 +111,11 @@ impl Origin {
             if origin.process.is_none() && known.agent == origin.agent {
                 origin.process = known.process;
             }
-            origin.pane = known.pane.clone().filter(|pane| origin.is_still_in(pane));
+            origin.pane =
+                known.pane.clone().filter(|pane| origin.is_still_in(pane, &caller.invocation));
         }
         if origin.pane.is_none() {
-            origin.pane = MemberPane::find(store);
+            origin.pane = MemberPane::find(store, &caller.invocation);
         }
         let occupant = origin.agent_in_pane().map(|it| it.instance());
         if origin.is_codex() {
@@ -127,17 +129,19 @@ impl Origin {
         let running = origin.running();
         origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
         let (spec, session) = (caller.agent.and_then(agent::named), caller.session.as_deref());
-        origin.channel = spec.and_then(|spec| Channel::of_caller(spec, session, running));
+        origin.channel = spec.and_then(|spec| {
+            Channel::of_caller(caller.invocation.variables(), spec, session, running)
+        });
         origin
     }
 
-    fn is_still_in(&self, pane: &MemberPane) -> bool {
+    fn is_still_in(&self, pane: &MemberPane, invocation: &Invocation) -> bool {
         // Codex's commands descend from a daemon, which has some other pane's variables and
         // outlives the conversation.
         let is_ours = if self.is_codex() {
             pane.reader.is_some_and(|it| it.liveness() == Liveness::Alive)
         } else {
-            pane.is_claimed()
+            pane.is_claimed(invocation)
         };
         is_ours && pane.terminal_liveness() == Liveness::Alive
     }

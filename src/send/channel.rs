@@ -11,7 +11,7 @@ use crate::agent::{Agent, NativeChannel, Running};
 use crate::json::Json;
 use crate::object;
 use crate::sys::clock::Deadline;
-use crate::sys::environment::{on_path, variable};
+use crate::sys::environment::{Variables, on_path};
 use crate::sys::spawn::{self, RunError};
 use crate::sys::{input, process_table, socket};
 use crate::text::{fingerprint, first_line};
@@ -76,25 +76,26 @@ impl std::fmt::Debug for Channel {
 impl Channel {
     /// The channel of the agent that is running this command, unless it would not wake it.
     pub(crate) fn of_caller(
+        variables: &Variables,
         agent: &'static Agent,
         session: Option<&str>,
         running: Option<Running>,
     ) -> Option<Channel> {
         let directory = agent.directory_in(|name| {
             let is_moved = name != "HOME";
-            let own = std::env::var_os(name).filter(|it| is_moved && !it.is_empty());
-            own.or_else(|| running.map_or(std::env::var_os(name), |it| it.variable(name)))
+            let own = variables.get(name).filter(|it| is_moved && !it.is_empty());
+            own.or_else(|| running.map_or(variables.get(name), |it| it.variable(name)))
         });
         match agent.channel? {
             NativeChannel::ClaudeSocket => {
-                let place = variable("CLAUDE_CODE_MESSAGING_SOCKET")?;
-                let key = variable("CLAUDE_CODE_MESSAGING_TOKEN")?;
+                let place = variables.text("CLAUDE_CODE_MESSAGING_SOCKET")?;
+                let key = variables.text("CLAUDE_CODE_MESSAGING_TOKEN")?;
                 let channel = Channel { kind: Kind::Claude, place, key, search_path: None };
                 inbox_accepts(&directory?, running).then_some(channel)
             }
             NativeChannel::CodexQueue => {
                 let (home, key) = (directory?, session?.to_owned());
-                let (place, search_path) = (home.to_str()?.into(), Some(variable("PATH")?));
+                let (place, search_path) = (home.to_str()?.into(), Some(variables.text("PATH")?));
                 let search = Search { agent, root: home, cwd: PathBuf::new(), since: None };
                 let known = on_path("codex").is_some() && search.by_id(&key).is_some();
                 known.then_some(Channel { kind: Kind::Codex, place, key, search_path })

@@ -1,6 +1,6 @@
 //! Variables, and the programs that `PATH` leads to. A blank variable counts as unset.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -12,15 +12,39 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// For the rest of this process, and for its children. Neither may hold a NUL.
-pub(crate) fn set(name: &str, value: &OsStr) {
-    // SAFETY: the program has one thread, so nothing reads the environment meanwhile.
-    unsafe { std::env::set_var(name, value) }
+/// A caller's variables: this process's, but for those that were replaced.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variables {
+    replaced: Vec<(&'static str, Option<OsString>)>,
 }
 
-pub(crate) fn remove(name: &str) {
-    // SAFETY: the program has one thread, so nothing reads the environment meanwhile.
-    unsafe { std::env::remove_var(name) }
+impl Variables {
+    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
+        match self.replaced.iter().find(|(replaced, _)| *replaced == name) {
+            Some((_, value)) => value.clone(),
+            None => std::env::var_os(name),
+        }
+    }
+
+    pub(crate) fn text(&self, name: &str) -> Option<String> {
+        self.get(name)?.into_string().ok().filter(|value| !value.trim().is_empty())
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn all(&self) -> Vec<(OsString, OsString)> {
+        let mut all: Vec<_> = std::env::vars_os().collect();
+        for (name, value) in &self.replaced {
+            all.retain(|(other, _)| other != name);
+            all.extend(value.clone().map(|value| (name.into(), value)));
+        }
+        all
+    }
+
+    /// `None` unsets it. The process's own environment stays as it is.
+    pub(crate) fn replace(&mut self, name: &'static str, value: Option<OsString>) {
+        self.replaced.retain(|(replaced, _)| *replaced != name);
+        self.replaced.push((name, value));
+    }
 }
 
 /// What a shell would run for this name.

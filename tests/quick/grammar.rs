@@ -53,7 +53,7 @@ const MUST_FOLLOW: &str = "--identity=a --receipt=a --message=a --file=a --stdin
 
 #[test]
 fn an_option_is_taken_only_by_its_commands_and_only_some_may_lead() {
-    let parses = |line: String| parse(&NATIVE, line.split(' ')).invocation.is_ok();
+    let parses = |line: String| parse(&NATIVE, line.split(' ')).line.is_ok();
     for (command, scope) in SCOPE {
         for (options, may_lead) in [(MAY_LEAD, true), (MUST_FOLLOW, false)] {
             for option in options.split_whitespace() {

@@ -191,7 +191,7 @@ fn refusal(words: &[String]) -> Option<Option<String>> {
         rest.strip_suffix(&["…".to_owned()]).map_or((false, rest), |it| (true, it));
     let is_placeholder = |it: &&String| ["COMMAND", "VERB", "..."].contains(&it.as_str());
     let rest: Vec<&String> = rest.iter().take_while(|it| !is_placeholder(it)).collect();
-    let error = parse(spelling, rest).invocation.err().map(|it| it.to_string());
+    let error = parse(spelling, rest).line.err().map(|it| it.to_string());
     Some(error.filter(|it| !(mention && it.contains(" needs "))))
 }
 

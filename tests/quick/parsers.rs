@@ -78,7 +78,7 @@ fn any_command_line_gives_a_command_that_fits_or_a_clear_error() {
         let sample = rng.pick(&samples).as_bytes();
         let line = rng.mutate_bytes(sample);
         let words = line.split(|&it| it == b' ').map(|it| OsString::from_vec(it.into()));
-        match parse(&NATIVE, words).invocation {
+        match parse(&NATIVE, words).line {
             Ok(parsed) => {
                 let Some(command) = parsed.path.last() else { return };
                 let takes = |long| command.all_options().any(|it| it.long == long);
@@ -101,10 +101,10 @@ fn text_in_a_value_or_after_two_hyphens_is_never_an_option() {
                 && matches!(text.split('=').next(), Some("--json" | "-h"))
                 && !text.contains(char::is_whitespace);
             if was_left_out {
-                assert!(!parsed.json && parsed.invocation.is_err());
+                assert!(!parsed.json && parsed.line.is_err());
                 continue;
             }
-            let args = parsed.invocation.unwrap().args;
+            let args = parsed.line.unwrap().args;
             let values = args.operands.iter().skip(1).chain(args.options.iter().map(|it| &it.1));
             assert!(!parsed.json && values.eq([text.as_str()]));
         }

@@ -54,7 +54,7 @@ pub(crate) static COMPLETE: Command = Command {
 fn complete(args: &Args, out: &mut Output) -> Result<()> {
     let (shell, text) = (args.operand(0)?, args.operand(1)?);
     let line = Line::split(text);
-    let (kind, words) = match offer::after(&line) {
+    let (kind, words) = match offer::after(&line, args) {
         Offer::Files => ("files", None),
         Offer::Directories => ("directories", None),
         Offer::Words { option, candidates } => ("words", Some((option, candidates))),

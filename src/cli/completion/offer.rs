@@ -1,11 +1,11 @@
 //! What the command table says may come next on a line.
 
 use super::line::Line;
-use crate::cli::NATIVE;
-use crate::cmd::table::{self, Command, Complete, Opt};
+use crate::cmd::Args;
+use crate::cmd::table::{self, Command, Complete, Dialect, Opt};
 use crate::error::Result;
 use crate::mux::Detail;
-use crate::peer::{Roster, identity};
+use crate::peer::{Invocation, Roster, identity};
 use crate::store::Store;
 
 /// A word, and a line about it.
@@ -22,8 +22,8 @@ pub(crate) enum Offer {
 }
 
 /// Where the finished words have led.
-#[derive(Default)]
 struct Place {
+    dialect: &'static Dialect,
     path: Vec<&'static Command>,
     operands: usize,
     /// The option whose value comes next.
@@ -33,10 +33,20 @@ struct Place {
     in_help: bool,
 }
 
-pub(crate) fn after(line: &Line) -> Offer {
-    let mut place = Place::default();
+pub(crate) fn after(line: &Line, args: &Args) -> Offer {
+    let mut place = Place {
+        dialect: args.dialect,
+        path: Vec::new(),
+        operands: 0,
+        awaited: None,
+        options_ended: false,
+        in_help: false,
+    };
     // Assignments may precede the program's name.
     line.words.iter().skip_while(|it| it.contains('=')).skip(1).for_each(|it| place.pass(it));
+    let offer = |complete, candidates, option: &str, typed| {
+        offer(&args.invocation, complete, candidates, option, typed)
+    };
     let typed = line.current.as_str();
     if let Some(option) = place.awaited {
         return offer(option.complete, Vec::new(), "", typed);
@@ -49,7 +59,7 @@ pub(crate) fn after(line: &Line) -> Offer {
         let options = place.options().into_iter().map(|it| (format!("--{}", it.long), it.help));
         return offer(Complete::Nothing, options.collect(), "", typed);
     }
-    let commands = NATIVE.commands_under(&place.path).into_iter();
+    let commands = place.dialect.commands_under(&place.path).into_iter();
     let commands = commands.filter(|it| !it.hidden && place.operands == 0);
     offer(place.operand(), commands.map(|it| (it.name.into(), it.summary)).collect(), "", typed)
 }
@@ -64,7 +74,7 @@ impl Place {
             self.awaited = self.option(word).filter(|it| it.value.is_some());
             return;
         }
-        let commands = NATIVE.commands_under(&self.path);
+        let commands = self.dialect.commands_under(&self.path);
         match commands.into_iter().find(|it| it.is_called(word) && self.operands == 0) {
             Some(command) if self.path.is_empty() && command.name == "help" => self.in_help = true,
             Some(command) => self.path.push(command),
@@ -82,7 +92,7 @@ impl Place {
     }
 
     fn option(&self, spelling: &str) -> Option<&'static Opt> {
-        let leading = if self.path.is_empty() { NATIVE.leading } else { &[] };
+        let leading = if self.path.is_empty() { self.dialect.leading } else { &[] };
         self.options().into_iter().chain(leading.iter().copied()).find(|it| {
             spelling.strip_prefix("--") == Some(it.long)
                 || it.short.is_some_and(|short| spelling == format!("-{short}"))
@@ -103,7 +113,13 @@ impl Place {
     }
 }
 
-fn offer(complete: Complete, mut candidates: Vec<Candidate>, option: &str, typed: &str) -> Offer {
+fn offer(
+    invocation: &Invocation,
+    complete: Complete,
+    mut candidates: Vec<Candidate>,
+    option: &str,
+    typed: &str,
+) -> Offer {
     let words = match complete {
         Complete::File if candidates.is_empty() => return Offer::Files,
         Complete::Directory if candidates.is_empty() => return Offer::Directories,
@@ -113,7 +129,7 @@ fn offer(complete: Complete, mut candidates: Vec<Candidate>, option: &str, typed
             crate::cmd::install::agent_names().into_iter().map(String::from).collect()
         }
         Complete::AgentType => crate::agent::type_names().into_iter().map(String::from).collect(),
-        Complete::Target => active_names().unwrap_or_default(),
+        Complete::Target => active_names(invocation).unwrap_or_default(),
         Complete::Identity => all_names().unwrap_or_default(),
     };
     candidates.extend(words.into_iter().map(|word| (word, "")));
@@ -121,9 +137,9 @@ fn offer(complete: Complete, mut candidates: Vec<Candidate>, option: &str, typed
     Offer::Words { option: option.to_owned(), candidates }
 }
 
-fn active_names() -> Result<Vec<String>> {
+fn active_names(invocation: &Invocation) -> Result<Vec<String>> {
     let store = Store::locate()?;
-    let roster = Roster::take(&store, Detail::Basic)?;
+    let roster = Roster::of(&store, invocation, Detail::Basic)?;
     Ok(roster.present().iter().map(|it| it.identity.name.clone()).collect())
 }
 

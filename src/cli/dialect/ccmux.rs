@@ -1,7 +1,6 @@
 //! ccmux's `last`, `handoff` and `send`: our commands, with its names, output and errors.
 
-use super::Dialect;
-use crate::cmd::table::{Command, Group};
+use crate::cmd::table::{Command, Dialect, Group};
 use crate::cmd::{Args, handoff, last, type_text};
 use crate::error::{ERROR, Error, Result, USAGE_ERROR};
 use crate::json::{Json, Object};

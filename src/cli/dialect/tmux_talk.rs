@@ -1,17 +1,16 @@
 //! tmux-talk's six subcommands, in its own spelling: its addresses come before our names, a window
 //! means its pane 1, output is bare, and every failure exits 1.
 
-use super::Dialect;
 use crate::cmd::args::usage;
 use crate::cmd::body::{Rules, Source};
-use crate::cmd::table::{Command, Group, Operand};
+use crate::cmd::table::{Command, Dialect, Group, Operand};
 use crate::cmd::tell::Letter;
 use crate::cmd::{Args, Context, TARGET, check, idle, panes, wait};
 use crate::error::Result;
 use crate::mux::{Detail, Extent, Pane};
 use crate::output::Output;
+use crate::peer::Roster;
 use crate::peer::resolve::DefaultPane;
-use crate::peer::{Roster, caller};
 use crate::sys::clock::Deadline;
 use crate::text::{duration, sanitize, shell_word};
 
@@ -36,8 +35,8 @@ const TEXT_ONLY: Command =
 static LIST: Command =
     Command { name: "list", summary: "List every pane", run: Some(list), ..TEXT_ONLY };
 
-fn list(_: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+fn list(args: &Args, out: &mut Output) -> Result<()> {
+    let context = Context::of(args)?;
     let roster = context.roster(Detail::Full)?;
     for panes::Row { pane, agent, activity, .. } in panes::survey(&context.store, &roster, None)? {
         let (command, state) = (agent.unwrap_or(&pane.command), activity.word());
@@ -60,8 +59,8 @@ static WHOAMI: Command = Command {
     ..TEXT_ONLY
 };
 
-fn whoami(_: &Args, out: &mut Output) -> Result<()> {
-    out.line(Context::open()?.roster_in_pane()?.caller()?.address());
+fn whoami(args: &Args, out: &mut Output) -> Result<()> {
+    out.line(Context::of(args)?.roster_in_pane()?.caller()?.address());
     Ok(())
 }
 
@@ -75,7 +74,7 @@ static SEND: Command = Command {
 };
 
 fn send(args: &Args, _: &mut Output) -> Result<()> {
-    caller::require_variables()?;
+    args.invocation.claim()?;
     let message =
         Source::choose(args, args.words_from(1), &Rules::MESSAGE)?.read(&Rules::MESSAGE)?;
     at_target(args, |context, roster, pane| {
@@ -133,7 +132,7 @@ static IDLE: Command = Command {
 };
 
 fn at_target(args: &Args, work: impl FnOnce(&Context, &Roster, &Pane) -> Result<()>) -> Result<()> {
-    let (target, context) = (args.operand(0)?, Context::open()?);
+    let (target, context) = (args.operand(0)?, Context::of(args)?);
     let mut roster = context.roster(Detail::Basic)?;
     roster.default_pane = DefaultPane::One;
     let pane = roster.resolve_address(target).or_else(|_| roster.resolve(target))?;

@@ -1,17 +1,17 @@
 //! talking-stick's spelling: the room verbs with no `room` before them, and its shape of errors.
 
-use super::{Dialect, tt_setup};
+use super::tt_setup;
 use crate::cli::help;
 use crate::cmd::Args;
 use crate::cmd::room::{self, context};
-use crate::cmd::table::{self, Command, Group};
+use crate::cmd::table::{self, Command, Dialect, Group};
 use crate::error::{Error, USAGE_ERROR};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
+use crate::peer::Invocation;
 use crate::room::codes::{NOT_SUPPORTED, ROOM_UNRESOLVED, TAKEOVER_NOT_AVAILABLE};
 use crate::room::{TT, caller};
-use crate::sys::environment::variable;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     program: TT,
@@ -57,14 +57,14 @@ fn choose_format(command: &Command, args: &mut Args, out: &mut Output) {
         args.options.retain(|(long, _)| *long != context::TEXT.long);
     } else if !args.has(&context::TEXT) && command.refuses_json.is_none() {
         let has_formats = command.options.iter().any(|it| it.long == context::TEXT.long);
-        out.json = has_formats && prefers_json();
+        out.json = has_formats && prefers_json(&args.invocation);
     }
 }
 
-fn prefers_json() -> bool {
-    let exported = variable("TT_HARNESS_EXPORT");
+fn prefers_json(invocation: &Invocation) -> bool {
+    let exported = invocation.variables().text("TT_HARNESS_EXPORT");
     exported.is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"))
-        || caller::is_run_by_agent()
+        || caller::is_run_by_agent(invocation)
 }
 
 /// On stderr, with exit status 1, whatever went wrong.
@@ -72,7 +72,7 @@ fn report(out: &mut Output, error: &Error) {
     out.status = 1;
     // A command line that did not parse has not chosen a format yet.
     let wants_text = std::env::args_os().any(|word| word == "--text");
-    if !out.json && (wants_text || !prefers_json()) {
+    if !out.json && (wants_text || !prefers_json(&Invocation::default())) {
         return out.stderr_line(&error.message);
     }
     let code = match error.code {

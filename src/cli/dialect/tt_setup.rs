@@ -69,7 +69,13 @@ fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
     }
     let mut options = args.options.clone();
     options.extend(args.has(&REPLACE).then(|| ("force", OsString::new())));
-    let once = |operands| Args { program: args.program, operands, options: options.clone() };
+    let once = |operands| Args {
+        program: args.program,
+        dialect: args.dialect,
+        invocation: args.invocation.clone(),
+        operands,
+        options: options.clone(),
+    };
     let mut runs: Vec<Args> = agents.into_iter().map(|agent| once(vec![agent])).collect();
     if runs.is_empty() {
         runs.push(once(Vec::new()));

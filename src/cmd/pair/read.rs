@@ -19,7 +19,7 @@ pub(crate) static READ: Command = Command {
 };
 
 fn read(args: &Args, out: &mut Output) -> Result<()> {
-    let pairing = Pairing::active_or_ended(&Store::locate()?)?;
+    let pairing = Pairing::active_or_ended(&Store::locate()?, &args.invocation)?;
     let message = pairing.receive(args.raw_operand(0).map_or(Wanted::Latest, Wanted::parse))?;
     let (program, id) = (args.program, message.id);
     let answers = message.reply_to.map(|id| format!(", in reply to {id}")).unwrap_or_default();

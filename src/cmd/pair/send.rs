@@ -48,8 +48,17 @@ pub(crate) static DONE: Command = Command {
 
 fn start(args: &Args, out: &mut Output) -> Result<()> {
     let task = required_body(args, &Rules { noun: "task", ..RULES })?;
-    let context = open_context()?;
-    report(out, pair::start(&context.store, args.text(&WITH)?, task, context.settings()?)?);
+    let context = open_context(args)?;
+    report(
+        out,
+        pair::start(
+            &context.store,
+            &context.invocation,
+            args.text(&WITH)?,
+            task,
+            context.settings()?,
+        )?,
+    );
     Ok(())
 }
 
@@ -63,16 +72,24 @@ fn send(args: &Args, out: &mut Output) -> Result<()> {
     let reply_to = args.count(&REPLY_TO, 1..=u32::MAX.into())?.and_then(|id| id.try_into().ok());
     let outgoing =
         Outgoing { kind: kind.transpose()?, reply_to, body: required_body(args, &RULES)? };
-    let context = open_context()?;
-    report(out, pair::send(&context.store, outgoing, context.settings()?)?);
+    let context = open_context(args)?;
+    report(out, pair::send(&context.store, &context.invocation, outgoing, context.settings()?)?);
     Ok(())
 }
 
 fn done(args: &Args, out: &mut Output) -> Result<()> {
     let has_text = !args.operands.is_empty() || args.has(&FILE) || args.has(&STDIN);
     let text = has_text.then(|| body(args, &RULES)).transpose()?;
-    let context = open_context()?;
-    report(out, pair::done(&context.store, text.unwrap_or_default(), context.settings()?)?);
+    let context = open_context(args)?;
+    report(
+        out,
+        pair::done(
+            &context.store,
+            &context.invocation,
+            text.unwrap_or_default(),
+            context.settings()?,
+        )?,
+    );
     Ok(())
 }
 
@@ -91,8 +108,8 @@ fn required_body(args: &Args, rules: &Rules) -> Result<String> {
     Ok(body)
 }
 
-fn open_context() -> Result<Context> {
-    let context = Context::open()?;
+fn open_context(args: &Args) -> Result<Context> {
+    let context = Context::of(args)?;
     restart_helpers(&context.store);
     Ok(context)
 }

@@ -18,11 +18,11 @@ pub(crate) static STATUS: Command = Command {
     ..Command::BLANK
 };
 
-fn status(_: &Args, out: &mut Output) -> Result<()> {
+fn status(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let (pairing, is_observer) = match Pairing::active(&store) {
+    let (pairing, is_observer) = match Pairing::active(&store, &args.invocation) {
         Err(error) if error.code == PAIR_NOT_BOUND => {
-            (Pairing::observed(&store)?.ok_or(error)?, true)
+            (Pairing::observed(&store, &args.invocation)?.ok_or(error)?, true)
         }
         own => (own?, false),
     };

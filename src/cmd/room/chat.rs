@@ -38,7 +38,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         fullscreen: args.has(&FULLSCREEN),
     };
     let mut unsent = String::new();
-    let outcome = chat::run(&store, locator, options, &mut unsent);
+    let outcome = chat::run(&store, &args.invocation, locator, options, &mut unsent);
     if !unsent.trim().is_empty() {
         out.line(format!("Not sent: {unsent}"));
     }

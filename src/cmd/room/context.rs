@@ -14,7 +14,6 @@ use crate::room::names::Names;
 use crate::room::policy::{self, within};
 use crate::room::{self, Caller, Event, Locator, Member, Room, RoomTx, wake};
 use crate::store::Store;
-use crate::sys::environment::variable;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 pub(crate) static IN: Opt =
@@ -58,8 +57,16 @@ impl Context {
         let caller = caller(args, &store)?;
         let path = directory.and_then(|index| args.raw_operand(index)).map(Path::new);
         let locator = Locator {
-            checkout: Checkout::of(path.or(args.path(&PATH)))?,
-            selector: args.text(&IN)?.map(String::from).or_else(|| variable("TT_ROOM")),
+            checkout: Checkout::of(
+                &args
+                    .invocation
+                    .directory()
+                    .join(path.or(args.path(&PATH)).unwrap_or(Path::new("."))),
+            )?,
+            selector: args
+                .text(&IN)?
+                .map(String::from)
+                .or_else(|| args.invocation.variables().text("TT_ROOM")),
             program: room::program(args.program),
         };
         crate::cmd::restart_helpers(&store);
@@ -138,7 +145,7 @@ impl Context {
 
 pub(crate) fn caller(args: &Args, store: &Store) -> Result<Caller> {
     args.exclusive(&table::JSON, &TEXT)?;
-    Caller::identify(store, args.text(&AGENT)?)
+    Caller::identify(store, &args.invocation, args.text(&AGENT)?)
 }
 
 /// The operands from this one on, or `--file`, or `--stdin`.

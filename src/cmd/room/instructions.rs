@@ -129,7 +129,7 @@ fn edit(args: &Args, out: &mut Output) -> Result<()> {
     let mut editor = variable("VISUAL").or_else(|| variable("EDITOR"));
     if at_terminal {
         editor.get_or_insert("vi".into());
-    } else if is_run_by_agent() {
+    } else if is_run_by_agent(&args.invocation) {
         // An editor would only hang an agent's command.
         editor = None;
     }

@@ -37,7 +37,7 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
     turn_ops::require_agent(&caller.id)?;
     // A line typed into a person's shell would run as a command.
     let may_type = way != "manual" && caller.agent.is_some();
-    let surface = if may_type { surface::caller().unwrap_or(None) } else { None };
+    let surface = if may_type { surface::caller(&args.invocation).unwrap_or(None) } else { None };
     let (room, member) = Joining::prepare(store, locator, caller)?.enter(store, |room_tx| {
         wait::require_released(room_tx, &caller.id)?;
         let room = room_tx.room.uuid.clone();

@@ -9,7 +9,6 @@ mod tree;
 
 use super::{Capture, Detail, Endpoint, Extent, Failure, Multiplexer, Snapshot, Write, Written};
 use crate::json::Json;
-use crate::sys::environment::variable;
 use call::{CallError, addressed, ask, run, unreadable};
 
 /// The longest line that cmux is not known to lose a part of.
@@ -17,17 +16,6 @@ const LONGEST_LINE: usize = 1000;
 
 /// The application that this process's environment leads to.
 pub(super) struct Cmux;
-
-impl Cmux {
-    /// The surface that our environment names, if we are in cmux and not in tmux. A tmux server
-    /// inherits these variables from wherever it was started, so under it they prove nothing.
-    pub(crate) fn claimed_surface() -> Option<String> {
-        if variable("TMUX").is_some() {
-            return None;
-        }
-        variable("CMUX_SURFACE_ID").or_else(|| variable("CMUX_PANEL_ID"))
-    }
-}
 
 impl Multiplexer for Cmux {
     fn snapshot(&self, _: Detail) -> Result<Snapshot, Failure> {

@@ -2,6 +2,7 @@
 //! otherwise in a client of its own.
 
 use std::cell::{Cell, RefCell};
+use std::ffi::OsString;
 use std::process::Command;
 
 use super::script::{MAX_OUTPUT_BYTES, Script};
@@ -25,7 +26,7 @@ thread_local! {
 
 /// A client that is waiting for its next script.
 struct Kept {
-    socket: Option<String>,
+    arguments: Vec<OsString>,
     /// Known once the server has answered.
     server_pid: Option<i32>,
     client: Client,
@@ -39,7 +40,8 @@ enum Client {
 
 /// A server to talk to.
 pub(crate) struct Tmux {
-    /// `None` leaves the choice to tmux.
+    /// They choose the server. None leave the choice to tmux.
+    arguments: Vec<OsString>,
     socket: Option<String>,
     /// The server that is expected to answer.
     server_pid: Option<i32>,
@@ -54,25 +56,30 @@ pub(super) struct Answer {
 }
 
 impl Tmux {
-    /// The server that plain `tmux` reaches.
-    pub(crate) fn current() -> Tmux {
-        let variable = std::env::var("TMUX").unwrap_or_default();
-        let server_pid = variable.rsplit(',').nth(1).and_then(|pid| pid.parse().ok());
-        // tmux itself cuts the variable at its first comma, even one in the socket's path.
-        let socket = socket_in(&variable).filter(|path| path.contains(','));
-        Tmux { socket, server_pid, is_exact: false }
+    /// Whichever server these arguments lead to. The rest is what the caller expects there.
+    pub(in crate::mux) fn reached_by(
+        arguments: Vec<OsString>,
+        socket: Option<&str>,
+        server_pid: Option<i32>,
+    ) -> Tmux {
+        Tmux { arguments, socket: socket.map(String::from), server_pid, is_exact: false }
     }
 
     pub(in crate::mux) fn at(server: &TmuxServer) -> Tmux {
-        Tmux { socket: Some(server.socket.clone()), server_pid: Some(server.pid), is_exact: true }
+        let arguments = vec!["-S".into(), server.socket.clone().into()];
+        Tmux {
+            is_exact: true,
+            ..Tmux::reached_by(arguments, Some(&server.socket), Some(server.pid))
+        }
     }
 
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new("tmux");
         // Without -u, tmux replaces non-ASCII text under the C locale.
-        command.arg("-u").args(self.socket.iter().flat_map(|socket| ["-S", socket]));
-        if self.socket.is_none() {
-            command.args(super::choice::arguments());
+        command.arg("-u").args(&self.arguments);
+        // tmux would take the id of another server's pane for one of its own.
+        if self.socket.is_none() && !self.arguments.is_empty() {
+            command.env_remove("TMUX").env_remove("TMUX_PANE");
         }
         command
     }
@@ -184,13 +191,13 @@ impl Tmux {
     }
 
     fn kept(&self, client: Client) -> Kept {
-        Kept { socket: self.socket.clone(), server_pid: None, client }
+        Kept { arguments: self.arguments.clone(), server_pid: None, client }
     }
 
     /// The kept client, if it is on this server and can run a script. Any other is ended.
     fn take_kept(&self) -> Option<Kept> {
         let kept = KEPT.take()?;
-        let is_ours = kept.socket == self.socket
+        let is_ours = kept.arguments == self.arguments
             || (kept.server_pid.is_some() && kept.server_pid == self.server_pid);
         let is_spent = matches!(&kept.client, Client::Stepped(client) if !client.has_room());
         if is_ours && !is_spent {
@@ -223,10 +230,10 @@ impl Tmux {
         if server.zombie || !server.name.contains("tmux") {
             return None;
         }
-        let socket = self.socket.clone().or_else(|| socket_in(&variable("TMUX")?))?;
+        let socket = self.socket.as_deref()?;
         let is_its_pane = |child: Process| {
             let told = Environment::of(child.pid).and_then(|it| it.get("TMUX"));
-            let told = told.and_then(|it| socket_in(it.to_str()?));
+            let told = told.as_ref().and_then(|value| socket_in(value.to_str()?));
             child.foreground_group.is_some() && told.is_none_or(|it| it == socket)
         };
         process_table::children(&server).any(is_its_pane).then_some(server.pid)
@@ -234,8 +241,8 @@ impl Tmux {
 }
 
 /// The socket in a value of `TMUX`, which goes on with the server's pid and a session's number.
-fn socket_in(variable: &str) -> Option<String> {
-    variable.rsplitn(3, ',').nth(2).map(String::from)
+pub(in crate::mux) fn socket_in(variable: &str) -> Option<&str> {
+    variable.rsplitn(3, ',').nth(2)
 }
 
 impl Client {

@@ -5,7 +5,6 @@
 
 mod announce;
 mod capture;
-mod choice;
 mod client;
 mod focus;
 mod list;
@@ -17,10 +16,8 @@ mod version;
 mod window;
 mod write;
 
-pub(crate) use choice::{Socket, choose_server, is_server_chosen};
-pub(super) use client::Tmux;
+pub(super) use client::{Tmux, socket_in};
 pub(super) use version::version;
-pub(super) use window::attach_command;
 
 use super::{
     Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, NewPane, PaneId, Snapshot,

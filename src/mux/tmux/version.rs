@@ -1,6 +1,7 @@
 //! Which tmux is installed.
 
-use super::client::Tmux;
+use std::process::Command;
+
 use super::script::{MAX_OUTPUT_BYTES, READ_TIME};
 use crate::mux::Failure;
 use crate::sys::clock::Deadline;
@@ -11,7 +12,7 @@ const OLDEST: (u32, u32) = (3, 2);
 
 /// Such as `tmux 3.3a`, and whether that will do. One without a number is taken to be new.
 pub(crate) fn version() -> Result<(String, bool), Failure> {
-    let client = spawn::start(Tmux::current().command().arg("-V"))?;
+    let client = spawn::start(Command::new("tmux").arg("-V"))?;
     let finished = client.finish(b"", MAX_OUTPUT_BYTES, Deadline::after(READ_TIME))?;
     if !finished.success {
         return Err(Failure::from_complaint(&String::from_utf8_lossy(&finished.stderr)));

@@ -5,11 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use super::client::Tmux;
 use super::script::MAX_OUTPUT_BYTES;
 use super::syntax::{is_pane, quoted, quoted_format};
-use crate::mux::{Endpoint, Failure, NewPane, Pane, PaneId, Position};
+use crate::mux::{Endpoint, Failure, NewPane, PaneId, Position};
 use crate::sys::clock::Deadline;
-use crate::sys::environment::variable;
 use crate::sys::spawn;
-use crate::text::shell_word;
 
 /// A new server first reads the user's configuration, plug-ins and all.
 const SERVER_START_MS: u64 = 30_000;
@@ -85,15 +83,6 @@ pub(crate) fn reset_modes(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let is_left_on = "#{||:#{mouse_any_flag},#{==:#{cursor_flag},0}}";
     let reset = format!("if-shell -F -t {id} '{is_left_on}' {{ send-keys -R -t {id} }}");
     tmux.change(&in_pane(pane, &reset)).map(drop)
-}
-
-pub(crate) fn attach_command(pane: &Pane) -> String {
-    let session = shell_word(pane.places.first().map_or("", |place| &place.session));
-    // The variable led us to a server that plain `tmux` may not reach elsewhere.
-    if variable("TMUX").is_some() || super::is_server_chosen() {
-        return format!("tmux -S {} attach -t {session}", shell_word(pane.endpoint.socket()));
-    }
-    format!("tmux attach -t {session}")
 }
 
 /// The command, run only if the pane is still the same one.

@@ -1,7 +1,7 @@
 //! The pane of a Codex thread. Codex's shared daemon runs every thread's commands with the
 //! variables of the pane that started it, so there `TMUX_PANE` is no evidence.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::agent::codex::AGENT;
 use crate::agent::transcript::codex_thread_directory;
@@ -9,21 +9,16 @@ use crate::error::Result;
 use crate::git::WorkTree;
 use crate::json::Json;
 use crate::mux::{Pane, Snapshot};
+use crate::peer::PANE_NOT_FOUND;
 use crate::peer::conversation::{self, AgentPane};
-use crate::peer::{PANE_NOT_FOUND, nearest};
 use crate::store::Store;
-use crate::sys::process_table;
 
-/// Whether we descend from a terminal's first process, and not by way of the daemon, which may be
-/// its child.
-pub(crate) fn descends_from(first: i32) -> bool {
-    let is_daemon =
-        |pid| process_table::argv(pid).iter().skip(1).take(3).any(|it| it == "app-server");
-    first == std::process::id() as i32
-        || process_table::ancestors().take_while(|it| !is_daemon(it.pid)).any(|it| it.pid == first)
-}
-
-pub(crate) fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -> Result<&'a Pane> {
+pub(crate) fn pane_of<'a>(
+    thread: &str,
+    here: &Path,
+    snapshot: &'a Snapshot,
+    store: &Store,
+) -> Result<&'a Pane> {
     let (mut showing, mut unknown) = (Vec::new(), Vec::new());
     let seats: Vec<AgentPane> =
         AgentPane::all(snapshot).filter(|it| *it.running.agent == AGENT).collect();
@@ -45,12 +40,14 @@ pub(crate) fn pane_of<'a>(thread: &str, snapshot: &'a Snapshot, store: &Store) -
         return Ok(seat.pane);
     }
     let recorded = seats.iter().find_map(|seat| recorded_directory(seat, thread));
-    let here = std::env::current_dir().unwrap_or_default();
-    let works_there = |seat: &AgentPane| match (&recorded, nearest::directory(seat)) {
+    let works_there = |seat: &AgentPane| match (
+        &recorded,
+        seat.running.cwd().unwrap_or_else(|| seat.pane.cwd.clone().into()),
+    ) {
         (Some(recorded), directory) => *recorded == directory,
         // A checkout's subdirectory is still that checkout; one under a home directory is anyone's.
         (None, directory) => {
-            here == directory || WorkTree::around(&here).is_some_and(|it| it.top == directory)
+            here == directory || WorkTree::around(here).is_some_and(|it| it.top == directory)
         }
     };
     possible.retain(|seat| works_there(seat));

@@ -33,7 +33,8 @@ impl Binding {
     /// Its pane, if the server, the pane and the pane's marker all still agree with it.
     pub(crate) fn pane_in<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Pane> {
         let pane = snapshot.at(&self.endpoint)?;
-        (snapshot.server_id == self.server_id && marker::agrees(&pane.marker, self)).then_some(pane)
+        (snapshot.server_id == self.server_id && marker::agrees(&pane.marker, &self.marked()))
+            .then_some(pane)
     }
 
     /// Whether this snapshot proves it stale. One of another socket proves nothing, and neither does
@@ -43,6 +44,11 @@ impl Binding {
             && self.pane_in(snapshot).is_none()
             && (liveness::is_from_its_server(snapshot, &self.endpoint)
                 || !liveness::runs_under_its_server(&self.endpoint))
+    }
+
+    fn marked(&self) -> marker::Fields<'_> {
+        let Binding { identity, id, server_id, endpoint } = self;
+        marker::Fields { identity, id, server_id, pane_pid: endpoint.pane_pid() }
     }
 
     fn insert(&self, tx: &Tx) -> Result<()> {
@@ -108,7 +114,7 @@ pub(crate) fn bind(
                 endpoint: endpoint.clone(),
             };
             // The marker comes first: without its row it means nothing.
-            let marker = marker::with(&pane.marker, &binding);
+            let marker = marker::with(&pane.marker, &binding.marked());
             if binding
                 .pane_in(&server.tag(&[Tag::Marker(endpoint, Some(&marker)), title, label])?)
                 .is_none()

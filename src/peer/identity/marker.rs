@@ -1,11 +1,18 @@
 //! The pane option that a binding must agree with, in tmux-team's format.
 
-use super::Name;
-use super::binding::Binding;
+use super::{Identity, Name};
 use crate::json::{Json, Object};
 use crate::object;
 
 const IDENTITY_KEY: &str = "globalIdentity";
+
+/// What a marker says of a binding.
+pub(super) struct Fields<'a> {
+    pub(super) identity: &'a Identity,
+    pub(super) id: &'a str,
+    pub(super) server_id: &'a str,
+    pub(super) pane_pid: i32,
+}
 
 /// Anything malformed, or of another version, counts as no marker.
 fn parse(marker: &str) -> Option<Object> {
@@ -15,32 +22,32 @@ fn parse(marker: &str) -> Option<Object> {
     }
 }
 
-pub(crate) fn agrees(marker: &str, binding: &Binding) -> bool {
+pub(super) fn agrees(marker: &str, binding: &Fields) -> bool {
     let Some(marker) = parse(marker) else { return false };
     let field = |key| marker.get(IDENTITY_KEY)?.get(key);
     let text = |key| field(key).and_then(Json::as_str);
-    let identity = &binding.identity;
+    let identity = binding.identity;
     text("identityId") == Some(&identity.id)
-        && text("bindingId") == Some(&binding.id)
-        && text("serverId") == Some(&binding.server_id)
-        && field("panePid").and_then(Json::as_i64) == Some(binding.endpoint.pane_pid().into())
+        && text("bindingId") == Some(binding.id)
+        && text("serverId") == Some(binding.server_id)
+        && field("panePid").and_then(Json::as_i64) == Some(binding.pane_pid.into())
         && text("canonicalName") == Some(&identity.canonical)
         && text("name")
             .is_some_and(|it| Name::parse(it).is_ok_and(|it| it.canonical == identity.canonical))
 }
 
 /// The marker with this binding in it. Other programs' keys stay.
-pub(crate) fn with(marker: &str, binding: &Binding) -> String {
+pub(super) fn with(marker: &str, binding: &Fields) -> String {
     let identity = binding.identity.names_json().with("identityId", &binding.identity.id);
     let identity = identity
-        .with("bindingId", &binding.id)
-        .with("serverId", &binding.server_id)
-        .with("panePid", binding.endpoint.pane_pid());
+        .with("bindingId", binding.id)
+        .with("serverId", binding.server_id)
+        .with("panePid", binding.pane_pid);
     print(parse(marker).unwrap_or(object! { "version": 1 }).with(IDENTITY_KEY, identity))
 }
 
 /// The marker without its binding, or `None` if nothing else is in it.
-pub(crate) fn without(marker: &str) -> Option<String> {
+pub(super) fn without(marker: &str) -> Option<String> {
     let mut marker = parse(marker)?;
     marker.remove(IDENTITY_KEY);
     let has_more = marker.iter().any(|(key, _)| key != "version");

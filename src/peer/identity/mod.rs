@@ -16,15 +16,14 @@ use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
-use crate::peer::Roster;
-use crate::peer::caller::Claim;
+use crate::peer::{Invocation, lookup};
 use crate::program::TMT;
 use crate::store::{Store, Tx};
 use crate::sys::random;
 use crate::text::suggest::did_you_mean;
 
 pub(crate) const NAME_NOT_FOUND: Code = Code::missing("NAME_NOT_FOUND");
-const IDENTITY_REQUIRED: Code = Code::failure("IDENTITY_REQUIRED");
+pub(super) const IDENTITY_REQUIRED: Code = Code::failure("IDENTITY_REQUIRED");
 pub(super) const IDENTITY_AMBIGUOUS: Code = Code::failure("IDENTITY_AMBIGUOUS");
 pub(crate) const IDENTITY_ERROR: Code = Code::failure("IDENTITY_ERROR");
 
@@ -64,28 +63,27 @@ pub(crate) fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
     tx.one(sql, &[&name::canonical(text)], &Identity::from_row)
 }
 
-/// What the caller means by a name: a team-mate's full name, or else the name as it is.
+#[allow(dead_code)]
 pub(crate) fn full_name(tx: &Tx, text: &str) -> Result<String> {
-    let scope = callers_scope(tx)?;
-    let mate = scope.mate(text, |full| Ok(find(tx, full)?.is_some()))?;
-    Ok(mate.unwrap_or_else(|| text.to_owned()))
+    lookup::full_name(tx, Invocation::current(), text)
 }
 
-/// The caller's teams, without asking tmux.
+#[allow(dead_code)]
 pub(crate) fn callers_scope(tx: &Tx) -> Result<team::Scope> {
-    let mut own = None;
-    if let Some(claim) = Claim::from_environment() {
-        own = binding::all(tx)?.into_iter().find(|it| claim.is_for(&it.endpoint));
-    }
-    Ok(team::Scope::of(own.as_ref().map(|it| it.identity.canonical.as_str()), &team::all(tx)?))
+    lookup::scope(tx, Invocation::current())
 }
 
-/// The identity that the caller means by this text.
+#[allow(dead_code)]
 pub(crate) fn require(tx: &Tx, text: &str) -> Result<Identity> {
-    require_exactly(tx, &full_name(tx, text)?)
+    lookup::identity(tx, Invocation::current(), text)
 }
 
-fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {
+#[allow(dead_code)]
+pub(crate) fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
+    lookup::acting(store, Invocation::current(), named)
+}
+
+pub(super) fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {
     if let Some(identity) = find(tx, text)? {
         return Ok(identity);
     }
@@ -100,22 +98,6 @@ pub(crate) fn required(error: Error, alternative: &str) -> Error {
         PANE_NOT_FOUND => error.recode(IDENTITY_REQUIRED).and(format!("Or give {alternative}.")),
         _ => error,
     }
-}
-
-/// The identity that a command acts as: the one that it names, or else the caller's.
-pub(crate) fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
-    if let Some(name) = named {
-        return store.read(|tx| require(tx, name));
-    }
-    let without_caller = |error| required(error, "--identity NAME");
-    let roster = Roster::take_in_pane(store).map_err(without_caller)?;
-    let pane = roster.caller().map_err(without_caller)?.pane;
-    roster.identity_of(pane).cloned().ok_or_else(|| {
-        let pane = pane.id();
-        IDENTITY_REQUIRED.error(format!(
-            "Pane {pane} has no name. Run `{TMT} name NAME`, or give --identity NAME."
-        ))
-    })
 }
 
 /// In the order of their canonical names.

@@ -7,7 +7,7 @@ use super::name;
 use crate::error::Result;
 use crate::git::WorkTree;
 use crate::json::Json;
-use crate::peer::nearest::AMBIGUOUS_TARGET;
+use crate::peer::AMBIGUOUS_TARGET;
 use crate::store::Tx;
 
 #[derive(PartialEq, Eq)]
@@ -49,17 +49,16 @@ impl Team {
 
 impl Scope {
     /// The team in the caller's own canonical name, or else those of the working directory.
-    pub(crate) fn of(own_name: Option<&str>, teams: &[Team]) -> Scope {
+    pub(crate) fn of(own_name: Option<&str>, teams: &[Team], here: &Path) -> Scope {
         if let Some(team) = own_name.and_then(|it| split(it).0) {
             return Scope(vec![team.to_owned()]);
         }
         if teams.is_empty() {
             return Scope(Vec::new());
         }
-        let Ok(here) = std::env::current_dir() else { return Scope(Vec::new()) };
         let around = teams.iter().filter(|team| here.starts_with(&team.directory));
         let innermost = around.map(|team| &team.directory).max();
-        let own_checkout = if innermost.is_none() { checkout(&here) } else { None };
+        let own_checkout = if innermost.is_none() { checkout(here) } else { None };
         let is_here = |team: &&Team| match innermost {
             Some(directory) => team.directory == *directory,
             None => own_checkout.is_some() && checkout(&team.directory) == own_checkout,

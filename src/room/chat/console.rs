@@ -7,6 +7,7 @@ use super::members::Members;
 use super::{completion, images};
 use crate::error::Result;
 use crate::json::Json;
+use crate::peer::Invocation;
 use crate::room::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use crate::room::membership::{self, Joining};
 use crate::room::{Caller, Locator, Room, RoomTx, policy};
@@ -63,10 +64,11 @@ pub(crate) struct Console<'a> {
 impl<'a> Console<'a> {
     pub(crate) fn open(
         store: &'a Store,
+        invocation: &Invocation,
         locator: Locator,
         options: Options,
     ) -> Result<Console<'a>> {
-        let (me, now) = (Caller::console(), Deadline::after_ms(0));
+        let (me, now) = (Caller::console(invocation), Deadline::after_ms(0));
         let (room, bell, warning) = enter(store, &locator, &me)?;
         let mut console = Console {
             members: Members::new(room, &me.id),

@@ -20,6 +20,7 @@ pub mod transcript;
 
 use super::{Locator, policy};
 use crate::error::Result;
+use crate::peer::Invocation;
 use crate::store::Store;
 use crate::sys::signals;
 use crate::tui::{self, Input, Key, Mode, Screen, TERMINAL_REQUIRED};
@@ -30,6 +31,7 @@ use layout::Layout;
 /// Runs until the operator leaves or a signal comes. `unsent` gets the draft, however it ends.
 pub(crate) fn run(
     store: &Store,
+    invocation: &Invocation,
     locator: Locator,
     options: Options,
     unsent: &mut String,
@@ -44,7 +46,7 @@ pub(crate) fn run(
     // Catch signals before joining, so that none leaves a member behind.
     signals::catch();
     let mode = if options.fullscreen { Mode::Fullscreen } else { Mode::Inline };
-    let mut console = Console::open(store, locator, options)?;
+    let mut console = Console::open(store, invocation, locator, options)?;
     let outcome = interact(&mut console, mode);
     *unsent = console.editor.text().to_owned();
     console.leave();

@@ -1,0 +1,122 @@
+//! Which agent is calling, from the variables that it sets and from our ancestors.
+
+use crate::agent::{self, Agent, codex, grok};
+use crate::mux::{Access, Endpoint};
+use crate::sys::environment::Variables;
+use crate::sys::process_table::{self, Process};
+
+#[derive(Clone, Debug)]
+pub(crate) struct CallingAgent {
+    pub(crate) spec: &'static Agent,
+    /// Its conversation's id, if it tells its commands.
+    pub(crate) session: Option<String>,
+    /// Its process, if it tells its commands.
+    stated_pid: Option<i32>,
+    terminal_key: Option<String>,
+}
+
+impl CallingAgent {
+    pub(super) fn find(variables: &Variables, access: &Access) -> Option<CallingAgent> {
+        let spec = detect(variables)?;
+        Some(CallingAgent::new(spec, session_of(spec, variables), variables, access))
+    }
+
+    /// For a hook, which is told the conversation in its input and not in a variable.
+    pub(crate) fn of_hook(
+        agent: &str,
+        session: Option<&str>,
+        variables: &Variables,
+        access: &Access,
+    ) -> Option<CallingAgent> {
+        let spec = agent::named(agent)?;
+        // It must give the same answer as the agent's commands do.
+        let session = spec.session_variable.and(session).map(String::from);
+        Some(CallingAgent::new(spec, session, variables, access))
+    }
+
+    fn new(
+        spec: &'static Agent,
+        session: Option<String>,
+        variables: &Variables,
+        access: &Access,
+    ) -> CallingAgent {
+        let stated = variables.text(&format!("{}_PID", spec.name.to_ascii_uppercase()));
+        let keyed = |name| Some(format!("{name}:{}", variables.text(name)?));
+        let terminal_key = (access.terminal_key())
+            .or_else(|| keyed("ITERM_SESSION_ID"))
+            .or_else(|| keyed("TERM_SESSION_ID"));
+        CallingAgent {
+            spec,
+            session,
+            stated_pid: stated.and_then(|pid| pid.parse().ok()),
+            terminal_key,
+        }
+    }
+
+    /// The agent's process, where it is among our ancestors.
+    pub(crate) fn process(&self) -> Option<Process> {
+        // If the stated process has ended, any other of its kind above us is an outer agent.
+        if self.stated_pid.is_some_and(process_table::is_absent) {
+            return None;
+        }
+        process_table::ancestors().find(|process| {
+            Some(process.pid) == self.stated_pid || recognise(process) == Some(self.spec)
+        })
+    }
+
+    /// What tells this conversation from others of the same agent: its id, else its process, else
+    /// its terminal. Member ids are hashed from it, so its spelling is a stored format.
+    pub(crate) fn session_key(&self) -> String {
+        if let Some(id) = &self.session {
+            return format!("harness:{id}");
+        }
+        if let Some(process) = self.process() {
+            return format!("pid:{}@{}", process.pid, process.start.0);
+        }
+        self.terminal_key.clone().unwrap_or_else(|| "none".into())
+    }
+}
+
+/// Whether we descend from the pane's first process, and not by way of Codex's daemon, which may be
+/// its child.
+pub(super) fn descends_from(pane: &Endpoint) -> bool {
+    let first = pane.pane_pid();
+    let is_daemon = |process: &Process| {
+        process_table::argv(process.pid).iter().skip(1).take(3).any(|word| word == "app-server")
+    };
+    let mut ancestors = process_table::ancestors().take_while(|process| !is_daemon(process));
+    first == std::process::id() as i32 || ancestors.any(|process| process.pid == first)
+}
+
+fn detect(variables: &Variables) -> Option<&'static Agent> {
+    let all = agent::all().iter().copied();
+    let marked: Vec<&Agent> = all.filter(|spec| is_marked(spec, variables)).collect();
+    if let [only] = marked[..] {
+        return Some(only);
+    }
+    // An agent that another one started inherits the other's marker, so the nearest is the caller.
+    // Some agents set no marker, and Grok does not always.
+    let may_be_caller = |spec: &&Agent| {
+        marked.contains(spec) || spec.marker_variable.is_none() || **spec == grok::AGENT
+    };
+    let mut above = process_table::ancestors().filter_map(|process| recognise(&process));
+    above.find(may_be_caller).or(marked.first().copied())
+}
+
+fn is_marked(spec: &Agent, variables: &Variables) -> bool {
+    // Codex sets its marker only when npm installed it.
+    let has_thread = *spec == codex::AGENT && session_of(spec, variables).is_some();
+    let marker = spec.marker_variable.and_then(|name| variables.get(name));
+    has_thread || marker.is_some_and(|value| value == "1")
+}
+
+fn session_of(spec: &Agent, variables: &Variables) -> Option<String> {
+    variables.text(spec.session_variable?)
+}
+
+fn recognise(process: &Process) -> Option<&'static Agent> {
+    if process.name == grok::AGENT.name {
+        return Some(&grok::AGENT);
+    }
+    agent::recognise(&process_table::argv(process.pid))
+}
