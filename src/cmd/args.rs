@@ -1,26 +1,17 @@
-//! A parsed command line, and its raw words turned into typed values.
+//! A command line's raw words, turned into typed values.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
+pub(crate) use super::table::Args;
 use super::table::{Dialect, Opt};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::peer::Invocation;
 use crate::text::{duration, parse_digits};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
-
-pub struct Args {
-    /// The name under which we speak: ours, or that of the tool whose spelling was used.
-    pub(crate) program: &'static str,
-    pub(crate) dialect: &'static Dialect,
-    pub(crate) invocation: Invocation,
-    pub operands: Vec<OsString>,
-    /// By long name, in the order given. A flag's value is empty.
-    pub options: Vec<(&'static str, OsString)>,
-}
 
 impl Args {
     /// With no words yet, for the caller that started this process.

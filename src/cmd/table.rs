@@ -1,11 +1,24 @@
 //! What a command declares. Parsing, option scope, help and completions all come from it.
 
-use super::Args;
+use std::ffi::OsString;
+
 use crate::error::{Code, Error, Result};
 use crate::output::Output;
+use crate::peer::Invocation;
 use crate::store::STORAGE_ERROR;
 
 pub(crate) type Run = fn(&Args, &mut Output) -> Result<()>;
+
+/// What a command is run with: its parsed words, and who called.
+pub struct Args {
+    /// The name under which we speak: ours, or that of the tool whose spelling was used.
+    pub(crate) program: &'static str,
+    pub(crate) dialect: &'static Dialect,
+    pub(crate) invocation: Invocation,
+    pub operands: Vec<OsString>,
+    /// By long name, in the order given. A flag's value is empty.
+    pub options: Vec<(&'static str, OsString)>,
+}
 
 pub struct Command {
     pub name: &'static str,

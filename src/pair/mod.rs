@@ -24,6 +24,6 @@ pub(crate) use log::{Delivery, Entry};
 pub(crate) use pairing::{PAIR_NOT_BOUND, Pairing};
 pub(crate) use receive::Wanted;
 pub(crate) use send::{Outgoing, Posted, done, send};
-pub use start::start;
+pub(crate) use start::start;
 
 pub(crate) const LARGEST_BODY: usize = 1 << 20;

@@ -21,7 +21,7 @@ use crate::text::timestamp;
 
 pub(crate) const PAIR_SESSION_ACTIVE: Code = Code::conflict("PAIR_SESSION_ACTIVE");
 
-pub fn start(
+pub(crate) fn start(
     store: &Store,
     invocation: &Invocation,
     target: Option<&str>,

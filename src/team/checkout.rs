@@ -1,5 +1,7 @@
 //! A team's name belongs to one checkout, since its conversations and open requests follow it.
 
+use std::path::Path;
+
 use super::file;
 use crate::error::{Code, Result};
 use crate::peer::Roster;
@@ -22,7 +24,8 @@ pub(crate) fn require_own(roster: &Roster, ours: &Team, take_over: bool) -> Resu
             "A team called '{name}' is up in {directory}. Give this team another name."
         )));
     }
-    let is_renamed = || file::load(Some(&known.directory)).is_ok_and(|it| it.team.name != *name);
+    let is_renamed =
+        || file::find(&known.directory, Some(Path::new("."))).is_ok_and(|it| it.team.name != *name);
     if take_over || !known.directory.exists() || is_renamed() {
         return Ok(());
     }

@@ -31,9 +31,18 @@ pub(crate) struct TeamFile {
     pub(crate) members: Vec<Member>,
 }
 
-/// A team that is named after the working directory, so that two projects' examples do not clash.
+#[allow(dead_code)]
 pub(crate) fn example() -> String {
-    let directory = std::env::current_dir().unwrap_or_default();
+    example_for(crate::peer::Invocation::current().directory())
+}
+
+#[allow(dead_code)]
+pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
+    find(crate::peer::Invocation::current().directory(), given)
+}
+
+/// A team that is named after the working directory, so that two projects' examples do not clash.
+pub(crate) fn example_for(directory: &Path) -> String {
     let name = Name::parse(&directory.file_name().unwrap_or_default().to_string_lossy());
     let name = Json::from(name.map_or("team".into(), |it| it.display)).compact();
     format!(
@@ -49,11 +58,11 @@ pub(crate) fn example() -> String {
 }
 
 /// The file at this path or in this directory; by default, the nearest one in this checkout.
-pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
-    let path = match given {
+pub(crate) fn find(here: &Path, given: Option<&Path>) -> Result<TeamFile> {
+    let path = match given.map(|path| here.join(path)) {
         Some(directory) if directory.is_dir() => directory.join(NAME),
-        Some(path) => path.to_owned(),
-        None => nearest().ok_or_else(|| {
+        Some(path) => path,
+        None => nearest(here).ok_or_else(|| {
             TEAM_FILE_NOT_FOUND.error(format!("There is no {NAME} here. Write one."))
         })?,
     };
@@ -80,8 +89,8 @@ pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
     Reader { path: &path, document: &document, directory }.team()
 }
 
-fn nearest() -> Option<PathBuf> {
-    for directory in std::env::current_dir().ok()?.ancestors() {
+fn nearest(here: &Path) -> Option<PathBuf> {
+    for directory in here.ancestors() {
         let path = directory.join(NAME);
         // Another user's file in a shared directory must not choose what we run.
         if path.exists() && !files::is_planted(&path) {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::{SPAWN_FAILED, plan};
 use crate::agent::Agent;
 use crate::error::{Error, Result};
-use crate::mux::{self, Detail, Endpoint, Failure, NewPane, Pane, PaneId, Position, Snapshot};
+use crate::mux::{Access, Detail, Endpoint, Failure, NewPane, Pane, PaneId, Position, Snapshot};
+use crate::peer::Invocation;
 use crate::peer::caller::Caller;
 use crate::program::TMT;
 use crate::send::outcome::DELIVERY_UNCERTAIN;
@@ -15,6 +16,7 @@ use crate::send::outcome::DELIVERY_UNCERTAIN;
 pub(super) const SESSION: &str = "agents";
 
 pub(super) struct Placer {
+    access: Access,
     /// The id of the caller's session.
     session: Option<String>,
     /// The pane that a split divides: the caller's, and then each agent's in turn.
@@ -22,10 +24,20 @@ pub(super) struct Placer {
 }
 
 impl Placer {
-    /// `session` is for a caller that is in none.
+    #[allow(dead_code)]
     pub(crate) fn new(caller: Option<&Caller>, session: Option<&str>) -> Placer {
+        Placer::of(Invocation::current(), caller, session)
+    }
+
+    /// `session` is for a caller that is in none.
+    pub(crate) fn of(
+        invocation: &Invocation,
+        caller: Option<&Caller>,
+        session: Option<&str>,
+    ) -> Placer {
         let own = caller.and_then(|it| it.sessions().first().copied());
         Placer {
+            access: invocation.access().clone(),
             session: own.or(session).map(String::from),
             neighbour: caller.map(|it| it.pane.endpoint.clone()),
         }
@@ -38,7 +50,7 @@ impl Placer {
 
     /// `pane` asks for a session of its own, which it gets if there is no better place.
     pub(crate) fn open(&self, pane: NewPane, split: bool) -> Result<Pane> {
-        let server = mux::current();
+        let server = self.access.server();
         let mut opened = None;
         if let (Some(neighbour), true) = (&self.neighbour, split) {
             opened = match server.open(&NewPane { position: Position::Beside(neighbour), ..pane }) {
@@ -78,8 +90,19 @@ fn not_opened(failure: Failure) -> Error {
     }
 }
 
-/// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
+#[allow(dead_code)]
 pub(crate) fn open_unnamed(
+    session: &str,
+    agent: &Agent,
+    directory: &Path,
+    prompt: &str,
+) -> Result<(PaneId, PathBuf)> {
+    open_with_prompt(Invocation::current(), session, agent, directory, prompt)
+}
+
+/// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
+pub(crate) fn open_with_prompt(
+    invocation: &Invocation,
     session: &str,
     agent: &Agent,
     directory: &Path,
@@ -96,5 +119,5 @@ pub(crate) fn open_unnamed(
         variables: &[],
         argv: &argv,
     };
-    Ok((mux::current().open(&pane).map_err(not_opened)?, cwd))
+    Ok((invocation.mux().open(&pane).map_err(not_opened)?, cwd))
 }
