@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use tmt::json::Json;
 
+use super::turn_taker::{self, TurnTaker};
 use super::{PASTE_END, PASTE_START};
 
 const ESCAPE: u8 = 0x1b;
@@ -17,24 +18,32 @@ const COLUMNS: usize = 76;
 const MAX_COMPOSER_ROWS: usize = 30;
 
 #[derive(Default)]
-struct Face {
+pub struct Face {
     codex: bool,
     composer: Vec<u8>,
     pasting: bool,
-    working: bool,
-    dialog: bool,
+    pub working: bool,
+    pub dialog: bool,
     enters_to_lose: usize,
     /// An order that waits for the end of a paste, or for a submit.
     on_paste: Option<String>,
     on_submit: Option<String>,
     orders_obeyed: usize,
     last_message: String,
+    pub turn_taker: Option<TurnTaker>,
 }
 
 pub fn run(codex: bool, fifo: &Path, mut raw: File, mut log: File, answers: bool) -> ! {
     tmt::sys::files::create_fifo(fifo).unwrap();
     let orders = File::options().read(true).write(true).open(fifo).unwrap();
     let face = Arc::new(Mutex::new(Face { codex, ..Face::default() }));
+    if !codex && std::env::args().any(|argument| argument == "--takes-turns") {
+        let (taker, openings) = TurnTaker::new();
+        face.lock().unwrap().turn_taker = Some(taker);
+        let (face, times) =
+            (Arc::clone(&face), File::create(fifo.with_extension("turns")).unwrap());
+        std::thread::spawn(move || turn_taker::run(&face, openings, times));
+    }
     print!("\x1b[?1049h\x1b[?2004h");
     face.lock().unwrap().draw();
 
@@ -89,7 +98,7 @@ impl Face {
                 let _ = std::process::Command::new("stty").arg("sane").status();
                 std::process::exit(0)
             }
-            _ => panic!("no such order: {order}"),
+            (order, value) => self.turn_taker.as_mut().expect("no such order").obey(order, value),
         }
     }
 
@@ -97,6 +106,7 @@ impl Face {
     fn key(&mut self, byte: u8, is_alone: bool) -> Option<String> {
         if byte == ESCAPE && is_alone && !self.pasting && self.composer.is_empty() {
             self.working = false;
+            self.turn_taker.iter_mut().for_each(TurnTaker::interrupt);
             return Some("<escape>".into());
         }
         if self.dialog {
@@ -121,13 +131,14 @@ impl Face {
         }
         let message = String::from_utf8_lossy(&std::mem::take(&mut self.composer)).into_owned();
         self.last_message = tmt::text::first_line(&message, COLUMNS - 10);
+        self.working |= self.turn_taker.as_mut().is_some_and(|taker| taker.take(&message));
         if let Some(order) = self.on_submit.clone() {
             self.obey(&order);
         }
         Some(message)
     }
 
-    fn draw(&self) {
+    pub fn draw(&mut self) {
         let mut rows = vec![format!("ready after {} orders", self.orders_obeyed)];
         rows.push(format!("got: {}", self.last_message));
         let prompt = if self.codex { '›' } else { '❯' };
@@ -148,6 +159,7 @@ impl Face {
             let column = 3 + typed.last().map_or(0, |row| row.chars().count());
             cursor = format!("\x1b[?25h\x1b[{};{column}H", rows.len());
             rows.extend(["─".repeat(COLUMNS + 2), "  ? for shortcuts".into()]);
+            rows.extend(self.turn_taker.as_ref().map(|taker| format!("  {}", taker.footer)));
         }
         // One write, over the old rows, so that no capture finds the screen half drawn.
         let mut frame = String::from("\x1b[H");
@@ -156,6 +168,13 @@ impl Face {
         let _ = std::io::stdout().flush();
         // SAFETY: the pointer and length are those of `frame`, which outlives the call.
         unsafe { libc::write(1, frame.as_ptr().cast(), frame.len()) };
+        if let Some(taker) = &mut self.turn_taker {
+            taker.files.publish(match (self.dialog, self.working) {
+                (true, _) => "waiting",
+                (false, true) => "busy",
+                (false, false) => "idle",
+            });
+        }
     }
 
     /// The composer's last rows.

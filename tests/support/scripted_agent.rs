@@ -1,14 +1,17 @@
 //! A stand-in for a coding agent: it reads its terminal raw, takes bracketed pastes, and submits
 //! on a carriage return.
 //!
-//!     scripted-agent LOG [--answer]
+//!     scripted-agent LOG [--answer | --takes-turns]
 //!     scripted-agent --in-own-terminal PROGRAM...
 //!
 //! Each submitted message is appended to LOG as a JSON string on one line, and every byte read to
 //! LOG's twin with the extension `raw`. With `--answer` it runs each request's reply command.
-//! Under the name `claude` or `codex` it also draws that agent's screen: see face.rs.
+//! Under the name `claude` or `codex` it also draws that agent's screen: see face.rs. As
+//! `claude` it can take turns and keep that agent's files: see turn_taker.rs.
 
+mod claude_files;
 mod face;
+mod turn_taker;
 mod wrapper;
 
 use std::fs::File;

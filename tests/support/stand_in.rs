@@ -20,6 +20,23 @@ impl World {
         self.stand_in_with(name, &[], |program| self.pane(program))
     }
 
+    /// A `claude` that takes a turn for each message, and keeps a status file and a transcript as
+    /// the real one does. It runs the message's reply command with `echo: ` and the text before the
+    /// instructions. `/clear` and `/compact` work, and it has these further orders:
+    ///
+    /// - `answer reply`, `answer chat`, `answer nothing`: how it ends a turn.
+    /// - `take MS`: how long it works before it answers.
+    /// - `limit [MS] [continue]`: turns end at a usage limit, which resets after that time. With
+    ///   `continue` it then goes on by itself, unless it has had Escape or a message.
+    /// - `unlimit`, `clear`, `compact`, and `drop N`: lose the next N messages without a trace.
+    ///
+    /// A line of a message can script its turn: `SAY: TEXT`, `NOREPLY: 1`, `SLOW: SECONDS`,
+    /// `UNTIL: FILE`, `RUN: COMMAND`, and `BACKGROUND: FILE TEXT`, which leaves a task running until
+    /// that file exists and then says the text in a further turn.
+    pub fn turn_taker(&self) -> StandIn<'_> {
+        self.stand_in_with("claude", &["--takes-turns"], |program| self.pane(program))
+    }
+
     /// One that leaves an interactive shell behind when it exits.
     pub fn stand_in_over_shell(&self, name: &str) -> StandIn<'_> {
         let shell = ["sh", "-c", "\"$@\"; exec sh -i", "sh"];
@@ -78,6 +95,13 @@ impl StandIn<'_> {
         let status = super::eventually("the command ends", || read("end").ok());
         let (stdout, stderr) = (read("out").unwrap(), read("err").unwrap());
         Outcome { status: status.trim().parse().unwrap(), stdout, stderr }
+    }
+
+    /// When each finished turn of a turn taker began and ended, in microseconds.
+    pub fn turns(&self) -> Vec<(u64, u64)> {
+        let log = std::fs::read_to_string(self.log.with_extension("turns")).unwrap();
+        let times = log.lines().filter_map(|line| line.split_once(' '));
+        times.map(|(began, ended)| (began.parse().unwrap(), ended.parse().unwrap())).collect()
     }
 
     /// Returns once the process has gone.
