@@ -76,7 +76,7 @@ pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<R
     let (source, target, turns) = (args.operand(0)?, target(args)?, last::turns(args)?);
     let note = args.text(&NOTE)?.map(message::note).transpose()?;
     let cover = Cover { program: args.program, note: note.as_deref() };
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let roster = context.roster(Detail::Basic)?;
     let (handoff, from) = match end(&roster, "from", source, style, out) {
         Ok(from) => {

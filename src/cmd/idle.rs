@@ -20,7 +20,7 @@ pub(crate) static IDLE: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (target, context) = (args.operand(0)?, Context::open_for_one_call()?);
+    let (target, context) = (args.operand(0)?, Context::for_one_call(args)?);
     let roster = context.roster_with_capture(target, Extent::Styled)?;
     let pane = resolve(&roster, target, out)?;
     let look = answer(&context.store, &roster, pane, out)?;

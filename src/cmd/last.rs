@@ -58,7 +58,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 /// Says on stderr what the reference came to, and when the text is no answer.
 pub(crate) fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, Context)> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let roster = context.roster_with_capture(reference, SCREEN)?;
     let session = Session::find(&roster, reference, resolve)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));

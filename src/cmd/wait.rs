@@ -35,7 +35,7 @@ pub(crate) static WAIT: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let timeout = args.timeout(&LIMIT)?.unwrap_or(DEFAULT_TIMEOUT);
-    let (deadline, context) = (Deadline::after(timeout), Context::open()?);
+    let (deadline, context) = (Deadline::after(timeout), Context::of(args)?);
     let roster = context.roster(Detail::Basic)?;
     let mut targets: Vec<(&str, &Pane)> = Vec::new();
     for target in args.operands_from(0)? {

@@ -46,5 +46,6 @@ mod talk;
 mod team;
 mod terminal;
 mod transcripts;
+mod turn_ends;
 mod upgrade;
 mod watching;

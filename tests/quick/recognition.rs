@@ -172,3 +172,12 @@ fn naming_a_pane_keeps_the_remote_agent_that_its_title_showed() {
     world.name(&pane, "far");
     assert_eq!(seen(&world, &pane), "claude idle");
 }
+
+#[test]
+fn a_child_that_has_not_yet_run_its_program_is_not_the_agent() {
+    let world = World::new();
+    let body = format!("stty raw -echo; (printf '{FRAME}'; cat >/dev/null; :); :");
+    let pane = world.pane(&["sh", world.script("claude", &body).to_str().unwrap()]);
+    becomes(&world, &pane, "claude idle");
+    assert_eq!(tmt::agent::in_pane(pane.pid).agent().map(|running| running.pid), Some(pane.pid));
+}

@@ -1,0 +1,75 @@
+//! The end of a turn is taken from the agent's own files, and its screen is looked at on news only.
+
+use crate::support::relay::{self, append};
+use crate::support::{Dig, World, until};
+
+/// From now on, counts the looks at any screen.
+fn count_looks(world: &World) -> impl Fn() -> usize {
+    let looks = world.root.join("looks");
+    world.before_tmux("*capture-pane*", &format!("echo >>{}", looks.display()));
+    move || std::fs::read(&looks).map_or(0, |lines| lines.len())
+}
+
+#[test]
+fn an_agent_that_says_it_is_idle_is_believed_at_the_first_look() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    let looks = count_looks(&world);
+    let wait = || {
+        let before = looks();
+        world.tmt(["wait", agent.id()]).ok();
+        looks() - before
+    };
+    assert_eq!(wait(), 1);
+    world.tmt(["tell", agent.id(), "hello"]).ok();
+    until("the turn ends", || agent.turns().len() == 1);
+    until("it is idle", || world.tmt(["idle", agent.id()]).output().status == 0);
+    assert_eq!(wait(), 1, "also straight after a send");
+}
+
+#[test]
+fn the_end_of_an_earlier_turn_is_no_sign_for_a_message_not_yet_begun() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    agent.set("drop 1");
+    world.tmt(["tell", agent.id(), "hello"]).ok();
+    let sent = tmt::sys::clock::now_ms();
+    let waited = world.tmt(["wait", agent.id(), "--timeout", "600ms", "--json"]).output();
+    let is_start_up_over = tmt::sys::clock::now_ms() - sent > 1500;
+    assert!(waited.status != 0 || is_start_up_over, "{}", waited.stdout);
+}
+
+#[test]
+fn wait_returns_only_after_each_turn() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    agent.set("take 60");
+    for turn in 1..=8 {
+        world.tmt(["tell", agent.id(), "work"]).ok();
+        assert_eq!(world.tmt(["wait", agent.id()]).json().text("status"), "idle");
+        assert_eq!(agent.turns().len(), turn);
+    }
+}
+
+#[test]
+fn a_busy_transcript_causes_no_look_at_the_screen() {
+    let world = World::new();
+    let agent = world.stand_in("codex");
+    let started = relay::started_at(&agent);
+    let transcript = relay::converse(&world, "codex", "thread-1", started, &["do the work"]);
+    let event = |payload| format!("{{\"type\":\"event_msg\",\"payload\":{{{payload}}}}}\n");
+    agent.set("work");
+    let count = count_looks(&world);
+    let waiter = world.tmt(["wait", agent.id()]).spawn();
+    until("it watches", || count() > 0);
+    let (before, began) = (count(), std::time::Instant::now());
+    for _ in 0..300 {
+        append(&transcript, &event(r#""type":"agent_message","message":"more""#));
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    let polled = began.elapsed().as_millis() as usize / 150;
+    assert!(count() - before <= polled + 5, "{} calls", count() - before);
+    append(&transcript, &event(r#""type":"task_complete""#));
+    agent.set("idle");
+    waiter.wait().ok();
+}
