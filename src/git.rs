@@ -17,7 +17,7 @@ impl WorkTree {
         directory.ancestors().find_map(WorkTree::at)
     }
 
-    fn at(top: &Path) -> Option<WorkTree> {
+    pub(crate) fn at(top: &Path) -> Option<WorkTree> {
         let dot_git = top.join(".git");
         let is_directory = dot_git.metadata().ok()?.is_dir();
         if files::is_planted(&dot_git) {
@@ -32,13 +32,34 @@ impl WorkTree {
     /// The top of the main checkout, which linked worktrees share. Only they have a `commondir`; a
     /// submodule is a repository of its own.
     pub(crate) fn main(&self) -> PathBuf {
-        let common = path_in(&self.git_directory.join("commondir"), b"")
-            .and_then(|it| self.git_directory.join(it).canonicalize().ok());
-        match common {
+        match self.common_directory() {
             Some(common) if common.ends_with(".git") => files::parent(&common).to_owned(),
             Some(common) => configured_worktree(&common).unwrap_or(common),
             None => self.top.clone(),
         }
+    }
+
+    /// The git directory that all of a repository's worktrees share.
+    pub(crate) fn repository(&self) -> Option<PathBuf> {
+        self.common_directory().or_else(|| self.git_directory.canonicalize().ok())
+    }
+
+    fn common_directory(&self) -> Option<PathBuf> {
+        let relative = path_in(&self.git_directory.join("commondir"), b"")?;
+        self.git_directory.join(relative).canonicalize().ok()
+    }
+
+    /// Whether it has left this branch only for the length of a rebase or a bisection.
+    pub(crate) fn will_return_to(&self, branch: &str) -> bool {
+        let notes: [(&str, &[u8]); 3] = [
+            ("rebase-merge/head-name", b"refs/heads/"),
+            ("rebase-apply/head-name", b"refs/heads/"),
+            ("BISECT_START", b""),
+        ];
+        notes.into_iter().any(|(file, prefix)| {
+            path_in(&self.git_directory.join(file), prefix)
+                .is_some_and(|name| name == Path::new(branch))
+        })
     }
 
     /// Nothing with a detached head, or with reftables, which leave only a stand-in name here.

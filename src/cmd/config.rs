@@ -24,8 +24,8 @@ static SHOW: Command = Command {
     ..Command::BLANK
 };
 
-fn show(_: &Args, out: &mut Output) -> Result<()> {
-    let settings = Settings::load(&Home::locate()?)?;
+fn show(args: &Args, out: &mut Output) -> Result<()> {
+    let settings = Settings::for_directory(&Home::locate()?, args.invocation.directory())?;
     let (mut resolved, mut sources) = (Object::new(), Object::new());
     for key in keys::ALL {
         let (value, layer) = settings.get(key);
@@ -83,7 +83,7 @@ static SET: Command = Command {
 fn set(args: &Args, out: &mut Output) -> Result<()> {
     let (key, value) = (args.operand(0)?, args.operand(1)?);
     let layer = if args.has(&GLOBAL) { Layer::Global } else { Layer::Local };
-    let path = config::set(&Home::locate()?, layer, key, value)?;
+    let path = config::set(&Home::locate()?, args.invocation.directory(), layer, key, value)?;
     out.either(object! { "ok": true }, |out| {
         out.success(format!("Set {key} to {value} in {}", path.display()));
     });
@@ -100,7 +100,7 @@ static CLEAR: Command = Command {
 
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let key = args.optional_operand(0)?;
-    config::clear_local(key)?;
+    config::clear_local(args.invocation.directory(), key)?;
     out.either(object! { "ok": true }, |out| {
         out.success(key.map_or("No local overrides are left".into(), |key| {
             format!("{key} has no local override now")

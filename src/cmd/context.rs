@@ -49,7 +49,7 @@ impl Context {
         if let Some(settings) = self.settings.get() {
             return Ok(settings);
         }
-        let loaded = Settings::load(self.store.home())?;
+        let loaded = Settings::for_directory(self.store.home(), self.invocation.directory())?;
         Ok(self.settings.get_or_init(|| loaded))
     }
 

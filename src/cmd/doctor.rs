@@ -4,11 +4,11 @@ use super::Args;
 use super::table::Command;
 use crate::error::Result;
 use crate::json::Json;
-use crate::mux::{self, Detail, Pane};
+use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::peer::caller::{self, Claim};
+use crate::peer::caller::Caller;
+use crate::peer::{Invocation, Roster};
 use crate::setup::doctor::{self, Check, Status, Subject, panes};
 use crate::store::Store;
 
@@ -19,17 +19,20 @@ pub(crate) static DOCTOR: Command = Command {
     ..Command::BLANK
 };
 
-fn run(_: &Args, out: &mut Output) -> Result<()> {
+fn run(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let tmux = doctor::tmux();
     let has_tmux = tmux.status == Status::Ok;
     let mut checks = vec![doctor::program(), tmux, doctor::store(&store)];
-    checks.extend(doctor::homes::other_stores(store.home()));
+    checks.extend(doctor::homes::other_stores(store.home(), &args.invocation));
     checks.extend(doctor::homes::helper_failures(store.home()));
-    checks.extend(doctor::config(&store));
+    checks.extend(doctor::config(&store, args.invocation.directory()));
     checks.extend(doctor::agents::check());
     if has_tmux {
-        checks.extend(server(&store).unwrap_or_else(|error| vec![doctor::TMUX.failed(error)]));
+        checks.extend(
+            server(&store, &args.invocation)
+                .unwrap_or_else(|error| vec![doctor::TMUX.failed(error)]),
+        );
     }
     let problems = checks.iter().filter(|it| it.status == Status::Problem).count();
     out.status = u8::from(problems > 0);
@@ -48,25 +51,25 @@ fn run(_: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn server(store: &Store) -> Result<Vec<Check>> {
+fn server(store: &Store, invocation: &Invocation) -> Result<Vec<Check>> {
     const CALLER: Subject = Subject("caller");
     // Panes are worth checking even where a broken store cannot name them.
-    let roster = Roster::take(store, Detail::Basic).ok();
-    let snapshot = mux::current().snapshot(Detail::Full)?;
+    let roster = Roster::of(store, invocation, Detail::Basic).ok();
+    let snapshot = invocation.mux().snapshot(Detail::Full)?;
     let label = |pane: &Pane| match &roster {
         Some(roster) => roster.label(pane),
         None => pane.id().to_string(),
     };
     let mut checks = Vec::from_iter(snapshot.panes.is_empty().then(doctor::no_server));
-    checks.push(match caller::find(&snapshot, store) {
+    checks.push(match Caller::find(invocation, &snapshot, store) {
         Ok(caller) => CALLER.ok(format!("this is {}", label(caller.pane))),
-        Err(error) if Claim::from_environment().is_some() => CALLER.failed(error),
+        Err(error) if invocation.claim().is_ok() => CALLER.failed(error),
         Err(_) => CALLER.note(
             "This is not a tmux pane.",
             "Run it in one to check that too. From here, name panes and identities explicitly.",
         ),
     });
-    checks.extend(panes::check(&snapshot, store.home(), label)?);
+    checks.extend(panes::check(invocation, &snapshot, store.home(), label)?);
     Ok(checks)
 }
 

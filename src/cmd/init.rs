@@ -15,9 +15,9 @@ pub(crate) static INIT: Command = Command {
     ..Command::BLANK
 };
 
-fn run(_: &Args, out: &mut Output) -> Result<()> {
-    Settings::load(&Home::locate()?)?;
-    let path = config::create_local()?;
+fn run(args: &Args, out: &mut Output) -> Result<()> {
+    Settings::for_directory(&Home::locate()?, args.invocation.directory())?;
+    let path = config::create_local(args.invocation.directory())?;
     out.either(object! { "created": path.as_path() }, |out| {
         out.success(format!("Created {}", path.display()));
     });

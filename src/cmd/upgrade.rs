@@ -30,7 +30,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if args.has(&SKILL_ONLY) {
         return refresh_skill(out);
     }
-    Settings::load(&Home::locate()?)?;
+    Settings::for_directory(&Home::locate()?, args.invocation.directory())?;
     let program = programs::own_path();
     out.info(match origin::find() {
         Origin::Cargo(install) => return reinstall(&install, out),

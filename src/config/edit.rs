@@ -19,13 +19,20 @@ use crate::text::suggest::did_you_mean;
 const RETIRED_KEY: &str = "mode";
 
 /// Gives the file that was written.
-pub(crate) fn set(home: &Home, layer: Layer, name: &str, text: &str) -> Result<PathBuf> {
+pub(crate) fn set(
+    home: &Home,
+    directory: &Path,
+    layer: Layer,
+    name: &str,
+    text: &str,
+) -> Result<PathBuf> {
     let key = settable(name)?;
     let field = super::field(key, layer).ok_or_else(|| global_only(name))?;
     let value = key.valid.parse(text).ok_or_else(|| {
         ERROR.error(format!("{name} takes {}, not '{text}'.", key.valid.describe()))
     })?;
-    let path = if layer == Layer::Local { super::local_path() } else { super::global_path(home) };
+    let path =
+        if layer == Layer::Local { super::local_path(directory) } else { super::global_path(home) };
     if layer == Layer::Global {
         files::create_private_dir(home.path()).map_err(|error| unwritable(&path, error))?;
     }
@@ -35,11 +42,11 @@ pub(crate) fn set(home: &Home, layer: Layer, name: &str, text: &str) -> Result<P
 }
 
 /// Removes one local override, or all of them.
-pub(crate) fn clear_local(name: Option<&str>) -> Result<()> {
+pub(crate) fn clear_local(directory: &Path, name: Option<&str>) -> Result<()> {
     if let Some(name) = name.filter(|&name| name != RETIRED_KEY) {
         settable(name)?.local.ok_or_else(|| global_only(name))?;
     }
-    edit(&super::local_path(), Layer::Local, |document| {
+    edit(&super::local_path(directory), Layer::Local, |document| {
         let Some(name) = name else { return document.remove(&[LOCAL_SECTION]) };
         let removed = document.remove(&[LOCAL_SECTION, name]);
         if removed && document.value().get(LOCAL_SECTION) == Some(&Json::Object(Object::new())) {
@@ -49,8 +56,8 @@ pub(crate) fn clear_local(name: Option<&str>) -> Result<()> {
     })
 }
 
-pub(crate) fn create_local() -> Result<PathBuf> {
-    let path = super::local_path();
+pub(crate) fn create_local(directory: &Path) -> Result<PathBuf> {
+    let path = super::local_path(directory);
     match files::create_new(&path, b"{}\n") {
         Ok(()) => Ok(path),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(ERROR.error(format!(

@@ -39,13 +39,18 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Fails on any invalid known field, even one that the other file overrides.
+    #[allow(dead_code)]
     pub(crate) fn load(home: &Home) -> Result<Settings> {
+        Settings::for_directory(home, &std::env::current_dir().unwrap_or_default())
+    }
+
+    /// Fails on any invalid known field, even one that the other file overrides.
+    pub(crate) fn for_directory(home: &Home, directory: &Path) -> Result<Settings> {
         let load = |path: &Path, layer| {
             let value = read(path)?.map_or(Json::Object(Default::default()), |it| it.value());
             validate(path, layer, &value).map(|()| value)
         };
-        let (global_path, local_path) = (global_path(home), local_path());
+        let (global_path, local_path) = (global_path(home), local_path(directory));
         let global = load(&global_path, Layer::Global)?;
         let local = load(&local_path, Layer::Local)?;
         Ok(Settings { global_path, local_path, global, local })
@@ -136,8 +141,7 @@ fn global_path(home: &Home) -> PathBuf {
 }
 
 /// The nearest local file, or where a new one would go.
-fn local_path() -> PathBuf {
-    let here = std::env::current_dir().unwrap_or_default();
+fn local_path(here: &Path) -> PathBuf {
     let mut candidates = here.ancestors().map(|directory| directory.join(LOCAL_FILE));
     candidates
         .find(|path| path.exists() && !files::is_planted(path))

@@ -22,6 +22,11 @@ impl Document {
         Document::new(text, Comments::Allowed)
     }
 
+    /// For a file of our own that people write: a comma may also follow the last item.
+    pub(crate) fn parse_relaxed(text: &str) -> Result<Document, SyntaxError> {
+        Document::new(text, Comments::AndTrailingCommas)
+    }
+
     fn new(text: &str, comments: Comments) -> Result<Document, SyntaxError> {
         let blank = crate::text::is_blank(text);
         let text = if blank { "{}\n" } else { text };
@@ -124,7 +129,7 @@ impl Document {
         let end = member.value.span.end;
         let before = self.text.get(..member.start)?.trim_end();
         // A line comment must keep the newline that ends it.
-        let after_comment = self.comments == Comments::Allowed
+        let after_comment = self.comments != Comments::Refused
             && before.rsplit('\n').next().is_some_and(|line| line.contains("//"));
         let start = if after_comment { member.start } else { before.len() };
         let previous_comma = index.checked_sub(1).and_then(|it| members.get(it)?.comma);

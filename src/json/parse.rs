@@ -26,6 +26,7 @@ impl std::fmt::Display for SyntaxError {
 pub(crate) enum Comments {
     Refused,
     Allowed,
+    AndTrailingCommas,
 }
 
 #[derive(Clone)]
@@ -173,6 +174,7 @@ impl<'a> Parser<'a> {
             self.skip_blanks()?;
             match (comma, self.rest().starts_with(close)) {
                 (None, true) => break,
+                (Some(_), true) if self.comments == Comments::AndTrailingCommas => break,
                 (None, false) => return Err(self.error("expected a comma or a closing bracket")),
                 (Some(_), true) => return Err(self.error("a comma before the closing bracket")),
                 (Some(_), false) => {}

@@ -19,6 +19,7 @@ pub use endpoint::{Endpoint, PaneId};
 pub(crate) use failure::{Failure, RECONCILIATION_FAILED};
 pub(crate) use multiplexer::{Multiplexer, NewPane, Position, Tag};
 pub(crate) use snapshot::{Detail, Pane, Place, Snapshot};
+pub(crate) use tmux::plain_name;
 pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
 
 use cmux::Cmux;

@@ -3,7 +3,7 @@
 use crate::agent::{self, Agent, codex, grok};
 use crate::mux::{Access, Endpoint};
 use crate::sys::environment::Variables;
-use crate::sys::process_table::{self, Process};
+use crate::sys::process_table::{self, Instance, Process};
 
 #[derive(Clone, Debug)]
 pub(crate) struct CallingAgent {
@@ -68,12 +68,20 @@ impl CallingAgent {
     /// its terminal. Member ids are hashed from it, so its spelling is a stored format.
     pub(crate) fn session_key(&self) -> String {
         if let Some(id) = &self.session {
-            return format!("harness:{id}");
+            return CallingAgent::key_of_session(id);
         }
         if let Some(process) = self.process() {
-            return format!("pid:{}@{}", process.pid, process.start.0);
+            return CallingAgent::key_of_process(process.instance());
         }
         self.terminal_key.clone().unwrap_or_else(|| "none".into())
+    }
+
+    pub(crate) fn key_of_session(id: &str) -> String {
+        format!("harness:{id}")
+    }
+
+    pub(crate) fn key_of_process(process: Instance) -> String {
+        format!("pid:{}@{}", process.pid, process.start)
     }
 }
 

@@ -85,12 +85,13 @@ impl Resolved<'_> {
     }
 }
 
-/// Nothing, if no agent is of that type or in that project.
+/// Nothing, if no agent is of that type or in that project. `tiers` says which of the two to try.
 pub(crate) fn find<'a>(
     snapshot: &'a Snapshot,
     store: &Store,
     caller: Option<&Caller>,
     text: &str,
+    tiers: &[Tier],
 ) -> Result<Option<Resolved<'a>>> {
     let agents: Vec<AgentPane> = AgentPane::all(snapshot).collect();
     let wanted = text.to_lowercase();
@@ -102,7 +103,7 @@ pub(crate) fn find<'a>(
             is_called(&directory) || is_called(&project(&directory))
         }
     };
-    for tier in [Tier::AgentType, Tier::Project] {
+    for &tier in tiers {
         let matches = agents.iter().filter(|agent_pane| is_match(tier, agent_pane));
         let mut placed: Vec<_> = matches
             .map(|agent_pane| (Proximity::between(caller, agent_pane.pane), *agent_pane))

@@ -1,17 +1,17 @@
 //! The looser ways to name an agent: by its conversation, its type or its project.
 
-use super::Roster;
-use super::identity::{NAME_NOT_FOUND, name};
+use super::identity::{self, NAME_NOT_FOUND, binding, name, remembered};
+use super::{AMBIGUOUS_TARGET, Roster};
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::Pane;
 use crate::peer::address::{Address, is_pane_shaped};
 use crate::peer::conversation;
-use crate::peer::nearest::{self, AMBIGUOUS_TARGET, Resolved, Tier};
+use crate::peer::nearest::{self, Resolved, Tier};
 
 impl Roster<'_> {
     /// Any target, else the nearest agent of that type or in that project. `self` is always the
-    /// caller, and a name that has no pane gives way.
+    /// caller, and a name that has no pane gives way as far as [`Roster::looser_tiers`] allows.
     pub(crate) fn resolve_nearest(&self, reference: &str) -> Result<Resolved<'_>> {
         let text = name::trim(reference);
         if is_caller(text) {
@@ -24,7 +24,7 @@ impl Roster<'_> {
         }
     }
 
-    /// In ccmux's order, where an agent's type or project comes before a name.
+    /// In ccmux's order, where an agent's type or project comes before a name that is no team-mate's.
     pub(crate) fn resolve_nearest_first(&self, reference: &str) -> Result<Resolved<'_>> {
         let text = name::trim(reference);
         let is_exact = is_caller(text) || is_pane_shaped(text) || text.starts_with('%');
@@ -46,7 +46,23 @@ impl Roster<'_> {
     }
 
     fn nearest(&self, text: &str) -> Result<Option<Resolved<'_>>> {
-        nearest::find(&self.snapshot, self.store, self.caller().ok().as_ref(), text)
+        let tiers = self.looser_tiers(text)?;
+        nearest::find(&self.snapshot, self.store, self.caller().ok().as_ref(), text, tiers)
+    }
+
+    /// What else a name may be taken for. A team-mate's means nobody else. One whose agent may come
+    /// back, or is on another server, never means a stranger in a directory of that name.
+    fn looser_tiers(&self, text: &str) -> Result<&'static [Tier]> {
+        if self.full_name(text)? != text {
+            return Ok(&[]);
+        }
+        let is_away = self.named_exactly(text).is_none()
+            && self.store.read_any(|tx| {
+                let Some(identity) = identity::find(tx, text)? else { return Ok(false) };
+                Ok(remembered::find(tx, &identity)?.is_some()
+                    || binding::all(tx)?.iter().any(|bound| bound.identity.key == identity.key))
+            })?;
+        Ok(if is_away { &[Tier::AgentType] } else { &[Tier::AgentType, Tier::Project] })
     }
 
     /// Which kind of target this was, given that it resolved.

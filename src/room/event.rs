@@ -185,6 +185,15 @@ pub(crate) fn head(tx: &Tx, room: &Room) -> Result<i64> {
     Ok(tx.value(sql, &[&room.id])?.unwrap_or(0))
 }
 
+/// How a member last left the room: by leaving, being kicked, or being superseded.
+pub(super) fn last_exit(tx: &Tx, room: &Room, id: &str) -> Result<Option<Event>> {
+    let sql = select!(
+        "WHERE room = ?1 AND (kind IN ('leave', 'session_superseded') AND sender = ?2
+            OR kind = 'kick' AND recipient = ?2) ORDER BY seq DESC LIMIT 1"
+    );
+    tx.one(sql, &[&room.id, &id], &Event::from_row)
+}
+
 pub(crate) fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
     let Some(seq) = seq else { return Ok(None) };
     tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row)

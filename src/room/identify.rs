@@ -46,10 +46,15 @@ impl Caller {
     ) -> Caller {
         let (agent, key) = (calling.spec.name, calling.session_key());
         let detail = format!("This runs under {agent}; its session key is {key}.");
-        let mut caller =
-            Caller::new(invocation, hashed_id(agent, "", &key), Some(calling), "harness", detail);
+        let mut caller = Caller::new(
+            invocation,
+            hashed_id(agent, "", &key),
+            Some(calling.clone()),
+            "harness",
+            detail,
+        );
         // A store that cannot be read fails the command later, unless that is only `whoami`.
-        if let Ok(Some(older)) = store.read_any(|tx| older_id(tx, &caller.id, agent, &key)) {
+        if let Ok(Some(older)) = store.read_any(|tx| older_id(tx, &caller.id, &calling, &key)) {
             caller.alias = Some(std::mem::replace(&mut caller.id, older));
         }
         caller
@@ -57,20 +62,29 @@ impl Caller {
 }
 
 /// `hostname` is empty, except to recognise an id from the first release.
-fn hashed_id(agent: &str, hostname: &str, key: &str) -> String {
+pub(super) fn hashed_id(agent: &str, hostname: &str, key: &str) -> String {
     let seed = [agent, hostname, key, &files::user_id().to_string()].join("\0");
     format!("{agent}:{}", to_hex(&sha256::digest(seed.as_bytes())[..4]))
 }
 
 /// The first release hashed the hostname into ids. Such a member keeps its id: it is found by the
-/// hostname that was stored with it, or by the alias that it has been given since.
-fn older_id(tx: &Tx, id: &str, agent: &str, key: &str) -> Result<Option<String>> {
+/// hostname that was stored with it, or by the alias that it has been given since. A resumed member
+/// has an alias that is made from its new process.
+fn older_id(tx: &Tx, id: &str, calling: &CallingAgent, key: &str) -> Result<Option<String>> {
     if Member::exists_anywhere(tx, id)? {
         return Ok(None);
     }
-    let is_caller = |it: &Member| {
-        it.origin.alias.as_deref() == Some(id)
-            || it.id == hashed_id(agent, it.origin.hostname(), key)
+    let agent = calling.spec.name;
+    let members = Member::of_agent_anywhere(tx, agent)?;
+    let mut aliases = vec![id.to_owned()];
+    if members.iter().any(|member| member.origin.alias.is_some())
+        && let Some(process) = calling.process()
+    {
+        aliases.push(hashed_id(agent, "", &CallingAgent::key_of_process(process.instance())));
+    }
+    let is_caller = |member: &Member| {
+        member.origin.alias.as_ref().is_some_and(|alias| aliases.contains(alias))
+            || member.id == hashed_id(agent, member.origin.hostname(), key)
     };
-    Ok(Member::of_agent_anywhere(tx, agent)?.into_iter().find(is_caller).map(|it| it.id))
+    Ok(members.into_iter().find(is_caller).map(|member| member.id))
 }

@@ -33,8 +33,8 @@ impl FindRoom for Site {
 pub(crate) struct Joining {
     pub(crate) site: Site,
     pub(crate) room_existed: bool,
-    id: String,
-    origin: Origin,
+    pub(super) id: String,
+    pub(super) origin: Origin,
 }
 
 impl Joining {

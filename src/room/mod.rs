@@ -34,6 +34,7 @@ pub(crate) mod origin;
 pub mod policy;
 pub(crate) mod receipt;
 mod record;
+mod resumed;
 mod retention;
 pub(crate) mod roles;
 mod room_tx;
@@ -50,6 +51,8 @@ pub use event::Event;
 pub(crate) use locate::Locator;
 pub(crate) use member::Member;
 pub(crate) use record::Room;
+#[allow(unused_imports)]
+pub(crate) use resumed::follow_resumed;
 pub(crate) use room_tx::{FindRoom, RoomTx};
 
 /// The name under which we take talking-stick's spelling.

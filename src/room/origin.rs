@@ -9,7 +9,7 @@ use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
 use super::{Caller, Locator};
-use crate::agent::{self, Running};
+use crate::agent::{self, Agent, Running};
 use crate::mux::{self, Detail, Endpoint, Extent};
 use crate::peer::Invocation;
 use crate::peer::caller::Caller as PaneCaller;
@@ -31,7 +31,7 @@ pub(crate) struct Origin {
     pub(crate) agent: Option<String>,
     #[serde(rename = "session")]
     pub(crate) session: Option<String>,
-    /// Where its id was made from a hostname: the id that it would get today.
+    /// Where its id was made from a hostname or an earlier process: the id that it would get today.
     #[serde(rename = "alias")]
     pub(super) alias: Option<String>,
     /// With `machine`, the [`PidNamespace`] of the pids below.
@@ -67,9 +67,12 @@ impl MemberPane {
     fn find(store: &Store, invocation: &Invocation) -> Option<MemberPane> {
         invocation.claim().ok()?;
         let snapshot = invocation.mux().snapshot(Detail::Basic).ok()?;
-        let endpoint = &PaneCaller::find(invocation, &snapshot, store).ok()?.pane.endpoint;
-        let first = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
-        Some(MemberPane { endpoint: endpoint.to_string(), first, reader: None })
+        Some(MemberPane::at(&PaneCaller::find(invocation, &snapshot, store).ok()?.pane.endpoint))
+    }
+
+    fn at(endpoint: &Endpoint) -> MemberPane {
+        let first = process_table::get(endpoint.pane_pid()).map(|process| process.instance());
+        MemberPane { endpoint: endpoint.to_string(), first, reader: None }
     }
 
     pub(crate) fn endpoint(&self) -> Option<Endpoint> {
@@ -178,6 +181,25 @@ impl Origin {
         {
             self.process = Some(process.instance());
             self.pane.take_if(|pane| pane.terminal_liveness() == Liveness::Gone);
+        }
+    }
+
+    /// Whether it was this pane's own agent, of this type.
+    pub(super) fn read_in(&self, pane: &Endpoint, agent: &Agent) -> bool {
+        self.agent.as_deref() == Some(agent.name)
+            && self.endpoint().as_ref() == Some(pane)
+            && self.pane.as_ref().is_some_and(|own| own.reader.is_some())
+    }
+
+    pub(super) fn move_to(&mut self, pane: &Endpoint, agent: Running) {
+        let process = Some(agent.instance());
+        let Origin { pid_namespace, machine, .. } = Origin::of_process(process);
+        (self.pid_namespace, self.machine, self.process) = (pid_namespace, machine, process);
+        self.pane = Some(MemberPane { reader: process, ..MemberPane::at(pane) });
+        self.primary = self.session.is_some() && self.shown_session() == self.session;
+        // Claude Code's socket ended with its process. Codex's queue is the thread's.
+        if !self.is_codex() {
+            self.channel = None;
         }
     }
 

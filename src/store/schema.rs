@@ -24,7 +24,8 @@ const FORMAT_2: &[&str] = &[
     include_str!("schema/2-teams.sql"),
 ];
 
-const FORMAT_3: &[&str] = &[include_str!("schema/3-teams.sql")];
+const FORMAT_3: &[&str] =
+    &[include_str!("schema/3-teams.sql"), include_str!("schema/3-team-files.sql")];
 
 pub(crate) const CURRENT: usize = MIGRATIONS.len();
 

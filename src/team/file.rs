@@ -7,7 +7,7 @@ use crate::error::{Code, Error, Result};
 use crate::json::{Document, Json, Object};
 use crate::peer::identity::Name;
 use crate::peer::identity::profile::Kind;
-use crate::peer::identity::team::Team;
+use crate::peer::identity::team::{self, Team};
 use crate::store::home::user_home;
 use crate::sys::{files, input};
 use crate::text::suggest::did_you_mean;
@@ -16,7 +16,7 @@ use crate::text::{decode_file, first_line, is_blank};
 pub(crate) const TEAM_FILE_NOT_FOUND: Code = Code::missing("TEAM_FILE_NOT_FOUND");
 const TEAM_FILE_INVALID: Code = Code::failure("TEAM_FILE_INVALID");
 
-pub(crate) const NAME: &str = "tmt-team.json";
+pub(crate) const NAME: &str = team::FILE_NAME;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_AGENTS: usize = 64;
@@ -81,7 +81,7 @@ pub(crate) fn find(here: &Path, given: Option<&Path>) -> Result<TeamFile> {
         return Err(TEAM_FILE_NOT_FOUND
             .error(format!("{} is empty. Describe a team in it.", path.display())));
     }
-    let document = Document::parse_with_comments(&text).map_err(|error| {
+    let document = Document::parse_relaxed(&text).map_err(|error| {
         invalid(&path, (error.line, error.column), &format!("{}.", error.problem))
     })?;
     let absolute = std::path::absolute(&path).map_err(|error| unreadable(error.to_string()))?;
@@ -150,7 +150,8 @@ impl Reader<'_> {
             }
             members.push(member);
         }
-        let team = Team { name: name.canonical, directory: self.directory.clone() };
+        let file = self.path.file_name().map(|name| name.to_string_lossy().into_owned());
+        let team = Team { name: name.canonical, directory: self.directory.clone(), file };
         Ok(TeamFile { path: self.path.to_owned(), name: name.display, team, members })
     }
 

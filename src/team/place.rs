@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use super::{SPAWN_FAILED, plan};
 use crate::agent::Agent;
 use crate::error::{Error, Result};
-use crate::mux::{Access, Detail, Endpoint, Failure, NewPane, Pane, PaneId, Position, Snapshot};
+use crate::mux::{
+    Access, Detail, Endpoint, Failure, NewPane, Pane, PaneId, Position, Snapshot, plain_name,
+};
 use crate::peer::Invocation;
 use crate::peer::caller::Caller;
 use crate::program::TMT;
@@ -75,7 +77,7 @@ impl Placer {
 /// The id of the session with this name. An agent of no team makes do with any.
 fn session_for(snapshot: &Snapshot, name: &str) -> Option<String> {
     let mut places = snapshot.panes.iter().flat_map(|pane| &pane.places);
-    let spelled = name.replace(['.', ':'], "_");
+    let spelled = plain_name(name);
     let named = places.clone().find(|place| place.session == spelled);
     let found = if name == SESSION { named.or_else(|| places.next()) } else { named };
     found.map(|place| place.session_id.clone())

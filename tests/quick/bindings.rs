@@ -100,6 +100,25 @@ fn a_name_stays_text_in_the_marker_and_the_title_under_any_locale() {
 }
 
 #[test]
+fn a_style_in_a_name_stays_text_in_the_manuals_border() {
+    let world = World::new();
+    let pane = world.idle_pane();
+    let page = include_str!("../../man/tmt-tmux.7");
+    let lines: Vec<_> =
+        page.lines().filter(|line| line.starts_with("set -g pane-border")).collect();
+    let settings = world.write("borders.conf", lines.join("\n"));
+    world.tmux(["source-file", settings.to_str().unwrap()]);
+    // The border is drawn only for a client, so one attaches from a pane of another session.
+    let client = ["-u", "TMUX", "tmux", "-S", world.socket.to_str().unwrap(), "attach", "-t=main"];
+    let viewer = world.open(&["new-session", "-s", "viewer", "-x120", "-y40"], &client);
+    for name in ["#[fg=red]lead", "a##[b] #c"] {
+        world.name(&pane, name);
+        world.until_shown(&viewer, &format!(" {name} "));
+        world.line("unbind").from(&pane).ok();
+    }
+}
+
+#[test]
 fn a_refused_binding_keeps_a_valid_identity_and_makes_no_other() {
     let world = World::new();
     let (pane, _other) = (world.idle_pane(), world.idle_pane());

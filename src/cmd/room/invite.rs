@@ -27,7 +27,7 @@ pub(crate) static INVITE: Command = Command {
 
 fn invite(args: &Args, out: &mut Output) -> Result<()> {
     let Context { store, caller, locator, .. } = Context::new(args, None)?;
-    let settings = Settings::load(store.home())?;
+    let settings = Settings::for_directory(store.home(), args.invocation.directory())?;
     let roster = Roster::of(&store, &args.invocation, Detail::Basic)?;
     let panes = invitees(&roster, &args.operands_from(0)?)?;
     let own_name = roster.caller().ok().and_then(|it| roster.name_of(it.pane));

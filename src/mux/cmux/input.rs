@@ -63,13 +63,14 @@ pub(crate) fn write(to: &Endpoint, input: Input) -> Written {
         Err(CallError::Unanswered) => return uncertain("cmux did not answer in time.".into()),
         Err(error) => return Written::Unsent(error.into()),
     };
+    // `send` says so in one key, and `paste` in another.
+    let is_queued = answer.get("queued").and_then(Json::as_bool) == Some(true)
+        || answer.get("delivery").and_then(Json::as_str) == Some("queued");
     match answer.get("surface_id").and_then(Json::as_str) {
         Some(other) if !other.eq_ignore_ascii_case(uuids(to).1) => {
             uncertain(format!("cmux answered for another surface, {other}."))
         }
-        _ if answer.get("queued").and_then(Json::as_bool) == Some(true) => {
-            uncertain("cmux is holding the input for later.".into())
-        }
+        _ if is_queued => uncertain("cmux is holding the input for later.".into()),
         _ => Written::Done,
     }
 }
@@ -80,5 +81,7 @@ fn parameters(pane: &Endpoint) -> Object {
 }
 
 fn proves_unsent(said: &str) -> bool {
-    REJECTIONS.iter().any(|code| said.starts_with(code)) || is_denial(said)
+    REJECTIONS.iter().any(|code| said.starts_with(code))
+        || is_denial(said)
+        || said.contains("so nothing was sent")
 }

@@ -18,6 +18,7 @@ mod write;
 
 pub(super) use client::{Tmux, socket_in};
 pub(super) use version::version;
+pub(crate) use window::plain_name;
 
 use super::{
     Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, NewPane, PaneId, Snapshot,

@@ -31,6 +31,20 @@ pub(crate) fn quoted_format(bytes: impl AsRef<[u8]>) -> String {
     quoted(bytes.as_ref().iter().flat_map(doubled).collect::<Vec<u8>>())
 }
 
+/// The same for a format that is expanded and never drawn. Expansion leaves any run of `#` before a
+/// `[` as it is, for the drawing that would halve it.
+pub(crate) fn quoted_path(path: &[u8]) -> String {
+    let mut escaped = Vec::new();
+    let mut runs = path.chunk_by(|one, other| (*one == b'#') == (*other == b'#')).peekable();
+    while let Some(run) = runs.next() {
+        escaped.extend(run);
+        if run.starts_with(b"#") && !runs.peek().is_some_and(|next| next.starts_with(b"[")) {
+            escaped.extend(run);
+        }
+    }
+    quoted(escaped)
+}
+
 /// Stands between the fields of an answer. Titles and paths can hold any fixed separator, and any
 /// line break, but not one that was made up a moment ago.
 pub(crate) struct Separator(String);

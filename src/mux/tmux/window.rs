@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::client::Tmux;
 use super::script::MAX_OUTPUT_BYTES;
-use super::syntax::{is_pane, quoted, quoted_format};
+use super::syntax::{is_pane, quoted, quoted_path};
 use crate::mux::{Endpoint, Failure, NewPane, PaneId, Position};
 use crate::sys::clock::Deadline;
 use crate::sys::spawn;
@@ -18,7 +18,7 @@ const DETACHED_SIZE: &str = "-x 200 -y 50";
 
 pub(crate) fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
     let mut tail =
-        format!("-d -P -F '#{{pane_id}}' -c {}", quoted_format(pane.cwd.as_os_str().as_bytes()));
+        format!("-d -P -F '#{{pane_id}}' -c {}", quoted_path(pane.cwd.as_os_str().as_bytes()));
     for (name, value) in pane.variables {
         tail += &format!(" -e {}", quoted([name.as_bytes(), b"=", value.as_bytes()].concat()));
     }
@@ -26,7 +26,7 @@ pub(crate) fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
     for word in pane.argv {
         tail += &format!(" {}", quoted(word.as_bytes()));
     }
-    let name = pane.name.map(|it| format!("-n {}", quoted_format(it))).unwrap_or_default();
+    let name = pane.name.map(|name| format!("-n {}", quoted(plain_name(name)))).unwrap_or_default();
     let printed = match pane.position {
         Position::Window(session) => {
             let end = quoted(format!("{session}:{{end}}"));
@@ -41,11 +41,17 @@ pub(crate) fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
             tmux.change(&in_pane(other, &split))?
         }
         Position::Session(session) => {
-            let session = quoted_format(session);
+            let session = quoted(plain_name(session));
             with_server(tmux, &format!("new-session -s {session} {DETACHED_SIZE} {name} {tail}"))?
         }
     };
     printed.lines().find_map(PaneId::parse).ok_or(Failure::Other("it opened no pane".into()))
+}
+
+/// A name that every tmux takes, and keeps as it is, for a session or a window. tmux 3.7 refuses a
+/// dot or a colon; others replace those, escape `$` and a backslash, and read `#` as a format.
+pub(crate) fn plain_name(name: &str) -> String {
+    name.replace(['.', ':', '#', '$', '\\'], "_")
 }
 
 /// Runs a command, on a new server if none is running.

@@ -10,12 +10,16 @@ use crate::json::Json;
 use crate::peer::AMBIGUOUS_TARGET;
 use crate::store::Tx;
 
+pub(crate) const FILE_NAME: &str = "tmt-team.json";
+
 #[derive(PartialEq, Eq)]
 pub(crate) struct Team {
     /// In its canonical form.
     pub(crate) name: String,
     /// Where its file is.
     pub(crate) directory: PathBuf,
+    /// Its file's name. Older releases did not store it.
+    pub(crate) file: Option<String>,
 }
 
 /// The teams of a caller, by their canonical names.
@@ -30,20 +34,37 @@ pub(crate) fn split(name: &str) -> (Option<&str>, &str) {
 }
 
 pub(crate) fn all(tx: &Tx) -> Result<Vec<Team>> {
-    tx.all("SELECT name, directory FROM teams", &[], &|row| {
-        Ok(Team { name: row.get(0)?, directory: row.get::<_, String>(1)?.into() })
+    tx.all("SELECT name, directory, file FROM teams", &[], &|row| {
+        Ok(Team {
+            name: row.get(0)?,
+            directory: row.get::<_, String>(1)?.into(),
+            file: row.get(2)?,
+        })
     })
 }
 
 impl Team {
-    pub(crate) fn shares_checkout(&self, other: &Team) -> bool {
+    /// Whether both come from one file, perhaps as two worktrees have it.
+    pub(crate) fn has_same_file(&self, other: &Team) -> bool {
+        let is_same_place = self.directory == other.directory
+            || Place::of(&self.directory)
+                .is_some_and(|own| Some(own) == Place::of(&other.directory));
+        is_same_place && (self.file.is_none() || other.file.is_none() || self.file == other.file)
+    }
+
+    pub(crate) fn shares_repository(&self, other: &Team) -> bool {
+        let repository = |team: &Team| WorkTree::around(&team.directory)?.repository();
         self.directory == other.directory
-            || checkout(&self.directory).is_some_and(|own| Some(own) == checkout(&other.directory))
+            || repository(self).is_some_and(|own| Some(own) == repository(other))
     }
 
     pub(crate) fn save(&self, tx: &Tx) -> Result<()> {
         let directory = self.directory.to_string_lossy();
-        tx.run("REPLACE INTO teams VALUES (?, ?)", &[&self.name, &directory]).map(drop)
+        tx.run(
+            "REPLACE INTO teams (name, directory, file) VALUES (?, ?, ?)",
+            &[&self.name, &directory, &self.file],
+        )
+        .map(drop)
     }
 }
 
@@ -58,10 +79,23 @@ impl Scope {
         }
         let around = teams.iter().filter(|team| here.starts_with(&team.directory));
         let innermost = around.map(|team| &team.directory).max();
-        let own_checkout = if innermost.is_none() { checkout(here) } else { None };
+        let repository = if innermost.is_none() { WorkTree::around(here) } else { None };
+        // A team file here that has never been up is not the one elsewhere in the repository.
+        let own_file = repository.as_ref().and_then(|tree| {
+            let mut inside =
+                here.ancestors().take_while(|directory| directory.starts_with(&tree.top));
+            Place::of(inside.find(|directory| directory.join(FILE_NAME).exists())?)
+        });
+        let repository = repository.and_then(|tree| tree.repository());
         let is_here = |team: &&Team| match innermost {
             Some(directory) => team.directory == *directory,
-            None => own_checkout.is_some() && checkout(&team.directory) == own_checkout,
+            None => {
+                repository.is_some()
+                    && Place::of(&team.directory).is_some_and(|place| {
+                        Some(&place.repository) == repository.as_ref()
+                            && own_file.as_ref().is_none_or(|own| *own == place)
+                    })
+            }
         };
         Scope(teams.iter().filter(is_here).map(|team| team.name.clone()).collect())
     }
@@ -97,7 +131,17 @@ impl Scope {
     }
 }
 
-/// The main checkout, which a repository's worktrees share.
-fn checkout(directory: &Path) -> Option<PathBuf> {
-    WorkTree::around(directory).map(|tree| tree.main())
+/// A directory of a repository, whichever worktree it is seen in.
+#[derive(PartialEq)]
+struct Place {
+    repository: PathBuf,
+    below_top: PathBuf,
+}
+
+impl Place {
+    fn of(directory: &Path) -> Option<Place> {
+        let tree = WorkTree::around(directory)?;
+        let below_top = directory.strip_prefix(&tree.top).ok()?.to_owned();
+        Some(Place { repository: tree.repository()?, below_top })
+    }
 }

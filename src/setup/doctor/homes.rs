@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Check, STORE, Subject};
-use crate::peer::caller::Claim;
+use crate::peer::Invocation;
 use crate::store::split::{self, Origin, REMEDY};
 use crate::store::{Home, helper_log};
 use crate::sys::clock::now_ms;
@@ -12,9 +12,9 @@ use crate::text::timestamp::DAY_MS;
 
 const SHOWN_FAILURES: usize = 5;
 
-pub(crate) fn other_stores(home: &Home) -> Vec<Check> {
+pub(crate) fn other_stores(home: &Home, invocation: &Invocation) -> Vec<Check> {
     let mut checks = Vec::new();
-    if let Some(claim) = Claim::from_environment() {
+    if let Some(claim) = invocation.access().claim() {
         let (socket, pane) = (Path::new(&claim.socket), claim.pane.to_string());
         for split in
             split::find(home, &Origin { socket, server_pid: claim.server_pid, pane: &pane })

@@ -105,9 +105,9 @@ pub(crate) fn store(store: &Store) -> Check {
     }
 }
 
-pub(crate) fn config(store: &Store) -> Vec<Check> {
+pub(crate) fn config(store: &Store, directory: &std::path::Path) -> Vec<Check> {
     const CONFIG: Subject = Subject("config");
-    let settings = match Settings::load(store.home()) {
+    let settings = match Settings::for_directory(store.home(), directory) {
         Ok(settings) => settings,
         Err(error) => return vec![CONFIG.failed(error)],
     };

@@ -3,7 +3,8 @@
 use super::{Check, Subject};
 use crate::agent::{self, Running, State};
 use crate::error::Result;
-use crate::mux::{self, Capture, Extent, Pane, Snapshot};
+use crate::mux::{Capture, Extent, Pane, Snapshot};
+use crate::peer::Invocation;
 use crate::program::TMT;
 use crate::setup::{is_same_file, programs};
 use crate::store::Home;
@@ -13,6 +14,7 @@ use crate::sys::{environment, files};
 pub(crate) const PANE: Subject = Subject("pane");
 
 pub(crate) fn check(
+    invocation: &Invocation,
     snapshot: &Snapshot,
     home: &Home,
     label: impl Fn(&Pane) -> String,
@@ -22,7 +24,7 @@ pub(crate) fn check(
         .filter_map(|pane| Some((pane, agent::in_pane(pane.endpoint.pane_pid()).agent()?)))
         .collect();
     let endpoints: Vec<_> = agents.iter().map(|(pane, _)| &pane.endpoint).collect();
-    let captures = mux::current().capture_all(&endpoints, Extent::Styled)?;
+    let captures = invocation.mux().capture_all(&endpoints, Extent::Styled)?;
     let checks = agents.iter().zip(captures).filter_map(|((pane, running), capture)| {
         let who = format!("{} in {}", running.agent.name, label(pane));
         let capture = capture?;

@@ -72,6 +72,18 @@ fn text_that_is_held_back_or_sent_elsewhere_gets_no_enter() {
 }
 
 #[test]
+fn a_paste_is_uncertain_when_queued_and_unsent_when_refused() {
+    let world = World::new();
+    let desk = Desk::new(&world, Mux::Cmux);
+    let refused = start_with(&desk, "pastes late-draft").fails("CMUX_ERROR", 1);
+    assert!(refused.text("error.message").contains("nothing was sent"), "{refused:?}");
+    // The task did not arrive, so no session is in the way of the next.
+    let queued = start_with(&desk, "pastes queued").fails("DELIVERY_UNCERTAIN", 1);
+    assert!(queued.text("error.message").contains("holding the input"), "{queued:?}");
+    assert_eq!(verbs(&desk, &["paste", "send-key"]), ["paste", "paste"]);
+}
+
+#[test]
 fn a_lost_enter_is_pressed_again() {
     let world = World::new();
     let desk = Desk::new(&world, Mux::Cmux);

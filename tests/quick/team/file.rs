@@ -23,7 +23,7 @@ fn a_mistake_is_given_with_its_line_and_column_and_starts_nothing() {
         ("\"tester\"", "\"Coder\"", (4, 14), "another agent"),
         ("\"tester\"", "\"a/b\"", (4, 14), "slash"),
         (", \"agent\": \"codex\"", "", (4, 5), "\"agent\" is missing"),
-        ("\"codex\"}", "\"codex\"},", (5, 1), "comma"),
+        ("\"codex\"}", "\"codex\"},,", (4, 42), "expected a value"),
         ("\"codex\"", "\"codex\", \"agent\": \"pi\"", (4, 51), "twice"),
         ("\"shop\"", "7", (1, 10), "string"),
     ] {
@@ -48,4 +48,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         read(TEAM.into())
     );
     assert_eq!(read(windows.into()), read(TEAM.into()));
+    let commas = TEAM.replace("\"codex\"}\n]", "\"codex\",},\n // {\"name\": \"b\"}\n],");
+    assert_ne!(commas, TEAM);
+    assert_eq!(read(commas.into()), read(TEAM.into()));
 }

@@ -1,6 +1,8 @@
 //! Starting, resuming and stopping agents. Every server here is under the world's `TMUX_TMPDIR`.
 
 mod file;
+mod names;
+mod places;
 mod resume;
 mod spawn;
 mod stop;

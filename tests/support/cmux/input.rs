@@ -15,7 +15,10 @@ pub fn answer(app: &App, verb: &str, call: &Call) -> Result<Object> {
         let guarded = has_quirk("pastes") && call.option("--force").is_none();
         match guarded.then(|| input_state(app, surface)).transpose()? {
             Some((_, state)) if blocking.contains(&state) => {
-                Err(format!("The agent shows a {state}"))
+                Err(format!("The agent shows a {state}, so nothing was sent."))
+            }
+            _ if guarded && has_quirk("late-draft") => {
+                Err("The agent shows a draft, so nothing was sent.".into())
             }
             _ => Ok(surface),
         }
@@ -28,7 +31,9 @@ pub fn answer(app: &App, verb: &str, call: &Call) -> Result<Object> {
         "paste" if has_quirk("pastes") => {
             let stdin = || std::io::read_to_string(std::io::stdin()).unwrap_or_default();
             let text = if text.is_empty() || text == "-" { stdin() } else { text };
-            type_text(app, unless(&["draft", "dialog"])?, &text, &["-p", "-r"])
+            let mut answer = type_text(app, unless(&["draft", "dialog"])?, &text, &["-p", "-r"])?;
+            answer.remove("queued");
+            Ok(answer.with("delivery", if has_quirk("queued") { "queued" } else { "delivered" }))
         }
         "send-key" => press(app, unless(&["dialog"])?, &text),
         "rpc" => rpc(app, call),

@@ -9,6 +9,7 @@
 //! - `hidden=N`, `browser=N`: pane `%N` is in no window, or is not a terminal
 //! - `denied`: the socket admits nobody
 //! - `queued`, `lose-text`, `lose-middle`, `hang-up`, `misdirect`: what happens to typed text
+//! - `late-draft`: with `pastes`, a draft appears just as text is to be typed
 //! - `lose-enter`, `lose-every-enter`: the first Enter, or each, is reported and not pressed
 
 mod app;

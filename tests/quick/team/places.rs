@@ -1,0 +1,28 @@
+//! An agent starts in the directory and the session that were meant, however they are spelled.
+
+use super::{TEAM, spawn, spawned};
+use crate::support::{Dig, World};
+
+#[test]
+fn a_directory_is_never_read_as_a_format() {
+    let world = World::with_agents();
+    let names =
+        ["a#b #{pid} #(id) ##", "notes #[draft]", "##[a] ###[#S #{pid}]#", "#[", "é; $HOME"];
+    for (number, name) in names.into_iter().enumerate() {
+        let directory = world.work.join(name);
+        std::fs::create_dir(&directory).unwrap();
+        let report = spawned(spawn(&world, &format!("a{number}"), &["--cwd", name]));
+        let started_in = world.started_with(&world.launched(&report).pane).remove(0);
+        assert_eq!(started_in, directory.to_str().unwrap());
+    }
+}
+
+#[test]
+fn a_team_keeps_to_one_session_whose_name_every_tmux_takes() {
+    let world = World::with_agents();
+    world.write("tmt-team.json", TEAM.replace("shop", r"shop.io:#[a]$b\\"));
+    world.line("up").ok();
+    let listed = world.tmux(["list-windows", "-a", "-F", "#{session_name} #{window_name}"]);
+    let window = |name| format!("shop_io__[a]_b_ shop_io__[a]_b_/{name}");
+    assert_eq!(Vec::from_iter(listed.lines()), ["coder", "reviewer", "tester"].map(window));
+}
