@@ -6,7 +6,7 @@
 # make record-release   keep the answers and the store of RELEASE=path/to/tmt, for `make test`
 # make dist, lint       a source tarball of HEAD; format, clippy and man page checks
 #
-# test-full also upgrades from release 0.1.0, which it builds from git unless TMT_RELEASE names it.
+# test-full also upgrades from each release, which it builds from git unless TMT_RELEASES lists them.
 #
 # Switches for the build, which `make install` remembers:
 #   SYSTEM_SQLITE=1     link the system's SQLite, not the bundled one

@@ -47,7 +47,7 @@ pub(crate) fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(O
         let message = format!("The text is over {MAX_CHARS} characters. Send it in parts.");
         return Err(TEXT.too_large.error(message));
     }
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let delay = context.settings()?.paste_enter_delay();
     let roster = context.roster(Detail::Basic)?;
     let target = resolve(&roster, reference)?;

@@ -98,7 +98,8 @@ impl Connection {
         let writable = OpenOptions::new().read(true).write(true).open(&path);
         let may_write = writable.is_ok();
         let file = writable.or_else(|_| File::open(&path)).map_err(failure::from_io)?;
-        let queue = File::open(path.with_extension("lock")).or_else(|_| create_queue(&path)).ok();
+        // NFS gives an exclusive lock only to a writer. A sandbox can only read.
+        let queue = create_queue(&path).or_else(|_| File::open(path.with_extension("lock"))).ok();
         Ok(Connection {
             // Opened now, so that others do not wait for it.
             sqlite: ManuallyDrop::new(RefCell::new(Some(Sqlite::open(&path)?))),
@@ -117,7 +118,7 @@ impl Connection {
     pub(crate) fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
         let place = self.queue_up(Access::Shared)?;
         let has_wal = self.check_header()?;
-        if self.may_write || !has_wal {
+        if !has_wal || (self.may_write && files::is_local(&self.file)) {
             let sqlite = self.take_sqlite()?;
             match sqlite.begin_read() {
                 Ok(format) => return Ok((Transaction::new(sqlite, true, place), format)),
@@ -131,19 +132,23 @@ impl Connection {
         Ok((Transaction::new(sqlite, false, place), format))
     }
 
-    /// Brings the store up to date first. `may_start_wal` is asked only while it has no log.
-    pub(crate) fn begin_write(
-        &self,
-        may_start_wal: impl FnOnce() -> bool,
-    ) -> Result<Transaction<'_>> {
-        let place = self.queue_up(Access::Exclusive)?;
+    /// Brings the store up to date first.
+    pub(crate) fn begin_write(&self) -> Result<Transaction<'_>> {
+        let place =
+            self.queue_up(if self.may_write { Access::Exclusive } else { Access::Shared })?;
         let has_wal = self.check_header()?;
-        if has_wal && !self.may_write {
+        if !self.may_write {
             return Err(failure::failure(Cause::Denied, "it is read-only"));
         }
         let mut sqlite = self.take_sqlite()?;
         if !sqlite.writes_wal {
-            sqlite.prepare_to_write(|| may_start_wal() && files::can_share_memory(&self.file))?;
+            let may_use_wal = self.wal.is_allowed(&self.file);
+            if has_wal && !may_use_wal {
+                drop(sqlite);
+                self.wal.turn_off()?;
+                sqlite = Sqlite::open(&self.path)?;
+            }
+            sqlite.prepare_to_write(may_use_wal)?;
         }
         let mut log = None;
         if sqlite.writes_wal {
@@ -158,7 +163,7 @@ impl Connection {
 
     /// Makes every commit so far durable. It needs no write access.
     pub(crate) fn sync(&self) -> Result<()> {
-        match File::open(self.wal.path()).and_then(|log| log.sync_data()) {
+        match File::open(self.wal.path()).and_then(|log| files::sync_data(&log)) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(failure::at_sync(error)),
             _ => Ok(()),
         }
@@ -214,7 +219,8 @@ impl Connection {
 }
 
 fn create_queue(store: &Path) -> std::io::Result<File> {
-    files::open_private(&store.with_extension("lock"), OpenOptions::new().write(true).create(true))
+    let path = store.with_extension("lock");
+    files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))
 }
 
 impl Sqlite {
@@ -236,7 +242,7 @@ impl Sqlite {
         schema::version(&Tx(&self.connection))
     }
 
-    fn prepare_to_write(&mut self, may_start_wal: impl FnOnce() -> bool) -> Result<()> {
+    fn prepare_to_write(&mut self, may_start_wal: bool) -> Result<()> {
         // This refuses what is not ours before anything is changed. It is also a read, by which
         // SQLite learns whether another process has changed the journal's kind.
         let format = schema::version(&Tx(&self.connection))?;
@@ -244,7 +250,7 @@ impl Sqlite {
         self.writes_wal = self.journal_mode("PRAGMA journal_mode")? == "wal";
         if !self.writes_wal {
             self.connection.execute_batch("PRAGMA synchronous = FULL")?;
-            if may_start_wal() {
+            if may_start_wal {
                 // The tables go into the main file, so that the log starts empty.
                 if format < schema::CURRENT {
                     self.connection.execute_batch("BEGIN IMMEDIATE")?;
@@ -302,7 +308,7 @@ impl<'a> Transaction<'a> {
         }
         drop(self);
         match durability {
-            Durability::Synced => log.sync_data().map_err(failure::at_sync),
+            Durability::Synced => files::sync_data(&log).map_err(failure::at_sync),
             Durability::Unsynced => Ok(()),
         }
     }

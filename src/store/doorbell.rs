@@ -23,8 +23,6 @@ const REREAD: Duration = Duration::from_secs(2);
 const SEPARATOR: char = '~';
 /// A FIFO has this topic until its waiter has opened it.
 const UNOPENED: &str = "new";
-/// Begins a waiter's mark. The marks of format 1's program are bare hexadecimal.
-const MARK_PREFIX: &str = "v2";
 const SWEEP_LIMIT: usize = 16;
 
 pub(crate) struct Doorbell {
@@ -55,7 +53,7 @@ impl Doorbell {
 
     fn create(directory: PathBuf, topics: &[&str]) -> io::Result<Doorbell> {
         let mark = random::hex::<6>();
-        let name = |topic: &str| format!("{topic}{SEPARATOR}{MARK_PREFIX}{mark}");
+        let name = |topic: &str| format!("{topic}{SEPARATOR}{mark}");
         let unopened = directory.join(name(UNOPENED));
         files::create_fifo(&unopened)?;
         // Holding the write end too means that a ringer's close is never an end of file.
@@ -146,15 +144,6 @@ pub fn ring(home: &Home, topics: &[impl AsRef<str>]) -> usize {
 /// The topics, of those wanted, on which a live process is waiting; once for each waiter.
 pub(crate) fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
     listeners(home, &|topic| topic != UNOPENED && wanted(topic)).map(|(topic, _)| topic).collect()
-}
-
-/// Whether a process of format 1's program that can write to the store is waiting.
-pub(super) fn has_older_waiter(home: &Home) -> bool {
-    let ours = format!("{SEPARATOR}{MARK_PREFIX}");
-    let is_ours =
-        |path: &Path| path.file_name().is_some_and(|it| it.to_string_lossy().contains(&ours));
-    let all = links(&home.run("bells"), &|topic| topic != UNOPENED);
-    all.iter().any(|(_, path)| !is_ours(path) && listener(path).is_some())
 }
 
 fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {

@@ -34,6 +34,9 @@ pub(crate) use tx::Tx;
 
 pub(crate) const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 
+/// The first that has `RETURNING`.
+const OLDEST_SQLITE: i32 = 3_035_000;
+
 /// What one transaction does. Boxed, so that the code around it is compiled once.
 type Work<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
 
@@ -51,6 +54,14 @@ impl Store {
     }
 
     pub(crate) fn with_patience(patience: Duration) -> Result<Store> {
+        // The bundled one is new enough, but a system's may not be.
+        if rusqlite::version_number() < OLDEST_SQLITE {
+            return Err(STORAGE_ERROR.error(format!(
+                "This system's SQLite is {}, and 3.35 or later is needed. Upgrade it, or build \
+                 this program with its bundled SQLite.",
+                rusqlite::version()
+            )));
+        }
         Ok(Store { home: Home::locate()?, patience, open: OnceCell::new() })
     }
 
@@ -123,7 +134,7 @@ impl Store {
 
     /// Rewrites the files, so that no byte of what was deleted stays in them. It is slow.
     pub fn erase_deleted(&self) -> Result<()> {
-        self.explained(|| self.open()?.begin_write(|| true)?.rewrite_files())
+        self.explained(|| self.open()?.begin_write()?.rewrite_files())
     }
 
     fn write_boxed(&self, durability: Durability, work: Work) -> Result<()> {
@@ -134,7 +145,7 @@ impl Store {
         if !self.exists() {
             Connection::create(&self.path(), self.patience)?;
         }
-        let transaction = self.open()?.begin_write(|| !upgrade::has_older_process(&self.home))?;
+        let transaction = self.open()?.begin_write()?;
         work(&transaction.tx()?)?;
         transaction.commit(durability)
     }

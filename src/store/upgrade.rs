@@ -1,21 +1,9 @@
-//! Sharing the store with format 1: its running processes, and readers that cannot migrate it.
-
-use std::fs;
+//! Reading an older store without the right to migrate it.
 
 use rusqlite::backup::Backup;
 
-use super::{Home, Tx, doorbell, schema};
+use super::{Tx, schema};
 use crate::error::Result;
-use crate::sys::lock;
-
-/// Whether a waiter, guardian or queue helper of format 1's program may be running. Before its first
-/// write it turns the write-ahead log off, which fails while another process has the log open. So
-/// the log is not started until they have all ended.
-pub(crate) fn has_older_process(home: &Home) -> bool {
-    let mut helpers = fs::read_dir(home.run("queues")).into_iter().flatten().flatten();
-    // Its queue helper has no doorbell. One of ours looks the same, and only delays the start.
-    doorbell::has_older_waiter(home) || helpers.any(|it| lock::is_held(&it.path()))
-}
 
 /// A copy of the store in memory, in the current format. With no store, it is empty.
 pub(crate) fn migrated_copy(store: Option<&Tx>) -> Result<rusqlite::Connection> {

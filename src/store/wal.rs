@@ -11,15 +11,16 @@
 //! Everything here is called with the store's lock held.
 
 use std::fmt::Write;
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::failure;
+use super::{Tx, failure, schema};
 use crate::error::Result;
 use crate::sys::files;
 
@@ -60,6 +61,39 @@ impl Wal {
             }
         }
         Ok(())
+    }
+
+    /// Whether the store may have a log, whose index is memory that all its users share. A process
+    /// that cannot share it leaves a mark, since a container's host sees the same files as local.
+    pub(crate) fn is_allowed(&self, store: &File) -> bool {
+        let mark = self.beside("-no-wal");
+        if mark.exists() {
+            return false;
+        }
+        let can_share = files::can_share_memory(store);
+        if !can_share {
+            let _ = files::open_private(&mark, OpenOptions::new().write(true).create(true));
+        }
+        can_share
+    }
+
+    /// Folds the log into the main file, using no shared index. While another process has the log
+    /// open it stays, for a later writer to turn off.
+    pub(crate) fn turn_off(&self) -> Result<()> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let sqlite = Connection::open_with_flags(&self.database, flags)?;
+        keep_at_close(&sqlite)?;
+        sqlite.busy_timeout(Duration::ZERO)?;
+        let turn_off = || {
+            sqlite.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA fullfsync = ON")?;
+            // This refuses what is not ours before anything is changed.
+            schema::version(&Tx(&sqlite))?;
+            Ok(sqlite.execute_batch("PRAGMA journal_mode = PERSIST")?)
+        };
+        match turn_off() {
+            Err(error) if failure::is_busy(&error) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Gets the log ready for a write, and opens it. A sync reports only the failures that come
@@ -115,7 +149,7 @@ pub(crate) fn is_oversized(log: &File) -> bool {
 
 /// Makes the log's commits durable, and moves them into the main file if that has room.
 pub(crate) fn empty(sqlite: &Connection, log: &File) -> Result<()> {
-    log.sync_data().map_err(failure::at_sync)?;
+    files::sync_data(log).map_err(failure::at_sync)?;
     let _ = sqlite.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -25,30 +25,38 @@ pub(crate) fn is_writable(path: &Path) -> bool {
     c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
 }
 
-/// Whether everyone who maps a file beside this one sees the same memory. That is not so on a network
-/// file system, which other machines may have mounted, and some file systems map nothing.
+/// Whether everyone who maps a file beside this one sees the same memory. Some file systems map
+/// nothing.
 pub(crate) fn can_share_memory(file: &File) -> bool {
     let (fd, access) = (file.as_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
-    // SAFETY: zeroes are a valid `statfs`, and the call writes only to the one that it is given. The
-    // mapping is a new one, and is removed untouched.
-    unsafe {
-        let mut system: libc::statfs = std::mem::zeroed();
-        if libc::fstatfs(fd, &mut system) == 0 && is_remote(&system) {
-            return false;
-        }
+    // SAFETY: the mapping is a new one, and is removed untouched.
+    let can_map = || unsafe {
         let mapping = libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_SHARED, fd, 0);
         mapping != libc::MAP_FAILED && libc::munmap(mapping, 1) == 0
+    };
+    is_local(file) && can_map()
+}
+
+/// False on a file system that another kernel may have mounted too: a network's, or one that a host
+/// shares with its containers and virtual machines.
+pub(crate) fn is_local(file: &File) -> bool {
+    // SAFETY: zeroes are a valid `statfs`, and the call writes only to the one that it is given.
+    unsafe {
+        let mut system: libc::statfs = std::mem::zeroed();
+        libc::fstatfs(file.as_raw_fd(), &mut system) != 0 || !is_remote(&system)
     }
 }
 
 #[cfg(target_os = "macos")]
 fn is_remote(system: &libc::statfs) -> bool {
-    system.f_flags & libc::MNT_LOCAL as u32 == 0
+    let name = system.f_fstypename.map(|letter| letter as u8);
+    let name = String::from_utf8_lossy(&name).to_lowercase();
+    system.f_flags & libc::MNT_LOCAL as u32 == 0 || name.contains("fuse") || name.contains("virtio")
 }
 
 #[cfg(not(target_os = "macos"))]
 fn is_remote(system: &libc::statfs) -> bool {
-    const REMOTE: [u32; 9] = [
+    const REMOTE: [u32; 12] = [
         0x6969,      // NFS
         0x517b,      // SMB
         0xff53_4d42, // CIFS
@@ -58,6 +66,9 @@ fn is_remote(system: &libc::statfs) -> bool {
         0x6b41_4653, // kAFS
         0x0bd0_0bd0, // Lustre
         0x4750_4653, // GPFS
+        0x6573_5546, // FUSE and virtiofs
+        0x0102_1997, // 9p
+        0x786f_4256, // vboxsf
     ];
     REMOTE.contains(&(system.f_type as u32))
 }
@@ -137,22 +148,39 @@ pub fn open_fifo(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 /// Makes a file that a person will own, durably. It fails if the name is taken.
 pub(crate) fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(USUAL_MODE).open(path)?;
-    let written = file.write_all(content).and_then(|()| file.sync_all());
+    let written = file.write_all(content).and_then(|()| sync_all(&file));
     written.and_then(|()| sync_dir(parent(path))).inspect_err(|_| drop(fs::remove_file(path)))
 }
 
-/// Replaces a file that a person owns, durably. A link stays a link, and the mode stays as it was.
+/// Replaces a file that a person owns, durably. Links of either kind stay, and the mode stays as it was.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     if chain(path).any(|it| is_planted(&it)) {
         return Err(planted());
     }
     let path = follow_links(path);
     create_dir(parent(&path))?;
-    let mode = fs::metadata(&path).ok().map(|it| it.mode() & 0o7777);
+    let found = fs::metadata(&path).ok();
+    let mode = found.as_ref().map(|found| found.mode() & 0o7777);
     if mode.is_some() && !is_writable(&path) {
         return Err(io::Error::last_os_error());
     }
+    if found.is_some_and(|found| found.is_file() && found.nlink() > 1) {
+        return overwrite(&path, content);
+    }
     write_then_rename(parent(&path), &path, content, mode)
+}
+
+/// For a file with several names, which a rename would part. The file grows first, so that a full
+/// disk leaves its text as it was.
+fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
+    let file = OpenOptions::new().write(true).open(path)?;
+    let length = file.metadata()?.len();
+    let added = usize::try_from(length).ok().and_then(|length| content.get(length..));
+    file.write_all_at(added.unwrap_or_default(), length)
+        .inspect_err(|_| drop(file.set_len(length)))?;
+    file.write_all_at(content, 0)?;
+    file.set_len(content.len() as u64)?;
+    sync_all(&file)
 }
 
 /// Writes or replaces a private file, durably, making its directory if need be.
@@ -166,9 +194,33 @@ pub(crate) fn replace_private_from(drafts: &Path, path: &Path, content: &[u8]) -
     creating_parent(path, || write_then_rename(drafts, path, content, Some(0o600)))
 }
 
+/// Makes a file's content and metadata survive a crash.
+pub(crate) fn sync_all(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| sync_plainly(file, error))
+}
+
+/// The same, without its times.
+pub(crate) fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|error| sync_plainly(file, error))
+}
+
+/// On macOS the standard library syncs by `F_FULLFSYNC`, which SMB and some others do not have.
+fn sync_plainly(file: &File, error: io::Error) -> io::Result<()> {
+    let is_lacking =
+        matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL));
+    if !cfg!(target_os = "macos") || !is_lacking {
+        return Err(error);
+    }
+    // SAFETY: the descriptor is open for as long as the file is borrowed.
+    match unsafe { libc::fsync(file.as_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// Makes the names in a directory survive a crash.
 pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+    sync_all(&File::open(path)?)
 }
 
 fn write_then_rename(
@@ -187,7 +239,7 @@ fn write_then_rename(
     let written = mode
         .map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
         .and_then(|()| file.write_all(content))
-        .and_then(|()| file.sync_all())
+        .and_then(|()| sync_all(&file))
         .and_then(|()| fs::rename(&draft, path));
     if written.is_err() {
         let _ = fs::remove_file(&draft);

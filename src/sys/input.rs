@@ -7,9 +7,8 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
 use super::clock::Deadline;
+use super::descriptor::{LARGEST_READ, read_some};
 use super::poll::{self, Watch, Woken};
-
-const LARGEST_READ: usize = 65536;
 
 #[derive(Debug)]
 pub(crate) enum ReadError {
@@ -86,22 +85,4 @@ pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, Re
         }
     }
     Err(ReadError::TooLarge)
-}
-
-/// Appends what one `read` gives. False at the end of the input.
-pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
-    let length = bytes.len();
-    // Small at first: most input is short, and every page touched is a page fault.
-    bytes.resize(length + length.clamp(2048, LARGEST_READ), 0);
-    let outcome = source.read(bytes.get_mut(length..).unwrap_or_default());
-    bytes.truncate(length + outcome.as_ref().map_or(0, |count| *count));
-    match outcome {
-        Ok(count) => Ok(count > 0),
-        Err(error) if is_transient(&error) => Ok(true),
-        Err(error) => Err(error),
-    }
-}
-
-pub(super) fn is_transient(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
 }

@@ -1,6 +1,7 @@
 //! The operating system, behind small safe functions. This is the only code that is `unsafe`.
 
 pub mod clock;
+pub mod descriptor;
 pub(crate) mod detach;
 pub(crate) mod environment;
 pub(crate) mod file_watch;

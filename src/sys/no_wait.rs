@@ -27,13 +27,3 @@ impl Drop for NoWait {
 pub(super) fn assert_outside() {
     debug_assert!(DEPTH.get() == 0, "a program was run or waited for inside a store transaction");
 }
-
-#[cfg(all(test, debug_assertions))]
-mod tests {
-    #[test]
-    #[should_panic(expected = "inside a store transaction")]
-    fn a_program_is_not_started_inside() {
-        let _inside = super::NoWait::begin();
-        let _ = crate::sys::spawn::start(&mut std::process::Command::new("true"));
-    }
-}

@@ -7,13 +7,24 @@ use crate::text::to_hex;
 /// At most 256 bytes, which is all that one call gives.
 pub(crate) fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    // SAFETY: the pointer and length describe one live array.
-    if unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), N) } != 0 {
+    if !fill(&mut bytes) {
         // Where a filter denies the call, the standard library still finds a seed.
         let seed = RandomState::new();
         bytes.iter_mut().enumerate().for_each(|(n, byte)| *byte = seed.hash_one(n) as u8);
     }
     bytes
+}
+
+#[cfg(target_os = "linux")]
+fn fill(bytes: &mut [u8]) -> bool {
+    // SAFETY: the pointer and length describe one live slice.
+    unsafe { libc::getrandom(bytes.as_mut_ptr().cast(), bytes.len(), 0) == bytes.len() as isize }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn fill(bytes: &mut [u8]) -> bool {
+    // SAFETY: the pointer and length describe one live slice.
+    unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), bytes.len()) == 0 }
 }
 
 /// `N` random bytes as twice as many hexadecimal digits.

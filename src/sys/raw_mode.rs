@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
-use super::{input, poll, signals, stdio};
+use super::{descriptor, signals, stdio};
 
 /// Signals that end the program and that no wait catches.
 const FATAL: [libc::c_int; 8] = [
@@ -77,7 +77,7 @@ impl Terminal {
             abandon();
             report(panic);
         }));
-        poll::set_nonblocking(notes.as_fd());
+        descriptor::set_nonblocking(notes.as_fd());
         let keyboard = io::stdin().as_fd().try_clone_to_owned()?.into();
         let terminal = Terminal { keyboard, notes, modes };
         terminal.make_raw()?;
@@ -124,7 +124,7 @@ impl Terminal {
     /// What was typed, once `poll` has said that there is some; `None` if the terminal is gone.
     pub(crate) fn read(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        input::read_some(&mut &self.keyboard, &mut bytes).ok()?.then_some(bytes)
+        descriptor::read_some(&mut &self.keyboard, &mut bytes).ok()?.then_some(bytes)
     }
 
     pub(crate) fn write(&self, text: &str) -> io::Result<()> {

@@ -15,7 +15,7 @@ pub(crate) fn catch() {
     }
     // Out of descriptors, the signals keep their default action, which still ends the wait.
     let Ok((reader, writer)) = std::io::pipe() else { return };
-    super::poll::set_nonblocking(writer.as_fd());
+    super::descriptor::set_nonblocking(writer.as_fd());
     READ_END.store(reader.into_raw_fd(), Relaxed);
     WRITE_END.store(writer.into_raw_fd(), Relaxed);
     handle(libc::SIGINT, note as *const () as libc::sighandler_t);

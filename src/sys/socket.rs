@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::clock::Deadline;
-use super::input::is_transient;
+use super::descriptor::is_transient;
 use super::poll::{self, Watch};
 
 /// Fails at once where the listener's backlog is full; the standard library would wait for good.

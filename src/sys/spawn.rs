@@ -8,8 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::clock::Deadline;
-use super::input::{is_transient, read_some};
-use super::poll::{self, Watch};
+use super::descriptor::{self, Watch, is_transient, read_some};
 
 /// A program that was started and may still be waiting for its input.
 pub struct Running(Child);
@@ -106,7 +105,7 @@ impl Running {
         }
         let (mut out, mut err) = (self.0.stdout.take(), self.0.stderr.take());
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        stdin.iter().for_each(|pipe| poll::set_nonblocking(pipe.as_fd()));
+        stdin.iter().for_each(|pipe| descriptor::set_nonblocking(pipe.as_fd()));
         // Only stderr's end marks the program's end: a tmux client hands its stdin and stdout to
         // the server, which holds them for as long as it is stopped.
         loop {
@@ -117,7 +116,7 @@ impl Running {
             ];
             let open: Vec<Watch> = watches.iter().flatten().copied().collect();
             let until = if err.is_some() { deadline } else { Deadline::after_ms(0) };
-            let ready = poll::wait_through_signals(&open, until).map_err(RunError::Io)?;
+            let ready = descriptor::wait_through_signals(&open, until).map_err(RunError::Io)?;
             let slot = ready.and_then(|n| (0..3).filter(|&slot| watches[slot].is_some()).nth(n));
             match (slot, &mut stdin, &mut out, &mut err) {
                 (Some(0), Some(pipe), _, _) => {
@@ -165,7 +164,7 @@ impl Running {
             if deadline.has_passed() {
                 return Err(RunError::TimedOut);
             }
-            poll::sleep_through_signals(Deadline::after(pause).min(deadline));
+            descriptor::sleep_through_signals(Deadline::after(pause).min(deadline));
             pause *= 2;
         }
     }
@@ -178,5 +177,15 @@ impl Drop for Running {
             let _ = self.0.kill();
             let _ = self.0.wait();
         }
+    }
+}
+
+#[cfg(all(test, debug_assertions))]
+mod tests {
+    #[test]
+    #[should_panic(expected = "inside a store transaction")]
+    fn a_program_is_not_started_inside_a_transaction() {
+        let _inside = crate::sys::no_wait::NoWait::begin();
+        let _ = super::start(&mut std::process::Command::new("true"));
     }
 }

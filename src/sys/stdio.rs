@@ -12,7 +12,7 @@ pub(crate) fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
         let written = unsafe { libc::write(fd.as_raw_fd(), bytes.as_ptr().cast(), bytes.len()) };
         match usize::try_from(written).map_err(|_| io::Error::last_os_error()) {
             Ok(count) => bytes = bytes.get(count..).unwrap_or_default(),
-            Err(error) if super::input::is_transient(&error) => {
+            Err(error) if super::descriptor::is_transient(&error) => {
                 if poll::wait(&[Watch::Write(fd)], Deadline::Never)? == poll::Woken::Interrupted {
                     return Err(error);
                 }

@@ -23,9 +23,8 @@ fn a_corrupt_or_newer_store_is_named_and_never_replaced() {
         ("corrupt", good[..50].to_vec()),
         ("corrupt", good[..good.len() / 2].to_vec()),
         ("corrupt", with(100, &[0xff; 900])),
-        // The oldest format that may use it, and its own.
+        // The header's `user_version`.
         ("newer", with(60, &[0, 0, 9, 9])),
-        ("newer", with(68, &[0, 0, 9, 9])),
     ] {
         fs::write(&path, &content).unwrap();
         for (line, outcome) in run_all(&team, &[WRITES, READS].concat(), &request) {

@@ -1,13 +1,10 @@
 //! The store's files: the log, the doorbell, and which store a command uses.
 
-use std::fs::{self, OpenOptions};
-use std::io::Read;
+use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::PathBuf;
 
 use tmt::store::{Home, helper_log};
-use tmt::sys::files;
-use tmt::sys::lock::{self, Patience};
 
 use crate::support::stress::commands::named_error;
 use crate::support::stress::{assert_intact, tree};
@@ -118,43 +115,27 @@ fn a_store_behind_a_link_keeps_its_log_beside_the_real_file() {
     assert!(world.line("identity list").ok().contains("mine"));
 }
 
-/// As format 1's program leaves the store before its first write.
-fn turn_log_off(world: &World) {
-    world.store().execute_batch("PRAGMA journal_mode = PERSIST").unwrap();
-}
-
 #[test]
-fn the_log_is_not_started_under_an_older_waiter_which_is_still_rung() {
+fn a_store_that_another_machine_has_marked_loses_its_log_and_no_commit() {
     let team = Team::new();
     let request = team.ask("question");
-    turn_log_off(&team);
-    let bell = team.state.join(format!("run/bells/{}.talk~0123456789ab", request.id));
-    files::create_fifo(&bell).unwrap();
-    let mut waiter = files::open_fifo(&bell, OpenOptions::new().read(true).write(true)).unwrap();
-    team.answer(&request, "answer");
-    assert_eq!(waiter.read(&mut [0; 8]).unwrap(), 1);
-    assert!(!team.has_log());
-    drop(waiter);
-    // Another test's fork may hold the FIFO for a moment.
-    until("the log is started", || {
-        team.lead("role set text").output().status == 0 && team.has_log()
+    let other = team.store();
+    other.execute_batch("PRAGMA user_version").unwrap();
+    team.write(file(&team, "-no-wal"), "");
+    team.lead("role set written-beside-another").ok();
+    assert!(team.has_log() && log_length(&team) > 0);
+    drop(other);
+    until("the log is turned off", || {
+        team.answer(&request, "answer");
+        !team.has_log()
     });
-}
+    assert!(team.lead("role show").ok().contains("written-beside-another"));
+    assert_eq!(team.line("result").arg(&request.id).ok(), "answer\n");
+    assert_intact(&team);
 
-#[test]
-fn the_log_is_not_started_under_a_queue_helper_but_is_under_our_own_waiter() {
-    let team = Team::new();
-    let request = team.ask("question");
-    turn_log_off(&team);
-    let helper = lock::claim(&team.state.join("run/queues/pane"), Patience::None).unwrap().unwrap();
-    let waiter = team.line("await").arg(&request.id).spawn();
-    until("it waits", || tree(&team.state.join("run/bells")).len() > 1);
-    team.lead("role set one").ok();
-    assert!(!team.has_log());
-    lock::unlock(&helper);
-    team.answer(&request, "answer");
+    fs::remove_file(file(&team, "-no-wal")).unwrap();
+    team.lead("role set again").ok();
     assert!(team.has_log());
-    assert_eq!(waiter.wait().ok(), "answer\n");
 }
 
 #[test]

@@ -24,7 +24,7 @@ impl Footprint {
     pub fn of(command: &mut Command) -> Option<Footprint> {
         let writing_to_stdout = format!("{} 0x1 ", WRITE?);
         let (_unread, mut pipe) = std::io::pipe().unwrap();
-        tmt::sys::poll::set_nonblocking(pipe.as_fd());
+        tmt::sys::descriptor::set_nonblocking(pipe.as_fd());
         while pipe.write(&[0; 4096]).is_ok() {}
         // SAFETY: the descriptor is open, and this only clears its flags.
         unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, 0) };

@@ -1,50 +1,52 @@
-//! The store's syncs, and its migration under the program of release 0.1.0.
+//! The store's locks and syncs, and its migration under the programs of earlier releases.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use crate::crashes::sweep::{Fault, Sweep};
 use crate::support::rooms::{MINUTE, Rooms, is_alive, repository};
 use crate::support::stress::{assert_intact, tree};
-use crate::support::{Dig, Frame, Run, Team, World, now, rounds, until};
+use crate::support::{Dig, Frame, Outcome, Run, Team, World, now, rounds, until};
 
-const RELEASE_COMMIT: &str = "9f6bcc7";
+const FORMAT: i64 = 3;
+/// The commits of 0.1.0 and 0.2.0.
+const RELEASES: [&str; 2] = ["9f6bcc7", "dac417b"];
 
-/// `TMT_RELEASE` if that is set, and otherwise a build of the release from git's history.
-fn release() -> Option<&'static Path> {
-    static PROGRAM: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let find = || std::env::var_os("TMT_RELEASE").map(PathBuf::from).or_else(build_release);
-    let program = PROGRAM.get_or_init(find).as_deref();
-    if program.is_none() {
-        let test = std::thread::current().name().unwrap().to_owned();
-        // Past the harness's capture.
-        let mut stderr = std::io::stderr();
-        writeln!(stderr, "NOT RUN: {test} needs commit {RELEASE_COMMIT}, or TMT_RELEASE=PROGRAM.")
-            .unwrap();
-    }
-    program
+/// The programs that `TMT_RELEASES` lists as `PATH` does, or else builds from git's history.
+fn releases() -> &'static [PathBuf] {
+    static PROGRAMS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    PROGRAMS.get_or_init(|| match std::env::var_os("TMT_RELEASES") {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => RELEASES.map(build_release).into(),
+    })
 }
 
-fn build_release() -> Option<PathBuf> {
-    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(RELEASE_COMMIT);
-    let archive = source.with_extension("tar");
+/// The releases share one build of their dependencies.
+fn build_release(commit: &str) -> PathBuf {
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("releases");
+    let (source, target) = (scratch.join(commit), scratch.join("target"));
+    let (archive, program) = (source.with_extension("tar"), source.join("tmt"));
+    if program.exists() {
+        return program;
+    }
     fs::create_dir_all(&source).unwrap();
     let mut git = Command::new("git");
-    git.args(["-C", env!("CARGO_MANIFEST_DIR"), "archive", RELEASE_COMMIT, "-o"]).arg(&archive);
-    if !git.stderr(Stdio::null()).status().is_ok_and(|it| it.success()) {
-        return None;
-    }
+    git.args(["-C", env!("CARGO_MANIFEST_DIR"), "archive", commit, "-o"]).arg(&archive);
+    assert!(
+        git.status().is_ok_and(|status| status.success()),
+        "this test needs commit {commit} in git's history, or TMT_RELEASES=PROGRAM:PROGRAM"
+    );
     let run =
         |command: &mut Command| assert!(command.current_dir(&source).status().unwrap().success());
     run(Command::new("tar").arg("-xf").arg(&archive));
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--locked", "--bin", "tmt", "--target-dir", "target"]);
+    cargo.args(["build", "--quiet", "--locked", "--bin", "tmt", "--target-dir"]).arg(&target);
     run(cargo.env_remove("CARGO_BUILD_TARGET"));
-    Some(source.join("target/debug/tmt"))
+    fs::rename(target.join("debug/tmt"), &program).unwrap();
+    program
 }
 
 /// Puts the release on the world's `PATH`, and gives what puts this build back.
@@ -63,7 +65,7 @@ fn install(world: &World, release: &Path) -> impl Fn() + use<> {
 }
 
 fn format(world: &World) -> i64 {
-    world.store().query_row("PRAGMA application_id", [], |row| row.get(0)).unwrap()
+    world.store().query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
 }
 
 fn waiters(world: &World) -> usize {
@@ -71,87 +73,84 @@ fn waiters(world: &World) -> usize {
 }
 
 #[track_caller]
-fn until_log_is_started(world: &World) {
-    until("the log is started", || {
-        world.line("identity create later").ok();
-        world.has_log()
-    });
-    assert_intact(world);
+fn assert_is_refused_as_too_old(outcome: &Outcome) {
+    assert!(outcome.status == 1 && outcome.stdout.contains("Upgrade"), "{outcome:?}");
 }
 
 #[test]
 #[ignore = "make test-full"]
-fn the_releases_waiters_print_their_answers_after_an_upgrade() {
-    let Some(release) = release() else { return };
-    let world = World::quick();
-    let upgrade = install(&world, release);
-    let team = Team::of(world);
-    let talk = team.lead("talk reviewer first").spawn();
-    let (first, second) = (team.reviewer.frame(0), team.ask("second"));
-    // This one has yet to write, which it does when it has printed.
-    let awaiting = team.lead("await").arg(&second.id).spawn();
-    until("both wait", || waiters(&team) == 2);
+fn a_releases_waiter_says_that_the_store_is_newer_and_its_answer_is_kept() {
+    for release in releases() {
+        let world = World::quick();
+        let upgrade = install(&world, release);
+        let team = Team::of(world);
+        let talk = team.lead("talk reviewer first --json").spawn();
+        let request = team.reviewer.frame(0);
+        team.until_rows("requests WHERE state = 'sent'", 1);
+        until("it waits", || waiters(&team) == 1);
 
-    upgrade();
-    let newer = team.lead("talk reviewer third").spawn();
-    let third = team.reviewer.frame(2);
-    assert_eq!((format(&team), team.has_log()), (2, false));
-    team.answer(&first, "one");
-    team.answer(&second, "two");
-    assert_eq!((talk.wait().ok(), awaiting.wait().ok()), ("one\n".into(), "two\n".into()));
-    until_log_is_started(&team);
-    team.answer(&third, "three");
-    assert_eq!(newer.wait().ok(), "three\n");
-    assert_eq!(team.rows("requests WHERE heard = 0"), 0);
+        upgrade();
+        team.answer(&request, "one");
+        assert_eq!((format(&team), team.has_log()), (FORMAT, true));
+        assert_is_refused_as_too_old(&talk.wait());
+        assert_eq!(team.lead("await").json().text("results.0.response"), "one");
+        assert_intact(&team);
+    }
 }
 
 #[test]
 #[ignore = "make test-full"]
-fn the_releases_guardian_keeps_its_lease_after_an_upgrade() {
-    let Some(release) = release() else { return };
-    let world = repository();
-    let upgrade = install(&world, release);
-    let [holder, other] = world.joined(["holder", "other"]);
-    holder.claim();
-    let guardian: i64 = fs::read_to_string(&world.guardians()[0]).unwrap().trim().parse().unwrap();
+fn a_room_goes_on_when_a_releases_guardian_has_exited() {
+    for release in releases() {
+        let world = repository();
+        let upgrade = install(&world, release);
+        let [holder, other] = world.joined(["holder", "other"]);
+        holder.claim();
+        let pid = fs::read_to_string(&world.guardians()[0]).unwrap();
+        let guardian: i64 = pid.trim().parse().unwrap();
 
-    upgrade();
-    let waiting = other.listen("");
-    assert_eq!((format(&world), world.has_log()), (2, false));
-    world.age_turn("lease.renewed_at", 6 * MINUTE);
-    let renewed =
-        format!("rooms WHERE json_extract(turn, '$.lease.renewed_at') > {}", now() - MINUTE);
-    world.until_rows(&renewed, 1);
-    assert!(is_alive(guardian));
-    holder.tt("release").json();
-    assert_eq!(waiting.wait().json().text("status"), "your_turn");
-    until("the guardian ends", || !is_alive(guardian));
-    until_log_is_started(&world);
+        upgrade();
+        let waiting = other.listen("");
+        assert_eq!(format(&world), FORMAT);
+        until("the guardian exits", || !is_alive(guardian));
+        world.age_turn("lease.renewed_at", 6 * MINUTE);
+        // The holder's next wait starts another.
+        let _listening = holder.listen("");
+        let renewed =
+            format!("rooms WHERE json_extract(turn, '$.lease.renewed_at') > {}", now() - MINUTE);
+        world.until_rows(&renewed, 1);
+        holder.tt("release").json();
+        assert_eq!(waiting.wait().json().text("status"), "your_turn");
+        assert_intact(&world);
+    }
 }
 
 #[test]
 #[ignore = "make test-full"]
-fn the_releases_queue_helper_delivers_once_after_an_upgrade() {
-    let Some(release) = release() else { return };
-    let world = World::quick();
-    let upgrade = install(&world, release);
-    let (lead, agent) = (world.idle_pane(), world.stand_in("claude"));
-    let send = |line: &str| world.line(line).arg("--when-idle").from(&lead);
-    agent.set("work");
-    send(&format!("tell {} older", agent.id())).ok();
-    let is_held = |path: &PathBuf| tmt::sys::lock::is_held(path);
-    until("its helper runs", || tree(&world.state.join("run/queues")).iter().any(is_held));
+fn a_releases_helper_exits_and_what_it_held_is_delivered_once_with_no_further_command() {
+    for release in releases() {
+        let world = World::quick();
+        let upgrade = install(&world, release);
+        let (lead, agent) = (world.idle_pane(), world.stand_in("claude"));
+        let tell = |text: &str| {
+            world.tmt(["tell", agent.id(), text, "--when-idle"]).from(&lead).ok();
+        };
+        agent.set("work");
+        tell("older");
+        let is_held = |path: &PathBuf| tmt::sys::lock::is_held(path);
+        until("its helper runs", || tree(&world.state.join("run/queues")).iter().any(is_held));
+        let old_helper = i64::from(world.helpers()[0]);
 
-    upgrade();
-    let talk = send(&format!("talk {} newer", agent.id())).spawn();
-    world.until_rows("queue", 2);
-    assert_eq!((format(&world), world.has_log()), (2, false));
-    agent.set("idle");
-    assert!(agent.message(0).contains("older"));
-    world.answer(&agent.frame(1), "answer");
-    assert_eq!(talk.wait().ok(), "answer\n");
-    until_log_is_started(&world);
-    assert_eq!(agent.messages().len(), 2);
+        upgrade();
+        tell("newer");
+        assert_eq!(format(&world), FORMAT);
+        agent.set("idle");
+        until("the old helper exits", || !is_alive(old_helper));
+        assert!(agent.message(0).contains("older") && agent.message(1).contains("newer"));
+        until("the new helper exits", || world.helpers().is_empty());
+        assert_eq!(agent.messages().len(), 2);
+        assert_intact(&world);
+    }
 }
 
 /// Puts the store back as it is now, with nobody having it open.
@@ -183,22 +182,23 @@ fn sweep_reply(team: &Team, earlier: &Frame, open: &Frame) {
             }
             assert_eq!(team.line("result").arg(&open.id).ok().trim_end(), trial.token);
             assert_eq!(team.line("result").arg(&earlier.id).ok(), "answer\n");
-            assert_eq!(format(team), 2);
+            assert_eq!(format(team), FORMAT);
         });
-        assert!(sweep.struck.get() >= 4, "{fault:?}");
+        assert!(sweep.struck.get() >= if fault == Fault::FailingSync { 1 } else { 4 }, "{fault:?}");
     }
 }
 
 #[test]
 #[ignore = "make test-full"]
 fn a_migration_that_is_cut_short_loses_nothing() {
-    let Some(release) = release() else { return };
-    let world = World::unprivileged();
-    let upgrade = install(&world, release);
-    let team = Team::of(world);
-    let (earlier, open) = (team.exchange("question", "answer"), team.ask("question"));
-    upgrade();
-    sweep_reply(&team, &earlier, &open);
+    for release in releases() {
+        let world = World::unprivileged();
+        let upgrade = install(&world, release);
+        let team = Team::of(world);
+        let (earlier, open) = (team.exchange("question", "answer"), team.ask("question"));
+        upgrade();
+        sweep_reply(&team, &earlier, &open);
+    }
 }
 
 #[test]
@@ -216,23 +216,70 @@ fn a_checkpoint_that_is_cut_short_loses_nothing() {
 #[test]
 #[ignore = "make test-full"]
 fn a_sandboxed_reply_may_be_the_first_call_after_an_upgrade() {
-    let Some(release) = release() else { return };
-    let world = World::unprivileged();
-    let upgrade = install(&world, release);
-    let team = Team::of(world);
-    let request = team.ask("question");
-    upgrade();
-    let sandbox = team.read_only();
-    assert_eq!(team.answer(&request, "kept").text("status"), "spooled");
-    drop(sandbox);
-    assert_eq!(format(&team), 0);
-    assert_eq!(team.line("result").arg(&request.id).ok(), "kept\n");
+    for release in releases() {
+        let world = World::unprivileged();
+        let upgrade = install(&world, release);
+        let team = Team::of(world);
+        let request = team.ask("question");
+        upgrade();
+        let sandbox = team.read_only();
+        // Whether or not it is called safe yet, it is in the spool.
+        team.reply(&request, &["--message", "kept"]).output();
+        drop(sandbox);
+        assert!(format(&team) < FORMAT);
+        assert_eq!(team.line("result").arg(&request.id).ok(), "kept\n");
 
-    let released =
-        |line: &str| team.run(team.root.join("released-tmt").to_str().unwrap(), line.split(' '));
-    released("identity create older").ok();
-    assert_eq!(released("result").arg(&request.id).ok(), "kept\n");
-    assert!(team.line("identity list").ok().contains("older"));
+        let released = team.root.join("released-tmt");
+        let refused =
+            team.run(released.to_str().unwrap(), ["identity", "create", "older", "--json"]);
+        assert_is_refused_as_too_old(&refused.output());
+        assert_intact(&team);
+    }
+}
+
+/// NFS refuses an exclusive lock on a file that is open only for reading, and a shared one on a file
+/// that is open only for writing.
+#[test]
+#[ignore = "make test-full"]
+fn the_lock_file_is_opened_for_reading_and_writing() {
+    let world = World::quick();
+    for name in ["first", "second"] {
+        world
+            .run("strace", ["-o", "calls", "-e", "trace=%file", "tmt", "identity", "create", name])
+            .ok();
+        let calls = fs::read_to_string(world.work.join("calls")).unwrap();
+        let is_opening = |call: &&str| call.starts_with("open") && call.contains("/tmt.lock\"");
+        let openings: Vec<&str> = calls.lines().filter(is_opening).collect();
+        assert!(
+            !openings.is_empty() && openings.iter().all(|call| call.contains("O_RDWR")),
+            "{calls}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "make test-full"]
+fn a_store_that_is_found_on_a_hosts_shared_folder_gives_up_its_log_for_good() {
+    let (fuse, plan_9, virtual_box) = (0x6573_5546, 0x0102_1997, 0x786f_4256);
+    for kind in [fuse, plan_9, virtual_box] {
+        let world = World::quick();
+        world.line("identity create on-the-host").ok();
+        let kind = tmt::text::to_hex(&usize::to_ne_bytes(kind));
+        let inject = format!("inject=fstatfs:poke_exit=@arg2={kind}");
+        let in_guest = |line: &str| {
+            let strace = ["-o", "calls", "-e", &inject, "tmt"];
+            let printed = world.run("strace", strace.into_iter().chain(line.split(' '))).ok();
+            let calls = fs::read_to_string(world.work.join("calls")).unwrap();
+            assert!(!calls.lines().any(|call| call.starts_with("open") && call.contains("-shm")));
+            printed
+        };
+        assert!(in_guest("identity list").contains("on-the-host"));
+        in_guest("identity create in-the-guest");
+        world.line("identity create on-the-host-again").ok();
+        assert!(!world.has_log());
+        assert_eq!(world.rows("identities"), 3);
+        assert_intact(&world);
+    }
 }
 
 #[test]

@@ -1,0 +1,108 @@
+//! Waiting for descriptors and reading from them, whatever signal arrives.
+
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+use super::clock::Deadline;
+
+pub(super) const LARGEST_READ: usize = 65536;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Watch<'a> {
+    Read(BorrowedFd<'a>),
+    Write(BorrowedFd<'a>),
+}
+
+/// How much of the remaining time one `poll` may take.
+pub(super) type Leg = fn(Duration) -> Duration;
+
+/// Sleeps until the deadline, whatever signal arrives.
+pub(crate) fn sleep_through_signals(deadline: Deadline) {
+    // With no descriptors, only a lack of memory makes `poll` fail.
+    let _ = wait_through_signals(&[], deadline);
+}
+
+/// The index of the first ready watch, or `None` at the deadline. For work that must finish.
+pub(crate) fn wait_through_signals(
+    watches: &[Watch],
+    deadline: Deadline,
+) -> io::Result<Option<usize>> {
+    wait_in_legs(watches, deadline, leg)
+}
+
+pub(super) fn wait_in_legs(
+    watches: &[Watch],
+    deadline: Deadline,
+    leg: Leg,
+) -> io::Result<Option<usize>> {
+    if !watches.is_empty() {
+        super::no_wait::assert_outside();
+    }
+    let mut descriptors: Vec<libc::pollfd> = watches
+        .iter()
+        .map(|watch| match watch {
+            Watch::Read(fd) => (fd, libc::POLLIN),
+            Watch::Write(fd) => (fd, libc::POLLOUT),
+        })
+        .map(|(fd, events)| libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 })
+        .collect();
+    loop {
+        if poll(&mut descriptors, leg(deadline.remaining())) < 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        } else if let Some(index) = descriptors.iter().position(|it| it.revents != 0) {
+            return Ok(Some(index));
+        }
+        if deadline.has_passed() {
+            return Ok(None);
+        }
+    }
+}
+
+/// The kernel may oversleep by up to 0.5% of a timeout, so a long one stops short and goes again.
+pub(super) fn leg(remaining: Duration) -> Duration {
+    let leg = remaining.min(Duration::from_secs(3600));
+    if leg > Duration::from_millis(50) { leg - leg / 100 } else { leg }
+}
+
+#[cfg(target_os = "linux")]
+fn poll(descriptors: &mut [libc::pollfd], timeout: Duration) -> i32 {
+    let timeout =
+        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
+    let count = descriptors.len() as libc::nfds_t;
+    // SAFETY: the pointer and count describe one live slice, and a null mask is allowed.
+    unsafe { libc::ppoll(descriptors.as_mut_ptr(), count, &timeout, std::ptr::null()) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn poll(descriptors: &mut [libc::pollfd], timeout: Duration) -> i32 {
+    let milliseconds = timeout.as_micros().div_ceil(1000) as libc::c_int;
+    // SAFETY: the pointer and count describe one live slice.
+    unsafe { libc::poll(descriptors.as_mut_ptr(), descriptors.len() as libc::nfds_t, milliseconds) }
+}
+
+pub fn set_nonblocking(fd: BorrowedFd) {
+    // SAFETY: the descriptor is open for as long as it is borrowed.
+    unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+}
+
+/// Appends what one `read` gives. False at the end of the input.
+pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    let length = bytes.len();
+    // Small at first: most input is short, and every page touched is a page fault.
+    bytes.resize(length + length.clamp(2048, LARGEST_READ), 0);
+    let outcome = source.read(bytes.get_mut(length..).unwrap_or_default());
+    bytes.truncate(length + outcome.as_ref().map_or(0, |count| *count));
+    match outcome {
+        Ok(count) => Ok(count > 0),
+        Err(error) if is_transient(&error) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
+}
