@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Continuation, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
+use super::setup::{
+    Approval, Continuation, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
+};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -37,6 +39,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     channel: Some(NativeChannel::ClaudeSocket),
     shell_timeout: Some(Duration::from_secs(120)),
+    output_limit: 24 << 10,
     setup: SETUP,
     ..Agent::BLANK
 };
@@ -54,10 +57,7 @@ const SETUP: Setup = Setup {
     }),
     rules: Some(Rules {
         file: "settings.json",
-        format: RuleFormat::Permissions {
-            wildcard: ":*",
-            unsandboxed: Some(&["sandbox", "excludedCommands"]),
-        },
+        format: RuleFormat::Json(Approval::BEFORE_BASH, Patterns::Strict),
         replies_unasked: false,
     }),
     ..Setup::NONE

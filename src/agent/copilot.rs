@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Detection, HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
+use super::setup::{
+    Approval, Detection, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
+};
 use super::spec::{Agent, Launch};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -32,6 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     paste_limit: 16 << 10,
     shell_timeout: Some(Duration::from_secs(30)),
+    output_limit: 16 << 10,
     setup: SETUP,
     ..Agent::BLANK
 };
@@ -46,7 +49,7 @@ const SETUP: Setup = Setup {
     }),
     rules: Some(Rules {
         file: "hooks/tmt-allow.json",
-        format: RuleFormat::Hook("PermissionRequest"),
+        format: RuleFormat::Json(Approval::ON_REQUEST, Patterns::None),
         replies_unasked: false,
     }),
     ..Setup::NONE

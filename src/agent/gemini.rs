@@ -33,6 +33,8 @@ pub(crate) static AGENT: Agent = Agent {
     },
     paste_alters: &[],
     shell_timeout: Some(Duration::from_secs(300)),
+    output_limit: 32 << 10,
+    renders_output: true,
     setup: SETUP,
     ..Agent::BLANK
 };

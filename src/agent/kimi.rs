@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
-use super::spec::{Agent, AnswerForm, Launch, SystemPrompt};
+use super::spec::{Agent, Launch, SystemPrompt};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "kimi",
@@ -21,7 +21,8 @@ pub(crate) static AGENT: Agent = Agent {
     directory: ".kimi-code",
     directory_variables: &[("KIMI_CODE_HOME", "")],
     screen: Some(&reader::kimi::RULES),
-    answer_form: AnswerForm::Chat,
+    answers_in_chat: true,
+    paste_limit: 256 << 10,
     transcript: Some("kimi"),
     paste_settles_in: Duration::ZERO,
     launch: Launch {

@@ -42,7 +42,6 @@ pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process
 pub use question::Shape;
 pub(crate) use running::Running;
 pub use screen::Screen;
-pub(crate) use spec::AnswerForm;
 pub use spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 pub use state::{AgentStatus, Published, Reason, State};
 

@@ -32,6 +32,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(120)),
+    output_limit: 40 << 10,
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -31,6 +31,7 @@ pub(crate) static AGENT: Agent = Agent {
         options: super::options::PI,
         ..Launch::BLANK
     },
+    output_limit: 40 << 10,
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{HeldMessages, Hooks, RuleFormat, Rules, Setup, Skills};
+use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -33,6 +33,8 @@ pub(crate) static AGENT: Agent = Agent {
     // It puts a space before the `@@` of a diff.
     paste_alters: &['\t', '@'],
     shell_timeout: Some(Duration::from_secs(120)),
+    output_limit: 20 << 10,
+    renders_output: true,
     setup: SETUP,
     ..Agent::BLANK
 };
@@ -43,7 +45,7 @@ const SETUP: Setup = Setup {
     hooks: Some(Hooks { held_messages: HeldMessages::Nothing, ..Hooks::USUAL }),
     rules: Some(Rules {
         file: "settings.json",
-        format: RuleFormat::Permissions { wildcard: " *", unsandboxed: None },
+        format: RuleFormat::Json(Approval::ON_REQUEST, Patterns::Loose),
         replies_unasked: false,
     }),
     ..Setup::NONE

@@ -111,19 +111,39 @@ pub(crate) struct Rules {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RuleFormat {
-    /// `Bash(...)` patterns in the JSON lists `permissions.allow` and `permissions.ask`.
-    Permissions {
-        /// What ends a pattern that takes any further arguments.
-        wildcard: &'static str,
-        /// The list of the commands that run outside its sandbox.
-        unsandboxed: Option<&'static [&'static str]>,
-    },
+    /// JSON settings, in which a hook approves our plain commands.
+    Json(Approval, Patterns),
     /// Starlark calls of `prefix_rule`.
     PrefixRules,
     /// TOML `[[rule]]` tables.
     Policy,
-    /// It stores no rules for all directories, but a JSON hook at this event may approve a command.
-    Hook(&'static str),
+}
+
+/// When an agent runs the hook that may approve a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Approval {
+    pub(crate) event: &'static str,
+    /// The one tool that it is run for, if the event comes for calls that need no approval too.
+    pub(crate) tool: Option<&'static str>,
+}
+
+impl Approval {
+    pub(crate) const ON_REQUEST: Approval = Approval { event: "PermissionRequest", tool: None };
+    /// Claude Code's `PermissionRequest` hook would overrule the user's own `ask` rules.
+    pub(crate) const BEFORE_BASH: Approval = Approval { event: "PreToolUse", tool: Some("Bash") };
+}
+
+/// The `Bash(...)` patterns in the lists `permissions.allow` and `permissions.ask`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patterns {
+    /// It stores none for all directories.
+    None,
+    /// `Bash(tmt reply:*)`. They also say what runs outside its sandbox. It distrusts much ordinary
+    /// text in a command that they match, and the hook approves that.
+    Strict,
+    /// `Bash(tmt reply *)`, which also matches a line that runs other commands. Earlier versions
+    /// wrote these, so they are taken out.
+    Loose,
 }
 
 impl Setup {

@@ -41,9 +41,12 @@ pub struct Agent {
     /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
     /// in a file.
     pub(crate) paste_limit: usize,
-    pub(crate) answer_form: AnswerForm,
+    /// It asks its user before every command, whatever its rules. So `ask` has it run none.
+    pub(crate) answers_in_chat: bool,
     /// The most bytes of a command's output that its shell tool passes on whole.
     pub(crate) output_limit: usize,
+    /// Its model gets a command's output as a terminal shows it, with spaces for tabs.
+    pub(crate) renders_output: bool,
     /// The name of its transcript format.
     pub transcript: Option<&'static str>,
     pub launch: Launch,
@@ -93,15 +96,6 @@ crate::word_enum! {
     }
 }
 
-/// How it gives an answer without a dialog, once `install --allow=reply` has run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum AnswerForm {
-    /// `reply --message` with the text in single quotes.
-    Quoted,
-    /// It asks before every command, so its answer is taken from its chat.
-    Chat,
-}
-
 /// A way to give it a message without typing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NativeChannel {
@@ -147,8 +141,9 @@ impl Agent {
         paste_alters: &['\t'],
         paste_keeps_mentions: false,
         paste_limit: 64 << 10,
-        answer_form: AnswerForm::Quoted,
+        answers_in_chat: false,
         output_limit: 8 << 10,
+        renders_output: false,
         transcript: None,
         launch: Launch::BLANK,
         channel: None,

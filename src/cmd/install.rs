@@ -150,10 +150,12 @@ fn warn_of_wider_rules(agent: &'static Agent, scope: &Scope, out: &mut Output) {
         Ok(Status::AllowsSpawn) => out.warn(format!(
             "{path} lets {name} start agents unasked. Run `{TMT} install {name} --allow`."
         )),
-        Ok(Status::Current(Level::All)) if scope.level == Level::Reply => out.warn(format!(
-            "{path} had wider rules already, which stay. Remove them there, or run \
-             `{TMT} uninstall {name} --allow` first."
+        Ok(Status::AllowsAnything) => out.warn(format!(
+            "{path} lets {name} run any command unasked. Run `{TMT} install {name} --allow=reply`."
         )),
+        _ if scope.level == Level::Reply && rules.patterns_beyond(Some(Level::Reply)) > 0 => {
+            out.warn(format!("{path} has wider rules of your own for {TMT}, which stay."));
+        }
         _ => {}
     }
 }

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
+use crate::program::TMT;
 use crate::setup::agents;
 use crate::setup::links::{self, Found};
 use crate::setup::settings::{Addition, Kind};
@@ -102,6 +103,10 @@ fn remove(addition: &Addition, out: &mut Output) -> Result<Object> {
             addition.kind.noun(),
             addition.path.display()
         ));
+    }
+    if addition.kind == Kind::Allow && addition.patterns_beyond(None) > 0 {
+        let path = addition.path.display();
+        out.warn(format!("Left the rules for {TMT} in {path} that it has no record of adding."));
     }
     Ok(describe(addition, changed))
 }

@@ -13,7 +13,7 @@ use crate::program::TMT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
-    /// `reply` and nothing else.
+    /// Answering, and reading the requests to the caller and our help.
     Reply,
     All,
 }
@@ -31,8 +31,9 @@ impl Level {
     pub(crate) fn notice(self) -> &'static str {
         match self {
             Level::Reply => {
-                "An agent with these rules can, without asking, answer a request with any text, or \
-                 with any file that you can read. It cannot send one, or read or type into a pane."
+                "An agent with these rules can, without asking, read a request and answer it with any \
+                 text, or with any file that you can read. It cannot send one, or read or type into \
+                 a pane."
             }
             Level::All => {
                 "An agent with these rules can, without asking and from outside its sandbox, read \
@@ -47,6 +48,7 @@ impl Level {
 pub(crate) const SPAWN_OPTION: &str = "--spawn";
 pub(crate) const SPAWN_VERB: &str = "handoff";
 
+const ANSWERING: &str = "reply pending learn help";
 const OWN: &str = "ask cancel talk send reply result await pending check read x tell queue name \
     this add whoami unbind list ls identity role preamble panes idle wait last handoff pair learn \
     doctor help version status log";
@@ -80,18 +82,19 @@ pub fn verbs(name: &str) -> Vec<String> {
 }
 
 pub(crate) fn verbs_at(level: Level, name: &str) -> Vec<String> {
-    let mut verbs = verbs(name);
-    if level == Level::Reply {
-        verbs.retain(|verb| verb == "reply");
+    match (level, name) {
+        (Level::All, _) => verbs(name),
+        (Level::Reply, "tmt" | "tmux-team") => ANSWERING.split(' ').map(String::from).collect(),
+        (Level::Reply, _) => Vec::new(),
     }
-    verbs
 }
 
 /// Whether the rules allow this command line.
 pub(crate) fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
     let matches = |verb: &String| {
         let words: Vec<_> = verb.split(' ').map(String::from).collect();
-        let spawns = verb == SPAWN_VERB && arguments.iter().any(|it| it == SPAWN_OPTION);
+        let spawns =
+            verb == SPAWN_VERB && arguments.iter().any(|word| word.starts_with(SPAWN_OPTION));
         arguments.starts_with(&words) && !spawns
     };
     NAMES.contains(&name) && verbs_at(level, name).iter().any(matches)

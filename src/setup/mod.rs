@@ -9,6 +9,7 @@ pub(crate) mod approval;
 pub(crate) mod backup;
 pub(crate) mod doctor;
 pub(crate) mod drift;
+mod file;
 pub(crate) mod hooks;
 pub(crate) mod links;
 mod lists;

@@ -4,63 +4,73 @@ use std::fmt::Write;
 
 use super::allow::{self, Installed, Level, SPAWN_OPTION, SPAWN_VERB};
 use super::lists;
+use crate::agent::setup::Patterns;
 use crate::json::{Document, Json};
 
-/// Patterns in the lists of JSON settings.
-pub(crate) struct Lists {
-    pub(crate) wildcard: &'static str,
-    pub(crate) unsandboxed: Option<&'static [&'static str]>,
+/// A pattern, and the list in JSON settings that holds it.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Entry {
+    list: &'static [&'static str],
+    pub(crate) pattern: String,
 }
 
-type Entry = (&'static [&'static str], Json);
+const ALLOW: &[&str] = &["permissions", "allow"];
+pub(crate) const ASK: &[&str] = &["permissions", "ask"];
+const UNSANDBOXED: &[&str] = &["sandbox", "excludedCommands"];
 
-impl Lists {
-    /// Makes our entries those for `installed` at this level. What was there `before` stays.
-    pub(crate) fn set(
-        &self,
-        document: &mut Document,
-        installed: &[Installed],
-        level: Level,
-        before: &Json,
-    ) -> Result<(), String> {
-        let wanted: Vec<_> = installed.iter().flat_map(|it| self.entries(it.name, level)).collect();
-        let settings = document.value();
-        for (path, entry) in &wanted {
-            if !lists::items(&settings, path).contains(entry) {
-                lists::push(document, path, entry)?;
-            }
-        }
-        let possible = allow::NAMES.into_iter().flat_map(|name| self.entries(name, Level::All));
-        let mut unwanted: Vec<_> = possible.filter(|it| !wanted.contains(it)).collect();
-        unwanted.retain(|(path, entry)| !lists::items(before, path).contains(entry));
-        for path in [ALLOW, ASK].into_iter().chain(self.unsandboxed) {
-            let is_unwanted = |item: &Json| unwanted.iter().any(|it| it.0 == path && it.1 == *item);
-            if document.remove_items(path, is_unwanted) {
-                lists::prune(document, path, before);
-            }
-        }
-        Ok(())
-    }
-
-    fn entries(&self, name: &str, level: Level) -> Vec<Entry> {
+impl Entry {
+    /// The entries that allow these names of the program at this level.
+    pub(crate) fn all(patterns: Patterns, names: &[&str], level: Level) -> Vec<Entry> {
+        let wildcard = match patterns {
+            Patterns::None => return Vec::new(),
+            Patterns::Strict => ":*",
+            Patterns::Loose => " *",
+        };
         let mut entries = Vec::new();
-        for verb in allow::verbs_at(level, name) {
-            let pattern = format!("{name} {verb}{}", self.wildcard);
-            entries.push((ALLOW, format!("Bash({pattern})").into()));
-            if verb == SPAWN_VERB {
-                entries.push((ASK, format!("Bash({name} {verb} *{SPAWN_OPTION}*)").into()));
-            }
-            // Answering works inside a sandbox.
-            if let (Level::All, Some(path)) = (level, self.unsandboxed) {
-                entries.push((path, pattern.into()));
+        let mut push = |list, pattern| entries.push(Entry { list, pattern });
+        for name in names {
+            for verb in allow::verbs_at(level, name) {
+                push(ALLOW, format!("Bash({name} {verb}{wildcard})"));
+                if verb == SPAWN_VERB {
+                    push(ASK, format!("Bash({name} {verb} *{SPAWN_OPTION}*)"));
+                }
+                // Answering works inside a sandbox.
+                if level == Level::All && patterns == Patterns::Strict {
+                    push(UNSANDBOXED, format!("{name} {verb}{wildcard}"));
+                }
             }
         }
         entries
     }
+
+    pub(crate) fn is_in(&self, settings: &Json) -> bool {
+        lists::items(settings, self.list).iter().any(|item| item.as_str() == Some(&self.pattern))
+    }
 }
 
-const ALLOW: &[&str] = &["permissions", "allow"];
-const ASK: &[&str] = &["permissions", "ask"];
+/// Adds the `wanted` entries, and takes out the other ones of `ours`. A list that was there
+/// `before` stays, even if it is left empty.
+pub(crate) fn set(
+    document: &mut Document,
+    wanted: &[Entry],
+    ours: &[Entry],
+    before: &Json,
+) -> Result<(), String> {
+    let settings = document.value();
+    for entry in wanted.iter().filter(|entry| !entry.is_in(&settings)) {
+        lists::push(document, entry.list, &entry.pattern.as_str().into())?;
+    }
+    for list in [ALLOW, ASK, UNSANDBOXED] {
+        let is_unwanted = |item: &Json| {
+            let entry = Entry { list, pattern: item.as_str().unwrap_or_default().into() };
+            ours.contains(&entry) && !wanted.contains(&entry)
+        };
+        if document.remove_items(list, is_unwanted) {
+            lists::prune(document, list, before);
+        }
+    }
+    Ok(())
+}
 
 pub(crate) fn prefix_rules(installed: &[Installed], level: Level) -> String {
     let mut rules = String::new();

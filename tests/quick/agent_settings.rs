@@ -127,6 +127,49 @@ fn uninstall_needs_no_record_of_the_install() {
 }
 
 #[test]
+fn rules_that_the_user_wrote_stay_whenever_they_were_written() {
+    let with_rule = |text: &str| text.replacen("[\"", "[\"Bash(tmt ask:*)\", \"", 1);
+    let first = r#"{"permissions": {"allow": ["Bash(tmt reply:*)"]}}"#;
+    for installed in [&["install", "claude"][..], &BOTH[..3], &["install", "--allow=reply"]] {
+        let world = World::new();
+        world.write(world.at(CLAUDE), first);
+        world.tmt(installed).ok();
+        world.write(world.at(CLAUDE), with_rule(&world.read(CLAUDE)));
+        for level in ["--allow", "--allow=reply"] {
+            world.tmt(["uninstall"]).ok();
+            assert_eq!(world.read(CLAUDE), with_rule(first), "{installed:?}");
+            world.tmt(["install", "claude", level]).ok();
+        }
+    }
+}
+
+#[test]
+fn the_rules_that_a_release_added_are_told_by_its_backup() {
+    let world = World::new();
+    let rules = |list: &str| format!(r#"{{"permissions": {{"allow": [{list}]}}}}"#);
+    let own = rules(r#""Bash(tmt ask:*)""#);
+    let backup = world.write("backup", &own);
+    let path = world.write(world.at(CLAUDE), rules(r#""Bash(tmt ask:*)", "Bash(tmt reply:*)""#));
+    let record = format!(r#"{{{path:?}: {{"backup": {backup:?}, "open": true}}}}"#);
+    tmt::sys::files::create_private_dir(&world.state).unwrap();
+    world.write(world.state.join("agent-settings.json"), record);
+    world.tmt(["install", "claude", "--allow=reply"]).ok();
+    world.tmt(["uninstall"]).ok();
+    assert_eq!(world.read(CLAUDE), own);
+}
+
+#[test]
+fn a_hard_link_stays_one() {
+    let world = World::new();
+    let (path, other) = (world.write(world.at(CLAUDE), SETTINGS), world.work.join("dotfile"));
+    fs::hard_link(path, &other).unwrap();
+    world.tmt(BOTH).ok();
+    assert!(world.read(&other).contains("tmt hook") && world.read(&other) == world.read(CLAUDE));
+    world.tmt(["uninstall"]).ok();
+    assert_eq!([world.read(&other), world.read(CLAUDE)], [SETTINGS; 2]);
+}
+
+#[test]
 fn a_link_into_dotfiles_keeps_its_target_mode_and_comments() {
     let world = World::new();
     let original = "{\n  // mine\n  \"a\": 1 // too\n  /* and this */\n}\n";

@@ -5,6 +5,7 @@ use std::fs;
 use crate::support::{Dig, Json, World, json};
 
 const CLAUDE: &str = ".claude/settings.json";
+const QWEN: &str = ".qwen/settings.json";
 const KIMI: &str = ".kimi-code/config.toml";
 
 fn checks(world: &World, subject: &str) -> String {
@@ -45,7 +46,7 @@ fn each_agent_is_set_up_where_its_variable_says_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn the_reply_level_permits_reply_alone_and_takes_wider_rules_back() {
+fn the_reply_level_permits_answering_alone_and_takes_wider_rules_back() {
     let world = World::new();
     let own = r#"{"permissions": {"allow": ["Bash(tmt list:*)"]}}"#;
     world.write(world.at(CLAUDE), own);
@@ -55,12 +56,19 @@ fn the_reply_level_permits_reply_alone_and_takes_wider_rules_back() {
     assert!(excluded.contains("\"tmt talk:*\"") && !excluded.contains("config"));
 
     world.tmt(["install", "all", "--allow=reply"]).ok();
-    let narrow = r#"{"permissions":{"allow":["Bash(tmt list:*)","Bash(tmt reply:*)","Bash(tmux-team reply:*)"]}}"#;
-    assert_eq!(json(&world.read(CLAUDE)).compact(), narrow);
-    let codex = world.read(".codex/rules/tmt.rules");
-    assert_eq!((codex.matches("prefix_rule").count(), codex.matches("\"reply\"]").count()), (2, 2));
-    let prefixes = "[\n  \"tmt reply\",\n  \"tmux-team reply\",\n]";
-    assert!(world.read(".gemini/policies/tmt.toml").contains(prefixes));
+    let settings = json(&world.read(CLAUDE));
+    let commands = ["tmt", "tmux-team"]
+        .map(|name| ["reply", "pending", "learn", "help"].map(|verb| format!("{name} {verb}")));
+    let commands = commands.as_flattened();
+    let patterns: Vec<_> = commands.iter().map(|line| format!(r#""Bash({line}:*)""#)).collect();
+    let narrow = format!(r#"{{"allow":["Bash(tmt list:*)",{}]}}"#, patterns.join(","));
+    assert_eq!(settings.dig("permissions").compact(), narrow);
+    assert_eq!(settings.keys(""), "permissions hooks");
+    let hook = r#"{"PreToolUse":[{"matcher":"Bash","hooks":[{"type":"command","command":"tmt hook claude allow-reply || true"}]}]}"#;
+    assert_eq!(settings.dig("hooks").compact(), hook);
+    assert_eq!(world.read(".codex/rules/tmt.rules").matches("prefix_rule").count(), commands.len());
+    let prefixes: String = commands.iter().map(|line| format!("  \"{line}\",\n")).collect();
+    assert!(world.read(".gemini/policies/tmt.toml").contains(&format!("[\n{prefixes}]")));
     assert_eq!(checks(&world, "rules").matches("may answer unasked").count(), 3);
     world.tmt(["uninstall"]).ok();
     assert_eq!(world.read(CLAUDE), own);
@@ -104,18 +112,97 @@ fn rules_that_let_handoff_spawn_are_a_problem_until_installed_again() {
     }
 }
 
+/// Whether the hook that `agent` runs at this level approves the command.
+fn is_approved(world: &World, agent: &str, word: &str, command: &str) -> bool {
+    let input = format!(r#"{{"command":{}}}"#, Json::from(command).compact());
+    let (request, approval) = match agent {
+        "copilot" => {
+            (format!(r#"{{"toolName":"bash","toolInput":{input}}}"#), r#"{"behavior":"allow"}"#)
+        }
+        "claude" => (
+            format!(r#"{{"tool_name":"Bash","tool_input":{input}}}"#),
+            r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}"#,
+        ),
+        _ => (
+            format!(r#"{{"tool_name":"run_shell_command","tool_input":{input}}}"#),
+            r#"{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}"#,
+        ),
+    };
+    let printed = world.tmt(["hook", agent, word]).stdin(request).ok();
+    assert!(printed.is_empty() || json(&printed).compact() == approval, "{printed}");
+    !printed.is_empty()
+}
+
 #[test]
 fn the_approving_hook_passes_one_plain_allowed_command() {
+    ["claude", "copilot", "qwen"].into_iter().for_each(passes_one_plain_allowed_command);
+}
+
+#[test]
+fn only_claude_may_answer_in_a_here_document_and_only_in_a_quoted_one() {
     let world = World::new();
-    let approves = |word: &str, command: &str| {
-        let command = Json::from(command).compact();
-        let request = format!(r#"{{"toolName":"bash","toolInput":{{"command":{command}}}}}"#);
-        world.tmt(["hook", "copilot", word]).stdin(request).ok().contains("\"allow\"")
+    let approves = |agent, rest: &str| {
+        is_approved(&world, agent, "allow-reply", &format!("tmt reply a --stdin {rest}"))
     };
+    let quoted = "<<'END'\n# {\"$(ls)\"}\n END\nEND\n";
+    assert!(
+        approves("claude", quoted) && !approves("qwen", quoted) && !approves("copilot", quoted)
+    );
+    for rest in [
+        "<<END\n$(ls)\nEND",
+        "<<'END'\nEND\nls\nEND",
+        "<<'END'\nEND\nls",
+        "<<'END' >f\nEND",
+        "; ls <<'END'\nEND",
+        "' <<'END'\n'; ls\nEND",
+        "# <<'END'\nls\nEND",
+        "<<'A' <<'B'\nA\nB",
+        "<<'END'\nopen",
+    ] {
+        assert!(!approves("claude", rest), "{rest}");
+    }
+}
+
+#[test]
+fn qwens_hook_leaves_what_its_user_wants_to_be_asked_about() {
+    let world = World::new();
+    let asking = |rule: &str| format!(r#"{{"permissions": {{"ask": ["{rule}"]}}}}"#);
+    world.write(world.at(QWEN), asking("Bash(tmt talk *)"));
+    world.write(QWEN, asking("Bash(tmt tell:*)"));
+    let approves = |command| is_approved(&world, "qwen", "allow", command);
+    assert_eq!(["tmt 'talk' a", "tmt tell a", "tmt reply a"].map(approves), [false, false, true]);
+    world.write(QWEN, asking("Bash"));
+    assert!(!approves("tmt reply a"));
+}
+
+#[test]
+fn qwens_patterns_are_a_problem_until_a_hook_takes_their_place() {
+    let world = World::new();
+    let released =
+        r#"{"permissions": {"allow": ["Bash(ls *)", "Bash(tmt reply *)", "Bash(tt wait *)"]}}"#;
+    world.write(world.at(QWEN), released);
+    let found = checks(&world, "rules");
+    assert!(found.contains("problem") && found.contains("run any command"), "{found}");
+    world.tmt(["install", "qwen", "--allow=reply"]).ok();
+    let settings = json(&world.read(world.at(QWEN)));
+    assert_eq!(settings.dig("permissions").compact(), r#"{"allow":["Bash(ls *)"]}"#);
+    let hook = settings.text("hooks.PermissionRequest.0.hooks.0.command");
+    assert_eq!(hook, "tmt hook qwen allow-reply || true");
+    assert!(checks(&world, "rules").contains("qwen may answer unasked"));
+    world.tmt(["uninstall"]).ok();
+    assert_eq!(world.read(world.at(QWEN)), r#"{"permissions": {"allow": ["Bash(ls *)"]}}"#);
+}
+
+fn passes_one_plain_allowed_command(agent: &str) {
+    let world = World::new();
+    let approves = |word: &str, command: &str| is_approved(&world, agent, word, command);
+    for reading in ["tmt pending", "tmt pending a --receipt b --part 2", "tmt help ask"] {
+        assert!(approves("allow-reply", reading), "{reading}");
+    }
     for reply in ["tmt reply a --message 'b;\n$(c)'", r#"tmt reply a 'it'"'"'s' 'it'\''s'"#] {
         assert!(approves("allow-reply", reply) && approves("allow", reply), "{reply}");
     }
-    for wider in ["tmt talk a \"b c\"", "tt room list", "tmt handoff a b"] {
+    for wider in ["tmt talk a \"b c\"", "tmt result a", "tt room list", "tmt handoff a b"] {
         assert!(!approves("allow-reply", wider) && approves("allow", wider), "{wider}");
     }
     for rest in [
@@ -128,6 +215,7 @@ fn the_approving_hook_passes_one_plain_allowed_command() {
         " \"`ls`\"",
         " *",
         " 'open",
+        " '\u{3}ls\n'",
         " \\\nls",
     ] {
         assert!(!approves("allow", &format!("tmt reply a{rest}")), "{rest}");

@@ -91,6 +91,10 @@ fn rules(agent: &'static Agent) -> Result<Option<Check>> {
             format!("{path} lets {name} start agents unasked, with handoff --spawn."),
             format!("Run {}.", command(Level::All)),
         ),
+        Status::AllowsAnything => RULES.problem(
+            format!("The rules for {TMT} in {path} let {name} run any command unasked."),
+            format!("Run {}, which replaces them.", command(Level::Reply)),
+        ),
         Status::Outdated(level) => RULES.note(
             format!("{path} allows other commands than this version would."),
             format!("Unless you chose that, run {}.", command(level)),

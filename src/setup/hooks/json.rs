@@ -2,7 +2,7 @@
 
 use super::command;
 use crate::agent::Agent;
-use crate::json::{Document, Json};
+use crate::json::{Document, Json, Object};
 use crate::object;
 use crate::setup::lists;
 
@@ -10,6 +10,7 @@ pub(crate) fn add(
     document: &mut Document,
     agent: &Agent,
     event: &str,
+    tool: Option<&str>,
     word: &str,
 ) -> Result<(), String> {
     let (path, wanted) = (["hooks", event], command::line(agent, word));
@@ -20,7 +21,13 @@ pub(crate) fn add(
     }
     remove_handlers(document, &path, agent, word);
     let handler = object! { "type": "command", "command": wanted };
-    lists::push(document, &path, &object! { "hooks": vec![handler] }.into())
+    let group = Object::new().with_some("matcher", tool).with("hooks", vec![handler]);
+    lists::push(document, &path, &group.into())
+}
+
+pub(crate) fn has(settings: &Json, agent: &Agent, event: &str, word: &str) -> bool {
+    let mut all = lists::items(settings, &["hooks", event]).iter().flat_map(handlers);
+    all.any(|handler| command::is_ours(line_of(handler), agent, word))
 }
 
 pub(crate) fn remove(

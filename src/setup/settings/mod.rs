@@ -1,24 +1,25 @@
 //! Adding hooks or allow rules to an agent's settings, and taking them out again.
 //!
 //! Every other byte of the file stays as it was. The backup from before our first edit tells, when
-//! we leave, what was the user's already: a rule of their own, an empty list, the file itself.
+//! we leave, what was the user's already: an empty list, the file itself. A user may write the same
+//! allow patterns as we do, so those that we add are recorded.
 
 mod block;
 mod originals;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::allow::{self, Level};
+use super::file::{read, unusable};
+use super::rules::Entry;
 use super::{agents, approval, backup, cannot, hooks, rules};
 use crate::agent::Agent;
-use crate::agent::setup::{HookFormat, Hooks, RuleFormat};
-use crate::error::{ERROR, Error, Result};
+use crate::agent::setup::{Approval, HookFormat, Hooks, Patterns, RuleFormat, Rules};
+use crate::error::{Error, Result};
 use crate::json::{Document, Json};
-use crate::sys::{files, input};
+use crate::sys::files;
 use originals::{Original, Originals};
-
-const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -62,6 +63,16 @@ pub(crate) enum Status {
     Outdated(Level),
     /// Rules of an earlier version, under which `handoff --spawn` starts an agent unasked.
     AllowsSpawn,
+    /// Patterns of an earlier version, under which any command runs unasked.
+    AllowsAnything,
+}
+
+/// What tells our part of a file from the user's.
+struct History {
+    /// Its text before our first edit.
+    before: String,
+    /// The allow patterns that we added.
+    patterns: Vec<Entry>,
 }
 
 pub(crate) struct Edit {
@@ -81,31 +92,40 @@ impl Addition {
 
     pub(crate) fn status(&self) -> Result<Status> {
         let Some(text) = read(&self.path)? else { return Ok(Status::Absent) };
-        let before = text_before(&self.path)?;
-        let is_absent = self.without(&text, &before)? == text;
-        if is_absent && self.without(&text, "")? == text {
+        let found = if self.kind == Kind::Allow { self.patterns_in(&text) } else { Vec::new() };
+        if self.patterns() == Patterns::Loose && !found.is_empty() {
+            return Ok(Status::AllowsAnything);
+        }
+        let history = self.history(&text, &Originals::peek()?);
+        let before = self.value(&history.before);
+        let has_new_patterns = found.iter().any(|entry| !entry.is_in(&before));
+        if !has_new_patterns && self.without(&text, &history)? == text {
             return Ok(Status::Absent);
         }
         for level in Level::BOTH {
-            if self.with(&text, &before, level)? == text {
+            if self.with(&text, &history, level)? == text {
                 return Ok(Status::Current(level));
             }
-        }
-        if is_absent {
-            return Ok(Status::Absent);
         }
         if self.kind == Kind::Hooks {
             return Ok(Status::Outdated(Level::All));
         }
-        let as_hook = format!(" {} {} ", self.agent.name, approval::hook_word(Level::All));
         let has_handoff = text.contains(" handoff") || text.contains("\"handoff\"]");
         Ok(if has_handoff && !text.contains(allow::SPAWN_OPTION) {
             Status::AllowsSpawn
-        } else if has_handoff || text.contains(&as_hook) {
+        } else if has_handoff || self.approval_level(&text) == Some(Level::All) {
             Status::Outdated(Level::All)
         } else {
             Status::Outdated(Level::Reply)
         })
+    }
+
+    /// How many patterns in the file allow more of our commands than `level` does, or any at all.
+    pub(crate) fn patterns_beyond(&self, level: Option<Level>) -> usize {
+        let text = read(&self.path).ok().flatten().unwrap_or_default();
+        let within = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
+        let within = within.unwrap_or_default();
+        self.patterns_in(&text).iter().filter(|entry| !within.contains(entry)).count()
     }
 
     /// Rules of ours that `level` does not include are taken out.
@@ -113,18 +133,25 @@ impl Addition {
         let mut originals = Originals::lock()?;
         let text = read(&self.path)?;
         let current = text.as_deref().unwrap_or_default();
+        let mut history = self.history(current, &originals);
         // Once our additions are gone, the file as it is now is the original.
-        let original = originals.get(&self.path);
-        let is_first = !originals.is_open(&self.path) || !self.has_any(current, original.text())?;
-        let edited = self.with(current, if is_first { current } else { original.text() }, level)?;
+        let is_first = !originals.is_open(&self.path) || !self.has_any(current, &history)?;
+        if is_first {
+            history.before = current.to_owned();
+        }
+        let edited = self.with(current, &history, level)?;
         if text.as_ref() == Some(&edited) {
             return Ok(Edit { changed: false, backup: None });
         }
         let backup = text.as_ref().map(|text| backup::save(&self.path, text)).transpose()?;
+        // Recorded before the write, so that a crash leaves no pattern of ours unclaimed.
+        history.patterns.extend(self.patterns_added(current, &edited));
+        originals.remember_patterns(&self.path, &history.patterns)?;
         if is_first {
             originals.remember(&self.path, backup.as_deref())?;
         }
         files::replace(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
+        originals.remember_patterns(&self.path, &self.history(&edited, &originals).patterns)?;
         Ok(Edit { changed: true, backup })
     }
 
@@ -135,37 +162,96 @@ impl Addition {
         }
         let mut originals = Originals::lock()?;
         let original = originals.get(&self.path);
-        let (text, before) = (read(&self.path)?.unwrap_or_default(), original.text());
-        let edited = self.without(&text, before)?;
+        let text = read(&self.path)?.unwrap_or_default();
+        let history = self.history(&text, &originals);
+        let edited = self.without(&text, &history)?;
         if edited == text {
             return Ok(false);
         }
         // Adding to `{ }` or to a blank file loses its spacing, which the original still has.
+        let before = original.text();
         let as_before = original != Original::Unknown
-            && self.has_any(before, before).is_ok_and(|has_any| !has_any)
+            && (self.patterns() != Patterns::Loose || self.patterns_in(before).is_empty())
+            && self.has_any(before, &history).is_ok_and(|has_any| !has_any)
             && Level::BOTH
                 .into_iter()
-                .any(|level| self.after_round_trip(before, level).is_ok_and(|it| it == edited));
+                .any(|level| self.after_round_trip(before, level).is_ok_and(|left| left == edited));
         if as_before && original == Original::Absent && !self.path.is_symlink() {
             fs::remove_file(&self.path).map_err(cannot("remove", &self.path))?;
         } else {
             let content = if as_before && original != Original::Absent { before } else { &edited };
             files::replace(&self.path, content.as_bytes()).map_err(cannot("write", &self.path))?;
         }
-        if !self.has_any(&edited, before)? {
+        originals.remember_patterns(&self.path, &self.history(&edited, &originals).patterns)?;
+        if !self.has_any(&edited, &history)? {
             originals.close(&self.path)?;
         }
         Ok(true)
     }
 
-    /// Puts ours in. `before` tells which rules are the user's own.
-    fn with(&self, text: &str, before: &str, level: Level) -> Result<String> {
+    fn history(&self, text: &str, originals: &Originals) -> History {
+        let before = originals.get(&self.path).text().to_owned();
+        let mut patterns = self.patterns_in(text);
+        match (originals.patterns(&self.path), originals.is_open(&self.path)) {
+            (Some(added), true) => patterns.retain(|entry| added.contains(&&*entry.pattern)),
+            (None, true) => {
+                let before = self.value(&before);
+                patterns.retain(|entry| !entry.is_in(&before));
+            }
+            // With no record, as in settings from another machine, only our hook shows our hand.
+            (_, false) => {
+                let level = self.approval_level(text);
+                let ours = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
+                patterns.retain(|entry| ours.as_ref().is_some_and(|ours| ours.contains(entry)));
+            }
+        }
+        History { before, patterns }
+    }
+
+    /// The kind of allow patterns that this file holds, whichever addition this is.
+    fn patterns(&self) -> Patterns {
+        match self.agent.setup.rules {
+            Some(Rules { file, format: RuleFormat::Json(_, kind), .. })
+                if self.path.ends_with(file) =>
+            {
+                kind
+            }
+            _ => Patterns::None,
+        }
+    }
+
+    /// The patterns in this text that some level would write, whoever wrote them.
+    fn patterns_in(&self, text: &str) -> Vec<Entry> {
+        let mut possible = Entry::all(self.patterns(), &allow::NAMES, Level::All);
+        let settings = self.value(text);
+        possible.retain(|entry| entry.is_in(&settings));
+        possible
+    }
+
+    fn patterns_added(&self, text: &str, edited: &str) -> Vec<Entry> {
+        let (mut added, settings) = (self.patterns_in(edited), self.value(text));
+        added.retain(|entry| !entry.is_in(&settings));
+        added
+    }
+
+    fn approval_level(&self, text: &str) -> Option<Level> {
+        let RuleFormat::Json(Approval { event, .. }, _) = self.agent.setup.rules?.format else {
+            return None;
+        };
+        let settings = self.value(text);
+        Level::BOTH.into_iter().find(|level| {
+            hooks::json::has(&settings, self.agent, event, approval::hook_word(*level))
+        })
+    }
+
+    /// Puts ours in.
+    fn with(&self, text: &str, history: &History, level: Level) -> Result<String> {
         let agent = self.agent;
         match self.content {
             Content::Hooks(wanted) => match wanted.format {
                 HookFormat::Json => self.edit_json(text, |document| {
                     wanted.events.iter().try_for_each(|(moment, event)| {
-                        hooks::json::add(document, agent, event, moment.word())
+                        hooks::json::add(document, agent, event, None, moment.word())
                     })
                 }),
                 HookFormat::Toml => {
@@ -173,10 +259,23 @@ impl Addition {
                 }
                 HookFormat::PiExtension => self.edit_block(text, &hooks::pi::module(agent, wanted)),
             },
-            Content::Rules(RuleFormat::Permissions { wildcard, unsandboxed }) => {
-                let (lists, before) = (rules::Lists { wildcard, unsandboxed }, self.value(before));
-                let installed = allow::installed()?;
-                self.edit_json(text, |document| lists.set(document, &installed, level, &before))
+            Content::Rules(RuleFormat::Json(Approval { event, tool }, patterns)) => {
+                let names: Vec<_> = allow::installed()?.iter().map(|it| it.name).collect();
+                let before = self.value(&history.before);
+                self.edit_json(text, |document| {
+                    if patterns == Patterns::Loose {
+                        rules::set(document, &[], &self.patterns_in(text), &Json::Null)?;
+                    } else {
+                        let wanted = Entry::all(patterns, &names, level);
+                        rules::set(document, &wanted, &history.patterns, &before)?;
+                    }
+                    hooks::json::add(document, agent, event, tool, approval::hook_word(level))?;
+                    for other in Level::BOTH.into_iter().filter(|other| *other != level) {
+                        let word = approval::hook_word(other);
+                        hooks::json::remove(document, agent, event, word, &before);
+                    }
+                    Ok(())
+                })
             }
             Content::Rules(RuleFormat::PrefixRules) => {
                 self.edit_block(text, &rules::prefix_rules(&allow::installed()?, level))
@@ -184,50 +283,33 @@ impl Addition {
             Content::Rules(RuleFormat::Policy) => {
                 self.edit_block(text, &rules::policy(&allow::installed()?, level))
             }
-            Content::Rules(RuleFormat::Hook(event)) => self.edit_json(text, |document| {
-                hooks::json::add(document, agent, event, approval::hook_word(level))?;
-                for other in Level::BOTH.into_iter().filter(|other| *other != level) {
-                    hooks::json::remove(
-                        document,
-                        agent,
-                        event,
-                        approval::hook_word(other),
-                        &Json::Null,
-                    );
-                }
-                Ok(())
-            }),
         }
     }
 
-    /// Takes out ours, but nothing that was there `before`.
-    fn without(&self, text: &str, before: &str) -> Result<String> {
-        let remove_hooks = |entries: Vec<(&str, &str)>| {
-            let before = self.value(before);
-            self.edit_json(text, |document| {
-                for (event, word) in entries {
-                    hooks::json::remove(document, self.agent, event, word, &before);
-                }
-                Ok(())
-            })
-        };
+    /// Takes ours out.
+    fn without(&self, text: &str, history: &History) -> Result<String> {
+        let (agent, before) = (self.agent, self.value(&history.before));
         match self.content {
             Content::Hooks(ours) => match ours.format {
-                HookFormat::Json => remove_hooks(
-                    ours.events.iter().map(|(moment, event)| (*event, moment.word())).collect(),
-                ),
-                HookFormat::Toml => Ok(hooks::toml::remove(text, self.agent, ours)),
+                HookFormat::Json => self.edit_json(text, |document| {
+                    for (moment, event) in ours.events {
+                        hooks::json::remove(document, agent, event, moment.word(), &before);
+                    }
+                    Ok(())
+                }),
+                HookFormat::Toml => Ok(hooks::toml::remove(text, agent, ours)),
                 HookFormat::PiExtension => self.edit_block(text, ""),
             },
-            Content::Rules(RuleFormat::Permissions { wildcard, unsandboxed }) => {
-                let (lists, before) = (rules::Lists { wildcard, unsandboxed }, self.value(before));
-                self.edit_json(text, |document| lists.set(document, &[], Level::All, &before))
+            Content::Rules(RuleFormat::Json(Approval { event, .. }, _)) => {
+                self.edit_json(text, |document| {
+                    for word in Level::BOTH.map(approval::hook_word) {
+                        hooks::json::remove(document, agent, event, word, &before);
+                    }
+                    rules::set(document, &[], &history.patterns, &before)
+                })
             }
             Content::Rules(RuleFormat::PrefixRules | RuleFormat::Policy) => {
                 self.edit_block(text, "")
-            }
-            Content::Rules(RuleFormat::Hook(event)) => {
-                remove_hooks(Level::BOTH.map(|level| (event, approval::hook_word(level))).into())
             }
         }
     }
@@ -238,9 +320,9 @@ impl Addition {
         all.filter(|it| it.path == self.path).collect()
     }
 
-    fn has_any(&self, text: &str, before: &str) -> Result<bool> {
+    fn has_any(&self, text: &str, history: &History) -> Result<bool> {
         for addition in self.in_same_file() {
-            if addition.without(text, before)? != text {
+            if addition.without(text, history)? != text {
                 return Ok(true);
             }
         }
@@ -251,8 +333,10 @@ impl Addition {
     fn after_round_trip(&self, before: &str, level: Level) -> Result<String> {
         let mut text = before.to_owned();
         for addition in self.in_same_file() {
-            if let Ok(added) = addition.with(&text, before, level) {
-                text = addition.without(&added, before)?;
+            let mut history = History { before: before.to_owned(), patterns: Vec::new() };
+            if let Ok(added) = addition.with(&text, &history, level) {
+                history.patterns = self.patterns_added(&text, &added);
+                text = addition.without(&added, &history)?;
             }
         }
         Ok(text)
@@ -293,25 +377,4 @@ impl Addition {
     fn unusable(&self, problem: &str) -> Error {
         unusable(&self.path, problem)
     }
-}
-
-fn text_before(path: &Path) -> Result<String> {
-    Ok(Originals::peek()?.get(path).text().to_owned())
-}
-
-fn read(path: &Path) -> Result<Option<String>> {
-    match input::read_file(path, MAX_BYTES) {
-        Ok(bytes) => String::from_utf8(bytes)
-            .map(Some)
-            .map_err(|_| unusable(path, "it is not saved as UTF-8")),
-        Err(error) if error.is_missing() => Ok(None),
-        Err(error) => Err(unusable(path, &error.to_string())),
-    }
-}
-
-fn unusable(path: &Path, problem: &str) -> Error {
-    ERROR.error(format!(
-        "Cannot use {}: {problem}. It was left as it is; correct it and run this again.",
-        path.display()
-    ))
 }

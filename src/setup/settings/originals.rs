@@ -1,12 +1,14 @@
-//! Which backup holds each settings file as it was before our first edit.
+//! Which backup holds each settings file as it was before our first edit, and which of the allow
+//! patterns in it we added.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::error::{ERROR, Result};
 use crate::json::{Json, Object};
-use crate::object;
 use crate::setup::cannot;
+use crate::setup::file::read;
+use crate::setup::rules::Entry;
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::files;
@@ -37,7 +39,7 @@ pub(crate) struct Originals {
 impl Originals {
     pub(crate) fn peek() -> Result<Originals> {
         let path = Home::locate()?.path().join("agent-settings.json");
-        let recorded = super::read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
+        let recorded = read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
         let records = recorded.as_ref().and_then(Json::as_object).cloned().unwrap_or_default();
         Ok(Originals { path, records, _lock: None })
     }
@@ -54,10 +56,9 @@ impl Originals {
     pub(crate) fn get(&self, file: &Path) -> Original {
         match self.record(file).and_then(|it| it.get("backup")) {
             Some(Json::Null) => Original::Absent,
-            Some(Json::String(backup)) => super::read(backup.as_ref())
-                .ok()
-                .flatten()
-                .map_or(Original::Unknown, Original::Text),
+            Some(Json::String(backup)) => {
+                read(backup.as_ref()).ok().flatten().map_or(Original::Unknown, Original::Text)
+            }
             _ => Original::Unknown,
         }
     }
@@ -67,11 +68,23 @@ impl Originals {
         self.record(file).and_then(|it| it.get("open")?.as_bool()).unwrap_or(false)
     }
 
-    pub(crate) fn remember(&mut self, file: &Path, backup: Option<&Path>) -> Result<()> {
-        self.save(file, object! { "backup": backup, "open": true })
+    /// `None` if they were never recorded, as by version 0.2.0.
+    pub(crate) fn patterns(&self, file: &Path) -> Option<Vec<&str>> {
+        let patterns = self.record(file)?.get("patterns")?.as_array()?;
+        Some(patterns.iter().filter_map(Json::as_str).collect())
     }
 
-    /// The record stays, so that a second `uninstall` still knows what is the user's.
+    pub(crate) fn remember(&mut self, file: &Path, backup: Option<&Path>) -> Result<()> {
+        let record = self.record(file).cloned().unwrap_or_default();
+        self.save(file, record.with("backup", backup).with("open", true))
+    }
+
+    pub(crate) fn remember_patterns(&mut self, file: &Path, entries: &[Entry]) -> Result<()> {
+        let record = self.record(file).cloned().unwrap_or_default();
+        let patterns = Json::array(entries.iter().map(|entry| entry.pattern.as_str()));
+        self.save(file, record.with("patterns", patterns))
+    }
+
     pub(crate) fn close(&mut self, file: &Path) -> Result<()> {
         let record = self.record(file).cloned();
         record.map_or(Ok(()), |it| self.save(file, it.with("open", false)))
