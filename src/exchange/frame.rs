@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 
 use super::Request;
-use crate::agent::{Agent, AnswerForm};
+use crate::agent::Agent;
 use crate::error::{Code, Result};
-use crate::mux::PaneId;
 use crate::program::TMT;
 use crate::store::Home;
 use crate::text::{sanitize, shell_word};
 
 const REQUEST_UNDELIVERABLE: Code = Code::failure("REQUEST_UNDELIVERABLE");
+
+/// A message of this size may well draw an answer that no command line can hold.
+const LONG_BYTES: usize = 8 << 10;
+/// Shell tools also cut output by its lines, from a thousand on.
+const MAX_PART_LINES: usize = 900;
 
 /// What is said around the message of one request.
 pub(crate) struct Frame<'a> {
@@ -20,8 +24,8 @@ pub(crate) struct Frame<'a> {
     pub(crate) preamble: Option<&'a str>,
     /// The recipient's type.
     pub(crate) agent: Option<&'static Agent>,
-    /// The asker's pane, if the recipient can ask it something in turn.
-    pub(crate) asks_back_at: Option<PaneId>,
+    /// False for `talk`, which takes nothing but a reply.
+    pub(crate) is_ask: bool,
 }
 
 impl Frame<'_> {
@@ -40,39 +44,61 @@ impl Frame<'_> {
     }
 
     /// The frame of `ask`. Its fixed first and last lines keep the message from acting as a
-    /// command. A message that would not arrive exactly is left for the recipient to fetch.
+    /// command. A message that cannot be pasted exactly is left for the recipient to fetch.
     pub(crate) fn for_ask(&self, message: &str) -> String {
         let name = sanitize::line(self.sender.unwrap_or("outside tmux"));
-        let pointer = format!("To read it, run: {}", self.fetch_command());
-        let message = if arrives_exactly(message, self.agent) { message } else { &pointer };
+        let body = pasted(message, self.agent).unwrap_or_else(|| {
+            format!("Read it with this command, then carry it out: {}", self.fetch_command())
+        });
         let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
-        let question = self.asks_back_at.map(|pane| format!(" Questions: `{TMT} ask {pane}`."));
-        let question = question.unwrap_or_default();
-        format!("Request from {name}:\n{preamble}{message}\n\n{instructions}{question}\n")
+        let if_long = if message.len() > LONG_BYTES && !answers_in_chat(self.agent) {
+            " If that is too long for your shell, answer in this chat."
+        } else {
+            ""
+        };
+        format!("Request from {name}:\n{preamble}{body}\n\n{instructions}{if_long}\n")
     }
 
-    /// The block, and the advice that suits the recipient.
+    /// What ends a frame or a reminder. It always holds the receipt.
     pub(crate) fn how_to_answer(&self) -> String {
-        format!(
-            "<tmt-reply>\n{}\n</tmt-reply>\nRun that with your whole answer in single quotes; \
-             chat is not delivered.",
-            self.reply_command()
-        )
+        if self.is_ask && answers_in_chat(self.agent) {
+            return format!("Answer in this chat, with no command. ({})", self.receipt);
+        }
+        let advice = if self.is_ask {
+            "Answer with that, in single quotes.".into()
+        } else {
+            format!(
+                "Answer {} by running that command with your whole answer in single quotes (or \
+                 with --file PATH); an answer in chat alone is not delivered.",
+                self.sender.unwrap_or("the sender")
+            )
+        };
+        format!("<tmt-reply>\n{}\n</tmt-reply>\n{advice}", self.reply_command())
     }
 
-    /// What the fetch command prints for a part of the message, counted from 1. `None` past the end.
+    /// What the fetch command prints for a part of the message, counted from 1. `None` past the
+    /// end. Shell tools trim their output, so the text stands between two lines of ours.
     pub(crate) fn part(&self, message: &str, number: usize) -> Option<String> {
-        let limit = self.agent.unwrap_or(&Agent::BLANK).output_limit;
-        let (mut part, mut rest) = ("", message);
-        for _ in 0..number {
-            if rest.is_empty() {
-                return None;
-            }
-            let end = (0..=limit.min(rest.len())).rfind(|&end| rest.is_char_boundary(end))?;
-            (part, rest) = rest.split_at_checked(end)?;
-        }
-        let next = format!("\nFor the rest, run: {} --part {}", self.fetch_command(), number + 1);
-        (number > 0).then(|| format!("{part}{}\n", if rest.is_empty() { "" } else { &next }))
+        let agent = self.agent.unwrap_or(&Agent::BLANK);
+        let is_escaped = agent.renders_output || sanitize::lines(message) != message;
+        let size = |c: char| if is_escaped { escaped(c, None).len() } else { c.len_utf8() };
+        let parts = split(message, agent.output_limit, size);
+        let (part, count) = (*parts.get(number.checked_sub(1)?)?, parts.len());
+        let end = if number == count {
+            "End of the request.".into()
+        } else {
+            let cut = if part.ends_with('\n') { "" } else { ", in the middle of a line" };
+            let next = format!("{} --part {}", self.fetch_command(), number + 1);
+            format!("It goes on{cut}. Run: {next}")
+        };
+        let (form, text) = if is_escaped {
+            (", as a JSON string", json_string(part, None))
+        } else if number == count {
+            ("", part.to_owned())
+        } else {
+            ("", part.strip_suffix('\n').unwrap_or(part).to_owned())
+        };
+        Some(format!("Part {number} of {count} of the request{form}:\n{text}\n{end}\n"))
     }
 
     fn fetch_command(&self) -> String {
@@ -82,18 +108,83 @@ impl Frame<'_> {
 
 /// Whether `ask` tells this agent to answer in its chat, so that no `reply` is to be expected.
 pub(crate) fn answers_in_chat(agent: Option<&Agent>) -> bool {
-    agent.is_some_and(|agent| agent.answer_form == AnswerForm::Chat)
+    agent.is_some_and(|agent| agent.answers_in_chat)
 }
 
 /// Refuses a message that `ask` has no way to give this agent exactly.
 pub(crate) fn check(agent: Option<&Agent>, message: &str) -> Result<()> {
-    if !answers_in_chat(agent) || arrives_exactly(message, agent) {
-        return Ok(());
+    match agent {
+        Some(Agent { product, answers_in_chat: true, paste_limit, .. })
+            if pasted(message, agent).is_none() =>
+        {
+            Err(REQUEST_UNDELIVERABLE.error(format!(
+                "{product} takes at most {} KiB in one message, and cannot fetch more without \
+                 asking its user. Put the text in a file in its project, and ask it to read that.",
+                paste_limit >> 10
+            )))
+        }
+        _ => Ok(()),
     }
-    Err(REQUEST_UNDELIVERABLE.error(
-        "This agent would change the message if it were pasted, and cannot fetch it without a \
-         dialog. Put it in a file in the agent's project, and ask it to read that.",
-    ))
+}
+
+/// The message as `ask` pastes it. `None` if it has to be fetched.
+fn pasted(message: &str, agent: Option<&Agent>) -> Option<String> {
+    if arrives_exactly(message, agent) {
+        return Some(message.to_owned());
+    }
+    // Any other agent can fetch the text as it is, which reads better.
+    let agent = agent.filter(|agent| agent.answers_in_chat || agent.renders_output)?;
+    let text = format!("Its text, as a JSON string:\n{}", json_string(message, Some(agent)));
+    arrives_exactly(&text, Some(agent)).then_some(text)
+}
+
+/// Cuts a text into parts of at most `limit` by `size`, at the ends of lines where it can.
+fn split(text: &str, limit: usize, size: impl Fn(char) -> usize) -> Vec<&str> {
+    let (mut parts, mut rest) = (Vec::new(), text);
+    loop {
+        let (mut used, mut lines, mut line_end) = (0, 0, None);
+        let end = rest.char_indices().find_map(|(at, c)| {
+            used += size(c);
+            if at > 0 && (used > limit || lines == MAX_PART_LINES) {
+                return Some(line_end.unwrap_or(at));
+            }
+            if c == '\n' {
+                (lines, line_end) = (lines + 1, Some(at + 1));
+            }
+            None
+        });
+        let Some((part, after)) = end.and_then(|end| rest.split_at_checked(end)) else {
+            parts.push(rest);
+            return parts;
+        };
+        parts.push(part);
+        rest = after;
+    }
+}
+
+/// With an escape for all that a terminal, or this agent's composer, would change.
+fn json_string(text: &str, composer: Option<&Agent>) -> String {
+    format!("\"{}\"", text.chars().map(|c| escaped(c, composer)).collect::<String>())
+}
+
+fn escaped(c: char, composer: Option<&Agent>) -> String {
+    let is_altered = |agent: &Agent| {
+        agent.paste_alters.contains(&c) || (c == '@' && !agent.paste_keeps_mentions)
+    };
+    match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".into(),
+        '\r' => "\\r".into(),
+        '\t' => "\\t".into(),
+        _ if c.is_control() || is_invisible(c) || composer.is_some_and(is_altered) => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.into(),
+    }
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
 /// With `<text>` standing for the answer.
@@ -166,7 +257,6 @@ pub(crate) fn arrives_exactly(text: &str, agent: Option<&Agent>) -> bool {
         return false;
     }
     let Some(agent) = agent else { return true };
-    let is_invisible = |c| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
     let is_changed = text.contains(is_invisible)
         || text.contains(agent.paste_alters)
         || (!agent.paste_keeps_mentions && has_mention(text));
@@ -185,7 +275,7 @@ mod tests {
     use crate::agent::named;
 
     #[test]
-    fn only_what_a_composer_would_change_goes_by_a_file() {
+    fn only_what_a_composer_would_change_is_not_pasted() {
         let diff = "!ls\n@@ -1 +1 @@\n-if a != b { `$x` }\n/help \\";
         for (text, claude, codex, unknown) in [
             (diff, true, true, true),
@@ -199,5 +289,68 @@ mod tests {
             let found = [named("claude"), named("codex"), None].map(|it| arrives_exactly(text, it));
             assert_eq!(found, [claude, codex, unknown], "{text:.40}");
         }
+    }
+
+    fn frame(agent: &str) -> Frame<'static> {
+        let (sender, agent) = (Some("lead"), named(agent));
+        Frame { id: "ID", receipt: "R", sender, preamble: None, agent, is_ask: true }
+    }
+
+    #[test]
+    fn each_agent_is_asked_in_a_way_that_it_can_follow() {
+        let block = "<tmt-reply>\ntmt reply ID --receipt R --message <text>\n</tmt-reply>\n\
+                     Answer with that, in single quotes.";
+        let block = block.replace("\ntmt ", &format!("\n{TMT} "));
+        let fetch =
+            format!("Read it with this command, then carry it out: {TMT} pending ID --receipt R");
+        let as_json = "Its text, as a JSON string:\n\"\\u0040a\\tb\"";
+        for (agent, body, end) in [
+            ("codex", "@a\tb", &*block),
+            ("claude", &fetch, &block),
+            ("gemini", as_json, &block),
+            ("kimi", as_json, "Answer in this chat, with no command. (R)"),
+        ] {
+            let expected = format!("Request from lead:\n{body}\n\n{end}\n");
+            assert_eq!(frame(agent).for_ask("@a\tb"), expected);
+        }
+        assert!(Frame { is_ask: false, ..frame("kimi") }.for_talk("a").contains("<tmt-reply>"));
+        let huge = "\t".repeat(200 << 10);
+        assert!(check(named("kimi"), &huge).is_err() && check(named("gemini"), &huge).is_ok());
+    }
+
+    /// What a reader who follows the words of each part has read by the end.
+    fn read_back(frame: &Frame, message: &str) -> String {
+        let limit = frame.agent.unwrap_or(&Agent::BLANK).output_limit;
+        let mut read = String::new();
+        for part in (1..).map_while(|number| frame.part(message, number)) {
+            assert!(part.len() < limit + 200 && part.lines().count() < 1000);
+            let (head, rest) = part.split_once('\n').unwrap();
+            let (text, end) = rest.strip_suffix('\n').unwrap().rsplit_once('\n').unwrap();
+            if head.contains("JSON") {
+                read += crate::json::Json::parse(text).unwrap().as_str().unwrap();
+            } else {
+                read += text;
+                read += if end.starts_with("It goes on. ") { "\n" } else { "" };
+            }
+        }
+        read
+    }
+
+    #[test]
+    fn the_parts_of_any_message_fit_and_add_up_to_it() {
+        let pieces = ["\n", "a", " ", "\t", "語", "🚀", "\"\\", "a line\n", "\u{200d}", "\r\x1b"];
+        let mut seed = 7_usize;
+        let mut below = |bound: usize| {
+            seed = seed.wrapping_mul(1_103_515_245).wrapping_add(12_345);
+            (seed >> 16) % bound
+        };
+        for _ in 0..20 {
+            let runs = (0..below(12)).map(|_| pieces[below(pieces.len())].repeat(below(5000)));
+            let message: String = runs.collect();
+            for agent in ["claude", "qwen", "none"] {
+                assert!(read_back(&frame(agent), &message) == message, "{agent}: {message:.40}");
+            }
+        }
+        assert_eq!(frame("claude").part("a", 0), None);
     }
 }
