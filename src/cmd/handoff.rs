@@ -176,7 +176,13 @@ fn spawn_for(
     let session = own.or(source.places.first().map(|it| it.session_id.as_str()));
     let cwd = args.path(&CWD).unwrap_or(&directory);
     let Some(name) = args.text(&NAME)? else {
-        let (pane, cwd) = place::open_unnamed(session.unwrap_or_default(), agent, cwd, prompt)?;
+        let (pane, cwd) = place::open_with_prompt(
+            &context.invocation,
+            session.unwrap_or_default(),
+            agent,
+            cwd,
+            prompt,
+        )?;
         return Ok(Spawned { agent, cwd, pane, name: None });
     };
     let member = Member::new(super::spawn::meant(&context.store, name)?, agent, cwd.to_owned());

@@ -95,7 +95,7 @@ impl AgentFiles {
         self.version = version;
         self.signs.published = published.state;
         let status_file =
-            self.status_file.as_deref().filter(|_| published.state == Some(State::Idle));
+            self.status_file.as_deref().filter(|_| published.state != Some(State::Working));
         let idle_since = status_file.and_then(self.format().idle_since);
         self.signs.idle_since = idle_since
             .filter(|_| !self.transcript.as_ref().is_some_and(Transcript::has_queued_prompt));
@@ -150,7 +150,9 @@ impl AgentFiles {
 
     /// Whether a turn's end will show in one of [`AgentFiles::paths`].
     pub(super) fn tell_of_turns(&self) -> bool {
-        self.signs.published.is_some() || self.transcript.is_some()
+        self.signs.published.is_some()
+            || self.signs.idle_since.is_some()
+            || self.transcript.is_some()
     }
 
     pub(super) fn is_committing(&self) -> bool {

@@ -30,6 +30,8 @@ pub(crate) use calling_agent::CallingAgent;
 pub(crate) use invocation::Invocation;
 pub(crate) use program::Program;
 pub(crate) use roster::{Present, Roster};
+#[allow(unused_imports)]
+pub(crate) use settle::Settling;
 
 use crate::agent::Screen;
 use crate::error::Code;

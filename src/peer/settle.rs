@@ -1,5 +1,5 @@
 //! When what one look at a pane shows can be believed: at once on a sure sign from the agent's
-//! files, and otherwise once it has lasted. These are pure rules, with the clocks passed in.
+//! files, and otherwise once it has lasted.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use super::agent_files::Signs;
 use super::status::{Activity, LimitHint, PaneStatus};
 use crate::agent::State;
 use crate::agent::transcript::{EndSign, Format, Stage};
-use crate::sys::clock::{EpochMs, millis};
+use crate::sys::clock::{EpochMs, millis, now_ms};
 
 /// An agent's prompt flashes up between its tool calls, and its screen is bare while it redraws.
 pub(super) const AGENT_HOLD: Duration = Duration::from_millis(500);
@@ -110,6 +110,13 @@ impl Settling {
             }
             _ => usual,
         }
+    }
+
+    /// Takes in a look, and gives how long the pane has been like that.
+    #[allow(dead_code)]
+    pub(crate) fn steady_for(&mut self, look: &PaneStatus) -> Duration {
+        self.remaining(look, None, Instant::now(), now_ms());
+        self.age()
     }
 
     /// How long the pane has looked as it did at the latest look.

@@ -40,17 +40,17 @@ impl LimitHint {
     const ROWS: usize = 16;
 
     fn on(screen: &Screen, agent: &Agent) -> LimitHint {
-        let rows = screen.capture.lines().skip(screen.cursor_y.saturating_sub(LimitHint::ROWS));
-        let mut hint = LimitHint::None;
-        for row in rows {
-            if Format::of(agent).continues_after_limit.is_some_and(|words| row.contains(words)) {
-                return LimitHint::Continues;
-            }
-            if ["limit", "quota", "429"].iter().any(|word| row.contains(word)) {
-                hint = LimitHint::Mentioned;
-            }
+        let first = screen.cursor_y.saturating_sub(LimitHint::ROWS);
+        let has = |text: &str, words: &[&str]| {
+            text.lines().skip(first).any(|row| words.iter().any(|word| row.contains(word)))
+        };
+        if !has(&screen.capture, &["limit", "quota", "429", "Continuing"]) {
+            LimitHint::None
+        } else if has(&screen.plain_text(), Format::of(agent).continues_after_limit) {
+            LimitHint::Continues
+        } else {
+            LimitHint::Mentioned
         }
-        hint
     }
 }
 

@@ -75,6 +75,12 @@ impl TurnWatch {
         }
     }
 
+    /// For a reminder or a notice that goes on with the work of this earlier prompt. What that has
+    /// left running in the background holds the answer back too.
+    pub(crate) fn after(self, earlier: &Prompt) -> TurnWatch {
+        TurnWatch { watch: self.watch.after(&earlier.word, earlier.since), ..self }
+    }
+
     /// `look` is the pane's latest.
     pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
         self.was_working |= look.settled == Some(Activity::Working);

@@ -32,7 +32,7 @@ impl Handoff<'_> {
     ) -> Result<(Accepted, Option<Activity>)> {
         let (store, endpoint) = (roster.store, &to.pane().endpoint);
         let agent = self.check(to)?;
-        let settings = Settings::load(store.home())?;
+        let settings = Settings::for_directory(store.home(), roster.invocation.directory())?;
         let recipient = roster.recipient(to.pane());
         let activity = settled(store, endpoint)?;
         match activity {

@@ -6,7 +6,7 @@ use super::branch::{self, Node, Parent};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
 use super::{Batch, Candidate, EndSign, Format, Kind, Search, Transcript};
-use super::{inside, is_set, items, moment, string, task_ids, text_of};
+use super::{id_after, inside, is_set, items, moment, string, tasks, text_of};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
 
@@ -17,7 +17,7 @@ pub(crate) static FORMAT: Format = Format {
         Some(running.directory()?.join(format!("sessions/{}.json", running.pid)))
     },
     idle_since,
-    continues_after_limit: Some("Continuing automatically"),
+    continues_after_limit: &["Continuing automatically", "Continuing shortly"],
     continued_in,
     candidates,
     end_sign: EndSign::Record,
@@ -41,6 +41,8 @@ const WANTED: &[&str] = &[
     "origin.kind",
     "quotaLimits.resetsAt",
     "operation",
+    "taskId",
+    "taskKind",
     "content",
     "message.model",
     "message.stop_reason",
@@ -48,6 +50,8 @@ const WANTED: &[&str] = &[
     "message.content.text",
     "message.content.name",
     "message.content.input.command",
+    "message.content.input.plan",
+    "message.content.input.id",
     "message.content.input.task_id",
     "message.content.input.shell_id",
     "attachment.type",
@@ -56,6 +60,16 @@ const WANTED: &[&str] = &[
     "toolUseResult.backgroundTaskId",
     "toolUseResult.isAsync",
     "toolUseResult.agentId",
+    "toolUseResult.resumedAgentId",
+    "toolUseResult.taskId",
+    "toolUseResult.status",
+    "toolUseResult.timeoutMs",
+    "toolUseResult.id",
+    "toolUseResult.recurring",
+    "toolUseResult.scheduledFor",
+    "toolUseResult.stopped",
+    "toolUseResult.type",
+    "toolUseResult.text",
     "toolUseResult.task.task_id",
     "toolUseResult.task.status",
 ];
@@ -68,6 +82,9 @@ const NOTICES: &[&str] = &[
     "<local-command-stderr>",
     "<local-command-caveat>",
 ];
+
+/// A conversation has one wake-up at a time, whose id is not told until it fires.
+const WAKE_UP: &str = "wake-up";
 
 fn node(record: &Json) -> Node {
     let id = string(record, &["uuid"]).map(String::from);
@@ -96,6 +113,12 @@ fn node(record: &Json) -> Node {
         "system" if string(record, &["subtype"]) == Some("turn_duration") => {
             batch.mark(Kind::Ended)
         }
+        "system" if string(record, &["subtype"]) == Some("scheduled_task_fire") => {
+            let is_wake_up = string(record, &["taskKind"]) == Some("loop");
+            let id = if is_wake_up { Some(WAKE_UP) } else { string(record, &["taskId"]) };
+            batch.say(Kind::TaskReported, id.unwrap_or_default());
+            batch.say(Kind::Notice, text_of(record.get("content")));
+        }
         _ => {}
     }
     let parent = match Parent::of(record.get("parentUuid")) {
@@ -116,6 +139,7 @@ fn read_prompt(record: &Json, batch: &mut Batch) {
     } else if is_set(record, "isCompactSummary") {
         batch.mark(Kind::Compacted);
     } else if is_set(record, "isMeta") {
+        // What a hook or a skill has added opens no turn.
     } else if is_notification {
         batch.say(Kind::Notice, text);
     } else if text.trim_start().starts_with("[Request interrupted by user") {
@@ -131,13 +155,13 @@ fn is_notice(text: &str) -> bool {
     NOTICES.iter().any(|start| text.trim_start().starts_with(start))
 }
 
-/// Says whether the text is the notice that background work has ended.
+/// Says whether the text is news of background work.
 fn read_notification(text: &str, batch: &mut Batch) -> bool {
-    if !text.starts_with("<task-notification>") {
-        return false;
+    let is_notification = text.starts_with(tasks::OPENING);
+    if is_notification {
+        tasks::read_notifications(text, batch);
     }
-    task_ids(text).for_each(|task| batch.say(Kind::TaskEnded, task));
-    true
+    is_notification
 }
 
 fn read_assistant(record: &Json, batch: &mut Batch) {
@@ -159,8 +183,14 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
     for call in items(content).iter().filter(|it| string(it, &["type"]) == Some("tool_use")) {
         let input = |key| string(call, &["input", key]);
         batch.tool(input("command"));
-        if matches!(string(call, &["name"]), Some("TaskStop" | "KillShell")) {
-            batch.say(Kind::TaskEnded, input("task_id").or(input("shell_id")).unwrap_or_default());
+        match string(call, &["name"]) {
+            Some("TaskStop" | "KillShell" | "CronDelete") => {
+                let id = input("task_id").or(input("shell_id")).or(input("id"));
+                batch.say(Kind::TaskEnded, id.unwrap_or_default());
+            }
+            // Once its user has approved the plan, the turn goes on to carry it out.
+            Some("ExitPlanMode") => batch.say(Kind::Fragment, input("plan").unwrap_or_default()),
+            _ => {}
         }
     }
     let reason = string(record, &["message", "stop_reason"]);
@@ -171,19 +201,41 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
 
 fn read_tool_result(record: &Json, batch: &mut Batch) {
     let Some(result) = record.get("toolUseResult") else { return };
-    let started = if is_set(result, "isAsync") { "agentId" } else { "backgroundTaskId" };
-    batch.say(Kind::TaskStarted, string(result, &[started]).unwrap_or_default());
+    if let Some(id) = started_task(result) {
+        batch.say(Kind::TaskStarted, id);
+    } else if let Some(id) = id_after(&text_of(Some(result)), "moved to the background as task ") {
+        // A slow call to an MCP server.
+        batch.say(Kind::TaskStarted, id);
+    } else if let (Some(id), Some(_)) = (string(result, &["id"]), result.get("recurring")) {
+        batch.say(if is_set(result, "recurring") { Kind::TaskStarted } else { Kind::AlarmSet }, id);
+    } else if let Some(at) = result.get("scheduledFor") {
+        let is_armed = at.as_i64() > Some(0) && !is_set(result, "stopped");
+        batch.say(if is_armed { Kind::AlarmSet } else { Kind::TaskEnded }, WAKE_UP);
+    }
     // A task whose end the model has read for itself sends no notification.
     if matches!(string(result, &["task", "status"]), Some("completed" | "failed" | "killed")) {
         batch.say(Kind::TaskEnded, string(result, &["task", "task_id"]).unwrap_or_default());
     }
 }
 
+/// The id of the command, subagent, workflow or monitor that a tool has left running.
+fn started_task(result: &Json) -> Option<&str> {
+    let field = |key| string(result, &[key]);
+    let is_launched = is_set(result, "isAsync")
+        || matches!(field("status"), Some("async_launched" | "remote_launched"));
+    let is_monitor = result.get("timeoutMs").is_some();
+    if is_launched || is_monitor {
+        return field("taskId").or(field("agentId"));
+    }
+    field("backgroundTaskId").or(field("resumedAgentId"))
+}
+
 /// Nothing for a process that only shows a background job, whose state is in the job's own file.
 fn idle_since(status_file: &Path) -> Option<EpochMs> {
     let file =
         records::document(status_file, &["status", "statusUpdatedAt", "parkedJobId"]).ok()?;
-    let is_idle = string(&file, &["status"]) == Some("idle");
+    // It says `shell` while it is idle with a command in the background.
+    let is_idle = matches!(string(&file, &["status"]), Some("idle" | "shell"));
     moment(file.get("statusUpdatedAt"))
         .filter(|_| is_idle && string(&file, &["parkedJobId"]).is_none())
 }

@@ -45,6 +45,7 @@ const WANTED: &[&str] = &[
     "payload.rate_limits.secondary.used_percent",
     "payload.rate_limits.secondary.resets_at",
     "payload.item.type",
+    "payload.item.text",
     "payload.item.command",
     "payload.item.content.type",
     "payload.item.content.text",
@@ -100,7 +101,7 @@ fn read_unless_rolled_back(record: &Json, turns: &mut i64) -> Option<Batch> {
 fn read(record: &Json, payload: &Json) -> Option<Batch> {
     let mut batch = Batch::at(moment(record.get("timestamp")));
     let kind = string(payload, &["type"])?;
-    if kind == "function_call" {
+    if matches!(kind, "function_call" | "custom_tool_call" | "web_search_call") {
         batch.tool(string(payload, &["arguments"]));
         return Some(batch);
     }
@@ -118,6 +119,13 @@ fn read(record: &Json, payload: &Json) -> Option<Batch> {
             batch.tool(items(payload.at(&["item", "command"])).last().and_then(Json::as_str));
         }
         ("token_count", _) => batch.limit_resets(reset_time(payload.get("rate_limits")?)),
+        ("item_completed", Some("Plan")) => {
+            batch.say(Kind::Plan, string(payload, &["item", "text"])?.trim_end());
+        }
+        ("item_completed", Some("HookPrompt")) => batch.mark(Kind::SentBack),
+        ("item_completed", Some("ContextCompaction")) | ("context_compacted", _) => {
+            batch.mark(Kind::Compacted);
+        }
         ("task_started", _) => batch.mark(Kind::Started),
         ("task_complete", _) => {
             match payload.get("error") {

@@ -3,15 +3,19 @@
 
 use std::path::{Path, PathBuf};
 
+use super::event::without_hook_prompts;
 use super::search::{Head, entries, file_name, modified};
-use super::{Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string};
+use super::{
+    Batch, Candidate, EndSign, Format, Kind, Search, id_after, is_set, items, moment, records,
+    string,
+};
 use crate::agent::Running;
 use crate::json::Json;
 use crate::sys::input::read_file;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "copilot",
-    events: |transcript| records::events(&transcript.path, WANTED, read),
+    events: |transcript| records::events(&transcript.path, WANTED, read).map(without_hook_prompts),
     candidates,
     end_sign: EndSign::Stop,
     locate: |search, id| Some(search.root.join("session-state").join(id).join(EVENTS)),
@@ -33,6 +37,19 @@ const WANTED: &[&str] = &[
     "data.content",
     "data.delivery",
     "data.toolRequests.arguments.command",
+    "data.toolRequests.name",
+    "data.toolRequests.arguments.agent_id",
+    "data.source",
+    "data.isAutopilotContinuation",
+    "data.hookType",
+    "data.output.decision",
+    "data.output.reason",
+    "data.summary",
+    "data.success",
+    "data.id",
+    "data.origin",
+    "data.recurring",
+    "data.kind.agentId",
     "data.result.content",
     "data.kind.shellId",
     "data.errorType",
@@ -42,33 +59,83 @@ const WANTED: &[&str] = &[
 fn read(record: &Json) -> Option<Batch> {
     let field = |key| string(record, &["data", key]);
     let is_subagent = string(record, &["agentId"]).or(field("parentToolCallId")).is_some();
+    let has_failed = record.at(&["data", "success"]).and_then(Json::as_bool) == Some(false);
+    let schedule = || Some(format!("schedule-{}", record.at(&["data", "id"])?.as_i64()?));
     let mut batch = Batch::at(moment(record.get("timestamp")));
     match string(record, &["type"])? {
         _ if is_subagent => return None,
-        "user.message" if field("delivery") == Some("steering") => {
-            batch.say(Kind::Remark, field("content")?)
-        }
-        "user.message" => batch.say(Kind::Prompt, field("content")?),
+        "user.message" => read_prompt(record.get("data")?, &mut batch)?,
         "assistant.message" => {
             batch.say(Kind::Fragment, field("content").unwrap_or_default());
             let calls = items(record.at(&["data", "toolRequests"]));
-            calls.iter().for_each(|call| batch.tool(string(call, &["arguments", "command"])));
+            for call in calls {
+                let argument = |key| string(call, &["arguments", key]);
+                batch.tool(argument("command"));
+                if string(call, &["name"]) == Some("write_agent") {
+                    batch.say(Kind::TaskStarted, argument("agent_id").unwrap_or_default());
+                }
+            }
             if calls.is_empty() {
                 batch.mark(Kind::Stopped);
             }
         }
         "tool.execution_complete" => {
-            let (kind, shell) = shell_state(string(record, &["data", "result", "content"])?)?;
-            batch.say(kind, shell);
+            let result = string(record, &["data", "result", "content"])?;
+            let (kind, id) = subagent_state(result).or_else(|| shell_state(result))?;
+            batch.say(kind, id);
         }
         "system.notification" => {
-            batch.say(Kind::TaskEnded, string(record, &["data", "kind", "shellId"])?)
+            let id = |key| string(record, &["data", "kind", key]);
+            batch.say(Kind::TaskEnded, id("shellId").or(id("agentId"))?);
+        }
+        "hook.end" if field("hookType") == Some("agentStop") => {
+            let output = |key| string(record, &["data", "output", key]);
+            batch.say(
+                Kind::SentBack,
+                output("reason").filter(|_| output("decision") == Some("block"))?,
+            );
+        }
+        // In autopilot the model ends its turn with a tool, and answers in that tool's summary.
+        "session.task_complete" if !has_failed => {
+            batch.say(Kind::Fragment, field("summary")?);
+            batch.mark(Kind::Stopped);
+        }
+        "session.schedule_created" if field("origin") == Some("model") => {
+            let is_once = record.at(&["data", "recurring"]).and_then(Json::as_bool) == Some(false);
+            batch.say(if is_once { Kind::AlarmSet } else { Kind::TaskStarted }, schedule()?);
+        }
+        "session.schedule_cancelled" => batch.say(Kind::TaskEnded, schedule()?),
+        "session.compaction_complete" | "session.context_cleared" if !has_failed => {
+            batch.mark(Kind::Compacted);
         }
         "session.error" => batch.error(field("errorType"), field("message").unwrap_or_default()),
         "abort" => batch.interrupt(),
         _ => return None,
     }
     Some(batch)
+}
+
+fn read_prompt(message: &Json, batch: &mut Batch) -> Option<()> {
+    let field = |key| string(message, &[key]);
+    let (text, source) = (field("content")?, field("source").unwrap_or_default());
+    if is_set(message, "isAutopilotContinuation") {
+        batch.mark(Kind::SentBack);
+    } else if source.starts_with("schedule-") {
+        batch.say(Kind::TaskReported, source);
+        batch.say(Kind::Notice, text);
+    } else if field("delivery") == Some("steering") {
+        batch.say(Kind::Remark, text);
+    } else if !source.starts_with("skill-") {
+        batch.say(Kind::Prompt, text);
+    }
+    Some(())
+}
+
+/// From `Agent started in background with agent_id: ID.`, or from what `read_agent` gives.
+fn subagent_state(result: &str) -> Option<(Kind, &str)> {
+    let line = result.strip_prefix("Agent ")?.lines().next()?;
+    let runs_on = line.starts_with("started in background") || line.contains("status: running");
+    Some((if runs_on { Kind::TaskStarted } else { Kind::TaskEnded }, id_after(line, "agent_id: ")?))
 }
 
 /// A shell tool's result ends in a line such as `<command started in background with shellId: 2>`.

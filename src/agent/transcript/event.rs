@@ -3,6 +3,8 @@
 use crate::json::prune::Unread;
 use crate::sys::clock::EpochMs;
 
+pub(super) const CUT_SHORT: &str = "The answer reached the model's output limit.";
+
 pub(super) type Events = Box<dyn Iterator<Item = Event>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +25,19 @@ pub(super) enum Kind {
     Closing,
     /// An answer that stands for all the pieces before it.
     Whole,
+    /// A plan, which is a part of the answer whatever else is said.
+    Plan,
+    /// A hook, or the agent itself, sent the model back to work after it had answered. The text is
+    /// the reason, where that is also recorded as a prompt.
+    SentBack,
     /// The model used a tool. The text is the command, if the tool is the shell.
     Tool,
     /// Work was left running in the background. The text is its id.
     TaskStarted,
+    /// The agent is to be woken once, at a later time. The text is the alarm's id.
+    AlarmSet,
+    /// That work or that alarm has woken the agent. The text is its id.
+    TaskReported,
     /// The agent was told that this work is over. The text is its id.
     TaskEnded,
     /// A turn began.
@@ -84,7 +95,7 @@ impl Event {
     }
 
     pub(crate) fn is_answer(&self) -> bool {
-        matches!(self.kind, Kind::Fragment | Kind::Closing | Kind::Whole)
+        matches!(self.kind, Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan)
     }
 }
 
@@ -121,6 +132,11 @@ impl Batch {
         self.events.push(Event { kind, text: String::new(), at: self.at });
     }
 
+    /// For an event that is later than its record's time.
+    pub(crate) fn mark_at(&mut self, kind: Kind, at: Option<EpochMs>) {
+        self.events.push(Event { kind, text: String::new(), at: at.or(self.at) });
+    }
+
     pub(crate) fn tool(&mut self, command: Option<&str>) {
         let text = command.unwrap_or_default().to_owned();
         self.events.push(Event { kind: Kind::Tool, text, at: self.at });
@@ -149,6 +165,20 @@ impl Batch {
     pub(crate) fn newest_first(self) -> impl Iterator<Item = Event> {
         self.events.into_iter().rev()
     }
+}
+
+/// For an agent that records a hook's reason as if its user had typed it.
+pub(super) fn without_hook_prompts(events: Events) -> Events {
+    let mut events = events.peekable();
+    Box::new(std::iter::from_fn(move || {
+        let event = events.next()?;
+        let is_its_reason = |earlier: &Event| {
+            event.is_prompt()
+                && earlier.kind == Kind::SentBack
+                && earlier.text.trim() == event.text.trim()
+        };
+        Some(events.next_if(is_its_reason).unwrap_or(event))
+    }))
 }
 
 pub fn names_a_limit(text: &str) -> bool {

@@ -1,15 +1,16 @@
 //! Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, a log in which later records amend earlier
 //! ones; and before that `session-*.json`, one document.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::event::Event;
+use super::event::{Event, without_hook_prompts};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, items, moment, string};
 use crate::json::Json;
+use crate::json::prune::Unread;
 use crate::sys::input::read_file;
 
 pub(crate) static FORMAT: Format = Format {
@@ -48,13 +49,62 @@ fn events(transcript: &Transcript) -> Option<Events> {
             Err(unread) => Box::new(Batch::of_unread(unread).newest_first()),
         });
     }
-    let log = Backwards::open(&transcript.path, IN_LOG)?;
-    let steps = log.map_while(move |record| match record {
-        _ if replay.is_finished => None,
-        Ok(record) => Some(replay.step(&record)),
-        Err(unread) => Some(Batch::of_unread(unread).newest_first().collect()),
+    let mut log =
+        Log { records: Backwards::open(&transcript.path, IN_LOG)?, ahead: VecDeque::new() };
+    let steps = std::iter::from_fn(move || {
+        Some(match log.next().filter(|_| !replay.is_finished)? {
+            Ok(record) if replay.rewound_to.is_none() && log.passes_compression(&record) => {
+                let mut batch = Batch::default();
+                batch.mark(Kind::Compacted);
+                batch.newest_first().collect()
+            }
+            Ok(record) => replay.step(&record),
+            Err(unread) => Batch::of_unread(unread).newest_first().collect(),
+        })
     });
-    Some(Box::new(steps.flatten()))
+    Some(without_hook_prompts(Box::new(steps.flatten())))
+}
+
+/// The records of a log, newest first.
+struct Log {
+    records: Backwards,
+    /// Read, and not given yet.
+    ahead: VecDeque<Result<Json, Unread>>,
+}
+
+impl Log {
+    fn next(&mut self) -> Option<Result<Json, Unread>> {
+        self.ahead.pop_front().or_else(|| self.records.next())
+    }
+
+    /// A compression adds a summary, an acknowledgement and copies of the latest messages, and then
+    /// removes all that came before. Given that removal, this passes over what was added, so that
+    /// the conversation reads as it was held.
+    fn passes_compression(&mut self, removal: &Json) -> bool {
+        const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
+        const MAX_COPIES: usize = 2048;
+        let removed = items(removal.at(&["$patch", "removeIds"]));
+        if removed.is_empty() || !self.ahead.is_empty() {
+            return false;
+        }
+        while self.ahead.len() < MAX_COPIES {
+            let Some(record) = self.records.next() else { break };
+            let message = record.as_ref().ok();
+            let id = message.and_then(|message| message.get("id"));
+            let is_removed = id.is_some_and(|id| removed.contains(id));
+            let text = message.and_then(|message| message.get("content")).map(text_of);
+            self.ahead.push_back(record);
+            if is_removed {
+                break;
+            }
+            if text.as_deref() == Some(ACKNOWLEDGEMENT) {
+                self.ahead.clear();
+                let _summary = self.records.next();
+                return true;
+            }
+        }
+        false
+    }
 }
 
 /// What the records already read, which are the later ones, say about those still to come.
@@ -121,6 +171,7 @@ impl Replay {
                 calls.iter().for_each(|call| batch.tool(string(call, &["args", "command"])));
             }
             "error" if text.starts_with("[API Error") => batch.error(None, &text),
+            "warning" => batch.say(Kind::SentBack, text.strip_prefix("Agent execution blocked: ")?),
             "info" if text == "Request cancelled." => batch.interrupt(),
             _ => {}
         }

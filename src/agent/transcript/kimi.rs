@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
-use super::{is_set, moment, string, text_of};
+use super::{is_set, items, moment, string, text_of};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
@@ -35,10 +35,15 @@ const WANTED: &[&str] = &[
     "error.message",
     "errorName",
     "errorMessage",
+    "ids",
+    "task.id",
+    "task.recurring",
     "info.taskId",
     "info.detached",
     "message.role",
     "message.origin.kind",
+    "message.origin.name",
+    "message.origin.jobId",
     "message.origin.trigger",
     "message.origin.inTurn",
     "message.content.type",
@@ -76,8 +81,15 @@ fn prompt_kind(record: &Json) -> Option<Kind> {
 
 fn read(record: &Json) -> Option<Batch> {
     let field = |path: &[&str]| string(record, path);
+    let origin = |key| string(record, &["message", "origin", key]);
     let mut batch = Batch::at(moment(record.get("time")));
     match (field(&["type"])?, field(&["event", "type"])) {
+        ("context.append_message", _) if origin("name") == Some("stop_hook") => {
+            batch.mark(Kind::SentBack);
+        }
+        ("context.append_message", _) if origin("kind") == Some("cron_job") => {
+            batch.say(Kind::TaskReported, origin("jobId")?);
+        }
         ("context.append_message", _) => {
             batch.say(prompt_kind(record)?, text_of(record.at(&["message", "content"])));
         }
@@ -89,6 +101,16 @@ fn read(record: &Json) -> Option<Batch> {
             batch.say(Kind::TaskStarted, field(&["info", "taskId"])?);
         }
         ("task.terminated", _) => batch.say(Kind::TaskEnded, field(&["info", "taskId"])?),
+        ("cron.add", _) => {
+            let is_once = record.at(&["task", "recurring"]).and_then(Json::as_bool) == Some(false);
+            let kind = if is_once { Kind::AlarmSet } else { Kind::TaskStarted };
+            batch.say(kind, field(&["task", "id"])?);
+        }
+        ("cron.delete", _) => {
+            let ids = items(record.get("ids")).iter().filter_map(Json::as_str);
+            ids.for_each(|id| batch.say(Kind::TaskEnded, id));
+        }
+        ("context.apply_compaction" | "context.clear", _) => batch.mark(Kind::Compacted),
         ("turn.step.retrying", _) => batch.error(field(&["errorName"]), field(&["errorMessage"])?),
         ("turn.ended", _) => match field(&["reason"]) {
             Some("cancelled") => batch.interrupt(),

@@ -66,7 +66,7 @@ impl Transcript {
                         limit.resets_at.get_or_insert(at);
                     }
                 }
-                Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Tool => {
+                Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan | Kind::Tool => {
                     is_limited.get_or_insert(false);
                 }
                 Kind::Failed(Cause::ApiError) => is_limited = is_limited.or(Some(false)),

@@ -11,6 +11,7 @@ mod progress;
 mod records;
 mod request;
 mod search;
+mod tasks;
 mod turns;
 mod version;
 
@@ -84,7 +85,7 @@ pub(crate) struct Format {
     /// Since when that file has said that the process is idle.
     pub(crate) idle_since: fn(&Path) -> Option<EpochMs>,
     /// What its screen says while it waits to go on by itself after a usage limit.
-    pub(crate) continues_after_limit: Option<&'static str>,
+    pub(crate) continues_after_limit: &'static [&'static str],
     /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
     prompts_steer: bool,
     /// It records the first prompt of a process some seconds before it shows any work.
@@ -123,7 +124,7 @@ impl Format {
         end_sign: EndSign::None,
         status_file: |_| None,
         idle_since: |_| None,
-        continues_after_limit: None,
+        continues_after_limit: &[],
         prompts_steer: false,
         starts_slowly: false,
         root: |_, directory| directory,
@@ -251,9 +252,10 @@ fn inside<'a>(text: &'a str, tag: &str) -> &'a str {
     opened.and_then(|rest| rest.rsplit_once(&format!("</{tag}>"))).map_or(text, |(inner, _)| inner)
 }
 
-/// The tasks that a `<task-notification>` reports on.
-fn task_ids(notification: &str) -> impl Iterator<Item = &str> {
-    notification.split("<task-id>").skip(1).filter_map(|rest| Some(rest.split_once('<')?.0))
+/// The id that stands in a text straight after these words.
+fn id_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
+    let is_in_id = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    text.split_once(words)?.1.split(|c| !is_in_id(c)).next()
 }
 
 /// Whether a title shows this name, whole or cut short.

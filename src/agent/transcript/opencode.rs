@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Row, params};
 
+use super::event::CUT_SHORT;
 use super::search::MAX_CANDIDATES;
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
-use super::{is_set, moment, string};
+use super::{id_after, is_set, moment, string};
 use crate::json::Json;
 use crate::json::prune::{self, Wanted};
 
@@ -80,19 +81,29 @@ fn message_before(
     session: &str,
     (created, id): &(i64, String),
 ) -> rusqlite::Result<Stored> {
+    const WANTED: Wanted =
+        &["role", "finish", "summary", "time.completed", "error.name", "error.data.message"];
     let mut query = connection.prepare_cached(
         "SELECT id, time_created, data FROM message
          WHERE session_id = ?1 AND (time_created, id) < (?2, ?3)
          ORDER BY time_created DESC, id DESC LIMIT 1",
     )?;
     query.query_row(params![session, created, id], |row| {
-        let data = data(row, &["role", "finish", "summary", "error.name", "error.data.message"])?;
+        let data = data(row, WANTED)?;
         Ok(Stored { id: row.get(0)?, created: row.get(1)?, data })
     })
 }
 
 fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
-    const WANTED: Wanted = &["type", "text", "reason", "synthetic", "state.input.command"];
+    const WANTED: Wanted = &[
+        "type",
+        "text",
+        "reason",
+        "synthetic",
+        "state.input.command",
+        "state.metadata.jobId",
+        "metadata.providerExecuted",
+    ];
     let mut batch = Batch::at(moment(Some(&message.created.into())));
     let mut query = connection
         .prepare_cached("SELECT data FROM part WHERE message_id = ?1 ORDER BY time_created, id")?;
@@ -103,10 +114,20 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
     let text = texts.filter_map(|part| string(part, &["text"])).collect::<Vec<_>>().join("\n\n");
     let last_step = of_type("step-finish").next_back().and_then(|part| string(part, &["reason"]));
     let finish = string(&message.data, &["finish"]).or(last_step);
+    let is_done =
+        |call: &Json| call.get("metadata").is_some_and(|it| is_set(it, "providerExecuted"));
     match (string(&message.data, &["role"]), string(&message.data, &["error", "name"])) {
-        (Some("user"), _) => batch.say(Kind::Prompt, text),
-        // A summary is what compaction wrote.
-        (Some("assistant"), _) if is_set(&message.data, "summary") => {}
+        (Some("user"), _) => {
+            let added = of_type("text").filter(|part| is_set(part, "synthetic"));
+            for text in added.filter_map(|part| string(part, &["text"])) {
+                if let Some(task) = id_after(text, "<task id=\"") {
+                    batch.say(Kind::TaskEnded, task);
+                    batch.say(Kind::Notice, text);
+                }
+            }
+            batch.say(Kind::Prompt, text);
+        }
+        (Some("assistant"), _) if is_set(&message.data, "summary") => batch.mark(Kind::Compacted),
         (Some("assistant"), Some("MessageAbortedError")) => batch.interrupt(),
         (Some("assistant"), Some(error)) => {
             batch.error(
@@ -114,15 +135,20 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
                 string(&message.data, &["error", "data", "message"]).unwrap_or_default(),
             );
         }
-        (Some("assistant"), None) if finish == Some("stop") => {
+        // Some providers say `stop` for a message that calls tools which are still to be run.
+        (Some("assistant"), None) if finish == Some("stop") && of_type("tool").all(is_done) => {
             batch.say(Kind::Fragment, text);
-            batch.mark(Kind::Stopped);
+            batch.mark_at(Kind::Stopped, moment(message.data.at(&["time", "completed"])));
         }
+        (Some("assistant"), None) if finish == Some("length") => batch.error(None, CUT_SHORT),
         // It calls tools, or is still being written.
         (Some("assistant"), None) => {
             batch.tool(None);
-            of_type("tool")
-                .for_each(|call| batch.tool(string(call, &["state", "input", "command"])));
+            for call in of_type("tool") {
+                batch.tool(string(call, &["state", "input", "command"]));
+                let task = string(call, &["state", "metadata", "jobId"]);
+                batch.say(Kind::TaskStarted, task.unwrap_or_default());
+            }
         }
         _ => {}
     }

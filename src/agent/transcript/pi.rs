@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
+use super::event::CUT_SHORT;
 use super::search::{Head, entries, expand_home, file_name, slug};
 use super::{
     Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string, text_of,
@@ -38,8 +39,10 @@ const WANTED: &[&str] = &[
 
 fn node(record: &Json) -> Node {
     let mut batch = Batch::at(moment(record.get("timestamp")));
-    if let (Some("message"), Some(message)) = (string(record, &["type"]), record.get("message")) {
-        read(message, &mut batch);
+    match (string(record, &["type"]), record.get("message")) {
+        (Some("message"), Some(message)) => read(message, &mut batch),
+        (Some("compaction"), _) => batch.mark(Kind::Compacted),
+        _ => {}
     }
     let id = string(record, &["id"]).map(String::from);
     Node { id, parent: Parent::of(record.get("parentId")), batch }
@@ -57,9 +60,7 @@ fn read(message: &Json, batch: &mut Batch) {
         (Some("assistant"), Some("error")) => {
             batch.error(None, string(message, &["errorMessage"]).unwrap_or_default());
         }
-        (Some("assistant"), Some("length")) => {
-            batch.error(None, "The answer reached the model's output limit.")
-        }
+        (Some("assistant"), Some("length")) => batch.error(None, CUT_SHORT),
         (Some("assistant"), _) => {
             let calls =
                 items(content).iter().filter(|it| string(it, &["type"]) == Some("toolCall"));

@@ -34,8 +34,10 @@ pub(super) fn interrupted() -> RequestTurn {
 }
 
 /// `turn` starts with the prompt. `is_idle` says that the model's stop is the end of the turn.
+/// `earlier_work` runs from an earlier prompt for the same work up to this one, or is empty.
 pub(super) fn follow(
     before: &[Event],
+    earlier_work: &[Event],
     turn: &[Event],
     format: &Format,
     is_idle: bool,
@@ -48,7 +50,7 @@ pub(super) fn follow(
         answers: Vec::new(),
         text: Vec::new(),
         failure: None,
-        tasks: Vec::new(),
+        tasks: left_pending(earlier_work),
         is_compacted: false,
     };
     // Older Codex writes the start of a turn after its prompt.
@@ -82,13 +84,13 @@ struct Progress<'a> {
     format: &'a Format,
     phase: Phase,
     is_own: bool,
-    /// What the model had answered each time that a hook made it go on.
+    /// Its plans, and what it had answered each time that a hook sent it back to work.
     answers: Vec<&'a str>,
     /// What was said since then, and since the last use of a tool.
     text: Vec<&'a str>,
     failure: Option<(Cause, &'a str)>,
-    /// The work that is still running in the background.
-    tasks: Vec<&'a str>,
+    /// The events that started the work, and set the alarms, that will still wake the agent.
+    tasks: Vec<&'a Event>,
     is_compacted: bool,
 }
 
@@ -97,7 +99,7 @@ impl<'a> Progress<'a> {
     fn step(&mut self, event: &'a Event) -> Option<RequestTurn> {
         match (event.kind, self.phase) {
             (Kind::Compacted, _) => self.is_compacted = true,
-            (Kind::TaskEnded, _) => return self.end_task(&event.text),
+            (Kind::TaskEnded | Kind::TaskReported, _) => return self.hear_of_task(event),
             (_, Phase::Working | Phase::Stopped) => return self.step_in_turn(event),
             (Kind::Resumed, Phase::Parked) => self.wake(),
             (Kind::Prompt | Kind::Remark | Kind::Notice, _) => {
@@ -138,9 +140,12 @@ impl<'a> Progress<'a> {
                 }
             }
             Kind::Tool | Kind::Resumed => self.go_on(),
-            Kind::TaskStarted if self.tasks.contains(&event.text.as_str()) => {}
-            Kind::TaskStarted => self.tasks.push(&event.text),
-            Kind::Stopped => self.phase = Phase::Stopped,
+            Kind::Plan => self.answers.push(&event.text),
+            Kind::TaskStarted | Kind::AlarmSet => {
+                self.tasks.retain(|task| task.text != event.text);
+                self.tasks.push(event);
+            }
+            Kind::Stopped | Kind::SentBack => self.phase = Phase::Stopped,
             // An interrupt of the agent's retries leaves the error as the cause.
             Kind::Failed(Cause::Interrupted) if self.failure.is_some() => {}
             Kind::Failed(cause) => {
@@ -152,16 +157,21 @@ impl<'a> Progress<'a> {
                 self.answers.clear();
                 self.text.clear();
             }
-            Kind::Queued | Kind::LimitResets(_) | Kind::Compacted | Kind::TaskEnded => {}
+            Kind::Queued
+            | Kind::LimitResets(_)
+            | Kind::Compacted
+            | Kind::TaskReported
+            | Kind::TaskEnded => {}
         }
         None
     }
 
-    fn end_task(&mut self, id: &str) -> Option<RequestTurn> {
-        let place = self.tasks.iter().position(|task| *task == id)?;
-        self.tasks.remove(place);
+    fn hear_of_task(&mut self, news: &Event) -> Option<RequestTurn> {
+        self.tasks.iter().find(|task| task.text == news.text)?;
+        self.tasks.retain(|task| !ends(news, task));
         match self.phase {
             Phase::Working => {}
+            Phase::Elsewhere if !self.tasks.is_empty() => {}
             Phase::Stopped | Phase::Parked => self.wake(),
             // What the agent says next belongs to the other prompt, and its remark is no answer.
             Phase::Elsewhere => {
@@ -207,6 +217,24 @@ impl<'a> Progress<'a> {
             text => Some(RequestTurn::Answered(text)),
         }
     }
+}
+
+/// What the turn of the first event has started, that has not ended by the last event.
+fn left_pending(events: &[Event]) -> Vec<&Event> {
+    let (mut tasks, mut is_own_turn) = (Vec::<&Event>::new(), true);
+    for event in events.iter().skip(1) {
+        match event.kind {
+            Kind::Prompt | Kind::Remark => is_own_turn = false,
+            Kind::TaskStarted | Kind::AlarmSet if is_own_turn => tasks.push(event),
+            _ => tasks.retain(|task| !ends(event, task)),
+        }
+    }
+    tasks
+}
+
+fn ends(news: &Event, task: &Event) -> bool {
+    let is_alarm = news.kind == Kind::TaskReported && task.kind == Kind::AlarmSet;
+    news.text == task.text && (news.kind == Kind::TaskEnded || is_alarm)
 }
 
 /// Whether no turn was under way when this prompt came.

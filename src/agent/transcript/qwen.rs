@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::branch::{self, Node, Parent};
 use super::search::{Head, entries, expand_home, file_name, slug};
 use super::{Batch, Candidate, EndSign, Format, Kind, Search};
-use super::{is_set, items, moment, records, string, task_ids};
+use super::{id_after, is_set, items, moment, records, string, tasks};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
@@ -33,6 +33,9 @@ const WANTED: &[&str] = &[
     "message.parts.text",
     "message.parts.thought",
     "message.parts.functionCall.args.command",
+    "message.parts.functionCall.args.task_id",
+    "message.parts.functionCall.name",
+    "message.parts.functionResponse.response.output",
     "toolCallResult.resultDisplay",
     "systemPayload.uiEvent.error_message",
     "systemPayload.uiEvent.error_type",
@@ -40,6 +43,9 @@ const WANTED: &[&str] = &[
     "systemPayload.uiEvent.prompt_id",
     "systemPayload.uiEvent.subagent_name",
 ];
+
+/// The record of a scheduled prompt does not say whose it is, so all schedules count as one.
+const SCHEDULE: &str = "schedule";
 
 fn node(record: &Json) -> Node {
     if is_set(record, "isSidechain") {
@@ -51,27 +57,71 @@ fn node(record: &Json) -> Node {
     let text: String = spoken.filter_map(|part| string(part, &["text"])).collect();
     match (string(record, &["type"]).unwrap_or_default(), string(record, &["subtype"])) {
         ("user", Some("notification")) => {
-            task_ids(&text).for_each(|task| batch.say(Kind::TaskEnded, task));
+            tasks::read_notifications(&text, &mut batch);
             batch.say(Kind::Notice, text);
         }
+        ("user", Some("cron")) => {
+            batch.say(Kind::TaskReported, SCHEDULE);
+            batch.say(Kind::Notice, text);
+        }
+        ("user", Some("goal_runtime")) => batch.mark(Kind::SentBack),
         ("user", Some("mid_turn_user_message")) => batch.say(Kind::Remark, text),
         ("user", _) => batch.say(Kind::Prompt, text),
         ("assistant", _) => {
             batch.say(Kind::Fragment, text);
             let calls: Vec<&Json> = parts.iter().filter_map(|it| it.get("functionCall")).collect();
-            calls.iter().for_each(|call| batch.tool(string(call, &["args", "command"])));
+            calls.iter().for_each(|call| read_call(call, &mut batch));
             if calls.is_empty() {
                 batch.mark(Kind::Stopped);
             }
         }
         ("tool_result", _) => {
-            batch.say(Kind::TaskStarted, started_shell(record).unwrap_or_default())
+            batch.say(Kind::TaskStarted, started_shell(record).unwrap_or_default());
+            let outputs = parts
+                .iter()
+                .filter_map(|part| string(part, &["functionResponse", "response", "output"]));
+            outputs.filter_map(left_pending).for_each(|(kind, id)| batch.say(kind, id));
         }
+        ("system", Some("chat_compression")) => batch.mark(Kind::Compacted),
         ("system", Some("ui_telemetry")) => read_error(record, &mut batch),
         _ => {}
     }
     let id = string(record, &["uuid"]).map(String::from);
     Node { id, parent: Parent::of(record.get("parentUuid")), batch }
+}
+
+fn read_call(call: &Json, batch: &mut Batch) {
+    let argument = |key| string(call, &["args", key]);
+    batch.tool(argument("command"));
+    match string(call, &["name"]) {
+        Some("task_stop") => batch.say(Kind::TaskEnded, argument("task_id").unwrap_or_default()),
+        Some("cron_delete") => batch.say(Kind::TaskEnded, SCHEDULE),
+        _ => {}
+    }
+}
+
+/// What a tool's output says will wake the agent later.
+fn left_pending(output: &str) -> Option<(Kind, &str)> {
+    /// How each output begins, and the words before the id.
+    const TASKS: [(&str, &str); 4] = [
+        ("Background agent launched", "task_id: "),
+        ("Foreground command \"", "promoted to background as "),
+        ("Monitor started.", "id: "),
+        ("Workflow started in background.", "Run ID: "),
+    ];
+    if output.starts_with("Scheduled recurring job ") {
+        return Some((Kind::TaskStarted, SCHEDULE));
+    }
+    if output.starts_with("Scheduled one-shot task ")
+        || output.starts_with("Scheduled loop wakeup ")
+    {
+        return Some((Kind::AlarmSet, SCHEDULE));
+    }
+    if output.starts_with("Background task \"") && output.contains("with your message") {
+        return Some((Kind::TaskStarted, id_after(output, "\"")?));
+    }
+    let (_, words) = TASKS.iter().find(|(start, _)| output.starts_with(start))?;
+    Some((Kind::TaskStarted, id_after(output, words)?))
 }
 
 /// The id in `Background shell bg_7f6e81cf started (pid 540).`

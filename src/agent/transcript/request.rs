@@ -1,7 +1,7 @@
 //! How the turn that a request opened has ended, if it has.
 //!
-//! The turn is that of the first prompt to hold the request's id. Later prompts may name the id
-//! too, such as the notice of a cancel.
+//! The turn is that of the first prompt to hold the request's word. That word is a secret which the
+//! agent first sees in that prompt, so no other prompt can mention it earlier.
 
 use super::event::{Event, Kind};
 use super::progress::{self, RequestTurn, interrupted};
@@ -20,17 +20,8 @@ const SLOW_START_MS: u64 = 30_000;
 impl Transcript {
     /// Reads back as far as `since`, when the request was made. `is_idle` says that the agent was
     /// seen idle or with a draft, just before this call: several agents mark no end of a turn.
-    pub fn request_turn(&self, id: &str, since: EpochMs, is_idle: bool) -> RequestTurn {
-        let mut events = self.events_since(since);
-        events.reverse();
-        let is_ours =
-            |it: &Event| (it.is_prompt() || it.kind == Kind::Withdrawn) && names(&it.text, id);
-        let Some(start) = events.iter().position(is_ours) else {
-            let is_queued = events.iter().any(|it| it.kind == Kind::Queued && names(&it.text, id));
-            return if is_queued { RequestTurn::Queued } else { RequestTurn::Absent };
-        };
-        let (before, turn) = events.split_at(start);
-        progress::follow(before, turn, Format::of(self.agent), is_idle)
+    pub fn request_turn(&self, word: &str, since: EpochMs, is_idle: bool) -> RequestTurn {
+        RequestWatch::new(word, since).read_whole(self, is_idle)
     }
 
     /// The events from this time on, newest first, and those of a few turns before it.
@@ -64,7 +55,9 @@ impl Transcript {
 /// It also sees the interrupts that leave no record: a prompt that is taken back, and a turn that
 /// stays open though its agent is idle.
 pub struct RequestWatch {
-    id: String,
+    word: String,
+    /// The word of an earlier prompt for the same work.
+    earlier_word: Option<String>,
     since: EpochMs,
     last: Option<Poll>,
 }
@@ -80,8 +73,15 @@ struct Poll {
 
 impl RequestWatch {
     /// `since` is when the request was made.
-    pub fn new(id: &str, since: EpochMs) -> RequestWatch {
-        RequestWatch { id: id.to_owned(), since, last: None }
+    pub fn new(word: &str, since: EpochMs) -> RequestWatch {
+        RequestWatch { word: word.to_owned(), earlier_word: None, since, last: None }
+    }
+
+    /// For a prompt that goes on with the work of an earlier one. What that has left running in the
+    /// background holds this turn's answer back too.
+    pub fn after(self, earlier_word: &str, since: EpochMs) -> RequestWatch {
+        let earlier_word = Some(earlier_word.to_owned());
+        RequestWatch { earlier_word, since: since.min(self.since), ..self }
     }
 
     /// See [`Transcript::request_turn`] for `is_idle`.
@@ -108,9 +108,31 @@ impl RequestWatch {
         }
     }
 
+    fn read_whole(&self, transcript: &Transcript, is_idle: bool) -> RequestTurn {
+        let mut events = transcript.events_since(self.since);
+        events.reverse();
+        let place_of = |word: &str| {
+            let is_prompt = |event: &Event| event.is_prompt() || event.kind == Kind::Withdrawn;
+            events.iter().position(|event| is_prompt(event) && names(&event.text, word))
+        };
+        let Some(start) = place_of(&self.word) else {
+            let is_ours =
+                |event: &Event| event.kind == Kind::Queued && names(&event.text, &self.word);
+            return if events.iter().any(is_ours) {
+                RequestTurn::Queued
+            } else {
+                RequestTurn::Absent
+            };
+        };
+        let (before, turn) = events.split_at(start);
+        let earlier_start = self.earlier_word.as_deref().and_then(place_of);
+        let earlier_work = earlier_start.and_then(|start| before.get(start..)).unwrap_or_default();
+        progress::follow(before, earlier_work, turn, Format::of(transcript.agent), is_idle)
+    }
+
     fn read(&self, transcript: &Transcript, is_idle: bool, last: Option<Poll>) -> RequestTurn {
         let Some(last) = last else {
-            return transcript.request_turn(&self.id, self.since, is_idle);
+            return self.read_whole(transcript, is_idle);
         };
         let was_running = matches!(last.turn, RequestTurn::Running { .. });
         if was_running
@@ -123,7 +145,7 @@ impl RequestWatch {
                 return last.turn;
             }
         }
-        match transcript.request_turn(&self.id, self.since, is_idle) {
+        match self.read_whole(transcript, is_idle) {
             // The prompt was taken back. `poll` calls that an interrupt once the agent stays idle.
             RequestTurn::Absent if was_running => RequestTurn::Running { is_own: false },
             turn => turn,
@@ -131,13 +153,13 @@ impl RequestWatch {
     }
 }
 
-/// Whether the text holds this id, and not just a longer one that starts or ends with it.
-fn names(text: &str, id: &str) -> bool {
+/// Whether the text holds this word, and not just a longer one that starts or ends with it.
+fn names(text: &str, word: &str) -> bool {
     let is_whole = |(start, _): (usize, &str)| {
         let (before, rest) = text.split_at(start);
-        let after = rest.get(id.len()..).unwrap_or_default();
+        let after = rest.get(word.len()..).unwrap_or_default();
         !before.ends_with(|c: char| c.is_ascii_alphanumeric())
             && !after.starts_with(|c: char| c.is_ascii_alphanumeric())
     };
-    !id.is_empty() && text.match_indices(id).any(is_whole)
+    !word.is_empty() && text.match_indices(word).any(is_whole)
 }

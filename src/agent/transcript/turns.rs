@@ -50,10 +50,14 @@ impl Iterator for Turns {
     fn next(&mut self) -> Option<Turn> {
         let (mut answer, mut prompt, mut commands) = (Vec::<Event>::new(), Vec::new(), Vec::new());
         let (mut failure, mut is_complete) = (None, false);
+        // The next piece is an answer that the model had given before it was sent back to work.
+        let mut was_sent_back = false;
         while let Some(kind) = self.events.peek().map(|event| event.kind) {
             let is_earlier_answer = match kind {
-                Kind::Fragment => is_complete,
-                Kind::Closing | Kind::Whole => !answer.is_empty(),
+                Kind::Fragment | Kind::Plan => is_complete,
+                Kind::Closing | Kind::Whole => {
+                    !answer.is_empty() && (is_complete || !was_sent_back)
+                }
                 _ => false,
             };
             if is_earlier_answer {
@@ -67,8 +71,12 @@ impl Iterator for Turns {
             let event = self.events.next()?;
             match kind {
                 Kind::Gap => self.truncated = true,
-                Kind::Fragment if answer.first().is_some_and(|it| it.kind == Kind::Whole) => {}
-                Kind::Fragment | Kind::Closing | Kind::Whole => {
+                Kind::SentBack => was_sent_back = true,
+                Kind::Fragment
+                    if !was_sent_back
+                        && answer.first().is_some_and(|it| it.kind == Kind::Whole) => {}
+                Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan => {
+                    was_sent_back = false;
                     self.bytes += event.text.len();
                     answer.push(event);
                 }

@@ -1,5 +1,6 @@
 //! The transcript readers, on sessions recorded from the real agents and on documented formats.
 
+mod answers;
 mod endings;
 
 use std::path::{Path, PathBuf};
@@ -53,7 +54,7 @@ fn codex_as_recorded() {
         "RUN: echo hello\nSAY: second answer => second answer",
         "SLOW: 5\nSAY: third answer\n\nSAY: answer to the queued message => answer to the queued message",
         "RUN: sleep 5\nSAY: fourth answer\n\nsent during the command => fourth answer",
-        "SAY: fifth answer => mock answer",
+        "SAY: fifth answer => fifth answer\n\nmock answer",
     ];
     assert_eq!(turns("codex", &recorded("codex.jsonl")), expected);
 }
@@ -67,8 +68,7 @@ fn gemini_as_recorded() {
         "SAY: answer to the queued message\n\na second queued message => answer to the queued message",
         "RUN: sleep 4\nSAY: fourth answer => fourth answer",
         "sent during the command => mock answer",
-        "SAY: fifth answer => fifth answer",
-        "SAY: answer to the hook => answer to the hook",
+        "SAY: fifth answer => fifth answer\n\nanswer to the hook",
     ];
     assert_eq!(turns("gemini", &recorded("gemini.jsonl")), expected);
 }

@@ -1,6 +1,7 @@
 //! `make test-agents`: the real agents against a mock model. See tests/agents/README.md.
 
 mod ask;
+mod back_to_back;
 mod chat;
 mod codex;
 mod delivery;
