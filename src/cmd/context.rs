@@ -54,7 +54,7 @@ impl Context {
     }
 
     pub(crate) fn roster(&self, detail: Detail) -> Result<Roster<'_>> {
-        self.with_helpers(|| Roster::of(&self.store, &self.invocation, detail))
+        self.roster_and_helpers(detail, None)
     }
 
     /// For a command about the caller's own pane. Outside tmux it fails without running it.
@@ -65,18 +65,19 @@ impl Context {
 
     /// Also captures, in the same tmux call, the pane that the target is likely to mean.
     pub(crate) fn roster_with_capture(&self, target: &str, extent: Extent) -> Result<Roster<'_>> {
-        self.with_helpers(|| {
-            Roster::with_capture(&self.store, &self.invocation, Detail::Basic, target, extent)
-        })
+        self.roster_and_helpers(Detail::Basic, Some((target, extent)))
     }
 
-    /// The store is read while tmux starts. A command that cannot reach tmux starts no helper, which
-    /// would share its sandbox.
-    fn with_helpers<'a>(&self, take: impl FnOnce() -> Result<Roster<'a>>) -> Result<Roster<'a>> {
-        self.invocation.mux().connect();
-        let due = watch::needing_helpers(&self.store);
-        let roster = take()?;
-        due.iter().for_each(|to| helper::ensure(&self.store, to));
+    /// A command that cannot reach tmux starts no helper, which would share its sandbox.
+    fn roster_and_helpers(
+        &self,
+        detail: Detail,
+        capture: Option<(&str, Extent)>,
+    ) -> Result<Roster<'_>> {
+        let due = OnceCell::new();
+        let find_due = || _ = due.set(watch::needing_helpers(&self.store));
+        let roster = Roster::with(&self.store, &self.invocation, detail, capture, &find_due)?;
+        due.get().into_iter().flatten().for_each(|to| helper::ensure(&self.store, to));
         Ok(roster)
     }
 }

@@ -54,15 +54,14 @@ pub trait Multiplexer {
 
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
 
-    /// A snapshot, with a capture of the pane that `guess` names. `guess` runs while the
-    /// multiplexer starts.
-    fn snapshot_and_capture(
+    /// The same, with a capture of that pane if it can be had in the same call. It may call
+    /// `meanwhile` while the multiplexer is at work, and more than once.
+    fn snapshot_while(
         &self,
         detail: Detail,
-        _extent: Extent,
-        guess: &mut dyn FnMut() -> Option<PaneId>,
+        _capture: Option<(PaneId, Extent)>,
+        _meanwhile: &dyn Fn(),
     ) -> Result<Snapshot, Failure> {
-        guess();
         self.snapshot(detail)
     }
 

@@ -29,6 +29,9 @@ pub enum Input<'a> {
     Paste(&'a str),
     /// Without the brackets, as if it were typed.
     Keys(&'a str),
+    /// With Ctrl-D in place of its final line feed, so that a program that reads whole lines can
+    /// read it now.
+    Unfinished(&'a str),
     Enter,
     Escape,
 }

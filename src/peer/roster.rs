@@ -1,6 +1,7 @@
 //! Who is where, now: one snapshot of the panes, with the names that it bears out.
 //! Every command's target is resolved against it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -33,8 +34,7 @@ pub(crate) struct Roster<'a> {
     pub(crate) default_pane: DefaultPane,
 }
 
-/// What is read while tmux starts, and so costs a command no time.
-#[derive(Default)]
+/// What is read while tmux starts and answers.
 struct Stored {
     bindings: Vec<Binding>,
     teams: Vec<Team>,
@@ -62,10 +62,7 @@ impl<'a> Roster<'a> {
         invocation: &'a Invocation,
         detail: Detail,
     ) -> Result<Roster<'a>> {
-        let server = invocation.mux();
-        server.connect();
-        let stored = Stored::read(store);
-        Roster::verified(store, invocation, server.snapshot(detail)?, stored?)
+        Roster::with(store, invocation, detail, None, &|| {})
     }
 
     #[allow(dead_code)]
@@ -73,25 +70,29 @@ impl<'a> Roster<'a> {
         Roster::of(store, Invocation::current(), detail)
     }
 
-    /// Also captures, in the same tmux call, the pane that the target is likely to mean.
-    pub(crate) fn with_capture(
+    /// With `capture`, the same call captures the pane that this target is likely to mean.
+    /// `meanwhile` runs once, after the store has been read, and must not call the multiplexer.
+    pub(crate) fn with(
         store: &'a Store,
         invocation: &'a Invocation,
         detail: Detail,
-        target: &str,
-        capture: Extent,
+        capture: Option<(&str, Extent)>,
+        meanwhile: &dyn Fn(),
     ) -> Result<Roster<'a>> {
-        let mut stored = Ok(Stored::default());
-        let snapshot = invocation.mux().snapshot_and_capture(detail, capture, &mut || {
-            stored = Stored::read(store);
-            let canonical = name::canonical(target);
-            let mut bindings = stored.iter().flat_map(|it| &it.bindings);
-            let exact = bindings.clone().find(|it| it.identity.canonical == canonical);
-            let named = exact
-                .or_else(|| bindings.find(|it| team::split(&it.identity.canonical).1 == canonical));
-            PaneId::parse(&canonical).or(named.map(|it| it.endpoint.pane()))
-        })?;
-        Roster::verified(store, invocation, snapshot, stored?)
+        let server = invocation.mux();
+        let capture = capture.and_then(|(target, extent)| {
+            server.connect();
+            Some((likely_pane(store, target)?, extent))
+        });
+        // Either may be the older. A name that changes hands between the two is seen as unbound.
+        let stored = OnceCell::new();
+        let read = || {
+            let read = Stored::read(store);
+            meanwhile();
+            read
+        };
+        let snapshot = server.snapshot_while(detail, capture, &|| _ = stored.get_or_init(read))?;
+        Roster::verified(store, invocation, snapshot, stored.into_inner().unwrap_or_else(read)?)
     }
 
     fn verified(
@@ -285,6 +286,19 @@ impl<'a> Roster<'a> {
         NAME_NOT_FOUND
             .error(format!("No agent or pane is called '{text}'.{hint} See `{TMT} panes`."))
     }
+}
+
+/// A guess from the store alone, which the snapshot then bears out or not.
+fn likely_pane(store: &Store, target: &str) -> Option<PaneId> {
+    let canonical = name::canonical(target);
+    if let Some(pane) = PaneId::parse(&canonical) {
+        return Some(pane);
+    }
+    let bindings = store.read_any(binding::all).ok()?;
+    let exact = bindings.iter().find(|bound| bound.identity.canonical == canonical);
+    let mate =
+        || bindings.iter().find(|bound| team::split(&bound.identity.canonical).1 == canonical);
+    Some(exact.or_else(mate)?.endpoint.pane())
 }
 
 /// Deletes the bindings that a snapshot of their socket did not bear out.

@@ -44,6 +44,9 @@ pub(crate) fn state(pane: &Endpoint) -> Option<InputState> {
 /// Text must hold no control character: `send` presses keys for those, and Enter for a newline.
 pub(crate) fn write(to: &Endpoint, input: Input) -> Written {
     let answer = match input {
+        Input::Unfinished(_) => {
+            return Written::Unsent(Failure::Unsupported("send an unfinished line"));
+        }
         Input::Enter => run(&addressed("send-key", to, &["enter"]), ""),
         Input::Escape => run(&addressed("send-key", to, &["escape"]), ""),
         Input::Paste(line) if can_paste() => run(&addressed("paste", to, &[]), line),

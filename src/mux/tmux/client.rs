@@ -168,6 +168,7 @@ impl Tmux {
                 _ => (self.start_single()?, &*script.commands),
             },
         };
+        (script.meanwhile)();
         let deadline = Deadline::after(script.time);
         let finished =
             process.read_until(Some(sentinel), input.as_bytes(), MAX_OUTPUT_BYTES, deadline)?;

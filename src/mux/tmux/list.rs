@@ -16,6 +16,7 @@ pub(crate) fn snapshot(
     before: &str,
     detail: Detail,
     capture: Option<(PaneId, Extent)>,
+    meanwhile: &dyn Fn(),
 ) -> Result<Snapshot, Failure> {
     let separator = Separator::new();
     let mut commands = format!("{before}list-panes -a -F '{}'\n", format(&separator, detail));
@@ -24,9 +25,8 @@ pub(crate) fn snapshot(
         commands += &request.commands(*pane);
     }
     // A server that answers has a pane. Taking silence for none would unbind every name.
-    let has_panes =
-        |printed: &str| separator.records::<FIELDS>(printed).is_some_and(|it| !it.is_empty());
-    let answer = tmux.run(Script::reading(commands), has_panes);
+    let has_panes = |printed: &str| separator.is_in(printed);
+    let answer = tmux.run(Script { meanwhile, ..Script::reading(commands) }, has_panes);
     match answer.failure {
         None => {}
         Some(Failure::NoServer) => return Ok(Snapshot::default()),
@@ -36,7 +36,7 @@ pub(crate) fn snapshot(
         Some(failure) => return Err(failure),
     }
     let mut snapshot = Snapshot::default();
-    for record in separator.records(&answer.printed).unwrap_or_default() {
+    for record in separator.records(&answer.printed).ok_or_else(garbled)? {
         add(&mut snapshot, &record).ok_or_else(garbled)?;
     }
     snapshot.capture = request.and_then(|(_, request)| request.read(&answer.printed)?.pop());

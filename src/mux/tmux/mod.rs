@@ -39,17 +39,16 @@ impl Multiplexer for Tmux {
     }
 
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
-        list::snapshot(self, "", detail, None)
+        list::snapshot(self, "", detail, None, &|| {})
     }
 
-    fn snapshot_and_capture(
+    fn snapshot_while(
         &self,
         detail: Detail,
-        extent: Extent,
-        guess: &mut dyn FnMut() -> Option<PaneId>,
+        capture: Option<(PaneId, Extent)>,
+        meanwhile: &dyn Fn(),
     ) -> Result<Snapshot, Failure> {
-        self.start_early();
-        list::snapshot(self, "", detail, guess().map(|pane| (pane, extent)))
+        list::snapshot(self, "", detail, capture, meanwhile)
     }
 
     fn capture_all(
@@ -94,7 +93,7 @@ impl Multiplexer for Tmux {
     }
 
     fn tag(&self, tags: &[Tag]) -> Result<Snapshot, Failure> {
-        list::snapshot(self, &tag::commands(tags), Detail::Basic, None)
+        list::snapshot(self, &tag::commands(tags), Detail::Basic, None, &|| {})
     }
 
     fn focus(&self, pane: &Endpoint) -> Result<(), Failure> {

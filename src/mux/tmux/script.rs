@@ -16,7 +16,7 @@ pub(crate) struct Script<'a> {
     /// Loaded into that buffer first, so that a message is never part of the commands.
     pub(crate) text: Option<(&'a Buffer, &'a str)>,
     pub(crate) time: Duration,
-    /// Our own work for the time in which a client that is already running takes the commands.
+    /// Our own work for the time in which the client starts, or runs the commands.
     pub(crate) meanwhile: &'a dyn Fn(),
 }
 

@@ -59,6 +59,10 @@ impl Separator {
         format!("{0}$a{0}{1}{0}", self.0, fields.join(&self.0))
     }
 
+    pub(crate) fn is_in(&self, printed: &str) -> bool {
+        printed.contains(&self.0)
+    }
+
     /// The records of `N` fields that such a format printed. `None` if one of them is cut short.
     pub(crate) fn records<'a, const N: usize>(
         &self,

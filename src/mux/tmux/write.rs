@@ -13,7 +13,9 @@ const REFUSED: &str = "tmt-refused";
 
 pub(crate) fn guarded(tmux: &Tmux, write: &Write) -> Written {
     let text = match write.input {
-        Input::Paste(text) | Input::Keys(text) => Some((write.buffer, text)),
+        Input::Paste(text) | Input::Keys(text) | Input::Unfinished(text) => {
+            Some((write.buffer, text))
+        }
         Input::Enter | Input::Escape => None,
     };
     let script = Script { text, time: WRITE_TIME, ..Script::reading(commands(write)) };
@@ -41,6 +43,8 @@ fn commands(write: &Write) -> String {
         Input::Keys(_) => (String::new(), paste("-r -d"), delete),
         // `send-keys` would follow `synchronize-panes` to other panes. Without -r, a line feed is
         // pasted as a carriage return.
+        // The separator is the one way to send Ctrl-D that tmux 3.7 does not escape.
+        Input::Unfinished(_) => (String::new(), paste(r#"-s "\004" -d"#), delete),
         Input::Enter => (format!("set-buffer -b {buffer} \"\\n\" ; "), paste("-d"), delete),
         // A program may have asked for Escape in a longer form, which only `send-keys` knows.
         Input::Escape => (String::new(), format!("send-keys -t {pane} Escape"), String::new()),
