@@ -24,6 +24,7 @@ pub(crate) static AGENT: Agent = Agent {
     screen: Some(&reader::codex::RULES),
     paste_settles_in: Duration::ZERO,
     shortcuts: Shortcuts::Bang,
+    enter_aborts_response: true,
     transcript: Some("codex"),
     launch: Launch {
         program: "codex",

@@ -43,6 +43,8 @@ pub struct Agent {
     pub(crate) paste_limit: usize,
     /// It asks its user before every command, whatever its rules. So `ask` has it run none.
     pub(crate) answers_in_chat: bool,
+    /// A message that is submitted while it works makes it drop the response that it is writing.
+    pub(crate) enter_aborts_response: bool,
     /// The most bytes of a command's output that its shell tool passes on whole.
     pub(crate) output_limit: usize,
     /// Its model gets a command's output as a terminal shows it, with spaces for tabs.
@@ -142,6 +144,7 @@ impl Agent {
         paste_keeps_mentions: false,
         paste_limit: 64 << 10,
         answers_in_chat: false,
+        enter_aborts_response: false,
         output_limit: 8 << 10,
         renders_output: false,
         transcript: None,

@@ -1,17 +1,34 @@
 //! The rows of the live view, at any size.
 
 use super::row::{HEADINGS, Row};
+use crate::error::Result;
+use crate::exchange::ending::Answer;
 use crate::peer::status::Activity;
+use crate::program::TMT;
 use crate::sys::clock::EpochMs;
-use crate::text::duration;
+use crate::text::{duration, sanitize};
 use crate::tui::line::without_escapes;
 use crate::tui::{Line, Size, Style};
 
 const MAX_CELL_COLUMNS: usize = 28;
 const MAX_REQUESTS: usize = 4;
 
+/// A request that the person made from the view.
+pub(super) struct Asked {
+    /// That of its recipient's row.
+    pub(super) label: String,
+    pub(super) id: String,
+    pub(super) answer: Option<Result<Answer>>,
+}
+
 /// Exactly `size.rows` lines: the table, and under it the selected agent.
-pub(crate) fn body(rows: &[Row], selected: usize, size: Size, now: EpochMs) -> Vec<Line> {
+pub(super) fn body(
+    rows: &[Row],
+    selected: usize,
+    asked: &[Asked],
+    size: Size,
+    now: EpochMs,
+) -> Vec<Line> {
     let mut lines = Vec::new();
     if let Some(row) = rows.get(selected) {
         let height = rows.len().min((size.rows / 2).max(1));
@@ -43,11 +60,38 @@ pub(crate) fn body(rows: &[Row], selected: usize, size: Size, now: EpochMs) -> V
         let title = Line::of(Style::BOLD, title);
         let rule = "─".repeat(size.columns.saturating_sub(title.width()));
         lines.push(title.with(Style::DIM, rule));
+        if let Some(asked) = asked.iter().find(|asked| asked.label == row.label()) {
+            lines.extend(answer(
+                asked,
+                Size { rows: size.rows.saturating_sub(lines.len()), ..size },
+            ));
+        }
         lines.extend(detail(row, size.rows.saturating_sub(lines.len()), now));
     } else {
         lines.push(Line::of(Style::DIM, "No agent is running."));
     }
     lines.resize(size.rows, Line::default());
+    lines
+}
+
+/// As much of it as fits.
+fn answer(asked: &Asked, size: Size) -> Vec<Line> {
+    let (style, text) = match &asked.answer {
+        Some(Ok(answer)) => (Style::PLAIN, answer.text()),
+        Some(Err(error)) => (Style::BAD, error.message.as_str()),
+        None => return Vec::new(),
+    };
+    let mut lines = vec![Line::of(Style::BOLD, "To your question:")];
+    for line in sanitize::lines(text).lines().take(size.rows) {
+        lines.extend(Line::of(style, line.replace('\t', "    ")).wrapped(size.columns.max(1), 0));
+    }
+    if lines.len() > size.rows {
+        lines.truncate(size.rows.saturating_sub(1));
+        lines.push(Line::of(
+            Style::DIM,
+            format!("`{TMT} await {:.12}` prints all of it.", asked.id),
+        ));
+    }
     lines
 }
 

@@ -1,5 +1,6 @@
 //! One agent's row, and the rules for which agents need the person.
 
+use crate::exchange::ending::local_time;
 use crate::json::{Json, Object};
 use crate::mux::Endpoint;
 use crate::peer::status::Activity;
@@ -13,6 +14,8 @@ crate::word_enum! {
         Dialog = "dialog",
         UsageLimit = "usage-limit",
         Circle = "circle",
+        Draft = "draft",
+        Gone = "gone",
         Failed = "failed",
         NoReply = "no-reply",
     }
@@ -30,6 +33,8 @@ pub(crate) struct Row {
     pub(crate) branch: Option<String>,
     /// With its particulars, such as a dialog's question.
     pub(crate) need: Option<(Need, String)>,
+    /// When its usage limit ends, where it has one and says so.
+    pub(crate) resets_at: Option<EpochMs>,
     pub(crate) owes: Vec<Owed>,
     pub(crate) waits_on: Vec<Wait>,
     pub(crate) queued: usize,
@@ -65,7 +70,10 @@ impl Row {
     }
 
     pub(crate) fn state(&self) -> &'static str {
-        self.activity.map_or("resumable", Activity::word)
+        match (&self.need, self.activity) {
+            (Some((Need::UsageLimit, _)), Some(Activity::Idle)) => "limited",
+            (_, activity) => activity.map_or("resumable", Activity::word),
+        }
     }
 
     /// Why it needs the person, as the rest of a sentence that starts with its name.
@@ -75,10 +83,14 @@ impl Row {
             Need::Dialog => "is at a dialog",
             Need::UsageLimit => "hit a usage limit",
             Need::Circle => "is in a circle of waits",
+            Need::Draft => "has unsent text that holds up its queue",
+            Need::Gone => "has ended, and owes an answer",
             Need::Failed => "was stopped before it replied",
             Need::NoReply => "ended its turn without a reply",
         };
-        Some(if detail.is_empty() { what.into() } else { format!("{what}: {detail}") })
+        let until = self.resets_at.map(|at| format!(" until {}", local_time(at)));
+        let what = format!("{what}{}", until.unwrap_or_default());
+        Some(if detail.is_empty() { what } else { format!("{what}: {detail}") })
     }
 
     /// Under [`HEADINGS`].
@@ -120,6 +132,7 @@ impl Row {
             "branch": self.branch.as_ref(),
             "needs": self.need.as_ref().map(|(need, _)| need.word()),
             "reason": self.reason(),
+            "resetsAtMs": self.resets_at,
             "owes": Json::array(self.owes.iter().map(owed)),
             "waitsOn": Json::array(self.awaited()),
             "queued": self.queued,

@@ -1,8 +1,9 @@
 //! The live view. No key of the person's is passed on to a pane, so it cannot answer a dialog.
 
-use super::layout;
+use super::layout::{self, Asked};
 use super::row::Row;
 use crate::error::Result;
+use crate::exchange::ending::Answer;
 use crate::mux::Endpoint;
 use crate::sys::clock::{Deadline, now_ms};
 use crate::tui::{Cursor, Editor, Frame, Input, Key, Line, Mode, Screen, Size, Style};
@@ -18,8 +19,10 @@ pub(crate) trait Team {
     fn rows(&self) -> Result<Vec<Row>>;
     /// Gives whether the view should stay open.
     fn focus(&self, pane: &Endpoint) -> Result<bool>;
-    /// Gives a sentence on what became of the request.
+    /// Gives the request's id.
     fn ask(&self, pane: &Endpoint, message: &str) -> Result<String>;
+    /// The answer, or why there is none. `None` while the request is moving.
+    fn answer(&self, id: &str) -> Option<Result<Answer>>;
 }
 
 struct View<'a> {
@@ -29,6 +32,8 @@ struct View<'a> {
     /// Whom the draft is for, fixed when it was opened, since rows move.
     asking: Option<(String, Endpoint)>,
     editor: Editor,
+    /// The latest request to each agent that was asked from here.
+    asked: Vec<Asked>,
     /// Shown until the next key.
     message: Option<Line>,
     /// Why the rows are out of date.
@@ -37,8 +42,16 @@ struct View<'a> {
 
 pub(crate) fn run(team: &dyn Team) -> Result<()> {
     let (rows, editor) = (team.rows()?, Editor::new(MAX_QUESTION_BYTES));
-    let mut view =
-        View { team, rows, selected: 0, asking: None, editor, message: None, failure: None };
+    let mut view = View {
+        team,
+        rows,
+        selected: 0,
+        asking: None,
+        editor,
+        asked: Vec::new(),
+        message: None,
+        failure: None,
+    };
     let mut screen = Screen::open(Mode::Fullscreen, MAX_QUESTION_BYTES)?;
     let mut due = Deadline::after_ms(REFRESH_MS);
     loop {
@@ -83,6 +96,13 @@ impl View<'_> {
         let nearest = self.selected.min(rows.len().saturating_sub(1));
         self.selected = rows.iter().position(is_selected).unwrap_or(nearest);
         (self.rows, self.failure) = (rows, None);
+        for asked in self.asked.iter_mut().filter(|it| !matches!(it.answer, Some(Ok(_)))) {
+            asked.answer = self.team.answer(&asked.id);
+            if matches!(asked.answer, Some(Ok(_))) && self.asking.is_none() {
+                self.message =
+                    Some(Line::of(Style::GOOD, format!("{} has answered.", asked.label)));
+            }
+        }
     }
 
     /// Gives whether the view stays open.
@@ -131,12 +151,15 @@ impl View<'_> {
 
     /// A draft is kept until it has been sent.
     fn edit(&mut self, key: &Key, columns: usize) {
-        let Some((_, pane)) = &self.asking else { return };
+        let Some((label, pane)) = &self.asking else { return };
         match key {
             Key::Escape | Key::Control('c') => self.asking = None,
             Key::Enter if self.editor.text().trim().is_empty() => {}
             Key::Enter => match self.team.ask(pane, self.editor.text()) {
-                Ok(outcome) => {
+                Ok(id) => {
+                    let outcome = format!("{label} is asked. Its answer will show under its row.");
+                    self.asked.retain(|earlier| earlier.label != *label);
+                    self.asked.push(Asked { label: label.clone(), id, answer: None });
                     self.editor.accept();
                     (self.asking, self.message) = (None, Some(Line::of(Style::GOOD, outcome)));
                 }
@@ -179,7 +202,7 @@ impl View<'_> {
             footer.push(typed(range));
         }
         let above = Size { rows: size.rows.saturating_sub(footer.len()), ..size };
-        let mut rows = layout::body(&self.rows, self.selected, above, now_ms());
+        let mut rows = layout::body(&self.rows, self.selected, &self.asked, above, now_ms());
         rows.extend(footer);
         rows.truncate(size.rows);
         let cursor = before_cursor.map(|after| Cursor { row: rows.len().saturating_sub(1), after });

@@ -2,21 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use super::answers::{self, OUT, Wait};
+use super::answers::{self, KEEP_WAITING, OUT, Wait};
 use super::args::usage;
 use super::body::{FILE, Rules, Source};
 use super::request::{self, DETACH, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET};
 use crate::error::Result;
-use crate::exchange::ask::{self, Question, Style};
-use crate::exchange::id;
-use crate::exchange::wait::Waiter;
+use crate::exchange::ask::{self, Asker, Question};
+use crate::exchange::wait::{self, Waiter};
 use crate::json::Object;
-use crate::mux::{Detail, Pane};
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
+use crate::peer::nearest::Resolved;
 use crate::send::dispatch::When;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -32,7 +32,7 @@ pub(crate) static ASK: Command = Command {
     name: "ask",
     summary: "Ask agents when they are idle, and get each one's answer or the reason for none",
     operands: &[TARGET.repeating(), Operand::optional("MESSAGE")],
-    options: &[&FILE, &STDIN, &NOW, &DETACH, &WAIT, &OUT, &IDENTITY, &NO_PREAMBLE],
+    options: &[&FILE, &STDIN, &NOW, &DETACH, &WAIT, &KEEP_WAITING, &OUT, &IDENTITY, &NO_PREAMBLE],
     run: Some(|args, out| run(args, out).map_err(ask::not_stored)),
     ..Command::BLANK
 };
@@ -40,14 +40,15 @@ pub(crate) static ASK: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let started = Instant::now();
     args.exclusive(&OUT, &DETACH)?;
+    args.exclusive(&KEEP_WAITING, &DETACH)?;
     if !args.has(&STDIN) {
         args.exclusive(&WAIT, &DETACH)?;
     }
     let (targets, source) = operands(args)?;
-    let (given, context) = (args.timeout(&WAIT)?, Context::open()?);
+    let (given, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let (store, settings) = (&context.store, context.settings()?);
     let mut roster = context.roster(Detail::Basic)?;
-    let timeout = given.unwrap_or_else(|| answers::default_timeout(&roster, settings));
+    let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
     resolve(&roster, &targets).map_err(|error| match (&source, targets.last()) {
         (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
@@ -67,23 +68,17 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         roster = context.roster(Detail::Basic)?;
     }
 
-    let (asker, mut questions) = (request::asker(args, &roster)?, Vec::new());
+    let (asker, mut questions) = (Asker::of(&roster, args.text(&IDENTITY)?)?, Vec::new());
     let recipients = resolve(&roster, &targets)?;
     let count = recipients.len();
-    for (target, pane) in recipients {
+    for (target, resolved) in recipients {
+        resolved.echo(resolved.pane.id()).into_iter().for_each(|line| out.stderr_line(line));
         let question = Question {
-            id: id::new(),
-            style: Style::Ask,
             when: if args.has(&NOW) { When::Now } else { When::Idle },
-            asker: &asker,
-            to: roster.recipient(pane),
-            recipient: roster.identity_of(pane),
-            label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
-            message: &message,
             is_last: questions.len() + 1 == count,
             with_preamble: !args.has(&NO_PREAMBLE),
             timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
-            settings,
+            ..Question::new(&roster, resolved.pane, &asker, &message, settings)
         };
         question.check(store)?;
         questions.push((request::about(&question, target), question));
@@ -95,7 +90,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
 
     let names: Vec<(&str, &str)> = questions.iter().map(|(_, it)| (&*it.id, &*it.label)).collect();
-    let mut wait = Wait { store, waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
+    let mut wait = Wait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
+    wait.waiter.keeps_waiting = args.has(&KEEP_WAITING);
     if let ([(about, question)], None) = (&questions[..], directory) {
         let sent = send(store, question, out).map_err(|error| error.context(about.clone()))?;
         return wait.for_one(about.clone(), sent.keys, out);
@@ -124,12 +120,12 @@ fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
 }
 
 /// Each pane once, with the target that first named it.
-fn resolve<'a>(roster: &'a Roster, targets: &[&'a str]) -> Result<Vec<(&'a str, &'a Pane)>> {
-    let mut all: Vec<(&str, &Pane)> = Vec::new();
+fn resolve<'a>(roster: &'a Roster, targets: &[&'a str]) -> Result<Vec<(&'a str, Resolved<'a>)>> {
+    let mut all: Vec<(&str, Resolved)> = Vec::new();
     for target in targets {
-        let pane = roster.resolve_nearest(target)?.pane;
-        if all.iter().all(|(_, it)| it.id() != pane.id()) {
-            all.push((target, pane));
+        let resolved = roster.resolve_nearest(target)?;
+        if all.iter().all(|(_, earlier)| earlier.pane.id() != resolved.pane.id()) {
+            all.push((target, resolved));
         }
     }
     Ok(all)

@@ -1,16 +1,16 @@
 //! `await`: gather the endings of requests that were detached, or whose wait timed out.
 
-use super::answers::{self, OUT, Wait};
+use super::answers::{self, KEEP_WAITING, OUT, Wait};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, result};
 use crate::error::Result;
-use crate::exchange::wait::Waiter;
-use crate::exchange::{self, RESPONSE_ERROR, shown};
+use crate::exchange::wait::{self, Waiter};
+use crate::exchange::{RESPONSE_ERROR, shown};
 use crate::json::Json;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity;
+use crate::peer::{identity, lookup};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -21,14 +21,14 @@ pub(crate) static AWAIT: Command = Command {
     name: "await",
     summary: "Wait for the answers to these requests, or to all of yours that are open",
     operands: &[Operand::optional("REQUEST").repeating()],
-    options: &[&ANY, &WAIT, &OUT, &IDENTITY],
+    options: &[&ANY, &WAIT, &KEEP_WAITING, &OUT, &IDENTITY],
     storage_code: RESPONSE_ERROR,
     run: Some(run),
     ..Command::BLANK
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (timeout, context) = (args.timeout(&WAIT)?, Context::open()?);
+    let (timeout, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let store = &context.store;
     let named = args.operands_from(0)?.into_iter().map(|text| result::request_id(store, text));
     let mut ids = named.collect::<Result<Vec<_>>>()?;
@@ -49,19 +49,20 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     let timeout = match timeout {
         Some(timeout) => timeout,
-        None if exchange::has_open_ask(store, &ids)? => {
+        None if wait::has_unanswered_ask(store, &ids)? => {
             let settings = context.settings()?;
             let roster = context.roster(Detail::Basic);
-            roster.map_or(settings.timeout(), |it| answers::default_timeout(&it, settings))
+            roster.map_or(settings.timeout(), |it| wait::default_timeout(&it, settings))
         }
         None => context.settings()?.timeout(),
     };
     let directory = answers::out_directory(args)?;
 
     signals::catch();
-    let mut waiter = Waiter::for_requests(store, &ids)?;
-    (waiter.any, waiter.is_asker, waiter.fail_if_gone) = (args.has(&ANY), are_own, true);
-    Wait { store, waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
+    let mut waiter = Waiter::for_requests(store, &context.invocation, &ids, are_own)?;
+    (waiter.any, waiter.keeps_waiting) = (args.has(&ANY), args.has(&KEEP_WAITING));
+    waiter.fail_if_gone = true;
+    Wait { waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
         one_was_named,
         directory,
         out,
@@ -71,11 +72,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 fn own_open_requests(args: &Args, context: &Context) -> Result<Vec<String>> {
     let store = &context.store;
     if let Some(name) = args.text(&IDENTITY)? {
-        let identity = store.read(|tx| identity::require(tx, name))?;
-        return shown::open_requests(store, Some(&identity), None);
+        let identity = store.read(|tx| lookup::identity(tx, &context.invocation, name))?;
+        return shown::left_to_gather(store, Some(&identity), None);
     }
     let roster = context.roster(Detail::Basic)?;
     let caller =
         roster.caller().map_err(|error| identity::required(error, "request ids or --identity"))?;
-    shown::open_requests(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
+    shown::left_to_gather(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
 }

@@ -22,7 +22,7 @@ pub(crate) static CANCEL: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let id = result::request_id(&context.store, args.operand(0)?)?;
     let roster = context.roster_in_pane().ok();
     let caller = roster.as_ref().and_then(|it| it.caller().ok()).map(|it| &it.pane.endpoint);
@@ -37,7 +37,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let document = object! {
         "status": "cancelled",
         "requestId": &id,
-        "pane": request.endpoint.pane(),
+        "pane": request.to.pane.pane(),
         "delivered": was_delivered,
         "interrupted": was_interrupted,
     };

@@ -32,7 +32,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let capture = Extent::History(lines);
     let roster = context.roster_with_capture(target, capture)?;
     let pane = roster.resolve(target)?;
-    super::warn_outside_tmux(pane, out);
+    super::warn_outside_tmux(&roster, pane, out);
     let output = roster.capture(pane, capture)?.text;
     if output.len() > MAX_BYTES {
         return Err(ERROR.error("The capture is over the limit of 4 MiB. Ask for fewer lines."));

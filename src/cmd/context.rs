@@ -5,10 +5,9 @@ use std::cell::OnceCell;
 use super::args::Args;
 use crate::config::Settings;
 use crate::error::Result;
-use crate::exchange::watch;
+use crate::exchange::helpers::{self, Chores};
 use crate::mux::{Detail, Extent};
 use crate::peer::{Invocation, Roster};
-use crate::send::helper;
 use crate::store::Store;
 
 /// Nothing is read or run until a verb asks for it. Taking a roster also restarts missing helpers.
@@ -74,10 +73,10 @@ impl Context {
         detail: Detail,
         capture: Option<(&str, Extent)>,
     ) -> Result<Roster<'_>> {
-        let due = OnceCell::new();
-        let find_due = || _ = due.set(watch::needing_helpers(&self.store));
-        let roster = Roster::with(&self.store, &self.invocation, detail, capture, &find_due)?;
-        due.get().into_iter().flatten().for_each(|to| helper::ensure(&self.store, to));
+        let chores = OnceCell::new();
+        let find_chores = || _ = chores.set(Chores::read(&self.store));
+        let roster = Roster::with(&self.store, &self.invocation, detail, capture, &find_chores)?;
+        chores.get().into_iter().for_each(|chores| chores.run(&self.store));
         Ok(roster)
     }
 }
@@ -85,5 +84,5 @@ impl Context {
 /// Starts the helper of each pane that has work and none running, for the price of one indexed
 /// read. A verb that sends or waits without taking a roster calls this itself.
 pub(crate) fn restart_helpers(store: &Store) {
-    watch::restart_helpers(store);
+    helpers::restart(store);
 }

@@ -2,7 +2,8 @@
 
 use super::args::usage;
 use super::table::{Command, Opt};
-use super::{Args, Context, TARGET, board_rows};
+use super::{Args, Context, TARGET};
+use crate::board::gather;
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::{self, Detail, Pane};
@@ -26,7 +27,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if target.is_some() == args.has(&NEXT) {
         return Err(usage("focus needs either a TARGET or --next."));
     }
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let roster = context.roster(Detail::Basic)?;
     let pane = match target {
         Some(target) => Some(roster.resolve(target)?),
@@ -46,11 +47,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 /// The one after the pane that the person is looking at, in the order of `status`.
 fn next<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
-    let rows = board_rows::gather(roster, false)?;
+    let rows = gather::rows(roster, false)?;
     let in_need: Vec<_> =
         rows.iter().filter(|it| it.need.is_some()).flat_map(|it| &it.pane).collect();
     let Some(first) = in_need.first() else { return Ok(None) };
-    let current = mux::current().focused()?;
+    let current = roster.invocation.mux().focused()?;
     let after = in_need.iter().skip_while(|it| Some(it.pane()) != current).nth(1);
     Ok(roster.snapshot.at(after.unwrap_or(first)))
 }

@@ -14,6 +14,7 @@ use crate::json::Object;
 use crate::mux::Pane;
 use crate::object;
 use crate::output::Output;
+use crate::peer::Roster;
 use crate::send::outcome::{Accepted, Sent};
 
 pub(crate) const TARGET: Operand = Operand::required("TARGET").completing(Complete::Target);
@@ -24,8 +25,8 @@ static WHEN_IDLE: Opt =
     Opt::flag("when-idle", "Hold the message until the pane is idle, for up to 30 minutes");
 
 /// Outside tmux, nothing else shows on which server a pane was found.
-fn warn_outside_tmux(pane: &Pane, out: &mut Output) {
-    if std::env::var_os("TMUX").is_none_or(|it| it.is_empty()) && !crate::mux::is_server_chosen() {
+fn warn_outside_tmux(roster: &Roster, pane: &Pane, out: &mut Output) {
+    if roster.invocation.access().is_default_server() {
         out.warn(format!("Not inside tmux, so using the server at {}.", pane.endpoint.socket()));
     }
 }
@@ -107,7 +108,6 @@ pub(crate) static NAMING: Group = Group {
     ],
 };
 
-mod board_rows;
 pub(crate) mod check;
 mod explain;
 mod focus;

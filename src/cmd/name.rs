@@ -10,11 +10,9 @@ use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::address::is_pane_shaped;
-use crate::peer::identity::binding::Binding;
 use crate::peer::identity::{IDENTITY_ERROR, Name, binding, name};
-use crate::peer::{Roster, caller, liveness, record, remember};
+use crate::peer::{Roster, record, remember};
 use crate::program::TMT;
-use crate::store::Tx;
 use crate::text::shell_word;
 
 const LEGACY_ADD_ORDER: Code = Code::failure("LEGACY_ADD_ORDER");
@@ -34,9 +32,10 @@ pub(crate) static NAME: Command = Command {
 };
 
 fn name(args: &Args, out: &mut Output) -> Result<()> {
-    caller::require_variables()
+    args.invocation
+        .claim()
         .map_err(|error| error.and(format!("From outside, `{TMT} add` names a pane.")))?;
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let roster = context.roster(Detail::Basic)?;
     bind(&roster, roster.caller()?.pane, args.operand(0)?, declared_agent(args)?, out)
 }
@@ -56,7 +55,7 @@ pub(crate) static ADD: Command = Command {
 
 fn add(args: &Args, out: &mut Output) -> Result<()> {
     let (pane, name) = (args.operand(0)?, args.operand(1)?);
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     context.settings()?;
     if is_pane_shaped(name::trim(name)) && !is_pane_shaped(name::trim(pane)) {
         let swapped = format!("{TMT} add {} {}", shell_word(name), shell_word(pane));
@@ -65,7 +64,7 @@ fn add(args: &Args, out: &mut Output) -> Result<()> {
     }
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve_address(name::trim(pane))?;
-    super::warn_outside_tmux(pane, out);
+    super::warn_outside_tmux(&roster, pane, out);
     bind(&roster, pane, name, declared_agent(args)?, out)
 }
 
@@ -89,14 +88,10 @@ fn bind(
     declared: Option<&'static Agent>,
     out: &mut Output,
 ) -> Result<()> {
-    let (store, agent) = (roster.store, liveness::agent_in(&pane.endpoint));
+    let store = roster.store;
     let name = Name::parse(&roster.full_name(&Name::parse(name)?.display)?)?;
-    let follow = |tx: &Tx, binding: &Binding| rebind::follow_name(tx, binding, agent);
-    let binding = binding::bind(store, &pane.endpoint, &name, follow)?;
-    // The pane may have kept its name while its agent was started again.
-    if agent.is_some() && store.read(|tx| rebind::has_orphans(tx, &binding))? {
-        store.write(|tx| follow(tx, &binding))?;
-    }
+    let binding = binding::bind(store, &pane.endpoint, &name, |_, _| Ok(()))?;
+    rebind::follow_name(store, &binding)?;
     remember::refresh(store, &roster.snapshot, pane, &binding.identity);
     super::restart_helpers(store);
     let name = binding.identity.name;

@@ -4,15 +4,15 @@ use super::args::usage;
 use super::table::{Command, Operand};
 use super::{Args, Context, TARGET};
 use crate::error::Result;
-use crate::exchange::watch::{self, Watch};
-use crate::exchange::{Request, id, shown};
+use crate::exchange::watch::RequestWatch;
+use crate::exchange::{queued, shown};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::send::message::Kind;
-use crate::send::outbox::{self, Destination, Entry};
-use crate::send::worker;
+use crate::send::entry::{Destination, Entry};
+use crate::send::obstacle::WaitsFor;
+use crate::send::{outbox, worker};
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -37,7 +37,7 @@ static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let pane = match args.optional_operand(0)? {
         Some(target) => Some(context.roster(Detail::Basic)?.resolve(target)?.endpoint.clone()),
         None => {
@@ -45,24 +45,29 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
             None
         }
     };
-    let entries = context.store.read(|tx| outbox::list(tx, pane.as_ref(), HISTORY))?;
-    out.either(object! { "entries": Json::array(entries.iter().map(to_json)) }, |out| {
+    let entries = context.store.read(|tx| {
+        let entries = outbox::list(tx, pane.as_ref(), HISTORY, now_ms())?.into_iter();
+        entries.map(|entry| Ok((WaitsFor::of(tx, &entry)?, entry))).collect::<Result<Vec<_>>>()
+    })?;
+    let documents = entries.iter().map(|(waits_for, entry)| to_json(entry, *waits_for));
+    out.either(object! { "entries": Json::array(documents) }, |out| {
         if entries.is_empty() {
             return out.info("Nothing is queued.");
         }
-        let rows = entries.iter().map(|it| {
+        let rows = entries.iter().map(|(waits_for, entry)| {
             [
-                it.id.clone(),
-                it.kind.word().into(),
-                it.sender.clone().unwrap_or_default(),
-                it.recipient.clone(),
-                it.state.word().into(),
-                duration::age(it.queued_at, now_ms()),
-                it.summary.clone(),
+                entry.id.clone(),
+                entry.kind.word().into(),
+                entry.sender.clone().unwrap_or_default(),
+                entry.recipient.clone(),
+                entry.state.word().into(),
+                waits_for.map_or("", WaitsFor::word).into(),
+                duration::age(entry.queued_at, now_ms()),
+                entry.summary.clone(),
             ]
         });
-        out.table(["ID", "KIND", "FROM", "TO", "STATE", "AGE", "MESSAGE"], rows);
-        for Entry { id, reason, .. } in &entries {
+        out.table(["ID", "KIND", "FROM", "TO", "STATE", "FOR", "AGE", "MESSAGE"], rows);
+        for (_, Entry { id, reason, .. }) in &entries {
             reason.iter().for_each(|reason| out.info(format!("{id}: {reason}")));
         }
     });
@@ -79,14 +84,9 @@ static CANCEL: Command = Command {
 
 fn cancel(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
-    let entry =
-        outbox::cancel(&store, &id::resolve(&store, args.operand(0)?)?, watch::HOOKS.observe)?;
-    if let (Kind::Talk, Some(id)) = (entry.kind, &entry.subject)
-        && let Some(request) = store.read(|tx| Request::find(tx, id, now_ms()))?
-    {
-        shown::skip_notice(&store, &request);
-    }
-    out.either(object! { "status": "cancelled", "entry": to_json(&entry) }, |out| {
+    let caller = shown::calling_pane(&store, &args.invocation);
+    let entry = queued::cancel(&store, args.operand(0)?, caller.as_ref())?;
+    out.either(object! { "status": "cancelled", "entry": to_json(&entry, None) }, |out| {
         out.success(format!("Entry {} cancelled; it was never sent", entry.id));
     });
     Ok(())
@@ -103,15 +103,16 @@ static DELIVER: Command = Command {
 
 fn deliver(args: &Args, _: &mut Output) -> Result<()> {
     let to = Destination::parse(args.operand(0)?).ok_or_else(|| usage("That is no endpoint."))?;
-    worker::run(&Store::locate()?, &to, &watch::HOOKS, Watch::default())
+    worker::run(&Store::locate()?, &to, &queued::HOOKS, &mut RequestWatch::default())
 }
 
-fn to_json(entry: &Entry) -> Object {
+fn to_json(entry: &Entry, waits_for: Option<WaitsFor>) -> Object {
     object! {
         "id": &entry.id,
         "kind": entry.kind,
         "state": entry.state,
-        "reason": entry.reason.as_ref(),
+        "waitsFor": waits_for,
+        "reason": entry.reason.as_ref().map(ToString::to_string),
         "from": entry.sender.as_ref(),
         "to": &entry.recipient,
         "pane": entry.route.to.pane().map(|it| it.pane()),
@@ -121,5 +122,5 @@ fn to_json(entry: &Entry) -> Object {
         "expiresAtMs": entry.expires_at(),
         "settledAtMs": entry.settled_at,
     }
-    .with_some("requestId", if entry.kind == Kind::Talk { entry.subject.as_ref() } else { None })
+    .with_some("requestId", entry.request_id())
 }

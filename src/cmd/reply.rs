@@ -4,11 +4,10 @@ use super::body::{FILE, Rules, STDIN, Source};
 use super::table::{Command, Operand, Opt};
 use super::{Args, result};
 use crate::error::{Code, Result};
-use crate::exchange::reply::{Accepted, MAX_BODY_BYTES, Purpose, Reply};
+use crate::exchange::reply::{MAX_BODY_BYTES, Purpose, Reply};
 use crate::exchange::{RESPONSE_ERROR, Receipt};
 use crate::object;
 use crate::output::Output;
-use crate::peer::caller;
 use crate::store::Store;
 
 const BODY: Rules = Rules {
@@ -55,27 +54,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         request_id: id.into(),
         receipt: Receipt::parse(receipt, id)?,
         body: source.read(rules)?,
-        thread: caller::codex_thread(),
+        thread: args.invocation.codex_thread(),
     };
-    let bytes = reply.body.len();
-    let outcome = |status| {
-        let kind = Some(purpose).filter(|it| *it != Purpose::Answer);
-        object! { "status": status, "requestId": id, "bodyBytes": bytes }.with_some("kind", kind)
-    };
-    match reply.submit(&store)? {
-        Accepted::Submitted(at) => {
-            out.either(outcome("submitted").with("submittedAtMs", at), |out| {
-                out.success(format!("{noun} {id} submitted ({bytes} bytes)"));
-            })
-        }
-        Accepted::Spooled => {
-            let note = "The store is read-only here, so the reply waits in a temporary file until its sender \
-                        looks for it. It is not yet safe from a reboot. Do not send it again.";
-            out.either(outcome("spooled").with("note", note), |out| {
-                out.success(format!("{noun} {id} spooled ({bytes} bytes)"));
-                out.info(note);
-            });
-        }
-    }
+    let (submitted_at, bytes) = (reply.submit(&store)?, reply.body.len());
+    let document = object! { "status": "submitted", "requestId": id, "bodyBytes": bytes }
+        .with_some("kind", Some(purpose).filter(|it| *it != Purpose::Answer))
+        .with("submittedAtMs", submitted_at);
+    out.either(document, |out| out.success(format!("{noun} {id} submitted ({bytes} bytes)")));
     Ok(())
 }

@@ -1,14 +1,12 @@
 //! What `talk` and `ask` share in making a request.
 
 use super::table::Opt;
-use super::{Args, IDENTITY};
 use crate::error::Result;
-use crate::exchange::ask::{Asker, Question};
+use crate::exchange::ask::Question;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::peer::identity::{self, Identity};
+use crate::peer::identity::Identity;
 use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -23,19 +21,6 @@ pub(crate) struct Sent {
     /// The JSON keys of its delivery.
     pub(crate) keys: Object,
     pub(crate) deadline: Deadline,
-}
-
-pub(crate) fn asker<'a>(args: &Args, roster: &'a Roster) -> Result<Asker<'a>> {
-    let (identity, caller) = match args.text(&IDENTITY)? {
-        Some(name) => {
-            (Some(roster.store.read(|tx| identity::require(tx, name))?), roster.caller().ok())
-        }
-        None => {
-            let caller = roster.caller_if_any()?;
-            (caller.as_ref().and_then(|it| roster.identity_of(it.pane)).cloned(), caller)
-        }
-    };
-    Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
 }
 
 /// The keys that tie every outcome to its request.

@@ -6,7 +6,7 @@ use super::table::{Command, Operand};
 use crate::error::Result;
 use crate::exchange::reply::Response;
 use crate::exchange::{
-    self, Mark, RESPONSE_ERROR, RESPONSE_NOT_AVAILABLE, Request, State, id, shown,
+    self, Delivery, Outcome, RESPONSE_ERROR, RESPONSE_NOT_AVAILABLE, Request, State, id, shown,
 };
 use crate::object;
 use crate::output::Output;
@@ -36,16 +36,18 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 object! { "status": "completed", "requestId": id }.and(response.to_json());
             out.either(document, |out| out.body(&response.body));
             if request.will_be_noticed() && out.flush_stream()? {
-                shown::skip_notice(&store, &request);
+                shown::skip_notice(&store, &args.invocation, &request);
             }
             return Ok(());
         }
         Some((None, it)) if it.submitted_at.is_some() => "It has expired. Ask again.".into(),
-        Some((None, it)) if it.state == State::Unsent => {
+        Some((None, it)) if it.delivery == Delivery::Unsent => {
             "It was never delivered. Ask again.".into()
         }
-        Some((None, it)) if it.mark == Some(Mark::Cancelled) => "It was cancelled.".into(),
-        Some((None, it)) if it.mark.is_some_and(|mark| mark != Mark::Blocked) => {
+        Some((None, it)) if it.state == State::Ended(Outcome::Cancelled) => {
+            "It was cancelled.".into()
+        }
+        Some((None, it)) if matches!(it.state, State::Ended(_)) => {
             format!("It ended without a reply; `{TMT} await {id}` says how.")
         }
         Some((None, it)) => exchange::explain_spooled(&store, &it)

@@ -1,19 +1,18 @@
 //! `status`: every agent, with those that need the person first.
 
 use super::table::{Command, Opt};
-use super::{Args, Context, board_rows};
+use super::{Args, Context};
 use crate::board::row::{HEADINGS, Row};
-use crate::board::{bar, view};
+use crate::board::{bar, gather, view};
 use crate::error::Result;
-use crate::exchange::ask::{Asker, Question, Style};
-use crate::exchange::id;
+use crate::exchange::ask::{Asker, Question};
+use crate::exchange::ending::{self, Answer};
 use crate::json::Json;
 use crate::mux::{self, Detail, Endpoint};
 use crate::object;
 use crate::output::Output;
-use crate::peer::{PANE_NOT_FOUND, caller};
+use crate::peer::PANE_NOT_FOUND;
 use crate::program::TMT;
-use crate::send::dispatch::When;
 use crate::sys::clock::now_ms;
 use crate::sys::{detach, spawn};
 use crate::text::sanitize;
@@ -34,7 +33,7 @@ pub(crate) static STATUS: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&WATCH, &LINE)?;
     args.exclusive(&WATCH, &super::table::JSON)?;
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     if args.has(&WATCH) {
         if !tui::is_available() {
             return Err(TERMINAL_REQUIRED
@@ -42,7 +41,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         return view::run(&Live(context));
     }
-    let rows = board_rows::gather(&context.roster(Detail::Basic)?, true)?;
+    let rows = gather::rows(&context.roster(Detail::Basic)?, true)?;
     if args.has(&LINE) {
         let line = bar::line(&rows);
         out.either(object! { "line": &line }, |out| out.line(&line));
@@ -72,13 +71,13 @@ struct Live(Context);
 
 impl view::Team for Live {
     fn rows(&self) -> Result<Vec<Row>> {
-        board_rows::gather(&self.0.roster(Detail::Basic)?, false)
+        gather::rows(&self.0.roster(Detail::Basic)?, false)
     }
 
     /// A popup has no pane, and would cover the one that it went to.
     fn focus(&self, pane: &Endpoint) -> Result<bool> {
         mux::of(pane).focus(pane)?;
-        Ok(caller::require_variables().is_ok())
+        Ok(self.0.invocation.claim().is_ok())
     }
 
     fn ask(&self, pane: &Endpoint, message: &str) -> Result<String> {
@@ -88,22 +87,14 @@ impl view::Team for Live {
         let roster = self.0.roster(Detail::Basic)?;
         let gone = || PANE_NOT_FOUND.error("That pane has closed, so nothing was sent.");
         let pane = roster.snapshot.at(pane).ok_or_else(gone)?;
-        let question = Question {
-            id: id::new(),
-            style: Style::Ask,
-            when: When::Idle,
-            asker: &Asker { identity: None, pane: None },
-            to: roster.recipient(pane),
-            recipient: roster.identity_of(pane),
-            label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
-            message,
-            is_last: false,
-            with_preamble: true,
-            timeout: None,
-            settings: self.0.settings()?,
-        };
+        let asker = Asker { identity: None, pane: None };
+        let question = Question::new(&roster, pane, &asker, message, self.0.settings()?);
         question.check(&self.0.store)?;
-        let status = question.send(&self.0.store)?.0.word();
-        Ok(format!("Request for {} {status}. `{TMT} log` will show the answer.", question.label))
+        question.send(&self.0.store)?;
+        Ok(question.id)
+    }
+
+    fn answer(&self, id: &str) -> Option<Result<Answer>> {
+        ending::current(&self.0.store, id)
     }
 }

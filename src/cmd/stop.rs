@@ -3,6 +3,7 @@
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, starting};
 use crate::error::Result;
+use crate::exchange::{self, rebind};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
@@ -35,7 +36,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     agents.retain(|agent| named.iter().any(|it| it.key == agent.identity.key));
     let stopped = stop::stop(&roster, &agents, args.has(&FORCE))?;
     if args.has(&FORGET) && stopped.iter().all(|it| it.error.is_none()) {
-        store.write(|tx| named.iter().try_for_each(|it| stop::forget(tx, it)))?;
+        exchange::write(store, |writer| {
+            named.iter().try_for_each(|identity| {
+                stop::forget(writer.tx, identity)?;
+                rebind::forget(writer, identity)
+            })
+        })?;
     }
     let absent: Vec<&String> =
         named.iter().map(|it| &it.name).filter(|it| roster.named_exactly(it).is_none()).collect();

@@ -29,7 +29,7 @@ pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
         RESPONSE_NOT_AVAILABLE
             .error(format!("There is no reply to {id} to hand off. `{TMT} await {id}` says why."))
     })?;
-    Ok(Some(StoredAnswer { request: id, body: response.body, by, pane: request.endpoint }))
+    Ok(Some(StoredAnswer { request: id, body: response.body, by, pane: request.to.pane }))
 }
 
 /// The requests that these turns replied to, and whose answers are still stored.

@@ -9,8 +9,8 @@ use super::request::{self, DETACH, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, WHEN_IDLE};
 use crate::error::{INTERRUPTED, Result};
-use crate::exchange::ask::{self, Question, Style};
-use crate::exchange::id;
+use crate::exchange::Policy;
+use crate::exchange::ask::{self, Asker, Question};
 use crate::exchange::wait::Waiter;
 use crate::mux::Detail;
 use crate::output::Output;
@@ -57,26 +57,23 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Err(usage("--delay must be at most 2147483647ms."));
     }
     let source = Source::choose(args, args.raw_operand(1), &Rules::MESSAGE)?;
-    let context = Context::open()?;
+    let context = Context::of(args)?;
     let settings = context.settings()?;
     let message = source.read(&Rules::MESSAGE)?;
 
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve(target)?;
-    super::warn_outside_tmux(pane, out);
+    super::warn_outside_tmux(&roster, pane, out);
+    let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
     let question = Question {
-        id: id::new(),
-        style: Style::Talk { notify: args.has(&NOTIFY) },
+        policy: Policy::Talk,
+        notifies: args.has(&NOTIFY),
         when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
-        asker: &request::asker(args, &roster)?,
-        to: roster.recipient(pane),
-        recipient: roster.identity_of(pane),
         label: roster.label(pane),
-        message: &message,
         is_last: true,
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
-        settings,
+        ..Question::new(&roster, pane, &asker, &message, settings)
     };
     signals::catch();
     if !delay.is_zero() && !poll::sleep(Deadline::after(delay)) {
@@ -107,5 +104,5 @@ fn send_and_wait(
     let mut waiter = Waiter::for_sender(store, &[(&question.id, &question.label)])?;
     waiter.fail_if_gone = args.has(&FAIL_IF_GONE);
     let sent = request::send(store, question, out)?;
-    Wait { store, waiter, timeout, deadline: sent.deadline }.for_one(about, sent.keys, out)
+    Wait { waiter, timeout, deadline: sent.deadline }.for_one(about, sent.keys, out)
 }

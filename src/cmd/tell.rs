@@ -8,12 +8,10 @@ use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
-use crate::peer::record;
-use crate::peer::{Roster, caller};
+use crate::peer::{Roster, record};
 use crate::program::TMT;
-use crate::send::dispatch::{self, When};
-use crate::send::message::Person;
-use crate::send::message::{Kind, Message};
+use crate::send::dispatch::{Dispatch, When};
+use crate::send::message::{Kind, Message, Person};
 use crate::send::outcome::Accepted;
 use crate::send::person;
 use crate::sys::signals;
@@ -30,11 +28,11 @@ pub(crate) static TELL: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let source = Source::choose(args, args.words_from(1), &Rules::MESSAGE)?;
-    let (message, context) = (source.read(&Rules::MESSAGE)?, Context::open()?);
+    let (message, context) = (source.read(&Rules::MESSAGE)?, Context::of(args)?);
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve(args.operand(0)?)?;
     let Some(own) = own_pane(&roster)? else {
-        super::warn_outside_tmux(pane, out);
+        super::warn_outside_tmux(&roster, pane, out);
         let letter = Letter { from: "outside tmux".into(), message, to_reply: String::new() };
         return letter.send(&context, &roster, pane, args, out);
     };
@@ -48,7 +46,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 /// `None` outside tmux.
 fn own_pane<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
-    if caller::require_variables().is_err() {
+    if roster.invocation.claim().is_err() {
         return Ok(None);
     }
     Ok(Some(roster.caller()?.pane))
@@ -102,7 +100,12 @@ impl Letter {
             return Ok(());
         }
         let when = if args.has(&WHEN_IDLE) { When::Later } else { When::Now };
-        let mut accepted = dispatch::send(store, &roster.recipient(pane), when, settings, message)
+        let recipient = roster.recipient(pane);
+        let dispatch = Dispatch::new(store, &recipient, when, settings);
+        // If it is held, it follows its agent through a restart.
+        let named = roster.identity_of(pane).filter(|_| dispatch.occupant.agent().is_some());
+        let mut accepted = dispatch
+            .send(Message { identity: named.map(|it| it.key), ..message })
             .map_err(|failure| Error::from(failure).context(about.clone()))?;
         let delivery = super::report_delivery(&mut accepted, out);
         out.either(about.with("status", accepted.word()).and(delivery), |out| match accepted {

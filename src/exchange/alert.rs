@@ -1,15 +1,21 @@
-//! Telling the person that a watched request is blocked or has failed.
+//! Telling the person that an agent is stalled, or that a request has failed.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::Command;
 
-use super::ending::Ending;
-use super::{Mark, Request};
+use super::ending;
+use super::request::{Request, Text};
+use super::state::{Outcome, State};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::json::Json;
+use crate::mux::Endpoint;
 use crate::program::TMT;
-use crate::store::{Store, helper_log};
+use crate::send::obstacle::{Obstacle, ObstacleKind};
+use crate::send::outbox;
+use crate::store::{Store, Tx, helper_log};
+use crate::sys::clock::now_ms;
 use crate::sys::detach;
 use crate::text::{first_line, sanitize};
 use crate::{mux, object};
@@ -17,32 +23,83 @@ use crate::{mux, object};
 /// The event must fit in a pipe that nobody reads yet.
 const MAX_TEXT_CHARS: usize = 300;
 
-/// A failure here is logged, and never holds up the request.
-pub(super) fn raise(store: &Store, request: &Request, ending: &Ending) {
-    let (event, cause, text) = match ending {
-        Ending::Answered(_) | Ending::Expired | Ending::Marked(Mark::Cancelled, _) => return,
-        Ending::Marked(Mark::Blocked, text) => ("blocked", "dialog", text),
-        Ending::Marked(mark, text) => ("failed", mark.word(), text),
-        Ending::NotDelivered(reason) => ("failed", "not-delivered", reason),
-    };
-    let announced = announce(store, request, event, cause, &first_line(text, MAX_TEXT_CHARS));
+struct Alert {
+    is_block: bool,
+    cause: &'static str,
+    text: String,
+    request_id: Option<String>,
+    from: Option<String>,
+    to: String,
+}
+
+/// For a request that has failed, or whose agent has ended.
+pub(super) fn of_request(store: &Store, request: &Request) {
+    raise(store, &request.to.pane, |tx| {
+        let text = match request.state {
+            State::Ended(Outcome::NotDelivered) => ending::why_undelivered(tx, request)?,
+            _ => request.text(tx, Text::Detail, now_ms())?.unwrap_or_default(),
+        };
+        Ok(Alert {
+            is_block: false,
+            cause: ending::cause_word(request.state),
+            text,
+            request_id: Some(request.id.clone()),
+            from: request.sender(tx)?,
+            to: request.addressee(tx)?,
+        })
+    });
+}
+
+/// One for all that an obstacle holds up. It names the running request, or else the next entry.
+pub(super) fn of_obstacle(
+    store: &Store,
+    pane: &Endpoint,
+    obstacle: &Obstacle,
+    running: Option<&Request>,
+) {
+    raise(store, pane, |tx| {
+        let (request_id, from, to) = match (running, outbox::next_for(tx, pane, 1)?.pop()) {
+            (Some(request), _) => {
+                (Some(request.id.clone()), request.sender(tx)?, request.addressee(tx)?)
+            }
+            (None, Some(entry)) => {
+                (entry.request_id().map(String::from), entry.sender, entry.recipient)
+            }
+            (None, None) => (None, None, pane.pane().to_string()),
+        };
+        let (cause, text) = (obstacle.kind.word(), obstacle.text.clone());
+        Ok(Alert {
+            is_block: obstacle.kind != ObstacleKind::UsageLimit,
+            cause,
+            text,
+            request_id,
+            from,
+            to,
+        })
+    });
+}
+
+/// A failure here is logged, and never holds up a request.
+fn raise(store: &Store, pane: &Endpoint, read: impl FnOnce(&Tx) -> Result<Alert>) {
+    let announced = store.read(read).and_then(|alert| announce(store, pane, alert));
     let _ = helper_log::recorded(store.home(), "notify", announced);
 }
 
-fn announce(store: &Store, request: &Request, event: &str, cause: &str, text: &str) -> Result<()> {
-    let (from, to) = store.read(|tx| Ok((request.sender(tx)?, request.addressee(tx)?)))?;
-    let what = if event == "blocked" { "is blocked" } else { "has failed" };
-    let message = sanitize::line(format!("a request to {to} {what} ({cause}). {text}").trim_end());
-    let pane = &request.endpoint;
+fn announce(store: &Store, pane: &Endpoint, alert: Alert) -> Result<()> {
+    let Alert { is_block, cause, text, request_id, from, to } = alert;
+    let (event, what) = if is_block { ("blocked", "is blocked") } else { ("failed", "has failed") };
+    let noun = if request_id.is_some() { "request" } else { "message" };
+    let text = first_line(&text, MAX_TEXT_CHARS);
+    let message = sanitize::line(format!("a {noun} to {to} {what} ({cause}). {text}").trim_end());
     // Its server may be what has gone.
     let _ = mux::of(pane).notify(pane, TMT, &message);
 
-    let argv = Settings::load(store.home())?.notify_command();
+    let argv = Settings::for_directory(store.home(), Path::new("/"))?.notify_command();
     let Some((program, arguments)) = argv.split_first() else { return Ok(()) };
     let document = object! {
         "event": event,
         "cause": cause,
-        "requestId": &request.id,
+        "requestId": request_id,
         "from": from,
         "to": to,
         "pane": pane.pane(),

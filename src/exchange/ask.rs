@@ -3,35 +3,32 @@
 
 use std::time::Duration;
 
-use super::recipient::was_just_sent_to;
-use super::request::{ATTEMPT_MS, HOLD_MS};
-use super::{Receipt, Request, State, Text, frame, spool, topic, waits, watch};
-use crate::agent::{self, Occupant, codex};
+use super::ending::{CANCELLED, RECIPIENT_GONE};
+use super::life::{Event, Unsent};
+use super::request::{ATTEMPT_MS, Address, HOLD_MS, Request};
+use super::state::{Flag, Policy, State};
+use super::writer::Writer;
+use super::{Receipt, frame, helpers, id, spool, topic, waits};
+use crate::agent::{self, Agent, Occupant};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
-use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
+use crate::mux::{Endpoint, Pane, RECONCILIATION_FAILED, Recipient};
 use crate::peer::identity::{Identity, profile};
 use crate::peer::status::Activity;
-use crate::peer::{PANE_NOT_FOUND, liveness, record};
+use crate::peer::watch::may_not_have_begun;
+use crate::peer::{PANE_NOT_FOUND, Roster, liveness, lookup, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
+use crate::send::helper::Wakes;
 use crate::send::message::{Kind, LIFETIME_MS, Message};
-use crate::send::outcome::{AGENT_EXITED, Accepted, NOT_AT_AGENT, Undelivered};
-use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
+use crate::send::outcome::{self, Accepted, Undelivered};
+use crate::send::{entry, outbox};
+use crate::store::{Home, STORAGE_ERROR, Store, Tx, doorbell};
 use crate::sys::clock::{Deadline, EpochMs, millis, now_ms};
-use crate::sys::files;
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
 pub(crate) const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Style {
-    /// Only a reply completes it.
-    Talk { notify: bool },
-    /// It is watched, and every way in which it can end is reported.
-    Ask,
-}
 
 /// Who is asking.
 #[derive(Clone)]
@@ -40,9 +37,29 @@ pub(crate) struct Asker<'a> {
     pub(crate) pane: Option<&'a Endpoint>,
 }
 
+impl<'a> Asker<'a> {
+    /// The caller, under this identity if one is named.
+    pub(crate) fn of(roster: &'a Roster, name: Option<&str>) -> Result<Asker<'a>> {
+        let (identity, caller) = match name {
+            Some(name) => {
+                let identity =
+                    roster.store.read(|tx| lookup::identity(tx, roster.invocation, name))?;
+                (Some(identity), roster.caller().ok())
+            }
+            None => {
+                let caller = roster.caller_if_any()?;
+                (caller.as_ref().and_then(|it| roster.identity_of(it.pane)).cloned(), caller)
+            }
+        };
+        Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
+    }
+}
+
 pub(crate) struct Question<'a> {
     pub(crate) id: String,
-    pub(crate) style: Style,
+    pub(crate) policy: Policy,
+    /// An asker that is an agent is brought the news that no wait prints.
+    pub(crate) notifies: bool,
     pub(crate) when: When,
     pub(crate) asker: &'a Asker<'a>,
     pub(crate) to: Recipient,
@@ -58,7 +75,32 @@ pub(crate) struct Question<'a> {
     pub(crate) settings: &'a Settings,
 }
 
-impl Question<'_> {
+impl<'a> Question<'a> {
+    /// A detached `ask`, which is typed when its recipient is idle.
+    pub(crate) fn new(
+        roster: &'a Roster,
+        pane: &'a Pane,
+        asker: &'a Asker<'a>,
+        message: &'a str,
+        settings: &'a Settings,
+    ) -> Question<'a> {
+        Question {
+            id: id::new(),
+            policy: Policy::Ask,
+            notifies: true,
+            when: When::Idle,
+            asker,
+            to: roster.recipient(pane),
+            recipient: roster.identity_of(pane),
+            label: roster.name_of(pane).map_or(pane.id().to_string(), String::from),
+            message,
+            with_preamble: true,
+            is_last: false,
+            timeout: None,
+            settings,
+        }
+    }
+
     /// Refuses an `ask` that could never be answered.
     pub(crate) fn check(&self, store: &Store) -> Result<()> {
         let (pane, label) = (&self.to.endpoint, &self.label);
@@ -69,79 +111,108 @@ impl Question<'_> {
                 .error(message)
                 .and(format!("See `{TMT} panes` for the others.")));
         }
-        if agent::in_pane(pane.pane_pid()) != Occupant::Shell {
-            return Ok(());
+        match agent::in_pane(pane.pane_pid()) {
+            Occupant::Shell => Err(outcome::at_shell(store.home(), pane)),
+            occupant => frame::check(self.agent_type(store.home(), &occupant), self.message),
         }
-        let had_agent = record::notes(store.home(), pane).agent.is_some();
-        Err(if had_agent { AGENT_EXITED } else { NOT_AT_AGENT }.error(format!(
-            "{label} is at a shell prompt, which would run the request. Nothing was sent. \
-             Start an agent there, or find one with `{TMT} panes`."
-        )))
     }
 
     /// Also gives the deadline of the wait, whose clock starts at the send.
     pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
+        let progress = |tx: &Tx, state| self.report_typing(Writer::new(tx, store.home()), state);
         let mut dispatch = Dispatch::new(store, &self.to, self.when, self.settings);
-        dispatch.observer = Some(watch::HOOKS.observe);
+        dispatch.progress = Some(&progress);
         dispatch.is_last = self.is_last;
         dispatch.lock_wait = self.timeout.unwrap_or(dispatch.lock_wait);
         let mut warnings = self.warnings(store, &dispatch.occupant);
-        // Any other program is idle only once its screen has been still for a while.
-        let must_wait = self.when == When::Idle
-            && (dispatch.occupant.agent().is_none() || was_just_sent_to(store, &self.to.endpoint)?);
-        let asker = self.agent_to_notify();
-        let (mut deadline, mut topics) = (Deadline::Never, vec![topic::ANY.to_owned()]);
+        let (asker, pane) = (self.agent_to_notify(), &self.to.endpoint);
+        let (mut deadline, mut wakes) = (Deadline::Never, Wakes::default());
         let _ = spool::commit_waiting(store);
 
-        let outcome = dispatch.send_with(|tx, now, start| {
-            super::upkeep(store, tx, now)?;
+        let outcome = dispatch.send_with(|tx, _, start| {
+            let mut writer = Writer::new(tx, store.home());
+            super::upkeep(&mut writer)?;
             let waiting_asker = self.check_circle(store, tx, &mut warnings)?;
+            // Any other program is idle only once its screen has been still for a while.
+            let must_wait = (self.when, *start) == (When::Idle, Start::Typing)
+                && (dispatch.occupant.agent().is_none()
+                    || may_be_mid_turn(tx, store.home(), pane)?);
             if must_wait || waiting_asker.is_some() {
                 *start = Start::Held;
             }
-            topics.extend(waiting_asker.iter().flat_map(|it| topic::all_of(&it.id)));
-            let state = if *start == Start::Typing { State::Sending } else { State::Prepared };
-            let message = self.prepare(store, tx, &dispatch.occupant, asker, state, now)?;
+            let message = self.prepare(&mut writer, &dispatch.occupant, asker, *start)?;
+            wakes = writer.wakes;
+            wakes
+                .topics
+                .extend(waiting_asker.iter().flat_map(|request| topic::all_of(&request.id)));
             deadline = Deadline::after(self.timeout.unwrap_or_default());
             Ok(message)
         });
-        let is_watched = self.style == Style::Ask || asker.is_some();
+        let is_watched = self.is_ask() || asker.is_some() || dispatch.occupant.agent().is_some();
         match &outcome {
-            Ok(Accepted::Queued(_)) => drop(doorbell::ring(store.home(), &topics)),
+            Ok(Accepted::Queued(_)) => wakes.topics.push(topic::ANY.into()),
             Ok(Accepted::Sent(_)) if self.timeout.is_some() => {}
             Ok(Accepted::Sent(_)) | Err(Undelivered::Uncertain(_)) if is_watched => {
-                watch::hand_to_helper(store, &self.to.endpoint)
+                helpers::hand_over(store, pane)
             }
             _ => {}
         }
+        wakes.send(store);
         let mut accepted = outcome.map_err(|failure| self.explain(failure))?;
         accepted.warnings().extend(warnings);
         Ok((accepted, deadline))
     }
 
+    /// Records how far its own sender's typing has got.
+    fn report_typing(&self, mut writer: Writer, state: entry::State) -> Result<Wakes> {
+        let event = match state {
+            entry::State::Sending => Event::Typing,
+            entry::State::Delivered => Event::Typed { is_sure: true },
+            entry::State::Uncertain => Event::Typed { is_sure: false },
+            entry::State::Waiting => Event::Requeued,
+            _ => Event::Unsent(Unsent::Refused),
+        };
+        let request = writer.report_to(&self.id, event)?;
+        if state == entry::State::Sending && request.is_none_or(|it| it.state != State::Typing) {
+            return Err(
+                CANCELLED.error(format!("{} was withdrawn before it could be typed.", self.id))
+            );
+        }
+        // Our own wait reads the store before it sleeps.
+        writer.wakes.topics.retain(|rung| *rung != topic::sender(&self.id));
+        Ok(writer.wakes)
+    }
+
+    fn is_ask(&self) -> bool {
+        self.policy == Policy::Ask
+    }
+
+    /// One that runs elsewhere, as over ssh, is known only from its screen or its name.
+    fn agent_type(&self, home: &Home, occupant: &Occupant) -> Option<&'static Agent> {
+        occupant.agent().map(|it| it.agent).or_else(|| record::notes(home, &self.to.endpoint).agent)
+    }
+
     /// A notice is typed, so only an agent gets one.
     pub(crate) fn agent_to_notify(&self) -> Option<Instance> {
-        match self.style {
-            Style::Talk { notify: false } => None,
-            Style::Talk { notify: true } | Style::Ask => liveness::agent_in(self.asker.pane?),
-        }
+        liveness::agent_in(self.asker.pane.filter(|_| self.notifies)?)
     }
 
     fn warnings(&self, store: &Store, occupant: &Occupant) -> Vec<String> {
         let (mut warnings, label) = (Vec::new(), &self.label);
-        if self.style != Style::Ask && self.message.contains('!') {
+        if !self.is_ask() && self.message.contains('!') {
             warnings.push(format!(
                 "Each ! in the message was changed to ！ (U+FF01). `{TMT} ask` sends text exactly."
             ));
         }
         if self.when == When::Now
-            && occupant.agent().is_some_and(|it| *it.agent == codex::AGENT)
-            && super::look_at(store, &self.to.endpoint)
+            && let Some(running) = occupant.agent().filter(|it| it.agent.enter_aborts_response)
+            && super::summary::look_at(store, &self.to.endpoint)
                 .is_some_and(|it| it.activity == Activity::Working)
         {
             warnings.push(format!(
-                "{label} is a Codex that was working, and may drop the response that it was \
-                 writing. `{TMT} ask` waits until it is idle."
+                "{label} is a {} that was working, and may drop the response that it was \
+                 writing. `{TMT} ask` waits until it is idle.",
+                running.agent.product
             ));
         }
         warnings
@@ -165,13 +236,13 @@ impl Question<'_> {
             }
             return Ok(None);
         }
-        if !is_waiting && self.style != Style::Ask {
+        if !is_waiting && !self.is_ask() {
             return Ok(None);
         }
         let Some(mut circle) = waits::circle(tx, store.home(), origin, &self.to.endpoint)? else {
             return Ok(None);
         };
-        if matches!(&circle[..], [only] if only.is_ask) {
+        if matches!(&circle[..], [only] if only.is_ask()) {
             return Ok(circle.pop());
         }
         if !is_waiting {
@@ -179,7 +250,7 @@ impl Question<'_> {
         }
         let names = waits::describe_circle(tx, &circle)?;
         let refusal = waits::circle_error(names);
-        if self.style == Style::Ask {
+        if self.is_ask() {
             return Err(refusal.suggest(format!(
                 "Nothing was sent. Answer what `{TMT} pending` lists first, or ask with --detach."
             )));
@@ -191,67 +262,62 @@ impl Question<'_> {
     /// Stores the request, and gives its message.
     fn prepare(
         &self,
-        store: &Store,
-        tx: &Tx,
+        writer: &mut Writer,
         occupant: &Occupant,
         asker: Option<Instance>,
-        state: State,
-        now: EpochMs,
+        start: Start,
     ) -> Result<Message<'static>> {
+        let (tx, now) = (writer.tx, writer.now);
         let slot = match self.recipient {
             Some(recipient) if self.with_preamble => {
                 profile::reserve_slot(tx, recipient, self.settings.preamble_every())?
             }
             _ => None,
         };
-        let is_ask = self.style == Style::Ask;
+        let state = match start {
+            Start::Typing => State::Typing,
+            Start::AwaitingLock => State::AwaitingLock,
+            Start::Held => State::Held,
+        };
+        let to = Address {
+            identity: self.recipient.map(|it| it.key),
+            pane: self.to.endpoint.clone(),
+            agent: occupant.agent().map(|it| it.instance()),
+        };
         let sender_stays = self.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
-        let grace = if self.timeout.is_some() { watch::GRACE_MS } else { 0 };
         let mut request = Request {
             receipt: Receipt::new(&self.id).as_str().into(),
-            recipient: self.recipient.map(|it| it.key),
-            originator: self.asker.identity.as_ref().map(|it| it.key),
-            origin: self.asker.pane.cloned(),
-            agent: occupant.agent().map(|it| it.instance()),
-            holds_slot: slot.is_some(),
+            policy: self.policy,
             retention: self.settings.retention_days() * DAY_MS,
+            parent: self
+                .asker
+                .pane
+                .filter(|_| asker.is_some())
+                .map_or(Ok(None), |pane| running_at(tx, pane))?,
+            agent_type: self.agent_type(writer.home, occupant).map(|it| it.name.into()),
+            from: Address {
+                identity: self.asker.identity.as_ref().map(|it| it.key),
+                pane: self.asker.pane.cloned(),
+                agent: asker,
+            },
             attempt_ends_at: now + ATTEMPT_MS.max(millis(sender_stays) + 1000),
-            prompt_bytes: Some(self.message.len() as i64),
-            is_ask,
-            asker,
-            watch_at: if is_ask || asker.is_some() { Some(now + grace) } else { None },
-            ..Request::new(&self.id, &self.to.endpoint, state, now)
+            ..Request::new(&self.id, to, state, now)
         };
-        request.revise(tx)?;
-        request.insert(tx)?;
-        request.put_text(tx, Text::Prompt, self.message)?;
+        request.flags.set(Flag::HoldsSlot, slot.is_some());
+        writer.create(&mut request, self.message)?;
 
         let pane = self.asker.pane.map(|it| it.pane().to_string());
         let sender = self.asker.identity.as_ref().map(|it| it.name.clone()).or(pane);
         let preamble = slot.and_then(|slot| slot.preamble);
-        // One that runs elsewhere, as over ssh, is known only from its screen or its name.
-        let agent = || {
-            occupant
-                .agent()
-                .map(|it| it.agent)
-                .or_else(|| record::notes(store.home(), &self.to.endpoint).agent)
-        };
-        let text = if !is_ask {
-            frame::for_talk(&request, preamble.as_deref(), self.message, sender.as_deref())
-        } else if frame::arrives_exactly(self.message, agent()) {
-            frame::for_ask(&request, preamble.as_deref(), self.message, sender.as_deref())
-        } else {
-            let path = frame::file_path(store.home(), &self.id);
-            files::replace_private(&path, self.message.as_bytes())
-                .map_err(|error| STORAGE_ERROR.cannot("write", &path, error))?;
-            let pointer = frame::pointer_to_file(store.home(), &self.id, self.message.len());
-            frame::for_ask(&request, preamble.as_deref(), &pointer, sender.as_deref())
-        };
+        let frame =
+            frame::Frame { preamble: preamble.as_deref(), ..request.frame(sender.as_deref()) };
+        let text =
+            if self.is_ask() { frame.for_ask(self.message) } else { frame.for_talk(self.message) };
         Ok(Message {
             sender,
+            identity: request.to.identity.filter(|_| self.is_ask()),
             subject: Some(request.id),
-            lifetime_ms: if is_ask { HOLD_MS } else { LIFETIME_MS },
-            no_shell: is_ask,
+            lifetime_ms: if self.is_ask() { HOLD_MS } else { LIFETIME_MS },
             ..Message::new(Kind::Talk, self.label.clone(), text).summarised_by(self.message)
         })
     }
@@ -259,8 +325,8 @@ impl Question<'_> {
     fn explain(&self, failure: Undelivered) -> Error {
         match failure {
             // tmux-team's codes for a recipient that went away between being found and the paste.
-            Undelivered::Unsent(error) if error.code == PANE_NOT_FOUND => match self.style {
-                Style::Ask => error.recode(super::ending::RECIPIENT_GONE),
+            Undelivered::Unsent(error) if error.code == PANE_NOT_FOUND => match self.policy {
+                Policy::Ask => error.recode(RECIPIENT_GONE),
                 _ if self.recipient.is_some() => error.recode(RECONCILIATION_FAILED),
                 _ => error.recode(REQUEST_STATE_ERROR).suggest(format!("See `{TMT} panes`.")),
             },
@@ -270,6 +336,32 @@ impl Question<'_> {
                 not_stored(error).and(format!("The request is {}.", self.id))
             }
         }
+    }
+}
+
+/// The key of the `ask` whose turn the agent in this pane is in.
+fn running_at(tx: &Tx, pane: &Endpoint) -> Result<Option<i64>> {
+    let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+        AND state IN ('typing', 'working', 'blocked') AND policy = 'ask' AND turn_at IS NOT NULL
+        ORDER BY turn_at DESC";
+    tx.value(sql, &[pane])
+}
+
+/// Whether one look cannot show that a pane is free: an `ask` there has no known ending yet, or a
+/// message is so recent that the agent may not have begun. An answered request does not count.
+pub(super) fn may_be_mid_turn(tx: &Tx, home: &Home, pane: &Endpoint) -> Result<bool> {
+    let sql = "SELECT max(policy = 'ask'), max(turn_at) FROM requests WHERE submitted_at IS NULL
+        AND endpoint = ? AND state IN ('typing', 'working', 'usage-limit')";
+    let open = tx.one(sql, &[pane], &|row| Ok((row.get(0)?, row.get(1)?)))?;
+    let (has_ask, typed_at): (Option<bool>, Option<EpochMs>) = open.unwrap_or_default();
+    let now = now_ms();
+    let is_recent = |at| may_not_have_begun(at, now);
+    if has_ask == Some(true) || typed_at.is_some_and(is_recent) {
+        return Ok(true);
+    }
+    match record::notes(home, pane).last_send.filter(|&at| is_recent(at)) {
+        Some(at) => outbox::was_told_since(tx, pane, at),
+        None => Ok(false),
     }
 }
 
@@ -288,14 +380,14 @@ pub(crate) fn not_stored(error: Error) -> Error {
 
 /// The oldest request to this pane on which another `talk` is waiting now.
 pub(crate) fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
-    let topics = doorbell::awaited(store.home(), |it| it.ends_with(topic::ASKER));
+    let topics = doorbell::awaited(store.home(), |it| it.ends_with(topic::SENDER));
     if topics.is_empty() {
         return Ok(None);
     }
     store.read(|tx| {
         let (now, mut requests) = (now_ms(), Vec::new());
-        for id in topics.iter().filter_map(|it| it.strip_suffix(topic::ASKER)) {
-            requests.extend(Request::find(tx, id, now)?.filter(|it| it.endpoint == *pane));
+        for id in topics.iter().filter_map(|it| it.strip_suffix(topic::SENDER)) {
+            requests.extend(Request::find(tx, id, now)?.filter(|it| it.to.pane == *pane));
         }
         Ok(requests.into_iter().min_by_key(|it| it.key).map(|it| it.id))
     })

@@ -3,7 +3,9 @@
 //! Each identity counts revisions. A request takes one when it is made and another at its reply,
 //! and it needs attention until its current revision is acknowledged.
 
-use super::{Request, Text};
+use super::life::Event;
+use super::request::{Request, Text};
+use super::writer::Writer;
 use crate::error::{Code, Result};
 use crate::json::Object;
 use crate::object;
@@ -89,7 +91,7 @@ impl Exchange {
             "requestId": &request.id,
             "recipientIdentityId": self.recipient_id.as_ref(),
             "preparedAtMs": request.prepared_at,
-            "delivery": request.state,
+            "delivery": request.delivery,
             "final": reply,
             "revision": request.revision,
             "acknowledged": self.acknowledged,
@@ -140,12 +142,12 @@ pub(crate) fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Resu
 
 /// Whether this changed anything.
 pub(crate) fn acknowledge(
-    tx: &Tx,
+    writer: &mut Writer,
     identity: &Identity,
     id: &str,
     revision: i64,
-    now: EpochMs,
 ) -> Result<bool> {
+    let (tx, now) = (writer.tx, writer.now);
     let mut request = own_request(tx, identity, id, now)?;
     if request.revision != revision {
         return Err(X_REVISION_CONFLICT.error(format!(
@@ -156,8 +158,7 @@ pub(crate) fn acknowledge(
     if request.is_acknowledged(watermark(tx, identity)?) {
         return Ok(false);
     }
-    request.acknowledged_revision = revision;
-    request.save(tx).map(|()| true)
+    writer.report(&mut request, Event::Acknowledged(revision)).map(|_| true)
 }
 
 /// Gives the revision that it reached.
@@ -169,7 +170,7 @@ pub(crate) fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
 }
 
 fn own_request(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Request> {
-    Request::find(tx, id, now)?.filter(|it| it.originator == Some(identity.key)).ok_or_else(|| {
-        X_NOT_FOUND.error(format!("'{}' has no exchange {id}. See `{TMT} x`.", identity.name))
-    })
+    Request::find(tx, id, now)?.filter(|it| it.from.identity == Some(identity.key)).ok_or_else(
+        || X_NOT_FOUND.error(format!("'{}' has no exchange {id}. See `{TMT} x`.", identity.name)),
+    )
 }

@@ -1,21 +1,17 @@
-//! How a request has ended: with its reply, or with the reason that there is none.
-//!
-//! Only a reply is final for good. Any other ending is a *mark* on the request, which a late reply
-//! outranks, unless the mark is a cancel.
+//! A request's state as its asker is told it: the answer, or the reason that there is none.
 
-use super::request::Mark;
-use super::{RESPONSE_NOT_AVAILABLE, Request, State, Text, topic};
+use super::RESPONSE_NOT_AVAILABLE;
+use super::request::{Request, Text};
+use super::state::{Outcome, Stall, State};
 use crate::error::{Code, Error, Result};
 use crate::json::Object;
-use crate::mux::Endpoint;
 use crate::object;
-use crate::peer::liveness::Gone;
 use crate::program::TMT;
-use crate::send::outbox;
 use crate::send::outcome::{self, Stage};
-use crate::store::Tx;
-use crate::sys::clock::EpochMs;
-use crate::text::first_line;
+use crate::send::{obstacle, outbox};
+use crate::store::{Store, Tx};
+use crate::sys::clock::{EpochMs, local_offset_ms};
+use crate::text::{first_line, timestamp};
 
 pub(crate) const RECIPIENT_BLOCKED: Code = Code::conflict("RECIPIENT_BLOCKED");
 pub(crate) const RECIPIENT_FAILED: Code = Code::failure("RECIPIENT_FAILED");
@@ -27,18 +23,9 @@ const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
 /// How much of a cause goes into a message. JSON has all of it.
 const MAX_QUOTED_CHARS: usize = 2000;
 
-pub(crate) enum Ending {
-    Answered(Answer),
-    /// With the mark's text: a dialog's question, or the recipient's or the agent's own words.
-    Marked(Mark, String),
-    /// With the reason.
-    NotDelivered(String),
-    Expired,
-}
-
 pub(crate) enum Answer {
     Replied(Response),
-    /// The final text of the turn that the request opened.
+    /// The final text of the request's last turn.
     Captured(String),
 }
 
@@ -79,141 +66,186 @@ impl Answer {
     }
 }
 
-impl Ending {
-    /// A request's current ending. `None` while it is open.
-    pub(crate) fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Ending>> {
-        if let Some(response) = Response::of(tx, request, now)? {
-            return Ok(Some(Ending::Answered(Answer::Replied(response))));
+/// The answer, or the error that tells of a stall or an ending. `None` while the request is moving.
+/// `who` is its recipient's name.
+pub(super) fn of(
+    tx: &Tx,
+    request: &Request,
+    who: &str,
+    now: EpochMs,
+) -> Result<Option<Result<Answer>>> {
+    let id = &request.id;
+    let expired = || RESPONSE_NOT_AVAILABLE.error(format!("{id} has expired. Ask again."));
+    let detail = || request.text(tx, Text::Detail, now);
+    Ok(Some(match request.state {
+        State::Ended(Outcome::Replied) => {
+            Response::of(tx, request, now)?.map(Answer::Replied).ok_or_else(expired)
         }
-        if request.submitted_at.is_some() || now >= request.accepts_reply_until() {
-            return Ok(Some(Ending::Expired));
+        State::Ended(Outcome::Captured) => detail()?.map(Answer::Captured).ok_or_else(expired),
+        State::Ended(Outcome::Expired) => Err(expired()),
+        State::Ended(Outcome::NotDelivered) => Err(NOT_DELIVERED
+            .error(format!("{id} was never delivered, so it is safe to send again."))
+            .and(why_undelivered(tx, request)?)),
+        State::Ended(outcome) => {
+            Err(of_failure(request, who, outcome, &detail()?.unwrap_or_default()))
         }
-        Ok(match request.mark {
-            None | Some(Mark::Blocked) if request.state == State::Unsent => {
-                Some(Ending::undelivered(tx, request)?)
-            }
-            None => None,
-            Some(mark) => Some(match (mark, request.text(tx, Text::Mark, now)?) {
-                (Mark::Captured, Some(text)) => Ending::Answered(Answer::Captured(text)),
-                (Mark::Captured, None) => Ending::Expired,
-                (mark, text) => Ending::Marked(mark, text.unwrap_or_default()),
-            }),
-        })
-    }
-
-    fn undelivered(tx: &Tx, request: &Request) -> Result<Ending> {
-        let reason = match outbox::of_request(tx, &request.id)? {
-            Some(entry) => entry.reason.unwrap_or(format!("It was {}.", entry.state.word())),
-            None => format!("See `{TMT} x log`."),
-        };
-        if request.is_ask && [outbox::PANE_GONE, outbox::AGENT_GONE].contains(&reason.as_str()) {
-            let gone = if reason == outbox::PANE_GONE { Gone::Pane } else { Gone::Agent };
-            return Ok(Ending::Marked(Mark::Gone, describe_gone(gone, &request.endpoint)));
+        _ if !request.is_open(now) => Err(expired()),
+        State::Stalled(stall) => {
+            let resets_at = obstacle::at(tx, &request.to.pane)?.and_then(|it| it.resets_at);
+            Err(of_stall(request, who, stall, &detail()?.unwrap_or_default(), resets_at))
         }
-        Ok(Ending::NotDelivered(reason))
-    }
+        _ => return Ok(None),
+    }))
+}
 
-    /// A block passes when the dialog is answered.
-    pub(crate) fn is_final(&self) -> bool {
-        !matches!(self, Ending::Marked(Mark::Blocked, _))
-    }
+/// The same for a request by its id, as it stands now. A store that fails gives its own error.
+pub(crate) fn current(store: &Store, id: &str) -> Option<Result<Answer>> {
+    let read = super::read(store, |tx, now| match Request::find(tx, id, now)? {
+        Some(request) => of(tx, &request, &request.addressee(tx)?, now),
+        None => Ok(None),
+    });
+    read.unwrap_or_else(|error| Some(Err(error)))
+}
 
-    /// Whether the asker of this request has been shown this ending of it.
-    pub(super) fn was_shown(&self, request: &Request) -> bool {
-        if self.is_final() { request.shown } else { request.block_shown }
-    }
+pub(super) fn why_undelivered(tx: &Tx, request: &Request) -> Result<String> {
+    Ok(match outbox::of_request(tx, &request.id)? {
+        Some(entry) => match entry.reason {
+            Some(reason) => reason.to_string(),
+            None => format!("It was {}.", entry.state.word()),
+        },
+        None => format!("See `{TMT} x log`."),
+    })
+}
 
-    /// The answer, or the error that says why there is none. `who` is the recipient's name.
-    pub(crate) fn into_answer(self, request: &Request, who: &str) -> Result<Answer> {
-        let id = &request.id;
-        Err(match self {
-            Ending::Answered(answer) => return Ok(answer),
-            Ending::Marked(mark, text) => explain(mark, &text, request, who),
-            Ending::NotDelivered(reason) => NOT_DELIVERED
-                .error(format!("{id} was never delivered, so it is safe to send again."))
-                .and(reason),
-            Ending::Expired => {
-                RESPONSE_NOT_AVAILABLE.error(format!("{id} has expired. Ask again."))
-            }
-        })
+fn of_stall(
+    request: &Request,
+    who: &str,
+    stall: Stall,
+    text: &str,
+    resets_at: Option<EpochMs>,
+) -> Error {
+    let (id, pane, quoted) = (&request.id, request.to.pane.pane(), quote(text));
+    let blocked = |problem: String, cause: &str| {
+        RECIPIENT_BLOCKED
+            .error(format!(
+                "{problem} The request stays open: then `{TMT} await {id}` goes on waiting."
+            ))
+            .detail("question", text)
+            .detail("pane", pane)
+            .detail("cause", cause)
+    };
+    match stall {
+        Stall::Dialog => blocked(
+            format!(
+                "{who} is stopped at a dialog{quoted} A person must answer it, in pane {pane}; an \
+                 agent must tell its user, and never answer it."
+            ),
+            "dialog",
+        ),
+        Stall::Draft => blocked(
+            format!(
+                "{who} has unsent text in its composer, so nothing can be typed there. A person \
+                 must send or clear it, in pane {pane}; an agent must tell its user."
+            ),
+            "draft",
+        ),
+        Stall::UsageLimit => {
+            let when = match resets_at {
+                Some(at) => format!("when the limit resets, at {}", local_time(at)),
+                None => "when the limit has passed".into(),
+            };
+            let error = RECIPIENT_FAILED
+                .error(format!(
+                    "{who} hit a usage limit{quoted} The request goes on {when}, unless it is \
+                     cancelled. `{TMT} await {id} --keep-waiting` waits for that; run \
+                     `{TMT} cancel {id}` before you ask another agent."
+                ))
+                .detail("cause", stall)
+                .detail("text", text);
+            resets_at.into_iter().fold(error, |error, at| error.detail("resetsAtMs", at))
+        }
+        Stall::Down => gone(request, who),
     }
 }
 
-pub(super) fn explain(mark: Mark, text: &str, request: &Request, who: &str) -> Error {
-    let (id, pane) = (&request.id, request.endpoint.pane());
-    let quoted = match text.trim() {
+fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Error {
+    let (id, pane, quoted) = (&request.id, request.to.pane.pane(), quote(text));
+    let failed = |what: &str, next_step: &str| {
+        RECIPIENT_FAILED
+            .error(format!("{who} {what} {id}{quoted} {next_step}"))
+            .detail("cause", cause_word(request.state))
+            .detail("text", text)
+    };
+    let ask_again = "Ask another agent, or ask again later.";
+    match outcome {
+        Outcome::UsageLimit => failed("hit a usage limit on", ask_again),
+        Outcome::ApiError => failed("was stopped by an API error on", ask_again),
+        Outcome::Interrupted => failed("was interrupted on", "Ask your user why."),
+        Outcome::Reported => failed("reports that it failed at", ask_again),
+        Outcome::Gone => gone(request, who),
+        Outcome::Cancelled => {
+            CANCELLED.error(format!("{id} was cancelled, so no answer will come."))
+        }
+        Outcome::NeverArrived => outcome::uncertain(
+            pane,
+            Stage::Unknown,
+            format!(
+                "{id} never appeared in the conversation of {who}, which is not working on it. A \
+                 message can be dropped when it comes just after a new conversation has begun."
+            ),
+        ),
+        _ if request.delivery != super::Delivery::Sent => outcome::uncertain(
+            pane,
+            Stage::Unknown,
+            format!("{who} has not replied to {id}, and is not working."),
+        ),
+        _ => failed(
+            "ended its turn without a reply to",
+            &format!("No transcript has its answer; `{TMT} check {pane}` shows its screen."),
+        ),
+    }
+}
+
+pub(super) fn gone(request: &Request, who: &str) -> Error {
+    let (id, pane) = (&request.id, request.to.pane.pane());
+    let next_step = if matches!(request.state, State::Ended(_)) || request.to.identity.is_none() {
+        "Nobody will take it up, so ask another agent.".into()
+    } else {
+        format!(
+            "It goes on when `{TMT} resume` brings that agent back; run `{TMT} cancel {id}` before \
+             you ask another."
+        )
+    };
+    RECIPIENT_GONE
+        .error(format!(
+            "The recipient is gone: {who}, in pane {pane}, has ended without replying to {id}."
+        ))
+        .and(next_step)
+}
+
+/// The word for a stall or a failure in errors and alerts.
+pub(super) fn cause_word(state: State) -> &'static str {
+    match state {
+        State::Stalled(Stall::Dialog) => "dialog",
+        State::Stalled(Stall::Down) => Outcome::Gone.word(),
+        State::Ended(Outcome::UsageLimit) => Stall::UsageLimit.word(),
+        State::Ended(Outcome::NotDelivered) => "not-delivered",
+        state => state.word(),
+    }
+}
+
+/// Such as `2026-12-30 17:00`.
+pub(crate) fn local_time(at: EpochMs) -> String {
+    timestamp::iso(at + local_offset_ms(at)).replace('T', " ").chars().take(16).collect()
+}
+
+/// The end of a sentence: a full stop, with the text before it if there is one.
+pub(super) fn quote(text: &str) -> String {
+    match text.trim() {
         "" => ".".into(),
         text if text.chars().count() > MAX_QUOTED_CHARS => {
             format!(": \"{}\".", first_line(&text.replace('\n', " "), MAX_QUOTED_CHARS))
         }
         text => format!(": \"{text}\"."),
-    };
-    let failed = |what: String, next_step: &str| {
-        RECIPIENT_FAILED
-            .error(format!("{who} {what}{quoted} {next_step}"))
-            .detail("cause", mark)
-            .detail("text", text)
-    };
-    let ask_again = "Ask another agent, or ask again later.";
-    match mark {
-        Mark::Blocked => RECIPIENT_BLOCKED
-            .error(format!(
-                "{who} is stopped at a dialog{quoted} A person must answer it, in pane {pane}; an \
-                 agent must tell its user, and never answer it. The request stays open: once the dialog has gone, \
-                 `{TMT} await {id}` goes on waiting."
-            ))
-            .detail("question", text)
-            .detail("pane", pane),
-        Mark::UsageLimit => failed(format!("hit a usage limit on {id}"), ask_again),
-        Mark::ApiError => failed(format!("was stopped by an API error on {id}"), ask_again),
-        Mark::Interrupted => failed(format!("was interrupted on {id}"), "Ask your user why."),
-        Mark::Reported => failed(format!("reports that it failed at {id}"), ask_again),
-        Mark::NoReply if request.state != State::Sent => outcome::uncertain(
-            pane,
-            Stage::Unknown,
-            format!("{who} has not replied to {id}, and is not working."),
-        ),
-        Mark::NoReply | Mark::Captured => failed(
-            format!("ended its turn without a reply to {id}, and no transcript has its answer"),
-            &format!("`{TMT} check {pane}` shows its screen."),
-        ),
-        Mark::Gone => RECIPIENT_GONE.error(format!(
-            "{text} without replying to {id}. Ask another agent, or bring this one back with `{TMT} resume`."
-        )),
-        Mark::Cancelled => CANCELLED.error(format!("{id} was cancelled, so no answer will come.")),
     }
-}
-
-/// The start of a sentence.
-pub(crate) fn describe_gone(gone: Gone, pane: &Endpoint) -> String {
-    match gone {
-        Gone::Pane => format!("The recipient is gone: pane {} has ended", pane.pane()),
-        Gone::Agent => {
-            format!("The recipient is gone: the agent in pane {} has exited", pane.pane())
-        }
-    }
-}
-
-/// Puts a mark on an unanswered request, and gives the topics to ring. What the helper infers never
-/// replaces a final mark, and nothing replaces a cancel.
-pub(super) fn mark(
-    tx: &Tx,
-    request: &mut Request,
-    mark: Mark,
-    text: &str,
-    now: EpochMs,
-) -> Result<Vec<String>> {
-    let may_replace = match request.mark {
-        None | Some(Mark::Blocked) => true,
-        Some(Mark::Cancelled) => false,
-        Some(_) => matches!(mark, Mark::Reported | Mark::Cancelled),
-    };
-    if request.submitted_at.is_some() || !may_replace {
-        return Ok(Vec::new());
-    }
-    (request.mark, request.marked_at) = (Some(mark), Some(now));
-    request.reopen(now);
-    request.put_text(tx, Text::Mark, text)?;
-    request.save(tx)?;
-    Ok(topic::with_helper(request))
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Mark, Request, State, Text, topic};
+use super::request::{Request, Text};
+use super::state::{Delivery, News, Outcome, Stall, State};
+use super::{ending, topic};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;
@@ -27,14 +29,19 @@ pub(crate) struct Line {
 }
 
 fn standing(request: &Request, now: EpochMs) -> &'static str {
-    match request.state {
-        _ if request.submitted_at.is_some() => "answered",
-        State::Unsent => "unsent",
-        _ if request.mark.is_some() => request.mark.map_or("", Mark::word),
-        _ if now >= request.accepts_reply_until() => "expired",
-        State::Prepared => "queued",
-        State::Sending | State::Sent => "waiting",
-        State::Uncertain => "uncertain",
+    match (request.state, request.delivery) {
+        (State::Ended(Outcome::Replied), _) => "answered",
+        (_, Delivery::Unsent) => "unsent",
+        (State::Ended(Outcome::NeverArrived), _) => "uncertain",
+        (State::Ended(_), _) => ending::cause_word(request.state),
+        _ if !request.is_open(now) => "expired",
+        (State::Stalled(Stall::Dialog | Stall::Draft), _) => "blocked",
+        (State::Stalled(Stall::UsageLimit), _) => Stall::UsageLimit.word(),
+        // Whether or not its agent is down, it may still be typed.
+        (_, Delivery::Prepared) => "queued",
+        (State::Stalled(Stall::Down), _) if request.is_followed() => Outcome::Gone.word(),
+        (_, Delivery::Uncertain) => "uncertain",
+        _ => "waiting",
     }
 }
 
@@ -63,24 +70,20 @@ pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
     })
 }
 
-/// Whether its asker still lacks an answer that may come.
-pub(crate) fn is_open(request: &Request, now: EpochMs) -> bool {
-    match request.mark {
-        Some(Mark::Captured) if request.shown => false,
-        None | Some(Mark::Blocked) if request.state == State::Prepared => {
-            now < request.attempt_ends_at
-        }
-        _ => request.is_owed(now),
-    }
+/// Whether its asker still lacks an answer that may come: it is open, or a late reply is wanted.
+pub(crate) fn lacks_answer(request: &Request, now: EpochMs) -> bool {
+    let has_text = request.state == State::Ended(Outcome::Captured)
+        && (request.news == News::Shown || super::frame::answers_in_chat(request.agent()));
+    request.is_open(now) || (request.is_owed(now) && !has_text)
 }
 
-/// The open requests to a pane, oldest first.
+/// The requests to a pane that lack an answer, oldest first.
 pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
-    let clauses = "WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
+    let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
     open_among(tx, Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?, now)
 }
 
-/// The open requests to a name, oldest first.
+/// The same for a name, oldest first.
 pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<Line>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND recipient = ?
         ORDER BY key DESC LIMIT ?";
@@ -88,7 +91,7 @@ pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<
 }
 
 fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<Line>> {
-    all.into_iter().rev().filter(|it| is_open(it, now)).map(|it| line(tx, it, now)).collect()
+    all.into_iter().rev().filter(|it| lacks_answer(it, now)).map(|it| line(tx, it, now)).collect()
 }
 
 /// The latest requests, oldest first: all, or those from or to an identity or a pane's id.
@@ -109,7 +112,7 @@ pub(crate) fn latest(
     // Which are open is decided here, so SQL cannot count them.
     let mut all =
         Request::select(tx, &clauses, &[&now, &name, &if only_open { -1 } else { limit }])?;
-    all.retain(|it| !only_open || is_open(it, now));
+    all.retain(|it| !only_open || lacks_answer(it, now));
     all.into_iter().take(limit as usize).rev().map(|it| line(tx, it, now)).collect()
 }
 
@@ -154,7 +157,7 @@ impl<'a> Follower<'a> {
 
     fn note(&mut self, request: &Request, standing: &'static str) {
         self.last_key = self.last_key.max(request.key);
-        if request.submitted_at.is_some() || request.state == State::Unsent {
+        if request.submitted_at.is_some() || request.delivery == Delivery::Unsent {
             self.open.remove(&request.key);
         } else {
             self.open.insert(request.key, standing);

@@ -1,8 +1,12 @@
 //! What a pane has been asked and has not answered.
 
-use super::{Request, Text};
+use super::life::Event;
+use super::request::{Request, Text};
+use super::state::Flag;
+use super::{RESPONSE_NOT_AVAILABLE, Receipt, frame, reply};
 use crate::error::Result;
 use crate::mux::Endpoint;
+use crate::peer::liveness;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 
@@ -13,44 +17,91 @@ pub(crate) struct Pending {
     pub(crate) message: Option<String>,
 }
 
-/// Oldest first.
-pub(crate) fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
-    super::read(store, |tx, now| select(tx, pane, "", now))
+/// What shows that a request is the caller's own.
+pub(crate) enum Proof<'a> {
+    Receipt(Receipt),
+    Pane(&'a Endpoint),
 }
 
-/// The requests that are due a reminder and have had none. It marks them as reminded.
-/// It writes only if there are any.
-pub(crate) fn take_unreminded(
+impl Pending {
+    fn of(tx: &Tx, request: Request, now: EpochMs) -> Result<Pending> {
+        let (sender, message) = (request.sender(tx)?, request.text(tx, Text::Prompt, now)?);
+        Ok(Pending { request, sender, message })
+    }
+
+    pub(crate) fn frame(&self) -> frame::Frame<'_> {
+        self.request.frame(self.sender.as_deref())
+    }
+}
+
+/// Oldest first.
+pub(crate) fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
+    super::read(store, |tx, now| {
+        owed(tx, pane, now)?.into_iter().map(|request| Pending::of(tx, request, now)).collect()
+    })
+}
+
+/// One request that has been delivered to the caller, with its message.
+pub(crate) fn find(store: &Store, id: &str, proof: &Proof) -> Result<Pending> {
+    let found = super::read(store, |tx, now| {
+        let is_own = |request: &Request| match proof {
+            Proof::Receipt(receipt) => request.receipt == receipt.as_str(),
+            Proof::Pane(pane) => request.to.pane == **pane && is_for_present_agent(request),
+        };
+        let own =
+            Request::find(tx, id, now)?.filter(|it| it.delivery.may_have_arrived() && is_own(it));
+        own.map(|request| Pending::of(tx, request, now)).transpose()
+    })?;
+    match found.ok_or_else(|| reply::not_found(id))? {
+        Pending { message: None, .. } => {
+            Err(RESPONSE_NOT_AVAILABLE
+                .error(format!("The text of {id} has expired. Ask its sender.")))
+        }
+        pending => Ok(pending),
+    }
+}
+
+/// The requests that are due a Stop hook's reminder and have had none. It marks them as reminded,
+/// and writes only if there are any.
+pub(crate) fn take_unnudged(
     store: &Store,
     pane: &Endpoint,
     is_due: impl Fn(&Request) -> bool,
-) -> Result<Vec<Pending>> {
+) -> Result<Vec<Request>> {
     if !store.exists() {
         return Ok(Vec::new());
     }
-    let unreminded = |tx: &Tx, now| select(tx, pane, "AND NOT reminded", now);
-    let mut due = super::read(store, unreminded)?;
-    due.retain(|it| is_due(&it.request));
+    let unnudged = |tx: &Tx, now| {
+        let mut all = owed(tx, pane, now)?;
+        all.retain(|it| !it.flags.has(Flag::Nudged) && !it.awaits_typing());
+        all.retain(|it| !(it.is_ask() && frame::answers_in_chat(it.agent())));
+        Ok(all)
+    };
+    let mut due = super::read(store, unnudged)?;
+    due.retain(is_due);
     if due.is_empty() {
         return Ok(due);
     }
-    super::write(store, |tx, now| {
-        let mut all = unreminded(tx, now)?;
-        all.retain(|it| due.iter().any(|due| due.request.key == it.request.key));
-        for pending in &all {
-            tx.run("UPDATE requests SET reminded = 1 WHERE key = ?", &[&pending.request.key])?;
+    super::write(store, |writer| {
+        let mut all = unnudged(writer.tx, writer.now)?;
+        all.retain(|request| due.iter().any(|due| due.key == request.key));
+        for request in &mut all {
+            writer.report(request, Event::Nudged)?;
         }
         Ok(all)
     })
 }
 
-fn select(tx: &Tx, pane: &Endpoint, condition: &str, now: EpochMs) -> Result<Vec<Pending>> {
-    let clauses = format!("WHERE submitted_at IS NULL AND endpoint = ? {condition} ORDER BY key");
-    let mut requests = Request::select(tx, &clauses, &[pane])?;
-    requests.retain(|it| it.is_owed(now));
-    let pending = |request: Request| {
-        let (sender, message) = (request.sender(tx)?, request.text(tx, Text::Prompt, now)?);
-        Ok(Pending { request, sender, message })
-    };
-    requests.into_iter().map(pending).collect()
+fn owed(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Request>> {
+    let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
+        AND delivery <> 'prepared' ORDER BY key";
+    let mut requests = Request::select(tx, clauses, &[pane])?;
+    requests.retain(|request| request.is_owed(now) && is_for_present_agent(request));
+    Ok(requests)
+}
+
+/// An `ask` is for one agent. A `talk` is for its pane, whatever runs there now.
+fn is_for_present_agent(request: &Request) -> bool {
+    let has_ended = |agent| liveness::has_ended(agent, &request.to.pane);
+    !request.is_ask() || !request.to.agent.is_some_and(has_ended)
 }

@@ -3,14 +3,16 @@
 //! It is held for the asker's pane like any other. The asker's waiter takes it from there and
 //! prints it, which is its delivery; without a waiter it is typed when the asker is idle.
 
-use super::{Request, State, Text, reply_command, topic};
+use super::life::Event;
+use super::request::{Request, Text};
 use crate::error::{Code, Error, Result};
 use crate::object;
 use crate::program::TMT;
+use crate::send::entry::{Cause, Entry, Reason, State};
 use crate::send::message::Kind;
-use crate::send::outbox::{self, Entry};
-use crate::store::{Store, Tx, doorbell};
-use crate::sys::clock::{EpochMs, now_ms};
+use crate::send::outbox;
+use crate::store::{Store, Tx};
+use crate::sys::clock::EpochMs;
 
 pub(super) const RECIPIENT_ASKS: Code = Code::conflict("RECIPIENT_ASKS");
 
@@ -25,15 +27,12 @@ pub(crate) struct QuestionBack {
 impl QuestionBack {
     /// The oldest one that is held, from the recipient of this request.
     pub(super) fn find(tx: &Tx, about: &Request, now: EpochMs) -> Result<Option<QuestionBack>> {
-        let Some(origin) = &about.origin else { return Ok(None) };
-        for entry in outbox::open_for(tx, origin)? {
-            let (Kind::Talk, outbox::State::Waiting, Some(id)) =
-                (entry.kind, entry.state, &entry.subject)
-            else {
-                continue;
-            };
-            if let Some(request) = Request::find(tx, id, now)?
-                && request.origin.as_ref() == Some(&about.endpoint)
+        let Some(origin) = &about.from.pane else { return Ok(None) };
+        for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
+            if let Some(id) = &entry.subject
+                && let Some(request) = Request::find(tx, id, now)?
+                && request.from.pane.as_ref() == Some(&about.to.pane)
+                && request.state != super::State::Stalled(super::Stall::Down)
                 && let Some(message) = request.text(tx, Text::Prompt, now)?
             {
                 return Ok(Some(QuestionBack { entry, request, message, about: about.id.clone() }));
@@ -44,22 +43,18 @@ impl QuestionBack {
 
     /// Takes it off the queue, so that it is not typed as well. False if it has left already.
     pub(super) fn take(&mut self, store: &Store) -> Result<bool> {
-        store.write(|tx| {
-            let now = now_ms();
-            if !self.entry.claim(tx, now)? {
-                return Ok(false);
+        super::write(store, |writer| {
+            let is_taken = self.entry.claim(writer.tx, writer.now)?;
+            if is_taken {
+                writer.report_to(&self.request.id, Event::Typing)?;
             }
-            if let Some(mut request) = Request::find(tx, &self.request.id, now)? {
-                request.enter(tx, State::Sending, now)?;
-                request.save(tx)?;
-            }
-            Ok(true)
+            Ok(is_taken)
         })
     }
 
     /// What ends the wait. `who` is the name of the one that asks.
     pub(super) fn to_error(&self, who: &str) -> Error {
-        let (message, command) = (&self.message, reply_command(&self.request));
+        let (message, command) = (&self.message, self.request.reply_command());
         let question =
             object! { "requestId": &self.request.id, "message": message, "replyCommand": &command };
         RECIPIENT_ASKS
@@ -75,11 +70,10 @@ impl QuestionBack {
 
     /// Records its delivery. If this fails it stays uncertain, and can be answered all the same.
     pub(super) fn mark_printed(&mut self, store: &Store) {
-        let _ = store.write_unsynced(|tx| {
-            let reason = "It was given to its recipient's wait, and not typed.";
-            self.entry.advance(tx, outbox::State::Delivered, Some(reason.into()), now_ms())?;
-            Request::mark_sent(tx, &self.request.id, now_ms())
+        let _ = super::write_unsynced(store, |writer| {
+            let reason = Some(Reason::Known(Cause::Printed));
+            self.entry.advance(writer.tx, State::Delivered, reason, writer.now)?;
+            writer.report_to(&self.request.id, Event::Printed)
         });
-        doorbell::ring(store.home(), &topic::all_of(&self.request.id));
     }
 }

@@ -1,26 +1,29 @@
-//! Requests follow the name: what an identity owes, and what it waits for, moves to its new pane.
+//! Requests follow the name: what an identity owes, what is held for it and what it waits for move
+//! to its next agent.
+//!
+//! What was never typed goes to whichever agent has the name. What was typed belongs to a
+//! conversation, and goes on only in that one.
 
-use rusqlite::params;
-
-use super::request::Mark;
-use super::{Request, State, reply_command};
+use super::life::Event;
+use super::request::{Address, Request};
+use super::state::{Stall, State};
+use super::writer::Writer;
+use crate::agent::{self, Running};
 use crate::error::Result;
-use crate::mux::Recipient;
-use crate::peer::identity::binding::Binding;
-use crate::peer::{liveness, remember};
-use crate::program::TMT;
-use crate::send::message::{Kind, Message};
-use crate::send::outbox::{self, Route};
-use crate::send::parked;
-use crate::send::typing::Submit;
-use crate::store::{Store, Tx};
+use crate::mux::{self, Endpoint, Extent, Recipient};
+use crate::peer::identity::binding::{self, Binding};
+use crate::peer::identity::{Identity, remembered};
+use crate::peer::status::{Activity, PaneStatus};
+use crate::peer::{liveness, turn};
+use crate::send::entry::{self, Cause, Destination, Reason};
+use crate::send::message::Kind;
+use crate::send::outbox;
+use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
 use crate::sys::process_table::Instance;
 
-/// Each reminder costs its agent a turn, so only the newest requests get one.
-const MAX_REMINDERS: usize = 5;
-/// Before a request's id, the subject of its reminder.
-pub(super) const REMINDER_OF: &str = "reminder of ";
+/// Each reminder costs its agent a turn, so only the newest `talk`s get one. Every `ask` does.
+const MAX_TALK_REMINDERS: usize = 5;
 
 /// How the agent that a name has now relates to the one that it had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,120 +33,213 @@ pub(crate) enum Arrival {
     Newcomer,
 }
 
-/// For the transaction that names a pane in which we start an agent.
+/// For the transaction that names a pane in which we start an agent. After the commit, that pane's
+/// helper may have work.
 pub(crate) fn on_start(
     tx: &Tx,
-    home: &crate::store::Home,
+    home: &Home,
     binding: &Binding,
     agent: Option<Instance>,
-    _: Arrival,
+    arrival: Arrival,
 ) -> Result<()> {
-    follow_name(tx, binding, agent)?;
-    remind(tx, binding, agent, outbox::configured_submit(home))
+    let agent_type = remembered::find(tx, &binding.identity)?.map(|it| it.agent);
+    let mut writer = Writer::new(tx, home);
+    if arrival == Arrival::Newcomer {
+        drop_notices(&mut writer, &binding.identity)?;
+    }
+    follow(&mut writer, &Seat { binding, agent, agent_type }, &|_| Some(arrival))
 }
 
-/// Moves them to the binding's pane, where `agent` runs. After the commit, that pane's helper may
-/// have work.
-pub(crate) fn follow_name(tx: &Tx, binding: &Binding, agent: Option<Instance>) -> Result<()> {
-    let (now, pane) = (now_ms(), &binding.endpoint);
-    let (pid, start) = (agent.map(|it| it.pid), agent.map(|it| it.start));
-    for mut request in unanswered(tx, binding, now)? {
-        if request.endpoint == *pane && request.agent == agent {
-            continue;
-        }
-        if is_open(&request) {
-            (request.mark, request.marked_at) = (None, None);
-            request.reopen(now);
-            request.save(tx)?;
-        }
-        let moved_at = if request.state.may_have_arrived() { Some(now) } else { None };
-        let sql = "UPDATE requests SET endpoint = ?, agent_pid = ?, agent_start = ?, moved_at = ?,
-            reminded = 0, block_shown = NULL WHERE key = ?";
-        tx.run(sql, params![pane, pid, start, moved_at, request.key])?;
-        if request.state == State::Prepared {
-            parked::readdress(tx, &request.id, &recipient(binding), agent)?;
-        }
+/// Ends all that waits for an identity, which a person has said will not come back.
+pub(crate) fn forget(writer: &mut Writer, identity: &Identity) -> Result<()> {
+    drop_notices(writer, identity)?;
+    for mut entry in outbox::following(writer.tx, identity.key)? {
+        let reason = Some(Reason::Known(Cause::Forgotten));
+        entry.advance(writer.tx, entry::State::Refused, reason, writer.now)?;
     }
-    for (index, condition) in [("unheard", "heard = 0"), ("unanswered", "submitted_at IS NULL")] {
-        // Only an asker that was an agent is brought notices.
-        let sql = format!(
-            "UPDATE requests INDEXED BY {index} SET origin = ?1,
-             asker_pid = CASE WHEN asker_pid IS NOT NULL THEN ?2 END,
-             asker_start = CASE WHEN asker_pid IS NOT NULL THEN ?3 END
-             WHERE {condition} AND originator = ?4 AND origin <> ?1"
-        );
-        tx.run(&sql, params![pane, pid, start, binding.identity.key])?;
+    for mut request in open_to(writer.tx, identity, writer.now)? {
+        writer.report(&mut request, Event::Abandoned)?;
     }
     Ok(())
 }
 
-/// Whether a request to this name is addressed to an agent that has ended.
-pub(crate) fn has_orphans(tx: &Tx, binding: &Binding) -> Result<bool> {
-    let is_orphan =
-        |it: &Request| it.agent.is_some_and(|agent| liveness::has_ended(agent, &it.endpoint));
-    Ok(unanswered(tx, binding, now_ms())?.iter().any(is_orphan))
+/// For a name that a person has just given to a pane.
+pub(crate) fn follow_name(store: &Store, binding: &Binding) -> Result<()> {
+    follow_by_evidence(store, binding, agent::in_pane(binding.endpoint.pane_pid()).agent())
 }
 
-/// Holds a message about each request that a restart has cut off. Its agent would otherwise sit
-/// idle.
-pub(crate) fn remind(
-    tx: &Tx,
-    binding: &Binding,
+/// For the names that something waits for, and whose pane has an agent that we did not start.
+pub(super) fn follow_returned(store: &Store) -> Result<()> {
+    let sql = "SELECT identity FROM queue WHERE settled_at IS NULL AND parked = 1
+        UNION SELECT recipient FROM requests WHERE state = 'down' AND recipient IS NOT NULL";
+    let bindings = store.read_any(|tx| {
+        let awaited: Vec<i64> = tx.all(sql, &[], &|row| row.get(0))?;
+        let mut bindings = if awaited.is_empty() { Vec::new() } else { binding::all(tx)? };
+        bindings.retain(|binding| awaited.contains(&binding.identity.key));
+        Ok(bindings)
+    })?;
+    for binding in bindings.iter().filter(|it| liveness::runs_under_its_server(&it.endpoint)) {
+        if let Some(running) = agent::in_pane(binding.endpoint.pane_pid()).agent() {
+            follow_by_evidence(store, binding, Some(running))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the name of this pane owes work that has yet to be matched with its present agent.
+pub(super) fn is_owed_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
+    let sql = "SELECT 1 FROM bindings CROSS JOIN requests INDEXED BY down
+        WHERE bindings.endpoint = ? AND state = 'down' AND recipient = identity
+        AND agent_pid IS NOT NULL AND policy = 'ask'";
+    Ok(tx.value::<i64>(sql, &[pane])?.is_some())
+}
+
+/// Where a name is now.
+struct Seat<'a> {
+    binding: &'a Binding,
     agent: Option<Instance>,
-    submit: Submit,
-) -> Result<()> {
-    let now = now_ms();
-    let mut owed = unanswered(tx, binding, now)?;
-    owed.retain(|it| is_open(it) && it.moved_at.is_some());
-    for request in owed.iter().skip(owed.len().saturating_sub(MAX_REMINDERS)) {
-        let text = format!(
-            "You were restarted ({}) before you had answered a request. `{TMT} pending` shows it in \
-             full.\n\n<tmt-reply>\n{}\n</tmt-reply>\nFinish the work, then run that command with your \
-             whole answer in single quotes (or with --file PATH).\n",
-            request.turn_word(),
-            reply_command(request)
-        );
-        let message = Message {
-            subject: Some(format!("{REMINDER_OF}{}", request.id)),
-            lifetime_ms: super::request::HOLD_MS,
-            no_shell: true,
-            ..Message::new(Kind::Tell, binding.identity.name.clone(), text)
+    agent_type: Option<String>,
+}
+
+impl Seat<'_> {
+    /// Whether what is addressed to this pane and agent is here already.
+    fn has(&self, pane: Option<&Endpoint>, agent: Option<Instance>) -> bool {
+        let ours = &self.binding.endpoint;
+        // The process that we knew may be the launcher of the agent that is there now.
+        let is_alive = |agent| !liveness::has_ended(agent, ours);
+        pane == Some(ours) && (agent == self.agent || agent.is_some_and(is_alive))
+    }
+}
+
+/// Asks the agent's conversation which of the name's requests it holds.
+fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>) -> Result<()> {
+    let pane = &binding.endpoint;
+    let (agent, agent_type) =
+        (running.map(|it| it.instance()), running.map(|it| it.agent.name.into()));
+    let seat = Seat { binding, agent, agent_type };
+    let mut typed = store.read(|tx| open_to(tx, &binding.identity, now_ms()))?;
+    typed.retain(|request| {
+        // An agent that has only lost its name can still answer.
+        let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
+        let is_down = request.state == State::Stalled(Stall::Down);
+        let is_here = seat.has(Some(&request.to.pane), request.to.agent);
+        request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
+    });
+    // One that is starting, or choosing a conversation, cannot say yet.
+    let is_ready = running.is_some() && !typed.is_empty() && {
+        let capture = mux::of(pane).capture(pane, Extent::Styled)?;
+        let activity = PaneStatus::at(store.home(), pane, capture).activity;
+        matches!(activity, Activity::Idle | Activity::Working | Activity::Draft)
+    };
+    let mut verdicts = Vec::new();
+    for request in &typed {
+        let prompts = [request.prompt(), Some(request.first_prompt())];
+        let holds =
+            || prompts.iter().flatten().map(|prompt| turn::holds(store, pane, prompt)).max();
+        let is_same = match request.to.agent {
+            // Any other program has no conversation.
+            None => true,
+            Some(_) if !is_ready => continue,
+            // A `talk` is only listed there, so it may follow where that cannot be told.
+            Some(_) => holds().flatten().unwrap_or(!request.is_ask()),
         };
-        outbox::hold(tx, Route::to_pane(&recipient(binding), agent, submit), &message, now)?;
+        verdicts.push((request.key, if is_same { Arrival::Resumed } else { Arrival::Newcomer }));
+    }
+    let verdict = |request: &Request| verdicts.iter().find(|it| it.0 == request.key).map(|it| it.1);
+    super::write_unsynced(store, |writer| {
+        // The name may have moved on meanwhile.
+        if binding::all(writer.tx)?.iter().any(|it| it.id == binding.id) {
+            follow(writer, &seat, &verdict)?;
+        }
+        Ok(())
+    })
+}
+
+/// `arrival` says whether the agent is the one that a request was typed to, if that is known yet.
+fn follow(
+    writer: &mut Writer,
+    seat: &Seat,
+    arrival: &dyn Fn(&Request) -> Option<Arrival>,
+) -> Result<()> {
+    let Binding { identity, endpoint, id, .. } = seat.binding;
+    let recipient = Recipient { endpoint: endpoint.clone(), binding: Some(id.clone()) };
+    for entry in outbox::following(writer.tx, identity.key)? {
+        let is_here = !entry.is_parked && seat.has(entry.route.to.pane(), entry.route.agent);
+        let waits_for_agent = entry.kind == Kind::Notice && seat.agent.is_none();
+        // A reminder is written afresh, if its request goes on.
+        if !is_here && !waits_for_agent && entry.kind != Kind::Reminder {
+            entry.readdress(writer.tx, &recipient, seat.agent, writer.now)?;
+            writer.wakes.add_helper(Destination::Pane(endpoint.clone()));
+        }
+    }
+
+    let mut owed = open_to(writer.tx, identity, writer.now)?;
+    owed.retain(|it| {
+        it.state == State::Stalled(Stall::Down) || !seat.has(Some(&it.to.pane), it.to.agent)
+    });
+    let mut talks_left = owed.iter().filter(|it| !it.is_ask()).count();
+    for mut request in owed {
+        talks_left -= usize::from(!request.is_ask());
+        let reminds = seat.agent.is_some() && (request.is_ask() || talks_left < MAX_TALK_REMINDERS);
+        let to =
+            Address { identity: Some(identity.key), pane: endpoint.clone(), agent: seat.agent };
+        let agent_type = seat.agent_type.clone().or(request.agent_type.clone());
+        let moved = Event::Moved { to, agent_type, reminds };
+        let event = match arrival(&request) {
+            // A held `talk` fails with its pane, and a sender reports what it could not type.
+            _ if request.state == State::AwaitingLock => continue,
+            _ if !request.delivery.may_have_arrived() && !request.is_ask() => continue,
+            _ if !request.delivery.may_have_arrived() => moved,
+            Some(Arrival::Resumed) => moved,
+            Some(Arrival::Newcomer) => Event::Abandoned,
+            None => continue,
+        };
+        writer.report(&mut request, event)?;
+    }
+
+    for mut request in asked_by(writer.tx, identity)? {
+        let Address { pane, agent, .. } = &request.from;
+        // Only an asker that was an agent is brought notices, and they wait for the next one.
+        if !seat.has(pane.as_ref(), *agent)
+            && (agent.is_none() || seat.agent.is_some())
+            && pane.is_some()
+        {
+            let agent = agent.and(seat.agent);
+            let from =
+                Address { identity: Some(identity.key), pane: Some(endpoint.clone()), agent };
+            writer.report(&mut request, Event::AskerMoved(from))?;
+        }
     }
     Ok(())
 }
 
-/// Whether nothing but its recipient's absence, or a dialog, has ended it.
-fn is_open(request: &Request) -> bool {
-    matches!(request.mark, None | Some(Mark::Blocked | Mark::Gone))
+/// A notice is only for the conversation that asked. A bare `await` still gathers the news.
+fn drop_notices(writer: &mut Writer, identity: &Identity) -> Result<()> {
+    for mut request in asked_by(writer.tx, identity)? {
+        let from = Address { agent: None, ..request.from.clone() };
+        writer.report(&mut request, Event::AskerMoved(from))?;
+    }
+    for mut entry in outbox::following(writer.tx, identity.key)? {
+        if entry.kind == Kind::Notice {
+            let reason = Some(Reason::Known(Cause::Forgotten));
+            entry.advance(writer.tx, entry::State::Refused, reason, writer.now)?;
+        }
+    }
+    Ok(())
 }
 
-fn unanswered(tx: &Tx, binding: &Binding, now: EpochMs) -> Result<Vec<Request>> {
+/// Oldest first.
+pub(super) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<Request>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND recipient = ? ORDER BY key";
-    let mut requests = Request::select(tx, clauses, &[&binding.identity.key])?;
-    requests.retain(|it| it.state != State::Unsent && now < it.accepts_reply_until());
+    let mut requests = Request::select(tx, clauses, &[&identity.key])?;
+    requests.retain(|request| request.is_open(now));
     Ok(requests)
 }
 
-fn recipient(binding: &Binding) -> Recipient {
-    Recipient { endpoint: binding.endpoint.clone(), binding: Some(binding.id.clone()) }
-}
-
-impl Request {
-    /// The word in the prompt of its turn. After a move that is its reminder's, since the turn
-    /// that has its id was cut off.
-    pub(super) fn turn_word(&self) -> String {
-        match self.moved_at {
-            Some(at) => format!("restart_{}_{at}", self.key),
-            None => self.id.clone(),
-        }
-    }
-
-    /// A named agent that has taken a request is in a conversation, which may be a new one.
-    pub(super) fn remember_recipient(&self, store: &Store) {
-        if self.recipient.is_some() && self.agent.is_some() {
-            remember::after_turn(store, &self.endpoint, self.prepared_at, Some(&self.receipt));
-        }
-    }
+/// The requests of which an identity may yet have news.
+fn asked_by(tx: &Tx, identity: &Identity) -> Result<Vec<Request>> {
+    let clauses = "WHERE key IN (SELECT key FROM requests WHERE heard = 0 AND originator = ?1
+        UNION SELECT key FROM requests INDEXED BY unanswered
+        WHERE submitted_at IS NULL AND originator = ?1)";
+    Request::select(tx, clauses, &[&identity.key])
 }

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use super::ending::CANCELLED;
 pub(crate) use super::ending::Response;
-use super::ending::{self, CANCELLED};
-use super::{Mark, RESPONSE_REQUEST_NOT_FOUND, Receipt, Request, Text, topic, waits, watch};
+use super::life::Event;
+use super::request::{Request, Text};
+use super::state::{Outcome, State};
+use super::writer::Writer;
+use super::{RESPONSE_REQUEST_NOT_FOUND, Receipt, helpers, topic, waits};
 use crate::error::{Code, Error, Result};
-use crate::peer::conversation;
+use crate::peer::{conversation, remember};
 use crate::program::TMT;
+use crate::send::helper::{self, Wakes};
 use crate::store::wait::{self, Next, Waited};
-use crate::store::{Store, Tx, doorbell};
+use crate::store::{Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 
 const RESPONSE_ATTEMPT_MISMATCH: Code = Code::failure("RESPONSE_ATTEMPT_MISMATCH");
@@ -39,13 +44,6 @@ pub(crate) struct Reply {
     pub(crate) thread: Option<String>,
 }
 
-pub(crate) enum Accepted {
-    /// Committed, at this time.
-    Submitted(EpochMs),
-    /// Left for a process that can write to the store.
-    Spooled,
-}
-
 /// What the rules make of a reply.
 pub(super) enum Verdict {
     First(Box<Request>),
@@ -72,11 +70,13 @@ impl Reply {
             None if now >= request.accepts_reply_until() => {
                 Err(expired(format!("The time to reply to {id} is over.")))
             }
-            None if request.mark == Some(Mark::Cancelled) && request.state.may_have_arrived() => {
+            None if request.state == State::Ended(Outcome::Cancelled)
+                && request.delivery.may_have_arrived() =>
+            {
                 Err(CANCELLED
                     .error(format!("{id} was cancelled, so it takes no reply. Stop work on it.")))
             }
-            None if request.state.may_have_arrived() => {
+            None if request.delivery.may_have_arrived() => {
                 Ok(match self.noted_at(tx, &request, now)? {
                     Some(at) => Verdict::Retry(at, Box::new(request)),
                     None => Verdict::First(Box::new(request)),
@@ -92,70 +92,79 @@ impl Reply {
     fn noted_at(&self, tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<EpochMs>> {
         let (text, at) = match self.purpose {
             Purpose::Progress => (request.progress.clone(), request.progress_at),
-            Purpose::Failure if request.mark == Some(Mark::Reported) => {
-                (request.text(tx, Text::Mark, now)?, request.marked_at)
+            Purpose::Failure if request.state == State::Ended(Outcome::Reported) => {
+                (request.text(tx, Text::Detail, now)?, Some(request.state_at))
             }
             Purpose::Failure | Purpose::Answer => return Ok(None),
         };
         Ok(if text.as_ref() == Some(&self.body) { at } else { None })
     }
 
-    /// Gives the time at which it was first submitted, and its request for [`announce`].
-    pub(super) fn commit(&self, tx: &Tx, now: EpochMs) -> Result<(EpochMs, Request)> {
-        let mut request = match self.judge(tx, now)? {
-            Verdict::Retry(submitted_at, request) => return Ok((submitted_at, *request)),
+    /// Gives the time at which it was first submitted, and its request.
+    pub(super) fn commit(&self, writer: &mut Writer) -> Result<(EpochMs, Request)> {
+        let mut request = match self.judge(writer.tx, writer.now)? {
+            Verdict::Retry(submitted_at, request) => {
+                // The first try may have been killed between its commit and its ring.
+                writer.wakes.topics.extend(topic::all_of(&request.id));
+                if request.is_watched() {
+                    writer
+                        .wakes
+                        .add_helper(crate::send::entry::Destination::Pane(request.to.pane.clone()));
+                }
+                return Ok((submitted_at, *request));
+            }
             Verdict::First(request) => *request,
         };
-        match self.purpose {
-            Purpose::Answer => {
-                request.submitted_at = Some(now);
-                request.response_bytes = Some(self.body.len() as i64);
-                request.reopen(now);
-                request.revise(tx)?;
-                request.save(tx)?;
-                request.put_text(tx, Text::Response, &self.body)?;
-            }
-            Purpose::Progress => {
-                (request.progress, request.progress_at) = (Some(self.body.clone()), Some(now));
-                request.save(tx)?;
-            }
-            Purpose::Failure => {
-                drop(ending::mark(tx, &mut request, Mark::Reported, &self.body, now)?)
-            }
+        let body = self.body.clone();
+        let event = match self.purpose {
+            Purpose::Answer => Event::Replied(body),
+            Purpose::Progress => Event::Progress(body),
+            Purpose::Failure => Event::Reported(body),
+        };
+        writer.report(&mut request, event)?;
+        if let (Some(thread), Some(asked)) = (&self.thread, request.to.agent) {
+            conversation::record_answer(writer.tx, &request.to.pane, asked, thread)?;
         }
-        if let (Some(thread), Some(asked)) = (&self.thread, request.agent) {
-            conversation::record_answer(tx, &request.endpoint, asked, thread)?;
-        }
-        Ok((now, request))
+        Ok((writer.now, request))
     }
 }
 
-/// Follows the commit of a reply. If no waiter prints it, a helper has a notice to bring. True if
-/// that was left to a waiter, and no helper was started.
-pub(super) fn announce(store: &Store, request: &Request) -> bool {
-    // Only an answer that came at once to a live waiter goes without. A waiter may be gone as soon
-    // as it is rung, so this is decided first.
-    let is_left_to_waiter = request.watch_at.is_some()
-        && request.submitted_at.is_some()
-        && now_ms() - request.prepared_at < watch::GRACE_MS
-        && waits::is_awaited(store.home(), &request.id);
-    doorbell::ring(store.home(), &topic::with_helper(request));
-    if request.watch_at.is_some() && !is_left_to_waiter {
-        watch::hand_to_helper(store, &request.endpoint);
+impl Request {
+    /// A named agent that has taken a request is in a conversation, which may be a new one.
+    pub(super) fn remember_recipient(&self, store: &Store) {
+        if self.to.identity.is_some() && self.to.agent.is_some() {
+            remember::after_turn(store, &self.to.pane, self.prepared_at, Some(&self.receipt));
+        }
     }
-    is_left_to_waiter
+}
+
+/// Follows the commit of a reply. If no waiter prints it, a helper has a notice to bring.
+pub(super) fn announce(store: &Store, request: &Request, mut wakes: Wakes) {
+    // Only an answer that came at once to a live waiter starts no helper. A waiter may be gone as
+    // soon as it is rung, so this is decided first.
+    let is_left_to_waiter = request.is_watched()
+        && request.submitted_at.is_some()
+        && now_ms() - request.prepared_at < helpers::GRACE_MS
+        && waits::is_awaited(store.home(), &request.id);
+    if is_left_to_waiter {
+        wakes.topics.extend(wakes.helpers.drain(..).map(|to| helper::topic(&to)));
+    }
+    wakes.send(store);
+    if is_left_to_waiter {
+        see_it_printed(store, request);
+    }
 }
 
 /// Starts the helper after all, unless the waiter prints the answer: it may be killed first.
-pub(super) fn see_it_printed(store: &Store, request: &Request) {
+fn see_it_printed(store: &Store, request: &Request) {
     let read = || {
         let fresh = store.read(|tx| Request::find(tx, &request.id, now_ms()))?;
-        let is_watched = fresh.is_some_and(|it| it.watch_at.is_some());
+        let is_watched = fresh.is_some_and(|it| it.is_watched());
         Ok(if is_watched { Next::SleepAtMost(PRINTS_WITHIN) } else { Next::Done(()) })
     };
-    let deadline = Deadline::after_ms(watch::GRACE_MS as u64);
+    let deadline = Deadline::after_ms(helpers::GRACE_MS as u64);
     if !matches!(wait::until(store.home(), &[topic::ANY], deadline, read), Ok(Waited::Done(()))) {
-        watch::hand_to_helper(store, &request.endpoint);
+        helpers::hand_over(store, &request.to.pane);
     }
 }
 

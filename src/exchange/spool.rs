@@ -1,7 +1,10 @@
 //! Replies from inside a sandbox, where the store can be read but not written.
 //!
-//! The reply is left in a private directory ([`sandbox`]), and the waiter, or the next command that
-//! reads requests, commits it under the usual rules. An entry is named by its receipt; it holds one
+//! The reply is left in a private directory ([`sandbox`]), and the recipient's helper, the waiter or
+//! the next command that reads requests commits it under the usual rules. Until then it would not
+//! survive a reboot, so it is not acknowledged.
+//!
+//! An entry is named by its receipt; it holds one
 //! line with the request's id, the time and the answering thread, and then the exact body.
 //! A progress note or a failure has its purpose as an extension, and the latest of each stands.
 
@@ -9,48 +12,53 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::reply::{self, Accepted, MAX_BODY_BYTES, Purpose, Reply, Verdict};
-use super::{RESPONSE_ERROR, Receipt, Request, topic};
-use crate::error::{Error, Result};
+use super::reply::{self, MAX_BODY_BYTES, Purpose, Reply, Verdict};
+use super::request::Request;
+use super::writer::Writer;
+use super::{RESPONSE_ERROR, Receipt, topic};
+use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
 use crate::program::sandbox_hint;
+use crate::send::entry::Destination;
+use crate::send::helper::{self, Wakes};
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::wait::{self, Next, Waited};
-use crate::store::{STORAGE_ERROR, Store, Tx, sandbox};
+use crate::store::{STORAGE_ERROR, Store, sandbox};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::{files, input, random};
 
+const RESPONSE_NOT_DURABLE: Code = Code::failure("RESPONSE_NOT_DURABLE");
+
 const DIRECTORY: &str = "replies";
-/// How long a reply waits for a live waiter to commit it.
-const COMMIT_WAIT_MS: u64 = 2000;
+/// How long a reply waits for a helper or a waiter to commit it. One that no doorbell reaches
+/// reads the store every two seconds.
+const COMMIT_WAIT_MS: u64 = 4000;
 /// Begins the name of an entry that is still being written.
 const DRAFT: char = '.';
 
 impl Reply {
-    /// Commits it, or spools it where the store cannot be written.
-    pub(crate) fn submit(&self, store: &Store) -> Result<Accepted> {
+    /// Commits it, or has it committed where the store cannot be written. Gives the time of that.
+    pub(crate) fn submit(&self, store: &Store) -> Result<EpochMs> {
         if !store.exists() {
             return Err(reply::not_found(&self.request_id));
         }
         // A reply that is already spooled came first, so it is committed first.
-        match commit_waiting_then(store, |tx| self.commit(tx, now_ms())) {
+        match commit_waiting_then(store, |writer| self.commit(writer)) {
             Err(error) if crate::store::is_denied(&error) => leave(store, self),
             Err(error) => Err(error),
-            Ok((submitted_at, request)) => {
-                if reply::announce(store, &request) {
-                    reply::see_it_printed(store, &request);
-                }
+            Ok(((submitted_at, request), wakes)) => {
+                reply::announce(store, &request, wakes);
                 request.remember_recipient(store);
-                Ok(Accepted::Submitted(submitted_at))
+                Ok(submitted_at)
             }
         }
     }
 }
 
-fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
+fn leave(store: &Store, reply: &Reply) -> Result<EpochMs> {
     if let Some(submitted_at) = committed(store, reply)? {
-        return Ok(Accepted::Submitted(submitted_at));
+        return Ok(submitted_at);
     }
     let id = &reply.request_id;
     let path = match find(store, reply.receipt.as_str()) {
@@ -64,8 +72,11 @@ fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
     let request = store.read(|tx| Request::find(tx, id, now_ms())).ok().flatten();
-    let topics = request.map_or_else(|| topic::all_of(id), |it| topic::with_helper(&it));
-    let is_awaited = doorbell::ring(store.home(), &topics) > 0;
+    let helper = request.map(|it| Destination::Pane(it.to.pane));
+    let topics: Vec<String> =
+        topic::all_of(id).into_iter().chain(helper.iter().map(helper::topic)).collect();
+    let is_awaited = doorbell::ring(store.home(), &topics) > 0
+        || helper.is_some_and(|to| helper::is_running(store.home(), &to));
     let submitted_at = match bell {
         Ok(bell) if is_awaited => {
             let read = || Ok(committed(store, reply)?.map_or(Next::Sleep, Next::Done));
@@ -77,7 +88,15 @@ fn leave(store: &Store, reply: &Reply) -> Result<Accepted> {
         // This also catches another reply that was committed while ours was being written.
         _ => committed(store, reply)?,
     };
-    Ok(submitted_at.map_or(Accepted::Spooled, Accepted::Submitted))
+    submitted_at.ok_or_else(|| {
+        RESPONSE_NOT_DURABLE
+            .error(format!(
+                "The store is read-only here, and nothing has taken in the reply to {id} yet. It is \
+                 kept in a temporary file, where its asker will find it, but a reboot would lose it."
+            ))
+            .suggest("Running the same command again is safe, and succeeds once it is stored.".into())
+            .context(object! { "status": "spooled", "requestId": id, "bodyBytes": reply.body.len() })
+    })
 }
 
 /// When this very reply was committed, if it was; an error if the rules refuse it.
@@ -169,43 +188,40 @@ pub(crate) fn commit_waiting(store: &Store) -> Result<()> {
     if entries(store).is_empty() || !store.is_writable() {
         return Ok(());
     }
-    commit_waiting_then(store, |_| Ok(()))
+    commit_waiting_then(store, |_| Ok(())).map(drop)
 }
 
 /// Commits whatever is spooled and does more work, all under one lock. What was spooled stays
-/// committed if the rules refuse the work.
-pub(crate) fn commit_waiting_then<T>(
+/// committed if the rules refuse the work, whose own wakes are left to the caller.
+fn commit_waiting_then<T>(
     store: &Store,
-    work: impl FnOnce(&Tx) -> Result<T>,
-) -> Result<T> {
+    work: impl FnOnce(&mut Writer) -> Result<T>,
+) -> Result<(T, Wakes)> {
     let by_the_rules = |error: &Error| error.code != STORAGE_ERROR;
-    let (mut done, mut topics, mut requests) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut done, mut wakes) = (Vec::new(), Wakes::default());
     let outcome = store.write(|tx| {
         for path in entries(store) {
             if let Some((reply, spooled_at)) = load(&path) {
-                match reply.commit(tx, spooled_at.min(now_ms())) {
+                let mut writer = Writer::new(tx, store.home());
+                writer.now = writer.now.min(spooled_at);
+                match reply.commit(&mut writer) {
                     Err(error) if !by_the_rules(&error) => return Err(error),
-                    Err(_) => {}
-                    Ok((_, request)) => requests.push(request),
+                    _ => wakes.add(writer.wakes),
                 }
-                topics.push(topic::spooler(&reply.request_id));
+                wakes.topics.push(topic::spooler(&reply.request_id));
             }
             done.push(path);
         }
-        match work(tx) {
+        let mut writer = Writer::new(tx, store.home());
+        match work(&mut writer) {
             Err(error) if !by_the_rules(&error) => Err(error),
-            outcome => Ok(outcome),
+            outcome => Ok(outcome.map(|value| (value, writer.wakes))),
         }
     })?;
     for path in done {
         let _ = fs::remove_file(path);
     }
-    for request in &requests {
-        reply::announce(store, request);
-    }
-    if !topics.is_empty() {
-        doorbell::ring(store.home(), &topics);
-    }
+    wakes.send(store);
     outcome
 }
 

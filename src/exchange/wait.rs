@@ -1,17 +1,20 @@
 //! Waiting for requests to end. A waiter sleeps on its doorbell and reads the store.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::ending::{self, Answer, Ending, RECIPIENT_BLOCKED, RECIPIENT_GONE};
-use super::question::QuestionBack;
-use super::request::Mark;
-use super::{Awaited, Request, State, reply, shown, topic, waits, watch};
-use crate::error::{Error, Result};
+use super::ending::{self, Answer, RECIPIENT_BLOCKED, RECIPIENT_GONE};
+use super::life::Event;
+use super::question::{QuestionBack, RECIPIENT_ASKS};
+use super::request::Request;
+use super::state::{Delivery, News, Stall, State};
+use super::{helpers, reply, summary, topic, waits};
+use crate::agent;
+use crate::config::Settings;
+use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
-use crate::peer::liveness::Gone;
 use crate::peer::status::Activity;
+use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
 use crate::send::outbox;
 use crate::send::outcome::{self, Stage};
@@ -24,22 +27,67 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 const UPKEEP: Duration = Duration::from_millis(1500);
 const TICK: Duration = Duration::from_secs(1);
 
+/// One request, as a waiter last read it.
+pub(crate) struct Awaited {
+    pub(crate) id: String,
+    pub(crate) request: Option<Request>,
+    /// Its recipient's name or pane.
+    pub(crate) addressee: String,
+    pub(crate) answer: Option<Answer>,
+    /// Why no answer has come, or can.
+    pub(crate) failure: Option<Error>,
+    /// The waiter acts for its asker, so what it prints counts as shown.
+    is_own: bool,
+    /// Its sending failed, so there is nothing to read.
+    is_unsent: bool,
+}
+
+impl Awaited {
+    fn new(id: &str, addressee: &str, is_own: bool) -> Awaited {
+        let (id, addressee) = (id.into(), addressee.into());
+        Awaited {
+            id,
+            request: None,
+            addressee,
+            answer: None,
+            failure: None,
+            is_own,
+            is_unsent: false,
+        }
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.answer.is_none() && self.failure.is_none()
+    }
+
+    pub(crate) fn is_ask(&self) -> bool {
+        self.request.as_ref().is_some_and(Request::is_ask)
+    }
+
+    /// A reply cannot change. Any other ending can give way to one.
+    fn may_change(&self) -> bool {
+        !self.is_unsent && !matches!(self.answer, Some(Answer::Replied(_)))
+    }
+
+    fn has_failed_with(&self, code: Code) -> bool {
+        self.failure.as_ref().is_some_and(|it| it.code == code)
+    }
+}
+
 pub(crate) struct Waiter<'a> {
-    store: &'a Store,
+    pub(super) store: &'a Store,
     bell: Rc<Doorbell>,
     pub(crate) awaited: Vec<Awaited>,
     /// Whether one answer is enough.
     pub(crate) any: bool,
-    /// For requests that no helper watches.
+    /// For a `talk` that gets no notice, which otherwise waits whatever becomes of its recipient.
     pub(crate) fail_if_gone: bool,
-    /// It acts for whoever made these requests, in whichever pane it runs.
-    pub(crate) is_asker: bool,
-    /// It made them itself.
+    /// A dialog or a usage limit does not end the wait.
+    pub(crate) keeps_waiting: bool,
+    /// This command made the requests.
     is_sender: bool,
     started_at: EpochMs,
     question: Option<QuestionBack>,
-    /// The pane that it runs in, once that has mattered.
-    caller: OnceCell<Option<Endpoint>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,49 +102,53 @@ pub(crate) enum Finish {
 impl<'a> Waiter<'a> {
     /// For the command that is about to make these requests, given as ids and recipients' names.
     pub(crate) fn for_sender(store: &'a Store, requests: &[(&str, &str)]) -> Result<Waiter<'a>> {
-        let topics: Vec<String> = requests.iter().map(|(id, _)| topic::asker(id)).collect();
-        let bell = Doorbell::register(store.home(), &topics)?;
-        let waiter = Waiter::new(store, bell, requests.iter().copied());
-        Ok(Waiter { is_asker: true, is_sender: true, ..waiter })
+        let topics: Vec<String> = requests.iter().map(|(id, _)| topic::sender(id)).collect();
+        let awaited = requests.iter().map(|(id, addressee)| Awaited::new(id, addressee, true));
+        Ok(Waiter { is_sender: true, ..Waiter::new(store, &topics, awaited.collect())? })
     }
 
-    pub(crate) fn for_requests(store: &'a Store, ids: &[&str]) -> Result<Waiter<'a>> {
-        // An id becomes a file's name, so one that cannot be is unknown.
-        let is_plain = |id: &&str| {
-            id.len() <= 64 && id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
-        };
-        if let Some(id) = ids.iter().copied().find(|id| !store.exists() || !is_plain(id)) {
-            return Err(reply::not_found(id));
-        }
-        let bell = Doorbell::register(store.home(), ids)?;
-        Ok(Waiter::new(store, bell, ids.iter().map(|&id| (id, ""))))
-    }
-
-    fn new<'r>(
+    /// `are_own` says that the caller acts for their asker, in whichever pane it runs.
+    pub(crate) fn for_requests(
         store: &'a Store,
-        bell: Doorbell,
-        requests: impl Iterator<Item = (&'r str, &'r str)>,
-    ) -> Waiter<'a> {
-        let awaited = requests.map(|(id, addressee)| Awaited {
-            id: id.into(),
-            request: None,
-            addressee: addressee.into(),
-            answer: None,
-            failure: None,
-            is_unsent: false,
-        });
-        Waiter {
+        invocation: &Invocation,
+        ids: &[&str],
+        are_own: bool,
+    ) -> Result<Waiter<'a>> {
+        let asked_from = store.read_any(|tx| {
+            let pane = |id: &&str| Ok(Request::find(tx, id, now_ms())?.map(|it| it.from.pane));
+            ids.iter().map(pane).collect::<Result<Vec<_>>>()
+        })?;
+        let has_asker = asked_from.iter().flatten().any(Option::is_some);
+        let caller = if has_asker && !are_own {
+            super::shown::calling_pane(store, invocation)
+        } else {
+            None
+        };
+        let (mut topics, mut awaited) = (Vec::new(), Vec::new());
+        for (index, id) in ids.iter().enumerate() {
+            let pane = asked_from
+                .get(index)
+                .and_then(Option::as_ref)
+                .ok_or_else(|| reply::not_found(id))?;
+            let is_own = are_own || (pane.is_some() && *pane == caller);
+            topics.push(if is_own { topic::asker(id) } else { id.to_string() });
+            awaited.push(Awaited::new(id, "", is_own));
+        }
+        Waiter::new(store, &topics, awaited)
+    }
+
+    fn new(store: &'a Store, topics: &[String], awaited: Vec<Awaited>) -> Result<Waiter<'a>> {
+        Ok(Waiter {
             store,
-            bell: Rc::new(bell),
-            awaited: awaited.collect(),
+            bell: Rc::new(Doorbell::register(store.home(), topics)?),
+            awaited,
             any: false,
             fail_if_gone: false,
-            is_asker: false,
+            keeps_waiting: false,
             is_sender: false,
             started_at: now_ms(),
             question: None,
-            caller: OnceCell::new(),
-        }
+        })
     }
 
     /// Gives one of the requests the failure of its sending.
@@ -113,7 +165,7 @@ impl<'a> Waiter<'a> {
         mut tick: Option<&mut dyn FnMut(Duration)>,
     ) -> Result<Finish> {
         let start = Instant::now();
-        let grace = Duration::from_millis(watch::GRACE_MS as u64);
+        let grace = Duration::from_millis(helpers::GRACE_MS as u64);
         let mut next_upkeep = Deadline::after(if self.is_sender { grace } else { Duration::ZERO });
         if !self.is_sender {
             self.refuse_circle()?;
@@ -152,30 +204,43 @@ impl<'a> Waiter<'a> {
     /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
     /// does that count as shown. What is still open is left to its pane's helper.
     pub(crate) fn close(mut self, was_printed: bool) {
-        let mut seen = Vec::new();
         if was_printed {
             if let Some(question) = &mut self.question {
                 question.mark_printed(self.store);
             }
-            // What someone else has read, an agent is still to be brought.
-            let is_seen = |it: &Request| !it.will_be_noticed() || it.shown || self.is_asker_of(it);
-            seen.extend(
-                self.awaited
-                    .iter()
-                    .filter(|it| !it.is_open() && it.request.as_ref().is_some_and(is_seen)),
-            );
-            shown::mark(self.store, &seen);
+            self.mark_shown();
         }
         drop(self.bell);
-        for awaited in &self.awaited {
-            let is_done = matches!(awaited.answer, Some(Answer::Replied(_)))
-                && seen.iter().any(|it| it.id == awaited.id);
-            match &awaited.request {
-                Some(request) if request.watch_at.is_some() && !is_done => {
-                    watch::hand_to_helper(self.store, &request.endpoint)
-                }
-                _ => {}
+        for request in self.awaited.iter().flat_map(|it| &it.request).filter(|it| it.is_watched()) {
+            helpers::hand_over(self.store, &request.to.pane);
+        }
+    }
+
+    /// Notes what was printed, so that it is neither gathered again nor brought by a notice. If
+    /// this fails it comes once more, which loses nothing.
+    fn mark_shown(&mut self) {
+        let (store, mut shown) = (self.store, Vec::new());
+        for awaited in &mut self.awaited {
+            let is_printed = !awaited.is_pending() && !awaited.has_failed_with(RECIPIENT_ASKS);
+            let Some(request) = &mut awaited.request else { continue };
+            if awaited.answer.is_some() {
+                request.remember_recipient(store);
             }
+            // What someone else has read, an agent is still to be brought.
+            let is_for_us = awaited.is_own || !request.will_be_noticed();
+            if is_printed && is_for_us && !matches!(request.news, News::None | News::Shown) {
+                shown.push(request);
+            }
+        }
+        if !shown.is_empty() && store.is_writable() {
+            let _ = super::write_unsynced(store, |writer| {
+                for request in shown {
+                    if let Some(now) = writer.report_to(&request.id, Event::Shown(request.state))? {
+                        *request = now;
+                    }
+                }
+                Ok(())
+            });
         }
     }
 
@@ -183,16 +248,15 @@ impl<'a> Waiter<'a> {
     fn refuse_circle(&mut self) -> Result<()> {
         self.read()?;
         let mut circle = None;
-        for request in self.awaited.iter().filter(|it| it.is_open()).flat_map(|it| &it.request) {
-            let Some(origin) = request.origin.as_ref().filter(|_| request.is_ask) else { continue };
-            let names = self.store.read_any(|tx| {
-                let found = waits::circle(tx, self.store.home(), origin, &request.endpoint)?;
-                found.map(|it| waits::describe_circle(tx, &it)).transpose()
+        let own = self.awaited.iter().filter(|it| it.is_own && it.is_pending() && it.is_ask());
+        for request in own.flat_map(|it| &it.request) {
+            let Some(origin) = request.from.pane.as_ref().filter(|_| circle.is_none()) else {
+                continue;
+            };
+            circle = self.store.read_any(|tx| {
+                let found = waits::circle(tx, self.store.home(), origin, &request.to.pane)?;
+                found.map(|waits| waits::describe_circle(tx, &waits)).transpose()
             })?;
-            if names.is_some() && self.runs_in(origin) {
-                circle = names;
-                break;
-            }
         }
         let Some(names) = circle else { return Ok(()) };
         // A question back is an ending of its own, and may have come meanwhile.
@@ -204,14 +268,6 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn runs_in(&self, pane: &Endpoint) -> bool {
-        self.caller.get_or_init(|| shown::calling_pane(self.store)).as_ref() == Some(pane)
-    }
-
-    fn is_asker_of(&self, request: &Request) -> bool {
-        self.is_asker || request.origin.as_ref().is_some_and(|it| self.runs_in(it))
-    }
-
     /// The request whose failure ended the wait, or else the first that has one.
     pub(crate) fn first_failed(&self) -> Option<&Awaited> {
         let asks = self.question.as_ref().map(|it| &it.about);
@@ -221,7 +277,7 @@ impl<'a> Waiter<'a> {
 
     fn finish(&self) -> Option<Finish> {
         let answered = self.awaited.iter().filter(|it| it.answer.is_some()).count();
-        let open = self.awaited.iter().filter(|it| it.is_open()).count();
+        let open = self.awaited.iter().filter(|it| it.is_pending()).count();
         let needed = if self.any { 1 } else { self.awaited.len() };
         if self.question.is_some() {
             Some(Finish::Failed)
@@ -246,8 +302,9 @@ impl<'a> Waiter<'a> {
             for last in self.awaited.iter().filter(|it| it.may_change()) {
                 let awaited = self.read_one(tx, last, now)?;
                 if let Some(request) = &awaited.request
-                    && request.is_ask
-                    && awaited.is_open()
+                    && request.is_ask()
+                    && awaited.is_own
+                    && awaited.is_pending()
                     && question.is_none()
                 {
                     question = QuestionBack::find(tx, request, now)?;
@@ -259,14 +316,16 @@ impl<'a> Waiter<'a> {
         let slots = self.awaited.iter_mut().filter(|it| it.may_change());
         for (slot, mut fresh) in slots.zip(fresh) {
             // A recipient that was found gone stays gone, unless it answered on its way out.
-            if fresh.is_open() && slot.has_failed_with(RECIPIENT_GONE) {
+            let is_same =
+                slot.request.as_ref().map(|it| &it.to) == fresh.request.as_ref().map(|it| &it.to);
+            if fresh.is_pending() && is_same && slot.has_failed_with(RECIPIENT_GONE) {
                 fresh.failure = slot.failure.take();
             }
             if fresh.has_failed_with(RECIPIENT_BLOCKED)
                 && fresh
                     .request
                     .as_ref()
-                    .is_some_and(|it| is_stale_block(self.store, it, self.started_at))
+                    .is_some_and(|it| is_stale_dialog(self.store, it, self.started_at))
             {
                 fresh.failure = None;
             }
@@ -282,27 +341,44 @@ impl<'a> Waiter<'a> {
             "" => request.addressee(tx)?,
             known => known.to_owned(),
         };
-        let ended = Ending::of(tx, &request, now)?.map(|it| it.into_answer(&request, &addressee));
+        let ended = match request.state {
+            State::Stalled(stall) if request.is_open(now) && !self.ends_at(stall, &request) => None,
+            _ => ending::of(tx, &request, &addressee, now)?,
+        };
         let (answer, failure) = match ended {
             Some(Ok(answer)) => (Some(answer), None),
             Some(Err(error)) => (None, Some(error)),
             // Only the sender is told of an uncertain delivery. `await` keeps waiting, since a reply
             // may still come.
-            None if self.is_sender && request.state == State::Uncertain => {
-                let why = outbox::of_request(tx, &id)?.and_then(|it| it.reason).unwrap_or_default();
-                (None, Some(outcome::uncertain(request.endpoint.pane(), Stage::Unknown, why)))
+            None if self.is_sender && request.delivery == Delivery::Uncertain => {
+                let reason = outbox::of_request(tx, &id)?.and_then(|it| it.reason);
+                let why = reason.map(|it| it.to_string()).unwrap_or_default();
+                (None, Some(outcome::uncertain(request.to.pane.pane(), Stage::Unknown, why)))
             }
             None => (None, None),
         };
-        Ok(Awaited { id, request: Some(request), addressee, answer, failure, is_unsent: false })
+        Ok(Awaited {
+            request: Some(request),
+            answer,
+            failure,
+            ..Awaited::new(&id, &addressee, last.is_own)
+        })
+    }
+
+    fn ends_at(&self, stall: Stall, request: &Request) -> bool {
+        match stall {
+            Stall::Dialog | Stall::UsageLimit => !self.keeps_waiting,
+            // Its person has been told, and may well be about to send it.
+            Stall::Draft => false,
+            Stall::Down => request.is_followed(),
+        }
     }
 
     fn take_question(&mut self, mut question: QuestionBack) -> Result<()> {
         let Some(index) = self.awaited.iter().position(|it| it.id == question.about) else {
             return Ok(());
         };
-        let is_for_us = self.awaited[index].request.as_ref().is_some_and(|it| self.is_asker_of(it));
-        if is_for_us && self.store.is_writable() && question.take(self.store)? {
+        if self.store.is_writable() && question.take(self.store)? {
             let awaited = &mut self.awaited[index];
             awaited.failure = Some(question.to_error(&awaited.addressee));
             self.question = Some(question);
@@ -311,35 +387,57 @@ impl<'a> Waiter<'a> {
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        watch::restart_helpers(self.store);
+        helpers::restart(self.store);
         if !self.fail_if_gone {
             return Ok(());
         }
-        let mut known: Vec<(&Request, Option<Gone>)> = Vec::new();
-        for awaited in self.awaited.iter_mut().filter(|it| it.is_open()) {
+        let mut known: Vec<(&Request, bool)> = Vec::new();
+        for awaited in self.awaited.iter_mut().filter(|it| it.is_pending()) {
             let Some(request) = &awaited.request else { continue };
-            let is_same =
-                |it: &Request| (&it.endpoint, it.agent) == (&request.endpoint, request.agent);
-            let gone = match known.iter().find(|(it, _)| is_same(it)) {
+            let is_gone = match known.iter().find(|(other, _)| other.to == request.to) {
                 // The helper reads the transcript first, where the answer may be.
-                _ if request.is_ask && self.store.is_writable() => None,
-                Some((_, gone)) => *gone,
-                None => request.recipient_gone(),
+                _ if request.is_ask() && self.store.is_writable() => false,
+                Some((_, is_gone)) => *is_gone,
+                None => request.recipient_gone().is_some(),
             };
-            known.push((request, gone));
-            awaited.failure = gone.map(|gone| {
-                let text = ending::describe_gone(gone, &request.endpoint);
-                ending::explain(Mark::Gone, &text, request, &awaited.addressee)
-            });
+            known.push((request, is_gone));
+            awaited.failure = is_gone.then(|| ending::gone(request, &awaited.addressee));
         }
         // It may have replied between our last read and its end.
-        if known.iter().any(|(_, gone)| gone.is_some()) { self.read() } else { Ok(()) }
+        if known.iter().any(|(_, is_gone)| *is_gone) { self.read() } else { Ok(()) }
     }
 }
 
 /// The helper lifts a block only at its next look, and a wait may begin just after the dialog went.
-fn is_stale_block(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
-    request.marked_at.is_some_and(|at| at < wait_began_at)
-        && super::look_at(store, &request.endpoint)
+fn is_stale_dialog(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
+    request.state_at < wait_began_at
+        && summary::look_at(store, &request.to.pane)
             .is_some_and(|it| it.activity != Activity::Dialog)
+}
+
+/// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.
+pub(crate) fn default_timeout(roster: &Roster, settings: &Settings) -> Duration {
+    let in_pane = || {
+        let pane: &Endpoint = &roster.caller().ok()?.pane.endpoint;
+        Some(agent::in_pane(pane.pane_pid()).agent()?.agent)
+    };
+    let asking = in_pane().or_else(|| Some(roster.invocation.agent()?.spec));
+    match asking.and_then(|it| it.shell_timeout) {
+        Some(limit) => limit - (limit / 5).min(Duration::from_secs(10)),
+        None => settings.timeout(),
+    }
+}
+
+/// Whether any of these is an `ask` that has no reply.
+pub(crate) fn has_unanswered_ask(store: &Store, ids: &[&str]) -> Result<bool> {
+    store.read_any(|tx| {
+        for id in ids {
+            if Request::find(tx, id, now_ms())?
+                .is_some_and(|it| it.is_ask() && it.submitted_at.is_none())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
 }

@@ -1,6 +1,8 @@
-//! Who waits on whom. A wait is a live process on a request's doorbell, so a killed one is none.
+//! Who waits on whom. A wait is the asker's own live process on a request's doorbell, so a killed
+//! one is none, and neither is an onlooker's `await`.
 
-use super::{Request, topic};
+use super::request::Request;
+use super::topic;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::order;
@@ -12,14 +14,14 @@ pub(super) const WAIT_CIRCLE: Code = Code::conflict("WAIT_CIRCLE");
 /// How many of a pane's newest unanswered requests are checked for a waiter.
 const MAX_OWED: i64 = 200;
 
-/// The unanswered requests on which a `talk`, `ask` or `await` is waiting now, oldest first. For
-/// each, its `origin` waits on its `endpoint`.
+/// The open requests whose askers are waiting now, oldest first. For
+/// each, its asker waits on its recipient.
 pub(crate) fn all(store: &Store) -> Result<Vec<Request>> {
     let ids = awaited_ids(store.home(), |_| true);
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    store.read_any(|tx| find_unanswered(tx, &ids))
+    store.read_any(|tx| find_open(tx, &ids))
 }
 
 pub(super) fn is_awaited(home: &Home, id: &str) -> bool {
@@ -39,7 +41,7 @@ pub(crate) fn circle(
     let mut next = 0;
     while let Some((pane, path)) = paths.get(next).cloned() {
         for wait in waits_on(tx, home, &pane)? {
-            let Some(waiter) = wait.origin.clone() else { continue };
+            let Some(waiter) = wait.from.pane.clone() else { continue };
             let longer = [&[wait][..], &path].concat();
             if waiter == *recipient {
                 return Ok(Some(longer));
@@ -78,22 +80,22 @@ fn waits_on(tx: &Tx, home: &Home, pane: &Endpoint) -> Result<Vec<Request>> {
     if owed.is_empty() {
         return Ok(Vec::new());
     }
-    find_unanswered(tx, &awaited_ids(home, |id| owed.iter().any(|it| it == id)))
+    find_open(tx, &awaited_ids(home, |id| owed.iter().any(|it| it == id)))
 }
 
 fn awaited_ids(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let topics = doorbell::awaited(home, |it| topic::awaited_id(it).is_some_and(&wanted));
+    let topics = doorbell::awaited(home, |it| topic::asked_id(it).is_some_and(&wanted));
     let mut ids: Vec<String> =
-        topics.iter().filter_map(|it| topic::awaited_id(it).map(String::from)).collect();
+        topics.iter().filter_map(|it| topic::asked_id(it).map(String::from)).collect();
     order::sort(&mut ids);
     ids.dedup();
     ids
 }
 
-fn find_unanswered(tx: &Tx, ids: &[String]) -> Result<Vec<Request>> {
+fn find_open(tx: &Tx, ids: &[String]) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
     for id in ids {
-        requests.extend(Request::find(tx, id, now_ms())?.filter(|it| it.submitted_at.is_none()));
+        requests.extend(Request::find(tx, id, now_ms())?.filter(|it| it.is_open(now_ms())));
     }
     order::sort_by_key(&mut requests, |it| it.key);
     Ok(requests)

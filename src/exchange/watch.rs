@@ -1,370 +1,297 @@
-//! What a pane's helper does for the requests to that pane.
-//!
-//! A request is *watched* from when it is made with `ask` or `talk --notify` until its asker has
-//! been shown its ending, or a notice of that is held. The helper marks the endings that no command
-//! reports. Waiters only read the store, so they can be killed or sandboxed.
+//! What a pane's helper does for the requests to that pane: it reports what no command does, and
+//! sees their news through to the askers and the person.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::ending::{self, Answer, CANCELLED, Ending};
-use super::rebind::REMINDER_OF;
-use super::recipient::was_just_sent_to;
-use super::request::{Mark, Notice};
-use super::turn::Turn;
-use super::{Request, State, notice, topic, waits};
+use super::judge::{self, Facts};
+use super::life::{Event, Reminder, Unsent};
+use super::request::Request;
+use super::state::{Flag, News, Outcome, Stall, State};
+use super::{alert, ask, notice, queued, rebind, topic, waits};
+use crate::agent::transcript::Cause;
 use crate::error::Result;
-use crate::mux::Endpoint;
-use crate::peer::liveness::{self, Gone};
+use crate::mux::{Endpoint, Recipient};
 use crate::peer::status::Activity;
-use crate::send::dispatch::{self, When};
-use crate::send::held::Hooks;
-use crate::send::helper;
-use crate::send::message::Kind;
-use crate::send::outbox::{self, Change, Destination, Entry};
-use crate::send::typing::LOCK_WAIT;
-use crate::send::worker::{Look, Watching};
-use crate::store::{Store, Tx, doorbell};
-use crate::sys::clock::{EpochMs, millis, now_ms};
+use crate::peer::turn::{self, Turn, TurnWatch};
+use crate::peer::watch::PaneWatch;
+use crate::send::dispatch::{Dispatch, When};
+use crate::send::entry::Destination;
+use crate::send::obstacle::{FIRST_RETRY_MS, ObstacleKind};
+use crate::send::typing::{LOCK_WAIT, PaneLock};
+use crate::send::worker::{Duty, Feature, Review, Sight};
+use crate::send::{helper, outbox};
+use crate::store::{Store, Tx, doorbell, helper_log};
+use crate::sys::clock::{millis, now_ms};
 
-/// A waiting asker starts the helper only after this long, so an instant answer needs none.
-pub(super) const GRACE_MS: i64 = 250;
-/// How long a dialog stands before the requests to its pane are blocked.
-const BLOCKED_AFTER: Duration = Duration::from_secs(10);
-
-pub(crate) const HOOKS: Hooks = Hooks { observe: follow_outbox, compose, is_watched };
-
-/// Starts the helper of each pane that has work and none running.
-pub(crate) fn restart_helpers(store: &Store) {
-    needing_helpers(store).iter().for_each(|to| helper::ensure(store, to));
-}
-
-/// The destinations that have held messages or watched requests.
-pub(crate) fn needing_helpers(store: &Store) -> Vec<Destination> {
-    let due = store.read_any(|tx| {
-        let (mut all, now) = (outbox::destinations(tx)?, now_ms());
-        let sql = "SELECT DISTINCT endpoint, CASE WHEN watch_at BETWEEN ? AND ? THEN id END
-            FROM requests WHERE watch_at IS NOT NULL";
-        let rows: Vec<(Endpoint, Option<String>)> =
-            tx.all(sql, &[&(now + 1), &(now + GRACE_MS)], &|row| Ok((row.get(0)?, row.get(1)?)))?;
-        for (pane, id_in_grace) in rows {
-            let pane = Destination::Pane(pane);
-            let is_left_to_asker =
-                id_in_grace.is_some_and(|id| waits::is_awaited(store.home(), &id));
-            if !is_left_to_asker && !all.contains(&pane) {
-                all.push(pane);
-            }
-        }
-        Ok(all)
-    });
-    due.unwrap_or_default()
-}
-
-/// Makes sure that a pane's helper knows of a new request, or of one that its waiter has left.
-pub(super) fn hand_to_helper(store: &Store, pane: &Endpoint) {
-    helper::wake(store, &Destination::Pane(pane.clone()));
-}
-
-/// Keeps requests in step with their messages and their notices.
-fn follow_outbox(tx: &Tx, change: &Change, now: EpochMs) -> Result<Vec<String>> {
-    use outbox::State as Message;
-    let id = match (change.kind, change.subject) {
-        (Kind::Talk, Some(id)) => id,
-        (Kind::Notice, _) => return notice::follow(tx, change).map(|()| Vec::new()),
-        _ => return Ok(Vec::new()),
-    };
-    let state = match change.state {
-        Message::Waiting => State::Prepared,
-        Message::Sending => State::Sending,
-        Message::Delivered => State::Sent,
-        Message::Uncertain => State::Uncertain,
-        Message::Replaced | Message::Cancelled | Message::Expired | Message::Refused => {
-            State::Unsent
-        }
-    };
-    if state == State::Sent {
-        Request::mark_sent(tx, id, now)?;
-    } else if let Some(mut request) = Request::find(tx, id, now)? {
-        // Its sender has waited for the pane's lock until now.
-        if change.is_inline && state == State::Sending && request.state == State::Unsent {
-            return Err(CANCELLED.error(format!("{id} was withdrawn before it could be typed.")));
-        }
-        request.enter(tx, state, now)?;
-        let is_cancelled = change.state == Message::Cancelled;
-        if is_cancelled && request.is_ask {
-            ending::mark(tx, &mut request, Mark::Cancelled, "", now)?;
-        } else if state == State::Unsent && request.mark == Some(Mark::Blocked) {
-            request.mark = None;
-            request.reopen(now);
-        }
-        // A sender is told at once. An agent whose request someone cancels is still to be told.
-        if state == State::Unsent && (change.is_inline || is_cancelled && request.asker.is_none()) {
-            (request.shown, request.watch_at) = (true, None);
-        }
-        request.save(tx)?;
-    }
-    Ok(if change.is_inline { vec![id.into(), topic::ANY.into()] } else { topic::all_of(id) })
-}
-
-fn is_watched(tx: &Tx, to: &Destination) -> Result<bool> {
-    let sql = "SELECT 1 FROM requests WHERE watch_at IS NOT NULL AND endpoint = ?";
-    Ok(tx.value::<i64>(sql, &[&to.to_string()])?.is_some())
-}
-
-fn compose(tx: &Tx, entry: &Entry, stored: String, now: EpochMs) -> Result<Option<String>> {
-    match (entry.kind, &entry.subject) {
-        (Kind::Notice, _) => notice::compose(tx, entry, now),
-        // One that was cancelled while an earlier try had it.
-        (Kind::Talk, Some(id)) => match Request::find(tx, id, now)? {
-            Some(request) if request.mark == Some(Mark::Cancelled) => Ok(None),
-            _ => Ok(Some(stored)),
-        },
-        (Kind::Tell, Some(subject)) if subject.starts_with(REMINDER_OF) => {
-            let request = Request::find(tx, subject.trim_start_matches(REMINDER_OF), now)?;
-            Ok(if request.is_some_and(|it| it.is_owed(now)) { Some(stored) } else { None })
-        }
-        _ => Ok(Some(stored)),
-    }
-}
+/// An agent that is being stopped may record an interrupt a moment before it exits.
+const INTERRUPT_STANDS_FOR: Duration = Duration::from_millis(700);
 
 #[derive(Default)]
-pub(crate) struct Watch {
-    /// The watched requests that have no final ending, as last read.
+pub(crate) struct RequestWatch {
+    /// The watched requests that are open, as last read.
     open: Vec<Request>,
-    turns: BTreeMap<String, Turn>,
-    dialog_since: Option<Instant>,
-    limit_since: Option<Instant>,
-    last_send: Option<EpochMs>,
-    /// The keys of the talks that this dialog has been announced for. A dialog ends no talk.
-    announced: Vec<i64>,
+    /// By the word in each one's prompt.
+    turns: BTreeMap<String, Followed>,
+    /// One death is announced once, however many requests it stalls.
+    has_announced_death: bool,
 }
 
-impl Watching for Watch {
-    fn is_watching(&mut self, store: &Store, pane: &Endpoint) -> Result<bool> {
-        let watched = super::read(store, |tx, now| {
-            let clauses = "INDEXED BY watched WHERE watch_at IS NOT NULL AND endpoint = ?";
-            let requests = Request::select(tx, clauses, &[pane])?;
-            requests
-                .into_iter()
-                .map(|it| Ok((Ending::of(tx, &it, now)?, it)))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        self.open.clear();
-        let mut is_watching = false;
-        for (ending, request) in watched {
-            if let Some(ending) = &ending {
-                is_watching |= follow_up(store, &request, ending)?;
-            }
-            if !ending.is_some_and(|it| it.is_final()) {
-                self.open.push(request);
-            }
-        }
-        self.turns.retain(|word, _| self.open.iter().any(|it| it.turn_word() == *word));
-        Ok(is_watching || !self.open.is_empty())
-    }
+struct Followed {
+    watch: TurnWatch,
+    interrupted_since: Option<Instant>,
+    /// A look has shown the limit that cut it off, so one that shows none means that it has passed.
+    has_seen_limit: bool,
+}
 
-    fn watch(&mut self, store: &Store, look: &Look) -> Result<bool> {
-        if let Some(status) = &look.status {
-            // A message got in between two looks, so a dialog that shows now is a new one.
-            if std::mem::replace(&mut self.last_send, status.last_send) != status.last_send {
-                (self.dialog_since, self.limit_since) = (None, None);
-                self.announced.clear();
+impl Feature for RequestWatch {
+    fn duty(&mut self, store: &Store, pane: &Endpoint) -> Result<Duty> {
+        let clauses = "INDEXED BY watched WHERE watched AND endpoint = ? ORDER BY key";
+        let watched = super::read(store, |tx, _| Request::select(tx, clauses, &[pane]))?;
+        self.open.clear();
+        let mut duty = Duty::None;
+        for mut request in watched {
+            if let Some(event) = unseen_event(store, &request) {
+                request = report(store, &request, event)?;
             }
-            let since = |is_so: bool, earlier: Option<Instant>| {
-                if is_so { earlier.or(Some(Instant::now())) } else { None }
-            };
-            self.dialog_since = since(status.activity == Activity::Dialog, self.dialog_since);
-            self.limit_since = since(status.limit.is_some(), self.limit_since);
-        }
-        if self.dialog_since.is_none() {
-            self.announced.clear();
-        }
-        let mut has_marked = false;
-        for request in std::mem::take(&mut self.open) {
-            if settle_if_abandoned(store, &request)? {
-                has_marked = true;
+            if request.is_watched() {
+                request = self.follow_up(store, request)?;
+            }
+            if !request.is_watched() {
                 continue;
             }
-            let is_blocked = request.mark == Some(Mark::Blocked);
-            match self.judge(store, &request, look)? {
-                Some((Mark::Blocked, _)) if self.announced.contains(&request.key) => {}
-                Some((Mark::Blocked, question)) if !request.is_ask => {
-                    self.announced.push(request.key);
-                    super::alert::raise(store, &request, &Ending::Marked(Mark::Blocked, question));
-                }
-                Some((Mark::Blocked, _)) if is_blocked => {}
-                Some((mark, text)) => {
-                    set_mark(store, &request, Some((mark, &text)))?;
-                    has_marked = true;
-                }
-                None if is_blocked && look.status.is_some() && self.dialog_since.is_none() => {
-                    set_mark(store, &request, None)?;
-                }
-                None => {}
+            let has_ended = matches!(request.state, State::Ended(_) | State::Stalled(Stall::Down));
+            if request.is_followed() && !has_ended {
+                duty = Duty::Look;
+                self.open.push(request);
+            }
+            duty = duty.max(Duty::Stay);
+        }
+        let words: Vec<String> =
+            self.open.iter().filter_map(|it| Some(it.prompt()?.word)).collect();
+        self.turns.retain(|word, _| words.contains(word));
+        // What this helper has parked may belong to an agent that is back already.
+        rebind::follow_returned(store)?;
+        Ok(duty)
+    }
+
+    fn review(
+        &mut self,
+        store: &Store,
+        pane: &Endpoint,
+        watch: &mut PaneWatch,
+        sight: &Sight,
+    ) -> Result<Review> {
+        if let Some(obstacle) = sight.obstacle.filter(|_| sight.is_new_obstacle) {
+            let running = self.open.iter().find(|it| it.turn_at.is_some());
+            // A try that meets the same limit again is no news.
+            let is_retry = obstacle.kind == ObstacleKind::UsageLimit
+                && sight.look.limit.as_ref().is_some_and(|it| it.streak > 1)
+                && running.is_some_and(|it| it.turn_word.is_some());
+            if !is_retry {
+                alert::of_obstacle(store, pane, obstacle, running);
             }
         }
-        Ok(has_marked)
+        let obstacle = sight.obstacle.map(|it| (Stall::from(it.kind), it.text.as_str()));
+        let mut review = Review::default();
+        for request in std::mem::take(&mut self.open) {
+            let (event, holds_queue) = self.judge(store, &request, watch, sight, obstacle)?;
+            review.holds_queue |= holds_queue;
+            if let Some(event) = event {
+                review.has_changed_store |= report(store, &request, event)? != request;
+            }
+        }
+        review.has_changed_store |= stall_held(store, pane, obstacle)?;
+        // Work that a restart cut off comes first, so nothing is typed until it has found its agent.
+        let has_agent = sight.look.status.as_ref().is_some_and(|it| it.process.is_some());
+        review.holds_queue |= has_agent && store.read(|tx| rebind::is_owed_at(tx, pane))?;
+        Ok(review)
     }
 }
 
-impl Watch {
-    /// A limit that an agent is still trying to get past may be a brief one.
-    fn lasting_limit(&self, look: &Look) -> Option<String> {
-        let has_lasted =
-            look.settled == Some(Activity::Dialog) || self.limit_since?.elapsed() >= BLOCKED_AFTER;
-        if has_lasted { look.status.as_ref()?.limit.clone() } else { None }
-    }
-
-    /// The mark that a request should have, given this look at its pane.
+impl RequestWatch {
+    /// What to report of an open request after a look, and whether it holds the queue.
     fn judge(
         &mut self,
         store: &Store,
         request: &Request,
-        look: &Look,
-    ) -> Result<Option<(Mark, String)>> {
-        let gone = gone(request);
-        let has_agent = look.status.as_ref().is_some_and(|it| it.agent.is_some());
-        if request.is_ask && request.state.may_have_arrived() && (has_agent || gone.is_some()) {
-            let turn = self.turns.entry(request.turn_word()).or_insert_with(|| Turn::new(request));
-            let settled = if gone.is_some() { None } else { look.settled };
-            match turn.ending(store, request, settled) {
-                Some((Mark::Captured | Mark::NoReply, _))
-                    if gone.is_none() && will_go_on(store, request, look)? =>
-                {
-                    turn.restart()
+        watch: &mut PaneWatch,
+        sight: &Sight,
+        obstacle: Option<(Stall, &str)>,
+    ) -> Result<(Option<Event>, bool)> {
+        let is_gone = request.recipient_gone().is_some();
+        let prompt =
+            request.prompt().filter(|_| request.is_ask() && request.state != State::Typing);
+        let Some(prompt) = prompt else {
+            // Its sender reports what became of one that it has yet to type.
+            let has_arrived = request.delivery.may_have_arrived() && request.state != State::Typing;
+            return Ok((
+                (is_gone && has_arrived).then_some(Event::Gone),
+                request.state == State::Typing,
+            ));
+        };
+        let followed = self.turns.entry(prompt.word.clone()).or_insert_with(|| Followed {
+            watch: TurnWatch::new(prompt),
+            interrupted_since: None,
+            has_seen_limit: false,
+        });
+        let mut facts = Facts { obstacle, ..Facts::default() };
+        if is_gone {
+            facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
+            return Ok((
+                Some(judge::of_death(request, followed.watch.last_word(watch), facts)),
+                true,
+            ));
+        }
+        if sight.look.status.as_ref().is_none_or(|it| it.agent.is_none()) {
+            // Any other program has no turns.
+            return Ok((judge::of_obstacle(request, obstacle), false));
+        }
+        let turn = followed.watch.poll(watch, sight.look);
+        let is_between_turns = matches!(sight.look.settled, Some(Activity::Idle | Activity::Draft));
+        followed.has_seen_limit |= sight.look.limit.is_some();
+        match turn {
+            Turn::Answered(_) | Turn::NoText => {
+                facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
+                if is_between_turns && has_forgotten(store, request)? {
+                    return Ok((Some(Event::Remind(Reminder::Forgotten)), true));
                 }
-                // Some agents record their own end as an interrupt.
-                Some((Mark::Interrupted, _)) if gone.is_some() => {}
-                Some(ending) => return Ok(Some(ending)),
-                None => {}
             }
-            if let Some(notice) = self.lasting_limit(look) {
-                return Ok(Some((Mark::UsageLimit, notice)));
+            Turn::Failed(Cause::UsageLimit, _) => {
+                let has_paused = now_ms() >= request.state_at + FIRST_RETRY_MS;
+                facts.may_retry = is_between_turns && (followed.has_seen_limit || has_paused);
             }
+            Turn::Failed(Cause::Interrupted, _) => {
+                let since = followed.interrupted_since.get_or_insert_with(Instant::now);
+                if since.elapsed() < INTERRUPT_STANDS_FOR {
+                    return Ok((None, true));
+                }
+            }
+            _ => {}
         }
-        if let Some(gone) = gone {
-            return Ok(Some((Mark::Gone, ending::describe_gone(gone, &request.endpoint))));
+        let holds_queue = judge::holds_queue(&turn);
+        Ok((judge::of_turn(request, turn, facts), holds_queue))
+    }
+
+    /// Raises a request's alert and queues its notice, where those are due. Gives it as it is then.
+    fn follow_up(&mut self, store: &Store, mut request: Request) -> Result<Request> {
+        let is_alert_due = request.flags.has(Flag::AlertDue);
+        // A wait prints the news itself, unless it is killed first.
+        let is_notice_due = request.news == News::Due
+            && request.will_be_noticed()
+            && !waits::is_awaited(store.home(), &request.id);
+        if !is_alert_due && !is_notice_due {
+            return Ok(request);
         }
-        if self.dialog_since.is_some_and(|it| it.elapsed() >= BLOCKED_AFTER) {
-            let question = look.status.as_ref().and_then(|it| it.question.clone());
-            return Ok(Some((Mark::Blocked, question.unwrap_or_default())));
+        let (is_alert_ours, queued) = super::write_unsynced(store, |writer| {
+            let Some(fresh) = Request::find(writer.tx, &request.id, writer.now)? else {
+                return Ok((false, None));
+            };
+            request = fresh;
+            let is_alert_ours = request.flags.has(Flag::AlertDue);
+            writer.report(&mut request, Event::Alerted)?;
+            let queued = if is_notice_due { notice::queue(writer, &mut request)? } else { None };
+            Ok((is_alert_ours, queued))
+        })?;
+        let is_death =
+            matches!(request.state, State::Stalled(Stall::Down) | State::Ended(Outcome::Gone));
+        if is_alert_ours && !(is_death && std::mem::replace(&mut self.has_announced_death, true)) {
+            alert::of_request(store, &request);
         }
-        Ok(None)
+        if let (Some(queued), Some(pane)) = (queued, &request.from.pane) {
+            let is_unsure = store.read(|tx| ask::may_be_mid_turn(tx, store.home(), pane))?;
+            let when = if is_unsure { When::Later } else { When::Idle };
+            Dispatch::start(store, &queued, when, &queued::HOOKS)?;
+        }
+        Ok(request)
     }
 }
 
-/// Ends a request whose sender was killed while it waited for the pane's lock: nobody will type it.
-fn settle_if_abandoned(store: &Store, request: &Request) -> Result<bool> {
-    let id = &request.id;
-    // A detached sender has no doorbell, and waits no longer than this.
-    if request.state != State::Prepared
-        || now_ms() - request.prepared_at < millis(LOCK_WAIT)
-        || store.read(|tx| outbox::of_request(tx, id))?.is_some()
-        || !doorbell::awaited(store.home(), |it| it == topic::asker(id)).is_empty()
-    {
+/// What has become of a request that no look at its screen would show.
+fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
+    let now = now_ms();
+    if !request.is_watched() || now >= request.due_at() {
+        return Some(Event::Tick);
+    }
+    match request.state {
+        // A detached sender has no doorbell, and waits for the lock no longer than this.
+        State::AwaitingLock if now - request.prepared_at >= millis(LOCK_WAIT) => {
+            let senders = doorbell::awaited(store.home(), |it| it == topic::sender(&request.id));
+            senders.is_empty().then_some(Event::Unsent(Unsent::Dropped))
+        }
+        // Whoever typed it was killed, or is about to record the outcome, which corrects this.
+        State::Typing if now - request.state_at > super::helpers::GRACE_MS => {
+            let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
+            let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));
+            is_free.then_some(Event::Typed { is_sure: false })
+        }
+        State::Working if !request.is_followed() => request.recipient_gone().map(|_| Event::Gone),
+        _ => None,
+    }
+}
+
+/// Reports an event, unless the request has changed since it was judged. Gives it as it is then.
+fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
+    // A captured answer is acknowledged as soon as a wait prints it.
+    let is_ending = matches!(event, Event::TurnEnded(..));
+    let work = |writer: &mut super::Writer| {
+        let mut request = Request::select(writer.tx, "WHERE key = ?", &[&judged.key])?.pop();
+        let standing = |it: &Request| (it.state, it.to.clone(), it.turn_word.clone());
+        if let Some(request) = request.as_mut().filter(|it| standing(it) == standing(judged)) {
+            writer.report(request, event)?;
+        }
+        Ok(request)
+    };
+    let after =
+        if is_ending { super::write(store, work) } else { super::write_unsynced(store, work) }?;
+    let after = after.unwrap_or_else(|| judged.clone());
+    if after.state != judged.state {
+        let job = helper::job(&Destination::Pane(judged.to.pane.clone()));
+        let line = format!("{}: {} to {}.", after.id, judged.state.word(), after.state.word());
+        helper_log::decide(store.home(), &job, line);
+    }
+    Ok(after)
+}
+
+/// Gives every held `ask` the stall that its pane has, or none. Says whether that changed any.
+fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -> Result<bool> {
+    let wanted = obstacle.map_or(State::Held, |(stall, _)| State::Stalled(stall));
+    let stalls = [Stall::Dialog, Stall::Draft, Stall::UsageLimit].map(State::Stalled);
+    let others: Vec<State> =
+        stalls.into_iter().chain([State::Held]).filter(|it| *it != wanted).collect();
+    let [first, second, third] = &others[..] else { return Ok(false) };
+    let select = |tx: &Tx| {
+        let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
+            AND state IN (?, ?, ?) AND turn_at IS NULL AND policy = 'ask'";
+        Request::select(tx, clauses, &[pane, first, second, third])
+    };
+    if store.read(select)?.is_empty() {
         return Ok(false);
     }
-    super::write(store, |tx, now| match Request::find(tx, id, now)? {
-        Some(mut request) if request.state == State::Prepared => {
-            request.enter(tx, State::Unsent, now)?;
-            request.save(tx)
-        }
-        _ => Ok(()),
-    })?;
-    doorbell::ring(store.home(), &topic::all_of(id));
-    Ok(true)
-}
-
-/// An `ask` is for one agent, and ends with it even if another has taken its place.
-fn gone(request: &Request) -> Option<Gone> {
-    let has_ended = |agent| request.is_ask && liveness::has_ended(agent, &request.endpoint);
-    request.recipient_gone().or(request.agent.is_some_and(has_ended).then_some(Gone::Agent))
-}
-
-/// Whether the recipient has ended its turn only to wait for answers of its own: their notices will
-/// start further turns, in which it can still reply.
-fn will_go_on(store: &Store, request: &Request, look: &Look) -> Result<bool> {
-    let clauses = "WHERE key > ? AND origin = ? AND asker_pid IS NOT NULL";
-    let own = store.read(|tx| Request::select(tx, clauses, &[&request.key, &request.endpoint]))?;
-    let is_pending = |it: &Request| {
-        it.watch_at.is_some() || matches!(it.notice, Some(Notice::Queued | Notice::Typing))
-    };
-    if own.iter().any(is_pending) {
-        return Ok(true);
-    }
-    let was_noticed = own.iter().any(|it| it.notice.is_some());
-    Ok(was_noticed
-        && (look.settled != Some(Activity::Idle) || was_just_sent_to(store, &request.endpoint)?))
-}
-
-/// `None` lifts a block.
-fn set_mark(store: &Store, judged: &Request, mark: Option<(Mark, &str)>) -> Result<()> {
-    let id = &judged.id;
-    let topics = super::write(store, |tx, now| {
-        let Some(mut request) = Request::find(tx, id, now)? else { return Ok(Vec::new()) };
-        match mark {
-            // It has followed its name to another agent meanwhile.
-            _ if (&request.endpoint, request.agent) != (&judged.endpoint, judged.agent) => {
-                Ok(Vec::new())
+    super::write_unsynced(store, |writer| {
+        for mut request in select(writer.tx)? {
+            if let Some(event) = judge::of_obstacle(&request, obstacle) {
+                writer.report(&mut request, event)?;
             }
-            Some((mark, text)) => ending::mark(tx, &mut request, mark, text, now),
-            None if request.mark == Some(Mark::Blocked) && request.submitted_at.is_none() => {
-                (request.mark, request.marked_at, request.notice) = (None, None, None);
-                request.save(tx).map(|()| topic::all_of(id))
-            }
-            None => Ok(Vec::new()),
         }
-    })?;
-    doorbell::ring(store.home(), &topics);
-    Ok(())
+        Ok(true)
+    })
 }
 
-/// Sees an ending through to its asker, and says whether the request is still watched.
-///
-/// Every block and failure of a watched request comes here, whoever recorded it, and exactly once
-/// with `request.notice` unset.
-fn follow_up(store: &Store, request: &Request, ending: &Ending) -> Result<bool> {
-    let is_unshown = request.asker.is_some() && !ending.was_shown(request);
-    let is_settled = !matches!(request.notice, None | Some(Notice::Due));
-    if is_settled && !ending.is_final() {
-        return Ok(true);
+/// Whether a notice is still to come of an `ask` that the recipient made in this request's turn.
+fn awaits_own_ask(tx: &Tx, request: &Request) -> Result<bool> {
+    let clauses = "NOT INDEXED WHERE key > ?1 AND parent = ?1 AND heard = 0";
+    let mut own = Request::select(tx, clauses, &[&request.key])?;
+    own.retain(|child| child.will_be_noticed() && child.news != News::Missed);
+    Ok(!own.is_empty())
+}
+
+/// Whether the notice that a request's recipient waits for would now go to a conversation that no
+/// longer has the request.
+fn has_forgotten(store: &Store, request: &Request) -> Result<bool> {
+    let pane = &request.to.pane;
+    if !request.flags.has(Flag::Delegated) || store.read(|tx| outbox::count_open(tx, pane))? == 0 {
+        return Ok(false);
     }
-    // A waiter may yet be killed before it prints.
-    let is_awaited = is_unshown && waits::is_awaited(store.home(), &request.id);
-    if is_awaited
-        && (request.notice.is_some() || matches!(ending, Ending::Answered(Answer::Replied(_))))
-    {
-        return Ok(true);
-    }
-    let mut is_news = false;
-    let queued = store.write_unsynced(|tx| {
-        let now = now_ms();
-        let Some(mut fresh) = Request::select(tx, "WHERE key = ?", &[&request.key])?.pop() else {
-            return Ok(None);
-        };
-        if (fresh.mark, fresh.submitted_at) != (request.mark, request.submitted_at) {
-            return Ok(None);
-        }
-        is_news = fresh.notice.is_none();
-        let mut queued = None;
-        if is_awaited {
-            fresh.notice = Some(Notice::Due);
-        } else if is_unshown && !is_settled && fresh.notice != Some(Notice::Done) {
-            queued = notice::queue(tx, store.home(), &mut fresh, now)?;
-        } else if !is_settled {
-            fresh.notice = Some(Notice::Done);
-        }
-        if ending.is_final() && !is_awaited {
-            fresh.watch_at = None;
-        }
-        fresh.save(tx).map(|()| queued)
-    })?;
-    if is_news {
-        super::alert::raise(store, request, ending);
-    }
-    if let (Some(queued), Some(origin)) = (queued, &request.origin) {
-        let when = if was_just_sent_to(store, origin)? { When::Later } else { When::Idle };
-        dispatch::start(store, &queued, when, &HOOKS)?;
-    }
-    Ok(is_awaited || !ending.is_final())
+    Ok(request.prompt().is_some_and(|prompt| turn::holds(store, pane, &prompt) == Some(false)))
 }

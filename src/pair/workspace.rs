@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, Recipient, Snapshot};
 use crate::order;
 use crate::peer::{Invocation, PANE_NOT_FOUND, Program, Roster, record, surface};
-use crate::send::dispatch::{self, When};
+use crate::send::dispatch::{Dispatch, When};
 use crate::send::message::Message;
 use crate::send::outcome::Outcome;
 use crate::store::Store;
@@ -143,6 +143,6 @@ impl<'a> Survey<'a> {
         }
         // The session binds the pane itself, whatever it is called by now.
         let recipient = Recipient { endpoint: to.endpoint().clone(), binding: None };
-        dispatch::send(self.store, &recipient, When::Now, settings, message)
+        Dispatch::new(self.store, &recipient, When::Now, settings).send(message)
     }
 }

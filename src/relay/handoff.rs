@@ -10,7 +10,7 @@ use crate::peer::Roster;
 use crate::peer::status::Activity;
 use crate::peer::watch::{self, Watched};
 use crate::program::TMT;
-use crate::send::dispatch::{self, When};
+use crate::send::dispatch::{Dispatch, When};
 use crate::send::message::{Kind, Message};
 use crate::send::outcome::{self, Accepted};
 use crate::store::Store;
@@ -49,7 +49,7 @@ impl Handoff<'_> {
             ..Message::new(Kind::Handoff, roster.label(to.pane()), text.clone())
         };
         let message = message.keeping(text, &settings).summarised_by(&self.summary);
-        Ok((dispatch::send(store, &recipient, when, &settings, message)?, activity))
+        Ok((Dispatch::new(store, &recipient, when, &settings).send(message)?, activity))
     }
 
     fn check(&self, to: &Session) -> Result<&'static Agent> {

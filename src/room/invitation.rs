@@ -31,7 +31,6 @@ pub(crate) fn message(room: &Room, from: &str, to: String, pane: &Endpoint) -> M
         sender: Some(from.to_owned()),
         // A second invitation replaces one that is still held.
         subject: Some(format!("invite {} {}", room.uuid, pane.key())),
-        no_shell: true,
         ..Message::new(Kind::Tell, to, text)
     }
 }

@@ -1,18 +1,23 @@
-//! A sender's half of a delivery: store the message, then type it or leave it to the pane's worker.
+//! The one way in: a message is stored in its feature's transaction, and after the commit it is
+//! typed or left to the pane's worker.
+//!
+//! [`Dispatch::send_with`] runs that transaction itself. A feature that is in one already calls the
+//! two halves, [`Dispatch::hold`] and [`Dispatch::start`].
 
 use std::time::Duration;
 
+use super::entry::{Destination, Entry, Reason, Route, State};
 use super::held::{self, Hooks};
-use super::helper::{self, HelperLock};
+use super::helper::{self, HelperLock, Wakes};
 use super::message::{Kind, Message};
-use super::outbox::{self, Change, Destination, Entry, Observer, Route, State};
-use super::outcome::{self, AGENT_EXITED, Accepted, Outcome, Queued, Sent, Undelivered};
+use super::obstacle::{self, ObstacleKind};
+use super::outbox;
+use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
 use super::typing::{LOCK_WAIT, PaneLock, Policy};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::mux::{self, Recipient};
-use crate::peer::record;
+use crate::mux::{self, Endpoint, Recipient};
 use crate::program::TMT;
 use crate::store::{self, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -38,6 +43,9 @@ pub(crate) enum Start {
     Held,
 }
 
+/// Told how far a request that its own sender types has got, in the transaction that records it.
+pub(crate) type Progress<'a> = &'a dyn Fn(&Tx, State) -> Result<Wakes>;
+
 /// One message to one pane.
 pub(crate) struct Dispatch<'a> {
     store: &'a Store,
@@ -47,8 +55,7 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) occupant: Occupant,
     /// How long to wait for another sender to finish with the pane.
     pub(crate) lock_wait: Duration,
-    /// For a feature whose own rows follow the message's state.
-    pub(crate) observer: Option<Observer>,
+    pub(crate) progress: Option<Progress<'a>>,
     /// The command has no more use for the multiplexer after this message.
     pub(crate) is_last: bool,
 }
@@ -58,17 +65,6 @@ enum Stored {
     Held(Queued),
     /// A request that is typed at once has no entry, since its own row records the delivery.
     Inline(Option<Box<Entry>>),
-}
-
-/// The one-call form, for a feature with nothing else to commit.
-pub(crate) fn send(
-    store: &Store,
-    to: &Recipient,
-    when: When,
-    settings: &Settings,
-    message: Message,
-) -> Outcome {
-    Dispatch::new(store, to, when, settings).send(message)
 }
 
 impl<'a> Dispatch<'a> {
@@ -82,15 +78,6 @@ impl<'a> Dispatch<'a> {
             When::Now => Policy::direct(settings),
             When::Idle | When::Later => Policy::idle_only(settings),
         };
-        Dispatch::with_policy(store, to, when, policy)
-    }
-
-    pub(crate) fn with_policy(
-        store: &'a Store,
-        to: &'a Recipient,
-        when: When,
-        policy: Policy,
-    ) -> Self {
         Dispatch {
             store,
             to,
@@ -98,11 +85,12 @@ impl<'a> Dispatch<'a> {
             policy,
             occupant: agent::in_pane(to.endpoint.pane_pid()),
             lock_wait: LOCK_WAIT,
-            observer: None,
+            progress: None,
             is_last: false,
         }
     }
 
+    /// For a feature with nothing else to commit.
     pub(crate) fn send(&self, message: Message) -> Outcome {
         self.send_with(|_, _, _| Ok(message))
     }
@@ -114,11 +102,13 @@ impl<'a> Dispatch<'a> {
         &self,
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
     ) -> Outcome {
+        let pane = &self.to.endpoint;
+        // The worker would refuse it too, but the sender would not learn of that.
+        if self.when != When::Now && self.occupant == Occupant::Shell {
+            return Err(Undelivered::Unsent(outcome::at_shell(self.store.home(), pane)));
+        }
         let lock = match self.when {
-            When::Later => {
-                self.refuse_left_shell().map_err(unsent)?;
-                None
-            }
+            When::Later => None,
             When::Now | When::Idle => {
                 PaneLock::try_take(self.store.home(), self.to).map_err(unsent)?
             }
@@ -130,12 +120,12 @@ impl<'a> Dispatch<'a> {
         };
         let committed = self.store.write_unsynced(|tx| {
             let now = now_ms();
-            if self.when == When::Idle && outbox::has_open(tx, &self.to.endpoint)? {
+            if self.when == When::Idle && start == Start::Typing && is_backed_up(tx, pane)? {
                 start = Start::Held;
             }
             let message = prepare(tx, now, &mut start)?;
             let stored = match start {
-                Start::Held => Stored::Held(outbox::hold(tx, self.route(), &message, now)?),
+                Start::Held => Stored::Held(Dispatch::hold(tx, self.route(), &message, now)?),
                 _ if message.kind == Kind::Talk => Stored::Inline(None),
                 _ => {
                     let entry = outbox::insert_in_flight(tx, self.route(), &message, now)?;
@@ -155,23 +145,48 @@ impl<'a> Dispatch<'a> {
             Ok((message, Stored::Inline(entry))) => {
                 let typed = self.type_now(lock, &message);
                 if self.is_last {
-                    mux::of(&self.to.endpoint).disconnect();
+                    mux::of(pane).disconnect();
                 }
                 self.finish(typed, &message, entry.map(|it| *it))
             }
         }
     }
 
-    /// The worker would refuse it too, but the sender would not learn of that.
-    fn refuse_left_shell(&self) -> Result<()> {
-        let pane = &self.to.endpoint;
-        if self.occupant != Occupant::Shell || !record::notes(self.store.home(), pane).had_agent {
-            return Ok(());
+    /// Holds a message, in its feature's transaction.
+    pub(crate) fn hold(tx: &Tx, route: Route, message: &Message, now: EpochMs) -> Result<Queued> {
+        outbox::hold(tx, route, message, now)
+    }
+
+    /// Sees to a held message after its commit. A native channel is tried now, and so is the pane,
+    /// unless `when` is later. If a channel is its only way and fails, a later command starts the
+    /// worker, since the cause may be this process's sandbox.
+    pub(crate) fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
+        let found = store.read(|tx| outbox::find(tx, queued.key))?;
+        let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
+        held::try_channel(store, &mut entry)?;
+        let to = entry.route.to.clone();
+        let Some(pane) = to.pane().filter(|_| entry.state == State::Waiting) else { return Ok(()) };
+        // A helper that is running has been watching the pane, and knows better when it is idle.
+        let lock = match when {
+            When::Later => None,
+            When::Now | When::Idle => HelperLock::take(store.home(), &to, Patience::None),
+        };
+        let has_stood_in = lock.is_some();
+        let is_next = |tx: &Tx| {
+            let is_first = outbox::next_for(tx, &to, 1)?.iter().any(|it| it.key == entry.key);
+            Ok(is_first && !is_limited(tx, pane)? && !(hooks.is_watched)(tx, &to)?)
+        };
+        if has_stood_in && store.read(is_next)? {
+            held::try_pane(store, hooks, &mut entry)?;
         }
-        Err(AGENT_EXITED.error(format!(
-            "In pane {}, the agent has exited or is suspended. Nothing was sent. Start it again.",
-            pane.pane()
-        )))
+        drop(lock);
+        // Whoever added work meanwhile took our lock for a helper's, and started none.
+        let has_work =
+            |tx: &Tx| Ok(outbox::count_open(tx, pane)? > 0 || (hooks.is_watched)(tx, &to)?);
+        if !has_stood_in || store.read(has_work)? {
+            helper::wake(store, &to);
+        }
+        Ok(())
     }
 
     fn route(&self) -> Route {
@@ -179,13 +194,8 @@ impl<'a> Dispatch<'a> {
         Route::to_pane(self.to, agent, self.policy.submit)
     }
 
-    fn leave_to_worker(&self, mut queued: Queued) -> Accepted {
+    fn leave_to_worker(&self, queued: Queued) -> Accepted {
         helper::wake(self.store, &Destination::Pane(self.to.endpoint.clone()));
-        if self.occupant == Occupant::Shell {
-            let pane = self.to.endpoint.pane();
-            let warning = format!("Pane {pane} is at a shell prompt, which runs what it is sent.");
-            queued.warnings.push(warning);
-        }
         Accepted::Queued(queued)
     }
 
@@ -194,15 +204,16 @@ impl<'a> Dispatch<'a> {
             // An agent that is starting is not waited for by a message that can be held.
             Some(lock) if self.when == When::Idle => lock.until(Deadline::after_ms(0)),
             Some(lock) => lock.until(Deadline::after(self.lock_wait)),
-            None => self.wait_for_lock(message).map_err(unsent)?,
+            None => self.wait_for_lock().map_err(unsent)?,
         };
         lock.unless_interrupted().map_err(unsent)?.deliver(&message.text, self.policy)
     }
 
-    fn wait_for_lock(&self, message: &Message) -> Result<PaneLock<'a>> {
+    fn wait_for_lock(&self) -> Result<PaneLock<'a>> {
         let lock = PaneLock::take(self.store.home(), self.to, Deadline::after(self.lock_wait))?;
-        if self.observer.is_some() {
-            self.store.write_unsynced(|tx| self.observe(tx, message, State::Sending))?;
+        if self.progress.is_some() {
+            // The outcome follows in a moment, and wakes the same processes.
+            let _ = self.store.write_unsynced(|tx| self.report(tx, State::Sending))?;
         }
         Ok(lock)
     }
@@ -220,23 +231,20 @@ impl<'a> Dispatch<'a> {
                 return self.hold_after_all(message, entry);
             }
             Ok(_) => (State::Delivered, None),
-            Err(Undelivered::Unsent(error)) => (State::Refused, Some(error.to_string())),
-            Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+            Err(Undelivered::Unsent(error)) => (State::Refused, Some(Reason::from(error))),
+            Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(error))),
         };
-        let record = |tx: &Tx| {
+        let recorded = self.store.write(|tx| {
             if let Some(mut entry) = entry {
                 entry.advance(tx, state, reason, now_ms())?;
             }
-            self.observe(tx, message, state)
-        };
-        let recorded = self.store.write(record);
+            self.report(tx, state)
+        });
+        let recorded = recorded.map(|wakes| wakes.send(self.store));
         // What could not be recorded stays stored as uncertain, which is safe.
         match (typed?, recorded) {
-            (sent, Ok(topics)) => {
-                held::ring(self.store, &topics);
-                Ok(Accepted::Sent(sent))
-            }
-            (_, Err(error)) if self.observer.is_some() => Err(Undelivered::Uncertain(
+            (sent, Ok(())) => Ok(Accepted::Sent(sent)),
+            (_, Err(error)) if self.progress.is_some() => Err(Undelivered::Uncertain(
                 error.suggest("The message was sent, so do not send it again.".into()),
             )),
             (mut sent, Err(error)) => {
@@ -252,19 +260,28 @@ impl<'a> Dispatch<'a> {
             if let Some(entry) = &entry {
                 outbox::delete(tx, entry)?;
             }
-            let queued = outbox::hold(tx, self.route(), message, now_ms())?;
-            Ok((queued, self.observe(tx, message, State::Waiting)?))
+            let queued = Dispatch::hold(tx, self.route(), message, now_ms())?;
+            Ok((queued, self.report(tx, State::Waiting)?))
         });
-        let (queued, topics) = held.map_err(not_held)?;
-        held::ring(self.store, &topics);
+        let (queued, wakes) = held.map_err(not_held)?;
+        wakes.send(self.store);
         Ok(self.leave_to_worker(queued))
     }
 
-    fn observe(&self, tx: &Tx, message: &Message, state: State) -> Result<Vec<String>> {
-        let Some(observer) = self.observer else { return Ok(Vec::new()) };
-        let subject = message.subject.as_deref();
-        observer(tx, &Change { kind: message.kind, subject, state, is_inline: true }, now_ms())
+    fn report(&self, tx: &Tx, state: State) -> Result<Wakes> {
+        self.progress.map_or(Ok(Wakes::default()), |progress| progress(tx, state))
     }
+}
+
+/// Whether a message must take its place behind others, or wait for a limit to pass.
+fn is_backed_up(tx: &Tx, pane: &Endpoint) -> Result<bool> {
+    let sql = "SELECT 1 FROM queue WHERE settled_at IS NULL AND parked IN (0, 1) AND endpoint = ?1
+        UNION ALL SELECT 1 FROM obstacles WHERE pane = ?1 AND kind = 'usage-limit'";
+    Ok(tx.value::<i64>(sql, &[pane])?.is_some())
+}
+
+fn is_limited(tx: &Tx, pane: &Endpoint) -> Result<bool> {
+    Ok(obstacle::at(tx, pane)?.is_some_and(|it| it.kind == ObstacleKind::UsageLimit))
 }
 
 fn unsent(error: Error) -> Undelivered {
@@ -281,36 +298,4 @@ fn not_held(error: Error) -> Undelivered {
     Undelivered::Uncertain(error.suggest(format!(
         "It may be queued, so do not send it again before looking at `{TMT} queue`."
     )))
-}
-
-/// Sees to a message that [`outbox::hold`] has stored and its feature has committed. A native
-/// channel is tried now, and so is the pane, unless `when` is later. If a channel is its only way
-/// and fails, a later command starts the worker, since the cause may be this process's sandbox.
-pub(crate) fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
-    let found = store.read(|tx| outbox::find(tx, queued.key))?;
-    let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
-    held::try_channel(store, &mut entry)?;
-    let to = entry.route.to.clone();
-    if entry.state != State::Waiting || to.pane().is_none() {
-        return Ok(());
-    }
-    // A helper that is running has been watching the pane, and knows better when it is idle.
-    let lock = match when {
-        When::Later => None,
-        When::Now | When::Idle => HelperLock::take(store.home(), &to, Patience::None),
-    };
-    let has_stood_in = lock.is_some();
-    let is_next =
-        |tx: &Tx| Ok(outbox::open_for(tx, &to)?.first().is_some_and(|it| it.key == entry.key));
-    if has_stood_in && store.read(is_next)? {
-        held::try_pane(store, hooks, &mut entry)?;
-    }
-    drop(lock);
-    // Whoever added work meanwhile took our lock for a helper's, and started none.
-    let has_work =
-        |tx: &Tx| Ok(!outbox::open_for(tx, &to)?.is_empty() || (hooks.is_watched)(tx, &to)?);
-    if !has_stood_in || store.read(has_work)? {
-        helper::wake(store, &to);
-    }
-    Ok(())
 }

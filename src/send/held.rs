@@ -1,12 +1,13 @@
 //! Delivering one entry that is waiting in the outbox, by its native channel or into its pane.
 
-use super::outbox::{self, Change, Destination, Entry, Observer, State};
+use super::entry::{Cause, Destination, Entry, Reason, State};
+use super::helper::{self, Wakes};
+use super::outbox;
 use super::outcome::{self, Undelivered};
-use super::parked;
 use super::typing::PaneLock;
 use crate::agent::{self, Occupant, Running};
 use crate::error::{Error, Result};
-use crate::store::{Store, Tx, doorbell};
+use crate::store::{Home, Store, Tx, helper_log};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::process_table;
 
@@ -15,18 +16,20 @@ const START_SLACK_MS: i64 = 1000;
 
 /// How a feature above this layer takes part in the delivery of its entries.
 pub(crate) struct Hooks {
-    pub(crate) observe: Observer,
+    /// Told of each entry that has changed, inside that transaction, so that what the message
+    /// stands for changes with it.
+    pub(crate) observe: fn(&Tx, &Home, &Entry) -> Result<Wakes>,
     /// Turns the stored text into the one to type, in the transaction that marks the entry.
     /// `None` cancels it.
-    pub(crate) compose: fn(&Tx, &Entry, String, EpochMs) -> Result<Option<String>>,
+    pub(crate) compose: fn(&Tx, &Home, &Entry, String) -> Result<Option<String>>,
     /// Whether it has work for a helper, apart from entries.
     pub(crate) is_watched: fn(&Tx, &Destination) -> Result<bool>,
 }
 
 impl Hooks {
     pub(crate) const NONE: Hooks = Hooks {
-        observe: |_, _: &Change, _| Ok(Vec::new()),
-        compose: |_, _, text, _| Ok(Some(text)),
+        observe: |_, _, _| Ok(Wakes::default()),
+        compose: |_, _, _, text| Ok(Some(text)),
         is_watched: |_, _| Ok(false),
     };
 }
@@ -39,14 +42,16 @@ pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
     }
     let (state, reason) = match prompt.send() {
         Ok(()) => (State::Delivered, None),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(&error))),
         Err(Undelivered::Unsent(error)) if entry.route.to.pane().is_some() => {
             entry.route.channel = None;
-            (State::Waiting, Some(error.to_string()))
+            (State::Waiting, Some(Reason::from(&error)))
         }
-        Err(Undelivered::Unsent(error)) => (entry.after_failure(&error), Some(error.to_string())),
+        Err(Undelivered::Unsent(error)) => {
+            (entry.after_failure(&error), Some(Reason::from(&error)))
+        }
     };
-    advance(store, &Hooks::NONE, entry, state, reason).map(drop)
+    advance(store, &Hooks::NONE, entry, state, reason)
 }
 
 /// Types an entry if its pane takes it now. The caller holds the lock of that pane's helper.
@@ -58,8 +63,8 @@ pub(super) fn try_pane(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Resul
     match fit(entry, &agent::in_pane(to.endpoint.pane_pid())) {
         Fit::Yes => {}
         Fit::NotYet => return Ok(()),
-        Fit::Never(why) => {
-            return advance(store, hooks, entry, State::Refused, Some(why.into())).map(drop);
+        Fit::Never(cause) => {
+            return advance(store, hooks, entry, State::Refused, Some(Reason::Known(cause)));
         }
     }
     match lock.check(policy) {
@@ -70,55 +75,58 @@ pub(super) fn try_pane(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Resul
     let Some(text) = mark(store, hooks, entry)? else { return Ok(()) };
     let (state, reason) = match lock.deliver(&text, policy) {
         Ok(sent) if sent.warnings.is_empty() => (State::Delivered, None),
-        Ok(sent) => (State::Delivered, Some(sent.warnings.join(" "))),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(error.to_string())),
+        Ok(sent) => (State::Delivered, Some(Reason::Reported(sent.warnings.join(" ")))),
+        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(&error))),
         Err(Undelivered::Unsent(error)) => return unsent(store, hooks, entry, &error),
     };
-    advance(store, hooks, entry, state, reason).map(drop)
+    advance(store, hooks, entry, state, reason)
 }
 
 /// Marks an entry as being sent, and gives its text. `None` if it is no longer to be sent.
 fn mark(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Result<Option<String>> {
-    let (text, topics) = store.write(|tx| {
-        let now = now_ms();
-        let Some(stored) = outbox::waiting_text(tx, entry)? else { return Ok((None, Vec::new())) };
-        let text = (hooks.compose)(tx, entry, stored, now)?;
+    let (text, wakes) = store.write(|tx| {
+        let Some(stored) = outbox::waiting_text(tx, entry)? else {
+            return Ok((None, Wakes::default()));
+        };
+        let text = (hooks.compose)(tx, store.home(), entry, stored)?;
         let state = if text.is_some() { State::Sending } else { State::Cancelled };
-        entry.advance(tx, state, None, now)?;
-        Ok((text, (hooks.observe)(tx, &entry.change(), now)?))
+        entry.advance(tx, state, None, now_ms())?;
+        Ok((text, (hooks.observe)(tx, store.home(), entry)?))
     })?;
-    ring(store, &topics);
+    wakes.send(store);
     Ok(text)
 }
 
 fn unsent(store: &Store, hooks: &Hooks, entry: &mut Entry, error: &Error) -> Result<()> {
     let state = entry.after_failure(error);
-    advance(store, hooks, entry, state, Some(error.to_string())).map(drop)
+    advance(store, hooks, entry, state, Some(error.into()))
 }
 
-/// Whether it was still in the state that this copy has. The commit is not synced: if a power cut
-/// undoes it, the entry is found uncertain, or is settled again.
-pub(super) fn advance(
+/// The commit is not synced: if a power cut undoes it, the entry is found uncertain, or is settled
+/// again.
+fn advance(
     store: &Store,
     hooks: &Hooks,
     entry: &mut Entry,
     to: State,
-    reason: Option<String>,
-) -> Result<bool> {
-    let topics = store.write_unsynced(|tx| {
-        let now = now_ms();
-        if !entry.advance(tx, to, reason, now)? {
-            return Ok(None);
-        }
-        (hooks.observe)(tx, &entry.change(), now).map(Some)
+    reason: Option<Reason>,
+) -> Result<()> {
+    let wakes = store.write_unsynced(|tx| match entry.advance(tx, to, reason, now_ms())? {
+        true => (hooks.observe)(tx, store.home(), entry),
+        false => Ok(Wakes::default()),
     })?;
-    Ok(topics.map(|topics| ring(store, &topics)).is_some())
+    wakes.send(store);
+    log(store.home(), entry);
+    Ok(())
 }
 
-pub(super) fn ring(store: &Store, topics: &[String]) {
-    if !topics.is_empty() {
-        doorbell::ring(store.home(), topics);
-    }
+/// Notes an entry's state among the helper's decisions.
+pub(super) fn log(home: &Home, entry: &Entry) {
+    let state =
+        if entry.is_parked { "parked until its name has an agent" } else { entry.state.word() };
+    let reason = entry.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
+    let line = format!("{} {}: {state}.{reason}", entry.kind.word(), entry.id);
+    helper_log::decide(home, &helper::job(&entry.route.to), line);
 }
 
 /// Whether an entry may go to what now has its pane.
@@ -126,23 +134,22 @@ enum Fit {
     Yes,
     /// Its agent lives, and may be brought back to the foreground.
     NotYet,
-    Never(&'static str),
+    Never(Cause),
 }
 
 fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
     let group = |pid| process_table::get(pid).map(|it| it.group);
+    let has_moved = entry.cause() == Some(Cause::Moved);
     match (entry.route.agent, occupant.agent()) {
         // A launcher may have started the agent proper since then.
         (Some(meant), Some(found)) if group(meant.pid) == group(found.pid) => Fit::Yes,
         (Some(_), _) => Fit::NotYet,
-        (None, Some(_)) if parked::has_moved(entry) => Fit::Yes,
-        (None, None) if parked::has_moved(entry) => Fit::NotYet,
+        (None, Some(_)) if has_moved => Fit::Yes,
+        (None, None) if has_moved => Fit::NotYet,
         (None, Some(found)) if job_start(found) > entry.queued_at + START_SLACK_MS => {
-            Fit::Never("An agent that it was not queued for has started in the pane.")
+            Fit::Never(Cause::OtherAgent)
         }
-        (None, None) if entry.no_shell && *occupant == Occupant::Shell => {
-            Fit::Never("The program that it was for has left a shell, which would run it.")
-        }
+        (None, None) if *occupant == Occupant::Shell => Fit::Never(Cause::Shell),
         (None, _) => Fit::Yes,
     }
 }

@@ -1,12 +1,42 @@
-//! Starting the detached helpers that run [`super::worker`]. One holds a file lock for as long as
-//! it runs, so a missing one is a lock that is free.
+//! Starting and waking the detached helpers that run [`super::worker`]. One holds a file lock for
+//! as long as it runs, so a missing one is a lock that is free.
 
 use std::fs::File;
 use std::path::PathBuf;
 
-use super::outbox::Destination;
+use super::entry::Destination;
 use crate::store::{Home, Store, doorbell, helper_log};
 use crate::sys::lock::{self, Patience};
+
+/// Whom a transaction's changes concern. They are woken after its commit.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Wakes {
+    pub(crate) topics: Vec<String>,
+    /// The helpers that have new work.
+    pub(crate) helpers: Vec<Destination>,
+}
+
+impl Wakes {
+    pub(crate) fn add_helper(&mut self, to: Destination) {
+        if !self.helpers.contains(&to) {
+            self.helpers.push(to);
+        }
+    }
+
+    pub(crate) fn add(&mut self, more: Wakes) {
+        self.topics.extend(more.topics);
+        more.helpers.into_iter().for_each(|to| self.add_helper(to));
+    }
+
+    pub(crate) fn send(mut self, store: &Store) {
+        self.topics.extend(self.helpers.iter().map(topic));
+        if !self.topics.is_empty() {
+            doorbell::ring(store.home(), &self.topics);
+        }
+        self.helpers.iter().for_each(|to| ensure(store, to));
+    }
+}
 
 /// Starts a destination's helper unless it is running. One that fails to start is left to the next
 /// command.
@@ -21,8 +51,7 @@ pub(crate) fn ensure(store: &Store, to: &Destination) {
 
 /// Tells a destination's helper that it has new work, or starts it.
 pub(crate) fn wake(store: &Store, to: &Destination) {
-    doorbell::ring(store.home(), &[topic(to)]);
-    ensure(store, to);
+    Wakes { topics: Vec::new(), helpers: vec![to.clone()] }.send(store);
 }
 
 /// A helper's lock. Its file is removed with it, so that none piles up.
@@ -44,7 +73,7 @@ impl Drop for HelperLock {
     }
 }
 
-fn is_running(home: &Home, to: &Destination) -> bool {
+pub(crate) fn is_running(home: &Home, to: &Destination) -> bool {
     lock::is_held(&lock_path(home, to))
 }
 
@@ -53,12 +82,13 @@ pub(crate) fn topic(to: &Destination) -> String {
     format!("queue-{}", to.key())
 }
 
+/// It is named for the store's format, since a helper of an older one may still be leaving.
 fn lock_path(home: &Home, to: &Destination) -> PathBuf {
-    home.run("queues").join(to.key())
+    home.run("queues").join(format!("{}.{}", to.key(), crate::store::FORMAT))
 }
 
-/// What the helpers' log calls it.
-pub(super) fn job(to: &Destination) -> String {
+/// What the helpers' logs call it.
+pub(crate) fn job(to: &Destination) -> String {
     match to.pane() {
         Some(pane) => format!("queue for {}", pane.pane()),
         None => "queue for a native channel".into(),

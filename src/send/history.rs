@@ -1,7 +1,7 @@
 //! The messages whose words the outbox keeps: tells, handoffs and pair messages.
 
+use super::entry::State;
 use super::message::Kind;
-use super::outbox::State;
 use crate::error::Result;
 use crate::mux::PaneId;
 use crate::store::Tx;
@@ -33,7 +33,7 @@ impl Cursor {
         limit: i64,
         now: EpochMs,
     ) -> Result<Vec<Kept>> {
-        let sql = "SELECT id, coalesce(subkind, kind), state, sender, recipient, queued_at, body
+        let sql = "SELECT id, kind, state, sender, recipient, queued_at, body
             FROM queue NOT INDEXED WHERE key >= ?1 AND (key > ?1 OR queued_at > ?2)
             AND body IS NOT NULL AND forget_at > ?3 AND (?4 IS NULL OR ?4 IN (sender, recipient)
                 OR instr(recipient, ?4 || ' (') = 1 OR instr(sender, ?4 || ' (') = 1

@@ -19,6 +19,28 @@ crate::word_enum! {
         Pair = "pair",
         /// How the requests of an agent that has stopped waiting ended.
         Notice = "notice",
+        /// Has an agent take up a request again. Its subject is the request's id.
+        Reminder = "reminder",
+    }
+}
+
+/// A pane's held messages are typed in the order of their ranks, and then of their age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rank {
+    /// It goes even to an agent that is working.
+    Urgent = 0,
+    /// Work that was cut off.
+    Resumed = 1,
+    Ordinary = 2,
+}
+
+impl Rank {
+    pub(super) fn from_number(number: i64) -> Rank {
+        match number {
+            0 => Rank::Urgent,
+            1 => Rank::Resumed,
+            _ => Rank::Ordinary,
+        }
     }
 }
 
@@ -43,10 +65,9 @@ pub(crate) struct Message<'a> {
     pub(crate) kept: Option<Kept<'a>>,
     /// How long it may be held. Time asleep does not count.
     pub(crate) lifetime_ms: i64,
-    /// It is refused if a shell has the pane when its turn comes.
-    pub(crate) no_shell: bool,
-    /// Even when held, it goes to an agent that is working, and ahead of the others.
-    pub(crate) is_urgent: bool,
+    pub(crate) rank: Rank,
+    /// While it is held, it follows this identity through restarts.
+    pub(crate) identity: Option<i64>,
     pub(crate) person: Option<Person<'a>>,
 }
 
@@ -67,8 +88,8 @@ impl<'a> Message<'a> {
             text,
             kept: None,
             lifetime_ms: LIFETIME_MS,
-            no_shell: false,
-            is_urgent: false,
+            rank: Rank::Ordinary,
+            identity: None,
             person: None,
         }
     }

@@ -6,13 +6,15 @@
 
 pub(crate) mod channel;
 pub(crate) mod dispatch;
+pub(crate) mod entry;
 pub(crate) mod held;
 pub(crate) mod helper;
 pub(crate) mod history;
 pub(crate) mod message;
+pub(crate) mod obstacle;
 pub(crate) mod outbox;
 pub(crate) mod outcome;
-pub(crate) mod parked;
+
 pub(crate) mod person;
 pub(crate) mod typing;
 pub(crate) mod worker;

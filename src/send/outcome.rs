@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use crate::error::{Code, Error, INTERRUPTED};
-use crate::mux::{PaneId, RECONCILIATION_FAILED, Refusal};
-use crate::peer::PANE_NOT_FOUND;
+use crate::mux::{Endpoint, PaneId, RECONCILIATION_FAILED, Refusal};
+use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::EpochMs;
@@ -143,6 +143,16 @@ pub(crate) fn refused(pane: PaneId, refusal: Refusal) -> Error {
         }
     };
     code.error(format!("Pane {pane} {why}. Nothing was sent. {next_step}."))
+}
+
+/// For a pane that is at a shell prompt.
+pub(crate) fn at_shell(home: &Home, pane: &Endpoint) -> Error {
+    let code = if record::notes(home, pane).had_agent { AGENT_EXITED } else { NOT_AT_AGENT };
+    let problem =
+        format!("Pane {} is at a shell prompt, which would run the message.", pane.pane());
+    code.error(problem).and("Nothing was sent.").suggest(format!(
+        "Start an agent there, or find one with `{TMT} panes`. `{TMT} type` runs a command."
+    ))
 }
 
 /// Whether waiting may cure this refusal.

@@ -1,55 +1,81 @@
 //! The job of a detached helper: deliver what is held for one destination, and then exit.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::entry::{Cause, Destination, Entry, Reason, State};
 use super::held::{self, Hooks};
-use super::helper::{self, HelperLock};
-use super::outbox::{self, Destination, Entry, State};
-use super::parked;
+use super::helper::{self, HelperLock, Wakes};
+use super::message::Rank;
+use super::obstacle::{self, Obstacle, ObstacleKind, Tracker};
+use super::outbox;
 use crate::error::Result;
-use crate::mux::{self, Endpoint, Extent};
+use crate::mux::Endpoint;
 use crate::peer::liveness;
-use crate::peer::status::{Activity, PaneStatus};
-use crate::peer::watch::{INTERVAL_MS, Watcher};
-use crate::store::doorbell::Doorbell;
-use crate::store::wait::{self, Next};
-use crate::store::{Store, helper_log};
+use crate::peer::status::Activity;
+use crate::peer::watch::{Look, PaneWatch};
+use crate::store::doorbell::{Doorbell, Wake};
+use crate::store::{self, Store, helper_log};
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::lock::Patience;
 use crate::sys::signals;
-use crate::text::duration;
 
 /// The store may be busy or full for a moment. After this many failures in a row, a helper leaves
 /// its entries to the one that a later command starts.
 const MAX_FAILURES: u32 = 8;
-const QUICKEST_LOOK: Duration = Duration::from_millis(INTERVAL_MS);
-/// A pane that stays as it is gets fewer looks, down to one in this long.
-const SLOWEST_LOOK: Duration = Duration::from_secs(1);
+const AFTER_FAILURE: Duration = Duration::from_millis(150);
+/// The sleep of a helper that has no screen to look at.
+const BLIND_PAUSE: Duration = Duration::from_secs(2);
 /// Between the tries of a native channel.
 const CHANNEL_PAUSE: Duration = Duration::from_secs(60);
+/// A step reads only the head of the queue, so that its cost does not grow with the queue.
+const HEAD: i64 = 16;
+/// How often the rest is checked for entries that have expired.
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+
+/// What a feature needs of a pane's helper.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Duty {
+    None,
+    /// To stay, with no look at the screen.
+    Stay,
+    Look,
+}
+
+/// What a worker has just seen of its pane.
+pub(crate) struct Sight<'a> {
+    pub(crate) look: &'a Look,
+    pub(crate) obstacle: Option<&'a Obstacle>,
+    /// No helper has seen that obstacle before.
+    pub(crate) is_new_obstacle: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Review {
+    pub(crate) has_changed_store: bool,
+    /// Nothing ordinary may be typed yet, even if the pane looks idle.
+    pub(crate) holds_queue: bool,
+}
 
 /// What a feature above this layer has a pane's worker do for it.
-pub(crate) trait Watching {
-    /// Does what needs no look at the pane, and says whether the pane must still be watched.
-    fn is_watching(&mut self, store: &Store, pane: &Endpoint) -> Result<bool>;
+pub(crate) trait Feature {
+    /// Does what needs no look at the pane.
+    fn duty(&mut self, store: &Store, pane: &Endpoint) -> Result<Duty>;
 
-    /// Follows each look, and precedes any delivery. Says whether it changed the store.
-    fn watch(&mut self, store: &Store, look: &Look) -> Result<bool>;
+    /// Follows each look, and precedes any delivery.
+    fn review(
+        &mut self,
+        store: &Store,
+        pane: &Endpoint,
+        watch: &mut PaneWatch,
+        sight: &Sight,
+    ) -> Result<Review>;
 }
 
-/// What a worker saw of its pane.
-pub(crate) struct Look {
-    /// `None` while tmux cannot be reached.
-    pub(crate) status: Option<PaneStatus>,
-    /// Its activity, once that has lasted long enough to act on.
-    pub(crate) settled: Option<Activity>,
-}
-
-pub(crate) fn run<F: Watching>(
+pub(crate) fn run(
     store: &Store,
     to: &Destination,
     hooks: &Hooks,
-    feature: F,
+    feature: &mut dyn Feature,
 ) -> Result<()> {
     signals::catch();
     let mut worker = Worker {
@@ -57,144 +83,218 @@ pub(crate) fn run<F: Watching>(
         to,
         hooks,
         feature,
-        watcher: Watcher::default(),
-        unchanged: (None, Instant::now()),
+        watch: to.pane().map(|pane| PaneWatch::new(store, pane)),
+        tracker: Tracker::default(),
         next_channel_try: Deadline::after_ms(0),
+        next_sweep: Deadline::after(SWEEP_EVERY),
+        logged_wait: None,
     };
-    helper_log::recorded(store.home(), &helper::job(to), worker.run())
+    match worker.run() {
+        // The program that made it so has helpers of its own.
+        Err(error) if store::is_newer(&error) => Ok(()),
+        outcome => helper_log::recorded(store.home(), &helper::job(to), outcome),
+    }
 }
 
-struct Worker<'a, F> {
+struct Worker<'a> {
     store: &'a Store,
     to: &'a Destination,
     hooks: &'a Hooks,
-    feature: F,
-    watcher: Watcher,
-    /// The pane's latest activity, and since when it has had it.
-    unchanged: (Option<Activity>, Instant),
+    feature: &'a mut dyn Feature,
+    watch: Option<PaneWatch<'a>>,
+    tracker: Tracker,
     next_channel_try: Deadline,
+    next_sweep: Deadline,
+    /// The entry that was last logged as waiting, and what for.
+    logged_wait: Option<(i64, &'static str)>,
 }
 
-impl<F: Watching> Worker<'_, F> {
+enum Next {
+    Leave,
+    Again,
+    /// Until the doorbell rings, the agent's files change, or it is time for another look.
+    Watch,
+    Sleep(Duration),
+}
+
+/// Why an entry cannot be typed where it is.
+enum DeadEnd {
+    Settle(State, Cause),
+    Park,
+    /// Its time is up, but a usage limit has held it.
+    Renew,
+}
+
+impl Worker<'_> {
     fn run(&mut self) -> Result<()> {
         // Whoever added work while we were leaving saw our lock and started no helper, so the store
         // is read once more after the lock is freed.
-        while signals::caught().is_none() && self.open_entries()?.is_some() {
+        loop {
             // A command that is only checking for a helper holds the lock for an instant.
             let patience = Patience::Until(Deadline::after_ms(200));
-            let Some(_lock) = HelperLock::take(self.store.home(), self.to, patience) else { break };
+            let Some(lock) = HelperLock::take(self.store.home(), self.to, patience) else {
+                return Ok(());
+            };
             self.work()?;
+            drop(lock);
+            if signals::caught().is_some() || !self.has_work()? {
+                return Ok(());
+            }
         }
-        Ok(())
+    }
+
+    fn has_work(&self) -> Result<bool> {
+        if !self.store.path().exists() {
+            return Ok(false);
+        }
+        self.store.read(|tx| {
+            Ok(!outbox::next_for(tx, self.to, 1)?.is_empty()
+                || (self.hooks.is_watched)(tx, self.to)?)
+        })
     }
 
     fn work(&mut self) -> Result<()> {
         let bell = Doorbell::register(self.store.home(), &[helper::topic(self.to)])?;
         let mut failures = 0;
-        let step = || match self.step() {
-            Err(_) if failures < MAX_FAILURES => {
-                failures += 1;
-                Ok(Next::SleepAtMost(QUICKEST_LOOK * failures))
+        while signals::caught().is_none() {
+            let next = match self.step() {
+                Err(error) if failures < MAX_FAILURES && !store::is_newer(&error) => {
+                    failures += 1;
+                    Next::Sleep(AFTER_FAILURE * failures)
+                }
+                next => {
+                    failures = 0;
+                    next?
+                }
+            };
+            let (files, pause) = match (next, &self.watch) {
+                (Next::Leave, _) => break,
+                (Next::Again, _) => continue,
+                (Next::Watch, Some(watch)) => (watch.descriptor(), watch.pause()),
+                (Next::Watch, None) => (None, BLIND_PAUSE),
+                (Next::Sleep(pause), _) => (None, pause),
+            };
+            if bell.wait_beside(files, pause, Deadline::Never) == Wake::Interrupted {
+                break;
             }
-            next => {
-                failures = 0;
-                next
-            }
-        };
-        wait::on(&bell, Deadline::Never, step).map(drop)
-    }
-
-    /// `None` when there is nothing left to deliver or to watch.
-    fn open_entries(&mut self) -> Result<Option<Vec<Entry>>> {
-        if !self.store.path().exists() {
-            return Ok(None);
         }
-        let is_watching = match self.to {
-            Destination::Pane(pane) => self.feature.is_watching(self.store, pane)?,
-            Destination::Channel(_) => false,
-        };
-        let entries = self.store.read(|tx| outbox::open_for(tx, self.to))?;
-        Ok(if is_watching || !entries.is_empty() { Some(entries) } else { None })
+        Ok(())
     }
 
     /// Settles what can be settled, and delivers the first entry if its time has come.
-    fn step(&mut self) -> Result<Next<()>> {
-        let Some(entries) = self.open_entries()? else { return Ok(Next::Done(())) };
-        let look = self.look();
-        let (mut first, mut has_changed) = (None, self.feature.watch(self.store, &look)?);
-        for (position, entry) in entries.iter().enumerate() {
-            let mut entry = entry.clone();
-            if let Some((state, why)) = self.dead_end(&entry, &entries[position + 1..], &look) {
-                has_changed |= if state == State::Refused && parked::follows_name(&entry) {
-                    self.store.write(|tx| parked::park(tx, &entry, now_ms()))?
-                } else {
-                    held::advance(self.store, self.hooks, &mut entry, state, Some(why))?
-                };
-            } else if entry.route.channel.is_some() {
-                has_changed |= self.try_channel(entry)?;
-            } else if first.is_none() || entry.is_urgent {
-                first = Some(entry);
+    fn step(&mut self) -> Result<Next> {
+        let store = self.store;
+        if !store.path().exists() {
+            return Ok(Next::Leave);
+        }
+        let duty = self.to.pane().map_or(Ok(Duty::None), |pane| self.feature.duty(store, pane))?;
+        let mut entries = self.read_entries()?;
+        match duty {
+            Duty::None if entries.is_empty() => return Ok(Next::Leave),
+            Duty::Stay if entries.is_empty() => return Ok(Next::Sleep(BLIND_PAUSE)),
+            _ => {}
+        }
+        let (mut settled, mut is_limited, mut review) = (None, false, Review::default());
+        if let (Some(pane), Some(watch)) = (self.to.pane(), &mut self.watch) {
+            let look = watch.look();
+            let (obstacle, is_new_obstacle) =
+                track(store, self.to, &mut self.tracker, &look, !entries.is_empty())?;
+            let sight = Sight { look: &look, obstacle: obstacle.as_ref(), is_new_obstacle };
+            review = self.feature.review(store, pane, watch, &sight)?;
+            settled = look.settled;
+            is_limited = obstacle.is_some_and(|it| it.kind == ObstacleKind::UsageLimit);
+        }
+        if review.has_changed_store {
+            entries = self.read_entries()?;
+        }
+        if self.clear_dead_ends(&entries, settled, is_limited)? {
+            return Ok(Next::Again);
+        }
+        let (by_channel, by_pane): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|entry| entry.route.channel.is_some());
+        let mut has_changed = review.has_changed_store;
+        for entry in by_channel {
+            has_changed |= self.try_channel(entry)?;
+        }
+        if let Some(mut entry) = by_pane.into_iter().next() {
+            match waits_for(entry.rank, settled, is_limited, review.holds_queue) {
+                Some(what) => self.log_wait(&entry, what),
+                None => {
+                    held::try_pane(store, self.hooks, &mut entry)?;
+                    has_changed |= entry.state != State::Waiting;
+                }
             }
         }
-        if let Some(mut entry) = first
-            && (look.settled == Some(Activity::Idle)
-                || (entry.is_urgent && look.settled == Some(Activity::Working)))
-        {
-            held::try_pane(self.store, self.hooks, &mut entry)?;
-            self.watcher = Watcher::default();
-            self.unchanged.1 = Instant::now();
-        }
-        Ok(if has_changed { Next::Again } else { Next::SleepAtMost(self.interval(&look)) })
+        Ok(if has_changed { Next::Again } else { Next::Watch })
     }
 
-    fn look(&mut self) -> Look {
-        let Destination::Pane(pane) = self.to else { return Look { status: None, settled: None } };
-        let captured = mux::of(pane).capture(pane, Extent::Styled);
-        let mut status = captured.ok().map(|it| PaneStatus::at(self.store.home(), pane, it));
-        // A server whose socket was removed answers nothing, and its panes live on.
-        if status.as_ref().is_some_and(|it| it.activity == Activity::Dead)
-            && liveness::gone(pane, None).is_none()
-        {
-            status = None;
+    fn read_entries(&mut self) -> Result<Vec<Entry>> {
+        let mut limit = HEAD;
+        if self.next_sweep.has_passed() {
+            (limit, self.next_sweep) = (i64::MAX, Deadline::after(SWEEP_EVERY));
         }
-        let activity = status.as_ref().map(|it| it.activity);
-        if activity != self.unchanged.0 {
-            self.unchanged = (activity, Instant::now());
-        }
-        Look { settled: status.as_ref().and_then(|it| self.watcher.settled(it)), status }
+        self.store.read(|tx| outbox::next_for(tx, self.to, limit))
     }
 
-    fn interval(&self, look: &Look) -> Duration {
-        let age = self.unchanged.1.elapsed();
-        let is_settling = look.status.is_some() && look.settled.is_none() && age < 3 * SLOWEST_LOOK;
-        if is_settling { QUICKEST_LOOK } else { (age / 4).clamp(QUICKEST_LOOK, SLOWEST_LOOK) }
-    }
-
-    /// The fate of an entry that can no longer be delivered.
-    fn dead_end(&self, entry: &Entry, later: &[Entry], look: &Look) -> Option<(State, String)> {
-        let replaces = |it: &Entry| (it.kind, &it.subject) == (entry.kind, &entry.subject);
-        if entry.state == State::Sending {
-            return Some((State::Uncertain, "Its helper ended while delivering it.".into()));
+    /// Whether there were any.
+    fn clear_dead_ends(
+        &self,
+        entries: &[Entry],
+        settled: Option<Activity>,
+        is_limited: bool,
+    ) -> Result<bool> {
+        let mut dead = Vec::new();
+        let mut last_checked = None;
+        for (position, entry) in entries.iter().enumerate() {
+            let has_exited = match (entry.route.agent, self.to.pane(), last_checked) {
+                (Some(agent), _, Some((checked, has_ended))) if agent == checked => has_ended,
+                (Some(agent), Some(pane), _) => {
+                    last_checked.insert((agent, liveness::has_ended(agent, pane))).1
+                }
+                // One that has moved waits for an agent to start.
+                _ => settled == Some(Activity::Exited) && entry.cause() != Some(Cause::Moved),
+            };
+            let gone = match settled {
+                Some(Activity::Dead) => Some(Cause::PaneGone),
+                _ => has_exited.then_some(Cause::AgentGone),
+            };
+            let later = entries.iter().skip(position + 1).take(HEAD as usize);
+            if let Some(end) = dead_end(entry, later, gone, is_limited) {
+                dead.push((entry.clone(), end));
+            }
         }
-        if entry.subject.is_some() && later.iter().any(replaces) {
-            return Some((State::Replaced, "A newer one came while it was being tried.".into()));
+        if dead.is_empty() {
+            return Ok(false);
         }
-        if now_ms() >= entry.expires_at() {
-            let lifetime = duration::describe(Duration::from_millis(entry.lifetime_ms as u64));
-            return Some((State::Expired, format!("The pane was not idle within {lifetime}.")));
-        }
-        let pane = self.to.pane()?;
-        let has_exited = match entry.route.agent {
-            Some(agent) => liveness::has_ended(agent, pane),
-            None => look.settled == Some(Activity::Exited),
-        };
-        if look.settled == Some(Activity::Dead) {
-            Some((State::Refused, outbox::PANE_GONE.into()))
-        } else if has_exited {
-            Some((State::Refused, outbox::AGENT_GONE.into()))
-        } else {
-            None
-        }
+        let (home, mut wakes) = (self.store.home(), Wakes::default());
+        self.store.write_unsynced(|tx| {
+            let now = now_ms();
+            for (entry, end) in &mut dead {
+                let mut settle =
+                    |state, cause| entry.advance(tx, state, Some(Reason::Known(cause)), now);
+                let has_changed = match *end {
+                    DeadEnd::Settle(state, cause) => settle(state, cause)?,
+                    DeadEnd::Renew if entry.renew(tx, now)? => false,
+                    DeadEnd::Renew => entry.advance(
+                        tx,
+                        State::Expired,
+                        Some(Reason::Known(Cause::TimedOut)),
+                        now,
+                    )?,
+                    DeadEnd::Park => {
+                        entry.is_parked = entry.park(tx)?;
+                        entry.is_parked
+                    }
+                };
+                if has_changed {
+                    wakes.add((self.hooks.observe)(tx, home, entry)?);
+                }
+            }
+            Ok(())
+        })?;
+        wakes.send(self.store);
+        dead.iter().for_each(|(entry, _)| held::log(home, entry));
+        Ok(true)
     }
 
     /// Whether it was tried.
@@ -207,5 +307,75 @@ impl<F: Watching> Worker<'_, F> {
             self.next_channel_try = Deadline::after(CHANNEL_PAUSE);
         }
         Ok(true)
+    }
+
+    fn log_wait(&mut self, entry: &Entry, what: &'static str) {
+        if self.logged_wait.replace((entry.key, what)) != Some((entry.key, what)) {
+            let line = format!("{} {}: waits for {what}.", entry.kind.word(), entry.id);
+            helper_log::decide(self.store.home(), &helper::job(self.to), line);
+        }
+    }
+}
+
+/// Brings the stored obstacle up to date with a look. Gives it, and whether it is a new one.
+fn track(
+    store: &Store,
+    to: &Destination,
+    tracker: &mut Tracker,
+    look: &Look,
+    has_queue: bool,
+) -> Result<(Option<Obstacle>, bool)> {
+    let Some(pane) = to.pane() else { return Ok((None, false)) };
+    let (earlier, now) = (store.read(|tx| obstacle::at(tx, pane))?, now_ms());
+    let found = tracker.after(look, earlier.as_ref(), has_queue, now);
+    if found != earlier {
+        store.write_unsynced(|tx| obstacle::save(tx, pane, now, found.as_ref()))?;
+        let word = found.as_ref().map_or("none", |it| it.kind.word());
+        helper_log::decide(store.home(), &helper::job(to), format!("obstacle: {word}."));
+    }
+    let is_new = found.as_ref().is_some_and(|found| {
+        earlier.is_none_or(|earlier| (earlier.kind, earlier.since) != (found.kind, found.since))
+    });
+    Ok((found, is_new))
+}
+
+/// What keeps the first entry from being typed now, in the words of the log.
+fn waits_for(
+    rank: Rank,
+    settled: Option<Activity>,
+    is_limited: bool,
+    is_turn_open: bool,
+) -> Option<&'static str> {
+    match settled {
+        Some(Activity::Idle | Activity::Working) if rank == Rank::Urgent => None,
+        _ if is_limited => Some("a usage limit to pass"),
+        Some(Activity::Idle) if is_turn_open => Some("the record of a request's turn"),
+        Some(Activity::Idle) => None,
+        Some(Activity::Dialog) => Some("a dialog to be answered"),
+        Some(Activity::Draft) => Some("a draft to be sent or cleared"),
+        Some(Activity::Exited | Activity::Starting) => Some("its agent to be ready"),
+        _ => Some("the pane to be idle"),
+    }
+}
+
+fn dead_end<'a>(
+    entry: &Entry,
+    mut later: impl Iterator<Item = &'a Entry>,
+    gone: Option<Cause>,
+    is_limited: bool,
+) -> Option<DeadEnd> {
+    let replaces = |other: &Entry| (other.kind, &other.subject) == (entry.kind, &entry.subject);
+    if entry.state == State::Sending {
+        return Some(DeadEnd::Settle(State::Uncertain, Cause::HelperEnded));
+    }
+    if entry.subject.is_some() && later.any(replaces) {
+        return Some(DeadEnd::Settle(State::Replaced, Cause::Superseded));
+    }
+    match gone {
+        Some(_) if entry.identity.is_some() => Some(DeadEnd::Park),
+        Some(cause) => Some(DeadEnd::Settle(State::Refused, cause)),
+        None if now_ms() < entry.expires_at() => None,
+        None if is_limited => Some(DeadEnd::Renew),
+        None => Some(DeadEnd::Settle(State::Expired, Cause::TimedOut)),
     }
 }

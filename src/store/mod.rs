@@ -30,6 +30,7 @@ pub use failure::is_newer;
 pub(crate) use failure::{RESTORE, is_busy, is_denied, is_uncertain};
 pub use home::Home;
 use home::STORE_FILE;
+pub(crate) use schema::CURRENT as FORMAT;
 pub(crate) use tx::Tx;
 
 pub(crate) const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");

@@ -24,8 +24,12 @@ const FORMAT_2: &[&str] = &[
     include_str!("schema/2-teams.sql"),
 ];
 
-const FORMAT_3: &[&str] =
-    &[include_str!("schema/3-teams.sql"), include_str!("schema/3-team-files.sql")];
+const FORMAT_3: &[&str] = &[
+    include_str!("schema/3-requests.sql"),
+    include_str!("schema/3-outbox.sql"),
+    include_str!("schema/3-teams.sql"),
+    include_str!("schema/3-team-files.sql"),
+];
 
 pub(crate) const CURRENT: usize = MIGRATIONS.len();
 

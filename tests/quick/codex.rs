@@ -94,8 +94,10 @@ fn a_sandboxed_reply_is_spooled_once_and_committed_by_the_next_read() {
         |body: &str| world.reply(&frame, &["--stdin"]).stdin(body).env("TMPDIR", "/nowhere");
     let sandbox = world.read_only();
     for _ in 0..2 {
-        let outcome = reply(body).json();
-        assert!(outcome.text("status") == "spooled" && outcome.text("note").contains("reboot"));
+        let outcome = reply(body).fails("RESPONSE_NOT_DURABLE", 1);
+        assert!(
+            outcome.text("status") == "spooled" && outcome.text("error.message").contains("reboot")
+        );
     }
     reply("another").fails("RESPONSE_CONFLICT", 5);
     let unread = world.tmt(["result", &frame.id]).fails("RESPONSE_NOT_AVAILABLE", 3);

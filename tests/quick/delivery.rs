@@ -218,7 +218,7 @@ fn a_sender_that_never_gets_its_turn_is_proven_unsent() {
     assert_eq!(team.show(busy.text("requestId")).text("delivery"), "definitely_failed");
 
     let interrupted = team.lead("talk reviewer third --detach --json").spawn();
-    team.until_rows("requests WHERE state = 'prepared'", 1);
+    team.until_rows("requests WHERE delivery = 'prepared'", 1);
     interrupted.signal(libc::SIGTERM);
     let id = interrupted.wait().fails("INTERRUPTED", 1).text("requestId").to_owned();
     assert_eq!(team.show(&id).text("delivery"), "definitely_failed");

@@ -98,7 +98,7 @@ fn a_home_that_cannot_be_made_is_named() {
 fn a_home_that_is_removed_ends_the_wait() {
     let team = Team::new();
     let talk = team.lead("talk reviewer question --json").spawn();
-    team.until_rows("requests WHERE state = 'sent'", 1);
+    team.until_rows("requests WHERE delivery = 'sent'", 1);
     fs::remove_dir_all(&team.state).unwrap();
     named_error("talk", &talk.wait(), "removed");
 }
@@ -198,7 +198,7 @@ fn a_server_that_stops_at_the_paste_leaves_the_delivery_uncertain() {
     drop(stopped);
     team.restore_tmux();
     let id = outcome.fails("DELIVERY_UNCERTAIN", 1).text("requestId").to_owned();
-    assert_eq!(team.rows(&format!("requests WHERE state = 'uncertain' AND id = '{id}'")), 1);
+    assert_eq!(team.rows(&format!("requests WHERE delivery = 'uncertain' AND id = '{id}'")), 1);
     team.ask("afterwards");
     assert!(team.reviewer.messages().concat().matches("perhaps").count() <= 1);
     until("no tmux buffer is left", || team.tmux(["list-buffers"]).is_empty());
@@ -216,7 +216,7 @@ fn a_server_that_dies_before_the_enter_leaves_the_delivery_uncertain() {
     drop(enter);
     let error = talk.wait().fails("DELIVERY_UNCERTAIN", 1);
     assert_eq!(error.text("error.stage"), "submit");
-    assert_eq!(team.rows("requests WHERE state = 'uncertain'"), 1);
+    assert_eq!(team.rows("requests WHERE delivery = 'uncertain'"), 1);
 }
 
 #[test]
@@ -305,5 +305,5 @@ fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
     named_error("talk", &talk.wait(), "Nothing was sent");
     team.ask("afterwards");
     assert!(!team.reviewer.messages().concat().contains("refused"));
-    assert_eq!(team.rows("requests WHERE state = 'definitely_failed'"), 1);
+    assert_eq!(team.rows("requests WHERE delivery = 'definitely_failed'"), 1);
 }

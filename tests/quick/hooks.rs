@@ -53,7 +53,12 @@ fn each_unanswered_request_is_brought_up_once_with_a_command_that_runs() {
         let reminder = json(&stop());
         assert_eq!(stop(), "");
 
-        let command = reminder.text(words).lines().last().unwrap().replace("<text>", "'Because'");
+        let command = reminder
+            .text(words)
+            .lines()
+            .find(|line| line.starts_with("tmt reply"))
+            .unwrap()
+            .replace("<text>", "'Because'");
         world.run("sh", ["-c", &command]).ok();
         assert_eq!(world.tmt(["result", &first]).ok(), "Because\n");
         let second = ask(&world, &pane);

@@ -49,6 +49,11 @@ fn messages_wait_out_work_a_dialog_and_a_draft_and_arrive_in_order() {
     agent.set("idle");
     world.tmt(["wait", agent.id(), "--timeout", "1s"]).fails("TIMEOUT", 4);
     assert_eq!(agent.raw(), b"");
+    let entries = world.tmt(["queue"]).json();
+    assert_eq!(
+        [entries.text("entries.0.waitsFor"), entries.text("entries.1.waitsFor")],
+        ["idle", "earlier"]
+    );
 
     agent.set("draft");
     until_states(&world, &["delivered", "delivered"]);
@@ -59,6 +64,7 @@ fn messages_wait_out_work_a_dialog_and_a_draft_and_arrive_in_order() {
             && messages[1].contains("\nsecond\n")
     );
     assert_eq!(delivery(&world), "sent");
+    world.answer(&agent.frame(0), "done");
     until("the helper has gone", || helper(&world, &agent).is_none());
     assert_eq!(std::fs::read_dir(world.state.join("run/queues")).unwrap().count(), 0);
 }
@@ -111,12 +117,13 @@ fn a_killed_helper_is_replaced_by_the_next_command_that_waits() {
 fn an_entry_found_marked_after_a_crash_is_uncertain_and_never_retried() {
     let world = World::new();
     world.configure(r#"{"defaults": {"pasteEnterDelayMs": 600000}}"#);
-    let agent = world.stand_in("claude");
+    let agent = world.stand_in_over_shell("claude");
     hold(&world, &agent, "once");
     world.until_shown(&agent.pane, "once");
     world.kill(helper(&world, &agent).unwrap());
     until_states(&world, &["uncertain"]);
     assert_eq!(delivery(&world), "uncertain");
+    agent.exit();
     until("the helper has gone", || helper(&world, &agent).is_none());
     assert_eq!(String::from_utf8_lossy(&agent.raw()).matches("once").count(), 1);
     assert_eq!(agent.messages(), [""; 0]);
@@ -253,14 +260,21 @@ fn an_entry_does_not_go_to_an_agent_that_started_later() {
 }
 
 #[test]
-fn a_plain_shell_gets_its_entry_with_a_warning() {
+fn nothing_is_held_for_a_shell_or_reaches_the_one_that_follows_its_program() {
     let world = World::quick();
-    let (sender, shell) = (world.idle_pane(), world.pane(&["sh", "-i"]));
-    let queued = tell_later(&world, &sender, &shell, "touch ran");
-    assert!(queued.text("warnings.0").contains("shell prompt"));
-    until_states(&world, &["delivered"]);
-    until("the shell has run it", || world.work.join("ran").exists());
-    assert!(world.tmt(["queue"]).json().text("entries.0.reason").contains("shell prompt"));
+    let shell = world.pane(&["sh", "-i"]);
+    let tell = || world.tmt(["tell", &shell.id, "\ntouch ran", "--when-idle"]);
+    until("its shell has started", || {
+        tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell
+    });
+    tell().fails("NOT_AT_AGENT", 5);
+    let busy = "sh -c 'until [ -e go ]; do echo Working… $((n+=1)); sleep 0.1; done'; clear";
+    world.tmux(["send-keys", "-t", &shell.id, busy, "Enter"]);
+    world.until_shown(&shell, "Working… 1");
+    tell().ok();
+    world.write("go", "");
+    until_states(&world, &["refused"]);
+    assert!(!world.screen(&shell).contains("touch") && !world.work.join("ran").exists());
 }
 
 #[test]

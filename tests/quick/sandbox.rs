@@ -14,7 +14,7 @@ fn spool_under(world: &World, variable: &str, place: &Path) -> (Frame, PathBuf) 
     world.tmt(["talk", agent.id(), "question", "--detach"]).env(variable, &temporary).ok();
     let frame = agent.frame(0);
     let _sandbox = world.read_only();
-    world.reply(&frame, &["--message", "answer"]).ok();
+    world.spool(&frame, &["--message", "answer"]);
     let usual = world.sandbox_dir();
     let root = place.join(usual.parent().unwrap().file_name().unwrap());
     tmt::sys::files::create_private_dir(&root).unwrap();

@@ -98,7 +98,7 @@ fn a_main_file_that_is_lost_is_not_written_over_from_the_log() {
 fn a_store_that_is_made_afresh_shares_nothing_with_a_waiter_on_the_removed_one() {
     let team = Team::new();
     let talk = team.lead("talk reviewer question --json").spawn();
-    team.until_rows("requests WHERE state = 'sent'", 1);
+    team.until_rows("requests WHERE delivery = 'sent'", 1);
     fs::remove_file(file(&team, "")).unwrap();
     team.line("identity create fresh").ok();
     named_error("talk", &talk.wait(), "removed");

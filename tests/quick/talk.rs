@@ -175,7 +175,7 @@ fn waiters_on_one_pane_get_their_own_answers_and_a_person_is_warned() {
     };
     let (killed, _) = start(0, "");
     // Killed before it has noted its Enter, it would earn the next talk another warning.
-    team.until_rows("requests WHERE state = 'sent'", 1);
+    team.until_rows("requests WHERE delivery = 'sent'", 1);
     killed.signal(libc::SIGKILL);
     killed.wait();
     let talks = [start(1, ""), start(2, ""), start(3, ""), start(4, "--force")];
@@ -194,7 +194,7 @@ fn a_waiter_finds_an_answer_whose_ring_was_lost() {
     let team = Team::new();
     let talk = team.lead("talk reviewer hello").spawn();
     let frame = team.reviewer.frame(0);
-    team.until_rows("requests WHERE state = 'sent'", 1);
+    team.until_rows("requests WHERE delivery = 'sent'", 1);
     std::fs::remove_dir_all(team.state.join("run")).unwrap();
     team.answer(&frame, "unannounced");
     assert_eq!(talk.wait().ok(), "unannounced\n");

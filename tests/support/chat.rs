@@ -65,8 +65,12 @@ impl Chat<'_> {
 
     /// Ends the turn with an error of the API, such as `rate_limit`.
     pub fn fail(&self, error: &str, text: &str) {
+        self.fail_at(error, text, super::now());
+    }
+
+    pub fn fail_at(&self, error: &str, text: &str, at: i64) {
         let message = object! { "content": vec![object! { "type": "text", "text": text }] };
-        self.record(object! { "type": "assistant", "isApiErrorMessage": true, "error": error, "message": message });
+        self.record_at(object! { "type": "assistant", "isApiErrorMessage": true, "error": error, "message": message }, at);
         self.set("idle");
     }
 
@@ -77,7 +81,11 @@ impl Chat<'_> {
     }
 
     fn record(&self, record: tmt::json::Object) {
-        let line = Json::from(record.with("timestamp", iso(super::now()))).compact() + "\n";
+        self.record_at(record, super::now());
+    }
+
+    fn record_at(&self, record: tmt::json::Object, at: i64) {
+        let line = Json::from(record.with("timestamp", iso(at))).compact() + "\n";
         let mut file = std::fs::File::options().append(true).open(&self.transcript).unwrap();
         file.write_all(line.as_bytes()).unwrap();
     }

@@ -101,9 +101,17 @@ impl World {
         self.reply(frame, &["--message", answer]).json()
     }
 
+    /// A reply from a sandbox, which nothing takes in at once.
+    #[track_caller]
+    pub fn spool(&self, frame: &Frame, body: &[&str]) {
+        let outcome = self.reply(frame, body).fails("RESPONSE_NOT_DURABLE", 1);
+        assert_eq!(outcome.text("status"), "spooled");
+    }
+
     /// Moves every request this many milliseconds into the past.
     pub fn age(&self, ms: i64) {
-        let times = "prepared_at attempt_ends_at settled_at submitted_at forget_at due_at";
+        let times =
+            "prepared_at state_at turn_at attempt_ends_at settled_at submitted_at forget_at due_at";
         let changes: Vec<_> = times.split(' ').map(|it| format!("{it} = {it} - ?1")).collect();
         self.store().execute(&format!("UPDATE requests SET {}", changes.join(", ")), [ms]).unwrap();
     }

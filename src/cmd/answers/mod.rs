@@ -1,34 +1,28 @@
-//! How `talk`, `ask` and `await` wait, and what they print of it.
+//! What `talk`, `ask` and `await` print of their wait.
 
 mod report;
-mod standing;
 
 use std::path::Path;
 use std::time::Duration;
 
 use super::Args;
 use super::table::{Complete, Opt};
-use crate::agent;
-use crate::config::Settings;
-use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
+use crate::error::{Error, Result};
 use crate::exchange::ask::REQUEST_STATE_ERROR;
 use crate::exchange::ending::Answer;
 use crate::exchange::wait::{Finish, Waiter};
-use crate::exchange::{self, Awaited, Request};
 use crate::json::Object;
 use crate::object;
-use crate::order;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::peer::caller::CallingAgent;
 use crate::program::TMT;
-use crate::store::{STORAGE_ERROR, Store};
+use crate::store::STORAGE_ERROR;
 use crate::sys::clock::Deadline;
 use crate::sys::files;
 use crate::text::duration;
-use report::{OUT_FILE_ERROR, Row, answer_json, label_capture, print_rows, write_answer};
-use standing::Standing;
+use report::{OUT_FILE_ERROR, answer_json, label_capture, print_rows, write_answer};
 
+pub(crate) static KEEP_WAITING: Opt =
+    Opt::flag("keep-waiting", "Wait through usage limits and dialogs, until the timeout");
 pub(crate) static OUT: Opt =
     Opt::value("out", "DIR", "Write each answer to a file there").completing(Complete::Directory);
 
@@ -45,7 +39,6 @@ pub(crate) fn out_directory(args: &Args) -> Result<Option<&Path>> {
 
 /// One wait, and the words for its end.
 pub(crate) struct Wait<'a> {
-    pub(crate) store: &'a Store,
     pub(crate) waiter: Waiter<'a>,
     pub(crate) timeout: Duration,
     pub(crate) deadline: Deadline,
@@ -102,8 +95,9 @@ impl Wait<'_> {
         if matches!(finish, Finish::TimedOut | Finish::Interrupted) {
             (awaited.answer, awaited.failure) = (None, None);
         }
-        let (awaited, id) = (&self.waiter.awaited[0], &self.waiter.awaited[0].id);
-        let (label, mut note) = (&awaited.addressee, None);
+        let summary = self.waiter.summarise(finish, self.timeout);
+        let Some(awaited) = summary.rows.first().map(|row| row.awaited) else { return Ok(()) };
+        let (id, label, mut note) = (&awaited.id, &awaited.addressee, None);
         if let Some(answer) = &awaited.answer {
             label_capture(awaited, out);
             out.either(about.clone().and(answer_json(answer)).and(delivery), |out| {
@@ -112,20 +106,7 @@ impl Wait<'_> {
             if let Answer::Replied(_) = answer {
                 note = Some(format!("{label} answered. `{TMT} result {id}` prints it again."));
             }
-        } else {
-            let error = match (&awaited.failure, finish) {
-                (Some(failure), _) => failure.clone(),
-                (None, Finish::Interrupted) => INTERRUPTED
-                    .error(format!(
-                        "Interrupted while waiting for {label}, which may still answer."
-                    ))
-                    .and(self.how_to_resume()),
-                (None, _) => {
-                    let standing = Standing::of(self.store, awaited.request.as_ref());
-                    let error = self.timed_out(&[(awaited, &standing)]);
-                    error.context(object! { "status": "timeout" }.and(standing.keys))
-                }
-            };
+        } else if let Some(error) = summary.error {
             let warnings = Object::new().with_some("warnings", delivery.get("warnings").cloned());
             out.error(&error.context(about.clone().and(warnings)));
         }
@@ -134,50 +115,9 @@ impl Wait<'_> {
         Ok(())
     }
 
-    /// The error for these requests, which are still open.
-    fn timed_out(&self, overdue: &[(&Awaited, &Standing)]) -> Error {
-        let mut names: Vec<&str> = overdue.iter().map(|(it, _)| it.addressee.as_str()).collect();
-        order::sort(&mut names);
-        names.dedup();
-        let (who, waited) = (names.join(", "), duration::describe(self.timeout));
-        let mut error = TIMEOUT.error(format!("No answer from {who} within {waited}."));
-        for (awaited, standing) in overdue.iter().filter(|it| !it.1.sentences.is_empty()) {
-            let mut text = standing.sentences.join(" ");
-            if names.len() > 1 {
-                text = format!("{}: {text}", awaited.addressee);
-            }
-            if !error.message.contains(&text) {
-                error = error.and(text);
-            }
-        }
-        let mut requests = overdue.iter().filter_map(|it| it.0.request.as_ref());
-        if let Some(spooled) = requests.find_map(|it| exchange::explain_spooled(self.store, it)) {
-            return error.and(spooled);
-        }
-        error.and(match overdue {
-            [(only, standing)] if standing.is_gone => {
-                format!("No answer to {} will come from it: ask another agent.", only.id)
-            }
-            _ => self.how_to_resume(),
-        })
-    }
-
-    fn how_to_resume(&self) -> String {
-        let open: Vec<&Awaited> = self.waiter.awaited.iter().filter(|it| it.is_open()).collect();
-        let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
-        let command = format!("`{TMT} await {}` goes on waiting.", ids.join(" "));
-        if open.iter().all(|it| it.request.as_ref().is_some_and(Request::will_be_noticed)) {
-            return format!(
-                "Do not send it again. You may end your turn: the outcome will be brought to you. \
-                 Or {command}"
-            );
-        }
-        format!("Do not send it again: {command}")
-    }
-
     fn after_sending(&self, error: Error) -> Error {
         match error.code {
-            STORAGE_ERROR => error.recode(REQUEST_STATE_ERROR).suggest(self.how_to_resume()),
+            STORAGE_ERROR => error.recode(REQUEST_STATE_ERROR).suggest(self.waiter.how_to_resume()),
             _ => error,
         }
     }
@@ -189,69 +129,26 @@ impl Wait<'_> {
         directory: Option<&Path>,
         out: &mut Output,
     ) -> Result<()> {
-        let mut rows = Vec::new();
+        let summary = self.waiter.summarise(finish, self.timeout);
+        let mut files = Vec::new();
         for awaited in &self.waiter.awaited {
-            let file = match (directory, &awaited.answer) {
+            files.push(match (directory, &awaited.answer) {
                 (Some(directory), Some(answer)) => Some(write_answer(directory, awaited, answer)?),
                 _ => None,
-            };
-            let is_overdue = finish == Finish::TimedOut && awaited.is_open();
-            let standing = if is_overdue {
-                Standing::of(self.store, awaited.request.as_ref())
-            } else {
-                Standing::default()
-            };
-            rows.push(Row { awaited, file, is_overdue, standing });
+            });
         }
-        let has_summary = directory.is_some()
-            || (!bare && rows.iter().any(|it| it.awaited.is_ask() || it.awaited.request.is_none()));
+        let rows: Vec<_> = summary.rows.iter().zip(files).collect();
+        let has_ask = self.waiter.awaited.iter().any(|it| it.is_ask() || it.request.is_none());
+        let has_table = directory.is_some() || (!bare && has_ask);
         if !out.json {
-            print_rows(&rows, has_summary, bare, out)?;
+            print_rows(&rows, has_table, bare, out)?;
         }
-        let (status, failure) = self.verdict(finish, &rows);
-        let document = report::document(status, &rows, has_summary);
-        match failure {
+        let document = report::document(summary.status, &rows, has_table);
+        match &summary.error {
             None if out.json => out.document(document),
             None => {}
-            Some(error) => out.error(&error.context(document)),
+            Some(error) => out.error(&error.clone().context(document)),
         }
         out.flush()
-    }
-
-    fn verdict(&self, finish: Finish, rows: &[Row]) -> (&'static str, Option<Error>) {
-        let failed = self.waiter.first_failed().and_then(|it| Some((&it.id, it.failure.as_ref()?)));
-        let is_captured = |it: &Row| matches!(it.awaited.answer, Some(Answer::Captured(_)));
-        match (finish, failed) {
-            (Finish::Answered, _) if rows.iter().any(is_captured) => ("captured", None),
-            (Finish::Answered, _) => ("completed", None),
-            (Finish::Failed, Some((id, error))) => {
-                ("failed", Some(error.clone().context(object! { "requestId": id })))
-            }
-            (Finish::Interrupted, _) => {
-                ("interrupted", Some(INTERRUPTED.error("Interrupted.").and(self.how_to_resume())))
-            }
-            _ => {
-                let overdue = rows.iter().filter(|it| it.is_overdue);
-                let overdue: Vec<_> = overdue.map(|it| (it.awaited, &it.standing)).collect();
-                let mut error = self.timed_out(&overdue);
-                if let [only] = rows {
-                    error = error.context(only.standing.keys.clone());
-                }
-                ("timeout", Some(error))
-            }
-        }
-    }
-}
-
-/// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.
-pub(crate) fn default_timeout(roster: &Roster, settings: &Settings) -> Duration {
-    let in_pane = || {
-        let pane = &roster.caller().ok()?.pane.endpoint;
-        Some(agent::in_pane(pane.pane_pid()).agent()?.agent)
-    };
-    let asking = in_pane().or_else(|| Some(CallingAgent::detect()?.spec));
-    match asking.and_then(|it| it.shell_timeout) {
-        Some(limit) => limit - (limit / 5).min(Duration::from_secs(10)),
-        None => settings.timeout(),
     }
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::standing::Standing;
-use crate::error::{Code, Error, Result, TIMEOUT};
-use crate::exchange::Awaited;
+use crate::error::{Code, Error, Result};
 use crate::exchange::ending::Answer;
+use crate::exchange::frame;
+use crate::exchange::summary::Row;
+use crate::exchange::wait::Awaited;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
@@ -14,56 +15,48 @@ use crate::sys::files;
 
 pub(super) const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
 
-/// One of several requests, as it is reported.
-pub(super) struct Row<'a> {
-    pub(crate) awaited: &'a Awaited,
-    pub(crate) file: Option<PathBuf>,
-    pub(crate) is_overdue: bool,
-    pub(crate) standing: Standing,
+/// A request's row, with the file that its answer was written to.
+type Reported<'a> = (&'a Row<'a>, Option<PathBuf>);
+
+fn bytes(row: &Row) -> Option<usize> {
+    row.awaited.answer.as_ref().map(|it| it.text().len())
 }
 
-impl Row<'_> {
-    fn ending(&self) -> &'static str {
-        match (&self.awaited.answer, &self.awaited.failure) {
-            (Some(answer), _) => answer.status(),
-            (None, Some(failure)) => failure.code.name,
-            (None, None) if self.is_overdue => TIMEOUT.name,
-            (None, None) => "open",
-        }
-    }
-
-    fn bytes(&self) -> Option<usize> {
-        self.awaited.answer.as_ref().map(|it| it.text().len())
-    }
+/// Whether its text was captured though a reply had been asked for.
+fn lacks_reply(awaited: &Awaited) -> bool {
+    let is_chat = awaited.request.as_ref().is_some_and(|it| frame::answers_in_chat(it.agent()));
+    matches!(awaited.answer, Some(Answer::Captured(_))) && !is_chat
 }
 
 /// The summary comes first, since agents' tools cut long output.
 pub(super) fn print_rows(
-    rows: &[Row],
+    rows: &[Reported],
     has_summary: bool,
     bare: bool,
     out: &mut Output,
 ) -> Result<()> {
     if has_summary {
-        let cells = rows.iter().map(|it| {
-            let bytes = it.bytes().map(|it| it.to_string()).unwrap_or_default();
+        let cells = rows.iter().map(|(row, file)| {
+            let bytes = bytes(row).map(|count| count.to_string()).unwrap_or_default();
             let place =
-                it.file.as_ref().map_or(it.awaited.id.clone(), |it| it.display().to_string());
-            [it.awaited.addressee.clone(), it.ending().into(), bytes, place]
+                file.as_ref().map_or(row.awaited.id.clone(), |path| path.display().to_string());
+            [row.awaited.addressee.clone(), row.ending().into(), bytes, place]
         });
-        let last = if rows.iter().any(|it| it.file.is_some()) { "FILE" } else { "REQUEST" };
+        let last = if rows.iter().any(|(_, file)| file.is_some()) { "FILE" } else { "REQUEST" };
         out.table(["WHO", "ENDING", "BYTES", last], cells);
-        for failure in rows.iter().filter_map(|it| it.awaited.failure.as_ref()) {
+        for failure in rows.iter().filter_map(|(row, _)| row.awaited.failure.as_ref()) {
             out.line(format!("{}: {failure}", failure.code.name));
         }
     }
-    for Row { awaited, .. } in rows.iter().filter(|it| it.file.is_none()) {
+    for (Row { awaited, .. }, _) in rows.iter().filter(|(_, file)| file.is_none()) {
         let Some(answer) = &awaited.answer else { continue };
         let (who, id) = (&awaited.addressee, &awaited.id);
-        match answer {
-            _ if bare => label_capture(awaited, out),
-            Answer::Replied(_) => out.line(format!("─── {who}: {id} ───")),
-            Answer::Captured(_) => out.line(format!("─── {who}: {id} (captured, not a reply) ───")),
+        if bare {
+            label_capture(awaited, out);
+        } else if lacks_reply(awaited) {
+            out.line(format!("─── {who}: {id} (captured, not a reply) ───"));
+        } else {
+            out.line(format!("─── {who}: {id} ───"));
         }
         out.body(answer.text());
         out.flush()?;
@@ -72,7 +65,7 @@ pub(super) fn print_rows(
 }
 
 pub(super) fn label_capture(awaited: &Awaited, out: &mut Output) {
-    if let Some(Answer::Captured(_)) = awaited.answer {
+    if lacks_reply(awaited) {
         out.warn(format!(
             "{} ended its turn without a reply to {}. This is that turn's final text, captured \
              from its transcript.",
@@ -93,20 +86,21 @@ pub(super) fn answer_json(answer: &Answer) -> Object {
     object! { "status": answer.status() }.and(keys)
 }
 
-pub(super) fn document(status: &str, rows: &[Row], has_summary: bool) -> Object {
+pub(super) fn document(status: &str, rows: &[Reported], has_summary: bool) -> Object {
     let (mut summary, mut results, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-    for row in rows {
+    for (row, file) in rows {
         let Awaited { id, addressee, request, answer, failure, .. } = row.awaited;
         let about = object! { "requestId": id, "recipient": addressee };
-        summary.push(about.clone().with("ending", row.ending()).with("bodyBytes", row.bytes()));
-        let about = about.with("pane", request.as_ref().map(|it| it.endpoint.pane()));
+        summary.push(about.clone().with("ending", row.ending()).with("bodyBytes", bytes(row)));
+        let about = about.with("pane", request.as_ref().map(|it| it.to.pane.pane()));
         if let Some(answer) = answer {
-            results.push(about.with_some("file", row.file.as_deref()).and(answer_json(answer)));
+            results.push(about.with_some("file", file.as_deref()).and(answer_json(answer)));
             continue;
         }
         let error = failure.as_ref().map(Error::error_json);
-        let about = about.with("delivery", request.as_ref().map(|it| it.state));
-        pending.push(about.and(row.standing.keys.clone()).with_some("error", error));
+        let about = about.with("delivery", request.as_ref().map(|it| it.delivery));
+        let standing = row.standing.as_ref().map(|it| it.keys.clone()).unwrap_or_default();
+        pending.push(about.and(standing).with_some("error", error));
     }
     object! { "status": status }
         .with_some("summary", if has_summary { Some(summary) } else { None })

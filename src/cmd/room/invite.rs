@@ -12,7 +12,7 @@ use crate::output::Output;
 use crate::peer::{Program, Roster};
 use crate::room::codes::RECIPIENT_UNREACHABLE;
 use crate::room::{RoomTx, invitation};
-use crate::send::dispatch::{self, When};
+use crate::send::dispatch::{Dispatch, When};
 use crate::send::outcome::Accepted;
 use crate::sys::signals;
 
@@ -52,7 +52,9 @@ fn invite(args: &Args, out: &mut Output) -> Result<()> {
         }
         let message = invitation::message(&room, from, label.clone(), &pane.endpoint);
         let mut accepted =
-            match dispatch::send(&store, &roster.recipient(pane), When::Idle, &settings, message) {
+            match Dispatch::new(&store, &roster.recipient(pane), When::Idle, &settings)
+                .send(message)
+            {
                 Ok(accepted) => accepted,
                 Err(failure) => {
                     let error = Error::from(failure).and(format!(

@@ -67,7 +67,7 @@ fn to_json(line: &Line) -> Object {
         "from": sender.as_ref(),
         "to": addressee,
         "state": *standing,
-        "delivery": request.state,
+        "delivery": request.delivery,
         "preparedAtMs": request.prepared_at,
         "submittedAtMs": request.submitted_at,
         "question": question.as_ref(),

@@ -52,7 +52,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     } else {
         let rows = page.items.iter().map(|it| {
             let (id, recipient) = (it.request.id.clone(), it.addressee.clone());
-            let (delivery, revision) = (it.request.state.word(), it.request.revision);
+            let (delivery, revision) = (it.request.delivery.word(), it.request.revision);
             [id, recipient, delivery.into(), it.final_status().into(), revision.to_string()]
         });
         out.table(["REQUEST", "RECIPIENT", "DELIVERY", "FINAL", "REVISION"], rows);
@@ -81,7 +81,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         let row = [
             id.into(),
             it.addressee.clone(),
-            it.request.state.word().into(),
+            it.request.delivery.word().into(),
             it.final_status().into(),
             it.request.revision.to_string(),
             it.acknowledged.to_string(),
@@ -100,7 +100,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         }
     });
     if it.response.is_some() && it.request.will_be_noticed() && out.flush_stream()? {
-        exchange::shown::skip_notice(&store, &it.request);
+        exchange::shown::skip_notice(&store, &args.invocation, &it.request);
     }
     Ok(())
 }
@@ -120,9 +120,8 @@ fn ack(args: &Args, out: &mut Output) -> Result<()> {
     let id = request_id(args)?;
     let (store, identity) = originator(args)?;
     let id = &exchange::id::resolve(&store, id)?;
-    let changed = exchange::write(&store, |tx, now| {
-        attention::acknowledge(tx, &identity, id, revision, now)
-    })?;
+    let changed =
+        exchange::write(&store, |writer| attention::acknowledge(writer, &identity, id, revision))?;
     let document = object! {
         "identity": identity.to_json(),
         "requestId": id,
@@ -143,7 +142,8 @@ static ACKALL: Command = Command {
 
 fn ackall(args: &Args, out: &mut Output) -> Result<()> {
     let (store, identity) = originator(args)?;
-    let through = exchange::write(&store, |tx, _| attention::acknowledge_all(tx, &identity))?;
+    let through =
+        exchange::write(&store, |writer| attention::acknowledge_all(writer.tx, &identity))?;
     out.either(object! { "identity": identity.to_json(), "acknowledgedThrough": through }, |out| {
         out.success(format!("Acknowledged everything through revision {through}"));
     });

@@ -8,10 +8,11 @@ use crate::peer::liveness;
 use crate::room::wake_state::{Attempt, Fate, Transport};
 use crate::room::{Member, Room};
 use crate::send::channel::Prompt;
-use crate::send::dispatch::{self, When};
+use crate::send::dispatch::{Dispatch, When};
+use crate::send::entry::{self, Destination, Route, State};
 use crate::send::held::Hooks;
 use crate::send::message::{Kind, Message};
-use crate::send::outbox::{self, Destination, Route, State};
+use crate::send::outbox;
 use crate::send::outcome::Queued;
 use crate::store::{Store, Tx, helper_log};
 use crate::sys::clock;
@@ -37,7 +38,7 @@ pub(crate) fn queue(
     let is_interrupt = route.channel.as_ref().is_some_and(|it| it.steers);
     let subject = Some(context.room.topic_of(&member.id));
     let message = Message { subject, ..Message::new(Kind::Wake, member.id.clone(), line) };
-    let queued = outbox::hold(context.tx, route, &message, context.now)?;
+    let queued = Dispatch::hold(context.tx, route, &message, context.now)?;
 
     let (state, entry) = (&mut member.wake, Some(queued.key));
     let through = state.due.unwrap_or(0);
@@ -83,7 +84,7 @@ fn route(
         to,
         binding: None,
         agent,
-        submit: outbox::configured_submit(context.home),
+        submit: entry::configured_submit(context.home),
         channel,
     }))
 }
@@ -109,7 +110,7 @@ pub(in crate::room) fn last_attempt(context: &Context, member: &Member) -> Optio
         _ => Fate::Queued,
     };
     if matches!(attempt.fate, Fate::Failed | Fate::Ambiguous) {
-        attempt.error = entry.reason;
+        attempt.error = entry.reason.map(|reason| reason.to_string());
     }
     Some(attempt)
 }
@@ -120,7 +121,7 @@ pub(crate) fn send(store: &Store, wakes: Vec<Outgoing>) {
         let _ = helper_log::recorded(
             store.home(),
             "room wake",
-            dispatch::start(store, &queued, when, &Hooks::NONE),
+            Dispatch::start(store, &queued, when, &Hooks::NONE),
         );
     }
 }

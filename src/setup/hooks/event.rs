@@ -34,6 +34,7 @@ pub struct Event {
     pub(crate) was_continued: bool,
     /// The conversation replaces one that the user cleared.
     pub(crate) follows_clear: bool,
+    pub(crate) follows_compaction: bool,
 }
 
 impl Event {
@@ -69,6 +70,7 @@ impl Event {
             transcript,
             was_continued: field(&["stop_hook_active", "stopHookActive"]) == Some(&true.into()),
             follows_clear: text(&["source"]) == Some("clear"),
+            follows_compaction: text(&["source"]) == Some("compact"),
         })
     }
 

@@ -4,6 +4,7 @@ mod command;
 mod event;
 pub(crate) mod json;
 pub(crate) mod pi;
+pub(crate) mod respond;
 pub(crate) mod toml;
 
 pub use event::Event;

@@ -27,8 +27,8 @@ fn a_request_whose_sender_waits_for_the_pane_is_withdrawn_and_never_typed() {
     for line in ["ask peer never --now --json", "talk peer never --json"] {
         let lock = super::lock_pane(&world, "peer");
         let asking = lead.line(line).spawn();
-        world.until_rows("requests WHERE state = 'prepared'", 1);
-        let sql = "SELECT id FROM requests WHERE state = 'prepared'";
+        world.until_rows("requests WHERE delivery = 'prepared'", 1);
+        let sql = "SELECT id FROM requests WHERE delivery = 'prepared'";
         let id: String = world.store().query_row(sql, [], |it| it.get(0)).unwrap();
         assert!(!lead.line("cancel").arg(id).json().flag("delivered"));
         drop(lock);

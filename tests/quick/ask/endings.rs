@@ -83,21 +83,22 @@ fn a_dialog_that_stands_blocks_delivered_and_held_requests_until_it_goes() {
 }
 
 #[test]
-fn a_limit_an_error_an_interrupt_and_a_reported_failure_each_give_their_cause() {
+fn an_error_an_interrupt_a_reported_failure_and_a_limit_each_give_their_cause() {
     let world = World::new();
     let (lead, peer) = pair(&world);
     type End<'a> = &'a dyn Fn(&Frame);
     let ends: [(&str, &str, End); 4] = [
-        ("usage-limit", "resets at 5pm", &|_| {
-            peer.fail("rate_limit", "Limit reached; resets at 5pm")
-        }),
         ("api-error", "529", &|_| peer.fail("server_error", "API Error: 529")),
         ("interrupted", "", &|_| {
             peer.prompt("[Request interrupted by user]");
             peer.set("idle");
         }),
         ("reported", "no access", &|frame| {
-            drop(world.reply(frame, &["--failed", "--message", "no access"]).ok())
+            drop(world.reply(frame, &["--failed", "--message", "no access"]).ok());
+            peer.say("Sorry.");
+        }),
+        ("usage-limit", "resets at 5pm", &|_| {
+            peer.fail("rate_limit", "Limit reached; resets at 5pm")
         }),
     ];
     for (index, (cause, text, end)) in ends.into_iter().enumerate() {
@@ -221,7 +222,7 @@ fn with_several_one_failure_ends_no_other_and_a_summary_comes_first() {
     let mut asking = lead.line("ask a b c a why").spawn();
     let frames = [&a, &b, &c].map(|it| it.begin(0));
     a.fail("rate_limit", "Limit reached");
-    until("it is marked", || world.rows("requests WHERE mark = 'usage-limit'") == 1);
+    until("it is marked", || world.rows("requests WHERE state = 'usage-limit'") == 1);
     assert!(asking.is_running());
     b.say("in chat");
     world.answer(&frames[2], "by reply");

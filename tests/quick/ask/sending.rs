@@ -1,7 +1,5 @@
 //! What is sent, to whom and when.
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::{detach, pair, until_quiet};
 use crate::support::{DAY, Dig, HOUR, World, until};
 
@@ -24,18 +22,22 @@ fn the_text_arrives_exactly_behind_a_line_that_names_the_asker() {
 }
 
 #[test]
-fn text_that_a_composer_would_change_goes_by_a_private_file_that_expires() {
+fn text_that_a_composer_would_change_is_fetched_by_its_recipient_alone() {
     let world = World::new();
     let (lead, peer) = pair(&world);
     let text = "all:\r\n\tcc @args\x1b[201~";
     let id = detach(&lead, "peer", text);
-    let path = world.state.join(format!("requests/{id}.txt"));
-    assert!(peer.message(0).contains(path.to_str().unwrap()) && !peer.message(0).contains("cc @"));
-    assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
-    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let (message, receipt) = (peer.message(0), peer.frame(0).receipt);
+    let command = format!("pending {id} --receipt {receipt}");
+    assert!(message.contains(&command) && !message.contains("cc @"), "{message}");
+    assert!(world.line(&command).ok().contains(r#""all:\r\n\tcc @args\u001b[201~""#));
+    assert_eq!(peer.line("pending").arg(&id).json().text("message"), text);
+    lead.line("pending").arg(&id).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
+    let guess = tmt::exchange::Receipt::new(&id);
+    world.tmt(["pending", &id, "--receipt", guess.as_str()]).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
+    world.line(&command).arg("--part=2").fails("USAGE_ERROR", 1);
     world.age(91 * DAY);
-    world.line("x log").ok();
-    assert!(!path.exists());
+    world.line(&command).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
 }
 
 #[test]

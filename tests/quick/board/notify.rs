@@ -26,27 +26,26 @@ fn tmux_shows_it_and_the_global_command_gets_it_once_with_no_shell_and_no_wait()
 
     let asking = lead.line("ask peer why --json").spawn();
     let frame = peer.begin(0);
-    peer.fail("rate_limit", "Out of #{pid} tokens");
+    peer.fail("server_error", "Out of #{pid} tokens");
     asking.wait().fails("RECIPIENT_FAILED", 1);
-    client.until_drawn("a request to peer has failed (usage-limit). Out of #{pid} tokens");
+    client.until_drawn("a request to peer has failed (api-error). Out of #{pid} tokens");
     lead.line("await").arg(&frame.id).fails("RECIPIENT_FAILED", 1);
 
     let id = detach(&lead, "peer", "build");
     peer.begin(1);
-    let talk = lead.line("talk peer more --detach --notify").json();
+    lead.line("talk peer more --detach --notify").ok();
+    let held = detach(&lead, "peer", "and then");
     peer.set("dialog");
-    until("the dialog is announced", || events(&world).len() >= 3);
-    let mut seen: Vec<String> = events(&world)
-        .chunks(1)
-        .map(|it| super::columns(it, "event cause requestId from to"))
-        .collect();
-    let mut expected =
-        [id.as_str(), talk.text("requestId")].map(|id| format!("blocked dialog {id} lead peer"));
-    assert_eq!(seen.remove(0), format!("failed usage-limit {} lead peer", frame.id));
-    seen.sort();
-    expected.sort();
-    assert_eq!(seen, expected);
-    assert_eq!(events(&world)[1].text("text"), "Do you want to proceed?");
+    lead.line("await").arg(&held).fails("RECIPIENT_BLOCKED", 5);
+    until("the dialog is announced", || events(&world).len() >= 2);
+    // A helper that replaces another does not announce the same dialog again.
+    world.helpers().into_iter().for_each(|pid| world.kill(pid));
+    lead.line("await --keep-waiting --timeout 2s").arg(&id).fails("TIMEOUT", 4);
+    assert_eq!(
+        super::columns(&events(&world), "event cause requestId from to"),
+        format!("failed api-error {} lead peer, blocked dialog {id} lead peer", frame.id)
+    );
+    assert!(events(&world)[1].text("text").starts_with("Do you want to proceed?"));
     assert_eq!(std::fs::read_to_string(world.root.join("argument")).unwrap(), "$HOME; *\n");
 }
 

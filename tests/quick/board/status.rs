@@ -57,12 +57,11 @@ fn it_shows_what_is_owed_awaited_and_queued_and_who_has_a_rooms_turn() {
 }
 
 #[test]
-fn a_limit_a_failure_and_a_missing_reply_need_the_person_until_the_request_is_closed() {
+fn a_failure_and_a_missing_reply_need_the_person_until_the_request_is_closed() {
     let world = World::new();
     let (lead, peer) = (world.chat("lead"), world.chat("peer"));
     lead.set("work");
-    let ends: [(&str, &dyn Fn()); 3] = [
-        ("usage-limit", &|| peer.fail("rate_limit", "Limit reached")),
+    let ends: [(&str, &dyn Fn()); 2] = [
         ("failed", &|| peer.fail("server_error", "API Error: 529")),
         ("no-reply", &|| peer.say("I said it here.")),
     ];

@@ -30,14 +30,14 @@ fn it_follows_changes_keeps_the_selection_and_asks_without_touching_a_dialog() {
     world.until_shown(&view, "│  Do you want to proceed?");
 
     press(&world, &view, &["a", "Why stop?", "Enter"]);
-    world.until_shown(&view, "Request for second queued.");
+    world.until_shown(&view, "second is asked.");
     world.until_shown(&view, "(queued): Why stop?");
     assert!(second.raw().is_empty());
     second.set("idle");
     let message = second.message(0);
     assert!(message.contains("\nWhy stop?\n"), "{message}");
     world.answer(&Frame::of(&message), "No reason.");
-    assert!(world.line("log").ok().ends_with("    No reason.\n"));
+    world.until_shown(&view, "To your question:\nNo reason.");
 }
 
 #[test]

@@ -14,8 +14,16 @@ use answers::{Normaliser, compare};
 use stage::{Stage, script};
 use store::Restored;
 
+const PARKED: &str = "what may still be typed is shown as waiting while its agent is down";
+
 /// Answers that differ on purpose: a part of the call, the path in its answer, and the reason.
-const CHANGED: &[(&str, &str, &str)] = &[];
+const CHANGED: &[(&str, &str, &str)] = &[
+    ("tmt x log", "stdout.exchanges.14.state", PARKED),
+    ("tmt log --full", "stdout.entries.37.state", PARKED),
+    ("tmt queue", "stdout.entries.11.state", PARKED),
+    ("tmt queue", "stdout.entries.11.reason", PARKED),
+    ("tmt queue", "stdout.entries.11.settledAtMs", PARKED),
+];
 
 macro_rules! scripts {
     ($($name:ident)*) => {
@@ -48,7 +56,10 @@ fn a_sandboxed_reply_may_be_the_first_call_on_a_releases_store() {
         world.hand_over();
         let sandbox = world.read_only();
         let reply = "reviewer tmt reply $open --receipt $open_receipt --message kept --json";
-        assert_eq!(stage.play(reply).unwrap().json().text("status"), "spooled");
+        assert_eq!(
+            stage.play(reply).unwrap().fails("RESPONSE_NOT_DURABLE", 1).text("status"),
+            "spooled"
+        );
         for line in ["result $answered", "x", "x log", "queue", "list", "pending", "room list"] {
             stage.play(&format!("lead tmt {line} --json")).unwrap().ok();
         }

@@ -122,7 +122,9 @@ impl<'w> Stage<'w> {
             "until" => until(rest, || self.shell("outside", rest).output().status == 0),
             "sandboxed" => {
                 let _sandbox = self.world.read_only();
-                self.shell("reviewer", rest).ok();
+                assert!(
+                    self.shell("reviewer", &format!("{rest} --json")).stdout.contains("spooled")
+                );
             }
             _ => panic!("no such direction: {direction}"),
         }

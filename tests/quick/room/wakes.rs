@@ -267,7 +267,7 @@ fn a_wake_that_surely_failed_is_left_for_others_and_an_uncertain_one_is_not_repe
     self::codex(&world, "exit 3");
     let calls = || queued(&world).matches("--thread").count();
     a.tt("state").json();
-    world.until_rows("queue WHERE reason LIKE 'codex queue failed%' AND state = 'uncertain'", 1);
+    world.until_rows("queue WHERE error LIKE 'codex queue failed%' AND state = 'uncertain'", 1);
     a.tt("state").json();
     assert_eq!((calls(), codex.read()), (2, "join one".into()));
     assert_eq!(a.tt("msg send codex two").json().text("delivery_state"), "ambiguous");

@@ -200,7 +200,7 @@ fn a_queued_ask_outlives_its_pane_and_is_delivered_once() {
     let sent = world.line("ask one question --detach").json();
     world.end_server();
     world.tmt(["await", sent.text("requestId")]).fails("RECIPIENT_GONE", 3);
-    world.until_rows("queue WHERE settled_at IS NOT NULL", 1);
+    world.until_rows("queue WHERE parked", 1);
 
     let agent = world.launched(&resume(&world, "one"));
     assert_eq!(agent.frame(0).id, sent.text("requestId"));

@@ -55,8 +55,8 @@ fn replies_from_its_sandbox_with_nobody_waiting() {
     let rig = Rig::new();
     let pane = rig.start("codex");
     let sent = rig.tmt(["talk", &pane.id, "SLOW: 2\nSAY: from inside", "--detach"]).json();
-    let has_spooled =
-        || rig.requests().iter().any(|it| it.dig("results").compact().contains("pooled"));
-    rig.until(&pane, "the reply is spooled", has_spooled);
+    let is_acknowledged =
+        || rig.requests().iter().any(|it| it.dig("results").compact().contains("submitted ("));
+    rig.until(&pane, "the helper has committed the reply", is_acknowledged);
     assert_eq!(rig.tmt(["result", sent.text("requestId")]).json().text("response"), "from inside");
 }

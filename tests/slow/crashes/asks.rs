@@ -46,14 +46,15 @@ impl<'w> Two<'w> {
     /// Closes every request, and lets the panes take all that is held for them.
     fn settle(&self) {
         let store = self.world.store();
-        let sql = "SELECT id FROM requests WHERE submitted_at IS NULL AND mark IS NULL";
+        let sql =
+            "SELECT id FROM requests WHERE state IN ('held', 'awaiting-lock', 'typing', 'working')";
         let mut open = store.prepare(sql).unwrap();
         let open: Vec<String> = open.query_map([], |it| it.get(0)).unwrap().flatten().collect();
         open.iter().for_each(|id| drop(self.lead.line("cancel").arg(id).ok()));
         until("nothing is held or watched", || {
             self.lead.line("whoami").ok();
             let is_quiet = self.world.rows("queue WHERE settled_at IS NULL") == 0
-                && self.world.rows("requests WHERE watch_at IS NOT NULL") == 0;
+                && self.world.rows("requests WHERE watched") == 0;
             // As their users would, they clear what a killed sender left without its Enter.
             for agent in [&self.lead, &self.peer] {
                 agent.set("idle");
@@ -130,7 +131,7 @@ fn cancel(sweep: &Sweep) {
         let id = two.begin(&trial.token).id;
         let acked = trial.run(two.lead.line("cancel").arg(&id));
         let is_cancelled =
-            world.rows(&format!("requests WHERE id = '{id}' AND mark = 'cancelled'"));
+            world.rows(&format!("requests WHERE id = '{id}' AND state = 'cancelled'"));
         let news = world.rows(&format!("queue WHERE summary LIKE '%{}%'", &id[..30]));
         trial.assert_whole(acked, (is_cancelled, news), [(0, 0), (1, 1)]);
         two.settle();
@@ -151,10 +152,10 @@ fn helper(sweep: &Sweep) {
         trial.run(world.line("queue deliver").arg(pane.to_string()));
         until("it is captured", || {
             two.lead.line("whoami").ok();
-            world.rows("requests WHERE mark IS NULL") == 0
+            world.rows("requests WHERE state IN ('typing', 'working')") == 0
         });
         two.settle();
-        let newest = "SELECT state FROM queue WHERE subkind = 'notice' ORDER BY key DESC";
+        let newest = "SELECT state FROM queue WHERE kind = 'notice' ORDER BY key DESC";
         let fate: String = world.store().query_row(newest, [], |it| it.get(0)).unwrap();
         let copies = two.copies(&two.lead, &id);
         assert!(copies == 1 || (copies == 0 && fate == "uncertain"), "{copies} copies, {fate}");

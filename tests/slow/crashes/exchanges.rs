@@ -57,7 +57,7 @@ fn commit_spooled(sweep: &Sweep) {
     sweep.over(&team, |trial| {
         let (done, frame) = (team.exchange("earlier", "answer"), team.ask("question"));
         let sandbox = team.read_only();
-        assert_eq!(team.answer(&frame, &trial.token).text("status"), "spooled");
+        team.spool(&frame, &["--message", &trial.token]);
         drop(sandbox);
         trial.run(team.line("result").arg(&done.id));
         assert_eq!(result(&team, &frame), Some(trial.token.clone()));

@@ -198,7 +198,7 @@ fn cancel(sweep: &Sweep) {
         let acked = trial.run(world.line("queue cancel").arg(id));
         trial.assert_whole(acked, two.last_fate().as_str(), ["waiting", "cancelled"]);
         world.line("queue cancel").arg(id).ok();
-        assert_eq!(world.rows("requests WHERE state <> 'definitely_failed'"), 0);
+        assert_eq!(world.rows("requests WHERE delivery <> 'definitely_failed'"), 0);
         two.drain();
     });
 }

@@ -91,7 +91,7 @@ fn a_read_only_mount_refuses_writes_and_spools_a_reply() {
         for (_, outcome) in run_all(&team, READS, &answered) {
             outcome.ok();
         }
-        assert_eq!(team.answer(&request, "kept").text("status"), "spooled");
+        team.spool(&request, &["--message", "kept"]);
         mount("-o remount,rw,bind", &team.state);
         assert_eq!(team.line("result").arg(&request.id).ok(), "kept\n");
         assert_nothing_lost(&team, &request);
@@ -298,7 +298,7 @@ fn a_clock_that_jumps_moves_no_deadline_and_loses_no_answer() {
         let patient = shifted(team.lead("talk reviewer question")).spawn();
         let (request, start) = (team.reviewer.frame(2 * round), Instant::now());
         let hasty = shifted(team.lead("talk reviewer question --timeout 3s --json")).spawn();
-        team.until_rows("requests WHERE state = 'sent'", 2 * round as i64 + 2);
+        team.until_rows("requests WHERE delivery = 'sent'", 2 * round as i64 + 2);
         jump(hours);
         hasty.wait().fails("TIMEOUT", 4);
         assert!(start.elapsed() >= Duration::from_secs(3));

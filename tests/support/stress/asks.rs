@@ -34,7 +34,7 @@ pub fn run(teams: usize, requests: usize) {
     });
     assert_eq!(world.rows("requests"), requests as i64);
     world.line("list").ok();
-    world.until_rows("requests WHERE watch_at IS NOT NULL", 0);
+    world.until_rows("requests WHERE watched", 0);
     world.until_rows("queue WHERE settled_at IS NULL", 0);
     until("the helpers have gone", || world.helpers().is_empty());
     super::assert_intact(&world);

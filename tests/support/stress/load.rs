@@ -62,7 +62,7 @@ impl Load {
         expected.sort();
         arrived.sort();
         assert!(arrived == expected, "{} of {} arrived as sent", arrived.len(), expected.len());
-        let settled = world.rows("requests WHERE state = 'sent' AND submitted_at IS NOT NULL");
+        let settled = world.rows("requests WHERE delivery = 'sent' AND submitted_at IS NOT NULL");
         assert_eq!(settled as usize, self.exchanges);
         assert_intact(&world);
         assert_eq!(world.tmux(["list-buffers"]), "");

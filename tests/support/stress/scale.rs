@@ -115,7 +115,7 @@ pub fn waiters(count: usize) {
     let start =
         |number| (team.lead("talk reviewer hi --timeout 1h").spawn(), team.reviewer.frame(number));
     let waiters: Vec<(Running, Frame)> = (0..count).map(start).collect();
-    team.until_rows("requests WHERE state = 'sent'", count as i64);
+    team.until_rows("requests WHERE delivery = 'sent'", count as i64);
 
     // None of them may be stopped while it holds the store.
     let store = File::open(team.state.join("tmt.lock")).unwrap();

@@ -3,16 +3,17 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use crate::board::row::{self, Need, Owed, Row, Wait};
+use super::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
 use crate::exchange::log::{self, Line};
-use crate::exchange::{Mark, Request, State, waits};
+use crate::exchange::{Delivery, Outcome, Request, Stall, State, waits};
 use crate::git::WorkTree;
-use crate::mux::{self, Capture, Endpoint, Extent, Pane};
+use crate::mux::{Capture, Endpoint, Extent, Pane};
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::status::{Activity, Observer};
-use crate::peer::{Roster, record};
+use crate::peer::{Roster, record, watch};
 use crate::room::{Member, Room};
+use crate::send::obstacle::{self, Obstacle, ObstacleKind};
 use crate::send::outbox;
 use crate::store::{Home, Store};
 use crate::sys::clock::{EpochMs, epoch_ms, now_ms};
@@ -32,13 +33,14 @@ struct Stored {
     awaited: Vec<(Request, String)>,
     /// Each room whose turn is held, with its holder's pane.
     turns: Vec<(String, Option<Endpoint>)>,
-    /// The agents that are down, each with its open requests.
-    resumable: Vec<(Remembered, Vec<Line>)>,
+    /// The agents that are down, each with its open requests and the number of messages that wait for it.
+    resumable: Vec<(Remembered, Vec<Line>, usize)>,
 }
 
 struct StoredPane {
     branch: Option<String>,
     queued: usize,
+    obstacle: Option<Obstacle>,
     open: Vec<Line>,
 }
 
@@ -50,7 +52,8 @@ impl Stored {
             for pane in panes {
                 stored.panes.push(StoredPane {
                     branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
-                    queued: outbox::open_for(tx, &pane.endpoint)?.len(),
+                    queued: outbox::count_open(tx, &pane.endpoint)? as usize,
+                    obstacle: obstacle::at(tx, &pane.endpoint)?,
                     open: log::open_at(tx, &pane.endpoint, now)?,
                 });
             }
@@ -63,7 +66,12 @@ impl Stored {
                 stored.turns.push((room.name, pane));
             }
             for agent in &down {
-                stored.resumable.push((agent.clone(), log::open_to(tx, &agent.identity, now)?));
+                let queued = outbox::following(tx, agent.identity.key)?.len();
+                stored.resumable.push((
+                    agent.clone(),
+                    log::open_to(tx, &agent.identity, now)?,
+                    queued,
+                ));
             }
             Ok(stored)
         })
@@ -72,8 +80,8 @@ impl Stored {
 
 /// A row for each pane that has an agent or a name, and for each agent that can be resumed.
 /// `is_last_call` says that the command will ask tmux nothing more.
-pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
-    let (store, server) = (roster.store, mux::current());
+pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
+    let (store, server) = (roster.store, roster.invocation.mux());
     let (mut panes, mut observers) = (Vec::new(), Vec::new());
     for pane in &roster.snapshot.panes {
         let mut observer = Observer::new(store.home(), &pane.endpoint);
@@ -97,14 +105,14 @@ pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     let (mut rows, mut owed) = (Vec::new(), Vec::new());
     let looks = observers.into_iter().zip(captures);
     for ((pane, known), (observer, capture)) in panes.iter().zip(stored.panes).zip(looks) {
-        if let Some(row) = of_pane(pane, roster.name_of(pane), observer, capture) {
+        if let Some(row) = of_pane(roster, pane, &known, observer, capture) {
             owed.extend(known.open.into_iter().map(|line| (rows.len(), line)));
             rows.push(Row { branch: known.branch, queued: known.queued, ..row });
         }
     }
     for (request, name) in stored.awaited {
-        if let Some(row) = rows.iter_mut().find(|it| it.pane == request.origin) {
-            row.waits_on.push(Wait { name, pane: request.endpoint, blocks: true });
+        if let Some(row) = rows.iter_mut().find(|it| it.pane == request.from.pane) {
+            row.waits_on.push(Wait { name, pane: request.to.pane, blocks: true });
         }
     }
     for (room, pane) in stored.turns {
@@ -119,11 +127,13 @@ pub(crate) fn gather(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
 
 /// `None` for a pane with neither an agent nor a name.
 fn of_pane(
+    roster: &Roster,
     pane: &Pane,
-    name: Option<&str>,
+    known: &StoredPane,
     mut observer: Observer,
     capture: Option<Capture>,
 ) -> Option<Row> {
+    let name = roster.name_of(pane);
     let screen = capture.as_ref().map(|it| it.text.clone()).unwrap_or_default();
     let status = observer.status(capture);
     let activity = match (status.agent, status.activity) {
@@ -132,9 +142,20 @@ fn of_pane(
         (None, Activity::Idle | Activity::Working) => Activity::Unknown,
         (_, activity) => activity,
     };
-    let need = match (status.limit, activity) {
-        (Some(notice), _) => Some((Need::UsageLimit, notice)),
-        (None, Activity::Dialog) => Some((Need::Dialog, status.question.unwrap_or_default())),
+    // A stored obstacle may have passed with no helper there to see it.
+    let stored = |kind| known.obstacle.as_ref().is_some_and(|it| it.kind == kind);
+    let limit =
+        watch::limit_of(roster.store, &pane.endpoint, &status, stored(ObstacleKind::UsageLimit));
+    let has_passed = |limit: &watch::Limit| {
+        limit.resets_at.is_some() && !limit.continues && now_ms() >= obstacle::retry_at(limit)
+    };
+    let limit = limit.filter(|limit| !has_passed(limit));
+    let need = match (&limit, activity) {
+        (Some(limit), _) => Some((Need::UsageLimit, limit.notice.clone())),
+        (None, Activity::Dialog) => Some((Need::Dialog, obstacle::describe_dialog(&status))),
+        (None, Activity::Draft) if stored(ObstacleKind::Draft) && known.queued > 0 => {
+            Some((Need::Draft, String::new()))
+        }
         _ => None,
     };
     let is_still = matches!(activity, Activity::Idle | Activity::Draft | Activity::Dialog);
@@ -146,6 +167,7 @@ fn of_pane(
         address: pane.address(),
         since: if is_still { last_output(&pane.tty) } else { None },
         need,
+        resets_at: limit.and_then(|it| it.resets_at),
         screen,
         ..Row::default()
     })
@@ -173,10 +195,10 @@ fn branch(directory: &Path) -> Option<String> {
 fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
     for (_, Line { request, addressee, .. }) in &owed {
         if request.will_be_noticed()
-            && matches!(request.mark, None | Some(Mark::Blocked))
-            && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.origin)
+            && request.is_open(now_ms())
+            && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
         {
-            let (name, pane) = (addressee.clone(), request.endpoint.clone());
+            let (name, pane) = (addressee.clone(), request.to.pane.clone());
             asker.waits_on.push(Wait { name, pane, blocks: false });
         }
     }
@@ -184,21 +206,31 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
     for (index, line) in owed {
         let (row, request) = (&mut rows[index], &line.request);
         let last_send =
-            record::notes(home, &request.endpoint).last_send.unwrap_or(request.prepared_at);
-        match (row.activity, request.mark) {
-            (Some(Activity::Dialog), Some(Mark::Blocked)) => {
-                row.since = row.since.into_iter().chain(request.marked_at).min();
+            record::notes(home, &request.to.pane).last_send.unwrap_or(request.prepared_at);
+        match (row.activity, request.state) {
+            (Some(Activity::Dialog), State::Stalled(Stall::Dialog)) => {
+                row.since = row.since.into_iter().chain([request.state_at]).min();
             }
-            (Some(Activity::Working), None) if request.state == State::Sent => {
-                row.since = Some(last_send)
-            }
+            (Some(Activity::Working), State::Working) => row.since = Some(last_send),
+            (Some(Activity::Exited | Activity::Dead), _) => note_death(row, &line),
             (Some(Activity::Idle), _) if row.waits_on.is_empty() => {
-                row.need = unanswered(&line, last_send, now).or(row.need.take());
+                row.need = row.need.take().or_else(|| unanswered(&line, last_send, now));
             }
             _ => {}
         }
         row.owes.push(to_owed(line));
     }
+}
+
+/// An agent that has ended needs the person while a request waits for it.
+fn note_death(row: &mut Row, line: &Line) {
+    if row.need.is_none() && line.request.is_open(now_ms()) {
+        row.need = Some((Need::Gone, describe(line)));
+    }
+}
+
+fn describe(line: &Line) -> String {
+    format!("{} from {}", line.request.id, line.sender.as_deref().unwrap_or("(outside)"))
 }
 
 fn to_owed(line: Line) -> Owed {
@@ -212,29 +244,30 @@ fn to_owed(line: Line) -> Owed {
 }
 
 /// A row for each agent that is down, with the requests that wait for it to come back.
-fn add_resumable(agents: Vec<(Remembered, Vec<Line>)>, rows: &mut Vec<Row>) {
+fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row>) {
     let mut owed = Vec::new();
-    for (it, lines) in agents {
+    for (it, lines, queued) in agents {
         let name = Some(it.identity.name.clone());
         // A name that is still on the pane of its ended agent has its row already.
         if let Some(row) = rows.iter_mut().find(|row| row.name == name) {
             if row.activity == Some(Activity::Exited) {
-                row.agent = Some(it.agent.clone());
+                (row.agent, row.queued) = (Some(it.agent.clone()), row.queued.max(queued));
             }
         } else {
             owed.extend(lines.into_iter().map(|line| (rows.len(), line)));
             let (agent, branch) = (Some(it.agent.clone()), branch(&it.directory));
-            rows.push(Row { name, agent, branch, ..Row::default() });
+            rows.push(Row { name, agent, branch, queued, ..Row::default() });
         }
     }
     for (index, line) in owed {
-        if line.request.is_ask
+        if line.request.is_ask()
             && let Some(asker) =
                 rows.iter_mut().find(|it| it.pane.is_none() && it.name == line.sender)
         {
-            let (name, pane) = (line.addressee.clone(), line.request.endpoint.clone());
+            let (name, pane) = (line.addressee.clone(), line.request.to.pane.clone());
             asker.waits_on.push(Wait { name, pane, blocks: false });
         }
+        note_death(&mut rows[index], &line);
         rows[index].owes.push(to_owed(line));
     }
 }
@@ -242,19 +275,21 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>)>, rows: &mut Vec<Row>) {
 /// Why an idle agent has not answered. A later message to it makes an ending old news.
 fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, String)> {
     let request = &line.request;
-    let need = match request.mark {
-        Some(_) if request.marked_at < Some(last_send) => return None,
-        Some(Mark::UsageLimit) => Need::UsageLimit,
-        Some(Mark::ApiError | Mark::Interrupted) => Need::Failed,
-        Some(Mark::NoReply | Mark::Captured) => Need::NoReply,
-        // Nothing marks a `talk`.
-        None if !request.is_ask
-            && request.state == State::Sent
-            && now - last_send > TURN_BEGINS_MS =>
+    let need = match request.state {
+        State::Ended(_) if request.state_at < last_send => return None,
+        State::Ended(Outcome::ApiError | Outcome::Interrupted | Outcome::UsageLimit) => {
+            Need::Failed
+        }
+        State::Ended(Outcome::NoReply | Outcome::Captured | Outcome::NeverArrived) => Need::NoReply,
+        // Nothing follows the turn of a `talk`.
+        State::Working
+            if !request.is_ask()
+                && request.delivery == Delivery::Sent
+                && now - last_send > TURN_BEGINS_MS =>
         {
             Need::NoReply
         }
         _ => return None,
     };
-    Some((need, format!("{} from {}", request.id, line.sender.as_deref().unwrap_or("(outside)"))))
+    Some((need, describe(line)))
 }

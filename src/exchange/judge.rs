@@ -1,0 +1,82 @@
+//! What a helper reports of a request, given what it sees of the agent. These rules are pure.
+
+use super::life::{Event, Reminder};
+use super::request::Request;
+use super::state::{Flag, Outcome, Stall, State};
+use crate::agent::transcript::Cause;
+use crate::peer::turn::Turn;
+
+/// What is known beside a request's turn.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Facts<'a> {
+    /// What is in the way in its pane, with its text.
+    pub(super) obstacle: Option<(Stall, &'a str)>,
+    /// An `ask` that was made in its turn has news still to come.
+    pub(super) awaits_own_ask: bool,
+    /// The agent is between turns, and the limit that cut this request off may have passed.
+    pub(super) may_retry: bool,
+}
+
+/// For an `ask` whose agent lives.
+pub(super) fn of_turn(request: &Request, turn: Turn, facts: Facts) -> Option<Event> {
+    let is_delegated = request.flags.has(Flag::Delegated);
+    let left_work = |remark, is_own_ask| match facts.obstacle {
+        Some(_) => of_obstacle(request, facts.obstacle),
+        None if request.state == State::Background && is_delegated == is_own_ask => None,
+        None => Some(Event::LeftWork { remark, is_own_ask }),
+    };
+    match turn {
+        Turn::Running | Turn::Untold => of_obstacle(request, facts.obstacle),
+        Turn::Background(remark) => left_work(remark, false),
+        Turn::Answered(remark) if facts.awaits_own_ask => left_work(remark, true),
+        Turn::NoText if facts.awaits_own_ask => left_work(String::new(), true),
+        Turn::Answered(_) | Turn::NoText if is_delegated => Some(Event::Remind(Reminder::Idle)),
+        Turn::Answered(text) => Some(Event::TurnEnded(Outcome::Captured, text)),
+        Turn::NoText => Some(Event::TurnEnded(Outcome::NoReply, String::new())),
+        Turn::NeverArrived if request.flags.has(Flag::Printed) => {
+            Some(Event::Remind(Reminder::Idle))
+        }
+        Turn::NeverArrived => Some(Event::TurnEnded(Outcome::NeverArrived, String::new())),
+        Turn::Forgotten => Some(Event::Remind(Reminder::Forgotten)),
+        Turn::Failed(Cause::ApiError, text) => Some(Event::TurnEnded(Outcome::ApiError, text)),
+        Turn::Failed(Cause::Interrupted, text) => {
+            Some(Event::TurnEnded(Outcome::Interrupted, text))
+        }
+        Turn::Failed(Cause::UsageLimit, notice)
+            if request.state != State::Stalled(Stall::UsageLimit) =>
+        {
+            Some(Event::Stalled(Stall::UsageLimit, notice))
+        }
+        Turn::Failed(Cause::UsageLimit, _) => {
+            let is_limited = facts.obstacle.is_some_and(|(stall, _)| stall == Stall::UsageLimit);
+            (facts.may_retry && !is_limited).then_some(Event::Remind(Reminder::Limit))
+        }
+    }
+}
+
+/// For an `ask` that is held, or whose turn runs.
+pub(super) fn of_obstacle(request: &Request, obstacle: Option<(Stall, &str)>) -> Option<Event> {
+    match (obstacle, request.state) {
+        (Some((stall, _)), State::Stalled(known)) if stall == known => None,
+        (Some((stall, text)), _) => Some(Event::Stalled(stall, text.into())),
+        (None, State::Stalled(_) | State::Background) => Some(Event::Moving),
+        (None, _) => None,
+    }
+}
+
+/// For a request whose agent has ended. `last_word` is what its files prove of the turn.
+pub(super) fn of_death(request: &Request, last_word: Option<Turn>, facts: Facts) -> Event {
+    let is_remark = facts.awaits_own_ask || request.flags.has(Flag::Delegated);
+    match last_word {
+        Some(Turn::Answered(text)) if !is_remark => Event::TurnEnded(Outcome::Captured, text),
+        Some(Turn::Failed(Cause::ApiError, text)) => Event::TurnEnded(Outcome::ApiError, text),
+        // Some agents record their own end as an interrupt.
+        _ => Event::Gone,
+    }
+}
+
+/// Whether the next message must wait: this turn may yet prove to have hit a limit, or has, and
+/// its reminder comes first.
+pub(super) fn holds_queue(turn: &Turn) -> bool {
+    matches!(turn, Turn::Running | Turn::Failed(Cause::UsageLimit, _))
+}

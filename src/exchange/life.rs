@@ -1,0 +1,440 @@
+//! A request's life cycle, as one pure function.
+//!
+//! Commands, hooks and helpers only report events. An event that does not apply to the request's
+//! state changes nothing, so a reporter need not know what has happened since it looked.
+
+use super::request::{ATTEMPT_MS, Address, Request, Text};
+use super::state::{Delivery, Flag, News, Outcome, Stall, State};
+use crate::mux::Endpoint;
+use crate::sys::clock::EpochMs;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    /// The paste of its text, or of a reminder, is about to begin.
+    Typing,
+    Typed {
+        is_sure: bool,
+    },
+    /// Its recipient's own wait has printed it, so it opens no turn.
+    Printed,
+    /// Nothing was typed, and it is in the queue to be tried again.
+    Requeued,
+    /// Nothing was typed, and nothing will be.
+    Unsent(Unsent),
+
+    Stalled(Stall, String),
+    /// Its stall has passed, or its background work has started a turn.
+    Moving,
+    /// Its turn ended with this remark, while work goes on.
+    LeftWork {
+        remark: String,
+        is_own_ask: bool,
+    },
+    TurnEnded(Outcome, String),
+    Remind(Reminder),
+    /// A notice of an `ask` of its own has opened its next turn.
+    NextTurn {
+        word: String,
+        since: EpochMs,
+    },
+
+    Replied(String),
+    Progress(String),
+    Reported(String),
+    Cancelled {
+        by_asker: bool,
+        is_urgent: bool,
+    },
+
+    /// Its pane or its agent has ended.
+    Gone,
+    /// Its recipient's name has another agent, which is to take it up.
+    Moved {
+        to: Address,
+        agent_type: Option<String>,
+        reminds: bool,
+    },
+    /// The conversation that owed it, or its name, will not come back.
+    Abandoned,
+    AskerMoved(Address<Option<Endpoint>>),
+
+    /// A wait has printed this state to its asker.
+    Shown(State),
+    /// Its asker has read the reply without a wait.
+    Read,
+    Notice(NoticeStep),
+    Alerted,
+    Nudged,
+    Acknowledged(i64),
+    /// Time has passed.
+    Tick,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unsent {
+    /// Its sender is there, and reports that itself.
+    Refused,
+    RecipientGone,
+    /// It expired in the queue, was refused there, or lost its sender.
+    Dropped,
+}
+
+/// Why a recipient is told again what it owes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reminder {
+    Restart,
+    Limit,
+    /// Its conversation was cleared or compacted.
+    Forgotten,
+    /// It has ended its turn, and nothing else will start another: the request was only printed
+    /// to it, or the notice that it waited for will not come.
+    Idle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum NoticeStep {
+    Queued,
+    Typing,
+    Requeued,
+    Delivered,
+    /// It is uncertain, or will never be typed.
+    Lost,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Store(Text, String),
+    Remove(Text),
+    /// Take its text and its reminder out of the queue.
+    Withdraw,
+    Remind(Reminder),
+    TellCancelled {
+        is_urgent: bool,
+    },
+    /// Take back its asker's notice, if that has nothing else to say.
+    WithdrawNotice,
+    /// Bring it to the attention of its asker's identity.
+    Revise,
+    /// Give back its place in the preamble cadence.
+    RefundSlot,
+}
+
+pub(super) fn apply(request: &Request, event: Event, now: EpochMs) -> (Request, Vec<Effect>) {
+    let mut step = Step { request: request.clone(), effects: Vec::new(), now };
+    step.take(event);
+    (step.request, step.effects)
+}
+
+struct Step {
+    request: Request,
+    effects: Vec<Effect>,
+    now: EpochMs,
+}
+
+impl Step {
+    fn take(&mut self, event: Event) {
+        let Request { state, delivery, .. } = self.request;
+        let is_open = !matches!(state, State::Ended(_));
+        // Its agent has it or will be given it, and nobody is typing it at this moment.
+        let is_live = match state {
+            State::Held | State::Working | State::Background => true,
+            State::Stalled(stall) => stall != Stall::Down,
+            State::AwaitingLock | State::Typing | State::Ended(_) => false,
+        };
+        let has_turn = is_live && self.request.is_ask() && self.request.turn_at.is_some();
+        let takes_reply = delivery.may_have_arrived()
+            && !matches!(state, State::Ended(Outcome::Replied | Outcome::Cancelled));
+        match event {
+            Event::Typing if self.request.awaits_typing() => self.begin_typing(),
+            Event::Typed { is_sure } => self.typed(is_sure),
+            Event::Printed => {
+                self.request.flags.set(Flag::Printed, true);
+                self.typed(true);
+            }
+            Event::Requeued => self.requeue(),
+            Event::Unsent(cause) => self.unsent(cause),
+
+            Event::Stalled(stall, text) if is_live && self.request.is_ask() => {
+                if state != State::Stalled(stall) {
+                    self.enter(State::Stalled(stall), Some(text));
+                }
+            }
+            Event::Moving if is_live && !matches!(state, State::Held | State::Working) => {
+                self.enter(if has_turn { State::Working } else { State::Held }, None);
+            }
+            Event::LeftWork { remark, is_own_ask } if has_turn => {
+                self.request.flags.set(Flag::Delegated, is_own_ask);
+                self.enter(State::Background, Some(remark));
+            }
+            Event::TurnEnded(outcome, text) if has_turn => self.end(outcome, Some(text)),
+            Event::Remind(reminder) if has_turn => self.remind(reminder),
+            Event::NextTurn { word, since }
+                if has_turn && self.request.flags.has(Flag::Delegated) =>
+            {
+                (self.request.turn_word, self.request.turn_at) = (Some(word), Some(since));
+                self.request.flags.set(Flag::Delegated, false);
+                self.enter(State::Working, None);
+            }
+
+            Event::Replied(body) if takes_reply => {
+                self.end(Outcome::Replied, None);
+                self.request.submitted_at = Some(self.now);
+                self.request.response_bytes = Some(body.len() as i64);
+                self.effects.extend([Effect::Store(Text::Response, body), Effect::Revise]);
+            }
+            Event::Progress(note) if takes_reply => {
+                (self.request.progress, self.request.progress_at) = (Some(note), Some(self.now));
+            }
+            Event::Reported(why) if takes_reply => self.end(Outcome::Reported, Some(why)),
+            Event::Cancelled { by_asker, is_urgent } => self.cancel(by_asker, is_urgent),
+
+            Event::Gone if is_open && state != State::Stalled(Stall::Down) => self.gone(),
+            Event::Moved { to, agent_type, reminds } if is_open => {
+                (self.request.to, self.request.agent_type) = (to, agent_type);
+                self.moved(reminds);
+            }
+            Event::Abandoned if is_open => {
+                self.end(Outcome::Gone, None);
+                self.request.flags.set(Flag::AlertDue, false);
+            }
+            Event::AskerMoved(from) => {
+                if from.agent.is_none() && matches!(self.request.news, News::Queued | News::Typing)
+                {
+                    self.request.news = News::Missed;
+                }
+                self.request.from = from;
+            }
+
+            Event::Shown(shown) if shown == state && self.request.news != News::None => {
+                self.set_news(News::Shown);
+            }
+            Event::Read if matches!(self.request.news, News::Due | News::Queued) => {
+                self.set_news(News::Missed);
+            }
+            Event::Notice(step) => self.notice(step),
+            Event::Alerted => self.request.flags.set(Flag::AlertDue, false),
+            Event::Nudged => self.request.flags.set(Flag::Nudged, true),
+            Event::Acknowledged(revision) => self.request.acknowledged_revision = revision,
+            Event::Tick => self.tick(),
+            _ => {}
+        }
+    }
+
+    fn begin_typing(&mut self) {
+        if self.request.delivery == Delivery::Prepared {
+            self.request.delivery = Delivery::Sending;
+        }
+        self.request.turn_at = Some(self.now);
+        self.request.attempt_ends_at = self.request.attempt_ends_at.max(self.now + ATTEMPT_MS);
+        self.enter(State::Typing, None);
+    }
+
+    /// A reply or a cancel may have come since the paste, so the delivery is recorded in any state.
+    fn typed(&mut self, is_sure: bool) {
+        match (self.request.delivery, is_sure) {
+            (Delivery::Sending | Delivery::Uncertain, true) => self.settle(Delivery::Sent),
+            (Delivery::Sending, false) => self.settle(Delivery::Uncertain),
+            _ => {}
+        }
+        if self.request.state == State::Typing {
+            self.enter(State::Working, None);
+        }
+    }
+
+    fn requeue(&mut self) {
+        if self.request.delivery == Delivery::Sending {
+            (self.request.delivery, self.request.turn_at) = (Delivery::Prepared, None);
+        }
+        match self.request.state {
+            State::Typing | State::AwaitingLock => {
+                self.request.turn_at = None;
+                self.enter(State::Held, None);
+            }
+            State::Ended(_) => self.withdraw(),
+            _ => {}
+        }
+    }
+
+    fn unsent(&mut self, cause: Unsent) {
+        let is_own_text = !self.request.delivery.is_settled();
+        let is_pending = self.request.awaits_typing() || self.request.state == State::Typing;
+        if is_own_text {
+            self.settle(Delivery::Unsent);
+        }
+        if matches!(self.request.state, State::Ended(_)) || !(is_own_text || is_pending) {
+            return;
+        }
+        let is_ask = self.request.is_ask();
+        match cause {
+            Unsent::RecipientGone if is_ask => self.end(Outcome::Gone, None),
+            _ if is_own_text => self.end(Outcome::NotDelivered, None),
+            _ if is_ask => self.end(Outcome::NoReply, None),
+            // A `talk` waits for its reply, with or without a reminder.
+            _ => {
+                self.request.turn_at = Some(self.now);
+                self.enter(State::Working, None);
+            }
+        }
+        if cause == Unsent::Refused {
+            self.request.flags.set(Flag::AlertDue, false);
+            self.set_news(News::Shown);
+        }
+    }
+
+    fn remind(&mut self, reminder: Reminder) {
+        if self.request.delivery == Delivery::Sending {
+            self.settle(Delivery::Uncertain);
+        }
+        self.request.turn_word = Some(format!("reminder_{}_{}", self.request.key, self.now));
+        self.request.turn_at = None;
+        self.request.flags.set(Flag::Delegated, false);
+        self.request.flags.set(Flag::Nudged, false);
+        self.request.flags.set(Flag::Printed, false);
+        self.enter(State::Held, None);
+        self.effects.push(Effect::Remind(reminder));
+    }
+
+    fn cancel(&mut self, by_asker: bool, is_urgent: bool) {
+        use Outcome::{Cancelled, Captured, Expired, Gone, Replied, Reported};
+        let may_be_working = match self.request.state {
+            State::Ended(Replied | Cancelled) => return,
+            State::Ended(Captured | Reported | Gone | Expired) | State::Stalled(Stall::Down) => {
+                false
+            }
+            _ => self.request.delivery.may_have_arrived(),
+        };
+        self.end(Cancelled, None);
+        if by_asker || !self.request.will_be_noticed() {
+            self.set_news(News::Shown);
+        }
+        if may_be_working {
+            self.effects.push(Effect::TellCancelled { is_urgent });
+        }
+    }
+
+    fn gone(&mut self) {
+        // A `talk` can be answered by whatever runs in its pane next.
+        if self.request.to.identity.is_none() && self.request.is_followed() {
+            return self.end(Outcome::Gone, None);
+        }
+        self.enter(State::Stalled(Stall::Down), None);
+        self.request.flags.set(Flag::AlertDue, self.request.is_followed());
+    }
+
+    fn moved(&mut self, reminds: bool) {
+        self.request.flags.set(Flag::ToldOfDown, false);
+        if !self.request.delivery.may_have_arrived() {
+            self.enter(State::Held, None);
+        } else if reminds {
+            self.remind(Reminder::Restart);
+        } else {
+            self.withdraw();
+            self.request.turn_at = Some(self.now);
+            self.request.flags.set(Flag::Nudged, false);
+            self.enter(State::Working, None);
+        }
+    }
+
+    fn notice(&mut self, step: NoticeStep) {
+        let news = match (self.request.news, step) {
+            (News::Due, NoticeStep::Queued) | (News::Typing, NoticeStep::Requeued) => News::Queued,
+            (News::Queued, NoticeStep::Typing) => News::Typing,
+            (News::Typing, NoticeStep::Delivered) => News::Shown,
+            (News::Queued | News::Typing, NoticeStep::Lost) => News::Missed,
+            _ => return,
+        };
+        self.request.news = news;
+        if let State::Stalled(stall) = self.request.state {
+            self.request.flags.set(stall.told_flag(), news != News::Queued);
+        }
+    }
+
+    fn tick(&mut self) {
+        if self.now >= self.request.attempt_ends_at {
+            // Its sender died. The state that it had reached says whether the paste may have begun.
+            match self.request.state {
+                State::AwaitingLock => self.unsent(Unsent::Dropped),
+                State::Typing => self.typed(false),
+                _ => {}
+            }
+        }
+        if self.now >= self.request.accepts_reply_until() {
+            match self.request.state {
+                State::Ended(_) => {}
+                State::Stalled(Stall::UsageLimit) => self.end(Outcome::UsageLimit, None),
+                _ => self.end(Outcome::Expired, None),
+            }
+        }
+        for text in [Text::Prompt, Text::Response, Text::Detail] {
+            if self.request.stored_until(text).is_some_and(|expiry| self.now >= expiry) {
+                self.remove(text);
+            }
+        }
+    }
+
+    fn end(&mut self, outcome: Outcome, detail: Option<String>) {
+        if self.request.awaits_typing() {
+            self.withdraw();
+        }
+        self.enter(State::Ended(outcome), detail);
+        let is_failure = !matches!(
+            outcome,
+            Outcome::Replied | Outcome::Captured | Outcome::Cancelled | Outcome::Expired
+        );
+        self.request.flags.set(Flag::AlertDue, is_failure && self.request.is_followed());
+    }
+
+    fn withdraw(&mut self) {
+        if self.request.delivery == Delivery::Prepared {
+            self.settle(Delivery::Unsent);
+        }
+        self.effects.push(Effect::Withdraw);
+    }
+
+    fn settle(&mut self, delivery: Delivery) {
+        (self.request.delivery, self.request.settled_at) = (delivery, Some(self.now));
+        if delivery == Delivery::Unsent && self.request.flags.has(Flag::HoldsSlot) {
+            self.request.flags.set(Flag::HoldsSlot, false);
+            self.effects.push(Effect::RefundSlot);
+        }
+    }
+
+    /// The one place where the state changes. The detail and the news are those of the new state.
+    fn enter(&mut self, state: State, detail: Option<String>) {
+        (self.request.state, self.request.state_at) = (state, self.now);
+        self.request.flags.set(Flag::AlertDue, false);
+        match detail {
+            Some(text) => {
+                self.request.flags.set(Flag::HasDetail, true);
+                self.effects.push(Effect::Store(Text::Detail, text));
+            }
+            None if self.request.flags.has(Flag::HasDetail) => self.remove(Text::Detail),
+            None => {}
+        }
+        let is_news = match state {
+            State::Ended(_) => true,
+            State::Stalled(stall) => !self.request.flags.has(stall.told_flag()),
+            _ => false,
+        };
+        self.set_news(if is_news { News::Due } else { News::None });
+    }
+
+    fn set_news(&mut self, news: News) {
+        if self.request.news == News::Queued {
+            self.effects.push(Effect::WithdrawNotice);
+        }
+        if let (State::Stalled(stall), News::Shown) = (self.request.state, news) {
+            self.request.flags.set(stall.told_flag(), true);
+        }
+        self.request.news = news;
+    }
+
+    fn remove(&mut self, text: Text) {
+        match text {
+            Text::Prompt => (self.request.prompt_bytes, self.request.progress) = (None, None),
+            Text::Response => self.request.response_bytes = None,
+            Text::Detail => self.request.flags.set(Flag::HasDetail, false),
+        }
+        self.effects.push(Effect::Remove(text));
+    }
+}

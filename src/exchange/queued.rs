@@ -1,0 +1,92 @@
+//! Keeping requests in step with their entries in the outbox: their own text, reminders and notices.
+
+use super::life::{Event, Unsent};
+use super::request::Request;
+use super::writer::Writer;
+use super::{id, notice};
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::send::entry::{Cause, Destination, Entry, State};
+use crate::send::held::Hooks;
+use crate::send::helper::Wakes;
+use crate::send::message::Kind;
+use crate::send::outbox;
+use crate::store::{Home, Store, Tx};
+
+pub(crate) const HOOKS: Hooks = Hooks { observe, compose, is_watched };
+
+/// Cancels an entry by its id, or by its request's. `caller` is the pane that cancels: any other
+/// agent that made the request gets a notice.
+pub(crate) fn cancel(store: &Store, id: &str, caller: Option<&Endpoint>) -> Result<Entry> {
+    let id = id::resolve(store, id)?;
+    super::write(store, |writer| {
+        let (entry, is_changed) = outbox::cancel(writer.tx, &id, writer.now)?;
+        if is_changed
+            && let Some(mut request) = follow(writer, &entry)?
+            && (!request.will_be_noticed() || request.from.pane.as_ref() == caller)
+        {
+            let shown = Event::Shown(request.state);
+            writer.report(&mut request, shown)?;
+        }
+        Ok(entry)
+    })
+}
+
+fn observe(tx: &Tx, home: &Home, entry: &Entry) -> Result<Wakes> {
+    let mut writer = Writer::new(tx, home);
+    follow(&mut writer, entry)?;
+    Ok(writer.wakes)
+}
+
+/// Gives the entry's request, if this concerned one.
+fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
+    if entry.kind == Kind::Notice {
+        return notice::follow(writer, entry).map(|()| None);
+    }
+    let Some(mut request) = request_of(writer, entry)? else { return Ok(None) };
+    let is_typing = request.state == super::State::Typing || !request.delivery.is_settled();
+    let event = match (entry.state, entry.cause()) {
+        (State::Delivered, _) => Event::Typed { is_sure: true },
+        (State::Uncertain, _) => Event::Typed { is_sure: false },
+        // Whatever else becomes of an entry that the request no longer waits for is no news.
+        _ if !is_typing && !awaits(&request, entry) => return Ok(None),
+        (State::Replaced, _) => return Ok(None),
+        (State::Sending, _) => Event::Typing,
+        (State::Waiting, _) if entry.is_parked => Event::Gone,
+        (State::Waiting, _) => Event::Requeued,
+        (State::Cancelled, _) if request.is_ask() => {
+            Event::Cancelled { by_asker: false, is_urgent: false }
+        }
+        (_, Some(Cause::PaneGone | Cause::AgentGone)) => Event::Unsent(Unsent::RecipientGone),
+        (State::Cancelled | State::Expired | State::Refused, _) => Event::Unsent(Unsent::Dropped),
+    };
+    writer.report(&mut request, event)?;
+    Ok(Some(request))
+}
+
+fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option<String>> {
+    let mut writer = Writer::new(tx, home);
+    match entry.kind {
+        Kind::Notice => notice::compose(&mut writer, entry),
+        Kind::Talk | Kind::Reminder => {
+            let is_wanted =
+                |request: Request| request.is_open(writer.now) && awaits(&request, entry);
+            Ok(request_of(&writer, entry)?.is_some_and(is_wanted).then_some(stored))
+        }
+        Kind::Tell | Kind::Handoff | Kind::Wake | Kind::Pair => Ok(Some(stored)),
+    }
+}
+
+fn request_of(writer: &Writer, entry: &Entry) -> Result<Option<Request>> {
+    entry.request_id().map_or(Ok(None), |id| Request::find(writer.tx, id, writer.now))
+}
+
+/// Whether this entry is what has to be typed next for the request.
+fn awaits(request: &Request, entry: &Entry) -> bool {
+    request.awaits_typing() && request.delivery.may_have_arrived() == (entry.kind == Kind::Reminder)
+}
+
+fn is_watched(tx: &Tx, to: &Destination) -> Result<bool> {
+    let sql = "SELECT 1 FROM requests WHERE watched AND endpoint = ?";
+    Ok(tx.value::<i64>(sql, &[&to.to_string()])?.is_some())
+}

@@ -1,0 +1,190 @@
+//! The words in which a request's life is told. `tmt-requests(7)` has them for users.
+
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+
+use crate::send::obstacle::ObstacleKind;
+
+crate::word_enum! {
+    pub(crate) enum Policy {
+        /// Only a reply answers it, and its turn is not followed.
+        Talk = "talk",
+        /// Its turn is followed, and every stall and ending is reported.
+        Ask = "ask",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// It, or a reminder of it, is in its recipient's queue.
+    Held,
+    /// Its sender will type it, once another sender has finished with the pane.
+    AwaitingLock,
+    /// Committed before the paste.
+    Typing,
+    Working,
+    /// Its turn has ended, and left work that will start another.
+    Background,
+    Stalled(Stall),
+    Ended(Outcome),
+}
+
+crate::word_enum! {
+    /// Why an open request is not moving. It goes on when the cause has passed.
+    pub(crate) enum Stall {
+        Dialog = "blocked",
+        Draft = "draft",
+        UsageLimit = "usage-limit",
+        /// Its agent has ended, and may come back.
+        Down = "down",
+    }
+}
+
+crate::word_enum! {
+    /// Only a reply and a cancel are final for good: a late reply replaces any other.
+    pub(crate) enum Outcome {
+        Replied = "answered",
+        /// Its turn ended with no reply, and that turn's final text is the answer.
+        Captured = "captured",
+        /// Its turn ended, and left no text that could be read.
+        NoReply = "no-reply",
+        /// It was typed, and never appeared in the conversation.
+        NeverArrived = "never-arrived",
+        ApiError = "api-error",
+        Interrupted = "interrupted",
+        /// A usage limit outlasted it.
+        UsageLimit = "limit-ended",
+        /// By `reply --failed`.
+        Reported = "reported",
+        Gone = "gone",
+        Cancelled = "cancelled",
+        NotDelivered = "unsent",
+        Expired = "expired",
+    }
+}
+
+crate::word_enum! {
+    /// What is known of the typing of the request's own text. An ending does not change it.
+    pub(crate) enum Delivery {
+        Prepared = "prepared",
+        Sending = "sending",
+        Sent = "sent",
+        Uncertain = "uncertain",
+        Unsent = "definitely_failed",
+    }
+}
+
+crate::word_enum! {
+    /// How far the news of the present state has got on its way to the asker.
+    pub(crate) enum News {
+        /// There is nothing to tell.
+        None = "none",
+        /// A wait is to print it, and a notice follows if none does.
+        Due = "due",
+        Queued = "queued",
+        Typing = "typing",
+        /// No notice will bring it, and a bare `await` still gathers it.
+        Missed = "missed",
+        Shown = "shown",
+    }
+}
+
+/// Facts beside the state. The numbers are a stored format.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Flag {
+    /// It has a place in its recipient's preamble cadence.
+    HoldsSlot = 1,
+    /// A Stop hook has reminded its recipient.
+    Nudged = 2,
+    /// The person has yet to be told of this state.
+    AlertDue = 4,
+    /// Its turn ended while an `ask` made in that turn was open.
+    Delegated = 8,
+    /// An asker gets one notice of each kind of stall.
+    ToldOfDialog = 16,
+    ToldOfDraft = 32,
+    ToldOfLimit = 64,
+    ToldOfDown = 128,
+    /// A text is stored with its state.
+    HasDetail = 256,
+    /// It reached its recipient as the output of a wait, so no prompt has it.
+    Printed = 512,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Flags(pub(super) i64);
+
+impl Flags {
+    pub(super) fn has(self, flag: Flag) -> bool {
+        self.0 & flag as i64 != 0
+    }
+
+    pub(super) fn set(&mut self, flag: Flag, is_set: bool) {
+        self.0 = if is_set { self.0 | flag as i64 } else { self.0 & !(flag as i64) };
+    }
+}
+
+impl Stall {
+    pub(super) fn told_flag(self) -> Flag {
+        match self {
+            Stall::Dialog => Flag::ToldOfDialog,
+            Stall::Draft => Flag::ToldOfDraft,
+            Stall::UsageLimit => Flag::ToldOfLimit,
+            Stall::Down => Flag::ToldOfDown,
+        }
+    }
+}
+
+impl From<ObstacleKind> for Stall {
+    fn from(kind: ObstacleKind) -> Stall {
+        match kind {
+            ObstacleKind::Dialog => Stall::Dialog,
+            ObstacleKind::Draft => Stall::Draft,
+            ObstacleKind::UsageLimit => Stall::UsageLimit,
+        }
+    }
+}
+
+impl Delivery {
+    pub(crate) fn may_have_arrived(self) -> bool {
+        matches!(self, Delivery::Sending | Delivery::Sent | Delivery::Uncertain)
+    }
+
+    pub(super) fn is_settled(self) -> bool {
+        !matches!(self, Delivery::Prepared | Delivery::Sending)
+    }
+}
+
+impl State {
+    /// As it is stored.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            State::Held => "held",
+            State::AwaitingLock => "awaiting-lock",
+            State::Typing => "typing",
+            State::Working => "working",
+            State::Background => "background",
+            State::Stalled(stall) => stall.word(),
+            State::Ended(outcome) => outcome.word(),
+        }
+    }
+
+    fn from_word(word: &str) -> Option<State> {
+        let plain =
+            [State::Held, State::AwaitingLock, State::Typing, State::Working, State::Background];
+        let found = plain.into_iter().find(|state| state.word() == word);
+        let stalled = || Stall::from_word(word).map(State::Stalled);
+        found.or_else(stalled).or_else(|| Outcome::from_word(word).map(State::Ended))
+    }
+}
+
+impl ToSql for State {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.word().into())
+    }
+}
+
+impl FromSql for State {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<State> {
+        State::from_word(value.as_str()?).ok_or(FromSqlError::InvalidType)
+    }
+}

@@ -1,0 +1,254 @@
+//! The one writer of requests. It applies an event, and stores the result with its effects in the
+//! same transaction.
+
+use rusqlite::{ToSql, params};
+
+use super::life::{self, Effect, Event, Reminder};
+use super::request::{CHANGING_COLUMNS, FIXED_COLUMNS, HOLD_MS, Request, Text};
+use super::state::News;
+use super::topic;
+use crate::error::Result;
+use crate::mux::Recipient;
+use crate::peer::identity::profile;
+use crate::program::TMT;
+use crate::send::dispatch::Dispatch;
+use crate::send::entry::{self, Destination, Route};
+use crate::send::helper::{self, Wakes};
+use crate::send::message::{Kind, Message, Rank};
+use crate::send::outbox;
+use crate::store::{Home, Tx};
+use crate::sys::clock::{EpochMs, now_ms};
+
+const DERIVED_COLUMNS: &str = "watched, heard, forget_at, due_at";
+const WRITTEN_COUNT: usize = 29;
+
+pub(crate) struct Writer<'a> {
+    pub(crate) tx: &'a Tx<'a>,
+    pub(super) home: &'a Home,
+    pub(crate) now: EpochMs,
+    /// To be sent after the commit.
+    pub(super) wakes: Wakes,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(tx: &'a Tx<'a>, home: &'a Home) -> Writer<'a> {
+        Writer { tx, home, now: now_ms(), wakes: Wakes::default() }
+    }
+
+    pub(super) fn create(&mut self, request: &mut Request, prompt: &str) -> Result<()> {
+        request.prompt_bytes = Some(prompt.len() as i64);
+        self.revise(request)?;
+        let sql = format!(
+            "INSERT INTO requests ({CHANGING_COLUMNS}, {DERIVED_COLUMNS}, {FIXED_COLUMNS})
+             VALUES (?{})",
+            ",?".repeat(WRITTEN_COUNT + 5)
+        );
+        let Request { id, receipt, policy, retention, prepared_at, parent, .. } = &*request;
+        let fixed = params![id, receipt, policy, retention, prepared_at, parent];
+        request.key = with_values(request, fixed, |values| self.tx.insert(&sql, values))?;
+        self.store_text(request, Text::Prompt, prompt)
+    }
+
+    /// Reports an event to the request with this id, if there still is one, and gives the result.
+    pub(super) fn report_to(&mut self, id: &str, event: Event) -> Result<Option<Request>> {
+        let Some(mut request) = Request::find(self.tx, id, self.now)? else { return Ok(None) };
+        self.report(&mut request, event)?;
+        Ok(Some(request))
+    }
+
+    /// `request` was read in this transaction. Gives the effects that the event had.
+    pub(super) fn report(&mut self, request: &mut Request, event: Event) -> Result<Vec<Effect>> {
+        // The derived columns of a migrated row may be out of date.
+        let always_saves = event == Event::Tick;
+        let (mut next, effects) = life::apply(request, event, self.now);
+        if next == *request && effects.is_empty() && !always_saves {
+            return Ok(effects);
+        }
+        if effects.contains(&Effect::Revise) {
+            self.revise(&mut next)?;
+        }
+        let sql = format!(
+            "UPDATE requests SET ({CHANGING_COLUMNS}, {DERIVED_COLUMNS}) = (?{}) WHERE key = ?",
+            ",?".repeat(WRITTEN_COUNT - 1)
+        );
+        with_values(&next, &[&next.key], |values| self.tx.run(&sql, values))?;
+        for effect in &effects {
+            self.carry_out(&next, effect)?;
+        }
+        self.note_wakes(request, &next);
+        *request = next;
+        Ok(effects)
+    }
+
+    pub(super) fn delete(&self, request: &Request) -> Result<()> {
+        for text in [Text::Prompt, Text::Response, Text::Detail] {
+            self.remove_text(request, text)?;
+        }
+        self.tx.run("DELETE FROM requests WHERE key = ?", &[&request.key]).map(drop)
+    }
+
+    fn note_wakes(&mut self, before: &Request, after: &Request) {
+        let helper = Destination::Pane(after.to.pane.clone());
+        let has_moved = (before.state, before.state_at) != (after.state, after.state_at);
+        if has_moved || before.delivery != after.delivery {
+            self.wakes.topics.extend(topic::all_of(&after.id));
+        }
+        let has_news = has_moved && after.news == News::Due;
+        if after.is_watched() && (has_news || !before.is_watched() || before.to != after.to) {
+            self.wakes.add_helper(helper);
+        } else if has_news {
+            // One that is running may now type the next request, or leave.
+            self.wakes.topics.push(helper::topic(&helper));
+        }
+    }
+
+    fn carry_out(&mut self, request: &Request, effect: &Effect) -> Result<()> {
+        match effect {
+            Effect::Store(which, text) => self.store_text(request, *which, text),
+            Effect::Remove(which) => self.remove_text(request, *which),
+            Effect::Withdraw => {
+                let kind =
+                    if request.delivery.may_have_arrived() { Kind::Reminder } else { Kind::Talk };
+                outbox::withdraw(self.tx, kind, &request.id, self.now).map(drop)
+            }
+            Effect::Remind(reminder) => {
+                let sender = request.sender(self.tx)?;
+                let text = reminder_text(request, sender.as_deref(), *reminder);
+                self.hold_for_recipient(request, Kind::Reminder, Rank::Resumed, text)
+            }
+            Effect::TellCancelled { is_urgent } => {
+                let text = format!(
+                    "[tmt] The request {} from {} is cancelled. Stop any work on it, and do not reply.",
+                    request.id,
+                    request.sender(self.tx)?.as_deref().unwrap_or("outside tmux")
+                );
+                let rank = if *is_urgent { Rank::Urgent } else { Rank::Ordinary };
+                self.hold_for_recipient(request, Kind::Tell, rank, text)
+            }
+            Effect::WithdrawNotice => self.withdraw_empty_notice(request),
+            Effect::RefundSlot => {
+                request.to.identity.map_or(Ok(()), |key| profile::refund_slot(self.tx, key))
+            }
+            // The revision is a column, so it was taken before the row was saved.
+            Effect::Revise => Ok(()),
+        }
+    }
+
+    fn hold_for_recipient(
+        &mut self,
+        request: &Request,
+        kind: Kind,
+        rank: Rank,
+        text: String,
+    ) -> Result<()> {
+        let is_reminder = kind == Kind::Reminder;
+        let message = Message {
+            sender: request.sender(self.tx)?,
+            subject: is_reminder.then(|| request.id.clone()),
+            identity: request.to.identity.filter(|_| is_reminder),
+            rank,
+            lifetime_ms: HOLD_MS,
+            ..Message::new(kind, request.addressee(self.tx)?, text)
+        };
+        let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
+        let route = Route::to_pane(&to, request.to.agent, entry::configured_submit(self.home));
+        self.wakes.add_helper(route.to.clone());
+        Dispatch::hold(self.tx, route, &message, self.now).map(drop)
+    }
+
+    /// So that no helper stays for a notice that has nothing left to say.
+    fn withdraw_empty_notice(&self, request: &Request) -> Result<()> {
+        let Some(pane) = &request.from.pane else { return Ok(()) };
+        let sql = "SELECT 1 FROM requests WHERE news IN ('queued', 'typing') AND origin = ?";
+        if self.tx.value::<i64>(sql, &[pane])?.is_none() {
+            for mut notice in outbox::waiting_at(self.tx, pane, Kind::Notice)? {
+                notice.advance(self.tx, entry::State::Cancelled, None, self.now)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes its asker's next revision.
+    fn revise(&self, request: &mut Request) -> Result<()> {
+        if let Some(key) = &request.from.identity {
+            let sql = "UPDATE identities SET last_revision = last_revision + 1 WHERE key = ?";
+            self.tx.run(sql, &[key])?;
+            let sql = "SELECT last_revision FROM identities WHERE key = ?";
+            request.revision = self.tx.value(sql, &[key])?.unwrap_or(0);
+        }
+        Ok(())
+    }
+
+    fn store_text(&self, request: &Request, which: Text, text: &str) -> Result<()> {
+        let sql = format!("REPLACE INTO {} (request, text) VALUES (?, ?)", which.table());
+        self.tx.run(&sql, &[&request.key, &text]).map(drop)
+    }
+
+    fn remove_text(&self, request: &Request, which: Text) -> Result<()> {
+        if which == Text::Prompt && request.is_ask() {
+            // Format 2 kept a copy of a text that could not be pasted.
+            let copy = self.home.path().join("requests").join(format!("{}.txt", request.id));
+            let _ = std::fs::remove_file(copy);
+        }
+        let sql = format!("DELETE FROM {} WHERE request = ?", which.table());
+        self.tx.run(&sql, &[&request.key]).map(drop)
+    }
+}
+
+/// Runs a statement on the values of the changing and the derived columns, and then on `more`.
+fn with_values<T>(
+    request: &Request,
+    more: &[&dyn ToSql],
+    run: impl FnOnce(&[&dyn ToSql]) -> Result<T>,
+) -> Result<T> {
+    let Request { to, from, .. } = request;
+    let written: [&dyn ToSql; WRITTEN_COUNT] = [
+        &to.identity,
+        &to.pane,
+        &to.agent.map(|it| it.pid),
+        &to.agent.map(|it| it.start),
+        &request.agent_type,
+        &from.identity,
+        &from.pane,
+        &from.agent.map(|it| it.pid),
+        &from.agent.map(|it| it.start),
+        &request.state,
+        &request.state_at,
+        &request.delivery,
+        &request.settled_at,
+        &request.attempt_ends_at,
+        &request.turn_word,
+        &request.turn_at,
+        &request.news,
+        &request.flags.0,
+        &request.submitted_at,
+        &request.prompt_bytes,
+        &request.response_bytes,
+        &request.revision,
+        &request.acknowledged_revision,
+        &request.progress,
+        &request.progress_at,
+        &request.is_watched(),
+        &request.is_heard(),
+        &request.forget_at(),
+        &request.due_at(),
+    ];
+    run(&[&written[..], more].concat())
+}
+
+/// It never repeats the request's own text, which the agent may have half done.
+fn reminder_text(request: &Request, sender: Option<&str>, reminder: Reminder) -> String {
+    let cause = match reminder {
+        Reminder::Restart => "You were restarted",
+        Reminder::Limit => "A usage limit stopped you",
+        Reminder::Forgotten => "Your conversation was cleared or compacted",
+        Reminder::Idle => "You ended your turn",
+    };
+    let (id, word) = (&request.id, request.turn_word.as_deref().unwrap_or_default());
+    let how = request.frame(sender).how_to_answer();
+    format!(
+        "{cause} ({word}) before you had answered a request. Finish that work now. \
+         `{TMT} pending {id} --receipt {}` shows the request.\n\n{how}\n",
+        request.receipt
+    )
+}

@@ -1,0 +1,128 @@
+//! What a hook does about its event, and what it has the agent told.
+
+use super::Event;
+use crate::agent::setup::Moment;
+use crate::error::{Error, Result};
+use crate::exchange::{Delivery, Request, pending};
+use crate::mux::{Detail, Endpoint};
+use crate::peer::caller::Caller;
+use crate::peer::{Invocation, conversation};
+use crate::program::TMT;
+use crate::room::hooks as rooms;
+use crate::setup::mention::{self, Mention};
+use crate::store::{self, Store};
+
+const MAX_LISTED: usize = 10;
+
+/// The words for the agent, and the failures that did not stop the rest.
+pub(crate) fn to(
+    store: &Store,
+    invocation: &Invocation,
+    event: &Event,
+) -> (Vec<String>, Vec<Error>) {
+    let (mut words, mut failures) = (Vec::new(), Vec::new());
+    for step in [in_pane, in_rooms] {
+        match step(store, invocation, event) {
+            Ok(said) => words.extend(said),
+            Err(error) if store::is_busy(&error) => break,
+            Err(error) => failures.push(error),
+        }
+    }
+    (words, failures)
+}
+
+fn in_rooms(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<String>> {
+    let moment = match event.moment {
+        Moment::Start => rooms::Moment::SessionStart { cleared: event.follows_clear },
+        Moment::Prompt => rooms::Moment::Prompt,
+        Moment::Tool => rooms::Moment::AfterTool,
+        Moment::Stop => rooms::Moment::Stop { continued: event.was_continued },
+        Moment::Interrupt => rooms::Moment::Interrupt,
+        Moment::End => rooms::Moment::SessionEnd,
+    };
+    rooms::on_hook(store, invocation, event.agent.name, Some(&event.session), moment)
+}
+
+fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<String>> {
+    match event.moment {
+        Moment::Start => {
+            record(store, invocation, event)?;
+            if !event.follows_clear && !event.follows_compaction {
+                return Ok(None);
+            }
+            pane_of(store, invocation, event)?.map_or(Ok(None), |pane| recall(store, &pane))
+        }
+        Moment::End => conversation::forget(store, &event.session).map(|()| None),
+        Moment::Stop => {
+            pane_of(store, invocation, event)?.map_or(Ok(None), |pane| remind(store, &pane, event))
+        }
+        Moment::Prompt | Moment::Tool | Moment::Interrupt => Ok(None),
+    }
+}
+
+fn record(store: &Store, invocation: &Invocation, event: &Event) -> Result<()> {
+    let agent = event.agent;
+    // Such an agent takes part in rooms only.
+    if agent.screen.is_none() {
+        return Ok(());
+    }
+    invocation.claim()?;
+    let thread = event.hooks.run_in_daemon.then_some(event.session.as_str());
+    let detail = if thread.is_some() { Detail::Full } else { Detail::Basic };
+    let snapshot = invocation.mux().snapshot(detail)?;
+    let pane = Caller::find(&invocation.in_codex_thread(thread), &snapshot, store)?.pane;
+    conversation::record(store, pane, agent, &event.session, event.transcript.as_deref())
+}
+
+/// Only a pane's own agent is ever on record, so one that it runs as a tool has no pane.
+/// A conversation that is on record costs no tmux call.
+fn pane_of(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<Endpoint>> {
+    let recorded = || -> Result<Option<Endpoint>> {
+        let panes = conversation::recorded_panes(store, &event.session)?;
+        Ok(<[_; 1]>::try_from(panes).ok().map(|[pane]| pane))
+    };
+    match recorded()? {
+        None => record(store, invocation, event).and_then(|()| recorded()),
+        pane => Ok(pane),
+    }
+}
+
+fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String>> {
+    let is_due = |request: &Request| match mention::find(
+        event.hooks.held_messages,
+        event.transcript.as_deref(),
+        &request.id,
+        request.prepared_at,
+    ) {
+        Mention::Seen => true,
+        Mention::Held => false,
+        Mention::Unknown => request.delivery != Delivery::Sending,
+    };
+    let owed = pending::take_unnudged(store, pane, is_due)?;
+    Ok(how_to_answer(&owed).map(|how| {
+        format!(
+            "You have not answered what another agent asked, and it cannot see this chat. \
+             `{TMT} pending` shows every such request. Unless you are still working on it or \
+             waiting for your user, send your answer now.\n{how}"
+        )
+    }))
+}
+
+/// For a conversation that has just lost the requests that it owes.
+fn recall(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
+    let mut owed: Vec<Request> =
+        pending::list(store, pane)?.into_iter().map(|it| it.request).collect();
+    owed.retain(|request| request.is_open(crate::sys::clock::now_ms()));
+    Ok(how_to_answer(&owed).map(|how| {
+        format!(
+            "You still owe another agent an answer. `{TMT} pending` shows what it asked.\n{how}"
+        )
+    }))
+}
+
+/// Each request's reply command, and the advice once.
+fn how_to_answer(owed: &[Request]) -> Option<String> {
+    let (last, earlier) = owed.get(..owed.len().min(MAX_LISTED))?.split_last()?;
+    let commands: String = earlier.iter().map(|request| request.reply_command() + "\n").collect();
+    Some(commands + &last.frame(None).how_to_answer())
+}

@@ -1,0 +1,88 @@
+//! Which turn's text is the answer.
+
+use super::{hand_out, until_quiet, worker};
+use crate::support::{DAY, Dig, Frame, World, until};
+
+#[test]
+fn queued_asks_each_get_a_turn_of_their_own_in_order() {
+    let world = World::new();
+    let agent = worker(&world, "w");
+    agent.set("answer chat");
+    let ids: Vec<String> = (0..8).map(|n| hand_out(&world, "w", &format!("SAY: {n}"))).collect();
+    for (n, id) in ids.iter().enumerate() {
+        assert_eq!(world.line("await").arg(id).ok(), format!("{n}\n"));
+    }
+    assert_eq!(
+        agent.messages().iter().map(|message| Frame::of(message).id).collect::<Vec<_>>(),
+        ids
+    );
+}
+
+#[test]
+fn a_remark_made_while_an_ask_of_its_own_is_open_is_no_answer() {
+    let world = World::new();
+    let (middle, _last) = (world.chat("middle"), worker(&world, "last"));
+    let ids = ["one", "two"].map(|text| hand_out(&world, "middle", text));
+    for (index, text) in ["UNTIL: go\nSAY: 1", "SAY: 2"].into_iter().enumerate() {
+        middle.begin(index);
+        middle.line("ask last --detach").arg(text).ok();
+        middle.say("I have asked last.");
+    }
+    world.until_rows("requests WHERE state = 'background'", 2);
+    let late = world.line("await --timeout 100ms").arg(&ids[0]).fails("TIMEOUT", 4);
+    assert!(late.flag("background") && late.text("latestText") == "I have asked last.");
+
+    middle.set("work");
+    world.write("go", "");
+    world.until_rows("requests WHERE news = 'queued'", 2);
+    middle.set("idle");
+    for (index, answer) in [(2, "It is 1."), (3, "It is 2.")] {
+        middle.prompt(&middle.message(index));
+        middle.say(answer);
+        assert_eq!(world.line("await").arg(&ids[index - 2]).ok().trim_end(), answer);
+    }
+}
+
+#[test]
+fn a_remark_does_not_become_the_answer_when_the_agent_dies() {
+    let world = World::new();
+    let (middle, last) = (world.chat("middle"), worker(&world, "last"));
+    let delegated = hand_out(&world, "middle", "one");
+    middle.begin(0);
+    middle.line("ask last --detach").arg("BACKGROUND: never done\nNOREPLY: 1").ok();
+    middle.say("I have asked last.");
+    world.until_rows("requests WHERE state = 'background'", 2);
+    middle.exit();
+    world.tmux(["kill-pane", "-t", last.id()]);
+    world.line("await").arg(delegated).fails("RECIPIENT_GONE", 3);
+    world.until_rows("requests WHERE state = 'down'", 2);
+}
+
+#[test]
+fn after_a_clear_or_a_compaction_the_agent_is_told_again_what_it_owes() {
+    for order in ["clear", "compact"] {
+        let world = World::new();
+        let agent = worker(&world, "w");
+        let id = hand_out(&world, "w", "BACKGROUND: never done\nNOREPLY: 1");
+        world.until_rows("requests WHERE state = 'background'", 1);
+        agent.set(order);
+        assert!(
+            agent.message(1).starts_with("Your conversation was cleared or compacted"),
+            "{order}"
+        );
+        assert_eq!(world.line("await").arg(&id).json().text("status"), "completed");
+    }
+}
+
+#[test]
+fn a_captured_answer_lasts_as_long_as_a_reply() {
+    let world = World::new();
+    worker(&world, "w").set("answer chat");
+    let id = hand_out(&world, "w", "SAY: kept");
+    until("it is captured", || world.rows("requests WHERE state = 'captured'") == 1);
+    until_quiet(&world);
+    world.age(89 * DAY);
+    assert_eq!(world.line("await").arg(&id).ok(), "kept\n");
+    world.age(2 * DAY);
+    world.line("await").arg(&id).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
+}
