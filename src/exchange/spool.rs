@@ -140,7 +140,7 @@ fn create(path: &Path, reply: &Reply) -> io::Result<()> {
     let mut file = files::open_private(&draft, OpenOptions::new().write(true).create_new(true))?;
     let linked = writeln!(file, "{}", Json::from(header).compact())
         .and_then(|()| file.write_all(reply.body.as_bytes()))
-        .and_then(|()| file.sync_all())
+        .and_then(|()| files::sync_all(&file))
         .and_then(|()| fs::hard_link(&draft, path));
     let _ = fs::remove_file(&draft);
     linked.and_then(|()| files::sync_dir(files::parent(path)))

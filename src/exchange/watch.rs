@@ -35,6 +35,7 @@ pub(crate) struct RequestWatch {
     turns: BTreeMap<String, Followed>,
     /// One death is announced once, however many requests it stalls.
     has_announced_death: bool,
+    has_announced_limit: bool,
 }
 
 struct Followed {
@@ -85,9 +86,11 @@ impl Feature for RequestWatch {
         if let Some(obstacle) = sight.obstacle.filter(|_| sight.is_new_obstacle) {
             let running = self.open.iter().find(|it| it.turn_at.is_some());
             // A try that meets the same limit again is no news.
-            let is_retry = obstacle.kind == ObstacleKind::UsageLimit
+            let is_limit = obstacle.kind == ObstacleKind::UsageLimit;
+            let is_retry = is_limit
                 && sight.look.limit.as_ref().is_some_and(|it| it.streak > 1)
-                && running.is_some_and(|it| it.turn_word.is_some());
+                && (self.has_announced_limit || running.is_some_and(|it| it.turn_word.is_some()));
+            self.has_announced_limit |= is_limit;
             if !is_retry {
                 alert::of_obstacle(store, pane, obstacle, running);
             }

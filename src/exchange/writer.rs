@@ -6,7 +6,7 @@ use rusqlite::{ToSql, params};
 use super::life::{self, Effect, Event, Reminder};
 use super::request::{CHANGING_COLUMNS, FIXED_COLUMNS, HOLD_MS, Request, Text};
 use super::state::News;
-use super::topic;
+use super::{frame, topic};
 use crate::error::Result;
 use crate::mux::Recipient;
 use crate::peer::identity::profile;
@@ -112,8 +112,7 @@ impl<'a> Writer<'a> {
                 outbox::withdraw(self.tx, kind, &request.id, self.now).map(drop)
             }
             Effect::Remind(reminder) => {
-                let sender = request.sender(self.tx)?;
-                let text = reminder_text(request, sender.as_deref(), *reminder);
+                let text = self.reminder_text(request, *reminder)?;
                 self.hold_for_recipient(request, Kind::Reminder, Rank::Resumed, text)
             }
             Effect::TellCancelled { is_urgent } => {
@@ -132,6 +131,34 @@ impl<'a> Writer<'a> {
             // The revision is a column, so it was taken before the row was saved.
             Effect::Revise => Ok(()),
         }
+    }
+
+    /// It does not repeat the request's text, whose work may be half done, unless that is lost to
+    /// an agent which cannot fetch it.
+    fn reminder_text(&self, request: &Request, reminder: Reminder) -> Result<String> {
+        let cause = match reminder {
+            Reminder::Restart => "You were restarted",
+            Reminder::Limit => "A usage limit stopped you",
+            Reminder::Forgotten => "Your conversation was cleared or compacted",
+            Reminder::Idle => "You ended your turn",
+        };
+        let (sender, word) = (request.sender(self.tx)?, request.turn_word.as_deref().unwrap_or(""));
+        let opening =
+            format!("{cause} ({word}) before you had answered a request. Finish that work now.");
+        let frame = request.frame(sender.as_deref());
+        if !frame::answers_in_chat(request.agent()) || !request.is_ask() {
+            let fetch = format!("{TMT} pending {} --receipt {}", request.id, request.receipt);
+            return Ok(format!(
+                "{opening} `{fetch}` shows the request.\n\n{}\n",
+                frame.how_to_answer()
+            ));
+        }
+        Ok(match request.text(self.tx, Text::Prompt, self.now)? {
+            Some(message) if reminder == Reminder::Forgotten => {
+                format!("{opening}\n\n{}", frame.for_ask(&message))
+            }
+            _ => format!("{opening}\n\n{}\n", frame.how_to_answer()),
+        })
     }
 
     fn hold_for_recipient(
@@ -234,21 +261,4 @@ fn with_values<T>(
         &request.due_at(),
     ];
     run(&[&written[..], more].concat())
-}
-
-/// It never repeats the request's own text, which the agent may have half done.
-fn reminder_text(request: &Request, sender: Option<&str>, reminder: Reminder) -> String {
-    let cause = match reminder {
-        Reminder::Restart => "You were restarted",
-        Reminder::Limit => "A usage limit stopped you",
-        Reminder::Forgotten => "Your conversation was cleared or compacted",
-        Reminder::Idle => "You ended your turn",
-    };
-    let (id, word) = (&request.id, request.turn_word.as_deref().unwrap_or_default());
-    let how = request.frame(sender).how_to_answer();
-    format!(
-        "{cause} ({word}) before you had answered a request. Finish that work now. \
-         `{TMT} pending {id} --receipt {}` shows the request.\n\n{how}\n",
-        request.receipt
-    )
 }

@@ -83,19 +83,13 @@ impl Tracker {
         now: EpochMs,
     ) -> Option<Obstacle> {
         let Some(status) = &look.status else { return earlier.cloned() };
-        // A message has got in since, so whatever shows now is a new one.
-        let earlier = earlier.filter(|it| status.last_send.is_none_or(|sent| sent <= it.since));
-        let continued = |kind| earlier.filter(|it| it.kind == kind);
         if let Some(limit) = look.limit.as_ref().filter(|it| it.continues || now < retry_at(it)) {
-            let kind = ObstacleKind::UsageLimit;
-            let since = continued(kind).map_or(now, |it| it.since);
-            return Some(Obstacle {
-                kind,
-                text: limit.notice.clone(),
-                since,
-                resets_at: limit.resets_at,
-            });
+            let (kind, text) = (ObstacleKind::UsageLimit, limit.notice.clone());
+            let since = earlier.filter(|it| it.kind == kind).map_or(now, |it| it.since);
+            return Some(Obstacle { kind, text, since, resets_at: limit.resets_at });
         }
+        // If a message has got in since, whatever shows now is a new one.
+        let earlier = earlier.filter(|it| status.last_send.is_none_or(|sent| sent <= it.since));
         let (kind, text) = match status.activity {
             Activity::Dialog => (ObstacleKind::Dialog, describe_dialog(status)),
             Activity::Draft if has_queue => {
@@ -108,7 +102,7 @@ impl Tracker {
             }
         };
         let is_draft = kind == ObstacleKind::Draft;
-        if let Some(same) = continued(kind).filter(|it| is_draft || text.starts_with(&it.text)) {
+        if let Some(same) = earlier.filter(|it| it.kind == kind && text.starts_with(&it.text)) {
             return Some(same.clone());
         }
         let seen = (kind, text, status.last_send);

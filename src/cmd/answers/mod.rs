@@ -12,7 +12,6 @@ use crate::exchange::ask::REQUEST_STATE_ERROR;
 use crate::exchange::ending::Answer;
 use crate::exchange::wait::{Finish, Waiter};
 use crate::json::Object;
-use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
 use crate::store::STORAGE_ERROR;

@@ -3,7 +3,7 @@
 use super::Event;
 use crate::agent::setup::Moment;
 use crate::error::{Error, Result};
-use crate::exchange::{Delivery, Request, pending};
+use crate::exchange::{Delivery, Request, frame, pending};
 use crate::mux::{Detail, Endpoint};
 use crate::peer::caller::Caller;
 use crate::peer::{Invocation, conversation};
@@ -11,6 +11,7 @@ use crate::program::TMT;
 use crate::room::hooks as rooms;
 use crate::setup::mention::{self, Mention};
 use crate::store::{self, Store};
+use crate::sys::clock::now_ms;
 
 const MAX_LISTED: usize = 10;
 
@@ -112,7 +113,8 @@ fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String
 fn recall(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
     let mut owed: Vec<Request> =
         pending::list(store, pane)?.into_iter().map(|it| it.request).collect();
-    owed.retain(|request| request.is_open(crate::sys::clock::now_ms()));
+    // An agent that cannot fetch a request is given it again by its helper.
+    owed.retain(|request| request.is_open(now_ms()) && !frame::answers_in_chat(request.agent()));
     Ok(how_to_answer(&owed).map(|how| {
         format!(
             "You still owe another agent an answer. `{TMT} pending` shows what it asked.\n{how}"

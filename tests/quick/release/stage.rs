@@ -123,7 +123,10 @@ impl<'w> Stage<'w> {
             "sandboxed" => {
                 let _sandbox = self.world.read_only();
                 assert!(
-                    self.shell("reviewer", &format!("{rest} --json")).stdout.contains("spooled")
+                    self.shell("reviewer", &format!("{rest} --json"))
+                        .output()
+                        .stdout
+                        .contains("spooled")
                 );
             }
             _ => panic!("no such direction: {direction}"),
