@@ -326,6 +326,7 @@ impl Step {
         if !self.request.delivery.may_have_arrived() {
             self.enter(State::Held, None);
         } else if reminds {
+            self.request.flags.set(Flag::Restarted, true);
             self.remind(Reminder::Restart);
         } else {
             self.withdraw();

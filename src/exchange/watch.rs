@@ -134,7 +134,10 @@ impl RequestWatch {
             ));
         };
         let followed = self.turns.entry(prompt.word.clone()).or_insert_with(|| Followed {
-            watch: TurnWatch::new(prompt),
+            watch: match request.turn_word.is_some() && !request.flags.has(Flag::Restarted) {
+                true => TurnWatch::new(prompt).after(&request.first_prompt()),
+                false => TurnWatch::new(prompt),
+            },
             interrupted_since: None,
             has_seen_limit: false,
         });
