@@ -9,17 +9,22 @@
 //! something.
 
 mod command_line;
+pub(crate) mod daemon;
 mod evidence;
 mod foreground;
+mod inline_toml;
+pub(crate) mod modes;
 mod options;
 mod plain_screen;
 mod question;
 mod reader;
 mod running;
 mod screen;
+pub(crate) mod secrets;
 pub(crate) mod setup;
 mod spec;
 mod state;
+mod wrapper;
 
 pub(crate) mod antigravity;
 pub(crate) mod claude;

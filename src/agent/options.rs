@@ -1,5 +1,7 @@
 //! Each agent's own options, as far as it takes to tell its lasting settings from its first prompt
-//! and from its choice of a conversation.
+//! and from its choice of a conversation, and what else it takes to start it as its user would.
+
+use super::modes::{self, Scale};
 
 /// Each list is of words with spaces between. An option that is in none takes one value.
 #[derive(Clone, Copy)]
@@ -14,10 +16,20 @@ pub(crate) struct Options {
     prompt: &'static str,
     /// A bare word is a first message, although we give ours by an option.
     word_is_prompt: bool,
-    /// Not given again: they hold a secret, or have done their work.
+    /// Not given again: they have done their work.
     once: &'static str,
     /// It overwrites its command line with a title.
     pub(crate) hidden: bool,
+    /// The variables, beside those of its directory, that choose its sandbox or its rules.
+    pub(crate) variables: &'static str,
+    /// The variables that it sets for its commands, which an agent started by one must not inherit.
+    pub(crate) marks: &'static str,
+    /// Keeps its turns out of a shared daemon, which has another pane's variables.
+    pub(crate) no_daemon: Option<&'static str>,
+    /// The files whose instructions our addition to its system prompt would displace: the first in
+    /// its own directory, the second in a project.
+    pub(crate) instructions: Option<(&'static str, &'static str)>,
+    pub(super) scales: &'static [Scale],
 }
 
 impl Options {
@@ -29,6 +41,11 @@ impl Options {
         word_is_prompt: false,
         once: "",
         hidden: false,
+        variables: "",
+        marks: "",
+        no_daemon: None,
+        instructions: None,
+        scales: &[],
     };
 }
 
@@ -41,6 +58,10 @@ pub(super) const CLAUDE: Options = Options {
         --file --mcp-config --tools",
     conversation: "-c --continue -r --resume --session-id --fork-session --from-pr --teleport",
     once: "-w --worktree --tmux --file",
+    marks: "CLAUDE_PID CLAUDE_EFFORT CLAUDE_PROJECT_DIR CLAUDE_ENV_FILE CLAUDE_CODE_ENTRYPOINT \
+        CLAUDE_CODE_EXECPATH CLAUDE_CODE_CHILD_* CLAUDE_CODE_MESSAGING_* CLAUDE_CODE_PERSONS_* \
+        CLAUDE_CODE_SESSION_ATTENDED CLAUDE_CODE_STARTER_* AI_AGENT",
+    scales: modes::CLAUDE,
     ..Options::NONE
 };
 
@@ -51,6 +72,11 @@ pub(super) const CODEX: Options = Options {
     conversation: "resume fork --last --all",
     prompt: "-i --image",
     once: "--worktree",
+    marks: "CODEX_VERSION CODEX_CI CODEX_SESSION_ID CODEX_TOOL_CALL_ID CODEX_MANAGED_* \
+        CODEX_SANDBOX* CODEX_APPLY_PATCH_*",
+    no_daemon: Some("--no-daemon"),
+    instructions: Some(("config.toml", ".codex/config.toml")),
+    scales: modes::CODEX,
     ..Options::NONE
 };
 
@@ -63,7 +89,10 @@ pub(super) const GEMINI: Options = Options {
     prompt: "-i --prompt-interactive",
     word_is_prompt: true,
     once: "-w --worktree",
-    hidden: false,
+    variables: "GEMINI_SANDBOX SEATBELT_PROFILE GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+    marks: "GEMINI_CLI_IN_SHELL GEMINI_CLI_NO_RELAUNCH GEMINI_SESSION_ID",
+    scales: modes::GEMINI,
+    ..Options::NONE
 };
 
 pub(super) const QWEN: Options = Options {
@@ -73,16 +102,24 @@ pub(super) const QWEN: Options = Options {
     conversation: "-c --continue -r --resume --session-id --fork-session",
     prompt: "-i --prompt-interactive",
     word_is_prompt: true,
-    once: "--worktree --openai-api-key",
+    once: "--worktree",
     lists: "--fallback-model --allowed-mcp-server-names --allowed-tools -e --extensions \
         --include-directories --add-dir --core-tools --exclude-tools --disabled-slash-commands",
-    hidden: false,
+    variables: "QWEN_SANDBOX SEATBELT_PROFILE QWEN_CODE_SYSTEM_SETTINGS_PATH",
+    marks: "QWEN_CODE QWEN_CODE_AGENT_ID QWEN_CODE_CLI QWEN_CODE_LAUNCHER_PID QWEN_CODE_MANAGED_* \
+        QWEN_CODE_MESSAGING_* QWEN_CODE_MODEL* QWEN_CODE_NO_RELAUNCH QWEN_CODE_PRIVATE_* \
+        QWEN_CODE_PROJECT_DIR QWEN_CODE_PROMPT_ID QWEN_CODE_SESSION_ID QWEN_CODE_STARTUP_VERSION",
+    scales: modes::QWEN,
+    ..Options::NONE
 };
 
 pub(super) const OPENCODE: Options = Options {
-    switches: "-c --continue --fork",
+    switches: "-c --continue --fork --auto",
     conversation: "-c --continue -s --session --fork",
     prompt: "--prompt",
+    variables: "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_PERMISSION",
+    marks: "OPENCODE_PID",
+    scales: modes::OPENCODE,
     ..Options::NONE
 };
 
@@ -90,24 +127,29 @@ pub(super) const PI: Options = Options {
     switches: "-c --continue -r --resume -nt -nbt -ne -ns -np -nc -na -a --approve --offline \
         --verbose",
     conversation: "-c --continue -r --resume --session --session-id --fork",
-    once: "--api-key",
+    marks: "PI_CODING_AGENT PI_MODEL PI_PROVIDER PI_REASONING_LEVEL PI_SESSION_FILE PI_SESSION_ID",
+    instructions: Some(("APPEND_SYSTEM.md", ".pi/APPEND_SYSTEM.md")),
     hidden: true,
     ..Options::NONE
 };
 
 pub(super) const COPILOT: Options = Options {
-    switches: "--continue",
+    switches: "--continue --plan --autopilot --allow-all --allow-all-tools --yolo",
     conversation: "-r --resume --continue --session-id --connect",
     prompt: "-i --interactive --attachment",
     once: "-n --name",
+    marks: "COPILOT_CLI COPILOT_CLI_BINARY_VERSION COPILOT_CLI_RESOLVED_DIST_DIR \
+        COPILOT_LOADER_PID COPILOT_AGENT_SESSION_ID",
+    scales: modes::COPILOT,
     ..Options::NONE
 };
 
 pub(super) const KIMI: Options = Options {
-    switches: "-c --continue",
+    switches: "-c --continue -y --yolo --auto --plan",
     conversation: "-S --session -c --continue",
     // A conversation keeps the agent definition that it began with, and refuses another.
     once: "--agent --agent-file",
+    scales: modes::KIMI,
     hidden: true,
     ..Options::NONE
 };
@@ -130,13 +172,10 @@ impl Options {
     ) -> Sorted {
         let mut sorted = Sorted::default();
         let word_is_prompt = first_prompt == ["{}"] || self.word_is_prompt;
-        let mut rest = arguments;
-        while let Some(word) = rest.first() {
+        for taken in self.groups(arguments) {
+            let Some(word) = taken.first() else { continue };
             let name = word.split('=').next().unwrap_or_default();
             let is_option = word.starts_with('-') && word != "--";
-            let length = if word == "--" { rest.len() } else { 1 + self.values_in(rest) };
-            let (taken, after) = rest.split_at(length);
-            rest = after;
             let leads = |list: &[&str]| {
                 is_option && list.first().is_some_and(|it| it.split('=').next() == Some(name))
             };
@@ -152,6 +191,18 @@ impl Options {
             }
         }
         sorted
+    }
+
+    /// Each option with its values, and each bare word.
+    pub(super) fn groups<'a>(&self, arguments: &'a [String]) -> Vec<&'a [String]> {
+        let (mut groups, mut rest) = (Vec::new(), arguments);
+        while let Some(word) = rest.first() {
+            let length = if word == "--" { rest.len() } else { 1 + self.values_in(rest) };
+            let (taken, after) = rest.split_at(length);
+            groups.push(taken);
+            rest = after;
+        }
+        groups
     }
 
     /// How many of the words after the first belong to it.
@@ -178,7 +229,7 @@ fn is_option_shaped(word: &str) -> bool {
         && !word.split('=').next().unwrap_or_default().contains(char::is_whitespace)
 }
 
-fn has(list: &str, word: &str) -> bool {
+pub(super) fn has(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|it| it == word)
 }
 
@@ -197,9 +248,9 @@ mod tests {
             ("codex|-c|a=1|resume|id|--no-daemon|fix it", "-c|a=1|--no-daemon"),
             ("codex|resume|--last|-m|o3", "-m|o3"),
             ("gemini|-y|fix it|-m|pro", "-y|-m|pro"),
-            ("qwen|-i|fix it|--openai-api-key|secret|-y", "-y"),
+            ("qwen|-i|fix it|-y", "-y"),
             ("opencode|project|--prompt|fix it|-s|id", "project"),
-            ("pi|--api-key=secret|-ne|@file|fix it", "-ne"),
+            ("pi|-ne|@file|fix it", "-ne"),
             ("copilot|--resume=id|--allow-tool|a|b|-i|fix it", "--allow-tool|a|b"),
             ("kimi|--agent-file|a.md|-y|-S|id", "-y"),
         ] {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::team;
+use crate::peer::identity::{Identity, team};
 use crate::team::{checkout, file};
 
 pub(crate) static DOWN: Command = Command {
@@ -22,9 +22,9 @@ pub(crate) static DOWN: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (given, context) = (args.raw_operand(0).map(Path::new), Context::open()?);
+    let (given, context) = (args.raw_operand(0).map(Path::new), Context::of(args)?);
     let roster = context.roster(Detail::Basic)?;
-    let name = match (file::load(given), roster.scope().0.as_slice()) {
+    let name = match (file::find(args.invocation.directory(), given), roster.scope().0.as_slice()) {
         (Ok(file), _) => {
             checkout::require_own(&roster, &file.team, true)?;
             file.team.name
@@ -33,11 +33,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         (Err(_), [only]) if given.is_none() => only.clone(),
         (Err(error), _) => return Err(error),
     };
-    let mut agents = roster.present();
-    agents.retain(|it| team::split(&it.identity.canonical).0 == Some(&name));
-    if agents.is_empty() && !out.json {
+    let is_member = |agent: &Identity| team::split(&agent.canonical).0 == Some(&name);
+    let outcome =
+        crate::team::stop::stop(&context.store, &context.invocation, &is_member, args.has(&FORCE))?;
+    if outcome.stopped.is_empty() && outcome.interrupted.is_empty() && !out.json {
         out.info(format!("No agent of '{name}' is running on this tmux server."));
     }
-    let stopped = crate::team::stop::stop(&roster, &agents, args.has(&FORCE))?;
-    stop::finish(stopped, object! { "team": name }, out)
+    stop::finish(outcome, object! { "team": name }, out)
 }

@@ -1,7 +1,6 @@
 //! `identity`: durable identities, with or without tmux.
 
 use super::Args;
-use super::starting::shell_line;
 use super::table::{Command, Complete, Operand};
 use crate::error::Result;
 use crate::json::{Json, Object};
@@ -9,10 +8,10 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::identity::remembered::Remembered;
 use crate::peer::identity::{self, IDENTITY_ERROR, Identity, Name};
-use crate::peer::remember;
+use crate::peer::{lookup, remember};
 use crate::program::TMT;
 use crate::store::Store;
-use crate::team::resume_argv;
+use crate::team::{own_command, shell_line};
 
 const BASE: Command =
     Command { diagnostics: false, storage_code: IDENTITY_ERROR, ..Command::BLANK };
@@ -53,7 +52,7 @@ static SHOW: Command = Command {
 fn show(args: &Args, out: &mut Output) -> Result<()> {
     let name = Name::parse(args.operand(0)?)?;
     let store = Store::locate()?;
-    let identity = store.read(|tx| identity::require(tx, &name.display))?;
+    let identity = store.read(|tx| lookup::identity(tx, &args.invocation, &name.display))?;
     let known = remember::latest(&store, &identity)?;
     let document = object! { "identity": identity.to_json() };
     out.either(document.with_some("resume", known.as_ref().map(resume_json)), |out| {
@@ -67,10 +66,12 @@ fn resume_json(known: &Remembered) -> Object {
     object! {
         "agent": &known.agent,
         "args": known.arguments.clone(),
-        "cwd": known.directory.as_path(),
+        "cwd": known.working_directory(),
         "conversation": known.conversation.as_ref(),
-        "command": resume_command(known),
+        "command": own_command(known),
     }
+    .with_some("withheld", Some(known.withheld.clone()).filter(|names| !names.is_empty()))
+    .with_some("wrapper", known.wrapper.as_ref())
 }
 
 fn print_resume(known: &Remembered, out: &mut Output) {
@@ -82,18 +83,18 @@ fn print_resume(known: &Remembered, out: &mut Output) {
     let conversation =
         known.conversation.as_deref().unwrap_or("not known: it would begin a new one");
     out.line(format!("\nAgent:         {}", known.agent));
-    out.line(format!("Directory:     {}", known.directory.display()));
+    out.line(format!("Directory:     {}", known.working_directory().display()));
     out.line(format!("Arguments:     {arguments}"));
+    if !known.withheld.is_empty() {
+        out.line(format!("Not stored:    {}", known.withheld.join(", ")));
+    }
+    if let Some(wrapper) = &known.wrapper {
+        out.line(format!("Inside:        {wrapper}"));
+    }
     out.line(format!("Conversation:  {conversation}"));
-    if let Some(command) = resume_command(known) {
+    if let Some(command) = own_command(known) {
         out.line(format!("Resumed by:    {}", shell_line(&command)));
     }
-}
-
-/// Without the introduction, which is written afresh at each start.
-fn resume_command(known: &Remembered) -> Option<Vec<String>> {
-    let arguments = known.arguments.as_deref().unwrap_or_default();
-    resume_argv(known.spec()?, known.conversation.as_deref()?, arguments, None)
 }
 
 static LIST: Command =

@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use super::starting::{self, Start, TIMEOUT};
+use super::starting::{self, TIMEOUT};
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context};
 use crate::error::Result;
 use crate::output::Output;
 use crate::peer::identity::profile::Kind;
-use crate::peer::identity::{self, Name};
-use crate::store::Store;
 use crate::team::gate;
 use crate::team::plan::{self, Member, Mode};
 
@@ -33,10 +31,10 @@ pub(crate) static SPAWN: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&CWD, &WORKTREE)?;
-    let (start, agent) =
-        (Start::new(Mode::Spawn, args)?, plan::agent_type(args.required(&AGENT)?)?);
-    let context = Context::open()?;
-    let name = meant(&context.store, args.operand(0)?)?;
+    let context = Context::of(args)?;
+    let launcher = starting::launcher(&context, args, Mode::Spawn)?;
+    let agent = plan::agent_type(args.required(&AGENT)?)?;
+    let name = plan::name_meant(&context.store, &context.invocation, args.operand(0)?)?;
     let member = Member {
         worktree: args.text(&WORKTREE)?.map(String::from),
         split: args.has(&SPLIT),
@@ -44,7 +42,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         arguments: args.operands_from(1)?.into_iter().map(String::from).collect(),
         ..Member::new(name, agent, args.path(&CWD).unwrap_or(Path::new(".")).to_owned())
     };
-    let mut reports = start.run(&context, &[member], &mut |_| {})?;
+    let mut reports = launcher.run(&[member], &mut |_| {})?;
     if !out.json {
         starting::print(&reports, out);
     }
@@ -57,13 +55,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// The name that the caller means: a team-mate's, if one is called that.
-pub(crate) fn meant(store: &Store, text: &str) -> Result<Name> {
-    let name = Name::parse(text)?;
-    if !store.exists() {
-        return Ok(name);
-    }
-    Name::parse(&store.read(|tx| identity::full_name(tx, &name.display))?)
+pub(crate) fn meant(
+    store: &crate::store::Store,
+    text: &str,
+) -> Result<crate::peer::identity::Name> {
+    plan::name_meant(store, crate::peer::Invocation::current(), text)
 }
 
 pub(crate) static GATE: Command = Command {
@@ -72,6 +68,6 @@ pub(crate) static GATE: Command = Command {
     operands: &[Operand::required("WORD").repeating()],
     hidden: true,
     verbatim: true,
-    run: Some(|args, _| gate::pass(Store::locate()?, &args.operands)),
+    run: Some(|args, _| gate::pass(&args.invocation, &args.operands)),
     ..Command::BLANK
 };

@@ -1,5 +1,4 @@
-//! What `spawn`, `up`, `resume` and `handoff --name` share: joining a start to the requests that
-//! follow the name, and saying what came of it.
+//! What `spawn`, `up` and `resume` share: their timeout, and saying what came of a start.
 
 use std::time::Duration;
 
@@ -9,49 +8,43 @@ use crate::error::{Error, Result};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::team::Team;
 use crate::team::launch::Launcher;
-use crate::team::plan::{Member, Mode};
+use crate::team::plan::Mode;
 use crate::team::report::{Action, Report};
+use crate::team::shell_line;
 use crate::text::shell_word;
 
 pub(crate) static TIMEOUT: Opt =
     Opt::value("timeout", "TIME", "How long an agent may take to be ready (default: 2m)");
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
+pub(crate) fn launcher<'a>(context: &'a Context, args: &Args, mode: Mode) -> Result<Launcher<'a>> {
+    let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
+    context.settings()?;
+    Ok(Launcher { timeout, ..Launcher::new(&context.store, &context.invocation, mode) })
+}
+
 pub(crate) struct Start<'a> {
     pub(crate) mode: Mode,
-    pub(crate) team: Option<&'a Team>,
+    pub(crate) team: Option<&'a crate::peer::identity::team::Team>,
     pub(crate) take_over: bool,
-    /// `None` does not wait for the agents to be ready.
     pub(crate) timeout: Option<Duration>,
-    /// The session for a caller that is in none.
     pub(crate) session: Option<&'a str>,
+    #[allow(dead_code)]
     pub(crate) dry_run: bool,
 }
 
 impl Start<'_> {
-    pub(crate) fn new(mode: Mode, args: &Args) -> Result<Start<'static>> {
-        let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
-        Ok(Start { mode, team: None, take_over: false, timeout, session: None, dry_run: false })
-    }
-
     pub(crate) fn run(
         &self,
         context: &Context,
-        members: &[Member],
+        members: &[crate::team::plan::Member],
         announce: &mut dyn FnMut(&[Report]),
     ) -> Result<Vec<Report>> {
-        context.settings()?;
-        let Start { mode, team, take_over, timeout, session, dry_run } = *self;
-        let launcher = Launcher { store: &context.store, mode, team, take_over, timeout, session };
-        let members: Vec<&Member> = members.iter().collect();
-        if dry_run {
-            return launcher.dry_run(&members);
-        }
-        let reports = launcher.run(&members, announce);
-        super::restart_helpers(&context.store);
-        reports
+        let Start { mode, team, take_over, timeout, session, .. } = *self;
+        let (store, invocation) = (&context.store, &context.invocation);
+        Launcher { store, invocation, mode, team, take_over, timeout, session }
+            .run(members, announce)
     }
 }
 
@@ -70,10 +63,6 @@ pub(crate) fn print_commands(reports: &[Report], out: &mut Output) {
         }
     }
     let _ = out.flush();
-}
-
-pub(crate) fn shell_line(argv: &[String]) -> String {
-    argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
 pub(crate) fn to_json(report: &Report) -> Object {

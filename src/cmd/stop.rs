@@ -3,16 +3,16 @@
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, starting};
 use crate::error::Result;
-use crate::exchange::{self, rebind};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::{self, Identity};
-use crate::team::stop::{self, Stopped};
+use crate::peer::identity::Identity;
+use crate::peer::lookup;
+use crate::team::stop::{self, Outcome, Stopped};
 
 pub(crate) static FORCE: Opt =
-    Opt::flag("force", "End one that is working or has a draft, too").short('f');
+    Opt::flag("force", "End one that is working, is at a dialog or has a draft, too").short('f');
 static FORGET: Opt = Opt::flag("forget", "Also forget how to resume it");
 
 pub(crate) static STOP: Command = Command {
@@ -25,36 +25,39 @@ pub(crate) static STOP: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::open()?;
-    let (store, roster) = (&context.store, context.roster(Detail::Basic)?);
+    let context = Context::of(args)?;
+    let (store, invocation) = (&context.store, &context.invocation);
     let mut named: Vec<Identity> = Vec::new();
+    let roster = context.roster(Detail::Basic)?;
     for name in args.operands_from(0)? {
         let full = roster.full_name(name)?;
-        named.push(store.read(|tx| identity::require(tx, &full))?);
+        named.push(store.read(|tx| lookup::identity(tx, invocation, &full))?);
     }
-    let mut agents = roster.present();
-    agents.retain(|agent| named.iter().any(|it| it.key == agent.identity.key));
-    let stopped = stop::stop(&roster, &agents, args.has(&FORCE))?;
-    if args.has(&FORGET) && stopped.iter().all(|it| it.error.is_none()) {
-        exchange::write(store, |writer| {
-            named.iter().try_for_each(|identity| {
-                stop::forget(writer.tx, identity)?;
-                rebind::forget(writer, identity)
-            })
-        })?;
+    let is_named = |agent: &Identity| named.iter().any(|it| it.key == agent.key);
+    let outcome = stop::stop(store, invocation, &is_named, args.has(&FORCE))?;
+    if args.has(&FORGET) && outcome.stopped.iter().all(|it| it.error.is_none()) {
+        stop::forget(store, &named)?;
     }
-    let absent: Vec<&String> =
-        named.iter().map(|it| &it.name).filter(|it| roster.named_exactly(it).is_none()).collect();
+    let mut absent: Vec<&String> = named.iter().map(|it| &it.name).collect();
+    absent.retain(|name| outcome.stopped.iter().all(|it| it.name != **name));
     if !out.json {
-        absent
-            .iter()
-            .for_each(|name| out.info(format!("{name} is not running on this tmux server.")));
+        for name in absent.iter().filter(|name| !outcome.interrupted.contains(name)) {
+            out.info(format!("{name} is not running on this tmux server."));
+        }
     }
-    finish(stopped, object! { "notRunning": absent }, out)
+    finish(outcome, object! { "notRunning": absent }, out)
 }
 
 /// `document` holds the other keys of the JSON.
-pub(crate) fn finish(mut stopped: Vec<Stopped>, document: Object, out: &mut Output) -> Result<()> {
+pub(crate) fn finish(outcome: Outcome, document: Object, out: &mut Output) -> Result<()> {
+    let Outcome { mut stopped, interrupted } = outcome;
+    if !out.json {
+        for name in &interrupted {
+            out.success(format!("{name} had no pane, and its turn in its daemon has stopped"));
+        }
+    }
+    let document =
+        document.with_some("interrupted", Some(interrupted).filter(|all| !all.is_empty()));
     let ended = || stopped.iter().filter(|it| it.error.is_none());
     let entry =
         |it: &Stopped| object! { "name": &it.name, "pane": it.pane.pane(), "closed": it.closed };

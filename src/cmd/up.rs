@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::starting::{self, Start, TIMEOUT};
+use super::starting::{self, TIMEOUT};
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context};
 use crate::error::Result;
@@ -13,10 +13,12 @@ use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
 use crate::team::file::{self, TEAM_FILE_NOT_FOUND};
+use crate::team::launch::Launcher;
 use crate::team::plan::Mode;
+use crate::team::report::Report;
 
 static DRY_RUN: Opt = Opt::flag("dry-run", "Print the command lines, and start nothing");
-static FORCE: Opt = Opt::flag("force", "Take the team's name over from another checkout");
+static FORCE: Opt = Opt::flag("force", "Take the team's name over from another file");
 
 pub(crate) static UP: Command = Command {
     name: "up",
@@ -28,10 +30,12 @@ pub(crate) static UP: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (start, given) = (Start::new(Mode::Restore, args)?, args.raw_operand(0).map(Path::new));
-    let file = match file::load(given) {
+    let (context, given) = (Context::of(args)?, args.raw_operand(0).map(Path::new));
+    let (launcher, here) =
+        (starting::launcher(&context, args, Mode::Restore)?, args.invocation.directory());
+    let file = match file::find(here, given) {
         Err(error) if error.code == TEAM_FILE_NOT_FOUND && given.is_none() => {
-            let example = file::example();
+            let example = file::example_for(here);
             if !out.json {
                 out.exact(&example);
                 if stdout_is(file::NAME) {
@@ -48,19 +52,15 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         file => file?,
     };
-    let start = Start {
-        team: Some(&file.team),
-        take_over: args.has(&FORCE),
-        dry_run: args.has(&DRY_RUN),
-        ..start
+    let launcher = Launcher { team: Some(&file.team), take_over: args.has(&FORCE), ..launcher };
+    let mut announce = |plan: &[Report]| starting::print_commands(plan, out);
+    let reports = if args.has(&DRY_RUN) {
+        launcher.dry_run(&file.members).inspect(|plan| announce(plan))?
+    } else {
+        launcher.run(&file.members, &mut announce)?
     };
-    let reports = start
-        .run(&Context::open()?, &file.members, &mut |plan| starting::print_commands(plan, out))?;
-    if start.dry_run {
-        starting::print_commands(&reports, out);
-    }
     let document =
-        object! { "team": &file.name, "file": file.path.as_path(), "dryRun": start.dry_run };
+        object! { "team": &file.name, "file": file.path.as_path(), "dryRun": args.has(&DRY_RUN) };
     starting::finish(reports, document, out)
 }
 

@@ -6,20 +6,45 @@ use std::path::Path;
 use super::conversation::AgentPane;
 use super::identity::remembered::{self, Remembered, Sighting};
 use super::identity::{Identity, binding};
+use crate::agent::Agent;
 use crate::agent::transcript::{RequestTurn, Search, Transcript};
 use crate::error::Result;
-use crate::mux::{self, Detail, Endpoint, Pane, Snapshot};
+use crate::mux::{self, Detail, Endpoint, Extent, Pane, Snapshot};
 use crate::store::Store;
 use crate::sys::clock::{self, EpochMs};
 
 /// How many of the conversations that were written to are searched for a prompt.
 const MAX_CANDIDATES: usize = 8;
 
-/// Remembers the agent in a named pane, if there is one, and its conversation.
-pub(crate) fn refresh(store: &Store, snapshot: &Snapshot, pane: &Pane, identity: &Identity) {
-    let Some(sighting) = Sighting::in_pane(identity, &pane.endpoint) else { return };
-    sighting.note(store);
-    find_conversation(store, snapshot, pane);
+/// Remembers the agent in a named pane, if there is one, and its conversation. False if that cannot
+/// be told.
+pub(crate) fn refresh(
+    store: &Store,
+    snapshot: &Snapshot,
+    pane: &Pane,
+    identity: &Identity,
+) -> bool {
+    let Some(sighting) = Sighting::in_pane(identity, &pane.endpoint) else { return false };
+    sighting.thorough().note(store);
+    find_conversation(store, snapshot, pane)
+}
+
+/// The permission modes that an agent's pane shows. It costs a tmux call.
+pub(crate) fn modes_shown(agent: &Agent, pane: &Endpoint) -> Vec<String> {
+    let capture = mux::of(pane).capture(pane, Extent::History(0)).ok().flatten();
+    capture.map(|capture| agent.modes_shown(&capture.text)).unwrap_or_default()
+}
+
+/// An agent that records no mode may end unseen, so its screen is read after each turn.
+fn note_modes(store: &Store, known: &Remembered, agent: &Agent) {
+    let modes = modes_shown(agent, &known.pane);
+    if !modes.is_empty() && modes != known.modes {
+        let _ = store.write(|tx| {
+            let Some(mut now) = remembered::in_pane(tx, &known.pane)? else { return Ok(()) };
+            now.modes = modes;
+            now.save(tx)
+        });
+    }
 }
 
 /// What is remembered of an identity's agent. One that is running is looked at first, without tmux.
@@ -30,7 +55,9 @@ pub(crate) fn latest(store: &Store, identity: &Identity) -> Result<Option<Rememb
     {
         sighting.note(store);
     }
-    Ok(store.read(|tx| remembered::find(tx, identity))?.map(Remembered::with_published))
+    let known = store.read(|tx| remembered::find(tx, identity))?;
+    remembered::erase_secrets(store, known.as_slice());
+    Ok(known.map(Remembered::with_published))
 }
 
 /// After a turn that began at `since`, whose prompt alone has `word` in it, if that is given. Where
@@ -38,6 +65,9 @@ pub(crate) fn latest(store: &Store, identity: &Identity) -> Result<Option<Rememb
 pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: Option<&str>) {
     let Ok(Some(known)) = store.read_any(|tx| remembered::in_pane(tx, pane)) else { return };
     let Some(running) = known.running() else { return };
+    if running.agent.only_shows_modes() && known.is_running() && store.is_writable() {
+        note_modes(store, &known, running.agent);
+    }
     if was_written_since(&known, since) || !known.is_running() || !store.is_writable() {
         return;
     }
@@ -74,10 +104,9 @@ fn was_written_since(known: &Remembered, since: EpochMs) -> bool {
 }
 
 /// Whoever finds a pane's conversation notes it.
-fn find_conversation(store: &Store, snapshot: &Snapshot, pane: &Pane) {
-    if let Some(agent) = AgentPane::of(pane) {
-        let _ = agent.conversation(snapshot, store);
-    }
+fn find_conversation(store: &Store, snapshot: &Snapshot, pane: &Pane) -> bool {
+    AgentPane::of(pane)
+        .is_some_and(|agent| matches!(agent.conversation(snapshot, store), Ok(Some(_))))
 }
 
 fn modified(path: &Path) -> Option<EpochMs> {

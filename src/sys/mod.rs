@@ -1,6 +1,7 @@
 //! The operating system, behind small safe functions. This is the only code that is `unsafe`.
 
 pub mod clock;
+pub(crate) mod confinement;
 pub mod descriptor;
 pub(crate) mod detach;
 pub(crate) mod environment;
@@ -20,4 +21,6 @@ pub(crate) mod socket;
 pub mod spawn;
 pub mod start;
 pub(crate) mod stdio;
+pub(crate) mod suspension;
 pub mod terminal;
+pub(crate) mod websocket;

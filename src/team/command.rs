@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::environment::Environment;
 use super::introduction;
 use crate::agent::{Agent, Launch, SystemPrompt};
 use crate::json::Json;
 use crate::sys::{input, random};
+use crate::text::shell_word;
+
+const CODEX_SYSTEM_SETTINGS: &str = "/etc/codex";
 
 #[derive(Clone, Default)]
 pub(crate) struct CommandLine {
@@ -18,12 +22,20 @@ pub(crate) struct CommandLine {
     pub(crate) has_prompt: bool,
 }
 
-/// For a new conversation. `file` is where the introduction may be put.
-pub(crate) fn fresh(
+/// What an agent is told about itself, and what decides how.
+pub(super) struct Introduction<'a> {
+    pub(super) text: &'a str,
+    /// Where it may be put for the agent to read.
+    pub(super) file: PathBuf,
+    pub(super) directory: &'a Path,
+    pub(super) environment: &'a Environment,
+}
+
+/// For a new conversation.
+pub(super) fn fresh(
     agent: &Agent,
     arguments: &[String],
-    introduction: Option<&str>,
-    file: &Path,
+    introduction: Option<&Introduction>,
 ) -> CommandLine {
     let (launch, sorted) = (&agent.launch, agent.launch.sort(arguments));
     let mut line = CommandLine {
@@ -37,10 +49,11 @@ pub(crate) fn fresh(
         line.argv.extend(Launch::fill(launch.preset_id, id));
     }
     let mut arguments = arguments.to_vec();
-    if let Some(text) = introduction
-        && !add_system_prompt(agent, &mut arguments, text)
+    if let Some(introduction) = introduction
+        && !add_system_prompt(agent, &mut arguments, introduction)
         && is_new
     {
+        let Introduction { text, file, .. } = introduction;
         match launch.system_prompt {
             // Its other ways to choose a definition start with the same word.
             Some(SystemPrompt::File(option))
@@ -57,26 +70,46 @@ pub(crate) fn fresh(
             _ => {}
         }
     }
+    line.argv.extend(no_daemon(agent, &arguments));
     line.argv.append(&mut arguments);
     line
 }
 
 /// For the conversation with this id. `None` if the agent cannot resume one.
-pub(crate) fn resume_argv(
+pub(super) fn resumed(
     agent: &Agent,
     id: &str,
     arguments: &[String],
-    introduction: Option<&str>,
-) -> Option<Vec<String>> {
+    introduction: Option<&Introduction>,
+) -> Option<CommandLine> {
     // An id that reads as an option was never one of the agent's.
     if agent.launch.resume.is_empty() || id.starts_with('-') {
         return None;
     }
+    let mut argv = [vec![program(agent).into()], Launch::fill(agent.launch.resume, id)].concat();
     let mut arguments = agent.launch.sort(arguments).lasting;
-    if let Some(text) = introduction {
-        add_system_prompt(agent, &mut arguments, text);
+    if let Some(introduction) = introduction {
+        add_system_prompt(agent, &mut arguments, introduction);
+        argv.extend(no_daemon(agent, &arguments));
     }
-    Some([vec![program(agent).into()], Launch::fill(agent.launch.resume, id), arguments].concat())
+    argv.append(&mut arguments);
+    Some(CommandLine { argv, conversation: Some(id.to_owned()), ..CommandLine::default() })
+}
+
+fn no_daemon(agent: &Agent, arguments: &[String]) -> Option<String> {
+    let option = agent.launch.options.no_daemon.map(String::from);
+    option.filter(|_| !stays_out_of_daemon(agent, arguments))
+}
+
+/// Instructions on the command line keep Codex out of its daemon too, and a remote one has none.
+pub(super) fn stays_out_of_daemon(agent: &Agent, arguments: &[String]) -> bool {
+    let Some(option) = agent.launch.options.no_daemon else { return true };
+    let mut names = arguments.iter().filter_map(|word| word.split('=').next());
+    names.any(|name| [option, "developer_instructions", "--remote", "--cloud"].contains(&name))
+}
+
+pub(crate) fn shell_line(argv: &[String]) -> String {
+    argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
 /// Empty if the spec names none.
@@ -88,7 +121,12 @@ pub(crate) fn program(agent: &Agent) -> &'static str {
 }
 
 /// False if the agent takes none on its command line, or if ours would displace the user's.
-fn add_system_prompt(agent: &Agent, arguments: &mut Vec<String>, text: &str) -> bool {
+fn add_system_prompt(
+    agent: &Agent,
+    arguments: &mut Vec<String>,
+    introduction: &Introduction,
+) -> bool {
+    let text = introduction.text;
     let ours = match agent.launch.system_prompt {
         Some(SystemPrompt::Text(option)) => {
             if let Some(at) = arguments.iter().position(|it| it.starts_with(option)) {
@@ -102,10 +140,13 @@ fn add_system_prompt(agent: &Agent, arguments: &mut Vec<String>, text: &str) -> 
                 *value += &format!("\n\n{text}");
                 return true;
             }
+            if introduction.own_files(agent).iter().any(|file| file.exists()) {
+                return false;
+            }
             [option.to_owned(), text.to_owned()]
         }
         Some(SystemPrompt::Setting(key)) => {
-            if arguments.iter().any(|it| it.contains(key)) || is_configured(agent, key) {
+            if arguments.iter().any(|it| it.contains(key)) || introduction.displaces(agent, key) {
                 return false;
             }
             // A JSON string is a TOML string too.
@@ -117,8 +158,27 @@ fn add_system_prompt(agent: &Agent, arguments: &mut Vec<String>, text: &str) -> 
     true
 }
 
-fn is_configured(agent: &Agent, key: &str) -> bool {
-    let Some(directory) = agent.directory_in(|name| std::env::var_os(name)) else { return false };
-    let settings = input::read_file(&directory.join("config.toml"), 1 << 20).unwrap_or_default();
-    String::from_utf8_lossy(&settings).lines().any(|line| line.trim_start().starts_with(key))
+impl Introduction<'_> {
+    /// Where the user's and the project's own instructions may be.
+    fn own_files(&self, agent: &Agent) -> Vec<PathBuf> {
+        let Some((users, projects)) = agent.launch.options.instructions else { return Vec::new() };
+        let own = agent.directory_in(|name| self.environment.get(name));
+        let above = self.directory.ancestors().map(|directory| directory.join(projects));
+        own.map(|own| own.join(users)).into_iter().chain(above).collect()
+    }
+
+    /// Whether a settings file has this key. A profile's file lies beside the user's.
+    fn displaces(&self, agent: &Agent, key: &str) -> bool {
+        let mut files = self.own_files(agent);
+        let own = agent.directory_in(|name| self.environment.get(name));
+        for directory in own.into_iter().chain([CODEX_SYSTEM_SETTINGS.into()]) {
+            let found = std::fs::read_dir(directory).into_iter().flatten().flatten();
+            let found = found.map(|entry| entry.path());
+            files.extend(found.filter(|path| path.extension() == Some("toml".as_ref())));
+        }
+        files.iter().filter_map(|path| input::read_file(path, 4 << 20).ok()).any(|settings| {
+            let is_set = |line: &str| line.split('#').next().is_some_and(|code| code.contains(key));
+            String::from_utf8_lossy(&settings).lines().any(is_set)
+        })
+    }
 }

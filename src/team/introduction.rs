@@ -36,6 +36,15 @@ pub(crate) fn as_message(introduction: &str) -> String {
     format!("{introduction}\n\nThis is no task yet. Say only that you are ready.")
 }
 
+/// A resumed conversation keeps the system prompt that it began with, so a new role is a message.
+pub(crate) fn role_change(role: &str) -> String {
+    let change = match role.trim() {
+        "" => "You no longer have a role: the one that you were given earlier has ended.".into(),
+        role => format!("Your role has changed. In place of any earlier one, it is now: {role}"),
+    };
+    format!("{change}\n\nThis is no task. Say only that you have noted it.")
+}
+
 /// Kimi's agent definition, which replaces the system prompt unless it names it.
 pub(crate) fn as_definition(introduction: &str) -> String {
     let text = introduction.replace("${", "$ {");

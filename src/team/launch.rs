@@ -4,20 +4,25 @@ use std::time::Duration;
 
 use super::open;
 use super::place::Placer;
-use super::plan::{self, Member, Mode};
+use super::plan::{Member, Mode};
 use super::ready::{self, Ending, Starting};
 use super::report::{Action, Report};
-use super::{checkout, gate};
-use crate::error::Result;
-use crate::mux::{self, Detail};
+use super::{SPAWN_FAILED, checkout, gate, restore};
+use crate::agent;
+use crate::error::{Error, Result};
+use crate::exchange::watch;
+use crate::mux::{self, Detail, Endpoint};
+use crate::peer::identity::remembered;
 use crate::peer::identity::team::Team;
-use crate::peer::{Roster, remember};
+use crate::peer::{Invocation, Roster, remember};
+use crate::room;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{poll, signals};
 
 pub(crate) struct Launcher<'a> {
     pub(crate) store: &'a Store,
+    pub(crate) invocation: &'a Invocation,
     pub(crate) mode: Mode,
     /// The team whose file the members come from.
     pub(crate) team: Option<&'a Team>,
@@ -29,19 +34,43 @@ pub(crate) struct Launcher<'a> {
     pub(crate) session: Option<&'a str>,
 }
 
-impl Launcher<'_> {
+impl<'a> Launcher<'a> {
+    /// It belongs to no team, and does not wait.
+    pub(crate) fn new(store: &'a Store, invocation: &'a Invocation, mode: Mode) -> Launcher<'a> {
+        Launcher {
+            store,
+            invocation,
+            mode,
+            team: None,
+            take_over: false,
+            timeout: None,
+            session: None,
+        }
+    }
+
     /// What [`Launcher::run`] would do.
-    pub(crate) fn dry_run(&self, members: &[&Member]) -> Result<Vec<Report>> {
-        self.plan(&roster(self.store)?, members)
+    pub(crate) fn dry_run(&self, members: &[Member]) -> Result<Vec<Report>> {
+        self.plan(&self.roster()?, &members.iter().collect::<Vec<_>>())
     }
 
     /// Starts them all at once. `announce` is told the plan before anything runs.
     pub(crate) fn run(
         &self,
-        members: &[&Member],
+        members: &[Member],
         announce: &mut dyn FnMut(&[Report]),
     ) -> Result<Vec<Report>> {
         signals::catch();
+        let reports = self.start(&members.iter().collect::<Vec<_>>(), announce);
+        // What has followed their names can be delivered now.
+        watch::restart_helpers(self.store);
+        reports
+    }
+
+    fn start(
+        &self,
+        members: &[&Member],
+        announce: &mut dyn FnMut(&[Report]),
+    ) -> Result<Vec<Report>> {
         let mut reports = self.open_all(members, announce)?;
         if let Some(timeout) = self.timeout {
             let deadline = Deadline::after(timeout);
@@ -53,13 +82,24 @@ impl Launcher<'_> {
         Ok(reports)
     }
 
+    /// A server that was just told to end still takes calls, and drops them.
+    fn roster(&self) -> Result<Roster<'a>> {
+        let take = || Roster::of(self.store, self.invocation, Detail::Basic);
+        take().or_else(|_| {
+            poll::sleep_through_signals(Deadline::after_ms(300));
+            take()
+        })
+    }
+
     fn plan(&self, roster: &Roster, members: &[&Member]) -> Result<Vec<Report>> {
         if let Some(team) = self.team {
             checkout::require_own(roster, team, self.take_over)?;
         }
         Ok(members
             .iter()
-            .map(|member| Report::of(member, member.plan(roster, members, self.mode)))
+            .map(|member| {
+                Report::of(member, member.plan(roster, members, self.mode, self.team.is_some()))
+            })
             .collect())
     }
 
@@ -69,21 +109,27 @@ impl Launcher<'_> {
         announce: &mut dyn FnMut(&[Report]),
     ) -> Result<Vec<Report>> {
         let _gates_wait = gate::lock(self.store)?;
-        let roster = roster(self.store)?;
+        let roster = self.roster()?;
         let mut reports = self.plan(&roster, members)?;
         announce(&reports);
-        let startable = members.iter().zip(&reports).filter(|(_, it)| it.action != Action::Failed);
-        let startable: Vec<&Member> = startable.map(|(member, _)| *member).collect();
-        open::save_descriptions(self.store, self.team, &startable)?;
+        let (mut startable, mut failed) = (Vec::new(), Vec::new());
+        for (member, report) in members.iter().zip(&reports) {
+            if report.action == Action::Failed { &mut failed } else { &mut startable }
+                .push(*member);
+        }
+        open::save_descriptions(self.store, self.team, &startable, &failed)?;
         let caller = roster.caller().ok();
-        let mut placer = Placer::new(caller.as_ref(), self.session);
+        let mut placer = Placer::of(self.invocation, caller.as_ref(), self.session);
         let is_watched = self.timeout.is_some();
         for (member, report) in members.iter().zip(&mut reports) {
             if let Some(start) = &report.start {
                 match open::pane(self.store, member, start, &placer, is_watched) {
                     Ok(pane) => {
-                        report.attach =
-                            if caller.is_none() { Some(mux::attach_command(&pane)) } else { None };
+                        report.attach = if caller.is_none() {
+                            Some(self.invocation.access().attach_command(&pane))
+                        } else {
+                            None
+                        };
                         report.pane = Some(pane.endpoint);
                     }
                     Err(error) => report.fail(error),
@@ -115,9 +161,7 @@ impl Launcher<'_> {
             let Some(pane) = report.pane.clone() else { continue };
             match ending {
                 Some(Ending::Died(error)) => {
-                    let previous = report.start.as_ref().and_then(|it| it.previous.as_ref());
-                    open::clear_away(self.store, previous, &pane)?;
-                    report.fail(error);
+                    self.clear_away(report, &pane, error)?;
                     continue;
                 }
                 Some(Ending::Stuck(error)) => report.error = Some(error),
@@ -126,11 +170,41 @@ impl Launcher<'_> {
             let _ = mux::of(&pane).keep_after_exit(&pane, false);
         }
         waited?;
-        let roster = roster(self.store)?;
+        let roster = self.roster()?;
         for report in opened {
             refresh(&roster, &report.name);
+            if let Err(error) = self.return_to_rooms(report) {
+                report.notes.push(format!("It is not back in its rooms. {error}"));
+            }
         }
         Ok(())
+    }
+
+    /// For an agent that ended before it was ready. One that was stopped is not tried again.
+    fn clear_away(&self, report: &mut Report, pane: &Endpoint, death: Error) -> Result<()> {
+        let _stops_finish = gate::lock(self.store)?;
+        let known = self.store.read(|tx| remembered::in_pane(tx, pane))?;
+        let previous = report.start.as_ref().and_then(|it| it.previous.as_ref());
+        open::clear_away(self.store, previous, pane)?;
+        report.fail(match known {
+            Some(known) if known.stopped.is_none() => death,
+            _ => SPAWN_FAILED.error(format!("'{}' was stopped before it was ready.", report.name)),
+        });
+        Ok(())
+    }
+
+    fn return_to_rooms(&self, report: &Report) -> Result<()> {
+        let previous =
+            report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
+        let (Some(previous), Some(pane)) = (previous, &report.pane) else { return Ok(()) };
+        let Some(running) = agent::in_pane(pane.pane_pid()).agent() else { return Ok(()) };
+        room::follow_resumed(
+            self.store,
+            &previous.pane,
+            pane,
+            running,
+            report.conversation.as_deref(),
+        )
     }
 
     /// An agent that was there already may not be ready either.
@@ -157,7 +231,7 @@ impl Launcher<'_> {
         for (member, report) in members.iter().zip(reports) {
             if members.len() > 1
                 && report.last_output().is_some_and(|it| it.contains("database is locked"))
-                && let Some(again) = self.run(&[member], &mut |_| {})?.pop()
+                && let Some(again) = self.start(&[member], &mut |_| {})?.pop()
             {
                 *report = again;
             }
@@ -177,7 +251,7 @@ impl Launcher<'_> {
             let resumed =
                 report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
             if report.last_output().is_some()
-                && resumed.is_some_and(|it| plan::transcript_of(it).is_none())
+                && resumed.is_some_and(|it| restore::transcript_of(it).is_none())
             {
                 again.push(*member);
                 slots.push(report);
@@ -186,13 +260,8 @@ impl Launcher<'_> {
         if again.is_empty() {
             return Ok(());
         }
-        let fresh = Launcher { mode: Mode::Spawn, ..*self }.run(&again, announce)?;
-        for (slot, mut report) in slots.into_iter().zip(fresh) {
-            let id = slot.conversation.as_deref().unwrap_or_default();
-            report.notes.push(format!(
-                "It is in a new conversation, since {} has no transcript of {id}.",
-                slot.agent.name
-            ));
+        let fresh = Launcher { mode: Mode::Afresh, ..*self }.start(&again, announce)?;
+        for (slot, report) in slots.into_iter().zip(fresh) {
             *slot = report;
         }
         Ok(())
@@ -206,12 +275,4 @@ fn refresh(roster: &Roster, name: &str) {
     {
         remember::refresh(roster.store, &roster.snapshot, pane, identity);
     }
-}
-
-/// A server that was just told to end still takes calls, and drops them.
-fn roster(store: &Store) -> Result<Roster<'_>> {
-    Roster::take(store, Detail::Basic).or_else(|_| {
-        poll::sleep_through_signals(Deadline::after_ms(300));
-        Roster::take(store, Detail::Basic)
-    })
 }

@@ -1,34 +1,47 @@
 //! Giving one agent its pane, its name and its records, and taking them back if it dies.
 
-use super::gate;
+use std::path::{Path, PathBuf};
+
+use super::environment::Environment;
+use super::gate::Handover;
 use super::place::{Placer, SESSION};
-use super::plan::{Member, Start};
+use super::plan::{self, Member, Start};
+use super::{file_roles, introduction};
+use crate::agent::Agent;
 use crate::error::Result;
 use crate::exchange::rebind::{self, Arrival};
-use crate::mux::{self, Endpoint, NewPane, Pane, Position};
+use crate::mux::{self, Endpoint, NewPane, Pane, PaneId, Position, Recipient};
 use crate::peer::identity::binding;
 use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::team::{self, Team};
 use crate::peer::identity::{self, Identity};
-use crate::peer::record;
-use crate::store::{STORAGE_ERROR, Store, Tx};
+use crate::peer::{Invocation, record};
+use crate::send::message::{self, Message};
+use crate::send::outbox::{self, Route};
+use crate::store::{Home, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::now_ms;
 use crate::sys::files;
 use crate::sys::process_table::{self, Instance};
 
-/// Stores the team's place, and each member's identity and role, unless they are stored.
+/// Stores the team's place, and each member's identity and role, unless they are stored. A
+/// team-mate that has `failed` gets its identity too, so that its name reaches no stranger.
 pub(crate) fn save_descriptions(
     store: &Store,
     team: Option<&Team>,
     members: &[&Member],
+    failed: &[&Member],
 ) -> Result<()> {
-    let is_stored = |tx: &Tx, member: &Member| -> Result<bool> {
-        let Some(identity) = identity::find(tx, &member.name.display)? else {
-            return Ok(false);
-        };
+    let mates = || failed.iter().filter(|member| team::split(&member.name.canonical).0.is_some());
+    let has_role = |tx: &Tx, member: &Member, identity: &Identity| -> Result<bool> {
         Ok(member.role.is_none()
-            || Kind::Role.get(tx, &identity)?.map(|it| it.content) == member.role)
+            || Kind::Role.get(tx, identity)?.map(|it| it.content) == member.role)
+    };
+    let is_stored = |tx: &Tx, member: &Member| -> Result<bool> {
+        let Some(identity) = identity::find(tx, &member.name.display)? else { return Ok(false) };
+        let is_filed = file_roles::holder(tx, &member.name)?.is_some();
+        Ok(has_role(tx, member, &identity)?
+            && (team.is_none() || is_filed == member.role.is_some()))
     };
     let all_stored = store.read(|tx| {
         let teams = team::all(tx)?;
@@ -36,18 +49,27 @@ pub(crate) fn save_descriptions(
         for member in members {
             all &= is_stored(tx, member)?;
         }
+        for mate in mates() {
+            all &= identity::find(tx, &mate.name.display)?.is_some();
+        }
         Ok(all)
     })?;
     if all_stored {
         return Ok(());
     }
     store.write(|tx| {
+        for mate in mates() {
+            identity::create(tx, &mate.name)?;
+        }
         for member in members {
             let (identity, _) = identity::create(tx, &member.name)?;
             if let Some(role) = &member.role
-                && !is_stored(tx, member)?
+                && !has_role(tx, member, &identity)?
             {
                 Kind::Role.set(tx, &identity, role, now_ms())?;
+            }
+            if team.is_some() {
+                file_roles::save(tx, &identity, &member.name, member.role.as_deref())?;
             }
         }
         team.map_or(Ok(()), |team| team.save(tx))
@@ -55,7 +77,7 @@ pub(crate) fn save_descriptions(
 }
 
 /// With `is_watched`, the pane outlives an agent that dies, so that its output can be read.
-pub(crate) fn pane(
+pub(super) fn pane(
     store: &Store,
     member: &Member,
     start: &Start,
@@ -73,8 +95,9 @@ pub(crate) fn pane(
     if let Some(vacated) = &start.vacated {
         binding::unbind(store, vacated)?;
     }
-    let argv = gate::before(&start.line.argv);
     let home = store.home();
+    let handover = Handover::new(home)?;
+    let argv = handover.before(&start.line.argv);
     let new = NewPane {
         position: Position::Session(team::split(&member.name.display).0.unwrap_or(SESSION)),
         name: Some(&member.name.display),
@@ -83,12 +106,21 @@ pub(crate) fn pane(
         argv: &argv,
     };
     let pane = placer.open(new, member.split)?;
+    handover.give(&start.environment, true)?;
     let endpoint = &pane.endpoint;
     let process = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
     // If this fails, the pane finds no record of itself at its gate, and closes.
     binding::bind(store, endpoint, &member.name, |tx, binding| {
         remembered(member, start, &binding.identity, endpoint, process).save(tx)?;
         let arrival = if start.resumes { Arrival::Resumed } else { Arrival::Newcomer };
+        if let Some(role) = start.new_role() {
+            let to = Recipient { endpoint: endpoint.clone(), binding: Some(binding.id.clone()) };
+            let route = Route::to_pane(&to, process, outbox::configured_submit(home));
+            let (name, text) = (binding.identity.name.clone(), introduction::role_change(role));
+            let message =
+                Message { no_shell: true, ..Message::new(message::Kind::Tell, name, text) };
+            outbox::hold(tx, route, &message, now_ms())?;
+        }
         rebind::on_start(tx, home, binding, process, arrival)
     })?;
     // Until the agent is up, this keeps messages from the program that launches it.
@@ -113,18 +145,52 @@ fn remembered(
     process: Option<Instance>,
 ) -> Remembered {
     let resumed = if start.resumes { start.previous.as_ref() } else { None };
-    Remembered {
-        identity: identity.clone(),
-        agent: member.agent.name.to_owned(),
-        arguments: Some(member.agent.launch.sort(&member.arguments).lasting),
-        directory: start.directory.clone(),
-        conversation: start.line.conversation.clone(),
-        transcript: resumed.and_then(|it| it.transcript.clone()),
-        pane: pane.clone(),
-        process,
-        opened: true,
-        introduced: member.introduced,
-    }
+    let (agent, directory) = (member.agent, start.first_directory.clone());
+    let mut known = Remembered::new(identity, agent, Some(&member.arguments), directory, pane);
+    known.withheld.extend_from_slice(&member.withheld);
+    known.moved_to = Some(start.directory.clone()).filter(|now| *now != known.directory);
+    known.variables =
+        Some(remembered::lasting_variables(agent, |name| start.environment.get(name)));
+    known.launcher = Some(start.launcher.clone());
+    // Until it has been seen, a launcher counts as the wrapper that it was.
+    known.wrapper = start
+        .previous
+        .as_ref()
+        .filter(|it| it.launcher == known.launcher)
+        .and_then(|it| it.wrapper.clone());
+    known.modes.clone_from(&start.modes);
+    known.role.clone_from(&start.role);
+    known.conversation.clone_from(&start.line.conversation);
+    known.transcript = resumed.and_then(|it| it.transcript.clone());
+    (known.process, known.opened, known.introduced) = (process, true, member.introduced);
+    known
+}
+
+/// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
+#[allow(dead_code)]
+pub(crate) fn unnamed(
+    home: &Home,
+    invocation: &Invocation,
+    session: &str,
+    agent: &Agent,
+    directory: &Path,
+    prompt: &str,
+) -> Result<(PaneId, PathBuf)> {
+    let (cwd, environment) = (plan::existing(directory)?, Environment::of_caller(invocation));
+    plan::installed(agent, &environment)?;
+    let mut argv = agent.launch_argv(prompt).unwrap_or_default();
+    argv.extend(agent.launch.options.no_daemon.map(String::from));
+    let handover = Handover::new(home)?;
+    let new = NewPane {
+        position: Position::Window(session),
+        name: None,
+        cwd: &cwd,
+        variables: &[("TMUX_TEAM_HOME", home.path().as_os_str())],
+        argv: &handover.before(&argv),
+    };
+    let pane = Placer::of(invocation, None, Some(session)).open(new, false)?;
+    handover.give(&environment, false)?;
+    Ok((pane.id(), cwd))
 }
 
 /// Closes the pane of an agent that died, and goes back to what was remembered before it.

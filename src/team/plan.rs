@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::SPAWN_FAILED;
-use super::command::{self, CommandLine};
+use super::command::{self, CommandLine, Introduction, shell_line};
+use super::environment::Environment;
 use super::introduction::{self, Mate};
 use super::worktree::{self, Worktree};
-use crate::agent::transcript::{Search, Transcript};
+use super::{file_roles, restore};
 use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
-use crate::peer::Roster;
 use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::{self, Name, team};
+use crate::peer::{Invocation, Roster, lookup};
 use crate::program::TMT;
+use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{environment, poll};
 use crate::text::{fingerprint, first_line, shell_word};
@@ -37,6 +39,8 @@ pub(crate) struct Member {
     pub(crate) split: bool,
     pub(crate) role: Option<String>,
     pub(crate) arguments: Vec<String>,
+    /// The names of the secrets that those lack, where they are remembered ones.
+    pub(crate) withheld: Vec<String>,
     pub(crate) introduced: bool,
     /// Given in place of an introduction that would be a message.
     pub(crate) first_prompt: Option<String>,
@@ -48,6 +52,8 @@ pub(crate) enum Mode {
     Spawn,
     /// Whatever is missing, in the conversation that it had.
     Restore,
+    /// As it was, but in a new conversation, since the agent never saved the one that it had.
+    Afresh,
 }
 
 pub(super) enum Step {
@@ -57,7 +63,17 @@ pub(super) enum Step {
 
 pub(super) struct Start {
     pub(crate) line: CommandLine,
+    /// The file that the line's first word stands for.
+    pub(crate) launcher: PathBuf,
+    pub(super) environment: Environment,
+    /// Where it starts now.
     pub(crate) directory: PathBuf,
+    /// Where its conversation began, which it may have left since.
+    pub(crate) first_directory: PathBuf,
+    /// The permission modes that it is put back in.
+    pub(crate) modes: Vec<String>,
+    /// Empty for none. `None` if it is not introduced.
+    pub(crate) role: Option<String>,
     pub(crate) worktree: Option<Worktree>,
     /// What is remembered under its name, and comes back if it dies.
     pub(crate) previous: Option<Remembered>,
@@ -81,22 +97,38 @@ pub(crate) fn agent_type(name: &str) -> Result<&'static Agent> {
     })
 }
 
+/// The name that the caller means: a team-mate's, if one is called that.
+pub(crate) fn name_meant(store: &Store, invocation: &Invocation, text: &str) -> Result<Name> {
+    let name = Name::parse(text)?;
+    if !store.exists() {
+        return Ok(name);
+    }
+    Name::parse(&store.read(|tx| lookup::full_name(tx, invocation, &name.display))?)
+}
+
 /// tmux would start in another directory, and open a window for a missing program, unasked.
 pub(super) fn existing(directory: &Path) -> Result<PathBuf> {
-    directory.canonicalize().ok().filter(|it| it.join(".").is_dir()).ok_or_else(|| {
+    let refuse =
+        |why| SPAWN_FAILED.error(format!("{} {why}, or give another.", directory.display()));
+    match directory.canonicalize().ok().filter(|real| real.join(".").is_dir()) {
+        // It could be neither stored nor printed as it is.
+        Some(real) if real.to_str().is_none() => Err(refuse("is not valid UTF-8. Rename it")),
+        Some(real) => Ok(real),
+        None => Err(refuse("is not a directory. Make it")),
+    }
+}
+
+/// The file that the caller would run by typing the agent's command.
+pub(super) fn installed(agent: &Agent, caller: &Environment) -> Result<PathBuf> {
+    let program = command::program(agent);
+    environment::search(&caller.get("PATH").unwrap_or_default(), program).ok_or_else(|| {
         SPAWN_FAILED
-            .error(format!("{} is not a directory. Make it, or give another.", directory.display()))
+            .error(format!("`{program}` is not on PATH. Install it, or choose another agent."))
     })
 }
 
-/// tmux gives a new pane our `PATH`.
 pub(super) fn require_installed(agent: &Agent) -> Result<()> {
-    let program = command::program(agent);
-    match environment::on_path(program) {
-        Some(_) => Ok(()),
-        None => Err(SPAWN_FAILED
-            .error(format!("`{program}` is not on PATH. Install it, or choose another agent."))),
-    }
+    installed(agent, &Environment::of_caller(&Invocation::default())).map(drop)
 }
 
 impl Member {
@@ -109,6 +141,7 @@ impl Member {
             split: false,
             role: None,
             arguments: Vec::new(),
+            withheld: Vec::new(),
             introduced: true,
             first_prompt: None,
         }
@@ -116,15 +149,24 @@ impl Member {
 
     pub(crate) fn as_remembered(known: &Remembered) -> Result<Member> {
         let (name, agent) = (Name::parse(&known.identity.name)?, agent_type(&known.agent)?);
+        let directory =
+            if known.directory.is_dir() { &known.directory } else { known.working_directory() };
         Ok(Member {
             arguments: known.arguments.clone().unwrap_or_default(),
+            withheld: known.withheld.clone(),
             introduced: known.introduced,
-            ..Member::new(name, agent, known.directory.clone())
+            ..Member::new(name, agent, directory.to_owned())
         })
     }
 
-    /// `others` are started with it.
-    pub(super) fn plan(&self, roster: &Roster, others: &[&Member], mode: Mode) -> Result<Step> {
+    /// `others` are started with it. `is_from_file` is whether a team's file describes them.
+    pub(super) fn plan(
+        &self,
+        roster: &Roster,
+        others: &[&Member],
+        mode: Mode,
+        is_from_file: bool,
+    ) -> Result<Step> {
         let previous =
             roster.store.read_any(|tx| match identity::find(tx, &self.name.display)? {
                 Some(identity) => remembered::find(tx, &identity),
@@ -133,7 +175,7 @@ impl Member {
         let previous = previous.map(Remembered::with_published);
         let pane = roster.named_exactly(&self.name.display);
         match (pane, mode) {
-            (Some(pane), Mode::Restore) if is_occupied(pane, previous.as_ref()) => {
+            (Some(pane), Mode::Restore | Mode::Afresh) if is_occupied(pane, previous.as_ref()) => {
                 return Ok(Step::Running(pane.endpoint.clone()));
             }
             (Some(pane), Mode::Spawn) if !pane.dead => {
@@ -146,7 +188,8 @@ impl Member {
             }
             _ => {}
         }
-        require_installed(self.agent)?;
+        let environment = Environment::of_caller(roster.invocation);
+        let launcher = installed(self.agent, &environment)?;
         let mut directory = existing(&self.directory)?;
         let worktree = self
             .worktree
@@ -156,78 +199,144 @@ impl Member {
         if let Some(worktree) = &worktree {
             directory.clone_from(&worktree.path);
         }
-        let introduction = self.introduction(roster, others)?;
-        let mut notes = Vec::new();
-        let mut resumed = None;
-        if let (Some(known), Mode::Restore) = (&previous, mode) {
-            require_ended(known)?;
-            match self.resume_line(known, &directory, introduction.as_deref()) {
-                Ok(line) => resumed = Some(line),
-                Err(why) => notes.push(format!("It is in a new conversation, since {why}.")),
-            }
-            if known.arguments.is_none() && self.arguments.is_empty() {
-                notes.push(format!(
-                    "It has no arguments, since {} hides those that it was started with.",
-                    self.agent.product
-                ));
-            }
-        }
-        let resumes = resumed.is_some();
-        let line = resumed.unwrap_or_else(|| self.fresh_line(roster, introduction.as_deref()));
-        if line.argv.iter().any(|it| it.len() > MAX_ARGUMENT_BYTES) {
+        let (role, introduction) = self.introduction(roster, others, is_from_file)?.unzip();
+        let mut start = Start {
+            line: CommandLine::default(),
+            launcher,
+            environment,
+            first_directory: directory.clone(),
+            directory,
+            modes: Vec::new(),
+            role,
+            worktree,
+            previous: previous.clone(),
+            resumes: false,
+            vacated: pane.map(|it| it.endpoint.clone()),
+            notes: Vec::new(),
+        };
+        self.choose_line(&mut start, roster, previous.as_ref(), introduction.as_deref(), mode)?;
+        if start.line.argv.iter().any(|word| word.len() > MAX_ARGUMENT_BYTES) {
             return Err(SPAWN_FAILED
                 .error(format!("An argument has over {MAX_ARGUMENT_BYTES} bytes. Shorten it.")));
         }
-        let vacated = pane.map(|it| it.endpoint.clone());
-        Ok(Step::Start(Box::new(Start {
-            line,
-            directory,
-            worktree,
-            previous,
-            resumes,
-            vacated,
-            notes,
-        })))
+        Ok(Step::Start(Box::new(start)))
     }
 
-    fn fresh_line(&self, roster: &Roster, introduction: Option<&str>) -> CommandLine {
-        let mut arguments = self.arguments.clone();
+    fn choose_line(
+        &self,
+        start: &mut Start,
+        roster: &Roster,
+        previous: Option<&Remembered>,
+        text: Option<&str>,
+        mode: Mode,
+    ) -> Result<()> {
+        let (mut arguments, mut resumed, mut wrapping) = (self.arguments.clone(), None, None);
+        match (previous, mode) {
+            (None, _) => {}
+            (Some(known), Mode::Spawn) => start.notes.extend(given_up(known)),
+            (Some(known), Mode::Restore | Mode::Afresh) => {
+                require_ended(known)?;
+                wrapping = restore::wrapping_launcher(known, self.agent)?;
+                start.notes.extend(self.losses(known));
+                match self.conversation_in(known, &start.directory, mode) {
+                    Ok(id) => resumed = Some(id),
+                    Err(why) => {
+                        start.notes.insert(0, format!("It is in a new conversation, since {why}."))
+                    }
+                }
+                if known.agent == self.agent.name {
+                    start.environment.restore(known);
+                    let mut back =
+                        restore::resumption(known, self.agent, &start.directory, &arguments);
+                    (start.directory, arguments, start.modes) =
+                        (back.directory, back.arguments, back.modes);
+                    start.notes.append(&mut back.notes);
+                }
+                if resumed.is_some() {
+                    start.notes.extend(restore::doubt(roster.store, known)?);
+                }
+            }
+        }
+        let file = format!("introductions/{:016x}.md", fingerprint(self.name.canonical.as_bytes()));
+        let introduction = text.map(|text| Introduction {
+            text,
+            file: roster.store.home().path().join(file),
+            directory: &start.directory,
+            environment: &start.environment,
+        });
+        let resumed = resumed
+            .and_then(|id| command::resumed(self.agent, id, &arguments, introduction.as_ref()));
         if let Some(prompt) = &self.first_prompt {
             arguments.extend(agent::Launch::fill(self.agent.launch.first_prompt, prompt));
         }
-        let file = format!("introductions/{:016x}.md", fingerprint(self.name.canonical.as_bytes()));
-        command::fresh(self.agent, &arguments, introduction, &roster.store.home().path().join(file))
+        start.resumes = resumed.is_some();
+        start.line = resumed
+            .unwrap_or_else(|| command::fresh(self.agent, &arguments, introduction.as_ref()));
+        // This caller's PATH may lead to the bare agent.
+        if let Some(launcher) = wrapping.filter(|launcher| *launcher != start.launcher) {
+            start.line.argv.splice(..1, [launcher.to_string_lossy().into_owned()]);
+            start.launcher = launcher;
+        }
+        Ok(())
     }
 
-    /// Or why there is none, as a clause.
-    fn resume_line(
+    /// The id of the conversation to resume, or why there is none, as a clause.
+    fn conversation_in<'a>(
         &self,
-        known: &Remembered,
+        known: &'a Remembered,
         directory: &Path,
-        introduction: Option<&str>,
-    ) -> Result<CommandLine, String> {
-        let Some(id) = &known.conversation else {
+        mode: Mode,
+    ) -> Result<&'a str, String> {
+        let (Some(id), agent) = (&known.conversation, self.agent.name) else {
             return Err("none was ever seen to be its own".into());
         };
-        if known.agent != self.agent.name || known.directory != directory {
-            return Err(format!(
-                "its last one, {id}, was with {} in {}",
-                known.agent,
-                known.directory.display()
-            ));
+        if mode == Mode::Afresh {
+            Err(format!("{agent} has no transcript of {id}"))
+        } else if known.agent != agent || !known.has_been_in(directory) {
+            let directory = known.directory.display();
+            Err(format!("its last one, {id}, was with {} in {directory}", known.agent))
+        } else if command::resumed(self.agent, id, &[], None).is_none() {
+            Err(format!("no way is known to make {agent} resume {id}"))
+        } else {
+            Ok(id)
         }
-        let argv = command::resume_argv(self.agent, id, &self.arguments, introduction)
-            .ok_or_else(|| format!("no way is known to make {} resume {id}", self.agent.name))?;
-        Ok(CommandLine { argv, conversation: Some(id.clone()), ..CommandLine::default() })
     }
 
-    fn introduction(&self, roster: &Roster, others: &[&Member]) -> Result<Option<String>> {
+    /// What it had and does not get back.
+    fn losses(&self, known: &Remembered) -> Option<String> {
+        if known.arguments.is_none() && self.arguments.is_empty() {
+            let product = self.agent.product;
+            Some(format!(
+                "It has no arguments, since {product} hides those that it was started with."
+            ))
+        } else if !self.withheld.is_empty() {
+            let names = self.withheld.join(", ");
+            Some(format!("Its arguments lack their secrets, which are never stored: {names}."))
+        } else {
+            None
+        }
+    }
+
+    /// Its role, which is empty if it has none, and all that it is told.
+    fn introduction(
+        &self,
+        roster: &Roster,
+        others: &[&Member],
+        is_from_file: bool,
+    ) -> Result<Option<(String, String)>> {
         if !self.introduced {
             return Ok(None);
         }
-        let (identities, roles, known) = roster
-            .store
-            .read_any(|tx| Ok((identity::all(tx)?, Kind::Role.all(tx)?, remembered::all(tx)?)))?;
+        let filed = if is_from_file { others } else { &[] };
+        let (identities, roles, known) = roster.store.read_any(|tx| {
+            let mut roles = Kind::Role.all(tx)?;
+            for member in filed.iter().filter(|member| member.role.is_none()) {
+                if let Some(owner) = file_roles::holder(tx, &member.name)? {
+                    roles.retain(|(name, _)| *name != owner.name);
+                }
+            }
+            Ok((identity::all(tx)?, roles, remembered::all(tx)?))
+        })?;
         let stored_role = |name: &str| {
             let canonical = identity::name::canonical(name);
             roles
@@ -256,7 +365,8 @@ impl Member {
             }
         }
         let role = self.role.clone().or_else(|| stored_role(&self.name.display));
-        Ok(Some(introduction::compose(&self.name.display, role.as_deref(), &mates)))
+        let text = introduction::compose(&self.name.display, role.as_deref(), &mates);
+        Ok(Some((role.unwrap_or_default(), text)))
     }
 }
 
@@ -287,16 +397,14 @@ fn require_ended(known: &Remembered) -> Result<()> {
     Ok(())
 }
 
-/// The transcript of the conversation that is remembered. Most agents write none until something
-/// is said.
-pub(super) fn transcript_of(known: &Remembered) -> Option<Transcript> {
-    let (id, running) = (known.conversation.clone()?, known.running()?);
-    if let Some(path) = known.transcript.clone().filter(|it| it.exists()) {
-        return Some(Transcript { agent: running.agent, id, path });
-    }
-    // Without a process, the agent's directory is where our own environment puts it.
-    let ended = agent::Running { pid: 0, ..running };
-    Search::of(&ended, &known.directory)?.by_id(&id)
+/// Names the conversation that a new one takes the place of.
+fn given_up(known: &Remembered) -> Option<String> {
+    let id = known.conversation.as_ref()?;
+    let way_back = restore::own_command(known).map(|argv| {
+        let directory = shell_word(&known.working_directory().to_string_lossy());
+        format!(" To return to that: cd {directory} && {}", shell_line(&argv))
+    });
+    Some(format!("Its new conversation takes the place of {id}.{}", way_back.unwrap_or_default()))
 }
 
 impl Start {
@@ -305,6 +413,12 @@ impl Start {
         if !self.resumes || !agent.launch.resumes_late {
             return None;
         }
-        transcript_of(self.previous.as_ref()?)?.messages().next()
+        restore::transcript_of(self.previous.as_ref()?)?.messages().next()
+    }
+
+    /// Its role, if the conversation that it resumes was told another.
+    pub(crate) fn new_role(&self) -> Option<&str> {
+        let told = self.previous.as_ref().filter(|_| self.resumes)?.role.as_deref();
+        self.role.as_deref().filter(|role| *role != told.unwrap_or_default())
     }
 }

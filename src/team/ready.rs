@@ -14,7 +14,7 @@ use crate::sys::clock::Deadline;
 use crate::sys::poll;
 use crate::text::shell_word;
 
-const QUICKEST_LOOK: Duration = Duration::from_millis(15);
+const QUICKEST_LOOK: Duration = Duration::from_millis(8);
 const SLOWEST_LOOK: Duration = Duration::from_millis(40);
 /// A composer that lasts this long is no half-drawn screen.
 const READY_HOLD: Duration = Duration::from_millis(25);
@@ -39,6 +39,8 @@ pub(crate) struct Starting<'a> {
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
     latest: Option<(PaneStatus, Instant)>,
+    /// When it will be ready, if it stays as it is.
+    due: Deadline,
     pub(crate) ending: Option<Ending>,
 }
 
@@ -63,6 +65,7 @@ impl<'a> Starting<'a> {
             expects_turn: has_prompt,
             expects_text: None,
             latest: None,
+            due: Deadline::Never,
             ending: None,
         }
     }
@@ -89,14 +92,16 @@ impl<'a> Starting<'a> {
             (None, true) => PROMPT_HOLD,
             (None, false) => READY_HOLD,
         };
+        self.due = Deadline::Never;
         match status.activity {
             Activity::Dead => Some(Ending::Died(death(self.name, self.pane))),
             Activity::Working if is_agent => {
                 self.expects_turn = false;
                 None
             }
-            Activity::Idle | Activity::Draft if is_agent && since.elapsed() >= hold => {
-                Some(Ending::Ready)
+            Activity::Idle | Activity::Draft if is_agent => {
+                self.due = Deadline::after(hold.saturating_sub(since.elapsed()));
+                self.due.has_passed().then_some(Ending::Ready)
             }
             Activity::Dialog if since.elapsed() >= DIALOG_HOLD => {
                 Some(Ending::Stuck(at_dialog(self.name, self.pane, status)))
@@ -133,8 +138,11 @@ pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
             all.iter_mut().filter(|it| it.ending.is_none()).collect();
         let panes: Vec<&Endpoint> = open.iter().map(|it| it.pane).collect();
         let Some(server) = panes.first().map(|pane| mux::of(pane)) else { return Ok(()) };
-        let pause = (start.elapsed() / 8).clamp(QUICKEST_LOOK, SLOWEST_LOOK);
-        let is_interrupted = !poll::sleep(Deadline::after(pause).min(deadline));
+        // A look costs a share of the processor for each pane, which the agents need to start.
+        let share = u32::try_from(panes.len()).unwrap_or(u32::MAX);
+        let usual = (start.elapsed() / 40).saturating_mul(share).clamp(QUICKEST_LOOK, SLOWEST_LOOK);
+        let due = open.iter().map(|agent| agent.due).fold(Deadline::after(usual), Deadline::min);
+        let is_interrupted = !poll::sleep(due.min(deadline));
         let is_over = is_interrupted || deadline.has_passed();
         let captures = match server.capture_all(&panes, Extent::Styled) {
             Ok(captures) => captures,

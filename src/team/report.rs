@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::plan::{Member, Start, Step};
-use crate::agent::Agent;
+use crate::agent::{Agent, secrets};
 use crate::error::{Error, Result};
 use crate::mux::Endpoint;
 
@@ -27,6 +27,7 @@ pub(crate) struct Report {
     pub(crate) directory: PathBuf,
     /// The command that makes its worktree, if that takes one.
     pub(crate) worktree_command: Option<Vec<String>>,
+    /// Without its secrets.
     pub(crate) command: Option<Vec<String>>,
     pub(crate) conversation: Option<String>,
     /// How a person comes to it, where the caller is not in tmux.
@@ -59,9 +60,16 @@ impl Report {
                 report.action = if start.resumes { Action::Resumed } else { Action::Started };
                 report.directory.clone_from(&start.directory);
                 report.worktree_command = start.worktree.as_ref().and_then(|it| it.command.clone());
-                report.command = Some(start.line.argv.clone());
+                let scrubbed = secrets::scrub(&start.line.argv);
+                report.command = Some(scrubbed.arguments);
                 report.conversation.clone_from(&start.line.conversation);
                 report.notes.clone_from(&start.notes);
+                if !scrubbed.withheld.is_empty() {
+                    report.notes.push(format!(
+                        "It gets these secrets, which are neither shown nor stored: {}.",
+                        scrubbed.withheld.join(", ")
+                    ));
+                }
                 report.start = Some(start);
             }
             Err(error) => report.fail(error),

@@ -1,17 +1,20 @@
 //! Ending named agents. An agent is sent SIGTERM, which each takes as a request to save and exit:
-//! no key is pressed, so none can answer a dialog or reach the shell behind it.
+//! no key is pressed, so none can answer a dialog or reach the shell behind it. A conversation that
+//! runs in the agent's daemon is ended there too.
 
 use std::time::Duration;
 
-use super::gate;
+use super::{command, gate};
+use crate::agent::daemon::{self, Hosted};
 use crate::error::{Code, Error, Result};
-use crate::mux::{self, Endpoint, Extent, Pane};
-use crate::peer::identity::remembered::{self, Remembered};
+use crate::exchange::{self, rebind};
+use crate::mux::{self, Detail, Endpoint, Extent, Pane};
+use crate::peer::identity::remembered::{self, Remembered, Stop};
 use crate::peer::identity::{Identity, binding};
 use crate::peer::status::{Activity, PaneStatus};
-use crate::peer::{Present, Roster, remember};
-use crate::send::outcome::{AGENT_BUSY, AGENT_DRAFT};
-use crate::store::{STORAGE_ERROR, Tx};
+use crate::peer::{Invocation, Present, Roster, remember, watch};
+use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT};
+use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::Deadline;
 use crate::sys::process_table::{self, Instance, Liveness};
 use crate::sys::{poll, signals};
@@ -20,6 +23,8 @@ const STOP_FAILED: Code = Code::failure("STOP_FAILED");
 
 /// How long an agent gets to save and exit.
 const GRACE: Duration = Duration::from_secs(10);
+/// An agent replies in the middle of its turn, and then takes a moment to finish.
+const FINISH_WAIT: Duration = Duration::from_secs(3);
 const KILL_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Stopped {
@@ -30,24 +35,44 @@ pub(crate) struct Stopped {
     pub(crate) error: Option<Error>,
 }
 
+pub(crate) struct Outcome {
+    pub(crate) stopped: Vec<Stopped>,
+    /// Those that had no pane, and whose turn went on in a daemon.
+    pub(crate) interrupted: Vec<String>,
+}
+
 struct Target<'a> {
     identity: &'a Identity,
     pane: &'a Pane,
     process: Option<Instance>,
     opened: bool,
+    hosted: Option<Hosted>,
+    /// What is to be remembered of it.
+    known: Option<Remembered>,
 }
 
-/// Ends them all at once, or none if one of them is refused.
-pub(crate) fn stop(roster: &Roster, agents: &[Present], force: bool) -> Result<Vec<Stopped>> {
+/// Ends all the chosen agents at once, or none if one of them is refused.
+pub(crate) fn stop(
+    store: &Store,
+    invocation: &Invocation,
+    is_chosen: &dyn Fn(&Identity) -> bool,
+    force: bool,
+) -> Result<Outcome> {
     // Our own pane may be among them, and its hangup must not end us halfway.
     signals::catch();
-    let _starts_wait = gate::lock(roster.store)?;
-    let mut targets = Vec::new();
-    for agent in agents {
-        remember::refresh(roster.store, &roster.snapshot, agent.pane, agent.identity);
-    }
-    for agent in agents {
-        targets.push(inspect(roster, agent, force)?);
+    // The panes are listed after the lock, so that those of a start that held it are among them.
+    let _starts_wait = gate::lock(store)?;
+    let roster = &Roster::of(store, invocation, Detail::Basic)?;
+    let mut agents = roster.present();
+    agents.retain(|agent| is_chosen(agent.identity));
+    let finish_by = Deadline::after(FINISH_WAIT);
+    let targets = agents.iter().map(|agent| inspect(roster, agent, force, finish_by));
+    let targets: Vec<Target> = targets.collect::<Result<_>>()?;
+    let strays = strays(roster, is_chosen, force)?;
+    if !targets.is_empty() {
+        store.write(|tx| {
+            targets.iter().flat_map(|it| &it.known).try_for_each(|known| known.save(tx))
+        })?;
     }
     let processes: Vec<Instance> = targets.iter().filter_map(|it| it.process).collect();
     processes.iter().for_each(|process| process.terminate());
@@ -60,11 +85,69 @@ pub(crate) fn stop(roster: &Roster, agents: &[Present], force: bool) -> Result<V
         have_ended(&processes, KILL_WAIT);
     }
     have_ended(&launchers, KILL_WAIT);
-    Ok(targets.iter().map(|target| release(roster, target)).collect())
+    let stopped = targets.iter().map(|target| release(roster, target)).collect();
+    let mut interrupted = Vec::new();
+    for (name, hosted) in strays {
+        hosted.end().map_err(|error| still_hosted(&name, error))?;
+        interrupted.push(name);
+    }
+    Ok(Outcome { stopped, interrupted })
 }
 
-/// Forgets how to resume an agent. One that runs elsewhere would then be started a second time.
-pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
+/// The chosen agents that have lost their panes, and whose turns go on.
+fn strays(
+    roster: &Roster,
+    is_chosen: &dyn Fn(&Identity) -> bool,
+    force: bool,
+) -> Result<Vec<(String, Hosted)>> {
+    let mut strays = Vec::new();
+    for known in remembered::resumable(roster.store)? {
+        let name = &known.identity.name;
+        if is_chosen(&known.identity)
+            && roster.named_exactly(name).is_none()
+            && let Some(hosted) = hosted(&known)?.filter(|hosted| hosted.is_working)
+        {
+            if !force {
+                return Err(refusal(AGENT_BUSY, &format!("'{name}'"), "is working in its daemon"));
+            }
+            strays.push((name.clone(), hosted));
+        }
+    }
+    Ok(strays)
+}
+
+fn hosted(known: &Remembered) -> Result<Option<Hosted>> {
+    match (known.spec(), known.agent_directory(), &known.conversation) {
+        (Some(agent), Some(directory), Some(id)) => daemon::find(agent, &directory, id)
+            .map_err(|error| still_hosted(&known.identity.name, error)),
+        _ => Ok(None),
+    }
+}
+
+fn still_hosted(name: &str, error: std::io::Error) -> Error {
+    STOP_FAILED.error(format!(
+        "'{name}' may still be working in its agent's daemon: {error}. Try again, or end that daemon."
+    ))
+}
+
+fn refusal(code: Code, label: &str, state: &str) -> Error {
+    code.error(format!("{label} {state}, so nothing was stopped. Wait for it, or give --force."))
+}
+
+/// Forgets how to resume these agents, and ends all that they owed.
+pub(crate) fn forget(store: &Store, named: &[Identity]) -> Result<()> {
+    exchange::write(store, |writer| {
+        for identity in named {
+            require_ended(writer.tx, identity)?;
+            remembered::forget(writer.tx, identity)?;
+            rebind::forget(writer, identity)?;
+        }
+        Ok(())
+    })
+}
+
+/// One that runs elsewhere and is forgotten would be started a second time.
+fn require_ended(tx: &Tx, identity: &Identity) -> Result<()> {
     if let Some(known) = remembered::find(tx, identity)?.filter(Remembered::is_running) {
         return Err(STOP_FAILED.error(format!(
             "'{}' still runs on the tmux server at {}, so it was not forgotten. Stop it there.",
@@ -72,18 +155,27 @@ pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
             known.pane.socket()
         )));
     }
-    remembered::forget(tx, identity)
+    Ok(())
 }
 
-fn inspect<'a>(roster: &Roster, agent: &Present<'a>, force: bool) -> Result<Target<'a>> {
+fn inspect<'a>(
+    roster: &Roster,
+    agent: &Present<'a>,
+    force: bool,
+    finish_by: Deadline,
+) -> Result<Target<'a>> {
     let Present { identity, pane } = *agent;
-    let endpoint = &pane.endpoint;
-    let known =
-        roster.store.read(|tx| remembered::find(tx, identity))?.filter(|it| it.pane == *endpoint);
+    let (store, endpoint) = (roster.store, &pane.endpoint);
     let capture = mux::of(endpoint).capture(endpoint, Extent::Styled)?;
-    let status = PaneStatus::at(roster.store.home(), endpoint, capture);
+    let mut status = PaneStatus::at(store.home(), endpoint, capture);
+    if status.activity == Activity::Working && status.agent.is_some() && !force {
+        status = watch::after_finishing(store, endpoint, finish_by.remaining())?.unwrap_or(status);
+    }
+    let is_told = remember::refresh(store, &roster.snapshot, pane, identity);
+    let mut known =
+        store.read(|tx| remembered::find(tx, identity))?.filter(|it| it.pane == *endpoint);
     let opened = known.as_ref().is_some_and(|it| it.opened);
-    let running = known.filter(Remembered::is_running).and_then(|it| it.process);
+    let running = known.as_ref().filter(|known| known.is_running()).and_then(|it| it.process);
     let process = status.process.map(|it| it.instance()).or(running);
     let label = roster.label(pane);
     let is_out_of_sight = status.agent.is_some() || status.activity == Activity::Unknown;
@@ -92,21 +184,44 @@ fn inspect<'a>(roster: &Roster, agent: &Present<'a>, force: bool) -> Result<Targ
             "The process of {label} cannot be seen from here, so nothing was stopped. End it in its pane."
         )));
     }
-    let refusal = if force || process.is_none() {
-        None
-    } else if status.activity == Activity::Working {
-        Some((AGENT_BUSY, "is working"))
-    } else if status.activity == Activity::Draft || status.has_draft() {
-        Some((AGENT_DRAFT, "has a draft in its composer"))
-    } else {
-        None
-    };
-    match refusal {
-        Some((code, state)) => Err(code.error(format!(
-            "{label} {state}, so nothing was stopped. Wait for it, or give --force."
-        ))),
-        None => Ok(Target { identity, pane, process, opened }),
+    let hosted = known.as_ref().map(hosted).transpose()?.flatten();
+    let is_hosted_work = hosted.as_ref().is_some_and(|hosted| hosted.is_working);
+    let is_in_turn = matches!(status.activity, Activity::Working | Activity::Dialog);
+    if !force && (process.is_some() || is_hosted_work) {
+        if status.activity == Activity::Dialog {
+            return Err(refusal(AGENT_AT_DIALOG, &label, "is at a dialog"));
+        } else if is_in_turn || is_hosted_work {
+            return Err(refusal(AGENT_BUSY, &label, "is working"));
+        } else if status.activity == Activity::Draft || status.has_draft() {
+            return Err(refusal(AGENT_DRAFT, &label, "has a draft in its composer"));
+        }
     }
+    if let Some(running) = status.process.filter(|_| is_in_turn && !is_told && !is_hosted_work)
+        && !running
+            .arguments()
+            .is_some_and(|words| command::stays_out_of_daemon(running.agent, &words))
+        && let Some(directory) = running.directory()
+        && daemon::runs_any_turn(running.agent, &directory).unwrap_or(true)
+    {
+        return Err(STOP_FAILED.error(format!(
+            "Which of its daemon's turns is that of {label} cannot be told, so nothing was stopped. \
+             Press Esc in its pane, and try again."
+        )));
+    }
+    if let Some(known) = &mut known {
+        // Of one that had ended before, the last conversation may have gone unseen.
+        if process.is_some() || pane.dead {
+            let is_known = is_told || status.process.is_none();
+            known.stopped = Some(if is_known {
+                Stop::InKnownConversation
+            } else {
+                Stop::InUnknownConversation
+            });
+        }
+        let modes = status.agent.map(|agent| remember::modes_shown(agent, endpoint));
+        known.modes = modes.filter(|modes| !modes.is_empty()).unwrap_or(known.modes.clone());
+    }
+    Ok(Target { identity, pane, process, opened, hosted, known })
 }
 
 fn have_ended(processes: &[Instance], patience: Duration) -> bool {
@@ -128,7 +243,10 @@ fn release(roster: &Roster, target: &Target) -> Stopped {
             "'{name}' was asked to end, and still runs in pane {}. --force kills it.",
             pane.pane()
         ))),
-        _ => free_pane(roster, target),
+        _ => match target.hosted.as_ref().map(Hosted::end) {
+            Some(Err(error)) => Err(still_hosted(&name, error)),
+            _ => free_pane(roster, target),
+        },
     };
     Stopped { name, pane, closed: target.opened && result.is_ok(), error: result.err() }
 }

@@ -12,6 +12,7 @@ mod records;
 mod request;
 mod search;
 mod tasks;
+mod settings;
 mod turns;
 mod version;
 

@@ -1,22 +1,31 @@
 //! What is remembered of a named agent, so that it can be started again: its type, arguments,
-//! directory and conversation. Nothing here writes unless one of those has changed.
+//! directory, account and conversation, and never a secret. Nothing here writes unless one of those has changed.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Row, ToSql, params};
 
 use super::Identity;
 use super::binding::{self, Binding};
-use crate::agent::{self, Agent, Foreground, Running};
+use crate::agent::{self, Agent, Foreground, Running, secrets};
 use crate::error::Result;
-use crate::json::Json;
+use crate::json::{Json, Object};
 use crate::mux::Endpoint;
 use crate::store::{Store, Tx};
-use crate::sys::process_table::{Instance, Liveness, Start};
+use crate::sys::process_table::{Environment, Instance, Liveness, Start};
 use crate::sys::random;
 
 /// How many named panes one command looks into, in the time that tmux takes to start.
 const MAX_LOOKS: usize = 8;
+
+crate::word_enum! {
+    /// What was known of an agent when we ended it.
+    pub(crate) enum Stop {
+        InKnownConversation = "known",
+        InUnknownConversation = "unknown",
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Remembered {
@@ -25,7 +34,24 @@ pub(crate) struct Remembered {
     pub(crate) agent: String,
     /// Without a first prompt or a choice of conversation. `None` where the process hid them.
     pub(crate) arguments: Option<Vec<String>>,
+    /// The names of the secrets that were taken out of them.
+    pub(crate) withheld: Vec<String>,
+    /// The store still holds those secrets, as 0.2.0 wrote them.
+    is_exposed: bool,
+    /// Where it was started.
     pub(crate) directory: PathBuf,
+    pub(crate) moved_to: Option<PathBuf>,
+    /// Those that choose its account or its sandbox. `None` where they could not be read.
+    pub(crate) variables: Option<Vec<(String, String)>>,
+    /// The program or sandbox that it ran inside.
+    pub(crate) wrapper: Option<String>,
+    /// The file that we ran to start it.
+    pub(crate) launcher: Option<PathBuf>,
+    /// The permission modes that it was last seen in.
+    pub(crate) modes: Vec<String>,
+    /// The role that its conversation was last told, empty for none, if that is known.
+    pub(crate) role: Option<String>,
+    pub(crate) stopped: Option<Stop>,
     pub(crate) conversation: Option<String>,
     pub(crate) transcript: Option<PathBuf>,
     /// Where it ran last.
@@ -40,7 +66,8 @@ pub(crate) struct Remembered {
 fn select(tx: &Tx, clause: &str, values: &[&dyn ToSql]) -> Result<Vec<Remembered>> {
     let sql = format!(
         "SELECT key, id, name, canonical_name, type, arguments, directory, conversation, transcript,
-         pane, pid, started, opened, introduced FROM agents CROSS JOIN identities ON key = identity {clause}"
+         pane, pid, started, opened, introduced, variables, wrapper, launcher, moved_to, mode, role,
+         withheld, stopped FROM agents CROSS JOIN identities ON key = identity {clause}"
     );
     tx.all(&sql, values, &Remembered::from_row)
 }
@@ -69,34 +96,120 @@ pub(crate) fn resumable(store: &Store) -> Result<Vec<Remembered>> {
     Ok(ended.into_iter().map(Remembered::with_published).collect())
 }
 
-impl Remembered {
-    fn from_row(row: &Row) -> rusqlite::Result<Remembered> {
-        let words = |text: String| {
-            let list = Json::parse(&text).ok()?;
-            list.as_array()?.iter().map(|it| it.as_str().map(String::from)).collect()
+/// Rewrites the arguments that 0.2.0 stored with their secrets, and erases the old bytes. A command
+/// that cannot write leaves that to a later one.
+pub(crate) fn erase_secrets(store: &Store, known: &[Remembered]) {
+    if known.iter().any(|agent| agent.is_exposed) && store.is_writable() {
+        let rewrite = |tx: &Tx| {
+            all(tx)?.iter().filter(|agent| agent.is_exposed).try_for_each(|agent| agent.save(tx))
         };
-        Ok(Remembered {
+        let _ = store.write(rewrite).and_then(|()| store.erase_deleted());
+    }
+}
+
+/// The variables to remember of an agent, whose environment `variable` reads.
+pub(crate) fn lasting_variables(
+    agent: &Agent,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Vec<(String, String)> {
+    let accounts = agent.directory_variables.iter().map(|(name, _)| *name);
+    let has_own_home = variable("HOME") != std::env::var_os("HOME");
+    let names = accounts
+        .chain(agent.launch.options.variables.split_ascii_whitespace())
+        .chain(has_own_home.then_some("HOME"));
+    let with_value = |name: &str| Some((name.to_owned(), variable(name)?.into_string().ok()?));
+    names.filter_map(with_value).collect()
+}
+
+impl Remembered {
+    /// An agent that was started by hand, of which no more is known yet.
+    pub(crate) fn new(
+        identity: &Identity,
+        agent: &Agent,
+        arguments: Option<&[String]>,
+        directory: PathBuf,
+        pane: &Endpoint,
+    ) -> Remembered {
+        let scrubbed = arguments.map(|all| secrets::scrub(&agent.launch.sort(all).lasting));
+        let (arguments, withheld) = scrubbed.map(|it| (it.arguments, it.withheld)).unzip();
+        Remembered {
+            identity: identity.clone(),
+            agent: agent.name.to_owned(),
+            arguments,
+            withheld: withheld.unwrap_or_default(),
+            is_exposed: false,
+            directory,
+            moved_to: None,
+            variables: None,
+            wrapper: None,
+            launcher: None,
+            modes: Vec::new(),
+            role: None,
+            stopped: None,
+            conversation: None,
+            transcript: None,
+            pane: pane.clone(),
+            process: None,
+            opened: false,
+            introduced: false,
+        }
+    }
+
+    fn from_row(row: &Row) -> rusqlite::Result<Remembered> {
+        let text = |column| row.get::<_, Option<String>>(column);
+        let words = |text: String| -> Option<Vec<String>> {
+            let list = Json::parse(&text).ok()?;
+            list.as_array()?.iter().map(|word| word.as_str().map(String::from)).collect()
+        };
+        let pairs = |text: String| {
+            let pair = |(name, value): (&str, &Json)| Some((name.into(), value.as_str()?.into()));
+            Json::parse(&text).ok()?.as_object()?.iter().map(pair).collect()
+        };
+        let mut known = Remembered {
             identity: Identity::from_row(row)?,
             agent: row.get(4)?,
-            arguments: row.get::<_, Option<String>>(5)?.and_then(words),
+            arguments: text(5)?.and_then(words),
             directory: row.get::<_, String>(6)?.into(),
             conversation: row.get(7)?,
-            transcript: row.get::<_, Option<String>>(8)?.map(PathBuf::from),
+            transcript: text(8)?.map(PathBuf::from),
             pane: row.get(9)?,
             process: crate::peer::liveness::agent_from_row(row, 10)?,
             opened: row.get(12)?,
             introduced: row.get(13)?,
-        })
+            variables: text(14)?.and_then(pairs),
+            wrapper: text(15)?,
+            launcher: text(16)?.map(PathBuf::from),
+            moved_to: text(17)?.map(PathBuf::from),
+            modes: text(18)?.unwrap_or_default().split_whitespace().map(String::from).collect(),
+            role: text(19)?,
+            withheld: Vec::new(),
+            is_exposed: false,
+            stopped: row.get(21)?,
+        };
+        match (text(20)?.and_then(words), &mut known.arguments) {
+            (Some(withheld), _) => known.withheld = withheld,
+            (None, Some(arguments)) => {
+                let scrubbed = secrets::scrub(arguments);
+                known.is_exposed = !scrubbed.withheld.is_empty();
+                (*arguments, known.withheld) = (scrubbed.arguments, scrubbed.withheld);
+            }
+            (None, None) => {}
+        }
+        Ok(known)
     }
 
     pub(crate) fn save(&self, tx: &Tx) -> Result<()> {
         // A pane that has changed its name holds one agent, not two.
         let sql = "DELETE FROM agents WHERE pane = ? AND pid = ?";
         tx.run(sql, params![self.pane, self.process.map(|it| it.pid)])?;
+        let as_object = |pairs: &Vec<(String, String)>| {
+            let add = |all: Object, (name, value): (String, String)| all.with(name, value);
+            Json::from(pairs.iter().cloned().fold(Object::new(), add)).compact()
+        };
         let values = params![
             self.identity.key,
             self.agent,
-            self.arguments.clone().map(|it| Json::from(it).compact()),
+            self.arguments.clone().map(|words| Json::from(words).compact()),
             self.directory.to_string_lossy(),
             self.conversation,
             self.transcript.as_deref().map(Path::to_string_lossy),
@@ -105,10 +218,36 @@ impl Remembered {
             self.process.map(|it| it.start),
             self.opened,
             self.introduced,
+            self.variables.as_ref().map(as_object),
+            self.wrapper,
+            self.launcher.as_deref().map(Path::to_string_lossy),
+            self.moved_to.as_deref().map(Path::to_string_lossy),
+            self.modes.join(" "),
+            self.role,
+            Json::from(self.withheld.clone()).compact(),
+            self.stopped,
         ];
         let sql = "REPLACE INTO agents (identity, type, arguments, directory, conversation,
-            transcript, pane, pid, started, opened, introduced) VALUES (?,?,?,?,?,?,?,?,?,?,?)";
+            transcript, pane, pid, started, opened, introduced, variables, wrapper, launcher,
+            moved_to, mode, role, withheld, stopped) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
         tx.run(sql, values).map(drop)
+    }
+
+    pub(crate) fn working_directory(&self) -> &Path {
+        self.moved_to.as_ref().unwrap_or(&self.directory)
+    }
+
+    pub(crate) fn has_been_in(&self, directory: &Path) -> bool {
+        self.directory == directory || self.working_directory() == directory
+    }
+
+    /// Where its account keeps its settings and conversations.
+    pub(crate) fn agent_directory(&self) -> Option<PathBuf> {
+        self.spec()?.directory_in(|name| {
+            let own = self.variables.iter().flatten().find(|(own, _)| own == name);
+            let is_ours = name == "HOME" || self.variables.is_none();
+            own.map(|(_, value)| value.into()).or(std::env::var_os(name).filter(|_| is_ours))
+        })
     }
 
     /// `None` if its type is no longer known.
@@ -153,6 +292,8 @@ impl Remembered {
     fn is_like(&self, other: &Remembered) -> bool {
         (&self.pane, self.process, &self.conversation, &self.transcript)
             == (&other.pane, other.process, &other.conversation, &other.transcript)
+            && (&self.moved_to, &self.wrapper, &self.variables)
+                == (&other.moved_to, &other.wrapper, &other.variables)
     }
 }
 
@@ -167,6 +308,9 @@ pub(crate) struct Sighting {
     running: Running,
     /// Its conversation's id and transcript, where those are known.
     conversation: Option<(String, Option<PathBuf>)>,
+    /// Its wrapper is looked for even if its process is known. A launcher keeps its pid when it
+    /// enters a sandbox and becomes the agent.
+    is_thorough: bool,
 }
 
 impl Sighting {
@@ -181,7 +325,17 @@ impl Sighting {
 
     fn of(identity: &Identity, pane: &Endpoint, running: Running) -> Sighting {
         let conversation = published_id(running).map(|id| (id, None));
-        Sighting { identity: identity.clone(), pane: pane.clone(), running, conversation }
+        Sighting {
+            identity: identity.clone(),
+            pane: pane.clone(),
+            running,
+            conversation,
+            is_thorough: false,
+        }
+    }
+
+    pub(crate) fn thorough(self) -> Sighting {
+        Sighting { is_thorough: true, ..self }
     }
 
     /// Stores it if it is news. A command that cannot write leaves that to a later one.
@@ -202,25 +356,28 @@ impl Sighting {
 
     /// What to remember, unless it is what is known.
     fn news(&self, known: Option<&Remembered>) -> Option<Remembered> {
+        let (running, cwd) = (self.running, self.running.cwd());
         let mut now = match known {
-            Some(known) if known.is_of(&self.pane, self.running) => known.clone(),
-            _ => Remembered {
-                identity: self.identity.clone(),
-                agent: self.running.agent.name.to_owned(),
-                arguments: self
-                    .running
-                    .arguments()
-                    .map(|it| self.running.agent.launch.sort(&it).lasting),
-                directory: self.running.cwd()?,
-                conversation: None,
-                transcript: None,
-                pane: self.pane.clone(),
-                process: None,
-                opened: false,
-                introduced: false,
-            },
+            Some(known) if known.is_of(&self.pane, running) => known.clone(),
+            _ => {
+                let arguments = running.arguments();
+                let (identity, pane) = (&self.identity, &self.pane);
+                Remembered::new(identity, running.agent, arguments.as_deref(), cwd.clone()?, pane)
+            }
         };
-        now.process = Some(self.running.instance());
+        if self.is_thorough || now.process != Some(running.instance()) || now.variables.is_none() {
+            now.wrapper = now.wrapper.or_else(|| running.wrapper(self.pane.server_pid()));
+            if now.variables.is_none()
+                && let Some(environment) = Environment::of(running.pid)
+            {
+                now.variables =
+                    Some(lasting_variables(running.agent, |name| environment.get(name)));
+            }
+        }
+        now.process = Some(running.instance());
+        if let Some(cwd) = cwd.filter(|cwd| cwd.is_dir()) {
+            now.moved_to = Some(cwd).filter(|cwd| *cwd != now.directory);
+        }
         if let Some((id, transcript)) = &self.conversation {
             now.enter(id, transcript.as_deref());
         }
@@ -258,6 +415,7 @@ pub(crate) fn note_conversation(
     let bindings = store.read_any(binding::all).unwrap_or_default();
     if let Some(Binding { identity, .. }) = bindings.into_iter().find(|it| it.endpoint == *pane) {
         let conversation = Some((id.to_owned(), transcript.map(Path::to_owned)));
-        Sighting { identity, pane: pane.clone(), running, conversation }.note(store);
+        Sighting { identity, pane: pane.clone(), running, conversation, is_thorough: false }
+            .note(store);
     }
 }

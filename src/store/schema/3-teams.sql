@@ -1,6 +1,12 @@
 -- What else it takes to bring an agent back as it was.
-ALTER TABLE agents ADD variables TEXT;  -- a JSON object: those that choose its account's directory
+ALTER TABLE agents ADD variables TEXT;  -- a JSON object: those that choose its account or sandbox
 ALTER TABLE agents ADD wrapper TEXT;    -- the program or sandbox that it ran inside
-ALTER TABLE agents ADD mode TEXT;       -- its permission mode when it was stopped
-ALTER TABLE agents ADD role TEXT;       -- the role that its conversation was last told, '' for none
-ALTER TABLE agents ADD withheld TEXT;   -- a JSON array: where secrets were left out of `arguments`; null until they have been looked for
+ALTER TABLE agents ADD launcher TEXT;   -- the file that we ran to start it
+ALTER TABLE agents ADD moved_to TEXT;   -- where it works now, if it has left `directory`
+ALTER TABLE agents ADD mode TEXT;       -- the permission modes that it was last seen in, as words
+ALTER TABLE agents ADD role TEXT;       -- the role that its conversation was last told; '' for none
+ALTER TABLE agents ADD withheld TEXT;   -- a JSON array: the secrets that `arguments` lacks, by name
+ALTER TABLE agents ADD stopped TEXT;    -- we ended it: 'known' or 'unknown', as its conversation was
+
+-- The roles that came from a team's file, which go when the file drops them.
+CREATE TABLE file_roles (identity INTEGER PRIMARY KEY, content TEXT NOT NULL);

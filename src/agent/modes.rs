@@ -1,0 +1,311 @@
+//! The permission modes that a person can put a running agent in, and the arguments that bring it
+//! back in one.
+
+use super::Agent;
+use super::options::has;
+use super::transcript::Transcript;
+use crate::json::Json;
+use crate::json::prune::Wanted;
+
+/// How far above the bottom of the screen a mode is shown, in rows that are not blank.
+const FOOTER_ROWS: usize = 8;
+
+/// Modes of which the agent is in one at a time.
+pub(super) struct Scale {
+    /// The strictest comes first.
+    modes: &'static [Mode],
+    /// The options that choose among them, with spaces between.
+    options: &'static str,
+    /// Gives the name of the mode that a record of its transcript sets.
+    record: Option<(Wanted, ReadMode)>,
+}
+
+type ReadMode = fn(&Json) -> Option<String>;
+
+struct Mode {
+    name: &'static str,
+    /// What its footer says in this mode. Empty if it says nothing.
+    shown: &'static str,
+    /// The ways to start in it, each an option with any value after a space.
+    given_by: &'static [&'static str],
+    /// Whether the first of those is given on resuming. If not, the options are only left out.
+    is_set: bool,
+}
+
+const fn set(name: &'static str, shown: &'static str, given_by: &'static [&'static str]) -> Mode {
+    Mode { name, shown, given_by, is_set: true }
+}
+
+const fn left(name: &'static str, shown: &'static str, given_by: &'static [&'static str]) -> Mode {
+    Mode { name, shown, given_by, is_set: false }
+}
+
+fn text_at(record: &Json, path: &[&str]) -> Option<String> {
+    record.at(path)?.as_str().map(String::from)
+}
+
+pub(super) const CLAUDE: &[Scale] = &[Scale {
+    modes: &[
+        set("plan", "plan mode on", &["--permission-mode plan"]),
+        set("dontAsk", "don't ask on", &["--permission-mode dontAsk"]),
+        set(
+            "default",
+            "manual mode on",
+            &["--permission-mode default", "--permission-mode manual"],
+        ),
+        set("acceptEdits", "accept edits on", &["--permission-mode acceptEdits"]),
+        set("auto", "auto mode on", &["--permission-mode auto"]),
+        left(
+            "bypassPermissions",
+            "bypass permissions on",
+            &["--permission-mode bypassPermissions", "--dangerously-skip-permissions"],
+        ),
+    ],
+    options: "--permission-mode --dangerously-skip-permissions",
+    record: Some((&["permissionMode"], |record| text_at(record, &["permissionMode"]))),
+}];
+
+/// Codex restores a thread's permissions and its plan mode, unless an option overrides them.
+pub(super) const CODEX: &[Scale] = &[Scale {
+    modes: &[
+        left("read-only", "", &["-s read-only", "--sandbox read-only"]),
+        left(
+            "workspace-write",
+            "",
+            &["-s workspace-write", "--sandbox workspace-write", "--full-auto"],
+        ),
+        left("approve-for-me", "", &["--approve-for-me"]),
+        left(
+            "full-access",
+            "",
+            &[
+                "-s danger-full-access",
+                "--sandbox danger-full-access",
+                "-c sandbox_mode=danger-full-access",
+                "--config sandbox_mode=danger-full-access",
+                "--yolo",
+                "--dangerously-bypass-approvals-and-sandbox",
+            ],
+        ),
+    ],
+    options: "-s --sandbox -a --ask-for-approval",
+    record: Some((
+        &[
+            "payload.thread_settings.approvals_reviewer",
+            "payload.thread_settings.permission_profile.type",
+            "payload.thread_settings.permission_profile.file_system.entries.access",
+        ],
+        codex_mode,
+    )),
+}];
+
+fn codex_mode(record: &Json) -> Option<String> {
+    let settings = record.at(&["payload", "thread_settings"])?;
+    let entries = settings.at(&["permission_profile", "file_system", "entries"]);
+    let writes = |entry: &Json| entry.get("access").and_then(Json::as_str) == Some("write");
+    let name = match entries.and_then(Json::as_array) {
+        None => "full-access",
+        Some(entries) if !entries.iter().any(writes) => "read-only",
+        _ if text_at(settings, &["approvals_reviewer"])? == "user" => "workspace-write",
+        _ => "approve-for-me",
+    };
+    Some(name.into())
+}
+
+pub(super) const GEMINI: &[Scale] = &[Scale {
+    modes: &[
+        set("plan", "plan Shift+Tab to", &["--approval-mode plan"]),
+        set("default", "Shift+Tab to accept edits", &["--approval-mode default"]),
+        set("auto_edit", "auto-accept edits", &["--approval-mode auto_edit"]),
+        left("yolo", "YOLO Ctrl+Y", &["--approval-mode yolo", "-y", "--yolo"]),
+    ],
+    options: "--approval-mode",
+    record: None,
+}];
+
+pub(super) const QWEN: &[Scale] = &[Scale {
+    modes: &[
+        set("plan", "plan mode (", &["--approval-mode plan"]),
+        set("default", "Ask permissions (", &["--approval-mode default"]),
+        set("auto-edit", "auto-accept edits (", &["--approval-mode auto-edit"]),
+        set("auto", "Auto mode (", &["--approval-mode auto"]),
+        left("yolo", "YOLO mode (", &["--approval-mode yolo", "-y", "--yolo"]),
+    ],
+    options: "--approval-mode",
+    record: None,
+}];
+
+pub(super) const OPENCODE: &[Scale] = &[Scale {
+    modes: &[
+        set("plan", "Plan · ", &["--agent plan"]),
+        left("build", "Build · ", &["--agent build"]),
+    ],
+    options: "--agent",
+    record: None,
+}];
+
+pub(super) const COPILOT: &[Scale] = &[
+    Scale {
+        modes: &[
+            set("plan", "· Plan ·", &["--mode plan", "--plan"]),
+            left("interactive", "· Interactive ·", &["--mode interactive"]),
+            left("autopilot", "· Autopilot ·", &["--mode autopilot", "--autopilot"]),
+        ],
+        options: "--mode",
+        record: Some((&["data.newMode"], |record| text_at(record, &["data", "newMode"]))),
+    },
+    Scale {
+        modes: &[
+            left("ask", "", &[]),
+            left("allow-all", "· Allow All ·", &["--allow-all", "--yolo"]),
+        ],
+        options: "",
+        record: Some((&["data.allowAllPermissions"], |record| {
+            let allows_all = record.at(&["data", "allowAllPermissions"])?.as_bool()?;
+            Some(if allows_all { "allow-all" } else { "ask" }.into())
+        })),
+    },
+];
+
+/// Kimi restores its plan mode.
+pub(super) const KIMI: &[Scale] = &[Scale {
+    modes: &[
+        left("manual", "Always Ask", &[]),
+        set("yolo", "Ask When Needed", &["--yolo", "-y"]),
+        left("auto", "Never Ask", &["--auto"]),
+    ],
+    options: "",
+    record: Some((&["type", "mode"], |record| {
+        text_at(record, &["mode"]).filter(|_| {
+            text_at(record, &["type"]).is_some_and(|kind| kind.starts_with("permission."))
+        })
+    })),
+}];
+
+impl Agent {
+    /// Whether its modes can be told only from its screen.
+    pub(crate) fn only_shows_modes(&self) -> bool {
+        self.launch.options.scales.iter().any(|scale| scale.record.is_none())
+    }
+
+    /// The names of the modes that the foot of its screen shows.
+    pub(crate) fn modes_shown(&self, screen: &str) -> Vec<String> {
+        let footer = || screen.lines().rev().filter(|row| !row.trim().is_empty()).take(FOOTER_ROWS);
+        let shown = |scale: &Scale| {
+            let in_row = |row: &str| {
+                scale.modes.iter().find(|mode| !mode.shown.is_empty() && row.contains(mode.shown))
+            };
+            footer().find_map(in_row).map(|mode| mode.name.to_owned())
+        };
+        self.launch.options.scales.iter().filter_map(shown).collect()
+    }
+}
+
+impl Transcript {
+    /// The names of the modes that it recorded last.
+    pub(crate) fn modes(&self) -> Vec<String> {
+        let records = self.agent.launch.options.scales.iter().filter_map(|scale| scale.record);
+        records.filter_map(|(wanted, read)| self.newest_record(wanted, read)).collect()
+    }
+}
+
+/// Arguments that start an agent in no looser a mode than it was in.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Tightened {
+    pub(crate) arguments: Vec<String>,
+    /// The modes that it comes back in.
+    pub(crate) kept: Vec<String>,
+    /// Those of them that its own arguments would have loosened.
+    pub(crate) overruling: Vec<String>,
+}
+
+/// `had` names the modes that it was in, the best evidence first. It was started with `before`,
+/// and `now` differs where a team's file was edited.
+pub(crate) fn no_looser(
+    agent: &Agent,
+    had: &[String],
+    before: &[String],
+    now: &[String],
+) -> Tightened {
+    let mut result = Tightened { arguments: now.to_vec(), ..Tightened::default() };
+    let options = &agent.launch.options;
+    for scale in options.scales {
+        let rank_of = |name: &String| scale.modes.iter().position(|mode| mode.name == name);
+        let Some(rank) = had.iter().find_map(rank_of) else { continue };
+        let Some(mode) = scale.modes.get(rank) else { continue };
+        let given = |arguments| {
+            options
+                .groups(arguments)
+                .into_iter()
+                .filter_map(|group| scale.rank_given_by(group))
+                .max()
+        };
+        let (was_given, is_given) = (given(before), given(now));
+        // An edit of the file stands, unless a person has overruled the file before.
+        let was_overruled = was_given.map_or(mode.name == "plan", |given| rank < given);
+        if is_given != was_given && !was_overruled {
+            continue;
+        }
+        // With no option, its settings choose the mode, and may choose a looser one.
+        if !is_given.map_or(mode.is_set, |given| rank < given) {
+            continue;
+        }
+        let mut groups = options.groups(&result.arguments);
+        groups.retain(|group| !scale.is_chosen_by(group));
+        let setting = mode.given_by.first().filter(|_| mode.is_set);
+        let setting = setting.into_iter().flat_map(|words| words.split(' ')).map(String::from);
+        result.arguments = setting.chain(groups.concat()).collect();
+        result.kept.push(mode.name.into());
+        result.overruling.extend(is_given.map(|_| mode.name.into()));
+    }
+    result
+}
+
+impl Scale {
+    fn rank_given_by(&self, group: &[String]) -> Option<usize> {
+        let spelled = match group {
+            [option] => option.replacen('=', " ", 1),
+            group => group.join(" "),
+        };
+        let spelled = spelled.replace(['"', '\''], "");
+        self.modes.iter().position(|mode| mode.given_by.contains(&spelled.as_str()))
+    }
+
+    fn is_chosen_by(&self, group: &[String]) -> bool {
+        let name = group.first().and_then(|word| word.split('=').next()).unwrap_or_default();
+        has(self.options, name) || self.rank_given_by(group).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mode_is_only_ever_tightened() {
+        let words = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
+        // The agent, its modes, its arguments then and now, and what it is given.
+        for case in [
+            "claude|plan|--permission-mode=acceptEdits -v|=|--permission-mode plan -v",
+            "claude|default|--dangerously-skip-permissions|=|--permission-mode default",
+            "claude|default||=|--permission-mode default",
+            "claude|acceptEdits|--permission-mode plan|=|--permission-mode plan",
+            "claude|bypassPermissions||=|",
+            "claude|unheard-of|--permission-mode auto|=|--permission-mode auto",
+            "claude|default||--permission-mode auto|--permission-mode auto",
+            "claude|plan||--permission-mode auto|--permission-mode plan",
+            "claude|default|--permission-mode auto|--permission-mode plan|--permission-mode plan",
+            "codex|read-only|-s danger-full-access -a never -m o3|=|-m o3",
+            "codex|workspace-write|--yolo|=|",
+            "codex|workspace-write|-c sandbox_mode=\"danger-full-access\" -c a=1|=|-c a=1",
+            "codex|workspace-write|-a never|=|-a never",
+            "gemini|auto_edit|-y -m pro|=|--approval-mode auto_edit -m pro",
+            "copilot|plan ask|--allow-all --autopilot|=|--mode plan",
+            "kimi|manual|--yolo|=|",
+        ] {
+            let parts: Vec<&str> = case.split('|').collect();
+            let (agent, before) = (crate::agent::named(parts[0]).unwrap(), words(parts[2]));
+            let now = if parts[3] == "=" { before.clone() } else { words(parts[3]) };
+            let tightened = super::no_looser(agent, &words(parts[1]), &before, &now);
+            assert_eq!(tightened.arguments.join(" "), parts[4], "{case}");
+        }
+    }
+}
