@@ -164,6 +164,9 @@ impl Found {
                 name =
                     Some(bare).filter(|bare| introduces && is_name(bare) && is_secret_name(bare));
             }
+            if piece.ends_with(['&', ',', ';']) {
+                name = None;
+            }
         }
         kept
     }
@@ -233,7 +236,9 @@ fn is_literal(value: &str) -> bool {
         || value.starts_with('/') && std::path::Path::new(value).exists();
     let is_reference = value.starts_with("${")
         || value.strip_prefix('$').is_some_and(|name| is_name(name) && name == name.to_uppercase());
-    !is_path && !is_reference && !matches!(value, "" | "*" | ":*" | "0" | "1" | "true" | "false")
+    !is_path
+        && !is_reference
+        && !matches!(value, "" | "$" | "*" | ":*" | "0" | "1" | "true" | "false")
 }
 
 fn has_secret_shape(token: &str) -> bool {

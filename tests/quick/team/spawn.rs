@@ -26,7 +26,7 @@ fn an_agent_is_started_by_argv_named_and_ready_without_taking_the_focus() {
     assert_eq!(words[5..], awkward);
     let windows = world.tmux(["list-windows", "-F", "#{window_active} #{pane_id}"]);
     assert_eq!(windows, "1 %0\n0 %1");
-    assert_eq!(world.format(&agent.pane, "#{window_name} #{remain-on-exit}"), "#(id) rev off");
+    assert_eq!(world.format(&agent.pane, "#{window_name} #{remain-on-exit}"), "_(id) rev off");
     assert_eq!(world.line("role show").from(&agent.pane).json().text("role.content"), "Review it.");
     world.tmt(["tell", "#(id) rev", "hello"]).from(&lead).ok();
     assert!(agent.message(0).contains("hello"));
