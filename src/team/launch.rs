@@ -10,7 +10,7 @@ use super::report::{Action, Report};
 use super::{SPAWN_FAILED, checkout, gate, restore};
 use crate::agent;
 use crate::error::{Error, Result};
-use crate::exchange::watch;
+use crate::exchange::helpers;
 use crate::mux::{self, Detail, Endpoint};
 use crate::peer::identity::remembered;
 use crate::peer::identity::team::Team;
@@ -62,7 +62,7 @@ impl<'a> Launcher<'a> {
         signals::catch();
         let reports = self.start(&members.iter().collect::<Vec<_>>(), announce);
         // What has followed their names can be delivered now.
-        watch::restart_helpers(self.store);
+        helpers::restart(self.store);
         reports
     }
 

@@ -11,14 +11,15 @@ use crate::agent::Agent;
 use crate::error::Result;
 use crate::exchange::rebind::{self, Arrival};
 use crate::mux::{self, Endpoint, NewPane, Pane, PaneId, Position, Recipient};
-use crate::peer::identity::binding;
+use crate::peer::identity::binding::{self, Binding};
 use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::team::{self, Team};
 use crate::peer::identity::{self, Identity};
 use crate::peer::{Invocation, record};
-use crate::send::message::{self, Message};
-use crate::send::outbox::{self, Route};
+use crate::send::dispatch::Dispatch;
+use crate::send::entry::{self, Route};
+use crate::send::message::{self, Message, Rank};
 use crate::store::{Home, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::now_ms;
 use crate::sys::files;
@@ -114,12 +115,7 @@ pub(super) fn pane(
         remembered(member, start, &binding.identity, endpoint, process).save(tx)?;
         let arrival = if start.resumes { Arrival::Resumed } else { Arrival::Newcomer };
         if let Some(role) = start.new_role() {
-            let to = Recipient { endpoint: endpoint.clone(), binding: Some(binding.id.clone()) };
-            let route = Route::to_pane(&to, process, outbox::configured_submit(home));
-            let (name, text) = (binding.identity.name.clone(), introduction::role_change(role));
-            let message =
-                Message { no_shell: true, ..Message::new(message::Kind::Tell, name, text) };
-            outbox::hold(tx, route, &message, now_ms())?;
+            tell_role(tx, home, binding, process, role)?;
         }
         rebind::on_start(tx, home, binding, process, arrival)
     })?;
@@ -135,6 +131,26 @@ pub(super) fn pane(
         let _ = server.close(&dead.pane);
     }
     Ok(pane)
+}
+
+/// Holds the message ahead of the work that the restart cut off.
+fn tell_role(
+    tx: &Tx,
+    home: &Home,
+    binding: &Binding,
+    agent: Option<Instance>,
+    role: &str,
+) -> Result<()> {
+    let Binding { identity, endpoint, id, .. } = binding;
+    let to = Recipient { endpoint: endpoint.clone(), binding: Some(id.clone()) };
+    let message = Message {
+        subject: Some(format!("role of {}", identity.id)),
+        rank: Rank::Resumed,
+        identity: Some(identity.key),
+        ..Message::new(message::Kind::Tell, identity.name.clone(), introduction::role_change(role))
+    };
+    let route = Route::to_pane(&to, agent, entry::configured_submit(home));
+    Dispatch::hold(tx, route, &message, now_ms()).map(drop)
 }
 
 fn remembered(

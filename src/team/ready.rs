@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::SPAWN_FAILED;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::mux::{self, Endpoint, Extent};
-use crate::peer;
 use crate::peer::status::{Activity, Observer, PaneStatus};
+use crate::peer::{self, Settling};
 use crate::program::TMT;
 use crate::send::outcome::AGENT_AT_DIALOG;
 use crate::store::Home;
@@ -38,7 +38,8 @@ pub(crate) struct Starting<'a> {
     expects_turn: bool,
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
-    latest: Option<(PaneStatus, Instant)>,
+    settling: Settling,
+    latest: Option<PaneStatus>,
     /// When it will be ready, if it stays as it is.
     due: Deadline,
     pub(crate) ending: Option<Ending>,
@@ -64,6 +65,7 @@ impl<'a> Starting<'a> {
             observer: Observer::new(home, pane),
             expects_turn: has_prompt,
             expects_text: None,
+            settling: Settling::default(),
             latest: None,
             due: Deadline::Never,
             ending: None,
@@ -81,11 +83,8 @@ impl<'a> Starting<'a> {
     }
 
     fn judge(&mut self, status: PaneStatus) -> Option<Ending> {
-        let since = match &self.latest {
-            Some((last, since)) if last.activity == status.activity => *since,
-            _ => Instant::now(),
-        };
-        let (status, _) = self.latest.insert((status, since));
+        let steady_for = self.settling.steady_for(&status);
+        let status = self.latest.insert(status);
         let is_agent = status.agent.is_some();
         let hold = match (&self.expects_text, self.expects_turn) {
             (Some(_), _) => HISTORY_HOLD,
@@ -100,10 +99,10 @@ impl<'a> Starting<'a> {
                 None
             }
             Activity::Idle | Activity::Draft if is_agent => {
-                self.due = Deadline::after(hold.saturating_sub(since.elapsed()));
+                self.due = Deadline::after(hold.saturating_sub(steady_for));
                 self.due.has_passed().then_some(Ending::Ready)
             }
-            Activity::Dialog if since.elapsed() >= DIALOG_HOLD => {
+            Activity::Dialog if steady_for >= DIALOG_HOLD => {
                 Some(Ending::Stuck(at_dialog(self.name, self.pane, status)))
             }
             _ => None,
@@ -111,7 +110,7 @@ impl<'a> Starting<'a> {
     }
 
     fn given_up(&self, is_interrupted: bool) -> Ending {
-        let status = self.latest.as_ref().map(|(status, _)| status);
+        let status = self.latest.as_ref();
         // One that is at work on its first message has started.
         if status.is_some_and(|it| it.activity == Activity::Working && it.agent.is_some()) {
             return Ending::Ready;

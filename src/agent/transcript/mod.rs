@@ -11,8 +11,8 @@ mod progress;
 mod records;
 mod request;
 mod search;
-mod tasks;
 mod settings;
+mod tasks;
 mod turns;
 mod version;
 
