@@ -83,7 +83,9 @@ impl AgentFiles {
         if let Some(id) = published.session_id
             && (self.published_id.as_ref() != Some(&id) || self.transcript.is_none())
         {
-            let search = self.search.as_ref();
+            // This is tried at each reading until there is a transcript, so old files are left out.
+            let since = Some(self.running.start.epoch_ms());
+            let search = self.search.clone().map(|search| Search { since, ..search });
             self.transcript = search.and_then(|search| Some(search.latest(search.by_id(&id)?)));
             self.published_id = Some(id);
         }

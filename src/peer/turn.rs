@@ -97,6 +97,9 @@ impl TurnWatch {
                 turn = self.read(pane, is_idle);
             }
         }
+        if is_idle && matches!(turn, RequestTurn::Background { .. }) {
+            self.check_conversation(pane);
+        }
         let Some(transcript) = &self.transcript else { return self.without_record(pane, look) };
         pane.follow(transcript);
         let is_left = is_idle && pane.files.as_ref().is_some_and(|it| has_left(it, transcript));
@@ -171,6 +174,14 @@ impl TurnWatch {
         files.adopt(&found);
         self.transcript = Some(found);
         true
+    }
+
+    /// Most agents leave no mark in a transcript when their user starts a new conversation.
+    fn check_conversation(&mut self, pane: &mut PaneWatch) {
+        if let Some(files) = pane.files.as_mut().filter(|_| self.next_search.due.has_passed()) {
+            files.find_conversation(pane.store, pane.pane);
+            self.next_search.later();
+        }
     }
 
     /// How the turn stands while no transcript holds its prompt.
