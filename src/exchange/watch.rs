@@ -299,5 +299,5 @@ fn has_forgotten(store: &Store, request: &Request) -> Result<bool> {
     if !request.flags.has(Flag::Delegated) || store.read(|tx| outbox::count_open(tx, pane))? == 0 {
         return Ok(false);
     }
-    Ok(request.prompt().is_some_and(|prompt| turn::holds(store, pane, &prompt) == Some(false)))
+    Ok(request.prompt().is_some_and(|prompt| turn::is_forgotten(store, pane, &prompt)))
 }

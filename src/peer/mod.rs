@@ -21,16 +21,13 @@ mod roster;
 mod settle;
 pub(crate) mod status;
 pub(crate) mod surface;
-#[allow(dead_code)]
 pub(crate) mod turn;
-#[allow(dead_code, unused_imports)]
 pub(crate) mod watch;
 
 pub(crate) use calling_agent::CallingAgent;
 pub(crate) use invocation::Invocation;
 pub(crate) use program::Program;
 pub(crate) use roster::{Present, Roster};
-#[allow(unused_imports)]
 pub(crate) use settle::Settling;
 
 use crate::agent::Screen;

@@ -113,7 +113,6 @@ impl Settling {
     }
 
     /// Takes in a look, and gives how long the pane has been like that.
-    #[allow(dead_code)]
     pub(crate) fn steady_for(&mut self, look: &PaneStatus) -> Duration {
         self.remaining(look, None, Instant::now(), now_ms());
         self.age()

@@ -73,7 +73,6 @@ pub(crate) struct PaneStatus {
     /// What a dialog asks.
     pub(crate) question: Option<String>,
     /// The command or the file that a dialog asks about.
-    #[allow(dead_code)]
     pub(crate) subject: Option<String>,
     /// The notice of a usage limit, where its agent asks what to do or keeps trying.
     pub(crate) limit: Option<String>,

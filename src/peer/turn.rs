@@ -34,6 +34,12 @@ pub(crate) struct Prompt {
     pub(crate) is_confirmed: bool,
 }
 
+impl Prompt {
+    fn is_in(&self, transcript: &Transcript) -> bool {
+        transcript.request_turn(&self.word, self.since, false) != RequestTurn::Absent
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Turn {
     /// The agent's files say, or are about to say, that it is not over.
@@ -229,9 +235,7 @@ fn has_left(files: &AgentFiles, transcript: &Transcript) -> bool {
 
 /// The pane's transcript if it holds the prompt, and else, if `is_thorough`, any that does.
 fn transcript_with(prompt: &Prompt, files: &AgentFiles, is_thorough: bool) -> Option<Transcript> {
-    let has_prompt = |transcript: &Transcript| {
-        transcript.request_turn(&prompt.word, prompt.since, false) != RequestTurn::Absent
-    };
+    let has_prompt = |transcript: &Transcript| prompt.is_in(transcript);
     let own = files.transcript.clone().filter(has_prompt);
     if !is_thorough || (own.is_some() && files.published_id.is_some()) {
         return own;
@@ -259,16 +263,25 @@ pub(crate) fn is_running_alone(store: &Store, pane: &Endpoint, prompt: &Prompt) 
     })
 }
 
-/// Whether the conversation now in this pane holds the prompt, with no compaction since. `None` if
-/// that cannot be told.
+/// Whether the prompt was typed in the conversation that is now in this pane. `None` if that cannot
+/// be told.
 pub(crate) fn holds(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<bool> {
     let files = files_in(store, pane)?;
     match &files.transcript {
-        Some(transcript) => Some(transcript.remembers(&prompt.word, prompt.since)),
+        Some(transcript) => Some(prompt.is_in(transcript)),
         // It has said nothing in this conversation, unless it writes no transcripts at all.
         None if files.conversation_id().is_some() => {
             transcript_with(prompt, &files, true).map(|_| false)
         }
         None => None,
     }
+}
+
+/// Whether the pane's agent has had the prompt and may have it no longer: its conversation was
+/// compacted since, or nothing shows that the pane is still in that conversation.
+pub(crate) fn is_forgotten(store: &Store, pane: &Endpoint, prompt: &Prompt) -> bool {
+    files_in(store, pane).is_some_and(|files| match &files.transcript {
+        Some(transcript) => !transcript.remembers(&prompt.word, prompt.since),
+        None => transcript_with(prompt, &files, true).is_some(),
+    })
 }

@@ -335,24 +335,6 @@ pub(crate) fn panes_until(
     }
 }
 
-pub(crate) fn until(
-    _: &Home,
-    panes: &[&Endpoint],
-    deadline: Deadline,
-    done: impl Fn(&[Watched]) -> bool,
-) -> Result<Vec<Watched>> {
-    panes_until(&Store::locate()?, panes, deadline, done)
-}
-
-#[derive(Default)]
-pub(crate) struct Watcher(Settling);
-
-impl Watcher {
-    pub(crate) fn settled(&mut self, look: &PaneStatus) -> Option<Activity> {
-        self.0.remaining(look, None, Instant::now(), now_ms()).is_zero().then_some(look.activity)
-    }
-}
-
 /// What a pane is doing, after a short wait for its agent to finish. An agent replies in the middle
 /// of its turn, so it is still at work for a moment after its asker has the answer.
 pub(crate) fn after_finishing(

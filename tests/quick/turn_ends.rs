@@ -73,3 +73,31 @@ fn a_busy_transcript_causes_no_look_at_the_screen() {
     agent.set("idle");
     waiter.wait().ok();
 }
+
+#[test]
+fn a_turn_that_only_mentions_a_requests_id_is_not_its_turn() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    agent.set("work");
+    let asked = world.tmt(["ask", agent.id(), "NOREPLY: 1\nSAY: the answer", "--detach"]).json();
+    let id = asked.text("requestId");
+    world.tmux(["send-keys", "-t", agent.id(), &format!("about {id}"), "Enter"]);
+    let awaited = world.tmt(["await", id]).json();
+    assert_eq!(awaited.list("results")[0].text("response"), "the answer");
+    assert_eq!(agent.turns().len(), 2);
+}
+
+#[test]
+fn after_a_compaction_background_work_still_holds_the_answer_back() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    agent.set("answer chat");
+    let done = world.root.join("done");
+    let message = format!("BACKGROUND: {} the result\nSAY: soon", done.display());
+    let asking = world.tmt(["ask", agent.id(), &message]).spawn();
+    until("its first turn ends", || agent.turns().len() == 1);
+    agent.set("compact");
+    until("it has had a reminder", || agent.turns().len() == 2);
+    world.write(done, "");
+    assert_eq!(asking.wait().ok().trim_end(), "the result");
+}
