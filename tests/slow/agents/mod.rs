@@ -1,11 +1,11 @@
 //! `make test-agents`: the real agents against a mock model. See tests/agents/README.md.
 
 mod ask;
-mod back_to_back;
 mod chat;
 mod codex;
 mod delivery;
 mod endings;
+mod loops;
 mod modes;
 mod pair;
 mod relay;
