@@ -24,6 +24,7 @@ mod rig;
 mod rooms;
 mod team;
 mod trip;
+mod turns;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,7 @@ const SECTIONS: &[Section] = &[
     ("reads", reads::plan),
     ("exchange", exchange::plan),
     ("ask", ask::plan),
+    ("turns", turns::plan),
     ("deadlines", deadlines::plan),
     ("history", history::plan),
     ("agents", agents::plan),

@@ -43,3 +43,16 @@ fn imports_point_down_the_map_and_only_sys_is_unsafe() {
     }
     assert_eq!(faults, [""; 0]);
 }
+
+#[test]
+fn only_the_writer_changes_a_request() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let writes = |path: &PathBuf| {
+        let text = fs::read_to_string(path).unwrap();
+        ["UPDATE requests", "INTO requests", "DELETE FROM requests"]
+            .iter()
+            .any(|sql| text.contains(sql))
+    };
+    let writers: Vec<PathBuf> = sources(&src).into_iter().filter(writes).collect();
+    assert_eq!(writers, [src.join("exchange/writer.rs")]);
+}

@@ -14,6 +14,11 @@ fn asks_end_rightly_through_stalls_deaths_and_kills() {
 }
 
 #[test]
+fn a_random_walk_types_nothing_twice_and_loses_no_ending() {
+    crate::support::stress::walk::run(1, 60);
+}
+
+#[test]
 fn cost_grows_no_faster_than_the_number_of_panes() {
     scale::crowd(3);
 }

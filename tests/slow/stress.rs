@@ -54,3 +54,13 @@ fn a_thousand_asks() {
     let _alone = alone();
     crate::support::stress::asks::run(16, 1000);
 }
+
+#[test]
+#[ignore = "make stress"]
+fn a_random_walk() {
+    let _alone = alone();
+    for seed in 1..=crate::support::random::count_from("TMT_STRESS_WALKS", 20) {
+        eprintln!("walk {seed}");
+        crate::support::stress::walk::run(seed, 300);
+    }
+}

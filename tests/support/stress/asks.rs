@@ -8,7 +8,7 @@ use crate::support::{Chat, Dig, Frame, Outcome, Rng, World, until};
 enum End {
     Reply,
     Chat,
-    Limit,
+    ApiError,
     Interrupt,
     Reported,
     Cancel,
@@ -48,7 +48,7 @@ fn run_team(world: &World, team: usize, requests: usize) {
     for round in 0..requests {
         let token = format!("t{team}r{round}z");
         let end = *random
-            .pick(&[Reply, Reply, Chat, Chat, Chat, Limit, Interrupt, Reported, Cancel, Death]);
+            .pick(&[Reply, Reply, Chat, Chat, Chat, ApiError, Interrupt, Reported, Cancel, Death]);
         let asker = *random.pick(&[Asker::Waits, Asker::IsKilled, Asker::Detaches]);
         let case = format!("{token}: {end:?}, {asker:?}");
         lead.set("work");
@@ -142,7 +142,7 @@ fn finish(world: &World, peer: &Chat, frame: &Frame, end: End, token: &str, rand
             peer.conclude("a decoy after the failure");
         }
         End::Chat => peer.conclude(token),
-        End::Limit => return peer.fail("rate_limit", token),
+        End::ApiError => return peer.fail("server_error", token),
         End::Interrupt => peer.prompt("[Request interrupted by user]"),
         End::Cancel => return drop(world.line("cancel").arg(&frame.id).ok()),
         End::Death => return peer.exit(),
@@ -157,7 +157,7 @@ fn finish(world: &World, peer: &Chat, frame: &Frame, end: End, token: &str, rand
 fn code(end: End) -> Option<&'static str> {
     match end {
         End::Reply | End::Chat => None,
-        End::Limit | End::Interrupt | End::Reported => Some("RECIPIENT_FAILED"),
+        End::ApiError | End::Interrupt | End::Reported => Some("RECIPIENT_FAILED"),
         End::Cancel => Some("CANCELLED"),
         End::Death => Some("RECIPIENT_GONE"),
     }
@@ -175,7 +175,7 @@ fn check(outcome: Outcome, end: End, token: &str, case: &str) {
     let (word, response) = match end {
         End::Reply => ("completed", Some(token)),
         End::Chat => ("captured", Some(token)),
-        End::Limit => ("usage-limit", None),
+        End::ApiError => ("api-error", None),
         End::Interrupt => ("interrupted", None),
         End::Reported => ("reported", None),
         End::Cancel | End::Death => return,

@@ -5,6 +5,7 @@ pub mod asks;
 pub mod commands;
 pub mod load;
 pub mod scale;
+pub mod walk;
 
 use std::path::{Path, PathBuf};
 
