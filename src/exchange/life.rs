@@ -154,10 +154,9 @@ impl Step {
             Event::Requeued => self.requeue(),
             Event::Unsent(cause) => self.unsent(cause),
 
+            Event::Stalled(stall, _) if state == State::Stalled(stall) => {}
             Event::Stalled(stall, text) if is_live && self.request.is_ask() => {
-                if state != State::Stalled(stall) {
-                    self.enter(State::Stalled(stall), Some(text));
-                }
+                self.enter(State::Stalled(stall), Some(text));
             }
             Event::Moving if is_live && !matches!(state, State::Held | State::Working) => {
                 self.enter(if has_turn { State::Working } else { State::Held }, None);

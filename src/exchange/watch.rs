@@ -226,7 +226,7 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
             senders.is_empty().then_some(Event::Unsent(Unsent::Dropped))
         }
         // Whoever typed it was killed, or is about to record the outcome, which corrects this.
-        State::Typing if now - request.state_at > super::helpers::GRACE_MS => {
+        State::Typing if (now - request.state_at).abs() > super::helpers::GRACE_MS => {
             let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
             let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));
             is_free.then_some(Event::Typed { is_sure: false })

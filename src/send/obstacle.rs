@@ -69,8 +69,15 @@ pub(crate) fn retry_at(limit: &Limit) -> EpochMs {
 /// Follows a pane from look to look.
 #[derive(Default)]
 pub(super) struct Tracker {
-    /// What may become an obstacle: its kind and text, the last send before it, and since when.
-    standing: Option<((ObstacleKind, String, Option<EpochMs>), Instant)>,
+    /// What may become an obstacle, and since when it has stood.
+    standing: Option<(Candidate, Instant)>,
+}
+
+#[derive(PartialEq)]
+struct Candidate {
+    kind: ObstacleKind,
+    text: String,
+    last_send: Option<EpochMs>,
 }
 
 impl Tracker {
@@ -105,13 +112,13 @@ impl Tracker {
         if let Some(same) = earlier.filter(|it| it.kind == kind && text.starts_with(&it.text)) {
             return Some(same.clone());
         }
-        let seen = (kind, text, status.last_send);
+        let seen = Candidate { kind, text, last_send: status.last_send };
         let since = match self.standing.take() {
             Some((last, since)) if last == seen => since,
             _ => Instant::now(),
         };
         // A person's unsent words are not stored.
-        let text = if is_draft { String::new() } else { seen.1.clone() };
+        let text = if is_draft { String::new() } else { seen.text.clone() };
         self.standing = Some((seen, since));
         (since.elapsed() >= STANDS_FOR).then_some(Obstacle {
             kind,

@@ -59,7 +59,7 @@ fn a_thousand_asks() {
 #[ignore = "make stress"]
 fn a_random_walk() {
     let _alone = alone();
-    for seed in 1..=crate::support::random::count_from("TMT_STRESS_WALKS", 20) {
+    for seed in 1..=crate::support::count_from("TMT_STRESS_WALKS", 20) {
         eprintln!("walk {seed}");
         crate::support::stress::walk::run(seed, 300);
     }

@@ -83,7 +83,7 @@ impl Walk<'_> {
                     self.withdrawn.push(index);
                 }
             }
-            12 => self.worker.order(random.pick(&["answer reply", "answer chat"])),
+            12 => self.worker.order(["answer reply", "answer chat"][random.below(2)]),
             13 => self.worker.order("dialog"),
             14 => self.worker.order("draft x"),
             15 => self.worker.order("limit 1000"),
