@@ -1,9 +1,11 @@
 //! Starting, resuming and stopping agents. Every server here is under the world's `TMUX_TMPDIR`.
 
+mod as_typed;
 mod file;
 mod names;
 mod places;
 mod resume;
+mod rights;
 mod spawn;
 mod stop;
 mod up;

@@ -6,11 +6,11 @@ fn remembered(world: &World, column: &str) -> String {
     world.store().query_row(&sql, [], |row| row.get(0)).unwrap()
 }
 
-fn resume(world: &World, name: &str) -> Json {
+pub(super) fn resume(world: &World, name: &str) -> Json {
     world.tmt(["resume", name]).json().dig("agents.0").clone()
 }
 
-fn by_hand(world: &World, arguments: &[&str]) -> Pane {
+pub(super) fn by_hand(world: &World, arguments: &[&str]) -> Pane {
     let pane = world.pane(&[&["SECRET=hunter2", "claude"], arguments].concat());
     world.until_shown(&pane, "ready");
     pane
@@ -208,4 +208,108 @@ fn a_queued_ask_outlives_its_pane_and_is_delivered_once() {
     assert_eq!((agent.messages().len(), world.rows("queue")), (1, 1));
     world.answer(&agent.frame(0), "at last");
     assert!(world.tmt(["await", sent.text("requestId")]).ok().contains("at last"));
+}
+
+#[test]
+fn it_comes_back_in_the_directory_that_it_moved_to() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let moved = world.write("moved/file", "").parent().unwrap().to_owned();
+    let settings = world.write("own.json", "{}");
+    let launcher = std::fs::read_to_string(world.bin.join("claude")).unwrap();
+    world.script("claude", &launcher.replace("\nexec ", "\ntest -d moved && cd moved\nexec "));
+    let member = r#"{"name": "one", "agent": "claude", "args": ["--settings", "own.json"]}"#;
+    world.write("tmt-team.json", format!(r#"{{"name": "t", "agents": [{member}]}}"#));
+    world.line("up").ok();
+    for line in ["resume", "up"] {
+        world.line("down").ok();
+        let again = world.line(line).json();
+        let words = world.started_with(&world.launched(again.dig("agents.0")).pane);
+        assert_eq!([&words[0], &words[1]], [moved.to_str().unwrap(), "--resume"]);
+        assert_eq!(words.last().unwrap(), settings.to_str().unwrap());
+    }
+    world.line("down").ok();
+    std::fs::remove_dir_all(moved).unwrap();
+    let again = resume(&world, "one");
+    assert!(again.text("notes.0").contains("is gone"), "{again:?}");
+    assert_eq!(again.text("cwd"), world.work.to_str().unwrap());
+}
+
+#[test]
+fn a_conversation_that_may_have_been_left_unseen_is_resumed_with_a_warning() {
+    let world = World::with_agents();
+    let first = spawned(spawn(&world, "one", &[]));
+    relay::converse(&world, "claude", first.text("conversation"), 0, &["q", "a"]);
+    world.end_server();
+    assert_eq!(resume(&world, "one").get("notes"), None);
+    world.end_server();
+    relay::converse(&world, "claude", "22222222-2222-4333-8444-555555555555", 0, &["q", "a"]);
+    let again = resume(&world, "one");
+    assert_eq!(again.text("conversation"), first.text("conversation"));
+    assert!(again.text("notes.0").contains("may have gone on to 22222222"), "{again:?}");
+    // Its conversation is seen as it stops, which leaves no doubt.
+    world.line("stop one").ok();
+    assert_eq!(resume(&world, "one").get("notes"), None);
+}
+
+#[test]
+fn a_spawn_over_a_stopped_name_says_how_to_return_to_its_conversation() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let first = spawned(spawn(&world, "one", &[]));
+    world.line("stop one").ok();
+    let printed = world.line("spawn one --agent claude").ok();
+    assert!(printed.contains(&format!("claude --resume {}", first.text("conversation"))));
+}
+
+#[test]
+fn a_changed_role_is_told_once_and_a_role_that_the_file_dropped_ends() {
+    let world = World::with_agents();
+    world.idle_pane();
+    // What its system prompt says, and the agent.
+    let up_with = |role: &str| {
+        let member = format!(r#"{{"name": "one", "agent": "claude"{role}}}"#);
+        world.write("tmt-team.json", format!(r#"{{"name": "t", "agents": [{member}]}}"#));
+        world.line("down").ok();
+        let agent = world.launched(world.line("up").json().dig("agents.0"));
+        (world.started_with(&agent.pane)[4].clone(), agent)
+    };
+    let first_message = |agent: &crate::support::StandIn| {
+        world.line("ask one marker --detach").ok();
+        let (first, mut frames) = (agent.message(0), Vec::new());
+        until("the ask is typed", || {
+            frames = agent.messages().into_iter().filter(|it| it.contains("marker")).collect();
+            !frames.is_empty()
+        });
+        world.answer(&Frame::of(&frames[0]), "done");
+        first
+    };
+    up_with(r#", "role": "Push.""#);
+    assert!(first_message(&up_with(r#", "role": "Review.""#).1).contains("it is now: Review."));
+    assert!(first_message(&up_with(r#", "role": "Review.""#).1).contains("marker"));
+    let (prompt, agent) = up_with("");
+    assert!(!prompt.contains("Review."), "{prompt}");
+    assert!(first_message(&agent).contains("no longer have a role"));
+
+    world.line("role set Test.").from(&agent.pane).ok();
+    for _ in 0..2 {
+        assert!(up_with("").0.ends_with("Your role: Test."));
+    }
+}
+
+#[test]
+fn it_has_its_place_in_a_room_again() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    // With no session in its variables, its id in a room comes from its process.
+    let join = "CLAUDECODE=1 tmt room join --json";
+    let id = agent.run(join).json().text("agent_id").to_owned();
+    agent.run("CLAUDECODE=1 tmt room standby").ok();
+    world.line("stop one").ok();
+    let agent = world.launched(&resume(&world, "one"));
+    let sent = world.tmt(["room", "msg", "send", &id, "are you there"]).json();
+    assert!(["woken", "queued"].contains(&sent.text("delivery_state")), "{sent:?}");
+    assert!(agent.message(0).contains("News from"));
+    assert_eq!(agent.run(join).json().text("agent_id"), id);
 }

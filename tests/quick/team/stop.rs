@@ -1,5 +1,5 @@
 use super::{active_names, spawn, spawned};
-use crate::support::{Dig, World};
+use crate::support::{Dig, World, until};
 
 #[test]
 fn work_and_drafts_are_refused_unless_forced_and_then_nobody_is_stopped() {
@@ -34,4 +34,44 @@ fn a_pane_that_we_did_not_open_stays() {
         (world.format(&agent.pane, "#{pane_dead}"), active_names(&world)),
         ("0".into(), String::new())
     );
+}
+
+#[test]
+fn one_at_a_dialog_is_ended_only_by_force() {
+    let world = World::with_agents();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    agent.set("dialog");
+    world.line("stop one").fails("AGENT_AT_DIALOG", 5);
+    assert!(agent.pane.process.is_running());
+    assert!(world.line("stop one --force").json().flag("stopped.0.closed"));
+}
+
+#[test]
+fn one_that_is_finishing_its_turn_is_waited_for() {
+    let world = World::with_agents();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    agent.set("work");
+    let stop = world.line("stop one").spawn();
+    until("the stop has begun", || tmt::sys::lock::is_held(&world.state.join("run/starts")));
+    agent.set("idle");
+    assert!(stop.wait().ok().contains("has stopped"));
+}
+
+#[test]
+fn an_up_that_is_still_waiting_does_not_undo_a_down() {
+    let world = World::with_agents();
+    world.idle_pane();
+    world.write("tmt-team.json", r#"{"name": "t", "agents": [{"name": "a", "agent": "claude"}]}"#);
+    world.line("up").ok();
+    world.line("down").ok();
+    let launcher = std::fs::read_to_string(world.bin.join("claude")).unwrap();
+    let hang = "\ntest -e \"$root/hung\" || { echo loading; touch \"$root/hung\"; read -r never; }";
+    world.script("claude", &launcher.replace("\nexec ", &format!("{hang}\nexec ")));
+    let up = world.line("up --json").spawn();
+    until("it hangs", || world.root.join("hung").exists());
+    world.line("down").ok();
+    let failure = up.wait().fails("SPAWN_FAILED", 1);
+    assert!(failure.text("error.message").contains("was stopped"), "{failure:?}");
+    assert_eq!((world.starts(), active_names(&world)), (2, String::new()));
+    assert_eq!(world.line("up").json().text("agents.0.status"), "resumed");
 }

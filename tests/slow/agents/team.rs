@@ -1,6 +1,10 @@
 //! Real agents, spawned, asked, killed with their server, and resumed. No hooks are installed.
 
-use crate::support::{Dig, Json, Pane, Rig};
+use std::time::Duration;
+
+use tmt::agent::State;
+
+use crate::support::{Dig, Json, Pane, Rig, until};
 
 /// Puts the agent on `PATH` with its settings, and leaves no server.
 fn install(rig: &Rig, agents: &[&str]) {
@@ -130,4 +134,162 @@ fn three_with_an_open_request_survive_their_server() {
     assert_eq!(second.text("agents.1.status"), "resumed");
     assert_eq!(second.dig("agents.1.conversation"), first.dig("agents.1.conversation"));
     assert!(slowly(&rig, &["await", request.text("requestId")]).compact().contains("mock answer"));
+}
+
+fn type_line(rig: &Rig, pane: &Pane, line: &str) {
+    rig.tmux(["send-keys", "-t", &pane.id, "-l", line]);
+    rig.until(pane, "the line is shown", || rig.screen(pane).contains(line));
+    rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
+}
+
+/// Presses a key until the screen shows this.
+fn press_until(rig: &Rig, pane: &Pane, key: &str, shown: &str) {
+    for _ in 0..5 {
+        let before = rig.screen(pane);
+        rig.tmux(["send-keys", "-t", &pane.id, key]);
+        rig.until(pane, "the key has acted", || rig.screen(pane) != before);
+        rig.until_state(pane, State::Idle);
+        if rig.screen(pane).contains(shown) {
+            return;
+        }
+    }
+    panic!("never saw {shown:?}:\n{}", rig.screen(pane));
+}
+
+/// A person suspends it and puts it in plan mode, and its role is changed while it is stopped.
+fn the_present_comes_back(agent: &str, permissive: &[&str], key: &str, plan_mode: &str) {
+    let rig = Rig::new();
+    install(&rig, &[agent]);
+    rig.idle_pane();
+    let spawn = ["spawn", "one", "--agent", agent, "--role", "Keep the ledger.", "--"];
+    let pane = pane_of(&rig, &slowly(&rig, &[&spawn, permissive].concat()));
+    rig.tmux(["send-keys", "-t", &pane.id, "C-z"]);
+    std::thread::sleep(Duration::from_secs(1));
+    rig.until_state(&pane, State::Idle);
+    ask(&rig, "one", "apples");
+    press_until(&rig, &pane, key, plan_mode);
+    rig.line("stop one").ok();
+
+    rig.line("role set Audit-the-books --identity one").ok();
+    let report = slowly(&rig, &["resume", "one"]);
+    assert_eq!(report.text("agents.0.status"), "resumed");
+    let pane = pane_of(&rig, report.dig("agents.0"));
+    rig.until_received(&pane, "Audit-the-books");
+    rig.until_state(&pane, State::Idle);
+    assert!(rig.screen(&pane).contains(plan_mode), "{}", rig.screen(&pane));
+}
+
+macro_rules! in_plan_mode {
+    ($($agent:ident: $permissive:expr, $key:literal, $shown:literal;)*) => {
+        mod present {$(
+            #[test]
+            #[ignore = "make test-agents"]
+            fn $agent() {
+                super::the_present_comes_back(stringify!($agent), &$permissive, $key, $shown);
+            }
+        )*}
+    };
+}
+in_plan_mode! {
+    claude: ["--permission-mode", "acceptEdits"], "BTab", "plan mode on";
+    codex: ["--sandbox", "danger-full-access"], "BTab", "Plan mode (";
+    gemini: ["--yolo"], "BTab", "plan Shift+Tab";
+    qwen: ["--yolo"], "BTab", "plan mode (";
+    opencode: [], "Tab", "┃  Plan · ";
+    copilot: ["--allow-all"], "BTab", "· Plan ·";
+    kimi: ["--yolo"], "BTab", "Needed plan";
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn codex_made_read_only_writes_nothing_after_a_resume() {
+    let rig = Rig::new();
+    install(&rig, &["codex"]);
+    let settings = rig.home.join(".codex/config.toml");
+    let lax = "sandbox_mode = \"danger-full-access\"\n";
+    rig.write(&settings, lax.to_owned() + &std::fs::read_to_string(&settings).unwrap());
+    let pane = pane_of(&rig, &slowly(&rig, &["spawn", "one", "--agent", "codex", "--", "--yolo"]));
+    ask(&rig, "one", "apples");
+    type_line(&rig, &pane, "/permissions");
+    rig.until(&pane, "the menu is open", || rig.screen(&pane).contains("4. Read Only"));
+    rig.tmux(["send-keys", "-t", &pane.id, "4"]);
+    rig.until_state(&pane, State::Idle);
+    rig.end_server();
+    slowly(&rig, &["resume"]);
+    slowly(&rig, &["ask", "one", "Write.\nNOREPLY: 1\nRUN: touch written\n"]);
+    assert!(!rig.work.join("written").exists());
+}
+
+/// Starts a turn that would write a file once the file `go` exists, and sees that it never does.
+fn nothing_is_written_after(rig: &Rig, pane: &Pane, stop: impl FnOnce()) {
+    let go = rig.root.join("go");
+    let turn = format!("Go on.\nUNTIL: {}\nRUN: touch written\n", go.display());
+    rig.tmt(["tell", "one", &turn]).ok();
+    rig.until_received(pane, "touch written");
+    stop();
+    rig.write(go, "");
+    // Only time can show that something does not happen.
+    std::thread::sleep(Duration::from_secs(5));
+    assert!(!rig.work.join("written").exists());
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn codex_is_stopped_in_its_daemon_with_or_without_its_pane() {
+    for loses_pane in [false, true] {
+        let rig = Rig::new();
+        rig.idle_pane();
+        let pane = rig.launch(&[], "codex", &["--sandbox", "danger-full-access"]);
+        rig.until_state(&pane, State::Idle);
+        rig.name(&pane, "one");
+        ask(&rig, "one", "apples");
+        nothing_is_written_after(&rig, &pane, || {
+            if loses_pane {
+                pane.process.signal(libc::SIGKILL);
+                until("it has ended", || !pane.process.is_running());
+            }
+            rig.line("stop one").fails("AGENT_BUSY", 5);
+            rig.line("stop one --force").ok();
+        });
+        assert_eq!(slowly(&rig, &["resume", "one"]).text("agents.0.status"), "resumed");
+    }
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn claude_is_stopped_in_the_background_too() {
+    let rig = Rig::new();
+    rig.idle_pane();
+    let pane = rig.launch(&[], "claude", &["--allowedTools=Bash"]);
+    rig.until_state(&pane, State::Idle);
+    rig.name(&pane, "one");
+    ask(&rig, "one", "apples");
+    rig.tmux(["send-keys", "-t", &pane.id, "Left"]);
+    rig.until(&pane, "it has moved", || rig.screen(&pane).contains("moved to the background"));
+    rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
+    rig.until(&pane, "it is shown again", || rig.screen(&pane).contains("← for agents"));
+    rig.until_state(&pane, State::Idle);
+    nothing_is_written_after(&rig, &pane, || drop(rig.line("stop one --force").ok()));
+    assert_eq!(slowly(&rig, &["resume", "one"]).text("agents.0.status"), "resumed");
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn none_is_taken_for_wrapped_until_it_is() {
+    let rig = Rig::new();
+    rig.idle_pane();
+    let wrapper =
+        |name| rig.tmt(["identity", "show", name]).json().dig("resume").get("wrapper").cloned();
+    for agent in ["claude", "codex", "gemini", "opencode", "pi", "copilot", "qwen", "kimi"] {
+        let pane = rig.start(agent);
+        rig.name(&pane, agent);
+        assert_eq!(wrapper(agent), None, "{agent}");
+        rig.tmt(["stop", agent]).ok();
+    }
+    if cfg!(target_os = "linux") {
+        let pane = rig.pane(&["unshare", "--mount", "claude"]);
+        rig.until_state(&pane, State::Idle);
+        rig.name(&pane, "boxed");
+        assert_eq!(wrapper("boxed"), Some("a mount namespace".into()));
+    }
 }
