@@ -19,6 +19,7 @@ mod plain_screen;
 mod question;
 mod reader;
 mod running;
+mod scales;
 mod screen;
 pub(crate) mod secrets;
 pub(crate) mod setup;

@@ -1,7 +1,7 @@
 //! Each agent's own options, as far as it takes to tell its lasting settings from its first prompt
 //! and from its choice of a conversation, and what else it takes to start it as its user would.
 
-use super::modes::{self, Scale};
+use super::scales::{self, Scale};
 
 /// Each list is of words with spaces between. An option that is in none takes one value.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ pub(super) const CLAUDE: Options = Options {
     marks: "CLAUDE_PID CLAUDE_EFFORT CLAUDE_PROJECT_DIR CLAUDE_ENV_FILE CLAUDE_CODE_ENTRYPOINT \
         CLAUDE_CODE_EXECPATH CLAUDE_CODE_CHILD_* CLAUDE_CODE_MESSAGING_* CLAUDE_CODE_PERSONS_* \
         CLAUDE_CODE_SESSION_ATTENDED CLAUDE_CODE_STARTER_* AI_AGENT",
-    scales: modes::CLAUDE,
+    scales: scales::CLAUDE,
     ..Options::NONE
 };
 
@@ -76,7 +76,7 @@ pub(super) const CODEX: Options = Options {
         CODEX_SANDBOX* CODEX_APPLY_PATCH_*",
     no_daemon: Some("--no-daemon"),
     instructions: Some(("config.toml", ".codex/config.toml")),
-    scales: modes::CODEX,
+    scales: scales::CODEX,
     ..Options::NONE
 };
 
@@ -91,7 +91,7 @@ pub(super) const GEMINI: Options = Options {
     once: "-w --worktree",
     variables: "GEMINI_SANDBOX SEATBELT_PROFILE GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     marks: "GEMINI_CLI_IN_SHELL GEMINI_CLI_NO_RELAUNCH GEMINI_SESSION_ID",
-    scales: modes::GEMINI,
+    scales: scales::GEMINI,
     ..Options::NONE
 };
 
@@ -109,7 +109,7 @@ pub(super) const QWEN: Options = Options {
     marks: "QWEN_CODE QWEN_CODE_AGENT_ID QWEN_CODE_CLI QWEN_CODE_LAUNCHER_PID QWEN_CODE_MANAGED_* \
         QWEN_CODE_MESSAGING_* QWEN_CODE_MODEL* QWEN_CODE_NO_RELAUNCH QWEN_CODE_PRIVATE_* \
         QWEN_CODE_PROJECT_DIR QWEN_CODE_PROMPT_ID QWEN_CODE_SESSION_ID QWEN_CODE_STARTUP_VERSION",
-    scales: modes::QWEN,
+    scales: scales::QWEN,
     ..Options::NONE
 };
 
@@ -119,7 +119,7 @@ pub(super) const OPENCODE: Options = Options {
     prompt: "--prompt",
     variables: "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_PERMISSION",
     marks: "OPENCODE_PID",
-    scales: modes::OPENCODE,
+    scales: scales::OPENCODE,
     ..Options::NONE
 };
 
@@ -140,7 +140,7 @@ pub(super) const COPILOT: Options = Options {
     once: "-n --name",
     marks: "COPILOT_CLI COPILOT_CLI_BINARY_VERSION COPILOT_CLI_RESOLVED_DIST_DIR \
         COPILOT_LOADER_PID COPILOT_AGENT_SESSION_ID",
-    scales: modes::COPILOT,
+    scales: scales::COPILOT,
     ..Options::NONE
 };
 
@@ -149,7 +149,7 @@ pub(super) const KIMI: Options = Options {
     conversation: "-S --session -c --continue",
     // A conversation keeps the agent definition that it began with, and refuses another.
     once: "--agent --agent-file",
-    scales: modes::KIMI,
+    scales: scales::KIMI,
     hidden: true,
     ..Options::NONE
 };

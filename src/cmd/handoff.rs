@@ -2,7 +2,6 @@
 
 use super::args::usage;
 use super::last::{self, TURNS};
-use super::starting::Start;
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, stored_answer};
 use crate::error::{Code, Error, Result};
@@ -15,8 +14,9 @@ use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::compose::{Cover, Handoff};
 use crate::relay::report::{Report, Spawned};
 use crate::relay::{NAMES_FIRST, Resolve, Session, message};
+use crate::team::launch::Launcher;
 use crate::team::plan::{self, MAX_ARGUMENT_BYTES, Member, Mode};
-use crate::team::{SPAWN_FAILED, place, report};
+use crate::team::{SPAWN_FAILED, open, report};
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
@@ -175,27 +175,16 @@ fn spawn_for(
     let own = roster.caller().ok().and_then(|caller| caller.sessions().first().copied());
     let session = own.or(source.places.first().map(|it| it.session_id.as_str()));
     let cwd = args.path(&CWD).unwrap_or(&directory);
+    let (store, invocation) = (&context.store, &context.invocation);
     let Some(name) = args.text(&NAME)? else {
-        let (pane, cwd) = place::open_with_prompt(
-            &context.invocation,
-            session.unwrap_or_default(),
-            agent,
-            cwd,
-            prompt,
-        )?;
+        let session = session.unwrap_or_default();
+        let (pane, cwd) = open::unnamed(store.home(), invocation, session, agent, cwd, prompt)?;
         return Ok(Spawned { agent, cwd, pane, name: None });
     };
-    let member = Member::new(super::spawn::meant(&context.store, name)?, agent, cwd.to_owned());
+    let member = Member::new(plan::name_meant(store, invocation, name)?, agent, cwd.to_owned());
     let member = Member { first_prompt: Some(prompt.clone()), ..member };
-    let start = Start {
-        mode: Mode::Spawn,
-        team: None,
-        take_over: false,
-        timeout: None,
-        session,
-        dry_run: false,
-    };
-    match start.run(context, &[member], &mut |_| {})?.pop() {
+    let launcher = Launcher { session, ..Launcher::new(store, invocation, Mode::Spawn) };
+    match launcher.run(&[member], &mut |_| {})?.pop() {
         Some(report::Report { pane: Some(pane), directory, name, .. }) => {
             Ok(Spawned { agent, cwd: directory, pane: pane.pane(), name: Some(name) })
         }

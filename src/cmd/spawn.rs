@@ -55,13 +55,6 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn meant(
-    store: &crate::store::Store,
-    text: &str,
-) -> Result<crate::peer::identity::Name> {
-    plan::name_meant(store, crate::peer::Invocation::current(), text)
-}
-
 pub(crate) static GATE: Command = Command {
     name: gate::VERB,
     summary: "Become the agent that this pane was opened for",

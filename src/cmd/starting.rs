@@ -24,30 +24,6 @@ pub(crate) fn launcher<'a>(context: &'a Context, args: &Args, mode: Mode) -> Res
     Ok(Launcher { timeout, ..Launcher::new(&context.store, &context.invocation, mode) })
 }
 
-pub(crate) struct Start<'a> {
-    pub(crate) mode: Mode,
-    pub(crate) team: Option<&'a crate::peer::identity::team::Team>,
-    pub(crate) take_over: bool,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) session: Option<&'a str>,
-    #[allow(dead_code)]
-    pub(crate) dry_run: bool,
-}
-
-impl Start<'_> {
-    pub(crate) fn run(
-        &self,
-        context: &Context,
-        members: &[crate::team::plan::Member],
-        announce: &mut dyn FnMut(&[Report]),
-    ) -> Result<Vec<Report>> {
-        let Start { mode, team, take_over, timeout, session, .. } = *self;
-        let (store, invocation) = (&context.store, &context.invocation);
-        Launcher { store, invocation, mode, team, take_over, timeout, session }
-            .run(members, announce)
-    }
-}
-
 /// Prints the command line of each agent that is about to start, before it does.
 pub(crate) fn print_commands(reports: &[Report], out: &mut Output) {
     if out.json {

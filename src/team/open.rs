@@ -183,7 +183,6 @@ fn remembered(
 }
 
 /// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
-#[allow(dead_code)]
 pub(crate) fn unnamed(
     home: &Home,
     invocation: &Invocation,

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::Transcript;
 use super::records::Backwards;
-use crate::agent::codex;
 use crate::json::Json;
 use crate::json::prune::Wanted;
 
@@ -20,7 +19,7 @@ impl Transcript {
 
     /// Where the conversation works, for an agent whose process does not go there itself.
     pub(crate) fn latest_directory(&self) -> Option<PathBuf> {
-        if *self.agent != codex::AGENT {
+        if self.agent.transcript != Some("codex") {
             return None;
         }
         self.newest_record(&["payload.thread_settings.cwd"], |record| {

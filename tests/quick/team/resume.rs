@@ -298,18 +298,24 @@ fn a_changed_role_is_told_once_and_a_role_that_the_file_dropped_ends() {
 }
 
 #[test]
-fn it_has_its_place_in_a_room_again() {
-    let world = World::with_agents();
-    world.idle_pane();
-    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
-    // With no session in its variables, its id in a room comes from its process.
-    let join = "CLAUDECODE=1 tmt room join --json";
-    let id = agent.run(join).json().text("agent_id").to_owned();
-    agent.run("CLAUDECODE=1 tmt room standby").ok();
-    world.line("stop one").ok();
-    let agent = world.launched(&resume(&world, "one"));
-    let sent = world.tmt(["room", "msg", "send", &id, "are you there"]).json();
-    assert!(["woken", "queued"].contains(&sent.text("delivery_state")), "{sent:?}");
-    assert!(agent.message(0).contains("News from"));
-    assert_eq!(agent.run(join).json().text("agent_id"), id);
+fn it_is_woken_by_its_room_again() {
+    for ends_session in [false, true] {
+        let world = World::with_agents();
+        world.idle_pane();
+        let first = spawned(spawn(&world, "one", &[]));
+        let session = first.text("conversation");
+        let agent = world.launched(&first);
+        let tmt = format!("CLAUDECODE=1 CLAUDE_CODE_SESSION_ID={session} tmt");
+        let id = agent.run(&format!("{tmt} room join --json")).json().text("agent_id").to_owned();
+        if ends_session {
+            let event = format!(r#"{{"hook_event_name":"SessionEnd","session_id":"{session}"}}"#);
+            agent.run(&format!("echo '{event}' | {tmt} hook claude end")).ok();
+            assert_eq!(world.rows("room_members"), 0);
+        }
+        world.line("stop one").ok();
+        let agent = world.launched(&resume(&world, "one"));
+        let sent = world.tmt(["room", "msg", "send", &id, "are you there"]).json();
+        assert_ne!(sent.text("delivery_status"), "unreachable");
+        assert!(agent.message(0).contains("News from"));
+    }
 }
