@@ -10,6 +10,7 @@
 
 mod command_line;
 pub(crate) mod daemon;
+mod dialog_subject;
 mod evidence;
 mod foreground;
 mod inline_toml;

@@ -6,7 +6,7 @@ use super::screen::{Grid, Row};
 use crate::sys::terminal::InputMode;
 
 /// How many rows with text, counted from the bottom, a menu or its question may be in.
-const MENU_ROWS: usize = 24;
+pub(super) const MENU_ROWS: usize = 24;
 const BORDERS: [char; 4] = [' ', '│', '┃', '║'];
 /// What stands before the chosen one of several options.
 const POINTERS: [char; 12] = ['❯', '›', '>', '→', '▶', '▸', '►', '➜', '➤', '»', '●', '◉'];

@@ -99,6 +99,7 @@ VARIANTS = [
         },
         shrinks=True,
     ),
+    Variant("claude", "named", width=60, arguments=["--name", "move the invoice export to the new queue and add retry tests"]),
     Variant("codex", "ultra", arguments=["--no-alt-screen", *overrides('model_reasoning_effort="ultra"')], shrinks=True),
     Variant(
         "codex",

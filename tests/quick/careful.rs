@@ -108,13 +108,33 @@ fn text_that_never_leaves_the_composer_is_uncertain() {
 }
 
 #[test]
-fn enter_is_not_repeated_on_text_that_is_not_ours() {
+fn what_a_person_types_between_paste_and_enter_is_not_submitted() {
     let world = World::quick();
-    let agent = world.stand_in("claude");
-    agent.set("lose-enters 1");
-    agent.set("on-paste draft something else");
-    talk(&world, &agent, "hello").fails("DELIVERY_UNCERTAIN", 1);
-    assert_eq!((agent.messages().len(), enters(&agent)), (0, 1));
+    let stub = "[Pasted text #1 +4 lines]";
+    let drafts = ["something else".into(), format!("{stub}x"), format!("x{stub}")];
+    let agents = drafts.each_ref().map(|_| world.stand_in("claude"));
+    let mut sends = Vec::new();
+    for (agent, draft) in agents.iter().zip(&drafts) {
+        agent.set(&format!("on-paste draft {draft}"));
+        sends.push(talk(&world, agent, "hello").arg("--json").spawn());
+    }
+    for (agent, send) in agents.iter().zip(sends) {
+        let failure = send.wait().fails("DELIVERY_UNCERTAIN", 1);
+        assert!(failure.text("error.message").contains("other text"));
+        assert_eq!(enters(agent), 0);
+    }
+}
+
+#[test]
+fn a_key_that_is_pressed_during_the_delay_stops_the_enter() {
+    let world = World::new();
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 3000}}"#);
+    let agent = world.stand_in("codex");
+    let sending = talk(&world, &agent, "hello").arg("--json").spawn();
+    world.until_shown(&agent.pane, "</tmt-reply>");
+    world.tmux(["send-keys", "-t", agent.id(), "."]);
+    sending.wait().fails("DELIVERY_UNCERTAIN", 1);
+    assert_eq!(enters(&agent), 0);
 }
 
 #[test]
@@ -312,13 +332,31 @@ fn an_answer_to_a_person_is_shown_and_never_run() {
 }
 
 #[test]
-fn a_shell_that_never_had_an_agent_gets_the_message_with_a_warning() {
+fn only_type_reaches_a_shell() {
     let world = World::quick();
     let shell = world.pane(&["sh", "-i"]);
     until("it is at its prompt", || tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell);
-    let sent = world.tmt(["talk", &shell.id, "echo $((6*7))", "--detach"]).json();
-    assert!(sent.text("warnings.0").contains("shell prompt"));
+    for guard in ["on", "off"] {
+        world.tmt(["config", "set", "delivery.guard", guard, "--global"]).ok();
+        for verb in ["tell", "talk", "ask"] {
+            let refusal = world.tmt([verb, &shell.id, "touch ran"]).fails("NOT_AT_AGENT", 5);
+            assert!(refusal.compact().contains("tmt type"), "{verb}");
+        }
+    }
+    world.tmt(["type", &shell.id, "echo $((6*7))"]).ok();
     world.until_shown(&shell, "42");
+    assert!(!world.screen(&shell).contains("touch"));
+}
+
+#[test]
+fn a_program_that_gives_way_to_a_shell_after_the_paste_leaves_it_no_enter() {
+    let world = World::new();
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 2000}}"#);
+    let pane = world.pane(&["sh", "-c", "echo ready; read from; exec sh -i"]);
+    world.until_shown(&pane, "ready");
+    let failure = world.tmt(["tell", &pane.id, "touch ran"]).fails("DELIVERY_UNCERTAIN", 1);
+    assert!(failure.text("error.message").contains("A shell took over"));
+    assert!(!world.work.join("ran").exists());
 }
 
 #[test]

@@ -182,3 +182,53 @@ fn a_dialogs_question_and_a_usage_limit_are_read_from_the_screen() {
     limited.retain(|it| it.screen.usage_limit(it.agent).is_some());
     assert_eq!(Vec::from_iter(limited.iter().map(|it| &it.name)), ["gemini-keys-limit-dialog"]);
 }
+
+#[test]
+fn every_permission_dialog_names_its_command() {
+    let mut misread = Vec::new();
+    for Recorded { name, screen, .. } in recorded() {
+        let subject = screen.dialog_subject().unwrap_or_default();
+        let is_right = subject.starts_with("touch probe") || subject.starts_with("envprobe");
+        if name.ends_with("permission") && !is_right
+            || name.ends_with("trust") && !subject.is_empty()
+        {
+            misread.push(format!("{name}: {subject}"));
+        }
+    }
+    assert_eq!(misread, [""; 0]);
+}
+
+#[test]
+fn a_dialog_about_a_file_names_the_file_and_not_its_change() {
+    for (dialog, subject) in [
+        (" Edit file\n╌╌╌\n 1 +fn main() {}\n╌╌╌\n Do you want to make this edit to a.rs?", "a.rs"),
+        (" Read file\n  Read(/etc/hosts)\n Do you want to proceed?", "Read(/etc/hosts)"),
+    ] {
+        let screen =
+            Screen { capture: format!("{dialog}\n ❯ 1. Yes\n   2. No\n"), ..Screen::default() };
+        assert_eq!(screen.dialog_subject().as_deref(), Some(subject));
+    }
+}
+
+#[test]
+fn a_survey_below_claudes_status_hides_no_work_and_makes_none() {
+    let rule = "─".repeat(60);
+    for survey in [
+        "● How is this session going? (optional)\n  1: Bad    2: Fine   3: Good   0: Dismiss",
+        "⏺ How is this session\n  going? (optional)\n  1: Bad    2: Fine\n  3: Good   0: Dismiss",
+        "● May we read this session?\n  y: Yes    n: No",
+    ] {
+        for (status, state) in [
+            ("✢ Sifting… (2m 1s)", State::Working),
+            ("✢ Sifting… (2m 1s)\n● An answer", State::Idle),
+            ("✻ Sifted for 2m", State::Idle),
+        ] {
+            let above = format!("{status}\n\n{survey}\n\n{rule}\n");
+            let (cursor_y, capture) =
+                (above.lines().count(), format!("{above}❯ \n{rule}\n  mine\n"));
+            let screen = Screen { capture, cursor_x: 2, cursor_y, ..Screen::default() };
+            let claude = agent::named("claude").unwrap();
+            assert_eq!(claude.classify(&screen, None).state, state, "{above}");
+        }
+    }
+}

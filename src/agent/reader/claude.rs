@@ -26,16 +26,34 @@ fn signs(grid: &Grid) -> ScreenSignals {
         return ScreenSignals::default();
     }
     let footer = || grid.below(area.rows.end);
-    // The status is the last thing above the frame that starts at the left edge, queued messages apart.
-    let status = grid.above(area.rows.start - 1).find(|row| !row.starts_with([' ', '❯']));
     ScreenSignals {
         composer: Some(area.text(grid, &["Press up to edit queued"])),
         working: starts_with_spinner(&grid.screen.title)
-            || status.is_some_and(is_spinner)
+            || status(grid, area.rows.start - 1).is_some_and(is_spinner)
             || footer().any(|row| row.contains("esc to inter")),
         starting: false,
         dialog: footer().any(is_chosen_option),
     }
+}
+
+/// The last row above the frame that starts at the left edge, queued messages and a survey apart.
+fn status<'a>(grid: &'a Grid, frame: usize) -> Option<&'a str> {
+    let mut is_in_survey = false;
+    for row in grid.above(frame) {
+        if row.starts_with([' ', '❯']) {
+            is_in_survey |= is_survey_choices(row);
+        } else if !(std::mem::take(&mut is_in_survey) && row.starts_with(['●', '⏺'])) {
+            return Some(row);
+        }
+    }
+    None
+}
+
+/// `1: Bad    2: Fine   3: Good`, or `y: Yes    n: No`.
+fn is_survey_choices(row: &str) -> bool {
+    let is_key = |word: &&str| word.len() == 2 && word.ends_with(':');
+    let mut words = row.split_whitespace();
+    words.next().is_some_and(|first| is_key(&first)) && words.any(|word| is_key(&word))
 }
 
 /// The composer stays on the screen while a search or a list below it takes the keys, and looks

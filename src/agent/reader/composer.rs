@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::agent::screen::{Grid, Style};
+use crate::agent::screen::{Grid, Row, Style};
 
 /// Where a composer's text is on the screen.
 pub(super) struct Area {
@@ -16,7 +16,7 @@ impl Area {
     pub(crate) fn between_rules(grid: &Grid, prompts: &[char]) -> Option<Area> {
         let mut bottom = grid.rule_above(grid.rows.len())?;
         loop {
-            let top = grid.rule_above(bottom)?;
+            let top = grid.rows.iter().take(bottom).rposition(is_top_rule)?;
             let mut first = grid.text(top + 1).chars();
             if first.next().is_some_and(|c| prompts.contains(&c))
                 && matches!(first.next(), None | Some(' '))
@@ -75,6 +75,11 @@ impl Area {
     fn cursor_is_below_first_row(&self, grid: &Grid) -> bool {
         self.has_cursor(grid) && grid.screen.cursor_y > self.rows.start
     }
+}
+
+/// A label such as a session's name may leave only the rule's last cell. A draft is indented further.
+fn is_top_rule(row: &Row) -> bool {
+    row.is_rule() || (row.is_indented(1) && !row.is_indented(2) && row.text.ends_with(" ─"))
 }
 
 /// The composer of a screen-reader mode, which has no frame: it runs from the nearest row that starts

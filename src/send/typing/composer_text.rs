@@ -1,6 +1,7 @@
 //! What a composer makes of a message: the ends that it takes for shortcuts, and how it shows the rest.
 
 use crate::agent::Agent;
+use crate::text::unicode;
 
 /// Invisible, and yet no white space that an agent would trim.
 const WORD_JOINER: char = '\u{2060}';
@@ -23,22 +24,70 @@ pub(crate) fn escape_shortcuts(mut text: String, agent: &Agent) -> String {
     text
 }
 
-/// Whether a composer plainly shows `text` and nothing else: all of it, the part that fits, or the
-/// stub into which agents fold a long paste.
+/// Whether a composer shows `text` and nothing that a person has added: all of it, the end of it
+/// where the composer has scrolled, or the stub into which agents fold a long paste.
 pub(crate) fn shows_only(composer: &str, text: &str) -> bool {
-    const SHORTEST_PART: usize = 40;
-    // Agents wrap lines, expand tabs, drop invisible characters and draw scroll bars.
-    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
-    let (shown, whole) = (letters(composer), letters(text));
-    is_stub(composer)
-        || (shown == whole && !composer.is_empty())
-        || (shown.len() >= SHORTEST_PART && whole.contains(&shown))
+    const SHORTEST_END: usize = 40;
+    if is_stub(composer) {
+        return true;
+    }
+    // Claude puts a label in the place of each path to a picture.
+    if composer.contains("[Image #") && names_picture(text) {
+        return true;
+    }
+    let (shown, whole) = (comparable(composer), comparable(text));
+    let last_line = comparable(text.rsplit('\n').next().unwrap_or_default());
+    match length_of_end(&shown, &whole) {
+        Some(length) => !composer.is_empty() && length >= last_line.len().min(SHORTEST_END),
+        None => false,
+    }
 }
 
-/// Such as `[Pasted text #1 +4 lines]` or `[paste #1 1106 chars]`, and nothing after it.
+/// Stands for a character that a terminal may draw at another width, or not at all.
+const SYMBOL: char = '\u{fffd}';
+
+/// Without white space, since agents wrap lines and expand tabs. Some also compose accents.
+fn comparable(text: &str) -> Vec<char> {
+    let plain = |c: char| if c.is_ascii() || c.is_alphanumeric() { c } else { SYMBOL };
+    unicode::nfkc(text).chars().filter(|c| !c.is_whitespace()).map(plain).collect()
+}
+
+/// How many of the last characters of `whole` are shown. `None` if anything else is.
+fn length_of_end(shown: &[char], whole: &[char]) -> Option<usize> {
+    // What is not ASCII may be dropped, or be drawn over its neighbour.
+    let may_be_hidden = |index: usize| {
+        whole.iter().take(index + 2).skip(index.saturating_sub(1)).any(|c| !c.is_ascii())
+    };
+    let mut start = whole.len();
+    // A symbol on the screen may be a scroll bar.
+    for &wanted in shown.iter().rev().filter(|&&c| c != SYMBOL) {
+        loop {
+            start = start.checked_sub(1)?;
+            if whole[start] == wanted {
+                break;
+            }
+            if !may_be_hidden(start) {
+                return None;
+            }
+        }
+    }
+    while start > 0 && may_be_hidden(start - 1) {
+        start -= 1;
+    }
+    Some(whole.len() - start)
+}
+
+fn names_picture(text: &str) -> bool {
+    let text = text.to_lowercase();
+    [".png", ".jpg", ".jpeg", ".gif", ".webp"].iter().any(|extension| text.contains(extension))
+}
+
+/// Such as `[Pasted text #1 +4 lines]` or `[paste #1 1106 chars]`, with nothing beside it.
 fn is_stub(composer: &str) -> bool {
-    let inside = composer.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    inside.is_some_and(|it| !it.contains(']') && it.to_lowercase().contains("paste"))
+    let stub = composer.trim_matches(|c: char| !c.is_ascii_graphic() && !c.is_alphanumeric());
+    let inside = stub.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    inside
+        .is_some_and(|words| !words.contains(['[', ']']) && words.to_lowercase().contains("paste"))
 }
 
 /// Text as it compares after a terminal has wrapped it.
@@ -97,10 +146,28 @@ mod tests {
         assert!(shows_only("one\ntwo", "one\ttwo\u{200b}\n"));
         assert!(shows_only("[Pasted text #1 +4 lines]", &long));
         assert!(shows_only("[paste #1 1106 chars]", &long));
-        assert!(shows_only(&long[100..300], &long));
+        assert!(shows_only(&long[100..], &long));
         assert!(!shows_only("one two x", "one two"));
         assert!(!shows_only("[Pasted Text: 6 lines] x", &long));
         assert!(!shows_only("the", &long));
         assert!(!shows_only("", "?"));
+        for added in ["x", ".", "é", "[", "[Pasted text #2 +4 lines]"] {
+            for ours in ["[Pasted text #1 +4 lines]", &long] {
+                assert!(!shows_only(&format!("{added}{ours}"), &long), "{added}");
+                assert!(!shows_only(&format!("{ours}{added}"), &long), "{added}");
+            }
+            assert!(!shows_only(&format!("one {added} two"), "one two"), "{added}");
+        }
+    }
+
+    #[test]
+    fn what_a_terminal_or_an_agent_does_to_our_text_is_no_addition() {
+        assert!(shows_only("café █\nau lait █", "cafe\u{301} au lait"));
+        assert!(shows_only("ok ⚠ne", "ok ⚠\u{fe0f}one"));
+        assert!(shows_only("👍", "👍🏽"));
+        assert!(shows_only("c\nd", "a\nb\nc\nd"));
+        assert!(shows_only("\n", "a\n\n\n\n\n"));
+        assert!(shows_only("[Pasted Content 1380 chars] \u{200b}", "long"));
+        assert!(shows_only("[Image #1]see", "see /tmp/a.png"));
     }
 }

@@ -10,7 +10,8 @@ use crate::mux::PaneId;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::program::TMT;
 use crate::send::outcome::{
-    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, AGENT_STARTING, PANE_UNSEEN,
+    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, AGENT_STARTING, NOT_AT_AGENT,
+    PANE_UNSEEN,
 };
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
@@ -33,6 +34,9 @@ impl Guard {
                 GuardLevel::Unguarded => view.look()?,
                 GuardLevel::Guarded | GuardLevel::IdleOnly => view.steady_look()?,
             };
+            if seen.status.shell && seen.status.activity != Activity::Exited {
+                return Err(at_shell(pane));
+            }
             let Some(refusal) = self.refusal(pane, &seen) else { return Ok(Some(seen)) };
             let waits = refusal.code == AGENT_STARTING && self.level == GuardLevel::Guarded;
             if !waits || self.deadline.has_passed() {
@@ -90,9 +94,6 @@ impl Guard {
             warnings
                 .push(format!("The last message to {pane} may have been left without its Enter."));
         }
-        if status.is_some_and(|it| it.shell) {
-            warnings.push(format!("Pane {pane} is at a shell prompt, which runs what it is sent."));
-        }
         if status.is_some_and(|it| it.remote) {
             warnings.push(format!(
                 "Pane {pane} shows a terminal elsewhere, so what got the message is not known. \
@@ -101,4 +102,11 @@ impl Guard {
         }
         warnings
     }
+}
+
+fn at_shell(pane: PaneId) -> Error {
+    let problem = format!("Pane {pane} is at a shell prompt, which would run the message.");
+    NOT_AT_AGENT.error(problem).and("Nothing was sent.").suggest(format!(
+        "Start an agent there, or find one with `{TMT} panes`. `{TMT} type` runs a command."
+    ))
 }

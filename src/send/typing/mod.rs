@@ -6,6 +6,7 @@ mod observe;
 mod policy;
 mod submit;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 pub(crate) use policy::{GuardLevel, Policy, Submit};
@@ -16,6 +17,7 @@ use super::outcome::{
 use crate::error::{Result, USAGE_ERROR};
 use crate::mux::{self, Buffer, Endpoint, Input, Multiplexer, Recipient, Refusal, Write, Written};
 use crate::peer::record::Record;
+use crate::peer::status::Activity;
 use crate::peer::surface;
 use crate::store::Home;
 use crate::sys::clock::{Deadline, now_ms};
@@ -29,6 +31,9 @@ use submit::Submission;
 
 /// How long a sender with no timeout of its own waits for a pane.
 pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+/// Long enough for a sender to commit.
+const CHECK_LASTS: Duration = Duration::from_millis(30);
 
 /// The longest line that [`GuardLevel::Raw`] sends as keystrokes.
 const MAX_KEYS: usize = 10_000;
@@ -52,6 +57,8 @@ pub(crate) struct PaneLock<'a> {
     mux: Box<dyn Multiplexer>,
     /// Until when an agent that is starting is waited for.
     deadline: Deadline,
+    /// The look by which [`PaneLock::check`] found an agent idle, and until when it may be used.
+    checked: Cell<Option<(Observation, Deadline)>>,
 }
 
 impl<'a> PaneLock<'a> {
@@ -79,7 +86,8 @@ impl<'a> PaneLock<'a> {
         // The multiplexer starts while the sender commits.
         let mux = mux::of(&to.endpoint);
         mux.connect();
-        Ok(Some(PaneLock { home, to, record, mux, deadline: Deadline::after(LOCK_WAIT) }))
+        let deadline = Deadline::after(LOCK_WAIT);
+        Ok(Some(PaneLock { home, to, record, mux, deadline, checked: Cell::new(None) }))
     }
 
     /// Sets how long an agent that is starting is waited for.
@@ -98,7 +106,19 @@ impl<'a> PaneLock<'a> {
     /// The guard alone, for a sender that must record its intent before the paste.
     pub(crate) fn check(&self, policy: Policy) -> Result<()> {
         let pane = self.locate()?;
-        self.guard(policy.guard).check(&mut PaneView::new(self.home, &*self.mux, &pane)).map(drop)
+        let mut view = PaneView::new(self.home, &*self.mux, &pane);
+        let seen = self.guard(policy.guard).check(&mut view)?;
+        let idle = seen.filter(|seen| seen.status.activity == Activity::Idle);
+        self.checked.set(idle.map(|seen| (seen, Deadline::after(CHECK_LASTS))));
+        Ok(())
+    }
+
+    /// The look of a recent [`PaneLock::check`], which spares the paste one of its own. An idle
+    /// agent opens no dialog by itself, and the paste is made only if its cursor has not moved.
+    fn take_checked(&self, view: &mut PaneView) -> Option<Observation> {
+        let (seen, until) = self.checked.take()?;
+        let is_valid = !until.has_passed() && !seen.capture.is_plain;
+        (is_valid && view.has_agent(seen.status.process?)).then_some(seen)
     }
 
     /// Presses Escape, which is how a person stops a working agent. False if the pane refused it.
@@ -163,7 +183,10 @@ impl<'a> PaneLock<'a> {
     ) -> Result<Pasted, Undelivered> {
         let (pane, mut first_try) = (view.pane, None);
         loop {
-            let seen = guard.check(view).map_err(Undelivered::Unsent)?;
+            let seen = match self.take_checked(view) {
+                Some(seen) => Some(seen),
+                None => guard.check(view).map_err(Undelivered::Unsent)?,
+            };
             let text = match seen.as_ref().and_then(|it| it.status.agent) {
                 Some(agent) => composer_text::escape_shortcuts(text.into(), agent),
                 None => text.into(),

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::agent::Running;
 use crate::error::Result;
 use crate::mux::{Capture, Endpoint, Extent, Multiplexer, Refusal};
 use crate::peer::status::{Activity, Observer, PaneStatus};
@@ -13,7 +14,7 @@ use crate::sys::process_table;
 use crate::sys::terminal::InputMode;
 
 /// An agent has no composer for an instant while it redraws its screen.
-const REDRAW: Duration = Duration::from_millis(300);
+pub(super) const REDRAW: Duration = Duration::from_millis(300);
 
 pub(crate) struct PaneView<'a> {
     pub(crate) mux: &'a dyn Multiplexer,
@@ -69,6 +70,11 @@ impl<'a> PaneView<'a> {
             }
             self.sleep(pause_since(start));
         }
+    }
+
+    /// Whether this agent still has the pane's keys.
+    pub(crate) fn has_agent(&mut self, agent: Running) -> bool {
+        self.observer.foreground().occupant.agent() == Some(agent)
     }
 
     /// The multiplexer's next client starts meanwhile.

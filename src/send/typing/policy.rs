@@ -18,7 +18,7 @@ pub(crate) enum GuardLevel {
     /// Into whatever is there, as long as the pane is alive. One line goes as keystrokes, since
     /// a dialog swallows a paste.
     Raw,
-    /// Whatever the screen shows, but not into a pane that its agent has left.
+    /// Whatever the screen shows, but not into a shell, or a pane that its agent has left.
     Unguarded,
     /// At any time but over a dialog or a draft.
     Guarded,

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::composer_text::{ends_with_echo, is_on_screen, shows_only, shows_whole};
-use super::observe::{Observation, PaneView, pause_since};
+use super::observe::{Observation, PaneView, REDRAW, pause_since};
 use super::policy::{GuardLevel, STILL_WITHIN, Submit};
 use crate::agent::Agent;
 use crate::error::Result;
@@ -94,7 +94,7 @@ impl Submission<'_> {
             self.watch(SHOWS_WITHIN, |seen| match &seen.status.composer {
                 _ if seen.is_unsafe() => true,
                 Some(composer) if is_lossy => shows_whole(composer, text),
-                _ => seen.status.has_draft(),
+                _ => seen.status.has_draft() && !has_other_text(seen, text),
             })?;
         if is_lossy && !has_reacted {
             return Err(not_whole());
@@ -187,9 +187,17 @@ impl Submission<'_> {
         if self.has_agent_left(&seen.status) {
             return Err(at_submit("The agent exited after the paste, so Enter was not pressed."));
         }
+        if seen.status.shell {
+            return Err(at_submit("A shell took over after the paste, so Enter was not pressed."));
+        }
         if self.level.reads_screen() && seen.is_unsafe() && !self.is_our_echo(seen) {
             let reason = &seen.status.reason;
             return Err(at_submit(format!("After the paste {reason}, so Enter was not pressed.")));
+        }
+        if self.level.reads_screen() && has_other_text(seen, self.text) {
+            return Err(at_submit(
+                "The composer holds other text too, so Enter was not pressed. A person may be typing.",
+            ));
         }
         Ok(())
     }
@@ -208,8 +216,11 @@ impl Submission<'_> {
         self.agent().is_some() && now.agent != self.agent()
     }
 
+    /// A composer that is half redrawn can seem to hold other text.
     fn look(&mut self) -> Result<Observation, Uncertain> {
-        self.watch(Duration::ZERO, |_| true).map(|(seen, _)| seen)
+        let (text, reads_screen) = (self.text, self.level.reads_screen());
+        let (seen, _) = self.watch(REDRAW, |seen| !reads_screen || !has_other_text(seen, text))?;
+        Ok(seen)
     }
 
     /// Looks until a look passes the test, and says whether the last one did. Time in which the
@@ -245,6 +256,12 @@ impl Submission<'_> {
             self.view.sleep(pause_since(start));
         }
     }
+}
+
+/// Whether an agent's composer shows anything but our text.
+fn has_other_text(seen: &Observation, text: &str) -> bool {
+    let composer = seen.status.composer.as_deref().unwrap_or_default();
+    !seen.is_unsafe() && !composer.is_empty() && !shows_only(composer, text)
 }
 
 fn at_submit(why: impl ToString) -> Uncertain {

@@ -27,6 +27,8 @@ fn check(name: &'static str) {
     agent.answers_exactly();
     agent.gets_each_message_once_and_whole();
     agent.takes_text_as_text();
+    agent.takes_any_text_however_its_composer_shows_it();
+    agent.submits_nothing_that_a_person_adds();
     agent.takes_a_message_while_it_works();
     if name == "gemini" {
         agent.gets_its_enter_after_a_pause();
@@ -166,6 +168,51 @@ impl Subject {
             self.until(State::Idle);
         }
         assert!(!self.rig.work.join("ran").exists());
+    }
+
+    fn takes_any_text_however_its_composer_shows_it(&self) {
+        let picture =
+            self.rig.write("dot.gif", b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\0;");
+        let texts = [
+            "漢字 👨‍👩‍👧 ⚠️x 🇫🇷 👍🏽y cafe\u{301} नमस्ते שלום \u{200b}ｆｕｌｌ ½ ─│█ end".to_owned(),
+            "\t<b>*a*</b> `b` [c] [Pasted] \\n \x1b[1m #1 &amp;\t\n\n".into(),
+            "x".repeat(130),
+            "some words, ".repeat(36),
+            "some words, ".repeat(60),
+            "a\nb\nc\nd\ne\nf\ng\nh".into(),
+            format!("see {}", picture.display()),
+        ];
+        for width in ["36", "120"] {
+            self.rig.tmux(["resize-window", "-t", &self.pane.id, "-x", width]);
+            self.until(State::Idle);
+            for (index, text) in texts.iter().enumerate() {
+                let marker = format!("text-{index}-at-{width}");
+                self.deliver(&format!("{marker} {text}"), &marker);
+                self.until(State::Idle);
+            }
+        }
+    }
+
+    /// After our text, before it, and beside the stub of a long one.
+    fn submits_nothing_that_a_person_adds(&self) {
+        let configure = |json: &str| self.rig.configure(json);
+        let settings = std::fs::read_to_string(self.rig.state.join("config.json"));
+        configure(r#"{"defaults": {"pasteEnterDelayMs": 2500}}"#);
+        let long = "unsent line of text\n".repeat(70);
+        for (text, keys) in [("unsent", &["Z"][..]), ("unsent", &["Home", "Z"]), (&long, &["Z"])] {
+            let sending = self.start_telling(text);
+            let composer = || self.rig.reading(&self.pane).and_then(|reading| reading.composer);
+            self.until(State::Draft);
+            self.press(keys);
+            let sent = self.finish(sending);
+            assert!(sent.stdout.contains("other text"), "{sent:?}\n{}", self.screen());
+            self.rig.until(&self.pane, "the composer is empty", || {
+                self.press(&["End", "BSpace", "BSpace", "BSpace", "BSpace"]);
+                composer().as_deref() == Some("")
+            });
+        }
+        assert_eq!(self.rig.received("unsent"), [""; 0]);
+        configure(settings.as_deref().unwrap_or("{}"));
     }
 
     fn takes_a_message_while_it_works(&self) {
