@@ -14,10 +14,12 @@ impl Screen {
         let grid = Grid::of(self);
         let rows = grid.rows.iter().map(|row| row.text.trim_matches(DECORATION));
         let rows: Vec<&str> = rows.filter(|row| !row.is_empty()).collect();
-        let subject = match tool_heading(&rows) {
-            Some(heading) => heading,
-            None => beside_question(&rows, question::text(&grid)?.trim_matches(DECORATION))?,
-        };
+        // In a screen-reader mode, the cursor is at a prompt below the question.
+        let put_in_words =
+            || rows.iter().rev().take(MENU_ROWS).find(|row| row.starts_with("Do you want to "));
+        let subject = tool_heading(&rows)
+            .or_else(|| beside_question(&rows, question::text(&grid)?.trim_matches(DECORATION)))
+            .or_else(|| beside_question(&rows, put_in_words()?))?;
         Some(subject.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 }
@@ -26,7 +28,7 @@ impl Screen {
 fn tool_heading<'a>(rows: &[&'a str]) -> Option<&'a str> {
     let heading = rows.iter().rev().take(MENU_ROWS).find_map(|row| {
         let heading = row.strip_prefix("? ").or_else(|| row.strip_prefix("Confirming: "))?;
-        Some(heading.trim_start()).filter(|heading| heading.starts_with(char::is_uppercase))
+        Some(heading.trim_start()).filter(|heading| !heading.starts_with(char::is_lowercase))
     })?;
     Some(heading.strip_prefix("Shell ").unwrap_or(heading))
 }

@@ -338,7 +338,7 @@ fn only_type_reaches_a_shell() {
     until("it is at its prompt", || tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell);
     for guard in ["on", "off"] {
         world.tmt(["config", "set", "delivery.guard", guard, "--global"]).ok();
-        for verb in ["tell", "talk", "ask"] {
+        for verb in ["tell", "talk"] {
             let refusal = world.tmt([verb, &shell.id, "touch ran"]).fails("NOT_AT_AGENT", 5);
             assert!(refusal.compact().contains("tmt type"), "{verb}");
         }

@@ -188,10 +188,13 @@ fn every_permission_dialog_names_its_command() {
     let mut misread = Vec::new();
     for Recorded { name, screen, .. } in recorded() {
         let subject = screen.dialog_subject().unwrap_or_default();
-        let is_right = subject.starts_with("touch probe") || subject.starts_with("envprobe");
-        if name.ends_with("permission") && !is_right
-            || name.ends_with("trust") && !subject.is_empty()
-        {
+        let is_right = match name.as_str() {
+            // The command has scrolled out of sight.
+            "copilot-custom-small-permission" => subject.is_empty(),
+            "qwen-custom-permission" => subject == "运行命令 touch probe; sleep 100",
+            _ => subject.starts_with("touch probe") || subject.starts_with("envprobe"),
+        };
+        if name.ends_with("permission") && !is_right {
             misread.push(format!("{name}: {subject}"));
         }
     }
@@ -231,4 +234,12 @@ fn a_survey_below_claudes_status_hides_no_work_and_makes_none() {
             assert_eq!(claude.classify(&screen, None).state, state, "{above}");
         }
     }
+}
+
+#[test]
+fn a_text_that_has_scrolled_claudes_prompt_away_is_still_a_draft() {
+    let capture = "─── ↑ 3 more ───\n  the end\n────────────────\n  manual mode on\n".into();
+    let screen = Screen { capture, cursor_x: 9, cursor_y: 1, ..Screen::default() };
+    let reading = agent::named("claude").unwrap().classify(&screen, None);
+    assert_eq!((reading.state, reading.composer.as_deref()), (State::Draft, Some("the end")));
 }

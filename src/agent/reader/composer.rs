@@ -17,11 +17,14 @@ impl Area {
         let mut bottom = grid.rule_above(grid.rows.len())?;
         loop {
             let top = grid.rows.iter().take(bottom).rposition(is_top_rule)?;
+            let area = Area { rows: top + 1..bottom, columns: 2..usize::MAX };
             let mut first = grid.text(top + 1).chars();
-            if first.next().is_some_and(|c| prompts.contains(&c))
-                && matches!(first.next(), None | Some(' '))
-            {
-                return Some(Area { rows: top + 1..bottom, columns: 2..usize::MAX });
+            let has_prompt = first.next().is_some_and(|c| prompts.contains(&c))
+                && matches!(first.next(), None | Some(' '));
+            // A long text scrolls its prompt out of sight.
+            let has_scrolled = grid.text(top).starts_with("─── ↑ ") && area.has_cursor(grid);
+            if has_prompt || (has_scrolled && !area.shown(grid).is_empty()) {
+                return Some(area);
             }
             bottom = top;
         }
