@@ -27,8 +27,7 @@ impl InputMode {
 
 /// `None` if the device cannot be opened, as when it is another user's.
 pub(crate) fn input_mode(device: &Path) -> Option<InputMode> {
-    let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
-    let terminal = File::options().read(true).custom_flags(flags).open(device).ok()?;
+    let terminal = open(device)?;
     // SAFETY: zeroes are a valid termios, the descriptor is open, and tcgetattr fills one termios.
     let (status, modes) = unsafe {
         let mut modes: libc::termios = std::mem::zeroed();
@@ -42,4 +41,20 @@ pub(crate) fn input_mode(device: &Path) -> Option<InputMode> {
         (true, false) => InputMode::HiddenLines,
         (false, _) => InputMode::Keys,
     })
+}
+
+/// False if that cannot be told. Where whole lines are read, an unfinished one does not count.
+pub(crate) fn has_unread_input(device: &Path) -> bool {
+    open(device).is_some_and(|terminal| super::pipe::unread_bytes(&terminal) > 0)
+}
+
+pub(crate) fn discard_input(device: &Path) {
+    if let Some(terminal) = open(device) {
+        // SAFETY: the descriptor is open until the call has returned.
+        unsafe { libc::tcflush(terminal.as_raw_fd(), libc::TCIFLUSH) };
+    }
+}
+
+fn open(device: &Path) -> Option<File> {
+    File::options().read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(device).ok()
 }

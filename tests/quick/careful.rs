@@ -338,7 +338,7 @@ fn only_type_reaches_a_shell() {
     until("it is at its prompt", || tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell);
     for guard in ["on", "off"] {
         world.tmt(["config", "set", "delivery.guard", guard, "--global"]).ok();
-        for verb in ["tell", "talk"] {
+        for verb in ["tell", "talk", "ask"] {
             let refusal = world.tmt([verb, &shell.id, "touch ran"]).fails("NOT_AT_AGENT", 5);
             assert!(refusal.compact().contains("tmt type"), "{verb}");
         }
@@ -346,6 +346,24 @@ fn only_type_reaches_a_shell() {
     world.tmt(["type", &shell.id, "echo $((6*7))"]).ok();
     world.until_shown(&shell, "42");
     assert!(!world.screen(&shell).contains("touch"));
+}
+
+#[test]
+fn a_shells_program_gets_a_message_only_if_it_reads_its_terminal() {
+    let world = World::quick();
+    let shell = world.pane(&["sh", "-i"]);
+    let line = "mkfifo go; sh -c ': >started; cat go'; cat >typed";
+    world.tmux(["send-keys", "-t", &shell.id, line, "Enter"]);
+    until("it runs", || world.work.join("started").exists());
+    let refusal = world.tmt(["talk", &shell.id, "touch ran", "--detach"]).fails("NOT_AT_AGENT", 5);
+    assert!(refusal.text("error.message").contains("not reading"));
+
+    std::fs::write(world.work.join("go"), "").unwrap();
+    let typed = || std::fs::read_to_string(world.work.join("typed"));
+    until("cat runs", || typed().is_ok());
+    world.tmt(["talk", &shell.id, "écho", "--detach"]).ok();
+    until("cat has it", || typed().unwrap().contains("</tmt-reply>"));
+    assert!(typed().unwrap().starts_with("écho\n"), "{:?}", typed());
 }
 
 #[test]

@@ -10,8 +10,7 @@ use crate::mux::PaneId;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::program::TMT;
 use crate::send::outcome::{
-    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, AGENT_STARTING, NOT_AT_AGENT,
-    PANE_UNSEEN,
+    AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT, AGENT_EXITED, AGENT_STARTING, PANE_UNSEEN, at_shell,
 };
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
@@ -35,7 +34,7 @@ impl Guard {
                 GuardLevel::Guarded | GuardLevel::IdleOnly => view.steady_look()?,
             };
             if seen.status.shell && seen.status.activity != Activity::Exited {
-                return Err(at_shell(pane));
+                return Err(at_shell(view.home, view.pane));
             }
             let Some(refusal) = self.refusal(pane, &seen) else { return Ok(Some(seen)) };
             let waits = refusal.code == AGENT_STARTING && self.level == GuardLevel::Guarded;
@@ -102,11 +101,4 @@ impl Guard {
         }
         warnings
     }
-}
-
-fn at_shell(pane: PaneId) -> Error {
-    let problem = format!("Pane {pane} is at a shell prompt, which would run the message.");
-    NOT_AT_AGENT.error(problem).and("Nothing was sent.").suggest(format!(
-        "Start an agent there, or find one with `{TMT} panes`. `{TMT} type` runs a command."
-    ))
 }

@@ -4,6 +4,7 @@ mod composer_text;
 mod guard;
 mod observe;
 mod policy;
+mod probe;
 mod submit;
 
 use std::cell::Cell;
@@ -178,15 +179,23 @@ impl<'a> PaneLock<'a> {
         &self,
         guard: &Guard,
         view: &mut PaneView,
-        text: &str,
+        mut text: &str,
         buffer: &Buffer,
     ) -> Result<Pasted, Undelivered> {
-        let (pane, mut first_try) = (view.pane, None);
+        let (pane, binding) = (view.pane, self.to.binding.as_deref());
+        let (mut first_try, mut is_probed) = (None, false);
         loop {
             let seen = match self.take_checked(view) {
                 Some(seen) => Some(seen),
                 None => guard.check(view).map_err(Undelivered::Unsent)?,
             };
+            if let (Some(seen), false) = (&seen, is_probed) {
+                let rest = probe::send_ahead(view, seen, binding, text);
+                if let Some(rest) = rest.map_err(Undelivered::Unsent)? {
+                    (text, is_probed) = (rest, true);
+                    continue;
+                }
+            }
             let text = match seen.as_ref().and_then(|it| it.status.agent) {
                 Some(agent) => composer_text::escape_shortcuts(text.into(), agent),
                 None => text.into(),
@@ -194,7 +203,7 @@ impl<'a> PaneLock<'a> {
             let first_try = *first_try.get_or_insert_with(Instant::now);
             let write = Write {
                 pane,
-                binding: self.to.binding.as_deref(),
+                binding,
                 input: input(&text, guard.level),
                 buffer,
                 seen: seen.as_ref().and_then(|it| it.proof(first_try)),

@@ -1,8 +1,9 @@
 //! Looking at a pane during a delivery.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::agent::Running;
+use crate::agent::{Occupant, Running};
 use crate::error::Result;
 use crate::mux::{Capture, Endpoint, Extent, Multiplexer, Refusal};
 use crate::peer::status::{Activity, Observer, PaneStatus};
@@ -15,8 +16,11 @@ use crate::sys::terminal::InputMode;
 
 /// An agent has no composer for an instant while it redraws its screen.
 pub(super) const REDRAW: Duration = Duration::from_millis(300);
+/// The time for a paste to get from the multiplexer to where it shows as unread input.
+pub(super) const REACHES_TERMINAL_IN: Duration = Duration::from_millis(10);
 
 pub(crate) struct PaneView<'a> {
+    pub(crate) home: &'a Home,
     pub(crate) mux: &'a dyn Multiplexer,
     pub(crate) pane: &'a Endpoint,
     observer: Observer<'a>,
@@ -47,7 +51,7 @@ impl<'a> PaneView<'a> {
         mux: &'a dyn Multiplexer,
         pane: &'a Endpoint,
     ) -> PaneView<'a> {
-        PaneView { mux, pane, observer: Observer::new(home, pane) }
+        PaneView { home, mux, pane, observer: Observer::new(home, pane) }
     }
 
     pub(crate) fn look(&mut self) -> Result<Observation> {
@@ -75,6 +79,17 @@ impl<'a> PaneView<'a> {
     /// Whether this agent still has the pane's keys.
     pub(crate) fn has_agent(&mut self, agent: Running) -> bool {
         self.observer.foreground().occupant.agent() == Some(agent)
+    }
+
+    /// The pane's terminal, where a shell has lent it to a program that would read whole lines.
+    pub(crate) fn lent_terminal(&mut self) -> Option<PathBuf> {
+        let foreground = self.observer.foreground();
+        let is_plain = foreground.occupant == Occupant::Other && foreground.wrapper.is_none();
+        if !is_plain || foreground.input_mode()? == InputMode::Keys {
+            return None;
+        }
+        let first = process_table::get(self.pane.pane_pid())?;
+        if first.foreground_group? == first.group { None } else { first.terminal_path() }
     }
 
     /// The multiplexer's next client starts meanwhile.

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::composer_text::{ends_with_echo, is_on_screen, shows_only, shows_whole};
-use super::observe::{Observation, PaneView, REDRAW, pause_since};
+use super::observe::{Observation, PaneView, REACHES_TERMINAL_IN, REDRAW, pause_since};
 use super::policy::{GuardLevel, STILL_WITHIN, Submit};
 use crate::agent::Agent;
 use crate::error::Result;
@@ -24,8 +24,6 @@ const STALL: Duration = Duration::from_secs(20);
 const LEAVES_WITHIN_MS: [u64; 3] = [1000, 2000, 5000];
 /// A lossy multiplexer may type a paste as keys. Codex takes an Enter soon after keys for a newline.
 const KEYS_SETTLE_IN: Duration = Duration::from_millis(250);
-/// The time for a paste to get from the multiplexer to where it shows as unread input.
-const REACHES_TERMINAL_IN: Duration = Duration::from_millis(10);
 
 /// Where a delivery became uncertain, and why, in whole sentences.
 type Uncertain = (Stage, String);
