@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::OpenFlags;
+use rusqlite::config::DbConfig;
 
 use super::failure::{self, Cause};
 use super::wal::{self, Wal};
@@ -229,6 +230,9 @@ impl Sqlite {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = rusqlite::Connection::open_with_flags(path, flags)?;
         wal::keep_at_close(&connection)?;
+        // Or a statement is compiled again whenever a value is bound to its LIMIT. The price is
+        // that a query must spell out a partial index's condition.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_handler(Some(|tries| {
             let pause = FIRST_BUSY_PAUSE * (tries.unsigned_abs() + 1);
             poll::sleep_through_signals(Deadline::after(pause.min(MAX_BUSY_PAUSE)));
