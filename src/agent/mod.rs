@@ -29,6 +29,8 @@ mod state;
 mod wrapper;
 
 pub(crate) mod antigravity;
+pub(crate) mod calling;
+pub(crate) mod channel;
 pub(crate) mod claude;
 pub(crate) mod claude_jobs;
 pub(crate) mod codex;

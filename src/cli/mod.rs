@@ -95,7 +95,6 @@ fn dispatch(dialect: &Dialect, line: CommandLine, out: &mut Output) -> Result<()
         return Ok(());
     };
     choose_server(&mut args)?;
-    args.invocation.make_current();
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
     if let Some(verb) = path.first() {
         drift::remind(verb, &args, out);

@@ -29,21 +29,6 @@ impl Context {
         Context::of(args)
     }
 
-    #[allow(dead_code)]
-    pub(crate) fn open() -> Result<Context> {
-        Ok(Context {
-            invocation: Invocation::current().clone(),
-            store: Store::locate()?,
-            settings: OnceCell::new(),
-        })
-    }
-
-    #[allow(dead_code)]
-    pub(crate) fn open_for_one_call() -> Result<Context> {
-        Invocation::current().mux().expect_last_call();
-        Context::open()
-    }
-
     pub(crate) fn settings(&self) -> Result<&Settings> {
         if let Some(settings) = self.settings.get() {
             return Ok(settings);

@@ -39,11 +39,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    #[allow(dead_code)]
-    pub(crate) fn load(home: &Home) -> Result<Settings> {
-        Settings::for_directory(home, &std::env::current_dir().unwrap_or_default())
-    }
-
     /// Fails on any invalid known field, even one that the other file overrides.
     pub(crate) fn for_directory(home: &Home, directory: &Path) -> Result<Settings> {
         let load = |path: &Path, layer| {

@@ -26,30 +26,6 @@ use cmux::Cmux;
 use endpoint::Location;
 use tmux::Tmux;
 
-thread_local! {
-    static CURRENT: std::cell::RefCell<Access> = std::cell::RefCell::default();
-}
-
-/// For the code that is not yet passed its invocation, as are the next three.
-pub(crate) fn make_current(access: &Access) {
-    CURRENT.set(access.clone());
-}
-
-#[allow(dead_code)]
-pub(crate) fn current() -> Box<dyn Multiplexer> {
-    CURRENT.with_borrow(Access::server)
-}
-
-#[allow(dead_code)]
-pub(crate) fn is_server_chosen() -> bool {
-    !CURRENT.with_borrow(Access::is_default_server)
-}
-
-#[allow(dead_code)]
-pub(crate) fn attach_command(pane: &Pane) -> String {
-    CURRENT.with_borrow(|access| access.attach_command(pane))
-}
-
 /// The multiplexer that a pane is in.
 pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
     match &pane.location {

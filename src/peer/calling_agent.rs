@@ -1,6 +1,6 @@
 //! Which agent is calling, from the variables that it sets and from our ancestors.
 
-use crate::agent::{self, Agent, codex, grok};
+use crate::agent::{self, Agent, calling};
 use crate::mux::{Access, Endpoint};
 use crate::sys::environment::Variables;
 use crate::sys::process_table::{self, Instance, Process};
@@ -17,8 +17,8 @@ pub(crate) struct CallingAgent {
 
 impl CallingAgent {
     pub(super) fn find(variables: &Variables, access: &Access) -> Option<CallingAgent> {
-        let spec = detect(variables)?;
-        Some(CallingAgent::new(spec, session_of(spec, variables), variables, access))
+        let spec = calling::detect(variables)?;
+        Some(CallingAgent::new(spec, calling::session_of(spec, variables), variables, access))
     }
 
     /// For a hook, which is told the conversation in its input and not in a variable.
@@ -60,7 +60,7 @@ impl CallingAgent {
             return None;
         }
         process_table::ancestors().find(|process| {
-            Some(process.pid) == self.stated_pid || recognise(process) == Some(self.spec)
+            Some(process.pid) == self.stated_pid || calling::recognise(process) == Some(self.spec)
         })
     }
 
@@ -85,46 +85,11 @@ impl CallingAgent {
     }
 }
 
-/// Whether we descend from the pane's first process, and not by way of Codex's daemon, which may be
+/// Whether we descend from the pane's first process, and not by way of an agent's daemon, which may be
 /// its child.
 pub(super) fn descends_from(pane: &Endpoint) -> bool {
     let first = pane.pane_pid();
-    let is_daemon = |process: &Process| {
-        process_table::argv(process.pid).iter().skip(1).take(3).any(|word| word == "app-server")
-    };
-    let mut ancestors = process_table::ancestors().take_while(|process| !is_daemon(process));
+    let mut ancestors =
+        process_table::ancestors().take_while(|process| !calling::is_daemon(process));
     first == std::process::id() as i32 || ancestors.any(|process| process.pid == first)
-}
-
-fn detect(variables: &Variables) -> Option<&'static Agent> {
-    let all = agent::all().iter().copied();
-    let marked: Vec<&Agent> = all.filter(|spec| is_marked(spec, variables)).collect();
-    if let [only] = marked[..] {
-        return Some(only);
-    }
-    // An agent that another one started inherits the other's marker, so the nearest is the caller.
-    // Some agents set no marker, and Grok does not always.
-    let may_be_caller = |spec: &&Agent| {
-        marked.contains(spec) || spec.marker_variable.is_none() || **spec == grok::AGENT
-    };
-    let mut above = process_table::ancestors().filter_map(|process| recognise(&process));
-    above.find(may_be_caller).or(marked.first().copied())
-}
-
-fn is_marked(spec: &Agent, variables: &Variables) -> bool {
-    // Codex sets its marker only when npm installed it.
-    let has_thread = *spec == codex::AGENT && session_of(spec, variables).is_some();
-    let marker = spec.marker_variable.and_then(|name| variables.get(name));
-    has_thread || marker.is_some_and(|value| value == "1")
-}
-
-fn session_of(spec: &Agent, variables: &Variables) -> Option<String> {
-    variables.text(spec.session_variable?)
-}
-
-fn recognise(process: &Process) -> Option<&'static Agent> {
-    if process.name == grok::AGENT.name {
-        return Some(&grok::AGENT);
-    }
-    agent::recognise(&process_table::argv(process.pid))
 }

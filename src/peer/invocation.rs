@@ -9,13 +9,10 @@ use std::path::{Path, PathBuf};
 
 use super::PANE_NOT_FOUND;
 use super::calling_agent::{self, CallingAgent};
-use crate::agent::{claude, claude_jobs, codex};
+use crate::agent::{calling, codex};
 use crate::error::Result;
 use crate::mux::{Access, Claim, Endpoint, Multiplexer, Socket};
 use crate::sys::environment::Variables;
-use crate::sys::process_table::Environment;
-
-const MAX_THREAD_BYTES: usize = 128;
 
 /// The default is the caller that started this process. Each part is found when it is first needed.
 #[derive(Clone, Debug, Default)]
@@ -87,32 +84,12 @@ impl Invocation {
 
     /// The Codex thread that is calling, or that started the agent which is.
     pub(crate) fn codex_thread(&self) -> Option<String> {
-        let thread = self.variables.text(codex::AGENT.session_variable?)?;
-        (thread.len() <= MAX_THREAD_BYTES).then_some(thread)
+        calling::codex_thread(&self.variables)
     }
 
-    /// A Claude conversation that has moved to the background gives its commands none of tmux's
-    /// variables. The process that shows the conversation still has them.
+    /// The pane that shows a conversation which runs in the background.
     fn parked_pane(&self) -> Option<Access> {
-        let session = self.variables.text(claude::AGENT.session_variable?)?;
-        let directory = claude::AGENT.directory_in(|name| self.variables.get(name))?;
-        let theirs = Environment::of(claude_jobs::parking_process(&directory, &session)?)?;
+        let theirs = calling::terminal_environment(&self.variables)?;
         Access::borrowed(&|name| theirs.get(name))
-    }
-}
-
-thread_local! {
-    static CURRENT: OnceCell<&'static Invocation> = const { OnceCell::new() };
-}
-
-impl Invocation {
-    /// For the code that is not yet passed its invocation.
-    pub(crate) fn current() -> &'static Invocation {
-        CURRENT.with(|current| *current.get_or_init(|| Box::leak(Box::default())))
-    }
-
-    pub(crate) fn make_current(&self) {
-        crate::mux::make_current(self.access());
-        CURRENT.with(|current| current.set(Box::leak(Box::new(self.clone()))).ok());
     }
 }

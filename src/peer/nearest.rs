@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use super::AMBIGUOUS_TARGET;
+use super::AMBIGUOUS_TARGET;
 use super::caller::Caller;
 use super::conversation::AgentPane;
 use crate::agent::State;

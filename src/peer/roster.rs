@@ -45,6 +45,7 @@ impl Stored {
     fn read(store: &Store) -> Result<Stored> {
         let (bindings, teams, agents) =
             store.read_any(|tx| Ok((binding::all(tx)?, team::all(tx)?, remembered::all(tx)?)))?;
+        remembered::erase_secrets(store, &agents);
         Ok(Stored { sightings: remembered::news(&bindings, &agents), bindings, teams })
     }
 }
@@ -63,11 +64,6 @@ impl<'a> Roster<'a> {
         detail: Detail,
     ) -> Result<Roster<'a>> {
         Roster::with(store, invocation, detail, None, &|| {})
-    }
-
-    #[allow(dead_code)]
-    pub(crate) fn take(store: &'a Store, detail: Detail) -> Result<Roster<'a>> {
-        Roster::of(store, Invocation::current(), detail)
     }
 
     /// With `capture`, the same call captures the pane that this target is likely to mean.

@@ -26,16 +26,6 @@ pub(crate) enum Moment {
     AfterTool,
 }
 
-#[allow(dead_code)]
-pub(crate) fn on(
-    store: &Store,
-    agent: &str,
-    session: Option<&str>,
-    moment: Moment,
-) -> Result<Option<String>> {
-    on_hook(store, Invocation::current(), agent, session, moment)
-}
-
 /// Gives what the model should be told, if anything.
 pub(crate) fn on_hook(
     store: &Store,

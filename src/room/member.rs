@@ -11,9 +11,9 @@ use super::origin::Origin;
 use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
 use super::wake_state::{State, Transport};
+use crate::agent::channel;
 use crate::error::Result;
 use crate::order;
-use crate::send::channel;
 use crate::store::Tx;
 use crate::sys::clock::{EpochMs, Moment};
 

@@ -51,7 +51,6 @@ pub use event::Event;
 pub(crate) use locate::Locator;
 pub(crate) use member::Member;
 pub(crate) use record::Room;
-#[allow(unused_imports)]
 pub(crate) use resumed::follow_resumed;
 pub(crate) use room_tx::{FindRoom, RoomTx};
 

@@ -9,13 +9,13 @@ use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
 use super::{Caller, Locator};
+use crate::agent::channel::Channel;
 use crate::agent::{self, Agent, Running};
 use crate::mux::{self, Detail, Endpoint, Extent};
 use crate::peer::Invocation;
 use crate::peer::caller::Caller as PaneCaller;
 use crate::peer::liveness::{self, Liveness, PidNamespace};
 use crate::peer::status::{Activity, PaneStatus};
-use crate::send::channel::Channel;
 use crate::store::{Home, Store};
 use crate::sys::process_table::{self, Instance, Start};
 

@@ -17,7 +17,6 @@ const ENDINGS: [&str; 2] = ["session_ended", "process_ended"];
 
 /// For an agent that is ready in `pane`, in the conversation that it had in `old_pane`. Wakes that
 /// fell due meanwhile go out.
-#[allow(dead_code)]
 pub(crate) fn follow_resumed(
     store: &Store,
     old_pane: &Endpoint,

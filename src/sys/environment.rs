@@ -30,7 +30,6 @@ impl Variables {
         self.get(name)?.into_string().ok().filter(|value| !value.trim().is_empty())
     }
 
-    #[allow(dead_code)]
     pub(crate) fn all(&self) -> Vec<(OsString, OsString)> {
         let mut all: Vec<_> = std::env::vars_os().collect();
         for (name, value) in &self.replaced {

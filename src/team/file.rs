@@ -31,16 +31,6 @@ pub(crate) struct TeamFile {
     pub(crate) members: Vec<Member>,
 }
 
-#[allow(dead_code)]
-pub(crate) fn example() -> String {
-    example_for(crate::peer::Invocation::current().directory())
-}
-
-#[allow(dead_code)]
-pub(crate) fn load(given: Option<&Path>) -> Result<TeamFile> {
-    find(crate::peer::Invocation::current().directory(), given)
-}
-
 /// A team that is named after the working directory, so that two projects' examples do not clash.
 pub(crate) fn example_for(directory: &Path) -> String {
     let name = Name::parse(&directory.file_name().unwrap_or_default().to_string_lossy());

@@ -1,13 +1,9 @@
 //! Where a new agent's pane goes: beside another, in a window, or in a session of its own.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
-use super::{SPAWN_FAILED, plan};
-use crate::agent::Agent;
+use super::SPAWN_FAILED;
 use crate::error::{Error, Result};
 use crate::mux::{
-    Access, Detail, Endpoint, Failure, NewPane, Pane, PaneId, Position, Snapshot, plain_name,
+    Access, Detail, Endpoint, Failure, NewPane, Pane, Position, Snapshot, plain_name,
 };
 use crate::peer::Invocation;
 use crate::peer::caller::Caller;
@@ -26,11 +22,6 @@ pub(super) struct Placer {
 }
 
 impl Placer {
-    #[allow(dead_code)]
-    pub(crate) fn new(caller: Option<&Caller>, session: Option<&str>) -> Placer {
-        Placer::of(Invocation::current(), caller, session)
-    }
-
     /// `session` is for a caller that is in none.
     pub(crate) fn of(
         invocation: &Invocation,
@@ -90,36 +81,4 @@ fn not_opened(failure: Failure) -> Error {
             .suggest(format!("Do not spawn again before looking with `{TMT} panes`.")),
         failure => SPAWN_FAILED.error(format!("No window was opened. {failure}")),
     }
-}
-
-#[allow(dead_code)]
-pub(crate) fn open_unnamed(
-    session: &str,
-    agent: &Agent,
-    directory: &Path,
-    prompt: &str,
-) -> Result<(PaneId, PathBuf)> {
-    open_with_prompt(Invocation::current(), session, agent, directory, prompt)
-}
-
-/// Opens a window for an agent that has no name, with its first prompt. Gives its real directory.
-pub(crate) fn open_with_prompt(
-    invocation: &Invocation,
-    session: &str,
-    agent: &Agent,
-    directory: &Path,
-    prompt: &str,
-) -> Result<(PaneId, PathBuf)> {
-    let cwd = plan::existing(directory)?;
-    plan::require_installed(agent)?;
-    let argv: Vec<OsString> =
-        agent.launch_argv(prompt).into_iter().flatten().map(OsString::from).collect();
-    let pane = NewPane {
-        position: Position::Window(session),
-        name: None,
-        cwd: &cwd,
-        variables: &[],
-        argv: &argv,
-    };
-    Ok((invocation.mux().open(&pane).map_err(not_opened)?, cwd))
 }

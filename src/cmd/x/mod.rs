@@ -10,7 +10,8 @@ use crate::exchange::attention::{self, Exchange};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::{self, Identity};
+use crate::peer::identity::Identity;
+use crate::peer::lookup;
 use crate::store::Store;
 use crate::text::MAX_SAFE_INTEGER;
 
@@ -152,7 +153,8 @@ fn ackall(args: &Args, out: &mut Output) -> Result<()> {
 
 fn originator(args: &Args) -> Result<(Store, Identity)> {
     let store = Store::locate()?;
-    identity::acting(&store, args.text(&IDENTITY)?).map(|identity| (store, identity))
+    lookup::acting(&store, &args.invocation, args.text(&IDENTITY)?)
+        .map(|identity| (store, identity))
 }
 
 fn request_id(args: &Args) -> Result<&str> {

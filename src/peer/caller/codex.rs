@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::agent::calling::CODEX_REMEDY;
 use crate::agent::codex::AGENT;
 use crate::agent::transcript::codex_thread_directory;
 use crate::error::Result;
@@ -56,9 +57,9 @@ pub(crate) fn pane_of<'a>(
         _ => Err(PANE_NOT_FOUND
             .error(
                 "Cannot tell which pane this Codex thread is in: Codex's shared daemon passes on \
-                 another pane's TMUX_PANE. Your user can start Codex with `codex --no-daemon`, or \
-                 put terminal_title = [\"activity\", \"thread-id\"] under [tui] in its config.toml.",
+                 another pane's TMUX_PANE.",
             )
+            .and(CODEX_REMEDY)
             .detail("candidates", Json::array(possible.iter().map(|it| it.pane.id())))),
     }
 }

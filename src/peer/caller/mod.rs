@@ -3,10 +3,6 @@
 //! Without evidence there is no calling pane. The active pane is never taken for it.
 
 mod codex;
-mod unconverted;
-
-#[allow(unused_imports)]
-pub(crate) use unconverted::*;
 
 use super::PANE_NOT_FOUND;
 use super::invocation::Invocation;

@@ -16,9 +16,8 @@ use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
-use crate::peer::{Invocation, lookup};
 use crate::program::TMT;
-use crate::store::{Store, Tx};
+use crate::store::Tx;
 use crate::sys::random;
 use crate::text::suggest::did_you_mean;
 
@@ -61,26 +60,6 @@ impl Identity {
 pub(crate) fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
     let sql = "SELECT key, id, name, canonical_name FROM identities WHERE canonical_name = ?";
     tx.one(sql, &[&name::canonical(text)], &Identity::from_row)
-}
-
-#[allow(dead_code)]
-pub(crate) fn full_name(tx: &Tx, text: &str) -> Result<String> {
-    lookup::full_name(tx, Invocation::current(), text)
-}
-
-#[allow(dead_code)]
-pub(crate) fn callers_scope(tx: &Tx) -> Result<team::Scope> {
-    lookup::scope(tx, Invocation::current())
-}
-
-#[allow(dead_code)]
-pub(crate) fn require(tx: &Tx, text: &str) -> Result<Identity> {
-    lookup::identity(tx, Invocation::current(), text)
-}
-
-#[allow(dead_code)]
-pub(crate) fn acting(store: &Store, named: Option<&str>) -> Result<Identity> {
-    lookup::acting(store, Invocation::current(), named)
 }
 
 pub(super) fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {

@@ -36,6 +36,17 @@ fn a_team_mate_that_is_down_is_no_global_name_type_or_directory() {
 }
 
 #[test]
+fn a_team_mate_that_failed_to_start_is_no_stranger_either() {
+    let world = World::with_agents();
+    world.write("tmt-team.json", TEAM.replace("\"codex\"", "\"codex\", \"cwd\": \"missing\""));
+    world.line("up").fails("SPAWN_FAILED", 1);
+    let stranger = stranger(&world, "tester");
+    assert_reaches_nobody(&world, "tester");
+    world.line("name tester").from(&stranger.pane).cwd(&world.root).ok();
+    assert_reaches_nobody(&world, "tester");
+}
+
+#[test]
 fn a_remembered_name_is_no_directory_until_it_is_forgotten() {
     let world = World::with_agents();
     spawned(spawn(&world, "api", &[]));
@@ -44,7 +55,7 @@ fn a_remembered_name_is_no_directory_until_it_is_forgotten() {
     assert_reaches_nobody(&world, "api");
     world.line("resume api").ok();
     world.line("stop api --forget").ok();
-    for verb in ["idle api", "wait api", "type api Hello"] {
+    for verb in ["idle api", "wait api", "ask api Hello --detach", "type api Hello"] {
         let echoed = world.line(verb).output().stderr;
         assert!(echoed.contains(&format!("api -> {} (global)", stranger.id())), "{verb}: {echoed}");
     }

@@ -17,6 +17,21 @@ fn a_directory_is_never_read_as_a_format() {
     }
 }
 
+/// macOS makes no such directory.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_directory_that_is_not_utf8_is_refused() {
+    use std::os::unix::ffi::OsStrExt;
+    let world = World::with_agents();
+    let directory = world.work.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    world.write(directory.join("tmt-team.json"), TEAM);
+    for line in ["spawn one --agent claude", "up"] {
+        let error = world.line(line).cwd(&directory).fails("SPAWN_FAILED", 1);
+        assert!(error.text("error.message").contains("UTF-8"), "{error:?}");
+    }
+    assert_eq!(world.starts(), 0);
+}
+
 #[test]
 fn a_team_keeps_to_one_session_whose_name_every_tmux_takes() {
     let world = World::with_agents();
