@@ -103,7 +103,7 @@ fn no_daemon(agent: &Agent, arguments: &[String]) -> Option<String> {
 
 /// Instructions on the command line keep Codex out of its daemon too, and a remote one has none.
 pub(super) fn stays_out_of_daemon(agent: &Agent, arguments: &[String]) -> bool {
-    let Some(option) = agent.launch.options.no_daemon else { return true };
+    let Some(option) = agent.launch.options.no_daemon else { return false };
     let mut names = arguments.iter().filter_map(|word| word.split('=').next());
     names.any(|name| [option, "developer_instructions", "--remote", "--cloud"].contains(&name))
 }

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use super::{command, gate};
+use crate::agent::Running;
 use crate::agent::daemon::{self, Hosted};
 use crate::error::{Code, Error, Result};
 use crate::exchange::{self, rebind};
@@ -86,6 +87,10 @@ pub(crate) fn stop(
     }
     have_ended(&launchers, KILL_WAIT);
     let stopped = targets.iter().map(|target| release(roster, target)).collect();
+    for mut known in targets.into_iter().filter_map(|it| it.known).filter(Remembered::is_running) {
+        known.stopped = None;
+        store.write(|tx| known.save(tx))?;
+    }
     let mut interrupted = Vec::new();
     for (name, hosted) in strays {
         hosted.end().map_err(|error| still_hosted(&name, error))?;
@@ -114,6 +119,10 @@ fn strays(
         }
     }
     Ok(strays)
+}
+
+fn stays_out_of_daemon(running: Running) -> bool {
+    running.arguments().is_some_and(|words| command::stays_out_of_daemon(running.agent, &words))
 }
 
 fn hosted(known: &Remembered) -> Result<Option<Hosted>> {
@@ -184,7 +193,8 @@ fn inspect<'a>(
             "The process of {label} cannot be seen from here, so nothing was stopped. End it in its pane."
         )));
     }
-    let hosted = known.as_ref().map(hosted).transpose()?.flatten();
+    let may_be_hosted = !status.process.is_some_and(stays_out_of_daemon);
+    let hosted = known.as_ref().filter(|_| may_be_hosted).map(hosted).transpose()?.flatten();
     let is_hosted_work = hosted.as_ref().is_some_and(|hosted| hosted.is_working);
     let is_in_turn = matches!(status.activity, Activity::Working | Activity::Dialog);
     if !force && (process.is_some() || is_hosted_work) {
@@ -197,9 +207,7 @@ fn inspect<'a>(
         }
     }
     if let Some(running) = status.process.filter(|_| is_in_turn && !is_told && !is_hosted_work)
-        && !running
-            .arguments()
-            .is_some_and(|words| command::stays_out_of_daemon(running.agent, &words))
+        && may_be_hosted
         && let Some(directory) = running.directory()
         && daemon::runs_any_turn(running.agent, &directory).unwrap_or(true)
     {

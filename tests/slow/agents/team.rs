@@ -220,6 +220,25 @@ fn codex_made_read_only_writes_nothing_after_a_resume() {
     assert!(!rig.work.join("written").exists());
 }
 
+#[test]
+#[ignore = "make test-agents"]
+fn pi_has_its_id_in_a_room_and_is_woken_after_a_resume() {
+    let rig = Rig::new();
+    install(&rig, &["pi"]);
+    slowly(&rig, &["spawn", "one", "--agent", "pi"]);
+    let join = || {
+        slowly(&rig, &["ask", "one", "Join.\nNOREPLY: 1\nRUN: tmt room join --json >joined\n"]);
+        let joined = std::fs::read_to_string(rig.work.join("joined")).unwrap();
+        crate::support::json(&joined).text("agent_id").to_owned()
+    };
+    let id = join();
+    rig.end_server();
+    let pane = pane_of(&rig, slowly(&rig, &["resume"]).dig("agents.0"));
+    rig.tmt(["room", "msg", "send", &id, "are you there"]).ok();
+    rig.until_received(&pane, "News from");
+    assert_eq!(join(), id);
+}
+
 /// Starts a turn that would write a file once the file `go` exists, and sees that it never does.
 fn nothing_is_written_after(rig: &Rig, pane: &Pane, stop: impl FnOnce()) {
     let go = rig.root.join("go");
