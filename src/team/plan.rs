@@ -127,10 +127,6 @@ pub(super) fn installed(agent: &Agent, caller: &Environment) -> Result<PathBuf> 
     })
 }
 
-pub(super) fn require_installed(agent: &Agent) -> Result<()> {
-    installed(agent, &Environment::of_caller(&Invocation::default())).map(drop)
-}
-
 impl Member {
     pub(crate) fn new(name: Name, agent: &'static Agent, directory: PathBuf) -> Member {
         Member {
