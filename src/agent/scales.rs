@@ -169,8 +169,7 @@ pub(super) const KIMI: &[Scale] = &[Scale {
     ],
     options: "",
     record: Some((&["type", "mode"], |record| {
-        text_at(record, &["mode"]).filter(|_| {
-            text_at(record, &["type"]).is_some_and(|kind| kind.starts_with("permission."))
-        })
+        let is_setting = text_at(record, &["type"])? == "permission.set_mode";
+        text_at(record, &["mode"]).filter(|_| is_setting)
     })),
 }];

@@ -1,5 +1,8 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+
 use super::{active_names, spawn, spawned};
-use crate::support::{Dig, World, until};
+use crate::support::{Dig, Json, Outcome, Run, World, json, until};
 
 #[test]
 fn work_and_drafts_are_refused_unless_forced_and_then_nobody_is_stopped() {
@@ -74,4 +77,95 @@ fn an_up_that_is_still_waiting_does_not_undo_a_down() {
     assert!(failure.text("error.message").contains("was stopped"), "{failure:?}");
     assert_eq!((world.starts(), active_names(&world)), (2, String::new()));
     assert_eq!(world.line("up").json().text("agents.0.status"), "resumed");
+}
+
+/// Codex's daemon, with an agent's thread, its subagent's and a stranger's, all at work.
+struct Daemon {
+    listener: UnixListener,
+    active: Vec<&'static str>,
+}
+
+impl Daemon {
+    /// Answers a command's calls until it ends.
+    fn serve(&mut self, run: Run) -> Outcome {
+        let mut command = run.spawn();
+        until("the command ends", || {
+            if let Ok((stream, _)) = self.listener.accept() {
+                self.converse(stream);
+            }
+            !command.is_running()
+        });
+        command.wait()
+    }
+
+    fn converse(&mut self, mut stream: UnixStream) -> Option<()> {
+        stream.set_nonblocking(false).unwrap();
+        let mut reader = BufReader::new(stream.try_clone().unwrap());
+        reader.by_ref().lines().map_while(Result::ok).find(String::is_empty)?;
+        stream.write_all(b"HTTP/1.1 101 Switching Protocols\r\n\r\n").ok()?;
+        let mut read = |length: usize| {
+            let mut bytes = vec![0; length];
+            reader.read_exact(&mut bytes).ok().map(|()| bytes)
+        };
+        loop {
+            let length = match read(2)?[1] & 0x7f {
+                126 => u16::from_be_bytes(read(2)?.try_into().unwrap()).into(),
+                length => usize::from(length),
+            };
+            let call = json(str::from_utf8(&read(4 + length)?[4..]).unwrap());
+            let answer =
+                format!(r#"{{"id":{},"result":{}}}"#, call.dig("id").compact(), self.result(&call));
+            for text in [r#"{"method":"news"}"#, &answer] {
+                let head = [[0x81, 126], (text.len() as u16).to_be_bytes()].concat();
+                stream.write_all(&[&head, text.as_bytes()].concat()).ok()?;
+            }
+        }
+    }
+
+    fn result(&mut self, call: &Json) -> String {
+        match call.text("method") {
+            "thread/loaded/list" => r#"{"data":["sub","other","own"]}"#.into(),
+            "thread/read" => {
+                let id = call.text("params.threadId");
+                let status = if self.active.contains(&id) { "active" } else { "idle" };
+                let parent = if id == "sub" { r#""own""# } else { "null" };
+                format!(
+                    r#"{{"thread":{{"parentThreadId":{parent},"status":{{"type":"{status}"}}}}}}"#
+                )
+            }
+            "turn/interrupt" => {
+                self.active.retain(|id| *id != call.text("params.threadId"));
+                "{}".into()
+            }
+            _ => "{}".into(),
+        }
+    }
+}
+
+#[test]
+fn a_turn_in_codexs_daemon_is_ended_with_its_subagents_and_no_other() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let agent = world.stand_in("codex");
+    world.name(&agent.pane, "one");
+    let socket = world.root.join("daemon");
+    let link = world.write(world.home.join(".codex/app-server-control/file"), "");
+    std::os::unix::fs::symlink(&socket, link.with_file_name("app-server-control.sock")).unwrap();
+    let listener = UnixListener::bind(socket).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let mut daemon = Daemon { listener, active: vec!["own", "sub", "other"] };
+
+    agent.set("work");
+    let unsure = daemon.serve(world.line("stop one --force --json")).fails("STOP_FAILED", 1);
+    assert!(unsure.text("error.message").contains("cannot be told"), "{unsure:?}");
+    world.store().execute("UPDATE agents SET conversation = 'own'", []).unwrap();
+    agent.set("idle");
+    daemon.serve(world.line("stop one --json")).fails("AGENT_BUSY", 5);
+    assert!(daemon.active.len() == 3 && agent.pane.process.is_running());
+    daemon.serve(world.line("stop one --force")).ok();
+    assert_eq!(daemon.active, ["other"]);
+
+    daemon.active.push("own");
+    let again = daemon.serve(world.line("stop one --force --json")).json();
+    assert_eq!((again.text("interrupted.0"), daemon.active), ("one", vec!["other"]));
 }
