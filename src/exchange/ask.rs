@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::{Endpoint, Pane, RECONCILIATION_FAILED, Recipient};
 use crate::peer::identity::{Identity, profile};
-use crate::peer::status::Activity;
+use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::may_not_have_begun;
 use crate::peer::{PANE_NOT_FOUND, Roster, liveness, lookup, record};
 use crate::program::TMT;
@@ -149,9 +149,11 @@ impl<'a> Question<'a> {
             Ok(message)
         });
         let is_watched = self.is_ask() || asker.is_some() || dispatch.occupant.agent().is_some();
+        // No reply will come from an agent that answers in its chat, so its turn is watched at once.
+        let may_reply = !frame::answers_in_chat(dispatch.occupant.agent().map(|it| it.agent));
         match &outcome {
             Ok(Accepted::Queued(_)) => wakes.topics.push(topic::ANY.into()),
-            Ok(Accepted::Sent(_)) if self.timeout.is_some() => {}
+            Ok(Accepted::Sent(_)) if self.timeout.is_some() && (may_reply || !self.is_ask()) => {}
             Ok(Accepted::Sent(_)) | Err(Undelivered::Uncertain(_)) if is_watched => {
                 helpers::hand_over(store, pane)
             }
@@ -206,7 +208,7 @@ impl<'a> Question<'a> {
         }
         if self.when == When::Now
             && let Some(running) = occupant.agent().filter(|it| it.agent.enter_aborts_response)
-            && super::summary::look_at(store, &self.to.endpoint)
+            && PaneStatus::capture(store.home(), &self.to.endpoint)
                 .is_some_and(|it| it.activity == Activity::Working)
         {
             warnings.push(format!(

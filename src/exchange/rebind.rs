@@ -10,7 +10,7 @@ use super::state::{Stall, State};
 use super::writer::Writer;
 use crate::agent::{self, Running};
 use crate::error::Result;
-use crate::mux::{self, Endpoint, Extent, Recipient};
+use crate::mux::{Endpoint, Recipient};
 use crate::peer::identity::binding::{self, Binding};
 use crate::peer::identity::{Identity, remembered};
 use crate::peer::status::{Activity, PaneStatus};
@@ -126,11 +126,11 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
-    let is_ready = running.is_some() && !typed.is_empty() && {
-        let capture = mux::of(pane).capture(pane, Extent::Styled)?;
-        let activity = PaneStatus::at(store.home(), pane, capture).activity;
-        matches!(activity, Activity::Idle | Activity::Working | Activity::Draft)
-    };
+    let is_ready = running.is_some()
+        && !typed.is_empty()
+        && PaneStatus::capture(store.home(), pane).is_some_and(|status| {
+            matches!(status.activity, Activity::Idle | Activity::Working | Activity::Draft)
+        });
     let mut verdicts = Vec::new();
     for request in &typed {
         let prompts = [request.prompt(), Some(request.first_prompt())];

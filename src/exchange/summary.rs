@@ -9,7 +9,6 @@ use super::state::{Delivery, Stall, State};
 use super::wait::{Awaited, Finish, Waiter};
 use crate::error::{Error, INTERRUPTED, TIMEOUT};
 use crate::json::{Json, Object};
-use crate::mux::{self, Endpoint, Extent};
 use crate::peer::liveness::Gone;
 use crate::peer::status::PaneStatus;
 use crate::program::TMT;
@@ -71,7 +70,7 @@ impl Standing {
             };
             standing.add("recipientGone", true, sentence);
             standing.is_gone = true;
-        } else if let Some(status) = look_at(store, &request.to.pane) {
+        } else if let Some(status) = PaneStatus::capture(store.home(), &request.to.pane) {
             let question =
                 status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
             let sentence = format!("Its state is {}{question}.", status.activity.word());
@@ -108,12 +107,6 @@ impl Standing {
         self.keys.set(key, value);
         self.sentences.push(sentence);
     }
-}
-
-/// One look at a recipient's pane. `None` where tmux cannot be reached.
-pub(super) fn look_at(store: &Store, pane: &Endpoint) -> Option<PaneStatus> {
-    let capture = mux::of(pane).capture(pane, Extent::Styled).ok()?;
-    Some(PaneStatus::at(store.home(), pane, capture))
 }
 
 impl Waiter<'_> {

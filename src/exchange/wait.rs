@@ -8,12 +8,12 @@ use super::life::Event;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
 use super::request::Request;
 use super::state::{Delivery, News, Stall, State};
-use super::{helpers, reply, summary, topic, waits};
+use super::{helpers, reply, topic, waits};
 use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
-use crate::peer::status::Activity;
+use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
 use crate::send::outbox;
@@ -411,7 +411,7 @@ impl<'a> Waiter<'a> {
 /// The helper lifts a block only at its next look, and a wait may begin just after the dialog went.
 fn is_stale_dialog(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
     request.state_at < wait_began_at
-        && summary::look_at(store, &request.to.pane)
+        && PaneStatus::capture(store.home(), &request.to.pane)
             .is_some_and(|it| it.activity != Activity::Dialog)
 }
 

@@ -4,7 +4,7 @@
 use super::record::{self, Notes};
 use crate::agent::transcript::Format;
 use crate::agent::{self, Agent, AgentStatus, Foreground, Occupant, Running, Screen, State};
-use crate::mux::{Capture, Endpoint, InputState};
+use crate::mux::{self, Capture, Endpoint, Extent, InputState};
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
 use crate::sys::terminal::InputMode;
@@ -91,6 +91,11 @@ impl PaneStatus {
     /// One look. To take several, keep an [`Observer`].
     pub(crate) fn at(home: &Home, pane: &Endpoint, capture: Option<Capture>) -> PaneStatus {
         Observer::new(home, pane).status(capture)
+    }
+
+    /// One look, with a capture of its own. `None` where tmux cannot be reached.
+    pub(crate) fn capture(home: &Home, pane: &Endpoint) -> Option<PaneStatus> {
+        Some(PaneStatus::at(home, pane, mux::of(pane).capture(pane, Extent::Styled).ok()?))
     }
 
     pub(super) fn new(activity: Activity, reason: impl Into<String>) -> PaneStatus {
