@@ -57,7 +57,11 @@ fn takes_asks_back_to_back(agent: &str) {
         prompts.map(|prompt| prompt.text("text").matches("SAY: loop-").count()).collect();
     assert_eq!(asked, [1; ASKS - 1], "{}", turns.pretty());
 
-    let gaps = firsts[1..].iter().map(|&first| time_of(&calls[first]) - time_of(&calls[first - 1]));
+    let gaps = firsts.windows(2).map(|pair| {
+        // Between two turns an agent may ask the model for a title or a suggestion.
+        let last = (pair[0]..pair[1]).rfind(|&place| !calls[place].list("results").is_empty());
+        time_of(&calls[pair[1]]) - time_of(&calls[last.unwrap_or(pair[0])])
+    });
     let gap = median(gaps);
     println!(
         "{agent}: dead time {:.0} ms (gap {gap:.0}, less {rested:.0} when rested)",
