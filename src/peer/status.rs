@@ -188,6 +188,7 @@ impl<'a> Observer<'a> {
         }
         if status.activity == Activity::Dialog {
             status.question = screen.question();
+            status.subject = screen.dialog_subject();
         }
         if let (Some(agent), Activity::Dialog | Activity::Working) = (status.agent, status.activity)
         {

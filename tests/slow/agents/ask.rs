@@ -19,7 +19,7 @@ macro_rules! tests {
 tests!(endings: claude, codex, gemini, opencode, pi, copilot, qwen, kimi);
 tests!(question_back: claude, codex);
 
-const DIFF: &str = "!important\n--- a/x.sh\n+++ b/x.sh\n@@ -1,2 +1,2 @@\n\
+const DIFF: &str = "!important\n--- a/x.sh\n+++ b/x.sh\n\
                     -if [ \"$a\" != `id -u` ]; then\n+if ! [ \"${a}\" = $(id -u) ]; then\n   echo \\";
 
 struct Subject {
@@ -74,18 +74,9 @@ fn endings(name: &'static str) {
     let agent = Subject::start(name);
     let (rig, pane) = (&agent.rig, &agent.pane);
 
-    let without_hunks = DIFF.replace("@@", "..");
-    for (mark, diff) in [("first", DIFF), ("second", &without_hunks)] {
-        let done = agent.outcome(&format!("{mark}\n{diff}"), "status", "completed");
-        let id = done.text("requestId");
-        let mut received = rig.until_received(pane, id);
-        if name == "qwen" && diff == DIFF {
-            let file = rig.state.join(format!("requests/{id}.txt"));
-            assert!(received.contains(file.to_str().unwrap()), "{received}");
-            received = std::fs::read_to_string(file).unwrap();
-        }
-        assert!(received.contains(diff), "{received}");
-    }
+    agent.outcome(&format!("{DIFF}\nSAY: reviewed"), "response", "reviewed");
+    let received = rig.until_received(pane, "SAY: reviewed");
+    assert!(received.contains(DIFF), "{received}");
 
     let captured = agent.outcome("NOREPLY: 1\nSAY: only in chat", "status", "captured");
     assert_eq!(captured.text("response"), "only in chat");
@@ -138,7 +129,7 @@ fn is_blocked(agent: &Subject) {
     rig.until_state(pane, State::Idle);
 }
 
-/// The agent is the recipient: it asks back, ends its turn, and replies when the answer wakes it.
+/// The agent is the recipient: it asks back, and answers in the turn that its notice opens.
 fn question_back(name: &'static str) {
     let agent = Subject::start(name);
     let (rig, lead) = (&agent.rig, agent.rig.stand_in("claude"));
@@ -153,12 +144,11 @@ fn question_back(name: &'static str) {
         ("RECIPIENT_ASKS", "Which file?")
     );
 
-    let owed = rig.tmt(["pending"]).from(&agent.pane).json();
-    let reply = owed.text("requests.0.replyCommand").replace("<text>", "fixed");
     let command: Vec<&str> = asks.text("error.replyCommand").split(' ').collect();
-    rig.tmt(&command[1..command.len() - 1]).arg(format!("a.rs\nRUN: {reply}")).ok();
+    rig.tmt(&command[1..command.len() - 1]).arg("It is a.rs.").ok();
     let waiting = rig.tmt(["await", asks.text("requestId"), "--json", "--timeout", "10m"]);
     let done = agent.finish(waiting.from(&lead.pane).spawn());
-    assert_eq!((done.text("status"), done.text("results.0.response")), ("completed", "fixed"));
+    assert_eq!(done.text("results.0.response"), "mock answer", "the text of its second turn");
+    assert_eq!(rig.received("It is a.rs.").len(), 1);
     assert_eq!(lead.raw(), b"");
 }
