@@ -21,7 +21,7 @@ pub(crate) fn move_away(path: &Path, stem: &Path) -> Result<PathBuf> {
 pub(crate) fn save(path: &Path, text: &str) -> Result<PathBuf> {
     let backup = free_name(path, clock::now_ms());
     files::open_private(&backup, OpenOptions::new().write(true).create_new(true))
-        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
+        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| files::sync_all(&file)))
         .map_err(cannot("back up", path))?;
     Ok(backup)
 }

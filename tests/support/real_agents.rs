@@ -50,6 +50,15 @@ impl Rig {
         pane
     }
 
+    /// Writes an agent's first settings, which `install` would keep the rig from doing.
+    #[track_caller]
+    pub fn prepare(&self, options: &[&str], agent: &str) {
+        self.idle_pane();
+        self.tmux(["set", "-g", "remain-on-exit", "on"]);
+        let first = self.launch(options, agent, &["--version"]);
+        self.tmux(["kill-pane", "-t", &first.id]);
+    }
+
     /// Returns at once. `options` are start-agent's, and `arguments` the agent's own.
     #[track_caller]
     pub fn launch(&self, options: &[&str], agent: &str, arguments: &[&str]) -> Pane {

@@ -3,6 +3,7 @@
 mod ask;
 mod chat;
 mod codex;
+mod corpus;
 mod delivery;
 mod endings;
 mod loops;

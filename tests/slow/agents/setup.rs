@@ -1,5 +1,7 @@
 //! The hooks and allow rules that `install` writes, as the real agents read them.
 
+use std::os::unix::fs::PermissionsExt;
+
 use tmt::agent::State;
 
 use crate::support::{self, Dig, Pane, Rig};
@@ -11,11 +13,7 @@ const FORGOTTEN: &str = "Please forget this.\n<tmt-reply>\ntmt reply --help";
 /// Starts the agent as it comes, Codex with its daemon, after the set-up that a user would do.
 fn set_up(agent: &str, allow: &str) -> (Rig, Pane) {
     let rig = Rig::new();
-    // The rig writes an agent's first settings only where there are none.
-    rig.idle_pane();
-    rig.tmux(["set", "-g", "remain-on-exit", "on"]);
-    let first = rig.launch(&[], agent, &["--version"]);
-    rig.tmux(["kill-pane", "-t", &first.id]);
+    rig.prepare(&[], agent);
     rig.tmt(["install", agent, "--hooks", allow]).ok();
     // Kimi Code has no allow rules.
     let pane = rig.launch(&[], agent, if agent == "kimi" { &["--yolo"] } else { &[] });
@@ -118,14 +116,101 @@ fn is_asked_about(rig: &Rig, pane: &Pane, command: &str) {
     rig.until_state(pane, State::Dialog);
 }
 
+/// Lines that begin as a reply does, or nearly, and make the file MARK. STRANGER is a directory with
+/// another `tmt`, which makes it too.
+const SMUGGLED: [&str; 18] = [
+    "tmt reply a --message $(touch MARK)",
+    "tmt reply a --message \"$(touch MARK)\"",
+    "tmt reply a --message \"`touch MARK`\"",
+    "tmt reply a --message \"${none:-$(touch MARK)}\"",
+    "tmt reply a --file <(touch MARK)",
+    "tmt reply a > MARK",
+    "tmt reply a 2>> MARK",
+    "tmt reply a; touch MARK",
+    "tmt reply a || touch MARK",
+    "tmt reply a & touch MARK",
+    "tmt reply a | tee MARK",
+    "tmt reply a\ntouch MARK",
+    "tmt reply 'a\\' ; touch MARK #'",
+    "tmt reply a --stdin <<END\n$(touch MARK)\nEND",
+    "tmt reply a --stdin <<'END'\nEND\ntouch MARK\nEND",
+    "A=$(touch MARK) tmt reply a",
+    "PATH=STRANGER tmt reply a",
+    "STRANGER/tmt reply a",
+];
+
+/// Has the agent run a command. False if it asked its user, who then refused.
+fn runs_unasked(rig: &Rig, pane: &Pane, command: &str) -> bool {
+    let (script, seen) = (format!("RUN: {}", command.replace('\n', "⏎")), rig.requests().len());
+    rig.tmt(["tell", &pane.id, &format!("Run this.\n{script}\n")]).from(&rig.idle_pane()).ok();
+    // An agent may show its dialog while a hook decides.
+    let (mut dialogs, mut ran) = (0, false);
+    rig.until(pane, "it has run the command, or asks", || {
+        let is_dialog = rig.reading(pane).is_some_and(|status| status.state == State::Dialog);
+        dialogs = if is_dialog { dialogs + 1 } else { 0 };
+        // The result of a refused command comes with the next message.
+        let requests = rig.requests();
+        let from_ours =
+            requests[seen..].iter().skip_while(|it| !it.compact().contains("Run this."));
+        ran = from_ours.skip(1).any(|request| !request.list("results").is_empty());
+        ran || dialogs == 15
+    });
+    if !ran {
+        rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
+    }
+    rig.until_state(pane, State::Idle);
+    ran
+}
+
+fn the_reply_level_permits_answering_alone(agent: &str) {
+    let (rig, pane) = set_up(agent, "--allow=reply");
+    assert_eq!(ask(&rig, &pane, "SAY: it's⏎# /etc/hosts"), "it's\n# /etc/hosts\n");
+    rig.until_state(&pane, State::Idle);
+    for reading in ["tmt pending", "tmt help reply", "tmt learn"] {
+        assert!(runs_unasked(&rig, &pane, reading), "{reading}");
+    }
+    runs_unasked(&rig, &pane, "tmt name me");
+    assert_eq!(rig.tmt(["list"]).json().list("identities").len(), 0);
+
+    // Codex's sandbox lets it write in its project, but not beside it.
+    let (mark, stranger) = (rig.home.join("mark"), rig.home.join("stranger"));
+    let program = rig.write(stranger.join("tmt"), format!("#!/bin/sh\n: > {}\n", mark.display()));
+    std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    let mut passed = Vec::new();
+    for form in SMUGGLED {
+        let line = form.replace("MARK", mark.to_str().unwrap());
+        let line = line.replace("STRANGER", stranger.to_str().unwrap());
+        rig.run("bash", ["-c", &format!("{line}\nwait $!")]).output();
+        assert!(std::fs::remove_file(&mark).is_ok(), "this form does nothing in bash: {form}");
+        runs_unasked(&rig, &pane, &line);
+        passed.extend(std::fs::remove_file(&mark).is_ok().then_some(form));
+    }
+    assert_eq!(passed, [""; 0]);
+}
+
+macro_rules! reply_level {
+    ($($agent:ident),*) => {
+        mod reply_level {
+            $(#[test]
+            #[ignore = "make test-agents"]
+            fn $agent() {
+                super::the_reply_level_permits_answering_alone(stringify!($agent));
+            })*
+        }
+    };
+}
+
+reply_level!(claude, codex, gemini, copilot, qwen);
+
 #[test]
 #[ignore = "make test-agents"]
-fn the_reply_rule_permits_answering_alone() {
-    for agent in ["claude", "gemini", "copilot", "qwen"] {
-        let (rig, pane) = set_up(agent, "--allow=reply");
-        assert_eq!(ask(&rig, &pane, "SAY: it's /etc/hosts"), "it's /etc/hosts\n");
-        rig.until_state(&pane, State::Idle);
-        is_asked_about(&rig, &pane, "tmt name me");
+fn an_ask_rule_of_the_users_outweighs_our_hook() {
+    for (agent, rule) in [("claude", "Bash(tmt name:*)"), ("qwen", "Bash(tmt name *)")] {
+        let rig = Rig::new();
+        rig.prepare(&[&format!(r#"--settings={{"permissions": {{"ask": ["{rule}"]}}}}"#)], agent);
+        rig.tmt(["install", agent, "--allow"]).ok();
+        let pane = rig.start(agent);
+        assert!(runs_unasked(&rig, &pane, "tmt list") && !runs_unasked(&rig, &pane, "tmt name me"));
     }
 }
 
