@@ -21,7 +21,7 @@ fn corpus() -> Vec<(String, String)> {
             "10:{minute:02}:{second:02} INFO\tworker-{worker} GET /items/{n} for 'u{n}@example.org' 語"
         )
     };
-    let log = (0..1500).map(line).collect::<Vec<_>>().join("\n");
+    let log = (0..1600).map(line).collect::<Vec<_>>().join("\n");
     assert!(log.len() > 100_000);
     items.push(("log".into(), log));
     items
