@@ -33,7 +33,8 @@ pub(crate) static AGENT: Agent = Agent {
     },
     paste_alters: &[],
     shell_timeout: Some(Duration::from_secs(300)),
-    output_limit: 32 << 10,
+    // It can lose what one read of its terminal does not take, when the command ends.
+    output_limit: 3800,
     renders_output: true,
     setup: SETUP,
     ..Agent::BLANK
