@@ -77,7 +77,9 @@ impl Frame<'_> {
     pub(crate) fn part(&self, message: &str, number: usize) -> Option<String> {
         let agent = self.agent.unwrap_or(&Agent::BLANK);
         let is_escaped = agent.renders_output || sanitize::lines(message) != message;
-        let size = |c: char| if is_escaped { escaped(c, None).len() } else { c.len_utf8() };
+        // Where a terminal wraps a line, it may put a space before a wide character.
+        let is_altered = |c: char| agent.renders_output && !c.is_ascii();
+        let size = |c: char| if is_escaped { escaped(c, is_altered).len() } else { c.len_utf8() };
         let parts = split(message, agent.output_limit, size);
         let (part, count) = (*parts.get(number.checked_sub(1)?)?, parts.len());
         let end = if number == count {
@@ -88,7 +90,7 @@ impl Frame<'_> {
             format!("It goes on{cut}. Run: {next}")
         };
         let (form, text) = if is_escaped {
-            (", as a JSON string", json_string(part, None))
+            (", as a JSON string", json_string(part, is_altered))
         } else if number == count {
             ("", part.to_owned())
         } else {
@@ -125,13 +127,21 @@ pub(crate) fn check(agent: Option<&Agent>, message: &str) -> Result<()> {
 
 /// The message as `ask` pastes it. `None` if it has to be fetched.
 fn pasted(message: &str, agent: Option<&Agent>) -> Option<String> {
-    if arrives_exactly(message, agent) {
+    let can_paste = |text: &str| {
+        // Gemini CLI stands still for many seconds over one long line.
+        let stalls = agent.is_some_and(|agent| agent.renders_output)
+            && text.lines().any(|line| line.len() > LONG_BYTES);
+        !stalls && arrives_exactly(text, agent)
+    };
+    if can_paste(message) {
         return Some(message.to_owned());
     }
     // Any other agent can fetch the text as it is, which reads better.
     let agent = agent.filter(|agent| agent.answers_in_chat || agent.renders_output)?;
-    let text = format!("Its text, as a JSON string:\n{}", json_string(message, Some(agent)));
-    arrives_exactly(&text, Some(agent)).then_some(text)
+    let is_altered =
+        |c: char| agent.paste_alters.contains(&c) || (c == '@' && !agent.paste_keeps_mentions);
+    let text = format!("Its text, as a JSON string:\n{}", json_string(message, is_altered));
+    can_paste(&text).then_some(text)
 }
 
 /// Cuts a text into parts of at most `limit` by `size`, at the ends of lines where it can.
@@ -158,22 +168,19 @@ fn split(text: &str, limit: usize, size: impl Fn(char) -> usize) -> Vec<&str> {
     }
 }
 
-/// With an escape for all that a terminal, or this agent's composer, would change.
-fn json_string(text: &str, composer: Option<&Agent>) -> String {
-    format!("\"{}\"", text.chars().map(|c| escaped(c, composer)).collect::<String>())
+/// With an escape for each character that is invisible, or would be altered on its way.
+fn json_string(text: &str, is_altered: impl Fn(char) -> bool) -> String {
+    format!("\"{}\"", text.chars().map(|c| escaped(c, &is_altered)).collect::<String>())
 }
 
-fn escaped(c: char, composer: Option<&Agent>) -> String {
-    let is_altered = |agent: &Agent| {
-        agent.paste_alters.contains(&c) || (c == '@' && !agent.paste_keeps_mentions)
-    };
+fn escaped(c: char, is_altered: impl Fn(char) -> bool) -> String {
     match c {
         '"' | '\\' => format!("\\{c}"),
         '\n' => "\\n".into(),
         '\r' => "\\r".into(),
         '\t' => "\\t".into(),
-        _ if c.is_control() || is_invisible(c) || composer.is_some_and(is_altered) => {
-            format!("\\u{:04x}", u32::from(c))
+        _ if c.is_control() || is_invisible(c) || is_altered(c) => {
+            c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
         }
         _ => c.into(),
     }
@@ -250,6 +257,7 @@ mod tests {
             assert_eq!(frame(agent).for_ask("@a\tb"), expected);
         }
         assert!(Frame { is_ask: false, ..frame("kimi") }.for_talk("a").contains("<tmt-reply>"));
+        assert!(frame("gemini").for_ask(&"a".repeat(9000)).contains(&fetch));
         let huge = "\t".repeat(200 << 10);
         assert!(check(named("kimi"), &huge).is_err() && check(named("gemini"), &huge).is_ok());
     }
