@@ -158,7 +158,8 @@ impl Found {
             kept += &clean;
             kept += piece.get(token.len()..).unwrap_or_default();
             let bare = token.trim_end_matches([':', '=']);
-            if !bare.is_empty() && !(token == "Basic" && name.is_some()) {
+            let is_scheme = token == "Basic" && name.is_some();
+            if !bare.is_empty() && !is_scheme {
                 // In prose, a word such as "key" introduces no secret.
                 let introduces = bare != token || token == "Bearer" || !is_plain_word(token);
                 name =
