@@ -93,7 +93,7 @@ fn a_usage_error_comes_before_a_broken_config_and_touches_no_file() {
         reply id --receipt r --file f --message a; result; x --limit 0; x --limit 201; \
         x --after 9007199254740992; x ack id; x ack id --revision 0; x bogus; role set; \
         role set a --file f; preamble a; preamble set a; preamble clear; config set a; \
-        config bogus; await --timeout 0; pending a; x log --limit 0; import a b";
+        config bogus; await --timeout 0; pending a b; x log --limit 0; import a b";
     for line in lines.split("; ").chain([long_id.as_str()]) {
         let outcome = world.line(line).arg("--json").output();
         assert!(outcome.stdout.contains("USAGE_ERROR"), "{line}: {outcome:?}");

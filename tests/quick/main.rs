@@ -20,6 +20,7 @@ mod faults;
 mod grammar;
 mod hooks;
 mod import;
+mod imports;
 mod layers;
 mod limits;
 mod load;
