@@ -10,11 +10,13 @@ use crate::sys::clock::now_ms;
 /// SQLite writes a commit to its log, syncs it, and only then lets readers see it.
 const COMMIT_MS: i64 = 40;
 
+/// A file's length, and the seconds and nanoseconds of its last change.
+type Stamp = (u64, i64, i64);
+
 #[derive(Clone, Debug)]
 pub(crate) struct Version {
     id: String,
-    /// Each file with its length and time.
-    files: Vec<(PathBuf, Option<(u64, i64, i64)>)>,
+    files: Vec<(PathBuf, Option<Stamp>)>,
     /// What was last written may become readable with no further change to the files.
     pub(crate) is_committing: bool,
 }
