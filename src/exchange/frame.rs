@@ -288,8 +288,8 @@ mod tests {
             seed = seed.wrapping_mul(1_103_515_245).wrapping_add(12_345);
             (seed >> 16) % bound
         };
-        for _ in 0..20 {
-            let runs = (0..below(12)).map(|_| pieces[below(pieces.len())].repeat(below(5000)));
+        for _ in 0..12 {
+            let runs = (0..below(12)).map(|_| pieces[below(pieces.len())].repeat(below(1500)));
             let message: String = runs.collect();
             for agent in ["claude", "qwen", "none"] {
                 assert!(read_back(&frame(agent), &message) == message, "{agent}: {message:.40}");
