@@ -64,12 +64,13 @@ impl<'a> PaneView<'a> {
     }
 
     /// A look that reports a dialog or a missing composer only once that has outlasted a redraw.
+    /// So too an exit with no shell in sight: a launcher has no name while it executes its agent.
     pub(crate) fn steady_look(&mut self) -> Result<Observation> {
         let start = Instant::now();
         loop {
             let is_last = start.elapsed() >= REDRAW;
             let seen = self.look()?;
-            if is_last || !seen.is_unsafe() || seen.status.activity == Activity::Exited {
+            if is_last || !seen.is_unsafe() || seen.status.shell {
                 return Ok(seen);
             }
             self.sleep(pause_since(start));
