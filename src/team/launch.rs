@@ -8,7 +8,7 @@ use super::plan::{Member, Mode};
 use super::ready::{self, Ending, Starting};
 use super::report::{Action, Report};
 use super::{SPAWN_FAILED, checkout, gate, restore};
-use crate::agent;
+use crate::agent::{self, secrets};
 use crate::error::{Error, Result};
 use crate::exchange::helpers;
 use crate::mux::{self, Detail, Endpoint};
@@ -152,7 +152,8 @@ impl<'a> Launcher<'a> {
             if let (Some(pane), Some(start)) = (&report.pane, &report.start) {
                 let agent =
                     Starting::new(self.store.home(), &report.name, pane, start.line.has_prompt);
-                starting.push(agent.showing(start.last_message(report.agent)));
+                let given = secrets::Given::of(&start.line.argv, &start.environment.variables);
+                starting.push(agent.showing(start.last_message(report.agent)).hiding(given));
             }
         }
         let waited = ready::wait(&mut starting, deadline);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::SPAWN_FAILED;
+use crate::agent::secrets;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer::status::{Activity, Observer, PaneStatus};
@@ -38,6 +39,7 @@ pub(crate) struct Starting<'a> {
     expects_turn: bool,
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
+    secrets: secrets::Given,
     settling: Settling,
     latest: Option<PaneStatus>,
     /// When it will be ready, if it stays as it is.
@@ -65,6 +67,7 @@ impl<'a> Starting<'a> {
             observer: Observer::new(home, pane),
             expects_turn: has_prompt,
             expects_text: None,
+            secrets: secrets::Given::default(),
             settling: Settling::default(),
             latest: None,
             due: Deadline::Never,
@@ -82,6 +85,11 @@ impl<'a> Starting<'a> {
         Starting { expects_text: message.map(tail), ..self }
     }
 
+    /// Keeps these out of its last output.
+    pub(crate) fn hiding(self, secrets: secrets::Given) -> Starting<'a> {
+        Starting { secrets, ..self }
+    }
+
     fn judge(&mut self, status: PaneStatus) -> Option<Ending> {
         let steady_for = self.settling.steady_for(&status);
         let status = self.latest.insert(status);
@@ -93,7 +101,7 @@ impl<'a> Starting<'a> {
         };
         self.due = Deadline::Never;
         match status.activity {
-            Activity::Dead => Some(Ending::Died(death(self.name, self.pane))),
+            Activity::Dead => Some(Ending::Died(death(self.name, self.pane, &self.secrets))),
             Activity::Working if is_agent => {
                 self.expects_turn = false;
                 None
@@ -184,13 +192,22 @@ fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
+/// A full row is joined to the next, so that a word which the pane has wrapped is whole.
 fn screen_text(pane: &Endpoint, history: i64) -> String {
-    let capture = mux::of(pane).capture(pane, Extent::History(history)).ok().flatten();
-    capture.map(|it| it.text).unwrap_or_default()
+    let mut text = String::new();
+    if let Ok(Some(capture)) = mux::of(pane).capture(pane, Extent::History(history)) {
+        for row in capture.text.lines() {
+            text += row;
+            if row.chars().count() != capture.width {
+                text.push('\n');
+            }
+        }
+    }
+    text
 }
 
-fn death(name: &str, pane: &Endpoint) -> Error {
-    let text = screen_text(pane, 200);
+fn death(name: &str, pane: &Endpoint, secrets: &secrets::Given) -> Error {
+    let text = secrets.hide_in(&screen_text(pane, 200));
     let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|it| !it.is_empty()).collect();
     let output = lines.get(lines.len().saturating_sub(LAST_LINES)..).unwrap_or_default().join("\n");
     let message = match output.as_str() {

@@ -104,3 +104,17 @@ fn a_stricter_mode_outlives_the_arguments_and_a_looser_one_does_not() {
         assert_eq!(words[5..], ["--permission-mode", given]);
     }
 }
+
+#[test]
+fn an_agent_that_dies_saying_its_secrets_is_quoted_without_them() {
+    let world = World::with_agents();
+    let wrapped = format!("HUSH{}HUSH", "x".repeat(300));
+    let says =
+        r#"echo "refused $PLAIN and $A_TOKEN"; echo "$@"; echo sk-ant-HUSH0123456789; exit 1"#;
+    world.script("claude", says);
+    let run = spawn(&world, "one", &["--", "--settings", SETTINGS]);
+    let failure = run.env("PLAIN", "this").env("A_TOKEN", &wrapped).fails("SPAWN_FAILED", 1);
+    let output = failure.text("error.output");
+    assert!(output.contains("refused this and ***") && output.contains("big"), "{output}");
+    assert!(!failure.compact().contains("HUSH"), "{failure:?}");
+}
