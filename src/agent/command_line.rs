@@ -1,5 +1,9 @@
 //! A process's arguments, in the terms by which agents and shells are recognised.
 
+use std::path::Path;
+
+use super::shell;
+
 const INTERPRETERS: [&str; 11] =
     ["node", "nodejs", "bun", "bunx", "deno", "npx", "npm", "pnpm", "python", "ruby", "perl"];
 /// The options of interpreters that take the next argument for their value.
@@ -29,10 +33,6 @@ const REMOTE_TERMINALS: [&str; 18] = [
 const WINDOWED: [&str; 8] = ["vi", "vim", "nvim", "emacs", "mc", "screen", "tmux", "zellij"];
 /// Cursor and Grok both install a link of this name.
 const SHARED_NAME: &str = "agent";
-const SHELLS: [&str; 16] = [
-    "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "ksh93", "mksh", "oksh", "yash", "csh",
-    "tcsh", "nu", "elvish", "pwsh",
-];
 
 /// How an agent's processes are told from others.
 #[derive(Clone, Copy)]
@@ -121,7 +121,7 @@ impl<'a> CommandLine<'a> {
     /// Whether it runs scripts, as `python3.12` does, and a shell.
     pub(crate) fn is_interpreter(&self) -> bool {
         let name = self.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        INTERPRETERS.contains(&name) || SHELLS.contains(&name)
+        INTERPRETERS.contains(&name) || shell::is_named(&self.program)
     }
 
     pub(crate) fn is_remote_terminal(&self) -> bool {
@@ -163,22 +163,18 @@ impl<'a> CommandLine<'a> {
 
     /// Whether this is a shell that takes its commands from the terminal.
     pub(crate) fn is_interactive_shell(&self) -> bool {
-        if !SHELLS.contains(&self.program.as_str()) {
-            return false;
-        }
-        let mut arguments = self.arguments.iter();
-        while let Some(&argument) = arguments.next() {
-            match argument {
-                "--rcfile" | "--init-file" | "--init-command" | "-C" | "-o" | "+o" | "-O" => {
-                    arguments.next();
-                }
-                "-s" => return true,
-                long if long.starts_with("--") => {}
-                short if short.starts_with(['-', '+']) && !short.contains('c') => {}
-                _command_or_script => return false,
+        match (self.program.as_str(), self.arguments.as_slice()) {
+            ("busybox", [applet, arguments @ ..]) => shell::prompts(applet, arguments),
+            _ if last_component(self.script()) == "xonsh" => {
+                shell::prompts("xonsh", self.own_arguments())
             }
+            (program, arguments) => shell::prompts(program, arguments),
         }
-        true
+    }
+
+    /// The same, where `file` is what runs, under a link's name or another title.
+    pub(crate) fn is_interactive_shell_in(&self, file: &Path) -> bool {
+        shell::prompts(last_component(&file.to_string_lossy()), &self.arguments)
     }
 }
 
@@ -249,10 +245,36 @@ mod tests {
     #[test]
     fn a_shell_with_a_script_is_not_at_a_prompt() {
         let interactive = |line| CommandLine::new(&argv(line)).is_interactive_shell();
-        for line in ["-zsh", "/bin/bash|--norc|-il", "bash|--rcfile|rc", "sh|-s|a", "fish"] {
+        for line in [
+            "-zsh",
+            "/bin/bash|--norc|-il",
+            "bash|--rcfile|rc",
+            "sh|-s|a",
+            "fish",
+            "rbash",
+            "bash-5.2",
+            "zsh-static",
+            "ksh93",
+            "busybox|ash",
+            "python3|/bin/xonsh",
+            "bash|-is|a",
+            "bash|-eo|vi",
+            "bash|+O|extglob",
+            "zsh|--emulate|sh",
+            "pwsh|-NoProfile|-NoLogo",
+        ] {
             assert!(interactive(line), "{line}");
         }
-        for line in ["sh|-c|cat", "bash|-lc|cat", "bash|run.sh", "python3", "ssh|host"] {
+        for line in [
+            "sh|-c|cat",
+            "bash|-lc|cat",
+            "bash|run.sh",
+            "python3",
+            "ssh|host",
+            "bash|-eo|pipefail|run.sh",
+            "busybox|cat",
+            "sha256",
+        ] {
             assert!(!interactive(line), "{line}");
         }
     }

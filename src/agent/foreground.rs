@@ -117,6 +117,11 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
             let process =
                 if line.is_interpreter() { launched_by(process, agent, 0) } else { process };
             return found.with_agent(agent, process);
+        } else if process.pid == process.group
+            && process_table::executable(process.pid)
+                .is_some_and(|file| line.is_interactive_shell_in(&file))
+        {
+            found.occupant = Occupant::Shell;
         } else {
             hidden |= argv.is_empty() && process_table::is_foreign(process.pid);
             found.remote |= line.is_remote_terminal();

@@ -24,6 +24,7 @@ mod scales;
 mod screen;
 pub(crate) mod secrets;
 pub(crate) mod setup;
+mod shell;
 mod spec;
 mod state;
 mod wrapper;

@@ -37,8 +37,8 @@ impl Level {
             }
             Level::All => {
                 "An agent with these rules can, without asking and from outside its sandbox, read \
-                 other panes and type into them, shells included, and send them any file that you \
-                 can read. That lets it run any command as you."
+                 other panes, send messages to the agents and programs in them, and send them any \
+                 file that you can read. That lets it run any command as you."
             }
         }
     }

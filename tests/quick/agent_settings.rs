@@ -60,7 +60,7 @@ fn files_that_we_made_are_removed_again() {
     let world = World::new();
     world.tmt(["install", "all", "--hooks"]).ok();
     let result = world.tmt(["install", "all", "--hooks", "--allow"]).json();
-    assert!(result.text("notice").contains("shells included"));
+    assert!(result.text("notice").contains("run any command as you"));
     world.tmt(["uninstall"]).ok();
     for entry in result.list("settings") {
         assert!(!fs::exists(entry.text("path")).unwrap(), "{entry:?}");

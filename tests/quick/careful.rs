@@ -349,6 +349,25 @@ fn only_type_reaches_a_shell() {
 }
 
 #[test]
+fn a_shell_is_one_under_any_name() {
+    let world = World::quick();
+    let link = world.root.join("mine");
+    std::os::unix::fs::symlink("/bin/sh", &link).unwrap();
+    let mut lines = vec![vec!["sh", "-is", "word"], vec!["sh", "-io", "noglob"]];
+    // Where `sh` is BusyBox, a link's name chooses the program.
+    if !std::fs::canonicalize("/bin/sh").unwrap().ends_with("busybox") {
+        lines.push(vec![link.to_str().unwrap(), "-i"]);
+    }
+    for line in lines {
+        let shell = world.pane(&line);
+        until("it is at its prompt", || {
+            tmt::agent::in_pane(shell.pid) == tmt::agent::Occupant::Shell
+        });
+        world.tmt(["tell", &shell.id, "touch ran"]).fails("NOT_AT_AGENT", 5);
+    }
+}
+
+#[test]
 fn a_shells_program_gets_a_message_only_if_it_reads_its_terminal() {
     let world = World::quick();
     let shell = world.pane(&["sh", "-i"]);

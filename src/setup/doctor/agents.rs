@@ -102,7 +102,7 @@ fn rules(agent: &'static Agent) -> Result<Option<Check>> {
         Status::Absent if agent.setup.rules.is_some_and(|it| it.replies_unasked) => RULES.note(
             format!("{name} has none, so from its sandbox it can reply but not ask."),
             format!(
-                "If it may type into other panes unasked, shells included, run {}.",
+                "If it may read other panes and send to them unasked, run {}.",
                 command(Level::All)
             ),
         ),
