@@ -1,10 +1,13 @@
 //! What a composer makes of a message: the ends that it takes for shortcuts, and how it shows the rest.
 
+use std::collections::BTreeSet;
+
 use crate::agent::Agent;
 use crate::text::unicode;
 
 /// Invisible, and yet no white space that an agent would trim.
 const WORD_JOINER: char = '\u{2060}';
+const PICTURE_LABEL: &str = "[Image #";
 
 /// The text with a space at either end that would otherwise act as a key. A leading `/` or `!` is
 /// a command; after a final `\` Enter is a newline, and after a final `@word` or `$word` it picks a
@@ -32,8 +35,11 @@ pub(crate) fn shows_only(composer: &str, text: &str) -> bool {
         return true;
     }
     // Claude puts a label in the place of each path to a picture.
-    if composer.contains("[Image #") && names_picture(text) {
-        return true;
+    if composer.contains(PICTURE_LABEL) && names_picture(text) {
+        let rest = without_picture_labels(composer);
+        if is_stub(&rest) || has_only_words_of(&rest, text) {
+            return true;
+        }
     }
     let (shown, whole) = (comparable(composer), comparable(text));
     let last_line = comparable(text.rsplit('\n').next().unwrap_or_default());
@@ -80,6 +86,30 @@ fn length_of_end(shown: &[char], whole: &[char]) -> Option<usize> {
 fn names_picture(text: &str) -> bool {
     let text = text.to_lowercase();
     [".png", ".jpg", ".jpeg", ".gif", ".webp"].iter().any(|extension| text.contains(extension))
+}
+
+fn without_picture_labels(composer: &str) -> String {
+    let mut parts = composer.split(PICTURE_LABEL);
+    let first = parts.next();
+    first
+        .into_iter()
+        .chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)))
+        .collect()
+}
+
+/// Whether all that is shown is words of the text, in their order.
+fn has_only_words_of(shown: &str, text: &str) -> bool {
+    let plain =
+        |text: &str| -> String { comparable(text).into_iter().filter(|&c| c != SYMBOL).collect() };
+    let shown = plain(shown);
+    // A word that is left out may be the start of one that is shown, so every reading is kept.
+    let mut ends = BTreeSet::from([0]);
+    for word in text.split_whitespace().map(plain) {
+        let fits = |end: &&usize| shown.get(**end..).is_some_and(|rest| rest.starts_with(&word));
+        let further: Vec<usize> = ends.iter().filter(fits).map(|end| end + word.len()).collect();
+        ends.extend(further);
+    }
+    ends.contains(&shown.len())
 }
 
 /// Such as `[Pasted text #1 +4 lines]` or `[paste #1 1106 chars]`, with nothing beside it.
@@ -156,6 +186,7 @@ mod tests {
                 assert!(!shows_only(&format!("{added}{ours}"), &long), "{added}");
                 assert!(!shows_only(&format!("{ours}{added}"), &long), "{added}");
             }
+            assert!(!shows_only(&format!("[Image #1]see{added}"), "see /tmp/a.png"), "{added}");
             assert!(!shows_only(&format!("one {added} two"), "one two"), "{added}");
         }
     }
@@ -169,5 +200,7 @@ mod tests {
         assert!(shows_only("\n", "a\n\n\n\n\n"));
         assert!(shows_only("[Pasted Content 1380 chars] \u{200b}", "long"));
         assert!(shows_only("[Image #1]see", "see /tmp/a.png"));
+        assert!(shows_only("[Image #1] [Image #2]see\nagain", "see /my a.png\n/b.png\nagain"));
+        assert!(shows_only("[Image #1][Pasted text #2 +4 lines]", "long\n/tmp/a.png"));
     }
 }
