@@ -102,6 +102,7 @@ impl Worktree {
 
 impl Git<'_> {
     /// The local branch that `git switch` would take this name for, or that `origin/x` stands for.
+    /// A refusal is worded as that command's is, which cannot be run without switching.
     fn branch(&self, wanted: &str) -> Result<Branch> {
         self.require_valid(wanted)?;
         let refs = self.output(&["for-each-ref", "--format=%(refname) %(upstream)"])?;
@@ -124,7 +125,8 @@ impl Git<'_> {
                 let choices: Vec<_> =
                     holders.iter().map(|remote| format!("{remote}/{wanted}")).collect();
                 return refuse(format!(
-                    "Several remotes have '{wanted}'. Give one of: {}.",
+                    "'{wanted}' matched multiple ({}) remote tracking branches. Give one of: {}.",
+                    choices.len(),
                     choices.join(", ")
                 ));
             }
@@ -141,7 +143,7 @@ impl Git<'_> {
             let remote = format!("refs/remotes/{wanted}");
             return match upstream_of(&format!("refs/heads/{name}")) {
                 _ if upstream_of(&remote).is_none() => refuse(format!(
-                    "There is no {wanted}. Run `git fetch`, or give {name} for a new branch."
+                    "Invalid reference: {wanted}. Run `git fetch`, or give {name} for a new branch."
                 )),
                 None => branch(name, Source::Remote(remote)),
                 Some(upstream) if upstream == remote => branch(name, Source::Exists),
@@ -155,9 +157,14 @@ impl Git<'_> {
         let other =
             run(&self.line(&["rev-parse", "--verify", "-q", "--symbolic-full-name", wanted]))?;
         if other.success && (!other.stdout.is_empty() || wanted.len() >= SHORT_COMMIT) {
+            let kind = match other.stdout.as_slice() {
+                [] => "commit ",
+                name if name.starts_with(b"refs/tags/") => "tag ",
+                _ => "",
+            };
             return refuse(format!(
-                "'{wanted}' names a tag or a commit, not a branch. Make one from it with \
-                 `git branch NAME {wanted}`, and give that."
+                "A branch is expected, got {kind}'{wanted}'. Give a branch's plain name, or make one \
+                 with `git branch NAME {wanted}`."
             ));
         }
         branch(wanted, Source::Head)

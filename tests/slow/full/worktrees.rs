@@ -117,15 +117,19 @@ fn a_name_means_the_branch_that_it_means_to_git() {
     git(&world, "-C app remote add -f fork ../upstream");
     let commit = git(&world, "-C app rev-parse HEAD");
     for (wanted, words) in [
-        ("both", "fork/both, origin/both"),
+        (
+            "both",
+            "matched multiple (2) remote tracking branches. Give one of: fork/both, origin/both",
+        ),
         ("HEAD", "not a valid branch name"),
         ("origin/HEAD", "not a valid branch name"),
         ("-f", "not a valid branch name"),
         ("@", "branch"),
-        ("origin/missing", "git fetch"),
+        ("origin/missing", "Invalid reference: origin/missing. Run `git fetch`"),
         ("origin/own", "does not track"),
-        ("v1", "a tag or a commit"),
-        (commit.trim(), "a tag or a commit"),
+        ("v1", "A branch is expected, got tag 'v1'"),
+        ("refs/heads/own", "A branch is expected, got 'refs/heads/own'"),
+        (commit.trim(), "A branch is expected, got commit"),
     ] {
         assert_refused(&world, "app", wanted, words);
     }
