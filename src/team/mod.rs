@@ -11,6 +11,7 @@ mod file_roles;
 pub(crate) mod gate;
 mod introduction;
 pub(crate) mod launch;
+mod mates;
 pub(crate) mod open;
 pub(crate) mod place;
 pub(crate) mod plan;

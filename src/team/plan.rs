@@ -2,30 +2,25 @@
 //! It changes nothing, so it is all that a dry run does.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::SPAWN_FAILED;
-use super::command::{self, CommandLine, Introduction, shell_line};
+use super::command::{self, CommandLine, Introduction};
 use super::environment::Environment;
-use super::introduction::{self, Mate};
+use super::mates::{self, Newcomer};
+use super::restore;
 use super::worktree::{self, Worktree};
-use super::{file_roles, restore};
 use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
 use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
-use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
-use crate::peer::identity::{self, Name, team};
+use crate::peer::identity::{self, Name};
 use crate::peer::{Invocation, Roster, lookup};
 use crate::program::TMT;
 use crate::store::Store;
-use crate::sys::clock::Deadline;
-use crate::sys::{environment, poll};
+use crate::sys::environment;
 use crate::text::{fingerprint, first_line, shell_word};
 
-/// How long an agent whose server has just ended may take to follow it.
-const EXIT_WAIT: Duration = Duration::from_secs(5);
 /// Linux refuses an argument of 128 KiB.
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 120_832;
 
@@ -155,6 +150,10 @@ impl Member {
         })
     }
 
+    fn as_newcomer(&self) -> Newcomer<'_> {
+        Newcomer { name: &self.name, role: self.role.as_deref() }
+    }
+
     /// `others` are started with it. `is_from_file` is whether a team's file describes them.
     pub(super) fn plan(
         &self,
@@ -186,6 +185,9 @@ impl Member {
         }
         let environment = Environment::of_caller(roster.invocation);
         let launcher = installed(self.agent, &environment)?;
+        if mode != Mode::Spawn && !is_from_file && !self.directory.exists() {
+            return Err(restore::directory_gone(&self.name.display, &self.directory));
+        }
         let mut directory = existing(&self.directory)?;
         let worktree = self
             .worktree
@@ -195,7 +197,9 @@ impl Member {
         if let Some(worktree) = &worktree {
             directory.clone_from(&worktree.path);
         }
-        let (role, introduction) = self.introduction(roster, others, is_from_file)?.unzip();
+        let others: Vec<Newcomer> = others.iter().map(|other| other.as_newcomer()).collect();
+        let introduce = || mates::introduce(roster, self.as_newcomer(), &others, is_from_file);
+        let (role, introduction) = self.introduced.then(introduce).transpose()?.unzip();
         let mut start = Start {
             line: CommandLine::default(),
             launcher,
@@ -229,12 +233,17 @@ impl Member {
         let (mut arguments, mut resumed, mut wrapping) = (self.arguments.clone(), None, None);
         match (previous, mode) {
             (None, _) => {}
-            (Some(known), Mode::Spawn) => start.notes.extend(given_up(known)),
+            (Some(known), Mode::Spawn) => start.notes.extend(restore::given_up(known)),
             (Some(known), Mode::Restore | Mode::Afresh) => {
-                require_ended(known)?;
+                restore::require_ended(known)?;
                 wrapping = restore::wrapping_launcher(known, self.agent)?;
                 start.notes.extend(self.losses(known));
-                match self.conversation_in(known, &start.directory, mode) {
+                match restore::conversation(
+                    known,
+                    self.agent,
+                    &start.directory,
+                    mode == Mode::Afresh,
+                ) {
                     Ok(id) => resumed = Some(id),
                     Err(why) => {
                         start.notes.insert(0, format!("It is in a new conversation, since {why}."))
@@ -276,28 +285,6 @@ impl Member {
         Ok(())
     }
 
-    /// The id of the conversation to resume, or why there is none, as a clause.
-    fn conversation_in<'a>(
-        &self,
-        known: &'a Remembered,
-        directory: &Path,
-        mode: Mode,
-    ) -> Result<&'a str, String> {
-        let (Some(id), agent) = (&known.conversation, self.agent.name) else {
-            return Err("none was ever seen to be its own".into());
-        };
-        if mode == Mode::Afresh {
-            Err(format!("{agent} has no transcript of {id}"))
-        } else if known.agent != agent || !known.has_been_in(directory) {
-            let directory = known.directory.display();
-            Err(format!("its last one, {id}, was with {} in {directory}", known.agent))
-        } else if command::resumed(self.agent, id, &[], None).is_none() {
-            Err(format!("no way is known to make {agent} resume {id}"))
-        } else {
-            Ok(id)
-        }
-    }
-
     /// What it had and does not get back.
     fn losses(&self, known: &Remembered) -> Option<String> {
         if known.arguments.is_none() && self.arguments.is_empty() {
@@ -312,58 +299,6 @@ impl Member {
             None
         }
     }
-
-    /// Its role, which is empty if it has none, and all that it is told.
-    fn introduction(
-        &self,
-        roster: &Roster,
-        others: &[&Member],
-        is_from_file: bool,
-    ) -> Result<Option<(String, String)>> {
-        if !self.introduced {
-            return Ok(None);
-        }
-        let filed = if is_from_file { others } else { &[] };
-        let (identities, roles, known) = roster.store.read_any(|tx| {
-            let mut roles = Kind::Role.all(tx)?;
-            for member in filed.iter().filter(|member| member.role.is_none()) {
-                if let Some(owner) = file_roles::holder(tx, &member.name)? {
-                    roles.retain(|(name, _)| *name != owner.name);
-                }
-            }
-            Ok((identity::all(tx)?, roles, remembered::all(tx)?))
-        })?;
-        let stored_role = |name: &str| {
-            let canonical = identity::name::canonical(name);
-            roles
-                .iter()
-                .find(|(owner, _)| identity::name::canonical(owner) == canonical)
-                .map(|(_, role)| role.clone())
-        };
-        // A team's members count while they are down too, if they can be resumed.
-        let own_team = team::split(&self.name.canonical).0;
-        let stored = identities.iter().filter(|it| {
-            (own_team.is_some() && known.iter().any(|known| known.identity.key == it.key))
-                || roster.named_exactly(&it.name).is_some()
-        });
-        let starting =
-            others.iter().map(|it| (&it.name.display, &it.name.canonical, it.role.clone()));
-        let (mut mates, mut seen) = (Vec::new(), vec![&self.name.canonical]);
-        for (name, canonical, role) in
-            starting.chain(stored.map(|it| (&it.name, &it.canonical, None)))
-        {
-            if team::split(canonical).0 == own_team && !seen.contains(&canonical) {
-                seen.push(canonical);
-                mates.push(Mate {
-                    name: team::split(name).1.to_owned(),
-                    role: role.or_else(|| stored_role(name)),
-                });
-            }
-        }
-        let role = self.role.clone().or_else(|| stored_role(&self.name.display));
-        let text = introduction::compose(&self.name.display, role.as_deref(), &mates);
-        Ok(Some((role.unwrap_or_default(), text)))
-    }
 }
 
 /// Whether a named pane has an agent, or a program that may be one.
@@ -377,30 +312,6 @@ fn is_occupied(pane: &Pane, known: Option<&Remembered>) -> bool {
         Occupant::Shell => known.is_some_and(Remembered::is_running),
         Occupant::Other => known.is_none_or(|it| it.opened || it.is_running()),
     }
-}
-
-/// Two processes must not write one conversation.
-fn require_ended(known: &Remembered) -> Result<()> {
-    let deadline = Deadline::after(EXIT_WAIT);
-    while known.is_running() {
-        if deadline.has_passed() || !poll::sleep(Deadline::after_ms(20)) {
-            return Err(NAME_ALREADY_ACTIVE.error(format!(
-                "'{}' still runs, as process {}, last seen in pane {} of the tmux server at {}. End it first.",
-                known.identity.name, known.process.map_or(0, |it| it.pid), known.pane.pane(), known.pane.socket()
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// Names the conversation that a new one takes the place of.
-fn given_up(known: &Remembered) -> Option<String> {
-    let id = known.conversation.as_ref()?;
-    let way_back = restore::own_command(known).map(|argv| {
-        let directory = shell_word(&known.working_directory().to_string_lossy());
-        format!(" To return to that: cd {directory} && {}", shell_line(&argv))
-    });
-    Some(format!("Its new conversation takes the place of {id}.{}", way_back.unwrap_or_default()))
 }
 
 impl Start {

@@ -1,20 +1,27 @@
 //! What it takes to bring a remembered agent back as it last was, and with no more rights.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use super::SPAWN_FAILED;
 use super::command::{self, shell_line};
 use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{Agent, Running, modes};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
+use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::remembered::{self, Remembered, Stop};
 use crate::peer::{Invocation, lookup};
 use crate::program::TMT;
 use crate::store::Store;
-use crate::sys::clock;
+use crate::sys::clock::{self, Deadline};
+use crate::sys::poll;
 use crate::text::shell_word;
 
 const NOT_RESUMABLE: Code = Code::missing("NOT_RESUMABLE");
 const AGENT_WRAPPED: Code = Code::conflict("AGENT_WRAPPED");
+
+/// How long an agent whose server has just ended may take to follow it.
+const EXIT_WAIT: Duration = Duration::from_secs(5);
 
 /// Those that are named, or else all that have no pane, except other teams'.
 pub(crate) fn choose(
@@ -42,6 +49,61 @@ pub(crate) fn choose(
         }
     }
     Ok(chosen)
+}
+
+/// Two processes must not write one conversation.
+pub(super) fn require_ended(known: &Remembered) -> Result<()> {
+    let deadline = Deadline::after(EXIT_WAIT);
+    while known.is_running() {
+        if deadline.has_passed() || !poll::sleep(Deadline::after_ms(20)) {
+            return Err(NAME_ALREADY_ACTIVE.error(format!(
+                "'{}' still runs, as process {}, last seen in pane {} of the tmux server at {}. End it first.",
+                known.identity.name, known.process.map_or(0, |it| it.pid), known.pane.pane(), known.pane.socket()
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn directory_gone(name: &str, directory: &Path) -> Error {
+    SPAWN_FAILED.error(format!(
+        "'{name}' worked in {}, which is gone. Put it back, a worktree with `git worktree add`, or \
+         give the agent up with `{TMT} stop {} --forget`.",
+        directory.display(),
+        shell_word(name)
+    ))
+}
+
+/// Names the conversation that a new one takes the place of.
+pub(super) fn given_up(known: &Remembered) -> Option<String> {
+    let id = known.conversation.as_ref()?;
+    let way_back = own_command(known).map(|argv| {
+        let directory = shell_word(&known.working_directory().to_string_lossy());
+        format!(" To return to that: cd {directory} && {}", shell_line(&argv))
+    });
+    Some(format!("Its new conversation takes the place of {id}.{}", way_back.unwrap_or_default()))
+}
+
+/// The id of the conversation for `agent` to resume, or why there is none, as a clause.
+pub(super) fn conversation<'a>(
+    known: &'a Remembered,
+    agent: &Agent,
+    directory: &Path,
+    is_unsaved: bool,
+) -> Result<&'a str, String> {
+    let Some(id) = &known.conversation else {
+        return Err("none was ever seen to be its own".into());
+    };
+    if is_unsaved {
+        Err(format!("{} has no transcript of {id}", agent.name))
+    } else if known.agent != agent.name || !known.has_been_in(directory) {
+        let directory = known.directory.display();
+        Err(format!("its last one, {id}, was with {} in {directory}", known.agent))
+    } else if command::resumed(agent, id, &[], None).is_none() {
+        Err(format!("no way is known to make {} resume {id}", agent.name))
+    } else {
+        Ok(id)
+    }
 }
 
 /// Where and how an agent starts again.

@@ -236,6 +236,21 @@ fn it_comes_back_in_the_directory_that_it_moved_to() {
 }
 
 #[test]
+fn one_whose_directory_is_gone_waits_until_that_is_back() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let directory = world.work.join("tree");
+    std::fs::create_dir(&directory).unwrap();
+    let first = spawned(spawn(&world, "one", &["--cwd", "tree"]));
+    world.line("stop one").ok();
+    std::fs::remove_dir(&directory).unwrap();
+    let failure = world.line("resume one").fails("SPAWN_FAILED", 1);
+    assert!(failure.text("error.message").contains("stop one --forget"), "{failure:?}");
+    std::fs::create_dir(&directory).unwrap();
+    assert_eq!(resume(&world, "one").text("conversation"), first.text("conversation"));
+}
+
+#[test]
 fn a_conversation_that_may_have_been_left_unseen_is_resumed_with_a_warning() {
     let world = World::with_agents();
     let first = spawned(spawn(&world, "one", &[]));
@@ -318,4 +333,24 @@ fn it_is_woken_by_its_room_again() {
         assert_ne!(sent.text("delivery_status"), "unreachable");
         assert!(agent.message(0).contains("News from"));
     }
+}
+
+#[test]
+fn a_codex_comes_back_in_the_directory_that_its_transcript_last_names() {
+    const ID: &str = "22222222-2222-4333-8444-555555555555";
+    let world = World::with_agents();
+    world.idle_pane();
+    world.line("spawn one --agent codex").ok();
+    world.line("stop one").ok();
+    world.store().execute("UPDATE agents SET conversation = ?", [ID]).unwrap();
+    let transcript = relay::converse(&world, "codex", ID, 0, &["q", "a"]);
+    let mut records = std::fs::read_to_string(&transcript).unwrap();
+    for name in ["earlier", "latest"] {
+        let directory = world.work.join(name);
+        std::fs::create_dir(&directory).unwrap();
+        records += &format!("{{\"payload\":{{\"thread_settings\":{{\"cwd\":{directory:?}}}}}}}\n");
+    }
+    world.write(transcript, records);
+    let words = world.started_with(&world.launched(&resume(&world, "one")).pane);
+    assert_eq!(words[..3], [world.work.join("latest").to_str().unwrap(), "resume", ID]);
 }
