@@ -4,7 +4,8 @@
 use std::path::Path;
 
 use super::conversation::AgentPane;
-use super::identity::remembered::{self, Remembered, Sighting};
+use super::identity::remembered::{self, Remembered};
+use super::identity::sighting::{self, Sighting};
 use super::identity::{Identity, binding};
 use crate::agent::Agent;
 use crate::agent::transcript::{RequestTurn, Search, Transcript};
@@ -73,7 +74,7 @@ pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: O
     }
     if let Some(id) = running.published().and_then(|it| it.session_id) {
         if known.conversation.as_ref() != Some(&id) {
-            remembered::note_conversation(store, pane, running, &id, None);
+            sighting::note_conversation(store, pane, running, &id, None);
         }
         return;
     }
@@ -87,7 +88,7 @@ pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: O
     if let Some(own) =
         written.iter().map(|it| &it.transcript).take(MAX_CANDIDATES).find(|it| is_its(it))
     {
-        remembered::note_conversation(store, pane, running, &own.id, Some(&own.path));
+        sighting::note_conversation(store, pane, running, &own.id, Some(&own.path));
     } else if !written.is_empty()
         && let Ok(snapshot) = mux::of(pane).snapshot(Detail::Basic)
         && let Some(pane) = snapshot.at(pane)

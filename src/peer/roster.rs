@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::identity::binding::{self, Binding};
-use super::identity::remembered::{self, Sighting};
+use super::identity::remembered;
+use super::identity::sighting::{self, Sighting};
 use super::identity::team::{self, Scope, Team};
 use super::identity::{self, IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
 use crate::error::{Error, Result};
@@ -46,7 +47,7 @@ impl Stored {
         let (bindings, teams, agents) =
             store.read_any(|tx| Ok((binding::all(tx)?, team::all(tx)?, remembered::all(tx)?)))?;
         remembered::erase_secrets(store, &agents);
-        Ok(Stored { sightings: remembered::news(&bindings, &agents), bindings, teams })
+        Ok(Stored { sightings: sighting::news(&bindings, &agents), bindings, teams })
     }
 }
 

@@ -8,7 +8,7 @@ use crate::agent::transcript::{Search, Transcript};
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
-use crate::peer::identity::remembered;
+use crate::peer::identity::sighting;
 use crate::store::{Store, Tx};
 use crate::sys::process_table::{self, Instance, Liveness};
 
@@ -37,7 +37,7 @@ pub(crate) fn record(
     if is_known || id.is_empty() || is_called_by_nested_agent(&agent_pane) {
         return Ok(());
     }
-    remembered::note_conversation(
+    sighting::note_conversation(
         store,
         &pane.endpoint,
         agent_pane.running,

@@ -17,7 +17,7 @@ use crate::agent::transcript::{Format, Search, Transcript};
 use crate::agent::{self, Running};
 use crate::error::Result;
 use crate::mux::{Pane, PaneId, Snapshot};
-use crate::peer::identity::remembered;
+use crate::peer::identity::sighting;
 use crate::store::Store;
 use crate::text::parse_digits;
 
@@ -92,7 +92,7 @@ impl<'a> AgentPane<'a> {
         let found = found.map(|conversation| conversation.latest(&search));
         if let Some(Conversation { id, transcript, .. }) = &found {
             let transcript = transcript.as_ref().map(|it| it.path.as_path());
-            remembered::note_conversation(store, &self.pane.endpoint, self.running, id, transcript);
+            sighting::note_conversation(store, &self.pane.endpoint, self.running, id, transcript);
         }
         Ok(found)
     }

@@ -6,6 +6,7 @@ mod marker;
 pub(crate) mod name;
 pub(crate) mod profile;
 pub(crate) mod remembered;
+pub(crate) mod sighting;
 pub(crate) mod team;
 
 use rusqlite::Row;

@@ -6,18 +6,18 @@
 
 mod block;
 mod originals;
+mod text;
 
 use std::fs;
 use std::path::PathBuf;
 
 use super::allow::{self, Level};
-use super::file::{read, unusable};
+use super::file::read;
 use super::rules::Entry;
-use super::{agents, approval, backup, cannot, hooks, rules};
+use super::{agents, approval, backup, cannot, hooks};
 use crate::agent::Agent;
-use crate::agent::setup::{Approval, HookFormat, Hooks, Patterns, RuleFormat, Rules};
-use crate::error::{Error, Result};
-use crate::json::{Document, Json};
+use crate::agent::setup::{Approval, Hooks, Patterns, RuleFormat, Rules};
+use crate::error::Result;
 use crate::sys::files;
 use originals::{Original, Originals};
 
@@ -244,76 +244,6 @@ impl Addition {
         })
     }
 
-    /// Puts ours in.
-    fn with(&self, text: &str, history: &History, level: Level) -> Result<String> {
-        let agent = self.agent;
-        match self.content {
-            Content::Hooks(wanted) => match wanted.format {
-                HookFormat::Json => self.edit_json(text, |document| {
-                    wanted.events.iter().try_for_each(|(moment, event)| {
-                        hooks::json::add(document, agent, event, None, moment.word())
-                    })
-                }),
-                HookFormat::Toml => {
-                    hooks::toml::add(text, agent, wanted).map_err(|problem| self.unusable(&problem))
-                }
-                HookFormat::PiExtension => self.edit_block(text, &hooks::pi::module(agent, wanted)),
-            },
-            Content::Rules(RuleFormat::Json(Approval { event, tool }, patterns)) => {
-                let names: Vec<_> = allow::installed()?.iter().map(|it| it.name).collect();
-                let before = self.value(&history.before);
-                self.edit_json(text, |document| {
-                    if patterns == Patterns::Loose {
-                        rules::set(document, &[], &self.patterns_in(text), &Json::Null)?;
-                    } else {
-                        let wanted = Entry::all(patterns, &names, level);
-                        rules::set(document, &wanted, &history.patterns, &before)?;
-                    }
-                    hooks::json::add(document, agent, event, tool, approval::hook_word(level))?;
-                    for other in Level::BOTH.into_iter().filter(|other| *other != level) {
-                        let word = approval::hook_word(other);
-                        hooks::json::remove(document, agent, event, word, &before);
-                    }
-                    Ok(())
-                })
-            }
-            Content::Rules(RuleFormat::PrefixRules) => {
-                self.edit_block(text, &rules::prefix_rules(&allow::installed()?, level))
-            }
-            Content::Rules(RuleFormat::Policy) => {
-                self.edit_block(text, &rules::policy(&allow::installed()?, level))
-            }
-        }
-    }
-
-    /// Takes ours out.
-    fn without(&self, text: &str, history: &History) -> Result<String> {
-        let (agent, before) = (self.agent, self.value(&history.before));
-        match self.content {
-            Content::Hooks(ours) => match ours.format {
-                HookFormat::Json => self.edit_json(text, |document| {
-                    for (moment, event) in ours.events {
-                        hooks::json::remove(document, agent, event, moment.word(), &before);
-                    }
-                    Ok(())
-                }),
-                HookFormat::Toml => Ok(hooks::toml::remove(text, agent, ours)),
-                HookFormat::PiExtension => self.edit_block(text, ""),
-            },
-            Content::Rules(RuleFormat::Json(Approval { event, .. }, _)) => {
-                self.edit_json(text, |document| {
-                    for word in Level::BOTH.map(approval::hook_word) {
-                        hooks::json::remove(document, agent, event, word, &before);
-                    }
-                    rules::set(document, &[], &history.patterns, &before)
-                })
-            }
-            Content::Rules(RuleFormat::PrefixRules | RuleFormat::Policy) => {
-                self.edit_block(text, "")
-            }
-        }
-    }
-
     /// This addition and any other that shares its file.
     fn in_same_file(&self) -> Vec<Addition> {
         let all = Kind::BOTH.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
@@ -340,41 +270,5 @@ impl Addition {
             }
         }
         Ok(text)
-    }
-
-    fn parse(&self, text: &str) -> Result<Document> {
-        let parsed = if self.agent.setup.json_comments {
-            Document::parse_with_comments(text)
-        } else {
-            Document::parse(text)
-        };
-        parsed.map_err(|error| self.unusable(&format!("it is not valid JSON: {error}")))
-    }
-
-    fn value(&self, text: &str) -> Json {
-        self.parse(text).map_or(Json::Null, |document| document.value())
-    }
-
-    fn edit_json(
-        &self,
-        text: &str,
-        change: impl FnOnce(&mut Document) -> Result<(), String>,
-    ) -> Result<String> {
-        let mut document = self.parse(text)?;
-        let unchanged = document.text().to_owned();
-        change(&mut document).map_err(|problem| self.unusable(&problem))?;
-        Ok(if document.text() == unchanged { text } else { document.text() }.to_owned())
-    }
-
-    fn edit_block(&self, text: &str, content: &str) -> Result<String> {
-        let style = match self.content {
-            Content::Hooks(_) => &block::JAVASCRIPT_HOOKS,
-            Content::Rules(_) => &block::RULES,
-        };
-        block::replace(text, content, style).map_err(|problem| self.unusable(&problem))
-    }
-
-    fn unusable(&self, problem: &str) -> Error {
-        unusable(&self.path, problem)
     }
 }
