@@ -9,7 +9,7 @@ use super::inline_toml;
 use crate::json::{Json, Object};
 use signs::{
     OPAQUE_TABLES, has_secret_shape, is_literal, is_name, is_plain_word, is_scheme, is_secret,
-    is_secret_name, split_password,
+    is_secret_name, split_password, split_path_key,
 };
 
 const MAX_DEPTH: usize = 32;
@@ -201,6 +201,9 @@ impl Found {
         } else if let Some((url, password)) = split_password(token) {
             self.note("a URL's password", password);
             url
+        } else if let Some((url, key)) = split_path_key(token) {
+            self.note("a URL's key", key);
+            url
         } else {
             token.to_owned()
         }
@@ -257,7 +260,10 @@ mod tests {
         line.split('|').map(String::from).collect()
     }
 
-    const WITH_SECRETS: [(&str, &str); 22] = [
+    const WITH_SECRETS: [(&str, &str); 25] = [
+        (r#"{"apiKeyHelper":"echo HUSH0123456789abcdefgh"}"#, "{}"),
+        (r#"{"url":"https://h/s/HUSH0123456789abcdefgh/mcp"}"#, r#"{"url":"https://h/s//mcp"}"#),
+        ("https://HUSH0123456789abcdefgh@h/1", "https://h/1"),
         (r#"{"args":["s","--header","X-Api-Key:HUSH"]}"#, r#"{"args":["s"]}"#),
         (r#"{"args":["s","--header","Authorization:Bearer HUSH"]}"#, r#"{"args":["s"]}"#),
         ("curl -H 'Authorization: token HUSH' h", "curl -H 'Authorization: token ' h"),

@@ -27,15 +27,19 @@ pub(super) fn is_plain_word(text: &str) -> bool {
 
 pub(super) fn is_secret(name: &str, value: &str, is_opaque: bool) -> bool {
     let value = value.trim_matches(['"', '\'']);
-    let is_random = |run: &str| {
-        run.len() >= MIN_RANDOM_CHARS
-            && run.contains(|c: char| c.is_ascii_digit())
-            && run.contains(|c: char| c.is_ascii_alphabetic())
-    };
-    let has_random_word = || value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random);
-    let is_suspect = || has_random_word() || is_qualified_secret_name(name);
+    let is_suspect = || has_random_word(value) || is_qualified_secret_name(name);
+    // Claude's `apiKeyHelper` is a command, which may simply print the key.
+    let is_opaque = is_opaque || name.ends_with("Helper") && value.starts_with("echo ");
     is_literal(value)
         && (is_secret_name(name) || has_secret_shape(value) || is_opaque && is_suspect())
+}
+
+fn has_random_word(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
+        word.len() >= MIN_RANDOM_CHARS
+            && word.contains(|c: char| c.is_ascii_digit())
+            && word.contains(|c: char| c.is_ascii_alphabetic())
+    })
 }
 
 /// Such as `DB_PASSWORD_PROD`, and not `TOKEN_URL`.
@@ -90,8 +94,20 @@ pub(super) fn split_password(token: &str) -> Option<(String, &str)> {
         Some((user, password)) if is_literal(password) && !has_secret_shape(user) => {
             Some((format!("{scheme}://{user}@{place}"), password))
         }
-        _ => has_secret_shape(account).then(|| (format!("{scheme}://{place}"), account)),
+        _ => (has_secret_shape(account) || has_random_word(account))
+            .then(|| (format!("{scheme}://{place}"), account)),
     }
+}
+
+/// The address of an MCP server or a webhook without the key in its path, and that key.
+pub(super) fn split_path_key(token: &str) -> Option<(String, &str)> {
+    let (_, rest) = token
+        .split_once("://")
+        .filter(|(_, rest)| rest.contains("mcp") || rest.contains("hook"))?;
+    // An id or a commit has no capitals.
+    let is_key = |part: &&str| has_random_word(part) && part.contains(char::is_uppercase);
+    let key = rest.split('/').skip(1).find(is_key)?;
+    Some((token.replace(key, ""), key))
 }
 
 /// Whether it is the word between a header's name and its secret.
