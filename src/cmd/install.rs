@@ -122,6 +122,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 settings.push(add(&addition, scope.level, out)?);
             }
         }
+        settings.extend(replace_unsafe_rules(agent, out)?);
         warn_of_wider_rules(agent, &scope, out);
     }
     let document = object! { "installed": installed }
@@ -143,15 +144,30 @@ fn link_for(
     Ok(Some(entry))
 }
 
+/// Patterns under which any command runs give way to rules that allow what they were meant to.
+fn replace_unsafe_rules(agent: &'static Agent, out: &mut Output) -> Result<Option<Object>> {
+    let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return Ok(None) };
+    if !rules.status().is_ok_and(|status| status == Status::AllowsAnything) {
+        return Ok(None);
+    }
+    let level =
+        if rules.patterns_beyond(Some(Level::Reply)) > 0 { Level::All } else { Level::Reply };
+    let added = add(&rules, level, out)?;
+    out.warn(format!(
+        "The patterns in {} let {} run any command unasked, so the rules of {} have replaced them.",
+        rules.path.display(),
+        agent.name,
+        level.option()
+    ));
+    Ok(Some(added))
+}
+
 fn warn_of_wider_rules(agent: &'static Agent, scope: &Scope, out: &mut Output) {
     let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return };
     let (name, path) = (agent.name, rules.path.display());
     match rules.status() {
         Ok(Status::AllowsSpawn) => out.warn(format!(
             "{path} lets {name} start agents unasked. Run `{TMT} install {name} --allow`."
-        )),
-        Ok(Status::AllowsAnything) => out.warn(format!(
-            "{path} lets {name} run any command unasked. Run `{TMT} install {name} --allow=reply`."
         )),
         _ if scope.level == Level::Reply && rules.patterns_beyond(Some(Level::Reply)) > 0 => {
             out.warn(format!("{path} has wider rules of your own for {TMT}, which stay."));

@@ -193,6 +193,19 @@ fn qwens_patterns_are_a_problem_until_a_hook_takes_their_place() {
     assert_eq!(world.read(world.at(QWEN)), r#"{"permissions": {"allow": ["Bash(ls *)"]}}"#);
 }
 
+#[test]
+fn a_plain_install_replaces_qwens_patterns_at_the_level_that_they_had() {
+    for (pattern, word) in [("Bash(tmt reply *)", "allow-reply"), ("Bash(tmt ask *)", "allow")] {
+        let world = World::new();
+        world.write(world.at(QWEN), format!(r#"{{"permissions": {{"allow": ["{pattern}"]}}}}"#));
+        world.tmt(["install"]).ok();
+        let settings = json(&world.read(world.at(QWEN)));
+        assert_eq!(settings.get("permissions"), None);
+        let hook = settings.text("hooks.PermissionRequest.0.hooks.0.command");
+        assert_eq!(hook, format!("tmt hook qwen {word} || true"));
+    }
+}
+
 fn passes_one_plain_allowed_command(agent: &str) {
     let world = World::new();
     let approves = |word: &str, command: &str| is_approved(&world, agent, word, command);
