@@ -19,6 +19,8 @@ pub(crate) fn undo_from_now_on() {
     unsafe {
         match libc::fork() {
             0 => {
+                // Set while we are still waited for, so that no stop can come before it.
+                handle(libc::SIGTSTP, continue_group as *const () as libc::sighandler_t);
                 if libc::fork() == 0 {
                     stand_by();
                 }
@@ -31,7 +33,6 @@ pub(crate) fn undo_from_now_on() {
 }
 
 fn stand_by() {
-    handle(libc::SIGTSTP, continue_group as *const () as libc::sighandler_t);
     handle(libc::SIGHUP, libc::SIG_DFL);
     handle(libc::SIGINT, libc::SIG_IGN);
     handle(libc::SIGQUIT, libc::SIG_IGN);
