@@ -146,10 +146,7 @@ fn of_pane(
     let stored = |kind| known.obstacle.as_ref().is_some_and(|it| it.kind == kind);
     let limit =
         watch::limit_of(roster.store, &pane.endpoint, &status, stored(ObstacleKind::UsageLimit));
-    let has_passed = |limit: &watch::Limit| {
-        limit.resets_at.is_some() && !limit.continues && now_ms() >= obstacle::retry_at(limit)
-    };
-    let limit = limit.filter(|limit| !has_passed(limit));
+    let limit = limit.filter(|limit| !limit.has_reset(now_ms()));
     let need = match (&limit, activity) {
         (Some(limit), _) => Some((Need::UsageLimit, limit.notice.clone())),
         (None, Activity::Dialog) => Some((Need::Dialog, obstacle::describe_dialog(&status))),
@@ -208,6 +205,8 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
         let last_send =
             record::notes(home, &request.to.pane).last_send.unwrap_or(request.prepared_at);
         match (row.activity, request.state) {
+            // A later message makes an ending old news.
+            (_, State::Ended(_)) if request.state_at < last_send => continue,
             (Some(Activity::Dialog), State::Stalled(Stall::Dialog)) => {
                 row.since = row.since.into_iter().chain([request.state_at]).min();
             }
@@ -272,15 +271,14 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
     }
 }
 
-/// Why an idle agent has not answered. A later message to it makes an ending old news.
+/// Why an idle agent has not answered.
 fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, String)> {
     let request = &line.request;
     let need = match request.state {
-        State::Ended(_) if request.state_at < last_send => return None,
         State::Ended(Outcome::ApiError | Outcome::Interrupted | Outcome::UsageLimit) => {
             Need::Failed
         }
-        State::Ended(Outcome::NoReply | Outcome::Captured | Outcome::NeverArrived) => Need::NoReply,
+        State::Ended(Outcome::NoReply | Outcome::NeverArrived) => Need::NoReply,
         // Nothing follows the turn of a `talk`.
         State::Working
             if !request.is_ask()

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::ending::{CANCELLED, RECIPIENT_GONE};
 use super::life::{Event, Unsent};
-use super::request::{ATTEMPT_MS, Address, HOLD_MS, Request};
+use super::request::{ATTEMPT_MS, Address, Request};
 use super::state::{Flag, Policy, State};
 use super::writer::Writer;
 use super::{Receipt, frame, helpers, id, spool, topic, waits};
@@ -20,7 +20,7 @@ use crate::peer::{PANE_NOT_FOUND, Roster, liveness, lookup, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
 use crate::send::helper::Wakes;
-use crate::send::message::{Kind, LIFETIME_MS, Message};
+use crate::send::message::{Kind, LIFETIME_MS, Message, REQUEST_LIFETIME_MS};
 use crate::send::outcome::{self, Accepted, Undelivered};
 use crate::send::{entry, outbox};
 use crate::store::{Home, STORAGE_ERROR, Store, Tx, doorbell};
@@ -149,11 +149,15 @@ impl<'a> Question<'a> {
             Ok(message)
         });
         let is_watched = self.is_ask() || asker.is_some() || dispatch.occupant.agent().is_some();
-        // No reply will come from an agent that answers in its chat, so its turn is watched at once.
-        let may_reply = !frame::answers_in_chat(dispatch.occupant.agent().map(|it| it.agent));
+        // The wait starts the helper after a moment, which an instant reply saves. That will not do
+        // where no reply is to come, or where a notice must follow a wait that is killed.
+        let is_left_to_wait = self.timeout.is_some()
+            && asker.is_none()
+            && !(self.is_ask()
+                && frame::answers_in_chat(dispatch.occupant.agent().map(|it| it.agent)));
         match &outcome {
             Ok(Accepted::Queued(_)) => wakes.topics.push(topic::ANY.into()),
-            Ok(Accepted::Sent(_)) if self.timeout.is_some() && (may_reply || !self.is_ask()) => {}
+            Ok(Accepted::Sent(_)) if is_left_to_wait => {}
             Ok(Accepted::Sent(_)) | Err(Undelivered::Uncertain(_)) if is_watched => {
                 helpers::hand_over(store, pane)
             }
@@ -319,7 +323,7 @@ impl<'a> Question<'a> {
             sender,
             identity: request.to.identity.filter(|_| self.is_ask()),
             subject: Some(request.id),
-            lifetime_ms: if self.is_ask() { HOLD_MS } else { LIFETIME_MS },
+            lifetime_ms: if self.is_ask() { REQUEST_LIFETIME_MS } else { LIFETIME_MS },
             ..Message::new(Kind::Talk, self.label.clone(), text).summarised_by(self.message)
         })
     }

@@ -49,8 +49,9 @@ pub(crate) fn cancel(
     let mut cancelled = super::write(store, |writer| {
         let mut request =
             Request::find(writer.tx, id, writer.now)?.ok_or_else(|| reply::not_found(id))?;
-        if request.state == State::Ended(Outcome::Replied) {
-            let message = format!("{id} has been answered. `{TMT} result {id}` prints the answer.");
+        if let State::Ended(outcome @ (Outcome::Replied | Outcome::Captured)) = request.state {
+            let verb = if outcome == Outcome::Replied { "result" } else { "await" };
+            let message = format!("{id} has been answered. `{TMT} {verb} {id}` prints the answer.");
             return Err(REQUEST_SETTLED.error(message));
         }
         let by_asker = caller == request.from.pane.as_ref();

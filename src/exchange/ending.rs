@@ -201,7 +201,9 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
         ),
         _ => failed(
             "ended its turn without a reply to",
-            &format!("No transcript has its answer; `{TMT} check {pane}` shows its screen."),
+            &format!(
+                "No final text of that turn was found; `{TMT} check {pane}` shows its screen."
+            ),
         ),
     }
 }

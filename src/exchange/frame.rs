@@ -47,12 +47,8 @@ impl Frame<'_> {
             format!("Read it with this command, then carry it out: {}", self.fetch_command())
         });
         let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
-        let if_long = if message.len() > LONG_BYTES && !answers_in_chat(self.agent) {
-            " If that is too long for your shell, answer in this chat."
-        } else {
-            ""
-        };
-        format!("Request from {name}:\n{preamble}{body}\n\n{instructions}{if_long}\n")
+        let way_out = way_out(message).filter(|_| !answers_in_chat(self.agent)).unwrap_or_default();
+        format!("Request from {name}:\n{preamble}{body}\n\n{instructions}{way_out}\n")
     }
 
     /// What ends a frame or a reminder. It always holds the receipt.
@@ -101,6 +97,20 @@ impl Frame<'_> {
 
     fn fetch_command(&self) -> String {
         format!("{TMT} pending {} --receipt {}", self.id, self.receipt)
+    }
+}
+
+/// For a message whose answer may well be one that no command line can carry. Claude Code refuses
+/// a control character there, and asks its user about `$$(` and `$${`.
+fn way_out(message: &str) -> Option<&'static str> {
+    let is_awkward = ["$$(", "$${", "\r", "\x1b"].iter().any(|part| message.contains(part));
+    match (message.len() > LONG_BYTES, is_awkward) {
+        (true, true) => Some(
+            " If that is too long for your shell, or has $$ or a control character, answer in this chat.",
+        ),
+        (true, false) => Some(" If that is too long for your shell, answer in this chat."),
+        (false, true) => Some(" If that has $$ or a control character, answer in this chat."),
+        (false, false) => None,
     }
 }
 

@@ -27,9 +27,9 @@ pub(super) fn of_turn(request: &Request, turn: Turn, facts: Facts) -> Option<Eve
     };
     match turn {
         Turn::Running | Turn::Untold => of_obstacle(request, facts.obstacle),
-        Turn::Background(remark) => left_work(remark, false),
+        Turn::Background(remark) => left_work(remark, facts.awaits_own_ask),
         Turn::Answered(remark) if facts.awaits_own_ask => left_work(remark, true),
-        Turn::NoText if facts.awaits_own_ask => left_work(String::new(), true),
+        Turn::NoText | Turn::Overtaken if facts.awaits_own_ask => left_work(String::new(), true),
         Turn::Answered(_) | Turn::NoText if is_delegated => Some(Event::Remind(Reminder::Idle)),
         Turn::Answered(text) => Some(Event::TurnEnded(Outcome::Captured, text)),
         Turn::NoText => Some(Event::TurnEnded(Outcome::NoReply, String::new())),
@@ -37,6 +37,7 @@ pub(super) fn of_turn(request: &Request, turn: Turn, facts: Facts) -> Option<Eve
             Some(Event::Remind(Reminder::Idle))
         }
         Turn::NeverArrived => Some(Event::TurnEnded(Outcome::NeverArrived, String::new())),
+        Turn::Overtaken => Some(Event::Remind(Reminder::Idle)),
         Turn::Forgotten => Some(Event::Remind(Reminder::Forgotten)),
         Turn::Failed(Cause::ApiError, text) => Some(Event::TurnEnded(Outcome::ApiError, text)),
         Turn::Failed(Cause::Interrupted, text) => {

@@ -87,7 +87,7 @@ pub(super) enum Reminder {
     /// Its conversation was cleared or compacted.
     Forgotten,
     /// It has ended its turn, and nothing else will start another: the request was only printed
-    /// to it, or the notice that it waited for will not come.
+    /// to it, another prompt took its turn, or the notice that it waited for will not come.
     Idle,
 }
 
@@ -284,7 +284,11 @@ impl Step {
         if self.request.delivery == Delivery::Sending {
             self.settle(Delivery::Uncertain);
         }
-        self.request.turn_word = Some(format!("reminder_{}_{}", self.request.key, self.now));
+        let stem = match reminder {
+            Reminder::Restart => self.request.restart_word(),
+            _ => format!("reminder_{}", self.request.key),
+        };
+        self.request.turn_word = Some(format!("{stem}_{}", self.now));
         self.request.turn_at = None;
         self.request.flags.set(Flag::Delegated, false);
         self.request.flags.set(Flag::Nudged, false);
@@ -296,10 +300,8 @@ impl Step {
     fn cancel(&mut self, by_asker: bool, is_urgent: bool) {
         use Outcome::{Cancelled, Captured, Expired, Gone, Replied, Reported};
         let may_be_working = match self.request.state {
-            State::Ended(Replied | Cancelled) => return,
-            State::Ended(Captured | Reported | Gone | Expired) | State::Stalled(Stall::Down) => {
-                false
-            }
+            State::Ended(Replied | Captured | Cancelled) => return,
+            State::Ended(Reported | Gone | Expired) | State::Stalled(Stall::Down) => false,
             _ => self.request.delivery.may_have_arrived(),
         };
         self.end(Cancelled, None);
@@ -325,7 +327,6 @@ impl Step {
         if !self.request.delivery.may_have_arrived() {
             self.enter(State::Held, None);
         } else if reminds {
-            self.request.flags.set(Flag::Restarted, true);
             self.remind(Reminder::Restart);
         } else {
             self.withdraw();

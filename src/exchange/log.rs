@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::request::{Request, Text};
-use super::state::{Delivery, News, Outcome, Stall, State};
+use super::state::{Delivery, Outcome, Stall, State};
 use super::{ending, topic};
 use crate::error::Result;
 use crate::mux::Endpoint;
@@ -72,9 +72,8 @@ pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
 
 /// Whether its asker still lacks an answer that may come: it is open, or a late reply is wanted.
 pub(crate) fn lacks_answer(request: &Request, now: EpochMs) -> bool {
-    let has_text = request.state == State::Ended(Outcome::Captured)
-        && (request.news == News::Shown || super::frame::answers_in_chat(request.agent()));
-    request.is_open(now) || (request.is_owed(now) && !has_text)
+    let is_captured = request.state == State::Ended(Outcome::Captured);
+    request.is_open(now) || (request.is_owed(now) && !is_captured)
 }
 
 /// The requests to a pane that lack an answer, oldest first.

@@ -6,7 +6,7 @@
 
 use super::ending::{self, Answer};
 use super::life::{Event, NoticeStep};
-use super::request::{HOLD_MS, Request};
+use super::request::Request;
 use super::state::{Flag, News};
 use super::writer::Writer;
 use super::{frame, id};
@@ -16,7 +16,7 @@ use crate::mux::Recipient;
 use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Entry, Route, State};
-use crate::send::message::{Kind, Message};
+use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS};
 use crate::send::outbox;
 use crate::send::outcome::Queued;
 
@@ -43,7 +43,7 @@ fn hold(writer: &Writer, request: &Request) -> Result<Option<Queued>> {
     let asker = request.sender(writer.tx)?.unwrap_or_default();
     let message = Message {
         identity: request.from.identity,
-        lifetime_ms: HOLD_MS,
+        lifetime_ms: REQUEST_LIFETIME_MS,
         ..Message::new(Kind::Notice, asker, String::new()).summarised_by("How its requests ended")
     };
     let to = Recipient { endpoint: pane, binding: None };
@@ -73,8 +73,8 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let (mut news, mut first_parent) = (String::new(), None);
     for mut request in covered(writer, entry)? {
         // One turn cannot be the answer to two requests, so each gets a notice of its own.
-        let parent = waiting_parent(writer, &request)?.map(|it| it.key);
-        if request.news != News::Queued || *first_parent.get_or_insert(parent) != parent {
+        let parent = waiting_parent(writer, &request)?.map(|it| it.receipt);
+        if request.news != News::Queued || *first_parent.get_or_insert(parent.clone()) != parent {
             continue;
         }
         let who = request.addressee(writer.tx)?;
@@ -87,9 +87,11 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     if news.is_empty() {
         return Ok(None);
     }
+    // The receipt marks this turn as a part of that request's work.
+    let work = first_parent.flatten().map(|it| format!(", for {it}")).unwrap_or_default();
     let word = &entry.id;
     Ok(Some(format!(
-        "[tmt] News of what you asked ({word}):\n\n{news}This notice needs no reply.\n"
+        "[tmt] News of what you asked ({word}{work}):\n\n{news}This notice needs no reply.\n"
     )))
 }
 
@@ -105,9 +107,9 @@ fn describe(
     let id = &request.id;
     let fits = |text: &str| {
         // Every heading has a request's id, so a text with another's could pass for that answer.
-        let could_forge = text.replace(id.as_str(), "").contains(id::PREFIX)
-            || text.contains(word)
-            || text.contains("[tmt]");
+        let rest = text.replace(id.as_str(), "").to_lowercase();
+        let could_forge =
+            [id::PREFIX, word, "[tmt]", "end of what"].iter().any(|mark| rest.contains(mark));
         has_room
             && text.len() <= MAX_INLINE_BYTES
             && !could_forge

@@ -17,7 +17,7 @@ use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{liveness, turn};
 use crate::send::entry::{self, Cause, Destination, Reason};
 use crate::send::message::Kind;
-use crate::send::outbox;
+use crate::send::{helper, outbox};
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
 use crate::sys::process_table::Instance;
@@ -47,7 +47,15 @@ pub(crate) fn on_start(
     if arrival == Arrival::Newcomer {
         drop_notices(&mut writer, &binding.identity)?;
     }
-    follow(&mut writer, &Seat { binding, agent, agent_type }, &|_| Some(arrival))
+    let verdict = |request: &Request| (!is_with_live_agent(request)).then_some(arrival);
+    follow(&mut writer, &Seat { binding, agent, agent_type }, &verdict)
+}
+
+/// An agent that has only lost its name can still answer.
+fn is_with_live_agent(request: &Request) -> bool {
+    request.state != State::Stalled(Stall::Down)
+        && request.to.agent.is_some()
+        && request.recipient_gone().is_none()
 }
 
 /// Ends all that waits for an identity, which a person has said will not come back.
@@ -81,6 +89,9 @@ pub(super) fn follow_returned(store: &Store) -> Result<()> {
     for binding in bindings.iter().filter(|it| liveness::runs_under_its_server(&it.endpoint)) {
         if let Some(running) = agent::in_pane(binding.endpoint.pane_pid()).agent() {
             follow_by_evidence(store, binding, Some(running))?;
+            if store.read(|tx| is_owed_at(tx, &binding.endpoint))? {
+                helper::ensure(store, &Destination::Pane(binding.endpoint.clone()));
+            }
         }
     }
     Ok(())
@@ -92,6 +103,11 @@ pub(super) fn is_owed_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
         WHERE bindings.endpoint = ? AND state = 'down' AND recipient = identity
         AND agent_pid IS NOT NULL AND policy = 'ask'";
     Ok(tx.value::<i64>(sql, &[pane])?.is_some())
+}
+
+/// Whether this pane has an agent that cannot say yet if it is the one that owes that work.
+pub(super) fn awaits_evidence(store: &Store, pane: &Endpoint) -> Result<bool> {
+    Ok(store.read(|tx| is_owed_at(tx, pane))? && liveness::agent_in(pane).is_some())
 }
 
 /// Where a name is now.
@@ -119,11 +135,10 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
     let seat = Seat { binding, agent, agent_type };
     let mut typed = store.read(|tx| open_to(tx, &binding.identity, now_ms()))?;
     typed.retain(|request| {
-        // An agent that has only lost its name can still answer.
-        let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
         let is_down = request.state == State::Stalled(Stall::Down);
         let is_here = seat.has(Some(&request.to.pane), request.to.agent);
-        request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
+        request.delivery.may_have_arrived()
+            && (is_down || (!is_here && !is_with_live_agent(request)))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
     let is_ready = running.is_some()

@@ -19,8 +19,6 @@ use crate::text::timestamp::DAY_MS;
 
 /// A sender that has not settled its request by then, or by the end of its own wait, has died.
 pub(super) const ATTEMPT_MS: i64 = 60 * 60 * 1000;
-/// How long an `ask`, or a message about one, is held for an agent that lives.
-pub(super) const HOLD_MS: i64 = DAY_MS;
 /// However short the retention, a reply is accepted for this long.
 const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
 
@@ -242,6 +240,11 @@ impl Request {
     pub(super) fn first_prompt(&self) -> Prompt {
         let is_confirmed = self.delivery == Delivery::Sent;
         Prompt { word: self.receipt.clone(), since: self.prepared_at, is_confirmed }
+    }
+
+    /// What the word of each reminder after a restart begins with.
+    pub(super) fn restart_word(&self) -> String {
+        format!("restart_{}", self.key)
     }
 
     pub(crate) fn agent(&self) -> Option<&'static Agent> {

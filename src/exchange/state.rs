@@ -108,8 +108,6 @@ pub(super) enum Flag {
     HasDetail = 256,
     /// It reached its recipient as the output of a wait, so no prompt has it.
     Printed = 512,
-    /// Its agent has been restarted, which ended the work that its first turn left running.
-    Restarted = 1024,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::ending::{self, Answer, RECIPIENT_BLOCKED, RECIPIENT_GONE};
+use super::ending::{self, Answer, RECIPIENT_GONE};
 use super::life::Event;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
 use super::request::Request;
@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::status::{Activity, PaneStatus};
+use crate::peer::watch::limit_of;
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
 use crate::send::outbox;
@@ -321,12 +322,8 @@ impl<'a> Waiter<'a> {
             if fresh.is_pending() && is_same && slot.has_failed_with(RECIPIENT_GONE) {
                 fresh.failure = slot.failure.take();
             }
-            if fresh.has_failed_with(RECIPIENT_BLOCKED)
-                && fresh
-                    .request
-                    .as_ref()
-                    .is_some_and(|it| is_stale_dialog(self.store, it, self.started_at))
-            {
+            let is_stale = |it: &Request| is_stale_stall(self.store, it, self.started_at);
+            if fresh.failure.is_some() && fresh.request.as_ref().is_some_and(is_stale) {
                 fresh.failure = None;
             }
             *slot = fresh;
@@ -408,11 +405,18 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// The helper lifts a block only at its next look, and a wait may begin just after the dialog went.
-fn is_stale_dialog(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
-    request.state_at < wait_began_at
-        && PaneStatus::capture(store.home(), &request.to.pane)
-            .is_some_and(|it| it.activity != Activity::Dialog)
+/// The helper lifts a stall only at its next look, and a wait may begin just after the cause went.
+fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
+    let pane = &request.to.pane;
+    let status = || PaneStatus::capture(store.home(), pane);
+    match request.state {
+        _ if request.state_at >= wait_began_at || !request.is_open(now_ms()) => false,
+        State::Stalled(Stall::Dialog) => status().is_some_and(|it| it.activity != Activity::Dialog),
+        State::Stalled(Stall::UsageLimit) => status().is_some_and(|status| {
+            limit_of(store, pane, &status, true).is_some_and(|limit| limit.has_reset(now_ms()))
+        }),
+        _ => false,
+    }
 }
 
 /// For an agent, a wait that ends before its shell tool gives up; for anyone else, `talk`'s.

@@ -18,6 +18,7 @@ use crate::peer::watch::PaneWatch;
 use crate::send::dispatch::{Dispatch, When};
 use crate::send::entry::Destination;
 use crate::send::obstacle::{FIRST_RETRY_MS, ObstacleKind};
+use crate::send::outcome::Queued;
 use crate::send::typing::{LOCK_WAIT, PaneLock};
 use crate::send::worker::{Duty, Feature, Review, Sight};
 use crate::send::{helper, outbox};
@@ -50,13 +51,13 @@ impl Feature for RequestWatch {
         let clauses = "INDEXED BY watched WHERE watched AND endpoint = ? ORDER BY key";
         let watched = super::read(store, |tx, _| Request::select(tx, clauses, &[pane]))?;
         self.open.clear();
-        let mut duty = Duty::None;
+        let (mut duty, mut notices) = (Duty::None, Vec::new());
         for mut request in watched {
             if let Some(event) = unseen_event(store, &request) {
                 request = report(store, &request, event)?;
             }
             if request.is_watched() {
-                request = self.follow_up(store, request)?;
+                request = self.follow_up(store, request, &mut notices)?;
             }
             if !request.is_watched() {
                 continue;
@@ -68,11 +69,20 @@ impl Feature for RequestWatch {
             }
             duty = duty.max(Duty::Stay);
         }
+        // Only now, so that all the news of one death or one limit shares a notice.
+        for (queued, asker) in notices {
+            let is_unsure = store.read(|tx| ask::may_be_mid_turn(tx, store.home(), &asker))?;
+            let when = if is_unsure { When::Later } else { When::Idle };
+            Dispatch::start(store, &queued, when, &queued::HOOKS)?;
+        }
         let words: Vec<String> =
             self.open.iter().filter_map(|it| Some(it.prompt()?.word)).collect();
         self.turns.retain(|word, _| words.contains(word));
         // What this helper has parked may belong to an agent that is back already.
         rebind::follow_returned(store)?;
+        if duty == Duty::None && rebind::awaits_evidence(store, pane)? {
+            duty = Duty::Stay;
+        }
         Ok(duty)
     }
 
@@ -134,9 +144,11 @@ impl RequestWatch {
             ));
         };
         let followed = self.turns.entry(prompt.word.clone()).or_insert_with(|| Followed {
-            watch: match request.turn_word.is_some() && !request.flags.has(Flag::Restarted) {
-                true => TurnWatch::new(prompt).after(&request.first_prompt()),
-                false => TurnWatch::new(prompt),
+            watch: match request.turn_word {
+                Some(_) => {
+                    TurnWatch::new(prompt).after(&request.first_prompt(), &request.restart_word())
+                }
+                None => TurnWatch::new(prompt),
             },
             interrupted_since: None,
             has_seen_limit: false,
@@ -157,6 +169,9 @@ impl RequestWatch {
         let is_between_turns = matches!(sight.look.settled, Some(Activity::Idle | Activity::Draft));
         followed.has_seen_limit |= sight.look.limit.is_some();
         match turn {
+            Turn::Background(_) | Turn::Overtaken => {
+                facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
+            }
             Turn::Answered(_) | Turn::NoText => {
                 facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
                 if is_between_turns && has_forgotten(store, request)? {
@@ -180,7 +195,12 @@ impl RequestWatch {
     }
 
     /// Raises a request's alert and queues its notice, where those are due. Gives it as it is then.
-    fn follow_up(&mut self, store: &Store, mut request: Request) -> Result<Request> {
+    fn follow_up(
+        &mut self,
+        store: &Store,
+        mut request: Request,
+        notices: &mut Vec<(Queued, Endpoint)>,
+    ) -> Result<Request> {
         let is_alert_due = request.flags.has(Flag::AlertDue);
         // A wait prints the news itself, unless it is killed first.
         let is_notice_due = request.news == News::Due
@@ -204,11 +224,7 @@ impl RequestWatch {
         if is_alert_ours && !(is_death && std::mem::replace(&mut self.has_announced_death, true)) {
             alert::of_request(store, &request);
         }
-        if let (Some(queued), Some(pane)) = (queued, &request.from.pane) {
-            let is_unsure = store.read(|tx| ask::may_be_mid_turn(tx, store.home(), pane))?;
-            let when = if is_unsure { When::Later } else { When::Idle };
-            Dispatch::start(store, &queued, when, &queued::HOOKS)?;
-        }
+        notices.extend(queued.zip(request.from.pane.clone()));
         Ok(request)
     }
 }
@@ -286,9 +302,10 @@ fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -
 
 /// Whether a notice is still to come of an `ask` that the recipient made in this request's turn.
 fn awaits_own_ask(tx: &Tx, request: &Request) -> Result<bool> {
-    let clauses = "NOT INDEXED WHERE key > ?1 AND parent = ?1 AND heard = 0";
+    let clauses = "NOT INDEXED WHERE key > ?1 AND parent = ?1";
     let mut own = Request::select(tx, clauses, &[&request.key])?;
-    own.retain(|child| child.will_be_noticed() && child.news != News::Missed);
+    let has_news = |child: &Request| !matches!(child.news, News::Shown | News::Missed);
+    own.retain(|child| child.will_be_noticed() && (child.is_open(now_ms()) || has_news(child)));
     Ok(!own.is_empty())
 }
 

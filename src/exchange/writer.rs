@@ -4,7 +4,7 @@
 use rusqlite::{ToSql, params};
 
 use super::life::{self, Effect, Event, Reminder};
-use super::request::{CHANGING_COLUMNS, FIXED_COLUMNS, HOLD_MS, Request, Text};
+use super::request::{CHANGING_COLUMNS, FIXED_COLUMNS, Request, Text};
 use super::state::News;
 use super::{frame, topic};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Destination, Route};
 use crate::send::helper::{self, Wakes};
-use crate::send::message::{Kind, Message, Rank};
+use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS, Rank};
 use crate::send::outbox;
 use crate::store::{Home, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -174,7 +174,7 @@ impl<'a> Writer<'a> {
             subject: is_reminder.then(|| request.id.clone()),
             identity: request.to.identity.filter(|_| is_reminder),
             rank,
-            lifetime_ms: HOLD_MS,
+            lifetime_ms: REQUEST_LIFETIME_MS,
             ..Message::new(kind, request.addressee(self.tx)?, text)
         };
         let to = Recipient { endpoint: request.to.pane.clone(), binding: None };

@@ -20,6 +20,11 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
+    /// Whether its known reset has come. One that had passed when it struck says nothing.
+    pub(crate) fn has_reset(&self, now: EpochMs) -> bool {
+        !self.continues && self.resets_at.is_some_and(|reset| self.at < reset && reset <= now)
+    }
+
     /// The limit at which the latest turn has ended.
     pub(super) fn recorded(latest: Option<&LatestTurn>, status: &PaneStatus) -> Option<Limit> {
         let is_over = latest?.stage == Stage::Ended || status.activity != Activity::Working;

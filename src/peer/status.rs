@@ -122,6 +122,10 @@ impl PaneStatus {
         self.activity == Activity::Draft || self.composer.as_ref().is_some_and(|it| !it.is_empty())
     }
 
+    pub(crate) fn may_be_limited(&self) -> bool {
+        self.limit_hint != LimitHint::None
+    }
+
     /// Whether it shows a composer and no work.
     pub(super) fn is_at_rest(&self) -> bool {
         matches!(self.activity, Activity::Idle | Activity::Draft)

@@ -56,6 +56,8 @@ pub(crate) enum Turn {
     NeverArrived,
     /// The conversation was cleared or compacted before an answer.
     Forgotten,
+    /// It has ended, and its last text may be about another prompt.
+    Overtaken,
 }
 
 /// Follows the turn of one prompt from look to look.
@@ -81,10 +83,9 @@ impl TurnWatch {
         }
     }
 
-    /// For a reminder or a notice that goes on with the work of this earlier prompt. What that has
-    /// left running in the background holds the answer back too.
-    pub(crate) fn after(self, earlier: &Prompt) -> TurnWatch {
-        TurnWatch { watch: self.watch.after(&earlier.word, earlier.since), ..self }
+    /// For a reminder or a notice that goes on with the work of `first`. See [`RequestWatch::after`].
+    pub(crate) fn after(self, first: &Prompt, restart_word: &str) -> TurnWatch {
+        TurnWatch { watch: self.watch.after(&first.word, restart_word, first.since), ..self }
     }
 
     /// `look` is the pane's latest.
@@ -131,7 +132,8 @@ impl TurnWatch {
                 Turn::Running
             }
             RequestTurn::Compacted if is_idle => Turn::Forgotten,
-            RequestTurn::Compacted => Turn::Running,
+            RequestTurn::Overtaken if is_idle => Turn::Overtaken,
+            RequestTurn::Compacted | RequestTurn::Overtaken => Turn::Running,
             RequestTurn::Answered(text) if text.is_empty() => Turn::NoText,
             RequestTurn::Answered(text) => Turn::Answered(text),
             RequestTurn::Failed(cause, notice) => Turn::Failed(cause, notice),
@@ -143,7 +145,7 @@ impl TurnWatch {
         self.locate(pane, true);
         let transcript = self.transcript.as_ref()?;
         let is_stop_final = Format::of(transcript.agent).end_sign == EndSign::Stop;
-        let turn = |is_idle| transcript.request_turn(&self.prompt.word, self.prompt.since, is_idle);
+        let turn = |is_idle| self.watch.read_whole(transcript, is_idle);
         match (turn(is_stop_final), turn(false)) {
             (RequestTurn::Answered(text), _) if !text.is_empty() => Some(Turn::Answered(text)),
             // Some agents record their own end as an interrupt.

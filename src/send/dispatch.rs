@@ -13,7 +13,7 @@ use super::message::{Kind, Message};
 use super::obstacle::{self, ObstacleKind};
 use super::outbox;
 use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
-use super::typing::{LOCK_WAIT, PaneLock, Policy};
+use super::typing::{GuardLevel, LOCK_WAIT, PaneLock, Policy};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
@@ -177,7 +177,7 @@ impl<'a> Dispatch<'a> {
             Ok(is_first && !is_limited(tx, pane)? && !(hooks.is_watched)(tx, &to)?)
         };
         if has_stood_in && store.read(is_next)? {
-            held::try_pane(store, hooks, &mut entry)?;
+            held::try_pane(store, hooks, &mut entry, GuardLevel::PlainlyIdle)?;
         }
         drop(lock);
         // Whoever added work meanwhile took our lock for a helper's, and started none.

@@ -252,9 +252,9 @@ impl Entry {
         self.queued_at + self.lifetime_ms + asleep
     }
 
-    pub(super) fn policy(&self) -> Policy {
-        let is_urgent = self.rank == Rank::Urgent;
-        let guard = if is_urgent { GuardLevel::Guarded } else { GuardLevel::IdleOnly };
+    /// `usual` is for any entry but an urgent one.
+    pub(super) fn policy(&self, usual: GuardLevel) -> Policy {
+        let guard = if self.rank == Rank::Urgent { GuardLevel::Guarded } else { usual };
         Policy { guard, submit: self.route.submit }
     }
 

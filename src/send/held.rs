@@ -4,7 +4,7 @@ use super::entry::{Cause, Destination, Entry, Reason, State};
 use super::helper::{self, Wakes};
 use super::outbox;
 use super::outcome::{self, Undelivered};
-use super::typing::PaneLock;
+use super::typing::{GuardLevel, PaneLock};
 use crate::agent::{self, Occupant, Running};
 use crate::error::{Error, Result};
 use crate::store::{Home, Store, Tx, helper_log};
@@ -55,11 +55,16 @@ pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
 }
 
 /// Types an entry if its pane takes it now. The caller holds the lock of that pane's helper.
-pub(super) fn try_pane(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Result<()> {
+pub(super) fn try_pane(
+    store: &Store,
+    hooks: &Hooks,
+    entry: &mut Entry,
+    guard: GuardLevel,
+) -> Result<()> {
     let Some(to) = entry.route.recipient() else { return Ok(()) };
     // If another sender has the pane, it is about to be busy.
     let Some(lock) = PaneLock::try_take(store.home(), &to)? else { return Ok(()) };
-    let (lock, policy) = (lock.until(Deadline::after_ms(0)), entry.policy());
+    let (lock, policy) = (lock.until(Deadline::after_ms(0)), entry.policy(guard));
     match fit(entry, &agent::in_pane(to.endpoint.pane_pid())) {
         Fit::Yes => {}
         Fit::NotYet => return Ok(()),

@@ -7,6 +7,8 @@ use crate::text::timestamp::DAY_MS;
 
 /// How long a message is held, unless its feature says otherwise.
 pub(crate) const LIFETIME_MS: i64 = 30 * 60 * 1000;
+/// The same for an `ask`, or a message about one.
+pub(crate) const REQUEST_LIFETIME_MS: i64 = crate::text::timestamp::DAY_MS;
 const SUMMARY_CHARS: usize = 60;
 
 crate::word_enum! {

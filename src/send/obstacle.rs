@@ -92,7 +92,10 @@ impl Tracker {
         let Some(status) = &look.status else { return earlier.cloned() };
         if let Some(limit) = look.limit.as_ref().filter(|it| it.continues || now < retry_at(it)) {
             let (kind, text) = (ObstacleKind::UsageLimit, limit.notice.clone());
-            let since = earlier.filter(|it| it.kind == kind).map_or(now, |it| it.since);
+            let is_same = |it: &&Obstacle| {
+                it.kind == kind && (it.resets_at.is_none() || it.resets_at == limit.resets_at)
+            };
+            let since = earlier.filter(is_same).map_or(now, |it| it.since);
             return Some(Obstacle { kind, text, since, resets_at: limit.resets_at });
         }
         // If a message has got in since, whatever shows now is a new one.

@@ -13,7 +13,7 @@ use std::time::Duration;
 use rusqlite::{ToSql, params};
 
 use super::entry::{Cause, Entry, LONGEST_WAIT_MS, Reason, Route, SELECT, State};
-use super::message::{Kind, LIFETIME_MS, Message};
+use super::message::{Kind, LIFETIME_MS, Message, REQUEST_LIFETIME_MS};
 use super::outcome::Queued;
 use super::typing::Submit;
 use crate::error::{Code, Result};
@@ -93,15 +93,17 @@ impl Entry {
         Ok(tx.run(sql, params![self.key, self.route.to.to_string(), agent])? > 0)
     }
 
-    /// Gives it at least the usual time from now, since it could not be typed so far. False if it
+    /// Gives it its kind's whole time from now, since it could not be typed so far. False if it
     /// has waited as long as any entry may.
     pub(super) fn renew(&self, tx: &Tx, now: EpochMs) -> Result<bool> {
         let waited = now - self.queued_at;
         if waited >= LONGEST_WAIT_MS {
             return Ok(false);
         }
+        let is_of_request = matches!(self.kind, Kind::Talk | Kind::Reminder | Kind::Notice);
+        let lifetime = waited + if is_of_request { REQUEST_LIFETIME_MS } else { LIFETIME_MS };
         let sql = "UPDATE queue SET lifetime = max(lifetime, ?), moment = ? WHERE key = ?";
-        tx.run(sql, params![waited + LIFETIME_MS, Moment::now(), self.key]).map(|_| true)
+        tx.run(sql, params![lifetime, Moment::now(), self.key]).map(|_| true)
     }
 
     /// Holds a waiting entry for its name's new pane, or for another agent in its pane.

@@ -8,6 +8,7 @@ use super::helper::{self, HelperLock, Wakes};
 use super::message::Rank;
 use super::obstacle::{self, Obstacle, ObstacleKind, Tracker};
 use super::outbox;
+use super::typing::GuardLevel;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
@@ -190,7 +191,10 @@ impl Worker<'_> {
         let duty = self.to.pane().map_or(Ok(Duty::None), |pane| self.feature.duty(store, pane))?;
         let mut entries = self.read_entries()?;
         match duty {
-            Duty::None if entries.is_empty() => return Ok(Next::Leave),
+            Duty::None if entries.is_empty() => {
+                self.to.pane().map_or(Ok(()), |pane| forget_obstacle(store, pane))?;
+                return Ok(Next::Leave);
+            }
             Duty::Stay if entries.is_empty() => return Ok(Next::Sleep(BLIND_PAUSE)),
             _ => {}
         }
@@ -220,7 +224,7 @@ impl Worker<'_> {
             match waits_for(entry.rank, settled, is_limited, review.holds_queue) {
                 Some(what) => self.log_wait(&entry, what),
                 None => {
-                    held::try_pane(store, self.hooks, &mut entry)?;
+                    held::try_pane(store, self.hooks, &mut entry, GuardLevel::IdleOnly)?;
                     has_changed |= entry.state != State::Waiting;
                 }
             }
@@ -337,6 +341,17 @@ fn track(
         earlier.is_none_or(|earlier| (earlier.kind, earlier.since) != (found.kind, found.since))
     });
     Ok((found, is_new))
+}
+
+/// Nobody will see a dialog or a draft go, and the next one must count as new. A limit is kept,
+/// since it holds later messages too.
+fn forget_obstacle(store: &Store, pane: &Endpoint) -> Result<()> {
+    match store.read(|tx| obstacle::at(tx, pane))? {
+        Some(stored) if stored.kind != ObstacleKind::UsageLimit => {
+            store.write_unsynced(|tx| obstacle::save(tx, pane, now_ms(), None))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What keeps the first entry from being typed now, in the words of the log.

@@ -80,6 +80,17 @@ impl Chat<'_> {
         self.record(object! { "type": "user", "message": message, "toolUseResult": result });
     }
 
+    /// The agent learns that a task has ended, in the middle of the turn that it is in.
+    pub fn hear_of_task(&self, task: &str) {
+        let prompt = format!("<task-notification><task-id>{task}</task-id>");
+        let attachment = object! { "type": "queued_command", "prompt": prompt };
+        self.record(object! { "type": "attachment", "attachment": attachment });
+    }
+
+    pub fn compact(&self) {
+        self.record(object! { "type": "user", "isCompactSummary": true });
+    }
+
     fn record(&self, record: tmt::json::Object) {
         self.record_at(record, super::now());
     }

@@ -36,6 +36,7 @@ const WANTED: &[&str] = &[
     "payload.message",
     "payload.last_agent_message",
     "payload.num_turns",
+    "payload.name",
     "payload.arguments",
     "payload.codex_error_info",
     "payload.error.message",
@@ -102,7 +103,7 @@ fn read(record: &Json, payload: &Json) -> Option<Batch> {
     let mut batch = Batch::at(moment(record.get("timestamp")));
     let kind = string(payload, &["type"])?;
     if matches!(kind, "function_call" | "custom_tool_call" | "web_search_call") {
-        batch.tool(string(payload, &["arguments"]));
+        batch.call(string(payload, &["name"]), string(payload, &["arguments"]));
         return Some(batch);
     }
     // The other response items repeat the events, among context that nobody typed.

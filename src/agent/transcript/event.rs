@@ -142,6 +142,25 @@ impl Batch {
         self.events.push(Event { kind: Kind::Tool, text, at: self.at });
     }
 
+    /// A call of the tool with this name. Ticking a list is no work, so what was said before it
+    /// may still be the answer.
+    pub(crate) fn call(&mut self, name: Option<&str>, command: Option<&str>) {
+        const LISTS: [&str; 9] = [
+            "TodoWrite",
+            "TaskCreate",
+            "TaskUpdate",
+            "TodoList",
+            "SetTodoList",
+            "update_plan",
+            "update_todo",
+            "write_todos",
+            "todo_write",
+        ];
+        if !name.is_some_and(|name| LISTS.contains(&name)) {
+            self.tool(command);
+        }
+    }
+
     /// An error from the model's API, with the agent's code for it if there is one.
     pub(crate) fn error(&mut self, code: Option<&str>, notice: &str) {
         let is_limit = code.is_some_and(names_a_limit) || names_a_limit(notice);

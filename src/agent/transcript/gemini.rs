@@ -168,7 +168,9 @@ impl Replay {
             "gemini" if calls.is_empty() => batch.say(Kind::Closing, text),
             "gemini" => {
                 batch.say(Kind::Fragment, text);
-                calls.iter().for_each(|call| batch.tool(string(call, &["args", "command"])));
+                for call in calls {
+                    batch.call(string(call, &["name"]), string(call, &["args", "command"]));
+                }
             }
             "error" if text.starts_with("[API Error") => batch.error(None, &text),
             "warning" => batch.say(Kind::SentBack, text.strip_prefix("Agent execution blocked: ")?),

@@ -51,6 +51,7 @@ const WANTED: &[&str] = &[
     "event.type",
     "event.part.type",
     "event.part.text",
+    "event.name",
     "event.args.command",
 ];
 
@@ -96,7 +97,9 @@ fn read(record: &Json) -> Option<Batch> {
         (_, Some("content.part")) if field(&["event", "part", "type"]) == Some("text") => {
             batch.say(Kind::Fragment, field(&["event", "part", "text"])?);
         }
-        (_, Some("tool.call")) => batch.tool(field(&["event", "args", "command"])),
+        (_, Some("tool.call")) => {
+            batch.call(field(&["event", "name"]), field(&["event", "args", "command"]))
+        }
         ("task.started", _) if is_set(record.get("info")?, "detached") => {
             batch.say(Kind::TaskStarted, field(&["info", "taskId"])?);
         }

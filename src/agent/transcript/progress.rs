@@ -16,8 +16,12 @@ pub enum RequestTurn {
     Background { text: String, is_compacted: bool },
     /// With the turn's final text, which may be empty.
     Answered(String),
-    /// The conversation was compacted, and the turn has ended with no text.
+    /// The conversation was compacted in the middle of the turn, so the model may have lost the
+    /// request.
     Compacted,
+    /// Another prompt has joined the turn, or has had the end of its background work. What the
+    /// agent said last may be about that prompt.
+    Overtaken,
     /// With the agent's notice, which is empty for most interrupts.
     Failed(Cause, String),
 }
@@ -34,12 +38,12 @@ pub(super) fn interrupted() -> RequestTurn {
 }
 
 /// `turn` starts with the prompt. `is_idle` says that the model's stop is the end of the turn.
-/// `earlier_work` runs from an earlier prompt for the same work up to this one, or is empty.
-pub(super) fn follow(
+/// `carried` is what earlier turns of the same work have left running, and `None` in its first.
+pub(super) fn follow<'a>(
     before: &[Event],
-    earlier_work: &[Event],
-    turn: &[Event],
-    format: &Format,
+    carried: Option<Vec<&'a Event>>,
+    turn: &'a [Event],
+    format: &'a Format,
     is_idle: bool,
 ) -> RequestTurn {
     let Some((prompt, later)) = turn.split_first() else { return RequestTurn::Absent };
@@ -50,8 +54,11 @@ pub(super) fn follow(
         answers: Vec::new(),
         text: Vec::new(),
         failure: None,
-        tasks: left_pending(earlier_work),
+        is_first: carried.is_none(),
+        tasks: carried.unwrap_or_default(),
+        is_joined: false,
         is_compacted: false,
+        has_spoken_since_compaction: false,
     };
     // Older Codex writes the start of a turn after its prompt.
     let is_late_start = |event: &Event| prompt.kind == Kind::Prompt && event.kind == Kind::Started;
@@ -61,7 +68,7 @@ pub(super) fn follow(
         }
     }
     if progress.phase == Phase::Working || (progress.phase == Phase::Stopped && !is_idle) {
-        return RequestTurn::Running { is_own: progress.is_own };
+        return RequestTurn::Running { is_own: progress.is_own && !progress.is_joined };
     }
     progress.ending().unwrap_or_else(|| RequestTurn::Background {
         text: progress.said(),
@@ -84,6 +91,10 @@ struct Progress<'a> {
     format: &'a Format,
     phase: Phase,
     is_own: bool,
+    /// No reminder or notice opened it.
+    is_first: bool,
+    /// A later prompt came while it ran.
+    is_joined: bool,
     /// Its plans, and what it had answered each time that a hook sent it back to work.
     answers: Vec<&'a str>,
     /// What was said since then, and since the last use of a tool.
@@ -92,6 +103,7 @@ struct Progress<'a> {
     /// The events that started the work, and set the alarms, that will still wake the agent.
     tasks: Vec<&'a Event>,
     is_compacted: bool,
+    has_spoken_since_compaction: bool,
 }
 
 impl<'a> Progress<'a> {
@@ -115,8 +127,8 @@ impl<'a> Progress<'a> {
     fn step_in_turn(&mut self, event: &'a Event) -> Option<RequestTurn> {
         let is_working = self.phase == Phase::Working;
         match event.kind {
-            Kind::Remark if is_working => self.is_own = false,
-            Kind::Prompt if is_working && self.format.prompts_steer => self.is_own = false,
+            Kind::Remark if is_working => self.is_joined = true,
+            Kind::Prompt if is_working && self.format.prompts_steer => self.is_joined = true,
             Kind::Notice if is_working => {}
             Kind::Prompt | Kind::Withdrawn | Kind::Started if is_working => {
                 return Some(interrupted());
@@ -135,6 +147,7 @@ impl<'a> Progress<'a> {
                     self.go_on();
                 }
                 self.text.push(&event.text);
+                self.has_spoken_since_compaction = self.is_compacted;
                 if event.kind != Kind::Fragment {
                     self.phase = Phase::Stopped;
                 }
@@ -173,12 +186,7 @@ impl<'a> Progress<'a> {
             Phase::Working => {}
             Phase::Elsewhere if !self.tasks.is_empty() => {}
             Phase::Stopped | Phase::Parked => self.wake(),
-            // What the agent says next belongs to the other prompt, and its remark is no answer.
-            Phase::Elsewhere => {
-                self.answers.clear();
-                self.text.clear();
-                return self.ending();
-            }
+            Phase::Elsewhere => return Some(RequestTurn::Overtaken),
         }
         None
     }
@@ -200,6 +208,7 @@ impl<'a> Progress<'a> {
     fn wake(&mut self) {
         self.go_on();
         self.answers.clear();
+        self.is_joined = false;
     }
 
     fn said(&self) -> String {
@@ -214,19 +223,26 @@ impl<'a> Progress<'a> {
         match self.said() {
             _ if !self.tasks.is_empty() => None,
             text if text.is_empty() && self.is_compacted => Some(RequestTurn::Compacted),
+            // Work that is compacted in every turn must still come to an end.
+            _ if self.has_spoken_since_compaction && self.is_first => Some(RequestTurn::Compacted),
+            _ if self.is_joined => Some(RequestTurn::Overtaken),
             text => Some(RequestTurn::Answered(text)),
         }
     }
 }
 
-/// What the turn of the first event has started, that has not ended by the last event.
-fn left_pending(events: &[Event]) -> Vec<&Event> {
-    let (mut tasks, mut is_own_turn) = (Vec::<&Event>::new(), true);
-    for event in events.iter().skip(1) {
+/// What the turns of one piece of work have started, that has not ended by the last event.
+pub(super) fn left_pending(events: &[Event], is_own: impl Fn(&Event) -> bool) -> Vec<&Event> {
+    let (mut tasks, mut is_own_turn) = (Vec::<&Event>::new(), false);
+    for event in events {
         match event.kind {
-            Kind::Prompt | Kind::Remark => is_own_turn = false,
+            Kind::Prompt | Kind::Remark => is_own_turn = is_own(event),
             Kind::TaskStarted | Kind::AlarmSet if is_own_turn => tasks.push(event),
-            _ => tasks.retain(|task| !ends(event, task)),
+            Kind::TaskReported | Kind::TaskEnded => {
+                is_own_turn |= tasks.iter().any(|task| task.text == event.text);
+                tasks.retain(|task| !ends(event, task));
+            }
+            _ => {}
         }
     }
     tasks

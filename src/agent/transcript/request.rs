@@ -56,10 +56,17 @@ impl Transcript {
 /// stays open though its agent is idle.
 pub struct RequestWatch {
     word: String,
-    /// The word of an earlier prompt for the same work.
-    earlier_word: Option<String>,
+    earlier: Option<Earlier>,
     since: EpochMs,
     last: Option<Poll>,
+}
+
+/// The words that tell the earlier prompts for the same work.
+struct Earlier {
+    /// Each of them has it.
+    work: String,
+    /// A prompt with this one follows a restart, which ended all that was running.
+    restart: String,
 }
 
 struct Poll {
@@ -74,14 +81,15 @@ struct Poll {
 impl RequestWatch {
     /// `since` is when the request was made.
     pub fn new(word: &str, since: EpochMs) -> RequestWatch {
-        RequestWatch { word: word.to_owned(), earlier_word: None, since, last: None }
+        RequestWatch { word: word.to_owned(), earlier: None, since, last: None }
     }
 
-    /// For a prompt that goes on with the work of an earlier one. What that has left running in the
-    /// background holds this turn's answer back too.
-    pub fn after(self, earlier_word: &str, since: EpochMs) -> RequestWatch {
-        let earlier_word = Some(earlier_word.to_owned());
-        RequestWatch { earlier_word, since: since.min(self.since), ..self }
+    /// For a prompt that goes on with the work of earlier ones, each of which has the word `work`.
+    /// What those have left running holds this turn's answer back too, unless a prompt with the
+    /// word `restart` has come since.
+    pub fn after(self, work: &str, restart: &str, since: EpochMs) -> RequestWatch {
+        let earlier = Some(Earlier { work: work.into(), restart: restart.into() });
+        RequestWatch { earlier, since: since.min(self.since), ..self }
     }
 
     /// See [`Transcript::request_turn`] for `is_idle`.
@@ -108,7 +116,8 @@ impl RequestWatch {
         }
     }
 
-    fn read_whole(&self, transcript: &Transcript, is_idle: bool) -> RequestTurn {
+    /// One reading, which takes no earlier poll into account.
+    pub(crate) fn read_whole(&self, transcript: &Transcript, is_idle: bool) -> RequestTurn {
         let mut events = transcript.events_since(self.since);
         events.reverse();
         let place_of = |word: &str| {
@@ -125,9 +134,13 @@ impl RequestWatch {
             };
         };
         let (before, turn) = events.split_at(start);
-        let earlier_start = self.earlier_word.as_deref().and_then(place_of);
-        let earlier_work = earlier_start.and_then(|start| before.get(start..)).unwrap_or_default();
-        progress::follow(before, earlier_work, turn, Format::of(transcript.agent), is_idle)
+        let carried = self.earlier.as_ref().map(|earlier| {
+            let is_restart = |it: &Event| it.is_prompt() && names(&it.text, &earlier.restart);
+            let since = events.iter().take(start + 1).rposition(is_restart).unwrap_or(0);
+            let live = before.get(since..).unwrap_or_default();
+            progress::left_pending(live, |prompt| names(&prompt.text, &earlier.work))
+        });
+        progress::follow(before, carried, turn, Format::of(transcript.agent), is_idle)
     }
 
     fn read(&self, transcript: &Transcript, is_idle: bool, last: Option<Poll>) -> RequestTurn {

@@ -31,7 +31,7 @@ impl Guard {
             let seen = match self.level {
                 GuardLevel::Raw => return Ok(None),
                 GuardLevel::Unguarded => view.look()?,
-                GuardLevel::Guarded | GuardLevel::IdleOnly => view.steady_look()?,
+                _ => view.steady_look()?,
             };
             if seen.status.shell && seen.status.activity != Activity::Exited {
                 return Err(at_shell(view.home, view.pane));
@@ -79,7 +79,11 @@ impl Guard {
                 }
                 (AGENT_DRAFT, LATER.into())
             }
-            Activity::Working if self.level == GuardLevel::IdleOnly => (AGENT_BUSY, LATER.into()),
+            Activity::Working if self.level != GuardLevel::Guarded => (AGENT_BUSY, LATER.into()),
+            _ if self.level == GuardLevel::PlainlyIdle && status.may_be_limited() => {
+                reason = "the screen speaks of a usage limit".into();
+                (AGENT_BUSY, LATER.into())
+            }
             Activity::Idle | Activity::Working | Activity::Draft => return None,
         };
         let error = code.error(format!("In pane {pane}, {reason}. Nothing was sent."));

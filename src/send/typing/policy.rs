@@ -24,11 +24,14 @@ pub(crate) enum GuardLevel {
     Guarded,
     /// Only into an idle, empty composer.
     IdleOnly,
+    /// The same, and only if its screen has no word of a usage limit. For a sender that looks just
+    /// once: the pane's worker can tell whether a limit holds.
+    PlainlyIdle,
 }
 
 impl GuardLevel {
     pub(super) fn reads_screen(self) -> bool {
-        matches!(self, GuardLevel::Guarded | GuardLevel::IdleOnly)
+        !matches!(self, GuardLevel::Raw | GuardLevel::Unguarded)
     }
 }
 
@@ -52,6 +55,6 @@ impl Policy {
 
     pub(crate) fn idle_only(settings: &Settings) -> Policy {
         let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
-        Policy { guard: GuardLevel::IdleOnly, submit: submit(settings.paste_enter_delay()) }
+        Policy { guard: GuardLevel::PlainlyIdle, submit: submit(settings.paste_enter_delay()) }
     }
 }

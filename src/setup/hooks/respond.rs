@@ -3,7 +3,7 @@
 use super::Event;
 use crate::agent::setup::Moment;
 use crate::error::{Error, Result};
-use crate::exchange::{Delivery, Request, frame, pending};
+use crate::exchange::{Delivery, Request, frame, helpers, pending};
 use crate::mux::{Detail, Endpoint};
 use crate::peer::caller::Caller;
 use crate::peer::{Invocation, conversation};
@@ -48,6 +48,8 @@ fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Opti
     match event.moment {
         Moment::Start => {
             record(store, invocation, event)?;
+            // It may have been resumed by hand, with work that waits for it.
+            helpers::restart(store);
             if !event.follows_clear && !event.follows_compaction {
                 return Ok(None);
             }

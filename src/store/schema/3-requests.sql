@@ -45,7 +45,12 @@ CREATE TEMP TABLE lost AS SELECT subject AS id, max(reason LIKE 'Its agent has g
     GROUP BY subject;
 
 INSERT INTO new_requests SELECT key, id, receipt, CASE WHEN is_ask THEN 'ask' ELSE 'talk' END,
-    retention, prepared_at, NULL, recipient, endpoint, agent_pid, agent_start, NULL,
+    retention, prepared_at,
+    CASE WHEN asker_pid IS NOT NULL AND NOT heard THEN (SELECT max(outer_ask.key) FROM requests AS outer_ask
+        WHERE outer_ask.endpoint = requests.origin AND outer_ask.key < requests.key AND outer_ask.is_ask
+        AND outer_ask.submitted_at IS NULL AND outer_ask.mark IS NULL
+        AND outer_ask.state IN ('sent', 'uncertain')) END,
+    recipient, endpoint, agent_pid, agent_start, NULL,
     originator, origin, asker_pid, asker_start,
     CASE
         WHEN submitted_at IS NOT NULL THEN 'answered'

@@ -74,3 +74,14 @@ fn with_no_known_reset_the_reminder_waits_a_minute_and_the_asker_is_told_once() 
     until("no helper is left", || world.helpers().is_empty());
     assert_eq!((lead.messages().len(), peer.messages().len()), (2, 2));
 }
+
+#[test]
+fn nothing_is_typed_into_an_agent_that_met_its_limit_in_a_turn_of_its_own() {
+    let world = World::new();
+    let agent = worker(&world, "w");
+    agent.set("limit 3600000");
+    world.line("type w hello").ok();
+    until("it is limited", || world.line("status").json().text("agents.0.state") == "limited");
+    let limited = world.tmt(["ask", "w", "SAY: later"]).fails("RECIPIENT_FAILED", 1);
+    assert_eq!((limited.text("error.cause"), agent.messages().len()), ("usage-limit", 1));
+}

@@ -1,7 +1,7 @@
 //! A restart loses nothing and reorders nothing, and a newcomer inherits no work.
 
 use super::{collect_alerts, hand_out, until_quiet};
-use crate::support::{Dig, Frame, StandIn, World, json, until};
+use crate::support::{DAY, Dig, Frame, StandIn, World, json, now, until};
 
 fn spawn<'w>(world: &'w World, name: &str) -> StandIn<'w> {
     world.launched(&json(
@@ -120,4 +120,34 @@ fn one_started_by_hand_takes_up_work_only_in_the_conversation_that_owed_it() {
             assert!(ended.text("error.message").contains("Nobody will take it up"));
         }
     }
+}
+
+#[test]
+fn an_agent_that_has_only_lost_its_name_still_answers() {
+    let world = World::with_agents();
+    let first = spawn(&world, "w");
+    let id = hand_out(&world, "w", "UNTIL: go\nSAY: still here");
+    first.frame(0);
+    world.line("unbind").from(&first.pane).ok();
+    let second = spawn(&world, "w");
+    world.write("go", "");
+    assert_eq!(world.line("await").arg(id).ok(), "still here\n");
+    assert_eq!(second.messages().len(), 0);
+}
+
+#[test]
+fn a_queue_has_its_whole_time_again_after_days_without_an_agent() {
+    let world = World::with_agents();
+    world.idle_pane();
+    occupy(&world, &spawn(&world, "w"));
+    hand_out(&world, "w", "UNTIL: never");
+    hand_out(&world, "w", "SAY: last");
+    world.line("stop w --force").ok();
+    world.until_rows("queue WHERE parked", 2);
+    until_quiet(&world);
+    world.store().execute("UPDATE queue SET queued_at = queued_at - ?", [2 * DAY]).unwrap();
+    resume(&world, "w").message(1);
+    let queue = world.line("queue").json();
+    let last = queue.list("entries").iter().find(|it| it.text("state") == "waiting").unwrap();
+    assert!(last.int("expiresAtMs") > now() + DAY / 2);
 }

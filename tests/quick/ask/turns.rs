@@ -81,8 +81,68 @@ fn a_captured_answer_lasts_as_long_as_a_reply() {
     let id = hand_out(&world, "w", "SAY: kept");
     until("it is captured", || world.rows("requests WHERE state = 'captured'") == 1);
     until_quiet(&world);
+    assert!(world.line("status").json().list("agents.0.owes").is_empty());
+    world.line("cancel").arg(&id).fails("REQUEST_SETTLED", 5);
     world.age(89 * DAY);
     assert_eq!(world.line("await").arg(&id).ok(), "kept\n");
     world.age(2 * DAY);
     world.line("await").arg(&id).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
+}
+
+#[test]
+fn a_remark_in_a_reminders_turn_does_not_become_the_answer_when_the_agent_dies() {
+    let world = World::new();
+    let agent = world.chat("w");
+    let id = hand_out(&world, "w", "build it");
+    agent.begin(0);
+    agent.start_in_background("t1");
+    agent.say("Building.");
+    agent.compact();
+    agent.begin(1);
+    agent.say("Still building.");
+    world.until_rows("requests WHERE state = 'background' AND turn_word IS NOT NULL", 1);
+    agent.exit();
+    world.line("await").arg(id).fails("RECIPIENT_GONE", 3);
+}
+
+#[test]
+fn work_that_ends_in_the_next_requests_turn_gets_a_turn_of_its_own() {
+    let world = World::new();
+    let agent = world.chat("w");
+    let ids = ["build it", "what time is it?"].map(|text| hand_out(&world, "w", text));
+    agent.begin(0);
+    agent.start_in_background("t1");
+    agent.say("Building.");
+    agent.begin(1);
+    agent.hear_of_task("t1");
+    agent.say("Five.");
+    assert_eq!(agent.begin(2).id, ids[0]);
+    agent.say("It builds.");
+    let answers = ids.map(|id| world.line("await").arg(id).ok());
+    assert_eq!(answers.each_ref().map(|it| it.trim_end()), ["It builds.", "Five."]);
+}
+
+#[test]
+fn a_remark_is_no_answer_while_the_agent_that_was_asked_is_down() {
+    let world = World::new();
+    let (middle, last) = (world.chat("middle"), world.chat("last"));
+    let id = hand_out(&world, "middle", "one");
+    middle.begin(0);
+    middle.start_in_background("t1");
+    let child = super::detach(&middle, "last", "two");
+    middle.say("I have asked last.");
+    last.begin(0);
+    world.until_rows("requests WHERE state = 'background'", 1);
+    last.exit();
+    middle.prompt(&middle.message(1));
+    middle.hear_of_task("t1");
+    middle.say("It is down.");
+    until("that is taken as a remark", || {
+        let late = world.line("await --timeout 100ms").arg(&id).fails("TIMEOUT", 4);
+        late.compact().contains("It is down.")
+    });
+    world.line("cancel").arg(child).ok();
+    middle.prompt(&middle.message(2));
+    middle.say("I did it myself.");
+    assert_eq!(world.line("await").arg(&id).ok().trim_end(), "I did it myself.");
 }

@@ -3,7 +3,9 @@
 //! `tests/transcripts/answers` has sessions of the real agents against the mock model, with unread
 //! records and fields cut out. A phrase from a prompt stands in for a request's word.
 
-use tmt::agent::transcript::RequestTurn::{Answered, Background, Compacted, Failed, Running};
+use tmt::agent::transcript::RequestTurn::{
+    Answered, Background, Compacted, Failed, Overtaken, Running,
+};
 use tmt::agent::transcript::{Cause, RequestTurn, RequestWatch, Transcript};
 
 use super::{recorded, transcript};
@@ -90,6 +92,10 @@ fn a_compaction_takes_the_prompt_from_the_model_and_leaves_its_answer() {
 const ENDED: &str = r#"{"type":"system","subtype":"turn_duration"}"#;
 const STARTS_TASK: &str = r#"{"type":"user","message":{"content":[{"type":"tool_result"}]},"toolUseResult":{"backgroundTaskId":"t1"}}"#;
 const JOINS_TURN: &str = r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"<task-notification><task-id>t1</task-id>"}}"#;
+const PERSON_JOINS: &str =
+    r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"what time is it?"}}"#;
+const TICKS_LIST: &str =
+    r#"{"type":"assistant","message":{"content":[{"type":"tool_use","name":"TodoWrite"}]}}"#;
 const LIMIT: &str = r#"{"type":"assistant","isApiErrorMessage":true,"error":"rate_limit"}"#;
 const RESUMES: &str = r#"{"type":"user","isMeta":true,"origin":{"kind":"auto-continuation"}}"#;
 const SUMMARY: &str = r#"{"type":"user","isCompactSummary":true}"#;
@@ -109,12 +115,16 @@ fn only_the_requests_own_work_gives_its_answer() {
     let world = World::new();
     let limited = Failed(Cause::UsageLimit, "rate_limit".into());
     let answered = |text: &str| Answered(text.into());
-    let cases: [(&[&str], RequestTurn); 6] = [
+    let cases: [(&[&str], RequestTurn); 10] = [
         (&[LIMIT], limited.clone()),
         (&[LIMIT, RESUMES], Running { is_own: true }),
         (&[LIMIT, RESUMES, "done", ENDED], answered("done")),
         (&[LIMIT, ">hello", "hi", ENDED], limited),
-        (&[STARTS_TASK, "soon", ENDED, ">hello", JOINS_TURN, "hi", ENDED], answered("")),
+        (&[STARTS_TASK, "soon", ENDED, ">hello", JOINS_TURN, "hi", ENDED], Overtaken),
+        (&[PERSON_JOINS, "It is five.", ENDED], Overtaken),
+        (&["review", TICKS_LIST, "Done.", ENDED], answered("review\n\nDone.")),
+        (&[SUMMARY, "What next?", ENDED], Compacted),
+        (&["done", ENDED, SUMMARY], answered("done")),
         (&[SUMMARY, ENDED], Compacted),
     ];
     for (lines, expected) in cases {
@@ -124,12 +134,22 @@ fn only_the_requests_own_work_gives_its_answer() {
 }
 
 #[test]
-fn a_reminders_turn_waits_for_what_the_first_turn_left_running() {
+fn a_reminders_turn_waits_for_what_the_same_work_has_left_running() {
     let world = World::new();
-    let lines = [">first", STARTS_TASK, "soon", ENDED, SUMMARY, ">reminder", "not yet", ENDED];
-    let session = claude(&world, &lines);
-    let turn = RequestWatch::new("reminder", 0).after("first", 0).poll(&session, true);
-    assert_eq!(turn, Background { text: "not yet".into(), is_compacted: false });
+    let waits = Background { text: "said".into(), is_compacted: false };
+    let cases: [(&[&str], RequestTurn); 6] = [
+        (&[STARTS_TASK, ENDED, SUMMARY, ">last work"], waits.clone()),
+        (&[ENDED, ">second work", STARTS_TASK, ENDED, ">last work"], waits.clone()),
+        (&[ENDED, ">restart work", STARTS_TASK, ENDED, ">last work"], waits),
+        (&[STARTS_TASK, ENDED, ">last restart work"], Answered("said".into())),
+        (&[ENDED, ">a person", STARTS_TASK, ENDED, ">last work"], Answered("said".into())),
+        (&[ENDED, ">last work", SUMMARY], Answered("said".into())),
+    ];
+    for (lines, expected) in cases {
+        let session = claude(&world, &[&[">work"], lines, &["said", ENDED]].concat());
+        let turn = RequestWatch::new("last", 0).after("work", "restart", 0).poll(&session, true);
+        assert_eq!(turn, expected, "{lines:?}");
+    }
 }
 
 #[test]
