@@ -47,15 +47,10 @@ pub(crate) fn on_start(
     if arrival == Arrival::Newcomer {
         drop_notices(&mut writer, &binding.identity)?;
     }
-    let verdict = |request: &Request| (!is_with_live_agent(request)).then_some(arrival);
-    follow(&mut writer, &Seat { binding, agent, agent_type }, &verdict)
-}
-
-/// An agent that has only lost its name can still answer.
-fn is_with_live_agent(request: &Request) -> bool {
-    request.state != State::Stalled(Stall::Down)
-        && request.to.agent.is_some()
-        && request.recipient_gone().is_none()
+    // A newcomer that dies as it starts must leave the old conversation its work, so that ends only
+    // once the newcomer is seen to be ready.
+    let verdict = (arrival == Arrival::Resumed).then_some(arrival);
+    follow(&mut writer, &Seat { binding, agent, agent_type }, &|_| verdict)
 }
 
 /// Ends all that waits for an identity, which a person has said will not come back.
@@ -71,12 +66,12 @@ pub(crate) fn forget(writer: &mut Writer, identity: &Identity) -> Result<()> {
     Ok(())
 }
 
-/// For a name that a person has just given to a pane.
+/// For a name that a person has just given to a pane, or whose new agent has become ready.
 pub(crate) fn follow_name(store: &Store, binding: &Binding) -> Result<()> {
     follow_by_evidence(store, binding, agent::in_pane(binding.endpoint.pane_pid()).agent())
 }
 
-/// For the names that something waits for, and whose pane has an agent that we did not start.
+/// For the names that something waits for, and whose pane has an agent again.
 pub(super) fn follow_returned(store: &Store) -> Result<()> {
     let sql = "SELECT identity FROM queue WHERE settled_at IS NULL AND parked = 1
         UNION SELECT recipient FROM requests WHERE state = 'down' AND recipient IS NOT NULL";
@@ -135,10 +130,12 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
     let seat = Seat { binding, agent, agent_type };
     let mut typed = store.read(|tx| open_to(tx, &binding.identity, now_ms()))?;
     typed.retain(|request| {
+        // An agent that has only lost its name can still answer.
+        let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
         let is_down = request.state == State::Stalled(Stall::Down);
         let is_here = seat.has(Some(&request.to.pane), request.to.agent);
         request.delivery.may_have_arrived()
-            && (is_down || (!is_here && !is_with_live_agent(request)))
+            && (is_down || (is_left && !is_here))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
     let is_ready = running.is_some()
@@ -146,6 +143,8 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         && PaneStatus::capture(store.home(), pane).is_some_and(|status| {
             matches!(status.activity, Activity::Idle | Activity::Working | Activity::Draft)
         });
+    let known = store.read(|tx| remembered::find(tx, &binding.identity))?;
+    let is_started_by_us = known.is_some_and(|known| known.opened && known.pane == *pane);
     let mut verdicts = Vec::new();
     for request in &typed {
         let prompts = [request.prompt(), Some(request.first_prompt())];
@@ -153,10 +152,12 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
             || prompts.iter().flatten().map(|prompt| turn::holds(store, pane, prompt)).max();
         let is_same = match request.to.agent {
             // Any other program has no conversation.
-            None => true,
-            Some(_) if !is_ready => continue,
+            None if !is_started_by_us => true,
+            _ if !is_ready => continue,
+            // Had we resumed its conversation, the request would have come along.
+            _ if is_started_by_us && request.to.pane != *pane => false,
             // A `talk` is only listed there, so it may follow where that cannot be told.
-            Some(_) => holds().flatten().unwrap_or(!request.is_ask()),
+            _ => holds().flatten().unwrap_or(!request.is_ask()),
         };
         verdicts.push((request.key, if is_same { Arrival::Resumed } else { Arrival::Newcomer }));
     }

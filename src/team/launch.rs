@@ -10,10 +10,10 @@ use super::report::{Action, Report};
 use super::{SPAWN_FAILED, checkout, gate, restore};
 use crate::agent::{self, secrets};
 use crate::error::{Error, Result};
-use crate::exchange::helpers;
+use crate::exchange::{helpers, rebind};
 use crate::mux::{self, Detail, Endpoint};
-use crate::peer::identity::remembered;
 use crate::peer::identity::team::Team;
+use crate::peer::identity::{binding, remembered};
 use crate::peer::{Invocation, Roster, remember};
 use crate::room;
 use crate::store::Store;
@@ -174,6 +174,11 @@ impl<'a> Launcher<'a> {
         let roster = self.roster()?;
         for report in opened {
             refresh(&roster, &report.name);
+            if report.action == Action::Started
+                && report.start.as_ref().is_some_and(|it| it.previous.is_some())
+            {
+                self.end_earlier_work(report);
+            }
             if let Err(error) = self.return_to_rooms(report) {
                 report.notes.push(format!("It is not back in its rooms. {error}"));
             }
@@ -192,6 +197,14 @@ impl<'a> Launcher<'a> {
             _ => SPAWN_FAILED.error(format!("'{}' was stopped before it was ready.", report.name)),
         });
         Ok(())
+    }
+
+    /// Ends what the name's earlier conversation owed. If this fails, a later command does it.
+    fn end_earlier_work(&self, report: &Report) {
+        let bindings = self.store.read(binding::all).unwrap_or_default();
+        if let Some(own) = bindings.iter().find(|it| Some(&it.endpoint) == report.pane.as_ref()) {
+            let _ = rebind::follow_name(self.store, own);
+        }
     }
 
     fn return_to_rooms(&self, report: &Report) -> Result<()> {

@@ -354,3 +354,27 @@ fn a_codex_comes_back_in_the_directory_that_its_transcript_last_names() {
     let words = world.started_with(&world.launched(&resume(&world, "one")).pane);
     assert_eq!(words[..3], [world.work.join("latest").to_str().unwrap(), "resume", ID]);
 }
+
+#[test]
+fn a_spawn_ends_the_old_conversations_work_only_if_its_agent_lives() {
+    let world = World::with_agents();
+    world.idle_pane();
+    let agent = world.launched(&spawned(spawn(&world, "one", &[])));
+    world.line("ask one question --detach").ok();
+    let id = agent.frame(0).id;
+    agent.set("work");
+    world.line("stop one --force").ok();
+
+    let die = world.write(world.root.join("die"), "");
+    spawn(&world, "one", &[]).output().fails("SPAWN_FAILED", 1);
+    std::fs::remove_file(die).unwrap();
+    let agent = world.launched(&resume(&world, "one"));
+    assert_eq!(Frame::of(&agent.message(0)).id, id);
+    agent.set("work");
+    world.line("stop one --force").ok();
+
+    let newcomer = world.launched(&spawned(spawn(&world, "one", &[])));
+    assert!(world.line("pending").from(&newcomer.pane).json().list("requests").is_empty());
+    world.line("ask one next --detach").ok();
+    assert_ne!(newcomer.frame(0).id, id);
+}
