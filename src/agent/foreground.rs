@@ -4,10 +4,10 @@
 //! of the processes that have the pane's terminal, and follows a wrapper such as `script` to the
 //! terminal that it has opened.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::command_line::CommandLine;
-use super::{Agent, Running};
+use super::{Agent, Running, shell};
 use crate::sys::process_table::{self, Process};
 use crate::sys::terminal::{self, InputMode};
 
@@ -134,6 +134,11 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
     if hidden || (found.program.is_empty() && group.is_some_and(process_table::is_foreign_group)) {
         return Foreground::HIDDEN;
     }
+    if let Some(terminal) = &found.terminal
+        && others.iter().any(|process| is_or_hides_shell(process, terminal, 0))
+    {
+        return Foreground { occupant: Occupant::Shell, ..found };
+    }
     // An agent and a wrapper both take each key as it is pressed.
     if others.is_empty() || matches!(found.input_mode(), Some(InputMode::Lines)) {
         return found;
@@ -157,6 +162,19 @@ impl Foreground {
         let occupant = Occupant::Agent(running);
         Foreground { occupant, program: process.name, remote: false, ..self }
     }
+}
+
+/// Whether a shell waits for this terminal's input without leading its foreground: one without job
+/// control, or one that a sandbox has put in a session of its own.
+fn is_or_hides_shell(process: &Process, terminal: &Path, depth: usize) -> bool {
+    let children: Vec<Process> = process_table::children(process).collect();
+    if children.is_empty() {
+        return shell::is_named(&process.name)
+            && process_table::standard_input(process.pid).as_deref() == Some(terminal)
+            && CommandLine::new(&process_table::argv(process.pid)).is_interactive_shell();
+    }
+    let mut detached = children.iter().filter(|child| child.terminal.is_none());
+    depth < MAX_DEPTH && detached.any(|child| is_or_hides_shell(child, terminal, depth + 1))
 }
 
 /// A wrapper, and the first process on the terminal that it has opened.

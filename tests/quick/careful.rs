@@ -353,7 +353,14 @@ fn a_shell_is_one_under_any_name() {
     let world = World::quick();
     let link = world.root.join("mine");
     std::os::unix::fs::symlink("/bin/sh", &link).unwrap();
-    let mut lines = vec![vec!["sh", "-is", "word"], vec!["sh", "-io", "noglob"]];
+    let mut lines = vec![
+        vec!["sh", "-is", "word"],
+        vec!["sh", "-io", "noglob"],
+        vec!["sh", "-c", "sh -i +m; :"],
+    ];
+    if cfg!(target_os = "linux") {
+        lines.push(vec!["sh", "-c", "setsid sh -i; :"]);
+    }
     // Where `sh` is BusyBox, a link's name chooses the program.
     if !std::fs::canonicalize("/bin/sh").unwrap().ends_with("busybox") {
         lines.push(vec![link.to_str().unwrap(), "-i"]);

@@ -202,12 +202,17 @@ pub fn main_thread_children(parent: i32) -> impl Iterator<Item = Process> {
     os::children(parent, false).into_iter().filter_map(get)
 }
 
+/// The file or device that the process reads its input from.
+pub(crate) fn standard_input(pid: i32) -> Option<PathBuf> {
+    os::open_file(pid, 0)
+}
+
 /// Whether its terminal holds input that the process has yet to read. False if that cannot be told.
 pub fn has_unread_input(pid: i32) -> bool {
     let is_terminal = |path: &PathBuf| {
         path.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/ttys"))
     };
-    let Some(path) = os::open_file(pid, 0).filter(is_terminal) else { return false };
+    let Some(path) = standard_input(pid).filter(is_terminal) else { return false };
     let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
     let Ok(terminal) = File::options().read(true).custom_flags(flags).open(path) else {
         return false;
