@@ -153,6 +153,9 @@ fn of_pane(
         (None, Activity::Draft) if stored(ObstacleKind::Draft) && known.queued > 0 => {
             Some((Need::Draft, String::new()))
         }
+        (None, Activity::Exited) if stored(ObstacleKind::Suspended) => {
+            Some((Need::Suspended, String::new()))
+        }
         _ => None,
     };
     let is_still = matches!(activity, Activity::Idle | Activity::Draft | Activity::Dialog);

@@ -348,7 +348,7 @@ impl<'a> Question<'a> {
 /// The key of the `ask` whose turn the agent in this pane is in.
 fn running_at(tx: &Tx, pane: &Endpoint) -> Result<Option<i64>> {
     let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
-        AND state IN ('typing', 'working', 'blocked') AND policy = 'ask' AND turn_at IS NOT NULL
+        AND state IN ('typing', 'working', 'blocked', 'suspended') AND policy = 'ask' AND turn_at IS NOT NULL
         ORDER BY turn_at DESC";
     tx.value(sql, &[pane])
 }

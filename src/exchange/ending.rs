@@ -149,6 +149,13 @@ fn of_stall(
             ),
             "draft",
         ),
+        Stall::Suspended => blocked(
+            format!(
+                "{who} is suspended. A person must bring it back with `fg`, in pane {pane}; an \
+                 agent must tell its user."
+            ),
+            "suspended",
+        ),
         Stall::UsageLimit => {
             let when = match resets_at {
                 Some(at) => format!("when the limit resets, at {}", local_time(at)),

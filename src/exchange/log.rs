@@ -35,7 +35,7 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
         (State::Ended(Outcome::NeverArrived), _) => "uncertain",
         (State::Ended(_), _) => ending::cause_word(request.state),
         _ if !request.is_open(now) => "expired",
-        (State::Stalled(Stall::Dialog | Stall::Draft), _) => "blocked",
+        (State::Stalled(Stall::Dialog | Stall::Draft | Stall::Suspended), _) => "blocked",
         (State::Stalled(Stall::UsageLimit), _) => Stall::UsageLimit.word(),
         // Whether or not its agent is down, it may still be typed.
         (_, Delivery::Prepared) => "queued",

@@ -73,7 +73,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let (mut news, mut first_parent) = (String::new(), None);
     for mut request in covered(writer, entry)? {
         // One turn cannot be the answer to two requests, so each gets a notice of its own.
-        let parent = waiting_parent(writer, &request)?.map(|it| it.receipt);
+        let parent = waiting_parent(writer, &request)?.map(|it| (it.id, it.receipt));
         if request.news != News::Queued || *first_parent.get_or_insert(parent.clone()) != parent {
             continue;
         }
@@ -87,12 +87,14 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     if news.is_empty() {
         return Ok(None);
     }
-    // The receipt marks this turn as a part of that request's work.
-    let work = first_parent.flatten().map(|it| format!(", for {it}")).unwrap_or_default();
-    let word = &entry.id;
-    Ok(Some(format!(
-        "[tmt] News of what you asked ({word}{work}):\n\n{news}This notice needs no reply.\n"
-    )))
+    let close = match first_parent.flatten() {
+        // The receipt also marks this turn as a part of that request's work.
+        Some((id, receipt)) => format!(
+            "You still owe an answer to {id} ({receipt}). When you have it, give it as that request says."
+        ),
+        None => "This notice needs no reply.".into(),
+    };
+    Ok(Some(format!("[tmt] News of what you asked ({}):\n\n{news}{close}\n", entry.id)))
 }
 
 /// `word` is the notice's own, and ends each answer.

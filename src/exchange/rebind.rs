@@ -100,9 +100,21 @@ pub(super) fn is_owed_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
     Ok(tx.value::<i64>(sql, &[pane])?.is_some())
 }
 
-/// Whether this pane has an agent that cannot say yet if it is the one that owes that work.
-pub(super) fn awaits_evidence(store: &Store, pane: &Endpoint) -> Result<bool> {
-    Ok(store.read(|tx| is_owed_at(tx, pane))? && liveness::agent_in(pane).is_some())
+/// Whether anything waits for the name of this pane to have an agent again.
+pub(super) fn is_awaited_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
+    let sql = "SELECT 1 FROM bindings CROSS JOIN queue WHERE bindings.endpoint = ?
+        AND settled_at IS NULL AND parked = 1 AND queue.identity = bindings.identity";
+    Ok(is_owed_at(tx, pane)? || tx.value::<i64>(sql, &[pane])?.is_some())
+}
+
+/// Whether the recipient's name has an agent again, which a request that is down has yet to follow.
+pub(super) fn has_returned(store: &Store, request: &Request) -> bool {
+    let bindings = store.read_any(binding::all).unwrap_or_default();
+    let mut own = bindings.iter().filter(|it| Some(it.identity.key) == request.to.identity);
+    own.any(|Binding { endpoint, .. }| {
+        liveness::runs_under_its_server(endpoint)
+            && liveness::agent_in(endpoint).is_some_and(|agent| Some(agent) != request.to.agent)
+    })
 }
 
 /// Where a name is now.
@@ -134,8 +146,7 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
         let is_down = request.state == State::Stalled(Stall::Down);
         let is_here = seat.has(Some(&request.to.pane), request.to.agent);
-        request.delivery.may_have_arrived()
-            && (is_down || (is_left && !is_here))
+        request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
     let is_ready = running.is_some()

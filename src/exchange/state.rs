@@ -33,6 +33,8 @@ crate::word_enum! {
     pub(crate) enum Stall {
         Dialog = "blocked",
         Draft = "draft",
+        /// Its agent lives, and something else has the pane's keys.
+        Suspended = "suspended",
         UsageLimit = "usage-limit",
         /// Its agent has ended, and may come back.
         Down = "down",
@@ -108,6 +110,7 @@ pub(super) enum Flag {
     HasDetail = 256,
     /// It reached its recipient as the output of a wait, so no prompt has it.
     Printed = 512,
+    ToldOfSuspension = 1024,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -128,6 +131,7 @@ impl Stall {
         match self {
             Stall::Dialog => Flag::ToldOfDialog,
             Stall::Draft => Flag::ToldOfDraft,
+            Stall::Suspended => Flag::ToldOfSuspension,
             Stall::UsageLimit => Flag::ToldOfLimit,
             Stall::Down => Flag::ToldOfDown,
         }
@@ -139,6 +143,7 @@ impl From<ObstacleKind> for Stall {
         match kind {
             ObstacleKind::Dialog => Stall::Dialog,
             ObstacleKind::Draft => Stall::Draft,
+            ObstacleKind::Suspended => Stall::Suspended,
             ObstacleKind::UsageLimit => Stall::UsageLimit,
         }
     }

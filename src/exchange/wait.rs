@@ -8,13 +8,13 @@ use super::life::Event;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
 use super::request::Request;
 use super::state::{Delivery, News, Stall, State};
-use super::{helpers, reply, topic, waits};
+use super::{helpers, rebind, reply, topic, waits};
 use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::status::{Activity, PaneStatus};
-use crate::peer::watch::limit_of;
+use crate::peer::watch::{self, Watched, limit_of};
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
 use crate::send::outbox;
@@ -26,6 +26,8 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 
 /// How often a waiter looks for what no commit announces: a recipient or a helper that has died.
 const UPKEEP: Duration = Duration::from_millis(1500);
+/// How long an agent may still show a dialog that has been answered.
+const REDRAW_MS: i64 = 400;
 const TICK: Duration = Duration::from_secs(1);
 
 /// One request, as a waiter last read it.
@@ -83,7 +85,7 @@ pub(crate) struct Waiter<'a> {
     pub(crate) any: bool,
     /// For a `talk` that gets no notice, which otherwise waits whatever becomes of its recipient.
     pub(crate) fail_if_gone: bool,
-    /// A dialog or a usage limit does not end the wait.
+    /// A dialog, a suspension or a usage limit does not end the wait.
     pub(crate) keeps_waiting: bool,
     /// This command made the requests.
     is_sender: bool,
@@ -364,7 +366,7 @@ impl<'a> Waiter<'a> {
 
     fn ends_at(&self, stall: Stall, request: &Request) -> bool {
         match stall {
-            Stall::Dialog | Stall::UsageLimit => !self.keeps_waiting,
+            Stall::Dialog | Stall::Suspended | Stall::UsageLimit => !self.keeps_waiting,
             // Its person has been told, and may well be about to send it.
             Stall::Draft => false,
             Stall::Down => request.is_followed(),
@@ -409,9 +411,17 @@ impl<'a> Waiter<'a> {
 fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
     let pane = &request.to.pane;
     let status = || PaneStatus::capture(store.home(), pane);
+    let leaves = |activity| {
+        let has_left = |all: &[Watched]| all.iter().all(|it| it.look.activity != activity);
+        let left_ms = (wait_began_at + REDRAW_MS - now_ms()).clamp(0, REDRAW_MS);
+        watch::panes_until(store, &[pane], Deadline::after_ms(left_ms.unsigned_abs()), has_left)
+            .is_ok_and(|all| has_left(&all))
+    };
     match request.state {
         _ if request.state_at >= wait_began_at || !request.is_open(now_ms()) => false,
-        State::Stalled(Stall::Dialog) => status().is_some_and(|it| it.activity != Activity::Dialog),
+        State::Stalled(Stall::Dialog) => leaves(Activity::Dialog),
+        State::Stalled(Stall::Suspended) => leaves(Activity::Exited),
+        State::Stalled(Stall::Down) => store.is_writable() && rebind::has_returned(store, request),
         State::Stalled(Stall::UsageLimit) => status().is_some_and(|status| {
             limit_of(store, pane, &status, true).is_some_and(|limit| limit.has_reset(now_ms()))
         }),

@@ -12,6 +12,7 @@ use super::{alert, ask, notice, queued, rebind, topic, waits};
 use crate::agent::transcript::Cause;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
+use crate::peer::liveness;
 use crate::peer::status::Activity;
 use crate::peer::turn::{self, Turn, TurnWatch};
 use crate::peer::watch::PaneWatch;
@@ -23,10 +24,12 @@ use crate::send::typing::{LOCK_WAIT, PaneLock};
 use crate::send::worker::{Duty, Feature, Review, Sight};
 use crate::send::{helper, outbox};
 use crate::store::{Store, Tx, doorbell, helper_log};
-use crate::sys::clock::{millis, now_ms};
+use crate::sys::clock::{Deadline, millis, now_ms};
 
 /// An agent that is being stopped may record an interrupt a moment before it exits.
 const INTERRUPT_STANDS_FOR: Duration = Duration::from_millis(700);
+/// How long a pane that has outlived its agent is watched for one that a person starts by hand.
+const RESTART_WATCH: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Default)]
 pub(crate) struct RequestWatch {
@@ -37,6 +40,7 @@ pub(crate) struct RequestWatch {
     /// One death is announced once, however many requests it stalls.
     has_announced_death: bool,
     has_announced_limit: bool,
+    awaits_restart: Option<Deadline>,
 }
 
 struct Followed {
@@ -80,8 +84,13 @@ impl Feature for RequestWatch {
         self.turns.retain(|word, _| words.contains(word));
         // What this helper has parked may belong to an agent that is back already.
         rebind::follow_returned(store)?;
-        if duty == Duty::None && rebind::awaits_evidence(store, pane)? {
-            duty = Duty::Stay;
+        if duty == Duty::None && store.read(|tx| rebind::is_awaited_at(tx, pane))? {
+            let until = self.awaits_restart.get_or_insert(Deadline::after(RESTART_WATCH));
+            if !until.has_passed() && liveness::runs_under_its_server(pane) {
+                duty = Duty::Stay;
+            }
+        } else {
+            self.awaits_restart = None;
         }
         Ok(duty)
     }
@@ -278,14 +287,15 @@ fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
 /// Gives every held `ask` the stall that its pane has, or none. Says whether that changed any.
 fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -> Result<bool> {
     let wanted = obstacle.map_or(State::Held, |(stall, _)| State::Stalled(stall));
-    let stalls = [Stall::Dialog, Stall::Draft, Stall::UsageLimit].map(State::Stalled);
+    let stalls =
+        [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit].map(State::Stalled);
     let others: Vec<State> =
         stalls.into_iter().chain([State::Held]).filter(|it| *it != wanted).collect();
-    let [first, second, third] = &others[..] else { return Ok(false) };
+    let [first, second, third, fourth] = &others[..] else { return Ok(false) };
     let select = |tx: &Tx| {
         let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
-            AND state IN (?, ?, ?) AND turn_at IS NULL AND policy = 'ask'";
-        Request::select(tx, clauses, &[pane, first, second, third])
+            AND state IN (?, ?, ?, ?) AND turn_at IS NULL AND policy = 'ask'";
+        Request::select(tx, clauses, &[pane, first, second, third, fourth])
     };
     if store.read(select)?.is_empty() {
         return Ok(false);

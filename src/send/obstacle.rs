@@ -15,7 +15,7 @@ use crate::peer::watch::{Limit, Look};
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
-/// How long a dialog, or a draft that nobody types in, stands before it counts.
+/// How long a dialog, a suspension, or a draft that nobody types in, stands before it counts.
 const STANDS_FOR: Duration = Duration::from_secs(10);
 /// With no known reset, the first try comes after this long, and each pause is twice the last.
 pub(crate) const FIRST_RETRY_MS: i64 = 60_000;
@@ -25,6 +25,7 @@ crate::word_enum! {
     pub(crate) enum ObstacleKind {
         Dialog = "dialog",
         Draft = "draft",
+        Suspended = "suspended",
         UsageLimit = "usage-limit",
     }
 }
@@ -66,6 +67,15 @@ pub(crate) fn retry_at(limit: &Limit) -> EpochMs {
     limit.resets_at.filter(|&reset| reset > limit.at).unwrap_or(limit.at + pause)
 }
 
+/// What there is to be held up.
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    /// A draft is in the way only of a queue.
+    pub(super) has_queue: bool,
+    /// Some of it is for an agent that has not ended.
+    pub(super) has_live_agent: bool,
+}
+
 /// Follows a pane from look to look.
 #[derive(Default)]
 pub(super) struct Tracker {
@@ -81,12 +91,12 @@ struct Candidate {
 }
 
 impl Tracker {
-    /// The obstacle after this look, given the one before it. A draft is in the way only of a queue.
+    /// The obstacle after this look, given the one before it.
     pub(super) fn after(
         &mut self,
         look: &Look,
         earlier: Option<&Obstacle>,
-        has_queue: bool,
+        work: Work,
         now: EpochMs,
     ) -> Option<Obstacle> {
         let Some(status) = &look.status else { return earlier.cloned() };
@@ -102,7 +112,8 @@ impl Tracker {
         let earlier = earlier.filter(|it| status.last_send.is_none_or(|sent| sent <= it.since));
         let (kind, text) = match status.activity {
             Activity::Dialog => (ObstacleKind::Dialog, describe_dialog(status)),
-            Activity::Draft if has_queue => {
+            Activity::Exited if work.has_live_agent => (ObstacleKind::Suspended, String::new()),
+            Activity::Draft if work.has_queue => {
                 (ObstacleKind::Draft, status.composer.clone().unwrap_or_default())
             }
             _ => {
@@ -150,6 +161,7 @@ crate::word_enum! {
         Agent = "agent",
         Dialog = "dialog",
         Draft = "draft",
+        Suspended = "suspended",
         UsageLimit = "usage-limit",
         Earlier = "earlier",
         Channel = "channel",
@@ -173,6 +185,7 @@ impl WaitsFor {
         Ok(Some(match at(tx, pane)?.map(|it| it.kind) {
             Some(ObstacleKind::Dialog) => WaitsFor::Dialog,
             Some(ObstacleKind::Draft) => WaitsFor::Draft,
+            Some(ObstacleKind::Suspended) => WaitsFor::Suspended,
             Some(ObstacleKind::UsageLimit) => WaitsFor::UsageLimit,
             None if is_next()? => WaitsFor::Idle,
             None => WaitsFor::Earlier,

@@ -6,7 +6,7 @@ use super::entry::{Cause, Destination, Entry, Reason, State};
 use super::held::{self, Hooks};
 use super::helper::{self, HelperLock, Wakes};
 use super::message::Rank;
-use super::obstacle::{self, Obstacle, ObstacleKind, Tracker};
+use super::obstacle::{self, Obstacle, ObstacleKind, Tracker, Work};
 use super::outbox;
 use super::typing::GuardLevel;
 use crate::error::Result;
@@ -201,8 +201,12 @@ impl Worker<'_> {
         let (mut settled, mut is_limited, mut review) = (None, false, Review::default());
         if let (Some(pane), Some(watch)) = (self.to.pane(), &mut self.watch) {
             let look = watch.look();
+            // What is for an agent that has ended does not stay long enough to count.
+            let has_live_agent =
+                duty == Duty::Look || entries.iter().any(|it| it.route.agent.is_some());
+            let work = Work { has_queue: !entries.is_empty(), has_live_agent };
             let (obstacle, is_new_obstacle) =
-                track(store, self.to, &mut self.tracker, &look, !entries.is_empty())?;
+                track(store, self.to, &mut self.tracker, &look, work)?;
             let sight = Sight { look: &look, obstacle: obstacle.as_ref(), is_new_obstacle };
             review = self.feature.review(store, pane, watch, &sight)?;
             settled = look.settled;
@@ -327,11 +331,11 @@ fn track(
     to: &Destination,
     tracker: &mut Tracker,
     look: &Look,
-    has_queue: bool,
+    work: Work,
 ) -> Result<(Option<Obstacle>, bool)> {
     let Some(pane) = to.pane() else { return Ok((None, false)) };
     let (earlier, now) = (store.read(|tx| obstacle::at(tx, pane))?, now_ms());
-    let found = tracker.after(look, earlier.as_ref(), has_queue, now);
+    let found = tracker.after(look, earlier.as_ref(), work, now);
     if found != earlier {
         store.write_unsynced(|tx| obstacle::save(tx, pane, now, found.as_ref()))?;
         let word = found.as_ref().map_or("none", |it| it.kind.word());
@@ -343,7 +347,7 @@ fn track(
     Ok((found, is_new))
 }
 
-/// Nobody will see a dialog or a draft go, and the next one must count as new. A limit is kept,
+/// Nobody will see it go, and the next one must count as new. A limit is kept,
 /// since it holds later messages too.
 fn forget_obstacle(store: &Store, pane: &Endpoint) -> Result<()> {
     match store.read(|tx| obstacle::at(tx, pane))? {

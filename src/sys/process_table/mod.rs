@@ -87,6 +87,8 @@ impl Instance {
     /// Asks it to end, if it is still the same process.
     pub(crate) fn terminate(self) {
         self.signal(libc::SIGTERM);
+        // One that is suspended would not see it otherwise.
+        self.signal(libc::SIGCONT);
     }
 
     pub(crate) fn kill(self) {

@@ -232,7 +232,7 @@ fn a_notice_goes_to_no_shell() {
     for index in 0..2 {
         world.answer(&peer.frame(index), "\ntouch ran");
     }
-    until_quiet(&world);
+    world.until_rows("queue WHERE kind = 'notice' AND parked", 1);
     assert!(!(world.screen(&shell) + &world.screen(&lead.pane)).contains("touch"));
 }
 

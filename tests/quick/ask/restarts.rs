@@ -151,3 +151,17 @@ fn a_queue_has_its_whole_time_again_after_days_without_an_agent() {
     let last = queue.list("entries").iter().find(|it| it.text("state") == "waiting").unwrap();
     assert!(last.int("expiresAtMs") > now() + DAY / 2);
 }
+
+#[test]
+fn one_restarted_by_hand_in_its_pane_is_reminded_with_no_command_run() {
+    let world = World::with_agents();
+    let shell = ["sh", "-c", "set -m; \"$@\"; read line; rm \"${2%.*}.orders\"; \"$@\"", "sh"];
+    let options = ["--takes-turns", "--session-id", "talk-0001"];
+    let agent = world.stand_in_with("claude", &options, |it| world.pane(&[&shell, it].concat()));
+    world.name(&agent.pane, "w");
+    occupy(&world, &agent);
+    world.kill(tmt::agent::in_pane(agent.pane.pid).agent().unwrap().pid);
+    world.until_rows("requests WHERE state = 'down' AND NOT watched", 1);
+    world.tmux(["send-keys", "-t", agent.id(), "C-j"]);
+    world.until_rows("requests WHERE state = 'answered'", 1);
+}

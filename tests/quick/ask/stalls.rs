@@ -119,3 +119,24 @@ fn an_answer_that_could_pass_for_anothers_is_not_put_in_a_notice() {
         assert!(notice.contains("To read it, run") && !notice.contains("LGTM"), "{notice}");
     }
 }
+
+#[test]
+fn a_suspended_agent_needs_the_person_and_goes_on_after_fg() {
+    let world = World::new();
+    let shell = ["sh", "-c", "set -m; \"$@\"; read line; fg", "sh"];
+    let agent =
+        world.stand_in_with("claude", &["--takes-turns"], |it| world.pane(&[&shell, it].concat()));
+    world.name(&agent.pane, "w");
+    let (id, alerts) = (hand_out(&world, "w", "UNTIL: go\nSAY: back"), collect_alerts(&world));
+    agent.message(0);
+    let pid = tmt::agent::in_pane(agent.pane.pid).agent().unwrap().pid;
+    world.process(pid).signal(libc::SIGSTOP);
+    let blocked = world.line("await").arg(&id).fails("RECIPIENT_BLOCKED", 5);
+    assert_eq!(blocked.text("error.cause"), "suspended");
+    assert_eq!(world.line("status").json().text("agents.0.needs"), "suspended");
+    until("the person is told", || alerts() == ["suspended"]);
+
+    world.tmux(["send-keys", "-t", agent.id(), "C-j"]);
+    world.write("go", "");
+    assert_eq!(world.line("await --keep-waiting").arg(id).ok(), "back\n");
+}

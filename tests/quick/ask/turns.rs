@@ -37,6 +37,8 @@ fn a_remark_made_while_an_ask_of_its_own_is_open_is_no_answer() {
     world.until_rows("requests WHERE news = 'queued'", 2);
     middle.set("idle");
     for (index, answer) in [(2, "It is 1."), (3, "It is 2.")] {
+        let owed = format!("You still owe an answer to {}", ids[index - 2]);
+        assert!(middle.message(index).contains(&owed));
         middle.prompt(&middle.message(index));
         middle.say(answer);
         assert_eq!(world.line("await").arg(&ids[index - 2]).ok().trim_end(), answer);

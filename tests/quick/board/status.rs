@@ -63,7 +63,7 @@ fn a_failure_and_a_missing_reply_need_the_person_until_the_request_is_closed() {
     lead.set("work");
     let ends: [(&str, &dyn Fn()); 2] = [
         ("failed", &|| peer.fail("server_error", "API Error: 529")),
-        ("no-reply", &|| peer.say("I said it here.")),
+        ("no-reply", &|| peer.say("")),
     ];
     for (index, (need, end)) in ends.into_iter().enumerate() {
         detach(&lead, "peer", "why");
