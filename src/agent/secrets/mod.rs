@@ -81,8 +81,7 @@ impl Found {
         let mut rest = words.iter().peekable();
         while let Some(word) = rest.next() {
             let is_value = |next: &&String| !next.starts_with('-') && is_literal(next);
-            if is_option(word)
-                && is_secret_name(word)
+            if (is_option(word) && is_secret_name(word) || is_login(word, rest.peek().copied()))
                 && let Some(value) = rest.next_if(is_value)
             {
                 self.note(word, value);
@@ -153,6 +152,8 @@ impl Found {
                         && is_secret(name, text, is_opaque)
                     {
                         self.note(name, text);
+                    } else if let Some(secrets) = unquoted_secrets(name, member) {
+                        secrets.iter().for_each(|secret| self.note(name, secret));
                     } else if let Some(member) =
                         self.value(member, OPAQUE_TABLES.contains(&name), depth + 1)
                     {
@@ -210,6 +211,35 @@ impl Found {
     }
 }
 
+/// A number under a password's name, or a list under a name such as `apiKeys`.
+fn unquoted_secrets(name: &str, member: &Json) -> Option<Vec<String>> {
+    let secrets: Vec<String> = match member {
+        Json::Array(items) if is_secret_name(name.strip_suffix('s').unwrap_or(name)) => {
+            // A list such as `keys` may as well hold words.
+            let is_one =
+                |text: &&str| is_literal(text) && text.contains(|c: char| c.is_ascii_digit());
+            items.iter().filter_map(Json::as_str).filter(is_one).map(String::from).collect()
+        }
+        Json::Number(_) if is_secret_name(name) && name.to_lowercase().contains("pass") => {
+            vec![member.compact()]
+        }
+        _ => return None,
+    };
+    Some(secrets).filter(|secrets| !secrets.is_empty())
+}
+
+/// `-u NAME:PASSWORD`, as curl has it. Docker's `-u 1000:1000` is none.
+fn is_login(option: &str, next: Option<&String>) -> bool {
+    let parts =
+        next.filter(|_| matches!(option, "-u" | "--user")).and_then(|it| it.split_once(':'));
+    parts.is_some_and(|(user, password)| {
+        user != password
+            && user.parse::<u32>().is_err()
+            && !password.starts_with("//")
+            && is_literal(password)
+    })
+}
+
 /// The name of the secret that may follow this word of a text.
 fn name_after<'a>(token: &'a str, pending: Option<&'a str>) -> Option<&'a str> {
     let name = match token.split_once([':', '=']) {
@@ -260,7 +290,10 @@ mod tests {
         line.split('|').map(String::from).collect()
     }
 
-    const WITH_SECRETS: [(&str, &str); 25] = [
+    const WITH_SECRETS: [(&str, &str); 28] = [
+        (r#"{"args":["s","-u","ann:HUSH","-u","1000:100"]}"#, r#"{"args":["s","-u","1000:100"]}"#),
+        (r#"{"apiKeys":["HUSH1"],"keys":["up"]}"#, r#"{"keys":["up"]}"#),
+        (r#"{"password":482913,"maxTokens":9}"#, r#"{"maxTokens":9}"#),
         (r#"{"apiKeyHelper":"echo HUSH0123456789abcdefgh"}"#, "{}"),
         (r#"{"url":"https://h/s/HUSH0123456789abcdefgh/mcp"}"#, r#"{"url":"https://h/s//mcp"}"#),
         ("https://HUSH0123456789abcdefgh@h/1", "https://h/1"),

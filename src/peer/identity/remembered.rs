@@ -11,6 +11,7 @@ use crate::agent::{self, Agent, Running, secrets};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::mux::Endpoint;
+use crate::peer::liveness::agent_from_row;
 use crate::store::{Store, Tx};
 use crate::sys::process_table::{Instance, Liveness, Start};
 
@@ -86,9 +87,20 @@ pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
 
 /// The named agents whose process has ended, in the order of their canonical names.
 pub(crate) fn resumable(store: &Store) -> Result<Vec<Remembered>> {
+    // Usually all are running, and then no whole row need be read.
+    let sql = "SELECT pid, started FROM agents";
+    let processes: Vec<Option<Instance>> =
+        store.read_any(|tx| tx.all(sql, &[], &|row| agent_from_row(row, 0)))?;
+    if processes.into_iter().all(is_running) {
+        return Ok(Vec::new());
+    }
     let mut ended = store.read_any(|tx| select(tx, "ORDER BY canonical_name", &[]))?;
     ended.retain(|it| !it.is_running());
     Ok(ended.into_iter().map(Remembered::with_published).collect())
+}
+
+fn is_running(process: Option<Instance>) -> bool {
+    process.is_some_and(|it| it.liveness() != Liveness::Gone)
 }
 
 /// Rewrites the arguments that 0.2.0 stored with their secrets, and erases the old bytes. A command
@@ -168,7 +180,7 @@ impl Remembered {
             conversation: row.get(7)?,
             transcript: text(8)?.map(PathBuf::from),
             pane: row.get(9)?,
-            process: crate::peer::liveness::agent_from_row(row, 10)?,
+            process: agent_from_row(row, 10)?,
             opened: row.get(12)?,
             introduced: row.get(13)?,
             variables: text(14)?.and_then(pairs),
@@ -251,7 +263,7 @@ impl Remembered {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.process.is_some_and(|it| it.liveness() != Liveness::Gone)
+        is_running(self.process)
     }
 
     /// Its process, which may have ended.
