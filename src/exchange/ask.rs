@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::ending::{CANCELLED, RECIPIENT_GONE};
+use super::ending::{self, CANCELLED, RECIPIENT_GONE};
 use super::life::{Event, Unsent};
 use super::request::{ATTEMPT_MS, Address, Request};
 use super::state::{Flag, Policy, State};
@@ -337,6 +337,9 @@ impl<'a> Question<'a> {
                 _ => error.recode(REQUEST_STATE_ERROR).suggest(format!("See `{TMT} panes`.")),
             },
             Undelivered::Unsent(error) => not_stored(error),
+            Undelivered::Uncertain(error) if self.is_ask() => {
+                not_stored(error).and(ending::stays_open(&self.id))
+            }
             // Text mode has no `requestId` key, and a message that may have arrived may be answered.
             Undelivered::Uncertain(error) => {
                 not_stored(error).and(format!("The request is {}.", self.id))

@@ -193,7 +193,7 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
         Outcome::Cancelled => {
             CANCELLED.error(format!("{id} was cancelled, so no answer will come."))
         }
-        Outcome::NeverArrived => outcome::uncertain(
+        Outcome::NeverArrived if request.delivery == super::Delivery::Sent => outcome::uncertain(
             pane,
             Stage::Unknown,
             format!(
@@ -204,7 +204,9 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
         _ if request.delivery != super::Delivery::Sent => outcome::uncertain(
             pane,
             Stage::Unknown,
-            format!("{who} has not replied to {id}, and is not working."),
+            format!(
+                "Its typing was not confirmed, and {who} is not working on {id}. It may be in the composer still."
+            ),
         ),
         _ => failed(
             "ended its turn without a reply to",
@@ -213,6 +215,11 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
             ),
         ),
     }
+}
+
+/// For the sender of an `ask` whose typing is uncertain, who may think it over.
+pub(super) fn stays_open(id: &str) -> String {
+    format!("It stays open: `{TMT} await {id}` waits for it, and `{TMT} cancel {id}` ends it.")
 }
 
 pub(super) fn gone(request: &Request, who: &str) -> Error {

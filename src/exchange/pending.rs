@@ -2,11 +2,11 @@
 
 use super::life::Event;
 use super::request::{Request, Text};
-use super::state::Flag;
-use super::{RESPONSE_NOT_AVAILABLE, Receipt, frame, reply};
+use super::state::{Flag, State};
+use super::{RESPONSE_NOT_AVAILABLE, Receipt, frame, reply, watch};
 use crate::error::Result;
 use crate::mux::Endpoint;
-use crate::peer::liveness;
+use crate::peer::{liveness, turn};
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 
@@ -78,7 +78,7 @@ pub(crate) fn take_unnudged(
         Ok(all)
     };
     let mut due = super::read(store, unnudged)?;
-    due.retain(is_due);
+    due.retain(|request| is_due(request) && !is_still_at_work(store, request));
     if due.is_empty() {
         return Ok(due);
     }
@@ -90,6 +90,21 @@ pub(crate) fn take_unnudged(
         }
         Ok(all)
     })
+}
+
+/// Whether the turn that is ending has left work which will wake the agent for this request.
+fn is_still_at_work(store: &Store, request: &Request) -> bool {
+    let has_left_work = |prompt| turn::has_left_work(store, &request.to.pane, &prompt);
+    request.state == State::Background
+        || store.read_any(|tx| watch::awaits_own_ask(tx, request)).unwrap_or(false)
+        || request.prompt().is_some_and(has_left_work)
+}
+
+/// Whether an agent that looks idle is waiting for work that it has left running for a request.
+pub(crate) fn has_background_work(tx: &Tx, pane: &Endpoint) -> Result<bool> {
+    let sql = "SELECT 1 FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+        AND state = 'background' AND flags & ? = 0";
+    Ok(tx.value::<i64>(sql, &[pane, &(Flag::Delegated as i64)])?.is_some())
 }
 
 fn owed(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Request>> {

@@ -17,8 +17,9 @@ use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::{self, Watched, limit_of};
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
+use crate::send::entry::Reason;
 use crate::send::outbox;
-use crate::send::outcome::{self, Stage};
+use crate::send::outcome::{self, DELIVERY_UNCERTAIN, Stage};
 use crate::store::doorbell::Doorbell;
 use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx};
@@ -351,8 +352,17 @@ impl<'a> Waiter<'a> {
             // may still come.
             None if self.is_sender && request.delivery == Delivery::Uncertain => {
                 let reason = outbox::of_request(tx, &id)?.and_then(|it| it.reason);
-                let why = reason.map(|it| it.to_string()).unwrap_or_default();
-                (None, Some(outcome::uncertain(request.to.pane.pane(), Stage::Unknown, why)))
+                let error = match reason {
+                    // The helper's own error, whole.
+                    Some(Reason::Reported(text)) => {
+                        DELIVERY_UNCERTAIN.error(text).detail("stage", Stage::Unknown)
+                    }
+                    known => {
+                        let why = known.map(|it| it.to_string()).unwrap_or_default();
+                        outcome::uncertain(request.to.pane.pane(), Stage::Unknown, why)
+                    }
+                };
+                (None, Some(error.and(ending::stays_open(&id))))
             }
             None => (None, None),
         };

@@ -28,6 +28,8 @@ use crate::sys::clock::{Deadline, millis, now_ms};
 
 /// An agent that is being stopped may record an interrupt a moment before it exits.
 const INTERRUPT_STANDS_FOR: Duration = Duration::from_millis(700);
+/// Whoever has pressed Escape is about to type, and gets this long before the next message.
+const AFTER_INTERRUPT: Duration = Duration::from_secs(10);
 /// How long a pane that has outlived its agent is watched for one that a person starts by hand.
 const RESTART_WATCH: Duration = Duration::from_secs(60 * 60);
 
@@ -41,6 +43,7 @@ pub(crate) struct RequestWatch {
     has_announced_death: bool,
     has_announced_limit: bool,
     awaits_restart: Option<Deadline>,
+    left_to_person: Option<Deadline>,
 }
 
 struct Followed {
@@ -119,10 +122,14 @@ impl Feature for RequestWatch {
         for request in std::mem::take(&mut self.open) {
             let (event, holds_queue) = self.judge(store, &request, watch, sight, obstacle)?;
             review.holds_queue |= holds_queue;
+            if let Some(Event::TurnEnded(Outcome::Interrupted, _)) = event {
+                self.left_to_person = Some(Deadline::after(AFTER_INTERRUPT));
+            }
             if let Some(event) = event {
                 review.has_changed_store |= report(store, &request, event)? != request;
             }
         }
+        review.holds_queue |= self.left_to_person.is_some_and(|until| !until.has_passed());
         review.has_changed_store |= stall_held(store, pane, obstacle)?;
         // Work that a restart cut off comes first, so nothing is typed until it has found its agent.
         let has_agent = sight.look.status.as_ref().is_some_and(|it| it.process.is_some());
@@ -311,7 +318,7 @@ fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -
 }
 
 /// Whether a notice is still to come of an `ask` that the recipient made in this request's turn.
-fn awaits_own_ask(tx: &Tx, request: &Request) -> Result<bool> {
+pub(super) fn awaits_own_ask(tx: &Tx, request: &Request) -> Result<bool> {
     let clauses = "NOT INDEXED WHERE key > ?1 AND parent = ?1";
     let mut own = Request::select(tx, clauses, &[&request.key])?;
     let has_news = |child: &Request| !matches!(child.news, News::Shown | News::Missed);

@@ -265,6 +265,14 @@ pub(crate) fn is_running_alone(store: &Store, pane: &Endpoint, prompt: &Prompt) 
     })
 }
 
+/// For a turn that is ending: whether it has left work running that will wake the agent.
+pub(crate) fn has_left_work(store: &Store, pane: &Endpoint, prompt: &Prompt) -> bool {
+    files_in(store, pane).and_then(|files| files.transcript).is_some_and(|transcript| {
+        let turn = transcript.request_turn(&prompt.word, prompt.since, true);
+        matches!(turn, RequestTurn::Background { .. })
+    })
+}
+
 /// Whether the prompt was typed in the conversation that is now in this pane. `None` if that cannot
 /// be told.
 pub(crate) fn holds(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<bool> {

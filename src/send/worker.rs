@@ -368,7 +368,7 @@ fn waits_for(
     match settled {
         Some(Activity::Idle | Activity::Working) if rank == Rank::Urgent => None,
         _ if is_limited => Some("a usage limit to pass"),
-        Some(Activity::Idle) if is_turn_open => Some("the record of a request's turn"),
+        Some(Activity::Idle) if is_turn_open => Some("the last turn to be settled"),
         Some(Activity::Idle) => None,
         Some(Activity::Dialog) => Some("a dialog to be answered"),
         Some(Activity::Draft) => Some("a draft to be sent or cleared"),

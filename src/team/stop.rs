@@ -8,6 +8,7 @@ use super::{command, gate};
 use crate::agent::Running;
 use crate::agent::daemon::{self, Hosted};
 use crate::error::{Code, Error, Result};
+use crate::exchange::pending;
 use crate::exchange::{self, rebind};
 use crate::mux::{self, Detail, Endpoint, Extent, Pane};
 use crate::peer::identity::remembered::{self, Remembered, Stop};
@@ -204,6 +205,12 @@ fn inspect<'a>(
             return Err(refusal(AGENT_BUSY, &label, "is working"));
         } else if status.activity == Activity::Draft || status.has_draft() {
             return Err(refusal(AGENT_DRAFT, &label, "has a draft in its composer"));
+        } else if store.read(|tx| pending::has_background_work(tx, endpoint))? {
+            return Err(refusal(
+                AGENT_BUSY,
+                &label,
+                "has work running in the background for a request",
+            ));
         }
     }
     if let Some(running) = status.process.filter(|_| is_in_turn && !is_told && !is_hosted_work)

@@ -148,3 +148,37 @@ fn a_remark_is_no_answer_while_the_agent_that_was_asked_is_down() {
     middle.say("I did it myself.");
     assert_eq!(world.line("await").arg(&id).ok().trim_end(), "I did it myself.");
 }
+
+#[test]
+fn after_an_interrupt_the_queue_leaves_the_composer_to_the_person() {
+    let world = World::new();
+    let agent = world.chat("w");
+    let ids = ["one", "two"].map(|text| hand_out(&world, "w", text));
+    agent.begin(0);
+    agent.prompt("[Request interrupted by user]");
+    agent.set("idle");
+    let failure = world.line("await").arg(&ids[0]).fails("RECIPIENT_FAILED", 1);
+    assert_eq!(failure.text("error.cause"), "interrupted");
+    assert_eq!(agent.frame(1).id, ids[1]);
+    let waited = "requests AS first, requests AS second
+        WHERE first.state = 'interrupted' AND second.turn_at > first.state_at + 9000";
+    world.until_rows(waited, 1);
+}
+
+#[test]
+fn work_left_running_for_a_request_is_not_stopped_or_hurried() {
+    let world = World::new();
+    let agent = world.chat("w");
+    hand_out(&world, "w", "build it");
+    agent.begin(0);
+    agent.start_in_background("t1");
+    agent.say("Building.");
+    world.until_rows("requests WHERE state = 'background'", 1);
+    world.line("stop w").fails("AGENT_BUSY", 5);
+    let stop = || agent.line("hook claude stop").stdin(r#"{"session_id":"talk-0001"}"#).ok();
+    assert_eq!(stop(), "");
+    agent.set("work");
+    agent.hear_of_task("t1");
+    world.until_rows("requests WHERE state = 'working'", 1);
+    assert!(stop().contains("You have not answered"));
+}

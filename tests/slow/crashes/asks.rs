@@ -8,7 +8,7 @@ use crate::support::{Chat, Dig, Frame, World, eventually, until};
 
 pub const ALL: &[Scenario] = &[
     ("ask, of an idle agent", |sweep| ask(sweep, "idle", "")),
-    ("ask, of a working agent, by a file", |sweep| ask(sweep, "work", "\t")),
+    ("ask, of a working agent, to be fetched", |sweep| ask(sweep, "work", "\t")),
     ("ask's reply --progress", |sweep| note(sweep, "--progress")),
     ("ask's reply --failed", |sweep| note(sweep, "--failed")),
     ("ask's cancel", cancel),
@@ -96,15 +96,12 @@ fn ask(sweep: &Sweep, state: &str, suffix: &str) {
         if acked {
             two.peer.set("idle");
             two.lead.line("whoami").ok();
-            two.received(&two.peer, &command);
-        }
-        let file = world.state.join(format!("requests/{}.txt", id.unwrap_or_default()));
-        if acked && !suffix.is_empty() {
-            assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+            let frame = Frame::of(&two.received(&two.peer, &command));
+            let fetch = ["pending", &frame.id, "--receipt", &frame.receipt];
+            assert!(world.tmt(fetch).ok().contains(&text));
         }
         two.settle();
         assert!(two.copies(&two.peer, &command) <= usize::from(!trial.denied_sending()));
-        let _ = std::fs::remove_dir_all(file.parent().unwrap());
     });
 }
 

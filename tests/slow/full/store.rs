@@ -178,7 +178,9 @@ fn sweep_reply(team: &Team, earlier: &Frame, open: &Frame) {
             let reply = || team.reply(open, &["--message", &trial.token]);
             if !trial.run(reply()) {
                 let _sandbox = team.read_only();
-                reply().ok();
+                let retried = reply().output();
+                let is_kept = retried.status == 0 || retried.stderr.contains("It is kept");
+                assert!(is_kept, "{retried:?}");
             }
             assert_eq!(team.line("result").arg(&open.id).ok().trim_end(), trial.token);
             assert_eq!(team.line("result").arg(&earlier.id).ok(), "answer\n");

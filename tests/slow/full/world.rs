@@ -127,7 +127,7 @@ fn planted_spool(test: impl FnOnce(&Path, &Path, &dyn Fn())) {
         let team = team_on_own_disk();
         let request = team.ask("question");
         mount("-o remount,ro,bind", &team.state);
-        team.answer(&request, "forged");
+        team.spool(&request, &["--message", "forged"]);
         let (sandbox_dir, elsewhere) = (team.sandbox_dir(), team.root.join("elsewhere"));
         let place = sandbox_dir.parent().unwrap();
         let assert_shunned = || {

@@ -34,6 +34,10 @@ pub fn run(teams: usize, requests: usize) {
     });
     assert_eq!(world.rows("requests"), requests as i64);
     world.line("list").ok();
+    // A helper stays by a pane whose agent a person may start again.
+    for team in 0..teams {
+        world.line(&format!("stop peer{team} --force --forget")).ok();
+    }
     world.until_rows("requests WHERE watched", 0);
     world.until_rows("queue WHERE settled_at IS NULL", 0);
     until("the helpers have gone", || world.helpers().is_empty());
