@@ -30,6 +30,7 @@ pub(crate) const VERB: &str = "spawn-gate";
 const LOCK_WAIT_MS: u64 = 600_000;
 /// For either end of the FIFO. A new server first reads the user's configuration.
 const HANDOVER_MS: u64 = 40_000;
+const FIFO_PREFIX: &str = "tmt-start-";
 /// Letters of the first word that goes through the FIFO.
 const NAMED: u8 = b'n';
 const FROM_AGENT: u8 = b'a';
@@ -51,7 +52,8 @@ pub(super) struct Handover {
 
 impl Handover {
     pub(super) fn new(home: &Home) -> Result<Handover> {
-        let name = format!("tmt-start-{}", random::hex::<8>());
+        let name = format!("{FIFO_PREFIX}{}", random::hex::<8>());
+        remove_abandoned(files::parent(&home.run(&name)));
         let open = |path: PathBuf| {
             files::create_fifo(&path)?;
             let fifo = files::open_fifo(&path, File::options().read(true).write(true))?;
@@ -93,6 +95,16 @@ impl Handover {
                     self.path.display()
                 )));
             }
+        }
+    }
+}
+
+/// A caller that is killed before it opens the pane leaves its FIFO.
+fn remove_abandoned(directory: &Path) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let is_ours = entry.file_name().as_bytes().starts_with(FIFO_PREFIX.as_bytes());
+        if is_ours && files::is_abandoned(&entry.path()) {
+            let _ = fs::remove_file(entry.path());
         }
     }
 }

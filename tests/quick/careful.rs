@@ -99,6 +99,15 @@ fn a_lost_enter_is_pressed_again_and_the_text_is_pasted_once() {
 }
 
 #[test]
+fn a_composer_that_goes_for_a_moment_has_not_taken_the_text() {
+    let world = World::quick();
+    let agent = world.stand_in("claude");
+    ["lose-enters 1", "blink"].into_iter().for_each(|order| agent.set(order));
+    assert!(talk(&world, &agent, "hello").json().flag("confirmed"));
+    assert_eq!((agent.messages().len(), pastes(&agent), enters(&agent)), (1, 1, 2));
+}
+
+#[test]
 fn text_that_never_leaves_the_composer_is_uncertain() {
     let world = World::quick();
     let agent = world.stand_in("claude");

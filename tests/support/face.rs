@@ -25,6 +25,7 @@ pub struct Face {
     pub working: bool,
     pub dialog: bool,
     enters_to_lose: usize,
+    blinks: bool,
     /// An order that waits for the end of a paste, or for a submit.
     on_paste: Option<String>,
     on_submit: Option<String>,
@@ -85,6 +86,7 @@ impl Face {
             ("dialog", _) => self.dialog = true,
             ("draft", text) => self.composer = text.into(),
             ("lose-enters", count) => self.enters_to_lose = count.parse().unwrap(),
+            ("blink", _) => self.blinks = true,
             ("on-paste", order) => self.on_paste = Some(order.into()),
             ("on-submit", order) => self.on_submit = Some(order.into()),
             ("run", line) => {
@@ -127,6 +129,11 @@ impl Face {
         if self.enters_to_lose > 0 {
             self.enters_to_lose -= 1;
             self.composer.push(b'\n');
+            if self.blinks {
+                print!("\x1b[H\x1b[J");
+                let _ = std::io::stdout().flush();
+                std::thread::sleep(std::time::Duration::from_millis(400));
+            }
             return None;
         }
         let message = String::from_utf8_lossy(&std::mem::take(&mut self.composer)).into_owned();

@@ -74,6 +74,7 @@ impl StandIn<'_> {
     /// - `idle`, `work`, `dialog`: enter that state. None of them changes the composer.
     /// - `draft TEXT`: replace the composer's text; `draft` alone empties it.
     /// - `lose-enters N`: take the next N Enters for newlines.
+    /// - `blink`: from now on, show nothing for a moment after each lost Enter.
     /// - `on-paste ORDER`: obey that once, when the next paste ends.
     /// - `on-submit ORDER`: obey that after every message from now on.
     #[track_caller]

@@ -120,7 +120,13 @@ impl Submission<'_> {
         for wait_ms in LEAVES_WITHIN_MS {
             self.press_enter(Some(seen))?;
             let has_left = |seen: &Observation| seen.is_unsafe() || !seen.status.has_draft();
-            let (after, left) = self.watch(Duration::from_millis(wait_ms), has_left)?;
+            let (mut after, mut left) = self.watch(Duration::from_millis(wait_ms), has_left)?;
+            // One that is loading a conversation drops its composer, and may draw our text again.
+            if after.status.activity == Activity::Starting {
+                let is_drawn = |seen: &Observation| seen.status.activity != Activity::Starting;
+                after = self.watch(SHOWS_WITHIN, is_drawn)?.0;
+                left = has_left(&after);
+            }
             if self.has_agent_left(&after.status) {
                 return Err(at_submit("The agent exited before it was seen to take the message."));
             }

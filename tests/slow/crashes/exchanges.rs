@@ -28,7 +28,10 @@ fn reply(sweep: &Sweep, team: Team, repeats: usize) {
     sweep.over(&team, |trial| {
         let (frame, body) = (team.ask("question"), trial.token.repeat(repeats));
         let sandbox = is_sandboxed.then(|| team.read_only());
-        let acked = trial.run(team.reply(&frame, &["--message", &body]));
+        // Nothing takes a spooled reply in here, so it is never acknowledged.
+        let usual = i32::from(is_sandboxed);
+        let acked = trial.run_to(usual, team.reply(&frame, &["--message", &body]), |it| it)
+            || trial.is_spared();
         drop(sandbox);
         trial.assert_whole(acked, result(&team, &frame), [None, Some(body.clone())]);
         team.answer(&frame, &body);
