@@ -1,7 +1,7 @@
 //! An agent starts in the directory and the session that were meant, however they are spelled.
 
 use super::{TEAM, spawn, spawned};
-use crate::support::{Dig, World};
+use crate::support::World;
 
 #[test]
 fn a_directory_is_never_read_as_a_format() {
@@ -21,6 +21,8 @@ fn a_directory_is_never_read_as_a_format() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_directory_that_is_not_utf8_is_refused() {
+    use crate::support::Dig;
+
     use std::os::unix::ffi::OsStrExt;
     let world = World::with_agents();
     let directory = world.work.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
