@@ -8,7 +8,7 @@ use std::path::Path;
 
 use crate::agent::setup::HeldMessages;
 use crate::sys::clock::{self, EpochMs};
-use crate::sys::input;
+use crate::sys::{files, input};
 
 /// Enough for the largest message, and for what followed it if it is still held.
 const TAIL_BYTES: u64 = 8 << 20;
@@ -48,8 +48,8 @@ fn tail(path: &Path) -> Option<(String, Option<EpochMs>)> {
     let mut file = input::open_regular(path).ok()?;
     let about = file.metadata().ok()?;
     let start = file.seek(SeekFrom::Start(about.len().saturating_sub(TAIL_BYTES))).ok()?;
-    let mut bytes = Vec::new();
+    let (created, mut bytes) = (files::created(&file), Vec::new());
     file.take(TAIL_BYTES).read_to_end(&mut bytes).ok()?;
-    let whole_since = if start == 0 { about.created().ok().map(clock::epoch_ms) } else { None };
+    let whole_since = if start == 0 { created.map(clock::epoch_ms) } else { None };
     Some((String::from_utf8_lossy(&bytes).into_owned(), whole_since))
 }

@@ -78,6 +78,46 @@ pub(crate) fn age(path: &Path) -> Option<Duration> {
     path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
+/// When a file was made, where its file system records that.
+#[cfg(not(target_env = "musl"))]
+pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
+    file.metadata().ok()?.created().ok()
+}
+
+/// The standard library does not ask for it with musl, and `libc` has no `statx` there.
+#[cfg(target_env = "musl")]
+pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
+    use std::os::fd::AsRawFd;
+
+    const STATX_BTIME: u32 = 0x800;
+    #[repr(C)]
+    #[derive(Default)]
+    struct Statx {
+        mask: u32,
+        _before: [u32; 19],
+        seconds: u64,
+        nanoseconds: u32,
+        _after: [u64; 20],
+    }
+    let (mut found, fd) = (Statx::default(), file.as_raw_fd());
+    // SAFETY: the path is a C string, and `found` has the 256 bytes of the kernel's structure.
+    let status = unsafe {
+        libc::syscall(
+            libc::SYS_statx,
+            fd,
+            c"".as_ptr(),
+            libc::AT_EMPTY_PATH,
+            STATX_BTIME,
+            &raw mut found,
+        )
+    };
+    let since_epoch = Duration::from_secs(found.seconds)
+        .checked_add(Duration::from_nanos(found.nanoseconds.into()))?;
+    std::time::UNIX_EPOCH
+        .checked_add(since_epoch)
+        .filter(|_| status == 0 && found.mask & STATX_BTIME != 0)
+}
+
 /// Whether a draft is so old that its writer must have died. A live one needs far less than a minute.
 pub(crate) fn is_abandoned(draft: &Path) -> bool {
     age(draft).is_some_and(|it| it.as_secs() > 60)

@@ -76,7 +76,8 @@ fn tt_answers_an_agent_in_json_and_fails_on_stderr() {
     assert_eq!(tt_error(agent.tt("release")), "stale_lease");
     assert_eq!(tt_error(agent.tt("wait --nonsense")), "cli_error");
     assert_eq!(tt_error(agent.tt("state --in nowhere")), "cli_error");
-    assert!(agent.tt("release --text").output().stderr.starts_with("You do not hold the turn"));
+    let refusal = agent.tt("release --text").output();
+    assert!(refusal.stderr.starts_with("You do not hold the turn"), "{refusal:?}");
     agent.room("release").fails("STALE_LEASE", 5);
     // A flag takes no value, and help changes nothing.
     assert!(world.run("tt", ["--json", "state", "."]).output().json().find("room").is_some());
