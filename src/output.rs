@@ -19,6 +19,8 @@ const RED: &str = "31";
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) json: bool,
+    /// The command line has `--text`, whether or not it could be parsed.
+    pub(crate) wants_text: bool,
     pub(crate) verbose: bool,
     /// The exit status of a command that answers with it, as `idle` does.
     pub(crate) status: u8,

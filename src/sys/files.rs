@@ -87,8 +87,6 @@ pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
 /// The standard library does not ask for it with musl, and `libc` has no `statx` there.
 #[cfg(target_env = "musl")]
 pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
-    use std::os::fd::AsRawFd;
-
     const STATX_BTIME: u32 = 0x800;
     #[repr(C)]
     #[derive(Default)]

@@ -71,8 +71,7 @@ fn prefers_json(invocation: &Invocation) -> bool {
 fn report(out: &mut Output, error: &Error) {
     out.status = 1;
     // A command line that did not parse has not chosen a format yet.
-    let wants_text = std::env::args_os().any(|word| word == "--text");
-    if !out.json && (wants_text || !prefers_json(&Invocation::default())) {
+    if !out.json && (out.wants_text || !prefers_json(&Invocation::default())) {
         return out.stderr_line(&error.message);
     }
     let code = match error.code {

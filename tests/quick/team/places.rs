@@ -21,9 +21,10 @@ fn a_directory_is_never_read_as_a_format() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_directory_that_is_not_utf8_is_refused() {
+    use std::os::unix::ffi::OsStrExt;
+
     use crate::support::Dig;
 
-    use std::os::unix::ffi::OsStrExt;
     let world = World::with_agents();
     let directory = world.work.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
     world.write(directory.join("tmt-team.json"), TEAM);
