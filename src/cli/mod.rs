@@ -63,7 +63,7 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let mut out = Output::default();
     let words: Vec<OsString> = words.collect();
     out.wants_text = words.iter().any(|word| word == "--text");
-    let Parsed { json, line } = parse::parse(dialect, words.into_iter());
+    let Parsed { json, line } = parse::parse(dialect, words);
     out.json = json;
     user::find_with(|| Some(Home::given(path_variable).ok()?.path().join("agents")));
     if let Err(error) = line.and_then(|line| dispatch(dialect, line, &mut out)) {
