@@ -112,7 +112,7 @@ pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     }
     for (request, name) in stored.awaited {
         if let Some(row) = rows.iter_mut().find(|it| it.pane == request.from.pane) {
-            row.waits_on.push(Wait { name, pane: request.to.pane, blocks: true });
+            row.waits_on.push(Wait { name, pane: request.pane().cloned(), blocks: true });
         }
     }
     for (room, pane) in stored.turns {
@@ -198,15 +198,17 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
             && request.is_open(now_ms())
             && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
         {
-            let (name, pane) = (addressee.clone(), request.to.pane.clone());
+            let (name, pane) = (addressee.clone(), request.pane().cloned());
             asker.waits_on.push(Wait { name, pane, blocks: false });
         }
     }
     let now = now_ms();
     for (index, line) in owed {
         let (row, request) = (&mut rows[index], &line.request);
-        let last_send =
-            record::notes(home, &request.to.pane).last_send.unwrap_or(request.prepared_at);
+        let last_send = request
+            .pane()
+            .and_then(|pane| record::notes(home, pane).last_send)
+            .unwrap_or(request.prepared_at);
         match (row.activity, request.state) {
             // A later message makes an ending old news.
             (_, State::Ended(_)) if request.state_at < last_send => continue,
@@ -266,7 +268,7 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
             && let Some(asker) =
                 rows.iter_mut().find(|it| it.pane.is_none() && it.name == line.sender)
         {
-            let (name, pane) = (line.addressee.clone(), line.request.to.pane.clone());
+            let (name, pane) = (line.addressee.clone(), line.request.pane().cloned());
             asker.waits_on.push(Wait { name, pane, blocks: false });
         }
         note_death(&mut rows[index], &line);

@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let Line { request, sender, addressee, .. } = line;
         let is_party = |name: &str| {
-            let mut panes = request.from.pane.iter().chain([&request.to.pane]);
+            let mut panes = request.from.pane.iter().chain(request.pane());
             name == addressee
                 || Some(name) == sender.as_deref()
                 || panes.any(|it| it.pane().to_string() == name)

@@ -55,7 +55,7 @@ pub(crate) struct Owed {
 
 pub(crate) struct Wait {
     pub(crate) name: String,
-    pub(crate) pane: Endpoint,
+    pub(crate) pane: Option<Endpoint>,
     /// A command is waiting, so the agent can do nothing else.
     pub(crate) blocks: bool,
 }
@@ -178,7 +178,8 @@ fn circle(rows: &[Row], start: usize) -> Option<Vec<String>> {
     let mut next = 0;
     while let Some(path) = paths.get(next).cloned() {
         for wait in rows[*path.last()?].waits_on.iter().filter(|it| it.blocks) {
-            let Some(to) = rows.iter().position(|it| it.pane.as_ref() == Some(&wait.pane)) else {
+            let Some(to) = rows.iter().position(|it| it.pane.is_some() && it.pane == wait.pane)
+            else {
                 continue;
             };
             let longer = [&path[..], &[to]].concat();

@@ -37,7 +37,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let document = object! {
         "status": "cancelled",
         "requestId": &id,
-        "pane": request.to.pane.pane(),
+        "pane": request.pane_id(),
         "delivered": was_delivered,
         "interrupted": was_interrupted,
     };

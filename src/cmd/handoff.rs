@@ -92,7 +92,11 @@ pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<R
             if args.has(&TURNS) {
                 return Err(usage("A request has one answer. Leave --turns out."));
             }
-            let pane = roster.snapshot.panes.iter().find(|pane| pane.endpoint == answer.pane);
+            let pane = roster
+                .snapshot
+                .panes
+                .iter()
+                .find(|pane| Some(&pane.endpoint) == answer.pane.as_ref());
             let handoff = Handoff::of_reply(&answer.request, &answer.body, &answer.by, pane, cover);
             (handoff, object! { "requestId": answer.request, "name": answer.by })
         }

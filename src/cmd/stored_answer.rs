@@ -13,7 +13,7 @@ pub(crate) struct StoredAnswer {
     pub(crate) body: String,
     /// Who was asked, and in which pane.
     pub(crate) by: String,
-    pub(crate) pane: Endpoint,
+    pub(crate) pane: Option<Endpoint>,
 }
 
 /// Nothing if no request has this id, or an id that starts with it.
@@ -29,7 +29,12 @@ pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
         RESPONSE_NOT_AVAILABLE
             .error(format!("There is no reply to {id} to hand off. `{TMT} await {id}` says why."))
     })?;
-    Ok(Some(StoredAnswer { request: id, body: response.body, by, pane: request.to.pane }))
+    Ok(Some(StoredAnswer {
+        request: id,
+        body: response.body,
+        by,
+        pane: request.to.place.pane().cloned(),
+    }))
 }
 
 /// The requests that these turns replied to, and whose answers are still stored.

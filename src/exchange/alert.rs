@@ -34,7 +34,8 @@ struct Alert {
 
 /// For a request that has failed, or whose agent has ended.
 pub(super) fn of_request(store: &Store, request: &Request) {
-    raise(store, &request.to.pane, |tx| {
+    let Some(pane) = request.pane() else { return };
+    raise(store, pane, |tx| {
         let text = match request.state {
             State::Ended(Outcome::NotDelivered) => ending::why_undelivered(tx, request)?,
             _ => request.text(tx, Text::Detail, now_ms())?.unwrap_or_default(),

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::ending::{self, CANCELLED, RECIPIENT_GONE};
 use super::life::{Event, Unsent};
-use super::request::{ATTEMPT_MS, Address, Request};
+use super::request::{ATTEMPT_MS, Address, Origin, Request};
 use super::state::{Flag, Policy, State};
 use super::writer::Writer;
-use super::{Receipt, frame, helpers, id, spool, topic, waits};
+use super::{Place, Receipt, frame, helpers, id, spool, topic, waits};
 use crate::agent::{self, Agent, Occupant};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
@@ -159,7 +159,7 @@ impl<'a> Question<'a> {
             Ok(Accepted::Queued(_)) => wakes.topics.push(topic::ANY.into()),
             Ok(Accepted::Sent(_)) if is_left_to_wait => {}
             Ok(Accepted::Sent(_)) | Err(Undelivered::Uncertain(_)) if is_watched => {
-                helpers::hand_over(store, pane)
+                helpers::hand_over(store, &Place::Pane(pane.clone()))
             }
             _ => {}
         }
@@ -287,7 +287,7 @@ impl<'a> Question<'a> {
         };
         let to = Address {
             identity: self.recipient.map(|it| it.key),
-            pane: self.to.endpoint.clone(),
+            place: Place::Pane(self.to.endpoint.clone()),
             agent: occupant.agent().map(|it| it.instance()),
         };
         let sender_stays = self.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
@@ -301,7 +301,7 @@ impl<'a> Question<'a> {
                 .filter(|_| asker.is_some())
                 .map_or(Ok(None), |pane| running_at(tx, pane))?,
             agent_type: self.agent_type(writer.home, occupant).map(|it| it.name.into()),
-            from: Address {
+            from: Origin {
                 identity: self.asker.identity.as_ref().map(|it| it.key),
                 pane: self.asker.pane.cloned(),
                 agent: asker,
@@ -396,7 +396,7 @@ pub(crate) fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<St
     store.read(|tx| {
         let (now, mut requests) = (now_ms(), Vec::new());
         for id in topics.iter().filter_map(|it| it.strip_suffix(topic::SENDER)) {
-            requests.extend(Request::find(tx, id, now)?.filter(|it| it.to.pane == *pane));
+            requests.extend(Request::find(tx, id, now)?.filter(|it| it.pane() == Some(pane)));
         }
         Ok(requests.into_iter().min_by_key(|it| it.key).map(|it| it.id))
     })

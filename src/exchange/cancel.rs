@@ -72,11 +72,13 @@ pub(crate) fn cancel(
 
 /// Whether the agent is working, and its transcript shows that turn to be this request's alone.
 fn is_running_alone(store: &Store, request: &Request) -> bool {
-    request.prompt().is_some_and(|prompt| turn::is_running_alone(store, &request.to.pane, &prompt))
+    let (Some(pane), Some(prompt)) = (request.pane(), request.prompt()) else { return false };
+    turn::is_running_alone(store, pane, &prompt)
 }
 
 fn stop_turn(store: &Store, request: &Request) -> Result<(), &'static str> {
-    let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
+    let pane = request.pane().ok_or("It is in no pane here.")?;
+    let to = Recipient { endpoint: pane.clone(), binding: None };
     // Under the lock no other sender can start a turn between the proof and the key.
     let lock = PaneLock::take(store.home(), &to, Deadline::after_ms(LOCK_WAIT_MS))
         .map_err(|_| "Another sender has its pane.")?;

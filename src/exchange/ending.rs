@@ -91,7 +91,8 @@ pub(super) fn of(
         }
         _ if !request.is_open(now) => Err(expired()),
         State::Stalled(stall) => {
-            let resets_at = obstacle::at(tx, &request.to.pane)?.and_then(|it| it.resets_at);
+            let obstacle = request.pane().map_or(Ok(None), |pane| obstacle::at(tx, pane))?;
+            let resets_at = obstacle.and_then(|it| it.resets_at);
             Err(of_stall(request, who, stall, &detail()?.unwrap_or_default(), resets_at))
         }
         _ => return Ok(None),
@@ -124,20 +125,20 @@ fn of_stall(
     text: &str,
     resets_at: Option<EpochMs>,
 ) -> Error {
-    let (id, pane, quoted) = (&request.id, request.to.pane.pane(), quote(text));
+    let (id, place, quoted) = (&request.id, &request.to.place, quote(text));
     let blocked = |problem: String, cause: &str| {
         RECIPIENT_BLOCKED
             .error(format!(
                 "{problem} The request stays open: then `{TMT} await {id}` goes on waiting."
             ))
             .detail("question", text)
-            .detail("pane", pane)
+            .detail("pane", request.pane_id())
             .detail("cause", cause)
     };
     match stall {
         Stall::Dialog => blocked(
             format!(
-                "{who} is stopped at a dialog{quoted} A person must answer it, in pane {pane}; an \
+                "{who} is stopped at a dialog{quoted} A person must answer it, in {place}; an \
                  agent must tell its user, and never answer it."
             ),
             "dialog",
@@ -145,13 +146,13 @@ fn of_stall(
         Stall::Draft => blocked(
             format!(
                 "{who} has unsent text in its composer, so nothing can be typed there. A person \
-                 must send or clear it, in pane {pane}; an agent must tell its user."
+                 must send or clear it, in {place}; an agent must tell its user."
             ),
             "draft",
         ),
         Stall::Suspended => blocked(
             format!(
-                "{who} is suspended. A person must bring it back with `fg`, in pane {pane}; an \
+                "{who} is suspended. A person must bring it back with `fg`, in {place}; an \
                  agent must tell its user."
             ),
             "suspended",
@@ -176,7 +177,7 @@ fn of_stall(
 }
 
 fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Error {
-    let (id, pane, quoted) = (&request.id, request.to.pane.pane(), quote(text));
+    let (id, pane, quoted) = (&request.id, request.to.place.label(), quote(text));
     let failed = |what: &str, next_step: &str| {
         RECIPIENT_FAILED
             .error(format!("{who} {what} {id}{quoted} {next_step}"))
@@ -223,7 +224,7 @@ pub(super) fn stays_open(id: &str) -> String {
 }
 
 pub(super) fn gone(request: &Request, who: &str) -> Error {
-    let (id, pane) = (&request.id, request.to.pane.pane());
+    let (id, place) = (&request.id, &request.to.place);
     let next_step = if matches!(request.state, State::Ended(_)) || request.to.identity.is_none() {
         "Nobody will take it up, so ask another agent.".into()
     } else {
@@ -234,7 +235,7 @@ pub(super) fn gone(request: &Request, who: &str) -> Error {
     };
     RECIPIENT_GONE
         .error(format!(
-            "The recipient is gone: {who}, in pane {pane}, has ended without replying to {id}."
+            "The recipient is gone: {who}, in {place}, has ended without replying to {id}."
         ))
         .and(next_step)
 }

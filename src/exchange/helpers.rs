@@ -1,9 +1,8 @@
 //! Which panes need a helper now. Any command that looks at the panes starts those that are
 //! missing, so a helper can be killed at any moment.
 
-use super::{rebind, waits};
+use super::{Place, rebind, waits};
 use crate::error::Result;
-use crate::mux::Endpoint;
 use crate::send::entry::Destination;
 use crate::send::helper;
 use crate::store::{Store, Tx};
@@ -67,7 +66,7 @@ pub(crate) fn restart(store: &Store) {
     Chores::read(store).run(store);
 }
 
-/// Makes sure that a pane's helper knows of a new request, or of one that its waiter has left.
-pub(super) fn hand_over(store: &Store, pane: &Endpoint) {
-    helper::wake(store, &Destination::Pane(pane.clone()));
+/// Makes sure that a place's helper knows of a new request, or of one that its waiter has left.
+pub(super) fn hand_over(store: &Store, place: &Place) {
+    place.helper().iter().for_each(|to| helper::wake(store, to));
 }

@@ -3,9 +3,8 @@
 //! Commands, hooks and helpers only report events. An event that does not apply to the request's
 //! state changes nothing, so a reporter need not know what has happened since it looked.
 
-use super::request::{ATTEMPT_MS, Address, Request, Text};
+use super::request::{ATTEMPT_MS, Address, Origin, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Stall, State};
-use crate::mux::Endpoint;
 use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +55,7 @@ pub(super) enum Event {
     },
     /// The conversation that owed it, or its name, will not come back.
     Abandoned,
-    AskerMoved(Address<Option<Endpoint>>),
+    AskerMoved(Origin),
 
     /// A wait has printed this state to its asker.
     Shown(State),

@@ -17,6 +17,7 @@ mod life;
 pub(crate) mod log;
 mod notice;
 pub(crate) mod pending;
+mod place;
 mod question;
 pub(crate) mod queued;
 pub(crate) mod rebind;
@@ -36,6 +37,7 @@ pub(crate) mod waits;
 pub(crate) mod watch;
 mod writer;
 
+pub(crate) use place::Place;
 pub use receipt::Receipt;
 pub(crate) use request::{Request, Text};
 pub(crate) use spool::explain_waiting as explain_spooled;

@@ -46,7 +46,7 @@ pub(crate) fn find(store: &Store, id: &str, proof: &Proof) -> Result<Pending> {
     let found = super::read(store, |tx, now| {
         let is_own = |request: &Request| match proof {
             Proof::Receipt(receipt) => request.receipt == receipt.as_str(),
-            Proof::Pane(pane) => request.to.pane == **pane && is_for_present_agent(request),
+            Proof::Pane(pane) => request.pane() == Some(*pane) && is_for_present_agent(request),
         };
         let own =
             Request::find(tx, id, now)?.filter(|it| it.delivery.may_have_arrived() && is_own(it));
@@ -94,7 +94,8 @@ pub(crate) fn take_unnudged(
 
 /// Whether the turn that is ending has left work which will wake the agent for this request.
 fn is_still_at_work(store: &Store, request: &Request) -> bool {
-    let has_left_work = |prompt| turn::has_left_work(store, &request.to.pane, &prompt);
+    let has_left_work =
+        |prompt| request.pane().is_some_and(|pane| turn::has_left_work(store, pane, &prompt));
     request.state == State::Background
         || store.read_any(|tx| watch::awaits_own_ask(tx, request)).unwrap_or(false)
         || request.prompt().is_some_and(has_left_work)
@@ -117,6 +118,6 @@ fn owed(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Request>> {
 
 /// An `ask` is for one agent. A `talk` is for its pane, whatever runs there now.
 fn is_for_present_agent(request: &Request) -> bool {
-    let has_ended = |agent| liveness::has_ended(agent, &request.to.pane);
+    let has_ended = |agent| request.pane().is_some_and(|pane| liveness::has_ended(agent, pane));
     !request.is_ask() || !request.to.agent.is_some_and(has_ended)
 }

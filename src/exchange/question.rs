@@ -31,7 +31,7 @@ impl QuestionBack {
         for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
             if let Some(id) = &entry.subject
                 && let Some(request) = Request::find(tx, id, now)?
-                && request.from.pane.as_ref() == Some(&about.to.pane)
+                && about.pane().is_some_and(|pane| request.from.pane.as_ref() == Some(pane))
                 && request.state != super::State::Stalled(super::Stall::Down)
                 && let Some(message) = request.text(tx, Text::Prompt, now)?
             {

@@ -5,7 +5,8 @@
 //! conversation, and goes on only in that one.
 
 use super::life::Event;
-use super::request::{Address, Request};
+use super::place::Place;
+use super::request::{Address, Origin, Request};
 use super::state::{Stall, State};
 use super::writer::Writer;
 use crate::agent::{self, Running};
@@ -145,7 +146,7 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         // An agent that has only lost its name can still answer.
         let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
         let is_down = request.state == State::Stalled(Stall::Down);
-        let is_here = seat.has(Some(&request.to.pane), request.to.agent);
+        let is_here = seat.has(request.pane(), request.to.agent);
         request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
@@ -166,7 +167,7 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
             None if !is_started_by_us => true,
             _ if !is_ready => continue,
             // Had we resumed its conversation, the request would have come along.
-            _ if is_started_by_us && request.to.pane != *pane => false,
+            _ if is_started_by_us && request.pane() != Some(pane) => false,
             // A `talk` is only listed there, so it may follow where that cannot be told.
             _ => holds().flatten().unwrap_or(!request.is_ask()),
         };
@@ -201,15 +202,16 @@ fn follow(
     }
 
     let mut owed = open_to(writer.tx, identity, writer.now)?;
-    owed.retain(|it| {
-        it.state == State::Stalled(Stall::Down) || !seat.has(Some(&it.to.pane), it.to.agent)
-    });
+    owed.retain(|it| it.state == State::Stalled(Stall::Down) || !seat.has(it.pane(), it.to.agent));
     let mut talks_left = owed.iter().filter(|it| !it.is_ask()).count();
     for mut request in owed {
         talks_left -= usize::from(!request.is_ask());
         let reminds = seat.agent.is_some() && (request.is_ask() || talks_left < MAX_TALK_REMINDERS);
-        let to =
-            Address { identity: Some(identity.key), pane: endpoint.clone(), agent: seat.agent };
+        let to = Address {
+            identity: Some(identity.key),
+            place: Place::Pane(endpoint.clone()),
+            agent: seat.agent,
+        };
         let agent_type = seat.agent_type.clone().or(request.agent_type.clone());
         let moved = Event::Moved { to, agent_type, reminds };
         let event = match arrival(&request) {
@@ -225,15 +227,14 @@ fn follow(
     }
 
     for mut request in asked_by(writer.tx, identity)? {
-        let Address { pane, agent, .. } = &request.from;
+        let Origin { pane, agent, .. } = &request.from;
         // Only an asker that was an agent is brought notices, and they wait for the next one.
         if !seat.has(pane.as_ref(), *agent)
             && (agent.is_none() || seat.agent.is_some())
             && pane.is_some()
         {
             let agent = agent.and(seat.agent);
-            let from =
-                Address { identity: Some(identity.key), pane: Some(endpoint.clone()), agent };
+            let from = Origin { identity: Some(identity.key), pane: Some(endpoint.clone()), agent };
             writer.report(&mut request, Event::AskerMoved(from))?;
         }
     }
@@ -243,7 +244,7 @@ fn follow(
 /// A notice is only for the conversation that asked. A bare `await` still gathers the news.
 fn drop_notices(writer: &mut Writer, identity: &Identity) -> Result<()> {
     for mut request in asked_by(writer.tx, identity)? {
-        let from = Address { agent: None, ..request.from.clone() };
+        let from = Origin { agent: None, ..request.from.clone() };
         writer.report(&mut request, Event::AskerMoved(from))?;
     }
     for mut entry in outbox::following(writer.tx, identity.key)? {

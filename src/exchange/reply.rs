@@ -106,10 +106,8 @@ impl Reply {
             Verdict::Retry(submitted_at, request) => {
                 // The first try may have been killed between its commit and its ring.
                 writer.wakes.topics.extend(topic::all_of(&request.id));
-                if request.is_watched() {
-                    writer
-                        .wakes
-                        .add_helper(crate::send::entry::Destination::Pane(request.to.pane.clone()));
+                if let Some(helper) = request.to.place.helper().filter(|_| request.is_watched()) {
+                    writer.wakes.add_helper(helper);
                 }
                 return Ok((submitted_at, *request));
             }
@@ -122,8 +120,10 @@ impl Reply {
             Purpose::Failure => Event::Reported(body),
         };
         writer.report(&mut request, event)?;
-        if let (Some(thread), Some(asked)) = (&self.thread, request.to.agent) {
-            conversation::record_answer(writer.tx, &request.to.pane, asked, thread)?;
+        if let (Some(thread), Some(pane), Some(asked)) =
+            (&self.thread, request.pane(), request.to.agent)
+        {
+            conversation::record_answer(writer.tx, pane, asked, thread)?;
         }
         Ok((writer.now, request))
     }
@@ -132,8 +132,11 @@ impl Reply {
 impl Request {
     /// A named agent that has taken a request is in a conversation, which may be a new one.
     pub(super) fn remember_recipient(&self, store: &Store) {
-        if self.to.identity.is_some() && self.to.agent.is_some() {
-            remember::after_turn(store, &self.to.pane, self.prepared_at, Some(&self.receipt));
+        if let Some(pane) = self.pane()
+            && self.to.identity.is_some()
+            && self.to.agent.is_some()
+        {
+            remember::after_turn(store, pane, self.prepared_at, Some(&self.receipt));
         }
     }
 }
@@ -164,7 +167,7 @@ fn see_it_printed(store: &Store, request: &Request) {
     };
     let deadline = Deadline::after_ms(helpers::GRACE_MS as u64);
     if !matches!(wait::until(store.home(), &[topic::ANY], deadline, read), Ok(Waited::Done(()))) {
-        helpers::hand_over(store, &request.to.pane);
+        helpers::hand_over(store, &request.to.place);
     }
 }
 

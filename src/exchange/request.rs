@@ -6,10 +6,11 @@
 use rusqlite::{Row, ToSql};
 
 use super::frame::Frame;
+use super::place::Place;
 use super::state::{Delivery, Flag, Flags, News, Outcome, Policy, Stall, State};
 use crate::agent::{self, Agent};
 use crate::error::Result;
-use crate::mux::Endpoint;
+use crate::mux::{Endpoint, PaneId};
 use crate::peer::liveness::{self, Gone};
 use crate::peer::turn::Prompt;
 use crate::store::Tx;
@@ -22,11 +23,20 @@ pub(super) const ATTEMPT_MS: i64 = 60 * 60 * 1000;
 /// However short the retention, a reply is accepted for this long.
 const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
 
-/// One end of a request. With an identity it outlives its pane, and follows that name to the next.
+/// The recipient. With an identity it outlives its pane, and follows that name to the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Address<Pane = Endpoint> {
+pub(crate) struct Address {
     pub(crate) identity: Option<i64>,
-    pub(crate) pane: Pane,
+    pub(crate) place: Place,
+    pub(crate) agent: Option<Instance>,
+}
+
+/// The asker, which follows its name as the recipient does.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) identity: Option<i64>,
+    pub(crate) pane: Option<Endpoint>,
+    /// Only an agent that is to get notices.
     pub(crate) agent: Option<Instance>,
 }
 
@@ -43,8 +53,7 @@ pub(crate) struct Request {
     pub(super) parent: Option<i64>,
     pub(crate) to: Address,
     pub(super) agent_type: Option<String>,
-    /// It has an agent only if that agent is to get notices.
-    pub(crate) from: Address<Option<Endpoint>>,
+    pub(crate) from: Origin,
     pub(crate) state: State,
     pub(crate) state_at: EpochMs,
     pub(crate) delivery: Delivery,
@@ -105,7 +114,7 @@ impl Request {
             parent: None,
             to,
             agent_type: None,
-            from: Address { identity: None, pane: None, agent: None },
+            from: Origin::default(),
             state,
             state_at: now,
             delivery: if is_typing { Delivery::Sending } else { Delivery::Prepared },
@@ -135,11 +144,11 @@ impl Request {
             parent: row.get(5)?,
             to: Address {
                 identity: row.get(6)?,
-                pane: row.get(7)?,
+                place: row.get(7)?,
                 agent: liveness::agent_from_row(row, 8)?,
             },
             agent_type: row.get(10)?,
-            from: Address {
+            from: Origin {
                 identity: row.get(11)?,
                 pane: row.get(12)?,
                 agent: liveness::agent_from_row(row, 13)?,
@@ -173,6 +182,15 @@ impl Request {
     /// One that has expired is not found, whether or not it has been removed yet.
     pub(crate) fn find(tx: &Tx, id: &str, now: EpochMs) -> Result<Option<Request>> {
         Ok(Request::select(tx, "WHERE id = ?", &[&id])?.pop().filter(|it| now < it.forget_at()))
+    }
+
+    /// Its recipient's pane.
+    pub(crate) fn pane(&self) -> Option<&Endpoint> {
+        self.to.place.pane()
+    }
+
+    pub(crate) fn pane_id(&self) -> Option<PaneId> {
+        self.pane().map(Endpoint::pane)
     }
 
     pub(crate) fn is_ask(&self) -> bool {
@@ -329,7 +347,7 @@ impl Request {
     /// What is proven gone of its recipient. An `ask` is for one agent, so another in its pane will
     /// not do.
     pub(crate) fn recipient_gone(&self) -> Option<Gone> {
-        let Address { pane, agent, .. } = &self.to;
+        let (pane, agent) = (self.pane()?, &self.to.agent);
         let has_ended =
             || self.is_ask() && agent.is_some_and(|agent| liveness::has_ended(agent, pane));
         liveness::gone(pane, *agent).or_else(|| has_ended().then_some(Gone::Agent))
@@ -344,7 +362,7 @@ impl Request {
     /// Its recipient's name, or the pane that it went to.
     pub(crate) fn addressee(&self, tx: &Tx) -> Result<String> {
         let name = identity_column(tx, "name", self.to.identity)?;
-        Ok(name.unwrap_or_else(|| self.to.pane.pane().to_string()))
+        Ok(name.unwrap_or_else(|| self.to.place.label()))
     }
 
     pub(crate) fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {

@@ -79,7 +79,7 @@ impl World {
 
     fn address(&self) -> Address {
         let pane = Endpoint::parse("%1 2 3 4 /socket").expect("an endpoint");
-        Address { identity: Some(1), pane, agent: self.agent }
+        Address { identity: Some(1), place: super::Place::Pane(pane), agent: self.agent }
     }
 
     fn report(&mut self, index: usize, event: Event) {
@@ -146,8 +146,11 @@ impl World {
         let mut request =
             Request::new(&format!("req_{index}"), self.address(), State::Held, self.now);
         (request.key, request.policy, request.retention) = (index as i64, Policy::Ask, 90 * DAY_MS);
-        request.from =
-            Address { identity: Some(2), pane: None, agent: Some(Instance { pid: 0, start: 0 }) };
+        request.from = super::request::Origin {
+            identity: Some(2),
+            pane: None,
+            agent: Some(Instance { pid: 0, start: 0 }),
+        };
         self.all.push(Tracked {
             request,
             typed: 0,

@@ -20,7 +20,6 @@ use crate::error::{Code, Error, Result};
 use crate::json::Json;
 use crate::object;
 use crate::program::sandbox_hint;
-use crate::send::entry::Destination;
 use crate::send::helper::{self, Wakes};
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::wait::{self, Next, Waited};
@@ -72,7 +71,7 @@ fn leave(store: &Store, reply: &Reply) -> Result<EpochMs> {
     }
     let bell = Doorbell::register(store.home(), &[topic::spooler(id)]);
     let request = store.read(|tx| Request::find(tx, id, now_ms())).ok().flatten();
-    let helper = request.map(|it| Destination::Pane(it.to.pane));
+    let helper = request.and_then(|it| it.to.place.helper());
     let topics: Vec<String> =
         topic::all_of(id).into_iter().chain(helper.iter().map(helper::topic)).collect();
     let is_awaited = doorbell::ring(store.home(), &topics) > 0

@@ -61,16 +61,18 @@ impl Standing {
             );
         }
         if let Some(gone) = request.recipient_gone() {
-            let pane = request.to.pane.pane();
+            let place = &request.to.place;
             let sentence = match gone {
-                Gone::Pane => format!("The recipient is gone: pane {pane} has ended."),
+                Gone::Pane => format!("The recipient is gone: {place} has ended."),
                 Gone::Agent => {
-                    format!("The recipient is gone: the agent in pane {pane} has exited.")
+                    format!("The recipient is gone: the agent in {place} has exited.")
                 }
             };
             standing.add("recipientGone", true, sentence);
             standing.is_gone = true;
-        } else if let Some(status) = PaneStatus::capture(store.home(), &request.to.pane) {
+        } else if let Some(status) =
+            request.pane().and_then(|pane| PaneStatus::capture(store.home(), pane))
+        {
             let question =
                 status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
             let sentence = format!("Its state is {}{question}.", status.activity.word());

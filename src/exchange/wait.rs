@@ -216,7 +216,7 @@ impl<'a> Waiter<'a> {
         }
         drop(self.bell);
         for request in self.awaited.iter().flat_map(|it| &it.request).filter(|it| it.is_watched()) {
-            helpers::hand_over(self.store, &request.to.pane);
+            helpers::hand_over(self.store, &request.to.place);
         }
     }
 
@@ -254,11 +254,12 @@ impl<'a> Waiter<'a> {
         let mut circle = None;
         let own = self.awaited.iter().filter(|it| it.is_own && it.is_pending() && it.is_ask());
         for request in own.flat_map(|it| &it.request) {
-            let Some(origin) = request.from.pane.as_ref().filter(|_| circle.is_none()) else {
+            let (Some(origin), Some(pane), None) = (&request.from.pane, request.pane(), &circle)
+            else {
                 continue;
             };
             circle = self.store.read_any(|tx| {
-                let found = waits::circle(tx, self.store.home(), origin, &request.to.pane)?;
+                let found = waits::circle(tx, self.store.home(), origin, pane)?;
                 found.map(|waits| waits::describe_circle(tx, &waits)).transpose()
             })?;
         }
@@ -359,7 +360,7 @@ impl<'a> Waiter<'a> {
                     }
                     known => {
                         let why = known.map(|it| it.to_string()).unwrap_or_default();
-                        outcome::uncertain(request.to.pane.pane(), Stage::Unknown, why)
+                        outcome::uncertain(request.to.place.label(), Stage::Unknown, why)
                     }
                 };
                 (None, Some(error.and(ending::stays_open(&id))))
@@ -419,7 +420,7 @@ impl<'a> Waiter<'a> {
 
 /// The helper lifts a stall only at its next look, and a wait may begin just after the cause went.
 fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
-    let pane = &request.to.pane;
+    let Some(pane) = request.pane() else { return false };
     let status = || PaneStatus::capture(store.home(), pane);
     let leaves = |activity| {
         let has_left = |all: &[Watched]| all.iter().all(|it| it.look.activity != activity);

@@ -17,7 +17,6 @@ use crate::peer::status::Activity;
 use crate::peer::turn::{self, Turn, TurnWatch};
 use crate::peer::watch::PaneWatch;
 use crate::send::dispatch::{Dispatch, When};
-use crate::send::entry::Destination;
 use crate::send::obstacle::{FIRST_RETRY_MS, ObstacleKind};
 use crate::send::outcome::Queued;
 use crate::send::typing::{LOCK_WAIT, PaneLock};
@@ -259,7 +258,7 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
         }
         // Whoever typed it was killed, or is about to record the outcome, which corrects this.
         State::Typing if (now - request.state_at).abs() > super::helpers::GRACE_MS => {
-            let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
+            let to = Recipient { endpoint: request.pane()?.clone(), binding: None };
             let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));
             is_free.then_some(Event::Typed { is_sure: false })
         }
@@ -283,8 +282,8 @@ fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
     let after =
         if is_ending { super::write(store, work) } else { super::write_unsynced(store, work) }?;
     let after = after.unwrap_or_else(|| judged.clone());
-    if after.state != judged.state {
-        let job = helper::job(&Destination::Pane(judged.to.pane.clone()));
+    if let Some(to) = judged.to.place.helper().filter(|_| after.state != judged.state) {
+        let job = helper::job(&to);
         let line = format!("{}: {} to {}.", after.id, judged.state.word(), after.state.word());
         helper_log::decide(store.home(), &job, line);
     }
@@ -329,7 +328,7 @@ pub(super) fn awaits_own_ask(tx: &Tx, request: &Request) -> Result<bool> {
 /// Whether the notice that a request's recipient waits for would now go to a conversation that no
 /// longer has the request.
 fn has_forgotten(store: &Store, request: &Request) -> Result<bool> {
-    let pane = &request.to.pane;
+    let Some(pane) = request.pane() else { return Ok(false) };
     if !request.flags.has(Flag::Delegated) || store.read(|tx| outbox::count_open(tx, pane))? == 0 {
         return Ok(false);
     }

@@ -12,7 +12,7 @@ use crate::mux::Recipient;
 use crate::peer::identity::profile;
 use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
-use crate::send::entry::{self, Destination, Route};
+use crate::send::entry::{self, Route};
 use crate::send::helper::{self, Wakes};
 use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS, Rank};
 use crate::send::outbox;
@@ -88,11 +88,11 @@ impl<'a> Writer<'a> {
     }
 
     fn note_wakes(&mut self, before: &Request, after: &Request) {
-        let helper = Destination::Pane(after.to.pane.clone());
         let has_moved = (before.state, before.state_at) != (after.state, after.state_at);
         if has_moved || before.delivery != after.delivery {
             self.wakes.topics.extend(topic::all_of(&after.id));
         }
+        let Some(helper) = after.to.place.helper() else { return };
         let has_news = has_moved && after.news == News::Due;
         if after.is_watched() && (has_news || !before.is_watched() || before.to != after.to) {
             self.wakes.add_helper(helper);
@@ -177,7 +177,8 @@ impl<'a> Writer<'a> {
             lifetime_ms: REQUEST_LIFETIME_MS,
             ..Message::new(kind, request.addressee(self.tx)?, text)
         };
-        let to = Recipient { endpoint: request.to.pane.clone(), binding: None };
+        let Some(pane) = request.pane() else { return Ok(()) };
+        let to = Recipient { endpoint: pane.clone(), binding: None };
         let route = Route::to_pane(&to, request.to.agent, entry::configured_submit(self.home));
         self.wakes.add_helper(route.to.clone());
         Dispatch::hold(self.tx, route, &message, self.now).map(drop)
@@ -231,7 +232,7 @@ fn with_values<T>(
     let Request { to, from, .. } = request;
     let written: [&dyn ToSql; WRITTEN_COUNT] = [
         &to.identity,
-        &to.pane,
+        &to.place,
         &to.agent.map(|it| it.pid),
         &to.agent.map(|it| it.start),
         &request.agent_type,

@@ -98,8 +98,8 @@ crate::word_enum! {
 }
 
 /// `why` is one or more whole sentences.
-pub(crate) fn uncertain(pane: PaneId, stage: Stage, why: impl Display) -> Error {
-    uncertain_at(pane, &format!("{TMT} check {pane}"), stage, why)
+pub(crate) fn uncertain(pane: impl Display, stage: Stage, why: impl Display) -> Error {
+    uncertain_at(&pane, &format!("{TMT} check {pane}"), stage, why)
 }
 
 /// `look` is the command that shows that place's screen.

@@ -92,7 +92,7 @@ pub(super) fn document(status: &str, rows: &[Reported], has_summary: bool) -> Ob
         let Awaited { id, addressee, request, answer, failure, .. } = row.awaited;
         let about = object! { "requestId": id, "recipient": addressee };
         summary.push(about.clone().with("ending", row.ending()).with("bodyBytes", bytes(row)));
-        let about = about.with("pane", request.as_ref().map(|it| it.to.pane.pane()));
+        let about = about.with("pane", request.as_ref().and_then(|it| it.pane_id()));
         if let Some(answer) = answer {
             results.push(about.with_some("file", file.as_deref()).and(answer_json(answer)));
             continue;
