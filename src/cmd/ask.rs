@@ -9,14 +9,11 @@ use super::request::{self, DETACH, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET};
 use crate::error::Result;
-use crate::exchange::ask::{self, Asker, Question};
+use crate::exchange::ask::{self, Asker, Options, Question};
 use crate::exchange::wait::{self, Waiter};
-use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::peer::Roster;
-use crate::peer::nearest::Resolved;
 use crate::send::dispatch::When;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -50,7 +47,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut roster = context.roster(Detail::Basic)?;
     let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
-    resolve(&roster, &targets).map_err(|error| match (&source, targets.last()) {
+    ask::resolve(&roster, &targets).map_err(|error| match (&source, targets.last()) {
         (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
             .and("With --stdin or --file every operand is a target: put all the text in there."),
         _ => error,
@@ -68,35 +65,30 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         roster = context.roster(Detail::Basic)?;
     }
 
-    let (asker, mut questions) = (Asker::of(&roster, args.text(&IDENTITY)?)?, Vec::new());
-    let recipients = resolve(&roster, &targets)?;
-    let count = recipients.len();
-    for (target, resolved) in recipients {
-        resolved.echo(resolved.pane.id()).into_iter().for_each(|line| out.stderr_line(line));
-        let question = Question {
-            when: if args.has(&NOW) { When::Now } else { When::Idle },
-            is_last: questions.len() + 1 == count,
-            with_preamble: !args.has(&NO_PREAMBLE),
-            timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
-            ..Question::new(&roster, resolved.pane, &asker, &message, settings)
-        };
-        question.check(store)?;
-        questions.push((request::about(&question, target), question));
-    }
+    let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
+    let options = Options {
+        when: if args.has(&NOW) { When::Now } else { When::Idle },
+        with_preamble: !args.has(&NO_PREAMBLE),
+        timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
+    };
+    let addressees = ask::resolve(&roster, &targets)?;
+    addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
+    let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)?;
     let directory = answers::out_directory(args)?;
     signals::catch();
     if args.has(&DETACH) {
-        return detach(store, questions, out);
+        return detach(store, &questions, out);
     }
 
-    let names: Vec<(&str, &str)> = questions.iter().map(|(_, it)| (&*it.id, &*it.label)).collect();
+    let names: Vec<(&str, &str)> = questions.iter().map(|it| (&*it.id, &*it.to.label)).collect();
     let mut wait = Wait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
     wait.waiter.keeps_waiting = args.has(&KEEP_WAITING);
-    if let ([(about, question)], None) = (&questions[..], directory) {
+    if let ([question], None) = (&questions[..], directory) {
+        let about = request::about(question);
         let sent = send(store, question, out).map_err(|error| error.context(about.clone()))?;
-        return wait.for_one(about.clone(), sent.keys, out);
+        return wait.for_one(about, sent.keys, out);
     }
-    for (_, question) in &questions {
+    for question in &questions {
         if let Err(error) = send(store, question, out) {
             wait.waiter.give_up_on(&question.id, error);
         }
@@ -119,45 +111,33 @@ fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
     Ok((targets, Source::choose(args, inline, &Rules::MESSAGE)?))
 }
 
-/// Each pane once, with the target that first named it.
-fn resolve<'a>(roster: &'a Roster, targets: &[&'a str]) -> Result<Vec<(&'a str, Resolved<'a>)>> {
-    let mut all: Vec<(&str, Resolved)> = Vec::new();
-    for target in targets {
-        let resolved = roster.resolve_nearest(target)?;
-        if all.iter().all(|(_, earlier)| earlier.pane.id() != resolved.pane.id()) {
-            all.push((target, resolved));
-        }
-    }
-    Ok(all)
-}
-
 /// The id goes to stderr under `--json` too, since the wait may be killed before it prints.
 fn send(store: &Store, question: &Question, out: &mut Output) -> Result<request::Sent> {
     let sent = request::send(store, question, out)?;
-    out.stderr_line(format!("{}: {} for {}", question.id, sent.status, question.label));
+    out.stderr_line(format!("{}: {} for {}", question.id, sent.status, question.to.label));
     Ok(sent)
 }
 
-fn detach(store: &Store, mut questions: Vec<(Object, Question)>, out: &mut Output) -> Result<()> {
-    if questions.len() == 1 {
-        let (about, question) = questions.remove(0);
-        let sent = send(store, &question, out).map_err(|error| error.context(about.clone()))?;
-        return request::print_detached(&question, about, sent, out);
+fn detach(store: &Store, questions: &[Question], out: &mut Output) -> Result<()> {
+    if let [question] = questions {
+        let about = request::about(question);
+        let sent = send(store, question, out).map_err(|error| error.context(about.clone()))?;
+        return request::print_detached(question, about, sent, out);
     }
     let (mut requests, mut failures, mut status) = (Vec::new(), Vec::new(), "sent");
-    for (about, question) in &questions {
+    for question in questions {
+        let about = request::about(question);
         match send(store, question, out) {
             Ok(sent) => {
                 status = if sent.status == "queued" { sent.status } else { status };
-                requests.push(about.clone().with("status", sent.status).and(sent.keys));
+                requests.push(about.with("status", sent.status).and(sent.keys));
                 if !out.json {
                     out.line(&question.id);
                 }
             }
             Err(error) => {
-                requests
-                    .push(about.clone().with("status", "failed").with("error", error.error_json()));
-                out.warn(format!("{}: {error}", question.label));
+                requests.push(about.with("status", "failed").with("error", error.error_json()));
+                out.warn(format!("{}: {error}", question.to.label));
                 failures.push(error);
             }
         }
@@ -166,7 +146,7 @@ fn detach(store: &Store, mut questions: Vec<(Object, Question)>, out: &mut Outpu
         return Err(error.context(object! { "status": "failed", "requests": requests }));
     }
     out.either(object! { "status": status, "requests": requests }, |out| {
-        out.note(request::how_it_ends(&questions[0].1));
+        out.note(request::how_it_ends(&questions[0]));
     });
     Ok(())
 }

@@ -4,6 +4,7 @@ use super::table::Opt;
 use crate::error::Result;
 use crate::exchange::ask::Question;
 use crate::json::Object;
+use crate::mux::Endpoint;
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
@@ -24,15 +25,17 @@ pub(crate) struct Sent {
 }
 
 /// The keys that tie every outcome to its request.
-pub(crate) fn about(question: &Question, target: &str) -> Object {
-    object! { "requestId": &question.id, "target": target, "pane": question.to.endpoint.pane() }
-        .with_some("identity", question.recipient.map(Identity::names_json))
+pub(crate) fn about(question: &Question) -> Object {
+    let to = &question.to;
+    object! { "requestId": &question.id, "target": &to.given, "pane": to.pane().map(Endpoint::pane) }
+        .with_some("identity", to.identity.as_ref().map(Identity::names_json))
 }
 
 pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Result<Sent> {
     let (mut accepted, deadline) = question.send(store)?;
     let status = accepted.word();
-    out.trace(|| format!("{}: {status} to {}", question.id, question.to.endpoint));
+    let place = || question.to.pane().map_or(question.to.label.clone(), Endpoint::to_string);
+    out.trace(|| format!("{}: {status} to {}", question.id, place()));
     Ok(Sent { status, keys: super::report_delivery(&mut accepted, out), deadline })
 }
 
@@ -42,7 +45,7 @@ pub(crate) fn print_detached(
     sent: Sent,
     out: &mut Output,
 ) -> Result<()> {
-    let (id, label, status) = (&question.id, &question.label, sent.status);
+    let (id, label, status) = (&question.id, &question.to.label, sent.status);
     out.either(about.with("status", status).and(sent.keys), |out| {
         out.line(id);
         out.note(format!("Request for {label} {status}. {}", how_it_ends(question)));

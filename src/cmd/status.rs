@@ -5,7 +5,7 @@ use super::{Args, Context};
 use crate::board::row::{HEADINGS, Row};
 use crate::board::{bar, gather, view};
 use crate::error::Result;
-use crate::exchange::ask::{Asker, Question};
+use crate::exchange::ask::{Addressee, Asker, Options, Question};
 use crate::exchange::ending::{self, Answer};
 use crate::json::Json;
 use crate::mux::{self, Detail, Endpoint};
@@ -88,8 +88,9 @@ impl view::Team for Live {
         let gone = || PANE_NOT_FOUND.error("That pane has closed, so nothing was sent.");
         let pane = roster.snapshot.at(pane).ok_or_else(gone)?;
         let asker = Asker { identity: None, pane: None };
-        let question = Question::new(&roster, pane, &asker, message, self.0.settings()?);
-        question.check(&self.0.store)?;
+        let (to, options) = (Addressee::in_pane(&roster, pane, ""), Options::default());
+        let question = Question::new(&asker, to, message, &options, self.0.settings()?);
+        question.check(&roster)?;
         question.send(&self.0.store)?;
         Ok(question.id)
     }

@@ -10,7 +10,7 @@ use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, WHEN_IDLE};
 use crate::error::{INTERRUPTED, Result};
 use crate::exchange::Policy;
-use crate::exchange::ask::{self, Asker, Question};
+use crate::exchange::ask::{self, Addressee, Asker, Options, Question};
 use crate::exchange::wait::Waiter;
 use crate::mux::Detail;
 use crate::output::Output;
@@ -65,21 +65,23 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let pane = roster.resolve(target)?;
     super::warn_outside_tmux(&roster, pane, out);
     let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
+    let options = Options {
+        when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
+        with_preamble: !args.has(&NO_PREAMBLE),
+        timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
+    };
+    let to = Addressee { label: roster.label(pane), ..Addressee::in_pane(&roster, pane, target) };
     let question = Question {
         policy: Policy::Talk,
         notifies: args.has(&NOTIFY),
-        when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
-        label: roster.label(pane),
         is_last: true,
-        with_preamble: !args.has(&NO_PREAMBLE),
-        timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
-        ..Question::new(&roster, pane, &asker, &message, settings)
+        ..Question::new(&asker, to, &message, &options, settings)
     };
     signals::catch();
     if !delay.is_zero() && !poll::sleep(Deadline::after(delay)) {
         return Err(INTERRUPTED.error("Interrupted during --delay. Nothing was sent."));
     }
-    let about = request::about(&question, target);
+    let about = request::about(&question);
     send_and_wait(&context, &question, args, out).map_err(|error| error.context(about))
 }
 
@@ -89,19 +91,20 @@ fn send_and_wait(
     args: &Args,
     out: &mut Output,
 ) -> Result<()> {
-    let (store, about) = (&context.store, request::about(question, args.operand(0)?));
-    let Some(timeout) = question.timeout else {
+    let (store, about) = (&context.store, request::about(question));
+    let Some(timeout) = question.options.timeout else {
         let sent = request::send(store, question, out)?;
         return request::print_detached(question, about, sent, out);
     };
     // Before our own bell is there, so that with no other waiter the store is not read.
     if !out.json
         && !args.has(&FORCE)
-        && let Some(earlier) = ask::oldest_awaited(store, &question.to.endpoint)?
+        && let Some(pane) = question.to.pane()
+        && let Some(earlier) = ask::oldest_awaited(store, pane)?
     {
-        out.warn(format!("Another talk is still waiting on {}, for {earlier}.", question.label));
+        out.warn(format!("Another talk is still waiting on {}, for {earlier}.", question.to.label));
     }
-    let mut waiter = Waiter::for_sender(store, &[(&question.id, &question.label)])?;
+    let mut waiter = Waiter::for_sender(store, &[(&question.id, &question.to.label)])?;
     waiter.fail_if_gone = args.has(&FAIL_IF_GONE);
     let sent = request::send(store, question, out)?;
     Wait { waiter, timeout, deadline: sent.deadline }.for_one(about, sent.keys, out)

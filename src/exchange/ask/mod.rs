@@ -1,0 +1,216 @@
+//! Making a request. It is committed before it is sent, so a reply can never arrive for a request
+//! that we do not know.
+
+mod pane;
+mod target;
+
+use std::time::Duration;
+
+pub(super) use pane::may_be_mid_turn;
+pub(crate) use target::{Addressee, Target, resolve};
+
+use super::request::{ATTEMPT_MS, Address, Origin, Request};
+use super::state::{Policy, State};
+use super::writer::Writer;
+use super::{Receipt, id, topic};
+use crate::config::Settings;
+use crate::error::{Code, Error, Result};
+use crate::mux::Endpoint;
+use crate::peer::identity::Identity;
+use crate::peer::{Roster, liveness, lookup};
+use crate::send::dispatch::When;
+use crate::send::outcome::Accepted;
+use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
+use crate::sys::clock::{Deadline, millis, now_ms};
+use crate::sys::process_table::Instance;
+use crate::text::timestamp::DAY_MS;
+
+pub(crate) const REQUEST_STATE_ERROR: Code = Code::failure("REQUEST_STATE_ERROR");
+
+/// Who is asking.
+#[derive(Clone)]
+pub(crate) struct Asker<'a> {
+    pub(crate) identity: Option<Identity>,
+    pub(crate) pane: Option<&'a Endpoint>,
+}
+
+impl<'a> Asker<'a> {
+    /// The caller, under this identity if one is named.
+    pub(crate) fn of(roster: &'a Roster, name: Option<&str>) -> Result<Asker<'a>> {
+        let (identity, caller) = match name {
+            Some(name) => {
+                let identity =
+                    roster.store.read(|tx| lookup::identity(tx, roster.invocation, name))?;
+                (Some(identity), roster.caller().ok())
+            }
+            None => {
+                let caller = roster.caller_if_any()?;
+                (caller.as_ref().and_then(|it| roster.identity_of(it.pane)).cloned(), caller)
+            }
+        };
+        Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
+    }
+}
+
+/// How to ask. The default is a detached `ask`, which is typed when its recipient is idle.
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub(crate) when: When,
+    pub(crate) with_preamble: bool,
+    /// How long the sender will wait for the reply; `None` when it is detached.
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { when: When::Idle, with_preamble: true, timeout: None }
+    }
+}
+
+/// One request that is about to be made.
+pub(crate) struct Question<'a> {
+    pub(crate) id: String,
+    pub(crate) policy: Policy,
+    /// Whether a calling agent gets a notice of what no wait shows it.
+    pub(crate) notifies: bool,
+    pub(crate) asker: &'a Asker<'a>,
+    pub(crate) to: Addressee,
+    pub(crate) message: &'a str,
+    pub(crate) options: &'a Options,
+    /// The command asks no other question after this one.
+    pub(crate) is_last: bool,
+    pub(crate) settings: &'a Settings,
+}
+
+/// The requests of one `ask`, each checked and ready to send. If one is refused, all are.
+pub(crate) fn questions<'a>(
+    roster: &Roster,
+    asker: &'a Asker<'a>,
+    addressees: Vec<Addressee>,
+    message: &'a str,
+    options: &'a Options,
+    settings: &'a Settings,
+) -> Result<Vec<Question<'a>>> {
+    let mut questions = Vec::new();
+    for to in addressees {
+        let question = Question::new(asker, to, message, options, settings);
+        question.check(roster)?;
+        questions.push(question);
+    }
+    if let Some(last) = questions.last_mut() {
+        last.is_last = true;
+    }
+    Ok(questions)
+}
+
+impl<'a> Question<'a> {
+    pub(crate) fn new(
+        asker: &'a Asker<'a>,
+        to: Addressee,
+        message: &'a str,
+        options: &'a Options,
+        settings: &'a Settings,
+    ) -> Question<'a> {
+        let (id, policy) = (id::new(), Policy::Ask);
+        Question {
+            id,
+            policy,
+            notifies: true,
+            asker,
+            to,
+            message,
+            options,
+            is_last: false,
+            settings,
+        }
+    }
+
+    /// Refuses an `ask` that could never be answered.
+    pub(crate) fn check(&self, roster: &Roster) -> Result<()> {
+        match &self.to.target {
+            Target::Pane(to) => self.check_pane(roster.store, &to.endpoint),
+        }
+    }
+
+    /// Also gives the deadline of the wait, whose clock starts at the send.
+    pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
+        match &self.to.target {
+            Target::Pane(to) => self.send_to_pane(store, to),
+        }
+    }
+
+    /// A notice is typed, so only an agent gets one.
+    pub(crate) fn agent_to_notify(&self) -> Option<Instance> {
+        liveness::agent_in(self.asker.pane.filter(|_| self.notifies)?)
+    }
+
+    fn is_ask(&self) -> bool {
+        self.policy == Policy::Ask
+    }
+
+    /// The row for a request to any place, for [`Writer::create`]. `notified` is
+    /// [`Self::agent_to_notify`], which is found before the transaction.
+    pub(super) fn request(
+        &self,
+        writer: &Writer,
+        to: Address,
+        state: State,
+        notified: Option<Instance>,
+    ) -> Result<Request> {
+        let sender_stays =
+            self.options.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
+        let parent = match (self.asker.pane, notified) {
+            (Some(pane), Some(_)) => running_at(writer.tx, pane)?,
+            _ => None,
+        };
+        Ok(Request {
+            receipt: Receipt::new(&self.id).as_str().into(),
+            policy: self.policy,
+            retention: self.settings.retention_days() * DAY_MS,
+            parent,
+            from: Origin {
+                identity: self.asker.identity.as_ref().map(|it| it.key),
+                pane: self.asker.pane.cloned(),
+                agent: notified,
+            },
+            attempt_ends_at: writer.now + ATTEMPT_MS.max(millis(sender_stays) + 1000),
+            ..Request::new(&self.id, to, state, writer.now)
+        })
+    }
+}
+
+/// The key of the `ask` whose turn the agent in this pane is in.
+fn running_at(tx: &Tx, pane: &Endpoint) -> Result<Option<i64>> {
+    let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+        AND state IN ('typing', 'working', 'blocked', 'suspended') AND policy = 'ask' AND turn_at IS NOT NULL
+        ORDER BY turn_at DESC";
+    tx.value(sql, &[pane])
+}
+
+/// Gives a failure of the store the code of requests. Unless it says more, nothing was typed.
+pub(crate) fn not_stored(error: Error) -> Error {
+    match error.code {
+        STORAGE_ERROR if error.details.get("suggestion").is_some() => {
+            error.recode(REQUEST_STATE_ERROR)
+        }
+        STORAGE_ERROR => error
+            .recode(REQUEST_STATE_ERROR)
+            .suggest("Nothing was sent, so it is safe to send again.".into()),
+        _ => error,
+    }
+}
+
+/// The oldest request to this pane on which another `talk` is waiting now.
+pub(crate) fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
+    let topics = doorbell::awaited(store.home(), |it| it.ends_with(topic::SENDER));
+    if topics.is_empty() {
+        return Ok(None);
+    }
+    store.read(|tx| {
+        let (now, mut requests) = (now_ms(), Vec::new());
+        for id in topics.iter().filter_map(|it| it.strip_suffix(topic::SENDER)) {
+            requests.extend(Request::find(tx, id, now)?.filter(|it| it.pane() == Some(pane)));
+        }
+        Ok(requests.into_iter().min_by_key(|it| it.key).map(|it| it.id))
+    })
+}
