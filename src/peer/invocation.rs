@@ -21,6 +21,8 @@ pub(crate) struct Invocation {
     directory: OnceCell<PathBuf>,
     access: OnceCell<Access>,
     agent: OnceCell<Option<CallingAgent>>,
+    /// Codex itself has named the calling thread.
+    is_thread_proven: bool,
 }
 
 impl Invocation {
@@ -30,7 +32,7 @@ impl Invocation {
         if let Some(name) = codex::AGENT.session_variable {
             variables.replace(name, thread.map(OsString::from));
         }
-        Invocation { variables, agent: OnceCell::new(), ..self.clone() }
+        Invocation { variables, agent: OnceCell::new(), is_thread_proven: true, ..self.clone() }
     }
 
     pub(crate) fn choose_server(&mut self, socket: Socket) {
@@ -85,6 +87,11 @@ impl Invocation {
     /// The Codex thread that is calling, or that started the agent which is.
     pub(crate) fn codex_thread(&self) -> Option<String> {
         calling::codex_thread(&self.variables)
+    }
+
+    /// The calling Codex thread, unless only a variable names it, which a command could change.
+    pub(super) fn proven_thread(&self) -> Option<String> {
+        self.codex_thread().filter(|_| self.is_thread_proven)
     }
 
     /// The pane that shows a conversation which runs in the background.

@@ -17,6 +17,7 @@ pub(crate) mod record;
 mod reference;
 pub(crate) mod remember;
 pub(crate) mod resolve;
+pub(crate) mod rights;
 mod roster;
 mod settle;
 pub(crate) mod status;

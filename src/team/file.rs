@@ -21,7 +21,8 @@ pub(crate) const NAME: &str = team::FILE_NAME;
 const MAX_BYTES: usize = 1 << 20;
 const MAX_AGENTS: usize = 64;
 const TEAM_KEYS: [&str; 2] = ["name", "agents"];
-const AGENT_KEYS: [&str; 7] = ["name", "agent", "cwd", "worktree", "split", "role", "args"];
+const AGENT_KEYS: [&str; 8] =
+    ["name", "agent", "cwd", "worktree", "split", "role", "args", "worker"];
 
 pub(crate) struct TeamFile {
     pub(crate) path: PathBuf,
@@ -188,19 +189,14 @@ impl Fields<'_> {
             Ok(below) => user_home()?.join(below),
             Err(_) => self.reader.directory.join(cwd).components().collect(),
         };
-        let split = match self.get("split") {
-            Some(value) => value
-                .as_bool()
-                .ok_or_else(|| self.error("split", "\"split\" must be true or false."))?,
-            None => false,
-        };
         let role = self
             .text("role")?
             .map(|text| self.checked("role", Kind::Role.clean(text)))
             .transpose()?;
         Ok(Member {
             worktree: worktree.map(String::from),
-            split,
+            split: self.flag("split")?,
+            is_worker: self.flag("worker")?,
             role,
             arguments: self.arguments()?,
             ..Member::new(name, agent, directory)
@@ -234,6 +230,11 @@ impl Fields<'_> {
             Some(Json::String(text)) => Ok(Some(text)),
             Some(_) => Err(self.error(key, format!("\"{key}\" must be a string."))),
         }
+    }
+
+    fn flag(&self, key: &str) -> Result<bool> {
+        let value = self.get(key).map_or(Some(false), Json::as_bool);
+        value.ok_or_else(|| self.error(key, format!("\"{key}\" must be true or false.")))
     }
 
     fn required(&self, key: &str) -> Result<&str> {

@@ -61,6 +61,9 @@ impl<'a> Launcher<'a> {
     ) -> Result<Vec<Report>> {
         signals::catch();
         let reports = self.start(&members.iter().collect::<Vec<_>>(), announce);
+        if let (Some(team), Ok(_)) = (self.team, &reports) {
+            open::save_workers(self.store, team, members)?;
+        }
         // What has followed their names can be delivered now.
         helpers::restart(self.store);
         reports

@@ -16,7 +16,7 @@ use crate::peer::identity::profile::Kind;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::team::{self, Team};
 use crate::peer::identity::{self, Identity};
-use crate::peer::{Invocation, record};
+use crate::peer::{Invocation, record, rights};
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Route};
 use crate::send::message::{self, Message, Rank};
@@ -77,6 +77,17 @@ pub(crate) fn save_descriptions(
     })
 }
 
+/// Stores which of a team's members its file marks as workers, unless that is stored.
+pub(super) fn save_workers(store: &Store, team: &Team, members: &[Member]) -> Result<()> {
+    let workers = members.iter().filter(|member| member.is_worker);
+    let marked: Vec<&String> = workers.map(|member| &member.name.canonical).collect();
+    let stored = store.read_any(|tx| team.workers(tx))?;
+    if stored.len() == marked.len() && marked.iter().all(|name| stored.contains(name)) {
+        return Ok(());
+    }
+    store.write(|tx| team.set_workers(tx, &marked))
+}
+
 /// With `is_watched`, the pane outlives an agent that dies, so that its output can be read.
 pub(super) fn pane(
     store: &Store,
@@ -113,6 +124,9 @@ pub(super) fn pane(
     // If this fails, the pane finds no record of itself at its gate, and closes.
     binding::bind(store, endpoint, &member.name, |tx, binding| {
         remembered(member, start, &binding.identity, endpoint, process).save(tx)?;
+        if let Some(before) = start.previous.as_ref().filter(|_| start.resumes) {
+            rights::follow_resumed(tx, before, endpoint)?;
+        }
         let arrival = if start.resumes { Arrival::Resumed } else { Arrival::Newcomer };
         if let Some(role) = start.new_role() {
             tell_role(tx, home, binding, process, role)?;
@@ -176,6 +190,7 @@ fn remembered(
         .and_then(|it| it.wrapper.clone());
     known.modes.clone_from(&start.modes);
     known.role.clone_from(&start.role);
+    known.starter.clone_from(&start.starter);
     known.conversation.clone_from(&start.line.conversation);
     known.transcript = resumed.and_then(|it| it.transcript.clone());
     (known.process, known.opened, known.introduced) = (process, true, member.introduced);
@@ -219,7 +234,10 @@ pub(crate) fn clear_away(
             binding.delete(tx)?;
         }
         match (remembered::in_pane(tx, pane)?, previous) {
-            (Some(_), Some(previous)) => previous.save(tx),
+            (Some(died), Some(previous)) => {
+                previous.save(tx)?;
+                rights::follow_back(tx, &died.pane, previous)
+            }
             (Some(died), None) => remembered::forget(tx, &died.identity),
             (None, _) => Ok(()),
         }

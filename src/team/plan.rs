@@ -15,7 +15,7 @@ use crate::mux::{Endpoint, Pane};
 use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::{self, Name};
-use crate::peer::{Invocation, Roster, lookup};
+use crate::peer::{Invocation, Roster, lookup, rights};
 use crate::program::TMT;
 use crate::store::Store;
 use crate::sys::environment;
@@ -32,6 +32,8 @@ pub(crate) struct Member {
     /// A branch of the repository around `directory`, whose worktree it runs in.
     pub(crate) worktree: Option<String>,
     pub(crate) split: bool,
+    /// Any agent may resume it, or begin its conversation afresh.
+    pub(crate) is_worker: bool,
     pub(crate) role: Option<String>,
     pub(crate) arguments: Vec<String>,
     /// The names of the secrets that those lack, where they are remembered ones.
@@ -73,6 +75,8 @@ pub(super) struct Start {
     /// What is remembered under its name, and comes back if it dies.
     pub(crate) previous: Option<Remembered>,
     pub(crate) resumes: bool,
+    /// The agent that starts it, or that first did if it is brought back.
+    pub(crate) starter: Option<String>,
     /// The pane that has the name and no agent.
     pub(crate) vacated: Option<Endpoint>,
     pub(crate) notes: Vec<String>,
@@ -130,6 +134,7 @@ impl Member {
             directory,
             worktree: None,
             split: false,
+            is_worker: false,
             role: None,
             arguments: Vec::new(),
             withheld: Vec::new(),
@@ -211,6 +216,10 @@ impl Member {
             worktree,
             previous: previous.clone(),
             resumes: false,
+            starter: match &previous {
+                Some(known) if mode != Mode::Spawn => known.starter.clone(),
+                _ => rights::starter(roster),
+            },
             vacated: pane.map(|it| it.endpoint.clone()),
             notes: Vec::new(),
         };

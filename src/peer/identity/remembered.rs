@@ -57,13 +57,15 @@ pub(crate) struct Remembered {
     pub(crate) opened: bool,
     /// It is told its name, role and team-mates when it starts.
     pub(crate) introduced: bool,
+    /// The agent that started it, if one did.
+    pub(crate) starter: Option<String>,
 }
 
 fn select(tx: &Tx, clause: &str, values: &[&dyn ToSql]) -> Result<Vec<Remembered>> {
     let sql = format!(
         "SELECT key, id, name, canonical_name, type, arguments, directory, conversation, transcript,
          pane, pid, started, opened, introduced, variables, wrapper, launcher, moved_to, mode, role,
-         withheld, stopped FROM agents CROSS JOIN identities ON key = identity {clause}"
+         withheld, stopped, starter FROM agents CROSS JOIN identities ON key = identity {clause}"
     );
     tx.all(&sql, values, &Remembered::from_row)
 }
@@ -159,6 +161,7 @@ impl Remembered {
             process: None,
             opened: false,
             introduced: false,
+            starter: None,
         }
     }
 
@@ -192,6 +195,7 @@ impl Remembered {
             withheld: Vec::new(),
             is_exposed: false,
             stopped: row.get(21)?,
+            starter: row.get(22)?,
         };
         match (text(20)?.and_then(words), &mut known.arguments) {
             (Some(withheld), _) => known.withheld = withheld,
@@ -233,10 +237,12 @@ impl Remembered {
             self.role,
             Json::from(self.withheld.clone()).compact(),
             self.stopped,
+            self.starter,
         ];
         let sql = "REPLACE INTO agents (identity, type, arguments, directory, conversation,
             transcript, pane, pid, started, opened, introduced, variables, wrapper, launcher,
-            moved_to, mode, role, withheld, stopped) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+            moved_to, mode, role, withheld, stopped, starter)
+            VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
         tx.run(sql, values).map(drop)
     }
 

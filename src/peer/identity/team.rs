@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::name;
+use super::{Identity, name};
 use crate::error::Result;
 use crate::git::WorkTree;
 use crate::json::Json;
@@ -43,7 +43,29 @@ pub(crate) fn all(tx: &Tx) -> Result<Vec<Team>> {
     })
 }
 
+pub(crate) fn is_worker(tx: &Tx, identity: &Identity) -> Result<bool> {
+    let sql = "SELECT key FROM identities WHERE key = ? AND worker";
+    Ok(tx.value::<i64>(sql, &[&identity.key])?.is_some())
+}
+
 impl Team {
+    /// The canonical names of those that its file marked as workers when it last came up.
+    pub(crate) fn workers(&self, tx: &Tx) -> Result<Vec<String>> {
+        let sql = "SELECT canonical_name FROM identities WHERE worker";
+        let mut all: Vec<String> = tx.all(sql, &[], &|row| row.get(0))?;
+        all.retain(|name| split(name).0 == Some(&self.name));
+        Ok(all)
+    }
+
+    /// Makes these canonical names its only workers.
+    pub(crate) fn set_workers(&self, tx: &Tx, names: &[&String]) -> Result<()> {
+        let sql = "UPDATE identities SET worker = ? WHERE canonical_name = ?";
+        for former in self.workers(tx)? {
+            tx.run(sql, &[&false, &former])?;
+        }
+        names.iter().try_for_each(|name| tx.run(sql, &[&true, name]).map(drop))
+    }
+
     /// Whether both come from one file, perhaps as two worktrees have it.
     pub(crate) fn has_same_file(&self, other: &Team) -> bool {
         let is_same_place = self.directory == other.directory

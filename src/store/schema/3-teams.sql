@@ -7,6 +7,10 @@ ALTER TABLE agents ADD mode TEXT;       -- the permission modes that it was last
 ALTER TABLE agents ADD role TEXT;       -- the role that its conversation was last told; '' for none
 ALTER TABLE agents ADD withheld TEXT;   -- a JSON array: the secrets that `arguments` lacks, by name
 ALTER TABLE agents ADD stopped TEXT;    -- we ended it: 'known' or 'unknown', as its conversation was
+ALTER TABLE agents ADD starter TEXT;    -- the agent that started it, as peer::rights names one
+
+-- Its team's file says that any agent may resume it, or begin its conversation afresh.
+ALTER TABLE identities ADD worker INTEGER;
 
 -- The roles that came from a team's file, which go when the file drops them.
 CREATE TABLE file_roles (identity INTEGER PRIMARY KEY, content TEXT NOT NULL);
