@@ -283,7 +283,9 @@ fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, St
         State::Ended(Outcome::ApiError | Outcome::Interrupted | Outcome::UsageLimit) => {
             Need::Failed
         }
-        State::Ended(Outcome::NoReply | Outcome::NeverArrived) => Need::NoReply,
+        State::Ended(Outcome::NoReply | Outcome::NeverArrived | Outcome::WrongForm) => {
+            Need::NoReply
+        }
         // Nothing follows the turn of a `talk`.
         State::Working
             if !request.is_ask()

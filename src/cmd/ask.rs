@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::answers::{self, KEEP_WAITING, OUT, Wait};
 use super::args::usage;
 use super::body::{FILE, Rules, Source};
-use super::request::{self, DETACH, NO_PREAMBLE};
+use super::request::{self, DETACH, EXPECT, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET};
 use crate::error::Result;
@@ -29,7 +29,18 @@ pub(crate) static ASK: Command = Command {
     name: "ask",
     summary: "Ask agents when they are idle, and get each one's answer or the reason for none",
     operands: &[TARGET.repeating(), Operand::optional("MESSAGE")],
-    options: &[&FILE, &STDIN, &NOW, &DETACH, &WAIT, &KEEP_WAITING, &OUT, &IDENTITY, &NO_PREAMBLE],
+    options: &[
+        &FILE,
+        &STDIN,
+        &EXPECT,
+        &NOW,
+        &DETACH,
+        &WAIT,
+        &KEEP_WAITING,
+        &OUT,
+        &IDENTITY,
+        &NO_PREAMBLE,
+    ],
     run: Some(|args, out| run(args, out).map_err(ask::not_stored)),
     ..Command::BLANK
 };
@@ -42,6 +53,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         args.exclusive(&WAIT, &DETACH)?;
     }
     let (targets, source) = operands(args)?;
+    let expect = request::expected(args)?;
     let (given, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let (store, settings) = (&context.store, context.settings()?);
     let mut roster = context.roster(Detail::Basic)?;
@@ -68,6 +80,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
     let options = Options {
         when: if args.has(&NOW) { When::Now } else { When::Idle },
+        expect,
+        chain: None,
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
     };

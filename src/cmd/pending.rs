@@ -53,6 +53,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
                 // Indented, so that nothing in a message can pass for a reply command.
                 let message = sanitize::lines(message.as_deref().unwrap_or("(expired)"));
                 message.lines().for_each(|line| out.line(format!("  | {line}")));
+                request.expect.iter().for_each(|expect| out.line(expect.instruction()));
                 out.line(request.reply_command());
             }
         },
@@ -89,4 +90,5 @@ fn to_json(Pending { request, sender, message }: &Pending) -> Object {
         "message": message.as_ref(),
         "replyCommand": request.reply_command(),
     }
+    .with_some("expect", request.expect.as_ref().map(ToString::to_string))
 }

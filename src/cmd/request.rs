@@ -1,7 +1,9 @@
 //! What `talk` and `ask` share in making a request.
 
-use super::table::Opt;
+use super::Args;
+use super::table::{Complete, Opt};
 use crate::error::Result;
+use crate::exchange::Expect;
 use crate::exchange::ask::Question;
 use crate::json::Object;
 use crate::mux::Endpoint;
@@ -14,6 +16,13 @@ use crate::sys::clock::Deadline;
 
 pub(crate) static DETACH: Opt = Opt::flag("detach", "Print the request's id, and do not wait");
 pub(crate) static NO_PREAMBLE: Opt = Opt::flag("no-preamble", "Leave out the recipient's preamble");
+pub(crate) static EXPECT: Opt =
+    Opt::value("expect", "FORM", "Require json, or a first line from a list such as pass,fail")
+        .completing(Complete::Words(&["json"]));
+
+pub(crate) fn expected(args: &Args) -> Result<Option<Expect>> {
+    args.text(&EXPECT)?.map(Expect::parse).transpose()
+}
 
 /// A request that is on its way.
 pub(crate) struct Sent {

@@ -69,6 +69,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
+        ..Options::default()
     };
     let to = Addressee { label: roster.label(pane), ..Addressee::in_pane(&roster, pane, target) };
     let question = Question {

@@ -4,6 +4,7 @@ use crate::json::Json;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 const MAX_INT: i64 = i32::MAX as i64;
+pub(crate) const MAX_DEPTH: i64 = 1000;
 
 pub(crate) struct Key {
     /// Its path in the global file.

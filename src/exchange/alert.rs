@@ -34,8 +34,7 @@ struct Alert {
 
 /// For a request that has failed, or whose agent has ended.
 pub(super) fn of_request(store: &Store, request: &Request) {
-    let Some(pane) = request.pane() else { return };
-    raise(store, pane, |tx| {
+    raise(store, request.pane().or(request.from.pane.as_ref()), |tx| {
         let text = match request.state {
             State::Ended(Outcome::NotDelivered) => ending::why_undelivered(tx, request)?,
             _ => request.text(tx, Text::Detail, now_ms())?.unwrap_or_default(),
@@ -58,7 +57,7 @@ pub(super) fn of_obstacle(
     obstacle: &Obstacle,
     running: Option<&Request>,
 ) {
-    raise(store, pane, |tx| {
+    raise(store, Some(pane), |tx| {
         let (request_id, from, to) = match (running, outbox::next_for(tx, pane, 1)?.pop()) {
             (Some(request), _) => {
                 (Some(request.id.clone()), request.sender(tx)?, request.addressee(tx)?)
@@ -81,19 +80,19 @@ pub(super) fn of_obstacle(
 }
 
 /// A failure here is logged, and never holds up a request.
-fn raise(store: &Store, pane: &Endpoint, read: impl FnOnce(&Tx) -> Result<Alert>) {
+fn raise(store: &Store, pane: Option<&Endpoint>, read: impl FnOnce(&Tx) -> Result<Alert>) {
     let announced = store.read(read).and_then(|alert| announce(store, pane, alert));
     let _ = helper_log::recorded(store.home(), "notify", announced);
 }
 
-fn announce(store: &Store, pane: &Endpoint, alert: Alert) -> Result<()> {
+fn announce(store: &Store, pane: Option<&Endpoint>, alert: Alert) -> Result<()> {
     let Alert { is_block, cause, text, request_id, from, to } = alert;
     let (event, what) = if is_block { ("blocked", "is blocked") } else { ("failed", "has failed") };
     let noun = if request_id.is_some() { "request" } else { "message" };
     let text = first_line(&text, MAX_TEXT_CHARS);
     let message = sanitize::line(format!("a {noun} to {to} {what} ({cause}). {text}").trim_end());
     // Its server may be what has gone.
-    let _ = mux::of(pane).notify(pane, TMT, &message);
+    let _ = pane.map(|pane| mux::of(pane).notify(pane, TMT, &message));
 
     let argv = Settings::for_directory(store.home(), Path::new("/"))?.notify_command();
     let Some((program, arguments)) = argv.split_first() else { return Ok(()) };
@@ -103,7 +102,7 @@ fn announce(store: &Store, pane: &Endpoint, alert: Alert) -> Result<()> {
         "requestId": request_id,
         "from": from,
         "to": to,
-        "pane": pane.pane(),
+        "pane": pane.map(Endpoint::pane),
         "text": text,
         "message": message,
     };

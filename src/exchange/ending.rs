@@ -190,6 +190,9 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
         Outcome::ApiError => failed("was stopped by an API error on", ask_again),
         Outcome::Interrupted => failed("was interrupted on", "Ask your user why."),
         Outcome::Reported => failed("reports that it failed at", ask_again),
+        Outcome::WrongForm => {
+            failed("answered in the wrong form to", "Ask again, or ask another agent.")
+        }
         Outcome::Gone => gone(request, who),
         Outcome::Cancelled => {
             CANCELLED.error(format!("{id} was cancelled, so no answer will come."))

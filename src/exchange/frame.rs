@@ -1,5 +1,6 @@
 //! The text that a recipient sees: the message, then how to answer it.
 
+use super::expect::Expect;
 use crate::agent::Agent;
 use crate::error::{Code, Result};
 use crate::program::TMT;
@@ -22,6 +23,7 @@ pub(crate) struct Frame<'a> {
     pub(crate) agent: Option<&'static Agent>,
     /// False for `talk`, which takes nothing but a reply.
     pub(crate) is_ask: bool,
+    pub(crate) expect: Option<&'a Expect>,
 }
 
 impl Frame<'_> {
@@ -53,6 +55,15 @@ impl Frame<'_> {
 
     /// What ends a frame or a reminder. It always holds the receipt.
     pub(crate) fn how_to_answer(&self) -> String {
+        self.form() + &self.way_to_answer()
+    }
+
+    /// The paragraph that gives the form of the answer. Empty if any will do.
+    pub(crate) fn form(&self) -> String {
+        self.expect.map(|expect| expect.instruction() + "\n\n").unwrap_or_default()
+    }
+
+    fn way_to_answer(&self) -> String {
         if self.is_ask && answers_in_chat(self.agent) {
             return format!("Answer in this chat, with no command. ({})", self.receipt);
         }
@@ -246,7 +257,7 @@ mod tests {
 
     fn frame(agent: &str) -> Frame<'static> {
         let (sender, agent) = (Some("lead"), named(agent));
-        Frame { id: "ID", receipt: "R", sender, preamble: None, agent, is_ask: true }
+        Frame { id: "ID", receipt: "R", sender, preamble: None, agent, is_ask: true, expect: None }
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! Which panes need a helper now. Any command that looks at the panes starts those that are
 //! missing, so a helper can be killed at any moment.
 
-use super::{Place, rebind, waits};
+use rusqlite::types::FromSql;
+
+use super::{Place, Request, rebind, waits};
 use crate::error::Result;
 use crate::send::entry::Destination;
 use crate::send::helper;
@@ -42,7 +44,7 @@ impl Chores {
             })?;
         let mut chores = Chores::default();
         for (destination, young) in rows {
-            match destination.as_deref().and_then(Destination::parse) {
+            match destination.as_deref().and_then(helper_of) {
                 None => chores.has_parked = true,
                 Some(to) if chores.helpers.contains(&to) => {}
                 Some(_) if young.is_some_and(|id| waits::is_awaited(store.home(), &id)) => {}
@@ -59,6 +61,27 @@ impl Chores {
             let _ = rebind::follow_returned(store);
         }
     }
+}
+
+/// For the text of a request's place, or of an entry's destination.
+fn helper_of(text: &str) -> Option<Destination> {
+    Destination::parse(text).or_else(|| Place::column_result(text.into()).ok()?.helper())
+}
+
+/// The requests that a helper has work to do for, oldest first at each place.
+pub(super) fn watched_by(tx: &Tx, helper: &Destination) -> Result<Vec<Request>> {
+    let mut places = vec![helper.to_string()];
+    if *helper == Destination::Paneless {
+        let sql = "SELECT DISTINCT endpoint FROM requests WHERE watched";
+        places = tx.all(sql, &[], &|row| row.get(0))?;
+        places.retain(|place| helper_of(place).as_ref() == Some(helper));
+    }
+    let mut requests = Vec::new();
+    for place in places {
+        let clauses = "INDEXED BY watched WHERE watched AND endpoint = ? ORDER BY key";
+        requests.extend(Request::select(tx, clauses, &[&place])?);
+    }
+    Ok(requests)
 }
 
 /// Starts the helper of each pane that has work and none running.

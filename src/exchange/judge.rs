@@ -69,6 +69,10 @@ pub(super) fn of_obstacle(request: &Request, obstacle: Option<(Stall, &str)>) ->
 pub(super) fn of_death(request: &Request, last_word: Option<Turn>, facts: Facts) -> Event {
     let is_remark = facts.awaits_own_ask || request.flags.has(Flag::Delegated);
     match last_word {
+        // Nobody is left to remind.
+        Some(Turn::Answered(text)) if !is_remark && request.answer_in(&text).is_none() => {
+            Event::TurnEnded(Outcome::WrongForm, text)
+        }
         Some(Turn::Answered(text)) if !is_remark => Event::TurnEnded(Outcome::Captured, text),
         Some(Turn::Failed(Cause::ApiError, text)) => Event::TurnEnded(Outcome::ApiError, text),
         // Some agents record their own end as an interrupt.

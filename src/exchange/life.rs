@@ -88,6 +88,8 @@ pub(super) enum Reminder {
     /// It has ended its turn, and nothing else will start another: the request was only printed
     /// to it, another prompt took its turn, or the notice that it waited for will not come.
     Idle,
+    /// Its turn's final text is not in the form that was asked for.
+    WrongForm,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,6 +166,7 @@ impl Step {
                 self.request.flags.set(Flag::Delegated, is_own_ask);
                 self.enter(State::Background, Some(remark));
             }
+            Event::TurnEnded(Outcome::Captured, text) if has_turn => self.capture(text),
             Event::TurnEnded(outcome, text) if has_turn => self.end(outcome, Some(text)),
             Event::Remind(reminder) if has_turn => self.remind(reminder),
             Event::NextTurn { word, since }
@@ -174,6 +177,12 @@ impl Step {
                 self.enter(State::Working, None);
             }
 
+            // `reply` refuses such a body, but another host may have taken it.
+            Event::Replied(body) if self.request.fault_of(&body).is_some() => {
+                if takes_reply && is_open {
+                    self.end(Outcome::WrongForm, Some(body));
+                }
+            }
             Event::Replied(body) if takes_reply => {
                 self.end(Outcome::Replied, None);
                 self.request.submitted_at = Some(self.now);
@@ -276,6 +285,19 @@ impl Step {
         if cause == Unsent::Refused {
             self.request.flags.set(Flag::AlertDue, false);
             self.set_news(News::Shown);
+        }
+    }
+
+    fn capture(&mut self, text: String) {
+        match self.request.answer_in(&text) {
+            Some(answer) => self.end(Outcome::Captured, Some(answer.into())),
+            None if self.request.flags.has(Flag::RemindedOfForm) => {
+                self.end(Outcome::WrongForm, Some(text));
+            }
+            None => {
+                self.request.flags.set(Flag::RemindedOfForm, true);
+                self.remind(Reminder::WrongForm);
+            }
         }
     }
 

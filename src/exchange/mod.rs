@@ -8,7 +8,9 @@ mod alert;
 pub(crate) mod ask;
 pub(crate) mod attention;
 pub(crate) mod cancel;
+mod chain;
 pub(crate) mod ending;
+mod expect;
 pub(crate) mod frame;
 pub(crate) mod helpers;
 pub(crate) mod id;
@@ -37,6 +39,8 @@ pub(crate) mod waits;
 pub(crate) mod watch;
 mod writer;
 
+pub(crate) use chain::Chain;
+pub(crate) use expect::Expect;
 pub(crate) use place::Place;
 pub use receipt::Receipt;
 pub(crate) use request::{Request, Text};

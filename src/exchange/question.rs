@@ -59,8 +59,9 @@ impl QuestionBack {
             object! { "requestId": &self.request.id, "message": message, "replyCommand": &command };
         RECIPIENT_ASKS
             .error(format!(
-                "{who} asks you something before it answers:\n{message}\n\nAnswer it with\n{command}\n\
+                "{who} asks you something before it answers:\n{message}\n\n{}Answer it with\n{command}\n\
                  and then go on waiting with `{TMT} await {}`.",
+                self.request.frame(None).form(),
                 self.about
             ))
             .detail("question", message)

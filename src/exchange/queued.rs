@@ -3,7 +3,7 @@
 use super::life::{Event, Unsent};
 use super::request::Request;
 use super::writer::Writer;
-use super::{id, notice};
+use super::{helpers, id, notice};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::send::entry::{Cause, Destination, Entry, State};
@@ -87,6 +87,5 @@ fn awaits(request: &Request, entry: &Entry) -> bool {
 }
 
 fn is_watched(tx: &Tx, to: &Destination) -> Result<bool> {
-    let sql = "SELECT 1 FROM requests WHERE watched AND endpoint = ?";
-    Ok(tx.value::<i64>(sql, &[&to.to_string()])?.is_some())
+    Ok(!helpers::watched_by(tx, to)?.is_empty())
 }

@@ -20,6 +20,7 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 const RESPONSE_ATTEMPT_MISMATCH: Code = Code::failure("RESPONSE_ATTEMPT_MISMATCH");
 const RESPONSE_EXPIRED: Code = Code::failure("RESPONSE_EXPIRED");
 const RESPONSE_STATE_INVALID: Code = Code::failure("RESPONSE_STATE_INVALID");
+const RESPONSE_WRONG_FORM: Code = Code::failure("RESPONSE_WRONG_FORM");
 const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
 
 pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
@@ -77,6 +78,7 @@ impl Reply {
                     .error(format!("{id} was cancelled, so it takes no reply. Stop work on it.")))
             }
             None if request.delivery.may_have_arrived() => {
+                self.check_form(&request)?;
                 Ok(match self.noted_at(tx, &request, now)? {
                     Some(at) => Verdict::Retry(at, Box::new(request)),
                     None => Verdict::First(Box::new(request)),
@@ -86,6 +88,18 @@ impl Reply {
                 "{id} has not been delivered, so it takes no reply. Check the id."
             ))),
         }
+    }
+
+    fn check_form(&self, request: &Request) -> Result<()> {
+        let expect = request.expect.as_ref().filter(|_| self.purpose == Purpose::Answer);
+        let Some((expect, fault)) = expect.zip(expect.and_then(|it| it.fault(&self.body))) else {
+            return Ok(());
+        };
+        let message = format!(
+            "The reply was not taken: {fault}. Correct it and reply again. {}",
+            expect.instruction()
+        );
+        Err(RESPONSE_WRONG_FORM.error(message).detail("expect", expect.to_string()))
     }
 
     /// When this very note or failure was stored, if it is the latest.

@@ -5,6 +5,8 @@
 
 use rusqlite::{Row, ToSql};
 
+use super::chain::Chain;
+use super::expect::Expect;
 use super::frame::Frame;
 use super::place::Place;
 use super::state::{Delivery, Flag, Flags, News, Outcome, Policy, Stall, State};
@@ -51,6 +53,8 @@ pub(crate) struct Request {
     pub(crate) prepared_at: EpochMs,
     /// The key of the request in whose turn this one was made.
     pub(super) parent: Option<i64>,
+    pub(crate) chain: Chain,
+    pub(crate) expect: Option<Expect>,
     pub(crate) to: Address,
     pub(super) agent_type: Option<String>,
     pub(crate) from: Origin,
@@ -112,6 +116,8 @@ impl Request {
             retention: 0,
             prepared_at: now,
             parent: None,
+            chain: Chain::default(),
+            expect: None,
             to,
             agent_type: None,
             from: Origin::default(),
@@ -170,12 +176,15 @@ impl Request {
             progress: row.get(29)?,
             progress_at: row.get(30)?,
             key: row.get(31)?,
+            chain: row.get(32)?,
+            expect: row.get(33)?,
         })
     }
 
     pub(super) fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Request>> {
-        let sql =
-            format!("SELECT {FIXED_COLUMNS}, {CHANGING_COLUMNS}, key FROM requests {clauses}");
+        let sql = format!(
+            "SELECT {FIXED_COLUMNS}, {CHANGING_COLUMNS}, key, chain, expect FROM requests {clauses}"
+        );
         tx.all(&sql, values, &Request::from_row)
     }
 
@@ -278,7 +287,18 @@ impl Request {
             preamble: None,
             agent: self.agent(),
             is_ask: self.is_ask(),
+            expect: self.expect.as_ref(),
         }
+    }
+
+    /// What keeps this text from being its answer, as the rest of a sentence.
+    pub(super) fn fault_of(&self, answer: &str) -> Option<String> {
+        self.expect.as_ref()?.fault(answer)
+    }
+
+    /// Its answer, where this is the final text of its turn. `None` if that is in the wrong form.
+    pub(super) fn answer_in<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.expect.as_ref().map_or(Some(text), |expect| expect.captured(text))
     }
 
     /// With `<text>` standing for the answer.

@@ -49,6 +49,8 @@ crate::word_enum! {
         Captured = "captured",
         /// Its turn ended, and left no text that could be read.
         NoReply = "no-reply",
+        /// Even after a reminder, its turn's final text was not in the form that was asked for.
+        WrongForm = "wrong-form",
         /// It was typed, and never appeared in the conversation.
         NeverArrived = "never-arrived",
         ApiError = "api-error",
@@ -111,6 +113,8 @@ pub(super) enum Flag {
     /// It reached its recipient as the output of a wait, so no prompt has it.
     Printed = 512,
     ToldOfSuspension = 1024,
+    /// Its recipient has had its one reminder of the form of the answer.
+    RemindedOfForm = 65536,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

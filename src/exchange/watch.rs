@@ -8,7 +8,7 @@ use super::judge::{self, Facts};
 use super::life::{Event, Reminder, Unsent};
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
-use super::{alert, ask, notice, queued, rebind, topic, waits};
+use super::{alert, ask, helpers, notice, queued, rebind, topic, waits};
 use crate::agent::transcript::Cause;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
@@ -17,6 +17,7 @@ use crate::peer::status::Activity;
 use crate::peer::turn::{self, Turn, TurnWatch};
 use crate::peer::watch::PaneWatch;
 use crate::send::dispatch::{Dispatch, When};
+use crate::send::entry::Destination;
 use crate::send::obstacle::{FIRST_RETRY_MS, ObstacleKind};
 use crate::send::outcome::Queued;
 use crate::send::typing::{LOCK_WAIT, PaneLock};
@@ -53,9 +54,8 @@ struct Followed {
 }
 
 impl Feature for RequestWatch {
-    fn duty(&mut self, store: &Store, pane: &Endpoint) -> Result<Duty> {
-        let clauses = "INDEXED BY watched WHERE watched AND endpoint = ? ORDER BY key";
-        let watched = super::read(store, |tx, _| Request::select(tx, clauses, &[pane]))?;
+    fn duty(&mut self, store: &Store, to: &Destination) -> Result<Duty> {
+        let watched = super::read(store, |tx, _| helpers::watched_by(tx, to))?;
         self.open.clear();
         let (mut duty, mut notices) = (Duty::None, Vec::new());
         for mut request in watched {
@@ -69,7 +69,7 @@ impl Feature for RequestWatch {
                 continue;
             }
             let has_ended = matches!(request.state, State::Ended(_) | State::Stalled(Stall::Down));
-            if request.is_followed() && !has_ended {
+            if request.is_followed() && !has_ended && to.pane().is_some() {
                 duty = Duty::Look;
                 self.open.push(request);
             }
@@ -81,6 +81,7 @@ impl Feature for RequestWatch {
             let when = if is_unsure { When::Later } else { When::Idle };
             Dispatch::start(store, &queued, when, &queued::HOOKS)?;
         }
+        let Some(pane) = to.pane() else { return Ok(duty) };
         let words: Vec<String> =
             self.open.iter().filter_map(|it| Some(it.prompt()?.word)).collect();
         self.turns.retain(|word, _| words.contains(word));
@@ -257,7 +258,7 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
             senders.is_empty().then_some(Event::Unsent(Unsent::Dropped))
         }
         // Whoever typed it was killed, or is about to record the outcome, which corrects this.
-        State::Typing if (now - request.state_at).abs() > super::helpers::GRACE_MS => {
+        State::Typing if (now - request.state_at).abs() > helpers::GRACE_MS => {
             let to = Recipient { endpoint: request.pane()?.clone(), binding: None };
             let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));
             is_free.then_some(Event::Typed { is_sure: false })

@@ -39,12 +39,13 @@ impl<'a> Writer<'a> {
         request.prompt_bytes = Some(prompt.len() as i64);
         self.revise(request)?;
         let sql = format!(
-            "INSERT INTO requests ({CHANGING_COLUMNS}, {DERIVED_COLUMNS}, {FIXED_COLUMNS})
+            "INSERT INTO requests ({CHANGING_COLUMNS}, {DERIVED_COLUMNS}, {FIXED_COLUMNS}, chain, expect)
              VALUES (?{})",
-            ",?".repeat(WRITTEN_COUNT + 5)
+            ",?".repeat(WRITTEN_COUNT + 7)
         );
-        let Request { id, receipt, policy, retention, prepared_at, parent, .. } = &*request;
-        let fixed = params![id, receipt, policy, retention, prepared_at, parent];
+        let Request { id, receipt, policy, retention, prepared_at, parent, chain, expect, .. } =
+            &*request;
+        let fixed = params![id, receipt, policy, retention, prepared_at, parent, chain, expect];
         request.key = with_values(request, fixed, |values| self.tx.insert(&sql, values))?;
         self.store_text(request, Text::Prompt, prompt)
     }
@@ -140,12 +141,19 @@ impl<'a> Writer<'a> {
             Reminder::Restart => "You were restarted",
             Reminder::Limit => "A usage limit stopped you",
             Reminder::Forgotten => "Your conversation was cleared or compacted",
-            Reminder::Idle => "You ended your turn",
+            Reminder::Idle | Reminder::WrongForm => "You ended your turn",
         };
         let (sender, word) = (request.sender(self.tx)?, request.turn_word.as_deref().unwrap_or(""));
         let opening =
             format!("{cause} ({word}) before you had answered a request. Finish that work now.");
         let frame = request.frame(sender.as_deref());
+        if reminder == Reminder::WrongForm {
+            return Ok(format!(
+                "Your answer was not taken ({word}), since it is in the wrong form. Give it again, \
+                 and do not repeat the work.\n\n{}\n",
+                frame.how_to_answer()
+            ));
+        }
         if !frame::answers_in_chat(request.agent()) || !request.is_ask() {
             let fetch = format!("{TMT} pending {} --receipt {}", request.id, request.receipt);
             return Ok(format!(

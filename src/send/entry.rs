@@ -23,6 +23,7 @@ use crate::text::timestamp::DAY_MS;
 pub(super) const LONGEST_WAIT_MS: i64 = 7 * DAY_MS;
 /// Tries that were proven unsent, for a reason that may pass.
 const MAX_ATTEMPTS: i64 = 3;
+const PANELESS: &str = "paneless";
 const CHANNEL_PREFIX: &str = "channel:";
 
 crate::word_enum! {
@@ -101,6 +102,8 @@ pub(crate) enum Destination {
     Pane(Endpoint),
     /// An agent that has a native channel and no pane, by the channel's fingerprint.
     Channel(String),
+    /// It has no queue. Its helper watches the requests that have no pane or other helper.
+    Paneless,
 }
 
 impl Destination {
@@ -109,6 +112,7 @@ impl Destination {
             Some(key) if key.bytes().all(|it| it.is_ascii_hexdigit()) => {
                 Some(Destination::Channel(key.into()))
             }
+            None if text == PANELESS => Some(Destination::Paneless),
             _ => Endpoint::parse(text).map(Destination::Pane),
         }
     }
@@ -116,7 +120,7 @@ impl Destination {
     pub(crate) fn pane(&self) -> Option<&Endpoint> {
         match self {
             Destination::Pane(pane) => Some(pane),
-            Destination::Channel(_) => None,
+            Destination::Channel(_) | Destination::Paneless => None,
         }
     }
 
@@ -125,6 +129,7 @@ impl Destination {
         match self {
             Destination::Pane(pane) => pane.key(),
             Destination::Channel(key) => format!("channel-{key}"),
+            Destination::Paneless => PANELESS.into(),
         }
     }
 
@@ -139,6 +144,7 @@ impl fmt::Display for Destination {
         match self {
             Destination::Pane(pane) => pane.fmt(f),
             Destination::Channel(key) => write!(f, "{CHANNEL_PREFIX}{key}"),
+            Destination::Paneless => f.write_str(PANELESS),
         }
     }
 }

@@ -91,6 +91,7 @@ fn lock_path(home: &Home, to: &Destination) -> PathBuf {
 pub(crate) fn job(to: &Destination) -> String {
     match to.pane() {
         Some(pane) => format!("queue for {}", pane.pane()),
+        None if *to == Destination::Paneless => "requests with no pane".into(),
         None => "queue for a native channel".into(),
     }
 }

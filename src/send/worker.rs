@@ -60,7 +60,7 @@ pub(crate) struct Review {
 /// What a feature above this layer has a pane's worker do for it.
 pub(crate) trait Feature {
     /// Does what needs no look at the pane.
-    fn duty(&mut self, store: &Store, pane: &Endpoint) -> Result<Duty>;
+    fn duty(&mut self, store: &Store, to: &Destination) -> Result<Duty>;
 
     /// Follows each look, and precedes any delivery.
     fn review(
@@ -188,7 +188,7 @@ impl Worker<'_> {
         if !store.path().exists() {
             return Ok(Next::Leave);
         }
-        let duty = self.to.pane().map_or(Ok(Duty::None), |pane| self.feature.duty(store, pane))?;
+        let duty = self.feature.duty(store, self.to)?;
         let mut entries = self.read_entries()?;
         match duty {
             Duty::None if entries.is_empty() => {

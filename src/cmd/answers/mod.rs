@@ -18,7 +18,7 @@ use crate::store::STORAGE_ERROR;
 use crate::sys::clock::Deadline;
 use crate::sys::files;
 use crate::text::duration;
-use report::{OUT_FILE_ERROR, answer_json, label_capture, print_rows, write_answer};
+use report::{OUT_FILE_ERROR, answer_json, label_capture, print_alone, print_rows, write_answer};
 
 pub(crate) static KEEP_WAITING: Opt =
     Opt::flag("keep-waiting", "Wait through usage limits and dialogs, until the timeout");
@@ -100,7 +100,7 @@ impl Wait<'_> {
         if let Some(answer) = &awaited.answer {
             label_capture(awaited, out);
             out.either(about.clone().and(answer_json(answer)).and(delivery), |out| {
-                out.body(answer.text())
+                print_alone(awaited, answer, out)
             });
             if let Answer::Replied(_) = answer {
                 note = Some(format!("{label} answered. `{TMT} result {id}` prints it again."));

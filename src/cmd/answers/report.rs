@@ -58,10 +58,24 @@ pub(super) fn print_rows(
         } else {
             out.line(format!("─── {who}: {id} ───"));
         }
-        out.body(answer.text());
+        if bare {
+            print_alone(awaited, answer, out)
+        } else {
+            out.body(answer.text())
+        }
         out.flush()?;
     }
     Ok(())
+}
+
+/// Where a word was expected, stdout gets only that, so that a script can compare it.
+pub(super) fn print_alone(awaited: &Awaited, answer: &Answer, out: &mut Output) {
+    let expect = awaited.request.as_ref().and_then(|request| request.expect.as_ref());
+    let (value, remarks) = expect.map_or((answer.text(), ""), |expect| expect.split(answer.text()));
+    out.body(value);
+    if !remarks.is_empty() {
+        out.stderr_line(remarks);
+    }
 }
 
 pub(super) fn label_capture(awaited: &Awaited, out: &mut Output) {

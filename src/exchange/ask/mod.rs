@@ -12,7 +12,7 @@ pub(crate) use target::{Addressee, Target, resolve};
 use super::request::{ATTEMPT_MS, Address, Origin, Request};
 use super::state::{Policy, State};
 use super::writer::Writer;
-use super::{Receipt, id, topic};
+use super::{Chain, Expect, Receipt, id, topic};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
@@ -56,6 +56,9 @@ impl<'a> Asker<'a> {
 #[derive(Clone)]
 pub(crate) struct Options {
     pub(crate) when: When,
+    pub(crate) expect: Option<Expect>,
+    /// For an asker on another host. Any other's is found from the turn that it is in.
+    pub(crate) chain: Option<Chain>,
     pub(crate) with_preamble: bool,
     /// How long the sender will wait for the reply; `None` when it is detached.
     pub(crate) timeout: Option<Duration>,
@@ -63,7 +66,7 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { when: When::Idle, with_preamble: true, timeout: None }
+        Options { when: When::Idle, expect: None, chain: None, with_preamble: true, timeout: None }
     }
 }
 
@@ -168,6 +171,8 @@ impl<'a> Question<'a> {
             policy: self.policy,
             retention: self.settings.retention_days() * DAY_MS,
             parent,
+            chain: self.options.chain.clone().unwrap_or_default(),
+            expect: self.options.expect.clone(),
             from: Origin {
                 identity: self.asker.identity.as_ref().map(|it| it.key),
                 pane: self.asker.pane.cloned(),

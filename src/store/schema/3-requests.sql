@@ -7,6 +7,8 @@ CREATE TABLE new_requests (
     retention INTEGER,
     prepared_at INTEGER,
     parent INTEGER,                -- the request in whose turn it was made
+    expect TEXT,                   -- exchange::Expect
+    chain TEXT,                    -- exchange::Chain
     recipient INTEGER,             -- the recipient's identity, pane, agent and type of agent
     endpoint TEXT,
     agent_pid INTEGER,
@@ -50,6 +52,7 @@ INSERT INTO new_requests SELECT key, id, receipt, CASE WHEN is_ask THEN 'ask' EL
         WHERE outer_ask.endpoint = requests.origin AND outer_ask.key < requests.key AND outer_ask.is_ask
         AND outer_ask.submitted_at IS NULL AND outer_ask.mark IS NULL
         AND outer_ask.state IN ('sent', 'uncertain')) END,
+    NULL, NULL,
     recipient, endpoint, agent_pid, agent_start, NULL,
     originator, origin, asker_pid, asker_start,
     CASE
