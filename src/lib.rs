@@ -7,7 +7,8 @@
 //! | --- | --- | --- |
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
-//! | what combines features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | what combines features | [`link`] | Links to other hosts, and what travels over them |
+//! | | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
 //! | | [`board`] | The team as its person sees it: rows, the live view, the timeline |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
 //! | features | [`pair`] | Pair sessions and their messages |
@@ -45,6 +46,7 @@ mod error;
 pub mod exchange;
 mod git;
 pub mod json;
+pub mod link;
 pub mod mux;
 mod order;
 mod output;

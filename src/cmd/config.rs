@@ -29,7 +29,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
     let (mut resolved, mut sources) = (Object::new(), Object::new());
     for key in keys::ALL {
         let (value, layer) = settings.get(key);
-        if matches!(key.valid, keys::Valid::Argv) && layer == Layer::Default {
+        if matches!(key.valid, keys::Valid::Argv | keys::Valid::Hosts) && layer == Layer::Default {
             continue;
         }
         if let Some(name) = key.local {
@@ -92,7 +92,7 @@ fn set(args: &Args, out: &mut Output) -> Result<()> {
 
 static CLEAR: Command = Command {
     name: "clear",
-    summary: "Remove one of this directory's overrides, or all of them",
+    summary: "Remove one of this directory's overrides, or all of them, or a host",
     operands: &[Operand::optional("KEY").completing(Complete::Words(keys::SETTABLE))],
     run: Some(clear),
     ..Command::BLANK
@@ -100,10 +100,11 @@ static CLEAR: Command = Command {
 
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let key = args.optional_operand(0)?;
-    config::clear_local(args.invocation.directory(), key)?;
+    config::clear(&Home::locate()?, args.invocation.directory(), key)?;
     out.either(object! { "ok": true }, |out| {
         out.success(key.map_or("No local overrides are left".into(), |key| {
-            format!("{key} has no local override now")
+            let is_host = key.starts_with("hosts.");
+            format!("{key} {} now", if is_host { "is not set" } else { "has no local override" })
         }));
     });
     Ok(())

@@ -147,10 +147,13 @@ pub(crate) static PAIRING: Group = Group { title: "Pair", commands: &[&pair::PAI
 mod config;
 mod import;
 mod init;
+mod link;
 
 mod pair;
-pub(crate) static SETTINGS: Group =
-    Group { title: "Configure", commands: &[&config::CONFIG, &init::INIT, &import::IMPORT] };
+pub(crate) static SETTINGS: Group = Group {
+    title: "Configure",
+    commands: &[&config::CONFIG, &init::INIT, &import::IMPORT, &link::LINK],
+};
 
 mod doctor;
 mod hook;

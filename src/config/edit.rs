@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::keys::{self, Key};
-use super::{CONFIG_ERROR, LOCAL_SECTION, Layer};
+use super::{CONFIG_ERROR, LOCAL_SECTION, Layer, hosts};
 use crate::error::{ERROR, Error, Result, is_denied};
 use crate::json::{Document, Json, Object};
 use crate::program::{TMT, sandbox_hint};
@@ -26,11 +26,22 @@ pub(crate) fn set(
     name: &str,
     text: &str,
 ) -> Result<PathBuf> {
-    let key = settable(name)?;
-    let field = super::field(key, layer).ok_or_else(|| global_only(name))?;
-    let value = key.valid.parse(text).ok_or_else(|| {
-        ERROR.error(format!("{name} takes {}, not '{text}'.", key.valid.describe()))
-    })?;
+    let (field, value) = match hosts::path(name) {
+        Some(_) if layer == Layer::Local => return Err(global_only(name)),
+        Some(field) => {
+            let example = r#"as in hosts.big.command '["ssh", "big"]'"#;
+            let not_json = |_| ERROR.error(format!("{name} takes JSON, {example}, not '{text}'."));
+            (field, Json::parse(text).map_err(not_json)?)
+        }
+        None => {
+            let key = settable(name)?;
+            let field = super::field(key, layer).ok_or_else(|| global_only(name))?;
+            let value = key.valid.parse(text).ok_or_else(|| {
+                ERROR.error(format!("{name} takes {}, not '{text}'.", key.valid.describe()))
+            })?;
+            (field, value)
+        }
+    };
     let path =
         if layer == Layer::Local { super::local_path(directory) } else { super::global_path(home) };
     if layer == Layer::Global {
@@ -41,8 +52,11 @@ pub(crate) fn set(
     Ok(path)
 }
 
-/// Removes one local override, or all of them.
-pub(crate) fn clear_local(directory: &Path, name: Option<&str>) -> Result<()> {
+/// Removes one local override, or all of them, or a host.
+pub(crate) fn clear(home: &Home, directory: &Path, name: Option<&str>) -> Result<()> {
+    if let Some(field) = name.and_then(hosts::path) {
+        return edit(&super::global_path(home), Layer::Global, |document| document.remove(&field));
+    }
     if let Some(name) = name.filter(|&name| name != RETIRED_KEY) {
         settable(name)?.local.ok_or_else(|| global_only(name))?;
     }

@@ -1,6 +1,7 @@
 //! Every setting: where it stands in each file, what is valid, and its default.
 
-use crate::json::Json;
+use super::hosts;
+use crate::json::{Json, Object};
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 const MAX_INT: i64 = i32::MAX as i64;
@@ -30,6 +31,8 @@ pub(crate) enum Valid {
     },
     /// A program and its arguments. The default is an empty list, which runs nothing.
     Argv,
+    /// See [`hosts`]. The default is none.
+    Hosts,
     /// Above zero.
     Seconds {
         most: f64,
@@ -77,6 +80,8 @@ pub(crate) static GUARD: Key =
     global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
 /// Global only, so that a file in a checkout cannot run a program.
 pub(crate) static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
+/// Global only, for the same reason.
+pub(crate) static HOSTS: Key = global_only(&["hosts"], true, Valid::Hosts);
 
 pub(crate) static ALL: &[&Key] = &[
     &PREAMBLE_MODE,
@@ -89,6 +94,7 @@ pub(crate) static ALL: &[&Key] = &[
     &RETENTION_DAYS,
     &GUARD,
     &NOTIFY_COMMAND,
+    &HOSTS,
 ];
 
 /// The names that `config set` takes.
@@ -100,6 +106,7 @@ pub(crate) const SETTABLE: &[&str] = &[
     "exchange.retentionDays",
     "delivery.guard",
     "notify.command",
+    "hosts",
 ];
 
 impl Key {
@@ -113,6 +120,7 @@ impl Valid {
         match *self {
             Valid::Word(words) => words.first().copied().into(),
             Valid::Argv => Json::array([""; 0]),
+            Valid::Hosts => Object::new().into(),
             Valid::Integer { default, .. }
             | Valid::Milliseconds { default }
             | Valid::Seconds { default, .. } => default.into(),
@@ -126,6 +134,7 @@ impl Valid {
             Valid::Argv => {
                 value.as_array().is_some_and(|all| all.iter().all(|it| it.as_str().is_some()))
             }
+            Valid::Hosts => hosts::read(value).is_ok(),
             Valid::Integer { least, most, .. } => {
                 number(&|it| it.fract() == 0.0 && (least as f64..=most as f64).contains(&it))
             }
@@ -138,7 +147,7 @@ impl Valid {
     pub(crate) fn parse(&self, text: &str) -> Option<Json> {
         let value = match self {
             Valid::Word(_) => text.into(),
-            Valid::Argv => Json::parse(text).ok()?,
+            Valid::Argv | Valid::Hosts => Json::parse(text).ok()?,
             _ => parse_digits::<i64>(text)?.into(),
         };
         self.accepts(&value).then_some(value)
@@ -150,6 +159,7 @@ impl Valid {
             Valid::Argv => {
                 r#"a list of a program and its arguments, such as ["logger", "-t", "tmt"]"#.into()
             }
+            Valid::Hosts => r#"an object such as {"big": {"command": ["ssh", "big"]}}"#.into(),
             Valid::Integer { least, most, .. } => format!("a whole number from {least} to {most}"),
             Valid::Milliseconds { .. } => format!("a number of milliseconds from 0 to {MAX_INT}"),
             Valid::Seconds { most: f64::MAX, .. } => "a number of seconds above 0".into(),

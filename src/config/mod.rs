@@ -2,12 +2,14 @@
 //! Both files are shared with tmux-team, so keys that we do not know are left alone.
 
 mod edit;
+pub(crate) mod hosts;
 pub(crate) mod keys;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use edit::{clear_local, create_local, set};
+pub(crate) use edit::{clear, create_local, set};
+pub(crate) use hosts::Host;
 use keys::Key;
 
 use crate::error::{Code, Error, Result};
@@ -118,6 +120,16 @@ impl Settings {
             .collect()
     }
 
+    pub(crate) fn hosts(&self) -> Vec<Host> {
+        hosts::read(&self.get(&keys::HOSTS).0).unwrap_or_default()
+    }
+
+    pub(crate) fn host(&self, name: &str) -> Result<Host> {
+        let all = self.hosts();
+        let found = all.iter().find(|host| host.name == name).cloned();
+        found.ok_or_else(|| hosts::not_found(name, &all))
+    }
+
     fn number(&self, key: &Key) -> f64 {
         self.get(key).0.as_f64().unwrap_or_default()
     }
@@ -157,6 +169,9 @@ fn read(path: &Path) -> Result<Option<Document>> {
 }
 
 fn validate(path: &Path, layer: Layer, root: &Json) -> Result<()> {
+    if let (Layer::Global, Some(setting)) = (layer, root.at(keys::HOSTS.global)) {
+        hosts::read(setting).map_err(|problem| invalid(path, problem))?;
+    }
     for key in keys::ALL {
         let Some(field) = field(key, layer) else { continue };
         for depth in 0..field.len() {

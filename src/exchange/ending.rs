@@ -16,6 +16,7 @@ use crate::text::{first_line, timestamp};
 pub(crate) const RECIPIENT_BLOCKED: Code = Code::conflict("RECIPIENT_BLOCKED");
 pub(crate) const RECIPIENT_FAILED: Code = Code::failure("RECIPIENT_FAILED");
 pub(crate) const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
+pub(crate) const HOST_UNREACHABLE: Code = Code::failure("HOST_UNREACHABLE");
 pub(crate) const CANCELLED: Code = Code::failure("CANCELLED");
 /// A held request was cancelled, was refused or never found its pane idle.
 const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");

@@ -4,7 +4,10 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
+use super::clock::Deadline;
+use super::descriptor::sleep_through_signals;
 use super::signals::Mask;
 
 /// This program, even if an upgrade has replaced its file meanwhile.
@@ -20,6 +23,11 @@ pub(crate) fn start(command: &mut Command) -> io::Result<Child> {
 
 /// As [`start`], with this as its stdin.
 pub(crate) fn start_reading(command: &mut Command, input: Stdio) -> io::Result<Child> {
+    start_connected(command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()))
+}
+
+/// As [`start`], with the stdin, stdout and stderr that the command has been given.
+pub(crate) fn start_connected(command: &mut Command) -> io::Result<Child> {
     super::no_wait::assert_outside();
     let inherited = std::fs::read_dir("/dev/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
@@ -27,7 +35,7 @@ pub(crate) fn start_reading(command: &mut Command, input: Stdio) -> io::Result<C
         // SAFETY: this only sets a flag; a descriptor that has closed meanwhile gives EBADF.
         unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
-    command.current_dir("/").stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    command.current_dir("/");
     // SAFETY: the closure calls only async-signal-safe functions and allocates nothing.
     unsafe {
         command.pre_exec(|| {
@@ -36,6 +44,21 @@ pub(crate) fn start_reading(command: &mut Command, input: Stdio) -> io::Result<C
         })
     };
     command.spawn()
+}
+
+/// Ends a command that was started here and has not been reaped. It is asked first, so that a
+/// wrapper can end what it has started.
+pub(crate) fn end(child: &mut Child) {
+    // SAFETY: the call only sends a signal, and the pid stays this child's until it is reaped.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+    let deadline = Deadline::after_ms(100);
+    while matches!(child.try_wait(), Ok(None)) {
+        if deadline.has_passed() {
+            let _ = child.kill().and_then(|()| child.wait());
+            return;
+        }
+        sleep_through_signals(Deadline::after(Duration::from_micros(200)));
+    }
 }
 
 /// Collects the detached helpers that have ended, for a command that runs for hours. It must not
