@@ -45,6 +45,8 @@ binary := $(build_dir)/release/tmt
 package := $(target)/package-files
 version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 pages := $(notdir $(wildcard man/*.[1-9]))
+# A page that covers several commands is installed under each name that it lists, as LINK:PAGE.
+page_links = $(shell cd man && awk '/^\.Nm tmt-/ && $$2 ".1" != FILENAME { print $$2 ".1:" FILENAME }' *.1)
 topics := $(basename $(notdir $(wildcard skills/tmux-team/references/*.md)))
 compat_names := tt ccmux tmux-talk
 need := tests/tools/need
@@ -172,6 +174,8 @@ install: built
 	@$(INSTALL_PROGRAM) '$(package)/program' '$(DESTDIR)$(bindir)/$(name)'
 	@for page in '$(package)'/man/*; do directory='$(DESTDIR)$(mandir)'/man$${page##*.}; \
 		$(make_directory) "$$directory" && $(INSTALL_DATA) "$$page" "$$directory" || exit; done
+	@for pair in $(subst tmt-,$(name)-,$(page_links)); do \
+		ln -sf "$${pair#*:}" '$(DESTDIR)$(mandir)'/man1/"$${pair%:*}" || exit; done
 	@$(INSTALL_DATA) '$(package)/skill/SKILL.md' '$(skill)'
 	@$(INSTALL_DATA) '$(package)'/skill/references/*.md '$(skill)/references'
 	@$(INSTALL_DATA) LICENSE '$(DESTDIR)$(docdir)'
@@ -205,7 +209,7 @@ uninstall:
 		echo '$(DESTDIR)$(bindir)/$(name) is another program, so nothing was removed.' >&2; exit 1; }
 	@for other in $(compat_names); do link='$(DESTDIR)$(bindir)'/$$other; \
 		test "$$(readlink "$$link")" != $(name) || rm "$$link" || exit; done
-	@for page in $(pages); do \
+	@for page in $(pages) $(subst :, ,$(page_links)); do \
 		rm -f '$(DESTDIR)$(mandir)'/man$${page##*.}/$(name)$${page#tmt} || exit; done
 	@rm -rf '$(DESTDIR)$(datadir)/$(name)/skills/tmux-team'
 	@rm -f '$(DESTDIR)$(datadir)/$(name)/built-from' '$(DESTDIR)$(docdir)/LICENSE' \

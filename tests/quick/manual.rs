@@ -29,11 +29,12 @@ fn has_word(text: &str, word: &str) -> bool {
     text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).any(|it| it == word)
 }
 
-/// A subcommand is in its own page if it has one, and otherwise in its command's.
+/// A command is in the page that lists its name. A subcommand with none is in its command's.
 fn find_gaps(command: &Command, name: String, outer_page: Option<&str>, gaps: &mut Vec<String>) {
-    let file = format!("man/{name}.1");
-    let own_page = pages().iter().any(|it| it.ends_with(&file)).then(|| read(&file));
-    let Some(page) = own_page.as_deref().or(outer_page) else { return gaps.push(file) };
+    let is_named =
+        |line: &str| line.strip_prefix(".Nm ").is_some_and(|it| it.trim_end_matches(" ,") == name);
+    let own_page = pages().iter().map(read).find(|page| page.lines().any(is_named));
+    let Some(page) = own_page.as_deref().or(outer_page) else { return gaps.push(name) };
     let page = page.replace("\\-", "-");
     let words = command.aliases.iter().chain([&command.name]).filter(|it| !has_word(&page, it));
     gaps.extend(words.map(|word| format!("{name}: {word}")));
@@ -44,7 +45,7 @@ fn find_gaps(command: &Command, name: String, outer_page: Option<&str>, gaps: &m
             gaps.push(format!("{name}: --{}", option.long));
         }
     }
-    if own_page.is_some() && !page.contains(".Sh EXAMPLES") {
+    if own_page.is_some() && !page.contains(".Bd -literal") && !page.contains(".Dl ") {
         gaps.push(format!("{name}: examples"));
     }
     for subcommand in command.subcommands.iter().filter(|it| !it.hidden) {
