@@ -9,6 +9,9 @@
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
 //! | what combines features | [`link`] | Links to other hosts, and what travels over them |
 //! | | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | | [`mcp`] | The tools, served over MCP on stdio |
+//! | what combines features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
+//! | | [`tools`] | What an agent may do without the right to run anything |
 //! | | [`board`] | The team as its person sees it: rows, the live view, the timeline |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
 //! | features | [`pair`] | Pair sessions and their messages |
@@ -24,6 +27,7 @@
 //! | | [`git`] | A directory's working tree and branch, read from `.git` |
 //! | | [`mux`] | tmux and cmux: the only code that spells their command lines |
 //! | | [`store`] | The SQLite file, its format, and the doorbell that follows a commit |
+//! | | [`rpc`] | JSON-RPC, a message a line |
 //! | | [`sys`] | Processes, `poll`, signals, locks, files: the only `unsafe` |
 //! | plain data | [`error`], [`json`], [`order`], [`text`], [`program`] | The error type, pure functions, and our own name |
 //!
@@ -47,6 +51,7 @@ pub mod exchange;
 mod git;
 pub mod json;
 pub mod link;
+mod mcp;
 pub mod mux;
 mod order;
 mod output;
@@ -55,10 +60,12 @@ pub mod peer;
 mod program;
 pub mod relay;
 pub mod room;
+pub mod rpc;
 mod send;
 pub mod setup;
 pub mod store;
 pub mod sys;
 mod team;
 pub mod text;
+mod tools;
 pub mod tui;

@@ -8,6 +8,7 @@ use super::setup::{
     Approval, Continuation, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
 };
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
@@ -40,6 +41,8 @@ pub(crate) static AGENT: Agent = Agent {
     channel: Some(NativeChannel::ClaudeSocket),
     shell_timeout: Some(Duration::from_secs(120)),
     output_limit: 24 << 10,
+    // It moves a call to the background after 120 s.
+    tool_client: ToolClient::new("claude-code", 110, 24_000),
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "codex",
@@ -38,6 +39,11 @@ pub(crate) static AGENT: Agent = Agent {
     paste_alters: &[],
     paste_keeps_mentions: true,
     shell_timeout: Some(Duration::from_secs(10)),
+    // A call from its code mode yields after 30 s. Our own entry keeps the tools out of that.
+    tool_client: ToolClient {
+        wait_when_set_up: Some(Duration::from_secs(280)),
+        ..ToolClient::new("codex-mcp-client", 25, 10_000)
+    },
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -8,6 +8,7 @@ use super::setup::{
     Approval, Detection, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
 };
 use super::spec::{Agent, Launch};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "copilot",
@@ -35,6 +36,7 @@ pub(crate) static AGENT: Agent = Agent {
     paste_limit: 16 << 10,
     shell_timeout: Some(Duration::from_secs(30)),
     output_limit: 16 << 10,
+    tool_client: ToolClient::new("copilot-cli", 170, 15_000),
     setup: SETUP,
     ..Agent::BLANK
 };

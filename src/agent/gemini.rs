@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "gemini",
@@ -36,6 +37,11 @@ pub(crate) static AGENT: Agent = Agent {
     // It can lose what one read of its terminal does not take, when the command ends.
     output_limit: 3800,
     renders_output: true,
+    // A result that comes after Escape is lost, and a short wait leaves little time for that.
+    tool_client: ToolClient {
+        cancels: false,
+        ..ToolClient::new("gemini-cli-mcp-client", 50, 36_000)
+    },
     setup: SETUP,
     ..Agent::BLANK
 };

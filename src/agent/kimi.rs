@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "kimi",
@@ -33,6 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(60)),
+    tool_client: ToolClient::new("kimi-code", 50, 45_000),
     setup: SETUP,
     ..Agent::BLANK
 };

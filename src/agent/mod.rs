@@ -45,6 +45,7 @@ pub(crate) mod opencode;
 pub(crate) mod pi;
 pub(crate) mod qwen;
 
+pub(crate) mod tool_client;
 pub mod transcript;
 pub(crate) mod user;
 

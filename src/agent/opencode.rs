@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "opencode",
@@ -33,6 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     shell_timeout: Some(Duration::from_secs(120)),
     output_limit: 40 << 10,
+    tool_client: ToolClient::new("opencode", 50, 45_000),
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "pi",
@@ -32,6 +33,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     output_limit: 40 << 10,
+    tool_client: ToolClient::new("pi", 50, 18_000),
     setup: SETUP,
     ..Agent::BLANK
 };

@@ -6,6 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
+use super::tool_client::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "qwen",
@@ -36,6 +37,7 @@ pub(crate) static AGENT: Agent = Agent {
     // It can lose what one read of its terminal does not take, when the command ends.
     output_limit: 3800,
     renders_output: true,
+    tool_client: ToolClient::new("qwen-cli-mcp-client", 570, 15_000),
     setup: SETUP,
     ..Agent::BLANK
 };

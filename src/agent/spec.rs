@@ -9,6 +9,7 @@ use super::command_line::Processes;
 use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
 use super::setup::Setup;
+use super::tool_client::ToolClient;
 
 #[derive(Clone, Copy)]
 pub struct Agent {
@@ -55,6 +56,7 @@ pub struct Agent {
     pub(crate) channel: Option<NativeChannel>,
     /// How long its shell tool waits for a command. `None` if it waits for ever, or nobody knows.
     pub(crate) shell_timeout: Option<Duration>,
+    pub(crate) tool_client: ToolClient,
     pub(crate) setup: Setup,
 }
 
@@ -151,6 +153,7 @@ impl Agent {
         launch: Launch::BLANK,
         channel: None,
         shell_timeout: None,
+        tool_client: ToolClient::UNKNOWN,
         setup: Setup::NONE,
     };
 

@@ -54,6 +54,7 @@ mod answers;
 mod ask;
 mod await_replies;
 mod cancel;
+mod mcp;
 mod pending;
 mod reply;
 mod request;
@@ -73,6 +74,7 @@ pub(crate) static ASKING: Group = Group {
         &pending::PENDING,
         &tell::TELL,
         &x::X,
+        &mcp::MCP,
     ],
 };
 

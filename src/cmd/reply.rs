@@ -4,7 +4,7 @@ use super::body::{FILE, Rules, STDIN, Source};
 use super::table::{Command, Operand, Opt};
 use super::{Args, result};
 use crate::error::{Code, Result};
-use crate::exchange::reply::{MAX_BODY_BYTES, Purpose, Reply};
+use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
 use crate::exchange::{RESPONSE_ERROR, Receipt};
 use crate::object;
 use crate::output::Output;
@@ -19,7 +19,7 @@ const BODY: Rules = Rules {
     timed_out: Code::timeout("RESPONSE_INPUT_TIMEOUT"),
 };
 
-const NOTE: Rules = Rules { noun: "progress note", limit: 4096, ..BODY };
+const NOTE: Rules = Rules { noun: "progress note", limit: MAX_NOTE_BYTES, ..BODY };
 
 static PROGRESS: Opt =
     Opt::flag("progress", "The text is a note on work that goes on, not the answer");

@@ -166,7 +166,7 @@ fn pasted(message: &str, agent: Option<&Agent>) -> Option<String> {
 }
 
 /// Cuts a text into parts of at most `limit` by `size`, at the ends of lines where it can.
-fn split(text: &str, limit: usize, size: impl Fn(char) -> usize) -> Vec<&str> {
+pub(crate) fn split(text: &str, limit: usize, size: impl Fn(char) -> usize) -> Vec<&str> {
     let (mut parts, mut rest) = (Vec::new(), text);
     loop {
         let (mut used, mut lines, mut line_end) = (0, 0, None);

@@ -6,7 +6,7 @@ use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::sys::random;
 
-const REQUEST_AMBIGUOUS: Code = Code::conflict("REQUEST_AMBIGUOUS");
+pub(crate) const REQUEST_AMBIGUOUS: Code = Code::conflict("REQUEST_AMBIGUOUS");
 
 pub(super) const PREFIX: &str = "req_";
 const LENGTH: usize = PREFIX.len() + 36;

@@ -33,6 +33,8 @@ mod simulation;
 mod spool;
 mod state;
 pub(crate) mod summary;
+pub(crate) mod tool_words;
+pub(crate) mod toolset;
 mod topic;
 pub(crate) mod wait;
 pub(crate) mod waits;

@@ -117,7 +117,7 @@ fn owed(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Request>> {
 }
 
 /// An `ask` is for one agent. A `talk` is for its pane, whatever runs there now.
-fn is_for_present_agent(request: &Request) -> bool {
+pub(crate) fn is_for_present_agent(request: &Request) -> bool {
     let has_ended = |agent| request.pane().is_some_and(|pane| liveness::has_ended(agent, pane));
     !request.is_ask() || !request.to.agent.is_some_and(has_ended)
 }

@@ -24,6 +24,7 @@ const RESPONSE_WRONG_FORM: Code = Code::failure("RESPONSE_WRONG_FORM");
 const RESPONSE_CONFLICT: Code = Code::conflict("RESPONSE_CONFLICT");
 
 pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
+pub(crate) const MAX_NOTE_BYTES: usize = 4096;
 /// How long a waiter usually takes to print an answer. It rings no doorbell for that.
 const PRINTS_WITHIN: Duration = Duration::from_millis(5);
 

@@ -20,10 +20,20 @@ pub(crate) fn calling_pane(store: &Store, invocation: &Invocation) -> Option<End
 /// For a command that has printed a reply without waiting for it: if the asker ran it, no notice
 /// need follow. What anyone else reads, the asker has still to learn.
 pub(crate) fn skip_notice(store: &Store, invocation: &Invocation, request: &Request) {
-    let is_coming = request.will_be_noticed() && matches!(request.news, News::Due | News::Queued);
-    if is_coming && store.is_writable() && calling_pane(store, invocation) == request.from.pane {
+    if is_notice_coming(request) && calling_pane(store, invocation) == request.from.pane {
+        skip_own_notice(store, request);
+    }
+}
+
+/// The same, where the reader is known to be the asker.
+pub(crate) fn skip_own_notice(store: &Store, request: &Request) {
+    if is_notice_coming(request) && store.is_writable() {
         let _ = super::write_unsynced(store, |writer| writer.report_to(&request.id, Event::Read));
     }
+}
+
+fn is_notice_coming(request: &Request) -> bool {
+    request.will_be_noticed() && matches!(request.news, News::Due | News::Queued)
 }
 
 /// The ids of the requests that an identity made, or a pane made without one, whose ending no wait

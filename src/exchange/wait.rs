@@ -1,5 +1,6 @@
 //! Waiting for requests to end. A waiter sleeps on its doorbell and reads the store.
 
+use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,7 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 const UPKEEP: Duration = Duration::from_millis(1500);
 /// How long an agent may still show a dialog that has been answered.
 const REDRAW_MS: i64 = 400;
+const GRACE: Duration = Duration::from_millis(helpers::GRACE_MS as u64);
 const TICK: Duration = Duration::from_secs(1);
 
 /// One request, as a waiter last read it.
@@ -91,6 +93,8 @@ pub(crate) struct Waiter<'a> {
     /// This command made the requests.
     is_sender: bool,
     started_at: EpochMs,
+    /// `None` until the wait has begun.
+    next_upkeep: Option<Deadline>,
     question: Option<QuestionBack>,
 }
 
@@ -151,6 +155,7 @@ impl<'a> Waiter<'a> {
             keeps_waiting: false,
             is_sender: false,
             started_at: now_ms(),
+            next_upkeep: None,
             question: None,
         })
     }
@@ -169,18 +174,12 @@ impl<'a> Waiter<'a> {
         mut tick: Option<&mut dyn FnMut(Duration)>,
     ) -> Result<Finish> {
         let start = Instant::now();
-        let grace = Duration::from_millis(helpers::GRACE_MS as u64);
-        let mut next_upkeep = Deadline::after(if self.is_sender { grace } else { Duration::ZERO });
         if !self.is_sender {
             self.refuse_circle()?;
         }
         let bell = Rc::clone(&self.bell);
         let waited = wait::on(&bell, deadline, || {
-            self.read()?;
-            if self.finish().is_none() && next_upkeep.has_passed() {
-                self.upkeep()?;
-                next_upkeep = Deadline::after(UPKEEP);
-            }
+            self.look()?;
             // As in tmux-team, what `talk` would read at or past its deadline is left for `result`.
             let is_late = self.is_sender
                 && deadline.has_passed()
@@ -192,8 +191,8 @@ impl<'a> Waiter<'a> {
                 }
                 _ => {}
             }
-            Ok(match next_upkeep.remaining() {
-                left if left <= grace => Next::SleepAtMost(left),
+            Ok(match self.next_upkeep().remaining() {
+                left if left <= GRACE => Next::SleepAtMost(left),
                 _ if tick.is_some() => Next::SleepAtMost(TICK),
                 _ => Next::Sleep,
             })
@@ -203,6 +202,49 @@ impl<'a> Waiter<'a> {
             Waited::TimedOut => Finish::TimedOut,
             Waited::Interrupted => Finish::Interrupted,
         })
+    }
+
+    fn look(&mut self) -> Result<()> {
+        let first = if self.is_sender { GRACE } else { Duration::ZERO };
+        let next_upkeep = *self.next_upkeep.get_or_insert(Deadline::after(first));
+        self.read()?;
+        if self.finish().is_none() && next_upkeep.has_passed() {
+            self.upkeep()?;
+            self.next_upkeep = Some(Deadline::after(UPKEEP));
+        }
+        Ok(())
+    }
+
+    /// For a caller with a `poll` loop of its own, in place of [`Waiter::wait`]. It is due at once,
+    /// when the descriptor is readable, and at the next upkeep.
+    pub(crate) fn step(&mut self) -> Result<Option<Finish>> {
+        self.bell.silence();
+        self.look()?;
+        Ok(self.finish())
+    }
+
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+        self.bell.descriptor()
+    }
+
+    pub(crate) fn next_upkeep(&self) -> Deadline {
+        self.next_upkeep.unwrap_or(Deadline::after_ms(0))
+    }
+
+    /// For a wait that gives one outcome at a time: the others are left for the next. A failure
+    /// that has come by the deadline is an outcome too.
+    pub(crate) fn keep_first_outcome(&mut self, finish: Finish) -> Finish {
+        let answered = self.awaited.iter().find(|it| it.answer.is_some());
+        let (first, finish) =
+            match (answered.filter(|_| self.question.is_none()), self.first_failed()) {
+                (Some(answered), _) => (answered.id.clone(), Finish::Answered),
+                (None, Some(failed)) => (failed.id.clone(), Finish::Failed),
+                (None, None) => return finish,
+            };
+        for other in self.awaited.iter_mut().filter(|it| it.id != first) {
+            (other.answer, other.failure) = (None, None);
+        }
+        finish
     }
 
     /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
@@ -249,7 +291,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Taking up the wait for an `ask` can close a circle, as sending one can.
-    fn refuse_circle(&mut self) -> Result<()> {
+    pub(crate) fn refuse_circle(&mut self) -> Result<()> {
         self.read()?;
         let mut circle = None;
         let own = self.awaited.iter().filter(|it| it.is_own && it.is_pending() && it.is_ask());

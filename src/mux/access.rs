@@ -64,6 +64,16 @@ impl Access {
         Some(Access { arguments: vec!["-S".into(), access.claim()?.socket.into()], ..access })
     }
 
+    /// For a caller that is known to be in this tmux pane. Its session is not known.
+    pub(crate) fn in_pane(pane: &Endpoint) -> Access {
+        Access {
+            tmux: Some(format!("{},{},-1", pane.socket(), pane.server_pid())),
+            pane: Some(pane.pane()),
+            surface: None,
+            arguments: vec!["-S".into(), pane.socket().into()],
+        }
+    }
+
     /// A caller in a pane of another server then counts as outside tmux. `variable` is the caller's.
     pub(crate) fn choose(&mut self, socket: Socket, variable: &dyn Fn(&str) -> Option<OsString>) {
         let path = match socket {

@@ -26,6 +26,12 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
+    /// A caller that is known to be in this tmux pane, wherever this process is.
+    pub(crate) fn in_pane(pane: &Endpoint) -> Invocation {
+        Invocation { access: Access::in_pane(pane).into(), ..Invocation::default() }
+            .in_codex_thread(None)
+    }
+
     /// The same caller, known to be this Codex thread or none, whatever its variables say.
     pub(crate) fn in_codex_thread(&self, thread: Option<&str>) -> Invocation {
         let mut variables = self.variables.clone();

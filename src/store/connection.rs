@@ -32,10 +32,10 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const JOURNAL_KIND_AT: usize = 18;
 
 pub(crate) struct Connection {
-    /// Never closed: a process opens one, and its exit frees that faster than SQLite would. A
+    /// Seldom closed: a process opens one, and its exit frees that faster than SQLite would. A
     /// transaction borrows it, and drops it if it could not be used.
     sqlite: ManuallyDrop<RefCell<Option<Sqlite>>>,
-    /// Never closed, since closing any descriptor of a file drops the process's locks on it.
+    /// Closed last, since closing any descriptor of a file drops the process's locks on it.
     file: ManuallyDrop<File>,
     may_write: bool,
     path: PathBuf,
@@ -113,6 +113,12 @@ impl Connection {
             patience,
             in_use: Cell::new(false),
         })
+    }
+
+    /// The process must have no other connection, whose locks this would drop.
+    pub(crate) fn close(self) {
+        drop(ManuallyDrop::into_inner(self.sqlite));
+        drop(ManuallyDrop::into_inner(self.file));
     }
 
     /// Also gives the store's format.

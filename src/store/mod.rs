@@ -66,6 +66,11 @@ impl Store {
         Ok(Store { home: Home::locate()?, patience, open: OnceCell::new() })
     }
 
+    /// For a process that stays. An open file keeps SQLite's shared locks.
+    pub(crate) fn close(self) {
+        self.open.into_inner().into_iter().for_each(Connection::close);
+    }
+
     pub(crate) fn home(&self) -> &Home {
         &self.home
     }

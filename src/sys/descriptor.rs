@@ -64,22 +64,26 @@ pub(super) fn wait_in_legs(
 
 /// The kernel may oversleep by up to 0.5% of a timeout, so a long one stops short and goes again.
 pub(super) fn leg(remaining: Duration) -> Duration {
+    if remaining == Duration::MAX {
+        return remaining;
+    }
     let leg = remaining.min(Duration::from_secs(3600));
     if leg > Duration::from_millis(50) { leg - leg / 100 } else { leg }
 }
 
 #[cfg(target_os = "linux")]
 fn poll(descriptors: &mut [libc::pollfd], timeout: Duration) -> i32 {
-    let timeout =
+    let length =
         libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
+    let timeout = if timeout == Duration::MAX { std::ptr::null() } else { &raw const length };
     let count = descriptors.len() as libc::nfds_t;
-    // SAFETY: the pointer and count describe one live slice, and a null mask is allowed.
-    unsafe { libc::ppoll(descriptors.as_mut_ptr(), count, &timeout, std::ptr::null()) }
+    // SAFETY: the pointer and count describe one live slice, and a null timeout and mask are allowed.
+    unsafe { libc::ppoll(descriptors.as_mut_ptr(), count, timeout, std::ptr::null()) }
 }
 
 #[cfg(not(target_os = "linux"))]
 fn poll(descriptors: &mut [libc::pollfd], timeout: Duration) -> i32 {
-    let milliseconds = timeout.as_micros().div_ceil(1000) as libc::c_int;
+    let milliseconds = libc::c_int::try_from(timeout.as_micros().div_ceil(1000)).unwrap_or(-1);
     // SAFETY: the pointer and count describe one live slice.
     unsafe { libc::poll(descriptors.as_mut_ptr(), descriptors.len() as libc::nfds_t, milliseconds) }
 }
@@ -90,7 +94,7 @@ pub fn set_nonblocking(fd: BorrowedFd) {
 }
 
 /// Appends what one `read` gives. False at the end of the input.
-pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
+pub(crate) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
     let length = bytes.len();
     // Small at first: most input is short, and every page touched is a page fault.
     bytes.resize(length + length.clamp(2048, LARGEST_READ), 0);
@@ -103,6 +107,6 @@ pub(super) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Resu
     }
 }
 
-pub(super) fn is_transient(error: &io::Error) -> bool {
+pub(crate) fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
 }

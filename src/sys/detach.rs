@@ -67,3 +67,19 @@ pub(crate) fn reap_helpers() {
     // SAFETY: a null status is allowed, and the call does not block.
     while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}
 }
+
+/// While this is kept, the kernel collects the helpers that end, without waking us. No program may
+/// be started or waited for meanwhile.
+pub(crate) struct Reaping(libc::sighandler_t);
+
+pub(crate) fn reap_unwatched() -> Reaping {
+    let reaping = Reaping(super::signals::handle(libc::SIGCHLD, libc::SIG_IGN));
+    reap_helpers();
+    reaping
+}
+
+impl Drop for Reaping {
+    fn drop(&mut self) {
+        super::signals::handle(libc::SIGCHLD, self.0);
+    }
+}

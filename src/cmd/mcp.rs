@@ -1,0 +1,38 @@
+//! `mcp`: the tools, for the agent that starts this as its MCP server.
+
+use super::Args;
+use super::args::usage;
+use super::table::{Command, Complete, JSON_UNSUPPORTED, Opt};
+use crate::error::Result;
+use crate::exchange::toolset::Level;
+use crate::mcp::{self, Session};
+use crate::output::Output;
+use crate::peer::identity::Name;
+use crate::tools::{Client, Who};
+
+static ALLOW: Opt = Opt::value("allow", "LEVEL", "reply (the default) only answers; ask also asks")
+    .completing(Complete::Words(&["reply", "ask"]));
+static APPROVED: Opt =
+    Opt::flag("approved", "The agent runs these tools unasked, so requests may name them");
+static IDENTITY: Opt = Opt::value("identity", "NAME", "Be this name, for an agent outside tmux")
+    .completing(Complete::Identity);
+
+pub(crate) static MCP: Command = Command {
+    name: "mcp",
+    summary: "Serve an agent the tools to ask and answer, over MCP on stdio",
+    options: &[&ALLOW, &APPROVED, &IDENTITY],
+    diagnostics: false,
+    refuses_json: Some(JSON_UNSUPPORTED),
+    run: Some(run),
+    ..Command::BLANK
+};
+
+fn run(args: &Args, _out: &mut Output) -> Result<()> {
+    let level = Level::from_word(args.text(&ALLOW)?.unwrap_or(Level::Reply.word()))
+        .ok_or_else(|| usage("--allow takes reply or ask."))?;
+    let who = match args.text(&IDENTITY)? {
+        Some(name) => Who::Named(Name::parse(name).map(|_| name.into())?),
+        None => Who::Invoker,
+    };
+    mcp::serve(Session::new(Client::new(args.invocation.clone(), who, level), args.has(&APPROVED)))
+}

@@ -1,0 +1,41 @@
+//! Which agents have our tools now. A server that is connected and approved holds a doorbell named
+//! for its agent's pane, so the sign ends with the server, however that ends.
+
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::peer::liveness;
+use crate::store::Home;
+use crate::store::doorbell::{self, Doorbell};
+use crate::text::fingerprint;
+
+const TOPIC: &str = "tools.";
+
+crate::word_enum! {
+    /// What a server lets its agent do.
+    pub(crate) enum Level {
+        /// Answer, and read what it owes.
+        Reply = "reply",
+        Ask = "ask",
+    }
+}
+
+/// While the result is kept, the agent that is in this pane now is told to use the tools.
+pub(crate) fn announce(home: &Home, pane: &Endpoint, level: Level) -> Result<Doorbell> {
+    Doorbell::register(home, &[topic(pane) + level.word()])
+}
+
+/// `None` for an agent that is to be told commands.
+pub(crate) fn level_at(home: &Home, pane: &Endpoint) -> Option<Level> {
+    let own = std::cell::OnceCell::new();
+    let own = || own.get_or_init(|| topic(pane)).as_str();
+    let found =
+        doorbell::awaited(home, |topic| topic.starts_with(TOPIC) && topic.starts_with(own()));
+    let has = |level: &Level| found.iter().any(|topic| topic.ends_with(level.word()));
+    [Level::Ask, Level::Reply].into_iter().find(has)
+}
+
+/// A server may outlive its agent, so the next agent in the pane has another topic.
+fn topic(pane: &Endpoint) -> String {
+    let agent = liveness::agent_in(pane).map_or((0, 0), |agent| (agent.pid, agent.start));
+    format!("{TOPIC}{:x}.{}.{}.", fingerprint(pane.key().as_bytes()), agent.0, agent.1)
+}

@@ -1,0 +1,179 @@
+//! The tools over MCP on stdio: one `poll` loop over the client's lines and the open waits.
+//!
+//! The store is open only while a call is, so an idle server holds no lock and nothing wakes it.
+
+mod session;
+
+pub(crate) use session::Session;
+
+use crate::error::{ERROR, Result};
+use crate::json::Json;
+use crate::object;
+use crate::rpc::{Channel, Fault, INVALID_PARAMS, INVALID_REQUEST, Message};
+use crate::store::Store;
+use crate::sys::clock::Deadline;
+use crate::sys::poll::{self, Woken};
+use crate::sys::{detach, signals, spawn};
+use crate::tools::{self, Called, Client, Tool, Waiting};
+
+/// Each holds a descriptor.
+const MAX_OPEN_CALLS: usize = 100;
+
+/// A `tools/call` that waits.
+struct OpenCall<'a> {
+    id: Json,
+    client: Client,
+    waiting: Box<Waiting<'a>>,
+}
+
+/// The server from one idle time to the next.
+struct Server<'a> {
+    store: &'a Store,
+    session: &'a mut Session,
+    channel: &'a mut Channel,
+    open: Vec<OpenCall<'a>>,
+    /// Their results count as given once they have been written.
+    finished: Vec<OpenCall<'a>>,
+}
+
+/// Serves until the client closes stdin or stdout, or a signal comes.
+pub(crate) fn serve(mut session: Session) -> Result<()> {
+    let mut channel = Channel::on_stdio()
+        .map_err(|error| ERROR.error(format!("Cannot use stdin and stdout: {error}.")))?;
+    signals::catch();
+    loop {
+        let store = Store::locate()?;
+        let (open, finished) = (Vec::new(), Vec::new());
+        let server =
+            Server { store: &store, session: &mut session, channel: &mut channel, open, finished };
+        let goes_on = server.run();
+        store.close();
+        spawn::collect();
+        if !goes_on {
+            return Ok(());
+        }
+        let _reaped = detach::reap_unwatched();
+        if !matches!(poll::wait(&channel.watches(), Deadline::Never), Ok(Woken::Ready(_))) {
+            return Ok(());
+        }
+    }
+}
+
+impl<'a> Server<'a> {
+    /// Returns when no call is open. False if the server is to end.
+    fn run(mut self) -> bool {
+        let mut rung = None;
+        let goes_on = loop {
+            self.step_calls(rung);
+            for line in self.channel.receive() {
+                match line {
+                    Ok(message) => self.handle(message),
+                    Err(bad) => self.channel.respond(bad.id, Err(bad.fault)),
+                }
+            }
+            if self.channel.flush().is_err() {
+                break false;
+            }
+            if self.channel.is_flushed() {
+                for call in std::mem::take(&mut self.finished) {
+                    call.waiting.close(self.session.is_listening(self.store));
+                }
+                if self.channel.has_ended() || self.open.is_empty() {
+                    break !self.channel.has_ended();
+                }
+            }
+            let mut watches: Vec<_> = self.open.iter().map(|call| call.waiting.watch()).collect();
+            watches.extend(self.channel.watches());
+            let due = self.open.iter().map(|call| call.waiting.due()).min();
+            rung = match poll::wait(&watches, due.unwrap_or(Deadline::Never)) {
+                Ok(Woken::Ready(index)) => Some(index),
+                Ok(Woken::TimedOut) => None,
+                Ok(Woken::Interrupted) | Err(_) => break false,
+            };
+        };
+        self.open.into_iter().chain(self.finished).for_each(|call| call.waiting.close(false));
+        goes_on
+    }
+
+    /// `rung` is the index of a call whose doorbell has rung.
+    fn step_calls(&mut self, rung: Option<usize>) {
+        for (index, call) in std::mem::take(&mut self.open).into_iter().enumerate() {
+            if rung == Some(index) || call.waiting.due().has_passed() {
+                self.step(call);
+            } else {
+                self.open.push(call);
+            }
+        }
+    }
+
+    fn step(&mut self, mut call: OpenCall<'a>) {
+        match call.waiting.step() {
+            Ok(None) => self.open.push(call),
+            Ok(Some(finish)) => {
+                let text = call.waiting.text(finish);
+                self.give(call.id.clone(), &call.client, text);
+                self.finished.push(call);
+            }
+            Err(error) => {
+                let error = error.and(call.waiting.waiter.how_to_resume());
+                self.give(call.id, &call.client, Err(error));
+                call.waiting.close(false);
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::Call { id, method, params } if method == "tools/call" => {
+                if let Err(fault) = self.call(&id, &params) {
+                    self.channel.respond(id, Err(fault));
+                }
+            }
+            Message::Call { id, method, params } => {
+                self.channel.respond(id, self.session.answer(self.store, &method, &params));
+            }
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                // Some clients also cancel a call that they have had the result of.
+                let is_meant = |call: &mut OpenCall| Some(&call.id) == params.get("requestId");
+                for calls in [&mut self.open, &mut self.finished] {
+                    calls.extract_if(.., is_meant).for_each(|call| call.waiting.close(false));
+                }
+            }
+            Message::Notification { .. } | Message::Response { .. } => {}
+        }
+    }
+
+    fn call(&mut self, id: &Json, params: &Json) -> Result<(), Fault> {
+        let name = params.get("name").and_then(Json::as_str).unwrap_or_default();
+        let unknown = || Fault::new(INVALID_PARAMS, format!("There is no tool '{name:.100}'."));
+        let tool = Tool::named(name).ok_or_else(unknown)?;
+        if self.open.iter().any(|call| call.id == *id) {
+            return Err(Fault::new(INVALID_REQUEST, "A call with this id is still open."));
+        }
+        if self.open.len() >= MAX_OPEN_CALLS && matches!(tool.name, "ask" | "wait") {
+            let problem =
+                format!("{MAX_OPEN_CALLS} calls are waiting already. Let some end first.");
+            return Err(Fault::new(INVALID_REQUEST, problem));
+        }
+        let client = self.session.client_of(params);
+        let arguments = params.get("arguments").unwrap_or(&Json::Null);
+        let called = (self.session.check(&client))
+            .and_then(|()| tools::call(self.store, &client, tool, arguments));
+        self.session.announce(self.store, &client);
+        match called {
+            Ok(Called::Waiting(waiting)) => self.step(OpenCall { id: id.clone(), client, waiting }),
+            Ok(Called::Text(text)) => self.give(id.clone(), &client, Ok(text)),
+            Err(error) => self.give(id.clone(), &client, Err(error)),
+        }
+        Ok(())
+    }
+
+    /// Text alone: given structured content too, some clients show their model only that.
+    fn give(&mut self, id: Json, client: &Client, outcome: Result<String>) {
+        // A wait that has run out is no failure, and a model would take one for a reason to retry.
+        let is_error = outcome.as_ref().is_err_and(|error| error.code != crate::error::TIMEOUT);
+        let text = outcome.unwrap_or_else(|error| client.explain(&error));
+        let content = vec![object! { "type": "text", "text": text }];
+        self.channel.respond(id, Ok(object! { "content": content, "isError": is_error }.into()));
+    }
+}

@@ -1,0 +1,153 @@
+//! What the server knows of its client: the handshake, and who makes each call.
+
+use crate::agent::tool_client::ToolClient;
+use crate::agent::{self, Agent, calling, codex};
+use crate::error::Result;
+use crate::exchange::toolset::{self, Level};
+use crate::json::{Json, Object};
+use crate::mux::Endpoint;
+use crate::object;
+use crate::peer::PANE_NOT_FOUND;
+use crate::peer::status::{Activity, PaneStatus};
+use crate::program::VERSION;
+use crate::rpc::Fault;
+use crate::store::Store;
+use crate::store::doorbell::Doorbell;
+use crate::sys::process_table;
+use crate::tools::{Client, Tool, Who};
+
+/// The newest first. Nothing that we use differs between them.
+const PROTOCOLS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+const ANSWERING: &str = "Other agents may send you requests, and cannot see your chat. Answer \
+    each with the reply tool.";
+const ASKING: &str = " To ask another agent, use the ask tool; the team tool lists them.";
+
+pub(crate) struct Session {
+    client: Client,
+    /// Its person has approved the tools, so that no call of one shows a dialog.
+    is_approved: bool,
+    /// The agent that the client says it is.
+    agent: Option<&'static Agent>,
+    is_under_daemon: bool,
+    has_listed: bool,
+    /// The agent's pane, once that is known, and the sign that it has the tools.
+    announced: Option<(Endpoint, Option<Doorbell>)>,
+}
+
+impl Session {
+    pub(crate) fn new(client: Client, is_approved: bool) -> Session {
+        Session {
+            client,
+            is_approved,
+            agent: None,
+            is_under_daemon: is_under_daemon(),
+            has_listed: false,
+            announced: None,
+        }
+    }
+
+    /// Any method but `tools/call`.
+    pub(super) fn answer(
+        &mut self,
+        store: &Store,
+        method: &str,
+        params: &Json,
+    ) -> Result<Json, Fault> {
+        let result = match method {
+            "initialize" => self.initialize(params),
+            "ping" => Object::new(),
+            "tools/list" => {
+                self.has_listed = true;
+                if self.is_approved && !self.is_under_daemon {
+                    self.announce(store, &self.client_of(&Json::Null));
+                }
+                // Claude would otherwise hide the tools, and put a long result in a file.
+                let meta = object! { "anthropic/alwaysLoad": true };
+                let meta = Some(meta).filter(|_| self.agent == Some(&agent::claude::AGENT));
+                let tools = Tool::at(self.client.level);
+                let tools = tools.map(|tool| tool.to_json().with_some("_meta", meta.clone()));
+                object! { "tools": Json::array(tools) }
+            }
+            _ => return Err(Fault::unknown_method(method)),
+        };
+        Ok(result.into())
+    }
+
+    fn initialize(&mut self, params: &Json) -> Object {
+        let name = params.at(&["clientInfo", "name"]).and_then(Json::as_str).unwrap_or_default();
+        let is_client = |agent: &&Agent| {
+            agent.tool_client.name.is_some_and(|own| {
+                name.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+            })
+        };
+        self.agent = agent::BUILT_IN.iter().copied().find(is_client);
+        let limits = self.limits();
+        self.client.wait =
+            limits.wait_when_set_up.filter(|_| self.is_approved).unwrap_or(limits.wait);
+        self.client.result_limit = limits.result_limit;
+
+        let offered = params.get("protocolVersion").and_then(Json::as_str);
+        let protocol = offered.filter(|offered| PROTOCOLS.contains(offered));
+        let asking = if self.client.level == Level::Ask { ASKING } else { "" };
+        object! {
+            "protocolVersion": protocol.unwrap_or(PROTOCOLS[0]),
+            "capabilities": object! { "tools": Object::new() },
+            "serverInfo": object! { "name": "tmt", "version": VERSION },
+            "instructions": format!("{ANSWERING}{asking}"),
+        }
+    }
+
+    fn limits(&self) -> ToolClient {
+        self.agent.map_or(ToolClient::UNKNOWN, |agent| agent.tool_client)
+    }
+
+    /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
+    pub(super) fn client_of(&self, params: &Json) -> Client {
+        let is_codex = self.is_under_daemon || self.agent == Some(&codex::AGENT);
+        let thread = params.at(&["_meta", "threadId"]).and_then(Json::as_str).filter(|_| is_codex);
+        Client { invocation: self.client.invocation.in_codex_thread(thread), ..self.client.clone() }
+    }
+
+    /// Refuses a call whose pane only the daemon's variables would tell.
+    pub(super) fn check(&self, client: &Client) -> Result<()> {
+        let is_named = matches!(client.who, Who::Named(_));
+        if self.is_under_daemon && !is_named && client.invocation.codex_thread().is_none() {
+            let problem = "Who you are cannot be told, so nothing was done: Codex's shared daemon \
+                passes on another pane's TMUX_PANE, and this call names no thread.";
+            return Err(PANE_NOT_FOUND.error(problem).and(calling::CODEX_REMEDY));
+        }
+        Ok(())
+    }
+
+    /// Learns the agent's pane if that is still unknown, and has its requests name the tools.
+    pub(super) fn announce(&mut self, store: &Store, client: &Client) {
+        let is_wanted = (self.is_approved && self.has_listed) || !self.limits().cancels;
+        let is_named = matches!(client.who, Who::Named(_));
+        if !is_wanted || is_named || self.announced.is_some() || self.check(client).is_err() {
+            return;
+        }
+        let Ok(roster) = client.roster(store) else { return };
+        let Some(pane) = client.identify(&roster).ok().and_then(|caller| caller.pane) else {
+            return;
+        };
+        let sign = self.is_approved.then(|| toolset::announce(store.home(), pane, client.level));
+        self.announced = Some((pane.clone(), sign.and_then(Result::ok)));
+    }
+
+    /// Whether a result that was written has a reader. A client that never cancels may have given
+    /// up on the call, so its agent must be seen to be in a turn.
+    pub(super) fn is_listening(&self, store: &Store) -> bool {
+        let Some((pane, _)) = self.announced.as_ref().filter(|_| !self.limits().cancels) else {
+            return true;
+        };
+        PaneStatus::capture(store.home(), pane).is_some_and(|it| it.activity == Activity::Working)
+    }
+}
+
+/// Whether Codex's daemon stands between us and the nearest agent in a terminal.
+fn is_under_daemon() -> bool {
+    let mut above = process_table::ancestors();
+    let nearest = above.find(|it| calling::is_daemon(it) || calling::recognise(it).is_some());
+    nearest.is_some_and(|process| calling::is_daemon(&process))
+}

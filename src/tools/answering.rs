@@ -1,0 +1,92 @@
+//! Answering, and reading one's own requests. Any level may answer, and read what it was asked.
+
+use super::asking;
+use super::client::{self, Client};
+use crate::error::{Code, Result};
+use crate::exchange::ask::Asker;
+use crate::exchange::ending::{self, Answer};
+use crate::exchange::pending::{self, Pending, Proof};
+use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
+use crate::exchange::toolset::Level;
+use crate::exchange::{RESPONSE_NOT_AVAILABLE, Receipt, Request, shown};
+use crate::store::Store;
+
+const RESPONSE_INPUT_TOO_LARGE: Code = Code::failure("RESPONSE_INPUT_TOO_LARGE");
+
+/// The text of one of the caller's requests.
+pub(crate) enum OwnText {
+    /// What it was asked.
+    Question(Box<Pending>),
+    /// The answer to what it asked, with that request's id.
+    Answer(String, Answer),
+}
+
+/// Gives the request's whole id, once the reply is durable.
+pub(crate) fn reply(
+    store: &Store,
+    client: &Client,
+    request: &str,
+    purpose: Purpose,
+    body: &str,
+) -> Result<String> {
+    let limit = if purpose == Purpose::Progress { MAX_NOTE_BYTES } else { MAX_BODY_BYTES };
+    if body.len() > limit {
+        return Err(RESPONSE_INPUT_TOO_LARGE.error(format!(
+            "The text is over the limit of {limit} bytes. Shorten it, or name a file."
+        )));
+    }
+    let found = asking::find(store, request)?;
+    let is_own = match &found {
+        Some(found) if found.pane().is_some_and(|pane| client.is_in(pane)) => {
+            pending::is_for_present_agent(found)
+        }
+        _ => {
+            let roster = client.roster(store)?;
+            let caller = client.identify(&roster)?;
+            found.as_ref().is_some_and(|found| is_recipient(&caller, found))
+        }
+    };
+    let found = found.filter(|_| is_own).ok_or_else(|| client::not_own(request))?;
+    let reply = Reply {
+        purpose,
+        receipt: Receipt::parse(&found.receipt, &found.id)?,
+        request_id: found.id,
+        body: body.into(),
+        thread: client.invocation.codex_thread(),
+    };
+    reply.submit(store)?;
+    Ok(reply.request_id)
+}
+
+/// What the caller has been asked and has not answered, oldest first.
+pub(crate) fn owed(store: &Store, client: &Client) -> Result<Vec<Pending>> {
+    let roster = client.roster(store)?;
+    match client.identify(&roster)?.pane {
+        Some(pane) => pending::list(store, pane),
+        None => Ok(Vec::new()),
+    }
+}
+
+pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnText> {
+    let roster = client.roster(store)?;
+    let caller = client.identify(&roster)?;
+    let found = asking::find(store, request)?.ok_or_else(|| client::not_own(request))?;
+    let id = &found.id;
+    if is_recipient(&caller, &found) && found.delivery.may_have_arrived() {
+        let proof = Proof::Receipt(Receipt::parse(&found.receipt, id)?);
+        return Ok(OwnText::Question(Box::new(pending::find(store, id, &proof)?)));
+    }
+    if client.level != Level::Ask || !client::is_asker(&caller, &found) {
+        return Err(client::not_own(request));
+    }
+    let answer = ending::current(store, id).unwrap_or_else(|| {
+        let problem = format!("{id} has no answer yet. The wait tool waits for it.");
+        Err(RESPONSE_NOT_AVAILABLE.error(problem))
+    })?;
+    shown::skip_own_notice(store, &found);
+    Ok(OwnText::Answer(found.id, answer))
+}
+
+pub(crate) fn is_recipient(caller: &Asker, request: &Request) -> bool {
+    caller.pane.is_some() && request.pane() == caller.pane && pending::is_for_present_agent(request)
+}

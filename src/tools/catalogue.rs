@@ -1,0 +1,302 @@
+//! The tools by name: what a client is told of each, and how its arguments are read.
+
+use super::asking::{self, Ask, Asked};
+use super::client::Client;
+use super::waiting::Waiting;
+use super::{answering, results};
+use crate::error::{Error, Result, USAGE_ERROR};
+use crate::exchange::reply::Purpose;
+use crate::exchange::toolset::Level;
+use crate::json::{Json, Object};
+use crate::object;
+use crate::store::Store;
+
+pub(crate) struct Tool {
+    pub(crate) name: &'static str,
+    level: Level,
+    description: &'static str,
+    parameters: &'static [Parameter],
+    effect: Effect,
+    run: for<'a> fn(&'a Store, &Client, &Arguments) -> Result<Called<'a>>,
+}
+
+/// Some clients run a tool unasked on the word of its annotations.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Reads,
+    /// It notes what it has shown, and may take a question back off the queue.
+    Collects,
+    /// Its text is typed to another agent, which may do anything that it has the right to.
+    Types,
+}
+
+struct Parameter {
+    name: &'static str,
+    shape: Shape,
+    is_required: bool,
+    description: &'static str,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Text,
+    Flag,
+    Count,
+}
+
+pub(crate) enum Called<'a> {
+    Text(String),
+    /// [`Waiting::text`] words its outcome.
+    Waiting(Box<Waiting<'a>>),
+}
+
+const fn required(name: &'static str, description: &'static str) -> Parameter {
+    Parameter { name, shape: Shape::Text, is_required: true, description }
+}
+
+const fn optional(name: &'static str, shape: Shape, description: &'static str) -> Parameter {
+    Parameter { name, shape, is_required: false, description }
+}
+
+const REQUEST: Parameter = required("request", "The request's id, req_...");
+
+static TOOLS: [Tool; 7] = [
+    Tool {
+        name: "ask",
+        level: Level::Ask,
+        description: "Ask another agent, and get its answer. It cannot see your conversation, so \
+            say all that it needs. If the answer takes long, end your turn: it will be brought to \
+            you. Never ask the same again.",
+        parameters: &[
+            required("to", "The agent's name"),
+            required("message", "The question or task"),
+            optional("expect", Shape::Text, "The answer's form: json, or words such as pass,fail"),
+            optional("detach", Shape::Flag, "Do not wait, so as to ask several at once"),
+        ],
+        effect: Effect::Types,
+        run: ask,
+    },
+    Tool {
+        name: "reply",
+        level: Level::Reply,
+        description: "Answer a request from another agent, which cannot see your chat. A request \
+            takes one answer, so send it whole.",
+        parameters: &[
+            REQUEST,
+            required("message", "The answer"),
+            optional("failed", Shape::Flag, "The message says why there will be no answer"),
+            optional("progress", Shape::Flag, "The message is a note on work that goes on"),
+        ],
+        effect: Effect::Types,
+        run: reply,
+    },
+    Tool {
+        name: "wait",
+        level: Level::Ask,
+        description: "Wait for the answer to a request that you made.",
+        parameters: &[optional("request", Shape::Text, "Its id; without one, the next answer")],
+        effect: Effect::Collects,
+        run: |store, client, arguments| {
+            let requests = Vec::from_iter(arguments.optional_text("request"));
+            Ok(match asking::wait(store, client, &requests)? {
+                Some(waiting) => Called::Waiting(Box::new(waiting)),
+                None => Called::Text("You have no open requests.".into()),
+            })
+        },
+    },
+    Tool {
+        name: "cancel",
+        level: Level::Ask,
+        description: "Take back a request that you made.",
+        parameters: &[REQUEST],
+        effect: Effect::Types,
+        run: |store, client, arguments| {
+            let cancelled = asking::cancel(store, client, arguments.text("request"))?;
+            Ok(Called::Text(results::cancelled(&cancelled)))
+        },
+    },
+    Tool {
+        name: "team",
+        level: Level::Ask,
+        description: "List the agents that you can ask, and what state each is in.",
+        parameters: &[],
+        effect: Effect::Reads,
+        run: |store, client, _| {
+            let (rows, own_name) = asking::team(store, client)?;
+            Ok(Called::Text(results::team(&rows, own_name.as_deref(), client.result_limit)))
+        },
+    },
+    Tool {
+        name: "pending",
+        level: Level::Reply,
+        description: "List the requests that you still owe an answer.",
+        parameters: &[],
+        effect: Effect::Reads,
+        run: |store, client, _| {
+            Ok(Called::Text(results::owed(&answering::owed(store, client)?, client.result_limit)))
+        },
+    },
+    Tool {
+        name: "read",
+        level: Level::Reply,
+        description: "Read a request that you were sent, or the answer to one that you made.",
+        parameters: &[REQUEST, optional("part", Shape::Count, "Of a long text, from 1")],
+        effect: Effect::Collects,
+        run: |store, client, arguments| {
+            let text = answering::read(store, client, arguments.text("request"))?;
+            let number = arguments.0.get("part").and_then(count).unwrap_or(1);
+            results::part(&text, number, client.result_limit).map(Called::Text)
+        },
+    },
+];
+
+fn ask<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<Called<'a>> {
+    let ask = Ask {
+        to: arguments.text("to"),
+        message: arguments.text("message"),
+        expect: arguments.optional_text("expect"),
+        is_detached: arguments.has("detach"),
+    };
+    Ok(match asking::ask(store, client, &ask)? {
+        Asked::Waiting(waiting) => Called::Waiting(waiting),
+        Asked::Detached { id, status, will_be_noticed } => {
+            Called::Text(results::detached(&id, status, will_be_noticed))
+        }
+    })
+}
+
+fn reply<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<Called<'a>> {
+    let (purpose, done) = match (arguments.has("failed"), arguments.has("progress")) {
+        (true, true) => return Err(USAGE_ERROR.error("Give failed or progress, not both.")),
+        (true, false) => (Purpose::Failure, "Its asker is told that it failed."),
+        (false, true) => (Purpose::Progress, "Noted. It still needs your answer."),
+        (false, false) => (Purpose::Answer, "Your answer is stored for its asker."),
+    };
+    answering::reply(store, client, arguments.text("request"), purpose, arguments.text("message"))?;
+    Ok(Called::Text(done.into()))
+}
+
+impl Tool {
+    pub(crate) fn named(name: &str) -> Option<&'static Tool> {
+        TOOLS.iter().find(|tool| tool.name == name)
+    }
+
+    pub(crate) fn at(level: Level) -> impl Iterator<Item = &'static Tool> {
+        TOOLS.iter().filter(move |tool| level == Level::Ask || tool.level == level)
+    }
+
+    /// As MCP's `tools/list` has it.
+    pub(crate) fn to_json(&self) -> Object {
+        let mut properties = Object::new();
+        for Parameter { name, shape, description, .. } in self.parameters {
+            properties
+                .set(*name, object! { "type": shape.json_type(), "description": *description });
+        }
+        let required = self.parameters.iter().filter(|it| it.is_required).map(|it| it.name);
+        let required: Vec<&str> = required.collect();
+        let schema = object! { "type": "object", "properties": properties }
+            .with_some("required", Some(required).filter(|names| !names.is_empty()));
+        // A hint that is left out has its cautious default.
+        let annotations = match self.effect {
+            Effect::Reads => object! { "readOnlyHint": true, "openWorldHint": false },
+            Effect::Collects => object! { "destructiveHint": false, "openWorldHint": false },
+            Effect::Types => object! { "destructiveHint": true, "openWorldHint": true },
+        };
+        object! {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": schema,
+            "annotations": annotations,
+        }
+    }
+
+    /// An argument that would be ignored is refused, since its sender meant something by it.
+    fn check(&self, arguments: &Json) -> Result<()> {
+        let misuse = |problem: String| -> Error {
+            let names: Vec<&str> = self.parameters.iter().map(|it| it.name).collect();
+            let names = if names.is_empty() { "no arguments".into() } else { names.join(", ") };
+            USAGE_ERROR.error(format!("{problem} Nothing was done. {} takes {names}.", self.name))
+        };
+        if !matches!(arguments, Json::Null | Json::Object(_)) {
+            return Err(misuse("The arguments must be an object.".into()));
+        }
+        for (name, _) in arguments.as_object().into_iter().flat_map(Object::iter) {
+            if self.parameters.iter().all(|parameter| parameter.name != name) {
+                return Err(misuse(format!("There is no argument '{name:.60}'.")));
+            }
+        }
+        for Parameter { name, shape, is_required, .. } in self.parameters {
+            match arguments.get(name) {
+                None | Some(Json::Null) if *is_required => {
+                    return Err(misuse(format!("'{name}' is missing.")));
+                }
+                None | Some(Json::Null) => {}
+                Some(value) if shape.fits(value) => {}
+                Some(_) => {
+                    return Err(misuse(format!("'{name}' must be {}.", shape.in_words())));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Shape {
+    fn json_type(self) -> &'static str {
+        match self {
+            Shape::Text => "string",
+            Shape::Flag => "boolean",
+            Shape::Count => "integer",
+        }
+    }
+
+    fn in_words(self) -> &'static str {
+        match self {
+            Shape::Text => "a string",
+            Shape::Flag => "true or false",
+            Shape::Count => "a whole number from 1",
+        }
+    }
+
+    fn fits(self, value: &Json) -> bool {
+        match self {
+            Shape::Text => value.as_str().is_some(),
+            Shape::Flag => value.as_bool().is_some(),
+            Shape::Count => count(value).is_some(),
+        }
+    }
+}
+
+fn count(value: &Json) -> Option<usize> {
+    usize::try_from(value.as_i64()?).ok().filter(|count| *count > 0)
+}
+
+/// They have passed [`Tool::check`].
+struct Arguments<'a>(&'a Json);
+
+impl Arguments<'_> {
+    fn text(&self, name: &str) -> &str {
+        self.0.get(name).and_then(Json::as_str).unwrap_or_default()
+    }
+
+    /// Some models fill every argument, with an empty string for those that they do not mean.
+    fn optional_text(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.get(name).and_then(Json::as_bool) == Some(true)
+    }
+}
+
+/// [`Client::explain`] words an error.
+pub(crate) fn call<'a>(
+    store: &'a Store,
+    client: &Client,
+    tool: &Tool,
+    arguments: &Json,
+) -> Result<Called<'a>> {
+    client.require(tool.level)?;
+    tool.check(arguments)?;
+    (tool.run)(store, client, &Arguments(arguments))
+}

@@ -1,0 +1,172 @@
+//! The tools' results as text for a model, within its client's limit.
+
+use super::answering::OwnText;
+use super::client::Client;
+use super::waiting::Waiting;
+use crate::board::row::Row;
+use crate::error::{Error, Result, USAGE_ERROR};
+use crate::exchange::cancel::Cancelled;
+use crate::exchange::ending::Answer;
+use crate::exchange::pending::Pending;
+use crate::exchange::wait::{Awaited, Finish};
+use crate::exchange::{frame, tool_words};
+use crate::json::Json;
+use crate::sys::clock::now_ms;
+use crate::text::{duration, first_line, sanitize};
+
+/// What is kept of a result's size for our own lines around a text.
+const MARGIN_BYTES: usize = 600;
+const PREVIEW_CHARS: usize = 200;
+
+impl Waiting<'_> {
+    /// What the client is to be given. An error is one that [`Client::explain`] words.
+    pub(crate) fn text(&mut self, finish: Finish) -> Result<String> {
+        let limit = self.result_limit;
+        let finish = self.waiter.keep_first_outcome(finish);
+        let summary = self.waiter.summarise(finish, self.timeout);
+        let answered = self.waiter.awaited.iter().find_map(|it| Some((it, it.answer.as_ref()?)));
+        match (summary.error, answered) {
+            (Some(error), _) => Err(self.warnings.iter().fold(error, Error::and)),
+            (None, Some((awaited, answer))) => Ok(answer_text(awaited, answer, limit)),
+            (None, None) => Ok(String::new()),
+        }
+    }
+}
+
+fn answer_text(awaited: &Awaited, answer: &Answer, limit: usize) -> String {
+    let (who, id) = (&awaited.addressee, &awaited.id);
+    let is_chat = awaited.request.as_ref().is_some_and(|it| frame::answers_in_chat(it.agent()));
+    let heading = match answer {
+        Answer::Captured(_) if !is_chat => {
+            format!("{who} ended its turn without a reply to {id}. Its final text")
+        }
+        _ => format!("{who} answered {id}"),
+    };
+    page(&heading, id, answer.text(), 1, limit, "End of the answer.").unwrap_or_default()
+}
+
+pub(super) fn part(text: &OwnText, number: usize, limit: usize) -> Result<String> {
+    let (heading, id, text, end) = match text {
+        OwnText::Question(pending) => (
+            format!("Request from {}", sender(pending)),
+            &pending.request.id,
+            pending.message.as_deref().unwrap_or_default(),
+            "End of the request.",
+        ),
+        OwnText::Answer(id, answer) => {
+            let what = match answer {
+                Answer::Replied(_) => "The answer to",
+                Answer::Captured(_) => "The final text of the turn for",
+            };
+            (format!("{what} {id}"), id, answer.text(), "End of the answer.")
+        }
+    };
+    page(&heading, id, text, number, limit, end).ok_or_else(|| {
+        USAGE_ERROR.error(format!("{id} has no part {number}: you have read it all."))
+    })
+}
+
+/// Clients trim a result, so the text stands between two lines of ours. `None` past its end.
+fn page(
+    heading: &str,
+    id: &str,
+    text: &str,
+    number: usize,
+    limit: usize,
+    end: &str,
+) -> Option<String> {
+    let parts = frame::split(text, limit.saturating_sub(MARGIN_BYTES), char::len_utf8);
+    let (part, count) = (*parts.get(number.checked_sub(1)?)?, parts.len());
+    let place = if count == 1 { String::new() } else { format!(" (part {number} of {count})") };
+    if number == count {
+        return Some(format!("{heading}{place}:\n{part}\n{end}"));
+    }
+    let (part, cut) = match part.strip_suffix('\n') {
+        Some(lines) => (lines, ""),
+        None => (part, ", in the middle of a line"),
+    };
+    let next = number + 1;
+    Some(format!(
+        "{heading}{place}:\n{part}\nIt goes on{cut}. Use the read tool, request {id}, part {next}."
+    ))
+}
+
+fn sender(pending: &Pending) -> String {
+    sanitize::line(pending.sender.as_deref().unwrap_or("outside tmux")).into()
+}
+
+pub(super) fn owed(all: &[Pending], limit: usize) -> String {
+    if all.is_empty() {
+        return "You owe no answer.".into();
+    }
+    let line = |pending: &Pending| {
+        let start = first_line(pending.message.as_deref().unwrap_or("(expired)"), PREVIEW_CHARS);
+        let (id, age) = (&pending.request.id, duration::age(pending.request.prepared_at, now_ms()));
+        format!("{id} from {}, {age} ago: {}", sender(pending), sanitize::line(&start))
+    };
+    listing(all.iter().map(line).collect(), limit) + "\nThe read tool gives a request whole."
+}
+
+pub(super) fn team(rows: &[Row], own_name: Option<&str>, limit: usize) -> String {
+    let line = |row: &Row| {
+        let mut line = format!("{}: ", row.label());
+        line.extend(row.agent.iter().map(|agent| format!("{agent}, ")));
+        line += row.state();
+        line.extend(row.reason().map(|reason| format!(", {reason}")));
+        if row.queued > 0 {
+            line += &format!(", {} queued", row.queued);
+        }
+        sanitize::line(&line).into()
+    };
+    let others = rows.iter().filter(|row| row.name.as_deref() != own_name);
+    let mut lines: Vec<String> = others.map(line).collect();
+    if lines.is_empty() {
+        lines.push("There is no agent that you can ask. Your user can start and name one.".into());
+    }
+    let own = own_name.map(|name| format!("You are {name}.\n")).unwrap_or_default();
+    own + &listing(lines, limit)
+}
+
+/// As many of the lines as fit.
+fn listing(mut lines: Vec<String>, limit: usize) -> String {
+    let (count, mut size) = (lines.len(), MARGIN_BYTES);
+    lines.retain(|line| {
+        size += line.len() + 1;
+        size <= limit
+    });
+    if lines.len() < count {
+        lines.push(format!("And {} more.", count - lines.len()));
+    }
+    lines.join("\n")
+}
+
+pub(super) fn detached(id: &str, status: &str, will_be_noticed: bool) -> String {
+    let notice = "You may end your turn: its outcome will be brought to you. Or the";
+    let opening = if will_be_noticed { notice } else { "The" };
+    format!("{id} is {status}. {opening} wait tool waits for it.")
+}
+
+pub(super) fn cancelled(cancelled: &Cancelled) -> String {
+    let Cancelled { request, addressee, .. } = cancelled;
+    match (cancelled.was_delivered, cancelled.is_told) {
+        (false, _) => format!("{} is withdrawn; {addressee} never got it.", request.id),
+        (true, true) => format!("{} is cancelled; {addressee} is being told.", request.id),
+        (true, false) => format!("{} is cancelled.", request.id),
+    }
+}
+
+impl Client {
+    /// An error, with tools for its next steps.
+    pub(crate) fn explain(&self, error: &Error) -> String {
+        if error.details.get("cause").and_then(Json::as_str) == Some("newer") {
+            return "A newer tmt has upgraded the store, which this server can no longer use. Tell \
+                your user to restart the tmt MCP server, or you with it."
+                .into();
+        }
+        let room = self.result_limit.saturating_sub(MARGIN_BYTES);
+        let message = tool_words::of_error(error, self.level, room);
+        let parts = frame::split(&message, room + MARGIN_BYTES / 2, char::len_utf8);
+        let more = if parts.len() > 1 { "…" } else { "" };
+        format!("{}: {}{more}", error.code.name, parts.first().unwrap_or(&""))
+    }
+}
