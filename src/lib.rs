@@ -7,10 +7,9 @@
 //! | --- | --- | --- |
 //! | commands | [`cli`] | The parser, help, completions, and the other tools' spellings |
 //! | | [`cmd`] | A file a verb: its table entry, and a `run` that calls down and prints |
+//! | | [`mcp`] | The tools, served over MCP on stdio |
 //! | what combines features | [`link`] | Links to other hosts, and what travels over them |
 //! | | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
-//! | | [`mcp`] | The tools, served over MCP on stdio |
-//! | what combines features | [`setup`] | Skills, hooks, allow rules, upgrading, the doctor |
 //! | | [`tools`] | What an agent may do without the right to run anything |
 //! | | [`board`] | The team as its person sees it: rows, the live view, the timeline |
 //! | | [`team`] | Starting, resuming and stopping agents, and the team file |
