@@ -57,6 +57,9 @@ pub fn parse(
             reader.word(text, &mut words);
             continue;
         }
+        if words.try_raw_args().is_some_and(|raw| raw.peek().is_some_and(|word| word == "--")) {
+            reader.args.dashes_at.get_or_insert(reader.args.operands.len());
+        }
         match words.next() {
             Ok(None) => break,
             Ok(Some(Arg::Value(word))) => reader.word(word, &mut words),

@@ -17,7 +17,14 @@ impl Args {
     /// With no words yet, for the caller that started this process.
     pub(crate) fn new(dialect: &'static Dialect) -> Args {
         let (program, invocation) = (dialect.program, Invocation::default());
-        Args { program, dialect, invocation, operands: Vec::new(), options: Vec::new() }
+        Args {
+            program,
+            dialect,
+            invocation,
+            operands: Vec::new(),
+            dashes_at: None,
+            options: Vec::new(),
+        }
     }
 
     pub(crate) fn has(&self, option: &Opt) -> bool {

@@ -7,23 +7,29 @@ use super::args::usage;
 use super::body::{FILE, Rules, Source};
 use super::request::{self, DETACH, EXPECT, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
-use super::{Args, Context, IDENTITY, TARGET};
-use crate::error::Result;
+use super::{Args, Context, IDENTITY, TARGET, starting};
+use crate::error::{Error, Result};
 use crate::exchange::ask::{self, Asker, Options, Question};
 use crate::exchange::wait::{self, Waiter};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
+use crate::peer::Roster;
+use crate::peer::identity::NAME_NOT_FOUND;
 use crate::send::dispatch::When;
+use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{input, signals};
+use crate::team::report::Report;
+use crate::team::revive;
 
-static STDIN: Opt =
+pub(super) static STDIN: Opt =
     Opt::flag("stdin", "Read the text from stdin, which must end within the timeout");
-static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
-static WAIT: Opt =
+pub(super) static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
+pub(super) static WAIT: Opt =
     Opt::value("timeout", "TIME", "How long to wait (default: 180s, or an agent's tool limit)");
+static RESUME: Opt = Opt::flag("resume", "First bring back an agent that has stopped");
 
 pub(crate) static ASK: Command = Command {
     name: "ask",
@@ -33,6 +39,7 @@ pub(crate) static ASK: Command = Command {
         &FILE,
         &STDIN,
         &EXPECT,
+        &RESUME,
         &NOW,
         &DETACH,
         &WAIT,
@@ -47,62 +54,129 @@ pub(crate) static ASK: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let started = Instant::now();
-    args.exclusive(&OUT, &DETACH)?;
-    args.exclusive(&KEEP_WAITING, &DETACH)?;
-    if !args.has(&STDIN) {
-        args.exclusive(&WAIT, &DETACH)?;
-    }
+    check_usage(args)?;
     let (targets, source) = operands(args)?;
-    let expect = request::expected(args)?;
     let (given, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let (store, settings) = (&context.store, context.settings()?);
     let mut roster = context.roster(Detail::Basic)?;
     let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
-    ask::resolve(&roster, &targets).map_err(|error| match (&source, targets.last()) {
+    let is_stopped = |target: &&str| matches!(revive::stopped(&roster, target), Ok(Some(_)));
+    let mut present = targets.clone();
+    present.retain(|target| !(args.has(&RESUME) && is_stopped(target)));
+    ask::resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
         (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
             .and("With --stdin or --file every operand is a target: put all the text in there."),
-        _ => error,
+        _ => offer_resume(error, &roster, &present),
     })?;
+    let is_slow = matches!(source, Source::Stdin);
+    let message = message(source, timeout, out)?;
+    if is_slow && started.elapsed() > Duration::from_secs(1) {
+        roster = context.roster(Detail::Basic)?;
+    }
+
+    if args.has(&RESUME) && resume(args, &roster, &targets, deadline, out)? {
+        roster = context.roster(Detail::Basic)?;
+    }
+    let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
+    let options = options(args, deadline)?;
+    let addressees = ask::resolve(&roster, &targets)?;
+    addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
+    let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)
+        .map_err(|error| offer_resume(error, &roster, &targets))?;
+    put(args, store, &questions, timeout, deadline, out)
+}
+
+pub(super) fn check_usage(args: &Args) -> Result<()> {
+    args.exclusive(&OUT, &DETACH)?;
+    args.exclusive(&KEEP_WAITING, &DETACH)?;
+    if !args.has(&STDIN) {
+        args.exclusive(&WAIT, &DETACH)?;
+    }
+    request::expected(args).map(drop)
+}
+
+pub(super) fn message(source: Source, timeout: Duration, out: &mut Output) -> Result<String> {
     if matches!(source, Source::Inline(_)) && input::stdin_is_pipe() {
         out.warn("Stdin is not sent. To send it, give --stdin in place of the message.");
     }
-    let is_slow = matches!(source, Source::Stdin);
     let message = source.read_within(&Rules::MESSAGE, timeout)?;
     if message.trim().is_empty() {
         let problem = "The message is empty, so nothing was sent. Check the command that made it.";
         return Err(Rules::MESSAGE.invalid.error(problem));
     }
-    if is_slow && started.elapsed() > Duration::from_secs(1) {
-        roster = context.roster(Detail::Basic)?;
-    }
+    Ok(message)
+}
 
-    let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
-    let options = Options {
+pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
+    Ok(Options {
         when: if args.has(&NOW) { When::Now } else { When::Idle },
-        expect,
+        expect: request::expected(args)?,
         chain: None,
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
-    };
-    let addressees = ask::resolve(&roster, &targets)?;
-    addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
-    let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)?;
+    })
+}
+
+/// Says whether any had stopped. One that comes back at a dialog is asked as any other there is.
+fn resume(
+    args: &Args,
+    roster: &Roster,
+    targets: &[&str],
+    deadline: Deadline,
+    out: &mut Output,
+) -> Result<bool> {
+    // Whatever can be refused is refused before an agent starts.
+    Asker::of(roster, args.text(&IDENTITY)?)?;
+    answers::out_directory(args)?;
+    let reports = revive::resume(roster, targets, starting::ready_by(args, deadline).remaining())?;
+    for Report { name, pane, notes, error, .. } in &reports {
+        notes.iter().for_each(|note| out.warn_even_in_json(format!("{name}: {note}")));
+        match (error, pane) {
+            (Some(error), _) if error.code == AGENT_AT_DIALOG => out.warn(error.to_string()),
+            (Some(error), _) => return Err(error.clone().and("Nothing was sent.")),
+            (None, Some(pane)) => out.note(format!("{name} is back, in pane {}.", pane.pane())),
+            (None, None) => {}
+        }
+    }
+    Ok(!reports.is_empty())
+}
+
+/// Names the option in a refusal that a stopped agent has caused.
+fn offer_resume(error: Error, roster: &Roster, targets: &[&str]) -> Error {
+    let mut stopped = targets.iter().filter_map(|target| revive::stopped(roster, target).ok()?);
+    match stopped.next().filter(|_| [NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code)) {
+        Some(known) => {
+            error.and(format!("With --resume, ask first brings '{}' back.", known.identity.name))
+        }
+        None => error,
+    }
+}
+
+/// Sends the questions, and prints their ids or waits for their answers.
+pub(super) fn put(
+    args: &Args,
+    store: &Store,
+    questions: &[Question],
+    timeout: Duration,
+    deadline: Deadline,
+    out: &mut Output,
+) -> Result<()> {
     let directory = answers::out_directory(args)?;
     signals::catch();
     if args.has(&DETACH) {
-        return detach(store, &questions, out);
+        return detach(store, questions, out);
     }
 
     let names: Vec<(&str, &str)> = questions.iter().map(|it| (&*it.id, &*it.to.label)).collect();
     let mut wait = Wait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
     wait.waiter.keeps_waiting = args.has(&KEEP_WAITING);
-    if let ([question], None) = (&questions[..], directory) {
+    if let ([question], None) = (questions, directory) {
         let about = request::about(question);
         let sent = send(store, question, out).map_err(|error| error.context(about.clone()))?;
         return wait.for_one(about, sent.keys, out);
     }
-    for question in &questions {
+    for question in questions {
         if let Err(error) = send(store, question, out) {
             wait.waiter.give_up_on(&question.id, error);
         }

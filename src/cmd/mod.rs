@@ -80,13 +80,23 @@ pub(crate) static ASKING: Group = Group {
 
 mod down;
 mod resume;
+mod run;
 mod spawn;
 mod starting;
 mod stop;
 mod up;
 pub(crate) static TEAMS: Group = Group {
     title: "Start and stop agents",
-    commands: &[&spawn::SPAWN, &up::UP, &down::DOWN, &resume::RESUME, &stop::STOP, &spawn::GATE],
+    commands: &[
+        &spawn::SPAWN,
+        &run::RUN,
+        &up::UP,
+        &down::DOWN,
+        &resume::RESUME,
+        &stop::STOP,
+        &spawn::GATE,
+        &run::KEEP,
+    ],
 };
 
 mod identity;

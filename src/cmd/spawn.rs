@@ -13,9 +13,9 @@ use crate::team::plan::{self, Member, Mode};
 
 static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to start, such as claude (required)")
     .completing(Complete::AgentType);
-static CWD: Opt =
+pub(super) static CWD: Opt =
     Opt::value("cwd", "DIR", "Where it works (default: here)").completing(Complete::Directory);
-static WORKTREE: Opt =
+pub(super) static WORKTREE: Opt =
     Opt::value("worktree", "BRANCH", "Work in that branch's git worktree, made if need be");
 static SPLIT: Opt = Opt::flag("split", "Split this pane, in place of opening a window");
 static ROLE: Opt = Opt::value("role", "TEXT", "Tell it its role, and store that");

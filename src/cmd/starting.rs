@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
+use crate::sys::clock::Deadline;
 use crate::team::launch::Launcher;
 use crate::team::plan::Mode;
 use crate::team::report::{Action, Report};
@@ -22,6 +23,12 @@ pub(crate) fn launcher<'a>(context: &'a Context, args: &Args, mode: Mode) -> Res
     let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
     context.settings()?;
     Ok(Launcher { timeout, ..Launcher::new(&context.store, &context.invocation, mode) })
+}
+
+/// When an agent that is started for a request must be ready. `deadline` ends the wait for the
+/// answer, and by default is too near for a start where an agent asks.
+pub(super) fn ready_by(args: &Args, deadline: Deadline) -> Deadline {
+    if args.has(&TIMEOUT) { deadline } else { Deadline::after(DEFAULT_TIMEOUT) }
 }
 
 /// Prints the command line of each agent that is about to start, before it does.

@@ -16,6 +16,8 @@ pub struct Args {
     pub(crate) dialect: &'static Dialect,
     pub(crate) invocation: Invocation,
     pub operands: Vec<OsString>,
+    /// How many operands came before `--`, if that was given.
+    pub(crate) dashes_at: Option<usize>,
     /// By long name, in the order given. A flag's value is empty.
     pub options: Vec<(&'static str, OsString)>,
 }

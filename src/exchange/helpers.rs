@@ -3,7 +3,7 @@
 
 use rusqlite::types::FromSql;
 
-use super::{Place, Request, rebind, waits};
+use super::{Place, Request, one_off, rebind, waits};
 use crate::error::Result;
 use crate::send::entry::Destination;
 use crate::send::helper;
@@ -56,6 +56,7 @@ impl Chores {
 
     pub(crate) fn run(&self, store: &Store) {
         self.helpers.iter().for_each(|to| helper::ensure(store, to));
+        one_off::replace_keepers(store);
         if self.has_parked && store.is_writable() {
             // The next command tries again.
             let _ = rebind::follow_returned(store);

@@ -18,6 +18,7 @@ mod judge;
 mod life;
 pub(crate) mod log;
 mod notice;
+pub(crate) mod one_off;
 pub(crate) mod pending;
 mod place;
 mod question;

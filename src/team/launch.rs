@@ -86,7 +86,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// A server that was just told to end still takes calls, and drops them.
-    fn roster(&self) -> Result<Roster<'a>> {
+    pub(crate) fn roster(&self) -> Result<Roster<'a>> {
         let take = || Roster::of(self.store, self.invocation, Detail::Basic);
         take().or_else(|_| {
             poll::sleep_through_signals(Deadline::after_ms(300));

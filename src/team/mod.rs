@@ -12,12 +12,14 @@ pub(crate) mod gate;
 mod introduction;
 pub(crate) mod launch;
 mod mates;
+pub(crate) mod one_off;
 pub(crate) mod open;
 pub(crate) mod place;
 pub(crate) mod plan;
 mod ready;
 pub(crate) mod report;
 mod restore;
+pub(crate) mod revive;
 pub(crate) mod stop;
 mod worktree;
 

@@ -96,28 +96,12 @@ pub(super) fn pane(
     placer: &Placer,
     is_watched: bool,
 ) -> Result<Pane> {
-    if let Some(worktree) = &start.worktree {
-        worktree.make()?;
-    }
-    if let Some((path, text)) = &start.line.file {
-        files::create_private_dir(files::parent(path))
-            .and_then(|()| files::replace_private(path, text.as_bytes()))
-            .map_err(|error| STORAGE_ERROR.cannot("write", path, error))?;
-    }
+    prepare(start)?;
     if let Some(vacated) = &start.vacated {
         binding::unbind(store, vacated)?;
     }
     let home = store.home();
-    let handover = Handover::new(home)?;
-    let argv = handover.before(&start.line.argv);
-    let new = NewPane {
-        position: Position::Session(team::split(&member.name.display).0.unwrap_or(SESSION)),
-        name: Some(&member.name.display),
-        cwd: &start.directory,
-        variables: &[("TMUX_TEAM_HOME", home.path().as_os_str())],
-        argv: &argv,
-    };
-    let pane = placer.open(new, member.split)?;
+    let (pane, handover) = at_gate(home, member, start, placer)?;
     handover.give(&start.environment, true)?;
     let endpoint = &pane.endpoint;
     let process = process_table::get(endpoint.pane_pid()).map(|it| it.instance());
@@ -145,6 +129,38 @@ pub(super) fn pane(
         let _ = server.close(&dead.pane);
     }
     Ok(pane)
+}
+
+/// Makes the worktree and the file that its command line needs.
+pub(super) fn prepare(start: &Start) -> Result<()> {
+    if let Some(worktree) = &start.worktree {
+        worktree.make()?;
+    }
+    if let Some((path, text)) = &start.line.file {
+        files::create_private_dir(files::parent(path))
+            .and_then(|()| files::replace_private(path, text.as_bytes()))
+            .map_err(|error| STORAGE_ERROR.cannot("write", path, error))?;
+    }
+    Ok(())
+}
+
+/// Opens its pane, in which nothing starts until the handover is given.
+pub(super) fn at_gate(
+    home: &Home,
+    member: &Member,
+    start: &Start,
+    placer: &Placer,
+) -> Result<(Pane, Handover)> {
+    let handover = Handover::new(home)?;
+    let argv = handover.before(&start.line.argv);
+    let new = NewPane {
+        position: Position::Session(team::split(&member.name.display).0.unwrap_or(SESSION)),
+        name: Some(&member.name.display),
+        cwd: &start.directory,
+        variables: &[("TMUX_TEAM_HOME", home.path().as_os_str())],
+        argv: &argv,
+    };
+    Ok((placer.open(new, member.split)?, handover))
 }
 
 /// Holds the message ahead of the work that the restart cut off.

@@ -34,6 +34,8 @@ pub(crate) struct Member {
     pub(crate) split: bool,
     /// Any agent may resume it, or begin its conversation afresh.
     pub(crate) is_worker: bool,
+    /// It gets no identity, so `name` is only what its window and our messages call it.
+    pub(crate) is_one_off: bool,
     pub(crate) role: Option<String>,
     pub(crate) arguments: Vec<String>,
     /// The names of the secrets that those lack, where they are remembered ones.
@@ -135,6 +137,7 @@ impl Member {
             worktree: None,
             split: false,
             is_worker: false,
+            is_one_off: false,
             role: None,
             arguments: Vec::new(),
             withheld: Vec::new(),
@@ -172,8 +175,8 @@ impl Member {
                 Some(identity) => remembered::find(tx, &identity),
                 None => Ok(None),
             })?;
-        let previous = previous.map(Remembered::with_published);
-        let pane = roster.named_exactly(&self.name.display);
+        let previous = previous.filter(|_| !self.is_one_off).map(Remembered::with_published);
+        let pane = roster.named_exactly(&self.name.display).filter(|_| !self.is_one_off);
         match (pane, mode) {
             (Some(pane), Mode::Restore | Mode::Afresh) if is_occupied(pane, previous.as_ref()) => {
                 return Ok(Step::Running(pane.endpoint.clone()));

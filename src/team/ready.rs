@@ -40,6 +40,8 @@ pub(crate) struct Starting<'a> {
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
     secrets: secrets::Given,
+    /// `name` is no target, and its pane is closed unless it is ready or at a dialog.
+    is_one_off: bool,
     settling: Settling,
     latest: Option<PaneStatus>,
     /// When it will be ready, if it stays as it is.
@@ -68,6 +70,7 @@ impl<'a> Starting<'a> {
             expects_turn: has_prompt,
             expects_text: None,
             secrets: secrets::Given::default(),
+            is_one_off: false,
             settling: Settling::default(),
             latest: None,
             due: Deadline::Never,
@@ -88,6 +91,10 @@ impl<'a> Starting<'a> {
     /// Keeps these out of its last output.
     pub(crate) fn hiding(self, secrets: secrets::Given) -> Starting<'a> {
         Starting { secrets, ..self }
+    }
+
+    pub(super) fn one_off(self) -> Starting<'a> {
+        Starting { is_one_off: true, ..self }
     }
 
     fn judge(&mut self, status: PaneStatus) -> Option<Ending> {
@@ -111,7 +118,7 @@ impl<'a> Starting<'a> {
                 self.due.has_passed().then_some(Ending::Ready)
             }
             Activity::Dialog if steady_for >= DIALOG_HOLD => {
-                Some(Ending::Stuck(at_dialog(self.name, self.pane, status)))
+                Some(Ending::Stuck(at_dialog(self.name, self.is_one_off, self.pane, status)))
             }
             _ => None,
         }
@@ -128,6 +135,11 @@ impl<'a> Starting<'a> {
             _ => "no known agent is to be seen there",
         };
         let code = if is_interrupted { INTERRUPTED } else { TIMEOUT };
+        if self.is_one_off {
+            let output = last_output(self.pane, &self.secrets);
+            let error = code.error(format!("'{}' was not ready in time: {reason}.", self.name));
+            return Ending::Stuck(error.detail("output", output));
+        }
         Ending::Stuck(code.error(format!(
             "'{}' runs in pane {} and is not ready yet: {reason}. See `{}`.",
             self.name,
@@ -206,10 +218,14 @@ fn screen_text(pane: &Endpoint, history: i64) -> String {
     text
 }
 
-fn death(name: &str, pane: &Endpoint, secrets: &secrets::Given) -> Error {
+fn last_output(pane: &Endpoint, secrets: &secrets::Given) -> String {
     let text = secrets.hide_in(&screen_text(pane, 200));
     let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|it| !it.is_empty()).collect();
-    let output = lines.get(lines.len().saturating_sub(LAST_LINES)..).unwrap_or_default().join("\n");
+    lines.get(lines.len().saturating_sub(LAST_LINES)..).unwrap_or_default().join("\n")
+}
+
+fn death(name: &str, pane: &Endpoint, secrets: &secrets::Given) -> Error {
+    let output = last_output(pane, secrets);
     let message = match output.as_str() {
         "" => format!("The pane of '{name}' was closed before it was ready. Try again."),
         output => format!("'{name}' exited before it was ready. Its last output:\n{output}"),
@@ -217,7 +233,7 @@ fn death(name: &str, pane: &Endpoint, secrets: &secrets::Given) -> Error {
     SPAWN_FAILED.error(message).detail("output", output)
 }
 
-fn at_dialog(name: &str, pane: &Endpoint, status: &PaneStatus) -> Error {
+fn at_dialog(name: &str, is_one_off: bool, pane: &Endpoint, status: &PaneStatus) -> Error {
     let text = screen_text(pane, 0).to_lowercase();
     let says = |words: &[&str]| words.iter().any(|it| text.contains(it));
     let (kind, noun) = if says(&["trust"]) {
@@ -232,7 +248,7 @@ fn at_dialog(name: &str, pane: &Endpoint, status: &PaneStatus) -> Error {
         .error(format!(
             "'{name}' has stopped at {noun} in pane {}{question}. A person must answer it there: `{TMT} focus {}`.",
             pane.pane(),
-            shell_word(name)
+            if is_one_off { pane.pane().to_string() } else { shell_word(name) }
         ))
         .detail("dialog", kind)
         .detail("question", status.question.clone())

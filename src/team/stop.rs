@@ -239,13 +239,23 @@ fn inspect<'a>(
     Ok(Target { identity, pane, process, opened, hosted, known })
 }
 
+/// Asks each in turn to end, and kills one that does not.
+pub(super) fn end_processes(processes: &[Instance]) {
+    for &process in processes {
+        process.terminate();
+        if !have_ended(&[process], GRACE) {
+            process.kill();
+        }
+    }
+}
+
 fn have_ended(processes: &[Instance], patience: Duration) -> bool {
     let deadline = Deadline::after(patience);
     while processes.iter().any(|it| it.liveness() == Liveness::Alive) {
         if deadline.has_passed() {
             return false;
         }
-        poll::sleep_through_signals(Deadline::after_ms(10));
+        poll::sleep_through_signals(Deadline::after_ms(3));
     }
     true
 }

@@ -233,7 +233,9 @@ fn passes_one_plain_allowed_command(agent: &str) {
     ] {
         assert!(!approves("allow", &format!("tmt reply a{rest}")), "{rest}");
     }
-    for verb in ["spawn", "up", "resume", "stop", "down", "type", "replyx", "handoff a --sp'awn'"] {
+    for verb in
+        ["spawn", "run", "up", "resume", "stop", "down", "type", "replyx", "handoff a --sp'awn'"]
+    {
         assert!(!approves("allow", &format!("tmt {verb} a")), "{verb}");
     }
     world.script("tt", "echo another program");

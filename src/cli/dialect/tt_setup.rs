@@ -74,6 +74,7 @@ fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
         dialect: args.dialect,
         invocation: args.invocation.clone(),
         operands,
+        dashes_at: None,
         options: options.clone(),
     };
     let mut runs: Vec<Args> = agents.into_iter().map(|agent| once(vec![agent])).collect();

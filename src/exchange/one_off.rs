@@ -1,0 +1,115 @@
+//! The pane of an agent that was started for one request: who answers for ending it, and when its
+//! requests allow that.
+//!
+//! Whoever holds the pane's lease answers for it: first the asker, and then a keeper, which waits
+//! for the lease from the start. A lease that nobody holds gets a new keeper from any command.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::request::Request;
+use super::state::{Outcome, State};
+use super::topic;
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::store::doorbell::Doorbell;
+use crate::store::{Home, STORAGE_ERROR, Store};
+use crate::sys::clock::Deadline;
+use crate::sys::lock::{self, Access, Patience};
+use crate::sys::{files, input};
+
+pub(crate) const KEEPER: &str = "run-keeper";
+
+const LEASES: &str = "leases";
+/// After a turn that left no text, the answer may be on the screen alone, or may come late.
+const UNREAD_STAYS_MS: i64 = 10 * 60 * 1000;
+
+pub(crate) struct Lease {
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Lease {
+    /// Also starts the keeper that takes over when this is dropped.
+    pub(crate) fn new(home: &Home, pane: &Endpoint) -> Result<Lease> {
+        let path = home.run(LEASES).join(pane.key());
+        let make = || {
+            let mut file = lock::claim(&path, Patience::Until(Deadline::after_ms(5000)))?
+                .ok_or(std::io::ErrorKind::WouldBlock)?;
+            file.write_all(pane.to_string().as_bytes())?;
+            home.spawn_helper(&[KEEPER, &pane.to_string()])?;
+            Ok(file)
+        };
+        let file = make().map_err(|error| STORAGE_ERROR.cannot("keep", &path, error))?;
+        Ok(Lease { path, _locked: file })
+    }
+
+    /// Waits for its holder to let go. `None` if the holder has finished with the pane.
+    pub(crate) fn inherit(home: &Home, pane: &Endpoint) -> Option<Lease> {
+        let path = home.run(LEASES).join(pane.key());
+        let file = input::open_regular(&path).ok()?;
+        let is_ours =
+            lock::lock(&file, Access::Exclusive, Patience::Until(Deadline::Never)).ok()?;
+        (is_ours && path.exists()).then_some(Lease { path, _locked: file })
+    }
+
+    /// Nobody is to end the pane any more.
+    pub(crate) fn finish(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Starts a keeper for each lease that nobody holds.
+pub(super) fn replace_keepers(store: &Store) {
+    for entry in fs::read_dir(store.home().run(LEASES)).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if lock::is_held(&path) || !store.is_writable() {
+            continue;
+        }
+        match fs::read_to_string(&path).ok().filter(|text| Endpoint::parse(text).is_some()) {
+            Some(pane) => drop(store.home().spawn_helper(&[KEEPER, &pane])),
+            None if files::is_abandoned(&path) => drop(fs::remove_file(&path)),
+            None => {}
+        }
+    }
+}
+
+/// What the requests to a pane say of ending it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    /// None lacks a reply. Its agent replies in the middle of a turn, which may not be over.
+    Replied,
+    Captured,
+    /// Its agent has said that it failed, also in the middle of a turn.
+    Reported,
+    Failed,
+    /// A person has stopped its turn, in the pane.
+    Interrupted,
+    Open,
+}
+
+impl Need {
+    pub(crate) fn of(store: &Store, pane: &Endpoint) -> Result<Need> {
+        super::read(store, |tx, now| {
+            let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?";
+            let need = |request: &Request| match request.state {
+                State::Ended(Outcome::Captured) => Need::Captured,
+                State::Ended(Outcome::Reported) => Need::Reported,
+                State::Ended(Outcome::Interrupted) => Need::Interrupted,
+                State::Ended(Outcome::NoReply) if now < request.state_at + UNREAD_STAYS_MS => {
+                    Need::Open
+                }
+                _ if request.is_open(now) => Need::Open,
+                _ => Need::Failed,
+            };
+            let unanswered = Request::select(tx, clauses, &[pane])?;
+            Ok(unanswered.iter().map(need).max().unwrap_or(Need::Replied))
+        })
+    }
+
+    /// Rings when any need may have changed.
+    pub(crate) fn doorbell(home: &Home) -> Result<Doorbell> {
+        Doorbell::register(home, &[topic::ANY])
+    }
+}

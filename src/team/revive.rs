@@ -1,0 +1,51 @@
+//! Bringing back the stopped agents among a request's targets, for `ask --resume`.
+
+use std::time::Duration;
+
+use super::launch::Launcher;
+use super::plan::{Member, Mode};
+use super::report::Report;
+use crate::agent::{self, Occupant};
+use crate::error::Result;
+use crate::peer::Roster;
+use crate::peer::identity;
+use crate::peer::identity::remembered::{self, Remembered};
+use crate::peer::rights::Actor;
+
+const OPTION: &str = "--resume";
+
+/// What is remembered of the agent that a target names, if that agent has ended.
+pub(crate) fn stopped(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
+    let name = roster.full_name(target)?;
+    let known = roster.store.read_any(|tx| match identity::find(tx, &name)? {
+        Some(identity) => remembered::find(tx, &identity),
+        None => Ok(None),
+    })?;
+    let has_agent = roster.named_exactly(&name).is_some_and(|pane| {
+        !pane.dead && matches!(agent::in_pane(pane.endpoint.pane_pid()), Occupant::Agent(_))
+    });
+    Ok(known.filter(|known| !has_agent && !known.is_running()))
+}
+
+/// Resumes all the targets that have stopped, at once, or none if the caller may not. A target
+/// that names nobody is left for its sender to refuse.
+pub(crate) fn resume(roster: &Roster, targets: &[&str], timeout: Duration) -> Result<Vec<Report>> {
+    let (store, actor) = (roster.store, Actor::calling(roster));
+    let mut members: Vec<Member> = Vec::new();
+    for target in targets {
+        if let Some(known) = stopped(roster, target)? {
+            actor.require_control(store, Some(&known.identity), &known.identity.name, OPTION)?;
+            if members.iter().all(|member| member.name.canonical != known.identity.canonical) {
+                members.push(Member::as_remembered(&known)?);
+            }
+        } else if let Ok(found) = roster.resolve_nearest(target) {
+            let (identity, label) = (roster.identity_of(found.pane), roster.label(found.pane));
+            actor.require_control(store, identity, &label, OPTION)?;
+        }
+    }
+    if members.is_empty() {
+        return Ok(Vec::new());
+    }
+    let launcher = Launcher::new(store, roster.invocation, Mode::Restore);
+    Launcher { timeout: Some(timeout), ..launcher }.run(&members, &mut |_| {})
+}
