@@ -2,16 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::observe::{Process, core_share, run};
-use crate::plan::{Budget, Plan};
-use crate::report::Row;
+use crate::observe::{Process, run};
+use crate::plan::{Budget, Plan, SETTLE};
 use crate::rig::{self, Rig};
-use crate::support::{Chat, Frame, until};
+use crate::support::{Chat, Frame};
 use crate::trip::with_worker;
 
 const TALK: &str = "`talk` to an idle agent";
-/// Past the pause after a send, and long enough for a helper to have slowed to its usual pace.
-const LONG_IDLE: Duration = Duration::from_secs(5);
 const TURNS: usize = 5;
 const NOTICES: usize = 9;
 
@@ -28,59 +25,74 @@ pub fn plan(plan: &mut Plan) {
     run(&mut asking.tmt(&["ask", "worker", "ping"]), "ping");
     plan.count("... helpers started", Some(f64::from(locks.exists())), 0.0, "");
 
-    let rig = Rig::unconfigured(&rig::binary());
-    let (lead, peer) = (rig.world.chat("asker"), rig.world.chat("peer"));
-    let mut times: Vec<Duration> =
-        (0..NOTICES).map(|index| notice(&rig, &lead, &peer, index)).collect();
+    // Each sample needs an agent that has long been at work, so all of them rest at once.
+    let rigs = [(); NOTICES + TURNS].map(|()| Rig::unconfigured(&rig::binary()));
+    let noticed: Vec<_> = rigs[..NOTICES].iter().map(|rig| Asked::by_agent(rig)).collect();
+    let captured: Vec<_> = rigs[NOTICES..].iter().map(|rig| Asked::by_waiter(rig)).collect();
+    std::thread::sleep(SETTLE);
+    let mut times: Vec<Duration> = noticed.iter().map(Asked::time_notice).collect();
     times.sort();
     let median = times[NOTICES / 2];
     plan.time("`reply` to its notice's Enter", Budget::TmuxFloors(8.0, 2), move || median);
 
-    let slowest = (0..TURNS).map(|turn| turn_end(&rig, &peer, NOTICES + turn)).max();
+    let slowest = captured.into_iter().map(|(asked, waiter)| asked.time_turn_end(waiter)).max();
     plan.count("a turn's end is noticed, at worst", slowest.map(|it| it.as_secs_f64()), 3.0, " s");
-    let share = watching(&rig, &peer, NOTICES + TURNS);
-    plan.row(move |_| {
-        Row::count("a watching helper and its tmux calls", share, 1.0, "% of a core")
-    });
+
+    let rig = Rig::unconfigured(&rig::binary());
+    let server = Asked::by_agent(&rig).peer.pane.server_pid;
+    let pids = [rig.world.helpers()[0], server];
+    plan.idle("a watching helper and its tmux calls", &pids, 1.0, &rig);
 }
 
-/// These take seconds to set up, so they are sampled here and not in the plan's rounds.
-fn notice(rig: &Rig, lead: &Chat, peer: &Chat, index: usize) -> Duration {
-    run(&mut rig.tmt_in(&lead.pane, &["ask", "peer", "ping", "--detach"]), "req_");
-    let frame = peer.begin(index);
-    lead.set("idle");
-    std::thread::sleep(LONG_IDLE);
-    let logged = || lead.log.metadata().unwrap().len();
-    let (before, start) = (logged(), Instant::now());
-    let reply = Process::start(&mut rig.reply(&frame, "pong"));
-    while logged() == before {
-        assert!(start.elapsed() < crate::support::PATIENCE, "no notice came");
-        std::thread::sleep(Duration::from_micros(200));
+/// A request that `peer` is working on, on a server of its own.
+struct Asked<'a> {
+    lead: Chat<'a>,
+    peer: Chat<'a>,
+    frame: Frame,
+    rig: &'a Rig,
+}
+
+impl<'a> Asked<'a> {
+    fn with<T>(rig: &'a Rig, ask: impl FnOnce(&Chat) -> T) -> (Asked<'a>, T) {
+        let (lead, peer) = (rig.world.chat("asker"), rig.world.chat("peer"));
+        let asking = ask(&lead);
+        let frame = peer.begin(0);
+        lead.set("idle");
+        (Asked { lead, peer, frame, rig }, asking)
     }
-    let time = start.elapsed();
-    reply.end(0);
-    peer.say("Done.");
-    time
-}
 
-fn turn_end(rig: &Rig, peer: &Chat, index: usize) -> Duration {
-    let asking = Process::start(&mut rig.tmt(&["ask", "peer", "ping"]));
-    peer.begin(index);
-    // Each ends at another point between two of the helper's looks.
-    std::thread::sleep(LONG_IDLE + Duration::from_millis(200) * (index % TURNS) as u32);
-    let start = Instant::now();
-    peer.say("in chat");
-    let (end, printed) = asking.end(0);
-    assert!(printed.contains("in chat"), "{printed}");
-    end - start
-}
+    fn by_agent(rig: &'a Rig) -> Asked<'a> {
+        let ask = ["ask", "peer", "ping", "--detach"];
+        Asked::with(rig, |lead| run(&mut rig.tmt_in(&lead.pane, &ask), "req_")).0
+    }
 
-fn watching(rig: &Rig, peer: &Chat, index: usize) -> Option<f64> {
-    until("no helper runs", || rig.world.helpers().is_empty());
-    run(&mut rig.tmt(&["ask", "peer", "ping", "--detach"]), "req_");
-    let frame: Frame = peer.begin(index);
-    std::thread::sleep(LONG_IDLE);
-    let share = core_share(&[rig.world.helpers()[0], peer.pane.server_pid]);
-    run(&mut rig.reply(&frame, "pong"), "submitted");
-    share
+    fn by_waiter(rig: &'a Rig) -> (Asked<'a>, Process) {
+        Asked::with(rig, |_| Process::start(&mut rig.tmt(&["ask", "peer", "ping"])))
+    }
+
+    fn time_notice(&self) -> Duration {
+        let logged = || self.lead.log.metadata().unwrap().len();
+        let (before, start) = (logged(), Instant::now());
+        let reply = Process::start(&mut self.rig.reply(&self.frame, "pong"));
+        while logged() == before {
+            assert!(start.elapsed() < crate::support::PATIENCE, "no notice came");
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let time = start.elapsed();
+        reply.end(0);
+        self.peer.say("Done.");
+        // Its helpers finish before the next sample begins.
+        std::thread::sleep(Duration::from_millis(200));
+        time
+    }
+
+    fn time_turn_end(self, waiter: Process) -> Duration {
+        // Each ends at another point between two of its helper's looks.
+        std::thread::sleep(Duration::from_millis(200));
+        let start = Instant::now();
+        self.peer.say("in chat");
+        let (end, printed) = waiter.end(0);
+        assert!(printed.contains("in chat"), "{printed}");
+        end - start
+    }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::agents::{claude_pane, publish_idle};
-use crate::observe::{core_share, run};
+use crate::observe::run;
 use crate::plan::{Budget, Plan};
 use crate::rig::{self, Rig};
 use crate::support::{StandIn, tmux_processes};
@@ -29,10 +29,9 @@ pub fn plan(plan: &mut Plan) {
     let rig = team(1);
     let (agent, view) = (rig.world.stand_in("claude"), rig.world.pane(&["tmt", "status", "-w"]));
     rig.world.until_shown(&view, "q quit");
-    let share = core_share(&[view.pid, view.server_pid]);
-    plan.count("an idle `--watch` and its tmux calls", share, 2.0, "% of a core");
     let is_shown = || rig.world.screen(&view).contains("dialog");
     let slowest = (0..CHANGES).map(|index| change(&agent, index, &is_shown)).max();
+    plan.idle("an idle `--watch` and its tmux calls", &[view.pid, view.server_pid], 2.0, &rig);
     plan.count("... shows a change, at worst", slowest.map(|it| it.as_secs_f64()), 1.0, " s");
 }
 

@@ -105,17 +105,13 @@ pub fn peak_memory(command: &mut Command) -> Option<f64> {
     Footprint::of(command).map(|it| it.peak_mb)
 }
 
-/// What these processes and the children that they collect use over 20 seconds, in percent of a core.
-pub fn core_share(pids: &[i32]) -> Option<f64> {
-    let watched = Duration::from_secs(20);
+/// The processor time of these processes and of the children that they have collected.
+pub fn processor_time(pids: &[i32]) -> Option<Duration> {
     let ticks_of = |pid: &i32| {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let fields = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);
-        fields.map(|it| it.parse::<u64>().ok()).sum::<Option<u64>>()
+        fields.map(|field| field.parse::<u64>().ok()).sum::<Option<u64>>()
     };
-    let ticks = || pids.iter().map(ticks_of).sum::<Option<u64>>();
-    let before = ticks()?;
-    std::thread::sleep(watched);
     // Linux counts these in hundredths of a second.
-    Some((ticks()? - before) as f64 / watched.as_secs_f64())
+    pids.iter().map(ticks_of).sum::<Option<u64>>().map(|ticks| Duration::from_millis(ticks * 10))
 }

@@ -18,7 +18,6 @@ mod observe;
 mod plan;
 mod reads;
 mod relay;
-mod release;
 mod report;
 mod rig;
 mod rooms;

@@ -5,17 +5,15 @@ use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use crate::agents;
 use crate::observe::{Process, peak_memory, run};
 use crate::plan::{Budget, Plan};
-use crate::report::{Row, Verdict};
+use crate::report::Row;
 use crate::rig::{self, Rig};
-use crate::{agents, release};
 
 pub const TRIP: &str = "the round trip, guarded and confirmed";
 const TALK: [&str; 3] = ["talk", "worker", "ping"];
 const ANSWER: &str = "echo: ping";
-/// Without it the release waits 500 ms before each Enter.
-const SUBMIT_AUTO: &str = r#"{"submit": "auto"}"#;
 
 const SENDERS: usize = 64;
 const PANES: usize = 16;
@@ -33,29 +31,13 @@ pub fn plan(plan: &mut Plan) {
     plan.count("... syncs, with its `reply`'s", shim.as_deref().and_then(syncs), 6.0, "");
 
     const SLOW: &str = "... with 4 ms added to each sync";
-    const RELEASED: &str = "the first release's, with `submit auto`";
-    const RELEASED_SLOW: &str = "the first release's, with 4 ms added to each sync";
-    let Some(release) = release::binary(plan, RELEASED) else { return };
-    let released = || {
-        let rig = Rig::unconfigured(&release);
-        rig.world.configure(SUBMIT_AUTO);
-        rig
-    };
     let Some(shim) = shim else { return plan.row(|_| Row::new(SLOW, "not measured".into())) };
     let slow = [("LD_PRELOAD", shim.to_str().unwrap()), ("TMT_SYNC_MICROS", "4000")];
-    let slowed = |rig| {
-        let rig = with_worker(rig, &slow);
-        let mut talk = rig.tmt(&TALK);
-        talk.envs(slow);
-        move || {
-            let _alive = &rig;
-            run(&mut talk, ANSWER)
-        }
-    };
-    let half = Budget::Times(0.5, RELEASED_SLOW.into());
-    plan.time(SLOW, half, slowed(Rig::unconfigured(&rig::binary())));
-    plan.reference(RELEASED, with_worker(released(), &[]).timing(&TALK, ANSWER));
-    plan.reference(RELEASED_SLOW, slowed(released()));
+    let rig = with_worker(Rig::unconfigured(&rig::binary()), &slow);
+    let mut talk = rig.tmt(&TALK);
+    talk.envs(slow);
+    plan.time(SLOW, Budget::TmuxFloors(13.7, 0), move || run(&mut talk, ANSWER));
+    plan.keep(rig);
 }
 
 pub fn with_worker(rig: Rc<Rig>, variables: &[(&str, &str)]) -> Rc<Rig> {
@@ -98,44 +80,19 @@ fn syncs(shim: &Path) -> Option<f64> {
 }
 
 pub fn load(plan: &mut Plan) {
-    const LABEL: &str = "64 senders to 16 agents";
-    let Some(release) = release::binary(plan, LABEL) else { return };
-    let binaries = [rig::binary(), release];
-    let rigs = binaries.each_ref().map(|binary| {
-        let rig = Rig::unconfigured(binary);
-        (0..PANES).for_each(|pane| add_worker(&rig, &format!("worker{pane}"), &[]));
-        rig
-    });
-    rigs[1].world.configure(SUBMIT_AUTO);
-    compare_load(plan, LABEL, &rigs, 1.3);
+    let rig = Rig::unconfigured(&rig::binary());
+    (0..PANES).for_each(|pane| add_worker(&rig, &format!("worker{pane}"), &[]));
+    time_a_trip(plan, "64 senders to 16 agents: time a trip", &rig, 6.2);
 
-    // The release types into these without a look, and we look twice.
-    let rigs = binaries.each_ref().map(|binary| {
-        let rig = Rig::unconfigured(binary);
-        rig.set_paste_delay(0);
-        (0..PANES).for_each(|pane| rig.add_answerer(&format!("worker{pane}")));
-        rig
-    });
-    compare_load(plan, "64 senders to 16 other programs, with no paste delay", &rigs, 1.0);
+    let rig = Rig::new();
+    (0..PANES).for_each(|pane| rig.add_answerer(&format!("worker{pane}")));
+    time_a_trip(plan, "... to 16 other programs, with no paste delay", &rig, 2.7);
 }
 
-/// Runs ours and the release in turn.
-fn compare_load(plan: &mut Plan, label: &'static str, rigs: &[Rc<Rig>; 2], at_least: f64) {
-    let mut times = [Duration::ZERO; 2];
-    for _ in 0..LOAD_RUNS {
-        for (rig, time) in rigs.iter().zip(&mut times) {
-            *time += run_senders(rig);
-        }
-    }
-    let trips = (SENDERS * TRIPS_EACH * LOAD_RUNS) as f64;
-    let [ours, released] = times.map(|time| trips / time.as_secs_f64());
-    plan.row(move |_| Row {
-        ratio: format!("{:.2} times", ours / released),
-        budget: format!("{at_least:.2} or more"),
-        verdict: Verdict::of(ours / released >= at_least),
-        ..Row::new(label, format!("{ours:.0} trips a second"))
-    });
-    plan.row(move |_| Row::new("... the first release", format!("{released:.0} trips a second")));
+fn time_a_trip(plan: &mut Plan, label: &str, rig: &Rig, floors: f64) {
+    let total: Duration = (0..LOAD_RUNS).map(|_| run_senders(rig)).sum();
+    let each = total / (SENDERS * TRIPS_EACH * LOAD_RUNS) as u32;
+    plan.time(label, Budget::TmuxFloors(floors, 0), move || each);
 }
 
 fn run_senders(rig: &Rig) -> Duration {

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::observe::{core_share, run};
+use crate::observe::run;
 use crate::plan::{Budget, Plan};
-use crate::report::Row;
 use crate::rig::{self, Rig};
 use crate::support::{StandIn, until};
 
@@ -33,8 +32,9 @@ pub fn plan(plan: &mut Plan) {
     let slowest = (0..ASKS / 2).map(|_| capture(&rig, &agent)).fold(0.0, f64::max);
     plan.count("a turn's end to its captured answer, at worst", Some(slowest), 200.0, " ms");
 
-    let share = long_queue(&rig, &agent);
-    plan.row(move |_| Row::count("a helper with 1,000 queued requests", share, 1.0, "% of a core"));
+    fill_queue(&rig);
+    let pids = [rig.world.helpers()[0], agent.pane.server_pid];
+    plan.idle("a helper with 1,000 queued requests", &pids, 1.0, &rig);
 }
 
 fn now_ms() -> f64 {
@@ -92,13 +92,10 @@ fn capture(rig: &Rig, agent: &StandIn) -> f64 {
     now_ms() - turns(agent, before, 1)[0].1
 }
 
-fn long_queue(rig: &Rig, agent: &StandIn) -> Option<f64> {
+fn fill_queue(rig: &Rig) {
     run(&mut rig.tmt(&["ask", "w", "UNTIL: never", "--detach"]), "req_");
     for _ in 0..LONG_QUEUE {
         run(&mut rig.tmt(&["ask", "w", "SAY: pong", "--detach"]), "req_");
     }
-    std::thread::sleep(Duration::from_secs(5));
-    let share = core_share(&[rig.world.helpers()[0], agent.pane.server_pid]);
     assert_eq!(rig.world.rows("queue WHERE state = 'waiting'"), LONG_QUEUE as i64);
-    share
 }
