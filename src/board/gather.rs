@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use super::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
 use crate::exchange::log::{self, Line};
-use crate::exchange::{Delivery, Outcome, Request, Stall, State, waits};
+use crate::exchange::{Delivery, Outcome, Request, Stall, State, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::status::{Activity, Observer};
 use crate::peer::{Roster, record, watch};
 use crate::room::{Member, Room};
+use crate::send::entry::Entry;
 use crate::send::obstacle::{self, Obstacle, ObstacleKind};
 use crate::send::outbox;
 use crate::store::{Home, Store};
@@ -35,6 +36,8 @@ struct Stored {
     turns: Vec<(String, Option<Endpoint>)>,
     /// The agents that are down, each with its open requests and the number of messages that wait for it.
     resumable: Vec<(Remembered, Vec<Line>, usize)>,
+    /// The requests that are for any of several and that none has taken, each with its offers.
+    untaken: Vec<(Request, Vec<Entry>)>,
 }
 
 struct StoredPane {
@@ -48,7 +51,7 @@ impl Stored {
     fn read(store: &Store, panes: &[&Pane]) -> Result<Stored> {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
-            let mut stored = Stored::default();
+            let mut stored = Stored { untaken: pool::untaken(tx, now)?, ..Stored::default() };
             for pane in panes {
                 stored.panes.push(StoredPane {
                     branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
@@ -122,7 +125,30 @@ pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     }
     add_requests(store.home(), owed, &mut rows);
     add_resumable(stored.resumable, &mut rows);
+    add_offers(&stored.untaken, &mut rows);
     Ok(row::arrange(rows))
+}
+
+/// Counts apart what a row's agent shares with others, so that no request counts as several.
+fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [Row]) {
+    for (request, offers) in untaken {
+        for offer in offers {
+            let is_its = |row: &&mut Row| match offer.is_parked {
+                true => row.name.as_ref() == Some(&offer.recipient),
+                false => row.pane.is_some() && row.pane.as_ref() == offer.route.to.pane(),
+            };
+            let Some(row) = rows.iter_mut().find(is_its) else { continue };
+            (row.queued, row.offered) = (row.queued.saturating_sub(1), row.offered + 1);
+            if request.state == State::Stalled(Stall::Down) && row.need.is_none() {
+                row.need = Some((Need::Gone, format!("{}, which nobody can take", request.id)));
+            }
+        }
+        if request.will_be_noticed()
+            && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
+        {
+            asker.waits_on.push(Wait { name: request.to.place.label(), pane: None, blocks: false });
+        }
+    }
 }
 
 /// `None` for a pane with neither an agent nor a name.

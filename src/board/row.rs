@@ -39,6 +39,8 @@ pub(crate) struct Row {
     pub(crate) owes: Vec<Owed>,
     pub(crate) waits_on: Vec<Wait>,
     pub(crate) queued: usize,
+    /// The requests that it or another may take.
+    pub(crate) offered: usize,
     /// The rooms whose turn it holds.
     pub(crate) turns: Vec<String>,
     /// Its screen, with escape sequences.
@@ -106,7 +108,12 @@ impl Row {
             self.branch.clone().unwrap_or_default(),
             distinct(&mut askers).join(", "),
             self.awaited().join(", "),
-            if self.queued == 0 { String::new() } else { self.queued.to_string() },
+            match (self.queued, self.offered) {
+                (0, 0) => String::new(),
+                (own, 0) => own.to_string(),
+                (0, shared) => format!("{shared} shared"),
+                (own, shared) => format!("{own} + {shared} shared"),
+            },
             self.turns.join(", "),
         ]
     }
@@ -138,6 +145,7 @@ impl Row {
             "owes": Json::array(self.owes.iter().map(owed)),
             "waitsOn": Json::array(self.awaited()),
             "queued": self.queued,
+            "offered": self.offered,
             "turns": Json::array(&self.turns),
         }
     }

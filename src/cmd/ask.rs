@@ -29,6 +29,7 @@ pub(super) static STDIN: Opt =
 pub(super) static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
 pub(super) static WAIT: Opt =
     Opt::value("timeout", "TIME", "How long to wait (default: 180s, or an agent's tool limit)");
+static ANY: Opt = Opt::flag("any", "Make one request, for the first of the targets that is free");
 static RESUME: Opt = Opt::flag("resume", "First bring back an agent that has stopped");
 
 pub(crate) static ASK: Command = Command {
@@ -39,6 +40,7 @@ pub(crate) static ASK: Command = Command {
         &FILE,
         &STDIN,
         &EXPECT,
+        &ANY,
         &RESUME,
         &NOW,
         &DETACH,
@@ -55,6 +57,7 @@ pub(crate) static ASK: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let started = Instant::now();
     check_usage(args)?;
+    args.exclusive(&ANY, &NOW)?;
     let (targets, source) = operands(args)?;
     let (given, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let (store, settings) = (&context.store, context.settings()?);
@@ -64,7 +67,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let is_stopped = |target: &&str| matches!(revive::stopped(&roster, target), Ok(Some(_)));
     let mut present = targets.clone();
     present.retain(|target| !(args.has(&RESUME) && is_stopped(target)));
-    ask::resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
+    let resolve = if args.has(&ANY) { ask::resolve_any } else { ask::resolve };
+    resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
         (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
             .and("With --stdin or --file every operand is a target: put all the text in there."),
         _ => offer_resume(error, &roster, &present),
@@ -80,7 +84,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
     let options = options(args, deadline)?;
-    let addressees = ask::resolve(&roster, &targets)?;
+    let addressees = resolve(&roster, &targets)?;
     addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
     let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)
         .map_err(|error| offer_resume(error, &roster, &targets))?;
@@ -111,6 +115,7 @@ pub(super) fn message(source: Source, timeout: Duration, out: &mut Output) -> Re
 pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
     Ok(Options {
         when: if args.has(&NOW) { When::Now } else { When::Idle },
+        any: args.has(&ANY),
         expect: request::expected(args)?,
         chain: None,
         with_preamble: !args.has(&NO_PREAMBLE),
@@ -134,6 +139,7 @@ fn resume(
         notes.iter().for_each(|note| out.warn_even_in_json(format!("{name}: {note}")));
         match (error, pane) {
             (Some(error), _) if error.code == AGENT_AT_DIALOG => out.warn(error.to_string()),
+            (Some(error), _) if args.has(&ANY) => out.warn_even_in_json(format!("{name}: {error}")),
             (Some(error), _) => return Err(error.clone().and("Nothing was sent.")),
             (None, Some(pane)) => out.note(format!("{name} is back, in pane {}.", pane.pane())),
             (None, None) => {}
@@ -202,7 +208,7 @@ fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
 /// The id goes to stderr under `--json` too, since the wait may be killed before it prints.
 fn send(store: &Store, question: &Question, out: &mut Output) -> Result<request::Sent> {
     let sent = request::send(store, question, out)?;
-    out.stderr_line(format!("{}: {} for {}", question.id, sent.status, question.to.label));
+    out.stderr_line(format!("{}: {} for {}", question.id, sent.status, sent.label));
     Ok(sent)
 }
 

@@ -43,6 +43,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     out.either(document.with_some("warnings", warning.map(|it| vec![it])), |out| {
         out.success(match (was_delivered, was_interrupted) {
+            (false, _) if request.is_in_pool() => format!("{id} withdrawn; nobody had taken it"),
             (false, _) => format!("{id} withdrawn; {addressee} never got it"),
             (true, false) if is_told => format!("{id} cancelled; {addressee} is being told"),
             (true, false) => format!("{id} cancelled"),

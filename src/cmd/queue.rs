@@ -5,12 +5,13 @@ use super::table::{Command, Operand};
 use super::{Args, Context, TARGET};
 use crate::error::Result;
 use crate::exchange::watch::RequestWatch;
-use crate::exchange::{queued, shown};
+use crate::exchange::{pool, queued, shown};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::send::entry::{Destination, Entry};
+use crate::send::message::Kind;
 use crate::send::obstacle::WaitsFor;
 use crate::send::{outbox, worker};
 use crate::store::Store;
@@ -19,6 +20,8 @@ use crate::text::duration;
 
 /// How many settled entries are shown.
 const HISTORY: i64 = 50;
+
+type Listed = (Option<WaitsFor>, Entry);
 
 pub(crate) static QUEUE: Command = Command {
     name: "queue",
@@ -49,6 +52,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         let entries = outbox::list(tx, pane.as_ref(), HISTORY, now_ms())?.into_iter();
         entries.map(|entry| Ok((WaitsFor::of(tx, &entry)?, entry))).collect::<Result<Vec<_>>>()
     })?;
+    let entries = join_offers(entries);
     let documents = entries.iter().map(|(waits_for, entry)| to_json(entry, *waits_for));
     out.either(object! { "entries": Json::array(documents) }, |out| {
         if entries.is_empty() {
@@ -72,6 +76,32 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// Shows a request that several may take once, as the offer that is nearest to being typed.
+fn join_offers(entries: Vec<Listed>) -> Vec<Listed> {
+    let is_same = |(_, one): &Listed, (_, next): &Listed| {
+        [one.kind, next.kind] == [Kind::Offer; 2] && one.subject == next.subject
+    };
+    let distance = |(waits_for, _): &&Listed| match waits_for {
+        Some(WaitsFor::Idle) => 0,
+        Some(WaitsFor::Earlier) => 1,
+        Some(WaitsFor::Agent) => 3,
+        Some(_) => 2,
+        None => 4,
+    };
+    let mut joined = Vec::new();
+    for offers in entries.chunk_by(is_same) {
+        let Some((waits_for, mut entry)) = offers.iter().min_by_key(distance).cloned() else {
+            continue;
+        };
+        if offers.len() > 1 {
+            entry.recipient = pool::label(offers.iter().map(|(_, it)| it.recipient.as_str()));
+            entry.route.to = Destination::Paneless;
+        }
+        joined.push((waits_for, entry));
+    }
+    joined
 }
 
 static CANCEL: Command = Command {

@@ -5,6 +5,7 @@ use super::table::{Complete, Opt};
 use crate::error::Result;
 use crate::exchange::Expect;
 use crate::exchange::ask::Question;
+use crate::exchange::pool;
 use crate::json::Object;
 use crate::mux::Endpoint;
 use crate::object;
@@ -28,6 +29,8 @@ pub(crate) fn expected(args: &Args) -> Result<Option<Expect>> {
 pub(crate) struct Sent {
     /// `sent` or `queued`.
     pub(crate) status: &'static str,
+    /// Its recipient, who for a pool is the member that has taken it, if one has.
+    pub(crate) label: String,
     /// The JSON keys of its delivery.
     pub(crate) keys: Object,
     pub(crate) deadline: Deadline,
@@ -45,7 +48,14 @@ pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Resu
     let status = accepted.word();
     let place = || question.to.pane().map_or(question.to.label.clone(), Endpoint::to_string);
     out.trace(|| format!("{}: {status} to {}", question.id, place()));
-    Ok(Sent { status, keys: super::report_delivery(&mut accepted, out), deadline })
+    let (mut label, mut keys) =
+        (question.to.label.clone(), super::report_delivery(&mut accepted, out));
+    if question.options.any
+        && let Some((taker, about)) = pool::taker(store, &question.id)
+    {
+        (label, keys) = (taker, keys.and(about));
+    }
+    Ok(Sent { status, label, keys, deadline })
 }
 
 pub(crate) fn print_detached(
@@ -54,7 +64,7 @@ pub(crate) fn print_detached(
     sent: Sent,
     out: &mut Output,
 ) -> Result<()> {
-    let (id, label, status) = (&question.id, &question.to.label, sent.status);
+    let (id, label, status) = (&question.id, &sent.label, sent.status);
     out.either(about.with("status", status).and(sent.keys), |out| {
         out.line(id);
         out.note(format!("Request for {label} {status}. {}", how_it_ends(question)));

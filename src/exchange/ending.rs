@@ -1,14 +1,15 @@
 //! A request's state as its asker is told it: the answer, or the reason that there is none.
 
 use super::RESPONSE_NOT_AVAILABLE;
+use super::pool::{self, Member};
 use super::request::{Request, Text};
 use super::state::{Outcome, Stall, State};
 use crate::error::{Code, Error, Result};
-use crate::json::Object;
+use crate::json::{Json, Object};
 use crate::object;
 use crate::program::TMT;
 use crate::send::outcome::{self, Stage};
-use crate::send::{obstacle, outbox};
+use crate::send::{obstacle, offer, outbox};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, local_offset_ms};
 use crate::text::{first_line, timestamp};
@@ -87,10 +88,16 @@ pub(super) fn of(
         State::Ended(Outcome::NotDelivered) => Err(NOT_DELIVERED
             .error(format!("{id} was never delivered, so it is safe to send again."))
             .and(why_undelivered(tx, request)?)),
+        State::Ended(Outcome::Gone) if request.is_in_pool() => Err(RECIPIENT_GONE.error(format!(
+            "All that could take {id} have ended, and it was never typed. Ask another agent."
+        ))),
         State::Ended(outcome) => {
             Err(of_failure(request, who, outcome, &detail()?.unwrap_or_default()))
         }
         _ if !request.is_open(now) => Err(expired()),
+        State::Stalled(stall) if request.is_in_pool() => {
+            Err(of_stalled_pool(id, stall, &pool::members(tx, id)?))
+        }
         State::Stalled(stall) => {
             let obstacle = request.pane().map_or(Ok(None), |pane| obstacle::at(tx, pane))?;
             let resets_at = obstacle.and_then(|it| it.resets_at);
@@ -110,7 +117,11 @@ pub(crate) fn current(store: &Store, id: &str) -> Option<Result<Answer>> {
 }
 
 pub(super) fn why_undelivered(tx: &Tx, request: &Request) -> Result<String> {
-    Ok(match outbox::of_request(tx, &request.id)? {
+    let entry = match request.is_in_pool() {
+        true => offer::all(tx, &request.id)?.pop(),
+        false => outbox::of_request(tx, &request.id)?,
+    };
+    Ok(match entry {
         Some(entry) => match entry.reason {
             Some(reason) => reason.to_string(),
             None => format!("It was {}.", entry.state.word()),
@@ -175,6 +186,51 @@ fn of_stall(
         }
         Stall::Down => gone(request, who),
     }
+}
+
+/// Says why each member of a pool has not taken a request.
+pub(super) fn describe_members(members: &[Member]) -> String {
+    let describe = |member: &Member| {
+        let (who, obstacle) = (&member.offer.recipient, member.obstacle.as_ref());
+        let quoted = quote(obstacle.map_or("", |it| &it.text));
+        match (member.stall(), obstacle.and_then(|it| it.resets_at)) {
+            (None, _) => format!("{who} is not free yet."),
+            (Some(Stall::Dialog), _) => format!("{who} is stopped at a dialog{quoted}"),
+            (Some(Stall::Draft), _) => format!("{who} has unsent text in its composer."),
+            (Some(Stall::Suspended), _) => format!("{who} is suspended."),
+            (Some(Stall::UsageLimit), None) => format!("{who} hit a usage limit{quoted}"),
+            (Some(Stall::UsageLimit), Some(at)) => {
+                format!("{who} is at a usage limit until {}.", local_time(at))
+            }
+            (Some(Stall::Down), _) => format!("{who} has ended."),
+        }
+    };
+    members.iter().map(describe).collect::<Vec<_>>().join(" ")
+}
+
+fn of_stalled_pool(id: &str, stall: Stall, members: &[Member]) -> Error {
+    let (code, next_step) = match stall {
+        Stall::UsageLimit => {
+            (RECIPIENT_FAILED, format!("`{TMT} await {id} --keep-waiting` waits for that"))
+        }
+        Stall::Down => (RECIPIENT_GONE, format!("`{TMT} resume` brings one back")),
+        _ => (
+            RECIPIENT_BLOCKED,
+            format!(
+                "A person must see to one; an agent must tell its user. Then `{TMT} await {id}` goes on waiting"
+            ),
+        ),
+    };
+    let error = code
+        .error(format!(
+            "Nobody can take {id} now. {} It stays open for the first that is free. {next_step}; run \
+             `{TMT} cancel {id}` before you ask another agent.",
+            describe_members(members)
+        ))
+        .detail("cause", cause_word(State::Stalled(stall)))
+        .detail("members", Json::array(members.iter().map(Member::to_json)));
+    let resets_at = members.iter().filter_map(|it| it.obstacle.as_ref()?.resets_at).min();
+    resets_at.into_iter().fold(error, |error, at| error.detail("resetsAtMs", at))
 }
 
 fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Error {

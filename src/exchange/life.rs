@@ -3,6 +3,7 @@
 //! Commands, hooks and helpers only report events. An event that does not apply to the request's
 //! state changes nothing, so a reporter need not know what has happened since it looked.
 
+use super::place::Place;
 use super::request::{ATTEMPT_MS, Address, Origin, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Stall, State};
 use crate::sys::clock::EpochMs;
@@ -20,6 +21,18 @@ pub(super) enum Event {
     Requeued,
     /// Nothing was typed, and nothing will be.
     Unsent(Unsent),
+
+    /// A member of its pool is about to type it.
+    Taken {
+        to: Address,
+        agent_type: Option<String>,
+    },
+    /// That member has it in its preamble cadence.
+    SlotReserved,
+    /// That member did not type it.
+    GivenBack(Place),
+    /// What stalls every member of its pool, if anything does.
+    PoolStands(Option<Stall>),
 
     Stalled(Stall, String),
     /// Its stall has passed, or its background work has started a turn.
@@ -142,10 +155,19 @@ impl Step {
             State::Stalled(stall) => stall != Stall::Down,
             State::AwaitingLock | State::Typing | State::Ended(_) => false,
         };
+        let is_untaken = is_open && self.request.is_in_pool();
         let has_turn = is_live && self.request.is_ask() && self.request.turn_at.is_some();
         let takes_reply = delivery.may_have_arrived()
             && !matches!(state, State::Ended(Outcome::Replied | Outcome::Cancelled));
         match event {
+            // What befalls one member of a pool is nothing to a request that none has taken.
+            Event::Typing
+            | Event::Stalled(..)
+            | Event::Moving
+            | Event::Gone
+            | Event::Moved { .. }
+            | Event::Abandoned
+                if is_untaken => {}
             Event::Typing if self.request.awaits_typing() => self.begin_typing(),
             Event::Typed { is_sure } => self.typed(is_sure),
             Event::Printed => {
@@ -154,6 +176,31 @@ impl Step {
             }
             Event::Requeued => self.requeue(),
             Event::Unsent(cause) => self.unsent(cause),
+
+            Event::Taken { to, agent_type } if is_untaken => {
+                (self.request.to, self.request.agent_type) = (to, agent_type);
+                // A stall of its own recipient is news again.
+                for stall in
+                    [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Down]
+                {
+                    self.request.flags.set(stall.told_flag(), false);
+                }
+                self.enter(State::Held, None);
+            }
+            Event::SlotReserved => self.request.flags.set(Flag::HoldsSlot, true),
+            Event::GivenBack(place) if self.request.may_go_back_to_pool() => {
+                self.request.to = Address { identity: None, place, agent: None };
+                self.request.agent_type = None;
+                self.request.flags.set(Flag::HoldsSlot, false);
+                self.enter(State::Held, None);
+            }
+            Event::PoolStands(stall) if is_untaken => {
+                let next = stall.map_or(State::Held, State::Stalled);
+                if next != state {
+                    self.enter(next, None);
+                    self.request.flags.set(Flag::AlertDue, stall == Some(Stall::Down));
+                }
+            }
 
             Event::Stalled(stall, _) if state == State::Stalled(stall) => {}
             Event::Stalled(stall, text) if is_live && self.request.is_ask() => {

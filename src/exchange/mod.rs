@@ -21,6 +21,7 @@ mod notice;
 pub(crate) mod one_off;
 pub(crate) mod pending;
 mod place;
+pub(crate) mod pool;
 mod question;
 pub(crate) mod queued;
 pub(crate) mod rebind;

@@ -4,6 +4,7 @@
 //! prints it, which is its delivery; without a waiter it is typed when the asker is idle.
 
 use super::life::Event;
+use super::pool;
 use super::request::{Request, Text};
 use crate::error::{Code, Error, Result};
 use crate::object;
@@ -31,7 +32,7 @@ impl QuestionBack {
         for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
             if let Some(id) = &entry.subject
                 && let Some(request) = Request::find(tx, id, now)?
-                && about.pane().is_some_and(|pane| request.from.pane.as_ref() == Some(pane))
+                && is_from_recipient(tx, &request, about)?
                 && request.state != super::State::Stalled(super::Stall::Down)
                 && let Some(message) = request.text(tx, Text::Prompt, now)?
             {
@@ -77,4 +78,15 @@ impl QuestionBack {
             writer.report_to(&self.request.id, Event::Printed)
         });
     }
+}
+
+/// Until one has taken a request, each member of its pool counts as its recipient.
+fn is_from_recipient(tx: &Tx, question: &Request, about: &Request) -> Result<bool> {
+    let asking = question.from.pane.as_ref();
+    if asking.is_some() && about.is_in_pool() {
+        return Ok(pool::members(tx, &about.id)?
+            .iter()
+            .any(|it| it.offer.route.to.pane() == asking));
+    }
+    Ok(asking.is_some() && about.pane() == asking)
 }

@@ -3,7 +3,7 @@
 use super::life::{Event, Unsent};
 use super::request::Request;
 use super::writer::Writer;
-use super::{helpers, id, notice};
+use super::{helpers, id, notice, pool};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::send::entry::{Cause, Destination, Entry, State};
@@ -13,7 +13,7 @@ use crate::send::message::Kind;
 use crate::send::outbox;
 use crate::store::{Home, Store, Tx};
 
-pub(crate) const HOOKS: Hooks = Hooks { observe, compose, is_watched };
+pub(crate) const HOOKS: Hooks = Hooks { observe, compose, take: pool::take_in_pane, is_watched };
 
 /// Cancels an entry by its id, or by its request's. `caller` is the pane that cancels: any other
 /// agent that made the request gets a notice.
@@ -43,7 +43,13 @@ fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
     if entry.kind == Kind::Notice {
         return notice::follow(writer, entry).map(|()| None);
     }
+    if entry.kind == Kind::Offer {
+        return pool::follow(writer, entry);
+    }
     let Some(mut request) = request_of(writer, entry)? else { return Ok(None) };
+    if pool::follow_taken(writer, &mut request, entry)? {
+        return Ok(Some(request));
+    }
     let is_typing = request.state == super::State::Typing || !request.delivery.is_settled();
     let event = match (entry.state, entry.cause()) {
         (State::Delivered, _) => Event::Typed { is_sure: true },
@@ -70,9 +76,15 @@ fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option
         Kind::Notice => notice::compose(&mut writer, entry),
         Kind::Talk | Kind::Reminder => {
             let is_wanted =
-                |request: Request| request.is_open(writer.now) && awaits(&request, entry);
-            Ok(request_of(&writer, entry)?.is_some_and(is_wanted).then_some(stored))
+                |request: &Request| request.is_open(writer.now) && awaits(request, entry);
+            match request_of(&writer, entry)?.filter(is_wanted) {
+                Some(mut request) if entry.kind == Kind::Talk && request.is_taken() => {
+                    pool::compose(&mut writer, &mut request, &stored)
+                }
+                wanted => Ok(wanted.map(|_| stored)),
+            }
         }
+        Kind::Offer => Ok(None),
         Kind::Tell | Kind::Handoff | Kind::Wake | Kind::Pair => Ok(Some(stored)),
     }
 }

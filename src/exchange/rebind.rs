@@ -6,6 +6,7 @@
 
 use super::life::Event;
 use super::place::Place;
+use super::pool;
 use super::request::{Address, Origin, Request};
 use super::state::{Stall, State};
 use super::writer::Writer;
@@ -60,6 +61,9 @@ pub(crate) fn forget(writer: &mut Writer, identity: &Identity) -> Result<()> {
     for mut entry in outbox::following(writer.tx, identity.key)? {
         let reason = Some(Reason::Known(Cause::Forgotten));
         entry.advance(writer.tx, entry::State::Refused, reason, writer.now)?;
+        if entry.kind == Kind::Offer {
+            pool::follow(writer, &entry)?;
+        }
     }
     for mut request in open_to(writer.tx, identity, writer.now)? {
         writer.report(&mut request, Event::Abandoned)?;
@@ -108,13 +112,13 @@ pub(super) fn is_awaited_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
     Ok(is_owed_at(tx, pane)? || tx.value::<i64>(sql, &[pane])?.is_some())
 }
 
-/// Whether the recipient's name has an agent again, which a request that is down has yet to follow.
-pub(super) fn has_returned(store: &Store, request: &Request) -> bool {
+/// Whether this name has another agent now, which what is held for it has yet to follow.
+pub(super) fn has_returned(store: &Store, identity: Option<i64>, ended: Option<Instance>) -> bool {
     let bindings = store.read_any(binding::all).unwrap_or_default();
-    let mut own = bindings.iter().filter(|it| Some(it.identity.key) == request.to.identity);
+    let mut own = bindings.iter().filter(|it| Some(it.identity.key) == identity);
     own.any(|Binding { endpoint, .. }| {
         liveness::runs_under_its_server(endpoint)
-            && liveness::agent_in(endpoint).is_some_and(|agent| Some(agent) != request.to.agent)
+            && liveness::agent_in(endpoint).is_some_and(|agent| Some(agent) != ended)
     })
 }
 
@@ -198,6 +202,9 @@ fn follow(
         if !is_here && !waits_for_agent && entry.kind != Kind::Reminder {
             entry.readdress(writer.tx, &recipient, seat.agent, writer.now)?;
             writer.wakes.add_helper(Destination::Pane(endpoint.clone()));
+            if entry.kind == Kind::Offer {
+                pool::follow(writer, &entry)?;
+            }
         }
     }
 

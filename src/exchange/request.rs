@@ -206,6 +206,21 @@ impl Request {
         self.policy == Policy::Ask
     }
 
+    /// Whether it was asked of several, and none has taken it.
+    pub(crate) fn is_in_pool(&self) -> bool {
+        matches!(self.to.place, Place::Pool(_))
+    }
+
+    /// Whether it was asked of several, and its recipient is the one that took it.
+    pub(crate) fn is_taken(&self) -> bool {
+        self.flags.has(Flag::Pooled) && !self.is_in_pool()
+    }
+
+    /// Whether it was taken, is still wanted, and has surely not been typed.
+    pub(super) fn may_go_back_to_pool(&self) -> bool {
+        self.is_taken() && self.awaits_typing() && self.delivery == Delivery::Prepared
+    }
+
     /// The one meaning of "open": it has not ended, and its time is not up.
     pub(crate) fn is_open(&self, now: EpochMs) -> bool {
         !matches!(self.state, State::Ended(_)) && now < self.accepts_reply_until()

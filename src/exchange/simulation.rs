@@ -44,8 +44,13 @@ struct World {
     /// The request whose turn the agent is in.
     running: Option<usize>,
     obstacle: Option<Stall>,
-    last_typed: Option<usize>,
+    /// Of the requests to this agent alone, and of those that it took from the pool.
+    last_typed: [Option<usize>; 2],
     seen: Vec<State>,
+}
+
+fn pool() -> super::Place {
+    super::Place::Pool("any of a, b".into())
 }
 
 impl World {
@@ -59,7 +64,7 @@ impl World {
             agent: Some(Instance { pid: 1, start: 1 }),
             running: None,
             obstacle: None,
-            last_typed: None,
+            last_typed: [None; 2],
             seen: Vec::new(),
         }
     }
@@ -113,7 +118,8 @@ impl World {
         self.now += 1 + self.below(500) as i64;
         match (self.below(100), self.pick()) {
             (0..12, _) => self.ask(),
-            (12..47, _) => self.help(),
+            (12..43, _) => self.help(),
+            (43..47, _) => self.other_member(),
             (47..62, _) => self.end_turn(),
             (62..65, Some(index)) => self.reply(index, Event::Replied("late".into())),
             (65..67, Some(index)) => self.reply(index, Event::Reported("no".into())),
@@ -151,6 +157,11 @@ impl World {
             pane: None,
             agent: Some(Instance { pid: 0, start: 0 }),
         };
+        let is_pooled = self.below(4) == 0;
+        if is_pooled {
+            request.to = Address { identity: None, place: pool(), agent: None };
+            request.flags.set(Flag::Pooled, true);
+        }
         self.all.push(Tracked {
             request,
             typed: 0,
@@ -158,7 +169,46 @@ impl World {
             told: 0,
             was_shown_over: false,
         });
-        self.queue.push(Entry { index, is_reminder: false });
+        self.queue.extend((!is_pooled).then_some(Entry { index, is_reminder: false }));
+    }
+
+    /// Takes the oldest request of the pool.
+    fn take(&mut self) -> Option<usize> {
+        let is_offered = |Tracked { request, .. }: &Tracked| {
+            request.is_in_pool() && !matches!(request.state, State::Ended(_))
+        };
+        let index = self.all.iter().position(is_offered)?;
+        self.report(index, Event::Taken { to: self.address(), agent_type: None });
+        assert!(self.all[index].request.may_go_back_to_pool());
+        Some(index)
+    }
+
+    /// The pool's other member is stalled, or takes a request and gets some way with it.
+    fn other_member(&mut self) {
+        let choice = self.below(5);
+        if choice < 2 {
+            let stall = if self.agent.is_none() { Some(Stall::Down) } else { self.obstacle };
+            return (0..self.all.len())
+                .for_each(|index| self.report(index, Event::PoolStands(stall)));
+        }
+        // One that is late for a request cannot take it from whoever has it.
+        if let Some(index) = self.pick().filter(|&index| !self.all[index].request.is_in_pool()) {
+            let before = self.all[index].request.clone();
+            self.report(index, Event::Taken { to: self.address(), agent_type: None });
+            if before.delivery.may_have_arrived() {
+                self.report(index, Event::GivenBack(pool()));
+            }
+            assert_eq!(self.all[index].request, before);
+        }
+        let Some(index) = self.take() else { return };
+        let events = match choice {
+            2 => vec![Event::GivenBack(pool())],
+            3 => vec![Event::Typing, Event::Requeued, Event::GivenBack(pool())],
+            _ => vec![Event::Typing, Event::Typed { is_sure: true }, Event::Replied("done".into())],
+        };
+        events.into_iter().for_each(|event| self.report(index, event));
+        self.all[index].typed += u32::from(choice == 4);
+        assert_eq!(self.all[index].request.is_in_pool(), choice != 4);
     }
 
     /// A step of the helper. Typing takes three, so that anything can happen in between.
@@ -176,6 +226,10 @@ impl World {
         }
         let mut holds_queue = false;
         for index in 0..self.all.len() {
+            if !self.is_free() && self.all[index].request.may_go_back_to_pool() {
+                self.queue.retain(|entry| entry.index != index);
+                self.report(index, Event::GivenBack(pool()));
+            }
             holds_queue |= self.review(index);
             self.bring_news(index);
         }
@@ -189,6 +243,9 @@ impl World {
                 "an entry outlived its request"
             );
             self.sending = Some((entry, false));
+        } else if self.is_free() && !holds_queue {
+            let taken = self.take().map(|index| Entry { index, is_reminder: false });
+            self.queue.extend(taken);
         }
     }
 
@@ -200,10 +257,10 @@ impl World {
         let tracked = &mut self.all[entry.index];
         if !entry.is_reminder {
             tracked.typed += 1;
-            assert!(self.last_typed < Some(entry.index), "typed out of order");
             // A cancel that comes during the paste says that the recipient may have it.
             assert!(!tracked.was_shown_over || tracked.request.delivery.may_have_arrived());
-            self.last_typed = Some(entry.index);
+            let last = &mut self.last_typed[usize::from(tracked.request.is_taken())];
+            assert!(last.replace(entry.index) < Some(entry.index), "typed out of order");
         }
         (tracked.turn, self.running) = (Turn::Running, Some(entry.index));
         self.sending = Some((entry, true));
@@ -356,6 +413,7 @@ impl World {
             assert!(*typed == 0 || request.delivery.may_have_arrived(), "{request:?}");
             let is_kept = match request.state {
                 State::Ended(_) => entries == 0 && request.news != News::None,
+                _ if request.is_in_pool() => entries == 0 && *typed == 0,
                 // It waits for its name, whose next agent takes it up.
                 State::Stalled(Stall::Down) => request.to.identity.is_some(),
                 _ => request.is_watched() || entries == 1,

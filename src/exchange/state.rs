@@ -115,6 +115,8 @@ pub(super) enum Flag {
     ToldOfSuspension = 1024,
     /// Its recipient has had its one reminder of the form of the answer.
     RemindedOfForm = 65536,
+    /// It was asked of several, for whichever is free first.
+    Pooled = 1 << 25,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::ending::{self, Answer};
+use super::pool::{self, Member};
 use super::request::{Request, Text};
 use super::spool;
 use super::state::{Delivery, Stall, State};
@@ -59,6 +60,12 @@ impl Standing {
                 true,
                 format!("The message is still queued; see `{TMT} queue`."),
             );
+        }
+        if request.is_in_pool() {
+            let members = store.read(|tx| pool::members(tx, &request.id)).unwrap_or_default();
+            let each = Json::array(members.iter().map(Member::to_json));
+            standing.add("members", each, ending::describe_members(&members));
+            return standing;
         }
         if let Some(gone) = request.recipient_gone() {
             let place = &request.to.place;

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use super::ending::{self, Answer, RECIPIENT_GONE};
 use super::life::Event;
+use super::pool;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
-use super::request::Request;
+use super::request::{Address, Request};
 use super::state::{Delivery, News, Stall, State};
 use super::{helpers, rebind, reply, topic, waits};
 use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
+use crate::json::Object;
 use crate::mux::Endpoint;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::{self, Watched, limit_of};
@@ -315,6 +317,12 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// For a wait on one request that was asked of several, the JSON keys that say who took it.
+    pub(crate) fn taker(&self) -> Option<Object> {
+        let request = self.awaited.first()?.request.as_ref().filter(|it| it.is_taken())?;
+        Some(pool::taker(self.store, &request.id)?.1)
+    }
+
     /// The request whose failure ended the wait, or else the first that has one.
     pub(crate) fn first_failed(&self) -> Option<&Awaited> {
         let asks = self.question.as_ref().map(|it| &it.about);
@@ -382,6 +390,7 @@ impl<'a> Waiter<'a> {
         let request = Request::find(tx, &id, now)?.ok_or_else(|| reply::not_found(&id))?;
         let addressee = match last.addressee.as_str() {
             "" => request.addressee(tx)?,
+            _ if request.is_in_pool() || request.is_taken() => request.addressee(tx)?,
             known => known.to_owned(),
         };
         let ended = match request.state {
@@ -462,7 +471,22 @@ impl<'a> Waiter<'a> {
 
 /// The helper lifts a stall only at its next look, and a wait may begin just after the cause went.
 fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
-    let Some(pane) = request.pane() else { return false };
+    let State::Stalled(stall) = request.state else { return false };
+    if request.state_at >= wait_began_at || !request.is_open(now_ms()) {
+        return false;
+    }
+    if !request.is_in_pool() {
+        return has_passed(store, stall, &request.to, wait_began_at);
+    }
+    let members = store.read(|tx| pool::members(tx, &request.id)).unwrap_or_default();
+    members.iter().any(|member| match (member.stall(), member.address()) {
+        (Some(stall), Some(to)) => has_passed(store, stall, &to, wait_began_at),
+        _ => false,
+    })
+}
+
+fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs) -> bool {
+    let Some(pane) = to.place.pane() else { return false };
     let status = || PaneStatus::capture(store.home(), pane);
     let leaves = |activity| {
         let has_left = |all: &[Watched]| all.iter().all(|it| it.look.activity != activity);
@@ -470,15 +494,14 @@ fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> b
         watch::panes_until(store, &[pane], Deadline::after_ms(left_ms.unsigned_abs()), has_left)
             .is_ok_and(|all| has_left(&all))
     };
-    match request.state {
-        _ if request.state_at >= wait_began_at || !request.is_open(now_ms()) => false,
-        State::Stalled(Stall::Dialog) => leaves(Activity::Dialog),
-        State::Stalled(Stall::Suspended) => leaves(Activity::Exited),
-        State::Stalled(Stall::Down) => store.is_writable() && rebind::has_returned(store, request),
-        State::Stalled(Stall::UsageLimit) => status().is_some_and(|status| {
+    match stall {
+        Stall::Dialog => leaves(Activity::Dialog),
+        Stall::Suspended => leaves(Activity::Exited),
+        Stall::Down => store.is_writable() && rebind::has_returned(store, to.identity, to.agent),
+        Stall::UsageLimit => status().is_some_and(|status| {
             limit_of(store, pane, &status, true).is_some_and(|limit| limit.has_reset(now_ms()))
         }),
-        _ => false,
+        Stall::Draft => false,
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::judge::{self, Facts};
 use super::life::{Event, Reminder, Unsent};
+use super::pool::PoolWatch;
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
 use super::{alert, ask, helpers, notice, queued, rebind, topic, waits};
@@ -44,6 +45,7 @@ pub(crate) struct RequestWatch {
     has_announced_limit: bool,
     awaits_restart: Option<Deadline>,
     left_to_person: Option<Deadline>,
+    pools: PoolWatch,
 }
 
 struct Followed {
@@ -55,6 +57,7 @@ struct Followed {
 
 impl Feature for RequestWatch {
     fn duty(&mut self, store: &Store, to: &Destination) -> Result<Duty> {
+        to.pane().map_or(Ok(()), |pane| PoolWatch::release(store, pane))?;
         let watched = super::read(store, |tx, _| helpers::watched_by(tx, to))?;
         self.open.clear();
         let (mut duty, mut notices) = (Duty::None, Vec::new());
@@ -131,6 +134,7 @@ impl Feature for RequestWatch {
         }
         review.holds_queue |= self.left_to_person.is_some_and(|until| !until.has_passed());
         review.has_changed_store |= stall_held(store, pane, obstacle)?;
+        self.pools.review(store, pane, obstacle.map(|(stall, _)| stall))?;
         // Work that a restart cut off comes first, so nothing is typed until it has found its agent.
         let has_agent = sight.look.status.as_ref().is_some_and(|it| it.process.is_some());
         review.holds_queue |= has_agent && store.read(|tx| rebind::is_owed_at(tx, pane))?;

@@ -108,8 +108,11 @@ impl<'a> Writer<'a> {
             Effect::Store(which, text) => self.store_text(request, *which, text),
             Effect::Remove(which) => self.remove_text(request, *which),
             Effect::Withdraw => {
-                let kind =
-                    if request.delivery.may_have_arrived() { Kind::Reminder } else { Kind::Talk };
+                let kind = match request.delivery.may_have_arrived() {
+                    true => Kind::Reminder,
+                    false if request.is_in_pool() => Kind::Offer,
+                    false => Kind::Talk,
+                };
                 outbox::withdraw(self.tx, kind, &request.id, self.now).map(drop)
             }
             Effect::Remind(reminder) => {

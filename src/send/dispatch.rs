@@ -291,7 +291,7 @@ fn unsent(error: Error) -> Undelivered {
     Undelivered::Unsent(error.suggest("Nothing was sent, so it is safe to send again.".into()))
 }
 
-fn not_held(error: Error) -> Undelivered {
+pub(crate) fn not_held(error: Error) -> Undelivered {
     if !store::is_uncertain(&error) {
         return unsent(error);
     }

@@ -266,7 +266,9 @@ impl Entry {
 
     /// The request that it gives to its recipient, or reminds it of.
     pub(crate) fn request_id(&self) -> Option<&str> {
-        self.subject.as_deref().filter(|_| matches!(self.kind, Kind::Talk | Kind::Reminder))
+        self.subject
+            .as_deref()
+            .filter(|_| matches!(self.kind, Kind::Talk | Kind::Reminder | Kind::Offer))
     }
 
     pub(crate) fn cause(&self) -> Option<Cause> {

@@ -2,6 +2,7 @@
 
 use super::entry::{Cause, Destination, Entry, Reason, State};
 use super::helper::{self, Wakes};
+use super::message::Kind;
 use super::outbox;
 use super::outcome::{self, Undelivered};
 use super::typing::{GuardLevel, PaneLock};
@@ -22,6 +23,8 @@ pub(crate) struct Hooks {
     /// Turns the stored text into the one to type, in the transaction that marks the entry.
     /// `None` cancels it.
     pub(crate) compose: fn(&Tx, &Home, &Entry, String) -> Result<Option<String>>,
+    /// Makes an offer its pane's own, just before it is typed. False if that is too late.
+    pub(crate) take: fn(&Store, &mut Entry) -> Result<bool>,
     /// Whether it has work for a helper, apart from entries.
     pub(crate) is_watched: fn(&Tx, &Destination) -> Result<bool>,
 }
@@ -30,6 +33,7 @@ impl Hooks {
     pub(crate) const NONE: Hooks = Hooks {
         observe: |_, _, _| Ok(Wakes::default()),
         compose: |_, _, _, text| Ok(Some(text)),
+        take: |_, _| Ok(false),
         is_watched: |_, _| Ok(false),
     };
 }
@@ -76,6 +80,11 @@ pub(super) fn try_pane(
         Err(error) if outcome::is_temporary(&error) => return Ok(()),
         Err(error) => return unsent(store, hooks, entry, &error),
         Ok(()) => {}
+    }
+    if entry.kind == Kind::Offer && !(hooks.take)(store, entry)? {
+        // Another has it, so this pane's next entry need not wait.
+        entry.state = State::Replaced;
+        return Ok(());
     }
     let Some(text) = mark(store, hooks, entry)? else { return Ok(()) };
     let (state, reason) = match lock.deliver(&text, policy) {

@@ -23,6 +23,8 @@ crate::word_enum! {
         Notice = "notice",
         /// Has an agent take up a request again. Its subject is the request's id.
         Reminder = "reminder",
+        /// A request that others may take in its recipient's place. Its subject is the request's id.
+        Offer = "offer",
     }
 }
 
@@ -34,6 +36,8 @@ pub(crate) enum Rank {
     /// Work that was cut off.
     Resumed = 1,
     Ordinary = 2,
+    /// What another could do comes after what only this agent can.
+    Offered = 3,
 }
 
 impl Rank {
@@ -41,6 +45,7 @@ impl Rank {
         match number {
             0 => Rank::Urgent,
             1 => Rank::Resumed,
+            3 => Rank::Offered,
             _ => Rank::Ordinary,
         }
     }

@@ -12,6 +12,7 @@ pub(crate) mod helper;
 pub(crate) mod history;
 pub(crate) mod message;
 pub(crate) mod obstacle;
+pub(crate) mod offer;
 pub(crate) mod outbox;
 pub(crate) mod outcome;
 

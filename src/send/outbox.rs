@@ -100,7 +100,7 @@ impl Entry {
         if waited >= LONGEST_WAIT_MS {
             return Ok(false);
         }
-        let is_of_request = matches!(self.kind, Kind::Talk | Kind::Reminder | Kind::Notice);
+        let is_of_request = self.request_id().is_some() || self.kind == Kind::Notice;
         let lifetime = waited + if is_of_request { REQUEST_LIFETIME_MS } else { LIFETIME_MS };
         let sql = "UPDATE queue SET lifetime = max(lifetime, ?), moment = ? WHERE key = ?";
         tx.run(sql, params![lifetime, Moment::now(), self.key]).map(|_| true)
@@ -130,14 +130,15 @@ pub(super) fn waiting_text(tx: &Tx, entry: &Entry) -> Result<Option<String>> {
     tx.value(sql, params![entry.key, entry.route.to.to_string(), agent])
 }
 
-fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Entry>> {
+pub(super) fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Vec<Entry>> {
     tx.all(&format!("{SELECT} {clauses}"), values, &Entry::from_row)
 }
 
 pub(super) fn hold(tx: &Tx, route: Route, message: &Message, now: EpochMs) -> Result<Queued> {
     let mut replaced = None;
     // A request is held only once, so it has nothing to replace.
-    if let Some(subject) = message.subject.as_ref().filter(|_| message.kind != Kind::Talk) {
+    let is_request = matches!(message.kind, Kind::Talk | Kind::Offer);
+    if let Some(subject) = message.subject.as_ref().filter(|_| !is_request) {
         replaced = settle_waiting(tx, message.kind, subject, State::Replaced, now)?;
     }
     let entry = insert(tx, route, message, State::Waiting, now)?;
@@ -328,7 +329,8 @@ pub(crate) fn list(
 
 /// Cancels an entry by its id, or by its request's. Also says whether this changed it.
 pub(crate) fn cancel(tx: &Tx, id: &str, now: EpochMs) -> Result<(Entry, bool)> {
-    let clauses = "WHERE id = ?1 OR (kind IN ('talk', 'reminder') AND subject = ?1)
+    let clauses = "WHERE id = ?1 OR (subject = ?1 AND (kind IN ('talk', 'reminder')
+        OR (kind = 'offer' AND state IN ('waiting', 'cancelled'))))
         ORDER BY key DESC LIMIT 1";
     let mut entry = select(tx, clauses, &[&id])?.pop().ok_or_else(|| {
         QUEUE_ENTRY_NOT_FOUND.error(format!("There is no entry '{id}'. See `{TMT} queue`."))

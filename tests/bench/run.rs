@@ -16,6 +16,7 @@ mod hcom;
 mod history;
 mod observe;
 mod plan;
+mod pool;
 mod reads;
 mod relay;
 mod report;
@@ -39,6 +40,7 @@ const SECTIONS: &[Section] = &[
     ("exchange", exchange::plan),
     ("ask", ask::plan),
     ("turns", turns::plan),
+    ("pool", pool::plan),
     ("deadlines", deadlines::plan),
     ("history", history::plan),
     ("agents", agents::plan),

@@ -14,6 +14,11 @@ fn asks_end_rightly_through_stalls_deaths_and_kills() {
 }
 
 #[test]
+fn pooled_requests_end_on_workers_that_stall_and_die() {
+    crate::support::stress::pool::run(3, 20);
+}
+
+#[test]
 fn a_random_walk_types_nothing_twice_and_loses_no_ending() {
     crate::support::stress::walk::run(1, 60);
 }

@@ -57,6 +57,13 @@ fn a_thousand_asks() {
 
 #[test]
 #[ignore = "make stress"]
+fn two_hundred_pooled_requests() {
+    let _alone = alone();
+    crate::support::stress::pool::run(5, 200);
+}
+
+#[test]
+#[ignore = "make stress"]
 fn a_random_walk() {
     let _alone = alone();
     for seed in 1..=crate::support::count_from("TMT_STRESS_WALKS", 20) {

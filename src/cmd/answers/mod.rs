@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Args;
 use super::table::{Complete, Opt};
 use crate::error::{Error, Result};
+use crate::exchange::Request;
 use crate::exchange::ask::REQUEST_STATE_ERROR;
 use crate::exchange::ending::Answer;
 use crate::exchange::wait::{Finish, Waiter};
@@ -52,6 +53,7 @@ impl Wait<'_> {
         out: &mut Output,
     ) -> Result<()> {
         let finish = self.run(out).map_err(|error| self.after_sending(error));
+        let about = about.and(self.waiter.taker().unwrap_or_default());
         let printed = finish.and_then(|finish| self.print_one(finish, &about, delivery, out));
         self.waiter.close(printed.is_ok());
         printed.map_err(|error| error.context(about))
@@ -141,6 +143,12 @@ impl Wait<'_> {
         let has_table = directory.is_some() || (!bare && has_ask);
         if !out.json {
             print_rows(&rows, has_table, bare, out)?;
+        }
+        if let [only] = &self.waiter.awaited[..]
+            && bare
+            && only.request.as_ref().is_some_and(Request::is_taken)
+        {
+            out.note(format!("{} took {}.", only.addressee, only.id));
         }
         let document = report::document(summary.status, &rows, has_table);
         match &summary.error {

@@ -1,13 +1,14 @@
 //! Making a request. It is committed before it is sent, so a reply can never arrive for a request
 //! that we do not know.
 
+mod any;
 mod pane;
 mod target;
 
 use std::time::Duration;
 
 pub(super) use pane::may_be_mid_turn;
-pub(crate) use target::{Addressee, Target, resolve};
+pub(crate) use target::{Addressee, Target, resolve, resolve_any};
 
 use super::request::{ATTEMPT_MS, Address, Origin, Request};
 use super::state::{Policy, State};
@@ -56,6 +57,8 @@ impl<'a> Asker<'a> {
 #[derive(Clone)]
 pub(crate) struct Options {
     pub(crate) when: When,
+    /// One request, for whichever of the addressees is free first.
+    pub(crate) any: bool,
     pub(crate) expect: Option<Expect>,
     /// For an asker on another host. Any other's is found from the turn that it is in.
     pub(crate) chain: Option<Chain>,
@@ -66,7 +69,14 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { when: When::Idle, expect: None, chain: None, with_preamble: true, timeout: None }
+        Options {
+            when: When::Idle,
+            any: false,
+            expect: None,
+            chain: None,
+            with_preamble: true,
+            timeout: None,
+        }
     }
 }
 
@@ -94,12 +104,12 @@ pub(crate) fn questions<'a>(
     options: &'a Options,
     settings: &'a Settings,
 ) -> Result<Vec<Question<'a>>> {
-    let mut questions = Vec::new();
-    for to in addressees {
-        let question = Question::new(asker, to, message, options, settings);
-        question.check(roster)?;
-        questions.push(question);
+    let question = |to| Question::new(asker, to, message, options, settings);
+    let mut questions: Vec<Question> = addressees.into_iter().map(question).collect();
+    if options.any {
+        return any::pooled(roster, questions);
     }
+    questions.iter().try_for_each(|question| question.check(roster))?;
     if let Some(last) = questions.last_mut() {
         last.is_last = true;
     }
@@ -132,6 +142,8 @@ impl<'a> Question<'a> {
     pub(crate) fn check(&self, roster: &Roster) -> Result<()> {
         match &self.to.target {
             Target::Pane(to) => self.check_pane(roster.store, &to.endpoint),
+            // Each member has been checked.
+            Target::Any(_) => Ok(()),
         }
     }
 
@@ -139,6 +151,7 @@ impl<'a> Question<'a> {
     pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         match &self.to.target {
             Target::Pane(to) => self.send_to_pane(store, to),
+            Target::Any(members) => self.offer(store, members),
         }
     }
 

@@ -3,12 +3,21 @@
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane, Recipient};
 use crate::peer::Roster;
-use crate::peer::identity::Identity;
+use crate::peer::identity::{self, Identity, remembered};
 
 /// Where a request is sent.
 #[derive(Clone)]
 pub(crate) enum Target {
     Pane(Recipient),
+    Any(Members),
+}
+
+/// Those that may take one request, in the order of preference.
+#[derive(Clone, Default)]
+pub(crate) struct Members {
+    /// Each with whether its agent has ended.
+    pub(super) all: Vec<(Addressee, bool)>,
+    pub(super) warnings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -34,24 +43,53 @@ impl Addressee {
         }
     }
 
-    fn find(roster: &Roster, given: &str) -> Result<Addressee> {
+    pub(super) fn find(roster: &Roster, given: &str) -> Result<Addressee> {
         let resolved = roster.resolve_nearest(given)?;
         let echo = resolved.echo(resolved.pane.id());
         Ok(Addressee { echo, ..Addressee::in_pane(roster, resolved.pane, given) })
     }
 
+    /// A name whose agent has ended, in the pane that it last had.
+    fn stopped(roster: &Roster, given: &str) -> Result<Option<Addressee>> {
+        let name = roster.full_name(given)?;
+        let known = roster.store.read_any(|tx| match identity::find(tx, &name)? {
+            Some(identity) => remembered::find(tx, &identity),
+            None => Ok(None),
+        })?;
+        Ok(known.filter(|it| !it.is_running()).map(|known| Addressee {
+            target: Target::Pane(Recipient { endpoint: known.pane, binding: None }),
+            given: given.into(),
+            label: known.identity.name.clone(),
+            identity: Some(known.identity),
+            echo: None,
+        }))
+    }
+
     pub(crate) fn pane(&self) -> Option<&Endpoint> {
         match &self.target {
             Target::Pane(to) => Some(&to.endpoint),
+            _ => None,
         }
     }
 }
 
 /// Each addressee once, with the target that first named it.
 pub(crate) fn resolve(roster: &Roster, targets: &[&str]) -> Result<Vec<Addressee>> {
+    distinct(targets, &|given| Addressee::find(roster, given))
+}
+
+/// The same for [`Options::any`](super::Options), where an agent that has ended is no error.
+pub(crate) fn resolve_any(roster: &Roster, targets: &[&str]) -> Result<Vec<Addressee>> {
+    distinct(targets, &|given| {
+        Addressee::find(roster, given)
+            .or_else(|error| Addressee::stopped(roster, given)?.ok_or(error))
+    })
+}
+
+fn distinct(targets: &[&str], find: &dyn Fn(&str) -> Result<Addressee>) -> Result<Vec<Addressee>> {
     let mut all: Vec<Addressee> = Vec::new();
     for given in targets {
-        let found = Addressee::find(roster, given)?;
+        let found = find(given)?;
         if !all.iter().any(|it| it.pane() == found.pane() && it.label == found.label) {
             all.push(found);
         }

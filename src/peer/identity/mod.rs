@@ -63,6 +63,11 @@ pub(crate) fn find(tx: &Tx, text: &str) -> Result<Option<Identity>> {
     tx.one(sql, &[&name::canonical(text)], &Identity::from_row)
 }
 
+pub(crate) fn with_key(tx: &Tx, key: i64) -> Result<Option<Identity>> {
+    let sql = "SELECT key, id, name, canonical_name FROM identities WHERE key = ?";
+    tx.one(sql, &[&key], &Identity::from_row)
+}
+
 pub(super) fn require_exactly(tx: &Tx, text: &str) -> Result<Identity> {
     if let Some(identity) = find(tx, text)? {
         return Ok(identity);

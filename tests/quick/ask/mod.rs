@@ -1,5 +1,6 @@
 //! `ask`: every request ends in an answer or a reason, and the answer finds its asker.
 
+mod any;
 mod cancel;
 mod endings;
 mod limits;

@@ -4,6 +4,7 @@ mod asks;
 mod exchanges;
 mod files;
 mod names;
+mod pool;
 mod rooms;
 mod sends;
 pub mod sweep;
@@ -21,9 +22,17 @@ type Scenario = (&'static str, fn(&Sweep));
 /// `TMT_STRESS_ONLY` picks the commands whose names contain it.
 pub fn sweep_all(fault: Fault, most: usize, seed: u64) -> usize {
     let only = std::env::var("TMT_STRESS_ONLY").unwrap_or_default();
-    let all =
-        [sends::ALL, asks::ALL, rooms::ALL, exchanges::ALL, names::ALL, teams::ALL, files::ALL]
-            .concat();
+    let all = [
+        sends::ALL,
+        asks::ALL,
+        pool::ALL,
+        rooms::ALL,
+        exchanges::ALL,
+        names::ALL,
+        teams::ALL,
+        files::ALL,
+    ]
+    .concat();
     let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
     assert!(
         names.iter().any(|name| name.contains(&only)),

@@ -4,6 +4,7 @@
 pub mod asks;
 pub mod commands;
 pub mod load;
+pub mod pool;
 pub mod scale;
 pub mod walk;
 
