@@ -137,7 +137,8 @@ impl Task<'_> {
         options.when = When::Idle;
         options.timeout.take_if(|_| started.dialog.is_some() && !goes_on);
         let settings = context.settings()?;
-        let questions = questions(&roster, &asker, vec![to], self.message, &options, settings)?;
+        let mut questions = questions(&roster, &asker, vec![to], self.message, &options, settings)?;
+        questions.iter_mut().for_each(|question| question.is_one_off = true);
         match (&started.dialog, &questions[..]) {
             (Some(dialog), [question]) if !goes_on => {
                 request::send(store, question, out)?;

@@ -397,7 +397,13 @@ impl Request {
     /// Its recipient's name, or the pane that it went to.
     pub(crate) fn addressee(&self, tx: &Tx) -> Result<String> {
         let name = identity_column(tx, "name", self.to.identity)?;
-        Ok(name.unwrap_or_else(|| self.to.place.label()))
+        Ok(name.unwrap_or_else(|| match &self.agent_type {
+            // A pane's id means little once the pane has gone.
+            Some(agent) if self.flags.has(Flag::OneOff) => {
+                format!("{agent} ({})", self.to.place.label())
+            }
+            _ => self.to.place.label(),
+        }))
     }
 
     pub(crate) fn recipient_id(&self, tx: &Tx) -> Result<Option<String>> {

@@ -113,6 +113,8 @@ pub(super) enum Flag {
     /// It reached its recipient as the output of a wait, so no prompt has it.
     Printed = 512,
     ToldOfSuspension = 1024,
+    /// Its recipient was started for it, and has no name.
+    OneOff = 1 << 28,
     /// Its recipient has had its one reminder of the form of the answer.
     RemindedOfForm = 65536,
     /// It was asked of several, for whichever is free first.

@@ -50,13 +50,19 @@ impl Actor {
             return Actor::Person;
         }
         // Its ancestors are hidden by a sandbox, or it has left them.
-        let claimed = roster.caller().ok().map(|caller| occupant(caller.pane));
+        let terminal_of = |pid| process_table::get(pid)?.terminal;
+        let terminal = terminal_of(std::process::id() as i32);
+        let claimed = roster.caller().ok().map(|caller| caller.pane.id());
+        let is_near = |pane: &&Pane| {
+            claimed == Some(pane.id())
+                || (terminal.is_some() && terminal == terminal_of(pane.endpoint.pane_pid()))
+        };
         let mut live = panes.iter().filter(|pane| !pane.dead).peekable();
         let is_walled_in =
             live.peek().is_some() && live.all(|pane| occupant(pane) == Occupant::Hidden);
         if is_walled_in
             || invocation.agent().is_some()
-            || claimed.is_some_and(|it| it.agent().is_some())
+            || panes.iter().filter(is_near).any(|pane| occupant(pane).agent().is_some())
         {
             return Actor::Agent(Vec::new());
         }

@@ -15,6 +15,7 @@ mod floors;
 mod hcom;
 mod history;
 mod observe;
+mod one_off;
 mod plan;
 mod pool;
 mod reads;
@@ -48,6 +49,7 @@ const SECTIONS: &[Section] = &[
     ("relay", relay::plan),
     ("rooms", rooms::plan),
     ("team", team::plan),
+    ("run", one_off::plan),
 ];
 
 fn main() -> ExitCode {

@@ -159,9 +159,14 @@ impl World {
 
     /// The pids of the panes' helpers.
     pub fn helpers(&self) -> Vec<i32> {
+        self.running_for_panes("tmt queue deliver ")
+    }
+
+    /// The pids of those that run this command for a pane of our server.
+    pub fn running_for_panes(&self, command: &str) -> Vec<i32> {
         let processes = self.run("ps", ["-A", "-ww", "-o", "pid=,args="]).ok();
         let socket = self.socket.to_str().unwrap();
-        let is_ours = |line: &&str| line.contains("tmt queue deliver ") && line.ends_with(socket);
+        let is_ours = |line: &&str| line.contains(command) && line.ends_with(socket);
         let pid = |line: &str| line.split_whitespace().next().unwrap().parse().unwrap();
         processes.lines().filter(is_ours).map(pid).collect()
     }

@@ -37,7 +37,8 @@ pub struct Face {
 pub fn run(codex: bool, fifo: &Path, mut raw: File, mut log: File, answers: bool) -> ! {
     tmt::sys::files::create_fifo(fifo).unwrap();
     let orders = File::options().read(true).write(true).open(fifo).unwrap();
-    let face = Arc::new(Mutex::new(Face { codex, ..Face::default() }));
+    let dialog = std::env::args().any(|argument| argument == "--dialog");
+    let face = Arc::new(Mutex::new(Face { codex, dialog, ..Face::default() }));
     if !codex && std::env::args().any(|argument| argument == "--takes-turns") {
         let (taker, openings) = TurnTaker::new();
         face.lock().unwrap().turn_taker = Some(taker);

@@ -49,6 +49,23 @@ impl World {
         files.filter(|it| it.path().extension().is_some_and(|it| it == "args")).count()
     }
 
+    /// None where no server runs.
+    pub fn pane_ids(&self) -> Vec<String> {
+        let mut list = self.tmux_command(&self.socket);
+        let printed = list.args(["list-panes", "-a", "-F", "#{pane_id}"]).output().unwrap().stdout;
+        String::from_utf8_lossy(&printed).lines().map(String::from).collect()
+    }
+
+    /// The pids of the helpers that end one-off agents.
+    pub fn keepers(&self) -> Vec<i32> {
+        self.running_for_panes("tmt run-keeper ")
+    }
+
+    #[track_caller]
+    pub fn until_no_keeper(&self) {
+        until("no keeper runs", || self.keepers().is_empty());
+    }
+
     /// A pane that something else has opened.
     pub fn pane_with_id(&self, id: &str) -> Pane {
         let printed = self.tmux(["display", "-p", "-t", id, "#{pane_pid} #{pid}"]);

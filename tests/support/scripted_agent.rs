@@ -1,7 +1,7 @@
 //! A stand-in for a coding agent: it reads its terminal raw, takes bracketed pastes, and submits
 //! on a carriage return.
 //!
-//!     scripted-agent LOG [--answer | --takes-turns]
+//!     scripted-agent LOG [--answer | --takes-turns] [--dialog]
 //!     scripted-agent --in-own-terminal PROGRAM...
 //!
 //! Each submitted message is appended to LOG as a JSON string on one line, and every byte read to

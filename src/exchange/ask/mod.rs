@@ -92,6 +92,8 @@ pub(crate) struct Question<'a> {
     pub(crate) options: &'a Options,
     /// The command asks no other question after this one.
     pub(crate) is_last: bool,
+    /// Its recipient was started for it.
+    pub(crate) is_one_off: bool,
     pub(crate) settings: &'a Settings,
 }
 
@@ -134,6 +136,7 @@ impl<'a> Question<'a> {
             message,
             options,
             is_last: false,
+            is_one_off: false,
             settings,
         }
     }

@@ -205,6 +205,7 @@ impl Question<'_> {
         };
         let mut request = self.request(writer, to, state, asker)?;
         request.agent_type = agent_type(writer.home, pane, occupant).map(|it| it.name.into());
+        request.flags.set(Flag::OneOff, self.is_one_off);
         request.flags.set(Flag::HoldsSlot, slot.is_some());
         writer.create(&mut request, self.message)?;
 

@@ -3,12 +3,14 @@
 mod as_typed;
 mod file;
 mod names;
+mod one_off;
 mod places;
 mod resume;
 mod rights;
 mod spawn;
 mod stop;
 mod up;
+mod workers;
 
 use crate::support::{Dig, Json, Run, World};
 

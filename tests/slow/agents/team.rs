@@ -104,6 +104,37 @@ fn two_come_back(agent: &str) {
     assert_eq!(rig.line("stop alpha beta").json().list("stopped").len(), 2);
 }
 
+fn run_once_and_ask_when_stopped(agent: &str) {
+    let rig = Rig::new();
+    install(&rig, &[agent]);
+    let once = [&["run", agent, "Answer this.\nSAY: just once\n", "--"], flags(agent)].concat();
+    assert_eq!(slowly(&rig, &once).text("response"), "just once");
+    assert_eq!((rig.pane_ids().len(), rig.rows("identities")), (0, 0));
+    assert_eq!(rig.received("just once").len(), 1);
+
+    slowly(&rig, &[&["spawn", "one", "--agent", agent, "--"], flags(agent)].concat());
+    ask(&rig, "one", "the first word");
+    rig.line("stop one").ok();
+    let again = slowly(&rig, &["ask", "one", "--resume", "Answer this.\nSAY: the second word\n"]);
+    assert_eq!(again.text("response"), "the second word");
+    rig.until(&pane_of(&rig, &again), "one conversation has both turns", || {
+        let said = rig.tmt(["last", "one", "--turns", "9"]).json().dig("turns").compact();
+        said.contains("first word") && said.contains("second word")
+    });
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn one_off_claude() {
+    run_once_and_ask_when_stopped("claude");
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn one_off_codex() {
+    run_once_and_ask_when_stopped("codex");
+}
+
 macro_rules! for_agents {
     ($($agent:ident)*) => {$(
         #[test]

@@ -7,6 +7,8 @@ pub const ALL: &[Scenario] = &[
     ("spawn", |sweep| start(sweep, "spawn one --agent claude", "stop one --forget")),
     ("resume", |sweep| start(sweep, "resume one", "stop one")),
     ("up", |sweep| start(sweep, "up", "down")),
+    ("run", one_off),
+    ("ask --resume", ask_stopped),
     ("stop", |sweep| stop(sweep, "stop one")),
     ("down", |sweep| stop(sweep, "down")),
     ("list, after a cleared conversation", cleared),
@@ -51,6 +53,55 @@ fn start(sweep: &Sweep, command: &str, undo: &str) {
         assert_eq!(world.starts(), starts + 1);
         assert_eq!(conversation(&world) == earlier, !undo.contains("--forget"));
     });
+}
+
+/// Wherever `run` dies, its agent is ended, and not before it has answered what it was given.
+fn one_off(sweep: &Sweep) {
+    let world = World::with_agents();
+    world.idle_pane();
+    // The sweep's own option comes last, so the agent's cannot.
+    let launcher = std::fs::read_to_string(world.bin.join("claude")).unwrap();
+    world.script("claude", &format!("set -- \"$@\" --takes-turns\n{launcher}"));
+    sweep.over(&world, |trial| {
+        let acked = trial.run(world.line("run claude").arg(format!("SAY: {}", trial.token)));
+        until("its agent has been ended", || {
+            // This stands for the next command, which replaces a helper that never started.
+            world.line("panes").ok();
+            world.pane_ids().len() == 1 && world.keepers().is_empty()
+        });
+        let answers = world.rows(&format!("responses WHERE text = '{}'", trial.token));
+        trial.assert_whole(acked, answers, [0, 1]);
+        assert_eq!(world.rows("requests WHERE delivery = 'sent' AND state <> 'answered'"), 0);
+        assert_eq!(world.rows("identities"), 0);
+    });
+}
+
+fn ask_stopped(sweep: &Sweep) {
+    let world = World::with_agents();
+    world.idle_pane();
+    world.line("spawn one --agent claude -- --takes-turns").ok();
+    let earlier = conversation(&world);
+    sweep.over(&world, |trial| {
+        world.line("stop one --force").ok();
+        let starts = world.starts();
+        let acked = trial.run(world.line("ask one --resume --detach").arg(&trial.token));
+        let agent = world.launched(world.line("resume one").json().dig("agents.0"));
+        let copies = || agent.messages().iter().filter(|text| text.contains(&trial.token)).count();
+        until("what was acknowledged has arrived", || !acked || copies() > 0);
+        assert!(copies() <= 1);
+        assert_eq!((world.starts(), conversation(&world)), (starts + 1, earlier.clone()));
+        // One whose typing was cut off would hold up the next.
+        for id in open_requests(&world) {
+            world.tmt(["cancel", &id]).output();
+        }
+    });
+}
+
+fn open_requests(world: &World) -> Vec<String> {
+    let store = world.store();
+    let sql = "SELECT id FROM requests WHERE state NOT IN ('answered', 'cancelled')";
+    let mut open = store.prepare(sql).unwrap();
+    open.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
 fn stop(sweep: &Sweep, command: &str) {

@@ -1,0 +1,95 @@
+//! `ask --resume`, and who may use it.
+
+use super::{spawn, spawned};
+use crate::support::{Dig, Outcome, StandIn, World, until};
+
+const TEAM: &str = r#"{"name": "t", "agents": [
+    {"name": "boss", "agent": "claude"},
+    {"name": "hand", "agent": "claude", "worker": true}
+]}"#;
+
+fn resumes(agent: &StandIn, target: &str) -> Outcome {
+    agent.run(&format!("tmt ask {target} hello --resume --detach --json"))
+}
+
+#[test]
+fn a_stopped_agent_comes_back_in_its_conversation_only_with_the_option() {
+    let world = World::with_agents();
+    let first = spawned(spawn(&world, "one", &["--", "--takes-turns"]));
+    let ask = |more: &str| world.line(&format!("ask one {more}")).arg("SAY: here");
+    assert_eq!(ask("--resume").ok(), "here\n");
+    world.line("stop one").ok();
+    let refusal = ask("--detach").fails("NAME_NOT_FOUND", 3);
+    assert!(refusal.text("error.message").contains("--resume"));
+    ask("typo --resume").fails("NAME_NOT_FOUND", 3);
+    assert_eq!(world.starts(), 1);
+
+    let askers = [0, 1].map(|_| ask("one --resume --json").spawn());
+    let [answer, other] = askers.map(|asker| asker.wait().json());
+    assert_eq!([answer.text("response"), other.text("response")], ["here"; 2]);
+    let words = world.started_with(&world.launched(&answer).pane);
+    assert_eq!(words[1..3], ["--resume", first.text("conversation")]);
+    assert_eq!(world.starts(), 2);
+}
+
+#[test]
+fn one_that_cannot_come_back_is_sent_nothing() {
+    let world = World::with_agents();
+    spawned(spawn(&world, "one", &[]));
+    world.line("stop one").ok();
+    world.write(world.root.join("die"), "");
+    world.line("ask one hello --resume").fails("SPAWN_FAILED", 1);
+    assert_eq!(world.rows("requests"), 0);
+}
+
+#[test]
+fn an_agent_resumes_only_a_worker_or_its_own() {
+    let world = World::with_agents();
+    world.write("tmt-team.json", TEAM);
+    let boss = world.launched(world.line("up").json().dig("agents.0"));
+    let rival = world.launched(&spawned(spawn(&world, "rival", &[])));
+    boss.run("tmt spawn own --agent claude").ok();
+    world.line("stop own hand").ok();
+
+    resumes(&rival, "own").fails("NOT_ALLOWED", 1);
+    resumes(&rival, "t/boss").fails("NOT_ALLOWED", 1);
+    resumes(&rival, "t/hand own").fails("NOT_ALLOWED", 1);
+    resumes(&rival, "own --identity t/boss").fails("NOT_ALLOWED", 1);
+    let as_boss = format!("TMUX_PANE={}", boss.pane.id);
+    for variables in [&as_boss, "-u TMUX -u TMUX_PANE -u CLAUDECODE"] {
+        let line = format!("env {variables} tmt ask own hello --resume --detach --json");
+        rival.run(&line).fails("NOT_ALLOWED", 1);
+    }
+    let orphan = "until test -e left; do sleep 0.05; done; \
+        env -u TMUX -u TMUX_PANE tmt ask own hello --resume --detach 2>said";
+    rival.run(&format!("cd {}; ( ({orphan}) & ); touch left", world.work.display())).ok();
+    until("one that has left its parents is refused", || {
+        std::fs::read_to_string(world.work.join("said")).is_ok_and(|it| it.contains("An agent may"))
+    });
+    assert_eq!((world.starts(), world.rows("requests")), (4, 0));
+    resumes(&rival, "t/hand").ok();
+
+    // The right is that of the agent's conversation, and not of its name.
+    world.line("stop boss --force").ok();
+    let boss = world.launched(&super::resume::resume(&world, "boss"));
+    resumes(&boss, "own").ok();
+    world.line("stop boss --force").ok();
+    let namesake = world.launched(&spawned(spawn(&world, "boss", &[])));
+    resumes(&namesake, "own").fails("NOT_ALLOWED", 1);
+
+    world.write("tmt-team.json", TEAM.replace("true", "false"));
+    world.line("up").ok();
+    resumes(&rival, "t/hand").fails("NOT_ALLOWED", 1);
+}
+
+#[test]
+fn a_person_in_a_pane_may_resume_anyone() {
+    let world = World::with_agents();
+    spawned(spawn(&world, "one", &["--", "--takes-turns"]));
+    let shell = world.pane(&["sh", "-i"]);
+    world.line("stop one").ok();
+    // The server may have been started by an agent, whose mark every pane then has.
+    let line = "CLAUDECODE=1 tmt ask one 'SAY: yes' --resume | tr a-z A-Z";
+    world.tmux(["send-keys", "-t", &shell.id, line, "Enter"]);
+    world.until_shown(&shell, "YES");
+}
