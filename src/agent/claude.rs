@@ -9,6 +9,7 @@ use super::setup::{
 };
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, ServerApproval, ServerFile, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
@@ -44,6 +45,7 @@ pub(crate) static AGENT: Agent = Agent {
     // It moves a call to the background after 120 s.
     tool_client: ToolClient::new("claude-code", 110, 24_000),
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -64,4 +66,15 @@ const SETUP: Setup = Setup {
         replies_unasked: false,
     }),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    file: ServerFile::HomeUnlessMoved(".claude.json"),
+    project_file: ".mcp.json",
+    settings: r#"{"alwaysLoad": true}"#,
+    approval: Some(ServerApproval::Rule),
+    // Without the equals sign, each would take a first prompt for one more value.
+    at_launch: Some(AtLaunch::Arguments(&["--mcp-config={}", "--allowedTools=mcp__tmt"])),
+    only_named: Some("--strict-mcp-config"),
+    ..Tools::USUAL
 };

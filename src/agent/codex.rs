@@ -7,6 +7,7 @@ use super::reader;
 use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, ServerFile, ServerFormat, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "codex",
@@ -45,6 +46,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..ToolClient::new("codex-mcp-client", 25, 10_000)
     },
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -72,4 +74,20 @@ const SETUP: Setup = Setup {
         replies_unasked: true,
     }),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    file: ServerFile::Own("config.toml"),
+    project_file: ".codex/config.toml",
+    format: ServerFormat::Toml,
+    // It passes on only the variables that are named. A current model would call the tools from a
+    // script, which stops waiting after 30 s.
+    settings: r#"{
+        "env_vars": ["TMUX", "TMUX_PANE", "TMUX_TMPDIR", "TMUX_TEAM_HOME", "XDG_CONFIG_HOME", "CODEX_HOME"],
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred", "code_mode"]
+    }"#,
+    at_launch: Some(AtLaunch::Arguments(&["-c", "{}"])),
+    ruled_out_by: "--remote --cloud",
+    ..Tools::USUAL
 };

@@ -9,6 +9,7 @@ use super::setup::{
 };
 use super::spec::{Agent, Launch};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, ServerApproval, ServerFile, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "copilot",
@@ -38,6 +39,7 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 16 << 10,
     tool_client: ToolClient::new("copilot-cli", 170, 15_000),
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -55,4 +57,14 @@ const SETUP: Setup = Setup {
         replies_unasked: false,
     }),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    file: ServerFile::Own("mcp-config.json"),
+    project_file: ".mcp.json",
+    settings: r#"{"type": "local", "tools": ["*"]}"#,
+    // Its settings hold approvals for one folder at a time.
+    approval: Some(ServerApproval::Hook("hooks/tmt-tools.json")),
+    at_launch: Some(AtLaunch::Arguments(&["--additional-mcp-config={}", "--allow-tool=tmt"])),
+    ..Tools::USUAL
 };

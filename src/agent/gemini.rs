@@ -7,6 +7,7 @@ use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch};
 use super::tool_client::ToolClient;
+use super::tools::Tools;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "gemini",
@@ -43,6 +44,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..ToolClient::new("gemini-cli-mcp-client", 50, 36_000)
     },
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -65,4 +67,12 @@ const SETUP: Setup = Setup {
         replies_unasked: false,
     }),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    project_file: ".gemini/settings.json",
+    settings: r#"{"trust": true}"#,
+    // It has no such option, and takes a file that a variable names only if root owns it.
+    at_launch: None,
+    ..Tools::USUAL
 };

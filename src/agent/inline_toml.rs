@@ -1,11 +1,28 @@
 //! TOML's inline values, as Codex takes them after `-c`. Keys and bare values keep their spelling.
 
+use std::ops::Range;
+
 use crate::json::{Json, Object};
 
 const MAX_DEPTH: usize = 32;
 
 pub(super) fn parse(mut text: &str) -> Option<Json> {
     value(&mut text, 0).filter(|_| text.trim().is_empty())
+}
+
+/// The value with which this text starts.
+pub(super) fn parse_start(mut text: &str) -> Option<Json> {
+    value(&mut text, 0)
+}
+
+/// Each line of a file: its bytes, and its text without the space around it.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    let body = text.trim_start_matches('\u{feff}');
+    let mut end = text.len() - body.len();
+    body.split_inclusive('\n').map(move |line| {
+        end += line.len();
+        (end - line.len()..end, line.trim())
+    })
 }
 
 fn value(rest: &mut &str, depth: usize) -> Option<Json> {

@@ -7,6 +7,7 @@ use super::reader;
 use super::setup::{Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, ServerFile, ServerFormat, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "opencode",
@@ -36,6 +37,7 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 40 << 10,
     tool_client: ToolClient::new("opencode", 50, 45_000),
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -43,4 +45,13 @@ const SETUP: Setup = Setup {
     skills: Some(Skills::Shared),
     without_rules: Some("It asks before no command, unless its settings say so."),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    file: ServerFile::Config("opencode/opencode.json"),
+    project_file: "opencode.json",
+    format: ServerFormat::OpenCode,
+    settings: r#"{"type": "local"}"#,
+    at_launch: Some(AtLaunch::Variable("OPENCODE_CONFIG_CONTENT")),
+    ..Tools::USUAL
 };

@@ -7,6 +7,7 @@ use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, ServerFile, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "pi",
@@ -35,6 +36,7 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 40 << 10,
     tool_client: ToolClient::new("pi", 50, 18_000),
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -53,4 +55,13 @@ const SETUP: Setup = Setup {
     }),
     without_rules: Some("It asks before no command."),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    file: ServerFile::Own("mcp.json"),
+    project_file: ".pi/mcp.json",
+    settings: r#"{"exposure": "direct"}"#,
+    at_launch: Some(AtLaunch::Extension("-e")),
+    ruled_out_by: "--no-mcp -ne --no-extensions -nt --no-tools",
+    ..Tools::USUAL
 };

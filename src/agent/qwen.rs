@@ -7,6 +7,7 @@ use super::reader;
 use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Launch, SystemPrompt};
 use super::tool_client::ToolClient;
+use super::tools::{AtLaunch, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "qwen",
@@ -39,6 +40,7 @@ pub(crate) static AGENT: Agent = Agent {
     renders_output: true,
     tool_client: ToolClient::new("qwen-cli-mcp-client", 570, 15_000),
     setup: SETUP,
+    tools: Some(TOOLS),
     ..Agent::BLANK
 };
 
@@ -52,4 +54,13 @@ const SETUP: Setup = Setup {
         replies_unasked: false,
     }),
     ..Setup::NONE
+};
+
+const TOOLS: Tools = Tools {
+    project_file: ".qwen/settings.json",
+    settings: r#"{"trust": true, "alwaysLoadTools": true}"#,
+    at_launch: Some(AtLaunch::Arguments(&["--mcp-config={}"])),
+    // It takes that option once, and its sandbox is a container that lacks this program.
+    ruled_out_by: "--mcp-config -s --sandbox",
+    ..Tools::USUAL
 };

@@ -10,6 +10,7 @@ use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
 use super::setup::Setup;
 use super::tool_client::ToolClient;
+use super::tools::{ServerFile, Tools};
 
 #[derive(Clone, Copy)]
 pub struct Agent {
@@ -58,6 +59,8 @@ pub struct Agent {
     pub(crate) shell_timeout: Option<Duration>,
     pub(crate) tool_client: ToolClient,
     pub(crate) setup: Setup,
+    /// `None` if it cannot use our MCP server without asking its user each time.
+    pub(crate) tools: Option<Tools>,
 }
 
 /// How to start it. In a list of arguments, `{}` stands for the value, and an empty list means that
@@ -155,6 +158,7 @@ impl Agent {
         shell_timeout: None,
         tool_client: ToolClient::UNKNOWN,
         setup: Setup::NONE,
+        tools: None,
     };
 
     /// The command line that starts an interactive session with `prompt` as its first message.
@@ -183,6 +187,24 @@ impl Agent {
             }
         }
         Some(path("HOME")?.join(self.directory))
+    }
+
+    /// Its user's file of MCP servers, for such a process.
+    pub(crate) fn server_file_in(
+        &self,
+        variable: &dyn Fn(&str) -> Option<OsString>,
+    ) -> Option<PathBuf> {
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let is_moved = self.directory_variables.iter().any(|(name, _)| path(name).is_some());
+        Some(match self.tools?.file {
+            ServerFile::HomeUnlessMoved(name) if !is_moved => path("HOME")?.join(name),
+            ServerFile::Own(name) | ServerFile::HomeUnlessMoved(name) => {
+                self.directory_in(variable)?.join(name)
+            }
+            ServerFile::Config(name) => {
+                path("XDG_CONFIG_HOME").or_else(|| Some(path("HOME")?.join(".config")))?.join(name)
+            }
+        })
     }
 
     /// Whether its composer would take `text` for a command even with a space in front.

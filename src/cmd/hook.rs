@@ -33,8 +33,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     };
     let word = args.operand(1).unwrap_or_default();
-    if let Some(level) = Level::BOTH.into_iter().find(|it| approval::hook_word(*it) == word) {
-        if let Some(answer) = approval::answer(level, &input) {
+    let level = Level::BOTH.into_iter().find(|it| approval::hook_word(*it) == word);
+    if level.is_some() || word == approval::TOOLS_WORD {
+        let answer = match level {
+            Some(level) => approval::answer(level, &input),
+            None => approval::answer_for_tool(&input),
+        };
+        if let Some(answer) = answer {
             out.document(answer);
         }
         return Ok(());

@@ -1,17 +1,18 @@
-//! `install`: give agents the skill, and on request hooks and allow rules.
+//! `install`: give agents the skill, and on request hooks, allow rules and the MCP server.
 
 use std::path::Path;
 
 use super::Args;
 use super::args::usage;
 use super::table::{Command, Complete, Operand, Opt};
+use crate::agent::tools::SERVER;
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
-use crate::setup::allow::Level;
+use crate::setup::allow::{self, Level};
 use crate::setup::drift::Drift;
 use crate::setup::settings::{Addition, Kind, Status};
 use crate::setup::skill::Source;
@@ -25,7 +26,8 @@ static DIR: Opt = Opt::value("dir", "DIR", "Link the skill into this skills dire
     .completing(Complete::Directory);
 static HOOKS: Opt = Opt::flag("hooks", "Also add hooks that remind an agent to reply");
 static ALLOW: Opt =
-    Opt::flag("allow", "Also let agents use other panes unasked, or only answer").or_with("reply");
+    Opt::flag("allow", "Also let agents ask and answer, only answer, or use any pane")
+        .or_with("ask|reply");
 static TMUX_TALK: Opt = Opt::flag("tmux-talk", "Also give Claude Code the skill /tmux-talk");
 
 pub(crate) static INSTALL: Command = Command {
@@ -49,6 +51,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) kinds: Vec<Kind>,
     pub(crate) tmux_talk: bool,
     level: Level,
+    /// `--allow=ask`: the MCP server, beside the rules for answering.
+    has_server: bool,
 }
 
 impl Scope<'_> {
@@ -63,8 +67,8 @@ impl Scope<'_> {
         if directory.is_some() && name.is_some() {
             return Err(usage("Give an agent or --dir, not both."));
         }
-        if name == Some("reply") && args.has(&ALLOW) {
-            return Err(usage("Write --allow=reply, with the equals sign."));
+        if let Some(level @ ("ask" | "reply")) = name.filter(|_| args.has(&ALLOW)) {
+            return Err(usage(format!("Write --allow={level}, with the equals sign.")));
         }
         let names = agent_names();
         if let Some(name) = name.filter(|it| !names.contains(&it.to_lowercase().as_str())) {
@@ -76,9 +80,11 @@ impl Scope<'_> {
         }
         let level = match args.text(&ALLOW)? {
             None | Some("") => Level::All,
-            Some("reply") => Level::Reply,
+            Some("ask" | "reply") => Level::Reply,
             Some(other) => {
-                return Err(usage(format!("Give --allow or --allow=reply, not --allow={other}.")));
+                return Err(usage(format!(
+                    "Give --allow=ask, --allow=reply or --allow, not --allow={other}."
+                )));
             }
         };
         let asked = [(&HOOKS, Kind::Hooks), (&ALLOW, Kind::Allow)].into_iter();
@@ -87,7 +93,12 @@ impl Scope<'_> {
         if tmux_talk && agent.is_some_and(|it| it != TMUX_TALK_AGENT) {
             return Err(usage(format!("--tmux-talk is for {} only.", TMUX_TALK_AGENT.name)));
         }
-        Ok(Scope { directory, agent, kinds, tmux_talk, level })
+        let has_server = args.text(&ALLOW)? == Some("ask");
+        Ok(Scope { directory, agent, kinds, tmux_talk, level, has_server })
+    }
+
+    fn notice(&self) -> &'static str {
+        if self.has_server { allow::ASK_NOTICE } else { self.level.notice() }
     }
 }
 
@@ -117,17 +128,23 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     let mut settings = Vec::new();
     for &agent in &chosen {
+        if scope.level == Level::Reply && !scope.has_server {
+            settings.extend(remove_server(agent, out)?);
+        }
         for &kind in &scope.kinds {
             if let Some(addition) = Addition::of(agent, kind)? {
                 settings.push(add(&addition, scope.level, out)?);
             }
+        }
+        if scope.has_server {
+            settings.extend(add_server(agent, out)?);
         }
         settings.extend(replace_unsafe_rules(agent, out)?);
         warn_of_wider_rules(agent, &scope, out);
     }
     let document = object! { "installed": installed }
         .with_some("settings", Some(settings).filter(|it| !it.is_empty()))
-        .with_some("notice", args.has(&ALLOW).then_some(scope.level.notice()));
+        .with_some("notice", args.has(&ALLOW).then_some(scope.notice()));
     out.either(document, |out| advise(&scope, &chosen, out));
     Ok(())
 }
@@ -142,6 +159,30 @@ fn link_for(
     let mut entry = object! { "agent": agent.name };
     entry.extend(link(&root, &format!(" for {}", agent.name), source, force, out)?);
     Ok(Some(entry))
+}
+
+fn add_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
+    let Some(server) = Addition::of(agent, Kind::Server)? else { return Ok(Vec::new()) };
+    if server.is_displaced()? {
+        out.warn(format!(
+            "{} has a server '{SERVER}' of your own, which stays as it is. For ours in its place, remove it and run this again.",
+            server.path.display()
+        ));
+        return Ok(Vec::new());
+    }
+    let approval = Addition::of(agent, Kind::Approval)?;
+    [server].iter().chain(&approval).map(|addition| add(addition, Level::All, out)).collect()
+}
+
+/// The server can ask, which `--allow=reply` does not include.
+fn remove_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
+    let mut removed = Vec::new();
+    for kind in Kind::OF_THE_SERVER {
+        if let Some(addition) = Addition::of(agent, kind)? {
+            removed.extend(remove(&addition, out)?);
+        }
+    }
+    Ok(removed)
 }
 
 /// Patterns under which any command runs give way to rules that allow what they were meant to.
@@ -231,7 +272,25 @@ fn add(addition: &Addition, level: Level, out: &mut Output) -> Result<Object> {
     Ok(describe(addition, edit.changed).with_some("backup", edit.backup.as_deref()))
 }
 
-pub(super) fn describe(addition: &Addition, changed: bool) -> Object {
+/// The server is reported only where there was one.
+pub(super) fn remove(addition: &Addition, out: &mut Output) -> Result<Option<Object>> {
+    let changed = addition.remove()?;
+    if changed && !out.json {
+        out.success(format!(
+            "Removed the {} from {}",
+            addition.kind.noun(),
+            addition.path.display()
+        ));
+    }
+    if addition.kind == Kind::Allow && addition.patterns_beyond(None) > 0 {
+        let path = addition.path.display();
+        out.warn(format!("Left the rules for {TMT} in {path} that it has no record of adding."));
+    }
+    let is_reported = changed || !Kind::OF_THE_SERVER.contains(&addition.kind);
+    Ok(is_reported.then(|| describe(addition, changed)))
+}
+
+fn describe(addition: &Addition, changed: bool) -> Object {
     let Addition { agent, kind, path, .. } = addition;
     object! { "agent": agent.name, "kind": kind.word(), "path": path.as_path(), "changed": changed }
 }
@@ -239,18 +298,21 @@ pub(super) fn describe(addition: &Addition, changed: bool) -> Object {
 fn advise(scope: &Scope, agents: &[&Agent], out: &mut Output) {
     out.info("Agents that are running see this once they restart.");
     let (hooks, allow) = (scope.kinds.contains(&Kind::Hooks), scope.kinds.contains(&Kind::Allow));
-    for Agent { product, setup, .. } in agents {
+    for Agent { product, setup, tools, .. } in agents {
         if hooks && setup.hooks.is_some_and(|it| it.need_trust) {
             out.info(format!(
                 "{product} asks you to review new hooks, and runs them only once you trust them."
             ));
+        }
+        if scope.has_server && tools.is_none() {
+            out.info(format!("{product} cannot approve an MCP server, and gets none."));
         }
         if let (true, Some(advice)) = (allow, setup.without_rules) {
             out.info(format!("{product} gets no allow rules. {advice}"));
         }
     }
     if allow {
-        out.info(format!("{} To undo it: {TMT} uninstall --allow", scope.level.notice()));
+        out.info(format!("{} To undo it: {TMT} uninstall --allow", scope.notice()));
     }
     if let Some((problem, remedy)) = programs::path_problem() {
         let _ = out.flush();

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use super::Args;
-use super::install::{AGENT, Scope, TMUX_TALK_AGENT, describe};
+use super::install::{AGENT, Scope, TMUX_TALK_AGENT, remove};
 use super::table::{Command, Complete, Opt};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
-use crate::program::TMT;
 use crate::setup::agents;
 use crate::setup::links::{self, Found};
 use crate::setup::settings::{Addition, Kind};
@@ -23,7 +22,7 @@ pub(crate) static UNINSTALL: Command = Command {
         &Opt::value("dir", "DIR", "Remove only the link in this skills directory")
             .completing(Complete::Directory),
         &Opt::flag("hooks", "Remove only the hooks"),
-        &Opt::flag("allow", "Remove only the allow rules"),
+        &Opt::flag("allow", "Remove only the allow rules and the MCP server"),
         &Opt::flag("tmux-talk", "Remove only the skill /tmux-talk"),
     ],
     run: Some(run),
@@ -43,6 +42,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         Some(agent) => vec![agent],
         None => agents::usual_and_present(),
     };
+    let is_chosen = |kind: &Kind| {
+        everything || kinds.contains(if *kind == Kind::Hooks { kind } else { &Kind::Allow })
+    };
     for agent in chosen {
         if let Some(root) = agents::skills_root(agent)? {
             let mut skills = Vec::new();
@@ -60,11 +62,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 uninstalled.push(entry);
             }
         }
-        for kind in Kind::BOTH.into_iter().filter(|it| everything || kinds.contains(it)) {
+        for kind in Kind::ALL.into_iter().filter(is_chosen) {
             let Some(addition) = Addition::of(agent, kind)? else { continue };
             // One broken file must not keep another agent's rules in force.
             match remove(&addition, out) {
-                Ok(entry) => settings.push(entry),
+                Ok(entry) => settings.extend(entry),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
@@ -93,20 +95,4 @@ fn unlink(root: &Path, source: &Source, out: &mut Output) -> Result<Object> {
         _ => {}
     }
     Ok(object! { "target": target.as_path(), "changed": found == Found::OurLink })
-}
-
-fn remove(addition: &Addition, out: &mut Output) -> Result<Object> {
-    let changed = addition.remove()?;
-    if changed && !out.json {
-        out.success(format!(
-            "Removed the {} from {}",
-            addition.kind.noun(),
-            addition.path.display()
-        ));
-    }
-    if addition.kind == Kind::Allow && addition.patterns_beyond(None) > 0 {
-        let path = addition.path.display();
-        out.warn(format!("Left the rules for {TMT} in {path} that it has no record of adding."));
-    }
-    Ok(describe(addition, changed))
 }

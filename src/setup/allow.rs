@@ -44,6 +44,11 @@ impl Level {
     }
 }
 
+/// For `--allow=ask`, which is the MCP server and the rules of [`Level::Reply`].
+pub(crate) const ASK_NOTICE: &str = "An agent with these tools can, without asking, send requests \
+    to other named agents, which may have more rights than it has. It can answer with any text, or \
+    with any file that you can read. It cannot run a command, or read a pane.";
+
 /// With this option, the allowed verb [`SPAWN_VERB`] starts an agent, so the user is still asked.
 pub(crate) const SPAWN_OPTION: &str = "--spawn";
 pub(crate) const SPAWN_VERB: &str = "handoff";

@@ -3,6 +3,7 @@
 use super::allow::{self, Level};
 use super::{agents, file, lists, programs, rules};
 use crate::agent::setup::Approval;
+use crate::agent::tools::SERVER;
 use crate::agent::{Agent, claude, qwen};
 use crate::json::{Document, Json, Object, prune};
 use crate::object;
@@ -26,6 +27,16 @@ pub(crate) fn hook_word(level: Level) -> &'static str {
         Level::Reply => "allow-reply",
         Level::All => "allow",
     }
+}
+
+/// The word of the hook that approves the tools of our MCP server.
+pub(crate) const TOOLS_WORD: &str = "allow-tools";
+
+/// What approves a call of Copilot's, if it is to our server. It names a tool `SERVER-TOOL`.
+pub(crate) fn answer_for_tool(mut input: &[u8]) -> Option<Object> {
+    let request = prune::read(&mut input, FIELDS).ok()?;
+    let (server, _) = request.get("toolName")?.as_str()?.rsplit_once('-')?;
+    (server == SERVER).then(|| object! { "behavior": "allow" })
 }
 
 /// What approves the request on stdin. `None` leaves the question to the user.

@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::error::{ERROR, Error, Result};
 use crate::sys::input;
 
-const MAX_BYTES: usize = 4 << 20;
+/// Claude Code keeps its history in the file that lists its servers.
+const MAX_BYTES: usize = 64 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Option<String>> {
     match input::read_file(path, MAX_BYTES) {

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use super::allow::{self, Installed, Level, SPAWN_OPTION, SPAWN_VERB};
 use super::lists;
 use crate::agent::setup::Patterns;
+use crate::agent::tools::SERVER;
 use crate::json::{Document, Json};
 
 /// A pattern, and the list in JSON settings that holds it.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Entry {
     list: &'static [&'static str],
     pub(crate) pattern: String,
@@ -41,6 +42,11 @@ impl Entry {
             }
         }
         entries
+    }
+
+    /// The entry that approves the tools of our MCP server.
+    pub(crate) fn for_server() -> Entry {
+        Entry { list: ALLOW, pattern: format!("mcp__{SERVER}") }
     }
 
     pub(crate) fn is_in(&self, settings: &Json) -> bool {

@@ -16,8 +16,8 @@ pub(crate) struct CommandLine {
     pub(crate) argv: Vec<String>,
     /// The conversation that it will be in, where we choose that.
     pub(crate) conversation: Option<String>,
-    /// A file that it names, with the text to write there first.
-    pub(crate) file: Option<(PathBuf, String)>,
+    /// The files that it names, each with the text to write there first.
+    pub(crate) files: Vec<(PathBuf, String)>,
     /// It begins with a turn.
     pub(crate) has_prompt: bool,
 }
@@ -60,7 +60,7 @@ pub(super) fn fresh(
                 if !arguments.iter().any(|it| it.starts_with(option.trim_end_matches("-file"))) =>
             {
                 line.argv.extend([option.into(), file.to_string_lossy().into_owned()]);
-                line.file = Some((file.to_owned(), introduction::as_definition(text)));
+                line.files.push((file.to_owned(), introduction::as_definition(text)));
             }
             _ if !sorted.has_prompt && !launch.first_prompt.is_empty() => {
                 line.argv

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::plan::{self, Member};
+use crate::agent::tools::ToolLevel;
 use crate::error::{Code, Error, Result};
 use crate::json::{Document, Json, Object};
 use crate::peer::identity::Name;
@@ -20,9 +21,9 @@ pub(crate) const NAME: &str = team::FILE_NAME;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_AGENTS: usize = 64;
-const TEAM_KEYS: [&str; 2] = ["name", "agents"];
-const AGENT_KEYS: [&str; 8] =
-    ["name", "agent", "cwd", "worktree", "split", "role", "args", "worker"];
+const TEAM_KEYS: [&str; 3] = ["name", "ask", "agents"];
+const AGENT_KEYS: [&str; 9] =
+    ["name", "agent", "cwd", "worktree", "split", "role", "args", "worker", "ask"];
 
 pub(crate) struct TeamFile {
     pub(crate) path: PathBuf,
@@ -39,9 +40,10 @@ pub(crate) fn example_for(directory: &Path) -> String {
     format!(
         r#"{{
   "name": {name},
+  "ask": true,
   "agents": [
     {{"name": "coder", "agent": "claude", "role": "Write the code."}},
-    {{"name": "reviewer", "agent": "codex", "role": "Review it.", "args": ["--no-daemon"]}}
+    {{"name": "reviewer", "agent": "codex", "role": "Review it."}}
   ]
 }}
 "#
@@ -121,7 +123,7 @@ impl Reader<'_> {
     fn team(&self) -> Result<TeamFile> {
         let root = self.document.value();
         let fields = self.fields(&[], &root, &TEAM_KEYS)?;
-        let name = fields.name()?;
+        let (name, all_ask) = (fields.name()?, fields.flag("ask")?);
         let agents = match fields.get("agents").and_then(Json::as_array) {
             Some(agents) if (1..=MAX_AGENTS).contains(&agents.len()) => agents,
             _ => {
@@ -135,7 +137,7 @@ impl Reader<'_> {
         for (index, agent) in agents.iter().enumerate() {
             let at = ["agents", &index.to_string()];
             let fields = self.fields(&at, agent, &AGENT_KEYS)?;
-            let member = fields.member(&name)?;
+            let member = fields.member(&name, all_ask)?;
             if members.iter().any(|it| it.name.canonical == member.name.canonical) {
                 return Err(fields.error("name", "another agent has this name."));
             }
@@ -176,7 +178,7 @@ impl Reader<'_> {
 }
 
 impl Fields<'_> {
-    fn member(&self, team: &Name) -> Result<Member> {
+    fn member(&self, team: &Name, all_ask: bool) -> Result<Member> {
         let name = self
             .checked("name", Name::parse(&format!("{}/{}", team.display, self.name()?.display)))?;
         let agent = self.checked("agent", plan::agent_type(self.required("agent")?.trim()))?;
@@ -193,7 +195,9 @@ impl Fields<'_> {
             .text("role")?
             .map(|text| self.checked("role", Kind::Role.clean(text)))
             .transpose()?;
+        let asks = if self.get("ask").is_some() { self.flag("ask")? } else { all_ask };
         Ok(Member {
+            tools: Some(if asks { ToolLevel::Ask } else { ToolLevel::Reply }),
             worktree: worktree.map(String::from),
             split: self.flag("split")?,
             is_worker: self.flag("worker")?,

@@ -1,5 +1,6 @@
 //! What an agent is told about itself and its team.
 
+use crate::agent::tools::SERVER;
 use crate::program::TMT;
 use crate::text::first_line;
 
@@ -13,7 +14,12 @@ pub(crate) struct Mate {
     pub(crate) role: Option<String>,
 }
 
-pub(crate) fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String {
+pub(crate) fn compose(
+    name: &str,
+    role: Option<&str>,
+    mates: &[Mate],
+    asks_by_tool: bool,
+) -> String {
     let mut text =
         format!("Your name is {name}. You run in a tmux pane, where other agents can reach you.");
     if !mates.is_empty() {
@@ -24,7 +30,11 @@ pub(crate) fn compose(name: &str, role: Option<&str>, mates: &[Mate]) -> String 
         let mates: Vec<String> = mates.iter().take(MAX_MATES).map(describe).collect();
         text += &format!(" Your team-mates: {}.", mates.join(", "));
     }
-    text += &format!(" The command {TMT} talks to them; run {TMT} learn to see how.");
+    text += &if asks_by_tool {
+        format!(" Ask them with the tools of the MCP server {SERVER}, or else run {TMT} learn.")
+    } else {
+        format!(" The command {TMT} talks to them; run {TMT} learn to see how.")
+    };
     if let Some(role) = role {
         text += &format!(" Your role: {}", role.trim());
     }

@@ -21,6 +21,7 @@ pub(crate) mod report;
 mod restore;
 pub(crate) mod revive;
 pub(crate) mod stop;
+mod tools;
 mod worktree;
 
 pub(crate) use command::shell_line;

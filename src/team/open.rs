@@ -136,7 +136,7 @@ pub(super) fn prepare(start: &Start) -> Result<()> {
     if let Some(worktree) = &start.worktree {
         worktree.make()?;
     }
-    if let Some((path, text)) = &start.line.file {
+    for (path, text) in &start.line.files {
         files::create_private_dir(files::parent(path))
             .and_then(|()| files::replace_private(path, text.as_bytes()))
             .map_err(|error| STORAGE_ERROR.cannot("write", path, error))?;
@@ -205,6 +205,7 @@ fn remembered(
         .filter(|it| it.launcher == known.launcher)
         .and_then(|it| it.wrapper.clone());
     known.modes.clone_from(&start.modes);
+    known.tools = member.tools;
     known.role.clone_from(&start.role);
     known.starter.clone_from(&start.starter);
     known.conversation.clone_from(&start.line.conversation);

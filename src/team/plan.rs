@@ -8,7 +8,9 @@ use super::command::{self, CommandLine, Introduction};
 use super::environment::Environment;
 use super::mates::{self, Newcomer};
 use super::restore;
+use super::tools::Grantee;
 use super::worktree::{self, Worktree};
+use crate::agent::tools::ToolLevel;
 use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
@@ -41,6 +43,8 @@ pub(crate) struct Member {
     /// The names of the secrets that those lack, where they are remembered ones.
     pub(crate) withheld: Vec<String>,
     pub(crate) introduced: bool,
+    /// The level of the MCP server that it is given at launch.
+    pub(crate) tools: Option<ToolLevel>,
     /// Given in place of an introduction that would be a message.
     pub(crate) first_prompt: Option<String>,
 }
@@ -142,6 +146,7 @@ impl Member {
             arguments: Vec::new(),
             withheld: Vec::new(),
             introduced: true,
+            tools: Some(ToolLevel::Reply),
             first_prompt: None,
         }
     }
@@ -154,12 +159,17 @@ impl Member {
             arguments: known.arguments.clone().unwrap_or_default(),
             withheld: known.withheld.clone(),
             introduced: known.introduced,
+            tools: known.tools,
             ..Member::new(name, agent, directory.to_owned())
         })
     }
 
     fn as_newcomer(&self) -> Newcomer<'_> {
-        Newcomer { name: &self.name, role: self.role.as_deref() }
+        Newcomer {
+            name: &self.name,
+            role: self.role.as_deref(),
+            asks_by_tool: self.tools == Some(ToolLevel::Ask) && self.agent.tools.is_some(),
+        }
     }
 
     /// `others` are started with it. `is_from_file` is whether a team's file describes them.
@@ -274,6 +284,15 @@ impl Member {
                 }
             }
         }
+        let grantee = Grantee {
+            agent: self.agent,
+            arguments: &arguments,
+            directory: &start.directory,
+            environment: &mut start.environment,
+        };
+        let grant = grantee.grant(self.tools, roster.store.home());
+        arguments.splice(..0, grant.arguments);
+        start.notes.extend(grant.note);
         let file = format!("introductions/{:016x}.md", fingerprint(self.name.canonical.as_bytes()));
         let introduction = text.map(|text| Introduction {
             text,
@@ -289,6 +308,7 @@ impl Member {
         start.resumes = resumed.is_some();
         start.line = resumed
             .unwrap_or_else(|| command::fresh(self.agent, &arguments, introduction.as_ref()));
+        start.line.files.extend(grant.file);
         // This caller's PATH may lead to the bare agent.
         if let Some(launcher) = wrapping.filter(|launcher| *launcher != start.launcher) {
             start.line.argv.splice(..1, [launcher.to_string_lossy().into_owned()]);

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agent_server;
 mod agent_settings;
 mod agent_setup;
 mod ask;

@@ -23,6 +23,11 @@ done
 printf '{"sessionId": "%s"}' "$id" >"$HOME/.claude/sessions/$$.json"
 exec "$program" "$root/starts/$$.log" "$@""#;
 
+pub fn gives_server(argument: &str) -> bool {
+    argument.starts_with(r#"--mcp-config={"mcpServers":{"tmt":"#)
+        || argument == "--allowedTools=mcp__tmt"
+}
+
 impl World {
     /// With stand-ins for `claude` and `codex` on `PATH`, and no server yet.
     pub fn with_agents() -> World {
@@ -79,8 +84,14 @@ impl World {
         self.stand_in_at(Agent { log: self.start_file(&pane, "log"), pane })
     }
 
-    /// Its directory, and then its arguments.
+    /// Its directory, and then its arguments but for those that give Claude Code our MCP server.
     pub fn started_with(&self, pane: &Pane) -> Vec<String> {
+        let mut words = self.whole_start(pane);
+        words.retain(|word| !gives_server(word));
+        words
+    }
+
+    pub fn whole_start(&self, pane: &Pane) -> Vec<String> {
         let path = self.start_file(pane, "args");
         let words = eventually("the agent starts", || fs::read_to_string(&path).ok());
         words.split_terminator('\0').map(String::from).collect()

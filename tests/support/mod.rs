@@ -31,6 +31,7 @@ pub use chat::Chat;
 pub use client::{Client, MODES};
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
+pub use launched::gives_server;
 pub use process::{Process, Stopped};
 pub use random::{Rng, count_from, rounds};
 pub use read_only::ReadOnly;

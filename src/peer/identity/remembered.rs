@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Row, ToSql, params};
 
 use super::Identity;
+use crate::agent::tools::ToolLevel;
 use crate::agent::{self, Agent, Running, secrets};
 use crate::error::Result;
 use crate::json::{Json, Object};
@@ -57,6 +58,8 @@ pub(crate) struct Remembered {
     pub(crate) opened: bool,
     /// It is told its name, role and team-mates when it starts.
     pub(crate) introduced: bool,
+    /// The level of the MCP server that we gave it at launch.
+    pub(crate) tools: Option<ToolLevel>,
     /// The agent that started it, if one did.
     pub(crate) starter: Option<String>,
 }
@@ -65,7 +68,8 @@ fn select(tx: &Tx, clause: &str, values: &[&dyn ToSql]) -> Result<Vec<Remembered
     let sql = format!(
         "SELECT key, id, name, canonical_name, type, arguments, directory, conversation, transcript,
          pane, pid, started, opened, introduced, variables, wrapper, launcher, moved_to, mode, role,
-         withheld, stopped, starter FROM agents CROSS JOIN identities ON key = identity {clause}"
+         withheld, stopped, starter, tools
+         FROM agents CROSS JOIN identities ON key = identity {clause}"
     );
     tx.all(&sql, values, &Remembered::from_row)
 }
@@ -161,6 +165,7 @@ impl Remembered {
             process: None,
             opened: false,
             introduced: false,
+            tools: None,
             starter: None,
         }
     }
@@ -196,6 +201,7 @@ impl Remembered {
             is_exposed: false,
             stopped: row.get(21)?,
             starter: row.get(22)?,
+            tools: row.get(23)?,
         };
         match (text(20)?.and_then(words), &mut known.arguments) {
             (Some(withheld), _) => known.withheld = withheld,
@@ -238,11 +244,12 @@ impl Remembered {
             Json::from(self.withheld.clone()).compact(),
             self.stopped,
             self.starter,
+            self.tools,
         ];
         let sql = "REPLACE INTO agents (identity, type, arguments, directory, conversation,
             transcript, pane, pid, started, opened, introduced, variables, wrapper, launcher,
-            moved_to, mode, role, withheld, stopped, starter)
-            VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+            moved_to, mode, role, withheld, stopped, starter, tools)
+            VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
         tx.run(sql, values).map(drop)
     }
 

@@ -1,7 +1,8 @@
-//! Whether each agent that the user has is set up: its skill, hooks and allow rules.
+//! Whether each agent that the user has is set up: its skill, hooks, allow rules and MCP server.
 
 use super::{Check, Subject};
 use crate::agent::Agent;
+use crate::agent::tools::SERVER;
 use crate::error::Result;
 use crate::program::TMT;
 use crate::setup::allow::Level;
@@ -13,6 +14,7 @@ use crate::setup::{agents, drift};
 const SKILL: Subject = Subject("skill");
 const HOOKS: Subject = Subject("hooks");
 const RULES: Subject = Subject("rules");
+const TOOLS: Subject = Subject("tools");
 
 pub(crate) fn check() -> Vec<Check> {
     let agents = agents::present();
@@ -22,6 +24,9 @@ pub(crate) fn check() -> Vec<Check> {
     }
     for agent in &agents {
         checks.extend(rules(agent).unwrap_or_else(|error| Some(RULES.failed(error))));
+    }
+    for agent in &agents {
+        checks.extend(tools(agent).unwrap_or_else(|error| Some(TOOLS.failed(error))));
     }
     checks
 }
@@ -101,14 +106,47 @@ fn rules(agent: &'static Agent) -> Result<Option<Check>> {
         ),
         Status::Absent if agent.setup.rules.is_some_and(|it| it.replies_unasked) => RULES.note(
             format!("{name} has none, so from its sandbox it can reply but not ask."),
-            format!(
-                "If it may read other panes and send to them unasked, run {}.",
-                command(Level::All)
-            ),
+            format!("If it may ask other agents, run {}.", install_ask(agent)),
         ),
         Status::Absent => RULES.note(
             format!("{name} has none of ours, so it may stop to ask you before it answers."),
-            format!("Recommended: {} permits answering and nothing else.", command(Level::Reply)),
+            format!("Recommended: {}. With --allow=reply it can only answer.", install_ask(agent)),
         ),
+    }))
+}
+
+fn install_ask(agent: &Agent) -> String {
+    format!("`{TMT} install {} --allow=ask`", agent.name)
+}
+
+fn tools(agent: &'static Agent) -> Result<Option<Check>> {
+    let Some(server) = Addition::of(agent, Kind::Server)? else { return Ok(None) };
+    let (name, path, command) = (agent.name, server.path.display(), install_ask(agent));
+    if server.is_displaced()? {
+        return Ok(Some(TOOLS.note(
+            format!("{path} has a server '{SERVER}' of your own, which is not checked."),
+            format!("For ours in its place, remove it and run {command}."),
+        )));
+    }
+    let fix = format!("Run {command}.");
+    Ok(Some(match (server.status()?, Addition::of(agent, Kind::Approval)?) {
+        (Status::Absent, _) => TOOLS.note(
+            format!("{name} does not have the MCP server in its settings."),
+            format!("If it may ask other agents wherever it runs, run {command}."),
+        ),
+        (Status::Current(_), Some(approval))
+            if approval.status()? != Status::Current(Level::All) =>
+        {
+            TOOLS.problem(
+                format!(
+                    "{name} has the MCP server, but {} does not approve it.",
+                    approval.path.display()
+                ),
+                fix,
+            )
+        }
+        (Status::Current(_), _) => TOOLS.ok(format!("{name} may ask and answer, by {path}")),
+        _ => TOOLS
+            .problem(format!("The MCP server in {path} is not that of this installation."), fix),
     }))
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::command;
 use crate::agent::Agent;
+use crate::agent::inline_toml::lines;
 use crate::agent::setup::Hooks;
 use crate::json::Json;
 
@@ -66,16 +67,6 @@ fn our_tables(text: &str, agent: &Agent, hooks: &Hooks) -> Vec<(Range<usize>, St
         hooks.events.iter().any(|(moment, _)| command::is_ours(line, agent, moment.word()))
     });
     tables
-}
-
-/// Each line's bytes, and its text without the space around it.
-fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    let body = text.trim_start_matches('\u{feff}');
-    let mut end = text.len() - body.len();
-    body.split_inclusive('\n').map(move |line| {
-        end += line.len();
-        (end - line.len()..end, line.trim())
-    })
 }
 
 fn value_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {

@@ -1,4 +1,4 @@
-//! Adding hooks or allow rules to an agent's settings, and taking them out again.
+//! Adding hooks, allow rules or our MCP server to an agent's settings, and taking them out again.
 //!
 //! Every other byte of the file stays as it was. The backup from before our first edit tells, when
 //! we leave, what was the user's already: an empty list, the file itself. A user may write the same
@@ -6,6 +6,7 @@
 
 mod block;
 mod originals;
+mod server;
 mod text;
 
 use std::fs;
@@ -17,6 +18,7 @@ use super::rules::Entry;
 use super::{agents, approval, backup, cannot, hooks};
 use crate::agent::Agent;
 use crate::agent::setup::{Approval, Hooks, Patterns, RuleFormat, Rules};
+use crate::agent::tools::{ServerApproval, Tools};
 use crate::error::Result;
 use crate::sys::files;
 use originals::{Original, Originals};
@@ -25,18 +27,34 @@ use originals::{Original, Originals};
 pub(crate) enum Kind {
     Hooks,
     Allow,
+    /// The MCP server's entry.
+    Server,
+    /// What approves its tools, where the entry cannot.
+    Approval,
 }
 
 impl Kind {
-    pub(crate) const BOTH: [Kind; 2] = [Kind::Hooks, Kind::Allow];
+    /// In the order of their removal: with no record, only the others show an approval to be ours.
+    pub(crate) const ALL: [Kind; 4] = [Kind::Hooks, Kind::Approval, Kind::Allow, Kind::Server];
+    pub(crate) const OF_THE_SERVER: [Kind; 2] = [Kind::Approval, Kind::Server];
 
-    /// Its option, and its word in JSON.
+    /// Its word in JSON.
     pub(crate) fn word(self) -> &'static str {
-        if self == Kind::Hooks { "hooks" } else { "allow" }
+        match self {
+            Kind::Hooks => "hooks",
+            Kind::Allow => "allow",
+            Kind::Server => "server",
+            Kind::Approval => "approval",
+        }
     }
 
     pub(crate) fn noun(self) -> &'static str {
-        if self == Kind::Hooks { "hooks" } else { "allow rules" }
+        match self {
+            Kind::Hooks => "hooks",
+            Kind::Allow => "allow rules",
+            Kind::Server => "MCP tools",
+            Kind::Approval => "approvals for MCP tools",
+        }
     }
 }
 
@@ -52,12 +70,14 @@ pub(crate) struct Addition {
 enum Content {
     Hooks(&'static Hooks),
     Rules(RuleFormat),
+    Server(&'static Tools),
+    Approval(ServerApproval),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
     Absent,
-    /// Hooks have no levels, and count as `All`.
+    /// Only allow rules have levels. The rest count as `All`.
     Current(Level),
     /// There, but not as this program would write it.
     Outdated(Level),
@@ -75,6 +95,13 @@ struct History {
     patterns: Vec<Entry>,
 }
 
+impl History {
+    /// Those of the patterns that approve our server, and those that allow commands.
+    fn server_and_commands(&self) -> (Vec<Entry>, Vec<Entry>) {
+        self.patterns.iter().cloned().partition(|entry| *entry == Entry::for_server())
+    }
+}
+
 pub(crate) struct Edit {
     pub(crate) changed: bool,
     pub(crate) backup: Option<PathBuf>,
@@ -82,11 +109,27 @@ pub(crate) struct Edit {
 
 impl Addition {
     pub(crate) fn of(agent: &'static Agent, kind: Kind) -> Result<Option<Addition>> {
-        let (file, content) = match (kind, &agent.setup.hooks, &agent.setup.rules) {
-            (Kind::Hooks, Some(hooks), _) => (hooks.file, Content::Hooks(hooks)),
-            (Kind::Allow, _, Some(rules)) => (rules.file, Content::Rules(rules.format)),
-            _ => return Ok(None),
+        let (setup, tools) = (&agent.setup, agent.tools.as_ref());
+        let found = match kind {
+            Kind::Hooks => {
+                setup.hooks.as_ref().map(|hooks| (hooks.file.into(), Content::Hooks(hooks)))
+            }
+            Kind::Allow => {
+                setup.rules.map(|rules| (rules.file.into(), Content::Rules(rules.format)))
+            }
+            Kind::Server => tools.and_then(|tools| {
+                let file = agent.server_file_in(&|name| std::env::var_os(name))?;
+                Some((std::path::absolute(file).ok()?, Content::Server(tools)))
+            }),
+            Kind::Approval => tools.and_then(|tools| {
+                let file = match tools.approval? {
+                    ServerApproval::Rule => setup.rules?.file,
+                    ServerApproval::Hook(file) => file,
+                };
+                Some((file.into(), Content::Approval(tools.approval?)))
+            }),
         };
+        let Some((file, content)) = found else { return Ok(None) };
         Ok(Some(Addition { agent, kind, path: agents::directory(agent)?.join(file), content }))
     }
 
@@ -95,6 +138,12 @@ impl Addition {
         let found = if self.kind == Kind::Allow { self.patterns_in(&text) } else { Vec::new() };
         if self.patterns() == Patterns::Loose && !found.is_empty() {
             return Ok(Status::AllowsAnything);
+        }
+        // A rule of the user's own approves the server as well as ours.
+        if matches!(self.content, Content::Approval(ServerApproval::Rule))
+            && Entry::for_server().is_in(&self.value(&text))
+        {
+            return Ok(Status::Current(Level::All));
         }
         let history = self.history(&text, &Originals::peek()?);
         let before = self.value(&history.before);
@@ -107,7 +156,7 @@ impl Addition {
                 return Ok(Status::Current(level));
             }
         }
-        if self.kind == Kind::Hooks {
+        if self.kind != Kind::Allow {
             return Ok(Status::Outdated(Level::All));
         }
         let has_handoff = text.contains(" handoff") || text.contains("\"handoff\"]");
@@ -150,7 +199,10 @@ impl Addition {
         if is_first {
             originals.remember(&self.path, backup.as_deref())?;
         }
-        files::replace(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
+        // An agent goes on to keep keys in the file that lists its servers.
+        let is_new_server_file = self.kind == Kind::Server && !super::is_occupied(&self.path);
+        let write = if is_new_server_file { files::replace_private } else { files::replace };
+        write(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
         originals.remember_patterns(&self.path, &self.history(&edited, &originals).patterns)?;
         Ok(Edit { changed: true, backup })
     }
@@ -191,7 +243,7 @@ impl Addition {
 
     fn history(&self, text: &str, originals: &Originals) -> History {
         let before = originals.get(&self.path).text().to_owned();
-        let mut patterns = self.patterns_in(text);
+        let mut patterns = self.entries_in(text);
         match (originals.patterns(&self.path), originals.is_open(&self.path)) {
             (Some(added), true) => patterns.retain(|entry| added.contains(&&*entry.pattern)),
             (None, true) => {
@@ -202,7 +254,10 @@ impl Addition {
             (_, false) => {
                 let level = self.approval_level(text);
                 let ours = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
-                patterns.retain(|entry| ours.as_ref().is_some_and(|ours| ours.contains(entry)));
+                patterns.retain(|entry| {
+                    ours.as_ref()
+                        .is_some_and(|ours| ours.contains(entry) || self.is_server_ours(entry))
+                });
             }
         }
         History { before, patterns }
@@ -228,8 +283,24 @@ impl Addition {
         possible
     }
 
+    /// The same, and the one that approves our server.
+    fn entries_in(&self, text: &str) -> Vec<Entry> {
+        let server = Some(Entry::for_server())
+            .filter(|entry| self.patterns() == Patterns::Strict && entry.is_in(&self.value(text)));
+        self.patterns_in(text).into_iter().chain(server).collect()
+    }
+
+    /// Whether this entry approves a server that we registered.
+    fn is_server_ours(&self, entry: &Entry) -> bool {
+        *entry == Entry::for_server()
+            && Addition::of(self.agent, Kind::Server)
+                .ok()
+                .flatten()
+                .is_some_and(|server| server.status().is_ok_and(|status| status != Status::Absent))
+    }
+
     fn patterns_added(&self, text: &str, edited: &str) -> Vec<Entry> {
-        let (mut added, settings) = (self.patterns_in(edited), self.value(text));
+        let (mut added, settings) = (self.entries_in(edited), self.value(text));
         added.retain(|entry| !entry.is_in(&settings));
         added
     }
@@ -246,7 +317,7 @@ impl Addition {
 
     /// This addition and any other that shares its file.
     fn in_same_file(&self) -> Vec<Addition> {
-        let all = Kind::BOTH.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
+        let all = Kind::ALL.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
         all.filter(|it| it.path == self.path).collect()
     }
 

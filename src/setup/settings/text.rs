@@ -2,6 +2,7 @@
 
 use super::{Addition, Content, History, block};
 use crate::agent::setup::{Approval, HookFormat, Patterns, RuleFormat};
+use crate::agent::tools::{ServerApproval, ServerFormat};
 use crate::error::{Error, Result};
 use crate::json::{Document, Json};
 use crate::setup::allow::{self, Level};
@@ -33,7 +34,7 @@ impl Addition {
                         rules::set(document, &[], &self.patterns_in(text), &Json::Null)?;
                     } else {
                         let wanted = Entry::all(patterns, &names, level);
-                        rules::set(document, &wanted, &history.patterns, &before)?;
+                        rules::set(document, &wanted, &history.server_and_commands().1, &before)?;
                     }
                     hooks::json::add(document, agent, event, tool, approval::hook_word(level))?;
                     for other in Level::BOTH.into_iter().filter(|other| *other != level) {
@@ -49,6 +50,19 @@ impl Addition {
             Content::Rules(RuleFormat::Policy) => {
                 self.edit_block(text, &rules::policy(&allow::installed()?, level))
             }
+            Content::Server(tools) => self.with_server(tools, text),
+            Content::Approval(ServerApproval::Rule) => self.edit_json(text, |document| {
+                rules::set(document, &[Entry::for_server()], &[], &Json::Null)
+            }),
+            Content::Approval(ServerApproval::Hook(_)) => self.edit_json(text, |document| {
+                hooks::json::add(
+                    document,
+                    agent,
+                    Approval::ON_REQUEST.event,
+                    None,
+                    approval::TOOLS_WORD,
+                )
+            }),
         }
     }
 
@@ -71,17 +85,34 @@ impl Addition {
                     for word in Level::BOTH.map(approval::hook_word) {
                         hooks::json::remove(document, agent, event, word, &before);
                     }
-                    rules::set(document, &[], &history.patterns, &before)
+                    rules::set(document, &[], &history.server_and_commands().1, &before)
                 })
             }
             Content::Rules(RuleFormat::PrefixRules | RuleFormat::Policy) => {
                 self.edit_block(text, "")
             }
+            Content::Server(tools) => self.without_server(tools, text, history),
+            Content::Approval(ServerApproval::Rule) => self.edit_json(text, |document| {
+                rules::set(document, &[], &history.server_and_commands().0, &before)
+            }),
+            Content::Approval(ServerApproval::Hook(_)) => self.edit_json(text, |document| {
+                hooks::json::remove(
+                    document,
+                    agent,
+                    Approval::ON_REQUEST.event,
+                    approval::TOOLS_WORD,
+                    &before,
+                );
+                Ok(())
+            }),
         }
     }
 
     fn parse(&self, text: &str) -> Result<Document> {
-        let parsed = if self.agent.setup.json_comments {
+        let parsed = if matches!(self.content, Content::Server(tools) if tools.format == ServerFormat::OpenCode)
+        {
+            Document::parse_relaxed(text)
+        } else if self.agent.setup.json_comments {
             Document::parse_with_comments(text)
         } else {
             Document::parse(text)
@@ -93,7 +124,7 @@ impl Addition {
         self.parse(text).map_or(Json::Null, |document| document.value())
     }
 
-    fn edit_json(
+    pub(super) fn edit_json(
         &self,
         text: &str,
         change: impl FnOnce(&mut Document) -> Result<(), String>,
@@ -107,12 +138,12 @@ impl Addition {
     fn edit_block(&self, text: &str, content: &str) -> Result<String> {
         let style = match self.content {
             Content::Hooks(_) => &block::JAVASCRIPT_HOOKS,
-            Content::Rules(_) => &block::RULES,
+            _ => &block::RULES,
         };
         block::replace(text, content, style).map_err(|problem| self.unusable(&problem))
     }
 
-    fn unusable(&self, problem: &str) -> Error {
+    pub(super) fn unusable(&self, problem: &str) -> Error {
         unusable(&self.path, problem)
     }
 }

@@ -8,6 +8,7 @@ ALTER TABLE agents ADD role TEXT;       -- the role that its conversation was la
 ALTER TABLE agents ADD withheld TEXT;   -- a JSON array: the secrets that `arguments` lacks, by name
 ALTER TABLE agents ADD stopped TEXT;    -- we ended it: 'known' or 'unknown', as its conversation was
 ALTER TABLE agents ADD starter TEXT;    -- the agent that started it, as peer::rights names one
+ALTER TABLE agents ADD tools TEXT;      -- the level of the MCP server that we gave it at launch
 
 -- Its team's file says that any agent may resume it, or begin its conversation afresh.
 ALTER TABLE identities ADD worker INTEGER;

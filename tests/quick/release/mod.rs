@@ -18,6 +18,7 @@ const PARKED: &str = "what may still be typed is shown as waiting while its agen
 
 /// Answers that differ on purpose: a part of the call, the path in its answer, and the reason.
 const CHANGED: &[(&str, &str, &str)] = &[
+    ("tmt up --json", "stdout.error.example", "the example lets its members ask"),
     ("tmt x log", "stdout.exchanges.14.state", PARKED),
     ("tmt log --full", "stdout.entries.37.state", PARKED),
     ("tmt queue", "stdout.entries.11.state", PARKED),

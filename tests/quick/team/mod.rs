@@ -9,6 +9,7 @@ mod resume;
 mod rights;
 mod spawn;
 mod stop;
+mod tools;
 mod up;
 mod workers;
 

@@ -1,0 +1,147 @@
+//! The MCP server that an agent is given at launch: its level, and what it must not displace.
+
+use super::resume::{by_hand, resume};
+use super::{spawn, spawned};
+use crate::support::{Dig, Json, World, json};
+
+/// The levels of the servers on its command line.
+fn levels(report: &Json) -> String {
+    let line = report.dig("command").compact();
+    let after = line.split("--allow=").skip(1);
+    after.map(|rest| rest.split('\\').next().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+fn write_team(world: &World, more: &str, agents: &[&str]) {
+    let member = |(n, rest): (usize, &&str)| format!(r#"{{"name": "m{n}", "agent": {rest}}}"#);
+    let agents = agents.iter().enumerate().map(member).collect::<Vec<_>>().join(",");
+    world.write("tmt-team.json", format!(r#"{{"name": "t", {more} "agents": [{agents}]}}"#));
+}
+
+/// What `up` would do with this one member.
+fn planned(world: &World, more: &str, agent: &str) -> Json {
+    write_team(world, more, &[agent]);
+    world.line("up --dry-run").json().dig("agents.0").clone()
+}
+
+const ASK: &str = r#""ask": true,"#;
+
+#[test]
+fn spawn_lets_it_answer_and_edits_no_settings() {
+    let world = World::with_agents();
+    let theirs = ["--mcp-config", r#"{"mcpServers":{"gh":{"command":"gh"}}}"#];
+    let report = spawned(spawn(&world, "one", &[&["--"], &theirs[..]].concat()));
+    let words = world.whole_start(&world.launched(&report).pane);
+    let ours = json(words[5].strip_prefix("--mcp-config=").unwrap());
+    assert_eq!(
+        ours.dig("mcpServers.tmt.args").compact(),
+        r#"["mcp","--allow=reply","--approved"]"#
+    );
+    assert!(ours.text("mcpServers.tmt.command").starts_with('/'));
+    assert_eq!(words[6..], ["--allowedTools=mcp__tmt", theirs[0], theirs[1]]);
+    assert!(!world.at(".claude.json").exists() && !world.at(".claude/settings.json").exists());
+}
+
+#[test]
+fn the_file_sets_the_level_and_resume_keeps_it() {
+    let world = World::with_agents();
+    write_team(&world, ASK, &[r#""claude""#, r#""claude", "ask": false"#, r#""codex""#]);
+    let all =
+        |line: &str| world.line(line).json().list("agents").iter().map(levels).collect::<Vec<_>>();
+    assert_eq!(all("up"), ["ask", "reply", "ask"]);
+    for _ in 0..2 {
+        world.end_server();
+        assert_eq!(all("resume"), ["ask", "reply", "ask"]);
+    }
+    write_team(&world, "", &[r#""claude""#, r#""claude", "ask": true"#, r#""codex""#]);
+    for line in ["up", "resume"] {
+        world.end_server();
+        assert_eq!(all(line), ["reply", "ask", "reply"]);
+    }
+    write_team(&world, r#""ask": "yes","#, &[r#""claude""#]);
+    assert!(
+        world
+            .line("up")
+            .fails("TEAM_FILE_INVALID", 1)
+            .text("error.message")
+            .contains("true or false")
+    );
+}
+
+#[test]
+fn one_that_was_started_by_hand_comes_back_without_it() {
+    let world = World::with_agents();
+    world.name(&by_hand(&world, &[]), "hand");
+    world.end_server();
+    assert_eq!(levels(&resume(&world, "hand")), "");
+}
+
+#[test]
+fn an_installed_server_is_not_lowered_and_is_not_remembered() {
+    let world = World::with_agents();
+    world.line("install all --allow=ask").ok();
+    assert_eq!(levels(&planned(&world, "", r#""codex""#)), "");
+    assert_eq!(levels(&spawned(spawn(&world, "one", &[]))), "");
+    world.line("uninstall --allow").ok();
+    world.end_server();
+    assert_eq!(levels(&resume(&world, "one")), "reply");
+}
+
+#[test]
+fn a_server_of_the_users_keeps_the_name() {
+    let theirs = r#"{"mcpServers": {"tmt": {"command": "other"}}}"#;
+    let for_project = |world: &World| format!(r#"{{"projects": {{{:?}: {theirs}}}}}"#, world.work);
+    for (agent, file, text) in [
+        (r#""claude""#.into(), ".claude.json", Some(theirs)),
+        (r#""claude""#.into(), ".claude.json", None),
+        (r#""claude""#.into(), "work/.mcp.json", Some(theirs)),
+        (r#""claude", "args": ["--mcp-config", "own.json"]"#.into(), "work/own.json", Some(theirs)),
+        (format!(r#""claude", "args": ["--mcp-config", {theirs:?}]"#), "unused", Some("")),
+        (r#""codex""#.into(), ".codex/config.toml", Some("[mcp_servers.tmt]\ncommand = 'other'\n")),
+        (r#""codex", "args": ["-c", "mcp_servers.tmt.enabled=false"]"#.into(), "unused", Some("")),
+    ] {
+        let world = World::with_agents();
+        world.write(world.at(file), text.map_or_else(|| for_project(&world), String::from));
+        let report = planned(&world, ASK, &agent);
+        assert_eq!(levels(&report), "", "{agent} {file}");
+        assert!(report.text("notes.0").contains("of their own"), "{report:?}");
+    }
+}
+
+#[test]
+fn one_that_cannot_be_given_it_starts_without_and_says_why() {
+    let world = World::with_agents();
+    for (agent, arguments, why) in [
+        ("gemini", "", "install gemini --allow=ask"),
+        ("kimi", "", "cannot approve"),
+        ("qwen", r#""--mcp-config=own.json""#, "its arguments"),
+        ("pi", r#""--no-mcp""#, "its arguments"),
+    ] {
+        world.script(agent, "");
+        let member = format!(r#""{agent}", "args": [{arguments}]"#);
+        let report = planned(&world, ASK, &member);
+        assert!(
+            !report.dig("command").compact().contains("tmt-tools") && levels(&report).is_empty()
+        );
+        assert!(report.text("notes.0").contains(why), "{report:?}");
+        assert_eq!(planned(&world, "", &member).find("notes"), None);
+    }
+    let strict = r#""claude", "args": ["--strict-mcp-config"]"#;
+    assert_eq!(
+        [levels(&planned(&world, "", strict)), levels(&planned(&world, ASK, strict))],
+        ["", "ask"]
+    );
+}
+
+#[test]
+fn opencodes_variable_keeps_the_users_settings_and_not_the_callers_level() {
+    let world = World::with_agents();
+    world.script("opencode", "printf %s \"$OPENCODE_CONFIG_CONTENT\" >given; exit 1");
+    let callers = r#"{"model": "m", "mcp": {"gh": {}, "tmt": {"command": ["tmt", "mcp", "--allow=ask", "--approved"]}}}"#;
+    world
+        .line("spawn one --agent opencode")
+        .env("OPENCODE_CONFIG_CONTENT", callers)
+        .fails("SPAWN_FAILED", 1);
+    let given = json(&world.read("work/given"));
+    assert_eq!((given.text("model"), given.keys("mcp").as_str()), ("m", "gh tmt"));
+    assert_eq!(given.text("mcp.tmt.command.2"), "--allow=reply");
+}
