@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
+use crate::exchange::depth::{self, Refused};
 use crate::exchange::log::{self, Line};
 use crate::exchange::{Delivery, Outcome, Request, Stall, State, pool, waits};
 use crate::git::WorkTree;
@@ -32,6 +33,7 @@ struct Stored {
     panes: Vec<StoredPane>,
     /// The requests that a command is waiting for, each with its recipient's name.
     awaited: Vec<(Request, String)>,
+    refused: Vec<Refused>,
     /// Each room whose turn is held, with its holder's pane.
     turns: Vec<(String, Option<Endpoint>)>,
     /// The agents that are down, each with its open requests and the number of messages that wait for it.
@@ -51,7 +53,8 @@ impl Stored {
     fn read(store: &Store, panes: &[&Pane]) -> Result<Stored> {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
-            let mut stored = Stored { untaken: pool::untaken(tx, now)?, ..Stored::default() };
+            let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
+            let mut stored = Stored { untaken, refused, ..Stored::default() };
             for pane in panes {
                 stored.panes.push(StoredPane {
                     branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
@@ -121,6 +124,12 @@ pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
     for (room, pane) in stored.turns {
         if let Some(row) = rows.iter_mut().find(|it| it.pane == pane) {
             row.turns.push(room);
+        }
+    }
+    for refused in stored.refused {
+        let row = rows.iter_mut().find(|it| it.pane.as_ref() == refused.request.pane());
+        if let Some(row) = row.filter(|row| row.need.is_none() && !refused.is_attended(store)) {
+            row.need = Some((Need::TooDeep, refused.chain.to_string()));
         }
     }
     add_requests(store.home(), owed, &mut rows);

@@ -5,7 +5,7 @@ use crate::json::{Json, Object};
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
 const MAX_INT: i64 = i32::MAX as i64;
-pub(crate) const MAX_DEPTH: i64 = 1000;
+pub(crate) const DEEPEST: i64 = 1000;
 
 pub(crate) struct Key {
     /// Its path in the global file.
@@ -75,6 +75,11 @@ pub(crate) static RETENTION_DAYS: Key = global_only(
     true,
     Valid::Integer { least: 1, most: 3650, default: 90 },
 );
+pub(crate) static MAX_DEPTH: Key = global_only(
+    &["ask", "maxDepth"],
+    true,
+    Valid::Integer { least: 1, most: DEEPEST, default: 16 },
+);
 /// Global only, so that a file in a checkout cannot turn a safeguard off.
 pub(crate) static GUARD: Key =
     global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
@@ -92,6 +97,7 @@ pub(crate) static ALL: &[&Key] = &[
     &POLL_INTERVAL,
     &CAPTURE_LINES,
     &RETENTION_DAYS,
+    &MAX_DEPTH,
     &GUARD,
     &NOTIFY_COMMAND,
     &HOSTS,
@@ -104,6 +110,7 @@ pub(crate) const SETTABLE: &[&str] = &[
     "pasteEnterDelayMs",
     "submit",
     "exchange.retentionDays",
+    "ask.maxDepth",
     "delivery.guard",
     "notify.command",
     "hosts",

@@ -104,6 +104,10 @@ impl Settings {
         self.number(&keys::CAPTURE_LINES) as i64
     }
 
+    pub(crate) fn max_depth(&self) -> usize {
+        self.number(&keys::MAX_DEPTH) as usize
+    }
+
     pub(crate) fn retention_days(&self) -> i64 {
         self.number(&keys::RETENTION_DAYS) as i64
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
+use super::chain::Chain;
 use super::ending;
 use super::request::{Request, Text};
 use super::state::{Outcome, State};
@@ -77,6 +78,20 @@ pub(super) fn of_obstacle(
             to,
         })
     });
+}
+
+/// For a request that was refused as too deep. `pane` is its asker's.
+pub(super) fn of_chain(
+    store: &Store,
+    pane: Option<&Endpoint>,
+    from: &str,
+    to: &str,
+    chain: &Chain,
+) {
+    let (text, from) = (chain.to_string(), Some(from.into()));
+    let alert =
+        Alert { is_block: true, cause: "too-deep", text, request_id: None, from, to: to.into() };
+    let _ = helper_log::recorded(store.home(), "notify", announce(store, pane, alert));
 }
 
 /// A failure here is logged, and never holds up a request.

@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::text::{first_line, sanitize};
 
 /// No setting allows a deeper request.
-const MAX_LENGTH: usize = crate::config::keys::MAX_DEPTH as usize;
+const MAX_LENGTH: usize = crate::config::keys::DEEPEST as usize;
 const MAX_NAME_CHARS: usize = 40;
 /// How many of the latest names are shown.
 const SHOWN_NAMES: usize = 20;

@@ -77,6 +77,8 @@ pub(super) enum Event {
     Notice(NoticeStep),
     Alerted,
     Nudged,
+    /// A request made in its turn was refused as too deep.
+    ChainEnded,
     Acknowledged(i64),
     /// Time has passed.
     Tick,
@@ -268,6 +270,7 @@ impl Step {
             Event::Notice(step) => self.notice(step),
             Event::Alerted => self.request.flags.set(Flag::AlertDue, false),
             Event::Nudged => self.request.flags.set(Flag::Nudged, true),
+            Event::ChainEnded => self.request.flags.set(Flag::EndsChain, true),
             Event::Acknowledged(revision) => self.request.acknowledged_revision = revision,
             Event::Tick => self.tick(),
             _ => {}

@@ -9,6 +9,7 @@ pub(crate) mod ask;
 pub(crate) mod attention;
 pub(crate) mod cancel;
 mod chain;
+pub(crate) mod depth;
 pub(crate) mod ending;
 mod expect;
 pub(crate) mod frame;

@@ -71,6 +71,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let occupant = entry.route.to.pane().map(|pane| agent::in_pane(pane.pane_pid()));
     let agent = occupant.and_then(|it| it.agent()).map(|it| it.agent);
     let (mut news, mut first_parent) = (String::new(), None);
+    let mut shallowest: Option<(usize, String)> = None;
     for mut request in covered(writer, entry)? {
         // One turn cannot be the answer to two requests, so each gets a notice of its own.
         let parent = waiting_parent(writer, &request)?.map(|it| (it.id, it.receipt));
@@ -83,7 +84,10 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
             news += &describe(&request, &who, ending, agent, has_room, &entry.id);
         }
         writer.report(&mut request, Event::Notice(NoticeStep::Typing))?;
+        shallowest = shallowest.into_iter().chain([(request.chain.depth(), request.id)]).min();
     }
+    // The notice's turn is as deep as the one that made this request.
+    entry.set_subject(writer.tx, shallowest.filter(|(depth, _)| *depth > 1).map(|(_, id)| id))?;
     if news.is_empty() {
         return Ok(None);
     }

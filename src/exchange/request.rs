@@ -193,6 +193,21 @@ impl Request {
         Ok(Request::select(tx, "WHERE id = ?", &[&id])?.pop().filter(|it| now < it.forget_at()))
     }
 
+    /// The open `ask` whose turn the agent at this place is in.
+    pub(super) fn running_at(tx: &Tx, place: &Place) -> Result<Option<Request>> {
+        let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
+            AND state IN ('typing', 'working', 'blocked', 'suspended') AND policy = 'ask'
+            AND turn_at IS NOT NULL ORDER BY turn_at DESC";
+        // The short query is cheaper to prepare, and usually finds none.
+        let Some(key) = tx.value::<i64>(sql, &[place])? else { return Ok(None) };
+        Ok(Request::select(tx, "WHERE key = ?", &[&key])?.pop())
+    }
+
+    /// What is above a request that is made in its turn.
+    pub(crate) fn chain_below(&self, tx: &Tx) -> Result<Chain> {
+        Ok(self.chain.clone().and(self.sender(tx)?.as_deref().unwrap_or("(outside)")))
+    }
+
     /// Its recipient's pane.
     pub(crate) fn pane(&self) -> Option<&Endpoint> {
         self.to.place.pane()

@@ -1,9 +1,10 @@
 //! A seeded random walk through the life cycle. The rules are the real ones; the agent, its queue,
 //! its helper and the asker are models that do only what the rules' effects tell them to.
 
+use super::Expect;
 use super::judge::{self, Facts};
-use super::life::{self, Effect, Event, NoticeStep, Unsent};
-use super::request::{Address, Request};
+use super::life::{self, Effect, Event, NoticeStep, Reminder, Unsent};
+use super::request::{Address, Request, Text};
 use super::state::{Flag, News, Outcome, Policy, Stall, State};
 use crate::agent::transcript::Cause;
 use crate::mux::Endpoint;
@@ -23,6 +24,8 @@ struct Tracked {
     turn: Turn,
     /// How often its asker has been told of its present ending.
     told: u32,
+    /// How often it has been reminded of the form of the answer.
+    corrected: u32,
     /// A wait or a notice has said that it is over.
     was_shown_over: bool,
 }
@@ -102,6 +105,17 @@ impl World {
         if !self.seen.contains(&request.state) {
             self.seen.push(request.state);
         }
+        let is_answered =
+            matches!(request.state, State::Ended(Outcome::Replied | Outcome::Captured));
+        for effect in &effects {
+            tracked.corrected += u32::from(*effect == Effect::Remind(Reminder::WrongForm));
+            if let (Effect::Store(Text::Response | Text::Detail, answer), true) =
+                (effect, is_answered)
+            {
+                assert_eq!(request.fault_of(answer), None);
+            }
+        }
+        assert!(tracked.corrected <= u32::from(request.expect.is_some()));
         tracked.request = request;
         for effect in effects {
             if matches!(effect, Effect::Withdraw | Effect::Remind(_)) {
@@ -152,6 +166,7 @@ impl World {
         let mut request =
             Request::new(&format!("req_{index}"), self.address(), State::Held, self.now);
         (request.key, request.policy, request.retention) = (index as i64, Policy::Ask, 90 * DAY_MS);
+        request.expect = Expect::parse("done,said").ok().filter(|_| self.below(3) == 0);
         request.from = super::request::Origin {
             identity: Some(2),
             pane: None,
@@ -167,6 +182,7 @@ impl World {
             typed: 0,
             turn: Turn::NeverArrived,
             told: 0,
+            corrected: 0,
             was_shown_over: false,
         });
         self.queue.extend((!is_pooled).then_some(Entry { index, is_reminder: false }));
@@ -341,6 +357,7 @@ impl World {
             4 => Turn::Background("started".into()),
             5 => Turn::Forgotten,
             6 => Turn::NoText,
+            7 => Turn::Answered("I have said".into()),
             _ => Turn::Answered("said".into()),
         };
         match choice {
@@ -461,6 +478,6 @@ fn no_walk_types_twice_loses_an_ending_or_leaves_a_request_unwatched() {
         seen.extend(world.seen.iter().map(|state| state.word()));
     }
     let expected = "held typing working background blocked draft usage-limit down answered captured \
-        no-reply never-arrived api-error interrupted limit-ended reported gone cancelled unsent expired";
+        no-reply wrong-form never-arrived api-error interrupted limit-ended reported gone cancelled unsent expired";
     assert_eq!(expected.split(' ').find(|word| !seen.contains(word)), None, "never reached");
 }

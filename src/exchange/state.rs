@@ -119,6 +119,8 @@ pub(super) enum Flag {
     RemindedOfForm = 65536,
     /// It was asked of several, for whichever is free first.
     Pooled = 1 << 25,
+    /// A request made in its turn was refused as too deep.
+    EndsChain = 131072,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -273,6 +273,19 @@ pub(crate) fn has_left_work(store: &Store, pane: &Endpoint, prompt: &Prompt) -> 
     })
 }
 
+/// Whether the agent is still in this prompt's turn. `None` if no transcript shows the prompt.
+pub(crate) fn is_under_way(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<bool> {
+    match files_in(store, pane)?.transcript?.request_turn(&prompt.word, prompt.since, false) {
+        RequestTurn::Absent => None,
+        turn => Some(matches!(turn, RequestTurn::Running { .. })),
+    }
+}
+
+/// When the agent in this pane was last given a prompt, by anyone.
+pub(crate) fn last_prompt_at(store: &Store, pane: &Endpoint) -> Option<EpochMs> {
+    files_in(store, pane)?.transcript?.last_prompt_at()
+}
+
 /// Whether the prompt was typed in the conversation that is now in this pane. `None` if that cannot
 /// be told.
 pub(crate) fn holds(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<bool> {

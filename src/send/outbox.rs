@@ -85,6 +85,13 @@ impl Entry {
         Ok(true)
     }
 
+    pub(crate) fn set_subject(&self, tx: &Tx, subject: Option<String>) -> Result<()> {
+        if subject != self.subject {
+            tx.run("UPDATE queue SET subject = ? WHERE key = ?", &[&subject, &self.key])?;
+        }
+        Ok(())
+    }
+
     /// False if it has been settled or moved meanwhile.
     pub(super) fn park(&self, tx: &Tx) -> Result<bool> {
         let sql = "UPDATE queue SET parked = 1, cause = NULL, error = NULL
@@ -305,6 +312,18 @@ pub(crate) fn was_told_since(tx: &Tx, pane: &Endpoint, since: EpochMs) -> Result
     let sql = "SELECT 1 FROM queue WHERE settled_at >= ? AND endpoint = ? AND kind <> 'talk'
         AND state IN ('delivered', 'uncertain')";
     Ok(tx.value::<i64>(sql, &[&since, pane])?.is_some())
+}
+
+/// The entry that is being typed into this pane, or else the latest that was. `near` is when the
+/// pane's last delivery began or ended, which keeps the search short.
+pub(crate) fn last_typed(tx: &Tx, pane: &Endpoint, near: EpochMs) -> Result<Option<Entry>> {
+    if let Some(entry) = select(tx, &format!("{OPEN_AT} AND state = 'sending'"), &[pane])?.pop() {
+        return Ok(Some(entry));
+    }
+    let clauses = "WHERE settled_at BETWEEN ?1 - 60000 AND ?1 + 60000 AND endpoint = ?2
+        AND state IN ('delivered', 'uncertain') AND cause IS NOT 'printed'
+        ORDER BY settled_at DESC LIMIT 1";
+    Ok(select(tx, clauses, &[&near, pane])?.pop())
 }
 
 /// Every unsettled entry and the latest settled ones that were held, oldest first; of one pane or

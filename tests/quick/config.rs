@@ -87,6 +87,7 @@ fn an_invalid_field_is_named_even_where_it_is_overridden() {
         ("defaults.timeout", "0.001 86400", r#"0 86401 "5s""#),
         ("defaults.pollInterval", "0.1 1e9", "0 1e999"),
         ("defaults.captureLines", "0 2147483647", "-1 0.5 2147483648"),
+        ("ask.maxDepth", "1 1000", "0 1001 1.5 true"),
         ("exchange.retentionDays", "1 3650", "0 3651 1.5 true"),
     ] {
         let show = |value: &str| {

@@ -24,6 +24,10 @@ impl Transcript {
         RequestWatch::new(word, since).read_whole(self, is_idle)
     }
 
+    pub(crate) fn last_prompt_at(&self) -> Option<EpochMs> {
+        self.events().find(Event::is_prompt)?.at
+    }
+
     /// The events from this time on, newest first, and those of a few turns before it.
     fn events_since(&self, since: EpochMs) -> Vec<Event> {
         let (mut events, mut prompts, mut older_prompts) = (Vec::new(), 0, 0);

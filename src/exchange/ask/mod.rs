@@ -5,15 +5,17 @@ mod any;
 mod pane;
 mod target;
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 pub(super) use pane::may_be_mid_turn;
 pub(crate) use target::{Addressee, Target, resolve, resolve_any};
 
+use super::depth::Standpoint;
 use super::request::{ATTEMPT_MS, Address, Origin, Request};
 use super::state::{Policy, State};
 use super::writer::Writer;
-use super::{Chain, Expect, Receipt, id, topic};
+use super::{Chain, Expect, Place, Receipt, id, topic};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
@@ -21,7 +23,7 @@ use crate::peer::identity::Identity;
 use crate::peer::{Roster, liveness, lookup};
 use crate::send::dispatch::When;
 use crate::send::outcome::Accepted;
-use crate::store::{STORAGE_ERROR, Store, Tx, doorbell};
+use crate::store::{STORAGE_ERROR, Store, doorbell};
 use crate::sys::clock::{Deadline, millis, now_ms};
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
@@ -50,6 +52,11 @@ impl<'a> Asker<'a> {
             }
         };
         Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
+    }
+
+    /// Where it is asked itself.
+    fn place(&self) -> Option<Place> {
+        self.pane.cloned().map(Place::Pane)
     }
 }
 
@@ -95,6 +102,8 @@ pub(crate) struct Question<'a> {
     /// Its recipient was started for it.
     pub(crate) is_one_off: bool,
     pub(crate) settings: &'a Settings,
+    /// It is found when the request is sent.
+    pub(crate) chain: RefCell<Chain>,
 }
 
 /// The requests of one `ask`, each checked and ready to send. If one is refused, all are.
@@ -137,6 +146,7 @@ impl<'a> Question<'a> {
             options,
             is_last: false,
             is_one_off: false,
+            chain: RefCell::default(),
             settings,
         }
     }
@@ -152,10 +162,27 @@ impl<'a> Question<'a> {
 
     /// Also gives the deadline of the wait, whose clock starts at the send.
     pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
+        self.chain.replace(self.chain_within_limit(store)?);
         match &self.to.target {
             Target::Pane(to) => self.send_to_pane(store, to),
             Target::Any(members) => self.offer(store, members),
         }
+    }
+
+    fn chain_within_limit(&self, store: &Store) -> Result<Chain> {
+        let standpoint = match (&self.options.chain, self.asker.place()) {
+            (Some(chain), _) => Standpoint { chain: chain.clone(), serves: None },
+            (None, Some(place)) => Standpoint::at(store, &place)?,
+            (None, None) => Standpoint::default(),
+        };
+        if standpoint.chain.depth() <= self.settings.max_depth() {
+            return Ok(standpoint.chain);
+        }
+        let name = self.asker.identity.as_ref().map(|it| it.name.clone());
+        let name =
+            name.or(self.asker.place().map(|place| place.label())).unwrap_or("(outside)".into());
+        let to = self.to.identity.as_ref().map_or(&self.to.label, |it| &it.name);
+        Err(standpoint.refuse(store, &name, self.asker.pane, to))
     }
 
     /// A notice is typed, so only an agent gets one.
@@ -179,7 +206,9 @@ impl<'a> Question<'a> {
         let sender_stays =
             self.options.timeout.unwrap_or_default() + self.settings.paste_enter_delay();
         let parent = match (self.asker.pane, notified) {
-            (Some(pane), Some(_)) => running_at(writer.tx, pane)?,
+            (Some(pane), Some(_)) => {
+                Request::running_at(writer.tx, &Place::Pane(pane.clone()))?.map(|it| it.key)
+            }
             _ => None,
         };
         Ok(Request {
@@ -187,7 +216,7 @@ impl<'a> Question<'a> {
             policy: self.policy,
             retention: self.settings.retention_days() * DAY_MS,
             parent,
-            chain: self.options.chain.clone().unwrap_or_default(),
+            chain: self.chain.borrow().clone(),
             expect: self.options.expect.clone(),
             from: Origin {
                 identity: self.asker.identity.as_ref().map(|it| it.key),
@@ -198,14 +227,6 @@ impl<'a> Question<'a> {
             ..Request::new(&self.id, to, state, writer.now)
         })
     }
-}
-
-/// The key of the `ask` whose turn the agent in this pane is in.
-fn running_at(tx: &Tx, pane: &Endpoint) -> Result<Option<i64>> {
-    let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
-        AND state IN ('typing', 'working', 'blocked', 'suspended') AND policy = 'ask' AND turn_at IS NOT NULL
-        ORDER BY turn_at DESC";
-    tx.value(sql, &[pane])
 }
 
 /// Gives a failure of the store the code of requests. Unless it says more, nothing was typed.

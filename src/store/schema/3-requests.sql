@@ -101,4 +101,5 @@ CREATE INDEX unanswered ON requests (endpoint, state) WHERE submitted_at IS NULL
 CREATE INDEX unheard ON requests (originator, origin) WHERE heard = 0;
 CREATE INDEX watched ON requests (endpoint) WHERE watched;
 CREATE INDEX down ON requests (recipient) WHERE state = 'down';
+CREATE INDEX ends_chain ON requests (key) WHERE flags & 131072;
 CREATE INDEX noticed ON requests (origin) WHERE news IN ('queued', 'typing');

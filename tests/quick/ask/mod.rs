@@ -2,7 +2,9 @@
 
 mod any;
 mod cancel;
+mod depth;
 mod endings;
+mod forms;
 mod limits;
 mod notices;
 mod restarts;
