@@ -14,6 +14,7 @@ const LONG_BYTES: usize = 8 << 10;
 const MAX_PART_LINES: usize = 900;
 
 /// What is said around the message of one request.
+#[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
     pub(crate) id: &'a str,
     pub(crate) receipt: &'a str,
@@ -24,6 +25,8 @@ pub(crate) struct Frame<'a> {
     /// False for `talk`, which takes nothing but a reply.
     pub(crate) is_ask: bool,
     pub(crate) expect: Option<&'a Expect>,
+    /// The recipient has our tools, and may have no right to run a command.
+    pub(crate) has_tools: bool,
 }
 
 impl Frame<'_> {
@@ -37,7 +40,8 @@ impl Frame<'_> {
         // A composer takes a leading slash for one of its own commands, and `!` for its shell mode.
         let is_command = self.preamble.is_none() && message.trim_start().starts_with('/');
         let space = if is_command { " " } else { "" };
-        let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
+        let instructions = Frame { has_tools: false, ..*self }.how_to_answer();
+        let preamble = system(self.preamble);
         format!("{preamble}{space}{message}\n\n{instructions}\n").replace('!', "！")
     }
 
@@ -45,12 +49,74 @@ impl Frame<'_> {
     /// command. A message that cannot be pasted exactly is left for the recipient to fetch.
     pub(crate) fn for_ask(&self, message: &str) -> String {
         let name = sanitize::line(self.sender.unwrap_or("outside tmux"));
+        format!(
+            "Request from {name}:
+{}{}",
+            system(self.preamble),
+            self.after_preamble(message)
+        )
+    }
+
+    fn after_preamble(&self, message: &str) -> String {
+        let instructions = self.how_to_answer();
+        if self.has_tools {
+            let fetch =
+                format!("Read it with the tmt tool read, request {}, then carry it out.", self.id);
+            let body = if can_paste(message, self.agent) { message } else { &fetch };
+            return format!(
+                "{body}
+
+{instructions}
+"
+            );
+        }
         let body = pasted(message, self.agent).unwrap_or_else(|| {
             format!("Read it with this command, then carry it out: {}", self.fetch_command())
         });
-        let (preamble, instructions) = (system(self.preamble), self.how_to_answer());
         let way_out = way_out(message).filter(|_| !answers_in_chat(self.agent)).unwrap_or_default();
-        format!("Request from {name}:\n{preamble}{body}\n\n{instructions}{way_out}\n")
+        format!(
+            "{body}
+
+{instructions}{way_out}
+"
+        )
+    }
+
+    /// What ends a reminder that does not repeat the request.
+    pub(crate) fn how_to_recall(&self) -> String {
+        let means = if self.has_tools {
+            "The tmt tool read".into()
+        } else {
+            format!("`{}`", self.fetch_command())
+        };
+        format!(
+            "{means} shows the request.
+
+{}
+",
+            self.how_to_answer()
+        )
+    }
+
+    /// The text of a held `ask` or reminder, for a recipient that may have got or lost the tools
+    /// since that was written. `message` is the request's, and `None` for a reminder.
+    pub(crate) fn brought_up_to_date(&self, held: String, message: Option<&str>) -> String {
+        let endings = |frame: &Frame| match message {
+            Some(message) => vec![frame.after_preamble(message)],
+            None => vec![
+                frame.how_to_recall(),
+                frame.how_to_answer()
+                    + "
+",
+            ],
+        };
+        let stale = endings(&Frame { has_tools: !self.has_tools, ..*self });
+        let found =
+            stale.iter().enumerate().find_map(|(at, end)| Some((at, held.strip_suffix(end)?)));
+        match found {
+            Some((at, start)) => format!("{start}{}", endings(self).swap_remove(at)),
+            None => held,
+        }
     }
 
     /// What ends a frame or a reminder. It always holds the receipt.
@@ -66,6 +132,12 @@ impl Frame<'_> {
     fn way_to_answer(&self) -> String {
         if self.is_ask && answers_in_chat(self.agent) {
             return format!("Answer in this chat, with no command. ({})", self.receipt);
+        }
+        if self.has_tools {
+            return format!(
+                "Answer with the tmt tool reply, request {}. ({})",
+                self.id, self.receipt
+            );
         }
         let advice = if self.is_ask {
             "Answer with that, in single quotes.".into()
@@ -148,13 +220,7 @@ pub(crate) fn check(agent: Option<&Agent>, message: &str) -> Result<()> {
 
 /// The message as `ask` pastes it. `None` if it has to be fetched.
 fn pasted(message: &str, agent: Option<&Agent>) -> Option<String> {
-    let can_paste = |text: &str| {
-        // Gemini CLI stands still for many seconds over one long line.
-        let stalls = agent.is_some_and(|agent| agent.renders_output)
-            && text.lines().any(|line| line.len() > LONG_BYTES);
-        !stalls && arrives_exactly(text, agent)
-    };
-    if can_paste(message) {
+    if can_paste(message, agent) {
         return Some(message.to_owned());
     }
     // Any other agent can fetch the text as it is, which reads better.
@@ -162,7 +228,14 @@ fn pasted(message: &str, agent: Option<&Agent>) -> Option<String> {
     let is_altered =
         |c: char| agent.paste_alters.contains(&c) || (c == '@' && !agent.paste_keeps_mentions);
     let text = format!("Its text, as a JSON string:\n{}", json_string(message, is_altered));
-    can_paste(&text).then_some(text)
+    can_paste(&text, Some(agent)).then_some(text)
+}
+
+fn can_paste(text: &str, agent: Option<&Agent>) -> bool {
+    // Gemini CLI stands still for many seconds over one long line.
+    let stalls = agent.is_some_and(|agent| agent.renders_output)
+        && text.lines().any(|line| line.len() > LONG_BYTES);
+    !stalls && arrives_exactly(text, agent)
 }
 
 /// Cuts a text into parts of at most `limit` by `size`, at the ends of lines where it can.
@@ -257,7 +330,16 @@ mod tests {
 
     fn frame(agent: &str) -> Frame<'static> {
         let (sender, agent) = (Some("lead"), named(agent));
-        Frame { id: "ID", receipt: "R", sender, preamble: None, agent, is_ask: true, expect: None }
+        Frame {
+            id: "ID",
+            receipt: "R",
+            sender,
+            preamble: None,
+            agent,
+            is_ask: true,
+            expect: None,
+            has_tools: false,
+        }
     }
 
     #[test]

@@ -8,10 +8,11 @@ use super::ending::{self, Answer};
 use super::life::{Event, NoticeStep};
 use super::request::Request;
 use super::state::{Flag, News};
+use super::toolset::{self, Level};
 use super::writer::Writer;
-use super::{frame, id};
+use super::{frame, id, tool_words};
 use crate::agent::{self, Agent};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mux::Recipient;
 use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
@@ -70,6 +71,8 @@ fn waiting_parent(writer: &Writer, request: &Request) -> Result<Option<Request>>
 pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<String>> {
     let occupant = entry.route.to.pane().map(|pane| agent::in_pane(pane.pane_pid()));
     let agent = occupant.and_then(|it| it.agent()).map(|it| it.agent);
+    let level = entry.route.to.pane().and_then(|pane| toolset::level_at(writer.home, pane));
+    let reader = Reader { agent, has_tools: level == Some(Level::Ask) };
     let (mut news, mut first_parent) = (String::new(), None);
     let mut shallowest: Option<(usize, String)> = None;
     for mut request in covered(writer, entry)? {
@@ -81,7 +84,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
         let who = request.addressee(writer.tx)?;
         if let Some(ending) = ending::of(writer.tx, &request, &who, writer.now)? {
             let has_room = news.len() < MAX_NOTICE_BYTES;
-            news += &describe(&request, &who, ending, agent, has_room, &entry.id);
+            news += &describe(&request, &who, ending, &reader, has_room, &entry.id);
         }
         writer.report(&mut request, Event::Notice(NoticeStep::Typing))?;
         shallowest = shallowest.into_iter().chain([(request.chain.depth(), request.id)]).min();
@@ -101,12 +104,33 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     Ok(Some(format!("[tmt] News of what you asked ({}):\n\n{news}{close}\n", entry.id)))
 }
 
+/// The asker that a notice is for.
+struct Reader {
+    agent: Option<&'static Agent>,
+    has_tools: bool,
+}
+
+impl Reader {
+    /// How it gets at a request: by this tool, or else by this verb.
+    fn step(&self, tool: &str, verb: &str, id: &str) -> String {
+        if self.has_tools {
+            format!("use the tmt tool {tool}, request {id}")
+        } else {
+            format!("run: {TMT} {verb} {id}")
+        }
+    }
+
+    fn explain(&self, error: &Error) -> String {
+        if self.has_tools { tool_words::of_error(error, Level::Ask) } else { error.to_string() }
+    }
+}
+
 /// `word` is the notice's own, and ends each answer.
 fn describe(
     request: &Request,
     who: &str,
     ending: Result<Answer>,
-    agent: Option<&Agent>,
+    reader: &Reader,
     has_room: bool,
     word: &str,
 ) -> String {
@@ -119,18 +143,16 @@ fn describe(
         has_room
             && text.len() <= MAX_INLINE_BYTES
             && !could_forge
-            && frame::arrives_exactly(text, agent)
+            && frame::arrives_exactly(text, reader.agent)
     };
     let answer = match ending {
         Ok(answer) => answer,
         Err(error) if fits(&error.message) && !error.message.contains('\n') => {
-            return format!("{}: {error}\n\n", error.code.name);
+            return format!("{}: {}\n\n", error.code.name, reader.explain(&error));
         }
         Err(error) => {
-            let code = error.code.name;
-            return format!(
-                "{code}: {who} has not answered. To read why, run: {TMT} await {id}\n\n"
-            );
+            let (code, step) = (error.code.name, reader.step("wait", "await", id));
+            return format!("{code}: {who} has not answered. To read why, {step}\n\n");
         }
     };
     let (heading, verb) = match answer {
@@ -147,7 +169,11 @@ fn describe(
         text if fits(text) && !text.contains(id.as_str()) => {
             format!("{heading}:\n{text}\n[{word}: end of what {who} wrote]\n\n")
         }
-        text => format!("{heading} ({} bytes). To read it, run: {TMT} {verb} {id}\n\n", text.len()),
+        text => format!(
+            "{heading} ({} bytes). To read it, {}\n\n",
+            text.len(),
+            reader.step("read", verb, id)
+        ),
     }
 }
 

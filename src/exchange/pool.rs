@@ -195,7 +195,7 @@ pub(super) fn compose(
         writer.report(request, Event::SlotReserved)?;
     }
     let (sender, preamble) = (request.sender(tx)?, slot.and_then(|slot| slot.preamble));
-    let mut frame = request.frame(sender.as_deref());
+    let mut frame = request.frame_for(writer.home, sender.as_deref());
     frame.preamble = preamble.as_deref();
     Ok(Some(frame.for_ask(&message)))
 }

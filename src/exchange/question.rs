@@ -3,6 +3,7 @@
 //! It is held for the asker's pane like any other. The asker's waiter takes it from there and
 //! prints it, which is its delivery; without a waiter it is typed when the asker is idle.
 
+use super::expect::Expect;
 use super::life::Event;
 use super::pool;
 use super::request::{Request, Text};
@@ -57,7 +58,8 @@ impl QuestionBack {
     pub(super) fn to_error(&self, who: &str) -> Error {
         let (message, command) = (&self.message, self.request.reply_command());
         let question =
-            object! { "requestId": &self.request.id, "message": message, "replyCommand": &command };
+            object! { "requestId": &self.request.id, "message": message, "replyCommand": &command }
+                .with_some("form", self.request.expect.as_ref().map(Expect::instruction));
         RECIPIENT_ASKS
             .error(format!(
                 "{who} asks you something before it answers:\n{message}\n\n{}Answer it with\n{command}\n\

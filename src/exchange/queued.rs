@@ -1,7 +1,7 @@
 //! Keeping requests in step with their entries in the outbox: their own text, reminders and notices.
 
 use super::life::{Event, Unsent};
-use super::request::Request;
+use super::request::{Request, Text};
 use super::writer::Writer;
 use super::{helpers, id, notice, pool};
 use crate::error::Result;
@@ -77,12 +77,20 @@ fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option
         Kind::Talk | Kind::Reminder => {
             let is_wanted =
                 |request: &Request| request.is_open(writer.now) && awaits(request, entry);
-            match request_of(&writer, entry)?.filter(is_wanted) {
-                Some(mut request) if entry.kind == Kind::Talk && request.is_taken() => {
-                    pool::compose(&mut writer, &mut request, &stored)
+            let Some(mut request) = request_of(&writer, entry)?.filter(is_wanted) else {
+                return Ok(None);
+            };
+            let message = match entry.kind {
+                Kind::Talk if request.is_taken() => {
+                    return pool::compose(&mut writer, &mut request, &stored);
                 }
-                wanted => Ok(wanted.map(|_| stored)),
-            }
+                Kind::Talk if !request.is_ask() => return Ok(Some(stored)),
+                Kind::Talk => Some(request.text(tx, Text::Prompt, writer.now)?.unwrap_or_default()),
+                _ => None,
+            };
+            let sender = request.sender(tx)?;
+            let frame = request.frame_for(home, sender.as_deref());
+            Ok(Some(frame.brought_up_to_date(stored, message.as_deref())))
         }
         Kind::Offer => Ok(None),
         Kind::Tell | Kind::Handoff | Kind::Wake | Kind::Pair => Ok(Some(stored)),

@@ -7,15 +7,16 @@ use rusqlite::{Row, ToSql};
 
 use super::chain::Chain;
 use super::expect::Expect;
-use super::frame::Frame;
+use super::frame::{self, Frame};
 use super::place::Place;
 use super::state::{Delivery, Flag, Flags, News, Outcome, Policy, Stall, State};
+use super::toolset;
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::mux::{Endpoint, PaneId};
 use crate::peer::liveness::{self, Gone};
 use crate::peer::turn::Prompt;
-use crate::store::Tx;
+use crate::store::{Home, Tx};
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
@@ -318,7 +319,15 @@ impl Request {
             agent: self.agent(),
             is_ask: self.is_ask(),
             expect: self.expect.as_ref(),
+            has_tools: false,
         }
+    }
+
+    /// The same for a text that is about to reach its recipient, who may have the tools.
+    pub(crate) fn frame_for<'a>(&'a self, home: &Home, sender: Option<&'a str>) -> Frame<'a> {
+        let has_tools = !frame::answers_in_chat(self.agent())
+            && self.pane().is_some_and(|pane| toolset::level_at(home, pane).is_some());
+        Frame { has_tools, ..self.frame(sender) }
     }
 
     /// What keeps this text from being its answer, as the rest of a sentence.

@@ -14,32 +14,34 @@ const QUOTED: [&str; 2] = ["text", "question"];
 /// The keys beside an error that do.
 const QUOTED_BESIDE: [&str; 3] = ["progress", "latestText", "limit"];
 
-/// `room` is how many bytes a question back may take before it is left for the read tool.
-pub(crate) fn of_error(error: &Error, level: Level, room: usize) -> String {
-    if error.code == RECIPIENT_ASKS {
-        return question_back(error, room);
-    }
+pub(crate) fn of_error(error: &Error, level: Level) -> String {
     let inside = QUOTED.iter().filter_map(|key| error.details.get(key));
     let beside = QUOTED_BESIDE.iter().filter_map(|key| error.context.get(key));
     let quoted: Vec<&str> = inside.chain(beside).filter_map(Json::as_str).collect();
     reword(&error.message, level, &quoted)
 }
 
-fn question_back(error: &Error, room: usize) -> String {
+/// `None` for any other error. A question of more than `room` bytes is left for the read tool.
+pub(crate) fn of_question_back(error: &Error, room: usize) -> Option<String> {
+    if error.code != RECIPIENT_ASKS {
+        return None;
+    }
     let question = |key| error.context.get("question")?.get(key)?.as_str();
     let (id, message) = (question("requestId").unwrap_or(""), question("message").unwrap_or(""));
     let own = error.context.get("requestId").and_then(Json::as_str).unwrap_or_default();
     let opening = error.message.lines().next().unwrap_or_default();
     let fits = super::frame::split(message, room, char::len_utf8).len() == 1;
     let body = if fits { message } else { "It is long, so get it with the read tool." };
-    format!(
-        "{opening}\n{body}\n\nAnswer it with the reply tool, request {id}, and then go on waiting \
+    let form = question("form").map(|form| format!("{form}\n\n"));
+    let form = form.unwrap_or_default();
+    Some(format!(
+        "{opening}\n{body}\n\n{form}Answer it with the reply tool, request {id}, and then go on waiting \
          with the wait tool, request {own}."
-    )
+    ))
 }
 
 /// A command that also stands in one of the `quoted` texts is not ours to change.
-pub(crate) fn reword(message: &str, level: Level, quoted: &[&str]) -> String {
+fn reword(message: &str, level: Level, quoted: &[&str]) -> String {
     let opening = format!("`{TMT} ");
     let (mut text, mut rest) = (String::new(), message);
     while let Some((before, after)) = rest.split_once(&opening)
@@ -88,6 +90,9 @@ fn tool_for(command: &str, level: Level) -> Option<String> {
         _ => return None,
     };
     Some(match ids[..] {
+        [id] if command.contains("--keep-waiting") => {
+            format!("{tool} tool (request {id}, with keep_waiting)")
+        }
         [id] => format!("{tool} tool (request {id})"),
         _ => format!("{tool} tool"),
     })

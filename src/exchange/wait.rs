@@ -233,16 +233,21 @@ impl<'a> Waiter<'a> {
         self.next_upkeep.unwrap_or(Deadline::after_ms(0))
     }
 
-    /// For a wait that gives one outcome at a time: the others are left for the next. A failure
-    /// that has come by the deadline is an outcome too.
+    /// A request that is over, with or without an answer.
+    pub(crate) fn first_ended(&self) -> Option<&Awaited> {
+        let has_ended = |request: &Request| matches!(request.state, State::Ended(_));
+        self.awaited
+            .iter()
+            .find(|it| !it.is_pending() && it.request.as_ref().is_some_and(has_ended))
+    }
+
+    /// For a wait that gives one outcome at a time: the others are left for the next. An ending
+    /// goes before a stall, which every wait would find again.
     pub(crate) fn keep_first_outcome(&mut self, finish: Finish) -> Finish {
-        let answered = self.awaited.iter().find(|it| it.answer.is_some());
-        let (first, finish) =
-            match (answered.filter(|_| self.question.is_none()), self.first_failed()) {
-                (Some(answered), _) => (answered.id.clone(), Finish::Answered),
-                (None, Some(failed)) => (failed.id.clone(), Finish::Failed),
-                (None, None) => return finish,
-            };
+        let ended = self.first_ended().filter(|_| self.question.is_none());
+        let Some(first) = ended.or(self.first_failed()) else { return finish };
+        let finish = if first.answer.is_some() { Finish::Answered } else { Finish::Failed };
+        let first = first.id.clone();
         for other in self.awaited.iter_mut().filter(|it| it.id != first) {
             (other.answer, other.failure) = (None, None);
         }

@@ -10,7 +10,6 @@ use super::{frame, topic};
 use crate::error::Result;
 use crate::mux::Recipient;
 use crate::peer::identity::profile;
-use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Route};
 use crate::send::helper::{self, Wakes};
@@ -149,7 +148,7 @@ impl<'a> Writer<'a> {
         let (sender, word) = (request.sender(self.tx)?, request.turn_word.as_deref().unwrap_or(""));
         let opening =
             format!("{cause} ({word}) before you had answered a request. Finish that work now.");
-        let frame = request.frame(sender.as_deref());
+        let frame = request.frame_for(self.home, sender.as_deref());
         if reminder == Reminder::WrongForm {
             return Ok(format!(
                 "Your answer was not taken ({word}), since it is in the wrong form. Give it again, \
@@ -158,11 +157,7 @@ impl<'a> Writer<'a> {
             ));
         }
         if !frame::answers_in_chat(request.agent()) || !request.is_ask() {
-            let fetch = format!("{TMT} pending {} --receipt {}", request.id, request.receipt);
-            return Ok(format!(
-                "{opening} `{fetch}` shows the request.\n\n{}\n",
-                frame.how_to_answer()
-            ));
+            return Ok(format!("{opening} {}", frame.how_to_recall()));
         }
         Ok(match request.text(self.tx, Text::Prompt, self.now)? {
             Some(message) if reminder == Reminder::Forgotten => {

@@ -62,7 +62,7 @@ impl Session {
                 if self.is_approved && !self.is_under_daemon {
                     self.announce(store, &self.client_of(&Json::Null));
                 }
-                // Claude would otherwise hide the tools, and put a long result in a file.
+                // Claude would otherwise hide the tools until its model searches for them.
                 let meta = object! { "anthropic/alwaysLoad": true };
                 let meta = Some(meta).filter(|_| self.agent == Some(&agent::claude::AGENT));
                 let tools = Tool::at(self.client.level);
@@ -104,15 +104,16 @@ impl Session {
 
     /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
     pub(super) fn client_of(&self, params: &Json) -> Client {
-        let is_codex = self.is_under_daemon || self.agent == Some(&codex::AGENT);
+        let is_codex = matches!(self.client.who, Who::Invoker)
+            && (self.is_under_daemon || self.agent == Some(&codex::AGENT));
         let thread = params.at(&["_meta", "threadId"]).and_then(Json::as_str).filter(|_| is_codex);
         Client { invocation: self.client.invocation.in_codex_thread(thread), ..self.client.clone() }
     }
 
     /// Refuses a call whose pane only the daemon's variables would tell.
     pub(super) fn check(&self, client: &Client) -> Result<()> {
-        let is_named = matches!(client.who, Who::Named(_));
-        if self.is_under_daemon && !is_named && client.invocation.codex_thread().is_none() {
+        let is_inferred = matches!(client.who, Who::Invoker);
+        if self.is_under_daemon && is_inferred && client.invocation.codex_thread().is_none() {
             let problem = "Who you are cannot be told, so nothing was done: Codex's shared daemon \
                 passes on another pane's TMUX_PANE, and this call names no thread.";
             return Err(PANE_NOT_FOUND.error(problem).and(calling::CODEX_REMEDY));
@@ -122,7 +123,7 @@ impl Session {
 
     /// Learns the agent's pane if that is still unknown, and has its requests name the tools.
     pub(super) fn announce(&mut self, store: &Store, client: &Client) {
-        let is_wanted = (self.is_approved && self.has_listed) || !self.limits().cancels;
+        let is_wanted = self.has_listed && (self.is_approved || !self.limits().cancels);
         let is_named = matches!(client.who, Who::Named(_));
         if !is_wanted || is_named || self.announced.is_some() || self.check(client).is_err() {
             return;
@@ -131,7 +132,11 @@ impl Session {
         let Some(pane) = client.identify(&roster).ok().and_then(|caller| caller.pane) else {
             return;
         };
-        let sign = self.is_approved.then(|| toolset::announce(store.home(), pane, client.level));
+        // An agent that the pane's own has started may have tools that the other lacks.
+        let in_pane = agent::in_pane(pane.pane_pid()).agent().map(|running| running.agent);
+        let is_another = self.agent.zip(in_pane).is_some_and(|(client, found)| client != found);
+        let sign = (self.is_approved && !is_another)
+            .then(|| toolset::announce(store.home(), pane, client.level));
         self.announced = Some((pane.clone(), sign.and_then(Result::ok)));
     }
 

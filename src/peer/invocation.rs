@@ -28,8 +28,9 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// A caller that is known to be in this tmux pane, wherever this process is.
     pub(crate) fn in_pane(pane: &Endpoint) -> Invocation {
-        Invocation { access: Access::in_pane(pane).into(), ..Invocation::default() }
-            .in_codex_thread(None)
+        let (variables, directory, agent, is_thread_proven) = Default::default();
+        let access = Access::in_pane(pane).into();
+        Invocation { variables, directory, access, agent, is_thread_proven }.in_codex_thread(None)
     }
 
     /// The same caller, known to be this Codex thread or none, whatever its variables say.

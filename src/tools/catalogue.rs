@@ -94,12 +94,18 @@ static TOOLS: [Tool; 7] = [
         name: "wait",
         level: Level::Ask,
         description: "Wait for the answer to a request that you made.",
-        parameters: &[optional("request", Shape::Text, "Its id; without one, the next answer")],
+        parameters: &[
+            optional("request", Shape::Text, "Its id; without one, the next answer"),
+            optional("keep_waiting", Shape::Flag, "Wait through a dialog or a usage limit"),
+        ],
         effect: Effect::Collects,
         run: |store, client, arguments| {
             let requests = Vec::from_iter(arguments.optional_text("request"));
             Ok(match asking::wait(store, client, &requests)? {
-                Some(waiting) => Called::Waiting(Box::new(waiting)),
+                Some(mut waiting) => {
+                    waiting.waiter.keeps_waiting = arguments.has("keep_waiting");
+                    Called::Waiting(Box::new(waiting))
+                }
                 None => Called::Text("You have no open requests.".into()),
             })
         },

@@ -92,7 +92,7 @@ fn page(
 }
 
 fn sender(pending: &Pending) -> String {
-    sanitize::line(pending.sender.as_deref().unwrap_or("outside tmux")).into()
+    sanitize::line(pending.sender.as_deref().unwrap_or("outside tmux"))
 }
 
 pub(super) fn owed(all: &[Pending], limit: usize) -> String {
@@ -102,7 +102,10 @@ pub(super) fn owed(all: &[Pending], limit: usize) -> String {
     let line = |pending: &Pending| {
         let start = first_line(pending.message.as_deref().unwrap_or("(expired)"), PREVIEW_CHARS);
         let (id, age) = (&pending.request.id, duration::age(pending.request.prepared_at, now_ms()));
-        format!("{id} from {}, {age} ago: {}", sender(pending), sanitize::line(&start))
+        let form =
+            pending.request.expect.as_ref().map(|form| format!("\n  {}", form.instruction()));
+        let (from, start) = (sender(pending), sanitize::line(&start));
+        format!("{id} from {from}, {age} ago: {start}{}", form.unwrap_or_default())
     };
     listing(all.iter().map(line).collect(), limit) + "\nThe read tool gives a request whole."
 }
@@ -116,7 +119,7 @@ pub(super) fn team(rows: &[Row], own_name: Option<&str>, limit: usize) -> String
         if row.queued > 0 {
             line += &format!(", {} queued", row.queued);
         }
-        sanitize::line(&line).into()
+        sanitize::line(&line)
     };
     let others = rows.iter().filter(|row| row.name.as_deref() != own_name);
     let mut lines: Vec<String> = others.map(line).collect();
@@ -164,9 +167,19 @@ impl Client {
                 .into();
         }
         let room = self.result_limit.saturating_sub(MARGIN_BYTES);
-        let message = tool_words::of_error(error, self.level, room);
-        let parts = frame::split(&message, room + MARGIN_BYTES / 2, char::len_utf8);
-        let more = if parts.len() > 1 { "…" } else { "" };
-        format!("{}: {}{more}", error.code.name, parts.first().unwrap_or(&""))
+        let message = tool_words::of_question_back(error, room)
+            .unwrap_or_else(|| tool_words::of_error(error, self.level));
+        format!("{}: {}", error.code.name, shortened(message, room + MARGIN_BYTES * 3 / 4))
     }
+}
+
+/// The middle goes, since the next step is at the end.
+fn shortened(message: String, limit: usize) -> String {
+    if message.len() <= limit {
+        return message;
+    }
+    let boundary = |from: usize| (from..message.len()).find(|at| message.is_char_boundary(*at));
+    let start = boundary(limit / 2).and_then(|at| message.get(..at));
+    let end = boundary(message.len() - limit / 2).and_then(|at| message.get(at..));
+    format!("{}…{}", start.unwrap_or_default(), end.unwrap_or_default())
 }

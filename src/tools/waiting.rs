@@ -31,7 +31,9 @@ impl Waiting<'_> {
     /// Reads the store. `None` while the wait goes on.
     pub(crate) fn step(&mut self) -> Result<Option<Finish>> {
         let is_last = self.deadline.has_passed();
-        Ok(self.waiter.step()?.or(is_last.then_some(Finish::TimedOut)))
+        let finish = self.waiter.step()?;
+        let has_failed = self.waiter.any && self.waiter.first_ended().is_some();
+        Ok(finish.or(has_failed.then_some(Finish::Failed)).or(is_last.then_some(Finish::TimedOut)))
     }
 
     /// Ends the wait, and not its requests. Unless the client was given the outcome, a notice or

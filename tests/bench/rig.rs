@@ -20,7 +20,10 @@ pub struct Rig {
 }
 
 /// A pane whose input comes straight back to us.
-pub struct Ear(File);
+pub struct Ear {
+    input: File,
+    pub pane: Pane,
+}
 
 /// What a pane was sent, and when its first byte and its Enter arrived.
 pub struct Heard {
@@ -101,9 +104,9 @@ impl Rig {
         let script = r#"stty raw -echo && exec cat >"$0""#;
         let pane = self.world.pane(&["sh", "-c", script, path.to_str().unwrap()]);
         // This blocks until the pane is ready.
-        let ear = Ear(OpenOptions::new().read(true).open(path).unwrap());
+        let input = OpenOptions::new().read(true).open(path).unwrap();
         self.world.name(&pane, name);
-        ear
+        Ear { input, pane }
     }
 
     /// Makes a request of an ear, and leaves it unanswered.
@@ -141,7 +144,7 @@ impl Ear {
     pub fn hear(&self) -> Heard {
         let (mut bytes, mut chunk, mut began) = (Vec::new(), [0; 4096], None);
         while bytes.last() != Some(&b'\r') {
-            let count = (&self.0).read(&mut chunk).unwrap();
+            let count = (&self.input).read(&mut chunk).unwrap();
             assert!(count > 0, "the pane has ended");
             began.get_or_insert_with(Instant::now);
             bytes.extend(&chunk[..count]);

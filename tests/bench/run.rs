@@ -14,6 +14,7 @@ mod exchange;
 mod floors;
 mod hcom;
 mod history;
+mod mcp;
 mod observe;
 mod one_off;
 mod plan;
@@ -40,6 +41,7 @@ const SECTIONS: &[Section] = &[
     ("reads", reads::plan),
     ("exchange", exchange::plan),
     ("ask", ask::plan),
+    ("mcp", mcp::plan),
     ("turns", turns::plan),
     ("pool", pool::plan),
     ("deadlines", deadlines::plan),

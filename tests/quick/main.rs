@@ -26,6 +26,7 @@ mod layers;
 mod limits;
 mod load;
 mod manual;
+mod mcp;
 mod one_client;
 mod pair;
 mod parsers;

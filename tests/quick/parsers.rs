@@ -9,6 +9,7 @@ use tmt::exchange::Receipt;
 use tmt::json::{Document, Json, Object};
 use tmt::peer::address::{Address, Window, is_pane_shaped};
 use tmt::peer::identity::Name;
+use tmt::rpc::{self, Decoder, Message};
 use tmt::text::{duration, sanitize, timestamp};
 
 use crate::support::{self, Rng, Team};
@@ -272,4 +273,38 @@ fn a_mangled_answer_from_tmux_gives_a_document_and_never_a_crash() {
         let failed = outcome.json().get("error").is_some();
         assert_eq!(failed, [1, 3].contains(&outcome.status), "in round {seed}: {outcome:?}");
     }
+}
+
+#[test]
+fn rpc_lines_read_alike_however_they_are_cut_and_a_bad_one_costs_no_other() {
+    const LIMIT: usize = 400;
+    let samples = [
+        r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"ask"}}"#,
+        r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"é"}}"#,
+        r#"{"jsonrpc":"2.0","id":"a","error":{"code":-1,"message":"no","data":[1]}}"#,
+        r#"{"jsonrpc":"2.0","id":1,"result":{}}"#,
+    ];
+    rounds(|rng| {
+        let sample = rng.pick(&samples).as_bytes();
+        let mut bytes = rng.mutate_bytes(sample).repeat(*rng.pick(&[1, 1, 1, 9]));
+        let params = Json::from(rng.text(2));
+        let last = Message::Call { id: rng.next().into(), method: "m".into(), params };
+        bytes.extend(format!("\n{}", last.clone().into_line()).bytes());
+        let whole = Decoder::new(LIMIT).feed(&bytes);
+
+        let (mut decoder, mut pieces) = (Decoder::new(LIMIT), Vec::new());
+        bytes.chunks(1 + rng.below(90)).for_each(|piece| pieces.extend(decoder.feed(piece)));
+        assert_eq!(pieces, whole);
+        assert_eq!(whole.last(), Some(&Ok(last)));
+        for line in whole {
+            match line {
+                Ok(message) => {
+                    assert_eq!(Message::parse(message.clone().into_line().as_bytes()), Ok(message))
+                }
+                Err(bad) => {
+                    assert!([rpc::PARSE_ERROR, rpc::INVALID_REQUEST].contains(&bad.fault.code))
+                }
+            }
+        }
+    });
 }

@@ -22,6 +22,7 @@ mod run;
 mod stand_in;
 pub mod stress;
 mod tmux_calls;
+mod tool_server;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -39,6 +40,7 @@ pub use real_agents::Rig;
 pub use run::{Outcome, Run, Running};
 pub use stand_in::StandIn;
 pub use tmt::json::Json;
+pub use tool_server::ToolServer;
 pub use world::{Pane, World, example};
 
 /// Generous, because it only bounds how long a failing test takes.

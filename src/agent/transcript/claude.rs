@@ -182,7 +182,7 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
     batch.say(Kind::Fragment, text);
     for call in items(content).iter().filter(|it| string(it, &["type"]) == Some("tool_use")) {
         let input = |key| string(call, &["input", key]);
-        batch.call(string(call, &["name"]), input("command"));
+        batch.call(string(call, &["name"]), input("command").or(input("request")));
         match string(call, &["name"]) {
             Some("TaskStop" | "KillShell" | "CronDelete") => {
                 let id = input("task_id").or(input("shell_id")).or(input("id"));

@@ -70,7 +70,7 @@ fn read(record: &Json) -> Option<Batch> {
             let calls = items(record.at(&["data", "toolRequests"]));
             for call in calls {
                 let argument = |key| string(call, &["arguments", key]);
-                batch.call(string(call, &["name"]), argument("command"));
+                batch.call(string(call, &["name"]), argument("command").or(argument("request")));
                 if string(call, &["name"]) == Some("write_agent") {
                     batch.say(Kind::TaskStarted, argument("agent_id").unwrap_or_default());
                 }

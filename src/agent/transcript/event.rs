@@ -143,7 +143,7 @@ impl Batch {
     }
 
     /// A call of the tool with this name. Ticking a list is no work, so what was said before it
-    /// may still be the answer.
+    /// may still be the answer. `command` is a shell's line, or the request that a tool names.
     pub(crate) fn call(&mut self, name: Option<&str>, command: Option<&str>) {
         const LISTS: [&str; 9] = [
             "TodoWrite",
@@ -156,8 +156,13 @@ impl Batch {
             "write_todos",
             "todo_write",
         ];
-        if !name.is_some_and(|name| LISTS.contains(&name)) {
-            self.tool(command);
+        match (name, command) {
+            (Some(name), _) if LISTS.contains(&name) => {}
+            // Our own tool is recorded as the command that does the same.
+            (Some(name), Some(request)) if name.ends_with("reply") => {
+                self.tool(Some(&format!("tmt reply {request}")))
+            }
+            _ => self.tool(command),
         }
     }
 

@@ -169,7 +169,9 @@ impl Replay {
             "gemini" => {
                 batch.say(Kind::Fragment, text);
                 for call in calls {
-                    batch.call(string(call, &["name"]), string(call, &["args", "command"]));
+                    let argument = |key| string(call, &["args", key]);
+                    batch
+                        .call(string(call, &["name"]), argument("command").or(argument("request")));
                 }
             }
             "error" if text.starts_with("[API Error") => batch.error(None, &text),

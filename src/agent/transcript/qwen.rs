@@ -92,7 +92,7 @@ fn node(record: &Json) -> Node {
 
 fn read_call(call: &Json, batch: &mut Batch) {
     let argument = |key| string(call, &["args", key]);
-    batch.call(string(call, &["name"]), argument("command"));
+    batch.call(string(call, &["name"]), argument("command").or(argument("request")));
     match string(call, &["name"]) {
         Some("task_stop") => batch.say(Kind::TaskEnded, argument("task_id").unwrap_or_default()),
         Some("cron_delete") => batch.say(Kind::TaskEnded, SCHEDULE),

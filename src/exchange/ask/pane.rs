@@ -212,10 +212,12 @@ impl Question<'_> {
         let pane = self.asker.pane.map(|it| it.pane().to_string());
         let sender = self.asker.identity.as_ref().map(|it| it.name.clone()).or(pane);
         let preamble = slot.and_then(|slot| slot.preamble);
-        let frame =
-            frame::Frame { preamble: preamble.as_deref(), ..request.frame(sender.as_deref()) };
-        let text =
-            if self.is_ask() { frame.for_ask(self.message) } else { frame.for_talk(self.message) };
+        let (from, preamble) = (sender.as_deref(), preamble.as_deref());
+        let text = if self.is_ask() {
+            frame::Frame { preamble, ..request.frame_for(writer.home, from) }.for_ask(self.message)
+        } else {
+            frame::Frame { preamble, ..request.frame(from) }.for_talk(self.message)
+        };
         Ok(Message {
             sender,
             identity: request.to.identity.filter(|_| self.is_ask()),

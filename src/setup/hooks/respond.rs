@@ -102,10 +102,10 @@ fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String
         Mention::Unknown => request.delivery != Delivery::Sending,
     };
     let owed = pending::take_unnudged(store, pane, is_due)?;
-    Ok(how_to_answer(&owed).map(|how| {
+    Ok(how_to_answer(store, &owed).map(|(pending, how)| {
         format!(
             "You have not answered what another agent asked, and it cannot see this chat. \
-             `{TMT} pending` shows every such request. Unless you are still working on it or \
+             {pending} shows every such request. Unless you are still working on it or \
              waiting for your user, send your answer now.\n{how}"
         )
     }))
@@ -117,16 +117,20 @@ fn recall(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
         pending::list(store, pane)?.into_iter().map(|it| it.request).collect();
     // An agent that cannot fetch a request is given it again by its helper.
     owed.retain(|request| request.is_open(now_ms()) && !frame::answers_in_chat(request.agent()));
-    Ok(how_to_answer(&owed).map(|how| {
-        format!(
-            "You still owe another agent an answer. `{TMT} pending` shows what it asked.\n{how}"
-        )
+    Ok(how_to_answer(store, &owed).map(|(pending, how)| {
+        format!("You still owe another agent an answer. {pending} shows what it asked.\n{how}")
     }))
 }
 
-/// Each request's reply command, and the advice once.
-fn how_to_answer(owed: &[Request]) -> Option<String> {
+/// What lists the requests, and how to answer each, with any advice once.
+fn how_to_answer(store: &Store, owed: &[Request]) -> Option<(String, String)> {
     let (last, earlier) = owed.get(..owed.len().min(MAX_LISTED))?.split_last()?;
-    let commands: String = earlier.iter().map(|request| request.reply_command() + "\n").collect();
-    Some(commands + &last.frame(None).how_to_answer())
+    let frame = last.frame_for(store.home(), None);
+    let line = |request: &Request| match frame.has_tools {
+        true => request.frame_for(store.home(), None).how_to_answer() + "\n",
+        false => request.reply_command() + "\n",
+    };
+    let pending =
+        if frame.has_tools { "The tmt tool pending".into() } else { format!("`{TMT} pending`") };
+    Some((pending, earlier.iter().map(line).collect::<String>() + &frame.how_to_answer()))
 }

@@ -11,5 +11,6 @@ mod modes;
 mod pair;
 mod relay;
 mod rooms;
+mod sdk;
 mod setup;
 mod team;
