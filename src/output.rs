@@ -90,6 +90,16 @@ impl Output {
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
+        self.table_within(usize::MAX, header, rows);
+    }
+
+    /// Leaves out the last column unless all fit in this many of the terminal's.
+    pub(crate) fn table_within<const N: usize>(
+        &mut self,
+        room: usize,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
         let cell = |text: String| if text.is_empty() { "-".into() } else { sanitize::line(&text) };
         let mut lines = vec![header.map(String::from)];
         lines.extend(rows.into_iter().map(|row| row.map(cell)));
@@ -97,8 +107,9 @@ impl Output {
         let widths: [usize; N] =
             std::array::from_fn(|n| lines.iter().map(|it| width(&it[n])).max().unwrap_or(0));
         lines.insert(1, widths.map(|width| "─".repeat(width)));
+        let shown = N - usize::from(widths.iter().sum::<usize>() + 2 * (N - 1) > room);
         for cells in lines {
-            let padded = cells.iter().zip(widths).map(|(text, column)| {
+            let padded = cells.iter().zip(widths).take(shown).map(|(text, column)| {
                 format!("{text}{}", " ".repeat(column.saturating_sub(width(text)) + 2))
             });
             self.line(padded.collect::<String>().trim_end());

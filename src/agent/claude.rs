@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{
@@ -44,6 +45,7 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 24 << 10,
     // It moves a call to the background after 120 s.
     tool_client: ToolClient::new("claude-code", 110, 24_000),
+    clearing: Some(Clearing::by("/clear", Proof::Banner("Claude Code v"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

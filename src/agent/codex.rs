@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
@@ -45,6 +46,8 @@ pub(crate) static AGENT: Agent = Agent {
         wait_when_set_up: Some(Duration::from_secs(280)),
         ..ToolClient::new("codex-mcp-client", 25, 10_000)
     },
+    // After `/new` it shows a composer that drops the next Enter.
+    clearing: Some(Clearing::by("/clear", Proof::Banner(">_ OpenAI Codex"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{
@@ -38,6 +39,7 @@ pub(crate) static AGENT: Agent = Agent {
     shell_timeout: Some(Duration::from_secs(30)),
     output_limit: 16 << 10,
     tool_client: ToolClient::new("copilot-cli", 170, 15_000),
+    clearing: Some(Clearing::by("/new", Proof::Banner("Started a new session"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

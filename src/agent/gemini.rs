@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
@@ -43,6 +44,7 @@ pub(crate) static AGENT: Agent = Agent {
         cancels: false,
         ..ToolClient::new("gemini-cli-mcp-client", 50, 36_000)
     },
+    clearing: Some(Clearing::by("/clear", Proof::Banner("Gemini CLI v"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

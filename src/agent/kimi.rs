@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
@@ -35,6 +36,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     shell_timeout: Some(Duration::from_secs(60)),
     tool_client: ToolClient::new("kimi-code", 50, 45_000),
+    clearing: Some(Clearing::by("/new", Proof::Banner("Started a new session"))),
     setup: SETUP,
     ..Agent::BLANK
 };

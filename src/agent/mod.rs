@@ -8,6 +8,7 @@
 //! into an [`AgentStatus`], and [`Screen::dialog_shape`] tells whether any other program asks
 //! something.
 
+mod clearing;
 mod command_line;
 pub(crate) mod daemon;
 mod dialog_subject;
@@ -51,6 +52,7 @@ pub(crate) mod tool_client;
 pub mod transcript;
 pub(crate) mod user;
 
+pub(crate) use clearing::Clearing;
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
 pub use question::Shape;
 pub(crate) use running::Running;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Setup, Skills};
@@ -36,6 +37,7 @@ pub(crate) static AGENT: Agent = Agent {
     shell_timeout: Some(Duration::from_secs(120)),
     output_limit: 40 << 10,
     tool_client: ToolClient::new("opencode", 50, 45_000),
+    clearing: Some(Clearing::by("/new", Proof::Banner("Ask anything"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

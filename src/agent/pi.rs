@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
@@ -35,6 +36,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     output_limit: 40 << 10,
     tool_client: ToolClient::new("pi", 50, 18_000),
+    clearing: Some(Clearing::by("/new", Proof::Notice("New session started"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

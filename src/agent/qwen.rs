@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
@@ -39,6 +40,10 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 3800,
     renders_output: true,
     tool_client: ToolClient::new("qwen-cli-mcp-client", 570, 15_000),
+    clearing: Some(Clearing {
+        settles_in: Duration::from_millis(300),
+        ..Clearing::by("/clear", Proof::Banner(">_ Qwen Code"))
+    }),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

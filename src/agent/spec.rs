@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::clearing::Clearing;
 use super::command_line::Processes;
 use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
@@ -54,6 +55,8 @@ pub struct Agent {
     /// The name of its transcript format.
     pub transcript: Option<&'static str>,
     pub launch: Launch,
+    /// How it begins a new conversation. `None` if nobody knows.
+    pub(crate) clearing: Option<Clearing>,
     pub(crate) channel: Option<NativeChannel>,
     /// How long its shell tool waits for a command. `None` if it waits for ever, or nobody knows.
     pub(crate) shell_timeout: Option<Duration>,
@@ -154,6 +157,7 @@ impl Agent {
         renders_output: false,
         transcript: None,
         launch: Launch::BLANK,
+        clearing: None,
         channel: None,
         shell_timeout: None,
         tool_client: ToolClient::UNKNOWN,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::clearing::{Clearing, Proof};
 use super::reader::ScreenRules;
 use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
 use crate::json::{Document, Json};
@@ -19,7 +20,7 @@ const MAX_NAME_BYTES: usize = 24;
 
 const KEYS: &str = "like, product, programs, paths, titles, headless, prompt, placeholders, \
     working, dialog, shortcuts, directory, directoryVariable, markerVariable, sessionVariable, \
-    launch, firstPrompt, systemPrompt, presetId, resume, timeout";
+    launch, firstPrompt, systemPrompt, presetId, resume, fresh, timeout";
 
 /// The rules of an agent whose file is bad. They find no composer, so nothing is typed there.
 static UNREADABLE: ScreenRules = ScreenRules { prompts: &[], ..ScreenRules::BLANK };
@@ -200,6 +201,7 @@ fn set(agent: &mut Agent, rules: &mut ScreenRules, key: &str, value: &Json) -> R
         "systemPrompt" => launch.system_prompt = Some(SystemPrompt::Text(string(value)?)),
         "presetId" => launch.preset_id = arguments(value)?,
         "resume" => launch.resume = arguments(value)?,
+        "fresh" => agent.clearing = Some(clearing(value)?),
         "timeout" => agent.shell_timeout = Some(timeout(value)?),
         _ => return Err(format!("is not a key of a spec. The keys are {KEYS}")),
     }
@@ -238,6 +240,18 @@ fn arguments(value: &Json) -> Result<&'static [&'static str], String> {
         );
     }
     Ok(list.leak())
+}
+
+fn clearing(value: &Json) -> Result<Clearing, String> {
+    let text = |key| string(value.get(key)?).ok().filter(|text| !text.contains(char::is_control));
+    let count = value.as_object().map(|object| object.iter().count());
+    let proof = text("banner").map(Proof::Banner).or(text("notice").map(Proof::Notice));
+    match (text("command"), proof, count) {
+        (Some(command), Some(proof), Some(2)) => Ok(Clearing::by(command, proof)),
+        _ => Err("must have a `command` and either a `banner` or a `notice`, each one line: \
+                  {\"command\": \"/new\", \"notice\": \"New session\"}"
+            .into()),
+    }
 }
 
 fn timeout(value: &Json) -> Result<Duration, String> {
@@ -309,6 +323,8 @@ mod tests {
             ("{\"working\": [\"\"]}", "line 1, column 2: `working` must be a list"),
             ("{\"resume\": [\"-r\"]}", "line 1, column 2: `resume` must be a list of arguments"),
             ("{\"timeout\": -1}", "line 1, column 2: `timeout` must be a time"),
+            ("{\"fresh\": \"/new\"}", "line 1, column 2: `fresh` must have a `command`"),
+            ("{\"fresh\": {\"command\": \"/new\"}}", "line 1, column 2: `fresh` must have"),
             ("{\"like\": \"nobody\"}", "line 1, column 2: `like` must be"),
             (" []", "line 1, column 2: a spec is an object"),
         ] {

@@ -10,9 +10,10 @@ use crate::exchange::log::{self, Line};
 use crate::exchange::{Delivery, Outcome, Request, Stall, State, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
+use crate::peer::conversation::context_size::{Gauge, Listings};
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::status::{Activity, Observer};
-use crate::peer::{Roster, record, watch};
+use crate::peer::{self, Roster, record, watch};
 use crate::room::{Member, Room};
 use crate::send::entry::Entry;
 use crate::send::obstacle::{self, Obstacle, ObstacleKind};
@@ -25,6 +26,17 @@ use crate::text::first_line;
 /// An agent that looks idle this soon after a message may not have begun its turn.
 const TURN_BEGINS_MS: i64 = 3000;
 const DETAIL_CHARS: usize = 200;
+
+/// What the rows are gathered for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// To be printed, by a command that will ask tmux nothing more.
+    Table,
+    /// The same for tmux's status bar, which shows no context's size.
+    Line,
+    /// For a command that goes on.
+    Live,
+}
 
 /// All that is not on a screen. It is read while the multiplexer captures.
 #[derive(Default)]
@@ -44,13 +56,14 @@ struct Stored {
 
 struct StoredPane {
     branch: Option<String>,
+    gauge: Option<Gauge>,
     queued: usize,
     obstacle: Option<Obstacle>,
     open: Vec<Line>,
 }
 
 impl Stored {
-    fn read(store: &Store, panes: &[&Pane]) -> Result<Stored> {
+    fn read(store: &Store, panes: &[&Pane], purpose: Purpose) -> Result<Stored> {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
             let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
@@ -58,6 +71,7 @@ impl Stored {
             for pane in panes {
                 stored.panes.push(StoredPane {
                     branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
+                    gauge: (purpose != Purpose::Line).then(|| Gauge::of(tx, pane)),
                     queued: outbox::count_open(tx, &pane.endpoint)? as usize,
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
                     open: log::open_at(tx, &pane.endpoint, now)?,
@@ -85,8 +99,7 @@ impl Stored {
 }
 
 /// A row for each pane that has an agent or a name, and for each agent that can be resumed.
-/// `is_last_call` says that the command will ask tmux nothing more.
-pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
+pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
     let (store, server) = (roster.store, roster.invocation.mux());
     let (mut panes, mut observers) = (Vec::new(), Vec::new());
     for pane in &roster.snapshot.panes {
@@ -98,22 +111,25 @@ pub(crate) fn rows(roster: &Roster, is_last_call: bool) -> Result<Vec<Row>> {
             observers.push(observer);
         }
     }
-    if is_last_call {
+    if purpose != Purpose::Live {
         server.expect_last_call();
     }
     let endpoints: Vec<_> = panes.iter().map(|pane| &pane.endpoint).collect();
     let early = Cell::new(None);
-    let read = || Stored::read(store, &panes);
+    let read = || Stored::read(store, &panes, purpose);
     let captures =
         server.capture_all_while(&endpoints, Extent::Styled, &|| early.set(Some(read())))?;
     let stored = early.take().unwrap_or_else(read)?;
 
     let (mut rows, mut owed) = (Vec::new(), Vec::new());
+    let mut listings = Listings::default();
     let looks = observers.into_iter().zip(captures);
     for ((pane, known), (observer, capture)) in panes.iter().zip(stored.panes).zip(looks) {
+        let screen = || capture.clone().map(peer::screen).unwrap_or_default();
+        let context = known.gauge.as_ref().and_then(|gauge| gauge.read(screen, &mut listings));
         if let Some(row) = of_pane(roster, pane, &known, observer, capture) {
             owed.extend(known.open.into_iter().map(|line| (rows.len(), line)));
-            rows.push(Row { branch: known.branch, queued: known.queued, ..row });
+            rows.push(Row { branch: known.branch, context, queued: known.queued, ..row });
         }
     }
     for (request, name) in stored.awaited {

@@ -46,6 +46,7 @@ impl<'a> Reader<'a> {
                 for it in further.outbox.read(tx, self.name, limit, now)? {
                     let (kind, state) = (it.kind.word(), Some(it.state.word()));
                     entries.push(Entry {
+                        previous_conversation: None,
                         at: it.at,
                         kind,
                         id: it.id,
@@ -80,6 +81,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         entries.push(Entry {
+            previous_conversation: line.previous_conversation.clone(),
             at: request.prepared_at,
             kind: timeline::REQUEST,
             id: request.id.clone(),
@@ -96,6 +98,7 @@ impl<'a> Reader<'a> {
             _ => return Ok(()),
         };
         entries.push(Entry {
+            previous_conversation: None,
             at,
             kind: timeline::ANSWER,
             id: request.id.clone(),
@@ -130,6 +133,7 @@ impl<'a> Reader<'a> {
             for it in events {
                 let to: Vec<&str> = it.addressees().into_iter().map(|id| names.label(id)).collect();
                 entries.push(Entry {
+                    previous_conversation: None,
                     at: it.created_at,
                     kind: "room",
                     id: format!("{}#{}", room.name, it.seq),

@@ -1,6 +1,6 @@
 //! The rows of the live view, at any size.
 
-use super::row::{HEADINGS, Row};
+use super::row::{COLUMNS, HEADINGS, Row};
 use crate::error::Result;
 use crate::exchange::ending::Answer;
 use crate::peer::status::Activity;
@@ -115,13 +115,16 @@ fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
 }
 
 /// A column with nothing in it gets no room, and the widest give way until the rest fit.
-fn widths(cells: &[[String; 9]], columns: usize) -> [usize; 9] {
-    let mut widths = [0; 9];
+fn widths(cells: &[[String; COLUMNS]], columns: usize) -> [usize; COLUMNS] {
+    let mut widths = [0; COLUMNS];
     for row in cells {
         for (index, cell) in row.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
             let width = Line::of(Style::PLAIN, cell).width().max(HEADINGS[index].len());
             widths[index] = widths[index].max(width.min(MAX_CELL_COLUMNS));
         }
+    }
+    if widths.iter().map(|&width| width + usize::from(width > 0)).sum::<usize>() > columns {
+        widths[COLUMNS - 1] = 0;
     }
     let gaps = widths.iter().filter(|&&it| it > 0).count();
     while widths.iter().sum::<usize>() + gaps > columns {
@@ -133,7 +136,7 @@ fn widths(cells: &[[String; 9]], columns: usize) -> [usize; 9] {
     widths
 }
 
-fn joined(cells: &[String; 9], widths: &[usize; 9]) -> String {
+fn joined(cells: &[String; COLUMNS], widths: &[usize; COLUMNS]) -> String {
     let mut text = String::new();
     for (cell, &width) in cells.iter().zip(widths).filter(|(_, width)| **width > 0) {
         text += Line::of(Style::PLAIN, cell).fitted(width).text();

@@ -1,5 +1,6 @@
 //! One agent's row, and the rules for which agents need the person.
 
+use crate::agent::transcript::ContextSize;
 use crate::exchange::ending::local_time;
 use crate::json::{Json, Object};
 use crate::mux::Endpoint;
@@ -33,6 +34,7 @@ pub(crate) struct Row {
     pub(crate) address: String,
     pub(crate) since: Option<EpochMs>,
     pub(crate) branch: Option<String>,
+    pub(crate) context: Option<ContextSize>,
     /// With its particulars, such as a dialog's question.
     pub(crate) need: Option<(Need, String)>,
     /// When its usage limit ends, where it has one and says so.
@@ -63,8 +65,10 @@ pub(crate) struct Wait {
     pub(crate) blocks: bool,
 }
 
-pub(crate) const HEADINGS: [&str; 9] =
-    ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN"];
+pub(crate) const COLUMNS: usize = 10;
+/// The last is shown only where there is room.
+pub(crate) const HEADINGS: [&str; COLUMNS] =
+    ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN", "CONTEXT"];
 
 impl Row {
     /// What a command takes as its target.
@@ -100,7 +104,7 @@ impl Row {
     }
 
     /// Under [`HEADINGS`].
-    pub(crate) fn cells(&self, now: EpochMs) -> [String; 9] {
+    pub(crate) fn cells(&self, now: EpochMs) -> [String; COLUMNS] {
         let mut askers = self.owes.iter().map(|it| it.from.as_deref().unwrap_or("(outside)"));
         [
             self.label(),
@@ -117,6 +121,7 @@ impl Row {
                 (own, shared) => format!("{own} + {shared} shared"),
             },
             self.turns.join(", "),
+            self.context.map(|size| in_thousands(size.tokens)).unwrap_or_default(),
         ]
     }
 
@@ -141,6 +146,8 @@ impl Row {
             "state": self.state(),
             "sinceMs": self.since,
             "branch": self.branch.as_ref(),
+            "contextTokens": self.context.map(|size| size.tokens),
+            "contextWindow": self.context.and_then(|size| size.window),
             "needs": self.need.as_ref().map(|(need, _)| need.word()),
             "reason": self.reason(),
             "resetsAtMs": self.resets_at,
@@ -151,6 +158,10 @@ impl Row {
             "turns": Json::array(&self.turns),
         }
     }
+}
+
+fn in_thousands(count: i64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{}k", count.saturating_add(500) / 1000) }
 }
 
 fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'a str> {

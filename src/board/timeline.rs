@@ -21,6 +21,8 @@ pub(crate) struct Entry {
     pub(crate) state: Option<&'static str>,
     /// `None` once it has expired.
     pub(crate) text: Option<String>,
+    /// The one that a fresh request ended.
+    pub(crate) previous_conversation: Option<String>,
 }
 
 /// The newest entries, oldest first. Those of one moment keep their order.
@@ -56,7 +58,10 @@ impl Entry {
             (time.get(5..19).unwrap_or(&time), self.from.as_deref().unwrap_or("(outside)"));
         let state = self.state.map(|it| format!("  {it}")).unwrap_or_default();
         let to = self.to.as_deref().unwrap_or("(outside)");
-        let heading = format!("{time}  {from} → {to}  {}{state}  {}", self.kind, self.id);
+        let mut heading = format!("{time}  {from} → {to}  {}{state}  {}", self.kind, self.id);
+        if let Some(id) = &self.previous_conversation {
+            heading += &format!("  fresh, after conversation {id}");
+        }
         let mut lines = vec![sanitize::line(&heading)];
         let text = sanitize::lines(self.shown(is_full).as_deref().unwrap_or("(expired)"));
         lines.extend(text.lines().map(|line| format!("    {line}")));
@@ -78,5 +83,6 @@ impl Entry {
             "state": self.state,
             "text": self.shown(is_full),
         }
+        .with_some("previousConversation", self.previous_conversation.as_ref())
     }
 }

@@ -27,6 +27,7 @@ use crate::team::revive;
 pub(super) static STDIN: Opt =
     Opt::flag("stdin", "Read the text from stdin, which must end within the timeout");
 pub(super) static NOW: Opt = Opt::flag("now", "Send it even while the recipient is working");
+static FRESH: Opt = Opt::flag("fresh", "Have the recipient begin a new conversation first");
 pub(super) static WAIT: Opt =
     Opt::value("timeout", "TIME", "How long to wait (default: 180s, or an agent's tool limit)");
 static ANY: Opt = Opt::flag("any", "Make one request, for the first of the targets that is free");
@@ -42,6 +43,7 @@ pub(crate) static ASK: Command = Command {
         &EXPECT,
         &ANY,
         &RESUME,
+        &FRESH,
         &NOW,
         &DETACH,
         &WAIT,
@@ -93,6 +95,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 pub(super) fn check_usage(args: &Args) -> Result<()> {
     args.exclusive(&OUT, &DETACH)?;
+    args.exclusive(&FRESH, &NOW)?;
     args.exclusive(&KEEP_WAITING, &DETACH)?;
     if !args.has(&STDIN) {
         args.exclusive(&WAIT, &DETACH)?;
@@ -118,6 +121,7 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
         any: args.has(&ANY),
         expect: request::expected(args)?,
         chain: None,
+        fresh: args.has(&FRESH),
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
     })

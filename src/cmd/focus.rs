@@ -47,7 +47,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 /// The one after the pane that the person is looking at, in the order of `status`.
 fn next<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
-    let rows = gather::rows(roster, false)?;
+    let rows = gather::rows(roster, gather::Purpose::Live)?;
     let in_need: Vec<_> =
         rows.iter().filter(|it| it.need.is_some()).flat_map(|it| &it.pane).collect();
     let Some(first) = in_need.first() else { return Ok(None) };

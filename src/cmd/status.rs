@@ -1,7 +1,10 @@
 //! `status`: every agent, with those that need the person first.
 
+use std::io::IsTerminal;
+
 use super::table::{Command, Opt};
 use super::{Args, Context};
+use crate::board::gather::Purpose;
 use crate::board::row::{HEADINGS, Row};
 use crate::board::{bar, gather, view};
 use crate::error::Result;
@@ -14,7 +17,7 @@ use crate::output::Output;
 use crate::peer::PANE_NOT_FOUND;
 use crate::program::TMT;
 use crate::sys::clock::now_ms;
-use crate::sys::{detach, spawn};
+use crate::sys::{detach, raw_mode, spawn};
 use crate::text::sanitize;
 use crate::tui::{self, TERMINAL_REQUIRED};
 
@@ -41,7 +44,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         return view::run(&Live(context));
     }
-    let rows = gather::rows(&context.roster(Detail::Basic)?, true)?;
+    let purpose = if args.has(&LINE) { Purpose::Line } else { Purpose::Table };
+    let rows = gather::rows(&context.roster(Detail::Basic)?, purpose)?;
     if args.has(&LINE) {
         let line = bar::line(&rows);
         out.either(object! { "line": &line }, |out| out.line(&line));
@@ -57,7 +61,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             }
         }
         let now = now_ms();
-        out.table(HEADINGS, rows.iter().map(|it| it.cells(now)));
+        let room = match rows.iter().any(|row| row.context.is_some()) {
+            true if std::io::stdout().is_terminal() => raw_mode::stdout_size().columns,
+            true => usize::MAX,
+            false => 0,
+        };
+        out.table_within(room, HEADINGS, rows.iter().map(|it| it.cells(now)));
         if rows.iter().any(|it| it.pane.is_none()) {
             out.note(format!(
                 "`{TMT} up` or `{TMT} resume NAME` brings back one that is resumable."
@@ -71,7 +80,7 @@ struct Live(Context);
 
 impl view::Team for Live {
     fn rows(&self) -> Result<Vec<Row>> {
-        gather::rows(&self.0.roster(Detail::Basic)?, false)
+        gather::rows(&self.0.roster(Detail::Basic)?, Purpose::Live)
     }
 
     /// A popup has no pane, and would cover the one that it went to.

@@ -284,7 +284,7 @@ fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
-fn system(preamble: Option<&str>) -> String {
+pub(super) fn system(preamble: Option<&str>) -> String {
     preamble.map(|it| format!("[SYSTEM: {it}]\n\n")).unwrap_or_default()
 }
 

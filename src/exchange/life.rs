@@ -10,6 +10,8 @@ use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Event {
+    /// Its recipient is about to be told to leave its conversation, which has this id.
+    Clearing(Option<String>),
     /// The paste of its text, or of a reminder, is about to begin.
     Typing,
     Typed {
@@ -133,6 +135,10 @@ pub(super) enum Effect {
     Revise,
     /// Give back its place in the preamble cadence.
     RefundSlot,
+    /// Keep the id of the conversation that it ends.
+    KeepConversation(String),
+    /// Give the agent that was cleared for it the introduction that its text would have brought.
+    Reintroduce(Address),
 }
 
 pub(super) fn apply(request: &Request, event: Event, now: EpochMs) -> (Request, Vec<Effect>) {
@@ -170,6 +176,12 @@ impl Step {
             | Event::Moved { .. }
             | Event::Abandoned
                 if is_untaken => {}
+            // A second try finds only the empty conversation that the first began.
+            Event::Clearing(_) if self.request.flags.has(Flag::Cleared) => {}
+            Event::Clearing(conversation) if is_open && delivery == Delivery::Prepared => {
+                self.request.flags.set(Flag::Cleared, true);
+                self.effects.extend(conversation.map(Effect::KeepConversation));
+            }
             Event::Typing if self.request.awaits_typing() => self.begin_typing(),
             Event::Typed { is_sure } => self.typed(is_sure),
             Event::Printed => {
@@ -191,6 +203,7 @@ impl Step {
             }
             Event::SlotReserved => self.request.flags.set(Flag::HoldsSlot, true),
             Event::GivenBack(place) if self.request.may_go_back_to_pool() => {
+                self.leave_cleared_agent();
                 self.request.to = Address { identity: None, place, agent: None };
                 self.request.agent_type = None;
                 self.request.flags.set(Flag::HoldsSlot, false);
@@ -468,6 +481,16 @@ impl Step {
         if delivery == Delivery::Unsent && self.request.flags.has(Flag::HoldsSlot) {
             self.request.flags.set(Flag::HoldsSlot, false);
             self.effects.push(Effect::RefundSlot);
+        }
+        if delivery == Delivery::Unsent {
+            self.leave_cleared_agent();
+        }
+    }
+
+    fn leave_cleared_agent(&mut self) {
+        if self.request.flags.has(Flag::Cleared) {
+            self.request.flags.set(Flag::Cleared, false);
+            self.effects.push(Effect::Reintroduce(self.request.to.clone()));
         }
     }
 

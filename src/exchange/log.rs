@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::request::{Request, Text};
 use super::state::{Delivery, Outcome, Stall, State};
-use super::{ending, topic};
+use super::{ending, fresh, topic};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;
@@ -26,6 +26,7 @@ pub(crate) struct Line {
     pub(crate) addressee: String,
     pub(crate) question: Option<String>,
     pub(crate) answer: Option<String>,
+    pub(crate) previous_conversation: Option<String>,
 }
 
 fn standing(request: &Request, now: EpochMs) -> &'static str {
@@ -55,6 +56,7 @@ fn line(tx: &Tx, request: Request, now: EpochMs) -> Result<Line> {
         addressee: request.addressee(tx)?,
         question: excerpt(Text::Prompt)?,
         answer: excerpt(Text::Response)?,
+        previous_conversation: fresh::previous_conversation(tx, &request)?,
         request,
     })
 }

@@ -13,6 +13,7 @@ pub(crate) mod depth;
 pub(crate) mod ending;
 mod expect;
 pub(crate) mod frame;
+pub(crate) mod fresh;
 pub(crate) mod helpers;
 pub(crate) mod id;
 mod judge;

@@ -34,6 +34,7 @@ impl QuestionBack {
             if let Some(id) = &entry.subject
                 && let Some(request) = Request::find(tx, id, now)?
                 && is_from_recipient(tx, &request, about)?
+                && !request.is_fresh()
                 && request.state != super::State::Stalled(super::Stall::Down)
                 && let Some(message) = request.text(tx, Text::Prompt, now)?
             {

@@ -3,7 +3,7 @@
 use super::life::{Event, Unsent};
 use super::request::{Request, Text};
 use super::writer::Writer;
-use super::{helpers, id, notice, pool};
+use super::{fresh, helpers, id, notice, pool};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::send::entry::{Cause, Destination, Entry, State};
@@ -13,7 +13,14 @@ use crate::send::message::Kind;
 use crate::send::outbox;
 use crate::store::{Home, Store, Tx};
 
-pub(crate) const HOOKS: Hooks = Hooks { observe, compose, take: pool::take_in_pane, is_watched };
+pub(crate) const HOOKS: Hooks = Hooks {
+    observe,
+    compose,
+    take: pool::take_in_pane,
+    is_watched,
+    is_deferred: fresh::is_deferred,
+    prepare: fresh::clear,
+};
 
 /// Cancels an entry by its id, or by its request's. `caller` is the pane that cancels: any other
 /// agent that made the request gets a notice.
@@ -82,7 +89,8 @@ fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option
             };
             let message = match entry.kind {
                 Kind::Talk if request.is_taken() => {
-                    return pool::compose(&mut writer, &mut request, &stored);
+                    let text = pool::compose(&mut writer, &mut request, &stored)?;
+                    return text.map(|text| fresh::introduced(tx, &request, text)).transpose();
                 }
                 Kind::Talk if !request.is_ask() => return Ok(Some(stored)),
                 Kind::Talk => Some(request.text(tx, Text::Prompt, writer.now)?.unwrap_or_default()),

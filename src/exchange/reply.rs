@@ -151,7 +151,9 @@ impl Request {
             && self.to.identity.is_some()
             && self.to.agent.is_some()
         {
-            remember::after_turn(store, pane, self.prepared_at, Some(&self.receipt));
+            // An agent may write to the conversation that it leaves.
+            let since = self.turn_at.filter(|_| self.is_fresh()).unwrap_or(self.prepared_at);
+            remember::after_turn(store, pane, since, Some(&self.receipt));
         }
     }
 }

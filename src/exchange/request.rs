@@ -237,6 +237,11 @@ impl Request {
         self.is_taken() && self.awaits_typing() && self.delivery == Delivery::Prepared
     }
 
+    /// Whether it begins a new conversation.
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.flags.has(Flag::Fresh)
+    }
+
     /// The one meaning of "open": it has not ended, and its time is not up.
     pub(crate) fn is_open(&self, now: EpochMs) -> bool {
         !matches!(self.state, State::Ended(_)) && now < self.accepts_reply_until()

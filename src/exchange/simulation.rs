@@ -2,10 +2,11 @@
 //! its helper and the asker are models that do only what the rules' effects tell them to.
 
 use super::Expect;
+use super::fresh;
 use super::judge::{self, Facts};
 use super::life::{self, Effect, Event, NoticeStep, Reminder, Unsent};
 use super::request::{Address, Request, Text};
-use super::state::{Flag, News, Outcome, Policy, Stall, State};
+use super::state::{Delivery, Flag, News, Outcome, Policy, Stall, State};
 use crate::agent::transcript::Cause;
 use crate::mux::Endpoint;
 use crate::peer::turn::Turn;
@@ -28,6 +29,11 @@ struct Tracked {
     corrected: u32,
     /// A wait or a notice has said that it is over.
     was_shown_over: bool,
+    /// The conversations that were ended for it, and the ids that are kept with it.
+    ended: Vec<String>,
+    kept: Vec<String>,
+    /// An agent was cleared for it, and has not been given its introduction apart from it.
+    has_bared_agent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +55,9 @@ struct World {
     obstacle: Option<Stall>,
     /// Of the requests to this agent alone, and of those that it took from the pool.
     last_typed: [Option<usize>; 2],
+    conversation: u32,
+    /// The request for which this helper has seen a new conversation begin.
+    cleared_for: Option<usize>,
     seen: Vec<State>,
 }
 
@@ -68,6 +77,8 @@ impl World {
             running: None,
             obstacle: None,
             last_typed: [None; 2],
+            conversation: 0,
+            cleared_for: None,
             seen: Vec::new(),
         }
     }
@@ -118,6 +129,13 @@ impl World {
         assert!(tracked.corrected <= u32::from(request.expect.is_some()));
         tracked.request = request;
         for effect in effects {
+            match &effect {
+                Effect::KeepConversation(id) => self.all[index].kept.push(id.clone()),
+                Effect::Reintroduce(_) => {
+                    assert!(std::mem::take(&mut self.all[index].has_bared_agent))
+                }
+                _ => {}
+            }
             if matches!(effect, Effect::Withdraw | Effect::Remind(_)) {
                 self.queue.retain(|entry| entry.index != index);
             }
@@ -177,6 +195,7 @@ impl World {
             request.to = Address { identity: None, place: pool(), agent: None };
             request.flags.set(Flag::Pooled, true);
         }
+        request.flags.set(Flag::Fresh, self.below(4) == 0);
         self.all.push(Tracked {
             request,
             typed: 0,
@@ -184,6 +203,9 @@ impl World {
             told: 0,
             corrected: 0,
             was_shown_over: false,
+            ended: Vec::new(),
+            kept: Vec::new(),
+            has_bared_agent: false,
         });
         self.queue.extend((!is_pooled).then_some(Entry { index, is_reminder: false }));
     }
@@ -249,7 +271,7 @@ impl World {
             holds_queue |= self.review(index);
             self.bring_news(index);
         }
-        if self.is_free() && !holds_queue && !self.queue.is_empty() {
+        if self.is_free() && !holds_queue && !self.queue.is_empty() && self.is_ready() {
             let entry = self.queue.remove(0);
             assert!(entry.is_reminder || self.queue.iter().all(|it| !it.is_reminder));
             self.report(entry.index, Event::Typing);
@@ -263,6 +285,25 @@ impl World {
             let taken = self.take().map(|index| Entry { index, is_reminder: false });
             self.queue.extend(taken);
         }
+    }
+
+    /// Whether the first entry may be typed. Clearing the agent for it takes a step.
+    fn is_ready(&mut self) -> bool {
+        let Entry { index, is_reminder } = self.queue[0];
+        let is_cleared = self.cleared_for.take() == Some(index);
+        if is_reminder || is_cleared || !self.all[index].request.is_fresh() {
+            return true;
+        }
+        if !self.all.iter().any(|other| fresh::needs_conversation(&other.request, self.now)) {
+            let is_at_work = |other: &Tracked| other.typed > 0 && other.request.is_open(self.now);
+            assert!(!self.all.iter().any(is_at_work), "an open request lost its conversation");
+            self.report(index, Event::Clearing(Some(self.conversation.to_string())));
+            if !std::mem::replace(&mut self.all[index].has_bared_agent, true) {
+                self.all[index].ended.push(self.conversation.to_string());
+            }
+            (self.conversation, self.cleared_for) = (self.conversation + 1, Some(index));
+        }
+        false
     }
 
     fn is_free(&self) -> bool {
@@ -392,6 +433,7 @@ impl World {
 
     /// The next one finds the entry marked, and cannot tell whether its keys went in.
     fn kill_helper(&mut self) {
+        self.cleared_for = None;
         if let Some((entry, has_gone_in)) = self.sending.take() {
             if !has_gone_in {
                 self.all[entry.index].turn = Turn::NeverArrived;
@@ -428,6 +470,9 @@ impl World {
                 "{typed} {told} {entries} {request:?}"
             );
             assert!(*typed == 0 || request.delivery.may_have_arrived(), "{request:?}");
+            let Tracked { ended, kept, has_bared_agent, .. } = &self.all[index];
+            let will_not_come = request.delivery == Delivery::Unsent || request.is_in_pool();
+            assert!(kept == ended && !(*has_bared_agent && will_not_come), "{request:?}");
             let is_kept = match request.state {
                 State::Ended(_) => entries == 0 && request.news != News::None,
                 _ if request.is_in_pool() => entries == 0 && *typed == 0,

@@ -115,6 +115,10 @@ pub(super) enum Flag {
     ToldOfSuspension = 1024,
     /// Its recipient was started for it, and has no name.
     OneOff = 1 << 28,
+    /// It is to begin a new conversation.
+    Fresh = 1 << 20,
+    /// Its recipient may have been given the command for that.
+    Cleared = 1 << 21,
     /// Its recipient has had its one reminder of the form of the answer.
     RemindedOfForm = 65536,
     /// It was asked of several, for whichever is free first.

@@ -67,6 +67,9 @@ impl Standing {
             standing.add("members", each, ending::describe_members(&members));
             return standing;
         }
+        if let Ok(Some((id, sentence))) = store.read(|tx| super::fresh::explain_wait(tx, request)) {
+            standing.add("waitsFor", id, sentence);
+        }
         if let Some(gone) = request.recipient_gone() {
             let place = &request.to.place;
             let sentence = match gone {

@@ -9,7 +9,7 @@ use super::life::{Event, Reminder, Unsent};
 use super::pool::PoolWatch;
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
-use super::{alert, ask, helpers, notice, queued, rebind, topic, waits};
+use super::{alert, ask, fresh, helpers, notice, queued, rebind, topic, waits};
 use crate::agent::transcript::Cause;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
@@ -46,6 +46,8 @@ pub(crate) struct RequestWatch {
     awaits_restart: Option<Deadline>,
     left_to_person: Option<Deadline>,
     pools: PoolWatch,
+    /// A fresh request that is under way. Its conversation is remembered when it ends.
+    fresh: Option<Request>,
 }
 
 struct Followed {
@@ -77,6 +79,10 @@ impl Feature for RequestWatch {
                 self.open.push(request);
             }
             duty = duty.max(Duty::Stay);
+        }
+        let fresh = self.open.iter().find(|it| it.is_fresh() && it.turn_at.is_some()).cloned();
+        if let (Some(ended), None) = (std::mem::replace(&mut self.fresh, fresh), &self.fresh) {
+            ended.remember_recipient(store);
         }
         // Only now, so that all the news of one death or one limit shares a notice.
         for (queued, asker) in notices {
@@ -119,6 +125,9 @@ impl Feature for RequestWatch {
             if !is_retry {
                 alert::of_obstacle(store, pane, obstacle, running);
             }
+        }
+        if let (Some(status), Some(Activity::Draft)) = (&sight.look.status, sight.look.settled) {
+            fresh::finish_clearing(store, pane, status)?;
         }
         let obstacle = sight.obstacle.map(|it| (Stall::from(it.kind), it.text.as_str()));
         let mut review = Review::default();

@@ -9,7 +9,7 @@ use super::state::News;
 use super::{frame, topic};
 use crate::error::Result;
 use crate::mux::Recipient;
-use crate::peer::identity::profile;
+use crate::peer::identity::{profile, remembered};
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Route};
 use crate::send::helper::{self, Wakes};
@@ -130,6 +130,19 @@ impl<'a> Writer<'a> {
             Effect::WithdrawNotice => self.withdraw_empty_notice(request),
             Effect::RefundSlot => {
                 request.to.identity.map_or(Ok(()), |key| profile::refund_slot(self.tx, key))
+            }
+            Effect::KeepConversation(id) => {
+                let sql = "UPDATE requests
+                    SET previous_conversation = coalesce(previous_conversation || ' ', '') || ?
+                    WHERE key = ?";
+                self.tx.run(sql, &[id, &request.key]).map(drop)
+            }
+            Effect::Reintroduce(to) => {
+                let request = &Request { to: to.clone(), ..request.clone() };
+                let Some(pane) = request.pane() else { return Ok(()) };
+                let Some(text) = remembered::introduction(self.tx, pane)? else { return Ok(()) };
+                let text = format!("{text}\n\nThis is no task. Say only that you are ready.");
+                self.hold_for_recipient(request, Kind::Tell, Rank::Resumed, text)
             }
             // The revision is a column, so it was taken before the row was saved.
             Effect::Revise => Ok(()),

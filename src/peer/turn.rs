@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::agent_files::{AgentFiles, Retry};
+use super::identity::sighting;
 use super::settle::AGENT_HOLD;
 use super::status::Activity;
 use super::watch::{Look, PaneWatch, QUICKEST_LOOK};
@@ -180,6 +181,10 @@ impl TurnWatch {
             return false;
         };
         files.adopt(&found);
+        if files.published_id.is_none() && files.transcript.as_ref() == Some(&found) {
+            let (id, path) = (&found.id, Some(found.path.as_path()));
+            sighting::note_conversation(pane.store, pane.pane, files.running, id, path);
+        }
         self.transcript = Some(found);
         true
     }

@@ -5,10 +5,10 @@ use super::helper::{self, Wakes};
 use super::message::Kind;
 use super::outbox;
 use super::outcome::{self, Undelivered};
-use super::typing::{GuardLevel, PaneLock};
+use super::typing::{GuardLevel, PaneLock, Policy};
 use crate::agent::{self, Occupant, Running};
 use crate::error::{Error, Result};
-use crate::store::{Home, Store, Tx, helper_log};
+use crate::store::{Home, STORAGE_ERROR, Store, Tx, helper_log};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::process_table;
 
@@ -27,6 +27,10 @@ pub(crate) struct Hooks {
     pub(crate) take: fn(&Store, &mut Entry) -> Result<bool>,
     /// Whether it has work for a helper, apart from entries.
     pub(crate) is_watched: fn(&Tx, &Destination) -> Result<bool>,
+    /// Whether an entry waits for something that a later entry may have to bring about.
+    pub(crate) is_deferred: fn(&Tx, &Entry) -> Result<bool>,
+    /// Readies an idle agent for an entry, under its pane's lock. An error leaves the entry unsent.
+    pub(crate) prepare: fn(&Store, &Entry, &PaneLock, Policy) -> Result<()>,
 }
 
 impl Hooks {
@@ -35,6 +39,8 @@ impl Hooks {
         compose: |_, _, _, text| Ok(Some(text)),
         take: |_, _| Ok(false),
         is_watched: |_, _| Ok(false),
+        is_deferred: |_, _| Ok(false),
+        prepare: |_, _, _, _| Ok(()),
     };
 }
 
@@ -85,6 +91,11 @@ pub(super) fn try_pane(
         // Another has it, so this pane's next entry need not wait.
         entry.state = State::Replaced;
         return Ok(());
+    }
+    match (hooks.prepare)(store, entry, &lock, policy) {
+        Err(error) if error.code == STORAGE_ERROR => return Err(error),
+        Err(error) => return unsent(store, hooks, entry, &error),
+        Ok(()) => {}
     }
     let Some(text) = mark(store, hooks, entry)? else { return Ok(()) };
     let (state, reason) = match lock.deliver(&text, policy) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::entry::{Cause, Destination, Entry, Reason, State};
 use super::held::{self, Hooks};
 use super::helper::{self, HelperLock, Wakes};
-use super::message::Rank;
+use super::message::{Kind, Rank};
 use super::obstacle::{self, Obstacle, ObstacleKind, Tracker, Work};
 use super::outbox;
 use super::typing::GuardLevel;
@@ -224,7 +224,7 @@ impl Worker<'_> {
         for entry in by_channel {
             has_changed |= self.try_channel(entry)?;
         }
-        if let Some(mut entry) = by_pane.into_iter().next() {
+        if let Some(mut entry) = self.next_to_type(by_pane.into_iter().next())? {
             match waits_for(entry.rank, settled, is_limited, review.holds_queue) {
                 Some(what) => self.log_wait(&entry, what),
                 None => {
@@ -234,6 +234,31 @@ impl Worker<'_> {
             }
         }
         Ok(if has_changed { Next::Again } else { Next::Watch })
+    }
+
+    /// The first entry, unless that is deferred. Then what its sender sent later keeps its place
+    /// behind it, and anything else may pass.
+    fn next_to_type(&mut self, first: Option<Entry>) -> Result<Option<Entry>> {
+        let Some(first) = first else { return Ok(None) };
+        let (store, is_deferred) = (self.store, self.hooks.is_deferred);
+        if first.request_id().is_none() || !store.read(|tx| is_deferred(tx, &first))? {
+            return Ok(Some(first));
+        }
+        self.log_wait(&first, "the answers that its agent owes or awaits");
+        store.read(|tx| {
+            let mut held_up = vec![first.sender.clone()];
+            for entry in outbox::next_for(tx, self.to, i64::MAX)? {
+                let is_behind = entry.kind != Kind::Notice && held_up.contains(&entry.sender);
+                if is_behind || entry.route.channel.is_some() {
+                    continue;
+                }
+                if !is_deferred(tx, &entry)? {
+                    return Ok(Some(entry));
+                }
+                held_up.push(entry.sender);
+            }
+            Ok(None)
+        })
     }
 
     fn read_entries(&mut self) -> Result<Vec<Entry>> {

@@ -53,6 +53,18 @@ pub(crate) struct Terminal {
     modes: Modes,
 }
 
+/// A terminal that does not know its size is taken to be 80 by 24.
+pub(crate) fn stdout_size() -> Size {
+    // SAFETY: zeroes are a valid `winsize`, which is what this request fills in.
+    let size = unsafe {
+        let mut size: libc::winsize = std::mem::zeroed();
+        libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size);
+        size
+    };
+    let or = |count: u16, usual| if count == 0 { usual } else { usize::from(count) };
+    Size { columns: or(size.ws_col, 80), rows: or(size.ws_row, 24) }
+}
+
 impl Terminal {
     /// Takes over stdin and stdout. SIGINT, SIGTERM and SIGHUP end waits from now on.
     pub(crate) fn open(modes: Modes) -> io::Result<Terminal> {
@@ -105,16 +117,8 @@ impl Terminal {
         self.changes();
     }
 
-    /// A terminal that does not know its size is taken to be 80 by 24.
     pub(crate) fn size(&self) -> Size {
-        // SAFETY: zeroes are a valid `winsize`, which is what this request fills in.
-        let size = unsafe {
-            let mut size: libc::winsize = std::mem::zeroed();
-            libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size);
-            size
-        };
-        let or = |count: u16, usual| if count == 0 { usual } else { usize::from(count) };
-        Size { columns: or(size.ws_col, 80), rows: or(size.ws_row, 24) }
+        stdout_size()
     }
 
     pub(crate) fn keyboard(&self) -> BorrowedFd<'_> {

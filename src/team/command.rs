@@ -20,6 +20,8 @@ pub(crate) struct CommandLine {
     pub(crate) files: Vec<(PathBuf, String)>,
     /// It begins with a turn.
     pub(crate) has_prompt: bool,
+    /// Its introduction, where a new conversation of the same process would lack that.
+    pub(crate) introduction: Option<String>,
 }
 
 /// What an agent is told about itself, and what decides how.
@@ -51,8 +53,10 @@ pub(super) fn fresh(
     let mut arguments = arguments.to_vec();
     if let Some(introduction) = introduction
         && !add_system_prompt(agent, &mut arguments, introduction)
-        && is_new
     {
+        line.introduction = Some(introduction.text.into());
+    }
+    if let Some(introduction) = introduction.filter(|_| is_new && line.introduction.is_some()) {
         let Introduction { text, file, .. } = introduction;
         match launch.system_prompt {
             // Its other ways to choose a definition start with the same word.
@@ -88,12 +92,15 @@ pub(super) fn resumed(
     }
     let mut argv = [vec![program(agent).into()], Launch::fill(agent.launch.resume, id)].concat();
     let mut arguments = agent.launch.sort(arguments).lasting;
+    let mut line = CommandLine { conversation: Some(id.to_owned()), ..CommandLine::default() };
     if let Some(introduction) = introduction {
-        add_system_prompt(agent, &mut arguments, introduction);
+        if !add_system_prompt(agent, &mut arguments, introduction) {
+            line.introduction = Some(introduction.text.into());
+        }
         argv.extend(no_daemon(agent, &arguments));
     }
     argv.append(&mut arguments);
-    Some(CommandLine { argv, conversation: Some(id.to_owned()), ..CommandLine::default() })
+    Some(CommandLine { argv, ..line })
 }
 
 fn no_daemon(agent: &Agent, arguments: &[String]) -> Option<String> {

@@ -108,6 +108,7 @@ pub(super) fn pane(
     // If this fails, the pane finds no record of itself at its gate, and closes.
     binding::bind(store, endpoint, &member.name, |tx, binding| {
         remembered(member, start, &binding.identity, endpoint, process).save(tx)?;
+        remembered::set_introduction(tx, &binding.identity, start.line.introduction.as_deref())?;
         if let Some(before) = start.previous.as_ref().filter(|_| start.resumes) {
             rights::follow_resumed(tx, before, endpoint)?;
         }

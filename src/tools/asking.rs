@@ -120,7 +120,7 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
     client.require(Level::Ask)?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
-    let mut rows = gather::rows(&roster, false)?;
+    let mut rows = gather::rows(&roster, gather::Purpose::Live)?;
     rows.retain(|row| {
         row.name.as_ref().is_some_and(|name| client::reaches(&caller, name))
             && row.pane.as_ref().is_none_or(|pane| client::has_agent(store, pane))

@@ -18,6 +18,7 @@ mod costs;
 mod delivery;
 mod doctor;
 mod faults;
+mod fresh;
 mod grammar;
 mod hooks;
 mod import;

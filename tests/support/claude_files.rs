@@ -70,7 +70,9 @@ impl ClaudeFiles {
 
     pub fn assistant(&self, text: &str, more: &str) {
         let content = format!(r#"[{{"type":"text","text":{}}}]"#, quote(text));
-        let message = format!(r#"{{"content":{content},"stop_reason":"end_turn"}}"#);
+        let usage = r#"{"input_tokens":300,"cache_read_input_tokens":12000,"output_tokens":45}"#;
+        let message =
+            format!(r#"{{"content":{content},"usage":{usage},"stop_reason":"end_turn"}}"#);
         self.record(&format!(r#""type":"assistant","message":{message}{more}"#));
     }
 

@@ -6,12 +6,14 @@ use super::branch::{self, Node, Parent};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
 use super::{Batch, Candidate, EndSign, Format, Kind, Search, Transcript};
+use super::{ContextSize, usage};
 use super::{id_after, inside, is_set, items, moment, string, tasks, text_of};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "claude",
+    context_size: context_size,
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     status_file: |running| {
         Some(running.directory()?.join(format!("sessions/{}.json", running.pid)))
@@ -231,6 +233,21 @@ fn started_task(result: &Json) -> Option<&str> {
 }
 
 /// Nothing for a process that only shows a background job, whose state is in the job's own file.
+fn context_size(transcript: &Transcript) -> Option<ContextSize> {
+    const WANTED: &[&str] = &[
+        "isSidechain",
+        "message.usage.input_tokens",
+        "message.usage.cache_creation_input_tokens",
+        "message.usage.cache_read_input_tokens",
+        "message.usage.output_tokens",
+        // After a compaction, the last call's size no longer holds.
+        "compactMetadata.postTokens",
+    ];
+    usage::newest(transcript, WANTED, |record| {
+        usage::sum(record, WANTED).filter(|_| !is_set(record, "isSidechain"))
+    })
+}
+
 fn idle_since(status_file: &Path) -> Option<EpochMs> {
     let file =
         records::document(status_file, &["status", "statusUpdatedAt", "parkedJobId"]).ok()?;

@@ -7,12 +7,18 @@ use std::path::{Path, PathBuf};
 
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, one_of_each};
+use super::usage;
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_shortened, items, moment, string, text_of};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "codex",
+    context_size: |transcript| {
+        const PATHS: &[&str] =
+            &["payload.info.last_token_usage.total_tokens", "payload.info.model_context_window"];
+        usage::newest(transcript, PATHS, |record| usage::sum_and_window(record, PATHS))
+    },
     events,
     candidates,
     end_sign: EndSign::Record,

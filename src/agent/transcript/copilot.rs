@@ -9,12 +9,14 @@ use super::{
     Batch, Candidate, EndSign, Format, Kind, Search, id_after, is_set, items, moment, records,
     string,
 };
+use super::{ContextSize, Transcript, usage};
 use crate::agent::Running;
 use crate::json::Json;
 use crate::sys::input::read_file;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "copilot",
+    context_size: context_size,
     events: |transcript| records::events(&transcript.path, WANTED, read).map(without_hook_prompts),
     candidates,
     end_sign: EndSign::Stop,
@@ -164,6 +166,21 @@ fn held(search: &Search, path: &Path) -> Option<Candidate> {
 }
 
 /// A lock survives SIGKILL, and its pid may since have been given to this process.
+fn context_size(transcript: &Transcript) -> Option<ContextSize> {
+    const WANTED: &[&str] = &[
+        "data.usage.interactionType",
+        "data.usage.inputTokens",
+        "data.usage.outputTokens",
+        "data.usage.maxPromptTokens",
+    ];
+    usage::newest(transcript, WANTED, |record| {
+        // Subagents and background jobs call the model too.
+        let caller = string(record, &["data", "usage", "interactionType"]);
+        usage::sum_and_window(record, WANTED)
+            .filter(|_| caller.is_none_or(|caller| caller == "conversation-agent"))
+    })
+}
+
 fn locks(search: &Search, running: &Running) -> Vec<PathBuf> {
     const CLOCK_SLACK_MS: i64 = 2000;
     let (name, started) = (format!("inuse.{}.lock", running.pid), running.start.epoch_ms());

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::event::{Event, without_hook_prompts};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
+use super::usage;
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, items, moment, string};
 use crate::json::Json;
@@ -15,6 +16,7 @@ use crate::sys::input::read_file;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "gemini",
+    context_size: |transcript| usage::newest_sum(transcript, &["tokens.total"]),
     events,
     candidates,
     end_sign: EndSign::LikelyStop,

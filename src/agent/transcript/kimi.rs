@@ -5,12 +5,24 @@ use std::path::{Path, PathBuf};
 
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
+use super::usage;
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{is_set, items, moment, string, text_of};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "kimi",
+    context_size: |transcript| {
+        usage::newest_sum(
+            transcript,
+            &[
+                "event.usage.inputOther",
+                "event.usage.inputCacheRead",
+                "event.usage.inputCacheCreation",
+                "event.usage.output",
+            ],
+        )
+    },
     events,
     candidates,
     end_sign: EndSign::Record,

@@ -14,6 +14,7 @@ mod search;
 mod settings;
 mod tasks;
 mod turns;
+mod usage;
 mod version;
 
 mod antigravity;
@@ -42,6 +43,7 @@ pub use progress::RequestTurn;
 pub use request::RequestWatch;
 pub use search::{Candidate, Search};
 pub(crate) use turns::{Message, Turns};
+pub(crate) use usage::ContextSize;
 pub(crate) use version::Version;
 
 static FORMATS: [&Format; 11] = [
@@ -78,6 +80,7 @@ pub(crate) enum EndSign {
 pub(crate) struct Format {
     agent: &'static str,
     events: fn(&Transcript) -> Option<Events>,
+    context_size: fn(&Transcript) -> Option<ContextSize>,
     /// The transcript is a SQLite file, which is written through a log beside it.
     is_database: bool,
     pub(crate) end_sign: EndSign,
@@ -121,6 +124,7 @@ impl Format {
     const PLAIN: Format = Format {
         agent: "",
         events: |_| None,
+        context_size: |_| None,
         is_database: false,
         end_sign: EndSign::None,
         status_file: |_| None,

@@ -8,12 +8,14 @@ use rusqlite::{Connection, OpenFlags, Row, params};
 use super::event::CUT_SHORT;
 use super::search::MAX_CANDIDATES;
 use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
+use super::{ContextSize, usage};
 use super::{id_after, is_set, moment, string};
 use crate::json::Json;
 use crate::json::prune::{self, Wanted};
 
 pub(crate) static FORMAT: Format = Format {
     agent: "opencode",
+    context_size: context_size,
     events,
     is_database: true,
     prompts_steer: true,
@@ -65,6 +67,21 @@ fn events(transcript: &Transcript) -> Option<Events> {
         Some(batch)
     });
     Some(Box::new(messages.flat_map(Batch::newest_first)))
+}
+
+fn context_size(transcript: &Transcript) -> Option<ContextSize> {
+    const COUNTS: Wanted = &[
+        "tokens.input",
+        "tokens.output",
+        "tokens.reasoning",
+        "tokens.cache.read",
+        "tokens.cache.write",
+    ];
+    let connection = open(&transcript.path)?;
+    let sql = "SELECT data FROM message WHERE session_id = ? ORDER BY time_created DESC LIMIT 20";
+    let mut query = connection.prepare(sql).ok()?;
+    let messages = query.query_map([&transcript.id], |row| data(row, COUNTS)).ok()?;
+    messages.flatten().find_map(|message| usage::sum(&message, COUNTS))
 }
 
 /// After `/undo`, the messages from this one on stay until the next prompt deletes them.

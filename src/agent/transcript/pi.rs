@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::branch::{self, Node, Parent};
 use super::event::CUT_SHORT;
 use super::search::{Head, entries, expand_home, file_name, slug};
+use super::usage;
 use super::{
     Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string, text_of,
 };
@@ -12,6 +13,7 @@ use crate::agent::Running;
 use crate::json::Json;
 
 const SHARED: Format = Format {
+    context_size: |transcript| usage::newest_sum(transcript, &["message.usage.totalTokens"]),
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     prompts_steer: true,
     root: sessions,

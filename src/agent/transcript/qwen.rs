@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
 use super::search::{Head, entries, expand_home, file_name, slug};
+use super::usage;
 use super::{Batch, Candidate, EndSign, Format, Kind, Search};
 use super::{id_after, is_set, items, moment, records, string, tasks};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "qwen",
+    context_size: |transcript| usage::newest_sum(transcript, &["usageMetadata.totalTokenCount"]),
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     root: |running, directory| {
         let moved = running.variable("QWEN_RUNTIME_DIR").map(PathBuf::from);

@@ -50,18 +50,21 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn print(line: &Line, out: &mut Output) {
-    let Line { request, standing, sender, addressee, question, answer } = line;
+    let Line { request, standing, sender, addressee, question, answer, .. } = line;
     let (age, sender) =
         (duration::age(request.prepared_at, now_ms()), sender.as_deref().unwrap_or("(outside)"));
     let heading = format!("{age:>5} ago  {sender} → {addressee}  {standing}  {}", request.id);
     out.line(sanitize::line(&heading));
+    if let Some(id) = &line.previous_conversation {
+        out.line(format!("{:>12} after conversation {}", '#', sanitize::line(id)));
+    }
     for (mark, text) in [('?', question), ('=', answer)] {
         text.iter().for_each(|text| out.line(format!("{mark:>12} {}", sanitize::line(text))));
     }
 }
 
 fn to_json(line: &Line) -> Object {
-    let Line { request, standing, sender, addressee, question, answer } = line;
+    let Line { request, standing, sender, addressee, question, answer, .. } = line;
     object! {
         "requestId": &request.id,
         "from": sender.as_ref(),
@@ -73,4 +76,5 @@ fn to_json(line: &Line) -> Object {
         "question": question.as_ref(),
         "answer": answer.as_ref(),
     }
+    .with_some("previousConversation", line.previous_conversation.as_ref())
 }

@@ -13,7 +13,7 @@ pub(crate) use target::{Addressee, Target, resolve, resolve_any};
 
 use super::depth::Standpoint;
 use super::request::{ATTEMPT_MS, Address, Origin, Request};
-use super::state::{Policy, State};
+use super::state::{Flag, Flags, Policy, State};
 use super::writer::Writer;
 use super::{Chain, Expect, Place, Receipt, id, topic};
 use crate::config::Settings;
@@ -70,6 +70,8 @@ pub(crate) struct Options {
     /// For an asker on another host. Any other's is found from the turn that it is in.
     pub(crate) chain: Option<Chain>,
     pub(crate) with_preamble: bool,
+    /// Its recipient begins a new conversation first.
+    pub(crate) fresh: bool,
     /// How long the sender will wait for the reply; `None` when it is detached.
     pub(crate) timeout: Option<Duration>,
 }
@@ -82,6 +84,7 @@ impl Default for Options {
             expect: None,
             chain: None,
             with_preamble: true,
+            fresh: false,
             timeout: None,
         }
     }
@@ -154,7 +157,7 @@ impl<'a> Question<'a> {
     /// Refuses an `ask` that could never be answered.
     pub(crate) fn check(&self, roster: &Roster) -> Result<()> {
         match &self.to.target {
-            Target::Pane(to) => self.check_pane(roster.store, &to.endpoint),
+            Target::Pane(to) => self.check_pane(roster, &to.endpoint),
             // Each member has been checked.
             Target::Any(_) => Ok(()),
         }
@@ -211,7 +214,10 @@ impl<'a> Question<'a> {
             }
             _ => None,
         };
+        let mut flags = Flags::default();
+        flags.set(Flag::Fresh, self.options.fresh);
         Ok(Request {
+            flags,
             receipt: Receipt::new(&self.id).as_str().into(),
             policy: self.policy,
             retention: self.settings.retention_days() * DAY_MS,

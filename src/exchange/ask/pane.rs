@@ -8,12 +8,13 @@ use crate::exchange::life::{Event, Unsent};
 use crate::exchange::request::{Address, Request};
 use crate::exchange::state::{Flag, Policy, State};
 use crate::exchange::writer::Writer;
-use crate::exchange::{self, Place, frame, helpers, spool, topic, waits};
+use crate::exchange::{self, Place, frame, fresh, helpers, spool, topic, waits};
 use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
 use crate::peer::identity::profile;
+use crate::peer::rights::Actor;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::may_not_have_begun;
-use crate::peer::{PANE_NOT_FOUND, record};
+use crate::peer::{PANE_NOT_FOUND, Roster, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
 use crate::send::helper::Wakes;
@@ -25,8 +26,8 @@ use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::process_table::Instance;
 
 impl Question<'_> {
-    pub(super) fn check_pane(&self, store: &Store, pane: &Endpoint) -> Result<()> {
-        let label = &self.to.label;
+    pub(super) fn check_pane(&self, roster: &Roster, pane: &Endpoint) -> Result<()> {
+        let (store, label) = (roster.store, &self.to.label);
         if self.asker.pane == Some(pane) {
             let message =
                 format!("{label} is your own pane, so nobody would answer. Nothing was sent.");
@@ -34,10 +35,16 @@ impl Question<'_> {
                 .error(message)
                 .and(format!("See `{TMT} panes` for the others.")));
         }
-        match agent::in_pane(pane.pane_pid()) {
-            Occupant::Shell => Err(outcome::at_shell(store.home(), pane)),
-            occupant => frame::check(agent_type(store.home(), pane, &occupant), self.message),
+        let agent = match agent::in_pane(pane.pane_pid()) {
+            Occupant::Shell => return Err(outcome::at_shell(store.home(), pane)),
+            occupant => agent_type(store.home(), pane, &occupant),
+        };
+        if self.options.fresh {
+            let name = self.to.identity.as_ref();
+            Actor::calling(roster).require_control(store, name, label, "--fresh")?;
+            fresh::check(agent, label)?;
         }
+        frame::check(agent, self.message)
     }
 
     pub(super) fn send_to_pane(
@@ -46,7 +53,8 @@ impl Question<'_> {
         to: &Recipient,
     ) -> Result<(Accepted, Deadline)> {
         let progress = |tx: &Tx, state| self.report_typing(Writer::new(tx, store.home()), state);
-        let mut dispatch = Dispatch::new(store, to, self.options.when, self.settings);
+        let when = if self.options.fresh { When::Later } else { self.options.when };
+        let mut dispatch = Dispatch::new(store, to, when, self.settings);
         dispatch.progress = Some(&progress);
         dispatch.is_last = self.is_last;
         dispatch.lock_wait = self.options.timeout.unwrap_or(dispatch.lock_wait);
@@ -161,7 +169,7 @@ impl Question<'_> {
         let Some(mut circle) = waits::circle(tx, store.home(), origin, pane)? else {
             return Ok(None);
         };
-        if matches!(&circle[..], [only] if only.is_ask()) {
+        if matches!(&circle[..], [only] if only.is_ask() && !self.options.fresh) {
             return Ok(circle.pop());
         }
         if !is_waiting {

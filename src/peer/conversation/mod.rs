@@ -4,6 +4,7 @@
 //! Some evidence names the conversation outright: a file kept for the process, a hook's record, a
 //! file held open. Otherwise the conversations of the directory are weighed against the pane.
 
+pub(crate) mod context_size;
 mod hooks;
 mod launch;
 mod likeness;
@@ -16,8 +17,8 @@ pub(crate) use hooks::{forget, record, record_answer, recorded_panes};
 use crate::agent::transcript::{Format, Search, Transcript};
 use crate::agent::{self, Running};
 use crate::error::Result;
-use crate::mux::{Pane, PaneId, Snapshot};
-use crate::peer::identity::sighting;
+use crate::mux::{self, Detail, Endpoint, Pane, PaneId, Snapshot};
+use crate::peer::identity::{remembered, sighting};
 use crate::store::Store;
 use crate::text::parse_digits;
 
@@ -132,6 +133,35 @@ impl<'a> AgentPane<'a> {
     fn looks_fresh(&self, search: &Search) -> bool {
         (self.format().is_fresh_title)(&self.pane.title, &search.cwd)
     }
+}
+
+/// The conversation of the agent in this pane. It costs a tmux call or two, unless that publishes it.
+pub(crate) fn in_pane(store: &Store, pane: &Endpoint, running: Running) -> Option<Conversation> {
+    if let Some(id) = running.published().and_then(|it| it.session_id) {
+        return Some(Conversation { id, transcript: None, evidence: Evidence::ProcessFile });
+    }
+    let snapshot = mux::of(pane).snapshot(Detail::Basic).ok()?;
+    AgentPane { pane: snapshot.at(pane)?, running }.conversation(&snapshot, store).ok()?
+}
+
+/// Notes that a pane's agent has left this conversation, so that it is not resumed there.
+pub(crate) fn note_left(store: &Store, pane: &Endpoint, id: &str) -> Result<()> {
+    store.write_unsynced(|tx| {
+        tx.run("DELETE FROM conversations WHERE pane = ? AND id = ?", &[pane, &id])?;
+        let known = remembered::in_pane(tx, pane)?;
+        let Some(mut known) = known.filter(|known| known.conversation.as_deref() == Some(id))
+        else {
+            return Ok(());
+        };
+        (known.conversation, known.transcript) = (None, None);
+        known.with_published().save(tx)
+    })
+}
+
+/// Whether this text of a screen shows the end of a conversation.
+pub(crate) fn is_shown(transcript: &Transcript, screen: &str) -> bool {
+    let shown = [likeness::Shown::new(screen, Format::of(transcript.agent).banners)];
+    likeness::likeness(&shown[0], &likeness::probes(transcript.messages(), &shown)).is_some()
 }
 
 /// The panes whose agent is in the conversation with this id, or that a pane alias stands for.

@@ -92,6 +92,11 @@ impl Kind {
     }
 }
 
+pub(crate) fn preamble_of(tx: &Tx, recipient_key: i64) -> Result<Option<String>> {
+    let sql = "SELECT content FROM profiles WHERE identity = ? AND kind = ?";
+    tx.value(sql, &[&recipient_key, &Kind::Preamble])
+}
+
 /// A message's place in its recipient's cadence.
 pub(crate) struct Slot {
     /// The preamble, if this message is one that carries it.

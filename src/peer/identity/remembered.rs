@@ -14,6 +14,7 @@ use crate::json::{Json, Object};
 use crate::mux::Endpoint;
 use crate::peer::liveness::agent_from_row;
 use crate::store::{Store, Tx};
+use crate::sys::clock::now_ms;
 use crate::sys::process_table::{Instance, Liveness, Start};
 
 crate::word_enum! {
@@ -87,7 +88,22 @@ pub(crate) fn in_pane(tx: &Tx, pane: &Endpoint) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE pane = ?", &[pane])?.pop())
 }
 
+/// What the agent in this pane was told about itself, if only its conversation holds that.
+pub(crate) fn introduction(tx: &Tx, pane: &Endpoint) -> Result<Option<String>> {
+    let sql = "SELECT content FROM agents CROSS JOIN profiles USING (identity)
+        WHERE pane = ? AND introduced AND kind = 'introduction'";
+    tx.value(sql, &[pane])
+}
+
+pub(crate) fn set_introduction(tx: &Tx, identity: &Identity, text: Option<&str>) -> Result<()> {
+    tx.run("DELETE FROM profiles WHERE identity = ? AND kind = 'introduction'", &[&identity.key])?;
+    let Some(text) = text else { return Ok(()) };
+    let sql = "INSERT INTO profiles VALUES (?, 'introduction', ?, ?)";
+    tx.run(sql, params![identity.key, now_ms(), text]).map(drop)
+}
+
 pub(crate) fn forget(tx: &Tx, identity: &Identity) -> Result<()> {
+    set_introduction(tx, identity, None)?;
     tx.run("DELETE FROM agents WHERE identity = ?", &[&identity.key]).map(drop)
 }
 

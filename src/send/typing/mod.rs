@@ -1,5 +1,6 @@
 //! The one way that text gets into a pane: lock it, guard, paste, submit, confirm.
 
+mod clear;
 mod composer_text;
 mod guard;
 mod observe;
@@ -109,9 +110,14 @@ impl<'a> PaneLock<'a> {
         let pane = self.locate()?;
         let mut view = PaneView::new(self.home, &*self.mux, &pane);
         let seen = self.guard(policy.guard).check(&mut view)?;
-        let idle = seen.filter(|seen| seen.status.activity == Activity::Idle);
-        self.checked.set(idle.map(|seen| (seen, Deadline::after(CHECK_LASTS))));
+        if let Some(idle) = seen.filter(|seen| seen.status.activity == Activity::Idle) {
+            self.keep_checked(idle);
+        }
         Ok(())
+    }
+
+    fn keep_checked(&self, idle: Observation) {
+        self.checked.set(Some((idle, Deadline::after(CHECK_LASTS))));
     }
 
     /// The look of a recent [`PaneLock::check`], which spares the paste one of its own. An idle
@@ -136,17 +142,30 @@ impl<'a> PaneLock<'a> {
     /// Control characters in the text are made harmless on the way.
     pub(crate) fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
-        let text = self.sanitized(text).map_err(Undelivered::Unsent)?;
-        let (guard, buffer) = (self.guard(policy.guard), &Buffer::unique());
         let mut view = PaneView::new(self.home, &*self.mux, pane);
-        let Pasted { seen, text, _signals_held } = self.paste(&guard, &mut view, &text, buffer)?;
+        self.type_text(&mut view, text, Wording::Message, policy).map(|(sent, _)| sent)
+    }
+
+    /// Also gives the look that allowed the paste.
+    fn type_text(
+        &self,
+        view: &mut PaneView,
+        text: &str,
+        wording: Wording,
+        policy: Policy,
+    ) -> Result<(Sent, Option<Observation>), Undelivered> {
+        let (pane, text) = (view.pane, self.sanitized(text).map_err(Undelivered::Unsent)?);
+        let (guard, buffer) = (self.guard(policy.guard), &Buffer::unique());
+        let Pasted { seen, text, _signals_held } =
+            self.paste(&guard, view, &text, wording, buffer)?;
         let before = seen.as_ref();
         let submission = Submission { view, before, buffer, text: &text, level: guard.level };
         let submitted = submission.run(policy.submit);
         self.record.set_last_send(now_ms());
         let confirmed = submitted.map_err(|(stage, why)| uncertain(pane, stage, why))?;
         let _ = self.record.set_in_flight(None);
-        Ok(Sent { confirmed, warnings: guard.warnings(pane.pane(), before.map(|it| &it.status)) })
+        let warnings = guard.warnings(pane.pane(), before.map(|it| &it.status));
+        Ok((Sent { confirmed, warnings }, seen))
     }
 
     fn locate(&self) -> Result<Endpoint> {
@@ -180,6 +199,7 @@ impl<'a> PaneLock<'a> {
         guard: &Guard,
         view: &mut PaneView,
         mut text: &str,
+        wording: Wording,
         buffer: &Buffer,
     ) -> Result<Pasted, Undelivered> {
         let (pane, binding) = (view.pane, self.to.binding.as_deref());
@@ -196,9 +216,11 @@ impl<'a> PaneLock<'a> {
                     continue;
                 }
             }
-            let text = match seen.as_ref().and_then(|it| it.status.agent) {
-                Some(agent) => composer_text::escape_shortcuts(text.into(), agent),
-                None => text.into(),
+            let text = match (seen.as_ref().and_then(|it| it.status.agent), wording) {
+                (Some(agent), Wording::Message) => {
+                    composer_text::escape_shortcuts(text.into(), agent)
+                }
+                _ => text.into(),
             };
             let first_try = *first_try.get_or_insert_with(Instant::now);
             let write = Write {
@@ -230,6 +252,14 @@ impl<'a> PaneLock<'a> {
             }
         }
     }
+}
+
+/// What an agent is to take a text for.
+#[derive(Clone, Copy)]
+enum Wording {
+    Message,
+    /// One of its own, such as `/clear`.
+    Command,
 }
 
 /// A text that is in its pane, and waits for its Enter.

@@ -24,6 +24,8 @@ pub(crate) struct PaneView<'a> {
     pub(crate) mux: &'a dyn Multiplexer,
     pub(crate) pane: &'a Endpoint,
     observer: Observer<'a>,
+    /// A look has shown something other than a composer at rest.
+    pub(crate) has_stirred: bool,
 }
 
 /// One look at the pane.
@@ -51,7 +53,7 @@ impl<'a> PaneView<'a> {
         mux: &'a dyn Multiplexer,
         pane: &'a Endpoint,
     ) -> PaneView<'a> {
-        PaneView { home, mux, pane, observer: Observer::new(home, pane) }
+        PaneView { home, mux, pane, observer: Observer::new(home, pane), has_stirred: false }
     }
 
     pub(crate) fn look(&mut self) -> Result<Observation> {
@@ -60,7 +62,9 @@ impl<'a> PaneView<'a> {
         if capture.dead {
             return Err(refused(self.pane.pane(), Refusal::Dead));
         }
-        Ok(Observation { status: self.observer.status(Some(capture.clone())), capture })
+        let status = self.observer.status(Some(capture.clone()));
+        self.has_stirred |= !matches!(status.activity, Activity::Idle | Activity::Draft);
+        Ok(Observation { status, capture })
     }
 
     /// A look that reports a dialog or a missing composer only once that has outlasted a redraw.

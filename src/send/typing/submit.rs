@@ -29,8 +29,8 @@ const KEYS_SETTLE_IN: Duration = Duration::from_millis(250);
 type Uncertain = (Stage, String);
 
 /// A text that has been pasted and needs its Enter.
-pub(crate) struct Submission<'a> {
-    pub(crate) view: PaneView<'a>,
+pub(crate) struct Submission<'a, 'p> {
+    pub(crate) view: &'a mut PaneView<'p>,
     /// The look that allowed the paste.
     pub(crate) before: Option<&'a Observation>,
     pub(crate) buffer: &'a Buffer,
@@ -38,7 +38,7 @@ pub(crate) struct Submission<'a> {
     pub(crate) level: GuardLevel,
 }
 
-impl Submission<'_> {
+impl Submission<'_, '_> {
     /// Whether the text was seen to leave an agent's composer.
     pub(crate) fn run(mut self, submit: Submit) -> Result<bool, Uncertain> {
         let (Submit::After(delay) | Submit::WhenTaken(delay)) = submit else { return Ok(false) };

@@ -37,7 +37,8 @@ CREATE TABLE new_requests (
     watched INTEGER,               -- these four follow from the others, and serve the indexes
     heard INTEGER,
     forget_at INTEGER,
-    due_at INTEGER
+    due_at INTEGER,
+    previous_conversation TEXT     -- what a fresh request ended: an id for each agent cleared
 );
 
 -- Format 2 gave the reason of an entry that could not be typed as a sentence.
@@ -84,7 +85,8 @@ INSERT INTO new_requests SELECT key, id, receipt, CASE WHEN is_ask THEN 'ask' EL
     holds_slot + 2 * reminded + 16 * coalesce(block_shown, 0) + 256 * (mark IS NOT NULL),
     submitted_at, prompt_bytes, response_bytes, revision, acknowledged_revision,
     progress, progress_at, watch_at IS NOT NULL, heard,
-    max(forget_at, CASE WHEN mark = 'captured' THEN marked_at + retention ELSE 0 END), due_at
+    max(forget_at, CASE WHEN mark = 'captured' THEN marked_at + retention ELSE 0 END), due_at,
+    NULL
 FROM requests;
 
 -- One whose reminder is still held has no turn yet.

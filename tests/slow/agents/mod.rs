@@ -6,6 +6,7 @@ mod codex;
 mod corpus;
 mod delivery;
 mod endings;
+mod fresh;
 mod loops;
 mod modes;
 mod pair;

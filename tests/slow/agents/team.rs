@@ -7,7 +7,7 @@ use tmt::agent::State;
 use crate::support::{Dig, Json, Pane, Rig, until};
 
 /// Puts the agent on `PATH` with its settings, and leaves no server.
-fn install(rig: &Rig, agents: &[&str]) {
+pub(super) fn install(rig: &Rig, agents: &[&str]) {
     rig.allow_tmt();
     rig.idle_pane();
     rig.tmux(["set-option", "-g", "remain-on-exit", "on"]);
@@ -22,7 +22,7 @@ fn install(rig: &Rig, agents: &[&str]) {
 }
 
 /// Flags of its own that let it run `tmt reply`, or that at least do no harm.
-fn flags(agent: &str) -> &'static [&'static str] {
+pub(super) fn flags(agent: &str) -> &'static [&'static str] {
     match agent {
         "claude" => &["--effort", "low"],
         "codex" => &["--sandbox", "danger-full-access"],
@@ -35,7 +35,7 @@ fn flags(agent: &str) -> &'static [&'static str] {
 
 /// A start may take longer than the tests' usual patience.
 #[track_caller]
-fn slowly(rig: &Rig, arguments: &[&str]) -> Json {
+pub(super) fn slowly(rig: &Rig, arguments: &[&str]) -> Json {
     let (verb, rest) = arguments.split_first().unwrap();
     let output =
         rig.tmt([&[*verb, "--json", "--timeout", "4m"], rest].concat()).command.output().unwrap();

@@ -13,6 +13,7 @@ pub const ALL: &[Scenario] = &[
     ("ask's reply --failed", |sweep| note(sweep, "--failed")),
     ("ask's cancel", cancel),
     ("ask's helper, capturing and bringing a notice", helper),
+    ("ask --fresh's helper", fresh),
     ("ask's await, taking a question", question),
 ];
 
@@ -70,14 +71,14 @@ impl<'w> Two<'w> {
     fn copies(&self, by: &Chat, text: &str) -> usize {
         by.messages().iter().filter(|it| it.contains(text)).count()
     }
+}
 
-    /// While this is held, no helper runs for the peer's pane.
-    fn keep_helper_out(&self) -> (Endpoint, std::fs::File) {
-        let sql = "SELECT endpoint FROM bindings, identities ON key = identity WHERE name = 'peer'";
-        let pane: Endpoint = self.world.store().query_row(sql, [], |it| it.get(0)).unwrap();
-        let path = self.world.state.join("run/queues").join(pane.key());
-        (pane, eventually("no helper runs", || lock::claim(&path, Patience::None).unwrap()))
-    }
+/// While this is held, no helper runs for the peer's pane.
+fn keep_helper_out(world: &World) -> (Endpoint, std::fs::File) {
+    let sql = "SELECT endpoint FROM bindings, identities ON key = identity WHERE name = 'peer'";
+    let pane: Endpoint = world.store().query_row(sql, [], |it| it.get(0)).unwrap();
+    let path = world.state.join("run/queues").join(pane.key());
+    (pane, eventually("no helper runs", || lock::claim(&path, Patience::None).unwrap()))
 }
 
 fn ask(sweep: &Sweep, state: &str, suffix: &str) {
@@ -141,7 +142,7 @@ fn helper(sweep: &Sweep) {
     let world = World::new();
     let two = Two::new(&world);
     sweep.over(&world, |trial| {
-        let (pane, no_helper) = two.keep_helper_out();
+        let (pane, no_helper) = keep_helper_out(&world);
         let id = two.begin("question").id;
         two.peer.say(&trial.token);
         two.lead.set("idle");
@@ -157,6 +158,43 @@ fn helper(sweep: &Sweep) {
         let copies = two.copies(&two.lead, &id);
         assert!(copies == 1 || (copies == 0 && fate == "uncertain"), "{copies} copies, {fate}");
         assert_eq!(world.line("await").arg(&id).ok().trim_end(), trial.token);
+    });
+}
+
+/// The request is typed once, straight after the command. Only a helper that died in the request's
+/// own paste leaves it untyped, and then its asker is told that.
+fn fresh(sweep: &Sweep) {
+    let world = World::new();
+    let peer = world.turn_taker();
+    world.name(&peer.pane, "peer");
+    sweep.over(&world, |trial| {
+        let (pane, no_helper) = keep_helper_out(&world);
+        let _ = std::fs::remove_dir_all(world.state.join("run/panes"));
+        let asked = world.line("ask peer --fresh --detach").arg(&trial.token).json();
+        let id = asked.text("requestId");
+        until("its own helper has given up", || world.helpers().is_empty());
+        drop(no_helper);
+        trial.run(world.line("queue deliver").arg(pane.to_string()));
+        let is_answered = world.line("await").arg(id).output().status == 0;
+
+        let messages = peer.messages();
+        let places: Vec<usize> =
+            (0..messages.len()).filter(|&n| messages[n].contains(id)).collect();
+        match places[..] {
+            [place] => assert!(is_answered && messages[place - 1] == "/clear", "{messages:?}"),
+            [] => assert!(!is_answered),
+            _ => panic!("it was typed twice"),
+        }
+        let fate = if is_answered {
+            "previous_conversation IS NOT NULL"
+        } else {
+            "delivery = 'uncertain'"
+        };
+        assert_eq!(world.rows(&format!("requests WHERE id = '{id}' AND {fate}")), 1);
+        until("the helpers have gone", || world.helpers().is_empty());
+        if !is_answered {
+            peer.set("draft");
+        }
     });
 }
 

@@ -1,0 +1,55 @@
+//! How large a conversation's context is, from what its transcript says of the model's last call.
+
+use super::records::Backwards;
+use super::{Format, Transcript};
+use crate::json::Json;
+use crate::json::prune::Wanted;
+
+/// A call to the model is never further from a transcript's end.
+const MAX_RECORDS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ContextSize {
+    /// What the model was sent, and what it answered.
+    pub(crate) tokens: i64,
+    /// The most that it takes, where the transcript says.
+    pub(crate) window: Option<i64>,
+}
+
+impl Transcript {
+    pub(crate) fn context_size(&self) -> Option<ContextSize> {
+        (Format::of(self.agent).context_size)(self)
+    }
+}
+
+/// From the newest record that has a size.
+pub(super) fn newest(
+    transcript: &Transcript,
+    wanted: Wanted,
+    read: fn(&Json) -> Option<ContextSize>,
+) -> Option<ContextSize> {
+    let records = Backwards::open(&transcript.path, wanted)?;
+    records.take(MAX_RECORDS).flatten().find_map(|record| read(&record))
+}
+
+/// From the newest record with a count at any of these paths.
+pub(super) fn newest_sum(transcript: &Transcript, counts: Wanted) -> Option<ContextSize> {
+    let records = Backwards::open(&transcript.path, counts)?;
+    records.take(MAX_RECORDS).flatten().find_map(|record| sum(&record, counts))
+}
+
+/// The sum of the counts at these paths. A call that failed, or is under way, counts nothing.
+pub(super) fn sum(record: &Json, counts: &[&str]) -> Option<ContextSize> {
+    let tokens = counts.iter().filter_map(|path| count(record, path)).fold(0, i64::saturating_add);
+    (tokens > 0).then_some(ContextSize { tokens, window: None })
+}
+
+/// The same, with the window's size at the last of the paths.
+pub(super) fn sum_and_window(record: &Json, paths: &[&str]) -> Option<ContextSize> {
+    let (window, counts) = paths.split_last()?;
+    Some(ContextSize { window: count(record, window), ..sum(record, counts)? })
+}
+
+fn count(record: &Json, path: &str) -> Option<i64> {
+    path.split('.').try_fold(record, Json::get)?.as_i64().filter(|count| *count > 0)
+}
