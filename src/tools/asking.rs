@@ -6,7 +6,7 @@ use crate::board::gather;
 use crate::board::row::Row;
 use crate::config::Settings;
 use crate::error::{Code, Result};
-use crate::exchange::ask::{self, Asker, Options, Question};
+use crate::exchange::ask::{self, Asker, Options};
 use crate::exchange::cancel::{self, Cancelled};
 use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::toolset::Level;
@@ -21,6 +21,8 @@ const REQUEST_INPUT_TOO_LARGE: Code = Code::failure("REQUEST_INPUT_TOO_LARGE");
 #[derive(Default)]
 pub(crate) struct Ask<'a> {
     pub(crate) to: &'a str,
+    /// Others that may take it, if they are free first.
+    pub(crate) any: Vec<&'a str>,
     pub(crate) message: &'a str,
     pub(crate) expect: Option<&'a str>,
     pub(crate) is_detached: bool,
@@ -54,15 +56,18 @@ fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
     let settings = Settings::for_directory(store.home(), client.invocation.directory())?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
-    let to = client::recipient(&roster, &caller, ask.to)?;
+    let addressees = match ask.any[..] {
+        [] => vec![client::recipient(&roster, &caller, ask.to)?],
+        _ => client::pool(&roster, &caller, &[&[ask.to], &ask.any[..]].concat())?,
+    };
     let options = Options {
+        any: !ask.any.is_empty(),
         expect: ask.expect.map(Expect::parse).transpose()?,
         timeout: (!ask.is_detached).then_some(client.wait),
         ..Options::default()
     };
-    let question = Question::new(&caller, to, ask.message, &options, &settings);
-    let question = Question { is_last: true, ..question };
-    question.check(&roster)?;
+    let questions = ask::questions(&roster, &caller, addressees, ask.message, &options, &settings);
+    let question = questions?.pop().ok_or_else(|| client::out_of_reach(ask.to))?;
     if ask.is_detached {
         let status = question.send(store)?.0.word();
         let will_be_noticed = question.agent_to_notify().is_some();

@@ -40,6 +40,7 @@ struct Parameter {
 #[derive(Clone, Copy)]
 enum Shape {
     Text,
+    Names,
     Flag,
     Count,
 }
@@ -70,6 +71,7 @@ static TOOLS: [Tool; 7] = [
         parameters: &[
             required("to", "The agent's name"),
             required("message", "The question or task"),
+            optional("any", Shape::Names, "Others that may take it; the first that is free does"),
             optional("expect", Shape::Text, "The answer's form: json, or words such as pass,fail"),
             optional("detach", Shape::Flag, "Do not wait, so as to ask several at once"),
         ],
@@ -159,6 +161,7 @@ static TOOLS: [Tool; 7] = [
 fn ask<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<Called<'a>> {
     let ask = Ask {
         to: arguments.text("to"),
+        any: arguments.names("any"),
         message: arguments.text("message"),
         expect: arguments.optional_text("expect"),
         is_detached: arguments.has("detach"),
@@ -195,8 +198,9 @@ impl Tool {
     pub(crate) fn to_json(&self) -> Object {
         let mut properties = Object::new();
         for Parameter { name, shape, description, .. } in self.parameters {
-            properties
-                .set(*name, object! { "type": shape.json_type(), "description": *description });
+            let items = matches!(shape, Shape::Names).then(|| object! { "type": "string" });
+            let property = object! { "type": shape.json_type(), "description": *description };
+            properties.set(*name, property.with_some("items", items));
         }
         let required = self.parameters.iter().filter(|it| it.is_required).map(|it| it.name);
         let required: Vec<&str> = required.collect();
@@ -251,6 +255,7 @@ impl Shape {
     fn json_type(self) -> &'static str {
         match self {
             Shape::Text => "string",
+            Shape::Names => "array",
             Shape::Flag => "boolean",
             Shape::Count => "integer",
         }
@@ -259,6 +264,7 @@ impl Shape {
     fn in_words(self) -> &'static str {
         match self {
             Shape::Text => "a string",
+            Shape::Names => "a list of at most 100 names",
             Shape::Flag => "true or false",
             Shape::Count => "a whole number from 1",
         }
@@ -267,6 +273,9 @@ impl Shape {
     fn fits(self, value: &Json) -> bool {
         match self {
             Shape::Text => value.as_str().is_some(),
+            Shape::Names => value.as_array().is_some_and(|names| {
+                names.len() <= 100 && names.iter().all(|name| name.as_str().is_some())
+            }),
             Shape::Flag => value.as_bool().is_some(),
             Shape::Count => count(value).is_some(),
         }
@@ -288,6 +297,11 @@ impl Arguments<'_> {
     /// Some models fill every argument, with an empty string for those that they do not mean.
     fn optional_text(&self, name: &str) -> Option<&str> {
         Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    fn names(&self, name: &str) -> Vec<&str> {
+        let names = self.0.get(name).and_then(Json::as_array).unwrap_or_default();
+        names.iter().filter_map(Json::as_str).collect()
     }
 
     fn has(&self, name: &str) -> bool {

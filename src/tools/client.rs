@@ -150,6 +150,25 @@ pub(crate) fn recipient(roster: &Roster, caller: &Asker, text: &str) -> Result<A
     }
 }
 
+/// Those of one request for whichever is free, each once. One that has ended may come back for it.
+pub(super) fn pool(roster: &Roster, caller: &Asker, names: &[&str]) -> Result<Vec<Addressee>> {
+    let mut members: Vec<Addressee> = Vec::new();
+    for text in names {
+        let member = recipient(roster, caller, text).or_else(|error| {
+            let full = name_in_reach(caller, text)?;
+            let is_taken = roster.named_exactly(&full).is_some_and(|pane| {
+                !pane.dead && agent::in_pane(pane.endpoint.pane_pid()) != Occupant::Shell
+            });
+            let stopped = Addressee::stopped(roster, &full)?.filter(|_| !is_taken);
+            stopped.filter(|stopped| reaches(caller, &stopped.label)).ok_or(error)
+        })?;
+        if members.iter().all(|other| other.label != member.label) {
+            members.push(member);
+        }
+    }
+    Ok(members)
+}
+
 /// One that is out of sight, as behind ssh, counts if its person has declared it.
 pub(super) fn has_agent(store: &Store, pane: &Endpoint) -> bool {
     match agent::in_pane(pane.pane_pid()) {
@@ -158,7 +177,7 @@ pub(super) fn has_agent(store: &Store, pane: &Endpoint) -> bool {
     }
 }
 
-fn out_of_reach(text: &str) -> Error {
+pub(super) fn out_of_reach(text: &str) -> Error {
     NAME_NOT_FOUND.error(format!(
         "No agent that you can ask is called '{text:.100}'. The team tool lists those that you can."
     ))

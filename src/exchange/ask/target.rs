@@ -50,7 +50,7 @@ impl Addressee {
     }
 
     /// A name whose agent has ended, in the pane that it last had.
-    fn stopped(roster: &Roster, given: &str) -> Result<Option<Addressee>> {
+    pub(crate) fn stopped(roster: &Roster, given: &str) -> Result<Option<Addressee>> {
         let name = roster.full_name(given)?;
         let known = roster.store.read_any(|tx| match identity::find(tx, &name)? {
             Some(identity) => remembered::find(tx, &identity),

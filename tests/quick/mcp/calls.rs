@@ -155,3 +155,21 @@ fn long_texts_come_in_parts_that_fit_the_client() {
     let first = asking.result(call);
     assert!(first.len() > 20_000 && read_whole(&mut asking, &id, first, 24_000) == long);
 }
+
+#[test]
+fn one_request_goes_to_whichever_is_free_of_those_within_reach() {
+    let world = World::new();
+    let (_lead, mut asking) = asker(&world, "lead");
+    let ((busy, _), (free, mut asked)) = (asker(&world, "busy"), asker(&world, "free"));
+    let _foreign = world.chat("t/mate");
+    let pooled = |others: &[&str]| question("busy", "why").with("any", others.to_vec());
+    assert_has(&asking.call("ask", pooled(&["free", "t/mate"])), "NAME_NOT_FOUND");
+    let call = asking.begin("ask", pooled(&["free", "busy"]));
+    world.until_rows("requests", 1);
+    free.set("idle");
+    assert_has(&free.message(0), "Answer with the tmt tool reply");
+    let id = id_in(&free.message(0));
+    asked.call("reply", answer(&id, "because"));
+    assert_has(&asking.result(call), &format!("free answered {id}:\nbecause\n"));
+    assert!(busy.raw().is_empty());
+}
