@@ -39,6 +39,17 @@ impl Code {
         Code { name, status: 5 }
     }
 
+    /// Whether another host's words could be a code of ours.
+    pub(crate) fn is_sound(name: &str, status: u8) -> bool {
+        let is_name = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        is_name && (1..=40).contains(&name.len()) && (1..=5).contains(&status)
+    }
+
+    /// The code of another host's error. Its name is never freed.
+    pub(crate) fn foreign(name: &str, status: u8) -> Option<Code> {
+        Code::is_sound(name, status).then(|| Code { name: String::from(name).leak(), status })
+    }
+
     /// The file system refused.
     pub(crate) fn cannot(self, action: &str, path: &Path, error: io::Error) -> Error {
         let hint = if is_denied(&error) { sandbox_hint() } else { None };

@@ -27,6 +27,8 @@ crate::word_enum! {
 #[derive(Default)]
 pub(crate) struct Row {
     pub(crate) name: Option<String>,
+    /// Where it runs, unless that is here. It then has no `pane`.
+    pub(crate) host: Option<String>,
     pub(crate) agent: Option<String>,
     /// This and `activity` are `None` for an agent that has ended and can be resumed.
     pub(crate) pane: Option<Endpoint>,
@@ -157,6 +159,7 @@ impl Row {
             "offered": self.offered,
             "turns": Json::array(&self.turns),
         }
+        .with_some("host", self.host.as_ref())
     }
 }
 

@@ -9,13 +9,15 @@ use super::request::{self, DETACH, EXPECT, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, starting};
 use crate::error::{Error, Result};
-use crate::exchange::ask::{self, Asker, Options, Question};
+use crate::exchange::ask::{self, Asker, Options, Question, Target};
+use crate::exchange::remote::outgoing;
 use crate::exchange::wait::{self, Waiter};
 use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::identity::NAME_NOT_FOUND;
+use crate::peer::rights::Actor;
 use crate::send::dispatch::When;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED};
 use crate::store::Store;
@@ -85,7 +87,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         roster = context.roster(Detail::Basic)?;
     }
     let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
-    let options = options(args, deadline)?;
+    let mut options = options(args, deadline)?;
+    options.resume = args.has(&RESUME);
+    options.actor = (options.resume || options.fresh).then(|| Actor::calling(&roster));
     let addressees = resolve(&roster, &targets)?;
     addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
     let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)
@@ -120,10 +124,10 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
         when: if args.has(&NOW) { When::Now } else { When::Idle },
         any: args.has(&ANY),
         expect: request::expected(args)?,
-        chain: None,
         fresh: args.has(&FRESH),
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
+        ..Options::default()
     })
 }
 
@@ -138,7 +142,12 @@ fn resume(
     // Whatever can be refused is refused before an agent starts.
     Asker::of(roster, args.text(&IDENTITY)?)?;
     answers::out_directory(args)?;
-    let reports = revive::resume(roster, targets, starting::ready_by(args, deadline).remaining())?;
+    let reports = revive::resume(
+        roster,
+        &Actor::calling(roster),
+        targets,
+        starting::ready_by(args, deadline).remaining(),
+    )?;
     for Report { name, pane, notes, error, .. } in &reports {
         notes.iter().for_each(|note| out.warn_even_in_json(format!("{name}: {note}")));
         match (error, pane) {
@@ -211,7 +220,12 @@ fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
 
 /// The id goes to stderr under `--json` too, since the wait may be killed before it prints.
 fn send(store: &Store, question: &Question, out: &mut Output) -> Result<request::Sent> {
-    let sent = request::send(store, question, out)?;
+    let mut sent = request::send(store, question, out)?;
+    if question.options.timeout.is_none() && matches!(question.to.target, Target::Host(_)) {
+        let (is_typed, stall) = outgoing::confirm_offer(store, &question.id)?;
+        stall.iter().for_each(|stall| out.warn_even_in_json(stall.to_string()));
+        sent.status = if is_typed { "sent" } else { sent.status };
+    }
     out.stderr_line(format!("{}: {} for {}", question.id, sent.status, sent.label));
     Ok(sent)
 }

@@ -2,13 +2,17 @@
 
 use super::Args;
 use super::table::Command;
+use crate::config::{Host, Settings};
 use crate::error::Result;
 use crate::json::Json;
+use crate::link::agents::{Listing, Survey};
+use crate::link::wire::GREETS_WITHIN;
 use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::caller::Caller;
 use crate::peer::{Invocation, Roster};
+use crate::program::TMT;
 use crate::setup::doctor::{self, Check, Status, Subject, panes};
 use crate::store::Store;
 
@@ -28,6 +32,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     checks.extend(doctor::homes::helper_failures(store.home()));
     checks.extend(doctor::config(&store, args.invocation.directory()));
     checks.extend(doctor::agents::check());
+    checks.extend(hosts(&store));
     if has_tmux {
         checks.extend(
             server(&store, &args.invocation)
@@ -49,6 +54,21 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         });
     });
     Ok(())
+}
+
+/// Settings that cannot be read have a check of their own.
+fn hosts(store: &Store) -> Vec<Check> {
+    const HOST: Subject = Subject("host");
+    let settings = Settings::for_directory(store.home(), "/".as_ref());
+    let hosts = settings.map(|settings| settings.hosts()).unwrap_or_default();
+    let listings = Survey::begin(store.home(), &hosts, GREETS_WITHIN, false).finish();
+    let check = |(host, listing): (&Host, Result<Listing>)| match listing {
+        Ok(Listing { version, rows }) => {
+            HOST.ok(format!("{} answers, with {TMT} {version}; agents: {}", host.name, rows.len()))
+        }
+        Err(error) => HOST.failed(error),
+    };
+    hosts.iter().zip(listings).map(check).collect()
 }
 
 fn server(store: &Store, invocation: &Invocation) -> Result<Vec<Check>> {

@@ -1,22 +1,43 @@
 //! `link`: the two ends of a link to another host. Only this program runs them.
 
 use super::Args;
-use super::table::Command;
+use super::args::usage;
+use super::table::{Command, Operand};
+use crate::config::hosts;
 use crate::error::Result;
+use crate::exchange::Remote;
 use crate::json::Json;
-use crate::link::LINK_REFUSED;
 use crate::link::message::Incoming;
 use crate::link::wire::Link;
+use crate::link::{LINK_REFUSED, agents, far, near};
 use crate::output::Output;
-use crate::sys::clock::Deadline;
+use crate::store::Store;
+use crate::sys::clock::{Deadline, Moment};
 
 pub(crate) static LINK: Command = Command {
     name: "link",
     summary: "Be one end of a link to another host",
-    subcommands: &[&SERVE],
+    subcommands: &[&OPEN, &SERVE],
     hidden: true,
     ..Command::BLANK
 };
+
+static OPEN: Command = Command {
+    name: "open",
+    summary: "Be the detached helper of one host's link",
+    operands: &[Operand::required("HOST")],
+    hidden: true,
+    run: Some(open),
+    ..Command::BLANK
+};
+
+fn open(args: &Args, _: &mut Output) -> Result<()> {
+    let name = args.operand(0)?;
+    if !hosts::is_name(name) && !Remote::is_guest_link(name) {
+        return Err(usage("That is no host's name."));
+    }
+    near::run(&Store::locate()?, &args.invocation, name)
+}
 
 static SERVE: Command = Command {
     name: "serve",
@@ -27,13 +48,26 @@ static SERVE: Command = Command {
 };
 
 /// The near side's first call, `hello`, says what the link is for.
-fn serve(_: &Args, _: &mut Output) -> Result<()> {
+fn serve(args: &Args, _: &mut Output) -> Result<()> {
+    let greeted_at = Moment::now();
     let mut link = Link::on_stdio()?;
     // One that only wanted to see us greet has closed the link.
     let Ok(Incoming::Call { id, params: hello, .. }) = link.next_message(Deadline::Never) else {
         return Ok(());
     };
     match hello.get("role").and_then(Json::as_str) {
+        Some("host") => {
+            far::serve(&mut link, &args.invocation, id.unwrap_or_default(), &hello, greeted_at)
+        }
+        Some("agents") => {
+            link.answer(
+                id.unwrap_or_default(),
+                Store::locate().and_then(|store| agents::here(&store, &args.invocation)),
+            );
+            // The near side closes the link once it has read that.
+            let _ = link.next_message(Deadline::Never);
+            Ok(())
+        }
         _ => {
             let error = LINK_REFUSED.error("This version has no such link. Upgrade it.");
             id.into_iter().for_each(|id| link.answer(id, Err(error.clone())));

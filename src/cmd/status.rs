@@ -1,16 +1,18 @@
 //! `status`: every agent, with those that need the person first.
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 use super::table::{Command, Opt};
 use super::{Args, Context};
 use crate::board::gather::Purpose;
 use crate::board::row::{HEADINGS, Row};
 use crate::board::{bar, gather, view};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exchange::ask::{Addressee, Asker, Options, Question};
 use crate::exchange::ending::{self, Answer};
 use crate::json::Json;
+use crate::link::agents::Survey;
 use crate::mux::{self, Detail, Endpoint};
 use crate::object;
 use crate::output::Output;
@@ -23,18 +25,22 @@ use crate::tui::{self, TERMINAL_REQUIRED};
 
 static WATCH: Opt =
     Opt::flag("watch", "Keep it live, with keys to go to an agent or ask it").short('w');
+static HOSTS: Opt = Opt::flag("hosts", "Also show the agents of every host");
+/// How long a host that is down can delay the list.
+const HOSTS_WAIT: Duration = Duration::from_secs(4);
 static LINE: Opt = Opt::flag("line", "Print one short line, for tmux's status bar");
 
 pub(crate) static STATUS: Command = Command {
     name: "status",
     summary: "Show every agent: who needs you, who owes what, who waits on whom",
-    options: &[&WATCH, &LINE],
+    options: &[&HOSTS, &WATCH, &LINE],
     run: Some(run),
     ..Command::BLANK
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&WATCH, &LINE)?;
+    args.exclusive(&WATCH, &HOSTS)?;
     args.exclusive(&WATCH, &super::table::JSON)?;
     let context = Context::of(args)?;
     if args.has(&WATCH) {
@@ -45,13 +51,24 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return view::run(&Live(context));
     }
     let purpose = if args.has(&LINE) { Purpose::Line } else { Purpose::Table };
-    let rows = gather::rows(&context.roster(Detail::Basic)?, purpose)?;
+    let hosts = if args.has(&HOSTS) { context.settings()?.hosts() } else { Vec::new() };
+    let survey = Survey::begin(context.store.home(), &hosts, HOSTS_WAIT, true);
+    let mut rows = gather::rows(&context.roster(Detail::Basic)?, purpose)?;
+    let (mut reached, mut failures) = (Vec::new(), Vec::new());
+    for (host, listing) in hosts.iter().zip(survey.finish()) {
+        let error = listing.map(|listing| rows.extend(listing.rows)).err();
+        let entry = object! { "name": &host.name, "reachable": error.is_none() };
+        reached.push(entry.with_some("error", error.as_ref().map(Error::error_json)));
+        failures.extend(error);
+    }
     if args.has(&LINE) {
         let line = bar::line(&rows);
         out.either(object! { "line": &line }, |out| out.line(&line));
         return Ok(());
     }
-    out.either(object! { "agents": Json::array(rows.iter().map(Row::to_json)) }, |out| {
+    let document = object! { "agents": Json::array(rows.iter().map(Row::to_json)) };
+    out.either(document.with_some("hosts", args.has(&HOSTS).then_some(reached)), |out| {
+        failures.iter().for_each(|failure| out.line(sanitize::line(&format!("! {failure}"))));
         if rows.is_empty() {
             return out.info(format!("No agent is running. `{TMT} spawn` starts one."));
         }
@@ -67,7 +84,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             false => 0,
         };
         out.table_within(room, HEADINGS, rows.iter().map(|it| it.cells(now)));
-        if rows.iter().any(|it| it.pane.is_none()) {
+        if rows.iter().any(|it| it.activity.is_none() && it.host.is_none()) {
             out.note(format!(
                 "`{TMT} up` or `{TMT} resume NAME` brings back one that is resumable."
             ));

@@ -7,7 +7,7 @@ use std::process::Command;
 use super::chain::Chain;
 use super::ending;
 use super::request::{Request, Text};
-use super::state::{Outcome, State};
+use super::state::{Outcome, Stall, State};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::json::Json;
@@ -41,7 +41,7 @@ pub(super) fn of_request(store: &Store, request: &Request) {
             _ => request.text(tx, Text::Detail, now_ms())?.unwrap_or_default(),
         };
         Ok(Alert {
-            is_block: false,
+            is_block: matches!(request.state, State::Stalled(stall) if !matches!(stall, Stall::Down | Stall::UsageLimit)),
             cause: ending::cause_word(request.state),
             text,
             request_id: Some(request.id.clone()),

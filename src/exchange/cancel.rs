@@ -1,9 +1,11 @@
 //! Taking a request back.
 
+use std::time::Duration;
+
 use super::life::{Effect, Event};
-use super::reply;
 use super::request::Request;
-use super::state::{Outcome, Stall, State};
+use super::state::{Flag, Outcome, Stall, State};
+use super::{reply, traffic};
 use crate::error::{Code, Result};
 use crate::mux::{Endpoint, Recipient};
 use crate::peer::status::Activity;
@@ -56,6 +58,9 @@ pub(crate) fn cancel(
         }
         let by_asker = caller == request.from.pane.as_ref();
         let effects = writer.report(&mut request, Event::Cancelled { by_asker, is_urgent })?;
+        if interrupt {
+            writer.report(&mut request, Event::Interrupt)?;
+        }
         Ok(Cancelled {
             addressee: request.addressee(writer.tx)?,
             was_delivered: request.delivery.may_have_arrived(),
@@ -64,10 +69,38 @@ pub(crate) fn cancel(
             request,
         })
     })?;
+    if cancelled.request.flags.has(Flag::CancelDue) {
+        return hear_from_host(store, cancelled, &found, interrupt);
+    }
     if interrupt && cancelled.was_delivered {
         cancelled.interrupted = Some(stop_turn(store, &found));
     }
     Ok(cancelled)
+}
+
+/// Only its host knows whether it was typed. One that is out of reach is told later.
+fn hear_from_host(
+    store: &Store,
+    cancelled: Cancelled,
+    before: &Request,
+    interrupt: bool,
+) -> Result<Cancelled> {
+    let patience = match (before.is_unreachable(), interrupt) {
+        (true, _) => Duration::ZERO,
+        (false, true) => Duration::from_secs(10),
+        (false, false) => Duration::from_secs(2),
+    };
+    let is_heard = |request: &Request| !request.flags.has(Flag::CancelDue);
+    let request = traffic::wait_for_host(store, &before.id, patience, is_heard)?;
+    let request = request.ok_or_else(|| reply::not_found(&before.id))?;
+    let was_delivered = request.delivery.may_have_arrived();
+    let interrupted = match (is_heard(&request), request.wants_interrupt()) {
+        (true, false) => Ok(()),
+        (true, true) => Err("Its host found no turn that is provably this request's alone."),
+        (false, _) => Err("Its host has not answered yet, and is asked again."),
+    };
+    let interrupted = (interrupt && was_delivered).then_some(interrupted);
+    Ok(Cancelled { request, was_delivered, interrupted, ..cancelled })
 }
 
 /// Whether the agent is working, and its transcript shows that turn to be this request's alone.

@@ -2,6 +2,7 @@
 
 use super::RESPONSE_NOT_AVAILABLE;
 use super::pool::{self, Member};
+use super::report::Report;
 use super::request::{Request, Text};
 use super::state::{Outcome, Stall, State};
 use crate::error::{Code, Error, Result};
@@ -11,7 +12,7 @@ use crate::program::TMT;
 use crate::send::outcome::{self, Stage};
 use crate::send::{obstacle, offer, outbox};
 use crate::store::{Store, Tx};
-use crate::sys::clock::{EpochMs, local_offset_ms};
+use crate::sys::clock::{EpochMs, local_offset_ms, now_ms};
 use crate::text::{first_line, timestamp};
 
 pub(crate) const RECIPIENT_BLOCKED: Code = Code::conflict("RECIPIENT_BLOCKED");
@@ -20,7 +21,7 @@ pub(crate) const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
 pub(crate) const HOST_UNREACHABLE: Code = Code::failure("HOST_UNREACHABLE");
 pub(crate) const CANCELLED: Code = Code::failure("CANCELLED");
 /// A held request was cancelled, was refused or never found its pane idle.
-const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
+pub(super) const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
 
 /// How much of a cause goes into a message. JSON has all of it.
 const MAX_QUOTED_CHARS: usize = 2000;
@@ -85,6 +86,13 @@ pub(super) fn of(
         }
         State::Ended(Outcome::Captured) => detail()?.map(Answer::Captured).ok_or_else(expired),
         State::Ended(Outcome::Expired) => Err(expired()),
+        State::Ended(Outcome::NotDelivered) if request.was_offered() => {
+            let text = detail()?.unwrap_or_default();
+            let (code, why) = Report::refusal_in(&text);
+            Err(code
+                .unwrap_or(NOT_DELIVERED)
+                .error(format!("{who} was not sent {id}. Its host says{}", quote(why))))
+        }
         State::Ended(Outcome::NotDelivered) => Err(NOT_DELIVERED
             .error(format!("{id} was never delivered, so it is safe to send again."))
             .and(why_undelivered(tx, request)?)),
@@ -117,6 +125,10 @@ pub(crate) fn current(store: &Store, id: &str) -> Option<Result<Answer>> {
 }
 
 pub(super) fn why_undelivered(tx: &Tx, request: &Request) -> Result<String> {
+    if request.was_offered() {
+        let text = request.text(tx, Text::Detail, now_ms())?.unwrap_or_default();
+        return Ok(Report::refusal_in(&text).1.into());
+    }
     let entry = match request.is_in_pool() {
         true => offer::all(tx, &request.id)?.pop(),
         false => outbox::of_request(tx, &request.id)?,
@@ -185,6 +197,14 @@ fn of_stall(
             resets_at.into_iter().fold(error, |error, at| error.detail("resetsAtMs", at))
         }
         Stall::Down => gone(request, who),
+        Stall::Unreachable => HOST_UNREACHABLE
+            .error(format!(
+                "{text} The request to {who} stays open, and goes on when the link is back. \
+                 `{TMT} await {id} --keep-waiting` waits for that; run `{TMT} cancel {id}` before \
+                 you ask another agent."
+            ))
+            .detail("cause", stall)
+            .detail("text", text),
     }
 }
 
@@ -203,6 +223,7 @@ pub(super) fn describe_members(members: &[Member]) -> String {
                 format!("{who} is at a usage limit until {}.", local_time(at))
             }
             (Some(Stall::Down), _) => format!("{who} has ended."),
+            (Some(Stall::Unreachable), _) => format!("{who} cannot be reached{quoted}"),
         }
     };
     members.iter().map(describe).collect::<Vec<_>>().join(" ")
@@ -269,6 +290,9 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
                 "Its typing was not confirmed, and {who} is not working on {id}. It may be in the composer still."
             ),
         ),
+        _ if request.to.place.remote().is_some() => {
+            failed("ended its turn without a reply to", "No final text of that turn was found.")
+        }
         _ => failed(
             "ended its turn without a reply to",
             &format!(
@@ -285,7 +309,8 @@ pub(super) fn stays_open(id: &str) -> String {
 
 pub(super) fn gone(request: &Request, who: &str) -> Error {
     let (id, place) = (&request.id, &request.to.place);
-    let next_step = if matches!(request.state, State::Ended(_)) || request.to.identity.is_none() {
+    let may_return = request.to.identity.is_some() || place.remote().is_some();
+    let next_step = if matches!(request.state, State::Ended(_)) || !may_return {
         "Nobody will take it up, so ask another agent.".into()
     } else {
         format!(

@@ -3,6 +3,7 @@
 
 use rusqlite::types::FromSql;
 
+use super::traffic;
 use super::{Place, Request, one_off, rebind, waits};
 use crate::error::Result;
 use crate::send::entry::Destination;
@@ -11,7 +12,7 @@ use crate::store::{Store, Tx};
 use crate::sys::clock::now_ms;
 
 /// A waiting asker starts the helper only after this long, so an instant answer needs none.
-pub(super) const GRACE_MS: i64 = 250;
+pub(crate) const GRACE_MS: i64 = 250;
 /// The same for a `talk`, whose helper has only a sandboxed reply to see to.
 const TALK_GRACE_MS: i64 = 1500;
 
@@ -71,6 +72,9 @@ fn helper_of(text: &str) -> Option<Destination> {
 
 /// The requests that a helper has work to do for, oldest first at each place.
 pub(super) fn watched_by(tx: &Tx, helper: &Destination) -> Result<Vec<Request>> {
+    if let Destination::Link(link) = helper {
+        return traffic::watched_on(tx, link);
+    }
     let mut places = vec![helper.to_string()];
     if *helper == Destination::Paneless {
         let sql = "SELECT DISTINCT endpoint FROM requests WHERE watched";

@@ -18,6 +18,13 @@ pub(crate) fn new() -> String {
     format!("{PREFIX}{}", random::uuid())
 }
 
+/// Whether it is shaped as [`new`] makes them.
+pub(crate) fn is_whole(text: &str) -> bool {
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-');
+    text.len() == LENGTH
+        && text.strip_prefix(PREFIX).is_some_and(|digits| digits.bytes().all(is_digit))
+}
+
 /// The id that this text is a unique prefix of. Any other text comes back as it is, for the caller
 /// to find missing. A whole id costs no read.
 pub(crate) fn resolve(store: &Store, text: &str) -> Result<String> {

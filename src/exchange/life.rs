@@ -4,9 +4,12 @@
 //! state changes nothing, so a reporter need not know what has happened since it looked.
 
 use super::place::Place;
+use super::report::Report;
 use super::request::{ATTEMPT_MS, Address, Origin, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Stall, State};
 use crate::sys::clock::EpochMs;
+
+const ALERT_SPACING_MS: i64 = 5000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Event {
@@ -71,6 +74,24 @@ pub(super) enum Event {
     /// The conversation that owed it, or its name, will not come back.
     Abandoned,
     AskerMoved(Origin),
+
+    /// It is about to be sent to its host.
+    Offered,
+    /// What its host says of it.
+    Mirrored(Box<Report>),
+    Unreachable(String),
+    /// Its link is to be tried again now.
+    Retry,
+    /// Its cancel is to stop its turn on its host.
+    Interrupt,
+    CancelHeard {
+        was_delivered: bool,
+        was_interrupted: bool,
+    },
+    /// Its asker's host has stored this ending.
+    Heard(State),
+    /// Its asker's host wants to hear of it again.
+    Followed,
 
     /// A wait has printed this state to its asker.
     Shown(State),
@@ -274,6 +295,35 @@ impl Step {
                 self.request.from = from;
             }
 
+            Event::Offered if is_open => {
+                self.request.flags.set(Flag::Offered, true);
+                if state != State::Held {
+                    self.enter(State::Held, None);
+                }
+            }
+            Event::Mirrored(report) if self.request.was_offered() => self.mirror(*report),
+            Event::Unreachable(why) if is_open && !self.request.is_unreachable() => {
+                let is_first = !self.request.flags.has(Flag::AlertedOfStall);
+                self.stall_on_host(Stall::Unreachable, Some(why), is_first);
+            }
+            Event::Retry if self.request.is_unreachable() => {
+                self.enter(if has_turn { State::Working } else { State::Held }, None);
+            }
+            Event::Interrupt if self.request.flags.has(Flag::CancelDue) => {
+                self.request.flags.set(Flag::InterruptDue, true);
+            }
+            Event::CancelHeard { was_delivered, was_interrupted }
+                if self.request.flags.has(Flag::CancelDue) =>
+            {
+                self.request.flags.set(Flag::CancelDue, false);
+                self.request.flags.set(Flag::InterruptDue, !was_interrupted);
+                if !was_delivered {
+                    self.settle(Delivery::Unsent);
+                }
+            }
+            Event::Heard(heard) if heard == state && !is_open => self.request.news = News::Shown,
+            Event::Followed if self.request.is_heard() => self.request.news = News::Due,
+
             Event::Shown(shown) if shown == state && self.request.news != News::None => {
                 self.set_news(News::Shown);
             }
@@ -383,8 +433,16 @@ impl Step {
 
     fn cancel(&mut self, by_asker: bool, is_urgent: bool) {
         use Outcome::{Cancelled, Captured, Expired, Gone, Replied, Reported};
+        if matches!(self.request.state, State::Ended(Replied | Captured | Cancelled)) {
+            return;
+        }
+        if self.request.was_offered() && self.request.delivery != Delivery::Unsent {
+            self.request.flags.set(Flag::CancelDue, true);
+            if self.request.delivery == Delivery::Prepared {
+                self.settle(Delivery::Uncertain);
+            }
+        }
         let may_be_working = match self.request.state {
-            State::Ended(Replied | Captured | Cancelled) => return,
             State::Ended(Reported | Gone | Expired) | State::Stalled(Stall::Down) => false,
             _ => self.request.delivery.may_have_arrived(),
         };
@@ -395,6 +453,50 @@ impl Step {
         if may_be_working {
             self.effects.push(Effect::TellCancelled { is_urgent });
         }
+    }
+
+    /// As here, only a late reply or a reported failure replaces an ending.
+    fn mirror(&mut self, report: Report) {
+        use Outcome::{Cancelled, Captured, NotDelivered, Replied, Reported, WrongForm};
+        let Report { state, delivery, text, progress, agent_type } = report;
+        match (self.request.state, state) {
+            (State::Ended(Replied | Cancelled | NotDelivered), _) => return,
+            (State::Ended(_), State::Ended(Replied | Reported)) => {}
+            (State::Ended(_), _) => return,
+            _ => {}
+        }
+        self.request.turn_at.get_or_insert(self.now);
+        self.request.agent_type = agent_type.map(String::from);
+        let delivery = if state == State::Ended(Replied) { Delivery::Sent } else { delivery };
+        if delivery != self.request.delivery {
+            self.request.delivery = delivery;
+            self.request.settled_at = delivery.is_settled().then_some(self.now);
+        }
+        if progress.is_some() && progress != self.request.progress {
+            (self.request.progress, self.request.progress_at) = (progress, Some(self.now));
+        }
+        match (state, text) {
+            _ if state == self.request.state => {}
+            (State::Ended(Replied), body) => self.take(Event::Replied(body.unwrap_or_default())),
+            (State::Ended(Captured), Some(text)) => match self.request.answer_in(&text) {
+                Some(answer) => self.end(Captured, Some(answer.into())),
+                None => self.end(WrongForm, Some(text)),
+            },
+            (State::Ended(outcome), text) => self.end(outcome, text),
+            (State::Stalled(stall), text) => {
+                // A host that flips its states must not flood the person.
+                let is_news = !self.request.flags.has(Flag::AlertedOfStall)
+                    || self.now - self.request.state_at > ALERT_SPACING_MS;
+                self.stall_on_host(stall, text, is_news);
+            }
+            (state, text) => self.enter(state, text),
+        }
+    }
+
+    fn stall_on_host(&mut self, stall: Stall, text: Option<String>, alerts: bool) {
+        self.enter(State::Stalled(stall), text);
+        self.request.flags.set(Flag::AlertDue, alerts);
+        self.request.flags.set(Flag::AlertedOfStall, true);
     }
 
     fn gone(&mut self) {
@@ -444,6 +546,7 @@ impl Step {
             }
         }
         if self.now >= self.request.accepts_reply_until() {
+            self.request.flags.set(Flag::CancelDue, false);
             match self.request.state {
                 State::Ended(_) => {}
                 State::Stalled(Stall::UsageLimit) => self.end(Outcome::UsageLimit, None),
@@ -515,6 +618,10 @@ impl Step {
     }
 
     fn set_news(&mut self, news: News) {
+        // Whoever has read it here, an asker on another host has yet to hear.
+        if news == News::Shown && self.request.from.remote.is_some() {
+            return;
+        }
         if self.request.news == News::Queued {
             self.effects.push(Effect::WithdrawNotice);
         }

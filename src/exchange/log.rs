@@ -38,6 +38,7 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
         _ if !request.is_open(now) => "expired",
         (State::Stalled(Stall::Dialog | Stall::Draft | Stall::Suspended), _) => "blocked",
         (State::Stalled(Stall::UsageLimit), _) => Stall::UsageLimit.word(),
+        (State::Stalled(Stall::Unreachable), _) => Stall::Unreachable.word(),
         // Whether or not its agent is down, it may still be typed.
         (_, Delivery::Prepared) => "queued",
         (State::Stalled(Stall::Down), _) if request.is_followed() => Outcome::Gone.word(),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
+use crate::config::hosts;
 use crate::mux::Endpoint;
 use crate::send::entry::Destination;
 
@@ -15,6 +16,7 @@ pub(crate) enum Place {
     Pane(Endpoint),
     /// With none yet of several that may take it. This is what they are called.
     Pool(String),
+    Host(Remote),
 }
 
 impl Place {
@@ -25,11 +27,16 @@ impl Place {
         }
     }
 
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        if let Place::Host(remote) = self { Some(remote) } else { None }
+    }
+
     /// The helper that watches the requests here.
     pub(super) fn helper(&self) -> Option<Destination> {
         match self {
             Place::Pane(pane) => Some(Destination::Pane(pane.clone())),
             Place::Pool(_) => Some(Destination::Paneless),
+            Place::Host(remote) => Some(Destination::Link(remote.link.clone())),
         }
     }
 
@@ -38,6 +45,7 @@ impl Place {
         match self {
             Place::Pane(pane) => pane.pane().to_string(),
             Place::Pool(label) => label.clone(),
+            Place::Host(remote) => remote.to_string(),
         }
     }
 }
@@ -48,6 +56,7 @@ impl fmt::Display for Place {
         match self {
             Place::Pane(pane) => write!(f, "pane {}", pane.pane()),
             Place::Pool(label) => write!(f, "the queue of {label}"),
+            Place::Host(remote) => write!(f, "its pane on {}", remote.link),
         }
     }
 }
@@ -57,6 +66,7 @@ impl ToSql for Place {
         match self {
             Place::Pane(pane) => pane.to_sql(),
             Place::Pool(label) => Ok(format!("{POOL_PREFIX}{label}").into()),
+            Place::Host(remote) => remote.to_sql(),
         }
     }
 }
@@ -66,6 +76,60 @@ impl FromSql for Place {
         if let Some(label) = value.as_str()?.strip_prefix(POOL_PREFIX) {
             return Ok(Place::Pool(label.into()));
         }
+        if let Some(remote) = Remote::stored_as(value) {
+            return Ok(Place::Host(remote));
+        }
         Endpoint::column_result(value).map(Place::Pane)
+    }
+}
+
+/// An asker or a recipient at the other end of a link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Remote {
+    /// A host's name. On the far side it is the near side's, which is a *guest* there.
+    pub(crate) link: String,
+    /// What it is called at that end.
+    pub(crate) name: String,
+}
+
+const REMOTE_PREFIX: &str = "host:";
+
+impl Remote {
+    /// Reads `name@host`.
+    pub(crate) fn in_target(target: &str) -> Option<Remote> {
+        let (name, link) = target.rsplit_once(['@', '＠'])?;
+        let is_link = hosts::is_name(link) || Remote::is_guest_link(link);
+        (is_link && !name.is_empty()).then(|| Remote { link: link.into(), name: name.into() })
+    }
+
+    pub(crate) fn is_guest_link(link: &str) -> bool {
+        link.split_once('+')
+            .is_some_and(|(machine, mark)| hosts::is_name(machine) && hosts::is_name(mark))
+    }
+
+    pub(crate) fn is_guest(&self) -> bool {
+        Remote::is_guest_link(&self.link)
+    }
+
+    pub(super) fn stored_as(value: ValueRef) -> Option<Remote> {
+        let (link, name) = value.as_str().ok()?.strip_prefix(REMOTE_PREFIX)?.split_once(':')?;
+        Some(Remote { link: link.into(), name: name.into() })
+    }
+
+    /// The texts between which all of one link's are stored.
+    pub(super) fn range(link: &str) -> (String, String) {
+        (format!("{REMOTE_PREFIX}{link}:"), format!("{REMOTE_PREFIX}{link};"))
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.name, self.link)
+    }
+}
+
+impl ToSql for Remote {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(format!("{REMOTE_PREFIX}{}:{}", self.link, self.name).into())
     }
 }

@@ -85,6 +85,9 @@ impl QuestionBack {
 
 /// Until one has taken a request, each member of its pool counts as its recipient.
 fn is_from_recipient(tx: &Tx, question: &Request, about: &Request) -> Result<bool> {
+    if let Some(remote) = &question.from.remote {
+        return Ok(about.to.place.remote() == Some(remote));
+    }
     let asking = question.from.pane.as_ref();
     if asking.is_some() && about.is_in_pool() {
         return Ok(pool::members(tx, &about.id)?

@@ -241,7 +241,8 @@ fn follow(
             && pane.is_some()
         {
             let agent = agent.and(seat.agent);
-            let from = Origin { identity: Some(identity.key), pane: Some(endpoint.clone()), agent };
+            let pane = Some(endpoint.clone());
+            let from = Origin { identity: Some(identity.key), pane, agent, remote: None };
             writer.report(&mut request, Event::AskerMoved(from))?;
         }
     }

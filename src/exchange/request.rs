@@ -8,7 +8,7 @@ use rusqlite::{Row, ToSql};
 use super::chain::Chain;
 use super::expect::Expect;
 use super::frame::{self, Frame};
-use super::place::Place;
+use super::place::{Place, Remote};
 use super::state::{Delivery, Flag, Flags, News, Outcome, Policy, Stall, State};
 use super::toolset;
 use crate::agent::{self, Agent};
@@ -41,6 +41,8 @@ pub(crate) struct Origin {
     pub(crate) pane: Option<Endpoint>,
     /// Only an agent that is to get notices.
     pub(crate) agent: Option<Instance>,
+    /// An asker on another host, which has none of the rest. It is stored in place of the pane.
+    pub(crate) remote: Option<Remote>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,6 +144,7 @@ impl Request {
     }
 
     fn from_row(row: &Row) -> rusqlite::Result<Request> {
+        let remote = Remote::stored_as(row.get_ref(12)?);
         Ok(Request {
             id: row.get(0)?,
             receipt: row.get(1)?,
@@ -157,7 +160,8 @@ impl Request {
             agent_type: row.get(10)?,
             from: Origin {
                 identity: row.get(11)?,
-                pane: row.get(12)?,
+                pane: if remote.is_some() { None } else { row.get(12)? },
+                remote,
                 agent: liveness::agent_from_row(row, 13)?,
             },
             state: row.get(15)?,
@@ -278,9 +282,12 @@ impl Request {
             State::Stalled(_) => self.turn_at.is_some(),
             State::AwaitingLock | State::Typing | State::Working | State::Background => true,
         };
+        let needs_link = self.to.place.remote().is_some()
+            && (!matches!(self.state, State::Ended(_)) || self.flags.has(Flag::CancelDue));
         // An agent may reply from a sandbox, and then only a helper can commit the reply.
         (is_under_way && (self.is_followed() || self.to.agent.is_some()))
             || (self.news == News::Due && self.will_be_noticed())
+            || needs_link
             || self.flags.has(Flag::AlertDue)
     }
 
@@ -399,7 +406,7 @@ impl Request {
     /// When the passing of time next changes it.
     pub(super) fn due_at(&self) -> EpochMs {
         let lapses_at = match self.state {
-            State::Ended(_) => None,
+            State::Ended(_) if !self.flags.has(Flag::CancelDue) => None,
             State::AwaitingLock | State::Typing => Some(self.attempt_ends_at),
             _ => Some(self.accepts_reply_until()),
         };
@@ -419,6 +426,9 @@ impl Request {
 
     /// Its asker's name, or the pane that asked.
     pub(crate) fn sender(&self, tx: &Tx) -> Result<Option<String>> {
+        if let Some(remote) = &self.from.remote {
+            return Ok(Some(remote.to_string()));
+        }
         let pane = self.from.pane.as_ref().map(|it| it.pane().to_string());
         Ok(identity_column(tx, "name", self.from.identity)?.or(pane))
     }

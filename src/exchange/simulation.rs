@@ -186,6 +186,7 @@ impl World {
         (request.key, request.policy, request.retention) = (index as i64, Policy::Ask, 90 * DAY_MS);
         request.expect = Expect::parse("done,said").ok().filter(|_| self.below(3) == 0);
         request.from = super::request::Origin {
+            remote: None,
             identity: Some(2),
             pane: None,
             agent: Some(Instance { pid: 0, start: 0 }),

@@ -38,6 +38,8 @@ crate::word_enum! {
         UsageLimit = "usage-limit",
         /// Its agent has ended, and may come back.
         Down = "down",
+        /// Its host cannot be reached, so nothing is known of its agent.
+        Unreachable = "unreachable",
     }
 }
 
@@ -94,6 +96,7 @@ crate::word_enum! {
 
 /// Facts beside the state. The numbers are a stored format.
 #[derive(Clone, Copy, Debug)]
+#[repr(i64)]
 pub(super) enum Flag {
     /// It has a place in its recipient's preamble cadence.
     HoldsSlot = 1,
@@ -119,6 +122,20 @@ pub(super) enum Flag {
     Fresh = 1 << 20,
     /// Its recipient may have been given the command for that.
     Cleared = 1 << 21,
+    ToldOfHost = 1 << 32,
+    /// Its host may have it.
+    Offered = 1 << 33,
+    /// Its host has yet to hear that it is cancelled, or to stop its turn.
+    CancelDue = 1 << 34,
+    InterruptDue = 1 << 35,
+    /// The person has been told of a stall on its host.
+    AlertedOfStall = 1 << 36,
+    /// How its host is to deliver it.
+    AsksNow = 1 << 37,
+    OmitsPreamble = 1 << 38,
+    Resumes = 1 << 39,
+    /// No agent asks, so it may resume any agent there or begin its conversation afresh.
+    ByPerson = 1 << 40,
     /// Its recipient has had its one reminder of the form of the answer.
     RemindedOfForm = 65536,
     /// It was asked of several, for whichever is free first.
@@ -148,6 +165,7 @@ impl Stall {
             Stall::Suspended => Flag::ToldOfSuspension,
             Stall::UsageLimit => Flag::ToldOfLimit,
             Stall::Down => Flag::ToldOfDown,
+            Stall::Unreachable => Flag::ToldOfHost,
         }
     }
 }
@@ -187,7 +205,7 @@ impl State {
         }
     }
 
-    fn from_word(word: &str) -> Option<State> {
+    pub(super) fn from_word(word: &str) -> Option<State> {
         let plain =
             [State::Held, State::AwaitingLock, State::Typing, State::Working, State::Background];
         let found = plain.into_iter().find(|state| state.word() == word);

@@ -54,7 +54,13 @@ impl Standing {
     fn of(store: &Store, request: Option<&Request>) -> Standing {
         let mut standing = Standing::default();
         let Some(request) = request else { return standing };
-        if request.delivery == Delivery::Prepared {
+        if let (Some(remote), Delivery::Prepared) = (request.to.place.remote(), request.delivery) {
+            let sentence = match request.was_accepted() {
+                true => format!("The message is still queued on {}.", remote.link),
+                false => format!("{} has not yet said that it has the message.", remote.link),
+            };
+            standing.add("queued", true, sentence);
+        } else if request.delivery == Delivery::Prepared {
             standing.add(
                 "queued",
                 true,
@@ -103,6 +109,9 @@ impl Standing {
             State::Stalled(Stall::UsageLimit) => {
                 let sentence = format!("A usage limit holds it{}", ending::quote(&detail));
                 standing.add("limit", detail, sentence);
+            }
+            State::Stalled(Stall::Unreachable) => {
+                standing.add("unreachable", &detail, detail.clone())
             }
             _ => {}
         }

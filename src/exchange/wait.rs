@@ -124,10 +124,12 @@ impl<'a> Waiter<'a> {
         ids: &[&str],
         are_own: bool,
     ) -> Result<Waiter<'a>> {
-        let asked_from = store.read_any(|tx| {
-            let pane = |id: &&str| Ok(Request::find(tx, id, now_ms())?.map(|it| it.from.pane));
-            ids.iter().map(pane).collect::<Result<Vec<_>>>()
+        let found = store.read_any(|tx| {
+            ids.iter().map(|id| Request::find(tx, id, now_ms())).collect::<Result<Vec<_>>>()
         })?;
+        found.iter().flatten().for_each(|request| retry_link(store, request));
+        let asked_from: Vec<_> =
+            found.into_iter().map(|request| Some(request?.from.pane)).collect();
         let has_asker = asked_from.iter().flatten().any(Option::is_some);
         let caller = if has_asker && !are_own {
             super::shown::calling_pane(store, invocation)
@@ -433,7 +435,9 @@ impl<'a> Waiter<'a> {
 
     fn ends_at(&self, stall: Stall, request: &Request) -> bool {
         match stall {
-            Stall::Dialog | Stall::Suspended | Stall::UsageLimit => !self.keeps_waiting,
+            Stall::Dialog | Stall::Suspended | Stall::UsageLimit | Stall::Unreachable => {
+                !self.keeps_waiting
+            }
             // Its person has been told, and may well be about to send it.
             Stall::Draft => false,
             Stall::Down => request.is_followed(),
@@ -506,7 +510,15 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
         Stall::UsageLimit => status().is_some_and(|status| {
             limit_of(store, pane, &status, true).is_some_and(|limit| limit.has_reset(now_ms()))
         }),
-        Stall::Draft => false,
+        Stall::Draft | Stall::Unreachable => false,
+    }
+}
+
+/// Has the link tried again now, for a wait that begins while it is in its back-off.
+fn retry_link(store: &Store, request: &Request) {
+    if request.to.place.remote().is_some() && request.is_unreachable() && store.is_writable() {
+        // Without it the wait tells of the stall, which is true as far as is known.
+        let _ = super::write_unsynced(store, |writer| writer.report_to(&request.id, Event::Retry));
     }
 }
 

@@ -248,8 +248,8 @@ impl RequestWatch {
             let queued = if is_notice_due { notice::queue(writer, &mut request)? } else { None };
             Ok((is_alert_ours, queued))
         })?;
-        let is_death =
-            matches!(request.state, State::Stalled(Stall::Down) | State::Ended(Outcome::Gone));
+        let is_death = request.is_unreachable()
+            || matches!(request.state, State::Stalled(Stall::Down) | State::Ended(Outcome::Gone));
         if is_alert_ours && !(is_death && std::mem::replace(&mut self.has_announced_death, true)) {
             alert::of_request(store, &request);
         }

@@ -5,13 +5,13 @@ use rusqlite::{ToSql, params};
 
 use super::life::{self, Effect, Event, Reminder};
 use super::request::{CHANGING_COLUMNS, FIXED_COLUMNS, Request, Text};
-use super::state::News;
+use super::state::{Flag, News};
 use super::{frame, topic};
 use crate::error::Result;
 use crate::mux::Recipient;
 use crate::peer::identity::{profile, remembered};
 use crate::send::dispatch::Dispatch;
-use crate::send::entry::{self, Route};
+use crate::send::entry::{self, Destination, Route};
 use crate::send::helper::{self, Wakes};
 use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS, Rank};
 use crate::send::outbox;
@@ -92,8 +92,23 @@ impl<'a> Writer<'a> {
         if has_moved || before.delivery != after.delivery {
             self.wakes.topics.extend(topic::all_of(&after.id));
         }
+        if let Some(asker) = &after.from.remote
+            && (has_moved
+                || (before.delivery, before.progress_at) != (after.delivery, after.progress_at))
+        {
+            // Only the near side can open a link to report it.
+            let link = Destination::Link(asker.link.clone());
+            if asker.is_guest() {
+                self.wakes.topics.push(helper::topic(&link));
+            } else {
+                self.wakes.add_helper(link);
+            }
+        }
+        if before.flags.has(Flag::CancelDue) || before.turn_at != after.turn_at {
+            self.wakes.topics.extend(after.to.place.remote().map(|_| after.id.clone()));
+        }
         let Some(helper) = after.to.place.helper() else { return };
-        let has_news = has_moved && after.news == News::Due;
+        let has_news = has_moved && (after.news == News::Due || after.to.place.remote().is_some());
         if after.is_watched() && (has_news || !before.is_watched() || before.to != after.to) {
             self.wakes.add_helper(helper);
         } else if has_news {
@@ -249,6 +264,7 @@ fn with_values<T>(
     run: impl FnOnce(&[&dyn ToSql]) -> Result<T>,
 ) -> Result<T> {
     let Request { to, from, .. } = request;
+    let origin: &dyn ToSql = if from.remote.is_some() { &from.remote } else { &from.pane };
     let written: [&dyn ToSql; WRITTEN_COUNT] = [
         &to.identity,
         &to.place,
@@ -256,7 +272,7 @@ fn with_values<T>(
         &to.agent.map(|it| it.start),
         &request.agent_type,
         &from.identity,
-        &from.pane,
+        origin,
         &from.agent.map(|it| it.pid),
         &from.agent.map(|it| it.start),
         &request.state,

@@ -1,9 +1,10 @@
-//! The lines of a link: JSON-RPC 2.0, one message a line.
+//! What a link makes of JSON-RPC: a greeting, calls with numbers for ids, and our own errors.
 
-use crate::error::{Code, Error};
+use crate::error::{Code, ERROR, Error};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::program::VERSION;
+use crate::rpc::{Fault, Message};
 use crate::text::sanitize;
 
 /// Two programs can speak only if they have the same number.
@@ -11,7 +12,6 @@ pub(super) const PROTOCOL: i64 = 1;
 /// The far side's first message. Whatever precedes it is a banner.
 const GREETING: &str = "tmt/greeting";
 const MAX_REFUSAL_CHARS: usize = 2000;
-const MAX_CODE_BYTES: usize = 40;
 /// JSON-RPC's first number for an application's own errors.
 const APPLICATION_ERROR: i64 = -32000;
 
@@ -47,23 +47,19 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    fn read(error: &Json) -> Refusal {
-        let is_code = |text: &&str| {
-            (1..=MAX_CODE_BYTES).contains(&text.len())
-                && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
-        };
-        let code = error.at(&["data", "code"]).and_then(Json::as_str).filter(is_code);
-        let status = error.at(&["data", "status"]).and_then(Json::as_i64);
-        Refusal {
-            code: code.unwrap_or("ERROR").into(),
-            status: status.filter(|status| (1..=5).contains(status)).unwrap_or(1) as u8,
-            message: one_line(error.get("message"), MAX_REFUSAL_CHARS),
-        }
+    fn of(fault: Fault) -> Refusal {
+        let data = |key| fault.data.as_ref()?.get(key);
+        let status =
+            data("status").and_then(Json::as_i64).and_then(|status| status.try_into().ok());
+        let code = data("code").and_then(Json::as_str).zip(status);
+        let (code, status) =
+            code.filter(|code| Code::is_sound(code.0, code.1)).unwrap_or(("ERROR", 1));
+        let code = code.into();
+        Refusal { code, status, message: one_line(Some(&fault.message.into()), MAX_REFUSAL_CHARS) }
     }
 
-    /// For a command that ends with it: the code's name is never freed.
     pub(crate) fn into_error(self) -> Error {
-        Code { name: self.code.leak(), status: self.status }.error(self.message)
+        Code::foreign(&self.code, self.status).unwrap_or(ERROR).error(self.message)
     }
 }
 
@@ -73,49 +69,37 @@ pub(crate) fn one_line(value: Option<&Json>, limit: usize) -> String {
     sanitize::line(&text.chars().take(limit).collect::<String>().replace('\n', " "))
 }
 
-/// `None` for a line that is no message.
-pub fn parse(line: &[u8]) -> Option<Incoming> {
-    let message = Json::parse(str::from_utf8(line).ok()?).ok()?;
-    let id = match message.get("id") {
-        Some(id) => Some(id.as_i64()?),
-        None => None,
-    };
-    let Some(method) = message.get("method") else {
-        let result = match message.get("error") {
-            Some(error) => Err(Refusal::read(error)),
-            None => Ok(message.get("result")?.clone()),
-        };
-        return Some(Incoming::Answer { id: id?, result });
-    };
-    let params = message.get("params").cloned().unwrap_or(Json::Null);
-    Some(match method.as_str()? {
-        GREETING => Incoming::Greeting(Greeting {
-            protocol: params.get("protocol").and_then(Json::as_i64),
-            version: one_line(params.get("version"), 40),
-            has_terminal: params.get("terminal") == Some(&Json::Bool(true)),
-        }),
-        method => Incoming::Call { id, method: method.into(), params },
-    })
-}
-
-pub(super) fn greeting(has_terminal: bool) -> Object {
-    let params = object! { "protocol": PROTOCOL, "version": VERSION, "terminal": has_terminal };
-    call(None, GREETING, params)
-}
-
-pub(super) fn call(id: Option<i64>, method: &str, params: Object) -> Object {
-    object! { "jsonrpc": "2.0" }.with_some("id", id).with("method", method).with("params", params)
-}
-
-pub(super) fn answer(id: i64, result: Result<Object, Error>) -> Object {
-    let message = object! { "jsonrpc": "2.0", "id": id };
-    match result {
-        Ok(result) => message.with("result", result),
-        Err(error) => {
-            let data = object! { "code": error.code.name, "status": error.code.status };
-            let error =
-                object! { "code": APPLICATION_ERROR, "message": &error.message, "data": data };
-            message.with("error", error)
-        }
+impl Incoming {
+    /// `None` for a message whose id is not ours to expect.
+    pub fn of(message: Message) -> Option<Incoming> {
+        Some(match message {
+            Message::Notification { method, params } if method == GREETING => {
+                Incoming::Greeting(Greeting {
+                    protocol: params.get("protocol").and_then(Json::as_i64),
+                    version: one_line(params.get("version"), 40),
+                    has_terminal: params.get("terminal") == Some(&Json::Bool(true)),
+                })
+            }
+            Message::Notification { method, params } => Incoming::Call { id: None, method, params },
+            Message::Call { id, method, params } => {
+                Incoming::Call { id: Some(id.as_i64()?), method, params }
+            }
+            Message::Response { id, outcome } => {
+                Incoming::Answer { id: id.as_i64()?, result: outcome.map_err(Refusal::of) }
+            }
+        })
     }
+}
+
+pub(super) fn greeting(has_terminal: bool) -> Message {
+    let params = object! { "protocol": PROTOCOL, "version": VERSION, "terminal": has_terminal };
+    Message::Notification { method: GREETING.into(), params: params.into() }
+}
+
+pub(super) fn answer(id: i64, result: Result<Object, Error>) -> Message {
+    let fault = |error: Error| Fault {
+        data: Some(object! { "code": error.code.name, "status": error.code.status }.into()),
+        ..Fault::new(APPLICATION_ERROR, &error.message)
+    };
+    Message::Response { id: id.into(), outcome: result.map(Json::from).map_err(fault) }
 }

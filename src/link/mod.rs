@@ -3,7 +3,11 @@
 //! The *near* side has the host in its settings, and always opens the link. The *far* side answers
 //! on its stdin and stdout. The near side trusts nothing that it reads.
 
+pub(crate) mod agents;
+pub(crate) mod far;
 pub mod message;
+mod mirror;
+pub(crate) mod near;
 mod transport;
 pub(crate) mod wire;
 
@@ -22,7 +26,9 @@ pub(crate) use crate::exchange::ending::HOST_UNREACHABLE;
 /// The other side sent what the protocol does not allow.
 pub(crate) const LINK_REFUSED: Code = Code::failure("LINK_REFUSED");
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// The store is read this often, in case a writer died before it rang.
+const REREAD: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The pauses between the tries to open a link. A new one is made once a link has proved sound.
@@ -30,11 +36,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub(crate) struct Backoff(Duration);
 
 impl Backoff {
-    /// When to try again, after one more failure. The first retry is at once.
+    /// When to try again, after one more failure.
     pub(crate) fn next_try(&mut self) -> Deadline {
-        let pause = self.0;
-        self.0 = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        Deadline::after(pause)
+        self.0 = (self.0 * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        Deadline::after(self.0)
     }
 }
 

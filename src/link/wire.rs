@@ -1,5 +1,6 @@
 //! Either end of a link. Nothing here blocks unless it says so, and all that is read is bounded.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
@@ -12,19 +13,18 @@ use crate::config::Host;
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::json::{Json, Object};
 use crate::program::{TMT, VERSION};
+use crate::rpc::{BadLine, Decoder, MAX_LINE_BYTES, Message};
 use crate::sys::clock::Deadline;
 use crate::sys::descriptor;
 use crate::sys::poll::{self, Watch, Woken};
 use crate::text::duration;
 
-/// A text of 1 MiB may be six times as long in JSON.
-const MAX_LINE_BYTES: usize = 8 << 20;
 const MAX_BANNER_BYTES: usize = 1 << 20;
 /// More than this is unsent only if the other side calls and does not read.
 const MAX_UNSENT_BYTES: usize = 4 * MAX_LINE_BYTES;
 const BACKED_UP_BYTES: usize = 256 << 10;
 const READ_BYTES: usize = 64 << 10;
-const GREETS_WITHIN: Duration = Duration::from_secs(10);
+pub(crate) const GREETS_WITHIN: Duration = Duration::from_secs(10);
 /// Each side sends something this often, so that silence means a dead link.
 const PING_EVERY: Duration = Duration::from_secs(10);
 const DEAD_AFTER: Duration = Duration::from_secs(35);
@@ -35,9 +35,8 @@ pub(crate) struct Link {
     output: File,
     /// Only the near side has one. It is dropped after the pipes, whose end it may heed by itself.
     transport: Option<Transport>,
-    unread: Vec<u8>,
-    /// How much of `unread` is known to hold no line end.
-    searched: usize,
+    decoder: Decoder,
+    unread: VecDeque<Result<Message, BadLine>>,
     unsent: Vec<u8>,
     /// `None` once the greeting has come.
     banner_bytes: Option<usize>,
@@ -69,7 +68,7 @@ impl Link {
     pub(crate) fn on_stdio() -> Result<Link> {
         let greeting = message::greeting(io::stdin().is_terminal());
         // A banner may lack its last line end.
-        let line = format!("\n{}\n", Json::from(greeting).compact());
+        let line = format!("\n{}", greeting.into_line());
         let pipes = || {
             let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
             output.write_all(line.as_bytes())?;
@@ -91,8 +90,8 @@ impl Link {
             input,
             output,
             transport: None,
-            unread: Vec::new(),
-            searched: 0,
+            decoder: Decoder::new(MAX_LINE_BYTES),
+            unread: VecDeque::new(),
             unsent: Vec::new(),
             banner_bytes: None,
             last_id: 0,
@@ -114,20 +113,21 @@ impl Link {
     /// Gives the id that its answer will have.
     pub(crate) fn call(&mut self, method: &str, params: Object) -> i64 {
         self.last_id += 1;
-        self.send(message::call(Some(self.last_id), method, params));
+        let id = self.last_id.into();
+        self.send(Message::Call { id, method: method.into(), params: params.into() });
         self.last_id
     }
 
     pub(crate) fn notify(&mut self, method: &str, params: Object) {
-        self.send(message::call(None, method, params));
+        self.send(Message::Notification { method: method.into(), params: params.into() });
     }
 
     pub(crate) fn answer(&mut self, id: i64, result: Result<Object>) {
         self.send(message::answer(id, result));
     }
 
-    fn send(&mut self, message: Object) {
-        self.unsent.extend(Json::from(message).compact().bytes().chain([b'\n']));
+    fn send(&mut self, message: Message) {
+        self.unsent.extend(message.into_line().as_bytes());
         self.ping_at = Deadline::after(PING_EVERY);
         self.flush();
     }
@@ -147,8 +147,7 @@ impl Link {
         }
     }
 
-    /// The next message, if a whole one has come. Call it until `None` before [`Link::sleep`].
-    /// After an error the link is dead.
+    /// The next message, if a whole one has come. After an error the link is dead.
     pub(crate) fn receive(&mut self) -> Result<Option<Incoming>> {
         if self.ping_at.has_passed() {
             self.notify(PING, Object::new());
@@ -163,15 +162,12 @@ impl Link {
         }
         self.read_more()?;
         match self.take_message()? {
-            None if self.silent_at.has_passed() => Err(self.silence()),
+            None if self.silent_at.has_passed() => Err(self.silence_for(self.patience)),
             incoming => Ok(incoming),
         }
     }
 
     fn read_more(&mut self) -> Result<()> {
-        if self.unread.len() > MAX_LINE_BYTES {
-            return Err(self.failure("it sent a line of more than 8 MiB"));
-        }
         let mut bytes = [0; READ_BYTES];
         let count = match self.input.read(&mut bytes) {
             Err(error)
@@ -183,7 +179,7 @@ impl Link {
             Ok(count) => count,
         };
         let bytes = bytes.get(..count).unwrap_or_default();
-        self.unread.extend(bytes);
+        self.unread.extend(self.decoder.feed(bytes));
         match (&mut self.banner_bytes, &mut self.transport) {
             (Some(total), _) if *total > MAX_BANNER_BYTES => {
                 return Err(self.failure(&format!("it prints on, and {TMT} does not answer")));
@@ -198,15 +194,8 @@ impl Link {
     }
 
     fn take_message(&mut self) -> Result<Option<Incoming>> {
-        loop {
-            let rest = self.unread.get(self.searched..).unwrap_or_default();
-            let Some(end) = rest.iter().position(|&byte| byte == b'\n') else {
-                self.searched = self.unread.len();
-                return Ok(None);
-            };
-            let line: Vec<u8> = self.unread.drain(..=self.searched + end).collect();
-            self.searched = 0;
-            match (message::parse(&line), self.is_greeted()) {
+        while let Some(line) = self.unread.pop_front() {
+            match (line.ok().and_then(Incoming::of), self.is_greeted()) {
                 (Some(Incoming::Greeting(greeting)), false) => {
                     self.accept(&greeting)?;
                     return Ok(Some(Incoming::Greeting(greeting)));
@@ -214,11 +203,17 @@ impl Link {
                 (_, false) => {}
                 (Some(Incoming::Call { id: None, method, .. }), true) if method == PING => {}
                 (None | Some(Incoming::Greeting(_)), true) => {
-                    return Err(self.failure("it sent a line that is no message"));
+                    return Err(self.failure("it sent a line that is no message, or is over 8 MiB"));
                 }
                 (incoming, true) => return Ok(incoming),
             }
         }
+        Ok(None)
+    }
+
+    /// Whether what has been read holds more messages.
+    pub(crate) fn has_more(&self) -> bool {
+        !self.unread.is_empty()
     }
 
     fn accept(&mut self, greeting: &Greeting) -> Result<()> {
@@ -259,9 +254,9 @@ impl Link {
         }
     }
 
-    fn silence(&self) -> Error {
-        let error =
-            self.failure(&format!("no answer came for {}", duration::describe(self.patience)));
+    /// The error for a link from which nothing has come for this long.
+    pub(super) fn silence_for(&self, time: Duration) -> Error {
+        let error = self.failure(&format!("no answer came for {}", duration::describe(time)));
         match &self.transport {
             Some(transport) if !self.is_greeted() => error.and(transport.try_by_hand()),
             _ => error,
@@ -277,7 +272,7 @@ impl Link {
     }
 
     pub(crate) fn deadline(&self) -> Deadline {
-        self.silent_at.min(self.ping_at)
+        if self.has_more() { Deadline::after_ms(0) } else { self.silent_at.min(self.ping_at) }
     }
 
     /// Sleeps until the link or one of `others` needs attention. False after a caught signal.

@@ -24,6 +24,7 @@ pub(super) const LONGEST_WAIT_MS: i64 = 7 * DAY_MS;
 /// Tries that were proven unsent, for a reason that may pass.
 const MAX_ATTEMPTS: i64 = 3;
 const PANELESS: &str = "paneless";
+const LINK_PREFIX: &str = "link:";
 const CHANNEL_PREFIX: &str = "channel:";
 
 crate::word_enum! {
@@ -104,6 +105,8 @@ pub(crate) enum Destination {
     Channel(String),
     /// It has no queue. Its helper watches the requests that have no pane or other helper.
     Paneless,
+    /// The link of this name. Its helper sees to the requests that travel over it.
+    Link(String),
 }
 
 impl Destination {
@@ -111,6 +114,9 @@ impl Destination {
         match text.strip_prefix(CHANNEL_PREFIX) {
             Some(key) if key.bytes().all(|it| it.is_ascii_hexdigit()) => {
                 Some(Destination::Channel(key.into()))
+            }
+            None if text.starts_with(LINK_PREFIX) => {
+                text.strip_prefix(LINK_PREFIX).map(|name| Destination::Link(name.into()))
             }
             None if text == PANELESS => Some(Destination::Paneless),
             _ => Endpoint::parse(text).map(Destination::Pane),
@@ -120,7 +126,7 @@ impl Destination {
     pub(crate) fn pane(&self) -> Option<&Endpoint> {
         match self {
             Destination::Pane(pane) => Some(pane),
-            Destination::Channel(_) | Destination::Paneless => None,
+            Destination::Channel(_) | Destination::Paneless | Destination::Link(_) => None,
         }
     }
 
@@ -130,6 +136,7 @@ impl Destination {
             Destination::Pane(pane) => pane.key(),
             Destination::Channel(key) => format!("channel-{key}"),
             Destination::Paneless => PANELESS.into(),
+            Destination::Link(name) => format!("link-{name}"),
         }
     }
 
@@ -145,6 +152,7 @@ impl fmt::Display for Destination {
             Destination::Pane(pane) => pane.fmt(f),
             Destination::Channel(key) => write!(f, "{CHANNEL_PREFIX}{key}"),
             Destination::Paneless => f.write_str(PANELESS),
+            Destination::Link(name) => write!(f, "{LINK_PREFIX}{name}"),
         }
     }
 }

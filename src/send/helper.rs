@@ -42,7 +42,10 @@ impl Wakes {
 /// command.
 pub(crate) fn ensure(store: &Store, to: &Destination) {
     if !is_running(store.home(), to) && store.is_writable() {
-        let started = store.home().spawn_helper(&["queue", "deliver", &to.to_string()]);
+        let started = match to {
+            Destination::Link(name) => store.home().spawn_helper(&["link", "open", name]),
+            _ => store.home().spawn_helper(&["queue", "deliver", &to.to_string()]),
+        };
         if let Err(error) = started {
             helper_log::record(store.home(), &job(to), format!("Cannot start it: {error}."));
         }
@@ -55,7 +58,7 @@ pub(crate) fn wake(store: &Store, to: &Destination) {
 }
 
 /// A helper's lock. Its file is removed with it, so that none piles up.
-pub(super) struct HelperLock {
+pub(crate) struct HelperLock {
     path: PathBuf,
     _file: File,
 }
@@ -89,9 +92,10 @@ fn lock_path(home: &Home, to: &Destination) -> PathBuf {
 
 /// What the helpers' logs call it.
 pub(crate) fn job(to: &Destination) -> String {
-    match to.pane() {
-        Some(pane) => format!("queue for {}", pane.pane()),
-        None if *to == Destination::Paneless => "requests with no pane".into(),
-        None => "queue for a native channel".into(),
+    match to {
+        Destination::Pane(pane) => format!("queue for {}", pane.pane()),
+        Destination::Channel(_) => "queue for a native channel".into(),
+        Destination::Paneless => "requests with no pane".into(),
+        Destination::Link(name) => format!("link to {name}"),
     }
 }

@@ -70,6 +70,11 @@ impl Moment {
         if gap.unsigned_abs() < 1000 { 0 } else { gap }
     }
 
+    /// Whether it is after `other`, which is of this boot. No setting of the clock changes that.
+    pub(crate) fn is_later_in_boot_than(self, other: Moment) -> bool {
+        self.boot == other.boot && self.awake > other.awake && self.awake <= awake_ms()
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Moment> {
         let (wall, rest) = text.split_once(':')?;
         let (awake, boot) = rest.split_once(':')?;

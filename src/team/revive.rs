@@ -29,8 +29,13 @@ pub(crate) fn stopped(roster: &Roster, target: &str) -> Result<Option<Remembered
 
 /// Resumes all the targets that have stopped, at once, or none if the caller may not. A target
 /// that names nobody is left for its sender to refuse.
-pub(crate) fn resume(roster: &Roster, targets: &[&str], timeout: Duration) -> Result<Vec<Report>> {
-    let (store, actor) = (roster.store, Actor::calling(roster));
+pub(crate) fn resume(
+    roster: &Roster,
+    actor: &Actor,
+    targets: &[&str],
+    timeout: Duration,
+) -> Result<Vec<Report>> {
+    let store = roster.store;
     let mut members: Vec<Member> = Vec::new();
     for target in targets {
         if let Some(known) = stopped(roster, target)? {

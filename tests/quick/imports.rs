@@ -147,8 +147,11 @@ fn only_the_invocation_asks_the_process_who_is_calling() {
         (&["set_var(", "remove_var(", "Invocation::default", "Variables::default"], &[]),
         (&["set_current_dir("], &["sys/"]),
         (&["env::current_dir"], &["peer/invocation"]),
-        // Codex is told which variables to pass on.
-        (&["\"TMUX_PANE\"", "\"CMUX_SURFACE_ID\"", "\"CMUX_PANEL_ID\""], &["agent/codex", "mux/"]),
+        // Codex is told which variables to pass on, and a host's command is denied them.
+        (
+            &["\"TMUX_PANE\"", "\"CMUX_SURFACE_ID\"", "\"CMUX_PANEL_ID\""],
+            &["agent/codex", "link/transport", "mux/"],
+        ),
         // Those with no comment read where the user's files are, or what the terminal can show.
         (
             &["env::var", "environment::variable", "path_variable", "{variable", " variable}"],
@@ -169,6 +172,7 @@ fn only_the_invocation_asks_the_process_who_is_calling() {
                 "peer/identity/remembered",
                 // What to keep from a child.
                 "agent/channel",
+                "link/transport",
             ],
         ),
     ];

@@ -21,6 +21,7 @@ mod faults;
 mod fresh;
 mod grammar;
 mod hooks;
+mod hosts;
 mod import;
 mod imports;
 mod layers;

@@ -2,6 +2,7 @@
 //! that we do not know.
 
 mod any;
+mod host;
 mod pane;
 mod target;
 
@@ -15,11 +16,12 @@ use super::depth::Standpoint;
 use super::request::{ATTEMPT_MS, Address, Origin, Request};
 use super::state::{Flag, Flags, Policy, State};
 use super::writer::Writer;
-use super::{Chain, Expect, Place, Receipt, id, topic};
+use super::{Chain, Expect, Place, Receipt, Remote, id, topic};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::identity::Identity;
+use crate::peer::rights::Actor;
 use crate::peer::{Roster, liveness, lookup};
 use crate::send::dispatch::When;
 use crate::send::outcome::Accepted;
@@ -69,6 +71,12 @@ pub(crate) struct Options {
     pub(crate) expect: Option<Expect>,
     /// For an asker on another host. Any other's is found from the turn that it is in.
     pub(crate) chain: Option<Chain>,
+    /// The asker, if it is on another host.
+    pub(crate) remote: Option<Remote>,
+    /// Whose rights count. It is found only for an option that needs rights.
+    pub(crate) actor: Option<Actor>,
+    /// A host is to bring its agent back first. Here the command has done that by now.
+    pub(crate) resume: bool,
     pub(crate) with_preamble: bool,
     /// Its recipient begins a new conversation first.
     pub(crate) fresh: bool,
@@ -83,6 +91,9 @@ impl Default for Options {
             any: false,
             expect: None,
             chain: None,
+            remote: None,
+            actor: None,
+            resume: false,
             with_preamble: true,
             fresh: false,
             timeout: None,
@@ -160,6 +171,7 @@ impl<'a> Question<'a> {
             Target::Pane(to) => self.check_pane(roster, &to.endpoint),
             // Each member has been checked.
             Target::Any(_) => Ok(()),
+            Target::Host(to) => self.check_host(roster.store, to),
         }
     }
 
@@ -169,6 +181,7 @@ impl<'a> Question<'a> {
         match &self.to.target {
             Target::Pane(to) => self.send_to_pane(store, to),
             Target::Any(members) => self.offer(store, members),
+            Target::Host(to) => self.send_to_host(store, to),
         }
     }
 
@@ -228,6 +241,7 @@ impl<'a> Question<'a> {
                 identity: self.asker.identity.as_ref().map(|it| it.key),
                 pane: self.asker.pane.cloned(),
                 agent: notified,
+                remote: self.options.remote.clone(),
             },
             attempt_ends_at: writer.now + ATTEMPT_MS.max(millis(sender_stays) + 1000),
             ..Request::new(&self.id, to, state, writer.now)

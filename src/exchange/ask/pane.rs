@@ -41,7 +41,8 @@ impl Question<'_> {
         };
         if self.options.fresh {
             let name = self.to.identity.as_ref();
-            Actor::calling(roster).require_control(store, name, label, "--fresh")?;
+            let actor = self.options.actor.clone().unwrap_or_else(|| Actor::calling(roster));
+            actor.require_control(store, name, label, "--fresh")?;
             fresh::check(agent, label)?;
         }
         frame::check(agent, self.message)
@@ -217,8 +218,7 @@ impl Question<'_> {
         request.flags.set(Flag::HoldsSlot, slot.is_some());
         writer.create(&mut request, self.message)?;
 
-        let pane = self.asker.pane.map(|it| it.pane().to_string());
-        let sender = self.asker.identity.as_ref().map(|it| it.name.clone()).or(pane);
+        let sender = request.sender(writer.tx)?;
         let preamble = slot.and_then(|slot| slot.preamble);
         let (from, preamble) = (sender.as_deref(), preamble.as_deref());
         let text = if self.is_ask() {

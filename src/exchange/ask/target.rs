@@ -1,14 +1,17 @@
 //! Whom the targets of an `ask` name.
 
-use crate::error::Result;
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::exchange::Remote;
 use crate::mux::{Endpoint, Pane, Recipient};
 use crate::peer::Roster;
-use crate::peer::identity::{self, Identity, remembered};
+use crate::peer::identity::{self, Identity, NAME_NOT_FOUND, name, remembered};
 
 /// Where a request is sent.
 #[derive(Clone)]
 pub(crate) enum Target {
     Pane(Recipient),
+    Host(Remote),
     Any(Members),
 }
 
@@ -43,7 +46,38 @@ impl Addressee {
         }
     }
 
+    /// `None` unless the target has an `@`, is no name here, and ends in a host's name. The inner
+    /// error says that there is no such host.
+    fn on_host(roster: &Roster, given: &str) -> Result<Option<Result<Addressee, Error>>> {
+        let Some(remote) = Remote::in_target(name::trim(given)) else { return Ok(None) };
+        let full = roster.full_name(name::trim(given))?;
+        if roster.store.read_any(|tx| identity::find(tx, &full))?.is_some() {
+            return Ok(None);
+        }
+        if !remote.is_guest() {
+            let settings = Settings::for_directory(roster.store.home(), "/".as_ref())?;
+            if let Err(unknown) = settings.host(&remote.link) {
+                return Ok(Some(Err(unknown.recode(NAME_NOT_FOUND))));
+            }
+        }
+        Ok(Some(Ok(Addressee::remote(remote, given))))
+    }
+
+    pub(crate) fn remote(remote: Remote, given: &str) -> Addressee {
+        let (label, given) = (remote.to_string(), given.into());
+        Addressee { target: Target::Host(remote), given, identity: None, label, echo: None }
+    }
+
     pub(super) fn find(roster: &Roster, given: &str) -> Result<Addressee> {
+        match Addressee::on_host(roster, given)? {
+            Some(Ok(found)) => Ok(found),
+            // A session or a project may have an `@` too.
+            Some(Err(no_host)) => Addressee::find_here(roster, given).map_err(|_| no_host),
+            None => Addressee::find_here(roster, given),
+        }
+    }
+
+    pub(in crate::exchange) fn find_here(roster: &Roster, given: &str) -> Result<Addressee> {
         let resolved = roster.resolve_nearest(given)?;
         let echo = resolved.echo(resolved.pane.id());
         Ok(Addressee { echo, ..Addressee::in_pane(roster, resolved.pane, given) })

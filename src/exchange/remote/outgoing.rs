@@ -1,0 +1,115 @@
+//! The asker's side: what a link, or its lack, makes of a request to a host.
+
+use std::time::Duration;
+
+use crate::agent;
+use crate::error::{Error, Result};
+use crate::exchange::life::Event;
+use crate::exchange::reply::{self, MAX_BODY_BYTES, MAX_NOTE_BYTES};
+use crate::exchange::report::Report;
+use crate::exchange::request::Request;
+use crate::exchange::state::{Delivery, Outcome, Stall, State};
+use crate::exchange::{self, ending, traffic};
+use crate::json::Json;
+use crate::store::Store;
+use crate::text::{first_line, sanitize};
+
+impl Report {
+    /// `None` for anything that an honest side would not send.
+    pub(crate) fn from_json(json: &Json) -> Option<Report> {
+        let word = |key| json.get(key)?.as_str();
+        let bounded = |key, limit| match json.get(key) {
+            Some(value) => value.as_str().filter(|text| text.len() <= limit).map(Some),
+            None => Some(None),
+        };
+        let state = State::from_word(word("state")?)?;
+        let text = match (state, bounded("text", MAX_BODY_BYTES)?) {
+            (State::AwaitingLock | State::Typing, _) => return None,
+            (State::Ended(Outcome::Replied | Outcome::Captured), text) => Some(text?.into()),
+            // This stall's text is shown as our own, so it must say whose it is.
+            (State::Stalled(Stall::Unreachable), text) => {
+                let text = sanitize::line(&first_line(text.unwrap_or_default(), 500));
+                Some(format!("Its host cannot reach it, and says: \"{text}\"."))
+            }
+            (_, text) => text.map(String::from),
+        };
+        Some(Report {
+            state,
+            delivery: Delivery::from_word(word("delivery")?)?,
+            text,
+            progress: bounded("progress", MAX_NOTE_BYTES)?.map(String::from),
+            agent_type: word("agent").and_then(agent::named).map(|agent| agent.name),
+        })
+    }
+}
+
+/// Reports an event to a request that this side sent over this link. Any other id is passed over.
+fn report_to_outgoing(store: &Store, link: &str, id: &str, event: Event) -> Result<()> {
+    exchange::write_unsynced(store, |writer| {
+        match Request::find(writer.tx, id, writer.now)?.filter(|found| found.goes_over(link)) {
+            Some(mut request) => writer.report(&mut request, event).map(drop),
+            None => Ok(()),
+        }
+    })
+}
+
+/// Stores what a host says of a request. An ending is durable before this returns, though its
+/// waiter has it sooner: until then the host still keeps it.
+pub(crate) fn mirror(store: &Store, link: &str, id: &str, report: Report) -> Result<()> {
+    let has_ended = matches!(report.state, State::Ended(_));
+    report_to_outgoing(store, link, id, Event::Mirrored(Box::new(report)))?;
+    if has_ended { store.sync() } else { Ok(()) }
+}
+
+/// For an offer that the host has refused.
+pub(crate) fn refuse(store: &Store, link: &str, id: &str, refusal: &Error) -> Result<()> {
+    mirror(store, link, id, Report::of_refusal(refusal))
+}
+
+/// For a request that the host once accepted, and no longer knows.
+pub(crate) fn lose(store: &Store, link: &str, id: &str) -> Result<()> {
+    report_to_outgoing(store, link, id, Event::Abandoned)
+}
+
+pub(crate) fn stall(store: &Store, requests: &[&Request], why: &Error) -> Result<()> {
+    if requests.is_empty() {
+        return Ok(());
+    }
+    exchange::write_unsynced(store, |writer| {
+        for request in requests {
+            writer.report_to(&request.id, Event::Unreachable(why.to_string()))?;
+        }
+        Ok(())
+    })
+}
+
+pub(crate) fn confirm_cancel(
+    store: &Store,
+    link: &str,
+    id: &str,
+    was_delivered: bool,
+    was_interrupted: bool,
+) -> Result<()> {
+    report_to_outgoing(store, link, id, Event::CancelHeard { was_delivered, was_interrupted })
+}
+
+/// For a detached `ask`, which would otherwise not learn that the host has no such agent. Gives
+/// whether it has been typed there, and the error of a stall that has met it at once.
+pub(crate) fn confirm_offer(store: &Store, id: &str) -> Result<(bool, Option<Error>)> {
+    let is_known =
+        |request: &Request| request.was_accepted() || matches!(request.state, State::Ended(_));
+    let request = traffic::wait_for_host(store, id, Duration::from_secs(3), is_known)?;
+    let request = request.ok_or_else(|| reply::not_found(id))?;
+    let is_refused = request.state == State::Ended(Outcome::NotDelivered);
+    if !is_refused && !request.is_unreachable() {
+        return Ok((request.delivery == Delivery::Sent, None));
+    }
+    let error = ending::current(store, id).and_then(Result::err);
+    // If this fails, a notice says it again.
+    let _ =
+        exchange::write_unsynced(store, |writer| writer.report_to(id, Event::Shown(request.state)));
+    match error {
+        Some(refusal) if is_refused => Err(refusal),
+        stall => Ok((false, stall)),
+    }
+}

@@ -1,0 +1,177 @@
+//! Keeping the requests on both sides of one open link in step. Both ends run the same code.
+//!
+//! | Call | From | Meaning |
+//! | --- | --- | --- |
+//! | `ask` | the asker's side | Make this request, unless you have it. An error proves it untyped. |
+//! | `follow` | the asker's side | I still wait for this. An error says that it is unknown. |
+//! | `cancel` | the asker's side | Take it back. |
+//! | `state` | the recipient's side | It stands so. The answer says that an ending is durable. |
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::LINK_REFUSED;
+use super::message::Refusal;
+use super::wire::Link;
+use crate::error::{Error, Result};
+use crate::exchange::remote::offer::Offer;
+use crate::exchange::remote::{incoming, outgoing};
+use crate::exchange::report::Report;
+use crate::exchange::traffic::Traffic;
+use crate::exchange::{Delivery, RESPONSE_REQUEST_NOT_FOUND, Remote, Request, State};
+use crate::json::{Json, Object};
+use crate::object;
+use crate::peer::rights::Actor;
+use crate::peer::{Invocation, Roster};
+use crate::send::outcome::AGENT_AT_DIALOG;
+use crate::store::Store;
+use crate::sys::clock::EpochMs;
+use crate::team::revive;
+
+/// The link is silent meanwhile, and must not be taken for dead.
+const RESUMES_WITHIN: Duration = Duration::from_secs(20);
+
+/// One of our calls that has no answer yet, with its request's id.
+enum Awaited {
+    Ask(String),
+    Follow(String),
+    Cancel(String),
+    State(String, State),
+}
+
+/// What changes whenever a request is worth reporting again.
+type Standing = (State, EpochMs, Delivery, Option<EpochMs>);
+
+/// It remembers only what this link has carried. The rest is in the store.
+pub(super) struct Mirror<'a> {
+    store: &'a Store,
+    invocation: &'a Invocation,
+    name: &'a str,
+    awaited: BTreeMap<i64, Awaited>,
+    announced: BTreeSet<String>,
+    cancelled: BTreeSet<String>,
+    reported: BTreeMap<String, Standing>,
+}
+
+impl<'a> Mirror<'a> {
+    pub(super) fn new(store: &'a Store, invocation: &'a Invocation, name: &'a str) -> Mirror<'a> {
+        let (announced, cancelled) = Default::default();
+        let (awaited, reported) = Default::default();
+        Mirror { store, invocation, name, awaited, announced, cancelled, reported }
+    }
+
+    /// Whether all of our calls have been answered.
+    pub(super) fn is_settled(&self) -> bool {
+        self.awaited.is_empty()
+    }
+
+    /// Sends what the other side has yet to hear. A question back goes before the ending of the
+    /// request that allows it.
+    pub(super) fn send(&mut self, link: &mut Link, traffic: &Traffic) -> Result<()> {
+        for request in &traffic.outgoing {
+            if link.is_backed_up() {
+                return Ok(());
+            }
+            self.send_outgoing(link, request)?;
+        }
+        let mut reported = BTreeMap::new();
+        for request in &traffic.incoming {
+            let standing = (request.state, request.state_at, request.delivery, request.progress_at);
+            if self.reported.get(&request.id) != Some(&standing) {
+                let report =
+                    if link.is_backed_up() { None } else { Report::of(self.store, request)? };
+                let Some(report) = report else { continue };
+                let call = link.call("state", object! { "id": &request.id }.and(report.to_json()));
+                self.awaited.insert(call, Awaited::State(request.id.clone(), request.state));
+            }
+            reported.insert(request.id.clone(), standing);
+        }
+        self.reported = reported;
+        if traffic.outgoing.is_empty() {
+            (self.announced, self.cancelled) = Default::default();
+        }
+        Ok(())
+    }
+
+    fn send_outgoing(&mut self, link: &mut Link, request: &Request) -> Result<()> {
+        let id = request.id.clone();
+        let (method, params, awaited) = if matches!(request.state, State::Ended(_)) {
+            if !self.cancelled.insert(id.clone()) {
+                return Ok(());
+            }
+            let params = object! { "id": &id, "interrupt": request.wants_interrupt() };
+            ("cancel", params, Awaited::Cancel(id))
+        } else if !self.announced.insert(id.clone()) {
+            return Ok(());
+        } else if request.was_accepted() {
+            ("follow", object! { "id": &id }, Awaited::Follow(id))
+        } else {
+            let Some(offer) = Offer::make(self.store, &id)? else { return Ok(()) };
+            ("ask", offer.to_json(), Awaited::Ask(id))
+        };
+        self.awaited.insert(link.call(method, params), awaited);
+        Ok(())
+    }
+
+    /// The inner result is the answer. After the outer error the link must be closed, since no
+    /// answer would be true.
+    pub(super) fn serve(&mut self, method: &str, params: &Json) -> Result<Result<Object, Error>> {
+        let (store, link) = (self.store, self.name);
+        let id = params.get("id").and_then(Json::as_str).unwrap_or_default();
+        let malformed = || Ok(Err(LINK_REFUSED.error("That call is malformed, or over a limit.")));
+        match method {
+            "ask" => {
+                let Some(offer) = Offer::from_json(params) else { return malformed() };
+                Ok(offer.accept(store, self.invocation, link, resume)?.map(|()| Object::new()))
+            }
+            "state" => {
+                let Some(report) = Report::from_json(params) else { return malformed() };
+                outgoing::mirror(store, link, id, report).map(|()| Ok(Object::new()))
+            }
+            "follow" if incoming::follow(store, link, id)? => Ok(Ok(Object::new())),
+            "follow" => Ok(Err(RESPONSE_REQUEST_NOT_FOUND.error("There is no such request."))),
+            "cancel" => {
+                // A host presses no key here.
+                let interrupt = is_true(params, "interrupt") && Remote::is_guest_link(link);
+                let done = incoming::cancel(store, link, id, interrupt)?;
+                Ok(Ok(object! {
+                    "delivered": done.was_delivered,
+                    "interrupted": done.was_interrupted,
+                }))
+            }
+            _ => Ok(Err(LINK_REFUSED.error("There is no such method."))),
+        }
+    }
+
+    /// An answer to no call of ours is passed over.
+    pub(super) fn take_answer(&mut self, call: i64, result: Result<Json, Refusal>) -> Result<()> {
+        let (store, link) = (self.store, self.name);
+        match (self.awaited.remove(&call), result) {
+            (Some(Awaited::Ask(id)), Err(refusal)) => {
+                outgoing::refuse(store, link, &id, &refusal.into_error())
+            }
+            (Some(Awaited::Follow(id)), Err(_)) => outgoing::lose(store, link, &id),
+            (Some(Awaited::Cancel(id)), result) => {
+                let was_delivered = result.as_ref().map_or(true, |done| is_true(done, "delivered"));
+                let was_interrupted = result.is_ok_and(|done| is_true(&done, "interrupted"));
+                outgoing::confirm_cancel(store, link, &id, was_delivered, was_interrupted)
+            }
+            (Some(Awaited::State(id, ending @ State::Ended(_))), Ok(_)) => {
+                incoming::acknowledge(store, &id, ending)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// One that comes back at a dialog is asked as any other there is.
+fn resume(roster: &Roster, actor: &Actor, target: &str) -> Result<bool> {
+    let Some(report) = revive::resume(roster, actor, &[target], RESUMES_WITHIN)?.pop() else {
+        return Ok(false);
+    };
+    report.error.filter(|error| error.code != AGENT_AT_DIALOG).map_or(Ok(true), Err)
+}
+
+fn is_true(json: &Json, key: &str) -> bool {
+    json.get(key) == Some(&Json::Bool(true))
+}
