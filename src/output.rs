@@ -28,9 +28,23 @@ pub(crate) struct Output {
     progress_shown: bool,
     /// For the next document.
     warnings: Vec<Json>,
+    relay: Option<Relay>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Takes the place of both streams, for a caller that is elsewhere.
+pub(crate) type Relay = Box<dyn FnMut(Stream, &str) -> io::Result<()>>;
+
 impl Output {
+    pub(crate) fn relayed_by(relay: Relay) -> Output {
+        Output { relay: Some(relay), ..Output::default() }
+    }
+
     /// Prints the document under `--json`, and otherwise calls `text`.
     pub(crate) fn either(&mut self, document: impl Into<Json>, text: impl FnOnce(&mut Output)) {
         if self.json { self.document(document) } else { text(self) }
@@ -193,7 +207,10 @@ impl Output {
 
     fn write_pending(&mut self) -> io::Result<()> {
         self.stderr("");
-        let written = stdio::write_all(io::stdout().as_fd(), self.pending.as_bytes());
+        let written = match &mut self.relay {
+            Some(relay) => relay(Stream::Stdout, &self.pending),
+            None => stdio::write_all(io::stdout().as_fd(), self.pending.as_bytes()),
+        };
         self.pending.clear();
         // What goes wrong from here on can only be told on stderr.
         self.json &= written.is_ok();
@@ -202,7 +219,11 @@ impl Output {
 
     fn stderr(&mut self, text: &str) {
         let erase = if std::mem::take(&mut self.progress_shown) { "\r\x1b[K" } else { "" };
-        let _ = stdio::write_all(io::stderr().as_fd(), [erase, text].concat().as_bytes());
+        let _ = match &mut self.relay {
+            Some(_) if text.is_empty() => Ok(()),
+            Some(relay) => relay(Stream::Stderr, text),
+            None => stdio::write_all(io::stderr().as_fd(), [erase, text].concat().as_bytes()),
+        };
     }
 }
 

@@ -62,7 +62,7 @@ fn claude_job(path: &Path, conversation: &str) -> Option<Hosted> {
     let pid = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;
     let bytes = input::read_file(path, 64 << 10).ok()?;
     let job = Json::parse(str::from_utf8(&bytes).ok()?).ok()?.get("jobId")?.as_str()?.to_owned();
-    let process = Running { agent: &claude::AGENT, pid, start: process_table::get(pid)?.start };
+    let process = Running::new(&claude::AGENT, pid, process_table::get(pid)?.start);
     let published = process.published()?;
     let is_working = published.state == Some(State::Working);
     (published.session_id? == conversation)

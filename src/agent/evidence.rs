@@ -26,9 +26,10 @@ impl Agent {
         &self,
         screen: &Screen,
         mode: Option<InputMode>,
+        published: Option<&Published>,
     ) -> Option<AgentStatus> {
         let grid = Grid::of(screen);
-        let status = self.weigh(&grid, None, || LONGEST_START);
+        let status = self.weigh(&grid, published, || LONGEST_START);
         let is_shell = if self.rules().has_footer {
             grid.ends_at_cursor() || mode == Some(InputMode::Lines)
         } else {

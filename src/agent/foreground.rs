@@ -7,7 +7,9 @@
 use std::path::{Path, PathBuf};
 
 use super::command_line::CommandLine;
+use super::declared::Declared;
 use super::{Agent, Running, shell};
+use crate::program::TMT;
 use crate::sys::process_table::{self, Process};
 use crate::sys::terminal::{self, InputMode};
 
@@ -64,15 +66,42 @@ impl Foreground {
     /// an unrelated process's, so give the `parent` that it must have, where that is known.
     pub fn of(pane_pid: i32, parent: Option<i32>) -> Foreground {
         match process_table::get(pane_pid) {
-            Some(first) if parent.is_none_or(|pid| pid == first.parent) => on_terminal(first, 0),
+            Some(first) if parent.is_none_or(|pid| pid == first.parent) => {
+                on_terminal(first.clone(), 0).or_declared(&first)
+            }
             _ => Foreground::HIDDEN,
         }
+    }
+
+    /// In a declared pane, the carrier stands in for its agent for as long as that runs.
+    fn or_declared(self, first: &Process) -> Foreground {
+        let Some(declared) = Declared::at(first.pid) else { return self };
+        let Some(declaration) = declared.declaration() else { return self };
+        let Some(carrier) = self.carrier(first) else { return self };
+        let running = Running {
+            declared_in: Some(first.pid),
+            ..Running::new(declaration.agent, carrier.pid, carrier.start)
+        };
+        let has_exited = declared.report().has_exited();
+        let occupant = if has_exited { Occupant::Other } else { Occupant::Agent(running) };
+        Foreground { occupant, program: carrier.name, headless: false, remote: false, ..self }
+    }
+
+    fn carrier(&self, first: &Process) -> Option<Process> {
+        if matches!(self.occupant, Occupant::Shell | Occupant::Hidden) {
+            return None;
+        }
+        // A person may run our own commands there between two sessions.
+        process_table::get(first.foreground_group?).filter(|leader| !leader.zombie && leader.name != TMT)
     }
 
     /// Whether the agent that was found still has the pane's keys. It costs one read, and is false
     /// wherever only a new search can tell.
     pub(crate) fn still_has_agent(&self) -> bool {
         let (Occupant::Agent(running), None) = (self.occupant, &self.wrapper) else { return false };
+        if running.declared_in.is_some() {
+            return false;
+        }
         process_table::get(running.pid).is_some_and(|now| {
             // A launcher has the agent's name until it starts the agent, or something else.
             now.start == running.start
@@ -91,6 +120,34 @@ impl Foreground {
 /// What reads the terminal of the pane whose first process is `pane_pid`.
 pub fn in_pane(pane_pid: i32) -> Occupant {
     Foreground::of(pane_pid, None).occupant
+}
+
+/// The foreground job of a declared pane, unless that is a shell here.
+pub(crate) fn carrier_in(pane_pid: i32) -> Option<Process> {
+    let first = process_table::get(pane_pid)?;
+    on_terminal(first.clone(), 0).carrier(&first)
+}
+
+/// Every process of this agent that shows a composer on some terminal, in a pane or not.
+pub(crate) fn all_running(agent: &'static Agent) -> Vec<Running> {
+    let mut all = Vec::new();
+    for pid in process_table::reading_terminals() {
+        let argv = process_table::argv(pid);
+        let line = CommandLine::new(&argv);
+        if identify(pid, &line) == Some(agent)
+            && !agent.processes.is_headless(&line)
+            && let Some(process) = process_table::get(pid).filter(|it| !it.zombie)
+            && !process.is_bare_fork
+        {
+            let process =
+                if line.is_interpreter() { launched_by(process, agent, 0) } else { process };
+            let running = Running::new(agent, process.pid, process.start);
+            if !all.contains(&running) {
+                all.push(running);
+            }
+        }
+    }
+    all
 }
 
 /// The outermost agent counts, since one agent may run another as a tool.
@@ -158,7 +215,7 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
 
 impl Foreground {
     fn with_agent(self, agent: &'static Agent, process: Process) -> Foreground {
-        let running = Running { agent, pid: process.pid, start: process.start };
+        let running = Running::new(agent, process.pid, process.start);
         let occupant = Occupant::Agent(running);
         Foreground { occupant, program: process.name, remote: false, ..self }
     }
@@ -192,7 +249,7 @@ fn inner_terminal(candidates: &[Process]) -> Option<(&Process, Process)> {
 
 /// The agent that has written down that this process is its own.
 fn publisher(process: &Process) -> Option<&'static Agent> {
-    let running = |agent| Running { agent, pid: process.pid, start: process.start };
+    let running = |agent| Running::new(agent, process.pid, process.start);
     super::all().iter().copied().find(|&agent| running(agent).published().is_some())
 }
 

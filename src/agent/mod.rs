@@ -11,6 +11,7 @@
 mod clearing;
 mod command_line;
 pub(crate) mod daemon;
+pub(crate) mod declared;
 mod dialog_subject;
 mod evidence;
 mod foreground;
@@ -54,6 +55,7 @@ pub(crate) mod user;
 
 pub(crate) use clearing::Clearing;
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
+pub(crate) use foreground::{all_running, carrier_in};
 pub use question::Shape;
 pub(crate) use running::Running;
 pub use screen::Screen;

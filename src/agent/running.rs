@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command_line::CommandLine;
+use super::declared::Declared;
 use super::{Agent, Published};
 use crate::sys::clock::now_ms;
 use crate::sys::process_table::{self, Environment, Instance, Start};
@@ -14,16 +15,40 @@ pub struct Running {
     pub agent: &'static Agent,
     pub pid: i32,
     pub start: Start,
+    /// For the carrier of a [declared](super::declared) agent, the first process of its pane.
+    pub(super) declared_in: Option<i32>,
 }
 
 impl Running {
+    pub(crate) fn new(agent: &'static Agent, pid: i32, start: Start) -> Running {
+        Running { agent, pid, start, declared_in: None }
+    }
+
+    /// What is known of it here, if it runs on another host.
+    pub(crate) fn declared(&self) -> Option<Declared> {
+        Declared::at(self.declared_in?)
+    }
+
+    /// Why its host cannot be reached, if it has one that cannot.
+    pub(crate) fn link_fault(&self) -> Option<String> {
+        self.declared()?.report().fault
+    }
+
+    /// Whether what its files lack has not happened. A link may be slow, or down.
+    pub(crate) fn is_heard(&self) -> bool {
+        self.declared().is_none_or(|declared| declared.is_current())
+    }
+
     pub(super) fn age(&self) -> Duration {
         Duration::from_millis(now_ms().abs_diff(self.start.epoch_ms()))
     }
 
     /// What the agent says about this very process, if it says anything.
     pub fn published(&self) -> Option<Published> {
-        (self.agent.screen?.published)(self)
+        match self.declared() {
+            Some(declared) => Some(declared.report().published),
+            None => (self.agent.screen?.published)(self),
+        }
     }
 
     pub(crate) fn instance(&self) -> Instance {
@@ -56,6 +81,9 @@ impl Running {
 
     /// The directory where this process keeps its settings and conversations.
     pub(crate) fn directory(&self) -> Option<PathBuf> {
+        if self.declared_in.is_some() {
+            return None;
+        }
         let environment = Environment::of(self.pid);
         self.agent.directory_in(|name| lookup(environment.as_ref(), name))
     }

@@ -98,6 +98,9 @@ fn dispatch(dialect: &Dialect, line: CommandLine, out: &mut Output) -> Result<()
     };
     choose_server(&mut args)?;
     out.verbose = args.has(&table::VERBOSE) || args.has(&table::DEBUG);
+    if dialect.program == TMT && path.len() == 1 && cmd::forward::run(command, &args, out)? {
+        return Ok(());
+    }
     if let Some(verb) = path.first() {
         drift::remind(verb, &args, out);
     }

@@ -125,6 +125,7 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
         any: args.has(&ANY),
         expect: request::expected(args)?,
         fresh: args.has(&FRESH),
+        key: args.invocation.call_key(),
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
         ..Options::default()

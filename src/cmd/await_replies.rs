@@ -4,6 +4,7 @@ use super::answers::{self, KEEP_WAITING, OUT, Wait};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, result};
 use crate::error::Result;
+use crate::exchange::ask::Asker;
 use crate::exchange::wait::{self, Waiter};
 use crate::exchange::{RESPONSE_ERROR, shown};
 use crate::json::Json;
@@ -13,6 +14,7 @@ use crate::output::Output;
 use crate::peer::{identity, lookup};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
+use crate::tools::asking;
 
 static ANY: Opt = Opt::flag("any", "Stop at the first answer");
 static WAIT: Opt = Opt::value("timeout", "TIME", "How long to wait (default: as for talk or ask)");
@@ -78,5 +80,12 @@ fn own_open_requests(args: &Args, context: &Context) -> Result<Vec<String>> {
     let roster = context.roster(Detail::Basic)?;
     let caller =
         roster.caller().map_err(|error| identity::required(error, "request ids or --identity"))?;
-    shown::left_to_gather(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))
+    let mut ids =
+        shown::left_to_gather(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))?;
+    if context.invocation.is_over_link() {
+        // What an earlier program in its pane has asked is not for a host to read.
+        let asker = Asker::of(&roster, None)?;
+        ids.retain(|id| asking::asked_by(store, &asker, id).is_ok());
+    }
+    Ok(ids)
 }

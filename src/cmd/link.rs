@@ -9,7 +9,7 @@ use crate::exchange::Remote;
 use crate::json::Json;
 use crate::link::message::Incoming;
 use crate::link::wire::Link;
-use crate::link::{LINK_REFUSED, agents, far, near};
+use crate::link::{LINK_REFUSED, agents, declared, far, near};
 use crate::output::Output;
 use crate::store::Store;
 use crate::sys::clock::{Deadline, Moment};
@@ -17,7 +17,7 @@ use crate::sys::clock::{Deadline, Moment};
 pub(crate) static LINK: Command = Command {
     name: "link",
     summary: "Be one end of a link to another host",
-    subcommands: &[&OPEN, &SERVE],
+    subcommands: &[&super::declared::HELPER, &super::declared::ACT, &OPEN, &SERVE],
     hidden: true,
     ..Command::BLANK
 };
@@ -68,6 +68,7 @@ fn serve(args: &Args, _: &mut Output) -> Result<()> {
             let _ = link.next_message(Deadline::Never);
             Ok(())
         }
+        Some(declared::ROLE) => declared::far::serve(&mut link, id, &hello),
         _ => {
             let error = LINK_REFUSED.error("This version has no such link. Upgrade it.");
             id.into_iter().for_each(|id| link.answer(id, Err(error.clone())));

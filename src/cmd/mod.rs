@@ -3,6 +3,8 @@
 pub(crate) mod args;
 pub(crate) mod body;
 mod context;
+mod declared;
+pub(crate) mod forward;
 mod stored_answer;
 pub mod table;
 

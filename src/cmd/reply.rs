@@ -10,7 +10,7 @@ use crate::object;
 use crate::output::Output;
 use crate::store::Store;
 
-const BODY: Rules = Rules {
+pub(super) const BODY: Rules = Rules {
     noun: "reply",
     limit: MAX_BODY_BYTES,
     invalid: Code::failure("RESPONSE_INPUT_INVALID"),
@@ -25,7 +25,7 @@ static PROGRESS: Opt =
     Opt::flag("progress", "The text is a note on work that goes on, not the answer");
 static FAILED: Opt = Opt::flag("failed", "The text says why there will be no answer");
 static RECEIPT: Opt = Opt::value("receipt", "RECEIPT", "The receipt that came with the request");
-static MESSAGE: Opt = Opt::value("message", "TEXT", "The answer");
+pub(super) static MESSAGE: Opt = Opt::value("message", "TEXT", "The answer");
 
 pub(crate) static REPLY: Command = Command {
     name: "reply",
@@ -37,6 +37,11 @@ pub(crate) static REPLY: Command = Command {
     run: Some(run),
     ..Command::BLANK
 };
+
+/// Where the text is, for a command that runs elsewhere.
+pub(super) fn source(args: &Args) -> Result<Source> {
+    Source::choose(args, args.raw(&MESSAGE), &BODY)
+}
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&PROGRESS, &FAILED)?;

@@ -6,6 +6,7 @@ use rusqlite::types::FromSql;
 use super::traffic;
 use super::{Place, Request, one_off, rebind, waits};
 use crate::error::Result;
+use crate::peer::declaration;
 use crate::send::entry::Destination;
 use crate::send::helper;
 use crate::store::{Store, Tx};
@@ -57,6 +58,7 @@ impl Chores {
 
     pub(crate) fn run(&self, store: &Store) {
         self.helpers.iter().for_each(|to| helper::ensure(store, to));
+        declaration::open_links(store);
         one_off::replace_keepers(store);
         if self.has_parked && store.is_writable() {
             // The next command tries again.

@@ -5,6 +5,7 @@ use crate::json::Json;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::sys::random;
+use crate::text::sha256;
 
 pub(crate) const REQUEST_AMBIGUOUS: Code = Code::conflict("REQUEST_AMBIGUOUS");
 
@@ -23,6 +24,15 @@ pub(crate) fn is_whole(text: &str) -> bool {
     let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-');
     text.len() == LENGTH
         && text.strip_prefix(PREFIX).is_some_and(|digits| digits.bytes().all(is_digit))
+}
+
+/// The same id for the same text.
+pub(super) fn derived_from(text: &str) -> String {
+    let mut id = String::from(PREFIX);
+    for (place, byte) in sha256::digest(text.as_bytes()).iter().take(16).enumerate() {
+        id += &format!("{}{byte:02x}", if [4, 6, 8, 10].contains(&place) { "-" } else { "" });
+    }
+    id
 }
 
 /// The id that this text is a unique prefix of. Any other text comes back as it is, for the caller

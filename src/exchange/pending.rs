@@ -6,9 +6,10 @@ use super::state::{Flag, State};
 use super::{RESPONSE_NOT_AVAILABLE, Receipt, frame, reply, watch};
 use crate::error::Result;
 use crate::mux::Endpoint;
-use crate::peer::{liveness, turn};
+use crate::order;
+use crate::peer::{identity, liveness, turn};
 use crate::store::{Store, Tx};
-use crate::sys::clock::EpochMs;
+use crate::sys::clock::{EpochMs, now_ms};
 
 pub(crate) struct Pending {
     pub(crate) request: Request,
@@ -39,6 +40,25 @@ pub(crate) fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
     super::read(store, |tx, now| {
         owed(tx, pane, now)?.into_iter().map(|request| Pending::of(tx, request, now)).collect()
     })
+}
+
+/// The doorbell topic for any change to [`prompts_to`].
+pub(crate) const CHANGES: &str = super::topic::ANY;
+
+/// The prompts that were typed to this name and whose turns are still followed, oldest first.
+pub(crate) fn prompts_to(store: &Store, name: &str) -> Result<Vec<turn::Prompt>> {
+    let mut requests = store.read_any(|tx| match identity::find(tx, name)? {
+        Some(identity) => super::rebind::open_to(tx, &identity, now_ms()),
+        None => Ok(Vec::new()),
+    })?;
+    requests.retain(|request| request.is_followed() && request.delivery.may_have_arrived());
+    let mut prompts: Vec<turn::Prompt> = Vec::new();
+    for request in &requests {
+        prompts.push(request.first_prompt());
+        prompts.extend(request.prompt().filter(|prompt| prompt.word != request.receipt));
+    }
+    order::sort_by_key(&mut prompts, |prompt| prompt.since);
+    Ok(prompts)
 }
 
 /// One request that has been delivered to the caller, with its message.

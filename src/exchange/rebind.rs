@@ -154,7 +154,7 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
     });
     // One that is starting, or choosing a conversation, cannot say yet.
-    let is_ready = running.is_some()
+    let is_ready = running.is_some_and(|running| running.is_heard())
         && !typed.is_empty()
         && PaneStatus::capture(store.home(), pane).is_some_and(|status| {
             matches!(status.activity, Activity::Idle | Activity::Working | Activity::Draft)

@@ -13,7 +13,7 @@ use super::{alert, ask, fresh, helpers, notice, queued, rebind, topic, waits};
 use crate::agent::transcript::Cause;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
-use crate::peer::liveness;
+use crate::peer::{declaration, liveness};
 use crate::peer::status::Activity;
 use crate::peer::turn::{self, Turn, TurnWatch};
 use crate::peer::watch::PaneWatch;
@@ -114,6 +114,9 @@ impl Feature for RequestWatch {
         watch: &mut PaneWatch,
         sight: &Sight,
     ) -> Result<Review> {
+        if sight.look.status.as_ref().and_then(|it| it.process).is_some_and(|it| !it.is_heard()) {
+            declaration::open_links(store);
+        }
         if let Some(obstacle) = sight.obstacle.filter(|_| sight.is_new_obstacle) {
             let running = self.open.iter().find(|it| it.turn_at.is_some());
             // A try that meets the same limit again is no news.

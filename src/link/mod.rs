@@ -5,6 +5,7 @@
 
 pub(crate) mod agents;
 pub(crate) mod far;
+pub(crate) mod declared;
 pub mod message;
 mod mirror;
 pub(crate) mod near;

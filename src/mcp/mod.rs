@@ -8,6 +8,7 @@ pub(crate) use session::Session;
 
 use crate::error::{ERROR, Result};
 use crate::json::Json;
+use crate::link::declared::tool_calls::Outcome;
 use crate::object;
 use crate::rpc::{Channel, Fault, INVALID_PARAMS, INVALID_REQUEST, Message};
 use crate::store::Store;
@@ -53,7 +54,8 @@ pub(crate) fn serve(mut session: Session) -> Result<()> {
             return Ok(());
         }
         let _reaped = detach::reap_unwatched();
-        if !matches!(poll::wait(&channel.watches(), Deadline::Never), Ok(Woken::Ready(_))) {
+        let watches = [channel.watches(), session.tool_calls.watches()].concat();
+        if let Ok(Woken::Interrupted) | Err(_) = poll::wait(&watches, session.tool_calls.due()) {
             return Ok(());
         }
     }
@@ -71,6 +73,12 @@ impl<'a> Server<'a> {
                     Err(bad) => self.channel.respond(bad.id, Err(bad.fault)),
                 }
             }
+            for (id, outcome) in self.session.step_tool_calls(self.store) {
+                match outcome {
+                    Outcome::Passed(result) => self.channel.respond(id, result),
+                    Outcome::Own(text) => self.give(id, &self.session.client_of(&Json::Null), text),
+                }
+            }
             if self.channel.flush().is_err() {
                 break false;
             }
@@ -84,8 +92,9 @@ impl<'a> Server<'a> {
             }
             let mut watches: Vec<_> = self.open.iter().map(|call| call.waiting.watch()).collect();
             watches.extend(self.channel.watches());
-            let due = self.open.iter().map(|call| call.waiting.due()).min();
-            rung = match poll::wait(&watches, due.unwrap_or(Deadline::Never)) {
+            watches.extend(self.session.tool_calls.watches());
+            let dues = self.open.iter().map(|call| call.waiting.due());
+            rung = match poll::wait(&watches, dues.fold(self.session.tool_calls.due(), Deadline::min)) {
                 Ok(Woken::Ready(index)) => Some(index),
                 Ok(Woken::TimedOut) => None,
                 Ok(Woken::Interrupted) | Err(_) => break false,
@@ -133,6 +142,7 @@ impl<'a> Server<'a> {
                 self.channel.respond(id, self.session.answer(self.store, &method, &params));
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
+                self.session.tool_calls.cancel(params.get("requestId"));
                 // Some clients also cancel a call that they have had the result of.
                 let is_meant = |call: &mut OpenCall| Some(&call.id) == params.get("requestId");
                 for calls in [&mut self.open, &mut self.finished] {
@@ -156,6 +166,16 @@ impl<'a> Server<'a> {
             return Err(Fault::new(INVALID_REQUEST, problem));
         }
         let client = self.session.client_of(params);
+        if self.session.may_be_guest() {
+            match self.session.tool_calls.take(self.store, &client.invocation, id, params) {
+                Ok(false) => {}
+                Ok(true) => return Ok(()),
+                Err(error) => {
+                    self.give(id.clone(), &client, Err(error));
+                    return Ok(());
+                }
+            }
+        }
         let arguments = params.get("arguments").unwrap_or(&Json::Null);
         let called = (self.session.check(&client))
             .and_then(|()| tools::call(self.store, &client, tool, arguments));

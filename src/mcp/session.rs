@@ -5,6 +5,8 @@ use crate::agent::{self, Agent, calling, codex};
 use crate::error::Result;
 use crate::exchange::toolset::{self, Level};
 use crate::json::{Json, Object};
+use crate::link::declared::KEY;
+use crate::link::declared::tool_calls::{Outcome, ToolCalls};
 use crate::mux::Endpoint;
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
@@ -33,18 +35,50 @@ pub(crate) struct Session {
     has_listed: bool,
     /// The agent's pane, once that is known, and the sign that it has the tools.
     announced: Option<(Endpoint, Option<Doorbell>)>,
+    /// Those of a declared agent, which go over its link.
+    pub(super) tool_calls: ToolCalls,
 }
 
 impl Session {
     pub(crate) fn new(client: Client, is_approved: bool) -> Session {
-        Session {
+        let mut session = Session {
             client,
             is_approved,
             agent: None,
             is_under_daemon: is_under_daemon(),
             has_listed: false,
             announced: None,
-        }
+            tool_calls: ToolCalls::default(),
+        };
+        session.tool_calls.set_opening(session.opening(&Json::Null));
+        session
+    }
+
+    /// For a declared agent, whose own server has had the handshake and sent [`Session::opening`].
+    pub(crate) fn over_link(store: &Store, mut client: Client, opening: &Json) -> Session {
+        let level = opening.get("allow").and_then(Json::as_str).and_then(Level::from_word);
+        client.level = level.unwrap_or(Level::Reply);
+        let is_approved = opening.get("approved") == Some(&Json::Bool(true));
+        let mut session =
+            Session { is_under_daemon: false, has_listed: true, ..Session::new(client, is_approved) };
+        session.initialize(opening);
+        session.announce(store, &session.client.clone());
+        session
+    }
+
+    fn opening(&self, initialize: &Json) -> Object {
+        let name = initialize.at(&["clientInfo", "name"]).cloned();
+        object! { "allow": self.client.level, "approved": self.is_approved }
+            .with("clientInfo", object! { "name": name })
+    }
+
+    /// Whether the client could be an agent that is declared on another machine.
+    pub(super) fn may_be_guest(&self) -> bool {
+        matches!(self.client.who, Who::Invoker)
+    }
+
+    pub(super) fn step_tool_calls(&mut self, store: &Store) -> Vec<(Json, Outcome)> {
+        self.tool_calls.step(store.home(), &self.client.invocation.in_codex_thread(None))
     }
 
     /// Any method but `tools/call`.
@@ -59,6 +93,10 @@ impl Session {
             "ping" => Object::new(),
             "tools/list" => {
                 self.has_listed = true;
+                if self.is_approved && self.may_be_guest() {
+                    let invocation = self.client.invocation.in_codex_thread(None);
+                    self.tool_calls.connect_early(store.home(), &invocation);
+                }
                 if self.is_approved && !self.is_under_daemon {
                     self.announce(store, &self.client_of(&Json::Null));
                 }
@@ -82,6 +120,7 @@ impl Session {
             })
         };
         self.agent = agent::BUILT_IN.iter().copied().find(is_client);
+        self.tool_calls.set_opening(self.opening(params));
         let limits = self.limits();
         self.client.wait =
             limits.wait_when_set_up.filter(|_| self.is_approved).unwrap_or(limits.wait);
@@ -104,6 +143,10 @@ impl Session {
 
     /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
     pub(super) fn client_of(&self, params: &Json) -> Client {
+        if self.client.invocation.is_over_link() {
+            let key = params.at(&["_meta", KEY]).and_then(Json::as_str);
+            return Client { invocation: self.client.invocation.over_link(key), ..self.client.clone() };
+        }
         let is_codex = matches!(self.client.who, Who::Invoker)
             && (self.is_under_daemon || self.agent == Some(&codex::AGENT));
         let thread = params.at(&["_meta", "threadId"]).and_then(Json::as_str).filter(|_| is_codex);

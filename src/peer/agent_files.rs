@@ -59,10 +59,13 @@ pub(super) struct AgentFiles {
 
 impl AgentFiles {
     pub(super) fn of(running: Running) -> AgentFiles {
+        let report = running.declared().map(|declared| declared.report_file());
+        // A carrier may be another user's, and its directory does not matter.
+        let cwd = running.cwd().or(report.clone());
         let mut files = AgentFiles {
             running,
-            search: running.cwd().and_then(|cwd| Search::of(&running, &cwd)),
-            status_file: (Format::of(running.agent).status_file)(&running),
+            search: cwd.and_then(|cwd| Search::of(&running, &cwd)),
+            status_file: report.or_else(|| (Format::of(running.agent).status_file)(&running)),
             published_id: None,
             transcript: None,
             version: None,
@@ -96,6 +99,10 @@ impl AgentFiles {
         }
         self.version = version;
         self.signs.published = published.state;
+        if let Some(declared) = self.running.declared() {
+            self.signs.idle_since = declared.report().idle_since;
+            return;
+        }
         let status_file =
             self.status_file.as_deref().filter(|_| published.state != Some(State::Working));
         let idle_since = status_file.and_then(self.format().idle_since);
@@ -106,7 +113,8 @@ impl AgentFiles {
     /// Finds the pane's conversation, where the agent does not publish it. It costs a tmux call or
     /// two, unless the agent keeps no conversations here.
     pub(super) fn find_conversation(&mut self, store: &Store, pane: &Endpoint) {
-        if self.published_id.is_some() || !self.may_keep_transcripts() {
+        let is_told = self.published_id.is_some() || self.running.declared().is_some();
+        if is_told || !self.may_keep_transcripts() {
             return;
         }
         let Ok(snapshot) = mux::of(pane).snapshot(Detail::Basic) else { return };
@@ -139,7 +147,13 @@ impl AgentFiles {
     /// Whether a prompt that reaches this agent should come to be in a transcript.
     pub(super) fn expects_transcript(&self) -> bool {
         self.conversation_id().is_some()
-            || (!self.format().publishes_id && self.search.is_some() && self.may_keep_transcripts())
+            || match self.running.declared() {
+                Some(declared) => declared.report().expects_transcript,
+                None => {
+                    let may_keep = self.search.is_some() && self.may_keep_transcripts();
+                    may_keep && !self.format().publishes_id
+                }
+            }
     }
 
     fn may_keep_transcripts(&self) -> bool {

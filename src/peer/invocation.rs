@@ -23,14 +23,17 @@ pub(crate) struct Invocation {
     agent: OnceCell<Option<CallingAgent>>,
     /// Codex itself has named the calling thread.
     is_thread_proven: bool,
+    /// The caller is an agent on another host, so our ancestors and variables say nothing of it.
+    is_over_link: bool,
+    /// The same for each try of one call over a link.
+    call_key: Option<String>,
 }
 
 impl Invocation {
     /// A caller that is known to be in this tmux pane, wherever this process is.
     pub(crate) fn in_pane(pane: &Endpoint) -> Invocation {
-        let (variables, directory, agent, is_thread_proven) = Default::default();
         let access = Access::in_pane(pane).into();
-        Invocation { variables, directory, access, agent, is_thread_proven }.in_codex_thread(None)
+        Invocation { access, ..Invocation::default() }.in_codex_thread(None)
     }
 
     /// The same caller, known to be this Codex thread or none, whatever its variables say.
@@ -40,6 +43,21 @@ impl Invocation {
             variables.replace(name, thread.map(OsString::from));
         }
         Invocation { variables, agent: OnceCell::new(), is_thread_proven: true, ..self.clone() }
+    }
+
+    /// The same caller, for one call that has come over its link.
+    pub(crate) fn over_link(&self, key: Option<&str>) -> Invocation {
+        let pane = self.access().claim().map(|claim| (claim.server_pid, claim.pane.number()));
+        let call_key = key.map(|key| format!("{pane:?} {key}"));
+        Invocation { agent: None.into(), is_over_link: true, call_key, ..self.clone() }
+    }
+
+    pub(crate) fn is_over_link(&self) -> bool {
+        self.is_over_link
+    }
+
+    pub(crate) fn call_key(&self) -> Option<String> {
+        self.call_key.clone()
     }
 
     pub(crate) fn choose_server(&mut self, socket: Socket) {

@@ -100,6 +100,7 @@ pub(crate) fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
     let sees_server = || process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it));
     match agent.liveness() {
         Liveness::Gone if !sees_server() => Liveness::Unknown,
+        Liveness::Alive if agent::declared::has_exited(pane.pane_pid()) => Liveness::Gone,
         liveness => liveness,
     }
 }

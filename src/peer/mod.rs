@@ -6,6 +6,8 @@ mod agent_files;
 pub(crate) mod caller;
 mod calling_agent;
 pub(crate) mod conversation;
+pub(crate) mod declaration;
+pub(crate) mod follower;
 pub mod identity;
 mod invocation;
 mod limit;

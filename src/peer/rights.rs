@@ -26,6 +26,9 @@ pub(crate) enum Actor {
 impl Actor {
     pub(crate) fn calling(roster: &Roster) -> Actor {
         let (invocation, panes) = (roster.invocation, &roster.snapshot.panes);
+        if invocation.is_over_link() {
+            return Actor::Agent(Vec::new());
+        }
         let above: Vec<Process> = process_table::ancestors().collect();
         let nearest = above.iter().find(|process| {
             calling::recognise(process).or_else(|| agent::recognise_process(process.pid)).is_some()

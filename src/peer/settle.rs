@@ -169,7 +169,7 @@ mod tests {
         let sent = Start(0).epoch_ms() + 60_000;
         let hold = |agent, signs: &Signs, limit_hint| {
             let status = PaneStatus {
-                process: Some(Running { agent: named(agent).unwrap(), pid: 1, start: Start(0) }),
+                process: Some(Running::new(named(agent).unwrap(), 1, Start(0))),
                 last_paste: Some(sent),
                 last_send: Some(sent + 20),
                 limit_hint,

@@ -319,6 +319,15 @@ fn judge_plain(
 
 fn seen_agent(foreground: &Foreground, running: Running, screen: &Screen) -> PaneStatus {
     let agent = running.agent;
+    if running.declared().is_some() {
+        let published = running.published();
+        let Some(read) = agent.read_unseen(screen, foreground.input_mode(), published.as_ref())
+        else {
+            let reason = format!("{} has exited or is suspended on its host", agent.name);
+            return PaneStatus::new(Activity::Exited, reason);
+        };
+        return PaneStatus { process: Some(running), ..PaneStatus::of_agent(agent, read) };
+    }
     let read = running.read_with(screen, || foreground.input_mode());
     // An argument that looked like a subcommand may have been an option's value.
     let is_interactive = || {
@@ -346,14 +355,14 @@ fn unseen_agent(
     if let Some(agent) = notes.agent
         && (notes.by_screen || is_hidden)
     {
-        return Some(PaneStatus::of_agent(agent, agent.read_unseen(screen, mode)?));
+        return Some(PaneStatus::of_agent(agent, agent.read_unseen(screen, mode, None)?));
     }
     // A local agent leaves its title behind, over whatever runs after it.
     if notes.had_agent && !foreground.remote {
         return None;
     }
     for &agent in agent::all().iter().filter(|it| it.has_title(&screen.title)) {
-        if let Some(status) = agent.read_unseen(screen, mode).filter(|it| it.composer.is_some()) {
+        if let Some(status) = agent.read_unseen(screen, mode, None).filter(|it| it.composer.is_some()) {
             return Some(PaneStatus::of_agent(agent, status));
         }
     }

@@ -36,7 +36,7 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    fn is_in(&self, transcript: &Transcript) -> bool {
+    pub(super) fn is_in(&self, transcript: &Transcript) -> bool {
         transcript.request_turn(&self.word, self.since, false) != RequestTurn::Absent
     }
 }
@@ -92,7 +92,8 @@ impl TurnWatch {
     /// `look` is the pane's latest.
     pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
         self.was_working |= look.settled == Some(Activity::Working);
-        let is_idle = matches!(look.settled, Some(Activity::Idle | Activity::Draft));
+        let is_heard = pane.files.as_ref().is_none_or(|files| files.running.is_heard());
+        let is_idle = is_heard && matches!(look.settled, Some(Activity::Idle | Activity::Draft));
         let has_just_stopped = is_idle && self.idle_since.is_none();
         self.idle_since = if is_idle { self.idle_since.or(Some(Instant::now())) } else { None };
 
@@ -241,7 +242,7 @@ fn has_left(files: &AgentFiles, transcript: &Transcript) -> bool {
 }
 
 /// The pane's transcript if it holds the prompt, and else, if `is_thorough`, any that does.
-fn transcript_with(prompt: &Prompt, files: &AgentFiles, is_thorough: bool) -> Option<Transcript> {
+pub(super) fn transcript_with(prompt: &Prompt, files: &AgentFiles, is_thorough: bool) -> Option<Transcript> {
     let has_prompt = |transcript: &Transcript| prompt.is_in(transcript);
     let own = files.transcript.clone().filter(has_prompt);
     if !is_thorough || (own.is_some() && files.published_id.is_some()) {

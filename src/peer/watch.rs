@@ -40,6 +40,8 @@ pub(crate) struct Look {
     /// Its activity, once that can be acted on.
     pub(crate) settled: Option<Activity>,
     pub(crate) limit: Option<Limit>,
+    /// Why the host of a declared agent cannot be reached.
+    pub(crate) link_fault: Option<String>,
 }
 
 /// Follows one pane. Call [`look`](Self::look), sleep on [`descriptor`](Self::descriptor) for at
@@ -234,7 +236,10 @@ impl<'a> PaneWatch<'a> {
         {
             self.wake_within(3 * QUICKEST_LOOK);
         }
-        Look { limit: self.limit(), status: self.status.clone(), settled: self.settled }
+        let link_fault = self.status.as_ref().and_then(|status| status.process?.link_fault());
+        // It could neither read a long request nor answer one.
+        let settled = self.settled.filter(|now| *now != Activity::Idle || link_fault.is_none());
+        Look { limit: self.limit(), status: self.status.clone(), settled, link_fault }
     }
 
     fn arm(&mut self) {

@@ -311,6 +311,6 @@ impl Origin {
 
     fn running(&self) -> Option<Running> {
         let (agent, process) = (agent::named(self.agent.as_deref()?)?, self.process?);
-        Some(Running { agent, pid: process.pid, start: Start(process.start) })
+        Some(Running::new(agent, process.pid, Start(process.start)))
     }
 }

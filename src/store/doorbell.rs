@@ -96,7 +96,7 @@ impl Doorbell {
         let is_last = deadline.remaining() <= interval + interval / 100;
         match if is_last { poll::wait(&watch, deadline) } else { poll::nap(&watch, interval) } {
             Ok(Woken::Interrupted) => return Wake::Interrupted,
-            Ok(Woken::Ready(_)) => self.silence(),
+            Ok(Woken::Ready(_)) => _ = self.silence(),
             Ok(Woken::TimedOut) => {}
             Err(_) => poll::sleep_through_signals(Deadline::after(interval).min(deadline)),
         }
@@ -108,9 +108,16 @@ impl Doorbell {
         self.fifo.as_fd()
     }
 
-    pub(crate) fn silence(&self) {
-        let mut rings = [0; 256];
-        while (&self.fifo).read(&mut rings).is_ok_and(|count| count == rings.len()) {}
+    /// Whether it had been rung.
+    pub(crate) fn silence(&self) -> bool {
+        let (mut rings, mut was_rung) = ([0; 256], false);
+        while let Ok(count) = (&self.fifo).read(&mut rings) {
+            was_rung |= count > 0;
+            if count < rings.len() {
+                break;
+            }
+        }
+        was_rung
     }
 
     /// Removes some links of waiters that were killed, so that they never pile up.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::SPAWN_FAILED;
 use super::command::{self, shell_line};
 use crate::agent::transcript::{Search, Transcript};
-use crate::agent::{Agent, Running, modes};
+use crate::agent::{Agent, modes};
 use crate::error::{Code, Error, Result};
 use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::remembered::{self, Remembered, Stop};
@@ -225,7 +225,8 @@ pub(super) fn transcript_of(known: &Remembered) -> Option<Transcript> {
 
 fn search_of(known: &Remembered) -> Option<Search> {
     // Without a process, the search starts from where our own variables put the agent's directory.
-    let ended = Running { pid: 0, ..known.running()? };
+    let mut ended = known.running()?;
+    ended.pid = 0;
     let mut search = Search::of(&ended, known.working_directory())?;
     if let Ok(below) = search.root.strip_prefix(ended.directory()?) {
         search.root = known.agent_directory()?.join(below);

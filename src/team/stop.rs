@@ -189,7 +189,8 @@ fn inspect<'a>(
     let process = status.process.map(|it| it.instance()).or(running);
     let label = roster.label(pane);
     let is_out_of_sight = status.agent.is_some() || status.activity == Activity::Unknown;
-    if process.is_none() && is_out_of_sight {
+    let is_declared = status.process.is_some_and(|running| running.declared().is_some());
+    if is_declared || (process.is_none() && is_out_of_sight) {
         return Err(STOP_FAILED.error(format!(
             "The process of {label} cannot be seen from here, so nothing was stopped. End it in its pane."
         )));

@@ -63,6 +63,7 @@ fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
     let options = Options {
         any: !ask.any.is_empty(),
         expect: ask.expect.map(Expect::parse).transpose()?,
+        key: client.invocation.call_key(),
         timeout: (!ask.is_detached).then_some(client.wait),
         ..Options::default()
     };
@@ -145,7 +146,7 @@ pub(crate) fn asked_by(store: &Store, caller: &Asker, text: &str) -> Result<Requ
     own.ok_or_else(|| client::not_own(text))
 }
 
-pub(super) fn find(store: &Store, text: &str) -> Result<Option<Request>> {
+pub(crate) fn find(store: &Store, text: &str) -> Result<Option<Request>> {
     let id = match id::resolve(store, text.trim()) {
         // Its words name the requests of others.
         Err(error) if error.code == id::REQUEST_AMBIGUOUS => return Ok(None),

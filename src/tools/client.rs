@@ -84,7 +84,7 @@ impl Client {
     }
 
     /// Whether it is in a pane that tmux has confirmed before, which needs no call of tmux.
-    pub(super) fn is_in(&self, pane: &Endpoint) -> bool {
+    pub(crate) fn is_in(&self, pane: &Endpoint) -> bool {
         match &self.who {
             Who::Invoker => self.invocation.is_in(pane) && liveness::runs_under_its_server(pane),
             Who::Pane(own) => own == pane,
@@ -101,7 +101,7 @@ fn unknown_caller(error: Error) -> Error {
 }
 
 /// Another's request gets the words of one that does not exist.
-pub(super) fn not_own(id: &str) -> Error {
+pub(crate) fn not_own(id: &str) -> Error {
     RESPONSE_REQUEST_NOT_FOUND.error(format!("You have no request {id:.60}. Check the id."))
 }
 

@@ -15,6 +15,7 @@ mod careful;
 mod codex;
 mod config;
 mod costs;
+mod declared;
 mod delivery;
 mod doctor;
 mod faults;

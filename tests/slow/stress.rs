@@ -64,6 +64,13 @@ fn two_hundred_pooled_requests() {
 
 #[test]
 #[ignore = "make stress"]
+fn five_hundred_requests_over_a_declared_agents_link() {
+    let _alone = alone();
+    crate::support::stress::declared::run(crate::support::count_from("TMT_STRESS_REQUESTS", 500) as usize);
+}
+
+#[test]
+#[ignore = "make stress"]
 fn a_random_walk() {
     let _alone = alone();
     for seed in 1..=crate::support::count_from("TMT_STRESS_WALKS", 20) {

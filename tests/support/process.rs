@@ -22,6 +22,10 @@ impl Process {
         Process(process_table::get(pid).map(|it| it.instance()))
     }
 
+    pub fn pid(self) -> Option<i32> {
+        self.0.map(|instance| instance.pid)
+    }
+
     pub fn is_running(self) -> bool {
         self.0.is_some_and(|it| it.liveness() == Liveness::Alive)
     }

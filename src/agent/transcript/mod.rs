@@ -5,6 +5,7 @@
 //! is a stable interface: whatever is not understood is passed over.
 
 mod branch;
+pub mod copy;
 mod event;
 mod latest;
 mod progress;
@@ -175,20 +176,25 @@ impl Transcript {
     }
 
     fn events(&self) -> Events {
-        (Format::of(self.agent).events)(self).unwrap_or_else(|| Box::new(std::iter::empty()))
+        let format = if self.is_copy() { &copy::FORMAT } else { Format::of(self.agent) };
+        (format.events)(self).unwrap_or_else(|| Box::new(std::iter::empty()))
     }
 }
 
 impl Search {
+    fn format(&self) -> &'static Format {
+        if self.is_of_copies { &copy::FORMAT } else { Format::of(self.agent) }
+    }
+
     /// The conversations held in this directory, most recently written first.
     pub(crate) fn candidates(&self) -> Vec<Candidate> {
-        (Format::of(self.agent).candidates)(self)
+        (self.format().candidates)(self)
     }
 
     /// The conversation with this id, if it has a transcript yet.
     pub fn by_id(&self, id: &str) -> Option<Transcript> {
         let is_file_name = !id.is_empty() && !id.contains('/');
-        if is_file_name && let Some(path) = (Format::of(self.agent).locate)(self, id) {
+        if is_file_name && let Some(path) = (self.format().locate)(self, id) {
             return Some(self.transcript(id, path));
         }
         self.candidates().into_iter().map(|it| it.transcript).find(|it| it.id == id)
@@ -197,7 +203,7 @@ impl Search {
     /// Where this conversation goes on, if it has moved; otherwise itself.
     pub(crate) fn latest(&self, mut transcript: Transcript) -> Transcript {
         for _ in 0..MAX_MOVES {
-            let next = (Format::of(self.agent).continued_in)(&transcript);
+            let next = (self.format().continued_in)(&transcript);
             let Some(next) = next.and_then(|id| self.by_id(&id)) else { break };
             transcript = next;
         }
@@ -206,7 +212,7 @@ impl Search {
 
     /// The conversations whose files this process holds, most recently written first.
     pub(crate) fn held_by(&self, running: &Running) -> Vec<Candidate> {
-        let format = Format::of(self.agent);
+        let format = self.format();
         let Some(held) = format.held else { return Vec::new() };
         let of_files = |files: Vec<PathBuf>| -> Vec<Candidate> {
             files.iter().filter_map(|path| held(self, path)).collect()

@@ -29,7 +29,7 @@ impl Transcript {
     }
 
     /// The events from this time on, newest first, and those of a few turns before it.
-    fn events_since(&self, since: EpochMs) -> Vec<Event> {
+    pub(super) fn events_since(&self, since: EpochMs) -> Vec<Event> {
         let (mut events, mut prompts, mut older_prompts) = (Vec::new(), 0, 0);
         for event in self.events() {
             if event.is_prompt() {

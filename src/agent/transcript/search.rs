@@ -21,6 +21,8 @@ pub struct Search {
     pub(crate) cwd: PathBuf,
     /// Only conversations written to since then.
     pub(crate) since: Option<EpochMs>,
+    /// The agent is on another host, and `root` has [copies](super::copy).
+    pub(crate) is_of_copies: bool,
 }
 
 /// A conversation that a pane may be showing.
@@ -50,8 +52,12 @@ impl Search {
     /// Where this process keeps its conversations. `cwd` serves if its own cannot be read.
     pub fn of(running: &Running, cwd: &Path) -> Option<Search> {
         let cwd = running.cwd().unwrap_or_else(|| cwd.to_owned());
-        let root = cwd.join((Format::of(running.agent).root)(running, running.directory()?));
-        Some(Search { agent: running.agent, root, cwd, since: None })
+        let declared = running.declared();
+        let root = match &declared {
+            Some(declared) => declared.directory().to_owned(),
+            None => cwd.join((Format::of(running.agent).root)(running, running.directory()?)),
+        };
+        Some(Search { agent: running.agent, root, cwd, since: None, is_of_copies: declared.is_some() })
     }
 
     pub(super) fn transcript(&self, id: &str, path: PathBuf) -> Transcript {

@@ -24,9 +24,10 @@ use crate::peer::identity::Identity;
 use crate::peer::rights::Actor;
 use crate::peer::{Roster, liveness, lookup};
 use crate::send::dispatch::When;
-use crate::send::outcome::Accepted;
+use crate::send::outcome::{Accepted, Sent};
 use crate::store::{STORAGE_ERROR, Store, doorbell};
 use crate::sys::clock::{Deadline, millis, now_ms};
+use crate::sys::lock::{self, Patience};
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
 
@@ -77,6 +78,8 @@ pub(crate) struct Options {
     pub(crate) actor: Option<Actor>,
     /// A host is to bring its agent back first. Here the command has done that by now.
     pub(crate) resume: bool,
+    /// The same call, made again under this key, finds its request and makes no second one.
+    pub(crate) key: Option<String>,
     pub(crate) with_preamble: bool,
     /// Its recipient begins a new conversation first.
     pub(crate) fresh: bool,
@@ -94,6 +97,7 @@ impl Default for Options {
             remote: None,
             actor: None,
             resume: false,
+            key: None,
             with_preamble: true,
             fresh: false,
             timeout: None,
@@ -149,7 +153,8 @@ impl<'a> Question<'a> {
         options: &'a Options,
         settings: &'a Settings,
     ) -> Question<'a> {
-        let (id, policy) = (id::new(), Policy::Ask);
+        let keyed = |key| id::derived_from(&format!("{key} {}", to.label));
+        let (id, policy) = (options.key.as_ref().map_or_else(id::new, keyed), Policy::Ask);
         Question {
             id,
             policy,
@@ -167,6 +172,9 @@ impl<'a> Question<'a> {
 
     /// Refuses an `ask` that could never be answered.
     pub(crate) fn check(&self, roster: &Roster) -> Result<()> {
+        if self.made_before(roster.store)?.is_some() {
+            return Ok(());
+        }
         match &self.to.target {
             Target::Pane(to) => self.check_pane(roster, &to.endpoint),
             // Each member has been checked.
@@ -177,6 +185,34 @@ impl<'a> Question<'a> {
 
     /// Also gives the deadline of the wait, whose clock starts at the send.
     pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
+        if self.options.key.is_none() {
+            return self.send_anew(store);
+        }
+        // An earlier try may still be sending it.
+        let path = store.home().run("queues").join(&self.id);
+        let patience = Patience::UntilSignalOr(Deadline::Never);
+        let Ok(Some(_held)) = lock::claim(&path, patience) else {
+            return Err(REQUEST_STATE_ERROR.error(format!("{} cannot be locked.", self.id)));
+        };
+        let sent = self.made_before(store).and_then(|made| match made {
+            Some(_) => {
+                let deadline = Deadline::after(self.options.timeout.unwrap_or_default());
+                Ok((Accepted::Sent(Sent::default()), deadline))
+            }
+            None => self.send_anew(store),
+        });
+        let _ = std::fs::remove_file(path);
+        sent
+    }
+
+    fn made_before(&self, store: &Store) -> Result<Option<Request>> {
+        match self.options.key {
+            Some(_) => store.read_any(|tx| Request::find(tx, &self.id, now_ms())),
+            None => Ok(None),
+        }
+    }
+
+    fn send_anew(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         self.chain.replace(self.chain_within_limit(store)?);
         match &self.to.target {
             Target::Pane(to) => self.send_to_pane(store, to),

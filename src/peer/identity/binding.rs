@@ -7,6 +7,7 @@ use crate::agent::{self, Agent, Foreground, Occupant};
 use crate::error::{Code, Error, Result};
 use crate::mux::{self, Detail, Endpoint, Extent, Pane, RECONCILIATION_FAILED, Snapshot, Tag};
 use crate::peer::liveness::{self, Liveness};
+use crate::peer::declaration;
 use crate::peer::status::Observer;
 use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
@@ -162,6 +163,7 @@ pub(crate) fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
         UNBOUND_PANE.error(format!("Pane {pane} has no name. `{TMT} name NAME` gives it one."))
     })?;
     store.write(|tx| binding.delete(tx))?;
+    declaration::withdraw(store.home(), endpoint);
     // Without its row, a marker that stays behind means nothing.
     let _ = server.tag(&[
         Tag::Marker(endpoint, marker::without(&pane.marker).as_deref()),

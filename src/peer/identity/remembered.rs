@@ -298,7 +298,7 @@ impl Remembered {
     /// Its process, which may have ended.
     pub(crate) fn running(&self) -> Option<Running> {
         let Instance { pid, start } = self.process?;
-        Some(Running { agent: self.spec()?, pid, start: Start(start) })
+        Some(Running::new(self.spec()?, pid, Start(start)))
     }
 
     /// With the conversation that its process last published. That file outlives a power failure.

@@ -71,6 +71,10 @@ impl Sighting {
 
     /// What to remember, unless it is what is known.
     fn news(&self, known: Option<&Remembered>) -> Option<Remembered> {
+        // Resuming it would start it here, outside its container.
+        if self.running.declared().is_some() {
+            return None;
+        }
         let (running, cwd) = (self.running, self.running.cwd());
         let mut now = match known {
             Some(known) if known.is_of(&self.pane, running) => known.clone(),

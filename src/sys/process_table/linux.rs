@@ -115,6 +115,11 @@ pub(super) fn on_terminal(device: u64) -> Vec<i32> {
     numbers_in("/proc").into_iter().filter(|&pid| terminal_of(pid) == Some(device)).collect()
 }
 
+/// Others' too, whose files cannot be read.
+pub(super) fn of_user() -> Vec<i32> {
+    numbers_in("/proc")
+}
+
 fn numbers_in(directory: &str) -> Vec<i32> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()

@@ -157,8 +157,17 @@ pub(super) fn on_terminal(device: u64) -> Vec<i32> {
     list(PROC_TTY_ONLY, device as u32)
 }
 
+pub(super) fn of_user() -> Vec<i32> {
+    const PROC_UID_ONLY: u32 = 4;
+    list_up_to(PROC_UID_ONLY, crate::sys::files::user_id(), 32 * MAX_PROCESSES)
+}
+
 fn list(kind: u32, value: u32) -> Vec<i32> {
-    let mut pids = vec![0i32; MAX_PROCESSES];
+    list_up_to(kind, value, MAX_PROCESSES)
+}
+
+fn list_up_to(kind: u32, value: u32, most: usize) -> Vec<i32> {
+    let mut pids = vec![0i32; most];
     let room = size_of_val(pids.as_slice()) as c_int;
     // SAFETY: the kernel writes at most `room` bytes, which is the size of `pids`.
     let filled = unsafe { libc::proc_listpids(kind, value, pids.as_mut_ptr().cast(), room) };

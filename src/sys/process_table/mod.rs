@@ -41,7 +41,7 @@ impl Start {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Process {
     pub pid: i32,
-    pub(crate) parent: i32,
+    pub parent: i32,
     pub group: i32,
     /// The group that reads this process's terminal, if it has one.
     pub(crate) foreground_group: Option<i32>,
@@ -209,12 +209,23 @@ pub(crate) fn standard_input(pid: i32) -> Option<PathBuf> {
     os::open_file(pid, 0)
 }
 
+/// Our user's processes whose input is a terminal.
+pub(crate) fn reading_terminals() -> Vec<i32> {
+    let mut pids = os::of_user();
+    pids.retain(|&pid| standard_input(pid).is_some_and(|path| is_terminal(&path)));
+    pids
+}
+
+/// A sandbox may show its terminal as the console.
+fn is_terminal(path: &Path) -> bool {
+    let starts = ["/dev/pts/", "/dev/ttys", "/dev/console"];
+    path.to_str().is_some_and(|path| starts.iter().any(|start| path.starts_with(start)))
+}
+
 /// Whether its terminal holds input that the process has yet to read. False if that cannot be told.
 pub fn has_unread_input(pid: i32) -> bool {
-    let is_terminal = |path: &PathBuf| {
-        path.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/ttys"))
-    };
-    let Some(path) = standard_input(pid).filter(is_terminal) else { return false };
+    let is_ours = |path: &PathBuf| is_terminal(path) && !path.ends_with("console");
+    let Some(path) = standard_input(pid).filter(is_ours) else { return false };
     let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
     let Ok(terminal) = File::options().read(true).custom_flags(flags).open(path) else {
         return false;

@@ -8,7 +8,7 @@ use crate::support::{Dig, Json, Pane, Rig};
 const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/corpus");
 
 /// Each item's name and text.
-fn corpus() -> Vec<(String, String)> {
+pub fn corpus() -> Vec<(String, String)> {
     let mut items = Vec::new();
     for entry in fs::read_dir(CORPUS).unwrap().map(Result::unwrap) {
         let text = fs::read_to_string(entry.path()).unwrap();

@@ -3,7 +3,7 @@
 mod ask;
 mod chat;
 mod codex;
-mod corpus;
+pub mod corpus;
 mod delivery;
 mod endings;
 mod fresh;

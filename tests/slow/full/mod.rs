@@ -1,6 +1,7 @@
 //! `make test-full`: checks that need more than tmux, or more time.
 
 mod completion;
+mod declared;
 mod faults;
 mod room_instructions;
 mod room_load;

@@ -3,6 +3,7 @@
 
 pub mod asks;
 pub mod commands;
+pub mod declared;
 pub mod load;
 pub mod pool;
 pub mod scale;

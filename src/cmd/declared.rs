@@ -1,0 +1,251 @@
+//! The near side of a declared agent: its link's helper, and the process that serves one call.
+//!
+//! A call comes from a side that is not trusted. It gets the verbs and options that the tools have,
+//! under the tools' own rules, as the one pane that its helper has named.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+
+use super::Args;
+use super::args::usage;
+use super::table::{Command, Operand};
+use crate::error::{Error, Result, USAGE_ERROR};
+use crate::exchange::toolset::Level;
+use crate::exchange::{RESPONSE_ERROR, Request};
+use crate::json::{Json, Object};
+use crate::link::LINK_REFUSED;
+use crate::link::declared::{COMMAND, KEY, STDERR, STDOUT, TOOL, TOOLS, near};
+use crate::mcp::{self, Session};
+use crate::mux::Endpoint;
+use crate::object;
+use crate::output::{Output, Stream};
+use crate::peer::rights::NOT_ALLOWED;
+use crate::program::TMT;
+use crate::rpc::{Channel, Message};
+use crate::store::{STORAGE_ERROR, Store};
+use crate::sys::clock::Deadline;
+use crate::sys::poll::{self, Woken};
+use crate::text::parse_digits;
+use crate::tools::{self, Called, Client, Tool, answering, asking, client};
+
+pub(super) static HELPER: Command = Command {
+    name: "declared",
+    summary: "Keep the link of the agent that is declared in a pane",
+    operands: &[Operand::required("PID")],
+    hidden: true,
+    run: Some(|args, _| {
+        let pid = parse_digits(args.operand(0)?).ok_or_else(|| usage("That is no process."))?;
+        near::run(&Store::locate()?, pid)
+    }),
+    ..Command::BLANK
+};
+
+pub(super) static ACT: Command = Command {
+    name: "act",
+    summary: "Serve one call of a declared agent, on stdin and stdout",
+    operands: &[Operand::required("PANE")],
+    hidden: true,
+    run: Some(act),
+    ..Command::BLANK
+};
+
+/// A line holds this much text whatever is in it.
+const PIECE_BYTES: usize = 256 << 10;
+const MAX_OPERANDS: usize = 100;
+/// For the first message, and for each piece of output to be printed.
+const PATIENCE_MS: u64 = 60_000;
+
+/// The options that a declared agent may give a verb. `None` if it may not use the verb.
+pub(super) fn options_of(verb: &str) -> Option<&'static [&'static str]> {
+    Some(match verb {
+        "ask" => &["expect", "any", "fresh", "detach", "timeout", "keep-waiting"],
+        "await" => &["any", "timeout", "keep-waiting"],
+        "reply" => &["receipt", "message", "progress", "failed"],
+        "pending" => &["receipt", "part"],
+        "cancel" | "result" => &[],
+        _ => return None,
+    })
+}
+
+fn act(args: &Args, _: &mut Output) -> Result<()> {
+    let pane = Endpoint::parse(args.operand(0)?).ok_or_else(|| usage("That is no pane."))?;
+    let cannot = |error: io::Error| LINK_REFUSED.error(format!("The call has ended: {error}."));
+    let mut channel = Channel::on_stdio().map_err(cannot)?;
+    let Message::Call { id, method, params } = next_message(&mut channel).map_err(cannot)? else {
+        return Ok(());
+    };
+    let key = params.get(KEY).and_then(Json::as_str);
+    let mut client = Client::in_pane(&pane, Level::Ask);
+    client.invocation = client.invocation.over_link(key);
+    if method == TOOLS {
+        let session = Session::over_link(&Store::locate()?, client, &params);
+        channel.respond(id, Ok(Json::Null));
+        flush(&mut channel).map_err(cannot)?;
+        return mcp::serve(session);
+    }
+    // The caller learns that its call has begun.
+    relay(&mut channel, Stream::Stderr, "").map_err(cannot)?;
+    let channel = Rc::new(RefCell::new(channel));
+    let (relayed, is_kept) = (channel.clone(), params.get("isKept").is_some());
+    let mut out = Output::relayed_by(Box::new(move |stream, text| {
+        if is_kept { Ok(()) } else { relay(&mut relayed.borrow_mut(), stream, text) }
+    }));
+    let outcome = match method.as_str() {
+        COMMAND => run_command(args, &client, &params, &mut out),
+        TOOL => run_tool(&client, &params, &mut out),
+        _ => Err(LINK_REFUSED.error("This version has no such call.")),
+    };
+    let may_pass = outcome.as_ref().is_err_and(|error| [STORAGE_ERROR, RESPONSE_ERROR].contains(&error.code));
+    outcome.unwrap_or_else(|error| out.error(&error));
+    let result = object! { "status": out.finish(), "mayPass": may_pass };
+    let mut channel = channel.borrow_mut();
+    channel.respond(id, Ok(result.into()));
+    flush(&mut channel).map_err(cannot)
+}
+
+fn run_tool(client: &Client, params: &Json, out: &mut Output) -> Result<()> {
+    out.json = params.get("json") == Some(&true.into());
+    let name = params.get("name").and_then(Json::as_str).filter(|it| ["reply", "team"].contains(it));
+    let tool = name.and_then(Tool::named).ok_or_else(|| NOT_ALLOWED.error("That is no such tool."))?;
+    let (store, none) = (Store::locate()?, Object::new().into());
+    if let Called::Text(text) = tools::call(&store, client, tool, params.get("arguments").unwrap_or(&none))? {
+        out.either(object! { "team": &text }, |out| out.line(&text));
+    }
+    Ok(())
+}
+
+fn run_command(own: &Args, client: &Client, params: &Json, out: &mut Output) -> Result<()> {
+    let (command, mut args) = read_command(own, params, out)?;
+    args.invocation = client.invocation.clone();
+    confine(command.name, &mut args, client)?;
+    command.run.map_or(Ok(()), |run| run(&args, out)).map_err(|error| match error.code {
+        STORAGE_ERROR => error.recode(command.storage_code),
+        USAGE_ERROR => error.and(format!("See `{} help {}`.", own.program, command.name)),
+        _ => error,
+    })
+}
+
+fn read_command(own: &Args, params: &Json, out: &mut Output) -> Result<(&'static Command, Args)> {
+    let malformed = || LINK_REFUSED.error("The call is malformed, so nothing was done.");
+    let list = |key| params.get(key)?.as_array().filter(|list| list.len() <= MAX_OPERANDS);
+    let verb = params.get("verb").and_then(Json::as_str).unwrap_or_default();
+    let command = own.dialect.commands().find(|command| command.name == verb);
+    let (command, allowed) = command.zip(options_of(verb)).ok_or_else(malformed)?;
+    let mut args = Args::new(own.dialect);
+    for operand in list("operands").ok_or_else(malformed)? {
+        args.operands.push(operand.as_str().ok_or_else(malformed)?.into());
+    }
+    let mut refused = None;
+    for option in list("options").ok_or_else(malformed)? {
+        let Some([Json::String(long), Json::String(value)]) = option.as_array() else {
+            return Err(malformed());
+        };
+        match (long.as_str(), allowed.iter().find(|it| *it == long)) {
+            ("json", _) => out.json = true,
+            // Diagnostics name paths.
+            ("verbose" | "debug", _) => {}
+            ("timeout", Some(long)) => {
+                let left = params.get("timeoutMs").and_then(Json::as_i64);
+                args.options.push((long, left.map_or(value.clone(), |ms| format!("{ms}ms")).into()));
+            }
+            (_, Some(long)) => args.options.push((long, value.into())),
+            (_, None) => refused = Some(long),
+        }
+    }
+    match refused {
+        Some(long) => Err(NOT_ALLOWED.error(format!(
+            "An agent on another host cannot use --{long:.40}, so nothing was done. Leave it out."
+        ))),
+        None => Ok((command, args)),
+    }
+}
+
+/// Refuses what the agent's tools could not do. Each operand becomes just what was checked.
+fn confine(verb: &str, args: &mut Args, client: &Client) -> Result<()> {
+    let store = Store::locate()?;
+    let mut operands: Vec<String> = args.operands_from(0)?.into_iter().map(String::from).collect();
+    if matches!(verb, "reply" | "pending") {
+        for operand in &mut operands {
+            let own = asking::find(&store, operand)?.filter(|it| is_for(&store, client, it));
+            *operand = own.ok_or_else(|| client::not_own(operand))?.id;
+        }
+    } else if !operands.is_empty() {
+        let roster = client.roster(&store)?;
+        let caller = client.identify(&roster)?;
+        let count = operands.len() - usize::from(verb == "ask");
+        for operand in operands.iter_mut().take(count) {
+            *operand = match verb {
+                "ask" => {
+                    let to = client::recipient(&roster, &caller, operand).map_err(as_commands)?;
+                    to.identity.map_or(to.given, |identity| identity.name)
+                }
+                _ => asking::asked_by(&store, &caller, operand)?.id,
+            };
+        }
+    }
+    args.operands = operands.into_iter().map(Into::into).collect();
+    Ok(())
+}
+
+/// A request that its name had in an earlier pane counts too, since a reply may have been kept.
+fn is_for(store: &Store, client: &Client, request: &Request) -> bool {
+    request.pane().is_some_and(|pane| client.is_in(pane))
+        || client.roster(store).is_ok_and(|roster| {
+            client.identify(&roster).is_ok_and(|caller| {
+                let own = caller.identity.as_ref().map(|identity| identity.key);
+                answering::is_recipient(&caller, request) || (own.is_some() && own == request.to.identity)
+            })
+        })
+}
+
+fn as_commands(error: Error) -> Error {
+    let command = format!("`{TMT} status`");
+    error.code.error(error.message.replace("The team tool", &command).replace("the team tool", &command))
+}
+
+/// Stdout counts as written only once the caller has printed it.
+fn relay(channel: &mut Channel, stream: Stream, mut text: &str) -> io::Result<()> {
+    if stream == Stream::Stderr {
+        let params = object! { "text": Some(text).filter(|text| !text.is_empty()) }.into();
+        channel.send(Message::Notification { method: STDERR.into(), params });
+        return flush(channel);
+    }
+    while !text.is_empty() {
+        let end = (1..=text.len().min(PIECE_BYTES)).rfind(|&end| text.is_char_boundary(end));
+        let (piece, rest) = text.split_at(end.unwrap_or(text.len()));
+        let params = object! { "text": piece }.into();
+        channel.send(Message::Call { id: 1.into(), method: STDOUT.into(), params });
+        next_message(channel)?;
+        text = rest;
+    }
+    Ok(())
+}
+
+fn next_message(channel: &mut Channel) -> io::Result<Message> {
+    let deadline = Deadline::after_ms(PATIENCE_MS);
+    loop {
+        channel.flush()?;
+        if let Some(message) = channel.receive().into_iter().next() {
+            return message.map_err(|_| io::ErrorKind::InvalidData.into());
+        }
+        if channel.has_ended() || !matches!(poll::wait(&channel.watches(), deadline)?, Woken::Ready(_)) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+}
+
+fn flush(channel: &mut Channel) -> io::Result<()> {
+    let deadline = Deadline::after_ms(PATIENCE_MS);
+    loop {
+        channel.flush()?;
+        if channel.is_flushed() {
+            return Ok(());
+        }
+        let mut watches = channel.watches();
+        watches.retain(|watch| matches!(watch, poll::Watch::Write(_)));
+        if !matches!(poll::wait(&watches, deadline)?, Woken::Ready(_)) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Declaring that a pane's agent runs on a host, and seeing to it that its link has a helper.
+
+use std::path::PathBuf;
+
+use crate::agent::Agent;
+use crate::agent::declared::{Declaration, Declared};
+use crate::error::Result;
+use crate::mux::Endpoint;
+use crate::store::{Home, STORAGE_ERROR, Store, doorbell, helper_log};
+use crate::sys::{lock, process_table};
+
+pub(crate) fn declare(
+    store: &Store,
+    pane: &Endpoint,
+    name: &str,
+    agent: &'static Agent,
+    host: &str,
+) -> Result<Declared> {
+    let home = store.home();
+    let first = process_table::get(pane.pane_pid()).ok_or_else(|| {
+        STORAGE_ERROR.error("The pane's process cannot be seen from here. Run this outside any sandbox.")
+    })?;
+    let declaration = Declaration {
+        name: name.into(),
+        agent,
+        host: host.into(),
+        pane: pane.to_string(),
+        first_process: first.instance(),
+    };
+    let declared = Declared::in_home(home, pane.pane_pid());
+    if declared.declaration().as_ref() != Some(&declaration) {
+        declared.remove();
+    }
+    Declared::all(home).iter().filter(|it| it.declaration().is_none()).for_each(Declared::remove);
+    (declared.declare(&declaration))
+        .map_err(|error| STORAGE_ERROR.cannot("write in", declared.directory(), error))?;
+    doorbell::ring(home, &[TOPIC]);
+    open_links(store);
+    Ok(declared)
+}
+
+/// The pane's agent is no longer on a host, if it was.
+pub(crate) fn withdraw(home: &Home, pane: &Endpoint) {
+    let declared = Declared::in_home(home, pane.pane_pid());
+    if declared.directory().exists() {
+        declared.remove();
+        doorbell::ring(home, &[TOPIC]);
+    }
+}
+
+/// Rung when any declaration changes.
+pub(crate) const TOPIC: &str = "declarations";
+
+/// Starts the helper of each declared pane that has none. With no such pane it costs one `open`.
+pub(crate) fn open_links(store: &Store) {
+    let home = store.home();
+    for declaration in Declared::all(home).iter().filter_map(Declared::declaration) {
+        let pid = declaration.first_process.pid;
+        if !lock::is_held(&lock_path(home, pid))
+            && store.is_writable()
+            && let Err(error) = home.spawn_helper(&["link", "declared", &pid.to_string()])
+        {
+            helper_log::record(home, &job(&declaration), format!("Cannot start it: {error}."));
+        }
+    }
+}
+
+/// What the helper of the pane with this first process holds.
+pub(crate) fn lock_path(home: &Home, pane_pid: i32) -> PathBuf {
+    home.run("queues").join(format!("declared.{pane_pid}"))
+}
+
+/// What the helpers' logs call it.
+pub(crate) fn job(declaration: &Declaration) -> String {
+    format!("link of {} to {}", declaration.name, declaration.host)
+}

@@ -1,0 +1,92 @@
+//! A link that drops loses nothing, and repeats nothing.
+
+use super::{hand_out, tool};
+use crate::support::{Dig, World, until};
+
+#[test]
+fn an_ask_whose_link_drops_is_made_once_and_gets_its_answer() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let (coder, lead) = (far.agent("coder"), world.chat("lead"));
+    let answer = far.home.join("answer");
+    coder.set(&format!("run tmt ask lead 'Which colour?' >{} 2>/dev/null &", answer.display()));
+    let question = lead.begin(0);
+    far.go_down();
+    world.answer(&question, "Blue.");
+    far.come_back();
+    until("it is printed", || std::fs::read_to_string(&answer).unwrap() == "Blue.\n");
+    assert_eq!((world.rows("requests"), lead.messages().len()), (1, 1));
+}
+
+#[test]
+fn a_reply_is_kept_on_its_host_while_the_link_is_down_and_outranks_the_capture() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let (coder, gate) = (far.agent("coder"), far.home.join("gate"));
+    let message = format!("UNTIL: {}\nSAY: The answer.", gate.display());
+    let asking = world.tmt(["ask", "coder", &message, "--json", "--keep-waiting"]).spawn();
+    coder.message(0);
+    far.go_down();
+    world.write(&gate, "");
+    until("its turn has ended", || coder.turns().len() == 1);
+    let next = hand_out(&world, "coder", "SAY: The next.");
+    assert_eq!(world.rows("requests WHERE state IN ('working', 'held')"), 2);
+    far.come_back();
+    let answer = asking.wait().json();
+    assert_eq!((answer.text("status"), answer.text("response")), ("completed", "The answer."));
+    assert_eq!(world.tmt(["await", &next]).ok(), "The next.\n");
+}
+
+#[test]
+fn a_reply_by_tool_is_kept_too() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let coder = far.agent("coder");
+    coder.set("take 60000");
+    let id = hand_out(&world, "coder", "Go.");
+    coder.message(0);
+    far.go_down();
+    let result = tool(&far, &coder, "reply", &format!(r#"{{"request":"{id}","message":"Done."}}"#));
+    assert!(result.contains("stored on this host"), "{result}");
+    far.come_back();
+    assert_eq!(world.tmt(["await", &id, "--keep-waiting"]).ok(), "Done.\n");
+}
+
+#[test]
+fn a_link_that_hangs_is_not_taken_for_an_empty_transcript() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let coder = far.agent("coder");
+    let stopped: Vec<_> = far.transports().into_iter().map(|process| process.stop()).collect();
+    let message = "SLOW: 0.6\nNOREPLY: 1\nSAY: Late.";
+    let late = world.tmt(["ask", "coder", message, "--timeout", "4"]).fails("TIMEOUT", 4);
+    assert_eq!(coder.turns().len(), 1);
+    drop(stopped);
+    assert_eq!(world.tmt(["await", late.text("requestId")]).ok(), "Late.\n");
+}
+
+#[test]
+fn a_helper_that_was_killed_is_replaced() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let (coder, gate) = (far.agent("coder"), far.home.join("gate"));
+    let message = format!("UNTIL: {}\nSAY: Here.", gate.display());
+    let asking = world.tmt(["ask", "coder", &message]).spawn();
+    coder.message(0);
+    let [helper] = far.helpers()[..] else { panic!("there is one helper") };
+    helper.signal(libc::SIGKILL);
+    world.write(&gate, "");
+    assert_eq!(asking.wait().ok(), "Here.\n");
+}
+
+#[test]
+fn an_agent_that_ends_behind_its_carrier_is_gone() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let coder = far.start(&["sh", "-c", "TMT_AGENT=coder \"$@\"; sleep 600", "sh"]);
+    far.declare(&coder, "coder");
+    let asking = world.tmt(["ask", "coder", "SLOW: 600", "--json"]).spawn();
+    coder.message(0);
+    coder.pane.process.tree()[1].signal(libc::SIGKILL);
+    asking.wait().fails("RECIPIENT_GONE", 3);
+}
