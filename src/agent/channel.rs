@@ -81,7 +81,13 @@ impl Channel {
             NativeChannel::CodexQueue => {
                 let (home, key) = (directory?, session?.to_owned());
                 let (place, search_path) = (home.to_str()?.into(), Some(variables.text("PATH")?));
-                let search = Search { agent, root: home, cwd: PathBuf::new(), since: None, is_of_copies: false };
+                let search = Search {
+                    agent,
+                    root: home,
+                    cwd: PathBuf::new(),
+                    since: None,
+                    is_of_copies: false,
+                };
                 let known = on_path("codex").is_some() && search.by_id(&key).is_some();
                 known.then_some(Channel { kind: Kind::Codex, place, key, search_path })
             }

@@ -92,7 +92,8 @@ impl Foreground {
             return None;
         }
         // A person may run our own commands there between two sessions.
-        process_table::get(first.foreground_group?).filter(|leader| !leader.zombie && leader.name != TMT)
+        process_table::get(first.foreground_group?)
+            .filter(|leader| !leader.zombie && leader.name != TMT)
     }
 
     /// Whether the agent that was found still has the pane's keys. It costs one read, and is false

@@ -96,7 +96,8 @@ fn act(args: &Args, _: &mut Output) -> Result<()> {
         TOOL => run_tool(&client, &params, &mut out),
         _ => Err(LINK_REFUSED.error("This version has no such call.")),
     };
-    let may_pass = outcome.as_ref().is_err_and(|error| [STORAGE_ERROR, RESPONSE_ERROR].contains(&error.code));
+    let may_pass =
+        outcome.as_ref().is_err_and(|error| [STORAGE_ERROR, RESPONSE_ERROR].contains(&error.code));
     outcome.unwrap_or_else(|error| out.error(&error));
     let result = object! { "status": out.finish(), "mayPass": may_pass };
     let mut channel = channel.borrow_mut();
@@ -106,10 +107,14 @@ fn act(args: &Args, _: &mut Output) -> Result<()> {
 
 fn run_tool(client: &Client, params: &Json, out: &mut Output) -> Result<()> {
     out.json = params.get("json") == Some(&true.into());
-    let name = params.get("name").and_then(Json::as_str).filter(|it| ["reply", "team"].contains(it));
-    let tool = name.and_then(Tool::named).ok_or_else(|| NOT_ALLOWED.error("That is no such tool."))?;
+    let name =
+        params.get("name").and_then(Json::as_str).filter(|it| ["reply", "team"].contains(it));
+    let tool =
+        name.and_then(Tool::named).ok_or_else(|| NOT_ALLOWED.error("That is no such tool."))?;
     let (store, none) = (Store::locate()?, Object::new().into());
-    if let Called::Text(text) = tools::call(&store, client, tool, params.get("arguments").unwrap_or(&none))? {
+    if let Called::Text(text) =
+        tools::call(&store, client, tool, params.get("arguments").unwrap_or(&none))?
+    {
         out.either(object! { "team": &text }, |out| out.line(&text));
     }
     Ok(())
@@ -147,7 +152,8 @@ fn read_command(own: &Args, params: &Json, out: &mut Output) -> Result<(&'static
             ("verbose" | "debug", _) => {}
             ("timeout", Some(long)) => {
                 let left = params.get("timeoutMs").and_then(Json::as_i64);
-                args.options.push((long, left.map_or(value.clone(), |ms| format!("{ms}ms")).into()));
+                args.options
+                    .push((long, left.map_or(value.clone(), |ms| format!("{ms}ms")).into()));
             }
             (_, Some(long)) => args.options.push((long, value.into())),
             (_, None) => refused = Some(long),
@@ -194,14 +200,17 @@ fn is_for(store: &Store, client: &Client, request: &Request) -> bool {
         || client.roster(store).is_ok_and(|roster| {
             client.identify(&roster).is_ok_and(|caller| {
                 let own = caller.identity.as_ref().map(|identity| identity.key);
-                answering::is_recipient(&caller, request) || (own.is_some() && own == request.to.identity)
+                answering::is_recipient(&caller, request)
+                    || (own.is_some() && own == request.to.identity)
             })
         })
 }
 
 fn as_commands(error: Error) -> Error {
     let command = format!("`{TMT} status`");
-    error.code.error(error.message.replace("The team tool", &command).replace("the team tool", &command))
+    error
+        .code
+        .error(error.message.replace("The team tool", &command).replace("the team tool", &command))
 }
 
 /// Stdout counts as written only once the caller has printed it.
@@ -229,7 +238,9 @@ fn next_message(channel: &mut Channel) -> io::Result<Message> {
         if let Some(message) = channel.receive().into_iter().next() {
             return message.map_err(|_| io::ErrorKind::InvalidData.into());
         }
-        if channel.has_ended() || !matches!(poll::wait(&channel.watches(), deadline)?, Woken::Ready(_)) {
+        if channel.has_ended()
+            || !matches!(poll::wait(&channel.watches(), deadline)?, Woken::Ready(_))
+        {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }

@@ -98,7 +98,9 @@ impl Forwarded<'_> {
         let (mut tries, mut position) = (0, 0);
         loop {
             let all = caller.step();
-            for heard in all.map_err(|error| STORAGE_ERROR.cannot("make a FIFO in", self.home.path(), error))? {
+            for heard in all
+                .map_err(|error| STORAGE_ERROR.cannot("make a FIFO in", self.home.path(), error))?
+            {
                 match heard {
                     Heard::Connected => {
                         caller.send(self.message(tries > 0));
@@ -112,7 +114,9 @@ impl Forwarded<'_> {
                     Heard::Message(message) => {
                         // It has begun, and its own timeout ends it.
                         if !self.is_reply {
-                            give_up_at = Deadline::after(self.ends_at.remaining().saturating_add(caller::REPLY_WAITS));
+                            give_up_at = Deadline::after(
+                                self.ends_at.remaining().saturating_add(caller::REPLY_WAITS),
+                            );
                         }
                         self.print(message, &mut position, &mut caller, out)?;
                     }
@@ -124,7 +128,9 @@ impl Forwarded<'_> {
             if give_up_at.has_passed() {
                 return self.without_link(&caller.guest, tries > 0, out);
             }
-            if let Ok(Woken::Interrupted) = poll::wait(&caller.watches(), caller.due().min(give_up_at)) {
+            if let Ok(Woken::Interrupted) =
+                poll::wait(&caller.watches(), caller.due().min(give_up_at))
+            {
                 return Err(INTERRUPTED.error("Interrupted.").and(caller::MAY_BE_MADE));
             }
         }
@@ -174,12 +180,15 @@ impl Forwarded<'_> {
 
     fn without_link(self, guest: &Guest, was_sent: bool, out: &mut Output) -> Result<()> {
         if !self.is_reply {
-            let what = if was_sent { caller::MAY_BE_MADE } else { "Nothing was done. Try again later." };
+            let what =
+                if was_sent { caller::MAY_BE_MADE } else { "Nothing was done. Try again later." };
             return Err(caller::link_down(what));
         }
         let request = self.params.get("operands").and_then(|it| it.as_array()?.first()).cloned();
         caller::keep(self.home, guest, self.method, self.params.into())?;
-        out.either(object! { "status": "kept", "requestId": request }, |out| out.success(caller::KEPT));
+        out.either(object! { "status": "kept", "requestId": request }, |out| {
+            out.success(caller::KEPT)
+        });
         Ok(())
     }
 }

@@ -24,7 +24,8 @@ const LEGACY_ADD_ORDER: Code = Code::failure("LEGACY_ADD_ORDER");
 static AGENT: Opt = Opt::value("agent", "TYPE", "The agent there, if behind ssh or in a container")
     .completing(Complete::AgentType);
 
-static HOST: Opt = Opt::value("host", "HOST", "The host that it runs on, for its answers and its turns");
+static HOST: Opt =
+    Opt::value("host", "HOST", "The host that it runs on, for its answers and its turns");
 
 /// How long the far side gets to say whether it has found the agent.
 const FIRST_REPORT_MS: u64 = 10_000;
@@ -113,8 +114,11 @@ fn bind(
     let name = Name::parse(&roster.full_name(&Name::parse(name)?.display)?)?;
     let binding = binding::bind(store, &pane.endpoint, &name, |_, _| Ok(()))?;
     if let (Some(agent), Some(host)) = (declared, host) {
-        let declared = declaration::declare(store, &pane.endpoint, &binding.identity.name, agent, host)?;
-        await_first_report(&declared, pane).into_iter().for_each(|doubt| out.warn_even_in_json(doubt));
+        let declared =
+            declaration::declare(store, &pane.endpoint, &binding.identity.name, agent, host)?;
+        await_first_report(&declared, pane)
+            .into_iter()
+            .for_each(|doubt| out.warn_even_in_json(doubt));
     } else {
         declaration::withdraw(store.home(), &pane.endpoint);
     }
@@ -123,7 +127,6 @@ fn bind(
     super::restart_helpers(store);
     let name = binding.identity.name;
     if let Some(agent) = declared.filter(|_| host.is_none()) {
-
         record::note_agent_by_screen(store.home(), &pane.endpoint, agent).map_err(|error| {
             IDENTITY_ERROR.error(format!("The pane was named, but its agent not noted: {error}."))
         })?;

@@ -110,7 +110,7 @@ impl<'a> Survey<'a> {
     /// In the order of the hosts.
     pub(crate) fn finish(mut self) -> Vec<Result<Listing>> {
         loop {
-            self.bell.iter().for_each(Doorbell::silence);
+            self.bell.iter().for_each(|bell| _ = bell.silence());
             for (inquiry, host) in self.inquiries.iter_mut().zip(self.hosts) {
                 if let Some(next) = advance(inquiry, self.home, host, self.deadline) {
                     *inquiry = next;

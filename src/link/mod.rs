@@ -4,8 +4,8 @@
 //! on its stdin and stdout. The near side trusts nothing that it reads.
 
 pub(crate) mod agents;
-pub(crate) mod far;
 pub(crate) mod declared;
+pub(crate) mod far;
 pub mod message;
 mod mirror;
 pub(crate) mod near;

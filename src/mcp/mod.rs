@@ -94,11 +94,13 @@ impl<'a> Server<'a> {
             watches.extend(self.channel.watches());
             watches.extend(self.session.tool_calls.watches());
             let dues = self.open.iter().map(|call| call.waiting.due());
-            rung = match poll::wait(&watches, dues.fold(self.session.tool_calls.due(), Deadline::min)) {
-                Ok(Woken::Ready(index)) => Some(index),
-                Ok(Woken::TimedOut) => None,
-                Ok(Woken::Interrupted) | Err(_) => break false,
-            };
+            rung =
+                match poll::wait(&watches, dues.fold(self.session.tool_calls.due(), Deadline::min))
+                {
+                    Ok(Woken::Ready(index)) => Some(index),
+                    Ok(Woken::TimedOut) => None,
+                    Ok(Woken::Interrupted) | Err(_) => break false,
+                };
         };
         self.open.into_iter().chain(self.finished).for_each(|call| call.waiting.close(false));
         goes_on

@@ -59,8 +59,11 @@ impl Session {
         let level = opening.get("allow").and_then(Json::as_str).and_then(Level::from_word);
         client.level = level.unwrap_or(Level::Reply);
         let is_approved = opening.get("approved") == Some(&Json::Bool(true));
-        let mut session =
-            Session { is_under_daemon: false, has_listed: true, ..Session::new(client, is_approved) };
+        let mut session = Session {
+            is_under_daemon: false,
+            has_listed: true,
+            ..Session::new(client, is_approved)
+        };
         session.initialize(opening);
         session.announce(store, &session.client.clone());
         session
@@ -145,7 +148,10 @@ impl Session {
     pub(super) fn client_of(&self, params: &Json) -> Client {
         if self.client.invocation.is_over_link() {
             let key = params.at(&["_meta", KEY]).and_then(Json::as_str);
-            return Client { invocation: self.client.invocation.over_link(key), ..self.client.clone() };
+            return Client {
+                invocation: self.client.invocation.over_link(key),
+                ..self.client.clone()
+            };
         }
         let is_codex = matches!(self.client.who, Who::Invoker)
             && (self.is_under_daemon || self.agent == Some(&codex::AGENT));

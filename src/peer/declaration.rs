@@ -18,7 +18,8 @@ pub(crate) fn declare(
 ) -> Result<Declared> {
     let home = store.home();
     let first = process_table::get(pane.pane_pid()).ok_or_else(|| {
-        STORAGE_ERROR.error("The pane's process cannot be seen from here. Run this outside any sandbox.")
+        STORAGE_ERROR
+            .error("The pane's process cannot be seen from here. Run this outside any sandbox.")
     })?;
     let declaration = Declaration {
         name: name.into(),

@@ -211,7 +211,8 @@ impl<'a> Follower<'a> {
             let since = files.running.start.epoch_ms();
             let in_its_time = |it: &Prompt| Prompt { since: it.since.max(since), ..it.clone() };
             let prompt = if is_thorough { prompt.map(in_its_time) } else { prompt.cloned() };
-            if let Some(found) = prompt.and_then(|it| turn::transcript_with(&it, &files, is_thorough))
+            if let Some(found) =
+                prompt.and_then(|it| turn::transcript_with(&it, &files, is_thorough))
             {
                 files.adopt(&found);
                 holders.push(files);
@@ -237,7 +238,8 @@ impl<'a> Follower<'a> {
     fn without_prompt(&self, free: &[Running]) -> Option<Running> {
         let named = free.iter().filter(|running| running.variable(VARIABLE).is_some());
         let known = || free.iter().find(|running| Some(running.instance()) == self.process());
-        let mut plain = free.iter().filter(|running| self.is_new(**running) && !is_in_tmux(running));
+        let mut plain =
+            free.iter().filter(|running| self.is_new(**running) && !is_in_tmux(running));
         let only = || plain.next().filter(|_| self.clues.is_only && plain.next().is_none());
         named.max_by_key(|running| running.start).or_else(known).or_else(only).copied()
     }
@@ -248,7 +250,8 @@ impl<'a> Follower<'a> {
         let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty());
         let home = Home::given(|name| variable(name).map(Into::into));
         home.is_ok_and(|home| home.path() == self.home.path())
-            && variable(VARIABLE).is_none_or(|name| is_same_name(&name.to_string_lossy(), &self.name))
+            && variable(VARIABLE)
+                .is_none_or(|name| is_same_name(&name.to_string_lossy(), &self.name))
     }
 
     /// One that is older than its carrier may have been left behind by an earlier one.

@@ -33,7 +33,10 @@ impl Invocation {
     /// A caller that is known to be in this tmux pane, wherever this process is.
     pub(crate) fn in_pane(pane: &Endpoint) -> Invocation {
         let access = Access::in_pane(pane).into();
-        Invocation { access, ..Invocation::default() }.in_codex_thread(None)
+        let (variables, directory, agent, is_thread_proven, is_over_link, call_key) =
+            Default::default();
+        Invocation { variables, directory, access, agent, is_thread_proven, is_over_link, call_key }
+            .in_codex_thread(None)
     }
 
     /// The same caller, known to be this Codex thread or none, whatever its variables say.

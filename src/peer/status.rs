@@ -362,7 +362,9 @@ fn unseen_agent(
         return None;
     }
     for &agent in agent::all().iter().filter(|it| it.has_title(&screen.title)) {
-        if let Some(status) = agent.read_unseen(screen, mode, None).filter(|it| it.composer.is_some()) {
+        if let Some(status) =
+            agent.read_unseen(screen, mode, None).filter(|it| it.composer.is_some())
+        {
             return Some(PaneStatus::of_agent(agent, status));
         }
     }

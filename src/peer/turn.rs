@@ -242,7 +242,11 @@ fn has_left(files: &AgentFiles, transcript: &Transcript) -> bool {
 }
 
 /// The pane's transcript if it holds the prompt, and else, if `is_thorough`, any that does.
-pub(super) fn transcript_with(prompt: &Prompt, files: &AgentFiles, is_thorough: bool) -> Option<Transcript> {
+pub(super) fn transcript_with(
+    prompt: &Prompt,
+    files: &AgentFiles,
+    is_thorough: bool,
+) -> Option<Transcript> {
     let has_prompt = |transcript: &Transcript| prompt.is_in(transcript);
     let own = files.transcript.clone().filter(has_prompt);
     if !is_thorough || (own.is_some() && files.published_id.is_some()) {

@@ -66,7 +66,9 @@ fn two_hundred_pooled_requests() {
 #[ignore = "make stress"]
 fn five_hundred_requests_over_a_declared_agents_link() {
     let _alone = alone();
-    crate::support::stress::declared::run(crate::support::count_from("TMT_STRESS_REQUESTS", 500) as usize);
+    crate::support::stress::declared::run(
+        crate::support::count_from("TMT_STRESS_REQUESTS", 500) as usize
+    );
 }
 
 #[test]

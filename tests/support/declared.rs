@@ -73,9 +73,15 @@ impl<'w> Far<'w> {
     /// The near helpers that have a link open.
     pub fn helpers(&self) -> Vec<Process> {
         let pids = std::fs::read_to_string(self.world.root.join("transports")).unwrap_or_default();
-        let transports = pids.lines().rev().take(32).filter_map(|it| process_table::get(it.parse().ok()?));
-        let is_helper = |pid: &i32| process_table::argv(*pid).join(" ").starts_with("tmt link declared");
-        transports.map(|it| it.parent).filter(is_helper).map(|pid| self.world.process(pid)).collect()
+        let transports =
+            pids.lines().rev().take(32).filter_map(|it| process_table::get(it.parse().ok()?));
+        let is_helper =
+            |pid: &i32| process_table::argv(*pid).join(" ").starts_with("tmt link declared");
+        transports
+            .map(|it| it.parent)
+            .filter(is_helper)
+            .map(|pid| self.world.process(pid))
+            .collect()
     }
 
     /// The processes that serve calls for this helper.

@@ -40,7 +40,8 @@ impl Sshd {
             world.bin.display(),
         );
         world.write(file("sshd_config"), settings);
-        let sshd = ["/usr/sbin/sshd", "/usr/bin/sshd"].into_iter().find(|it| Path::new(it).exists());
+        let sshd =
+            ["/usr/sbin/sshd", "/usr/bin/sshd"].into_iter().find(|it| Path::new(it).exists());
         let words = format!(
             "--die-with-parent --dev-bind / / --dev /dev --unshare-user --uid {user} --gid {user} \
              --ro-bind {} /etc/passwd --ro-bind {} /etc/group --bind {} {root}/tmux-{user} \
@@ -84,7 +85,8 @@ impl Sshd {
 fn listen(world: &World, words: &str) -> (Running, u16) {
     for _ in 0..5 {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = world.run("bwrap", format!("{words} -p {port}").split_whitespace()).spawn();
+        let mut server =
+            world.run("bwrap", format!("{words} -p {port}").split_whitespace()).spawn();
         until("sshd listens or ends", || {
             server.stderr_so_far().contains("Server listening") || !server.is_running()
         });

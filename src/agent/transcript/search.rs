@@ -57,7 +57,13 @@ impl Search {
             Some(declared) => declared.directory().to_owned(),
             None => cwd.join((Format::of(running.agent).root)(running, running.directory()?)),
         };
-        Some(Search { agent: running.agent, root, cwd, since: None, is_of_copies: declared.is_some() })
+        Some(Search {
+            agent: running.agent,
+            root,
+            cwd,
+            since: None,
+            is_of_copies: declared.is_some(),
+        })
     }
 
     pub(super) fn transcript(&self, id: &str, path: PathBuf) -> Transcript {

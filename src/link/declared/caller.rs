@@ -82,7 +82,8 @@ impl Caller {
             return Ok(self.open.iter().map(|_| Heard::Connected).collect());
         };
         let _ = channel.flush();
-        let mut heard: Vec<_> = channel.receive().into_iter().flatten().map(Heard::Message).collect();
+        let mut heard: Vec<_> =
+            channel.receive().into_iter().flatten().map(Heard::Message).collect();
         if is_due {
             self.due = Deadline::after(CHECK_EVERY);
         }
@@ -155,6 +156,8 @@ pub(crate) fn keep(home: &Home, guest: &Guest, method: &str, params: Json) -> Re
     let params = params.as_object().cloned().unwrap_or_default().with("isKept", true).into();
     let line = Message::Call { id: 1.into(), method: method.into(), params }.into_line();
     guest.keep(home, &line).map_err(|error| {
-        link_down(&format!("The reply cannot be kept here either ({error}). Sending it again is safe."))
+        link_down(&format!(
+            "The reply cannot be kept here either ({error}). Sending it again is safe."
+        ))
     })
 }

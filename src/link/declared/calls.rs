@@ -53,7 +53,9 @@ impl Calls {
 
     fn find(&mut self, params: &Json) -> Option<&mut Call> {
         let number = number_in(params)?;
-        self.0.iter_mut().find(|call| call.number == number && call.unread_bytes <= MAX_UNREAD_BYTES)
+        self.0
+            .iter_mut()
+            .find(|call| call.number == number && call.unread_bytes <= MAX_UNREAD_BYTES)
     }
 
     /// Moves what can be moved in both directions, and drops the calls that have ended.

@@ -140,7 +140,8 @@ impl FarEnd<'_> {
             self.calls.pump(self.link);
             self.send_kept();
             // A kept reply must arrive before the end of its turn, whose text would be the answer.
-            let may_look = self.is_asked.is_some() && self.sending.is_none() && !self.link.is_backed_up();
+            let may_look =
+                self.is_asked.is_some() && self.sending.is_none() && !self.link.is_backed_up();
             if may_look && paced_until.has_passed() && self.look()? {
                 paced_until = Deadline::after_ms(LOOK_PACE_MS);
             }
@@ -169,7 +170,8 @@ impl FarEnd<'_> {
                 let Ok(Message::Response { outcome, .. }) = Message::parse(line.as_bytes()) else {
                     return;
                 };
-                let is_final = !outcome.is_ok_and(|result| result.get("mayPass") == Some(&true.into()));
+                let is_final =
+                    !outcome.is_ok_and(|result| result.get("mayPass") == Some(&true.into()));
                 if is_final && fs::remove_file(path).is_ok() {
                     self.next_kept = Deadline::after_ms(0);
                 }
@@ -223,7 +225,9 @@ impl FarEnd<'_> {
             ..self.guest.clone()
         };
         if guest != self.guest || self.reported.is_none() {
-            guest.save(home).map_err(|error| STORAGE_ERROR.cannot("write in", home.path(), error))?;
+            guest
+                .save(home)
+                .map_err(|error| STORAGE_ERROR.cannot("write in", home.path(), error))?;
             self.guest = guest;
         }
         let is_awaited = self.is_asked == Some(true);
@@ -251,11 +255,15 @@ impl FarEnd<'_> {
         }
         self.next_kept = Deadline::Never;
         let entries = fs::read_dir(self.guest.kept_directory(self.home));
-        let mut paths: Vec<PathBuf> = entries.into_iter().flatten().flatten().map(|it| it.path()).collect();
+        let mut paths: Vec<PathBuf> =
+            entries.into_iter().flatten().flatten().map(|it| it.path()).collect();
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "call"));
         order::sort(&mut paths);
         let read = |path: PathBuf| {
-            Some((String::from_utf8(input::read_file(&path, rpc::MAX_LINE_BYTES).ok()?).ok()?, path))
+            Some((
+                String::from_utf8(input::read_file(&path, rpc::MAX_LINE_BYTES).ok()?).ok()?,
+                path,
+            ))
         };
         if let Some((line, path)) = paths.into_iter().find_map(read) {
             self.last_call += 1;

@@ -148,7 +148,9 @@ impl Guest {
         let session = thread.clone().or_else(|| invocation.agent()?.session.clone());
         // A conversation may have been resumed in this host's own tmux, long after its link.
         let is_in_session = |guest: &Guest| {
-            session.is_some() && guest.conversation == session && (!has_pane || guest.is_linked(home))
+            session.is_some()
+                && guest.conversation == session
+                && (!has_pane || guest.is_linked(home))
         };
         let above = process_table::ancestors().take_while(|process| !calling::is_daemon(process));
         let above: Vec<Instance> = above.map(|process| process.instance()).collect();
@@ -156,12 +158,14 @@ impl Guest {
         // Codex's daemon lends one agent's variables to all.
         let is_lent = thread.is_some() && all.iter().filter(|it| it.is_codex()).count() > 1;
         let named = invocation.variables().text(VARIABLE).filter(|_| !is_lent);
-        let is_named = |it: &Guest| named.as_ref().is_some_and(|name| follower::is_same_name(name, &it.name));
+        let is_named =
+            |it: &Guest| named.as_ref().is_some_and(|name| follower::is_same_name(name, &it.name));
         // A sandbox or a daemon hides the caller's ancestors.
         let is_the_only = |guest: &Guest| {
             let is_its_type = (thread.is_some() && guest.is_codex())
                 || invocation.agent().is_some_and(|agent| agent.spec.name == guest.agent);
-            let sees_agent = thread.is_none() && invocation.agent().is_some_and(|it| it.process().is_some());
+            let sees_agent =
+                thread.is_none() && invocation.agent().is_some_and(|it| it.process().is_some());
             guest.is_alone && is_its_type && !has_pane && !sees_agent && guest.is_linked(home)
         };
         (find(&is_in_session).or_else(|| find(&is_above)))
@@ -173,7 +177,6 @@ impl Guest {
     fn is_codex(&self) -> bool {
         self.agent == codex::AGENT.name
     }
-
 }
 
 /// A container may inherit the variables of a tmux that it cannot reach.

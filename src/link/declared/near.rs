@@ -135,7 +135,11 @@ impl Helper<'_> {
     fn note_fault(&self, declaration: &Declaration, error: &Error) {
         let mut report = self.declared.report();
         if report.fault.as_ref() != Some(&error.message) {
-            helper_log::decide(self.store.home(), &declaration::job(declaration), error.message.clone());
+            helper_log::decide(
+                self.store.home(),
+                &declaration::job(declaration),
+                error.message.clone(),
+            );
             (report.published.state, report.idle_since) = (None, None);
             report.fault = Some(error.message.clone());
             let _ = self.declared.set_report(&report);
@@ -155,7 +159,8 @@ impl Helper<'_> {
         let calls = Calls::default();
         let mut session =
             Session { declaration, carrier, link, calls, last_call: 0, clues: None, shift: None };
-        let (mut next_look, mut next_reading) = (Deadline::after(LOOK_EVERY), Deadline::after(READ_EVERY));
+        let (mut next_look, mut next_reading) =
+            (Deadline::after(LOOK_EVERY), Deadline::after(READ_EVERY));
         loop {
             let mut taken = 0;
             while taken < BURST
@@ -301,7 +306,8 @@ impl Helper<'_> {
         let entries = fs::read_dir(self.declared.directory()).into_iter().flatten().flatten();
         let mut copies: Vec<_> = entries.map(|entry| entry.path()).collect();
         copies.retain(|path| path.extension().is_some_and(|it| it == copy::EXTENSION));
-        let newest = copies.iter().max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok());
+        let newest =
+            copies.iter().max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok());
         for path in copies.iter().filter(|path| Some(*path) != newest) {
             let _ = fs::remove_file(path);
         }

@@ -58,7 +58,8 @@ impl ToolCalls {
 
     /// Has the near side learn of the tools as soon as it can, so that requests name them.
     pub(crate) fn connect_early(&mut self, home: &Home, invocation: &Invocation) {
-        let may_be_guest = !guest::has_pane(invocation) || invocation.variables().text(VARIABLE).is_some();
+        let may_be_guest =
+            !guest::has_pane(invocation) || invocation.variables().text(VARIABLE).is_some();
         if may_be_guest && self.bell.is_none() {
             self.bell = Doorbell::register(home, &[guest::CHANGES]).ok();
         }
@@ -100,7 +101,10 @@ impl ToolCalls {
         for Route { caller, open, .. } in &mut self.routes {
             for call in open.extract_if(.., |call| Some(&call.id) == id) {
                 let params = object! { "requestId": call.number }.into();
-                caller.send(Message::Notification { method: "notifications/cancelled".into(), params });
+                caller.send(Message::Notification {
+                    method: "notifications/cancelled".into(),
+                    params,
+                });
             }
         }
     }
@@ -139,7 +143,11 @@ impl ToolCalls {
     fn route(&mut self, home: &Home, guest: Guest) -> Option<&mut Route> {
         let place = self.routes.iter().position(|route| route.caller.guest.key == guest.key);
         let place = place.unwrap_or_else(|| {
-            self.routes.push(Route { caller: Caller::new(home, guest), is_ready: false, open: Vec::new() });
+            self.routes.push(Route {
+                caller: Caller::new(home, guest),
+                is_ready: false,
+                open: Vec::new(),
+            });
             self.routes.len() - 1
         });
         self.routes.get_mut(place)

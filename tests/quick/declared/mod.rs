@@ -22,7 +22,8 @@ fn tool(far: &Far, agent: &StandIn, name: &str, arguments: &str) -> String {
     far.world.write(&output, "");
     let (input, output) = (input.display(), output.display());
     let feed = format!("cat {input}; until [ -s {output} ]; do sleep 0.02; done");
-    let result = agent.run(&format!("({feed}) | tmt mcp --allow=ask >{output}; cat {output}")).json();
+    let result =
+        agent.run(&format!("({feed}) | tmt mcp --allow=ask >{output}; cat {output}")).json();
     assert_eq!(result.int("id"), 7);
     result.text("result.content.0.text").to_owned()
 }

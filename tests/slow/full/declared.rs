@@ -29,7 +29,12 @@ fn in_a_container() {
         world.run("sh", ["-c", &line]).output().status == 0
     };
     let own_process = format!("/proc/{}", std::process::id());
-    assert!(sees(&far.home) && !sees(&world.state) && !sees(&world.socket) && !sees(own_process.as_ref()));
+    assert!(
+        sees(&far.home)
+            && !sees(&world.state)
+            && !sees(&world.socket)
+            && !sees(own_process.as_ref())
+    );
     holds_for(&far);
 }
 
