@@ -30,6 +30,10 @@ pub(crate) fn line(rows: &[Row]) -> String {
             counts.push(format!("{count} {}", activity.word()));
         }
     }
+    let listening = rows.iter().filter(|it| it.need.is_none() && it.listens == Some(true)).count();
+    if listening > 0 {
+        counts.push(format!("{listening} listening"));
+    }
     match (needs.join(", "), counts.join(", ")) {
         (needs, counts) if needs.is_empty() => counts,
         (needs, counts) if counts.is_empty() => format!("! {needs}"),

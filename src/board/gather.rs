@@ -7,10 +7,11 @@ use super::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
 use crate::exchange::depth::{self, Refused};
 use crate::exchange::log::{self, Line};
-use crate::exchange::{Delivery, Outcome, Request, Stall, State, pool, waits};
+use crate::exchange::{Delivery, Outcome, Request, Stall, State, inbox, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
 use crate::peer::conversation::context_size::{Gauge, Listings};
+use crate::peer::identity::Identity;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::status::{Activity, Observer};
 use crate::peer::{self, Roster, record, watch};
@@ -46,6 +47,8 @@ struct Stored {
     /// The requests that a command is waiting for, each with its recipient's name.
     awaited: Vec<(Request, String)>,
     refused: Vec<Refused>,
+    /// Each with whether it listens, and its open requests.
+    inboxes: Vec<(Identity, bool, Vec<Line>)>,
     /// Each room whose turn is held, with its holder's pane.
     turns: Vec<(String, Option<Endpoint>)>,
     /// The agents that are down, each with its open requests and the number of messages that wait for it.
@@ -76,6 +79,10 @@ impl Stored {
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
                     open: log::open_at(tx, &pane.endpoint, now)?,
                 });
+            }
+            for (identity, listens) in inbox::in_use(tx, store.home())? {
+                let open = log::open_to(tx, &identity, now)?;
+                stored.inboxes.push((identity, listens, open));
             }
             for request in &waits {
                 stored.awaited.push((request.clone(), request.addressee(tx)?));
@@ -132,9 +139,13 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
             rows.push(Row { branch: known.branch, context, queued: known.queued, ..row });
         }
     }
-    for (request, name) in stored.awaited {
+    for (request, name) in &stored.awaited {
         if let Some(row) = rows.iter_mut().find(|it| it.pane == request.from.pane) {
-            row.waits_on.push(Wait { name, pane: request.pane().cloned(), blocks: true });
+            row.waits_on.push(Wait {
+                name: name.clone(),
+                pane: request.pane().cloned(),
+                blocks: true,
+            });
         }
     }
     for (room, pane) in stored.turns {
@@ -142,16 +153,62 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
             row.turns.push(room);
         }
     }
+    add_requests(store.home(), owed, &mut rows);
+    add_inboxes(stored.inboxes, &stored.awaited, &mut rows);
     for refused in stored.refused {
-        let row = rows.iter_mut().find(|it| it.pane.as_ref() == refused.request.pane());
+        let is_its = |row: &&mut Row| match refused.request.pane() {
+            Some(pane) => row.pane.as_ref() == Some(pane),
+            None => row.listens.is_some() && row.name.as_ref() == Some(&refused.name),
+        };
+        let row = rows.iter_mut().find(is_its);
         if let Some(row) = row.filter(|row| row.need.is_none() && !refused.is_attended(store)) {
             row.need = Some((Need::TooDeep, refused.chain.to_string()));
         }
     }
-    add_requests(store.home(), owed, &mut rows);
     add_resumable(stored.resumable, &mut rows);
     add_offers(&stored.untaken, &mut rows);
     Ok(row::arrange(rows))
+}
+
+/// A row for each name with no pane that listens or has been asked.
+fn add_inboxes(
+    inboxes: Vec<(Identity, bool, Vec<Line>)>,
+    awaited: &[(Request, String)],
+    rows: &mut Vec<Row>,
+) {
+    for (identity, listens, lines) in inboxes {
+        let name = Some(identity.name);
+        if rows.iter().any(|row| row.name == name) {
+            continue;
+        }
+        let mut row = Row { name, listens: Some(listens), ..Row::default() };
+        for (request, name) in awaited.iter().filter(|it| it.0.from.identity == Some(identity.key))
+        {
+            row.waits_on.push(Wait {
+                name: name.clone(),
+                pane: request.pane().cloned(),
+                blocks: true,
+            });
+        }
+        for line in lines {
+            let request = &line.request;
+            row.queued += usize::from(request.state == State::Held);
+            if request.state == State::Stalled(Stall::Down) {
+                note_death(&mut row, &line);
+            }
+            if request.will_be_noticed()
+                && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
+            {
+                asker.waits_on.push(Wait {
+                    name: line.addressee.clone(),
+                    pane: None,
+                    blocks: false,
+                });
+            }
+            row.owes.push(to_owed(line));
+        }
+        rows.push(row);
+    }
 }
 
 /// Counts apart what a row's agent shares with others, so that no request counts as several.

@@ -33,6 +33,8 @@ pub(crate) struct Row {
     /// This and `activity` are `None` for an agent that has ended and can be resumed.
     pub(crate) pane: Option<Endpoint>,
     pub(crate) activity: Option<Activity>,
+    /// For a name with an inbox and no pane: whether it is listening.
+    pub(crate) listens: Option<bool>,
     pub(crate) address: String,
     pub(crate) since: Option<EpochMs>,
     pub(crate) branch: Option<String>,
@@ -82,6 +84,8 @@ impl Row {
     pub(crate) fn state(&self) -> &'static str {
         match (&self.need, self.activity) {
             (Some((Need::UsageLimit, _)), Some(Activity::Idle)) => "limited",
+            _ if self.listens == Some(true) => "listening",
+            _ if self.listens == Some(false) => "away",
             (_, activity) => activity.map_or("resumable", Activity::word),
         }
     }
@@ -96,6 +100,7 @@ impl Row {
             Need::TooDeep => "was stopped from asking on, in too long a chain of requests",
             Need::Draft => "has unsent text that holds up its queue",
             Need::Suspended => "is suspended, and `fg` in its pane brings it back",
+            Need::Gone if self.listens.is_some() => "is not listening, and owes an answer",
             Need::Gone => "has ended, and owes an answer",
             Need::Failed => "was stopped before it replied",
             Need::NoReply => "ended its turn without a reply",
@@ -189,6 +194,7 @@ pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
     }
     let rank = |row: &Row| match &row.need {
         Some((need, _)) => *need as u8,
+        None if row.listens.is_some() => u8::MAX - 1,
         None if matches!(row.activity, None | Some(Activity::Exited)) => u8::MAX,
         None => u8::MAX - 1,
     };

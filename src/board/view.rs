@@ -140,7 +140,12 @@ impl View<'_> {
     fn selected_pane(&mut self) -> Option<(String, Endpoint)> {
         let row = self.rows.get(self.selected)?;
         let (label, pane) = (row.label(), row.pane.clone());
-        if pane.is_none() {
+        if row.listens.is_some() {
+            self.complain(format!(
+                "{label} has no pane. `{} ask` reaches its inbox.",
+                crate::program::TMT
+            ));
+        } else if pane.is_none() {
             self.complain(format!(
                 "{label} has ended. `{} resume` starts it again.",
                 crate::program::TMT

@@ -4,10 +4,11 @@ use super::Args;
 use super::args::usage;
 use super::table::{Command, Complete, JSON_UNSUPPORTED, Opt};
 use crate::error::Result;
+use crate::exchange::inbox::{self, Listener, Stay};
 use crate::exchange::toolset::Level;
 use crate::mcp::{self, Session};
 use crate::output::Output;
-use crate::peer::identity::Name;
+use crate::store::Store;
 use crate::tools::{Client, Who};
 
 static ALLOW: Opt = Opt::value("allow", "LEVEL", "reply (the default) only answers; ask also asks")
@@ -30,9 +31,15 @@ pub(crate) static MCP: Command = Command {
 fn run(args: &Args, _out: &mut Output) -> Result<()> {
     let level = Level::from_word(args.text(&ALLOW)?.unwrap_or(Level::Reply.word()))
         .ok_or_else(|| usage("--allow takes reply or ask."))?;
-    let who = match args.text(&IDENTITY)? {
-        Some(name) => Who::Named(Name::parse(name).map(|_| name.into())?),
-        None => Who::Invoker,
+    let (who, _listener) = match args.text(&IDENTITY)? {
+        Some(name) => {
+            let store = Store::locate()?;
+            let identity = inbox::owner(&store, &args.invocation, name)?;
+            let listener = Listener::start(&store, identity.key, Stay::Session)?;
+            store.close();
+            (Who::Named(identity.name), Some(listener))
+        }
+        None => (Who::Invoker, None),
     };
     mcp::serve(Session::new(Client::new(args.invocation.clone(), who, level), args.has(&APPROVED)))
 }

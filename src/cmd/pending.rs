@@ -1,37 +1,60 @@
-//! `pending`: the requests that this pane still owes an answer, for an agent that lost its context.
+//! `pending`: the requests that this pane, or a name with no pane, still owes an answer.
+
+use std::time::Duration;
 
 use super::args::usage;
-use super::table::{Command, Operand, Opt};
+use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, result};
-use crate::error::Result;
+use crate::error::{INTERRUPTED, Result, TIMEOUT};
+use crate::exchange::inbox::{self, Listener, Stay};
 use crate::exchange::pending::{self, Pending, Proof};
-use crate::exchange::{RESPONSE_ERROR, Receipt};
+use crate::exchange::{Place, RESPONSE_ERROR, Receipt};
 use crate::json::{Json, Object};
+use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
-use crate::sys::clock::now_ms;
+use crate::peer::identity::Identity;
+use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
+use crate::peer::rights::NOT_ALLOWED;
+use crate::peer::{liveness, lookup};
+use crate::store::wait::Waited;
+use crate::sys::clock::{Deadline, now_ms};
+use crate::sys::signals;
 use crate::text::{duration, sanitize};
 
 static RECEIPT: Opt = Opt::value("receipt", "RECEIPT", "The request's receipt, in place of a pane");
 static PART: Opt = Opt::value("part", "N", "Print this part of a long request (default 1)");
+static IDENTITY: Opt =
+    Opt::value("identity", "NAME", "List the inbox of this name, which has no pane")
+        .completing(Complete::Identity);
+static WAIT: Opt = Opt::flag("wait", "Let that name be asked, and wait until it is");
+static WAIT_FOR: Opt = Opt::value("timeout", "TIME", "How long to wait (default: for ever)");
 
 pub(crate) static PENDING: Command = Command {
     name: "pending",
     summary: "List the requests to this pane that have no answer, or print one of them exactly",
     operands: &[Operand::optional("REQUEST")],
-    options: &[&RECEIPT, &PART],
+    options: &[&RECEIPT, &PART, &IDENTITY, &WAIT, &WAIT_FOR],
     storage_code: RESPONSE_ERROR,
     run: Some(run),
     ..Command::BLANK
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let name = args.text(&IDENTITY)?;
+    if (args.has(&WAIT) && name.is_none()) || (args.has(&WAIT_FOR) && !args.has(&WAIT)) {
+        return Err(usage("--wait needs --identity NAME, and --timeout needs --wait."));
+    }
     match args.optional_operand(0)? {
+        Some(_) if name.is_some() => Err(usage("One request takes --receipt, not --identity.")),
         Some(id) => print_one(id, args, out),
         None if args.has(&RECEIPT) || args.has(&PART) => {
             Err(usage("--receipt and --part need a request's id."))
         }
-        None => list(args, out),
+        None => match name {
+            Some(name) => list_inbox(name, args, out),
+            None => list(args, out),
+        },
     }
 }
 
@@ -40,25 +63,91 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     let roster = context.roster_in_pane()?;
     let pane = roster.caller()?.pane;
     let all = pending::list(&context.store, &pane.endpoint)?;
-    out.either(
-        object! { "pane": pane.id(), "requests": Json::array(all.iter().map(to_json)) },
-        |out| {
-            if all.is_empty() {
-                out.info(format!("Pane {} owes no answer.", pane.id()));
-            }
-            for Pending { request, sender, message } in &all {
-                let sender = sender.as_deref().unwrap_or("outside tmux");
-                let age = duration::age(request.prepared_at, now_ms());
-                out.line(format!("─── from {sender}, {age} ago ───"));
-                // Indented, so that nothing in a message can pass for a reply command.
-                let message = sanitize::lines(message.as_deref().unwrap_or("(expired)"));
-                message.lines().for_each(|line| out.line(format!("  | {line}")));
-                request.expect.iter().for_each(|expect| out.line(expect.instruction()));
-                out.line(request.reply_command());
-            }
-        },
-    );
+    print_all(object! { "pane": pane.id() }, &format!("Pane {}", pane.id()), &all, out);
     Ok(())
+}
+
+fn list_inbox(name: &str, args: &Args, out: &mut Output) -> Result<()> {
+    let (timeout, context) = (args.timeout(&WAIT_FOR)?, Context::of(args)?);
+    let (store, invocation) = (&context.store, &context.invocation);
+    refuse_panes(&context, name)?;
+    let identity = match args.has(&WAIT) {
+        true => inbox::owner(store, invocation, name)?,
+        false => store.read(|tx| lookup::identity(tx, invocation, name))?,
+    };
+    let all = match args.has(&WAIT) {
+        true => listen(&context, &identity, timeout)?,
+        false => pending::at(store, &Place::Inbox(identity.key))?,
+    };
+    print_all(
+        object! { "pane": Json::Null, "identity": identity.names_json() },
+        &identity.name,
+        &all,
+        out,
+    );
+    out.flush()?;
+    inbox::mark_read(store, &all.iter().map(|it| &it.request).collect::<Vec<_>>(), false);
+    Ok(())
+}
+
+/// A name that has a pane is asked there. An agent in a pane may be allowed `pending` only so that
+/// it can answer, which must not let it read or take another's requests.
+fn refuse_panes(context: &Context, name: &str) -> Result<()> {
+    // An inbox needs no tmux.
+    let Ok(roster) = context.roster(Detail::Basic) else { return Ok(()) };
+    if let Some(pane) = roster.named(name) {
+        return Err(NAME_ALREADY_ACTIVE.error(format!(
+            "'{name}' is in pane {}, and is asked there. Choose another name.",
+            pane.id()
+        )));
+    }
+    if roster.caller().is_ok_and(|caller| liveness::agent_in(&caller.pane.endpoint).is_some()) {
+        return Err(NOT_ALLOWED
+            .error("An agent in a pane is asked there, and has no inbox. Leave out --identity."));
+    }
+    Ok(())
+}
+
+fn listen(
+    context: &Context,
+    identity: &Identity,
+    timeout: Option<Duration>,
+) -> Result<Vec<Pending>> {
+    signals::catch();
+    let listener = Listener::start(&context.store, identity.key, Stay::OneWait)?;
+    let name = &identity.name;
+    match pending::wait(
+        &context.store,
+        &listener,
+        timeout.map_or(Deadline::Never, Deadline::after),
+    )? {
+        Waited::Done(all) => Ok(all),
+        Waited::TimedOut => Err(TIMEOUT.error(format!(
+            "Nobody asked {name} within {}. Run this again to go on listening.",
+            duration::describe(timeout.unwrap_or_default())
+        ))),
+        Waited::Interrupted => {
+            Err(INTERRUPTED.error(format!("Interrupted: {name} no longer listens.")))
+        }
+    }
+}
+
+fn print_all(about: Object, who: &str, all: &[Pending], out: &mut Output) {
+    out.either(about.with("requests", Json::array(all.iter().map(to_json))), |out| {
+        if all.is_empty() {
+            out.info(format!("{who} owes no answer."));
+        }
+        for Pending { request, sender, message } in all {
+            let sender = sender.as_deref().unwrap_or("outside tmux");
+            let age = duration::age(request.prepared_at, now_ms());
+            out.line(format!("─── from {sender}, {age} ago ───"));
+            // Indented, so that nothing in a message can pass for a reply command.
+            let message = sanitize::lines(message.as_deref().unwrap_or("(expired)"));
+            message.lines().for_each(|line| out.line(format!("  | {line}")));
+            request.expect.iter().for_each(|expect| out.line(expect.instruction()));
+            out.line(request.reply_command());
+        }
+    });
 }
 
 fn print_one(id: &str, args: &Args, out: &mut Output) -> Result<()> {

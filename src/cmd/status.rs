@@ -84,7 +84,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             false => 0,
         };
         out.table_within(room, HEADINGS, rows.iter().map(|it| it.cells(now)));
-        if rows.iter().any(|it| it.activity.is_none() && it.host.is_none()) {
+        if rows.iter().any(|it| it.state() == "resumable" && it.host.is_none()) {
             out.note(format!(
                 "`{TMT} up` or `{TMT} resume NAME` brings back one that is resumable."
             ));

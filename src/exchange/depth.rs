@@ -37,9 +37,10 @@ pub(super) struct Standpoint {
 }
 
 impl Standpoint {
-    /// For an asker that takes its own requests at this place.
-    pub(super) fn at(store: &Store, place: &Place) -> Result<Standpoint> {
-        if let Some(running) = store.read_any(|tx| Standpoint::in_open_ask(tx, place))? {
+    /// For an asker that may take its own requests at these places, the likeliest first.
+    pub(super) fn at(store: &Store, places: &[Place]) -> Result<Standpoint> {
+        let Some(place) = places.first() else { return Ok(Standpoint::default()) };
+        if let Some(running) = store.read_any(|tx| Standpoint::in_open_ask(tx, places))? {
             return Ok(running);
         }
         // A turn goes on after its reply, and nothing follows that of a `talk` or a notice.
@@ -54,8 +55,13 @@ impl Standpoint {
         Ok(if is_in_turn { standpoint } else { Standpoint::default() })
     }
 
-    fn in_open_ask(tx: &Tx, place: &Place) -> Result<Option<Standpoint>> {
-        Request::running_at(tx, place)?.map(|request| Standpoint::serving(tx, request)).transpose()
+    fn in_open_ask(tx: &Tx, places: &[Place]) -> Result<Option<Standpoint>> {
+        for place in places {
+            if let Some(request) = Request::running_at(tx, place)? {
+                return Standpoint::serving(tx, request).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     fn serving(tx: &Tx, request: Request) -> Result<Standpoint> {
@@ -134,6 +140,7 @@ fn mark(store: &Store, id: &str) -> Result<bool> {
 pub(crate) struct Refused {
     /// The request that it was working on.
     pub(crate) request: Request,
+    pub(crate) name: String,
     pub(crate) chain: Chain,
 }
 
@@ -147,8 +154,8 @@ pub(crate) fn refused(tx: &Tx, now: EpochMs) -> Result<Vec<Refused>> {
         if now < request.accepts_reply_until()
             && tx.value::<i64>(fresh_start, &[&request.key, &request.to.place])?.is_none()
         {
-            let chain = request.chain_below(tx)?.and(&request.addressee(tx)?);
-            all.push(Refused { request, chain });
+            let name = request.addressee(tx)?;
+            all.push(Refused { chain: request.chain_below(tx)?.and(&name), name, request });
         }
     }
     Ok(all)

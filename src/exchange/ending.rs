@@ -309,6 +309,12 @@ pub(super) fn stays_open(id: &str) -> String {
 
 pub(super) fn gone(request: &Request, who: &str) -> Error {
     let (id, place) = (&request.id, &request.to.place);
+    if place.inbox().is_some() && !matches!(request.state, State::Ended(_)) {
+        return RECIPIENT_GONE.error(format!(
+            "{who} has no pane and is not listening, so it has not answered {id}. It gets the \
+             request when it listens again; run `{TMT} cancel {id}` before you ask another."
+        ));
+    }
     let may_return = request.to.identity.is_some() || place.remote().is_some();
     let next_step = if matches!(request.state, State::Ended(_)) || !may_return {
         "Nobody will take it up, so ask another agent.".into()

@@ -39,6 +39,14 @@ pub(super) enum Event {
     /// What stalls every member of its pool, if anything does.
     PoolStands(Option<Stall>),
 
+    /// A listener has shown it from its inbox. `is_aside`: in the middle of a wait of its own.
+    Collected {
+        by_session: bool,
+        is_aside: bool,
+    },
+    /// Its inbox has a new listener, which has yet to show it.
+    ListenerBack,
+
     Stalled(Stall, String),
     /// Its stall has passed, or its background work has started a turn.
     Moving,
@@ -186,6 +194,7 @@ impl Step {
         };
         let is_untaken = is_open && self.request.is_in_pool();
         let has_turn = is_live && self.request.is_ask() && self.request.turn_at.is_some();
+        let is_in_inbox = is_open && self.request.to.place.inbox().is_some();
         let takes_reply = delivery.may_have_arrived()
             && !matches!(state, State::Ended(Outcome::Replied | Outcome::Cancelled));
         match event {
@@ -236,6 +245,16 @@ impl Step {
                     self.enter(next, None);
                     self.request.flags.set(Flag::AlertDue, stall == Some(Stall::Down));
                 }
+            }
+
+            Event::Collected { by_session, is_aside } if is_in_inbox => {
+                self.request.turn_at = Some(self.now);
+                self.request.flags.set(Flag::Printed, is_aside);
+                self.reopen_in_inbox(State::Working, by_session);
+            }
+            Event::ListenerBack if is_in_inbox => {
+                self.request.turn_at = None;
+                self.reopen_in_inbox(State::Held, false);
             }
 
             Event::Stalled(stall, _) if state == State::Stalled(stall) => {}
@@ -401,6 +420,12 @@ impl Step {
         }
     }
 
+    fn reopen_in_inbox(&mut self, state: State, by_session: bool) {
+        self.request.flags.set(Flag::TakenBySession, by_session);
+        self.request.flags.set(Flag::ToldOfDown, false);
+        self.enter(state, None);
+    }
+
     fn capture(&mut self, text: String) {
         match self.request.answer_in(&text) {
             Some(answer) => self.end(Outcome::Captured, Some(answer.into())),
@@ -444,6 +469,8 @@ impl Step {
         }
         let may_be_working = match self.request.state {
             State::Ended(Reported | Gone | Expired) | State::Stalled(Stall::Down) => false,
+            // Nothing can be typed to an inbox. Its reply is refused.
+            _ if self.request.to.place.inbox().is_some() => false,
             _ => self.request.delivery.may_have_arrived(),
         };
         self.end(Cancelled, None);

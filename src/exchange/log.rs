@@ -41,6 +41,7 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
         (State::Stalled(Stall::Unreachable), _) => Stall::Unreachable.word(),
         // Whether or not its agent is down, it may still be typed.
         (_, Delivery::Prepared) => "queued",
+        (State::Held, _) if request.to.place.inbox().is_some() => "queued",
         (State::Stalled(Stall::Down), _) if request.is_followed() => Outcome::Gone.word(),
         (_, Delivery::Uncertain) => "uncertain",
         _ => "waiting",

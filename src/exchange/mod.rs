@@ -16,6 +16,7 @@ pub(crate) mod frame;
 pub(crate) mod fresh;
 pub(crate) mod helpers;
 pub(crate) mod id;
+pub(crate) mod inbox;
 mod judge;
 mod life;
 pub(crate) mod log;

@@ -1,15 +1,17 @@
-//! What a pane has been asked and has not answered.
+//! What a pane or an inbox has been asked and has not answered.
 
+use super::inbox::Listener;
 use super::life::Event;
 use super::request::{Request, Text};
 use super::state::{Flag, State};
-use super::{RESPONSE_NOT_AVAILABLE, Receipt, frame, reply, watch};
+use super::{Place, RESPONSE_NOT_AVAILABLE, Receipt, frame, reply, watch};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::order;
 use crate::peer::{identity, liveness, turn};
+use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx};
-use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
 
 pub(crate) struct Pending {
     pub(crate) request: Request,
@@ -25,7 +27,7 @@ pub(crate) enum Proof<'a> {
 }
 
 impl Pending {
-    fn of(tx: &Tx, request: Request, now: EpochMs) -> Result<Pending> {
+    pub(super) fn of(tx: &Tx, request: Request, now: EpochMs) -> Result<Pending> {
         let (sender, message) = (request.sender(tx)?, request.text(tx, Text::Prompt, now)?);
         Ok(Pending { request, sender, message })
     }
@@ -37,8 +39,25 @@ impl Pending {
 
 /// Oldest first.
 pub(crate) fn list(store: &Store, pane: &Endpoint) -> Result<Vec<Pending>> {
+    at(store, &Place::Pane(pane.clone()))
+}
+
+pub(crate) fn at(store: &Store, place: &Place) -> Result<Vec<Pending>> {
     super::read(store, |tx, now| {
-        owed(tx, pane, now)?.into_iter().map(|request| Pending::of(tx, request, now)).collect()
+        owed(tx, place, now)?.into_iter().map(|request| Pending::of(tx, request, now)).collect()
+    })
+}
+
+/// Waits until the listener's inbox has an open request, and then gives all that its name owes.
+pub(crate) fn wait(
+    store: &Store,
+    listener: &Listener,
+    deadline: Deadline,
+) -> Result<Waited<Vec<Pending>>> {
+    wait::on(&listener.bell, deadline, || {
+        let owed = at(store, &Place::Inbox(listener.key))?;
+        let has_open = owed.iter().any(|it| it.request.is_open(now_ms()));
+        Ok(if has_open { Next::Done(owed) } else { Next::Sleep })
     })
 }
 
@@ -92,7 +111,7 @@ pub(crate) fn take_unnudged(
         return Ok(Vec::new());
     }
     let unnudged = |tx: &Tx, now| {
-        let mut all = owed(tx, pane, now)?;
+        let mut all = owed(tx, &Place::Pane(pane.clone()), now)?;
         all.retain(|it| !it.flags.has(Flag::Nudged) && !it.awaits_typing());
         all.retain(|it| !(it.is_ask() && frame::answers_in_chat(it.agent())));
         Ok(all)
@@ -128,10 +147,10 @@ pub(crate) fn has_background_work(tx: &Tx, pane: &Endpoint) -> Result<bool> {
     Ok(tx.value::<i64>(sql, &[pane, &(Flag::Delegated as i64)])?.is_some())
 }
 
-fn owed(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Request>> {
+fn owed(tx: &Tx, place: &Place, now: EpochMs) -> Result<Vec<Request>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
         AND delivery <> 'prepared' ORDER BY key";
-    let mut requests = Request::select(tx, clauses, &[pane])?;
+    let mut requests = Request::select(tx, clauses, &[place])?;
     requests.retain(|request| request.is_owed(now) && is_for_present_agent(request));
     Ok(requests)
 }

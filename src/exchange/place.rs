@@ -8,12 +8,15 @@ use crate::config::hosts;
 use crate::mux::Endpoint;
 use crate::send::entry::Destination;
 
+const INBOX_PREFIX: &str = "inbox:";
 const POOL_PREFIX: &str = "pool:";
 
 /// It is stored as text, in the column `endpoint`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Pane(Endpoint),
+    /// That of the identity with this key.
+    Inbox(i64),
     /// With none yet of several that may take it. This is what they are called.
     Pool(String),
     Host(Remote),
@@ -31,12 +34,16 @@ impl Place {
         if let Place::Host(remote) = self { Some(remote) } else { None }
     }
 
+    pub(crate) fn inbox(&self) -> Option<i64> {
+        if let Place::Inbox(key) = self { Some(*key) } else { None }
+    }
+
     /// The helper that watches the requests here.
     pub(super) fn helper(&self) -> Option<Destination> {
         match self {
             Place::Pane(pane) => Some(Destination::Pane(pane.clone())),
-            Place::Pool(_) => Some(Destination::Paneless),
             Place::Host(remote) => Some(Destination::Link(remote.link.clone())),
+            Place::Inbox(_) | Place::Pool(_) => Some(Destination::Paneless),
         }
     }
 
@@ -44,6 +51,7 @@ impl Place {
     pub(crate) fn label(&self) -> String {
         match self {
             Place::Pane(pane) => pane.pane().to_string(),
+            Place::Inbox(_) => "an inbox".into(),
             Place::Pool(label) => label.clone(),
             Place::Host(remote) => remote.to_string(),
         }
@@ -55,6 +63,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Place::Pane(pane) => write!(f, "pane {}", pane.pane()),
+            Place::Inbox(_) => f.write_str("its inbox"),
             Place::Pool(label) => write!(f, "the queue of {label}"),
             Place::Host(remote) => write!(f, "its pane on {}", remote.link),
         }
@@ -65,6 +74,7 @@ impl ToSql for Place {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
         match self {
             Place::Pane(pane) => pane.to_sql(),
+            Place::Inbox(key) => Ok(format!("{INBOX_PREFIX}{key}").into()),
             Place::Pool(label) => Ok(format!("{POOL_PREFIX}{label}").into()),
             Place::Host(remote) => remote.to_sql(),
         }
@@ -73,6 +83,9 @@ impl ToSql for Place {
 
 impl FromSql for Place {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Place> {
+        if let Some(Ok(key)) = value.as_str()?.strip_prefix(INBOX_PREFIX).map(str::parse) {
+            return Ok(Place::Inbox(key));
+        }
         if let Some(label) = value.as_str()?.strip_prefix(POOL_PREFIX) {
             return Ok(Place::Pool(label.into()));
         }

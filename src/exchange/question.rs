@@ -5,8 +5,8 @@
 
 use super::expect::Expect;
 use super::life::Event;
-use super::pool;
 use super::request::{Request, Text};
+use super::{inbox, pool};
 use crate::error::{Code, Error, Result};
 use crate::object;
 use crate::program::TMT;
@@ -19,7 +19,8 @@ use crate::sys::clock::EpochMs;
 pub(super) const RECIPIENT_ASKS: Code = Code::conflict("RECIPIENT_ASKS");
 
 pub(crate) struct QuestionBack {
-    entry: Entry,
+    /// `None` for one in an inbox.
+    entry: Option<Entry>,
     request: Request,
     message: String,
     /// The request whose recipient asks.
@@ -29,13 +30,20 @@ pub(crate) struct QuestionBack {
 impl QuestionBack {
     /// The oldest one that is held, from the recipient of this request.
     pub(super) fn find(tx: &Tx, about: &Request, now: EpochMs) -> Result<Option<QuestionBack>> {
-        let Some(origin) = &about.from.pane else { return Ok(None) };
-        for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
-            if let Some(id) = &entry.subject
-                && let Some(request) = Request::find(tx, id, now)?
-                && is_from_recipient(tx, &request, about)?
+        let mut held = Vec::new();
+        if let Some(origin) = &about.from.pane {
+            for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
+                let Some(id) = &entry.subject else { continue };
+                let is_up = |it: &Request| it.state != super::State::Stalled(super::Stall::Down);
+                held.extend(Request::find(tx, id, now)?.filter(is_up).map(|it| (Some(entry), it)));
+            }
+        }
+        if let (Some(key), None) = (about.from.identity, about.from.agent) {
+            held.extend(inbox::unread(tx, key, now)?.into_iter().map(|request| (None, request)));
+        }
+        for (entry, request) in held {
+            if is_from_recipient(tx, &request, about)?
                 && !request.is_fresh()
-                && request.state != super::State::Stalled(super::Stall::Down)
                 && let Some(message) = request.text(tx, Text::Prompt, now)?
             {
                 return Ok(Some(QuestionBack { entry, request, message, about: about.id.clone() }));
@@ -46,8 +54,9 @@ impl QuestionBack {
 
     /// Takes it off the queue, so that it is not typed as well. False if it has left already.
     pub(super) fn take(&mut self, store: &Store) -> Result<bool> {
+        let Some(entry) = &mut self.entry else { return Ok(true) };
         super::write(store, |writer| {
-            let is_taken = self.entry.claim(writer.tx, writer.now)?;
+            let is_taken = entry.claim(writer.tx, writer.now)?;
             if is_taken {
                 writer.report_to(&self.request.id, Event::Typing)?;
             }
@@ -75,9 +84,12 @@ impl QuestionBack {
 
     /// Records its delivery. If this fails it stays uncertain, and can be answered all the same.
     pub(super) fn mark_printed(&mut self, store: &Store) {
+        let Some(entry) = &mut self.entry else {
+            return inbox::mark_read(store, &[&self.request], true);
+        };
         let _ = super::write_unsynced(store, |writer| {
             let reason = Some(Reason::Known(Cause::Printed));
-            self.entry.advance(writer.tx, State::Delivered, reason, writer.now)?;
+            entry.advance(writer.tx, State::Delivered, reason, writer.now)?;
             writer.report_to(&self.request.id, Event::Printed)
         });
     }
@@ -87,6 +99,9 @@ impl QuestionBack {
 fn is_from_recipient(tx: &Tx, question: &Request, about: &Request) -> Result<bool> {
     if let Some(remote) = &question.from.remote {
         return Ok(about.to.place.remote() == Some(remote));
+    }
+    if let Some(key) = about.to.place.inbox() {
+        return Ok(question.from.identity == Some(key));
     }
     let asking = question.from.pane.as_ref();
     if asking.is_some() && about.is_in_pool() {

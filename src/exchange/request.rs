@@ -24,7 +24,7 @@ use crate::text::timestamp::DAY_MS;
 /// A sender that has not settled its request by then, or by the end of its own wait, has died.
 pub(super) const ATTEMPT_MS: i64 = 60 * 60 * 1000;
 /// However short the retention, a reply is accepted for this long.
-const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
+pub(super) const REPLY_WINDOW_MS: i64 = 7 * DAY_MS;
 
 /// The recipient. With an identity it outlives its pane, and follows that name to the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -278,6 +278,7 @@ impl Request {
     /// Whether its recipient's helper must stay for it. A held one has its entry for that.
     pub(super) fn is_watched(&self) -> bool {
         let is_under_way = match self.state {
+            State::Held if self.to.place.inbox().is_some() => true,
             State::Held | State::Stalled(Stall::Down) | State::Ended(_) => false,
             State::Stalled(_) => self.turn_at.is_some(),
             State::AwaitingLock | State::Typing | State::Working | State::Background => true,

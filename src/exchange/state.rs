@@ -142,6 +142,8 @@ pub(super) enum Flag {
     Pooled = 1 << 25,
     /// A request made in its turn was refused as too deep.
     EndsChain = 131072,
+    /// It was read from its inbox while a listener ran that lives as long as its agent.
+    TakenBySession = 262144,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

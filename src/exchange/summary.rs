@@ -97,6 +97,9 @@ impl Standing {
         let detail = store.read(|tx| request.text(tx, Text::Detail, now_ms())).ok().flatten();
         let detail = detail.unwrap_or_default();
         match request.state {
+            State::Held if request.to.place.inbox().is_some() => {
+                standing.add("queued", true, "It has yet to read its inbox.".into());
+            }
             State::Background => {
                 let sentence = "Its turn has ended, but it has left work that will wake it.";
                 standing.add("background", true, sentence.into());

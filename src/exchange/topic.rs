@@ -6,6 +6,7 @@ pub(super) const ANY: &str = "exchanges";
 pub(super) const SENDER: &str = ".talk";
 /// The same for its asker's own `await`.
 const ASKER: &str = ".await";
+const INBOX: &str = "inbox-";
 
 pub(super) fn sender(id: &str) -> String {
     format!("{id}{SENDER}")
@@ -18,6 +19,20 @@ pub(super) fn asker(id: &str) -> String {
 /// Where a reply that was spooled hears that it has been committed.
 pub(super) fn spooler(id: &str) -> String {
     format!("{id}.spooled")
+}
+
+/// Where a name's listeners wait.
+pub(super) fn inbox(key: i64) -> String {
+    format!("{INBOX}{key}")
+}
+
+/// Held by a listener that lives as long as its agent.
+pub(super) fn inbox_session(key: i64) -> String {
+    format!("{INBOX}{key}.session")
+}
+
+pub(super) fn inbox_key(topic: &str) -> Option<i64> {
+    topic.strip_prefix(INBOX)?.parse().ok()
 }
 
 /// The request whose own asker waits on this topic.

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::ending::{self, Answer, RECIPIENT_GONE};
 use super::life::Event;
+use super::pending::Pending;
 use super::pool;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
 use super::request::{Address, Request};
 use super::state::{Delivery, News, Stall, State};
-use super::{helpers, rebind, reply, topic, waits};
+use super::{helpers, inbox, rebind, reply, topic, waits};
 use crate::agent;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
@@ -98,6 +99,10 @@ pub(crate) struct Waiter<'a> {
     /// `None` until the wait has begun.
     next_upkeep: Option<Deadline>,
     question: Option<QuestionBack>,
+    /// The key of the identity whose next request also ends the wait.
+    inbox: Option<i64>,
+    /// That request.
+    pub(crate) arrived: Option<Pending>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,11 +147,21 @@ impl<'a> Waiter<'a> {
                 .get(index)
                 .and_then(Option::as_ref)
                 .ok_or_else(|| reply::not_found(id))?;
-            let is_own = are_own || (pane.is_some() && *pane == caller);
+            // What was asked from outside tmux is taken to be the own of any caller out there.
+            let is_outside = pane.is_none() && invocation.claim().is_err();
+            let is_own = are_own || is_outside || (pane.is_some() && *pane == caller);
             topics.push(if is_own { topic::asker(id) } else { id.to_string() });
             awaited.push(Awaited::new(id, "", is_own));
         }
         Waiter::new(store, &topics, awaited)
+    }
+
+    /// For a name with no pane, which also waits for what it is asked. `ids` are its own requests.
+    pub(crate) fn listening(store: &'a Store, key: i64, ids: &[&str]) -> Result<Waiter<'a>> {
+        let topics: Vec<String> =
+            ids.iter().map(|id| topic::asker(id)).chain([topic::inbox(key)]).collect();
+        let awaited = ids.iter().map(|id| Awaited::new(id, "", true)).collect();
+        Ok(Waiter { inbox: Some(key), ..Waiter::new(store, &topics, awaited)? })
     }
 
     fn new(store: &'a Store, topics: &[String], awaited: Vec<Awaited>) -> Result<Waiter<'a>> {
@@ -161,6 +176,8 @@ impl<'a> Waiter<'a> {
             started_at: now_ms(),
             next_upkeep: None,
             question: None,
+            inbox: None,
+            arrived: None,
         })
     }
 
@@ -212,6 +229,13 @@ impl<'a> Waiter<'a> {
         let first = if self.is_sender { GRACE } else { Duration::ZERO };
         let next_upkeep = *self.next_upkeep.get_or_insert(Deadline::after(first));
         self.read()?;
+        // An outcome that has come goes first, so that a wait gives one thing.
+        if let Some(key) = self.inbox.filter(|_| self.awaited.iter().all(Awaited::is_pending)) {
+            self.arrived = super::read(self.store, |tx, now| {
+                let first = inbox::unread(tx, key, now)?.into_iter().next();
+                first.map(|request| Pending::of(tx, request, now)).transpose()
+            })?;
+        }
         if self.finish().is_none() && next_upkeep.has_passed() {
             self.upkeep()?;
             self.next_upkeep = Some(Deadline::after(UPKEEP));
@@ -262,6 +286,9 @@ impl<'a> Waiter<'a> {
         if was_printed {
             if let Some(question) = &mut self.question {
                 question.mark_printed(self.store);
+            }
+            if let Some(arrived) = &self.arrived {
+                inbox::mark_read(self.store, &[&arrived.request], false);
             }
             self.mark_shown();
         }
@@ -343,8 +370,12 @@ impl<'a> Waiter<'a> {
         let needed = if self.any { 1 } else { self.awaited.len() };
         if self.question.is_some() {
             Some(Finish::Failed)
-        } else if answered >= needed {
+        } else if answered >= needed || self.arrived.is_some() {
             Some(Finish::Answered)
+        } else if self.inbox.is_some() && open == self.awaited.len() {
+            None
+        } else if self.inbox.is_some() {
+            Some(Finish::Failed)
         } else if open > 0
             && (answered + open >= needed || self.awaited.iter().any(Awaited::is_ask))
         {

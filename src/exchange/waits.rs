@@ -73,10 +73,11 @@ pub(super) fn circle_error(names: String) -> Error {
     WAIT_CIRCLE.error(problem).detail("circle", names)
 }
 
-fn waits_on(tx: &Tx, home: &Home, pane: &Endpoint) -> Result<Vec<Request>> {
+/// The open requests at a place whose askers, in panes, are waiting now.
+pub(super) fn waits_on(tx: &Tx, home: &Home, place: &dyn rusqlite::ToSql) -> Result<Vec<Request>> {
     let sql = "SELECT id FROM requests WHERE submitted_at IS NULL AND endpoint = ?
         AND origin IS NOT NULL ORDER BY key DESC LIMIT ?";
-    let owed: Vec<String> = tx.all(sql, &[pane, &MAX_OWED], &|row| row.get(0))?;
+    let owed: Vec<String> = tx.all(sql, &[place, &MAX_OWED], &|row| row.get(0))?;
     if owed.is_empty() {
         return Ok(Vec::new());
     }

@@ -9,7 +9,7 @@ use super::life::{Event, Reminder, Unsent};
 use super::pool::PoolWatch;
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
-use super::{alert, ask, fresh, helpers, notice, queued, rebind, topic, waits};
+use super::{alert, ask, fresh, helpers, inbox, notice, queued, rebind, topic, waits};
 use crate::agent::transcript::Cause;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
@@ -253,6 +253,8 @@ impl RequestWatch {
         })?;
         let is_death = request.is_unreachable()
             || matches!(request.state, State::Stalled(Stall::Down) | State::Ended(Outcome::Gone));
+        // One helper serves every inbox.
+        let is_death = is_death && request.to.place.inbox().is_none();
         if is_alert_ours && !(is_death && std::mem::replace(&mut self.has_announced_death, true)) {
             alert::of_request(store, &request);
         }
@@ -268,6 +270,7 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
         return Some(Event::Tick);
     }
     match request.state {
+        _ if inbox::is_deserted(store.home(), request) => Some(Event::Gone),
         // A detached sender has no doorbell, and waits for the lock no longer than this.
         State::AwaitingLock if now - request.prepared_at >= millis(LOCK_WAIT) => {
             let senders = doorbell::awaited(store.home(), |it| it == topic::sender(&request.id));

@@ -24,6 +24,7 @@ const PROTOCOLS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11
 const ANSWERING: &str = "Other agents may send you requests, and cannot see your chat. Answer \
     each with the reply tool.";
 const ASKING: &str = " To ask another agent, use the ask tool; the team tool lists them.";
+const LISTENING: &str = " You have no pane, so a request reaches you only through the wait tool.";
 
 pub(crate) struct Session {
     client: Client,
@@ -106,7 +107,7 @@ impl Session {
                 // Claude would otherwise hide the tools until its model searches for them.
                 let meta = object! { "anthropic/alwaysLoad": true };
                 let meta = Some(meta).filter(|_| self.agent == Some(&agent::claude::AGENT));
-                let tools = Tool::at(self.client.level);
+                let tools = Tool::given_to(&self.client);
                 let tools = tools.map(|tool| tool.to_json().with_some("_meta", meta.clone()));
                 object! { "tools": Json::array(tools) }
             }
@@ -132,11 +133,12 @@ impl Session {
         let offered = params.get("protocolVersion").and_then(Json::as_str);
         let protocol = offered.filter(|offered| PROTOCOLS.contains(offered));
         let asking = if self.client.level == Level::Ask { ASKING } else { "" };
+        let listening = if self.client.has_inbox() { LISTENING } else { "" };
         object! {
             "protocolVersion": protocol.unwrap_or(PROTOCOLS[0]),
             "capabilities": object! { "tools": Object::new() },
             "serverInfo": object! { "name": "tmt", "version": VERSION },
-            "instructions": format!("{ANSWERING}{asking}"),
+            "instructions": format!("{ANSWERING}{listening}{asking}"),
         }
     }
 

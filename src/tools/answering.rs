@@ -8,7 +8,7 @@ use crate::exchange::ending::{self, Answer};
 use crate::exchange::pending::{self, Pending, Proof};
 use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
 use crate::exchange::toolset::Level;
-use crate::exchange::{RESPONSE_NOT_AVAILABLE, Receipt, Request, shown};
+use crate::exchange::{Place, RESPONSE_NOT_AVAILABLE, Receipt, Request, inbox, shown};
 use crate::store::Store;
 
 const RESPONSE_INPUT_TOO_LARGE: Code = Code::failure("RESPONSE_INPUT_TOO_LARGE");
@@ -61,10 +61,12 @@ pub(crate) fn reply(
 /// What the caller has been asked and has not answered, oldest first.
 pub(crate) fn owed(store: &Store, client: &Client) -> Result<Vec<Pending>> {
     let roster = client.roster(store)?;
-    match client.identify(&roster)?.pane {
-        Some(pane) => pending::list(store, pane),
-        None => Ok(Vec::new()),
-    }
+    place_of(&client.identify(&roster)?).map_or(Ok(Vec::new()), |place| pending::at(store, &place))
+}
+
+/// Where the caller is asked: its pane, or else its name's inbox.
+fn place_of(caller: &Asker) -> Option<Place> {
+    caller.places().next()
 }
 
 pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnText> {
@@ -74,6 +76,7 @@ pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnT
     let id = &found.id;
     if is_recipient(&caller, &found) && found.delivery.may_have_arrived() {
         let proof = Proof::Receipt(Receipt::parse(&found.receipt, id)?);
+        inbox::mark_read(store, &[&found], false);
         return Ok(OwnText::Question(Box::new(pending::find(store, id, &proof)?)));
     }
     if client.level != Level::Ask || !client::is_asker(&caller, &found) {
@@ -88,5 +91,5 @@ pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnT
 }
 
 pub(crate) fn is_recipient(caller: &Asker, request: &Request) -> bool {
-    caller.pane.is_some() && request.pane() == caller.pane && pending::is_for_present_agent(request)
+    place_of(caller).as_ref() == Some(&request.to.place) && pending::is_for_present_agent(request)
 }

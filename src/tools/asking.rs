@@ -86,28 +86,32 @@ fn waiting<'a>(client: &Client, waiter: Waiter<'a>) -> Waiting<'a> {
 }
 
 /// Waits for these requests of the caller's, or with none for the first answer to any that it has
-/// not been given. `None` if there is nothing to wait for.
+/// not been given, or the next request in its inbox. `None` if there is nothing to wait for.
 pub(crate) fn wait<'a>(
     store: &'a Store,
     client: &Client,
     requests: &[&str],
 ) -> Result<Option<Waiting<'a>>> {
-    client.require(Level::Ask)?;
+    let listens = client.has_inbox() && requests.is_empty();
+    client.require(if listens { Level::Reply } else { Level::Ask })?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
     let mut ids = Vec::new();
     for text in requests {
         ids.push(asked_by(store, &caller, text)?.id);
     }
-    if requests.is_empty() {
+    if requests.is_empty() && client.level == Level::Ask {
         ids = shown::left_to_gather(store, caller.identity.as_ref(), caller.pane)?;
         ids.retain(|id| asked_by(store, &caller, id).is_ok());
     }
-    if ids.is_empty() {
+    if ids.is_empty() && !listens {
         return Ok(None);
     }
     let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
-    let mut waiter = Waiter::for_requests(store, &client.invocation, &ids, true)?;
+    let mut waiter = match caller.identity.filter(|_| listens) {
+        Some(identity) => Waiter::listening(store, identity.key, &ids)?,
+        None => Waiter::for_requests(store, &client.invocation, &ids, true)?,
+    };
     (waiter.any, waiter.fail_if_gone) = (requests.is_empty(), true);
     waiter.refuse_circle()?;
     Ok(Some(waiting(client, waiter)))
@@ -133,9 +137,20 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
     });
     // What others have asked is not the caller's to read.
     let bare = |row: Row| {
-        let Row { name, agent, pane, activity, since, need, resets_at, queued, .. } = row;
+        let Row { name, agent, pane, activity, since, need, resets_at, queued, listens, .. } = row;
         let need = need.map(|(need, _)| (need, String::new()));
-        Row { name, agent, pane, activity, since, need, resets_at, queued, ..Row::default() }
+        Row {
+            name,
+            agent,
+            pane,
+            activity,
+            since,
+            need,
+            resets_at,
+            queued,
+            listens,
+            ..Row::default()
+        }
     };
     Ok((rows.into_iter().map(bare).collect(), caller.identity.map(|identity| identity.name)))
 }

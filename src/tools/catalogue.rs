@@ -95,7 +95,7 @@ static TOOLS: [Tool; 7] = [
     Tool {
         name: "wait",
         level: Level::Ask,
-        description: "Wait for the answer to a request that you made.",
+        description: "Wait for the answer to a request that you made, or outside tmux to be asked.",
         parameters: &[
             optional("request", Shape::Text, "Its id; without one, the next answer"),
             optional("keep_waiting", Shape::Flag, "Wait through a dialog or a usage limit"),
@@ -190,8 +190,13 @@ impl Tool {
         TOOLS.iter().find(|tool| tool.name == name)
     }
 
-    pub(crate) fn at(level: Level) -> impl Iterator<Item = &'static Tool> {
-        TOOLS.iter().filter(move |tool| level == Level::Ask || tool.level == level)
+    pub(crate) fn given_to(client: &Client) -> impl Iterator<Item = &'static Tool> {
+        TOOLS.iter().filter(|tool| client.require(tool.level_for(client)).is_ok())
+    }
+
+    /// A name with no pane must wait for what it is asked, even if it only answers.
+    fn level_for(&self, client: &Client) -> Level {
+        if self.name == "wait" && client.has_inbox() { Level::Reply } else { self.level }
     }
 
     /// As MCP's `tools/list` has it.
@@ -316,7 +321,7 @@ pub(crate) fn call<'a>(
     tool: &Tool,
     arguments: &Json,
 ) -> Result<Called<'a>> {
-    client.require(tool.level)?;
+    client.require(tool.level_for(client))?;
     tool.check(arguments)?;
     (tool.run)(store, client, &Arguments(arguments))
 }

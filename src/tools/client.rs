@@ -48,6 +48,10 @@ impl Client {
         Client::new(Invocation::in_pane(pane), Who::Pane(pane.clone()), level)
     }
 
+    pub(crate) fn has_inbox(&self) -> bool {
+        matches!(self.who, Who::Named(_))
+    }
+
     pub(super) fn require(&self, level: Level) -> Result<()> {
         if level == Level::Ask && self.level != Level::Ask {
             let problem =
@@ -143,10 +147,14 @@ pub(crate) fn recipient(roster: &Roster, caller: &Asker, text: &str) -> Result<A
         _ if roster.store.read_any(|tx| identity::find(tx, &full))?.is_none() => {
             Err(out_of_reach(text))
         }
-        _ => Err(NAME_NOT_FOUND.error(format!(
-            "No known agent runs as '{text}' here, so nothing was sent. Tell your user, or ask \
-             another: the team tool lists them."
-        ))),
+        pane => {
+            let refusal = NAME_NOT_FOUND.error(format!(
+                "No known agent runs as '{text}' here, so nothing was sent. Tell your user, or ask \
+                 another: the team tool lists them."
+            ));
+            let inbox = Addressee::in_inbox(roster.store, &full, text, &refusal)?;
+            inbox.filter(|_| pane.is_none()).ok_or(refusal)
+        }
     }
 }
 

@@ -22,6 +22,13 @@ impl Waiting<'_> {
     /// What the client is to be given. An error is one that [`Client::explain`] words.
     pub(crate) fn text(&mut self, finish: Finish) -> Result<String> {
         let limit = self.result_limit;
+        match &self.waiter.arrived {
+            Some(arrived) => return Ok(arrival_text(arrived, limit)),
+            None if self.waiter.awaited.is_empty() => {
+                return Ok("Nobody has asked you yet. Wait again to go on listening.".into());
+            }
+            None => {}
+        }
         let finish = self.waiter.keep_first_outcome(finish);
         let summary = self.waiter.summarise(finish, self.timeout);
         let answered = self.waiter.awaited.iter().find_map(|it| Some((it, it.answer.as_ref()?)));
@@ -31,6 +38,14 @@ impl Waiting<'_> {
             (None, None) => Ok(String::new()),
         }
     }
+}
+
+fn arrival_text(arrived: &Pending, limit: usize) -> String {
+    let (id, form) = (&arrived.request.id, arrived.frame().form());
+    let heading = format!("{form}Request {id} from {}", sender(arrived));
+    let (message, end) =
+        (arrived.message.as_deref(), "End of the request. Answer it with the reply tool.");
+    page(&heading, id, message.unwrap_or_default(), 1, limit, end).unwrap_or_default()
 }
 
 fn answer_text(awaited: &Awaited, answer: &Answer, limit: usize) -> String {

@@ -3,6 +3,7 @@
 
 mod any;
 mod host;
+mod inbox;
 mod pane;
 mod target;
 
@@ -55,11 +56,6 @@ impl<'a> Asker<'a> {
             }
         };
         Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
-    }
-
-    /// Where it is asked itself.
-    fn place(&self) -> Option<Place> {
-        self.pane.cloned().map(Place::Pane)
     }
 }
 
@@ -177,6 +173,7 @@ impl<'a> Question<'a> {
         }
         match &self.to.target {
             Target::Pane(to) => self.check_pane(roster, &to.endpoint),
+            Target::Inbox(to) => self.check_inbox(to),
             // Each member has been checked.
             Target::Any(_) => Ok(()),
             Target::Host(to) => self.check_host(roster.store, to),
@@ -216,23 +213,24 @@ impl<'a> Question<'a> {
         self.chain.replace(self.chain_within_limit(store)?);
         match &self.to.target {
             Target::Pane(to) => self.send_to_pane(store, to),
+            Target::Inbox(to) => self.send_to_inbox(store, to),
             Target::Any(members) => self.offer(store, members),
             Target::Host(to) => self.send_to_host(store, to),
         }
     }
 
     fn chain_within_limit(&self, store: &Store) -> Result<Chain> {
-        let standpoint = match (&self.options.chain, self.asker.place()) {
-            (Some(chain), _) => Standpoint { chain: chain.clone(), serves: None },
-            (None, Some(place)) => Standpoint::at(store, &place)?,
-            (None, None) => Standpoint::default(),
+        let standpoint = match &self.options.chain {
+            Some(chain) => Standpoint { chain: chain.clone(), serves: None },
+            None => Standpoint::at(store, &self.asker.places().collect::<Vec<_>>())?,
         };
         if standpoint.chain.depth() <= self.settings.max_depth() {
             return Ok(standpoint.chain);
         }
         let name = self.asker.identity.as_ref().map(|it| it.name.clone());
-        let name =
-            name.or(self.asker.place().map(|place| place.label())).unwrap_or("(outside)".into());
+        let name = name
+            .or(self.asker.places().next().map(|place| place.label()))
+            .unwrap_or("(outside)".into());
         let to = self.to.identity.as_ref().map_or(&self.to.label, |it| &it.name);
         Err(standpoint.refuse(store, &name, self.asker.pane, to))
     }

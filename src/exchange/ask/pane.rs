@@ -154,7 +154,11 @@ impl Question<'_> {
         pane: &Endpoint,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Request>> {
-        let Some(origin) = self.asker.pane else { return Ok(None) };
+        let Some(origin) = self.asker.pane else {
+            let Some(inbox) = self.asker.places().find(|_| self.is_ask()) else { return Ok(None) };
+            let waits = waits::waits_on(tx, store.home(), &inbox)?;
+            return Ok(waits.into_iter().find(|wait| wait.from.pane.as_ref() == Some(pane)));
+        };
         let is_waiting = self.options.timeout.is_some();
         if origin == pane {
             if is_waiting {

@@ -2,17 +2,29 @@
 
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::exchange::Remote;
+use crate::exchange::{Place, Remote, inbox};
 use crate::mux::{Endpoint, Pane, Recipient};
 use crate::peer::Roster;
-use crate::peer::identity::{self, Identity, NAME_NOT_FOUND, name, remembered};
+use crate::peer::identity::{self, Identity, NAME_NOT_FOUND, binding, name, remembered};
+use crate::store::Store;
 
 /// Where a request is sent.
 #[derive(Clone)]
 pub(crate) enum Target {
     Pane(Recipient),
     Host(Remote),
+    Inbox(InboxTarget),
     Any(Members),
+}
+
+/// A name's inbox, as a target.
+#[derive(Clone)]
+pub(crate) struct InboxTarget {
+    pub(super) key: i64,
+    /// Where those are that may ask it. `None` while it listens, when anyone may.
+    pub(super) open_to: Option<Vec<Place>>,
+    /// What anyone else is told.
+    pub(super) refusal: Error,
 }
 
 /// Those that may take one request, in the order of preference.
@@ -78,9 +90,49 @@ impl Addressee {
     }
 
     pub(in crate::exchange) fn find_here(roster: &Roster, given: &str) -> Result<Addressee> {
-        let resolved = roster.resolve_nearest(given)?;
+        let resolved = roster.resolve_nearest(given);
+        // A name comes before an agent's type or project.
+        if !resolved.as_ref().is_ok_and(|it| it.proximity.is_none())
+            && let Err(no_pane) = roster.resolve(given)
+            && no_pane.code == NAME_NOT_FOUND
+            && let Some(inbox) =
+                Addressee::in_inbox(roster.store, &roster.full_name(given)?, given, &no_pane)?
+        {
+            return Ok(inbox);
+        }
+        let resolved = resolved?;
         let echo = resolved.echo(resolved.pane.id());
         Ok(Addressee { echo, ..Addressee::in_pane(roster, resolved.pane, given) })
+    }
+
+    /// The name's inbox, if anyone may ask it now. `refusal` says that the name has no pane.
+    pub(crate) fn in_inbox(
+        store: &Store,
+        name: &str,
+        given: &str,
+        refusal: &Error,
+    ) -> Result<Option<Addressee>> {
+        store.read_any(|tx| {
+            let Some(identity) = identity::find(tx, name)? else { return Ok(None) };
+            let key = identity.key;
+            let mut open_to = None;
+            if !inbox::is_listening(store.home(), key) {
+                let belongs_in_pane = remembered::find(tx, &identity)?.is_some()
+                    || binding::all(tx)?.iter().any(|it| it.identity.key == key);
+                let asked = if belongs_in_pane { Vec::new() } else { inbox::asked_by(tx, key)? };
+                if asked.is_empty() {
+                    return Ok(None);
+                }
+                open_to = Some(asked);
+            }
+            Ok(Some(Addressee {
+                target: Target::Inbox(InboxTarget { key, open_to, refusal: refusal.clone() }),
+                given: given.into(),
+                label: identity.name.clone(),
+                identity: Some(identity),
+                echo: None,
+            }))
+        })
     }
 
     /// A name whose agent has ended, in the pane that it last had.

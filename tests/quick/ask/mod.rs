@@ -5,6 +5,7 @@ mod cancel;
 mod depth;
 mod endings;
 mod forms;
+mod inbox;
 mod limits;
 mod notices;
 mod restarts;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod frames;
+mod inbox;
 mod reach;
 mod wire;
 

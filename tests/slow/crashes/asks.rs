@@ -14,6 +14,9 @@ pub const ALL: &[Scenario] = &[
     ("ask's cancel", cancel),
     ("ask's helper, capturing and bringing a notice", helper),
     ("ask --fresh's helper", fresh),
+    ("ask's helper, judging the form of an answer", wrong_form),
+    ("ask, of an inbox", ask_inbox),
+    ("pending --wait, reading an inbox", read_inbox),
     ("ask's await, taking a question", question),
 ];
 
@@ -77,7 +80,8 @@ impl<'w> Two<'w> {
 fn keep_helper_out(world: &World) -> (Endpoint, std::fs::File) {
     let sql = "SELECT endpoint FROM bindings, identities ON key = identity WHERE name = 'peer'";
     let pane: Endpoint = world.store().query_row(sql, [], |it| it.get(0)).unwrap();
-    let path = world.state.join("run/queues").join(pane.key());
+    let format: i64 = world.store().query_row("PRAGMA user_version", [], |it| it.get(0)).unwrap();
+    let path = world.state.join("run/queues").join(format!("{}.{format}", pane.key()));
     (pane, eventually("no helper runs", || lock::claim(&path, Patience::None).unwrap()))
 }
 
@@ -195,6 +199,86 @@ fn fresh(sweep: &Sweep) {
         if !is_answered {
             peer.set("draft");
         }
+    });
+}
+
+/// A text in the wrong form is never the answer, and draws one reminder.
+fn wrong_form(sweep: &Sweep) {
+    let world = World::new();
+    let (agent, onlooker) = (world.turn_taker(), world.idle_pane());
+    world.name(&agent.pane, "peer");
+    agent.set("answer chat");
+    sweep.over(&world, |trial| {
+        let (pane, no_helper) = keep_helper_out(&world);
+        let asked = world.line("ask peer --now --detach --expect json question").json();
+        let id = asked.text("requestId");
+        until("its own helper has given up", || world.helpers().is_empty());
+        drop(no_helper);
+        trial.run(world.line("queue deliver").arg(pane.to_string()));
+        let count = |clause: &str| world.rows(&format!("requests WHERE id = '{id}' AND {clause}"));
+        let reminders = format!("queue WHERE kind = 'reminder' AND subject = '{id}'");
+        let is_lost = || world.rows(&format!("{reminders} AND state = 'uncertain'")) == 1;
+        until("it has failed, or its reminder is lost", || {
+            world.line("panes").from(&onlooker).ok();
+            count("state = 'wrong-form'") == 1 || is_lost()
+        });
+        assert_eq!((count("state = 'captured'"), world.rows(&reminders)), (0, 1));
+        assert!(agent.messages().iter().filter(|it| it.contains(id)).count() <= 2);
+        world.reply(&agent.frame_of(&asked), &["--message", "1"]).ok();
+        until("its helper has gone", || {
+            world.line("panes").from(&onlooker).ok();
+            // As its user would, it clears what a killed helper left without its Enter.
+            agent.set("draft");
+            world.rows("requests WHERE watched") == 0 && world.helpers().is_empty()
+        });
+    });
+}
+
+/// An editor that has asked the lead, and so may be asked by it.
+fn with_editor(world: &World) -> Chat<'_> {
+    let lead = world.chat("lead");
+    world.line("identity create editor").ok();
+    world.line("ask lead hello --detach --identity editor").ok();
+    world.answer(&lead.begin(0), "Hello.");
+    lead.say("I have replied.");
+    lead.prompt("Ask the editor.");
+    lead.set("work");
+    lead
+}
+
+/// Answers what the editor owes, and gives how many of those have this message.
+fn empty_inbox(world: &World, lead: &Chat, message: &str) -> usize {
+    let listed = world.line("pending --identity editor").json();
+    let owed = listed.dig("requests").as_array().unwrap();
+    for request in owed {
+        let (id, receipt) = (request.text("requestId"), request.text("receipt"));
+        world.tmt(["reply", id, "--receipt", receipt, "--message", "done"]).ok();
+        assert_eq!(lead.line("await").arg(id).ok(), "done\n");
+    }
+    until("the helpers have gone", || {
+        std::fs::read_dir(world.state.join("run/queues")).unwrap().next().is_none()
+    });
+    owed.iter().filter(|request| request.text("message") == message).count()
+}
+
+fn ask_inbox(sweep: &Sweep) {
+    let world = World::new();
+    let lead = with_editor(&world);
+    sweep.over(&world, |trial| {
+        let acked = trial.run(lead.line("ask editor --detach").arg(&trial.token));
+        trial.assert_whole(acked, empty_inbox(&world, &lead, &trial.token), [0, 1]);
+    });
+}
+
+/// However a listener ends, the next one is given the request.
+fn read_inbox(sweep: &Sweep) {
+    let world = World::new();
+    let lead = with_editor(&world);
+    sweep.over(&world, |trial| {
+        lead.line("ask editor --detach").arg(&trial.token).ok();
+        trial.run(world.line("pending --identity editor --wait"));
+        assert!(world.line("pending --identity editor --wait").ok().contains(&trial.token));
+        assert_eq!(empty_inbox(&world, &lead, &trial.token), 1);
     });
 }
 
