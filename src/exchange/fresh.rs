@@ -128,7 +128,12 @@ pub(super) fn clear(store: &Store, entry: &Entry, lock: &PaneLock, policy: Polic
 
 /// A helper that was killed may have left its command in the composer, where it holds up the queue.
 pub(super) fn finish_clearing(store: &Store, pane: &Endpoint, status: &PaneStatus) -> Result<()> {
-    if status.clearing_command().is_none()
+    let (Some(clearing), Some(draft)) = (status.agent.and_then(|it| it.clearing), &status.composer)
+    else {
+        return Ok(());
+    };
+    if !draft.contains(clearing.command)
+        || record::notes(store.home(), pane).in_flight.is_none()
         || store.read(|tx| unfinished(tx, pane, now_ms()))?.is_some()
     {
         return Ok(());
@@ -136,7 +141,7 @@ pub(super) fn finish_clearing(store: &Store, pane: &Endpoint, status: &PaneStatu
     let to = Recipient { endpoint: pane.clone(), binding: None };
     if let Some(lock) = PaneLock::try_take(store.home(), &to)? {
         // The next look tells of a pane that has gone.
-        let _ = lock.finish_clearing();
+        let _ = lock.finish_clearing(clearing.command);
     }
     Ok(())
 }

@@ -98,7 +98,8 @@ fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option
             };
             let sender = request.sender(tx)?;
             let frame = request.frame_for(home, sender.as_deref());
-            Ok(Some(frame.brought_up_to_date(stored, message.as_deref())))
+            let text = frame.brought_up_to_date(stored, message.as_deref());
+            fresh::introduced(tx, &request, text).map(Some)
         }
         Kind::Offer => Ok(None),
         Kind::Tell | Kind::Handoff | Kind::Wake | Kind::Pair => Ok(Some(stored)),

@@ -122,13 +122,6 @@ impl PaneStatus {
         self.activity == Activity::Draft || self.composer.as_ref().is_some_and(|it| !it.is_empty())
     }
 
-    /// Its agent's command for a new conversation, if that is all that its idle composer holds.
-    pub(crate) fn clearing_command(&self) -> Option<&'static str> {
-        let command = self.agent?.clearing?.command;
-        (self.activity == Activity::Draft && self.composer.as_deref()? == command)
-            .then_some(command)
-    }
-
     pub(crate) fn may_be_limited(&self) -> bool {
         self.limit_hint != LimitHint::None
     }

@@ -90,6 +90,7 @@ impl PaneLock<'_> {
             ))
         };
         let mut view = PaneView::new(self.home, &*self.mux, pane);
+        view.command = Some(command);
         let policy = Policy { guard: GuardLevel::IdleOnly, ..policy };
         let old_id = published_id(agent::in_pane(pane.pane_pid()).agent());
         let seen = match self.type_text(&mut view, command, Wording::Command, policy) {
@@ -128,12 +129,14 @@ impl PaneLock<'_> {
 
     /// Submits the command of a [`PaneLock::clear`] that was killed before its Enter, if that is
     /// all that the composer holds.
-    pub(crate) fn finish_clearing(&self) -> Result<()> {
+    pub(crate) fn finish_clearing(&self, text: &'static str) -> Result<()> {
         let pane = &self.locate()?;
         let mut view = PaneView::new(self.home, &*self.mux, pane);
+        view.command = Some(text);
         let seen = view.look()?;
-        let Some(text) = seen.status.clearing_command() else { return Ok(()) };
-        if self.record.notes().in_flight.is_some() {
+        let is_left = seen.status.activity == Activity::Draft
+            && seen.status.composer.as_deref() == Some(text);
+        if is_left && self.record.notes().in_flight.is_some() {
             let (before, buffer, level) = (Some(&seen), &Buffer::unique(), GuardLevel::IdleOnly);
             let submission = Submission { view: &mut view, before, buffer, text, level };
             let _ = submission.run(Submit::WhenTaken(Duration::ZERO));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::agent::{Occupant, Running};
 use crate::error::Result;
 use crate::mux::{Capture, Endpoint, Extent, Multiplexer, Refusal};
+use crate::peer;
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::send::outcome::refused;
 use crate::store::Home;
@@ -26,6 +27,8 @@ pub(crate) struct PaneView<'a> {
     observer: Observer<'a>,
     /// A look has shown something other than a composer at rest.
     pub(crate) has_stirred: bool,
+    /// An agent's own command that is being typed. Its menu and its hint are no part of a draft.
+    pub(crate) command: Option<&'static str>,
 }
 
 /// One look at the pane.
@@ -53,7 +56,14 @@ impl<'a> PaneView<'a> {
         mux: &'a dyn Multiplexer,
         pane: &'a Endpoint,
     ) -> PaneView<'a> {
-        PaneView { home, mux, pane, observer: Observer::new(home, pane), has_stirred: false }
+        PaneView {
+            home,
+            mux,
+            pane,
+            observer: Observer::new(home, pane),
+            has_stirred: false,
+            command: None,
+        }
     }
 
     pub(crate) fn look(&mut self) -> Result<Observation> {
@@ -62,7 +72,13 @@ impl<'a> PaneView<'a> {
         if capture.dead {
             return Err(refused(self.pane.pane(), Refusal::Dead));
         }
-        let status = self.observer.status(Some(capture.clone()));
+        let mut status = self.observer.status(Some(capture.clone()));
+        if let Some(command) = self.command
+            && status.has_draft()
+            && is_typed_alone(command, &capture)
+        {
+            status.composer = Some(command.into());
+        }
         self.has_stirred |= !matches!(status.activity, Activity::Idle | Activity::Draft);
         Ok(Observation { status, capture })
     }
@@ -111,6 +127,13 @@ impl<'a> PaneView<'a> {
         let reader = foreground.occupant.agent().map_or(self.pane.pane_pid(), |it| it.pid);
         foreground.input_mode() == Some(InputMode::Keys) && process_table::has_unread_input(reader)
     }
+}
+
+/// Whether only a prompt and this command stand before the cursor, in its row.
+fn is_typed_alone(command: &str, capture: &Capture) -> bool {
+    let before = peer::screen(capture.clone()).text_before_cursor();
+    let prompt = before.rsplit('\n').next().and_then(|row| row.strip_suffix(command));
+    prompt.is_some_and(|prompt| !prompt.contains(char::is_alphanumeric))
 }
 
 /// When to look again: after a small part of the time that has passed since the first look.
