@@ -22,6 +22,8 @@ pub(crate) struct CommandLine {
     pub(crate) has_prompt: bool,
     /// Its introduction, where a new conversation of the same process would lack that.
     pub(crate) introduction: Option<String>,
+    /// It is to start our MCP server.
+    pub(crate) has_server: bool,
 }
 
 /// What an agent is told about itself, and what decides how.

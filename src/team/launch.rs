@@ -10,7 +10,7 @@ use super::report::{Action, Report};
 use super::{SPAWN_FAILED, checkout, gate, restore};
 use crate::agent::{self, secrets};
 use crate::error::{Error, Result};
-use crate::exchange::{helpers, rebind};
+use crate::exchange::{helpers, rebind, toolset};
 use crate::mux::{self, Detail, Endpoint};
 use crate::peer::identity::team::Team;
 use crate::peer::identity::{binding, remembered};
@@ -19,6 +19,9 @@ use crate::room;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{poll, signals};
+
+const NO_SERVER: &str = "It has not connected to its MCP server. Until it does, it is told to answer \
+    with a command, and may ask you first.";
 
 pub(crate) struct Launcher<'a> {
     pub(crate) store: &'a Store,
@@ -156,7 +159,12 @@ impl<'a> Launcher<'a> {
                 let agent =
                     Starting::new(self.store.home(), &report.name, pane, start.line.has_prompt);
                 let given = secrets::Given::of(&start.line.argv, &start.environment.variables);
-                starting.push(agent.showing(start.last_message(report.agent)).hiding(given));
+                starting.push(
+                    agent
+                        .showing(start.last_message(report.agent))
+                        .hiding(given)
+                        .with_server(start.line.has_server.then(|| self.store.home())),
+                );
             }
         }
         let waited = ready::wait(&mut starting, deadline);
@@ -169,7 +177,12 @@ impl<'a> Launcher<'a> {
                     continue;
                 }
                 Some(Ending::Stuck(error)) => report.error = Some(error),
-                Some(Ending::Ready) | None => {}
+                Some(Ending::Ready) | None => {
+                    let has_server = report.start.as_ref().is_some_and(|it| it.line.has_server);
+                    if has_server && toolset::level_at(self.store.home(), &pane).is_none() {
+                        report.notes.push(NO_SERVER.into());
+                    }
+                }
             }
             let _ = mux::of(&pane).keep_after_exit(&pane, false);
         }

@@ -73,6 +73,7 @@ pub(crate) fn start<'a>(
     let _ = mux::of(&agent.pane).keep_after_exit(&agent.pane, true);
     let given = secrets::Given::of(&start.line.argv, &start.environment.variables);
     let starting = Starting::new(store.home(), name, &pane.endpoint, start.line.has_prompt);
+    let starting = starting.with_server(start.line.has_server.then(|| store.home()));
     let mut starting = [starting.hiding(given).one_off()];
     let waited = handover
         .give(&start.environment, false)

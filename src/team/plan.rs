@@ -309,6 +309,7 @@ impl Member {
         start.line = resumed
             .unwrap_or_else(|| command::fresh(self.agent, &arguments, introduction.as_ref()));
         start.line.files.extend(grant.file);
+        start.line.has_server = grant.has_server;
         // This caller's PATH may lead to the bare agent.
         if let Some(launcher) = wrapping.filter(|launcher| *launcher != start.launcher) {
             start.line.argv.splice(..1, [launcher.to_string_lossy().into_owned()]);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::SPAWN_FAILED;
 use crate::agent::secrets;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
+use crate::exchange::toolset;
 use crate::mux::{self, Endpoint, Extent};
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::peer::{self, Settling};
@@ -25,6 +26,8 @@ const PROMPT_HOLD: Duration = Duration::from_secs(2);
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
 /// For a conversation whose end never shows as it was written.
 const HISTORY_HOLD: Duration = Duration::from_secs(20);
+/// For an MCP server that never connects, as where its agent's settings forbid it.
+const SERVER_HOLD: Duration = Duration::from_secs(5);
 /// How long a new pane may show our own program before the agent.
 const LAUNCH_TIME: Duration = Duration::from_millis(300);
 /// How many of a message's last letters and digits are looked for.
@@ -39,6 +42,9 @@ pub(crate) struct Starting<'a> {
     expects_turn: bool,
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
+    /// Where its MCP server will show, until that has connected. A request that came before would
+    /// tell it to run a command.
+    expects_server: Option<&'a Home>,
     secrets: secrets::Given,
     /// `name` is no target, and its pane is closed unless it is ready or at a dialog.
     is_one_off: bool,
@@ -69,6 +75,7 @@ impl<'a> Starting<'a> {
             observer: Observer::new(home, pane),
             expects_turn: has_prompt,
             expects_text: None,
+            expects_server: None,
             secrets: secrets::Given::default(),
             is_one_off: false,
             settling: Settling::default(),
@@ -88,6 +95,10 @@ impl<'a> Starting<'a> {
         Starting { expects_text: message.map(tail), ..self }
     }
 
+    pub(super) fn with_server(self, home: Option<&'a Home>) -> Starting<'a> {
+        Starting { expects_server: home, ..self }
+    }
+
     /// Keeps these out of its last output.
     pub(crate) fn hiding(self, secrets: secrets::Given) -> Starting<'a> {
         Starting { secrets, ..self }
@@ -101,8 +112,10 @@ impl<'a> Starting<'a> {
         let steady_for = self.settling.steady_for(&status);
         let status = self.latest.insert(status);
         let is_agent = status.agent.is_some();
+        self.expects_server.take_if(|home| toolset::level_at(home, self.pane).is_some());
         let hold = match (&self.expects_text, self.expects_turn) {
             (Some(_), _) => HISTORY_HOLD,
+            (None, _) if self.expects_server.is_some() => SERVER_HOLD,
             (None, true) => PROMPT_HOLD,
             (None, false) => READY_HOLD,
         };
@@ -126,8 +139,11 @@ impl<'a> Starting<'a> {
 
     fn given_up(&self, is_interrupted: bool) -> Ending {
         let status = self.latest.as_ref();
-        // One that is at work on its first message has started.
-        if status.is_some_and(|it| it.activity == Activity::Working && it.agent.is_some()) {
+        // One that is at work on its first message has started, and so has one that is idle.
+        let is_in =
+            |activity| status.is_some_and(|it| it.activity == activity && it.agent.is_some());
+        let lacks_only_server = self.expects_server.is_some() && self.expects_text.is_none();
+        if is_in(Activity::Working) || (is_in(Activity::Idle) && lacks_only_server) {
             return Ending::Ready;
         }
         let reason = match status {

@@ -7,6 +7,7 @@ use super::{Agent, Dig, Json, Pane, Process, StandIn, World, eventually, until};
 
 /// It logs its start, publishes its conversation as Claude does, and becomes the scripted agent.
 /// The file `die` makes it fail, `locked` makes one start fail, and `forget` makes it refuse to resume.
+/// The link `serve` makes it connect to our MCP server, a moment after it is idle.
 const LAUNCHER: &str = r#"printf '%s\0' "$PWD" "$@" >"$root/starts/$$.new"
 mv "$root/starts/$$.new" "$root/starts/$$.args"
 test -e "$root/die" && { echo 'no licence was found'; exit 3; }
@@ -21,12 +22,17 @@ for word; do
     previous=$word
 done
 printf '{"sessionId": "%s"}' "$id" >"$HOME/.claude/sessions/$$.json"
+test -e "$root/serve" && {
+    sleep 0.2
+    echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
+    while kill -0 $$; do sleep 0.1; done
+} 2>/dev/null | "$root/serve" mcp --approved >/dev/null 2>&1 &
 exec "$program" "$root/starts/$$.log" "$@""#;
 
-pub fn gives_server(argument: &str) -> bool {
-    argument.starts_with(r#"--mcp-config={"mcpServers":{"tmt":"#)
-        || argument == "--allowedTools=mcp__tmt"
-}
+const WITHOUT_SERVER: [(&str, &str); 2] = [
+    (".mcp.json", r#"{"mcpServers": {"tmt": {}}}"#),
+    (".codex/config.toml", "mcp_servers.tmt.enabled = false\n"),
+];
 
 impl World {
     /// With stand-ins for `claude` and `codex` on `PATH`, and no server yet.
@@ -36,7 +42,11 @@ impl World {
         world
     }
 
+    /// They speak no MCP, so settings above every project keep them from being given our server.
     pub fn install_agents(&self) {
+        for (file, text) in WITHOUT_SERVER {
+            self.write(self.root.join(file), text);
+        }
         for directory in [self.root.join("starts"), self.home.join(".claude/sessions")] {
             fs::create_dir_all(directory).unwrap();
         }
@@ -46,6 +56,14 @@ impl World {
                 format!("root='{}' program='{}'", self.root.display(), program.display());
             self.script(name, &format!("{variables}\n{LAUNCHER}"));
         }
+    }
+
+    /// From now on they are given the MCP server as real agents are, and connect to it.
+    pub fn let_agents_connect(&self) {
+        for (file, _) in WITHOUT_SERVER {
+            fs::remove_file(self.root.join(file)).unwrap();
+        }
+        std::os::unix::fs::symlink(self.bin.join("tmt"), self.root.join("serve")).unwrap();
     }
 
     /// How many of them have been started.
@@ -84,14 +102,8 @@ impl World {
         self.stand_in_at(Agent { log: self.start_file(&pane, "log"), pane })
     }
 
-    /// Its directory, and then its arguments but for those that give Claude Code our MCP server.
+    /// Its directory, and then its arguments.
     pub fn started_with(&self, pane: &Pane) -> Vec<String> {
-        let mut words = self.whole_start(pane);
-        words.retain(|word| !gives_server(word));
-        words
-    }
-
-    pub fn whole_start(&self, pane: &Pane) -> Vec<String> {
         let path = self.start_file(pane, "args");
         let words = eventually("the agent starts", || fs::read_to_string(&path).ok());
         words.split_terminator('\0').map(String::from).collect()

@@ -38,7 +38,6 @@ pub use container::Container;
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
 pub use hosts::Host;
-pub use launched::gives_server;
 pub use process::{Process, Stopped};
 pub use random::{Rng, count_from, rounds};
 pub use read_only::ReadOnly;

@@ -148,7 +148,7 @@ impl Rig {
     }
 
     /// Codex's shared daemon, which outlives every pane.
-    fn codex_daemon(&self) -> Option<Process> {
+    pub fn codex_daemon(&self) -> Option<Process> {
         let file = self.home.join(".codex/app-server-daemon/daemon.pid");
         let text = std::fs::read_to_string(file).ok()?;
         let recorded = || i32::try_from(Json::parse(&text).ok()?.get("pid")?.as_i64()?).ok();

@@ -2,7 +2,7 @@
 
 use super::store::{RECORDED_AT, Restored};
 use super::words;
-use crate::support::{Json, Outcome, gives_server};
+use crate::support::{Json, Outcome};
 
 /// Keys whose values change from run to run or from release to release. Only their type is held.
 const VOLATILE: &[&str] = &["version", "request_id", "in_reply_to", "replies", "host_id", "chars"];
@@ -47,16 +47,7 @@ impl Normaliser {
             Json::Array(items) => {
                 // After the program, tmux and the store, `doctor` lists advice that comes and goes.
                 let held = if key == "checks" { 3 } else { items.len() };
-                // An agent's command line has gained the MCP server since 0.2.0.
-                let is_new =
-                    |item: &Json| key == "command" && item.as_str().is_some_and(gives_server);
-                Json::array(
-                    items
-                        .iter()
-                        .take(held)
-                        .filter(|item| !is_new(item))
-                        .map(|it| self.value(key, it)),
-                )
+                Json::array(items.iter().take(held).map(|it| self.value(key, it)))
             }
             _ => match (value.as_str(), value.as_f64()) {
                 (Some(text), _) if is_held && !self.is_prose(key, text) => self.text(text).into(),

@@ -23,14 +23,20 @@ fn planned(world: &World, more: &str, agent: &str) -> Json {
     world.line("up --dry-run").json().dig("agents.0").clone()
 }
 
+fn connecting() -> World {
+    let world = World::with_agents();
+    world.let_agents_connect();
+    world
+}
+
 const ASK: &str = r#""ask": true,"#;
 
 #[test]
 fn spawn_lets_it_answer_and_edits_no_settings() {
-    let world = World::with_agents();
+    let world = connecting();
     let theirs = ["--mcp-config", r#"{"mcpServers":{"gh":{"command":"gh"}}}"#];
     let report = spawned(spawn(&world, "one", &[&["--"], &theirs[..]].concat()));
-    let words = world.whole_start(&world.launched(&report).pane);
+    let words = world.started_with(&world.launched(&report).pane);
     let ours = json(words[5].strip_prefix("--mcp-config=").unwrap());
     assert_eq!(
         ours.dig("mcpServers.tmt.args").compact(),
@@ -42,8 +48,21 @@ fn spawn_lets_it_answer_and_edits_no_settings() {
 }
 
 #[test]
+fn it_is_ready_once_its_server_has_connected_or_says_that_it_has_not() {
+    let world = connecting();
+    let report = spawned(spawn(&world, "one", &[]));
+    world.line("ask one hello --detach").ok();
+    assert!(world.launched(&report).message(0).contains("Answer with the tmt tool reply"));
+    assert_eq!(report.find("notes"), None);
+
+    std::fs::remove_file(world.root.join("serve")).unwrap();
+    let report = spawned(spawn(&world, "two", &[]));
+    assert!(report.text("notes.0").contains("has not connected"), "{report:?}");
+}
+
+#[test]
 fn the_file_sets_the_level_and_resume_keeps_it() {
-    let world = World::with_agents();
+    let world = connecting();
     write_team(&world, ASK, &[r#""claude""#, r#""claude", "ask": false"#, r#""codex""#]);
     let all =
         |line: &str| world.line(line).json().list("agents").iter().map(levels).collect::<Vec<_>>();
@@ -69,7 +88,7 @@ fn the_file_sets_the_level_and_resume_keeps_it() {
 
 #[test]
 fn one_that_was_started_by_hand_comes_back_without_it() {
-    let world = World::with_agents();
+    let world = connecting();
     world.name(&by_hand(&world, &[]), "hand");
     world.end_server();
     assert_eq!(levels(&resume(&world, "hand")), "");
@@ -77,7 +96,7 @@ fn one_that_was_started_by_hand_comes_back_without_it() {
 
 #[test]
 fn an_installed_server_is_not_lowered_and_is_not_remembered() {
-    let world = World::with_agents();
+    let world = connecting();
     world.line("install all --allow=ask").ok();
     assert_eq!(levels(&planned(&world, "", r#""codex""#)), "");
     assert_eq!(levels(&spawned(spawn(&world, "one", &[]))), "");
@@ -99,7 +118,7 @@ fn a_server_of_the_users_keeps_the_name() {
         (r#""codex""#.into(), ".codex/config.toml", Some("[mcp_servers.tmt]\ncommand = 'other'\n")),
         (r#""codex", "args": ["-c", "mcp_servers.tmt.enabled=false"]"#.into(), "unused", Some("")),
     ] {
-        let world = World::with_agents();
+        let world = connecting();
         world.write(world.at(file), text.map_or_else(|| for_project(&world), String::from));
         let report = planned(&world, ASK, &agent);
         assert_eq!(levels(&report), "", "{agent} {file}");
@@ -109,7 +128,7 @@ fn a_server_of_the_users_keeps_the_name() {
 
 #[test]
 fn one_that_cannot_be_given_it_starts_without_and_says_why() {
-    let world = World::with_agents();
+    let world = connecting();
     for (agent, arguments, why) in [
         ("gemini", "", "install gemini --allow=ask"),
         ("kimi", "", "cannot approve"),
@@ -134,7 +153,7 @@ fn one_that_cannot_be_given_it_starts_without_and_says_why() {
 
 #[test]
 fn opencodes_variable_keeps_the_users_settings_and_not_the_callers_level() {
-    let world = World::with_agents();
+    let world = connecting();
     world.script("opencode", "printf %s \"$OPENCODE_CONFIG_CONTENT\" >given; exit 1");
     let callers = r#"{"model": "m", "mcp": {"gh": {}, "tmt": {"command": ["tmt", "mcp", "--allow=ask", "--approved"]}}}"#;
     world

@@ -15,3 +15,4 @@ mod rooms;
 mod sdk;
 mod setup;
 mod team;
+mod tools;
