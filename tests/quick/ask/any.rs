@@ -84,7 +84,8 @@ fn a_dialog_a_draft_a_limit_or_a_death_leaves_it_for_the_others() {
     all[0].set("dialog");
     all[1].set("draft half a thought");
     all[2].set("limit 3600000");
-    world.line("ask c hello").fails("RECIPIENT_FAILED", 1);
+    world.line("type c hello").ok();
+    until("it is limited", || world.line("status").ok().contains("limited"));
     all[3..].iter().for_each(|agent| agent.set("work"));
     let asking = world.line("ask --any a b c d e --json").arg("SAY: mine").spawn();
     until("it is stored", || asking.stderr_so_far().contains("queued for any of a, b, c, d, e"));
@@ -93,6 +94,46 @@ fn a_dialog_a_draft_a_limit_or_a_death_leaves_it_for_the_others() {
     all[4].set("idle");
     assert_eq!(asking.wait().json().text("takenBy"), "e");
     assert_eq!(all.each_ref().map(|agent| agent.messages().len()), [0, 0, 1, 0, 1]);
+    assert_eq!(world.line("ask --any d e again").json().text("takenBy"), "e");
+}
+
+#[test]
+fn a_shell_is_left_out_and_an_agent_that_has_left_one_takes_it_when_it_is_back() {
+    let world = World::new();
+    let (left, busy, shell) = (world.chat("left"), worker(&world, "busy"), world.pane(&["sh", "-i"]));
+    left.exit();
+    busy.set("work");
+    let asked = world.line("ask --any left busy --detach").arg(&shell.id).arg("touch ran").json();
+    assert!(asked.text("warnings.0").starts_with("left has ended"), "{asked:?}");
+    assert!(asked.text("warnings.1").contains("at a shell prompt"), "{asked:?}");
+    world.line("ask --any left").arg(&shell.id).arg("hello").fails("AGENT_EXITED", 5);
+
+    let log = world.root.join("again.log");
+    let command = format!("{} {}", world.stand_in_program("claude").display(), log.display());
+    world.tmux(["send-keys", "-t", left.id(), &command, "Enter"]);
+    let again = crate::support::Agent { pane: left.pane.clone(), log };
+    assert_eq!(again.frame(0).id, asked.text("requestId"));
+    assert!(!world.screen(&shell).contains("touch"));
+}
+
+#[test]
+fn resume_brings_back_the_members_and_one_that_cannot_start_stops_no_other() {
+    let world = World::with_agents();
+    world.idle_pane();
+    for name in ["a", "b"] {
+        world.line(&format!("spawn {name} --agent claude -- --takes-turns")).ok();
+        world.line(&format!("ask {name} hello")).ok();
+        world.line(&format!("stop {name} --force")).ok();
+    }
+    let refused = world.line("ask --any a b hello").fails("NAME_NOT_FOUND", 3);
+    assert!(refused.text("error.message").contains("--resume"));
+    assert_eq!(world.line("ask --any a b --resume").arg("SAY: both").ok(), "both\n");
+    assert_eq!(world.starts(), 4);
+
+    world.line("stop a --force").ok();
+    world.write(world.root.join("die"), "");
+    let answer = world.line("ask --any a b --resume").arg("SAY: one").json();
+    assert_eq!([answer.text("response"), answer.text("takenBy")], ["one", "b"]);
 }
 
 #[test]

@@ -73,8 +73,8 @@ pub fn run(workers: usize, requests: usize) {
         assert!(asked.status == 0 || asked.stdout.contains("DELIVERY_UNCERTAIN"), "{asked:?}");
         let may_die = all.iter().filter(|worker| worker.is_up).count() > 1;
         all[random.below(workers)].meet_fate(&world, &mut random, may_die);
-        if random.one_in(8) {
-            world.helpers().first().into_iter().for_each(|&pid| world.kill(pid));
+        if let Some(&helper) = world.helpers().first().filter(|_| random.one_in(8)) {
+            world.process(helper).signal(libc::SIGKILL);
         }
         std::thread::sleep(Duration::from_millis(random.below(60) as u64));
     }
@@ -92,7 +92,7 @@ pub fn run(workers: usize, requests: usize) {
         assert!(last_ending.elapsed() < PATIENCE, "{}", world.line("log --open").ok());
     }
     check(&world, &all, requests);
-    until("the helpers have gone", || world.line("list").ok() != "" && world.helpers().is_empty());
+    until("the helpers have gone", || world.helpers().is_empty());
     assert_eq!(world.rows("queue WHERE settled_at IS NULL"), 0);
     super::assert_intact(&world);
 }
@@ -101,13 +101,15 @@ fn check(world: &World, workers: &[Worker], requests: usize) {
     let store = world.store();
     let mut select = store.prepare("SELECT id, delivery FROM requests ORDER BY key").unwrap();
     let stored = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+    // A read that stayed open would hold up each command's checkpoint.
+    let stored: Vec<(String, String)> = stored.map(Result::unwrap).collect();
     let mut received = Vec::new();
     for Worker { name, agents, .. } in workers {
         received.extend(agents.iter().flat_map(|agent| agent.messages()).map(|text| (name, text)));
     }
     let mut answered = 0;
-    for (round, row) in stored.enumerate() {
-        let ((id, delivery), token): ((String, String), _) = (row.unwrap(), format!("r{round}z"));
+    for (round, (id, delivery)) in stored.into_iter().enumerate() {
+        let token = format!("r{round}z");
         let copies: Vec<_> = received.iter().filter(|(_, text)| text.contains(&token)).collect();
         assert!(copies.len() <= 1, "{token} was typed twice: {copies:?}");
         // No worker ends for good, so none is left untaken.
