@@ -3,7 +3,7 @@
 use super::target::{Addressee, Members, Target};
 use super::{Question, may_be_mid_turn, not_stored};
 use crate::agent;
-use crate::error::{Error, Result, USAGE_ERROR};
+use crate::error::{Code, Error, Result, USAGE_ERROR};
 use crate::exchange::request::{Address, Request};
 use crate::exchange::state::{Delivery, Flag, State};
 use crate::exchange::waits::{self, WAIT_CIRCLE};
@@ -21,6 +21,9 @@ use crate::send::{helper, offer};
 use crate::store::Store;
 use crate::sys::clock::{Deadline, now_ms};
 
+/// The refusals of one member that leave the request to the others.
+const ABSENCES: [Code; 4] = [AGENT_EXITED, NAME_NOT_FOUND, NOT_AT_AGENT, WAIT_CIRCLE];
+
 /// Turns the questions to each member into the one to all. A member that has ended does not stop
 /// the others, unless none is left.
 pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec<Question<'a>>> {
@@ -31,18 +34,18 @@ pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec
             let problem = format!("{label} is in no pane, so --any cannot tell when it is free.");
             return Err(USAGE_ERROR.error(problem).and("Nothing was sent."));
         }
-        let refusal = match question.check(roster) {
-            Err(error) if ![AGENT_EXITED, NOT_AT_AGENT, WAIT_CIRCLE].contains(&error.code) => {
-                return Err(error);
-            }
-            _ if is_stopped(roster, to) => stopped(roster, to),
-            Err(error) => error,
+        let checked =
+            if is_stopped(roster, to) { Err(stopped(roster, to)) } else { question.check(roster) };
+        let refusal = match checked {
+            Err(error) if ABSENCES.contains(&error.code) => error,
+            Err(error) => return Err(error),
             Ok(()) => {
                 members.all.push((to.clone(), false));
                 continue;
             }
         };
         if to.identity.is_some() && [AGENT_EXITED, NAME_NOT_FOUND].contains(&refusal.code) {
+            question.check_rights(roster)?;
             members.all.push((to.clone(), true));
             members.warnings.push(format!("{label} has ended. It can take this once it is back."));
         } else {
@@ -62,10 +65,10 @@ pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec
     Ok(each.into_iter().next().map(|first| Question { to, ..first }).into_iter().collect())
 }
 
-/// Whether its name is on no living pane.
+/// Whether its name has left this pane, or the pane is dead.
 fn is_stopped(roster: &Roster, to: &Addressee) -> bool {
-    let Some(identity) = &to.identity else { return false };
-    roster.named_exactly(&identity.canonical).is_none_or(|pane| pane.dead)
+    let (Some(identity), Some(last)) = (&to.identity, to.pane()) else { return false };
+    roster.named_exactly(&identity.canonical).is_none_or(|pane| pane.dead || pane.endpoint != *last)
 }
 
 fn stopped(roster: &Roster, to: &Addressee) -> Error {
@@ -152,8 +155,10 @@ impl Question<'_> {
     /// members the first gets it. Otherwise it leaves the offer to that member's helper.
     fn try_member(&self, store: &Store, queued: &Queued, route: &Route) -> Result<()> {
         let Destination::Pane(pane) = &route.to else { return Ok(()) };
-        let must_wait =
-            route.agent.is_none() || store.read(|tx| may_be_mid_turn(tx, store.home(), pane))?;
+        // A new conversation takes a while to begin, which would hold up the next ask of a batch.
+        let must_wait = self.options.fresh
+            || route.agent.is_none()
+            || store.read(|tx| may_be_mid_turn(tx, store.home(), pane))?;
         let when = if must_wait { When::Later } else { When::Idle };
         Dispatch::start(store, queued, when, &queued::HOOKS)
     }

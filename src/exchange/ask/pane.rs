@@ -40,12 +40,18 @@ impl Question<'_> {
             occupant => agent_type(store.home(), pane, &occupant),
         };
         if self.options.fresh {
-            let name = self.to.identity.as_ref();
-            let actor = self.options.actor.clone().unwrap_or_else(|| Actor::calling(roster));
-            actor.require_control(store, name, label, "--fresh")?;
+            self.check_rights(roster)?;
             fresh::check(agent, label)?;
         }
         frame::check(agent, self.message)
+    }
+
+    pub(super) fn check_rights(&self, roster: &Roster) -> Result<()> {
+        if !self.options.fresh {
+            return Ok(());
+        }
+        let actor = self.options.actor.clone().unwrap_or_else(|| Actor::calling(roster));
+        actor.require_control(roster.store, self.to.identity.as_ref(), &self.to.label, "--fresh")
     }
 
     pub(super) fn send_to_pane(

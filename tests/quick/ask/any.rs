@@ -100,7 +100,8 @@ fn a_dialog_a_draft_a_limit_or_a_death_leaves_it_for_the_others() {
 #[test]
 fn a_shell_is_left_out_and_an_agent_that_has_left_one_takes_it_when_it_is_back() {
     let world = World::new();
-    let (left, busy, shell) = (world.chat("left"), worker(&world, "busy"), world.pane(&["sh", "-i"]));
+    let (left, busy, shell) =
+        (world.chat("left"), worker(&world, "busy"), world.pane(&["sh", "-i"]));
     left.exit();
     busy.set("work");
     let asked = world.line("ask --any left busy --detach").arg(&shell.id).arg("touch ran").json();
@@ -226,6 +227,36 @@ fn the_taker_gets_its_own_preamble_and_the_form_of_the_answer() {
     assert!(!b.message(0).contains("You are"));
     assert!(b.message(1).contains("You are b.") && b.message(1).contains("fail"));
     assert_eq!(world.rows("identities WHERE preamble_slots > 0"), 1);
+}
+
+#[test]
+fn only_the_taker_begins_afresh_and_only_with_the_right_to_every_member() {
+    let world = World::new();
+    let [a, b] = workers(&world);
+    let ask = || world.line("ask --any a b --fresh --expect json");
+    let taker = ask().arg("SAY: [1]").json().text("takenBy").to_owned();
+    let (taker, other) = if taker == "a" { (&a, &b) } else { (&b, &a) };
+    assert_eq!((taker.message(0).as_str(), other.raw().len()), ("/clear", 0));
+
+    let offer = |_| ask().arg("--detach").arg("SAY: [2]").json().text("requestId").to_owned();
+    let ids: Vec<String> = (0..6).map(offer).collect();
+    world.line(&format!("await {}", ids.join(" "))).ok();
+    let all = [a.messages(), b.messages()].concat();
+    assert_eq!(all.len(), 14);
+    assert!(all.chunks(2).all(|pair| pair[0] == "/clear" && pair[1].contains("SAY: [")));
+
+    let (lead, left) = (world.stand_in("claude"), world.chat("left"));
+    left.exit();
+    world.store().execute("UPDATE identities SET worker = 1 WHERE name = 'a'", []).unwrap();
+    let refusal =
+        |line| lead.run(&format!("tmt ask --fresh --detach --json --any {line} hi")).stdout;
+    assert!(refusal("a b").contains("NOT_ALLOWED") && refusal("a left").contains("NOT_ALLOWED"));
+    world.kill(b.pane.pid);
+    until("its pane has gone", || !world.line("list").ok().contains(b.id()));
+    assert!(refusal("a b").contains("NOT_ALLOWED"));
+    assert_eq!(world.rows("requests"), 7);
+    assert!(refusal("a").contains("requestId"));
+    world.line("ask --any b a --fresh hello").ok();
 }
 
 #[test]
