@@ -25,6 +25,7 @@ pub(crate) struct Ask<'a> {
     pub(crate) any: Vec<&'a str>,
     pub(crate) message: &'a str,
     pub(crate) expect: Option<&'a str>,
+    pub(crate) is_fresh: bool,
     pub(crate) is_detached: bool,
 }
 
@@ -60,7 +61,14 @@ fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
         [] => vec![client::recipient(&roster, &caller, ask.to)?],
         _ => client::pool(&roster, &caller, &[&[ask.to], &ask.any[..]].concat())?,
     };
+    if ask.is_fresh {
+        let actor = client.actor(&roster);
+        for to in &addressees {
+            actor.require_control(store, to.identity.as_ref(), &to.label, "fresh")?;
+        }
+    }
     let options = Options {
+        fresh: ask.is_fresh,
         any: !ask.any.is_empty(),
         expect: ask.expect.map(Expect::parse).transpose()?,
         key: client.invocation.call_key(),

@@ -73,6 +73,7 @@ static TOOLS: [Tool; 7] = [
             required("message", "The question or task"),
             optional("any", Shape::Names, "Others that may take it; the first that is free does"),
             optional("expect", Shape::Text, "The answer's form: json, or words such as pass,fail"),
+            optional("fresh", Shape::Flag, "Clear its context first; only for a worker"),
             optional("detach", Shape::Flag, "Do not wait, so as to ask several at once"),
         ],
         effect: Effect::Types,
@@ -164,6 +165,7 @@ fn ask<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<C
         any: arguments.names("any"),
         message: arguments.text("message"),
         expect: arguments.optional_text("expect"),
+        is_fresh: arguments.has("fresh"),
         is_detached: arguments.has("detach"),
     };
     Ok(match asking::ask(store, client, &ask)? {

@@ -12,7 +12,7 @@ use crate::exchange::toolset::Level;
 use crate::exchange::{RESPONSE_REQUEST_NOT_FOUND, Request};
 use crate::mux::{Detail, Endpoint};
 use crate::peer::identity::{self, NAME_NOT_FOUND, name, team};
-use crate::peer::rights::NOT_ALLOWED;
+use crate::peer::rights::{Actor, NOT_ALLOWED};
 use crate::peer::{Invocation, PANE_NOT_FOUND, Roster, liveness, lookup, record};
 use crate::store::Store;
 
@@ -85,6 +85,14 @@ impl Client {
             Who::Invoker => roster.caller().map_err(unknown_caller)?.pane,
         };
         Ok(Asker { identity: roster.identity_of(pane).cloned(), pane: Some(&pane.endpoint) })
+    }
+
+    /// Whoever calls a tool is an agent, though our ancestors may not show it.
+    pub(crate) fn actor(&self, roster: &Roster) -> Actor {
+        match (&self.who, Actor::calling(roster)) {
+            (Who::Pane(_), _) | (_, Actor::Person) => Actor::Agent(Vec::new()),
+            (_, agent) => agent,
+        }
     }
 
     /// Whether it is in a pane that tmux has confirmed before, which needs no call of tmux.

@@ -98,3 +98,18 @@ fn a_caller_that_cannot_be_told_is_refused() {
     }
     assert_eq!(world.rows("requests WHERE submitted_at IS NULL"), 1);
 }
+
+#[test]
+fn fresh_is_only_for_a_worker_even_where_no_agent_is_seen_to_call() {
+    let world = World::new();
+    let (lead, worker) = (world.idle_pane(), world.turn_taker());
+    world.name(&lead, "t/lead");
+    world.name(&worker.pane, "t/w");
+    let mut server = serve(&world, &lead, "--allow=ask");
+    let afresh = || question("w", "SAY: anew").with("fresh", true);
+    assert_has(&server.call("ask", afresh()), "NOT_ALLOWED");
+    assert!(worker.raw().is_empty());
+    world.store().execute("UPDATE identities SET worker = 1 WHERE name = 't/w'", []).unwrap();
+    assert_has(&server.call("ask", afresh()), "\nanew\n");
+    assert_eq!(worker.message(0).trim(), "/clear");
+}
