@@ -52,6 +52,7 @@ const WANTED: &[&str] = &[
     "message.content.text",
     "message.content.name",
     "message.content.input.command",
+    "message.content.input.request",
     "message.content.input.plan",
     "message.content.input.id",
     "message.content.input.task_id",

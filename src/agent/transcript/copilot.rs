@@ -39,6 +39,7 @@ const WANTED: &[&str] = &[
     "data.content",
     "data.delivery",
     "data.toolRequests.arguments.command",
+    "data.toolRequests.arguments.request",
     "data.toolRequests.name",
     "data.toolRequests.arguments.agent_id",
     "data.source",

@@ -35,6 +35,7 @@ macro_rules! wanted {
             concat!($place, "content.thought"),
             concat!($place, "toolCalls.name"),
             concat!($place, "toolCalls.args.command"),
+            concat!($place, "toolCalls.args.request"),
         )* $($other),*]
     };
 }

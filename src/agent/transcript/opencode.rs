@@ -118,6 +118,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
         "reason",
         "synthetic",
         "state.input.command",
+        "state.input.request",
         "state.metadata.jobId",
         "metadata.providerExecuted",
     ];
@@ -162,7 +163,8 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
         (Some("assistant"), None) => {
             batch.tool(None);
             for call in of_type("tool") {
-                batch.tool(string(call, &["state", "input", "command"]));
+                let input = |key| string(call, &["state", "input", key]);
+                batch.call(string(call, &["tool"]), input("command").or(input("request")));
                 let task = string(call, &["state", "metadata", "jobId"]);
                 batch.say(Kind::TaskStarted, task.unwrap_or_default());
             }

@@ -37,6 +37,7 @@ const WANTED: &[&str] = &[
     "message.content.type",
     "message.content.text",
     "message.content.arguments.command",
+    "message.content.arguments.request",
 ];
 
 fn node(record: &Json) -> Node {
@@ -66,7 +67,10 @@ fn read(message: &Json, batch: &mut Batch) {
         (Some("assistant"), _) => {
             let calls =
                 items(content).iter().filter(|it| string(it, &["type"]) == Some("toolCall"));
-            calls.for_each(|call| batch.tool(string(call, &["arguments", "command"])));
+            for call in calls {
+                let argument = |key| string(call, &["arguments", key]);
+                batch.call(string(call, &["name"]), argument("command").or(argument("request")));
+            }
         }
         _ => {}
     }

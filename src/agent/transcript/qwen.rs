@@ -35,6 +35,7 @@ const WANTED: &[&str] = &[
     "message.parts.text",
     "message.parts.thought",
     "message.parts.functionCall.args.command",
+    "message.parts.functionCall.args.request",
     "message.parts.functionCall.args.task_id",
     "message.parts.functionCall.name",
     "message.parts.functionResponse.response.output",

@@ -16,3 +16,4 @@ mod sdk;
 mod setup;
 mod team;
 mod tools;
+mod tool_calls;
