@@ -340,9 +340,9 @@ fn every_command_is_either_allowed_or_withheld_on_purpose() {
     for (name, withheld) in [
         (
             "tmt",
-            "completion, config, down, focus, import, init, install, resume, room chat, \
+            "completion, config, down, focus, import, init, install, mcp, resume, room chat, \
              room instructions edit, room instructions reset, room instructions update, \
-             room remove, spawn, stop, type, uninstall, up, upgrade",
+             room remove, run, spawn, stop, type, uninstall, up, upgrade",
         ),
         (
             "tt",

@@ -15,5 +15,5 @@ mod rooms;
 mod sdk;
 mod setup;
 mod team;
-mod tools;
 mod tool_calls;
+mod tools;
