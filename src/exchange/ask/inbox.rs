@@ -21,7 +21,10 @@ impl Asker<'_> {
 
 impl Question<'_> {
     pub(super) fn check_inbox(&self, to: &InboxTarget) -> Result<()> {
-        let was_asked = |asked: &Vec<Place>| self.asker.places().any(|own| asked.contains(&own));
+        let was_asked = |asked: &Vec<Place>| {
+            let on_host = self.options.remote.clone().map(Place::Host);
+            self.asker.places().chain(on_host).any(|own| asked.contains(&own))
+        };
         if !to.open_to.as_ref().is_none_or(was_asked) {
             return Err(to.refusal.clone());
         }

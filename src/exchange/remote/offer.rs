@@ -145,7 +145,7 @@ impl Offer {
             let veil = |error: Error| {
                 if error.code == NOT_ALLOWED { error } else { error.code.error(vague) }
             };
-            self.ask_back(store, link).map_err(veil)
+            self.ask_back(store, invocation, link).map_err(veil)
         };
         let Err(error) = sent else { return Ok(Ok(())) };
         Ok(match find()?.map(|stored| stored.state) {
@@ -179,26 +179,27 @@ impl Offer {
     }
 
     /// On the near side, which takes nothing from the host but the id, the text and its form.
-    fn ask_back(&self, store: &Store, link: &str) -> Result<()> {
+    fn ask_back(&self, store: &Store, invocation: &Invocation, link: &str) -> Result<()> {
         let (about, asker) =
             store.read_any(|tx| about(tx, link, &self.to).map(Some))?.ok_or_else(unasked)?;
-        let (Place::Host(remote), Some(pane), Some(agent)) =
-            (&about.to.place, &about.from.pane, about.from.agent)
-        else {
-            return Err(NOT_ALLOWED.error(
+        let options = Options {
+            remote: about.to.place.remote().cloned(),
+            expect: self.options.expect.clone(),
+            chain: Some(about.chain.clone().and(&asker)),
+            ..Options::default()
+        };
+        let (Some(pane), Some(agent)) = (&about.from.pane, about.from.agent) else {
+            let refusal = NOT_ALLOWED.error(
                 "Its asker is no agent, so it takes no question. Answer with what you need to know.",
-            ));
+            );
+            let inbox = Addressee::in_inbox(store, &asker, &asker, &refusal)?;
+            let inbox = inbox.filter(|_| about.from.identity.is_some()).ok_or(refusal)?;
+            return self.send(&Roster::of(store, invocation, Detail::Basic)?, inbox, options);
         };
         let invocation = Invocation::in_pane(pane);
         let roster = Roster::of(store, &invocation, Detail::Basic)?;
         let found = roster.snapshot.at(pane).filter(|_| liveness::agent_in(pane) == Some(agent));
         let found = found.ok_or_else(|| NOT_ALLOWED.error("Its asker has ended."))?;
-        let options = Options {
-            remote: Some(remote.clone()),
-            expect: self.options.expect.clone(),
-            chain: Some(about.chain.clone().and(&asker)),
-            ..Options::default()
-        };
         self.send(&roster, Addressee::in_pane(&roster, found, &asker), options)
     }
 

@@ -37,10 +37,12 @@ fn stdout_has_the_value_alone() {
         assert_eq!(world.line("ask w --expect json").arg("SAY: {\"a\": 1}").ok(), "{\"a\": 1}\n");
         assert_eq!(world.line("ask w --expect yes,no").arg("SAY: no ").ok(), "no\n");
     }
+    assert_eq!(world.line("ask --any w --expect json").arg("SAY: 1").ok(), "1\n");
+    assert!(agent.message(4).contains("one JSON value"));
     for form in ["", "a,,b", "a,!b", "a\nb", &"a,".repeat(600)] {
         world.tmt(["ask", "w", "--expect", form, "x"]).fails("USAGE_ERROR", 1);
     }
-    assert_eq!(world.rows("requests"), 4);
+    assert_eq!(world.rows("requests"), 5);
 }
 
 #[test]

@@ -151,3 +151,20 @@ fn an_agent_has_no_more_rights_there_than_over_a_stranger_here() {
     near.until_shown(&near.pane(&["sh", "-c", line]), "for a person");
     assert_eq!(peer.message(0).trim(), "/clear");
 }
+
+#[test]
+fn a_question_comes_back_to_a_name_with_no_pane() {
+    let near = World::new();
+    let big = near.host("big");
+    let peer = big.chat("peer");
+    near.line("identity create editor").ok();
+    let asking = near.line("ask peer@big why --identity editor --json").spawn();
+    peer.begin(0);
+    let asker = peer.line("pending").json().text("requests.0.from").to_owned();
+    let asking_back = peer.line("ask").arg(&asker).arg("which?").spawn();
+    let question = asking.wait().fails("RECIPIENT_ASKS", 5);
+    let command = question.text("error.replyCommand").replace("<text>", "that");
+    near.line(command.strip_prefix("tmt ").unwrap()).ok();
+    assert_eq!(asking_back.wait().ok(), "that\n");
+    assert_eq!(near.rows(r#"requests WHERE chain = '["editor"]'"#), 1);
+}
