@@ -122,6 +122,25 @@ fn a_cancel_ends_it_and_names_its_conversation() {
 }
 
 #[test]
+fn a_limit_keeps_it_and_a_failure_ends_it() {
+    let world = World::with_agents();
+    run(&world, "NOREPLY: 1\nSAY: prose", &["--expect", "json"])
+        .output()
+        .fails("RECIPIENT_FAILED", 1);
+    assert!(world.pane_ids().is_empty());
+
+    let arguments = ["run", "claude", "SAY: later", "--json", "--", "--takes-turns", "--dialog"];
+    let blocked = world.tmt(arguments).output().json();
+    let (agent, id) = (world.launched(&blocked), blocked.text("requestId"));
+    agent.set("limit 3600000");
+    agent.set("idle");
+    world.until_rows("requests WHERE state = 'usage-limit'", 1);
+    assert_eq!((world.pane_ids().len(), world.keepers().len()), (1, 1));
+    world.tmt(["cancel", id]).ok();
+    until("the pane has closed", || world.pane_ids().is_empty());
+}
+
+#[test]
 fn one_that_dies_or_is_never_ready_leaves_nothing() {
     let world = World::with_agents();
     let die = world.write(world.root.join("die"), "");

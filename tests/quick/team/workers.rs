@@ -33,6 +33,18 @@ fn a_stopped_agent_comes_back_in_its_conversation_only_with_the_option() {
 }
 
 #[test]
+fn it_combines_with_any_fresh_and_expect() {
+    let world = World::with_agents();
+    for name in ["one", "two"] {
+        spawned(spawn(&world, name, &["--", "--takes-turns"]));
+    }
+    world.line("stop one two").ok();
+    let ask = world.line("ask --any one two --resume --fresh --expect yes,no").arg("SAY: no");
+    assert_eq!(ask.ok(), "no\n");
+    assert_eq!((super::active_names(&world).as_str(), world.rows("requests")), ("one two", 1));
+}
+
+#[test]
 fn one_that_cannot_come_back_is_sent_nothing() {
     let world = World::with_agents();
     spawned(spawn(&world, "one", &[]));
@@ -53,6 +65,7 @@ fn an_agent_resumes_only_a_worker_or_its_own() {
 
     resumes(&rival, "own").fails("NOT_ALLOWED", 1);
     resumes(&rival, "t/boss").fails("NOT_ALLOWED", 1);
+    rival.run("tmt ask --any t/hand own hello --fresh --detach --json").fails("NOT_ALLOWED", 1);
     resumes(&rival, "t/hand own").fails("NOT_ALLOWED", 1);
     resumes(&rival, "own --identity t/boss").fails("NOT_ALLOWED", 1);
     let as_boss = format!("TMUX_PANE={}", boss.pane.id);

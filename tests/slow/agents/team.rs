@@ -112,6 +112,18 @@ fn run_once_and_ask_when_stopped(agent: &str) {
     assert_eq!((rig.pane_ids().len(), rig.rows("identities")), (0, 0));
     assert_eq!(rig.received("just once").len(), 1);
 
+    // Codex asks only in a repository.
+    rig.write(rig.root.join("untrusted/.git/HEAD"), "ref: refs/heads/main\n");
+    let untrusted = rig.root.join("untrusted");
+    let untrusted = untrusted.to_str().unwrap();
+    let line = ["run", agent, "hi", "--json", "--timeout", "4m", "--cwd", untrusted];
+    let blocked = rig.tmt(line).output().fails("RECIPIENT_BLOCKED", 5);
+    assert_eq!(blocked.text("error.dialog"), "trust");
+    assert_eq!(rig.pane_ids(), [blocked.text("pane")]);
+    rig.tmt(["cancel", blocked.text("requestId")]).ok();
+    rig.until_no_keeper();
+    assert!(rig.pane_ids().is_empty());
+
     slowly(&rig, &[&["spawn", "one", "--agent", agent, "--"], flags(agent)].concat());
     ask(&rig, "one", "the first word");
     rig.line("stop one").ok();
@@ -121,6 +133,25 @@ fn run_once_and_ask_when_stopped(agent: &str) {
         let said = rig.tmt(["last", "one", "--turns", "9"]).json().dig("turns").compact();
         said.contains("first word") && said.contains("second word")
     });
+
+    // Its own commands are known for its own, through whatever its shell tool puts between.
+    slowly(&rig, &["spawn", "other", "--agent", agent]);
+    let resumes = "tmt ask $name hi --resume --detach >$name.said 2>&1";
+    let lines = format!("tmt spawn own --agent {agent}\nfor name in other own; do {resumes}; done");
+    rig.script("hand-out", &lines);
+    let settings = r#"{"permissions": {"defaultMode": "default", "allow": ["Bash"]}}"#;
+    rig.write(rig.home.join(".claude/settings.json"), settings);
+    rig.line("stop one").ok();
+    slowly(&rig, &["resume", "one"]);
+    rig.tmt(["tell", "one", "Do this.\nRUN: hand-out\n"]).ok();
+    let said = |name| std::fs::read_to_string(rig.work.join(name)).unwrap_or_default();
+    until("it has asked its own", || !said("own.said").is_empty());
+    assert!(said("own.said").contains("req_"), "{}", said("own.said"));
+    assert!(
+        said("other.said").contains("An agent may use --resume only"),
+        "{}",
+        said("other.said")
+    );
 }
 
 #[test]
