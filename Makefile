@@ -122,13 +122,13 @@ bench:
 	$(CARGO) bench $(cargo_flags) --bench bench
 
 stress:
-	@$(need) $(toolchain) tmux strace
+	@$(need) $(toolchain) tmux strace bwrap ssh ssh-keygen
 	$(CARGO) build --release $(cargo_flags) --bins --examples
 	$(isolate) $(CARGO) test --release $(cargo_flags) --test slow -- --ignored --nocapture stress::
 	TMT_FUZZ_FACTOR=$(or $(TMT_FUZZ_FACTOR),30) $(isolate) $(CARGO) test $(cargo_flags)
 
 record-release:
-	@$(need) $(toolchain) tmux
+	@$(need) $(toolchain) tmux bwrap ssh ssh-keygen
 	@test -x '$(RELEASE)' || { echo 'Name the released program: make record-release RELEASE=path/to/tmt' >&2; exit 1; }
 	$(CARGO) build $(cargo_flags) --examples
 	TMT_RELEASE='$(RELEASE)' $(CARGO) test $(cargo_flags) --test quick -- --ignored --exact release::record

@@ -212,7 +212,7 @@ fn of_stall(
 pub(super) fn describe_members(members: &[Member]) -> String {
     let describe = |member: &Member| {
         let (who, obstacle) = (&member.offer.recipient, member.obstacle.as_ref());
-        let quoted = quote(obstacle.map_or("", |it| &it.text));
+        let quoted = quote(member.stall_text().unwrap_or_default());
         match (member.stall(), obstacle.and_then(|it| it.resets_at)) {
             (None, _) => format!("{who} is not free yet."),
             (Some(Stall::Dialog), _) => format!("{who} is stopped at a dialog{quoted}"),
@@ -233,6 +233,9 @@ fn of_stalled_pool(id: &str, stall: Stall, members: &[Member]) -> Error {
     let (code, next_step) = match stall {
         Stall::UsageLimit => {
             (RECIPIENT_FAILED, format!("`{TMT} await {id} --keep-waiting` waits for that"))
+        }
+        Stall::Unreachable => {
+            (HOST_UNREACHABLE, format!("`{TMT} await {id} --keep-waiting` waits for that"))
         }
         Stall::Down => (RECIPIENT_GONE, format!("`{TMT} resume` brings one back")),
         _ => (

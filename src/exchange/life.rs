@@ -88,6 +88,8 @@ pub(super) enum Event {
     /// What its host says of it.
     Mirrored(Box<Report>),
     Unreachable(String),
+    /// The host of the member that took it has not typed it, and never will.
+    Declined,
     /// Its link is to be tried again now.
     Retry,
     /// Its cancel is to stop its turn on its host.
@@ -324,6 +326,10 @@ impl Step {
             Event::Unreachable(why) if is_open && !self.request.is_unreachable() => {
                 let is_first = !self.request.flags.has(Flag::AlertedOfStall);
                 self.stall_on_host(Stall::Unreachable, Some(why), is_first);
+            }
+            Event::Declined if is_open => {
+                self.request.flags.set(Flag::Offered, false);
+                (self.request.delivery, self.request.turn_at) = (Delivery::Prepared, None);
             }
             Event::Retry if self.request.is_unreachable() => {
                 self.enter(if has_turn { State::Working } else { State::Held }, None);

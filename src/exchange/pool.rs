@@ -18,7 +18,7 @@ use crate::mux::Endpoint;
 use crate::object;
 use crate::peer::identity::{self, Identity, profile};
 use crate::peer::record;
-use crate::send::entry::{self, Entry};
+use crate::send::entry::{self, Destination, Entry, Reason};
 use crate::send::message::Kind;
 use crate::send::obstacle::{self, Obstacle};
 use crate::send::offer;
@@ -27,8 +27,14 @@ use crate::sys::clock::{EpochMs, now_ms};
 
 /// Where every member is stalled, the request has the first of these that any has: the one that is
 /// likeliest to pass soon.
-const STALLS: [Stall; 5] =
-    [Stall::Draft, Stall::Dialog, Stall::Suspended, Stall::UsageLimit, Stall::Down];
+const STALLS: [Stall; 6] = [
+    Stall::Draft,
+    Stall::Dialog,
+    Stall::Suspended,
+    Stall::UsageLimit,
+    Stall::Unreachable,
+    Stall::Down,
+];
 
 /// One that may still take a request.
 pub(crate) struct Member {
@@ -48,7 +54,14 @@ impl Member {
 
     pub(super) fn stall(&self) -> Option<Stall> {
         let is_down = self.offer.is_parked.then_some(Stall::Down);
-        is_down.or(self.obstacle.as_ref().map(|it| it.kind.into()))
+        let on_host = far_stall(&self.offer).map(|(stall, _)| stall);
+        is_down.or(self.obstacle.as_ref().map(|it| it.kind.into())).or(on_host)
+    }
+
+    /// What goes with its stall.
+    pub(super) fn stall_text(&self) -> Option<&str> {
+        let on_host = far_stall(&self.offer).map(|(_, text)| text);
+        self.obstacle.as_ref().map(|it| it.text.as_str()).or(on_host)
     }
 
     pub(super) fn address(&self) -> Option<Address> {
@@ -58,15 +71,44 @@ impl Member {
     }
 
     pub(super) fn to_json(&self) -> Object {
-        let obstacle = self.obstacle.as_ref().map(|it| it.kind.word());
-        let cause = if self.offer.is_parked { Some("gone") } else { obstacle };
+        let cause = self.stall().map(|stall| match stall {
+            Stall::Dialog => "dialog",
+            Stall::Down => "gone",
+            other => other.word(),
+        });
         object! {
             "name": &self.offer.recipient,
             "pane": self.offer.route.to.pane().map(Endpoint::pane),
             "cause": cause,
-            "text": self.obstacle.as_ref().map(|it| &it.text),
+            "text": self.stall_text(),
         }
     }
+}
+
+/// A member on another host has its stall as the reason for which its offer waits.
+pub(super) fn far_reason(stall: Stall, text: &str) -> Reason {
+    Reason::Reported(format!("{}: {text}", stall.word()))
+}
+
+pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
+    let (Destination::Link(_), Some(Reason::Reported(reason))) = (&offer.route.to, &offer.reason)
+    else {
+        return None;
+    };
+    let (word, text) = reason.split_once(": ")?;
+    Some((Stall::from_word(word)?, text))
+}
+
+/// Has the links of a request's unreachable members tried again now.
+pub(super) fn retry_links(writer: &mut Writer, request: &Request) -> Result<()> {
+    for mut offer in offer::waiting(writer.tx, Some(&request.id))? {
+        if matches!(far_stall(&offer), Some((Stall::Unreachable, _))) {
+            offer.advance(writer.tx, entry::State::Waiting, None, writer.now)?;
+            writer.wakes.add_helper(offer.route.to.clone());
+            follow(writer, &offer)?;
+        }
+    }
+    Ok(())
 }
 
 /// What a pool of these is called.

@@ -7,6 +7,8 @@ use super::state::{Flag, Stall, State};
 use super::{Place, Remote};
 use crate::error::Result;
 use crate::mux::Endpoint;
+use crate::send::entry::{Destination, Entry};
+use crate::send::outbox;
 use crate::store::wait::{self, Next};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -18,6 +20,8 @@ pub(crate) struct Traffic {
     pub(crate) outgoing: Vec<Request>,
     /// What it was asked, until the other side has stored the ending.
     pub(crate) incoming: Vec<Request>,
+    /// What waits for the members of pools that are there.
+    pub(crate) offers: Vec<Entry>,
 }
 
 impl Traffic {
@@ -29,12 +33,16 @@ impl Traffic {
             let (mut outgoing, mut incoming) = (watched_on(tx, link)?, unheard_on(tx, link)?);
             outgoing.retain(|request| request.is_open(now) || request.owes_cancel(now));
             incoming.retain(|request| request.owes_report(now));
-            Ok(Traffic { outgoing, incoming })
+            let offers = match Remote::is_guest_link(link) {
+                true => Vec::new(),
+                false => outbox::next_for(tx, &Destination::Link(link.into()), i64::MAX)?,
+            };
+            Ok(Traffic { outgoing, incoming, offers })
         })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.outgoing.is_empty() && self.incoming.is_empty()
+        self.outgoing.is_empty() && self.incoming.is_empty() && self.offers.is_empty()
     }
 }
 

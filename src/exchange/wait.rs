@@ -547,9 +547,12 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
 
 /// Has the link tried again now, for a wait that begins while it is in its back-off.
 fn retry_link(store: &Store, request: &Request) {
-    if request.to.place.remote().is_some() && request.is_unreachable() && store.is_writable() {
+    if request.is_unreachable() && request.pane().is_none() && store.is_writable() {
         // Without it the wait tells of the stall, which is true as far as is known.
-        let _ = super::write_unsynced(store, |writer| writer.report_to(&request.id, Event::Retry));
+        let _ = super::write_unsynced(store, |writer| match request.is_in_pool() {
+            true => pool::retry_links(writer, request),
+            false => writer.report_to(&request.id, Event::Retry).map(drop),
+        });
     }
 }
 

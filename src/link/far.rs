@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::message::Incoming;
 use super::mirror::Mirror;
+use super::pool::Wanted;
 use super::wire::Link;
 use super::{LINK_REFUSED, REREAD, agents};
 use crate::error::Result;
@@ -49,6 +50,7 @@ pub(crate) fn serve(
     link.answer(id, ready.as_ref().map(|_| Object::new()).map_err(Clone::clone));
     let (bell, turn, store) = ready?;
     let mut mirror = Mirror::new(&store, invocation, name);
+    let mut wanted = Wanted::new(&store, invocation);
     let mut upkeep_at = Deadline::after_ms(GRACE_MS as u64);
     while !turn.is_overtaken() {
         bell.silence();
@@ -62,6 +64,10 @@ pub(crate) fn serve(
                 Ok(Some(Incoming::Greeting(_))) => continue,
                 Ok(Some(Incoming::Answer { id, result })) => {
                     mirror.take_answer(id, result)?;
+                    continue;
+                }
+                Ok(Some(Incoming::Call { method, params, .. })) if method == "want" => {
+                    wanted.hear(&params);
                     continue;
                 }
                 Ok(Some(Incoming::Call { id, method, .. })) if method == "agents" => {
@@ -80,12 +86,15 @@ pub(crate) fn serve(
             }
         }
         mirror.send(link, &Traffic::read(&store, name)?)?;
+        wanted.send(link)?;
         if upkeep_at.has_passed() {
             detach::reap_helpers();
             helpers::restart(&store);
             upkeep_at = Deadline::after(REREAD);
         }
-        if !link.sleep(&[Watch::Read(bell.descriptor())], upkeep_at) {
+        let (mut watches, look_at) = wanted.wakes();
+        watches.push(Watch::Read(bell.descriptor()));
+        if !link.sleep(&watches, upkeep_at.min(look_at)) {
             break;
         }
     }

@@ -33,7 +33,7 @@ pub enum Incoming {
 #[derive(Debug, PartialEq)]
 pub struct Greeting {
     pub(super) protocol: Option<i64>,
-    pub(crate) version: String,
+    pub version: String,
     /// A terminal would echo and change what is sent through it.
     pub(super) has_terminal: bool,
 }

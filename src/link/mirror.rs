@@ -175,3 +175,48 @@ fn resume(roster: &Roster, actor: &Actor, target: &str) -> Result<bool> {
 fn is_true(json: &Json, key: &str) -> bool {
     json.get(key) == Some(&Json::Bool(true))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::exchange::remote::member::Availability;
+    use crate::link::message::Incoming;
+    use crate::rpc::Message;
+
+    /// The values under each call's keys are swapped for others, which no mutation of bytes would
+    /// often reach. tests/quick/parsers.rs has the lines themselves.
+    #[test]
+    fn no_value_in_a_call_is_taken_unchecked() {
+        let samples = [
+            r#"{"id":"req_00000000-0000-0000-0000-000000000000","to":"a","from":"b","message":"c","chain":["d"],"expect":"json"}"#,
+            r#"{"state":"answered","delivery":"sent","text":"a","progress":"b","agent":"codex"}"#,
+            r#"{"state":"blocked","text":"a"}"#,
+        ];
+        let long = Json::from("é".repeat(600_000));
+        let mut others =
+            vec![long.clone(), Json::array(vec![Json::from("\x1b\n"); 5000]), Json::Null];
+        others.extend([(-1).into(), "".into(), "\x1b[201~\r".into(), "unreachable".into()]);
+        for sample in samples.map(|text| Json::parse(text).unwrap().as_object().cloned().unwrap()) {
+            for ((key, _), other) in
+                sample.iter().flat_map(|it| others.iter().map(move |other| (it, other)))
+            {
+                let params = Json::from(sample.clone().with(key.to_owned(), other.clone()));
+                if let Some(mut offer) = Offer::from_json(&params).map(|offer| offer.to_json()) {
+                    assert!(key != "id" && (key, other) != ("message", &long));
+                    offer.remove("message");
+                    assert!(!Json::from(offer).compact().contains("\\u001b"), "{key}");
+                }
+                assert!(
+                    Report::from_json(&params).is_none()
+                        || other != &long
+                        || key == "agent"
+                        || sample.get("state").is_none()
+                );
+                let standing = Json::from(Availability::from_json(&params).to_json()).compact();
+                assert!(standing.len() < 2000 && !standing.contains("\\u001b"));
+                let response = Message::Response { id: other.clone(), outcome: Ok(params) };
+                assert_eq!(Incoming::of(response).is_some(), other.as_i64().is_some());
+            }
+        }
+    }
+}

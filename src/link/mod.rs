@@ -9,6 +9,7 @@ pub(crate) mod far;
 pub mod message;
 mod mirror;
 pub(crate) mod near;
+mod pool;
 mod transport;
 pub(crate) mod wire;
 

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use super::message::Incoming;
 use super::mirror::Mirror;
+use super::pool::Wants;
 use super::wire::Link;
 use super::{Backoff, HOST_UNREACHABLE, REREAD, agents, far, own_name};
 use crate::config::Settings;
 use crate::error::{Error, Result};
+use crate::exchange::remote::member::{self, Availability};
 use crate::exchange::remote::outgoing;
 use crate::exchange::traffic::Traffic;
 use crate::exchange::watch::RequestWatch;
-use crate::exchange::{Remote, Request};
+use crate::exchange::{Remote, Request, Stall, pool};
 use crate::object;
 use crate::peer::Invocation;
 use crate::send::entry::Destination;
@@ -92,6 +94,7 @@ struct LinkHelper<'a> {
 struct Connection<'a> {
     link: Link,
     mirror: Mirror<'a>,
+    wants: Wants,
     /// The ids of these calls, until they are answered.
     hello: Option<i64>,
     agents: Option<i64>,
@@ -154,14 +157,20 @@ impl<'a> LinkHelper<'a> {
         if let Some(failure) = self.receive()? {
             self.fail(&failure)?;
         }
-        let traffic = self.traffic()?;
+        let mut traffic = self.traffic()?;
         let is_wanted = self.wants_link(&traffic);
         self.close_at =
             if is_wanted { Deadline::Never } else { self.close_at.min(Deadline::after(LINGER)) };
         match &mut self.connection {
             Some(_) if self.close_at.has_passed() => self.connection = None,
             Some(open) if open.link.is_greeted() => {
+                while !open.link.is_backed_up()
+                    && open.wants.hand_out(self.store, &traffic.offers)?
+                {
+                    traffic = Traffic::read(self.store, self.name)?;
+                }
                 open.mirror.send(&mut open.link, &traffic)?;
+                open.wants.send(&mut open.link, &traffic.offers);
                 if open.agents.is_none() && agents::take_wish(self.store.home(), self.name) {
                     open.agents = Some(open.link.call("agents", object! {}));
                 }
@@ -192,6 +201,9 @@ impl<'a> LinkHelper<'a> {
                     open.hello =
                         Some(open.link.call("hello", object! { "role": "host", "name": name }));
                 }
+                Ok(Some(Incoming::Call { method, params, .. })) if method == "member" => {
+                    open.wants.hear(&params);
+                }
                 Ok(Some(Incoming::Call { id, method, params })) => {
                     let answer = open.mirror.serve(&method, &params)?;
                     if let Some(id) = id {
@@ -220,10 +232,12 @@ impl<'a> LinkHelper<'a> {
 
     fn open(&mut self, traffic: &Traffic) -> Result<()> {
         if Remote::is_guest_link(self.name) {
-            return self.watch_far_end(traffic);
+            return self.watch_far_end();
         }
         // Whoever asks, or begins to wait, need not sit out the back-off to learn how things stand.
-        let is_urgent = self.has_failed_to_open && !self.to_stall(traffic).is_empty();
+        let is_new = |offer| !matches!(pool::far_stall(offer), Some((Stall::Unreachable, _)));
+        let is_urgent = self.has_failed_to_open
+            && (!self.to_stall(traffic).is_empty() || traffic.offers.iter().any(is_new));
         if !self.retry_at.has_passed() && !is_urgent {
             return Ok(());
         }
@@ -231,8 +245,14 @@ impl<'a> LinkHelper<'a> {
         match settings.and_then(|settings| Link::open(&settings.host(self.name)?)) {
             Ok(link) => {
                 let mirror = Mirror::new(self.store, self.invocation, self.name);
-                self.connection =
-                    Some(Connection { link, mirror, hello: None, agents: None, is_sound: false });
+                self.connection = Some(Connection {
+                    link,
+                    mirror,
+                    wants: Wants::default(),
+                    hello: None,
+                    agents: None,
+                    is_sound: false,
+                });
                 Ok(())
             }
             Err(failure) => self.fail(&failure),
@@ -247,7 +267,16 @@ impl<'a> LinkHelper<'a> {
             self.outage_at = Deadline::after(OUTAGE);
             return Ok(());
         }
-        outgoing::stall(self.store, &self.to_stall(&self.traffic()?), failure)
+        self.stall(failure)
+    }
+
+    fn stall(&self, why: &Error) -> Result<()> {
+        let traffic = self.traffic()?;
+        for request in self.to_stall(&traffic) {
+            outgoing::stall(self.store, self.name, &request.id, why)?;
+        }
+        let unreachable = Availability::Stalled(Stall::Unreachable, why.to_string());
+        member::note(self.store, &Vec::from_iter(&traffic.offers), &unreachable)
     }
 
     /// The requests that stall if the link cannot be opened now.
@@ -261,13 +290,13 @@ impl<'a> LinkHelper<'a> {
     }
 
     /// The far side cannot open a link, and can only see that it has none.
-    fn watch_far_end(&mut self, traffic: &Traffic) -> Result<()> {
+    fn watch_far_end(&mut self) -> Result<()> {
         if far::is_serving(self.store.home(), self.name) {
             self.outage_at = Deadline::after(OUTAGE);
         } else if self.outage_at.has_passed() {
             let why =
                 format!("{} has no link to this host now, and only it can open one.", self.name);
-            outgoing::stall(self.store, &self.to_stall(traffic), &HOST_UNREACHABLE.error(why))?;
+            self.stall(&HOST_UNREACHABLE.error(why))?;
         }
         Ok(())
     }

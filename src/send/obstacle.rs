@@ -69,16 +69,16 @@ pub(crate) fn retry_at(limit: &Limit) -> EpochMs {
 
 /// What there is to be held up.
 #[derive(Clone, Copy)]
-pub(super) struct Work {
+pub(crate) struct Work {
     /// A draft is in the way only of a queue.
-    pub(super) has_queue: bool,
+    pub(crate) has_queue: bool,
     /// Some of it is for an agent that has not ended.
-    pub(super) has_live_agent: bool,
+    pub(crate) has_live_agent: bool,
 }
 
 /// Follows a pane from look to look.
 #[derive(Default)]
-pub(super) struct Tracker {
+pub(crate) struct Tracker {
     /// What may become an obstacle, and since when it has stood.
     standing: Option<(Candidate, Instant)>,
 }
@@ -92,7 +92,7 @@ struct Candidate {
 
 impl Tracker {
     /// The obstacle after this look, given the one before it.
-    pub(super) fn after(
+    pub(crate) fn after(
         &mut self,
         look: &Look,
         earlier: Option<&Obstacle>,

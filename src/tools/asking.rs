@@ -12,6 +12,7 @@ use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::toolset::Level;
 use crate::exchange::wait::Waiter;
 use crate::exchange::{Expect, Request, id, shown};
+use crate::peer::status::Activity;
 use crate::store::Store;
 use crate::sys::clock::{Deadline, now_ms};
 
@@ -143,6 +144,10 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
         row.name.as_ref().is_some_and(|name| client::reaches(&caller, name))
             && row.pane.as_ref().is_none_or(|pane| client::has_agent(store, pane))
     });
+    // No link is opened for this, so how they stand is not known.
+    for name in client::on_hosts(store)? {
+        rows.push(Row { name: Some(name), activity: Some(Activity::Unknown), ..Row::default() });
+    }
     // What others have asked is not the caller's to read.
     let bare = |row: Row| {
         let Row { name, agent, pane, activity, since, need, resets_at, queued, listens, .. } = row;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use crate::agent::tool_client::ToolClient;
 use crate::agent::{self, Occupant};
+use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::exchange::ask::{Addressee, Asker};
+use crate::exchange::ask::{Addressee, Asker, Target};
 use crate::exchange::helpers::Chores;
 use crate::exchange::toolset::Level;
 use crate::exchange::{RESPONSE_REQUEST_NOT_FOUND, Request};
@@ -147,6 +148,12 @@ pub(crate) fn name_in_reach(caller: &Asker, text: &str) -> Result<String> {
 
 /// A named, recognised agent within the caller's reach.
 pub(crate) fn recipient(roster: &Roster, caller: &Asker, text: &str) -> Result<Addressee> {
+    if let Some(Ok(found)) = Addressee::on_host(roster, text)? {
+        // The near side can be asked only by one that owes it an answer, which the request checks.
+        let asks_back = matches!(&found.target, Target::Host(remote) if remote.is_guest());
+        let is_allowed = asks_back || on_hosts(roster.store)?.contains(&found.label);
+        return if is_allowed { Ok(found) } else { Err(out_of_reach(text)) };
+    }
     let full = name_in_reach(caller, text)?;
     match roster.named_exactly(&full) {
         Some(pane) if has_agent(roster.store, &pane.endpoint) => {
@@ -164,6 +171,15 @@ pub(crate) fn recipient(roster: &Roster, caller: &Asker, text: &str) -> Result<A
             inbox.filter(|_| pane.is_none()).ok_or(refusal)
         }
     }
+}
+
+/// The agents on other hosts that the person has put within reach, as `name@host`.
+pub(super) fn on_hosts(store: &Store) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for host in Settings::for_directory(store.home(), "/".as_ref())?.hosts() {
+        names.extend(host.reach.iter().map(|name| format!("{name}@{}", host.name)));
+    }
+    Ok(names)
 }
 
 /// Those of one request for whichever is free, each once. One that has ended may come back for it.

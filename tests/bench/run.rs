@@ -14,6 +14,7 @@ mod exchange;
 mod floors;
 mod hcom;
 mod history;
+mod hosts;
 mod mcp;
 mod observe;
 mod one_off;
@@ -44,6 +45,7 @@ const SECTIONS: &[Section] = &[
     ("mcp", mcp::plan),
     ("turns", turns::plan),
     ("pool", pool::plan),
+    ("hosts", hosts::plan),
     ("deadlines", deadlines::plan),
     ("history", history::plan),
     ("agents", agents::plan),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tmt::cli::{NATIVE, parse::parse};
 use tmt::exchange::Receipt;
 use tmt::json::{Document, Json, Object};
+use tmt::link::message::Incoming;
 use tmt::peer::address::{Address, Window, is_pane_shaped};
 use tmt::peer::identity::Name;
 use tmt::rpc::{self, Decoder, Message};
@@ -305,6 +306,36 @@ fn rpc_lines_read_alike_however_they_are_cut_and_a_bad_one_costs_no_other() {
                     assert!([rpc::PARSE_ERROR, rpc::INVALID_REQUEST].contains(&bad.fault.code))
                 }
             }
+        }
+    });
+}
+
+#[test]
+fn what_a_link_takes_from_a_host_is_bounded_and_harmless() {
+    let samples = [
+        r#"{"jsonrpc":"2.0","method":"tmt/greeting","params":{"protocol":1,"version":"0.3"}}"#,
+        r#"{"jsonrpc":"2.0","id":3,"method":"state","params":{"id":"req_1","state":"working"}}"#,
+        r#"{"jsonrpc":"2.0","id":4,"error":{"message":"no","data":{"code":"A_B","status":3}}}"#,
+    ];
+    rounds(|rng| {
+        let hostile = Json::from(rng.text(6).repeat(*rng.pick(&[1, 900]))).compact();
+        let sample =
+            rng.pick(&samples).replace(*rng.pick(&["\"no\"", "\"A_B\"", "\"0.3\""]), &hostile);
+        let mut bytes =
+            if rng.one_in(2) { rng.mutate_bytes(sample.as_bytes()) } else { sample.into() };
+        bytes.push(b'\n');
+        let messages = Decoder::new(rpc::MAX_LINE_BYTES).feed(&bytes).into_iter().flatten();
+        for incoming in messages.filter_map(Incoming::of) {
+            let (text, limit) = match incoming {
+                Incoming::Greeting(greeting) => (greeting.version, 40),
+                Incoming::Answer { result: Err(refusal), .. } => {
+                    assert!((1..=5).contains(&refusal.status) && refusal.code.len() <= 40);
+                    assert!(refusal.code.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
+                    (refusal.message, 2000)
+                }
+                Incoming::Answer { .. } | Incoming::Call { .. } => continue,
+            };
+            assert!(text.chars().count() <= limit && !text.contains(char::is_control));
         }
     });
 }

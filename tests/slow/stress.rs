@@ -73,6 +73,13 @@ fn five_hundred_requests_over_a_declared_agents_link() {
 
 #[test]
 #[ignore = "make stress"]
+fn five_hundred_requests_to_a_host() {
+    let _alone = alone();
+    crate::support::stress::hosts::run(8, 500);
+}
+
+#[test]
+#[ignore = "make stress"]
 fn a_random_walk() {
     let _alone = alone();
     for seed in 1..=crate::support::count_from("TMT_STRESS_WALKS", 20) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tmt::object;
 use tmt::sys::process_table;
 
-use super::{Json, Process, World};
+use super::{Json, Process, Sshd, World};
 
 pub struct Host {
     pub world: World,
@@ -83,5 +83,31 @@ impl Host {
 
     pub fn come_up(&self) {
         fs::remove_file(&self.down).unwrap();
+    }
+}
+
+/// A second world behind a real `sshd`.
+pub struct SshHost {
+    pub sshd: Sshd,
+    pub world: World,
+}
+
+impl SshHost {
+    /// `world` has no tmux server yet. One is started through a login, which can then see its panes.
+    pub fn start(mut world: World) -> SshHost {
+        let sockets = world.root.join(format!("tmux-{}", Sshd::user_of(&world)));
+        tmt::sys::files::create_private_dir(&sockets).unwrap();
+        world.socket = sockets.join("default");
+        let sshd = Sshd::start(&world, &world.home);
+        sshd.run(&world, "tmux -f /dev/null new-session -d -s main -x120 -y40 cat").ok();
+        SshHost { sshd, world }
+    }
+}
+
+impl std::ops::Deref for SshHost {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
     }
 }

@@ -37,7 +37,7 @@ pub use client::{Client, MODES};
 pub use container::Container;
 pub use exchange::{DAY, HOUR, Team, now};
 pub use footprint::{Footprint, proc_value};
-pub use hosts::Host;
+pub use hosts::{Host, SshHost};
 pub use process::{Process, Stopped};
 pub use random::{Rng, count_from, rounds};
 pub use read_only::ReadOnly;

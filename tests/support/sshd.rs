@@ -24,7 +24,7 @@ impl Sshd {
     pub fn start(world: &World, home: &Path) -> Sshd {
         let directory = world.root.join("ssh");
         let file = |name: &str| directory.join(name).display().to_string();
-        let user = if world.user == 0 { STAND_IN_FOR_ROOT } else { world.user };
+        let user = Sshd::user_of(world);
         world.write(file("passwd"), format!("far:*:{user}:{user}::{}:/bin/sh\n", home.display()));
         world.write(file("group"), format!("far:x:{user}:\n"));
         for key in ["host", "user"] {
@@ -63,6 +63,11 @@ impl Sshd {
             file("known_hosts"),
         );
         Sshd { config: world.write(file("config"), config), server }
+    }
+
+    /// Who a login is.
+    pub fn user_of(world: &World) -> u32 {
+        if world.user == 0 { STAND_IN_FOR_ROOT } else { world.user }
     }
 
     /// `ssh` with its settings. Options and then the host `far` may follow.

@@ -30,7 +30,9 @@ pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec
     let (mut members, mut first_refusal) = (Members::default(), None);
     for question in &each {
         let (to, label) = (&question.to, &question.to.label);
-        if !matches!(to.target, Target::Pane(_)) {
+        if !matches!(&to.target, Target::Pane(_))
+            && !matches!(&to.target, Target::Host(far) if !far.is_guest())
+        {
             let problem = format!("{label} is in no pane, so --any cannot tell when it is free.");
             return Err(USAGE_ERROR.error(problem).and("Nothing was sent."));
         }
@@ -81,9 +83,18 @@ impl Question<'_> {
         let notified = self.agent_to_notify();
         let mut routes = Vec::new();
         for (member, _) in &members.all {
-            let Target::Pane(to) = &member.target else { continue };
-            let agent = agent::in_pane(to.endpoint.pane_pid()).agent().map(|it| it.instance());
-            routes.push(Route::to_pane(to, agent, Policy::idle_only(self.settings).submit));
+            let submit = Policy::idle_only(self.settings).submit;
+            routes.push(match &member.target {
+                Target::Pane(to) => {
+                    let agent = agent::in_pane(to.endpoint.pane_pid()).agent();
+                    Route::to_pane(to, agent.map(|running| running.instance()), submit)
+                }
+                Target::Host(far) => {
+                    let to = Destination::Link(far.link.clone());
+                    Route { to, binding: None, agent: None, submit, channel: None }
+                }
+                _ => continue,
+            });
         }
         let stored = exchange::write(store, |writer| {
             self.refuse_circle(writer, members)?;
@@ -154,7 +165,10 @@ impl Question<'_> {
     /// Types the request now if one look shows that this member is free, so that of several free
     /// members the first gets it. Otherwise it leaves the offer to that member's helper.
     fn try_member(&self, store: &Store, queued: &Queued, route: &Route) -> Result<()> {
-        let Destination::Pane(pane) = &route.to else { return Ok(()) };
+        let Destination::Pane(pane) = &route.to else {
+            helper::wake(store, &route.to);
+            return Ok(());
+        };
         // A new conversation takes a while to begin, which would hold up the next ask of a batch.
         let must_wait = self.options.fresh
             || route.agent.is_none()
@@ -170,7 +184,8 @@ impl Question<'_> {
         };
         let mut circle = Vec::new();
         let live = members.all.iter().filter(|(_, is_down)| !is_down);
-        for pane in live.filter_map(|(to, _)| to.pane()) {
+        for (member, _) in live {
+            let Some(pane) = member.pane() else { return Ok(()) };
             match waits::circle(writer.tx, writer.home, origin, pane)? {
                 Some(found) => circle = found,
                 None => return Ok(()),

@@ -3,12 +3,10 @@
 use super::{Question, not_stored};
 use crate::error::Result;
 use crate::exchange::request::Address;
-use crate::exchange::state::{Flag, State};
+use crate::exchange::state::State;
 use crate::exchange::traffic;
 use crate::exchange::{self, Place, Remote, topic};
 use crate::peer::identity::NAME_NOT_FOUND;
-use crate::peer::rights::Actor;
-use crate::send::dispatch::When;
 use crate::send::entry::Destination;
 use crate::send::message::REQUEST_LIFETIME_MS;
 use crate::send::outcome::{Accepted, Queued};
@@ -37,10 +35,6 @@ impl Question<'_> {
         let stored = exchange::write(store, |writer| {
             let address = Address { identity: None, place: Place::Host(to.clone()), agent: None };
             let mut request = self.request(writer, address, State::Held, notified)?;
-            request.flags.set(Flag::AsksNow, self.options.when == When::Now);
-            request.flags.set(Flag::OmitsPreamble, !self.options.with_preamble);
-            request.flags.set(Flag::Resumes, self.options.resume);
-            request.flags.set(Flag::ByPerson, self.options.actor == Some(Actor::Person));
             writer.create(&mut request, self.message)?;
             writer.wakes.add_helper(Destination::Link(to.link.clone()));
             writer.wakes.topics.push(topic::ANY.into());

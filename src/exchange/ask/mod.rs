@@ -263,6 +263,10 @@ impl<'a> Question<'a> {
         };
         let mut flags = Flags::default();
         flags.set(Flag::Fresh, self.options.fresh);
+        flags.set(Flag::AsksNow, self.options.when == When::Now);
+        flags.set(Flag::OmitsPreamble, !self.options.with_preamble);
+        flags.set(Flag::Resumes, self.options.resume);
+        flags.set(Flag::ByPerson, self.options.actor == Some(Actor::Person));
         Ok(Request {
             flags,
             receipt: Receipt::new(&self.id).as_str().into(),

@@ -60,7 +60,10 @@ impl Addressee {
 
     /// `None` unless the target has an `@`, is no name here, and ends in a host's name. The inner
     /// error says that there is no such host.
-    fn on_host(roster: &Roster, given: &str) -> Result<Option<Result<Addressee, Error>>> {
+    pub(crate) fn on_host(
+        roster: &Roster,
+        given: &str,
+    ) -> Result<Option<Result<Addressee, Error>>> {
         let Some(remote) = Remote::in_target(name::trim(given)) else { return Ok(None) };
         let full = roster.full_name(name::trim(given))?;
         if roster.store.read_any(|tx| identity::find(tx, &full))?.is_some() {
@@ -89,7 +92,7 @@ impl Addressee {
         }
     }
 
-    pub(in crate::exchange) fn find_here(roster: &Roster, given: &str) -> Result<Addressee> {
+    pub(crate) fn find_here(roster: &Roster, given: &str) -> Result<Addressee> {
         let resolved = roster.resolve_nearest(given);
         // A name comes before an agent's type or project.
         if !resolved.as_ref().is_ok_and(|it| it.proximity.is_none())

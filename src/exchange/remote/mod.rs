@@ -5,5 +5,6 @@
 //! mirrors the other. Every step can be repeated, so a new link simply goes over what is open.
 
 pub(crate) mod incoming;
+pub(crate) mod member;
 pub(crate) mod offer;
 pub(crate) mod outgoing;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::member;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::exchange::ask::{Addressee, Asker, Options, Question};
@@ -12,11 +13,13 @@ use crate::exchange::state::{Flag, Outcome, State};
 use crate::exchange::traffic::{asked_by, unheard_on, watched_on};
 use crate::exchange::{self, Chain, Expect, Place, Remote, id, topic, waits};
 use crate::json::{Json, Object};
-use crate::mux::Detail;
+use crate::mux::{Detail, Endpoint};
 use crate::object;
 use crate::peer::rights::{Actor, NOT_ALLOWED};
+use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Invocation, Roster, liveness};
 use crate::send::dispatch::When;
+use crate::send::outcome::AGENT_BUSY;
 use crate::store::{Store, Tx, doorbell};
 use crate::sys::clock::now_ms;
 use crate::text::{first_line, sanitize};
@@ -66,6 +69,7 @@ impl Offer {
                 with_preamble: !request.flags.has(Flag::OmitsPreamble),
                 expect: request.expect.clone(),
                 chain: Some(request.chain.clone()),
+                any: request.is_taken(),
                 fresh: request.is_fresh(),
                 resume: request.flags.has(Flag::Resumes),
                 actor: Some(actor(request.flags.has(Flag::ByPerson))),
@@ -85,6 +89,7 @@ impl Offer {
             "message": &self.message,
             "now": options.when == When::Now,
             "preamble": options.with_preamble,
+            "ifFree": options.any,
             "fresh": options.fresh,
             "resume": options.resume,
             "person": options.actor == Some(Actor::Person),
@@ -104,6 +109,7 @@ impl Offer {
             with_preamble: is_set("preamble"),
             expect: text("expect").map(Expect::parse).transpose().ok()?,
             chain: Some(Chain::from_json(json.get("chain")?)?),
+            any: is_set("ifFree"),
             fresh: is_set("fresh"),
             resume: is_set("resume"),
             actor: Some(actor(is_set("person"))),
@@ -164,10 +170,19 @@ impl Offer {
         resume: Resume,
     ) -> Result<()> {
         let mut roster = Roster::of(store, invocation, Detail::Basic)?;
-        if let (true, Some(actor)) = (self.options.resume, &self.options.actor)
-            && resume(&roster, actor, &self.to)?
-        {
+        let was_stopped = match &self.options.actor {
+            Some(actor) if self.options.resume => resume(&roster, actor, &self.to)?,
+            _ => false,
+        };
+        if was_stopped {
             roster = Roster::of(store, invocation, Detail::Basic)?;
+        }
+        let to = Addressee::find_here(&roster, &self.to);
+        if self.options.any
+            && !was_stopped
+            && !is_free(store, to.as_ref().ok().and_then(Addressee::pane))?
+        {
+            return Err(AGENT_BUSY.error("It is no longer free."));
         }
         let options = Options {
             remote: Some(Remote { link: link.into(), name: self.from.clone() }),
@@ -175,7 +190,7 @@ impl Offer {
             timeout: Some(LOCK_WAIT),
             ..self.options.clone()
         };
-        self.send(&roster, Addressee::find_here(&roster, &self.to)?, options)
+        self.send(&roster, to?, options)
     }
 
     /// On the near side, which takes nothing from the host but the id, the text and its form.
@@ -239,6 +254,16 @@ fn about(tx: &Tx, link: &str, id: &str) -> Result<(Request, String)> {
     }
     let asker = about.sender(tx)?.unwrap_or_default();
     Ok((about, asker))
+}
+
+/// For a pool's request, which was sent because its recipient was free a moment ago.
+fn is_free(store: &Store, pane: Option<&Endpoint>) -> Result<bool> {
+    let Some(pane) = pane else { return Ok(false) };
+    // One look tells nothing of any other program.
+    let looks_free =
+        |status: PaneStatus| status.agent.is_none() || status.activity == Activity::Idle;
+    Ok(store.read(|tx| member::is_unoccupied(store, tx, pane))?
+        && PaneStatus::capture(store.home(), pane).is_some_and(looks_free))
 }
 
 /// An agent on another host has started nobody here.

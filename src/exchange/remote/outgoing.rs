@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::member;
 use crate::agent;
 use crate::error::{Error, Result};
 use crate::exchange::life::Event;
@@ -9,8 +10,10 @@ use crate::exchange::reply::{self, MAX_BODY_BYTES, MAX_NOTE_BYTES};
 use crate::exchange::report::Report;
 use crate::exchange::request::Request;
 use crate::exchange::state::{Delivery, Outcome, Stall, State};
+use crate::exchange::writer::Writer;
 use crate::exchange::{self, ending, traffic};
 use crate::json::Json;
+use crate::send::outcome::AGENT_BUSY;
 use crate::store::Store;
 use crate::text::{first_line, sanitize};
 
@@ -47,10 +50,30 @@ impl Report {
 fn report_to_outgoing(store: &Store, link: &str, id: &str, event: Event) -> Result<()> {
     exchange::write_unsynced(store, |writer| {
         match Request::find(writer.tx, id, writer.now)?.filter(|found| found.goes_over(link)) {
-            Some(mut request) => writer.report(&mut request, event).map(drop),
+            Some(mut request) => report(writer, &mut request, event),
             None => Ok(()),
         }
     })
+}
+
+/// What a member of a pool has surely not typed is left for the others.
+fn report(writer: &mut Writer, request: &mut Request, event: Event) -> Result<()> {
+    let is_pooled = request.is_taken() && request.is_open(writer.now);
+    match &event {
+        Event::Mirrored(said)
+            if is_pooled
+                && said.delivery == Delivery::Unsent
+                && said.state != State::Ended(Outcome::Cancelled) =>
+        {
+            let (code, why) = Report::refusal_in(said.text.as_deref().unwrap_or_default());
+            let refusal = format!("Its host says{}", ending::quote(why));
+            member::give_back(writer, request, (code != Some(AGENT_BUSY)).then_some(refusal))
+        }
+        Event::Unreachable(_) if is_pooled && !request.was_offered() => {
+            member::give_back(writer, request, None)
+        }
+        _ => writer.report(request, event).map(drop),
+    }
 }
 
 /// Stores what a host says of a request. An ending is durable before this returns, though its
@@ -71,16 +94,8 @@ pub(crate) fn lose(store: &Store, link: &str, id: &str) -> Result<()> {
     report_to_outgoing(store, link, id, Event::Abandoned)
 }
 
-pub(crate) fn stall(store: &Store, requests: &[&Request], why: &Error) -> Result<()> {
-    if requests.is_empty() {
-        return Ok(());
-    }
-    exchange::write_unsynced(store, |writer| {
-        for request in requests {
-            writer.report_to(&request.id, Event::Unreachable(why.to_string()))?;
-        }
-        Ok(())
-    })
+pub(crate) fn stall(store: &Store, link: &str, id: &str, why: &Error) -> Result<()> {
+    report_to_outgoing(store, link, id, Event::Unreachable(why.to_string()))
 }
 
 pub(crate) fn confirm_cancel(

@@ -1,5 +1,6 @@
 //! Agents on a host with its own tmux. The link is a script here, and ssh in `make test-full`.
 
+mod any;
 mod asking;
 mod breaks;
 mod listing;

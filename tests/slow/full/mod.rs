@@ -3,6 +3,7 @@
 mod completion;
 mod declared;
 mod faults;
+mod hosts;
 mod room_instructions;
 mod room_load;
 mod store;

@@ -4,6 +4,7 @@
 pub mod asks;
 pub mod commands;
 pub mod declared;
+pub mod hosts;
 pub mod load;
 pub mod pool;
 pub mod scale;
