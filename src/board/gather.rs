@@ -254,10 +254,12 @@ fn of_pane(
     let stored = |kind| known.obstacle.as_ref().is_some_and(|it| it.kind == kind);
     let limit =
         watch::limit_of(roster.store, &pane.endpoint, &status, stored(ObstacleKind::UsageLimit));
+    let link_fault = status.process.and_then(|running| running.link_fault());
     let limit = limit.filter(|limit| !limit.has_reset(now_ms()));
     let need = match (&limit, activity) {
         (Some(limit), _) => Some((Need::UsageLimit, limit.notice.clone())),
         (None, Activity::Dialog) => Some((Need::Dialog, obstacle::describe_dialog(&status))),
+        _ if link_fault.is_some() => link_fault.map(|why| (Need::Unreachable, why)),
         (None, Activity::Draft) if stored(ObstacleKind::Draft) && known.queued > 0 => {
             Some((Need::Draft, String::new()))
         }

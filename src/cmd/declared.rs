@@ -11,6 +11,7 @@ use super::Args;
 use super::args::usage;
 use super::table::{Command, Operand};
 use crate::error::{Error, Result, USAGE_ERROR};
+use crate::exchange::ask::{self, Asker};
 use crate::exchange::toolset::Level;
 use crate::exchange::{RESPONSE_ERROR, Request};
 use crate::json::{Json, Object};
@@ -20,6 +21,7 @@ use crate::mcp::{self, Session};
 use crate::mux::Endpoint;
 use crate::object;
 use crate::output::{Output, Stream};
+use crate::peer::Roster;
 use crate::peer::rights::NOT_ALLOWED;
 use crate::program::TMT;
 use crate::rpc::{Channel, Message};
@@ -179,19 +181,38 @@ fn confine(verb: &str, args: &mut Args, client: &Client) -> Result<()> {
     } else if !operands.is_empty() {
         let roster = client.roster(&store)?;
         let caller = client.identify(&roster)?;
-        let count = operands.len() - usize::from(verb == "ask");
-        for operand in operands.iter_mut().take(count) {
-            *operand = match verb {
-                "ask" => {
-                    let to = client::recipient(&roster, &caller, operand).map_err(as_commands)?;
-                    to.identity.map_or(to.given, |identity| identity.name)
-                }
-                _ => asking::asked_by(&store, &caller, operand)?.id,
-            };
+        if verb == "ask" {
+            let message = operands.pop();
+            let is_pool = args.options.iter().any(|(long, _)| *long == "any");
+            operands = targets(&roster, &caller, &operands, is_pool).map_err(as_commands)?;
+            operands.extend(message);
+        } else {
+            for operand in &mut operands {
+                *operand = asking::asked_by(&store, &caller, operand)?.id;
+            }
         }
     }
     args.operands = operands.into_iter().map(Into::into).collect();
     Ok(())
+}
+
+/// The full names of those whom the tools would reach.
+fn targets(roster: &Roster, caller: &Asker, given: &[String], is_pool: bool) -> Result<Vec<String>> {
+    let given: Vec<&str> = given.iter().map(String::as_str).collect();
+    let mut reached = if is_pool { client::pool(roster, caller, &given)? } else { Vec::new() };
+    for text in given.iter().filter(|_| !is_pool) {
+        reached.push(client::recipient(roster, caller, text)?);
+    }
+    let mut names = Vec::new();
+    for to in reached {
+        // The command takes more than names, and must not take this one for anything else.
+        let found = ask::resolve(roster, &[&to.label]).unwrap_or_default();
+        if found.iter().any(|other| other.pane() != to.pane() && to.pane().is_some()) {
+            return Err(client::out_of_reach(&to.given));
+        }
+        names.push(to.label);
+    }
+    Ok(names)
 }
 
 /// A request that its name had in an earlier pane counts too, since a reply may have been kept.

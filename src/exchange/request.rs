@@ -201,7 +201,7 @@ impl Request {
     /// The open `ask` whose turn the agent at this place is in.
     pub(super) fn running_at(tx: &Tx, place: &Place) -> Result<Option<Request>> {
         let sql = "SELECT key FROM requests WHERE submitted_at IS NULL AND endpoint = ?
-            AND state IN ('typing', 'working', 'blocked', 'suspended') AND policy = 'ask'
+            AND state IN ('typing', 'working', 'blocked', 'suspended', 'unreachable') AND policy = 'ask'
             AND turn_at IS NOT NULL ORDER BY turn_at DESC";
         // The short query is cheaper to prepare, and usually finds none.
         let Some(key) = tx.value::<i64>(sql, &[place])? else { return Ok(None) };

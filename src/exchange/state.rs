@@ -179,6 +179,7 @@ impl From<ObstacleKind> for Stall {
             ObstacleKind::Draft => Stall::Draft,
             ObstacleKind::Suspended => Stall::Suspended,
             ObstacleKind::UsageLimit => Stall::UsageLimit,
+            ObstacleKind::Unreachable => Stall::Unreachable,
         }
     }
 }

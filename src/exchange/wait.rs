@@ -17,6 +17,7 @@ use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::json::Object;
 use crate::mux::Endpoint;
+use crate::peer::declaration;
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::{self, Watched, limit_of};
 use crate::peer::{Invocation, Roster};
@@ -541,7 +542,8 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
         Stall::UsageLimit => status().is_some_and(|status| {
             limit_of(store, pane, &status, true).is_some_and(|limit| limit.has_reset(now_ms()))
         }),
-        Stall::Draft | Stall::Unreachable => false,
+        Stall::Unreachable => declaration::is_back(store, pane),
+        Stall::Draft => false,
     }
 }
 

@@ -314,14 +314,14 @@ fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
 fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -> Result<bool> {
     let wanted = obstacle.map_or(State::Held, |(stall, _)| State::Stalled(stall));
     let stalls =
-        [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit].map(State::Stalled);
+        [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Unreachable].map(State::Stalled);
     let others: Vec<State> =
         stalls.into_iter().chain([State::Held]).filter(|it| *it != wanted).collect();
-    let [first, second, third, fourth] = &others[..] else { return Ok(false) };
+    let [first, second, third, fourth, fifth] = &others[..] else { return Ok(false) };
     let select = |tx: &Tx| {
         let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
-            AND state IN (?, ?, ?, ?) AND turn_at IS NULL AND policy = 'ask'";
-        Request::select(tx, clauses, &[pane, first, second, third, fourth])
+            AND state IN (?, ?, ?, ?, ?) AND turn_at IS NULL AND policy = 'ask'";
+        Request::select(tx, clauses, &[pane, first, second, third, fourth, fifth])
     };
     if store.read(select)?.is_empty() {
         return Ok(false);

@@ -7,7 +7,11 @@ use crate::agent::declared::{Declaration, Declared};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::store::{Home, STORAGE_ERROR, Store, doorbell, helper_log};
-use crate::sys::{lock, process_table};
+use crate::sys::clock::Deadline;
+use crate::sys::{lock, poll, process_table};
+
+/// How long a wait that begins gives a link that is down to come back.
+const RETRY_WAIT_MS: u64 = 2000;
 
 pub(crate) fn declare(
     store: &Store,
@@ -49,6 +53,22 @@ pub(crate) fn withdraw(home: &Home, pane: &Endpoint) {
     }
 }
 
+/// Whether a link that was down is up now, or after a try that is made at once.
+pub(crate) fn is_back(store: &Store, pane: &Endpoint) -> bool {
+    let declared = Declared::in_home(store.home(), pane.pane_pid());
+    let deadline = Deadline::after_ms(RETRY_WAIT_MS);
+    doorbell::ring(store.home(), &[RETRY]);
+    open_links(store);
+    while declared.report().fault.is_some() {
+        if deadline.has_passed() || !poll::sleep(Deadline::after_ms(20)) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Rung to cut short the pause before a link's next try.
+pub(crate) const RETRY: &str = "declarations.retry";
 /// Rung when any declaration changes.
 pub(crate) const TOPIC: &str = "declarations";
 

@@ -15,7 +15,7 @@ use crate::peer::watch::{Limit, Look};
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
-/// How long a dialog, a suspension, or a draft that nobody types in, stands before it counts.
+/// How long a dialog, a suspension, a dropped link, or a draft that nobody types in, stands before it counts.
 const STANDS_FOR: Duration = Duration::from_secs(10);
 /// With no known reset, the first try comes after this long, and each pause is twice the last.
 pub(crate) const FIRST_RETRY_MS: i64 = 60_000;
@@ -27,6 +27,8 @@ crate::word_enum! {
         Draft = "draft",
         Suspended = "suspended",
         UsageLimit = "usage-limit",
+        /// The link of a declared agent is down.
+        Unreachable = "unreachable",
     }
 }
 
@@ -111,6 +113,7 @@ impl Tracker {
         // If a message has got in since, whatever shows now is a new one.
         let earlier = earlier.filter(|it| status.last_send.is_none_or(|sent| sent <= it.since));
         let (kind, text) = match status.activity {
+            _ if look.link_fault.is_some() => (ObstacleKind::Unreachable, String::new()),
             Activity::Dialog => (ObstacleKind::Dialog, describe_dialog(status)),
             Activity::Exited if work.has_live_agent => (ObstacleKind::Suspended, String::new()),
             Activity::Draft if work.has_queue => {
@@ -123,7 +126,7 @@ impl Tracker {
             }
         };
         let is_draft = kind == ObstacleKind::Draft;
-        if let Some(same) = earlier.filter(|it| it.kind == kind && text.starts_with(&it.text)) {
+        if let Some(same) = earlier.filter(|it| it.kind == kind && (look.link_fault.is_some() || text.starts_with(&it.text))) {
             return Some(same.clone());
         }
         let seen = Candidate { kind, text, last_send: status.last_send };
@@ -133,6 +136,8 @@ impl Tracker {
         };
         // A person's unsent words are not stored.
         let text = if is_draft { String::new() } else { seen.text.clone() };
+        // Its words may change from one try to the next.
+        let text = look.link_fault.clone().unwrap_or(text);
         self.standing = Some((seen, since));
         (since.elapsed() >= STANDS_FOR).then_some(Obstacle {
             kind,
@@ -163,6 +168,7 @@ crate::word_enum! {
         Draft = "draft",
         Suspended = "suspended",
         UsageLimit = "usage-limit",
+        Unreachable = "unreachable",
         Earlier = "earlier",
         Channel = "channel",
         Idle = "idle",
@@ -187,6 +193,7 @@ impl WaitsFor {
             Some(ObstacleKind::Draft) => WaitsFor::Draft,
             Some(ObstacleKind::Suspended) => WaitsFor::Suspended,
             Some(ObstacleKind::UsageLimit) => WaitsFor::UsageLimit,
+            Some(ObstacleKind::Unreachable) => WaitsFor::Unreachable,
             None if is_next()? => WaitsFor::Idle,
             None => WaitsFor::Earlier,
         }))

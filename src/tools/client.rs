@@ -183,7 +183,7 @@ pub(super) fn on_hosts(store: &Store) -> Result<Vec<String>> {
 }
 
 /// Those of one request for whichever is free, each once. One that has ended may come back for it.
-pub(super) fn pool(roster: &Roster, caller: &Asker, names: &[&str]) -> Result<Vec<Addressee>> {
+pub(crate) fn pool(roster: &Roster, caller: &Asker, names: &[&str]) -> Result<Vec<Addressee>> {
     let mut members: Vec<Addressee> = Vec::new();
     for text in names {
         let member = recipient(roster, caller, text).or_else(|error| {
@@ -209,7 +209,7 @@ pub(super) fn has_agent(store: &Store, pane: &Endpoint) -> bool {
     }
 }
 
-pub(super) fn out_of_reach(text: &str) -> Error {
+pub(crate) fn out_of_reach(text: &str) -> Error {
     NAME_NOT_FOUND.error(format!(
         "No agent that you can ask is called '{text:.100}'. The team tool lists those that you can."
     ))

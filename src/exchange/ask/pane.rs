@@ -76,7 +76,7 @@ impl Question<'_> {
             let waiting_asker = self.check_circle(store, tx, pane, &mut warnings)?;
             // Any other program is idle only once its screen has been still for a while.
             let must_wait = (self.options.when, *start) == (When::Idle, Start::Typing)
-                && (dispatch.occupant.agent().is_none()
+                && (dispatch.occupant.agent().is_none_or(|it| it.link_fault().is_some())
                     || may_be_mid_turn(tx, store.home(), pane)?);
             if must_wait || waiting_asker.is_some() {
                 *start = Start::Held;

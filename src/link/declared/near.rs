@@ -21,7 +21,7 @@ use crate::link::message::Incoming;
 use crate::link::wire::Link;
 use crate::link::{Backoff, own_name};
 use crate::object;
-use crate::peer::declaration::{self, TOPIC};
+use crate::peer::declaration::{self, RETRY, TOPIC};
 use crate::program::TMT;
 use crate::rpc::Channel;
 use crate::store::doorbell::Doorbell;
@@ -98,6 +98,7 @@ struct Session<'a> {
 
 impl Helper<'_> {
     fn run(&mut self) -> Result<()> {
+        let retry = Doorbell::register(self.store.home(), &[RETRY])?;
         let (mut backoff, mut next_try, mut tried) = (Backoff::default(), Deadline::Never, None);
         while let Some(declaration) = self.declared.declaration() {
             self.end_children(&Calls::default());
@@ -115,7 +116,10 @@ impl Helper<'_> {
             }
             let Some(carrier) = carrier.filter(|_| next_try.has_passed()) else {
                 let due = if tried.is_some() { next_try } else { Deadline::Never };
-                self.bell.wait_at_most(LOOK_EVERY, due);
+                self.bell.wait_beside(Some(retry.descriptor()), LOOK_EVERY, due);
+                if retry.silence() {
+                    next_try = Deadline::after_ms(0);
+                }
                 continue;
             };
             let mut greeted_at = None;

@@ -90,3 +90,17 @@ fn an_agent_that_ends_behind_its_carrier_is_gone() {
     coder.pane.process.tree()[1].signal(libc::SIGKILL);
     asking.wait().fails("RECIPIENT_GONE", 3);
 }
+
+#[test]
+fn a_host_that_stays_down_is_a_stall_with_its_reason() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let coder = far.agent("coder");
+    far.go_down();
+    until("the board says why", || world.line("status").ok().contains("unreachable"));
+    let stall = world.tmt(["ask", "coder", "SAY: At last."]).fails("HOST_UNREACHABLE", 1);
+    assert!(stall.text("error.message").contains("no route to box"));
+    assert!(coder.messages().is_empty());
+    far.come_back();
+    assert_eq!(world.tmt(["await", stall.text("requestId")]).ok(), "At last.\n");
+}

@@ -122,3 +122,14 @@ fn the_link_lives_only_while_its_agent_runs_and_is_declared() {
     until("both helpers have gone", || helpers.iter().all(|helper| !helper.is_running()));
     until("both links have closed", || far.transports().is_empty());
 }
+
+#[test]
+fn it_can_be_asked_afresh_and_held_to_a_form() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let coder = far.agent("coder");
+    world.tmt(["ask", "coder", "SAY: One."]).ok();
+    let fresh = ["ask", "coder", "--fresh", "--expect", "pass,fail", "NOREPLY: 1\nSAY: pass"];
+    assert_eq!(world.tmt(fresh).ok(), "pass\n");
+    assert_eq!(coder.message(1), "/clear");
+}
