@@ -197,7 +197,12 @@ fn confine(verb: &str, args: &mut Args, client: &Client) -> Result<()> {
 }
 
 /// The full names of those whom the tools would reach.
-fn targets(roster: &Roster, caller: &Asker, given: &[String], is_pool: bool) -> Result<Vec<String>> {
+fn targets(
+    roster: &Roster,
+    caller: &Asker,
+    given: &[String],
+    is_pool: bool,
+) -> Result<Vec<String>> {
     let given: Vec<&str> = given.iter().map(String::as_str).collect();
     let mut reached = if is_pool { client::pool(roster, caller, &given)? } else { Vec::new() };
     for text in given.iter().filter(|_| !is_pool) {

@@ -60,7 +60,7 @@ pub(super) fn needs_conversation(request: &Request, now: EpochMs) -> bool {
 pub(super) fn unfinished(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Option<Request>> {
     let owed = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?
         AND state IN ('held', 'typing', 'working', 'background', 'blocked', 'draft', 'suspended',
-            'usage-limit', 'down') AND delivery <> 'prepared'";
+            'usage-limit', 'down', 'unreachable') AND delivery <> 'prepared'";
     let mut owed = Request::select(tx, owed, &[pane])?.into_iter();
     if let Some(owed) = owed.find(|owed| needs_conversation(owed, now)) {
         return Ok(Some(owed));

@@ -314,7 +314,8 @@ fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
 fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -> Result<bool> {
     let wanted = obstacle.map_or(State::Held, |(stall, _)| State::Stalled(stall));
     let stalls =
-        [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Unreachable].map(State::Stalled);
+        [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Unreachable]
+            .map(State::Stalled);
     let others: Vec<State> =
         stalls.into_iter().chain([State::Held]).filter(|it| *it != wanted).collect();
     let [first, second, third, fourth, fifth] = &others[..] else { return Ok(false) };

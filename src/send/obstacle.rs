@@ -126,7 +126,9 @@ impl Tracker {
             }
         };
         let is_draft = kind == ObstacleKind::Draft;
-        if let Some(same) = earlier.filter(|it| it.kind == kind && (look.link_fault.is_some() || text.starts_with(&it.text))) {
+        if let Some(same) = earlier.filter(|it| {
+            it.kind == kind && (look.link_fault.is_some() || text.starts_with(&it.text))
+        }) {
             return Some(same.clone());
         }
         let seen = Candidate { kind, text, last_send: status.last_send };

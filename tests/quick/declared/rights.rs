@@ -40,7 +40,7 @@ fn it_names_no_path_pane_or_identity_and_reads_no_request_of_another() {
 
 /// A host that sends these lines after its greeting, and records what it is sent.
 fn scripted_host<'w>(world: &'w World, lines: &[String]) -> Far<'w> {
-    let greeting = r#"{"method":"tmt/greeting","params":{"protocol":1}}"#;
+    let greeting = r#"{"jsonrpc":"2.0","method":"tmt/greeting","params":{"protocol":1}}"#;
     let script = world.write(world.root.join("lines"), lines.join("\n") + "\n");
     let (script, log) = (script.display(), world.root.join("heard"));
     let body = format!("echo '{greeting}'; read hello && cat {script}; cat >>{}", log.display());
@@ -55,9 +55,9 @@ fn what_a_host_sends_is_checked_on_this_side() {
         let params = format!(r#"{{"verb":"{verb}","operands":{operands},"options":{options}}}"#);
         let text = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"command","params":{params}}}"#);
         let text = tmt::json::Json::from(text).compact();
-        format!(r#"{{"method":"line","params":{{"call":{number},"text":{text}}}}}"#)
+        format!(r#"{{"jsonrpc":"2.0","method":"line","params":{{"call":{number},"text":{text}}}}}"#)
     };
-    let report = r#"{"method":"report","params":{"isThere":true,"now":9223372036854775807,
+    let report = r#"{"jsonrpc":"2.0","method":"report","params":{"isThere":true,"now":9223372036854775807,
         "conversation":"../../../config","events":[["ended","",-1],["x"],7]}}"#;
     scripted_host(
         &world,

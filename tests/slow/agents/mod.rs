@@ -7,6 +7,7 @@ pub mod corpus;
 mod delivery;
 mod endings;
 mod fresh;
+mod hosts;
 mod loops;
 mod modes;
 mod pair;
