@@ -339,3 +339,20 @@ fn what_a_link_takes_from_a_host_is_bounded_and_harmless() {
         }
     });
 }
+
+#[test]
+fn what_is_kept_of_any_copy_of_a_transcript_is_kept_again_unchanged() {
+    use tmt::agent::transcript::copy::checked;
+    rounds(|rng| {
+        let mut event = || {
+            let kind = *rng.pick(&["prompt", "tool", "ended", "limit-resets", "api-error", "x"]);
+            let at = *rng.pick(&[0, 1_800_000_000_000, -1, i64::MAX]);
+            let shaped = Json::Array(vec![kind.into(), any_json(rng, 0), at.into()]);
+            if rng.one_in(4) { any_json(rng, 2) } else { shaped }
+        };
+        let events: Vec<Json> = (0..6).map(|_| event()).collect();
+        Json::parse(&checked(&events, *rng.pick(&[i64::MIN, i64::MAX]))).unwrap();
+        let kept = checked(&events, 5);
+        assert_eq!(checked(Json::parse(&kept).unwrap().as_array().unwrap(), 0), kept);
+    });
+}

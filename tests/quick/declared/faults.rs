@@ -1,7 +1,8 @@
 //! A link that drops loses nothing, and repeats nothing.
 
+use super::rights::scripted_host;
 use super::{hand_out, tool};
-use crate::support::{Dig, World, until};
+use crate::support::{Dig, HOUR, World, json, now, until};
 
 #[test]
 fn an_ask_whose_link_drops_is_made_once_and_gets_its_answer() {
@@ -103,4 +104,19 @@ fn a_host_that_stays_down_is_a_stall_with_its_reason() {
     assert!(coder.messages().is_empty());
     far.come_back();
     assert_eq!(world.tmt(["await", stall.text("requestId")]).ok(), "At last.\n");
+}
+
+#[test]
+fn a_hosts_times_are_taken_by_our_clock() {
+    let world = World::quick();
+    let theirs = now() + 5 * HOUR;
+    let events = format!(r#"[["usage-limit","Full.",{0}],["prompt","Go.",{0}]]"#, theirs - 60_000);
+    let params =
+        format!(r#"{{"isThere":true,"now":{theirs},"conversation":"c","events":{events}}}"#);
+    scripted_host(&world, &[format!(r#"{{"jsonrpc":"2.0","method":"report","params":{params}}}"#)]);
+    let coder = world.stand_in("claude");
+    world.tmt(["add", coder.id(), "coder", "--agent", "claude", "--host", "box"]).ok();
+    let copy = world.state.join(format!("run/declared/{}/c@box.copy", coder.pane.pid));
+    let at = json(&std::fs::read_to_string(copy).unwrap()).int("1.2");
+    assert!((theirs - 5 * HOUR - 60_000..=now() - 60_000).contains(&at), "{at}");
 }

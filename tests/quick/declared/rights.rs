@@ -39,7 +39,7 @@ fn it_names_no_path_pane_or_identity_and_reads_no_request_of_another() {
 }
 
 /// A host that sends these lines after its greeting, and records what it is sent.
-fn scripted_host<'w>(world: &'w World, lines: &[String]) -> Far<'w> {
+pub(super) fn scripted_host<'w>(world: &'w World, lines: &[String]) -> Far<'w> {
     let greeting = r#"{"jsonrpc":"2.0","method":"tmt/greeting","params":{"protocol":1}}"#;
     let script = world.write(world.root.join("lines"), lines.join("\n") + "\n");
     let (script, log) = (script.display(), world.root.join("heard"));
