@@ -282,12 +282,10 @@ impl Step {
             }
 
             // `reply` refuses such a body, but another host may have taken it.
-            Event::Replied(body) if self.request.fault_of(&body).is_some() => {
-                if takes_reply && is_open {
-                    self.end(Outcome::WrongForm, Some(body));
-                }
+            Event::Replied(body) if takes_reply && is_open && !self.fits(&body) => {
+                self.end(Outcome::WrongForm, Some(body));
             }
-            Event::Replied(body) if takes_reply => {
+            Event::Replied(body) if takes_reply && self.fits(&body) => {
                 self.end(Outcome::Replied, None);
                 self.request.submitted_at = Some(self.now);
                 self.request.response_bytes = Some(body.len() as i64);
@@ -430,6 +428,10 @@ impl Step {
         self.request.flags.set(Flag::TakenBySession, by_session);
         self.request.flags.set(Flag::ToldOfDown, false);
         self.enter(state, None);
+    }
+
+    fn fits(&self, answer: &str) -> bool {
+        self.request.fault_of(answer).is_none()
     }
 
     fn capture(&mut self, text: String) {
