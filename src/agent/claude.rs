@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{
     Approval, Continuation, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
 };
-use super::spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
+use super::spec::{Agent, Clearing, Launch, NativeChannel, Proof, Shortcuts, SystemPrompt};
 use super::tool_client::ToolClient;
 use super::tools::{AtLaunch, ServerApproval, ServerFile, Tools};
 

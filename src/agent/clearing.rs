@@ -1,37 +1,11 @@
-//! How an agent is made to begin a new conversation, and what shows that it has.
-
-use std::time::Duration;
+//! Whether an agent's screen shows a new conversation, in which nothing has been said.
 
 use super::screen::Grid;
+use super::spec::Proof;
 use super::{Agent, Screen};
 
 /// What a composer's first row, and a message that was sent, start with in the built-in agents.
 const PROMPTS: [&str; 5] = [">", "❯", "›", "*", "✨"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Clearing {
-    /// It is pasted into the composer, and submitted.
-    pub(crate) command: &'static str,
-    /// An agent that publishes its conversation's id is held to a new id instead.
-    pub(crate) proof: Proof,
-    /// For this long after the proof, it may still drop a message.
-    pub(crate) settles_in: Duration,
-}
-
-/// Words on the screen of a conversation in which nothing has been said.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Proof {
-    /// Below them, only the composer starts with a prompt.
-    Banner(&'static str),
-    /// The composer comes straight after them.
-    Notice(&'static str),
-}
-
-impl Clearing {
-    pub(super) const fn by(command: &'static str, proof: Proof) -> Clearing {
-        Clearing { command, proof, settles_in: Duration::ZERO }
-    }
-}
 
 impl Agent {
     /// The row with its proof, if this screen shows a conversation in which nothing has been said.

@@ -53,12 +53,12 @@ pub(crate) mod tool_client;
 pub mod transcript;
 pub(crate) mod user;
 
-pub(crate) use clearing::Clearing;
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
 pub(crate) use foreground::{all_running, carrier_in};
 pub use question::Shape;
 pub(crate) use running::Running;
 pub use screen::Screen;
+pub(crate) use spec::Clearing;
 pub use spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
 pub use state::{AgentStatus, Published, Reason, State};
 

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Setup, Skills};
-use super::spec::{Agent, Launch, Shortcuts};
+use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts};
 use super::tool_client::ToolClient;
 use super::tools::{AtLaunch, ServerFile, ServerFormat, Tools};
 

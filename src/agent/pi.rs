@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
-use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
+use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts, SystemPrompt};
 use super::tool_client::ToolClient;
 use super::tools::{AtLaunch, ServerFile, Tools};
 

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::clearing::{Clearing, Proof};
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
-use super::spec::{Agent, Launch, SystemPrompt};
+use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
 use super::tool_client::ToolClient;
 use super::tools::{AtLaunch, Tools};
 

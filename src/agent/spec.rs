@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::clearing::Clearing;
 use super::command_line::Processes;
 use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
@@ -82,6 +81,32 @@ pub struct Launch {
     /// between the two is answered without it.
     pub(crate) resumes_late: bool,
     pub(crate) options: Options,
+}
+
+/// How it is made to begin a new conversation, and what shows that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Clearing {
+    /// It is pasted into the composer, and submitted.
+    pub(crate) command: &'static str,
+    /// An agent that publishes its conversation's id is held to a new id instead.
+    pub(crate) proof: Proof,
+    /// For this long after the proof, it may still drop a message.
+    pub(crate) settles_in: Duration,
+}
+
+/// Words on the screen of a conversation in which nothing has been said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Proof {
+    /// Below them, only the composer starts with a prompt.
+    Banner(&'static str),
+    /// The composer comes straight after them.
+    Notice(&'static str),
+}
+
+impl Clearing {
+    pub(super) const fn by(command: &'static str, proof: Proof) -> Clearing {
+        Clearing { command, proof, settles_in: Duration::ZERO }
+    }
 }
 
 /// How to add to its system prompt.

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::clearing::{Clearing, Proof};
 use super::reader::ScreenRules;
-use super::spec::{Agent, Launch, Shortcuts, SystemPrompt};
+use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts, SystemPrompt};
 use crate::json::{Document, Json};
 use crate::order;
 use crate::sys::input;

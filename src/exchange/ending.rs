@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::program::TMT;
-use crate::send::outcome::{self, Stage};
+use crate::send::outcome::{self, NOT_DELIVERED, Stage};
 use crate::send::{obstacle, offer, outbox};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, local_offset_ms, now_ms};
@@ -20,8 +20,6 @@ pub(crate) const RECIPIENT_FAILED: Code = Code::failure("RECIPIENT_FAILED");
 pub(crate) const RECIPIENT_GONE: Code = Code::missing("RECIPIENT_GONE");
 pub(crate) const HOST_UNREACHABLE: Code = Code::failure("HOST_UNREACHABLE");
 pub(crate) const CANCELLED: Code = Code::failure("CANCELLED");
-/// A held request was cancelled, was refused or never found its pane idle.
-pub(super) const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
 
 /// How much of a cause goes into a message. JSON has all of it.
 const MAX_QUOTED_CHARS: usize = 2000;

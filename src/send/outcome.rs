@@ -11,6 +11,8 @@ use crate::sys::clock::EpochMs;
 use crate::sys::signals;
 
 pub(crate) const DELIVERY_UNCERTAIN: Code = Code::failure("DELIVERY_UNCERTAIN");
+/// A held request was cancelled, was refused or never found its pane ready.
+pub(crate) const NOT_DELIVERED: Code = Code::failure("NOT_DELIVERED");
 /// Another sender had the pane for the whole of the wait.
 pub(crate) const PANE_BUSY: Code = Code::conflict("PANE_BUSY");
 pub(crate) const PANE_DEAD: Code = Code::missing("PANE_DEAD");

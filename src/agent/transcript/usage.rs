@@ -53,3 +53,40 @@ pub(super) fn sum_and_window(record: &Json, paths: &[&str]) -> Option<ContextSiz
 fn count(record: &Json, path: &str) -> Option<i64> {
     path.split('.').try_fold(record, Json::get)?.as_i64().filter(|count| *count > 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_size_is_that_of_the_newest_call_of_the_conversation_itself() {
+        let claude = r#"{"message":{"usage":{"input_tokens":1,"cache_read_input_tokens":20,"output_tokens":3}}}
+            {"isSidechain":true,"message":{"usage":{"input_tokens":9}}}
+            {"message":{"usage":{"input_tokens":0}}}"#;
+        let codex = r#"{"payload":{"info":{"last_token_usage":{"total_tokens":24},"model_context_window":99}}}
+            {"payload":{"info":null}}"#;
+        let copilot = r#"{"data":{"usage":{"inputTokens":21,"outputTokens":3,"maxPromptTokens":99}}}
+            {"data":{"usage":{"inputTokens":9,"interactionType":"conversation-subagent"}}}"#;
+        let path = std::env::temp_dir().join(format!("tmt-usage-{}", std::process::id()));
+        for (agent, records, window) in [
+            ("claude", claude, None),
+            ("claude", r#"{"compactMetadata":{"preTokens":90,"postTokens":24}}"#, None),
+            ("codex", codex, Some(99)),
+            ("copilot", copilot, Some(99)),
+            ("gemini", "{\"tokens\":{\"total\":9}}\n{\"tokens\":{\"total\":24}}\n{\"tok", None),
+            (
+                "kimi",
+                r#"{"event":{"usage":{"inputOther":1,"inputCacheRead":20,"output":3}}}"#,
+                None,
+            ),
+            ("pi", r#"{"message":{"usage":{"totalTokens":24}}}"#, None),
+            ("qwen", r#"{"usageMetadata":{"totalTokenCount":24}}"#, None),
+        ] {
+            std::fs::write(&path, records).unwrap();
+            let agent = crate::agent::named(agent).unwrap();
+            let size = Transcript { agent, id: String::new(), path: path.clone() }.context_size();
+            std::fs::remove_file(&path).unwrap();
+            assert_eq!(size, Some(ContextSize { tokens: 24, window }), "{records}");
+        }
+    }
+}

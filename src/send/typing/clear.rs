@@ -10,15 +10,13 @@ use super::submit::Submission;
 use super::{GuardLevel, PaneLock, Policy, Submit, Wording};
 use crate::agent::transcript::Transcript;
 use crate::agent::{self, Agent, Clearing, Running};
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::mux::Buffer;
 use crate::peer::status::Activity;
 use crate::peer::{self, conversation};
-use crate::send::outcome::{AGENT_BUSY, AGENT_DRAFT, Undelivered};
+use crate::send::outcome::{AGENT_BUSY, AGENT_DRAFT, NOT_DELIVERED, Undelivered};
 use crate::sys::clock::{Deadline, now_ms};
 use crate::sys::signals;
-
-const NOT_CLEARED: Code = Code::failure("NOT_CLEARED");
 
 const PROOF_WITHIN: Duration = Duration::from_secs(20);
 /// A conversation that was empty already may look no different after the command.
@@ -82,7 +80,7 @@ impl PaneLock<'_> {
     ) -> Result<()> {
         let (pane, command) = (&self.locate()?, clearing.command);
         let failed = |why: &str| {
-            NOT_CLEARED.error(format!(
+            NOT_DELIVERED.error(format!(
                 "Pane {} was given {command}, but {why}, so the request was not typed. Look with \
                  `{}`.",
                 pane.pane(),
