@@ -1,6 +1,6 @@
 //! The board's rows, gathered from the panes, the requests, the outbox and the rooms.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
 use super::row::{self, Need, Owed, Row, Wait};
@@ -10,6 +10,7 @@ use crate::exchange::log::{self, Line};
 use crate::exchange::{Delivery, Outcome, Request, Stall, State, inbox, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
+use crate::peer::conversation::AgentPane;
 use crate::peer::conversation::context_size::{Gauge, Listings};
 use crate::peer::identity::Identity;
 use crate::peer::identity::remembered::{self, Remembered};
@@ -66,15 +67,25 @@ struct StoredPane {
 }
 
 impl Stored {
-    fn read(store: &Store, panes: &[&Pane], purpose: Purpose) -> Result<Stored> {
+    fn read(
+        store: &Store,
+        panes: &[&Pane],
+        observers: &mut [Observer],
+        purpose: Purpose,
+    ) -> Result<Stored> {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
             let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
             let mut stored = Stored { untaken, refused, ..Stored::default() };
-            for pane in panes {
+            for (pane, observer) in panes.iter().zip(&mut *observers) {
+                // The observer keeps what it finds, so the look that follows costs that much less.
+                let mut gauge = || {
+                    let running = observer.foreground().occupant.agent()?;
+                    Gauge::of(tx, AgentPane { pane, running })
+                };
                 stored.panes.push(StoredPane {
                     branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
-                    gauge: (purpose != Purpose::Line).then(|| Gauge::of(tx, pane)),
+                    gauge: if purpose == Purpose::Line { None } else { gauge() },
                     queued: outbox::count_open(tx, &pane.endpoint)? as usize,
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
                     open: log::open_at(tx, &pane.endpoint, now)?,
@@ -122,15 +133,15 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
         server.expect_last_call();
     }
     let endpoints: Vec<_> = panes.iter().map(|pane| &pane.endpoint).collect();
-    let early = Cell::new(None);
-    let read = || Stored::read(store, &panes, purpose);
+    let (early, observers) = (Cell::new(None), RefCell::new(observers));
+    let read = || Stored::read(store, &panes, &mut observers.borrow_mut(), purpose);
     let captures =
         server.capture_all_while(&endpoints, Extent::Styled, &|| early.set(Some(read())))?;
     let stored = early.take().unwrap_or_else(read)?;
 
     let (mut rows, mut owed) = (Vec::new(), Vec::new());
     let mut listings = Listings::default();
-    let looks = observers.into_iter().zip(captures);
+    let looks = observers.into_inner().into_iter().zip(captures);
     for ((pane, known), (observer, capture)) in panes.iter().zip(stored.panes).zip(looks) {
         let screen = || capture.clone().map(peer::screen).unwrap_or_default();
         let context = known.gauge.as_ref().and_then(|gauge| gauge.read(screen, &mut listings));

@@ -80,6 +80,17 @@ fn an_awaited_answer_reaches_the_conversation_that_asked() {
 }
 
 #[test]
+fn of_several_only_the_one_that_takes_it_is_cleared_and_one_that_owes_is_not_free() {
+    let world = World::quick();
+    let (owing, free) = (worker(&world), world.turn_taker());
+    world.line("talk worker --detach").arg("NOREPLY: 1\nSAY: owed").ok();
+    world.line("wait worker").ok();
+    assert_eq!(world.tmt(["ask", "--any", "--fresh", "worker", free.id(), "SAY: it"]).ok(), "it\n");
+    assert_eq!(received(&owing), ["owed"]);
+    assert_eq!(received(&free), ["/clear", "it"]);
+}
+
+#[test]
 fn nothing_is_typed_until_a_users_agent_shows_its_proof() {
     let world = World::quick();
     let spec = r#"{"fresh": {"command": "/reset", "banner": "ready after 2 orders"}}"#;

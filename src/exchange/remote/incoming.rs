@@ -1,7 +1,7 @@
 //! The recipient's side: what it tells of a request from another host, and what that host may do.
 
 use crate::error::Result;
-use crate::exchange::ending::{self, NOT_DELIVERED};
+use crate::exchange::ending;
 use crate::exchange::life::Event;
 use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::report::Report;
@@ -10,6 +10,7 @@ use crate::exchange::state::{Outcome, State};
 use crate::exchange::{self, Remote, cancel};
 use crate::json::Object;
 use crate::object;
+use crate::send::outcome::NOT_DELIVERED;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 

@@ -5,13 +5,12 @@ use super::likeness::{self, Shown};
 use super::{AgentPane, is_shown, launch};
 use crate::agent::Screen;
 use crate::agent::transcript::{Candidate, ContextSize, Format, Search, Transcript};
-use crate::mux::Pane;
 use crate::peer::identity::remembered;
 use crate::store::Tx;
 
 /// What is known of one pane's context before its screen is.
 pub(crate) enum Gauge {
-    Known(Option<ContextSize>),
+    Known(ContextSize),
     /// Its agent does not publish its conversation.
     ByScreen {
         search: Search,
@@ -24,17 +23,14 @@ pub(crate) enum Gauge {
 pub(crate) struct Listings(Vec<(Search, Vec<Candidate>)>);
 
 impl Gauge {
-    pub(crate) fn of(tx: &Tx, pane: &Pane) -> Gauge {
-        Gauge::find(tx, pane).unwrap_or(Gauge::Known(None))
-    }
-
-    fn find(tx: &Tx, pane: &Pane) -> Option<Gauge> {
-        let agent_pane = AgentPane::of(pane).filter(|it| it.running.agent.transcript.is_some())?;
-        let running = agent_pane.running;
+    /// `None` where no size can be known.
+    pub(crate) fn of(tx: &Tx, agent_pane: AgentPane) -> Option<Gauge> {
+        let AgentPane { pane, running } = agent_pane;
+        running.agent.transcript?;
         let since = Some(running.start.epoch_ms() - launch::SLACK_MS);
         if let Some(id) = running.published().and_then(|it| it.session_id) {
             let transcript = Search { since, ..agent_pane.search()? }.by_id(&id)?;
-            return Some(Gauge::Known(transcript.context_size()));
+            return transcript.context_size().map(Gauge::Known);
         }
         let search = agent_pane.search().filter(|search| search.root.exists())?;
         let known = remembered::in_pane(tx, &pane.endpoint).ok()?.filter(|it| it.is_running());
@@ -52,7 +48,7 @@ impl Gauge {
         listings: &mut Listings,
     ) -> Option<ContextSize> {
         let (search, remembered) = match self {
-            Gauge::Known(size) => return *size,
+            Gauge::Known(size) => return Some(*size),
             Gauge::ByScreen { search, remembered } => (search, remembered.as_ref()),
         };
         let screen = screen();
