@@ -1,7 +1,9 @@
 //! The README's commands are run as they stand, against stand-ins.
 
+use tmt::json::Json;
+
 use crate::support::relay::converse;
-use crate::support::{Dig, Frame, Running, StandIn, World};
+use crate::support::{Dig, Frame, Running, StandIn, World, until};
 
 const DIFF: &str = "-if (a != b) { run(`$HOME`); }\n+if (!done) {\t\\ }\n";
 
@@ -55,33 +57,47 @@ fn every_command_runs_and_no_text_is_changed() {
         message
     };
 
-    let asking = readme.start("ask reviewer", None);
-    answer(&reviewer, 0, "None!");
-    assert_eq!(asking.wait().ok(), "None!\n");
-    assert!(readme.run("status", None).contains("reviewer"));
+    let asking = readme.start("ask coder", None);
+    answer(&coder, 0, "Fixed!");
+    assert_eq!(asking.wait().ok(), "Fixed!\n");
+    assert!(readme.run("log", None).contains("Fixed!"));
 
     let asking = readme.start("git diff", Some(&coder));
-    assert!(answer(&reviewer, 1, DIFF).contains(DIFF));
+    assert!(answer(&reviewer, 0, DIFF).contains(DIFF));
     asking.wait().ok();
     assert_eq!(read("review.md"), format!("{DIFF}\n"));
 
     let asking = readme.start("--out", None);
-    answer(&coder, 0, "Line 3.");
-    answer(&reviewer, 2, "Line 4.");
+    answer(&coder, 1, "Line 3.");
+    answer(&reviewer, 1, "Line 4.");
     asking.wait().ok();
     assert_eq!(world.work.join("reviews").read_dir().unwrap().count(), 2);
 
     readme.run("--detach", Some(&reviewer));
-    answer(&coder, 1, "All pass.");
-    assert!(reviewer.message(3).contains("All pass."));
+    answer(&coder, 2, "All pass.");
+    assert!(reviewer.message(2).contains("All pass."));
 
-    assert!(readme.run("log", None).contains("All pass."));
+    reviewer.set("work");
+    let asking = readme.start("--any", None);
+    answer(&coder, 3, "pass\nAll 12.");
+    assert_eq!(asking.wait().ok(), "pass\n");
+    reviewer.set("idle");
+
+    let asking = readme.start("tmt run", None);
+    let is_new =
+        |pane: &&Json| ![&coder, &reviewer].iter().any(|old| pane.text("pane") == old.pane.id);
+    let find = || world.line("status").json().list("agents").iter().find(is_new).cloned();
+    until("the one-off agent runs", || find().is_some());
+    answer(&world.launched(&find().unwrap()), 0, "A fix.");
+    assert_eq!(asking.wait().ok(), "A fix.\n");
+
+    assert!(readme.run("status", None).contains("reviewer"));
     let started = world.started_with(&coder.pane);
     let id = started.iter().skip_while(|it| *it != "--session-id").nth(1).unwrap();
     converse(&world, "claude", id, 0, &["q", DIFF]);
     assert_eq!(readme.run("last", None).trim_end(), DIFF.trim_end());
     readme.run("handoff", None);
-    assert!(reviewer.message(4).contains(DIFF.trim_end()));
+    assert!(reviewer.message(3).contains(DIFF.trim_end()));
 
     assert!(readme.run("room wait", Some(&coder)).contains("turn"));
     readme.run("room release", Some(&coder));
