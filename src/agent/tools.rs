@@ -9,6 +9,7 @@ pub(crate) const SERVER: &str = "tmt";
 crate::word_enum! {
     /// What the server lets its agent do.
     pub(crate) enum ToolLevel {
+        /// Answer, and read what it owes.
         Reply = "reply",
         Ask = "ask",
     }

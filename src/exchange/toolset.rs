@@ -1,6 +1,7 @@
 //! Which agents have our tools now. A server that is connected and approved holds a doorbell named
 //! for its agent's pane, so the sign ends with the server, however that ends.
 
+pub(crate) use crate::agent::tools::ToolLevel as Level;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
@@ -9,15 +10,6 @@ use crate::store::doorbell::{self, Doorbell};
 use crate::text::fingerprint;
 
 const TOPIC: &str = "tools.";
-
-crate::word_enum! {
-    /// What a server lets its agent do.
-    pub(crate) enum Level {
-        /// Answer, and read what it owes.
-        Reply = "reply",
-        Ask = "ask",
-    }
-}
 
 /// While the result is kept, the agent that is in this pane now is told to use the tools.
 pub(crate) fn announce(home: &Home, pane: &Endpoint, level: Level) -> Result<Doorbell> {

@@ -32,10 +32,10 @@ pub(crate) fn hook_word(level: Level) -> &'static str {
 /// The word of the hook that approves the tools of our MCP server.
 pub(crate) const TOOLS_WORD: &str = "allow-tools";
 
-/// What approves a call of Copilot's, if it is to our server. It names a tool `SERVER-TOOL`.
+/// What approves a call of Copilot's, if it is to our server. It names a tool `SERVER/TOOL`.
 pub(crate) fn answer_for_tool(mut input: &[u8]) -> Option<Object> {
     let request = prune::read(&mut input, FIELDS).ok()?;
-    let (server, _) = request.get("toolName")?.as_str()?.rsplit_once('-')?;
+    let (server, _) = request.get("toolName")?.as_str()?.rsplit_once('/')?;
     (server == SERVER).then(|| object! { "behavior": "allow" })
 }
 

@@ -12,7 +12,6 @@ use crate::peer::identity::{self, Name, remembered, team};
 pub(super) struct Newcomer<'a> {
     pub(super) name: &'a Name,
     pub(super) role: Option<&'a str>,
-    pub(super) asks_by_tool: bool,
 }
 
 /// Its role, which is empty if it has none, and all that it is told. `others` start with it.
@@ -21,6 +20,7 @@ pub(super) fn introduce(
     own: Newcomer,
     others: &[Newcomer],
     is_from_file: bool,
+    asks_by_tool: bool,
 ) -> Result<(String, String)> {
     let filed = if is_from_file { others } else { &[] };
     let (identities, roles, resumable) = roster.store.read_any(|tx| {
@@ -57,6 +57,6 @@ pub(super) fn introduce(
         }
     }
     let role = role_of(&own.name.canonical, own.role);
-    let text = introduction::compose(&own.name.display, role.as_deref(), &mates, own.asks_by_tool);
+    let text = introduction::compose(&own.name.display, role.as_deref(), &mates, asks_by_tool);
     Ok((role.unwrap_or_default(), text))
 }

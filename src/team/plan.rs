@@ -165,11 +165,7 @@ impl Member {
     }
 
     fn as_newcomer(&self) -> Newcomer<'_> {
-        Newcomer {
-            name: &self.name,
-            role: self.role.as_deref(),
-            asks_by_tool: self.tools == Some(ToolLevel::Ask) && self.agent.tools.is_some(),
-        }
+        Newcomer { name: &self.name, role: self.role.as_deref() }
     }
 
     /// `others` are started with it. `is_from_file` is whether a team's file describes them.
@@ -216,8 +212,9 @@ impl Member {
             directory.clone_from(&worktree.path);
         }
         let others: Vec<Newcomer> = others.iter().map(|other| other.as_newcomer()).collect();
-        let introduce = || mates::introduce(roster, self.as_newcomer(), &others, is_from_file);
-        let (role, introduction) = self.introduced.then(introduce).transpose()?.unzip();
+        let introduce = |asks_by_tool| {
+            mates::introduce(roster, self.as_newcomer(), &others, is_from_file, asks_by_tool)
+        };
         let mut start = Start {
             line: CommandLine::default(),
             launcher,
@@ -225,7 +222,7 @@ impl Member {
             first_directory: directory.clone(),
             directory,
             modes: Vec::new(),
-            role,
+            role: None,
             worktree,
             previous: previous.clone(),
             resumes: false,
@@ -236,7 +233,7 @@ impl Member {
             vacated: pane.map(|it| it.endpoint.clone()),
             notes: Vec::new(),
         };
-        self.choose_line(&mut start, roster, previous.as_ref(), introduction.as_deref(), mode)?;
+        self.choose_line(&mut start, roster, previous.as_ref(), &introduce, mode)?;
         if start.line.argv.iter().any(|word| word.len() > MAX_ARGUMENT_BYTES) {
             return Err(SPAWN_FAILED
                 .error(format!("An argument has over {MAX_ARGUMENT_BYTES} bytes. Shorten it.")));
@@ -249,7 +246,7 @@ impl Member {
         start: &mut Start,
         roster: &Roster,
         previous: Option<&Remembered>,
-        text: Option<&str>,
+        introduce: &dyn Fn(bool) -> Result<(String, String)>,
         mode: Mode,
     ) -> Result<()> {
         let (mut arguments, mut resumed, mut wrapping) = (self.arguments.clone(), None, None);
@@ -293,8 +290,11 @@ impl Member {
         let grant = grantee.grant(self.tools, roster.store.home());
         arguments.splice(..0, grant.arguments);
         start.notes.extend(grant.note);
+        let asks_by_tool = grant.level == Some(ToolLevel::Ask);
+        let (role, text) = self.introduced.then(|| introduce(asks_by_tool)).transpose()?.unzip();
+        start.role = role;
         let file = format!("introductions/{:016x}.md", fingerprint(self.name.canonical.as_bytes()));
-        let introduction = text.map(|text| Introduction {
+        let introduction = text.as_deref().map(|text| Introduction {
             text,
             file: roster.store.home().path().join(file),
             directory: &start.directory,
@@ -309,7 +309,7 @@ impl Member {
         start.line = resumed
             .unwrap_or_else(|| command::fresh(self.agent, &arguments, introduction.as_ref()));
         start.line.files.extend(grant.file);
-        start.line.has_server = grant.has_server;
+        start.line.has_server = grant.level.is_some();
         // This caller's PATH may lead to the bare agent.
         if let Some(launcher) = wrapping.filter(|launcher| *launcher != start.launcher) {
             start.line.argv.splice(..1, [launcher.to_string_lossy().into_owned()]);

@@ -22,8 +22,8 @@ pub(super) struct Grant {
     pub(super) arguments: Vec<String>,
     /// A file that they name, with the text to write there first.
     pub(super) file: Option<(PathBuf, String)>,
-    /// It is to start the server, this one or the installed one.
-    pub(super) has_server: bool,
+    /// That of the server which it is to start, this one or the installed one.
+    pub(super) level: Option<ToolLevel>,
     /// Why it lacks the tools to ask, if it was to have them.
     pub(super) note: Option<String>,
 }
@@ -61,8 +61,9 @@ impl Grantee<'_> {
             }
             // One that is given at launch would take the place of the installed one, which can ask.
             Registered::Ours if level == ToolLevel::Reply || at_launch.is_none() => {
+                let starts_it = !wants_only_named && !tools.is_ruled_out(self.arguments);
                 return Ok(Grant {
-                    has_server: !wants_only_named && !tools.is_ruled_out(self.arguments),
+                    level: starts_it.then_some(ToolLevel::Ask),
                     ..Grant::default()
                 });
             }
@@ -78,7 +79,7 @@ impl Grantee<'_> {
         // Under another tool's name, we would take that tool's spelling.
         let entry =
             tools.entry(&program.canonicalize().unwrap_or(program).to_string_lossy(), level);
-        let mut grant = Grant { has_server: true, ..Grant::default() };
+        let mut grant = Grant { level: Some(level), ..Grant::default() };
         match at_launch {
             AtLaunch::Arguments(words) => {
                 grant.arguments = crate::agent::Launch::fill(words, &tools.inline(entry))

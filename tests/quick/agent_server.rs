@@ -161,7 +161,7 @@ fn variables_move_the_files() {
 fn copilots_hook_approves_only_our_servers_tools() {
     let world = World::new();
     for (tool, is_approved) in
-        [("tmt-ask", true), ("tmt-other-ask", false), ("bash", false), ("tmt", false)]
+        [("tmt/ask", true), ("tmt/other/ask", false), ("bash", false), ("tmt", false)]
     {
         let event = format!(r#"{{"toolName": "{tool}", "toolInput": {{}}}}"#);
         let printed = world.line("hook copilot allow-tools").stdin(event).ok();

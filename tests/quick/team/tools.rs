@@ -99,7 +99,9 @@ fn an_installed_server_is_not_lowered_and_is_not_remembered() {
     let world = connecting();
     world.line("install all --allow=ask").ok();
     assert_eq!(levels(&planned(&world, "", r#""codex""#)), "");
-    assert_eq!(levels(&spawned(spawn(&world, "one", &[]))), "");
+    let report = spawned(spawn(&world, "one", &[]));
+    assert_eq!(levels(&report), "");
+    assert!(report.dig("command").compact().contains("Ask them with the tools"), "{report:?}");
     world.line("uninstall --allow").ok();
     world.end_server();
     assert_eq!(levels(&resume(&world, "one")), "reply");
