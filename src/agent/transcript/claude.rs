@@ -13,7 +13,7 @@ use crate::sys::clock::EpochMs;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "claude",
-    context_size: context_size,
+    context_size,
     events: |transcript| branch::events(&transcript.path, WANTED, node),
     status_file: |running| {
         Some(running.directory()?.join(format!("sessions/{}.json", running.pid)))

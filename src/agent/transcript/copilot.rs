@@ -16,7 +16,7 @@ use crate::sys::input::read_file;
 
 pub(crate) static FORMAT: Format = Format {
     agent: "copilot",
-    context_size: context_size,
+    context_size,
     events: |transcript| records::events(&transcript.path, WANTED, read).map(without_hook_prompts),
     candidates,
     end_sign: EndSign::Stop,

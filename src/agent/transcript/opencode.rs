@@ -15,7 +15,7 @@ use crate::json::prune::{self, Wanted};
 
 pub(crate) static FORMAT: Format = Format {
     agent: "opencode",
-    context_size: context_size,
+    context_size,
     events,
     is_database: true,
     prompts_steer: true,
