@@ -51,6 +51,8 @@ pub(crate) struct Report {
     pub(crate) is_there: bool,
     /// One has run there under this carrier.
     pub(crate) was_there: bool,
+    /// When it appeared, if that was after its carrier's link was opened.
+    pub(crate) came_at: Option<EpochMs>,
     /// Why the link is down.
     pub(crate) fault: Option<String>,
 }
@@ -126,6 +128,7 @@ impl Declared {
             expects_transcript: is_set("expectsTranscript"),
             is_there: is_set("isThere"),
             was_there: is_set("wasThere"),
+            came_at: keys.get("cameAt").and_then(Json::as_i64),
             fault: text("fault").map(String::from),
         }
     }
@@ -177,6 +180,7 @@ impl Report {
             "expectsTranscript": self.expects_transcript,
             "isThere": self.is_there,
             "wasThere": self.was_there,
+            "cameAt": self.came_at,
             "fault": self.fault.as_ref(),
         }
     }

@@ -21,15 +21,16 @@ impl Agent {
     }
 
     /// Its state where its process is out of sight. `None` if the screen is a shell's, below
-    /// whatever the agent has left there.
+    /// whatever the agent has left there. `carrier` is that of a declared agent.
     pub(crate) fn read_unseen(
         &self,
         screen: &Screen,
         mode: Option<InputMode>,
-        published: Option<&Published>,
+        carrier: Option<&Running>,
     ) -> Option<AgentStatus> {
-        let grid = Grid::of(screen);
-        let status = self.weigh(&grid, published, || LONGEST_START);
+        let (grid, published) = (Grid::of(screen), carrier.and_then(Running::published));
+        let age = || carrier.map_or(LONGEST_START, Running::age);
+        let status = self.weigh(&grid, published.as_ref(), age);
         let is_shell = if self.rules().has_footer {
             grid.ends_at_cursor() || mode == Some(InputMode::Lines)
         } else {

@@ -40,7 +40,8 @@ impl Running {
     }
 
     pub(super) fn age(&self) -> Duration {
-        Duration::from_millis(now_ms().abs_diff(self.start.epoch_ms()))
+        let came_at = self.declared().and_then(|declared| declared.report().came_at);
+        Duration::from_millis(now_ms().abs_diff(came_at.unwrap_or(self.start.epoch_ms())))
     }
 
     /// What the agent says about this very process, if it says anything.

@@ -34,7 +34,8 @@ impl Container {
         });
         let enter = format!(
             "nsenter -t {pid} -U -m -p --preserve-credentials \
-             env -i -C {home} HOME={home} PATH=\"$PATH\" TERM=\"$TERM\" LANG=C.UTF-8"
+             env -i -C {home} HOME={home} PATH={}:\"$PATH\" TERM=\"$TERM\" LANG=C.UTF-8",
+ world.bin.display()
         );
         Container { enter, _keeper: keeper }
     }

@@ -290,12 +290,14 @@ impl Helper<'_> {
             self.declared.write(&file(id), &copy::checked(events, shift))?;
         }
         let state = params.get("state").and_then(Json::as_str).and_then(State::from_word);
+        let is_new = is_set("isThere") && !known.is_there && self.declared.report_file().exists();
         let report = Report {
             published: Published { state, session_id: conversation },
             idle_since: time("idleSince").map(|at| at + shift),
             expects_transcript: is_set("expectsTranscript"),
             is_there: is_set("isThere"),
             was_there: is_set("isThere") || known.was_there,
+            came_at: if is_new { Some(now_ms()) } else { known.came_at },
             fault: None,
         };
         let was_current = self.declared.is_current();
