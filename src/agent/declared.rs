@@ -11,12 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::{Agent, Published, State};
+use super::{Published, State};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
-use crate::sys::environment::path_variable;
 use crate::sys::process_table::{self, Instance};
 use crate::sys::{files, input, random};
 
@@ -34,7 +33,8 @@ const CURRENT_FOR: Duration = Duration::from_millis(1200);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Declaration {
     pub(crate) name: String,
-    pub(crate) agent: &'static Agent,
+    /// Its type's name.
+    pub(crate) agent: String,
     pub(crate) host: String,
     /// The pane's endpoint, as text.
     pub(crate) pane: String,
@@ -69,7 +69,7 @@ impl Declared {
     /// For code that has only a pane's first process.
     pub(super) fn at(pane_pid: i32) -> Option<Declared> {
         static HOME: OnceLock<Option<Home>> = OnceLock::new();
-        let home = HOME.get_or_init(|| Home::given(path_variable).ok());
+        let home = HOME.get_or_init(|| Home::unchecked().ok());
         Some(Declared::in_home(home.as_ref()?, pane_pid))
     }
 
@@ -84,7 +84,7 @@ impl Declared {
 
     pub(crate) fn declare(&self, declaration: &Declaration) -> io::Result<()> {
         let Declaration { name, agent, host, pane, first_process } = declaration;
-        let keys = object! { "name": name, "agent": agent.name, "host": host, "pane": pane }
+        let keys = object! { "name": name, "agent": agent, "host": host, "pane": pane }
             .with("pid", first_process.pid)
             .with("start", first_process.start);
         self.write(DECLARATION, &Json::from(keys).compact())
@@ -98,7 +98,7 @@ impl Declared {
         let is_same = Some(first.start.0) == keys.get("start")?.as_i64() && !first.zombie;
         is_same.then_some(Declaration {
             name: text("name")?,
-            agent: super::named(&text("agent")?)?,
+            agent: text("agent")?,
             host: text("host")?,
             pane: text("pane")?,
             first_process: first.instance(),

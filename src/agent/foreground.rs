@@ -76,11 +76,13 @@ impl Foreground {
     /// In a declared pane, the carrier stands in for its agent for as long as that runs.
     fn or_declared(self, first: &Process) -> Foreground {
         let Some(declared) = Declared::at(first.pid) else { return self };
-        let Some(declaration) = declared.declaration() else { return self };
+        let Some(agent) = declared.declaration().and_then(|it| super::named(&it.agent)) else {
+            return self;
+        };
         let Some(carrier) = self.carrier(first) else { return self };
         let running = Running {
             declared_in: Some(first.pid),
-            ..Running::new(declaration.agent, carrier.pid, carrier.start)
+            ..Running::new(agent, carrier.pid, carrier.start)
         };
         let has_exited = declared.report().has_exited();
         let occupant = if has_exited { Occupant::Other } else { Occupant::Agent(running) };

@@ -148,9 +148,8 @@ fn await_first_report(declared: &Declared, pane: &Pane) -> Option<String> {
     }
     let (report, Declaration { agent, host, .. }) = (declared.report(), declared.declaration()?);
     let missing = format!(
-        "No {} was found on {host} yet. Its command must lead to the agent's user, home and \
-         processes.",
-        agent.name
+        "No {agent} was found on {host} yet. Its command must lead to the agent's user, home and \
+         processes."
     );
     report.fault.or((!report.is_there).then_some(missing))
 }

@@ -27,7 +27,7 @@ pub(crate) fn declare(
     })?;
     let declaration = Declaration {
         name: name.into(),
-        agent,
+        agent: agent.name.into(),
         host: host.into(),
         pane: pane.to_string(),
         first_process: first.instance(),

@@ -313,8 +313,7 @@ fn judge_plain(
 fn seen_agent(foreground: &Foreground, running: Running, screen: &Screen) -> PaneStatus {
     let agent = running.agent;
     if running.declared().is_some() {
-        let Some(read) = agent.read_unseen(screen, foreground.input_mode(), Some(&running))
-        else {
+        let Some(read) = agent.read_unseen(screen, foreground.input_mode(), Some(&running)) else {
             let reason = format!("{} has exited or is suspended on its host", agent.name);
             return PaneStatus::new(Activity::Exited, reason);
         };

@@ -31,7 +31,7 @@ pub(crate) fn user_home() -> Result<PathBuf> {
 
 impl Home {
     pub(crate) fn locate() -> Result<Home> {
-        let home = Home::given(path_variable)?;
+        let home = Home::unchecked()?;
         home.pin_usual_choice();
         let Ok(found) = home.0.metadata() else { return Ok(home) };
         // One of our own that others may write to is made private when the store is opened.
@@ -46,6 +46,11 @@ impl Home {
             )));
         }
         Ok(home)
+    }
+
+    /// Ours, with no look at whose it is.
+    pub(crate) fn unchecked() -> Result<Home> {
+        Home::given(path_variable)
     }
 
     /// The home of a process with these variables.

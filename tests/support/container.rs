@@ -35,7 +35,7 @@ impl Container {
         let enter = format!(
             "nsenter -t {pid} -U -m -p --preserve-credentials \
              env -i -C {home} HOME={home} PATH={}:\"$PATH\" TERM=\"$TERM\" LANG=C.UTF-8",
- world.bin.display()
+            world.bin.display()
         );
         Container { enter, _keeper: keeper }
     }

@@ -231,7 +231,7 @@ impl Helper<'_> {
         let prompts = prompts.get(prompts.len().saturating_sub(MAX_WORDS)..).unwrap_or_default();
         let all = Declared::all(self.store.home());
         let mut all = all.iter().filter_map(Declared::declaration);
-        let is_only = !all.any(|it| it.name != *name && (it.agent, &it.host) == (agent, host));
+        let is_only = !all.any(|it| it.name != *name && (&it.agent, &it.host) == (agent, host));
         let words: Vec<String> = prompts.iter().map(|prompt| prompt.word.clone()).collect();
         if session.clues.replace((is_only, words.clone())) != session.clues {
             // Ages need no common clock.
@@ -357,7 +357,7 @@ impl Session<'_> {
     fn hello(&mut self, own_name: &str) {
         let Declaration { name, agent, .. } = self.declaration;
         let carrier = format!("{}.{}", self.carrier.pid, self.carrier.start.0);
-        let hello = object! { "role": ROLE, "near": own_name, "name": name, "agent": agent.name };
+        let hello = object! { "role": ROLE, "near": own_name, "name": name, "agent": agent };
         self.link.call("hello", hello.with("carrier", carrier));
     }
 

@@ -24,13 +24,13 @@ macro_rules! tests {
     )*};
 }
 
-tests!(in_a_container, behind_ssh, in_its_own_tmux);
+tests!(in_a_container, behind_ssh, in_its_own_tmux, through_its_tools);
 
 /// The far side, and a shell line that starts the agent there.
-fn far_side(agent: &str) -> (Rig, String) {
+fn far_side(agent: &str, allow: &str) -> (Rig, String) {
     let rig = Rig::new();
     rig.prepare(&[], agent);
-    rig.tmt(["install", agent, "--allow"]).ok();
+    rig.tmt(["install", agent, allow]).ok();
     let starter = rig.home.join("bin").join(agent);
     let script = std::fs::read_to_string(&starter).unwrap();
     rig.write(&starter, script.replace(" --version", ""));
@@ -39,7 +39,7 @@ fn far_side(agent: &str) -> (Rig, String) {
 }
 
 fn in_a_container(agent: &str) {
-    let ((rig, start), near) = (far_side(agent), World::new());
+    let ((rig, start), near) = (far_side(agent, "--allow"), World::new());
     let container = Container::start(&rig, &rig.home);
     let option = if agent == "codex" { "--no-daemon" } else { "" };
     declared(
@@ -51,7 +51,7 @@ fn in_a_container(agent: &str) {
 }
 
 fn behind_ssh(agent: &str) {
-    let ((rig, start), near) = (far_side(agent), World::new());
+    let ((rig, start), near) = (far_side(agent, "--allow"), World::new());
     let sshd = Sshd::start(&rig, &rig.home);
     let ssh = sshd.client();
     declared(
@@ -70,8 +70,36 @@ fn declared(far: &Far, rig: &Rig, agent: &str, start: &str) {
     assert!(!rig.state.join("tmt.db").exists());
 }
 
+/// It starts before it is declared, and may run no command.
+fn through_its_tools(agent: &str) {
+    let ((rig, start), near) = (far_side(agent, "--allow=ask"), World::new());
+    let container = Container::start(&rig, &rig.home);
+    let far = Far::new(&near, &container.enter, &container.enter);
+    let option = if agent == "codex" { "--no-daemon" } else { "" };
+    let pane = near.pane(&["sh", "-c", &format!("exec {} {start} {option}", far.launcher)]);
+    near.until_shown(&pane, "project");
+    near.tmt(["add", &pane.id, "coder", "--agent", agent, "--host", "box"]).ok();
+    let mate = near.turn_taker();
+    near.name(&mate.pane, "mate");
+    crate::support::until("its server has connected", || {
+        let bells = std::fs::read_dir(near.state.join("run/bells")).unwrap();
+        bells.flatten().any(|bell| bell.file_name().to_string_lossy().starts_with("tools."))
+    });
+    let coder = Subject { near: &near, rig: &rig, target: "coder", screen: &|| near.screen(&pane) };
+    for (_, text) in corpus() {
+        coder.outcome(coder.ask(&format!("<echo>\n{text}\n</echo>")), "response", &text);
+    }
+    let relayed =
+        coder.outcome(coder.ask("RELAY: mate\n<echo>\nHello.\n</echo>"), "status", "completed");
+    assert!(relayed.text("response").starts_with("echo: Request from coder:"), "{relayed:?}");
+    assert_eq!(
+        rig.received("<tmt-reply>\ntmt").iter().filter(|it| it.starts_with("Request")).count(),
+        0
+    );
+}
+
 fn in_its_own_tmux(agent: &str) {
-    let ((rig, start), near) = (far_side(agent), World::new());
+    let ((rig, start), near) = (far_side(agent, "--allow"), World::new());
     let sshd = Sshd::start(&rig, &rig.home);
     near.add_host("box", &sshd.command());
     // Its server must be one that a login has started.
