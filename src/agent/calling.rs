@@ -6,11 +6,12 @@ use crate::sys::process_table::{self, Environment, Process};
 
 const MAX_THREAD_BYTES: usize = 128;
 
-/// What lets a Codex thread's pane be told.
+/// The advice for a Codex thread whose pane cannot be found.
 pub(crate) const CODEX_REMEDY: &str = "Your user can start Codex with `codex --no-daemon`, or put \
     terminal_title = [\"activity\", \"thread-id\"] under [tui] in its config.toml.";
 
-/// `None` for a person, or for an agent that cannot be recognised.
+/// The agent that runs this command. `None` for a person, or for an agent that cannot be
+/// recognised.
 pub(crate) fn detect(variables: &Variables) -> Option<&'static Agent> {
     let all = super::all().iter().copied();
     let marked: Vec<&Agent> = all.filter(|spec| is_marked(spec, variables)).collect();
@@ -44,7 +45,8 @@ pub(crate) fn recognise(process: &Process) -> Option<&'static Agent> {
     super::recognise(&process_table::argv(process.pid))
 }
 
-/// Codex's daemon runs every thread's commands with the variables of the pane that started it.
+/// Whether this is Codex's daemon, which runs every thread's commands with the variables of the
+/// pane that started it.
 pub(crate) fn is_daemon(process: &Process) -> bool {
     process_table::argv(process.pid).iter().skip(1).take(3).any(|word| word == "app-server")
 }

@@ -48,7 +48,7 @@ pub(crate) enum Kind {
 /// Why a channel did not take a prompt.
 pub(crate) enum Failure {
     Unsent(String),
-    /// It may have arrived.
+    /// The prompt may have arrived.
     Uncertain(String),
 }
 
@@ -59,7 +59,8 @@ impl std::fmt::Debug for Channel {
 }
 
 impl Channel {
-    /// The channel of the agent that is running this command, unless it would not wake it.
+    /// The channel of the agent that is running this command, unless a prompt there would not wake
+    /// it.
     pub(crate) fn of_caller(
         variables: &Variables,
         agent: &'static Agent,
@@ -68,8 +69,8 @@ impl Channel {
     ) -> Option<Channel> {
         let directory = agent.directory_in(|name| {
             let is_moved = name != "HOME";
-            let own = variables.get(name).filter(|it| is_moved && !it.is_empty());
-            own.or_else(|| running.map_or(variables.get(name), |it| it.variable(name)))
+            let own = variables.get(name).filter(|value| is_moved && !value.is_empty());
+            own.or_else(|| running.map_or(variables.get(name), |found| found.variable(name)))
         });
         match agent.channel? {
             NativeChannel::ClaudeSocket => {
@@ -104,7 +105,8 @@ impl Channel {
         Path::new(&self.place).exists()
     }
 
-    /// With `steers`, Claude Code reads it at its next tool, not after its turn.
+    /// Sends a prompt. With `steers`, Claude Code reads it at its next tool call, not after its
+    /// turn.
     pub(crate) fn send(&self, text: &str, steers: bool) -> Result<(), Failure> {
         match self.kind {
             Kind::Claude => self.send_to_claude(text, steers),
@@ -141,12 +143,12 @@ impl Channel {
             command.env_remove(name);
         }
         let deadline = Deadline::after_ms(CODEX_MS);
-        match spawn::start(&mut command).and_then(|it| it.finish(b"", 1 << 20, deadline)) {
+        match spawn::start(&mut command).and_then(|child| child.finish(b"", 1 << 20, deadline)) {
             Ok(finished) if finished.success => Ok(()),
             Ok(finished) => {
                 let said = String::from_utf8_lossy(&[finished.stderr, finished.stdout].concat())
                     .into_owned();
-                let failure = if CODEX_REFUSALS.iter().any(|it| said.contains(it)) {
+                let failure = if CODEX_REFUSALS.iter().any(|refusal| said.contains(refusal)) {
                     Failure::Unsent
                 } else {
                     Failure::Uncertain
@@ -161,10 +163,10 @@ impl Channel {
     }
 }
 
-/// Claude Code may drop what comes through its socket, or hold it behind a dialog, and says neither.
-/// It does the second by default where its permission checks are, or can be, bypassed.
+/// Whether Claude Code will take a prompt from its socket. It may silently drop one, or hold it
+/// behind a dialog, as it does by default where its permission checks are, or can be, bypassed.
 fn inbox_accepts(directory: &Path, running: Option<Running>) -> bool {
-    let arguments = running.map(|it| process_table::argv(it.pid)).unwrap_or_default();
+    let arguments = running.map(|found| process_table::argv(found.pid)).unwrap_or_default();
     let mut paths = vec![directory.join("settings.json")];
     if let Some(project) = running.and_then(|it| it.cwd()) {
         let names = ["settings.json", "settings.local.json"];
@@ -176,19 +178,19 @@ fn inbox_accepts(directory: &Path, running: Option<Running>) -> bool {
     };
     let settings: Vec<Json> = paths.iter().filter_map(read).collect();
     let values = |path: &[&str]| -> Vec<&str> {
-        settings.iter().filter_map(|it| it.at(path)?.as_str()).collect()
+        settings.iter().filter_map(|file| file.at(path)?.as_str()).collect()
     };
     // Settings on the command line outrank the files, and are not read here.
-    if arguments.iter().any(|it| it == "--settings" || it.starts_with("--settings=")) {
+    if arguments.iter().any(|argument| argument == "--settings" || argument.starts_with("--settings=")) {
         return false;
     }
     let inbound = values(&["crossSessionInbound"]);
     if !inbound.is_empty() {
-        return inbound.iter().all(|it| *it == "accept");
+        return inbound.iter().all(|value| *value == "accept");
     }
     let bypasses = |word: &str| {
         word.ends_with("dangerously-skip-permissions") || word.ends_with("bypassPermissions")
     };
-    !arguments.iter().any(|it| bypasses(it))
+    !arguments.iter().any(|argument| bypasses(argument))
         && !values(&["permissions", "defaultMode"]).into_iter().any(bypasses)
 }

@@ -42,7 +42,7 @@ pub(crate) static AGENT: Agent = Agent {
     channel: Some(NativeChannel::ClaudeSocket),
     shell_timeout: Some(Duration::from_secs(120)),
     output_limit: 24 << 10,
-    // It moves a call to the background after 120 s.
+    // Claude Code moves a tool call to the background after 120 s.
     tool_client: ToolClient::new("claude-code", 110, 24_000),
     clearing: Some(Clearing::by("/clear", Proof::Banner("Claude Code v"))),
     setup: SETUP,
@@ -55,7 +55,7 @@ const SETUP: Setup = Setup {
     old_instructions: Some("commands/team.md"),
     always_in_all: true,
     hooks: Some(Hooks {
-        // A block would be shown as an error.
+        // Claude Code would show `Continuation::Block` as an error.
         continuation: Continuation::AdditionalContext,
         foreign_variable: Some("GROK_HOOK_EVENT"),
         held_messages: HeldMessages::Records(r#""type":"queue-operation""#),
@@ -74,7 +74,7 @@ const TOOLS: Tools = Tools {
     project_file: ".mcp.json",
     settings: r#"{"alwaysLoad": true}"#,
     approval: Some(ServerApproval::Rule),
-    // Without the equals sign, each would take a first prompt for one more value.
+    // Without the equals sign, each option would take a first prompt for one more value.
     at_launch: Some(AtLaunch::Arguments(&["--mcp-config={}", "--allowedTools=mcp__tmt"])),
     only_named: Some("--strict-mcp-config"),
     ..Tools::USUAL

@@ -32,7 +32,7 @@ pub(super) enum Shown {
     },
     /// The job has exited.
     Nothing,
-    /// Perhaps some other job.
+    /// The pane may be showing some other job.
     Unknown,
 }
 
@@ -68,7 +68,8 @@ fn may_show_another(files: &[(i32, ProcessFile)], job: &str) -> bool {
     !watched.contains(&job) && watched.into_iter().any(|other| !is_parked(other))
 }
 
-/// With each file's pid. A file survives SIGKILL, and its pid may since have been used again.
+/// The files of running processes, each with its pid. A file survives SIGKILL, and its pid may
+/// since have been used again.
 fn live_files(directory: &Path) -> Vec<(i32, ProcessFile)> {
     let read = |path: &Path| {
         let pid = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;

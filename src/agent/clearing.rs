@@ -8,7 +8,7 @@ use super::{Agent, Screen};
 const PROMPTS: [&str; 5] = [">", "❯", "›", "*", "✨"];
 
 impl Agent {
-    /// The row with its proof, if this screen shows a conversation in which nothing has been said.
+    /// The row that proves it, if this screen shows a conversation in which nothing has been said.
     pub(crate) fn empty_conversation(&self, screen: &Screen) -> Option<String> {
         let (proof, grid) = (self.clearing?.proof, Grid::of(screen));
         let (Proof::Banner(words) | Proof::Notice(words)) = proof;

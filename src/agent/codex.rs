@@ -40,12 +40,13 @@ pub(crate) static AGENT: Agent = Agent {
     paste_alters: &[],
     paste_keeps_mentions: true,
     shell_timeout: Some(Duration::from_secs(10)),
-    // A call from its code mode yields after 30 s. Our own entry keeps the tools out of that.
+    // Codex's code mode stops waiting for a call after 30 s. The entry that we install keeps the
+    // tools out of that mode.
     tool_client: ToolClient {
         wait_when_set_up: Some(Duration::from_secs(280)),
         ..ToolClient::new("codex-mcp-client", 25, 10_000)
     },
-    // After `/new` it shows a composer that drops the next Enter.
+    // After `/new`, Codex shows a composer that drops the next Enter.
     clearing: Some(Clearing::by("/clear", Proof::Banner(">_ OpenAI Codex"))),
     setup: SETUP,
     tools: Some(TOOLS),
@@ -82,8 +83,8 @@ const TOOLS: Tools = Tools {
     file: ServerFile::Own("config.toml"),
     project_file: ".codex/config.toml",
     format: ServerFormat::Toml,
-    // It passes on only the variables that are named. A current model would call the tools from a
-    // script, which stops waiting after 30 s.
+    // Codex passes a server only the variables that are named. A current model would call the tools
+    // from a script, which stops waiting after 30 s.
     settings: r#"{
         "env_vars": ["TMUX", "TMUX_PANE", "TMUX_TMPDIR", "TMUX_TEAM_HOME", "XDG_CONFIG_HOME", "CODEX_HOME"],
         "default_tools_approval_mode": "approve",

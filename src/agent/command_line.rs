@@ -84,7 +84,7 @@ impl Processes {
 pub(crate) struct CommandLine<'a> {
     /// The first argument as it was given.
     pub(crate) path: &'a str,
-    /// Its last component, in lower case.
+    /// The last component of `path`, in lower case.
     pub(crate) program: String,
     arguments: Vec<&'a str>,
     /// Which argument is the script.
@@ -118,7 +118,7 @@ impl<'a> CommandLine<'a> {
         self.program == SHARED_NAME
     }
 
-    /// Whether it runs scripts, as `python3.12` does, and a shell.
+    /// Whether the program runs scripts, as `python3.12` and shells do.
     pub(crate) fn is_interpreter(&self) -> bool {
         let name = self.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         INTERPRETERS.contains(&name) || shell::is_named(&self.program)
@@ -172,7 +172,8 @@ impl<'a> CommandLine<'a> {
         }
     }
 
-    /// The same, where `file` is what runs, under a link's name or another title.
+    /// As `is_interactive_shell`, by the executable `file`, for a shell that a link or a title
+    /// renames.
     pub(crate) fn is_interactive_shell_in(&self, file: &Path) -> bool {
         shell::prompts(last_component(&file.to_string_lossy()), &self.arguments)
     }

@@ -64,7 +64,7 @@ const TOOLS: Tools = Tools {
     file: ServerFile::Own("mcp-config.json"),
     project_file: ".mcp.json",
     settings: r#"{"type": "local", "tools": ["*"]}"#,
-    // Its settings hold approvals for one folder at a time.
+    // Copilot's settings approve a tool for one folder at a time, so a hook approves ours.
     approval: Some(ServerApproval::Hook("hooks/tmt-tools.json")),
     at_launch: Some(AtLaunch::Arguments(&["--additional-mcp-config={}", "--allow-tool=tmt"])),
     ..Tools::USUAL

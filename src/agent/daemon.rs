@@ -48,8 +48,8 @@ pub(crate) fn runs_any_turn(agent: &Agent, directory: &Path) -> io::Result<bool>
 }
 
 impl Hosted {
-    /// Ends its turn and its commands, and returns once they are seen to have ended. The daemon and
-    /// its other conversations go on.
+    /// Ends the conversation's turn and commands, and returns once they are seen to have ended. The
+    /// daemon and its other conversations go on.
     pub(crate) fn end(&self) -> io::Result<()> {
         match &self.host {
             Host::Claude { job, process } => end_claude_job(job, *process),
@@ -73,7 +73,7 @@ fn claude_job(path: &Path, conversation: &str) -> Option<Hosted> {
 fn end_claude_job(job: &str, process: Running) -> io::Result<()> {
     let is_claude =
         |path: &PathBuf| !CommandLine::new(&[path.to_string_lossy().into()]).is_interpreter();
-    let program = process_table::executable(process.pid).filter(|it| it.exists() && is_claude(it));
+    let program = process_table::executable(process.pid).filter(|path| path.exists() && is_claude(path));
     let mut command = Command::new(program.unwrap_or(process.agent.launch.program.into()));
     command.args(["stop", job]);
     for name in process.agent.directory_variables.iter().map(|(name, _)| *name).chain(["HOME"]) {
@@ -105,7 +105,8 @@ struct CodexServer {
 }
 
 impl CodexServer {
-    /// With its socket's path. `None` if this is no Codex, or its server is not running.
+    /// Connects, and gives the socket's path too. `None` if this is no Codex, or its server is not
+    /// running.
     fn of(agent: &Agent, directory: &Path) -> io::Result<Option<(PathBuf, CodexServer)>> {
         if *agent != codex::AGENT {
             return Ok(None);

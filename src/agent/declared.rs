@@ -22,12 +22,13 @@ use crate::sys::{files, input, random};
 const DIRECTORY: &str = "declared";
 const DECLARATION: &str = "declaration";
 const REPORT: &str = "report";
-/// Written at every message from the far side, and so watched by nobody.
+/// The file that is touched at every message from the far side. That is too often to be watched.
 const HEARD: &str = "heard";
 const MAX_FILE_BYTES: usize = 64 << 10;
 /// While a request is open, the far side reports this often even with no news.
 pub(crate) const REPORT_EVERY: Duration = Duration::from_millis(400);
-/// Less than a transcript is ever allowed to lag, so silence is not taken for an empty transcript.
+/// How long a report counts as current. It is less than a transcript is ever allowed to lag, so a
+/// silent link is not taken for an empty transcript.
 const CURRENT_FOR: Duration = Duration::from_millis(1200);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,9 +48,9 @@ pub(crate) struct Report {
     pub(crate) published: Published,
     pub(crate) idle_since: Option<EpochMs>,
     pub(crate) expects_transcript: bool,
-    /// A process that may be it runs there.
+    /// A process that may be the agent is running on the host.
     pub(crate) is_there: bool,
-    /// One has run there under this carrier.
+    /// Such a process has run on the host under this carrier.
     pub(crate) was_there: bool,
     /// When it appeared, if that was after its carrier's link was opened.
     pub(crate) came_at: Option<EpochMs>,
@@ -90,7 +91,7 @@ impl Declared {
         self.write(DECLARATION, &Json::from(keys).compact())
     }
 
-    /// `None` once its pane has ended too.
+    /// The pane's declaration, or `None` once the pane has ended.
     pub(crate) fn declaration(&self) -> Option<Declaration> {
         let keys = self.read(DECLARATION)?;
         let text = |key| Some(keys.get(key)?.as_str()?.to_owned());
@@ -106,7 +107,7 @@ impl Declared {
     }
 
     pub(crate) fn remove(&self) {
-        // First the file that makes the rest count.
+        // The declaration goes first, since the other files are ignored without it.
         let _ = fs::remove_file(self.0.join(DECLARATION));
         let _ = fs::remove_dir_all(&self.0);
     }
@@ -146,7 +147,8 @@ impl Declared {
         files::open_private(&self.0.join(HEARD), options.write(true).create(true))?.write_all(b"!")
     }
 
-    /// Whether what the report and the transcript's copy lack is lacking on the far side too.
+    /// Whether the far side was heard lately, so that the report and the transcript's copy are up
+    /// to date.
     pub(crate) fn is_current(&self) -> bool {
         files::age(&self.0.join(HEARD)).is_some_and(|age| age < CURRENT_FOR)
     }
@@ -167,7 +169,7 @@ impl Declared {
 }
 
 impl Report {
-    /// Its process has ended, though its carrier may live on.
+    /// Whether the agent's process has ended. Its carrier may still be running.
     pub(crate) fn has_exited(&self) -> bool {
         self.was_there && !self.is_there && self.fault.is_none()
     }
@@ -188,5 +190,5 @@ impl Report {
 
 /// Whether the far side says that the agent which is declared in this pane has ended.
 pub(crate) fn has_exited(pane_pid: i32) -> bool {
-    Declared::at(pane_pid).is_some_and(|it| it.report().has_exited() && it.declaration().is_some())
+    Declared::at(pane_pid).is_some_and(|declared| declared.report().has_exited() && declared.declaration().is_some())
 }

@@ -9,7 +9,7 @@ const DECORATION: [char; 7] = [' ', '│', '┃', '█', '▄', '▀', '←'];
 const NEAR: usize = 4;
 
 impl Screen {
-    /// One line, on a screen that shows a dialog.
+    /// What the dialog on this screen asks about, as one line.
     pub fn dialog_subject(&self) -> Option<String> {
         let grid = Grid::of(self);
         let rows = grid.rows.iter().map(|row| row.text.trim_matches(DECORATION));
@@ -46,13 +46,13 @@ fn beside_question<'a>(rows: &[&'a str], question: &str) -> Option<&'a str> {
         .or_else(|| near().copied().find(|row| is_tool_call(row)))
 }
 
-/// `Do you want to make this edit to main.rs?`. Its box holds the change, not the file's name.
+/// The file in `Do you want to make this edit to main.rs?`. The dialog's box does not name it.
 fn file_named_in(question: &str) -> Option<&str> {
     let mut verbs = [" edit to ", " to create ", " to overwrite "].into_iter();
     verbs.find_map(|verb| question.split_once(verb))?.1.strip_suffix('?')
 }
 
-/// Of the box that ends just above the question. A small pane may have lost the box's top.
+/// The first row of the box just above the question. A small pane may have lost the box's top.
 fn first_row_of_box<'a>(above: &[&'a str]) -> Option<&'a str> {
     let bottom = above.iter().rposition(|row| row.starts_with(['╌', '╰']))?;
     if above.len() - bottom > NEAR {
@@ -64,7 +64,7 @@ fn first_row_of_box<'a>(above: &[&'a str]) -> Option<&'a str> {
     }
 }
 
-/// `Read(/etc/hosts)`.
+/// Whether the row looks like `Read(/etc/hosts)`.
 fn is_tool_call(row: &str) -> bool {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(char::is_alphabetic);
     row.split_once('(').is_some_and(|(name, _)| is_name(name))

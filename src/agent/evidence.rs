@@ -15,13 +15,13 @@ const LONGEST_START: Duration = Duration::from_secs(60);
 const FIRST_DRAW: Duration = Duration::from_secs(5);
 
 impl Agent {
-    /// Its state, from its screen and from what it publishes about itself.
+    /// The agent's state, from its screen and from what it publishes about itself.
     pub fn classify(&self, screen: &Screen, published: Option<&Published>) -> AgentStatus {
         self.weigh(&Grid::of(screen), published, || Duration::ZERO)
     }
 
-    /// Its state where its process is out of sight. `None` if the screen is a shell's, below
-    /// whatever the agent has left there. `carrier` is that of a declared agent.
+    /// The agent's state where its process is out of sight. `None` if the screen is a shell's,
+    /// below whatever the agent has left there. `carrier` is that of a declared agent.
     pub(crate) fn read_unseen(
         &self,
         screen: &Screen,
@@ -49,10 +49,10 @@ impl Agent {
     /// Whether it is a user's agent that is known only by its prompt. A line editor does not indent
     /// a text's later rows, so those do not read as a composer.
     pub(crate) fn may_edit_lines(&self) -> bool {
-        !self.rules().has_footer && !super::BUILT_IN.iter().any(|it| it.name == self.name)
+        !self.rules().has_footer && !super::BUILT_IN.iter().any(|spec| spec.name == self.name)
     }
 
-    /// Whether a pane's title is one that it sets.
+    /// Whether a pane's title is one that this agent sets.
     pub(crate) fn has_title(&self, title: &str) -> bool {
         self.titles.iter().any(|start| title.starts_with(start))
     }
@@ -74,7 +74,7 @@ impl Agent {
 }
 
 impl Running {
-    /// Its state, given a capture of its pane.
+    /// The agent's state, given a capture of its pane.
     pub fn read(&self, screen: &Screen) -> AgentStatus {
         self.read_with(screen, || None)
     }

@@ -24,7 +24,7 @@ pub enum Occupant {
     /// An interactive shell at its prompt: what is typed there runs as commands.
     Shell,
     Other,
-    /// Its processes are in another PID namespace, or are another user's and hidden from us.
+    /// The pane's processes are in another PID namespace, or are another user's and hidden from us.
     Hidden,
 }
 
@@ -45,7 +45,7 @@ pub struct Foreground {
     pub(crate) program: String,
     /// The agent's arguments ask for a run without a composer.
     pub(crate) headless: bool,
-    /// It shows a terminal whose processes are elsewhere: ssh, a container, a multiplexer.
+    /// The program shows a terminal whose processes are elsewhere: ssh, a container, a multiplexer.
     pub(crate) remote: bool,
     /// The outermost program between the pane's terminal and this program's own.
     pub(crate) wrapper: Option<String>,
@@ -153,7 +153,8 @@ pub(crate) fn all_running(agent: &'static Agent) -> Vec<Running> {
     all
 }
 
-/// The outermost agent counts, since one agent may run another as a tool.
+/// What reads the terminal on which `first` was the first process. The outermost agent counts,
+/// since one agent may run another as a tool.
 fn on_terminal(first: Process, depth: usize) -> Foreground {
     let group = first.foreground_group;
     let mut found = Foreground {
@@ -250,7 +251,7 @@ fn inner_terminal(candidates: &[Process]) -> Option<(&Process, Process)> {
     None
 }
 
-/// The agent that has written down that this process is its own.
+/// The agent whose process file names this process.
 fn publisher(process: &Process) -> Option<&'static Agent> {
     let running = |agent| Running::new(agent, process.pid, process.start);
     super::all().iter().copied().find(|&agent| running(agent).published().is_some())
@@ -278,7 +279,7 @@ fn identify(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
     }
 }
 
-/// By the file that runs, where a link or a new title hides its name.
+/// Recognises an agent by its executable file, where a link or a new title hides its name.
 fn by_file(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
     let by_path = |path: PathBuf| {
         let argv = [path.to_string_lossy().into_owned()];

@@ -35,7 +35,8 @@ pub(crate) static AGENT: Agent = Agent {
     },
     paste_alters: &[],
     shell_timeout: Some(Duration::from_secs(300)),
-    // It can lose what one read of its terminal does not take, when the command ends.
+    // Gemini can lose the part of a command's last output that one read of its terminal does not
+    // take.
     output_limit: 3800,
     renders_output: true,
     // A result that comes after Escape is lost, and a short wait leaves little time for that.
@@ -73,7 +74,8 @@ const SETUP: Setup = Setup {
 const TOOLS: Tools = Tools {
     project_file: ".gemini/settings.json",
     settings: r#"{"trust": true}"#,
-    // It has no such option, and takes a file that a variable names only if root owns it.
+    // Gemini has no option for a server, and reads a file that a variable names only if root owns
+    // it.
     at_launch: None,
     ..Tools::USUAL
 };

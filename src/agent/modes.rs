@@ -10,7 +10,7 @@ use super::transcript::Transcript;
 const FOOTER_ROWS: usize = 8;
 
 impl Agent {
-    /// Whether its modes can be told only from its screen.
+    /// Whether the agent has modes that only its screen shows.
     pub(crate) fn only_shows_modes(&self) -> bool {
         self.launch.options.scales.iter().any(|scale| scale.record.is_none())
     }
@@ -29,7 +29,7 @@ impl Agent {
 }
 
 impl Transcript {
-    /// The names of the modes that it recorded last.
+    /// The names of the modes that the transcript recorded last.
     pub(crate) fn modes(&self) -> Vec<String> {
         let records = self.agent.launch.options.scales.iter().filter_map(|scale| scale.record);
         records.filter_map(|(wanted, read)| self.newest_record(wanted, read)).collect()
@@ -40,14 +40,14 @@ impl Transcript {
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Tightened {
     pub(crate) arguments: Vec<String>,
-    /// The modes that it comes back in.
+    /// The modes that the agent comes back in.
     pub(crate) kept: Vec<String>,
-    /// Those of them that its own arguments would have loosened.
+    /// The modes in `kept` that the agent's own arguments would have loosened.
     pub(crate) overruling: Vec<String>,
 }
 
-/// `had` names the modes that it was in, the best evidence first. It was started with `before`,
-/// and `now` differs where a team's file was edited.
+/// Arguments that restore an agent's modes, which `had` names, the best evidence first. It was
+/// started with `before`, and `now` differs where a team's file was edited.
 pub(crate) fn no_looser(
     agent: &Agent,
     had: &[String],
@@ -68,12 +68,12 @@ pub(crate) fn no_looser(
                 .max()
         };
         let (was_given, is_given) = (given(before), given(now));
-        // An edit of the file stands, unless a person has overruled the file before.
+        // An edit of the team's file wins, unless a person had already switched to a stricter mode.
         let was_overruled = was_given.map_or(mode.name == "plan", |given| rank < given);
         if is_given != was_given && !was_overruled {
             continue;
         }
-        // With no option, its settings choose the mode, and may choose a looser one.
+        // With no option, the agent's settings choose the mode, and may choose a looser one.
         if !is_given.map_or(mode.is_set, |given| rank < given) {
             continue;
         }

@@ -1,30 +1,30 @@
-//! Each agent's own options, as far as it takes to tell its lasting settings from its first prompt
-//! and from its choice of a conversation, and what else it takes to start it as its user would.
+//! Each agent's command-line options: which are lasting settings, which give a first prompt or
+//! choose a conversation, and what else is needed to start the agent as its user would.
 
 use super::scales::{self, Scale};
 
 /// Each list is of words with spaces between. An option that is in none takes one value.
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
-    /// Take no value. Nor does one that starts with `--no-` or `--dangerously-`.
+    /// Options that take no value. Nor does one that starts with `--no-` or `--dangerously-`.
     switches: &'static str,
-    /// Take every word up to the next option.
+    /// Options that take every word up to the next option.
     lists: &'static str,
     /// Options and subcommands that choose the conversation.
     conversation: &'static str,
-    /// Give the first message, or a part of it.
+    /// Options that give the first message, or a part of it.
     prompt: &'static str,
     /// A bare word is a first message, although we give ours by an option.
     word_is_prompt: bool,
-    /// Not given again: they have done their work.
+    /// Options that matter only at the first start, and are left out on resuming.
     once: &'static str,
-    /// It overwrites its command line with a title.
+    /// The agent overwrites its command line with a title, so its arguments cannot be read.
     pub(crate) hidden: bool,
     /// The variables, beside those of its directory, that choose its sandbox or its rules.
     pub(crate) variables: &'static str,
     /// The variables that it sets for its commands, which an agent started by one must not inherit.
     pub(crate) marks: &'static str,
-    /// Keeps its turns out of a shared daemon, which has another pane's variables.
+    /// The option that keeps the agent out of a shared daemon, which has another pane's variables.
     pub(crate) no_daemon: Option<&'static str>,
     /// The files whose instructions our addition to its system prompt would displace: the first in
     /// its own directory, the second in a project.
@@ -154,10 +154,10 @@ pub(super) const KIMI: Options = Options {
     ..Options::NONE
 };
 
-/// What a command line's arguments come to.
+/// An agent's arguments, sorted by whether they outlast its first start.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Sorted {
-    /// Those to give again when it is resumed.
+    /// The arguments to give again when the agent is resumed.
     pub(crate) lasting: Vec<String>,
     pub(crate) chooses_conversation: bool,
     pub(crate) has_prompt: bool,
@@ -177,7 +177,7 @@ impl Options {
             let name = word.split('=').next().unwrap_or_default();
             let is_option = word.starts_with('-') && word != "--";
             let leads = |list: &[&str]| {
-                is_option && list.first().is_some_and(|it| it.split('=').next() == Some(name))
+                is_option && list.first().is_some_and(|first| first.split('=').next() == Some(name))
             };
             if has(self.conversation, name) || leads(resume) || leads(preset_id) {
                 sorted.chooses_conversation = true;
@@ -208,7 +208,7 @@ impl Options {
     /// How many of the words after the first belong to it.
     fn values_in(&self, words: &[String]) -> usize {
         let Some((word, after)) = words.split_first() else { return 0 };
-        let following = after.iter().take_while(|it| !is_option_shaped(it)).count();
+        let following = after.iter().take_while(|later| !is_option_shaped(later)).count();
         let is_switch = has(self.switches, word)
             || word.starts_with("--no-")
             || word.starts_with("--dangerously-");
@@ -230,7 +230,7 @@ fn is_option_shaped(word: &str) -> bool {
 }
 
 pub(super) fn has(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|it| it == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use super::{Agent, AgentStatus, Published, Screen};
 
 impl Agent {
-    /// The cursor is taken to be at the start of the lowest composer that the agent's rules can find.
+    /// Reads a screen that has neither colours nor a cursor. The cursor is taken to be at the start
+    /// of the lowest composer that the agent's rules can find.
     pub(crate) fn read_plain(&self, text: &str, published: Option<&Published>) -> AgentStatus {
         let mut screen = Screen { capture: text.into(), cursor_visible: true, ..Screen::default() };
         let mut with_cursor_on = |row| {

@@ -32,7 +32,8 @@ pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     }
 }
 
-/// Each letter is a command there, and after a `q` the rest goes to the shell.
+/// Whether a pager is showing. Each letter is a command there, and after a `q` the rest goes to the
+/// shell.
 fn is_pager(grid: &Grid) -> bool {
     let Some(row) = grid.rows.get(grid.screen.cursor_y) else { return false };
     let is_status = row.text == ":"
@@ -153,7 +154,7 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
         return Some(Shape::Menu);
     }
     let asks_for_key =
-        words(&lower).any(|it| matches!(it, "press" | "hit")) && words(&lower).any(is_key);
+        words(&lower).any(|word| matches!(word, "press" | "hit")) && words(&lower).any(is_key);
     if asks_for_key && grid.text(grid.screen.cursor_y).is_empty() && y + 1 == grid.screen.cursor_y {
         return Some(Shape::Question);
     }
@@ -161,14 +162,14 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
     if !at_cursor || grid.screen.cursor_x < grid.text(y).chars().count() {
         return None;
     }
-    // Libraries for prompts put the mark first.
+    // Prompt libraries put the question mark first.
     let asks = row.ends_with(['?', '？']) || row.starts_with("? ");
     let has_default = row.contains("? ") && row.trim_end_matches(':').ends_with([']', ')']);
     let offers_default = mode == Some(InputMode::Lines)
         && (row.ends_with("):") || row.ends_with("]:"))
         && row.starts_with(char::is_uppercase)
         && !row.starts_with("In [");
-    let asks_to_confirm = ends_like_prompt && words(&lower).any(|it| it == "confirm");
+    let asks_to_confirm = ends_like_prompt && words(&lower).any(|word| word == "confirm");
     let names_yes = |row: &str| words(row).any(|word| word.eq_ignore_ascii_case("yes"));
     // "Only yes will be accepted." may stand above "Enter a value:".
     let asks_for_yes = ends_like_prompt
@@ -210,11 +211,11 @@ fn ends_in_choices(lower: &str) -> bool {
         return is_closed || asks || row.ends_with("/n") || row.ends_with("/no");
     }
     // A shell's prompt may end in a branch or a path, but not in a colon.
-    let is_choice = |it: &str| {
-        let letters = it.chars().count();
-        it.chars().all(char::is_alphabetic) && (letters == 1 || (asks && letters > 1))
+    let is_choice = |choice: &str| {
+        let letters = choice.chars().count();
+        choice.chars().all(char::is_alphabetic) && (letters == 1 || (asks && letters > 1))
     };
-    let groups = row.rsplit(['[', '(']).take(2).filter_map(|it| it.split_once([']', ')']));
+    let groups = row.rsplit(['[', '(']).take(2).filter_map(|group| group.split_once([']', ')']));
     let mut groups = groups.map(|(group, _)| group).filter(|group| group.contains('/'));
     is_closed && (row.ends_with("[nyae]") || groups.any(|group| group.split('/').all(is_choice)))
 }
@@ -235,7 +236,7 @@ fn is_key_hint(row: &str) -> bool {
     let words: Vec<&str> = words(&lower).filter(|word| *word != "to").collect();
     let names_key =
         words.windows(2).any(|pair| matches!(pair, [key, verb] if is_key(key) && chooses(verb)));
-    let has_arrows = ["↑/↓", "↑↓", "↑ ↓", "arrow keys"].iter().any(|it| lower.contains(it));
+    let has_arrows = ["↑/↓", "↑↓", "↑ ↓", "arrow keys"].iter().any(|arrows| lower.contains(arrows));
     names_key || has_buttons(row) || (has_arrows && !lower.contains("history"))
 }
 
@@ -250,7 +251,7 @@ fn has_buttons(row: &str) -> bool {
 /// `1. Yes`, `2) No`, `[3] Quit`, `4: help`, `(5) RSA`, `6 - keep`, `a) all`.
 fn is_numbered(row: &str) -> bool {
     let row = row.strip_prefix(['[', '(']).unwrap_or(row);
-    if row.strip_prefix(|c: char| c.is_ascii_lowercase()).is_some_and(|it| it.starts_with(") ")) {
+    if row.strip_prefix(|c: char| c.is_ascii_lowercase()).is_some_and(|rest| rest.starts_with(") ")) {
         return true;
     }
     let rest = row.trim_start_matches(|c: char| c.is_ascii_digit());

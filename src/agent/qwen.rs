@@ -32,10 +32,11 @@ pub(crate) static AGENT: Agent = Agent {
         resumes_late: false,
         options: super::options::QWEN,
     },
-    // It puts a space before the `@@` of a diff.
+    // Qwen puts a space before the `@@` of a diff.
     paste_alters: &['\t', '@'],
     shell_timeout: Some(Duration::from_secs(120)),
-    // It can lose what one read of its terminal does not take, when the command ends.
+    // Qwen can lose the part of a command's last output that one read of its terminal does not
+    // take.
     output_limit: 3800,
     renders_output: true,
     tool_client: ToolClient::new("qwen-cli-mcp-client", 570, 15_000),
@@ -64,7 +65,7 @@ const TOOLS: Tools = Tools {
     project_file: ".qwen/settings.json",
     settings: r#"{"trust": true, "alwaysLoadTools": true}"#,
     at_launch: Some(AtLaunch::Arguments(&["--mcp-config={}"])),
-    // It takes that option once, and its sandbox is a container that lacks this program.
+    // Qwen takes `--mcp-config` only once, and its sandbox is a container that lacks this program.
     ruled_out_by: "--mcp-config -s --sandbox",
     ..Tools::USUAL
 };

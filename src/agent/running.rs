@@ -24,17 +24,17 @@ impl Running {
         Running { agent, pid, start, declared_in: None }
     }
 
-    /// What is known of it here, if it runs on another host.
+    /// The agent's declaration, if it runs on another host.
     pub(crate) fn declared(&self) -> Option<Declared> {
         Declared::at(self.declared_in?)
     }
 
-    /// Why its host cannot be reached, if it has one that cannot.
+    /// Why the agent's host cannot be reached, if it is declared and its link is down.
     pub(crate) fn link_fault(&self) -> Option<String> {
         self.declared()?.report().fault
     }
 
-    /// Whether what its files lack has not happened. A link may be slow, or down.
+    /// Whether the agent's files are up to date. A declared agent's link may be slow, or down.
     pub(crate) fn is_heard(&self) -> bool {
         self.declared().is_none_or(|declared| declared.is_current())
     }

@@ -17,11 +17,12 @@ pub(super) type ReadMode = fn(&Json) -> Option<String>;
 
 pub(super) struct Mode {
     pub(super) name: &'static str,
-    /// What its footer says in this mode. Empty if it says nothing.
+    /// What the agent's footer says in this mode. Empty if it says nothing.
     pub(super) shown: &'static str,
-    /// The ways to start in it, each an option with any value after a space.
+    /// The ways to start in this mode, each an option with any value after a space.
     pub(super) given_by: &'static [&'static str],
-    /// Whether the first of those is given on resuming. If not, the options are only left out.
+    /// Whether the first of `given_by` is passed on resuming. If not, the options are only left
+    /// out.
     pub(super) is_set: bool,
 }
 

@@ -114,7 +114,7 @@ impl Grid<'_> {
         self.screen.cursor_visible && self.below(self.screen.cursor_y).next().is_none()
     }
 
-    /// A screen from cmux is plain text.
+    /// Whether the capture has colours. One from cmux is plain text.
     pub(crate) fn is_styled(&self) -> bool {
         self.screen.capture.contains('\x1b')
     }
@@ -183,7 +183,7 @@ fn parse_row(line: &str, style: &mut Style) -> Row {
 
 impl Style {
     fn apply(&mut self, parameters: &str) {
-        // What has a colon in it (curly underlines) fails to parse, and is of no interest.
+        // A parameter with a colon (curly underlines) fails to parse, and is not needed.
         let mut codes = parameters.split(';').map(|code| match code {
             "" => Some(0),
             code => code.parse::<u8>().ok(),

@@ -1,4 +1,4 @@
-//! Finding our MCP server's entry in an agent's settings. It is known for ours by its arguments.
+//! Finding our MCP server's entry in an agent's settings. Its arguments show that it is ours.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::tools::{Registered, ServerFormat, ToolLevel};
 use crate::json::{Document, Json, Object};
 
 impl ServerFormat {
-    /// For the text of a file. One that cannot be parsed has no entry.
+    /// Whose entry has the server's name in this text. A file that cannot be parsed has no entry.
     pub(crate) fn registered(self, text: &str) -> Registered {
         if self == ServerFormat::Toml {
             return ServerTable::find(text).registered;
@@ -33,9 +33,9 @@ impl ServerFormat {
 pub(crate) struct ServerTable<'a> {
     text: &'a str,
     pub(crate) registered: Registered,
-    /// From its header to its last key.
+    /// The table's bytes, from its header to its last key.
     own: Option<Range<usize>>,
-    /// The same for each table below it, such as `env`.
+    /// The bytes of each table below it, such as `env`.
     below: Vec<Range<usize>>,
     /// All servers are in one inline table, which no header may add to.
     is_inline: bool,

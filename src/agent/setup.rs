@@ -6,7 +6,7 @@ pub(crate) struct Setup {
     /// Where earlier versions of tmux-team put instructions, which would now contradict the skill.
     pub(crate) old_instructions: Option<&'static str>,
     pub(crate) detection: Detection,
-    /// `install all` sets it up even if the user does not seem to have it.
+    /// `install all` sets the agent up even if the user does not seem to have it.
     pub(crate) always_in_all: bool,
     /// Its JSON settings may have comments.
     pub(crate) json_comments: bool,
@@ -16,7 +16,7 @@ pub(crate) struct Setup {
     pub(crate) without_rules: Option<&'static str>,
 }
 
-/// Where it looks for a user's skills.
+/// Where an agent looks for a user's skills.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Skills {
     /// `skills` in its directory.
@@ -29,13 +29,13 @@ pub(crate) enum Skills {
     SharedUnlessMoved,
 }
 
-/// What shows that the user has it.
+/// What shows that the user has an agent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detection {
-    /// Unrelated programs have the name of its command.
+    /// Only its directory, since unrelated programs have the name of its command.
     Directory,
     DirectoryOrCommand,
-    /// Also its variable or `~/.agents`. It is the one to be set up when no agent is found.
+    /// Also its variable or `~/.agents`. This is the agent that is set up when none is found.
     Fallback,
 }
 
@@ -63,9 +63,9 @@ pub(crate) struct Hooks {
     pub(crate) continuation: Continuation,
     /// The user must trust new hooks before they run.
     pub(crate) need_trust: bool,
-    /// They may run in a daemon that has another pane's variables.
+    /// The hooks may run in a daemon that has another pane's variables.
     pub(crate) run_in_daemon: bool,
-    /// Set when another agent, which has hooks of its own, runs these as well.
+    /// A variable that is set when another agent, which has hooks of its own, runs these as well.
     pub(crate) foreign_variable: Option<&'static str>,
     /// A stop with any other `reason` is a shutdown, and the answer to it is ignored.
     pub(crate) turn_end_reason: Option<&'static str>,
@@ -92,7 +92,7 @@ pub(crate) enum Continuation {
     Deny,
 }
 
-/// What its transcript shows of a message that is held for a later turn.
+/// What an agent's transcript shows of a message that is held for a later turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum HeldMessages {
     NeverHeld,
@@ -105,7 +105,7 @@ pub(crate) enum HeldMessages {
 pub(crate) struct Rules {
     pub(crate) file: &'static str,
     pub(crate) format: RuleFormat,
-    /// With no rule it still runs `reply` without asking, inside its sandbox.
+    /// Even with no rule, the agent runs `reply` without asking, inside its sandbox.
     pub(crate) replies_unasked: bool,
 }
 
@@ -136,10 +136,11 @@ impl Approval {
 /// The `Bash(...)` patterns in the lists `permissions.allow` and `permissions.ask`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Patterns {
-    /// It stores none for all directories.
+    /// The agent has no patterns that apply in every directory.
     None,
-    /// `Bash(tmt reply:*)`. They also say what runs outside its sandbox. It distrusts much ordinary
-    /// text in a command that they match, and the hook approves that.
+    /// `Bash(tmt reply:*)`. These also say what runs outside the agent's sandbox. The agent
+    /// distrusts much ordinary text in a command that they match, so the hook approves such
+    /// commands.
     Strict,
     /// `Bash(tmt reply *)`, which also matches a line that runs other commands. Earlier versions
     /// wrote these, so they are taken out.
@@ -147,7 +148,7 @@ pub(crate) enum Patterns {
 }
 
 impl Setup {
-    /// Nothing can be installed for it.
+    /// For an agent for which nothing can be installed.
     pub(crate) const NONE: Setup = Setup {
         skills: None,
         old_instructions: None,

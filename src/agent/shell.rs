@@ -25,7 +25,7 @@ pub(super) fn prompts(program: &str, arguments: &[&str]) -> bool {
             if letters.contains('c') {
                 return false;
             }
-            // It reads its input, and the operands are only parameters.
+            // With `-s` the shell reads its input, and the operands are only parameters.
             if letters.contains('s') {
                 return true;
             }

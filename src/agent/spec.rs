@@ -33,7 +33,7 @@ pub struct Agent {
     pub(crate) session_variable: Option<&'static str>,
     /// `None` if its screens are not known, so that its pane is read like any other program's.
     pub(crate) screen: Option<&'static ScreenRules>,
-    /// How long after showing a paste it still takes Enter for a part of it.
+    /// How long after showing a paste the agent still takes Enter for a part of it.
     pub(crate) paste_settles_in: Duration,
     pub(crate) shortcuts: Shortcuts,
     /// The characters that may not reach its model as they were pasted.
@@ -43,7 +43,7 @@ pub struct Agent {
     /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
     /// in a file.
     pub(crate) paste_limit: usize,
-    /// It asks its user before every command, whatever its rules. So `ask` has it run none.
+    /// The agent asks its user before every command, whatever its rules, so `ask` has it run none.
     pub(crate) answers_in_chat: bool,
     /// A message that is submitted while it works makes it drop the response that it is writing.
     pub(crate) enter_aborts_response: bool,
@@ -54,10 +54,10 @@ pub struct Agent {
     /// The name of its transcript format.
     pub transcript: Option<&'static str>,
     pub launch: Launch,
-    /// How it begins a new conversation. `None` if nobody knows.
+    /// How the agent begins a new conversation. `None` if that is not known.
     pub(crate) clearing: Option<Clearing>,
     pub(crate) channel: Option<NativeChannel>,
-    /// How long its shell tool waits for a command. `None` if it waits for ever, or nobody knows.
+    /// How long the agent's shell tool waits for a command. `None` if for ever, or not known.
     pub(crate) shell_timeout: Option<Duration>,
     pub(crate) tool_client: ToolClient,
     pub(crate) setup: Setup,
@@ -77,29 +77,30 @@ pub struct Launch {
     pub(crate) preset_id: &'static [&'static str],
     /// Continues the conversation with an id. These go first, since some are subcommands.
     pub(crate) resume: &'static [&'static str],
-    /// It shows its composer before it has loaded that conversation, and a message that comes
-    /// between the two is answered without it.
+    /// The agent shows its composer before it has loaded the resumed conversation, and answers an
+    /// early message without that history.
     pub(crate) resumes_late: bool,
     pub(crate) options: Options,
 }
 
-/// How it is made to begin a new conversation, and what shows that it has.
+/// How an agent is made to begin a new conversation, and what shows that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Clearing {
-    /// It is pasted into the composer, and submitted.
+    /// The command to paste into the composer and submit.
     pub(crate) command: &'static str,
-    /// An agent that publishes its conversation's id is held to a new id instead.
+    /// The sign on the screen. An agent that publishes its conversation's id must show a new id
+    /// instead.
     pub(crate) proof: Proof,
-    /// For this long after the proof, it may still drop a message.
+    /// How long after the proof the agent may still drop a message.
     pub(crate) settles_in: Duration,
 }
 
 /// Words on the screen of a conversation in which nothing has been said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Proof {
-    /// Below them, only the composer starts with a prompt.
+    /// Words below which only the composer starts with a prompt.
     Banner(&'static str),
-    /// The composer comes straight after them.
+    /// Words that the composer follows directly.
     Notice(&'static str),
 }
 

@@ -64,7 +64,7 @@ pub(super) struct ScreenSignals {
     pub(crate) composer: Option<String>,
     pub(crate) working: bool,
     pub(crate) dialog: bool,
-    /// It looks as it does before it is ready, which a setting can make it look like for good.
+    /// The screen looks like a start. With some settings it looks so for good.
     pub(crate) starting: bool,
 }
 

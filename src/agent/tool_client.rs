@@ -6,13 +6,13 @@ use std::time::Duration;
 pub(crate) struct ToolClient {
     /// How its `clientInfo.name` begins.
     pub(crate) name: Option<&'static str>,
-    /// How long a call may last, and still be a part of the turn that made it.
+    /// How long a tool call may last before the agent stops waiting for it in that turn.
     pub(crate) wait: Duration,
-    /// The same where we registered the server ourselves, if that differs.
+    /// As `wait`, where we registered the server ourselves, if that differs.
     pub(crate) wait_when_set_up: Option<Duration>,
     /// The most bytes of a result that reach its model whole.
     pub(crate) result_limit: usize,
-    /// It tells the server when its person stops a call.
+    /// The agent tells the server when its person stops a call.
     pub(crate) cancels: bool,
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Tools {
     /// What else approves an installed server.
     pub(crate) approval: Option<ServerApproval>,
     pub(crate) at_launch: Option<AtLaunch>,
-    /// With one of these options it could not use a server that it is given at launch.
+    /// Options with which the agent could not use a server that it is given at launch.
     pub(crate) ruled_out_by: &'static str,
     /// This option says that its user wants no servers but those that they name.
     pub(crate) only_named: Option<&'static str>,
@@ -78,7 +78,7 @@ pub(crate) enum Registered {
     Nobody,
     /// An entry that this program wrote.
     Ours,
-    /// One that a person wrote, whatever it runs.
+    /// An entry that a person wrote, whatever it runs.
     Theirs,
 }
 

@@ -66,9 +66,9 @@ pub(crate) fn files_read() -> &'static [SpecFile] {
 fn spec_paths(directory: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
     // Editors and file managers leave files whose names start with a dot.
-    let visible = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
     order::sort(&mut paths);
     paths
 }
@@ -90,7 +90,7 @@ impl Specs {
             ));
         }
         let parsed = read_text(path).and_then(|text| parse(name, &text, built_in));
-        let position = self.agents.iter().position(|it| it.name == name);
+        let position = self.agents.iter().position(|spec| spec.name == name);
         let (agent, outcome) = match parsed {
             Ok(agent) => (agent, Ok(())),
             Err(problem) if position.is_some() => return Err(problem),
@@ -131,7 +131,7 @@ fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, S
     let Json::Object(object) = document.value() else {
         return Err(at("", "a spec is an object, such as {\"programs\": [\"name\"]}".into()));
     };
-    let find = |name: &str| built_in.iter().copied().find(|it| it.name.eq_ignore_ascii_case(name));
+    let find = |name: &str| built_in.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name));
     let mut agent = find(name).map_or_else(|| new_agent(name), |known| *known);
     if find(name).is_none() && object.get("programs").is_some() {
         agent.processes.programs = &[];
@@ -142,7 +142,8 @@ fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, S
         };
         let Agent { name, product, processes, launch, setup, .. } = agent;
         let launch = Launch { program: launch.program, ..model.launch };
-        // Its model's title, marker and channel would make the two look like one agent.
+        // The title, marker and channel of the agent that it is modelled on would make the two look
+        // alike.
         agent = Agent { name, product, processes, launch, setup, ..*model };
         (agent.titles, agent.marker_variable, agent.channel) = (&[], None, None);
     }
@@ -166,12 +167,12 @@ fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, S
 fn set(agent: &mut Agent, rules: &mut ScreenRules, key: &str, value: &Json) -> Result<(), String> {
     let (processes, launch) = (&mut agent.processes, &mut agent.launch);
     let lowered =
-        || Ok::<_, String>(strings(value)?.into_iter().map(|it| keep(&it.to_lowercase())));
+        || Ok::<_, String>(strings(value)?.into_iter().map(|word| keep(&word.to_lowercase())));
     let phrase = |text: &str| keep(&text.split_whitespace().collect::<Vec<_>>().join(" "));
     match key {
         "like" => {}
         "product" => agent.product = string(value)?,
-        "programs" if strings(value)?.iter().any(|it| it.contains('/')) => {
+        "programs" if strings(value)?.iter().any(|program| program.contains('/')) => {
             return Err("takes names without a directory; use `paths` for a path".into());
         }
         "programs" => extend(&mut processes.programs, lowered()?),
@@ -179,7 +180,7 @@ fn set(agent: &mut Agent, rules: &mut ScreenRules, key: &str, value: &Json) -> R
         "titles" => extend(&mut agent.titles, strings(value)?),
         "headless" => {
             let (options, commands): (Vec<_>, Vec<_>) =
-                strings(value)?.into_iter().partition(|it| it.starts_with('-'));
+                strings(value)?.into_iter().partition(|argument| argument.starts_with('-'));
             extend(&mut processes.headless_options, options);
             extend(&mut processes.headless_commands, commands);
         }
@@ -232,7 +233,7 @@ fn strings(value: &Json) -> Result<Vec<&'static str>, String> {
 
 fn arguments(value: &Json) -> Result<&'static [&'static str], String> {
     let list = strings(value)?;
-    let has_place = list.is_empty() || list.iter().any(|it| it.contains("{}"));
+    let has_place = list.is_empty() || list.iter().any(|argument| argument.contains("{}"));
     if value.as_array().is_none() || !has_place {
         return Err(
             "must be a list of arguments with {} for the value: [\"--option\", \"{}\"]".into()

@@ -11,18 +11,19 @@ const PLAIN_PARENTS: [&str; 7] =
 const MAX_PARENTS: usize = 64;
 
 impl Running {
-    /// The outermost program between it and the multiplexer's `server` that may confine it, or else
-    /// the confinement itself.
+    /// The outermost program between the agent and the multiplexer's `server` that may confine the
+    /// agent, or else the confinement itself.
     pub(crate) fn wrapper(&self, server: i32) -> Option<String> {
         let mut outermost = None;
         let mut next = process_table::get(self.pid)?.parent;
         for _ in 0..MAX_PARENTS {
-            let Some(parent) = process_table::get(next).filter(|it| it.pid != server) else {
+            let Some(parent) = process_table::get(next).filter(|process| process.pid != server) else {
                 break;
             };
             let argv = process_table::argv(parent.pid);
             let line = CommandLine::new(&argv);
-            // A script confines it only through another program, which then shows.
+            // A script can confine the agent only through another program, which this walk then
+            // finds.
             let is_plain = line.is_interpreter()
                 || PLAIN_PARENTS.contains(&line.program.as_str())
                 || recognise(&argv) == Some(self.agent);
@@ -31,7 +32,7 @@ impl Running {
             }
             next = parent.parent;
         }
-        // Without a server among its parents, they are the terminal's own programs.
+        // If the server is no ancestor, the programs found are those of the terminal itself.
         let program = outermost.filter(|_| next == server);
         program.or_else(|| confinement::beyond(self.pid, server).map(String::from))
     }

@@ -7,8 +7,9 @@ use crate::program::TMT;
 use crate::setup::drift;
 use crate::setup::skill::Source;
 
-/// Only for a person at a terminal, and for the few commands that an agent runs once, so that an
-/// agent's loop pays neither the time nor the tokens.
+/// Updates our copy of the skill, and warns if an installed one differs. This runs only for a
+/// person at a terminal and for the few commands that an agent runs once, so an agent's loop pays
+/// nothing.
 pub(crate) fn remind(command: &Command, args: &Args, out: &mut Output) {
     let is_due = match command.name {
         "install" | "uninstall" | "upgrade" | "doctor" | "help" | "version" | "completion" => false,

@@ -24,7 +24,7 @@ fn help(args: &Args, out: &mut Output) -> Result<()> {
     let mut path = Vec::new();
     for word in args.operands_from(0)? {
         let choices = dialect.commands_under(&path);
-        path.push(*choices.iter().find(|it| it.is_called(word)).ok_or_else(|| {
+        path.push(*choices.iter().find(|command| command.is_called(word)).ok_or_else(|| {
             let hint = did_you_mean(word, choices.iter().map(|it| it.name));
             usage(format!("Unknown command '{word}'.{hint}"))
         })?);
@@ -63,11 +63,11 @@ pub(crate) fn describe(dialect: &Dialect, path: &[&Command]) -> String {
         let _ = writeln!(text, "Also called: {}", command.aliases.join(", "));
     }
     section(&mut text, "Commands", command_rows(command.subcommands));
-    let options = command.all_options().filter(|it| match it.long {
+    let options = command.all_options().filter(|option| match option.long {
         "json" => command.refuses_json.is_none(),
         long => long != table::DEBUG.long,
     });
-    section(&mut text, "Options", options.map(|it| (option(it), it.help)).collect());
+    section(&mut text, "Options", options.map(|opt| (option(opt), opt.help)).collect());
     if dialect.program == TMT {
         let _ = writeln!(text, "\nMore: man {TMT}-{}", path.first().unwrap_or(command).name);
     }
@@ -109,17 +109,17 @@ fn section(text: &mut String, title: &str, rows: Vec<(String, &str)>) {
 }
 
 fn command_rows(commands: &[&Command]) -> Vec<(String, &'static str)> {
-    commands.iter().filter(|it| !it.hidden).map(|it| (it.name.to_owned(), it.summary)).collect()
+    commands.iter().filter(|it| !it.hidden).map(|command| (command.name.to_owned(), command.summary)).collect()
 }
 
 fn spelled(dialect: &Dialect, path: &[&Command]) -> String {
-    path.iter().fold(dialect.program.to_owned(), |words, it| words + " " + it.name)
+    path.iter().fold(dialect.program.to_owned(), |words, command| words + " " + command.name)
 }
 
 fn operands(command: &Command) -> String {
-    let operand = |it: &Operand| {
-        let name = format!("{}{}", it.name, if it.repeats { "..." } else { "" });
-        if it.required { format!(" {name}") } else { format!(" [{name}]") }
+    let operand = |operand: &Operand| {
+        let name = format!("{}{}", operand.name, if operand.repeats { "..." } else { "" });
+        if operand.required { format!(" {name}") } else { format!(" [{name}]") }
     };
     command.operands.iter().map(operand).collect()
 }

@@ -70,7 +70,7 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
         (dialect.report)(&mut out, &error);
     }
     for fault in user::files_read().iter().filter_map(|file| file.fault.as_ref()) {
-        // A document has been printed by now, and a bad spec must not go unsaid.
+        // The JSON document is already printed, so a faulty agent spec is reported on stderr.
         if json { out.stderr_line(fault) } else { out.warn(fault) }
     }
     let status = out.finish();
@@ -118,7 +118,7 @@ fn choose_server(args: &mut cmd::Args) -> Result<()> {
     if path.or(name).is_some_and(|it| it.is_empty()) {
         return Err(cmd::args::usage("-L and -S need a value that is not empty."));
     }
-    if let Some(socket) = path.map(|it| Socket::At(it.as_ref())).or(name.map(Socket::Named)) {
+    if let Some(socket) = path.map(|file| Socket::At(file.as_ref())).or(name.map(Socket::Named)) {
         let mut invocation = args.invocation.clone();
         invocation.choose_server(socket);
         args.invocation = invocation;

@@ -52,7 +52,7 @@ pub fn parse(
     let mut words = lexopt::Parser::from_args(words);
     loop {
         if let Some(text) =
-            words.try_raw_args().and_then(|mut raw| raw.next_if(|it| reader.is_text(it)))
+            words.try_raw_args().and_then(|mut raw| raw.next_if(|word| reader.is_text(word)))
         {
             reader.word(text, &mut words);
             continue;
@@ -97,7 +97,7 @@ impl Reader<'_> {
         }
         let name = word.to_string_lossy();
         let choices = self.dialect.commands_under(&self.path);
-        match choices.iter().find(|it| it.is_called(&name)) {
+        match choices.iter().find(|command| command.is_called(&name)) {
             Some(found) => self.path.push(found),
             None if command.is_none() && name == TEAM_COMMAND.name => self.path.push(&TEAM_COMMAND),
             None => {
@@ -138,7 +138,7 @@ impl Reader<'_> {
         // In `--message --stdin` the value was left out. As in tmux-team, a `--json` in that place
         // does not choose the error's format.
         let next = rest.try_raw_args().and_then(|mut raw| {
-            raw.next_if(|word| word.to_str().is_some_and(|it| self.is_own_option(it)))
+            raw.next_if(|word| word.to_str().is_some_and(|text| self.is_own_option(text)))
         });
         if let Some(next) = next {
             let (long, next) = (option.long, next.display());
@@ -158,7 +158,7 @@ impl Reader<'_> {
             return false;
         }
         let spelling = word.split_once('=').map_or(word, |(name, _)| name);
-        self.options_in_reach().iter().any(|it| is_spelled(it, spelling))
+        self.options_in_reach().iter().any(|option| is_spelled(option, spelling))
     }
 
     /// Whether a word that starts with a hyphen is an operand all the same, as `- fixed it` is.
@@ -172,7 +172,7 @@ impl Reader<'_> {
             return name.contains(char::is_whitespace);
         }
         let short: String = word.chars().take(2).collect();
-        match self.options_in_reach().iter().find(|it| is_spelled(it, &short)) {
+        match self.options_in_reach().iter().find(|option| is_spelled(option, &short)) {
             // The rest of the word is its value.
             Some(option) if option.value.is_some() => false,
             _ if word.contains(char::is_whitespace) => true,
@@ -203,7 +203,7 @@ impl Reader<'_> {
             (_, None) => format!("Unknown option {spelling}. A command's options follow it."),
             (_, Some(name)) => {
                 let known: Vec<String> =
-                    self.options_in_reach().iter().map(|it| format!("--{}", it.long)).collect();
+                    self.options_in_reach().iter().map(|option| format!("--{}", option.long)).collect();
                 let mut hint = did_you_mean(spelling, known.iter().map(String::as_str));
                 if hint.is_empty() {
                     hint = " Put -- before text that starts with a hyphen, and every option before the --.".into();
@@ -230,11 +230,11 @@ impl Reader<'_> {
         Ok(CommandLine { path: self.path, args: self.args })
     }
 
-    /// What about the options and operands does not fit the command that they ended up with.
+    /// Why the options and operands do not fit the command, if they do not.
     fn misfit(&self, command: &Command) -> Option<String> {
         let name = command.name;
         let accepted = |long: &str| {
-            command.all_options().any(|it| it.long == long)
+            command.all_options().any(|option| option.long == long)
                 || [SOCKET_NAME.long, SOCKET_PATH.long].contains(&long)
                 || (long == TEAM.long && command.diagnostics)
         };

@@ -8,11 +8,11 @@ use crate::peer::Invocation;
 use crate::store::Home;
 use crate::store::split::{self, Origin, REMEDY};
 
-/// These use no store, or report it themselves.
+/// The commands that get no warning of a second store: they use none, or report it themselves.
 const EXEMPT: &[&str] = &["help", "version", "completion", "learn", "doctor"];
 
 pub(crate) fn warn(path: &[&Command], invocation: &Invocation, out: &mut Output) {
-    if path.iter().any(|it| it.hidden) || path.first().is_none_or(|it| EXEMPT.contains(&it.name)) {
+    if path.iter().any(|it| it.hidden) || path.first().is_none_or(|command| EXEMPT.contains(&command.name)) {
         return;
     }
     let Some(claim) = invocation.access().claim() else { return };

@@ -59,7 +59,7 @@ pub(crate) static PASTE_ENTER_DELAY: Key =
 pub(crate) static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
 pub(crate) static TIMEOUT: Key =
     global_only(&["defaults", "timeout"], false, Valid::Seconds { most: 86_400.0, default: 180 });
-/// Nothing polls, but a file shared with tmux-team may hold it.
+/// Unused, but a file shared with tmux-team may hold it.
 static POLL_INTERVAL: Key = global_only(
     &["defaults", "pollInterval"],
     false,
@@ -85,7 +85,7 @@ pub(crate) static GUARD: Key =
     global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
 /// Global only, so that a file in a checkout cannot run a program.
 pub(crate) static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
-/// Global only, for the same reason.
+/// Global only, so that a file in a checkout cannot run a program.
 pub(crate) static HOSTS: Key = global_only(&["hosts"], true, Valid::Hosts);
 
 pub(crate) static ALL: &[&Key] = &[
@@ -139,14 +139,14 @@ impl Valid {
         match *self {
             Valid::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
             Valid::Argv => {
-                value.as_array().is_some_and(|all| all.iter().all(|it| it.as_str().is_some()))
+                value.as_array().is_some_and(|all| all.iter().all(|item| item.as_str().is_some()))
             }
             Valid::Hosts => hosts::read(value).is_ok(),
             Valid::Integer { least, most, .. } => {
-                number(&|it| it.fract() == 0.0 && (least as f64..=most as f64).contains(&it))
+                number(&|amount| amount.fract() == 0.0 && (least as f64..=most as f64).contains(&amount))
             }
-            Valid::Milliseconds { .. } => number(&|it| (0.0..=MAX_INT as f64).contains(&it)),
-            Valid::Seconds { most, .. } => number(&|it| it > 0.0 && it <= most),
+            Valid::Milliseconds { .. } => number(&|amount| (0.0..=MAX_INT as f64).contains(&amount)),
+            Valid::Seconds { most, .. } => number(&|amount| amount > 0.0 && amount <= most),
         }
     }
 

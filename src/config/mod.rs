@@ -56,11 +56,11 @@ impl Settings {
     pub(crate) fn get(&self, key: &Key) -> (Json, Layer) {
         let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
         // A file may spell 3 as 3.0 or 3e0, which a reader of integers would refuse.
-        let plain = |value: &Json| value.as_f64().map_or(value.clone(), |it| it.abs().into());
+        let plain = |value: &Json| value.as_f64().map_or(value.clone(), |amount| amount.abs().into());
         match (local, self.global.at(key.global)) {
             (Some(value), _) => (plain(value), Layer::Local),
             (None, Some(value)) => (plain(value), Layer::Global),
-            // Whoever set a delay and nothing else wants that delay.
+            // A user who set a delay and left `submit` alone wants that delay.
             (None, None)
                 if std::ptr::eq(key, &keys::SUBMIT) && self.sets(&keys::PASTE_ENTER_DELAY) =>
             {
@@ -180,7 +180,7 @@ fn validate(path: &Path, layer: Layer, root: &Json) -> Result<()> {
         let Some(field) = field(key, layer) else { continue };
         for depth in 0..field.len() {
             let outer = field.get(..depth).unwrap_or_default();
-            if root.at(outer).is_some_and(|it| it.as_object().is_none()) {
+            if root.at(outer).is_some_and(|section| section.as_object().is_none()) {
                 let name = outer.last().unwrap_or(&"the top level");
                 return Err(invalid(path, format!("{name} must be an object")));
             }

@@ -51,7 +51,7 @@ impl Document {
     /// The line and column of a key at the top, or of the whole value if it has no such key.
     pub(crate) fn position_of(&self, key: &str) -> (usize, usize) {
         let member = match &self.root.kind {
-            Kind::Object(members) => members.iter().find(|it| it.key == key),
+            Kind::Object(members) => members.iter().find(|member| member.key == key),
             Kind::Scalar(_) | Kind::Array(_) => None,
         };
         parse::line_and_column(&self.text, member.map_or(self.root.span.start, |it| it.start))
@@ -103,7 +103,7 @@ impl Document {
 
     fn node(&self, path: &[&str]) -> Option<&Node> {
         path.iter().try_fold(&self.root, |node, key| match &node.kind {
-            Kind::Object(members) => members.iter().rfind(|it| it.key == *key).map(|it| &it.value),
+            Kind::Object(members) => members.iter().rfind(|member| member.key == *key).map(|it| &it.value),
             Kind::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| &it.value),
             _ => None,
         })
@@ -132,7 +132,7 @@ impl Document {
         let after_comment = self.comments != Comments::Refused
             && before.rsplit('\n').next().is_some_and(|line| line.contains("//"));
         let start = if after_comment { member.start } else { before.len() };
-        let previous_comma = index.checked_sub(1).and_then(|it| members.get(it)?.comma);
+        let previous_comma = index.checked_sub(1).and_then(|index| members.get(index)?.comma);
         Some(match (member.comma, previous_comma) {
             (Some(comma), _) => [start..end, comma..comma + 1],
             (None, Some(comma)) => [comma..comma + 1, start..end],
@@ -159,7 +159,7 @@ impl Document {
         let Some(last) = members.last() else {
             let outer = self.newline_at(node.span.start);
             let inside = node.span.start + 1..node.span.end - 1;
-            let blank = self.text.get(inside.clone()).is_some_and(|it| it.trim().is_empty());
+            let blank = self.text.get(inside.clone()).is_some_and(|between| between.trim().is_empty());
             let at = if blank { inside } else { inside.start..inside.start };
             return (at, member(&format!("{outer}{}", self.indent())) + &outer);
         };
@@ -173,7 +173,7 @@ impl Document {
 
     /// The file's line ending, then the indentation of the line that holds this position.
     fn newline_at(&self, position: usize) -> String {
-        let line = self.text.get(..position).and_then(|it| it.rsplit('\n').next());
+        let line = self.text.get(..position).and_then(|before| before.rsplit('\n').next());
         let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         format!("{ending}{}", indentation(line.unwrap_or_default()))
     }

@@ -42,7 +42,8 @@ impl Object {
         Object::default()
     }
 
-    // These are called in a thousand places, where inlined copies would only cost page faults.
+    // Not inlined: these setters are called in a thousand places, and copies would cost page
+    // faults.
     #[inline(never)]
     pub fn set(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
         self.put(key.into(), value.into());
@@ -70,7 +71,7 @@ impl Object {
         }
     }
 
-    /// With the other object's keys after its own.
+    /// This object with the other's keys appended.
     pub(crate) fn and(mut self, other: Object) -> Object {
         self.extend(other);
         self

@@ -54,7 +54,8 @@ impl Pruner<'_> {
         self.scan(None, |byte| !byte.is_ascii_whitespace())
     }
 
-    /// Moves up to the first byte that `stops`, and gives it. With a limit, keeps what it passes.
+    /// Advances to the first byte that `stops`, and gives it. With a limit, the bytes passed are
+    /// kept.
     fn scan(&mut self, limit: Option<usize>, stops: impl Fn(u8) -> bool) -> Step<u8> {
         loop {
             let bytes = self.source.fill_buf().map_err(|_| Unread::Malformed)?;

@@ -25,7 +25,7 @@ pub(crate) struct Access {
     tmux: Option<String>,
     pane: Option<PaneId>,
     surface: Option<String>,
-    /// What leads a client to the server. Empty where the variables that it inherits do.
+    /// The tmux arguments that select the server. Empty where the inherited variables select it.
     arguments: Vec<OsString>,
 }
 
@@ -46,7 +46,7 @@ impl Claim {
 }
 
 impl Access {
-    /// For the variables that our own children inherit.
+    /// Access by this process's own variables, which a tmux client inherits.
     pub(crate) fn inherited(variable: &dyn Fn(&str) -> Option<OsString>) -> Access {
         let text = |name| variable(name)?.into_string().ok().filter(|value| !is_blank(value));
         let tmux = text("TMUX");
@@ -58,13 +58,13 @@ impl Access {
         Access { tmux, pane, surface, arguments }
     }
 
-    /// For the variables of another process, if they name a tmux pane.
+    /// Access by the variables of another process, if they name a tmux pane.
     pub(crate) fn borrowed(variable: &dyn Fn(&str) -> Option<OsString>) -> Option<Access> {
         let access = Access::inherited(variable);
         Some(Access { arguments: vec!["-S".into(), access.claim()?.socket.into()], ..access })
     }
 
-    /// For a caller that is known to be in this tmux pane. Its session is not known.
+    /// Access for a caller that is known to be in this tmux pane. Its session is not known.
     pub(crate) fn in_pane(pane: &Endpoint) -> Access {
         Access {
             tmux: Some(format!("{},{},-1", pane.socket(), pane.server_pid())),
@@ -74,7 +74,8 @@ impl Access {
         }
     }
 
-    /// A caller in a pane of another server then counts as outside tmux. `variable` is the caller's.
+    /// Selects the server that `-L` or `-S` names. A caller in a pane of another server then counts
+    /// as outside tmux. `variable` reads the caller's variables.
     pub(crate) fn choose(&mut self, socket: Socket, variable: &dyn Fn(&str) -> Option<OsString>) {
         let path = match socket {
             Socket::Named(name) => {
@@ -134,7 +135,7 @@ impl Access {
         }
     }
 
-    /// The command with which a person comes to the session of a tmux pane.
+    /// The command that attaches a person to a tmux pane's session.
     pub(crate) fn attach_command(&self, pane: &Pane) -> String {
         let session = shell_word(pane.places.first().map_or("", |place| &place.session));
         if self.is_default_server() {

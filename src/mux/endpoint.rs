@@ -47,7 +47,7 @@ impl From<PaneId> for Json {
     }
 }
 
-/// One pane for good, with its server. It is stored as one line of text.
+/// A pane and its server, which together never mean another pane. It is stored as one line of text.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     pub(super) pane: PaneId,
@@ -61,7 +61,7 @@ pub(super) enum Location {
     Cmux(SurfaceAddress),
 }
 
-/// Pane ids start again when a server restarts on the same socket.
+/// One run of a tmux server. Pane ids start again when a server restarts on the same socket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct TmuxServer {
     pub(crate) socket: String,
@@ -166,7 +166,7 @@ impl Endpoint {
     }
 }
 
-/// UUIDs name files, so nothing else may pass for one.
+/// Whether the text is a UUID. The check is strict, because UUIDs become file names.
 fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())

@@ -12,9 +12,9 @@ pub(crate) const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAI
 pub enum Failure {
     CannotStart(std::io::Error),
     NoServer,
-    /// The server's process lives, and its socket does not lead to it. Unreachable is not gone.
+    /// The server's process is running, but its socket does not lead to it. Its panes still exist.
     Unreachable(i32),
-    /// The socket is there and we may not use it. Denied is not dead.
+    /// The socket exists, but we may not use it. The server may well be running.
     Denied,
     TimedOut,
     TooMuchOutput,

@@ -34,7 +34,7 @@ pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
     }
 }
 
-/// Such as `tmux 3.3a`, and whether that version will do.
+/// The installed version, such as `tmux 3.3a`, and whether it is supported.
 pub(crate) fn tmux_version() -> Result<(String, bool), Failure> {
     tmux::version()
 }

@@ -24,7 +24,7 @@ pub enum Tag<'a> {
 /// A pane to open, with no shell between it and its program.
 pub struct NewPane<'a> {
     pub(crate) position: Position<'a>,
-    /// For a new window.
+    /// The name of a new window.
     pub(crate) name: Option<&'a str>,
     pub(crate) cwd: &'a Path,
     pub(crate) variables: &'a [(&'a str, &'a OsStr)],
@@ -54,8 +54,8 @@ pub trait Multiplexer {
 
     fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
 
-    /// The same, with a capture of that pane if it can be had in the same call. It may call
-    /// `meanwhile` while the multiplexer is at work, and more than once.
+    /// A snapshot, with a capture of that pane if the same call can give one. `meanwhile` may be
+    /// called while the multiplexer is at work, and more than once.
     fn snapshot_while(
         &self,
         detail: Detail,
@@ -65,14 +65,14 @@ pub trait Multiplexer {
         self.snapshot(detail)
     }
 
-    /// In the order of the panes, with `None` for one that is gone or is no longer the same one.
+    /// Captures the panes, in order. A pane that is gone or was replaced gives `None`.
     fn capture_all(
         &self,
         panes: &[&Endpoint],
         extent: Extent,
     ) -> Result<Vec<Option<Capture>>, Failure>;
 
-    /// The same, and may call `meanwhile` while the multiplexer is at work.
+    /// As `capture_all`, and may call `meanwhile` while the multiplexer is at work.
     fn capture_all_while(
         &self,
         panes: &[&Endpoint],
@@ -88,7 +88,7 @@ pub trait Multiplexer {
 
     fn write(&self, write: &Write) -> Written;
 
-    /// Removes what a writer that died may have left behind.
+    /// Removes the buffer that a writer which died may have left behind.
     fn discard(&self, _buffer: &Buffer) {}
 
     /// Set where a write that was reported as done can lose a part. Such a multiplexer takes one

@@ -13,7 +13,7 @@ pub enum Detail {
     Full,
 }
 
-/// With no server running, there are no panes.
+/// The panes of one server. With no server running, there are none.
 #[derive(Default)]
 pub struct Snapshot {
     /// Empty until a pane is first named.
@@ -28,7 +28,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug)]
 pub(crate) struct Pane {
     pub(crate) endpoint: Endpoint,
-    /// Several, where sessions are grouped or a window is linked.
+    /// Where the pane is shown. There are several where sessions are grouped or a window is linked.
     pub(crate) places: Vec<Place>,
     pub(crate) dead: bool,
     pub(crate) title: String,
@@ -59,8 +59,8 @@ impl Place {
         format!("{}:{}.{}", self.session, self.window, self.index)
     }
 
-    /// A tmux session's is worked out from what identifies the session. So it is the same for all
-    /// who ask at once, outlasts a rename, and needs no option.
+    /// The workspace's UUID. A tmux session's is derived from what identifies the session, so every
+    /// caller gets the same one, it outlasts a rename, and no option has to store it.
     pub(crate) fn workspace_uuid(&self, on: &Endpoint) -> String {
         let Some(server) = on.tmux_server() else { return self.session_id.clone() };
         let session =
@@ -106,7 +106,7 @@ impl Snapshot {
         self.panes.first().map(|pane| pane.endpoint.socket())
     }
 
-    /// A pane that is already there gains this one's places.
+    /// Adds a pane. If it is already listed, only its places are added.
     pub(super) fn add(&mut self, pane: Pane) {
         match self.positions.get(&pane.id()).and_then(|&position| self.panes.get_mut(position)) {
             Some(known) => known.places.extend(pane.places),

@@ -27,7 +27,7 @@ pub struct Write<'a> {
 pub enum Input<'a> {
     /// A bracketed paste.
     Paste(&'a str),
-    /// Without the brackets, as if it were typed.
+    /// A paste without the brackets, as if the text were typed.
     Keys(&'a str),
     /// With Ctrl-D in place of its final line feed, so that a program that reads whole lines can
     /// read it now.
@@ -72,6 +72,6 @@ pub enum Refusal {
     Gone,
     Dead,
     InputOff,
-    /// It no longer has the identity that it was addressed by.
+    /// The pane no longer has the name that it was addressed by.
     Rebound,
 }

@@ -18,7 +18,7 @@ pub(crate) const PAIR_BUSY: Code = Code::conflict("PAIR_BUSY");
 const ACTIVE: &str = "active-session.json";
 const ENDED: &str = "ended-session.json";
 const LARGEST_SESSION_FILE: usize = 64 << 10;
-/// Longer than the holder may itself wait for its partner's pane.
+/// How long to wait for the lock. It is longer than the holder may wait for its partner's pane.
 const LOCK_PATIENCE_MS: u64 = 90_000;
 
 #[derive(Clone)]
@@ -111,7 +111,7 @@ impl Held<'_> {
 
     /// Frees the workspace of a session that lost a surface, and says where its file went.
     pub(crate) fn set_aside(&self) -> Result<PathBuf> {
-        // The session before it is no longer the last, so its messages are closed to `read`.
+        // The previous session is no longer the last one, so `read` must not show its messages.
         let _ = fs::remove_file(self.folder.path.join(ENDED));
         let (now, unique) = (clock::now_ms() / 1000, random::hex::<3>());
         self.move_active(&format!("stale-session-{now}-{unique}.json"))

@@ -9,7 +9,7 @@ use crate::peer::liveness::Liveness;
 crate::word_enum! {
     pub(crate) enum Health {
         Healthy = "healthy",
-        /// cmux shows it in no window.
+        /// No cmux window shows the surface.
         Hidden = "hidden",
         /// Some other program has the terminal, perhaps only for now.
         Displaced = "displaced",
@@ -25,7 +25,7 @@ impl Health {
         session: &Session,
         side: &Side,
     ) -> Result<Health> {
-        let terminal = survey.bound_to(side).filter(|it| it.is_in(workspace));
+        let terminal = survey.bound_to(side).filter(|terminal| terminal.is_in(workspace));
         let Some(terminal) = terminal else { return Ok(Health::Gone) };
         let program = terminal.program();
         // The side that started the session may be a person at a shell.

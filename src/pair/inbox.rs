@@ -53,7 +53,7 @@ impl<'a> Inbox<'a> {
 
     /// The message of this session that a file holds.
     pub(crate) fn read(&self, path: &Path) -> Result<Message> {
-        // Links may lead to the workspace's directory, as to a home directory, but not on from it.
+        // The path may have links up to the workspace's directory, but none below it.
         let inbox = self.folder.path().canonicalize().ok().map(|real| self.under(&real));
         let directory = files::parent(path).canonicalize().ok();
         if inbox.is_none() || directory != inbox || path.is_symlink() {

@@ -7,7 +7,7 @@ use super::xml;
 use crate::program::TMT;
 use crate::text::sanitize;
 
-/// The element itself, or a pointer to the file that holds it.
+/// The line to type: the `<pair-msg>` element itself, or the path of the file that holds it.
 pub(crate) fn of(message: &Message, file: Option<&Path>) -> String {
     let line = match file {
         // Right after a path, an agent's composer may take Enter as the choice of a completion.

@@ -28,7 +28,7 @@ crate::word_enum! {
         Sent = "sent",
         /// Recorded before anything is typed, so it is also what a crash leaves.
         Uncertain = "uncertain",
-        /// Put in the inbox by something else than this program.
+        /// Another program put the message in the inbox.
         Unknown = "unknown",
     }
 }
@@ -42,7 +42,7 @@ pub(crate) struct Entry {
     pub(crate) reply_to: Option<u32>,
     pub(crate) sent_at: EpochMs,
     pub(crate) delivery: Delivery,
-    /// Its name in the inbox, unless it went inline.
+    /// The message's file in the inbox, unless it was typed inline.
     pub(crate) file: Option<String>,
     /// The whole of an inline body, and the start of any other.
     pub(crate) text: String,
@@ -103,7 +103,7 @@ impl Log {
         let inbox = Inbox::of(folder, session);
         let directory = inbox.path().with_file_name("log");
         let paths = fs::read_dir(&directory).into_iter().flatten().flatten().map(|it| it.path());
-        let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         let mut entries: Vec<Entry> = paths.filter_map(|path| Entry::load(&path)).collect();
 
         // A partner that follows the protocol by hand leaves only the inbox file.
@@ -150,7 +150,7 @@ impl Log {
         })
     }
 
-    /// Only a task asks for an answer.
+    /// Whether the message is a task that still awaits its answer.
     pub(crate) fn is_open(&self, message: &Entry) -> bool {
         message.kind == Kind::Task && !self.is_answered(message)
     }

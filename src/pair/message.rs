@@ -4,8 +4,8 @@ crate::word_enum! {
     pub enum Kind { Task = "task", Answer = "answer", Done = "done" }
 }
 
-/// With its element and the first message's instructions, it stays under the 800 characters at
-/// which Claude Code folds a paste away.
+/// The longest body that is typed inline. With its element and the first message's instructions, it
+/// stays under the 800 characters at which Claude Code folds a paste away.
 const LONGEST_INLINE_BODY: usize = 240;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

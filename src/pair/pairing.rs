@@ -28,7 +28,7 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
-    /// The active session. It changes nothing.
+    /// The caller's active session. Finding it changes nothing.
     pub(crate) fn active(store: &Store, invocation: &Invocation) -> Result<Pairing> {
         let survey = &Survey::take(store, invocation)?;
         let (workspace, session) = active_session(survey)?;
@@ -50,7 +50,8 @@ impl Pairing {
         Ok(None)
     }
 
-    /// Or else the one that has just ended: `done` frees the workspace before its message is read.
+    /// The active session, or else the one that just ended: `done` frees the workspace before its
+    /// message is read.
     pub(crate) fn active_or_ended(store: &Store, invocation: &Invocation) -> Result<Pairing> {
         let survey = &Survey::take(store, invocation)?;
         let refusal = match active_session(survey) {
@@ -111,7 +112,7 @@ pub(super) fn active_session<'s>(survey: &'s Survey) -> Result<(&'s Workspace, S
             }
             Some(session) => refusal = not_bound(&session, &caller.reference),
             None => {
-                let ended = folder.ended().filter(|it| it.seen_from(&caller.id).is_some());
+                let ended = folder.ended().filter(|session| session.seen_from(&caller.id).is_some());
                 refusal = ended.as_ref().map_or(refusal, has_ended);
             }
         }
@@ -126,7 +127,8 @@ pub(super) fn no_session() -> Error {
     ))
 }
 
-/// The partner may say done while an answer is still being written, which is nobody's fault.
+/// The error for a session that has ended. The partner may say done while an answer is being
+/// written.
 fn has_ended(session: &Session) -> Error {
     PAIR_NO_SESSION.error(format!(
         "Your pair session {} has ended, so nothing more is sent in it. `{TMT} pair read` shows \

@@ -38,8 +38,8 @@ pub(crate) fn choose<'a>(
 
 fn discover<'a>(survey: &'a Survey, workspace: &Workspace) -> Result<&'a Terminal> {
     let caller = survey.caller();
-    let others = survey.terminals().iter().filter(|it| it.id != caller.id && it.is_in(workspace));
-    let mut agents: Vec<_> = others.filter_map(|it| Some((it, it.program().agent()?))).collect();
+    let others = survey.terminals().iter().filter(|terminal| terminal.id != caller.id && terminal.is_in(workspace));
+    let mut agents: Vec<_> = others.filter_map(|terminal| Some((terminal, terminal.program().agent()?))).collect();
     let counterpart = caller.program().agent().and_then(counterpart);
     if agents.iter().any(|(_, agent)| Some(*agent) == counterpart) {
         agents.retain(|(_, agent)| Some(*agent) == counterpart);
@@ -70,10 +70,10 @@ fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
     PAIR_PARTNER_AMBIGUOUS
         .error(format!("Several agents could be the partner: {}.", listed.join(", ")))
         .and("Ask your user which, and give it with --with.")
-        .detail("candidates", Json::array(candidates.iter().map(|(it, _)| &it.reference)))
+        .detail("candidates", Json::array(candidates.iter().map(|(terminal, _)| &terminal.reference)))
 }
 
-/// The caller's side, then the partner's. They go by the first of agent type, name and id that
+/// The caller's side, then the partner's. They are named by agent type, name or id, whichever first
 /// tells them apart.
 pub(crate) fn sides(survey: &Survey, partner: &Terminal) -> [Side; 2] {
     let [own, other] = [survey.caller(), partner].map(|terminal| {

@@ -42,7 +42,7 @@ impl Pairing {
             Wanted::File(path) => self.inbox().read(path)?,
             Wanted::Element(text) => self.inbox().accept("the element", text)?,
             Wanted::Id(id) => {
-                self.message(received.find(|it| it.id == id).ok_or_else(|| not_received(id))?)?
+                self.message(received.find(|entry| entry.id == id).ok_or_else(|| not_received(id))?)?
             }
             Wanted::Latest => self.message(received.next().ok_or_else(|| {
                 PAIR_MESSAGE_NOT_FOUND
@@ -55,8 +55,8 @@ impl Pairing {
                 message.id, message.to
             )));
         }
-        // One typed inline by hand has left no trace, so it could not be replied to by its id.
-        let is_known = || self.log.received_by(&self.own.name).any(|it| it.id == message.id);
+        // A message that was typed inline by hand is in no log, and a reply needs its id there.
+        let is_known = || self.log.received_by(&self.own.name).any(|entry| entry.id == message.id);
         if self.is_active && matches!(wanted, Wanted::Element(_)) && !is_known() {
             let inbox = self.inbox();
             inbox.write(&inbox.path().join(Inbox::name_for(&message)), &message)?;

@@ -24,7 +24,7 @@ pub(crate) const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
 pub(crate) const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
 
 pub(crate) struct Outgoing {
-    /// Left open, it is an answer if a task is waiting for one, and otherwise a task.
+    /// `None` means an answer if a task is waiting for one, and otherwise a task.
     pub(crate) kind: Option<Kind>,
     pub(crate) reply_to: Option<u32>,
     pub(crate) body: String,
@@ -58,10 +58,10 @@ pub(crate) fn done(
             .log
             .entries
             .last()
-            .filter(|it| it.kind == Kind::Done)
+            .filter(|entry| entry.kind == Kind::Done)
             .cloned()
         {
-            // That one may have arrived, so it is not repeated.
+            // The earlier `done` may have arrived, so it is not repeated.
             Some(entry) => {
                 let warning =
                     format!("Message {} already said done; nothing more was sent.", entry.id);
@@ -83,7 +83,8 @@ pub(crate) fn done(
     })
 }
 
-/// Runs `work` under the workspace's lock, once the caller is known to be bound and its peer well.
+/// Runs `work` under the workspace's lock, once the caller is known to be bound and its peer
+/// healthy.
 fn with_session(
     store: &Store,
     invocation: &Invocation,
@@ -109,7 +110,7 @@ fn with_session(
     work(survey, &held, pairing)
 }
 
-/// A message that is proven unsent leaves no trace, and any other is never typed a second time.
+/// Records and types a message. One that is proven unsent leaves no trace; no other is typed twice.
 pub(super) fn post(
     survey: &Survey,
     pairing: Pairing,
@@ -158,10 +159,10 @@ pub(super) fn post(
     }
 }
 
-/// The usual next step for a dialog or a draft is `--when-idle`, which pairing does not have.
+/// Removes the advice to use `--when-idle` from an error, since pair commands have no such option.
 fn without_queue_advice(error: Error) -> Error {
     let advice = error.details.get("suggestion").and_then(Json::as_str);
-    match advice.and_then(|it| error.message.strip_suffix(it)) {
+    match advice.and_then(|suggestion| error.message.strip_suffix(suggestion)) {
         Some(cause) if is_temporary(&error) => error
             .code
             .error(cause.trim_end())

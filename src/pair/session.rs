@@ -6,13 +6,13 @@ use crate::object;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Side {
-    /// What messages call it in `from` and `to`.
+    /// The side's name in messages' `from` and `to`.
     pub(crate) name: String,
     /// The agent that ran there at the start, if one was recognised.
     pub(crate) agent: Option<&'static Agent>,
-    /// What identifies the surface for good: cmux's UUID, or a tmux pane's endpoint.
+    /// The surface's permanent id: cmux's UUID, or a tmux pane's endpoint.
     pub(crate) surface_id: String,
-    /// What a person calls it.
+    /// The short id that a person uses for the surface.
     pub(crate) surface_ref: String,
 }
 
@@ -21,7 +21,7 @@ pub struct Session {
     pub(crate) workspace_uuid: String,
     pub(crate) workspace_ref: String,
     pub id: String,
-    /// The side that started it comes first.
+    /// The side that started the session comes first.
     pub(crate) sides: [Side; 2],
     pub(crate) created_at: String,
     pub(crate) cwd: String,
@@ -68,7 +68,7 @@ impl Session {
     pub fn parse(file: &str) -> Result<Session, String> {
         let document = Json::parse(file).map_err(|error| format!("it is not JSON ({error})"))?;
         let id = required(&document, "session_id")?;
-        // It names a directory.
+        // The session's id becomes a directory's name.
         let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
         if id.starts_with('.') || id.len() > 128 || !id.chars().all(is_safe) {
             return Err("its session_id is not made of letters, digits and hyphens".into());
@@ -77,7 +77,7 @@ impl Session {
         let sides = surfaces.into_iter().flat_map(Object::iter).map(|(name, bound)| {
             let surface_id = required(bound, "surface_id")?;
             let surface_ref = text(bound, "surface_ref").unwrap_or_else(|| surface_id.clone());
-            let known = |it: String| agent::named(&it).ok_or(format!("'{it}' is no type of agent"));
+            let known = |name: String| agent::named(&name).ok_or(format!("'{name}' is no type of agent"));
             let agent = text(bound, "agent").map(known).transpose()?;
             Ok(Side { name: name.into(), agent, surface_id, surface_ref })
         });
@@ -93,7 +93,7 @@ impl Session {
         })
     }
 
-    /// Only that side can be a person at a shell: a partner is never chosen at a prompt.
+    /// Whether this side started the session. Only that side can be a person at a shell.
     pub(crate) fn was_started_by(&self, side: &Side) -> bool {
         self.sides.first() == Some(side)
     }

@@ -31,9 +31,9 @@ pub(crate) fn start(
     let workspace = choose_workspace(&Survey::take(store, invocation)?, target)?;
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
-    // An earlier look could miss the panes of a session that began while we waited.
+    // Survey again: the earlier one could miss the panes of a session that began while we waited.
     let survey = &Survey::take(store, invocation)?;
-    let stale = folder.active()?.map(|it| why_stale(survey, &workspace, &it)).transpose()?;
+    let stale = folder.active()?.map(|session| why_stale(survey, &workspace, &session)).transpose()?;
 
     let partner = partner::choose(survey, &workspace, target)?;
     let session = Session {
@@ -64,7 +64,7 @@ pub(crate) fn start(
         held.abandon(&session);
         return Err(error);
     }
-    // An uncertain delivery needs the user's eye most of all.
+    // Announce even an uncertain delivery, since that is when the user most needs to look.
     let unannounced = partner.announce(title, &body).err();
     let mut posted = posted?;
     posted.warnings.extend(moved);
@@ -77,7 +77,7 @@ pub(crate) fn start(
 fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> {
     let all = &survey.caller().workspaces;
     let is_taken =
-        |it: &&Workspace| Folder::of(&it.uuid).is_ok_and(|it| !matches!(it.active(), Ok(None)));
+        |workspace: &&Workspace| Folder::of(&workspace.uuid).is_ok_and(|folder| !matches!(folder.active(), Ok(None)));
     if let Some(taken) = all.iter().find(is_taken) {
         return Ok(taken.clone());
     }
@@ -91,7 +91,7 @@ fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> 
     Err(refusal)
 }
 
-/// Fails if both of the session's sides are healthy.
+/// Why the session cannot go on. Fails if both of its sides are healthy.
 fn why_stale(survey: &Survey, workspace: &Workspace, session: &Session) -> Result<String> {
     for side in &session.sides {
         match Health::of(survey, workspace, session, side)? {

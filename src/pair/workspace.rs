@@ -24,7 +24,7 @@ pub(crate) struct Terminal {
     pane: Pane,
     pub(crate) id: String,
     pub(crate) reference: String,
-    /// Its identity's name, if it has one.
+    /// The pane's name, if it has one.
     pub(crate) name: Option<String>,
     pub(crate) title: String,
     /// Several, the oldest first, where tmux sessions are grouped or a window is linked.
@@ -54,7 +54,7 @@ impl Terminal {
     }
 
     pub(crate) fn is_in(&self, workspace: &Workspace) -> bool {
-        self.workspaces.iter().any(|it| it.uuid == workspace.uuid)
+        self.workspaces.iter().any(|own| own.uuid == workspace.uuid)
     }
 
     pub(crate) fn program(&self) -> Program {
@@ -84,7 +84,7 @@ pub(crate) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub(crate) fn take(store: &'a Store, invocation: &'a Invocation) -> Result<Survey<'a>> {
         let describe = |snapshot: &Snapshot, roster: Option<&Roster>, caller: &Pane| {
-            let of = |pane| Terminal::of(pane, roster.and_then(|it| it.name_of(pane)));
+            let of = |pane| Terminal::of(pane, roster.and_then(|names| names.name_of(pane)));
             (snapshot.panes.iter().map(of).collect(), of(caller))
         };
         if let Some((cmux, claimed)) = invocation.access().claimed_surface() {
@@ -117,7 +117,7 @@ impl<'a> Survey<'a> {
             None => target.to_owned(),
         };
         let is_meant =
-            |it: &&Terminal| it.reference == reference || it.id.eq_ignore_ascii_case(&reference);
+            |terminal: &&Terminal| terminal.reference == reference || terminal.id.eq_ignore_ascii_case(&reference);
         self.terminals.iter().find(is_meant).ok_or_else(|| {
             PANE_NOT_FOUND.error(format!(
                 "cmux has no terminal '{target}'. Give a ref such as surface:7, or a UUID; \
@@ -127,7 +127,7 @@ impl<'a> Survey<'a> {
     }
 
     pub(crate) fn bound_to(&self, side: &Side) -> Option<&Terminal> {
-        self.terminals.iter().find(|it| side.is_on(&it.id))
+        self.terminals.iter().find(|terminal| side.is_on(&terminal.id))
     }
 
     pub(crate) fn deliver(

@@ -50,7 +50,7 @@ pub(super) struct AgentFiles {
     status_file: Option<PathBuf>,
     /// The conversation that the agent has last published as its own.
     pub(super) published_id: Option<String>,
-    /// That of the conversation which the pane shows.
+    /// The transcript of the conversation that the pane shows.
     pub(super) transcript: Option<Transcript>,
     /// The transcript's version when `signs.latest` was read.
     version: Option<Version>,
@@ -129,7 +129,7 @@ impl AgentFiles {
 
     /// Takes this transcript for the pane's, unless the pane is known to have left it.
     pub(super) fn adopt(&mut self, transcript: &Transcript) {
-        let written = |it: &Transcript| it.path.metadata().and_then(|file| file.modified()).ok();
+        let written = |written_to: &Transcript| written_to.path.metadata().and_then(|file| file.modified()).ok();
         let is_left =
             self.transcript.as_ref().is_some_and(|own| written(own) > written(transcript));
         if self.published_id.is_none() && !is_left {

@@ -8,9 +8,9 @@ use crate::sys::process_table::{self, Instance, Process};
 #[derive(Clone, Debug)]
 pub(crate) struct CallingAgent {
     pub(crate) spec: &'static Agent,
-    /// Its conversation's id, if it tells its commands.
+    /// The conversation's id, if the agent gives it to its commands.
     pub(crate) session: Option<String>,
-    /// Its process, if it tells its commands.
+    /// The agent's pid, if it gives that to its commands.
     stated_pid: Option<i32>,
     terminal_key: Option<String>,
 }
@@ -29,7 +29,7 @@ impl CallingAgent {
         access: &Access,
     ) -> Option<CallingAgent> {
         let spec = agent::named(agent)?;
-        // It must give the same answer as the agent's commands do.
+        // A hook must get the same session as the agent's commands do.
         let session = spec.session_variable.and(session).map(String::from);
         Some(CallingAgent::new(spec, session, variables, access))
     }

@@ -1,4 +1,4 @@
-//! Declaring that a pane's agent runs on a host, and seeing to it that its link has a helper.
+//! Declaring that a pane's agent runs on a host, and keeping a helper running for its link.
 
 use std::path::PathBuf;
 
@@ -36,7 +36,7 @@ pub(crate) fn declare(
     if declared.declaration().as_ref() != Some(&declaration) {
         declared.remove();
     }
-    Declared::all(home).iter().filter(|it| it.declaration().is_none()).for_each(Declared::remove);
+    Declared::all(home).iter().filter(|declared| declared.declaration().is_none()).for_each(Declared::remove);
     (declared.declare(&declaration))
         .map_err(|error| STORAGE_ERROR.cannot("write in", declared.directory(), error))?;
     doorbell::ring(home, &[TOPIC]);
@@ -44,7 +44,7 @@ pub(crate) fn declare(
     Ok(declared)
 }
 
-/// The pane's agent is no longer on a host, if it was.
+/// Removes a pane's declaration, if it has one.
 pub(crate) fn withdraw(home: &Home, pane: &Endpoint) {
     let declared = Declared::in_home(home, pane.pane_pid());
     if declared.directory().exists() {
@@ -91,7 +91,7 @@ pub(crate) fn lock_path(home: &Home, pane_pid: i32) -> PathBuf {
     home.run("queues").join(format!("declared.{pane_pid}"))
 }
 
-/// What the helpers' logs call it.
+/// The name of a link's helper in the helpers' logs.
 pub(crate) fn job(declaration: &Declaration) -> String {
     format!("link of {} to {}", declaration.name, declaration.host)
 }

@@ -44,16 +44,17 @@ pub(crate) struct Follower<'a> {
     agent: &'static Agent,
     clues: Clues,
     files: Option<AgentFiles>,
-    /// False where its conversation is known, and several processes could be showing it.
+    /// False where the conversation is known, and several processes could be showing it.
     is_process_known: bool,
     /// The word that its transcript was last seen to have.
     found_word: Option<String>,
-    /// As of the last search: how many processes could be it, and whether one keeps transcripts.
+    /// From the last search: how many processes could be the agent, and whether one keeps
+    /// transcripts.
     candidates: (usize, bool),
     next_search: Retry,
     watch: Option<FileWatch>,
     next_look: Deadline,
-    /// Of the transcript, when it was last read and when it was last copied.
+    /// The transcript's version when it was last read, and its outline when it was last copied.
     version: Option<Version>,
     outline: String,
 }
@@ -84,14 +85,14 @@ impl<'a> Follower<'a> {
             return;
         };
         let mut files = AgentFiles::of(running);
-        if let Some(transcript) = files.search.as_ref().and_then(|it| it.by_id(conversation?)) {
+        if let Some(transcript) = files.search.as_ref().and_then(|search| search.by_id(conversation?)) {
             files.adopt(&transcript);
         }
         (self.files, self.is_process_known) = (Some(files), true);
     }
 
     pub(crate) fn learn(&mut self, clues: Clues) {
-        // A request that has come back needs more of the past than was copied.
+        // An older request has been reopened, and needs more of the past than was copied.
         if clues.since.is_some_and(|since| since < self.clues.since.unwrap_or(now_ms() - 1000)) {
             (self.version, self.outline) = (None, String::new());
         }
@@ -136,7 +137,7 @@ impl<'a> Follower<'a> {
         }
         let is_asked = !self.clues.words.is_empty();
         self.next_look = Deadline::after(if is_asked { REPORT_EVERY } else { LOOK_EVERY });
-        if self.files.take_if(|it| it.running.instance().liveness() == Liveness::Gone).is_some() {
+        if self.files.take_if(|files| files.running.instance().liveness() == Liveness::Gone).is_some() {
             (self.found_word, self.next_search) = (None, Retry::now());
         }
         self.files.iter_mut().for_each(AgentFiles::read);
@@ -209,10 +210,10 @@ impl<'a> Follower<'a> {
             let is_thorough = files.published_id.is_none();
             // A conversation that has not been written to since it started may not be its own.
             let since = files.running.start.epoch_ms();
-            let in_its_time = |it: &Prompt| Prompt { since: it.since.max(since), ..it.clone() };
+            let in_its_time = |typed: &Prompt| Prompt { since: typed.since.max(since), ..typed.clone() };
             let prompt = if is_thorough { prompt.map(in_its_time) } else { prompt.cloned() };
             if let Some(found) =
-                prompt.and_then(|it| turn::transcript_with(&it, &files, is_thorough))
+                prompt.and_then(|typed| turn::transcript_with(&typed, &files, is_thorough))
             {
                 files.adopt(&found);
                 holders.push(files);
@@ -224,7 +225,7 @@ impl<'a> Follower<'a> {
             self.files = Some(holders.swap_remove(place.unwrap_or(0)));
             self.is_process_known = is_only_holder || place.is_some();
             self.found_word = prompt.map(|prompt| prompt.word.clone());
-        } else if let Some(running) = chosen.filter(|it| Some(it.instance()) != self.process()) {
+        } else if let Some(running) = chosen.filter(|process| Some(process.instance()) != self.process()) {
             let mut files = AgentFiles::of(running);
             let held = files.search.as_ref().map(|search| search.held_by(&running));
             if let Some([only]) = held.as_deref() {
@@ -244,7 +245,8 @@ impl<'a> Follower<'a> {
         named.max_by_key(|running| running.start).or_else(known).or_else(only).copied()
     }
 
-    /// Whether its own `tmt` would find our files, and it has not been given another name.
+    /// Whether this process may be the agent: its `tmt` would find our files, and it has no other
+    /// name.
     fn may_be(&self, running: Running) -> bool {
         let Some(environment) = Environment::of(running.pid) else { return true };
         let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty());
@@ -254,7 +256,8 @@ impl<'a> Follower<'a> {
                 .is_none_or(|name| is_same_name(&name.to_string_lossy(), &self.name))
     }
 
-    /// One that is older than its carrier may have been left behind by an earlier one.
+    /// Whether the process started after the carrier. An older one may be left from an earlier
+    /// carrier.
     fn is_new(&self, running: Running) -> bool {
         running.start.epoch_ms() >= self.clues.carrier_started_at - START_SLACK_MS
     }

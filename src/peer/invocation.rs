@@ -25,7 +25,7 @@ pub(crate) struct Invocation {
     is_thread_proven: bool,
     /// The caller is an agent on another host, so our ancestors and variables say nothing of it.
     is_over_link: bool,
-    /// The same for each try of one call over a link.
+    /// A key that stays the same when a call over a link is retried.
     call_key: Option<String>,
 }
 
@@ -73,7 +73,7 @@ impl Invocation {
         &self.variables
     }
 
-    /// Empty if it has been removed.
+    /// The caller's working directory. Empty if it has been removed.
     pub(crate) fn directory(&self) -> &Path {
         self.directory.get_or_init(|| std::env::current_dir().unwrap_or_default())
     }

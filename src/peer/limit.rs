@@ -10,7 +10,7 @@ use crate::sys::clock::{EpochMs, now_ms};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Limit {
     pub(crate) notice: String,
-    /// When it struck.
+    /// When the agent hit the limit.
     pub(crate) at: EpochMs,
     pub(crate) resets_at: Option<EpochMs>,
     /// The agent says now that it will go on by itself, or still tries, or asks what to do.
@@ -20,7 +20,8 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
-    /// Whether its known reset has come. One that had passed when it struck says nothing.
+    /// Whether the limit's reset time has come. A time that was past when the limit was hit is
+    /// ignored.
     pub(crate) fn has_reset(&self, now: EpochMs) -> bool {
         !self.continues && self.resets_at.is_some_and(|reset| self.at < reset && reset <= now)
     }
@@ -55,7 +56,8 @@ impl Limit {
     }
 }
 
-/// From one look. The transcript is read only if a limit is suspected, or the screen hints at one.
+/// The agent's limit, from one look. The transcript is read only if a limit is suspected, or the
+/// screen hints at one.
 pub(crate) fn limit_of(
     store: &Store,
     pane: &Endpoint,

@@ -50,9 +50,10 @@ impl<'a> PidNamespace<'a> {
     }
 }
 
-/// It asks the multiplexer only where the process table suggests trouble, so a waiter can afford it.
+/// Whether a pane is still there. The multiplexer is asked only where the process table suggests
+/// trouble, so a waiter can afford this.
 pub(crate) fn of_pane(pane: &Endpoint) -> Liveness {
-    if process_table::get(pane.pane_pid()).is_some_and(|it| has_terminal(&it)) {
+    if process_table::get(pane.pane_pid()).is_some_and(|process| has_terminal(&process)) {
         return Liveness::Alive;
     }
     ask(pane, |there| is_listed(pane, there))
@@ -77,7 +78,7 @@ pub(crate) fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> 
         Err(_) => false,
     };
     let pid_is_reused =
-        another_answers && process_table::get(pane.server_pid()).is_some_and(|it| !is_tmux(&it));
+        another_answers && process_table::get(pane.server_pid()).is_some_and(|server| !is_tmux(&server));
     if pid_is_reused || process_table::is_absent(pane.server_pid()) {
         Liveness::Gone
     } else {
@@ -97,7 +98,7 @@ pub(crate) fn of_terminal(first: Instance) -> Liveness {
 /// An agent that was seen in this pane. From a sandbox that hides the pane's server, nothing can
 /// be said of it.
 pub(crate) fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
-    let sees_server = || process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it));
+    let sees_server = || process_table::get(pane.server_pid()).is_some_and(|server| is_tmux(&server));
     match agent.liveness() {
         Liveness::Gone if !sees_server() => Liveness::Unknown,
         Liveness::Alive if agent::declared::has_exited(pane.pane_pid()) => Liveness::Gone,
@@ -150,13 +151,13 @@ pub(crate) fn agent_from_row(
 
 /// Whether the process table shows the pane still open, whatever has become of the socket.
 pub(crate) fn runs_under_its_server(pane: &Endpoint) -> bool {
-    let is_open = |it: Process| it.parent == pane.server_pid() && has_terminal(&it);
+    let is_open = |process: Process| process.parent == pane.server_pid() && has_terminal(&process);
     process_table::get(pane.pane_pid()).is_some_and(is_open)
-        && process_table::get(pane.server_pid()).is_some_and(|it| is_tmux(&it))
+        && process_table::get(pane.server_pid()).is_some_and(|server| is_tmux(&server))
 }
 
 pub(crate) fn is_from_its_server(snapshot: &Snapshot, pane: &Endpoint) -> bool {
-    snapshot.panes.first().is_some_and(|it| it.endpoint.server_pid() == pane.server_pid())
+    snapshot.panes.first().is_some_and(|first| first.endpoint.server_pid() == pane.server_pid())
 }
 
 fn is_listed(pane: &Endpoint, snapshot: &Snapshot) -> bool {

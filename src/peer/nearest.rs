@@ -42,7 +42,7 @@ impl Proximity {
     fn between(caller: Option<&Caller>, pane: &Pane) -> Proximity {
         let Some(caller) = caller else { return Proximity::Global };
         let (windows, sessions) = (&caller.pane.places, caller.sessions());
-        if pane.places.iter().any(|at| windows.iter().any(|it| it.window_id == at.window_id)) {
+        if pane.places.iter().any(|at| windows.iter().any(|own| own.window_id == at.window_id)) {
             Proximity::SameWindow
         } else if pane.places.iter().any(|at| sessions.contains(&at.session_id.as_str())) {
             Proximity::SameSession
@@ -70,7 +70,8 @@ pub(crate) struct Resolved<'a> {
 }
 
 impl Resolved<'_> {
-    /// The line for stderr that tells what an inexact reference came to; `id` is what to call that.
+    /// The line for stderr that says which pane an inexact reference meant. `id` is what to call
+    /// the pane.
     pub(crate) fn echo(&self, id: impl std::fmt::Display) -> Option<String> {
         Some(format!("{} -> {id} ({})", self.reference, self.proximity?.phrase()))
     }
@@ -151,7 +152,7 @@ fn ambiguous(
         let conversation = agent_pane.conversation(snapshot, store).ok().flatten();
         let id = conversation.map_or_else(|| agent_pane.pane_alias(), |it| it.id);
         let reading =
-            captures.next().flatten().map(|it| agent_pane.running.read(&super::screen(it)));
+            captures.next().flatten().map(|capture| agent_pane.running.read(&super::screen(capture)));
         let status = reading.map_or(State::Unknown, |it| it.state).word();
         let (agent, address, cwd) =
             (agent_pane.running.agent.name, agent_pane.pane.address(), directory(agent_pane));

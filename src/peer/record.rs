@@ -1,4 +1,4 @@
-//! One small file a pane: the lock on which its senders take turns, and what they leave each other.
+//! One small file for each pane: the lock that its senders take, and the notes that they leave.
 //!
 //! None of it outlives the pane, so it is not synced. Each field has its own bytes, so that one can
 //! be written without the lock.
@@ -99,9 +99,9 @@ impl Record {
         Ok(lock::claim(&path, patience)?.map(|file| Record::opened(file, &path)))
     }
 
-    /// A new record is the moment to remove those of panes that have ended.
+    /// Wraps an opened file. If it is new, the records of panes that have ended are removed.
     fn opened(file: File, path: &Path) -> Record {
-        if file.metadata().is_ok_and(|it| it.len() == 0) {
+        if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             sweep(path);
         }
         Record(file)
@@ -119,7 +119,7 @@ impl Record {
             agent: name.and_then(agent::named),
             had_agent: name.is_some(),
             by_screen: field(Field::ByScreen) == Some("screen"),
-            last_send: field(Field::LastSend).and_then(|it| it.parse().ok()),
+            last_send: field(Field::LastSend).and_then(|text| text.parse().ok()),
             last_paste: field(Field::LastPaste).and_then(|at| at.parse().ok()),
             in_flight: field(Field::InFlight).and_then(Buffer::parse),
         }
@@ -149,7 +149,7 @@ fn path(home: &Home, pane: &Endpoint) -> PathBuf {
 fn sweep(own: &Path) {
     for entry in fs::read_dir(files::parent(own)).into_iter().flatten().flatten() {
         let path = entry.path();
-        let pane_pid = path.extension().and_then(|it| it.to_str()?.parse().ok());
+        let pane_pid = path.extension().and_then(|extension| extension.to_str()?.parse().ok());
         if path != own
             && pane_pid.is_some_and(process_table::is_absent)
             && let Ok(Some(_held)) = lock::claim(&path, Patience::None)

@@ -50,8 +50,8 @@ impl Roster<'_> {
         nearest::find(&self.snapshot, self.store, self.caller().ok().as_ref(), text, tiers)
     }
 
-    /// What else a name may be taken for. A team-mate's means nobody else. One whose agent may come
-    /// back, or is on another server, never means a stranger in a directory of that name.
+    /// What else a name with no pane may be read as. A team-mate's name means nobody else. The name
+    /// of an agent that may come back, or is on another server, never means a project of that name.
     fn looser_tiers(&self, text: &str) -> Result<&'static [Tier]> {
         if self.full_name(text)? != text {
             return Ok(&[]);

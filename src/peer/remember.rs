@@ -50,7 +50,7 @@ fn note_modes(store: &Store, known: &Remembered, agent: &Agent) {
 
 /// What is remembered of an identity's agent. One that is running is looked at first, without tmux.
 pub(crate) fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> {
-    let bound = store.read(binding::all)?.into_iter().find(|it| it.identity.key == identity.key);
+    let bound = store.read(binding::all)?.into_iter().find(|binding| binding.identity.key == identity.key);
     if let Some(bound) = bound
         && let Some(sighting) = Sighting::in_pane(identity, &bound.endpoint)
     {
@@ -80,13 +80,13 @@ pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: O
     }
     let Some(search) = Search::of(&running, &known.directory) else { return };
     let written = Search { since: Some(since), ..search }.candidates();
-    // The newest comes first, so a conversation that it has since left does not come back.
-    let is_its = |it: &Transcript| {
-        known.conversation.as_ref() == Some(&it.id)
-            || word.is_some_and(|word| it.request_turn(word, since, false) != RequestTurn::Absent)
+    // The newest comes first, so that a conversation which the agent has left is not chosen.
+    let is_its = |written_to: &Transcript| {
+        known.conversation.as_ref() == Some(&written_to.id)
+            || word.is_some_and(|word| written_to.request_turn(word, since, false) != RequestTurn::Absent)
     };
     if let Some(own) =
-        written.iter().map(|it| &it.transcript).take(MAX_CANDIDATES).find(|it| is_its(it))
+        written.iter().map(|it| &it.transcript).take(MAX_CANDIDATES).find(|candidate| is_its(candidate))
     {
         sighting::note_conversation(store, pane, running, &own.id, Some(&own.path));
     } else if !written.is_empty()
@@ -99,12 +99,12 @@ pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: O
 
 fn was_written_since(known: &Remembered, since: EpochMs) -> bool {
     let (Some(id), Some(path)) = (&known.conversation, &known.transcript) else { return false };
-    // A file that all conversations share says nothing of one.
+    // A file that all conversations share is no evidence about this one.
     let is_its_own = id.get(..8).is_some_and(|start| path.to_string_lossy().contains(start));
     is_its_own && modified(path) >= Some(since)
 }
 
-/// Whoever finds a pane's conversation notes it.
+/// Finds the pane's conversation, which also records it. False if it cannot be told.
 fn find_conversation(store: &Store, snapshot: &Snapshot, pane: &Pane) -> bool {
     AgentPane::of(pane)
         .is_some_and(|agent| matches!(agent.conversation(snapshot, store), Ok(Some(_))))

@@ -43,7 +43,7 @@ impl Actor {
         let in_own = own.and_then(|pane| occupant(pane).agent());
         // A script that a person left running in the background is beside the agent, not below it.
         let in_own = in_own.map(|running| running.instance());
-        let in_own = in_own.filter(|found| above.iter().any(|it| it.instance() == *found));
+        let in_own = in_own.filter(|found| above.iter().any(|process| process.instance() == *found));
         if let Some(process) = in_own.or(nearest.map(Process::instance)) {
             let opened = own.map(|pane| &pane.endpoint).filter(|pane| is_opened(roster, pane));
             let keys = opened.map(pane_key).into_iter().chain([process_key(process)]);
@@ -52,7 +52,7 @@ impl Actor {
         if own.is_some() {
             return Actor::Person;
         }
-        // Its ancestors are hidden by a sandbox, or it has left them.
+        // A sandbox may hide the caller's ancestors, or the caller may have detached from them.
         let terminal_of = |pid| process_table::get(pid)?.terminal;
         let terminal = terminal_of(std::process::id() as i32);
         let claimed = roster.caller().ok().map(|caller| caller.pane.id());
@@ -101,7 +101,7 @@ impl Actor {
 /// What to remember of the caller with an agent that it starts. `None` for a person.
 pub(crate) fn starter(roster: &Roster) -> Option<String> {
     let Actor::Agent(keys) = Actor::calling(roster) else { return None };
-    // A caller that lies about its thread only gives its right away.
+    // An unproven thread will do here: a caller that lies about it only gives its own right away.
     keys.into_iter().next().or_else(|| roster.invocation.codex_thread().map(thread_key))
 }
 

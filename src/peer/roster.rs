@@ -1,5 +1,5 @@
-//! Who is where, now: one snapshot of the panes, with the names that it bears out.
-//! Every command's target is resolved against it.
+//! Who is where, now: one snapshot of the panes, with the names that it confirms. Every command's
+//! target is resolved against it.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -81,7 +81,8 @@ impl<'a> Roster<'a> {
             server.connect();
             Some((likely_pane(store, target)?, extent))
         });
-        // Either may be the older. A name that changes hands between the two is seen as unbound.
+        // The store and the snapshot are read in either order. A name that moves between the two
+        // reads is seen as unbound.
         let stored = OnceCell::new();
         let read = || {
             let read = Stored::read(store);
@@ -99,26 +100,26 @@ impl<'a> Roster<'a> {
         stored: Stored,
     ) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
-            stored.bindings.into_iter().partition(|it| it.pane_in(&snapshot).is_some());
+            stored.bindings.into_iter().partition(|binding| binding.pane_in(&snapshot).is_some());
         // Outside tmux, only the names show that a server without a socket is still running.
         let is_cut_off = |pane: &Endpoint| {
             !Path::new(pane.socket()).exists() && liveness::runs_under_its_server(pane)
         };
         if snapshot.panes.is_empty()
-            && let Some(binding) = absent.iter().find(|it| is_cut_off(&it.endpoint))
+            && let Some(binding) = absent.iter().find(|binding| is_cut_off(&binding.endpoint))
         {
             return Err(Failure::Unreachable(binding.endpoint.server_pid()).into());
         }
-        absent.retain(|it| it.is_stale_in(&snapshot));
-        // Forgetting is only tidiness: a stale binding is never shown, stored or not.
+        absent.retain(|binding| binding.is_stale_in(&snapshot));
+        // A failure here is harmless: a stale binding is never shown, stored or not.
         let _ = forget(store, invocation, absent);
         for sighting in stored.sightings {
-            if present.iter().any(|it| it.identity.key == sighting.identity.key) {
+            if present.iter().any(|binding| binding.identity.key == sighting.identity.key) {
                 sighting.note(store);
             }
         }
         let mut bindings = BTreeMap::new();
-        bindings.extend(present.into_iter().map(|it| (it.endpoint.pane(), it)));
+        bindings.extend(present.into_iter().map(|binding| (binding.endpoint.pane(), binding)));
         Ok(Roster {
             store,
             invocation,
@@ -150,7 +151,7 @@ impl<'a> Roster<'a> {
         self.name_of(pane).map_or(pane.id().to_string(), |name| format!("{name} ({})", pane.id()))
     }
 
-    /// A delivery to this is refused if the pane loses its name before the paste.
+    /// The pane as a recipient. A delivery is refused if the pane loses its name before the paste.
     pub(crate) fn recipient(&self, pane: &Pane) -> Recipient {
         let binding = self.bindings.get(&pane.id()).map(|binding| binding.id.clone());
         Recipient { endpoint: pane.endpoint.clone(), binding }
@@ -169,7 +170,7 @@ impl<'a> Roster<'a> {
         };
         let candidates =
             error.details.get("candidates").and_then(Json::as_array).unwrap_or_default();
-        let mut candidates = candidates.iter().filter_map(|it| PaneId::parse(it.as_str()?));
+        let mut candidates = candidates.iter().filter_map(|candidate| PaneId::parse(candidate.as_str()?));
         if candidates.any(|pane| self.bindings.contains_key(&pane)) {
             return Err(error.recode(IDENTITY_AMBIGUOUS).and("Here, --identity NAME will do."));
         }
@@ -189,8 +190,8 @@ impl<'a> Roster<'a> {
     /// The teams whose members the caller may call by their bare names.
     pub(crate) fn scope(&self) -> Scope {
         let mut own = None;
-        // Finding the caller can be dear, so it waits until someone is in a team.
-        if self.bindings.values().any(|it| team::split(&it.identity.canonical).0.is_some()) {
+        // Finding the caller can be slow, so it is done only if some name is in a team.
+        if self.bindings.values().any(|binding| team::split(&binding.identity.canonical).0.is_some()) {
             own = self.caller().ok().and_then(|caller| self.identity_of(caller.pane));
         }
         Scope::of(own.map(|it| it.canonical.as_str()), &self.teams, self.invocation.directory())
@@ -212,7 +213,7 @@ impl<'a> Roster<'a> {
 
     pub(crate) fn named_exactly(&self, text: &str) -> Option<&Pane> {
         let canonical = name::canonical(text);
-        let binding = self.bindings.values().find(|it| it.identity.canonical == canonical)?;
+        let binding = self.bindings.values().find(|binding| binding.identity.canonical == canonical)?;
         self.snapshot.pane(binding.endpoint.pane())
     }
 
@@ -228,10 +229,10 @@ impl<'a> Roster<'a> {
             return Ok(pane);
         }
         if let Some(identity) = self.store.read_any(|tx| identity::find(tx, &full))? {
-            let is_elsewhere = |it: &Binding| {
-                it.identity.key == identity.key
-                    && self.snapshot.socket() != Some(it.endpoint.socket())
-                    && liveness::of_pane(&it.endpoint) == Liveness::Alive
+            let is_elsewhere = |binding: &Binding| {
+                binding.identity.key == identity.key
+                    && self.snapshot.socket() != Some(binding.endpoint.socket())
+                    && liveness::of_pane(&binding.endpoint) == Liveness::Alive
             };
             if let Some(bound) = self.store.read(binding::all)?.into_iter().find(is_elsewhere) {
                 let socket = bound.endpoint.socket();
@@ -285,7 +286,7 @@ impl<'a> Roster<'a> {
     }
 }
 
-/// A guess from the store alone, which the snapshot then bears out or not.
+/// The pane that the store alone suggests for a target. The snapshot then confirms it or not.
 fn likely_pane(store: &Store, target: &str) -> Option<PaneId> {
     let canonical = name::canonical(target);
     if let Some(pane) = PaneId::parse(&canonical) {
@@ -298,12 +299,12 @@ fn likely_pane(store: &Store, target: &str) -> Option<PaneId> {
     Some(exact.or_else(mate)?.endpoint.pane())
 }
 
-/// Deletes the bindings that a snapshot of their socket did not bear out.
+/// Deletes the bindings that a snapshot of their socket did not confirm.
 fn forget(store: &Store, invocation: &Invocation, mut absent: Vec<Binding>) -> Result<()> {
     if absent.is_empty() || !store.is_writable() {
         return Ok(());
     }
-    // One that was made while the snapshot was being taken looks stale too, until a later one.
+    // A binding made during the first snapshot looks stale too, so a second snapshot checks.
     let later = invocation.mux().snapshot(Detail::Basic)?;
     absent.retain(|binding| binding.is_stale_in(&later));
     store.write(|tx| absent.iter().try_for_each(|binding| binding.delete(tx)))

@@ -9,9 +9,10 @@ use crate::agent::State;
 use crate::agent::transcript::{EndSign, Format, Stage};
 use crate::sys::clock::{EpochMs, millis, now_ms};
 
-/// An agent's prompt flashes up between its tool calls, and its screen is bare while it redraws.
+/// How long an agent must look idle. Its prompt flashes up between tool calls, and its screen is
+/// bare while it redraws.
 pub(super) const AGENT_HOLD: Duration = Duration::from_millis(500);
-/// The same where the agent's transcript says that the turn has likely ended.
+/// How long an agent must look idle where its transcript says that the turn has likely ended.
 const LIKELY_HOLD: Duration = Duration::from_millis(60);
 /// Any other program is idle only once its screen has been still for this long.
 pub(super) const STILL_HOLD: Duration = Duration::from_secs(1);
@@ -22,7 +23,7 @@ const SCREEN_LAG_MS: i64 = 1000;
 /// For this long after it starts, an agent may still be loading the conversation that it resumes.
 const LOADING_MS: i64 = 5000;
 
-/// Whether an agent that looks idle may only not have begun on the message that was last sent.
+/// Whether the last send is so recent that an idle agent may simply not have begun on it yet.
 pub(crate) fn may_not_have_begun(last_send: EpochMs, now: EpochMs) -> bool {
     (0..START_UP_MS).contains(&(now - last_send))
 }

@@ -21,7 +21,7 @@ crate::word_enum! {
         Unknown = "unknown",
         /// An agent has been here, and something else has the keys now.
         Exited = "exited",
-        /// Closed, replaced, or with nothing running in it.
+        /// The pane is closed or replaced, or has nothing running in it.
         Dead = "dead",
     }
 }
@@ -352,7 +352,7 @@ fn unseen_agent(
     if notes.had_agent && !foreground.remote {
         return None;
     }
-    for &agent in agent::all().iter().filter(|it| it.has_title(&screen.title)) {
+    for &agent in agent::all().iter().filter(|spec| spec.has_title(&screen.title)) {
         if let Some(status) =
             agent.read_unseen(screen, mode, None).filter(|it| it.composer.is_some())
         {

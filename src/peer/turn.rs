@@ -1,4 +1,4 @@
-//! Telling from outside how the turn stands that one of our prompts has opened.
+//! Following the turn that one of our prompts has opened, by the agent's files and screen.
 
 use std::time::{Duration, Instant};
 
@@ -29,9 +29,9 @@ const FILE_TIME_SLACK_MS: i64 = 2000;
 pub(crate) struct Prompt {
     /// A secret word that the agent first sees in this prompt.
     pub(crate) word: String,
-    /// It was typed no earlier.
+    /// The earliest time at which it can have been typed.
     pub(crate) since: EpochMs,
-    /// It was seen to leave the composer.
+    /// The prompt was seen to leave the composer.
     pub(crate) is_confirmed: bool,
 }
 
@@ -43,11 +43,11 @@ impl Prompt {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Turn {
-    /// The agent's files say, or are about to say, that it is not over.
+    /// The agent's files say, or are about to say, that the turn is not over.
     Running,
     /// There are no files to go by, and the screen has not decided yet.
     Untold,
-    /// It has ended, but has left work that will wake the agent. With the latest text.
+    /// The turn has ended, but has left work that will wake the agent. With the latest text.
     Background(String),
     Answered(String),
     NoText,
@@ -57,7 +57,7 @@ pub(crate) enum Turn {
     NeverArrived,
     /// The conversation was cleared or compacted before an answer.
     Forgotten,
-    /// It has ended, and its last text may be about another prompt.
+    /// The turn has ended, and its last text may be about another prompt.
     Overtaken,
 }
 
@@ -65,7 +65,7 @@ pub(crate) enum Turn {
 pub(crate) struct TurnWatch {
     prompt: Prompt,
     watch: RequestWatch,
-    /// The one that holds the prompt.
+    /// The transcript that holds the prompt.
     transcript: Option<Transcript>,
     next_search: Retry,
     was_working: bool,
@@ -89,7 +89,7 @@ impl TurnWatch {
         TurnWatch { watch: self.watch.after(&first.word, restart_word, first.since), ..self }
     }
 
-    /// `look` is the pane's latest.
+    /// The state of the turn, given the pane's latest look.
     pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
         self.was_working |= look.settled == Some(Activity::Working);
         let is_heard = pane.files.as_ref().is_none_or(|files| files.running.is_heard());
@@ -111,7 +111,7 @@ impl TurnWatch {
         }
         let Some(transcript) = &self.transcript else { return self.without_record(pane, look) };
         pane.follow(transcript);
-        let is_left = is_idle && pane.files.as_ref().is_some_and(|it| has_left(it, transcript));
+        let is_left = is_idle && pane.files.as_ref().is_some_and(|files| has_left(files, transcript));
         match turn {
             RequestTurn::Absent => self.without_record(pane, look),
             RequestTurn::Background { is_compacted, .. }
@@ -302,7 +302,7 @@ pub(crate) fn holds(store: &Store, pane: &Endpoint, prompt: &Prompt) -> Option<b
     let files = files_in(store, pane)?;
     match &files.transcript {
         Some(transcript) => Some(prompt.is_in(transcript)),
-        // It has said nothing in this conversation, unless it writes no transcripts at all.
+        // The agent has said nothing in this conversation, unless it writes no transcripts at all.
         None if files.conversation_id().is_some() => {
             transcript_with(prompt, &files, true).map(|_| false)
         }

@@ -56,7 +56,7 @@ pub(crate) struct PaneWatch<'a> {
     settled: Option<Activity>,
     /// When the screen last showed work.
     worked_at: EpochMs,
-    /// Those of the agent that was last seen there.
+    /// The files of the agent that was last seen in the pane.
     pub(super) files: Option<AgentFiles>,
     next_search: Retry,
     /// The transcripts of the turns that were polled since the latest look.
@@ -96,7 +96,8 @@ impl<'a> PaneWatch<'a> {
         }
     }
 
-    /// It costs a tmux call, unless the agent's files show that the screen has nothing new.
+    /// Looks at the pane. This costs a tmux call, unless the agent's files show that nothing is
+    /// new.
     pub(crate) fn look(&mut self) -> Look {
         if self.read_files() {
             match mux::of(self.pane).capture(self.pane, Extent::Styled) {
@@ -127,12 +128,12 @@ impl<'a> PaneWatch<'a> {
         }
     }
 
-    /// Has the next look come no later than this.
+    /// Makes the next look come within this time.
     pub(super) fn wake_within(&mut self, time: Duration) {
         self.files_due = self.files_due.min(Deadline::after(time));
     }
 
-    /// Has a write to this transcript wake the sleeper too, until the next look.
+    /// Watches this transcript too, until the next look.
     pub(super) fn follow(&mut self, transcript: &Transcript) {
         let own = self.files.as_ref().and_then(|files| files.transcript.as_ref());
         if own != Some(transcript) {
@@ -227,7 +228,8 @@ impl<'a> PaneWatch<'a> {
     }
 
     fn conclude(&mut self) -> Look {
-        // Closing a watch takes the kernel some milliseconds, so one that is not needed is spared.
+        // Closing a file watch takes the kernel some milliseconds, so none is opened for an idle
+        // pane.
         if self.file_watch.is_some() || self.settled != Some(Activity::Idle) {
             self.arm();
         }
@@ -237,7 +239,8 @@ impl<'a> PaneWatch<'a> {
             self.wake_within(3 * QUICKEST_LOOK);
         }
         let link_fault = self.status.as_ref().and_then(|status| status.process?.link_fault());
-        // It could neither read a long request nor answer one.
+        // An agent whose link is down is not idle: it could neither read a long request nor answer
+        // one.
         let settled = self.settled.filter(|now| *now != Activity::Idle || link_fault.is_none());
         Look { limit: self.limit(), status: self.status.clone(), settled, link_fault }
     }
@@ -282,7 +285,7 @@ impl<'a> PaneWatch<'a> {
         self.status.as_ref().is_some_and(|status| status.last_send != sent())
     }
 
-    /// For how long writes wake nobody, because there have been so many with nothing new in them.
+    /// How much longer writes to the files are ignored, after many that brought nothing new.
     fn muted_for(&self) -> Duration {
         let ahead = self.paced_until.saturating_duration_since(Instant::now());
         ahead.saturating_sub(READING_PACE * MAX_BURST)
@@ -355,7 +358,8 @@ pub(crate) fn after_finishing(
 }
 
 impl PaneStatus {
-    /// An agent says what it is doing. Another program is watched, and is working if it moves.
+    /// Confirms the status. An agent's stands; any other program is watched, and is working if its
+    /// screen changes.
     pub(crate) fn confirmed(self, home: &Home, pane: &Endpoint) -> Result<PaneStatus> {
         let end = Deadline::after(STILL_HOLD);
         while self.is_idle_only_if_still() && !end.has_passed() {

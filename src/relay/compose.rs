@@ -21,10 +21,10 @@ pub(crate) struct Handoff<'a> {
     pub(super) from: String,
     /// The agent that gave the answer, if it still runs.
     pub(super) author: Option<AgentPane<'a>>,
-    /// It holds a pane's own last turns, which are of no use to that pane.
+    /// The text is a pane's own last turns, so it must not be sent to that same pane.
     pub(super) is_excerpt: bool,
     pub(super) message: Composed,
-    /// What the queue shows of it.
+    /// The line that the queue shows for the handoff.
     pub(super) summary: String,
 }
 
@@ -36,8 +36,8 @@ pub(crate) struct Cover<'a> {
 }
 
 impl<'a> Handoff<'a> {
-    /// `replies` gives the requests that the turns answered with `tmt reply`. There is no falling
-    /// back to the screen here: the receiver would take it for an answer.
+    /// A handoff of an agent's last turns. `replies` gives the requests that they answered with
+    /// `tmt reply`. The screen is never used instead: the receiver would take it for an answer.
     pub(crate) fn of_turns(
         from: &Session<'a>,
         turns: usize,
@@ -124,6 +124,6 @@ impl<'a> Handoff<'a> {
 
     /// The pane, the agent and the directory that gave the answer, if that agent still runs.
     pub(crate) fn author(&self) -> Option<(&'a Pane, &'static Agent, PathBuf)> {
-        self.author.map(|it| (it.pane, it.running.agent, nearest::directory(&it)))
+        self.author.map(|author| (author.pane, author.running.agent, nearest::directory(&author)))
     }
 }

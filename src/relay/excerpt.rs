@@ -96,24 +96,24 @@ impl Excerpt {
         ids
     }
 
-    /// Reads on to see whether any turn came before these.
+    /// Whether any turn came before these. This reads further in the transcript.
     pub(crate) fn has_earlier_turns(self) -> bool {
         self.earlier.is_some_and(|mut turns| turns.next().is_some() || turns.is_truncated())
     }
 
-    /// One entry bare; several, each under its role.
+    /// The excerpt as text. Where it has several entries, each is headed by its role.
     pub(crate) fn text(&self) -> String {
         if let [only] = self.entries.as_slice() {
             return only.text.clone();
         }
-        let labelled = self.entries.iter().map(|it| format!("{}:\n{}", it.role.word(), it.text));
+        let labelled = self.entries.iter().map(|entry| format!("{}:\n{}", entry.role.word(), entry.text));
         labelled.collect::<Vec<_>>().join("\n\n")
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        Json::array(self.entries.iter().map(|it| {
-            object! { "role": it.role, "text": &it.text }
-                .with_some("timestamp", it.at.map(timestamp::iso))
+        Json::array(self.entries.iter().map(|entry| {
+            object! { "role": entry.role, "text": &entry.text }
+                .with_some("timestamp", entry.at.map(timestamp::iso))
         }))
     }
 }

@@ -23,8 +23,8 @@ pub(crate) const UNSAFE_PAYLOAD: Code = Code::failure("UNSAFE_PAYLOAD");
 const SETTLE_MS: u64 = 4000;
 
 impl Handoff<'_> {
-    /// What can be refused now is refused now; the queue runs the checks again at delivery.
-    /// Also gives what the target was doing.
+    /// Sends or queues the handoff, and also gives what the target was doing. The checks that can
+    /// be made now are made now, and the queue runs them again at delivery.
     pub(crate) fn send(
         &self,
         roster: &Roster,
@@ -41,7 +41,7 @@ impl Handoff<'_> {
             _ => {}
         }
         let when = if activity == Some(Activity::Idle) { When::Idle } else { When::Later };
-        let (text, name) = (&self.message.text, self.author.and_then(|it| roster.name_of(it.pane)));
+        let (text, name) = (&self.message.text, self.author.and_then(|author| roster.name_of(author.pane)));
         let message = Message {
             sender: Some(name.unwrap_or(&self.from).to_owned()),
             // A newer handoff to the same pane replaces one that is still waiting.
@@ -53,7 +53,7 @@ impl Handoff<'_> {
     }
 
     fn check(&self, to: &Session) -> Result<&'static Agent> {
-        if self.is_excerpt && self.author.is_some_and(|it| it.pane.id() == to.pane().id()) {
+        if self.is_excerpt && self.author.is_some_and(|author| author.pane.id() == to.pane().id()) {
             let message = format!("Both ends are {}. Name another agent, or use --spawn.", to.id());
             return Err(SELF_HANDOFF.error(message));
         }

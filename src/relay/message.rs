@@ -1,4 +1,4 @@
-//! The text of a handoff: a header that the receiver can trust, then a peer's words, which it cannot.
+//! The text of a handoff: a header that the receiver can trust, then a peer's untrusted words.
 
 use super::excerpt::MAX_TURNS;
 use super::{chars, stripped};
@@ -17,7 +17,7 @@ const TAGS: [&str; 3] = ["[tmt handoff]", "[ccmux handoff]", "[tmux-team handoff
 const PULLED_TURNS: usize = 4;
 
 pub struct Header<'a> {
-    /// Named in the tag, and in the commands that pull more.
+    /// Our program's name, for the tag and for the commands that read more turns.
     pub program: &'a str,
     pub id: &'a str,
     pub origin: Origin<'a>,
@@ -33,10 +33,10 @@ pub enum Origin<'a> {
         agent: &'a str,
         cwd: &'a str,
         branch: Option<&'a str>,
-        /// How many were asked for.
+        /// How many turns were asked for.
         count: usize,
         has_earlier: bool,
-        /// The requests that they answered with `reply`.
+        /// The requests that these turns answered with `reply`.
         replies: &'a [String],
     },
     /// The stored answer to a request.
@@ -74,7 +74,7 @@ pub fn compose(header: &Header, payload: &str) -> Composed {
 }
 
 impl Header<'_> {
-    /// Up to and with the blank line.
+    /// The header's text, including the blank line that ends it.
     fn text(&self, is_cut: bool) -> String {
         let program = self.program;
         let field = |text: &str| text.replace(|c: char| c.is_control() || is_line_end(c), "");
@@ -90,7 +90,7 @@ impl Header<'_> {
                     pointers += &format!("earlier context: {program} last {id} --turns {turns}\n");
                 }
                 let branch =
-                    branch.map(|it| format!(" · branch {}", field(it))).unwrap_or_default();
+                    branch.map(|name| format!(" · branch {}", field(name))).unwrap_or_default();
                 // The backticks keep the path from being a word that starts with a slash.
                 format!("{agent} · `{}`{branch}", field(cwd))
             }
@@ -117,7 +117,8 @@ fn quote_forged_headers(payload: &str) -> String {
     lines.flat_map(|line| [if passes_for_header(line) { "> " } else { "" }, line]).collect()
 }
 
-/// Composers drop characters of no width, so those hide nothing.
+/// Whether a line could pass for our header. Characters of no width are ignored, as composers drop
+/// them.
 fn passes_for_header(line: &str) -> bool {
     let visible = line.chars().filter(|&c| unicode::width(c) > 0).skip_while(|c| c.is_whitespace());
     let start: String = visible.take(24).map(|c| c.to_ascii_lowercase()).collect();

@@ -24,7 +24,8 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// `ends` has `from` and `to`, and `activity` is what the target was doing.
+    /// The report of a handoff to a running agent. `ends` has the keys `from` and `to`, and
+    /// `activity` is what the target was doing.
     pub(crate) fn of_send(
         handoff: &Handoff,
         to: &Session,
@@ -68,7 +69,7 @@ impl Report {
         }
     }
 
-    /// `ends` has `from`.
+    /// The report of a handoff to a new agent. `ends` has the key `from`.
     pub(crate) fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
         let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
         let to = object! { "agentType": agent, "cwd": cwd, "paneId": pane };
@@ -96,7 +97,7 @@ pub(crate) struct Spawned {
 }
 
 impl Spawned {
-    /// What may keep it from reading its prompt.
+    /// What may keep the new agent from reading its prompt.
     fn caveat(&self) -> Option<String> {
         (self.agent == &agent::codex::AGENT).then(|| {
             let pane = self.pane;

@@ -54,12 +54,12 @@ impl<'a> Session<'a> {
         self.agent_pane.map(|it| it.running.agent)
     }
 
-    /// The line that tells what an inexact reference came to.
+    /// A line that says which pane an inexact reference was taken to mean.
     pub(crate) fn echo(&self) -> Option<String> {
         self.resolved.echo(&self.id)
     }
 
-    /// Its last turns. The error is a clause that says why there are none.
+    /// The agent's last turns. The error is a clause that says why there are none.
     pub(crate) fn excerpt(&self, turns: usize) -> Result<(AgentPane<'a>, Excerpt), String> {
         let pane = self.pane().id();
         let agent_pane = self.agent_pane.ok_or_else(|| format!("no known agent runs in {pane}"))?;
@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
         object! { "resolution": self.resolved.to_json() }
     }
 
-    /// Its pane, and what ties the conversation to that.
+    /// The pane as JSON, with the evidence that ties the conversation to it.
     pub(crate) fn pane_json(&self) -> Object {
         let evidence = self.conversation.as_ref().map(|it| it.evidence);
         object! { "paneId": self.pane().id(), "name": self.name, "evidence": evidence }

@@ -1,4 +1,4 @@
-//! From what someone calls a member to that member, refusing whatever could mean two.
+//! Finding the member that a name, an id or the start of an id means. An ambiguous one is refused.
 
 use super::codes::AMBIGUOUS_RECIPIENT;
 use super::member_id::display_name;
@@ -7,7 +7,7 @@ use super::{Member, RoomTx};
 use crate::error::{Code, Result};
 use crate::peer::identity::{binding, name};
 
-/// By its id, else its pane's name, else its display name, else the start of its id.
+/// Looks the text up as an id, then as a pane's name, a display name, and the start of an id.
 pub(crate) fn member<'a>(
     room_tx: &'a RoomTx,
     asker: &str,
@@ -19,24 +19,24 @@ pub(crate) fn member<'a>(
         return Ok(member);
     }
     let matching = |test: &dyn Fn(&Member) -> bool| -> Vec<&Member> {
-        room_tx.members.iter().filter(|it| test(it)).collect()
+        room_tx.members.iter().filter(|member| test(member)).collect()
     };
     let mut found = Vec::new();
     let canonical = name::canonical(text);
     if let Some(bound) =
-        binding::all(room_tx.tx)?.iter().find(|it| it.identity.canonical == canonical)
+        binding::all(room_tx.tx)?.iter().find(|binding| binding.identity.canonical == canonical)
     {
-        found = matching(&|it| it.origin.endpoint().as_ref() == Some(&bound.endpoint));
+        found = matching(&|member| member.origin.endpoint().as_ref() == Some(&bound.endpoint));
     }
     if found.is_empty() {
-        found = matching(&|it| it.display_name().eq_ignore_ascii_case(text));
+        found = matching(&|member| member.display_name().eq_ignore_ascii_case(text));
     }
     if found.is_empty() && text.contains(':') {
-        found = matching(&|it| it.id.starts_with(text));
+        found = matching(&|member| member.id.starts_with(text));
     }
-    // Where several match, the asker does not mean itself, or one that has ended.
+    // Where several members match, the asker and the members that have ended are left out.
     let likely =
-        |it: &&Member| it.id != asker && room_tx.life(it) != Life::Missing && room_tx.is_active(it);
+        |member: &&Member| member.id != asker && room_tx.life(member) != Life::Missing && room_tx.is_active(member);
     if found.len() > 1 && found.iter().any(likely) {
         found.retain(likely);
     }

@@ -61,7 +61,7 @@ fn entries(payload: &Json) -> &[Json] {
     payload.get("attachments").and_then(Json::as_array).unwrap_or_default()
 }
 
-/// How a reader is told of a message's images.
+/// The lines that list a message's images for its reader.
 pub(crate) fn lines(payload: &Json) -> Vec<String> {
     let line = |(entry, number): (&Json, usize)| {
         let text = |key| entry.get(key).and_then(Json::as_str).unwrap_or_default();
@@ -81,7 +81,7 @@ pub(crate) fn lines(payload: &Json) -> Vec<String> {
 pub(super) fn forget(tx: &Tx, home: &Home, payload: &str) -> Result<()> {
     let payload = Json::parse(payload).unwrap_or(Json::Null);
     let names =
-        entries(&payload).iter().filter_map(|it| Path::new(it.get("path")?.as_str()?).file_name());
+        entries(&payload).iter().filter_map(|entry| Path::new(entry.get("path")?.as_str()?).file_name());
     for name in names {
         let sql = "SELECT 1 FROM room_events WHERE instr(content, ?) LIMIT 1";
         if tx.value::<i64>(sql, &[&name.to_string_lossy()])?.is_none() {

@@ -15,7 +15,7 @@ pub(crate) struct Caller {
     /// Where the id came from, as a word and as a sentence.
     pub(crate) source: &'static str,
     pub(crate) detail: String,
-    /// Set where `id` is an older member's: the id that the caller would get today.
+    /// Set where the caller keeps an older member's `id`: the id that it would get today.
     pub(super) alias: Option<String>,
     pub(super) invocation: Invocation,
     calling: Option<CallingAgent>,

@@ -24,7 +24,7 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
-    /// A file stands for its directory.
+    /// Locates a directory. For a file, its directory is taken.
     pub(crate) fn of(path: &Path) -> Result<Checkout> {
         let mut directory = path.canonicalize().map_err(|error| {
             let path = path.display();
@@ -37,7 +37,7 @@ impl Checkout {
             let path = directory.display();
             return Err(INVALID_INPUT.error(format!("{path} is not valid UTF-8. Rename it.")));
         }
-        let git = WorkTree::around(&directory).map(|it| (it.main(), it.top));
+        let git = WorkTree::around(&directory).map(|tree| (tree.main(), tree.top));
         let in_git = git.is_some();
         let (main, root) = git.unwrap_or_else(|| {
             let root = project_root(&directory).unwrap_or(&directory);
@@ -46,7 +46,7 @@ impl Checkout {
         Ok(Checkout { directory, root, main, in_git })
     }
 
-    /// What names a directory of this checkout, whichever worktree it is seen from.
+    /// A directory's path in the main checkout, which is the same from every worktree.
     pub(crate) fn key(&self, directory: &Path) -> String {
         let mut key = self.main.clone();
         key.extend(directory.strip_prefix(&self.root).unwrap_or(directory));
@@ -55,15 +55,15 @@ impl Checkout {
 
     /// The nearest directory that declares a room, from here up to the root.
     pub(crate) fn declared(&self) -> Option<&Path> {
-        let inside = |it: &&Path| !self.in_git || it.starts_with(&self.root);
-        self.directory.ancestors().take_while(inside).find(|it| declaration::exists(it))
+        let inside = |ancestor: &&Path| !self.in_git || ancestor.starts_with(&self.root);
+        self.directory.ancestors().take_while(inside).find(|ancestor| declaration::exists(ancestor))
     }
 }
 
 fn project_root(directory: &Path) -> Option<&Path> {
     let is_ours = |file: &Path| file.exists() && !files::is_planted(file);
     let home = user_home().ok().and_then(|home| home.canonicalize().ok());
-    directory.ancestors().find(|it| {
-        Some(*it) != home.as_deref() && PROJECT_FILES.iter().any(|file| is_ours(&it.join(file)))
+    directory.ancestors().find(|ancestor| {
+        Some(*ancestor) != home.as_deref() && PROJECT_FILES.iter().any(|file| is_ours(&ancestor.join(file)))
     })
 }

@@ -29,7 +29,7 @@ pub(crate) fn read(directory: &Path) -> Declaration {
     let text = input::read_file(&path(directory), MAX_BYTES)
         .map_err(|error| error.to_string())
         .and_then(|bytes| decode_file(bytes).ok_or("it is not UTF-8".into()));
-    text.map_or_else(|problem| Declaration { name: None, problem: Some(problem) }, |it| parse(&it))
+    text.map_or_else(|problem| Declaration { name: None, problem: Some(problem) }, |content| parse(&content))
 }
 
 pub fn parse(text: &str) -> Declaration {
@@ -97,7 +97,7 @@ pub(crate) fn write(directory: &Path, name: Option<&str>) -> Result<()> {
 pub(crate) fn remove(directory: &Path) -> Result<()> {
     let path = path(directory);
     std::fs::remove_file(&path).map_err(|error| ERROR.cannot("remove", &path, error))?;
-    // It stays if it holds instructions too.
+    // The folder is removed only if it is empty: it may hold instructions too.
     let _ = std::fs::remove_dir(files::parent(&path));
     Ok(())
 }

@@ -8,13 +8,13 @@ use crate::object;
 
 crate::word_enum! {
     pub(crate) enum Status {
-        /// A live wait, or a console, has it.
+        /// The member's running wait, or its console, has the message.
         Receiver = "receiver",
-        /// A wake went out for it.
+        /// A wake went out for the message.
         Endpoint = "endpoint",
-        /// The member can be woken, and has not been for this.
+        /// The member can be woken, but no wake has gone out for this message.
         Pending = "pending",
-        /// It stays unread until the member next waits.
+        /// The message stays unread until the member next waits.
         Unreachable = "unreachable",
     }
 }
@@ -23,28 +23,28 @@ crate::word_enum! {
 pub(crate) struct Delivery {
     pub(crate) agent: String,
     pub(crate) status: Status,
-    /// A wake may follow the commit, and change this.
+    /// A wake may follow the commit and change the status.
     pub(crate) awaits_wake: bool,
     interrupt: bool,
     attempt: Option<Attempt>,
 }
 
 impl Delivery {
-    /// `received` says that the member is known to have it.
+    /// An event's delivery to one member. `received` says that the member is known to have it.
     pub(crate) fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
         let member = room_tx.member(id);
         let covers =
-            |it: &&Member| it.wake.attempt.as_ref().is_some_and(|it| it.through >= event.seq);
+            |member: &&Member| member.wake.attempt.as_ref().is_some_and(|attempt| attempt.through >= event.seq);
         let attempt =
-            member.filter(covers).and_then(|it| wake::last_attempt(&room_tx.for_wakes(), it));
-        let is_wakeable = || member.is_some_and(|it| it.transports().next().is_some());
+            member.filter(covers).and_then(|member| wake::last_attempt(&room_tx.for_wakes(), member));
+        let is_wakeable = || member.is_some_and(|member| member.transports().next().is_some());
         let status = match &attempt {
             _ if received || room_tx.is_listening(id) => Status::Receiver,
             Some(attempt) if attempt.fate != Fate::Failed => Status::Endpoint,
             _ if is_wakeable() => Status::Pending,
             _ => Status::Unreachable,
         };
-        let is_due = member.is_some_and(|it| it.wake.due == Some(event.seq));
+        let is_due = member.is_some_and(|member| member.wake.due == Some(event.seq));
         let interrupt = event.is_interrupt() && (is_due || attempt.is_some());
         let awaits_wake = is_due && (status == Status::Pending || interrupt);
         Delivery { agent: id.into(), status, awaits_wake, interrupt, attempt }
@@ -82,10 +82,10 @@ impl Delivery {
         self.attempt.as_ref()?.error.as_deref()
     }
 
-    /// A line that waits for an idle pane interrupts nothing.
+    /// What became of an interrupt. A wake that tmux types once the pane is idle is no interrupt.
     pub(crate) fn interrupt_status(&self) -> Option<&'static str> {
-        let went = |it: &Attempt| {
-            it.transport != Transport::Tmux && matches!(it.fate, Fate::Queued | Fate::Woken)
+        let went = |attempt: &Attempt| {
+            attempt.transport != Transport::Tmux && matches!(attempt.fate, Fate::Queued | Fate::Woken)
         };
         let injected = self.attempt.as_ref().is_some_and(went);
         self.interrupt.then_some(if injected { "injected" } else { "unsupported" })

@@ -40,7 +40,7 @@ pub struct Event {
     pub to: Option<String>,
     pub reason: Option<String>,
     pub created_at: EpochMs,
-    /// The visitor's question that this is, or answers.
+    /// The id of the visitor's question that this event asks or answers.
     pub request: Option<String>,
     /// A message's payload, or a handoff.
     pub content: Option<Json>,
@@ -100,7 +100,7 @@ impl Event {
 
     /// Whom it is addressed to; nobody, for a message to the room.
     pub(crate) fn addressees(&self) -> Vec<&str> {
-        let several = self.payload().and_then(|it| it.get("recipients")?.as_array());
+        let several = self.payload().and_then(|payload| payload.get("recipients")?.as_array());
         let several = several.unwrap_or_default().iter().filter_map(Json::as_str);
         self.to.as_deref().into_iter().chain(several).collect()
     }
@@ -113,7 +113,7 @@ impl Event {
         self.is_from(agent) || self.addressees().contains(&agent)
     }
 
-    /// Whether a wait of this member returns it.
+    /// Whether this member's wait returns the event.
     pub(crate) fn concerns(&self, agent: &str) -> bool {
         let addressees = self.addressees();
         match self.kind {
@@ -128,7 +128,7 @@ impl Event {
         }
     }
 
-    /// What it says, as lines of a sender's own text, not yet sanitized.
+    /// The event's content as lines of the sender's own text, not yet sanitized.
     pub(crate) fn lines(&self) -> Vec<String> {
         let body = Some(self.body().to_owned()).filter(|body| !body.is_empty());
         let images = self.payload().map(attachment::lines).unwrap_or_default();
@@ -283,7 +283,7 @@ pub(super) fn post(tx: &Tx, room: &Room, agent: &str, seq: i64, actionable: bool
     tx.run(sql, &[&room.id, &agent, &seq, &actionable]).map(drop)
 }
 
-/// Gives the number of events that were unread until now.
+/// Marks events as read, up to `through`. Gives how many of them were unread.
 pub(super) fn mark_read(tx: &Tx, room: &Room, agent: &str, through: i64) -> Result<usize> {
     let sql = "DELETE FROM room_inbox WHERE room = ? AND agent = ? AND seq <= ?";
     tx.run(sql, &[&room.id, &agent, &through])

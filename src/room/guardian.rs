@@ -43,11 +43,11 @@ pub(crate) fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
     let bell = Doorbell::register(home, &[ready_topic(lease)])?;
     let arguments = ["room", "guard", &room.id.to_string(), &fence.turn.to_string(), lease];
     let mut child =
-        home.spawn_helper(&arguments).map_err(|it| failed(&format!("cannot start ({it})")))?;
+        home.spawn_helper(&arguments).map_err(|error| failed(&format!("cannot start ({error})")))?;
     let waited = wait::on(&bell, Deadline::after_ms(READY_MS), || {
         let ended = !matches!(child.try_wait(), Ok(None));
         match guardian_lock::pid(home, lease) {
-            // If ours has ended, another command's guardian was there first.
+            // If our child has ended, another command's guardian got the lock first.
             Some(pid) if pid == child.id() || ended => Ok(Next::Done(pid)),
             _ if ended => Err(failed("ended as it started")),
             _ => Ok(Next::SleepAtMost(START_POLL)),
@@ -59,7 +59,8 @@ pub(crate) fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
             Err(INTERRUPTED.error("The turn is yours. Wait again to take it up."))
         }
         Waited::TimedOut => {
-            // Left alone, it might still start, and renew a lease that nobody knows of.
+            // Left running, the child might still become a guardian of a lease that nobody knows
+            // of.
             let _ = child.kill();
             let _ = child.wait();
             Err(failed("was not ready within 10 s"))
@@ -77,7 +78,7 @@ pub(crate) fn run(store: &Store, room: i64, fence: &Fence) -> Result<()> {
 fn lock_and_guard(store: &Store, room: i64, fence: &Fence) -> Result<()> {
     let (home, lease) = (store.home(), fence.lease.as_str());
     let path = guardian_lock::path(home, lease);
-    // Whoever asks whether the lock is held takes it for a moment.
+    // `lock::is_held` in another process takes the lock for a moment, so wait a little.
     let claimed = lock::claim(&path, Patience::Until(Deadline::after_ms(1000)));
     let Some(file) = claimed.map_err(|error| GUARDIAN_FAILED.cannot("lock", &path, error))? else {
         return Ok(());
@@ -130,10 +131,11 @@ impl Guardian<'_> {
     }
 
     fn holds_lock(&self) -> bool {
-        self.file.metadata().is_ok_and(|it| it.nlink() > 0)
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() > 0)
     }
 
-    /// False once there is no more to guard. A renewal never counts as the holder's sign of life.
+    /// Checks the holder and renews the lease. False once there is nothing left to guard. A renewal
+    /// does not count as a sign of life from the holder.
     fn tick(&mut self) -> Result<bool> {
         let Some(Holding { room, holder, silence, needs_renewal }) = self.read()? else {
             return Ok(false);
@@ -196,7 +198,7 @@ impl Guardian<'_> {
 fn remove_stale_locks(store: &Store, own: &str) -> Result<()> {
     let entries = fs::read_dir(guardian_lock::directory(store.home())).into_iter().flatten();
     let mut leases: Vec<String> =
-        entries.flatten().filter_map(|it| it.file_name().into_string().ok()).collect();
+        entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     leases.retain(|lease| lease != own);
     if leases.is_empty() {
         return Ok(());
@@ -204,7 +206,7 @@ fn remove_stale_locks(store: &Store, own: &str) -> Result<()> {
     // A file is made after its lease is committed, so a lease that this read misses has ended.
     let rooms = store.read(Room::all_open)?;
     for lease in leases {
-        if !rooms.iter().any(|room| room.turn.lease.as_ref().is_some_and(|it| it.id == lease)) {
+        if !rooms.iter().any(|room| room.turn.lease.as_ref().is_some_and(|current| current.id == lease)) {
             guardian_lock::remove(store.home(), &lease);
         }
     }

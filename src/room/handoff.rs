@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
 
-/// Printed with indentation, a deeper one could grow a hundredfold.
+/// How deeply a handoff may nest. Indented for printing, a deeper one could grow a hundredfold.
 const MAX_DEPTH: usize = 16;
 
 /// A JSON object that has been checked. Keys that we do not know are kept.
@@ -36,11 +36,11 @@ impl Handoff {
             Err(INVALID_HANDOFF.error(message).detail("field", field))
         };
         for field in ["status", "next_action"] {
-            if value.get(field).and_then(Json::as_str).is_none_or(|it| it.trim().is_empty()) {
+            if value.get(field).and_then(Json::as_str).is_none_or(|written| written.trim().is_empty()) {
                 return refuse(field, "a string that is not blank");
             }
         }
-        if value.get("artifacts").is_some_and(|it| it.as_array().is_none()) {
+        if value.get("artifacts").is_some_and(|artifacts| artifacts.as_array().is_none()) {
             return refuse("artifacts", "an array");
         }
         if value.compact().len() > HANDOFF_BYTES || depth(&value) > MAX_DEPTH {
@@ -57,7 +57,7 @@ impl Handoff {
 fn depth(value: &Json) -> usize {
     let deepest = match value {
         Json::Array(items) => items.iter().map(depth).max(),
-        Json::Object(object) => object.iter().map(|(_, it)| depth(it)).max(),
+        Json::Object(object) => object.iter().map(|(_, inner)| depth(inner)).max(),
         _ => return 0,
     };
     1 + deepest.unwrap_or(0)
@@ -81,12 +81,12 @@ pub(crate) fn lines(handoff: &Json) -> Vec<String> {
         Some(one) => std::slice::from_ref(one),
     };
     let labelled = |label: &'static str, key| {
-        items(key).iter().map(move |it| format!("{label}: {}", text(it)))
+        items(key).iter().map(move |item| format!("{label}: {}", text(item)))
     };
-    let artifact = |it: &Json| {
-        let Some(path) = it.get("path") else { return text(it) };
+    let artifact = |item: &Json| {
+        let Some(path) = item.get("path") else { return text(item) };
         let details: Vec<_> =
-            ["role", "lines", "note"].iter().filter_map(|key| it.get(key)).map(text).collect();
+            ["role", "lines", "note"].iter().filter_map(|key| item.get(key)).map(text).collect();
         if details.is_empty() {
             text(path)
         } else {

@@ -12,7 +12,7 @@ const GROK_ENVELOPE_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Moment {
-    /// `cleared`: it takes the place of the process's last conversation.
+    /// `cleared`: the new conversation replaces the process's last one.
     SessionStart {
         cleared: bool,
     },
@@ -52,7 +52,7 @@ pub(crate) fn on_hook(
     let mut said = Vec::new();
     for room in store.read(|tx| Room::joined_by(tx, &caller.id))? {
         if moment == Moment::AfterTool
-            && !RoomTx::view(store, &room, |it| has_news(it, &caller.id))?
+            && !RoomTx::view(store, &room, |room_tx| has_news(room_tx, &caller.id))?
         {
             continue;
         }
@@ -102,7 +102,7 @@ fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<St
     Ok(said)
 }
 
-/// Whether something unread has been in no envelope, with no wait to print it.
+/// Whether the member has unread events that no envelope has carried and no wait will print.
 fn has_news(room_tx: &RoomTx, id: &str) -> Result<bool> {
     let Some(member) = room_tx.member(id) else { return Ok(false) };
     if room_tx.is_listening(id) {
@@ -111,7 +111,8 @@ fn has_news(room_tx: &RoomTx, id: &str) -> Result<bool> {
     event::has_actionable(room_tx.tx, &room_tx.room, id, member.wake.offered)
 }
 
-/// Reminds an agent that stops of its turn: once for a reservation, and once for a lease.
+/// A reminder for an agent that stops while the turn is its own: once for a reservation, and once
+/// for a lease.
 fn remind(room: &Room, member: &mut Member) -> Option<String> {
     let (turn, path, program) = (&room.turn, &room.path, &member.origin.program);
     let holds = turn.holder() == Some(&member.id);
@@ -131,17 +132,18 @@ fn remind(room: &Room, member: &mut Member) -> Option<String> {
     })
 }
 
-/// Codex's conversations share one daemon, so for them a shared process proves nothing.
+/// Retires the member whose conversation the caller's has replaced in the same process. Codex is
+/// exempt, since all its conversations share one daemon.
 fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
     let here = Origin::of_agent(caller);
     let is_predecessor =
-        |it: &Origin| !it.is_codex() && it.agent == here.agent && it.shares_process(&here);
+        |other: &Origin| !other.is_codex() && other.agent == here.agent && other.shares_process(&here);
     let rooms = store.read(|tx| {
         let mut rooms = Vec::new();
         for room in Room::all_open(tx)? {
             let found = Member::all(tx, &room)?
                 .iter()
-                .any(|it| it.id != caller.id && is_predecessor(&it.origin));
+                .any(|member| member.id != caller.id && is_predecessor(&member.origin));
             if found {
                 rooms.push(room);
             }

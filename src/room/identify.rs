@@ -53,7 +53,7 @@ impl Caller {
             "harness",
             detail,
         );
-        // A store that cannot be read fails the command later, unless that is only `whoami`.
+        // A failed read is ignored here: every command but `whoami` reports it later.
         if let Ok(Some(older)) = store.read_any(|tx| older_id(tx, &caller.id, &calling, &key)) {
             caller.alias = Some(std::mem::replace(&mut caller.id, older));
         }

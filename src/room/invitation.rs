@@ -18,7 +18,7 @@ pub(crate) fn has_joined(room_tx: &RoomTx, pane: &Endpoint) -> bool {
     room_tx.agents().any(is_there)
 }
 
-/// It names the room in every command, since the agent may work in another directory.
+/// The invitation. Its commands all name the room, since the agent may work in another directory.
 pub(crate) fn message(room: &Room, from: &str, to: String, pane: &Endpoint) -> Message<'static> {
     let place = format!("--in {}", shell_word(&room.path));
     let text = sanitize::line(&format!(

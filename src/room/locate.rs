@@ -28,7 +28,7 @@ impl Locator {
         }
         let declared = checkout.declared();
         if !checkout.in_git {
-            let nearer = checkout.directory.ancestors().take_while(|it| Some(*it) != declared);
+            let nearer = checkout.directory.ancestors().take_while(|ancestor| Some(*ancestor) != declared);
             for directory in nearer {
                 let room = Room::at(tx, &directory.to_string_lossy())?;
                 if let Some(room) = room.filter(|room| !room.closed) {
@@ -60,7 +60,7 @@ impl Locator {
         let wanted = selector.trim_start_matches('#').trim_end_matches('/');
         let path = if selector.starts_with('/') {
             let checkout = Checkout::of(Path::new(selector));
-            checkout.map_or_else(|_| wanted.into(), |it| it.key(&it.directory))
+            checkout.map_or_else(|_| wanted.into(), |named| named.key(&named.directory))
         } else if wanted == "root" {
             repository.to_string()
         } else {
@@ -76,7 +76,7 @@ impl Locator {
         let mut found: Vec<&Room> = Vec::new();
         for test in tests {
             if found.is_empty() {
-                found.extend(rooms.iter().filter(|it| test(it)));
+                found.extend(rooms.iter().filter(|room| test(room)));
             }
         }
         let problem = match found.as_slice() {

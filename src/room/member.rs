@@ -21,7 +21,7 @@ use crate::sys::clock::{EpochMs, Moment};
 pub(crate) struct Member {
     #[serde(rename = "id")]
     pub(crate) id: String,
-    /// Its place in the order of joining. There may be gaps.
+    /// The member's place in the order of joining. There may be gaps.
     #[serde(rename = "ordinal")]
     pub(crate) ordinal: i64,
     #[serde(rename = "joined_at")]
@@ -38,7 +38,7 @@ pub(crate) struct Member {
     /// See [`Peer::rank`].
     #[serde(rename = "rank")]
     pub(crate) rank: i64,
-    /// What it was last granted, until it gives that up or learns that it lost it.
+    /// The member's last grant of the turn, until it gives that up or learns that it lost it.
     #[serde(rename = "fence")]
     pub(crate) fence: Option<Fence>,
     /// The claim event of a grant that no wait has printed yet.
@@ -48,7 +48,7 @@ pub(crate) struct Member {
     /// stopped reading that wait by then.
     #[serde(rename = "maybe_unread_grant")]
     pub(super) maybe_unread_grant: Option<i64>,
-    /// What its stop hook last reminded it of.
+    /// The reservation or lease of which the member's stop hook last reminded it.
     #[serde(rename = "reminded")]
     pub(crate) reminded: Option<String>,
     #[serde(rename = "origin")]
@@ -112,11 +112,11 @@ impl Member {
         display_name(&self.id)
     }
 
-    /// What could wake it now. Each is checked only when the iterator gets to it.
+    /// The transports that could wake the member now. Each is checked only when it is reached.
     pub(crate) fn transports(&self) -> impl Iterator<Item = Transport> {
         let (origin, state) = (&self.origin, &self.wake);
         let native =
-            |kind| origin.channel.as_ref().is_some_and(|it| it.kind == kind && it.is_there());
+            |kind| origin.channel.as_ref().is_some_and(|channel| channel.kind == kind && channel.is_there());
         let is_open = move |transport: &Transport| match transport {
             _ if state.manual => false,
             Transport::Claude => native(channel::Kind::Claude),
@@ -128,7 +128,7 @@ impl Member {
             }
         };
         let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
-        all.into_iter().filter(move |it| is_open(it) && !origin.has_moved_on())
+        all.into_iter().filter(move |transport| is_open(transport) && !origin.has_moved_on())
     }
 
     pub(super) fn peer(&self, listening: bool, life: Life, now: EpochMs) -> Peer {

@@ -1,11 +1,11 @@
 //! What the form of a member's id says.
 
-/// An operator, by the form of its id.
+/// Whether the id is a person's.
 pub(crate) fn is_human(id: &str) -> bool {
     id.starts_with("human:")
 }
 
-/// A console watches and speaks, and never holds the turn.
+/// Whether the id is a chat console's. A console reads and sends, and never holds the turn.
 pub(crate) fn is_console(id: &str) -> bool {
     is_human(id) && id.contains(":chat:")
 }

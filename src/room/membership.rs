@@ -56,7 +56,7 @@ impl Joining {
         Ok(Joining { site, room_existed, id: caller.id.clone(), origin })
     }
 
-    /// Makes it a member, or brings its member up to date, and then does the work.
+    /// Adds the newcomer as a member, or updates its record, and then runs the work.
     pub(crate) fn enter<T>(
         &self,
         store: &Store,
@@ -136,7 +136,7 @@ pub(crate) fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Re
 pub(crate) struct Kick<'a> {
     pub(crate) target: &'a str,
     pub(crate) reason: Option<&'a str>,
-    /// Even a member that is alive.
+    /// Remove the member even if it is alive.
     pub(crate) force: bool,
 }
 

@@ -108,7 +108,8 @@ pub(crate) fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
 }
 
 impl Sent {
-    /// Reads again only where a wake was tried. The message is safe by now, so this cannot fail.
+    /// Adds what became of the wakes that were tried. It cannot fail: the message is already
+    /// stored.
     pub(crate) fn settled(mut self, store: &Store) -> Sent {
         if self.deliveries.iter().any(|it| it.awaits_wake) {
             let _ = RoomTx::view(store, &self.room, |room_tx| {

@@ -21,17 +21,18 @@ use crate::sys::process_table::{self, Instance, Start};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
-    /// How it spells our commands, which is how its wakes spell them.
+    /// How the member spells our commands. Its wakes spell them the same way.
     #[serde(rename = "program")]
     pub(crate) program: String,
-    /// It named its room, so the commands that we suggest must name it too.
+    /// The member named its room, so the commands that we suggest must name it too.
     #[serde(rename = "selected")]
     pub(crate) selected: bool,
     #[serde(rename = "harness")]
     pub(crate) agent: Option<String>,
     #[serde(rename = "session")]
     pub(crate) session: Option<String>,
-    /// Where its id was made from a hostname or an earlier process: the id that it would get today.
+    /// The id that the member would get today, if its own came from a hostname or an earlier
+    /// process.
     #[serde(rename = "alias")]
     pub(super) alias: Option<String>,
     /// With `machine`, the [`PidNamespace`] of the pids below.
@@ -41,7 +42,7 @@ pub(crate) struct Origin {
     machine: Option<String>,
     #[serde(rename = "process")]
     pub(crate) process: Option<Instance>,
-    /// Its process showed this conversation as its own, so it is no subagent.
+    /// The agent's process showed this conversation as its own, so the member is no subagent.
     #[serde(rename = "primary")]
     primary: bool,
     #[serde(rename = "pane")]
@@ -58,7 +59,7 @@ pub(crate) struct MemberPane {
     /// The pane's first process, which shows the pane's end without a call to tmux.
     #[serde(rename = "first")]
     first: Option<Instance>,
-    /// The agent in it that is this member, and so the only one to which a wake is typed.
+    /// The member's agent process in this pane. A wake is typed to no other process.
     #[serde(rename = "reader")]
     reader: Option<Instance>,
 }
@@ -127,7 +128,7 @@ impl Origin {
         if let Some(pane) = &mut origin.pane {
             // An agent that another one started has that one's pane in its variables.
             pane.reader =
-                occupant.filter(|it| origin.process.is_none_or(|own| group(own) == group(*it)));
+                occupant.filter(|in_pane| origin.process.is_none_or(|own| group(own) == group(*in_pane)));
         }
         let running = origin.running();
         origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
@@ -142,7 +143,7 @@ impl Origin {
         // Codex's commands descend from a daemon, which has some other pane's variables and
         // outlives the conversation.
         let is_ours = if self.is_codex() {
-            pane.reader.is_some_and(|it| it.liveness() == Liveness::Alive)
+            pane.reader.is_some_and(|reader| reader.liveness() == Liveness::Alive)
         } else {
             pane.is_claimed(invocation)
         };
@@ -184,7 +185,7 @@ impl Origin {
         }
     }
 
-    /// Whether it was this pane's own agent, of this type.
+    /// Whether the member was this pane's own agent, and of this type.
     pub(super) fn read_in(&self, pane: &Endpoint, agent: &Agent) -> bool {
         self.agent.as_deref() == Some(agent.name)
             && self.endpoint().as_ref() == Some(pane)
@@ -207,19 +208,20 @@ impl Origin {
         self.pane.as_ref()?.endpoint()
     }
 
-    /// The agent in its pane, if that is this member's kind of agent.
+    /// The agent in the member's pane, if it is of the member's type.
     pub(crate) fn agent_in_pane(&self) -> Option<Running> {
-        let fits = |it: &Running| self.agent.as_deref().is_none_or(|name| name == it.agent.name);
+        let fits = |running: &Running| self.agent.as_deref().is_none_or(|name| name == running.agent.name);
         self.pane.as_ref()?.occupant().filter(fits)
     }
 
-    /// Whether what is typed into its pane would reach it, and not a successor or a shell.
+    /// Whether text typed into the member's pane would reach the member, not a successor or a
+    /// shell.
     pub(crate) fn reads_its_pane(&self) -> bool {
         let Some(reader) = self.pane.as_ref().and_then(|pane| pane.reader) else { return false };
-        self.is_local() && self.agent_in_pane().is_some_and(|it| it.instance() == reader)
+        self.is_local() && self.agent_in_pane().is_some_and(|running| running.instance() == reader)
     }
 
-    /// What its screen shows it doing. `None` where there is no such screen to read. It runs tmux.
+    /// What the member's screen shows it doing, or `None` if it has no screen to read. Runs tmux.
     pub(crate) fn activity(&self, home: &Home) -> Option<Activity> {
         if !self.reads_its_pane() {
             return None;
@@ -237,7 +239,7 @@ impl Origin {
         }
         self.primary
             && self.is_local()
-            && self.shown_session().is_some_and(|it| Some(it) != self.session)
+            && self.shown_session().is_some_and(|shown| Some(shown) != self.session)
     }
 
     fn shown_session(&self) -> Option<String> {
@@ -253,7 +255,7 @@ impl Origin {
             return Life::Unknown;
         }
         let pane_is_gone =
-            self.pane.as_ref().is_some_and(|it| it.terminal_liveness() == Liveness::Gone);
+            self.pane.as_ref().is_some_and(|pane| pane.terminal_liveness() == Liveness::Gone);
         match self.process.map(Instance::liveness) {
             Some(Liveness::Alive) => Life::Alive,
             Some(Liveness::Gone) if self.is_codex() && self.agent_in_pane().is_some() => {
@@ -265,13 +267,14 @@ impl Origin {
         }
     }
 
-    /// It may sleep or run tmux, so it is not for use inside a transaction.
+    /// Whether the member has certainly ended. This may sleep or run tmux: call it in no
+    /// transaction.
     pub(crate) fn is_proven_gone(&self) -> bool {
         let is_local = self.is_local();
         // Codex changes its process between turns.
         if is_local
             && !self.is_codex()
-            && self.process.is_some_and(|it| liveness::confirmed(it) == Liveness::Gone)
+            && self.process.is_some_and(|process| liveness::confirmed(process) == Liveness::Gone)
         {
             return true;
         }
@@ -300,7 +303,7 @@ impl Origin {
         self.pid_namespace().is_same(PidNamespace::ours())
     }
 
-    /// The hostname when it last joined or waited.
+    /// The hostname when the member last joined or waited.
     pub(super) fn hostname(&self) -> &str {
         self.pid_namespace().hostname()
     }

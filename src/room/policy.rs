@@ -26,7 +26,7 @@ pub(crate) const WAKE_COVERS: i64 = 5 * MINUTE;
 pub(crate) const URGENCY: i64 = MINUTE;
 pub(crate) const BUSY: i64 = 5 * MINUTE;
 
-/// In turns.
+/// How many turns back a newcomer is ranked. See `Turn::newcomer_rank`.
 pub const NEWCOMER_LEAD: i64 = 32;
 
 pub(crate) const MESSAGE_BYTES: usize = 64 << 10;

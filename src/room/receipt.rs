@@ -1,11 +1,11 @@
-//! A member has read its events, so no wake for them is needed any more.
+//! Recording that a member has read its events, which ends the wakes for them.
 
 use super::codes::INVALID_INPUT;
 use super::{Caller, Member, Room, RoomTx, event, wake};
 use crate::error::Result;
 use crate::store::Store;
 
-/// Notes that the member has these events, and gives how many of them were news.
+/// Notes that the member has these events. Gives how many of them were unread.
 pub(super) fn received(room_tx: &mut RoomTx, id: &str, through: i64) -> Result<usize> {
     let count = event::mark_read(room_tx.tx, &room_tx.room, id, through)?;
     if let Some(member) = room_tx.members.iter_mut().find(|member| member.id == id && count > 0) {

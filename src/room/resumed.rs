@@ -1,4 +1,4 @@
-//! Giving an agent that was resumed in a new process its place in a room back.
+//! Returning an agent to its room after it was resumed in a new process.
 
 use super::event::{self, Kind};
 use super::identify::hashed_id;
@@ -15,8 +15,8 @@ use crate::store::{Store, Tx};
 /// Why a member leaves without having chosen to.
 const ENDINGS: [&str; 2] = ["session_ended", "process_ended"];
 
-/// For an agent that is ready in `pane`, in the conversation that it had in `old_pane`. Wakes that
-/// fell due meanwhile go out.
+/// Rejoins an agent that is ready in `pane`, in the conversation that it had in `old_pane`. Wakes
+/// that fell due meanwhile go out.
 pub(crate) fn follow_resumed(
     store: &Store,
     old_pane: &Endpoint,

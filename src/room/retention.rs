@@ -12,7 +12,7 @@ pub(crate) fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
     let tx = room_tx.tx;
     for room in Room::idle_since(tx, room_tx.now - policy::IDLE_ROOM_KEPT)? {
         let other = RoomTx::load(tx, room_tx.home, room)?;
-        let lives = |it: &Member| other.life(it) == Life::Alive || other.is_listening(&it.id);
+        let lives = |member: &Member| other.life(member) == Life::Alive || other.is_listening(&member.id);
         let id = other.room.id;
         if id == room_tx.room.id || other.members.iter().any(lives) {
             continue;

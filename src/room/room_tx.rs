@@ -46,7 +46,7 @@ pub(crate) struct RoomTx<'a> {
     after: AfterCommit,
 }
 
-/// What must wait for the commit.
+/// The rings and wakes that must wait for the commit.
 #[derive(Default)]
 struct AfterCommit {
     bells: Vec<String>,
@@ -79,7 +79,8 @@ impl<'a> RoomTx<'a> {
             guardian_lock::remove(home, lease);
             bells.push(guardian_lock::topic(lease));
         }
-        // A waiter that is rung reads the news and withdraws its wake, which an interrupt must beat.
+        // Interrupts go before the rings: a waiter that is rung reads its events and withdraws its
+        // wake.
         let (interrupts, wakes) = after.wakes.into_iter().partition(|it| it.is_interrupt);
         wake::send(store, interrupts);
         if !bells.is_empty() {
@@ -92,7 +93,7 @@ impl<'a> RoomTx<'a> {
     /// Sends the wakes that were held back and no longer are. It writes nothing if there is none.
     pub(crate) fn send_due_wakes(store: &Store, which: &impl FindRoom) -> Result<()> {
         let any = RoomTx::view(store, which, |room_tx| {
-            Ok(room_tx.members.iter().any(|it| room_tx.is_ready_to_wake(it)))
+            Ok(room_tx.members.iter().any(|member| room_tx.is_ready_to_wake(member)))
         })?;
         if any && store.is_writable() { RoomTx::change(store, which, |_| Ok(())) } else { Ok(()) }
     }
@@ -144,7 +145,7 @@ impl<'a> RoomTx<'a> {
             self.queue_wakes()?;
         }
         let RoomTx { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
-        let changed: Vec<&Member> = members.iter().filter(|it| !were.contains(it)).collect();
+        let changed: Vec<&Member> = members.iter().filter(|member| !were.contains(member)).collect();
         for member in &changed {
             member.save(tx, room)?;
         }
@@ -180,7 +181,7 @@ impl<'a> RoomTx<'a> {
     /// Queues the wakes that should go out now. They are started after the commit.
     fn queue_wakes(&mut self) -> Result<()> {
         let ready: Vec<Member> =
-            self.members.iter().filter(|it| self.is_ready_to_wake(it)).cloned().collect();
+            self.members.iter().filter(|member| self.is_ready_to_wake(member)).cloned().collect();
         for mut member in ready {
             let listening = self.is_listening(&member.id);
             if let Some(queued) = wake::queue(&self.for_wakes(), &mut member, listening)? {
@@ -193,7 +194,7 @@ impl<'a> RoomTx<'a> {
         Ok(())
     }
 
-    /// Appends an event, and puts it before the members that it concerns.
+    /// Appends an event, and marks it as unread for the members that it concerns.
     pub(crate) fn emit(&mut self, mut event: Event) -> Result<Event> {
         (event.uuid, event.turn, event.created_at) = (random::uuid(), self.room.turn.id, self.now);
         event.insert(self.tx, &self.room)?;
@@ -238,7 +239,7 @@ impl<'a> RoomTx<'a> {
 
     fn drop_dead_members(&mut self) -> Result<()> {
         let ended: Vec<String> =
-            self.members.iter().filter(|it| self.has_ended(it)).map(|it| it.id.clone()).collect();
+            self.members.iter().filter(|member| self.has_ended(member)).map(|it| it.id.clone()).collect();
         for id in ended {
             let event = Event::new(Kind::Leave, Some(&id), None).because(Some("process_ended"));
             self.remove_and_announce(&id, event)?;
@@ -246,7 +247,8 @@ impl<'a> RoomTx<'a> {
         Ok(())
     }
 
-    /// Never the holder or the member that is next: only a takeover or a lapse moves the turn.
+    /// Whether a member has ended and can be removed. The holder and the member that is next never
+    /// can: only a takeover or a lapse moves the turn.
     fn has_ended(&self, member: &Member) -> bool {
         let silence = member.silence(self.now);
         let is_kept = !member.is_console() && silence < policy::DEAD_MEMBER_KEPT;
@@ -308,7 +310,7 @@ impl<'a> RoomTx<'a> {
 
     pub(crate) fn life(&self, member: &Member) -> Life {
         let proven =
-            self.dead.as_ref().is_some_and(|it| it.id == member.id && it.origin == member.origin);
+            self.dead.as_ref().is_some_and(|dead| dead.id == member.id && dead.origin == member.origin);
         if proven { Life::Dead } else { member.origin.liveness() }
     }
 

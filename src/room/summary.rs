@@ -39,7 +39,7 @@ pub(crate) fn clipped(value: &Json, max: usize) -> Json {
         Json::Array(items) => Json::array(items.iter().map(|item| clipped(item, max))),
         Json::Object(fields) => fields
             .iter()
-            .fold(Object::new(), |all, (key, it)| all.with(key.to_owned(), clipped(it, max)))
+            .fold(Object::new(), |all, (key, inner)| all.with(key.to_owned(), clipped(inner, max)))
             .into(),
         other => other.clone(),
     }
@@ -47,7 +47,7 @@ pub(crate) fn clipped(value: &Json, max: usize) -> Json {
 
 pub(crate) fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
     Ok(event::numbered(room_tx.tx, room_tx.room.last_handoff)?.map(|event| {
-        let field = |key| event.handoff().and_then(|it| it.get(key)).map(|it| clipped(it, max));
+        let field = |key| event.handoff().and_then(|handoff| handoff.get(key)).map(|inner| clipped(inner, max));
         object! {
             "event_seq": event.seq,
             "from_agent_id": event.from.as_ref(),
@@ -64,7 +64,7 @@ impl Room {
     }
 
     pub(crate) fn claim_expires_at(&self) -> Option<String> {
-        self.turn.reservation.as_ref().map(|it| iso(it.made_at + policy::RESERVATION))
+        self.turn.reservation.as_ref().map(|reservation| iso(reservation.made_at + policy::RESERVATION))
     }
 
     /// Default views hide what is from before the UTC day of the room's latest activity.
@@ -93,7 +93,7 @@ impl RoomTx<'_> {
         object! {
             "room_id": &room.uuid,
             "canonical_path": &room.path,
-            "sequence_index": self.agents().position(|it| Some(&*it.id) == last).unwrap_or(0),
+            "sequence_index": self.agents().position(|agent| Some(&*agent.id) == last).unwrap_or(0),
             "owner": turn.holder(),
             "reserved_for": turn.reserved_for(),
             "pending_handoff_event_seq": if turn.lease.is_none() { turn.handoff } else { None },

@@ -12,7 +12,7 @@ use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
-    /// Counts the grants.
+    /// The turn's number, which each grant raises.
     #[serde(rename = "id")]
     pub(crate) id: i64,
     #[serde(rename = "lease")]
@@ -61,7 +61,7 @@ pub struct Fence {
     pub(crate) lease: String,
 }
 
-/// What the rules need to know of a member that may hold the turn. They come in join order.
+/// What the rules need to know of a member that may hold the turn. Peers are listed in join order.
 #[derive(Clone, Debug, Default)]
 pub struct Peer {
     pub id: String,
@@ -89,10 +89,10 @@ pub enum Life {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaitMode {
-    /// Takes only a turn that is reserved for it.
+    /// The member takes the turn only if it is reserved for it.
     Park,
     Wait,
-    /// Takes a free turn even when alone.
+    /// The member takes a free turn even when it is alone in the room.
     Claim,
 }
 
@@ -288,7 +288,7 @@ impl Turn {
         Fence { turn: self.id, lease }
     }
 
-    /// An expired lease still passes, until someone takes over.
+    /// The lease that a fence proves. An expired lease still passes, until someone takes over.
     pub fn check(&self, fence: &Fence) -> Result<&Lease, Refusal> {
         if fence.turn != self.id {
             return Err(Refusal::TurnMismatch);

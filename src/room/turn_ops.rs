@@ -53,8 +53,8 @@ fn grant(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<Fence> {
     Ok(fence)
 }
 
-/// The member that missed its turn is parked until it next waits, so that two absent members
-/// cannot pass a reservation back and forth.
+/// Ends a reservation that was not taken up. Its member is parked until it next waits, so that two
+/// absent members cannot pass a reservation back and forth.
 fn lapse(room_tx: &mut RoomTx) -> Result<()> {
     let missed = room_tx.room.turn.reserved_for().map(String::from).unwrap_or_default();
     let peers = room_tx.peers();
@@ -176,7 +176,7 @@ fn hand_off(
     let seq = room_tx.emit(event)?.seq;
     let next =
         next.map(|id| Reservation { member: id.into(), made_at: now, direct: kind == Kind::Pass });
-    room_tx.room.turn.hand_off(fence, seq, next, now).map_err(|it| refused(room_tx, it))?;
+    room_tx.room.turn.hand_off(fence, seq, next, now).map_err(|refusal| refused(room_tx, refusal))?;
     room_tx.room.last_handoff = Some(seq);
     if let Some(member) = room_tx.member_mut(&giver) {
         forget_grant(member);
@@ -194,7 +194,7 @@ pub(super) fn forget_grant(member: &mut Member) {
 pub(super) fn announce_again(room_tx: &mut RoomTx, fence: &Fence) -> Result<()> {
     let Ok(lease) = room_tx.room.turn.check(fence) else { return Ok(()) };
     let (tx, room) = (room_tx.tx, &room_tx.room);
-    let Some(holder) = room_tx.members.iter_mut().find(|it| it.id == lease.holder) else {
+    let Some(holder) = room_tx.members.iter_mut().find(|candidate| candidate.id == lease.holder) else {
         return Ok(());
     };
     let Some(claim) = event::numbered(tx, holder.maybe_unread_grant.take())? else { return Ok(()) };
@@ -206,7 +206,8 @@ pub(super) fn announce_again(room_tx: &mut RoomTx, fence: &Fence) -> Result<()> 
     Ok(())
 }
 
-/// Frees the turn of a holder that cannot hand off. It keeps its fence, and so learns of the loss.
+/// Frees the turn of a holder that cannot hand off. The member keeps its stale fence, from which it
+/// learns that it lost the turn.
 pub(super) fn revoke(room_tx: &mut RoomTx, id: &str, reason: &str) -> Result<()> {
     if room_tx.room.turn.vacate(id, room_tx.now) {
         room_tx.emit(Event::new(Kind::Release, Some(id), None).because(Some(reason)))?;

@@ -36,7 +36,7 @@ impl Request<'_> {
     }
 }
 
-/// With a key, asking again gives the first question back, and `true`.
+/// Asks a question. A repeat with the same key gives the first question back, and `true`.
 pub(crate) fn ask(
     store: &Store,
     which: &impl FindRoom,
@@ -68,7 +68,7 @@ pub(crate) fn ask(
         }
         let mut to = message::recipients(room_tx, &caller.id, draft)?;
         let live =
-            room_tx.agents().filter(|it| everyone && it.id != caller.id && room_tx.is_active(it));
+            room_tx.agents().filter(|member| everyone && member.id != caller.id && room_tx.is_active(member));
         to.extend(live.map(|member| member.id.clone()));
         if to.is_empty() {
             let message =
@@ -81,7 +81,7 @@ pub(crate) fn ask(
     Ok((sent.settled(store), repeated))
 }
 
-/// Whether a retry names those who were asked, some of whom may have left or got namesakes since.
+/// Whether a retry names the same recipients. Some may have left since, or now share their name.
 fn is_same_audience(
     room_tx: &RoomTx,
     caller: &Caller,
@@ -92,7 +92,7 @@ fn is_same_audience(
     for name in draft.to {
         let name = name.trim().trim_start_matches('@');
         let member = address::member(room_tx, &caller.id, name, UNKNOWN_RECIPIENT).ok();
-        let mut id = asked.iter().find(|id| member.is_some_and(|it| it.id == **id));
+        let mut id = asked.iter().find(|id| member.is_some_and(|found| found.id == **id));
         if id.is_none() {
             id = asked.iter().find(|id| address::spells(name, id));
         }

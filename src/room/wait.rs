@@ -18,12 +18,12 @@ use crate::store::{Store, Tx};
 use crate::sys::clock::Deadline;
 
 const PAGE: usize = 100;
-/// No doorbell rings when a holder dies, so a member that wants the turn checks this often.
+/// How often a member that wants the turn checks the holder. No doorbell rings when a holder dies.
 const WATCH: Duration = Duration::from_millis(1200);
 
 pub(crate) struct Request {
     pub(crate) mode: WaitMode,
-    /// `Never` for a plain wait. `None` for one check, which is no listener.
+    /// `Never` for a plain wait. `None` for a single check, which does not register as a listener.
     pub(crate) deadline: Option<Deadline>,
     /// Read from here, not from the saved cursor, and save nothing.
     pub(crate) after: Option<i64>,
@@ -53,7 +53,7 @@ pub(crate) enum Outcome {
 }
 
 impl WaitState {
-    /// It was granted a turn that it no longer has, and has not been told.
+    /// Whether the member has lost a turn that it was granted, and has not been told.
     pub(crate) fn has_lost_turn(&self) -> bool {
         self.me.fence.is_some() && self.verdict != Verdict::Holds
     }
@@ -179,7 +179,7 @@ impl Waiter<'_> {
             return Ok(Next::Again);
         }
         let watched = if request.mode == WaitMode::Park { None } else { state.other.as_ref() };
-        if watched.is_some_and(|it| self.dead.as_ref() != Some(it) && it.origin.is_proven_gone()) {
+        if watched.is_some_and(|other| self.dead.as_ref() != Some(other) && other.origin.is_proven_gone()) {
             self.dead = state.other;
             return Ok(Next::Again);
         }
@@ -187,7 +187,7 @@ impl Waiter<'_> {
             Some(fence) => Some(guardian::ensure(store.home(), room, fence)?),
             None => None,
         };
-        if request.deadline.is_none_or(|it| it.has_passed() || is_over(&state, it)) {
+        if request.deadline.is_none_or(|end| end.has_passed() || is_over(&state, end)) {
             return Ok(Next::Done(Outcome::Open { state: Box::new(state), guardian }));
         }
         if self.after.is_some() && state.events.is_empty() {
@@ -201,7 +201,7 @@ impl Waiter<'_> {
     fn advance(&self) -> Result<()> {
         RoomTx::change(self.store, self.room, |room_tx| {
             room_tx.dead = self.dead.clone();
-            // It may have been removed since it was read.
+            // The member may have been removed since the last read.
             if room_tx.room.closed || room_tx.member(&self.caller.id).is_none() {
                 return Ok(());
             }
@@ -275,9 +275,9 @@ fn is_over(state: &WaitState, deadline: Deadline) -> bool {
 fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
     let recent = event::before(tx, room, i64::MAX, PAGE)?;
     let is_parting =
-        |it: &&Event| it.is_from(id) && matches!(it.kind, Kind::Leave | Kind::SessionSuperseded);
-    let ended = recent.iter().find(is_parting).is_some_and(|it| {
-        it.kind == Kind::SessionSuperseded || it.reason.as_deref() == Some("session_ended")
+        |event: &&Event| event.is_from(id) && matches!(event.kind, Kind::Leave | Kind::SessionSuperseded);
+    let ended = recent.iter().find(is_parting).is_some_and(|event| {
+        event.kind == Kind::SessionSuperseded || event.reason.as_deref() == Some("session_ended")
     });
     if ended {
         return Ok(SESSION_ENDED.error("The conversation that started this wait has ended."));
@@ -313,7 +313,7 @@ pub(crate) fn acknowledge(store: &Store, state: &WaitState, request: &Request) -
     })
 }
 
-/// The same, for a turn that was printed without a wait.
+/// Records that a grant was printed by a command other than a wait.
 pub(crate) fn note_announced(store: &Store, room: &Room, id: &str, fence: &Fence) -> Result<()> {
     RoomTx::change(store, room, |room_tx| {
         let me = room_tx.member_mut(id).filter(|me| me.fence.as_ref() == Some(fence));

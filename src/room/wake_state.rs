@@ -7,31 +7,31 @@ use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
-    /// The newest event that should wake it and has not.
+    /// The newest event for which the member is owed a wake.
     #[serde(rename = "due")]
     pub(super) due: Option<i64>,
-    /// An operator's words are among those events.
+    /// One of the events that are due is from an operator.
     #[serde(rename = "steers")]
     pub(super) steers: bool,
     #[serde(rename = "urgent_at")]
     pub(super) urgent_at: Option<EpochMs>,
-    /// When it was last woken, until it answers.
+    /// When the member was last woken. Cleared once it responds.
     #[serde(rename = "woken_at")]
     pub(super) woken_at: Option<EpochMs>,
     #[serde(rename = "attempt")]
     pub(super) attempt: Option<Attempt>,
     #[serde(rename = "batches")]
     pub(super) batches: Vec<Batch>,
-    /// The newest event of the room when a hook last put news before it.
+    /// The room's newest event when a hook last showed the member its unread events.
     #[serde(rename = "offered")]
     pub(crate) offered: i64,
-    /// Its hooks say that it is in the middle of a turn.
+    /// When the member's hooks reported the start of a turn that has not ended.
     #[serde(rename = "busy_at")]
     pub(crate) busy_at: Option<EpochMs>,
-    /// It asked not to be woken.
+    /// The member asked not to be woken.
     #[serde(rename = "manual")]
     pub(crate) manual: bool,
-    /// The cmux surface from which it went on standby.
+    /// The cmux surface from which the member went on standby.
     #[serde(rename = "surface")]
     pub(crate) surface: Option<String>,
     #[serde(rename = "generation")]
@@ -86,7 +86,7 @@ impl State {
         }
     }
 
-    /// Lets the next event wake it, whatever went before.
+    /// Lets the next event wake the member, even if an earlier wake still covers it.
     pub(crate) fn rearm(&mut self) {
         self.woken_at = None;
         self.generation += 1;

@@ -33,7 +33,7 @@ pub(crate) fn usual_and_present() -> Vec<&'static Agent> {
 pub(crate) fn detected() -> Vec<&'static Agent> {
     let mut agents = present();
     if agents.iter().all(|agent| agent.setup.skills.is_none()) {
-        agents.extend(all().into_iter().find(|it| it.setup.detection == Detection::Fallback));
+        agents.extend(all().into_iter().find(|spec| spec.setup.detection == Detection::Fallback));
     }
     agents
 }

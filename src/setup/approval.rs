@@ -82,7 +82,7 @@ fn is_foreign(agent: &Agent) -> bool {
     agent.setup.hooks.and_then(|hooks| std::env::var_os(hooks.foreign_variable?)).is_some()
 }
 
-/// Whether an `ask` rule of the user's or the project's may match. An approval would overrule it.
+/// Whether an `ask` rule of the user's or the project's may match. Our approval would overrule it.
 fn qwen_user_wants_asking(command: &str) -> bool {
     let may_match = |rule: &str| {
         let (tool, pattern) = rule.split_once('(').unwrap_or((rule, ""));

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::{ERROR, Error, Result};
 use crate::sys::input;
 
-/// Claude Code keeps its history in the file that lists its servers.
+/// The largest settings file. Claude Code keeps its history in the file that lists its servers.
 const MAX_BYTES: usize = 64 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Option<String>> {

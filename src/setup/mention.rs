@@ -10,7 +10,7 @@ use crate::agent::setup::HeldMessages;
 use crate::sys::clock::{self, EpochMs};
 use crate::sys::{files, input};
 
-/// Enough for the largest message, and for what followed it if it is still held.
+/// How much of a transcript's end is read: enough for the largest message and what may follow it.
 const TAIL_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub(crate) fn find(
         };
     }
     match held {
-        HeldMessages::Records(mark) if mentions.iter().all(|it| it.contains(mark)) => Mention::Held,
+        HeldMessages::Records(mark) if mentions.iter().all(|mention| mention.contains(mark)) => Mention::Held,
         _ => Mention::Seen,
     }
 }

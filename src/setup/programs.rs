@@ -20,10 +20,10 @@ pub(crate) fn is_ours(path: &Path) -> bool {
 /// The paths at which this program is installed under a name: none if `PATH` leads to another.
 pub(crate) fn installed_as(name: &str) -> Vec<PathBuf> {
     let found = on_path(name);
-    if found.as_deref().is_some_and(|it| !is_ours(it)) {
+    if found.as_deref().is_some_and(|program| !is_ours(program)) {
         return Vec::new();
     }
-    let beside = Some(files::parent(&own_path()).join(name)).filter(|it| is_ours(it));
+    let beside = Some(files::parent(&own_path()).join(name)).filter(|program| is_ours(program));
     let mut paths: Vec<_> = found.into_iter().chain(beside).collect();
     paths.dedup();
     paths

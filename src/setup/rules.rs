@@ -121,5 +121,5 @@ pub(crate) fn policy(installed: &[Installed], level: Level) -> String {
 
 /// Starlark reads a JSON string as the same text.
 fn list<'a>(items: impl Iterator<Item = &'a str>) -> String {
-    format!("[{}]", items.map(|it| Json::from(it).compact()).collect::<Vec<_>>().join(", "))
+    format!("[{}]", items.map(|item| Json::from(item).compact()).collect::<Vec<_>>().join(", "))
 }

@@ -32,7 +32,7 @@ pub(crate) fn text() -> Cow<'static, str> {
 }
 
 pub(crate) fn topic(name: &str) -> Option<Cow<'static, str>> {
-    let (_, text) = TOPICS.iter().zip(REFERENCES).find(|(it, _)| it.eq_ignore_ascii_case(name))?;
+    let (_, text) = TOPICS.iter().zip(REFERENCES).find(|(topic, _)| topic.eq_ignore_ascii_case(name))?;
     Some(spelled_as(TMT, text))
 }
 
@@ -127,12 +127,12 @@ impl Source {
             }
         }
         wanted.retain(|(path, text)| {
-            !input::read_file(path, text.len()).is_ok_and(|it| it == text.as_bytes())
+            !input::read_file(path, text.len()).is_ok_and(|bytes| bytes == text.as_bytes())
         });
         wanted
     }
 
-    /// The same, but only where the copy was made before.
+    /// As `provide`, but only where the copy was made before.
     pub(crate) fn refresh(&self) -> Result<bool> {
         if self.path().exists() { self.provide() } else { Ok(false) }
     }
@@ -150,9 +150,9 @@ pub(crate) fn data_beside(program: &Path) -> Option<PathBuf> {
 
 fn packaged() -> Option<PathBuf> {
     let beside = |program: PathBuf| Some(data_beside(&program)?.join("skills").join(NAME));
-    let real = beside(programs::own_path()).filter(|it| it.join("SKILL.md").is_file())?;
+    let real = beside(programs::own_path()).filter(|directory| directory.join("SKILL.md").is_file())?;
     // Homebrew, Nix and Stow link each version's directory into one prefix that outlasts it.
-    let lasting = environment::on_path(TMT).and_then(beside).filter(|it| is_same_file(it, &real));
+    let lasting = environment::on_path(TMT).and_then(beside).filter(|directory| is_same_file(directory, &real));
     Some(lasting.unwrap_or(real))
 }
 

@@ -32,8 +32,8 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const JOURNAL_KIND_AT: usize = 18;
 
 pub(crate) struct Connection {
-    /// Seldom closed: a process opens one, and its exit frees that faster than SQLite would. A
-    /// transaction borrows it, and drops it if it could not be used.
+    /// Seldom closed, since the process's exit frees it faster than SQLite would. A transaction
+    /// borrows the connection, and drops it if it could not be used.
     sqlite: ManuallyDrop<RefCell<Option<Sqlite>>>,
     /// Closed last, since closing any descriptor of a file drops the process's locks on it.
     file: ManuallyDrop<File>,
@@ -41,7 +41,8 @@ pub(crate) struct Connection {
     path: PathBuf,
     inode: u64,
     wal: Wal,
-    /// Missing only where it can be neither opened nor made; SQLite's own locks still hold.
+    /// The lock file. `None` only where it can be neither opened nor made; SQLite's own locks still
+    /// hold.
     queue: Option<File>,
     patience: Duration,
     in_use: Cell<bool>,
@@ -53,13 +54,13 @@ struct Sqlite {
     writes_wal: bool,
 }
 
-/// A place at the head of the queue. The next process gets it when this is dropped.
+/// The store's lock. The next process in the queue gets it when this is dropped.
 struct Place<'a> {
     owner: &'a Connection,
     _no_wait: NoWait,
 }
 
-/// What was not committed is rolled back when this is dropped.
+/// An open transaction. What was not committed is rolled back when this is dropped.
 pub(crate) struct Transaction<'a> {
     sqlite: Option<Sqlite>,
     /// Whether the connection serves later transactions too.
@@ -102,7 +103,7 @@ impl Connection {
         // NFS gives an exclusive lock only to a writer. A sandbox can only read.
         let queue = create_queue(&path).or_else(|_| File::open(path.with_extension("lock"))).ok();
         Ok(Connection {
-            // Opened now, so that others do not wait for it.
+            // Opened before the lock is taken, so that others do not wait for the opening.
             sqlite: ManuallyDrop::new(RefCell::new(Some(Sqlite::open(&path)?))),
             inode: file.metadata().map_err(failure::from_io)?.ino(),
             file: ManuallyDrop::new(file),
@@ -115,13 +116,13 @@ impl Connection {
         })
     }
 
-    /// The process must have no other connection, whose locks this would drop.
+    /// Closes the files. The process must have no other connection, whose locks this would drop.
     pub(crate) fn close(self) {
         drop(ManuallyDrop::into_inner(self.sqlite));
         drop(ManuallyDrop::into_inner(self.file));
     }
 
-    /// Also gives the store's format.
+    /// Begins a read, and also gives the store's format.
     pub(crate) fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
         let place = self.queue_up(Access::Shared)?;
         let has_wal = self.check_header()?;
@@ -139,7 +140,7 @@ impl Connection {
         Ok((Transaction::new(sqlite, false, place), format))
     }
 
-    /// Brings the store up to date first.
+    /// Begins a write, after migrating the store if it is older.
     pub(crate) fn begin_write(&self) -> Result<Transaction<'_>> {
         let place =
             self.queue_up(if self.may_write { Access::Exclusive } else { Access::Shared })?;
@@ -202,16 +203,17 @@ impl Connection {
         if let Some(queue) = &self.queue {
             self.wait_in(queue, access)?;
         }
-        // Otherwise a waiter would go on reading a file that nobody writes to any more.
+        // If the store was replaced, a waiter must not go on reading a file that nobody writes to.
         if fs::metadata(&self.path).ok().map(|it| it.ino()) != Some(self.inode) {
             return Err(failure::removed());
         }
         Ok(place)
     }
 
-    /// A long queue is no stuck holder: the wait starts again while others are committing.
+    /// Waits for the lock. The wait starts again while others are committing, since no holder is
+    /// stuck.
     fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
-        let is_changing = |path: &Path| files::age(path).is_some_and(|it| it <= self.patience / 2);
+        let is_changing = |path: &Path| files::age(path).is_some_and(|elapsed| elapsed <= self.patience / 2);
         for _ in 0..LOCK_WAITS {
             let patience = Patience::Until(Deadline::after(self.patience));
             if lock::lock(queue, access, patience).map_err(failure::from_io)? {
@@ -236,8 +238,8 @@ impl Sqlite {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = rusqlite::Connection::open_with_flags(path, flags)?;
         wal::keep_at_close(&connection)?;
-        // Or a statement is compiled again whenever a value is bound to its LIMIT. The price is
-        // that a query must spell out a partial index's condition.
+        // Without this, a statement is compiled again whenever a value is bound to its LIMIT. The
+        // price is that a query must spell out a partial index's condition.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.busy_handler(Some(|tries| {
             let pause = FIRST_BUSY_PAUSE * (tries.unsigned_abs() + 1);
@@ -253,8 +255,8 @@ impl Sqlite {
     }
 
     fn prepare_to_write(&mut self, may_start_wal: bool) -> Result<()> {
-        // This refuses what is not ours before anything is changed. It is also a read, by which
-        // SQLite learns whether another process has changed the journal's kind.
+        // This refuses a file that is not our store before anything is changed. As a read, it also
+        // tells SQLite whether another process has changed the journal's kind.
         let format = schema::version(&Tx(&self.connection))?;
         self.connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
         self.writes_wal = self.journal_mode("PRAGMA journal_mode")? == "wal";

@@ -33,7 +33,7 @@ pub(crate) struct Doorbell {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wake {
-    /// It rang, or it is time to read again anyway.
+    /// The bell rang, or it is time to read the store again anyway.
     Look,
     TimedOut,
     Interrupted,
@@ -108,7 +108,7 @@ impl Doorbell {
         self.fifo.as_fd()
     }
 
-    /// Whether it had been rung.
+    /// Empties the FIFO, and says whether the bell had been rung.
     pub(crate) fn silence(&self) -> bool {
         let (mut rings, mut was_rung) = ([0; 256], false);
         while let Ok(count) = (&self.fifo).read(&mut rings) {
@@ -143,7 +143,7 @@ impl Drop for Doorbell {
 
 /// Wakes everyone who waits on one of these topics, and says how many there were.
 pub fn ring(home: &Home, topics: &[impl AsRef<str>]) -> usize {
-    let wanted = |topic: &str| topics.iter().any(|it| it.as_ref() == topic);
+    let wanted = |topic: &str| topics.iter().any(|rung| rung.as_ref() == topic);
     // A full FIFO has been rung already.
     listeners(home, &wanted).inspect(|(_, fifo)| drop((&*fifo).write(b"!"))).count()
 }
@@ -154,7 +154,7 @@ pub(crate) fn awaited(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String>
 }
 
 fn listeners(home: &Home, wanted: &dyn Fn(&str) -> bool) -> impl Iterator<Item = (String, File)> {
-    let sandboxed = sandbox::directories(home).into_iter().map(|it| it.join("bells"));
+    let sandboxed = sandbox::directories(home).into_iter().map(|directory| directory.join("bells"));
     std::iter::once(home.run("bells"))
         .chain(sandboxed)
         .flat_map(move |directory| links(&directory, wanted))
@@ -176,8 +176,8 @@ fn links(directory: &Path, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, PathBu
 fn listener(path: &Path) -> Option<File> {
     let target = fs::read_link(path).map(|name| files::parent(path).join(name));
     match files::open_fifo(target.as_deref().unwrap_or(path), OpenOptions::new().write(true)) {
-        // Ringing anything else would write over its first byte.
-        Ok(file) if file.metadata().is_ok_and(|it| it.file_type().is_fifo()) => Some(file),
+        // Only a FIFO is rung: a write to any other file would overwrite its first byte.
+        Ok(file) if file.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) => Some(file),
         Err(error) if matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT)) => {
             let _ = fs::remove_file(path);
             None

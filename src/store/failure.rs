@@ -7,7 +7,7 @@ use crate::error::{self, Error};
 use crate::json::Json;
 use crate::program::sandbox_hint;
 
-/// A log that stayed behind would be applied to whatever took the store's place.
+/// The advice for a damaged store. A log left behind would be applied to the store's replacement.
 pub(crate) const RESTORE: &str =
     "Move it aside with its -wal and -shm files, then restore a backup or start afresh.";
 
@@ -90,7 +90,7 @@ pub(crate) fn is_uncertain(error: &Error) -> bool {
     cause_of(error) == Some(Cause::Uncertain)
 }
 
-/// Where only a commit's last sync fails, everyone sees the change although its writer is refused.
+/// The error for a failed commit. If only its last sync failed, others still see the change.
 pub(crate) fn at_commit(error: rusqlite::Error) -> Error {
     match Error::from(error) {
         error if cause_of(&error) == Some(Cause::Other) => error.detail("cause", Cause::Uncertain),
@@ -98,7 +98,7 @@ pub(crate) fn at_commit(error: rusqlite::Error) -> Error {
     }
 }
 
-/// Everyone sees the commit, but the disk may not have it.
+/// The error for a failed sync: everyone sees the commit, but the disk may not have it.
 pub(crate) fn at_sync(error: std::io::Error) -> Error {
     failure(Cause::Uncertain, error.to_string())
 }

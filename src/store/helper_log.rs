@@ -32,12 +32,12 @@ fn older(path: &Path) -> PathBuf {
     path.with_extension("log.1")
 }
 
-/// Adds a failure, if it can. `job` names the helper, as in "queue for %3".
+/// Logs a failure, ignoring any error. `job` names the helper, as in "queue for %3".
 pub fn record(home: &Home, job: &str, message: impl std::fmt::Display) {
     append(home, &path(home), MAX_BYTES, job, &message.to_string());
 }
 
-/// Adds a decision, if it can. It names ids and states, and holds no message's text.
+/// Logs a decision, ignoring any error. A decision names ids and states, never a message's text.
 pub(crate) fn decide(home: &Home, job: &str, decision: String) {
     append(home, &home.path().join("decisions.log"), MAX_DECISION_BYTES, job, &decision);
 }
@@ -47,7 +47,7 @@ fn append(home: &Home, path: &Path, max_bytes: u64, job: &str, message: &str) {
     if !home.path().is_dir() {
         return;
     }
-    if path.metadata().is_ok_and(|it| it.len() >= max_bytes) {
+    if path.metadata().is_ok_and(|metadata| metadata.len() >= max_bytes) {
         let _ = fs::rename(path, older(path));
     }
     let line = format!("{}\t{}\t{}\n", now_ms(), field(job), field(message));
@@ -77,5 +77,5 @@ fn parse(line: &str) -> Option<Failure> {
 }
 
 fn field(text: &str) -> String {
-    text.chars().take(MAX_FIELD_CHARS).map(|it| if it.is_control() { ' ' } else { it }).collect()
+    text.chars().take(MAX_FIELD_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

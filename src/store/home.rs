@@ -16,7 +16,7 @@ pub(super) const STORE_FILE: &str = "tmt.db";
 /// The usual directories, under the user's home.
 const CURRENT: &str = ".config/tmux-team";
 const OLDER: &str = ".tmux-team";
-/// Marks the usual directory that is in use, where there could be doubt.
+/// A file that marks which of the two usual directories is in use.
 const IN_USE: &str = "in-use";
 
 #[derive(Clone, Debug)]
@@ -34,7 +34,8 @@ impl Home {
         let home = Home::unchecked()?;
         home.pin_usual_choice();
         let Ok(found) = home.0.metadata() else { return Ok(home) };
-        // One of our own that others may write to is made private when the store is opened.
+        // A directory that we own is made private when the store is opened, so it does not count as
+        // shared.
         let is_shared = found.mode() & 0o002 != 0
             && (found.mode() & files::STICKY != 0 || found.uid() != files::user_id());
         // Root in a container often works in a home that is mounted from outside.
@@ -67,7 +68,7 @@ impl Home {
     /// The other usual directory, if this is one of the two and that has a store.
     pub(crate) fn other_usual_store(&self) -> Option<PathBuf> {
         let usual = self.usual_directories()?;
-        usual.into_iter().find(|it| *it != self.0 && has_store(it))
+        usual.into_iter().find(|directory| *directory != self.0 && has_store(directory))
     }
 
     /// Both usual directories, if this is one of them.
@@ -116,7 +117,7 @@ fn default_under(home: &Path) -> PathBuf {
         return current;
     }
     let signs: [fn(&Path) -> bool; 4] =
-        [is_pinned, has_store, |it| it.join("config.json").exists(), Path::exists];
+        [is_pinned, has_store, |directory| directory.join("config.json").exists(), Path::exists];
     for has_sign in signs {
         match (has_sign(&current), has_sign(&older)) {
             (true, false) => return current,

@@ -35,13 +35,14 @@ pub(crate) use tx::Tx;
 
 pub(crate) const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 
-/// The first that has `RETURNING`.
+/// The first version of SQLite that has `RETURNING`.
 const OLDEST_SQLITE: i32 = 3_035_000;
 
 /// What one transaction does. Boxed, so that the code around it is compiled once.
 type Work<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
 
-/// Opens nothing until it is first used, and creates nothing until it is first written.
+/// The store. It opens nothing until it is first used, and creates nothing until it is first
+/// written.
 pub struct Store {
     home: Home,
     /// How long a holder that commits nothing is waited for.
@@ -55,7 +56,7 @@ impl Store {
     }
 
     pub(crate) fn with_patience(patience: Duration) -> Result<Store> {
-        // The bundled one is new enough, but a system's may not be.
+        // The bundled SQLite is new enough, but a system's may not be.
         if rusqlite::version_number() < OLDEST_SQLITE {
             return Err(STORAGE_ERROR.error(format!(
                 "This system's SQLite is {}, and 3.35 or later is needed. Upgrade it, or build \
@@ -66,7 +67,8 @@ impl Store {
         Ok(Store { home: Home::locate()?, patience, open: OnceCell::new() })
     }
 
-    /// For a process that stays. An open file keeps SQLite's shared locks.
+    /// Closes the store, for a process that keeps running. An open file holds SQLite's shared
+    /// locks.
     pub(crate) fn close(self) {
         self.open.into_inner().into_iter().for_each(Connection::close);
     }
@@ -80,7 +82,7 @@ impl Store {
     }
 
     pub(crate) fn exists(&self) -> bool {
-        // Unless it is plainly absent, opening it will say what is wrong.
+        // A store that cannot be checked counts as existing, so that opening it reports the fault.
         self.open.get().is_some() || self.path().try_exists().unwrap_or(true)
     }
 
@@ -158,13 +160,14 @@ impl Store {
 
     fn shut_others_out(&self) {
         for (path, private) in [(self.home.path(), 0o700), (&self.path(), 0o600)] {
-            if let Some(found) = fs::metadata(path).ok().filter(|it| it.mode() & 0o077 != 0) {
+            if let Some(found) = fs::metadata(path).ok().filter(|metadata| metadata.mode() & 0o077 != 0) {
                 let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() & private));
             }
         }
     }
 
-    /// Another user could read or forge what is in a file of theirs, and a FIFO would hang us.
+    /// Refuses store files that are another user's, who could read or forge them, or that would
+    /// hang us, as a FIFO would.
     fn vet_files(&self) -> Result<()> {
         let owner = || self.home.path().metadata().map(|it| it.uid()).ok();
         for name in ["tmt.db", "tmt.db-wal", "tmt.db-shm", "tmt.db-journal", "tmt.lock"] {

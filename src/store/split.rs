@@ -28,12 +28,12 @@ pub(crate) struct Split {
     directory: PathBuf,
 }
 
-/// A link, named `HOME~PANE~PID~START`. The first is a hash.
+/// A link, named `HOME~PANE~PID~START`, where `HOME` is a hash of the home's path.
 struct Record {
     path: PathBuf,
     home: String,
     pane: String,
-    /// The record means nothing once this has ended.
+    /// The record is stale once this process has ended.
     process: Instance,
 }
 
@@ -58,7 +58,7 @@ impl Split {
 pub(crate) fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
     let ours = hashed(home.path());
     let mut all = records(origin);
-    let is_recorded = all.iter().any(|it| it.home == ours && it.pane == origin.pane);
+    let is_recorded = all.iter().any(|record| record.home == ours && record.pane == origin.pane);
     if !is_recorded && add_record(home, &ours, origin).is_some() {
         // Of two panes that start at once, at least one sees the other.
         all = records(origin);
@@ -69,13 +69,13 @@ pub(crate) fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
         }
     }
     let splits = splits_among(&all, home, origin);
-    for replaced in all.iter().filter(|it| it.home != ours && it.pane == origin.pane) {
+    for replaced in all.iter().filter(|record| record.home != ours && record.pane == origin.pane) {
         let _ = fs::remove_file(&replaced.path);
     }
     splits
 }
 
-/// The same, changing nothing.
+/// The panes that use another home. Unlike [`record_and_find`], this records nothing.
 pub(crate) fn find(home: &Home, origin: &Origin) -> Vec<Split> {
     splits_among(&records(origin), home, origin)
 }
@@ -83,11 +83,11 @@ pub(crate) fn find(home: &Home, origin: &Origin) -> Vec<Split> {
 fn splits_among(records: &[Record], home: &Home, origin: &Origin) -> Vec<Split> {
     let ours = hashed(home.path());
     let identity =
-        |path: &Path| path.join(STORE_FILE).metadata().ok().map(|it| (it.dev(), it.ino()));
+        |path: &Path| path.join(STORE_FILE).metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
     let mut splits = Vec::new();
-    for record in records.iter().filter(|it| it.home != ours && !has_ended(it, origin)) {
+    for record in records.iter().filter(|record| record.home != ours && !has_ended(record, origin)) {
         let Ok(directory) = fs::read_link(&record.path) else { continue };
-        // Where no store was ever made, there is nothing that we could miss.
+        // A home that has no store yet holds nothing that we could miss.
         let theirs = identity(&directory);
         if theirs.is_some() && theirs != identity(home.path()) {
             splits.push(Split { pane: record.pane.clone(), directory });
@@ -125,7 +125,7 @@ fn parse(path: PathBuf) -> Option<Record> {
 fn add_record(home: &Home, hash: &str, origin: &Origin) -> Option<()> {
     let server = process_table::get(origin.server_pid)?;
     // A command that a daemon runs for an agent does not descend from its pane.
-    let pane = process_table::ancestors().find(|it| it.parent == server.pid);
+    let pane = process_table::ancestors().find(|process| process.parent == server.pid);
     let Instance { pid, start } = pane.unwrap_or(server).instance();
     sandbox::prepare(&sandbox::common_root()).ok()?;
     let directory = server_directory(origin);
@@ -140,10 +140,10 @@ fn add_record(home: &Home, hash: &str, origin: &Origin) -> Option<()> {
 fn remove_ended_servers(servers: &Path) {
     for entry in fs::read_dir(servers).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let pid = name.to_str().and_then(|it| it.split_once('~')?.0.parse().ok());
+        let pid = name.to_str().and_then(|text| text.split_once('~')?.0.parse().ok());
         let age =
             entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age.is_some_and(|it| it > RECENT) && pid.is_some_and(process_table::is_absent) {
+        if age.is_some_and(|elapsed| elapsed > RECENT) && pid.is_some_and(process_table::is_absent) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }

@@ -33,7 +33,7 @@ impl Tx<'_> {
         row: FromRow<T>,
     ) -> Result<Option<T>> {
         let mut first = None;
-        self.each_row(sql, values, 1, &mut |found| row(found).map(|it| first = Some(it)))?;
+        self.each_row(sql, values, 1, &mut |found| row(found).map(|value| first = Some(value)))?;
         Ok(first)
     }
 
@@ -44,7 +44,7 @@ impl Tx<'_> {
         row: FromRow<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.each_row(sql, values, usize::MAX, &mut |found| row(found).map(|it| all.push(it)))?;
+        self.each_row(sql, values, usize::MAX, &mut |found| row(found).map(|value| all.push(value)))?;
         Ok(all)
     }
 

@@ -86,7 +86,7 @@ impl Wal {
         sqlite.busy_timeout(Duration::ZERO)?;
         let turn_off = || {
             sqlite.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA fullfsync = ON")?;
-            // This refuses what is not ours before anything is changed.
+            // This refuses a file that is not our store before anything is changed.
             schema::version(&Tx(&sqlite))?;
             Ok(sqlite.execute_batch("PRAGMA journal_mode = PERSIST")?)
         };

@@ -70,7 +70,7 @@ impl Moment {
         if gap.unsigned_abs() < 1000 { 0 } else { gap }
     }
 
-    /// Whether it is after `other`, which is of this boot. No setting of the clock changes that.
+    /// Whether this moment is after `other`, within the current boot. The wall clock plays no part.
     pub(crate) fn is_later_in_boot_than(self, other: Moment) -> bool {
         self.boot == other.boot && self.awake > other.awake && self.awake <= awake_ms()
     }

@@ -53,7 +53,7 @@ pub(super) fn wait_in_legs(
             if error.kind() != io::ErrorKind::Interrupted {
                 return Err(error);
             }
-        } else if let Some(index) = descriptors.iter().position(|it| it.revents != 0) {
+        } else if let Some(index) = descriptors.iter().position(|descriptor| descriptor.revents != 0) {
             return Ok(Some(index));
         }
         if deadline.has_passed() {
@@ -62,7 +62,8 @@ pub(super) fn wait_in_legs(
     }
 }
 
-/// The kernel may oversleep by up to 0.5% of a timeout, so a long one stops short and goes again.
+/// How long one `poll` may sleep. The kernel may oversleep by up to 0.5% of a timeout, so a long
+/// wait stops short and polls again.
 pub(super) fn leg(remaining: Duration) -> Duration {
     if remaining == Duration::MAX {
         return remaining;

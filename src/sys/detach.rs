@@ -1,4 +1,4 @@
-//! Ourselves again, as a helper that outlives the command.
+//! Starting this program again, as a helper that outlives the command.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -46,7 +46,7 @@ pub(crate) fn start_connected(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Ends a command that was started here and has not been reaped. It is asked first, so that a
+/// Ends a command that was started here and has not been reaped. It gets SIGTERM first, so that a
 /// wrapper can end what it has started.
 pub(crate) fn end(child: &mut Child) {
     // SAFETY: the call only sends a signal, and the pid stays this child's until it is reaped.

@@ -12,7 +12,7 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// A caller's variables: this process's, but for those that were replaced.
+/// A caller's variables: this process's own, except for those that were replaced.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Variables {
     replaced: Vec<(&'static str, Option<OsString>)>,
@@ -39,7 +39,7 @@ impl Variables {
         all
     }
 
-    /// `None` unsets it. The process's own environment stays as it is.
+    /// Replaces a variable, or unsets it with `None`. The process's own environment stays as it is.
     pub(crate) fn replace(&mut self, name: &'static str, value: Option<OsString>) {
         self.replaced.retain(|(replaced, _)| *replaced != name);
         self.replaced.push((name, value));
@@ -54,8 +54,8 @@ pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
 /// Skips relative entries, which mean something else in each directory.
 pub(crate) fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
     let mut candidates =
-        std::env::split_paths(path).filter(|it| it.is_absolute()).map(|it| it.join(name));
-    candidates.find(|it| {
-        it.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        std::env::split_paths(path).filter(|it| it.is_absolute()).map(|directory| directory.join(name));
+    candidates.find(|candidate| {
+        candidate.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     })
 }

@@ -18,12 +18,12 @@ pub(crate) enum Watched {
     AsBefore,
     /// A file is new to the watch, which has missed whatever was written to it until now.
     Anew,
-    /// The system has no watch left for a file.
+    /// Some file is not watched, because the system's limit on watches is reached.
     NotAll,
 }
 
 impl FileWatch {
-    /// `None` where the system has no watch left to give.
+    /// `None` where the system's limit on watches is reached.
     pub(crate) fn new() -> Option<FileWatch> {
         Some(FileWatch { queue: os::open()?, files: Vec::new() })
     }
@@ -91,7 +91,7 @@ mod os {
         known: Option<Handle>,
     ) -> Option<(Handle, bool)> {
         let path = CString::new(path.as_os_str().as_bytes()).ok()?;
-        // Losing its name to another file changes a file's count of links, which is an attribute.
+        // Replacing a file lowers its count of links, which inotify reports as IN_ATTRIB.
         let events = libc::IN_MODIFY | libc::IN_ATTRIB | libc::IN_MOVE_SELF;
         // SAFETY: the path is a C string that outlives the call.
         let handle = unsafe { libc::inotify_add_watch(queue.as_raw_fd(), path.as_ptr(), events) };

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub(crate) const STICKY: u32 = 0o1000;
 const DRAFT_PREFIX: &str = ".tmt-";
-/// Of a new file that a person will own, before the umask.
+/// The mode of a new file that a person will own, before the umask.
 const USUAL_MODE: u32 = 0o644;
 
 pub fn user_id() -> u32 {
@@ -84,7 +84,7 @@ pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
     file.metadata().ok()?.created().ok()
 }
 
-/// The standard library does not ask for it with musl, and `libc` has no `statx` there.
+/// When a file was made. With musl the standard library does not ask, and `libc` has no `statx`.
 #[cfg(target_env = "musl")]
 pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
     const STATX_BTIME: u32 = 0x800;
@@ -118,7 +118,7 @@ pub(crate) fn created(file: &File) -> Option<std::time::SystemTime> {
 
 /// Whether a draft is so old that its writer must have died. A live one needs far less than a minute.
 pub(crate) fn is_abandoned(draft: &Path) -> bool {
-    age(draft).is_some_and(|it| it.as_secs() > 60)
+    age(draft).is_some_and(|elapsed| elapsed.as_secs() > 60)
 }
 
 /// Makes the directory and its parents, for their owner alone.
@@ -135,10 +135,10 @@ pub(crate) fn create_dir(path: &Path) -> io::Result<()> {
 /// place such as `/tmp` may have been planted.
 pub(crate) fn is_private_dir(path: &Path) -> bool {
     fs::symlink_metadata(path)
-        .is_ok_and(|it| it.is_dir() && it.uid() == user_id() && it.mode() & 0o077 == 0)
+        .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user_id() && metadata.mode() & 0o077 == 0)
 }
 
-/// Whether its owner is neither us nor root.
+/// Whether the file's owner is neither us nor root.
 pub(crate) fn is_anothers(found: &Metadata) -> bool {
     found.uid() != user_id() && found.uid() != 0
 }
@@ -146,8 +146,8 @@ pub(crate) fn is_anothers(found: &Metadata) -> bool {
 /// Whether this is another user's, in a directory that is shared as `/tmp` is: anyone may write to
 /// it, or it is sticky. A checkout that a group works on is not that.
 pub(crate) fn is_planted(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| is_anothers(&it))
-        && parent(path).metadata().is_ok_and(|it| it.mode() & (STICKY | 0o002) != 0)
+    path.symlink_metadata().is_ok_and(|metadata| is_anothers(&metadata))
+        && parent(path).metadata().is_ok_and(|metadata| metadata.mode() & (STICKY | 0o002) != 0)
 }
 
 /// For a file in a folder of its own, such as `.talking-stick`, which may have been planted whole.
@@ -155,7 +155,7 @@ pub(crate) fn is_planted_with_folder(path: &Path) -> bool {
     is_planted(path) || is_planted(parent(path))
 }
 
-/// The error for a write to what was planted.
+/// The error for a write to another user's file in a shared directory.
 pub(crate) fn planted() -> io::Error {
     io::Error::other("it belongs to another user")
 }
@@ -192,7 +192,7 @@ pub(crate) fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Replaces a file that a person owns, durably. Links of either kind stay, and the mode stays as it was.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    if chain(path).any(|it| is_planted(&it)) {
+    if chain(path).any(|candidate| is_planted(&candidate)) {
         return Err(planted());
     }
     let path = follow_links(path);
@@ -208,8 +208,8 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     write_then_rename(parent(&path), &path, content, mode)
 }
 
-/// For a file with several names, which a rename would part. The file grows first, so that a full
-/// disk leaves its text as it was.
+/// Writes in place, for a file with hard links, which a rename would separate. The file grows
+/// first, so that a full disk leaves its text as it was.
 fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
     let file = OpenOptions::new().write(true).open(path)?;
     let length = file.metadata()?.len();
@@ -226,8 +226,8 @@ pub(crate) fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_private_from(parent(path), path, content)
 }
 
-/// The same, drafted in another directory. A killed writer's draft is removed by a later write from
-/// there, which a directory that is never written again would wait for in vain.
+/// As [`replace_private`], with the draft in `drafts`. Later writes remove a killed writer's draft,
+/// so choose a directory that is written again.
 pub(crate) fn replace_private_from(drafts: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     creating_parent(path, || write_then_rename(drafts, path, content, Some(0o600)))
 }
@@ -237,7 +237,7 @@ pub(crate) fn sync_all(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|error| sync_plainly(file, error))
 }
 
-/// The same, without its times.
+/// As [`sync_all`], without the file's times.
 pub(crate) fn sync_data(file: &File) -> io::Result<()> {
     file.sync_data().or_else(|error| sync_plainly(file, error))
 }
@@ -291,8 +291,8 @@ fn write_then_rename(
 fn remove_abandoned_drafts(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let mark = name.to_str().and_then(|it| it.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
-        if mark.is_some_and(|it| it.len() == 12) && is_abandoned(&entry.path()) {
+        let mark = name.to_str().and_then(|text| text.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
+        if mark.is_some_and(|digits| digits.len() == 12) && is_abandoned(&entry.path()) {
             let _ = fs::remove_file(entry.path());
         }
     }
@@ -310,7 +310,7 @@ fn chain(path: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 pub(crate) fn parent(path: &Path) -> &Path {
-    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn creating_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {

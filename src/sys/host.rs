@@ -2,7 +2,7 @@
 
 use crate::text::fingerprint;
 
-/// A laptop's changes with its network.
+/// The hostname. A laptop's changes with its network.
 pub fn name() -> String {
     let mut bytes = [0u8; 256];
     // SAFETY: the pointer and length describe one live array.

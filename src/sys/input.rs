@@ -52,7 +52,7 @@ pub(crate) fn open_regular(path: &Path) -> Result<File, ReadError> {
 
 pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     let file = open_regular(path)?;
-    let length = usize::try_from(file.metadata()?.len()).ok().filter(|it| *it <= limit);
+    let length = usize::try_from(file.metadata()?.len()).ok().filter(|size| *size <= limit);
     let mut bytes = Vec::with_capacity(length.ok_or(ReadError::TooLarge)? + 1);
     file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
@@ -60,7 +60,7 @@ pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError>
 
 pub(crate) fn stdin_is_pipe() -> bool {
     let stdin = io::stdin().as_fd().try_clone_to_owned();
-    stdin.and_then(|it| File::from(it).metadata()).is_ok_and(|it| it.file_type().is_fifo())
+    stdin.and_then(|metadata| File::from(metadata).metadata()).is_ok_and(|metadata| metadata.file_type().is_fifo())
 }
 
 pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {

@@ -18,10 +18,10 @@ pub enum Access {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Patience {
-    /// Give up at once.
+    /// Give up at once if the lock is held.
     None,
     Until(Deadline),
-    /// Give up at a caught signal too.
+    /// Wait until the deadline, or until a signal is caught.
     UntilSignalOr(Deadline),
 }
 
@@ -59,7 +59,7 @@ pub fn lock(file: &File, access: Access, patience: Patience) -> io::Result<bool>
     };
     let interrupted = || patience != Patience::Until(deadline) && signals::caught().is_some();
     while !deadline.has_passed() && !interrupted() {
-        // A signal that slips in just before `flock` is noticed when this leg ends.
+        // A signal that arrives just before `flock` is noticed when this alarm fires.
         let _alarm = Alarm::after(deadline.remaining().min(Duration::from_secs(2)));
         if flock(file, operation)? {
             return Ok(true);
@@ -105,9 +105,9 @@ impl Drop for Alarm {
 }
 
 fn set_timer(first: Duration, then_every: Duration) {
-    let timeval = |it: Duration| libc::timeval {
-        tv_sec: it.as_secs() as _,
-        tv_usec: it.subsec_micros() as _,
+    let timeval = |duration: Duration| libc::timeval {
+        tv_sec: duration.as_secs() as _,
+        tv_usec: duration.subsec_micros() as _,
     };
     let timer = libc::itimerval { it_value: timeval(first), it_interval: timeval(then_every) };
     // SAFETY: the timer outlives the call, and the old value may be discarded.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd};
 
-/// What one write puts into an empty pipe whole, so that our death cannot leave a part of it.
+/// The most bytes that one write puts into an empty pipe whole, even if we are killed.
 pub(crate) const ATOMIC_BYTES: usize = 4096;
 
 /// The directory in which another process finds our descriptors, if there is one.
@@ -12,7 +12,7 @@ pub(crate) fn descriptor_directory() -> Option<String> {
     if !cfg!(target_os = "linux") {
         return None;
     }
-    // Our own idea of our pid is not /proc's where that was mounted in another PID namespace.
+    // Ask /proc for our pid, since it may have been mounted in another PID namespace.
     let pid = std::fs::read_link("/proc/self").ok()?;
     Some(format!("/proc/{}/fd", pid.to_str()?))
 }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use crate::text::to_hex;
 
-/// At most 256 bytes, which is all that one call gives.
+/// Random bytes. `N` must be at most 256, which is all that one call gives.
 pub(crate) fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     if !fill(&mut bytes) {

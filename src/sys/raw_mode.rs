@@ -39,11 +39,11 @@ pub struct Size {
     pub(crate) rows: usize,
 }
 
-/// What signals have said since they were last asked for.
+/// The terminal's signals that have arrived since the last check.
 pub(crate) struct Changes {
     pub(crate) resized: bool,
     pub(crate) asked_to_stop: bool,
-    /// Something else had the terminal meanwhile.
+    /// The job was suspended and continued, so another program had the terminal meanwhile.
     pub(crate) continued: bool,
 }
 
@@ -171,7 +171,7 @@ fn restore() {
     }
 }
 
-/// Also moves below what is on the screen, which there was no time to tidy.
+/// Restores the terminal at a fatal signal, and moves the cursor below what is on the screen.
 fn abandon() {
     const NEW_ROW: &str = "\x1b[999B\r\n";
     if IS_RAW.load(SeqCst) {

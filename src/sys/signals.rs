@@ -31,7 +31,7 @@ pub(crate) fn caught() -> Option<i32> {
     Some(CAUGHT.load(Relaxed)).filter(|&signal| signal != 0)
 }
 
-/// Readable, for good, once a signal was caught.
+/// A descriptor that stays readable once a signal was caught.
 pub(super) fn descriptor() -> Option<BorrowedFd<'static>> {
     let fd = READ_END.load(Relaxed);
     // SAFETY: `catch` opened this descriptor, and nothing closes it.

@@ -27,7 +27,7 @@ thread_local! {
 #[derive(Debug)]
 pub struct Finished {
     pub success: bool,
-    /// It printed the sentinel, and may still be running.
+    /// The program printed the sentinel, and may still be running.
     pub(crate) at_sentinel: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -35,7 +35,7 @@ pub struct Finished {
 
 #[derive(Debug)]
 pub enum RunError {
-    /// It never ran, so it did nothing.
+    /// The program never ran, so it did nothing.
     NotStarted(io::Error),
     TimedOut,
     TooMuchOutput,
@@ -74,7 +74,8 @@ fn collect_ending() {
 }
 
 impl Running {
-    /// Feeds it the input and collects up to `limit` bytes of output. Signals do not end this.
+    /// Feeds the program its input and collects up to `limit` bytes of output. Signals do not end
+    /// this.
     pub fn finish(
         mut self,
         input: &[u8],
@@ -84,14 +85,13 @@ impl Running {
         self.read_until(None, input, limit, deadline)
     }
 
-    /// Leaves it to end by itself. A sixth of a tmux client's time is its exit, which then
+    /// Leaves the program to end by itself. A sixth of a tmux client's time is its exit, which then
     /// overlaps with our next step.
     pub(crate) fn let_end(self) {
         ENDING.with_borrow_mut(|all| all.push(self));
     }
 
-    /// Feeds it the input and collects output until that ends with the sentinel, or the program
-    /// ends.
+    /// Feeds the program its input, and collects output up to the sentinel or the program's end.
     pub(crate) fn read_until(
         &mut self,
         sentinel: Option<&str>,
@@ -123,7 +123,7 @@ impl Running {
                     input = match pipe.write(input) {
                         Ok(count) => input.get(count..).unwrap_or_default(),
                         Err(error) if is_transient(&error) => input,
-                        // It stopped reading; its status and output say why.
+                        // The program stopped reading; its status and output say why.
                         Err(_) => &[],
                     };
                     stdin.take_if(|_| input.is_empty());
@@ -142,7 +142,7 @@ impl Running {
             if stdout.len().max(stderr.len()) > limit {
                 return Err(RunError::TooMuchOutput);
             }
-            if sentinel.is_some_and(|it| stdout.ends_with(it.as_bytes())) {
+            if sentinel.is_some_and(|ending| stdout.ends_with(ending.as_bytes())) {
                 (self.0.stdout, self.0.stderr) = (out, err);
                 return Ok(Finished { success: true, at_sentinel: true, stdout, stderr });
             }
@@ -154,7 +154,7 @@ impl Running {
         matches!(self.0.try_wait(), Ok(None))
     }
 
-    /// Its descriptors close a moment before it can be reaped.
+    /// Waits for the program to exit. Its descriptors close a moment before it can be reaped.
     fn reap(&mut self, deadline: Deadline) -> Result<bool, RunError> {
         let mut pause = Duration::from_micros(20);
         loop {
@@ -172,7 +172,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // If it was reaped along with a helper, its pid may be another's by now.
+        // If the program was reaped along with a helper, its pid may be another process's by now.
         if self.is_running() {
             let _ = self.0.kill();
             let _ = self.0.wait();

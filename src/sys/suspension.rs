@@ -19,7 +19,8 @@ pub(crate) fn undo_from_now_on() {
     unsafe {
         match libc::fork() {
             0 => {
-                // Set while we are still waited for, so that no stop can come before it.
+                // Set while our parent still waits for us, so that no SIGTSTP can arrive before the
+                // handler.
                 handle(libc::SIGTSTP, continue_group as *const () as libc::sighandler_t);
                 if libc::fork() == 0 {
                     stand_by();

@@ -43,7 +43,8 @@ pub(crate) fn input_mode(device: &Path) -> Option<InputMode> {
     })
 }
 
-/// False if that cannot be told. Where whole lines are read, an unfinished one does not count.
+/// Whether the terminal holds unread input; false if that cannot be told. In line mode, an
+/// unfinished line does not count.
 pub(crate) fn has_unread_input(device: &Path) -> bool {
     open(device).is_some_and(|terminal| super::pipe::unread_bytes(&terminal) > 0)
 }

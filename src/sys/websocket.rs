@@ -23,7 +23,7 @@ const LONG_LENGTH: u8 = 127;
 
 pub(crate) struct WebSocket {
     stream: UnixStream,
-    /// For the whole exchange.
+    /// The deadline for the whole exchange.
     deadline: Deadline,
 }
 

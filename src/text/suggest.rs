@@ -5,7 +5,7 @@ pub(crate) fn did_you_mean<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> String {
-    nearest(typed, candidates).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default()
+    nearest(typed, candidates).map(|word| format!(" Did you mean '{word}'?")).unwrap_or_default()
 }
 
 fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

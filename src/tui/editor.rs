@@ -81,7 +81,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Files the draft in the history. A draft that was set aside for it comes back.
+    /// Adds the draft to the history. A draft that was set aside to recall this line comes back.
     pub fn accept(&mut self) {
         let displaced = self.recalled.take().map(|(_, draft)| draft).unwrap_or_default();
         let sent = self.show(displaced);
@@ -118,7 +118,7 @@ impl Editor {
     fn step(&mut self, direction: isize, columns: usize) {
         let (rows, at) = self.rows(columns);
         let target = at.checked_add_signed(direction);
-        let (Some(from), Some(to)) = (rows.get(at), target.and_then(|it| rows.get(it))) else {
+        let (Some(from), Some(to)) = (rows.get(at), target.and_then(|index| rows.get(index))) else {
             return self.recall(direction);
         };
         let column = glyphs(self.slice(from.start..self.cursor)).map(|it| it.width).sum();
@@ -176,13 +176,13 @@ impl Editor {
 
     fn word_start(&self, in_word: fn(char) -> bool) -> usize {
         let before: Vec<_> = glyphs(self.before_cursor()).collect();
-        let word = before.iter().rev().skip_while(|it| !it.text.starts_with(in_word));
-        word.take_while(|it| it.text.starts_with(in_word)).last().map_or(0, |it| it.start)
+        let word = before.iter().rev().skip_while(|glyph| !glyph.text.starts_with(in_word));
+        word.take_while(|glyph| glyph.text.starts_with(in_word)).last().map_or(0, |it| it.start)
     }
 
     fn word_end(&self) -> usize {
         let in_word = |glyph: &line::Glyph| glyph.text.starts_with(char::is_alphanumeric);
-        let end = glyphs(self.after_cursor()).skip_while(|it| !in_word(it)).find(|it| !in_word(it));
+        let end = glyphs(self.after_cursor()).skip_while(|glyph| !in_word(glyph)).find(|glyph| !in_word(glyph));
         end.map_or(self.text.len(), |glyph| self.cursor + glyph.start)
     }
 }

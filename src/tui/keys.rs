@@ -11,7 +11,7 @@ const LONGEST_SEQUENCE: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     Char(char),
-    /// With its letter in lower case.
+    /// Ctrl and a letter, which is given in lower case.
     Control(char),
     Alt(char),
     Paste(String),
@@ -85,7 +85,8 @@ impl Decoder {
         keys
     }
 
-    /// How long to wait for the rest of what has begun, before [`Decoder::give_up`].
+    /// How long to wait for the rest of an unfinished sequence or paste, before
+    /// [`Decoder::give_up`].
     pub fn patience(&self) -> Option<Duration> {
         match self.unread.as_slice() {
             // If a stalled paste were ended early, each line break in its rest would be an Enter.
@@ -163,7 +164,7 @@ fn alt(key: Key) -> Option<Key> {
 /// What follows `ESC [`: parameters, then one final byte.
 fn sequence(bytes: &[u8]) -> Decoded {
     let length =
-        bytes.iter().take(LONGEST_SEQUENCE).take_while(|it| matches!(it, 0x20..0x40)).count();
+        bytes.iter().take(LONGEST_SEQUENCE).take_while(|byte| matches!(byte, 0x20..0x40)).count();
     let (parameters, rest) = bytes.split_at(length);
     Some(match *rest.first()? {
         last @ 0x40..0x7f => (length + 1, named(&String::from_utf8_lossy(parameters), last)),
@@ -174,7 +175,7 @@ fn sequence(bytes: &[u8]) -> Decoded {
 fn named(parameters: &str, last: u8) -> Option<Key> {
     let mut numbers = parameters.split(';');
     let (first, second, third) = (numbers.next()?, numbers.next(), numbers.next());
-    let modified = second.is_some_and(|it| it != "1");
+    let modified = second.is_some_and(|modifier| modifier != "1");
     Some(match (last, first) {
         (b'A', _) => Key::Up,
         (b'B', _) => Key::Down,

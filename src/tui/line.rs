@@ -26,7 +26,7 @@ impl Style {
     /// The same colour for a name or a member's id wherever it appears.
     pub(crate) fn of_name(id: &str) -> Style {
         const COLOURS: [&str; 4] = ["1;36", "1;35", "1;34", "1;32"];
-        let known = ["codex:", "claude:", "gemini:"].iter().position(|it| id.starts_with(it));
+        let known = ["codex:", "claude:", "gemini:"].iter().position(|prefix| id.starts_with(prefix));
         let index = known.unwrap_or(crate::text::fingerprint(id.as_bytes()) as usize);
         Style(COLOURS[index % COLOURS.len()])
     }
@@ -78,7 +78,7 @@ impl Line {
         line.with(Style::PLAIN, " ".repeat(gap))
     }
 
-    /// With `…` for what does not fit.
+    /// The line cut to this width, with `…` for what does not fit.
     pub(crate) fn clipped(self, columns: usize) -> Line {
         if self.width() <= columns {
             return self;
@@ -132,8 +132,7 @@ impl Line {
 pub(crate) struct Glyph<'a> {
     pub(crate) start: usize,
     pub(crate) text: &'a str,
-    /// Terminals disagree about joined emoji. This is the most that any takes, so a row never
-    /// overflows.
+    /// The most columns that any terminal gives the glyph. Terminals disagree about joined emoji.
     pub(crate) width: usize,
 }
 
@@ -163,7 +162,7 @@ fn is_regional(c: char) -> bool {
     matches!(c, '\u{1f1e6}'..='\u{1f1ff}')
 }
 
-/// As [`Line::push`] shows it.
+/// The width of a character as [`Line::push`] shows it.
 fn columns(c: char) -> usize {
     match c {
         '\t' => 4,
@@ -183,7 +182,7 @@ pub(crate) fn fitting(text: &str, columns: usize) -> usize {
     glyphs(text).find(overflows).map_or(text.len(), |glyph| glyph.start)
 }
 
-/// Where the first row of this text ends: after a space if it can, and never before it has begun.
+/// Where the first row of this text ends: after a space if possible. A row is never empty.
 pub(crate) fn row_end(text: &str, columns: usize) -> usize {
     let (fits, rest) = text.split_at(fitting(text, columns));
     if rest.is_empty() || (rest.starts_with(' ') && !fits.is_empty()) {
@@ -205,7 +204,8 @@ pub fn without_escapes(text: &str) -> String {
             let rest = rest.trim_start_matches(|c| matches!(c, ' '..='?'));
             rest.strip_prefix(|c| matches!(c, '@'..='~'))
         } else if piece.starts_with([']', 'P', '_', '^']) {
-            // One that runs over a line's end would hide more than a title or a link.
+            // A sequence that runs over a line's end is kept, since dropping it could hide real
+            // text.
             match piece.split_once('\x07') {
                 Some((inside, _)) if inside.contains('\n') => None,
                 Some((_, after)) => Some(after),

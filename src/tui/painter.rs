@@ -49,7 +49,7 @@ impl Painter {
         self.painted.clear();
     }
 
-    /// Empty if nothing changed.
+    /// The escape sequences that draw this frame. Empty if nothing changed.
     pub(crate) fn paint(&mut self, frame: Frame) -> String {
         let Size { columns, rows: height } = self.size;
         let mut out = String::new();
@@ -95,7 +95,7 @@ mod tests {
     use crate::tui::Style;
 
     fn frame(rows: &[&str]) -> Frame {
-        Frame { rows: rows.iter().map(|it| Line::of(Style::BAD, it)).collect(), ..Frame::default() }
+        Frame { rows: rows.iter().map(|row| Line::of(Style::BAD, row)).collect(), ..Frame::default() }
     }
 
     #[test]

@@ -41,18 +41,19 @@ pub struct Screen {
     decoder: Decoder,
     /// When to stop waiting for the rest of an escape sequence.
     sequence_deadline: Deadline,
-    /// From the last frame. `None` while nothing of ours is on the screen.
+    /// The last frame's `kept_rows`. `None` while nothing of ours is on the screen.
     kept_rows: Option<usize>,
 }
 
 /// Whether stdin and stdout are a terminal that can move its cursor.
 pub fn is_available() -> bool {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|it| it == "dumb");
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
 }
 
 impl Mode {
-    /// Both turn bracketed paste on and wrapping off.
+    /// The sequences that enter and leave this mode. Both modes turn bracketed paste on and
+    /// wrapping off.
     fn sequences(self) -> Modes {
         match self {
             Mode::Fullscreen => Modes {
@@ -139,8 +140,8 @@ impl Screen {
         Ok(Input::Redraw)
     }
 
-    /// False if the job was continued only to be ended. It may then be in the background, and must
-    /// leave the terminal alone.
+    /// Suspends the job, as for Ctrl-Z. False if it was continued only to be ended: it may then be
+    /// in the background, and must leave the terminal alone.
     fn suspend(&mut self) -> Result<bool> {
         self.release().map_err(lost)?;
         self.terminal.suspend();

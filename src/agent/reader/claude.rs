@@ -56,8 +56,8 @@ fn is_survey_choices(row: &str) -> bool {
     words.next().is_some_and(|first| is_key(&first)) && words.any(|word| is_key(&word))
 }
 
-/// The composer stays on the screen while a search or a list below it takes the keys, and looks
-/// the same where it is not the conversation's own.
+/// Whether keys go to the conversation's own composer. It stays on the screen while a search or a
+/// list below it takes the keys, and a subagent's composer looks the same.
 fn has_the_keys(grid: &Grid, area: &Area) -> bool {
     // Older versions leave the cursor on a blank row below everything.
     let is_elsewhere = !area.has_cursor(grid) && !grid.text(grid.screen.cursor_y).is_empty();
@@ -69,11 +69,11 @@ fn has_the_keys(grid: &Grid, area: &Area) -> bool {
 }
 
 fn is_search(row: &str) -> bool {
-    ["search prompts:", "no matching prompt:"].iter().any(|it| row.trim_start().starts_with(it))
+    ["search prompts:", "no matching prompt:"].iter().any(|search| row.trim_start().starts_with(search))
 }
 
 fn is_other_composer(text: &str) -> bool {
-    OTHER_COMPOSERS.iter().any(|it| text.starts_with(it))
+    OTHER_COMPOSERS.iter().any(|placeholder| text.starts_with(placeholder))
 }
 
 fn screen_reader_signs(grid: &Grid) -> Option<ScreenSignals> {
@@ -132,7 +132,7 @@ fn published(running: &Running) -> Option<Published> {
         Some(ticks) if cfg!(target_os = "linux") => ticks == running.start.0,
         _ => {
             let written = path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-            // Less a little, for file times are coarser than the clock.
+            // With a margin, because file times are coarser than the clock.
             i64::try_from(written.as_millis()).ok()? >= running.start.epoch_ms() - 50
         }
     };

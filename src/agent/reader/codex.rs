@@ -11,7 +11,7 @@ pub(crate) static RULES: ScreenRules = ScreenRules {
     ..ScreenRules::BLANK
 };
 
-/// The second is that of the highest reasoning effort.
+/// The composer's prompts. Codex shows the second at its highest reasoning effort.
 const PROMPTS: [char; 2] = ['›', '»'];
 const SEARCHES: [&str; 2] = ["  reverse-i-search:", "  Find:"];
 const SIDE_CHAT: &str = "Ask a follow-up question";
@@ -29,7 +29,7 @@ fn signs(grid: &Grid) -> ScreenSignals {
         composer: Some(area.text(grid, &["Ask Codex to do anything"])),
         working: starts_with_spinner(title)
             || status.is_some_and(|row| is_status(grid, row))
-            // While an answer streams in, only the footer tells.
+            // While an answer streams in, only the footer shows work.
             || grid.below(area.rows.end).last().is_some_and(|row| row.contains("esc to inter")),
         starting: is_starting(grid, &area),
         dialog,
@@ -57,12 +57,12 @@ fn composer(grid: &Grid) -> Option<Area> {
     if !PROMPTS.contains(&prompt) || style.dim || style.inverse {
         return None;
     }
-    // Without styles, a past message has a lower one, and a choice has a number.
+    // Without styles, a past message has another prompt below it, and a choice has a number.
     let is_choice = grid
         .text(first)
         .split_whitespace()
         .nth(1)
-        .and_then(|it| it.strip_suffix('.'))
+        .and_then(|word| word.strip_suffix('.'))
         .is_some_and(is_digits);
     let is_past = || grid.rows.iter().skip(first + 1).any(|row| row.text.starts_with(PROMPTS));
     if !is_styled(grid) && (is_choice || is_past()) {
@@ -85,10 +85,10 @@ fn is_searching(grid: &Grid, first: usize) -> bool {
     let below = grid.rows.iter().skip(first + 1);
     let footer = below.skip_while(|row| !row.is_rule() && !row.text.is_empty());
     let last_rows: Vec<&Row> = footer.filter(|row| !row.text.is_empty()).collect();
-    last_rows.iter().rev().take(2).any(|row| SEARCHES.iter().any(|it| row.text.starts_with(it)))
+    last_rows.iter().rev().take(2).any(|row| SEARCHES.iter().any(|search| row.text.starts_with(search)))
 }
 
-/// A screen from cmux is plain text.
+/// Whether the capture has colours. One from cmux is plain text.
 fn is_styled(grid: &Grid) -> bool {
     grid.screen.capture.contains('\x1b')
 }

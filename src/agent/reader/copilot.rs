@@ -16,7 +16,7 @@ const SPINNER: [char; 4] = ['○', '◎', '◉', '●'];
 
 fn signs(grid: &Grid) -> ScreenSignals {
     composer_signs(grid).unwrap_or_else(|| {
-        // It draws its tabs and its banner first.
+        // While it starts, Copilot draws its tabs and its banner before the composer.
         let last = grid.above(grid.rows.len()).next().unwrap_or_default().trim_start();
         let starting = last.starts_with("[Current]") || last.starts_with('▔');
         ScreenSignals { starting, ..ScreenSignals::default() }

@@ -15,7 +15,7 @@ pub(crate) static RULES: ScreenRules = ScreenRules {
 };
 
 const PLACEHOLDERS: [&str; 2] = ["Add a follow-up", "Plan, search, build anything"];
-/// It stands at the right of the composer's row during a turn.
+/// The hint at the right of the composer's row during a turn.
 const STOP_HINT: &str = "ctrl+c to stop";
 const FRAME: [char; 2] = [' ', '│'];
 

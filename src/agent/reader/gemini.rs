@@ -15,7 +15,7 @@ const PLACEHOLDERS: [&str; 3] = ["Type your message", "Press 'Esc' for", "Press 
 /// What stands for the prompt in screen-reader mode, in each mode but the shell's.
 const SPOKEN_PROMPTS: [&str; 4] = [">  ", "YOLO mode ", "Plan mode ", "Accepting edits "];
 
-/// A dialog offers to keep trying.
+/// The notice of a usage limit, from the dialog that offers to keep trying.
 fn limit(grid: &Grid) -> Option<String> {
     let rows = grid.above(grid.rows.len()).take_while(|row| !row.starts_with('╭'));
     let rows: Vec<&str> = rows.map(|row| row.trim_matches([' ', '│'])).collect();

@@ -24,7 +24,7 @@ fn signs(grid: &Grid) -> ScreenSignals {
     }
 }
 
-/// It tries again for ever, with the error in its footer.
+/// The notice of a usage limit. OpenCode retries for ever, with the error in its footer.
 fn limit(grid: &Grid) -> Option<String> {
     let (foot, _) = composer(grid)?;
     let footer = grid.below(foot).next()?;

@@ -18,19 +18,19 @@ const FRAME: [char; 3] = [' ', '│', '┃'];
 pub(crate) struct ScreenRules {
     /// Finds the composer of the agent's own conversation, and whatever else its layout shows.
     pub(in crate::agent) layout: fn(&Grid, &ScreenRules) -> ScreenSignals,
-    /// What the composer's first row starts with, for a layout that asks.
+    /// What the composer's first row starts with. Not every layout uses this.
     pub(crate) prompts: &'static [&'static str],
     /// A user's prompts for a built-in layout, tried where that finds no composer.
     pub(crate) added_prompts: &'static [&'static str],
-    /// The beginnings of what an empty composer shows, for a layout that asks.
+    /// The beginnings of what an empty composer shows. Not every layout uses this.
     pub(crate) placeholders: &'static [&'static str],
     /// Phrases near the bottom of the screen, in lower case. They count whatever the layout.
     pub(crate) working: &'static [&'static str],
     pub(crate) dialog: &'static [&'static str],
-    /// Something always stands below its composer, so a cursor on the last row is not in it.
+    /// Something always stands below the composer, so a cursor on the last row is not in it.
     pub(crate) has_footer: bool,
-    /// Finds the notice of a usage limit that its transcript does not record, since it asks or tries
-    /// again.
+    /// Finds the notice of a usage limit that the transcript lacks, because the agent asks what to
+    /// do or keeps trying.
     pub(in crate::agent) limit: Option<fn(&Grid) -> Option<String>>,
     /// What the agent writes down about this process.
     pub(in crate::agent) published: fn(&Running) -> Option<Published>,
@@ -100,7 +100,7 @@ fn at_cursor(grid: &Grid, rules: &ScreenRules) -> Option<String> {
     let is_framed = first > 0 && is_edge(first - 1);
     let end = after.filter(|&y| is_framed && is_edge(y)).unwrap_or(cursor + 1);
     let right =
-        grid.text(first).strip_suffix(['│', '┃']).map_or(usize::MAX, |it| it.chars().count());
+        grid.text(first).strip_suffix(['│', '┃']).map_or(usize::MAX, |inside| inside.chars().count());
     let text = Area { rows: first..end, columns: left..right }.text(grid, rules.placeholders);
     // A cursor below an empty prompt has left it.
     if (text.is_empty() && cursor != first) || question::has_menu_below(grid, end - 1) {

@@ -15,7 +15,7 @@ pub(crate) static RULES: ScreenRules =
 /// `*` approves everything. `!` is shell mode, no place for a message.
 const PROMPTS: [char; 2] = ['>', '*'];
 const PLACEHOLDER: &str = "Type your message or @path/to/file";
-/// It follows the cursor at the end of a draft.
+/// Qwen draws this after the cursor at the end of a draft.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 /// What stands for the prompt in screen-reader mode, in each mode but the shell's.
 const SPOKEN_PROMPTS: [&str; 4] = [">  ", "YOLO mode ", "Auto mode ", "Accepting edits "];
@@ -25,8 +25,8 @@ const STATUS_ROWS: usize = 4;
 fn signs(grid: &Grid) -> ScreenSignals {
     let Some((first, text)) = framed(grid).or_else(|| spoken(grid)) else {
         let starting =
-            grid.above(grid.rows.len()).take(3).any(|it| it.ends_with(" Initializing..."));
-        // Its first frame with a composer has no cursor yet.
+            grid.above(grid.rows.len()).take(3).any(|row| row.ends_with(" Initializing..."));
+        // Qwen's first frame with a composer has no cursor yet.
         let starting = starting
             || (!grid.screen.cursor_visible && Area::between_rules(grid, &PROMPTS).is_some());
         return ScreenSignals { starting, ..ScreenSignals::default() };
@@ -70,13 +70,14 @@ fn spoken(grid: &Grid) -> Option<(usize, String)> {
         return None;
     }
     let row = &grid.rows[first];
-    let prompt = SPOKEN_PROMPTS.iter().find(|it| row.text.starts_with(**it));
+    let prompt = SPOKEN_PROMPTS.iter().find(|start| row.text.starts_with(**start));
     let is_empty = prompt.is_some_and(|prompt| is_placeholder(row, prompt.len(), &text, true));
     Some((first, if is_empty { String::new() } else { draft(&text) }))
 }
 
-/// The usual one is two spaces and a hint about `@` or vim keys, in any language. A suggested prompt has its
-/// first letter under the cursor, and the rest in another colour.
+/// Whether the text is a placeholder. The usual one is two spaces and a hint about `@` or vim keys,
+/// in any language. A suggested prompt has its first letter under the cursor, and the rest in
+/// another colour.
 fn is_placeholder(row: &Row, start: usize, text: &str, may_be_at_start: bool) -> bool {
     let cells: Vec<_> = row.cells().skip(start).collect();
     match cells.as_slice() {
@@ -85,7 +86,7 @@ fn is_placeholder(row: &Row, start: usize, text: &str, may_be_at_start: bool) ->
         _ if !may_be_at_start => false,
         [(' ', _), (' ', _), ..] => text.contains('@') || text.contains("INSERT"),
         [(_, cursor), (_, next), rest @ ..] => {
-            next.colour != cursor.colour && rest.iter().all(|(_, it)| it.colour == next.colour)
+            next.colour != cursor.colour && rest.iter().all(|(_, style)| style.colour == next.colour)
         }
         _ => false,
     }
@@ -107,7 +108,7 @@ struct ProcessFile {
     started_ms: i64,
 }
 
-/// Its launcher starts it afresh twice, and the innermost process writes the file.
+/// Qwen's launcher starts it afresh twice, and the innermost process writes the file.
 fn published(running: &Running) -> Option<Published> {
     let sessions = running.directory()?.join("sessions");
     if !sessions.is_dir() {

@@ -26,7 +26,7 @@ pub(super) fn read_side_with_cursor(
 /// The column of a line that crosses the cursor's row and nearly all others, as no table's would.
 fn divider(grid: &Grid) -> Option<usize> {
     let is_divider = |column: &usize| {
-        let crossed = grid.rows.iter().filter(|row| bars(&row.text).any(|it| it == *column));
+        let crossed = grid.rows.iter().filter(|row| bars(&row.text).any(|bar| bar == *column));
         crossed.count() * 4 > grid.rows.len() * 3
     };
     bars(grid.text(grid.screen.cursor_y)).find(is_divider)

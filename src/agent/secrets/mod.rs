@@ -89,7 +89,7 @@ impl Found {
             }
             match self.word(word, 0) {
                 Some(word) => kept.push(word),
-                // An option goes with its only value.
+                // When an option's only value is dropped, so is the option.
                 None if !word.starts_with('-')
                     && kept.last().is_some_and(|last| is_option(last)) =>
                 {
@@ -101,7 +101,7 @@ impl Found {
         kept
     }
 
-    /// `None` if it is nothing but a secret.
+    /// A word without its secrets. `None` if it is nothing but a secret.
     fn word(&mut self, word: &str, depth: usize) -> Option<String> {
         let before = self.values.len();
         let clean = if let Some(value) = structured(word, Json::parse(word).ok()) {
@@ -231,7 +231,7 @@ fn unquoted_secrets(name: &str, member: &Json) -> Option<Vec<String>> {
 /// `-u NAME:PASSWORD`, as curl has it. Docker's `-u 1000:1000` is none.
 fn is_login(option: &str, next: Option<&String>) -> bool {
     let parts =
-        next.filter(|_| matches!(option, "-u" | "--user")).and_then(|it| it.split_once(':'));
+        next.filter(|_| matches!(option, "-u" | "--user")).and_then(|value| value.split_once(':'));
     parts.is_some_and(|(user, password)| {
         user != password
             && user.parse::<u32>().is_err()

@@ -6,7 +6,7 @@ const SECRET_WORDS: &str = "key apikey token secret password passwd pwd pass pas
     credential credentials auth authorization cookie bearer signature sig dsn";
 const SECRET_PREFIXES: &str = "sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghu_ ghs_ github_pat_ \
     glpat- xoxb- xoxp- xapp- xai- gsk_ hf_ npm_ AKIA AIza eyJ";
-/// The last word of a variable that has one of those further forward, and only describes a secret.
+/// Last words that make a name describe a secret and not hold one, as in `TOKEN_URL`.
 const DESCRIBING_WORDS: &str = "url uri endpoint host port file path dir env var name id type \
     mode method provider helper command header sock user region ms ttl limit budget";
 /// Tables of variables or headers, whose names follow no rule, and so are judged more strictly.

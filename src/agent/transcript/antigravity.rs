@@ -30,7 +30,7 @@ fn read(record: &Json) -> Option<Batch> {
     Some(batch)
 }
 
-/// The shorter log cuts long messages.
+/// A conversation's log. The full one is preferred, since the other cuts long messages.
 fn file(conversation: PathBuf) -> Option<PathBuf> {
     let logs = conversation.join(".system_generated/logs");
     let files = ["transcript_full.jsonl", "transcript.jsonl"].map(|name| logs.join(name));

@@ -22,7 +22,7 @@ pub(super) struct Node {
 
 #[derive(Default)]
 pub(super) enum Parent {
-    /// Whatever record comes before it.
+    /// The parent is whatever record comes before this one in the file.
     #[default]
     Previous,
     Id(String),
@@ -53,7 +53,7 @@ pub(super) fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Node) -> Op
 struct Branch<Nodes> {
     nodes: Nodes,
     next: Parent,
-    /// Some record has named a parent, so one that names none is a root.
+    /// Set once some record has named a parent. From then on, a record that names none is a root.
     is_tree: bool,
     ready: VecDeque<Event>,
 }

@@ -86,7 +86,8 @@ const NOTICES: &[&str] = &[
     "<local-command-caveat>",
 ];
 
-/// A conversation has one wake-up at a time, whose id is not told until it fires.
+/// The id that stands for a scheduled wake-up. There is one at a time, and its own id is not
+/// recorded until it fires.
 const WAKE_UP: &str = "wake-up";
 
 fn node(record: &Json) -> Node {
@@ -183,7 +184,7 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
     // Each block of a response is a record, and all of them may carry its stop reason.
     let has_text = !text.trim().is_empty();
     batch.say(Kind::Fragment, text);
-    for call in items(content).iter().filter(|it| string(it, &["type"]) == Some("tool_use")) {
+    for call in items(content).iter().filter(|block| string(block, &["type"]) == Some("tool_use")) {
         let input = |key| string(call, &["input", key]);
         batch.call(string(call, &["name"]), input("command").or(input("request")));
         match string(call, &["name"]) {
@@ -252,7 +253,7 @@ fn context_size(transcript: &Transcript) -> Option<ContextSize> {
 fn idle_since(status_file: &Path) -> Option<EpochMs> {
     let file =
         records::document(status_file, &["status", "statusUpdatedAt", "parkedJobId"]).ok()?;
-    // It says `shell` while it is idle with a command in the background.
+    // Claude Code says `shell` while it is idle with a command in the background.
     let is_idle = matches!(string(&file, &["status"]), Some("idle" | "shell"));
     moment(file.get("statusUpdatedAt"))
         .filter(|_| is_idle && string(&file, &["parkedJobId"]).is_none())

@@ -90,7 +90,7 @@ fn earlier_part(path: &Path) -> Option<(PathBuf, u64)> {
     let end = u64::try_from(base.get("end_byte_offset")?.as_i64()?).ok()?;
     let ending = format!("{}.jsonl", string(base, &["thread_id"])?);
     let mut files = rollouts(path.ancestors().nth(5)?);
-    Some((files.find(|it| it != path && file_name(it).ends_with(&ending))?, end))
+    Some((files.find(|file| file != path && file_name(file).ends_with(&ending))?, end))
 }
 
 /// Older versions rewind within the file, by a count of turns. `turns` are those still to pass.
@@ -171,7 +171,8 @@ fn is_rollout(path: &Path) -> bool {
     file_name(path).starts_with("rollout-") && file_name(path).ends_with(".jsonl")
 }
 
-/// Nothing for a sub-agent's thread, or for one outside the directory if that is asked.
+/// What a thread's file says about itself. `None` for a sub-agent's thread, or for one outside the
+/// directory of `within`.
 fn head(path: &Path, within: Option<&Search>) -> Option<Head> {
     const WANTED: &[&str] = &[
         "payload.id",
@@ -212,7 +213,7 @@ fn candidates(search: &Search) -> Vec<Candidate> {
     while found.iter().any(|it| it.name.is_none()) {
         let Some(entry) = names.next() else { break };
         let id = string(&entry, &["id"]);
-        if let Some(thread) = found.iter_mut().find(|it| Some(it.transcript.id.as_str()) == id) {
+        if let Some(thread) = found.iter_mut().find(|candidate| Some(candidate.transcript.id.as_str()) == id) {
             thread.name = thread.name.take().or(string(&entry, &["thread_name"]).map(String::from));
         }
     }
@@ -223,7 +224,7 @@ fn candidates(search: &Search) -> Vec<Candidate> {
 fn is_named_in(thread: &Candidate, title: &str) -> bool {
     let has_id = thread.transcript.id.get(..MIN_ID_IN_TITLE).is_some_and(|id| title.contains(id));
     let shown = without_spinner(title).rsplit_once(" | ").map(|(shown, _)| shown);
-    let shown = shown.map(|it| it.split_once("Action Required | ").map_or(it, |(_, name)| name));
+    let shown = shown.map(|title| title.split_once("Action Required | ").map_or(title, |(_, name)| name));
     has_id || shown.is_some_and(|shown| thread.has_name(shown))
 }
 

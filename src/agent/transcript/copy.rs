@@ -9,10 +9,10 @@ use crate::sys::clock::EpochMs;
 use crate::sys::input;
 
 pub(crate) const EXTENSION: &str = "copy";
-/// Of its JSON. An event that would pass this ends the copy, as a gap.
+/// The most bytes of JSON in a copy. An event that would pass this ends the copy, as a gap.
 const MAX_BYTES: usize = 7 << 20;
 const MAX_EVENTS: usize = 20_000;
-/// A tool's command is only ever shown.
+/// A tool's command is cut to this length, since it is only ever shown.
 const MAX_COMMAND_CHARS: usize = 400;
 const LIMIT_RESETS: &str = "limit-resets";
 
@@ -65,7 +65,8 @@ fn encode(Event { kind, text, at }: Event) -> Json {
     Json::Array(vec![word.into(), text, at.into()])
 }
 
-/// `shift` is added to its time. A reset is the provider's time, which is the same everywhere.
+/// An event of a copy, with `shift` added to its time. A limit's reset is not shifted: it is the
+/// provider's time.
 fn decode(event: &Json, shift: i64) -> Option<Event> {
     let [word, text, at] = event.as_array()? else { return None };
     let (word, at) = (word.as_str()?, moment(Some(at)).map(|at| at.saturating_add(shift)));
@@ -102,7 +103,8 @@ impl Transcript {
         copy
     }
 
-    /// Changes when a copy is worth sending again. More of the same work is not.
+    /// A summary that changes when a copy is worth sending again. More of the same work leaves it
+    /// as it is.
     pub(crate) fn outline(&self) -> String {
         let marks_its_end = Format::of(self.agent).end_sign != EndSign::None;
         let is_work = |event: &Event| {

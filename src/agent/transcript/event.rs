@@ -89,7 +89,7 @@ impl Event {
         matches!(self.kind, Kind::Prompt | Kind::Remark)
     }
 
-    /// Whether it says nothing of how a turn stands.
+    /// Whether the event says nothing about the state of a turn.
     pub(crate) fn is_aside(&self) -> bool {
         matches!(self.kind, Kind::Queued | Kind::LimitResets(_) | Kind::Compacted)
     }
@@ -142,8 +142,9 @@ impl Batch {
         self.events.push(Event { kind: Kind::Tool, text, at: self.at });
     }
 
-    /// A call of the tool with this name. Ticking a list is no work, so what was said before it
-    /// may still be the answer. `command` is a shell's line, or the request that a tool names.
+    /// A call of the tool with this name. Updating a to-do list does not count as work, so what was
+    /// said before it may still be the answer. `command` is a shell's line, or the request that a
+    /// tool names.
     pub(crate) fn call(&mut self, name: Option<&str>, command: Option<&str>) {
         const LISTS: [&str; 9] = [
             "TodoWrite",
@@ -174,7 +175,8 @@ impl Batch {
         self.say(Kind::Failed(cause), notice);
     }
 
-    /// Goes before the error that reports the limit.
+    /// Adds the time at which a limit resets. Call it before adding the error that reports the
+    /// limit.
     pub(crate) fn limit_resets(&mut self, unix_seconds: Option<i64>) {
         if let Some(at) = unix_seconds.and_then(|seconds| seconds.checked_mul(1000)) {
             self.mark(Kind::LimitResets(at));

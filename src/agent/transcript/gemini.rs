@@ -71,7 +71,7 @@ fn events(transcript: &Transcript) -> Option<Events> {
 /// The records of a log, newest first.
 struct Log {
     records: Backwards,
-    /// Read, and not given yet.
+    /// Records that were read ahead, and not given yet.
     ahead: VecDeque<Result<Json, Unread>>,
 }
 
@@ -117,7 +117,7 @@ struct Replay {
     settled: HashSet<String>,
     removed: HashSet<String>,
     amended: HashMap<String, String>,
-    /// Everything back to this message, and it too, was taken back.
+    /// The message to which the log was rewound. It and everything after it were taken back.
     rewound_to: Option<String>,
     is_finished: bool,
 }
@@ -232,7 +232,7 @@ fn head(path: &Path) -> Option<Head> {
     const WANTED: &[&str] = &["sessionId", "startTime", "kind"];
     let header = records::document(path, WANTED).ok()?;
     // A Gemini that starts removes the empty log of another, which then goes on with no header.
-    let stem = file_name(path).strip_suffix(".jsonl").filter(|it| it.starts_with("session-"));
+    let stem = file_name(path).strip_suffix(".jsonl").filter(|name| name.starts_with("session-"));
     let id = string(&header, &["sessionId"]).or(stem)?.to_owned();
     let is_main = string(&header, &["kind"]).is_none_or(|kind| kind == "main");
     is_main.then(|| Head { id, created: moment(header.get("startTime")) })

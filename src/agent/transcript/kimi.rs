@@ -26,7 +26,7 @@ pub(crate) static FORMAT: Format = Format {
     events,
     candidates,
     end_sign: EndSign::Record,
-    locate: |search, id| workspaces(search).map(|it| it.join(id).join(WIRE)).find(|it| it.exists()),
+    locate: |search, id| workspaces(search).map(|folder| folder.join(id).join(WIRE)).find(|it| it.exists()),
     is_named_in,
     is_fresh_title: |title, _| title == "Kimi Code",
     title_lags: true,
@@ -68,7 +68,7 @@ const WANTED: &[&str] = &[
 ];
 
 fn events(transcript: &Transcript) -> Option<Events> {
-    // The prompts still to pass of those that were undone.
+    // How many undone prompts are still to be skipped.
     let mut undone: i64 = 0;
     Some(Backwards::open(&transcript.path, WANTED)?.events(move |record| {
         match string(record, &["type"])? {

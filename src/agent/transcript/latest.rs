@@ -1,4 +1,4 @@
-//! How a conversation's latest turn stands, whoever's turn it is.
+//! The state of a conversation's latest turn, whoever began it.
 
 use super::Transcript;
 use super::event::{Cause, Event, Kind};
@@ -39,7 +39,8 @@ pub(crate) struct RecordedLimit {
 }
 
 impl Transcript {
-    /// `None` while a turn is under way, which costs one record to tell, and before the first.
+    /// The latest turn. `None` before the first, and while one is under way, which takes one record
+    /// to tell.
     pub(crate) fn latest_turn(&self) -> Option<LatestTurn> {
         let mut events = self.events().skip_while(Event::is_aside).peekable();
         let newest = events.peek()?;
@@ -74,7 +75,7 @@ impl Transcript {
                     if std::mem::take(&mut is_latest) {
                         turn.prompted_at = event.at;
                     }
-                    let is_counted = turn.limit.as_ref().is_some_and(|it| it.streak >= MAX_STREAK);
+                    let is_counted = turn.limit.as_ref().is_some_and(|limit| limit.streak >= MAX_STREAK);
                     if is_limited.take() != Some(true) || is_counted {
                         break;
                     }

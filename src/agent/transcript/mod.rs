@@ -71,7 +71,7 @@ pub(crate) enum EndSign {
     Record,
     /// The model's stop, once the screen shows no work.
     Stop,
-    /// The same, but an answer is recorded before the tools that it calls are.
+    /// As `Stop`, but less sure: a message is recorded before the tools that it calls are.
     LikelyStop,
     /// Nothing: every message of the model looks like its last.
     None,
@@ -93,7 +93,7 @@ pub(crate) struct Format {
     pub(crate) continues_after_limit: &'static [&'static str],
     /// A prompt that comes while a turn runs joins that turn, and is recorded like any other.
     prompts_steer: bool,
-    /// It records the first prompt of a process some seconds before it shows any work.
+    /// The agent records the first prompt of a process some seconds before it shows any work.
     starts_slowly: bool,
     /// Where a process keeps its conversations, given the agent's own directory.
     root: fn(&Running, PathBuf) -> PathBuf,
@@ -115,7 +115,8 @@ pub(crate) struct Format {
     pub(crate) title_lags: bool,
     /// Printed where a conversation begins, so what stands above it is another's.
     pub(crate) banners: &'static [&'static str],
-    /// Its hooks say nothing when it leaves a conversation, so their record may be behind.
+    /// The agent's hooks say nothing when it leaves a conversation, so their record may be out of
+    /// date.
     pub(crate) hooks_lag: bool,
     /// Its process file names the conversation, unless the pane may have moved on to another.
     pub(crate) publishes_id: bool,
@@ -148,7 +149,7 @@ impl Format {
     };
 
     pub(crate) fn of(agent: &Agent) -> &'static Format {
-        FORMATS.into_iter().find(|it| Some(it.agent) == agent.transcript).unwrap_or(&Format::PLAIN)
+        FORMATS.into_iter().find(|format| Some(format.agent) == agent.transcript).unwrap_or(&Format::PLAIN)
     }
 }
 
@@ -197,7 +198,7 @@ impl Search {
         if is_file_name && let Some(path) = (self.format().locate)(self, id) {
             return Some(self.transcript(id, path));
         }
-        self.candidates().into_iter().map(|it| it.transcript).find(|it| it.id == id)
+        self.candidates().into_iter().map(|it| it.transcript).find(|found| found.id == id)
     }
 
     /// Where this conversation goes on, if it has moved; otherwise itself.
@@ -221,7 +222,7 @@ impl Search {
         if found.is_empty() {
             found = of_files((format.locks)(self, running));
         }
-        order::sort_by_key(&mut found, |it| std::cmp::Reverse(it.modified));
+        order::sort_by_key(&mut found, |candidate| std::cmp::Reverse(candidate.modified));
         search::one_of_each(found)
     }
 }
@@ -253,7 +254,7 @@ fn text_of(content: Option<&Json>) -> String {
     let is_text = |block: &&Json| {
         string(block, &["type"]).is_some_and(|kind| kind.eq_ignore_ascii_case("text"))
     };
-    let texts = items(content).iter().filter(is_text).filter_map(|it| string(it, &["text"]));
+    let texts = items(content).iter().filter(is_text).filter_map(|block| string(block, &["text"]));
     texts.collect::<Vec<_>>().join("\n")
 }
 

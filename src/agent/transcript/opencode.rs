@@ -20,7 +20,7 @@ pub(crate) static FORMAT: Format = Format {
     is_database: true,
     prompts_steer: true,
     end_sign: EndSign::Stop,
-    // A relative name is below its own directory.
+    // A relative name is resolved against OpenCode's own directory.
     root: |running, directory| {
         directory.join(running.variable("OPENCODE_DB").unwrap_or_else(|| "opencode.db".into()))
     },
@@ -133,7 +133,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
     let last_step = of_type("step-finish").next_back().and_then(|part| string(part, &["reason"]));
     let finish = string(&message.data, &["finish"]).or(last_step);
     let is_done =
-        |call: &Json| call.get("metadata").is_some_and(|it| is_set(it, "providerExecuted"));
+        |call: &Json| call.get("metadata").is_some_and(|metadata| is_set(metadata, "providerExecuted"));
     match (string(&message.data, &["role"]), string(&message.data, &["error", "name"])) {
         (Some("user"), _) => {
             let added = of_type("text").filter(|part| is_set(part, "synthetic"));
@@ -159,7 +159,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
             batch.mark_at(Kind::Stopped, moment(message.data.at(&["time", "completed"])));
         }
         (Some("assistant"), None) if finish == Some("length") => batch.error(None, CUT_SHORT),
-        // It calls tools, or is still being written.
+        // The message calls tools, or is still being written.
         (Some("assistant"), None) => {
             batch.tool(None);
             for call in of_type("tool") {

@@ -66,7 +66,7 @@ fn read(message: &Json, batch: &mut Batch) {
         (Some("assistant"), Some("length")) => batch.error(None, CUT_SHORT),
         (Some("assistant"), _) => {
             let calls =
-                items(content).iter().filter(|it| string(it, &["type"]) == Some("toolCall"));
+                items(content).iter().filter(|block| string(block, &["type"]) == Some("toolCall"));
             for call in calls {
                 let argument = |key| string(call, &["arguments", key]);
                 batch.call(string(call, &["name"]), argument("command").or(argument("request")));
@@ -99,8 +99,8 @@ fn omp_sessions(running: &Running, directory: PathBuf) -> PathBuf {
     }
 }
 
-/// The two spell a directory's name differently, oh-my-pi from the home directory down. So the name
-/// only narrows the search, and each file's header decides.
+/// Pi and oh-my-pi spell a directory's name differently, the latter from the home directory down.
+/// So the name only narrows the search, and each file's header decides.
 fn candidates(search: &Search) -> Vec<Candidate> {
     let cwd = slug(&search.cwd);
     let spelling =
@@ -116,7 +116,7 @@ fn candidates(search: &Search) -> Vec<Candidate> {
     search.recent(nested.chain(loose), |path| {
         let (_, id) = file_name(path).strip_suffix(".jsonl")?.split_once('_')?;
         let mut opening = records::head(path, &["type", "timestamp", "cwd"]).take(3);
-        let header = opening.find(|it| string(it, &["type"]) == Some("session"));
+        let header = opening.find(|record| string(record, &["type"]) == Some("session"));
         let is_ours = match header.as_ref().and_then(|header| string(header, &["cwd"])) {
             Some(named) => search.is_cwd(named),
             None => spelling(path.parent()?) == cwd.trim_matches('-'),

@@ -5,7 +5,7 @@ use super::{EndSign, Format};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RequestTurn {
-    /// No prompt holds the word yet.
+    /// No prompt in the transcript has the request's secret word yet.
     Absent,
     /// The prompt waits in the agent's own queue, behind another turn.
     Queued,
@@ -91,13 +91,13 @@ struct Progress<'a> {
     format: &'a Format,
     phase: Phase,
     is_own: bool,
-    /// No reminder or notice opened it.
+    /// The request's own prompt opened the turn, not a reminder or a notice.
     is_first: bool,
-    /// A later prompt came while it ran.
+    /// A later prompt came while the turn ran.
     is_joined: bool,
     /// Its plans, and what it had answered each time that a hook sent it back to work.
     answers: Vec<&'a str>,
-    /// What was said since then, and since the last use of a tool.
+    /// What was said since the last such answer, and since the last use of a tool.
     text: Vec<&'a str>,
     failure: Option<(Cause, &'a str)>,
     /// The events that started the work, and set the alarms, that will still wake the agent.
@@ -215,7 +215,7 @@ impl<'a> Progress<'a> {
         [&self.answers[..], &self.text[..]].concat().join("\n\n").trim().to_owned()
     }
 
-    /// Nothing while background work is pending.
+    /// How the turn ended. `None` while background work is pending.
     fn ending(&self) -> Option<RequestTurn> {
         if let Some((cause, notice)) = self.failure {
             return Some(RequestTurn::Failed(cause, notice.trim().to_owned()));

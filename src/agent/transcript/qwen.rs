@@ -72,7 +72,7 @@ fn node(record: &Json) -> Node {
         ("user", _) => batch.say(Kind::Prompt, text),
         ("assistant", _) => {
             batch.say(Kind::Fragment, text);
-            let calls: Vec<&Json> = parts.iter().filter_map(|it| it.get("functionCall")).collect();
+            let calls: Vec<&Json> = parts.iter().filter_map(|part| part.get("functionCall")).collect();
             calls.iter().for_each(|call| read_call(call, &mut batch));
             if calls.is_empty() {
                 batch.mark(Kind::Stopped);

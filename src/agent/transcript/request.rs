@@ -67,9 +67,9 @@ pub struct RequestWatch {
 
 /// The words that tell the earlier prompts for the same work.
 struct Earlier {
-    /// Each of them has it.
+    /// The word that each of those prompts has.
     work: String,
-    /// A prompt with this one follows a restart, which ended all that was running.
+    /// The word of a prompt that follows a restart, which ended all that was running.
     restart: String,
 }
 
@@ -139,7 +139,7 @@ impl RequestWatch {
         };
         let (before, turn) = events.split_at(start);
         let carried = self.earlier.as_ref().map(|earlier| {
-            let is_restart = |it: &Event| it.is_prompt() && names(&it.text, &earlier.restart);
+            let is_restart = |event: &Event| event.is_prompt() && names(&event.text, &earlier.restart);
             let since = events.iter().take(start + 1).rposition(is_restart).unwrap_or(0);
             let live = before.get(since..).unwrap_or_default();
             progress::left_pending(live, |prompt| names(&prompt.text, &earlier.work))
@@ -156,9 +156,9 @@ impl RequestWatch {
             && !is_idle
             && let Some(newest) = last.newest
         {
-            let is_work = |it: &Event| matches!(it.kind, Kind::Fragment | Kind::Tool);
-            let other = transcript.events().find(|it| !is_work(it) || it.at < Some(newest));
-            if other.is_some_and(|it| is_work(&it) && it.at.is_some()) {
+            let is_work = |event: &Event| matches!(event.kind, Kind::Fragment | Kind::Tool);
+            let other = transcript.events().find(|event| !is_work(event) || event.at < Some(newest));
+            if other.is_some_and(|event| is_work(&event) && event.at.is_some()) {
                 return last.turn;
             }
         }

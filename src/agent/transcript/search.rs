@@ -15,9 +15,9 @@ pub(super) const MAX_CANDIDATES: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
     pub(crate) agent: &'static Agent,
-    /// Where it keeps its conversations: for most agents, their own directory.
+    /// Where the agent keeps its conversations: for most agents, their own directory.
     pub(crate) root: PathBuf,
-    /// The directory in which it works.
+    /// The directory in which the agent works.
     pub(crate) cwd: PathBuf,
     /// Only conversations written to since then.
     pub(crate) since: Option<EpochMs>,
@@ -101,7 +101,7 @@ impl Search {
 /// Keeps the first candidate with each id.
 pub(super) fn one_of_each(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     let mut seen = HashSet::new();
-    candidates.retain(|it| seen.insert(it.transcript.id.clone()));
+    candidates.retain(|candidate| seen.insert(candidate.transcript.id.clone()));
     candidates
 }
 
@@ -133,5 +133,5 @@ pub(super) fn file_name(path: &Path) -> &str {
 /// A path as agents make a directory's name of it: a hyphen for each UTF-16 unit but A-Z, a-z, 0-9.
 pub(super) fn slug(path: &Path) -> String {
     let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    path.to_string_lossy().encode_utf16().map(|it| plain(it).map_or('-', char::from)).collect()
+    path.to_string_lossy().encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect()
 }

@@ -74,7 +74,7 @@ impl Iterator for Turns {
                 Kind::SentBack => was_sent_back = true,
                 Kind::Fragment
                     if !was_sent_back
-                        && answer.first().is_some_and(|it| it.kind == Kind::Whole) => {}
+                        && answer.first().is_some_and(|piece| piece.kind == Kind::Whole) => {}
                 Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan => {
                     was_sent_back = false;
                     self.bytes += event.text.len();

@@ -5,14 +5,14 @@ use super::{Format, Transcript};
 use crate::json::Json;
 use crate::json::prune::Wanted;
 
-/// A call to the model is never further from a transcript's end.
+/// How many records from a transcript's end are searched for a call to the model.
 const MAX_RECORDS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ContextSize {
     /// What the model was sent, and what it answered.
     pub(crate) tokens: i64,
-    /// The most that it takes, where the transcript says.
+    /// The most tokens that the model takes, where the transcript says.
     pub(crate) window: Option<i64>,
 }
 

@@ -34,7 +34,8 @@ impl Transcript {
         [self.path.clone()].into_iter().chain(self.log()).collect()
     }
 
-    /// Take it before reading.
+    /// The transcript's version. Take it before reading, so that a write during the read is
+    /// noticed.
     pub(crate) fn version(&self) -> Version {
         let stamped = |path: PathBuf| {
             let stamp = path.metadata().map(|file| (file.len(), file.mtime(), file.mtime_nsec()));

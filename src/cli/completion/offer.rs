@@ -21,7 +21,7 @@ pub(crate) enum Offer {
     },
 }
 
-/// Where the finished words have led.
+/// The command and the position in it that the finished words have reached.
 struct Place {
     dialect: &'static Dialect,
     path: Vec<&'static Command>,
@@ -43,7 +43,7 @@ pub(crate) fn after(line: &Line, args: &Args) -> Offer {
         in_help: false,
     };
     // Assignments may precede the program's name.
-    line.words.iter().skip_while(|it| it.contains('=')).skip(1).for_each(|it| place.pass(it));
+    line.words.iter().skip_while(|word| word.contains('=')).skip(1).for_each(|word| place.pass(word));
     let offer = |complete, candidates, option: &str, typed| {
         offer(&args.invocation, complete, candidates, option, typed)
     };
@@ -56,12 +56,12 @@ pub(crate) fn after(line: &Line, args: &Args) -> Offer {
             let complete = place.option(name).map_or(Complete::Nothing, |it| it.complete);
             return offer(complete, Vec::new(), &format!("{name}="), value);
         }
-        let options = place.options().into_iter().map(|it| (format!("--{}", it.long), it.help));
+        let options = place.options().into_iter().map(|option| (format!("--{}", option.long), option.help));
         return offer(Complete::Nothing, options.collect(), "", typed);
     }
     let commands = place.dialect.commands_under(&place.path).into_iter();
-    let commands = commands.filter(|it| !it.hidden && place.operands == 0);
-    offer(place.operand(), commands.map(|it| (it.name.into(), it.summary)).collect(), "", typed)
+    let commands = commands.filter(|command| !command.hidden && place.operands == 0);
+    offer(place.operand(), commands.map(|command| (command.name.into(), command.summary)).collect(), "", typed)
 }
 
 impl Place {
@@ -75,7 +75,7 @@ impl Place {
             return;
         }
         let commands = self.dialect.commands_under(&self.path);
-        match commands.into_iter().find(|it| it.is_called(word) && self.operands == 0) {
+        match commands.into_iter().find(|command| command.is_called(word) && self.operands == 0) {
             Some(command) if self.path.is_empty() && command.name == "help" => self.in_help = true,
             Some(command) => self.path.push(command),
             None => {
@@ -87,15 +87,15 @@ impl Place {
 
     fn options(&self) -> Vec<&'static Opt> {
         let Some(command) = self.path.last() else { return vec![&table::JSON, &table::HELP] };
-        let refused = |it: &Opt| it.long == table::JSON.long && command.refuses_json.is_some();
-        command.all_options().filter(|it| !refused(it)).collect()
+        let refused = |option: &Opt| option.long == table::JSON.long && command.refuses_json.is_some();
+        command.all_options().filter(|option| !refused(option)).collect()
     }
 
     fn option(&self, spelling: &str) -> Option<&'static Opt> {
         let leading = if self.path.is_empty() { self.dialect.leading } else { &[] };
-        self.options().into_iter().chain(leading.iter().copied()).find(|it| {
-            spelling.strip_prefix("--") == Some(it.long)
-                || it.short.is_some_and(|short| spelling == format!("-{short}"))
+        self.options().into_iter().chain(leading.iter().copied()).find(|option| {
+            spelling.strip_prefix("--") == Some(option.long)
+                || option.short.is_some_and(|short| spelling == format!("-{short}"))
         })
     }
 
@@ -124,7 +124,7 @@ fn offer(
         Complete::File if candidates.is_empty() => return Offer::Files,
         Complete::Directory if candidates.is_empty() => return Offer::Directories,
         Complete::Nothing | Complete::File | Complete::Directory => Vec::new(),
-        Complete::Words(words) => words.iter().map(|&it| it.to_owned()).collect(),
+        Complete::Words(words) => words.iter().map(|&word| word.to_owned()).collect(),
         Complete::InstallableAgent => {
             crate::cmd::install::agent_names().into_iter().map(String::from).collect()
         }

@@ -19,7 +19,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     report,
 };
 
-/// An agent's type or project comes before a name.
+/// ccmux reads a reference as an agent's type or project first, and only then as a name.
 const RESOLVE: Resolve = |roster, reference| roster.resolve_nearest_first(reference);
 
 const HANDOFF_STYLE: handoff::Style = handoff::Style {
@@ -72,7 +72,7 @@ fn run_handoff(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// Of all its errors, only a handoff's refusals are documents under `--json`.
+/// Reports an error as ccmux does: under `--json`, only a handoff's refusals are documents.
 fn refuse(error: Error, args: &Args, out: &mut Output) -> Result<()> {
     let detail = |key| error.details.get(key).cloned();
     let message = match error.details.get("end").and_then(Json::as_str) {

@@ -56,18 +56,18 @@ fn choose_format(command: &Command, args: &mut Args, out: &mut Output) {
     } else if out.json {
         args.options.retain(|(long, _)| *long != context::TEXT.long);
     } else if !args.has(&context::TEXT) && command.refuses_json.is_none() {
-        let has_formats = command.options.iter().any(|it| it.long == context::TEXT.long);
+        let has_formats = command.options.iter().any(|option| option.long == context::TEXT.long);
         out.json = has_formats && prefers_json(&args.invocation);
     }
 }
 
 fn prefers_json(invocation: &Invocation) -> bool {
     let exported = invocation.variables().text("TT_HARNESS_EXPORT");
-    exported.is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"))
+    exported.is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
         || caller::is_run_by_agent(invocation)
 }
 
-/// On stderr, with exit status 1, whatever went wrong.
+/// Reports an error as talking-stick does: on stderr, and always with exit status 1.
 fn report(out: &mut Output, error: &Error) {
     out.status = 1;
     // A command line that did not parse has not chosen a format yet.

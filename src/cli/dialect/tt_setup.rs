@@ -54,7 +54,7 @@ pub(crate) static UNINSTALL: Command = Command {
 };
 
 fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
-    if let Some(option) = [&PRINT, &COPY].into_iter().find(|it| args.has(it)) {
+    if let Some(option) = [&PRINT, &COPY].into_iter().find(|option| args.has(option)) {
         return Err(NOT_SUPPORTED.error(format!(
             "--{} is not supported: the skill is always linked, with no dry run. Nothing was \
              changed. `man tmt-install` lists the files.",
@@ -63,7 +63,7 @@ fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
     }
     let named = args.operands_from(0)?.into_iter().chain(args.has(&ALL).then_some("all"));
     let agents: Vec<OsString> =
-        named.map(|it| if it == "claude-code" { "claude" } else { it }.into()).collect();
+        named.map(|name| if name == "claude-code" { "claude" } else { name }.into()).collect();
     if agents.len() > 1 && out.json {
         return Err(usage("With --json, name one agent or give --all."));
     }
@@ -81,7 +81,7 @@ fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
     if runs.is_empty() {
         runs.push(once(Vec::new()));
     }
-    // A name that is wrong stops all of them, before the first has changed anything.
+    // Check every name first, so that a wrong one stops the command before anything is changed.
     runs.iter().try_for_each(|args| install::Scope::of(args).map(drop))?;
     runs.iter().try_for_each(|args| ours.run.map_or(Ok(()), |run| run(args, out)))
 }

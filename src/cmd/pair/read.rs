@@ -30,7 +30,7 @@ fn read(args: &Args, out: &mut Output) -> Result<()> {
         Kind::Done => format!(" Free the workspace with: {program} pair done"),
     };
     out.note(format!("{} {id} from {}{answers}.{next_step}", message.kind.word(), message.from));
-    // What has arrived stays readable, even if it can no longer be answered.
+    // A message stays readable even if it can no longer be answered.
     if pairing.is_active && pairing.peer_health != Health::Healthy {
         out.warn(pairing.peer_health.sentence(&pairing.peer) + " Tell your user.");
     }

@@ -45,10 +45,10 @@ fn status(args: &Args, out: &mut Output) -> Result<()> {
         let you = if is_observer { "Starter:" } else { "You:    " };
         out.line(format!("{you} {}", pairing.own_health.sentence(&pairing.own)));
         out.line(format!("Partner: {}\n", pairing.peer_health.sentence(&pairing.peer)));
-        let rows = log.entries.iter().map(|it| {
-            let reply_to = it.reply_to.map(|id| id.to_string()).unwrap_or_default();
-            let (kind, delivery) = (it.kind.word().into(), it.delivery.word().into());
-            [it.id.to_string(), it.from.clone(), kind, reply_to, delivery, first_line(&it.text, 60)]
+        let rows = log.entries.iter().map(|entry| {
+            let reply_to = entry.reply_to.map(|id| id.to_string()).unwrap_or_default();
+            let (kind, delivery) = (entry.kind.word().into(), entry.delivery.word().into());
+            [entry.id.to_string(), entry.from.clone(), kind, reply_to, delivery, first_line(&entry.text, 60)]
         });
         out.table(["ID", "FROM", "KIND", "REPLY-TO", "DELIVERY", "TEXT"], rows);
         for entry in &log.entries {

@@ -73,7 +73,7 @@ impl Context {
         Ok(Context { store, caller, locator, verbose: args.has(&table::VERBOSE) })
     }
 
-    /// Reads the room. Any command is a sign of life, and a chance for wakes that are still due.
+    /// Reads the room. It also notes the caller as seen, and sends any wakes that are still due.
     pub(crate) fn view<T>(&self, work: impl FnOnce(&RoomTx) -> Result<T>) -> Result<T> {
         let (value, is_stale, is_due) = RoomTx::view(&self.store, &self.locator, |room_tx| {
             let me = room_tx.member(&self.caller.id);
@@ -83,7 +83,7 @@ impl Context {
         })?;
         if is_stale && self.store.is_writable() {
             let _ =
-                RoomTx::change(&self.store, &self.locator, |it| it.act_as(&self.caller).map(drop));
+                RoomTx::change(&self.store, &self.locator, |room_tx| room_tx.act_as(&self.caller).map(drop));
         } else if is_due {
             let _ = RoomTx::send_due_wakes(&self.store, &self.locator);
         }
@@ -105,7 +105,7 @@ impl Context {
 
     pub(crate) fn dead_holder(&self) -> Result<Option<Member>> {
         let involved = self.view(|room_tx| Ok(room_tx.involved().cloned()))?;
-        Ok(involved.filter(|it| it.id != self.caller.id && it.origin.is_proven_gone()))
+        Ok(involved.filter(|member| member.id != self.caller.id && member.origin.is_proven_gone()))
     }
 
     /// A command of ours as the caller should type it, for this same room.
@@ -115,7 +115,8 @@ impl Context {
         format!("{} {words}{place}", self.locator.program)
     }
 
-    /// For text, after the command's work is done. If the store fails now, ids alone will do.
+    /// Members' names for text output. If the store fails now, after the work is done, ids are
+    /// shown.
     pub(crate) fn names(&self, room: &Room) -> Names {
         self.store.read(|tx| Names::load(tx, &Member::all(tx, room)?)).unwrap_or_default()
     }

@@ -92,12 +92,12 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
         let (tx, room) = (room_tx.tx, &room_tx.room);
         let filter = Filter::new(args, &context, room_tx, kinds(args)?, "any")?;
         let mut events = match after {
-            Some(after) => event::matching(tx, room, after, limit, &|it| filter.admits(it))?,
-            None => event::latest(tx, room, i64::MAX, limit, &|it| filter.admits(it))?,
+            Some(after) => event::matching(tx, room, after, limit, &|event| filter.admits(event))?,
+            None => event::latest(tx, room, i64::MAX, limit, &|event| filter.admits(event))?,
         };
         let hides = after.is_none() && !args.has(&ALL);
         let older =
-            events.extract_if(.., |it| hides && it.created_at < room.hidden_before()).count();
+            events.extract_if(.., |event| hides && event.created_at < room.hidden_before()).count();
         Ok((room.clone(), events, older))
     })?;
     let listed = Json::array(events.iter().map(|event| event.to_json(&room)));

@@ -21,7 +21,7 @@ pub(crate) static GUARD: Command = Command {
 fn run(args: &Args, _: &mut Output) -> Result<()> {
     let number = |index| count("guard", args.operand(index)?, 0..=i64::MAX);
     let lease = args.operand(2)?;
-    // It names a file.
+    // The lease's id becomes a file's name.
     if !lease.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
         return Err(usage("That is not a lease's id."));
     }

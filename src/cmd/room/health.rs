@@ -56,7 +56,7 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
 fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
     let (room, turn, me) = (&room_tx.room, &room_tx.room.turn, context.caller.id.as_str());
     let guarded =
-        turn.lease.as_ref().is_some_and(|it| guardian_lock::pid(room_tx.home, &it.id).is_some());
+        turn.lease.as_ref().is_some_and(|lease| guardian_lock::pid(room_tx.home, &lease.id).is_some());
     let (lease, guard) = match &turn.lease {
         None => ("none", "none"),
         Some(lease) => (
@@ -83,7 +83,7 @@ fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
         "you_own": owns,
         "lease": object! { "expires_at": room.lease_expires_at(), "renewing": guarded, "status": lease },
         "guardian": object! { "status": guard, "protects_current_turn": guarded },
-        // A second wait is refused before it registers.
+        // `duplicates` is always 0, since a second wait is refused before it registers.
         "listener": object! { "status": if listening { "active" } else { "none" }, "active": listening, "duplicates": 0 },
         "git": git,
         "next_action": next_action,

@@ -84,7 +84,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         "harness": agent.unwrap_or("all"),
         "scope": scope.map_or("effective", Scope::word),
         "text": text.trim_matches('\n'),
-        "sources": Json::array(sources.map(|it| object! { "scope": it.scope, "path": it.path.as_deref() })),
+        "sources": Json::array(sources.map(|layer| object! { "scope": layer.scope, "path": layer.path.as_deref() })),
         "paths": object! { "user": paths.user.as_path(), "project": paths.project.as_path() },
         "roles": reader.map(|it| it.roles).unwrap_or_default(),
         "roles_version": table.version(),
@@ -164,7 +164,7 @@ fn update(args: &Args, out: &mut Output) -> Result<()> {
     let outcome = file::update(&path)?;
     let outcome = if backup.is_some() { Outcome::Replaced } else { outcome };
     out.either(keys.with("status", outcome).with("backup", backup.as_deref()), |out| {
-        let kept = backup.map(|it| format!("; what it held is in {}", it.display()));
+        let kept = backup.map(|kept_in| format!("; what it held is in {}", kept_in.display()));
         out.success(format!(
             "{} is {}{}",
             path.display(),

@@ -30,7 +30,7 @@ fn invite(args: &Args, out: &mut Output) -> Result<()> {
     let settings = Settings::for_directory(store.home(), args.invocation.directory())?;
     let roster = Roster::of(&store, &args.invocation, Detail::Basic)?;
     let panes = invitees(&roster, &args.operands_from(0)?)?;
-    let own_name = roster.caller().ok().and_then(|it| roster.name_of(it.pane));
+    let own_name = roster.caller().ok().and_then(|caller| roster.name_of(caller.pane));
     let from = own_name.unwrap_or(&caller.id);
     // `join --in` creates no room, so the room must exist first.
     let site = store.read(|tx| locator.site(tx))?;
@@ -45,7 +45,7 @@ fn invite(args: &Args, out: &mut Output) -> Result<()> {
     for pane in panes {
         let label = roster.label(pane);
         let entry = object! { "name": roster.name_of(pane), "pane": pane.id() };
-        if joined.iter().any(|it| it.id() == pane.id()) {
+        if joined.iter().any(|other| other.id() == pane.id()) {
             invitations.push(entry.with("status", "already_member"));
             lines.push(format!("{label} is in {} already", room.name));
             continue;
@@ -96,7 +96,7 @@ fn invitees<'a>(roster: &'a Roster, names: &[&str]) -> Result<Vec<&'a Pane>> {
                 roster.label(pane)
             )));
         }
-        if panes.iter().all(|it| it.id() != pane.id()) {
+        if panes.iter().all(|other| other.id() != pane.id()) {
             panes.push(pane);
         }
     }

@@ -38,7 +38,7 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
         let (room, checkout) = (&room_tx.room, &locator.checkout);
         let names = room_tx.names()?;
         let members: Vec<_> =
-            room_tx.members.iter().map(|it| room_tx.member_brief(it, &names)).collect();
+            room_tx.members.iter().map(|member| room_tx.member_brief(member, &names)).collect();
         let joined = object! {
             "agent_id": &caller.id,
             "room_id": &room.uuid,
@@ -53,8 +53,8 @@ fn join(args: &Args, out: &mut Output) -> Result<()> {
             .with("members", members)
             .with("room_state", room_tx.room_json())
             .with("handoff_template", handoff::template());
-        let others = room_tx.members.iter().filter(|it| it.id != caller.id);
-        let others: Vec<String> = others.map(|it| names.with_id(&it.id)).collect();
+        let others = room_tx.members.iter().filter(|member| member.id != caller.id);
+        let others: Vec<String> = others.map(|member| names.with_id(&member.id)).collect();
         let company =
             if others.is_empty() { "alone".into() } else { format!("with {}", others.join(", ")) };
         Ok((joined, format!("{} is in {}, {company}", names.with_id(&caller.id), room.path)))
@@ -127,7 +127,7 @@ fn whoami(args: &Args, out: &mut Output) -> Result<()> {
         "harness_name": caller.agent,
         "harness_session_id": caller.session.as_ref(),
         "harness_pid": process.as_ref().map(|it| it.pid),
-        "harness_process_started_at": process.as_ref().map(|it| iso(it.start.epoch_ms())),
+        "harness_process_started_at": process.as_ref().map(|process| iso(process.start.epoch_ms())),
     };
     let document = object! {
         "agent_id": &caller.id, "process_metadata": metadata, "source": caller.source, "detail": &caller.detail,
@@ -136,8 +136,8 @@ fn whoami(args: &Args, out: &mut Output) -> Result<()> {
         out.line(&caller.id);
         if args.has(&EXPLAIN) {
             out.line(&caller.detail);
-            out.line(process.map_or("No agent's process is among our ancestors.".into(), |it| {
-                format!("It is alive for as long as process {} is.", it.pid)
+            out.line(process.map_or("No agent's process is among our ancestors.".into(), |process| {
+                format!("It is alive for as long as process {} is.", process.pid)
             }));
         }
     });

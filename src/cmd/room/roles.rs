@@ -35,7 +35,7 @@ static SET: Command = Command {
     operands: &[Operand::required("MEMBER|AGENT"), NAMES],
     run: Some(|args, out| {
         run(args, out, |Context { store, locator, .. }, request| {
-            // Roles may be assigned before anyone has joined it.
+            // Roles may be assigned before anyone has joined the room.
             request.set(store, &store.read(|tx| locator.site(tx))?).map(Some)
         })
     }),
@@ -46,7 +46,7 @@ static DEFAULT: Command = Command {
     name: "default",
     summary: "Assign roles to an agent in every room",
     operands: &[Operand::required("AGENT"), NAMES],
-    run: Some(|args, out| run(args, out, |it, request| request.set_default(&it.store).map(Some))),
+    run: Some(|args, out| run(args, out, |context, request| request.set_default(&context.store).map(Some))),
     ..SHOW
 };
 
@@ -79,8 +79,8 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
     out.either(document.with_some("notified", notified.clone()), |out| {
         let names = room.map(|room| context.names(&room)).unwrap_or_default();
         let rows = table.assignments().into_iter();
-        let rows = rows.map(|it| {
-            [names.with_id(&it.subject), roles::listed(&it.roles), it.source.word().into()]
+        let rows = rows.map(|assignment| {
+            [names.with_id(&assignment.subject), roles::listed(&assignment.roles), assignment.source.word().into()]
         });
         out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
         out.line(format!("\nVersion {}. The roles are {}.", table.version(), available.join(", ")));

@@ -30,11 +30,11 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
         let (here, mut rooms) = (locator.site(tx)?, Vec::new());
         for room in Room::all_open(tx)?
             .into_iter()
-            .filter(|it| everywhere || it.repository == here.repository)
+            .filter(|room| everywhere || room.repository == here.repository)
         {
             let room_tx = RoomTx::load(tx, store.home(), room)?;
             let (room, live) =
-                (&room_tx.room, room_tx.members.iter().filter(|it| room_tx.is_active(it)));
+                (&room_tx.room, room_tx.members.iter().filter(|member| room_tx.is_active(member)));
             let (consoles, agents): (Vec<_>, Vec<_>) = live.partition(|member| member.is_console());
             let entry = object! {
                 "name": &room.name, "room_id": &room.uuid, "canonical_path": &room.path,
@@ -74,7 +74,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
 fn row(room_tx: &RoomTx, agents: &[&Member], is_current: bool) -> Result<[String; 6]> {
     let (room, names) = (&room_tx.room, room_tx.names()?);
     let name = |id: &str| names.of_pane(id).unwrap_or(id).to_owned();
-    let agents: Vec<String> = agents.iter().map(|it| name(&it.id)).collect();
+    let agents: Vec<String> = agents.iter().map(|member| name(&member.id)).collect();
     Ok([
         if is_current { "*" } else { " " }.into(),
         room.name.clone(),

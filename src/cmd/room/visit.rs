@@ -86,7 +86,7 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             "older": older,
             "updates_since": format!("{program} events --in {} --after {cursor} --target any", room.uuid),
         });
-        let members: Vec<String> = room_tx.members.iter().map(|it| names.with_id(&it.id)).collect();
+        let members: Vec<String> = room_tx.members.iter().map(|member| names.with_id(&member.id)).collect();
         let mut lines = vec![state::headline(room_tx)?, format!("members: {}", members.join(", "))];
         lines.extend(notes.iter().map(|note| super::notes::text(note, &names)));
         lines.extend(recent.iter().map(|event| context.event_text(event, &names)));

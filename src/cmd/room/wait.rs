@@ -76,13 +76,13 @@ pub(super) fn print_outcome(
     let mut events: Vec<&Event> = state.events.iter().chain(&state.claim).collect();
     order::sort_by_key(&mut events, |event| event.seq);
     events.dedup_by_key(|event| event.seq);
-    let nested: Vec<_> = events.iter().map(|it| context.nested(it, &state.room, &result)).collect();
+    let nested: Vec<_> = events.iter().map(|event| context.nested(event, &state.room, &result)).collect();
     let names = if out.json { Names::default() } else { context.names(&state.room) };
     let mut hint = hint(context, &state, request, &names);
     // A visitor is no member, so `msg send` cannot answer it. Text has this in the event's header.
     if out.json {
         let program = &context.locator.program;
-        for id in events.iter().filter_map(|it| it.field("request_id")) {
+        for id in events.iter().filter_map(|event| event.field("request_id")) {
             hint += &format!(" Answer the visitor with `{program} msg reply {id} --stdin`.");
         }
     }
@@ -96,7 +96,7 @@ pub(super) fn print_outcome(
     });
     out.either(result, |out| {
         if let Some(handoff) = &state.handoff
-            && events.iter().all(|it| it.seq != handoff.seq)
+            && events.iter().all(|event| event.seq != handoff.seq)
         {
             out.line(context.event_text(handoff, &names));
         }
@@ -124,7 +124,7 @@ fn verdict(state: &WaitState, guardian: Option<u32>) -> Object {
             .with(
                 "reason",
                 claim
-                    .filter(|it| it.kind == Kind::Claim)
+                    .filter(|event| event.kind == Kind::Claim)
                     .and_then(|it| it.reason.as_deref())
                     .unwrap_or(GrantReason::AlreadyOwner.word()),
             );

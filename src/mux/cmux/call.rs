@@ -21,12 +21,12 @@ const MAX_OUTPUT_BYTES: usize = 8 << 20;
 /// Why a call gave no answer.
 pub(crate) enum CallError {
     NotStarted(std::io::Error),
-    /// What it said on stderr, without the leading `Error: `.
+    /// What cmux printed on stderr, without the leading `Error: `.
     Said(String),
     Unanswered,
 }
 
-/// The workspace's and the surface's.
+/// The UUIDs of the workspace and of the surface.
 pub(crate) fn uuids(pane: &Endpoint) -> (&str, &str) {
     match &pane.location {
         Location::Cmux(address) => (&address.workspace, &address.surface),
@@ -65,7 +65,7 @@ pub(crate) fn run(arguments: &[&str], stdin: &str) -> Result<String, CallError> 
 
 pub(crate) fn is_denial(said: &str) -> bool {
     let said = said.to_ascii_lowercase();
-    ["access denied", "not permitted", "permission denied"].iter().any(|it| said.contains(it))
+    ["access denied", "not permitted", "permission denied"].iter().any(|phrase| said.contains(phrase))
 }
 
 impl From<CallError> for Failure {

@@ -66,7 +66,7 @@ pub(crate) fn write(to: &Endpoint, input: Input) -> Written {
         Err(CallError::Unanswered) => return uncertain("cmux did not answer in time.".into()),
         Err(error) => return Written::Unsent(error.into()),
     };
-    // `send` says so in one key, and `paste` in another.
+    // `send` reports a queued write under one key, and `paste` under another.
     let is_queued = answer.get("queued").and_then(Json::as_bool) == Some(true)
         || answer.get("delivery").and_then(Json::as_str) == Some("queued");
     match answer.get("surface_id").and_then(Json::as_str) {

@@ -11,7 +11,7 @@ use super::{Capture, Detail, Endpoint, Extent, Failure, Multiplexer, Snapshot, W
 use crate::json::Json;
 use call::{CallError, addressed, ask, run, unreadable};
 
-/// The longest line that cmux is not known to lose a part of.
+/// The longest line that cmux is known to deliver whole.
 const LONGEST_LINE: usize = 1000;
 
 /// The application that this process's environment leads to.

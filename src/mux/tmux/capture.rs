@@ -8,7 +8,8 @@ use super::script::Script;
 use super::syntax::{PROOF_FORMAT, Record, Separator};
 use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
 
-/// What a dialog, an exit or a person's key changes, and a write can compare for free.
+/// The cursor and screen modes. A dialog, an exit or a person's key changes them, and a write can
+/// compare them at no cost.
 pub(crate) const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on}";
 
 const FIELDS: usize = 7;
@@ -84,7 +85,7 @@ pub(crate) fn all(
         return Ok(Vec::new());
     }
     let request = Request::new(extent);
-    let mut script = Script::reading(panes.iter().map(|it| request.commands(it.pane)).collect());
+    let mut script = Script::reading(panes.iter().map(|pane| request.commands(pane.pane)).collect());
     script.time += Duration::from_millis(10 * panes.len() as u64);
     let answer = tmux.run(Script { meanwhile, ..script }, |_| true);
     let captures = match answer.failure {
@@ -94,6 +95,6 @@ pub(crate) fn all(
     };
     let garbled = || Failure::Other("its capture is not in the form that was asked for".into());
     let mut by_pane = BTreeMap::new();
-    by_pane.extend(captures.ok_or_else(garbled)?.into_iter().map(|it| (it.origin.clone(), it)));
+    by_pane.extend(captures.ok_or_else(garbled)?.into_iter().map(|capture| (capture.origin.clone(), capture)));
     Ok(panes.iter().map(|pane| by_pane.remove(&pane.proof())).collect())
 }

@@ -1,5 +1,5 @@
-//! Running a script on a server: in the one client that a command keeps where that works, and
-//! otherwise in a client of its own.
+//! Running a script on a server. A command reuses one tmux client where it can, and otherwise
+//! starts one for each script.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
@@ -34,18 +34,18 @@ struct Kept {
 
 enum Client {
     Stepped(SteppedClient),
-    /// It reads one script from its stdin.
+    /// A client that reads one script from its stdin.
     Single(Running),
 }
 
 /// A server to talk to.
 pub(crate) struct Tmux {
-    /// They choose the server. None leave the choice to tmux.
+    /// The arguments that select the server. If there are none, tmux chooses.
     arguments: Vec<OsString>,
     socket: Option<String>,
     /// The server that is expected to answer.
     server_pid: Option<i32>,
-    /// No other server will do, since this is about one of that server's panes.
+    /// Only the expected server may answer, since the call is about one of its panes.
     is_exact: bool,
 }
 
@@ -56,7 +56,8 @@ pub(super) struct Answer {
 }
 
 impl Tmux {
-    /// Whichever server these arguments lead to. The rest is what the caller expects there.
+    /// The server that these arguments select. The other parameters say what the caller expects
+    /// there.
     pub(in crate::mux) fn reached_by(
         arguments: Vec<OsString>,
         socket: Option<&str>,
@@ -91,7 +92,7 @@ impl Tmux {
         }
     }
 
-    /// For a script whose success shows in nothing but the last of its commands being reached.
+    /// Runs a line that changes something. It has succeeded if tmux reaches the end of the line.
     pub(super) fn change(&self, line: &str) -> Result<String, Failure> {
         const DONE: &str = "done\n";
         let script = Script::changing(&format!("{line} ; display -p done"));
@@ -105,7 +106,7 @@ impl Tmux {
     /// `is_whole` judges what was printed. tmux's exit status and stderr cannot, since they also
     /// report the failures of a user's hooks.
     pub(super) fn run(&self, mut script: Script, is_whole: impl Fn(&str) -> bool) -> Answer {
-        // No title or path can hold a word that was made up a moment ago.
+        // The mark is random, so that no title or path can contain it.
         let mark = random::hex::<6>();
         script.commands += &format!("display -p '#{{pid}} {mark}'\n");
         let sentinel = format!(" {mark}\n");
@@ -147,7 +148,8 @@ impl Tmux {
             match client.run(script, sentinel) {
                 Ok(finished) => return Ok((finished, kept)),
                 Err(StepError::Failed(error)) => return Err(error.into()),
-                // Its server has ended since the last script. A new client will find out more.
+                // The kept client's server has ended since the last script. A new client will
+                // report why.
                 Err(StepError::Unread(_)) if kept.server_pid.is_some() => {}
                 Err(StepError::Unread(complaint)) => match Failure::from_complaint(&complaint) {
                     failure if failure.is_before_contact() => return Err(failure),
@@ -233,9 +235,9 @@ impl Tmux {
         }
         let socket = self.socket.as_deref()?;
         let is_its_pane = |child: Process| {
-            let told = Environment::of(child.pid).and_then(|it| it.get("TMUX"));
+            let told = Environment::of(child.pid).and_then(|environment| environment.get("TMUX"));
             let told = told.as_ref().and_then(|value| socket_in(value.to_str()?));
-            child.foreground_group.is_some() && told.is_none_or(|it| it == socket)
+            child.foreground_group.is_some() && told.is_none_or(|value| value == socket)
         };
         process_table::children(&server).any(is_its_pane).then_some(server.pid)
     }
@@ -247,7 +249,7 @@ pub(in crate::mux) fn socket_in(variable: &str) -> Option<&str> {
 }
 
 impl Client {
-    /// Gives what it said on stderr.
+    /// Ends the client, and gives what it printed on stderr.
     fn end(self) -> String {
         let deadline = Deadline::after_ms(END_MS);
         match self {
@@ -273,7 +275,7 @@ pub(crate) fn disconnect() {
 }
 
 fn uses_steps() -> bool {
-    !STEPS_FAILED.get() && variable("TMT_TMUX_CALLS").is_none_or(|it| it != "separate")
+    !STEPS_FAILED.get() && variable("TMT_TMUX_CALLS").is_none_or(|calls| calls != "separate")
 }
 
 fn keep(kept: Kept) {

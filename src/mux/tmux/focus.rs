@@ -4,7 +4,7 @@ use super::client::Tmux;
 use super::syntax::is_pane;
 use crate::mux::{Endpoint, Failure, PaneId};
 
-/// With no client attached, the pane is the one that its session will show.
+/// Takes the user to the pane. With no client attached, it becomes its session's current pane.
 pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let (id, is_same) = (pane.pane, is_pane(pane));
     let mut go = format!("select-window -t {id} ; select-pane -Z -t {id}");

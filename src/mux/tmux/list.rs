@@ -24,7 +24,7 @@ pub(crate) fn snapshot(
     if let Some((pane, request)) = &request {
         commands += &request.commands(*pane);
     }
-    // A server that answers has a pane. Taking silence for none would unbind every name.
+    // A running server has a pane. Reading an empty answer as "no panes" would unbind every name.
     let has_panes = |printed: &str| separator.is_in(printed);
     let answer = tmux.run(Script { meanwhile, ..Script::reading(commands) }, has_panes);
     match answer.failure {
@@ -89,7 +89,7 @@ fn add(snapshot: &mut Snapshot, record: &Record<FIELDS>) -> Option<()> {
     snapshot.add(Pane {
         endpoint: Endpoint {
             pane: PaneId::parse(id)?,
-            // A pane that runs no command has none.
+            // A pane that runs no command has no pid.
             pane_pid: pane_pid.parse().unwrap_or(0),
             location: Location::Tmux(server),
         },

@@ -13,10 +13,10 @@ pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;
 pub(crate) struct Script<'a> {
     /// Whole lines in the syntax of a configuration file. A failure skips the rest of its line.
     pub(crate) commands: String,
-    /// Loaded into that buffer first, so that a message is never part of the commands.
+    /// Text to load into a buffer first, so that a message is never part of the commands.
     pub(crate) text: Option<(&'a Buffer, &'a str)>,
     pub(crate) time: Duration,
-    /// Our own work for the time in which the client starts, or runs the commands.
+    /// Work for us to do while the client starts or runs the commands.
     pub(crate) meanwhile: &'a dyn Fn(),
 }
 
@@ -25,8 +25,8 @@ impl Script<'_> {
         Script { commands, text: None, time: READ_TIME, meanwhile: &|| {} }
     }
 
-    /// For one line that changes something. In braces, a line that our death cuts short is a
-    /// syntax error.
+    /// A script of one line that changes something. The line is in braces, so that tmux refuses it
+    /// if we are killed while writing it.
     pub(crate) fn changing(line: &str) -> Script<'static> {
         Script { time: WRITE_TIME, ..Script::reading(format!("if-shell -F 1 {{ {line} }}\n")) }
     }

@@ -16,8 +16,8 @@ use crate::sys::spawn::{self, Finished, RunError, Running};
 
 /// Newer tmux refuses files that are sourced more than 50 deep.
 const MAX_DEPTH: usize = 45;
-/// Past this depth, a script queues several steps at once. The client reads the unused ones as
-/// empty when it ends, which short commands are spared.
+/// Past this depth, a script queues several steps at once. The client must read the unused steps
+/// when it ends, so short commands queue only one.
 const SINGLE_STEP_DEPTH: usize = 20;
 const STEPS_QUEUED: usize = 32;
 
@@ -25,7 +25,7 @@ pub(crate) struct SteppedClient {
     // Declared first, so that a client is dead before its pipes' numbers can mean other files.
     process: Running,
     directory: String,
-    /// The client reads the first of them next.
+    /// Two pipes, of which the client reads the first next.
     slots: [Slot; 2],
     depth: usize,
     /// The `source-file` commands that the client still has to run.
@@ -33,7 +33,8 @@ pub(crate) struct SteppedClient {
 }
 
 pub(crate) enum StepError {
-    /// The client never read the script, so none of it ran. With what the client said.
+    /// The client never read the script, so none of it ran. Holds what the client printed on
+    /// stderr.
     Unread(String),
     Failed(RunError),
 }
@@ -48,7 +49,7 @@ impl SteppedClient {
         Some(spawn::start(&mut tmux).map(client))
     }
 
-    /// Whether it can take another script.
+    /// Whether the client can take another script.
     pub(crate) fn has_room(&self) -> bool {
         self.queued > 0
     }
@@ -89,7 +90,7 @@ impl SteppedClient {
         Ok(files)
     }
 
-    /// The path of a new file with this text. It is whole before the client hears of it.
+    /// Puts text in a memory file, and gives the path by which the client can read it.
     fn share(&self, text: &str, files: &mut Vec<File>) -> io::Result<String> {
         let file = pipe::memory_file(text.as_bytes())?;
         let path = format!("{}/{}", self.directory, file.as_raw_fd());
@@ -109,7 +110,7 @@ impl SteppedClient {
         slots.map(|slot| format!("source-file -q {}/{}\n", self.directory, slot.number())).collect()
     }
 
-    /// Makes every step that it still has an empty one.
+    /// Closes the pipes, so that the client reads its remaining steps as empty and exits.
     pub(crate) fn let_exit(&mut self) {
         self.slots.iter_mut().for_each(Slot::close);
         self.queued = 0;
@@ -119,6 +120,6 @@ impl SteppedClient {
     pub(crate) fn end(mut self, deadline: Deadline) -> String {
         self.let_exit();
         let finished = self.process.finish(b"", MAX_OUTPUT_BYTES, deadline);
-        finished.map(|it| String::from_utf8_lossy(&it.stderr).into_owned()).unwrap_or_default()
+        finished.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap_or_default()
     }
 }

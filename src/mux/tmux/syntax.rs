@@ -25,14 +25,14 @@ pub(crate) fn quoted(bytes: impl AsRef<[u8]>) -> String {
     word + "\""
 }
 
-/// The same for a word that tmux expands as a format, where `#(...)` would run a command.
+/// As [`quoted`], for a word that tmux expands as a format, where `#(...)` would run a command.
 pub(crate) fn quoted_format(bytes: impl AsRef<[u8]>) -> String {
     let doubled = |&byte: &u8| std::iter::repeat_n(byte, if byte == b'#' { 2 } else { 1 });
     quoted(bytes.as_ref().iter().flat_map(doubled).collect::<Vec<u8>>())
 }
 
-/// The same for a format that is expanded and never drawn. Expansion leaves any run of `#` before a
-/// `[` as it is, for the drawing that would halve it.
+/// As [`quoted_format`], for a format that is expanded but never drawn. tmux halves a run of `#`
+/// before a `[` only when drawing, so such a run is not doubled.
 pub(crate) fn quoted_path(path: &[u8]) -> String {
     let mut escaped = Vec::new();
     let mut runs = path.chunk_by(|one, other| (*one == b'#') == (*other == b'#')).peekable();
@@ -45,8 +45,7 @@ pub(crate) fn quoted_path(path: &[u8]) -> String {
     quoted(escaped)
 }
 
-/// Stands between the fields of an answer. Titles and paths can hold any fixed separator, and any
-/// line break, but not one that was made up a moment ago.
+/// A random word between the fields of an answer. Titles and paths could contain any fixed one.
 pub(crate) struct Separator(String);
 
 impl Separator {
@@ -87,7 +86,7 @@ pub(crate) struct Record<'a, const N: usize> {
 }
 
 impl<const N: usize> Record<'_, N> {
-    /// One of its fields as it really is. tmux 3.4 prints `$name` as `\$name`.
+    /// A field's true value. tmux 3.4 prints `$name` as `\$name`.
     pub(crate) fn field(&self, printed: &str) -> String {
         if !self.escapes_dollars {
             return printed.to_owned();

@@ -9,7 +9,7 @@ pub(crate) const MARKER_OPTION: &str = "@tmux-team.agent";
 /// For `pane-border-format`. Nothing here reads it.
 const NAME_OPTION: &str = "@tmt-name";
 
-/// A line a tag. In braces, a line that our death cuts short is a syntax error.
+/// One line for each tag, in braces, so that tmux refuses it if we are killed while writing it.
 pub(crate) fn commands(tags: &[Tag]) -> String {
     tags.iter().map(line).collect()
 }

@@ -10,7 +10,7 @@ use crate::text::parse_digits;
 
 const OLDEST: (u32, u32) = (3, 2);
 
-/// Such as `tmux 3.3a`, and whether that will do. One without a number is taken to be new.
+/// The installed version, and whether it is supported. One without a number is taken to be new.
 pub(crate) fn version() -> Result<(String, bool), Failure> {
     let client = spawn::start(Command::new("tmux").arg("-V"))?;
     let finished = client.finish(b"", MAX_OUTPUT_BYTES, Deadline::after(READ_TIME))?;

@@ -13,7 +13,7 @@ use crate::sys::spawn;
 const SERVER_START_MS: u64 = 30_000;
 /// A pane at least this wide is split into a left and a right half.
 const WIDE: usize = 160;
-/// For a session that nobody has attached to. Agents fold their screens in tmux's 80 by 24.
+/// The size of a session that nobody has attached to. Agents fold their screens at tmux's 80 by 24.
 const DETACHED_SIZE: &str = "-x 200 -y 50";
 
 pub(crate) fn open(tmux: &Tmux, pane: &NewPane) -> Result<PaneId, Failure> {
@@ -56,7 +56,7 @@ pub(crate) fn plain_name(name: &str) -> String {
 
 /// Runs a command, on a new server if none is running.
 fn with_server(tmux: &Tmux, command: &str) -> Result<String, Failure> {
-    // In braces, a line that our death cuts short is a syntax error.
+    // With the braces, tmux refuses the line if we are killed while writing it.
     let script = format!("if-shell -F 1 {{ {command} }}\n");
     let client = spawn::start(tmux.command().args(["start-server", ";", "source-file", "-"]))?;
     let finished =

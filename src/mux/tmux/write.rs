@@ -30,7 +30,7 @@ pub(crate) fn guarded(tmux: &Tmux, write: &Write) -> Written {
 }
 
 pub(crate) fn discard(tmux: &Tmux, buffer: &Buffer) {
-    // Setting it first makes the deletion succeed whether or not it was there.
+    // Setting the buffer first makes the deletion succeed whether or not it existed.
     let _ = tmux.change(&format!("set-buffer -b {0} x ; delete-buffer -b {0}", buffer.name()));
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn pane_of<'a>(
 ) -> Result<&'a Pane> {
     let (mut showing, mut unknown) = (Vec::new(), Vec::new());
     let seats: Vec<AgentPane> =
-        AgentPane::all(snapshot).filter(|it| *it.running.agent == AGENT).collect();
+        AgentPane::all(snapshot).filter(|found| *found.running.agent == AGENT).collect();
     for seat in &seats {
         match seat.conversation(snapshot, store)? {
             Some(conversation) if conversation.id == thread => showing.push(seat),
@@ -36,7 +36,7 @@ pub(crate) fn pane_of<'a>(
     let mut possible = if showing.is_empty() { unknown } else { showing };
     let answered_in = conversation::recorded_panes(store, thread)?;
     let answering: Vec<_> =
-        possible.iter().filter(|it| answered_in.contains(&it.pane.endpoint)).collect();
+        possible.iter().filter(|candidate| answered_in.contains(&candidate.pane.endpoint)).collect();
     if let [seat] = answering[..] {
         return Ok(seat.pane);
     }
@@ -46,14 +46,15 @@ pub(crate) fn pane_of<'a>(
         seat.running.cwd().unwrap_or_else(|| seat.pane.cwd.clone().into()),
     ) {
         (Some(recorded), directory) => *recorded == directory,
-        // A checkout's subdirectory is still that checkout; one under a home directory is anyone's.
+        // A subdirectory counts if the agent's directory is a checkout, but not if it is a home
+        // directory.
         (None, directory) => {
-            here == directory || WorkTree::around(here).is_some_and(|it| it.top == directory)
+            here == directory || WorkTree::around(here).is_some_and(|tree| tree.top == directory)
         }
     };
     possible.retain(|seat| works_there(seat));
     match possible[..] {
-        [seat] if seats.iter().filter(|it| works_there(it)).count() == 1 => Ok(seat.pane),
+        [seat] if seats.iter().filter(|candidate| works_there(candidate)).count() == 1 => Ok(seat.pane),
         _ => Err(PANE_NOT_FOUND
             .error(
                 "Cannot tell which pane this Codex thread is in: Codex's shared daemon passes on \
@@ -64,7 +65,7 @@ pub(crate) fn pane_of<'a>(
     }
 }
 
-/// Where the thread began. A command of its may run somewhere else, near another Codex.
+/// The directory where the thread began. Its commands may run elsewhere, near another Codex.
 fn recorded_directory(seat: &AgentPane, thread: &str) -> Option<PathBuf> {
     let directory = codex_thread_directory(&seat.search()?.by_id(thread)?.path)?;
     Some(directory.canonicalize().unwrap_or(directory))

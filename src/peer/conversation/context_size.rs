@@ -1,5 +1,5 @@
-//! The size of each agent's context, for the board. That has captured every screen already, so this
-//! makes no call to the multiplexer, and writes nothing.
+//! The size of each agent's context, for the board. The board has captured every screen already, so
+//! this makes no call to the multiplexer, and writes nothing.
 
 use super::likeness::{self, Shown};
 use super::{AgentPane, is_shown, launch};
@@ -11,7 +11,7 @@ use crate::store::Tx;
 /// What is known of one pane's context before its screen is.
 pub(crate) enum Gauge {
     Known(ContextSize),
-    /// Its agent does not publish its conversation.
+    /// The agent does not publish its conversation, so its screen must identify that.
     ByScreen {
         search: Search,
         remembered: Option<Transcript>,
@@ -81,7 +81,7 @@ impl Gauge {
 }
 
 impl Listings {
-    /// Those that were written to since the search's agent started.
+    /// The conversations that were written to since the search's agent started.
     fn of(&mut self, search: &Search) -> Vec<Candidate> {
         let covers = |known: &Search| {
             known.since <= search.since
@@ -94,7 +94,7 @@ impl Listings {
         listed
             .into_iter()
             .flatten()
-            .filter(|it| Some(it.modified) >= search.since)
+            .filter(|candidate| Some(candidate.modified) >= search.since)
             .cloned()
             .collect()
     }

@@ -27,12 +27,12 @@ pub(crate) fn record(
     id: &str,
     transcript: Option<&Path>,
 ) -> Result<()> {
-    let Some(agent_pane) = AgentPane::of(pane).filter(|it| it.running.agent == agent) else {
+    let Some(agent_pane) = AgentPane::of(pane).filter(|found| found.running.agent == agent) else {
         return Ok(());
     };
     let transcript = transcript.filter(|it| it.is_absolute()).and_then(Path::to_str);
     let is_known = hook_record(store, &agent_pane)?.is_some_and(|known| {
-        known.id == id && transcript.is_none_or(|it| known.transcript.as_deref() == Some(it))
+        known.id == id && transcript.is_none_or(|path| known.transcript.as_deref() == Some(path))
     });
     if is_known || id.is_empty() || is_called_by_nested_agent(&agent_pane) {
         return Ok(());
@@ -62,7 +62,7 @@ pub(crate) fn record(
 
 /// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
 pub(crate) fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
-    let is_asked = |it: &agent::Running| *it.agent == agent::codex::AGENT && it.instance() == asked;
+    let is_asked = |found: &agent::Running| *found.agent == agent::codex::AGENT && found.instance() == asked;
     if agent::in_pane(pane.pane_pid()).agent().filter(is_asked).is_some() {
         let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
                    SET pid = ?2, started = ?3, id = ?4, transcript = NULL WHERE id <> ?4 OR pid <> ?2";

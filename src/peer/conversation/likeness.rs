@@ -8,10 +8,10 @@ use std::cmp::Reverse;
 
 /// How many of a conversation's newest messages are looked for.
 const MAX_MESSAGES: usize = 4;
-/// Short enough to lie within one row, beside which a side panel may stand.
+/// The length of a run that is looked for. It must fit in one row, even beside a side panel.
 const PROBE_CHARS: usize = 32;
 const MAX_LINE_PROBES: usize = 6;
-/// Less than this is found on any screen.
+/// The shortest text that counts as a match. Less than this is found on any screen.
 const MIN_BYTES: usize = 12;
 
 /// How well a screen matches a conversation; greater is better.
@@ -34,7 +34,7 @@ impl Shown {
         Shown { letters: letters(below.chars()).collect(), has_banner: start.is_some() }
     }
 
-    /// Whether a conversation is in view from its start, and this is not it.
+    /// Whether the screen shows a conversation from its start, and these messages are not in it.
     pub(crate) fn rules_out(&self, messages: &[Probes]) -> bool {
         self.has_banner && !messages.is_empty() && compare(self, messages).0.messages == 0
     }
@@ -52,7 +52,7 @@ impl Probes {
         let mut ending: Vec<char> = letters(message.chars().rev()).take(PROBE_CHARS).collect();
         ending.reverse();
         let start = |line: &str| letters(line.chars()).take(PROBE_CHARS).collect::<String>();
-        let lines = message.lines().rev().map(start).filter(|it| it.len() >= MIN_BYTES);
+        let lines = message.lines().rev().map(start).filter(|line| line.len() >= MIN_BYTES);
         let lines = lines.take(MAX_LINE_PROBES).collect();
         Some(Probes { ending: String::from_iter(ending), lines }).filter(|it| !it.ending.is_empty())
     }
@@ -122,7 +122,7 @@ mod tests {
     use super::*;
 
     fn rate(screen: &str, oldest_first: &[&str]) -> Option<Likeness> {
-        let probes: Vec<_> = oldest_first.iter().rev().filter_map(|it| Probes::of(it)).collect();
+        let probes: Vec<_> = oldest_first.iter().rev().filter_map(|message| Probes::of(message)).collect();
         likeness(&Shown::new(screen, &["Banner v"]), &probes)
     }
 

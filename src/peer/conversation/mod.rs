@@ -36,7 +36,7 @@ crate::word_enum! {
 #[derive(Clone, Debug)]
 pub(crate) struct Conversation {
     pub(crate) id: String,
-    /// Most agents write none until something is said.
+    /// Most agents write no transcript until something is said.
     pub(crate) transcript: Option<Transcript>,
     pub(crate) evidence: Evidence,
 }
@@ -121,7 +121,7 @@ impl<'a> AgentPane<'a> {
         {
             return Ok(Some(conversation));
         }
-        // A file may stay open after its conversation was left.
+        // An agent may keep a file open after it has left that conversation.
         match <[_; 1]>::try_from(search.held_by(&self.running)) {
             Ok([held]) if !self.looks_fresh(search) => {
                 Ok(Some(Conversation::in_transcript(held.transcript, Evidence::OpenFile)))
@@ -135,7 +135,8 @@ impl<'a> AgentPane<'a> {
     }
 }
 
-/// The conversation of the agent in this pane. It costs a tmux call or two, unless that publishes it.
+/// The conversation of the agent in this pane. Unless the agent publishes it, this costs a tmux
+/// call or two.
 pub(crate) fn in_pane(store: &Store, pane: &Endpoint, running: Running) -> Option<Conversation> {
     if let Some(id) = running.published().and_then(|it| it.session_id) {
         return Some(Conversation { id, transcript: None, evidence: Evidence::ProcessFile });
@@ -179,7 +180,7 @@ pub(crate) fn panes_with<'a>(
     }
     let mut panes = Vec::new();
     for agent_pane in AgentPane::all(snapshot) {
-        if agent_pane.conversation(snapshot, store)?.is_some_and(|it| it.id == id) {
+        if agent_pane.conversation(snapshot, store)?.is_some_and(|conversation| conversation.id == id) {
             panes.push(agent_pane.pane);
         }
     }

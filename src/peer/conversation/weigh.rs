@@ -14,7 +14,7 @@ pub(super) fn conversation(
     snapshot: &Snapshot,
     store: &Store,
 ) -> Result<Option<Conversation>> {
-    let found = |it: &Candidate, how| Some(Conversation::in_transcript(it.transcript.clone(), how));
+    let found = |candidate: &Candidate, how| Some(Conversation::in_transcript(candidate.transcript.clone(), how));
     let started = agent_pane.running.start.epoch_ms() - launch::SLACK_MS;
     let held = search.held_by(&agent_pane.running);
     let active = match held.as_slice() {
@@ -35,7 +35,7 @@ pub(super) fn conversation(
             rivals
                 .unclaimed(search.candidates())
                 .into_iter()
-                .filter(|it| active.iter().all(|known| known.transcript != it.transcript)),
+                .filter(|candidate| active.iter().all(|known| known.transcript != candidate.transcript)),
         );
         if let Some(only) = titled(agent_pane, snapshot, &older)? {
             return Ok(found(only, Evidence::Title));
@@ -50,27 +50,27 @@ pub(super) fn conversation(
     }
 
     // Weaker evidence may only choose among what the screen, or else the title, leaves open.
-    let is_named = |it: &&Candidate| (agent_pane.format().is_named_in)(it, &agent_pane.pane.title);
+    let is_named = |candidate: &&Candidate| (agent_pane.format().is_named_in)(candidate, &agent_pane.pane.title);
     let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
     let open = if tied.is_empty() { &named } else { &tied };
-    let is_possible = |id: &str| open.is_empty() || open.iter().any(|it| it.transcript.id == id);
+    let is_possible = |id: &str| open.is_empty() || open.iter().any(|candidate| candidate.transcript.id == id);
     if let Some(said) =
-        hooks::conversation(store, agent_pane, search)?.filter(|it| is_possible(&it.id))
+        hooks::conversation(store, agent_pane, search)?.filter(|conversation| is_possible(&conversation.id))
     {
         return Ok(Some(said));
     }
-    if let Some(newest) = held.iter().find(|it| is_possible(&it.transcript.id)) {
+    if let Some(newest) = held.iter().find(|candidate| is_possible(&candidate.transcript.id)) {
         return Ok(found(newest, Evidence::OpenFile));
     }
     let begun = rivals.begun_at_launch(&active, !tied.is_empty())?;
-    let begun = begun.filter(|it| is_possible(&it.transcript.id));
-    Ok(begun.and_then(|it| found(it, Evidence::StartTime)))
+    let begun = begun.filter(|candidate| is_possible(&candidate.transcript.id));
+    Ok(begun.and_then(|candidate| found(candidate, Evidence::StartTime)))
 }
 
 fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
     let named = search.candidates();
-    let known = |it: &Candidate| named.iter().find(|other| other.transcript.id == it.transcript.id);
-    held.iter().map(|it| known(it).unwrap_or(it).clone()).collect()
+    let known = |candidate: &Candidate| named.iter().find(|other| other.transcript.id == candidate.transcript.id);
+    held.iter().map(|candidate| known(candidate).unwrap_or(candidate).clone()).collect()
 }
 
 /// The one conversation that this pane's title names, if no other pane's does.
@@ -80,7 +80,7 @@ fn titled<'a>(
     all: &'a [Candidate],
 ) -> Result<Option<&'a Candidate>> {
     let Format { is_named_in, title_lags, banners, .. } = *agent_pane.format();
-    let mut named = all.iter().filter(|it| is_named_in(it, &agent_pane.pane.title));
+    let mut named = all.iter().filter(|candidate| is_named_in(candidate, &agent_pane.pane.title));
     let (Some(only), None) = (named.next(), named.next()) else { return Ok(None) };
     let showing = snapshot.panes.iter().filter(|pane| is_named_in(only, &pane.title));
     if showing.count() != 1 {
@@ -130,7 +130,7 @@ impl<'a> Rivals<'a> {
     }
 
     fn unclaimed(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-        candidates.retain(|it| !self.claimed.contains(&it.transcript.id));
+        candidates.retain(|candidate| !self.claimed.contains(&candidate.transcript.id));
         candidates
     }
 
@@ -155,10 +155,10 @@ impl<'a> Rivals<'a> {
                 captures.into_iter().map(|capture| capture.map(|it| it.text).unwrap_or_default());
             self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
         }
-        let probes: Vec<_> = candidates.iter().map(|it| self.probes(it)).collect();
+        let probes: Vec<_> = candidates.iter().map(|candidate| self.probes(candidate)).collect();
         let row = |(agent_pane, shown): (&AgentPane, &Shown)| {
             // A title that names some of them rules out the rest.
-            let is_named = |it: &Candidate| (format.is_named_in)(it, &agent_pane.pane.title);
+            let is_named = |candidate: &Candidate| (format.is_named_in)(candidate, &agent_pane.pane.title);
             let names_none = !candidates.iter().any(is_named);
             let cells = candidates.iter().zip(&probes).map(|(candidate, probes)| {
                 if names_none || is_named(candidate) {

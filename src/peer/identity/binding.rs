@@ -31,15 +31,15 @@ pub(crate) struct Binding {
 }
 
 impl Binding {
-    /// Its pane, if the server, the pane and the pane's marker all still agree with it.
+    /// The binding's pane, if the server, the pane and the pane's marker all still agree with it.
     pub(crate) fn pane_in<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Pane> {
         let pane = snapshot.at(&self.endpoint)?;
         (snapshot.server_id == self.server_id && marker::agrees(&pane.marker, &self.marked()))
             .then_some(pane)
     }
 
-    /// Whether this snapshot proves it stale. One of another socket proves nothing, and neither does
-    /// that of a server which has taken the socket from a running one.
+    /// Whether this snapshot proves the binding stale. A snapshot of another socket proves nothing,
+    /// nor does that of a server which has taken the socket from a running one.
     pub(crate) fn is_stale_in(&self, snapshot: &Snapshot) -> bool {
         snapshot.socket() == Some(self.endpoint.socket())
             && self.pane_in(snapshot).is_none()
@@ -94,18 +94,18 @@ pub(crate) fn bind(
     let snapshot = server.tag(&[Tag::ServerId(&random::uuid())])?;
     let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
     let (mut obsolete, mut live): (Vec<_>, Vec<_>) =
-        store.read(all)?.into_iter().partition(|it| it.is_stale_in(&snapshot));
+        store.read(all)?.into_iter().partition(|binding| binding.is_stale_in(&snapshot));
     let remote = remote_agent(store, endpoint);
     let title = Tag::Title(endpoint, &identity.name);
     let label = Tag::Name(endpoint, Some(&identity.name));
-    let binding = match live.iter().find(|it| it.endpoint == *endpoint) {
+    let binding = match live.iter().find(|binding| binding.endpoint == *endpoint) {
         Some(own) if own.identity.key != identity.key => return Err(pane_taken(own)),
         Some(own) => {
             let _ = server.tag(&[title, label]);
             own.clone()
         }
         None => {
-            live.retain(|it| it.identity.key == identity.key);
+            live.retain(|binding| binding.identity.key == identity.key);
             live.iter().try_for_each(|other| require_abandoned(other, &snapshot))?;
             obsolete.append(&mut live);
             let binding = Binding {
@@ -114,7 +114,7 @@ pub(crate) fn bind(
                 server_id: snapshot.server_id.clone(),
                 endpoint: endpoint.clone(),
             };
-            // The marker comes first: without its row it means nothing.
+            // The marker is set first: if we die before the row is stored, it is ignored.
             let marker = marker::with(&pane.marker, &binding.marked());
             if binding
                 .pane_in(&server.tag(&[Tag::Marker(endpoint, Some(&marker)), title, label])?)
@@ -131,7 +131,7 @@ pub(crate) fn bind(
             binding
         }
     };
-    // The look that found a remote agent has noted it.
+    // A remote agent was already noted when it was found.
     if remote.is_none() {
         let occupant = agent::in_pane(endpoint.pane_pid()).agent();
         record::note_agent(store.home(), endpoint, occupant.map(|it| it.agent));
@@ -157,7 +157,7 @@ pub(crate) fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
     let server = mux::of(endpoint);
     let snapshot = server.snapshot(Detail::Basic)?;
     let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
-    let is_ours = |it: &Binding| it.endpoint == *endpoint && it.pane_in(&snapshot).is_some();
+    let is_ours = |binding: &Binding| binding.endpoint == *endpoint && binding.pane_in(&snapshot).is_some();
     let binding = store.read_any(all)?.into_iter().find(is_ours).ok_or_else(|| {
         let pane = endpoint.pane();
         UNBOUND_PANE.error(format!("Pane {pane} has no name. `{TMT} name NAME` gives it one."))

@@ -125,7 +125,7 @@ fn open(source: &Path) -> Result<Connection> {
     input::open_regular(source).map_err(|why| unreadable(source, why))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let database = Connection::open_with_flags(uri(source), flags).map_err(failed)?;
-    // A view can be endless.
+    // A view is refused, since reading one may never end.
     let views = "SELECT count(*) FROM sqlite_master WHERE type = 'view' AND lower(name) IN
         ('_migrations', 'identities', 'role_profiles', 'identity_preambles')";
     if database.query_row(views, [], |row| row.get::<_, i64>(0)).map_err(failed)? > 0 {
@@ -152,6 +152,6 @@ fn uri(source: &Path) -> String {
     let escaped: String = path.as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     let mut log = path;
     log.push("-wal");
-    let has_log = Path::new(&log).metadata().is_ok_and(|it| it.len() > 0);
+    let has_log = Path::new(&log).metadata().is_ok_and(|metadata| metadata.len() > 0);
     format!("file:{escaped}?{}", if has_log { "mode=ro" } else { "immutable=1" })
 }

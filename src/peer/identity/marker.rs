@@ -33,7 +33,7 @@ pub(super) fn agrees(marker: &str, binding: &Fields) -> bool {
         && field("panePid").and_then(Json::as_i64) == Some(binding.pane_pid.into())
         && text("canonicalName") == Some(&identity.canonical)
         && text("name")
-            .is_some_and(|it| Name::parse(it).is_ok_and(|it| it.canonical == identity.canonical))
+            .is_some_and(|written| Name::parse(written).is_ok_and(|parsed| parsed.canonical == identity.canonical))
 }
 
 /// The marker with this binding in it. Other programs' keys stay.

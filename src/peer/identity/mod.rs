@@ -29,7 +29,7 @@ pub(crate) const IDENTITY_ERROR: Code = Code::failure("IDENTITY_ERROR");
 
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {
-    /// What other tables refer to it by.
+    /// The row's key, by which other tables refer to the identity.
     pub(crate) key: i64,
     pub(crate) id: String,
     pub(crate) name: String,

@@ -78,7 +78,7 @@ impl Kind {
         Ok(Profile { content, updated_at: now })
     }
 
-    /// Whether there was one.
+    /// Removes the text, and says whether there was one.
     pub(crate) fn clear(self, tx: &Tx, identity: &Identity) -> Result<bool> {
         let sql = "DELETE FROM profiles WHERE identity = ? AND kind = ?";
         Ok(tx.run(sql, &[&identity.key, &self])? > 0)
@@ -97,14 +97,14 @@ pub(crate) fn preamble_of(tx: &Tx, recipient_key: i64) -> Result<Option<String>>
     tx.value(sql, &[&recipient_key, &Kind::Preamble])
 }
 
-/// A message's place in its recipient's cadence.
+/// A message's place in the count that decides which messages carry the recipient's preamble.
 pub(crate) struct Slot {
     /// The preamble, if this message is one that carries it.
     pub(crate) preamble: Option<String>,
 }
 
-/// Counts one message toward the recipient's cadence: the first of each `every` gets the preamble.
-/// A recipient without a preamble is not counted for.
+/// Counts one message to the recipient: the first of each `every` gets the preamble. Nothing is
+/// counted for a recipient without a preamble.
 pub(crate) fn reserve_slot(tx: &Tx, recipient: &Identity, every: i64) -> Result<Option<Slot>> {
     let preamble = if every > 0 { Kind::Preamble.get(tx, recipient)? } else { None };
     let Some(Profile { content, .. }) = preamble else { return Ok(None) };

@@ -28,18 +28,19 @@ crate::word_enum! {
 #[derive(Clone, Debug)]
 pub(crate) struct Remembered {
     pub(crate) identity: Identity,
-    /// Its type's name.
+    /// The name of the agent's type.
     pub(crate) agent: String,
-    /// Without a first prompt or a choice of conversation. `None` where the process hid them.
+    /// Its arguments, without a first prompt or a choice of conversation. `None` where the process
+    /// hid them.
     pub(crate) arguments: Option<Vec<String>>,
-    /// The names of the secrets that were taken out of them.
+    /// The names of the secrets that were taken out of the arguments.
     pub(crate) withheld: Vec<String>,
     /// The store still holds those secrets, as 0.2.0 wrote them.
     is_exposed: bool,
     /// Where it was started.
     pub(crate) directory: PathBuf,
     pub(crate) moved_to: Option<PathBuf>,
-    /// Those that choose its account or its sandbox. `None` where they could not be read.
+    /// The variables that choose its account or its sandbox. `None` where they could not be read.
     pub(crate) variables: Option<Vec<(String, String)>>,
     /// The program or sandbox that it ran inside.
     pub(crate) wrapper: Option<String>,
@@ -122,7 +123,7 @@ pub(crate) fn resumable(store: &Store) -> Result<Vec<Remembered>> {
 }
 
 fn is_running(process: Option<Instance>) -> bool {
-    process.is_some_and(|it| it.liveness() != Liveness::Gone)
+    process.is_some_and(|process| process.liveness() != Liveness::Gone)
 }
 
 /// Rewrites the arguments that 0.2.0 stored with their secrets, and erases the old bytes. A command
@@ -160,7 +161,7 @@ impl Remembered {
         pane: &Endpoint,
     ) -> Remembered {
         let scrubbed = arguments.map(|all| secrets::scrub(&agent.launch.sort(all).lasting));
-        let (arguments, withheld) = scrubbed.map(|it| (it.arguments, it.withheld)).unzip();
+        let (arguments, withheld) = scrubbed.map(|clean| (clean.arguments, clean.withheld)).unzip();
         Remembered {
             identity: identity.clone(),
             agent: agent.name.to_owned(),
@@ -301,7 +302,8 @@ impl Remembered {
         Some(Running::new(self.spec()?, pid, Start(start)))
     }
 
-    /// With the conversation that its process last published. That file outlives a power failure.
+    /// Adds the conversation that the agent's process last published. That file outlives a power
+    /// failure.
     pub(crate) fn with_published(mut self) -> Remembered {
         if let Some(id) = self.running().and_then(|running| running.published()?.session_id) {
             self.enter(&id, None);

@@ -28,7 +28,7 @@ pub(crate) struct Sighting {
 }
 
 impl Sighting {
-    /// It reads no transcript and asks no multiplexer.
+    /// The agent in a named pane, found without reading a transcript or asking the multiplexer.
     pub(crate) fn in_pane(identity: &Identity, pane: &Endpoint) -> Option<Sighting> {
         let foreground = Foreground::of(pane.pane_pid(), Some(pane.server_pid()));
         if foreground.headless {
@@ -53,14 +53,14 @@ impl Sighting {
         Sighting { is_thorough: true, ..self }
     }
 
-    /// Stores it if it is news. A command that cannot write leaves that to a later one.
+    /// Stores what was seen, if it is new. A command that cannot write leaves that to a later one.
     pub(crate) fn note(&self, store: &Store) {
         let Ok(known) = store.read_any(|tx| find(tx, &self.identity)) else { return };
         if self.news(known.as_ref()).is_some() && store.is_writable() {
             let _ = store.write(|tx| {
                 // The name may have moved on meanwhile.
                 let is_bound =
-                    |it: &Binding| it.identity.key == self.identity.key && it.endpoint == self.pane;
+                    |binding: &Binding| binding.identity.key == self.identity.key && binding.endpoint == self.pane;
                 match self.news(find(tx, &self.identity)?.as_ref()) {
                     Some(news) if binding::all(tx)?.iter().any(is_bound) => news.save(tx),
                     _ => Ok(()),
@@ -69,9 +69,9 @@ impl Sighting {
         }
     }
 
-    /// What to remember, unless it is what is known.
+    /// What to remember of the agent, or `None` if `known` already says the same.
     fn news(&self, known: Option<&Remembered>) -> Option<Remembered> {
-        // Resuming it would start it here, outside its container.
+        // A declared agent is not remembered: resuming would start it here, outside its container.
         if self.running.declared().is_some() {
             return None;
         }
@@ -100,7 +100,7 @@ impl Sighting {
         if let Some((id, transcript)) = &self.conversation {
             now.enter(id, transcript.as_deref());
         }
-        if known.is_some_and(|it| it.is_like(&now)) { None } else { Some(now) }
+        if known.is_some_and(|remembered| remembered.is_like(&now)) { None } else { Some(now) }
     }
 }
 
@@ -111,8 +111,8 @@ pub(crate) fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> 
         if bindings.len() > MAX_LOOKS { u16::from_le_bytes(random::bytes()).into() } else { 0 };
     let look = |binding: &Binding| {
         let Binding { identity, endpoint, .. } = binding;
-        let known = known.iter().find(|it| it.identity.key == identity.key);
-        let same = known.filter(|it| it.pane == *endpoint && it.is_running());
+        let known = known.iter().find(|remembered| remembered.identity.key == identity.key);
+        let same = known.filter(|remembered| remembered.pane == *endpoint && remembered.is_running());
         let sighting = match same.and_then(Remembered::running) {
             Some(running) => Sighting::of(identity, endpoint, running),
             None => Sighting::in_pane(identity, endpoint)?,
@@ -132,7 +132,7 @@ pub(crate) fn note_conversation(
     transcript: Option<&Path>,
 ) {
     let bindings = store.read_any(binding::all).unwrap_or_default();
-    if let Some(Binding { identity, .. }) = bindings.into_iter().find(|it| it.endpoint == *pane) {
+    if let Some(Binding { identity, .. }) = bindings.into_iter().find(|binding| binding.endpoint == *pane) {
         let conversation = Some((id.to_owned(), transcript.map(Path::to_owned)));
         Sighting { identity, pane: pane.clone(), running, conversation, is_thorough: false }
             .note(store);

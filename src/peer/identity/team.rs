@@ -14,9 +14,9 @@ pub(crate) const FILE_NAME: &str = "tmt-team.json";
 
 #[derive(PartialEq, Eq)]
 pub(crate) struct Team {
-    /// In its canonical form.
+    /// The team's name, in its canonical form.
     pub(crate) name: String,
-    /// Where its file is.
+    /// The directory of the team's file.
     pub(crate) directory: PathBuf,
     /// Its file's name. Older releases did not store it.
     pub(crate) file: Option<String>,
@@ -49,7 +49,8 @@ pub(crate) fn is_worker(tx: &Tx, identity: &Identity) -> Result<bool> {
 }
 
 impl Team {
-    /// The canonical names of those that its file marked as workers when it last came up.
+    /// The canonical names of the members that the team's file marked as workers when it last came
+    /// up.
     pub(crate) fn workers(&self, tx: &Tx) -> Result<Vec<String>> {
         let sql = "SELECT canonical_name FROM identities WHERE worker";
         let mut all: Vec<String> = tx.all(sql, &[], &|row| row.get(0))?;
@@ -93,7 +94,7 @@ impl Team {
 impl Scope {
     /// The team in the caller's own canonical name, or else those of the working directory.
     pub(crate) fn of(own_name: Option<&str>, teams: &[Team], here: &Path) -> Scope {
-        if let Some(team) = own_name.and_then(|it| split(it).0) {
+        if let Some(team) = own_name.and_then(|name| split(name).0) {
             return Scope(vec![team.to_owned()]);
         }
         if teams.is_empty() {
@@ -149,7 +150,7 @@ impl Scope {
     /// Whether a canonical name is of a team that is not the caller's. To a caller that is in no
     /// team, none is.
     pub(crate) fn is_foreign(&self, name: &str) -> bool {
-        split(name).0.is_some_and(|team| !self.0.is_empty() && !self.0.iter().any(|it| it == team))
+        split(name).0.is_some_and(|team| !self.0.is_empty() && !self.0.iter().any(|own| own == team))
     }
 }
 

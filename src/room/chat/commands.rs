@@ -82,7 +82,7 @@ impl Console<'_> {
         let sent = message::send(self.store, &self.members.room, &self.me, &draft)?;
         self.images.clear();
         self.feed.transcript.follow();
-        // It is sent, whether or not it can be read back.
+        // The message is sent, even if reading it back fails.
         let _ = self.read(|room_tx, members, feed| feed.read_newer(room_tx, members));
         if sent.deliveries.is_empty() {
             self.feed.say(Style::WARNING, "No agent is in the room, so none got that.");
@@ -105,7 +105,7 @@ impl Console<'_> {
         }
     }
 
-    /// A whole name wins over those that only start with it.
+    /// The one member that a name means. A whole name wins over names that only start with it.
     fn only(&self, name: &str) -> Result<String> {
         let name = name.trim_start_matches('@');
         let mut ids = self.selected(name)?;
@@ -122,7 +122,7 @@ impl Console<'_> {
     }
 
     fn nobody(&self, name: &str) -> Error {
-        let mention = |it: &Person| format!("@{}", self.members.mention(&it.member.id));
+        let mention = |person: &Person| format!("@{}", self.members.mention(&person.member.id));
         let here: Vec<String> = self.members.others.iter().map(mention).collect();
         let here = if here.is_empty() { "only you".into() } else { here.join(", ") };
         UNKNOWN_RECIPIENT.error(format!("Nobody here is @{name} (here: {here})."))

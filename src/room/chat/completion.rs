@@ -5,7 +5,7 @@ use super::mentions::{self, Addressed};
 use super::slash::{self, Input};
 use crate::tui::{Editor, Line, Style};
 
-/// What Enter would do.
+/// A line that says what Enter would do with the draft.
 pub(crate) fn preview(draft: &str, members: &Members) -> Line {
     let text = match slash::read(draft) {
         _ if draft.is_empty() => {
@@ -16,7 +16,7 @@ pub(crate) fn preview(draft: &str, members: &Members) -> Line {
             return Line::of(Style::DIM, format!("{}: {}", it.usage(), it.summary));
         }
         Err(_) => {
-            let names = slash::ALL.iter().map(|it| it.name).filter(|it| it.starts_with(draft));
+            let names = slash::ALL.iter().map(|it| it.name).filter(|command| command.starts_with(draft));
             return Line::of(Style::DIM, names.collect::<Vec<_>>().join(" "));
         }
     };
@@ -36,7 +36,7 @@ pub(crate) fn complete(editor: &mut Editor, members: &Members) -> Option<String>
     let before = editor.before_cursor();
     let word = before.rsplit(char::is_whitespace).next()?.trim_start_matches('!');
     let names_next = ["/to ", "/kick ", "/kick --force ", "/roles "];
-    let names = members.others.iter().map(|it| members.mention(&it.member.id).to_owned());
+    let names = members.others.iter().map(|person| members.mention(&person.member.id).to_owned());
     let mut choices: Vec<String> = if word.starts_with('@') {
         names.chain(["everyone".into()]).map(|name| format!("@{name}")).collect()
     } else if word == before && word.starts_with('/') {

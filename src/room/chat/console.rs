@@ -46,12 +46,12 @@ pub(crate) struct Console<'a> {
     pub(crate) members: Members,
     pub(crate) feed: Feed,
     pub(crate) editor: Editor,
-    /// For the next message.
+    /// The images attached to the next message.
     pub(crate) images: Vec<Json>,
     /// Shown under the draft until the next key.
     pub(crate) hint: Option<String>,
     next_refresh: Deadline,
-    /// Two Escapes in quick succession open a menu in some agents.
+    /// The earliest time for another stop: two quick Escapes open a menu in some agents.
     pub(crate) next_stop: Deadline,
     /// The rows that one scroll moves.
     page: usize,
@@ -143,7 +143,7 @@ impl<'a> Console<'a> {
             self.next_upkeep = Deadline::after_ms(UPKEEP_EVERY_MS);
             // Any change also retries the wakes that are pending.
             let _ =
-                RoomTx::change(self.store, &self.members.room, |it| it.act_as(&self.me).map(drop));
+                RoomTx::change(self.store, &self.members.room, |room_tx| room_tx.act_as(&self.me).map(drop));
         }
         let me = self.me.id.clone();
         let read = self.read(|room_tx, members, feed| match room_tx.member(&me) {
@@ -219,7 +219,7 @@ impl<'a> Console<'a> {
         Ok(())
     }
 
-    /// False if the paste is just text.
+    /// Attaches the image whose path was pasted. False if the paste is just text.
     fn attach_pasted(&mut self, text: &str) -> bool {
         images::is_path(text) && !self.editor.text().starts_with('/') && self.attach(text).is_ok()
     }

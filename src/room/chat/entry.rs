@@ -16,15 +16,15 @@ const INDENT: &str = "  ";
 pub enum Mark {
     Pending,
     Received,
-    /// Nothing could wake it. Its next wait still gets the message.
+    /// Nothing could wake the recipient. Its next wait still gets the message.
     Failed,
-    /// It left, and with it the record of what it had read.
+    /// The recipient left, so there is no record of what it had read.
     Unknown,
 }
 
 pub(crate) type Marks = Vec<(String, Mark)>;
 
-/// The events that the bar already tells, and that only `--events` lists.
+/// Whether the status bar already shows this event, so that only `--events` lists it.
 pub(crate) fn is_detail(event: &Event) -> bool {
     matches!(event.kind, Kind::Claim | Kind::ReservationExpired)
 }
@@ -60,7 +60,7 @@ fn hanging_indent(line: &str) -> usize {
     line.len() - item.map_or(text, |(_, rest)| rest).len()
 }
 
-/// Local, and with the date unless that is today's.
+/// The local time, with the date unless that is today's.
 fn time(at: EpochMs) -> String {
     let local = |at: EpochMs| timestamp::iso(at.saturating_add(clock::local_offset_ms(at)));
     let (then, now) = (local(at), local(clock::now_ms()));
@@ -116,7 +116,7 @@ fn headline(event: &Event, members: &Members) -> Line {
 
 /// The reason, and a handoff: whole, or only the start of its status.
 fn details(event: &Event, detailed: bool) -> Vec<String> {
-    let status = event.handoff().and_then(|it| it.get("status")).and_then(Json::as_str);
+    let status = event.handoff().and_then(|handoff| handoff.get("status")).and_then(Json::as_str);
     match status {
         Some(status) if !detailed => vec![first_line(status, 160)],
         _ => event.lines(),

@@ -12,7 +12,7 @@ use crate::room::delivery::{Delivery, Status};
 use crate::room::event::{self, Event, Kind};
 use crate::tui::{Line, Style};
 
-/// Read at once, so that a flood neither holds the store nor keeps keys waiting.
+/// How many events are read at once. A flood must not hold the store or keep keys waiting.
 const PAGE: usize = 100;
 const PAGE_WEIGHT: usize = 8 << 20;
 /// How many of the user's last messages have their marks kept up to date.
@@ -79,9 +79,9 @@ impl Feed {
             self.oldest = dropped + 1;
         }
         let is_open = |(_, mark): &(String, Mark)| matches!(mark, Mark::Pending | Mark::Failed);
-        for (event, marks) in self.marked.values_mut().filter(|it| it.1.iter().any(is_open)) {
+        for (event, marks) in self.marked.values_mut().filter(|marked_event| marked_event.1.iter().any(is_open)) {
             let before = marks.clone();
-            for entry in marks.iter_mut().filter(|it| is_open(it)) {
+            for entry in marks.iter_mut().filter(|recipient| is_open(recipient)) {
                 entry.1 = mark(room_tx, event, &entry.0)?;
             }
             if *marks != before {
@@ -129,9 +129,9 @@ impl Feed {
     fn render(&mut self, room_tx: &RoomTx, members: &Members, event: &Event) -> Result<Paragraphs> {
         let mut marks = Marks::new();
         if event.kind == Kind::Message
-            && event.from.as_deref().is_some_and(|it| members.is_user(it))
+            && event.from.as_deref().is_some_and(|sender| members.is_user(sender))
         {
-            let present = event.payload().and_then(|it| it.get("sent_to")?.as_array());
+            let present = event.payload().and_then(|payload| payload.get("sent_to")?.as_array());
             let present = present.unwrap_or_default().iter().filter_map(Json::as_str);
             for id in event.addressees().into_iter().chain(present) {
                 marks.push((id.into(), mark(room_tx, event, id)?));

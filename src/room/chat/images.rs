@@ -13,7 +13,7 @@ use crate::text::percent_decoded;
 pub(crate) const NO_CLIPBOARD: &str = "Images on the clipboard are not supported. \
     Save the image and use /attach FILE. To paste text, use your terminal's own key.";
 
-/// Adds an image to those that wait, and gives the words that say so.
+/// Attaches an image to the next message, and gives the line that confirms it.
 pub(crate) fn attach(home: &Home, images: &mut Vec<Json>, typed: &str) -> Result<String> {
     if images.len() >= attachment::MAX_IMAGES {
         let message =

@@ -30,7 +30,7 @@ impl Console<'_> {
     }
 
     pub(crate) fn list_commands(&mut self) {
-        let commands = slash::ALL.iter().map(|it| (it.usage(), it.summary));
+        let commands = slash::ALL.iter().map(|person| (person.usage(), person.summary));
         let all = commands.chain(KEYS.map(|(keys, meaning)| (keys.to_owned(), meaning)));
         let rows = all
             .map(|(what, meaning)| (Line::of(Style::BOLD, what), Line::of(Style::PLAIN, meaning)));
@@ -39,8 +39,8 @@ impl Console<'_> {
 
     pub(crate) fn list_present(&mut self) {
         let here = self.members.others.iter().filter(|it| it.presence.is_here());
-        let rows = here.map(|it| {
-            (self.members.name(&it.member.id), Line::of(Style::PLAIN, it.presence.word()))
+        let rows = here.map(|person| {
+            (self.members.name(&person.member.id), Line::of(Style::PLAIN, person.presence.word()))
         });
         let mut lines = self.columns(rows.collect());
         if lines.is_empty() {
@@ -53,13 +53,13 @@ impl Console<'_> {
     pub(crate) fn list_members(&mut self) -> Result<()> {
         let assignments = self.role_table()?.of_members();
         let row = |id: &str, presence: Presence| {
-            let roles = assignments.iter().find(|it| it.subject == id && !it.roles.is_empty());
+            let roles = assignments.iter().find(|assignment| assignment.subject == id && !assignment.roles.is_empty());
             let roles =
-                roles.map(|it| format!("  {}", roles::listed(&it.roles))).unwrap_or_default();
+                roles.map(|assignment| format!("  {}", roles::listed(&assignment.roles))).unwrap_or_default();
             let facts = Line::of(Style::PLAIN, format!("{:12}{id}", presence.word()));
             (self.members.name(id), facts.with(Style::DIM, roles))
         };
-        let others = self.members.others.iter().map(|it| row(&it.member.id, it.presence));
+        let others = self.members.others.iter().map(|person| row(&person.member.id, person.presence));
         let mut lines = self.columns(others.chain([row(&self.me.id, Presence::Console)]).collect());
         lines.push(self.members.turn());
         self.feed.tell(lines);
@@ -69,13 +69,13 @@ impl Console<'_> {
     pub(crate) fn list_roles(&mut self, instructions: &Instructions) -> Result<()> {
         let role_table = self.role_table()?;
         let members = role_table.of_members().len();
-        let rows = role_table.assignments().into_iter().enumerate().map(|(index, it)| {
+        let rows = role_table.assignments().into_iter().enumerate().map(|(index, assignment)| {
             let subject = if index < members {
-                self.members.name(&it.subject)
+                self.members.name(&assignment.subject)
             } else {
-                Line::of(Style::PLAIN, format!("any {}", it.subject))
+                Line::of(Style::PLAIN, format!("any {}", assignment.subject))
             };
-            (subject, Line::of(Style::PLAIN, roles::listed(&it.roles)))
+            (subject, Line::of(Style::PLAIN, roles::listed(&assignment.roles)))
         });
         let known = instructions.roles().into_keys().collect::<Vec<_>>().join(", ");
         let footer = Line::of(

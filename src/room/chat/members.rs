@@ -17,7 +17,7 @@ pub(crate) struct Members {
     state: &'static str,
     /// The id of the user, with which those of the user's consoles begin.
     user: String,
-    /// Kept after a member leaves, so that it is called the same to the end.
+    /// Members' labels by id. A label is kept after its member leaves, so old lines still match.
     labels: HashMap<String, String>,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct Person {
 crate::word_enum! {
     pub(crate) enum Presence {
         Console = "console",
-        /// For the turn.
+        /// Waiting for the turn.
         Waiting = "waiting",
         Listening = "listening",
         Standby = "standby",
@@ -79,7 +79,7 @@ impl Members {
     pub(crate) fn read(&mut self, room_tx: &RoomTx, me: &str) -> Result<()> {
         let names = room_tx.names()?;
         self.others.clear();
-        for member in room_tx.members.iter().filter(|it| it.id != me) {
+        for member in room_tx.members.iter().filter(|member| member.id != me) {
             self.labels.insert(member.id.clone(), names.label(&member.id).to_owned());
             self.others.push(Person {
                 member: member.clone(),
@@ -94,7 +94,7 @@ impl Members {
 
     /// Whether this is the user, at a console or at a shell.
     pub(crate) fn is_user(&self, id: &str) -> bool {
-        id.strip_prefix(&self.user).is_some_and(|it| it.is_empty() || it.starts_with(":chat:"))
+        id.strip_prefix(&self.user).is_some_and(|rest| rest.is_empty() || rest.starts_with(":chat:"))
     }
 
     /// The shortest name that tells a member from the others.
@@ -114,7 +114,7 @@ impl Members {
         let alone = |label: &&String| {
             let text = format!("@{label}");
             mentions::address(&text, &self.addressees())
-                .is_ok_and(|it| it.to == [id] && it.body.is_empty())
+                .is_ok_and(|addressed| addressed.to == [id] && addressed.body.is_empty())
         };
         self.labels.get(id).filter(alone).map_or(id, String::as_str)
     }
@@ -137,7 +137,7 @@ impl Members {
             return title.with(Style::BOLD, "free");
         };
         let is_gone =
-            self.others.iter().any(|it| it.member.id == id && it.presence == Presence::Gone);
+            self.others.iter().any(|person| person.member.id == id && person.presence == Presence::Gone);
         let mut line = title.then(&self.name(id));
         if turn.holder().is_none() {
             line.push(Style::WARNING, " is next");
@@ -150,7 +150,7 @@ impl Members {
         }
     }
 
-    /// The turn always; then, as far as there is room, the room's name and the other agents.
+    /// The status bar: the turn and, as far as they fit, the room's name and the other agents.
     pub(crate) fn bar(&self, columns: usize) -> Line {
         let turn = self.turn();
         if turn.width() + 4 > columns {
@@ -164,7 +164,7 @@ impl Members {
         }
         let room = columns.saturating_sub(right.width() + 2);
         let shown =
-            |it: &&Person| !it.member.is_console() && !self.room.turn.involves(&it.member.id);
+            |person: &&Person| !person.member.is_console() && !self.room.turn.involves(&person.member.id);
         let agents: Vec<&Person> = self.others.iter().filter(shown).collect();
         for (index, agent) in agents.iter().enumerate() {
             let is_troubled = matches!(agent.presence, Presence::Unreachable | Presence::Gone);

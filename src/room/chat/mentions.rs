@@ -12,10 +12,10 @@ pub struct Addressee<'a> {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Addressed {
-    /// Empty for the whole room.
+    /// The recipients' ids. Empty for a message to the whole room.
     pub to: Vec<String>,
     pub interrupt: bool,
-    /// Without its leading mentions.
+    /// The text without its leading mentions.
     pub body: String,
 }
 
@@ -25,7 +25,7 @@ struct Mention<'a> {
     urgent: bool,
 }
 
-/// Fails with the first name that nobody answers to.
+/// Splits a line into recipients and body. Fails with the first name that matches no member.
 pub fn address<'a>(text: &'a str, members: &[Addressee]) -> Result<Addressed, &'a str> {
     let (mut addressed, mut to_room, mut body_start) = (Addressed::default(), false, 0);
     for Mention { span, name, urgent } in find(text) {
@@ -38,7 +38,7 @@ pub fn address<'a>(text: &'a str, members: &[Addressee]) -> Result<Addressed, &'
                 return Err(name);
             }
             for id in selected {
-                if !addressed.to.iter().any(|it| it == id) {
+                if !addressed.to.iter().any(|added| added == id) {
                     addressed.to.push(id.to_owned());
                 }
             }
@@ -66,7 +66,7 @@ pub(crate) fn is_everyone(name: &str) -> bool {
 pub(crate) fn select<'a>(prefix: &str, members: &[Addressee<'a>]) -> Vec<&'a str> {
     let prefix = prefix.to_lowercase();
     let starts = |name: &&str| !prefix.is_empty() && name.to_lowercase().starts_with(&prefix);
-    let selected = members.iter().filter(|it| starts(&it.id) || it.names.iter().any(starts));
+    let selected = members.iter().filter(|candidate| starts(&candidate.id) || candidate.names.iter().any(starts));
     selected.map(|member| member.id).collect()
 }
 
@@ -86,7 +86,7 @@ fn find(text: &str) -> Vec<Mention<'_>> {
         let word = after.split(|c| !in_name(c)).next().unwrap_or_default();
         let name = word.trim_end_matches([':', '.', '-']);
         at = before.len() + 1 + name.len();
-        // Neither an e-mail address nor a path such as node_modules/@types.
+        // An `@` inside an e-mail address, or a path such as node_modules/@types, is no mention.
         let is_attached = |c: char| c.is_ascii_alphanumeric() || "._-+%/\\@".contains(c);
         if !name.is_empty() && !before.ends_with(is_attached) {
             let urgent = before.ends_with('!');

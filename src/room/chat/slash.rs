@@ -76,7 +76,7 @@ pub fn read(draft: &str) -> Result<Input<'_>, String> {
         Some(_) => {}
     }
     let (name, rest) = first_word(draft);
-    let Some(slash) = ALL.iter().find(|it| it.name.eq_ignore_ascii_case(name)) else {
+    let Some(slash) = ALL.iter().find(|command| command.name.eq_ignore_ascii_case(name)) else {
         let near = did_you_mean(name, ALL.iter().map(|it| it.name));
         let name = crate::text::first_line(name, 30);
         return Err(format!("{name} is no command.{near} Start with // to send it, or see /help."));

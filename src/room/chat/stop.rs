@@ -17,7 +17,7 @@ const PLEASE_STOP: &str = "Stop what you are doing, and wait for my next message
 enum Attempt {
     Pressed,
     NotBusy,
-    /// Its screen shows it working, but the key could not be pressed, or may not have been.
+    /// The agent's screen shows it working, but Escape was not pressed, or may not have been.
     Failed,
     Unseen,
 }

@@ -31,7 +31,7 @@ pub struct Transcript {
     columns: usize,
     /// The lowest row in view, unless the view follows the end.
     scrolled_to: Option<Place>,
-    /// Entries that came while it was scrolled back.
+    /// How many entries arrived while the view was scrolled back.
     unseen: usize,
 }
 
@@ -61,12 +61,12 @@ impl Transcript {
     }
 
     pub(crate) fn replace(&mut self, seq: i64, paragraphs: Paragraphs) {
-        if let Some(entry) = self.entries.iter_mut().rev().find(|it| it.seq == Some(seq)) {
+        if let Some(entry) = self.entries.iter_mut().rev().find(|entry| entry.seq == Some(seq)) {
             *entry = Entry::new(Some(seq), paragraphs);
         }
     }
 
-    /// Drops what is far out of view. Gives the newest event that went.
+    /// Drops entries that are far out of view. Gives the number of the newest event dropped.
     pub fn trim(&mut self) -> Option<i64> {
         if self.is_scrolled() {
             return None;
@@ -165,7 +165,7 @@ impl Transcript {
     }
 
     fn rows(&self, number: i64) -> impl DoubleEndedIterator<Item = (Place, &Line)> {
-        let entry = usize::try_from(number - self.first).ok().and_then(|it| self.entries.get(it));
+        let entry = usize::try_from(number - self.first).ok().and_then(|index| self.entries.get(index));
         let rows = entry.map_or(&[][..], |entry| {
             let wrap = |(line, indent): &(Line, usize)| line.wrapped(self.columns, *indent);
             entry.rows.get_or_init(|| entry.paragraphs.iter().flat_map(wrap).collect())

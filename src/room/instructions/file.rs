@@ -54,7 +54,7 @@ pub(crate) fn update(path: &Path) -> Result<Outcome> {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let guide = guide().replace('\n', newline);
     let around = text.split_once(GUIDE_START).and_then(|(before, rest)| {
-        // Where the guide's last line was changed, its end is not known, so none of it is removed.
+        // If the guide's last line was edited, its end cannot be found, so none of it is removed.
         let (inside, after) = rest.split_once(GUIDE_END)?;
         (!inside.contains("-->")).then_some((before, after))
     });
@@ -75,7 +75,7 @@ pub(crate) fn set_aside(path: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let numbered = (2..).map(|number: u32| path.with_extension(format!("md.bak{number}")));
-    let backup = [path.with_extension("md.bak")].into_iter().chain(numbered).find(|it| !exists(it));
+    let backup = [path.with_extension("md.bak")].into_iter().chain(numbered).find(|candidate| !exists(candidate));
     let moved = backup.map(|backup| fs::rename(path, &backup).map(|()| backup));
     moved.transpose().map_err(|error| unwritable(path, error))
 }

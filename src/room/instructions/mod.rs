@@ -1,4 +1,4 @@
-//! How agents should work together in a room: ours, then the user's, then the project's words.
+//! The instructions for a room's agents, in three layers: bundled, the user's and the project's.
 
 pub(crate) mod file;
 pub mod sections;
@@ -46,7 +46,7 @@ pub(crate) struct Instructions {
 impl Paths {
     /// The project is the caller's own working tree, unless the room is another repository's.
     pub(crate) fn new(home: &Home, checkout: &Checkout, room: Option<&Room>) -> Paths {
-        let elsewhere = room.map(|it| Path::new(&it.repository)).filter(|it| *it != checkout.main);
+        let elsewhere = room.map(|its_room| Path::new(&its_room.repository)).filter(|repository| *repository != checkout.main);
         let checkout = elsewhere.unwrap_or(&checkout.root);
         Paths {
             user: home.path().join("instructions.md"),
@@ -64,7 +64,7 @@ impl Instructions {
             (Scope::Project, Some(&paths.project)),
         ];
         let mut layers = Vec::new();
-        for (scope, path) in all.into_iter().filter(|it| only.is_none_or(|only| only == it.0)) {
+        for (scope, path) in all.into_iter().filter(|layer| only.is_none_or(|only| only == layer.0)) {
             let text = match path {
                 Some(path) if scope == Scope::Project && files::is_planted_with_folder(path) => {
                     None
@@ -72,7 +72,7 @@ impl Instructions {
                 Some(path) => read_text(path)?,
                 None => Some(BUNDLED.replace("{room}", program)),
             };
-            let plain = text.map(|it| text::unix_newlines(it.trim_start_matches('\u{feff}')));
+            let plain = text.map(|written| text::unix_newlines(written.trim_start_matches('\u{feff}')));
             let layer = |text: String| Layer {
                 scope,
                 path: path.cloned(),
@@ -87,7 +87,7 @@ impl Instructions {
     pub(crate) fn text_for(&self, agent: Option<&str>) -> String {
         let read = self.sections().filter(|section| match section.audience {
             Audience::Everyone => true,
-            Audience::Agent(name) => agent.is_none_or(|it| it == name),
+            Audience::Agent(name) => agent.is_none_or(|reader| reader == name),
             Audience::Role(_) => false,
         });
         read.map(|section| section.text.as_str()).collect::<Vec<_>>().join("\n\n")

@@ -21,7 +21,7 @@ pub struct Section {
 pub(crate) fn agent_named(word: &str) -> Option<&'static str> {
     let word = nfkc(word);
     let is = |name: &str| name.eq_ignore_ascii_case(&word);
-    agent::all().iter().find(|it| is(it.name) || is(it.product)).map(|it| it.name)
+    agent::all().iter().find(|spec| is(spec.name) || is(spec.product)).map(|it| it.name)
 }
 
 /// Comments are dropped. A heading that names no agent starts text for everyone again, so that
@@ -77,11 +77,11 @@ pub fn divide(markdown: &str) -> Vec<Section> {
     for section in &mut sections {
         section.text = section.text.trim_matches('\n').to_owned();
     }
-    sections.retain(|it| !it.text.is_empty() || matches!(it.audience, Audience::Role(_)));
+    sections.retain(|section| !section.text.is_empty() || matches!(section.audience, Audience::Role(_)));
     sections
 }
 
-/// As it is typed in a command: `Security Lead` is `security-lead`.
+/// A role's name as it is typed in a command: `Security Lead` is `security-lead`.
 pub(crate) fn role_name(title: &str) -> String {
     let title = nfkc(title);
     let title = title.trim_end_matches(['.', ';']);
@@ -100,12 +100,12 @@ fn opening_fence(line: &str) -> Option<&str> {
     (fence.len() >= 3 && !after.contains('`')).then_some(fence)
 }
 
-/// Its level and its words, without decoration.
+/// A Markdown heading's level and its words, without decoration.
 fn heading(line: &str) -> Option<(usize, String)> {
     let line = line.trim_start();
     let title = line.trim_start_matches('#');
     let level = line.len() - title.len();
-    // `##Claude` is a slip, but `#123` is no heading.
+    // `##Claude` is a heading that lacks its space, but `#123` is no heading.
     let is_heading = level > 1 || (level == 1 && title.starts_with(char::is_whitespace));
     if is_heading { Some((level, bare(title))) } else { None }
 }

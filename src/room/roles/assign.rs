@@ -53,7 +53,7 @@ impl Request<'_> {
             INVALID_INPUT
                 .error(format!("'{subject}' is not an agent type. Give one such as codex."))
         })?;
-        // A file that this change repairs said nothing before.
+        // An unreadable file counts as empty, since this change may repair it.
         let old = defaults::load(home).unwrap_or_default();
         let new = defaults::set(home, agent, &choice)?;
         let mut told = Vec::new();
@@ -81,7 +81,7 @@ impl Request<'_> {
         let problem = match &choice {
             _ if !self.roles.contains(char::is_alphanumeric) => "No role was given.".into(),
             Choice::Inherit => return Ok(choice),
-            Choice::Have(roles) => match roles.iter().find(|it| !known.contains_key(it.as_str())) {
+            Choice::Have(roles) => match roles.iter().find(|role| !known.contains_key(role.as_str())) {
                 Some(role) => {
                     format!("'{role}' is not a role.{}", did_you_mean(role, known.keys().copied()))
                 }

@@ -27,7 +27,7 @@ pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignmen
     let path = path(home);
     let turn = lock::claim(&home.run("roles.lock"), Patience::Until(Deadline::after_ms(10_000)));
     let turn =
-        turn.and_then(|it| it.ok_or(std::io::Error::other("another command is changing it")));
+        turn.and_then(|claimed| claimed.ok_or(std::io::Error::other("another command is changing it")));
     let _turn = turn.map_err(|error| unwritable(&path, error))?;
     let mut document = document(home)?;
     let value = document.value();
@@ -38,7 +38,7 @@ pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignmen
         }
     }
     if let Choice::Have(roles) = choice {
-        // Only where the file is no object does this fail, which the check below reports.
+        // This fails only if the file holds no object, which the check below reports.
         let _ = document.set(&[agent], &Json::array(roles));
     }
     let defaults = assignments(home, &document)?;
@@ -48,7 +48,7 @@ pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignmen
 
 fn document(home: &Home) -> Result<Document> {
     let text = read_text(&path(home))?;
-    let text = text.filter(|it| !crate::text::is_blank(it));
+    let text = text.filter(|written| !crate::text::is_blank(written));
     let Some(text) = text else { return Ok(Document::default()) };
     Document::parse_with_comments(&text).map_err(|error| invalid(home, &error.to_string()))
 }

@@ -21,13 +21,13 @@ use crate::store::Tx;
 const BUNDLED: [(&str, &str); 2] = [("claude", "architect"), ("codex", "implementer")];
 
 pub(crate) type Roles = Vec<String>;
-/// By a member's id, or by an agent.
+/// Roles by a member's id, or by an agent's name.
 pub(crate) type Assignments = BTreeMap<String, Roles>;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Have(Roles),
-    /// Whatever the next level down says.
+    /// Remove the assignment, so that the more general one applies.
     Inherit,
 }
 
@@ -131,7 +131,7 @@ impl RoleTable {
         self.members.iter().map(|(id, agent)| self.of(id, *agent)).collect()
     }
 
-    /// The members, then each agent about which something is said.
+    /// The roles of each member, then of each agent that has an assignment.
     pub(crate) fn assignments(&self) -> Vec<Assignment> {
         let named = self.stored.by_agent.keys().chain(self.defaults.keys()).map(String::as_str);
         let mut agents: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
@@ -150,7 +150,7 @@ impl RoleTable {
         let mut text = instructions.role_section(reader.map(|it| it.roles.as_slice()));
         let mut others = self.of_members();
         others
-            .retain(|it| !it.roles.is_empty() && reader.is_none_or(|me| me.subject != it.subject));
+            .retain(|assignment| !assignment.roles.is_empty() && reader.is_none_or(|me| me.subject != assignment.subject));
         if !others.is_empty() {
             text.push_str("\n\n## Roles in this room\n");
         }

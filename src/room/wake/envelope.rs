@@ -52,7 +52,7 @@ pub(crate) fn indented(content: &str) -> String {
         .collect()
 }
 
-/// `None` where the events are too many or too large to go whole.
+/// The events in full. `None` where they are too many or too large for that.
 pub(crate) fn whole(
     room: &Room,
     member: &Member,

@@ -58,19 +58,19 @@ pub(super) fn is_ready(
     (urgent || !is_held_back(context, member)) && member.transports().next().is_some()
 }
 
-/// It is in the middle of a turn, or an earlier wake that has not failed covers this one.
+/// Whether a wake must wait: the member is working, or an earlier wake still covers this one.
 fn is_held_back(context: &Context, member: &Member) -> bool {
     let is_recent = |at: Option<EpochMs>, span| at.is_some_and(|at| within(span, at, context.now));
     is_recent(member.wake.busy_at, policy::BUSY)
         || (is_recent(member.wake.woken_at, policy::WAKE_COVERS) && !has_failed(context, member))
 }
 
-/// Whether its last wake is known not to have reached it.
+/// Whether the member's last wake is known not to have reached it.
 pub(super) fn has_failed(context: &Context, member: &Member) -> bool {
-    last_attempt(context, member).is_some_and(|it| it.fate == Fate::Failed)
+    last_attempt(context, member).is_some_and(|attempt| attempt.fate == Fate::Failed)
 }
 
-/// For a hook, which puts the text before the agent itself.
+/// The text of a wake for a hook, which shows it to the agent itself.
 pub(super) fn hand_over(context: &Context, member: &mut Member, limit: usize) -> Result<String> {
     let text = envelope::enclose(context, member, limit)?
         .map_or_else(|| envelope::notice(context, member), Ok)?;

@@ -1,4 +1,5 @@
-//! The ways to a member, tried in order. The next is tried only after a certain failure.
+//! Sending a wake by a member's transports, in order. The next is tried only after a certain
+//! failure.
 
 use super::context::Context;
 use super::envelope;
@@ -30,8 +31,8 @@ pub(crate) fn queue(
     member: &mut Member,
     listening: bool,
 ) -> Result<Option<Outgoing>> {
-    // Nothing is typed for a member whose wait is about to print the same.
-    let ways: Vec<_> = member.transports().filter(|it| it.is_native() || !listening).collect();
+    // Nothing is typed for a member whose running wait is about to print the same events.
+    let ways: Vec<_> = member.transports().filter(|transport| transport.is_native() || !listening).collect();
     let Some(&first) = ways.first() else { return Ok(None) };
     let line = envelope::notice(context, member)?;
     let Some(route) = route(context, member, &ways, &line)? else { return Ok(None) };
@@ -94,7 +95,7 @@ pub(in crate::room) fn last_attempt(context: &Context, member: &Member) -> Optio
     let mut attempt = member.wake.attempt.clone()?;
     let found = attempt.entry.and_then(|key| outbox::find(context.tx, key).ok()?);
     let subject = context.room.topic_of(&member.id);
-    let Some(entry) = found.filter(|it| it.subject.as_ref() == Some(&subject)) else {
+    let Some(entry) = found.filter(|entry| entry.subject.as_ref() == Some(&subject)) else {
         return Some(attempt);
     };
     let has_pane = entry.route.to.pane().is_some();

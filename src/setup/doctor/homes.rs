@@ -34,16 +34,17 @@ pub(crate) fn other_stores(home: &Home, invocation: &Invocation) -> Vec<Check> {
     checks
 }
 
-/// The latest of the last day. Each is a note, since a later command replaces a helper that failed.
+/// The latest helper failures of the last day. Each is only a note, since a later command replaces
+/// a helper that failed.
 pub(crate) fn helper_failures(home: &Home) -> Vec<Check> {
     const HELPER: Subject = Subject("helper");
     let now = now_ms();
     let mut failures = helper_log::read(home);
-    failures.retain(|it| it.at > now - DAY_MS);
+    failures.retain(|failure| failure.at > now - DAY_MS);
     let latest = failures.iter().skip(failures.len().saturating_sub(SHOWN_FAILURES));
-    let note = |it: &helper_log::Failure| {
+    let note = |failure: &helper_log::Failure| {
         HELPER.note(
-            format!("{} failed {} ago: {}", it.job, duration::age(it.at, now), it.message),
+            format!("{} failed {} ago: {}", failure.job, duration::age(failure.at, now), failure.message),
             format!("If it goes on, see {} for the rest.", helper_log::path(home).display()),
         )
     };

@@ -44,7 +44,7 @@ impl Subject {
         Check { status: Status::Problem, ..self.note(message, fix) }
     }
 
-    /// Our errors end with their next step.
+    /// A failed check from an error, whose last sentence is the next step.
     pub(crate) fn failed(self, error: Error) -> Check {
         match error.message.rsplit_once(". ") {
             Some((cause, next_step)) => self.problem(format!("{cause}."), next_step),
@@ -87,7 +87,7 @@ pub(crate) fn store(store: &Store) -> Check {
     };
     if !store.exists() {
         let nearest = store.home().path().ancestors().find(|it| it.exists());
-        return if nearest.is_some_and(|it| it.is_dir() && crate::sys::files::is_writable(it)) {
+        return if nearest.is_some_and(|directory| directory.is_dir() && crate::sys::files::is_writable(directory)) {
             STORE.ok(format!("{path} will be made when it is first needed"))
         } else {
             unwritable(format!("{path} cannot be made."))

@@ -33,14 +33,14 @@ pub(crate) fn check(
     Ok(checks.collect())
 }
 
-/// What in the environment that it started with keeps its replies from reaching us.
+/// What in an agent's environment keeps its replies from reaching us.
 fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     // macOS hides the environment of its own programs, such as a shell that wraps an agent.
     Environment::of(running.instance().pid)?;
     let found = environment::search(&running.variable("PATH").unwrap_or_default(), TMT);
     if !found.as_deref().is_some_and(programs::is_ours) {
         let directory = files::parent(&programs::own_path()).display().to_string();
-        let runs = found.map_or(format!("no {TMT}"), |it| format!("another {}", it.display()));
+        let runs = found.map_or(format!("no {TMT}"), |program| format!("another {}", program.display()));
         return Some(PANE.problem(
             format!("{who} has {runs} on its PATH."),
             format!("Restart it with {directory} first on PATH."),

@@ -5,10 +5,11 @@ use crate::program::TMT;
 use crate::setup::programs;
 use crate::text::shell_word;
 
-/// An agent takes status 2 for "do not stop", so not even another program of our name may give it.
+/// An agent takes exit status 2 for "do not stop", so a hook's line must never fail, even if it
+/// runs another program of our name.
 const FAIL_OPEN: &str = " || true";
 
-/// `word` tells `hook` why it runs.
+/// The shell line that a hook runs. `word` tells `hook` why it runs.
 pub(crate) fn line(agent: &Agent, word: &str) -> String {
     // The bare name outlasts a move or an upgrade, and suits settings shared between machines.
     let program = match programs::path_problem() {

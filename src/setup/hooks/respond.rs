@@ -48,7 +48,7 @@ fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Opti
     match event.moment {
         Moment::Start => {
             record(store, invocation, event)?;
-            // It may have been resumed by hand, with work that waits for it.
+            // The agent may have been resumed by hand, with work that waits for it.
             helpers::restart(store);
             if !event.follows_clear && !event.follows_compaction {
                 return Ok(None);
@@ -65,7 +65,7 @@ fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Opti
 
 fn record(store: &Store, invocation: &Invocation, event: &Event) -> Result<()> {
     let agent = event.agent;
-    // Such an agent takes part in rooms only.
+    // An agent whose screen is not known takes part in rooms only.
     if agent.screen.is_none() {
         return Ok(());
     }
@@ -111,7 +111,7 @@ fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String
     }))
 }
 
-/// For a conversation that has just lost the requests that it owes.
+/// A reminder of the open requests, for a conversation that has just been cleared or compacted.
 fn recall(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
     let mut owed: Vec<Request> =
         pending::list(store, pane)?.into_iter().map(|it| it.request).collect();

@@ -80,5 +80,5 @@ fn string(value: &str) -> Option<String> {
         return Some(literal.split_once('\'')?.0.to_owned());
     }
     let mut quoted = value.match_indices('"').skip(1).map(|(end, _)| &value[..=end]);
-    Some(quoted.find_map(|it| Json::parse(it).ok())?.as_str()?.to_owned())
+    Some(quoted.find_map(|literal| Json::parse(literal).ok())?.as_str()?.to_owned())
 }

@@ -22,9 +22,9 @@ impl CargoInstall {
         let record = Json::parse(std::str::from_utf8(&record).ok()?).ok()?;
         // A key is `NAME VERSION (SOURCE)`.
         let (source, install) =
-            record.get("installs")?.as_object()?.iter().find_map(|(key, it)| {
+            record.get("installs")?.as_object()?.iter().find_map(|(key, details)| {
                 let (_, source) = key.strip_prefix(CRATE)?.strip_prefix(' ')?.split_once(" (")?;
-                Some((source.strip_suffix(')')?, it))
+                Some((source.strip_suffix(')')?, details))
             })?;
         let mut arguments = ["install", "--locked", "--root"].map(OsString::from).to_vec();
         arguments.push(root.into());
@@ -35,7 +35,7 @@ impl CargoInstall {
 
     /// Whether the source names one commit, so that installing again brings nothing new.
     pub(crate) fn is_pinned(&self) -> bool {
-        self.arguments.iter().any(|it| it == "--tag" || it == "--rev")
+        self.arguments.iter().any(|argument| argument == "--tag" || argument == "--rev")
     }
 }
 
@@ -67,10 +67,10 @@ fn build_arguments(install: &Json) -> Vec<&str> {
         arguments.extend(install.get(key).and_then(Json::as_bool).filter(|&on| on).map(|_| flag));
     }
     let features = install.get("features").and_then(Json::as_array).unwrap_or_default();
-    arguments.extend(features.iter().filter_map(Json::as_str).flat_map(|it| ["--features", it]));
+    arguments.extend(features.iter().filter_map(Json::as_str).flat_map(|feature| ["--features", feature]));
     for (key, option) in [("profile", "--profile"), ("target", "--target")] {
         let value = install.get(key).and_then(Json::as_str);
-        arguments.extend(value.into_iter().flat_map(|it| [option, it]));
+        arguments.extend(value.into_iter().flat_map(|argument| [option, argument]));
     }
     arguments
 }

@@ -49,8 +49,8 @@ fn made(program: &Path) -> Option<Origin> {
     let record = String::from_utf8(record.ok()?).ok()?;
     let mut lines = record.lines();
     let build = rebuild(lines.next()?.as_ref());
-    let names = lines.filter_map(|it| it.trim().strip_suffix("=1"));
-    let switches: String = names.map(|it| format!(" {}=1", shell_word(it))).collect();
+    let names = lines.filter_map(|line| line.trim().strip_suffix("=1"));
+    let switches: String = names.map(|name| format!(" {}=1", shell_word(name))).collect();
     let bin = program.parent()?;
     let sudo = if files::is_writable(bin) { "" } else { "sudo " };
     let prefix = word(bin.parent()?);
@@ -59,7 +59,7 @@ fn made(program: &Path) -> Option<Origin> {
 }
 
 fn in_checkout(program: &Path) -> Option<Origin> {
-    let source = program.ancestors().find(|it| it.ends_with("target"))?.parent()?;
+    let source = program.ancestors().find(|directory| directory.ends_with("target"))?.parent()?;
     let is_ours = source.join("skills").join(skill::NAME).is_dir();
     is_ours.then(|| Origin::Manual { installed_by: "make", command: rebuild(source) })
 }

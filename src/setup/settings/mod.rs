@@ -34,7 +34,8 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// In the order of their removal: with no record, only the others show an approval to be ours.
+    /// The kinds in the order of their removal. With no record, only the later ones show that an
+    /// approval is ours.
     pub(crate) const ALL: [Kind; 4] = [Kind::Hooks, Kind::Approval, Kind::Allow, Kind::Server];
     pub(crate) const OF_THE_SERVER: [Kind; 2] = [Kind::Approval, Kind::Server];
 
@@ -89,7 +90,7 @@ pub(crate) enum Status {
 
 /// What tells our part of a file from the user's.
 struct History {
-    /// Its text before our first edit.
+    /// The file's text before our first edit.
     before: String,
     /// The allow patterns that we added.
     patterns: Vec<Entry>,
@@ -199,7 +200,8 @@ impl Addition {
         if is_first {
             originals.remember(&self.path, backup.as_deref())?;
         }
-        // An agent goes on to keep keys in the file that lists its servers.
+        // The agent will later keep keys in the file that lists its servers, so a new one is
+        // private.
         let is_new_server_file = self.kind == Kind::Server && !super::is_occupied(&self.path);
         let write = if is_new_server_file { files::replace_private } else { files::replace };
         write(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
@@ -250,7 +252,8 @@ impl Addition {
                 let before = self.value(&before);
                 patterns.retain(|entry| !entry.is_in(&before));
             }
-            // With no record, as in settings from another machine, only our hook shows our hand.
+            // With no record, as in settings from another machine, only our hook shows that we
+            // added patterns.
             (_, false) => {
                 let level = self.approval_level(text);
                 let ours = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
@@ -283,7 +286,7 @@ impl Addition {
         possible
     }
 
-    /// The same, and the one that approves our server.
+    /// As `patterns_in`, with the pattern that approves our server.
     fn entries_in(&self, text: &str) -> Vec<Entry> {
         let server = Some(Entry::for_server())
             .filter(|entry| self.patterns() == Patterns::Strict && entry.is_in(&self.value(text)));
@@ -318,7 +321,7 @@ impl Addition {
     /// This addition and any other that shares its file.
     fn in_same_file(&self) -> Vec<Addition> {
         let all = Kind::ALL.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
-        all.filter(|it| it.path == self.path).collect()
+        all.filter(|addition| addition.path == self.path).collect()
     }
 
     fn has_any(&self, text: &str, history: &History) -> Result<bool> {

@@ -39,7 +39,7 @@ pub(crate) struct Originals {
 impl Originals {
     pub(crate) fn peek() -> Result<Originals> {
         let path = Home::locate()?.path().join("agent-settings.json");
-        let recorded = read(&path).ok().flatten().and_then(|it| Json::parse(&it).ok());
+        let recorded = read(&path).ok().flatten().and_then(|text| Json::parse(&text).ok());
         let records = recorded.as_ref().and_then(Json::as_object).cloned().unwrap_or_default();
         Ok(Originals { path, records, _lock: None })
     }
@@ -54,7 +54,7 @@ impl Originals {
     }
 
     pub(crate) fn get(&self, file: &Path) -> Original {
-        match self.record(file).and_then(|it| it.get("backup")) {
+        match self.record(file).and_then(|record| record.get("backup")) {
             Some(Json::Null) => Original::Absent,
             Some(Json::String(backup)) => {
                 read(backup.as_ref()).ok().flatten().map_or(Original::Unknown, Original::Text)
@@ -65,7 +65,7 @@ impl Originals {
 
     /// Whether something that we added since that backup may still be in the file.
     pub(crate) fn is_open(&self, file: &Path) -> bool {
-        self.record(file).and_then(|it| it.get("open")?.as_bool()).unwrap_or(false)
+        self.record(file).and_then(|record| record.get("open")?.as_bool()).unwrap_or(false)
     }
 
     /// `None` if they were never recorded, as by version 0.2.0.
@@ -87,7 +87,7 @@ impl Originals {
 
     pub(crate) fn close(&mut self, file: &Path) -> Result<()> {
         let record = self.record(file).cloned();
-        record.map_or(Ok(()), |it| self.save(file, it.with("open", false)))
+        record.map_or(Ok(()), |record| self.save(file, record.with("open", false)))
     }
 
     fn record(&self, file: &Path) -> Option<&Object> {

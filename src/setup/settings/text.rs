@@ -11,7 +11,7 @@ use crate::setup::rules::{self, Entry};
 use crate::setup::{approval, hooks};
 
 impl Addition {
-    /// Puts ours in.
+    /// The text with our part put in.
     pub(super) fn with(&self, text: &str, history: &History, level: Level) -> Result<String> {
         let agent = self.agent;
         match self.content {
@@ -66,7 +66,7 @@ impl Addition {
         }
     }
 
-    /// Takes ours out.
+    /// The text with our part taken out.
     pub(super) fn without(&self, text: &str, history: &History) -> Result<String> {
         let (agent, before) = (self.agent, self.value(&history.before));
         match self.content {

@@ -115,7 +115,7 @@ pub(super) fn on_terminal(device: u64) -> Vec<i32> {
     numbers_in("/proc").into_iter().filter(|&pid| terminal_of(pid) == Some(device)).collect()
 }
 
-/// Others' too, whose files cannot be read.
+/// Our user's processes. The list has other users' too, but their files cannot be read.
 pub(super) fn of_user() -> Vec<i32> {
     numbers_in("/proc")
 }

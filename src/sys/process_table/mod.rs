@@ -50,11 +50,12 @@ pub struct Process {
     pub start: Start,
     /// The kernel's short name for the program.
     pub name: String,
-    /// It has exited, and its parent has not collected it yet.
+    /// The process has exited, and its parent has not collected it yet.
     pub zombie: bool,
-    /// It has run no program since its fork, so it still has the name and arguments of its parent.
+    /// The process has run no program since its fork, so it still has its parent's name and
+    /// arguments.
     pub(crate) is_bare_fork: bool,
-    /// Linux lists children by the thread that started them.
+    /// The process has several threads. Linux lists children by the thread that started them.
     threaded: bool,
 }
 
@@ -69,8 +70,8 @@ impl Process {
     }
 }
 
-/// One process for good, in a form that can be stored. A pid means something only in the
-/// [`namespace`] where it was seen: compare that first if it came from another process.
+/// A pid with its start time, which never means another process and can be stored. A pid is valid
+/// only in the [`namespace`] where it was seen: compare that first if it came from another process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
     #[serde(rename = "pid")]
@@ -84,10 +85,10 @@ impl Instance {
         Instance { pid, start: start.0 }
     }
 
-    /// Asks it to end, if it is still the same process.
+    /// Sends SIGTERM, if the pid is still the same process.
     pub(crate) fn terminate(self) {
         self.signal(libc::SIGTERM);
-        // One that is suspended would not see it otherwise.
+        // A suspended process would not see the SIGTERM otherwise.
         self.signal(libc::SIGCONT);
     }
 
@@ -184,14 +185,14 @@ pub(crate) fn foreground(first: Process) -> impl Iterator<Item = Process> {
         unexpanded.push_back(process.clone());
         Some(process)
     });
-    on_terminal.take(MAX_PROCESSES).filter(move |it| Some(it.group) == group && !it.zombie)
+    on_terminal.take(MAX_PROCESSES).filter(move |process| Some(process.group) == group && !process.zombie)
 }
 
 /// The oldest process that has this terminal, from which the others on it descend.
 pub(crate) fn first_on_terminal(device: &Path) -> Option<Process> {
-    let device = device.metadata().ok().filter(|it| it.file_type().is_char_device())?;
+    let device = device.metadata().ok().filter(|metadata| metadata.file_type().is_char_device())?;
     let processes = os::on_terminal(device.rdev()).into_iter().filter_map(get);
-    processes.filter(|it| !it.zombie).min_by_key(|it| (it.start, it.pid))
+    processes.filter(|it| !it.zombie).min_by_key(|process| (process.start, process.pid))
 }
 
 pub fn children(parent: &Process) -> impl Iterator<Item = Process> + use<> {
@@ -314,7 +315,7 @@ mod tests {
         child.wait().unwrap();
     }
 
-    /// Our own, since macOS hides that of `/bin/sh`.
+    /// Reads our own environment, since macOS hides that of `/bin/sh`.
     #[test]
     fn reads_an_environment() {
         let own = Environment::of(own_pid()).unwrap();
