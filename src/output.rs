@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
-use crate::sys::stdio;
+use crate::sys::poll;
 use crate::text::{sanitize, unicode};
 
 pub(crate) const OUTPUT_ERROR: Code = Code::failure("OUTPUT_ERROR");
@@ -209,7 +209,7 @@ impl Output {
         self.stderr("");
         let written = match &mut self.relay {
             Some(relay) => relay(Stream::Stdout, &self.pending),
-            None => stdio::write_all(io::stdout().as_fd(), self.pending.as_bytes()),
+            None => poll::write_all(io::stdout().as_fd(), self.pending.as_bytes()),
         };
         self.pending.clear();
         // What goes wrong from here on can only be told on stderr.
@@ -222,7 +222,7 @@ impl Output {
         let _ = match &mut self.relay {
             Some(_) if text.is_empty() => Ok(()),
             Some(relay) => relay(Stream::Stderr, text),
-            None => stdio::write_all(io::stderr().as_fd(), [erase, text].concat().as_bytes()),
+            None => poll::write_all(io::stderr().as_fd(), [erase, text].concat().as_bytes()),
         };
     }
 }

@@ -181,7 +181,10 @@ fn inbox_accepts(directory: &Path, running: Option<Running>) -> bool {
         settings.iter().filter_map(|file| file.at(path)?.as_str()).collect()
     };
     // Settings on the command line outrank the files, and are not read here.
-    if arguments.iter().any(|argument| argument == "--settings" || argument.starts_with("--settings=")) {
+    if arguments
+        .iter()
+        .any(|argument| argument == "--settings" || argument.starts_with("--settings="))
+    {
         return false;
     }
     let inbound = values(&["crossSessionInbound"]);

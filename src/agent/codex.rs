@@ -6,8 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, NativeChannel, Proof, Shortcuts, SystemPrompt};
-use super::tool_client::ToolClient;
-use super::tools::{AtLaunch, ServerFile, ServerFormat, Tools};
+use super::tools::{AtLaunch, ServerFile, ServerFormat, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "codex",

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use super::shell;
-
 const INTERPRETERS: [&str; 11] =
     ["node", "nodejs", "bun", "bunx", "deno", "npx", "npm", "pnpm", "python", "ruby", "perl"];
 /// The options of interpreters that take the next argument for their value.
@@ -121,7 +119,7 @@ impl<'a> CommandLine<'a> {
     /// Whether the program runs scripts, as `python3.12` and shells do.
     pub(crate) fn is_interpreter(&self) -> bool {
         let name = self.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        INTERPRETERS.contains(&name) || shell::is_named(&self.program)
+        INTERPRETERS.contains(&name) || is_shell(&self.program)
     }
 
     pub(crate) fn is_remote_terminal(&self) -> bool {
@@ -164,23 +162,61 @@ impl<'a> CommandLine<'a> {
     /// Whether this is a shell that takes its commands from the terminal.
     pub(crate) fn is_interactive_shell(&self) -> bool {
         match (self.program.as_str(), self.arguments.as_slice()) {
-            ("busybox", [applet, arguments @ ..]) => shell::prompts(applet, arguments),
+            ("busybox", [applet, arguments @ ..]) => is_prompting_shell(applet, arguments),
             _ if last_component(self.script()) == "xonsh" => {
-                shell::prompts("xonsh", self.own_arguments())
+                is_prompting_shell("xonsh", self.own_arguments())
             }
-            (program, arguments) => shell::prompts(program, arguments),
+            (program, arguments) => is_prompting_shell(program, arguments),
         }
     }
 
     /// As `is_interactive_shell`, by the executable `file`, for a shell that a link or a title
     /// renames.
     pub(crate) fn is_interactive_shell_in(&self, file: &Path) -> bool {
-        shell::prompts(last_component(&file.to_string_lossy()), &self.arguments)
+        is_prompting_shell(last_component(&file.to_string_lossy()), &self.arguments)
     }
 }
 
 fn last_component(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+const SHELLS: &str = "sh bash rbash zsh rzsh fish dash ash hush ksh rksh mksh oksh loksh pdksh yash \
+    posh osh ysh csh bsd-csh tcsh nu elvish xonsh murex pwsh";
+const SHELL_VALUE_OPTIONS: [&str; 5] =
+    ["--rcfile", "--init-file", "--init-command", "--emulate", "-C"];
+
+/// Whether this is a shell's name, perhaps with a version or a build: `bash-5.2`, `zsh-static`.
+pub(super) fn is_shell(program: &str) -> bool {
+    let name = program.strip_suffix("-static").unwrap_or(program);
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+    SHELLS.split(' ').any(|shell| shell == name)
+}
+
+/// Whether this is a shell that is given neither a command nor a script.
+pub(super) fn is_prompting_shell(program: &str, arguments: &[&str]) -> bool {
+    if !is_shell(program) {
+        return false;
+    }
+    let mut arguments = arguments.iter();
+    while let Some(&argument) = arguments.next() {
+        if SHELL_VALUE_OPTIONS.contains(&argument) {
+            arguments.next();
+        } else if !argument.starts_with("--") {
+            let Some(letters) = argument.strip_prefix(['-', '+']) else { return false };
+            if letters.contains('c') {
+                return false;
+            }
+            // With `-s` the shell reads its input, and the operands are only parameters.
+            if letters.contains('s') {
+                return true;
+            }
+            if letters.ends_with(['o', 'O']) {
+                arguments.next();
+            }
+        }
+    }
+    true
 }
 
 #[cfg(test)]

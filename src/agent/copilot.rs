@@ -8,8 +8,7 @@ use super::setup::{
     Approval, Detection, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
 };
 use super::spec::{Agent, Clearing, Launch, Proof};
-use super::tool_client::ToolClient;
-use super::tools::{AtLaunch, ServerApproval, ServerFile, Tools};
+use super::tools::{AtLaunch, ServerApproval, ServerFile, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "copilot",

@@ -73,7 +73,8 @@ fn claude_job(path: &Path, conversation: &str) -> Option<Hosted> {
 fn end_claude_job(job: &str, process: Running) -> io::Result<()> {
     let is_claude =
         |path: &PathBuf| !CommandLine::new(&[path.to_string_lossy().into()]).is_interpreter();
-    let program = process_table::executable(process.pid).filter(|path| path.exists() && is_claude(path));
+    let program =
+        process_table::executable(process.pid).filter(|path| path.exists() && is_claude(path));
     let mut command = Command::new(program.unwrap_or(process.agent.launch.program.into()));
     command.args(["stop", job]);
     for name in process.agent.directory_variables.iter().map(|(name, _)| *name).chain(["HOME"]) {

@@ -190,5 +190,6 @@ impl Report {
 
 /// Whether the far side says that the agent which is declared in this pane has ended.
 pub(crate) fn has_exited(pane_pid: i32) -> bool {
-    Declared::at(pane_pid).is_some_and(|declared| declared.report().has_exited() && declared.declaration().is_some())
+    Declared::at(pane_pid)
+        .is_some_and(|declared| declared.report().has_exited() && declared.declaration().is_some())
 }

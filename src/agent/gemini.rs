@@ -6,8 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof};
-use super::tool_client::ToolClient;
-use super::tools::Tools;
+use super::tools::{ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "gemini",

@@ -6,7 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
-use super::tool_client::ToolClient;
+use super::tools::ToolClient;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "kimi",

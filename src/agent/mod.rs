@@ -18,7 +18,6 @@ mod foreground;
 pub(crate) mod inline_toml;
 pub(crate) mod modes;
 mod options;
-mod plain_screen;
 mod question;
 mod reader;
 mod running;
@@ -27,11 +26,9 @@ mod screen;
 pub(crate) mod secrets;
 pub(crate) mod server_entry;
 pub(crate) mod setup;
-mod shell;
 mod spec;
 mod state;
 pub(crate) mod tools;
-mod wrapper;
 
 pub(crate) mod antigravity;
 pub(crate) mod calling;
@@ -49,7 +46,6 @@ pub(crate) mod opencode;
 pub(crate) mod pi;
 pub(crate) mod qwen;
 
-pub(crate) mod tool_client;
 pub mod transcript;
 pub(crate) mod user;
 

@@ -6,8 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts};
-use super::tool_client::ToolClient;
-use super::tools::{AtLaunch, ServerFile, ServerFormat, Tools};
+use super::tools::{AtLaunch, ServerFile, ServerFormat, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "opencode",

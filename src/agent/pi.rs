@@ -6,8 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts, SystemPrompt};
-use super::tool_client::ToolClient;
-use super::tools::{AtLaunch, ServerFile, Tools};
+use super::tools::{AtLaunch, ServerFile, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "pi",

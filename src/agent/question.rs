@@ -251,7 +251,8 @@ fn has_buttons(row: &str) -> bool {
 /// `1. Yes`, `2) No`, `[3] Quit`, `4: help`, `(5) RSA`, `6 - keep`, `a) all`.
 fn is_numbered(row: &str) -> bool {
     let row = row.strip_prefix(['[', '(']).unwrap_or(row);
-    if row.strip_prefix(|c: char| c.is_ascii_lowercase()).is_some_and(|rest| rest.starts_with(") ")) {
+    if row.strip_prefix(|c: char| c.is_ascii_lowercase()).is_some_and(|rest| rest.starts_with(") "))
+    {
         return true;
     }
     let rest = row.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -6,8 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
-use super::tool_client::ToolClient;
-use super::tools::{AtLaunch, Tools};
+use super::tools::{AtLaunch, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "qwen",

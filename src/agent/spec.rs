@@ -9,8 +9,7 @@ use super::command_line::Processes;
 use super::options::{Options, Sorted};
 use super::reader::ScreenRules;
 use super::setup::Setup;
-use super::tool_client::ToolClient;
-use super::tools::{ServerFile, Tools};
+use super::tools::{ServerFile, ToolClient, Tools};
 
 #[derive(Clone, Copy)]
 pub struct Agent {

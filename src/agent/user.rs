@@ -68,7 +68,9 @@ fn spec_paths(directory: &Path) -> Vec<PathBuf> {
     // Editors and file managers leave files whose names start with a dot.
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
+    paths.retain(|path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    });
     order::sort(&mut paths);
     paths
 }
@@ -131,7 +133,8 @@ fn parse(name: &str, text: &str, built_in: &[&'static Agent]) -> Result<Agent, S
     let Json::Object(object) = document.value() else {
         return Err(at("", "a spec is an object, such as {\"programs\": [\"name\"]}".into()));
     };
-    let find = |name: &str| built_in.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name));
+    let find =
+        |name: &str| built_in.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name));
     let mut agent = find(name).map_or_else(|| new_agent(name), |known| *known);
     if find(name).is_none() && object.get("programs").is_some() {
         agent.processes.programs = &[];

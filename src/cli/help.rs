@@ -109,7 +109,11 @@ fn section(text: &mut String, title: &str, rows: Vec<(String, &str)>) {
 }
 
 fn command_rows(commands: &[&Command]) -> Vec<(String, &'static str)> {
-    commands.iter().filter(|it| !it.hidden).map(|command| (command.name.to_owned(), command.summary)).collect()
+    commands
+        .iter()
+        .filter(|it| !it.hidden)
+        .map(|command| (command.name.to_owned(), command.summary))
+        .collect()
 }
 
 fn spelled(dialect: &Dialect, path: &[&Command]) -> String {

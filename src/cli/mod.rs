@@ -2,10 +2,9 @@
 
 mod completion;
 pub mod dialect;
-mod drift;
 mod help;
 pub mod parse;
-mod split;
+mod warnings;
 
 use std::ffi::OsString;
 
@@ -102,9 +101,9 @@ fn dispatch(dialect: &Dialect, line: CommandLine, out: &mut Output) -> Result<()
         return Ok(());
     }
     if let Some(verb) = path.first() {
-        drift::remind(verb, &args, out);
+        warnings::warn_of_skill_drift(verb, &args, out);
     }
-    split::warn(&path, &args.invocation, out);
+    warnings::warn_of_second_store(&path, &args.invocation, out);
     run(&args, out).map_err(|error| match error.code {
         STORAGE_ERROR => error.recode(command.storage_code),
         USAGE_ERROR => error.and(help::pointer(dialect, &path)),

@@ -202,8 +202,11 @@ impl Reader<'_> {
             }
             (_, None) => format!("Unknown option {spelling}. A command's options follow it."),
             (_, Some(name)) => {
-                let known: Vec<String> =
-                    self.options_in_reach().iter().map(|option| format!("--{}", option.long)).collect();
+                let known: Vec<String> = self
+                    .options_in_reach()
+                    .iter()
+                    .map(|option| format!("--{}", option.long))
+                    .collect();
                 let mut hint = did_you_mean(spelling, known.iter().map(String::as_str));
                 if hint.is_empty() {
                     hint = " Put -- before text that starts with a hyphen, and every option before the --.".into();

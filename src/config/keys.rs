@@ -142,10 +142,12 @@ impl Valid {
                 value.as_array().is_some_and(|all| all.iter().all(|item| item.as_str().is_some()))
             }
             Valid::Hosts => hosts::read(value).is_ok(),
-            Valid::Integer { least, most, .. } => {
-                number(&|amount| amount.fract() == 0.0 && (least as f64..=most as f64).contains(&amount))
+            Valid::Integer { least, most, .. } => number(&|amount| {
+                amount.fract() == 0.0 && (least as f64..=most as f64).contains(&amount)
+            }),
+            Valid::Milliseconds { .. } => {
+                number(&|amount| (0.0..=MAX_INT as f64).contains(&amount))
             }
-            Valid::Milliseconds { .. } => number(&|amount| (0.0..=MAX_INT as f64).contains(&amount)),
             Valid::Seconds { most, .. } => number(&|amount| amount > 0.0 && amount <= most),
         }
     }

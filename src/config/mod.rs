@@ -56,7 +56,8 @@ impl Settings {
     pub(crate) fn get(&self, key: &Key) -> (Json, Layer) {
         let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
         // A file may spell 3 as 3.0 or 3e0, which a reader of integers would refuse.
-        let plain = |value: &Json| value.as_f64().map_or(value.clone(), |amount| amount.abs().into());
+        let plain =
+            |value: &Json| value.as_f64().map_or(value.clone(), |amount| amount.abs().into());
         match (local, self.global.at(key.global)) {
             (Some(value), _) => (plain(value), Layer::Local),
             (None, Some(value)) => (plain(value), Layer::Global),

@@ -103,7 +103,9 @@ impl Document {
 
     fn node(&self, path: &[&str]) -> Option<&Node> {
         path.iter().try_fold(&self.root, |node, key| match &node.kind {
-            Kind::Object(members) => members.iter().rfind(|member| member.key == *key).map(|it| &it.value),
+            Kind::Object(members) => {
+                members.iter().rfind(|member| member.key == *key).map(|it| &it.value)
+            }
             Kind::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| &it.value),
             _ => None,
         })
@@ -159,7 +161,8 @@ impl Document {
         let Some(last) = members.last() else {
             let outer = self.newline_at(node.span.start);
             let inside = node.span.start + 1..node.span.end - 1;
-            let blank = self.text.get(inside.clone()).is_some_and(|between| between.trim().is_empty());
+            let blank =
+                self.text.get(inside.clone()).is_some_and(|between| between.trim().is_empty());
             let at = if blank { inside } else { inside.start..inside.start };
             return (at, member(&format!("{outer}{}", self.indent())) + &outer);
         };

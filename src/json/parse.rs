@@ -58,7 +58,10 @@ impl Node {
             Kind::Scalar(value) => value,
             Kind::Array(items) => Json::array(items.into_iter().map(|item| item.value.into_json())),
             Kind::Object(members) => Json::Object(Object(
-                members.into_iter().map(|member| (member.key.into(), member.value.into_json())).collect(),
+                members
+                    .into_iter()
+                    .map(|member| (member.key.into(), member.value.into_json()))
+                    .collect(),
             )),
         }
     }

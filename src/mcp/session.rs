@@ -1,6 +1,6 @@
 //! What the server knows of its client: the handshake, and who makes each call.
 
-use crate::agent::tool_client::ToolClient;
+use crate::agent::tools::ToolClient;
 use crate::agent::{self, Agent, calling, codex};
 use crate::error::Result;
 use crate::exchange::toolset::{self, Level};

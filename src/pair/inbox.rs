@@ -4,9 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::Folder;
-use super::message::Message;
 use super::session::Session;
-use super::{LARGEST_BODY, xml};
+use super::{LARGEST_BODY, Message, xml};
 use crate::error::{Code, Error, Result};
 use crate::sys::{clock, files, input};
 use crate::text::decode_file;

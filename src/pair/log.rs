@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{Folder, PAIR_SESSION_INVALID};
 use super::inbox::Inbox;
-use super::message::{Kind, Message};
 use super::session::Session;
+use super::{Kind, Message};
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
@@ -103,7 +103,8 @@ impl Log {
         let inbox = Inbox::of(folder, session);
         let directory = inbox.path().with_file_name("log");
         let paths = fs::read_dir(&directory).into_iter().flatten().flatten().map(|it| it.path());
-        let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        let paths =
+            paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         let mut entries: Vec<Entry> = paths.filter_map(|path| Entry::load(&path)).collect();
 
         // A partner that follows the protocol by hand leaves only the inbox file.

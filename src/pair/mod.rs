@@ -7,9 +7,7 @@
 mod folder;
 mod health;
 mod inbox;
-mod line;
 mod log;
-pub mod message;
 mod pairing;
 mod partner;
 mod receive;
@@ -27,3 +25,32 @@ pub(crate) use send::{Outgoing, Posted, done, send};
 pub(crate) use start::start;
 
 pub(crate) const LARGEST_BODY: usize = 1 << 20;
+
+crate::word_enum! {
+    pub enum Kind { Task = "task", Answer = "answer", Done = "done" }
+}
+
+/// The longest body that is typed inline. With its element and the first message's instructions, it
+/// stays under the 800 characters at which Claude Code folds a paste away.
+const LONGEST_INLINE_BODY: usize = 240;
+
+/// A message between partners.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub from: String,
+    pub to: String,
+    pub workspace: String,
+    pub session: String,
+    pub id: u32,
+    pub reply_to: Option<u32>,
+    pub kind: Kind,
+    pub body: String,
+}
+
+impl Message {
+    /// Whether the body means nothing to XML, a shell, cmux or an agent's composer.
+    pub fn fits_inline(&self) -> bool {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " .,:;?-_/()+=%#*".contains(c);
+        self.body.len() <= LONGEST_INLINE_BODY && self.body.chars().all(is_plain)
+    }
+}

@@ -112,7 +112,8 @@ pub(super) fn active_session<'s>(survey: &'s Survey) -> Result<(&'s Workspace, S
             }
             Some(session) => refusal = not_bound(&session, &caller.reference),
             None => {
-                let ended = folder.ended().filter(|session| session.seen_from(&caller.id).is_some());
+                let ended =
+                    folder.ended().filter(|session| session.seen_from(&caller.id).is_some());
                 refusal = ended.as_ref().map_or(refusal, has_ended);
             }
         }

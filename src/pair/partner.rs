@@ -38,8 +38,12 @@ pub(crate) fn choose<'a>(
 
 fn discover<'a>(survey: &'a Survey, workspace: &Workspace) -> Result<&'a Terminal> {
     let caller = survey.caller();
-    let others = survey.terminals().iter().filter(|terminal| terminal.id != caller.id && terminal.is_in(workspace));
-    let mut agents: Vec<_> = others.filter_map(|terminal| Some((terminal, terminal.program().agent()?))).collect();
+    let others = survey
+        .terminals()
+        .iter()
+        .filter(|terminal| terminal.id != caller.id && terminal.is_in(workspace));
+    let mut agents: Vec<_> =
+        others.filter_map(|terminal| Some((terminal, terminal.program().agent()?))).collect();
     let counterpart = caller.program().agent().and_then(counterpart);
     if agents.iter().any(|(_, agent)| Some(*agent) == counterpart) {
         agents.retain(|(_, agent)| Some(*agent) == counterpart);
@@ -70,7 +74,10 @@ fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
     PAIR_PARTNER_AMBIGUOUS
         .error(format!("Several agents could be the partner: {}.", listed.join(", ")))
         .and("Ask your user which, and give it with --with.")
-        .detail("candidates", Json::array(candidates.iter().map(|(terminal, _)| &terminal.reference)))
+        .detail(
+            "candidates",
+            Json::array(candidates.iter().map(|(terminal, _)| &terminal.reference)),
+        )
 }
 
 /// The caller's side, then the partner's. They are named by agent type, name or id, whichever first

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::inbox::{Inbox, PAIR_MESSAGE_FOREIGN, PAIR_MESSAGE_NOT_FOUND};
 use super::log::Entry;
-use super::message::{Kind, Message};
 use super::pairing::{Pairing, no_session};
 use super::send::not_received;
+use super::{Kind, Message};
 use crate::error::Result;
 use crate::text::parse_digits;
 
@@ -41,9 +41,8 @@ impl Pairing {
         let message = match wanted {
             Wanted::File(path) => self.inbox().read(path)?,
             Wanted::Element(text) => self.inbox().accept("the element", text)?,
-            Wanted::Id(id) => {
-                self.message(received.find(|entry| entry.id == id).ok_or_else(|| not_received(id))?)?
-            }
+            Wanted::Id(id) => self
+                .message(received.find(|entry| entry.id == id).ok_or_else(|| not_received(id))?)?,
             Wanted::Latest => self.message(received.next().ok_or_else(|| {
                 PAIR_MESSAGE_NOT_FOUND
                     .error("Your partner has sent nothing yet. End your turn and wait.")

@@ -1,14 +1,16 @@
 //! Sending within a session. Writing a message and telling the partner of it are one step.
 
+use std::path::Path;
+
 use super::folder::{Folder, Held};
 use super::health::Health;
 use super::inbox::{Inbox, PAIR_MESSAGE_NOT_FOUND};
 use super::log::{Delivery, Entry};
-use super::message::{Kind, Message};
 use super::pairing::{Pairing, active_session, no_session};
 use super::session::Side;
 use super::workspace::Survey;
 use super::workspace::Terminal;
+use super::{Kind, Message, xml};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
@@ -19,6 +21,7 @@ use crate::program::TMT;
 use crate::send;
 use crate::send::outcome::{Accepted, Undelivered, is_temporary};
 use crate::store::Store;
+use crate::text::sanitize;
 
 pub(crate) const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
 pub(crate) const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
@@ -131,7 +134,7 @@ pub(super) fn post(
     });
     let name_of =
         |terminal: &Terminal, side: &Side| terminal.name.as_ref().unwrap_or(&side.name).clone();
-    let line = super::line::of(&message, file.as_deref());
+    let line = line_for(&message, file.as_deref());
     let line =
         send::message::Message::new(send::message::Kind::Pair, name_of(peer, &pairing.peer), line);
     let mut line = line.keeping(&message.body, settings);
@@ -199,4 +202,22 @@ pub(super) fn not_received(id: u32) -> Error {
         "Your partner has sent no message {id} in this session. See `{TMT} pair status`. If it \
          typed one by hand, give the whole element to `{TMT} pair read` first."
     ))
+}
+
+/// The line to type: the `<pair-msg>` element itself, or the path of the file that holds it.
+fn line_for(message: &Message, file: Option<&Path>) -> String {
+    let line = match file {
+        // Right after a path, an agent's composer may take Enter as the choice of a completion.
+        Some(path) => format!("INBOX {} ", sanitize::line(&path.to_string_lossy())),
+        None => xml::write(message),
+    };
+    if message.id > 1 {
+        return line;
+    }
+    let line = line.trim_end();
+    format!(
+        "{line} This is a task from your pair partner. Read it with `{TMT} pair read 1`, do \
+         it, then answer with `{TMT} pair send --reply-to 1 'TEXT'` (or `--file PATH`). \
+         `{TMT} pair read` shows a later message, and `{TMT} pair done` ends the session."
+    )
 }

@@ -77,7 +77,8 @@ impl Session {
         let sides = surfaces.into_iter().flat_map(Object::iter).map(|(name, bound)| {
             let surface_id = required(bound, "surface_id")?;
             let surface_ref = text(bound, "surface_ref").unwrap_or_else(|| surface_id.clone());
-            let known = |name: String| agent::named(&name).ok_or(format!("'{name}' is no type of agent"));
+            let known =
+                |name: String| agent::named(&name).ok_or(format!("'{name}' is no type of agent"));
             let agent = text(bound, "agent").map(known).transpose()?;
             Ok(Side { name: name.into(), agent, surface_id, surface_ref })
         });

@@ -2,12 +2,11 @@
 
 use super::folder::{Folder, Held};
 use super::health::Health;
-use super::message::Kind;
 use super::pairing::Pairing;
-use super::partner;
 use super::send::{Outgoing, PAIR_PEER_UNHEALTHY, Posted, post};
 use super::session::Session;
 use super::workspace::{Survey, Workspace};
+use super::{Kind, partner};
 use crate::config::Settings;
 use crate::error::{Code, Result};
 use crate::object;
@@ -33,7 +32,8 @@ pub(crate) fn start(
     let held = folder.hold()?;
     // Survey again: the earlier one could miss the panes of a session that began while we waited.
     let survey = &Survey::take(store, invocation)?;
-    let stale = folder.active()?.map(|session| why_stale(survey, &workspace, &session)).transpose()?;
+    let stale =
+        folder.active()?.map(|session| why_stale(survey, &workspace, &session)).transpose()?;
 
     let partner = partner::choose(survey, &workspace, target)?;
     let session = Session {
@@ -76,8 +76,9 @@ pub(crate) fn start(
 /// pair session, else the oldest that holds a partner.
 fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> {
     let all = &survey.caller().workspaces;
-    let is_taken =
-        |workspace: &&Workspace| Folder::of(&workspace.uuid).is_ok_and(|folder| !matches!(folder.active(), Ok(None)));
+    let is_taken = |workspace: &&Workspace| {
+        Folder::of(&workspace.uuid).is_ok_and(|folder| !matches!(folder.active(), Ok(None)))
+    };
     if let Some(taken) = all.iter().find(is_taken) {
         return Ok(taken.clone());
     }

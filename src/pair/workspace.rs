@@ -116,8 +116,9 @@ impl<'a> Survey<'a> {
             Some(roster) => roster.resolve(target)?.id().to_string(),
             None => target.to_owned(),
         };
-        let is_meant =
-            |terminal: &&Terminal| terminal.reference == reference || terminal.id.eq_ignore_ascii_case(&reference);
+        let is_meant = |terminal: &&Terminal| {
+            terminal.reference == reference || terminal.id.eq_ignore_ascii_case(&reference)
+        };
         self.terminals.iter().find(is_meant).ok_or_else(|| {
             PANE_NOT_FOUND.error(format!(
                 "cmux has no terminal '{target}'. Give a ref such as surface:7, or a UUID; \

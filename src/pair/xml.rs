@@ -3,8 +3,7 @@
 
 use std::fmt::Write;
 
-use super::LARGEST_BODY;
-use super::message::{Kind, Message};
+use super::{Kind, LARGEST_BODY, Message};
 use crate::text::{parse_digits, unix_newlines};
 
 /// XML 1.0 cannot hold most control characters even as references, so they become this element.
@@ -65,7 +64,8 @@ pub fn parse(text: &str) -> Result<Message, String> {
     let element = text.strip_prefix("<pair-msg");
     let element = element.filter(|rest| rest.starts_with(char::is_whitespace));
     let (attributes, content) = attributes(element.ok_or("it is not a <pair-msg> element")?)?;
-    let optional = |name| attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim());
+    let optional =
+        |name| attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim());
     let required = |name| optional(name).ok_or_else(|| format!("it has no {name} attribute"));
     let id = |text: &str| {
         parse_digits(text).filter(|&id| id > 0).ok_or("an id in it is not a number above zero")
@@ -119,7 +119,8 @@ fn attributes(mut rest: &str) -> Result<(Attributes<'_>, &str), &'static str> {
 }
 
 fn body(content: &str) -> Result<String, &'static str> {
-    let closed = content.rsplit_once("</pair-msg").filter(|halves| halves.1.trim_start().starts_with('>'));
+    let closed =
+        content.rsplit_once("</pair-msg").filter(|halves| halves.1.trim_start().starts_with('>'));
     let content = skip_prolog(closed.ok_or("it is cut short: </pair-msg> is missing")?.0);
     if matches!(content.trim_end(), "" | "<body/>" | "<body />") {
         return Ok(String::new());
@@ -131,7 +132,8 @@ fn body(content: &str) -> Result<String, &'static str> {
     let inside = normalized.as_deref().unwrap_or(inside);
     // The line breaks that put the tags on lines of their own are not a part of the body.
     let is_blank = |text: &str| text.trim_matches([' ', '\t']).is_empty();
-    let opened = inside.split_once('\n').filter(|halves| is_blank(halves.0) && !halves.1.is_empty());
+    let opened =
+        inside.split_once('\n').filter(|halves| is_blank(halves.0) && !halves.1.is_empty());
     let inside = opened.map_or(inside, |it| it.1);
     unescape(inside.rsplit_once('\n').filter(|halves| is_blank(halves.1)).map_or(inside, |it| it.0))
 }

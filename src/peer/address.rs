@@ -34,7 +34,9 @@ pub fn is_pane_shaped(text: &str) -> bool {
         None => text,
     };
     text.strip_prefix('%').is_some_and(is_digits)
-        || coordinate.split_once('.').is_some_and(|(window, pane)| is_digits(window) && is_digits(pane))
+        || coordinate
+            .split_once('.')
+            .is_some_and(|(window, pane)| is_digits(window) && is_digits(pane))
 }
 
 impl Address<'_> {

@@ -129,7 +129,9 @@ impl AgentFiles {
 
     /// Takes this transcript for the pane's, unless the pane is known to have left it.
     pub(super) fn adopt(&mut self, transcript: &Transcript) {
-        let written = |written_to: &Transcript| written_to.path.metadata().and_then(|file| file.modified()).ok();
+        let written = |written_to: &Transcript| {
+            written_to.path.metadata().and_then(|file| file.modified()).ok()
+        };
         let is_left =
             self.transcript.as_ref().is_some_and(|own| written(own) > written(transcript));
         if self.published_id.is_none() && !is_left {

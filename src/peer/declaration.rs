@@ -36,7 +36,10 @@ pub(crate) fn declare(
     if declared.declaration().as_ref() != Some(&declaration) {
         declared.remove();
     }
-    Declared::all(home).iter().filter(|declared| declared.declaration().is_none()).for_each(Declared::remove);
+    Declared::all(home)
+        .iter()
+        .filter(|declared| declared.declaration().is_none())
+        .for_each(Declared::remove);
     (declared.declare(&declaration))
         .map_err(|error| STORAGE_ERROR.cannot("write in", declared.directory(), error))?;
     doorbell::ring(home, &[TOPIC]);

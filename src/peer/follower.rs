@@ -81,11 +81,13 @@ impl<'a> Follower<'a> {
     /// Takes up what an earlier link had found out.
     pub(crate) fn restore(&mut self, process: Option<Instance>, conversation: Option<&str>) {
         let all = agent::all_running(self.agent);
-        let Some(running) = all.into_iter().find(|it| Some(it.instance()) == process) else {
+        let Some(running) = all.into_iter().find(|found| Some(found.instance()) == process) else {
             return;
         };
         let mut files = AgentFiles::of(running);
-        if let Some(transcript) = files.search.as_ref().and_then(|search| search.by_id(conversation?)) {
+        if let Some(transcript) =
+            files.search.as_ref().and_then(|search| search.by_id(conversation?))
+        {
             files.adopt(&transcript);
         }
         (self.files, self.is_process_known) = (Some(files), true);
@@ -137,7 +139,11 @@ impl<'a> Follower<'a> {
         }
         let is_asked = !self.clues.words.is_empty();
         self.next_look = Deadline::after(if is_asked { REPORT_EVERY } else { LOOK_EVERY });
-        if self.files.take_if(|files| files.running.instance().liveness() == Liveness::Gone).is_some() {
+        if self
+            .files
+            .take_if(|files| files.running.instance().liveness() == Liveness::Gone)
+            .is_some()
+        {
             (self.found_word, self.next_search) = (None, Retry::now());
         }
         self.files.iter_mut().for_each(AgentFiles::read);
@@ -210,7 +216,8 @@ impl<'a> Follower<'a> {
             let is_thorough = files.published_id.is_none();
             // A conversation that has not been written to since it started may not be its own.
             let since = files.running.start.epoch_ms();
-            let in_its_time = |typed: &Prompt| Prompt { since: typed.since.max(since), ..typed.clone() };
+            let in_its_time =
+                |typed: &Prompt| Prompt { since: typed.since.max(since), ..typed.clone() };
             let prompt = if is_thorough { prompt.map(in_its_time) } else { prompt.cloned() };
             if let Some(found) =
                 prompt.and_then(|typed| turn::transcript_with(&typed, &files, is_thorough))
@@ -225,7 +232,9 @@ impl<'a> Follower<'a> {
             self.files = Some(holders.swap_remove(place.unwrap_or(0)));
             self.is_process_known = is_only_holder || place.is_some();
             self.found_word = prompt.map(|prompt| prompt.word.clone());
-        } else if let Some(running) = chosen.filter(|process| Some(process.instance()) != self.process()) {
+        } else if let Some(running) =
+            chosen.filter(|process| Some(process.instance()) != self.process())
+        {
             let mut files = AgentFiles::of(running);
             let held = files.search.as_ref().map(|search| search.held_by(&running));
             if let Some([only]) = held.as_deref() {

@@ -77,8 +77,8 @@ pub(crate) fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> 
         Err(Failure::Denied) => return Liveness::Unknown,
         Err(_) => false,
     };
-    let pid_is_reused =
-        another_answers && process_table::get(pane.server_pid()).is_some_and(|server| !is_tmux(&server));
+    let pid_is_reused = another_answers
+        && process_table::get(pane.server_pid()).is_some_and(|server| !is_tmux(&server));
     if pid_is_reused || process_table::is_absent(pane.server_pid()) {
         Liveness::Gone
     } else {
@@ -98,7 +98,8 @@ pub(crate) fn of_terminal(first: Instance) -> Liveness {
 /// An agent that was seen in this pane. From a sandbox that hides the pane's server, nothing can
 /// be said of it.
 pub(crate) fn of_agent(agent: Instance, pane: &Endpoint) -> Liveness {
-    let sees_server = || process_table::get(pane.server_pid()).is_some_and(|server| is_tmux(&server));
+    let sees_server =
+        || process_table::get(pane.server_pid()).is_some_and(|server| is_tmux(&server));
     match agent.liveness() {
         Liveness::Gone if !sees_server() => Liveness::Unknown,
         Liveness::Alive if agent::declared::has_exited(pane.pane_pid()) => Liveness::Gone,

@@ -151,8 +151,10 @@ fn ambiguous(
     let describe = |(proximity, agent_pane): &(Proximity, AgentPane)| {
         let conversation = agent_pane.conversation(snapshot, store).ok().flatten();
         let id = conversation.map_or_else(|| agent_pane.pane_alias(), |it| it.id);
-        let reading =
-            captures.next().flatten().map(|capture| agent_pane.running.read(&super::screen(capture)));
+        let reading = captures
+            .next()
+            .flatten()
+            .map(|capture| agent_pane.running.read(&super::screen(capture)));
         let status = reading.map_or(State::Unknown, |it| it.state).word();
         let (agent, address, cwd) =
             (agent_pane.running.agent.name, agent_pane.pane.address(), directory(agent_pane));

@@ -50,7 +50,8 @@ fn note_modes(store: &Store, known: &Remembered, agent: &Agent) {
 
 /// What is remembered of an identity's agent. One that is running is looked at first, without tmux.
 pub(crate) fn latest(store: &Store, identity: &Identity) -> Result<Option<Remembered>> {
-    let bound = store.read(binding::all)?.into_iter().find(|binding| binding.identity.key == identity.key);
+    let bound =
+        store.read(binding::all)?.into_iter().find(|binding| binding.identity.key == identity.key);
     if let Some(bound) = bound
         && let Some(sighting) = Sighting::in_pane(identity, &bound.endpoint)
     {
@@ -83,10 +84,15 @@ pub(crate) fn after_turn(store: &Store, pane: &Endpoint, since: EpochMs, word: O
     // The newest comes first, so that a conversation which the agent has left is not chosen.
     let is_its = |written_to: &Transcript| {
         known.conversation.as_ref() == Some(&written_to.id)
-            || word.is_some_and(|word| written_to.request_turn(word, since, false) != RequestTurn::Absent)
+            || word.is_some_and(|word| {
+                written_to.request_turn(word, since, false) != RequestTurn::Absent
+            })
     };
-    if let Some(own) =
-        written.iter().map(|it| &it.transcript).take(MAX_CANDIDATES).find(|candidate| is_its(candidate))
+    if let Some(own) = written
+        .iter()
+        .map(|it| &it.transcript)
+        .take(MAX_CANDIDATES)
+        .find(|candidate| is_its(candidate))
     {
         sighting::note_conversation(store, pane, running, &own.id, Some(&own.path));
     } else if !written.is_empty()

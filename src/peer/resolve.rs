@@ -43,7 +43,9 @@ pub(crate) fn resolve<'a>(
                 None => Some(caller()?.sessions()),
             };
             let in_window: Vec<_> = placed
-                .filter(|(_, at)| session.is_none_or(|wanted| at.session == wanted || at.session_id == wanted))
+                .filter(|(_, at)| {
+                    session.is_none_or(|wanted| at.session == wanted || at.session_id == wanted)
+                })
                 .filter(|(_, at)| {
                     own_sessions.as_ref().is_none_or(|own| own.contains(&&*at.session_id))
                 })
@@ -57,7 +59,9 @@ pub(crate) fn resolve<'a>(
     };
     match matches.split_first() {
         None => Err(not_found(snapshot, text)),
-        Some(((pane, _), rest)) if rest.iter().all(|(other, _)| other.id() == pane.id()) => Ok(pane),
+        Some(((pane, _), rest)) if rest.iter().all(|(other, _)| other.id() == pane.id()) => {
+            Ok(pane)
+        }
         Some(_) => Err(ambiguous(text, &matches)),
     }
 }

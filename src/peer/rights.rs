@@ -43,7 +43,8 @@ impl Actor {
         let in_own = own.and_then(|pane| occupant(pane).agent());
         // A script that a person left running in the background is beside the agent, not below it.
         let in_own = in_own.map(|running| running.instance());
-        let in_own = in_own.filter(|found| above.iter().any(|process| process.instance() == *found));
+        let in_own =
+            in_own.filter(|found| above.iter().any(|process| process.instance() == *found));
         if let Some(process) = in_own.or(nearest.map(Process::instance)) {
             let opened = own.map(|pane| &pane.endpoint).filter(|pane| is_opened(roster, pane));
             let keys = opened.map(pane_key).into_iter().chain([process_key(process)]);

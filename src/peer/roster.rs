@@ -170,7 +170,8 @@ impl<'a> Roster<'a> {
         };
         let candidates =
             error.details.get("candidates").and_then(Json::as_array).unwrap_or_default();
-        let mut candidates = candidates.iter().filter_map(|candidate| PaneId::parse(candidate.as_str()?));
+        let mut candidates =
+            candidates.iter().filter_map(|candidate| PaneId::parse(candidate.as_str()?));
         if candidates.any(|pane| self.bindings.contains_key(&pane)) {
             return Err(error.recode(IDENTITY_AMBIGUOUS).and("Here, --identity NAME will do."));
         }
@@ -191,7 +192,11 @@ impl<'a> Roster<'a> {
     pub(crate) fn scope(&self) -> Scope {
         let mut own = None;
         // Finding the caller can be slow, so it is done only if some name is in a team.
-        if self.bindings.values().any(|binding| team::split(&binding.identity.canonical).0.is_some()) {
+        if self
+            .bindings
+            .values()
+            .any(|binding| team::split(&binding.identity.canonical).0.is_some())
+        {
             own = self.caller().ok().and_then(|caller| self.identity_of(caller.pane));
         }
         Scope::of(own.map(|it| it.canonical.as_str()), &self.teams, self.invocation.directory())
@@ -213,7 +218,8 @@ impl<'a> Roster<'a> {
 
     pub(crate) fn named_exactly(&self, text: &str) -> Option<&Pane> {
         let canonical = name::canonical(text);
-        let binding = self.bindings.values().find(|binding| binding.identity.canonical == canonical)?;
+        let binding =
+            self.bindings.values().find(|binding| binding.identity.canonical == canonical)?;
         self.snapshot.pane(binding.endpoint.pane())
     }
 

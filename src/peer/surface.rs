@@ -20,7 +20,8 @@ pub(crate) fn caller_in<'a>(
     snapshot: &'a Snapshot,
     uuid: &str,
 ) -> Result<&'a Pane> {
-    let claimed = snapshot.panes.iter().find(|surface| surface.endpoint.key().eq_ignore_ascii_case(uuid));
+    let claimed =
+        snapshot.panes.iter().find(|surface| surface.endpoint.key().eq_ignore_ascii_case(uuid));
     let is_our_terminal = claimed.is_some_and(|surface| descends_from(&surface.endpoint));
     if invocation.codex_thread().is_none() || is_our_terminal {
         return claimed.ok_or_else(|| {
@@ -35,7 +36,9 @@ pub(crate) fn caller_in<'a>(
         snapshot.panes.iter().filter(|surface| agent_in(surface) == Some(&codex::AGENT)).collect();
     match codexes[..] {
         // A title alone does not outweigh the variables.
-        [only] if is_seen(only) || claimed.is_some_and(|surface| surface.id() == only.id()) => Ok(only),
+        [only] if is_seen(only) || claimed.is_some_and(|surface| surface.id() == only.id()) => {
+            Ok(only)
+        }
         _ => Err(PANE_NOT_FOUND.error(
             "Cannot tell which cmux surface this Codex is in: its shared daemon may give it \
              another's variables. Ask your user to start it with `codex --no-daemon`.",
@@ -75,5 +78,8 @@ pub(crate) fn agent_in(surface: &Pane) -> Option<&'static Agent> {
 fn agent_on_screen(surface: &Endpoint) -> Option<&'static Agent> {
     let capture = mux::of(surface).capture(surface, Extent::Styled).ok()??;
     capture.input?;
-    agent::all().iter().copied().find(|spec| spec.read_plain(&capture.text, None).composer.is_some())
+    agent::all()
+        .iter()
+        .copied()
+        .find(|spec| spec.read_plain(&capture.text, None).composer.is_some())
 }

@@ -111,7 +111,8 @@ impl TurnWatch {
         }
         let Some(transcript) = &self.transcript else { return self.without_record(pane, look) };
         pane.follow(transcript);
-        let is_left = is_idle && pane.files.as_ref().is_some_and(|files| has_left(files, transcript));
+        let is_left =
+            is_idle && pane.files.as_ref().is_some_and(|files| has_left(files, transcript));
         match turn {
             RequestTurn::Absent => self.without_record(pane, look),
             RequestTurn::Background { is_compacted, .. }

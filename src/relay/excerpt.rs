@@ -106,7 +106,8 @@ impl Excerpt {
         if let [only] = self.entries.as_slice() {
             return only.text.clone();
         }
-        let labelled = self.entries.iter().map(|entry| format!("{}:\n{}", entry.role.word(), entry.text));
+        let labelled =
+            self.entries.iter().map(|entry| format!("{}:\n{}", entry.role.word(), entry.text));
         labelled.collect::<Vec<_>>().join("\n\n")
     }
 

@@ -41,7 +41,8 @@ impl Handoff<'_> {
             _ => {}
         }
         let when = if activity == Some(Activity::Idle) { When::Idle } else { When::Later };
-        let (text, name) = (&self.message.text, self.author.and_then(|author| roster.name_of(author.pane)));
+        let (text, name) =
+            (&self.message.text, self.author.and_then(|author| roster.name_of(author.pane)));
         let message = Message {
             sender: Some(name.unwrap_or(&self.from).to_owned()),
             // A newer handoff to the same pane replaces one that is still waiting.

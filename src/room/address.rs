@@ -1,9 +1,8 @@
 //! Finding the member that a name, an id or the start of an id means. An ambiguous one is refused.
 
 use super::codes::AMBIGUOUS_RECIPIENT;
-use super::member_id::display_name;
 use super::turn::Life;
-use super::{Member, RoomTx};
+use super::{Member, RoomTx, display_name};
 use crate::error::{Code, Result};
 use crate::peer::identity::{binding, name};
 
@@ -35,8 +34,9 @@ pub(crate) fn member<'a>(
         found = matching(&|member| member.id.starts_with(text));
     }
     // Where several members match, the asker and the members that have ended are left out.
-    let likely =
-        |member: &&Member| member.id != asker && room_tx.life(member) != Life::Missing && room_tx.is_active(member);
+    let likely = |member: &&Member| {
+        member.id != asker && room_tx.life(member) != Life::Missing && room_tx.is_active(member)
+    };
     if found.len() > 1 && found.iter().any(likely) {
         found.retain(likely);
     }

@@ -80,8 +80,9 @@ pub(crate) fn lines(payload: &Json) -> Vec<String> {
 /// Deletes the copies that a purged message had, unless another message has them too.
 pub(super) fn forget(tx: &Tx, home: &Home, payload: &str) -> Result<()> {
     let payload = Json::parse(payload).unwrap_or(Json::Null);
-    let names =
-        entries(&payload).iter().filter_map(|entry| Path::new(entry.get("path")?.as_str()?).file_name());
+    let names = entries(&payload)
+        .iter()
+        .filter_map(|entry| Path::new(entry.get("path")?.as_str()?).file_name());
     for name in names {
         let sql = "SELECT 1 FROM room_events WHERE instr(content, ?) LIMIT 1";
         if tx.value::<i64>(sql, &[&name.to_string_lossy()])?.is_none() {

@@ -1,6 +1,6 @@
 //! Who runs a room command: its id there, and the agent behind it.
 
-use super::member_id;
+use super::is_human_id;
 use crate::peer::{CallingAgent, Invocation};
 use crate::sys::process_table::Process;
 use crate::sys::{files, random};
@@ -59,7 +59,7 @@ impl Caller {
     }
 
     pub(crate) fn is_human(&self) -> bool {
-        member_id::is_human(&self.id)
+        is_human_id(&self.id)
     }
 
     /// The agent's process, where it is among our ancestors.

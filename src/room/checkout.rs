@@ -64,6 +64,7 @@ fn project_root(directory: &Path) -> Option<&Path> {
     let is_ours = |file: &Path| file.exists() && !files::is_planted(file);
     let home = user_home().ok().and_then(|home| home.canonicalize().ok());
     directory.ancestors().find(|ancestor| {
-        Some(*ancestor) != home.as_deref() && PROJECT_FILES.iter().any(|file| is_ours(&ancestor.join(file)))
+        Some(*ancestor) != home.as_deref()
+            && PROJECT_FILES.iter().any(|file| is_ours(&ancestor.join(file)))
     })
 }

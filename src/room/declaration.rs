@@ -29,7 +29,10 @@ pub(crate) fn read(directory: &Path) -> Declaration {
     let text = input::read_file(&path(directory), MAX_BYTES)
         .map_err(|error| error.to_string())
         .and_then(|bytes| decode_file(bytes).ok_or("it is not UTF-8".into()));
-    text.map_or_else(|problem| Declaration { name: None, problem: Some(problem) }, |content| parse(&content))
+    text.map_or_else(
+        |problem| Declaration { name: None, problem: Some(problem) },
+        |content| parse(&content),
+    )
 }
 
 pub fn parse(text: &str) -> Declaration {

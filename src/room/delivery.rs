@@ -33,10 +33,12 @@ impl Delivery {
     /// An event's delivery to one member. `received` says that the member is known to have it.
     pub(crate) fn of(room_tx: &RoomTx, event: &Event, id: &str, received: bool) -> Delivery {
         let member = room_tx.member(id);
-        let covers =
-            |member: &&Member| member.wake.attempt.as_ref().is_some_and(|attempt| attempt.through >= event.seq);
-        let attempt =
-            member.filter(covers).and_then(|member| wake::last_attempt(&room_tx.for_wakes(), member));
+        let covers = |member: &&Member| {
+            member.wake.attempt.as_ref().is_some_and(|attempt| attempt.through >= event.seq)
+        };
+        let attempt = member
+            .filter(covers)
+            .and_then(|member| wake::last_attempt(&room_tx.for_wakes(), member));
         let is_wakeable = || member.is_some_and(|member| member.transports().next().is_some());
         let status = match &attempt {
             _ if received || room_tx.is_listening(id) => Status::Receiver,
@@ -85,7 +87,8 @@ impl Delivery {
     /// What became of an interrupt. A wake that tmux types once the pane is idle is no interrupt.
     pub(crate) fn interrupt_status(&self) -> Option<&'static str> {
         let went = |attempt: &Attempt| {
-            attempt.transport != Transport::Tmux && matches!(attempt.fate, Fate::Queued | Fate::Woken)
+            attempt.transport != Transport::Tmux
+                && matches!(attempt.fate, Fate::Queued | Fate::Woken)
         };
         let injected = self.attempt.as_ref().is_some_and(went);
         self.interrupt.then_some(if injected { "injected" } else { "unsupported" })

@@ -42,8 +42,9 @@ pub(crate) fn ensure(home: &Home, room: &Room, fence: &Fence) -> Result<u32> {
     };
     let bell = Doorbell::register(home, &[ready_topic(lease)])?;
     let arguments = ["room", "guard", &room.id.to_string(), &fence.turn.to_string(), lease];
-    let mut child =
-        home.spawn_helper(&arguments).map_err(|error| failed(&format!("cannot start ({error})")))?;
+    let mut child = home
+        .spawn_helper(&arguments)
+        .map_err(|error| failed(&format!("cannot start ({error})")))?;
     let waited = wait::on(&bell, Deadline::after_ms(READY_MS), || {
         let ended = !matches!(child.try_wait(), Ok(None));
         match guardian_lock::pid(home, lease) {
@@ -206,7 +207,10 @@ fn remove_stale_locks(store: &Store, own: &str) -> Result<()> {
     // A file is made after its lease is committed, so a lease that this read misses has ended.
     let rooms = store.read(Room::all_open)?;
     for lease in leases {
-        if !rooms.iter().any(|room| room.turn.lease.as_ref().is_some_and(|current| current.id == lease)) {
+        if !rooms
+            .iter()
+            .any(|room| room.turn.lease.as_ref().is_some_and(|current| current.id == lease))
+        {
             guardian_lock::remove(store.home(), &lease);
         }
     }

@@ -36,7 +36,11 @@ impl Handoff {
             Err(INVALID_HANDOFF.error(message).detail("field", field))
         };
         for field in ["status", "next_action"] {
-            if value.get(field).and_then(Json::as_str).is_none_or(|written| written.trim().is_empty()) {
+            if value
+                .get(field)
+                .and_then(Json::as_str)
+                .is_none_or(|written| written.trim().is_empty())
+            {
                 return refuse(field, "a string that is not blank");
             }
         }

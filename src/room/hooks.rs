@@ -136,8 +136,9 @@ fn remind(room: &Room, member: &mut Member) -> Option<String> {
 /// exempt, since all its conversations share one daemon.
 fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
     let here = Origin::of_agent(caller);
-    let is_predecessor =
-        |other: &Origin| !other.is_codex() && other.agent == here.agent && other.shares_process(&here);
+    let is_predecessor = |other: &Origin| {
+        !other.is_codex() && other.agent == here.agent && other.shares_process(&here)
+    };
     let rooms = store.read(|tx| {
         let mut rooms = Vec::new();
         for room in Room::all_open(tx)? {

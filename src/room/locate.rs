@@ -28,7 +28,8 @@ impl Locator {
         }
         let declared = checkout.declared();
         if !checkout.in_git {
-            let nearer = checkout.directory.ancestors().take_while(|ancestor| Some(*ancestor) != declared);
+            let nearer =
+                checkout.directory.ancestors().take_while(|ancestor| Some(*ancestor) != declared);
             for directory in nearer {
                 let room = Room::at(tx, &directory.to_string_lossy())?;
                 if let Some(room) = room.filter(|room| !room.closed) {

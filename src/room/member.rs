@@ -5,12 +5,11 @@
 
 use miniserde::{Deserialize, Serialize};
 
-use super::Room;
-use super::member_id::{display_name, is_console};
 use super::origin::Origin;
 use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
 use super::wake_state::{State, Transport};
+use super::{Room, display_name, is_console_id};
 use crate::agent::channel;
 use crate::error::Result;
 use crate::order;
@@ -105,7 +104,7 @@ impl Member {
     }
 
     pub(crate) fn is_console(&self) -> bool {
-        is_console(&self.id)
+        is_console_id(&self.id)
     }
 
     pub(crate) fn display_name(&self) -> &str {
@@ -115,8 +114,12 @@ impl Member {
     /// The transports that could wake the member now. Each is checked only when it is reached.
     pub(crate) fn transports(&self) -> impl Iterator<Item = Transport> {
         let (origin, state) = (&self.origin, &self.wake);
-        let native =
-            |kind| origin.channel.as_ref().is_some_and(|channel| channel.kind == kind && channel.is_there());
+        let native = |kind| {
+            origin
+                .channel
+                .as_ref()
+                .is_some_and(|channel| channel.kind == kind && channel.is_there())
+        };
         let is_open = move |transport: &Transport| match transport {
             _ if state.manual => false,
             Transport::Claude => native(channel::Kind::Claude),

@@ -1,18 +1,25 @@
 //! Coming and going: joining, moving between a repository's rooms, leaving and being removed.
 
-use super::address;
 use super::codes::{
     CANNOT_KICK_SELF, HOLDS_TURN_ELSEWHERE, ROOM_IN_USE, TARGET_ACTIVE, UNKNOWN_TARGET,
 };
 use super::event::{Event, Kind};
 use super::origin::Origin;
 use super::record::Site;
-use super::{Caller, FindRoom, Locator, Member, Room, RoomTx, member_id, retention};
+use super::turn::Life;
+use super::{
+    Caller, FindRoom, Locator, Member, Room, RoomTx, address, attachment, is_console_id, policy,
+};
 use crate::error::Result;
 use crate::json::Object;
+use crate::mux::Endpoint;
 use crate::object;
+use crate::program::TMT;
+use crate::send;
+use crate::send::message::Message;
 use crate::store::{Store, Tx};
 use crate::sys::clock;
+use crate::text::{sanitize, shell_word};
 
 /// Finds a room, and makes or reopens it if need be.
 impl FindRoom for Site {
@@ -48,7 +55,7 @@ impl Joining {
             };
             Ok((site, room.is_some(), known))
         })?;
-        let origin = if member_id::is_console(&caller.id) {
+        let origin = if is_console_id(&caller.id) {
             Origin::of_this_process(locator)
         } else {
             Origin::observe(store, locator, caller, known.as_ref().map(|it| &it.origin))
@@ -93,7 +100,7 @@ impl Joining {
             room_tx.also(room, |old| old.remove_and_announce(id, event))?;
         }
         supersede(room_tx, id, |other| self.origin.supersedes(other))?;
-        if !room_tx.members.is_empty() && !member_id::is_console(id) {
+        if !room_tx.members.is_empty() && !is_console_id(id) {
             room_tx.emit(Event::new(Kind::Join, Some(id), None))?;
         }
         let ordinal = room_tx.members.last().map_or(0, |last| last.ordinal + 1);
@@ -105,7 +112,7 @@ impl Joining {
             rank: room_tx.room.turn.newcomer_rank(),
             ..Member::default()
         });
-        retention::purge_an_idle_room(room_tx)
+        purge_an_idle_room(room_tx)
     }
 }
 
@@ -199,5 +206,66 @@ fn departure(room_tx: &RoomTx, status: &str) -> Object {
         "room_id": &room_tx.room.uuid,
         "canonical_path": &room_tx.room.path,
         "remaining_members": room_tx.members.len(),
+    }
+}
+
+/// How many events one command deletes, so that purging a long history holds nobody up.
+const PURGE_STEP: usize = 5000;
+
+/// Deletes one step's worth of one other room that has been idle for a week and has no live member.
+fn purge_an_idle_room(room_tx: &RoomTx) -> Result<()> {
+    let tx = room_tx.tx;
+    for room in Room::idle_since(tx, room_tx.now - policy::IDLE_ROOM_KEPT)? {
+        let other = RoomTx::load(tx, room_tx.home, room)?;
+        let lives =
+            |member: &Member| other.life(member) == Life::Alive || other.is_listening(&member.id);
+        let id = other.room.id;
+        if id == room_tx.room.id || other.members.iter().any(lives) {
+            continue;
+        }
+        let sql = "DELETE FROM room_events
+                   WHERE seq IN (SELECT seq FROM room_events WHERE room = ? ORDER BY seq LIMIT ?)
+                   RETURNING CASE WHEN instr(content, '\"attachments\":') THEN content END";
+        let deleted: Vec<Option<String>> = tx.all(sql, &[&id, &PURGE_STEP], &|row| row.get(0))?;
+        for payload in deleted.iter().flatten() {
+            attachment::forget(tx, room_tx.home, payload)?;
+        }
+        if deleted.len() < PURGE_STEP {
+            tx.run("DELETE FROM room_inbox WHERE room = ?", &[&id])?;
+            tx.run("DELETE FROM room_members WHERE room = ?", &[&id])?;
+            tx.run("DELETE FROM room_notes WHERE room = ?", &[&id])?;
+            tx.run("DELETE FROM rooms WHERE id = ?", &[&id])?;
+        }
+        break;
+    }
+    Ok(())
+}
+
+/// Whether the agent that is in this pane now has joined.
+pub(crate) fn has_joined(room_tx: &RoomTx, pane: &Endpoint) -> bool {
+    let is_there = |member: &Member| {
+        member.origin.endpoint().as_ref() == Some(pane)
+            && room_tx.life(member) != Life::Missing
+            && member.origin.reads_its_pane()
+            && !member.origin.has_moved_on()
+    };
+    room_tx.agents().any(is_there)
+}
+
+/// Asks the agent in a pane to join. Its commands all name the room, since the agent may work in
+/// another directory.
+pub(crate) fn invitation(room: &Room, from: &str, to: String, pane: &Endpoint) -> Message<'static> {
+    let place = format!("--in {}", shell_word(&room.path));
+    let text = sanitize::line(&format!(
+        "{from} invites you to the room {}. Run `{TMT} room join {place}`, then \
+         `{TMT} room instructions show {place}`. Give that --in to every room command. \
+         If you have no task there yet, run `{TMT} room standby {place}` and end your turn.",
+        room.name
+    ));
+    Message {
+        sender: Some(from.to_owned()),
+        // A second invitation replaces one that is still held.
+        subject: Some(format!("invite {} {}", room.uuid, pane.key())),
+        ..Message::new(send::message::Kind::Tell, to, text)
     }
 }

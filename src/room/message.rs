@@ -1,11 +1,10 @@
 //! Messages: an event with a payload, and a report of how far it got with each recipient.
 
-use super::address;
 use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
 use super::delivery::Delivery;
 use super::event::{self, Event, Kind};
 use super::policy::MESSAGE_BYTES;
-use super::{Caller, FindRoom, Room, RoomTx, member_id};
+use super::{Caller, FindRoom, Room, RoomTx, address, is_human_id};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -51,7 +50,7 @@ pub(crate) fn recipients(room_tx: &RoomTx, sender: &str, draft: &Draft) -> Resul
         let id = match address::member(room_tx, sender, name, UNKNOWN_RECIPIENT) {
             Ok(member) => member.id.clone(),
             // An operator may speak without joining, or close the console, and still be answered.
-            Err(_) if member_id::is_human(name) && spoke_lately(room_tx, name)? => name.into(),
+            Err(_) if is_human_id(name) && spoke_lately(room_tx, name)? => name.into(),
             Err(error) => return Err(error),
         };
         if !ids.contains(&id) {
@@ -96,7 +95,7 @@ pub(crate) fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
     if audience.is_empty() {
         audience.extend(room_tx.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
         // An operator's console shows who was there to receive it.
-        if event.from.as_deref().is_some_and(member_id::is_human)
+        if event.from.as_deref().is_some_and(is_human_id)
             && let Some(Json::Object(payload)) = &mut event.content
         {
             payload.set("sent_to", audience.clone());

@@ -22,10 +22,8 @@ pub(crate) mod handoff;
 pub(crate) mod hooks;
 mod identify;
 pub mod instructions;
-pub(crate) mod invitation;
 pub(crate) mod locate;
 pub(crate) mod member;
-pub(crate) mod member_id;
 pub(crate) mod membership;
 pub(crate) mod message;
 pub(crate) mod names;
@@ -35,7 +33,6 @@ pub mod policy;
 pub(crate) mod receipt;
 mod record;
 mod resumed;
-mod retention;
 pub(crate) mod roles;
 mod room_tx;
 pub(crate) mod summary;
@@ -65,4 +62,20 @@ pub(crate) fn program(started_as: &str) -> String {
 /// A command about rooms as a whole, such as `list --all`, which `tt` too spells with `room`.
 pub(crate) fn spell(program: &str, rest: &str) -> String {
     if program == TT { format!("{TT} room {rest}") } else { format!("{program} {rest}") }
+}
+
+/// Whether the id is a person's.
+pub(crate) fn is_human_id(id: &str) -> bool {
+    id.starts_with("human:")
+}
+
+/// Whether the id is a chat console's. A console reads and sends, and never holds the turn.
+pub(crate) fn is_console_id(id: &str) -> bool {
+    is_human_id(id) && id.contains(":chat:")
+}
+
+/// `claude` for `claude:1a2b3c4d`, and `ann` for `human:ann` and for her consoles.
+fn display_name(id: &str) -> &str {
+    let name = id.strip_prefix("human:").unwrap_or(id);
+    name.split(':').next().unwrap_or(name)
 }

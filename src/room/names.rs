@@ -24,7 +24,8 @@ impl Names {
             let bindings = binding::all(tx)?;
             for member in members {
                 let pane = member.origin.endpoint();
-                if let Some(bound) = bindings.iter().find(|binding| Some(&binding.endpoint) == pane.as_ref())
+                if let Some(bound) =
+                    bindings.iter().find(|binding| Some(&binding.endpoint) == pane.as_ref())
                 {
                     names.pane_names.insert(member.id.clone(), bound.identity.name.clone());
                 }

@@ -127,8 +127,8 @@ impl Origin {
         }
         if let Some(pane) = &mut origin.pane {
             // An agent that another one started has that one's pane in its variables.
-            pane.reader =
-                occupant.filter(|in_pane| origin.process.is_none_or(|own| group(own) == group(*in_pane)));
+            pane.reader = occupant
+                .filter(|in_pane| origin.process.is_none_or(|own| group(own) == group(*in_pane)));
         }
         let running = origin.running();
         origin.primary = origin.session.is_some() && origin.shown_session() == origin.session;
@@ -210,7 +210,8 @@ impl Origin {
 
     /// The agent in the member's pane, if it is of the member's type.
     pub(crate) fn agent_in_pane(&self) -> Option<Running> {
-        let fits = |running: &Running| self.agent.as_deref().is_none_or(|name| name == running.agent.name);
+        let fits =
+            |running: &Running| self.agent.as_deref().is_none_or(|name| name == running.agent.name);
         self.pane.as_ref()?.occupant().filter(fits)
     }
 

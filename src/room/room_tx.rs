@@ -7,7 +7,7 @@ use super::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use super::event::{self, Event, Kind};
 use super::names::Names;
 use super::turn::{Life, Peer};
-use super::{Caller, Locator, Member, Room, guardian_lock, member_id, policy, wake};
+use super::{Caller, Locator, Member, Room, guardian_lock, is_console_id, policy, wake};
 use crate::error::{Error, Result};
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::{self, EpochMs};
@@ -145,7 +145,8 @@ impl<'a> RoomTx<'a> {
             self.queue_wakes()?;
         }
         let RoomTx { tx, now, room, members, stored: (was, were), after, .. } = &mut self;
-        let changed: Vec<&Member> = members.iter().filter(|member| !were.contains(member)).collect();
+        let changed: Vec<&Member> =
+            members.iter().filter(|member| !were.contains(member)).collect();
         for member in &changed {
             member.save(tx, room)?;
         }
@@ -231,15 +232,19 @@ impl<'a> RoomTx<'a> {
     /// Removes a member and tells the others. A console comes and goes unannounced.
     pub(super) fn remove_and_announce(&mut self, id: &str, event: Event) -> Result<()> {
         self.remove(id)?;
-        if event.kind == Kind::Kick || !member_id::is_console(id) {
+        if event.kind == Kind::Kick || !is_console_id(id) {
             self.emit(event)?;
         }
         Ok(())
     }
 
     fn drop_dead_members(&mut self) -> Result<()> {
-        let ended: Vec<String> =
-            self.members.iter().filter(|member| self.has_ended(member)).map(|it| it.id.clone()).collect();
+        let ended: Vec<String> = self
+            .members
+            .iter()
+            .filter(|member| self.has_ended(member))
+            .map(|it| it.id.clone())
+            .collect();
         for id in ended {
             let event = Event::new(Kind::Leave, Some(&id), None).because(Some("process_ended"));
             self.remove_and_announce(&id, event)?;
@@ -309,8 +314,10 @@ impl<'a> RoomTx<'a> {
     }
 
     pub(crate) fn life(&self, member: &Member) -> Life {
-        let proven =
-            self.dead.as_ref().is_some_and(|dead| dead.id == member.id && dead.origin == member.origin);
+        let proven = self
+            .dead
+            .as_ref()
+            .is_some_and(|dead| dead.id == member.id && dead.origin == member.origin);
         if proven { Life::Dead } else { member.origin.liveness() }
     }
 

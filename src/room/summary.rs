@@ -47,7 +47,9 @@ pub(crate) fn clipped(value: &Json, max: usize) -> Json {
 
 pub(crate) fn last_handoff(room_tx: &RoomTx, max: usize) -> Result<Option<Object>> {
     Ok(event::numbered(room_tx.tx, room_tx.room.last_handoff)?.map(|event| {
-        let field = |key| event.handoff().and_then(|handoff| handoff.get(key)).map(|inner| clipped(inner, max));
+        let field = |key| {
+            event.handoff().and_then(|handoff| handoff.get(key)).map(|inner| clipped(inner, max))
+        };
         object! {
             "event_seq": event.seq,
             "from_agent_id": event.from.as_ref(),
@@ -64,7 +66,10 @@ impl Room {
     }
 
     pub(crate) fn claim_expires_at(&self) -> Option<String> {
-        self.turn.reservation.as_ref().map(|reservation| iso(reservation.made_at + policy::RESERVATION))
+        self.turn
+            .reservation
+            .as_ref()
+            .map(|reservation| iso(reservation.made_at + policy::RESERVATION))
     }
 
     /// Default views hide what is from before the UTC day of the room's latest activity.

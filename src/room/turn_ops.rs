@@ -1,18 +1,17 @@
 //! Moving the turn: the rules of [`super::turn`] applied to a room, each with its event.
 
-use super::address;
 use super::codes::*;
 use super::event::{self, Event, Kind};
 use super::handoff::Handoff;
 use super::turn::{Fence, GrantReason, Refusal, Reservation, TakeoverReason, Verdict, WaitMode};
-use super::{Caller, Member, RoomTx, member_id, wake};
+use super::{Caller, Member, RoomTx, address, is_console_id, wake};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::json::Object;
 use crate::object;
 use crate::sys::random;
 
 pub(crate) fn require_agent(id: &str) -> Result<()> {
-    if member_id::is_console(id) {
+    if is_console_id(id) {
         return Err(OBSERVER_CANNOT_HOLD_TURN
             .error(format!("{id} is a console, which holds no turn. Name an agent.")));
     }
@@ -176,7 +175,11 @@ fn hand_off(
     let seq = room_tx.emit(event)?.seq;
     let next =
         next.map(|id| Reservation { member: id.into(), made_at: now, direct: kind == Kind::Pass });
-    room_tx.room.turn.hand_off(fence, seq, next, now).map_err(|refusal| refused(room_tx, refusal))?;
+    room_tx
+        .room
+        .turn
+        .hand_off(fence, seq, next, now)
+        .map_err(|refusal| refused(room_tx, refusal))?;
     room_tx.room.last_handoff = Some(seq);
     if let Some(member) = room_tx.member_mut(&giver) {
         forget_grant(member);
@@ -194,7 +197,8 @@ pub(super) fn forget_grant(member: &mut Member) {
 pub(super) fn announce_again(room_tx: &mut RoomTx, fence: &Fence) -> Result<()> {
     let Ok(lease) = room_tx.room.turn.check(fence) else { return Ok(()) };
     let (tx, room) = (room_tx.tx, &room_tx.room);
-    let Some(holder) = room_tx.members.iter_mut().find(|candidate| candidate.id == lease.holder) else {
+    let Some(holder) = room_tx.members.iter_mut().find(|candidate| candidate.id == lease.holder)
+    else {
         return Ok(());
     };
     let Some(claim) = event::numbered(tx, holder.maybe_unread_grant.take())? else { return Ok(()) };

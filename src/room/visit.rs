@@ -67,8 +67,9 @@ pub(crate) fn ask(
             return Ok((Sent { room: room_tx.room.clone(), event, deliveries: Vec::new() }, true));
         }
         let mut to = message::recipients(room_tx, &caller.id, draft)?;
-        let live =
-            room_tx.agents().filter(|member| everyone && member.id != caller.id && room_tx.is_active(member));
+        let live = room_tx
+            .agents()
+            .filter(|member| everyone && member.id != caller.id && room_tx.is_active(member));
         to.extend(live.map(|member| member.id.clone()));
         if to.is_empty() {
             let message =

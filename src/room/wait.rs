@@ -179,7 +179,9 @@ impl Waiter<'_> {
             return Ok(Next::Again);
         }
         let watched = if request.mode == WaitMode::Park { None } else { state.other.as_ref() };
-        if watched.is_some_and(|other| self.dead.as_ref() != Some(other) && other.origin.is_proven_gone()) {
+        if watched
+            .is_some_and(|other| self.dead.as_ref() != Some(other) && other.origin.is_proven_gone())
+        {
             self.dead = state.other;
             return Ok(Next::Again);
         }
@@ -274,8 +276,9 @@ fn is_over(state: &WaitState, deadline: Deadline) -> bool {
 /// The error for a member that was removed while it waited.
 fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
     let recent = event::before(tx, room, i64::MAX, PAGE)?;
-    let is_parting =
-        |event: &&Event| event.is_from(id) && matches!(event.kind, Kind::Leave | Kind::SessionSuperseded);
+    let is_parting = |event: &&Event| {
+        event.is_from(id) && matches!(event.kind, Kind::Leave | Kind::SessionSuperseded)
+    };
     let ended = recent.iter().find(is_parting).is_some_and(|event| {
         event.kind == Kind::SessionSuperseded || event.reason.as_deref() == Some("session_ended")
     });

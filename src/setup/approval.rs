@@ -1,7 +1,7 @@
 //! The allow rules applied by us, for an agent that asks a hook before it asks its user.
 
 use super::allow::{self, Level};
-use super::{agents, file, lists, programs, rules};
+use super::{agents, lists, programs, read, rules};
 use crate::agent::setup::Approval;
 use crate::agent::tools::SERVER;
 use crate::agent::{Agent, claude, qwen};
@@ -92,7 +92,7 @@ fn qwen_user_wants_asking(command: &str) -> bool {
     };
     let mut directories = agents::directory(&qwen::AGENT).into_iter().chain([".qwen".into()]);
     directories.any(|directory| {
-        let text = file::read(&directory.join("settings.json")).ok().flatten();
+        let text = read(&directory.join("settings.json")).ok().flatten();
         let document = Document::parse_with_comments(&text.unwrap_or_default()).unwrap_or_default();
         lists::items(&document.value(), rules::ASK).iter().filter_map(Json::as_str).any(may_match)
     })

@@ -84,7 +84,8 @@ pub(crate) fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> 
 pub(crate) fn unlink(target: &Path, source: &Source) -> Result<Found> {
     let managed = |to: PathBuf| {
         let owners = ["share/tmt", "share/tmux-team", "tmux-team", ".tmux-team"];
-        !to.exists() && owners.iter().any(|owner| to.ends_with(format!("{owner}/skills/{}", skill::NAME)))
+        !to.exists()
+            && owners.iter().any(|owner| to.ends_with(format!("{owner}/skills/{}", skill::NAME)))
     };
     let found = inspect(target, source);
     if found != Found::OurLink

@@ -38,7 +38,9 @@ pub(crate) fn find(
         };
     }
     match held {
-        HeldMessages::Records(mark) if mentions.iter().all(|mention| mention.contains(mark)) => Mention::Held,
+        HeldMessages::Records(mark) if mentions.iter().all(|mention| mention.contains(mark)) => {
+            Mention::Held
+        }
         _ => Mention::Seen,
     }
 }

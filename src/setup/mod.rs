@@ -9,7 +9,6 @@ pub(crate) mod approval;
 pub(crate) mod backup;
 pub(crate) mod doctor;
 pub(crate) mod drift;
-mod file;
 pub(crate) mod hooks;
 pub(crate) mod links;
 mod lists;
@@ -23,7 +22,8 @@ pub(crate) mod skill;
 use std::io;
 use std::path::Path;
 
-use crate::error::{ERROR, Error};
+use crate::error::{ERROR, Error, Result};
+use crate::sys::input;
 
 /// For `map_err`, where the file system refused.
 fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
@@ -38,4 +38,25 @@ fn is_occupied(path: &Path) -> bool {
 /// Whether both paths lead to one existing file.
 fn is_same_file(one: &Path, other: &Path) -> bool {
     one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// The largest settings file. Claude Code keeps its history in the file that lists its servers.
+const MAX_SETTINGS_BYTES: usize = 64 << 20;
+
+/// The text of an agent's settings file, or `None` if there is no such file.
+fn read(path: &Path) -> Result<Option<String>> {
+    match input::read_file(path, MAX_SETTINGS_BYTES) {
+        Ok(bytes) => String::from_utf8(bytes)
+            .map(Some)
+            .map_err(|_| unusable(path, "it is not saved as UTF-8")),
+        Err(error) if error.is_missing() => Ok(None),
+        Err(error) => Err(unusable(path, &error.to_string())),
+    }
+}
+
+fn unusable(path: &Path, problem: &str) -> Error {
+    ERROR.error(format!(
+        "Cannot use {}: {problem}. It was left as it is; correct it and run this again.",
+        path.display()
+    ))
 }

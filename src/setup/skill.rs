@@ -32,7 +32,8 @@ pub(crate) fn text() -> Cow<'static, str> {
 }
 
 pub(crate) fn topic(name: &str) -> Option<Cow<'static, str>> {
-    let (_, text) = TOPICS.iter().zip(REFERENCES).find(|(topic, _)| topic.eq_ignore_ascii_case(name))?;
+    let (_, text) =
+        TOPICS.iter().zip(REFERENCES).find(|(topic, _)| topic.eq_ignore_ascii_case(name))?;
     Some(spelled_as(TMT, text))
 }
 
@@ -150,9 +151,12 @@ pub(crate) fn data_beside(program: &Path) -> Option<PathBuf> {
 
 fn packaged() -> Option<PathBuf> {
     let beside = |program: PathBuf| Some(data_beside(&program)?.join("skills").join(NAME));
-    let real = beside(programs::own_path()).filter(|directory| directory.join("SKILL.md").is_file())?;
+    let real =
+        beside(programs::own_path()).filter(|directory| directory.join("SKILL.md").is_file())?;
     // Homebrew, Nix and Stow link each version's directory into one prefix that outlasts it.
-    let lasting = environment::on_path(TMT).and_then(beside).filter(|directory| is_same_file(directory, &real));
+    let lasting = environment::on_path(TMT)
+        .and_then(beside)
+        .filter(|directory| is_same_file(directory, &real));
     Some(lasting.unwrap_or(real))
 }
 

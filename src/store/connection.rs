@@ -17,8 +17,8 @@ use super::wal::{self, Wal};
 use super::{STORAGE_ERROR, Tx, schema};
 use crate::error::Result;
 use crate::sys::clock::Deadline;
+use crate::sys::descriptor::NoWait;
 use crate::sys::lock::{self, Access, Patience};
-use crate::sys::no_wait::NoWait;
 use crate::sys::{files, poll};
 
 const LOCK_WAITS: u32 = 12;
@@ -213,7 +213,8 @@ impl Connection {
     /// Waits for the lock. The wait starts again while others are committing, since no holder is
     /// stuck.
     fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
-        let is_changing = |path: &Path| files::age(path).is_some_and(|elapsed| elapsed <= self.patience / 2);
+        let is_changing =
+            |path: &Path| files::age(path).is_some_and(|elapsed| elapsed <= self.patience / 2);
         for _ in 0..LOCK_WAITS {
             let patience = Patience::Until(Deadline::after(self.patience));
             if lock::lock(queue, access, patience).map_err(failure::from_io)? {

@@ -177,7 +177,9 @@ fn listener(path: &Path) -> Option<File> {
     let target = fs::read_link(path).map(|name| files::parent(path).join(name));
     match files::open_fifo(target.as_deref().unwrap_or(path), OpenOptions::new().write(true)) {
         // Only a FIFO is rung: a write to any other file would overwrite its first byte.
-        Ok(file) if file.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) => Some(file),
+        Ok(file) if file.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) => {
+            Some(file)
+        }
         Err(error) if matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT)) => {
             let _ = fs::remove_file(path);
             None

@@ -12,7 +12,6 @@ pub(crate) mod sandbox;
 mod schema;
 pub(crate) mod split;
 mod tx;
-mod upgrade;
 pub(crate) mod wait;
 mod wal;
 mod word;
@@ -99,7 +98,7 @@ impl Store {
     fn read_boxed(&self, work: Work) -> Result<()> {
         self.explained(|| {
             if !self.exists() {
-                return work(&Tx(&upgrade::migrated_copy(None)?));
+                return work(&Tx(&schema::migrated_copy(None)?));
             }
             let (mut transaction, mut format) = self.open()?.begin_read()?;
             if (1..schema::CURRENT).contains(&format) {
@@ -112,8 +111,8 @@ impl Store {
             let tx = transaction.tx()?;
             match format {
                 schema::CURRENT => work(&tx),
-                0 => work(&Tx(&upgrade::migrated_copy(None)?)),
-                _ => work(&Tx(&upgrade::migrated_copy(Some(&tx))?)),
+                0 => work(&Tx(&schema::migrated_copy(None)?)),
+                _ => work(&Tx(&schema::migrated_copy(Some(&tx))?)),
             }
         })
     }
@@ -160,7 +159,9 @@ impl Store {
 
     fn shut_others_out(&self) {
         for (path, private) in [(self.home.path(), 0o700), (&self.path(), 0o600)] {
-            if let Some(found) = fs::metadata(path).ok().filter(|metadata| metadata.mode() & 0o077 != 0) {
+            if let Some(found) =
+                fs::metadata(path).ok().filter(|metadata| metadata.mode() & 0o077 != 0)
+            {
                 let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() & private));
             }
         }

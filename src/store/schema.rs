@@ -3,6 +3,8 @@
 //! The header's `user_version` holds the format, so an older program refuses a newer store. Format 2
 //! alone left that at 1, and gave its number in `application_id`.
 
+use rusqlite::backup::Backup;
+
 use super::Tx;
 use super::failure::{Cause, failure};
 use crate::error::Result;
@@ -62,4 +64,15 @@ pub(crate) fn migrate(tx: &Tx) -> Result<()> {
 fn without_comments(script: &str) -> String {
     let code = script.lines().map(|line| line.split("--").next().unwrap_or_default());
     code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+/// A copy of the store in memory, in the current format, for a reader that may not migrate the
+/// file. With no store, the copy is empty.
+pub(crate) fn migrated_copy(store: Option<&Tx>) -> Result<rusqlite::Connection> {
+    let mut copy = rusqlite::Connection::open_in_memory()?;
+    if let Some(store) = store {
+        Backup::new(store.0, &mut copy)?.step(-1)?;
+    }
+    migrate(&Tx(&copy))?;
+    Ok(copy)
 }

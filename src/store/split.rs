@@ -82,10 +82,12 @@ pub(crate) fn find(home: &Home, origin: &Origin) -> Vec<Split> {
 
 fn splits_among(records: &[Record], home: &Home, origin: &Origin) -> Vec<Split> {
     let ours = hashed(home.path());
-    let identity =
-        |path: &Path| path.join(STORE_FILE).metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let identity = |path: &Path| {
+        path.join(STORE_FILE).metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+    };
     let mut splits = Vec::new();
-    for record in records.iter().filter(|record| record.home != ours && !has_ended(record, origin)) {
+    for record in records.iter().filter(|record| record.home != ours && !has_ended(record, origin))
+    {
         let Ok(directory) = fs::read_link(&record.path) else { continue };
         // A home that has no store yet holds nothing that we could miss.
         let theirs = identity(&directory);
@@ -143,7 +145,8 @@ fn remove_ended_servers(servers: &Path) {
         let pid = name.to_str().and_then(|text| text.split_once('~')?.0.parse().ok());
         let age =
             entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age.is_some_and(|elapsed| elapsed > RECENT) && pid.is_some_and(process_table::is_absent) {
+        if age.is_some_and(|elapsed| elapsed > RECENT) && pid.is_some_and(process_table::is_absent)
+        {
             let _ = fs::remove_dir_all(entry.path());
         }
     }

@@ -44,7 +44,9 @@ impl Tx<'_> {
         row: FromRow<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.each_row(sql, values, usize::MAX, &mut |found| row(found).map(|value| all.push(value)))?;
+        self.each_row(sql, values, usize::MAX, &mut |found| {
+            row(found).map(|value| all.push(value))
+        })?;
         Ok(all)
     }
 

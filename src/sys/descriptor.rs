@@ -1,5 +1,6 @@
 //! Waiting for descriptors and reading from them, whatever signal arrives.
 
+use std::cell::Cell;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Duration;
@@ -37,7 +38,7 @@ pub(super) fn wait_in_legs(
     leg: Leg,
 ) -> io::Result<Option<usize>> {
     if !watches.is_empty() {
-        super::no_wait::assert_outside();
+        assert_may_wait();
     }
     let mut descriptors: Vec<libc::pollfd> = watches
         .iter()
@@ -53,7 +54,9 @@ pub(super) fn wait_in_legs(
             if error.kind() != io::ErrorKind::Interrupted {
                 return Err(error);
             }
-        } else if let Some(index) = descriptors.iter().position(|descriptor| descriptor.revents != 0) {
+        } else if let Some(index) =
+            descriptors.iter().position(|descriptor| descriptor.revents != 0)
+        {
             return Ok(Some(index));
         }
         if deadline.has_passed() {
@@ -110,4 +113,33 @@ pub(crate) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Resu
 
 pub(crate) fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
+}
+
+thread_local! {
+    static NO_WAIT_DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Marks a stretch of code that others queue behind, until it is dropped. In a debug build, starting
+/// a program there or waiting on a descriptor fails an assertion.
+pub(crate) struct NoWait(());
+
+impl NoWait {
+    pub(crate) fn begin() -> NoWait {
+        NO_WAIT_DEPTH.set(NO_WAIT_DEPTH.get() + 1);
+        NoWait(())
+    }
+}
+
+impl Drop for NoWait {
+    fn drop(&mut self) {
+        NO_WAIT_DEPTH.set(NO_WAIT_DEPTH.get() - 1);
+    }
+}
+
+#[track_caller]
+pub(super) fn assert_may_wait() {
+    debug_assert!(
+        NO_WAIT_DEPTH.get() == 0,
+        "a program was run or waited for inside a store transaction"
+    );
 }

@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::clock::Deadline;
+use super::descriptor;
 use super::descriptor::sleep_through_signals;
 use super::signals::Mask;
 
@@ -28,7 +29,7 @@ pub(crate) fn start_reading(command: &mut Command, input: Stdio) -> io::Result<C
 
 /// As [`start`], with the stdin, stdout and stderr that the command has been given.
 pub(crate) fn start_connected(command: &mut Command) -> io::Result<Child> {
-    super::no_wait::assert_outside();
+    descriptor::assert_may_wait();
     let inherited = std::fs::read_dir("/dev/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
     for fd in inherited.filter(|&fd| fd > 2) {

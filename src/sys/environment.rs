@@ -53,9 +53,12 @@ pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
 
 /// Skips relative entries, which mean something else in each directory.
 pub(crate) fn search(path: &OsStr, name: &str) -> Option<PathBuf> {
-    let mut candidates =
-        std::env::split_paths(path).filter(|it| it.is_absolute()).map(|directory| directory.join(name));
+    let mut candidates = std::env::split_paths(path)
+        .filter(|it| it.is_absolute())
+        .map(|directory| directory.join(name));
     candidates.find(|candidate| {
-        candidate.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        candidate
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     })
 }

@@ -134,8 +134,9 @@ pub(crate) fn create_dir(path: &Path) -> io::Result<()> {
 /// Whether this is a real directory, not a link, that only we can enter. Anything else in a shared
 /// place such as `/tmp` may have been planted.
 pub(crate) fn is_private_dir(path: &Path) -> bool {
-    fs::symlink_metadata(path)
-        .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user_id() && metadata.mode() & 0o077 == 0)
+    fs::symlink_metadata(path).is_ok_and(|metadata| {
+        metadata.is_dir() && metadata.uid() == user_id() && metadata.mode() & 0o077 == 0
+    })
 }
 
 /// Whether the file's owner is neither us nor root.
@@ -291,7 +292,8 @@ fn write_then_rename(
 fn remove_abandoned_drafts(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let mark = name.to_str().and_then(|text| text.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
+        let mark =
+            name.to_str().and_then(|text| text.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".tmp"));
         if mark.is_some_and(|digits| digits.len() == 12) && is_abandoned(&entry.path()) {
             let _ = fs::remove_file(entry.path());
         }

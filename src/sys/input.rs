@@ -60,7 +60,9 @@ pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError>
 
 pub(crate) fn stdin_is_pipe() -> bool {
     let stdin = io::stdin().as_fd().try_clone_to_owned();
-    stdin.and_then(|metadata| File::from(metadata).metadata()).is_ok_and(|metadata| metadata.file_type().is_fifo())
+    stdin
+        .and_then(|metadata| File::from(metadata).metadata())
+        .is_ok_and(|metadata| metadata.file_type().is_fifo())
 }
 
 pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, ReadError> {

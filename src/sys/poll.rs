@@ -1,6 +1,7 @@
 //! The one wait: `poll` over descriptors and caught signals, until a monotonic deadline.
 
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 use super::clock::Deadline;
@@ -41,4 +42,22 @@ fn wait_for_signals_too(watches: &[Watch], deadline: Deadline, leg: Leg) -> io::
 #[must_use]
 pub(crate) fn sleep(deadline: Deadline) -> bool {
     !matches!(wait(&[], deadline), Ok(Woken::Interrupted))
+}
+
+/// Writes to stdout or stderr, which someone else may have made non-blocking.
+pub(crate) fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        // SAFETY: the pointer and length describe one live slice.
+        let written = unsafe { libc::write(fd.as_raw_fd(), bytes.as_ptr().cast(), bytes.len()) };
+        match usize::try_from(written).map_err(|_| io::Error::last_os_error()) {
+            Ok(count) => bytes = bytes.get(count..).unwrap_or_default(),
+            Err(error) if super::descriptor::is_transient(&error) => {
+                if wait(&[Watch::Write(fd)], Deadline::Never)? == Woken::Interrupted {
+                    return Err(error);
+                }
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
-use super::{descriptor, signals, stdio};
+use super::{descriptor, poll, signals};
 
 /// Signals that end the program and that no wait catches.
 const FATAL: [libc::c_int; 8] = [
@@ -132,7 +132,7 @@ impl Terminal {
     }
 
     pub(crate) fn write(&self, text: &str) -> io::Result<()> {
-        stdio::write_all(io::stdout().as_fd(), text.as_bytes())
+        poll::write_all(io::stdout().as_fd(), text.as_bytes())
     }
 
     /// Readable when [`Terminal::changes`] has something to say.

@@ -44,7 +44,7 @@ pub enum RunError {
 
 /// Starts a program in a process group of its own, where a Ctrl-C meant for us cannot reach it.
 pub fn start(command: &mut Command) -> Result<Running, RunError> {
-    super::no_wait::assert_outside();
+    descriptor::assert_may_wait();
     ENDING.with_borrow_mut(|all| all.retain_mut(Running::is_running));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command.spawn().map(Running).map_err(RunError::NotStarted)
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     #[should_panic(expected = "inside a store transaction")]
     fn a_program_is_not_started_inside_a_transaction() {
-        let _inside = crate::sys::no_wait::NoWait::begin();
+        let _inside = crate::sys::descriptor::NoWait::begin();
         let _ = super::start(&mut std::process::Command::new("true"));
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use crate::agent::tool_client::ToolClient;
+use crate::agent::tools::ToolClient;
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};

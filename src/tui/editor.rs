@@ -118,7 +118,8 @@ impl Editor {
     fn step(&mut self, direction: isize, columns: usize) {
         let (rows, at) = self.rows(columns);
         let target = at.checked_add_signed(direction);
-        let (Some(from), Some(to)) = (rows.get(at), target.and_then(|index| rows.get(index))) else {
+        let (Some(from), Some(to)) = (rows.get(at), target.and_then(|index| rows.get(index)))
+        else {
             return self.recall(direction);
         };
         let column = glyphs(self.slice(from.start..self.cursor)).map(|it| it.width).sum();
@@ -182,7 +183,9 @@ impl Editor {
 
     fn word_end(&self) -> usize {
         let in_word = |glyph: &line::Glyph| glyph.text.starts_with(char::is_alphanumeric);
-        let end = glyphs(self.after_cursor()).skip_while(|glyph| !in_word(glyph)).find(|glyph| !in_word(glyph));
+        let end = glyphs(self.after_cursor())
+            .skip_while(|glyph| !in_word(glyph))
+            .find(|glyph| !in_word(glyph));
         end.map_or(self.text.len(), |glyph| self.cursor + glyph.start)
     }
 }

@@ -26,7 +26,8 @@ impl Style {
     /// The same colour for a name or a member's id wherever it appears.
     pub(crate) fn of_name(id: &str) -> Style {
         const COLOURS: [&str; 4] = ["1;36", "1;35", "1;34", "1;32"];
-        let known = ["codex:", "claude:", "gemini:"].iter().position(|prefix| id.starts_with(prefix));
+        let known =
+            ["codex:", "claude:", "gemini:"].iter().position(|prefix| id.starts_with(prefix));
         let index = known.unwrap_or(crate::text::fingerprint(id.as_bytes()) as usize);
         Style(COLOURS[index % COLOURS.len()])
     }

@@ -95,7 +95,10 @@ mod tests {
     use crate::tui::Style;
 
     fn frame(rows: &[&str]) -> Frame {
-        Frame { rows: rows.iter().map(|row| Line::of(Style::BAD, row)).collect(), ..Frame::default() }
+        Frame {
+            rows: rows.iter().map(|row| Line::of(Style::BAD, row)).collect(),
+            ..Frame::default()
+        }
     }
 
     #[test]

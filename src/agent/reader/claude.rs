@@ -69,7 +69,9 @@ fn has_the_keys(grid: &Grid, area: &Area) -> bool {
 }
 
 fn is_search(row: &str) -> bool {
-    ["search prompts:", "no matching prompt:"].iter().any(|search| row.trim_start().starts_with(search))
+    ["search prompts:", "no matching prompt:"]
+        .iter()
+        .any(|search| row.trim_start().starts_with(search))
 }
 
 fn is_other_composer(text: &str) -> bool {

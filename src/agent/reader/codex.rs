@@ -65,7 +65,7 @@ fn composer(grid: &Grid) -> Option<Area> {
         .and_then(|word| word.strip_suffix('.'))
         .is_some_and(is_digits);
     let is_past = || grid.rows.iter().skip(first + 1).any(|row| row.text.starts_with(PROMPTS));
-    if !is_styled(grid) && (is_choice || is_past()) {
+    if !grid.is_styled() && (is_choice || is_past()) {
         return None;
     }
     if is_searching(grid, first) {
@@ -85,12 +85,11 @@ fn is_searching(grid: &Grid, first: usize) -> bool {
     let below = grid.rows.iter().skip(first + 1);
     let footer = below.skip_while(|row| !row.is_rule() && !row.text.is_empty());
     let last_rows: Vec<&Row> = footer.filter(|row| !row.text.is_empty()).collect();
-    last_rows.iter().rev().take(2).any(|row| SEARCHES.iter().any(|search| row.text.starts_with(search)))
-}
-
-/// Whether the capture has colours. One from cmux is plain text.
-fn is_styled(grid: &Grid) -> bool {
-    grid.screen.capture.contains('\x1b')
+    last_rows
+        .iter()
+        .rev()
+        .take(2)
+        .any(|row| SEARCHES.iter().any(|search| row.text.starts_with(search)))
 }
 
 fn is_queue_heading(row: &Row) -> bool {
@@ -104,5 +103,5 @@ fn is_status(grid: &Grid, row: &Row) -> bool {
         |inside: &str| inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s •");
     !row.text.starts_with(PROMPTS)
         && row.text.split('(').skip(1).any(has_clock)
-        && row.cells().any(|(c, style)| c == '(' && (style.dim || !is_styled(grid)))
+        && row.cells().any(|(c, style)| c == '(' && (style.dim || !grid.is_styled()))
 }

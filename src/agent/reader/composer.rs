@@ -94,7 +94,8 @@ pub(super) fn at_end(grid: &Grid, prompts: &[&str]) -> Option<(usize, String)> {
         return None;
     }
     for (y, row) in rows.iter().enumerate().rev() {
-        let starts_it = |start: &&&str| row.text.starts_with(**start) || row.text == start.trim_end();
+        let starts_it =
+            |start: &&&str| row.text.starts_with(**start) || row.text == start.trim_end();
         if let Some(prompt) = prompts.iter().find(starts_it) {
             let text = Area { rows: y..cursor + 1, columns: 0..usize::MAX }.shown(grid);
             let text = text.strip_prefix(prompt.trim_end())?.trim();

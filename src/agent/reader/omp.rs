@@ -20,7 +20,8 @@ const HINT_GAP: usize = 8;
 
 fn composer(grid: &Grid) -> Option<String> {
     let shapes = [boxed, rail, after_prompt, between_rules];
-    let mut area = shapes.iter().filter_map(|shape| shape(grid)).find(|found| found.has_cursor(grid))?;
+    let mut area =
+        shapes.iter().filter_map(|shape| shape(grid)).find(|found| found.has_cursor(grid))?;
     if question::has_menu_below(grid, area.rows.end - 1) {
         return None;
     }

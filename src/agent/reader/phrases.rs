@@ -99,8 +99,10 @@ fn at_cursor(grid: &Grid, rules: &ScreenRules) -> Option<String> {
     let is_edge = |y: usize| grid.text(y).trim_start().starts_with(['─', '╭', '╰', '┌', '└']);
     let is_framed = first > 0 && is_edge(first - 1);
     let end = after.filter(|&y| is_framed && is_edge(y)).unwrap_or(cursor + 1);
-    let right =
-        grid.text(first).strip_suffix(['│', '┃']).map_or(usize::MAX, |inside| inside.chars().count());
+    let right = grid
+        .text(first)
+        .strip_suffix(['│', '┃'])
+        .map_or(usize::MAX, |inside| inside.chars().count());
     let text = Area { rows: first..end, columns: left..right }.text(grid, rules.placeholders);
     // A cursor below an empty prompt has left it.
     if (text.is_empty() && cursor != first) || question::has_menu_below(grid, end - 1) {

@@ -86,7 +86,8 @@ fn is_placeholder(row: &Row, start: usize, text: &str, may_be_at_start: bool) ->
         _ if !may_be_at_start => false,
         [(' ', _), (' ', _), ..] => text.contains('@') || text.contains("INSERT"),
         [(_, cursor), (_, next), rest @ ..] => {
-            next.colour != cursor.colour && rest.iter().all(|(_, style)| style.colour == next.colour)
+            next.colour != cursor.colour
+                && rest.iter().all(|(_, style)| style.colour == next.colour)
         }
         _ => false,
     }

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
+use super::event::{TASK_NOTIFICATION, read_task_notifications};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
-use super::{Batch, Candidate, EndSign, Format, Kind, Search, Transcript};
-use super::{ContextSize, usage};
-use super::{id_after, inside, is_set, items, moment, string, tasks, text_of};
+use super::{
+    Batch, Candidate, ContextSize, EndSign, Format, Kind, Search, Transcript, id_after, inside,
+    is_set, items, moment, string, text_of, usage,
+};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
 
@@ -161,9 +163,9 @@ fn is_notice(text: &str) -> bool {
 
 /// Says whether the text is news of background work.
 fn read_notification(text: &str, batch: &mut Batch) -> bool {
-    let is_notification = text.starts_with(tasks::OPENING);
+    let is_notification = text.starts_with(TASK_NOTIFICATION);
     if is_notification {
-        tasks::read_notifications(text, batch);
+        read_task_notifications(text, batch);
     }
     is_notification
 }

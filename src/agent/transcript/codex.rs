@@ -213,7 +213,9 @@ fn candidates(search: &Search) -> Vec<Candidate> {
     while found.iter().any(|it| it.name.is_none()) {
         let Some(entry) = names.next() else { break };
         let id = string(&entry, &["id"]);
-        if let Some(thread) = found.iter_mut().find(|candidate| Some(candidate.transcript.id.as_str()) == id) {
+        if let Some(thread) =
+            found.iter_mut().find(|candidate| Some(candidate.transcript.id.as_str()) == id)
+        {
             thread.name = thread.name.take().or(string(&entry, &["thread_name"]).map(String::from));
         }
     }
@@ -224,7 +226,8 @@ fn candidates(search: &Search) -> Vec<Candidate> {
 fn is_named_in(thread: &Candidate, title: &str) -> bool {
     let has_id = thread.transcript.id.get(..MIN_ID_IN_TITLE).is_some_and(|id| title.contains(id));
     let shown = without_spinner(title).rsplit_once(" | ").map(|(shown, _)| shown);
-    let shown = shown.map(|title| title.split_once("Action Required | ").map_or(title, |(_, name)| name));
+    let shown =
+        shown.map(|title| title.split_once("Action Required | ").map_or(title, |(_, name)| name));
     has_id || shown.is_some_and(|shown| thread.has_name(shown))
 }
 

@@ -166,7 +166,6 @@ fn held(search: &Search, path: &Path) -> Option<Candidate> {
     Some(found)
 }
 
-/// A lock survives SIGKILL, and its pid may since have been given to this process.
 fn context_size(transcript: &Transcript) -> Option<ContextSize> {
     const WANTED: &[&str] = &[
         "data.usage.interactionType",
@@ -182,6 +181,7 @@ fn context_size(transcript: &Transcript) -> Option<ContextSize> {
     })
 }
 
+/// A lock survives SIGKILL, and its pid may since have been given to this process.
 fn locks(search: &Search, running: &Running) -> Vec<PathBuf> {
     const CLOCK_SLACK_MS: i64 = 2000;
     let (name, started) = (format!("inuse.{}.lock", running.pid), running.start.epoch_ms());

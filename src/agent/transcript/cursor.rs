@@ -12,7 +12,9 @@ pub(crate) static FORMAT: Format = Format {
     candidates,
     locate: |search, id| {
         let projects = entries(search.root.join("projects"));
-        projects.map(|folder| file(folder.join("agent-transcripts").join(id))).find(|it| it.exists())
+        projects
+            .map(|folder| file(folder.join("agent-transcripts").join(id)))
+            .find(|it| it.exists())
     },
     ..Format::PLAIN
 };

@@ -26,7 +26,9 @@ pub(crate) static FORMAT: Format = Format {
     events,
     candidates,
     end_sign: EndSign::Record,
-    locate: |search, id| workspaces(search).map(|folder| folder.join(id).join(WIRE)).find(|it| it.exists()),
+    locate: |search, id| {
+        workspaces(search).map(|folder| folder.join(id).join(WIRE)).find(|it| it.exists())
+    },
     is_named_in,
     is_fresh_title: |title, _| title == "Kimi Code",
     title_lags: true,

@@ -75,7 +75,8 @@ impl Transcript {
                     if std::mem::take(&mut is_latest) {
                         turn.prompted_at = event.at;
                     }
-                    let is_counted = turn.limit.as_ref().is_some_and(|limit| limit.streak >= MAX_STREAK);
+                    let is_counted =
+                        turn.limit.as_ref().is_some_and(|limit| limit.streak >= MAX_STREAK);
                     if is_limited.take() != Some(true) || is_counted {
                         break;
                     }

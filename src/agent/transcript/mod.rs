@@ -12,8 +12,6 @@ mod progress;
 mod records;
 mod request;
 mod search;
-mod settings;
-mod tasks;
 mod turns;
 mod usage;
 mod version;
@@ -33,6 +31,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Agent, Running};
 use crate::json::Json;
+use crate::json::prune::Wanted;
 use crate::order;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
@@ -41,6 +40,7 @@ use event::{Batch, Events, Kind};
 pub use event::{Cause, names_a_limit};
 pub(crate) use latest::{LatestTurn, Stage};
 pub use progress::RequestTurn;
+use records::Backwards;
 pub use request::RequestWatch;
 pub use search::{Candidate, Search};
 pub(crate) use turns::{Message, Turns};
@@ -149,7 +149,10 @@ impl Format {
     };
 
     pub(crate) fn of(agent: &Agent) -> &'static Format {
-        FORMATS.into_iter().find(|format| Some(format.agent) == agent.transcript).unwrap_or(&Format::PLAIN)
+        FORMATS
+            .into_iter()
+            .find(|format| Some(format.agent) == agent.transcript)
+            .unwrap_or(&Format::PLAIN)
     }
 }
 
@@ -274,4 +277,25 @@ fn id_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
 fn is_shortened(shown: &str, name: &str) -> bool {
     let cut = shown.strip_suffix('…').or_else(|| shown.strip_suffix("..."));
     shown == name || cut.is_some_and(|start| !start.is_empty() && name.starts_with(start))
+}
+
+impl Transcript {
+    /// What `read` makes of the newest record that it understands.
+    pub(crate) fn newest_record<T>(
+        &self,
+        wanted: Wanted,
+        read: fn(&Json) -> Option<T>,
+    ) -> Option<T> {
+        Backwards::open(&self.path, wanted)?.flatten().find_map(|record| read(&record))
+    }
+
+    /// Where the conversation works, for an agent whose process does not go there itself.
+    pub(crate) fn latest_directory(&self) -> Option<PathBuf> {
+        if self.agent.transcript != Some("codex") {
+            return None;
+        }
+        self.newest_record(&["payload.thread_settings.cwd"], |record| {
+            record.at(&["payload", "thread_settings", "cwd"])?.as_str().map(PathBuf::from)
+        })
+    }
 }

@@ -132,8 +132,9 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
     let text = texts.filter_map(|part| string(part, &["text"])).collect::<Vec<_>>().join("\n\n");
     let last_step = of_type("step-finish").next_back().and_then(|part| string(part, &["reason"]));
     let finish = string(&message.data, &["finish"]).or(last_step);
-    let is_done =
-        |call: &Json| call.get("metadata").is_some_and(|metadata| is_set(metadata, "providerExecuted"));
+    let is_done = |call: &Json| {
+        call.get("metadata").is_some_and(|metadata| is_set(metadata, "providerExecuted"))
+    };
     match (string(&message.data, &["role"]), string(&message.data, &["error", "name"])) {
         (Some("user"), _) => {
             let added = of_type("text").filter(|part| is_set(part, "synthetic"));

@@ -4,10 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use super::branch::{self, Node, Parent};
+use super::event::read_task_notifications;
 use super::search::{Head, entries, expand_home, file_name, slug};
-use super::usage;
-use super::{Batch, Candidate, EndSign, Format, Kind, Search};
-use super::{id_after, is_set, items, moment, records, string, tasks};
+use super::{
+    Batch, Candidate, EndSign, Format, Kind, Search, id_after, is_set, items, moment, records,
+    string, usage,
+};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
@@ -60,7 +62,7 @@ fn node(record: &Json) -> Node {
     let text: String = spoken.filter_map(|part| string(part, &["text"])).collect();
     match (string(record, &["type"]).unwrap_or_default(), string(record, &["subtype"])) {
         ("user", Some("notification")) => {
-            tasks::read_notifications(&text, &mut batch);
+            read_task_notifications(&text, &mut batch);
             batch.say(Kind::Notice, text);
         }
         ("user", Some("cron")) => {
@@ -72,7 +74,8 @@ fn node(record: &Json) -> Node {
         ("user", _) => batch.say(Kind::Prompt, text),
         ("assistant", _) => {
             batch.say(Kind::Fragment, text);
-            let calls: Vec<&Json> = parts.iter().filter_map(|part| part.get("functionCall")).collect();
+            let calls: Vec<&Json> =
+                parts.iter().filter_map(|part| part.get("functionCall")).collect();
             calls.iter().for_each(|call| read_call(call, &mut batch));
             if calls.is_empty() {
                 batch.mark(Kind::Stopped);

@@ -139,7 +139,8 @@ impl RequestWatch {
         };
         let (before, turn) = events.split_at(start);
         let carried = self.earlier.as_ref().map(|earlier| {
-            let is_restart = |event: &Event| event.is_prompt() && names(&event.text, &earlier.restart);
+            let is_restart =
+                |event: &Event| event.is_prompt() && names(&event.text, &earlier.restart);
             let since = events.iter().take(start + 1).rposition(is_restart).unwrap_or(0);
             let live = before.get(since..).unwrap_or_default();
             progress::left_pending(live, |prompt| names(&prompt.text, &earlier.work))
@@ -157,7 +158,8 @@ impl RequestWatch {
             && let Some(newest) = last.newest
         {
             let is_work = |event: &Event| matches!(event.kind, Kind::Fragment | Kind::Tool);
-            let other = transcript.events().find(|event| !is_work(event) || event.at < Some(newest));
+            let other =
+                transcript.events().find(|event| !is_work(event) || event.at < Some(newest));
             if other.is_some_and(|event| is_work(&event) && event.at.is_some()) {
                 return last.turn;
             }

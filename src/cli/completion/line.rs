@@ -24,7 +24,8 @@ impl Line {
                 (None | Some('"'), '\\') if characters.next_if_eq(&'\n').is_some() => continue,
                 (None, '\\') => line.current.extend(characters.next()),
                 (Some('"'), '\\') => {
-                    line.current.push(characters.next_if(|&next| "\"\\$`".contains(next)).unwrap_or(c));
+                    line.current
+                        .push(characters.next_if(|&next| "\"\\$`".contains(next)).unwrap_or(c));
                 }
                 (None, '\'' | '"') => line.open_quote = Some(c),
                 (Some(quote), _) if quote == c => line.open_quote = None,

@@ -43,7 +43,11 @@ pub(crate) fn after(line: &Line, args: &Args) -> Offer {
         in_help: false,
     };
     // Assignments may precede the program's name.
-    line.words.iter().skip_while(|word| word.contains('=')).skip(1).for_each(|word| place.pass(word));
+    line.words
+        .iter()
+        .skip_while(|word| word.contains('='))
+        .skip(1)
+        .for_each(|word| place.pass(word));
     let offer = |complete, candidates, option: &str, typed| {
         offer(&args.invocation, complete, candidates, option, typed)
     };
@@ -56,12 +60,18 @@ pub(crate) fn after(line: &Line, args: &Args) -> Offer {
             let complete = place.option(name).map_or(Complete::Nothing, |it| it.complete);
             return offer(complete, Vec::new(), &format!("{name}="), value);
         }
-        let options = place.options().into_iter().map(|option| (format!("--{}", option.long), option.help));
+        let options =
+            place.options().into_iter().map(|option| (format!("--{}", option.long), option.help));
         return offer(Complete::Nothing, options.collect(), "", typed);
     }
     let commands = place.dialect.commands_under(&place.path).into_iter();
     let commands = commands.filter(|command| !command.hidden && place.operands == 0);
-    offer(place.operand(), commands.map(|command| (command.name.into(), command.summary)).collect(), "", typed)
+    offer(
+        place.operand(),
+        commands.map(|command| (command.name.into(), command.summary)).collect(),
+        "",
+        typed,
+    )
 }
 
 impl Place {
@@ -87,7 +97,8 @@ impl Place {
 
     fn options(&self) -> Vec<&'static Opt> {
         let Some(command) = self.path.last() else { return vec![&table::JSON, &table::HELP] };
-        let refused = |option: &Opt| option.long == table::JSON.long && command.refuses_json.is_some();
+        let refused =
+            |option: &Opt| option.long == table::JSON.long && command.refuses_json.is_some();
         command.all_options().filter(|option| !refused(option)).collect()
     }
 

@@ -6,8 +6,7 @@ use crate::cmd::table::{Command, Complete, Operand};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
-use crate::pair::message::Kind;
-use crate::pair::{Health, Pairing, Wanted};
+use crate::pair::{Health, Kind, Pairing, Wanted};
 use crate::store::Store;
 
 pub(crate) static READ: Command = Command {

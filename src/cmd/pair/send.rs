@@ -8,8 +8,7 @@ use crate::cmd::table::{Command, Complete, Operand, Opt};
 use crate::cmd::{Context, restart_helpers};
 use crate::error::Result;
 use crate::output::Output;
-use crate::pair::message::Kind;
-use crate::pair::{self, Delivery, LARGEST_BODY, Outgoing, Posted};
+use crate::pair::{self, Delivery, Kind, LARGEST_BODY, Outgoing, Posted};
 
 const RULES: Rules = Rules { limit: LARGEST_BODY, ..Rules::MESSAGE };
 

@@ -48,7 +48,14 @@ fn status(args: &Args, out: &mut Output) -> Result<()> {
         let rows = log.entries.iter().map(|entry| {
             let reply_to = entry.reply_to.map(|id| id.to_string()).unwrap_or_default();
             let (kind, delivery) = (entry.kind.word().into(), entry.delivery.word().into());
-            [entry.id.to_string(), entry.from.clone(), kind, reply_to, delivery, first_line(&entry.text, 60)]
+            [
+                entry.id.to_string(),
+                entry.from.clone(),
+                kind,
+                reply_to,
+                delivery,
+                first_line(&entry.text, 60),
+            ]
         });
         out.table(["ID", "FROM", "KIND", "REPLY-TO", "DELIVERY", "TEXT"], rows);
         for entry in &log.entries {

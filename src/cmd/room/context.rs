@@ -82,8 +82,9 @@ impl Context {
             Ok((work(room_tx)?, is_stale, room_tx.members.iter().any(|it| it.wake.is_due())))
         })?;
         if is_stale && self.store.is_writable() {
-            let _ =
-                RoomTx::change(&self.store, &self.locator, |room_tx| room_tx.act_as(&self.caller).map(drop));
+            let _ = RoomTx::change(&self.store, &self.locator, |room_tx| {
+                room_tx.act_as(&self.caller).map(drop)
+            });
         } else if is_due {
             let _ = RoomTx::send_due_wakes(&self.store, &self.locator);
         }

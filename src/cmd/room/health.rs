@@ -55,8 +55,10 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
 
 fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
     let (room, turn, me) = (&room_tx.room, &room_tx.room.turn, context.caller.id.as_str());
-    let guarded =
-        turn.lease.as_ref().is_some_and(|lease| guardian_lock::pid(room_tx.home, &lease.id).is_some());
+    let guarded = turn
+        .lease
+        .as_ref()
+        .is_some_and(|lease| guardian_lock::pid(room_tx.home, &lease.id).is_some());
     let (lease, guard) = match &turn.lease {
         None => ("none", "none"),
         Some(lease) => (

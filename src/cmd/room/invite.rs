@@ -11,7 +11,7 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::{Program, Roster};
 use crate::room::codes::RECIPIENT_UNREACHABLE;
-use crate::room::{RoomTx, invitation};
+use crate::room::{RoomTx, membership};
 use crate::send::dispatch::{Dispatch, When};
 use crate::send::outcome::Accepted;
 use crate::sys::signals;
@@ -36,7 +36,7 @@ fn invite(args: &Args, out: &mut Output) -> Result<()> {
     let site = store.read(|tx| locator.site(tx))?;
     let (room, joined) = RoomTx::change(&store, &site, |room_tx| {
         let mut joined = panes.clone();
-        joined.retain(|pane| invitation::has_joined(room_tx, &pane.endpoint));
+        joined.retain(|pane| membership::has_joined(room_tx, &pane.endpoint));
         Ok((room_tx.room.clone(), joined))
     })?;
 
@@ -50,7 +50,7 @@ fn invite(args: &Args, out: &mut Output) -> Result<()> {
             lines.push(format!("{label} is in {} already", room.name));
             continue;
         }
-        let message = invitation::message(&room, from, label.clone(), &pane.endpoint);
+        let message = membership::invitation(&room, from, label.clone(), &pane.endpoint);
         let mut accepted =
             match Dispatch::new(&store, &roster.recipient(pane), When::Idle, &settings)
                 .send(message)

@@ -136,9 +136,11 @@ fn whoami(args: &Args, out: &mut Output) -> Result<()> {
         out.line(&caller.id);
         if args.has(&EXPLAIN) {
             out.line(&caller.detail);
-            out.line(process.map_or("No agent's process is among our ancestors.".into(), |process| {
-                format!("It is alive for as long as process {} is.", process.pid)
-            }));
+            out.line(
+                process.map_or("No agent's process is among our ancestors.".into(), |process| {
+                    format!("It is alive for as long as process {} is.", process.pid)
+                }),
+            );
         }
     });
     Ok(())

@@ -59,8 +59,10 @@ pub(crate) fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
 pub(crate) fn describe(context: &Context, sent: &Sent) -> String {
     let names = context.names(&sent.room);
     let fates = sent.deliveries.iter().map(|delivery| {
-        let how: Vec<&str> =
-            [Some(delivery.status.word()), delivery.state(), delivery.error()].into_iter().flatten().collect();
+        let how: Vec<&str> = [Some(delivery.status.word()), delivery.state(), delivery.error()]
+            .into_iter()
+            .flatten()
+            .collect();
         format!("; {}: {}", names.with_id(&delivery.agent), how.join(", "))
     });
     format!("Sent #{}{}", sent.event.seq, fates.collect::<String>())

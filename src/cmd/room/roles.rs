@@ -46,7 +46,9 @@ static DEFAULT: Command = Command {
     name: "default",
     summary: "Assign roles to an agent in every room",
     operands: &[Operand::required("AGENT"), NAMES],
-    run: Some(|args, out| run(args, out, |context, request| request.set_default(&context.store).map(Some))),
+    run: Some(|args, out| {
+        run(args, out, |context, request| request.set_default(&context.store).map(Some))
+    }),
     ..SHOW
 };
 
@@ -80,7 +82,11 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
         let names = room.map(|room| context.names(&room)).unwrap_or_default();
         let rows = table.assignments().into_iter();
         let rows = rows.map(|assignment| {
-            [names.with_id(&assignment.subject), roles::listed(&assignment.roles), assignment.source.word().into()]
+            [
+                names.with_id(&assignment.subject),
+                roles::listed(&assignment.roles),
+                assignment.source.word().into(),
+            ]
         });
         out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
         out.line(format!("\nVersion {}. The roles are {}.", table.version(), available.join(", ")));

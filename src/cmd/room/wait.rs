@@ -76,7 +76,8 @@ pub(super) fn print_outcome(
     let mut events: Vec<&Event> = state.events.iter().chain(&state.claim).collect();
     order::sort_by_key(&mut events, |event| event.seq);
     events.dedup_by_key(|event| event.seq);
-    let nested: Vec<_> = events.iter().map(|event| context.nested(event, &state.room, &result)).collect();
+    let nested: Vec<_> =
+        events.iter().map(|event| context.nested(event, &state.room, &result)).collect();
     let names = if out.json { Names::default() } else { context.names(&state.room) };
     let mut hint = hint(context, &state, request, &names);
     // A visitor is no member, so `msg send` cannot answer it. Text has this in the event's header.

@@ -65,7 +65,9 @@ pub(crate) fn run(arguments: &[&str], stdin: &str) -> Result<String, CallError> 
 
 pub(crate) fn is_denial(said: &str) -> bool {
     let said = said.to_ascii_lowercase();
-    ["access denied", "not permitted", "permission denied"].iter().any(|phrase| said.contains(phrase))
+    ["access denied", "not permitted", "permission denied"]
+        .iter()
+        .any(|phrase| said.contains(phrase))
 }
 
 impl From<CallError> for Failure {

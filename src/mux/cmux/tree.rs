@@ -10,7 +10,8 @@ use crate::text::parse_digits;
 /// `None` unless every surface can be read: one that was skipped would look closed.
 pub(crate) fn snapshot(tree: &Json) -> Option<Snapshot> {
     let mut panes = Vec::new();
-    for workspace in tree.get("windows")?.as_array()?.iter().flat_map(|window| items(window, "workspaces"))
+    for workspace in
+        tree.get("windows")?.as_array()?.iter().flat_map(|window| items(window, "workspaces"))
     {
         for surface in items(workspace, "panes").iter().flat_map(|pane| items(pane, "surfaces")) {
             let pane = pane(workspace, surface)?;
@@ -32,7 +33,8 @@ pub(crate) fn snapshot(tree: &Json) -> Option<Snapshot> {
 fn pane(workspace: &Json, surface: &Json) -> Option<Pane> {
     let workspace_id = text(workspace, "id")?;
     let mut endpoint = Endpoint::of_surface(workspace_id, text(surface, "id")?)?;
-    let number = text(surface, "ref").and_then(|reference| parse_digits(reference.strip_prefix("surface:")?));
+    let number = text(surface, "ref")
+        .and_then(|reference| parse_digits(reference.strip_prefix("surface:")?));
     if let Some(number) = number {
         endpoint.pane = PaneId::Surface(number);
     }
@@ -70,7 +72,8 @@ fn first_process(pane: &Pane, is_shared: bool) -> Option<i32> {
 /// The UUIDs of the surfaces that no window shows, or whose terminal never started.
 pub(crate) fn hidden(health: &Json) -> Option<Vec<&str>> {
     let surfaces = health.get("surfaces")?.as_array()?.iter();
-    let hidden = surfaces.filter(|surface| surface.get("in_window").and_then(Json::as_bool) == Some(false));
+    let hidden =
+        surfaces.filter(|surface| surface.get("in_window").and_then(Json::as_bool) == Some(false));
     hidden.map(|surface| text(surface, "id")).collect()
 }
 

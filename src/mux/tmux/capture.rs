@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::client::Tmux;
-use super::script::Script;
-use super::syntax::{PROOF_FORMAT, Record, Separator};
+use super::syntax::{PROOF_FORMAT, Record, Script, Separator};
 use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
 
 /// The cursor and screen modes. A dialog, an exit or a person's key changes them, and a write can
@@ -85,7 +84,8 @@ pub(crate) fn all(
         return Ok(Vec::new());
     }
     let request = Request::new(extent);
-    let mut script = Script::reading(panes.iter().map(|pane| request.commands(pane.pane)).collect());
+    let mut script =
+        Script::reading(panes.iter().map(|pane| request.commands(pane.pane)).collect());
     script.time += Duration::from_millis(10 * panes.len() as u64);
     let answer = tmux.run(Script { meanwhile, ..script }, |_| true);
     let captures = match answer.failure {
@@ -95,6 +95,8 @@ pub(crate) fn all(
     };
     let garbled = || Failure::Other("its capture is not in the form that was asked for".into());
     let mut by_pane = BTreeMap::new();
-    by_pane.extend(captures.ok_or_else(garbled)?.into_iter().map(|capture| (capture.origin.clone(), capture)));
+    by_pane.extend(
+        captures.ok_or_else(garbled)?.into_iter().map(|capture| (capture.origin.clone(), capture)),
+    );
     Ok(panes.iter().map(|pane| by_pane.remove(&pane.proof())).collect())
 }

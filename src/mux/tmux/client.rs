@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::process::Command;
 
-use super::script::{MAX_OUTPUT_BYTES, Script};
 use super::steps::{StepError, SteppedClient};
+use super::syntax::{MAX_OUTPUT_BYTES, Script};
 use crate::mux::endpoint::TmuxServer;
 use crate::mux::failure::Failure;
 use crate::sys::clock::Deadline;

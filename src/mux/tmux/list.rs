@@ -2,8 +2,7 @@
 
 use super::capture::Request;
 use super::client::Tmux;
-use super::script::Script;
-use super::syntax::{Record, Separator};
+use super::syntax::{Record, Script, Separator};
 use super::tag::{MARKER_OPTION, SERVER_ID_OPTION};
 use crate::mux::endpoint::{Location, TmuxServer};
 use crate::mux::{Detail, Endpoint, Extent, Failure, Pane, PaneId, Place, Snapshot};

@@ -3,27 +3,29 @@
 //! tmux is never asked to resolve a target, since it answers for the active pane when one is
 //! missing. Commands name panes by id, and whatever writes checks the whole endpoint first.
 
-mod announce;
+mod attention;
 mod capture;
 mod client;
-mod focus;
 mod list;
-mod script;
 mod steps;
 mod syntax;
 mod tag;
-mod version;
 mod window;
 mod write;
 
+use std::process::Command;
+
 pub(super) use client::{Tmux, socket_in};
-pub(super) use version::version;
 pub(crate) use window::plain_name;
 
 use super::{
     Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, NewPane, PaneId, Snapshot,
     Tag, Write, Written,
 };
+use crate::sys::clock::Deadline;
+use crate::sys::spawn;
+use crate::text::parse_digits;
+use syntax::{MAX_OUTPUT_BYTES, READ_TIME};
 
 impl Multiplexer for Tmux {
     fn connect(&self) {
@@ -97,18 +99,36 @@ impl Multiplexer for Tmux {
     }
 
     fn focus(&self, pane: &Endpoint) -> Result<(), Failure> {
-        focus::focus(self, pane)
+        attention::focus(self, pane)
     }
 
     fn focused(&self) -> Result<Option<PaneId>, Failure> {
-        focus::focused(self)
+        attention::focused(self)
     }
 
     fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {
-        announce::flash(self, pane.pane)
+        attention::flash(self, pane.pane)
     }
 
     fn notify(&self, _pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure> {
-        announce::notify(self, &format!("{title}: {body}"))
+        attention::notify(self, &format!("{title}: {body}"))
     }
+}
+
+const OLDEST_VERSION: (u32, u32) = (3, 2);
+
+/// The installed version, and whether it is supported. One without a number is taken to be new.
+pub(crate) fn version() -> Result<(String, bool), Failure> {
+    let client = spawn::start(Command::new("tmux").arg("-V"))?;
+    let finished = client.finish(b"", MAX_OUTPUT_BYTES, Deadline::after(READ_TIME))?;
+    if !finished.success {
+        return Err(Failure::from_complaint(&String::from_utf8_lossy(&finished.stderr)));
+    }
+    let version = String::from_utf8_lossy(&finished.stdout).trim().to_owned();
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(parse_digits);
+    let is_supported = match (numbers.next(), numbers.next()) {
+        (Some(major), Some(minor)) => (major, minor) >= OLDEST_VERSION,
+        _ => true,
+    };
+    Ok((version, is_supported))
 }

@@ -9,7 +9,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::process::Command;
 
-use super::script::{MAX_OUTPUT_BYTES, Script};
+use super::syntax::{MAX_OUTPUT_BYTES, Script};
 use crate::sys::clock::Deadline;
 use crate::sys::pipe::{self, Slot};
 use crate::sys::spawn::{self, Finished, RunError, Running};
@@ -120,6 +120,8 @@ impl SteppedClient {
     pub(crate) fn end(mut self, deadline: Deadline) -> String {
         self.let_exit();
         let finished = self.process.finish(b"", MAX_OUTPUT_BYTES, deadline);
-        finished.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap_or_default()
+        finished
+            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
+            .unwrap_or_default()
     }
 }

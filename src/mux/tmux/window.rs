@@ -3,8 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use super::client::Tmux;
-use super::script::MAX_OUTPUT_BYTES;
-use super::syntax::{is_pane, quoted, quoted_path};
+use super::syntax::{MAX_OUTPUT_BYTES, is_pane, quoted, quoted_path};
 use crate::mux::{Endpoint, Failure, NewPane, PaneId, Position};
 use crate::sys::clock::Deadline;
 use crate::sys::spawn;

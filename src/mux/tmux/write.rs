@@ -3,8 +3,7 @@
 
 use super::capture::STAMP_FORMAT;
 use super::client::Tmux;
-use super::script::{Script, WRITE_TIME};
-use super::syntax::{PROOF_FORMAT, is_pane};
+use super::syntax::{PROOF_FORMAT, Script, WRITE_TIME, is_pane};
 use super::tag::MARKER_OPTION;
 use crate::mux::{Buffer, Failure, Input, Refusal, Write, Written};
 

@@ -35,8 +35,10 @@ pub(crate) fn pane_of<'a>(
     }
     let mut possible = if showing.is_empty() { unknown } else { showing };
     let answered_in = conversation::recorded_panes(store, thread)?;
-    let answering: Vec<_> =
-        possible.iter().filter(|candidate| answered_in.contains(&candidate.pane.endpoint)).collect();
+    let answering: Vec<_> = possible
+        .iter()
+        .filter(|candidate| answered_in.contains(&candidate.pane.endpoint))
+        .collect();
     if let [seat] = answering[..] {
         return Ok(seat.pane);
     }
@@ -54,7 +56,9 @@ pub(crate) fn pane_of<'a>(
     };
     possible.retain(|seat| works_there(seat));
     match possible[..] {
-        [seat] if seats.iter().filter(|candidate| works_there(candidate)).count() == 1 => Ok(seat.pane),
+        [seat] if seats.iter().filter(|candidate| works_there(candidate)).count() == 1 => {
+            Ok(seat.pane)
+        }
         _ => Err(PANE_NOT_FOUND
             .error(
                 "Cannot tell which pane this Codex thread is in: Codex's shared daemon passes on \

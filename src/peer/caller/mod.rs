@@ -41,8 +41,11 @@ impl<'a> Caller<'a> {
 
     /// Its coordinate in its own session.
     pub(crate) fn address(&self) -> String {
-        let own =
-            self.pane.places.iter().find(|place| Some(&place.session_id) == self.session_id.as_ref());
+        let own = self
+            .pane
+            .places
+            .iter()
+            .find(|place| Some(&place.session_id) == self.session_id.as_ref());
         own.map_or_else(|| self.pane.address(), |place| place.address())
     }
 

@@ -122,7 +122,8 @@ mod tests {
     use super::*;
 
     fn rate(screen: &str, oldest_first: &[&str]) -> Option<Likeness> {
-        let probes: Vec<_> = oldest_first.iter().rev().filter_map(|message| Probes::of(message)).collect();
+        let probes: Vec<_> =
+            oldest_first.iter().rev().filter_map(|message| Probes::of(message)).collect();
         likeness(&Shown::new(screen, &["Banner v"]), &probes)
     }
 

@@ -180,7 +180,10 @@ pub(crate) fn panes_with<'a>(
     }
     let mut panes = Vec::new();
     for agent_pane in AgentPane::all(snapshot) {
-        if agent_pane.conversation(snapshot, store)?.is_some_and(|conversation| conversation.id == id) {
+        if agent_pane
+            .conversation(snapshot, store)?
+            .is_some_and(|conversation| conversation.id == id)
+        {
             panes.push(agent_pane.pane);
         }
     }

@@ -14,7 +14,9 @@ pub(super) fn conversation(
     snapshot: &Snapshot,
     store: &Store,
 ) -> Result<Option<Conversation>> {
-    let found = |candidate: &Candidate, how| Some(Conversation::in_transcript(candidate.transcript.clone(), how));
+    let found = |candidate: &Candidate, how| {
+        Some(Conversation::in_transcript(candidate.transcript.clone(), how))
+    };
     let started = agent_pane.running.start.epoch_ms() - launch::SLACK_MS;
     let held = search.held_by(&agent_pane.running);
     let active = match held.as_slice() {
@@ -31,12 +33,9 @@ pub(super) fn conversation(
     // A conversation that was resumed need not have been written to since.
     let mut older = Vec::new();
     if tied.is_empty() {
-        older.extend(
-            rivals
-                .unclaimed(search.candidates())
-                .into_iter()
-                .filter(|candidate| active.iter().all(|known| known.transcript != candidate.transcript)),
-        );
+        older.extend(rivals.unclaimed(search.candidates()).into_iter().filter(|candidate| {
+            active.iter().all(|known| known.transcript != candidate.transcript)
+        }));
         if let Some(only) = titled(agent_pane, snapshot, &older)? {
             return Ok(found(only, Evidence::Title));
         }
@@ -50,12 +49,15 @@ pub(super) fn conversation(
     }
 
     // Weaker evidence may only choose among what the screen, or else the title, leaves open.
-    let is_named = |candidate: &&Candidate| (agent_pane.format().is_named_in)(candidate, &agent_pane.pane.title);
+    let is_named = |candidate: &&Candidate| {
+        (agent_pane.format().is_named_in)(candidate, &agent_pane.pane.title)
+    };
     let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
     let open = if tied.is_empty() { &named } else { &tied };
-    let is_possible = |id: &str| open.is_empty() || open.iter().any(|candidate| candidate.transcript.id == id);
-    if let Some(said) =
-        hooks::conversation(store, agent_pane, search)?.filter(|conversation| is_possible(&conversation.id))
+    let is_possible =
+        |id: &str| open.is_empty() || open.iter().any(|candidate| candidate.transcript.id == id);
+    if let Some(said) = hooks::conversation(store, agent_pane, search)?
+        .filter(|conversation| is_possible(&conversation.id))
     {
         return Ok(Some(said));
     }
@@ -69,7 +71,9 @@ pub(super) fn conversation(
 
 fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
     let named = search.candidates();
-    let known = |candidate: &Candidate| named.iter().find(|other| other.transcript.id == candidate.transcript.id);
+    let known = |candidate: &Candidate| {
+        named.iter().find(|other| other.transcript.id == candidate.transcript.id)
+    };
     held.iter().map(|candidate| known(candidate).unwrap_or(candidate).clone()).collect()
 }
 
@@ -158,7 +162,8 @@ impl<'a> Rivals<'a> {
         let probes: Vec<_> = candidates.iter().map(|candidate| self.probes(candidate)).collect();
         let row = |(agent_pane, shown): (&AgentPane, &Shown)| {
             // A title that names some of them rules out the rest.
-            let is_named = |candidate: &Candidate| (format.is_named_in)(candidate, &agent_pane.pane.title);
+            let is_named =
+                |candidate: &Candidate| (format.is_named_in)(candidate, &agent_pane.pane.title);
             let names_none = !candidates.iter().any(is_named);
             let cells = candidates.iter().zip(&probes).map(|(candidate, probes)| {
                 if names_none || is_named(candidate) {

@@ -157,7 +157,8 @@ pub(crate) fn unbind(store: &Store, endpoint: &Endpoint) -> Result<Identity> {
     let server = mux::of(endpoint);
     let snapshot = server.snapshot(Detail::Basic)?;
     let pane = snapshot.at(endpoint).ok_or_else(|| closed(endpoint))?;
-    let is_ours = |binding: &Binding| binding.endpoint == *endpoint && binding.pane_in(&snapshot).is_some();
+    let is_ours =
+        |binding: &Binding| binding.endpoint == *endpoint && binding.pane_in(&snapshot).is_some();
     let binding = store.read_any(all)?.into_iter().find(is_ours).ok_or_else(|| {
         let pane = endpoint.pane();
         UNBOUND_PANE.error(format!("Pane {pane} has no name. `{TMT} name NAME` gives it one."))

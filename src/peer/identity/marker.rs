@@ -32,8 +32,9 @@ pub(super) fn agrees(marker: &str, binding: &Fields) -> bool {
         && text("serverId") == Some(binding.server_id)
         && field("panePid").and_then(Json::as_i64) == Some(binding.pane_pid.into())
         && text("canonicalName") == Some(&identity.canonical)
-        && text("name")
-            .is_some_and(|written| Name::parse(written).is_ok_and(|parsed| parsed.canonical == identity.canonical))
+        && text("name").is_some_and(|written| {
+            Name::parse(written).is_ok_and(|parsed| parsed.canonical == identity.canonical)
+        })
 }
 
 /// The marker with this binding in it. Other programs' keys stay.

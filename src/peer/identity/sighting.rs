@@ -59,8 +59,9 @@ impl Sighting {
         if self.news(known.as_ref()).is_some() && store.is_writable() {
             let _ = store.write(|tx| {
                 // The name may have moved on meanwhile.
-                let is_bound =
-                    |binding: &Binding| binding.identity.key == self.identity.key && binding.endpoint == self.pane;
+                let is_bound = |binding: &Binding| {
+                    binding.identity.key == self.identity.key && binding.endpoint == self.pane
+                };
                 match self.news(find(tx, &self.identity)?.as_ref()) {
                     Some(news) if binding::all(tx)?.iter().any(is_bound) => news.save(tx),
                     _ => Ok(()),
@@ -112,7 +113,8 @@ pub(crate) fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> 
     let look = |binding: &Binding| {
         let Binding { identity, endpoint, .. } = binding;
         let known = known.iter().find(|remembered| remembered.identity.key == identity.key);
-        let same = known.filter(|remembered| remembered.pane == *endpoint && remembered.is_running());
+        let same =
+            known.filter(|remembered| remembered.pane == *endpoint && remembered.is_running());
         let sighting = match same.and_then(Remembered::running) {
             Some(running) => Sighting::of(identity, endpoint, running),
             None => Sighting::in_pane(identity, endpoint)?,
@@ -132,7 +134,9 @@ pub(crate) fn note_conversation(
     transcript: Option<&Path>,
 ) {
     let bindings = store.read_any(binding::all).unwrap_or_default();
-    if let Some(Binding { identity, .. }) = bindings.into_iter().find(|binding| binding.endpoint == *pane) {
+    if let Some(Binding { identity, .. }) =
+        bindings.into_iter().find(|binding| binding.endpoint == *pane)
+    {
         let conversation = Some((id.to_owned(), transcript.map(Path::to_owned)));
         Sighting { identity, pane: pane.clone(), running, conversation, is_thorough: false }
             .note(store);

@@ -150,7 +150,9 @@ impl Scope {
     /// Whether a canonical name is of a team that is not the caller's. To a caller that is in no
     /// team, none is.
     pub(crate) fn is_foreign(&self, name: &str) -> bool {
-        split(name).0.is_some_and(|team| !self.0.is_empty() && !self.0.iter().any(|own| own == team))
+        split(name)
+            .0
+            .is_some_and(|team| !self.0.is_empty() && !self.0.iter().any(|own| own == team))
     }
 }
 

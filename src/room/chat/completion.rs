@@ -16,7 +16,8 @@ pub(crate) fn preview(draft: &str, members: &Members) -> Line {
             return Line::of(Style::DIM, format!("{}: {}", it.usage(), it.summary));
         }
         Err(_) => {
-            let names = slash::ALL.iter().map(|it| it.name).filter(|command| command.starts_with(draft));
+            let names =
+                slash::ALL.iter().map(|it| it.name).filter(|command| command.starts_with(draft));
             return Line::of(Style::DIM, names.collect::<Vec<_>>().join(" "));
         }
     };

@@ -142,8 +142,9 @@ impl<'a> Console<'a> {
         if self.next_upkeep.has_passed() {
             self.next_upkeep = Deadline::after_ms(UPKEEP_EVERY_MS);
             // Any change also retries the wakes that are pending.
-            let _ =
-                RoomTx::change(self.store, &self.members.room, |room_tx| room_tx.act_as(&self.me).map(drop));
+            let _ = RoomTx::change(self.store, &self.members.room, |room_tx| {
+                room_tx.act_as(&self.me).map(drop)
+            });
         }
         let me = self.me.id.clone();
         let read = self.read(|room_tx, members, feed| match room_tx.member(&me) {

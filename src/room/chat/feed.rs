@@ -79,7 +79,9 @@ impl Feed {
             self.oldest = dropped + 1;
         }
         let is_open = |(_, mark): &(String, Mark)| matches!(mark, Mark::Pending | Mark::Failed);
-        for (event, marks) in self.marked.values_mut().filter(|marked_event| marked_event.1.iter().any(is_open)) {
+        for (event, marks) in
+            self.marked.values_mut().filter(|marked_event| marked_event.1.iter().any(is_open))
+        {
             let before = marks.clone();
             for entry in marks.iter_mut().filter(|recipient| is_open(recipient)) {
                 entry.1 = mark(room_tx, event, &entry.0)?;

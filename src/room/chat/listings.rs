@@ -53,13 +53,17 @@ impl Console<'_> {
     pub(crate) fn list_members(&mut self) -> Result<()> {
         let assignments = self.role_table()?.of_members();
         let row = |id: &str, presence: Presence| {
-            let roles = assignments.iter().find(|assignment| assignment.subject == id && !assignment.roles.is_empty());
-            let roles =
-                roles.map(|assignment| format!("  {}", roles::listed(&assignment.roles))).unwrap_or_default();
+            let roles = assignments
+                .iter()
+                .find(|assignment| assignment.subject == id && !assignment.roles.is_empty());
+            let roles = roles
+                .map(|assignment| format!("  {}", roles::listed(&assignment.roles)))
+                .unwrap_or_default();
             let facts = Line::of(Style::PLAIN, format!("{:12}{id}", presence.word()));
             (self.members.name(id), facts.with(Style::DIM, roles))
         };
-        let others = self.members.others.iter().map(|person| row(&person.member.id, person.presence));
+        let others =
+            self.members.others.iter().map(|person| row(&person.member.id, person.presence));
         let mut lines = self.columns(others.chain([row(&self.me.id, Presence::Console)]).collect());
         lines.push(self.members.turn());
         self.feed.tell(lines);

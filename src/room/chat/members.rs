@@ -94,7 +94,8 @@ impl Members {
 
     /// Whether this is the user, at a console or at a shell.
     pub(crate) fn is_user(&self, id: &str) -> bool {
-        id.strip_prefix(&self.user).is_some_and(|rest| rest.is_empty() || rest.starts_with(":chat:"))
+        id.strip_prefix(&self.user)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(":chat:"))
     }
 
     /// The shortest name that tells a member from the others.
@@ -136,8 +137,10 @@ impl Members {
         let Some(id) = turn.holder().or(turn.reserved_for()) else {
             return title.with(Style::BOLD, "free");
         };
-        let is_gone =
-            self.others.iter().any(|person| person.member.id == id && person.presence == Presence::Gone);
+        let is_gone = self
+            .others
+            .iter()
+            .any(|person| person.member.id == id && person.presence == Presence::Gone);
         let mut line = title.then(&self.name(id));
         if turn.holder().is_none() {
             line.push(Style::WARNING, " is next");
@@ -163,8 +166,9 @@ impl Members {
             right = Line::default();
         }
         let room = columns.saturating_sub(right.width() + 2);
-        let shown =
-            |person: &&Person| !person.member.is_console() && !self.room.turn.involves(&person.member.id);
+        let shown = |person: &&Person| {
+            !person.member.is_console() && !self.room.turn.involves(&person.member.id)
+        };
         let agents: Vec<&Person> = self.others.iter().filter(shown).collect();
         for (index, agent) in agents.iter().enumerate() {
             let is_troubled = matches!(agent.presence, Presence::Unreachable | Presence::Gone);

@@ -66,7 +66,9 @@ pub(crate) fn is_everyone(name: &str) -> bool {
 pub(crate) fn select<'a>(prefix: &str, members: &[Addressee<'a>]) -> Vec<&'a str> {
     let prefix = prefix.to_lowercase();
     let starts = |name: &&str| !prefix.is_empty() && name.to_lowercase().starts_with(&prefix);
-    let selected = members.iter().filter(|candidate| starts(&candidate.id) || candidate.names.iter().any(starts));
+    let selected = members
+        .iter()
+        .filter(|candidate| starts(&candidate.id) || candidate.names.iter().any(starts));
     selected.map(|member| member.id).collect()
 }
 

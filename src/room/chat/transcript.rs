@@ -165,7 +165,8 @@ impl Transcript {
     }
 
     fn rows(&self, number: i64) -> impl DoubleEndedIterator<Item = (Place, &Line)> {
-        let entry = usize::try_from(number - self.first).ok().and_then(|index| self.entries.get(index));
+        let entry =
+            usize::try_from(number - self.first).ok().and_then(|index| self.entries.get(index));
         let rows = entry.map_or(&[][..], |entry| {
             let wrap = |(line, indent): &(Line, usize)| line.wrapped(self.columns, *indent);
             entry.rows.get_or_init(|| entry.paragraphs.iter().flat_map(wrap).collect())

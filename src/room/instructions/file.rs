@@ -75,7 +75,10 @@ pub(crate) fn set_aside(path: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let numbered = (2..).map(|number: u32| path.with_extension(format!("md.bak{number}")));
-    let backup = [path.with_extension("md.bak")].into_iter().chain(numbered).find(|candidate| !exists(candidate));
+    let backup = [path.with_extension("md.bak")]
+        .into_iter()
+        .chain(numbered)
+        .find(|candidate| !exists(candidate));
     let moved = backup.map(|backup| fs::rename(path, &backup).map(|()| backup));
     moved.transpose().map_err(|error| unwritable(path, error))
 }

@@ -46,7 +46,9 @@ pub(crate) struct Instructions {
 impl Paths {
     /// The project is the caller's own working tree, unless the room is another repository's.
     pub(crate) fn new(home: &Home, checkout: &Checkout, room: Option<&Room>) -> Paths {
-        let elsewhere = room.map(|its_room| Path::new(&its_room.repository)).filter(|repository| *repository != checkout.main);
+        let elsewhere = room
+            .map(|its_room| Path::new(&its_room.repository))
+            .filter(|repository| *repository != checkout.main);
         let checkout = elsewhere.unwrap_or(&checkout.root);
         Paths {
             user: home.path().join("instructions.md"),
@@ -64,7 +66,8 @@ impl Instructions {
             (Scope::Project, Some(&paths.project)),
         ];
         let mut layers = Vec::new();
-        for (scope, path) in all.into_iter().filter(|layer| only.is_none_or(|only| only == layer.0)) {
+        for (scope, path) in all.into_iter().filter(|layer| only.is_none_or(|only| only == layer.0))
+        {
             let text = match path {
                 Some(path) if scope == Scope::Project && files::is_planted_with_folder(path) => {
                     None
@@ -72,7 +75,8 @@ impl Instructions {
                 Some(path) => read_text(path)?,
                 None => Some(BUNDLED.replace("{room}", program)),
             };
-            let plain = text.map(|written| text::unix_newlines(written.trim_start_matches('\u{feff}')));
+            let plain =
+                text.map(|written| text::unix_newlines(written.trim_start_matches('\u{feff}')));
             let layer = |text: String| Layer {
                 scope,
                 path: path.cloned(),

@@ -77,7 +77,9 @@ pub fn divide(markdown: &str) -> Vec<Section> {
     for section in &mut sections {
         section.text = section.text.trim_matches('\n').to_owned();
     }
-    sections.retain(|section| !section.text.is_empty() || matches!(section.audience, Audience::Role(_)));
+    sections.retain(|section| {
+        !section.text.is_empty() || matches!(section.audience, Audience::Role(_))
+    });
     sections
 }
 

@@ -81,7 +81,10 @@ impl Request<'_> {
         let problem = match &choice {
             _ if !self.roles.contains(char::is_alphanumeric) => "No role was given.".into(),
             Choice::Inherit => return Ok(choice),
-            Choice::Have(roles) => match roles.iter().find(|role| !known.contains_key(role.as_str())) {
+            Choice::Have(roles) => match roles
+                .iter()
+                .find(|role| !known.contains_key(role.as_str()))
+            {
                 Some(role) => {
                     format!("'{role}' is not a role.{}", did_you_mean(role, known.keys().copied()))
                 }

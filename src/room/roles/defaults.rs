@@ -26,8 +26,8 @@ pub(crate) fn load(home: &Home) -> Result<Assignments> {
 pub(crate) fn set(home: &Home, agent: &str, choice: &Choice) -> Result<Assignments> {
     let path = path(home);
     let turn = lock::claim(&home.run("roles.lock"), Patience::Until(Deadline::after_ms(10_000)));
-    let turn =
-        turn.and_then(|claimed| claimed.ok_or(std::io::Error::other("another command is changing it")));
+    let turn = turn
+        .and_then(|claimed| claimed.ok_or(std::io::Error::other("another command is changing it")));
     let _turn = turn.map_err(|error| unwritable(&path, error))?;
     let mut document = document(home)?;
     let value = document.value();

@@ -11,7 +11,7 @@ use miniserde::{Deserialize, Serialize};
 use super::instructions::Instructions;
 use super::instructions::sections::{agent_named, role_name};
 use super::record::json_column;
-use super::{Member, Room, member_id};
+use super::{Member, Room, is_human_id};
 use crate::error::Result;
 use crate::json::Json;
 use crate::object;
@@ -87,7 +87,7 @@ impl Choice {
 /// The agent that an id names, and otherwise the one that its command was seen to run under.
 pub(crate) fn agent_of(id: &str, detected: Option<&str>) -> Option<&'static str> {
     let named = id.split(':').next().and_then(agent_named);
-    if member_id::is_human(id) { named } else { named.or(detected.and_then(agent_named)) }
+    if is_human_id(id) { named } else { named.or(detected.and_then(agent_named)) }
 }
 
 pub(crate) fn listed(roles: &[String]) -> String {
@@ -149,8 +149,9 @@ impl RoleTable {
     ) -> String {
         let mut text = instructions.role_section(reader.map(|it| it.roles.as_slice()));
         let mut others = self.of_members();
-        others
-            .retain(|assignment| !assignment.roles.is_empty() && reader.is_none_or(|me| me.subject != assignment.subject));
+        others.retain(|assignment| {
+            !assignment.roles.is_empty() && reader.is_none_or(|me| me.subject != assignment.subject)
+        });
         if !others.is_empty() {
             text.push_str("\n\n## Roles in this room\n");
         }

@@ -1,6 +1,6 @@
 //! Events as text for an agent. Only a header starts a line: all that a sender wrote is indented.
 
-use super::context::Context;
+use super::Context;
 use crate::error::Result;
 use crate::room::event::{self, Event, Kind};
 use crate::room::wake_state::Batch;

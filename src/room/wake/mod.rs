@@ -3,25 +3,24 @@
 //! A wake is put in the outbox by the transaction that marks the member as woken. Delivering it,
 //! and trying again, are the outbox's job.
 
-mod context;
 pub mod envelope;
 mod transport;
 
-pub(super) use context::Context;
 pub(super) use transport::{Outgoing, last_attempt, queue, send, withdraw};
 
 use super::event::{self, Event, Kind};
 use super::policy::{self, within};
 use super::wake_state::{Fate, Transport};
-use super::{Member, member_id};
+use super::{Member, Room, is_human_id};
 use crate::error::Result;
+use crate::store::{Home, Tx};
 use crate::sys::clock::EpochMs;
 
 /// Makes a wake due, if this event that concerns the member calls for one.
 pub(super) fn note(member: &mut Member, event: &Event, holder: Option<&str>) {
     let id = member.id.as_str();
     let addressed = event.addressees().contains(&id);
-    let by_operator = event.from.as_deref().is_some_and(member_id::is_human);
+    let by_operator = event.from.as_deref().is_some_and(is_human_id);
     let wakes = match event.kind {
         Kind::Message if event.field("in_reply_to").is_some() => false,
         Kind::Message => addressed || by_operator || (event.is_interrupt() && holder == Some(id)),
@@ -82,4 +81,12 @@ pub(super) fn hand_over(context: &Context, member: &mut Member, limit: usize) ->
     member.wake.settle(i64::MAX);
     member.wake.woken_at = Some(context.now);
     Ok(text)
+}
+
+/// The part of a room's transaction that a wake needs.
+pub(crate) struct Context<'a> {
+    pub(crate) tx: &'a Tx<'a>,
+    pub(crate) home: &'a Home,
+    pub(crate) now: EpochMs,
+    pub(crate) room: &'a Room,
 }

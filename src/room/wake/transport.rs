@@ -1,8 +1,7 @@
 //! Sending a wake by a member's transports, in order. The next is tried only after a certain
 //! failure.
 
-use super::context::Context;
-use super::envelope;
+use super::{Context, envelope};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
@@ -32,7 +31,8 @@ pub(crate) fn queue(
     listening: bool,
 ) -> Result<Option<Outgoing>> {
     // Nothing is typed for a member whose running wait is about to print the same events.
-    let ways: Vec<_> = member.transports().filter(|transport| transport.is_native() || !listening).collect();
+    let ways: Vec<_> =
+        member.transports().filter(|transport| transport.is_native() || !listening).collect();
     let Some(&first) = ways.first() else { return Ok(None) };
     let line = envelope::notice(context, member)?;
     let Some(route) = route(context, member, &ways, &line)? else { return Ok(None) };

@@ -44,7 +44,12 @@ pub(crate) fn helper_failures(home: &Home) -> Vec<Check> {
     let latest = failures.iter().skip(failures.len().saturating_sub(SHOWN_FAILURES));
     let note = |failure: &helper_log::Failure| {
         HELPER.note(
-            format!("{} failed {} ago: {}", failure.job, duration::age(failure.at, now), failure.message),
+            format!(
+                "{} failed {} ago: {}",
+                failure.job,
+                duration::age(failure.at, now),
+                failure.message
+            ),
             format!("If it goes on, see {} for the rest.", helper_log::path(home).display()),
         )
     };

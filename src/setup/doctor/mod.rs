@@ -87,7 +87,9 @@ pub(crate) fn store(store: &Store) -> Check {
     };
     if !store.exists() {
         let nearest = store.home().path().ancestors().find(|it| it.exists());
-        return if nearest.is_some_and(|directory| directory.is_dir() && crate::sys::files::is_writable(directory)) {
+        return if nearest.is_some_and(|directory| {
+            directory.is_dir() && crate::sys::files::is_writable(directory)
+        }) {
             STORE.ok(format!("{path} will be made when it is first needed"))
         } else {
             unwritable(format!("{path} cannot be made."))

@@ -40,7 +40,8 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     let found = environment::search(&running.variable("PATH").unwrap_or_default(), TMT);
     if !found.as_deref().is_some_and(programs::is_ours) {
         let directory = files::parent(&programs::own_path()).display().to_string();
-        let runs = found.map_or(format!("no {TMT}"), |program| format!("another {}", program.display()));
+        let runs =
+            found.map_or(format!("no {TMT}"), |program| format!("another {}", program.display()));
         return Some(PANE.problem(
             format!("{who} has {runs} on its PATH."),
             format!("Restart it with {directory} first on PATH."),

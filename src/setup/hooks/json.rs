@@ -1,6 +1,6 @@
 //! Hooks in JSON settings: under `hooks`, each event has a list of groups of handlers.
 
-use super::command;
+use super::{command_line, is_our_command};
 use crate::agent::Agent;
 use crate::json::{Document, Json, Object};
 use crate::object;
@@ -13,10 +13,10 @@ pub(crate) fn add(
     tool: Option<&str>,
     word: &str,
 ) -> Result<(), String> {
-    let (path, wanted) = (["hooks", event], command::line(agent, word));
+    let (path, wanted) = (["hooks", event], command_line(agent, word));
     let settings = document.value();
     let all = lists::items(&settings, &path).iter().flat_map(handlers).map(line_of);
-    if all.filter(|line| command::is_ours(line, agent, word)).eq([wanted.as_str()]) {
+    if all.filter(|line| is_our_command(line, agent, word)).eq([wanted.as_str()]) {
         return Ok(());
     }
     remove_handlers(document, &path, agent, word);
@@ -27,7 +27,7 @@ pub(crate) fn add(
 
 pub(crate) fn has(settings: &Json, agent: &Agent, event: &str, word: &str) -> bool {
     let mut all = lists::items(settings, &["hooks", event]).iter().flat_map(handlers);
-    all.any(|handler| command::is_ours(line_of(handler), agent, word))
+    all.any(|handler| is_our_command(line_of(handler), agent, word))
 }
 
 pub(crate) fn remove(
@@ -45,7 +45,7 @@ pub(crate) fn remove(
 
 /// Takes our handler out of an event's groups, leaving any that the user put beside it.
 fn remove_handlers(document: &mut Document, path: &[&str], agent: &Agent, word: &str) -> bool {
-    let is_ours = |handler: &Json| command::is_ours(line_of(handler), agent, word);
+    let is_ours = |handler: &Json| is_our_command(line_of(handler), agent, word);
     let mut removed = document.remove_items(path, |group| {
         !handlers(group).is_empty() && handlers(group).iter().all(is_ours)
     });

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::command;
+use super::command_line;
 use crate::agent::Agent;
 use crate::agent::setup::Hooks;
 use crate::json::Json;
@@ -35,7 +35,7 @@ export default function (pi) {
 pub(crate) fn module(agent: &Agent, hooks: &Hooks) -> String {
     let mut module = String::from("const HOOKS = {\n");
     for (moment, event) in hooks.events {
-        let line = Json::from(command::line(agent, moment.word())).compact();
+        let line = Json::from(command_line(agent, moment.word())).compact();
         let _ = writeln!(module, "  {event}: {line},");
     }
     module + "};\n" + BODY

@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
-use super::command;
+use super::{command_line, is_our_command};
 use crate::agent::Agent;
 use crate::agent::inline_toml::lines;
 use crate::agent::setup::Hooks;
 use crate::json::Json;
 
 pub(crate) fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, String> {
-    let wanted = hooks.events.iter().map(|(moment, _)| command::line(agent, moment.word()));
+    let wanted = hooks.events.iter().map(|(moment, _)| command_line(agent, moment.word()));
     if our_tables(text, agent, hooks).into_iter().map(|(_, line)| line).eq(wanted) {
         return Ok(text.to_owned());
     }
@@ -27,7 +27,7 @@ pub(crate) fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, St
     }
     for (moment, event) in hooks.events {
         // TOML reads a JSON string as the same text.
-        let line = Json::from(command::line(agent, moment.word())).compact();
+        let line = Json::from(command_line(agent, moment.word())).compact();
         let table = format!("[[hooks]]\nevent = \"{event}\"\ncommand = {line}\n");
         edited.push_str(&table.replace('\n', newline));
     }
@@ -64,7 +64,7 @@ fn our_tables(text: &str, agent: &Agent, hooks: &Hooks) -> Vec<(Range<usize>, St
         }
     }
     tables.retain(|(_, line)| {
-        hooks.events.iter().any(|(moment, _)| command::is_ours(line, agent, moment.word()))
+        hooks.events.iter().any(|(moment, _)| is_our_command(line, agent, moment.word()))
     });
     tables
 }

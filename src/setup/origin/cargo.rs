@@ -67,7 +67,9 @@ fn build_arguments(install: &Json) -> Vec<&str> {
         arguments.extend(install.get(key).and_then(Json::as_bool).filter(|&on| on).map(|_| flag));
     }
     let features = install.get("features").and_then(Json::as_array).unwrap_or_default();
-    arguments.extend(features.iter().filter_map(Json::as_str).flat_map(|feature| ["--features", feature]));
+    arguments.extend(
+        features.iter().filter_map(Json::as_str).flat_map(|feature| ["--features", feature]),
+    );
     for (key, option) in [("profile", "--profile"), ("target", "--target")] {
         let value = install.get(key).and_then(Json::as_str);
         arguments.extend(value.into_iter().flat_map(|argument| [option, argument]));

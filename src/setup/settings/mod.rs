@@ -4,7 +4,6 @@
 //! we leave, what was the user's already: an empty list, the file itself. A user may write the same
 //! allow patterns as we do, so those that we add are recorded.
 
-mod block;
 mod originals;
 mod server;
 mod text;
@@ -13,9 +12,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::allow::{self, Level};
-use super::file::read;
 use super::rules::Entry;
-use super::{agents, approval, backup, cannot, hooks};
+use super::{agents, approval, backup, cannot, hooks, read};
 use crate::agent::Agent;
 use crate::agent::setup::{Approval, Hooks, Patterns, RuleFormat, Rules};
 use crate::agent::tools::{ServerApproval, Tools};

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{ERROR, Result};
 use crate::json::{Json, Object};
-use crate::setup::cannot;
-use crate::setup::file::read;
 use crate::setup::rules::Entry;
+use crate::setup::{cannot, read};
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::files;

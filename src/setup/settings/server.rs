@@ -5,8 +5,7 @@ use crate::agent::server_entry::ServerTable;
 use crate::agent::tools::{Registered, ServerFormat, ToolLevel, Tools};
 use crate::error::Result;
 use crate::program::TMT;
-use crate::setup::file::read;
-use crate::setup::{lists, programs};
+use crate::setup::{lists, programs, read};
 
 impl Addition {
     /// Whether this is the server, and its name is taken by an entry of the user's.

@@ -1,13 +1,13 @@
 //! A settings file's text with our part put in, and with it taken out. Nothing here writes.
 
-use super::{Addition, Content, History, block};
+use super::{Addition, Content, History};
 use crate::agent::setup::{Approval, HookFormat, Patterns, RuleFormat};
 use crate::agent::tools::{ServerApproval, ServerFormat};
 use crate::error::{Error, Result};
 use crate::json::{Document, Json};
 use crate::setup::allow::{self, Level};
-use crate::setup::file::unusable;
 use crate::setup::rules::{self, Entry};
+use crate::setup::unusable;
 use crate::setup::{approval, hooks};
 
 impl Addition {
@@ -137,13 +137,44 @@ impl Addition {
 
     fn edit_block(&self, text: &str, content: &str) -> Result<String> {
         let style = match self.content {
-            Content::Hooks(_) => &block::JAVASCRIPT_HOOKS,
-            _ => &block::RULES,
+            Content::Hooks(_) => &JAVASCRIPT_BLOCK,
+            _ => &RULES_BLOCK,
         };
-        block::replace(text, content, style).map_err(|problem| self.unusable(&problem))
+        replace_block(text, content, style).map_err(|problem| self.unusable(&problem))
     }
 
     pub(super) fn unusable(&self, problem: &str) -> Error {
         unusable(&self.path, problem)
     }
+}
+
+/// How our lines are marked in a file that is not JSON: as one block between two comments.
+struct Style {
+    /// What starts a comment.
+    comment: &'static str,
+    /// The option of `install` that writes the block.
+    option: &'static str,
+}
+
+const RULES_BLOCK: Style = Style { comment: "#", option: "--allow" };
+const JAVASCRIPT_BLOCK: Style = Style { comment: "//", option: "--hooks" };
+
+/// The text with our block holding `content`, or with no block if that is empty.
+fn replace_block(text: &str, content: &str, style: &Style) -> Result<String, String> {
+    let Style { comment, option } = style;
+    let (begin, end) = (format!("{comment} BEGIN tmux-team"), format!("{comment} END tmux-team"));
+    let explanation =
+        format!("`install {option}` rewrites this block, and `uninstall` removes it.");
+    let newline = if text.contains('\r') { "\r\n" } else { "\n" };
+    let block = match content {
+        "" => String::new(),
+        _ => format!("{begin}: {explanation}\n{content}{end}\n").replace('\n', newline),
+    };
+    let Some((head, rest)) = text.split_once(&begin) else {
+        let is_open = !(text.is_empty() || text.ends_with('\n') || block.is_empty());
+        return Ok([text, if is_open { newline } else { "" }, &block].concat());
+    };
+    let (_, tail) = rest.split_once(&end).ok_or(format!("`{begin}` has no `{end}` after it"))?;
+    let tail = tail.split_once('\n').map_or("", |(_, next_line)| next_line);
+    Ok([head, &block, tail].concat())
 }

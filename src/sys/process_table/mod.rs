@@ -185,7 +185,9 @@ pub(crate) fn foreground(first: Process) -> impl Iterator<Item = Process> {
         unexpanded.push_back(process.clone());
         Some(process)
     });
-    on_terminal.take(MAX_PROCESSES).filter(move |process| Some(process.group) == group && !process.zombie)
+    on_terminal
+        .take(MAX_PROCESSES)
+        .filter(move |process| Some(process.group) == group && !process.zombie)
 }
 
 /// The oldest process that has this terminal, from which the others on it descend.

@@ -1,8 +1,7 @@
 //! The two kinds of file that others may write: a message's XML, and a session's JSON.
 
-use tmt::pair::message::{Kind, Message};
 use tmt::pair::session::Session;
-use tmt::pair::xml;
+use tmt::pair::{Kind, Message, xml};
 
 use crate::support::{Rng, rounds};
 

@@ -1,8 +1,8 @@
-//! Drawing the user's eye: a flash of a pane, and a message in the status line.
+//! The user's attention: which pane they look at, a flash of a pane, and a status-line message.
 
 use super::client::Tmux;
-use super::syntax::{quoted, quoted_format};
-use crate::mux::{Failure, PaneId};
+use super::syntax::{is_pane, quoted, quoted_format};
+use crate::mux::{Endpoint, Failure, PaneId};
 
 const FLASH_OPTION: &str = "window-style";
 const FLASH_STYLE: &str = "bg=yellow";
@@ -34,4 +34,30 @@ pub(crate) fn notify(tmux: &Tmux, text: &str) -> Result<(), Failure> {
         Err(Failure::Other(said)) if said == "no current client" => Ok(()),
         other => other.map(drop),
     }
+}
+
+/// Takes the user to the pane. With no client attached, it becomes its session's current pane.
+pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+    let (id, is_same) = (pane.pane, is_pane(pane));
+    let mut go = format!("select-window -t {id} ; select-pane -Z -t {id}");
+    if focused(tmux)?.is_some() {
+        go += &format!(" ; switch-client -Z -t {id}");
+    }
+    let said =
+        tmux.change(&format!("if-shell -F -t {id} '{is_same}' {{ {go} }} {{ display -p gone }}"))?;
+    if said.ends_with("gone\n") {
+        Err(Failure::Other(format!("pane {id} has closed")))
+    } else {
+        Ok(())
+    }
+}
+
+/// The pane of the client that was used last.
+pub(crate) fn focused(tmux: &Tmux) -> Result<Option<PaneId>, Failure> {
+    let listed = tmux.change("list-clients -F '#{client_activity} #{pane_id}'")?;
+    let clients = listed.lines().filter_map(|line| {
+        let (used_at, pane) = line.split_once(' ')?;
+        Some((used_at.parse::<i64>().ok()?, PaneId::parse(pane)?))
+    });
+    Ok(clients.max().map(|(_, pane)| pane))
 }
