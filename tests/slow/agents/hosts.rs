@@ -93,8 +93,9 @@ fn through_its_tools(agent: &str) {
         coder.outcome(coder.ask("RELAY: mate\n<echo>\nHello.\n</echo>"), "status", "completed");
     assert!(relayed.text("response").starts_with("echo: Request from coder:"), "{relayed:?}");
     assert_eq!(
-        rig.received("<tmt-reply>\ntmt").iter().filter(|it| it.starts_with("Request")).count(),
-        0
+        rig.received("Answer with that, in single quotes."),
+        [""; 0],
+        "it was told to run a command"
     );
 }
 
