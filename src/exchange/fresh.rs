@@ -8,6 +8,7 @@ use super::frame;
 use super::life::Event;
 use super::request::Request;
 use super::state::{Flag, News, State};
+use super::toolset;
 use crate::agent::{self, Agent};
 use crate::error::{Code, Error, Result};
 use crate::mux::{Endpoint, Recipient};
@@ -122,7 +123,12 @@ pub(super) fn clear(store: &Store, entry: &Entry, lock: &PaneLock, policy: Polic
     if !may_clear {
         return Err(AGENT_BUSY.error("Its conversation is still needed."));
     }
+    let had_tools = toolset::level_at(store.home(), pane).is_some();
     lock.clear(clearing, old.as_ref().and_then(|old| old.transcript.as_ref()), policy)?;
+    // Some agents start a new server for a new conversation, and the request is worded after this.
+    if had_tools {
+        toolset::await_return(store.home(), pane);
+    }
     old_id.map_or(Ok(()), |id| conversation::note_left(store, pane, &id))
 }
 

@@ -1,14 +1,20 @@
 //! Which agents have our tools now. A server that is connected and approved holds a doorbell named
 //! for its agent's pane, so the sign ends with the server, however that ends.
 
+use std::time::Duration;
+
 pub(crate) use crate::agent::tools::ToolLevel as Level;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
 use crate::store::Home;
 use crate::store::doorbell::{self, Doorbell};
+use crate::sys::clock::Deadline;
+use crate::sys::poll;
 use crate::text::fingerprint;
 
+/// How long an idle agent is given to connect. Its settings may forbid the server.
+pub(crate) const CONNECTS_WITHIN: Duration = Duration::from_secs(5);
 const TOPIC: &str = "tools.";
 
 /// While the result is kept, the agent that is in this pane now is told to use the tools.
@@ -24,6 +30,14 @@ pub(crate) fn level_at(home: &Home, pane: &Endpoint) -> Option<Level> {
         doorbell::awaited(home, |topic| topic.starts_with(TOPIC) && topic.starts_with(own()));
     let has = |level: &Level| found.iter().any(|topic| topic.ends_with(level.word()));
     [Level::Ask, Level::Reply].into_iter().find(has)
+}
+
+/// Waits a while for the agent in this pane to have the tools again.
+pub(super) fn await_return(home: &Home, pane: &Endpoint) {
+    let deadline = Deadline::after(CONNECTS_WITHIN);
+    while level_at(home, pane).is_none() && !deadline.has_passed() {
+        poll::sleep_through_signals(Deadline::after_ms(10));
+    }
 }
 
 /// A server may outlive its agent, so the next agent in the pane has another topic.

@@ -26,8 +26,6 @@ const PROMPT_HOLD: Duration = Duration::from_secs(2);
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
 /// For a conversation whose end never shows as it was written.
 const HISTORY_HOLD: Duration = Duration::from_secs(20);
-/// For an MCP server that never connects, as where its agent's settings forbid it.
-const SERVER_HOLD: Duration = Duration::from_secs(5);
 /// How long a new pane may show our own program before the agent.
 const LAUNCH_TIME: Duration = Duration::from_millis(300);
 /// How many of a message's last letters and digits are looked for.
@@ -115,7 +113,7 @@ impl<'a> Starting<'a> {
         self.expects_server.take_if(|home| toolset::level_at(home, self.pane).is_some());
         let hold = match (&self.expects_text, self.expects_turn) {
             (Some(_), _) => HISTORY_HOLD,
-            (None, _) if self.expects_server.is_some() => SERVER_HOLD,
+            (None, _) if self.expects_server.is_some() => toolset::CONNECTS_WITHIN,
             (None, true) => PROMPT_HOLD,
             (None, false) => READY_HOLD,
         };
