@@ -25,12 +25,13 @@ pub(crate) fn line(rows: &[Row]) -> String {
     }
     for activity in [Activity::Working, Activity::Idle, Activity::Draft, Activity::Starting] {
         let count =
-            rows.iter().filter(|it| it.need.is_none() && it.activity == Some(activity)).count();
+            rows.iter().filter(|row| row.need.is_none() && row.activity == Some(activity)).count();
         if count > 0 {
             counts.push(format!("{count} {}", activity.word()));
         }
     }
-    let listening = rows.iter().filter(|it| it.need.is_none() && it.listens == Some(true)).count();
+    let listening =
+        rows.iter().filter(|row| row.need.is_none() && row.listens == Some(true)).count();
     if listening > 0 {
         counts.push(format!("{listening} listening"));
     }
@@ -41,8 +42,8 @@ pub(crate) fn line(rows: &[Row]) -> String {
     }
 }
 
-/// tmux expands this text a number of times that depends on its version and on the user's format,
-/// so no escaping would do. Its two special characters become their wide forms.
+/// A name that is safe in the status bar. How often tmux expands it depends on the version and the
+/// user's format, so no escaping would do: `#` and `%` become their wide forms.
 fn inert(name: &str) -> String {
     let name = name.replace('#', "＃").replace('%', "％");
     Line::of(Style::PLAIN, name).clipped(NAME_COLUMNS).text().into()

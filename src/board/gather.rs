@@ -32,15 +32,15 @@ const DETAIL_CHARS: usize = 200;
 /// What the rows are gathered for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// To be printed, by a command that will ask tmux nothing more.
+    /// A table, printed by a command that will ask tmux nothing more.
     Table,
-    /// The same for tmux's status bar, which shows no context's size.
+    /// The line for tmux's status bar, which shows no context's size.
     Line,
-    /// For a command that goes on.
+    /// A command that goes on using tmux afterwards.
     Live,
 }
 
-/// All that is not on a screen. It is read while the multiplexer captures.
+/// What the board shows that is not on a screen. It is read while the multiplexer captures.
 #[derive(Default)]
 struct Stored {
     /// In the order of the panes.
@@ -48,7 +48,7 @@ struct Stored {
     /// The requests that a command is waiting for, each with its recipient's name.
     awaited: Vec<(Request, String)>,
     refused: Vec<Refused>,
-    /// Each with whether it listens, and its open requests.
+    /// Each name with an inbox, whether it is listening, and its open requests.
     inboxes: Vec<(Identity, bool, Vec<Line>)>,
     /// Each room whose turn is held, with its holder's pane.
     turns: Vec<(String, Option<Endpoint>)>,
@@ -78,13 +78,14 @@ impl Stored {
             let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
             let mut stored = Stored { untaken, refused, ..Stored::default() };
             for (pane, observer) in panes.iter().zip(&mut *observers) {
-                // The observer keeps what it finds, so the look that follows costs that much less.
+                // The observer keeps the agent that it finds here, so the look that follows is
+                // cheaper.
                 let mut gauge = || {
                     let running = observer.foreground().occupant.agent()?;
                     Gauge::of(tx, AgentPane { pane, running })
                 };
                 stored.panes.push(StoredPane {
-                    branch: directory(&pane.endpoint).and_then(|it| branch(&it)),
+                    branch: directory(&pane.endpoint).and_then(|directory| branch(&directory)),
                     gauge: if purpose == Purpose::Line { None } else { gauge() },
                     queued: outbox::count_open(tx, &pane.endpoint)? as usize,
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
@@ -151,7 +152,7 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
         }
     }
     for (request, name) in &stored.awaited {
-        if let Some(row) = rows.iter_mut().find(|it| it.pane == request.from.pane) {
+        if let Some(row) = rows.iter_mut().find(|row| row.pane == request.from.pane) {
             row.waits_on.push(Wait {
                 name: name.clone(),
                 pane: request.pane().cloned(),
@@ -160,7 +161,7 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
         }
     }
     for (room, pane) in stored.turns {
-        if let Some(row) = rows.iter_mut().find(|it| it.pane == pane) {
+        if let Some(row) = rows.iter_mut().find(|row| row.pane == pane) {
             row.turns.push(room);
         }
     }
@@ -193,7 +194,8 @@ fn add_inboxes(
             continue;
         }
         let mut row = Row { name, listens: Some(listens), ..Row::default() };
-        for (request, name) in awaited.iter().filter(|it| it.0.from.identity == Some(identity.key))
+        for (request, name) in
+            awaited.iter().filter(|wait| wait.0.from.identity == Some(identity.key))
         {
             row.waits_on.push(Wait {
                 name: name.clone(),
@@ -208,7 +210,7 @@ fn add_inboxes(
                 note_death(&mut row, &line);
             }
             if request.will_be_noticed()
-                && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
+                && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
             {
                 asker.waits_on.push(Wait {
                     name: line.addressee.clone(),
@@ -222,7 +224,7 @@ fn add_inboxes(
     }
 }
 
-/// Counts apart what a row's agent shares with others, so that no request counts as several.
+/// Counts each row's offers apart from its own requests, so that no request counts as several.
 fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [Row]) {
     for (request, offers) in untaken {
         for offer in offers {
@@ -237,7 +239,7 @@ fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [Row]) {
             }
         }
         if request.will_be_noticed()
-            && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
+            && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
         {
             asker.waits_on.push(Wait { name: request.to.place.label(), pane: None, blocks: false });
         }
@@ -262,7 +264,7 @@ fn of_pane(
         (_, activity) => activity,
     };
     // A stored obstacle may have passed with no helper there to see it.
-    let stored = |kind| known.obstacle.as_ref().is_some_and(|it| it.kind == kind);
+    let stored = |kind| known.obstacle.as_ref().is_some_and(|obstacle| obstacle.kind == kind);
     let limit =
         watch::limit_of(roster.store, &pane.endpoint, &status, stored(ObstacleKind::UsageLimit));
     let link_fault = status.process.and_then(|running| running.link_fault());
@@ -294,7 +296,7 @@ fn of_pane(
     })
 }
 
-/// A screen has been as it is at least since its terminal was last written to.
+/// When the terminal was last written to. The screen has not changed since.
 fn last_output(tty: &str) -> Option<EpochMs> {
     let written = epoch_ms(std::fs::metadata(tty).ok()?.modified().ok()?);
     // Linux notes only the first write in each period of 8 seconds.
@@ -304,7 +306,8 @@ fn last_output(tty: &str) -> Option<EpochMs> {
 
 /// Where the pane's foreground job works. tmux would say the same, but not while it captures.
 fn directory(pane: &Endpoint) -> Option<PathBuf> {
-    let first = process_table::get(pane.pane_pid()).filter(|it| it.parent == pane.server_pid())?;
+    let first = process_table::get(pane.pane_pid())
+        .filter(|process| process.parent == pane.server_pid())?;
     first.foreground_group.and_then(process_table::cwd).or_else(|| process_table::cwd(first.pid))
 }
 
@@ -317,7 +320,7 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
     for (_, Line { request, addressee, .. }) in &owed {
         if request.will_be_noticed()
             && request.is_open(now_ms())
-            && let Some(asker) = rows.iter_mut().find(|it| it.pane == request.from.pane)
+            && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
         {
             let (name, pane) = (addressee.clone(), request.pane().cloned());
             asker.waits_on.push(Wait { name, pane, blocks: false });
@@ -331,7 +334,7 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
             .and_then(|pane| record::notes(home, pane).last_send)
             .unwrap_or(request.prepared_at);
         match (row.activity, request.state) {
-            // A later message makes an ending old news.
+            // An ending from before the pane's last message no longer needs the person.
             (_, State::Ended(_)) if request.state_at < last_send => continue,
             (Some(Activity::Dialog), State::Stalled(Stall::Dialog)) => {
                 row.since = row.since.into_iter().chain([request.state_at]).min();
@@ -387,7 +390,7 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
     for (index, line) in owed {
         if line.request.is_ask()
             && let Some(asker) =
-                rows.iter_mut().find(|it| it.pane.is_none() && it.name == line.sender)
+                rows.iter_mut().find(|row| row.pane.is_none() && row.name == line.sender)
         {
             let (name, pane) = (line.addressee.clone(), line.request.pane().cloned());
             asker.waits_on.push(Wait { name, pane, blocks: false });
@@ -407,7 +410,7 @@ fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, St
         State::Ended(Outcome::NoReply | Outcome::NeverArrived | Outcome::WrongForm) => {
             Need::NoReply
         }
-        // Nothing follows the turn of a `talk`.
+        // A `talk`'s turn is not followed, so its request stays `Working` after the agent stops.
         State::Working
             if !request.is_ask()
                 && request.delivery == Delivery::Sent

@@ -74,9 +74,9 @@ impl<'a> Reader<'a> {
             let mut panes = request.from.pane.iter().chain(request.pane());
             name == addressee
                 || Some(name) == sender.as_deref()
-                || panes.any(|it| it.pane().to_string() == name)
+                || panes.any(|endpoint| endpoint.pane().to_string() == name)
         };
-        let is_others = self.name.is_some_and(|it| !is_party(it));
+        let is_others = self.name.is_some_and(|name| !is_party(name));
         if is_others || (self.only_open && !log::lacks_answer(request, now)) {
             return Ok(());
         }
@@ -119,9 +119,9 @@ impl<'a> Reader<'a> {
             }
             self.last_event = self.last_event.max(head);
             let names = Names::load(tx, &Member::all(tx, &room)?)?;
-            let is_wanted = |it: &Event| {
-                let mut parties = it.from.as_deref().into_iter().chain(it.addressees());
-                (it.kind == event::Kind::Message || it.handoff().is_some())
+            let is_wanted = |event: &Event| {
+                let mut parties = event.from.as_deref().into_iter().chain(event.addressees());
+                (event.kind == event::Kind::Message || event.handoff().is_some())
                     && self
                         .name
                         .is_none_or(|name| parties.any(|id| id == name || names.label(id) == name))

@@ -15,7 +15,7 @@ const MAX_REQUESTS: usize = 4;
 
 /// A request that the person made from the view.
 pub(super) struct Asked {
-    /// That of its recipient's row.
+    /// The label of the recipient's row.
     pub(super) label: String,
     pub(super) id: String,
     pub(super) answer: Option<Result<Answer>>,
@@ -33,7 +33,7 @@ pub(super) fn body(
     if let Some(row) = rows.get(selected) {
         let height = rows.len().min((size.rows / 2).max(1));
         let top = selected.saturating_sub(height / 2).min(rows.len() - height);
-        let cells: Vec<_> = rows.iter().map(|it| it.cells(now)).collect();
+        let cells: Vec<_> = rows.iter().map(|row| row.cells(now)).collect();
         let widths = widths(&cells, size.columns.saturating_sub(2));
         lines.push(Line::of(
             Style::DIM,
@@ -74,7 +74,7 @@ pub(super) fn body(
     lines
 }
 
-/// As much of it as fits.
+/// The answer to a request from the view, as far as it fits.
 fn answer(asked: &Asked, size: Size) -> Vec<Line> {
     let (style, text) = match &asked.answer {
         Some(Ok(answer)) => (Style::PLAIN, answer.text()),
@@ -97,7 +97,9 @@ fn answer(asked: &Asked, size: Size) -> Vec<Line> {
 
 fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
     let mut lines = Vec::new();
-    lines.extend(row.reason().map(|it| Line::of(Style::WARNING, format!("{} {it}", row.label()))));
+    lines.extend(
+        row.reason().map(|reason| Line::of(Style::WARNING, format!("{} {reason}", row.label()))),
+    );
     for owed in row.owes.iter().take(MAX_REQUESTS) {
         let (from, age) =
             (owed.from.as_deref().unwrap_or("(outside)"), duration::age(owed.at, now));
@@ -110,7 +112,9 @@ fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
     let screen = without_escapes(&row.screen);
     let shown: Vec<&str> = screen.lines().map(str::trim_end).filter(|it| !it.is_empty()).collect();
     let first = shown.len().saturating_sub(height.saturating_sub(lines.len()));
-    lines.extend(shown[first..].iter().map(|it| Line::of(Style::DIM, "│ ").with(Style::PLAIN, it)));
+    lines.extend(
+        shown[first..].iter().map(|line| Line::of(Style::DIM, "│ ").with(Style::PLAIN, line)),
+    );
     lines
 }
 
@@ -118,7 +122,7 @@ fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
 fn widths(cells: &[[String; COLUMNS]], columns: usize) -> [usize; COLUMNS] {
     let mut widths = [0; COLUMNS];
     for row in cells {
-        for (index, cell) in row.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+        for (index, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
             let width = Line::of(Style::PLAIN, cell).width().max(HEADINGS[index].len());
             widths[index] = widths[index].max(width.min(MAX_CELL_COLUMNS));
         }
@@ -126,7 +130,7 @@ fn widths(cells: &[[String; COLUMNS]], columns: usize) -> [usize; COLUMNS] {
     if widths.iter().map(|&width| width + usize::from(width > 0)).sum::<usize>() > columns {
         widths[COLUMNS - 1] = 0;
     }
-    let gaps = widths.iter().filter(|&&it| it > 0).count();
+    let gaps = widths.iter().filter(|&&width| width > 0).count();
     while widths.iter().sum::<usize>() + gaps > columns {
         match widths.iter_mut().max() {
             Some(widest) if *widest > 4 => *widest -= 1,

@@ -28,7 +28,7 @@ crate::word_enum! {
 #[derive(Default)]
 pub(crate) struct Row {
     pub(crate) name: Option<String>,
-    /// Where it runs, unless that is here. It then has no `pane`.
+    /// The agent's host, unless that is this one. It then has no `pane`.
     pub(crate) host: Option<String>,
     pub(crate) agent: Option<String>,
     /// This and `activity` are `None` for an agent that has ended and can be resumed.
@@ -47,7 +47,7 @@ pub(crate) struct Row {
     pub(crate) owes: Vec<Owed>,
     pub(crate) waits_on: Vec<Wait>,
     pub(crate) queued: usize,
-    /// The requests that it or another may take.
+    /// The requests that this agent or another may take.
     pub(crate) offered: usize,
     /// The rooms whose turn it holds.
     pub(crate) turns: Vec<String>,
@@ -71,14 +71,14 @@ pub(crate) struct Wait {
 }
 
 pub(crate) const COLUMNS: usize = 10;
-/// The last is shown only where there is room.
+/// The table's headings. The last column is shown only where there is room.
 pub(crate) const HEADINGS: [&str; COLUMNS] =
     ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN", "CONTEXT"];
 
 impl Row {
     /// What a command takes as its target.
     pub(crate) fn label(&self) -> String {
-        let pane = self.pane.as_ref().map(|it| it.pane().to_string());
+        let pane = self.pane.as_ref().map(|endpoint| endpoint.pane().to_string());
         self.name.clone().or(pane).unwrap_or_default()
     }
 
@@ -114,12 +114,12 @@ impl Row {
 
     /// Under [`HEADINGS`].
     pub(crate) fn cells(&self, now: EpochMs) -> [String; COLUMNS] {
-        let mut askers = self.owes.iter().map(|it| it.from.as_deref().unwrap_or("(outside)"));
+        let mut askers = self.owes.iter().map(|owed| owed.from.as_deref().unwrap_or("(outside)"));
         [
             self.label(),
             self.agent.clone().unwrap_or_default(),
             self.state().into(),
-            self.since.map(|it| duration::age(it, now)).unwrap_or_default(),
+            self.since.map(|since| duration::age(since, now)).unwrap_or_default(),
             self.branch.clone().unwrap_or_default(),
             distinct(&mut askers).join(", "),
             self.awaited().join(", "),
@@ -139,18 +139,18 @@ impl Row {
     }
 
     pub(crate) fn to_json(&self) -> Object {
-        let owed = |it: &Owed| {
+        let owed = |owed: &Owed| {
             object! {
-                "requestId": &it.id,
-                "from": it.from.as_ref(),
-                "state": it.state,
-                "preparedAtMs": it.at,
-                "question": &it.question,
+                "requestId": &owed.id,
+                "from": owed.from.as_ref(),
+                "state": owed.state,
+                "preparedAtMs": owed.at,
+                "question": &owed.question,
             }
         };
         object! {
             "name": self.name.as_ref(),
-            "pane": self.pane.as_ref().map(|it| it.pane().to_string()),
+            "pane": self.pane.as_ref().map(|endpoint| endpoint.pane().to_string()),
             "agent": self.agent.as_ref(),
             "state": self.state(),
             "sinceMs": self.since,
@@ -210,15 +210,15 @@ fn circle(rows: &[Row], start: usize) -> Option<Vec<String>> {
     let mut next = 0;
     while let Some(path) = paths.get(next).cloned() {
         for wait in rows[*path.last()?].waits_on.iter().filter(|it| it.blocks) {
-            let Some(to) = rows.iter().position(|it| it.pane.is_some() && it.pane == wait.pane)
+            let Some(to) = rows.iter().position(|row| row.pane.is_some() && row.pane == wait.pane)
             else {
                 continue;
             };
             let longer = [&path[..], &[to]].concat();
             if to == start {
-                return Some(longer.iter().map(|&it| rows[it].label()).collect());
+                return Some(longer.iter().map(|&step| rows[step].label()).collect());
             }
-            if paths.iter().all(|it| it.last() != Some(&to)) {
+            if paths.iter().all(|path| path.last() != Some(&to)) {
                 paths.push(longer);
             }
         }

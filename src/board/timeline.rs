@@ -21,7 +21,7 @@ pub(crate) struct Entry {
     pub(crate) state: Option<&'static str>,
     /// `None` once it has expired.
     pub(crate) text: Option<String>,
-    /// The one that a fresh request ended.
+    /// The conversation that a fresh request ended.
     pub(crate) previous_conversation: Option<String>,
 }
 
@@ -31,19 +31,19 @@ pub(crate) fn merge(mut entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
     entries.split_off(entries.len().saturating_sub(limit))
 }
 
-/// The requests that a follower has printed, and not yet their answers.
+/// The requests that a follower has printed, whose answers it has not.
 #[derive(Default)]
 pub(crate) struct Printed(BTreeSet<String>);
 
 impl Printed {
     /// Leaves out a request that has been printed, where the news is only its delivery or answer.
     pub(crate) fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
-        let answers = entries.iter().filter(|it| it.kind == ANSWER);
+        let answers = entries.iter().filter(|entry| entry.kind == ANSWER);
         let mut answered = BTreeSet::new();
         answered.extend(answers.map(|it| it.id.clone()));
-        entries.retain(|it| match it.kind {
-            REQUEST if answered.contains(&it.id) => !self.0.remove(&it.id),
-            REQUEST => self.0.insert(it.id.clone()) || it.state != Some("waiting"),
+        entries.retain(|entry| match entry.kind {
+            REQUEST if answered.contains(&entry.id) => !self.0.remove(&entry.id),
+            REQUEST => self.0.insert(entry.id.clone()) || entry.state != Some("waiting"),
             _ => true,
         });
         entries
@@ -56,7 +56,7 @@ impl Entry {
         let time = timestamp::iso(self.at + local_offset_ms(self.at)).replace('T', " ");
         let (time, from) =
             (time.get(5..19).unwrap_or(&time), self.from.as_deref().unwrap_or("(outside)"));
-        let state = self.state.map(|it| format!("  {it}")).unwrap_or_default();
+        let state = self.state.map(|word| format!("  {word}")).unwrap_or_default();
         let to = self.to.as_deref().unwrap_or("(outside)");
         let mut heading = format!("{time}  {from} → {to}  {}{state}  {}", self.kind, self.id);
         if let Some(id) = &self.previous_conversation {

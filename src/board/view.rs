@@ -17,11 +17,11 @@ const KEYS: &str = "↑↓ select   Enter go to its pane   a ask   n next in nee
 /// What the view asks of the verb that runs it.
 pub(crate) trait Team {
     fn rows(&self) -> Result<Vec<Row>>;
-    /// Gives whether the view should stay open.
+    /// Takes the user to the pane, and says whether the view should stay open.
     fn focus(&self, pane: &Endpoint) -> Result<bool>;
-    /// Gives the request's id.
+    /// Sends a request, and gives its id.
     fn ask(&self, pane: &Endpoint, message: &str) -> Result<String>;
-    /// The answer, or why there is none. `None` while the request is moving.
+    /// The answer, or why there is none. `None` while the request is under way.
     fn answer(&self, id: &str) -> Option<Result<Answer>>;
 }
 
@@ -82,7 +82,7 @@ impl View<'_> {
         };
         let now = now_ms();
         for row in rows.iter_mut().filter(|it| it.pane.is_some()) {
-            match self.rows.iter().find(|it| it.pane == row.pane) {
+            match self.rows.iter().find(|other| other.pane == row.pane) {
                 Some(earlier) if earlier.activity != row.activity => row.since = Some(now),
                 Some(earlier) => row.since = earlier.since.or(row.since),
                 None => {}
@@ -90,13 +90,14 @@ impl View<'_> {
         }
         let selected = self.rows.get(self.selected);
         let is_selected = |row: &Row| {
-            selected
-                .is_some_and(|it| it.pane == row.pane && (it.pane.is_some() || it.name == row.name))
+            selected.is_some_and(|other| {
+                other.pane == row.pane && (other.pane.is_some() || other.name == row.name)
+            })
         };
         let nearest = self.selected.min(rows.len().saturating_sub(1));
         self.selected = rows.iter().position(is_selected).unwrap_or(nearest);
         (self.rows, self.failure) = (rows, None);
-        for asked in self.asked.iter_mut().filter(|it| !matches!(it.answer, Some(Ok(_)))) {
+        for asked in self.asked.iter_mut().filter(|asked| !matches!(asked.answer, Some(Ok(_)))) {
             asked.answer = self.team.answer(&asked.id);
             if matches!(asked.answer, Some(Ok(_))) && self.asking.is_none() {
                 self.message =

@@ -33,7 +33,10 @@ impl Args {
 
     /// Every value given for an option.
     pub(crate) fn all(&self, option: &Opt) -> impl Iterator<Item = &OsStr> {
-        self.options.iter().filter(|(long, _)| *long == option.long).map(|(_, it)| it.as_os_str())
+        self.options
+            .iter()
+            .filter(|(long, _)| *long == option.long)
+            .map(|(_, value)| value.as_os_str())
     }
 
     /// The last value given for an option.
@@ -54,7 +57,9 @@ impl Args {
     }
 
     pub(crate) fn count(&self, option: &Opt, range: RangeInclusive<i64>) -> Result<Option<i64>> {
-        self.text(option)?.map(|it| count(&format!("--{}", option.long), it, range)).transpose()
+        self.text(option)?
+            .map(|value| count(&format!("--{}", option.long), value, range))
+            .transpose()
     }
 
     pub(crate) fn duration(&self, option: &Opt) -> Result<Option<Duration>> {
@@ -106,7 +111,10 @@ impl Args {
 
     /// The operands from this one on, joined by spaces; `None` if there are none.
     pub(crate) fn words_from(&self, index: usize) -> Option<OsString> {
-        self.operands.get(index..).filter(|it| !it.is_empty()).map(|it| it.join(OsStr::new(" ")))
+        self.operands
+            .get(index..)
+            .filter(|it| !it.is_empty())
+            .map(|rest| rest.join(OsStr::new(" ")))
     }
 }
 

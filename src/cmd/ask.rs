@@ -132,7 +132,8 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
     })
 }
 
-/// Says whether any had stopped. One that comes back at a dialog is asked as any other there is.
+/// Resumes the targets that have stopped, and says whether there were any. An agent that comes back
+/// at a dialog is asked like any other at a dialog.
 fn resume(
     args: &Args,
     roster: &Roster,
@@ -162,7 +163,7 @@ fn resume(
     Ok(!reports.is_empty())
 }
 
-/// Names the option in a refusal that a stopped agent has caused.
+/// Suggests `--resume` in a refusal that a stopped agent has caused.
 fn offer_resume(error: Error, roster: &Roster, targets: &[&str]) -> Error {
     let mut stopped = targets.iter().filter_map(|target| revive::stopped(roster, target).ok()?);
     match stopped.next().filter(|_| [NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code)) {
@@ -188,7 +189,8 @@ pub(super) fn put(
         return detach(store, questions, out);
     }
 
-    let names: Vec<(&str, &str)> = questions.iter().map(|it| (&*it.id, &*it.to.label)).collect();
+    let names: Vec<(&str, &str)> =
+        questions.iter().map(|question| (&*question.id, &*question.to.label)).collect();
     let mut wait = Wait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
     wait.waiter.keeps_waiting = args.has(&KEEP_WAITING);
     if let ([question], None) = (questions, directory) {

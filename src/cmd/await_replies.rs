@@ -54,7 +54,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         None if wait::has_unanswered_ask(store, &ids)? => {
             let settings = context.settings()?;
             let roster = context.roster(Detail::Basic);
-            roster.map_or(settings.timeout(), |it| wait::default_timeout(&it, settings))
+            roster.map_or(settings.timeout(), |roster| wait::default_timeout(&roster, settings))
         }
         None => context.settings()?.timeout(),
     };
@@ -83,7 +83,7 @@ fn own_open_requests(args: &Args, context: &Context) -> Result<Vec<String>> {
     let mut ids =
         shown::left_to_gather(store, roster.identity_of(caller.pane), Some(&caller.pane.endpoint))?;
     if context.invocation.is_over_link() {
-        // What an earlier program in its pane has asked is not for a host to read.
+        // A declared agent may not read what an earlier program in its pane has asked.
         let asker = Asker::of(&roster, None)?;
         ids.retain(|id| asking::asked_by(store, &asker, id).is_ok());
     }

@@ -79,7 +79,7 @@ impl Source {
         self.read_within(rules, STDIN_WITHIN)
     }
 
-    /// The same, where stdin may take this long.
+    /// As `read`, where stdin may take this long.
     pub(crate) fn read_within(self, rules: &Rules, patience: Duration) -> Result<String> {
         String::from_utf8(self.bytes_within(rules, patience)?).map_err(|error| {
             let (noun, offset) = (rules.noun, error.utf8_error().valid_up_to());

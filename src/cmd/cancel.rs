@@ -25,7 +25,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::of(args)?;
     let id = result::request_id(&context.store, args.operand(0)?)?;
     let roster = context.roster_in_pane().ok();
-    let caller = roster.as_ref().and_then(|it| it.caller().ok()).map(|it| &it.pane.endpoint);
+    let caller = roster.as_ref().and_then(|found| found.caller().ok()).map(|it| &it.pane.endpoint);
     let Cancelled { request, addressee, was_delivered, is_told, interrupted } =
         cancel::cancel(&context.store, &id, caller, args.has(&INTERRUPT))?;
 
@@ -41,7 +41,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         "delivered": was_delivered,
         "interrupted": was_interrupted,
     };
-    out.either(document.with_some("warnings", warning.map(|it| vec![it])), |out| {
+    out.either(document.with_some("warnings", warning.map(|text| vec![text])), |out| {
         out.success(match (was_delivered, was_interrupted) {
             (false, _) if request.is_in_pool() => format!("{id} withdrawn; nobody had taken it"),
             (false, _) => format!("{id} withdrawn; {addressee} never got it"),

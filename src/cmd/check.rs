@@ -50,5 +50,5 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 /// The count that follows the target.
 pub(crate) fn line_count(args: &Args) -> Result<Option<i64>> {
-    args.optional_operand(1)?.map(|it| args::count("LINES", it, 0..=MAX_LINES)).transpose()
+    args.optional_operand(1)?.map(|text| args::count("LINES", text, 0..=MAX_LINES)).transpose()
 }

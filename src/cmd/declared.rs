@@ -52,7 +52,7 @@ pub(super) static ACT: Command = Command {
     ..Command::BLANK
 };
 
-/// A line holds this much text whatever is in it.
+/// How much text goes in one message, so that it fits in a line however much of it is escaped.
 const PIECE_BYTES: usize = 256 << 10;
 const MAX_OPERANDS: usize = 100;
 /// For the first message, and for each piece of output to be printed.
@@ -110,7 +110,7 @@ fn act(args: &Args, _: &mut Output) -> Result<()> {
 fn run_tool(client: &Client, params: &Json, out: &mut Output) -> Result<()> {
     out.json = params.get("json") == Some(&true.into());
     let name =
-        params.get("name").and_then(Json::as_str).filter(|it| ["reply", "team"].contains(it));
+        params.get("name").and_then(Json::as_str).filter(|name| ["reply", "team"].contains(name));
     let tool =
         name.and_then(Tool::named).ok_or_else(|| NOT_ALLOWED.error("That is no such tool."))?;
     let (store, none) = (Store::locate()?, Object::new().into());
@@ -148,7 +148,7 @@ fn read_command(own: &Args, params: &Json, out: &mut Output) -> Result<(&'static
         let Some([Json::String(long), Json::String(value)]) = option.as_array() else {
             return Err(malformed());
         };
-        match (long.as_str(), allowed.iter().find(|it| *it == long)) {
+        match (long.as_str(), allowed.iter().find(|option| *option == long)) {
             ("json", _) => out.json = true,
             // Diagnostics name paths.
             ("verbose" | "debug", _) => {}
@@ -175,7 +175,8 @@ fn confine(verb: &str, args: &mut Args, client: &Client) -> Result<()> {
     let mut operands: Vec<String> = args.operands_from(0)?.into_iter().map(String::from).collect();
     if matches!(verb, "reply" | "pending") {
         for operand in &mut operands {
-            let own = asking::find(&store, operand)?.filter(|it| is_for(&store, client, it));
+            let own =
+                asking::find(&store, operand)?.filter(|request| is_for(&store, client, request));
             *operand = own.ok_or_else(|| client::not_own(operand))?.id;
         }
     } else if !operands.is_empty() {
@@ -210,7 +211,7 @@ fn targets(
     }
     let mut names = Vec::new();
     for to in reached {
-        // The command takes more than names, and must not take this one for anything else.
+        // `ask` also takes types and projects as targets, and must not read this name as one.
         let found = ask::resolve(roster, &[&to.label]).unwrap_or_default();
         if found.iter().any(|other| other.pane() != to.pane() && to.pane().is_some()) {
             return Err(client::out_of_reach(&to.given));
@@ -220,7 +221,8 @@ fn targets(
     Ok(names)
 }
 
-/// A request that its name had in an earlier pane counts too, since a reply may have been kept.
+/// Whether a request is to this client. One to its name's earlier pane counts too, since a reply
+/// may have been kept.
 fn is_for(store: &Store, client: &Client, request: &Request) -> bool {
     request.pane().is_some_and(|pane| client.is_in(pane))
         || client.roster(store).is_ok_and(|roster| {

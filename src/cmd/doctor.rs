@@ -39,7 +39,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 .unwrap_or_else(|error| vec![doctor::TMUX.failed(error)]),
         );
     }
-    let problems = checks.iter().filter(|it| it.status == Status::Problem).count();
+    let problems = checks.iter().filter(|check| check.status == Status::Problem).count();
     out.status = u8::from(problems > 0);
     let entries = Json::array(checks.iter().map(|Check { subject, status, message, fix }| {
         object! { "subject": *subject, "status": *status, "message": message }

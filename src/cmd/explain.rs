@@ -26,8 +26,8 @@ pub(crate) fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
         (Some(_), _) => Some("screen"),
     };
     let spec = status.agent.map(|agent| {
-        let file = user::files_read().iter().find(|it| it.name == agent.name);
-        file.map_or("built in".into(), |it| it.path.display().to_string())
+        let file = user::files_read().iter().find(|spec_file| spec_file.name == agent.name);
+        file.map_or("built in".into(), |spec_file| spec_file.path.display().to_string())
     });
     let is_hidden = foreground.occupant == Occupant::Hidden;
     let first = if is_hidden { None } else { process_table::get(endpoint.pane_pid()) };
@@ -35,14 +35,16 @@ pub(crate) fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
         .into_iter()
         .flat_map(process_table::foreground)
         // Later arguments may hold a prompt or a key, and this output is meant to be passed on.
-        .map(|it| process_table::argv(it.pid).into_iter().take(2).collect::<Vec<_>>().join(" "));
+        .map(|process| {
+            process_table::argv(process.pid).into_iter().take(2).collect::<Vec<_>>().join(" ")
+        });
     let published = status.process.and_then(|it| it.published()).and_then(|it| it.state);
     let shown = if capture.cursor_visible { "shown" } else { "hidden" };
     let evidence = object! {
         "reason": &status.reason,
         "foundBy": found_by,
         "spec": spec,
-        "pid": status.process.map(|it| i64::from(it.pid)),
+        "pid": status.process.map(|process| i64::from(process.pid)),
         "processes": Json::array(processes),
         "wrapper": foreground.wrapper.as_deref(),
         "lastAgent": notes.agent.map(|it| it.name),
@@ -57,7 +59,7 @@ pub(crate) fn gather(home: &Home, pane: &Pane) -> Result<(PaneStatus, Object)> {
     Ok((status, evidence))
 }
 
-/// A line a fact. The screen is left to `check`.
+/// Prints one line for each fact. The screen is left to `check`.
 pub(crate) fn print(evidence: &Object, out: &mut Output) {
     out.line("");
     for (key, value) in evidence.iter().filter(|(key, _)| *key != "screen") {

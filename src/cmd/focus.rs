@@ -45,13 +45,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// The one after the pane that the person is looking at, in the order of `status`.
+/// The next agent that needs the person, after the pane that they are looking at.
 fn next<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
     let rows = gather::rows(roster, gather::Purpose::Live)?;
     let in_need: Vec<_> =
         rows.iter().filter(|it| it.need.is_some()).flat_map(|it| &it.pane).collect();
     let Some(first) = in_need.first() else { return Ok(None) };
     let current = roster.invocation.mux().focused()?;
-    let after = in_need.iter().skip_while(|it| Some(it.pane()) != current).nth(1);
+    let after = in_need.iter().skip_while(|endpoint| Some(endpoint.pane()) != current).nth(1);
     Ok(roster.snapshot.at(after.unwrap_or(first)))
 }

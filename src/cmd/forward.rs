@@ -23,7 +23,7 @@ use crate::text::sanitize;
 
 static TIMEOUT: Opt = Opt::value("timeout", "TIME", "");
 static RECEIPT: Opt = Opt::value("receipt", "RECEIPT", "");
-/// All that these can show a declared agent is its team.
+/// The verbs that show a declared agent only its team.
 const LISTS: [&str; 2] = ["status", "list"];
 /// How long stdin may take for an `ask` with no timeout.
 const STDIN_WITHIN: Duration = Duration::from_secs(180);
@@ -54,7 +54,7 @@ pub(crate) fn run(command: &Command, args: &Args, out: &mut Output) -> Result<bo
     call.run(Caller::new(store.home(), guest), out).map(|()| true)
 }
 
-/// Its words, with the text in place of a file or stdin.
+/// The command as a message for the near side, with the text in place of a file or stdin.
 fn describe(command: &Command, args: &Args, timeout: Option<Duration>) -> Result<Object> {
     let mut operands: Vec<String> = args.operands_from(0)?.into_iter().map(String::from).collect();
     let mut options = Vec::new();
@@ -107,12 +107,12 @@ impl Forwarded<'_> {
                         (tries, position) = (tries + 1, 0);
                     }
                     Heard::Message(Message::Response { outcome, .. }) => {
-                        let status = outcome.ok().and_then(|it| it.get("status")?.as_i64());
-                        out.status = status.and_then(|it| u8::try_from(it).ok()).unwrap_or(1);
+                        let status = outcome.ok().and_then(|result| result.get("status")?.as_i64());
+                        out.status = status.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
                         return Ok(());
                     }
                     Heard::Message(message) => {
-                        // It has begun, and its own timeout ends it.
+                        // The command has begun on the near side, and its own timeout ends it.
                         if !self.is_reply {
                             give_up_at = Deadline::after(
                                 self.ends_at.remaining().saturating_add(caller::REPLY_WAITS),
@@ -184,7 +184,8 @@ impl Forwarded<'_> {
                 if was_sent { caller::MAY_BE_MADE } else { "Nothing was done. Try again later." };
             return Err(caller::link_down(what));
         }
-        let request = self.params.get("operands").and_then(|it| it.as_array()?.first()).cloned();
+        let request =
+            self.params.get("operands").and_then(|operands| operands.as_array()?.first()).cloned();
         caller::keep(self.home, guest, self.method, self.params.into())?;
         out.either(object! { "status": "kept", "requestId": request }, |out| {
             out.success(caller::KEPT)

@@ -45,7 +45,7 @@ pub(crate) static HANDOFF: Command = HANDOFF_ENTRY;
 /// What the tools that have this command do differently.
 pub(crate) struct Style {
     pub(crate) resolve: Resolve,
-    /// An end of the handoff, in documents.
+    /// Describes the handoff's source or target in JSON.
     pub(crate) describe: fn(&Session) -> Object,
     /// Takes a request's id for FROM, and points to the replies that a turn gave.
     pub(crate) knows_requests: bool,
@@ -106,7 +106,7 @@ pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<R
     let handoff = handoff.map_err(|error| refusal(error).context(ends.clone()))?;
     let Some(target) = target else {
         let spawned = spawn_for(&handoff, &context, &roster, args)
-            .map_err(|it| refusal(it).context(ends.clone()))?;
+            .map_err(|failure| refusal(failure).context(ends.clone()))?;
         return Ok(Report::of_spawn(&handoff, &spawned, ends));
     };
     let to = end(&roster, "to", target, style, out)?;
@@ -116,7 +116,7 @@ pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<R
     Ok(Report::of_send(&handoff, &to, ends, outcome, activity))
 }
 
-/// Nothing, where a new agent is to be started.
+/// The target operand. `None` where a new agent is to be started.
 fn target(args: &Args) -> Result<Option<&str>> {
     match (args.optional_operand(1)?, args.has(&SPAWN)) {
         (Some(_), true) => Err(usage("Give TO or --spawn, not both.")),

@@ -16,7 +16,7 @@ use crate::sys::input;
 
 /// An event holds the last answer, or a tool's output.
 const MAX_EVENT_BYTES: usize = 32 << 20;
-/// With stdin, and with the store: the agent is waiting meanwhile.
+/// How long to wait for stdin and for the store. The agent is waiting meanwhile.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) static HOOK: Command = Command {
@@ -33,7 +33,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     };
     let word = args.operand(1).unwrap_or_default();
-    let level = Level::BOTH.into_iter().find(|it| approval::hook_word(*it) == word);
+    let level = Level::BOTH.into_iter().find(|level| approval::hook_word(*level) == word);
     if level.is_some() || word == approval::TOOLS_WORD {
         let answer = match level {
             Some(level) => approval::answer(level, &input),

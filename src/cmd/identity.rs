@@ -112,5 +112,5 @@ fn table(identities: Vec<Identity>, out: &mut Output) {
     if identities.is_empty() {
         return out.info(format!("There are no identities. `{TMT} identity create` makes one."));
     }
-    out.table(["NAME", "ID"], identities.into_iter().map(|it| [it.name, it.id]));
+    out.table(["NAME", "ID"], identities.into_iter().map(|identity| [identity.name, identity.id]));
 }

@@ -61,7 +61,7 @@ impl Scope<'_> {
         for option in [&HOOKS, &ALLOW, &TMUX_TALK] {
             args.exclusive(&DIR, option)?;
         }
-        if directory.is_some_and(|it| it.to_string_lossy().trim().is_empty()) {
+        if directory.is_some_and(|path| path.to_string_lossy().trim().is_empty()) {
             return Err(usage("--dir needs a directory."));
         }
         if directory.is_some() && name.is_some() {
@@ -71,7 +71,7 @@ impl Scope<'_> {
             return Err(usage(format!("Write --allow={level}, with the equals sign.")));
         }
         let names = agent_names();
-        if let Some(name) = name.filter(|it| !names.contains(&it.to_lowercase().as_str())) {
+        if let Some(name) = name.filter(|given| !names.contains(&given.to_lowercase().as_str())) {
             let hint = did_you_mean(name, names.iter().copied());
             return Err(usage(format!(
                 "Unknown agent '{name}'.{hint} Name one of {}, or give its skills directory with --dir.",
@@ -90,7 +90,7 @@ impl Scope<'_> {
         let asked = [(&HOOKS, Kind::Hooks), (&ALLOW, Kind::Allow)].into_iter();
         let kinds = asked.filter(|(option, _)| args.has(option)).map(|(_, kind)| kind).collect();
         let (agent, tmux_talk) = (name.and_then(agent::named), args.has(&TMUX_TALK));
-        if tmux_talk && agent.is_some_and(|it| it != TMUX_TALK_AGENT) {
+        if tmux_talk && agent.is_some_and(|named| named != TMUX_TALK_AGENT) {
             return Err(usage(format!("--tmux-talk is for {} only.", TMUX_TALK_AGENT.name)));
         }
         let has_server = args.text(&ALLOW)? == Some("ask");
@@ -174,7 +174,7 @@ fn add_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
     [server].iter().chain(&approval).map(|addition| add(addition, Level::All, out)).collect()
 }
 
-/// The server can ask, which `--allow=reply` does not include.
+/// Removes our MCP server, since it can ask, which `--allow=reply` does not include.
 fn remove_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
     let mut removed = Vec::new();
     for kind in Kind::OF_THE_SERVER {
@@ -185,7 +185,7 @@ fn remove_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>>
     Ok(removed)
 }
 
-/// Patterns under which any command runs give way to rules that allow what they were meant to.
+/// Replaces old patterns under which any command runs with rules that allow only what was meant.
 fn replace_unsafe_rules(agent: &'static Agent, out: &mut Output) -> Result<Option<Object>> {
     let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return Ok(None) };
     if !rules.status().is_ok_and(|status| status == Status::AllowsAnything) {
@@ -226,7 +226,9 @@ fn link(
 ) -> Result<Object> {
     let links::Linked { target, changed, backup } = links::link(root, source, force)?;
     if !out.json {
-        backup.iter().for_each(|it| out.info(format!("Moved what was there to {}", it.display())));
+        backup
+            .iter()
+            .for_each(|path| out.info(format!("Moved what was there to {}", path.display())));
         let done = if changed { "Linked the skill" } else { "The skill is already linked" };
         out.success(format!("{done}{whose} at {}", target.display()));
     }

@@ -51,7 +51,7 @@ static SERVE: Command = Command {
 fn serve(args: &Args, _: &mut Output) -> Result<()> {
     let greeted_at = Moment::now();
     let mut link = Link::on_stdio()?;
-    // One that only wanted to see us greet has closed the link.
+    // A near side that only wanted to see our greeting has closed the link.
     let Ok(Incoming::Call { id, params: hello, .. }) = link.next_message(Deadline::Never) else {
         return Ok(());
     };

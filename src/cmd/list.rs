@@ -35,8 +35,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if present.is_empty() && !out.json && import::should_mention(&context.store) {
         out.note(format!("tmux-team has identities here. `{TMT} import` copies them."));
     }
-    let entry =
-        |it: &Present| describe(it.identity.names_json().with("pane", it.pane.id()), it.pane);
+    let entry = |present: &Present| {
+        describe(present.identity.names_json().with("pane", present.pane.id()), present.pane)
+    };
     out.either(object! { "identities": Json::array(present.iter().map(entry)) }, |out| {
         if present.is_empty() {
             return out.info(format!("No pane has a name yet. `{TMT} name NAME` gives one."));

@@ -26,7 +26,7 @@ static LIMIT: Opt =
     Opt::value("limit", "N", "Show at most this many, from 1 to 10000 (default 50)");
 
 const MAX_LIMIT: i64 = 10_000;
-/// Only requests ring the doorbell that a follower sleeps on.
+/// How often `--follow` reads again. Only requests ring the doorbell that it sleeps on.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) static LOG: Command = Command {
@@ -56,7 +56,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     }
     let Some((bell, mut follower, _)) = follower else {
         out.either(
-            object! { "entries": Json::array(entries.iter().map(|it| it.to_json(is_full))) },
+            object! { "entries": Json::array(entries.iter().map(|entry| entry.to_json(is_full))) },
             |out| {
                 if entries.is_empty() {
                     out.info(if args.has(&OPEN) {
@@ -65,7 +65,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                         "Nothing has been said yet."
                     });
                 }
-                entries.iter().flat_map(|it| it.lines(is_full)).for_each(|line| out.line(line));
+                entries
+                    .iter()
+                    .flat_map(|entry| entry.lines(is_full))
+                    .for_each(|line| out.line(line));
             },
         );
         return Ok(());

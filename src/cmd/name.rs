@@ -139,7 +139,8 @@ fn bind(
     Ok(())
 }
 
-/// So that the agent can ask as soon as it is named. Gives what its person should know, if anything.
+/// Waits for the link's first report, so that the agent can ask as soon as it is named. Gives what
+/// its person should know, if anything.
 fn await_first_report(declared: &Declared, pane: &Pane) -> Option<String> {
     let deadline = Deadline::after_ms(FIRST_REPORT_MS);
     agent::carrier_in(pane.endpoint.pane_pid())?;

@@ -33,7 +33,7 @@ pub(crate) struct Row<'a> {
 
 impl<'a> Row<'a> {
     fn new(roster: &'a Roster, pane: &'a Pane, caller: Option<&Pane>) -> Row<'a> {
-        let is_caller = caller.is_some_and(|it| it.id() == pane.id());
+        let is_caller = caller.is_some_and(|found| found.id() == pane.id());
         Row {
             pane,
             name: roster.name_of(pane),
@@ -69,17 +69,17 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         _ => (survey(&context.store, &roster, only)?, None),
     };
-    let entry = |it: &Row| {
+    let entry = |row: &Row| {
         object! {
-            "pane": it.pane.id(),
-            "address": it.pane.address(),
-            "name": it.name,
-            "agent": it.agent,
-            "state": it.activity,
-            "cwd": &it.pane.cwd,
-            "command": &it.pane.command,
-            "window": it.pane.places.first().map(|place| &place.window_name),
-            "self": it.is_caller,
+            "pane": row.pane.id(),
+            "address": row.pane.address(),
+            "name": row.name,
+            "agent": row.agent,
+            "state": row.activity,
+            "cwd": &row.pane.cwd,
+            "command": &row.pane.command,
+            "window": row.pane.places.first().map(|place| &place.window_name),
+            "self": row.is_caller,
         }
         .with_some("evidence", evidence.clone())
     };
@@ -94,15 +94,15 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         if rows.is_empty() {
             return out.info("No tmux server is running.");
         }
-        let cells = rows.iter().map(|it| {
-            let program = it.agent.map_or_else(|| format!("({})", it.pane.command), String::from);
+        let cells = rows.iter().map(|row| {
+            let program = row.agent.map_or_else(|| format!("({})", row.pane.command), String::from);
             [
-                it.pane.address() + if it.is_caller { " *" } else { "" },
-                it.pane.id().to_string(),
-                it.name.unwrap_or_default().into(),
+                row.pane.address() + if row.is_caller { " *" } else { "" },
+                row.pane.id().to_string(),
+                row.name.unwrap_or_default().into(),
                 program,
-                it.activity.word().into(),
-                it.pane.cwd.clone(),
+                row.activity.word().into(),
+                row.pane.cwd.clone(),
             ]
         });
         out.table(["ADDRESS", "PANE", "NAME", "AGENT", "STATE", "DIRECTORY"], cells);
@@ -120,7 +120,7 @@ pub(crate) fn survey<'a>(
     only: Option<&'a Pane>,
 ) -> Result<Vec<Row<'a>>> {
     let panes: Vec<&Pane> =
-        only.map_or_else(|| roster.snapshot.panes.iter().collect(), |it| vec![it]);
+        only.map_or_else(|| roster.snapshot.panes.iter().collect(), |pane| vec![pane]);
     let caller = roster.caller().ok().map(|it| it.pane);
     let mut rows = Vec::new();
     let mut unread = Vec::new();

@@ -96,7 +96,7 @@ fn join_offers(entries: Vec<Listed>) -> Vec<Listed> {
             continue;
         };
         if offers.len() > 1 {
-            entry.recipient = pool::label(offers.iter().map(|(_, it)| it.recipient.as_str()));
+            entry.recipient = pool::label(offers.iter().map(|(_, offer)| offer.recipient.as_str()));
             entry.route.to = Destination::Paneless;
         }
         joined.push((waits_for, entry));

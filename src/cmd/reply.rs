@@ -63,7 +63,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     let (submitted_at, bytes) = (reply.submit(&store)?, reply.body.len());
     let document = object! { "status": "submitted", "requestId": id, "bodyBytes": bytes }
-        .with_some("kind", Some(purpose).filter(|it| *it != Purpose::Answer))
+        .with_some("kind", Some(purpose).filter(|kind| *kind != Purpose::Answer))
         .with("submittedAtMs", submitted_at);
     out.either(document, |out| out.success(format!("{noun} {id} submitted ({bytes} bytes)")));
     Ok(())

@@ -97,6 +97,6 @@ fn clear(args: &Args, out: &mut Output) -> Result<()> {
 
 fn document(identity: &Identity, role: Option<&Profile>) -> Object {
     let role = role
-        .map(|it| object! { "content": &it.content, "updatedAt": timestamp::iso(it.updated_at) });
+        .map(|stored| object! { "content": &stored.content, "updatedAt": timestamp::iso(stored.updated_at) });
     object! { "identity": identity.to_json(), "role": role }
 }

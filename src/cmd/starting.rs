@@ -26,7 +26,7 @@ pub(crate) fn launcher<'a>(context: &'a Context, args: &Args, mode: Mode) -> Res
 }
 
 /// When an agent that is started for a request must be ready. `deadline` ends the wait for the
-/// answer, and by default is too near for a start where an agent asks.
+/// answer; without `--timeout` it may be too near for a start.
 pub(super) fn ready_by(args: &Args, deadline: Deadline) -> Deadline {
     if args.has(&TIMEOUT) { deadline } else { Deadline::after(DEFAULT_TIMEOUT) }
 }
@@ -68,14 +68,17 @@ pub(crate) fn to_json(report: &Report) -> Object {
 /// agent that is not ready gives the command its error.
 pub(crate) fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> Result<()> {
     let entry = |report: &Report| {
-        let error = report.error.as_ref().and_then(|it| it.to_json().get("error").cloned());
+        let error =
+            report.error.as_ref().and_then(|failure| failure.to_json().get("error").cloned());
         to_json(report).with_some("error", error)
     };
     let document = document.with("agents", Json::array(reports.iter().map(entry)));
     if !out.json {
         print(&reports, out);
     }
-    match first_of(reports.iter_mut().filter_map(|it| Some(named(it.error.take()?, &it.name)))) {
+    match first_of(
+        reports.iter_mut().filter_map(|report| Some(named(report.error.take()?, &report.name))),
+    ) {
         Some(error) => Err(error.context(document)),
         None => {
             out.either(document, |_| {});

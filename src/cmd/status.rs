@@ -83,8 +83,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             true => usize::MAX,
             false => 0,
         };
-        out.table_within(room, HEADINGS, rows.iter().map(|it| it.cells(now)));
-        if rows.iter().any(|it| it.state() == "resumable" && it.host.is_none()) {
+        out.table_within(room, HEADINGS, rows.iter().map(|row| row.cells(now)));
+        if rows.iter().any(|row| row.state() == "resumable" && row.host.is_none()) {
             out.note(format!(
                 "`{TMT} up` or `{TMT} resume NAME` brings back one that is resumable."
             ));

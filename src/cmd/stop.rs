@@ -33,13 +33,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         let full = roster.full_name(name)?;
         named.push(store.read(|tx| lookup::identity(tx, invocation, &full))?);
     }
-    let is_named = |agent: &Identity| named.iter().any(|it| it.key == agent.key);
+    let is_named = |agent: &Identity| named.iter().any(|identity| identity.key == agent.key);
     let outcome = stop::stop(store, invocation, &is_named, args.has(&FORCE))?;
     if args.has(&FORGET) && outcome.stopped.iter().all(|it| it.error.is_none()) {
         stop::forget(store, &named)?;
     }
     let mut absent: Vec<&String> = named.iter().map(|it| &it.name).collect();
-    absent.retain(|name| outcome.stopped.iter().all(|it| it.name != **name));
+    absent.retain(|name| outcome.stopped.iter().all(|stopped| stopped.name != **name));
     if !out.json {
         for name in absent.iter().filter(|name| !outcome.interrupted.contains(name)) {
             out.info(format!("{name} is not running on this tmux server."));
@@ -59,8 +59,7 @@ pub(crate) fn finish(outcome: Outcome, document: Object, out: &mut Output) -> Re
     let document =
         document.with_some("interrupted", Some(interrupted).filter(|all| !all.is_empty()));
     let ended = || stopped.iter().filter(|it| it.error.is_none());
-    let entry =
-        |it: &Stopped| object! { "name": &it.name, "pane": it.pane.pane(), "closed": it.closed };
+    let entry = |stopped: &Stopped| object! { "name": &stopped.name, "pane": stopped.pane.pane(), "closed": stopped.closed };
     let document = document.with("stopped", Json::array(ended().map(entry)));
     if !out.json {
         for Stopped { name, pane, closed, .. } in ended() {

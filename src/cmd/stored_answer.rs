@@ -41,7 +41,7 @@ pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
 pub(crate) fn given_in(store: &Store, excerpt: &Excerpt) -> Vec<String> {
     let mut ids = Vec::new();
     for id in excerpt.replied_to() {
-        // A store that cannot be read only costs the pointer.
+        // If the store cannot be read, the handoff only lacks its pointer to the reply.
         if let Ok(Some(answer)) = find(store, id) {
             ids.push(answer.request);
         }

@@ -97,7 +97,7 @@ fn send_and_wait(
         let sent = request::send(store, question, out)?;
         return request::print_detached(question, about, sent, out);
     };
-    // Before our own bell is there, so that with no other waiter the store is not read.
+    // Checked before our own doorbell exists, so that with no other waiter the store is not read.
     if !out.json
         && !args.has(&FORCE)
         && let Some(pane) = question.to.pane()

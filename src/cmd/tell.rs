@@ -38,7 +38,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     // A coordinate comes to mean another pane when one closes; a name or an id does not.
     let name = roster.name_of(own);
-    let way_back = name.filter(|it| !it.starts_with('-')).map_or(own.id().to_string(), shell_word);
+    let way_back =
+        name.filter(|name| !name.starts_with('-')).map_or(own.id().to_string(), shell_word);
     let from = own.address() + &name.map(|name| format!(" ({name})")).unwrap_or_default();
     let letter = Letter { from, message, to_reply: format!("{TMT} tell {way_back}") };
     letter.send(&context, &roster, pane, args, out)

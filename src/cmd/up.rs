@@ -68,7 +68,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 fn stdout_is(path: &str) -> bool {
     let identity = |file: Metadata| (file.dev(), file.ino());
     let stdout = std::io::stdout().as_fd().try_clone_to_owned();
-    match (stdout.and_then(|it| File::from(it).metadata()), fs::metadata(path)) {
+    match (stdout.and_then(|descriptor| File::from(descriptor).metadata()), fs::metadata(path)) {
         (Ok(stdout), Ok(file)) => identity(stdout) == identity(file),
         _ => false,
     }

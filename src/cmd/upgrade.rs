@@ -50,7 +50,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 fn reinstall(install: &CargoInstall, out: &mut Output) -> Result<()> {
     // Asked first: once the file is replaced, the system no longer says where we came from.
     let program = programs::own_path();
-    let words = install.arguments.iter().map(|it| shell_word(&it.to_string_lossy()));
+    let words = install.arguments.iter().map(|argument| shell_word(&argument.to_string_lossy()));
     out.info(format!("Running: cargo {}", words.collect::<Vec<_>>().join(" ")));
     if install.is_pinned() {
         out.info("That names one commit. For a newer one, run it yourself with another.");

@@ -40,7 +40,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut targets: Vec<(&str, &Pane)> = Vec::new();
     for target in args.operands_from(0)? {
         let pane = idle::resolve(&roster, target, out)?;
-        if targets.iter().all(|(_, it)| it.id() != pane.id()) {
+        if targets.iter().all(|(_, other)| other.id() != pane.id()) {
             targets.push((target, pane));
         }
     }
@@ -53,8 +53,10 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
     }
     out.either(report("idle", &targets, &watched), |out| {
-        let idle =
-            targets.iter().zip(&watched).filter(|(_, it)| it.settled == Some(Activity::Idle));
+        let idle = targets
+            .iter()
+            .zip(&watched)
+            .filter(|(_, watched)| watched.settled == Some(Activity::Idle));
         idle.for_each(|((_, pane), _)| out.success(format!("{} is idle", roster.label(pane))));
     });
     Ok(())
@@ -70,31 +72,35 @@ pub(crate) fn until_idle(
 ) -> Result<Vec<Watched>> {
     signals::catch();
     let endpoints: Vec<_> = targets.iter().map(|(_, pane)| &pane.endpoint).collect();
-    let is_idle = |it: &Watched| it.settled == Some(Activity::Idle);
+    let is_idle = |watched: &Watched| watched.settled == Some(Activity::Idle);
     let enough =
         |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
     let watched = watch::panes_until(store, &endpoints, deadline, |all| {
-        enough(all) || all.iter().any(|it| obstacle(it).is_some())
+        enough(all) || all.iter().any(|watched| obstacle(watched).is_some())
     })?;
     if enough(&watched) {
         return Ok(watched);
     }
     let each = || targets.iter().zip(&watched);
-    let stopped = each().find_map(|(target, it)| Some((target, &it.look, obstacle(it)?)));
+    let stopped =
+        each().find_map(|(target, watched)| Some((target, &watched.look, obstacle(watched)?)));
     let (status, error) = match stopped {
         Some(((target, pane), look, (code, why))) => {
-            let question = look.question.as_ref().map(|it| format!(" ({})", first_line(it, 120)));
+            let question =
+                look.question.as_ref().map(|text| format!(" ({})", first_line(text, 120)));
             let (question, id) = (question.unwrap_or_default(), pane.id());
             let message = format!("'{target}' {why}{question}. See `{TMT} check {id}`.");
             ("stopped", code.error(message).context(object! { "target": *target, "pane": id }))
         }
         None if signals::caught().is_some() => ("interrupted", INTERRUPTED.error("Interrupted.")),
         None => {
-            let state = |((target, _), it): (&(&str, _), &Watched)| match it.look.activity {
+            let state = |((target, _), watched): (&(&str, _), &Watched)| match watched.look.activity
+            {
                 Activity::Idle => format!("{target}: idle, but not yet for long enough"),
                 activity => format!("{target}: {}", activity.word()),
             };
-            let states: Vec<String> = each().filter(|(_, it)| !is_idle(it)).map(state).collect();
+            let states: Vec<String> =
+                each().filter(|(_, watched)| !is_idle(watched)).map(state).collect();
             let (waited, states) = (duration::describe(timeout), states.join(", "));
             let message =
                 format!("Not idle within {waited} ({states}). Wait again, or see `{TMT} check`.");
@@ -115,8 +121,9 @@ fn obstacle(watched: &Watched) -> Option<(Code, &'static str)> {
 }
 
 fn report(status: &str, targets: &[(&str, &Pane)], watched: &[Watched]) -> crate::json::Object {
-    let panes = targets.iter().zip(watched).map(|((target, pane), it)| {
-        idle::describe(target, pane, &it.look).with("idle", it.settled == Some(Activity::Idle))
+    let panes = targets.iter().zip(watched).map(|((target, pane), watched)| {
+        idle::describe(target, pane, &watched.look)
+            .with("idle", watched.settled == Some(Activity::Idle))
     });
     object! { "status": status, "panes": Json::array(panes) }
 }

@@ -21,7 +21,7 @@ use crate::sys::detach;
 use crate::text::{first_line, sanitize};
 use crate::{mux, object};
 
-/// The event must fit in a pipe that nobody reads yet.
+/// The longest text in an alert, which must fit in a pipe that nobody reads yet.
 const MAX_TEXT_CHARS: usize = 300;
 
 struct Alert {
@@ -51,7 +51,8 @@ pub(super) fn of_request(store: &Store, request: &Request) {
     });
 }
 
-/// One for all that an obstacle holds up. It names the running request, or else the next entry.
+/// One alert for all that an obstacle holds up. It names the running request, or else the next
+/// entry.
 pub(super) fn of_obstacle(
     store: &Store,
     pane: &Endpoint,
@@ -106,7 +107,7 @@ fn announce(store: &Store, pane: Option<&Endpoint>, alert: Alert) -> Result<()> 
     let noun = if request_id.is_some() { "request" } else { "message" };
     let text = first_line(&text, MAX_TEXT_CHARS);
     let message = sanitize::line(format!("a {noun} to {to} {what} ({cause}). {text}").trim_end());
-    // Its server may be what has gone.
+    // A failure is ignored: the pane's server may be what has ended.
     let _ = pane.map(|pane| mux::of(pane).notify(pane, TMT, &message));
 
     let argv = Settings::for_directory(store.home(), Path::new("/"))?.notify_command();

@@ -73,7 +73,7 @@ impl Exchange {
         match self.request.retains(text, self.now) {
             true => "retained",
             false if self.now >= expires_at => "expired",
-            // It was removed when it expired, and the clock has gone back since.
+            // The text was removed when it expired, and the clock has gone back since.
             false => "unavailable",
         }
     }
@@ -129,7 +129,7 @@ pub(crate) fn list(
         Request::select(tx, clauses, &[&identity.key, &after.max(watermark), &now, &(limit + 1)])?;
     let more = requests.len() as i64 > limit && requests.pop().is_some();
     let next_after = if more { requests.last().map(|it| it.revision) } else { None };
-    let items = requests.into_iter().map(|it| Exchange::of(tx, it, watermark, now));
+    let items = requests.into_iter().map(|request| Exchange::of(tx, request, watermark, now));
     Ok(Page { items: items.collect::<Result<_>>()?, next_after })
 }
 
@@ -140,7 +140,7 @@ pub(crate) fn show(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Resu
     Ok(Exchange { prompt, response, ..Exchange::of(tx, request, watermark(tx, identity)?, now)? })
 }
 
-/// Whether this changed anything.
+/// Acknowledges an exchange, and says whether that changed anything.
 pub(crate) fn acknowledge(
     writer: &mut Writer,
     identity: &Identity,
@@ -161,7 +161,7 @@ pub(crate) fn acknowledge(
     writer.report(&mut request, Event::Acknowledged(revision)).map(|_| true)
 }
 
-/// Gives the revision that it reached.
+/// Acknowledges all of an identity's exchanges, and gives the latest revision.
 pub(crate) fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
     let sql = "UPDATE identities SET acknowledged_through = last_revision
                WHERE key = ? AND acknowledged_through < last_revision";
@@ -170,7 +170,9 @@ pub(crate) fn acknowledge_all(tx: &Tx, identity: &Identity) -> Result<i64> {
 }
 
 fn own_request(tx: &Tx, identity: &Identity, id: &str, now: EpochMs) -> Result<Request> {
-    Request::find(tx, id, now)?.filter(|it| it.from.identity == Some(identity.key)).ok_or_else(
-        || X_NOT_FOUND.error(format!("'{}' has no exchange {id}. See `{TMT} x`.", identity.name)),
-    )
+    Request::find(tx, id, now)?
+        .filter(|request| request.from.identity == Some(identity.key))
+        .ok_or_else(|| {
+            X_NOT_FOUND.error(format!("'{}' has no exchange {id}. See `{TMT} x`.", identity.name))
+        })
 }

@@ -21,15 +21,15 @@ const REQUEST_SETTLED: Code = Code::conflict("REQUEST_SETTLED");
 const LOCK_WAIT_MS: u64 = 5000;
 /// How long an agent gets to stop after an Escape.
 const STOPS_WITHIN_MS: u64 = 1500;
-/// OpenCode takes the first for a slip.
+/// How many Escapes are pressed. OpenCode needs two.
 const MAX_ESCAPES: usize = 2;
 
 pub(crate) struct Cancelled {
     pub(crate) request: Request,
     pub(crate) addressee: String,
-    /// Its recipient may have it.
+    /// The recipient may have been given the request.
     pub(crate) was_delivered: bool,
-    /// A message about it is on its way to its recipient.
+    /// A message about the cancel is on its way to the recipient.
     pub(crate) is_told: bool,
     /// `None` unless an interrupt was asked for. The error says why its turn was not stopped.
     pub(crate) interrupted: Option<Result<(), &'static str>>,
@@ -44,8 +44,8 @@ pub(crate) fn cancel(
 ) -> Result<Cancelled> {
     let found = store.read_any(|tx| Request::find(tx, id, now_ms()))?;
     let found = found.ok_or_else(|| reply::not_found(id))?;
-    // Only the request's own turn may be disturbed by the news. An agent at a limit may take that
-    // turn up again by itself, so it is told before then.
+    // The news of a cancel may interrupt only the request's own turn. An agent at a limit may take
+    // that turn up again by itself, so it is told before then.
     let is_urgent = found.state == State::Stalled(Stall::UsageLimit)
         || (!interrupt && found.is_owed(now_ms()) && is_running_alone(store, &found));
     let mut cancelled = super::write(store, |writer| {
@@ -78,7 +78,8 @@ pub(crate) fn cancel(
     Ok(cancelled)
 }
 
-/// Only its host knows whether it was typed. One that is out of reach is told later.
+/// Waits for the host, which alone knows whether the request was typed. A host that is out of reach
+/// is told later.
 fn hear_from_host(
     store: &Store,
     cancelled: Cancelled,
@@ -127,7 +128,7 @@ fn stop_turn(store: &Store, request: &Request) -> Result<(), &'static str> {
         }
         let deadline = Deadline::after_ms(STOPS_WITHIN_MS);
         let has_stopped =
-            |all: &[Watched]| all.iter().all(|it| it.look.activity != Activity::Working);
+            |all: &[Watched]| all.iter().all(|watched| watched.look.activity != Activity::Working);
         let watched = watch::panes_until(store, &[&to.endpoint], deadline, has_stopped);
         if has_stopped(
             &watched.map_err(|_| "Its pane could not be read after Escape was pressed.")?,

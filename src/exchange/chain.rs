@@ -13,8 +13,8 @@ const MAX_NAME_CHARS: usize = 40;
 /// How many of the latest names are shown.
 const SHOWN_NAMES: usize = 20;
 
-/// The name of each one's asker, from the top down. It is empty for a request made in no other's
-/// turn. It holds names and not keys, so that it means the same on another host.
+/// The askers of the requests above one, from the top down. It is empty for a request made in no
+/// other's turn. It holds names and not keys, so that it means the same on another host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Chain(Vec<String>);
 

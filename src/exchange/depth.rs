@@ -1,7 +1,7 @@
 //! The limit on agents that answer by asking each other.
 //!
-//! A request made in the turn of another is one deeper. A notice's turn is as deep as the one in
-//! which the request that it tells of was made, so handing out task after task gets no deeper.
+//! A request made in the turn of another is one deeper. A turn that a notice opens is as deep as
+//! the turn that made the notice's request, so handing out task after task gets no deeper.
 
 use super::chain::Chain;
 use super::life::Event;
@@ -27,10 +27,10 @@ const RECENT_REQUESTS: i64 = 500;
 /// A prompt that is recorded this long after our last delivery is a person's.
 const RECORDED_WITHIN_MS: i64 = 5000;
 
-/// Where an asker stands.
+/// An asker's place in a chain of requests.
 #[derive(Default)]
 pub(super) struct Standpoint {
-    /// What is above a request that it makes now.
+    /// The chain above a request that the asker makes now.
     pub(super) chain: Chain,
     /// The id of the request that it is working on.
     pub(super) serves: Option<String>,
@@ -68,7 +68,8 @@ impl Standpoint {
         Ok(Standpoint { chain: request.chain_below(tx)?, serves: Some(request.id) })
     }
 
-    /// In the last turn that we opened here, with its prompt, and the time of the last sign of it.
+    /// The standpoint in the last turn that we opened here, with that turn's prompt and the time of
+    /// its last sign.
     fn in_last_turn(
         tx: &Tx,
         place: &Place,
@@ -92,7 +93,9 @@ impl Standpoint {
             }
         }
         // In a pane, only an agent has turns.
-        let Some(request) = last.filter(|it| it.agent_type.is_some() || it.pane().is_none()) else {
+        let Some(request) =
+            last.filter(|request| request.agent_type.is_some() || request.pane().is_none())
+        else {
             return Ok(None);
         };
         let (Some(prompt), seen_at) = (request.prompt(), request.state_at) else { return Ok(None) };

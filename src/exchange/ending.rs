@@ -113,7 +113,8 @@ pub(super) fn of(
     }))
 }
 
-/// The same for a request by its id, as it stands now. A store that fails gives its own error.
+/// The answer or error of a request by its id, as it stands now. A failing store gives its own
+/// error.
 pub(crate) fn current(store: &Store, id: &str) -> Option<Result<Answer>> {
     let read = super::read(store, |tx, now| match Request::find(tx, id, now)? {
         Some(request) => of(tx, &request, &request.addressee(tx)?, now),
@@ -251,7 +252,7 @@ fn of_stalled_pool(id: &str, stall: Stall, members: &[Member]) -> Error {
         ))
         .detail("cause", cause_word(State::Stalled(stall)))
         .detail("members", Json::array(members.iter().map(Member::to_json)));
-    let resets_at = members.iter().filter_map(|it| it.obstacle.as_ref()?.resets_at).min();
+    let resets_at = members.iter().filter_map(|member| member.obstacle.as_ref()?.resets_at).min();
     resets_at.into_iter().fold(error, |error, at| error.detail("resetsAtMs", at))
 }
 
@@ -303,7 +304,7 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
     }
 }
 
-/// For the sender of an `ask` whose typing is uncertain, who may think it over.
+/// The advice for the sender of an `ask` whose typing is uncertain: the request is still open.
 pub(super) fn stays_open(id: &str) -> String {
     format!("It stays open: `{TMT} await {id}` waits for it, and `{TMT} cancel {id}` ends it.")
 }

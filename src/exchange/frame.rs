@@ -98,8 +98,8 @@ impl Frame<'_> {
         )
     }
 
-    /// The text of a held `ask` or reminder, for a recipient that may have got or lost the tools
-    /// since that was written. `message` is the request's, and `None` for a reminder.
+    /// Rewords a held `ask` or reminder, for a recipient that may have gained or lost the tools
+    /// since it was written. `message` is the request's, and `None` for a reminder.
     pub(crate) fn brought_up_to_date(&self, held: String, message: Option<&str>) -> String {
         let endings = |frame: &Frame| match message {
             Some(message) => vec![frame.after_preamble(message)],
@@ -183,8 +183,8 @@ impl Frame<'_> {
     }
 }
 
-/// For a message whose answer may well be one that no command line can carry. Claude Code refuses
-/// a control character there, and asks its user about `$$(` and `$${`.
+/// The advice for a message whose answer may not fit on a command line. Claude Code refuses a
+/// control character there, and asks its user about `$$(` and `$${`.
 fn way_out(message: &str) -> Option<&'static str> {
     let is_awkward = ["$$(", "$${", "\r", "\x1b"].iter().any(|part| message.contains(part));
     match (message.len() > LONG_BYTES, is_awkward) {
@@ -285,7 +285,7 @@ fn is_invisible(c: char) -> bool {
 }
 
 pub(super) fn system(preamble: Option<&str>) -> String {
-    preamble.map(|it| format!("[SYSTEM: {it}]\n\n")).unwrap_or_default()
+    preamble.map(|text| format!("[SYSTEM: {text}]\n\n")).unwrap_or_default()
 }
 
 /// Whether this text, pasted between fixed lines, reaches the model unchanged.
@@ -303,7 +303,7 @@ pub(crate) fn arrives_exactly(text: &str, agent: Option<&Agent>) -> bool {
 /// Whether it has an `@` that a composer may take for the start of a file's name. The `@@` of a
 /// diff is none.
 fn has_mention(text: &str) -> bool {
-    text.split_whitespace().any(|word| word.contains('@') && !word.chars().all(|it| it == '@'))
+    text.split_whitespace().any(|word| word.contains('@') && !word.chars().all(|c| c == '@'))
 }
 
 #[cfg(test)]
@@ -323,7 +323,8 @@ mod tests {
             ("\x1b[201~", false, false, false),
             (&"x".repeat(Agent::BLANK.paste_limit + 1), false, false, false),
         ] {
-            let found = [named("claude"), named("codex"), None].map(|it| arrives_exactly(text, it));
+            let found =
+                [named("claude"), named("codex"), None].map(|agent| arrives_exactly(text, agent));
             assert_eq!(found, [claude, codex, unknown], "{text:.40}");
         }
     }

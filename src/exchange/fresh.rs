@@ -51,7 +51,7 @@ fn request_of(tx: &Tx, entry: &Entry) -> Result<Option<Request>> {
     Ok(Request::find(tx, id, now_ms())?.filter(Request::is_fresh))
 }
 
-/// Whether its recipient has it, and has yet to end it.
+/// Whether the request was delivered and is still open, so that its conversation must go on.
 pub(super) fn needs_conversation(request: &Request, now: EpochMs) -> bool {
     request.is_open(now) && request.delivery.may_have_arrived()
 }
@@ -152,7 +152,7 @@ pub(super) fn finish_clearing(store: &Store, pane: &Endpoint, status: &PaneStatu
     Ok(())
 }
 
-/// A fresh request's text, after what the old conversation was told and the new one lacks.
+/// A fresh request's text, preceded by the introduction that the new conversation lacks.
 pub(super) fn introduced(tx: &Tx, request: &Request, text: String) -> Result<String> {
     if !request.is_fresh() || request.delivery.may_have_arrived() {
         return Ok(text);

@@ -14,10 +14,10 @@ use crate::sys::clock::now_ms;
 
 /// A waiting asker starts the helper only after this long, so an instant answer needs none.
 pub(crate) const GRACE_MS: i64 = 250;
-/// The same for a `talk`, whose helper has only a sandboxed reply to see to.
+/// The grace for a `talk`, whose helper has only a sandboxed reply to commit.
 const TALK_GRACE_MS: i64 = 1500;
 
-/// What the store says has to be seen to.
+/// The helpers to start, and the other upkeep that the store calls for.
 #[derive(Default)]
 pub(crate) struct Chores {
     helpers: Vec<Destination>,
@@ -26,7 +26,7 @@ pub(crate) struct Chores {
 }
 
 impl Chores {
-    /// One indexed read. A store that cannot be read has none.
+    /// Finds the chores in one indexed read. A store that cannot be read has none.
     pub(crate) fn read(store: &Store) -> Chores {
         store.read_any(|tx| Chores::select(store, tx)).unwrap_or_default()
     }

@@ -43,7 +43,7 @@ pub(crate) fn resolve(store: &Store, text: &str) -> Result<String> {
         None if text.len() >= MIN_BARE_DIGITS => text,
         _ => return Ok(text.into()),
     };
-    if !digits.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-') {
+    if !digits.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
         return Ok(text.into());
     }
     let sql =

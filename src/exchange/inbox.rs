@@ -18,7 +18,7 @@ use crate::sys::clock::{EpochMs, now_ms};
 /// A request waits this long for a listener before it stalls, since one may be between two waits.
 const UNHEARD_MS: i64 = 10_000;
 
-/// While it lives, anyone may ask its name.
+/// A process that waits on an inbox. While it runs, anyone may ask its name.
 pub(crate) struct Listener {
     pub(super) key: i64,
     pub(super) bell: Doorbell,
@@ -26,9 +26,9 @@ pub(crate) struct Listener {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stay {
-    /// It ends with the first request, while its agent goes on.
+    /// The listener ends with the first request, while its agent goes on.
     OneWait,
-    /// It lives as long as its agent, so its end is the end of that agent's work.
+    /// The listener runs as long as its agent, so its end is the end of that agent's work.
     Session,
 }
 
@@ -42,8 +42,8 @@ pub(crate) fn owner(store: &Store, invocation: &Invocation, name: &str) -> Resul
 }
 
 impl Listener {
-    /// What has stalled for want of a listener is held again, and so is what an earlier session
-    /// took with it.
+    /// Starts listening. Requests that stalled for want of a listener are held again, and so are
+    /// those that an earlier session read and never answered.
     pub(crate) fn start(store: &Store, key: i64, stay: Stay) -> Result<Listener> {
         let had_session = has_session(store.home(), key);
         let session = (stay == Stay::Session).then(|| topic::inbox_session(key));
@@ -71,8 +71,8 @@ fn has_waiter(home: &Home, wanted: &str) -> bool {
     !doorbell::awaited(home, |topic| topic == wanted).is_empty()
 }
 
-/// The places that a name has asked in the last week. What it asked as an agent in a pane, or from
-/// a pane that has closed, shows no inbox.
+/// The places that a name has asked in the last week. Requests that it made as an agent in a pane,
+/// or from a pane that has closed, do not count.
 pub(super) fn asked_by(tx: &Tx, key: i64) -> Result<Vec<Place>> {
     let sql = "SELECT DISTINCT endpoint, origin FROM requests
         WHERE originator = ? AND asker_pid IS NULL AND prepared_at > ?";
@@ -114,7 +114,9 @@ pub(crate) fn mark_read(store: &Store, requests: &[&Request], is_aside: bool) {
 fn report_all(store: &Store, requests: &[&Request], event: &Event) {
     if !requests.is_empty() && store.is_writable() {
         let _ = super::write_unsynced(store, |writer| {
-            requests.iter().try_for_each(|it| writer.report_to(&it.id, event.clone()).map(drop))
+            requests
+                .iter()
+                .try_for_each(|request| writer.report_to(&request.id, event.clone()).map(drop))
         });
     }
 }

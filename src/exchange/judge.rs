@@ -9,9 +9,9 @@ use crate::peer::turn::Turn;
 /// What is known beside a request's turn.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Facts<'a> {
-    /// What is in the way in its pane, with its text.
+    /// What is in the way in the recipient's pane, with its text.
     pub(super) obstacle: Option<(Stall, &'a str)>,
-    /// An `ask` that was made in its turn has news still to come.
+    /// An `ask` that was made in this request's turn has news still to come.
     pub(super) awaits_own_ask: bool,
     /// The agent is between turns, and the limit that cut this request off may have passed.
     pub(super) may_retry: bool,

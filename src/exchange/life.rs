@@ -13,51 +13,52 @@ const ALERT_SPACING_MS: i64 = 5000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Event {
-    /// Its recipient is about to be told to leave its conversation, which has this id.
+    /// The recipient is about to be told to leave its conversation, which has this id.
     Clearing(Option<String>),
-    /// The paste of its text, or of a reminder, is about to begin.
+    /// The paste of the request, or of a reminder, is about to begin.
     Typing,
     Typed {
         is_sure: bool,
     },
-    /// Its recipient's own wait has printed it, so it opens no turn.
+    /// The recipient's own wait has printed the request, so it opens no turn.
     Printed,
     /// Nothing was typed, and it is in the queue to be tried again.
     Requeued,
     /// Nothing was typed, and nothing will be.
     Unsent(Unsent),
 
-    /// A member of its pool is about to type it.
+    /// A member of the pool has taken the request, and is about to type it.
     Taken {
         to: Address,
         agent_type: Option<String>,
     },
-    /// That member has it in its preamble cadence.
+    /// The request now counts towards that member's next preamble.
     SlotReserved,
-    /// That member did not type it.
+    /// That member did not type the request, which returns to the pool.
     GivenBack(Place),
     /// What stalls every member of its pool, if anything does.
     PoolStands(Option<Stall>),
 
-    /// A listener has shown it from its inbox. `is_aside`: in the middle of a wait of its own.
+    /// A listener has shown the request from its inbox. `is_aside`: in the middle of a wait of its
+    /// own.
     Collected {
         by_session: bool,
         is_aside: bool,
     },
-    /// Its inbox has a new listener, which has yet to show it.
+    /// The inbox has a new listener, which has yet to show the request.
     ListenerBack,
 
     Stalled(Stall, String),
-    /// Its stall has passed, or its background work has started a turn.
+    /// The stall has passed, or background work has started a turn.
     Moving,
-    /// Its turn ended with this remark, while work goes on.
+    /// The turn ended with this remark, while background work goes on.
     LeftWork {
         remark: String,
         is_own_ask: bool,
     },
     TurnEnded(Outcome, String),
     Remind(Reminder),
-    /// A notice of an `ask` of its own has opened its next turn.
+    /// A notice about the recipient's own `ask` has opened the request's next turn.
     NextTurn {
         word: String,
         since: EpochMs,
@@ -71,36 +72,36 @@ pub(super) enum Event {
         is_urgent: bool,
     },
 
-    /// Its pane or its agent has ended.
+    /// The recipient's pane or agent has ended.
     Gone,
-    /// Its recipient's name has another agent, which is to take it up.
+    /// The recipient's name has another agent, which is to take the request up.
     Moved {
         to: Address,
         agent_type: Option<String>,
         reminds: bool,
     },
-    /// The conversation that owed it, or its name, will not come back.
+    /// The conversation or the name that owed the answer will not come back.
     Abandoned,
     AskerMoved(Origin),
 
-    /// It is about to be sent to its host.
+    /// The request is about to be sent to its recipient's host.
     Offered,
-    /// What its host says of it.
+    /// What the recipient's host reports of the request.
     Mirrored(Box<Report>),
     Unreachable(String),
-    /// The host of the member that took it has not typed it, and never will.
+    /// The host of the member that took the request has not typed it, and never will.
     Declined,
-    /// Its link is to be tried again now.
+    /// The link to the recipient's host is to be tried again now.
     Retry,
-    /// Its cancel is to stop its turn on its host.
+    /// The cancel is also to stop the turn on the recipient's host.
     Interrupt,
     CancelHeard {
         was_delivered: bool,
         was_interrupted: bool,
     },
-    /// Its asker's host has stored this ending.
+    /// The asker's host has stored this ending.
     Heard(State),
-    /// Its asker's host wants to hear of it again.
+    /// The asker's host wants the request's state reported again.
     Followed,
 
     /// A wait has printed this state to its asker.
@@ -119,10 +120,10 @@ pub(super) enum Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Unsent {
-    /// Its sender is there, and reports that itself.
+    /// The sender is still running, and reports the refusal itself.
     Refused,
     RecipientGone,
-    /// It expired in the queue, was refused there, or lost its sender.
+    /// The request expired in the queue, was refused there, or lost its sender.
     Dropped,
 }
 
@@ -133,8 +134,8 @@ pub(super) enum Reminder {
     Limit,
     /// Its conversation was cleared or compacted.
     Forgotten,
-    /// It has ended its turn, and nothing else will start another: the request was only printed
-    /// to it, another prompt took its turn, or the notice that it waited for will not come.
+    /// The recipient has ended its turn, and nothing else will start another: the request was only
+    /// printed to it, another prompt took its turn, or the notice that it waited for will not come.
     Idle,
     /// Its turn's final text is not in the form that was asked for.
     WrongForm,
@@ -146,7 +147,7 @@ pub(super) enum NoticeStep {
     Typing,
     Requeued,
     Delivered,
-    /// It is uncertain, or will never be typed.
+    /// The notice's delivery is uncertain, or it will never be typed.
     Lost,
 }
 
@@ -154,7 +155,7 @@ pub(super) enum NoticeStep {
 pub(super) enum Effect {
     Store(Text, String),
     Remove(Text),
-    /// Take its text and its reminder out of the queue.
+    /// Take the request and its reminder out of the queue.
     Withdraw,
     Remind(Reminder),
     TellCancelled {
@@ -162,13 +163,14 @@ pub(super) enum Effect {
     },
     /// Take back its asker's notice, if that has nothing else to say.
     WithdrawNotice,
-    /// Bring it to the attention of its asker's identity.
+    /// Give the request a new revision, so that its asker's identity sees it as unacknowledged.
     Revise,
-    /// Give back its place in the preamble cadence.
+    /// Stop counting the request towards its recipient's next preamble.
     RefundSlot,
-    /// Keep the id of the conversation that it ends.
+    /// Store the id of the conversation that the request ends.
     KeepConversation(String),
-    /// Give the agent that was cleared for it the introduction that its text would have brought.
+    /// Introduce an agent that was cleared for the request, since the request's text will not do so
+    /// now.
     Reintroduce(Address),
 }
 
@@ -188,7 +190,7 @@ impl Step {
     fn take(&mut self, event: Event) {
         let Request { state, delivery, .. } = self.request;
         let is_open = !matches!(state, State::Ended(_));
-        // Its agent has it or will be given it, and nobody is typing it at this moment.
+        // The agent has the request or will be given it, and nobody is typing it at this moment.
         let is_live = match state {
             State::Held | State::Working | State::Background => true,
             State::Stalled(stall) => stall != Stall::Down,
@@ -200,7 +202,7 @@ impl Step {
         let takes_reply = delivery.may_have_arrived()
             && !matches!(state, State::Ended(Outcome::Replied | Outcome::Cancelled));
         match event {
-            // What befalls one member of a pool is nothing to a request that none has taken.
+            // What happens to one member of a pool does not affect a request that none has taken.
             Event::Typing
             | Event::Stalled(..)
             | Event::Moving
@@ -225,7 +227,7 @@ impl Step {
 
             Event::Taken { to, agent_type } if is_untaken => {
                 (self.request.to, self.request.agent_type) = (to, agent_type);
-                // A stall of its own recipient is news again.
+                // A stall of the member that took the request is news again.
                 for stall in
                     [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Down]
                 {
@@ -477,7 +479,7 @@ impl Step {
         }
         let may_be_working = match self.request.state {
             State::Ended(Reported | Gone | Expired) | State::Stalled(Stall::Down) => false,
-            // Nothing can be typed to an inbox. Its reply is refused.
+            // No reminder can be typed to an inbox. A reply in the wrong form is refused instead.
             _ if self.request.to.place.inbox().is_some() => false,
             _ => self.request.delivery.may_have_arrived(),
         };
@@ -490,7 +492,8 @@ impl Step {
         }
     }
 
-    /// As here, only a late reply or a reported failure replaces an ending.
+    /// Applies a host's report. As for a local request, only a late reply or a reported failure
+    /// replaces an ending.
     fn mirror(&mut self, report: Report) {
         use Outcome::{Cancelled, Captured, NotDelivered, Replied, Reported, WrongForm};
         let Report { state, delivery, text, progress, agent_type } = report;
@@ -653,7 +656,7 @@ impl Step {
     }
 
     fn set_news(&mut self, news: News) {
-        // Whoever has read it here, an asker on another host has yet to hear.
+        // An asker on another host has not seen the news, whoever has read it here.
         if news == News::Shown && self.request.from.remote.is_some() {
             return;
         }

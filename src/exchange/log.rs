@@ -50,7 +50,9 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
 
 fn line(tx: &Tx, request: Request, now: EpochMs) -> Result<Line> {
     let excerpt = |which| {
-        Ok::<_, crate::error::Error>(request.text(tx, which, now)?.map(|it| first_line(&it, 72)))
+        Ok::<_, crate::error::Error>(
+            request.text(tx, which, now)?.map(|text| first_line(&text, 72)),
+        )
     };
     Ok(Line {
         standing: standing(&request, now),
@@ -70,7 +72,7 @@ fn newest(tx: &Tx, limit: i64, now: EpochMs) -> Result<Vec<Request>> {
 /// The latest exchanges, oldest first.
 pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
     super::read(store, |tx, now| {
-        newest(tx, limit, now)?.into_iter().rev().map(|it| line(tx, it, now)).collect()
+        newest(tx, limit, now)?.into_iter().rev().map(|request| line(tx, request, now)).collect()
     })
 }
 
@@ -86,7 +88,7 @@ pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line
     open_among(tx, Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?, now)
 }
 
-/// The same for a name, oldest first.
+/// The requests to a name that lack an answer, oldest first.
 pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<Line>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND recipient = ?
         ORDER BY key DESC LIMIT ?";
@@ -94,7 +96,11 @@ pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<
 }
 
 fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<Line>> {
-    all.into_iter().rev().filter(|it| lacks_answer(it, now)).map(|it| line(tx, it, now)).collect()
+    all.into_iter()
+        .rev()
+        .filter(|request| lacks_answer(request, now))
+        .map(|request| line(tx, request, now))
+        .collect()
 }
 
 /// The latest requests, oldest first: all, or those from or to an identity or a pane's id.
@@ -112,11 +118,11 @@ pub(crate) fn latest(
             OR (SELECT key FROM identities WHERE name = ?2) IN (originator, recipient))
         ORDER BY key DESC LIMIT ?3"
     );
-    // Which are open is decided here, so SQL cannot count them.
+    // SQL cannot tell which requests are open, so with `only_open` it gets no limit.
     let mut all =
         Request::select(tx, &clauses, &[&now, &name, &if only_open { -1 } else { limit }])?;
-    all.retain(|it| !only_open || lacks_answer(it, now));
-    all.into_iter().take(limit as usize).rev().map(|it| line(tx, it, now)).collect()
+    all.retain(|request| !only_open || lacks_answer(request, now));
+    all.into_iter().take(limit as usize).rev().map(|request| line(tx, request, now)).collect()
 }
 
 /// Reports each exchange that is new, or whose state has changed.
@@ -136,7 +142,8 @@ impl<'a> Follower<'a> {
         let (known, lines, now) = super::read(store, |tx, now| {
             let known = newest(tx, limit.max(WATCHED_AT_MOST), now)?;
             let shown = known.iter().take(limit as usize).rev();
-            let lines = shown.map(|it| line(tx, it.clone(), now)).collect::<Result<Vec<_>>>()?;
+            let lines =
+                shown.map(|request| line(tx, request.clone(), now)).collect::<Result<Vec<_>>>()?;
             Ok((known, lines, now))
         })?;
         let mut follower = Follower { store, last_key: 0, open: BTreeMap::new() };
@@ -149,10 +156,10 @@ impl<'a> Follower<'a> {
             let mut changed = Vec::new();
             for (key, was) in &self.open {
                 let request = Request::select(tx, "WHERE key = ?", &[key])?.pop();
-                changed.extend(request.filter(|it| standing(it, now) != *was));
+                changed.extend(request.filter(|request| standing(request, now) != *was));
             }
             changed.extend(Request::select(tx, "WHERE key > ? ORDER BY key", &[&self.last_key])?);
-            changed.into_iter().map(|it| line(tx, it, now)).collect::<Result<Vec<_>>>()
+            changed.into_iter().map(|request| line(tx, request, now)).collect::<Result<Vec<_>>>()
         })?;
         lines.iter().for_each(|line| self.note(&line.request, line.standing));
         Ok(lines)

@@ -96,7 +96,8 @@ pub(crate) fn write<T>(store: &Store, work: impl FnOnce(&mut Writer) -> Result<T
     Ok(value)
 }
 
-/// For a change that acknowledges nothing, and that would be made again after a power failure.
+/// As [`write`], for a change that acknowledges nothing and would be made again after a power
+/// failure.
 fn write_unsynced<T>(store: &Store, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
     let (value, wakes) = store.write_unsynced(|tx| {
         let mut writer = Writer::new(tx, store.home());

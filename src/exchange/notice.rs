@@ -21,12 +21,13 @@ use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS};
 use crate::send::outbox;
 use crate::send::outcome::Queued;
 
-/// A longer answer is given by the command that prints it.
+/// The longest answer that a notice holds. For a longer one, it gives the command that prints it.
 const MAX_INLINE_BYTES: usize = 2000;
 /// Past this size, a notice gives a command in place of each further answer.
 const MAX_NOTICE_BYTES: usize = 12_000;
 
-/// Has the asker told of this request. Gives the entry, unless one that will cover it is waiting.
+/// Queues a notice of this request for its asker. Gives the entry, unless a waiting one will cover
+/// it.
 pub(super) fn queue(writer: &mut Writer, request: &mut Request) -> Result<Option<Queued>> {
     if request.news != News::Due || !request.will_be_noticed() {
         return Ok(None);
@@ -77,7 +78,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let mut shallowest: Option<(usize, String)> = None;
     for mut request in covered(writer, entry)? {
         // One turn cannot be the answer to two requests, so each gets a notice of its own.
-        let parent = waiting_parent(writer, &request)?.map(|it| (it.id, it.receipt));
+        let parent = waiting_parent(writer, &request)?.map(|waiting| (waiting.id, waiting.receipt));
         if request.news != News::Queued || *first_parent.get_or_insert(parent.clone()) != parent {
             continue;
         }
@@ -111,7 +112,7 @@ struct Reader {
 }
 
 impl Reader {
-    /// How it gets at a request: by this tool, or else by this verb.
+    /// How this asker acts on a request: by this tool, or else by this verb.
     fn step(&self, tool: &str, verb: &str, id: &str) -> String {
         if self.has_tools {
             format!("use the tmt tool {tool}, request {id}")

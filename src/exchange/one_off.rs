@@ -1,7 +1,7 @@
-//! The pane of an agent that was started for one request: who answers for ending it, and when its
-//! requests allow that.
+//! The pane of an agent that was started for one request: who is responsible for ending it, and
+//! when its requests allow that.
 //!
-//! Whoever holds the pane's lease answers for it: first the asker, and then a keeper, which waits
+//! Whoever holds the pane's lease is responsible: first the asker, and then a keeper, which waits
 //! for the lease from the start. A lease that nobody holds gets a new keeper from any command.
 
 use std::fs::{self, File};
@@ -45,7 +45,7 @@ impl Lease {
         Ok(Lease { path, _locked: file })
     }
 
-    /// Waits for its holder to let go. `None` if the holder has finished with the pane.
+    /// Takes the lease once its holder lets go. `None` if the holder has finished with the pane.
     pub(crate) fn inherit(home: &Home, pane: &Endpoint) -> Option<Lease> {
         let path = home.run(LEASES).join(pane.key());
         let file = input::open_regular(&path).ok()?;
@@ -54,7 +54,7 @@ impl Lease {
         (is_ours && path.exists()).then_some(Lease { path, _locked: file })
     }
 
-    /// Nobody is to end the pane any more.
+    /// Removes the lease, so that no keeper ends the pane.
     pub(crate) fn finish(self) {
         let _ = fs::remove_file(&self.path);
     }
@@ -75,10 +75,11 @@ pub(super) fn replace_keepers(store: &Store) {
     }
 }
 
-/// What the requests to a pane say of ending it.
+/// How the requests to a one-off agent stand, which decides when it may be ended.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
-    /// None lacks a reply. Its agent replies in the middle of a turn, which may not be over.
+    /// Every request has its reply. The agent replies in the middle of a turn, which may not be
+    /// over.
     Replied,
     Captured,
     /// Its agent has said that it failed, also in the middle of a turn.

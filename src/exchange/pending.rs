@@ -56,7 +56,7 @@ pub(crate) fn wait(
 ) -> Result<Waited<Vec<Pending>>> {
     wait::on(&listener.bell, deadline, || {
         let owed = at(store, &Place::Inbox(listener.key))?;
-        let has_open = owed.iter().any(|it| it.request.is_open(now_ms()));
+        let has_open = owed.iter().any(|pending| pending.request.is_open(now_ms()));
         Ok(if has_open { Next::Done(owed) } else { Next::Sleep })
     })
 }
@@ -87,8 +87,8 @@ pub(crate) fn find(store: &Store, id: &str, proof: &Proof) -> Result<Pending> {
             Proof::Receipt(receipt) => request.receipt == receipt.as_str(),
             Proof::Pane(pane) => request.pane() == Some(*pane) && is_for_present_agent(request),
         };
-        let own =
-            Request::find(tx, id, now)?.filter(|it| it.delivery.may_have_arrived() && is_own(it));
+        let own = Request::find(tx, id, now)?
+            .filter(|request| request.delivery.may_have_arrived() && is_own(request));
         own.map(|request| Pending::of(tx, request, now)).transpose()
     })?;
     match found.ok_or_else(|| reply::not_found(id))? {
@@ -112,8 +112,8 @@ pub(crate) fn take_unnudged(
     }
     let unnudged = |tx: &Tx, now| {
         let mut all = owed(tx, &Place::Pane(pane.clone()), now)?;
-        all.retain(|it| !it.flags.has(Flag::Nudged) && !it.awaits_typing());
-        all.retain(|it| !(it.is_ask() && frame::answers_in_chat(it.agent())));
+        all.retain(|request| !request.flags.has(Flag::Nudged) && !request.awaits_typing());
+        all.retain(|request| !(request.is_ask() && frame::answers_in_chat(request.agent())));
         Ok(all)
     };
     let mut due = super::read(store, unnudged)?;

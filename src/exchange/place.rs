@@ -11,13 +11,13 @@ use crate::send::entry::Destination;
 const INBOX_PREFIX: &str = "inbox:";
 const POOL_PREFIX: &str = "pool:";
 
-/// It is stored as text, in the column `endpoint`.
+/// Where a request is to be answered. It is stored as text, in the column `endpoint`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Pane(Endpoint),
-    /// That of the identity with this key.
+    /// The inbox of the identity with this key.
     Inbox(i64),
-    /// With none yet of several that may take it. This is what they are called.
+    /// A pool of agents, of which none has taken the request yet. The text is the pool's label.
     Pool(String),
     Host(Remote),
 }
@@ -129,7 +129,7 @@ impl Remote {
         Some(Remote { link: link.into(), name: name.into() })
     }
 
-    /// The texts between which all of one link's are stored.
+    /// The bounds between which all of one link's stored places sort.
     pub(super) fn range(link: &str) -> (String, String) {
         (format!("{REMOTE_PREFIX}{link}:"), format!("{REMOTE_PREFIX}{link};"))
     }

@@ -25,8 +25,8 @@ use crate::send::offer;
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
 
-/// Where every member is stalled, the request has the first of these that any has: the one that is
-/// likeliest to pass soon.
+/// Stalls, the likeliest to pass soon first. Where every member is stalled, the request takes the
+/// first of these that any member has.
 const STALLS: [Stall; 6] = [
     Stall::Draft,
     Stall::Dialog,
@@ -36,7 +36,7 @@ const STALLS: [Stall; 6] = [
     Stall::Down,
 ];
 
-/// One that may still take a request.
+/// A member of a pool that may still take a request.
 pub(crate) struct Member {
     pub(crate) offer: Entry,
     pub(super) obstacle: Option<Obstacle>,
@@ -47,9 +47,10 @@ impl Member {
         let pane = offer.route.to.pane().filter(|_| !offer.is_parked);
         let stored = pane.map_or(Ok(None), |pane| obstacle::at(tx, pane))?;
         // A limit stays stored until that pane's own helper has looked again.
-        let has_reset =
-            |it: &Obstacle| it.resets_at.is_some_and(|at| it.since < at && at <= now_ms());
-        Ok(Member { obstacle: stored.filter(|it| !has_reset(it)), offer })
+        let has_reset = |obstacle: &Obstacle| {
+            obstacle.resets_at.is_some_and(|at| obstacle.since < at && at <= now_ms())
+        };
+        Ok(Member { obstacle: stored.filter(|obstacle| !has_reset(obstacle)), offer })
     }
 
     pub(super) fn stall(&self) -> Option<Stall> {
@@ -58,7 +59,7 @@ impl Member {
         is_down.or(self.obstacle.as_ref().map(|it| it.kind.into())).or(on_host)
     }
 
-    /// What goes with its stall.
+    /// The text that explains the member's stall.
     pub(super) fn stall_text(&self) -> Option<&str> {
         let on_host = far_stall(&self.offer).map(|(_, text)| text);
         self.obstacle.as_ref().map(|it| it.text.as_str()).or(on_host)
@@ -85,7 +86,7 @@ impl Member {
     }
 }
 
-/// A member on another host has its stall as the reason for which its offer waits.
+/// The stall of a member on another host, stored as the reason that its offer waits.
 pub(super) fn far_reason(stall: Stall, text: &str) -> Reason {
     Reason::Reported(format!("{}: {text}", stall.word()))
 }
@@ -99,7 +100,7 @@ pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
     Some((Stall::from_word(word)?, text))
 }
 
-/// Has the links of a request's unreachable members tried again now.
+/// Retries the links of a request's unreachable members now.
 pub(super) fn retry_links(writer: &mut Writer, request: &Request) -> Result<()> {
     for mut offer in offer::waiting(writer.tx, Some(&request.id))? {
         if matches!(far_stall(&offer), Some((Stall::Unreachable, _))) {
@@ -151,15 +152,17 @@ fn member_of(tx: &Tx, request: &Request) -> Result<Option<Identity>> {
     request.to.identity.map_or(Ok(None), |key| identity::with_key(tx, key))
 }
 
-/// Makes the request of an offer that of its recipient, who is at `to`. False if another has taken
-/// it, or it has ended.
+/// Gives an offer's request to the offer's recipient, who is at `to`. False if another member has
+/// taken it, or it has ended.
 pub(super) fn take(
     writer: &mut Writer,
     offer: &mut Entry,
     to: Address,
     agent_type: Option<String>,
 ) -> Result<bool> {
-    let Some(mut request) = request_of(writer, offer)?.filter(|it| it.is_open(writer.now)) else {
+    let Some(mut request) =
+        request_of(writer, offer)?.filter(|request| request.is_open(writer.now))
+    else {
         return offer.advance(writer.tx, entry::State::Expired, None, writer.now).map(|_| false);
     };
     if !offer::take(writer.tx, offer, writer.now)? {
@@ -168,18 +171,18 @@ pub(super) fn take(
     writer.report(&mut request, Event::Taken { to, agent_type }).map(|_| true)
 }
 
-/// The same for a pane that is about to be typed into.
+/// As [`take`], for a pane that is about to be typed into.
 pub(super) fn take_in_pane(store: &Store, offer: &mut Entry) -> Result<bool> {
     let Some(pane) = offer.route.to.pane().cloned() else { return Ok(false) };
     let running = agent::in_pane(pane.pane_pid()).agent();
     let spec = running.map(|it| it.agent).or_else(|| record::notes(store.home(), &pane).agent);
     let agent = running.map(|it| it.instance());
     let to = Address { identity: offer.identity, place: Place::Pane(pane), agent };
-    // The mark that follows is synced.
+    // Not synced: the commit that marks the entry as being sent follows, and is.
     super::write_unsynced(store, |writer| take(writer, offer, to, spec.map(|it| it.name.into())))
 }
 
-/// For a request that was taken, and is now proven not to have been typed.
+/// Returns a request to its pool, once it is proven that the member which took it did not type it.
 pub(super) fn give_back(writer: &mut Writer, request: &mut Request) -> Result<()> {
     if !request.may_go_back_to_pool() {
         return Ok(());
@@ -204,8 +207,8 @@ pub(super) fn follow(writer: &mut Writer, offer: &Entry) -> Result<Option<Reques
     Ok(Some(request))
 }
 
-/// For the entry of a member that took a request. Where that proves it untyped, the others get
-/// their chance, and this says so.
+/// Follows the entry of the member that took a request. If it proves untyped, the request returns
+/// to the pool, and this says so.
 pub(super) fn follow_taken(
     writer: &mut Writer,
     request: &mut Request,
@@ -292,7 +295,7 @@ impl PoolWatch {
         })
     }
 
-    /// Follows a look, which found this stall.
+    /// Updates the offers to this pane after a look, which found this stall.
     pub(super) fn review(
         &mut self,
         store: &Store,

@@ -19,7 +19,7 @@ use crate::sys::clock::EpochMs;
 pub(super) const RECIPIENT_ASKS: Code = Code::conflict("RECIPIENT_ASKS");
 
 pub(crate) struct QuestionBack {
-    /// `None` for one in an inbox.
+    /// The question's entry in the outbox. `None` for a question in an inbox.
     entry: Option<Entry>,
     request: Request,
     message: String,
@@ -34,8 +34,11 @@ impl QuestionBack {
         if let Some(origin) = &about.from.pane {
             for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
                 let Some(id) = &entry.subject else { continue };
-                let is_up = |it: &Request| it.state != super::State::Stalled(super::Stall::Down);
-                held.extend(Request::find(tx, id, now)?.filter(is_up).map(|it| (Some(entry), it)));
+                let is_up =
+                    |request: &Request| request.state != super::State::Stalled(super::Stall::Down);
+                held.extend(
+                    Request::find(tx, id, now)?.filter(is_up).map(|request| (Some(entry), request)),
+                );
             }
         }
         if let (Some(key), None) = (about.from.identity, about.from.agent) {
@@ -107,7 +110,7 @@ fn is_from_recipient(tx: &Tx, question: &Request, about: &Request) -> Result<boo
     if asking.is_some() && about.is_in_pool() {
         return Ok(pool::members(tx, &about.id)?
             .iter()
-            .any(|it| it.offer.route.to.pane() == asking));
+            .any(|member| member.offer.route.to.pane() == asking));
     }
     Ok(asking.is_some() && about.pane() == asking)
 }

@@ -61,7 +61,8 @@ fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
     let event = match (entry.state, entry.cause()) {
         (State::Delivered, _) => Event::Typed { is_sure: true },
         (State::Uncertain, _) => Event::Typed { is_sure: false },
-        // Whatever else becomes of an entry that the request no longer waits for is no news.
+        // An entry that the request no longer waits for does not change it, unless it is being
+        // typed.
         _ if !is_typing && !awaits(&request, entry) => return Ok(None),
         (State::Replaced, _) => return Ok(None),
         (State::Sending, _) => Event::Typing,

@@ -1,5 +1,5 @@
-//! Requests follow the name: what an identity owes, what is held for it and what it waits for move
-//! to its next agent.
+//! Requests follow the name. When a name gets a new agent, its open requests, held messages and
+//! notices move to that agent.
 //!
 //! What was never typed goes to whichever agent has the name. What was typed belongs to a
 //! conversation, and goes on only in that one.
@@ -49,8 +49,8 @@ pub(crate) fn on_start(
     if arrival == Arrival::Newcomer {
         drop_notices(&mut writer, &binding.identity)?;
     }
-    // A newcomer that dies as it starts must leave the old conversation its work, so that ends only
-    // once the newcomer is seen to be ready.
+    // The old conversation's work is ended only once the newcomer is seen to be ready, since the
+    // newcomer may die as it starts.
     let verdict = (arrival == Arrival::Resumed).then_some(arrival);
     follow(&mut writer, &Seat { binding, agent, agent_type }, &|_| verdict)
 }
@@ -86,7 +86,9 @@ pub(super) fn follow_returned(store: &Store) -> Result<()> {
         bindings.retain(|binding| awaited.contains(&binding.identity.key));
         Ok(bindings)
     })?;
-    for binding in bindings.iter().filter(|it| liveness::runs_under_its_server(&it.endpoint)) {
+    for binding in
+        bindings.iter().filter(|binding| liveness::runs_under_its_server(&binding.endpoint))
+    {
         if let Some(running) = agent::in_pane(binding.endpoint.pane_pid()).agent() {
             follow_by_evidence(store, binding, Some(running))?;
             if store.read(|tx| is_owed_at(tx, &binding.endpoint))? {
@@ -112,17 +114,17 @@ pub(super) fn is_awaited_at(tx: &Tx, pane: &Endpoint) -> Result<bool> {
     Ok(is_owed_at(tx, pane)? || tx.value::<i64>(sql, &[pane])?.is_some())
 }
 
-/// Whether this name has another agent now, which what is held for it has yet to follow.
+/// Whether this name has a new agent, to which its held messages have yet to move.
 pub(super) fn has_returned(store: &Store, identity: Option<i64>, ended: Option<Instance>) -> bool {
     let bindings = store.read_any(binding::all).unwrap_or_default();
-    let mut own = bindings.iter().filter(|it| Some(it.identity.key) == identity);
+    let mut own = bindings.iter().filter(|binding| Some(binding.identity.key) == identity);
     own.any(|Binding { endpoint, .. }| {
         liveness::runs_under_its_server(endpoint)
             && liveness::agent_in(endpoint).is_some_and(|agent| Some(agent) != ended)
     })
 }
 
-/// Where a name is now.
+/// The pane and the agent that a name has now.
 struct Seat<'a> {
     binding: &'a Binding,
     agent: Option<Instance>,
@@ -130,7 +132,8 @@ struct Seat<'a> {
 }
 
 impl Seat<'_> {
-    /// Whether what is addressed to this pane and agent is here already.
+    /// Whether this pane and agent are the seat's own, so that what is addressed to them need not
+    /// move.
     fn has(&self, pane: Option<&Endpoint>, agent: Option<Instance>) -> bool {
         let ours = &self.binding.endpoint;
         // The process that we knew may be the launcher of the agent that is there now.
@@ -153,7 +156,8 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         let is_here = seat.has(request.pane(), request.to.agent);
         request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
     });
-    // One that is starting, or choosing a conversation, cannot say yet.
+    // An agent that is starting, or choosing a conversation, cannot show yet which requests it
+    // holds.
     let is_ready = running.is_some_and(|running| running.is_heard())
         && !typed.is_empty()
         && PaneStatus::capture(store.home(), pane).is_some_and(|status| {
@@ -172,15 +176,16 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
             _ if !is_ready => continue,
             // Had we resumed its conversation, the request would have come along.
             _ if is_started_by_us && request.pane() != Some(pane) => false,
-            // A `talk` is only listed there, so it may follow where that cannot be told.
+            // A `talk` is only listed for the new agent, so it may follow even without evidence.
             _ => holds().flatten().unwrap_or(!request.is_ask()),
         };
         verdicts.push((request.key, if is_same { Arrival::Resumed } else { Arrival::Newcomer }));
     }
-    let verdict = |request: &Request| verdicts.iter().find(|it| it.0 == request.key).map(|it| it.1);
+    let verdict =
+        |request: &Request| verdicts.iter().find(|judged| judged.0 == request.key).map(|it| it.1);
     super::write_unsynced(store, |writer| {
         // The name may have moved on meanwhile.
-        if binding::all(writer.tx)?.iter().any(|it| it.id == binding.id) {
+        if binding::all(writer.tx)?.iter().any(|stored| stored.id == binding.id) {
             follow(writer, &seat, &verdict)?;
         }
         Ok(())
@@ -209,7 +214,9 @@ fn follow(
     }
 
     let mut owed = open_to(writer.tx, identity, writer.now)?;
-    owed.retain(|it| it.state == State::Stalled(Stall::Down) || !seat.has(it.pane(), it.to.agent));
+    owed.retain(|request| {
+        request.state == State::Stalled(Stall::Down) || !seat.has(request.pane(), request.to.agent)
+    });
     let mut talks_left = owed.iter().filter(|it| !it.is_ask()).count();
     for mut request in owed {
         talks_left -= usize::from(!request.is_ask());
@@ -235,7 +242,7 @@ fn follow(
 
     for mut request in asked_by(writer.tx, identity)? {
         let Origin { pane, agent, .. } = &request.from;
-        // Only an asker that was an agent is brought notices, and they wait for the next one.
+        // Only an asker that was an agent gets notices, and they wait for the name's next agent.
         if !seat.has(pane.as_ref(), *agent)
             && (agent.is_none() || seat.agent.is_some())
             && pane.is_some()

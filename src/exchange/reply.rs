@@ -29,7 +29,7 @@ pub(crate) const MAX_NOTE_BYTES: usize = 4096;
 const PRINTS_WITHIN: Duration = Duration::from_millis(5);
 
 crate::word_enum! {
-    /// Only an answer is final.
+    /// What a reply is for. Only an answer cannot be replaced.
     pub(crate) enum Purpose {
         Answer = "answer",
         Progress = "progress",
@@ -93,7 +93,8 @@ impl Reply {
 
     fn check_form(&self, request: &Request) -> Result<()> {
         let expect = request.expect.as_ref().filter(|_| self.purpose == Purpose::Answer);
-        let Some((expect, fault)) = expect.zip(expect.and_then(|it| it.fault(&self.body))) else {
+        let Some((expect, fault)) = expect.zip(expect.and_then(|form| form.fault(&self.body)))
+        else {
             return Ok(());
         };
         let message = format!(
@@ -115,7 +116,7 @@ impl Reply {
         Ok(if text.as_ref() == Some(&self.body) { at } else { None })
     }
 
-    /// Gives the time at which it was first submitted, and its request.
+    /// Stores the reply. Gives the time at which it was first submitted, and its request.
     pub(super) fn commit(&self, writer: &mut Writer) -> Result<(EpochMs, Request)> {
         let mut request = match self.judge(writer.tx, writer.now)? {
             Verdict::Retry(submitted_at, request) => {
@@ -145,13 +146,14 @@ impl Reply {
 }
 
 impl Request {
-    /// A named agent that has taken a request is in a conversation, which may be a new one.
+    /// Records the conversation of a named recipient, which may be a new one.
     pub(super) fn remember_recipient(&self, store: &Store) {
         if let Some(pane) = self.pane()
             && self.to.identity.is_some()
             && self.to.agent.is_some()
         {
-            // An agent may write to the conversation that it leaves.
+            // An agent that was cleared may still have written to its old conversation, so look
+            // only from the turn on.
             let since = self.turn_at.filter(|_| self.is_fresh()).unwrap_or(self.prepared_at);
             remember::after_turn(store, pane, since, Some(&self.receipt));
         }

@@ -15,7 +15,8 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// Its text is the code, the status and the message, with spaces between them.
+    /// The report of a refusal. Its text is the code, the status and the message, with spaces
+    /// between.
     pub(super) fn of_refusal(refusal: &Error) -> Report {
         let Code { name, status } = refusal.code;
         Report {

@@ -51,7 +51,7 @@ pub(crate) struct Request {
     pub(crate) id: String,
     pub(crate) receipt: String,
     pub(crate) policy: Policy,
-    /// Frozen when the request is made.
+    /// How long the request is kept. It is fixed when the request is made.
     pub(super) retention: i64,
     pub(crate) prepared_at: EpochMs,
     /// The key of the request in whose turn this one was made.
@@ -193,9 +193,12 @@ impl Request {
         tx.all(&sql, values, &Request::from_row)
     }
 
-    /// One that has expired is not found, whether or not it has been removed yet.
+    /// The request with this id. One that has expired is not found, even if it has not been removed
+    /// yet.
     pub(crate) fn find(tx: &Tx, id: &str, now: EpochMs) -> Result<Option<Request>> {
-        Ok(Request::select(tx, "WHERE id = ?", &[&id])?.pop().filter(|it| now < it.forget_at()))
+        Ok(Request::select(tx, "WHERE id = ?", &[&id])?
+            .pop()
+            .filter(|request| now < request.forget_at()))
     }
 
     /// The open `ask` whose turn the agent at this place is in.
@@ -208,7 +211,7 @@ impl Request {
         Ok(Request::select(tx, "WHERE key = ?", &[&key])?.pop())
     }
 
-    /// What is above a request that is made in its turn.
+    /// The chain of a request that is made in this one's turn.
     pub(crate) fn chain_below(&self, tx: &Tx) -> Result<Chain> {
         Ok(self.chain.clone().and(self.sender(tx)?.as_deref().unwrap_or("(outside)")))
     }
@@ -270,12 +273,13 @@ impl Request {
         self.from.agent.is_some()
     }
 
-    /// Whether anything but a reply is reported of it.
+    /// Whether stalls and endings other than a reply are reported for this request.
     pub(super) fn is_followed(&self) -> bool {
         self.is_ask() || self.will_be_noticed()
     }
 
-    /// Whether its recipient's helper must stay for it. A held one has its entry for that.
+    /// Whether the recipient's helper must keep running for this request. A held request's entry
+    /// already keeps it running.
     pub(super) fn is_watched(&self) -> bool {
         let is_under_way = match self.state {
             State::Held if self.to.place.inbox().is_some() => true,
@@ -336,7 +340,7 @@ impl Request {
         }
     }
 
-    /// The same for a text that is about to reach its recipient, who may have the tools.
+    /// As `frame`, for a text that is about to reach its recipient, who may have the tools.
     pub(crate) fn frame_for<'a>(&'a self, home: &Home, sender: Option<&'a str>) -> Frame<'a> {
         let has_tools = !frame::answers_in_chat(self.agent())
             && self.pane().is_some_and(|pane| toolset::level_at(home, pane).is_some());
@@ -404,7 +408,7 @@ impl Request {
             .max(if is_answered { answer_expires_at } else { 0 })
     }
 
-    /// When the passing of time next changes it.
+    /// When the request next changes by time alone.
     pub(super) fn due_at(&self) -> EpochMs {
         let lapses_at = match self.state {
             State::Ended(_) if !self.flags.has(Flag::CancelDue) => None,
@@ -430,7 +434,7 @@ impl Request {
         if let Some(remote) = &self.from.remote {
             return Ok(Some(remote.to_string()));
         }
-        let pane = self.from.pane.as_ref().map(|it| it.pane().to_string());
+        let pane = self.from.pane.as_ref().map(|endpoint| endpoint.pane().to_string());
         Ok(identity_column(tx, "name", self.from.identity)?.or(pane))
     }
 

@@ -25,7 +25,7 @@ pub(crate) fn skip_notice(store: &Store, invocation: &Invocation, request: &Requ
     }
 }
 
-/// The same, where the reader is known to be the asker.
+/// As [`skip_notice`], where the reader is known to be the asker.
 pub(crate) fn skip_own_notice(store: &Store, request: &Request) {
     if is_notice_coming(request) && store.is_writable() {
         let _ = super::write_unsynced(store, |writer| writer.report_to(&request.id, Event::Read));

@@ -32,7 +32,7 @@ struct Tracked {
     /// The conversations that were ended for it, and the ids that are kept with it.
     ended: Vec<String>,
     kept: Vec<String>,
-    /// An agent was cleared for it, and has not been given its introduction apart from it.
+    /// An agent was cleared for the request, and has not been given its introduction separately.
     has_bared_agent: bool,
 }
 
@@ -53,7 +53,8 @@ struct World {
     /// The request whose turn the agent is in.
     running: Option<usize>,
     obstacle: Option<Stall>,
-    /// Of the requests to this agent alone, and of those that it took from the pool.
+    /// The last request typed: of those to this agent alone, and of those that it took from the
+    /// pool.
     last_typed: [Option<usize>; 2],
     conversation: u32,
     /// The request for which this helper has seen a new conversation begin.
@@ -230,7 +231,7 @@ impl World {
             return (0..self.all.len())
                 .for_each(|index| self.report(index, Event::PoolStands(stall)));
         }
-        // One that is late for a request cannot take it from whoever has it.
+        // A member that comes too late cannot take a request from the one that has it.
         if let Some(index) = self.pick().filter(|&index| !self.all[index].request.is_in_pool()) {
             let before = self.all[index].request.clone();
             self.report(index, Event::Taken { to: self.address(), agent_type: None });
@@ -256,8 +257,11 @@ impl World {
             Some((entry, true)) => return self.report(entry.index, Event::Typed { is_sure: true }),
             Some((entry, false)) if self.is_free() => return self.press_keys(entry),
             Some((entry, false)) => {
-                let place =
-                    self.queue.iter().take_while(|it| it.is_reminder && !entry.is_reminder).count();
+                let place = self
+                    .queue
+                    .iter()
+                    .take_while(|queued| queued.is_reminder && !entry.is_reminder)
+                    .count();
                 self.queue.insert(place, entry);
                 return self.report(entry.index, Event::Requeued);
             }
@@ -432,7 +436,7 @@ impl World {
         }
     }
 
-    /// The next one finds the entry marked, and cannot tell whether its keys went in.
+    /// Kills the helper. The next one finds the entry marked, and cannot tell whether it was typed.
     fn kill_helper(&mut self) {
         self.cleared_for = None;
         if let Some((entry, has_gone_in)) = self.sending.take() {
@@ -494,7 +498,7 @@ impl World {
             self.help();
             self.end_turn();
             self.check();
-            if self.all.iter().all(|it| matches!(it.request.state, State::Ended(_))) {
+            if self.all.iter().all(|tracked| matches!(tracked.request.state, State::Ended(_))) {
                 break;
             }
         }
@@ -513,7 +517,7 @@ fn no_walk_types_twice_loses_an_ending_or_leaves_a_request_unwatched() {
     let factor = std::env::var("TMT_FUZZ_FACTOR").map_or(1, |text| text.parse().unwrap());
     let mut seen: Vec<&str> = Vec::new();
     for seed in 0..WALKS * factor {
-        // The last one that is printed is the one that failed.
+        // The last seed that is printed is the one that failed.
         println!("seed {seed}");
         let mut world = World::new(seed);
         for _ in 0..STEPS {

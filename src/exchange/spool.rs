@@ -37,7 +37,8 @@ const COMMIT_WAIT_MS: u64 = 4000;
 const DRAFT: char = '.';
 
 impl Reply {
-    /// Commits it, or has it committed where the store cannot be written. Gives the time of that.
+    /// Commits the reply, or spools it for another process where the store cannot be written. Gives
+    /// the time of the commit.
     pub(crate) fn submit(&self, store: &Store) -> Result<EpochMs> {
         if !store.exists() {
             return Err(reply::not_found(&self.request_id));
@@ -124,14 +125,14 @@ fn spool(store: &Store, reply: &Reply) -> io::Result<PathBuf> {
 }
 
 fn directories(store: &Store) -> impl Iterator<Item = PathBuf> {
-    sandbox::directories(store.home()).into_iter().map(|it| it.join(DIRECTORY))
+    sandbox::directories(store.home()).into_iter().map(|directory| directory.join(DIRECTORY))
 }
 
 fn find(store: &Store, receipt: &str) -> Option<PathBuf> {
-    directories(store).map(|it| it.join(receipt)).find(|path| path.exists())
+    directories(store).map(|directory| directory.join(receipt)).find(|path| path.exists())
 }
 
-/// An entry appears whole or not at all, and only the first of its name does.
+/// Writes an entry whole or not at all. If one of that name exists, it stays.
 fn create(path: &Path, reply: &Reply) -> io::Result<()> {
     let draft = files::parent(path).join(format!("{DRAFT}{}", random::hex::<6>()));
     let thread = reply.thread.as_deref().unwrap_or_default();
@@ -147,7 +148,8 @@ fn create(path: &Path, reply: &Reply) -> io::Result<()> {
 
 fn load(path: &Path) -> Option<(Reply, EpochMs)> {
     let content = String::from_utf8(input::read_file(path, 2 * MAX_BODY_BYTES).ok()?).ok()?;
-    let (header, body) = content.split_once('\n').filter(|it| it.1.len() <= MAX_BODY_BYTES)?;
+    let (header, body) =
+        content.split_once('\n').filter(|parts| parts.1.len() <= MAX_BODY_BYTES)?;
     let header = Json::parse(header).ok()?;
     let id = header.get("id")?.as_str()?;
     let reply = Reply {
@@ -167,7 +169,7 @@ fn entries(store: &Store) -> Vec<PathBuf> {
     let is_ready = |entry: &fs::DirEntry| {
         // A draft this old was left by a writer that died. It does not load, and so is removed.
         !entry.file_name().to_string_lossy().starts_with(DRAFT)
-            || files::age(&entry.path()).is_some_and(|it| it.as_secs() > 600)
+            || files::age(&entry.path()).is_some_and(|age| age.as_secs() > 600)
     };
     let listed = directories(store).flat_map(fs::read_dir).flatten().flatten();
     listed.filter(is_ready).map(|entry| entry.path()).collect()

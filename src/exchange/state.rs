@@ -1,4 +1,4 @@
-//! The words in which a request's life is told. `tmt-requests(7)` has them for users.
+//! The states of a request, and the words for them. `tmt-requests(7)` explains them for users.
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
@@ -15,11 +15,11 @@ crate::word_enum! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
-    /// It, or a reminder of it, is in its recipient's queue.
+    /// The request, or a reminder of it, is in its recipient's queue.
     Held,
     /// Its sender will type it, once another sender has finished with the pane.
     AwaitingLock,
-    /// Committed before the paste.
+    /// The paste may have begun. This state is committed before it does.
     Typing,
     Working,
     /// Its turn has ended, and left work that will start another.
@@ -44,7 +44,8 @@ crate::word_enum! {
 }
 
 crate::word_enum! {
-    /// Only a reply and a cancel are final for good: a late reply replaces any other.
+    /// How a request ended. Only a reply and a cancel are final: a late reply replaces any other
+    /// ending.
     pub(crate) enum Outcome {
         Replied = "answered",
         /// Its turn ended with no reply, and that turn's final text is the answer.
@@ -98,7 +99,7 @@ crate::word_enum! {
 #[derive(Clone, Copy, Debug)]
 #[repr(i64)]
 pub(super) enum Flag {
-    /// It has a place in its recipient's preamble cadence.
+    /// The request counts towards its recipient's next preamble.
     HoldsSlot = 1,
     /// A Stop hook has reminded its recipient.
     Nudged = 2,
@@ -120,10 +121,10 @@ pub(super) enum Flag {
     OneOff = 1 << 28,
     /// It is to begin a new conversation.
     Fresh = 1 << 20,
-    /// Its recipient may have been given the command for that.
+    /// The recipient may have been given the command that begins a new conversation.
     Cleared = 1 << 21,
     ToldOfHost = 1 << 32,
-    /// Its host may have it.
+    /// The request may have reached its recipient's host.
     Offered = 1 << 33,
     /// Its host has yet to hear that it is cancelled, or to stop its turn.
     CancelDue = 1 << 34,
@@ -134,7 +135,8 @@ pub(super) enum Flag {
     AsksNow = 1 << 37,
     OmitsPreamble = 1 << 38,
     Resumes = 1 << 39,
-    /// No agent asks, so it may resume any agent there or begin its conversation afresh.
+    /// A person asks, so the request may resume any agent on the host or begin its conversation
+    /// afresh.
     ByPerson = 1 << 40,
     /// Its recipient has had its one reminder of the form of the answer.
     RemindedOfForm = 65536,

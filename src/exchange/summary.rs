@@ -26,7 +26,7 @@ pub(crate) struct Summary<'a> {
 
 pub(crate) struct Row<'a> {
     pub(crate) awaited: &'a Awaited,
-    /// Given if the time ran out on it.
+    /// Where the request stands, if the wait timed out on it.
     pub(crate) standing: Option<Standing>,
 }
 
@@ -90,7 +90,7 @@ impl Standing {
             request.pane().and_then(|pane| PaneStatus::capture(store.home(), pane))
         {
             let question =
-                status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
+                status.question.as_ref().map(|text| format!(": \"{text}\"")).unwrap_or_default();
             let sentence = format!("Its state is {}{question}.", status.activity.word());
             standing.add("recipientState", status.activity, sentence);
         }
@@ -142,7 +142,8 @@ impl Waiter<'_> {
             let standing = is_overdue.then(|| Standing::of(self.store, awaited.request.as_ref()));
             rows.push(Row { awaited, standing });
         }
-        let failed = self.first_failed().and_then(|it| Some((&it.id, it.failure.as_ref()?)));
+        let failed =
+            self.first_failed().and_then(|awaited| Some((&awaited.id, awaited.failure.as_ref()?)));
         let is_captured = |row: &Row| matches!(row.awaited.answer, Some(Answer::Captured(_)));
         let (status, error) = match (finish, failed) {
             (Finish::Answered, _) if rows.iter().any(is_captured) => ("captured", None),
@@ -206,7 +207,10 @@ impl Waiter<'_> {
         let pending: Vec<&Awaited> = self.awaited.iter().filter(|it| it.is_pending()).collect();
         let ids: Vec<&str> = pending.iter().map(|it| it.id.as_str()).collect();
         let command = format!("`{TMT} await {}` goes on waiting.", ids.join(" "));
-        if pending.iter().all(|it| it.request.as_ref().is_some_and(Request::will_be_noticed)) {
+        if pending
+            .iter()
+            .all(|awaited| awaited.request.as_ref().is_some_and(Request::will_be_noticed))
+        {
             return format!(
                 "Do not send it again. You may end your turn: the outcome will be brought to you. \
                  Or {command}"

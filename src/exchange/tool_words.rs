@@ -11,7 +11,7 @@ use crate::program::TMT;
 
 /// The details of an error that hold what an agent wrote, which must stay as it is.
 const QUOTED: [&str; 2] = ["text", "question"];
-/// The keys beside an error that do.
+/// The keys beside an error that also hold what an agent wrote.
 const QUOTED_BESIDE: [&str; 3] = ["progress", "latestText", "limit"];
 
 pub(crate) fn of_error(error: &Error, level: Level) -> String {
@@ -21,7 +21,8 @@ pub(crate) fn of_error(error: &Error, level: Level) -> String {
     reword(&error.message, level, &quoted)
 }
 
-/// `None` for any other error. A question of more than `room` bytes is left for the read tool.
+/// The text of a question back, or `None` for any other error. A question of more than `room` bytes
+/// is left for the read tool.
 pub(crate) fn of_question_back(error: &Error, room: usize) -> Option<String> {
     if error.code != RECIPIENT_ASKS {
         return None;

@@ -4,7 +4,7 @@
 pub(super) const ANY: &str = "exchanges";
 /// After a request's id, the topic of the command that made it.
 pub(super) const SENDER: &str = ".talk";
-/// The same for its asker's own `await`.
+/// After a request's id, the topic of its asker's own `await`.
 const ASKER: &str = ".await";
 const INBOX: &str = "inbox-";
 

@@ -65,7 +65,7 @@ impl Request {
         self.flags.has(Flag::Offered)
     }
 
-    /// Whether its host has said that it has it. It is then never offered again.
+    /// Whether the host has confirmed that it has the request, which is then never offered again.
     pub(crate) fn was_accepted(&self) -> bool {
         self.turn_at.is_some()
     }
@@ -83,7 +83,8 @@ impl Request {
         self.flags.has(Flag::CancelDue) && now < self.accepts_reply_until()
     }
 
-    /// An asker on another host stops waiting at about the same time.
+    /// Whether the asker's host may still want a report. Its request expires at about the same
+    /// time.
     fn owes_report(&self, now: EpochMs) -> bool {
         now < self.accepts_reply_until()
     }

@@ -46,7 +46,7 @@ pub(crate) struct Awaited {
     pub(crate) answer: Option<Answer>,
     /// Why no answer has come, or can.
     pub(crate) failure: Option<Error>,
-    /// The waiter acts for its asker, so what it prints counts as shown.
+    /// The waiter acts for the request's asker, so what it prints counts as shown.
     is_own: bool,
     /// Its sending failed, so there is nothing to read.
     is_unsent: bool,
@@ -80,7 +80,7 @@ impl Awaited {
     }
 
     fn has_failed_with(&self, code: Code) -> bool {
-        self.failure.as_ref().is_some_and(|it| it.code == code)
+        self.failure.as_ref().is_some_and(|failure| failure.code == code)
     }
 }
 
@@ -102,7 +102,7 @@ pub(crate) struct Waiter<'a> {
     question: Option<QuestionBack>,
     /// The key of the identity whose next request also ends the wait.
     inbox: Option<i64>,
-    /// That request.
+    /// The request that has arrived in that inbox.
     pub(crate) arrived: Option<Pending>,
 }
 
@@ -148,7 +148,7 @@ impl<'a> Waiter<'a> {
                 .get(index)
                 .and_then(Option::as_ref)
                 .ok_or_else(|| reply::not_found(id))?;
-            // What was asked from outside tmux is taken to be the own of any caller out there.
+            // A request from outside tmux counts as the own request of any caller outside tmux.
             let is_outside = pane.is_none() && invocation.claim().is_err();
             let is_own = are_own || is_outside || (pane.is_some() && *pane == caller);
             topics.push(if is_own { topic::asker(id) } else { id.to_string() });
@@ -184,7 +184,7 @@ impl<'a> Waiter<'a> {
 
     /// Gives one of the requests the failure of its sending.
     pub(crate) fn give_up_on(&mut self, id: &str, failure: Error) {
-        if let Some(awaited) = self.awaited.iter_mut().find(|it| it.id == id) {
+        if let Some(awaited) = self.awaited.iter_mut().find(|awaited| awaited.id == id) {
             (awaited.failure, awaited.is_unsent) = (Some(failure), true);
         }
     }
@@ -230,7 +230,7 @@ impl<'a> Waiter<'a> {
         let first = if self.is_sender { GRACE } else { Duration::ZERO };
         let next_upkeep = *self.next_upkeep.get_or_insert(Deadline::after(first));
         self.read()?;
-        // An outcome that has come goes first, so that a wait gives one thing.
+        // An outcome that is ready goes before a new request, so that a wait gives one thing.
         if let Some(key) = self.inbox.filter(|_| self.awaited.iter().all(Awaited::is_pending)) {
             self.arrived = super::read(self.store, |tx, now| {
                 let first = inbox::unread(tx, key, now)?.into_iter().next();
@@ -263,9 +263,9 @@ impl<'a> Waiter<'a> {
     /// A request that is over, with or without an answer.
     pub(crate) fn first_ended(&self) -> Option<&Awaited> {
         let has_ended = |request: &Request| matches!(request.state, State::Ended(_));
-        self.awaited
-            .iter()
-            .find(|it| !it.is_pending() && it.request.as_ref().is_some_and(has_ended))
+        self.awaited.iter().find(|awaited| {
+            !awaited.is_pending() && awaited.request.as_ref().is_some_and(has_ended)
+        })
     }
 
     /// For a wait that gives one outcome at a time: the others are left for the next. An ending
@@ -275,7 +275,7 @@ impl<'a> Waiter<'a> {
         let Some(first) = ended.or(self.first_failed()) else { return finish };
         let finish = if first.answer.is_some() { Finish::Answered } else { Finish::Failed };
         let first = first.id.clone();
-        for other in self.awaited.iter_mut().filter(|it| it.id != first) {
+        for other in self.awaited.iter_mut().filter(|awaited| awaited.id != first) {
             (other.answer, other.failure) = (None, None);
         }
         finish
@@ -309,7 +309,7 @@ impl<'a> Waiter<'a> {
             if awaited.answer.is_some() {
                 request.remember_recipient(store);
             }
-            // What someone else has read, an agent is still to be brought.
+            // If someone else read the news, the agent that asked must still get its notice.
             let is_for_us = awaited.is_own || !request.will_be_noticed();
             if is_printed && is_for_us && !matches!(request.news, News::None | News::Shown) {
                 shown.push(request);
@@ -331,7 +331,10 @@ impl<'a> Waiter<'a> {
     pub(crate) fn refuse_circle(&mut self) -> Result<()> {
         self.read()?;
         let mut circle = None;
-        let own = self.awaited.iter().filter(|it| it.is_own && it.is_pending() && it.is_ask());
+        let own = self
+            .awaited
+            .iter()
+            .filter(|awaited| awaited.is_own && awaited.is_pending() && awaited.is_ask());
         for request in own.flat_map(|it| &it.request) {
             let (Some(origin), Some(pane), None) = (&request.from.pane, request.pane(), &circle)
             else {
@@ -361,7 +364,7 @@ impl<'a> Waiter<'a> {
     /// The request whose failure ended the wait, or else the first that has one.
     pub(crate) fn first_failed(&self) -> Option<&Awaited> {
         let asks = self.question.as_ref().map(|it| &it.about);
-        let asking = self.awaited.iter().find(|it| Some(&it.id) == asks);
+        let asking = self.awaited.iter().find(|awaited| Some(&awaited.id) == asks);
         asking.or_else(|| self.awaited.iter().find(|it| it.failure.is_some()))
     }
 
@@ -415,7 +418,7 @@ impl<'a> Waiter<'a> {
             if fresh.is_pending() && is_same && slot.has_failed_with(RECIPIENT_GONE) {
                 fresh.failure = slot.failure.take();
             }
-            let is_stale = |it: &Request| is_stale_stall(self.store, it, self.started_at);
+            let is_stale = |request: &Request| is_stale_stall(self.store, request, self.started_at);
             if fresh.failure.is_some() && fresh.request.as_ref().is_some_and(is_stale) {
                 fresh.failure = None;
             }
@@ -470,14 +473,15 @@ impl<'a> Waiter<'a> {
             Stall::Dialog | Stall::Suspended | Stall::UsageLimit | Stall::Unreachable => {
                 !self.keeps_waiting
             }
-            // Its person has been told, and may well be about to send it.
+            // A draft does not end the wait: its person has been told, and may be about to send it.
             Stall::Draft => false,
             Stall::Down => request.is_followed(),
         }
     }
 
     fn take_question(&mut self, mut question: QuestionBack) -> Result<()> {
-        let Some(index) = self.awaited.iter().position(|it| it.id == question.about) else {
+        let Some(index) = self.awaited.iter().position(|awaited| awaited.id == question.about)
+        else {
             return Ok(());
         };
         if self.store.is_writable() && question.take(self.store)? {
@@ -510,7 +514,8 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// The helper lifts a stall only at its next look, and a wait may begin just after the cause went.
+/// Whether a stall has already passed. The helper lifts one only at its next look, and a wait may
+/// begin before that.
 fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
     let State::Stalled(stall) = request.state else { return false };
     if request.state_at >= wait_began_at || !request.is_open(now_ms()) {
@@ -530,7 +535,8 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
     let Some(pane) = to.place.pane() else { return false };
     let status = || PaneStatus::capture(store.home(), pane);
     let leaves = |activity| {
-        let has_left = |all: &[Watched]| all.iter().all(|it| it.look.activity != activity);
+        let has_left =
+            |all: &[Watched]| all.iter().all(|watched| watched.look.activity != activity);
         let left_ms = (wait_began_at + REDRAW_MS - now_ms()).clamp(0, REDRAW_MS);
         watch::panes_until(store, &[pane], Deadline::after_ms(left_ms.unsigned_abs()), has_left)
             .is_ok_and(|all| has_left(&all))
@@ -547,10 +553,10 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
     }
 }
 
-/// Has the link tried again now, for a wait that begins while it is in its back-off.
+/// Retries the link now, for a wait that begins while the link is in its back-off.
 fn retry_link(store: &Store, request: &Request) {
     if request.is_unreachable() && request.pane().is_none() && store.is_writable() {
-        // Without it the wait tells of the stall, which is true as far as is known.
+        // If this fails, the wait reports the stall, which is true as far as is known.
         let _ = super::write_unsynced(store, |writer| match request.is_in_pool() {
             true => pool::retry_links(writer, request),
             false => writer.report_to(&request.id, Event::Retry).map(drop),
@@ -576,7 +582,7 @@ pub(crate) fn has_unanswered_ask(store: &Store, ids: &[&str]) -> Result<bool> {
     store.read_any(|tx| {
         for id in ids {
             if Request::find(tx, id, now_ms())?
-                .is_some_and(|it| it.is_ask() && it.submitted_at.is_none())
+                .is_some_and(|request| request.is_ask() && request.submitted_at.is_none())
             {
                 return Ok(true);
             }

@@ -25,7 +25,7 @@ pub(crate) fn all(store: &Store) -> Result<Vec<Request>> {
 }
 
 pub(super) fn is_awaited(home: &Home, id: &str) -> bool {
-    !awaited_ids(home, |it| it == id).is_empty()
+    !awaited_ids(home, |awaited| awaited == id).is_empty()
 }
 
 /// The waits that a request from `asker` to `recipient` would close into a circle: the first is the
@@ -81,13 +81,13 @@ pub(super) fn waits_on(tx: &Tx, home: &Home, place: &dyn rusqlite::ToSql) -> Res
     if owed.is_empty() {
         return Ok(Vec::new());
     }
-    find_open(tx, &awaited_ids(home, |id| owed.iter().any(|it| it == id)))
+    find_open(tx, &awaited_ids(home, |id| owed.iter().any(|owed_id| owed_id == id)))
 }
 
 fn awaited_ids(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let topics = doorbell::awaited(home, |it| topic::asked_id(it).is_some_and(&wanted));
+    let topics = doorbell::awaited(home, |rung| topic::asked_id(rung).is_some_and(&wanted));
     let mut ids: Vec<String> =
-        topics.iter().filter_map(|it| topic::asked_id(it).map(String::from)).collect();
+        topics.iter().filter_map(|rung| topic::asked_id(rung).map(String::from)).collect();
     order::sort(&mut ids);
     ids.dedup();
     ids
@@ -96,7 +96,8 @@ fn awaited_ids(home: &Home, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 fn find_open(tx: &Tx, ids: &[String]) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
     for id in ids {
-        requests.extend(Request::find(tx, id, now_ms())?.filter(|it| it.is_open(now_ms())));
+        requests
+            .extend(Request::find(tx, id, now_ms())?.filter(|request| request.is_open(now_ms())));
     }
     order::sort_by_key(&mut requests, |it| it.key);
     Ok(requests)

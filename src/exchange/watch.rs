@@ -29,7 +29,7 @@ use crate::sys::clock::{Deadline, millis, now_ms};
 
 /// An agent that is being stopped may record an interrupt a moment before it exits.
 const INTERRUPT_STANDS_FOR: Duration = Duration::from_millis(700);
-/// Whoever has pressed Escape is about to type, and gets this long before the next message.
+/// How long the next message waits after an interrupt. Whoever pressed Escape is about to type.
 const AFTER_INTERRUPT: Duration = Duration::from_secs(10);
 /// How long a pane that has outlived its agent is watched for one that a person starts by hand.
 const RESTART_WATCH: Duration = Duration::from_secs(60 * 60);
@@ -38,7 +38,7 @@ const RESTART_WATCH: Duration = Duration::from_secs(60 * 60);
 pub(crate) struct RequestWatch {
     /// The watched requests that are open, as last read.
     open: Vec<Request>,
-    /// By the word in each one's prompt.
+    /// The turns that are followed, by the secret word in each one's prompt.
     turns: BTreeMap<String, Followed>,
     /// One death is announced once, however many requests it stalls.
     has_announced_death: bool,
@@ -53,7 +53,8 @@ pub(crate) struct RequestWatch {
 struct Followed {
     watch: TurnWatch,
     interrupted_since: Option<Instant>,
-    /// A look has shown the limit that cut it off, so one that shows none means that it has passed.
+    /// A look has shown the limit that cut this turn off. A later look without it means that it has
+    /// passed.
     has_seen_limit: bool,
 }
 
@@ -80,7 +81,11 @@ impl Feature for RequestWatch {
             }
             duty = duty.max(Duty::Stay);
         }
-        let fresh = self.open.iter().find(|it| it.is_fresh() && it.turn_at.is_some()).cloned();
+        let fresh = self
+            .open
+            .iter()
+            .find(|request| request.is_fresh() && request.turn_at.is_some())
+            .cloned();
         if let (Some(ended), None) = (std::mem::replace(&mut self.fresh, fresh), &self.fresh) {
             ended.remember_recipient(store);
         }
@@ -92,7 +97,7 @@ impl Feature for RequestWatch {
         }
         let Some(pane) = to.pane() else { return Ok(duty) };
         let words: Vec<String> =
-            self.open.iter().filter_map(|it| Some(it.prompt()?.word)).collect();
+            self.open.iter().filter_map(|request| Some(request.prompt()?.word)).collect();
         self.turns.retain(|word, _| words.contains(word));
         // What this helper has parked may belong to an agent that is back already.
         rebind::follow_returned(store)?;
@@ -122,7 +127,7 @@ impl Feature for RequestWatch {
             // A try that meets the same limit again is no news.
             let is_limit = obstacle.kind == ObstacleKind::UsageLimit;
             let is_retry = is_limit
-                && sight.look.limit.as_ref().is_some_and(|it| it.streak > 1)
+                && sight.look.limit.as_ref().is_some_and(|limit| limit.streak > 1)
                 && (self.has_announced_limit || running.is_some_and(|it| it.turn_word.is_some()));
             self.has_announced_limit |= is_limit;
             if !is_retry {
@@ -132,7 +137,8 @@ impl Feature for RequestWatch {
         if let (Some(status), Some(Activity::Draft)) = (&sight.look.status, sight.look.settled) {
             fresh::finish_clearing(store, pane, status)?;
         }
-        let obstacle = sight.obstacle.map(|it| (Stall::from(it.kind), it.text.as_str()));
+        let obstacle =
+            sight.obstacle.map(|obstacle| (Stall::from(obstacle.kind), obstacle.text.as_str()));
         let mut review = Review::default();
         for request in std::mem::take(&mut self.open) {
             let (event, holds_queue) = self.judge(store, &request, watch, sight, obstacle)?;
@@ -168,7 +174,7 @@ impl RequestWatch {
         let prompt =
             request.prompt().filter(|_| request.is_ask() && request.state != State::Typing);
         let Some(prompt) = prompt else {
-            // Its sender reports what became of one that it has yet to type.
+            // A request that its sender has yet to type is reported by that sender.
             let has_arrived = request.delivery.may_have_arrived() && request.state != State::Typing;
             return Ok((
                 (is_gone && has_arrived).then_some(Event::Gone),
@@ -253,7 +259,7 @@ impl RequestWatch {
         })?;
         let is_death = request.is_unreachable()
             || matches!(request.state, State::Stalled(Stall::Down) | State::Ended(Outcome::Gone));
-        // One helper serves every inbox.
+        // Deaths are announced once for a pane, but one helper serves every inbox.
         let is_death = is_death && request.to.place.inbox().is_none();
         if is_alert_ours && !(is_death && std::mem::replace(&mut self.has_announced_death, true)) {
             alert::of_request(store, &request);
@@ -273,7 +279,8 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
         _ if inbox::is_deserted(store.home(), request) => Some(Event::Gone),
         // A detached sender has no doorbell, and waits for the lock no longer than this.
         State::AwaitingLock if now - request.prepared_at >= millis(LOCK_WAIT) => {
-            let senders = doorbell::awaited(store.home(), |it| it == topic::sender(&request.id));
+            let senders =
+                doorbell::awaited(store.home(), |rung| rung == topic::sender(&request.id));
             senders.is_empty().then_some(Event::Unsent(Unsent::Dropped))
         }
         // Whoever typed it was killed, or is about to record the outcome, which corrects this.
@@ -289,12 +296,16 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
 
 /// Reports an event, unless the request has changed since it was judged. Gives it as it is then.
 fn report(store: &Store, judged: &Request, event: Event) -> Result<Request> {
-    // A captured answer is acknowledged as soon as a wait prints it.
+    // An ending is synced, since a wait may print a captured answer, and so acknowledge it, at
+    // once.
     let is_ending = matches!(event, Event::TurnEnded(..));
     let work = |writer: &mut super::Writer| {
         let mut request = Request::select(writer.tx, "WHERE key = ?", &[&judged.key])?.pop();
-        let standing = |it: &Request| (it.state, it.to.clone(), it.turn_word.clone());
-        if let Some(request) = request.as_mut().filter(|it| standing(it) == standing(judged)) {
+        let standing =
+            |request: &Request| (request.state, request.to.clone(), request.turn_word.clone());
+        if let Some(request) =
+            request.as_mut().filter(|current| standing(current) == standing(judged))
+        {
             writer.report(request, event)?;
         }
         Ok(request)
@@ -317,7 +328,7 @@ fn stall_held(store: &Store, pane: &Endpoint, obstacle: Option<(Stall, &str)>) -
         [Stall::Dialog, Stall::Draft, Stall::Suspended, Stall::UsageLimit, Stall::Unreachable]
             .map(State::Stalled);
     let others: Vec<State> =
-        stalls.into_iter().chain([State::Held]).filter(|it| *it != wanted).collect();
+        stalls.into_iter().chain([State::Held]).filter(|state| *state != wanted).collect();
     let [first, second, third, fourth, fifth] = &others[..] else { return Ok(false) };
     let select = |tx: &Tx| {
         let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?

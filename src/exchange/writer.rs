@@ -164,8 +164,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// It does not repeat the request's text, whose work may be half done, unless that is lost to
-    /// an agent which cannot fetch it.
+    /// The text of a reminder. It does not repeat the request, whose work may be half done, unless
+    /// the agent has lost that and cannot fetch it.
     fn reminder_text(&self, request: &Request, reminder: Reminder) -> Result<String> {
         let cause = match reminder {
             Reminder::Restart => "You were restarted",
@@ -218,7 +218,7 @@ impl<'a> Writer<'a> {
         Dispatch::hold(self.tx, route, &message, self.now).map(drop)
     }
 
-    /// So that no helper stays for a notice that has nothing left to say.
+    /// Withdraws a notice that has nothing left to say, so that no helper keeps running for it.
     fn withdraw_empty_notice(&self, request: &Request) -> Result<()> {
         let Some(pane) = &request.from.pane else { return Ok(()) };
         let sql = "SELECT 1 FROM requests WHERE news IN ('queued', 'typing') AND origin = ?";

@@ -25,15 +25,15 @@ use crate::sys::lock::Patience;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum When {
-    /// Even while its agent works. What the guard refuses is unsent.
+    /// Typed at once, even while the agent works. What the guard refuses is unsent.
     Now,
-    /// At once if the pane is idle and nothing is held for it; otherwise it is held.
+    /// Typed at once if the pane is idle and nothing is held for it, and otherwise held.
     Idle,
-    /// It is held, and the worker decides when the pane is idle.
+    /// Held, until the worker finds the pane idle.
     Later,
 }
 
-/// How a message begins its way. A feature may change this to `Held` in its transaction.
+/// How a message's delivery begins. A feature may change this to `Held` in its transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
     /// The sender has the pane's lock, and types right after the commit.
@@ -43,7 +43,7 @@ pub(crate) enum Start {
     Held,
 }
 
-/// Told how far a request that its own sender types has got, in the transaction that records it.
+/// Called with each new state of a request that its own sender types, inside the transaction.
 pub(crate) type Progress<'a> = &'a dyn Fn(&Tx, State) -> Result<Wakes>;
 
 /// One message to one pane.
@@ -95,15 +95,16 @@ impl<'a> Dispatch<'a> {
         self.send_with(|_, _, _| Ok(message))
     }
 
-    /// `prepare` makes the feature's own changes and gives the message, in the commit that precedes
-    /// the paste. That is synced with the outcome, while the agent is already at work, and before
+    /// Sends the message that `prepare` gives. `prepare` also makes the feature's own changes, in
+    /// the commit that precedes the paste. That commit is synced together with the outcome, before
     /// anything is acknowledged.
     pub(crate) fn send_with<'m>(
         &self,
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
     ) -> Outcome {
         let pane = &self.to.endpoint;
-        // The worker would refuse it too, but the sender would not learn of that.
+        // Refuse a shell now. The worker would refuse it too, but the sender would not learn of
+        // that.
         if self.when != When::Now && self.occupant == Occupant::Shell {
             return Err(Undelivered::Unsent(outcome::at_shell(self.store.home(), pane)));
         }
@@ -157,12 +158,12 @@ impl<'a> Dispatch<'a> {
         outbox::hold(tx, route, message, now)
     }
 
-    /// Sees to a held message after its commit. A native channel is tried now, and so is the pane,
-    /// unless `when` is later. If a channel is its only way and fails, a later command starts the
-    /// worker, since the cause may be this process's sandbox.
+    /// Starts the delivery of a held message, after its commit. A native channel is tried now, and
+    /// so is the pane, unless `when` is `Later`. If a channel is the only way and fails, a later
+    /// command starts the worker, since the cause may be this process's sandbox.
     pub(crate) fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
         let found = store.read(|tx| outbox::find(tx, queued.key))?;
-        let Some(mut entry) = found.filter(|it| it.id == queued.id) else { return Ok(()) };
+        let Some(mut entry) = found.filter(|stored| stored.id == queued.id) else { return Ok(()) };
         held::try_channel(store, &mut entry)?;
         let to = entry.route.to.clone();
         let Some(pane) = to.pane().filter(|_| entry.state == State::Waiting) else { return Ok(()) };
@@ -173,14 +174,15 @@ impl<'a> Dispatch<'a> {
         };
         let has_stood_in = lock.is_some();
         let is_next = |tx: &Tx| {
-            let is_first = outbox::next_for(tx, &to, 1)?.iter().any(|it| it.key == entry.key);
+            let is_first =
+                outbox::next_for(tx, &to, 1)?.iter().any(|stored| stored.key == entry.key);
             Ok(is_first && !is_limited(tx, pane)? && !(hooks.is_watched)(tx, &to)?)
         };
         if has_stood_in && store.read(is_next)? {
             held::try_pane(store, hooks, &mut entry, GuardLevel::PlainlyIdle)?;
         }
         drop(lock);
-        // Whoever added work meanwhile took our lock for a helper's, and started none.
+        // A command that added work meanwhile saw our lock, took us for a helper, and started none.
         let has_work =
             |tx: &Tx| Ok(outbox::count_open(tx, pane)? > 0 || (hooks.is_watched)(tx, &to)?);
         if !has_stood_in || store.read(has_work)? {
@@ -241,7 +243,7 @@ impl<'a> Dispatch<'a> {
             self.report(tx, state)
         });
         let recorded = recorded.map(|wakes| wakes.send(self.store));
-        // What could not be recorded stays stored as uncertain, which is safe.
+        // If the outcome cannot be recorded, the message stays stored as uncertain, which is safe.
         match (typed?, recorded) {
             (sent, Ok(())) => Ok(Accepted::Sent(sent)),
             (_, Err(error)) if self.progress.is_some() => Err(Undelivered::Uncertain(
@@ -254,7 +256,7 @@ impl<'a> Dispatch<'a> {
         }
     }
 
-    /// For a message that was to go at once, and found its pane busy.
+    /// Holds a message that was to go at once, and found its pane busy.
     fn hold_after_all(&self, message: &Message, entry: Option<Entry>) -> Outcome {
         let held = self.store.write(|tx| {
             if let Some(entry) = &entry {
@@ -281,7 +283,7 @@ fn is_backed_up(tx: &Tx, pane: &Endpoint) -> Result<bool> {
 }
 
 fn is_limited(tx: &Tx, pane: &Endpoint) -> Result<bool> {
-    Ok(obstacle::at(tx, pane)?.is_some_and(|it| it.kind == ObstacleKind::UsageLimit))
+    Ok(obstacle::at(tx, pane)?.is_some_and(|obstacle| obstacle.kind == ObstacleKind::UsageLimit))
 }
 
 fn unsent(error: Error) -> Undelivered {

@@ -30,7 +30,7 @@ const CHANNEL_PREFIX: &str = "channel:";
 crate::word_enum! {
     pub enum State {
         Waiting = "waiting",
-        /// Its paste may have begun.
+        /// The paste may have begun.
         Sending = "sending",
         Delivered = "delivered",
         Replaced = "replaced",
@@ -53,7 +53,7 @@ crate::word_enum! {
         OtherAgent = "other-agent",
         Shell = "shell",
         Forgotten = "forgotten",
-        /// It waits for whichever agent starts in its name's new pane.
+        /// The entry waits for whichever agent starts in its name's new pane.
         Moved = "moved",
         Printed = "printed",
         ShownToPerson = "shown-to-person",
@@ -103,7 +103,7 @@ pub(crate) enum Destination {
     Pane(Endpoint),
     /// An agent that has a native channel and no pane, by the channel's fingerprint.
     Channel(String),
-    /// It has no queue. Its helper watches the requests that have no pane or other helper.
+    /// No queue, but the helper that watches the requests which have no pane or other helper.
     Paneless,
     /// The link of this name. Its helper sees to the requests that travel over it.
     Link(String),
@@ -163,10 +163,10 @@ pub(crate) struct Route {
     pub(crate) to: Destination,
     /// The id of the binding that the pane must still have at the paste.
     pub(crate) binding: Option<String>,
-    /// The agent that it is for. No other gets it, unless it follows a name.
+    /// The agent that the message is for. No other gets it, unless the message follows a name.
     pub(crate) agent: Option<Instance>,
     pub(crate) submit: Submit,
-    /// Tried first, and the pane only if that surely failed.
+    /// A native channel to try first. The pane is used only if that surely failed.
     pub(crate) channel: Option<Prompt>,
 }
 
@@ -181,7 +181,7 @@ impl Route {
     }
 }
 
-/// For a message of our own making, which a broken settings file must not stop.
+/// The `submit` setting, for a message of our own making. A broken settings file must not stop it.
 pub(crate) fn configured_submit(home: &Home) -> Submit {
     let chosen = Settings::for_directory(home, Path::new("/"))
         .map(|settings| Policy::idle_only(&settings).submit);
@@ -195,7 +195,7 @@ pub(crate) struct Entry {
     pub(crate) kind: Kind,
     pub(super) rank: Rank,
     pub(crate) route: Route,
-    /// The identity that it follows to another pane.
+    /// The identity that the entry follows to another pane.
     pub(crate) identity: Option<i64>,
     /// That identity has no agent now.
     pub(crate) is_parked: bool,
@@ -208,7 +208,7 @@ pub(crate) struct Entry {
     pub(crate) attempts: i64,
     pub(crate) queued_at: EpochMs,
     pub(crate) settled_at: Option<EpochMs>,
-    /// It was left to a worker, and so `tmt queue` shows it.
+    /// The entry was left to a worker, and so `tmt queue` shows it.
     pub(crate) is_held: bool,
     pub(super) lifetime_ms: i64,
     pub(super) moment: Option<Moment>,
@@ -266,13 +266,13 @@ impl Entry {
         self.queued_at + self.lifetime_ms + asleep
     }
 
-    /// `usual` is for any entry but an urgent one.
+    /// How to type the entry. An urgent one has its own guard level, and any other gets `usual`.
     pub(super) fn policy(&self, usual: GuardLevel) -> Policy {
         let guard = if self.rank == Rank::Urgent { GuardLevel::Guarded } else { usual };
         Policy { guard, submit: self.route.submit }
     }
 
-    /// The request that it gives to its recipient, or reminds it of.
+    /// The id of the request that this entry delivers, or is a reminder of.
     pub(crate) fn request_id(&self) -> Option<&str> {
         self.subject
             .as_deref()

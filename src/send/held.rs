@@ -23,9 +23,9 @@ pub(crate) struct Hooks {
     /// Turns the stored text into the one to type, in the transaction that marks the entry.
     /// `None` cancels it.
     pub(crate) compose: fn(&Tx, &Home, &Entry, String) -> Result<Option<String>>,
-    /// Makes an offer its pane's own, just before it is typed. False if that is too late.
+    /// Claims an offer for its pane, just before it is typed. False if another pane was first.
     pub(crate) take: fn(&Store, &mut Entry) -> Result<bool>,
-    /// Whether it has work for a helper, apart from entries.
+    /// Whether the feature has work for a helper, apart from entries.
     pub(crate) is_watched: fn(&Tx, &Destination) -> Result<bool>,
     /// Whether an entry waits for something that a later entry may have to bring about.
     pub(crate) is_deferred: fn(&Tx, &Entry) -> Result<bool>,
@@ -44,7 +44,8 @@ impl Hooks {
     };
 }
 
-/// After a certain failure the entry is waiting again, for its pane if it has one.
+/// Tries an entry's native channel. After a certain failure the entry is waiting again, for its
+/// pane if it has one.
 pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
     let Some(prompt) = entry.route.channel.clone() else { return Ok(()) };
     if !store.write_unsynced(|tx| entry.claim(tx, now_ms()))? {
@@ -88,7 +89,7 @@ pub(super) fn try_pane(
         Ok(()) => {}
     }
     if entry.kind == Kind::Offer && !(hooks.take)(store, entry)? {
-        // Another has it, so this pane's next entry need not wait.
+        // Another pane has taken the offer, so this pane's next entry need not wait.
         entry.state = State::Replaced;
         return Ok(());
     }
@@ -127,8 +128,8 @@ fn unsent(store: &Store, hooks: &Hooks, entry: &mut Entry, error: &Error) -> Res
     advance(store, hooks, entry, state, Some(error.into()))
 }
 
-/// The commit is not synced: if a power cut undoes it, the entry is found uncertain, or is settled
-/// again.
+/// Stores an entry's new state. The commit is not synced: if a power cut undoes it, the entry is
+/// found uncertain, or is settled again.
 fn advance(
     store: &Store,
     hooks: &Hooks,
@@ -157,7 +158,7 @@ pub(super) fn log(home: &Home, entry: &Entry) {
 /// Whether an entry may go to what now has its pane.
 enum Fit {
     Yes,
-    /// Its agent lives, and may be brought back to the foreground.
+    /// The entry's agent is running, and may be brought back to the foreground.
     NotYet,
     Never(Cause),
 }
@@ -181,6 +182,7 @@ fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
 
 /// When the command that led to this agent was started.
 fn job_start(agent: Running) -> EpochMs {
-    let leader = process_table::get(agent.pid).and_then(|it| process_table::get(it.group));
+    let leader =
+        process_table::get(agent.pid).and_then(|process| process_table::get(process.group));
     leader.map_or(agent.start, |it| it.start).epoch_ms()
 }

@@ -1,5 +1,5 @@
-//! Starting and waking the detached helpers that run [`super::worker`]. One holds a file lock for
-//! as long as it runs, so a missing one is a lock that is free.
+//! Starting and waking the detached helpers that run [`super::worker`]. A helper holds a file lock
+//! while it runs, so a free lock means that there is none.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -85,12 +85,13 @@ pub(crate) fn topic(to: &Destination) -> String {
     format!("queue-{}", to.key())
 }
 
-/// It is named for the store's format, since a helper of an older one may still be leaving.
+/// A helper's lock file. Its name has the store's format, since the helper of an older format may
+/// still be exiting.
 fn lock_path(home: &Home, to: &Destination) -> PathBuf {
     home.run("queues").join(format!("{}.{}", to.key(), crate::store::FORMAT))
 }
 
-/// What the helpers' logs call it.
+/// The helper's name in the helpers' logs.
 pub(crate) fn job(to: &Destination) -> String {
     match to {
         Destination::Pane(pane) => format!("queue for {}", pane.pane()),

@@ -17,7 +17,7 @@ pub(crate) struct Kept {
     pub(crate) body: String,
 }
 
-/// How far a reader has got. The key of an entry that is deleted is used again, so a time goes with it.
+/// How far a reader has got. A deleted entry's key is used again, so the cursor also holds a time.
 #[derive(Clone, Default)]
 pub(crate) struct Cursor {
     key: i64,
@@ -25,7 +25,7 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// The newest messages past it, oldest first: all, or those from or to one name.
+    /// The newest messages past the cursor, oldest first: all, or those from or to one name.
     pub(crate) fn read(
         &mut self,
         tx: &Tx,
@@ -45,7 +45,7 @@ impl Cursor {
                 id: row.get(0)?,
                 kind,
                 state: row.get(2)?,
-                from: sender.map(|it| name_in(&it, kind == Kind::Tell)),
+                from: sender.map(|label| name_in(&label, kind == Kind::Tell)),
                 to: name_in(&row.get::<_, String>(4)?, false),
                 at: row.get(5)?,
                 body: row.get(6)?,

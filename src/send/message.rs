@@ -7,7 +7,7 @@ use crate::text::timestamp::DAY_MS;
 
 /// How long a message is held, unless its feature says otherwise.
 pub(crate) const LIFETIME_MS: i64 = 30 * 60 * 1000;
-/// The same for an `ask`, or a message about one.
+/// How long an `ask`, or a message about one, is held.
 pub(crate) const REQUEST_LIFETIME_MS: i64 = crate::text::timestamp::DAY_MS;
 const SUMMARY_CHARS: usize = 60;
 
@@ -19,9 +19,9 @@ crate::word_enum! {
         Handoff = "handoff",
         Wake = "wake",
         Pair = "pair",
-        /// How the requests of an agent that has stopped waiting ended.
+        /// Tells an agent that has stopped waiting how its requests ended.
         Notice = "notice",
-        /// Has an agent take up a request again. Its subject is the request's id.
+        /// Asks an agent to take up a request again. Its subject is the request's id.
         Reminder = "reminder",
         /// A request that others may take in its recipient's place. Its subject is the request's id.
         Offer = "offer",
@@ -31,12 +31,12 @@ crate::word_enum! {
 /// A pane's held messages are typed in the order of their ranks, and then of their age.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rank {
-    /// It goes even to an agent that is working.
+    /// Typed even while the agent is working.
     Urgent = 0,
     /// Work that was cut off.
     Resumed = 1,
     Ordinary = 2,
-    /// What another could do comes after what only this agent can.
+    /// Offers come last, since another agent could take them.
     Offered = 3,
 }
 
@@ -55,7 +55,8 @@ impl Rank {
 #[derive(Clone, Copy)]
 pub(crate) struct Person<'a> {
     pub(crate) pane: &'a Endpoint,
-    /// Its shell ran us itself. Otherwise a script did, or a program that may read the answer.
+    /// The person's shell ran us directly. Otherwise a script did, or a program that may read the
+    /// answer.
     pub(crate) is_direct: bool,
 }
 
@@ -101,7 +102,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// Has `tmt queue` show the first line of these words.
+    /// Sets the summary in `tmt queue` to the first line of these words.
     pub(crate) fn summarised_by(self, words: &str) -> Message<'a> {
         Message { summary: first_line(words, SUMMARY_CHARS), ..self }
     }

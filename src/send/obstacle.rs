@@ -69,12 +69,12 @@ pub(crate) fn retry_at(limit: &Limit) -> EpochMs {
     limit.resets_at.filter(|&reset| reset > limit.at).unwrap_or(limit.at + pause)
 }
 
-/// What there is to be held up.
+/// The work in a pane that an obstacle could hold up.
 #[derive(Clone, Copy)]
 pub(crate) struct Work {
-    /// A draft is in the way only of a queue.
+    /// Messages are waiting to be typed. A draft is an obstacle only to those.
     pub(crate) has_queue: bool,
-    /// Some of it is for an agent that has not ended.
+    /// Some of the work is for an agent that has not ended.
     pub(crate) has_live_agent: bool,
 }
 
@@ -102,16 +102,20 @@ impl Tracker {
         now: EpochMs,
     ) -> Option<Obstacle> {
         let Some(status) = &look.status else { return earlier.cloned() };
-        if let Some(limit) = look.limit.as_ref().filter(|it| it.continues || now < retry_at(it)) {
+        if let Some(limit) =
+            look.limit.as_ref().filter(|limit| limit.continues || now < retry_at(limit))
+        {
             let (kind, text) = (ObstacleKind::UsageLimit, limit.notice.clone());
-            let is_same = |it: &&Obstacle| {
-                it.kind == kind && (it.resets_at.is_none() || it.resets_at == limit.resets_at)
+            let is_same = |known: &&Obstacle| {
+                known.kind == kind
+                    && (known.resets_at.is_none() || known.resets_at == limit.resets_at)
             };
             let since = earlier.filter(is_same).map_or(now, |it| it.since);
             return Some(Obstacle { kind, text, since, resets_at: limit.resets_at });
         }
-        // If a message has got in since, whatever shows now is a new one.
-        let earlier = earlier.filter(|it| status.last_send.is_none_or(|sent| sent <= it.since));
+        // If a message has been typed since, whatever shows now is a new obstacle.
+        let earlier =
+            earlier.filter(|known| status.last_send.is_none_or(|sent| sent <= known.since));
         let (kind, text) = match status.activity {
             _ if look.link_fault.is_some() => (ObstacleKind::Unreachable, String::new()),
             Activity::Dialog => (ObstacleKind::Dialog, describe_dialog(status)),
@@ -121,13 +125,13 @@ impl Tracker {
             }
             _ => {
                 self.standing = None;
-                // One look in the middle of a redraw ends nothing.
+                // An unsettled look, as in the middle of a redraw, does not end an obstacle.
                 return earlier.filter(|_| look.settled.is_none()).cloned();
             }
         };
         let is_draft = kind == ObstacleKind::Draft;
-        if let Some(same) = earlier.filter(|it| {
-            it.kind == kind && (look.link_fault.is_some() || text.starts_with(&it.text))
+        if let Some(same) = earlier.filter(|known| {
+            known.kind == kind && (look.link_fault.is_some() || text.starts_with(&known.text))
         }) {
             return Some(same.clone());
         }
@@ -138,7 +142,7 @@ impl Tracker {
         };
         // A person's unsent words are not stored.
         let text = if is_draft { String::new() } else { seen.text.clone() };
-        // Its words may change from one try to the next.
+        // A link's error may change from one try to the next.
         let text = look.link_fault.clone().unwrap_or(text);
         self.standing = Some((seen, since));
         (since.elapsed() >= STANDS_FOR).then_some(Obstacle {
@@ -164,7 +168,7 @@ pub(crate) fn describe_dialog(status: &PaneStatus) -> String {
 crate::word_enum! {
     /// What stands between a waiting entry and its typing.
     pub(crate) enum WaitsFor {
-        /// Its name has no agent.
+        /// The entry's name has no agent now.
         Agent = "agent",
         Dialog = "dialog",
         Draft = "draft",

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
-/// False if the offer is no longer waiting where this copy has it.
+/// Takes an offer for its pane. False if it has been settled or moved since this copy was read.
 pub(crate) fn take(tx: &Tx, offer: &mut Entry, now: EpochMs) -> Result<bool> {
     let sql = "UPDATE queue SET kind = 'talk' WHERE key = ? AND kind = 'offer'
         AND state = 'waiting' AND parked = 0 AND endpoint = ? AND agent_pid IS ?";
@@ -36,7 +36,7 @@ pub(crate) fn reopen(tx: &Tx, subject: &str) -> Result<Vec<Destination>> {
     Ok(others)
 }
 
-/// Those that wait, parked or not, for one request or for all. They come in the order of their
+/// The waiting offers, parked or not, of one request or of all. They come in the order of their
 /// requests, and then of their recipients.
 pub(crate) fn waiting(tx: &Tx, subject: Option<&str>) -> Result<Vec<Entry>> {
     let clauses = "INDEXED BY queue_open WHERE settled_at IS NULL AND kind = 'offer'
@@ -44,12 +44,12 @@ pub(crate) fn waiting(tx: &Tx, subject: Option<&str>) -> Result<Vec<Entry>> {
     outbox::select(tx, clauses, &[&subject])
 }
 
-/// All of a request's, whatever became of them. It reads the whole table.
+/// All of a request's offers, whatever became of them. This reads the whole table.
 pub(crate) fn all(tx: &Tx, subject: &str) -> Result<Vec<Entry>> {
     outbox::select(tx, "WHERE kind = 'offer' AND subject = ? ORDER BY key", &[&subject])
 }
 
-/// How many wait in a pane's queue, and the key of the newest.
+/// How many offers wait in a pane's queue, and the key of the newest.
 pub(crate) fn count_at(tx: &Tx, to: &impl std::fmt::Display) -> Result<(i64, i64)> {
     let sql = "SELECT count(*), coalesce(max(key), 0) FROM queue
         WHERE settled_at IS NULL AND parked = 0 AND endpoint = ? AND rank = ? AND kind = 'offer'";
@@ -57,7 +57,7 @@ pub(crate) fn count_at(tx: &Tx, to: &impl std::fmt::Display) -> Result<(i64, i64
     Ok(tx.one(sql, values, &|row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
 }
 
-/// For an offer to a name that has no agent now.
+/// Parks an offer to a name that has no agent now.
 pub(crate) fn park(tx: &Tx, key: i64) -> Result<()> {
     tx.run("UPDATE queue SET parked = 1 WHERE key = ?", &[&key]).map(drop)
 }

@@ -32,8 +32,8 @@ const HISTORY_MS: i64 = LONGEST_WAIT_MS;
 const OPEN_AT: &str = "WHERE settled_at IS NULL AND parked = 0 AND endpoint = ?";
 
 impl Entry {
-    /// Moves on from the state that this copy has. False if someone else has changed its state or
-    /// its pane meanwhile.
+    /// Changes the entry's state. False if someone else has changed its state or its pane since
+    /// this copy was read.
     pub(crate) fn advance(
         &mut self,
         tx: &Tx,
@@ -92,7 +92,7 @@ impl Entry {
         Ok(())
     }
 
-    /// False if it has been settled or moved meanwhile.
+    /// Parks the entry. False if it has been settled or moved meanwhile.
     pub(super) fn park(&self, tx: &Tx) -> Result<bool> {
         let sql = "UPDATE queue SET parked = 1, cause = NULL, error = NULL
             WHERE key = ? AND state = 'waiting' AND endpoint = ? AND agent_pid IS ?";
@@ -100,8 +100,8 @@ impl Entry {
         Ok(tx.run(sql, params![self.key, self.route.to.to_string(), agent])? > 0)
     }
 
-    /// Gives it its kind's whole time from now, since it could not be typed so far. False if it
-    /// has waited as long as any entry may.
+    /// Restarts the lifetime of an entry that could not be typed so far. False if it has waited as
+    /// long as any entry may.
     pub(super) fn renew(&self, tx: &Tx, now: EpochMs) -> Result<bool> {
         let waited = now - self.queued_at;
         if waited >= LONGEST_WAIT_MS {
@@ -263,7 +263,7 @@ fn settle_waiting(
     now: EpochMs,
 ) -> Result<Option<Entry>> {
     let mut entries = open_about(tx, kind, subject)?;
-    entries.retain(|it| it.state == State::Waiting);
+    entries.retain(|entry| entry.state == State::Waiting);
     for entry in &mut entries {
         entry.advance(tx, to, None, now)?;
     }
@@ -339,8 +339,8 @@ pub(crate) fn list(
         SELECT key FROM queue WHERE settled_at > ?3 AND held AND (?1 IS NULL OR endpoint = ?1)
         ORDER BY settled_at DESC LIMIT ?2)) ORDER BY key";
     let mut entries = select(tx, clauses, &[&pane, &settled, &(now - HISTORY_MS)])?;
-    // No helper is there to settle a parked one.
-    for entry in entries.iter_mut().filter(|it| it.is_parked && now >= it.expires_at()) {
+    // A parked entry has no helper to expire it, so it is shown as expired here.
+    for entry in entries.iter_mut().filter(|entry| entry.is_parked && now >= entry.expires_at()) {
         (entry.state, entry.settled_at) = (State::Expired, Some(entry.expires_at()));
     }
     Ok(entries)

@@ -23,9 +23,9 @@ pub(crate) const AGENT_EXITED: Code = Code::conflict("AGENT_EXITED");
 pub(crate) const NOT_AT_AGENT: Code = Code::conflict("NOT_AT_AGENT");
 /// Enter would answer a question that is its user's to answer.
 pub(crate) const AGENT_AT_DIALOG: Code = Code::conflict("AGENT_AT_DIALOG");
-/// Its composer holds text that the message would be joined to.
+/// The agent's composer holds text that the message would be joined to.
 pub(crate) const AGENT_DRAFT: Code = Code::conflict("AGENT_DRAFT");
-/// It is working, and the message is only for an idle agent.
+/// The agent is working, and the message is only for an idle agent.
 pub(crate) const AGENT_BUSY: Code = Code::conflict("AGENT_BUSY");
 pub(crate) const AGENT_STARTING: Code = Code::conflict("AGENT_STARTING");
 /// The pane's processes are hidden from us, and its screen shows no known composer.
@@ -65,7 +65,7 @@ pub(crate) struct Queued {
     pub(crate) id: String,
     pub(crate) queued_at: EpochMs,
     pub(crate) expires_at: EpochMs,
-    /// Whose waiting message it took the place of.
+    /// The sender of the waiting message that this one replaced.
     pub(crate) replaced_sender: Option<String>,
     pub(crate) warnings: Vec<String>,
 }
@@ -104,7 +104,7 @@ pub(crate) fn uncertain(pane: impl Display, stage: Stage, why: impl Display) -> 
     uncertain_at(&pane, &format!("{TMT} check {pane}"), stage, why)
 }
 
-/// `look` is the command that shows that place's screen.
+/// As [`uncertain`], for any place. `look` is the command that shows that place's screen.
 pub(crate) fn uncertain_at(
     place: impl Display,
     look: &str,
@@ -117,7 +117,7 @@ pub(crate) fn uncertain_at(
         .suggest(format!("Do not send it again before looking with `{look}`."))
 }
 
-/// The wait for a pane's lock has ended without it.
+/// The error for a wait for a pane's lock that timed out or was interrupted.
 pub(crate) fn lock_not_taken(place: impl Display) -> Error {
     if signals::caught().is_some() {
         return INTERRUPTED.error(format!("Interrupted. Nothing was sent to {place}."));
@@ -147,7 +147,7 @@ pub(crate) fn refused(pane: PaneId, refusal: Refusal) -> Error {
     code.error(format!("Pane {pane} {why}. Nothing was sent. {next_step}."))
 }
 
-/// For a pane that is at a shell prompt.
+/// The error for a pane that is at a shell prompt.
 pub(crate) fn at_shell(home: &Home, pane: &Endpoint) -> Error {
     let code = if record::notes(home, pane).had_agent { AGENT_EXITED } else { NOT_AT_AGENT };
     let problem =

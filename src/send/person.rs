@@ -23,7 +23,8 @@ const MAX_SHOWN_CHARS: usize = 16_000;
 const SHOW_WITHIN_MS: u64 = 1000;
 
 impl Person<'_> {
-    /// `None` where the pane has an agent, or may have one.
+    /// The person who is calling from this pane. `None` where the pane has an agent, or may have
+    /// one.
     pub(crate) fn calling_from(pane: &Endpoint) -> Option<Person<'_>> {
         let is_direct = match agent::in_pane(pane.pane_pid()) {
             Occupant::Shell => true,
@@ -37,7 +38,7 @@ impl Person<'_> {
 /// A shell with job control gives the terminal to each command, in a group of its own.
 fn is_shells_job() -> bool {
     let own = process_table::get(std::process::id() as i32);
-    let shell = own.as_ref().and_then(|it| process_table::get(it.parent));
+    let shell = own.as_ref().and_then(|process| process_table::get(process.parent));
     let (Some(own), Some(shell)) = (own, shell) else { return false };
     own.foreground_group == Some(own.group)
         && shell.group != own.group

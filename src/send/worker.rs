@@ -37,7 +37,7 @@ const SWEEP_EVERY: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Duty {
     None,
-    /// To stay, with no look at the screen.
+    /// Keep running, with no look at the screen.
     Stay,
     Look,
 }
@@ -91,7 +91,7 @@ pub(crate) fn run(
         logged_wait: None,
     };
     match worker.run() {
-        // The program that made it so has helpers of its own.
+        // A newer program has upgraded the store, and runs helpers of its own.
         Err(error) if store::is_newer(&error) => Ok(()),
         outcome => helper_log::recorded(store.home(), &helper::job(to), outcome),
     }
@@ -122,7 +122,7 @@ enum Next {
 enum DeadEnd {
     Settle(State, Cause),
     Park,
-    /// Its time is up, but a usage limit has held it.
+    /// The entry's time is up, but a usage limit has held it, so it gets more.
     Renew,
 }
 
@@ -201,7 +201,7 @@ impl Worker<'_> {
         let (mut settled, mut is_limited, mut review) = (None, false, Review::default());
         if let (Some(pane), Some(watch)) = (self.to.pane(), &mut self.watch) {
             let look = watch.look();
-            // What is for an agent that has ended does not stay long enough to count.
+            // Entries for an agent that has ended are soon parked or settled, so they do not count.
             let has_live_agent =
                 duty == Duty::Look || entries.iter().any(|it| it.route.agent.is_some());
             let work = Work { has_queue: !entries.is_empty(), has_live_agent };
@@ -210,7 +210,7 @@ impl Worker<'_> {
             let sight = Sight { look: &look, obstacle: obstacle.as_ref(), is_new_obstacle };
             review = self.feature.review(store, pane, watch, &sight)?;
             settled = look.settled;
-            is_limited = obstacle.is_some_and(|it| it.kind == ObstacleKind::UsageLimit);
+            is_limited = obstacle.is_some_and(|obstacle| obstacle.kind == ObstacleKind::UsageLimit);
         }
         if review.has_changed_store {
             entries = self.read_entries()?;
@@ -236,8 +236,8 @@ impl Worker<'_> {
         Ok(if has_changed { Next::Again } else { Next::Watch })
     }
 
-    /// The first entry, unless that is deferred. Then what its sender sent later keeps its place
-    /// behind it, and anything else may pass.
+    /// The entry to type next: the first, unless that is deferred. Then its sender's later entries
+    /// wait behind it, and any other may pass.
     fn next_to_type(&mut self, first: Option<Entry>) -> Result<Option<Entry>> {
         let Some(first) = first else { return Ok(None) };
         let (store, is_deferred) = (self.store, self.hooks.is_deferred);
@@ -269,7 +269,7 @@ impl Worker<'_> {
         self.store.read(|tx| outbox::next_for(tx, self.to, limit))
     }
 
-    /// Whether there were any.
+    /// Deals with the entries that cannot be typed where they are, and says whether there were any.
     fn clear_dead_ends(
         &self,
         entries: &[Entry],
@@ -284,7 +284,7 @@ impl Worker<'_> {
                 (Some(agent), Some(pane), _) => {
                     last_checked.insert((agent, liveness::has_ended(agent, pane))).1
                 }
-                // One that has moved waits for an agent to start.
+                // An entry that has moved here waits for an agent to start.
                 _ => settled == Some(Activity::Exited) && entry.cause() != Some(Cause::Moved),
             };
             let gone = match settled {
@@ -330,7 +330,7 @@ impl Worker<'_> {
         Ok(true)
     }
 
-    /// Whether it was tried.
+    /// Tries an entry's native channel if that is due, and says whether it did.
     fn try_channel(&mut self, mut entry: Entry) -> Result<bool> {
         if !self.next_channel_try.has_passed() {
             return Ok(false);
@@ -372,8 +372,8 @@ fn track(
     Ok((found, is_new))
 }
 
-/// Nobody will see it go, and the next one must count as new. A limit is kept,
-/// since it holds later messages too.
+/// Forgets the obstacle of a pane that nobody will watch, so that the next one counts as new. A
+/// usage limit is kept, since it holds later messages too.
 fn forget_obstacle(store: &Store, pane: &Endpoint) -> Result<()> {
     match store.read(|tx| obstacle::at(tx, pane))? {
         Some(stored) if stored.kind != ObstacleKind::UsageLimit => {

@@ -14,22 +14,22 @@ const CODEX_SYSTEM_SETTINGS: &str = "/etc/codex";
 #[derive(Clone, Default)]
 pub(crate) struct CommandLine {
     pub(crate) argv: Vec<String>,
-    /// The conversation that it will be in, where we choose that.
+    /// The id of the agent's conversation, where we choose that.
     pub(crate) conversation: Option<String>,
-    /// The files that it names, each with the text to write there first.
+    /// The files that the command line names, each with the text to write there first.
     pub(crate) files: Vec<(PathBuf, String)>,
-    /// It begins with a turn.
+    /// The command line gives the agent a first prompt.
     pub(crate) has_prompt: bool,
-    /// Its introduction, where a new conversation of the same process would lack that.
+    /// The agent's introduction, where a new conversation of the same process would lack it.
     pub(crate) introduction: Option<String>,
-    /// It is to start our MCP server.
+    /// The agent is to start our MCP server.
     pub(crate) has_server: bool,
 }
 
 /// What an agent is told about itself, and what decides how.
 pub(super) struct Introduction<'a> {
     pub(super) text: &'a str,
-    /// Where it may be put for the agent to read.
+    /// The file to write it to, for an agent that takes a file.
     pub(super) file: PathBuf,
     pub(super) directory: &'a Path,
     pub(super) environment: &'a Environment,
@@ -61,9 +61,11 @@ pub(super) fn fresh(
     if let Some(introduction) = introduction.filter(|_| is_new && line.introduction.is_some()) {
         let Introduction { text, file, .. } = introduction;
         match launch.system_prompt {
-            // Its other ways to choose a definition start with the same word.
+            // The agent's other options that choose a definition start with the same word.
             Some(SystemPrompt::File(option))
-                if !arguments.iter().any(|it| it.starts_with(option.trim_end_matches("-file"))) =>
+                if !arguments
+                    .iter()
+                    .any(|argument| argument.starts_with(option.trim_end_matches("-file"))) =>
             {
                 line.argv.extend([option.into(), file.to_string_lossy().into_owned()]);
                 line.files.push((file.to_owned(), introduction::as_definition(text)));
@@ -110,7 +112,8 @@ fn no_daemon(agent: &Agent, arguments: &[String]) -> Option<String> {
     option.filter(|_| !stays_out_of_daemon(agent, arguments))
 }
 
-/// Instructions on the command line keep Codex out of its daemon too, and a remote one has none.
+/// Whether these arguments already keep Codex out of its shared daemon. Instructions on the command
+/// line do so too, and a remote Codex has no daemon.
 pub(super) fn stays_out_of_daemon(agent: &Agent, arguments: &[String]) -> bool {
     let Some(option) = agent.launch.options.no_daemon else { return false };
     let mut names = arguments.iter().filter_map(|word| word.split('=').next());
@@ -121,7 +124,7 @@ pub(crate) fn shell_line(argv: &[String]) -> String {
     argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
-/// Empty if the spec names none.
+/// The agent's program. Empty if the spec names none.
 pub(crate) fn program(agent: &Agent) -> &'static str {
     match agent.launch.program {
         "" => agent.processes.programs.first().copied().unwrap_or_default(),
@@ -129,7 +132,8 @@ pub(crate) fn program(agent: &Agent) -> &'static str {
     }
 }
 
-/// False if the agent takes none on its command line, or if ours would displace the user's.
+/// Adds the introduction to the system prompt. False if the agent takes none on its command line,
+/// or if ours would displace the user's.
 fn add_system_prompt(
     agent: &Agent,
     arguments: &mut Vec<String>,
@@ -138,14 +142,17 @@ fn add_system_prompt(
     let text = introduction.text;
     let ours = match agent.launch.system_prompt {
         Some(SystemPrompt::Text(option)) => {
-            if let Some(at) = arguments.iter().position(|it| it.starts_with(option)) {
-                let value = match arguments.get(at).and_then(|it| it.strip_prefix(option)) {
-                    Some("") => arguments.get_mut(at + 1),
-                    Some(rest) if rest.starts_with('=') => arguments.get_mut(at),
-                    _ => None,
-                };
+            if let Some(at) = arguments.iter().position(|argument| argument.starts_with(option)) {
+                let value =
+                    match arguments.get(at).and_then(|argument| argument.strip_prefix(option)) {
+                        Some("") => arguments.get_mut(at + 1),
+                        Some(rest) if rest.starts_with('=') => arguments.get_mut(at),
+                        _ => None,
+                    };
                 // Pi takes the path of a file there too.
-                let Some(value) = value.filter(|it| !Path::new(it).is_file()) else { return false };
+                let Some(value) = value.filter(|path| !Path::new(path).is_file()) else {
+                    return false;
+                };
                 *value += &format!("\n\n{text}");
                 return true;
             }
@@ -155,7 +162,9 @@ fn add_system_prompt(
             [option.to_owned(), text.to_owned()]
         }
         Some(SystemPrompt::Setting(key)) => {
-            if arguments.iter().any(|it| it.contains(key)) || introduction.displaces(agent, key) {
+            if arguments.iter().any(|argument| argument.contains(key))
+                || introduction.displaces(agent, key)
+            {
                 return false;
             }
             // A JSON string is a TOML string too.

@@ -8,12 +8,12 @@ use crate::peer::identity::remembered::Remembered;
 
 pub(super) type Variable = (OsString, OsString);
 
-/// Those that describe a terminal or a shell, and so stay as the new pane has them. In these lists
-/// a final `*` stands for any ending.
+/// The variables that describe a terminal or a shell, and so stay as the new pane has them. In
+/// these lists a final `*` stands for any ending.
 const OF_THE_PANE: &str = "TERM TERM_PROGRAM TERM_PROGRAM_VERSION TERM_SESSION_ID COLORTERM TMUX \
     TMUX_PANE TMUX_TEAM_HOME STY CMUX_* ITERM_SESSION_ID COLUMNS LINES GPG_TTY PWD OLDPWD SHLVL _";
-/// Those that agents set to keep their commands from paging or prompting. Where an agent calls, they
-/// are not its user's choice.
+/// The variables that agents set to keep their commands from paging or prompting. Where an agent
+/// calls, they are not its user's choice.
 const OF_A_SHELL_TOOL: &str = "AGENT PAGER GIT_PAGER GH_PAGER GIT_EDITOR NO_COLOR LC_ALL LC_CTYPE \
     GIT_TERMINAL_PROMPT GIT_ASKPASS SSH_ASKPASS GCM_INTERACTIVE GH_PROMPT_DISABLED GIT_CONFIG_* \
     GIT_OPTIONAL_LOCKS DISPLAY DBUS_SESSION_BUS_ADDRESS COREPACK_ENABLE_AUTO_PIN \
@@ -40,7 +40,8 @@ impl Environment {
     /// Puts back the account and the sandbox that an agent had, whatever the caller's are.
     pub(super) fn restore(&mut self, known: &Remembered) {
         let (Some(agent), Some(had)) = (known.spec(), &known.variables) else { return };
-        // A sandbox that only the caller asks for takes no right away, and so stays.
+        // A sandbox variable that only the caller has is kept, since it can only restrict the
+        // agent.
         let is_replaced = |name: &OsStr| {
             agent.directory_variables.iter().any(|(account, _)| name == *account)
                 || had.iter().any(|(own, _)| name == own.as_str())
@@ -61,7 +62,7 @@ impl Environment {
     }
 }
 
-/// Whether it would make an agent take itself for another one's tool.
+/// Whether this variable would make an agent take itself for another one's tool.
 fn is_mark(name: &OsStr) -> bool {
     name == MEMBER_ID
         || agent::all().iter().any(|agent| {

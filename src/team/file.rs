@@ -27,7 +27,7 @@ const AGENT_KEYS: [&str; 9] =
 
 pub(crate) struct TeamFile {
     pub(crate) path: PathBuf,
-    /// As it is written there.
+    /// The team's name, as the file spells it.
     pub(crate) name: String,
     pub(crate) team: Team,
     pub(crate) members: Vec<Member>,
@@ -138,7 +138,7 @@ impl Reader<'_> {
             let at = ["agents", &index.to_string()];
             let fields = self.fields(&at, agent, &AGENT_KEYS)?;
             let member = fields.member(&name, all_ask)?;
-            if members.iter().any(|it| it.name.canonical == member.name.canonical) {
+            if members.iter().any(|other| other.name.canonical == member.name.canonical) {
                 return Err(fields.error("name", "another agent has this name."));
             }
             members.push(member);
@@ -217,7 +217,8 @@ impl Fields<'_> {
 
     fn arguments(&self) -> Result<Vec<String>> {
         let Some(value) = self.get("args") else { return Ok(Vec::new()) };
-        let word = |it: &Json| it.as_str().filter(|text| !text.contains('\0')).map(String::from);
+        let word =
+            |item: &Json| item.as_str().filter(|text| !text.contains('\0')).map(String::from);
         value.as_array().and_then(|list| list.iter().map(word).collect()).ok_or_else(|| {
             self.error("args", "\"args\" must be a list of strings, one for each argument.")
         })
@@ -225,7 +226,7 @@ impl Fields<'_> {
 
     /// `null` counts as left out.
     fn get(&self, key: &str) -> Option<&Json> {
-        self.object.get(key).filter(|it| **it != Json::Null)
+        self.object.get(key).filter(|value| **value != Json::Null)
     }
 
     fn text(&self, key: &str) -> Result<Option<&str>> {

@@ -26,9 +26,9 @@ use crate::sys::{detach, files, pipe, random, suspension};
 
 pub(crate) const VERB: &str = "spawn-gate";
 
-/// The holder may be waiting for git to check out a large worktree.
+/// How long to wait for the lock. Its holder may be waiting for git to check out a large worktree.
 const LOCK_WAIT_MS: u64 = 600_000;
-/// For either end of the FIFO. A new server first reads the user's configuration.
+/// How long either end of the FIFO waits. A new server first reads the user's configuration.
 const HANDOVER_MS: u64 = 40_000;
 const FIFO_PREFIX: &str = "tmt-start-";
 /// Letters of the first word that goes through the FIFO.
@@ -67,14 +67,16 @@ impl Handover {
 
     /// The command line of a pane that is to run `argv`.
     pub(super) fn before(&self, argv: &[String]) -> Vec<OsString> {
-        // Under another tool's name, we would take that tool's spelling.
+        // Run our own file by its real name: under another tool's, we would take that tool's
+        // spelling.
         let program = detach::own_executable();
         let program = program.canonicalize().unwrap_or(program);
         let gate = [program.into(), VERB.into(), self.path.clone().into()];
         gate.into_iter().chain(argv.iter().map(OsString::from)).collect()
     }
 
-    /// Returns once the pane has read them. Each word ends with a NUL, and an empty one is the last.
+    /// Sends the variables, and returns once the pane has read them. Each word ends with a NUL, and
+    /// an empty one is the last.
     pub(super) fn give(self, environment: &Environment, is_named: bool) -> Result<()> {
         let mut bytes = vec![b'-'];
         bytes.extend(is_named.then_some(NAMED));
@@ -128,7 +130,7 @@ pub(crate) fn pass(invocation: &Invocation, words: &[OsString]) -> Result<()> {
     Err(SPAWN_FAILED.error(format!("Cannot run {}: {error}.", program.display())))
 }
 
-/// With whether the agent is to have a name. `None` if the caller has died.
+/// Reads the variables, and whether the agent is to have a name. `None` if the caller has died.
 fn receive(path: &Path) -> Option<(Environment, bool)> {
     use std::os::unix::fs::FileTypeExt;
 

@@ -29,7 +29,7 @@ pub(crate) struct Launcher<'a> {
     pub(crate) mode: Mode,
     /// The team whose file the members come from.
     pub(crate) team: Option<&'a Team>,
-    /// The team takes its name from one of another checkout that is down.
+    /// Take the name over from a team of another checkout that is down.
     pub(crate) take_over: bool,
     /// How long to wait for them to be ready. `None` returns once they are named.
     pub(crate) timeout: Option<Duration>,
@@ -38,7 +38,7 @@ pub(crate) struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    /// It belongs to no team, and does not wait.
+    /// A launcher for agents of no team, which does not wait for them to be ready.
     pub(crate) fn new(store: &'a Store, invocation: &'a Invocation, mode: Mode) -> Launcher<'a> {
         Launcher {
             store,
@@ -67,7 +67,7 @@ impl<'a> Launcher<'a> {
         if let (Some(team), Ok(_)) = (self.team, &reports) {
             open::save_workers(self.store, team, members)?;
         }
-        // What has followed their names can be delivered now.
+        // Messages that were waiting for these names can be delivered now.
         helpers::restart(self.store);
         reports
     }
@@ -151,8 +151,10 @@ impl<'a> Launcher<'a> {
     }
 
     fn wait(&self, reports: &mut [Report], deadline: Deadline) -> Result<()> {
-        let mut opened: Vec<&mut Report> =
-            reports.iter_mut().filter(|it| it.start.is_some() && it.pane.is_some()).collect();
+        let mut opened: Vec<&mut Report> = reports
+            .iter_mut()
+            .filter(|report| report.start.is_some() && report.pane.is_some())
+            .collect();
         let mut starting: Vec<Starting> = Vec::new();
         for report in &opened {
             if let (Some(pane), Some(start)) = (&report.pane, &report.start) {
@@ -202,7 +204,8 @@ impl<'a> Launcher<'a> {
         Ok(())
     }
 
-    /// For an agent that ended before it was ready. One that was stopped is not tried again.
+    /// Cleans up after an agent that ended before it was ready. One that was stopped is not tried
+    /// again.
     fn clear_away(&self, report: &mut Report, pane: &Endpoint, death: Error) -> Result<()> {
         let _stops_finish = gate::lock(self.store)?;
         let known = self.store.read(|tx| remembered::in_pane(tx, pane))?;
@@ -218,7 +221,9 @@ impl<'a> Launcher<'a> {
     /// Ends what the name's earlier conversation owed. If this fails, a later command does it.
     fn end_earlier_work(&self, report: &Report) {
         let bindings = self.store.read(binding::all).unwrap_or_default();
-        if let Some(own) = bindings.iter().find(|it| Some(&it.endpoint) == report.pane.as_ref()) {
+        if let Some(own) =
+            bindings.iter().find(|binding| Some(&binding.endpoint) == report.pane.as_ref())
+        {
             let _ = rebind::follow_name(self.store, own);
         }
     }
@@ -240,8 +245,10 @@ impl<'a> Launcher<'a> {
     /// An agent that was there already may not be ready either.
     fn wait_for_running(&self, reports: &mut [Report], deadline: Deadline) -> Result<()> {
         let home = self.store.home();
-        for report in reports.iter_mut().filter(|it| it.action == Action::Running) {
-            let Some(pane) = report.pane.as_ref().filter(|it| ready::is_unready(home, it)) else {
+        for report in reports.iter_mut().filter(|report| report.action == Action::Running) {
+            let Some(pane) =
+                report.pane.as_ref().filter(|endpoint| ready::is_unready(home, endpoint))
+            else {
                 continue;
             };
             let mut starting = [Starting::new(home, &report.name, pane, false)];
@@ -260,7 +267,7 @@ impl<'a> Launcher<'a> {
     fn start_locked_out_alone(&self, members: &[&Member], reports: &mut [Report]) -> Result<()> {
         for (member, report) in members.iter().zip(reports) {
             if members.len() > 1
-                && report.last_output().is_some_and(|it| it.contains("database is locked"))
+                && report.last_output().is_some_and(|output| output.contains("database is locked"))
                 && let Some(again) = self.start(&[member], &mut |_| {})?.pop()
             {
                 *report = again;
@@ -281,7 +288,7 @@ impl<'a> Launcher<'a> {
             let resumed =
                 report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
             if report.last_output().is_some()
-                && resumed.is_some_and(|it| restore::transcript_of(it).is_none())
+                && resumed.is_some_and(|remembered| restore::transcript_of(remembered).is_none())
             {
                 again.push(*member);
                 slots.push(report);

@@ -14,7 +14,7 @@ pub(super) struct Newcomer<'a> {
     pub(super) role: Option<&'a str>,
 }
 
-/// Its role, which is empty if it has none, and all that it is told. `others` start with it.
+/// An agent's role, which is empty if it has none, and its introduction. `others` start with it.
 pub(super) fn introduce(
     roster: &Roster,
     own: Newcomer,

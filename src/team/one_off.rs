@@ -46,7 +46,7 @@ pub(crate) struct Started<'a> {
 
 /// What became of a one-off agent's pane.
 pub(crate) enum Fate {
-    /// With the command that returns to a conversation which gave no answer.
+    /// Closed. If the agent gave no answer, this has the command that reopens its conversation.
     Closed(Option<String>),
     /// A person has taken it over, and it stays for good.
     LeftToPerson,
@@ -66,7 +66,7 @@ pub(crate) fn start<'a>(
     };
     signals::catch();
     let (pane, handover) = open_pane(roster, member, &start)?;
-    // Until the handover the pane closes if we die, and from the lease on a keeper closes it.
+    // If we die before the handover, the pane closes. Once the lease is taken, a keeper closes it.
     let lease = Lease::new(store.home(), &pane.endpoint)?;
     let agent = OneOff { store, pane: pane.endpoint.clone(), lease };
     record::note_agent(store.home(), &agent.pane, Some(member.agent));
@@ -146,7 +146,7 @@ pub(crate) fn keep(store: &Store, pane: &Endpoint) -> Result<()> {
 }
 
 impl OneOff<'_> {
-    /// Ends it if it can be ended by the deadline. Otherwise that is left to its keeper.
+    /// Ends the agent if that can be done by the deadline. Otherwise it is left to its keeper.
     pub(crate) fn leave(self, deadline: Deadline) -> Result<Fate> {
         let fate = self.settle(deadline)?;
         self.finish_if(!matches!(fate, Fate::Stays));
@@ -171,7 +171,8 @@ impl OneOff<'_> {
                 let patience = FINISH_WAIT.min(deadline.remaining());
                 let status = watch::after_finishing(store, pane, patience)?;
                 let is_cut_short = deadline.has_passed() || signals::caught().is_some();
-                let is_working = status.as_ref().is_some_and(|it| it.activity == Activity::Working);
+                let is_working =
+                    status.as_ref().is_some_and(|look| look.activity == Activity::Working);
                 if (is_cut_short && is_working) || Need::of(store, pane)? == Need::Open {
                     return Ok(Fate::Stays);
                 }

@@ -124,8 +124,10 @@ pub(super) fn pane(
     if is_watched {
         let _ = server.keep_after_exit(endpoint, true);
     }
-    if let Some(dead) =
-        start.previous.as_ref().filter(|it| it.opened && start.vacated.as_ref() == Some(&it.pane))
+    if let Some(dead) = start
+        .previous
+        .as_ref()
+        .filter(|remembered| remembered.opened && start.vacated.as_ref() == Some(&remembered.pane))
     {
         let _ = server.close(&dead.pane);
     }
@@ -199,11 +201,11 @@ fn remembered(
     known.variables =
         Some(remembered::lasting_variables(agent, |name| start.environment.get(name)));
     known.launcher = Some(start.launcher.clone());
-    // Until it has been seen, a launcher counts as the wrapper that it was.
+    // Until the agent has been seen, assume that the same launcher gives it the same wrapper.
     known.wrapper = start
         .previous
         .as_ref()
-        .filter(|it| it.launcher == known.launcher)
+        .filter(|remembered| remembered.launcher == known.launcher)
         .and_then(|it| it.wrapper.clone());
     known.modes.clone_from(&start.modes);
     known.tools = member.tools;
@@ -248,7 +250,7 @@ pub(crate) fn clear_away(
     pane: &Endpoint,
 ) -> Result<()> {
     store.write(|tx| {
-        for binding in binding::all(tx)?.iter().filter(|it| it.endpoint == *pane) {
+        for binding in binding::all(tx)?.iter().filter(|binding| binding.endpoint == *pane) {
             binding.delete(tx)?;
         }
         match (remembered::in_pane(tx, pane)?, previous) {

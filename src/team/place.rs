@@ -28,7 +28,7 @@ impl Placer {
         caller: Option<&Caller>,
         session: Option<&str>,
     ) -> Placer {
-        let own = caller.and_then(|it| it.sessions().first().copied());
+        let own = caller.and_then(|found| found.sessions().first().copied());
         Placer {
             access: invocation.access().clone(),
             session: own.or(session).map(String::from),
@@ -65,7 +65,7 @@ impl Placer {
     }
 }
 
-/// The id of the session with this name. An agent of no team makes do with any.
+/// The id of the session with this name. For an agent of no team, any session will do.
 fn session_for(snapshot: &Snapshot, name: &str) -> Option<String> {
     let mut places = snapshot.panes.iter().flat_map(|pane| &pane.places);
     let spelled = plain_name(name);

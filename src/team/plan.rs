@@ -36,11 +36,11 @@ pub(crate) struct Member {
     pub(crate) split: bool,
     /// Any agent may resume it, or begin its conversation afresh.
     pub(crate) is_worker: bool,
-    /// It gets no identity, so `name` is only what its window and our messages call it.
+    /// The agent gets no identity, so `name` is only what its window and our messages call it.
     pub(crate) is_one_off: bool,
     pub(crate) role: Option<String>,
     pub(crate) arguments: Vec<String>,
-    /// The names of the secrets that those lack, where they are remembered ones.
+    /// The names of the secrets that were taken out of remembered arguments.
     pub(crate) withheld: Vec<String>,
     pub(crate) introduced: bool,
     /// The level of the MCP server that it is given at launch.
@@ -53,9 +53,10 @@ pub(crate) struct Member {
 pub(crate) enum Mode {
     /// A new conversation, under a name that is free.
     Spawn,
-    /// Whatever is missing, in the conversation that it had.
+    /// Start the agents that are not running, each in the conversation that it had.
     Restore,
-    /// As it was, but in a new conversation, since the agent never saved the one that it had.
+    /// Start an agent as it was, but in a new conversation, since it never saved the one that it
+    /// had.
     Afresh,
 }
 
@@ -75,15 +76,15 @@ pub(super) struct Start {
     pub(crate) first_directory: PathBuf,
     /// The permission modes that it is put back in.
     pub(crate) modes: Vec<String>,
-    /// Empty for none. `None` if it is not introduced.
+    /// The agent's role, empty for none. `None` if the agent gets no introduction.
     pub(crate) role: Option<String>,
     pub(crate) worktree: Option<Worktree>,
-    /// What is remembered under its name, and comes back if it dies.
+    /// What is remembered under the agent's name. It is restored if the agent dies as it starts.
     pub(crate) previous: Option<Remembered>,
     pub(crate) resumes: bool,
     /// The agent that starts it, or that first did if it is brought back.
     pub(crate) starter: Option<String>,
-    /// The pane that has the name and no agent.
+    /// The pane that still has the name, and no agent.
     pub(crate) vacated: Option<Endpoint>,
     pub(crate) notes: Vec<String>,
 }
@@ -111,12 +112,12 @@ pub(crate) fn name_meant(store: &Store, invocation: &Invocation, text: &str) -> 
     Name::parse(&store.read(|tx| lookup::full_name(tx, invocation, &name.display))?)
 }
 
-/// tmux would start in another directory, and open a window for a missing program, unasked.
+/// The real path of a directory that must exist. tmux would silently start in another one.
 pub(super) fn existing(directory: &Path) -> Result<PathBuf> {
     let refuse =
         |why| SPAWN_FAILED.error(format!("{} {why}, or give another.", directory.display()));
     match directory.canonicalize().ok().filter(|real| real.join(".").is_dir()) {
-        // It could be neither stored nor printed as it is.
+        // Such a path could be neither stored nor printed as it is.
         Some(real) if real.to_str().is_none() => Err(refuse("is not valid UTF-8. Rename it")),
         Some(real) => Ok(real),
         None => Err(refuse("is not a directory. Make it")),
@@ -318,7 +319,7 @@ impl Member {
         Ok(())
     }
 
-    /// What it had and does not get back.
+    /// What the remembered agent had and does not get back, as a sentence.
     fn losses(&self, known: &Remembered) -> Option<String> {
         if known.arguments.is_none() && self.arguments.is_empty() {
             let product = self.agent.product;
@@ -339,11 +340,13 @@ fn is_occupied(pane: &Pane, known: Option<&Remembered>) -> bool {
     if pane.dead {
         return false;
     }
-    let known = known.filter(|it| it.pane == pane.endpoint);
+    let known = known.filter(|remembered| remembered.pane == pane.endpoint);
     match agent::in_pane(pane.endpoint.pane_pid()) {
         Occupant::Agent(_) | Occupant::Hidden => true,
         Occupant::Shell => known.is_some_and(Remembered::is_running),
-        Occupant::Other => known.is_none_or(|it| it.opened || it.is_running()),
+        Occupant::Other => {
+            known.is_none_or(|remembered| remembered.opened || remembered.is_running())
+        }
     }
 }
 
@@ -356,7 +359,7 @@ impl Start {
         restore::transcript_of(self.previous.as_ref()?)?.messages().next()
     }
 
-    /// Its role, if the conversation that it resumes was told another.
+    /// The agent's role, if the conversation that it resumes was told another.
     pub(crate) fn new_role(&self) -> Option<&str> {
         let told = self.previous.as_ref().filter(|_| self.resumes)?.role.as_deref();
         self.role.as_deref().filter(|role| *role != told.unwrap_or_default())

@@ -24,7 +24,7 @@ const READY_HOLD: Duration = Duration::from_millis(25);
 const PROMPT_HOLD: Duration = Duration::from_secs(2);
 /// A banner that is still being drawn looks like a dialog too.
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
-/// For a conversation whose end never shows as it was written.
+/// How long to wait for a resumed conversation's last message, which may never show as written.
 const HISTORY_HOLD: Duration = Duration::from_secs(20);
 /// How long a new pane may show our own program before the agent.
 const LAUNCH_TIME: Duration = Duration::from_millis(300);
@@ -40,22 +40,22 @@ pub(crate) struct Starting<'a> {
     expects_turn: bool,
     /// The end of its conversation, until that has been on its screen.
     expects_text: Option<String>,
-    /// Where its MCP server will show, until that has connected. A request that came before would
-    /// tell it to run a command.
+    /// The home in which the agent's MCP server will announce itself, until it has. A request that
+    /// came sooner would tell the agent to run a command.
     expects_server: Option<&'a Home>,
     secrets: secrets::Given,
     /// `name` is no target, and its pane is closed unless it is ready or at a dialog.
     is_one_off: bool,
     settling: Settling,
     latest: Option<PaneStatus>,
-    /// When it will be ready, if it stays as it is.
+    /// When the agent will count as ready, if it stays as it is.
     due: Deadline,
     pub(crate) ending: Option<Ending>,
 }
 
 pub(crate) enum Ending {
     Ready,
-    /// It lives, and is not ready.
+    /// The agent is running, but is not ready.
     Stuck(Error),
     Died(Error),
 }
@@ -83,7 +83,7 @@ impl<'a> Starting<'a> {
         }
     }
 
-    /// Makes it ready only once the end of this message has been drawn.
+    /// The agent counts as ready only once the end of this message has been drawn.
     pub(crate) fn showing(self, message: Option<String>) -> Starting<'a> {
         let tail = |text: String| {
             let letters = letters(&text);
@@ -139,7 +139,7 @@ impl<'a> Starting<'a> {
         let status = self.latest.as_ref();
         // One that is at work on its first message has started, and so has one that is idle.
         let is_in =
-            |activity| status.is_some_and(|it| it.activity == activity && it.agent.is_some());
+            |activity| status.is_some_and(|look| look.activity == activity && look.agent.is_some());
         let lacks_only_server = self.expects_server.is_some() && self.expects_text.is_none();
         if is_in(Activity::Working) || (is_in(Activity::Idle) && lacks_only_server) {
             return Ending::Ready;
@@ -163,7 +163,8 @@ impl<'a> Starting<'a> {
     }
 }
 
-/// Gives each an ending, with one tmux call a look for all. They are on one server.
+/// Waits until each agent is ready, stuck or dead. They are on one server, so a look is one tmux
+/// call.
 pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
     let start = Instant::now();
     loop {
@@ -249,7 +250,7 @@ fn death(name: &str, pane: &Endpoint, secrets: &secrets::Given) -> Error {
 
 fn at_dialog(name: &str, is_one_off: bool, pane: &Endpoint, status: &PaneStatus) -> Error {
     let text = screen_text(pane, 0).to_lowercase();
-    let says = |words: &[&str]| words.iter().any(|it| text.contains(it));
+    let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let (kind, noun) = if says(&["trust"]) {
         ("trust", "a trust dialog")
     } else if says(&["log in", "login", "sign in", "authenticat", "api key"]) {
@@ -257,7 +258,7 @@ fn at_dialog(name: &str, is_one_off: bool, pane: &Endpoint, status: &PaneStatus)
     } else {
         ("other", "a dialog")
     };
-    let question = status.question.as_ref().map(|it| format!(": \"{it}\"")).unwrap_or_default();
+    let question = status.question.as_ref().map(|text| format!(": \"{text}\"")).unwrap_or_default();
     AGENT_AT_DIALOG
         .error(format!(
             "'{name}' has stopped at {noun} in pane {}{question}. A person must answer it there: `{TMT} focus {}`.",

@@ -9,11 +9,11 @@ use crate::mux::Endpoint;
 
 crate::word_enum! {
     pub(crate) enum Action {
-        /// It was there already.
+        /// The agent was running already.
         Running = "running",
         Started = "started",
         Resumed = "resumed",
-        /// It has no pane.
+        /// The agent got no pane.
         Failed = "failed",
     }
 }
@@ -27,10 +27,10 @@ pub(crate) struct Report {
     pub(crate) directory: PathBuf,
     /// The command that makes its worktree, if that takes one.
     pub(crate) worktree_command: Option<Vec<String>>,
-    /// Without its secrets.
+    /// The agent's command line, without its secrets.
     pub(crate) command: Option<Vec<String>>,
     pub(crate) conversation: Option<String>,
-    /// How a person comes to it, where the caller is not in tmux.
+    /// The command that attaches a person to its session, where the caller is not in tmux.
     pub(crate) attach: Option<String>,
     pub(crate) notes: Vec<String>,
     /// Why it is not ready.

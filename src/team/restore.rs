@@ -20,10 +20,10 @@ use crate::text::shell_word;
 const NOT_RESUMABLE: Code = Code::missing("NOT_RESUMABLE");
 const AGENT_WRAPPED: Code = Code::conflict("AGENT_WRAPPED");
 
-/// How long an agent whose server has just ended may take to follow it.
+/// How long an agent whose server has just ended may take to exit.
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 
-/// Those that are named, or else all that have no pane, except other teams'.
+/// The agents to resume: those that are named, or else all that have no pane, except other teams'.
 pub(crate) fn choose(
     store: &Store,
     invocation: &Invocation,
@@ -32,7 +32,9 @@ pub(crate) fn choose(
     if names.is_empty() {
         let scope = store.read(|tx| lookup::scope(tx, invocation))?;
         let mut all = remembered::resumable(store)?;
-        all.retain(|it| !scope.is_foreign(&it.identity.canonical) && it.spec().is_some());
+        all.retain(|remembered| {
+            !scope.is_foreign(&remembered.identity.canonical) && remembered.spec().is_some()
+        });
         return Ok(all);
     }
     let mut chosen: Vec<Remembered> = Vec::new();
@@ -44,7 +46,7 @@ pub(crate) fn choose(
                 identity.name
             ))
         })?;
-        if chosen.iter().all(|it| it.identity.key != identity.key) {
+        if chosen.iter().all(|remembered| remembered.identity.key != identity.key) {
             chosen.push(known);
         }
     }
@@ -164,7 +166,7 @@ fn anchored(word: String, from: &Path, to: &Path) -> String {
     word
 }
 
-/// Says so where the agent may have left the remembered conversation unseen.
+/// A warning, where the agent may have left the remembered conversation unseen.
 pub(super) fn doubt(store: &Store, known: &Remembered) -> Result<Option<String>> {
     let doubt = "This is the last conversation that it was seen in";
     match known.stopped {
@@ -192,7 +194,8 @@ pub(super) fn doubt(store: &Store, known: &Remembered) -> Result<Option<String>>
 /// The file that starts it inside the wrapper that it had. `None` if it had none.
 pub(super) fn wrapping_launcher(known: &Remembered, agent: &Agent) -> Result<Option<PathBuf>> {
     let Some(wrapper) = &known.wrapper else { return Ok(None) };
-    let launcher = known.launcher.clone().filter(|it| it.is_file() && known.agent == agent.name);
+    let launcher =
+        known.launcher.clone().filter(|path| path.is_file() && known.agent == agent.name);
     if launcher.is_some() {
         return Ok(launcher);
     }

@@ -39,7 +39,7 @@ pub(crate) struct Stopped {
 
 pub(crate) struct Outcome {
     pub(crate) stopped: Vec<Stopped>,
-    /// Those that had no pane, and whose turn went on in a daemon.
+    /// The agents that had no pane, and whose turn went on in a daemon.
     pub(crate) interrupted: Vec<String>,
 }
 
@@ -79,8 +79,9 @@ pub(crate) fn stop(
     let processes: Vec<Instance> = targets.iter().filter_map(|it| it.process).collect();
     processes.iter().for_each(|process| process.terminate());
     // A launcher that is the pane's first process ends a moment after its agent.
-    let launchers = targets.iter().filter(|it| it.opened && it.process.is_some());
-    let launchers = launchers.filter_map(|it| process_table::get(it.pane.endpoint.pane_pid()));
+    let launchers = targets.iter().filter(|target| target.opened && target.process.is_some());
+    let launchers =
+        launchers.filter_map(|target| process_table::get(target.pane.endpoint.pane_pid()));
     let launchers: Vec<Instance> = launchers.map(|it| it.instance()).collect();
     if !have_ended(&processes, GRACE) && force {
         processes.iter().for_each(|process| process.kill());
@@ -156,7 +157,7 @@ pub(crate) fn forget(store: &Store, named: &[Identity]) -> Result<()> {
     })
 }
 
-/// One that runs elsewhere and is forgotten would be started a second time.
+/// Refuses an agent that still runs elsewhere. Once forgotten, it would be started a second time.
 fn require_ended(tx: &Tx, identity: &Identity) -> Result<()> {
     if let Some(known) = remembered::find(tx, identity)?.filter(Remembered::is_running) {
         return Err(STOP_FAILED.error(format!(
@@ -182,8 +183,9 @@ fn inspect<'a>(
         status = watch::after_finishing(store, endpoint, finish_by.remaining())?.unwrap_or(status);
     }
     let is_told = remember::refresh(store, &roster.snapshot, pane, identity);
-    let mut known =
-        store.read(|tx| remembered::find(tx, identity))?.filter(|it| it.pane == *endpoint);
+    let mut known = store
+        .read(|tx| remembered::find(tx, identity))?
+        .filter(|remembered| remembered.pane == *endpoint);
     let opened = known.as_ref().is_some_and(|it| it.opened);
     let running = known.as_ref().filter(|known| known.is_running()).and_then(|it| it.process);
     let process = status.process.map(|it| it.instance()).or(running);
@@ -225,7 +227,7 @@ fn inspect<'a>(
         )));
     }
     if let Some(known) = &mut known {
-        // Of one that had ended before, the last conversation may have gone unseen.
+        // If the agent had already ended, its last conversation may never have been seen.
         if process.is_some() || pane.dead {
             let is_known = is_told || status.process.is_none();
             known.stopped = Some(if is_known {
@@ -252,7 +254,7 @@ pub(super) fn end_processes(processes: &[Instance]) {
 
 fn have_ended(processes: &[Instance], patience: Duration) -> bool {
     let deadline = Deadline::after(patience);
-    while processes.iter().any(|it| it.liveness() == Liveness::Alive) {
+    while processes.iter().any(|process| process.liveness() == Liveness::Alive) {
         if deadline.has_passed() {
             return false;
         }

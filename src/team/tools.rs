@@ -18,11 +18,11 @@ const MAX_FILE_BYTES: usize = 64 << 20;
 /// What one start gets, beside a variable.
 #[derive(Default)]
 pub(super) struct Grant {
-    /// To go before its own.
+    /// Arguments to put before the agent's own.
     pub(super) arguments: Vec<String>,
     /// A file that they name, with the text to write there first.
     pub(super) file: Option<(PathBuf, String)>,
-    /// That of the server which it is to start, this one or the installed one.
+    /// The level of the server that the agent is to start, whether given now or installed.
     pub(super) level: Option<ToolLevel>,
     /// Why it lacks the tools to ask, if it was to have them.
     pub(super) note: Option<String>,
@@ -59,7 +59,7 @@ impl Grantee<'_> {
             Registered::Theirs => {
                 return Err(format!("its settings or arguments have a '{SERVER}' of their own"));
             }
-            // One that is given at launch would take the place of the installed one, which can ask.
+            // A server given at launch would replace the installed one, which can ask.
             Registered::Ours if level == ToolLevel::Reply || at_launch.is_none() => {
                 let starts_it = !wants_only_named && !tools.is_ruled_out(self.arguments);
                 return Ok(Grant {
@@ -76,7 +76,8 @@ impl Grantee<'_> {
             None => format!("{product} takes no server at launch. {remedy}"),
         })?;
         let program = detach::own_executable();
-        // Under another tool's name, we would take that tool's spelling.
+        // Run our own file by its real name: under another tool's, we would take that tool's
+        // spelling.
         let entry =
             tools.entry(&program.canonicalize().unwrap_or(program).to_string_lossy(), level);
         let mut grant = Grant { level: Some(level), ..Grant::default() };
@@ -104,7 +105,7 @@ impl Grantee<'_> {
         Ok(grant)
     }
 
-    /// The server that the caller was given is not this agent's.
+    /// Removes the server that the caller was given from the variables that this agent inherits.
     fn drop_inherited(&mut self) {
         if let Some(Tools { at_launch: Some(AtLaunch::Variable(variable)), format, .. }) =
             self.agent.tools
@@ -173,7 +174,7 @@ impl Grantee<'_> {
     }
 }
 
-/// Pi lets a server in its own files take the place of this one.
+/// The extension that gives Pi our server. A server of that name in Pi's own files wins over it.
 fn extension(entry: Object) -> String {
     let entry = Json::from(entry).compact();
     format!(

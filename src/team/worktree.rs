@@ -59,7 +59,7 @@ pub(crate) fn find(directory: &Path, wanted: &str) -> Result<Worktree> {
         // For a submodule or a separate git directory, git lists that directory as the main checkout.
         let path = main.as_deref().filter(|_| first.is_none()).unwrap_or(Path::new(listed));
         first.get_or_insert(path);
-        // One that has been deleted is left to `git worktree add`, which says what to do.
+        // A worktree that has been deleted is left to `git worktree add`, which says what to do.
         if let Some(tree) = path.canonicalize().ok().and_then(|path| WorkTree::at(&path))
             && (entry.lines().any(|line| line == is_on_branch) || tree.will_return_to(&name))
         {
@@ -83,7 +83,7 @@ pub(crate) fn find(directory: &Path, wanted: &str) -> Result<Worktree> {
 }
 
 impl Worktree {
-    /// Makes it, unless it is there, as it is for the second agent on one branch.
+    /// Makes the worktree, unless it is there, as it is for the second agent on one branch.
     pub(crate) fn make(&self) -> Result<()> {
         let is_there = || self.path.join(".git").exists();
         let Some(command) = self.command.as_ref().filter(|_| !is_there()) else { return Ok(()) };

@@ -139,7 +139,8 @@ impl Wait<'_> {
             });
         }
         let rows: Vec<_> = summary.rows.iter().zip(files).collect();
-        let has_ask = self.waiter.awaited.iter().any(|it| it.is_ask() || it.request.is_none());
+        let has_ask =
+            self.waiter.awaited.iter().any(|awaited| awaited.is_ask() || awaited.request.is_none());
         let has_table = directory.is_some() || (!bare && has_ask);
         if !out.json {
             print_rows(&rows, has_table, bare, out)?;

@@ -19,12 +19,13 @@ pub(super) const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
 type Reported<'a> = (&'a Row<'a>, Option<PathBuf>);
 
 fn bytes(row: &Row) -> Option<usize> {
-    row.awaited.answer.as_ref().map(|it| it.text().len())
+    row.awaited.answer.as_ref().map(|answer| answer.text().len())
 }
 
 /// Whether its text was captured though a reply had been asked for.
 fn lacks_reply(awaited: &Awaited) -> bool {
-    let is_chat = awaited.request.as_ref().is_some_and(|it| frame::answers_in_chat(it.agent()));
+    let is_chat =
+        awaited.request.as_ref().is_some_and(|request| frame::answers_in_chat(request.agent()));
     matches!(awaited.answer, Some(Answer::Captured(_))) && !is_chat
 }
 

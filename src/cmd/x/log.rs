@@ -43,7 +43,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         for line in &latest.take().map_or_else(|| follower.changes(), Ok)? {
             if out.json { out.line(Json::from(to_json(line)).compact()) } else { print(line, out) }
         }
-        // A reader that has had enough ends this as Ctrl-C does.
+        // A closed pipe ends the log as Ctrl-C does.
         Ok(if out.flush_stream()? { Next::Sleep } else { Next::Done(()) })
     })
     .map(drop)

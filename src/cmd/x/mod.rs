@@ -51,10 +51,11 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
     } else if page.items.is_empty() {
         out.info(format!("Nothing needs the attention of '{}'.", identity.name));
     } else {
-        let rows = page.items.iter().map(|it| {
-            let (id, recipient) = (it.request.id.clone(), it.addressee.clone());
-            let (delivery, revision) = (it.request.delivery.word(), it.request.revision);
-            [id, recipient, delivery.into(), it.final_status().into(), revision.to_string()]
+        let rows = page.items.iter().map(|exchange| {
+            let (id, recipient) = (exchange.request.id.clone(), exchange.addressee.clone());
+            let (delivery, revision) =
+                (exchange.request.delivery.word(), exchange.request.revision);
+            [id, recipient, delivery.into(), exchange.final_status().into(), revision.to_string()]
         });
         out.table(["REQUEST", "RECIPIENT", "DELIVERY", "FINAL", "REVISION"], rows);
         page.next_after

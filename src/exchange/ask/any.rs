@@ -24,8 +24,8 @@ use crate::sys::clock::{Deadline, now_ms};
 /// The refusals of one member that leave the request to the others.
 const ABSENCES: [Code; 4] = [AGENT_EXITED, NAME_NOT_FOUND, NOT_AT_AGENT, WAIT_CIRCLE];
 
-/// Turns the questions to each member into the one to all. A member that has ended does not stop
-/// the others, unless none is left.
+/// Combines the questions to each member into one question to the pool. A member that has ended
+/// does not stop the others, unless none is left.
 pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec<Question<'a>>> {
     let (mut members, mut first_refusal) = (Members::default(), None);
     for question in &each {
@@ -67,7 +67,7 @@ pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec
     Ok(each.into_iter().next().map(|first| Question { to, ..first }).into_iter().collect())
 }
 
-/// Whether its name has left this pane, or the pane is dead.
+/// Whether the addressee's name has left its pane, or the pane is dead.
 fn is_stopped(roster: &Roster, to: &Addressee) -> bool {
     let (Some(identity), Some(last)) = (&to.identity, to.pane()) else { return false };
     roster.named_exactly(&identity.canonical).is_none_or(|pane| pane.dead || pane.endpoint != *last)
@@ -121,7 +121,7 @@ impl Question<'_> {
                 helper::wake(store, &route.to);
             }
             request = store.read(|tx| Request::find(tx, &self.id, now_ms())).unwrap_or(None);
-            if request.as_ref().is_some_and(|it| it.delivery != Delivery::Prepared) {
+            if request.as_ref().is_some_and(|request| request.delivery != Delivery::Prepared) {
                 break;
             }
         }
@@ -133,7 +133,7 @@ impl Question<'_> {
                 return Err(error.and(ending::stays_open(&self.id)));
             }
             (request, Some(queued))
-                if request.as_ref().is_none_or(|it| it.delivery != Delivery::Sent) =>
+                if request.as_ref().is_none_or(|request| request.delivery != Delivery::Sent) =>
             {
                 Accepted::Queued(queued)
             }

@@ -14,7 +14,8 @@ use crate::store::Store;
 use crate::sys::clock::Deadline;
 
 impl Question<'_> {
-    /// The host checks the rest. The near side can be asked only by one that it has asked.
+    /// Checks what can be checked here; the host checks the rest. The near side can be asked only
+    /// by an agent that it has asked.
     pub(super) fn check_host(&self, store: &Store, to: &Remote) -> Result<()> {
         if !to.is_guest() {
             return Ok(());

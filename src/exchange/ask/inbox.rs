@@ -12,7 +12,7 @@ use crate::store::Store;
 use crate::sys::clock::Deadline;
 
 impl Asker<'_> {
-    /// Where it is asked itself: its pane, and its name's inbox.
+    /// The places where the asker itself is asked: its pane, and its name's inbox.
     pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
         let inbox = self.identity.as_ref().map(|identity| Place::Inbox(identity.key));
         self.pane.cloned().map(Place::Pane).into_iter().chain(inbox)
@@ -56,7 +56,7 @@ impl Question<'_> {
                 ..self.request(writer, to, State::Held, notified)?
             };
             writer.create(&mut request, self.message)?;
-            // The name's own waits look for a question back.
+            // Wake the name's own waits, since this request may be a question back.
             let sql = "SELECT id FROM requests WHERE heard = 0 AND originator = ?
                 AND submitted_at IS NULL";
             for id in writer.tx.all::<String>(sql, &[&key], &|row| row.get(0))? {

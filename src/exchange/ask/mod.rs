@@ -52,7 +52,7 @@ impl<'a> Asker<'a> {
             }
             None => {
                 let caller = roster.caller_if_any()?;
-                (caller.as_ref().and_then(|it| roster.identity_of(it.pane)).cloned(), caller)
+                (caller.as_ref().and_then(|found| roster.identity_of(found.pane)).cloned(), caller)
             }
         };
         Ok(Asker { identity, pane: caller.map(|it| &it.pane.endpoint) })
@@ -66,13 +66,13 @@ pub(crate) struct Options {
     /// One request, for whichever of the addressees is free first.
     pub(crate) any: bool,
     pub(crate) expect: Option<Expect>,
-    /// For an asker on another host. Any other's is found from the turn that it is in.
+    /// The chain of an asker on another host. A local asker's is found from the turn that it is in.
     pub(crate) chain: Option<Chain>,
     /// The asker, if it is on another host.
     pub(crate) remote: Option<Remote>,
     /// Whose rights count. It is found only for an option that needs rights.
     pub(crate) actor: Option<Actor>,
-    /// A host is to bring its agent back first. Here the command has done that by now.
+    /// A host is to resume its agent first. For a local agent, the command has done that by now.
     pub(crate) resume: bool,
     /// The same call, made again under this key, finds its request and makes no second one.
     pub(crate) key: Option<String>,
@@ -113,10 +113,10 @@ pub(crate) struct Question<'a> {
     pub(crate) options: &'a Options,
     /// The command asks no other question after this one.
     pub(crate) is_last: bool,
-    /// Its recipient was started for it.
+    /// The recipient was started for this one request.
     pub(crate) is_one_off: bool,
     pub(crate) settings: &'a Settings,
-    /// It is found when the request is sent.
+    /// The requests above this one, which are found when it is sent.
     pub(crate) chain: RefCell<Chain>,
 }
 
@@ -180,7 +180,7 @@ impl<'a> Question<'a> {
         }
     }
 
-    /// Also gives the deadline of the wait, whose clock starts at the send.
+    /// Sends the request. Also gives the deadline of the wait, whose clock starts at the send.
     pub(crate) fn send(&self, store: &Store) -> Result<(Accepted, Deadline)> {
         if self.options.key.is_none() {
             return self.send_anew(store);
@@ -302,14 +302,15 @@ pub(crate) fn not_stored(error: Error) -> Error {
 
 /// The oldest request to this pane on which another `talk` is waiting now.
 pub(crate) fn oldest_awaited(store: &Store, pane: &Endpoint) -> Result<Option<String>> {
-    let topics = doorbell::awaited(store.home(), |it| it.ends_with(topic::SENDER));
+    let topics = doorbell::awaited(store.home(), |rung| rung.ends_with(topic::SENDER));
     if topics.is_empty() {
         return Ok(None);
     }
     store.read(|tx| {
         let (now, mut requests) = (now_ms(), Vec::new());
-        for id in topics.iter().filter_map(|it| it.strip_suffix(topic::SENDER)) {
-            requests.extend(Request::find(tx, id, now)?.filter(|it| it.pane() == Some(pane)));
+        for id in topics.iter().filter_map(|rung| rung.strip_suffix(topic::SENDER)) {
+            requests
+                .extend(Request::find(tx, id, now)?.filter(|request| request.pane() == Some(pane)));
         }
         Ok(requests.into_iter().min_by_key(|it| it.key).map(|it| it.id))
     })

@@ -76,7 +76,7 @@ impl Question<'_> {
             let waiting_asker = self.check_circle(store, tx, pane, &mut warnings)?;
             // Any other program is idle only once its screen has been still for a while.
             let must_wait = (self.options.when, *start) == (When::Idle, Start::Typing)
-                && (dispatch.occupant.agent().is_none_or(|it| it.link_fault().is_some())
+                && (dispatch.occupant.agent().is_none_or(|running| running.link_fault().is_some())
                     || may_be_mid_turn(tx, store.home(), pane)?);
             if must_wait || waiting_asker.is_some() {
                 *start = Start::Held;
@@ -90,8 +90,9 @@ impl Question<'_> {
             Ok(message)
         });
         let is_watched = self.is_ask() || asker.is_some() || dispatch.occupant.agent().is_some();
-        // The wait starts the helper after a moment, which an instant reply saves. That will not do
-        // where no reply is to come, or where a notice must follow a wait that is killed.
+        // The wait starts the helper only after a moment, so an instant reply needs none. The
+        // helper must start now where no reply is to come, or where a notice must follow a wait
+        // that is killed.
         let is_left_to_wait = self.options.timeout.is_some()
             && asker.is_none()
             && !(self.is_ask()
@@ -120,7 +121,9 @@ impl Question<'_> {
             _ => Event::Unsent(Unsent::Refused),
         };
         let request = writer.report_to(&self.id, event)?;
-        if state == entry::State::Sending && request.is_none_or(|it| it.state != State::Typing) {
+        if state == entry::State::Sending
+            && request.is_none_or(|request| request.state != State::Typing)
+        {
             return Err(
                 CANCELLED.error(format!("{} was withdrawn before it could be typed.", self.id))
             );
@@ -140,7 +143,7 @@ impl Question<'_> {
         if self.options.when == When::Now
             && let Some(running) = occupant.agent().filter(|it| it.agent.enter_aborts_response)
             && PaneStatus::capture(store.home(), pane)
-                .is_some_and(|it| it.activity == Activity::Working)
+                .is_some_and(|look| look.activity == Activity::Working)
         {
             warnings.push(format!(
                 "{label} is a {} that was working, and may drop the response that it was \
@@ -265,7 +268,8 @@ impl Question<'_> {
     }
 }
 
-/// One that runs elsewhere, as over ssh, is known only from its screen or its name.
+/// The type of a pane's agent. One that runs elsewhere, as over ssh, is known only from its screen
+/// or its name.
 fn agent_type(home: &Home, pane: &Endpoint, occupant: &Occupant) -> Option<&'static Agent> {
     occupant.agent().map(|it| it.agent).or_else(|| record::notes(home, pane).agent)
 }

@@ -21,13 +21,13 @@ pub(crate) enum Target {
 #[derive(Clone)]
 pub(crate) struct InboxTarget {
     pub(super) key: i64,
-    /// Where those are that may ask it. `None` while it listens, when anyone may.
+    /// The places that may ask this inbox. `None` while it listens, when anyone may.
     pub(super) open_to: Option<Vec<Place>>,
-    /// What anyone else is told.
+    /// The error for any other asker.
     pub(super) refusal: Error,
 }
 
-/// Those that may take one request, in the order of preference.
+/// The agents that may take one request, in the order of preference.
 #[derive(Clone, Default)]
 pub(crate) struct Members {
     /// Each with whether its agent has ended.
@@ -121,7 +121,7 @@ impl Addressee {
             let mut open_to = None;
             if !inbox::is_listening(store.home(), key) {
                 let belongs_in_pane = remembered::find(tx, &identity)?.is_some()
-                    || binding::all(tx)?.iter().any(|it| it.identity.key == key);
+                    || binding::all(tx)?.iter().any(|binding| binding.identity.key == key);
                 let asked = if belongs_in_pane { Vec::new() } else { inbox::asked_by(tx, key)? };
                 if asked.is_empty() {
                     return Ok(None);
@@ -167,7 +167,7 @@ pub(crate) fn resolve(roster: &Roster, targets: &[&str]) -> Result<Vec<Addressee
     distinct(targets, &|given| Addressee::find(roster, given))
 }
 
-/// The same for [`Options::any`](super::Options), where an agent that has ended is no error.
+/// As [`resolve`], for [`Options::any`](super::Options), where an agent that has ended is no error.
 pub(crate) fn resolve_any(roster: &Roster, targets: &[&str]) -> Result<Vec<Addressee>> {
     distinct(targets, &|given| {
         Addressee::find(roster, given)
@@ -179,7 +179,7 @@ fn distinct(targets: &[&str], find: &dyn Fn(&str) -> Result<Addressee>) -> Resul
     let mut all: Vec<Addressee> = Vec::new();
     for given in targets {
         let found = find(given)?;
-        if !all.iter().any(|it| it.pane() == found.pane() && it.label == found.label) {
+        if !all.iter().any(|other| other.pane() == found.pane() && other.label == found.label) {
             all.push(found);
         }
     }

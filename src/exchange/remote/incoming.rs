@@ -15,7 +15,8 @@ use crate::store::Store;
 use crate::sys::clock::now_ms;
 
 impl Report {
-    /// `None` if the request has moved on since it was read, or its paste is under way.
+    /// The report of a request's state. `None` if it has changed since it was read, or its paste is
+    /// under way.
     pub(crate) fn of(store: &Store, read: &Request) -> Result<Option<Report>> {
         if matches!(read.state, State::AwaitingLock | State::Typing) {
             return Ok(None);

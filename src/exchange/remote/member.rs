@@ -27,13 +27,14 @@ use crate::text::{first_line, sanitize};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Availability {
-    /// `is_engaged` says that it owes or awaits an answer, and so keeps its conversation.
+    /// The member can take a request. `is_engaged`: it owes or awaits an answer, and so must keep
+    /// its conversation.
     Free {
         is_engaged: bool,
     },
     Busy,
     Stalled(Stall, String),
-    /// The host has no such agent, and says this.
+    /// The host has no such agent. The text is its error.
     Unknown(String),
 }
 
@@ -63,7 +64,7 @@ impl Availability {
     }
 }
 
-/// Keeps these offers, all to one member, and their requests in step with how it stands.
+/// Updates one member's offers, and their requests, to match its availability.
 pub(crate) fn note(store: &Store, offers: &[&Entry], availability: &Availability) -> Result<()> {
     let (state, reason) = match availability {
         Availability::Unknown(why) => {

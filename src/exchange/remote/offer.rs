@@ -45,7 +45,8 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
-    /// Records that the host may have it from now on. `None` if it has ended meanwhile.
+    /// The offer of a request, recorded as one that the host may have from now on. `None` if the
+    /// request has ended meanwhile.
     pub(crate) fn make(store: &Store, id: &str) -> Result<Option<Offer>> {
         exchange::write_unsynced(store, |writer| {
             let (tx, now) = (writer.tx, writer.now);
@@ -156,7 +157,7 @@ impl Offer {
         let Err(error) = sent else { return Ok(Ok(())) };
         Ok(match find()?.map(|stored| stored.state) {
             None | Some(State::Ended(Outcome::NotDelivered)) => Err(error),
-            // Its state tells the rest.
+            // The request exists, so any failure is reported through its state.
             Some(_) => Ok(()),
         })
     }
@@ -266,7 +267,7 @@ fn is_free(store: &Store, pane: Option<&Endpoint>) -> Result<bool> {
         && PaneStatus::capture(store.home(), pane).is_some_and(looks_free))
 }
 
-/// An agent on another host has started nobody here.
+/// Whose rights a request from another host has. An agent there has started no agent here.
 fn actor(is_person: bool) -> Actor {
     if is_person { Actor::Person } else { Actor::Agent(Vec::new()) }
 }

@@ -56,7 +56,7 @@ fn report_to_outgoing(store: &Store, link: &str, id: &str, event: Event) -> Resu
     })
 }
 
-/// What a member of a pool has surely not typed is left for the others.
+/// Applies an event. A pool's request that the member has surely not typed returns to the pool.
 fn report(writer: &mut Writer, request: &mut Request, event: Event) -> Result<()> {
     let is_pooled = request.is_taken() && request.is_open(writer.now);
     match &event {
@@ -120,7 +120,7 @@ pub(crate) fn confirm_offer(store: &Store, id: &str) -> Result<(bool, Option<Err
         return Ok((request.delivery == Delivery::Sent, None));
     }
     let error = ending::current(store, id).and_then(Result::err);
-    // If this fails, a notice says it again.
+    // If this fails, a notice repeats the news later.
     let _ =
         exchange::write_unsynced(store, |writer| writer.report_to(id, Event::Shown(request.state)));
     match error {

@@ -1,4 +1,4 @@
-//! Has an agent begin a new conversation: its command, and then the wait for proof.
+//! Making an agent begin a new conversation: typing its command, and then waiting for proof.
 //!
 //! An agent's composer is empty again before the old conversation has gone. A message that comes
 //! between the two is answered in the old one, or is dropped.
@@ -24,7 +24,7 @@ const UNCHANGED_FOR: Duration = Duration::from_secs(2);
 /// Where the proof's words are hidden, the old conversation must be off the screen for this long.
 const GONE_FOR: Duration = Duration::from_secs(1);
 
-/// What the agent's state is compared with.
+/// The agent's state before the command, with which later looks are compared.
 struct Before<'a> {
     agent: &'static Agent,
     clearing: Clearing,

@@ -102,7 +102,7 @@ fn has_only_words_of(shown: &str, text: &str) -> bool {
     let plain =
         |text: &str| -> String { comparable(text).into_iter().filter(|&c| c != SYMBOL).collect() };
     let shown = plain(shown);
-    // A word that is left out may be the start of one that is shown, so every reading is kept.
+    // A word of the text may be the start of another, so every possible match is followed.
     let mut ends = BTreeSet::from([0]);
     for word in text.split_whitespace().map(plain) {
         let fits = |end: &&usize| shown.get(**end..).is_some_and(|rest| rest.starts_with(&word));

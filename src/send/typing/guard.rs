@@ -61,7 +61,7 @@ impl Guard {
             ),
             _ if self.level == GuardLevel::Unguarded => return None,
             _ if status.headless => (AGENT_BUSY, "Start it with a composer.".into()),
-            // Only a title speaks for this agent, and nothing says that it was just launched.
+            // The agent is known only by its title, and nothing says that it was just launched.
             Activity::Starting if seen.capture.is_plain && status.process.is_none() => {
                 (AGENT_AT_DIALOG, LATER.into())
             }

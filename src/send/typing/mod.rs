@@ -34,7 +34,7 @@ use submit::Submission;
 /// How long a sender with no timeout of its own waits for a pane.
 pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(60);
 
-/// Long enough for a sender to commit.
+/// How long the look of a [`PaneLock::check`] stays usable: long enough for a sender to commit.
 const CHECK_LASTS: Duration = Duration::from_millis(30);
 
 /// The longest line that [`GuardLevel::Raw`] sends as keystrokes.
@@ -82,8 +82,8 @@ impl<'a> PaneLock<'a> {
     }
 
     fn lock(home: &'a Home, to: &'a Recipient, patience: Patience) -> Result<Option<PaneLock<'a>>> {
-        let record =
-            Record::lock(home, &to.endpoint, patience).map_err(|it| cannot_lock(home, it))?;
+        let record = Record::lock(home, &to.endpoint, patience)
+            .map_err(|failure| cannot_lock(home, failure))?;
         let Some(record) = record else { return Ok(None) };
         // The multiplexer starts while the sender commits.
         let mux = mux::of(&to.endpoint);
@@ -97,7 +97,7 @@ impl<'a> PaneLock<'a> {
         PaneLock { deadline, ..self }
     }
 
-    /// For a sender that catches signals: one that came while it was committing still stops it.
+    /// Fails if a signal was caught, such as one that came while the sender was committing.
     pub(crate) fn unless_interrupted(self) -> Result<PaneLock<'a>> {
         match signals::caught() {
             Some(_) => Err(lock_not_taken(format!("pane {}", self.to.endpoint.pane()))),
@@ -139,7 +139,7 @@ impl<'a> PaneLock<'a> {
         }
     }
 
-    /// Control characters in the text are made harmless on the way.
+    /// Types and submits the text. Its control characters are made harmless on the way.
     pub(crate) fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let mut view = PaneView::new(self.home, &*self.mux, pane);
@@ -228,7 +228,7 @@ impl<'a> PaneLock<'a> {
                 binding,
                 input: input(&text, guard.level),
                 buffer,
-                seen: seen.as_ref().and_then(|it| it.proof(first_try)),
+                seen: seen.as_ref().and_then(|observation| observation.proof(first_try)),
             };
             // Text that is pasted gets its Enter, whatever signal comes.
             let _signals_held = signals::Mask::hold_all();
@@ -254,11 +254,11 @@ impl<'a> PaneLock<'a> {
     }
 }
 
-/// What an agent is to take a text for.
+/// Whether an agent is to read a text as a message or as a command.
 #[derive(Clone, Copy)]
 enum Wording {
     Message,
-    /// One of its own, such as `/clear`.
+    /// One of the agent's own commands, such as `/clear`.
     Command,
 }
 

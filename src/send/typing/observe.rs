@@ -43,8 +43,8 @@ impl Observation {
         !matches!(self.status.activity, Activity::Idle | Activity::Working | Activity::Draft)
     }
 
-    /// The capture that a write must still match. An unknown program may print without a pause,
-    /// so it is held to one only at first.
+    /// The capture that a write must still match. An unknown program may print without a pause, so
+    /// it has to match only on the first tries.
     pub(crate) fn proof(&self, first_try: Instant) -> Option<&Capture> {
         (self.status.agent.is_some() || first_try.elapsed() < REDRAW).then_some(&self.capture)
     }
@@ -84,7 +84,8 @@ impl<'a> PaneView<'a> {
     }
 
     /// A look that reports a dialog or a missing composer only once that has outlasted a redraw.
-    /// So too an exit with no shell in sight: a launcher has no name while it executes its agent.
+    /// The same goes for an exit with no shell in sight, since a launcher has no name while it
+    /// executes its agent.
     pub(crate) fn steady_look(&mut self) -> Result<Observation> {
         let start = Instant::now();
         loop {
@@ -113,7 +114,7 @@ impl<'a> PaneView<'a> {
         if first.foreground_group? == first.group { None } else { first.terminal_path() }
     }
 
-    /// The multiplexer's next client starts meanwhile.
+    /// Sleeps, and starts the multiplexer's next client meanwhile.
     pub(crate) fn sleep(&self, until: Deadline) {
         if !until.has_passed() {
             self.mux.connect();
@@ -121,7 +122,7 @@ impl<'a> PaneView<'a> {
         }
     }
 
-    /// Whether a program that reads each key has some that it has yet to read.
+    /// Whether a program that reads key by key has input still to read.
     pub(crate) fn has_unread_input(&mut self) -> bool {
         let foreground = self.observer.foreground();
         let reader = foreground.occupant.agent().map_or(self.pane.pane_pid(), |it| it.pid);

@@ -24,8 +24,8 @@ pub(crate) enum GuardLevel {
     Guarded,
     /// Only into an idle, empty composer.
     IdleOnly,
-    /// The same, and only if its screen has no word of a usage limit. For a sender that looks just
-    /// once: the pane's worker can tell whether a limit holds.
+    /// As `IdleOnly`, and only if the screen has no word of a usage limit. This is for a sender
+    /// that looks just once; the pane's worker can tell whether a limit still holds.
     PlainlyIdle,
 }
 

@@ -121,7 +121,8 @@ impl Submission<'_, '_> {
             self.press_enter(Some(seen))?;
             let has_left = |seen: &Observation| seen.is_unsafe() || !seen.status.has_draft();
             let (mut after, mut left) = self.watch(Duration::from_millis(wait_ms), has_left)?;
-            // One that is loading a conversation drops its composer, and may draw our text again.
+            // An agent that is loading a conversation drops its composer, and may draw our text
+            // again.
             if after.status.activity == Activity::Starting {
                 let is_drawn = |seen: &Observation| seen.status.activity != Activity::Starting;
                 after = self.watch(SHOWS_WITHIN, is_drawn)?.0;
@@ -131,7 +132,8 @@ impl Submission<'_, '_> {
                 return Err(at_submit("The agent exited before it was seen to take the message."));
             }
             if left {
-                // An idle agent raises a dialog only because of a message; a working one, any time.
+                // A dialog in an idle agent shows that the message arrived. A working one may open
+                // one at any time.
                 return Ok(!(after.is_unsafe() && was_working));
             }
             if !after.status.composer.as_ref().is_some_and(|held| shows_only(held, self.text)) {
@@ -142,7 +144,8 @@ impl Submission<'_, '_> {
         Err(at_submit("It is still in the composer after three presses of Enter."))
     }
 
-    /// A program that gets text and Enter in one read may take the Enter for a newline.
+    /// Waits until the program has read the text. If it got text and Enter in one read, it might
+    /// take the Enter for a newline.
     fn until_read(&mut self, waited: Duration) -> Result<(), Uncertain> {
         self.view.sleep(Deadline::after(REACHES_TERMINAL_IN.saturating_sub(waited)));
         let start = Instant::now();
@@ -187,7 +190,7 @@ impl Submission<'_, '_> {
     }
 
     fn allow_enter(&self, seen: &Observation) -> Result<(), Uncertain> {
-        // Its shell would read what the agent left unread, and Enter would run it.
+        // The agent's shell would read what the agent left unread, and Enter would run it.
         if self.has_agent_left(&seen.status) {
             return Err(at_submit("The agent exited after the paste, so Enter was not pressed."));
         }
