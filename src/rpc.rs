@@ -211,7 +211,7 @@ impl Channel {
             return Vec::new();
         }
         let mut bytes = Vec::new();
-        if !read_some(&mut self.input, &mut bytes).unwrap_or(false) {
+        if !read_some(&self.input, &mut bytes).unwrap_or(false) {
             self.has_ended = true;
             // The last line may lack its newline.
             bytes.push(b'\n');

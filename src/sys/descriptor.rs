@@ -1,8 +1,8 @@
 //! Waiting for descriptors and reading from them, whatever signal arrives.
 
 use std::cell::Cell;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 use super::clock::Deadline;
@@ -98,17 +98,20 @@ pub fn set_nonblocking(fd: BorrowedFd) {
 }
 
 /// Appends what one `read` gives. False at the end of the input.
-pub(crate) fn read_some(source: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
-    let length = bytes.len();
+pub(crate) fn read_some(source: &impl AsFd, bytes: &mut Vec<u8>) -> io::Result<bool> {
     // Small at first: most input is short, and every page touched is a page fault.
-    bytes.resize(length + length.clamp(2048, LARGEST_READ), 0);
-    let outcome = source.read(bytes.get_mut(length..).unwrap_or_default());
-    bytes.truncate(length + outcome.as_ref().map_or(0, |count| *count));
-    match outcome {
-        Ok(count) => Ok(count > 0),
-        Err(error) if is_transient(&error) => Ok(true),
-        Err(error) => Err(error),
-    }
+    let room = bytes.len().clamp(2048, LARGEST_READ);
+    bytes.reserve(room);
+    let spare = bytes.spare_capacity_mut().as_mut_ptr().cast();
+    // SAFETY: the descriptor is borrowed, and the spare capacity has room for this many bytes.
+    let count = unsafe { libc::read(source.as_fd().as_raw_fd(), spare, room) };
+    let Ok(count) = usize::try_from(count) else {
+        let error = io::Error::last_os_error();
+        return if is_transient(&error) { Ok(true) } else { Err(error) };
+    };
+    // SAFETY: `read` has filled that many bytes of the spare capacity.
+    unsafe { bytes.set_len(bytes.len() + count) };
+    Ok(count > 0)
 }
 
 pub(crate) fn is_transient(error: &io::Error) -> bool {

@@ -45,14 +45,19 @@ impl std::fmt::Display for ReadError {
 
 /// Opens a regular file. A FIFO is refused without waiting for its writer.
 pub(crate) fn open_regular(path: &Path) -> Result<File, ReadError> {
+    open_with_length(path).map(|(file, _)| file)
+}
+
+fn open_with_length(path: &Path) -> Result<(File, u64), ReadError> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(ReadError::WrongKind) }
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(ReadError::WrongKind) }
 }
 
 pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
-    let file = open_regular(path)?;
-    let length = usize::try_from(file.metadata()?.len()).ok().filter(|size| *size <= limit);
+    let (file, length) = open_with_length(path)?;
+    let length = usize::try_from(length).ok().filter(|size| *size <= limit);
     let mut bytes = Vec::with_capacity(length.ok_or(ReadError::TooLarge)? + 1);
     file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit { Err(ReadError::TooLarge) } else { Ok(bytes) }
@@ -70,7 +75,7 @@ pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, Re
         return Err(ReadError::WrongKind);
     }
     // Unbuffered, so that `poll` knows of everything not yet read.
-    let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut bytes = Vec::new();
     while bytes.len() <= limit {
         match poll::wait(&[Watch::Read(stdin.as_fd())], deadline)? {
@@ -82,7 +87,7 @@ pub(crate) fn read_stdin(limit: usize, deadline: Deadline) -> Result<Vec<u8>, Re
         if bytes.len() > limit / 4 {
             bytes.reserve_exact(limit + LARGEST_READ - bytes.len());
         }
-        if !read_some(&mut stdin, &mut bytes)? {
+        if !read_some(&stdin, &mut bytes)? {
             return Ok(bytes);
         }
     }

@@ -128,7 +128,7 @@ impl Terminal {
     /// What was typed, once `poll` has said that there is some; `None` if the terminal is gone.
     pub(crate) fn read(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        descriptor::read_some(&mut &self.keyboard, &mut bytes).ok()?.then_some(bytes)
+        descriptor::read_some(&self.keyboard, &mut bytes).ok()?.then_some(bytes)
     }
 
     pub(crate) fn write(&self, text: &str) -> io::Result<()> {

@@ -9,9 +9,12 @@ use std::path::{Path, PathBuf};
 
 const PF_FORKNOEXEC: u32 = 0x40;
 
+/// Room for a usual environment, so that one read takes it all.
+const USUAL_BYTES: usize = 8192;
+
 /// `fs::read` would first ask for a size, which /proc does not know.
 fn read(path: &str) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
     File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

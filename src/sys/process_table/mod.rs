@@ -16,7 +16,7 @@ use macos as os;
 pub use os::{cwd, executable, namespace, open_files};
 
 use std::collections::VecDeque;
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
@@ -149,10 +149,15 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<OsString> {
-        let mut entries = self.0.split(|&byte| byte == 0);
-        let value =
-            entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-        value.map(|value| OsStr::from_bytes(value).to_owned())
+        let mut rest = &self.0[..];
+        loop {
+            // `CStr` finds the NUL a word at a time, where `split` looks at each byte.
+            let entry = CStr::from_bytes_until_nul(rest).map_or(rest, CStr::to_bytes);
+            if let Some([b'=', value @ ..]) = entry.strip_prefix(name.as_bytes()) {
+                return Some(OsStr::from_bytes(value).to_owned());
+            }
+            rest = rest.get(entry.len() + 1..)?;
+        }
     }
 }
 
