@@ -77,7 +77,9 @@ impl Foreground {
     /// In a declared pane, the carrier stands in for its agent for as long as that runs.
     fn or_declared(self, first: &Process) -> Foreground {
         let Some(declared) = Declared::at(first.pid) else { return self };
-        let Some(agent) = declared.declaration().and_then(|it| super::named(&it.agent)) else {
+        let Some(agent) =
+            declared.declaration().and_then(|declaration| super::named(&declaration.agent))
+        else {
             return self;
         };
         let Some(carrier) = self.carrier(first) else { return self };

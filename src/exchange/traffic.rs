@@ -83,7 +83,7 @@ impl Request {
         self.flags.has(Flag::CancelDue) && now < self.accepts_reply_until()
     }
 
-    /// Whether the asker's host may still want a report. Its request expires at about the same
+    /// Whether a report is still due. An asker on another host stops waiting at about the same
     /// time.
     fn owes_report(&self, now: EpochMs) -> bool {
         now < self.accepts_reply_until()

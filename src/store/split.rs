@@ -144,7 +144,7 @@ fn remove_ended_servers(servers: &Path) {
         let name = entry.file_name();
         let pid = name.to_str().and_then(|text| text.split_once('~')?.0.parse().ok());
         let age =
-            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+            entry.metadata().and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
         if age.is_some_and(|elapsed| elapsed > RECENT) && pid.is_some_and(process_table::is_absent)
         {
             let _ = fs::remove_dir_all(entry.path());
