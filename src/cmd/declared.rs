@@ -10,9 +10,9 @@ use std::rc::Rc;
 use super::Args;
 use super::args::usage;
 use super::table::{Command, Operand};
+use crate::agent::tools::ToolLevel;
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::exchange::ask::{self, Asker};
-use crate::exchange::toolset::Level;
 use crate::exchange::{RESPONSE_ERROR, Request};
 use crate::json::{Json, Object};
 use crate::link::LINK_REFUSED;
@@ -78,7 +78,7 @@ fn act(args: &Args, _: &mut Output) -> Result<()> {
         return Ok(());
     };
     let key = params.get(KEY).and_then(Json::as_str);
-    let mut client = Client::in_pane(&pane, Level::Ask);
+    let mut client = Client::in_pane(&pane, ToolLevel::Ask);
     client.invocation = client.invocation.over_link(key);
     if method == TOOLS {
         let session = Session::over_link(&Store::locate()?, client, &params);

@@ -3,9 +3,9 @@
 use super::Args;
 use super::args::usage;
 use super::table::{Command, Complete, JSON_UNSUPPORTED, Opt};
+use crate::agent::tools::ToolLevel;
 use crate::error::Result;
 use crate::exchange::inbox::{self, Listener, Stay};
-use crate::exchange::toolset::Level;
 use crate::mcp::{self, Session};
 use crate::output::Output;
 use crate::store::Store;
@@ -29,7 +29,7 @@ pub(crate) static MCP: Command = Command {
 };
 
 fn run(args: &Args, _out: &mut Output) -> Result<()> {
-    let level = Level::from_word(args.text(&ALLOW)?.unwrap_or(Level::Reply.word()))
+    let level = ToolLevel::from_word(args.text(&ALLOW)?.unwrap_or(ToolLevel::Reply.word()))
         .ok_or_else(|| usage("--allow takes reply or ask."))?;
     let (who, _listener) = match args.text(&IDENTITY)? {
         Some(name) => {

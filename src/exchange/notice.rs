@@ -8,9 +8,10 @@ use super::ending::{self, Answer};
 use super::life::{Event, NoticeStep};
 use super::request::Request;
 use super::state::{Flag, News};
-use super::toolset::{self, Level};
+use super::toolset;
 use super::writer::Writer;
 use super::{frame, id, tool_words};
+use crate::agent::tools::ToolLevel;
 use crate::agent::{self, Agent};
 use crate::error::{Error, Result};
 use crate::mux::Recipient;
@@ -73,7 +74,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let occupant = entry.route.to.pane().map(|pane| agent::in_pane(pane.pane_pid()));
     let agent = occupant.and_then(|it| it.agent()).map(|it| it.agent);
     let level = entry.route.to.pane().and_then(|pane| toolset::level_at(writer.home, pane));
-    let reader = Reader { agent, has_tools: level == Some(Level::Ask) };
+    let reader = Reader { agent, has_tools: level == Some(ToolLevel::Ask) };
     let (mut news, mut first_parent) = (String::new(), None);
     let mut shallowest: Option<(usize, String)> = None;
     for mut request in covered(writer, entry)? {
@@ -122,7 +123,7 @@ impl Reader {
     }
 
     fn explain(&self, error: &Error) -> String {
-        if self.has_tools { tool_words::of_error(error, Level::Ask) } else { error.to_string() }
+        if self.has_tools { tool_words::of_error(error, ToolLevel::Ask) } else { error.to_string() }
     }
 }
 

@@ -4,7 +4,7 @@
 //! does the same, or something that only the agent's user can do.
 
 use super::question::RECIPIENT_ASKS;
-use super::toolset::Level;
+use crate::agent::tools::ToolLevel;
 use crate::error::Error;
 use crate::json::Json;
 use crate::program::TMT;
@@ -14,7 +14,7 @@ const QUOTED: [&str; 2] = ["text", "question"];
 /// The keys beside an error that also hold what an agent wrote.
 const QUOTED_BESIDE: [&str; 3] = ["progress", "latestText", "limit"];
 
-pub(crate) fn of_error(error: &Error, level: Level) -> String {
+pub(crate) fn of_error(error: &Error, level: ToolLevel) -> String {
     let inside = QUOTED.iter().filter_map(|key| error.details.get(key));
     let beside = QUOTED_BESIDE.iter().filter_map(|key| error.context.get(key));
     let quoted: Vec<&str> = inside.chain(beside).filter_map(Json::as_str).collect();
@@ -42,7 +42,7 @@ pub(crate) fn of_question_back(error: &Error, room: usize) -> Option<String> {
 }
 
 /// A command that also stands in one of the `quoted` texts is not ours to change.
-fn reword(message: &str, level: Level, quoted: &[&str]) -> String {
+fn reword(message: &str, level: ToolLevel, quoted: &[&str]) -> String {
     let opening = format!("`{TMT} ");
     let (mut text, mut rest) = (String::new(), message);
     while let Some((before, after)) = rest.split_once(&opening)
@@ -76,18 +76,18 @@ fn replace_verb(before: &str, inside: &str, first: &str) -> String {
     }
 }
 
-fn tool_for(command: &str, level: Level) -> Option<String> {
+fn tool_for(command: &str, level: ToolLevel) -> Option<String> {
     let mut words = command.split(' ');
     let (verb, ids) = (words.next()?, words.filter(|word| word.starts_with(super::id::PREFIX)));
     let ids: Vec<&str> = ids.collect();
     let tool = match (verb, level) {
         ("pending", _) if ids.is_empty() => "pending",
-        ("pending", _) | ("result", Level::Ask) => "read",
+        ("pending", _) | ("result", ToolLevel::Ask) => "read",
         ("reply", _) => "reply",
-        ("await", Level::Ask) => "wait",
-        ("cancel", Level::Ask) => "cancel",
-        ("ask" | "tell", Level::Ask) => "ask",
-        ("panes" | "status" | "queue", Level::Ask) => "team",
+        ("await", ToolLevel::Ask) => "wait",
+        ("cancel", ToolLevel::Ask) => "cancel",
+        ("ask" | "tell", ToolLevel::Ask) => "ask",
+        ("panes" | "status" | "queue", ToolLevel::Ask) => "team",
         _ => return None,
     };
     Some(match ids[..] {
@@ -117,7 +117,7 @@ mod tests {
             ),
         ] {
             let named = |text: &str| text.replace('@', TMT);
-            let found = reword(&named(message), Level::Ask, &[&named("try `@ status`")]);
+            let found = reword(&named(message), ToolLevel::Ask, &[&named("try `@ status`")]);
             assert_eq!(found, named(expected));
         }
     }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-pub(crate) use crate::agent::tools::ToolLevel as Level;
+use crate::agent::tools::ToolLevel;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::liveness;
@@ -18,18 +18,18 @@ pub(crate) const CONNECTS_WITHIN: Duration = Duration::from_secs(5);
 const TOPIC: &str = "tools.";
 
 /// While the result is kept, the agent that is in this pane now is told to use the tools.
-pub(crate) fn announce(home: &Home, pane: &Endpoint, level: Level) -> Result<Doorbell> {
+pub(crate) fn announce(home: &Home, pane: &Endpoint, level: ToolLevel) -> Result<Doorbell> {
     Doorbell::register(home, &[topic(pane) + level.word()])
 }
 
 /// `None` for an agent that is to be told commands.
-pub(crate) fn level_at(home: &Home, pane: &Endpoint) -> Option<Level> {
+pub(crate) fn level_at(home: &Home, pane: &Endpoint) -> Option<ToolLevel> {
     let own = std::cell::OnceCell::new();
     let own = || own.get_or_init(|| topic(pane)).as_str();
     let found =
         doorbell::awaited(home, |topic| topic.starts_with(TOPIC) && topic.starts_with(own()));
-    let has = |level: &Level| found.iter().any(|topic| topic.ends_with(level.word()));
-    [Level::Ask, Level::Reply].into_iter().find(has)
+    let has = |level: &ToolLevel| found.iter().any(|topic| topic.ends_with(level.word()));
+    [ToolLevel::Ask, ToolLevel::Reply].into_iter().find(has)
 }
 
 /// Waits a while for the agent in this pane to have the tools again.

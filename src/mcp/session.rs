@@ -1,9 +1,9 @@
 //! What the server knows of its client: the handshake, and who makes each call.
 
-use crate::agent::tools::ToolClient;
+use crate::agent::tools::{ToolClient, ToolLevel};
 use crate::agent::{self, Agent, calling, codex};
 use crate::error::Result;
-use crate::exchange::toolset::{self, Level};
+use crate::exchange::toolset;
 use crate::json::{Json, Object};
 use crate::link::declared::KEY;
 use crate::link::declared::tool_calls::{Outcome, ToolCalls};
@@ -57,8 +57,8 @@ impl Session {
 
     /// For a declared agent, whose own server has had the handshake and sent [`Session::opening`].
     pub(crate) fn over_link(store: &Store, mut client: Client, opening: &Json) -> Session {
-        let level = opening.get("allow").and_then(Json::as_str).and_then(Level::from_word);
-        client.level = level.unwrap_or(Level::Reply);
+        let level = opening.get("allow").and_then(Json::as_str).and_then(ToolLevel::from_word);
+        client.level = level.unwrap_or(ToolLevel::Reply);
         let is_approved = opening.get("approved") == Some(&Json::Bool(true));
         let mut session = Session {
             is_under_daemon: false,
@@ -132,7 +132,7 @@ impl Session {
 
         let offered = params.get("protocolVersion").and_then(Json::as_str);
         let protocol = offered.filter(|offered| PROTOCOLS.contains(offered));
-        let asking = if self.client.level == Level::Ask { ASKING } else { "" };
+        let asking = if self.client.level == ToolLevel::Ask { ASKING } else { "" };
         let listening = if self.client.has_inbox() { LISTENING } else { "" };
         object! {
             "protocolVersion": protocol.unwrap_or(PROTOCOLS[0]),

@@ -2,12 +2,12 @@
 
 use super::asking;
 use super::client::{self, Client};
+use crate::agent::tools::ToolLevel;
 use crate::error::{Code, Result};
 use crate::exchange::ask::Asker;
 use crate::exchange::ending::{self, Answer};
 use crate::exchange::pending::{self, Pending, Proof};
 use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
-use crate::exchange::toolset::Level;
 use crate::exchange::{Place, RESPONSE_NOT_AVAILABLE, Receipt, Request, inbox, shown};
 use crate::store::Store;
 
@@ -79,7 +79,7 @@ pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnT
         inbox::mark_read(store, &[&found], false);
         return Ok(OwnText::Question(Box::new(pending::find(store, id, &proof)?)));
     }
-    if client.level != Level::Ask || !client::is_asker(&caller, &found) {
+    if client.level != ToolLevel::Ask || !client::is_asker(&caller, &found) {
         return Err(client::not_own(request));
     }
     let answer = ending::current(store, id).unwrap_or_else(|| {

@@ -2,6 +2,7 @@
 
 use super::client::{self, Client};
 use super::waiting::Waiting;
+use crate::agent::tools::ToolLevel;
 use crate::board::gather;
 use crate::board::row::Row;
 use crate::config::Settings;
@@ -9,7 +10,6 @@ use crate::error::{Code, Result};
 use crate::exchange::ask::{self, Asker, Options};
 use crate::exchange::cancel::{self, Cancelled};
 use crate::exchange::reply::MAX_BODY_BYTES;
-use crate::exchange::toolset::Level;
 use crate::exchange::wait::Waiter;
 use crate::exchange::{Expect, Request, id, shown};
 use crate::peer::status::Activity;
@@ -41,7 +41,7 @@ pub(crate) enum Asked<'a> {
 }
 
 pub(crate) fn ask<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
-    client.require(Level::Ask)?;
+    client.require(ToolLevel::Ask)?;
     if ask.message.trim().is_empty() {
         return Err(REQUEST_INPUT_INVALID.error("The message is empty, so nothing was sent."));
     }
@@ -102,14 +102,14 @@ pub(crate) fn wait<'a>(
     requests: &[&str],
 ) -> Result<Option<Waiting<'a>>> {
     let listens = client.has_inbox() && requests.is_empty();
-    client.require(if listens { Level::Reply } else { Level::Ask })?;
+    client.require(if listens { ToolLevel::Reply } else { ToolLevel::Ask })?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
     let mut ids = Vec::new();
     for text in requests {
         ids.push(asked_by(store, &caller, text)?.id);
     }
-    if requests.is_empty() && client.level == Level::Ask {
+    if requests.is_empty() && client.level == ToolLevel::Ask {
         ids = shown::left_to_gather(store, caller.identity.as_ref(), caller.pane)?;
         ids.retain(|id| asked_by(store, &caller, id).is_ok());
     }
@@ -128,7 +128,7 @@ pub(crate) fn wait<'a>(
 
 /// It presses no key in the recipient's pane.
 pub(crate) fn cancel(store: &Store, client: &Client, request: &str) -> Result<Cancelled> {
-    client.require(Level::Ask)?;
+    client.require(ToolLevel::Ask)?;
     let roster = client.roster(store)?;
     let request = asked_by(store, &client.identify(&roster)?, request)?;
     cancel::cancel(store, &request.id, request.from.pane.as_ref(), false)
@@ -136,7 +136,7 @@ pub(crate) fn cancel(store: &Store, client: &Client, request: &str) -> Result<Ca
 
 /// The agents within the caller's reach, without their screens, and the caller's own name.
 pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<String>)> {
-    client.require(Level::Ask)?;
+    client.require(ToolLevel::Ask)?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
     let mut rows = gather::rows(&roster, gather::Purpose::Live)?;

@@ -4,16 +4,16 @@ use super::asking::{self, Ask, Asked};
 use super::client::Client;
 use super::waiting::Waiting;
 use super::{answering, results};
+use crate::agent::tools::ToolLevel;
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::exchange::reply::Purpose;
-use crate::exchange::toolset::Level;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::store::Store;
 
 pub(crate) struct Tool {
     pub(crate) name: &'static str,
-    level: Level,
+    level: ToolLevel,
     description: &'static str,
     parameters: &'static [Parameter],
     effect: Effect,
@@ -64,7 +64,7 @@ const REQUEST: Parameter = required("request", "The request's id, req_...");
 static TOOLS: [Tool; 7] = [
     Tool {
         name: "ask",
-        level: Level::Ask,
+        level: ToolLevel::Ask,
         description: "Ask another agent, and get its answer. It cannot see your conversation, so \
             say all that it needs. If the answer takes long, end your turn: it will be brought to \
             you. Never ask the same again.",
@@ -81,7 +81,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "reply",
-        level: Level::Reply,
+        level: ToolLevel::Reply,
         description: "Answer a request from another agent, which cannot see your chat. A request \
             takes one answer, so send it whole.",
         parameters: &[
@@ -95,7 +95,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "wait",
-        level: Level::Ask,
+        level: ToolLevel::Ask,
         description: "Wait for the answer to a request that you made, or outside tmux to be asked.",
         parameters: &[
             optional("request", Shape::Text, "Its id; without one, the next answer"),
@@ -115,7 +115,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "cancel",
-        level: Level::Ask,
+        level: ToolLevel::Ask,
         description: "Take back a request that you made.",
         parameters: &[REQUEST],
         effect: Effect::Types,
@@ -126,7 +126,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "team",
-        level: Level::Ask,
+        level: ToolLevel::Ask,
         description: "List the agents that you can ask, and what state each is in.",
         parameters: &[],
         effect: Effect::Reads,
@@ -137,7 +137,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "pending",
-        level: Level::Reply,
+        level: ToolLevel::Reply,
         description: "List the requests that you still owe an answer.",
         parameters: &[],
         effect: Effect::Reads,
@@ -147,7 +147,7 @@ static TOOLS: [Tool; 7] = [
     },
     Tool {
         name: "read",
-        level: Level::Reply,
+        level: ToolLevel::Reply,
         description: "Read a request that you were sent, or the answer to one that you made.",
         parameters: &[REQUEST, optional("part", Shape::Count, "Of a long text, from 1")],
         effect: Effect::Collects,
@@ -197,8 +197,8 @@ impl Tool {
     }
 
     /// A name with no pane must wait for what it is asked, even if it only answers.
-    fn level_for(&self, client: &Client) -> Level {
-        if self.name == "wait" && client.has_inbox() { Level::Reply } else { self.level }
+    fn level_for(&self, client: &Client) -> ToolLevel {
+        if self.name == "wait" && client.has_inbox() { ToolLevel::Reply } else { self.level }
     }
 
     /// As MCP's `tools/list` has it.

@@ -3,13 +3,12 @@
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use crate::agent::tools::ToolClient;
+use crate::agent::tools::{ToolClient, ToolLevel};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::exchange::ask::{Addressee, Asker, Target};
 use crate::exchange::helpers::Chores;
-use crate::exchange::toolset::Level;
 use crate::exchange::{RESPONSE_REQUEST_NOT_FOUND, Request};
 use crate::mux::{Detail, Endpoint};
 use crate::peer::identity::{self, NAME_NOT_FOUND, name, team};
@@ -21,7 +20,7 @@ use crate::store::Store;
 pub(crate) struct Client {
     pub(crate) invocation: Invocation,
     pub(crate) who: Who,
-    pub(crate) level: Level,
+    pub(crate) level: ToolLevel,
     /// How long a call may wait for an answer.
     pub(crate) wait: Duration,
     /// The most bytes of a result.
@@ -39,13 +38,13 @@ pub(crate) enum Who {
 }
 
 impl Client {
-    pub(crate) fn new(invocation: Invocation, who: Who, level: Level) -> Client {
+    pub(crate) fn new(invocation: Invocation, who: Who, level: ToolLevel) -> Client {
         let ToolClient { wait, result_limit, .. } = ToolClient::UNKNOWN;
         Client { invocation, who, level, wait, result_limit }
     }
 
     /// For a process that serves the agent in this pane, and need not be in tmux itself.
-    pub(crate) fn in_pane(pane: &Endpoint, level: Level) -> Client {
+    pub(crate) fn in_pane(pane: &Endpoint, level: ToolLevel) -> Client {
         Client::new(Invocation::in_pane(pane), Who::Pane(pane.clone()), level)
     }
 
@@ -53,8 +52,8 @@ impl Client {
         matches!(self.who, Who::Named(_))
     }
 
-    pub(super) fn require(&self, level: Level) -> Result<()> {
-        if level == Level::Ask && self.level != Level::Ask {
+    pub(super) fn require(&self, level: ToolLevel) -> Result<()> {
+        if level == ToolLevel::Ask && self.level != ToolLevel::Ask {
             let problem =
                 "Your user lets you answer other agents, but not ask them. Tell your user.";
             return Err(NOT_ALLOWED.error(problem));
