@@ -40,16 +40,19 @@ impl Standpoint {
     /// For an asker that may take its own requests at these places, the likeliest first.
     pub(super) fn at(store: &Store, places: &[Place]) -> Result<Standpoint> {
         let Some(place) = places.first() else { return Ok(Standpoint::default()) };
-        if let Some(running) = store.read_any(|tx| Standpoint::in_open_ask(tx, places))? {
-            return Ok(running);
-        }
-        // A turn goes on after its reply, and nothing follows that of a `talk` or a notice.
         let sent_at = place.pane().map(|pane| record::notes(store.home(), pane).last_send);
-        if sent_at == Some(None) {
-            return Ok(Standpoint::default());
-        }
-        let last = store.read_any(|tx| Standpoint::in_last_turn(tx, place, sent_at.flatten()))?;
-        let Some((standpoint, prompt, seen_at)) = last else { return Ok(Standpoint::default()) };
+        let (running, last) = store.read_any(|tx| match Standpoint::in_open_ask(tx, places)? {
+            // A turn goes on after its reply, and nothing follows that of a `talk` or a notice.
+            None if sent_at != Some(None) => {
+                Ok((None, Standpoint::in_last_turn(tx, place, sent_at.flatten())?))
+            }
+            running => Ok((running, None)),
+        })?;
+        // A turn with nothing above it is as none, so a lead's transcript need not be read.
+        let Some((standpoint, prompt, seen_at)) = last.filter(|(it, ..)| it.chain.depth() > 1)
+        else {
+            return Ok(running.unwrap_or_default());
+        };
         let is_under_way = place.pane().and_then(|pane| turn::is_under_way(store, pane, &prompt));
         let is_in_turn = is_under_way.unwrap_or(now_ms() - seen_at < UNSEEN_TURN_MS);
         Ok(if is_in_turn { standpoint } else { Standpoint::default() })

@@ -224,7 +224,8 @@ impl<'a> Question<'a> {
             Some(chain) => Standpoint { chain: chain.clone(), serves: None },
             None => Standpoint::at(store, &self.asker.places().collect::<Vec<_>>())?,
         };
-        if standpoint.chain.depth() <= self.settings.max_depth() {
+        // A `talk` counts, but is sent at any depth, as in tmux-team.
+        if !self.is_ask() || standpoint.chain.depth() <= self.settings.max_depth() {
             return Ok(standpoint.chain);
         }
         let name = self.asker.identity.as_ref().map(|it| it.name.clone());

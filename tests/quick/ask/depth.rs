@@ -36,8 +36,9 @@ fn a_turn_is_deep_after_its_reply_and_a_persons_next_one_is_not() {
         limit_to(&world, "1");
         world.line(verb).arg("a").arg("one").arg("--detach").ok();
         world.answer(&a.begin(0), "done");
-        let refusal = a.line(verb).arg("b").arg("two").arg("--detach").fails("TOO_DEEP", 5);
+        let refusal = a.line("ask b two --detach").fails("TOO_DEEP", 5);
         assert_eq!(refusal.dig("error.chain").compact(), r#"["(outside)","a","b"]"#);
+        a.line("talk b two --detach").ok();
         a.say("I may not ask.");
         a.prompt("This is your person: ask b.");
         a.set("work");
