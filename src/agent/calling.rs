@@ -51,6 +51,11 @@ pub(crate) fn is_daemon(process: &Process) -> bool {
     process_table::argv(process.pid).iter().skip(1).take(3).any(|word| word == "app-server")
 }
 
+/// The nearest of our ancestors that is an agent, or Codex's daemon.
+pub(crate) fn nearest() -> Option<Process> {
+    process_table::ancestors().find(|it| is_daemon(it) || recognise(it).is_some())
+}
+
 pub(crate) fn codex_thread(variables: &Variables) -> Option<String> {
     session_of(&codex::AGENT, variables).filter(|thread| thread.len() <= MAX_THREAD_BYTES)
 }

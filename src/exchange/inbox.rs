@@ -7,6 +7,7 @@ use super::life::Event;
 use super::request::{REPLY_WINDOW_MS, Request};
 use super::state::{Flag, Stall, State};
 use super::{Place, topic};
+use crate::agent::calling;
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::identity::{self, Identity, Name};
@@ -14,6 +15,7 @@ use crate::peer::{Invocation, liveness, lookup};
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::process_table::Liveness;
 
 /// A request waits this long for a listener before it stalls, since one may be between two waits.
 const UNHEARD_MS: i64 = 10_000;
@@ -43,7 +45,7 @@ pub(crate) fn owner(store: &Store, invocation: &Invocation, name: &str) -> Resul
 
 impl Listener {
     /// Starts listening. Requests that stalled for want of a listener are held again, and so are
-    /// those that an earlier session read and never answered.
+    /// those that an earlier reader took and never answered.
     pub(crate) fn start(store: &Store, key: i64, stay: Stay) -> Result<Listener> {
         let had_session = has_session(store.home(), key);
         let session = (stay == Stay::Session).then(|| topic::inbox_session(key));
@@ -52,7 +54,7 @@ impl Listener {
         let mut left = store.read(|tx| open(tx, key, now_ms()))?;
         left.retain(|request| {
             request.state == State::Stalled(Stall::Down)
-                || (request.flags.has(Flag::TakenBySession) && !had_session)
+                || has_lost_reader(request, &|| had_session)
         });
         report_all(store, &left.iter().collect::<Vec<_>>(), &Event::ListenerBack);
         Ok(listener)
@@ -106,7 +108,11 @@ pub(crate) fn mark_read(store: &Store, requests: &[&Request], is_aside: bool) {
     unread.retain(|request| matches!(request.state, State::Held | State::Stalled(Stall::Down)));
     if let Some(key) = unread.first().and_then(|request| request.to.place.inbox()) {
         let by_session = has_session(store.home(), key);
-        report_all(store, &unread, &Event::Collected { by_session, is_aside });
+        // Where the asker's pane is out of sight, as from a container, our pids mean nothing there.
+        let mut panes = unread.iter().filter_map(|request| request.from.pane.as_ref());
+        let is_wanted = !by_session && panes.all(liveness::runs_under_its_server);
+        let reader = is_wanted.then(calling::nearest).flatten().map(|it| it.instance());
+        report_all(store, &unread, &Event::Collected { by_session, reader, is_aside });
     }
 }
 
@@ -121,13 +127,20 @@ fn report_all(store: &Store, requests: &[&Request], event: &Event) {
     }
 }
 
-/// Whether nobody is there to read a request, or the session that read it has ended.
+/// Whether nobody is there to read a request, or the session or agent that read it has ended.
 pub(super) fn is_deserted(home: &Home, request: &Request) -> bool {
     let Some(key) = request.to.place.inbox() else { return false };
     match request.state {
         State::Held => (now_ms() - request.state_at).abs() > UNHEARD_MS && !is_listening(home, key),
-        State::Working => request.flags.has(Flag::TakenBySession) && !has_session(home, key),
+        State::Working => has_lost_reader(request, &|| has_session(home, key)),
         _ => false,
+    }
+}
+
+fn has_lost_reader(request: &Request, has_session: &dyn Fn() -> bool) -> bool {
+    match request.to.agent {
+        Some(reader) => reader.liveness() == Liveness::Gone,
+        None => request.flags.has(Flag::TakenBySession) && !has_session(),
     }
 }
 

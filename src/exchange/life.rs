@@ -8,6 +8,7 @@ use super::report::Report;
 use super::request::{ATTEMPT_MS, Address, Origin, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Stall, State};
 use crate::sys::clock::EpochMs;
+use crate::sys::process_table::Instance;
 
 const ALERT_SPACING_MS: i64 = 5000;
 
@@ -43,6 +44,8 @@ pub(super) enum Event {
     /// own.
     Collected {
         by_session: bool,
+        /// The agent that ran the listener, where there is no session.
+        reader: Option<Instance>,
         is_aside: bool,
     },
     /// The inbox has a new listener, which has yet to show the request.
@@ -251,14 +254,14 @@ impl Step {
                 }
             }
 
-            Event::Collected { by_session, is_aside } if is_in_inbox => {
+            Event::Collected { by_session, reader, is_aside } if is_in_inbox => {
                 self.request.turn_at = Some(self.now);
                 self.request.flags.set(Flag::Printed, is_aside);
-                self.reopen_in_inbox(State::Working, by_session);
+                self.reopen_in_inbox(State::Working, by_session, reader);
             }
             Event::ListenerBack if is_in_inbox => {
                 self.request.turn_at = None;
-                self.reopen_in_inbox(State::Held, false);
+                self.reopen_in_inbox(State::Held, false, None);
             }
 
             Event::Stalled(stall, _) if state == State::Stalled(stall) => {}
@@ -426,7 +429,8 @@ impl Step {
         }
     }
 
-    fn reopen_in_inbox(&mut self, state: State, by_session: bool) {
+    fn reopen_in_inbox(&mut self, state: State, by_session: bool, reader: Option<Instance>) {
+        self.request.to.agent = reader;
         self.request.flags.set(Flag::TakenBySession, by_session);
         self.request.flags.set(Flag::ToldOfDown, false);
         self.enter(state, None);

@@ -151,7 +151,8 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
     let mut typed = store.read(|tx| open_to(tx, &binding.identity, now_ms()))?;
     typed.retain(|request| {
         // An agent that has only lost its name can still answer.
-        let is_left = request.to.agent.is_none() || request.recipient_gone().is_some();
+        let is_left =
+            request.pane().and(request.to.agent).is_none() || request.recipient_gone().is_some();
         let is_down = request.state == State::Stalled(Stall::Down);
         let is_here = seat.has(request.pane(), request.to.agent);
         request.delivery.may_have_arrived() && (is_down || (is_left && !is_here))
@@ -170,7 +171,7 @@ fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>
         let prompts = [request.prompt(), Some(request.first_prompt())];
         let holds =
             || prompts.iter().flatten().map(|prompt| turn::holds(store, pane, prompt)).max();
-        let is_same = match request.to.agent {
+        let is_same = match request.pane().and(request.to.agent) {
             // Any other program has no conversation.
             None if !is_started_by_us => true,
             _ if !is_ready => continue,

@@ -470,6 +470,8 @@ impl<'a> Waiter<'a> {
 
     fn ends_at(&self, stall: Stall, request: &Request) -> bool {
         match stall {
+            // A listener that found it again at every wait would hear no request.
+            _ if self.inbox.is_some() && request.flags.has(stall.told_flag()) => false,
             Stall::Dialog | Stall::Suspended | Stall::UsageLimit | Stall::Unreachable => {
                 !self.keeps_waiting
             }

@@ -15,7 +15,6 @@ use crate::program::VERSION;
 use crate::rpc::Fault;
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
-use crate::sys::process_table;
 use crate::tools::{Client, Tool, Who};
 
 /// The newest first. Nothing that we use differs between them.
@@ -32,6 +31,7 @@ pub(crate) struct Session {
     is_approved: bool,
     /// The agent that the client says it is.
     agent: Option<&'static Agent>,
+    /// Codex's daemon stands between us and the nearest agent in a terminal.
     is_under_daemon: bool,
     has_listed: bool,
     /// The agent's pane, once that is known, and the sign that it has the tools.
@@ -46,7 +46,7 @@ impl Session {
             client,
             is_approved,
             agent: None,
-            is_under_daemon: is_under_daemon(),
+            is_under_daemon: calling::nearest().is_some_and(|it| calling::is_daemon(&it)),
             has_listed: false,
             announced: None,
             tool_calls: ToolCalls::default(),
@@ -199,11 +199,4 @@ impl Session {
         };
         PaneStatus::capture(store.home(), pane).is_some_and(|it| it.activity == Activity::Working)
     }
-}
-
-/// Whether Codex's daemon stands between us and the nearest agent in a terminal.
-fn is_under_daemon() -> bool {
-    let mut above = process_table::ancestors();
-    let nearest = above.find(|it| calling::is_daemon(it) || calling::recognise(it).is_some());
-    nearest.is_some_and(|process| calling::is_daemon(&process))
 }

@@ -104,6 +104,28 @@ fn an_unread_request_stalls_and_goes_to_the_next_listener() {
 }
 
 #[test]
+fn a_request_stalls_when_the_agent_that_read_it_ends() {
+    let world = World::new();
+    let (lead, claude) = (world.chat("lead"), world.root.join("editor/claude"));
+    std::fs::create_dir(world.root.join("editor")).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", &claude).unwrap();
+    let mut agent = world.command(&claude);
+    agent.args(["-c", "tmt pending --identity editor --wait >/dev/null; read line"]);
+    let mut agent = agent.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    until("it listens", || world.line("status --line").ok().contains("1 listening"));
+    let id = detach(&lead, "editor", "which?");
+    world.until_rows("requests WHERE state = 'working'", 1);
+    lead.line("await --timeout 10ms").arg(&id).fails("TIMEOUT", 4);
+
+    // Waiting for it closes its input.
+    agent.wait().unwrap();
+    lead.line("await").arg(&id).fails("RECIPIENT_GONE", 3);
+    let listed = world.line("pending --identity editor --wait").json();
+    answer(&world, listed.dig("requests.0"), "this");
+    assert_eq!(lead.line("await").arg(&id).ok(), "this\n");
+}
+
+#[test]
 fn a_killed_listener_is_none_and_a_cancelled_request_leaves_the_inbox() {
     let world = World::new();
     let _lead = world.chat("lead");

@@ -48,6 +48,19 @@ fn a_question_comes_back_during_its_own_ask() {
 }
 
 #[test]
+fn a_stall_of_its_own_request_is_told_once_and_it_listens_on() {
+    let world = World::new();
+    let ((_lead, mut lead), peer) = (asker(&world, "lead"), world.chat("peer"));
+    let mut editor = editor(&world, "--allow=ask");
+    let stalled = detach(&mut editor, "peer", "task");
+    peer.begin(0);
+    peer.set("dialog");
+    assert_has(&editor.call("wait", Object::new()), &stalled);
+    let id = detach(&mut lead, "editor", "Well?");
+    assert_has(&editor.call("wait", Object::new()), &format!("Request {id} from lead"));
+}
+
+#[test]
 fn what_a_server_took_with_it_goes_to_the_next() {
     let world = World::new();
     let (lead, mut tools) = asker(&world, "lead");
