@@ -6,7 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof};
-use super::tools::{ToolClient, Tools};
+use super::tools::{Cancels, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "gemini",
@@ -40,7 +40,7 @@ pub(crate) static AGENT: Agent = Agent {
     renders_output: true,
     // A result that comes after Escape is lost, and a short wait leaves little time for that.
     tool_client: ToolClient {
-        cancels: false,
+        cancels: Cancels::Never,
         ..ToolClient::new("gemini-cli-mcp-client", 50, 36_000)
     },
     clearing: Some(Clearing::by("/clear", Proof::Banner("Gemini CLI v"))),

@@ -6,7 +6,7 @@ use super::command_line::Processes;
 use super::reader;
 use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
 use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
-use super::tools::ToolClient;
+use super::tools::{Cancels, ToolClient};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "kimi",
@@ -34,7 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     shell_timeout: Some(Duration::from_secs(60)),
-    tool_client: ToolClient::new("kimi-code", 50, 45_000),
+    tool_client: ToolClient { cancels: Cancels::Any, ..ToolClient::new("kimi-code", 50, 45_000) },
     clearing: Some(Clearing::by("/new", Proof::Banner("Started a new session"))),
     setup: SETUP,
     ..Agent::BLANK

@@ -162,8 +162,17 @@ pub(crate) struct ToolClient {
     pub(crate) wait_when_set_up: Option<Duration>,
     /// The most bytes of a result that reach its model whole.
     pub(crate) result_limit: usize,
-    /// The agent tells the server when its person stops a call.
-    pub(crate) cancels: bool,
+    pub(crate) cancels: Cancels,
+}
+
+/// Which calls a client tells the server that it has given up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cancels {
+    Never,
+    /// Those whose result it will not read.
+    Unread,
+    /// Also those whose result it has read.
+    Any,
 }
 
 impl ToolClient {
@@ -173,7 +182,7 @@ impl ToolClient {
         wait: Duration::from_secs(25),
         wait_when_set_up: None,
         result_limit: 10_000,
-        cancels: true,
+        cancels: Cancels::Unread,
     };
 
     pub(super) const fn new(name: &'static str, wait_s: u64, result_limit: usize) -> ToolClient {

@@ -109,6 +109,8 @@ pub(super) enum Event {
 
     /// A wait has printed this state to its asker.
     Shown(State),
+    /// Its asker had stopped listening when that was printed.
+    Unshown(State),
     /// Its asker has read the reply without a wait.
     Read,
     Notice(NoticeStep),
@@ -354,6 +356,12 @@ impl Step {
 
             Event::Shown(shown) if shown == state && self.request.news != News::None => {
                 self.set_news(News::Shown);
+            }
+            Event::Unshown(shown) if shown == state && self.request.news == News::Shown => {
+                if let State::Stalled(stall) = state {
+                    self.request.flags.set(stall.told_flag(), false);
+                }
+                self.request.news = News::Due;
             }
             Event::Read if matches!(self.request.news, News::Due | News::Queued) => {
                 self.set_news(News::Missed);

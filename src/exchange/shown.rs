@@ -10,6 +10,25 @@ use crate::peer::identity::Identity;
 use crate::peer::{Invocation, Roster};
 use crate::store::Store;
 
+/// What a wait has noted as shown, by the requests' ids.
+#[derive(Default)]
+pub(crate) struct Shown {
+    pub(super) outcomes: Vec<(String, State)>,
+    /// From its inbox.
+    pub(super) arrived: Option<String>,
+}
+
+impl Shown {
+    /// For output that nobody has read after all: a notice or a later wait is to bring it.
+    pub(crate) fn take_back(self, store: &Store) {
+        let outcomes = self.outcomes.into_iter().map(|(id, state)| (id, Event::Unshown(state)));
+        let mut events = outcomes.chain(self.arrived.map(|id| (id, Event::ListenerBack)));
+        let _ = super::write_unsynced(store, |writer| {
+            events.try_for_each(|(id, event)| writer.report_to(&id, event).map(drop))
+        });
+    }
+}
+
 /// The pane that the caller is in, where that can be told.
 pub(crate) fn calling_pane(store: &Store, invocation: &Invocation) -> Option<Endpoint> {
     invocation.claim().ok()?;

@@ -10,6 +10,7 @@ use super::pending::Pending;
 use super::pool;
 use super::question::{QuestionBack, RECIPIENT_ASKS};
 use super::request::{Address, Request};
+use super::shown::Shown;
 use super::state::{Delivery, News, Stall, State};
 use super::{helpers, inbox, rebind, reply, topic, waits};
 use crate::agent;
@@ -283,25 +284,28 @@ impl<'a> Waiter<'a> {
 
     /// Ends the wait. `was_printed` says that what it found has reached stdout or stderr; only then
     /// does that count as shown. What is still open is left to its pane's helper.
-    pub(crate) fn close(mut self, was_printed: bool) {
+    pub(crate) fn close(mut self, was_printed: bool) -> Shown {
+        let mut shown = Shown::default();
         if was_printed {
             if let Some(question) = &mut self.question {
                 question.mark_printed(self.store);
             }
             if let Some(arrived) = &self.arrived {
                 inbox::mark_read(self.store, &[&arrived.request], false);
+                shown.arrived = Some(arrived.request.id.clone());
             }
-            self.mark_shown();
+            shown.outcomes = self.mark_shown();
         }
         drop(self.bell);
         for request in self.awaited.iter().flat_map(|it| &it.request).filter(|it| it.is_watched()) {
             helpers::hand_over(self.store, &request.to.place);
         }
+        shown
     }
 
     /// Notes what was printed, so that it is neither gathered again nor brought by a notice. If
     /// this fails it comes once more, which loses nothing.
-    fn mark_shown(&mut self) {
+    fn mark_shown(&mut self) -> Vec<(String, State)> {
         let (store, mut shown) = (self.store, Vec::new());
         for awaited in &mut self.awaited {
             let is_printed = !awaited.is_pending() && !awaited.has_failed_with(RECIPIENT_ASKS);
@@ -315,6 +319,7 @@ impl<'a> Waiter<'a> {
                 shown.push(request);
             }
         }
+        let marked = shown.iter().map(|request| (request.id.clone(), request.state)).collect();
         if !shown.is_empty() && store.is_writable() {
             let _ = super::write_unsynced(store, |writer| {
                 for request in shown {
@@ -325,6 +330,7 @@ impl<'a> Waiter<'a> {
                 Ok(())
             });
         }
+        marked
     }
 
     /// Taking up the wait for an `ask` can close a circle, as sending one can.

@@ -6,7 +6,9 @@ mod session;
 
 pub(crate) use session::Session;
 
+use crate::agent::tools::Cancels;
 use crate::error::{ERROR, Result};
+use crate::exchange::shown::Shown;
 use crate::json::Json;
 use crate::link::declared::tool_calls::Outcome;
 use crate::object;
@@ -19,12 +21,21 @@ use crate::tools::{self, Called, Client, Tool, Waiting};
 
 /// Each holds a descriptor.
 const MAX_OPEN_CALLS: usize = 100;
+/// A cancellation that comes longer than this after its result was sent after that was read.
+const CROSSING_MS: u64 = 5000;
 
 /// A `tools/call` that waits.
 struct OpenCall<'a> {
     id: Json,
     client: Client,
     waiting: Box<Waiting<'a>>,
+}
+
+/// A result that was written, which its client's cancellation may have crossed.
+struct Given {
+    id: Json,
+    shown: Shown,
+    crosses_until: Deadline,
 }
 
 /// The server from one idle time to the next.
@@ -35,6 +46,7 @@ struct Server<'a> {
     open: Vec<OpenCall<'a>>,
     /// Their results count as given once they have been written.
     finished: Vec<OpenCall<'a>>,
+    given: &'a mut Vec<Given>,
 }
 
 /// Serves until the client closes stdin or stdout, or a signal comes.
@@ -42,11 +54,12 @@ pub(crate) fn serve(mut session: Session) -> Result<()> {
     let mut channel = Channel::on_stdio()
         .map_err(|error| ERROR.error(format!("Cannot use stdin and stdout: {error}.")))?;
     signals::catch();
+    let mut given = Vec::new();
     loop {
         let store = Store::locate()?;
         let (open, finished) = (Vec::new(), Vec::new());
-        let server =
-            Server { store: &store, session: &mut session, channel: &mut channel, open, finished };
+        let (session, channel, given) = (&mut session, &mut channel, &mut given);
+        let server = Server { store: &store, session, channel, open, finished, given };
         let goes_on = server.run();
         store.close();
         spawn::collect();
@@ -83,9 +96,7 @@ impl<'a> Server<'a> {
                 break false;
             }
             if self.channel.is_flushed() {
-                for call in std::mem::take(&mut self.finished) {
-                    call.waiting.close(self.session.is_listening(self.store));
-                }
+                self.close_finished();
                 if self.channel.has_ended() || self.open.is_empty() {
                     break !self.channel.has_ended();
                 }
@@ -102,8 +113,35 @@ impl<'a> Server<'a> {
                     Ok(Woken::Interrupted) | Err(_) => break false,
                 };
         };
-        self.open.into_iter().chain(self.finished).for_each(|call| call.waiting.close(false));
+        for call in self.open.into_iter().chain(self.finished) {
+            call.waiting.close(false);
+        }
         goes_on
+    }
+
+    fn close_finished(&mut self) {
+        self.given.retain(|given| !given.crosses_until.has_passed());
+        for OpenCall { id, waiting, .. } in std::mem::take(&mut self.finished) {
+            let shown = waiting.close(self.session.is_listening(self.store));
+            if self.session.cancels() == Cancels::Unread {
+                let crosses_until = Deadline::after_ms(CROSSING_MS);
+                self.given.push(Given { id, shown, crosses_until });
+            }
+        }
+    }
+
+    fn cancel(&mut self, id: Option<&Json>) {
+        self.session.tool_calls.cancel(id);
+        for calls in [&mut self.open, &mut self.finished] {
+            for call in calls.extract_if(.., |call| Some(&call.id) == id) {
+                call.waiting.close(false);
+            }
+        }
+        for given in self.given.extract_if(.., |given| Some(&given.id) == id) {
+            if !given.crosses_until.has_passed() {
+                given.shown.take_back(self.store);
+            }
+        }
     }
 
     /// `rung` is the index of a call whose doorbell has rung.
@@ -144,12 +182,7 @@ impl<'a> Server<'a> {
                 self.channel.respond(id, self.session.answer(self.store, &method, &params));
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
-                self.session.tool_calls.cancel(params.get("requestId"));
-                // Some clients also cancel a call that they have had the result of.
-                let is_meant = |call: &mut OpenCall| Some(&call.id) == params.get("requestId");
-                for calls in [&mut self.open, &mut self.finished] {
-                    calls.extract_if(.., is_meant).for_each(|call| call.waiting.close(false));
-                }
+                self.cancel(params.get("requestId"));
             }
             Message::Notification { .. } | Message::Response { .. } => {}
         }

@@ -1,6 +1,6 @@
 //! What the server knows of its client: the handshake, and who makes each call.
 
-use crate::agent::tools::{ToolClient, ToolLevel};
+use crate::agent::tools::{Cancels, ToolClient, ToolLevel};
 use crate::agent::{self, Agent, calling, codex};
 use crate::error::Result;
 use crate::exchange::toolset;
@@ -146,6 +146,10 @@ impl Session {
         self.agent.map_or(ToolClient::UNKNOWN, |agent| agent.tool_client)
     }
 
+    pub(super) fn cancels(&self) -> Cancels {
+        self.limits().cancels
+    }
+
     /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
     pub(super) fn client_of(&self, params: &Json) -> Client {
         if self.client.invocation.is_over_link() {
@@ -174,7 +178,7 @@ impl Session {
 
     /// Learns the agent's pane if that is still unknown, and has its requests name the tools.
     pub(super) fn announce(&mut self, store: &Store, client: &Client) {
-        let is_wanted = self.has_listed && (self.is_approved || !self.limits().cancels);
+        let is_wanted = self.has_listed && (self.is_approved || self.cancels() == Cancels::Never);
         let is_named = matches!(client.who, Who::Named(_));
         if !is_wanted || is_named || self.announced.is_some() || self.check(client).is_err() {
             return;
@@ -194,7 +198,8 @@ impl Session {
     /// Whether a result that was written has a reader. A client that never cancels may have given
     /// up on the call, so its agent must be seen to be in a turn.
     pub(super) fn is_listening(&self, store: &Store) -> bool {
-        let Some((pane, _)) = self.announced.as_ref().filter(|_| !self.limits().cancels) else {
+        let Some((pane, _)) = self.announced.as_ref().filter(|_| self.cancels() == Cancels::Never)
+        else {
             return true;
         };
         PaneStatus::capture(store.home(), pane).is_some_and(|it| it.activity == Activity::Working)

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::exchange::shown::Shown;
 use crate::exchange::wait::{Finish, Waiter};
 use crate::sys::clock::Deadline;
 use crate::sys::poll::Watch;
@@ -38,7 +39,7 @@ impl Waiting<'_> {
 
     /// Ends the wait, and not its requests. Unless the client was given the outcome, a notice or
     /// a later wait brings it.
-    pub(crate) fn close(self, was_given: bool) {
-        self.waiter.close(was_given);
+    pub(crate) fn close(self, was_given: bool) -> Shown {
+        self.waiter.close(was_given)
     }
 }

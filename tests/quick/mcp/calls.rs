@@ -67,6 +67,24 @@ fn the_request_outlives_a_cancelled_call_and_a_client_that_has_gone() {
 }
 
 #[test]
+fn a_result_that_a_cancellation_has_crossed_is_brought_unless_its_client_cancels_all() {
+    for (client, notices) in [("claude-code", 1), ("opencode", 0)] {
+        let world = World::new();
+        let [lead, peer] = ["lead", "peer"].map(|name| world.chat(name));
+        let mut server = ToolServer::start(lead.line("mcp --allow=ask").command, client);
+        let call = server.begin("ask", question("peer", "why"));
+        world.answer(&peer.begin(0), "because");
+        assert_has(&server.result(call), "\nbecause\n");
+        server.cancel(call);
+        world.until_rows("requests WHERE watched OR NOT heard", 0);
+        assert_eq!(world.rows("queue WHERE kind = 'notice'"), notices);
+        if notices > 0 {
+            assert_has(&lead.message(0), "\nbecause\n");
+        }
+    }
+}
+
+#[test]
 fn a_result_for_a_client_that_never_cancels_is_also_brought_once_its_turn_is_over() {
     let world = World::new();
     let [lead, peer] = ["lead", "peer"].map(|name| world.chat(name));

@@ -21,6 +21,8 @@ fn a_named_server_waits_for_requests_and_answers_them() {
     assert_has(&arrived, "from lead:\nWell?\nEnd of the request.");
     assert_has(&arrived, "one JSON value");
     let id = id_in(&arrived);
+    editor.cancel(waiting);
+    assert_eq!(editor.call("wait", Object::new()), arrived);
     assert_has(&editor.call("pending", Object::new()), &id);
     assert_has(&lead.call("reply", answer(&id, "1")), "RESPONSE_REQUEST_NOT_FOUND");
     assert_has(&editor.call("reply", answer(&id, "one")), "RESPONSE_WRONG_FORM");
