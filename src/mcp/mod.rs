@@ -16,7 +16,7 @@ use crate::rpc::{Channel, Fault, INVALID_PARAMS, INVALID_REQUEST, Message};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Woken};
-use crate::sys::{detach, signals, spawn};
+use crate::sys::{detach, memory, signals, spawn};
 use crate::tools::{self, Called, Client, Tool, Waiting};
 
 /// Each holds a descriptor.
@@ -68,6 +68,10 @@ pub(crate) fn serve(mut session: Session) -> Result<()> {
         }
         let _reaped = detach::reap_unwatched();
         let watches = [channel.watches(), session.tool_calls.watches()].concat();
+        memory::trim_heap();
+        if std::mem::take(&mut session.has_spare_code) {
+            memory::unmap_code();
+        }
         if let Ok(Woken::Interrupted) | Err(_) = poll::wait(&watches, session.tool_calls.due()) {
             return Ok(());
         }
@@ -200,6 +204,7 @@ impl<'a> Server<'a> {
                 format!("{MAX_OPEN_CALLS} calls are waiting already. Let some end first.");
             return Err(Fault::new(INVALID_REQUEST, problem));
         }
+        self.session.has_spare_code |= tool.name != "reply";
         let client = self.session.client_of(params);
         if self.session.may_be_guest() {
             match self.session.tool_calls.take(self.store, &client.invocation, id, params) {

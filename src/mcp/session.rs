@@ -34,6 +34,8 @@ pub(crate) struct Session {
     /// Codex's daemon stands between us and the nearest agent in a terminal.
     is_under_daemon: bool,
     has_listed: bool,
+    /// It has run more than a reply needs. That much stays mapped, since someone waits for a reply.
+    pub(super) has_spare_code: bool,
     /// The agent's pane, once that is known, and the sign that it has the tools.
     announced: Option<(Endpoint, Option<Doorbell>)>,
     /// Those of a declared agent, which go over its link.
@@ -48,6 +50,7 @@ impl Session {
             agent: None,
             is_under_daemon: calling::nearest().is_some_and(|it| calling::is_daemon(&it)),
             has_listed: false,
+            has_spare_code: false,
             announced: None,
             tool_calls: ToolCalls::default(),
         };
@@ -92,6 +95,7 @@ impl Session {
         method: &str,
         params: &Json,
     ) -> Result<Json, Fault> {
+        self.has_spare_code = true;
         let result = match method {
             "initialize" => self.initialize(params),
             "ping" => Object::new(),

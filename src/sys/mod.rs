@@ -10,6 +10,7 @@ pub mod files;
 pub mod host;
 pub(crate) mod input;
 pub mod lock;
+pub(crate) mod memory;
 pub mod pipe;
 pub mod poll;
 pub mod process_table;
