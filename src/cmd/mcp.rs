@@ -7,7 +7,9 @@ use crate::agent::tools::ToolLevel;
 use crate::error::Result;
 use crate::exchange::inbox::{self, Listener, Stay};
 use crate::mcp::{self, Session};
+use crate::mux::Detail;
 use crate::output::Output;
+use crate::peer::Roster;
 use crate::store::Store;
 use crate::tools::{Client, Who};
 
@@ -34,6 +36,10 @@ fn run(args: &Args, _out: &mut Output) -> Result<()> {
     let (who, _listener) = match args.text(&IDENTITY)? {
         Some(name) => {
             let store = Store::locate()?;
+            // An inbox needs no tmux.
+            if let Ok(roster) = Roster::of(&store, &args.invocation, Detail::Basic) {
+                inbox::refuse_name_in_pane(&roster, name)?;
+            }
             let identity = inbox::owner(&store, &args.invocation, name)?;
             let listener = Listener::start(&store, identity.key, Stay::Session)?;
             store.close();

@@ -14,7 +14,6 @@ use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
-use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::rights::NOT_ALLOWED;
 use crate::peer::{liveness, lookup};
 use crate::store::wait::Waited;
@@ -90,17 +89,12 @@ fn list_inbox(name: &str, args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// A name that has a pane is asked there. An agent in a pane may be allowed `pending` only so that
-/// it can answer, which must not let it read or take another's requests.
+/// An agent in a pane may be allowed `pending` only so that it can answer, which must not let it
+/// read or take another's requests.
 fn refuse_panes(context: &Context, name: &str) -> Result<()> {
     // An inbox needs no tmux.
     let Ok(roster) = context.roster(Detail::Basic) else { return Ok(()) };
-    if let Some(pane) = roster.named(name) {
-        return Err(NAME_ALREADY_ACTIVE.error(format!(
-            "'{name}' is in pane {}, and is asked there. Choose another name.",
-            pane.id()
-        )));
-    }
+    inbox::refuse_name_in_pane(&roster, name)?;
     if roster.caller().is_ok_and(|caller| liveness::agent_in(&caller.pane.endpoint).is_some()) {
         return Err(NOT_ALLOWED
             .error("An agent in a pane is asked there, and has no inbox. Leave out --identity."));

@@ -10,8 +10,9 @@ use super::{Place, topic};
 use crate::agent::calling;
 use crate::error::Result;
 use crate::mux::Endpoint;
+use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::{self, Identity, Name};
-use crate::peer::{Invocation, liveness, lookup};
+use crate::peer::{Invocation, Roster, liveness, lookup};
 use crate::store::doorbell::{self, Doorbell};
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -41,6 +42,15 @@ pub(crate) fn owner(store: &Store, invocation: &Invocation, name: &str) -> Resul
         Some(identity) => Ok(identity),
         None => store.write(|tx| Ok(identity::create(tx, &parsed)?.0)),
     }
+}
+
+/// A name that has a pane is asked there, so its listener would never hear a request.
+pub(crate) fn refuse_name_in_pane(roster: &Roster, name: &str) -> Result<()> {
+    let Some(pane) = roster.named(name) else { return Ok(()) };
+    Err(NAME_ALREADY_ACTIVE.error(format!(
+        "'{name}' is in pane {}, and is asked there. Choose another name.",
+        pane.id()
+    )))
 }
 
 impl Listener {

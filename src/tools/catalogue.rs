@@ -308,7 +308,7 @@ impl Arguments<'_> {
 
     fn names(&self, name: &str) -> Vec<&str> {
         let names = self.0.get(name).and_then(Json::as_array).unwrap_or_default();
-        names.iter().filter_map(Json::as_str).collect()
+        names.iter().filter_map(Json::as_str).filter(|name| !name.is_empty()).collect()
     }
 
     fn has(&self, name: &str) -> bool {

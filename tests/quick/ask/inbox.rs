@@ -148,6 +148,8 @@ fn neither_a_name_nor_an_agent_in_a_pane_has_an_inbox() {
     let world = World::new();
     let lead = world.chat("lead");
     world.line("pending --identity lead --wait").fails("NAME_ALREADY_ACTIVE", 5);
+    let refused = world.line("mcp --identity lead").command.output().unwrap();
+    assert_eq!(refused.status.code(), Some(5));
     lead.line("pending --identity editor --wait").fails("NOT_ALLOWED", 1);
     world.line("pending --identity editor").fails("NAME_NOT_FOUND", 3);
     for line in ["pending --wait", "pending --identity editor --timeout 1"] {

@@ -182,7 +182,7 @@ fn one_request_goes_to_whichever_is_free_of_those_within_reach() {
     let _foreign = world.chat("t/mate");
     let pooled = |others: &[&str]| question("busy", "why").with("any", others.to_vec());
     assert_has(&asking.call("ask", pooled(&["free", "t/mate"])), "NAME_NOT_FOUND");
-    let call = asking.begin("ask", pooled(&["free", "busy"]));
+    let call = asking.begin("ask", pooled(&["free", "", "busy"]));
     world.until_rows("requests", 1);
     free.set("idle");
     assert_has(&free.message(0), "Answer with the tmt tool reply");
