@@ -233,6 +233,13 @@ fn create_queue(store: &Path) -> std::io::Result<File> {
     files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))
 }
 
+/// Says whether to try again.
+fn pause_while_busy(tries: i32) -> bool {
+    let pause = FIRST_BUSY_PAUSE * (tries.unsigned_abs() + 1);
+    poll::sleep_through_signals(Deadline::after(pause.min(MAX_BUSY_PAUSE)));
+    tries < BUSY_TRIES
+}
+
 impl Sqlite {
     fn open(path: &Path) -> Result<Sqlite> {
         // SQLite opens a file that it may not write read-only.
@@ -242,11 +249,7 @@ impl Sqlite {
         // Without this, a statement is compiled again whenever a value is bound to its LIMIT. The
         // price is that a query must spell out a partial index's condition.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        connection.busy_handler(Some(|tries| {
-            let pause = FIRST_BUSY_PAUSE * (tries.unsigned_abs() + 1);
-            poll::sleep_through_signals(Deadline::after(pause.min(MAX_BUSY_PAUSE)));
-            tries < BUSY_TRIES
-        }))?;
+        connection.busy_handler(Some(pause_while_busy))?;
         Ok(Sqlite { connection, writes_wal: false })
     }
 
@@ -317,7 +320,12 @@ impl<'a> Transaction<'a> {
         self.tx()?.0.execute_batch("COMMIT").map_err(failure::at_commit)?;
         let Some(log) = self.log.take() else { return Ok(()) };
         if wal::is_oversized(&log) {
-            return wal::empty(self.tx()?.0, &log);
+            // Another program may keep a read open for hours. Then a later commit empties the log.
+            let sqlite = self.tx()?.0;
+            sqlite.busy_handler(None)?;
+            let emptied = wal::empty(sqlite, &log);
+            sqlite.busy_handler(Some(pause_while_busy))?;
+            return emptied;
         }
         drop(self);
         match durability {

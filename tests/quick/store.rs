@@ -32,6 +32,23 @@ fn the_log_stays_short() {
 }
 
 #[test]
+fn no_write_waits_for_a_read_that_another_program_keeps_open() {
+    let team = Team::new();
+    let (request, reader) = (team.ask("question"), team.store());
+    reader.execute_batch("BEGIN; SELECT count(*) FROM requests").unwrap();
+    team.reply(&request, &["--stdin"]).stdin("x".repeat(1_000_000)).ok();
+    // Were each to wait for as long as SQLite would, these would outlast the test's patience.
+    let mut names = 0..20;
+    crate::support::until("every write is made", || {
+        names.next().map(|n| team.line(&format!("identity create n{n}")).ok()).is_none()
+    });
+    assert!(log_length(&team) > 1_000_000);
+    reader.execute_batch("COMMIT").unwrap();
+    team.line("identity create last").ok();
+    assert!(log_length(&team) < 400_000);
+}
+
+#[test]
 fn a_sandboxed_reader_sees_the_last_commit_whatever_became_of_the_logs_index() {
     type SetUp = fn(&World);
     let states: [(&str, SetUp); 7] = [
