@@ -5,6 +5,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod agent;
+mod ancestry;
 mod chat;
 mod client;
 mod container;

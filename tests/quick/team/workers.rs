@@ -106,3 +106,13 @@ fn a_person_in_a_pane_may_resume_anyone() {
     world.tmux(["send-keys", "-t", &shell.id, line, "Enter"]);
     world.until_shown(&shell, "YES");
 }
+
+#[test]
+fn the_tests_play_a_person_even_where_an_agent_runs_them() {
+    let world = World::new();
+    let (agent, tests) = (world.stand_in("claude"), std::env::current_exe().unwrap());
+    let run = |words: &str| agent.run(&format!("'{}' {words}", tests.display()));
+    let passed = run("--exact team::workers::it_combines_with_any_fresh_and_expect").ok();
+    assert!(passed.contains(" 1 passed"), "{passed}");
+    assert_eq!(run("--no-such-option").status, 101);
+}
