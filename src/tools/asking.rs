@@ -62,14 +62,9 @@ fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
         [] => vec![client::recipient(&roster, &caller, ask.to)?],
         _ => client::pool(&roster, &caller, &[&[ask.to], &ask.any[..]].concat())?,
     };
-    if ask.is_fresh {
-        let actor = client.actor(&roster);
-        for to in &addressees {
-            actor.require_control(store, to.identity.as_ref(), &to.label, "fresh")?;
-        }
-    }
     let options = Options {
         fresh: ask.is_fresh,
+        actor: ask.is_fresh.then(|| client.actor(&roster)),
         any: !ask.any.is_empty(),
         expect: ask.expect.map(Expect::parse).transpose()?,
         key: client.invocation.call_key(),

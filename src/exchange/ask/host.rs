@@ -7,6 +7,7 @@ use crate::exchange::state::State;
 use crate::exchange::traffic;
 use crate::exchange::{self, Place, Remote, topic};
 use crate::peer::identity::NAME_NOT_FOUND;
+use crate::peer::rights::NOT_ALLOWED;
 use crate::send::entry::Destination;
 use crate::send::message::REQUEST_LIFETIME_MS;
 use crate::send::outcome::{Accepted, Queued};
@@ -19,6 +20,11 @@ impl Question<'_> {
     pub(super) fn check_host(&self, store: &Store, to: &Remote) -> Result<()> {
         if !to.is_guest() {
             return Ok(());
+        }
+        if self.options.fresh {
+            return Err(NOT_ALLOWED.error(format!(
+                "{to} takes only plain questions from here, so nothing was sent. Ask without --fresh."
+            )));
         }
         let asked = match self.asker.pane {
             Some(pane) => store.read_any(|tx| traffic::asked_by(tx, to, pane))?,

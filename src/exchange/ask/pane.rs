@@ -50,7 +50,7 @@ impl Question<'_> {
         if !self.options.fresh {
             return Ok(());
         }
-        let actor = self.options.actor.clone().unwrap_or_else(|| Actor::calling(roster));
+        let actor = self.options.actor.clone().unwrap_or(Actor::Agent(Vec::new()));
         actor.require_control(roster.store, self.to.identity.as_ref(), &self.to.label, "--fresh")
     }
 

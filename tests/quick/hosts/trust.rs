@@ -174,6 +174,9 @@ fn the_ask_tool_reaches_only_those_that_the_person_lists_and_an_asker_that_waits
     assert!(asking.call("ask", ask("other@big")).starts_with("NAME_NOT_FOUND"));
     assert!(asking.call("team", Object::new()).contains("peer@big"));
     assert_eq!(big.times_opened(), 0);
+    // The host says who is a worker.
+    assert!(asking.call("ask", ask("peer@big").with("fresh", true)).contains("NOT_ALLOWED"));
+    assert!(big.times_opened() > 0 && peer.raw().is_empty());
 
     let call = asking.begin("ask", ask("peer@big"));
     peer.begin(0);
@@ -181,6 +184,7 @@ fn the_ask_tool_reaches_only_those_that_the_person_lists_and_an_asker_that_waits
     let mut asking_back = serve(&peer);
     let guess = asker.replace("lead", "boss");
     assert!(asking_back.call("ask", ask(&guess)).starts_with("NAME_NOT_FOUND"));
+    assert!(asking_back.call("ask", ask(&asker).with("fresh", true)).starts_with("NOT_ALLOWED"));
     asking_back.begin("ask", ask(&asker));
     assert!(asking.result(call).starts_with("RECIPIENT_ASKS"));
 }
