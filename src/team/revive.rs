@@ -8,7 +8,6 @@ use super::report::Report;
 use crate::agent::{self, Occupant};
 use crate::error::Result;
 use crate::peer::Roster;
-use crate::peer::identity;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::rights::Actor;
 
@@ -17,14 +16,10 @@ const OPTION: &str = "--resume";
 /// What is remembered of the agent that a target names, if that agent has ended.
 pub(crate) fn stopped(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
     let name = roster.full_name(target)?;
-    let known = roster.store.read_any(|tx| match identity::find(tx, &name)? {
-        Some(identity) => remembered::find(tx, &identity),
-        None => Ok(None),
-    })?;
     let has_agent = roster.named_exactly(&name).is_some_and(|pane| {
         !pane.dead && matches!(agent::in_pane(pane.endpoint.pane_pid()), Occupant::Agent(_))
     });
-    Ok(known.filter(|known| !has_agent && !known.is_running()))
+    if has_agent { Ok(None) } else { remembered::ended(roster.store, &name) }
 }
 
 /// Resumes all the targets that have stopped, at once, or none if the caller may not. A target

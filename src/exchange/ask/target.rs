@@ -140,12 +140,7 @@ impl Addressee {
 
     /// A name whose agent has ended, in the pane that it last had.
     pub(crate) fn stopped(roster: &Roster, given: &str) -> Result<Option<Addressee>> {
-        let name = roster.full_name(given)?;
-        let known = roster.store.read_any(|tx| match identity::find(tx, &name)? {
-            Some(identity) => remembered::find(tx, &identity),
-            None => Ok(None),
-        })?;
-        Ok(known.filter(|it| !it.is_running()).map(|known| Addressee {
+        Ok(remembered::ended(roster.store, &roster.full_name(given)?)?.map(|known| Addressee {
             target: Target::Pane(Recipient { endpoint: known.pane, binding: None }),
             given: given.into(),
             label: known.identity.name.clone(),

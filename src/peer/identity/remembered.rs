@@ -84,6 +84,12 @@ pub(crate) fn find(tx: &Tx, identity: &Identity) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE identity = ?", &[&identity.key])?.pop())
 }
 
+/// The agent that last had this name, if it has ended.
+pub(crate) fn ended(store: &Store, name: &str) -> Result<Option<Remembered>> {
+    let known = store.read_any(|tx| super::find(tx, name)?.map_or(Ok(None), |it| find(tx, &it)))?;
+    Ok(known.filter(|known| !known.is_running()))
+}
+
 /// The named agent that was last seen in this pane.
 pub(crate) fn in_pane(tx: &Tx, pane: &Endpoint) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE pane = ?", &[pane])?.pop())
