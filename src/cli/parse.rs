@@ -209,7 +209,9 @@ impl Reader<'_> {
                     .collect();
                 let mut hint = did_you_mean(spelling, known.iter().map(String::as_str));
                 if hint.is_empty() {
-                    hint = " Put -- before text that starts with a hyphen, and every option before the --.".into();
+                    let usual = "Put -- before text that starts with a hyphen, and every option before the --.";
+                    let own = self.path.last().and_then(|command| command.option_hint);
+                    hint = format!(" {}", own.unwrap_or(usual));
                 }
                 format!("{name} has no option {spelling}.{hint}")
             }

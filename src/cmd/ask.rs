@@ -78,7 +78,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         _ => offer_resume(error, &roster, &present),
     })?;
     let is_slow = matches!(source, Source::Stdin);
+    let may_be_target = matches!(source, Source::Inline(_)) && args.dashes_at.is_none();
     let message = message(source, timeout, out)?;
+    if args.has(&ANY) && may_be_target {
+        refuse_name(&roster, &message)?;
+    }
     if is_slow && started.elapsed() > Duration::from_secs(1) {
         roster = context.roster(Detail::Basic)?;
     }
@@ -130,6 +134,15 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
         ..Options::default()
     })
+}
+
+/// Where a list of workers has no message after it, the last name must not be taken for one.
+fn refuse_name(roster: &Roster, message: &str) -> Result<()> {
+    if roster.named(message).is_some() {
+        let problem = format!("The message is missing: '{message}' is an agent's name.");
+        return Err(usage(format!("{problem} To send that word, put -- before it.")));
+    }
+    Ok(())
 }
 
 /// Resumes the targets that have stopped, and says whether there were any. An agent that comes back

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use super::answers::{self, KEEP_WAITING, OUT};
 use super::args::usage;
-use super::ask::{self, NOW, STDIN, WAIT};
+use super::ask::{self, STDIN, WAIT};
 use super::body::{FILE, Rules, Source};
-use super::request::{self, DETACH, EXPECT, NO_PREAMBLE};
+use super::request::{self, DETACH, EXPECT};
 use super::spawn::{CWD, WORKTREE};
-use super::table::{Command, Complete, Operand};
+use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, IDENTITY, starting};
 use crate::error::Result;
 use crate::exchange::ask::{Addressee, Asker, not_stored, questions};
@@ -25,6 +25,11 @@ use crate::sys::clock::Deadline;
 use crate::team::launch::Launcher;
 use crate::team::one_off::{self, Fate, Started};
 use crate::team::plan::{self, Member, Mode};
+
+// A script may give `run` what it gives `ask`.
+static FRESH: Opt = Opt::flag("fresh", "Changes nothing: a new agent has a new conversation");
+static NOW: Opt = Opt::flag("now", "Changes nothing: a new agent is idle");
+static NO_PREAMBLE: Opt = Opt::flag("no-preamble", "Changes nothing: a new agent has no preamble");
 
 pub(crate) static RUN: Command = Command {
     name: "run",
@@ -45,10 +50,15 @@ pub(crate) static RUN: Command = Command {
         &KEEP_WAITING,
         &OUT,
         &IDENTITY,
+        &FRESH,
         &NOW,
         &NO_PREAMBLE,
     ],
     run: Some(|args, out| run(args, out).map_err(not_stored)),
+    option_hint: Some(
+        "It starts one new agent, so ask's --any and --resume do not apply. The agent's own \
+         options go after --.",
+    ),
     ..Command::BLANK
 };
 
@@ -134,7 +144,7 @@ impl Task<'_> {
         let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
         let goes_on = args.has(&KEEP_WAITING) || args.has(&DETACH);
         let mut options = ask::options(args, self.deadline)?;
-        options.when = When::Idle;
+        (options.when, options.fresh) = (When::Idle, false);
         options.timeout.take_if(|_| started.dialog.is_some() && !goes_on);
         let settings = context.settings()?;
         let mut questions = questions(&roster, &asker, vec![to], self.message, &options, settings)?;

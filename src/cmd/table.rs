@@ -43,6 +43,8 @@ pub struct Command {
     pub(crate) verbatim: bool,
     /// The code under which it reports a failure of the store.
     pub(crate) storage_code: Code,
+    /// What to tell one who gives an option that it does not have.
+    pub(crate) option_hint: Option<&'static str>,
 }
 
 impl Command {
@@ -60,6 +62,7 @@ impl Command {
         hidden: false,
         verbatim: false,
         storage_code: STORAGE_ERROR,
+        option_hint: None,
     };
 
     pub(crate) fn is_called(&self, word: &str) -> bool {

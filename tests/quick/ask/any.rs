@@ -27,6 +27,8 @@ fn of_those_that_are_free_the_first_takes_it_and_is_named() {
     assert_eq!((a.messages().len(), b.messages().len(), world.rows("requests")), (1, 1, 2));
     world.line("ask --any --now a b hello").fails("USAGE_ERROR", 1);
     world.line("ask --any a nobody hello").fails("NAME_NOT_FOUND", 3);
+    world.line("ask --any a b").fails("USAGE_ERROR", 1);
+    assert!(world.tmt(["ask", "--any", "a", "--", "b"]).ok().ends_with("\nb\n"));
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn with_no_tmux_it_answers_and_leaves_only_the_exchange() {
 fn it_takes_asks_options_and_leaves_a_namesake_alone() {
     let world = World::with_agents();
     let named = super::spawned(super::spawn(&world, "claude", &[]));
-    let line = "run claude --stdin --expect pass,fail -- --takes-turns";
+    let line = "run claude --stdin --expect pass,fail --fresh -- --takes-turns";
     assert_eq!(world.line(line).stdin("NOREPLY: 1\nSAY: pass").ok(), "pass\n");
     std::fs::create_dir(world.work.join("below")).unwrap();
     run(&world, "RUN: touch here\nSAY: filed", &["--out", "answers", "--cwd", "below"]).ok();
@@ -65,6 +65,10 @@ fn bad_input_starts_nothing() {
     for line in ["claude", "claude two words", "claude -- --model big", "claude hi --stdin"] {
         let words = ["run", "--json"].into_iter().chain(line.split(' '));
         world.tmt(words).output().fails("USAGE_ERROR", 1);
+    }
+    for option in ["--any", "--resume", "--model"] {
+        let refusal = run(&world, "hi", &[option]).output().fails("USAGE_ERROR", 1);
+        assert!(refusal.text("error.message").contains("starts one new agent"), "{refusal:?}");
     }
     run(&world, " ", &[]).output().fails("REQUEST_INPUT_INVALID", 1);
     run(&world, "hi", &["--identity", "nobody"]).output().fails("NAME_NOT_FOUND", 3);

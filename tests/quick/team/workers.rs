@@ -112,7 +112,8 @@ fn the_tests_play_a_person_even_where_an_agent_runs_them() {
     let world = World::new();
     let (agent, tests) = (world.stand_in("claude"), std::env::current_exe().unwrap());
     let run = |words: &str| agent.run(&format!("'{}' {words}", tests.display()));
-    let passed = run("--exact team::workers::it_combines_with_any_fresh_and_expect").ok();
+    let test = "fresh::the_request_follows_the_command_and_the_log_keeps_the_old_conversation";
+    let passed = run(&format!("--exact {test}")).ok();
     assert!(passed.contains(" 1 passed"), "{passed}");
     assert_eq!(run("--no-such-option").status, 101);
 }
