@@ -33,6 +33,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..Launch::BLANK
     },
     paste_alters: &[],
+    finds_mentions_in_words: true,
     shell_timeout: Some(Duration::from_secs(300)),
     // Gemini can lose the part of a command's last output that one read of its terminal does not
     // take.

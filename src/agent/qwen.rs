@@ -33,6 +33,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     // Qwen puts a space before the `@@` of a diff.
     paste_alters: &['\t', '@'],
+    finds_mentions_in_words: true,
     shell_timeout: Some(Duration::from_secs(120)),
     // Qwen can lose the part of a command's last output that one read of its terminal does not
     // take.

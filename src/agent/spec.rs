@@ -39,6 +39,8 @@ pub struct Agent {
     pub(crate) paste_alters: &'static [char],
     /// A pasted `@word` is known to reach its model as it is, and to attach no file.
     pub(crate) paste_keeps_mentions: bool,
+    /// It takes an `@` in the middle of a word for a mention too.
+    pub(crate) finds_mentions_in_words: bool,
     /// The most bytes that are pasted as one message. A composer grows slow with more, or puts them
     /// in a file.
     pub(crate) paste_limit: usize,
@@ -175,6 +177,7 @@ impl Agent {
         shortcuts: Shortcuts::BangOrSlash,
         paste_alters: &['\t'],
         paste_keeps_mentions: false,
+        finds_mentions_in_words: false,
         paste_limit: 64 << 10,
         answers_in_chat: false,
         enter_aborts_response: false,

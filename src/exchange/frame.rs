@@ -48,7 +48,7 @@ impl Frame<'_> {
     /// The frame of `ask`. Its fixed first and last lines keep the message from acting as a
     /// command. A message that cannot be pasted exactly is left for the recipient to fetch.
     pub(crate) fn for_ask(&self, message: &str) -> String {
-        let name = sanitize::line(self.sender.unwrap_or("outside tmux"));
+        let name = typed_name(self.sender.unwrap_or("outside tmux"), self.agent);
         format!(
             "Request from {name}:
 {}{}",
@@ -195,6 +195,13 @@ fn way_out(message: &str) -> Option<&'static str> {
         (false, true) => Some(" If that has $$ or a control character, answer in this chat."),
         (false, false) => None,
     }
+}
+
+/// A name as it is typed to this agent. Where `lead@big` would attach the files called `big`, it
+/// gets a full-width sign, which a target may have too.
+pub(super) fn typed_name(name: &str, agent: Option<&Agent>) -> String {
+    let name = sanitize::line(name);
+    if agent.is_some_and(|agent| agent.finds_mentions_in_words) { name.replace('@', "＠") } else { name }
 }
 
 /// Whether `ask` tells this agent to answer in its chat, so that no `reply` is to be expected.
@@ -361,6 +368,8 @@ mod tests {
             assert_eq!(frame(agent).for_ask("@a\tb"), expected);
         }
         assert!(Frame { is_ask: false, ..frame("kimi") }.for_talk("a").contains("<tmt-reply>"));
+        let from_host = |agent| Frame { sender: Some("a@big"), ..frame(agent) }.for_ask("b");
+        assert!(from_host("gemini").contains("a＠big") && from_host("claude").contains("a@big"));
         assert!(frame("gemini").for_ask(&"a".repeat(9000)).contains(&fetch));
         let huge = "\t".repeat(200 << 10);
         assert!(check(named("kimi"), &huge).is_err() && check(named("gemini"), &huge).is_ok());

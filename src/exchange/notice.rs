@@ -83,7 +83,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
         if request.news != News::Queued || *first_parent.get_or_insert(parent.clone()) != parent {
             continue;
         }
-        let who = request.addressee(writer.tx)?;
+        let who = frame::typed_name(&request.addressee(writer.tx)?, agent);
         if let Some(ending) = ending::of(writer.tx, &request, &who, writer.now)? {
             let has_room = news.len() < MAX_NOTICE_BYTES;
             news += &describe(&request, &who, ending, &reader, has_room, &entry.id);
@@ -149,7 +149,7 @@ fn describe(
     };
     let answer = match ending {
         Ok(answer) => answer,
-        Err(error) if fits(&error.message) && !error.message.contains('\n') => {
+        Err(error) if fits(&error.message.replace(who, "")) && !error.message.contains('\n') => {
             return format!("{}: {}\n\n", error.code.name, reader.explain(&error));
         }
         Err(error) => {

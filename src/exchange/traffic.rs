@@ -98,11 +98,15 @@ impl Request {
     }
 }
 
-/// The latest request of this asker to this pane, unless the asker's side has its ending.
-pub(super) fn asked_by(tx: &Tx, asker: &Remote, pane: &Endpoint) -> Result<Option<Request>> {
+/// The latest request of this asker to this pane or inbox, unless the asker's side has its ending.
+pub(super) fn asked_by(tx: &Tx, asker: &Remote, pane: Option<&Endpoint>, identity: Option<i64>) -> Result<Option<Request>> {
+    let is_recipient = |place: &Place| match place {
+        Place::Inbox(key) => identity == Some(*key),
+        _ => pane.is_some() && place.pane() == pane,
+    };
     let mut all = unheard_on(tx, &asker.link)?;
     all.retain(|request| {
-        request.from.remote.as_ref() == Some(asker) && request.pane() == Some(pane)
+        request.from.remote.as_ref() == Some(asker) && is_recipient(&request.to.place)
     });
     let running = all.iter().rposition(|request| request.is_open(now_ms()));
     Ok(running.map(|index| all.swap_remove(index)).or_else(|| all.pop()))

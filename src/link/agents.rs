@@ -249,6 +249,11 @@ fn row(host: &str, agent: &Json, shift: EpochMs) -> Row {
             "limited" => Some(Activity::Idle),
             word => Some(Activity::from_word(word).unwrap_or(Activity::Unknown)),
         },
+        listens: match text("state").as_deref() {
+            Some("listening") => Some(true),
+            Some("away") => Some(false),
+            _ => None,
+        },
         since: time(agent.get("sinceMs")),
         branch: text("branch"),
         context: count("contextTokens")

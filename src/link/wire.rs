@@ -11,7 +11,7 @@ use super::transport::Transport;
 use super::{HOST_UNREACHABLE, LINK_REFUSED};
 use crate::config::Host;
 use crate::error::{Error, INTERRUPTED, Result};
-use crate::json::{Json, Object};
+use crate::json::Object;
 use crate::program::{TMT, VERSION};
 use crate::rpc::{BadLine, Decoder, MAX_LINE_BYTES, Message};
 use crate::sys::clock::Deadline;
@@ -301,24 +301,5 @@ impl Link {
     pub(crate) fn until_greeted(mut self) -> Result<Link> {
         self.next_message(Deadline::Never)?;
         Ok(self)
-    }
-
-    /// Blocks until the answer. Whatever else comes meanwhile is dropped.
-    pub(crate) fn request(
-        &mut self,
-        method: &str,
-        params: Object,
-        deadline: Deadline,
-    ) -> Result<Json> {
-        let asked = self.call(method, params);
-        loop {
-            match self.next_message(deadline)? {
-                Incoming::Answer { id, result } if id == asked => {
-                    return result.map_err(message::Refusal::into_error);
-                }
-                _ if deadline.has_passed() => return Err(self.failure("it did not answer in time")),
-                _ => {}
-            }
-        }
     }
 }

@@ -26,10 +26,8 @@ impl Question<'_> {
                 "{to} takes only plain questions from here, so nothing was sent. Ask without --fresh."
             )));
         }
-        let asked = match self.asker.pane {
-            Some(pane) => store.read_any(|tx| traffic::asked_by(tx, to, pane))?,
-            None => None,
-        };
+        let (pane, identity) = (self.asker.pane, self.asker.identity.as_ref().map(|it| it.key));
+        let asked = store.read_any(|tx| traffic::asked_by(tx, to, pane, identity))?;
         asked.map(drop).ok_or_else(|| {
             NAME_NOT_FOUND.error(format!(
                 "{to} can be asked only by an agent that owes it an answer. Nothing was sent."

@@ -78,6 +78,12 @@ impl Addressee {
         Ok(Some(Ok(Addressee::remote(remote, given))))
     }
 
+    /// The inbox of a name whose own request allows the question.
+    pub(in crate::exchange) fn asker_inbox(key: i64, name: &str, refusal: Error) -> Addressee {
+        let target = Target::Inbox(InboxTarget { key, open_to: None, refusal });
+        Addressee { target, given: name.into(), identity: None, label: name.into(), echo: None }
+    }
+
     pub(crate) fn remote(remote: Remote, given: &str) -> Addressee {
         let (label, given) = (remote.to_string(), given.into());
         Addressee { target: Target::Host(remote), given, identity: None, label, echo: None }

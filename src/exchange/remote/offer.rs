@@ -59,11 +59,11 @@ impl Offer {
                 return writer.report(&mut request, Event::Abandoned).map(|_| None);
             };
             writer.report(&mut request, Event::Offered)?;
-            let to = match &request.from.pane {
-                Some(pane) if remote.is_guest() => {
-                    asked_by(tx, &remote, pane)?.map(|about| about.id).unwrap_or_default()
-                }
-                _ => remote.name,
+            let to = if remote.is_guest() {
+                let about = asked_by(tx, &remote, request.from.pane.as_ref(), request.from.identity)?;
+                about.map(|about| about.id).unwrap_or_default()
+            } else {
+                remote.name
             };
             let options = Options {
                 when: if request.flags.has(Flag::AsksNow) { When::Now } else { When::Idle },
@@ -204,13 +204,16 @@ impl Offer {
             chain: Some(about.chain.clone().and(&asker)),
             ..Options::default()
         };
+        // A host's text is typed only to the very agent that asked.
         let (Some(pane), Some(agent)) = (&about.from.pane, about.from.agent) else {
-            let refusal = NOT_ALLOWED.error(
-                "Its asker is no agent, so it takes no question. Answer with what you need to know.",
-            );
-            let inbox = Addressee::in_inbox(store, &asker, &asker, &refusal)?;
-            let inbox = inbox.filter(|_| about.from.identity.is_some()).ok_or(refusal)?;
-            return self.send(&Roster::of(store, invocation, Detail::Basic)?, inbox, options);
+            let key = about.from.identity.ok_or_else(|| {
+                NOT_ALLOWED.error(
+                    "Its asker is no agent and has no name, so it takes no question. Answer with \
+                     what you need to know.",
+                )
+            })?;
+            let to = Addressee::asker_inbox(key, &asker, unasked());
+            return self.send(&Roster::of(store, invocation, Detail::Basic)?, to, options);
         };
         let invocation = Invocation::in_pane(pane);
         let roster = Roster::of(store, &invocation, Detail::Basic)?;

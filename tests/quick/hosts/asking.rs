@@ -168,3 +168,20 @@ fn a_question_comes_back_to_a_name_with_no_pane() {
     assert_eq!(asking_back.wait().ok(), "that\n");
     assert_eq!(near.rows(r#"requests WHERE chain = '["editor"]'"#), 1);
 }
+
+#[test]
+fn a_question_to_an_asker_that_is_no_agent_is_printed_and_never_typed() {
+    let near = World::new();
+    let big = near.host("big");
+    let (program, peer) = (near.agent(), big.chat("peer"));
+    near.name(&program.pane, "script");
+    let asking = near.line("ask peer@big why --json").from(&program.pane).spawn();
+    peer.begin(0);
+    let asker = peer.line("pending").json().text("requests.0.from").to_owned();
+    let asking_back = peer.line("ask").arg(asker.replace('@', "＠")).arg("which?").spawn();
+    let question = asking.wait().fails("RECIPIENT_ASKS", 5);
+    let command = question.text("error.replyCommand").replace("<text>", "that");
+    near.line(command.strip_prefix("tmt ").unwrap()).ok();
+    assert_eq!(asking_back.wait().ok(), "that\n");
+    assert_eq!(program.raw(), b"");
+}
