@@ -9,15 +9,15 @@ use crate::exchange::Remote;
 use crate::json::Json;
 use crate::link::message::Incoming;
 use crate::link::wire::Link;
-use crate::link::{LINK_REFUSED, agents, declared, far, near};
+use crate::link::{LINK_REFUSED, agents, declared, far, near, typist};
 use crate::output::Output;
-use crate::store::Store;
+use crate::store::{Store, helper_log};
 use crate::sys::clock::{Deadline, Moment};
 
 pub(crate) static LINK: Command = Command {
     name: "link",
     summary: "Be one end of a link to another host",
-    subcommands: &[&super::declared::HELPER, &super::declared::ACT, &OPEN, &SERVE],
+    subcommands: &[&super::declared::HELPER, &super::declared::ACT, &OPEN, &SERVE, &TYPE],
     hidden: true,
     ..Command::BLANK
 };
@@ -37,6 +37,21 @@ fn open(args: &Args, _: &mut Output) -> Result<()> {
         return Err(usage("That is no host's name."));
     }
     near::run(&Store::locate()?, &args.invocation, name)
+}
+
+static TYPE: Command = Command {
+    name: "type",
+    summary: "Be the far end's helper that types what comes over a link",
+    operands: &[Operand::required("NEAR")],
+    hidden: true,
+    run: Some(type_offers),
+    ..Command::BLANK
+};
+
+fn type_offers(args: &Args, _: &mut Output) -> Result<()> {
+    let (store, name) = (Store::locate()?, args.operand(0)?);
+    let typed = typist::run(&store, &args.invocation, name);
+    helper_log::recorded(store.home(), &format!("link from {name}"), typed)
 }
 
 static SERVE: Command = Command {

@@ -201,7 +201,11 @@ fn way_out(message: &str) -> Option<&'static str> {
 /// gets a full-width sign, which a target may have too.
 pub(super) fn typed_name(name: &str, agent: Option<&Agent>) -> String {
     let name = sanitize::line(name);
-    if agent.is_some_and(|agent| agent.finds_mentions_in_words) { name.replace('@', "＠") } else { name }
+    if agent.is_some_and(|agent| agent.finds_mentions_in_words) {
+        name.replace('@', "＠")
+    } else {
+        name
+    }
 }
 
 /// Whether `ask` tells this agent to answer in its chat, so that no `reply` is to be expected.

@@ -99,7 +99,12 @@ impl Request {
 }
 
 /// The latest request of this asker to this pane or inbox, unless the asker's side has its ending.
-pub(super) fn asked_by(tx: &Tx, asker: &Remote, pane: Option<&Endpoint>, identity: Option<i64>) -> Result<Option<Request>> {
+pub(super) fn asked_by(
+    tx: &Tx,
+    asker: &Remote,
+    pane: Option<&Endpoint>,
+    identity: Option<i64>,
+) -> Result<Option<Request>> {
     let is_recipient = |place: &Place| match place {
         Place::Inbox(key) => identity == Some(*key),
         _ => pane.is_some() && place.pane() == pane,

@@ -137,7 +137,10 @@ impl<'a> Writer<'a> {
                 let text = format!(
                     "[tmt] The request {} from {} is cancelled. Stop any work on it, and do not reply.",
                     request.id,
-                    frame::typed_name(request.sender(self.tx)?.as_deref().unwrap_or("outside tmux"), request.agent())
+                    frame::typed_name(
+                        request.sender(self.tx)?.as_deref().unwrap_or("outside tmux"),
+                        request.agent()
+                    )
                 );
                 let rank = if *is_urgent { Rank::Urgent } else { Rank::Ordinary };
                 self.hold_for_recipient(request, Kind::Tell, rank, text)

@@ -1,12 +1,13 @@
 //! The far end of a host's link. It lives as long as the link, and keeps nothing but in the store.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::message::Incoming;
 use super::mirror::Mirror;
 use super::pool::Wanted;
+use super::typist::Typist;
 use super::wire::Link;
 use super::{LINK_REFUSED, REREAD, agents};
 use crate::error::Result;
@@ -44,11 +45,12 @@ pub(crate) fn serve(
         let store = Store::locate()?;
         let topic = helper::topic(&Destination::Link(name.into()));
         let turn = Turn::take(store.home(), name, &topic, greeted_at)?;
-        Ok((Doorbell::register(store.home(), &[topic])?, turn, store))
+        let typist = Typist::start(name, &turn.lock)?;
+        Ok((Doorbell::register(store.home(), &[topic])?, turn, typist, store))
     };
     let ready = ready();
     link.answer(id, ready.as_ref().map(|_| Object::new()).map_err(Clone::clone));
-    let (bell, turn, store) = ready?;
+    let (bell, turn, mut typist, store) = ready?;
     let mut mirror = Mirror::new(&store, invocation, name);
     let mut wanted = Wanted::new(&store, invocation);
     let mut upkeep_at = Deadline::after_ms(GRACE_MS as u64);
@@ -73,8 +75,11 @@ pub(crate) fn serve(
                 Ok(Some(Incoming::Call { id, method, .. })) if method == "agents" => {
                     (id, agents::here(&store, invocation))
                 }
-                Ok(Some(Incoming::Call { id, method, params })) => {
+                Ok(Some(Incoming::Call { id, method, params })) if method == "ask" => {
                     upkeep_at = upkeep_at.min(Deadline::after_ms(GRACE_MS as u64));
+                    (id, typist.ask(&params)?)
+                }
+                Ok(Some(Incoming::Call { id, method, params })) => {
                     (id, mirror.serve(&method, &params)?)
                 }
             };
@@ -109,7 +114,7 @@ struct Turn {
     /// It holds the time at which the newest end greeted.
     newest: PathBuf,
     greeted_at: Moment,
-    _lock: Option<File>,
+    lock: File,
 }
 
 impl Turn {
@@ -118,27 +123,32 @@ impl Turn {
         let newest = home.run("links").join(format!("{name}.newest"));
         let cannot = |error| STORAGE_ERROR.cannot("write", &lock_path, error);
         let patience = Patience::UntilSignalOr(Deadline::after(HANDOVER));
-        let turn = Turn { newest, greeted_at, _lock: None };
         {
             let _writing =
                 lock::claim(&home.run("links").join("newest"), patience).map_err(cannot)?;
-            if !turn.is_overtaken() {
+            if !is_overtaken(&newest, greeted_at) {
                 files::create_private_dir(&home.run("links"))
-                    .and_then(|()| fs::write(&turn.newest, greeted_at.to_string()))
+                    .and_then(|()| fs::write(&newest, greeted_at.to_string()))
                     .map_err(cannot)?;
             }
         }
         doorbell::ring(home, &[topic]);
         match lock::claim(&lock_path, patience).map_err(cannot)? {
-            Some(lock) if !turn.is_overtaken() => Ok(Turn { _lock: Some(lock), ..turn }),
+            Some(lock) if !is_overtaken(&newest, greeted_at) => {
+                Ok(Turn { newest, greeted_at, lock })
+            }
             _ => Err(LINK_REFUSED.error("Another link of this near side is open.")),
         }
     }
 
     fn is_overtaken(&self) -> bool {
-        let newest = fs::read_to_string(&self.newest).ok().and_then(|text| Moment::parse(&text));
-        newest.is_some_and(|newest| newest.is_later_in_boot_than(self.greeted_at))
+        is_overtaken(&self.newest, self.greeted_at)
     }
+}
+
+fn is_overtaken(newest: &Path, greeted_at: Moment) -> bool {
+    let newest = fs::read_to_string(newest).ok().and_then(|text| Moment::parse(&text));
+    newest.is_some_and(|newest| newest.is_later_in_boot_than(greeted_at))
 }
 
 fn lock_path(home: &Home, name: &str) -> PathBuf {

@@ -11,6 +11,7 @@ mod mirror;
 pub(crate) mod near;
 mod pool;
 mod transport;
+pub(crate) mod typist;
 pub(crate) mod wire;
 
 use std::io;

@@ -101,7 +101,11 @@ crate::word_enum! {
 
 /// `why` is one or more whole sentences.
 pub(crate) fn uncertain(pane: impl Display, stage: Stage, why: impl Display) -> Error {
-    uncertain_at(&pane, &format!("{TMT} check {pane}"), stage, why)
+    let look = match pane.to_string().rsplit_once('@') {
+        Some((name, host)) => format!("`{TMT} check {name}` on {host}"),
+        None => format!("`{TMT} check {pane}`"),
+    };
+    uncertain_until(&pane, &look, stage, why)
 }
 
 /// As [`uncertain`], for any place. `look` is the command that shows that place's screen.
@@ -111,10 +115,14 @@ pub(crate) fn uncertain_at(
     stage: Stage,
     why: impl Display,
 ) -> Error {
+    uncertain_until(&place, &format!("`{look}`"), stage, why)
+}
+
+fn uncertain_until(place: &dyn Display, look: &str, stage: Stage, why: impl Display) -> Error {
     DELIVERY_UNCERTAIN
         .error(format!("The message may or may not have reached {place}. {why}"))
         .detail("stage", stage)
-        .suggest(format!("Do not send it again before looking with `{look}`."))
+        .suggest(format!("Do not send it again before looking with {look}."))
 }
 
 /// The error for a wait for a pane's lock that timed out or was interrupted.

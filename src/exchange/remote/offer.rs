@@ -60,7 +60,8 @@ impl Offer {
             };
             writer.report(&mut request, Event::Offered)?;
             let to = if remote.is_guest() {
-                let about = asked_by(tx, &remote, request.from.pane.as_ref(), request.from.identity)?;
+                let about =
+                    asked_by(tx, &remote, request.from.pane.as_ref(), request.from.identity)?;
                 about.map(|about| about.id).unwrap_or_default()
             } else {
                 remote.name

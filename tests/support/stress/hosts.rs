@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::support::{Dig, Rng, SshHost, StandIn, World, until};
+use crate::support::{Rng, SshHost, StandIn, World, until};
 
 pub fn run(workers: usize, requests: usize) {
     let (near, big) = (World::new(), SshHost::start(World::new()));
@@ -46,12 +46,7 @@ fn token(number: usize) -> String {
 fn ask(near: &World, worker: usize, number: usize) {
     let line = format!("ask w{worker}@big --keep-waiting --timeout 50s --json");
     let slow = if number % 3 == 0 { "SLOW: 0.2\n" } else { "" };
-    let mut outcome = near.line(&line).arg(format!("{slow}SAY: {}", token(number))).output();
-    // The far end was killed between its Enter and the record of it.
-    if outcome.stdout.contains("DELIVERY_UNCERTAIN") {
-        let id = outcome.json().text("requestId").to_owned();
-        outcome = near.line("await --keep-waiting --timeout 50s --json").arg(id).output();
-    }
+    let outcome = near.line(&line).arg(format!("{slow}SAY: {}", token(number))).output();
     assert!(
         outcome.status == 0
             && outcome.stdout.contains(&format!(r#""response": "{}""#, token(number))),
