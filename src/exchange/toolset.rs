@@ -1,25 +1,23 @@
 //! Which agents have our tools now. A server that is connected and approved holds a doorbell named
 //! for its agent's pane, so the sign ends with the server, however that ends.
 
-use std::time::Duration;
-
 use crate::agent::tools::ToolLevel;
 use crate::error::Result;
 use crate::mux::Endpoint;
-use crate::peer::liveness;
+use crate::peer::{liveness, record};
 use crate::store::Home;
 use crate::store::doorbell::{self, Doorbell};
 use crate::sys::clock::Deadline;
 use crate::sys::poll;
 use crate::text::fingerprint;
 
-/// How long an idle agent is given to connect. Its settings may forbid the server.
-pub(crate) const CONNECTS_WITHIN: Duration = Duration::from_secs(5);
 const TOPIC: &str = "tools.";
 
 /// While the result is kept, the agent that is in this pane now is told to use the tools.
 pub(crate) fn announce(home: &Home, pane: &Endpoint, level: ToolLevel) -> Result<Doorbell> {
-    Doorbell::register(home, &[topic(pane) + level.word()])
+    let sign = Doorbell::register(home, &[topic(pane) + level.word()])?;
+    record::note_server_due(home, pane, false);
+    Ok(sign)
 }
 
 /// `None` for an agent that is to be told commands.
@@ -34,7 +32,7 @@ pub(crate) fn level_at(home: &Home, pane: &Endpoint) -> Option<ToolLevel> {
 
 /// Waits a while for the agent in this pane to have the tools again.
 pub(super) fn await_return(home: &Home, pane: &Endpoint) {
-    let deadline = Deadline::after(CONNECTS_WITHIN);
+    let deadline = Deadline::after(record::SERVER_HOLD);
     while level_at(home, pane).is_none() && !deadline.has_passed() {
         poll::sleep_through_signals(Deadline::after_ms(10));
     }

@@ -7,6 +7,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::agent::{self, Agent, Foreground};
 use crate::mux::{Buffer, Endpoint};
@@ -16,6 +17,8 @@ use crate::sys::lock::{self, Patience};
 use crate::sys::{files, input, process_table};
 
 const FIELD_BYTES: usize = 24;
+/// How long an idle agent is given to connect to its MCP server, which its settings may forbid.
+pub(crate) const SERVER_HOLD: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -24,6 +27,7 @@ enum Field {
     InFlight,
     ByScreen,
     LastPaste,
+    ServerDue,
 }
 
 #[derive(Default)]
@@ -40,6 +44,9 @@ pub(crate) struct Notes {
     pub(crate) last_paste: Option<EpochMs>,
     /// The buffer of a delivery that is under way, or that ended between its paste and its Enter.
     pub(crate) in_flight: Option<Buffer>,
+    /// Until when its agent may take to connect to our MCP server. It is `EpochMs::MAX` until that
+    /// agent is first seen idle.
+    server_due: Option<EpochMs>,
 }
 
 /// The notes, read without the lock.
@@ -73,15 +80,37 @@ pub(crate) fn note_agent_by_screen(
     write_agent(home, pane, Some(agent), true)
 }
 
+/// Says whether the pane's new agent has yet to connect to the MCP server that it was given.
+pub(crate) fn note_server_due(home: &Home, pane: &Endpoint, is_due: bool) {
+    if is_due != notes(home, pane).server_due.is_some() {
+        write_server_due(home, pane, is_due.then_some(EpochMs::MAX));
+    }
+}
+
+/// Whether an agent that is idle now may still connect. The first such look starts its time.
+pub(super) fn awaits_server(home: &Home, pane: &Endpoint, notes: &Notes) -> bool {
+    let Some(due) = notes.server_due else { return false };
+    let now = now_ms();
+    let latest = now.saturating_add_unsigned(SERVER_HOLD.as_secs() * 1000);
+    if due > latest {
+        return write_server_due(home, pane, Some(latest));
+    }
+    now < due
+}
+
+/// False for a sandboxed caller, which cannot write.
+fn write_server_due(home: &Home, pane: &Endpoint, due: Option<EpochMs>) -> bool {
+    let text = due.map(|due| due.to_string()).unwrap_or_default();
+    Record::open(home, pane).and_then(|record| record.set(Field::ServerDue, &text)).is_ok()
+}
+
 fn write_agent(
     home: &Home,
     pane: &Endpoint,
     agent: Option<&Agent>,
     by_screen: bool,
 ) -> io::Result<()> {
-    let path = path(home, pane);
-    let file = files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))?;
-    let record = Record::opened(file, &path);
+    let record = Record::open(home, pane)?;
     record.set(Field::ByScreen, if by_screen { "screen" } else { "" })?;
     record.set(Field::Agent, agent.map_or("", |it| it.name))
 }
@@ -99,6 +128,14 @@ impl Record {
         Ok(lock::claim(&path, patience)?.map(|file| Record::opened(file, &path)))
     }
 
+    /// Without the lock.
+    fn open(home: &Home, pane: &Endpoint) -> io::Result<Record> {
+        let path = path(home, pane);
+        let file =
+            files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))?;
+        Ok(Record::opened(file, &path))
+    }
+
     /// Wraps an opened file. If it is new, the records of panes that have ended are removed.
     fn opened(file: File, path: &Path) -> Record {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
@@ -108,7 +145,7 @@ impl Record {
     }
 
     pub(crate) fn notes(&self) -> Notes {
-        let mut bytes = [0; 5 * FIELD_BYTES];
+        let mut bytes = [0; 6 * FIELD_BYTES];
         let _ = self.0.read_at(&mut bytes, 0);
         let field = |field: Field| {
             let bytes = bytes.chunks(FIELD_BYTES).nth(field as usize)?;
@@ -122,6 +159,7 @@ impl Record {
             last_send: field(Field::LastSend).and_then(|text| text.parse().ok()),
             last_paste: field(Field::LastPaste).and_then(|at| at.parse().ok()),
             in_flight: field(Field::InFlight).and_then(Buffer::parse),
+            server_due: field(Field::ServerDue).and_then(|at| at.parse().ok()),
         }
     }
 

@@ -189,6 +189,11 @@ impl<'a> Observer<'a> {
         (status.last_send, status.last_paste) = (notes.last_send, notes.last_paste);
         if let Some(agent) = status.agent {
             status.limit_hint = LimitHint::on(&screen, agent);
+            // A request that came before its tools would tell it to run a command.
+            if status.activity == Activity::Idle && record::awaits_server(home, pane, &notes) {
+                status.activity = Activity::Starting;
+                status.reason = format!("{} has yet to connect to its tools", agent.name);
+            }
         }
         if status.activity == Activity::Dialog {
             status.question = screen.question();

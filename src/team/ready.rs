@@ -7,6 +7,7 @@ use crate::agent::secrets;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::toolset;
 use crate::mux::{self, Endpoint, Extent};
+use crate::peer::record::{self, SERVER_HOLD};
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::peer::{self, Settling};
 use crate::program::TMT;
@@ -113,7 +114,7 @@ impl<'a> Starting<'a> {
         self.expects_server.take_if(|home| toolset::level_at(home, self.pane).is_some());
         let hold = match (&self.expects_text, self.expects_turn) {
             (Some(_), _) => HISTORY_HOLD,
-            (None, _) if self.expects_server.is_some() => toolset::CONNECTS_WITHIN,
+            (None, _) if self.expects_server.is_some() => SERVER_HOLD,
             (None, true) => PROMPT_HOLD,
             (None, false) => READY_HOLD,
         };
@@ -195,6 +196,10 @@ pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
             agent.ending = agent.judge(status);
             if is_over && agent.ending.is_none() {
                 agent.ending = Some(agent.given_up(is_interrupted));
+            }
+            // It connects after its dialog, when we have left.
+            if let (Some(Ending::Stuck(_)), Some(home)) = (&agent.ending, agent.expects_server) {
+                record::note_server_due(home, agent.pane, true);
             }
         }
     }

@@ -7,7 +7,8 @@ use super::{Agent, Dig, Json, Pane, Process, StandIn, World, eventually, until};
 
 /// It logs its start, publishes its conversation as Claude does, and becomes the scripted agent.
 /// The file `die` makes it fail, `locked` makes one start fail, and `forget` makes it refuse to resume.
-/// The link `serve` makes it connect to our MCP server, a moment after it is idle.
+/// The link `serve` makes it connect to our MCP server, a moment after it is idle, or once the
+/// file `late` has gone.
 const LAUNCHER: &str = r#"printf '%s\0' "$PWD" "$@" >"$root/starts/$$.new"
 mv "$root/starts/$$.new" "$root/starts/$$.args"
 test -e "$root/die" && { echo 'no licence was found'; exit 3; }
@@ -24,6 +25,7 @@ done
 printf '{"sessionId": "%s"}' "$id" >"$HOME/.claude/sessions/$$.json"
 test -e "$root/serve" && {
     sleep 0.2
+    while test -e "$root/late" && kill -0 $$; do sleep 0.02; done
     echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
     while kill -0 $$; do sleep 0.1; done
 } 2>/dev/null | "$root/serve" mcp --approved >/dev/null 2>&1 &

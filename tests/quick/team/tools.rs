@@ -2,7 +2,7 @@
 
 use super::resume::{by_hand, resume};
 use super::{spawn, spawned};
-use crate::support::{Dig, Json, World, json};
+use crate::support::{Dig, Json, World, json, until};
 
 /// The levels of the servers on its command line.
 fn levels(report: &Json) -> String {
@@ -58,6 +58,20 @@ fn it_is_ready_once_its_server_has_connected_or_says_that_it_has_not() {
     std::fs::remove_file(world.root.join("serve")).unwrap();
     let report = spawned(spawn(&world, "two", &[]));
     assert!(report.text("notes.0").contains("has not connected"), "{report:?}");
+}
+
+#[test]
+fn after_a_dialog_its_first_request_waits_for_its_server() {
+    let world = connecting();
+    let late = world.write(world.root.join("late"), "");
+    let failure = spawn(&world, "one", &["--", "--dialog"]).output().fails("AGENT_AT_DIALOG", 5);
+    world.line("ask one hello --detach").ok();
+    world.tmux(["send-keys", "-t", failure.text("pane"), "Enter"]);
+    let is_starting = || world.line("status").json().text("agents.0.state") == "starting";
+    until("it waits for its server", is_starting);
+    std::fs::remove_file(late).unwrap();
+    let message = world.launched(&failure).message(1);
+    assert!(message.contains("Answer with the tmt tool reply"), "{message}");
 }
 
 #[test]
