@@ -33,7 +33,6 @@ pub(crate) struct Session {
     agent: Option<&'static Agent>,
     /// Codex's daemon stands between us and the nearest agent in a terminal.
     is_under_daemon: bool,
-    has_listed: bool,
     /// It has run more than a reply needs. That much stays mapped, since someone waits for a reply.
     pub(super) has_spare_code: bool,
     /// The agent's pane, once that is known, and the sign that it has the tools.
@@ -49,7 +48,6 @@ impl Session {
             is_approved,
             agent: None,
             is_under_daemon: calling::nearest().is_some_and(|it| calling::is_daemon(&it)),
-            has_listed: false,
             has_spare_code: false,
             announced: None,
             tool_calls: ToolCalls::default(),
@@ -63,11 +61,7 @@ impl Session {
         let level = opening.get("allow").and_then(Json::as_str).and_then(ToolLevel::from_word);
         client.level = level.unwrap_or(ToolLevel::Reply);
         let is_approved = opening.get("approved") == Some(&Json::Bool(true));
-        let mut session = Session {
-            is_under_daemon: false,
-            has_listed: true,
-            ..Session::new(client, is_approved)
-        };
+        let mut session = Session { is_under_daemon: false, ..Session::new(client, is_approved) };
         session.initialize(opening);
         session.announce(store, &session.client.clone());
         session
@@ -100,7 +94,6 @@ impl Session {
             "initialize" => self.initialize(params),
             "ping" => Object::new(),
             "tools/list" => {
-                self.has_listed = true;
                 if self.is_approved && self.may_be_guest() {
                     let invocation = self.client.invocation.in_codex_thread(None);
                     self.tool_calls.connect_early(store.home(), &invocation);
@@ -180,9 +173,10 @@ impl Session {
         Ok(())
     }
 
-    /// Learns the agent's pane if that is still unknown, and has its requests name the tools.
+    /// Learns the agent's pane if that is still unknown, and has its requests name the tools. A
+    /// call is evidence as a listing is: a client that restarts us does not list them again.
     pub(super) fn announce(&mut self, store: &Store, client: &Client) {
-        let is_wanted = self.has_listed && (self.is_approved || self.cancels() == Cancels::Never);
+        let is_wanted = self.is_approved || self.cancels() == Cancels::Never;
         let is_named = matches!(client.who, Who::Named(_));
         if !is_wanted || is_named || self.announced.is_some() || self.check(client).is_err() {
             return;

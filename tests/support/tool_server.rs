@@ -21,7 +21,15 @@ pub struct ToolServer {
 
 impl ToolServer {
     /// Starts it, and goes through the handshake as the client with this name.
-    pub fn start(mut command: Command, client: &str) -> ToolServer {
+    pub fn start(command: Command, client: &str) -> ToolServer {
+        let mut server = ToolServer::unlisted(command, client);
+        server.request("tools/list", Object::new());
+        server.tools = server.next().dig("result").clone();
+        server
+    }
+
+    /// As a client does that knows the tools from an earlier server.
+    pub fn unlisted(mut command: Command, client: &str) -> ToolServer {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (stdin, stdout) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
         let (sender, lines) = channel();
@@ -32,8 +40,6 @@ impl ToolServer {
             .request("initialize", object! { "protocolVersion": "2025-06-18", "clientInfo": info });
         assert_eq!(server.next().text("result.protocolVersion"), "2025-06-18");
         server.write(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n");
-        server.request("tools/list", Object::new());
-        server.tools = server.next().dig("result").clone();
         server
     }
 

@@ -1,7 +1,9 @@
 //! What is typed to an agent while it has the tools, and only then.
 
+use tmt::json::Object;
+
 use super::{answer, asker, assert_has, detach, id_in, serve};
-use crate::support::{Chat, Dig, World};
+use crate::support::{Chat, Dig, ToolServer, World};
 
 fn hand_out(world: &World, message: &str) -> String {
     world.tmt(["ask", "peer", message, "--detach"]).json().text("requestId").into()
@@ -37,6 +39,17 @@ fn the_frame_is_short_only_while_an_approved_server_is_connected() {
     drop(server);
     hand_out(&world, "four");
     assert_has(&turn(&peer, 3), "<tmt-reply>");
+}
+
+#[test]
+fn a_restarted_server_counts_from_its_first_call() {
+    let world = World::new();
+    let peer = world.chat("peer");
+    let command = world.line("mcp --approved").from(&peer.pane).command;
+    let mut server = ToolServer::unlisted(command, "claude-code");
+    server.call("pending", Object::new());
+    hand_out(&world, "one");
+    assert_has(&peer.message(0), "Answer with the tmt tool reply");
 }
 
 #[test]
