@@ -526,7 +526,9 @@ impl<'a> Waiter<'a> {
 /// begin before that.
 fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> bool {
     let State::Stalled(stall) = request.state else { return false };
-    if request.state_at >= wait_began_at || !request.is_open(now_ms()) {
+    // A new request takes on at once the dialog that is stored for its pane.
+    let is_recent = request.state_at >= wait_began_at && stall != Stall::Dialog;
+    if is_recent || !request.is_open(now_ms()) {
         return false;
     }
     if !request.is_in_pool() {

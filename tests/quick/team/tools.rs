@@ -65,10 +65,12 @@ fn after_a_dialog_its_first_request_waits_for_its_server() {
     let world = connecting();
     let late = world.write(world.root.join("late"), "");
     let failure = spawn(&world, "one", &["--", "--dialog"]).output().fails("AGENT_AT_DIALOG", 5);
-    world.line("ask one hello --detach").ok();
+    world.line("ask one hello").fails("RECIPIENT_BLOCKED", 5);
     world.tmux(["send-keys", "-t", failure.text("pane"), "Enter"]);
     let is_starting = || world.line("status").json().text("agents.0.state") == "starting";
     until("it waits for its server", is_starting);
+    // The dialog is still stored, since the helper has not seen the screen settle.
+    world.line("ask one more --timeout 300ms").fails("TIMEOUT", 4);
     std::fs::remove_file(late).unwrap();
     let message = world.launched(&failure).message(1);
     assert!(message.contains("Answer with the tmt tool reply"), "{message}");
