@@ -7,7 +7,7 @@ use super::row::{self, Need, Owed, Row, Wait};
 use crate::error::Result;
 use crate::exchange::depth::{self, Refused};
 use crate::exchange::log::{self, Line};
-use crate::exchange::{Delivery, Outcome, Request, Stall, State, inbox, pool, waits};
+use crate::exchange::{Delivery, Outcome, Remote, Request, Stall, State, inbox, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
 use crate::peer::conversation::AgentPane;
@@ -56,6 +56,8 @@ struct Stored {
     resumable: Vec<(Remembered, Vec<Line>, usize)>,
     /// The requests that are for any of several and that none has taken, each with its offers.
     untaken: Vec<(Request, Vec<Entry>)>,
+    /// The asks that wait for an agent or a host to come back.
+    cut_off: Vec<Line>,
 }
 
 struct StoredPane {
@@ -76,16 +78,18 @@ impl Stored {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
             let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
-            let mut stored = Stored { untaken, refused, ..Stored::default() };
+            let cut_off = log::cut_off(tx, now)?;
+            let mut stored = Stored { untaken, refused, cut_off, ..Stored::default() };
             for (pane, observer) in panes.iter().zip(&mut *observers) {
                 // The observer keeps the agent that it finds here, so the look that follows is
                 // cheaper.
-                let mut gauge = || {
-                    let running = observer.foreground().occupant.agent()?;
-                    Gauge::of(tx, AgentPane { pane, running })
-                };
+                let running = observer.foreground().occupant.agent();
+                let gauge = || Gauge::of(tx, AgentPane { pane, running: running? });
+                // A declared agent's checkout is on its host.
+                let is_local = running.is_none_or(|running| running.declared().is_none());
+                let directory = directory(&pane.endpoint).filter(|_| is_local);
                 stored.panes.push(StoredPane {
-                    branch: directory(&pane.endpoint).and_then(|directory| branch(&directory)),
+                    branch: directory.and_then(|directory| branch(&directory)),
                     gauge: if purpose == Purpose::Line { None } else { gauge() },
                     queued: outbox::count_open(tx, &pane.endpoint)? as usize,
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
@@ -178,6 +182,7 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
         }
     }
     add_resumable(stored.resumable, &mut rows);
+    add_cut_off(stored.cut_off, &mut rows);
     add_offers(&stored.untaken, &mut rows);
     Ok(row::arrange(rows))
 }
@@ -396,6 +401,30 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
             asker.waits_on.push(Wait { name, pane, blocks: false });
         }
         note_death(&mut rows[index], &line);
+        rows[index].owes.push(to_owed(line));
+    }
+}
+
+/// A row for each recipient that is waited for and has none: one that cannot be resumed, or is on a
+/// host.
+fn add_cut_off(lines: Vec<Line>, rows: &mut Vec<Row>) {
+    let first_added = rows.len();
+    for line in lines {
+        let (request, name) = (&line.request, Some(line.addressee.clone()));
+        let remote = request.to.place.remote();
+        let found = rows.iter().position(|row| row.name == name);
+        if found.is_some_and(|index| index < first_added) || remote.is_some_and(Remote::is_guest) {
+            continue;
+        }
+        let (activity, need) = match request.state {
+            State::Stalled(Stall::Unreachable) => (Activity::Unknown, Need::Unreachable),
+            _ => (Activity::Dead, Need::Gone),
+        };
+        let index = found.unwrap_or_else(|| {
+            let (host, need) = (remote.map(|it| it.link.clone()), Some((need, describe(&line))));
+            rows.push(Row { name, host, activity: Some(activity), need, ..Row::default() });
+            rows.len() - 1
+        });
         rows[index].owes.push(to_owed(line));
     }
 }

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::exchange::ask::{Addressee, Asker, Options, Question};
 use crate::exchange::ending::{self, Answer};
 use crate::json::Json;
-use crate::link::agents::Survey;
+use crate::link::agents::{Listing, Survey};
 use crate::mux::{self, Detail, Endpoint};
 use crate::object;
 use crate::output::Output;
@@ -56,7 +56,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut rows = gather::rows(&context.roster(Detail::Basic)?, purpose)?;
     let (mut reached, mut failures) = (Vec::new(), Vec::new());
     for (host, listing) in hosts.iter().zip(survey.finish()) {
-        let error = listing.map(|listing| rows.extend(listing.rows)).err();
+        let add = |listing: Listing| {
+            rows.retain(|row| listing.rows.iter().all(|listed| listed.name != row.name));
+            rows.extend(listing.rows);
+        };
+        let error = listing.map(add).err();
         let entry = object! { "name": &host.name, "reachable": error.is_none() };
         reached.push(entry.with_some("error", error.as_ref().map(Error::error_json)));
         failures.extend(error);

@@ -95,6 +95,20 @@ pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<
     open_among(tx, Request::select(tx, clauses, &[&identity.key, &OPEN_AT_MOST])?, now)
 }
 
+/// The asks whose recipient has ended or whose host cannot be reached, oldest first.
+pub(crate) fn cut_off(tx: &Tx, now: EpochMs) -> Result<Vec<Line>> {
+    let down = "INDEXED BY down WHERE state = 'down' AND recipient IS NOT NULL
+        ORDER BY key DESC LIMIT ?";
+    let on_hosts = "INDEXED BY unanswered WHERE submitted_at IS NULL
+        AND endpoint > 'host:' AND endpoint < 'host;' AND state IN ('down', 'unreachable')
+        ORDER BY key DESC LIMIT ?";
+    let mut all = Request::select(tx, down, &[&OPEN_AT_MOST])?;
+    all.retain(|request| request.pane().is_some());
+    all.extend(Request::select(tx, on_hosts, &[&OPEN_AT_MOST])?);
+    all.retain(|request| request.is_ask() && request.is_open(now));
+    open_among(tx, all, now)
+}
+
 fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<Line>> {
     all.into_iter()
         .rev()

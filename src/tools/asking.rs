@@ -137,6 +137,7 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
     let mut rows = gather::rows(&roster, gather::Purpose::Live)?;
     rows.retain(|row| {
         row.name.as_ref().is_some_and(|name| client::reaches(&caller, name))
+            && row.host.is_none()
             && row.pane.as_ref().is_none_or(|pane| client::has_agent(store, pane))
     });
     // No link is opened for this, so how they stand is not known.

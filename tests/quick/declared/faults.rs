@@ -93,6 +93,20 @@ fn an_agent_that_ends_behind_its_carrier_is_gone() {
 }
 
 #[test]
+fn one_whose_pane_has_closed_stays_on_the_board_while_it_owes() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let (_other, coder) = (world.idle_pane(), far.agent("coder"));
+    let id = hand_out(&world, "coder", "SLOW: 600");
+    coder.message(0);
+    world.tmux(["kill-pane", "-t", coder.id()]);
+    let line = format!("! coder has ended, and owes an answer: {id}");
+    until("the board says so", || world.line("status").ok().contains(&line));
+    world.tmt(["cancel", &id]).ok();
+    assert!(!world.line("status").ok().contains("coder"));
+}
+
+#[test]
 fn a_host_that_stays_down_is_a_stall_with_its_reason() {
     let world = World::quick();
     let far = world.plain_host();

@@ -12,6 +12,7 @@ fn an_unreachable_host_is_a_stall_with_its_reason_and_the_request_goes_on() {
     let stalled = near.tmt(["ask", "peer@big", "SAY: at last"]).fails("HOST_UNREACHABLE", 1);
     assert!(stalled.text("error.message").contains("connect to big: Connection refused"));
     let id = stalled.text("requestId");
+    assert!(near.line("status").ok().contains(&format!("! peer@big is unreachable: {id}")));
     near.line("await").arg(id).fails("HOST_UNREACHABLE", 1);
     let unwanted = detached(near.line("ask peer@big unwanted"));
     assert!(!near.line("cancel").arg(&unwanted).json().flag("delivered"));
