@@ -55,8 +55,13 @@ impl<'a> Before<'a> {
     /// this look is no evidence of one.
     fn hold(&self, seen: &Observation, has_stirred: bool) -> Option<Duration> {
         if let Some(old) = &self.published_id {
-            return (published_id(seen.status.process)? != *old)
-                .then_some(self.clearing.settles_in);
+            let running = seen.status.process?;
+            if published_id(Some(running)).is_some_and(|id| id != *old) {
+                return Some(self.clearing.settles_in);
+            }
+            // A host reports the conversation that it follows, and may learn of a new one only from
+            // its first message.
+            running.declared()?;
         }
         let screen = peer::screen(seen.capture.clone());
         match self.agent.empty_conversation(&screen) {

@@ -148,7 +148,8 @@ impl Subject<'_> {
 fn holds_for(agent: &Subject) {
     let Subject { near, rig, .. } = agent;
     agent.outcome(agent.ask("SAY: Here."), "status", "completed");
-    let captured = agent.outcome(agent.ask("NOREPLY: 1\nSAY: In the chat."), "status", "captured");
+    let afresh = agent.ask("NOREPLY: 1\nSAY: In the chat.").arg("--fresh");
+    let captured = agent.outcome(afresh, "status", "captured");
     assert_eq!(captured.text("response"), "In the chat.");
     for (_, text) in corpus() {
         agent.outcome(agent.ask(&format!("<echo>\n{text}\n</echo>")), "response", &text);
