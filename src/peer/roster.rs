@@ -256,10 +256,14 @@ impl<'a> Roster<'a> {
                     shell_word(&identity.name)
                 )));
             }
-            return Err(NAME_NOT_FOUND.error(format!(
+            let error = NAME_NOT_FOUND.error(format!(
                 "'{}' has no pane on this tmux server. Run `{TMT} name` in its pane, or `{TMT} add`.",
                 identity.name
-            )));
+            ));
+            return Err(match self.named_exactly(text) {
+                Some(pane) => error.and(format!("The '{text}' of no team is pane {}.", pane.id())),
+                None => error,
+            });
         }
         let has_session = |name: &str| {
             let mut places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);

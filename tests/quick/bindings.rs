@@ -141,6 +141,17 @@ fn a_refused_binding_keeps_a_valid_identity_and_makes_no_other() {
 }
 
 #[test]
+fn a_pane_is_renamed_from_outside_as_its_refusal_says() {
+    let world = World::new();
+    world.name(&world.idle_pane(), "first");
+    let refusal = world.line("add %0 second").fails("PANE_ALREADY_BOUND", 5);
+    assert!(refusal.text("error.message").contains("`tmt unbind --pane %0`"), "{refusal:?}");
+    assert_eq!(world.line("unbind --pane %0").json().text("name"), "first");
+    world.line("unbind --pane %0").fails("UNBOUND_PANE", 1);
+    world.line("add %0 second").ok();
+}
+
+#[test]
 fn a_target_is_never_a_prefix_or_the_active_pane() {
     let world = World::new();
     world.name(&world.idle_pane(), "reviewer");

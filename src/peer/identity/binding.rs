@@ -210,7 +210,7 @@ fn require_abandoned(binding: &Binding, here: &Snapshot) -> Result<()> {
 
 fn pane_taken(binding: &Binding) -> Error {
     PANE_ALREADY_BOUND.error(format!(
-        "Pane {} is already named '{}'. Run `{TMT} unbind` in it first.",
+        "Pane {0} is already named '{1}'. Run `{TMT} unbind --pane {0}` first.",
         binding.endpoint.pane(),
         binding.identity.name
     ))
