@@ -110,11 +110,9 @@ impl Stored {
             }
             for agent in &down {
                 let queued = outbox::following(tx, agent.identity.key)?.len();
-                stored.resumable.push((
-                    agent.clone(),
-                    log::open_to(tx, &agent.identity, now)?,
-                    queued,
-                ));
+                let mut lines = log::open_to(tx, &agent.identity, now)?;
+                lines.retain(|line| line.request.is_open(now));
+                stored.resumable.push((agent.clone(), lines, queued));
             }
             Ok(stored)
         })

@@ -109,7 +109,7 @@ static TOOLS: [Tool; 7] = [
                     waiting.waiter.keeps_waiting = arguments.has("keep_waiting");
                     Called::Waiting(Box::new(waiting))
                 }
-                None => Called::Text("You have no open requests.".into()),
+                None => Called::Text("Nothing that you asked is still open.".into()),
             })
         },
     },

@@ -139,7 +139,9 @@ pub(super) fn team(rows: &[Row], own_name: Option<&str>, limit: usize) -> String
     let others = rows.iter().filter(|row| row.name.as_deref() != own_name);
     let mut lines: Vec<String> = others.map(line).collect();
     if lines.is_empty() {
-        lines.push("There is no agent that you can ask. Your user can start and name one.".into());
+        let none = "There is no agent that you can ask. Your user can start and name one. To reach \
+            a team, you need a name in it from your user, such as TEAM/lead.";
+        lines.push(none.into());
     }
     let own = own_name.map(|name| format!("You are {name}.\n")).unwrap_or_default();
     own + &listing(lines, limit)

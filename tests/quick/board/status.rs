@@ -100,6 +100,15 @@ fn with_no_server_it_lists_what_can_be_resumed() {
 }
 
 #[test]
+fn an_agent_that_is_down_owes_nothing_that_has_ended() {
+    let world = World::with_agents();
+    world.line("spawn coder --agent claude -- --takes-turns").ok();
+    world.tmt(["ask", "coder", "--expect=json", "SAY: prose"]).fails("RECIPIENT_FAILED", 1);
+    world.end_server();
+    assert_eq!(status(&world, "state owes"), "resumable []");
+}
+
+#[test]
 fn the_line_names_three_and_counts_the_rest() {
     let world = World::new();
     let _all = ["a", "b", "c", "d", "e"].map(|name| named(&world, name, "dialog"));

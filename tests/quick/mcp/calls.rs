@@ -38,7 +38,7 @@ fn calls_overlap_and_each_gets_its_own_exact_answer() {
     let captured = format!("without a reply to {}. Its final text:\nin chat\n", to_a.id);
     assert_has(&server.result(first), &captured);
 
-    assert_eq!(server.call("wait", Object::new()), "You have no open requests.");
+    assert_eq!(server.call("wait", Object::new()), "Nothing that you asked is still open.");
     lead.set("idle");
     world.until_rows("requests WHERE watched", 0);
     assert_eq!(world.rows("queue WHERE kind = 'notice'"), 0);

@@ -47,7 +47,7 @@ fn anothers_request_can_be_neither_read_nor_answered_nor_ended() {
     for server in [&mut other, &mut asking] {
         assert_eq!(server.call("reply", answer(&id, "forged")), refusal);
     }
-    assert_eq!(other.call("wait", Object::new()), "You have no open requests.");
+    assert_eq!(other.call("wait", Object::new()), "Nothing that you asked is still open.");
     assert!(!other.call("team", Object::new()).contains(&id));
     world.answer(&frame, "true");
     assert_eq!(other.call("read", object! { "request": &id }), refusal);
