@@ -45,7 +45,7 @@ fn token(number: usize) -> String {
 
 fn ask(near: &World, worker: usize, number: usize) {
     let line = format!("ask w{worker}@big --keep-waiting --timeout 50s --json");
-    let slow = if number % 3 == 0 { "SLOW: 0.2\n" } else { "" };
+    let slow = if number.is_multiple_of(3) { "SLOW: 0.2\n" } else { "" };
     let outcome = near.line(&line).arg(format!("{slow}SAY: {}", token(number))).output();
     assert!(
         outcome.status == 0
