@@ -12,7 +12,7 @@ use crate::exchange::{Remote, Stall};
 use crate::json::Json;
 use crate::mux::Detail;
 use crate::object;
-use crate::peer::{Invocation, Roster};
+use crate::peer::{AMBIGUOUS_TARGET, Invocation, Roster};
 use crate::send::entry::Entry;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -122,6 +122,14 @@ impl<'a> Wanted<'a> {
             return Ok(());
         };
         for (name, member) in &mut self.members {
+            let name = &match roster.name_from_afar(name) {
+                Ok(name) => name,
+                Err(error) if error.code == AMBIGUOUS_TARGET => {
+                    member.pane = Err(Availability::Unknown(error.to_string()));
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
             let found = Addressee::find_here(&roster, name).map(|found| found.pane().cloned());
             member.pane = match found {
                 Ok(Some(pane)) if member.pane.as_ref().is_ok_and(|watch| *watch.pane == pane) => {

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::AMBIGUOUS_TARGET;
 use super::identity::binding::{self, Binding};
 use super::identity::remembered;
 use super::identity::sighting::{self, Sighting};
@@ -209,6 +210,23 @@ impl<'a> Roster<'a> {
                 || self.store.read_any(|tx| identity::find(tx, full))?.is_some())
         };
         Ok(self.scope().mate(text, exists)?.unwrap_or_else(|| text.to_owned()))
+    }
+
+    /// For an asker on another host, who is in no team here: a bare name that is nobody's own means
+    /// the one member of any team that has it.
+    pub(crate) fn name_from_afar(&self, text: &str) -> Result<String> {
+        let (bare, mut known) = (name::canonical(text), self.store.read_any(identity::all)?);
+        known.retain(|it| it.canonical == bare || team::split(&it.canonical).1 == bare);
+        match &known[..] {
+            [only] => Ok(only.name.clone()),
+            [_, ..] if known.iter().all(|it| it.canonical != bare) => {
+                let names: Vec<&str> = known.iter().map(|it| it.name.as_str()).collect();
+                let names = names.join(", ");
+                Err(AMBIGUOUS_TARGET
+                    .error(format!("Several teams have a '{text}'. Use one of: {names}.")))
+            }
+            _ => Ok(text.into()),
+        }
     }
 
     /// The pane of an active name, a team-mate's first.

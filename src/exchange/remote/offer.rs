@@ -172,14 +172,15 @@ impl Offer {
         resume: Resume,
     ) -> Result<()> {
         let mut roster = Roster::of(store, invocation, Detail::Basic)?;
+        let name = roster.name_from_afar(&self.to)?;
         let was_stopped = match &self.options.actor {
-            Some(actor) if self.options.resume => resume(&roster, actor, &self.to)?,
+            Some(actor) if self.options.resume => resume(&roster, actor, &name)?,
             _ => false,
         };
         if was_stopped {
             roster = Roster::of(store, invocation, Detail::Basic)?;
         }
-        let to = Addressee::find_here(&roster, &self.to);
+        let to = Addressee::find_here(&roster, &name);
         if self.options.any
             && !was_stopped
             && !is_free(store, to.as_ref().ok().and_then(Addressee::pane))?

@@ -47,6 +47,22 @@ fn a_local_name_wins_and_what_is_unknown_on_either_side_is_not_found() {
 }
 
 #[test]
+fn a_member_of_a_team_there_goes_by_its_bare_name_while_that_is_clear() {
+    let near = World::new();
+    let big = near.host("big");
+    let shop = worker(&big, "shop/reviewer");
+    near.line("ask reviewer@big why").ok();
+    near.line("ask --any reviewer@big nobody@big why").ok();
+    let blog = worker(&big, "blog/reviewer");
+    let refusal = near.line("ask reviewer@big why").output();
+    assert!(refusal.status != 0 && refusal.stderr.contains("blog/reviewer, shop/reviewer"));
+    near.line("ask blog/reviewer@big why").ok();
+    let own = worker(&big, "reviewer");
+    near.line("ask reviewer@big why").ok();
+    assert_eq!([shop, blog, own].map(|agent| agent.messages().len()), [2, 1, 1]);
+}
+
+#[test]
 fn each_ending_comes_back_as_it_would_here() {
     let near = World::new();
     let big = near.host("big");
