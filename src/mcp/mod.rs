@@ -44,7 +44,8 @@ struct Server<'a> {
     session: &'a mut Session,
     channel: &'a mut Channel,
     open: Vec<OpenCall<'a>>,
-    /// Their results count as given once they have been written.
+    /// Their results count as given once they have been written. A link may drop what was written,
+    /// so over one they count only when the ping that follows them is answered.
     finished: Vec<OpenCall<'a>>,
     given: &'a mut Vec<Given>,
 }
@@ -100,8 +101,10 @@ impl<'a> Server<'a> {
                 break false;
             }
             if self.channel.is_flushed() {
-                self.close_finished();
-                if self.channel.has_ended() || self.open.is_empty() {
+                if !self.session.is_over_link() {
+                    self.close_finished(None);
+                }
+                if self.channel.has_ended() || (self.open.is_empty() && self.finished.is_empty()) {
                     break !self.channel.has_ended();
                 }
             }
@@ -123,9 +126,11 @@ impl<'a> Server<'a> {
         goes_on
     }
 
-    fn close_finished(&mut self) {
+    /// The one with this id, or else all of them.
+    fn close_finished(&mut self, only: Option<&Json>) {
         self.given.retain(|given| !given.crosses_until.has_passed());
-        for OpenCall { id, waiting, .. } in std::mem::take(&mut self.finished) {
+        let is_meant = |call: &mut OpenCall| only.is_none_or(|id| call.id == *id);
+        for OpenCall { id, waiting, .. } in self.finished.extract_if(.., is_meant) {
             let shown = waiting.close(self.session.is_listening(self.store));
             if self.session.cancels() == Cancels::Unread {
                 let crosses_until = Deadline::after_ms(CROSSING_MS);
@@ -165,6 +170,10 @@ impl<'a> Server<'a> {
             Ok(Some(finish)) => {
                 let text = call.waiting.text(finish);
                 self.give(call.id.clone(), &call.client, text);
+                if self.session.is_over_link() {
+                    let (id, method) = (call.id.clone(), "ping".into());
+                    self.channel.send(Message::Call { id, method, params: object! {}.into() });
+                }
                 self.finished.push(call);
             }
             Err(error) => {
@@ -188,6 +197,9 @@ impl<'a> Server<'a> {
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 self.cancel(params.get("requestId"));
             }
+            Message::Response { id, .. } if self.session.is_over_link() => {
+                self.close_finished(Some(&id));
+            }
             Message::Notification { .. } | Message::Response { .. } => {}
         }
     }
@@ -199,7 +211,8 @@ impl<'a> Server<'a> {
         if self.open.iter().any(|call| call.id == *id) {
             return Err(Fault::new(INVALID_REQUEST, "A call with this id is still open."));
         }
-        if self.open.len() >= MAX_OPEN_CALLS && matches!(tool.name, "ask" | "wait") {
+        let held = self.open.len() + self.finished.len();
+        if held >= MAX_OPEN_CALLS && matches!(tool.name, "ask" | "wait") {
             let problem =
                 format!("{MAX_OPEN_CALLS} calls are waiting already. Let some end first.");
             return Err(Fault::new(INVALID_REQUEST, problem));

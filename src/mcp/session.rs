@@ -73,6 +73,10 @@ impl Session {
             .with("clientInfo", object! { "name": name })
     }
 
+    pub(super) fn is_over_link(&self) -> bool {
+        self.client.invocation.is_over_link()
+    }
+
     /// Whether the client could be an agent that is declared on another machine.
     pub(super) fn may_be_guest(&self) -> bool {
         matches!(self.client.who, Who::Invoker)
@@ -149,7 +153,7 @@ impl Session {
 
     /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
     pub(super) fn client_of(&self, params: &Json) -> Client {
-        if self.client.invocation.is_over_link() {
+        if self.is_over_link() {
             let key = params.at(&["_meta", KEY]).and_then(Json::as_str);
             return Client {
                 invocation: self.client.invocation.over_link(key),

@@ -179,6 +179,10 @@ impl Route {
                 let place = self.open.iter().position(|call| Some(call.number) == id.as_i64())?;
                 return Some((self.open.remove(place).id, Outcome::Passed(outcome)));
             }
+            // A ping, which asks whether the result before it has arrived.
+            Heard::Message(Message::Call { id, .. }) => {
+                self.caller.send(Message::Response { id, outcome: Ok(Json::Null) });
+            }
             Heard::Lost | Heard::Message(_) => {}
         }
         None

@@ -1,8 +1,13 @@
 //! A link that drops loses nothing, and repeats nothing.
 
+use std::fs::File;
+use std::io::Write;
+
+use tmt::object;
+
 use super::rights::scripted_host;
 use super::{hand_out, tool};
-use crate::support::{Dig, HOUR, World, json, now, until};
+use crate::support::{Dig, HOUR, Json, ToolServer, World, json, now, until};
 
 #[test]
 fn an_ask_whose_link_drops_is_made_once_and_gets_its_answer() {
@@ -51,6 +56,47 @@ fn a_reply_by_tool_is_kept_too() {
     assert!(result.contains("stored on this host"), "{result}");
     far.come_back();
     assert_eq!(world.tmt(["await", &id, "--keep-waiting"]).ok(), "Done.\n");
+}
+
+#[test]
+fn a_tools_result_counts_as_given_once_it_has_crossed() {
+    let world = World::quick();
+    let far = world.plain_host();
+    let (_coder, lead) = (far.agent("coder"), world.chat("lead"));
+    let mut command = world.line("mcp --allow=ask").command;
+    command.env("HOME", &far.home).env("TMT_AGENT", "coder");
+    let mut server = ToolServer::start(command, "claude-code");
+    let call = server.begin("ask", object! { "to": "lead", "message": "Which colour?" });
+    world.answer(&lead.begin(0), "Blue.");
+    assert!(server.result(call).contains("Blue."));
+    assert!(!server.call("wait", object! {}).contains("Blue."));
+    world.until_rows("requests WHERE heard = 0", 0);
+}
+
+#[test]
+fn a_tools_result_that_the_link_has_swallowed_is_still_to_be_given() {
+    let world = World::quick();
+    let call = |id: i64, method: &str, params: Json| {
+        let text = object! { "jsonrpc": "2.0", "id": id, "method": method, "params": params };
+        let params = object! { "call": 1, "text": Json::from(text).compact() };
+        Json::from(object! { "jsonrpc": "2.0", "method": "line", "params": params }).compact()
+    };
+    let ask = json(r#"{"name":"ask","arguments":{"to":"lead","message":"Which colour?"}}"#);
+    let report = r#"{"jsonrpc":"2.0","method":"report","params":{"isThere":true}}"#;
+    let opening = json(r#"{"allow":"ask"}"#);
+    let far = scripted_host(&world, &[report.into(), call(0, "tools", opening)]);
+    let (coder, lead) = (far.start(&[]), world.chat("lead"));
+    far.declare(&coder, "coder");
+    let heard = || std::fs::read_to_string(world.root.join("heard")).unwrap_or_default();
+    until("its server is ready", || heard().contains("result"));
+    let mut lines = File::options().append(true).open(world.root.join("lines")).unwrap();
+    writeln!(lines, "{}", call(1, "tools/call", ask)).unwrap();
+    world.answer(&lead.begin(0), "Blue.");
+    let [server] = far.servers(far.helpers()[0])[..] else { panic!("there is one server") };
+    until("the result is written", || heard().contains("Blue."));
+    far.go_down();
+    until("the server has ended", || !server.is_running());
+    assert_eq!(world.rows("requests WHERE heard = 0"), 1);
 }
 
 #[test]

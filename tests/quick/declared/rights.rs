@@ -38,12 +38,16 @@ fn it_names_no_path_pane_or_identity_and_reads_no_request_of_another() {
     assert_eq!(world.rows("agents, identities ON key = identity WHERE name = 'coder'"), 0);
 }
 
-/// A host that sends these lines after its greeting, and records what it is sent.
+/// A host that sends these lines after its greeting, and any that are added to the file `lines`. It
+/// records what it is sent.
 pub(super) fn scripted_host<'w>(world: &'w World, lines: &[String]) -> Far<'w> {
     let greeting = r#"{"jsonrpc":"2.0","method":"tmt/greeting","params":{"protocol":1}}"#;
     let script = world.write(world.root.join("lines"), lines.join("\n") + "\n");
     let (script, log) = (script.display(), world.root.join("heard"));
-    let body = format!("echo '{greeting}'; read hello && cat {script}; cat >>{}", log.display());
+    let body = format!(
+        "echo '{greeting}'; read hello || exit; tail -n +1 -f {script} & cat >>{}; kill $!",
+        log.display()
+    );
     Far::new(world, "", &world.script("fake", &body).display().to_string())
 }
 
