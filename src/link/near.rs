@@ -212,8 +212,7 @@ impl<'a> LinkHelper<'a> {
                 }
                 Ok(Some(Incoming::Answer { id, result })) if open.hello == Some(id) => {
                     if let Err(refusal) = result {
-                        let what = format!("it refuses the link (\"{}\")", refusal.message);
-                        return Ok(Some(open.link.failure(&what)));
+                        return Ok(Some(open.link.refused(&refusal)));
                     }
                     open.hello = None;
                 }

@@ -246,6 +246,11 @@ impl Link {
         }
     }
 
+    /// The error for a refused `hello`. Its words are the other side's, so they are quoted.
+    pub(super) fn refused(&self, refusal: &message::Refusal) -> Error {
+        self.failure(&format!("it refuses the link (\"{}\")", refusal.message))
+    }
+
     fn closed(&mut self) -> Error {
         match (self.banner_bytes, &mut self.transport) {
             (Some(_), Some(transport)) => transport.never_greeted(),

@@ -178,7 +178,7 @@ impl Helper<'_> {
                         self.send_clues(&mut session)?;
                     }
                     Incoming::Answer { result: Err(refusal), .. } => {
-                        return Err(session.link.failure(&refusal.message));
+                        return Err(session.link.refused(&refusal));
                     }
                     Incoming::Answer { .. } => {}
                     Incoming::Call { method, params, .. } => {
