@@ -98,12 +98,12 @@ demo:
 
 test: export RUST_TEST_THREADS := $(test_threads)
 test:
-	@$(need) $(toolchain) tmux
+	@$(need) $(toolchain) tmux ps
 	$(CARGO) test $(cargo_flags)
 	TMT_TMUX_CALLS=separate $(CARGO) test $(cargo_flags) --test quick -- delivery:: careful:: one_client::
 
 test-full:
-	@$(need) $(toolchain) tmux git python3 bash zsh fish strace unshare bwrap nsenter ssh ssh-keygen
+	@$(need) $(toolchain) tmux ps git python3 bash zsh fish strace unshare bwrap nsenter ssh ssh-keygen
 	$(CARGO) build $(cargo_flags) --examples
 	$(CARGO) test $(cargo_flags) --test slow -- --ignored full:: $(if $(is_root),,--skip as_root)
 	@$(if $(is_root),:,echo "Not run: the tests named as_root, of other users' files. They need root." >&2)

@@ -11,17 +11,24 @@ pub struct Container {
     _keeper: Running,
 }
 
+/// Words for `bwrap`: a `/tmp` that ends with it. The world is still there, and so is the build,
+/// which may be under `/tmp` too.
+pub(super) fn own_tmp(world: &World) -> String {
+    let build = Path::new(env!("CARGO_BIN_EXE_tmt")).parent().unwrap().display();
+    format!("--tmpfs /tmp --ro-bind {build} {build} --bind {0} {0}", world.root.display())
+}
+
 impl Container {
     /// It sees neither the world's store nor its tmux. It may write to `home`, and to the world's
     /// root, where stand-ins keep their logs.
     pub fn start(world: &World, home: &Path) -> Container {
         tmt::sys::files::create_private_dir(home).unwrap();
-        let (root, home, info) = (world.root.display(), home.display(), world.root.join("info"));
+        let (own_tmp, home, info) = (own_tmp(world), home.display(), world.root.join("info"));
         let (own_home, sockets) = (world.home.display(), world.socket.parent().unwrap().display());
         // With --dev there would be two user namespaces, and only root could enter.
         let line = format!(
             "exec bwrap --die-with-parent --unshare-user --unshare-pid --ro-bind / / \
-             --dev-bind /dev /dev --proc /proc --tmpfs /tmp --bind {root} {root} --tmpfs {own_home} \
+             --dev-bind /dev /dev --proc /proc {own_tmp} --tmpfs {own_home} \
              --tmpfs {sockets} --bind {home} {home} --info-fd 3 \
              sh -c 'echo ready; exec sleep 86400' 3>{}",
             info.display()

@@ -1,13 +1,15 @@
 //! A real `sshd` on loopback, with keys of its own.
 //!
 //! It runs under `bwrap` as a made-up user who is really us. So it needs no root, and a login never
-//! reads the machine's accounts or our own home. A login cannot look into processes that were
-//! started outside, so a host's tmux server must be started through [`Sshd::run`].
+//! reads the machine's accounts or our own home, and leaves nothing in `/tmp` or the logs.
+//! A login cannot look into processes that were started outside, so a host's tmux server must be
+//! started through [`Sshd::run`].
 
 use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
+use super::container::own_tmp;
 use super::{Run, Running, World, until};
 
 /// Any but root, whose `sshd` would want a directory in `/run` and further users.
@@ -42,10 +44,15 @@ impl Sshd {
         world.write(file("sshd_config"), settings);
         let sshd =
             ["/usr/sbin/sshd", "/usr/bin/sshd"].into_iter().find(|it| Path::new(it).exists());
+        // The benchmark links these to other places, which may be under `/tmp`.
+        let linked = [world.bin.join("tmt"), home.join(".config")].map(fs::canonicalize);
+        let linked = linked.iter().flatten().map(|path| format!(" --bind {0} {0}", path.display()));
         let words = format!(
-            "--die-with-parent --dev-bind / / --dev /dev --unshare-user --uid {user} --gid {user} \
+            "--die-with-parent --dev-bind / / --dev /dev {} --tmpfs /var/log \
+             --unshare-user --uid {user} --gid {user} \
              --ro-bind {} /etc/passwd --ro-bind {} /etc/group --bind {} {root}/tmux-{user} \
              {} -D -e -f {}",
+            own_tmp(world) + &linked.collect::<String>(),
             file("passwd"),
             file("group"),
             world.socket.parent().unwrap().display(),
