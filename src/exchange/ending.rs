@@ -322,8 +322,8 @@ pub(super) fn gone(request: &Request, who: &str) -> Error {
         "Nobody will take it up, so ask another agent.".into()
     } else {
         format!(
-            "It goes on when `{TMT} resume` brings that agent back; run `{TMT} cancel {id}` before \
-             you ask another."
+            "It goes on when that agent is back, as after `{TMT} resume`; run `{TMT} cancel {id}` \
+             before you ask another."
         )
     };
     RECIPIENT_GONE
