@@ -37,6 +37,19 @@
 //! that pastes checks again. Nothing is acknowledged before its commit is synced. And [`send`] ends
 //! as sent, queued, proven unsent or uncertain, never as a guess.
 //!
+//! # How to add
+//!
+//! - **A verb**: a file in `cmd/` with its table entry and `run`, a line in `cmd/mod.rs`, and its
+//!   page in `man/`. A test finds each option and error code that the page lacks.
+//! - **An ending**, in three files of `exchange/`: its variant of `Outcome` in `state.rs`, its words
+//!   in `ending.rs`, which the compiler demands, and its event where that is seen, usually in
+//!   `judge.rs`. If the person has to act on it, add it to `board/gather.rs`.
+//! - **An agent**, in two files: its spec in `agent/`, and its lines in `agent/mod.rs`. A screen or
+//!   a transcript of a new kind is one more file, and one more line, in `agent/reader/` or
+//!   `agent/transcript/`. With neither, a user's file of tmt-agents(5) needs no code.
+//! - **A tool**, in one file: its entry in `tools/catalogue.rs`, which is served over MCP and over
+//!   links alike. Its work goes in `tools/asking.rs` or `tools/answering.rs`.
+//!
 //! These modules are no public interface. What is `pub` is so for the tests, and may change in any
 //! release; the interface is the command line.
 

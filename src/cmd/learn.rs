@@ -41,23 +41,23 @@ fn guide() -> String {
         "\
 {TMT} lets an agent in one tmux pane ask an agent in another, and get its exact answer.
 
-1. Teach your agents, once. Then start them in tmux panes.
-     {TMT} install
+1. Let your agents ask and answer each other. Then start them in tmux panes.
+     {TMT} install --allow=ask
 
-2. Find their panes, and name those that you will ask.
+2. Find their panes, and give them names.
      {TMT} panes
      {TMT} add %3 reviewer
 
-3. Ask, or tell your own agent to \"ask reviewer\". The question is pasted into that
-   pane with a `{TMT} reply` command. When the agent runs it, its answer is printed here.
-     {TMT} talk reviewer 'Any bugs in src/parser.rs?'
+3. Ask, or tell your own agent to \"ask reviewer\". The question is typed into that
+   pane when its agent is idle, and the answer is printed here.
+     {TMT} ask reviewer 'Any bugs in src/parser.rs?'
 
-4. Ask several at once, then gather the answers.
-     {TMT} talk reviewer 'Review the diff' --detach
-     {TMT} talk tester 'Run the tests' --detach
-     {TMT} await
+4. Ask several at once, or whichever is free, and see who is doing what.
+     {TMT} ask reviewer tester 'Review the diff.'
+     {TMT} ask --any reviewer tester 'Run the tests.'
+     {TMT} status
 
-A timeout cancels nothing, so do not ask again: `{TMT} await` goes on waiting.
+A timeout cancels nothing, so do not ask again: `{TMT} await ID` goes on waiting.
 When something does not work, `{TMT} doctor` says why and how to fix it.
 
 More: {TMT} learn TOPIC ({topics}), {TMT} learn --skill, man {TMT}

@@ -292,15 +292,20 @@ fn of_failure(request: &Request, who: &str, outcome: Outcome, text: &str) -> Err
                 "Its typing was not confirmed, and {who} is not working on {id}. It may be in the composer still."
             ),
         ),
-        _ if request.to.place.remote().is_some() => {
-            failed("ended its turn without a reply to", "No final text of that turn was found.")
+        // `of` words the last four. They are listed so that a new ending has to be worded too.
+        Outcome::NoReply
+        | Outcome::NeverArrived
+        | Outcome::Replied
+        | Outcome::Captured
+        | Outcome::NotDelivered
+        | Outcome::Expired => {
+            let look = match request.to.place.remote() {
+                Some(_) => String::new(),
+                None => format!("; `{TMT} check {pane}` shows its screen"),
+            };
+            let next_step = format!("No final text of that turn was found{look}.");
+            failed("ended its turn without a reply to", &next_step)
         }
-        _ => failed(
-            "ended its turn without a reply to",
-            &format!(
-                "No final text of that turn was found; `{TMT} check {pane}` shows its screen."
-            ),
-        ),
     }
 }
 
