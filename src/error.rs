@@ -60,7 +60,7 @@ impl Code {
     #[cold]
     #[inline(never)]
     pub(crate) fn error(self, message: impl Into<String>) -> Error {
-        Error(Box::new(Report {
+        Error(Box::new(ErrorParts {
             code: self,
             message: message.into(),
             details: Object::new(),
@@ -76,10 +76,10 @@ pub(crate) fn is_denied(error: &io::Error) -> bool {
 
 /// Boxed, so that a `Result` stays small on the path where nothing fails.
 #[derive(Clone, Debug)]
-pub struct Error(Box<Report>);
+pub struct Error(Box<ErrorParts>);
 
 #[derive(Clone, Debug)]
-pub struct Report {
+pub struct ErrorParts {
     pub code: Code,
     pub message: String,
     /// Keys inside the JSON `error` object, after `code` and `message`.
@@ -129,9 +129,9 @@ impl Error {
 }
 
 impl std::ops::Deref for Error {
-    type Target = Report;
+    type Target = ErrorParts;
 
-    fn deref(&self) -> &Report {
+    fn deref(&self) -> &ErrorParts {
         &self.0
     }
 }

@@ -65,7 +65,7 @@ impl WorkTree {
     /// Nothing with a detached head, or with reftables, which leave only a stand-in name here.
     pub(crate) fn branch(&self) -> Option<String> {
         let name = path_in(&self.git_directory.join("HEAD"), b"ref: refs/heads/")?;
-        name.into_os_string().into_string().ok().filter(|it| it != ".invalid")
+        name.into_os_string().into_string().ok().filter(|name| name != ".invalid")
     }
 }
 

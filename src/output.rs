@@ -119,7 +119,7 @@ impl Output {
         lines.extend(rows.into_iter().map(|row| row.map(cell)));
         let width = |text: &str| text.chars().map(unicode::width).sum::<usize>();
         let widths: [usize; N] =
-            std::array::from_fn(|n| lines.iter().map(|it| width(&it[n])).max().unwrap_or(0));
+            std::array::from_fn(|n| lines.iter().map(|line| width(&line[n])).max().unwrap_or(0));
         lines.insert(1, widths.map(|width| "─".repeat(width)));
         let shown = N - usize::from(widths.iter().sum::<usize>() + 2 * (N - 1) > room);
         for cells in lines {
@@ -235,7 +235,7 @@ fn unwritable(error: io::Error) -> Error {
 pub(crate) fn is_colourful(stream: impl IsTerminal) -> bool {
     stream.is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
-        && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 fn marked(stream: impl IsTerminal, colour: &str, mark: char, text: &str) -> String {

@@ -23,7 +23,7 @@ const WRITE_BYTES: usize = libc::PIPE_BUF;
 const KEPT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Message {
+pub enum RpcMessage {
     /// `params` is `Null` where there are none.
     Call {
         id: Json,
@@ -71,8 +71,8 @@ impl BadLine {
     }
 }
 
-impl Message {
-    pub fn parse(line: &[u8]) -> Result<Message, BadLine> {
+impl RpcMessage {
+    pub fn parse(line: &[u8]) -> Result<RpcMessage, BadLine> {
         let text = str::from_utf8(line)
             .map_err(|_| BadLine::new(None, PARSE_ERROR, "The line is not UTF-8."))?;
         let json = Json::parse(text)
@@ -84,17 +84,17 @@ impl Message {
         }
         let field = |key| json.get(key).cloned().unwrap_or(Json::Null);
         match (json.get("method"), id) {
-            (Some(Json::String(method)), Some(id)) => Ok(Message::Call {
+            (Some(Json::String(method)), Some(id)) => Ok(RpcMessage::Call {
                 id: id.clone(),
                 method: method.clone(),
                 params: field("params"),
             }),
             (Some(Json::String(method)), None) if json.get("id").is_none() => {
-                Ok(Message::Notification { method: method.clone(), params: field("params") })
+                Ok(RpcMessage::Notification { method: method.clone(), params: field("params") })
             }
             (Some(Json::String(_)), None) => invalid("An id must be a string or a number."),
             (None, _) if json.get("result").is_some() => {
-                Ok(Message::Response { id: field("id"), outcome: Ok(field("result")) })
+                Ok(RpcMessage::Response { id: field("id"), outcome: Ok(field("result")) })
             }
             (None, _) if json.get("error").is_some() => {
                 let part = |key| json.at(&["error", key]);
@@ -103,7 +103,7 @@ impl Message {
                     message: part("message").and_then(Json::as_str).unwrap_or_default().into(),
                     data: part("data").cloned(),
                 };
-                Ok(Message::Response { id: field("id"), outcome: Err(fault) })
+                Ok(RpcMessage::Response { id: field("id"), outcome: Err(fault) })
             }
             _ => invalid("A request needs a method, as a string."),
         }
@@ -113,14 +113,16 @@ impl Message {
     pub fn into_line(self) -> String {
         let given = |params: Json| Some(params).filter(|params| *params != Json::Null);
         let keys: Object = match self {
-            Message::Call { id, method, params } => {
+            RpcMessage::Call { id, method, params } => {
                 object! { "id": id, "method": method }.with_some("params", given(params))
             }
-            Message::Notification { method, params } => {
+            RpcMessage::Notification { method, params } => {
                 object! { "method": method }.with_some("params", given(params))
             }
-            Message::Response { id, outcome: Ok(result) } => object! { "id": id, "result": result },
-            Message::Response { id, outcome: Err(Fault { code, message, data }) } => {
+            RpcMessage::Response { id, outcome: Ok(result) } => {
+                object! { "id": id, "result": result }
+            }
+            RpcMessage::Response { id, outcome: Err(Fault { code, message, data }) } => {
                 let error = object! { "code": code, "message": message }.with_some("data", data);
                 object! { "id": id, "error": error }
             }
@@ -130,19 +132,19 @@ impl Message {
 }
 
 /// Cuts bytes into messages. A line over the limit is reported once, and skipped without being kept.
-pub struct Decoder {
+pub struct LineDecoder {
     limit: usize,
     line: Vec<u8>,
     is_skipping: bool,
 }
 
-impl Decoder {
-    pub fn new(limit: usize) -> Decoder {
-        Decoder { limit, line: Vec::new(), is_skipping: false }
+impl LineDecoder {
+    pub fn new(limit: usize) -> LineDecoder {
+        LineDecoder { limit, line: Vec::new(), is_skipping: false }
     }
 
     /// What these bytes complete. Blank lines are nothing.
-    pub fn feed(&mut self, bytes: &[u8]) -> Vec<Result<Message, BadLine>> {
+    pub fn feed(&mut self, bytes: &[u8]) -> Vec<Result<RpcMessage, BadLine>> {
         let mut messages = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let ended = piece.strip_suffix(b"\n");
@@ -159,7 +161,7 @@ impl Decoder {
                 let line = std::mem::take(&mut self.line);
                 self.is_skipping = false;
                 if !line.trim_ascii().is_empty() {
-                    messages.push(Message::parse(&line));
+                    messages.push(RpcMessage::parse(&line));
                 }
             }
         }
@@ -169,31 +171,31 @@ impl Decoder {
 
 /// Both directions of a conversation. The descriptors' flags are left alone, since others may
 /// share them.
-pub(crate) struct Channel {
+pub(crate) struct RpcChannel {
     input: File,
     output: File,
-    decoder: Decoder,
+    decoder: LineDecoder,
     unsent: VecDeque<u8>,
     has_ended: bool,
 }
 
-impl Channel {
-    pub(crate) fn new(input: OwnedFd, output: OwnedFd) -> Channel {
-        Channel {
+impl RpcChannel {
+    pub(crate) fn new(input: OwnedFd, output: OwnedFd) -> RpcChannel {
+        RpcChannel {
             input: input.into(),
             output: output.into(),
-            decoder: Decoder::new(MAX_LINE_BYTES),
+            decoder: LineDecoder::new(MAX_LINE_BYTES),
             unsent: VecDeque::new(),
             has_ended: false,
         }
     }
 
-    pub(crate) fn on_stdio() -> io::Result<Channel> {
+    pub(crate) fn on_stdio() -> io::Result<RpcChannel> {
         let input = io::stdin().as_fd().try_clone_to_owned()?;
-        Ok(Channel::new(input, io::stdout().as_fd().try_clone_to_owned()?))
+        Ok(RpcChannel::new(input, io::stdout().as_fd().try_clone_to_owned()?))
     }
 
-    /// What to poll. When any is ready, call [`Channel::receive`] and [`Channel::flush`].
+    /// What to poll. When any is ready, call [`RpcChannel::receive`] and [`RpcChannel::flush`].
     pub(crate) fn watches(&self) -> Vec<Watch<'_>> {
         let read = self.takes_input().then(|| Watch::Read(self.input.as_fd()));
         let write = (!self.is_flushed()).then(|| Watch::Write(self.output.as_fd()));
@@ -206,7 +208,7 @@ impl Channel {
     }
 
     /// What one read brings, if there is anything to read.
-    pub(crate) fn receive(&mut self) -> Vec<Result<Message, BadLine>> {
+    pub(crate) fn receive(&mut self) -> Vec<Result<RpcMessage, BadLine>> {
         if !self.takes_input() || !is_ready(Watch::Read(self.input.as_fd())) {
             return Vec::new();
         }
@@ -224,13 +226,13 @@ impl Channel {
         self.has_ended
     }
 
-    /// Queues it for [`Channel::flush`].
-    pub(crate) fn send(&mut self, message: Message) {
+    /// Queues it for [`RpcChannel::flush`].
+    pub(crate) fn send(&mut self, message: RpcMessage) {
         self.unsent.extend(message.into_line().as_bytes());
     }
 
     pub(crate) fn respond(&mut self, id: Json, outcome: Result<Json, Fault>) {
-        self.send(Message::Response { id, outcome });
+        self.send(RpcMessage::Response { id, outcome });
     }
 
     /// Writes what the peer has room for. An error means that it is gone.

@@ -2,7 +2,7 @@
 
 use super::{Agent, claude, claude_jobs, codex, grok};
 use crate::sys::environment::Variables;
-use crate::sys::process_table::{self, Environment, Process};
+use crate::sys::process_table::{self, Process, ProcessEnvironment};
 
 const MAX_THREAD_BYTES: usize = 128;
 
@@ -53,7 +53,7 @@ pub(crate) fn is_daemon(process: &Process) -> bool {
 
 /// The nearest of our ancestors that is an agent, or Codex's daemon.
 pub(crate) fn nearest() -> Option<Process> {
-    process_table::ancestors().find(|it| is_daemon(it) || recognise(it).is_some())
+    process_table::ancestors().find(|process| is_daemon(process) || recognise(process).is_some())
 }
 
 pub(crate) fn codex_thread(variables: &Variables) -> Option<String> {
@@ -62,8 +62,8 @@ pub(crate) fn codex_thread(variables: &Variables) -> Option<String> {
 
 /// A Claude conversation that has moved to the background gives its commands none of the
 /// terminal's variables. This is the environment of the process that shows it, which has them.
-pub(crate) fn terminal_environment(variables: &Variables) -> Option<Environment> {
+pub(crate) fn terminal_environment(variables: &Variables) -> Option<ProcessEnvironment> {
     let session = session_of(&claude::AGENT, variables)?;
     let directory = claude::AGENT.directory_in(|name| variables.get(name))?;
-    Environment::of(claude_jobs::parking_process(&directory, &session)?)
+    ProcessEnvironment::of(claude_jobs::parking_process(&directory, &session)?)
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use miniserde::{Deserialize, Serialize};
 
 use super::transcript::Search;
-use super::{Agent, NativeChannel, Running};
+use super::{Agent, NativeChannel, RunningAgent};
 use crate::json::Json;
 use crate::object;
 use crate::sys::clock::Deadline;
@@ -25,7 +25,7 @@ const CODEX_REFUSALS: [&str; 3] =
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Channel {
     #[serde(rename = "kind")]
-    pub(crate) kind: Kind,
+    pub(crate) kind: ChannelKind,
     /// Claude Code's socket, or Codex's directory.
     #[serde(rename = "place")]
     place: String,
@@ -38,7 +38,7 @@ pub(crate) struct Channel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Kind {
+pub(crate) enum ChannelKind {
     #[serde(rename = "Claude")]
     Claude,
     #[serde(rename = "Codex")]
@@ -46,7 +46,7 @@ pub(crate) enum Kind {
 }
 
 /// Why a channel did not take a prompt.
-pub(crate) enum Failure {
+pub(crate) enum ChannelFailure {
     Unsent(String),
     /// The prompt may have arrived.
     Uncertain(String),
@@ -65,7 +65,7 @@ impl Channel {
         variables: &Variables,
         agent: &'static Agent,
         session: Option<&str>,
-        running: Option<Running>,
+        running: Option<RunningAgent>,
     ) -> Option<Channel> {
         let directory = agent.directory_in(|name| {
             let is_moved = name != "HOME";
@@ -76,7 +76,7 @@ impl Channel {
             NativeChannel::ClaudeSocket => {
                 let place = variables.text("CLAUDE_CODE_MESSAGING_SOCKET")?;
                 let key = variables.text("CLAUDE_CODE_MESSAGING_TOKEN")?;
-                let channel = Channel { kind: Kind::Claude, place, key, search_path: None };
+                let channel = Channel { kind: ChannelKind::Claude, place, key, search_path: None };
                 inbox_accepts(&directory?, running).then_some(channel)
             }
             NativeChannel::CodexQueue => {
@@ -90,14 +90,14 @@ impl Channel {
                     is_of_copies: false,
                 };
                 let known = on_path("codex").is_some() && search.by_id(&key).is_some();
-                known.then_some(Channel { kind: Kind::Codex, place, key, search_path })
+                known.then_some(Channel { kind: ChannelKind::Codex, place, key, search_path })
             }
         }
     }
 
     /// Tells channels apart without giving away a token.
     pub(crate) fn fingerprint(&self) -> String {
-        let thread = if self.kind == Kind::Codex { self.key.as_str() } else { "" };
+        let thread = if self.kind == ChannelKind::Codex { self.key.as_str() } else { "" };
         format!("{:016x}", fingerprint(format!("{} {thread}", self.place).as_bytes()))
     }
 
@@ -107,28 +107,32 @@ impl Channel {
 
     /// Sends a prompt. With `steers`, Claude Code reads it at its next tool call, not after its
     /// turn.
-    pub(crate) fn send(&self, text: &str, steers: bool) -> Result<(), Failure> {
+    pub(crate) fn send(&self, text: &str, steers: bool) -> Result<(), ChannelFailure> {
         match self.kind {
-            Kind::Claude => self.send_to_claude(text, steers),
-            Kind::Codex => self.send_to_codex(text),
+            ChannelKind::Claude => self.send_to_claude(text, steers),
+            ChannelKind::Codex => self.send_to_codex(text),
         }
     }
 
-    fn send_to_claude(&self, text: &str, steers: bool) -> Result<(), Failure> {
+    fn send_to_claude(&self, text: &str, steers: bool) -> Result<(), ChannelFailure> {
         let auth = object! { "type": "auth", "token": &self.key };
         let prompt =
             object! { "type": "user", "message": object! { "role": "user", "content": text } }
                 .with_some("priority", steers.then_some("next"));
         let lines = format!("{}\n{}\n", Json::from(auth).compact(), Json::from(prompt).compact());
         let stream = socket::connect(Path::new(&self.place)).map_err(|error| {
-            Failure::Unsent(format!("cannot reach Claude Code's socket: {error}"))
+            ChannelFailure::Unsent(format!("cannot reach Claude Code's socket: {error}"))
         })?;
         socket::write_all(&stream, lines.as_bytes(), Deadline::after_ms(CLAUDE_MS)).map_err(
-            |error| Failure::Uncertain(format!("writing to Claude Code's socket failed: {error}")),
+            |error| {
+                ChannelFailure::Uncertain(format!(
+                    "writing to Claude Code's socket failed: {error}"
+                ))
+            },
         )
     }
 
-    fn send_to_codex(&self, text: &str) -> Result<(), Failure> {
+    fn send_to_codex(&self, text: &str) -> Result<(), ChannelFailure> {
         let mut command = Command::new("codex");
         command
             .args(["queue", "--thread", &self.key, "--message", text])
@@ -149,23 +153,23 @@ impl Channel {
                 let said = String::from_utf8_lossy(&[finished.stderr, finished.stdout].concat())
                     .into_owned();
                 let failure = if CODEX_REFUSALS.iter().any(|refusal| said.contains(refusal)) {
-                    Failure::Unsent
+                    ChannelFailure::Unsent
                 } else {
-                    Failure::Uncertain
+                    ChannelFailure::Uncertain
                 };
                 Err(failure(format!("codex queue failed: {}", first_line(&said, 200))))
             }
             Err(RunError::NotStarted(error)) => {
-                Err(Failure::Unsent(format!("cannot run codex: {error}")))
+                Err(ChannelFailure::Unsent(format!("cannot run codex: {error}")))
             }
-            Err(_) => Err(Failure::Uncertain("codex queue did not end within 10 s".into())),
+            Err(_) => Err(ChannelFailure::Uncertain("codex queue did not end within 10 s".into())),
         }
     }
 }
 
 /// Whether Claude Code will take a prompt from its socket. It may silently drop one, or hold it
 /// behind a dialog, as it does by default where its permission checks are, or can be, bypassed.
-fn inbox_accepts(directory: &Path, running: Option<Running>) -> bool {
+fn inbox_accepts(directory: &Path, running: Option<RunningAgent>) -> bool {
     let arguments = running.map(|found| process_table::argv(found.pid)).unwrap_or_default();
     let mut paths = vec![directory.join("settings.json")];
     if let Some(project) = running.and_then(|it| it.cwd()) {

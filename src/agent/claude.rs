@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{
-    Approval, Continuation, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
+    AllowRules, Approval, Continuation, HeldMessages, HookSpec, Patterns, RuleFormat, Setup, Skills,
 };
-use super::spec::{Agent, Clearing, Launch, NativeChannel, Proof, Shortcuts, SystemPrompt};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, NativeChannel, Shortcuts, SystemPrompt};
 use super::tools::{AtLaunch, ServerApproval, ServerFile, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -43,7 +43,7 @@ pub(crate) static AGENT: Agent = Agent {
     output_limit: 24 << 10,
     // Claude Code moves a tool call to the background after 120 s.
     tool_client: ToolClient::new("claude-code", 110, 24_000),
-    clearing: Some(Clearing::by("/clear", Proof::Banner("Claude Code v"))),
+    clearing: Some(Clearing::by("/clear", ClearedSign::Banner("Claude Code v"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK
@@ -53,14 +53,14 @@ const SETUP: Setup = Setup {
     skills: Some(Skills::Own),
     old_instructions: Some("commands/team.md"),
     always_in_all: true,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         // Claude Code would show `Continuation::Block` as an error.
         continuation: Continuation::AdditionalContext,
         foreign_variable: Some("GROK_HOOK_EVENT"),
         held_messages: HeldMessages::Records(r#""type":"queue-operation""#),
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
-    rules: Some(Rules {
+    rules: Some(AllowRules {
         file: "settings.json",
         format: RuleFormat::Json(Approval::BEFORE_BASH, Patterns::Strict),
         replies_unasked: false,

@@ -10,7 +10,7 @@ use crate::sys::input::read_file;
 use crate::sys::process_table;
 
 #[derive(miniserde::Deserialize)]
-struct ProcessFile {
+struct JobFile {
     #[serde(rename = "sessionId")]
     session_id: Option<String>,
     status: Option<String>,
@@ -25,7 +25,7 @@ struct ProcessFile {
 }
 
 /// What a pane shows after it has moved its conversation to a job.
-pub(super) enum Shown {
+pub(super) enum ShownJob {
     Job {
         session_id: Option<String>,
         status: Option<String>,
@@ -36,15 +36,15 @@ pub(super) enum Shown {
     Unknown,
 }
 
-pub(super) fn shown(directory: &Path, parked_job: &str) -> Shown {
+pub(super) fn shown(directory: &Path, parked_job: &str) -> ShownJob {
     let mut files = live_files(directory);
     if may_show_another(&files, parked_job) {
-        return Shown::Unknown;
+        return ShownJob::Unknown;
     }
     files.retain(|(_, file)| file.job.as_deref() == Some(parked_job));
     match files.pop() {
-        Some((_, job)) => Shown::Job { session_id: job.session_id, status: job.status },
-        None => Shown::Nothing,
+        Some((_, job)) => ShownJob::Job { session_id: job.session_id, status: job.status },
+        None => ShownJob::Nothing,
     }
 }
 
@@ -61,7 +61,7 @@ pub(crate) fn parking_process(directory: &Path, session_id: &str) -> Option<i32>
 }
 
 /// Whether no terminal shows this job, and one shows a job that no pane has parked.
-fn may_show_another(files: &[(i32, ProcessFile)], job: &str) -> bool {
+fn may_show_another(files: &[(i32, JobFile)], job: &str) -> bool {
     let is_parked = |job| files.iter().any(|(_, file)| file.parked_job.as_deref() == Some(job));
     let watched = files.iter().filter(|(_, file)| file.unwatched != Some(true));
     let watched: Vec<&str> = watched.filter_map(|(_, file)| file.job.as_deref()).collect();
@@ -70,12 +70,12 @@ fn may_show_another(files: &[(i32, ProcessFile)], job: &str) -> bool {
 
 /// The files of running processes, each with its pid. A file survives SIGKILL, and its pid may
 /// since have been used again.
-fn live_files(directory: &Path) -> Vec<(i32, ProcessFile)> {
+fn live_files(directory: &Path) -> Vec<(i32, JobFile)> {
     let read = |path: &Path| {
         let pid = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;
         let process = process_table::get(pid)?;
         let bytes = read_file(path, 64 << 10).ok()?;
-        let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
+        let file: JobFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
         match file.start.as_deref().and_then(|ticks| ticks.parse::<i64>().ok()) {
             Some(ticks) if cfg!(target_os = "linux") && ticks != process.start.0 => None,
             _ => Some((pid, file)),

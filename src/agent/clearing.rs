@@ -1,7 +1,7 @@
 //! Whether an agent's screen shows a new conversation, in which nothing has been said.
 
 use super::screen::Grid;
-use super::spec::Proof;
+use super::spec::ClearedSign;
 use super::{Agent, Screen};
 
 /// What a composer's first row, and a message that was sent, start with in the built-in agents.
@@ -11,14 +11,14 @@ impl Agent {
     /// The row that proves it, if this screen shows a conversation in which nothing has been said.
     pub(crate) fn empty_conversation(&self, screen: &Screen) -> Option<String> {
         let (proof, grid) = (self.clearing?.proof, Grid::of(screen));
-        let (Proof::Banner(words) | Proof::Notice(words)) = proof;
+        let (ClearedSign::Banner(words) | ClearedSign::Notice(words)) = proof;
         let at = grid.rows.iter().rposition(|row| row.text.contains(words))?;
         let prompts = grid.below(at).filter(|row| self.starts_with_prompt(row)).count();
         let is_composer =
             |row: &str| self.starts_with_prompt(row) || !row.contains(char::is_alphanumeric);
         let is_placed = match proof {
-            Proof::Banner(_) => true,
-            Proof::Notice(_) => grid.below(at).next().is_some_and(is_composer),
+            ClearedSign::Banner(_) => true,
+            ClearedSign::Notice(_) => grid.below(at).next().is_some_and(is_composer),
         };
         (is_placed && prompts <= 1).then(|| grid.text(at).to_owned())
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Detection, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, NativeChannel, Proof, Shortcuts, SystemPrompt};
+use super::setup::{AllowRules, Detection, HookMoment, HookSpec, RuleFormat, Setup, Skills};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, NativeChannel, Shortcuts, SystemPrompt};
 use super::tools::{AtLaunch, ServerFile, ServerFormat, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -46,7 +46,7 @@ pub(crate) static AGENT: Agent = Agent {
         ..ToolClient::new("codex-mcp-client", 25, 10_000)
     },
     // After `/new`, Codex shows a composer that drops the next Enter.
-    clearing: Some(Clearing::by("/clear", Proof::Banner(">_ OpenAI Codex"))),
+    clearing: Some(Clearing::by("/clear", ClearedSign::Banner(">_ OpenAI Codex"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK
@@ -57,20 +57,20 @@ const SETUP: Setup = Setup {
     old_instructions: Some("skills/tmux-team"),
     detection: Detection::Fallback,
     always_in_all: true,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         file: "hooks.json",
         events: &[
-            (Moment::Start, "SessionStart"),
-            (Moment::Prompt, "UserPromptSubmit"),
-            (Moment::Stop, "Stop"),
-            (Moment::Interrupt, "Interrupt"),
-            (Moment::End, "SessionEnd"),
+            (HookMoment::Start, "SessionStart"),
+            (HookMoment::Prompt, "UserPromptSubmit"),
+            (HookMoment::Stop, "Stop"),
+            (HookMoment::Interrupt, "Interrupt"),
+            (HookMoment::End, "SessionEnd"),
         ],
         need_trust: true,
         run_in_daemon: true,
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
-    rules: Some(Rules {
+    rules: Some(AllowRules {
         file: "rules/tmt.rules",
         format: RuleFormat::PrefixRules,
         replies_unasked: true,

@@ -58,7 +58,7 @@ impl Processes {
         headless_commands: &[],
     };
 
-    pub(super) fn include(&self, line: &CommandLine) -> bool {
+    pub(super) fn include(&self, line: &ProcessCommand) -> bool {
         let (program, script) = (line.program.as_str(), line.script());
         if self.except_programs.contains(&program) {
             return false;
@@ -71,7 +71,7 @@ impl Processes {
             || self.paths.iter().any(|part| line.path.contains(part) || script.contains(part))
     }
 
-    pub(super) fn is_headless(&self, line: &CommandLine) -> bool {
+    pub(super) fn is_headless(&self, line: &ProcessCommand) -> bool {
         line.own_arguments().iter().take_while(|&&word| word != "--").any(|word| {
             let option = word.split('=').next().unwrap_or(word);
             self.headless_options.contains(&option) || self.headless_commands.contains(word)
@@ -79,7 +79,7 @@ impl Processes {
     }
 }
 
-pub(crate) struct CommandLine<'a> {
+pub(crate) struct ProcessCommand<'a> {
     /// The first argument as it was given.
     pub(crate) path: &'a str,
     /// The last component of `path`, in lower case.
@@ -89,8 +89,8 @@ pub(crate) struct CommandLine<'a> {
     script: Option<usize>,
 }
 
-impl<'a> CommandLine<'a> {
-    pub(crate) fn new(argv: &'a [String]) -> CommandLine<'a> {
+impl<'a> ProcessCommand<'a> {
+    pub(crate) fn new(argv: &'a [String]) -> ProcessCommand<'a> {
         let mut words: Vec<&str> = argv.iter().map(String::as_str).collect();
         // A program that retitles itself, as `npm exec NAME` does, leaves one string.
         if let [title] = words[..]
@@ -102,7 +102,7 @@ impl<'a> CommandLine<'a> {
         let path = words.next().unwrap_or_default();
         // A login shell has a dash before its name.
         let program = last_component(path).trim_start_matches('-').to_ascii_lowercase();
-        let mut line = CommandLine { path, program, arguments: words.collect(), script: None };
+        let mut line = ProcessCommand { path, program, arguments: words.collect(), script: None };
         line.script = line.find_script();
         line
     }
@@ -281,7 +281,7 @@ mod tests {
 
     #[test]
     fn a_shell_with_a_script_is_not_at_a_prompt() {
-        let interactive = |line| CommandLine::new(&argv(line)).is_interactive_shell();
+        let interactive = |line| ProcessCommand::new(&argv(line)).is_interactive_shell();
         for line in [
             "-zsh",
             "/bin/bash|--norc|-il",

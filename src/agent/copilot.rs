@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{
-    Approval, Detection, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills,
+    AllowRules, Approval, Detection, HeldMessages, HookSpec, Patterns, RuleFormat, Setup, Skills,
 };
-use super::spec::{Agent, Clearing, Launch, Proof};
+use super::spec::{Agent, ClearedSign, Clearing, Launch};
 use super::tools::{AtLaunch, ServerApproval, ServerFile, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -37,7 +37,7 @@ pub(crate) static AGENT: Agent = Agent {
     shell_timeout: Some(Duration::from_secs(30)),
     output_limit: 16 << 10,
     tool_client: ToolClient::new("copilot-cli", 170, 15_000),
-    clearing: Some(Clearing::by("/new", Proof::Banner("Started a new session"))),
+    clearing: Some(Clearing::by("/new", ClearedSign::Banner("Started a new session"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK
@@ -46,12 +46,12 @@ pub(crate) static AGENT: Agent = Agent {
 const SETUP: Setup = Setup {
     skills: Some(Skills::SharedUnlessMoved),
     detection: Detection::Directory,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         file: "hooks/tmt.json",
         held_messages: HeldMessages::Nothing,
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
-    rules: Some(Rules {
+    rules: Some(AllowRules {
         file: "hooks/tmt-allow.json",
         format: RuleFormat::Json(Approval::ON_REQUEST, Patterns::None),
         replies_unasked: false,

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::command_line::CommandLine;
-use super::{Agent, Running, State, claude, codex};
+use super::command_line::ProcessCommand;
+use super::{Agent, AgentState, RunningAgent, claude, codex};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::sys::clock::Deadline;
@@ -20,11 +20,11 @@ const CODEX_SOCKET: &str = "app-server-control/app-server-control.sock";
 
 pub(crate) struct Hosted {
     pub(crate) is_working: bool,
-    host: Host,
+    host: DaemonOwner,
 }
 
-enum Host {
-    Claude { job: String, process: Running },
+enum DaemonOwner {
+    Claude { job: String, process: RunningAgent },
     Codex { socket: PathBuf, thread: String },
 }
 
@@ -37,7 +37,7 @@ pub(crate) fn find(agent: &Agent, directory: &Path, id: &str) -> io::Result<Opti
     let Some((socket, mut server)) = CodexServer::of(agent, directory)? else { return Ok(None) };
     let family = server.family_of(id)?;
     let is_working = family.iter().any(|thread| thread.is_active);
-    let host = Host::Codex { socket, thread: id.to_owned() };
+    let host = DaemonOwner::Codex { socket, thread: id.to_owned() };
     Ok((!family.is_empty()).then_some(Hosted { is_working, host }))
 }
 
@@ -52,8 +52,8 @@ impl Hosted {
     /// daemon and its other conversations go on.
     pub(crate) fn end(&self) -> io::Result<()> {
         match &self.host {
-            Host::Claude { job, process } => end_claude_job(job, *process),
-            Host::Codex { socket, thread } => CodexServer::connect(socket)?.end(thread),
+            DaemonOwner::Claude { job, process } => end_claude_job(job, *process),
+            DaemonOwner::Codex { socket, thread } => CodexServer::connect(socket)?.end(thread),
         }
     }
 }
@@ -62,17 +62,17 @@ fn claude_job(path: &Path, conversation: &str) -> Option<Hosted> {
     let pid = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;
     let bytes = input::read_file(path, 64 << 10).ok()?;
     let job = Json::parse(str::from_utf8(&bytes).ok()?).ok()?.get("jobId")?.as_str()?.to_owned();
-    let process = Running::new(&claude::AGENT, pid, process_table::get(pid)?.start);
+    let process = RunningAgent::new(&claude::AGENT, pid, process_table::get(pid)?.start);
     let published = process.published()?;
-    let is_working = published.state == Some(State::Working);
+    let is_working = published.state == Some(AgentState::Working);
     (published.session_id? == conversation)
-        .then_some(Hosted { is_working, host: Host::Claude { job, process } })
+        .then_some(Hosted { is_working, host: DaemonOwner::Claude { job, process } })
 }
 
 /// A signal would not do, since the daemon starts a job again that it did not end itself.
-fn end_claude_job(job: &str, process: Running) -> io::Result<()> {
+fn end_claude_job(job: &str, process: RunningAgent) -> io::Result<()> {
     let is_claude =
-        |path: &PathBuf| !CommandLine::new(&[path.to_string_lossy().into()]).is_interpreter();
+        |path: &PathBuf| !ProcessCommand::new(&[path.to_string_lossy().into()]).is_interpreter();
     let program =
         process_table::executable(process.pid).filter(|path| path.exists() && is_claude(path));
     let mut command = Command::new(program.unwrap_or(process.agent.launch.program.into()));

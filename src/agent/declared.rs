@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::{Published, State};
+use super::{AgentState, Published};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::store::Home;
@@ -44,7 +44,7 @@ pub(crate) struct Declaration {
 
 /// What was last heard of a declared agent. Its times are by our clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Report {
+pub(crate) struct DeclaredState {
     pub(crate) published: Published,
     pub(crate) idle_since: Option<EpochMs>,
     pub(crate) expects_transcript: bool,
@@ -116,13 +116,13 @@ impl Declared {
         self.0.join(REPORT)
     }
 
-    pub(crate) fn report(&self) -> Report {
-        let Some(keys) = self.read(REPORT) else { return Report::default() };
+    pub(crate) fn report(&self) -> DeclaredState {
+        let Some(keys) = self.read(REPORT) else { return DeclaredState::default() };
         let text = |key| keys.get(key)?.as_str();
         let is_set = |key| keys.get(key).and_then(Json::as_bool) == Some(true);
-        Report {
+        DeclaredState {
             published: Published {
-                state: text("state").and_then(State::from_word),
+                state: text("state").and_then(AgentState::from_word),
                 session_id: text("conversation").map(String::from),
             },
             idle_since: keys.get("idleSince").and_then(Json::as_i64),
@@ -134,7 +134,7 @@ impl Declared {
         }
     }
 
-    pub(crate) fn set_report(&self, report: &Report) -> io::Result<()> {
+    pub(crate) fn set_report(&self, report: &DeclaredState) -> io::Result<()> {
         self.write(REPORT, &Json::from(report.to_json()).compact())
     }
 
@@ -168,7 +168,7 @@ impl Declared {
     }
 }
 
-impl Report {
+impl DeclaredState {
     /// Whether the agent's process has ended. Its carrier may still be running.
     pub(crate) fn has_exited(&self) -> bool {
         self.was_there && !self.is_there && self.fault.is_none()

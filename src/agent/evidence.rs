@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::question::{self, Shape};
+use super::question::{self, PromptShape};
 use super::reader::ScreenRules;
 use super::screen::Grid;
-use super::state::{AgentStatus, Reason};
-use super::{Agent, Published, Running, Screen, State};
+use super::state::{AgentStatus, StateEvidence};
+use super::{Agent, AgentState, Published, RunningAgent, Screen};
 use crate::sys::terminal::InputMode;
 
 /// After this long, what looks like a start is taken for the agent's usual look.
@@ -26,21 +26,21 @@ impl Agent {
         &self,
         screen: &Screen,
         mode: Option<InputMode>,
-        carrier: Option<&Running>,
+        carrier: Option<&RunningAgent>,
     ) -> Option<AgentStatus> {
-        let (grid, published) = (Grid::of(screen), carrier.and_then(Running::published));
-        let age = || carrier.map_or(LONGEST_START, Running::age);
+        let (grid, published) = (Grid::of(screen), carrier.and_then(RunningAgent::published));
+        let age = || carrier.map_or(LONGEST_START, RunningAgent::age);
         let status = self.weigh(&grid, published.as_ref(), age);
         let is_shell = if self.rules().has_footer {
             grid.ends_at_cursor() || mode == Some(InputMode::Lines)
         } else {
-            grid.ends_at_cursor() && status.reason == Reason::NoComposer
+            grid.ends_at_cursor() && status.reason == StateEvidence::NoComposer
         };
         if is_shell && !grid.is_blank() && question::shape(&grid, mode).is_none() {
             return None;
         }
         Some(if is_shell {
-            status.without_composer(State::Dialog, Reason::NoComposer)
+            status.without_composer(AgentState::Dialog, StateEvidence::NoComposer)
         } else {
             status
         })
@@ -73,13 +73,13 @@ impl Agent {
     }
 }
 
-impl Running {
+impl RunningAgent {
     /// The agent's state, given a capture of its pane.
     pub fn read(&self, screen: &Screen) -> AgentStatus {
         self.read_with(screen, || None)
     }
 
-    /// As [`Running::read`], with a way to ask for the mode of its terminal if that matters.
+    /// As [`RunningAgent::read`], with a way to ask for the mode of its terminal if that matters.
     pub(crate) fn read_with(
         &self,
         screen: &Screen,
@@ -93,18 +93,21 @@ impl Running {
                 && grid.ends_at_cursor()
                 && mode() == Some(InputMode::Lines);
             if is_left_over {
-                let state =
-                    if self.age() < LONGEST_START { State::Starting } else { State::Unknown };
-                return status.without_composer(state, Reason::NotReading);
+                let state = if self.age() < LONGEST_START {
+                    AgentState::Starting
+                } else {
+                    AgentState::Unknown
+                };
+                return status.without_composer(state, StateEvidence::NotReading);
             }
-        } else if status.reason == Reason::NoComposer && self.age() < LONGEST_START {
+        } else if status.reason == StateEvidence::NoComposer && self.age() < LONGEST_START {
             let mode = mode();
             if mode == Some(InputMode::Lines) && question::shape(&grid, mode).is_none() {
-                return status.without_composer(State::Starting, Reason::NotReading);
+                return status.without_composer(AgentState::Starting, StateEvidence::NotReading);
             }
             let is_undrawn = grid.ends_at_cursor() && grid.text(screen.cursor_y).is_empty();
             if (is_undrawn || self.age() < FIRST_DRAW) && !question::has_any_sign(&grid) {
-                return status.without_composer(State::Starting, Reason::Starting);
+                return status.without_composer(AgentState::Starting, StateEvidence::Starting);
             }
         }
         status
@@ -113,7 +116,7 @@ impl Running {
 
 impl Screen {
     /// What keys would answer here, for a program without a spec.
-    pub fn dialog_shape(&self, mode: Option<InputMode>) -> Option<Shape> {
+    pub fn dialog_shape(&self, mode: Option<InputMode>) -> Option<PromptShape> {
         question::shape(&Grid::of(self), mode)
     }
 
@@ -158,21 +161,24 @@ mod tests {
         let capture = "  >_ OpenAI Codex\n\n› \n\n  ? for shortcuts\n".into();
         let screen = Screen { capture, cursor_y: 2, cursor_visible: true, ..Screen::default() };
         let state = |age| codex::AGENT.weigh(&Grid::of(&screen), None, || age).state;
-        assert_eq!((state(Duration::ZERO), state(LONGEST_START)), (State::Starting, State::Idle));
+        assert_eq!(
+            (state(Duration::ZERO), state(LONGEST_START)),
+            (AgentState::Starting, AgentState::Idle)
+        );
     }
 
-    use crate::agent::{self, State};
+    use crate::agent::{self, AgentState};
 
     #[test]
     fn recorded_screens_read_the_same_without_colours_or_a_cursor() {
         for name in ["claude", "codex", "gemini", "opencode"] {
             for (recorded, state) in [
-                ("idle", State::Idle),
-                ("answered", State::Idle),
-                ("working", State::Working),
-                ("draft", State::Draft),
-                ("draft-paste", State::Draft),
-                ("permission", State::Dialog),
+                ("idle", AgentState::Idle),
+                ("answered", AgentState::Idle),
+                ("working", AgentState::Working),
+                ("draft", AgentState::Draft),
+                ("draft-paste", AgentState::Draft),
+                ("permission", AgentState::Dialog),
             ] {
                 let root = env!("CARGO_MANIFEST_DIR");
                 let path = format!("{root}/tests/agents/screens/{name}-{recorded}.ansi");

@@ -6,9 +6,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::command_line::{CommandLine, is_shell};
+use super::command_line::{ProcessCommand, is_shell};
 use super::declared::Declared;
-use super::{Agent, Running};
+use super::{Agent, RunningAgent};
 use crate::program::TMT;
 use crate::sys::confinement;
 use crate::sys::process_table::{self, Process};
@@ -21,7 +21,7 @@ const MAX_PUBLISHERS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occupant {
-    Agent(Running),
+    Agent(RunningAgent),
     /// An interactive shell at its prompt: what is typed there runs as commands.
     Shell,
     Other,
@@ -30,7 +30,7 @@ pub enum Occupant {
 }
 
 impl Occupant {
-    pub fn agent(&self) -> Option<Running> {
+    pub fn agent(&self) -> Option<RunningAgent> {
         match self {
             Occupant::Agent(running) => Some(*running),
             Occupant::Shell | Occupant::Other | Occupant::Hidden => None,
@@ -83,9 +83,9 @@ impl Foreground {
             return self;
         };
         let Some(carrier) = self.carrier(first) else { return self };
-        let running = Running {
+        let running = RunningAgent {
             declared_in: Some(first.pid),
-            ..Running::new(agent, carrier.pid, carrier.start)
+            ..RunningAgent::new(agent, carrier.pid, carrier.start)
         };
         let has_exited = declared.report().has_exited();
         let occupant = if has_exited { Occupant::Other } else { Occupant::Agent(running) };
@@ -135,11 +135,11 @@ pub(crate) fn carrier_in(pane_pid: i32) -> Option<Process> {
 }
 
 /// Every process of this agent that shows a composer on some terminal, in a pane or not.
-pub(crate) fn all_running(agent: &'static Agent) -> Vec<Running> {
+pub(crate) fn all_running(agent: &'static Agent) -> Vec<RunningAgent> {
     let mut all = Vec::new();
     for pid in process_table::reading_terminals() {
         let argv = process_table::argv(pid);
-        let line = CommandLine::new(&argv);
+        let line = ProcessCommand::new(&argv);
         if identify(pid, &line) == Some(agent)
             && !agent.processes.is_headless(&line)
             && let Some(process) = process_table::get(pid).filter(|it| !it.zombie)
@@ -147,7 +147,7 @@ pub(crate) fn all_running(agent: &'static Agent) -> Vec<Running> {
         {
             let process =
                 if line.is_interpreter() { launched_by(process, agent, 0) } else { process };
-            let running = Running::new(agent, process.pid, process.start);
+            let running = RunningAgent::new(agent, process.pid, process.start);
             if !all.contains(&running) {
                 all.push(running);
             }
@@ -170,7 +170,7 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
     let mut hidden = false;
     for process in process_table::foreground(first) {
         let argv = process_table::argv(process.pid);
-        let line = CommandLine::new(&argv);
+        let line = ProcessCommand::new(&argv);
         if found.program.is_empty() {
             found.program.clone_from(&process.name);
         }
@@ -222,7 +222,7 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
 
 impl Foreground {
     fn with_agent(self, agent: &'static Agent, process: Process) -> Foreground {
-        let running = Running::new(agent, process.pid, process.start);
+        let running = RunningAgent::new(agent, process.pid, process.start);
         let occupant = Occupant::Agent(running);
         Foreground { occupant, program: process.name, remote: false, ..self }
     }
@@ -235,7 +235,7 @@ fn is_or_hides_shell(process: &Process, terminal: &Path, depth: usize) -> bool {
     if children.is_empty() {
         return is_shell(&process.name)
             && process_table::standard_input(process.pid).as_deref() == Some(terminal)
-            && CommandLine::new(&process_table::argv(process.pid)).is_interactive_shell();
+            && ProcessCommand::new(&process_table::argv(process.pid)).is_interactive_shell();
     }
     let mut detached = children.iter().filter(|child| child.terminal.is_none());
     depth < MAX_DEPTH && detached.any(|child| is_or_hides_shell(child, terminal, depth + 1))
@@ -256,25 +256,25 @@ fn inner_terminal(candidates: &[Process]) -> Option<(&Process, Process)> {
 
 /// The agent whose process file names this process.
 fn publisher(process: &Process) -> Option<&'static Agent> {
-    let running = |agent| Running::new(agent, process.pid, process.start);
+    let running = |agent| RunningAgent::new(agent, process.pid, process.start);
     super::all().iter().copied().find(|&agent| running(agent).published().is_some())
 }
 
 /// The agent that this command line runs.
 pub fn recognise(argv: &[String]) -> Option<&'static Agent> {
-    by_name(&CommandLine::new(argv))
+    by_name(&ProcessCommand::new(argv))
 }
 
 /// The agent that this process runs, under whatever name it was started.
 pub fn recognise_process(pid: i32) -> Option<&'static Agent> {
-    identify(pid, &CommandLine::new(&process_table::argv(pid)))
+    identify(pid, &ProcessCommand::new(&process_table::argv(pid)))
 }
 
-fn by_name(line: &CommandLine) -> Option<&'static Agent> {
+fn by_name(line: &ProcessCommand) -> Option<&'static Agent> {
     super::all().iter().copied().find(|agent| agent.processes.include(line))
 }
 
-fn identify(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
+fn identify(pid: i32, line: &ProcessCommand) -> Option<&'static Agent> {
     if line.has_shared_name() {
         by_file(pid, line).or_else(|| by_name(line))
     } else {
@@ -283,10 +283,10 @@ fn identify(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
 }
 
 /// Recognises an agent by its executable file, where a link or a new title hides its name.
-fn by_file(pid: i32, line: &CommandLine) -> Option<&'static Agent> {
+fn by_file(pid: i32, line: &ProcessCommand) -> Option<&'static Agent> {
     let by_path = |path: PathBuf| {
         let argv = [path.to_string_lossy().into_owned()];
-        let line = CommandLine::new(&argv);
+        let line = ProcessCommand::new(&argv);
         if line.has_shared_name() { None } else { by_name(&line) }
     };
     let started = if line.is_interpreter() { line.script() } else { line.path };
@@ -309,7 +309,7 @@ fn launched_by(launcher: Process, agent: &'static Agent, depth: usize) -> Proces
             continue;
         }
         let argv = process_table::argv(child.pid);
-        let line = CommandLine::new(&argv);
+        let line = ProcessCommand::new(&argv);
         if agent.processes.include(&line) {
             return if line.is_interpreter() {
                 launched_by(child, agent, depth + 1)
@@ -333,7 +333,7 @@ const PLAIN_PARENTS: [&str; 7] =
     ["login", "script", "time", "timeout", "caffeinate", "volta", "reattach-to-user-namespace"];
 const MAX_PARENTS: usize = 64;
 
-impl Running {
+impl RunningAgent {
     /// The outermost program between the agent and the multiplexer's `server` that may confine the
     /// agent, or else the confinement itself.
     pub(crate) fn wrapper(&self, server: i32) -> Option<String> {
@@ -345,7 +345,7 @@ impl Running {
                 break;
             };
             let argv = process_table::argv(parent.pid);
-            let line = CommandLine::new(&argv);
+            let line = ProcessCommand::new(&argv);
             // A script can confine the agent only through another program, which this walk then
             // finds.
             let is_plain = line.is_interpreter()

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{HeldMessages, Hooks, Moment, RuleFormat, Rules, Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, Proof};
+use super::setup::{AllowRules, HeldMessages, HookMoment, HookSpec, RuleFormat, Setup, Skills};
+use super::spec::{Agent, ClearedSign, Clearing, Launch};
 use super::tools::{Cancels, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -44,7 +44,7 @@ pub(crate) static AGENT: Agent = Agent {
         cancels: Cancels::Never,
         ..ToolClient::new("gemini-cli-mcp-client", 50, 36_000)
     },
-    clearing: Some(Clearing::by("/clear", Proof::Banner("Gemini CLI v"))),
+    clearing: Some(Clearing::by("/clear", ClearedSign::Banner("Gemini CLI v"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK
@@ -54,16 +54,16 @@ const SETUP: Setup = Setup {
     skills: Some(Skills::SharedBesideOwn),
     always_in_all: true,
     json_comments: true,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         events: &[
-            (Moment::Start, "SessionStart"),
-            (Moment::Stop, "AfterAgent"),
-            (Moment::End, "SessionEnd"),
+            (HookMoment::Start, "SessionStart"),
+            (HookMoment::Stop, "AfterAgent"),
+            (HookMoment::End, "SessionEnd"),
         ],
         held_messages: HeldMessages::Nothing,
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
-    rules: Some(Rules {
+    rules: Some(AllowRules {
         file: "policies/tmt.toml",
         format: RuleFormat::Policy,
         replies_unasked: false,

@@ -1,7 +1,7 @@
 //! Grok's command-line agent. It takes part in rooms through its hooks.
 
 use super::command_line::Processes;
-use super::setup::{Detection, Hooks, Moment, Setup};
+use super::setup::{Detection, HookMoment, HookSpec, Setup};
 use super::spec::{Agent, Launch};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -19,16 +19,16 @@ pub(crate) static AGENT: Agent = Agent {
 
 const SETUP: Setup = Setup {
     detection: Detection::Directory,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         file: "hooks/tmt.json",
         events: &[
-            (Moment::Start, "SessionStart"),
-            (Moment::Tool, "PostToolUse"),
-            (Moment::Stop, "Stop"),
-            (Moment::End, "SessionEnd"),
+            (HookMoment::Start, "SessionStart"),
+            (HookMoment::Tool, "PostToolUse"),
+            (HookMoment::Stop, "Stop"),
+            (HookMoment::End, "SessionEnd"),
         ],
         turn_end_reason: Some("end_turn"),
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
     ..Setup::NONE
 };

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Continuation, HeldMessages, HookFormat, Hooks, Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
+use super::setup::{Continuation, HeldMessages, HookFormat, HookSpec, Setup, Skills};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, SystemPrompt};
 use super::tools::{Cancels, ToolClient};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -35,20 +35,20 @@ pub(crate) static AGENT: Agent = Agent {
     },
     shell_timeout: Some(Duration::from_secs(60)),
     tool_client: ToolClient { cancels: Cancels::Any, ..ToolClient::new("kimi-code", 50, 45_000) },
-    clearing: Some(Clearing::by("/new", Proof::Banner("Started a new session"))),
+    clearing: Some(Clearing::by("/new", ClearedSign::Banner("Started a new session"))),
     setup: SETUP,
     ..Agent::BLANK
 };
 
 const SETUP: Setup = Setup {
     skills: Some(Skills::Shared),
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         file: "config.toml",
         format: HookFormat::Toml,
         continuation: Continuation::Deny,
         transcript: Some("sessions/*/{}/agents/main/wire.jsonl"),
         held_messages: HeldMessages::Nothing,
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
     // Version 2.1.0 ignores the rules in its settings, and its hooks can only deny.
     without_rules: Some("It asks before each command, unless it is started with --yolo."),

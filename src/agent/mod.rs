@@ -4,7 +4,7 @@
 //! in `reader/`, and a line in [`BUILT_IN`]; a user's is a file that [`user`] reads. A spec names
 //! its format in [`transcript`].
 //!
-//! [`Foreground`] finds what runs in a pane. [`Running::read`] turns a capture of an agent's pane
+//! [`Foreground`] finds what runs in a pane. [`RunningAgent::read`] turns a capture of an agent's pane
 //! into an [`AgentStatus`], and [`Screen::dialog_shape`] tells whether any other program asks
 //! something.
 
@@ -51,12 +51,12 @@ pub(crate) mod user;
 
 pub use foreground::{Foreground, Occupant, in_pane, recognise, recognise_process};
 pub(crate) use foreground::{all_running, carrier_in};
-pub use question::Shape;
-pub(crate) use running::Running;
+pub use question::PromptShape;
+pub(crate) use running::RunningAgent;
 pub use screen::Screen;
 pub(crate) use spec::Clearing;
 pub use spec::{Agent, Launch, NativeChannel, Shortcuts, SystemPrompt};
-pub use state::{AgentStatus, Published, Reason, State};
+pub use state::{AgentState, AgentStatus, Published, StateEvidence};
 
 /// The agents that are compiled in. The first that matches a process wins.
 pub static BUILT_IN: &[&Agent] = &[

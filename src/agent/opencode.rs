@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::command_line::Processes;
 use super::reader;
 use super::setup::{Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, Shortcuts};
 use super::tools::{AtLaunch, Cancels, ServerFile, ServerFormat, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -35,7 +35,7 @@ pub(crate) static AGENT: Agent = Agent {
     shell_timeout: Some(Duration::from_secs(120)),
     output_limit: 40 << 10,
     tool_client: ToolClient { cancels: Cancels::Any, ..ToolClient::new("opencode", 50, 45_000) },
-    clearing: Some(Clearing::by("/new", Proof::Banner("Ask anything"))),
+    clearing: Some(Clearing::by("/new", ClearedSign::Banner("Ask anything"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK

@@ -5,7 +5,7 @@ use super::scales::{self, Scale};
 
 /// Each list is of words with spaces between. An option that is in none takes one value.
 #[derive(Clone, Copy)]
-pub(crate) struct Options {
+pub(crate) struct OptionSpec {
     /// Options that take no value. Nor does one that starts with `--no-` or `--dangerously-`.
     switches: &'static str,
     /// Options that take every word up to the next option.
@@ -32,8 +32,8 @@ pub(crate) struct Options {
     pub(super) scales: &'static [Scale],
 }
 
-impl Options {
-    pub(crate) const NONE: Options = Options {
+impl OptionSpec {
+    pub(crate) const NONE: OptionSpec = OptionSpec {
         switches: "",
         lists: "",
         conversation: "",
@@ -49,7 +49,7 @@ impl Options {
     };
 }
 
-pub(super) const CLAUDE: Options = Options {
+pub(super) const CLAUDE: OptionSpec = OptionSpec {
     switches: "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader \
         --bare --brief --chrome -c --continue --disable-slash-commands --fork-session --ide \
         --exclude-dynamic-system-prompt-sections --restricted --safe-mode --strict-mcp-config \
@@ -62,10 +62,10 @@ pub(super) const CLAUDE: Options = Options {
         CLAUDE_CODE_EXECPATH CLAUDE_CODE_CHILD_* CLAUDE_CODE_MESSAGING_* CLAUDE_CODE_PERSONS_* \
         CLAUDE_CODE_SESSION_ATTENDED CLAUDE_CODE_STARTER_* AI_AGENT",
     scales: scales::CLAUDE,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const CODEX: Options = Options {
+pub(super) const CODEX: OptionSpec = OptionSpec {
     switches: "--strict-config --cloud --oss --approve-for-me --worktree --search --full-auto \
         --yolo --last --all",
     lists: "-i --image",
@@ -77,10 +77,10 @@ pub(super) const CODEX: Options = Options {
     no_daemon: Some("--no-daemon"),
     instructions: Some(("config.toml", ".codex/config.toml")),
     scales: scales::CODEX,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const GEMINI: Options = Options {
+pub(super) const GEMINI: OptionSpec = OptionSpec {
     switches: "-d --debug --skip-trust -s --sandbox -y --yolo --screen-reader --raw-output \
         --accept-raw-output-risk",
     lists: "--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions \
@@ -92,10 +92,10 @@ pub(super) const GEMINI: Options = Options {
     variables: "GEMINI_SANDBOX SEATBELT_PROFILE GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     marks: "GEMINI_CLI_IN_SHELL GEMINI_CLI_NO_RELAUNCH GEMINI_SESSION_ID",
     scales: scales::GEMINI,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const QWEN: Options = Options {
+pub(super) const QWEN: OptionSpec = OptionSpec {
     switches: "--telemetry --telemetry-log-prompts -d --debug --bare --safe-mode --insecure \
         --chat-recording -s --sandbox -y --yolo --experimental-lsp --restore-ask-user-question \
         --openai-logging --screen-reader -c --continue --fork-session",
@@ -110,30 +110,30 @@ pub(super) const QWEN: Options = Options {
         QWEN_CODE_MESSAGING_* QWEN_CODE_MODEL* QWEN_CODE_NO_RELAUNCH QWEN_CODE_PRIVATE_* \
         QWEN_CODE_PROJECT_DIR QWEN_CODE_PROMPT_ID QWEN_CODE_SESSION_ID QWEN_CODE_STARTUP_VERSION",
     scales: scales::QWEN,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const OPENCODE: Options = Options {
+pub(super) const OPENCODE: OptionSpec = OptionSpec {
     switches: "-c --continue --fork --auto",
     conversation: "-c --continue -s --session --fork",
     prompt: "--prompt",
     variables: "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_PERMISSION",
     marks: "OPENCODE_PID",
     scales: scales::OPENCODE,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const PI: Options = Options {
+pub(super) const PI: OptionSpec = OptionSpec {
     switches: "-c --continue -r --resume -nt -nbt -ne -ns -np -nc -na -a --approve --offline \
         --verbose",
     conversation: "-c --continue -r --resume --session --session-id --fork",
     marks: "PI_CODING_AGENT PI_MODEL PI_PROVIDER PI_REASONING_LEVEL PI_SESSION_FILE PI_SESSION_ID",
     instructions: Some(("APPEND_SYSTEM.md", ".pi/APPEND_SYSTEM.md")),
     hidden: true,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const COPILOT: Options = Options {
+pub(super) const COPILOT: OptionSpec = OptionSpec {
     switches: "--continue --plan --autopilot --allow-all --allow-all-tools --yolo",
     conversation: "-r --resume --continue --session-id --connect",
     prompt: "-i --interactive --attachment",
@@ -141,17 +141,17 @@ pub(super) const COPILOT: Options = Options {
     marks: "COPILOT_CLI COPILOT_CLI_BINARY_VERSION COPILOT_CLI_RESOLVED_DIST_DIR \
         COPILOT_LOADER_PID COPILOT_AGENT_SESSION_ID",
     scales: scales::COPILOT,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
-pub(super) const KIMI: Options = Options {
+pub(super) const KIMI: OptionSpec = OptionSpec {
     switches: "-c --continue -y --yolo --auto --plan",
     conversation: "-S --session -c --continue",
     // A conversation keeps the agent definition that it began with, and refuses another.
     once: "--agent --agent-file",
     scales: scales::KIMI,
     hidden: true,
-    ..Options::NONE
+    ..OptionSpec::NONE
 };
 
 /// An agent's arguments, sorted by whether they outlast its first start.
@@ -163,7 +163,7 @@ pub(crate) struct Sorted {
     pub(crate) has_prompt: bool,
 }
 
-impl Options {
+impl OptionSpec {
     /// The three lists are those of [`Launch`](super::Launch), which count without being repeated here.
     pub(super) fn sort(
         &self,

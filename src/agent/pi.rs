@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Detection, HookFormat, Hooks, Moment, Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts, SystemPrompt};
+use super::setup::{Detection, HookFormat, HookMoment, HookSpec, Setup, Skills};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, Shortcuts, SystemPrompt};
 use super::tools::{AtLaunch, ServerFile, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -34,7 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
     },
     output_limit: 40 << 10,
     tool_client: ToolClient::new("pi", 50, 18_000),
-    clearing: Some(Clearing::by("/new", Proof::Notice("New session started"))),
+    clearing: Some(Clearing::by("/new", ClearedSign::Notice("New session started"))),
     setup: SETUP,
     tools: Some(TOOLS),
     ..Agent::BLANK
@@ -43,15 +43,15 @@ pub(crate) static AGENT: Agent = Agent {
 const SETUP: Setup = Setup {
     skills: Some(Skills::Shared),
     detection: Detection::Directory,
-    hooks: Some(Hooks {
+    hooks: Some(HookSpec {
         file: "extensions/tmt.js",
         format: HookFormat::PiExtension,
         events: &[
-            (Moment::Start, "session_start"),
-            (Moment::Stop, "agent_before_settle"),
-            (Moment::End, "session_shutdown"),
+            (HookMoment::Start, "session_start"),
+            (HookMoment::Stop, "agent_before_settle"),
+            (HookMoment::End, "session_shutdown"),
         ],
-        ..Hooks::USUAL
+        ..HookSpec::USUAL
     }),
     without_rules: Some("It asks before no command."),
     ..Setup::NONE

@@ -2,7 +2,7 @@
 //!
 //! Nothing here knows a program or a sentence. It is all that protects a program without a spec.
 
-use super::screen::{Grid, Row};
+use super::screen::{Grid, ScreenRow};
 use crate::sys::terminal::InputMode;
 
 /// How many rows with text, counted from the bottom, a menu or its question may be in.
@@ -13,7 +13,7 @@ const POINTERS: [char; 12] = ['❯', '›', '>', '→', '▶', '▸', '►', '�
 const SECRETS: [&str; 6] = ["password", "passphrase", "passcode", "pin", "secret", "token"];
 
 crate::word_enum! {
-    pub enum Shape {
+    pub enum PromptShape {
         Password = "password prompt",
         Question = "question",
         Menu = "menu",
@@ -22,13 +22,13 @@ crate::word_enum! {
 }
 
 /// What the screen of a program without a spec looks like, if keys would answer something there.
-pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
+pub(super) fn shape(grid: &Grid, mode: Option<InputMode>) -> Option<PromptShape> {
     match line_question(grid, mode) {
         // A question may have its choices below it.
-        Some(Shape::Question) if is_menu(grid, mode) => Some(Shape::Menu),
+        Some(PromptShape::Question) if is_menu(grid, mode) => Some(PromptShape::Menu),
         Some(shape) => Some(shape),
-        None if is_pager(grid) => Some(Shape::Pager),
-        None => is_menu(grid, mode).then_some(Shape::Menu),
+        None if is_pager(grid) => Some(PromptShape::Pager),
+        None => is_menu(grid, mode).then_some(PromptShape::Menu),
     }
 }
 
@@ -122,7 +122,7 @@ fn prompt_row<'a>(grid: &'a Grid) -> (usize, &'a str) {
 }
 
 /// A question that is answered on the cursor's line.
-fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
+fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<PromptShape> {
     let (y, row) = prompt_row(grid);
     let at_cursor = y == grid.screen.cursor_y;
     let lower = row.to_lowercase();
@@ -134,10 +134,10 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
         && (ends_like_prompt
             || (!is_plain_prompt && !row.is_empty() && (at_cursor || names_secret())))
     {
-        return Some(Shape::Password);
+        return Some(PromptShape::Password);
     }
     if at_cursor && row.contains(':') && row.ends_with([':', '*', '🔑']) && names_secret() {
-        return Some(Shape::Password);
+        return Some(PromptShape::Password);
     }
     let is_path = row.contains(['/', '~']);
     let ends_in_secret = SECRETS.iter().chain(&["api key", "verification code"]).any(|secret| {
@@ -145,18 +145,18 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
         rest.is_some_and(|rest| !rest.ends_with(char::is_alphanumeric))
     });
     if at_cursor && row.ends_with([':', '>', '›']) && ends_in_secret && !is_path {
-        return Some(Shape::Password);
+        return Some(PromptShape::Password);
     }
     if ends_in_choices(&lower) {
-        return Some(Shape::Question);
+        return Some(PromptShape::Question);
     }
     if follows_list(grid, mode) {
-        return Some(Shape::Menu);
+        return Some(PromptShape::Menu);
     }
     let asks_for_key =
         words(&lower).any(|word| matches!(word, "press" | "hit")) && words(&lower).any(is_key);
     if asks_for_key && grid.text(grid.screen.cursor_y).is_empty() && y + 1 == grid.screen.cursor_y {
-        return Some(Shape::Question);
+        return Some(PromptShape::Question);
     }
     // In an editor the cursor may rest on any sentence, but not beyond its end.
     if !at_cursor || grid.screen.cursor_x < grid.text(y).chars().count() {
@@ -176,7 +176,7 @@ fn line_question(grid: &Grid, mode: Option<InputMode>) -> Option<Shape> {
         && row.contains(' ')
         && (names_yes(row) || grid.above(y).next().is_some_and(names_yes));
     (asks || has_default || offers_default || asks_to_confirm || asks_for_key || asks_for_yes)
-        .then_some(Shape::Question)
+        .then_some(PromptShape::Question)
 }
 
 /// Whether the cursor is at a prompt below numbered choices.
@@ -300,7 +300,7 @@ fn input_row(grid: &Grid) -> Option<usize> {
             || (is_pointer_row(grid, y) && grid.screen.cursor_x <= indent(grid.text(y)) + 2);
         return (!row.is_empty() && !is_option && !is_key_hint(row)).then_some(y);
     }
-    let is_bare_prompt = |row: &Row| matches!(inside(&row.text), "❯" | "›" | ">" | "→");
+    let is_bare_prompt = |row: &ScreenRow| matches!(inside(&row.text), "❯" | "›" | ">" | "→");
     grid.rows.iter().rposition(|row| row.has_drawn_cursor() || is_bare_prompt(row))
 }
 

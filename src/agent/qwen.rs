@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use super::command_line::Processes;
 use super::reader;
-use super::setup::{Approval, HeldMessages, Hooks, Patterns, RuleFormat, Rules, Setup, Skills};
-use super::spec::{Agent, Clearing, Launch, Proof, SystemPrompt};
+use super::setup::{
+    AllowRules, Approval, HeldMessages, HookSpec, Patterns, RuleFormat, Setup, Skills,
+};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, SystemPrompt};
 use super::tools::{AtLaunch, ToolClient, Tools};
 
 pub(crate) static AGENT: Agent = Agent {
@@ -42,7 +44,7 @@ pub(crate) static AGENT: Agent = Agent {
     tool_client: ToolClient::new("qwen-cli-mcp-client", 570, 15_000),
     clearing: Some(Clearing {
         settles_in: Duration::from_millis(300),
-        ..Clearing::by("/clear", Proof::Banner(">_ Qwen Code"))
+        ..Clearing::by("/clear", ClearedSign::Banner(">_ Qwen Code"))
     }),
     setup: SETUP,
     tools: Some(TOOLS),
@@ -52,8 +54,8 @@ pub(crate) static AGENT: Agent = Agent {
 const SETUP: Setup = Setup {
     skills: Some(Skills::Shared),
     json_comments: true,
-    hooks: Some(Hooks { held_messages: HeldMessages::Nothing, ..Hooks::USUAL }),
-    rules: Some(Rules {
+    hooks: Some(HookSpec { held_messages: HeldMessages::Nothing, ..HookSpec::USUAL }),
+    rules: Some(AllowRules {
         file: "settings.json",
         format: RuleFormat::Json(Approval::ON_REQUEST, Patterns::Loose),
         replies_unasked: false,

@@ -4,24 +4,24 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::command_line::CommandLine;
+use super::command_line::ProcessCommand;
 use super::declared::Declared;
 use super::{Agent, Published};
 use crate::sys::clock::now_ms;
-use crate::sys::process_table::{self, Environment, Instance, Start};
+use crate::sys::process_table::{self, Instance, ProcessEnvironment, StartTime};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Running {
+pub struct RunningAgent {
     pub agent: &'static Agent,
     pub pid: i32,
-    pub start: Start,
+    pub start: StartTime,
     /// For the carrier of a [declared](super::declared) agent, the first process of its pane.
     pub(super) declared_in: Option<i32>,
 }
 
-impl Running {
-    pub(crate) fn new(agent: &'static Agent, pid: i32, start: Start) -> Running {
-        Running { agent, pid, start, declared_in: None }
+impl RunningAgent {
+    pub(crate) fn new(agent: &'static Agent, pid: i32, start: StartTime) -> RunningAgent {
+        RunningAgent { agent, pid, start, declared_in: None }
     }
 
     /// The agent's declaration, if it runs on another host.
@@ -66,8 +66,11 @@ impl Running {
         if is_title {
             return None;
         }
-        let own =
-            CommandLine::new(&argv).own_arguments().iter().map(|word| (*word).to_owned()).collect();
+        let own = ProcessCommand::new(&argv)
+            .own_arguments()
+            .iter()
+            .map(|word| (*word).to_owned())
+            .collect();
         Some(own)
     }
 
@@ -77,7 +80,7 @@ impl Running {
 
     /// A variable as the agent has it, or as we do where its environment cannot be read.
     pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
-        lookup(Environment::of(self.pid).as_ref(), name)
+        lookup(ProcessEnvironment::of(self.pid).as_ref(), name)
     }
 
     /// The directory where this process keeps its settings and conversations.
@@ -85,12 +88,12 @@ impl Running {
         if self.declared_in.is_some() {
             return None;
         }
-        let environment = Environment::of(self.pid);
+        let environment = ProcessEnvironment::of(self.pid);
         self.agent.directory_in(|name| lookup(environment.as_ref(), name))
     }
 }
 
-fn lookup(environment: Option<&Environment>, name: &str) -> Option<OsString> {
+fn lookup(environment: Option<&ProcessEnvironment>, name: &str) -> Option<OsString> {
     let value = environment.map_or_else(|| std::env::var_os(name), |known| known.get(name));
     value.filter(|value| !value.is_empty())
 }

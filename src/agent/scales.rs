@@ -1,21 +1,21 @@
 //! Each agent's permission modes, from the strictest to the loosest.
 
 use crate::json::Json;
-use crate::json::prune::Wanted;
+use crate::json::prune::WantedPaths;
 
 /// Modes of which the agent is in one at a time.
 pub(super) struct Scale {
     /// The strictest comes first.
-    pub(super) modes: &'static [Mode],
+    pub(super) modes: &'static [PermissionMode],
     /// The options that choose among them, with spaces between.
     pub(super) options: &'static str,
     /// Gives the name of the mode that a record of its transcript sets.
-    pub(super) record: Option<(Wanted, ReadMode)>,
+    pub(super) record: Option<(WantedPaths, ReadMode)>,
 }
 
 pub(super) type ReadMode = fn(&Json) -> Option<String>;
 
-pub(super) struct Mode {
+pub(super) struct PermissionMode {
     pub(super) name: &'static str,
     /// What the agent's footer says in this mode. Empty if it says nothing.
     pub(super) shown: &'static str,
@@ -26,12 +26,20 @@ pub(super) struct Mode {
     pub(super) is_set: bool,
 }
 
-const fn set(name: &'static str, shown: &'static str, given_by: &'static [&'static str]) -> Mode {
-    Mode { name, shown, given_by, is_set: true }
+const fn set(
+    name: &'static str,
+    shown: &'static str,
+    given_by: &'static [&'static str],
+) -> PermissionMode {
+    PermissionMode { name, shown, given_by, is_set: true }
 }
 
-const fn left(name: &'static str, shown: &'static str, given_by: &'static [&'static str]) -> Mode {
-    Mode { name, shown, given_by, is_set: false }
+const fn left(
+    name: &'static str,
+    shown: &'static str,
+    given_by: &'static [&'static str],
+) -> PermissionMode {
+    PermissionMode { name, shown, given_by, is_set: false }
 }
 
 fn text_at(record: &Json, path: &[&str]) -> Option<String> {

@@ -41,7 +41,7 @@ impl Screen {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Style {
+pub(super) struct CellStyle {
     pub(crate) dim: bool,
     pub(crate) grey: bool,
     pub(crate) inverse: bool,
@@ -50,15 +50,15 @@ pub(super) struct Style {
 }
 
 #[derive(Default)]
-pub(super) struct Row {
+pub(super) struct ScreenRow {
     /// Without trailing blanks.
     pub(crate) text: String,
     /// One for each character of `text`, at least.
-    styles: Vec<Style>,
+    styles: Vec<CellStyle>,
 }
 
-impl Row {
-    pub(crate) fn cells(&self) -> impl Iterator<Item = (char, Style)> {
+impl ScreenRow {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (char, CellStyle)> {
         self.text.chars().zip(self.styles.iter().copied())
     }
 
@@ -68,8 +68,8 @@ impl Row {
     }
 
     /// The part that is drawn in these columns of the terminal.
-    pub(crate) fn cropped(&self, columns: Range<usize>) -> Row {
-        let (mut row, mut column) = (Row::default(), 0);
+    pub(crate) fn cropped(&self, columns: Range<usize>) -> ScreenRow {
+        let (mut row, mut column) = (ScreenRow::default(), 0);
         for (c, style) in self.cells() {
             if columns.contains(&column) {
                 row.text.push(c);
@@ -94,13 +94,13 @@ impl Row {
 
 pub(super) struct Grid<'a> {
     pub(crate) screen: &'a Screen,
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Vec<ScreenRow>,
 }
 
 impl Grid<'_> {
     pub(crate) fn of(screen: &Screen) -> Grid<'_> {
         // tmux carries a style over from one row to the next.
-        let mut style = Style::default();
+        let mut style = CellStyle::default();
         let rows = screen.capture.lines().map(|line| parse_row(line, &mut style)).collect();
         Grid { screen, rows }
     }
@@ -140,7 +140,7 @@ impl Grid<'_> {
 
     /// The nearest rule above row `y`.
     pub(crate) fn rule_above(&self, y: usize) -> Option<usize> {
-        self.rows.iter().take(y).rposition(Row::is_rule)
+        self.rows.iter().take(y).rposition(ScreenRow::is_rule)
     }
 }
 
@@ -149,9 +149,11 @@ pub(super) fn starts_with_spinner(text: &str) -> bool {
     text.starts_with(|c| ('\u{2801}'..='\u{28ff}').contains(&c))
 }
 
-fn parse_row(line: &str, style: &mut Style) -> Row {
-    let mut row =
-        Row { text: String::with_capacity(line.len()), styles: Vec::with_capacity(line.len()) };
+fn parse_row(line: &str, style: &mut CellStyle) -> ScreenRow {
+    let mut row = ScreenRow {
+        text: String::with_capacity(line.len()),
+        styles: Vec::with_capacity(line.len()),
+    };
     let mut chars = line.chars();
     while let Some(c) = chars.next() {
         match c {
@@ -181,7 +183,7 @@ fn parse_row(line: &str, style: &mut Style) -> Row {
     row
 }
 
-impl Style {
+impl CellStyle {
     fn apply(&mut self, parameters: &str) {
         // A parameter with a colon (curly underlines) fails to parse, and is not needed.
         let mut codes = parameters.split(';').map(|code| match code {
@@ -190,12 +192,12 @@ impl Style {
         });
         while let Some(code) = codes.next() {
             match code {
-                Some(0) => *self = Style::default(),
+                Some(0) => *self = CellStyle::default(),
                 Some(2) => self.dim = true,
                 Some(22) => self.dim = false,
                 Some(7) => self.inverse = true,
                 Some(27) => self.inverse = false,
-                Some(39) => self.set_colour(Style::default().colour),
+                Some(39) => self.set_colour(CellStyle::default().colour),
                 Some(code @ (30..=37 | 90..=97)) => self.set_colour([code, 0, 0, 0]),
                 Some(layer @ (38 | 48 | 58)) => {
                     let mut next = || codes.next().flatten().unwrap_or(0);

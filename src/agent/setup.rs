@@ -10,8 +10,8 @@ pub(crate) struct Setup {
     pub(crate) always_in_all: bool,
     /// Its JSON settings may have comments.
     pub(crate) json_comments: bool,
-    pub(crate) hooks: Option<Hooks>,
-    pub(crate) rules: Option<Rules>,
+    pub(crate) hooks: Option<HookSpec>,
+    pub(crate) rules: Option<AllowRules>,
     /// What to tell a user who asks for allow rules, where there are none.
     pub(crate) without_rules: Option<&'static str>,
 }
@@ -41,7 +41,7 @@ pub(crate) enum Detection {
 
 crate::word_enum! {
     /// When a hook runs.
-    pub(crate) enum Moment {
+    pub(crate) enum HookMoment {
         Start = "start",
         /// The user has sent a message.
         Prompt = "prompt",
@@ -55,11 +55,11 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Hooks {
+pub(crate) struct HookSpec {
     pub(crate) file: &'static str,
     pub(crate) format: HookFormat,
     /// The moments that we hook, each with the agent's name for it.
-    pub(crate) events: &'static [(Moment, &'static str)],
+    pub(crate) events: &'static [(HookMoment, &'static str)],
     pub(crate) continuation: Continuation,
     /// The user must trust new hooks before they run.
     pub(crate) need_trust: bool,
@@ -102,7 +102,7 @@ pub(crate) enum HeldMessages {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct AllowRules {
     pub(crate) file: &'static str,
     pub(crate) format: RuleFormat,
     /// Even with no rule, the agent runs `reply` without asking, inside its sandbox.
@@ -161,15 +161,15 @@ impl Setup {
     };
 }
 
-impl Hooks {
+impl HookSpec {
     /// What most agents have.
-    pub(crate) const USUAL: Hooks = Hooks {
+    pub(crate) const USUAL: HookSpec = HookSpec {
         file: "settings.json",
         format: HookFormat::Json,
         events: &[
-            (Moment::Start, "SessionStart"),
-            (Moment::Stop, "Stop"),
-            (Moment::End, "SessionEnd"),
+            (HookMoment::Start, "SessionStart"),
+            (HookMoment::Stop, "Stop"),
+            (HookMoment::End, "SessionEnd"),
         ],
         continuation: Continuation::Block,
         need_trust: false,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::command_line::Processes;
-use super::options::{Options, Sorted};
+use super::options::{OptionSpec, Sorted};
 use super::reader::ScreenRules;
 use super::setup::Setup;
 use super::tools::{ServerFile, ToolClient, Tools};
@@ -81,7 +81,7 @@ pub struct Launch {
     /// The agent shows its composer before it has loaded the resumed conversation, and answers an
     /// early message without that history.
     pub(crate) resumes_late: bool,
-    pub(crate) options: Options,
+    pub(crate) options: OptionSpec,
 }
 
 /// How an agent is made to begin a new conversation, and what shows that it has.
@@ -91,14 +91,14 @@ pub(crate) struct Clearing {
     pub(crate) command: &'static str,
     /// The sign on the screen. An agent that publishes its conversation's id must show a new id
     /// instead.
-    pub(crate) proof: Proof,
+    pub(crate) proof: ClearedSign,
     /// How long after the proof the agent may still drop a message.
     pub(crate) settles_in: Duration,
 }
 
 /// Words on the screen of a conversation in which nothing has been said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Proof {
+pub(crate) enum ClearedSign {
     /// Words below which only the composer starts with a prompt.
     Banner(&'static str),
     /// Words that the composer follows directly.
@@ -106,7 +106,7 @@ pub(crate) enum Proof {
 }
 
 impl Clearing {
-    pub(super) const fn by(command: &'static str, proof: Proof) -> Clearing {
+    pub(super) const fn by(command: &'static str, proof: ClearedSign) -> Clearing {
         Clearing { command, proof, settles_in: Duration::ZERO }
     }
 }
@@ -148,7 +148,7 @@ impl Launch {
         preset_id: &[],
         resume: &[],
         resumes_late: false,
-        options: Options::NONE,
+        options: OptionSpec::NONE,
     };
 
     /// One of the lists of arguments, with `value` in place of `{}`.

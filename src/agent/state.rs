@@ -1,7 +1,7 @@
 //! An agent's state, and how the evidence for it is weighed.
 
 crate::word_enum! {
-    pub enum State {
+    pub enum AgentState {
         /// Waiting for a message, with an empty composer.
         Idle = "idle",
         /// In a turn. Its composer may hold a draft as well: see [`AgentStatus::has_draft`].
@@ -18,7 +18,7 @@ crate::word_enum! {
 
 /// What decided an agent's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum StateEvidence {
     EmptyComposer,
     TextInComposer,
     NoComposer,
@@ -31,20 +31,22 @@ pub enum Reason {
     Blank,
 }
 
-impl Reason {
+impl StateEvidence {
     /// The rest of a sentence that starts with the agent's name.
     pub(crate) fn words(self) -> &'static str {
         match self {
-            Reason::EmptyComposer => "shows an empty composer",
-            Reason::TextInComposer => "has a draft in its composer",
-            Reason::NoComposer => "shows a dialog or another view, not its conversation's composer",
-            Reason::ShowsWork => "shows that it is working",
-            Reason::ShowsDialog => "shows a dialog",
-            Reason::PublishesWork => "says that it is working",
-            Reason::PublishesDialog => "says that it is waiting for its user",
-            Reason::Starting => "is still starting",
-            Reason::NotReading => "is not reading its terminal yet",
-            Reason::Blank => "shows nothing",
+            StateEvidence::EmptyComposer => "shows an empty composer",
+            StateEvidence::TextInComposer => "has a draft in its composer",
+            StateEvidence::NoComposer => {
+                "shows a dialog or another view, not its conversation's composer"
+            }
+            StateEvidence::ShowsWork => "shows that it is working",
+            StateEvidence::ShowsDialog => "shows a dialog",
+            StateEvidence::PublishesWork => "says that it is working",
+            StateEvidence::PublishesDialog => "says that it is waiting for its user",
+            StateEvidence::Starting => "is still starting",
+            StateEvidence::NotReading => "is not reading its terminal yet",
+            StateEvidence::Blank => "shows nothing",
         }
     }
 }
@@ -53,7 +55,7 @@ impl Reason {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Published {
     /// Idle, working or dialog. No agent publishes its drafts.
-    pub state: Option<State>,
+    pub state: Option<AgentState>,
     /// The id of the conversation that the process shows now.
     pub session_id: Option<String>,
 }
@@ -70,11 +72,11 @@ pub(super) struct ScreenSignals {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AgentStatus {
-    pub state: State,
+    pub state: AgentState,
     /// The composer's visible text, a line a row, without any placeholder. `None` if no composer
     /// was found.
     pub composer: Option<String>,
-    pub(crate) reason: Reason,
+    pub(crate) reason: StateEvidence,
 }
 
 impl AgentStatus {
@@ -82,7 +84,7 @@ impl AgentStatus {
         self.composer.as_ref().is_some_and(|text| !text.is_empty())
     }
 
-    pub(super) fn without_composer(self, state: State, reason: Reason) -> AgentStatus {
+    pub(super) fn without_composer(self, state: AgentState, reason: StateEvidence) -> AgentStatus {
         AgentStatus { state, composer: None, reason }
     }
 
@@ -95,23 +97,23 @@ impl AgentStatus {
         let published = published.and_then(|published| published.state);
         let composer = if signals.starting { None } else { signals.composer };
         let (state, reason) = if signals.dialog {
-            (State::Dialog, Reason::ShowsDialog)
-        } else if published == Some(State::Dialog) {
-            (State::Dialog, Reason::PublishesDialog)
+            (AgentState::Dialog, StateEvidence::ShowsDialog)
+        } else if published == Some(AgentState::Dialog) {
+            (AgentState::Dialog, StateEvidence::PublishesDialog)
         } else if signals.starting {
-            (State::Starting, Reason::Starting)
+            (AgentState::Starting, StateEvidence::Starting)
         } else if blank {
-            (State::Unknown, Reason::Blank)
+            (AgentState::Unknown, StateEvidence::Blank)
         } else if composer.is_none() {
-            (State::Dialog, Reason::NoComposer)
+            (AgentState::Dialog, StateEvidence::NoComposer)
         } else if signals.working {
-            (State::Working, Reason::ShowsWork)
-        } else if published == Some(State::Working) {
-            (State::Working, Reason::PublishesWork)
+            (AgentState::Working, StateEvidence::ShowsWork)
+        } else if published == Some(AgentState::Working) {
+            (AgentState::Working, StateEvidence::PublishesWork)
         } else if composer.as_deref() == Some("") {
-            (State::Idle, Reason::EmptyComposer)
+            (AgentState::Idle, StateEvidence::EmptyComposer)
         } else {
-            (State::Draft, Reason::TextInComposer)
+            (AgentState::Draft, StateEvidence::TextInComposer)
         };
         AgentStatus { state, composer, reason }
     }

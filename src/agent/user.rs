@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::reader::ScreenRules;
-use super::spec::{Agent, Clearing, Launch, Proof, Shortcuts, SystemPrompt};
+use super::spec::{Agent, ClearedSign, Clearing, Launch, Shortcuts, SystemPrompt};
 use crate::json::{Document, Json};
 use crate::order;
 use crate::sys::input;
@@ -248,7 +248,7 @@ fn arguments(value: &Json) -> Result<&'static [&'static str], String> {
 fn clearing(value: &Json) -> Result<Clearing, String> {
     let text = |key| string(value.get(key)?).ok().filter(|text| !text.contains(char::is_control));
     let count = value.as_object().map(|object| object.iter().count());
-    let proof = text("banner").map(Proof::Banner).or(text("notice").map(Proof::Notice));
+    let proof = text("banner").map(ClearedSign::Banner).or(text("notice").map(ClearedSign::Notice));
     match (text("command"), proof, count) {
         (Some(command), Some(proof), Some(2)) => Ok(Clearing::by(command, proof)),
         _ => Err("must have a `command` and either a `banner` or a `notice`, each one line: \
@@ -268,9 +268,9 @@ fn timeout(value: &Json) -> Result<Duration, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::{BUILT_IN, Screen, State};
+    use crate::agent::{AgentState, BUILT_IN, Screen};
 
-    fn state(agent: &Agent, capture: &str, cursor: (usize, usize)) -> State {
+    fn state(agent: &Agent, capture: &str, cursor: (usize, usize)) -> AgentState {
         let (capture, (cursor_x, cursor_y)) = (capture.into(), cursor);
         let screen =
             Screen { capture, cursor_x, cursor_y, cursor_visible: true, ..Screen::default() };
@@ -282,15 +282,15 @@ mod tests {
         let text = r#"{"prompt": "zed> ", "working": ["Baking…"], "dialog": ["Go  ahead?"]}"#;
         let agent = parse("zedder", text, BUILT_IN).unwrap();
         for (wanted, capture, cursor) in [
-            (State::Idle, "zed>", (5, 0)),
-            (State::Idle, "────\nzed>\n────\n     a footer", (5, 1)),
-            (State::Working, "BAKING…\nzed>", (5, 1)),
-            (State::Draft, "zed> a", (6, 0)),
-            (State::Draft, "zed> a\n\n", (5, 1)),
-            (State::Draft, "────\nzed>\n     below\n────", (5, 1)),
-            (State::Dialog, "Go ahead?\nzed>", (5, 1)),
-            (State::Dialog, "zed>\nsomething else", (0, 1)),
-            (State::Dialog, ">", (2, 0)),
+            (AgentState::Idle, "zed>", (5, 0)),
+            (AgentState::Idle, "────\nzed>\n────\n     a footer", (5, 1)),
+            (AgentState::Working, "BAKING…\nzed>", (5, 1)),
+            (AgentState::Draft, "zed> a", (6, 0)),
+            (AgentState::Draft, "zed> a\n\n", (5, 1)),
+            (AgentState::Draft, "────\nzed>\n     below\n────", (5, 1)),
+            (AgentState::Dialog, "Go ahead?\nzed>", (5, 1)),
+            (AgentState::Dialog, "zed>\nsomething else", (0, 1)),
+            (AgentState::Dialog, ">", (2, 0)),
         ] {
             assert_eq!(state(&agent, capture, cursor), wanted, "{capture}");
         }
@@ -311,9 +311,9 @@ mod tests {
         let text = r#"{"programs": ["cc2"], "prompt": ["%"], "placeholders": ["Try me"]}"#;
         let agent = parse("claude", text, BUILT_IN).unwrap();
         assert_eq!((agent.launch.program, agent.transcript), ("claude", Some("claude")));
-        assert_eq!(state(&agent, "────\n❯ Try me\n────", (2, 1)), State::Idle);
-        assert_eq!(state(&agent, "────\n❯ Try me now\n────", (2, 1)), State::Draft);
-        assert_eq!(state(&agent, "────\n%\n────", (2, 1)), State::Idle);
+        assert_eq!(state(&agent, "────\n❯ Try me\n────", (2, 1)), AgentState::Idle);
+        assert_eq!(state(&agent, "────\n❯ Try me now\n────", (2, 1)), AgentState::Draft);
+        assert_eq!(state(&agent, "────\n%\n────", (2, 1)), AgentState::Idle);
         let fork = parse("fork", r#"{"like": "claude"}"#, BUILT_IN).unwrap();
         assert_eq!((fork.launch.program, fork.transcript), ("fork", Some("claude")));
     }

@@ -1,6 +1,6 @@
 //! The one line for tmux's status bar.
 
-use super::row::Row;
+use super::row::BoardRow;
 use crate::peer::status::Activity;
 use crate::tui::{Line, Style};
 
@@ -8,7 +8,7 @@ const MAX_NAMED: usize = 3;
 const NAME_COLUMNS: usize = 20;
 
 /// Such as `! coder dialog | 2 working, 1 idle`. Empty where no agent runs.
-pub(crate) fn line(rows: &[Row]) -> String {
+pub(crate) fn line(rows: &[BoardRow]) -> String {
     let (mut needs, mut counts) = (Vec::new(), Vec::new());
     for row in rows {
         if let Some((need, _)) = &row.need {

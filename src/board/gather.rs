@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
-use super::row::{self, Need, Owed, Row, Wait};
+use super::row::{self, BoardRow, Need, Owed, WaitsOn};
 use crate::error::Result;
 use crate::exchange::depth::{self, Refused};
-use crate::exchange::log::{self, Line};
+use crate::exchange::log::{self, LoggedRequest};
 use crate::exchange::{Delivery, Outcome, Remote, Request, Stall, State, inbox, pool, waits};
 use crate::git::WorkTree;
 use crate::mux::{Capture, Endpoint, Extent, Pane};
@@ -31,7 +31,7 @@ const DETAIL_CHARS: usize = 200;
 
 /// What the rows are gathered for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum BoardUse {
     /// A table, printed by a command that will ask tmux nothing more.
     Table,
     /// The line for tmux's status bar, which shows no context's size.
@@ -42,22 +42,22 @@ pub(crate) enum Purpose {
 
 /// What the board shows that is not on a screen. It is read while the multiplexer captures.
 #[derive(Default)]
-struct Stored {
+struct StoredBoard {
     /// In the order of the panes.
     panes: Vec<StoredPane>,
     /// The requests that a command is waiting for, each with its recipient's name.
     awaited: Vec<(Request, String)>,
     refused: Vec<Refused>,
     /// Each name with an inbox, whether it is listening, and its open requests.
-    inboxes: Vec<(Identity, bool, Vec<Line>)>,
+    inboxes: Vec<(Identity, bool, Vec<LoggedRequest>)>,
     /// Each room whose turn is held, with its holder's pane.
     turns: Vec<(String, Option<Endpoint>)>,
     /// The agents that are down, each with its open requests and the number of messages that wait for it.
-    resumable: Vec<(Remembered, Vec<Line>, usize)>,
+    resumable: Vec<(Remembered, Vec<LoggedRequest>, usize)>,
     /// The requests that are for any of several and that none has taken, each with its offers.
     untaken: Vec<(Request, Vec<Entry>)>,
     /// The asks that wait for an agent or a host to come back.
-    cut_off: Vec<Line>,
+    cut_off: Vec<LoggedRequest>,
 }
 
 struct StoredPane {
@@ -65,21 +65,21 @@ struct StoredPane {
     gauge: Option<Gauge>,
     queued: usize,
     obstacle: Option<Obstacle>,
-    open: Vec<Line>,
+    open: Vec<LoggedRequest>,
 }
 
-impl Stored {
+impl StoredBoard {
     fn read(
         store: &Store,
         panes: &[&Pane],
         observers: &mut [Observer],
-        purpose: Purpose,
-    ) -> Result<Stored> {
+        purpose: BoardUse,
+    ) -> Result<StoredBoard> {
         let (waits, down, now) = (waits::all(store)?, remembered::resumable(store)?, now_ms());
         store.read_any(|tx| {
             let (untaken, refused) = (pool::untaken(tx, now)?, depth::refused(tx, now)?);
             let cut_off = log::cut_off(tx, now)?;
-            let mut stored = Stored { untaken, refused, cut_off, ..Stored::default() };
+            let mut stored = StoredBoard { untaken, refused, cut_off, ..StoredBoard::default() };
             for (pane, observer) in panes.iter().zip(&mut *observers) {
                 // The observer keeps the agent that it finds here, so the look that follows is
                 // cheaper.
@@ -90,7 +90,7 @@ impl Stored {
                 let directory = directory(&pane.endpoint).filter(|_| is_local);
                 stored.panes.push(StoredPane {
                     branch: directory.and_then(|directory| branch(&directory)),
-                    gauge: if purpose == Purpose::Line { None } else { gauge() },
+                    gauge: if purpose == BoardUse::Line { None } else { gauge() },
                     queued: outbox::count_open(tx, &pane.endpoint)? as usize,
                     obstacle: obstacle::at(tx, &pane.endpoint)?,
                     open: log::open_at(tx, &pane.endpoint, now)?,
@@ -120,7 +120,7 @@ impl Stored {
 }
 
 /// A row for each pane that has an agent or a name, and for each agent that can be resumed.
-pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
+pub(crate) fn rows(roster: &Roster, purpose: BoardUse) -> Result<Vec<BoardRow>> {
     let (store, server) = (roster.store, roster.invocation.mux());
     let (mut panes, mut observers) = (Vec::new(), Vec::new());
     for pane in &roster.snapshot.panes {
@@ -132,12 +132,12 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
             observers.push(observer);
         }
     }
-    if purpose != Purpose::Live {
+    if purpose != BoardUse::Live {
         server.expect_last_call();
     }
     let endpoints: Vec<_> = panes.iter().map(|pane| &pane.endpoint).collect();
     let (early, observers) = (Cell::new(None), RefCell::new(observers));
-    let read = || Stored::read(store, &panes, &mut observers.borrow_mut(), purpose);
+    let read = || StoredBoard::read(store, &panes, &mut observers.borrow_mut(), purpose);
     let captures =
         server.capture_all_while(&endpoints, Extent::Styled, &|| early.set(Some(read())))?;
     let stored = early.take().unwrap_or_else(read)?;
@@ -150,12 +150,12 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
         let context = known.gauge.as_ref().and_then(|gauge| gauge.read(screen, &mut listings));
         if let Some(row) = of_pane(roster, pane, &known, observer, capture) {
             owed.extend(known.open.into_iter().map(|line| (rows.len(), line)));
-            rows.push(Row { branch: known.branch, context, queued: known.queued, ..row });
+            rows.push(BoardRow { branch: known.branch, context, queued: known.queued, ..row });
         }
     }
     for (request, name) in &stored.awaited {
         if let Some(row) = rows.iter_mut().find(|row| row.pane == request.from.pane) {
-            row.waits_on.push(Wait {
+            row.waits_on.push(WaitsOn {
                 name: name.clone(),
                 pane: request.pane().cloned(),
                 blocks: true,
@@ -170,7 +170,7 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
     add_requests(store.home(), owed, &mut rows);
     add_inboxes(stored.inboxes, &stored.awaited, &mut rows);
     for refused in stored.refused {
-        let is_its = |row: &&mut Row| match refused.request.pane() {
+        let is_its = |row: &&mut BoardRow| match refused.request.pane() {
             Some(pane) => row.pane.as_ref() == Some(pane),
             None => row.listens.is_some() && row.name.as_ref() == Some(&refused.name),
         };
@@ -187,20 +187,20 @@ pub(crate) fn rows(roster: &Roster, purpose: Purpose) -> Result<Vec<Row>> {
 
 /// A row for each name with no pane that listens or has been asked.
 fn add_inboxes(
-    inboxes: Vec<(Identity, bool, Vec<Line>)>,
+    inboxes: Vec<(Identity, bool, Vec<LoggedRequest>)>,
     awaited: &[(Request, String)],
-    rows: &mut Vec<Row>,
+    rows: &mut Vec<BoardRow>,
 ) {
     for (identity, listens, lines) in inboxes {
         let name = Some(identity.name);
         if rows.iter().any(|row| row.name == name) {
             continue;
         }
-        let mut row = Row { name, listens: Some(listens), ..Row::default() };
+        let mut row = BoardRow { name, listens: Some(listens), ..BoardRow::default() };
         for (request, name) in
             awaited.iter().filter(|wait| wait.0.from.identity == Some(identity.key))
         {
-            row.waits_on.push(Wait {
+            row.waits_on.push(WaitsOn {
                 name: name.clone(),
                 pane: request.pane().cloned(),
                 blocks: true,
@@ -215,7 +215,7 @@ fn add_inboxes(
             if request.will_be_noticed()
                 && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
             {
-                asker.waits_on.push(Wait {
+                asker.waits_on.push(WaitsOn {
                     name: line.addressee.clone(),
                     pane: None,
                     blocks: false,
@@ -228,10 +228,10 @@ fn add_inboxes(
 }
 
 /// Counts each row's offers apart from its own requests, so that no request counts as several.
-fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [Row]) {
+fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [BoardRow]) {
     for (request, offers) in untaken {
         for offer in offers {
-            let is_its = |row: &&mut Row| match offer.is_parked {
+            let is_its = |row: &&mut BoardRow| match offer.is_parked {
                 true => row.name.as_ref() == Some(&offer.recipient),
                 false => row.pane.is_some() && row.pane.as_ref() == offer.route.to.pane(),
             };
@@ -244,7 +244,11 @@ fn add_offers(untaken: &[(Request, Vec<Entry>)], rows: &mut [Row]) {
         if request.will_be_noticed()
             && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
         {
-            asker.waits_on.push(Wait { name: request.to.place.label(), pane: None, blocks: false });
+            asker.waits_on.push(WaitsOn {
+                name: request.to.place.label(),
+                pane: None,
+                blocks: false,
+            });
         }
     }
 }
@@ -256,7 +260,7 @@ fn of_pane(
     known: &StoredPane,
     mut observer: Observer,
     capture: Option<Capture>,
-) -> Option<Row> {
+) -> Option<BoardRow> {
     let name = roster.name_of(pane);
     let screen = capture.as_ref().map(|it| it.text.clone()).unwrap_or_default();
     let status = observer.status(capture);
@@ -285,7 +289,7 @@ fn of_pane(
         _ => None,
     };
     let is_still = matches!(activity, Activity::Idle | Activity::Draft | Activity::Dialog);
-    Some(Row {
+    Some(BoardRow {
         name: name.map(String::from),
         agent: status.agent.map(|it| it.name.into()),
         pane: Some(pane.endpoint.clone()),
@@ -295,7 +299,7 @@ fn of_pane(
         need,
         resets_at: limit.and_then(|it| it.resets_at),
         screen,
-        ..Row::default()
+        ..BoardRow::default()
     })
 }
 
@@ -319,14 +323,14 @@ fn branch(directory: &Path) -> Option<String> {
 }
 
 /// `owed` has each open request, with the index of its recipient's row.
-fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
-    for (_, Line { request, addressee, .. }) in &owed {
+fn add_requests(home: &Home, owed: Vec<(usize, LoggedRequest)>, rows: &mut [BoardRow]) {
+    for (_, LoggedRequest { request, addressee, .. }) in &owed {
         if request.will_be_noticed()
             && request.is_open(now_ms())
             && let Some(asker) = rows.iter_mut().find(|row| row.pane == request.from.pane)
         {
             let (name, pane) = (addressee.clone(), request.pane().cloned());
-            asker.waits_on.push(Wait { name, pane, blocks: false });
+            asker.waits_on.push(WaitsOn { name, pane, blocks: false });
         }
     }
     let now = now_ms();
@@ -354,17 +358,17 @@ fn add_requests(home: &Home, owed: Vec<(usize, Line)>, rows: &mut [Row]) {
 }
 
 /// An agent that has ended needs the person while a request waits for it.
-fn note_death(row: &mut Row, line: &Line) {
+fn note_death(row: &mut BoardRow, line: &LoggedRequest) {
     if row.need.is_none() && line.request.is_open(now_ms()) {
         row.need = Some((Need::Gone, describe(line)));
     }
 }
 
-fn describe(line: &Line) -> String {
+fn describe(line: &LoggedRequest) -> String {
     format!("{} from {}", line.request.id, line.sender.as_deref().unwrap_or("(outside)"))
 }
 
-fn to_owed(line: Line) -> Owed {
+fn to_owed(line: LoggedRequest) -> Owed {
     Owed {
         id: line.request.id,
         from: line.sender,
@@ -375,7 +379,7 @@ fn to_owed(line: Line) -> Owed {
 }
 
 /// A row for each agent that is down, with the requests that wait for it to come back.
-fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row>) {
+fn add_resumable(agents: Vec<(Remembered, Vec<LoggedRequest>, usize)>, rows: &mut Vec<BoardRow>) {
     let mut owed = Vec::new();
     for (it, lines, queued) in agents {
         let name = Some(it.identity.name.clone());
@@ -387,7 +391,7 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
         } else {
             owed.extend(lines.into_iter().map(|line| (rows.len(), line)));
             let (agent, branch) = (Some(it.agent.clone()), branch(&it.directory));
-            rows.push(Row { name, agent, branch, queued, ..Row::default() });
+            rows.push(BoardRow { name, agent, branch, queued, ..BoardRow::default() });
         }
     }
     for (index, line) in owed {
@@ -396,7 +400,7 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
                 rows.iter_mut().find(|row| row.pane.is_none() && row.name == line.sender)
         {
             let (name, pane) = (line.addressee.clone(), line.request.pane().cloned());
-            asker.waits_on.push(Wait { name, pane, blocks: false });
+            asker.waits_on.push(WaitsOn { name, pane, blocks: false });
         }
         note_death(&mut rows[index], &line);
         rows[index].owes.push(to_owed(line));
@@ -405,7 +409,7 @@ fn add_resumable(agents: Vec<(Remembered, Vec<Line>, usize)>, rows: &mut Vec<Row
 
 /// A row for each recipient that is waited for and has none: one that cannot be resumed, or is on a
 /// host.
-fn add_cut_off(lines: Vec<Line>, rows: &mut Vec<Row>) {
+fn add_cut_off(lines: Vec<LoggedRequest>, rows: &mut Vec<BoardRow>) {
     let first_added = rows.len();
     for line in lines {
         let (request, name) = (&line.request, Some(line.addressee.clone()));
@@ -420,7 +424,13 @@ fn add_cut_off(lines: Vec<Line>, rows: &mut Vec<Row>) {
         };
         let index = found.unwrap_or_else(|| {
             let (host, need) = (remote.map(|it| it.link.clone()), Some((need, describe(&line))));
-            rows.push(Row { name, host, activity: Some(activity), need, ..Row::default() });
+            rows.push(BoardRow {
+                name,
+                host,
+                activity: Some(activity),
+                need,
+                ..BoardRow::default()
+            });
             rows.len() - 1
         });
         rows[index].owes.push(to_owed(line));
@@ -428,7 +438,7 @@ fn add_cut_off(lines: Vec<Line>, rows: &mut Vec<Row>) {
 }
 
 /// Why an idle agent has not answered.
-fn unanswered(line: &Line, last_send: EpochMs, now: EpochMs) -> Option<(Need, String)> {
+fn unanswered(line: &LoggedRequest, last_send: EpochMs, now: EpochMs) -> Option<(Need, String)> {
     let request = &line.request;
     let need = match request.state {
         State::Ended(Outcome::ApiError | Outcome::Interrupted | Outcome::UsageLimit) => {

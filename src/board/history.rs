@@ -1,28 +1,29 @@
 //! Reading the timeline out of the requests, the outbox and the rooms.
 
-use super::timeline::{self, Entry};
+use super::timeline::{self, TimelineEntry};
 use crate::error::Result;
-use crate::exchange::log::{self, Line};
+use crate::exchange::log::{self, LoggedRequest};
 use crate::exchange::{self, Outcome, State, Text};
+use crate::room::event::RoomEventKind;
 use crate::room::names::Names;
-use crate::room::{Event, Member, Room, event};
-use crate::send::history;
+use crate::room::{Member, Room, RoomEvent, event};
+use crate::send::history::HistoryCursor;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
 
 /// Which entries are wanted, and how far the outbox and the rooms have been read.
 #[derive(Clone)]
-pub(crate) struct Reader<'a> {
+pub(crate) struct TimelineReader<'a> {
     name: Option<&'a str>,
     only_open: bool,
-    outbox: history::Cursor,
+    outbox: HistoryCursor,
     last_event: i64,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TimelineReader<'a> {
     /// For all that is said, or for what is from or to a name or a pane's id.
-    pub(crate) fn new(name: Option<&'a str>, only_open: bool) -> Reader<'a> {
-        Reader { name, only_open, outbox: Default::default(), last_event: 0 }
+    pub(crate) fn new(name: Option<&'a str>, only_open: bool) -> TimelineReader<'a> {
+        TimelineReader { name, only_open, outbox: Default::default(), last_event: 0 }
     }
 
     /// The newest entries, and a reader that is past them. A follower gives the requests that have
@@ -30,9 +31,9 @@ impl<'a> Reader<'a> {
     pub(crate) fn read(
         &self,
         store: &Store,
-        changed: Option<&[Line]>,
+        changed: Option<&[LoggedRequest]>,
         limit: i64,
-    ) -> Result<(Vec<Entry>, Self)> {
+    ) -> Result<(Vec<TimelineEntry>, Self)> {
         exchange::read(store, |tx, now| {
             let (mut entries, mut further) = (Vec::new(), self.clone());
             let latest = match changed {
@@ -45,7 +46,7 @@ impl<'a> Reader<'a> {
             if !self.only_open {
                 for it in further.outbox.read(tx, self.name, limit, now)? {
                     let (kind, state) = (it.kind.word(), Some(it.state.word()));
-                    entries.push(Entry {
+                    entries.push(TimelineEntry {
                         previous_conversation: None,
                         at: it.at,
                         kind,
@@ -65,11 +66,11 @@ impl<'a> Reader<'a> {
     fn add_request(
         &self,
         tx: &Tx,
-        line: &Line,
+        line: &LoggedRequest,
         now: EpochMs,
-        entries: &mut Vec<Entry>,
+        entries: &mut Vec<TimelineEntry>,
     ) -> Result<()> {
-        let Line { request, sender, addressee, .. } = line;
+        let LoggedRequest { request, sender, addressee, .. } = line;
         let is_party = |name: &str| {
             let mut panes = request.from.pane.iter().chain(request.pane());
             name == addressee
@@ -80,7 +81,7 @@ impl<'a> Reader<'a> {
         if is_others || (self.only_open && !log::lacks_answer(request, now)) {
             return Ok(());
         }
-        entries.push(Entry {
+        entries.push(TimelineEntry {
             previous_conversation: line.previous_conversation.clone(),
             at: request.prepared_at,
             kind: timeline::REQUEST,
@@ -97,7 +98,7 @@ impl<'a> Reader<'a> {
             }
             _ => return Ok(()),
         };
-        entries.push(Entry {
+        entries.push(TimelineEntry {
             previous_conversation: None,
             at,
             kind: timeline::ANSWER,
@@ -110,7 +111,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn add_rooms(&mut self, tx: &Tx, limit: usize, entries: &mut Vec<Entry>) -> Result<()> {
+    fn add_rooms(&mut self, tx: &Tx, limit: usize, entries: &mut Vec<TimelineEntry>) -> Result<()> {
         let after = self.last_event;
         for room in Room::idle_since(tx, EpochMs::MAX)? {
             let head = event::head(tx, &room)?;
@@ -119,9 +120,9 @@ impl<'a> Reader<'a> {
             }
             self.last_event = self.last_event.max(head);
             let names = Names::load(tx, &Member::all(tx, &room)?)?;
-            let is_wanted = |event: &Event| {
+            let is_wanted = |event: &RoomEvent| {
                 let mut parties = event.from.as_deref().into_iter().chain(event.addressees());
-                (event.kind == event::Kind::Message || event.handoff().is_some())
+                (event.kind == RoomEventKind::Message || event.handoff().is_some())
                     && self
                         .name
                         .is_none_or(|name| parties.any(|id| id == name || names.label(id) == name))
@@ -132,14 +133,14 @@ impl<'a> Reader<'a> {
             };
             for it in events {
                 let to: Vec<&str> = it.addressees().into_iter().map(|id| names.label(id)).collect();
-                entries.push(Entry {
+                entries.push(TimelineEntry {
                     previous_conversation: None,
                     at: it.created_at,
                     kind: "room",
                     id: format!("{}#{}", room.name, it.seq),
                     from: it.from.as_deref().map(|id| names.label(id).into()),
                     to: Some(if to.is_empty() { "(room)".into() } else { to.join(", ") }),
-                    state: if it.kind == event::Kind::Message {
+                    state: if it.kind == RoomEventKind::Message {
                         None
                     } else {
                         Some(it.kind.word())

@@ -1,6 +1,6 @@
 //! The rows of the live view, at any size.
 
-use super::row::{COLUMNS, HEADINGS, Row};
+use super::row::{BoardRow, COLUMNS, HEADINGS};
 use crate::error::Result;
 use crate::exchange::ending::Answer;
 use crate::peer::status::Activity;
@@ -14,7 +14,7 @@ const MAX_CELL_COLUMNS: usize = 28;
 const MAX_REQUESTS: usize = 4;
 
 /// A request that the person made from the view.
-pub(super) struct Asked {
+pub(super) struct AskedFromView {
     /// The label of the recipient's row.
     pub(super) label: String,
     pub(super) id: String,
@@ -23,9 +23,9 @@ pub(super) struct Asked {
 
 /// Exactly `size.rows` lines: the table, and under it the selected agent.
 pub(super) fn body(
-    rows: &[Row],
+    rows: &[BoardRow],
     selected: usize,
-    asked: &[Asked],
+    asked: &[AskedFromView],
     size: Size,
     now: EpochMs,
 ) -> Vec<Line> {
@@ -75,7 +75,7 @@ pub(super) fn body(
 }
 
 /// The answer to a request from the view, as far as it fits.
-fn answer(asked: &Asked, size: Size) -> Vec<Line> {
+fn answer(asked: &AskedFromView, size: Size) -> Vec<Line> {
     let (style, text) = match &asked.answer {
         Some(Ok(answer)) => (Style::PLAIN, answer.text()),
         Some(Err(error)) => (Style::BAD, error.message.as_str()),
@@ -95,7 +95,7 @@ fn answer(asked: &Asked, size: Size) -> Vec<Line> {
     lines
 }
 
-fn detail(row: &Row, height: usize, now: EpochMs) -> Vec<Line> {
+fn detail(row: &BoardRow, height: usize, now: EpochMs) -> Vec<Line> {
     let mut lines = Vec::new();
     lines.extend(
         row.reason().map(|reason| Line::of(Style::WARNING, format!("{} {reason}", row.label()))),

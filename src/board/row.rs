@@ -26,7 +26,7 @@ crate::word_enum! {
 }
 
 #[derive(Default)]
-pub(crate) struct Row {
+pub(crate) struct BoardRow {
     pub(crate) name: Option<String>,
     /// The agent's host, unless that is this one. It then has no `pane`.
     pub(crate) host: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) struct Row {
     /// When its usage limit ends, where it has one and says so.
     pub(crate) resets_at: Option<EpochMs>,
     pub(crate) owes: Vec<Owed>,
-    pub(crate) waits_on: Vec<Wait>,
+    pub(crate) waits_on: Vec<WaitsOn>,
     pub(crate) queued: usize,
     /// The requests that this agent or another may take.
     pub(crate) offered: usize,
@@ -63,7 +63,7 @@ pub(crate) struct Owed {
     pub(crate) question: String,
 }
 
-pub(crate) struct Wait {
+pub(crate) struct WaitsOn {
     pub(crate) name: String,
     pub(crate) pane: Option<Endpoint>,
     /// A command is waiting, so the agent can do nothing else.
@@ -75,7 +75,7 @@ pub(crate) const COLUMNS: usize = 10;
 pub(crate) const HEADINGS: [&str; COLUMNS] =
     ["NAME", "AGENT", "STATE", "FOR", "BRANCH", "OWES", "WAITS ON", "QUEUE", "TURN", "CONTEXT"];
 
-impl Row {
+impl BoardRow {
     /// What a command takes as its target.
     pub(crate) fn label(&self) -> String {
         let pane = self.pane.as_ref().map(|endpoint| endpoint.pane().to_string());
@@ -186,7 +186,7 @@ fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'a str> {
 
 /// Finds the circles of waits. Then puts first those that need the person, and last those that can
 /// be resumed; the rest keep their order.
-pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
+pub(crate) fn arrange(mut rows: Vec<BoardRow>) -> Vec<BoardRow> {
     for index in 0..rows.len() {
         if rows[index].need.as_ref().is_none_or(|(need, _)| *need as u8 > Need::Circle as u8)
             && let Some(names) = circle(&rows, index)
@@ -194,7 +194,7 @@ pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
             rows[index].need = Some((Need::Circle, names.join(" → ")));
         }
     }
-    let rank = |row: &Row| match &row.need {
+    let rank = |row: &BoardRow| match &row.need {
         Some((need, _)) => *need as u8,
         None if row.listens.is_some() => u8::MAX - 1,
         None if matches!(row.activity, None | Some(Activity::Exited)) => u8::MAX,
@@ -205,7 +205,7 @@ pub(crate) fn arrange(mut rows: Vec<Row>) -> Vec<Row> {
 }
 
 /// The shortest way from a row back to itself, by waits that block.
-fn circle(rows: &[Row], start: usize) -> Option<Vec<String>> {
+fn circle(rows: &[BoardRow], start: usize) -> Option<Vec<String>> {
     let mut paths = vec![vec![start]];
     let mut next = 0;
     while let Some(path) = paths.get(next).cloned() {

@@ -11,7 +11,7 @@ pub(crate) const REQUEST: &str = "request";
 pub(crate) const ANSWER: &str = "answer";
 const EXCERPT_CHARS: usize = 76;
 
-pub(crate) struct Entry {
+pub(crate) struct TimelineEntry {
     pub(crate) at: EpochMs,
     pub(crate) kind: &'static str,
     pub(crate) id: String,
@@ -26,7 +26,7 @@ pub(crate) struct Entry {
 }
 
 /// The newest entries, oldest first. Those of one moment keep their order.
-pub(crate) fn merge(mut entries: Vec<Entry>, limit: usize) -> Vec<Entry> {
+pub(crate) fn merge(mut entries: Vec<TimelineEntry>, limit: usize) -> Vec<TimelineEntry> {
     order::sort_by_key(&mut entries, |it| it.at);
     entries.split_off(entries.len().saturating_sub(limit))
 }
@@ -37,7 +37,7 @@ pub(crate) struct Printed(BTreeSet<String>);
 
 impl Printed {
     /// Leaves out a request that has been printed, where the news is only its delivery or answer.
-    pub(crate) fn news(&mut self, mut entries: Vec<Entry>) -> Vec<Entry> {
+    pub(crate) fn news(&mut self, mut entries: Vec<TimelineEntry>) -> Vec<TimelineEntry> {
         let answers = entries.iter().filter(|entry| entry.kind == ANSWER);
         let mut answered = BTreeSet::new();
         answered.extend(answers.map(|it| it.id.clone()));
@@ -50,7 +50,7 @@ impl Printed {
     }
 }
 
-impl Entry {
+impl TimelineEntry {
     /// A heading, then the text indented, so that no text can pass for a heading.
     pub(crate) fn lines(&self, is_full: bool) -> Vec<String> {
         let time = timestamp::iso(self.at + local_offset_ms(self.at)).replace('T', " ");

@@ -1,12 +1,14 @@
 //! The live view. No key of the person's is passed on to a pane, so it cannot answer a dialog.
 
-use super::layout::{self, Asked};
-use super::row::Row;
+use super::layout::{self, AskedFromView};
+use super::row::BoardRow;
 use crate::error::Result;
 use crate::exchange::ending::Answer;
 use crate::mux::Endpoint;
 use crate::sys::clock::{Deadline, now_ms};
-use crate::tui::{Cursor, Editor, Frame, Input, Key, Line, Mode, Screen, Size, Style};
+use crate::tui::{
+    Cursor, Editor, Key, Line, LiveScreen, Picture, ScreenMode, Size, Style, TerminalEvent,
+};
 
 /// A change shows within a second, with time left for the look itself.
 const REFRESH_MS: u64 = 700;
@@ -15,8 +17,8 @@ const PAGE_ROWS: usize = 10;
 const KEYS: &str = "↑↓ select   Enter go to its pane   a ask   n next in need   q quit";
 
 /// What the view asks of the verb that runs it.
-pub(crate) trait Team {
-    fn rows(&self) -> Result<Vec<Row>>;
+pub(crate) trait ViewActions {
+    fn rows(&self) -> Result<Vec<BoardRow>>;
     /// Takes the user to the pane, and says whether the view should stay open.
     fn focus(&self, pane: &Endpoint) -> Result<bool>;
     /// Sends a request, and gives its id.
@@ -26,21 +28,21 @@ pub(crate) trait Team {
 }
 
 struct View<'a> {
-    team: &'a dyn Team,
-    rows: Vec<Row>,
+    team: &'a dyn ViewActions,
+    rows: Vec<BoardRow>,
     selected: usize,
     /// Whom the draft is for, fixed when it was opened, since rows move.
     asking: Option<(String, Endpoint)>,
     editor: Editor,
     /// The latest request to each agent that was asked from here.
-    asked: Vec<Asked>,
+    asked: Vec<AskedFromView>,
     /// Shown until the next key.
     message: Option<Line>,
     /// Why the rows are out of date.
     failure: Option<String>,
 }
 
-pub(crate) fn run(team: &dyn Team) -> Result<()> {
+pub(crate) fn run(team: &dyn ViewActions) -> Result<()> {
     let (rows, editor) = (team.rows()?, Editor::new(MAX_QUESTION_BYTES));
     let mut view = View {
         team,
@@ -52,7 +54,7 @@ pub(crate) fn run(team: &dyn Team) -> Result<()> {
         message: None,
         failure: None,
     };
-    let mut screen = Screen::open(Mode::Fullscreen, MAX_QUESTION_BYTES)?;
+    let mut screen = LiveScreen::open(ScreenMode::Fullscreen, MAX_QUESTION_BYTES)?;
     let mut due = Deadline::after_ms(REFRESH_MS);
     loop {
         if due.has_passed() {
@@ -61,15 +63,15 @@ pub(crate) fn run(team: &dyn Team) -> Result<()> {
         }
         screen.draw(view.frame(screen.size()))?;
         match screen.wait(None, due)? {
-            Input::Interrupted => return Ok(()),
-            Input::Keys(keys) => {
+            TerminalEvent::Interrupted => return Ok(()),
+            TerminalEvent::Keys(keys) => {
                 for key in keys {
                     if !view.press(&key, screen.size().columns) {
                         return Ok(());
                     }
                 }
             }
-            Input::Redraw | Input::Ready | Input::TimedOut => {}
+            TerminalEvent::Redraw | TerminalEvent::Ready | TerminalEvent::TimedOut => {}
         }
     }
 }
@@ -89,7 +91,7 @@ impl View<'_> {
             }
         }
         let selected = self.rows.get(self.selected);
-        let is_selected = |row: &Row| {
+        let is_selected = |row: &BoardRow| {
             selected.is_some_and(|other| {
                 other.pane == row.pane && (other.pane.is_some() || other.name == row.name)
             })
@@ -165,7 +167,7 @@ impl View<'_> {
                 Ok(id) => {
                     let outcome = format!("{label} is asked. Its answer will show under its row.");
                     self.asked.retain(|earlier| earlier.label != *label);
-                    self.asked.push(Asked { label: label.clone(), id, answer: None });
+                    self.asked.push(AskedFromView { label: label.clone(), id, answer: None });
                     self.editor.accept();
                     (self.asking, self.message) = (None, Some(Line::of(Style::GOOD, outcome)));
                 }
@@ -187,7 +189,7 @@ impl View<'_> {
         self.message = Some(Line::of(Style::BAD, text));
     }
 
-    fn frame(&self, size: Size) -> Frame {
+    fn frame(&self, size: Size) -> Picture {
         let hint = match (&self.message, &self.failure, &self.asking) {
             (Some(message), ..) => message.clone(),
             (None, Some(failure), _) => Line::of(Style::BAD, format!("Out of date. {failure}")),
@@ -212,6 +214,6 @@ impl View<'_> {
         rows.extend(footer);
         rows.truncate(size.rows);
         let cursor = before_cursor.map(|after| Cursor { row: rows.len().saturating_sub(1), after });
-        Frame { rows, cursor, ..Frame::default() }
+        Picture { rows, cursor, ..Picture::default() }
     }
 }

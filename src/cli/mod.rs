@@ -18,7 +18,7 @@ use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::environment::path_variable;
 use crate::sys::spawn;
-use parse::{CommandLine, Parsed};
+use parse::{Parsed, ParsedLine};
 
 /// Our own spelling.
 pub static NATIVE: Dialect = Dialect {
@@ -77,8 +77,8 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     status
 }
 
-fn dispatch(dialect: &Dialect, line: CommandLine, out: &mut Output) -> Result<()> {
-    let CommandLine { path, mut args } = line;
+fn dispatch(dialect: &Dialect, line: ParsedLine, out: &mut Output) -> Result<()> {
+    let ParsedLine { path, mut args } = line;
     let command = path.last().copied().unwrap_or(&help::HELP);
     if let Some(choose_format) = dialect.choose_format {
         choose_format(command, &mut args, out);

@@ -33,10 +33,10 @@ static TEAM_COMMAND: Command = Command {
 
 pub struct Parsed {
     pub json: bool,
-    pub line: Result<CommandLine>,
+    pub line: Result<ParsedLine>,
 }
 
-pub struct CommandLine {
+pub struct ParsedLine {
     /// The command and its subcommands; empty where none was given.
     pub path: Vec<&'static Command>,
     pub args: Args,
@@ -48,7 +48,7 @@ pub fn parse(
     words: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> Parsed {
     let args = Args::new(dialect);
-    let mut reader = Reader { dialect, path: Vec::new(), args, mistake: None };
+    let mut reader = LineParser { dialect, path: Vec::new(), args, mistake: None };
     let mut words = lexopt::Parser::from_args(words);
     loop {
         if let Some(text) =
@@ -74,14 +74,14 @@ pub fn parse(
     Parsed { json: reader.args.has(&table::JSON), line: reader.finish() }
 }
 
-struct Reader<'a> {
+struct LineParser<'a> {
     dialect: &'a Dialect,
     path: Vec<&'static Command>,
     args: Args,
     mistake: Option<String>,
 }
 
-impl Reader<'_> {
+impl LineParser<'_> {
     fn fail(&mut self, message: String) {
         self.mistake.get_or_insert(message);
     }
@@ -218,7 +218,7 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<CommandLine> {
+    fn finish(mut self) -> Result<ParsedLine> {
         if self.args.has(&VERSION) {
             self.args.options.retain(|(long, _)| *long != VERSION.long);
             self.args.operands.clear();
@@ -232,7 +232,7 @@ impl Reader<'_> {
         if self.args.has(&TEAM) {
             return Err(no_teams());
         }
-        Ok(CommandLine { path: self.path, args: self.args })
+        Ok(ParsedLine { path: self.path, args: self.args })
     }
 
     /// Why the options and operands do not fit the command, if they do not.

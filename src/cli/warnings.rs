@@ -8,8 +8,8 @@ use crate::output::Output;
 use crate::peer::Invocation;
 use crate::program::TMT;
 use crate::setup::drift;
-use crate::setup::skill::Source;
-use crate::store::split::{Origin, REMEDY};
+use crate::setup::skill::SkillSource;
+use crate::store::split::{ClaimedPane, REMEDY};
 use crate::store::{Home, split};
 
 /// Updates our copy of the skill, and warns if an installed one differs. This runs only for a
@@ -25,7 +25,7 @@ pub(crate) fn warn_of_skill_drift(command: &Command, args: &Args, out: &mut Outp
     if !is_due {
         return;
     }
-    let Ok(source) = Source::locate() else { return };
+    let Ok(source) = SkillSource::locate() else { return };
     let _ = source.refresh();
     let drifts = drift::find(&source).unwrap_or_default();
     let Some((first, rest)) = drifts.split_first() else { return };
@@ -47,7 +47,7 @@ pub(crate) fn warn_of_second_store(path: &[&Command], invocation: &Invocation, o
     let Ok(home) = Home::locate() else { return };
     let pane = claim.pane.to_string();
     let origin =
-        Origin { socket: Path::new(&claim.socket), server_pid: claim.server_pid, pane: &pane };
+        ClaimedPane { socket: Path::new(&claim.socket), server_pid: claim.server_pid, pane: &pane };
     if let Some(split) = split::record_and_find(&home, &origin).first() {
         out.warn_even_in_json(format!("{} {REMEDY}", split.describe(&home)));
     }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::answers::{self, KEEP_WAITING, OUT, Wait};
+use super::answers::{self, KEEP_WAITING, OUT, PrintedWait};
 use super::args::usage;
-use super::body::{FILE, Rules, Source};
-use super::request::{self, DETACH, EXPECT, NO_PREAMBLE};
+use super::body::{FILE, TextRules, TextSource};
+use super::request::{self, DETACH, EXPECT, NO_PREAMBLE, SentRequest};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, starting};
 use crate::error::{Error, Result};
-use crate::exchange::ask::{self, Asker, Options, Question, Target};
+use crate::exchange::ask::{self, AskOptions, Asker, Question, Target};
 use crate::exchange::remote::outgoing;
 use crate::exchange::wait::{self, Waiter};
 use crate::mux::Detail;
@@ -23,7 +23,7 @@ use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{input, signals};
-use crate::team::report::Report;
+use crate::team::report::MemberReport;
 use crate::team::revive;
 
 pub(super) static STDIN: Opt =
@@ -73,12 +73,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     present.retain(|target| !(args.has(&RESUME) && is_stopped(target)));
     let resolve = if args.has(&ANY) { ask::resolve_any } else { ask::resolve };
     resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
-        (Source::Stdin | Source::File(_), Some(last)) if last.contains(' ') => error
+        (TextSource::Stdin | TextSource::File(_), Some(last)) if last.contains(' ') => error
             .and("With --stdin or --file every operand is a target: put all the text in there."),
         _ => offer_resume(error, &roster, &present),
     })?;
-    let is_slow = matches!(source, Source::Stdin);
-    let may_be_target = matches!(source, Source::Inline(_)) && args.dashes_at.is_none();
+    let is_slow = matches!(source, TextSource::Stdin);
+    let may_be_target = matches!(source, TextSource::Inline(_)) && args.dashes_at.is_none();
     let message = message(source, timeout, out)?;
     if args.has(&ANY) && may_be_target {
         refuse_name(&roster, &message)?;
@@ -111,20 +111,20 @@ pub(super) fn check_usage(args: &Args) -> Result<()> {
     request::expected(args).map(drop)
 }
 
-pub(super) fn message(source: Source, timeout: Duration, out: &mut Output) -> Result<String> {
-    if matches!(source, Source::Inline(_)) && input::stdin_is_pipe() {
+pub(super) fn message(source: TextSource, timeout: Duration, out: &mut Output) -> Result<String> {
+    if matches!(source, TextSource::Inline(_)) && input::stdin_is_pipe() {
         out.warn("Stdin is not sent. To send it, give --stdin in place of the message.");
     }
-    let message = source.read_within(&Rules::MESSAGE, timeout)?;
+    let message = source.read_within(&TextRules::MESSAGE, timeout)?;
     if message.trim().is_empty() {
         let problem = "The message is empty, so nothing was sent. Check the command that made it.";
-        return Err(Rules::MESSAGE.invalid.error(problem));
+        return Err(TextRules::MESSAGE.invalid.error(problem));
     }
     Ok(message)
 }
 
-pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
-    Ok(Options {
+pub(super) fn options(args: &Args, deadline: Deadline) -> Result<AskOptions> {
+    Ok(AskOptions {
         when: if args.has(&NOW) { When::Now } else { When::Idle },
         any: args.has(&ANY),
         expect: request::expected(args)?,
@@ -132,7 +132,7 @@ pub(super) fn options(args: &Args, deadline: Deadline) -> Result<Options> {
         key: args.invocation.call_key(),
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { Some(deadline.remaining()) },
-        ..Options::default()
+        ..AskOptions::default()
     })
 }
 
@@ -163,7 +163,7 @@ fn resume(
         targets,
         starting::ready_by(args, deadline).remaining(),
     )?;
-    for Report { name, pane, notes, error, .. } in &reports {
+    for MemberReport { name, pane, notes, error, .. } in &reports {
         notes.iter().for_each(|note| out.warn_even_in_json(format!("{name}: {note}")));
         match (error, pane) {
             (Some(error), _) if error.code == AGENT_AT_DIALOG => out.warn(error.to_string()),
@@ -204,7 +204,7 @@ pub(super) fn put(
 
     let names: Vec<(&str, &str)> =
         questions.iter().map(|question| (&*question.id, &*question.to.label)).collect();
-    let mut wait = Wait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
+    let mut wait = PrintedWait { waiter: Waiter::for_sender(store, &names)?, timeout, deadline };
     wait.waiter.keeps_waiting = args.has(&KEEP_WAITING);
     if let ([question], None) = (questions, directory) {
         let about = request::about(question);
@@ -220,7 +220,7 @@ pub(super) fn put(
 }
 
 /// The last operand is the message, unless an option gives that.
-fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
+fn operands(args: &Args) -> Result<(Vec<&str>, TextSource)> {
     let mut count = args.operands.len();
     let mut inline = None;
     if !args.has(&FILE) && !args.has(&STDIN) {
@@ -231,11 +231,11 @@ fn operands(args: &Args) -> Result<(Vec<&str>, Source)> {
         inline = args.raw_operand(count);
     }
     let targets = (0..count).map(|index| args.operand(index)).collect::<Result<_>>()?;
-    Ok((targets, Source::choose(args, inline, &Rules::MESSAGE)?))
+    Ok((targets, TextSource::choose(args, inline, &TextRules::MESSAGE)?))
 }
 
 /// The id goes to stderr under `--json` too, since the wait may be killed before it prints.
-fn send(store: &Store, question: &Question, out: &mut Output) -> Result<request::Sent> {
+fn send(store: &Store, question: &Question, out: &mut Output) -> Result<SentRequest> {
     let mut sent = request::send(store, question, out)?;
     if question.options.timeout.is_none() && matches!(question.to.target, Target::Host(_)) {
         let (is_typed, stall) = outgoing::confirm_offer(store, &question.id)?;

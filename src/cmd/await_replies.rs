@@ -1,6 +1,6 @@
 //! `await`: gather the endings of requests that were detached, or whose wait timed out.
 
-use super::answers::{self, KEEP_WAITING, OUT, Wait};
+use super::answers::{self, KEEP_WAITING, OUT, PrintedWait};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, result};
 use crate::error::Result;
@@ -64,7 +64,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut waiter = Waiter::for_requests(store, &context.invocation, &ids, are_own)?;
     (waiter.any, waiter.keeps_waiting) = (args.has(&ANY), args.has(&KEEP_WAITING));
     waiter.fail_if_gone = true;
-    Wait { waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
+    PrintedWait { waiter, timeout, deadline: Deadline::after(timeout) }.for_all(
         one_was_named,
         directory,
         out,

@@ -20,7 +20,7 @@ pub(crate) static STDIN: Opt =
 const STDIN_WITHIN: Duration = Duration::from_secs(5);
 
 /// What a kind of text is called, how large it may be, and the codes that refuse it.
-pub(crate) struct Rules {
+pub(crate) struct TextRules {
     pub(crate) noun: &'static str,
     pub(crate) limit: usize,
     pub(crate) invalid: Code,
@@ -29,9 +29,9 @@ pub(crate) struct Rules {
     pub(crate) timed_out: Code,
 }
 
-impl Rules {
+impl TextRules {
     /// For messages from one agent to another.
-    pub(crate) const MESSAGE: Rules = Rules {
+    pub(crate) const MESSAGE: TextRules = TextRules {
         noun: "message",
         limit: 1 << 20,
         invalid: Code::failure("REQUEST_INPUT_INVALID"),
@@ -48,23 +48,23 @@ impl Rules {
     }
 }
 
-pub(crate) enum Source {
+pub(crate) enum TextSource {
     Inline(OsString),
     File(PathBuf),
     Stdin,
 }
 
-impl Source {
+impl TextSource {
     /// The one source that was given. This only checks usage, and reads nothing.
     pub(crate) fn choose(
         args: &Args,
         inline: Option<impl Into<OsString>>,
-        rules: &Rules,
-    ) -> Result<Source> {
-        let file = args.path(&FILE).map(|path| Source::File(path.to_owned()));
-        let inline = inline.map(|text| Source::Inline(text.into()));
+        rules: &TextRules,
+    ) -> Result<TextSource> {
+        let file = args.path(&FILE).map(|path| TextSource::File(path.to_owned()));
+        let inline = inline.map(|text| TextSource::Inline(text.into()));
         let mut given =
-            [inline, file, args.has(&STDIN).then_some(Source::Stdin)].into_iter().flatten();
+            [inline, file, args.has(&STDIN).then_some(TextSource::Stdin)].into_iter().flatten();
         match (given.next(), given.next()) {
             (Some(source), None) => Ok(source),
             (None, _) => Err(usage(format!("The {} is missing.", rules.noun))),
@@ -75,12 +75,12 @@ impl Source {
     }
 
     /// The exact text.
-    pub(crate) fn read(self, rules: &Rules) -> Result<String> {
+    pub(crate) fn read(self, rules: &TextRules) -> Result<String> {
         self.read_within(rules, STDIN_WITHIN)
     }
 
     /// As `read`, where stdin may take this long.
-    pub(crate) fn read_within(self, rules: &Rules, patience: Duration) -> Result<String> {
+    pub(crate) fn read_within(self, rules: &TextRules, patience: Duration) -> Result<String> {
         String::from_utf8(self.bytes_within(rules, patience)?).map_err(|error| {
             let (noun, offset) = (rules.noun, error.utf8_error().valid_up_to());
             rules.invalid.error(format!(
@@ -89,27 +89,25 @@ impl Source {
         })
     }
 
-    pub(crate) fn read_bytes(self, rules: &Rules) -> Result<Vec<u8>> {
+    pub(crate) fn read_bytes(self, rules: &TextRules) -> Result<Vec<u8>> {
         self.bytes_within(rules, STDIN_WITHIN)
     }
 
-    fn bytes_within(self, rules: &Rules, patience: Duration) -> Result<Vec<u8>> {
+    fn bytes_within(self, rules: &TextRules, patience: Duration) -> Result<Vec<u8>> {
         let noun = rules.noun;
         match self {
-            Source::Inline(text) if text.len() > rules.limit => Err(rules.too_large()),
-            Source::Inline(text) => Ok(text.into_vec()),
-            Source::File(path) => {
-                input::read_file(&path, rules.limit).map_err(|error| {
-                    match error {
+            TextSource::Inline(text) if text.len() > rules.limit => Err(rules.too_large()),
+            TextSource::Inline(text) => Ok(text.into_vec()),
+            TextSource::File(path) => input::read_file(&path, rules.limit).map_err(|error| {
+                match error {
                 ReadError::TooLarge => rules.too_large(),
                 error => rules.unreadable.error(format!(
                     "Cannot read the {noun} from {}: {error}. Give the path of a readable file.",
                     path.display()
                 )),
             }
-                })
-            }
-            Source::Stdin => {
+            }),
+            TextSource::Stdin => {
                 input::read_stdin(rules.limit, Deadline::after(patience)).map_err(|error| {
                     match error {
                     ReadError::TooLarge => rules.too_large(),

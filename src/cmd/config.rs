@@ -2,7 +2,7 @@
 
 use super::Args;
 use super::table::{Command, Complete, Operand, Opt};
-use crate::config::{self, Layer, Settings, keys};
+use crate::config::{self, ConfigLayer, Settings, keys};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -29,7 +29,9 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
     let (mut resolved, mut sources) = (Object::new(), Object::new());
     for key in keys::ALL {
         let (value, layer) = settings.get(key);
-        if matches!(key.valid, keys::Valid::Argv | keys::Valid::Hosts) && layer == Layer::Default {
+        if matches!(key.valid, keys::Valid::Argv | keys::Valid::Hosts)
+            && layer == ConfigLayer::Default
+        {
             continue;
         }
         if let Some(name) = key.local {
@@ -82,7 +84,7 @@ static SET: Command = Command {
 
 fn set(args: &Args, out: &mut Output) -> Result<()> {
     let (key, value) = (args.operand(0)?, args.operand(1)?);
-    let layer = if args.has(&GLOBAL) { Layer::Global } else { Layer::Local };
+    let layer = if args.has(&GLOBAL) { ConfigLayer::Global } else { ConfigLayer::Local };
     let path = config::set(&Home::locate()?, args.invocation.directory(), layer, key, value)?;
     out.either(object! { "ok": true }, |out| {
         out.success(format!("Set {key} to {value} in {}", path.display()));

@@ -17,19 +17,19 @@ use crate::exchange::{RESPONSE_ERROR, Request};
 use crate::json::{Json, Object};
 use crate::link::LINK_REFUSED;
 use crate::link::declared::{COMMAND, KEY, STDERR, STDOUT, TOOL, TOOLS, near};
-use crate::mcp::{self, Session};
+use crate::mcp::{self, McpSession};
 use crate::mux::Endpoint;
 use crate::object;
 use crate::output::{Output, Stream};
 use crate::peer::Roster;
 use crate::peer::rights::NOT_ALLOWED;
 use crate::program::TMT;
-use crate::rpc::{Channel, Message};
+use crate::rpc::{RpcChannel, RpcMessage};
 use crate::store::{STORAGE_ERROR, Store};
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Woken};
 use crate::text::parse_digits;
-use crate::tools::{self, Called, Client, Tool, answering, asking, client};
+use crate::tools::{self, Called, Tool, ToolUser, answering, asking, client};
 
 pub(super) static HELPER: Command = Command {
     name: "declared",
@@ -73,15 +73,16 @@ pub(super) fn options_of(verb: &str) -> Option<&'static [&'static str]> {
 fn act(args: &Args, _: &mut Output) -> Result<()> {
     let pane = Endpoint::parse(args.operand(0)?).ok_or_else(|| usage("That is no pane."))?;
     let cannot = |error: io::Error| LINK_REFUSED.error(format!("The call has ended: {error}."));
-    let mut channel = Channel::on_stdio().map_err(cannot)?;
-    let Message::Call { id, method, params } = next_message(&mut channel).map_err(cannot)? else {
+    let mut channel = RpcChannel::on_stdio().map_err(cannot)?;
+    let RpcMessage::Call { id, method, params } = next_message(&mut channel).map_err(cannot)?
+    else {
         return Ok(());
     };
     let key = params.get(KEY).and_then(Json::as_str);
-    let mut client = Client::in_pane(&pane, ToolLevel::Ask);
+    let mut client = ToolUser::in_pane(&pane, ToolLevel::Ask);
     client.invocation = client.invocation.over_link(key);
     if method == TOOLS {
-        let session = Session::over_link(&Store::locate()?, client, &params);
+        let session = McpSession::over_link(&Store::locate()?, client, &params);
         channel.respond(id, Ok(Json::Null));
         flush(&mut channel).map_err(cannot)?;
         return mcp::serve(session);
@@ -107,7 +108,7 @@ fn act(args: &Args, _: &mut Output) -> Result<()> {
     flush(&mut channel).map_err(cannot)
 }
 
-fn run_tool(client: &Client, params: &Json, out: &mut Output) -> Result<()> {
+fn run_tool(client: &ToolUser, params: &Json, out: &mut Output) -> Result<()> {
     out.json = params.get("json") == Some(&true.into());
     let name =
         params.get("name").and_then(Json::as_str).filter(|name| ["reply", "team"].contains(name));
@@ -122,7 +123,7 @@ fn run_tool(client: &Client, params: &Json, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn run_command(own: &Args, client: &Client, params: &Json, out: &mut Output) -> Result<()> {
+fn run_command(own: &Args, client: &ToolUser, params: &Json, out: &mut Output) -> Result<()> {
     let (command, mut args) = read_command(own, params, out)?;
     args.invocation = client.invocation.clone();
     confine(command.name, &mut args, client)?;
@@ -170,7 +171,7 @@ fn read_command(own: &Args, params: &Json, out: &mut Output) -> Result<(&'static
 }
 
 /// Refuses what the agent's tools could not do. Each operand becomes just what was checked.
-fn confine(verb: &str, args: &mut Args, client: &Client) -> Result<()> {
+fn confine(verb: &str, args: &mut Args, client: &ToolUser) -> Result<()> {
     let store = Store::locate()?;
     let mut operands: Vec<String> = args.operands_from(0)?.into_iter().map(String::from).collect();
     if matches!(verb, "reply" | "pending") {
@@ -223,7 +224,7 @@ fn targets(
 
 /// Whether a request is to this client. One to its name's earlier pane counts too, since a reply
 /// may have been kept.
-fn is_for(store: &Store, client: &Client, request: &Request) -> bool {
+fn is_for(store: &Store, client: &ToolUser, request: &Request) -> bool {
     request.pane().is_some_and(|pane| client.is_in(pane))
         || client.roster(store).is_ok_and(|roster| {
             client.identify(&roster).is_ok_and(|caller| {
@@ -242,24 +243,24 @@ fn as_commands(error: Error) -> Error {
 }
 
 /// Stdout counts as written only once the caller has printed it.
-fn relay(channel: &mut Channel, stream: Stream, mut text: &str) -> io::Result<()> {
+fn relay(channel: &mut RpcChannel, stream: Stream, mut text: &str) -> io::Result<()> {
     if stream == Stream::Stderr {
         let params = object! { "text": Some(text).filter(|text| !text.is_empty()) }.into();
-        channel.send(Message::Notification { method: STDERR.into(), params });
+        channel.send(RpcMessage::Notification { method: STDERR.into(), params });
         return flush(channel);
     }
     while !text.is_empty() {
         let end = (1..=text.len().min(PIECE_BYTES)).rfind(|&end| text.is_char_boundary(end));
         let (piece, rest) = text.split_at(end.unwrap_or(text.len()));
         let params = object! { "text": piece }.into();
-        channel.send(Message::Call { id: 1.into(), method: STDOUT.into(), params });
+        channel.send(RpcMessage::Call { id: 1.into(), method: STDOUT.into(), params });
         next_message(channel)?;
         text = rest;
     }
     Ok(())
 }
 
-fn next_message(channel: &mut Channel) -> io::Result<Message> {
+fn next_message(channel: &mut RpcChannel) -> io::Result<RpcMessage> {
     let deadline = Deadline::after_ms(PATIENCE_MS);
     loop {
         channel.flush()?;
@@ -274,7 +275,7 @@ fn next_message(channel: &mut Channel) -> io::Result<Message> {
     }
 }
 
-fn flush(channel: &mut Channel) -> io::Result<()> {
+fn flush(channel: &mut RpcChannel) -> io::Result<()> {
     let deadline = Deadline::after_ms(PATIENCE_MS);
     loop {
         channel.flush()?;

@@ -5,7 +5,7 @@ use super::table::Command;
 use crate::config::{Host, Settings};
 use crate::error::Result;
 use crate::json::Json;
-use crate::link::agents::{Listing, Survey};
+use crate::link::agents::{HostSurvey, Listing};
 use crate::link::wire::GREETS_WITHIN;
 use crate::mux::{Detail, Pane};
 use crate::object;
@@ -13,7 +13,7 @@ use crate::output::Output;
 use crate::peer::caller::Caller;
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
-use crate::setup::doctor::{self, Check, Status, Subject, panes};
+use crate::setup::doctor::{self, Check, Severity, Subject, panes};
 use crate::store::Store;
 
 pub(crate) static DOCTOR: Command = Command {
@@ -26,7 +26,7 @@ pub(crate) static DOCTOR: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let tmux = doctor::tmux();
-    let has_tmux = tmux.status == Status::Ok;
+    let has_tmux = tmux.status == Severity::Ok;
     let mut checks = vec![doctor::program(), tmux, doctor::store(&store)];
     checks.extend(doctor::homes::other_stores(store.home(), &args.invocation));
     checks.extend(doctor::homes::helper_failures(store.home()));
@@ -39,7 +39,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 .unwrap_or_else(|error| vec![doctor::TMUX.failed(error)]),
         );
     }
-    let problems = checks.iter().filter(|check| check.status == Status::Problem).count();
+    let problems = checks.iter().filter(|check| check.status == Severity::Problem).count();
     out.status = u8::from(problems > 0);
     let entries = Json::array(checks.iter().map(|Check { subject, status, message, fix }| {
         object! { "subject": *subject, "status": *status, "message": message }
@@ -61,7 +61,7 @@ fn hosts(store: &Store) -> Vec<Check> {
     const HOST: Subject = Subject("host");
     let settings = Settings::for_directory(store.home(), "/".as_ref());
     let hosts = settings.map(|settings| settings.hosts()).unwrap_or_default();
-    let listings = Survey::begin(store.home(), &hosts, GREETS_WITHIN, false).finish();
+    let listings = HostSurvey::begin(store.home(), &hosts, GREETS_WITHIN, false).finish();
     let check = |(host, listing): (&Host, Result<Listing>)| match listing {
         Ok(Listing { version, rows }) => {
             HOST.ok(format!("{} answers, with {TMT} {version}; agents: {}", host.name, rows.len()))
@@ -96,9 +96,9 @@ fn server(store: &Store, invocation: &Invocation) -> Result<Vec<Check>> {
 fn print(check: &Check, out: &mut Output) {
     let text = format!("{:8} {}", check.subject, check.message);
     match check.status {
-        Status::Ok => out.success(text),
-        Status::Note => out.info(text),
-        Status::Problem => out.line(format!("✗ {text}")),
+        Severity::Ok => out.success(text),
+        Severity::Note => out.info(text),
+        Severity::Problem => out.line(format!("✗ {text}")),
     }
     check.fix.iter().for_each(|fix| out.line(format!("{:10} {fix}", "")));
 }

@@ -4,6 +4,7 @@ use super::args::usage;
 use super::table::{Command, Opt};
 use super::{Args, Context, TARGET};
 use crate::board::gather;
+use crate::board::gather::BoardUse;
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::{self, Detail, Pane};
@@ -47,7 +48,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 /// The next agent that needs the person, after the pane that they are looking at.
 fn next<'a>(roster: &'a Roster) -> Result<Option<&'a Pane>> {
-    let rows = gather::rows(roster, gather::Purpose::Live)?;
+    let rows = gather::rows(roster, BoardUse::Live)?;
     let in_need: Vec<_> =
         rows.iter().filter(|it| it.need.is_some()).flat_map(|it| &it.pane).collect();
     let Some(first) = in_need.first() else { return Ok(None) };

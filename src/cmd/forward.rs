@@ -4,17 +4,17 @@ use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use super::args::usage;
-use super::body::{FILE, Rules, STDIN, Source};
+use super::body::{FILE, STDIN, TextRules, TextSource};
 use super::table::{Command, Opt};
 use super::{Args, declared, reply};
 use crate::error::{INTERRUPTED, Result};
 use crate::json::{Json, Object};
-use crate::link::declared::caller::{self, Caller, Heard};
+use crate::link::declared::caller::{self, ForwardedCall, Heard};
 use crate::link::declared::guest::Guest;
 use crate::link::declared::{COMMAND, KEY, STDERR, STDOUT, TOOL};
 use crate::object;
 use crate::output::Output;
-use crate::rpc::Message;
+use crate::rpc::RpcMessage;
 use crate::store::{Home, STORAGE_ERROR, Store};
 use crate::sys::clock::{Deadline, millis};
 use crate::sys::poll::{self, Woken};
@@ -51,7 +51,7 @@ pub(crate) fn run(command: &Command, args: &Args, out: &mut Output) -> Result<bo
         stdout: String::new(),
         stderr: Vec::new(),
     };
-    call.run(Caller::new(store.home(), guest), out).map(|()| true)
+    call.run(ForwardedCall::new(store.home(), guest), out).map(|()| true)
 }
 
 /// The command as a message for the near side, with the text in place of a file or stdin.
@@ -66,8 +66,9 @@ fn describe(command: &Command, args: &Args, timeout: Option<Duration>) -> Result
     let text = match command.name {
         "reply" => Some(reply::source(args)?.read(&reply::BODY)?),
         "ask" if args.has(&FILE) || args.has(&STDIN) => {
-            let source = Source::choose(args, None::<&str>, &Rules::MESSAGE)?;
-            operands.push(source.read_within(&Rules::MESSAGE, timeout.unwrap_or(STDIN_WITHIN))?);
+            let source = TextSource::choose(args, None::<&str>, &TextRules::MESSAGE)?;
+            operands
+                .push(source.read_within(&TextRules::MESSAGE, timeout.unwrap_or(STDIN_WITHIN))?);
             // With --detach, the timeout was only for stdin.
             let is_detached = options.iter().any(|option| option.first() == Some(&"detach"));
             options.retain(|option| !(is_detached && option.first() == Some(&TIMEOUT.long)));
@@ -91,7 +92,7 @@ struct Forwarded<'a> {
 }
 
 impl Forwarded<'_> {
-    fn run(mut self, mut caller: Caller, out: &mut Output) -> Result<()> {
+    fn run(mut self, mut caller: ForwardedCall, out: &mut Output) -> Result<()> {
         signals::catch();
         let patience = if self.is_reply { caller::REPLY_WAITS } else { caller::LINK_WAITS };
         let mut give_up_at = Deadline::after(patience).min(self.ends_at);
@@ -106,7 +107,7 @@ impl Forwarded<'_> {
                         caller.send(self.message(tries > 0));
                         (tries, position) = (tries + 1, 0);
                     }
-                    Heard::Message(Message::Response { outcome, .. }) => {
+                    Heard::Message(RpcMessage::Response { outcome, .. }) => {
                         let status = outcome.ok().and_then(|result| result.get("status")?.as_i64());
                         out.status = status.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
                         return Ok(());
@@ -136,30 +137,30 @@ impl Forwarded<'_> {
         }
     }
 
-    fn message(&self, is_again: bool) -> Message {
+    fn message(&self, is_again: bool) -> RpcMessage {
         let left = Some(self.ends_at).filter(|at| is_again && *at != Deadline::Never);
         let left = left.map(|at| millis(at.remaining()).max(1));
         let params = self.params.clone().with_some("timeoutMs", left).into();
-        Message::Call { id: 1.into(), method: self.method.into(), params }
+        RpcMessage::Call { id: 1.into(), method: self.method.into(), params }
     }
 
     /// `position` is how much of [`Self::stdout`] the present try has printed again.
     fn print(
         &mut self,
-        message: Message,
+        message: RpcMessage,
         position: &mut usize,
-        caller: &mut Caller,
+        caller: &mut ForwardedCall,
         out: &mut Output,
     ) -> Result<()> {
         let text_in = |params: &Json| params.get("text").and_then(Json::as_str).map(String::from);
         match message {
-            Message::Notification { method, params } if method == STDERR => {
+            RpcMessage::Notification { method, params } if method == STDERR => {
                 if let Some(text) = text_in(&params).filter(|text| !self.stderr.contains(text)) {
                     out.stderr_line(text.strip_suffix('\n').unwrap_or(&text));
                     self.stderr.push(text);
                 }
             }
-            Message::Call { id, method, params } if method == STDOUT => {
+            RpcMessage::Call { id, method, params } if method == STDOUT => {
                 let text = text_in(&params).unwrap_or_default();
                 let printed = self.stdout.get(*position..).unwrap_or_default();
                 if printed.starts_with(&text) {
@@ -171,7 +172,7 @@ impl Forwarded<'_> {
                     self.stdout += &text;
                     *position = self.stdout.len();
                 }
-                caller.send(Message::Response { id, outcome: Ok(Json::Null) });
+                caller.send(RpcMessage::Response { id, outcome: Ok(Json::Null) });
             }
             _ => {}
         }

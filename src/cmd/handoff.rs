@@ -12,11 +12,12 @@ use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::compose::{Cover, Handoff};
-use crate::relay::report::{Report, Spawned};
-use crate::relay::{NAMES_FIRST, Resolve, Session, message};
+use crate::relay::report::{HandoffReport, Spawned};
+use crate::relay::{NAMES_FIRST, RelayEnd, Resolve, message};
 use crate::team::launch::Launcher;
-use crate::team::plan::{self, MAX_ARGUMENT_BYTES, Member, Mode};
-use crate::team::{SPAWN_FAILED, open, report};
+use crate::team::plan::{self, MAX_ARGUMENT_BYTES, StartMode, TeamMember};
+use crate::team::report::MemberReport;
+use crate::team::{SPAWN_FAILED, open};
 
 static NOTE: Opt = Opt::value("note", "TEXT", "Put one line of your own in the header").short('n');
 static SPAWN: Opt = Opt::flag("spawn", "Start a new agent with it, in a new window");
@@ -43,15 +44,15 @@ pub(crate) const HANDOFF_ENTRY: Command = Command {
 pub(crate) static HANDOFF: Command = HANDOFF_ENTRY;
 
 /// What the tools that have this command do differently.
-pub(crate) struct Style {
+pub(crate) struct HandoffDialect {
     pub(crate) resolve: Resolve,
     /// Describes the handoff's source or target in JSON.
-    pub(crate) describe: fn(&Session) -> Object,
+    pub(crate) describe: fn(&RelayEnd) -> Object,
     /// Takes a request's id for FROM, and points to the replies that a turn gave.
     pub(crate) knows_requests: bool,
 }
 
-const STYLE: Style = Style {
+const STYLE: HandoffDialect = HandoffDialect {
     resolve: NAMES_FIRST,
     describe: |end| end.id_json().and(end.resolution_json()).and(end.pane_json()),
     knows_requests: true,
@@ -64,7 +65,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn print(report: Report, out: &mut Output) {
+pub(crate) fn print(report: HandoffReport, out: &mut Output) {
     report.warnings.iter().for_each(|warning| out.warn(warning));
     out.either(report.document, |out| {
         report.lines.iter().for_each(|line| out.line(line));
@@ -72,7 +73,11 @@ pub(crate) fn print(report: Report, out: &mut Output) {
     });
 }
 
-pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<Report> {
+pub(crate) fn hand_off(
+    args: &Args,
+    style: &HandoffDialect,
+    out: &mut Output,
+) -> Result<HandoffReport> {
     let (source, target, turns) = (args.operand(0)?, target(args)?, last::turns(args)?);
     let note = args.text(&NOTE)?.map(message::note).transpose()?;
     let cover = Cover { program: args.program, note: note.as_deref() };
@@ -107,13 +112,13 @@ pub(crate) fn hand_off(args: &Args, style: &Style, out: &mut Output) -> Result<R
     let Some(target) = target else {
         let spawned = spawn_for(&handoff, &context, &roster, args)
             .map_err(|failure| refusal(failure).context(ends.clone()))?;
-        return Ok(Report::of_spawn(&handoff, &spawned, ends));
+        return Ok(HandoffReport::of_spawn(&handoff, &spawned, ends));
     };
     let to = end(&roster, "to", target, style, out)?;
     let ends = ends.with("to", (style.describe)(&to));
     let (outcome, activity) =
         handoff.send(&roster, &to).map_err(|error| refusal(error).context(ends.clone()))?;
-    Ok(Report::of_send(&handoff, &to, ends, outcome, activity))
+    Ok(HandoffReport::of_send(&handoff, &to, ends, outcome, activity))
 }
 
 /// The target operand. `None` where a new agent is to be started.
@@ -133,10 +138,10 @@ fn end<'a>(
     roster: &'a Roster,
     which: &'static str,
     reference: &str,
-    style: &Style,
+    style: &HandoffDialect,
     out: &mut Output,
-) -> Result<Session<'a>> {
-    let session = Session::find(roster, reference, style.resolve)
+) -> Result<RelayEnd<'a>> {
+    let session = RelayEnd::find(roster, reference, style.resolve)
         .map_err(|error| refusal(error).detail("end", which))?;
     if !out.json
         && let Some(echo) = session.echo()
@@ -185,11 +190,11 @@ fn spawn_for(
         let (pane, cwd) = open::unnamed(store.home(), invocation, session, agent, cwd, prompt)?;
         return Ok(Spawned { agent, cwd, pane, name: None });
     };
-    let member = Member::new(plan::name_meant(store, invocation, name)?, agent, cwd.to_owned());
-    let member = Member { first_prompt: Some(prompt.clone()), ..member };
-    let launcher = Launcher { session, ..Launcher::new(store, invocation, Mode::Spawn) };
+    let member = TeamMember::new(plan::name_meant(store, invocation, name)?, agent, cwd.to_owned());
+    let member = TeamMember { first_prompt: Some(prompt.clone()), ..member };
+    let launcher = Launcher { session, ..Launcher::new(store, invocation, StartMode::Spawn) };
     match launcher.run(&[member], &mut |_| {})?.pop() {
-        Some(report::Report { pane: Some(pane), directory, name, .. }) => {
+        Some(MemberReport { pane: Some(pane), directory, name, .. }) => {
             Ok(Spawned { agent, cwd: directory, pane: pane.pane(), name: Some(name) })
         }
         failed => Err(failed

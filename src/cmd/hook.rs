@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::Args;
 use super::table::{Command, Operand};
-use crate::agent::{self, setup::Moment};
+use crate::agent::{self, setup::HookMoment};
 use crate::error::Result;
 use crate::output::Output;
-use crate::setup::allow::Level;
+use crate::setup::allow::AllowLevel;
 use crate::setup::approval;
-use crate::setup::hooks::{Event, respond};
+use crate::setup::hooks::{HookInput, respond};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::input;
@@ -33,7 +33,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     };
     let word = args.operand(1).unwrap_or_default();
-    let level = Level::BOTH.into_iter().find(|level| approval::hook_word(*level) == word);
+    let level = AllowLevel::BOTH.into_iter().find(|level| approval::hook_word(*level) == word);
     if level.is_some() || word == approval::TOOLS_WORD {
         let answer = match level {
             Some(level) => approval::answer(level, &input),
@@ -55,7 +55,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn parse(args: &Args, input: &[u8]) -> Option<Event> {
+fn parse(args: &Args, input: &[u8]) -> Option<HookInput> {
     let agent = agent::named(args.operand(0).ok()?)?;
-    Event::parse(agent, Moment::from_word(args.operand(1).ok()?)?, input)
+    HookInput::parse(agent, HookMoment::from_word(args.operand(1).ok()?)?, input)
 }

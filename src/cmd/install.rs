@@ -12,10 +12,10 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
-use crate::setup::allow::{self, Level};
+use crate::setup::allow::{self, AllowLevel};
 use crate::setup::drift::Drift;
-use crate::setup::settings::{Addition, Kind, Status};
-use crate::setup::skill::Source;
+use crate::setup::settings::{Addition, SettingsPart, SettingsStatus};
+use crate::setup::skill::SkillSource;
 use crate::setup::{agents, backup, links, programs};
 use crate::text::suggest::did_you_mean;
 
@@ -44,19 +44,19 @@ pub(crate) fn agent_names() -> Vec<&'static str> {
 }
 
 /// What `install` or `uninstall` was asked to work on.
-pub(crate) struct Scope<'a> {
+pub(crate) struct InstallScope<'a> {
     pub(crate) directory: Option<&'a Path>,
     /// The one agent that was named.
     pub(crate) agent: Option<&'static Agent>,
-    pub(crate) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<SettingsPart>,
     pub(crate) tmux_talk: bool,
-    level: Level,
+    level: AllowLevel,
     /// `--allow=ask`: the MCP server, beside the rules for answering.
     has_server: bool,
 }
 
-impl Scope<'_> {
-    pub(crate) fn of(args: &Args) -> Result<Scope<'_>> {
+impl InstallScope<'_> {
+    pub(crate) fn of(args: &Args) -> Result<InstallScope<'_>> {
         let (name, directory) = (args.optional_operand(0)?, args.path(&DIR));
         for option in [&HOOKS, &ALLOW, &TMUX_TALK] {
             args.exclusive(&DIR, option)?;
@@ -79,22 +79,22 @@ impl Scope<'_> {
             )));
         }
         let level = match args.text(&ALLOW)? {
-            None | Some("") => Level::All,
-            Some("ask" | "reply") => Level::Reply,
+            None | Some("") => AllowLevel::All,
+            Some("ask" | "reply") => AllowLevel::Reply,
             Some(other) => {
                 return Err(usage(format!(
                     "Give --allow=ask, --allow=reply or --allow, not --allow={other}."
                 )));
             }
         };
-        let asked = [(&HOOKS, Kind::Hooks), (&ALLOW, Kind::Allow)].into_iter();
+        let asked = [(&HOOKS, SettingsPart::Hooks), (&ALLOW, SettingsPart::Allow)].into_iter();
         let kinds = asked.filter(|(option, _)| args.has(option)).map(|(_, kind)| kind).collect();
         let (agent, tmux_talk) = (name.and_then(agent::named), args.has(&TMUX_TALK));
         if tmux_talk && agent.is_some_and(|named| named != TMUX_TALK_AGENT) {
             return Err(usage(format!("--tmux-talk is for {} only.", TMUX_TALK_AGENT.name)));
         }
         let has_server = args.text(&ALLOW)? == Some("ask");
-        Ok(Scope { directory, agent, kinds, tmux_talk, level, has_server })
+        Ok(InstallScope { directory, agent, kinds, tmux_talk, level, has_server })
     }
 
     fn notice(&self) -> &'static str {
@@ -106,8 +106,8 @@ impl Scope<'_> {
 pub(super) static TMUX_TALK_AGENT: &Agent = &agent::claude::AGENT;
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let scope = Scope::of(args)?;
-    let (source, force) = (Source::locate()?, args.has(&FORCE));
+    let scope = InstallScope::of(args)?;
+    let (source, force) = (SkillSource::locate()?, args.has(&FORCE));
     let chosen = match scope.agent {
         _ if scope.directory.is_some() => Vec::new(),
         Some(agent) => vec![agent],
@@ -124,11 +124,11 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
     }
     if scope.tmux_talk {
-        installed.extend(link_for(TMUX_TALK_AGENT, &Source::tmux_talk()?, force, out)?);
+        installed.extend(link_for(TMUX_TALK_AGENT, &SkillSource::tmux_talk()?, force, out)?);
     }
     let mut settings = Vec::new();
     for &agent in &chosen {
-        if scope.level == Level::Reply && !scope.has_server {
+        if scope.level == AllowLevel::Reply && !scope.has_server {
             settings.extend(remove_server(agent, out)?);
         }
         for &kind in &scope.kinds {
@@ -151,7 +151,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 fn link_for(
     agent: &Agent,
-    source: &Source,
+    source: &SkillSource,
     force: bool,
     out: &mut Output,
 ) -> Result<Option<Object>> {
@@ -162,7 +162,7 @@ fn link_for(
 }
 
 fn add_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
-    let Some(server) = Addition::of(agent, Kind::Server)? else { return Ok(Vec::new()) };
+    let Some(server) = Addition::of(agent, SettingsPart::Server)? else { return Ok(Vec::new()) };
     if server.is_displaced()? {
         out.warn(format!(
             "{} has a server '{SERVER}' of your own, which stays as it is. For ours in its place, remove it and run this again.",
@@ -170,14 +170,14 @@ fn add_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
         ));
         return Ok(Vec::new());
     }
-    let approval = Addition::of(agent, Kind::Approval)?;
-    [server].iter().chain(&approval).map(|addition| add(addition, Level::All, out)).collect()
+    let approval = Addition::of(agent, SettingsPart::Approval)?;
+    [server].iter().chain(&approval).map(|addition| add(addition, AllowLevel::All, out)).collect()
 }
 
 /// Removes our MCP server, since it can ask, which `--allow=reply` does not include.
 fn remove_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>> {
     let mut removed = Vec::new();
-    for kind in Kind::OF_THE_SERVER {
+    for kind in SettingsPart::OF_THE_SERVER {
         if let Some(addition) = Addition::of(agent, kind)? {
             removed.extend(remove(&addition, out)?);
         }
@@ -187,12 +187,15 @@ fn remove_server(agent: &'static Agent, out: &mut Output) -> Result<Vec<Object>>
 
 /// Replaces old patterns under which any command runs with rules that allow only what was meant.
 fn replace_unsafe_rules(agent: &'static Agent, out: &mut Output) -> Result<Option<Object>> {
-    let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return Ok(None) };
-    if !rules.status().is_ok_and(|status| status == Status::AllowsAnything) {
+    let Ok(Some(rules)) = Addition::of(agent, SettingsPart::Allow) else { return Ok(None) };
+    if !rules.status().is_ok_and(|status| status == SettingsStatus::AllowsAnything) {
         return Ok(None);
     }
-    let level =
-        if rules.patterns_beyond(Some(Level::Reply)) > 0 { Level::All } else { Level::Reply };
+    let level = if rules.patterns_beyond(Some(AllowLevel::Reply)) > 0 {
+        AllowLevel::All
+    } else {
+        AllowLevel::Reply
+    };
     let added = add(&rules, level, out)?;
     out.warn(format!(
         "The patterns in {} let {} run any command unasked, so the rules of {} have replaced them.",
@@ -203,14 +206,16 @@ fn replace_unsafe_rules(agent: &'static Agent, out: &mut Output) -> Result<Optio
     Ok(Some(added))
 }
 
-fn warn_of_wider_rules(agent: &'static Agent, scope: &Scope, out: &mut Output) {
-    let Ok(Some(rules)) = Addition::of(agent, Kind::Allow) else { return };
+fn warn_of_wider_rules(agent: &'static Agent, scope: &InstallScope, out: &mut Output) {
+    let Ok(Some(rules)) = Addition::of(agent, SettingsPart::Allow) else { return };
     let (name, path) = (agent.name, rules.path.display());
     match rules.status() {
-        Ok(Status::AllowsSpawn) => out.warn(format!(
+        Ok(SettingsStatus::AllowsSpawn) => out.warn(format!(
             "{path} lets {name} start agents unasked. Run `{TMT} install {name} --allow`."
         )),
-        _ if scope.level == Level::Reply && rules.patterns_beyond(Some(Level::Reply)) > 0 => {
+        _ if scope.level == AllowLevel::Reply
+            && rules.patterns_beyond(Some(AllowLevel::Reply)) > 0 =>
+        {
             out.warn(format!("{path} has wider rules of your own for {TMT}, which stay."));
         }
         _ => {}
@@ -220,7 +225,7 @@ fn warn_of_wider_rules(agent: &'static Agent, scope: &Scope, out: &mut Output) {
 fn link(
     root: &Path,
     whose: &str,
-    source: &Source,
+    source: &SkillSource,
     force: bool,
     out: &mut Output,
 ) -> Result<Object> {
@@ -239,7 +244,7 @@ fn link(
 /// Moves an earlier version's instructions aside, or without `force` points them out.
 fn retire(
     agent: &'static Agent,
-    source: &Source,
+    source: &SkillSource,
     force: bool,
     out: &mut Output,
 ) -> Result<Option<Vec<Json>>> {
@@ -259,7 +264,7 @@ fn retire(
     Ok(Some(backups).filter(|it| !it.is_empty()))
 }
 
-fn add(addition: &Addition, level: Level, out: &mut Output) -> Result<Object> {
+fn add(addition: &Addition, level: AllowLevel, out: &mut Output) -> Result<Object> {
     let edit = addition.add(level)?;
     if !out.json {
         let (noun, path) = (addition.kind.noun(), addition.path.display());
@@ -284,11 +289,11 @@ pub(super) fn remove(addition: &Addition, out: &mut Output) -> Result<Option<Obj
             addition.path.display()
         ));
     }
-    if addition.kind == Kind::Allow && addition.patterns_beyond(None) > 0 {
+    if addition.kind == SettingsPart::Allow && addition.patterns_beyond(None) > 0 {
         let path = addition.path.display();
         out.warn(format!("Left the rules for {TMT} in {path} that it has no record of adding."));
     }
-    let is_reported = changed || !Kind::OF_THE_SERVER.contains(&addition.kind);
+    let is_reported = changed || !SettingsPart::OF_THE_SERVER.contains(&addition.kind);
     Ok(is_reported.then(|| describe(addition, changed)))
 }
 
@@ -297,9 +302,10 @@ fn describe(addition: &Addition, changed: bool) -> Object {
     object! { "agent": agent.name, "kind": kind.word(), "path": path.as_path(), "changed": changed }
 }
 
-fn advise(scope: &Scope, agents: &[&Agent], out: &mut Output) {
+fn advise(scope: &InstallScope, agents: &[&Agent], out: &mut Output) {
     out.info("Agents that are running see this once they restart.");
-    let (hooks, allow) = (scope.kinds.contains(&Kind::Hooks), scope.kinds.contains(&Kind::Allow));
+    let (hooks, allow) =
+        (scope.kinds.contains(&SettingsPart::Hooks), scope.kinds.contains(&SettingsPart::Allow));
     for Agent { product, setup, tools, .. } in agents {
         if hooks && setup.hooks.is_some_and(|it| it.need_trust) {
             out.info(format!(

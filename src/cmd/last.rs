@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
 use crate::relay::excerpt::{Excerpt, MAX_TURNS};
-use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, Resolve, Session};
+use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, RelayEnd, Resolve};
 
 const SCREEN: Extent = Extent::History(50);
 
@@ -33,7 +33,7 @@ pub(crate) fn turns(args: &Args) -> Result<usize> {
     Ok(args.count(&TURNS, 1..=MAX_TURNS as i64)?.map_or(1, |count| count as usize))
 }
 
-pub(crate) struct Answer {
+pub(crate) struct LastAnswer {
     pub(crate) excerpt: Excerpt,
     pub(crate) document: Object,
     /// The keys that describe its pane, to follow `document`.
@@ -42,7 +42,8 @@ pub(crate) struct Answer {
 }
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let (Answer { excerpt, document, pane, is_screen }, context) = read(args, NAMES_FIRST, out)?;
+    let (LastAnswer { excerpt, document, pane, is_screen }, context) =
+        read(args, NAMES_FIRST, out)?;
     if excerpt.is_truncated() && !is_screen {
         out.warn("A part was left out: these turns are over the limit of 8 MiB.");
     }
@@ -56,11 +57,15 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// Says on stderr what the reference came to, and when the text is no answer.
-pub(crate) fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Answer, Context)> {
+pub(crate) fn read(
+    args: &Args,
+    resolve: Resolve,
+    out: &mut Output,
+) -> Result<(LastAnswer, Context)> {
     let (reference, turns) = (args.operand(0)?, turns(args)?);
     let context = Context::of(args)?;
     let roster = context.roster_with_capture(reference, SCREEN)?;
-    let session = Session::find(&roster, reference, resolve)?;
+    let session = RelayEnd::find(&roster, reference, resolve)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
     let (excerpt, is_screen) = match session.excerpt(turns) {
         Ok((_, excerpt)) => (excerpt, false),
@@ -84,5 +89,5 @@ pub(crate) fn read(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(A
         document.set("failure", object! { "cause": cause, "message": notice });
     }
     let (document, pane) = (document.and(session.resolution_json()), session.pane_json());
-    Ok((Answer { excerpt, document, pane, is_screen }, context))
+    Ok((LastAnswer { excerpt, document, pane, is_screen }, context))
 }

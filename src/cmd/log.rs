@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Args;
 use super::table::{Command, Complete, Operand, Opt};
-use crate::board::history::Reader;
+use crate::board::history::TimelineReader;
 use crate::board::timeline::Printed;
 use crate::error::Result;
-use crate::exchange::log::Follower;
+use crate::exchange::log::LogFollower;
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
@@ -47,8 +47,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         None => None,
     };
     let name = known.as_ref().map(|it| it.name.as_str()).or(given);
-    let follower = if args.has(&FOLLOW) { Some(Follower::start(&store, 0)?) } else { None };
-    let (entries, mut reader) = Reader::new(name, args.has(&OPEN)).read(&store, None, limit)?;
+    let follower = if args.has(&FOLLOW) { Some(LogFollower::start(&store, 0)?) } else { None };
+    let (entries, mut reader) =
+        TimelineReader::new(name, args.has(&OPEN)).read(&store, None, limit)?;
     if let (Some(name), None, true) = (given, &known, entries.is_empty()) {
         return Err(NAME_NOT_FOUND.error(format!(
             "Nothing is from or to '{name}', and no agent has that name. See `{TMT} status`."

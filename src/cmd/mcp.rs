@@ -6,12 +6,12 @@ use super::table::{Command, Complete, JSON_UNSUPPORTED, Opt};
 use crate::agent::tools::ToolLevel;
 use crate::error::Result;
 use crate::exchange::inbox::{self, Listener, Stay};
-use crate::mcp::{self, Session};
+use crate::mcp::{self, McpSession};
 use crate::mux::Detail;
 use crate::output::Output;
 use crate::peer::Roster;
 use crate::store::Store;
-use crate::tools::{Client, Who};
+use crate::tools::{ToolUser, Who};
 
 static ALLOW: Opt = Opt::value("allow", "LEVEL", "reply (the default) only answers; ask also asks")
     .completing(Complete::Words(&["reply", "ask"]));
@@ -47,5 +47,8 @@ fn run(args: &Args, _out: &mut Output) -> Result<()> {
         }
         None => (Who::Invoker, None),
     };
-    mcp::serve(Session::new(Client::new(args.invocation.clone(), who, level), args.has(&APPROVED)))
+    mcp::serve(McpSession::new(
+        ToolUser::new(args.invocation.clone(), who, level),
+        args.has(&APPROVED),
+    ))
 }

@@ -23,7 +23,7 @@ pub(crate) static PANES: Command = Command {
     ..Command::BLANK
 };
 
-pub(crate) struct Row<'a> {
+pub(crate) struct PaneRow<'a> {
     pub(crate) pane: &'a Pane,
     pub(crate) name: Option<&'a str>,
     pub(crate) agent: Option<&'static str>,
@@ -31,10 +31,10 @@ pub(crate) struct Row<'a> {
     is_caller: bool,
 }
 
-impl<'a> Row<'a> {
-    fn new(roster: &'a Roster, pane: &'a Pane, caller: Option<&Pane>) -> Row<'a> {
+impl<'a> PaneRow<'a> {
+    fn new(roster: &'a Roster, pane: &'a Pane, caller: Option<&Pane>) -> PaneRow<'a> {
         let is_caller = caller.is_some_and(|found| found.id() == pane.id());
-        Row {
+        PaneRow {
             pane,
             name: roster.name_of(pane),
             agent: None,
@@ -63,13 +63,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (rows, evidence) = match only {
         Some(pane) if args.has(&EXPLAIN) => {
             let (status, evidence) = explain::gather(context.store.home(), pane)?;
-            let mut row = Row::new(&roster, pane, roster.caller().ok().map(|it| it.pane));
+            let mut row = PaneRow::new(&roster, pane, roster.caller().ok().map(|it| it.pane));
             row.show(&status);
             (vec![row], Some(evidence))
         }
         _ => (survey(&context.store, &roster, only)?, None),
     };
-    let entry = |row: &Row| {
+    let entry = |row: &PaneRow| {
         object! {
             "pane": row.pane.id(),
             "address": row.pane.address(),
@@ -118,7 +118,7 @@ pub(crate) fn survey<'a>(
     store: &Store,
     roster: &'a Roster,
     only: Option<&'a Pane>,
-) -> Result<Vec<Row<'a>>> {
+) -> Result<Vec<PaneRow<'a>>> {
     let panes: Vec<&Pane> =
         only.map_or_else(|| roster.snapshot.panes.iter().collect(), |pane| vec![pane]);
     let caller = roster.caller().ok().map(|it| it.pane);
@@ -135,7 +135,7 @@ pub(crate) fn survey<'a>(
             unread.push((rows.len(), &pane.endpoint, observer));
         }
         let activity = activity.unwrap_or(Activity::Unknown);
-        rows.push(Row { activity, ..Row::new(roster, pane, caller) });
+        rows.push(PaneRow { activity, ..PaneRow::new(roster, pane, caller) });
     }
     let endpoints: Vec<_> = unread.iter().map(|(_, endpoint, _)| *endpoint).collect();
     let server = roster.invocation.mux();

@@ -7,7 +7,7 @@ use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, result};
 use crate::error::{INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::inbox::{self, Listener, Stay};
-use crate::exchange::pending::{self, Pending, Proof};
+use crate::exchange::pending::{self, Ownership, Pending};
 use crate::exchange::{Place, RESPONSE_ERROR, Receipt};
 use crate::json::{Json, Object};
 use crate::mux::Detail;
@@ -149,11 +149,11 @@ fn print_one(id: &str, args: &Args, out: &mut Output) -> Result<()> {
     let id = result::request_id(&context.store, id)?;
     let found = match args.text(&RECEIPT)? {
         Some(receipt) => {
-            pending::find(&context.store, &id, &Proof::Receipt(Receipt::parse(receipt, &id)?))
+            pending::find(&context.store, &id, &Ownership::Receipt(Receipt::parse(receipt, &id)?))
         }
         None => {
             let roster = context.roster_in_pane()?;
-            pending::find(&context.store, &id, &Proof::Pane(&roster.caller()?.pane.endpoint))
+            pending::find(&context.store, &id, &Ownership::Pane(&roster.caller()?.pane.endpoint))
         }
     }?;
     let part = found.frame().part(found.message.as_deref().unwrap_or_default(), number as usize);

@@ -6,7 +6,7 @@ use crate::error::{Code, Result};
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::peer::lookup;
 use crate::program::TMT;
 use crate::store::Store;
@@ -35,7 +35,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let Some(name) = args.optional_operand(0)? else { return show_all(&store, out) };
     let identity = lookup::acting(&store, &args.invocation, Some(name))?;
-    let preamble = store.read(|tx| Kind::Preamble.get(tx, &identity))?.map(|it| it.content);
+    let preamble = store.read(|tx| ProfileText::Preamble.get(tx, &identity))?.map(|it| it.content);
     out.either(object! { "agent": &identity.name, "preamble": preamble.as_ref() }, |out| {
         match &preamble {
             Some(preamble) => out.body(preamble),
@@ -46,7 +46,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn show_all(store: &Store, out: &mut Output) -> Result<()> {
-    let all = store.read(|tx| Kind::Preamble.all(tx))?;
+    let all = store.read(|tx| ProfileText::Preamble.all(tx))?;
     let entries = all.iter().map(|(name, text)| object! { "agent": name, "preamble": text });
     out.either(object! { "preambles": Json::array(entries) }, |out| {
         if all.is_empty() {
@@ -68,9 +68,10 @@ static SET: Command = Command {
 fn set(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let identity = lookup::acting(&store, &args.invocation, Some(args.operand(0)?))?;
-    let words = args.operands_from(1).map_err(|error| error.recode(Kind::Preamble.invalid()))?;
+    let words =
+        args.operands_from(1).map_err(|error| error.recode(ProfileText::Preamble.invalid()))?;
     let preamble =
-        store.write(|tx| Kind::Preamble.set(tx, &identity, &words.join(" "), now_ms()))?;
+        store.write(|tx| ProfileText::Preamble.set(tx, &identity, &words.join(" "), now_ms()))?;
     let document =
         object! { "agent": &identity.name, "preamble": preamble.content, "status": "set" };
     out.either(document, |out| out.success(format!("Set the preamble of '{}'", identity.name)));
@@ -88,7 +89,7 @@ static CLEAR: Command = Command {
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let identity = lookup::acting(&store, &args.invocation, Some(args.operand(0)?))?;
-    let cleared = store.write(|tx| Kind::Preamble.clear(tx, &identity))?;
+    let cleared = store.write(|tx| ProfileText::Preamble.clear(tx, &identity))?;
     let status = if cleared { "cleared" } else { "not_set" };
     out.either(object! { "agent": &identity.name, "status": status }, |out| {
         out.success(format!("'{}' has no preamble now", identity.name));

@@ -11,7 +11,7 @@ use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::send::entry::{Destination, Entry};
-use crate::send::message::Kind;
+use crate::send::message::MessageKind;
 use crate::send::obstacle::WaitsFor;
 use crate::send::{outbox, worker};
 use crate::store::Store;
@@ -81,7 +81,7 @@ fn list(args: &Args, out: &mut Output) -> Result<()> {
 /// Shows a request that several may take once, as the offer that is nearest to being typed.
 fn join_offers(entries: Vec<Listed>) -> Vec<Listed> {
     let is_same = |(_, one): &Listed, (_, next): &Listed| {
-        [one.kind, next.kind] == [Kind::Offer; 2] && one.subject == next.subject
+        [one.kind, next.kind] == [MessageKind::Offer; 2] && one.subject == next.subject
     };
     let distance = |(waits_for, _): &&Listed| match waits_for {
         Some(WaitsFor::Idle) => 0,

@@ -1,16 +1,16 @@
 //! `reply`: submit the answer to a request.
 
-use super::body::{FILE, Rules, STDIN, Source};
+use super::body::{FILE, STDIN, TextRules, TextSource};
 use super::table::{Command, Operand, Opt};
 use super::{Args, result};
 use crate::error::{Code, Result};
-use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
+use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Reply, ReplyKind};
 use crate::exchange::{RESPONSE_ERROR, Receipt};
 use crate::object;
 use crate::output::Output;
 use crate::store::Store;
 
-pub(super) const BODY: Rules = Rules {
+pub(super) const BODY: TextRules = TextRules {
     noun: "reply",
     limit: MAX_BODY_BYTES,
     invalid: Code::failure("RESPONSE_INPUT_INVALID"),
@@ -19,7 +19,7 @@ pub(super) const BODY: Rules = Rules {
     timed_out: Code::timeout("RESPONSE_INPUT_TIMEOUT"),
 };
 
-const NOTE: Rules = Rules { noun: "progress note", limit: MAX_NOTE_BYTES, ..BODY };
+const NOTE: TextRules = TextRules { noun: "progress note", limit: MAX_NOTE_BYTES, ..BODY };
 
 static PROGRESS: Opt =
     Opt::flag("progress", "The text is a note on work that goes on, not the answer");
@@ -39,19 +39,19 @@ pub(crate) static REPLY: Command = Command {
 };
 
 /// Where the text is, for a command that runs elsewhere.
-pub(super) fn source(args: &Args) -> Result<Source> {
-    Source::choose(args, args.raw(&MESSAGE), &BODY)
+pub(super) fn source(args: &Args) -> Result<TextSource> {
+    TextSource::choose(args, args.raw(&MESSAGE), &BODY)
 }
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&PROGRESS, &FAILED)?;
     let (purpose, noun, rules) = match (args.has(&PROGRESS), args.has(&FAILED)) {
-        (true, _) => (Purpose::Progress, "Progress note on", &NOTE),
-        (_, true) => (Purpose::Failure, "Failure of", &BODY),
-        _ => (Purpose::Answer, "Reply to", &BODY),
+        (true, _) => (ReplyKind::Progress, "Progress note on", &NOTE),
+        (_, true) => (ReplyKind::Failure, "Failure of", &BODY),
+        _ => (ReplyKind::Answer, "Reply to", &BODY),
     };
     let (receipt, source) =
-        (args.required(&RECEIPT)?, Source::choose(args, args.raw(&MESSAGE), rules)?);
+        (args.required(&RECEIPT)?, TextSource::choose(args, args.raw(&MESSAGE), rules)?);
     let store = Store::locate()?;
     let id = &result::request_id(&store, args.operand(0)?)?;
     let reply = Reply {
@@ -63,7 +63,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     };
     let (submitted_at, bytes) = (reply.submit(&store)?, reply.body.len());
     let document = object! { "status": "submitted", "requestId": id, "bodyBytes": bytes }
-        .with_some("kind", Some(purpose).filter(|kind| *kind != Purpose::Answer))
+        .with_some("kind", Some(purpose).filter(|kind| *kind != ReplyKind::Answer))
         .with("submittedAtMs", submitted_at);
     out.either(document, |out| out.success(format!("{noun} {id} submitted ({bytes} bytes)")));
     Ok(())

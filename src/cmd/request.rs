@@ -26,7 +26,7 @@ pub(crate) fn expected(args: &Args) -> Result<Option<Expect>> {
 }
 
 /// A request that is on its way.
-pub(crate) struct Sent {
+pub(crate) struct SentRequest {
     /// `sent` or `queued`.
     pub(crate) status: &'static str,
     /// Its recipient, who for a pool is the member that has taken it, if one has.
@@ -43,7 +43,7 @@ pub(crate) fn about(question: &Question) -> Object {
         .with_some("identity", to.identity.as_ref().map(Identity::names_json))
 }
 
-pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Result<Sent> {
+pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Result<SentRequest> {
     let (mut accepted, deadline) = question.send(store)?;
     let status = accepted.word();
     let place = || question.to.pane().map_or(question.to.label.clone(), Endpoint::to_string);
@@ -55,13 +55,13 @@ pub(crate) fn send(store: &Store, question: &Question, out: &mut Output) -> Resu
     {
         (label, keys) = (taker, keys.and(about));
     }
-    Ok(Sent { status, label, keys, deadline })
+    Ok(SentRequest { status, label, keys, deadline })
 }
 
 pub(crate) fn print_detached(
     question: &Question,
     about: Object,
-    sent: Sent,
+    sent: SentRequest,
     out: &mut Output,
 ) -> Result<()> {
     let (id, label, status) = (&question.id, &sent.label, sent.status);

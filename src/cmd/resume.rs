@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::json::Object;
 use crate::output::Output;
 use crate::team;
-use crate::team::plan::{Member, Mode};
+use crate::team::plan::{StartMode, TeamMember};
 
 pub(crate) static RESUME: Command = Command {
     name: "resume",
@@ -20,7 +20,7 @@ pub(crate) static RESUME: Command = Command {
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::of(args)?;
-    let launcher = starting::launcher(&context, args, Mode::Restore)?;
+    let launcher = starting::launcher(&context, args, StartMode::Restore)?;
     let chosen = team::resumable(&context.store, &context.invocation, &args.operands_from(0)?)?;
     if chosen.is_empty() {
         if !out.json {
@@ -28,7 +28,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         return starting::finish(Vec::new(), Object::new(), out);
     }
-    let members: Vec<Member> = chosen.iter().map(Member::as_remembered).collect::<Result<_>>()?;
+    let members: Vec<TeamMember> =
+        chosen.iter().map(TeamMember::as_remembered).collect::<Result<_>>()?;
     let reports = launcher.run(&members, &mut |plan| starting::print_commands(plan, out))?;
     starting::finish(reports, Object::new(), out)
 }

@@ -1,7 +1,7 @@
 //! `role`: an identity's stored profile. It is never sent to anyone.
 
 use super::args::usage;
-use super::body::{FILE, Rules, Source};
+use super::body::{FILE, TextRules, TextSource};
 use super::table::{Command, Complete, Operand};
 use super::{Args, IDENTITY};
 use crate::error::{Code, Result};
@@ -9,7 +9,7 @@ use crate::json::Object;
 use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
-use crate::peer::identity::profile::{Kind, MAX_BYTES, Profile};
+use crate::peer::identity::profile::{MAX_BYTES, Profile, ProfileText};
 use crate::peer::lookup;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
@@ -18,13 +18,13 @@ use crate::text::{decode_file, timestamp};
 const BASE: Command =
     Command { options: &[&IDENTITY], storage_code: Code::failure("ROLE_ERROR"), ..Command::BLANK };
 
-const CONTENT: Rules = Rules {
+const CONTENT: TextRules = TextRules {
     noun: "role",
     limit: MAX_BYTES,
-    invalid: Kind::Role.invalid(),
-    too_large: Kind::Role.too_large(),
+    invalid: ProfileText::Role.invalid(),
+    too_large: ProfileText::Role.too_large(),
     unreadable: Code::failure("ROLE_FILE_ERROR"),
-    ..Rules::MESSAGE
+    ..TextRules::MESSAGE
 };
 
 pub(crate) static ROLE: Command = Command {
@@ -49,7 +49,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
         (operand, option) => operand.or(option),
     };
     let identity = lookup::acting(&store, &args.invocation, name)?;
-    let role = store.read(|tx| Kind::Role.get(tx, &identity))?;
+    let role = store.read(|tx| ProfileText::Role.get(tx, &identity))?;
     out.either(document(&identity, role.as_ref()), |out| match &role {
         Some(role) => out.body(&role.content),
         None => out.info(format!("'{}' has no role.", identity.name)),
@@ -67,7 +67,7 @@ static SET: Command = Command {
 };
 
 fn set(args: &Args, out: &mut Output) -> Result<()> {
-    let source = Source::choose(args, args.raw_operand(0), &CONTENT)?;
+    let source = TextSource::choose(args, args.raw_operand(0), &CONTENT)?;
     // As in tmux-team: a file is read before the identity is found, and text is judged after.
     let content = source.read_bytes(&CONTENT);
     let content = if args.has(&FILE) { Ok(content?) } else { content };
@@ -75,7 +75,7 @@ fn set(args: &Args, out: &mut Output) -> Result<()> {
     let identity = lookup::acting(&store, &args.invocation, args.text(&IDENTITY)?)?;
     let content = decode_file(content?)
         .ok_or_else(|| CONTENT.invalid.error("The role is not valid UTF-8. Save it as UTF-8."))?;
-    let role = store.write(|tx| Kind::Role.set(tx, &identity, &content, now_ms()))?;
+    let role = store.write(|tx| ProfileText::Role.set(tx, &identity, &content, now_ms()))?;
     out.either(document(&identity, Some(&role)), |out| {
         out.success(format!("Set the role of '{}'", identity.name));
     });
@@ -88,7 +88,7 @@ static CLEAR: Command =
 fn clear(args: &Args, out: &mut Output) -> Result<()> {
     let store = Store::locate()?;
     let identity = lookup::acting(&store, &args.invocation, args.text(&IDENTITY)?)?;
-    store.write(|tx| Kind::Role.clear(tx, &identity))?;
+    store.write(|tx| ProfileText::Role.clear(tx, &identity))?;
     out.either(document(&identity, None), |out| {
         out.success(format!("'{}' has no role now", identity.name));
     });

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::answers::{self, KEEP_WAITING, OUT};
 use super::args::usage;
 use super::ask::{self, STDIN, WAIT};
-use super::body::{FILE, Rules, Source};
+use super::body::{FILE, TextRules, TextSource};
 use super::request::{self, DETACH, EXPECT};
 use super::spawn::{CWD, WORKTREE};
 use super::table::{Command, Complete, Operand, Opt};
@@ -23,8 +23,8 @@ use crate::send::dispatch::When;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::team::launch::Launcher;
-use crate::team::one_off::{self, Fate, Started};
-use crate::team::plan::{self, Member, Mode};
+use crate::team::one_off::{self, PaneFate, Started};
+use crate::team::plan::{self, StartMode, TeamMember};
 
 // A script may give `run` what it gives `ask`.
 static FRESH: Opt = Opt::flag("fresh", "Changes nothing: a new agent has a new conversation");
@@ -69,7 +69,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (member, source) = operands(args)?;
     let (given, context) = (args.timeout(&WAIT)?, Context::of(args)?);
     let (store, settings) = (&context.store, context.settings()?);
-    let roster = Launcher::new(store, &context.invocation, Mode::Spawn).roster()?;
+    let roster = Launcher::new(store, &context.invocation, StartMode::Spawn).roster()?;
     let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(began + timeout);
     // Whatever can be refused is refused before an agent starts.
@@ -87,32 +87,35 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (pane, label) = (started.agent.pane.pane(), task.label);
     let leave_by = if args.has(&DETACH) { Deadline::after_ms(0) } else { deadline };
     match started.agent.leave(leave_by) {
-        Ok(Fate::Closed(None)) => {}
-        Ok(Fate::Closed(Some(line))) => {
+        Ok(PaneFate::Closed(None)) => {}
+        Ok(PaneFate::Closed(Some(line))) => {
             out.note(format!("{label} has been ended. To return to its conversation: {line}"));
         }
-        Ok(Fate::LeftToPerson) => out.note(format!("A person is using pane {pane}, so it stays.")),
-        Ok(Fate::Stays) => out.note(format!("Pane {pane} closes when {label} has finished.")),
+        Ok(PaneFate::LeftToPerson) => {
+            out.note(format!("A person is using pane {pane}, so it stays."))
+        }
+        Ok(PaneFate::Stays) => out.note(format!("Pane {pane} closes when {label} has finished.")),
         Err(error) => out.warn(format!("Pane {pane} is not closed yet. {error}")),
     }
     asked
 }
 
 /// The agent's own arguments must follow `--`, so that none is taken for the message.
-fn operands(args: &Args) -> Result<(Member, Source)> {
+fn operands(args: &Args) -> Result<(TeamMember, TextSource)> {
     let ours = args.dashes_at.unwrap_or(args.operands.len()).max(1);
     if ours > 2 {
         return Err(usage("Put the message in quotes, and the agent's own arguments after --."));
     }
-    let source = Source::choose(args, args.raw_operand(1).filter(|_| ours == 2), &Rules::MESSAGE)?;
+    let source =
+        TextSource::choose(args, args.raw_operand(1).filter(|_| ours == 2), &TextRules::MESSAGE)?;
     let agent = plan::agent_type(args.operand(0)?)?;
     let directory = args.path(&CWD).unwrap_or(Path::new(".")).to_owned();
-    let member = Member {
+    let member = TeamMember {
         worktree: args.text(&WORKTREE)?.map(String::from),
         arguments: args.operands_from(ours)?.into_iter().map(String::from).collect(),
         is_one_off: true,
         introduced: false,
-        ..Member::new(Name::parse(agent.name)?, agent, directory)
+        ..TeamMember::new(Name::parse(agent.name)?, agent, directory)
     };
     Ok((member, source))
 }

@@ -7,9 +7,9 @@ use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context};
 use crate::error::Result;
 use crate::output::Output;
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::team::gate;
-use crate::team::plan::{self, Member, Mode};
+use crate::team::plan::{self, StartMode, TeamMember};
 
 static AGENT: Opt = Opt::value("agent", "TYPE", "The agent to start, such as claude (required)")
     .completing(Complete::AgentType);
@@ -32,15 +32,15 @@ pub(crate) static SPAWN: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     args.exclusive(&CWD, &WORKTREE)?;
     let context = Context::of(args)?;
-    let launcher = starting::launcher(&context, args, Mode::Spawn)?;
+    let launcher = starting::launcher(&context, args, StartMode::Spawn)?;
     let agent = plan::agent_type(args.required(&AGENT)?)?;
     let name = plan::name_meant(&context.store, &context.invocation, args.operand(0)?)?;
-    let member = Member {
+    let member = TeamMember {
         worktree: args.text(&WORKTREE)?.map(String::from),
         split: args.has(&SPLIT),
-        role: args.text(&ROLE)?.map(|text| Kind::Role.clean(text)).transpose()?,
+        role: args.text(&ROLE)?.map(|text| ProfileText::Role.clean(text)).transpose()?,
         arguments: args.operands_from(1)?.into_iter().map(String::from).collect(),
-        ..Member::new(name, agent, args.path(&CWD).unwrap_or(Path::new(".")).to_owned())
+        ..TeamMember::new(name, agent, args.path(&CWD).unwrap_or(Path::new(".")).to_owned())
     };
     let mut reports = launcher.run(&[member], &mut |_| {})?;
     if !out.json {

@@ -10,8 +10,8 @@ use crate::object;
 use crate::output::Output;
 use crate::sys::clock::Deadline;
 use crate::team::launch::Launcher;
-use crate::team::plan::Mode;
-use crate::team::report::{Action, Report};
+use crate::team::plan::StartMode;
+use crate::team::report::{Action, MemberReport};
 use crate::team::shell_line;
 use crate::text::shell_word;
 
@@ -19,7 +19,11 @@ pub(crate) static TIMEOUT: Opt =
     Opt::value("timeout", "TIME", "How long an agent may take to be ready (default: 2m)");
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) fn launcher<'a>(context: &'a Context, args: &Args, mode: Mode) -> Result<Launcher<'a>> {
+pub(crate) fn launcher<'a>(
+    context: &'a Context,
+    args: &Args,
+    mode: StartMode,
+) -> Result<Launcher<'a>> {
     let timeout = Some(args.timeout(&TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT));
     context.settings()?;
     Ok(Launcher { timeout, ..Launcher::new(&context.store, &context.invocation, mode) })
@@ -32,7 +36,7 @@ pub(super) fn ready_by(args: &Args, deadline: Deadline) -> Deadline {
 }
 
 /// Prints the command line of each agent that is about to start, before it does.
-pub(crate) fn print_commands(reports: &[Report], out: &mut Output) {
+pub(crate) fn print_commands(reports: &[MemberReport], out: &mut Output) {
     if out.json {
         return;
     }
@@ -48,7 +52,7 @@ pub(crate) fn print_commands(reports: &[Report], out: &mut Output) {
     let _ = out.flush();
 }
 
-pub(crate) fn to_json(report: &Report) -> Object {
+pub(crate) fn to_json(report: &MemberReport) -> Object {
     let notes = Some(report.notes.clone()).filter(|it| !it.is_empty());
     object! {
         "name": &report.name,
@@ -66,8 +70,12 @@ pub(crate) fn to_json(report: &Report) -> Object {
 
 /// Says what became of each agent. `document` holds the other keys of the JSON, and the first
 /// agent that is not ready gives the command its error.
-pub(crate) fn finish(mut reports: Vec<Report>, document: Object, out: &mut Output) -> Result<()> {
-    let entry = |report: &Report| {
+pub(crate) fn finish(
+    mut reports: Vec<MemberReport>,
+    document: Object,
+    out: &mut Output,
+) -> Result<()> {
+    let entry = |report: &MemberReport| {
         let error =
             report.error.as_ref().and_then(|failure| failure.to_json().get("error").cloned());
         to_json(report).with_some("error", error)
@@ -101,9 +109,9 @@ fn named(error: Error, name: &str) -> Error {
 }
 
 /// The text for those that have a pane.
-pub(crate) fn print(reports: &[Report], out: &mut Output) {
+pub(crate) fn print(reports: &[MemberReport], out: &mut Output) {
     for report in reports {
-        let Report { name, agent, .. } = report;
+        let MemberReport { name, agent, .. } = report;
         if let (Some(pane), None) = (report.pane.as_ref().map(|it| it.pane()), &report.error) {
             match (report.action, &report.conversation) {
                 (Action::Running, _) => {

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use super::table::{Command, Opt};
 use super::{Args, Context};
-use crate::board::gather::Purpose;
-use crate::board::row::{HEADINGS, Row};
+use crate::board::gather::BoardUse;
+use crate::board::row::{BoardRow, HEADINGS};
+use crate::board::view::ViewActions;
 use crate::board::{bar, gather, view};
 use crate::error::{Error, Result};
-use crate::exchange::ask::{Addressee, Asker, Options, Question};
+use crate::exchange::ask::{Addressee, AskOptions, Asker, Question};
 use crate::exchange::ending::{self, Answer};
 use crate::json::Json;
-use crate::link::agents::{Listing, Survey};
+use crate::link::agents::{HostSurvey, Listing};
 use crate::mux::{self, Detail, Endpoint};
 use crate::object;
 use crate::output::Output;
@@ -50,9 +51,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         }
         return view::run(&Live(context));
     }
-    let purpose = if args.has(&LINE) { Purpose::Line } else { Purpose::Table };
+    let purpose = if args.has(&LINE) { BoardUse::Line } else { BoardUse::Table };
     let hosts = if args.has(&HOSTS) { context.settings()?.hosts() } else { Vec::new() };
-    let survey = Survey::begin(context.store.home(), &hosts, HOSTS_WAIT, true);
+    let survey = HostSurvey::begin(context.store.home(), &hosts, HOSTS_WAIT, true);
     let mut rows = gather::rows(&context.roster(Detail::Basic)?, purpose)?;
     let (mut reached, mut failures) = (Vec::new(), Vec::new());
     for (host, listing) in hosts.iter().zip(survey.finish()) {
@@ -70,7 +71,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         out.either(object! { "line": &line }, |out| out.line(&line));
         return Ok(());
     }
-    let document = object! { "agents": Json::array(rows.iter().map(Row::to_json)) };
+    let document = object! { "agents": Json::array(rows.iter().map(BoardRow::to_json)) };
     out.either(document.with_some("hosts", args.has(&HOSTS).then_some(reached)), |out| {
         failures.iter().for_each(|failure| out.line(sanitize::line(&format!("! {failure}"))));
         if rows.is_empty() {
@@ -99,9 +100,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 
 struct Live(Context);
 
-impl view::Team for Live {
-    fn rows(&self) -> Result<Vec<Row>> {
-        gather::rows(&self.0.roster(Detail::Basic)?, Purpose::Live)
+impl ViewActions for Live {
+    fn rows(&self) -> Result<Vec<BoardRow>> {
+        gather::rows(&self.0.roster(Detail::Basic)?, BoardUse::Live)
     }
 
     /// A popup has no pane, and would cover the one that it went to.
@@ -118,7 +119,7 @@ impl view::Team for Live {
         let gone = || PANE_NOT_FOUND.error("That pane has closed, so nothing was sent.");
         let pane = roster.snapshot.at(pane).ok_or_else(gone)?;
         let asker = Asker { identity: None, pane: None };
-        let (to, options) = (Addressee::in_pane(&roster, pane, ""), Options::default());
+        let (to, options) = (Addressee::in_pane(&roster, pane, ""), AskOptions::default());
         let question = Question::new(&asker, to, message, &options, self.0.settings()?);
         question.check(&roster)?;
         question.send(&self.0.store)?;

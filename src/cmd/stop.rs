@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::peer::identity::Identity;
 use crate::peer::lookup;
-use crate::team::stop::{self, Outcome, Stopped};
+use crate::team::stop::{self, StopReport, Stopped};
 
 pub(crate) static FORCE: Opt =
     Opt::flag("force", "End one that is working, is at a dialog or has a draft, too").short('f');
@@ -49,8 +49,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 /// `document` holds the other keys of the JSON.
-pub(crate) fn finish(outcome: Outcome, document: Object, out: &mut Output) -> Result<()> {
-    let Outcome { mut stopped, interrupted } = outcome;
+pub(crate) fn finish(outcome: StopReport, document: Object, out: &mut Output) -> Result<()> {
+    let StopReport { mut stopped, interrupted } = outcome;
     if !out.json {
         for name in &interrupted {
             out.success(format!("{name} had no pane, and its turn in its daemon has stopped"));

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::answers::Wait;
+use super::answers::PrintedWait;
 use super::args::usage;
-use super::body::{FILE, Rules, STDIN, Source};
+use super::body::{FILE, STDIN, TextRules, TextSource};
 use super::request::{self, DETACH, NO_PREAMBLE};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, WHEN_IDLE};
 use crate::error::{INTERRUPTED, Result};
 use crate::exchange::Policy;
-use crate::exchange::ask::{self, Addressee, Asker, Options, Question};
+use crate::exchange::ask::{self, Addressee, AskOptions, Asker, Question};
 use crate::exchange::wait::Waiter;
 use crate::mux::Detail;
 use crate::output::Output;
@@ -56,20 +56,20 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if delay > MAX_DELAY {
         return Err(usage("--delay must be at most 2147483647ms."));
     }
-    let source = Source::choose(args, args.raw_operand(1), &Rules::MESSAGE)?;
+    let source = TextSource::choose(args, args.raw_operand(1), &TextRules::MESSAGE)?;
     let context = Context::of(args)?;
     let settings = context.settings()?;
-    let message = source.read(&Rules::MESSAGE)?;
+    let message = source.read(&TextRules::MESSAGE)?;
 
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve(target)?;
     super::warn_outside_tmux(&roster, pane, out);
     let asker = Asker::of(&roster, args.text(&IDENTITY)?)?;
-    let options = Options {
+    let options = AskOptions {
         when: if args.has(&WHEN_IDLE) { When::Later } else { When::Now },
         with_preamble: !args.has(&NO_PREAMBLE),
         timeout: if args.has(&DETACH) { None } else { timeout.or(Some(settings.timeout())) },
-        ..Options::default()
+        ..AskOptions::default()
     };
     let to = Addressee { label: roster.label(pane), ..Addressee::in_pane(&roster, pane, target) };
     let question = Question {
@@ -108,5 +108,5 @@ fn send_and_wait(
     let mut waiter = Waiter::for_sender(store, &[(&question.id, &question.to.label)])?;
     waiter.fail_if_gone = args.has(&FAIL_IF_GONE);
     let sent = request::send(store, question, out)?;
-    Wait { waiter, timeout, deadline: sent.deadline }.for_one(about, sent.keys, out)
+    PrintedWait { waiter, timeout, deadline: sent.deadline }.for_one(about, sent.keys, out)
 }

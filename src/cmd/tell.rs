@@ -1,6 +1,6 @@
 //! `tell`: send a message one way, saying who it is from and how to write back.
 
-use super::body::{FILE, Rules, STDIN, Source};
+use super::body::{FILE, STDIN, TextRules, TextSource};
 use super::table::{Command, Operand};
 use super::{Args, Context, TARGET, WHEN_IDLE};
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::peer::identity::Identity;
 use crate::peer::{Roster, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, When};
-use crate::send::message::{Kind, Message, Person};
+use crate::send::message::{Message, MessageKind, Person};
 use crate::send::outcome::Accepted;
 use crate::send::person;
 use crate::sys::signals;
@@ -27,8 +27,8 @@ pub(crate) static TELL: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let source = Source::choose(args, args.words_from(1), &Rules::MESSAGE)?;
-    let (message, context) = (source.read(&Rules::MESSAGE)?, Context::of(args)?);
+    let source = TextSource::choose(args, args.words_from(1), &TextRules::MESSAGE)?;
+    let (message, context) = (source.read(&TextRules::MESSAGE)?, Context::of(args)?);
     let roster = context.roster(Detail::Basic)?;
     let pane = roster.resolve(args.operand(0)?)?;
     let Some(own) = own_pane(&roster)? else {
@@ -80,7 +80,7 @@ impl Letter {
         let message = Message {
             sender: Some(from),
             person: own.and_then(Person::calling_from),
-            ..Message::new(Kind::Tell, label.clone(), text).keeping(body, settings)
+            ..Message::new(MessageKind::Tell, label.clone(), text).keeping(body, settings)
         };
         let about = object! { "target": args.operand(0)?, "pane": pane.id() }
             .with_some("identity", roster.identity_of(pane).map(Identity::names_json));

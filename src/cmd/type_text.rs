@@ -1,6 +1,6 @@
 //! `type`: keystrokes into a pane, with no look at what it is doing.
 
-use super::body::{FILE, Rules, STDIN, Source};
+use super::body::{FILE, STDIN, TextRules, TextSource};
 use super::last::REFERENCE;
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context};
@@ -11,9 +11,9 @@ use crate::object;
 use crate::output::Output;
 use crate::relay::message::MAX_CHARS;
 use crate::relay::{self, NAMES_FIRST, Resolve};
-use crate::send::typing::{self, GuardLevel, Policy, Submit};
+use crate::send::typing::{self, GuardLevel, Submit, TypingPolicy};
 
-const TEXT: Rules = Rules { noun: "text", ..Rules::MESSAGE };
+const TEXT: TextRules = TextRules { noun: "text", ..TextRules::MESSAGE };
 
 static NO_ENTER: Opt = Opt::flag("no-enter", "Do not press Enter after the text");
 
@@ -37,7 +37,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
 /// Gives the document, and what to call the pane in a sentence.
 pub(crate) fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(Object, String)> {
     let reference = args.operand(0)?;
-    let text = relay::stripped(&Source::choose(args, args.raw_operand(1), &TEXT)?.read(&TEXT)?);
+    let text = relay::stripped(&TextSource::choose(args, args.raw_operand(1), &TEXT)?.read(&TEXT)?);
     let chars = relay::chars(&text);
     if chars == 0 {
         let message = "The text is empty, or only control characters. Give something to type.";
@@ -56,7 +56,7 @@ pub(crate) fn send(args: &Args, resolve: Resolve, out: &mut Output) -> Result<(O
 
     let enter = !args.has(&NO_ENTER);
     let submit = if enter { Submit::After(delay) } else { Submit::Never };
-    let policy = Policy { guard: GuardLevel::Raw, submit };
+    let policy = TypingPolicy { guard: GuardLevel::Raw, submit };
     let sent = typing::send(context.store.home(), &roster.recipient(target.pane), &text, policy)?;
     sent.warnings.iter().for_each(|warning| out.warn(warning));
     let document = object! {

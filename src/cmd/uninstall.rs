@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use super::Args;
-use super::install::{AGENT, Scope, TMUX_TALK_AGENT, remove};
+use super::install::{AGENT, InstallScope, TMUX_TALK_AGENT, remove};
 use super::table::{Command, Complete, Opt};
 use crate::error::Result;
 use crate::json::Object;
 use crate::object;
 use crate::output::Output;
 use crate::setup::agents;
-use crate::setup::links::{self, Found};
-use crate::setup::settings::{Addition, Kind};
-use crate::setup::skill::Source;
+use crate::setup::links::{self, AtLink};
+use crate::setup::settings::{Addition, SettingsPart};
+use crate::setup::skill::SkillSource;
 
 pub(crate) static UNINSTALL: Command = Command {
     name: "uninstall",
@@ -30,8 +30,8 @@ pub(crate) static UNINSTALL: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let Scope { directory, agent, kinds, tmux_talk, .. } = Scope::of(args)?;
-    let (source, talk_source) = (Source::locate()?, Source::tmux_talk()?);
+    let InstallScope { directory, agent, kinds, tmux_talk, .. } = InstallScope::of(args)?;
+    let (source, talk_source) = (SkillSource::locate()?, SkillSource::tmux_talk()?);
     let everything = kinds.is_empty() && !tmux_talk;
     let (mut uninstalled, mut settings, mut failure) = (Vec::new(), Vec::new(), None);
     if let Some(root) = directory {
@@ -42,8 +42,13 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         Some(agent) => vec![agent],
         None => agents::usual_and_present(),
     };
-    let is_chosen = |kind: &Kind| {
-        everything || kinds.contains(if *kind == Kind::Hooks { kind } else { &Kind::Allow })
+    let is_chosen = |kind: &SettingsPart| {
+        everything
+            || kinds.contains(if *kind == SettingsPart::Hooks {
+                kind
+            } else {
+                &SettingsPart::Allow
+            })
     };
     for agent in chosen {
         if let Some(root) = agents::skills_root(agent)? {
@@ -53,7 +58,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             }
             // Unless it was asked for, the user's own tmux-talk draws no warning.
             let found = links::inspect(&links::target_in(&root, &talk_source), &talk_source);
-            if agent == TMUX_TALK_AGENT && (tmux_talk || (everything && found == Found::OurLink)) {
+            if agent == TMUX_TALK_AGENT && (tmux_talk || (everything && found == AtLink::OurLink)) {
                 skills.push(&talk_source);
             }
             for skill in skills {
@@ -62,7 +67,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
                 uninstalled.push(entry);
             }
         }
-        for kind in Kind::ALL.into_iter().filter(is_chosen) {
+        for kind in SettingsPart::ALL.into_iter().filter(is_chosen) {
             let Some(addition) = Addition::of(agent, kind)? else { continue };
             // One broken file must not keep another agent's rules in force.
             match remove(&addition, out) {
@@ -85,14 +90,16 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn unlink(root: &Path, source: &Source, out: &mut Output) -> Result<Object> {
+fn unlink(root: &Path, source: &SkillSource, out: &mut Output) -> Result<Object> {
     let target = links::target_in(root, source);
     let found = links::unlink(&target, source)?;
     let path = target.display();
     match found {
-        Found::OurLink if !out.json => out.success(format!("Removed the link {path}")),
-        Found::Other => out.warn(format!("Left {path} alone: it is {}.", links::describe(&target))),
+        AtLink::OurLink if !out.json => out.success(format!("Removed the link {path}")),
+        AtLink::Other => {
+            out.warn(format!("Left {path} alone: it is {}.", links::describe(&target)))
+        }
         _ => {}
     }
-    Ok(object! { "target": target.as_path(), "changed": found == Found::OurLink })
+    Ok(object! { "target": target.as_path(), "changed": found == AtLink::OurLink })
 }

@@ -14,8 +14,8 @@ use crate::output::Output;
 use crate::program::TMT;
 use crate::team::file::{self, TEAM_FILE_NOT_FOUND};
 use crate::team::launch::Launcher;
-use crate::team::plan::Mode;
-use crate::team::report::Report;
+use crate::team::plan::StartMode;
+use crate::team::report::MemberReport;
 
 static DRY_RUN: Opt = Opt::flag("dry-run", "Print the command lines, and start nothing");
 static FORCE: Opt = Opt::flag("force", "Take the team's name over from another file");
@@ -32,7 +32,7 @@ pub(crate) static UP: Command = Command {
 fn run(args: &Args, out: &mut Output) -> Result<()> {
     let (context, given) = (Context::of(args)?, args.raw_operand(0).map(Path::new));
     let (launcher, here) =
-        (starting::launcher(&context, args, Mode::Restore)?, args.invocation.directory());
+        (starting::launcher(&context, args, StartMode::Restore)?, args.invocation.directory());
     let file = match file::find(here, given) {
         Err(error) if error.code == TEAM_FILE_NOT_FOUND && given.is_none() => {
             let example = file::example_for(here);
@@ -53,7 +53,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         file => file?,
     };
     let launcher = Launcher { team: Some(&file.team), take_over: args.has(&FORCE), ..launcher };
-    let mut announce = |plan: &[Report]| starting::print_commands(plan, out);
+    let mut announce = |plan: &[MemberReport]| starting::print_commands(plan, out);
     let reports = if args.has(&DRY_RUN) {
         launcher.dry_run(&file.members).inspect(|plan| announce(plan))?
     } else {

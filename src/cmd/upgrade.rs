@@ -9,8 +9,8 @@ use crate::config::Settings;
 use crate::error::{ERROR, Result};
 use crate::output::Output;
 use crate::program::TMT;
-use crate::setup::origin::{self, CargoInstall, Origin};
-use crate::setup::skill::Source;
+use crate::setup::origin::{self, CargoInstall, InstalledBy};
+use crate::setup::skill::SkillSource;
 use crate::setup::{drift, programs};
 use crate::store::Home;
 use crate::text::shell_word;
@@ -33,12 +33,12 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     Settings::for_directory(&Home::locate()?, args.invocation.directory())?;
     let program = programs::own_path();
     out.info(match origin::find() {
-        Origin::Cargo(install) => return reinstall(&install, out),
-        Origin::Manual { installed_by, command } => format!(
+        InstalledBy::Cargo(install) => return reinstall(&install, out),
+        InstalledBy::Manual { installed_by, command } => format!(
             "{} came from {installed_by}, so this changed nothing in it. To upgrade it:\n  {command}",
             program.display()
         ),
-        Origin::Unknown => format!(
+        InstalledBy::Unknown => format!(
             "Nothing records how {} was installed, so this changed nothing in it. \
              To upgrade it, in a newer source tree:\n  make && sudo make install",
             program.display()
@@ -75,7 +75,7 @@ fn stream(program: &OsStr, arguments: &[impl AsRef<OsStr>]) -> Result<()> {
 }
 
 fn refresh_skill(out: &mut Output) -> Result<()> {
-    let source = Source::locate()?;
+    let source = SkillSource::locate()?;
     if source.refresh()? {
         out.success(format!("Brought the skill in {} up to date", source.path().display()));
     }

@@ -10,7 +10,7 @@ use crate::mux::{Detail, Pane};
 use crate::object;
 use crate::output::Output;
 use crate::peer::status::Activity;
-use crate::peer::watch::{self, Watched};
+use crate::peer::watch::{self, WatchedPane};
 use crate::peer::{record, remember};
 use crate::program::TMT;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED, PANE_DEAD};
@@ -69,12 +69,12 @@ pub(crate) fn until_idle(
     any: bool,
     timeout: Duration,
     deadline: Deadline,
-) -> Result<Vec<Watched>> {
+) -> Result<Vec<WatchedPane>> {
     signals::catch();
     let endpoints: Vec<_> = targets.iter().map(|(_, pane)| &pane.endpoint).collect();
-    let is_idle = |watched: &Watched| watched.settled == Some(Activity::Idle);
+    let is_idle = |watched: &WatchedPane| watched.settled == Some(Activity::Idle);
     let enough =
-        |all: &[Watched]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
+        |all: &[WatchedPane]| if any { all.iter().any(is_idle) } else { all.iter().all(is_idle) };
     let watched = watch::panes_until(store, &endpoints, deadline, |all| {
         enough(all) || all.iter().any(|watched| obstacle(watched).is_some())
     })?;
@@ -94,11 +94,11 @@ pub(crate) fn until_idle(
         }
         None if signals::caught().is_some() => ("interrupted", INTERRUPTED.error("Interrupted.")),
         None => {
-            let state = |((target, _), watched): (&(&str, _), &Watched)| match watched.look.activity
-            {
-                Activity::Idle => format!("{target}: idle, but not yet for long enough"),
-                activity => format!("{target}: {}", activity.word()),
-            };
+            let state =
+                |((target, _), watched): (&(&str, _), &WatchedPane)| match watched.look.activity {
+                    Activity::Idle => format!("{target}: idle, but not yet for long enough"),
+                    activity => format!("{target}: {}", activity.word()),
+                };
             let states: Vec<String> =
                 each().filter(|(_, watched)| !is_idle(watched)).map(state).collect();
             let (waited, states) = (duration::describe(timeout), states.join(", "));
@@ -111,7 +111,7 @@ pub(crate) fn until_idle(
 }
 
 /// What will keep a pane from becoming idle by itself.
-fn obstacle(watched: &Watched) -> Option<(Code, &'static str)> {
+fn obstacle(watched: &WatchedPane) -> Option<(Code, &'static str)> {
     match watched.settled? {
         Activity::Dialog => Some((AGENT_AT_DIALOG, "is at a dialog, which its user must answer")),
         Activity::Exited => Some((AGENT_EXITED, "has no agent any more: it has exited")),
@@ -120,7 +120,7 @@ fn obstacle(watched: &Watched) -> Option<(Code, &'static str)> {
     }
 }
 
-fn report(status: &str, targets: &[(&str, &Pane)], watched: &[Watched]) -> crate::json::Object {
+fn report(status: &str, targets: &[(&str, &Pane)], watched: &[WatchedPane]) -> crate::json::Object {
     let panes = targets.iter().zip(watched).map(|((target, pane), watched)| {
         idle::describe(target, pane, &watched.look)
             .with("idle", watched.settled == Some(Activity::Idle))

@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::keys::{self, Key};
-use super::{CONFIG_ERROR, LOCAL_SECTION, Layer, hosts};
+use super::keys::{self, Setting};
+use super::{CONFIG_ERROR, ConfigLayer, LOCAL_SECTION, hosts};
 use crate::error::{ERROR, Error, Result, is_denied};
 use crate::json::{Document, Json, Object};
 use crate::program::{TMT, sandbox_hint};
 use crate::store::Home;
 use crate::sys::clock::Deadline;
 use crate::sys::files;
-use crate::sys::lock::{self, Access, Patience};
+use crate::sys::lock::{self, LockMode, Patience};
 use crate::text::suggest::did_you_mean;
 
 /// A local key that tmux-team has retired. It does nothing, and may be cleared.
@@ -22,12 +22,12 @@ const RETIRED_KEY: &str = "mode";
 pub(crate) fn set(
     home: &Home,
     directory: &Path,
-    layer: Layer,
+    layer: ConfigLayer,
     name: &str,
     text: &str,
 ) -> Result<PathBuf> {
     let (field, value) = match hosts::path(name) {
-        Some(_) if layer == Layer::Local => return Err(global_only(name)),
+        Some(_) if layer == ConfigLayer::Local => return Err(global_only(name)),
         Some(field) => {
             let example = r#"as in hosts.big.command '["ssh", "big"]'"#;
             let not_json = |_| ERROR.error(format!("{name} takes JSON, {example}, not '{text}'."));
@@ -42,9 +42,12 @@ pub(crate) fn set(
             (field, value)
         }
     };
-    let path =
-        if layer == Layer::Local { super::local_path(directory) } else { super::global_path(home) };
-    if layer == Layer::Global {
+    let path = if layer == ConfigLayer::Local {
+        super::local_path(directory)
+    } else {
+        super::global_path(home)
+    };
+    if layer == ConfigLayer::Global {
         files::create_private_dir(home.path()).map_err(|error| unwritable(&path, error))?;
     }
     // Where the key cannot be set, the file is invalid, and `edit` says how.
@@ -55,12 +58,14 @@ pub(crate) fn set(
 /// Removes one local override, or all of them, or a host.
 pub(crate) fn clear(home: &Home, directory: &Path, name: Option<&str>) -> Result<()> {
     if let Some(field) = name.and_then(hosts::path) {
-        return edit(&super::global_path(home), Layer::Global, |document| document.remove(&field));
+        return edit(&super::global_path(home), ConfigLayer::Global, |document| {
+            document.remove(&field)
+        });
     }
     if let Some(name) = name.filter(|&name| name != RETIRED_KEY) {
         settable(name)?.local.ok_or_else(|| global_only(name))?;
     }
-    edit(&super::local_path(directory), Layer::Local, |document| {
+    edit(&super::local_path(directory), ConfigLayer::Local, |document| {
         let Some(name) = name else { return document.remove(&[LOCAL_SECTION]) };
         let removed = document.remove(&[LOCAL_SECTION, name]);
         if removed && document.value().get(LOCAL_SECTION) == Some(&Json::Object(Object::new())) {
@@ -83,7 +88,7 @@ pub(crate) fn create_local(directory: &Path) -> Result<PathBuf> {
 }
 
 /// Validates after the change, so that a change can repair a bad value.
-fn edit(path: &Path, layer: Layer, change: impl FnOnce(&mut Document) -> bool) -> Result<()> {
+fn edit(path: &Path, layer: ConfigLayer, change: impl FnOnce(&mut Document) -> bool) -> Result<()> {
     if files::is_planted(path) {
         return Err(unwritable(path, files::planted()));
     }
@@ -103,14 +108,14 @@ fn take_turn(path: &Path) -> io::Result<File> {
     let real = files::follow_links(path);
     files::create_dir(files::parent(&real))?;
     let directory = File::open(files::parent(&real))?;
-    match lock::lock(&directory, Access::Exclusive, Patience::Until(Deadline::after_ms(10_000))) {
+    match lock::lock(&directory, LockMode::Exclusive, Patience::Until(Deadline::after_ms(10_000))) {
         Ok(false) => Err(io::Error::other("another process has its directory locked")),
         // Some network file systems cannot lock a directory; the write is still atomic there.
         Ok(true) | Err(_) => Ok(directory),
     }
 }
 
-fn settable(name: &str) -> Result<&'static Key> {
+fn settable(name: &str) -> Result<&'static Setting> {
     keys::ALL.iter().copied().find(|key| key.settable && key.name() == name).ok_or_else(|| {
         ERROR.error(format!(
             "'{name}' is not a setting that can be changed here.{} The keys are {}.",

@@ -7,7 +7,7 @@ use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 const MAX_INT: i64 = i32::MAX as i64;
 pub(crate) const DEEPEST: i64 = 1000;
 
-pub(crate) struct Key {
+pub(crate) struct Setting {
     /// Its path in the global file.
     pub(crate) global: &'static [&'static str],
     /// Its name under `$config` in a local file, if it may be overridden there.
@@ -40,55 +40,55 @@ pub(crate) enum Valid {
     },
 }
 
-const fn overridable(global: &'static [&'static str], valid: Valid) -> Key {
-    Key { global, local: global.last().copied(), settable: true, valid }
+const fn overridable(global: &'static [&'static str], valid: Valid) -> Setting {
+    Setting { global, local: global.last().copied(), settable: true, valid }
 }
 
-const fn global_only(global: &'static [&'static str], settable: bool, valid: Valid) -> Key {
-    Key { global, local: None, settable, valid }
+const fn global_only(global: &'static [&'static str], settable: bool, valid: Valid) -> Setting {
+    Setting { global, local: None, settable, valid }
 }
 
-pub(crate) static PREAMBLE_MODE: Key =
+pub(crate) static PREAMBLE_MODE: Setting =
     overridable(&["preambleMode"], Valid::Word(&["always", "disabled"]));
-pub(crate) static PREAMBLE_EVERY: Key = overridable(
+pub(crate) static PREAMBLE_EVERY: Setting = overridable(
     &["defaults", "preambleEvery"],
     Valid::Integer { least: 0, most: MAX_SAFE_INTEGER, default: 3 },
 );
-pub(crate) static PASTE_ENTER_DELAY: Key =
+pub(crate) static PASTE_ENTER_DELAY: Setting =
     overridable(&["defaults", "pasteEnterDelayMs"], Valid::Milliseconds { default: 500 });
-pub(crate) static SUBMIT: Key = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
-pub(crate) static TIMEOUT: Key =
+pub(crate) static SUBMIT: Setting = overridable(&["submit"], Valid::Word(&["auto", "delay"]));
+pub(crate) static TIMEOUT: Setting =
     global_only(&["defaults", "timeout"], false, Valid::Seconds { most: 86_400.0, default: 180 });
 /// Unused, but a file shared with tmux-team may hold it.
-static POLL_INTERVAL: Key = global_only(
+static POLL_INTERVAL: Setting = global_only(
     &["defaults", "pollInterval"],
     false,
     Valid::Seconds { most: f64::MAX, default: 1 },
 );
-pub(crate) static CAPTURE_LINES: Key = global_only(
+pub(crate) static CAPTURE_LINES: Setting = global_only(
     &["defaults", "captureLines"],
     false,
     Valid::Integer { least: 0, most: MAX_INT, default: 100 },
 );
-pub(crate) static RETENTION_DAYS: Key = global_only(
+pub(crate) static RETENTION_DAYS: Setting = global_only(
     &["exchange", "retentionDays"],
     true,
     Valid::Integer { least: 1, most: 3650, default: 90 },
 );
-pub(crate) static MAX_DEPTH: Key = global_only(
+pub(crate) static MAX_DEPTH: Setting = global_only(
     &["ask", "maxDepth"],
     true,
     Valid::Integer { least: 1, most: DEEPEST, default: 16 },
 );
 /// Global only, so that a file in a checkout cannot turn a safeguard off.
-pub(crate) static GUARD: Key =
+pub(crate) static GUARD: Setting =
     global_only(&["delivery", "guard"], true, Valid::Word(&["on", "off"]));
 /// Global only, so that a file in a checkout cannot run a program.
-pub(crate) static NOTIFY_COMMAND: Key = global_only(&["notify", "command"], true, Valid::Argv);
+pub(crate) static NOTIFY_COMMAND: Setting = global_only(&["notify", "command"], true, Valid::Argv);
 /// Global only, so that a file in a checkout cannot run a program.
-pub(crate) static HOSTS: Key = global_only(&["hosts"], true, Valid::Hosts);
+pub(crate) static HOSTS: Setting = global_only(&["hosts"], true, Valid::Hosts);
 
-pub(crate) static ALL: &[&Key] = &[
+pub(crate) static ALL: &[&Setting] = &[
     &PREAMBLE_MODE,
     &PREAMBLE_EVERY,
     &PASTE_ENTER_DELAY,
@@ -116,7 +116,7 @@ pub(crate) const SETTABLE: &[&str] = &[
     "hosts",
 ];
 
-impl Key {
+impl Setting {
     pub(crate) fn name(&self) -> String {
         self.local.map_or_else(|| self.global.join("."), String::from)
     }

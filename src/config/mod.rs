@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub(crate) use edit::{clear, create_local, set};
 pub(crate) use hosts::Host;
-use keys::Key;
+use keys::Setting;
 
 use crate::error::{Code, Error, Result};
 use crate::json::{Document, Json};
@@ -26,7 +26,7 @@ const LOCAL_SECTION: &str = "$config";
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 crate::word_enum! {
-    pub(crate) enum Layer {
+    pub(crate) enum ConfigLayer {
         Default = "default",
         Global = "global",
         Local = "local",
@@ -48,31 +48,31 @@ impl Settings {
             validate(path, layer, &value).map(|()| value)
         };
         let (global_path, local_path) = (global_path(home), local_path(directory));
-        let global = load(&global_path, Layer::Global)?;
-        let local = load(&local_path, Layer::Local)?;
+        let global = load(&global_path, ConfigLayer::Global)?;
+        let local = load(&local_path, ConfigLayer::Local)?;
         Ok(Settings { global_path, local_path, global, local })
     }
 
-    pub(crate) fn get(&self, key: &Key) -> (Json, Layer) {
+    pub(crate) fn get(&self, key: &Setting) -> (Json, ConfigLayer) {
         let local = key.local.and_then(|name| self.local.at(&[LOCAL_SECTION, name]));
         // A file may spell 3 as 3.0 or 3e0, which a reader of integers would refuse.
         let plain =
             |value: &Json| value.as_f64().map_or(value.clone(), |amount| amount.abs().into());
         match (local, self.global.at(key.global)) {
-            (Some(value), _) => (plain(value), Layer::Local),
-            (None, Some(value)) => (plain(value), Layer::Global),
+            (Some(value), _) => (plain(value), ConfigLayer::Local),
+            (None, Some(value)) => (plain(value), ConfigLayer::Global),
             // A user who set a delay and left `submit` alone wants that delay.
             (None, None)
                 if std::ptr::eq(key, &keys::SUBMIT) && self.sets(&keys::PASTE_ENTER_DELAY) =>
             {
-                ("delay".into(), Layer::Default)
+                ("delay".into(), ConfigLayer::Default)
             }
-            (None, None) => (key.valid.default(), Layer::Default),
+            (None, None) => (key.valid.default(), ConfigLayer::Default),
         }
     }
 
-    fn sets(&self, key: &Key) -> bool {
-        self.get(key).1 != Layer::Default
+    fn sets(&self, key: &Setting) -> bool {
+        self.get(key).1 != ConfigLayer::Default
     }
 
     /// One message in this many carries the recipient's preamble; zero means none does.
@@ -135,11 +135,11 @@ impl Settings {
         found.ok_or_else(|| hosts::not_found(name, &all))
     }
 
-    fn number(&self, key: &Key) -> f64 {
+    fn number(&self, key: &Setting) -> f64 {
         self.get(key).0.as_f64().unwrap_or_default()
     }
 
-    fn is(&self, key: &Key, word: &str) -> bool {
+    fn is(&self, key: &Setting, word: &str) -> bool {
         self.get(key).0.as_str() == Some(word)
     }
 }
@@ -173,8 +173,8 @@ fn read(path: &Path) -> Result<Option<Document>> {
     })
 }
 
-fn validate(path: &Path, layer: Layer, root: &Json) -> Result<()> {
-    if let (Layer::Global, Some(setting)) = (layer, root.at(keys::HOSTS.global)) {
+fn validate(path: &Path, layer: ConfigLayer, root: &Json) -> Result<()> {
+    if let (ConfigLayer::Global, Some(setting)) = (layer, root.at(keys::HOSTS.global)) {
         hosts::read(setting).map_err(|problem| invalid(path, problem))?;
     }
     for key in keys::ALL {
@@ -198,9 +198,9 @@ fn validate(path: &Path, layer: Layer, root: &Json) -> Result<()> {
 }
 
 /// A setting's path in one layer's file.
-fn field(key: &Key, layer: Layer) -> Option<Vec<&'static str>> {
+fn field(key: &Setting, layer: ConfigLayer) -> Option<Vec<&'static str>> {
     match layer {
-        Layer::Local => key.local.map(|name| vec![LOCAL_SECTION, name]),
+        ConfigLayer::Local => key.local.map(|name| vec![LOCAL_SECTION, name]),
         _ => Some(key.global.to_vec()),
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Code, Result};
 use crate::mux::{Endpoint, Recipient};
 use crate::peer::status::Activity;
 use crate::peer::turn;
-use crate::peer::watch::{self, Watched};
+use crate::peer::watch::{self, WatchedPane};
 use crate::program::TMT;
 use crate::send::typing::PaneLock;
 use crate::store::Store;
@@ -127,8 +127,9 @@ fn stop_turn(store: &Store, request: &Request) -> Result<(), &'static str> {
             return Err("Its pane did not take the key.");
         }
         let deadline = Deadline::after_ms(STOPS_WITHIN_MS);
-        let has_stopped =
-            |all: &[Watched]| all.iter().all(|watched| watched.look.activity != Activity::Working);
+        let has_stopped = |all: &[WatchedPane]| {
+            all.iter().all(|watched| watched.look.activity != Activity::Working)
+        };
         let watched = watch::panes_until(store, &[&to.endpoint], deadline, has_stopped);
         if has_stopped(
             &watched.map_err(|_| "Its pane could not be read after Escape was pressed.")?,

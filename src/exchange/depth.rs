@@ -13,7 +13,7 @@ use crate::mux::Endpoint;
 use crate::peer::record;
 use crate::peer::turn::{self, Prompt};
 use crate::program::TMT;
-use crate::send::message::Kind;
+use crate::send::message::MessageKind;
 use crate::send::outbox;
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -89,7 +89,7 @@ impl Standpoint {
             && entry.settled_at.is_none_or(|at| Some(at) >= last.as_ref().and_then(|it| it.turn_at))
         {
             last = entry.subject.map_or(Ok(None), |id| Request::find(tx, &id, now_ms()))?;
-            if entry.kind == Kind::Notice {
+            if entry.kind == MessageKind::Notice {
                 let prompt = Prompt { word: entry.id, since: entry.queued_at, is_confirmed: true };
                 let standpoint = last.map(|told| Standpoint { chain: told.chain, serves: None });
                 return Ok(standpoint.map(|standpoint| (standpoint, prompt, sent_at)));

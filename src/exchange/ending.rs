@@ -1,8 +1,8 @@
 //! A request's state as its asker is told it: the answer, or the reason that there is none.
 
 use super::RESPONSE_NOT_AVAILABLE;
-use super::pool::{self, Member};
-use super::report::Report;
+use super::pool::{self, PoolMember};
+use super::report::RequestReport;
 use super::request::{Request, Text};
 use super::state::{Outcome, Stall, State};
 use crate::error::{Code, Error, Result};
@@ -86,7 +86,7 @@ pub(super) fn of(
         State::Ended(Outcome::Expired) => Err(expired()),
         State::Ended(Outcome::NotDelivered) if request.was_offered() => {
             let text = detail()?.unwrap_or_default();
-            let (code, why) = Report::refusal_in(&text);
+            let (code, why) = RequestReport::refusal_in(&text);
             Err(code
                 .unwrap_or(NOT_DELIVERED)
                 .error(format!("{who} was not sent {id}. Its host says{}", quote(why))))
@@ -126,7 +126,7 @@ pub(crate) fn current(store: &Store, id: &str) -> Option<Result<Answer>> {
 pub(super) fn why_undelivered(tx: &Tx, request: &Request) -> Result<String> {
     if request.was_offered() {
         let text = request.text(tx, Text::Detail, now_ms())?.unwrap_or_default();
-        return Ok(Report::refusal_in(&text).1.into());
+        return Ok(RequestReport::refusal_in(&text).1.into());
     }
     let entry = match request.is_in_pool() {
         true => offer::all(tx, &request.id)?.pop(),
@@ -208,8 +208,8 @@ fn of_stall(
 }
 
 /// Says why each member of a pool has not taken a request.
-pub(super) fn describe_members(members: &[Member]) -> String {
-    let describe = |member: &Member| {
+pub(super) fn describe_members(members: &[PoolMember]) -> String {
+    let describe = |member: &PoolMember| {
         let (who, obstacle) = (&member.offer.recipient, member.obstacle.as_ref());
         let quoted = quote(member.stall_text().unwrap_or_default());
         match (member.stall(), obstacle.and_then(|it| it.resets_at)) {
@@ -228,7 +228,7 @@ pub(super) fn describe_members(members: &[Member]) -> String {
     members.iter().map(describe).collect::<Vec<_>>().join(" ")
 }
 
-fn of_stalled_pool(id: &str, stall: Stall, members: &[Member]) -> Error {
+fn of_stalled_pool(id: &str, stall: Stall, members: &[PoolMember]) -> Error {
     let (code, next_step) = match stall {
         Stall::UsageLimit => {
             (RECIPIENT_FAILED, format!("`{TMT} await {id} --keep-waiting` waits for that"))
@@ -251,7 +251,7 @@ fn of_stalled_pool(id: &str, stall: Stall, members: &[Member]) -> Error {
             describe_members(members)
         ))
         .detail("cause", cause_word(State::Stalled(stall)))
-        .detail("members", Json::array(members.iter().map(Member::to_json)));
+        .detail("members", Json::array(members.iter().map(PoolMember::to_json)));
     let resets_at = members.iter().filter_map(|member| member.obstacle.as_ref()?.resets_at).min();
     resets_at.into_iter().fold(error, |error, at| error.detail("resetsAtMs", at))
 }

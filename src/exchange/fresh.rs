@@ -17,9 +17,9 @@ use crate::peer::status::PaneStatus;
 use crate::peer::{conversation, record};
 use crate::program::TMT;
 use crate::send::entry::Entry;
-use crate::send::message::Kind;
+use crate::send::message::MessageKind;
 use crate::send::outcome::AGENT_BUSY;
-use crate::send::typing::{PaneLock, Policy};
+use crate::send::typing::{PaneLock, TypingPolicy};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
 
@@ -45,7 +45,7 @@ fn unsupported(agent: Option<&Agent>, label: &str) -> Error {
 
 /// The fresh request that this entry gives, or offers.
 fn request_of(tx: &Tx, entry: &Entry) -> Result<Option<Request>> {
-    let Some(id) = entry.request_id().filter(|_| entry.kind != Kind::Reminder) else {
+    let Some(id) = entry.request_id().filter(|_| entry.kind != MessageKind::Reminder) else {
         return Ok(None);
     };
     Ok(Request::find(tx, id, now_ms())?.filter(Request::is_fresh))
@@ -99,7 +99,12 @@ pub(super) fn explain_wait(tx: &Tx, request: &Request) -> Result<Option<(String,
 }
 
 /// Has the recipient begin a new conversation, if this entry is a fresh request.
-pub(super) fn clear(store: &Store, entry: &Entry, lock: &PaneLock, policy: Policy) -> Result<()> {
+pub(super) fn clear(
+    store: &Store,
+    entry: &Entry,
+    lock: &PaneLock,
+    policy: TypingPolicy,
+) -> Result<()> {
     let (Some(pane), Some(request)) =
         (entry.route.to.pane(), store.read(|tx| request_of(tx, entry))?)
     else {

@@ -3,8 +3,8 @@
 use super::life::{Event, Reminder};
 use super::request::Request;
 use super::state::{Flag, Outcome, Stall, State};
-use crate::agent::transcript::Cause;
-use crate::peer::turn::Turn;
+use crate::agent::transcript::TurnFailure;
+use crate::peer::turn::TurnState;
 
 /// What is known beside a request's turn.
 #[derive(Clone, Copy, Default)]
@@ -18,7 +18,7 @@ pub(super) struct Facts<'a> {
 }
 
 /// For an `ask` whose agent lives.
-pub(super) fn of_turn(request: &Request, turn: Turn, facts: Facts) -> Option<Event> {
+pub(super) fn of_turn(request: &Request, turn: TurnState, facts: Facts) -> Option<Event> {
     let is_delegated = request.flags.has(Flag::Delegated);
     let left_work = |remark, is_own_ask| match facts.obstacle {
         Some(_) => of_obstacle(request, facts.obstacle),
@@ -26,29 +26,35 @@ pub(super) fn of_turn(request: &Request, turn: Turn, facts: Facts) -> Option<Eve
         None => Some(Event::LeftWork { remark, is_own_ask }),
     };
     match turn {
-        Turn::Running | Turn::Untold => of_obstacle(request, facts.obstacle),
-        Turn::Background(remark) => left_work(remark, facts.awaits_own_ask),
-        Turn::Answered(remark) if facts.awaits_own_ask => left_work(remark, true),
-        Turn::NoText | Turn::Overtaken if facts.awaits_own_ask => left_work(String::new(), true),
-        Turn::Answered(_) | Turn::NoText if is_delegated => Some(Event::Remind(Reminder::Idle)),
-        Turn::Answered(text) => Some(Event::TurnEnded(Outcome::Captured, text)),
-        Turn::NoText => Some(Event::TurnEnded(Outcome::NoReply, String::new())),
-        Turn::NeverArrived if request.flags.has(Flag::Printed) => {
+        TurnState::Running | TurnState::Untold => of_obstacle(request, facts.obstacle),
+        TurnState::Background(remark) => left_work(remark, facts.awaits_own_ask),
+        TurnState::Answered(remark) if facts.awaits_own_ask => left_work(remark, true),
+        TurnState::NoText | TurnState::Overtaken if facts.awaits_own_ask => {
+            left_work(String::new(), true)
+        }
+        TurnState::Answered(_) | TurnState::NoText if is_delegated => {
             Some(Event::Remind(Reminder::Idle))
         }
-        Turn::NeverArrived => Some(Event::TurnEnded(Outcome::NeverArrived, String::new())),
-        Turn::Overtaken => Some(Event::Remind(Reminder::Idle)),
-        Turn::Forgotten => Some(Event::Remind(Reminder::Forgotten)),
-        Turn::Failed(Cause::ApiError, text) => Some(Event::TurnEnded(Outcome::ApiError, text)),
-        Turn::Failed(Cause::Interrupted, text) => {
+        TurnState::Answered(text) => Some(Event::TurnEnded(Outcome::Captured, text)),
+        TurnState::NoText => Some(Event::TurnEnded(Outcome::NoReply, String::new())),
+        TurnState::NeverArrived if request.flags.has(Flag::Printed) => {
+            Some(Event::Remind(Reminder::Idle))
+        }
+        TurnState::NeverArrived => Some(Event::TurnEnded(Outcome::NeverArrived, String::new())),
+        TurnState::Overtaken => Some(Event::Remind(Reminder::Idle)),
+        TurnState::Forgotten => Some(Event::Remind(Reminder::Forgotten)),
+        TurnState::Failed(TurnFailure::ApiError, text) => {
+            Some(Event::TurnEnded(Outcome::ApiError, text))
+        }
+        TurnState::Failed(TurnFailure::Interrupted, text) => {
             Some(Event::TurnEnded(Outcome::Interrupted, text))
         }
-        Turn::Failed(Cause::UsageLimit, notice)
+        TurnState::Failed(TurnFailure::UsageLimit, notice)
             if request.state != State::Stalled(Stall::UsageLimit) =>
         {
             Some(Event::Stalled(Stall::UsageLimit, notice))
         }
-        Turn::Failed(Cause::UsageLimit, _) => {
+        TurnState::Failed(TurnFailure::UsageLimit, _) => {
             let is_limited = facts.obstacle.is_some_and(|(stall, _)| stall == Stall::UsageLimit);
             (facts.may_retry && !is_limited).then_some(Event::Remind(Reminder::Limit))
         }
@@ -66,15 +72,17 @@ pub(super) fn of_obstacle(request: &Request, obstacle: Option<(Stall, &str)>) ->
 }
 
 /// For a request whose agent has ended. `last_word` is what its files prove of the turn.
-pub(super) fn of_death(request: &Request, last_word: Option<Turn>, facts: Facts) -> Event {
+pub(super) fn of_death(request: &Request, last_word: Option<TurnState>, facts: Facts) -> Event {
     let is_remark = facts.awaits_own_ask || request.flags.has(Flag::Delegated);
     match last_word {
         // Nobody is left to remind.
-        Some(Turn::Answered(text)) if !is_remark && request.answer_in(&text).is_none() => {
+        Some(TurnState::Answered(text)) if !is_remark && request.answer_in(&text).is_none() => {
             Event::TurnEnded(Outcome::WrongForm, text)
         }
-        Some(Turn::Answered(text)) if !is_remark => Event::TurnEnded(Outcome::Captured, text),
-        Some(Turn::Failed(Cause::ApiError, text)) => Event::TurnEnded(Outcome::ApiError, text),
+        Some(TurnState::Answered(text)) if !is_remark => Event::TurnEnded(Outcome::Captured, text),
+        Some(TurnState::Failed(TurnFailure::ApiError, text)) => {
+            Event::TurnEnded(Outcome::ApiError, text)
+        }
         // Some agents record their own end as an interrupt.
         _ => Event::Gone,
     }
@@ -82,6 +90,6 @@ pub(super) fn of_death(request: &Request, last_word: Option<Turn>, facts: Facts)
 
 /// Whether the next message must wait: this turn may yet prove to have hit a limit, or has, and
 /// its reminder comes first.
-pub(super) fn holds_queue(turn: &Turn) -> bool {
-    matches!(turn, Turn::Running | Turn::Failed(Cause::UsageLimit, _))
+pub(super) fn holds_queue(turn: &TurnState) -> bool {
+    matches!(turn, TurnState::Running | TurnState::Failed(TurnFailure::UsageLimit, _))
 }

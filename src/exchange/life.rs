@@ -4,7 +4,7 @@
 //! state changes nothing, so a reporter need not know what has happened since it looked.
 
 use super::place::Place;
-use super::report::Report;
+use super::report::RequestReport;
 use super::request::{ATTEMPT_MS, Address, Origin, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Stall, State};
 use crate::sys::clock::EpochMs;
@@ -90,7 +90,7 @@ pub(super) enum Event {
     /// The request is about to be sent to its recipient's host.
     Offered,
     /// What the recipient's host reports of the request.
-    Mirrored(Box<Report>),
+    Mirrored(Box<RequestReport>),
     Unreachable(String),
     /// The host of the member that took the request has not typed it, and never will.
     Declined,
@@ -506,9 +506,9 @@ impl Step {
 
     /// Applies a host's report. As for a local request, only a late reply or a reported failure
     /// replaces an ending.
-    fn mirror(&mut self, report: Report) {
+    fn mirror(&mut self, report: RequestReport) {
         use Outcome::{Cancelled, Captured, NotDelivered, Replied, Reported, WrongForm};
-        let Report { state, delivery, text, progress, agent_type } = report;
+        let RequestReport { state, delivery, text, progress, agent_type } = report;
         match (self.request.state, state) {
             (State::Ended(Replied | Cancelled | NotDelivered), _) => return,
             (State::Ended(_), State::Ended(Replied | Reported)) => {}

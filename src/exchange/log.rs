@@ -18,7 +18,7 @@ const WATCHED_AT_MOST: i64 = 1000;
 /// How many of a pane's newest unanswered requests are looked at.
 const OPEN_AT_MOST: i64 = 200;
 
-pub(crate) struct Line {
+pub(crate) struct LoggedRequest {
     pub(crate) request: Request,
     /// Its state, in one word.
     pub(crate) standing: &'static str,
@@ -48,13 +48,13 @@ fn standing(request: &Request, now: EpochMs) -> &'static str {
     }
 }
 
-fn line(tx: &Tx, request: Request, now: EpochMs) -> Result<Line> {
+fn line(tx: &Tx, request: Request, now: EpochMs) -> Result<LoggedRequest> {
     let excerpt = |which| {
         Ok::<_, crate::error::Error>(
             request.text(tx, which, now)?.map(|text| first_line(&text, 72)),
         )
     };
-    Ok(Line {
+    Ok(LoggedRequest {
         standing: standing(&request, now),
         sender: request.sender(tx)?,
         addressee: request.addressee(tx)?,
@@ -70,7 +70,7 @@ fn newest(tx: &Tx, limit: i64, now: EpochMs) -> Result<Vec<Request>> {
 }
 
 /// The latest exchanges, oldest first.
-pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<Line>> {
+pub(crate) fn recent(store: &Store, limit: i64) -> Result<Vec<LoggedRequest>> {
     super::read(store, |tx, now| {
         newest(tx, limit, now)?.into_iter().rev().map(|request| line(tx, request, now)).collect()
     })
@@ -83,20 +83,20 @@ pub(crate) fn lacks_answer(request: &Request, now: EpochMs) -> bool {
 }
 
 /// The requests to a pane that lack an answer, oldest first.
-pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<Line>> {
+pub(crate) fn open_at(tx: &Tx, pane: &Endpoint, now: EpochMs) -> Result<Vec<LoggedRequest>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ? ORDER BY key DESC LIMIT ?";
     open_among(tx, Request::select(tx, clauses, &[pane, &OPEN_AT_MOST])?, now)
 }
 
 /// The requests to a name that lack an answer, oldest first.
-pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<Line>> {
+pub(crate) fn open_to(tx: &Tx, identity: &Identity, now: EpochMs) -> Result<Vec<LoggedRequest>> {
     let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND recipient = ?
         ORDER BY key DESC LIMIT ?";
     open_among(tx, Request::select(tx, clauses, &[&identity.key, &OPEN_AT_MOST])?, now)
 }
 
 /// The asks whose recipient has ended or whose host cannot be reached, oldest first.
-pub(crate) fn cut_off(tx: &Tx, now: EpochMs) -> Result<Vec<Line>> {
+pub(crate) fn cut_off(tx: &Tx, now: EpochMs) -> Result<Vec<LoggedRequest>> {
     let down = "INDEXED BY down WHERE state = 'down' AND recipient IS NOT NULL
         ORDER BY key DESC LIMIT ?";
     let on_hosts = "INDEXED BY unanswered WHERE submitted_at IS NULL
@@ -109,7 +109,7 @@ pub(crate) fn cut_off(tx: &Tx, now: EpochMs) -> Result<Vec<Line>> {
     open_among(tx, all, now)
 }
 
-fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<Line>> {
+fn open_among(tx: &Tx, all: Vec<Request>, now: EpochMs) -> Result<Vec<LoggedRequest>> {
     all.into_iter()
         .rev()
         .filter(|request| lacks_answer(request, now))
@@ -124,7 +124,7 @@ pub(crate) fn latest(
     only_open: bool,
     limit: i64,
     now: EpochMs,
-) -> Result<Vec<Line>> {
+) -> Result<Vec<LoggedRequest>> {
     let open =
         if only_open { "INDEXED BY unanswered WHERE submitted_at IS NULL AND" } else { "WHERE" };
     let clauses = format!(
@@ -140,18 +140,18 @@ pub(crate) fn latest(
 }
 
 /// Reports each exchange that is new, or whose state has changed.
-pub(crate) struct Follower<'a> {
+pub(crate) struct LogFollower<'a> {
     store: &'a Store,
     last_key: i64,
     open: BTreeMap<i64, &'static str>,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> LogFollower<'a> {
     /// Also gives the latest exchanges, so that nothing falls between them and the first change.
     pub(crate) fn start(
         store: &'a Store,
         limit: i64,
-    ) -> Result<(Doorbell, Follower<'a>, Vec<Line>)> {
+    ) -> Result<(Doorbell, LogFollower<'a>, Vec<LoggedRequest>)> {
         let bell = Doorbell::register(store.home(), &[topic::ANY])?;
         let (known, lines, now) = super::read(store, |tx, now| {
             let known = newest(tx, limit.max(WATCHED_AT_MOST), now)?;
@@ -160,12 +160,12 @@ impl<'a> Follower<'a> {
                 shown.map(|request| line(tx, request.clone(), now)).collect::<Result<Vec<_>>>()?;
             Ok((known, lines, now))
         })?;
-        let mut follower = Follower { store, last_key: 0, open: BTreeMap::new() };
+        let mut follower = LogFollower { store, last_key: 0, open: BTreeMap::new() };
         known.iter().for_each(|request| follower.note(request, standing(request, now)));
         Ok((bell, follower, lines))
     }
 
-    pub(crate) fn changes(&mut self) -> Result<Vec<Line>> {
+    pub(crate) fn changes(&mut self) -> Result<Vec<LoggedRequest>> {
         let lines = super::read(self.store, |tx, now| {
             let mut changed = Vec::new();
             for (key, was) in &self.open {

@@ -17,8 +17,8 @@ use crate::error::{Error, Result};
 use crate::mux::Recipient;
 use crate::program::TMT;
 use crate::send::dispatch::Dispatch;
-use crate::send::entry::{self, Entry, Route, State};
-use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS};
+use crate::send::entry::{self, Entry, EntryState, Route};
+use crate::send::message::{Message, MessageKind, REQUEST_LIFETIME_MS};
 use crate::send::outbox;
 use crate::send::outcome::Queued;
 
@@ -39,7 +39,7 @@ pub(super) fn queue(writer: &mut Writer, request: &mut Request) -> Result<Option
 
 fn hold(writer: &Writer, request: &Request) -> Result<Option<Queued>> {
     let Some(pane) = request.from.pane.clone() else { return Ok(None) };
-    let waiting = outbox::waiting_at(writer.tx, &pane, Kind::Notice)?;
+    let waiting = outbox::waiting_at(writer.tx, &pane, MessageKind::Notice)?;
     if waiting.iter().any(|notice| notice.route.agent == request.from.agent) {
         return Ok(None);
     }
@@ -47,7 +47,8 @@ fn hold(writer: &Writer, request: &Request) -> Result<Option<Queued>> {
     let message = Message {
         identity: request.from.identity,
         lifetime_ms: REQUEST_LIFETIME_MS,
-        ..Message::new(Kind::Notice, asker, String::new()).summarised_by("How its requests ended")
+        ..Message::new(MessageKind::Notice, asker, String::new())
+            .summarised_by("How its requests ended")
     };
     let to = Recipient { endpoint: pane, binding: None };
     let route = Route::to_pane(&to, request.from.agent, entry::configured_submit(writer.home));
@@ -74,7 +75,7 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
     let occupant = entry.route.to.pane().map(|pane| agent::in_pane(pane.pane_pid()));
     let agent = occupant.and_then(|it| it.agent()).map(|it| it.agent);
     let level = entry.route.to.pane().and_then(|pane| toolset::level_at(writer.home, pane));
-    let reader = Reader { agent, has_tools: level == Some(ToolLevel::Ask) };
+    let reader = NoticeRecipient { agent, has_tools: level == Some(ToolLevel::Ask) };
     let (mut news, mut first_parent) = (String::new(), None);
     let mut shallowest: Option<(usize, String)> = None;
     for mut request in covered(writer, entry)? {
@@ -107,12 +108,12 @@ pub(super) fn compose(writer: &mut Writer, entry: &Entry) -> Result<Option<Strin
 }
 
 /// The asker that a notice is for.
-struct Reader {
+struct NoticeRecipient {
     agent: Option<&'static Agent>,
     has_tools: bool,
 }
 
-impl Reader {
+impl NoticeRecipient {
     /// How this asker acts on a request: by this tool, or else by this verb.
     fn step(&self, tool: &str, verb: &str, id: &str) -> String {
         if self.has_tools {
@@ -132,7 +133,7 @@ fn describe(
     request: &Request,
     who: &str,
     ending: Result<Answer>,
-    reader: &Reader,
+    reader: &NoticeRecipient,
     has_room: bool,
     word: &str,
 ) -> String {
@@ -182,18 +183,21 @@ fn describe(
 /// Keeps the requests that a notice covers in step with its entry.
 pub(super) fn follow(writer: &mut Writer, entry: &Entry) -> Result<()> {
     let step = match entry.state {
-        State::Sending | State::Replaced => return Ok(()),
-        State::Waiting => NoticeStep::Requeued,
-        State::Delivered => NoticeStep::Delivered,
-        State::Uncertain | State::Cancelled | State::Expired | State::Refused => NoticeStep::Lost,
+        EntryState::Sending | EntryState::Replaced => return Ok(()),
+        EntryState::Waiting => NoticeStep::Requeued,
+        EntryState::Delivered => NoticeStep::Delivered,
+        EntryState::Uncertain
+        | EntryState::Cancelled
+        | EntryState::Expired
+        | EntryState::Refused => NoticeStep::Lost,
     };
-    let was_typed = matches!(entry.state, State::Delivered | State::Uncertain);
+    let was_typed = matches!(entry.state, EntryState::Delivered | EntryState::Uncertain);
     for mut request in covered(writer, entry)? {
         if was_typed && request.news == News::Queued {
             hold(writer, &request)?;
             continue;
         }
-        if entry.state == State::Delivered
+        if entry.state == EntryState::Delivered
             && let Some(mut parent) = waiting_parent(writer, &request)?
         {
             let (word, since) = (entry.id.clone(), entry.queued_at);

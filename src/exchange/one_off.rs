@@ -16,7 +16,7 @@ use crate::mux::Endpoint;
 use crate::store::doorbell::Doorbell;
 use crate::store::{Home, STORAGE_ERROR, Store};
 use crate::sys::clock::Deadline;
-use crate::sys::lock::{self, Access, Patience};
+use crate::sys::lock::{self, LockMode, Patience};
 use crate::sys::{files, input};
 
 pub(crate) const KEEPER: &str = "run-keeper";
@@ -25,14 +25,14 @@ const LEASES: &str = "leases";
 /// After a turn that left no text, the answer may be on the screen alone, or may come late.
 const UNREAD_STAYS_MS: i64 = 10 * 60 * 1000;
 
-pub(crate) struct Lease {
+pub(crate) struct OneOffLock {
     path: PathBuf,
     _locked: File,
 }
 
-impl Lease {
+impl OneOffLock {
     /// Also starts the keeper that takes over when this is dropped.
-    pub(crate) fn new(home: &Home, pane: &Endpoint) -> Result<Lease> {
+    pub(crate) fn new(home: &Home, pane: &Endpoint) -> Result<OneOffLock> {
         let path = home.run(LEASES).join(pane.key());
         let make = || {
             let mut file = lock::claim(&path, Patience::Until(Deadline::after_ms(5000)))?
@@ -42,16 +42,16 @@ impl Lease {
             Ok(file)
         };
         let file = make().map_err(|error| STORAGE_ERROR.cannot("keep", &path, error))?;
-        Ok(Lease { path, _locked: file })
+        Ok(OneOffLock { path, _locked: file })
     }
 
     /// Takes the lease once its holder lets go. `None` if the holder has finished with the pane.
-    pub(crate) fn inherit(home: &Home, pane: &Endpoint) -> Option<Lease> {
+    pub(crate) fn inherit(home: &Home, pane: &Endpoint) -> Option<OneOffLock> {
         let path = home.run(LEASES).join(pane.key());
         let file = input::open_regular(&path).ok()?;
         let is_ours =
-            lock::lock(&file, Access::Exclusive, Patience::Until(Deadline::Never)).ok()?;
-        (is_ours && path.exists()).then_some(Lease { path, _locked: file })
+            lock::lock(&file, LockMode::Exclusive, Patience::Until(Deadline::Never)).ok()?;
+        (is_ours && path.exists()).then_some(OneOffLock { path, _locked: file })
     }
 
     /// Removes the lease, so that no keeper ends the pane.
@@ -77,7 +77,7 @@ pub(super) fn replace_keepers(store: &Store) {
 
 /// How the requests to a one-off agent stand, which decides when it may be ended.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Need {
+pub(crate) enum OneOffStanding {
     /// Every request has its reply. The agent replies in the middle of a turn, which may not be
     /// over.
     Replied,
@@ -90,22 +90,22 @@ pub(crate) enum Need {
     Open,
 }
 
-impl Need {
-    pub(crate) fn of(store: &Store, pane: &Endpoint) -> Result<Need> {
+impl OneOffStanding {
+    pub(crate) fn of(store: &Store, pane: &Endpoint) -> Result<OneOffStanding> {
         super::read(store, |tx, now| {
             let clauses = "INDEXED BY unanswered WHERE submitted_at IS NULL AND endpoint = ?";
             let need = |request: &Request| match request.state {
-                State::Ended(Outcome::Captured) => Need::Captured,
-                State::Ended(Outcome::Reported) => Need::Reported,
-                State::Ended(Outcome::Interrupted) => Need::Interrupted,
+                State::Ended(Outcome::Captured) => OneOffStanding::Captured,
+                State::Ended(Outcome::Reported) => OneOffStanding::Reported,
+                State::Ended(Outcome::Interrupted) => OneOffStanding::Interrupted,
                 State::Ended(Outcome::NoReply) if now < request.state_at + UNREAD_STAYS_MS => {
-                    Need::Open
+                    OneOffStanding::Open
                 }
-                _ if request.is_open(now) => Need::Open,
-                _ => Need::Failed,
+                _ if request.is_open(now) => OneOffStanding::Open,
+                _ => OneOffStanding::Failed,
             };
             let unanswered = Request::select(tx, clauses, &[pane])?;
-            Ok(unanswered.iter().map(need).max().unwrap_or(Need::Replied))
+            Ok(unanswered.iter().map(need).max().unwrap_or(OneOffStanding::Replied))
         })
     }
 

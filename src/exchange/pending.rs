@@ -21,7 +21,7 @@ pub(crate) struct Pending {
 }
 
 /// What shows that a request is the caller's own.
-pub(crate) enum Proof<'a> {
+pub(crate) enum Ownership<'a> {
     Receipt(Receipt),
     Pane(&'a Endpoint),
 }
@@ -81,11 +81,11 @@ pub(crate) fn prompts_to(store: &Store, name: &str) -> Result<Vec<turn::Prompt>>
 }
 
 /// One request that has been delivered to the caller, with its message.
-pub(crate) fn find(store: &Store, id: &str, proof: &Proof) -> Result<Pending> {
+pub(crate) fn find(store: &Store, id: &str, proof: &Ownership) -> Result<Pending> {
     let found = super::read(store, |tx, now| {
         let is_own = |request: &Request| match proof {
-            Proof::Receipt(receipt) => request.receipt == receipt.as_str(),
-            Proof::Pane(pane) => request.pane() == Some(*pane) && is_for_present_agent(request),
+            Ownership::Receipt(receipt) => request.receipt == receipt.as_str(),
+            Ownership::Pane(pane) => request.pane() == Some(*pane) && is_for_present_agent(request),
         };
         let own = Request::find(tx, id, now)?
             .filter(|request| request.delivery.may_have_arrived() && is_own(request));

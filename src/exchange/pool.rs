@@ -18,8 +18,8 @@ use crate::mux::Endpoint;
 use crate::object;
 use crate::peer::identity::{self, Identity, profile};
 use crate::peer::record;
-use crate::send::entry::{self, Destination, Entry, Reason};
-use crate::send::message::Kind;
+use crate::send::entry::{self, Destination, Entry, EntryReason, EntryState};
+use crate::send::message::MessageKind;
 use crate::send::obstacle::{self, Obstacle};
 use crate::send::offer;
 use crate::store::{Store, Tx};
@@ -37,20 +37,20 @@ const STALLS: [Stall; 6] = [
 ];
 
 /// A member of a pool that may still take a request.
-pub(crate) struct Member {
+pub(crate) struct PoolMember {
     pub(crate) offer: Entry,
     pub(super) obstacle: Option<Obstacle>,
 }
 
-impl Member {
-    fn of(tx: &Tx, offer: Entry) -> Result<Member> {
+impl PoolMember {
+    fn of(tx: &Tx, offer: Entry) -> Result<PoolMember> {
         let pane = offer.route.to.pane().filter(|_| !offer.is_parked);
         let stored = pane.map_or(Ok(None), |pane| obstacle::at(tx, pane))?;
         // A limit stays stored until that pane's own helper has looked again.
         let has_reset = |obstacle: &Obstacle| {
             obstacle.resets_at.is_some_and(|at| obstacle.since < at && at <= now_ms())
         };
-        Ok(Member { obstacle: stored.filter(|obstacle| !has_reset(obstacle)), offer })
+        Ok(PoolMember { obstacle: stored.filter(|obstacle| !has_reset(obstacle)), offer })
     }
 
     pub(super) fn stall(&self) -> Option<Stall> {
@@ -87,12 +87,13 @@ impl Member {
 }
 
 /// The stall of a member on another host, stored as the reason that its offer waits.
-pub(super) fn far_reason(stall: Stall, text: &str) -> Reason {
-    Reason::Reported(format!("{}: {text}", stall.word()))
+pub(super) fn far_reason(stall: Stall, text: &str) -> EntryReason {
+    EntryReason::Reported(format!("{}: {text}", stall.word()))
 }
 
 pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
-    let (Destination::Link(_), Some(Reason::Reported(reason))) = (&offer.route.to, &offer.reason)
+    let (Destination::Link(_), Some(EntryReason::Reported(reason))) =
+        (&offer.route.to, &offer.reason)
     else {
         return None;
     };
@@ -104,7 +105,7 @@ pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
 pub(super) fn retry_links(writer: &mut Writer, request: &Request) -> Result<()> {
     for mut offer in offer::waiting(writer.tx, Some(&request.id))? {
         if matches!(far_stall(&offer), Some((Stall::Unreachable, _))) {
-            offer.advance(writer.tx, entry::State::Waiting, None, writer.now)?;
+            offer.advance(writer.tx, EntryState::Waiting, None, writer.now)?;
             writer.wakes.add_helper(offer.route.to.clone());
             follow(writer, &offer)?;
         }
@@ -117,8 +118,8 @@ pub(crate) fn label<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     format!("any of {}", names.into_iter().collect::<Vec<_>>().join(", "))
 }
 
-pub(super) fn members(tx: &Tx, id: &str) -> Result<Vec<Member>> {
-    offer::waiting(tx, Some(id))?.into_iter().map(|offer| Member::of(tx, offer)).collect()
+pub(super) fn members(tx: &Tx, id: &str) -> Result<Vec<PoolMember>> {
+    offer::waiting(tx, Some(id))?.into_iter().map(|offer| PoolMember::of(tx, offer)).collect()
 }
 
 /// Every request that none has taken, oldest first, with its waiting offers.
@@ -163,7 +164,7 @@ pub(super) fn take(
     let Some(mut request) =
         request_of(writer, offer)?.filter(|request| request.is_open(writer.now))
     else {
-        return offer.advance(writer.tx, entry::State::Expired, None, writer.now).map(|_| false);
+        return offer.advance(writer.tx, EntryState::Expired, None, writer.now).map(|_| false);
     };
     if !offer::take(writer.tx, offer, writer.now)? {
         return Ok(false);
@@ -200,7 +201,7 @@ pub(super) fn give_back(writer: &mut Writer, request: &mut Request) -> Result<()
 /// Keeps a request in step with its offers, one of which has changed.
 pub(super) fn follow(writer: &mut Writer, offer: &Entry) -> Result<Option<Request>> {
     let Some(mut request) = request_of(writer, offer)? else { return Ok(None) };
-    if offer.state == entry::State::Cancelled {
+    if offer.state == EntryState::Cancelled {
         writer.report(&mut request, Event::Cancelled { by_asker: false, is_urgent: false })?;
     }
     settle(writer, &mut request)?;
@@ -214,8 +215,9 @@ pub(super) fn follow_taken(
     request: &mut Request,
     entry: &Entry,
 ) -> Result<bool> {
-    use entry::State::{Expired, Refused, Waiting};
-    let is_untyped = entry.kind == Kind::Talk && matches!(entry.state, Waiting | Refused | Expired);
+    use entry::EntryState::{Expired, Refused, Waiting};
+    let is_untyped =
+        entry.kind == MessageKind::Talk && matches!(entry.state, Waiting | Refused | Expired);
     if !is_untyped || !request.is_taken() || !request.is_open(writer.now) {
         return Ok(false);
     }
@@ -262,8 +264,8 @@ pub(super) fn settle(writer: &mut Writer, request: &mut Request) -> Result<()> {
 }
 
 /// `None` unless every member is stalled.
-fn common_stall(members: &[Member]) -> Option<Stall> {
-    let stalls: Vec<Stall> = members.iter().map(Member::stall).collect::<Option<_>>()?;
+fn common_stall(members: &[PoolMember]) -> Option<Stall> {
+    let stalls: Vec<Stall> = members.iter().map(PoolMember::stall).collect::<Option<_>>()?;
     STALLS.into_iter().find(|stall| stalls.contains(stall))
 }
 
@@ -312,7 +314,7 @@ impl PoolWatch {
         let outdated = store.read(|tx| {
             let mut ids = Vec::new();
             for (request, offers) in untaken(tx, now_ms())? {
-                let members = offers.into_iter().map(|offer| Member::of(tx, offer));
+                let members = offers.into_iter().map(|offer| PoolMember::of(tx, offer));
                 let stall = common_stall(&members.collect::<Result<Vec<_>>>()?);
                 if request.state != stall.map_or(State::Held, State::Stalled) {
                     ids.push(request.id);

@@ -10,8 +10,8 @@ use super::{inbox, pool};
 use crate::error::{Code, Error, Result};
 use crate::object;
 use crate::program::TMT;
-use crate::send::entry::{Cause, Entry, Reason, State};
-use crate::send::message::Kind;
+use crate::send::entry::{Entry, EntryCause, EntryReason, EntryState};
+use crate::send::message::MessageKind;
 use crate::send::outbox;
 use crate::store::{Store, Tx};
 use crate::sys::clock::EpochMs;
@@ -32,7 +32,7 @@ impl QuestionBack {
     pub(super) fn find(tx: &Tx, about: &Request, now: EpochMs) -> Result<Option<QuestionBack>> {
         let mut held = Vec::new();
         if let Some(origin) = &about.from.pane {
-            for entry in outbox::waiting_at(tx, origin, Kind::Talk)? {
+            for entry in outbox::waiting_at(tx, origin, MessageKind::Talk)? {
                 let Some(id) = &entry.subject else { continue };
                 let is_up =
                     |request: &Request| request.state != super::State::Stalled(super::Stall::Down);
@@ -91,8 +91,8 @@ impl QuestionBack {
             return inbox::mark_read(store, &[&self.request], true);
         };
         let _ = super::write_unsynced(store, |writer| {
-            let reason = Some(Reason::Known(Cause::Printed));
-            entry.advance(writer.tx, State::Delivered, reason, writer.now)?;
+            let reason = Some(EntryReason::Known(EntryCause::Printed));
+            entry.advance(writer.tx, EntryState::Delivered, reason, writer.now)?;
             writer.report_to(&self.request.id, Event::Printed)
         });
     }

@@ -6,14 +6,14 @@ use super::writer::Writer;
 use super::{fresh, helpers, id, notice, pool};
 use crate::error::Result;
 use crate::mux::Endpoint;
-use crate::send::entry::{Cause, Destination, Entry, State};
-use crate::send::held::Hooks;
+use crate::send::entry::{Destination, Entry, EntryCause, EntryState};
+use crate::send::held::SendCallbacks;
 use crate::send::helper::Wakes;
-use crate::send::message::Kind;
+use crate::send::message::MessageKind;
 use crate::send::outbox;
 use crate::store::{Home, Store, Tx};
 
-pub(crate) const HOOKS: Hooks = Hooks {
+pub(crate) const HOOKS: SendCallbacks = SendCallbacks {
     observe,
     compose,
     take: pool::take_in_pane,
@@ -47,10 +47,10 @@ fn observe(tx: &Tx, home: &Home, entry: &Entry) -> Result<Wakes> {
 
 /// Gives the entry's request, if this concerned one.
 fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
-    if entry.kind == Kind::Notice {
+    if entry.kind == MessageKind::Notice {
         return notice::follow(writer, entry).map(|()| None);
     }
-    if entry.kind == Kind::Offer {
+    if entry.kind == MessageKind::Offer {
         return pool::follow(writer, entry);
     }
     let Some(mut request) = request_of(writer, entry)? else { return Ok(None) };
@@ -59,20 +59,24 @@ fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
     }
     let is_typing = request.state == super::State::Typing || !request.delivery.is_settled();
     let event = match (entry.state, entry.cause()) {
-        (State::Delivered, _) => Event::Typed { is_sure: true },
-        (State::Uncertain, _) => Event::Typed { is_sure: false },
+        (EntryState::Delivered, _) => Event::Typed { is_sure: true },
+        (EntryState::Uncertain, _) => Event::Typed { is_sure: false },
         // An entry that the request no longer waits for does not change it, unless it is being
         // typed.
         _ if !is_typing && !awaits(&request, entry) => return Ok(None),
-        (State::Replaced, _) => return Ok(None),
-        (State::Sending, _) => Event::Typing,
-        (State::Waiting, _) if entry.is_parked => Event::Gone,
-        (State::Waiting, _) => Event::Requeued,
-        (State::Cancelled, _) if request.is_ask() => {
+        (EntryState::Replaced, _) => return Ok(None),
+        (EntryState::Sending, _) => Event::Typing,
+        (EntryState::Waiting, _) if entry.is_parked => Event::Gone,
+        (EntryState::Waiting, _) => Event::Requeued,
+        (EntryState::Cancelled, _) if request.is_ask() => {
             Event::Cancelled { by_asker: false, is_urgent: false }
         }
-        (_, Some(Cause::PaneGone | Cause::AgentGone)) => Event::Unsent(Unsent::RecipientGone),
-        (State::Cancelled | State::Expired | State::Refused, _) => Event::Unsent(Unsent::Dropped),
+        (_, Some(EntryCause::PaneGone | EntryCause::AgentGone)) => {
+            Event::Unsent(Unsent::RecipientGone)
+        }
+        (EntryState::Cancelled | EntryState::Expired | EntryState::Refused, _) => {
+            Event::Unsent(Unsent::Dropped)
+        }
     };
     writer.report(&mut request, event)?;
     Ok(Some(request))
@@ -81,20 +85,22 @@ fn follow(writer: &mut Writer, entry: &Entry) -> Result<Option<Request>> {
 fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option<String>> {
     let mut writer = Writer::new(tx, home);
     match entry.kind {
-        Kind::Notice => notice::compose(&mut writer, entry),
-        Kind::Talk | Kind::Reminder => {
+        MessageKind::Notice => notice::compose(&mut writer, entry),
+        MessageKind::Talk | MessageKind::Reminder => {
             let is_wanted =
                 |request: &Request| request.is_open(writer.now) && awaits(request, entry);
             let Some(mut request) = request_of(&writer, entry)?.filter(is_wanted) else {
                 return Ok(None);
             };
             let message = match entry.kind {
-                Kind::Talk if request.is_taken() => {
+                MessageKind::Talk if request.is_taken() => {
                     let text = pool::compose(&mut writer, &mut request, &stored)?;
                     return text.map(|text| fresh::introduced(tx, &request, text)).transpose();
                 }
-                Kind::Talk if !request.is_ask() => return Ok(Some(stored)),
-                Kind::Talk => Some(request.text(tx, Text::Prompt, writer.now)?.unwrap_or_default()),
+                MessageKind::Talk if !request.is_ask() => return Ok(Some(stored)),
+                MessageKind::Talk => {
+                    Some(request.text(tx, Text::Prompt, writer.now)?.unwrap_or_default())
+                }
                 _ => None,
             };
             let sender = request.sender(tx)?;
@@ -102,8 +108,10 @@ fn compose(tx: &Tx, home: &Home, entry: &Entry, stored: String) -> Result<Option
             let text = frame.brought_up_to_date(stored, message.as_deref());
             fresh::introduced(tx, &request, text).map(Some)
         }
-        Kind::Offer => Ok(None),
-        Kind::Tell | Kind::Handoff | Kind::Wake | Kind::Pair => Ok(Some(stored)),
+        MessageKind::Offer => Ok(None),
+        MessageKind::Tell | MessageKind::Handoff | MessageKind::Wake | MessageKind::Pair => {
+            Ok(Some(stored))
+        }
     }
 }
 
@@ -113,7 +121,8 @@ fn request_of(writer: &Writer, entry: &Entry) -> Result<Option<Request>> {
 
 /// Whether this entry is what has to be typed next for the request.
 fn awaits(request: &Request, entry: &Entry) -> bool {
-    request.awaits_typing() && request.delivery.may_have_arrived() == (entry.kind == Kind::Reminder)
+    request.awaits_typing()
+        && request.delivery.may_have_arrived() == (entry.kind == MessageKind::Reminder)
 }
 
 fn is_watched(tx: &Tx, to: &Destination) -> Result<bool> {

@@ -10,15 +10,15 @@ use super::pool;
 use super::request::{Address, Origin, Request};
 use super::state::{Stall, State};
 use super::writer::Writer;
-use crate::agent::{self, Running};
+use crate::agent::{self, RunningAgent};
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
 use crate::peer::identity::binding::{self, Binding};
 use crate::peer::identity::{Identity, remembered};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{liveness, turn};
-use crate::send::entry::{self, Cause, Destination, Reason};
-use crate::send::message::Kind;
+use crate::send::entry::{Destination, EntryCause, EntryReason, EntryState};
+use crate::send::message::MessageKind;
 use crate::send::{helper, outbox};
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -59,9 +59,9 @@ pub(crate) fn on_start(
 pub(crate) fn forget(writer: &mut Writer, identity: &Identity) -> Result<()> {
     drop_notices(writer, identity)?;
     for mut entry in outbox::following(writer.tx, identity.key)? {
-        let reason = Some(Reason::Known(Cause::Forgotten));
-        entry.advance(writer.tx, entry::State::Refused, reason, writer.now)?;
-        if entry.kind == Kind::Offer {
+        let reason = Some(EntryReason::Known(EntryCause::Forgotten));
+        entry.advance(writer.tx, EntryState::Refused, reason, writer.now)?;
+        if entry.kind == MessageKind::Offer {
             pool::follow(writer, &entry)?;
         }
     }
@@ -143,7 +143,11 @@ impl Seat<'_> {
 }
 
 /// Asks the agent's conversation which of the name's requests it holds.
-fn follow_by_evidence(store: &Store, binding: &Binding, running: Option<Running>) -> Result<()> {
+fn follow_by_evidence(
+    store: &Store,
+    binding: &Binding,
+    running: Option<RunningAgent>,
+) -> Result<()> {
     let pane = &binding.endpoint;
     let (agent, agent_type) =
         (running.map(|it| it.instance()), running.map(|it| it.agent.name.into()));
@@ -203,12 +207,12 @@ fn follow(
     let recipient = Recipient { endpoint: endpoint.clone(), binding: Some(id.clone()) };
     for entry in outbox::following(writer.tx, identity.key)? {
         let is_here = !entry.is_parked && seat.has(entry.route.to.pane(), entry.route.agent);
-        let waits_for_agent = entry.kind == Kind::Notice && seat.agent.is_none();
+        let waits_for_agent = entry.kind == MessageKind::Notice && seat.agent.is_none();
         // A reminder is written afresh, if its request goes on.
-        if !is_here && !waits_for_agent && entry.kind != Kind::Reminder {
+        if !is_here && !waits_for_agent && entry.kind != MessageKind::Reminder {
             entry.readdress(writer.tx, &recipient, seat.agent, writer.now)?;
             writer.wakes.add_helper(Destination::Pane(endpoint.clone()));
-            if entry.kind == Kind::Offer {
+            if entry.kind == MessageKind::Offer {
                 pool::follow(writer, &entry)?;
             }
         }
@@ -264,9 +268,9 @@ fn drop_notices(writer: &mut Writer, identity: &Identity) -> Result<()> {
         writer.report(&mut request, Event::AskerMoved(from))?;
     }
     for mut entry in outbox::following(writer.tx, identity.key)? {
-        if entry.kind == Kind::Notice {
-            let reason = Some(Reason::Known(Cause::Forgotten));
-            entry.advance(writer.tx, entry::State::Refused, reason, writer.now)?;
+        if entry.kind == MessageKind::Notice {
+            let reason = Some(EntryReason::Known(EntryCause::Forgotten));
+            entry.advance(writer.tx, EntryState::Refused, reason, writer.now)?;
         }
     }
     Ok(())

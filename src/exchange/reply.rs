@@ -30,7 +30,7 @@ const PRINTS_WITHIN: Duration = Duration::from_millis(5);
 
 crate::word_enum! {
     /// What a reply is for. Only an answer cannot be replaced.
-    pub(crate) enum Purpose {
+    pub(crate) enum ReplyKind {
         Answer = "answer",
         Progress = "progress",
         Failure = "failure",
@@ -38,7 +38,7 @@ crate::word_enum! {
 }
 
 pub(crate) struct Reply {
-    pub(crate) purpose: Purpose,
+    pub(crate) purpose: ReplyKind,
     pub(crate) request_id: String,
     pub(crate) receipt: Receipt,
     pub(crate) body: String,
@@ -47,13 +47,13 @@ pub(crate) struct Reply {
 }
 
 /// What the rules make of a reply.
-pub(super) enum Verdict {
+pub(super) enum ReplyVerdict {
     First(Box<Request>),
     Retry(EpochMs, Box<Request>),
 }
 
 impl Reply {
-    pub(super) fn judge(&self, tx: &Tx, now: EpochMs) -> Result<Verdict> {
+    pub(super) fn judge(&self, tx: &Tx, now: EpochMs) -> Result<ReplyVerdict> {
         let id = &self.request_id;
         let request = Request::find(tx, id, now)?.ok_or_else(|| not_found(id))?;
         if request.receipt != self.receipt.as_str() {
@@ -62,8 +62,8 @@ impl Reply {
         }
         let expired = |what| RESPONSE_EXPIRED.error(format!("{what} Tell your user your answer."));
         match Response::of(tx, &request, now)? {
-            Some(stored) if self.purpose == Purpose::Answer && stored.body == self.body => {
-                Ok(Verdict::Retry(stored.submitted_at, Box::new(request)))
+            Some(stored) if self.purpose == ReplyKind::Answer && stored.body == self.body => {
+                Ok(ReplyVerdict::Retry(stored.submitted_at, Box::new(request)))
             }
             Some(_) => Err(conflict(id)),
             None if request.submitted_at.is_some() => {
@@ -81,8 +81,8 @@ impl Reply {
             None if request.delivery.may_have_arrived() => {
                 self.check_form(&request)?;
                 Ok(match self.noted_at(tx, &request, now)? {
-                    Some(at) => Verdict::Retry(at, Box::new(request)),
-                    None => Verdict::First(Box::new(request)),
+                    Some(at) => ReplyVerdict::Retry(at, Box::new(request)),
+                    None => ReplyVerdict::First(Box::new(request)),
                 })
             }
             None => Err(RESPONSE_STATE_INVALID.error(format!(
@@ -92,7 +92,7 @@ impl Reply {
     }
 
     fn check_form(&self, request: &Request) -> Result<()> {
-        let expect = request.expect.as_ref().filter(|_| self.purpose == Purpose::Answer);
+        let expect = request.expect.as_ref().filter(|_| self.purpose == ReplyKind::Answer);
         let Some((expect, fault)) = expect.zip(expect.and_then(|form| form.fault(&self.body)))
         else {
             return Ok(());
@@ -107,11 +107,11 @@ impl Reply {
     /// When this very note or failure was stored, if it is the latest.
     fn noted_at(&self, tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<EpochMs>> {
         let (text, at) = match self.purpose {
-            Purpose::Progress => (request.progress.clone(), request.progress_at),
-            Purpose::Failure if request.state == State::Ended(Outcome::Reported) => {
+            ReplyKind::Progress => (request.progress.clone(), request.progress_at),
+            ReplyKind::Failure if request.state == State::Ended(Outcome::Reported) => {
                 (request.text(tx, Text::Detail, now)?, Some(request.state_at))
             }
-            Purpose::Failure | Purpose::Answer => return Ok(None),
+            ReplyKind::Failure | ReplyKind::Answer => return Ok(None),
         };
         Ok(if text.as_ref() == Some(&self.body) { at } else { None })
     }
@@ -119,7 +119,7 @@ impl Reply {
     /// Stores the reply. Gives the time at which it was first submitted, and its request.
     pub(super) fn commit(&self, writer: &mut Writer) -> Result<(EpochMs, Request)> {
         let mut request = match self.judge(writer.tx, writer.now)? {
-            Verdict::Retry(submitted_at, request) => {
+            ReplyVerdict::Retry(submitted_at, request) => {
                 // The first try may have been killed between its commit and its ring.
                 writer.wakes.topics.extend(topic::all_of(&request.id));
                 if let Some(helper) = request.to.place.helper().filter(|_| request.is_watched()) {
@@ -127,13 +127,13 @@ impl Reply {
                 }
                 return Ok((submitted_at, *request));
             }
-            Verdict::First(request) => *request,
+            ReplyVerdict::First(request) => *request,
         };
         let body = self.body.clone();
         let event = match self.purpose {
-            Purpose::Answer => Event::Replied(body),
-            Purpose::Progress => Event::Progress(body),
-            Purpose::Failure => Event::Reported(body),
+            ReplyKind::Answer => Event::Replied(body),
+            ReplyKind::Progress => Event::Progress(body),
+            ReplyKind::Failure => Event::Reported(body),
         };
         writer.report(&mut request, event)?;
         if let (Some(thread), Some(pane), Some(asked)) =

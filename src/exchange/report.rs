@@ -5,7 +5,7 @@ use super::state::{Delivery, Outcome, State};
 use crate::error::{Code, Error};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Report {
+pub(crate) struct RequestReport {
     pub(super) state: State,
     pub(super) delivery: Delivery,
     /// The reply, or what goes with any other state.
@@ -14,12 +14,12 @@ pub(crate) struct Report {
     pub(super) agent_type: Option<&'static str>,
 }
 
-impl Report {
+impl RequestReport {
     /// The report of a refusal. Its text is the code, the status and the message, with spaces
     /// between.
-    pub(super) fn of_refusal(refusal: &Error) -> Report {
+    pub(super) fn of_refusal(refusal: &Error) -> RequestReport {
         let Code { name, status } = refusal.code;
-        Report {
+        RequestReport {
             state: State::Ended(Outcome::NotDelivered),
             delivery: Delivery::Unsent,
             text: Some(format!("{name} {status} {refusal}")),
@@ -28,7 +28,7 @@ impl Report {
         }
     }
 
-    /// Undoes [`Report::of_refusal`], for a text that the host may have made up.
+    /// Undoes [`RequestReport::of_refusal`], for a text that the host may have made up.
     pub(super) fn refusal_in(text: &str) -> (Option<Code>, &str) {
         let parsed = || {
             let (name, rest) = text.split_once(' ')?;

@@ -7,9 +7,9 @@ use super::judge::{self, Facts};
 use super::life::{self, Effect, Event, NoticeStep, Reminder, Unsent};
 use super::request::{Address, Request, Text};
 use super::state::{Delivery, Flag, News, Outcome, Policy, Stall, State};
-use crate::agent::transcript::Cause;
+use crate::agent::transcript::TurnFailure;
 use crate::mux::Endpoint;
-use crate::peer::turn::Turn;
+use crate::peer::turn::TurnState;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table::Instance;
 use crate::text::timestamp::DAY_MS;
@@ -22,7 +22,7 @@ struct Tracked {
     /// How often its own text has reached the agent.
     typed: u32,
     /// What the agent's files say of its latest prompt.
-    turn: Turn,
+    turn: TurnState,
     /// How often its asker has been told of its present ending.
     told: u32,
     /// How often it has been reminded of the form of the answer.
@@ -201,7 +201,7 @@ impl World {
         self.all.push(Tracked {
             request,
             typed: 0,
-            turn: Turn::NeverArrived,
+            turn: TurnState::NeverArrived,
             told: 0,
             corrected: 0,
             was_shown_over: false,
@@ -324,7 +324,7 @@ impl World {
             let last = &mut self.last_typed[usize::from(tracked.request.is_taken())];
             assert!(last.replace(entry.index) < Some(entry.index), "typed out of order");
         }
-        (tracked.turn, self.running) = (Turn::Running, Some(entry.index));
+        (tracked.turn, self.running) = (TurnState::Running, Some(entry.index));
         self.sending = Some((entry, true));
     }
 
@@ -387,7 +387,7 @@ impl World {
     }
 
     fn end_turn(&mut self) {
-        let is_background = |tracked: &Tracked| matches!(tracked.turn, Turn::Background(_));
+        let is_background = |tracked: &Tracked| matches!(tracked.turn, TurnState::Background(_));
         if self.obstacle.is_some() || self.agent.is_none() {
             return;
         }
@@ -397,14 +397,14 @@ impl World {
         };
         let choice = self.below(12);
         self.all[index].turn = match choice {
-            0 => Turn::Failed(Cause::ApiError, "529".into()),
-            1 => Turn::Failed(Cause::Interrupted, String::new()),
-            2 | 3 => Turn::Failed(Cause::UsageLimit, "limit".into()),
-            4 => Turn::Background("started".into()),
-            5 => Turn::Forgotten,
-            6 => Turn::NoText,
-            7 => Turn::Answered("I have said".into()),
-            _ => Turn::Answered("said".into()),
+            0 => TurnState::Failed(TurnFailure::ApiError, "529".into()),
+            1 => TurnState::Failed(TurnFailure::Interrupted, String::new()),
+            2 | 3 => TurnState::Failed(TurnFailure::UsageLimit, "limit".into()),
+            4 => TurnState::Background("started".into()),
+            5 => TurnState::Forgotten,
+            6 => TurnState::NoText,
+            7 => TurnState::Answered("I have said".into()),
+            _ => TurnState::Answered("said".into()),
         };
         match choice {
             2 | 3 => self.obstacle = Some(Stall::UsageLimit),
@@ -431,7 +431,7 @@ impl World {
                 true => Event::Abandoned,
                 false => Event::Moved { to: self.address(), agent_type: None, reminds: true },
             };
-            self.all[index].turn = Turn::NeverArrived;
+            self.all[index].turn = TurnState::NeverArrived;
             self.report(index, event);
         }
     }
@@ -441,7 +441,7 @@ impl World {
         self.cleared_for = None;
         if let Some((entry, has_gone_in)) = self.sending.take() {
             if !has_gone_in {
-                self.all[entry.index].turn = Turn::NeverArrived;
+                self.all[entry.index].turn = TurnState::NeverArrived;
             }
             self.report(entry.index, Event::Typed { is_sure: false });
         }

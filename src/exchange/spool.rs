@@ -12,7 +12,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::reply::{self, MAX_BODY_BYTES, Purpose, Reply, Verdict};
+use super::reply::{self, MAX_BODY_BYTES, Reply, ReplyKind, ReplyVerdict};
 use super::request::Request;
 use super::writer::Writer;
 use super::{RESPONSE_ERROR, Receipt, topic};
@@ -102,8 +102,8 @@ fn leave(store: &Store, reply: &Reply) -> Result<EpochMs> {
 /// When this very reply was committed, if it was; an error if the rules refuse it.
 fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
     match store.read(|tx| reply.judge(tx, now_ms())) {
-        Ok(Verdict::Retry(submitted_at, _)) => store.sync().map(|()| Some(submitted_at)),
-        Ok(Verdict::First(_)) => Ok(None),
+        Ok(ReplyVerdict::Retry(submitted_at, _)) => store.sync().map(|()| Some(submitted_at)),
+        Ok(ReplyVerdict::First(_)) => Ok(None),
         // A journal left by a crash can be undone only by a writer, who will apply the rules.
         Err(error) if crate::store::is_denied(&error) => Ok(None),
         Err(error) => Err(error),
@@ -114,7 +114,7 @@ fn committed(store: &Store, reply: &Reply) -> Result<Option<EpochMs>> {
 fn spool(store: &Store, reply: &Reply) -> io::Result<PathBuf> {
     let directory = sandbox::writable_directory(store.home())?.join(DIRECTORY);
     let mut path = directory.join(reply.receipt.as_str());
-    if reply.purpose != Purpose::Answer {
+    if reply.purpose != ReplyKind::Answer {
         path.set_extension(reply.purpose.word());
         let _ = fs::remove_file(&path);
     }
@@ -154,8 +154,8 @@ fn load(path: &Path) -> Option<(Reply, EpochMs)> {
     let id = header.get("id")?.as_str()?;
     let reply = Reply {
         purpose: match path.extension() {
-            Some(extension) => Purpose::from_word(extension.to_str()?)?,
-            None => Purpose::Answer,
+            Some(extension) => ReplyKind::from_word(extension.to_str()?)?,
+            None => ReplyKind::Answer,
         },
         request_id: id.into(),
         receipt: Receipt::parse(path.file_stem()?.to_str()?, id).ok()?,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::ending::{self, Answer};
-use super::pool::{self, Member};
+use super::pool::{self, PoolMember};
 use super::request::{Request, Text};
 use super::spool;
 use super::state::{Delivery, Stall, State};
@@ -19,18 +19,18 @@ use crate::text::duration;
 use crate::{object, order};
 
 pub(crate) struct Summary<'a> {
-    pub(crate) rows: Vec<Row<'a>>,
+    pub(crate) rows: Vec<SummaryRow<'a>>,
     pub(crate) status: &'static str,
     pub(crate) error: Option<Error>,
 }
 
-pub(crate) struct Row<'a> {
+pub(crate) struct SummaryRow<'a> {
     pub(crate) awaited: &'a Awaited,
     /// Where the request stands, if the wait timed out on it.
     pub(crate) standing: Option<Standing>,
 }
 
-impl Row<'_> {
+impl SummaryRow<'_> {
     /// How it ended, in a word or a code.
     pub(crate) fn ending(&self) -> &'static str {
         match (&self.awaited.answer, &self.awaited.failure) {
@@ -69,7 +69,7 @@ impl Standing {
         }
         if request.is_in_pool() {
             let members = store.read(|tx| pool::members(tx, &request.id)).unwrap_or_default();
-            let each = Json::array(members.iter().map(Member::to_json));
+            let each = Json::array(members.iter().map(PoolMember::to_json));
             standing.add("members", each, ending::describe_members(&members));
             return standing;
         }
@@ -140,11 +140,12 @@ impl Waiter<'_> {
         for awaited in &self.awaited {
             let is_overdue = finish == Finish::TimedOut && awaited.is_pending();
             let standing = is_overdue.then(|| Standing::of(self.store, awaited.request.as_ref()));
-            rows.push(Row { awaited, standing });
+            rows.push(SummaryRow { awaited, standing });
         }
         let failed =
             self.first_failed().and_then(|awaited| Some((&awaited.id, awaited.failure.as_ref()?)));
-        let is_captured = |row: &Row| matches!(row.awaited.answer, Some(Answer::Captured(_)));
+        let is_captured =
+            |row: &SummaryRow| matches!(row.awaited.answer, Some(Answer::Captured(_)));
         let (status, error) = match (finish, failed) {
             (Finish::Answered, _) if rows.iter().any(is_captured) => ("captured", None),
             (Finish::Answered, _) => ("completed", None),
@@ -166,7 +167,7 @@ impl Waiter<'_> {
         Summary { rows, status, error }
     }
 
-    fn timed_out(&self, rows: &[Row], timeout: Duration) -> Error {
+    fn timed_out(&self, rows: &[SummaryRow], timeout: Duration) -> Error {
         let overdue: Vec<(&Awaited, &Standing)> =
             rows.iter().filter_map(|row| Some((row.awaited, row.standing.as_ref()?))).collect();
         let mut names: Vec<&str> =
@@ -186,7 +187,7 @@ impl Waiter<'_> {
                 error = error.and(text);
             }
         }
-        if let [Row { standing: Some(only), .. }] = rows {
+        if let [SummaryRow { standing: Some(only), .. }] = rows {
             error = error.context(object! { "status": "timeout" }.and(only.keys.clone()));
         }
         let mut requests = overdue.iter().filter_map(|(awaited, _)| awaited.request.as_ref());

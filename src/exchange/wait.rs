@@ -20,10 +20,10 @@ use crate::json::Object;
 use crate::mux::Endpoint;
 use crate::peer::declaration;
 use crate::peer::status::{Activity, PaneStatus};
-use crate::peer::watch::{self, Watched, limit_of};
+use crate::peer::watch::{self, WatchedPane, limit_of};
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
-use crate::send::entry::Reason;
+use crate::send::entry::EntryReason;
 use crate::send::outbox;
 use crate::send::outcome::{self, DELIVERY_UNCERTAIN, Stage};
 use crate::store::doorbell::Doorbell;
@@ -454,7 +454,7 @@ impl<'a> Waiter<'a> {
                 let reason = outbox::of_request(tx, &id)?.and_then(|it| it.reason);
                 let error = match reason {
                     // The helper's own error, whole.
-                    Some(Reason::Reported(text)) => {
+                    Some(EntryReason::Reported(text)) => {
                         DELIVERY_UNCERTAIN.error(text).detail("stage", Stage::Unknown)
                     }
                     known => {
@@ -546,7 +546,7 @@ fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs)
     let status = || PaneStatus::capture(store.home(), pane);
     let leaves = |activity| {
         let has_left =
-            |all: &[Watched]| all.iter().all(|watched| watched.look.activity != activity);
+            |all: &[WatchedPane]| all.iter().all(|watched| watched.look.activity != activity);
         let left_ms = (wait_began_at + REDRAW_MS - now_ms()).clamp(0, REDRAW_MS);
         watch::panes_until(store, &[pane], Deadline::after_ms(left_ms.unsigned_abs()), has_left)
             .is_ok_and(|all| has_left(&all))

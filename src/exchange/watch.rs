@@ -10,11 +10,11 @@ use super::pool::PoolWatch;
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
 use super::{alert, ask, fresh, helpers, inbox, notice, queued, rebind, topic, waits};
-use crate::agent::transcript::Cause;
+use crate::agent::transcript::TurnFailure;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
 use crate::peer::status::Activity;
-use crate::peer::turn::{self, Turn, TurnWatch};
+use crate::peer::turn::{self, TurnState, TurnWatch};
 use crate::peer::watch::PaneWatch;
 use crate::peer::{declaration, liveness};
 use crate::send::dispatch::{Dispatch, When};
@@ -207,20 +207,20 @@ impl RequestWatch {
         let is_between_turns = matches!(sight.look.settled, Some(Activity::Idle | Activity::Draft));
         followed.has_seen_limit |= sight.look.limit.is_some();
         match turn {
-            Turn::Background(_) | Turn::Overtaken => {
+            TurnState::Background(_) | TurnState::Overtaken => {
                 facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
             }
-            Turn::Answered(_) | Turn::NoText => {
+            TurnState::Answered(_) | TurnState::NoText => {
                 facts.awaits_own_ask = store.read(|tx| awaits_own_ask(tx, request))?;
                 if is_between_turns && has_forgotten(store, request)? {
                     return Ok((Some(Event::Remind(Reminder::Forgotten)), true));
                 }
             }
-            Turn::Failed(Cause::UsageLimit, _) => {
+            TurnState::Failed(TurnFailure::UsageLimit, _) => {
                 let has_paused = now_ms() >= request.state_at + FIRST_RETRY_MS;
                 facts.may_retry = is_between_turns && (followed.has_seen_limit || has_paused);
             }
-            Turn::Failed(Cause::Interrupted, _) => {
+            TurnState::Failed(TurnFailure::Interrupted, _) => {
                 let since = followed.interrupted_since.get_or_insert_with(Instant::now);
                 if since.elapsed() < INTERRUPT_STANDS_FOR {
                     return Ok((None, true));

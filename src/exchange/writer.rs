@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::mux::Recipient;
 use crate::peer::identity::{profile, remembered};
 use crate::send::dispatch::Dispatch;
-use crate::send::entry::{self, Destination, Route};
+use crate::send::entry::{self, Destination, EntryState, Route};
 use crate::send::helper::{self, Wakes};
-use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS, Rank};
+use crate::send::message::{Message, MessageKind, REQUEST_LIFETIME_MS, Rank};
 use crate::send::outbox;
 use crate::store::{Home, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -123,15 +123,15 @@ impl<'a> Writer<'a> {
             Effect::Remove(which) => self.remove_text(request, *which),
             Effect::Withdraw => {
                 let kind = match request.delivery.may_have_arrived() {
-                    true => Kind::Reminder,
-                    false if request.is_in_pool() => Kind::Offer,
-                    false => Kind::Talk,
+                    true => MessageKind::Reminder,
+                    false if request.is_in_pool() => MessageKind::Offer,
+                    false => MessageKind::Talk,
                 };
                 outbox::withdraw(self.tx, kind, &request.id, self.now).map(drop)
             }
             Effect::Remind(reminder) => {
                 let text = self.reminder_text(request, *reminder)?;
-                self.hold_for_recipient(request, Kind::Reminder, Rank::Resumed, text)
+                self.hold_for_recipient(request, MessageKind::Reminder, Rank::Resumed, text)
             }
             Effect::TellCancelled { is_urgent } => {
                 let text = format!(
@@ -143,7 +143,7 @@ impl<'a> Writer<'a> {
                     )
                 );
                 let rank = if *is_urgent { Rank::Urgent } else { Rank::Ordinary };
-                self.hold_for_recipient(request, Kind::Tell, rank, text)
+                self.hold_for_recipient(request, MessageKind::Tell, rank, text)
             }
             Effect::WithdrawNotice => self.withdraw_empty_notice(request),
             Effect::RefundSlot => {
@@ -160,7 +160,7 @@ impl<'a> Writer<'a> {
                 let Some(pane) = request.pane() else { return Ok(()) };
                 let Some(text) = remembered::introduction(self.tx, pane)? else { return Ok(()) };
                 let text = format!("{text}\n\nThis is no task. Say only that you are ready.");
-                self.hold_for_recipient(request, Kind::Tell, Rank::Resumed, text)
+                self.hold_for_recipient(request, MessageKind::Tell, Rank::Resumed, text)
             }
             // The revision is a column, so it was taken before the row was saved.
             Effect::Revise => Ok(()),
@@ -201,11 +201,11 @@ impl<'a> Writer<'a> {
     fn hold_for_recipient(
         &mut self,
         request: &Request,
-        kind: Kind,
+        kind: MessageKind,
         rank: Rank,
         text: String,
     ) -> Result<()> {
-        let is_reminder = kind == Kind::Reminder;
+        let is_reminder = kind == MessageKind::Reminder;
         let message = Message {
             sender: request.sender(self.tx)?,
             subject: is_reminder.then(|| request.id.clone()),
@@ -226,8 +226,8 @@ impl<'a> Writer<'a> {
         let Some(pane) = &request.from.pane else { return Ok(()) };
         let sql = "SELECT 1 FROM requests WHERE news IN ('queued', 'typing') AND origin = ?";
         if self.tx.value::<i64>(sql, &[pane])?.is_none() {
-            for mut notice in outbox::waiting_at(self.tx, pane, Kind::Notice)? {
-                notice.advance(self.tx, entry::State::Cancelled, None, self.now)?;
+            for mut notice in outbox::waiting_at(self.tx, pane, MessageKind::Notice)? {
+                notice.advance(self.tx, EntryState::Cancelled, None, self.now)?;
             }
         }
         Ok(())

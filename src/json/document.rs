@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::parse::{self, Comments, Kind, Member, Node, SyntaxError};
+use super::parse::{self, Comments, JsonMember, Node, NodeKind, SyntaxError};
 use super::{Json, Object};
 
 pub struct Document {
@@ -51,8 +51,8 @@ impl Document {
     /// The line and column of a key at the top, or of the whole value if it has no such key.
     pub(crate) fn position_of(&self, key: &str) -> (usize, usize) {
         let member = match &self.root.kind {
-            Kind::Object(members) => members.iter().find(|member| member.key == key),
-            Kind::Scalar(_) | Kind::Array(_) => None,
+            NodeKind::Object(members) => members.iter().find(|member| member.key == key),
+            NodeKind::Scalar(_) | NodeKind::Array(_) => None,
         };
         parse::line_and_column(&self.text, member.map_or(self.root.span.start, |it| it.start))
     }
@@ -67,7 +67,7 @@ impl Document {
             return self.splice(&[(node.span.clone(), &text)]);
         }
         match self.node(outer) {
-            Some(node @ Node { kind: Kind::Object(members), .. }) => {
+            Some(node @ Node { kind: NodeKind::Object(members), .. }) => {
                 let (at, text) = self.appended(node, members, Some(key), value);
                 self.splice(&[(at, &text)])
             }
@@ -80,7 +80,7 @@ impl Document {
     #[must_use]
     pub(crate) fn push(&mut self, path: &[&str], item: &Json) -> bool {
         match self.node(path) {
-            Some(node @ Node { kind: Kind::Array(items), .. }) => {
+            Some(node @ Node { kind: NodeKind::Array(items), .. }) => {
                 let (at, text) = self.appended(node, items, None, item);
                 self.splice(&[(at, &text)])
             }
@@ -97,21 +97,21 @@ impl Document {
 
     /// Removes the matching items of an array. True if there were any.
     pub fn remove_items(&mut self, path: &[&str], unwanted: impl Fn(&Json) -> bool) -> bool {
-        matches!(self.node(path), Some(Node { kind: Kind::Array(_), .. }))
+        matches!(self.node(path), Some(Node { kind: NodeKind::Array(_), .. }))
             && self.remove_members(path, &|item| unwanted(&item.value.clone().into_json()))
     }
 
     fn node(&self, path: &[&str]) -> Option<&Node> {
         path.iter().try_fold(&self.root, |node, key| match &node.kind {
-            Kind::Object(members) => {
+            NodeKind::Object(members) => {
                 members.iter().rfind(|member| member.key == *key).map(|it| &it.value)
             }
-            Kind::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| &it.value),
+            NodeKind::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| &it.value),
             _ => None,
         })
     }
 
-    fn remove_members(&mut self, path: &[&str], unwanted: &dyn Fn(&Member) -> bool) -> bool {
+    fn remove_members(&mut self, path: &[&str], unwanted: &dyn Fn(&JsonMember) -> bool) -> bool {
         let mut removed = false;
         while let Some(cuts) = self.node(path).and_then(|node| self.cuts(node, unwanted)) {
             if !self.splice(&cuts.map(|cut| (cut, ""))) {
@@ -124,8 +124,14 @@ impl Document {
 
     /// What to cut to remove the first unwanted member: the member, and one comma. It undoes
     /// [`Document::appended`] exactly.
-    fn cuts(&self, node: &Node, unwanted: &dyn Fn(&Member) -> bool) -> Option<[Range<usize>; 2]> {
-        let (Kind::Object(members) | Kind::Array(members)) = &node.kind else { return None };
+    fn cuts(
+        &self,
+        node: &Node,
+        unwanted: &dyn Fn(&JsonMember) -> bool,
+    ) -> Option<[Range<usize>; 2]> {
+        let (NodeKind::Object(members) | NodeKind::Array(members)) = &node.kind else {
+            return None;
+        };
         let index = members.iter().position(unwanted)?;
         let member = members.get(index)?;
         let end = member.value.span.end;
@@ -149,7 +155,7 @@ impl Document {
     fn appended(
         &self,
         node: &Node,
-        members: &[Member],
+        members: &[JsonMember],
         key: Option<&str>,
         value: &Json,
     ) -> (Range<usize>, String) {
@@ -204,7 +210,7 @@ fn indentation(line: &str) -> &str {
 /// An empty object, as a new file holds it.
 impl Default for Document {
     fn default() -> Document {
-        let root = Node { span: 0..2, kind: Kind::Object(Vec::new()) };
+        let root = Node { span: 0..2, kind: NodeKind::Object(Vec::new()) };
         Document { text: "{}\n".into(), root, comments: Comments::Refused }
     }
 }

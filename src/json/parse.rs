@@ -32,19 +32,19 @@ pub(crate) enum Comments {
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: NodeKind,
 }
 
 #[derive(Clone)]
-pub(crate) enum Kind {
+pub(crate) enum NodeKind {
     Scalar(Json),
-    Array(Vec<Member>),
-    Object(Vec<Member>),
+    Array(Vec<JsonMember>),
+    Object(Vec<JsonMember>),
 }
 
 /// An object's member, or an array's item with an empty key.
 #[derive(Clone)]
-pub(crate) struct Member {
+pub(crate) struct JsonMember {
     pub(crate) start: usize,
     pub(crate) key: String,
     pub(crate) value: Node,
@@ -55,9 +55,11 @@ pub(crate) struct Member {
 impl Node {
     pub(crate) fn into_json(self) -> Json {
         match self.kind {
-            Kind::Scalar(value) => value,
-            Kind::Array(items) => Json::array(items.into_iter().map(|item| item.value.into_json())),
-            Kind::Object(members) => Json::Object(Object(
+            NodeKind::Scalar(value) => value,
+            NodeKind::Array(items) => {
+                Json::array(items.into_iter().map(|item| item.value.into_json()))
+            }
+            NodeKind::Object(members) => Json::Object(Object(
                 members
                     .into_iter()
                     .map(|member| (member.key.into(), member.value.into_json()))
@@ -148,19 +150,19 @@ impl<'a> Parser<'a> {
             Some(b'{' | b'[') if depth == MAX_DEPTH => {
                 return Err(self.error("nested more than 128 levels deep"));
             }
-            Some(b'{') => Kind::Object(self.members("}", depth)?),
-            Some(b'[') => Kind::Array(self.members("]", depth)?),
-            Some(b'"') => Kind::Scalar(Json::String(self.string()?)),
-            Some(b'-' | b'0'..=b'9') => Kind::Scalar(self.number()?),
-            _ if self.eat("true") => Kind::Scalar(Json::Bool(true)),
-            _ if self.eat("false") => Kind::Scalar(Json::Bool(false)),
-            _ if self.eat("null") => Kind::Scalar(Json::Null),
+            Some(b'{') => NodeKind::Object(self.members("}", depth)?),
+            Some(b'[') => NodeKind::Array(self.members("]", depth)?),
+            Some(b'"') => NodeKind::Scalar(Json::String(self.string()?)),
+            Some(b'-' | b'0'..=b'9') => NodeKind::Scalar(self.number()?),
+            _ if self.eat("true") => NodeKind::Scalar(Json::Bool(true)),
+            _ if self.eat("false") => NodeKind::Scalar(Json::Bool(false)),
+            _ if self.eat("null") => NodeKind::Scalar(Json::Null),
             _ => return Err(self.error("expected a value")),
         };
         Ok(Node { span: start..self.at, kind })
     }
 
-    fn members(&mut self, close: &str, depth: usize) -> Result<Vec<Member>, SyntaxError> {
+    fn members(&mut self, close: &str, depth: usize) -> Result<Vec<JsonMember>, SyntaxError> {
         let mut members = Vec::new();
         self.at += 1;
         self.skip_blanks()?;
@@ -173,7 +175,7 @@ impl<'a> Parser<'a> {
             let value = self.value(depth + 1)?;
             self.skip_blanks()?;
             let comma = self.eat(",").then(|| self.at - 1);
-            members.push(Member { start, key, value, comma });
+            members.push(JsonMember { start, key, value, comma });
             self.skip_blanks()?;
             match (comma, self.rest().starts_with(close)) {
                 (None, true) => break,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Json;
 
 /// How nested values are laid out: `newline` ends a line and indents the next to the outer level.
-struct Layout<'a> {
+struct Indentation<'a> {
     newline: &'a str,
     indent: &'a str,
 }
@@ -22,12 +22,12 @@ impl Json {
 
     pub(super) fn laid_out(&self, newline: &str, indent: &str) -> String {
         let mut text = String::new();
-        Layout { newline, indent }.value(&mut text, self, 0);
+        Indentation { newline, indent }.value(&mut text, self, 0);
         text
     }
 }
 
-impl Layout<'_> {
+impl Indentation<'_> {
     fn value(&self, out: &mut String, value: &Json, depth: usize) {
         match value {
             Json::Null => out.push_str("null"),

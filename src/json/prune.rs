@@ -13,7 +13,7 @@ const MAX_KEY_BYTES: usize = 1024;
 const MAX_DEPTH: usize = 16;
 
 /// Dotted paths that ignore arrays: `message.content.text`. What leads to one is kept too.
-pub(crate) type Wanted = &'static [&'static str];
+pub(crate) type WantedPaths = &'static [&'static str];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Unread {
@@ -22,14 +22,18 @@ pub(crate) enum Unread {
     TooLarge,
 }
 
-type Step<T = ()> = Result<T, Unread>;
+type PruneStep<T = ()> = Result<T, Unread>;
 
-pub(crate) fn read(source: &mut dyn BufRead, wanted: Wanted) -> Step<Json> {
+pub(crate) fn read(source: &mut dyn BufRead, wanted: WantedPaths) -> PruneStep<Json> {
     read_at_most(source, wanted, MAX_KEPT_BYTES)
 }
 
 /// With another limit on what is kept.
-pub(crate) fn read_at_most(source: &mut dyn BufRead, wanted: Wanted, most: usize) -> Step<Json> {
+pub(crate) fn read_at_most(
+    source: &mut dyn BufRead,
+    wanted: WantedPaths,
+    most: usize,
+) -> PruneStep<Json> {
     let mut pruner = Pruner { source, wanted, most, kept: Vec::new(), path: Vec::new() };
     // A byte-order mark.
     while matches!(pruner.peek()?, 0xef | 0xbb | 0xbf) {
@@ -41,7 +45,7 @@ pub(crate) fn read_at_most(source: &mut dyn BufRead, wanted: Wanted, most: usize
 
 struct Pruner<'a> {
     source: &'a mut dyn BufRead,
-    wanted: Wanted,
+    wanted: WantedPaths,
     most: usize,
     kept: Vec<u8>,
     /// The keys that lead here, each followed by a dot.
@@ -50,13 +54,13 @@ struct Pruner<'a> {
 
 impl Pruner<'_> {
     /// The next byte that is not white space.
-    fn peek(&mut self) -> Step<u8> {
+    fn peek(&mut self) -> PruneStep<u8> {
         self.scan(None, |byte| !byte.is_ascii_whitespace())
     }
 
     /// Advances to the first byte that `stops`, and gives it. With a limit, the bytes passed are
     /// kept.
-    fn scan(&mut self, limit: Option<usize>, stops: impl Fn(u8) -> bool) -> Step<u8> {
+    fn scan(&mut self, limit: Option<usize>, stops: impl Fn(u8) -> bool) -> PruneStep<u8> {
         loop {
             let bytes = self.source.fill_buf().map_err(|_| Unread::Malformed)?;
             let count = bytes.iter().position(|&byte| stops(byte)).unwrap_or(bytes.len());
@@ -77,14 +81,14 @@ impl Pruner<'_> {
         }
     }
 
-    fn take_byte(&mut self, keep: bool) -> Step {
+    fn take_byte(&mut self, keep: bool) -> PruneStep {
         let byte = self.scan(None, |_| true)?;
         self.source.consume(1);
         self.kept.extend(keep.then_some(byte));
         Ok(())
     }
 
-    fn string(&mut self, limit: Option<usize>) -> Step {
+    fn string(&mut self, limit: Option<usize>) -> PruneStep {
         self.take_byte(limit.is_some())?;
         while self.scan(limit, |byte| byte == b'"' || byte == b'\\')? == b'\\' {
             self.take_byte(limit.is_some())?;
@@ -93,11 +97,11 @@ impl Pruner<'_> {
         self.take_byte(limit.is_some())
     }
 
-    fn scalar(&mut self, limit: Option<usize>) -> Step {
+    fn scalar(&mut self, limit: Option<usize>) -> PruneStep {
         self.scan(limit, |byte| matches!(byte, b',' | b'}' | b']')).map(drop)
     }
 
-    fn skip_value(&mut self) -> Step {
+    fn skip_value(&mut self) -> PruneStep {
         let mut depth = 0_usize;
         loop {
             match self.peek()? {
@@ -119,7 +123,7 @@ impl Pruner<'_> {
         }
     }
 
-    fn keep_value(&mut self, depth: usize) -> Step {
+    fn keep_value(&mut self, depth: usize) -> PruneStep {
         let close = match self.peek()? {
             b'"' => return self.string(Some(self.most)),
             b'{' | b'[' if depth == MAX_DEPTH => return Err(Unread::Malformed),
@@ -148,7 +152,7 @@ impl Pruner<'_> {
     }
 
     /// Reads a key and its value, and says whether they are wanted.
-    fn member(&mut self, depth: usize) -> Step<bool> {
+    fn member(&mut self, depth: usize) -> PruneStep<bool> {
         let (start, parent) = (self.kept.len(), self.path.len());
         if self.peek()? != b'"' {
             return Err(Unread::Malformed);

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::message::{self, Incoming, Refusal, one_line};
+use super::message::{self, Incoming, RemoteError, one_line};
 use super::wire::Link;
 use super::{HOST_UNREACHABLE, LINK_REFUSED};
 use crate::agent::transcript::ContextSize;
-use crate::board::gather::{self, Purpose};
-use crate::board::row::{Need, Owed, Row, Wait};
+use crate::board::gather::{self, BoardUse};
+use crate::board::row::{BoardRow, Need, Owed, WaitsOn};
 use crate::config::Host;
 use crate::error::{Error, Result};
 use crate::exchange::helpers;
@@ -19,7 +19,7 @@ use crate::object;
 use crate::peer::status::Activity;
 use crate::peer::{Invocation, Roster};
 use crate::program::VERSION;
-use crate::rpc::Message;
+use crate::rpc::RpcMessage;
 use crate::send::entry::Destination;
 use crate::send::helper;
 use crate::store::doorbell::{self, Doorbell};
@@ -43,12 +43,12 @@ const TOPIC: &str = "agents-of-hosts";
 /// What a host has said of itself.
 pub(crate) struct Listing {
     pub(crate) version: String,
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Vec<BoardRow>,
 }
 
 /// The far side's answer.
 pub(crate) fn here(store: &Store, invocation: &Invocation) -> Result<Object> {
-    let rows = gather::rows(&Roster::of(store, invocation, Detail::Basic)?, Purpose::Table)?;
+    let rows = gather::rows(&Roster::of(store, invocation, Detail::Basic)?, BoardUse::Table)?;
     helpers::restart(store);
     let agents =
         Json::array(rows.iter().map(|row| {
@@ -66,7 +66,7 @@ enum Inquiry {
 }
 
 /// Inquiries that are under way, while the caller does its own work.
-pub(crate) struct Survey<'a> {
+pub(crate) struct HostSurvey<'a> {
     home: &'a Home,
     hosts: &'a [Host],
     inquiries: Vec<Inquiry>,
@@ -75,7 +75,7 @@ pub(crate) struct Survey<'a> {
     deadline: Deadline,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> HostSurvey<'a> {
     /// With `shares`, a link that is open is used. Without it each host's command is put to the test.
     pub(crate) fn begin(
         home: &'a Home,
@@ -84,7 +84,7 @@ impl<'a> Survey<'a> {
         shares: bool,
     ) -> Self {
         let (inquiries, deadline) = (Vec::new(), Deadline::after(patience));
-        let mut survey = Survey { home, hosts, inquiries, bell: None, patience, deadline };
+        let mut survey = HostSurvey { home, hosts, inquiries, bell: None, patience, deadline };
         for host in hosts {
             let is_shared = shares && survey.wish(&host.name);
             let shared = is_shared.then(|| Inquiry::Shared(Deadline::after(HELPER_WAIT)));
@@ -161,7 +161,7 @@ fn advance(inquiry: &mut Inquiry, home: &Home, host: &Host, deadline: Deadline) 
         Inquiry::Done(_) => return None,
         Inquiry::Shared(give_up_at) => {
             match input::read_file(&path(home, &host.name, "agents"), MAX_LIST_BYTES) {
-                Ok(line) => match Incoming::of(Message::parse(&line).ok()?)? {
+                Ok(line) => match Incoming::of(RpcMessage::parse(&line).ok()?)? {
                     Incoming::Answer { result, .. } => result,
                     _ => return None,
                 },
@@ -188,7 +188,7 @@ fn advance(inquiry: &mut Inquiry, home: &Home, host: &Host, deadline: Deadline) 
     Some(Inquiry::Done(listing.map_err(|refusal| refused(host, &refusal))))
 }
 
-fn refused(host: &Host, refusal: &Refusal) -> Error {
+fn refused(host: &Host, refusal: &RemoteError) -> Error {
     let (name, message) = (&host.name, &refusal.message);
     LINK_REFUSED.error(format!("The host {name} cannot list its agents, and says: \"{message}\"."))
 }
@@ -203,9 +203,9 @@ pub(super) fn take_wish(home: &Home, name: &str) -> bool {
 }
 
 /// Passes the host's answer to that command, which runs out of time if this fails.
-pub(super) fn hand_over(home: &Home, name: &str, result: Result<Json, Refusal>) {
+pub(super) fn hand_over(home: &Home, name: &str, result: Result<Json, RemoteError>) {
     let result = result.map(|answer| answer.as_object().cloned().unwrap_or_default());
-    let line = message::answer(0, result.map_err(Refusal::into_error)).into_line();
+    let line = message::answer(0, result.map_err(RemoteError::into_error)).into_line();
     let _ = fs::write(path(home, name, "agents"), line);
     doorbell::ring(home, &[TOPIC]);
 }
@@ -219,7 +219,7 @@ fn listing(host: &str, answer: &Json) -> Listing {
 }
 
 /// Takes only the fields that it knows, each cut and cleaned. `shift` moves a time to our clock.
-fn row(host: &str, agent: &Json, shift: EpochMs) -> Row {
+fn row(host: &str, agent: &Json, shift: EpochMs) -> BoardRow {
     let clean = |value: Option<&Json>| {
         Some(one_line(value, MAX_FIELD_CHARS)).filter(|text| !text.is_empty())
     };
@@ -238,9 +238,9 @@ fn row(host: &str, agent: &Json, shift: EpochMs) -> Row {
         at: time(owed.get("preparedAtMs")).unwrap_or_default(),
         question: one_line(owed.get("question"), MAX_FIELD_CHARS),
     };
-    let waits_on = |name| Some(Wait { name: clean(Some(name))?, pane: None, blocks: false });
+    let waits_on = |name| Some(WaitsOn { name: clean(Some(name))?, pane: None, blocks: false });
     let need = text("needs").and_then(|word| Need::from_word(&word));
-    Row {
+    BoardRow {
         name: Some(format!("{}@{host}", text("name").or(text("pane")).unwrap_or_default())),
         host: Some(host.into()),
         agent: text("agent"),
@@ -264,6 +264,6 @@ fn row(host: &str, agent: &Json, shift: EpochMs) -> Row {
         waits_on: list("waitsOn").filter_map(waits_on).collect(),
         queued: count("queued").unwrap_or(0).try_into().unwrap_or(0),
         turns: list("turns").filter_map(|room| clean(Some(room))).collect(),
-        ..Row::default()
+        ..BoardRow::default()
     }
 }

@@ -44,7 +44,7 @@ pub(crate) fn serve(
         }
         let store = Store::locate()?;
         let topic = helper::topic(&Destination::Link(name.into()));
-        let turn = Turn::take(store.home(), name, &topic, greeted_at)?;
+        let turn = ServingLock::take(store.home(), name, &topic, greeted_at)?;
         let typist = Typist::start(name, &turn.lock)?;
         Ok((Doorbell::register(store.home(), &[topic])?, turn, typist, store))
     };
@@ -110,15 +110,15 @@ pub(crate) fn serve(
 /// The right to serve one near side. The far end of a link that was given up may still run, with
 /// calls unread. If it took an `ask` that its successor had refused or seen cancelled, the asker
 /// would have been told a falsehood. So the newer end takes the turn, and the older never does.
-struct Turn {
+struct ServingLock {
     /// It holds the time at which the newest end greeted.
     newest: PathBuf,
     greeted_at: Moment,
     lock: File,
 }
 
-impl Turn {
-    fn take(home: &Home, name: &str, topic: &str, greeted_at: Moment) -> Result<Turn> {
+impl ServingLock {
+    fn take(home: &Home, name: &str, topic: &str, greeted_at: Moment) -> Result<ServingLock> {
         let lock_path = lock_path(home, name);
         let newest = home.run("links").join(format!("{name}.newest"));
         let cannot = |error| STORAGE_ERROR.cannot("write", &lock_path, error);
@@ -135,7 +135,7 @@ impl Turn {
         doorbell::ring(home, &[topic]);
         match lock::claim(&lock_path, patience).map_err(cannot)? {
             Some(lock) if !is_overtaken(&newest, greeted_at) => {
-                Ok(Turn { newest, greeted_at, lock })
+                Ok(ServingLock { newest, greeted_at, lock })
             }
             _ => Err(LINK_REFUSED.error("Another link of this near side is open.")),
         }

@@ -4,7 +4,7 @@ use crate::error::{Code, ERROR, Error};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::program::VERSION;
-use crate::rpc::{Fault, Message};
+use crate::rpc::{Fault, RpcMessage};
 use crate::text::sanitize;
 
 /// Two programs can speak only if they have the same number.
@@ -26,7 +26,7 @@ pub enum Incoming {
     },
     Answer {
         id: i64,
-        result: Result<Json, Refusal>,
+        result: Result<Json, RemoteError>,
     },
 }
 
@@ -40,14 +40,14 @@ pub struct Greeting {
 
 /// The other side's error, cut down to one harmless line.
 #[derive(Debug, PartialEq)]
-pub struct Refusal {
+pub struct RemoteError {
     pub code: String,
     pub status: u8,
     pub message: String,
 }
 
-impl Refusal {
-    fn of(fault: Fault) -> Refusal {
+impl RemoteError {
+    fn of(fault: Fault) -> RemoteError {
         let data = |key| fault.data.as_ref()?.get(key);
         let status =
             data("status").and_then(Json::as_i64).and_then(|status| status.try_into().ok());
@@ -55,7 +55,11 @@ impl Refusal {
         let (code, status) =
             code.filter(|code| Code::is_sound(code.0, code.1)).unwrap_or(("ERROR", 1));
         let code = code.into();
-        Refusal { code, status, message: one_line(Some(&fault.message.into()), MAX_REFUSAL_CHARS) }
+        RemoteError {
+            code,
+            status,
+            message: one_line(Some(&fault.message.into()), MAX_REFUSAL_CHARS),
+        }
     }
 
     pub(crate) fn into_error(self) -> Error {
@@ -71,35 +75,37 @@ pub(crate) fn one_line(value: Option<&Json>, limit: usize) -> String {
 
 impl Incoming {
     /// `None` for a message whose id is not ours to expect.
-    pub fn of(message: Message) -> Option<Incoming> {
+    pub fn of(message: RpcMessage) -> Option<Incoming> {
         Some(match message {
-            Message::Notification { method, params } if method == GREETING => {
+            RpcMessage::Notification { method, params } if method == GREETING => {
                 Incoming::Greeting(Greeting {
                     protocol: params.get("protocol").and_then(Json::as_i64),
                     version: one_line(params.get("version"), 40),
                     has_terminal: params.get("terminal") == Some(&Json::Bool(true)),
                 })
             }
-            Message::Notification { method, params } => Incoming::Call { id: None, method, params },
-            Message::Call { id, method, params } => {
+            RpcMessage::Notification { method, params } => {
+                Incoming::Call { id: None, method, params }
+            }
+            RpcMessage::Call { id, method, params } => {
                 Incoming::Call { id: Some(id.as_i64()?), method, params }
             }
-            Message::Response { id, outcome } => {
-                Incoming::Answer { id: id.as_i64()?, result: outcome.map_err(Refusal::of) }
+            RpcMessage::Response { id, outcome } => {
+                Incoming::Answer { id: id.as_i64()?, result: outcome.map_err(RemoteError::of) }
             }
         })
     }
 }
 
-pub(super) fn greeting(has_terminal: bool) -> Message {
+pub(super) fn greeting(has_terminal: bool) -> RpcMessage {
     let params = object! { "protocol": PROTOCOL, "version": VERSION, "terminal": has_terminal };
-    Message::Notification { method: GREETING.into(), params: params.into() }
+    RpcMessage::Notification { method: GREETING.into(), params: params.into() }
 }
 
-pub(super) fn answer(id: i64, result: Result<Object, Error>) -> Message {
+pub(super) fn answer(id: i64, result: Result<Object, Error>) -> RpcMessage {
     let fault = |error: Error| Fault {
         data: Some(object! { "code": error.code.name, "status": error.code.status }.into()),
         ..Fault::new(APPLICATION_ERROR, &error.message)
     };
-    Message::Response { id: id.into(), outcome: result.map(Json::from).map_err(fault) }
+    RpcMessage::Response { id: id.into(), outcome: result.map(Json::from).map_err(fault) }
 }

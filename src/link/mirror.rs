@@ -11,12 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::LINK_REFUSED;
-use super::message::Refusal;
+use super::message::RemoteError;
 use super::wire::Link;
 use crate::error::{Error, Result};
-use crate::exchange::remote::offer::Offer;
+use crate::exchange::remote::offer::RemoteRequest;
 use crate::exchange::remote::{incoming, outgoing};
-use crate::exchange::report::Report;
+use crate::exchange::report::RequestReport;
 use crate::exchange::traffic::Traffic;
 use crate::exchange::{Delivery, RESPONSE_REQUEST_NOT_FOUND, Remote, Request, State};
 use crate::json::{Json, Object};
@@ -32,7 +32,7 @@ use crate::team::revive;
 const RESUMES_WITHIN: Duration = Duration::from_secs(20);
 
 /// One of our calls that has no answer yet, with its request's id.
-enum Awaited {
+enum UnansweredCall {
     Ask(String),
     Follow(String),
     Cancel(String),
@@ -40,17 +40,17 @@ enum Awaited {
 }
 
 /// What changes whenever a request is worth reporting again.
-type Standing = (State, EpochMs, Delivery, Option<EpochMs>);
+type ReportedState = (State, EpochMs, Delivery, Option<EpochMs>);
 
 /// It remembers only what this link has carried. The rest is in the store.
 pub(super) struct Mirror<'a> {
     store: &'a Store,
     invocation: &'a Invocation,
     name: &'a str,
-    awaited: BTreeMap<i64, Awaited>,
+    awaited: BTreeMap<i64, UnansweredCall>,
     announced: BTreeSet<String>,
     cancelled: BTreeSet<String>,
-    reported: BTreeMap<String, Standing>,
+    reported: BTreeMap<String, ReportedState>,
 }
 
 impl<'a> Mirror<'a> {
@@ -78,11 +78,14 @@ impl<'a> Mirror<'a> {
         for request in &traffic.incoming {
             let standing = (request.state, request.state_at, request.delivery, request.progress_at);
             if self.reported.get(&request.id) != Some(&standing) {
-                let report =
-                    if link.is_backed_up() { None } else { Report::of(self.store, request)? };
+                let report = if link.is_backed_up() {
+                    None
+                } else {
+                    RequestReport::of(self.store, request)?
+                };
                 let Some(report) = report else { continue };
                 let call = link.call("state", object! { "id": &request.id }.and(report.to_json()));
-                self.awaited.insert(call, Awaited::State(request.id.clone(), request.state));
+                self.awaited.insert(call, UnansweredCall::State(request.id.clone(), request.state));
             }
             reported.insert(request.id.clone(), standing);
         }
@@ -100,14 +103,14 @@ impl<'a> Mirror<'a> {
                 return Ok(());
             }
             let params = object! { "id": &id, "interrupt": request.wants_interrupt() };
-            ("cancel", params, Awaited::Cancel(id))
+            ("cancel", params, UnansweredCall::Cancel(id))
         } else if !self.announced.insert(id.clone()) {
             return Ok(());
         } else if request.was_accepted() {
-            ("follow", object! { "id": &id }, Awaited::Follow(id))
+            ("follow", object! { "id": &id }, UnansweredCall::Follow(id))
         } else {
-            let Some(offer) = Offer::make(self.store, &id)? else { return Ok(()) };
-            ("ask", offer.to_json(), Awaited::Ask(id))
+            let Some(offer) = RemoteRequest::make(self.store, &id)? else { return Ok(()) };
+            ("ask", offer.to_json(), UnansweredCall::Ask(id))
         };
         self.awaited.insert(link.call(method, params), awaited);
         Ok(())
@@ -121,11 +124,11 @@ impl<'a> Mirror<'a> {
         let malformed = || Ok(Err(LINK_REFUSED.error("That call is malformed, or over a limit.")));
         match method {
             "ask" => {
-                let Some(offer) = Offer::from_json(params) else { return malformed() };
+                let Some(offer) = RemoteRequest::from_json(params) else { return malformed() };
                 Ok(offer.accept(store, self.invocation, link, resume)?.map(|()| Object::new()))
             }
             "state" => {
-                let Some(report) = Report::from_json(params) else { return malformed() };
+                let Some(report) = RequestReport::from_json(params) else { return malformed() };
                 outgoing::mirror(store, link, id, report).map(|()| Ok(Object::new()))
             }
             "follow" if incoming::follow(store, link, id)? => Ok(Ok(Object::new())),
@@ -144,19 +147,23 @@ impl<'a> Mirror<'a> {
     }
 
     /// An answer to no call of ours is passed over.
-    pub(super) fn take_answer(&mut self, call: i64, result: Result<Json, Refusal>) -> Result<()> {
+    pub(super) fn take_answer(
+        &mut self,
+        call: i64,
+        result: Result<Json, RemoteError>,
+    ) -> Result<()> {
         let (store, link) = (self.store, self.name);
         match (self.awaited.remove(&call), result) {
-            (Some(Awaited::Ask(id)), Err(refusal)) => {
+            (Some(UnansweredCall::Ask(id)), Err(refusal)) => {
                 outgoing::refuse(store, link, &id, &refusal.into_error())
             }
-            (Some(Awaited::Follow(id)), Err(_)) => outgoing::lose(store, link, &id),
-            (Some(Awaited::Cancel(id)), result) => {
+            (Some(UnansweredCall::Follow(id)), Err(_)) => outgoing::lose(store, link, &id),
+            (Some(UnansweredCall::Cancel(id)), result) => {
                 let was_delivered = result.as_ref().map_or(true, |done| is_true(done, "delivered"));
                 let was_interrupted = result.is_ok_and(|done| is_true(&done, "interrupted"));
                 outgoing::confirm_cancel(store, link, &id, was_delivered, was_interrupted)
             }
-            (Some(Awaited::State(id, ending @ State::Ended(_))), Ok(_)) => {
+            (Some(UnansweredCall::State(id, ending @ State::Ended(_))), Ok(_)) => {
                 incoming::acknowledge(store, &id, ending)
             }
             _ => Ok(()),
@@ -181,7 +188,7 @@ mod tests {
     use super::*;
     use crate::exchange::remote::member::Availability;
     use crate::link::message::Incoming;
-    use crate::rpc::Message;
+    use crate::rpc::RpcMessage;
 
     /// The values under each call's keys are swapped for others, which no mutation of bytes would
     /// often reach. tests/quick/parsers.rs has the lines themselves.
@@ -198,23 +205,25 @@ mod tests {
         others.extend([(-1).into(), "".into(), "\x1b[201~\r".into(), "unreachable".into()]);
         for sample in samples.map(|text| Json::parse(text).unwrap().as_object().cloned().unwrap()) {
             for ((key, _), other) in
-                sample.iter().flat_map(|it| others.iter().map(move |other| (it, other)))
+                sample.iter().flat_map(|pair| others.iter().map(move |other| (pair, other)))
             {
                 let params = Json::from(sample.clone().with(key.to_owned(), other.clone()));
-                if let Some(mut offer) = Offer::from_json(&params).map(|offer| offer.to_json()) {
+                if let Some(mut offer) =
+                    RemoteRequest::from_json(&params).map(|offer| offer.to_json())
+                {
                     assert!(key != "id" && (key, other) != ("message", &long));
                     offer.remove("message");
                     assert!(!Json::from(offer).compact().contains("\\u001b"), "{key}");
                 }
                 assert!(
-                    Report::from_json(&params).is_none()
+                    RequestReport::from_json(&params).is_none()
                         || other != &long
                         || key == "agent"
                         || sample.get("state").is_none()
                 );
                 let standing = Json::from(Availability::from_json(&params).to_json()).compact();
                 assert!(standing.len() < 2000 && !standing.contains("\\u001b"));
-                let response = Message::Response { id: other.clone(), outcome: Ok(params) };
+                let response = RpcMessage::Response { id: other.clone(), outcome: Ok(params) };
                 assert_eq!(Incoming::of(response).is_some(), other.as_i64().is_some());
             }
         }

@@ -82,7 +82,7 @@ struct LinkHelper<'a> {
     invocation: &'a Invocation,
     name: &'a str,
     destination: &'a Destination,
-    connection: Option<Connection<'a>>,
+    connection: Option<OpenLink<'a>>,
     backoff: Backoff,
     retry_at: Deadline,
     /// When the link will have been down for [`OUTAGE`].
@@ -91,7 +91,7 @@ struct LinkHelper<'a> {
     close_at: Deadline,
 }
 
-struct Connection<'a> {
+struct OpenLink<'a> {
     link: Link,
     mirror: Mirror<'a>,
     wants: Wants,
@@ -244,7 +244,7 @@ impl<'a> LinkHelper<'a> {
         match settings.and_then(|settings| Link::open(&settings.host(self.name)?)) {
             Ok(link) => {
                 let mirror = Mirror::new(self.store, self.invocation, self.name);
-                self.connection = Some(Connection {
+                self.connection = Some(OpenLink {
                     link,
                     mirror,
                     wants: Wants::default(),

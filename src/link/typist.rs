@@ -11,14 +11,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
 use super::LINK_REFUSED;
-use super::message::{self, Incoming, Refusal};
+use super::message::{self, Incoming, RemoteError};
 use super::mirror::Mirror;
 use crate::error::{Error, Result};
 use crate::exchange::helpers::{self, GRACE_MS};
 use crate::json::{Json, Object};
 use crate::peer::Invocation;
 use crate::program::TMT;
-use crate::rpc::Message;
+use crate::rpc::RpcMessage;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Watch, Woken};
@@ -49,9 +49,9 @@ impl Typist {
         let mut line = String::new();
         self.offers.write_all((offer.compact() + "\n").as_bytes()).map_err(failed)?;
         self.answers.read_line(&mut line).map_err(failed)?;
-        match Message::parse(line.as_bytes()).ok().and_then(Incoming::of) {
+        match RpcMessage::parse(line.as_bytes()).ok().and_then(Incoming::of) {
             Some(Incoming::Answer { result, .. }) => {
-                Ok(result.map(|_| Object::new()).map_err(Refusal::into_error))
+                Ok(result.map(|_| Object::new()).map_err(RemoteError::into_error))
             }
             _ => Err(failed(io::ErrorKind::UnexpectedEof.into())),
         }

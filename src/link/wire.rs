@@ -6,14 +6,14 @@ use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use super::message::{self, Greeting, Incoming, PROTOCOL};
+use super::message::{self, Greeting, Incoming, PROTOCOL, RemoteError};
 use super::transport::Transport;
 use super::{HOST_UNREACHABLE, LINK_REFUSED};
 use crate::config::Host;
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::json::Object;
 use crate::program::{TMT, VERSION};
-use crate::rpc::{BadLine, Decoder, MAX_LINE_BYTES, Message};
+use crate::rpc::{BadLine, LineDecoder, MAX_LINE_BYTES, RpcMessage};
 use crate::sys::clock::Deadline;
 use crate::sys::descriptor;
 use crate::sys::poll::{self, Watch, Woken};
@@ -35,8 +35,8 @@ pub(crate) struct Link {
     output: File,
     /// Only the near side has one. It is dropped after the pipes, whose end it may heed by itself.
     transport: Option<Transport>,
-    decoder: Decoder,
-    unread: VecDeque<Result<Message, BadLine>>,
+    decoder: LineDecoder,
+    unread: VecDeque<Result<RpcMessage, BadLine>>,
     unsent: Vec<u8>,
     /// `None` once the greeting has come.
     banner_bytes: Option<usize>,
@@ -90,7 +90,7 @@ impl Link {
             input,
             output,
             transport: None,
-            decoder: Decoder::new(MAX_LINE_BYTES),
+            decoder: LineDecoder::new(MAX_LINE_BYTES),
             unread: VecDeque::new(),
             unsent: Vec::new(),
             banner_bytes: None,
@@ -114,19 +114,19 @@ impl Link {
     pub(crate) fn call(&mut self, method: &str, params: Object) -> i64 {
         self.last_id += 1;
         let id = self.last_id.into();
-        self.send(Message::Call { id, method: method.into(), params: params.into() });
+        self.send(RpcMessage::Call { id, method: method.into(), params: params.into() });
         self.last_id
     }
 
     pub(crate) fn notify(&mut self, method: &str, params: Object) {
-        self.send(Message::Notification { method: method.into(), params: params.into() });
+        self.send(RpcMessage::Notification { method: method.into(), params: params.into() });
     }
 
     pub(crate) fn answer(&mut self, id: i64, result: Result<Object>) {
         self.send(message::answer(id, result));
     }
 
-    fn send(&mut self, message: Message) {
+    fn send(&mut self, message: RpcMessage) {
         self.unsent.extend(message.into_line().as_bytes());
         self.ping_at = Deadline::after(PING_EVERY);
         self.flush();
@@ -247,7 +247,7 @@ impl Link {
     }
 
     /// The error for a refused `hello`. Its words are the other side's, so they are quoted.
-    pub(super) fn refused(&self, refusal: &message::Refusal) -> Error {
+    pub(super) fn refused(&self, refusal: &RemoteError) -> Error {
         self.failure(&format!("it refuses the link (\"{}\")", refusal.message))
     }
 

@@ -4,20 +4,20 @@
 
 mod session;
 
-pub(crate) use session::Session;
+pub(crate) use session::McpSession;
 
 use crate::agent::tools::Cancels;
 use crate::error::{ERROR, Result};
 use crate::exchange::shown::Shown;
 use crate::json::Json;
-use crate::link::declared::tool_calls::Outcome;
+use crate::link::declared::tool_calls::RelayedResult;
 use crate::object;
-use crate::rpc::{Channel, Fault, INVALID_PARAMS, INVALID_REQUEST, Message};
+use crate::rpc::{Fault, INVALID_PARAMS, INVALID_REQUEST, RpcChannel, RpcMessage};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::poll::{self, Woken};
 use crate::sys::{detach, memory, signals, spawn};
-use crate::tools::{self, Called, Client, Tool, Waiting};
+use crate::tools::{self, Called, Tool, ToolUser, Waiting};
 
 /// Each holds a descriptor.
 const MAX_OPEN_CALLS: usize = 100;
@@ -27,12 +27,12 @@ const CROSSING_MS: u64 = 5000;
 /// A `tools/call` that waits.
 struct OpenCall<'a> {
     id: Json,
-    client: Client,
+    client: ToolUser,
     waiting: Box<Waiting<'a>>,
 }
 
 /// A result that was written, which its client's cancellation may have crossed.
-struct Given {
+struct WrittenResult {
     id: Json,
     shown: Shown,
     crosses_until: Deadline,
@@ -41,18 +41,18 @@ struct Given {
 /// The server from one idle time to the next.
 struct Server<'a> {
     store: &'a Store,
-    session: &'a mut Session,
-    channel: &'a mut Channel,
+    session: &'a mut McpSession,
+    channel: &'a mut RpcChannel,
     open: Vec<OpenCall<'a>>,
     /// Their results count as given once they have been written. A link may drop what was written,
     /// so over one they count only when the ping that follows them is answered.
     finished: Vec<OpenCall<'a>>,
-    given: &'a mut Vec<Given>,
+    given: &'a mut Vec<WrittenResult>,
 }
 
 /// Serves until the client closes stdin or stdout, or a signal comes.
-pub(crate) fn serve(mut session: Session) -> Result<()> {
-    let mut channel = Channel::on_stdio()
+pub(crate) fn serve(mut session: McpSession) -> Result<()> {
+    let mut channel = RpcChannel::on_stdio()
         .map_err(|error| ERROR.error(format!("Cannot use stdin and stdout: {error}.")))?;
     signals::catch();
     let mut given = Vec::new();
@@ -93,8 +93,10 @@ impl<'a> Server<'a> {
             }
             for (id, outcome) in self.session.step_tool_calls(self.store) {
                 match outcome {
-                    Outcome::Passed(result) => self.channel.respond(id, result),
-                    Outcome::Own(text) => self.give(id, &self.session.client_of(&Json::Null), text),
+                    RelayedResult::Passed(result) => self.channel.respond(id, result),
+                    RelayedResult::Own(text) => {
+                        self.give(id, &self.session.client_of(&Json::Null), text)
+                    }
                 }
             }
             if self.channel.flush().is_err() {
@@ -134,7 +136,7 @@ impl<'a> Server<'a> {
             let shown = waiting.close(self.session.is_listening(self.store));
             if self.session.cancels() == Cancels::Unread {
                 let crosses_until = Deadline::after_ms(CROSSING_MS);
-                self.given.push(Given { id, shown, crosses_until });
+                self.given.push(WrittenResult { id, shown, crosses_until });
             }
         }
     }
@@ -172,7 +174,7 @@ impl<'a> Server<'a> {
                 self.give(call.id.clone(), &call.client, text);
                 if self.session.is_over_link() {
                     let (id, method) = (call.id.clone(), "ping".into());
-                    self.channel.send(Message::Call { id, method, params: object! {}.into() });
+                    self.channel.send(RpcMessage::Call { id, method, params: object! {}.into() });
                 }
                 self.finished.push(call);
             }
@@ -184,23 +186,23 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn handle(&mut self, message: Message) {
+    fn handle(&mut self, message: RpcMessage) {
         match message {
-            Message::Call { id, method, params } if method == "tools/call" => {
+            RpcMessage::Call { id, method, params } if method == "tools/call" => {
                 if let Err(fault) = self.call(&id, &params) {
                     self.channel.respond(id, Err(fault));
                 }
             }
-            Message::Call { id, method, params } => {
+            RpcMessage::Call { id, method, params } => {
                 self.channel.respond(id, self.session.answer(self.store, &method, &params));
             }
-            Message::Notification { method, params } if method == "notifications/cancelled" => {
+            RpcMessage::Notification { method, params } if method == "notifications/cancelled" => {
                 self.cancel(params.get("requestId"));
             }
-            Message::Response { id, .. } if self.session.is_over_link() => {
+            RpcMessage::Response { id, .. } if self.session.is_over_link() => {
                 self.close_finished(Some(&id));
             }
-            Message::Notification { .. } | Message::Response { .. } => {}
+            RpcMessage::Notification { .. } | RpcMessage::Response { .. } => {}
         }
     }
 
@@ -242,7 +244,7 @@ impl<'a> Server<'a> {
     }
 
     /// Text alone: given structured content too, some clients show their model only that.
-    fn give(&mut self, id: Json, client: &Client, outcome: Result<String>) {
+    fn give(&mut self, id: Json, client: &ToolUser, outcome: Result<String>) {
         // A wait that has run out is no failure, and a model would take one for a reason to retry.
         let is_error = outcome.as_ref().is_err_and(|error| error.code != crate::error::TIMEOUT);
         let text = outcome.unwrap_or_else(|error| client.explain(&error));

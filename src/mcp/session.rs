@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::exchange::toolset;
 use crate::json::{Json, Object};
 use crate::link::declared::KEY;
-use crate::link::declared::tool_calls::{Outcome, ToolCalls};
+use crate::link::declared::tool_calls::{RelayedResult, ToolCalls};
 use crate::mux::Endpoint;
 use crate::object;
 use crate::peer::PANE_NOT_FOUND;
@@ -15,7 +15,7 @@ use crate::program::VERSION;
 use crate::rpc::Fault;
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
-use crate::tools::{Client, Tool, Who};
+use crate::tools::{Tool, ToolUser, Who};
 
 /// The newest first. Nothing that we use differs between them.
 const PROTOCOLS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -25,8 +25,8 @@ const ANSWERING: &str = "Other agents may send you requests, and cannot see your
 const ASKING: &str = " To ask another agent, use the ask tool; the team tool lists them.";
 const LISTENING: &str = " You have no pane, so a request reaches you only through the wait tool.";
 
-pub(crate) struct Session {
-    client: Client,
+pub(crate) struct McpSession {
+    client: ToolUser,
     /// Its person has approved the tools, so that no call of one shows a dialog.
     is_approved: bool,
     /// The agent that the client says it is.
@@ -41,13 +41,13 @@ pub(crate) struct Session {
     pub(super) tool_calls: ToolCalls,
 }
 
-impl Session {
-    pub(crate) fn new(client: Client, is_approved: bool) -> Session {
-        let mut session = Session {
+impl McpSession {
+    pub(crate) fn new(client: ToolUser, is_approved: bool) -> McpSession {
+        let mut session = McpSession {
             client,
             is_approved,
             agent: None,
-            is_under_daemon: calling::nearest().is_some_and(|it| calling::is_daemon(&it)),
+            is_under_daemon: calling::nearest().is_some_and(|process| calling::is_daemon(&process)),
             has_spare_code: false,
             announced: None,
             tool_calls: ToolCalls::default(),
@@ -56,12 +56,13 @@ impl Session {
         session
     }
 
-    /// For a declared agent, whose own server has had the handshake and sent [`Session::opening`].
-    pub(crate) fn over_link(store: &Store, mut client: Client, opening: &Json) -> Session {
+    /// For a declared agent, whose own server has had the handshake and sent [`McpSession::opening`].
+    pub(crate) fn over_link(store: &Store, mut client: ToolUser, opening: &Json) -> McpSession {
         let level = opening.get("allow").and_then(Json::as_str).and_then(ToolLevel::from_word);
         client.level = level.unwrap_or(ToolLevel::Reply);
         let is_approved = opening.get("approved") == Some(&Json::Bool(true));
-        let mut session = Session { is_under_daemon: false, ..Session::new(client, is_approved) };
+        let mut session =
+            McpSession { is_under_daemon: false, ..McpSession::new(client, is_approved) };
         session.initialize(opening);
         session.announce(store, &session.client.clone());
         session
@@ -82,7 +83,7 @@ impl Session {
         matches!(self.client.who, Who::Invoker)
     }
 
-    pub(super) fn step_tool_calls(&mut self, store: &Store) -> Vec<(Json, Outcome)> {
+    pub(super) fn step_tool_calls(&mut self, store: &Store) -> Vec<(Json, RelayedResult)> {
         self.tool_calls.step(store.home(), &self.client.invocation.in_codex_thread(None))
     }
 
@@ -152,10 +153,10 @@ impl Session {
     }
 
     /// Codex names its thread in each call. A thread in our own variables is an outer agent's.
-    pub(super) fn client_of(&self, params: &Json) -> Client {
+    pub(super) fn client_of(&self, params: &Json) -> ToolUser {
         if self.is_over_link() {
             let key = params.at(&["_meta", KEY]).and_then(Json::as_str);
-            return Client {
+            return ToolUser {
                 invocation: self.client.invocation.over_link(key),
                 ..self.client.clone()
             };
@@ -163,11 +164,14 @@ impl Session {
         let is_codex = matches!(self.client.who, Who::Invoker)
             && (self.is_under_daemon || self.agent == Some(&codex::AGENT));
         let thread = params.at(&["_meta", "threadId"]).and_then(Json::as_str).filter(|_| is_codex);
-        Client { invocation: self.client.invocation.in_codex_thread(thread), ..self.client.clone() }
+        ToolUser {
+            invocation: self.client.invocation.in_codex_thread(thread),
+            ..self.client.clone()
+        }
     }
 
     /// Refuses a call whose pane only the daemon's variables would tell.
-    pub(super) fn check(&self, client: &Client) -> Result<()> {
+    pub(super) fn check(&self, client: &ToolUser) -> Result<()> {
         let is_inferred = matches!(client.who, Who::Invoker);
         if self.is_under_daemon && is_inferred && client.invocation.codex_thread().is_none() {
             let problem = "Who you are cannot be told, so nothing was done: Codex's shared daemon \
@@ -179,7 +183,7 @@ impl Session {
 
     /// Learns the agent's pane if that is still unknown, and has its requests name the tools. A
     /// call is evidence as a listing is: a client that restarts us does not list them again.
-    pub(super) fn announce(&mut self, store: &Store, client: &Client) {
+    pub(super) fn announce(&mut self, store: &Store, client: &ToolUser) {
         let is_wanted = self.is_approved || self.cancels() == Cancels::Never;
         let is_named = matches!(client.who, Who::Named(_));
         if !is_wanted || is_named || self.announced.is_some() || self.check(client).is_err() {
@@ -204,6 +208,7 @@ impl Session {
         else {
             return true;
         };
-        PaneStatus::capture(store.home(), pane).is_some_and(|it| it.activity == Activity::Working)
+        PaneStatus::capture(store.home(), pane)
+            .is_some_and(|status| status.activity == Activity::Working)
     }
 }

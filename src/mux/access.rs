@@ -20,7 +20,7 @@ pub(crate) enum Socket<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Access {
+pub(crate) struct MuxAccess {
     /// The value of `TMUX`: a socket, the server's pid and a session's number.
     tmux: Option<String>,
     pane: Option<PaneId>,
@@ -45,9 +45,9 @@ impl Claim {
     }
 }
 
-impl Access {
+impl MuxAccess {
     /// Access by this process's own variables, which a tmux client inherits.
-    pub(crate) fn inherited(variable: &dyn Fn(&str) -> Option<OsString>) -> Access {
+    pub(crate) fn inherited(variable: &dyn Fn(&str) -> Option<OsString>) -> MuxAccess {
         let text = |name| variable(name)?.into_string().ok().filter(|value| !is_blank(value));
         let tmux = text("TMUX");
         let pane = text("TMUX_PANE").and_then(|id| PaneId::parse(&id));
@@ -55,18 +55,18 @@ impl Access {
         // tmux itself cuts the variable at its first comma, even one in the socket's path.
         let socket = tmux.as_deref().and_then(socket_in).filter(|path| path.contains(','));
         let arguments = socket.map(|path| vec!["-S".into(), path.into()]).unwrap_or_default();
-        Access { tmux, pane, surface, arguments }
+        MuxAccess { tmux, pane, surface, arguments }
     }
 
     /// Access by the variables of another process, if they name a tmux pane.
-    pub(crate) fn borrowed(variable: &dyn Fn(&str) -> Option<OsString>) -> Option<Access> {
-        let access = Access::inherited(variable);
-        Some(Access { arguments: vec!["-S".into(), access.claim()?.socket.into()], ..access })
+    pub(crate) fn borrowed(variable: &dyn Fn(&str) -> Option<OsString>) -> Option<MuxAccess> {
+        let access = MuxAccess::inherited(variable);
+        Some(MuxAccess { arguments: vec!["-S".into(), access.claim()?.socket.into()], ..access })
     }
 
     /// Access for a caller that is known to be in this tmux pane. Its session is not known.
-    pub(crate) fn in_pane(pane: &Endpoint) -> Access {
-        Access {
+    pub(crate) fn in_pane(pane: &Endpoint) -> MuxAccess {
+        MuxAccess {
             tmux: Some(format!("{},{},-1", pane.socket(), pane.server_pid())),
             pane: Some(pane.pane()),
             surface: None,

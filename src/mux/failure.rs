@@ -9,7 +9,7 @@ use crate::text::first_line;
 pub(crate) const RECONCILIATION_FAILED: Code = Code::failure("RECONCILIATION_FAILED");
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum MuxFailure {
     CannotStart(std::io::Error),
     NoServer,
     /// The server's process is running, but its socket does not lead to it. Its panes still exist.
@@ -26,16 +26,16 @@ pub enum Failure {
     Cmux(Error),
 }
 
-impl Failure {
-    pub(super) fn from_complaint(complaint: &str) -> Failure {
+impl MuxFailure {
+    pub(super) fn from_complaint(complaint: &str) -> MuxFailure {
         let says = |words: &str| complaint.contains(words);
         let connecting = says("error connecting to") || says("couldn't create directory");
         if connecting && (says("not permitted") || says("Permission denied") || says("Read-only")) {
-            Failure::Denied
+            MuxFailure::Denied
         } else if says("no server running") || connecting && says("No such file") {
-            Failure::NoServer
+            MuxFailure::NoServer
         } else {
-            Failure::Other(first_line(complaint, 200))
+            MuxFailure::Other(first_line(complaint, 200))
         }
     }
 
@@ -43,54 +43,63 @@ impl Failure {
     pub(crate) fn is_before_contact(&self) -> bool {
         matches!(
             self,
-            Failure::CannotStart(_) | Failure::NoServer | Failure::Unreachable(_) | Failure::Denied
+            MuxFailure::CannotStart(_)
+                | MuxFailure::NoServer
+                | MuxFailure::Unreachable(_)
+                | MuxFailure::Denied
         )
     }
 }
 
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Failure {
+impl From<RunError> for MuxFailure {
+    fn from(error: RunError) -> MuxFailure {
         match error {
-            RunError::NotStarted(error) => Failure::CannotStart(error),
-            RunError::TimedOut => Failure::TimedOut,
-            RunError::TooMuchOutput => Failure::TooMuchOutput,
-            RunError::Io(error) => Failure::Other(error.to_string()),
+            RunError::NotStarted(error) => MuxFailure::CannotStart(error),
+            RunError::TimedOut => MuxFailure::TimedOut,
+            RunError::TooMuchOutput => MuxFailure::TooMuchOutput,
+            RunError::Io(error) => MuxFailure::Other(error.to_string()),
         }
     }
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for MuxFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Failure::CannotStart(error) => {
+            MuxFailure::CannotStart(error) => {
                 write!(f, "Cannot run tmux: {error}. Install tmux 3.2 or later, on PATH.")
             }
-            Failure::NoServer => f.write_str("No tmux server is running. Start one with `tmux`."),
-            Failure::Unreachable(pid) => write!(
+            MuxFailure::NoServer => {
+                f.write_str("No tmux server is running. Start one with `tmux`.")
+            }
+            MuxFailure::Unreachable(pid) => write!(
                 f,
                 "The tmux server (process {pid}) is running, but its socket was removed or replaced. \
                  `kill -USR1 {pid}` makes it create the socket again."
             ),
-            Failure::Unsupported(action) => write!(f, "Only tmux can {action}. Run this in tmux."),
-            Failure::Cmux(error) => error.fmt(f),
-            Failure::Denied => {
+            MuxFailure::Unsupported(action) => {
+                write!(f, "Only tmux can {action}. Run this in tmux.")
+            }
+            MuxFailure::Cmux(error) => error.fmt(f),
+            MuxFailure::Denied => {
                 let hint = sandbox_hint();
                 let hint = hint.as_deref().unwrap_or("Check its permissions, and any sandbox.");
                 write!(f, "Access to the tmux socket was denied. {hint}")
             }
-            Failure::TimedOut => {
+            MuxFailure::TimedOut => {
                 f.write_str("tmux did not answer in time. Check that its server is not stopped.")
             }
-            Failure::TooMuchOutput => f.write_str("tmux printed too much. Ask for fewer lines."),
-            Failure::Other(what) => write!(f, "tmux failed ({what}). Check that `tmux ls` works."),
+            MuxFailure::TooMuchOutput => f.write_str("tmux printed too much. Ask for fewer lines."),
+            MuxFailure::Other(what) => {
+                write!(f, "tmux failed ({what}). Check that `tmux ls` works.")
+            }
         }
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Error {
+impl From<MuxFailure> for Error {
+    fn from(failure: MuxFailure) -> Error {
         match failure {
-            Failure::Cmux(error) => error,
+            MuxFailure::Cmux(error) => error,
             other => RECONCILIATION_FAILED.error(other.to_string()),
         }
     }

@@ -13,14 +13,14 @@ mod snapshot;
 mod tmux;
 mod write;
 
-pub(crate) use access::{Access, Claim, Socket};
+pub(crate) use access::{Claim, MuxAccess, Socket};
 pub use capture::{Capture, Extent, InputState};
 pub use endpoint::{Endpoint, PaneId};
-pub(crate) use failure::{Failure, RECONCILIATION_FAILED};
+pub(crate) use failure::{MuxFailure, RECONCILIATION_FAILED};
 pub(crate) use multiplexer::{Multiplexer, NewPane, Position, Tag};
-pub(crate) use snapshot::{Detail, Pane, Place, Snapshot};
+pub(crate) use snapshot::{Detail, Pane, Placement, Snapshot};
 pub(crate) use tmux::plain_name;
-pub use write::{Buffer, Input, Recipient, Refusal, Write, Written};
+pub use write::{Buffer, PaneInput, Recipient, Write, WriteRefusal, Written};
 
 use cmux::Cmux;
 use endpoint::Location;
@@ -35,6 +35,6 @@ pub fn of(pane: &Endpoint) -> Box<dyn Multiplexer> {
 }
 
 /// The installed version, such as `tmux 3.3a`, and whether it is supported.
-pub(crate) fn tmux_version() -> Result<(String, bool), Failure> {
+pub(crate) fn tmux_version() -> Result<(String, bool), MuxFailure> {
     tmux::version()
 }

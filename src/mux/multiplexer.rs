@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::capture::{Capture, Extent};
 use super::endpoint::{Endpoint, PaneId};
-use super::failure::Failure;
+use super::failure::MuxFailure;
 use super::snapshot::{Detail, Snapshot};
 use super::write::{Buffer, Write, Written};
 
@@ -52,7 +52,7 @@ pub trait Multiplexer {
     /// Lets whatever served the calls so far end, while the caller does other work.
     fn disconnect(&self) {}
 
-    fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure>;
+    fn snapshot(&self, detail: Detail) -> Result<Snapshot, MuxFailure>;
 
     /// A snapshot, with a capture of that pane if the same call can give one. `meanwhile` may be
     /// called while the multiplexer is at work, and more than once.
@@ -61,7 +61,7 @@ pub trait Multiplexer {
         detail: Detail,
         _capture: Option<(PaneId, Extent)>,
         _meanwhile: &dyn Fn(),
-    ) -> Result<Snapshot, Failure> {
+    ) -> Result<Snapshot, MuxFailure> {
         self.snapshot(detail)
     }
 
@@ -70,7 +70,7 @@ pub trait Multiplexer {
         &self,
         panes: &[&Endpoint],
         extent: Extent,
-    ) -> Result<Vec<Option<Capture>>, Failure>;
+    ) -> Result<Vec<Option<Capture>>, MuxFailure>;
 
     /// As `capture_all`, and may call `meanwhile` while the multiplexer is at work.
     fn capture_all_while(
@@ -78,11 +78,11 @@ pub trait Multiplexer {
         panes: &[&Endpoint],
         extent: Extent,
         _meanwhile: &dyn Fn(),
-    ) -> Result<Vec<Option<Capture>>, Failure> {
+    ) -> Result<Vec<Option<Capture>>, MuxFailure> {
         self.capture_all(panes, extent)
     }
 
-    fn capture(&self, pane: &Endpoint, extent: Extent) -> Result<Option<Capture>, Failure> {
+    fn capture(&self, pane: &Endpoint, extent: Extent) -> Result<Option<Capture>, MuxFailure> {
         Ok(self.capture_all(&[pane], extent)?.pop().flatten())
     }
 
@@ -98,48 +98,48 @@ pub trait Multiplexer {
     }
 
     /// Opens a pane for a program, and leaves the focus where it is.
-    fn open(&self, _pane: &NewPane) -> Result<PaneId, Failure> {
-        Err(Failure::Unsupported("open a pane"))
+    fn open(&self, _pane: &NewPane) -> Result<PaneId, MuxFailure> {
+        Err(MuxFailure::Unsupported("open a pane"))
     }
 
     /// Closes the pane, if it is still the same one.
-    fn close(&self, _pane: &Endpoint) -> Result<(), Failure> {
-        Err(Failure::Unsupported("close a pane"))
+    fn close(&self, _pane: &Endpoint) -> Result<(), MuxFailure> {
+        Err(MuxFailure::Unsupported("close a pane"))
     }
 
     /// Whether the pane stays when its program ends, or does as the user's settings say.
-    fn keep_after_exit(&self, _pane: &Endpoint, _keep: bool) -> Result<(), Failure> {
-        Err(Failure::Unsupported("keep a pane open"))
+    fn keep_after_exit(&self, _pane: &Endpoint, _keep: bool) -> Result<(), MuxFailure> {
+        Err(MuxFailure::Unsupported("keep a pane open"))
     }
 
     /// Turns off any terminal mode that a program has left on at its end.
-    fn reset_modes(&self, _pane: &Endpoint) -> Result<(), Failure> {
+    fn reset_modes(&self, _pane: &Endpoint) -> Result<(), MuxFailure> {
         Ok(())
     }
 
     /// Sets the tags, then takes a snapshot to verify them by.
-    fn tag(&self, _tags: &[Tag]) -> Result<Snapshot, Failure> {
-        Err(Failure::Unsupported("name a pane"))
+    fn tag(&self, _tags: &[Tag]) -> Result<Snapshot, MuxFailure> {
+        Err(MuxFailure::Unsupported("name a pane"))
     }
 
     /// Whether no window shows the pane, in a multiplexer where such a pane takes no input.
-    fn is_hidden(&self, _pane: &Endpoint) -> Result<bool, Failure> {
+    fn is_hidden(&self, _pane: &Endpoint) -> Result<bool, MuxFailure> {
         Ok(false)
     }
 
     /// Takes the user to the pane, if it is still the same one.
-    fn focus(&self, _pane: &Endpoint) -> Result<(), Failure> {
-        Err(Failure::Unsupported("go to a pane"))
+    fn focus(&self, _pane: &Endpoint) -> Result<(), MuxFailure> {
+        Err(MuxFailure::Unsupported("go to a pane"))
     }
 
     /// The pane that the user is looking at, if a user is attached.
-    fn focused(&self) -> Result<Option<PaneId>, Failure> {
+    fn focused(&self) -> Result<Option<PaneId>, MuxFailure> {
         Ok(None)
     }
 
     /// Draws the user's eye to the pane.
-    fn flash(&self, pane: &Endpoint) -> Result<(), Failure>;
+    fn flash(&self, pane: &Endpoint) -> Result<(), MuxFailure>;
 
     /// Shows the user a message about the pane.
-    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure>;
+    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), MuxFailure>;
 }

@@ -29,7 +29,7 @@ pub struct Snapshot {
 pub(crate) struct Pane {
     pub(crate) endpoint: Endpoint,
     /// Where the pane is shown. There are several where sessions are grouped or a window is linked.
-    pub(crate) places: Vec<Place>,
+    pub(crate) places: Vec<Placement>,
     pub(crate) dead: bool,
     pub(crate) title: String,
     pub(crate) tty: String,
@@ -42,7 +42,7 @@ pub(crate) struct Pane {
 
 /// Where a pane is shown. A cmux workspace counts as a session with one window.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Place {
+pub(crate) struct Placement {
     /// Such as `$1`, or a workspace's UUID.
     pub(crate) session_id: String,
     pub(crate) session: String,
@@ -53,7 +53,7 @@ pub(crate) struct Place {
     pub(crate) index: u32,
 }
 
-impl Place {
+impl Placement {
     /// `session:window.pane`.
     pub(crate) fn address(&self) -> String {
         format!("{}:{}.{}", self.session, self.window, self.index)
@@ -85,7 +85,7 @@ impl Pane {
     }
 
     pub(crate) fn address(&self) -> String {
-        self.places.first().map_or_else(|| self.id().to_string(), Place::address)
+        self.places.first().map_or_else(|| self.id().to_string(), Placement::address)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::capture::Capture;
 use super::endpoint::Endpoint;
-use super::failure::Failure;
+use super::failure::MuxFailure;
 
 /// Where a message is going.
 #[derive(Clone, Debug)]
@@ -17,14 +17,14 @@ pub struct Write<'a> {
     pub(crate) pane: &'a Endpoint,
     /// The id of a binding that the pane must still have.
     pub(crate) binding: Option<&'a str>,
-    pub(crate) input: Input<'a>,
+    pub(crate) input: PaneInput<'a>,
     pub(crate) buffer: &'a Buffer,
     /// The capture that allowed this write. It is refused if the cursor has moved since.
     pub(crate) seen: Option<&'a Capture>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Input<'a> {
+pub enum PaneInput<'a> {
     /// A bracketed paste.
     Paste(&'a str),
     /// A paste without the brackets, as if the text were typed.
@@ -59,15 +59,15 @@ pub enum Written {
     Done,
     /// Nothing was typed, because the pane is no longer as it was seen. Look again.
     Changed,
-    Refused(Refusal),
+    Refused(WriteRefusal),
     /// Nothing was typed: the multiplexer was never reached, or it turned the write down.
-    Unsent(Failure),
+    Unsent(MuxFailure),
     /// Something may have been typed, or may yet be.
-    Uncertain(Failure),
+    Uncertain(MuxFailure),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum WriteRefusal {
     /// Closed, respawned, or on a server that has restarted.
     Gone,
     Dead,

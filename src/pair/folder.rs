@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::session::Session;
+use super::session::PairSession;
 use crate::error::{Code, Error, Result};
 use crate::store::STORAGE_ERROR;
 use crate::store::home::user_home;
@@ -50,23 +50,23 @@ impl Folder {
             .map_err(|error| unwritable(path, error))
     }
 
-    pub(crate) fn active(&self) -> Result<Option<Session>> {
+    pub(crate) fn active(&self) -> Result<Option<PairSession>> {
         self.load(ACTIVE)
     }
 
     /// The last session that is over, whose final messages may still be unread.
-    pub(crate) fn ended(&self) -> Option<Session> {
+    pub(crate) fn ended(&self) -> Option<PairSession> {
         self.load(ENDED).ok().flatten()
     }
 
-    fn load(&self, name: &str) -> Result<Option<Session>> {
+    fn load(&self, name: &str) -> Result<Option<PairSession>> {
         let path = self.path.join(name);
         let parsed = match input::read_file(&path, LARGEST_SESSION_FILE) {
             Err(error) if error.is_missing() => return Ok(None),
             Err(error) => Err(error.to_string()),
             Ok(bytes) => decode_file(bytes).ok_or_else(|| "it is not UTF-8".to_owned()),
         };
-        let why = match parsed.and_then(|text| Session::parse(&text)) {
+        let why = match parsed.and_then(|text| PairSession::parse(&text)) {
             Ok(it) if it.workspace_uuid.eq_ignore_ascii_case(&self.workspace) => {
                 return Ok(Some(it));
             }
@@ -92,7 +92,7 @@ impl Folder {
 }
 
 impl Held<'_> {
-    pub(crate) fn begin(&self, session: &Session) -> Result<()> {
+    pub(crate) fn begin(&self, session: &PairSession) -> Result<()> {
         let path = self.folder.path.join(ACTIVE);
         let inbox = self.folder.path.join("sessions").join(&session.id).join("inbox");
         files::create_private_dir(&inbox).map_err(|error| unwritable(&inbox, error))?;
@@ -100,7 +100,7 @@ impl Held<'_> {
     }
 
     /// Takes back a session of which the partner has seen nothing.
-    pub(crate) fn abandon(&self, session: &Session) {
+    pub(crate) fn abandon(&self, session: &PairSession) {
         let _ = fs::remove_file(self.folder.path.join(ACTIVE));
         let _ = fs::remove_dir_all(self.folder.path.join("sessions").join(&session.id));
     }

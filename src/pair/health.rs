@@ -1,7 +1,7 @@
 //! Whether a bound surface can still be sent to.
 
-use super::session::{Session, Side};
-use super::workspace::{Survey, Workspace};
+use super::session::{PairSession, Side};
+use super::workspace::{Workspace, WorkspaceSurvey};
 use crate::error::Result;
 use crate::peer::Program;
 use crate::peer::liveness::Liveness;
@@ -20,9 +20,9 @@ crate::word_enum! {
 
 impl Health {
     pub(super) fn of(
-        survey: &Survey,
+        survey: &WorkspaceSurvey,
         workspace: &Workspace,
-        session: &Session,
+        session: &PairSession,
         side: &Side,
     ) -> Result<Health> {
         let terminal = survey.bound_to(side).filter(|terminal| terminal.is_in(workspace));

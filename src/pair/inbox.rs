@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::Folder;
-use super::session::Session;
-use super::{LARGEST_BODY, Message, xml};
+use super::session::PairSession;
+use super::{LARGEST_BODY, PairMessage, xml};
 use crate::error::{Code, Error, Result};
 use crate::sys::{clock, files, input};
 use crate::text::decode_file;
@@ -19,11 +19,11 @@ const LARGEST_FILE: usize = LARGEST_BODY * xml::MAX_GROWTH + (64 << 10);
 
 pub(crate) struct Inbox<'a> {
     folder: &'a Folder,
-    session: &'a Session,
+    session: &'a PairSession,
 }
 
 impl<'a> Inbox<'a> {
-    pub(crate) fn of(folder: &'a Folder, session: &'a Session) -> Inbox<'a> {
+    pub(crate) fn of(folder: &'a Folder, session: &'a PairSession) -> Inbox<'a> {
         Inbox { folder, session }
     }
 
@@ -35,12 +35,12 @@ impl<'a> Inbox<'a> {
         workspace.join("sessions").join(&self.session.id).join("inbox")
     }
 
-    pub(crate) fn name_for(message: &Message) -> String {
+    pub(crate) fn name_for(message: &PairMessage) -> String {
         let reply = if message.reply_to.is_some() { "-reply" } else { "" };
         format!("msg-{}-{}{reply}.xml", clock::now_ms() / 1000, message.id)
     }
 
-    pub(crate) fn write(&self, path: &Path, message: &Message) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path, message: &PairMessage) -> Result<()> {
         self.folder.write(path, &(xml::write(message) + "\n"))
     }
 
@@ -51,7 +51,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// The message of this session that a file holds.
-    pub(crate) fn read(&self, path: &Path) -> Result<Message> {
+    pub(crate) fn read(&self, path: &Path) -> Result<PairMessage> {
         // The path may have links up to the workspace's directory, but none below it.
         let inbox = self.folder.path().canonicalize().ok().map(|real| self.under(&real));
         let directory = files::parent(path).canonicalize().ok();
@@ -72,7 +72,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// The message in this text, if it passed between this session's two sides.
-    pub(crate) fn accept(&self, what: &str, text: &str) -> Result<Message> {
+    pub(crate) fn accept(&self, what: &str, text: &str) -> Result<PairMessage> {
         let message = xml::parse(text).map_err(|why| invalid(what, why))?;
         let [a, b] = self.session.sides.each_ref().map(|side| &side.name);
         let why = if !message.workspace.eq_ignore_ascii_case(&self.session.workspace_uuid) {

@@ -18,16 +18,16 @@ mod workspace;
 pub mod xml;
 
 pub(crate) use health::Health;
-pub(crate) use log::{Delivery, Entry};
+pub(crate) use log::{PairDelivery, PairLogEntry};
 pub(crate) use pairing::{PAIR_NOT_BOUND, Pairing};
-pub(crate) use receive::Wanted;
-pub(crate) use send::{Outgoing, Posted, done, send};
+pub(crate) use receive::WantedMessage;
+pub(crate) use send::{OutgoingMessage, Posted, done, send};
 pub(crate) use start::start;
 
 pub(crate) const LARGEST_BODY: usize = 1 << 20;
 
 crate::word_enum! {
-    pub enum Kind { Task = "task", Answer = "answer", Done = "done" }
+    pub enum PairKind { Task = "task", Answer = "answer", Done = "done" }
 }
 
 /// The longest body that is typed inline. With its element and the first message's instructions, it
@@ -36,18 +36,18 @@ const LONGEST_INLINE_BODY: usize = 240;
 
 /// A message between partners.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Message {
+pub struct PairMessage {
     pub from: String,
     pub to: String,
     pub workspace: String,
     pub session: String,
     pub id: u32,
     pub reply_to: Option<u32>,
-    pub kind: Kind,
+    pub kind: PairKind,
     pub body: String,
 }
 
-impl Message {
+impl PairMessage {
     /// Whether the body means nothing to XML, a shell, cmux or an agent's composer.
     pub fn fits_inline(&self) -> bool {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " .,:;?-_/()+=%#*".contains(c);

@@ -3,9 +3,9 @@
 use super::folder::Folder;
 use super::health::Health;
 use super::inbox::Inbox;
-use super::log::Log;
-use super::session::{Session, Side};
-use super::workspace::{Survey, Workspace};
+use super::log::PairLog;
+use super::session::{PairSession, Side};
+use super::workspace::{Workspace, WorkspaceSurvey};
 use crate::error::{Code, Error, Result};
 use crate::peer::Invocation;
 use crate::peer::Program;
@@ -17,27 +17,27 @@ pub(crate) const PAIR_NOT_BOUND: Code = Code::conflict("PAIR_NOT_BOUND");
 
 pub(crate) struct Pairing {
     folder: Folder,
-    pub(crate) session: Session,
+    pub(crate) session: PairSession,
     /// False once either side has said that it is done.
     pub(crate) is_active: bool,
     pub(crate) own: Side,
     pub(crate) peer: Side,
     pub(crate) own_health: Health,
     pub(crate) peer_health: Health,
-    pub(crate) log: Log,
+    pub(crate) log: PairLog,
 }
 
 impl Pairing {
     /// The caller's active session. Finding it changes nothing.
     pub(crate) fn active(store: &Store, invocation: &Invocation) -> Result<Pairing> {
-        let survey = &Survey::take(store, invocation)?;
+        let survey = &WorkspaceSurvey::take(store, invocation)?;
         let (workspace, session) = active_session(survey)?;
         Pairing::of(survey, workspace, session)
     }
 
     /// The workspace's session for a person who is not in it, seen from the side that started it.
     pub(crate) fn observed(store: &Store, invocation: &Invocation) -> Result<Option<Pairing>> {
-        let survey = &Survey::take(store, invocation)?;
+        let survey = &WorkspaceSurvey::take(store, invocation)?;
         if !matches!(survey.caller().program(), Program::Shell | Program::Other) {
             return Ok(None);
         }
@@ -53,7 +53,7 @@ impl Pairing {
     /// The active session, or else the one that just ended: `done` frees the workspace before its
     /// message is read.
     pub(crate) fn active_or_ended(store: &Store, invocation: &Invocation) -> Result<Pairing> {
-        let survey = &Survey::take(store, invocation)?;
+        let survey = &WorkspaceSurvey::take(store, invocation)?;
         let refusal = match active_session(survey) {
             Ok((workspace, session)) => return Pairing::of(survey, workspace, session),
             Err(refusal) => refusal,
@@ -70,14 +70,18 @@ impl Pairing {
         Ok(Pairing { is_active: false, ..Pairing::of(survey, workspace, session)? })
     }
 
-    pub(super) fn of(survey: &Survey, workspace: &Workspace, session: Session) -> Result<Pairing> {
+    pub(super) fn of(
+        survey: &WorkspaceSurvey,
+        workspace: &Workspace,
+        session: PairSession,
+    ) -> Result<Pairing> {
         Pairing::seen_from(survey, workspace, session, &survey.caller().id)
     }
 
     fn seen_from(
-        survey: &Survey,
+        survey: &WorkspaceSurvey,
         workspace: &Workspace,
-        session: Session,
+        session: PairSession,
         surface: &str,
     ) -> Result<Pairing> {
         let (caller, sides) = (survey.caller(), session.seen_from(surface));
@@ -88,7 +92,7 @@ impl Pairing {
             peer_health: Health::of(survey, workspace, &session, peer)?,
             own: own.clone(),
             peer: peer.clone(),
-            log: Log::load(&folder, &session),
+            log: PairLog::load(&folder, &session),
             is_active: true,
             folder,
             session,
@@ -101,7 +105,9 @@ impl Pairing {
 }
 
 /// The session that binds the caller, in any of its workspaces.
-pub(super) fn active_session<'s>(survey: &'s Survey) -> Result<(&'s Workspace, Session)> {
+pub(super) fn active_session<'s>(
+    survey: &'s WorkspaceSurvey,
+) -> Result<(&'s Workspace, PairSession)> {
     let caller = survey.caller();
     let mut refusal = no_session();
     for workspace in &caller.workspaces {
@@ -130,7 +136,7 @@ pub(super) fn no_session() -> Error {
 
 /// The error for a session that has ended. The partner may say done while an answer is being
 /// written.
-fn has_ended(session: &Session) -> Error {
+fn has_ended(session: &PairSession) -> Error {
     PAIR_NO_SESSION.error(format!(
         "Your pair session {} has ended, so nothing more is sent in it. `{TMT} pair read` shows \
          your partner's last message, if you have not answered it.",
@@ -138,7 +144,7 @@ fn has_ended(session: &Session) -> Error {
     ))
 }
 
-fn not_bound(session: &Session, caller: &str) -> Error {
+fn not_bound(session: &PairSession, caller: &str) -> Error {
     let [a, b] = &session.sides;
     PAIR_NOT_BOUND.error(format!(
         "This workspace's pair session is between {a} and {b}, and you are on {caller}. That is a \

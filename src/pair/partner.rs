@@ -1,7 +1,7 @@
 //! Whom a new session is with, and what its two sides are called.
 
 use super::session::Side;
-use super::workspace::{Survey, Terminal, Workspace};
+use super::workspace::{PairTerminal, Workspace, WorkspaceSurvey};
 use crate::agent::{Agent, claude, codex};
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
@@ -14,10 +14,10 @@ pub(crate) const PAIR_WRONG_WORKSPACE: Code = Code::failure("PAIR_WRONG_WORKSPAC
 
 /// The `--with` target, or else the one other agent in the workspace.
 pub(crate) fn choose<'a>(
-    survey: &'a Survey,
+    survey: &'a WorkspaceSurvey,
     workspace: &Workspace,
     target: Option<&str>,
-) -> Result<&'a Terminal> {
+) -> Result<&'a PairTerminal> {
     let Some(target) = target else { return discover(survey, workspace) };
     let partner = survey.resolve(target)?;
     let why = if partner.id == survey.caller().id {
@@ -36,7 +36,7 @@ pub(crate) fn choose<'a>(
     Err(PAIR_PARTNER_NOT_FOUND.error(format!("'{target}' {why}. Give --with another agent's.")))
 }
 
-fn discover<'a>(survey: &'a Survey, workspace: &Workspace) -> Result<&'a Terminal> {
+fn discover<'a>(survey: &'a WorkspaceSurvey, workspace: &Workspace) -> Result<&'a PairTerminal> {
     let caller = survey.caller();
     let others = survey
         .terminals()
@@ -65,8 +65,8 @@ fn counterpart(agent: &Agent) -> Option<&'static Agent> {
     pairs.into_iter().find(|(one, _)| *one == agent).map(|(_, other)| other)
 }
 
-fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
-    let describe = |(terminal, agent): &(&Terminal, &Agent)| {
+fn ambiguous(candidates: &[(&PairTerminal, &Agent)]) -> Error {
+    let describe = |(terminal, agent): &(&PairTerminal, &Agent)| {
         let title = first_line(terminal.name.as_ref().unwrap_or(&terminal.title), 40);
         format!("{} ({}, \"{title}\")", terminal.reference, agent.name)
     };
@@ -82,7 +82,7 @@ fn ambiguous(candidates: &[(&Terminal, &Agent)]) -> Error {
 
 /// The caller's side, then the partner's. They are named by agent type, name or id, whichever first
 /// tells them apart.
-pub(crate) fn sides(survey: &Survey, partner: &Terminal) -> [Side; 2] {
+pub(crate) fn sides(survey: &WorkspaceSurvey, partner: &PairTerminal) -> [Side; 2] {
     let [own, other] = [survey.caller(), partner].map(|terminal| {
         let agent = terminal.program().agent();
         let surface_ref = terminal.reference.clone();

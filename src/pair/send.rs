@@ -5,12 +5,12 @@ use std::path::Path;
 use super::folder::{Folder, Held};
 use super::health::Health;
 use super::inbox::{Inbox, PAIR_MESSAGE_NOT_FOUND};
-use super::log::{Delivery, Entry};
+use super::log::{PairDelivery, PairLogEntry};
 use super::pairing::{Pairing, active_session, no_session};
 use super::session::Side;
-use super::workspace::Survey;
-use super::workspace::Terminal;
-use super::{Kind, Message, xml};
+use super::workspace::PairTerminal;
+use super::workspace::WorkspaceSurvey;
+use super::{PairKind, PairMessage, xml};
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
 use crate::json::Json;
@@ -19,6 +19,7 @@ use crate::peer::Invocation;
 use crate::peer::Program;
 use crate::program::TMT;
 use crate::send;
+use crate::send::message::MessageKind;
 use crate::send::outcome::{Accepted, Undelivered, is_temporary};
 use crate::store::Store;
 use crate::text::sanitize;
@@ -26,23 +27,23 @@ use crate::text::sanitize;
 pub(crate) const PAIR_PEER_GONE: Code = Code::missing("PAIR_PEER_GONE");
 pub(crate) const PAIR_PEER_UNHEALTHY: Code = Code::conflict("PAIR_PEER_UNHEALTHY");
 
-pub(crate) struct Outgoing {
+pub(crate) struct OutgoingMessage {
     /// `None` means an answer if a task is waiting for one, and otherwise a task.
-    pub(crate) kind: Option<Kind>,
+    pub(crate) kind: Option<PairKind>,
     pub(crate) reply_to: Option<u32>,
     pub(crate) body: String,
 }
 
 pub struct Posted {
     pub(crate) pairing: Pairing,
-    pub(crate) entry: Entry,
+    pub(crate) entry: PairLogEntry,
     pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) fn send(
     store: &Store,
     invocation: &Invocation,
-    outgoing: Outgoing,
+    outgoing: OutgoingMessage,
     settings: &Settings,
 ) -> Result<Posted> {
     with_session(store, invocation, |survey, _, pairing| {
@@ -61,7 +62,7 @@ pub(crate) fn done(
             .log
             .entries
             .last()
-            .filter(|entry| entry.kind == Kind::Done)
+            .filter(|entry| entry.kind == PairKind::Done)
             .cloned()
         {
             // The earlier `done` may have arrived, so it is not repeated.
@@ -71,7 +72,7 @@ pub(crate) fn done(
                 Posted { pairing, entry, warnings: vec![warning] }
             }
             None => {
-                let outgoing = Outgoing { kind: Some(Kind::Done), reply_to: None, body };
+                let outgoing = OutgoingMessage { kind: Some(PairKind::Done), reply_to: None, body };
                 post(survey, pairing, outgoing, settings).map_err(|failure| match failure {
                     Undelivered::Unsent(error) => error,
                     Undelivered::Uncertain(error) => error.and(format!(
@@ -91,13 +92,13 @@ pub(crate) fn done(
 fn with_session(
     store: &Store,
     invocation: &Invocation,
-    work: impl FnOnce(&Survey, &Held, Pairing) -> Result<Posted>,
+    work: impl FnOnce(&WorkspaceSurvey, &Held, Pairing) -> Result<Posted>,
 ) -> Result<Posted> {
     // Without a session, not even a lock file is made.
-    let workspace = active_session(&Survey::take(store, invocation)?)?.0.clone();
+    let workspace = active_session(&WorkspaceSurvey::take(store, invocation)?)?.0.clone();
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
-    let survey = &Survey::take(store, invocation)?;
+    let survey = &WorkspaceSurvey::take(store, invocation)?;
     let pairing = Pairing::of(survey, &workspace, folder.active()?.ok_or_else(no_session)?)?;
     let state = pairing.peer_health.sentence(&pairing.peer);
     if pairing.peer_health.is_final() {
@@ -115,16 +116,16 @@ fn with_session(
 
 /// Records and types a message. One that is proven unsent leaves no trace; no other is typed twice.
 pub(super) fn post(
-    survey: &Survey,
+    survey: &WorkspaceSurvey,
     pairing: Pairing,
-    outgoing: Outgoing,
+    outgoing: OutgoingMessage,
     settings: &Settings,
 ) -> Result<Posted, Undelivered> {
     let peer = survey.bound_to(&pairing.peer).ok_or_else(|| Undelivered::Unsent(no_session()))?;
     let message = compose(&pairing, outgoing).map_err(Undelivered::Unsent)?;
     // A person's shell must not be given even plain words to run.
     let is_inline = message.fits_inline() && peer.program() != Program::Shell;
-    let mut entry = Entry::new(&message, (!is_inline).then(|| Inbox::name_for(&message)));
+    let mut entry = PairLogEntry::new(&message, (!is_inline).then(|| Inbox::name_for(&message)));
     let inbox = pairing.inbox();
     let file = entry.file.as_ref().map(|name| inbox.path().join(name));
 
@@ -133,10 +134,9 @@ pub(super) fn post(
         None => Ok(()),
     });
     let name_of =
-        |terminal: &Terminal, side: &Side| terminal.name.as_ref().unwrap_or(&side.name).clone();
+        |terminal: &PairTerminal, side: &Side| terminal.name.as_ref().unwrap_or(&side.name).clone();
     let line = line_for(&message, file.as_deref());
-    let line =
-        send::message::Message::new(send::message::Kind::Pair, name_of(peer, &pairing.peer), line);
+    let line = send::message::Message::new(MessageKind::Pair, name_of(peer, &pairing.peer), line);
     let mut line = line.keeping(&message.body, settings);
     line.sender = Some(name_of(survey.caller(), &pairing.own));
     let delivered = written
@@ -145,7 +145,7 @@ pub(super) fn post(
     match delivered {
         Ok(mut accepted) => {
             let confirmed = matches!(&accepted, Accepted::Sent(sent) if sent.confirmed);
-            entry.delivery = if confirmed { Delivery::Confirmed } else { Delivery::Sent };
+            entry.delivery = if confirmed { PairDelivery::Confirmed } else { PairDelivery::Sent };
             let mut warnings = std::mem::take(accepted.warnings());
             warnings.extend(pairing.log.record(&entry).err().map(|error| error.to_string()));
             Ok(Posted { pairing, entry, warnings })
@@ -174,18 +174,22 @@ fn without_queue_advice(error: Error) -> Error {
     }
 }
 
-fn compose(pairing: &Pairing, outgoing: Outgoing) -> Result<Message> {
+fn compose(pairing: &Pairing, outgoing: OutgoingMessage) -> Result<PairMessage> {
     let Pairing { session, own, peer, log, .. } = pairing;
     let received = || log.received_by(&own.name);
     let waiting = received().find(|entry| log.is_open(entry));
     let (kind, reply_to) = match (outgoing.kind, outgoing.reply_to) {
         (_, Some(id)) if !received().any(|entry| entry.id == id) => return Err(not_received(id)),
-        (kind, Some(id)) => (kind.unwrap_or(Kind::Answer), Some(id)),
-        (Some(Kind::Answer), None) => (Kind::Answer, waiting.or(received().next()).map(|it| it.id)),
-        (None, None) => waiting.map_or((Kind::Task, None), |task| (Kind::Answer, Some(task.id))),
+        (kind, Some(id)) => (kind.unwrap_or(PairKind::Answer), Some(id)),
+        (Some(PairKind::Answer), None) => {
+            (PairKind::Answer, waiting.or(received().next()).map(|it| it.id))
+        }
+        (None, None) => {
+            waiting.map_or((PairKind::Task, None), |task| (PairKind::Answer, Some(task.id)))
+        }
         (Some(kind), None) => (kind, None),
     };
-    Ok(Message {
+    Ok(PairMessage {
         from: own.name.clone(),
         to: peer.name.clone(),
         workspace: session.workspace_uuid.clone(),
@@ -205,7 +209,7 @@ pub(super) fn not_received(id: u32) -> Error {
 }
 
 /// The line to type: the `<pair-msg>` element itself, or the path of the file that holds it.
-fn line_for(message: &Message, file: Option<&Path>) -> String {
+fn line_for(message: &PairMessage, file: Option<&Path>) -> String {
     let line = match file {
         // Right after a path, an agent's composer may take Enter as the choice of a completion.
         Some(path) => format!("INBOX {} ", sanitize::line(&path.to_string_lossy())),

@@ -17,7 +17,7 @@ pub(crate) struct Side {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Session {
+pub struct PairSession {
     pub(crate) workspace_uuid: String,
     pub(crate) workspace_ref: String,
     pub id: String,
@@ -42,7 +42,7 @@ impl std::fmt::Display for Side {
     }
 }
 
-impl Session {
+impl PairSession {
     pub fn to_file(&self) -> String {
         let mut surfaces = Object::new();
         for side in &self.sides {
@@ -65,7 +65,7 @@ impl Session {
     }
 
     /// The error says what is wrong with the text.
-    pub fn parse(file: &str) -> Result<Session, String> {
+    pub fn parse(file: &str) -> Result<PairSession, String> {
         let document = Json::parse(file).map_err(|error| format!("it is not JSON ({error})"))?;
         let id = required(&document, "session_id")?;
         // The session's id becomes a directory's name.
@@ -84,7 +84,7 @@ impl Session {
         });
         let sides = <[Side; 2]>::try_from(sides.collect::<Result<Vec<_>, String>>()?).ok();
         let sides = sides.filter(|[a, b]| a.name != b.name && !a.is_on(&b.surface_id));
-        Ok(Session {
+        Ok(PairSession {
             workspace_uuid: required(&document, "workspace_uuid")?,
             workspace_ref: text(&document, "workspace_ref").unwrap_or_default(),
             id,

@@ -3,10 +3,10 @@
 use super::folder::{Folder, Held};
 use super::health::Health;
 use super::pairing::Pairing;
-use super::send::{Outgoing, PAIR_PEER_UNHEALTHY, Posted, post};
-use super::session::Session;
-use super::workspace::{Survey, Workspace};
-use super::{Kind, partner};
+use super::send::{OutgoingMessage, PAIR_PEER_UNHEALTHY, Posted, post};
+use super::session::PairSession;
+use super::workspace::{Workspace, WorkspaceSurvey};
+use super::{PairKind, partner};
 use crate::config::Settings;
 use crate::error::{Code, Result};
 use crate::object;
@@ -27,16 +27,16 @@ pub(crate) fn start(
     task: String,
     settings: &Settings,
 ) -> Result<Posted> {
-    let workspace = choose_workspace(&Survey::take(store, invocation)?, target)?;
+    let workspace = choose_workspace(&WorkspaceSurvey::take(store, invocation)?, target)?;
     let folder = Folder::of(&workspace.uuid)?;
     let held = folder.hold()?;
     // Survey again: the earlier one could miss the panes of a session that began while we waited.
-    let survey = &Survey::take(store, invocation)?;
+    let survey = &WorkspaceSurvey::take(store, invocation)?;
     let stale =
         folder.active()?.map(|session| why_stale(survey, &workspace, &session)).transpose()?;
 
     let partner = partner::choose(survey, &workspace, target)?;
-    let session = Session {
+    let session = PairSession {
         workspace_uuid: workspace.uuid.clone(),
         workspace_ref: workspace.reference.clone(),
         id: random::hex::<6>(),
@@ -58,7 +58,7 @@ pub(crate) fn start(
     let (title, body) =
         ("Pair session started", format!("{} -> {}", pairing.own.name, pairing.peer.name));
     let session = pairing.session.clone();
-    let task = Outgoing { kind: Some(Kind::Task), reply_to: None, body: task };
+    let task = OutgoingMessage { kind: Some(PairKind::Task), reply_to: None, body: task };
     let posted = post(survey, pairing, task, settings);
     if let Err(Undelivered::Unsent(error)) = posted {
         held.abandon(&session);
@@ -74,7 +74,7 @@ pub(crate) fn start(
 
 /// A pane can be in several tmux sessions. Both sides must pick the same: one that already has a
 /// pair session, else the oldest that holds a partner.
-fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> {
+fn choose_workspace(survey: &WorkspaceSurvey, target: Option<&str>) -> Result<Workspace> {
     let all = &survey.caller().workspaces;
     let is_taken = |workspace: &&Workspace| {
         Folder::of(&workspace.uuid).is_ok_and(|folder| !matches!(folder.active(), Ok(None)))
@@ -93,7 +93,11 @@ fn choose_workspace(survey: &Survey, target: Option<&str>) -> Result<Workspace> 
 }
 
 /// Why the session cannot go on. Fails if both of its sides are healthy.
-fn why_stale(survey: &Survey, workspace: &Workspace, session: &Session) -> Result<String> {
+fn why_stale(
+    survey: &WorkspaceSurvey,
+    workspace: &Workspace,
+    session: &PairSession,
+) -> Result<String> {
     for side in &session.sides {
         match Health::of(survey, workspace, session, side)? {
             Health::Healthy => {}

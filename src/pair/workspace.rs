@@ -8,7 +8,7 @@ use crate::order;
 use crate::peer::{Invocation, PANE_NOT_FOUND, Program, Roster, record, surface};
 use crate::send::dispatch::{Dispatch, When};
 use crate::send::message::Message;
-use crate::send::outcome::Outcome;
+use crate::send::outcome::SendResult;
 use crate::store::Store;
 
 /// A cmux workspace or a tmux session.
@@ -20,7 +20,7 @@ pub(crate) struct Workspace {
 
 /// A cmux surface or a tmux pane.
 #[derive(Clone, Debug)]
-pub(crate) struct Terminal {
+pub(crate) struct PairTerminal {
     pane: Pane,
     pub(crate) id: String,
     pub(crate) reference: String,
@@ -31,15 +31,15 @@ pub(crate) struct Terminal {
     pub(crate) workspaces: Vec<Workspace>,
 }
 
-impl Terminal {
-    fn of(pane: &Pane, name: Option<&str>) -> Terminal {
+impl PairTerminal {
+    fn of(pane: &Pane, name: Option<&str>) -> PairTerminal {
         let mut places: Vec<_> = pane.places.iter().collect();
         order::sort_by_key(&mut places, |place| (place.session_id.len(), &place.session_id));
         let workspaces = places.iter().map(|place| Workspace {
             uuid: place.workspace_uuid(&pane.endpoint),
             reference: place.session.clone(),
         });
-        Terminal {
+        PairTerminal {
             id: pane.endpoint.lasting_id(),
             reference: pane.id().to_string(),
             name: name.map(String::from),
@@ -73,25 +73,28 @@ impl Terminal {
 }
 
 /// Every terminal at one moment, with the caller's verified among them.
-pub(crate) struct Survey<'a> {
+pub(crate) struct WorkspaceSurvey<'a> {
     store: &'a Store,
     /// Only tmux's panes have names.
     roster: Option<Roster<'a>>,
-    terminals: Vec<Terminal>,
-    caller: Terminal,
+    terminals: Vec<PairTerminal>,
+    caller: PairTerminal,
 }
 
-impl<'a> Survey<'a> {
-    pub(crate) fn take(store: &'a Store, invocation: &'a Invocation) -> Result<Survey<'a>> {
+impl<'a> WorkspaceSurvey<'a> {
+    pub(crate) fn take(
+        store: &'a Store,
+        invocation: &'a Invocation,
+    ) -> Result<WorkspaceSurvey<'a>> {
         let describe = |snapshot: &Snapshot, roster: Option<&Roster>, caller: &Pane| {
-            let of = |pane| Terminal::of(pane, roster.and_then(|names| names.name_of(pane)));
+            let of = |pane| PairTerminal::of(pane, roster.and_then(|names| names.name_of(pane)));
             (snapshot.panes.iter().map(of).collect(), of(caller))
         };
         if let Some((cmux, claimed)) = invocation.access().claimed_surface() {
             let snapshot = cmux.snapshot(Detail::Basic)?;
             let (terminals, caller) =
                 describe(&snapshot, None, surface::caller_in(invocation, &snapshot, claimed)?);
-            return Ok(Survey { store, roster: None, terminals, caller });
+            return Ok(WorkspaceSurvey { store, roster: None, terminals, caller });
         }
         invocation.claim().map_err(|_| {
             PANE_NOT_FOUND
@@ -99,24 +102,24 @@ impl<'a> Survey<'a> {
         })?;
         let roster = Roster::of(store, invocation, Detail::Basic)?;
         let (terminals, caller) = describe(&roster.snapshot, Some(&roster), roster.caller()?.pane);
-        Ok(Survey { store, roster: Some(roster), terminals, caller })
+        Ok(WorkspaceSurvey { store, roster: Some(roster), terminals, caller })
     }
 
-    pub(crate) fn terminals(&self) -> &[Terminal] {
+    pub(crate) fn terminals(&self) -> &[PairTerminal] {
         &self.terminals
     }
 
-    pub(crate) fn caller(&self) -> &Terminal {
+    pub(crate) fn caller(&self) -> &PairTerminal {
         &self.caller
     }
 
     /// The terminal that a `--with` target means.
-    pub(crate) fn resolve(&self, target: &str) -> Result<&Terminal> {
+    pub(crate) fn resolve(&self, target: &str) -> Result<&PairTerminal> {
         let reference = match &self.roster {
             Some(roster) => roster.resolve(target)?.id().to_string(),
             None => target.to_owned(),
         };
-        let is_meant = |terminal: &&Terminal| {
+        let is_meant = |terminal: &&PairTerminal| {
             terminal.reference == reference || terminal.id.eq_ignore_ascii_case(&reference)
         };
         self.terminals.iter().find(is_meant).ok_or_else(|| {
@@ -127,17 +130,17 @@ impl<'a> Survey<'a> {
         })
     }
 
-    pub(crate) fn bound_to(&self, side: &Side) -> Option<&Terminal> {
+    pub(crate) fn bound_to(&self, side: &Side) -> Option<&PairTerminal> {
         self.terminals.iter().find(|terminal| side.is_on(&terminal.id))
     }
 
     pub(crate) fn deliver(
         &self,
-        to: &Terminal,
+        to: &PairTerminal,
         side: &Side,
         message: Message,
         settings: &Settings,
-    ) -> Outcome {
+    ) -> SendResult {
         // The session remembers the agent, even where its process cannot be seen.
         if side.agent.is_some() && !record::notes(self.store.home(), to.endpoint()).had_agent {
             record::note_agent(self.store.home(), to.endpoint(), side.agent);

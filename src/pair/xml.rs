@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::{Kind, LARGEST_BODY, Message};
+use super::{LARGEST_BODY, PairKind, PairMessage};
 use crate::text::{parse_digits, unix_newlines};
 
 /// XML 1.0 cannot hold most control characters even as references, so they become this element.
@@ -11,7 +11,7 @@ const CHARACTER: (&str, &str) = ("<char code=\"", "\"/>");
 /// The most bytes that one byte of a body can become.
 pub(crate) const MAX_GROWTH: usize = 17;
 
-pub fn write(message: &Message) -> String {
+pub fn write(message: &PairMessage) -> String {
     let (id, reply_to) = (message.id.to_string(), message.reply_to.map(|id| id.to_string()));
     let attributes = [
         ("from", Some(message.from.as_str())),
@@ -56,7 +56,7 @@ fn escape(text: &str, xml: &mut String) {
 }
 
 /// The error says what is wrong with the text. Words after the element are ignored.
-pub fn parse(text: &str) -> Result<Message, String> {
+pub fn parse(text: &str) -> Result<PairMessage, String> {
     let text = skip_prolog(text.trim_start_matches('\u{feff}'));
     if text.is_empty() {
         return Err("it is empty".into());
@@ -70,14 +70,15 @@ pub fn parse(text: &str) -> Result<Message, String> {
     let id = |text: &str| {
         parse_digits(text).filter(|&id| id > 0).ok_or("an id in it is not a number above zero")
     };
-    Ok(Message {
+    Ok(PairMessage {
         from: required("from")?.into(),
         to: required("to")?.into(),
         workspace: required("workspace")?.into(),
         session: required("session")?.into(),
         id: id(required("id")?)?,
         reply_to: optional("reply-to").filter(|it| !it.is_empty()).map(id).transpose()?,
-        kind: Kind::from_word(required("kind")?).ok_or("its kind is not task, answer or done")?,
+        kind: PairKind::from_word(required("kind")?)
+            .ok_or("its kind is not task, answer or done")?,
         body: body(content)?,
     })
 }

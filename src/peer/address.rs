@@ -4,7 +4,7 @@ use crate::mux::PaneId;
 use crate::text::{is_digits, parse_digits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Address<'a> {
+pub enum PaneAddress<'a> {
     Id(PaneId),
     /// `:self`, `self`.
     Caller,
@@ -39,41 +39,41 @@ pub fn is_pane_shaped(text: &str) -> bool {
             .is_some_and(|(window, pane)| is_digits(window) && is_digits(pane))
 }
 
-impl Address<'_> {
+impl PaneAddress<'_> {
     /// Since tmux 3.7 a session's name may hold a colon. Of the names that begin the text, the
     /// longest is meant, which is how a pane's own address reads.
     pub(crate) fn parse_among<'t, 's>(
         text: &'t str,
         sessions: impl Iterator<Item = &'s str>,
-    ) -> Option<Address<'t>> {
+    ) -> Option<PaneAddress<'t>> {
         let begins_text =
             |name: &&str| text.strip_prefix(*name).is_some_and(|rest| rest.starts_with(':'));
         let Some(length) = sessions.filter(begins_text).map(str::len).max() else {
-            return Address::parse(text);
+            return PaneAddress::parse(text);
         };
         let (session, rest) = text.split_at_checked(length)?;
-        Address::in_session(session, rest.get(1..)?)
+        PaneAddress::in_session(session, rest.get(1..)?)
     }
 
-    pub fn parse(text: &str) -> Option<Address<'_>> {
+    pub fn parse(text: &str) -> Option<PaneAddress<'_>> {
         if matches!(text, "self" | ":self") {
-            return Some(Address::Caller);
+            return Some(PaneAddress::Caller);
         }
         let Some((session, rest)) = text.split_once(':') else {
             return match text.split_once('.') {
-                None => PaneId::parse(text).map(Address::Id),
-                Some(("", pane)) => parse_digits(pane).map(Address::Sibling),
-                Some((window, pane)) => Some(Address::Window {
+                None => PaneId::parse(text).map(PaneAddress::Id),
+                Some(("", pane)) => parse_digits(pane).map(PaneAddress::Sibling),
+                Some((window, pane)) => Some(PaneAddress::Window {
                     session: None,
                     window: Window::Index(parse_digits(window)?),
                     pane: Some(parse_digits(pane)?),
                 }),
             };
         };
-        Address::in_session(session, rest)
+        PaneAddress::in_session(session, rest)
     }
 
-    fn in_session<'t>(session: &'t str, rest: &'t str) -> Option<Address<'t>> {
+    fn in_session<'t>(session: &'t str, rest: &'t str) -> Option<PaneAddress<'t>> {
         let (window, pane) = match rest.rsplit_once('.') {
             Some((window, pane)) if is_digits(pane) => (window, Some(parse_digits(pane)?)),
             _ => (rest, None),
@@ -83,7 +83,11 @@ impl Address<'_> {
             index if is_digits(index) => Window::Index(parse_digits(index)?),
             name => Window::Named(name),
         };
-        Some(Address::Window { session: Some(session).filter(|it| !it.is_empty()), window, pane })
+        Some(PaneAddress::Window {
+            session: Some(session).filter(|it| !it.is_empty()),
+            window,
+            pane,
+        })
     }
 }
 
@@ -93,8 +97,8 @@ mod tests {
 
     #[test]
     fn a_colon_belongs_to_the_session_that_has_it_in_its_name() {
-        let parse = |text| Address::parse_among(text, ["a", "a:b"].into_iter());
-        let at = |session, window, pane| Some(Address::Window { session, window, pane });
+        let parse = |text| PaneAddress::parse_among(text, ["a", "a:b"].into_iter());
+        let at = |session, window, pane| Some(PaneAddress::Window { session, window, pane });
         assert_eq!(parse("a:b:1.2"), at(Some("a:b"), Window::Index(1), Some(2)));
         assert_eq!(parse("a:b"), at(Some("a"), Window::Named("b"), None));
         assert_eq!(parse("a:x:y"), at(Some("a"), Window::Named("x:y"), None));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::conversation::AgentPane;
 use crate::agent::transcript::{Format, LatestTurn, Search, Transcript, Version};
-use crate::agent::{Running, State};
+use crate::agent::{AgentState, RunningAgent};
 use crate::mux::{self, Detail, Endpoint};
 use crate::store::Store;
 use crate::sys::clock::{Deadline, EpochMs};
@@ -17,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// What the files say at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Signs {
-    pub(super) published: Option<State>,
+    pub(super) published: Option<AgentState>,
     /// Since when the agent has published that it is idle, with no prompt in its own queue.
     pub(super) idle_since: Option<EpochMs>,
     pub(super) latest: Option<LatestTurn>,
@@ -45,7 +45,7 @@ impl Retry {
 }
 
 pub(super) struct AgentFiles {
-    pub(super) running: Running,
+    pub(super) running: RunningAgent,
     pub(super) search: Option<Search>,
     status_file: Option<PathBuf>,
     /// The conversation that the agent has last published as its own.
@@ -58,7 +58,7 @@ pub(super) struct AgentFiles {
 }
 
 impl AgentFiles {
-    pub(super) fn of(running: Running) -> AgentFiles {
+    pub(super) fn of(running: RunningAgent) -> AgentFiles {
         let report = running.declared().map(|declared| declared.report_file());
         // A carrier may be another user's, and its directory does not matter.
         let cwd = running.cwd().or(report.clone());
@@ -104,7 +104,7 @@ impl AgentFiles {
             return;
         }
         let status_file =
-            self.status_file.as_deref().filter(|_| published.state != Some(State::Working));
+            self.status_file.as_deref().filter(|_| published.state != Some(AgentState::Working));
         let idle_since = status_file.and_then(self.format().idle_since);
         self.signs.idle_since = idle_since
             .filter(|_| !self.transcript.as_ref().is_some_and(Transcript::has_queued_prompt));
@@ -180,7 +180,7 @@ impl AgentFiles {
     /// The files whose next change may be news.
     pub(super) fn paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::from_iter(self.status_file.clone());
-        if self.signs.published != Some(State::Working) {
+        if self.signs.published != Some(AgentState::Working) {
             paths.extend(self.transcript.iter().flat_map(Transcript::files));
         }
         paths

@@ -1,7 +1,7 @@
 //! Which agent is calling, from the variables that it sets and from our ancestors.
 
 use crate::agent::{self, Agent, calling};
-use crate::mux::{Access, Endpoint};
+use crate::mux::{Endpoint, MuxAccess};
 use crate::sys::environment::Variables;
 use crate::sys::process_table::{self, Instance, Process};
 
@@ -16,7 +16,7 @@ pub(crate) struct CallingAgent {
 }
 
 impl CallingAgent {
-    pub(super) fn find(variables: &Variables, access: &Access) -> Option<CallingAgent> {
+    pub(super) fn find(variables: &Variables, access: &MuxAccess) -> Option<CallingAgent> {
         let spec = calling::detect(variables)?;
         Some(CallingAgent::new(spec, calling::session_of(spec, variables), variables, access))
     }
@@ -26,7 +26,7 @@ impl CallingAgent {
         agent: &str,
         session: Option<&str>,
         variables: &Variables,
-        access: &Access,
+        access: &MuxAccess,
     ) -> Option<CallingAgent> {
         let spec = agent::named(agent)?;
         // A hook must get the same session as the agent's commands do.
@@ -38,7 +38,7 @@ impl CallingAgent {
         spec: &'static Agent,
         session: Option<String>,
         variables: &Variables,
-        access: &Access,
+        access: &MuxAccess,
     ) -> CallingAgent {
         let stated = variables.text(&format!("{}_PID", spec.name.to_ascii_uppercase()));
         let keyed = |name| Some(format!("{name}:{}", variables.text(name)?));

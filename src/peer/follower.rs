@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use super::agent_files::{AgentFiles, Retry};
 use super::turn::{self, Prompt};
-use crate::agent::declared::{REPORT_EVERY, Report};
+use crate::agent::declared::{DeclaredState, REPORT_EVERY};
 use crate::agent::transcript::{Transcript, Version};
-use crate::agent::{self, Agent, Published, Running};
+use crate::agent::{self, Agent, Published, RunningAgent};
 use crate::json::Json;
 use crate::store::Home;
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
-use crate::sys::file_watch::{FileWatch, Watched};
-use crate::sys::process_table::{self, Environment, Instance, Liveness};
+use crate::sys::file_watch::{FileWatch, WatchChange};
+use crate::sys::process_table::{self, Instance, Liveness, ProcessEnvironment};
 
 /// In an agent's environment, the name under which it is declared.
 pub(crate) const VARIABLE: &str = "TMT_AGENT";
@@ -38,7 +38,7 @@ pub(crate) struct Clues {
     pub(crate) since: Option<EpochMs>,
 }
 
-pub(crate) struct Follower<'a> {
+pub(crate) struct AgentFollower<'a> {
     home: &'a Home,
     name: String,
     agent: &'static Agent,
@@ -59,9 +59,9 @@ pub(crate) struct Follower<'a> {
     outline: String,
 }
 
-impl<'a> Follower<'a> {
-    pub(crate) fn new(home: &'a Home, name: &str, agent: &'static Agent) -> Follower<'a> {
-        Follower {
+impl<'a> AgentFollower<'a> {
+    pub(crate) fn new(home: &'a Home, name: &str, agent: &'static Agent) -> AgentFollower<'a> {
+        AgentFollower {
             home,
             name: name.into(),
             agent,
@@ -133,7 +133,7 @@ impl<'a> Follower<'a> {
     pub(crate) fn look(
         &mut self,
         taken: &dyn Fn() -> Vec<Instance>,
-    ) -> Option<(Report, Option<Vec<Json>>)> {
+    ) -> Option<(DeclaredState, Option<Vec<Json>>)> {
         if !self.watch.as_ref().is_some_and(FileWatch::drain) && !self.next_look.has_passed() {
             return None;
         }
@@ -154,20 +154,24 @@ impl<'a> Follower<'a> {
         }
         let Some(files) = &self.files else {
             let (count, expects_transcript) = self.candidates;
-            let report = Report { is_there: count > 0, expects_transcript, ..Report::default() };
+            let report = DeclaredState {
+                is_there: count > 0,
+                expects_transcript,
+                ..DeclaredState::default()
+            };
             return Some((report, None));
         };
         let watched = self.watch.as_mut().map(|watch| watch.set(&files.paths()));
-        if watched == Some(Watched::Anew) || files.is_committing() {
+        if watched == Some(WatchChange::Anew) || files.is_committing() {
             self.next_look = Deadline::after_ms(10);
         }
         let session_id = files.conversation_id().map(String::from);
-        let report = Report {
+        let report = DeclaredState {
             published: Published { state: files.signs.published, session_id },
             idle_since: files.signs.idle_since,
             expects_transcript: files.expects_transcript(),
             is_there: true,
-            ..Report::default()
+            ..DeclaredState::default()
         };
         Some((report, files.transcript.clone().and_then(|transcript| self.copy(&transcript))))
     }
@@ -208,7 +212,8 @@ impl<'a> Follower<'a> {
         all.retain(|running| self.may_be(*running));
         let mut all: Vec<AgentFiles> = all.into_iter().map(AgentFiles::of).collect();
         let is_free = |files: &&AgentFiles| !taken.contains(&files.running.instance());
-        let free: Vec<Running> = all.iter().filter(is_free).map(|files| files.running).collect();
+        let free: Vec<RunningAgent> =
+            all.iter().filter(is_free).map(|files| files.running).collect();
         self.candidates = (free.len(), all.iter().any(AgentFiles::expects_transcript));
         let chosen = self.without_prompt(&free);
         let mut holders = Vec::new();
@@ -245,7 +250,7 @@ impl<'a> Follower<'a> {
     }
 
     /// The newest process that is named so, or else the one that was found before, or the only one.
-    fn without_prompt(&self, free: &[Running]) -> Option<Running> {
+    fn without_prompt(&self, free: &[RunningAgent]) -> Option<RunningAgent> {
         let named = free.iter().filter(|running| running.variable(VARIABLE).is_some());
         let known = || free.iter().find(|running| Some(running.instance()) == self.process());
         let mut plain =
@@ -256,8 +261,8 @@ impl<'a> Follower<'a> {
 
     /// Whether this process may be the agent: its `tmt` would find our files, and it has no other
     /// name.
-    fn may_be(&self, running: Running) -> bool {
-        let Some(environment) = Environment::of(running.pid) else { return true };
+    fn may_be(&self, running: RunningAgent) -> bool {
+        let Some(environment) = ProcessEnvironment::of(running.pid) else { return true };
         let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty());
         let home = Home::given(|name| variable(name).map(Into::into));
         home.is_ok_and(|home| home.path() == self.home.path())
@@ -267,7 +272,7 @@ impl<'a> Follower<'a> {
 
     /// Whether the process started after the carrier. An older one may be left from an earlier
     /// carrier.
-    fn is_new(&self, running: Running) -> bool {
+    fn is_new(&self, running: RunningAgent) -> bool {
         running.start.epoch_ms() >= self.clues.carrier_started_at - START_SLACK_MS
     }
 }
@@ -279,7 +284,7 @@ pub(crate) fn is_same_name(given: &str, declared: &str) -> bool {
 }
 
 /// An agent in this host's own tmux has a pane, and a `tmt`, of its own.
-fn is_in_tmux(running: &Running) -> bool {
+fn is_in_tmux(running: &RunningAgent) -> bool {
     let above = std::iter::successors(process_table::get(running.pid), |process| {
         process_table::get(process.parent)
     });

@@ -11,7 +11,7 @@ use super::PANE_NOT_FOUND;
 use super::calling_agent::{self, CallingAgent};
 use crate::agent::{calling, codex};
 use crate::error::Result;
-use crate::mux::{Access, Claim, Endpoint, Multiplexer, Socket};
+use crate::mux::{Claim, Endpoint, Multiplexer, MuxAccess, Socket};
 use crate::sys::environment::Variables;
 
 /// The default is the caller that started this process. Each part is found when it is first needed.
@@ -19,7 +19,7 @@ use crate::sys::environment::Variables;
 pub(crate) struct Invocation {
     variables: Variables,
     directory: OnceCell<PathBuf>,
-    access: OnceCell<Access>,
+    access: OnceCell<MuxAccess>,
     agent: OnceCell<Option<CallingAgent>>,
     /// Codex itself has named the calling thread.
     is_thread_proven: bool,
@@ -32,7 +32,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// A caller that is known to be in this tmux pane, wherever this process is.
     pub(crate) fn in_pane(pane: &Endpoint) -> Invocation {
-        let access = Access::in_pane(pane).into();
+        let access = MuxAccess::in_pane(pane).into();
         let (variables, directory, agent, is_thread_proven, is_over_link, call_key) =
             Default::default();
         Invocation { variables, directory, access, agent, is_thread_proven, is_over_link, call_key }
@@ -78,9 +78,9 @@ impl Invocation {
         self.directory.get_or_init(|| std::env::current_dir().unwrap_or_default())
     }
 
-    pub(crate) fn access(&self) -> &Access {
+    pub(crate) fn access(&self) -> &MuxAccess {
         self.access.get_or_init(|| {
-            let own = Access::inherited(&|name| self.variables.get(name));
+            let own = MuxAccess::inherited(&|name| self.variables.get(name));
             if own.claim().is_some() { own } else { self.parked_pane().unwrap_or(own) }
         })
     }
@@ -123,8 +123,8 @@ impl Invocation {
     }
 
     /// The pane that shows a conversation which runs in the background.
-    fn parked_pane(&self) -> Option<Access> {
+    fn parked_pane(&self) -> Option<MuxAccess> {
         let theirs = calling::terminal_environment(&self.variables)?;
-        Access::borrowed(&|name| theirs.get(name))
+        MuxAccess::borrowed(&|name| theirs.get(name))
     }
 }

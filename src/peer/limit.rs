@@ -2,7 +2,7 @@
 
 use super::agent_files::AgentFiles;
 use super::status::{Activity, LimitHint, PaneStatus};
-use crate::agent::transcript::{LatestTurn, Stage};
+use crate::agent::transcript::{LatestTurn, TurnStage};
 use crate::mux::Endpoint;
 use crate::store::Store;
 use crate::sys::clock::{EpochMs, now_ms};
@@ -28,7 +28,7 @@ impl Limit {
 
     /// The limit at which the latest turn has ended.
     pub(super) fn recorded(latest: Option<&LatestTurn>, status: &PaneStatus) -> Option<Limit> {
-        let is_over = latest?.stage == Stage::Ended || status.activity != Activity::Working;
+        let is_over = latest?.stage == TurnStage::Ended || status.activity != Activity::Working;
         Limit::in_turn(latest, status).filter(|_| is_over)
     }
 

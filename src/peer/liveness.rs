@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use crate::agent;
-use crate::mux::{self, Detail, Endpoint, Failure, Snapshot};
+use crate::mux::{self, Detail, Endpoint, MuxFailure, Snapshot};
 use crate::sys::clock::Deadline;
 pub use crate::sys::process_table::Liveness;
 use crate::sys::process_table::{self, Instance, Process};
@@ -74,7 +74,7 @@ pub(crate) fn ask(pane: &Endpoint, is_there: impl FnOnce(&Snapshot) -> bool) -> 
         Ok(there) if is_from_its_server(&there, pane) => return alive_if(is_there(&there)),
         Ok(there) => !there.panes.is_empty(),
         // A sandbox that denies the socket hides the server's process too.
-        Err(Failure::Denied) => return Liveness::Unknown,
+        Err(MuxFailure::Denied) => return Liveness::Unknown,
         Err(_) => false,
     };
     let pid_is_reused = another_answers

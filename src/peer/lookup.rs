@@ -1,6 +1,6 @@
 //! The identity that a caller means by a name, or acts as. It need not have a pane.
 
-use super::identity::team::{self, Scope};
+use super::identity::team::{self, CallerTeams};
 use super::identity::{self, IDENTITY_REQUIRED, Identity, binding};
 use super::invocation::Invocation;
 use super::roster::Roster;
@@ -16,13 +16,13 @@ pub(crate) fn full_name(tx: &Tx, invocation: &Invocation, text: &str) -> Result<
 }
 
 /// The caller's teams, without asking tmux.
-pub(crate) fn scope(tx: &Tx, invocation: &Invocation) -> Result<Scope> {
+pub(crate) fn scope(tx: &Tx, invocation: &Invocation) -> Result<CallerTeams> {
     let mut own = None;
     if invocation.claim().is_ok() {
         own = binding::all(tx)?.into_iter().find(|binding| invocation.is_in(&binding.endpoint));
     }
     let own_name = own.as_ref().map(|binding| binding.identity.canonical.as_str());
-    Ok(Scope::of(own_name, &team::all(tx)?, invocation.directory()))
+    Ok(CallerTeams::of(own_name, &team::all(tx)?, invocation.directory()))
 }
 
 pub(crate) fn identity(tx: &Tx, invocation: &Invocation, text: &str) -> Result<Identity> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::AMBIGUOUS_TARGET;
 use super::caller::Caller;
 use super::conversation::AgentPane;
-use crate::agent::State;
+use crate::agent::AgentState;
 use crate::error::{Error, Result};
 use crate::git::WorkTree;
 use crate::json::{Json, Object};
@@ -155,7 +155,7 @@ fn ambiguous(
             .next()
             .flatten()
             .map(|capture| agent_pane.running.read(&super::screen(capture)));
-        let status = reading.map_or(State::Unknown, |it| it.state).word();
+        let status = reading.map_or(AgentState::Unknown, |it| it.state).word();
         let (agent, address, cwd) =
             (agent_pane.running.agent.name, agent_pane.pane.address(), directory(agent_pane));
         let project = base_name(&project(&cwd));

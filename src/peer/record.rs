@@ -51,7 +51,7 @@ pub(crate) struct Notes {
 
 /// The notes, read without the lock.
 pub(crate) fn notes(home: &Home, pane: &Endpoint) -> Notes {
-    input::open_regular(&path(home, pane)).map(|file| Record(file).notes()).unwrap_or_default()
+    input::open_regular(&path(home, pane)).map(|file| PaneRecord(file).notes()).unwrap_or_default()
 }
 
 /// Remembers which agent runs in a pane, or that none does. It writes only what is news.
@@ -101,7 +101,7 @@ pub(super) fn awaits_server(home: &Home, pane: &Endpoint, notes: &Notes) -> bool
 /// False for a sandboxed caller, which cannot write.
 fn write_server_due(home: &Home, pane: &Endpoint, due: Option<EpochMs>) -> bool {
     let text = due.map(|due| due.to_string()).unwrap_or_default();
-    Record::open(home, pane).and_then(|record| record.set(Field::ServerDue, &text)).is_ok()
+    PaneRecord::open(home, pane).and_then(|record| record.set(Field::ServerDue, &text)).is_ok()
 }
 
 fn write_agent(
@@ -110,38 +110,38 @@ fn write_agent(
     agent: Option<&Agent>,
     by_screen: bool,
 ) -> io::Result<()> {
-    let record = Record::open(home, pane)?;
+    let record = PaneRecord::open(home, pane)?;
     record.set(Field::ByScreen, if by_screen { "screen" } else { "" })?;
     record.set(Field::Agent, agent.map_or("", |it| it.name))
 }
 
-pub(crate) struct Record(File);
+pub(crate) struct PaneRecord(File);
 
-impl Record {
+impl PaneRecord {
     /// Takes the pane's lock, which is freed when this is dropped. `None` if patience ran out.
     pub(crate) fn lock(
         home: &Home,
         pane: &Endpoint,
         patience: Patience,
-    ) -> io::Result<Option<Record>> {
+    ) -> io::Result<Option<PaneRecord>> {
         let path = path(home, pane);
-        Ok(lock::claim(&path, patience)?.map(|file| Record::opened(file, &path)))
+        Ok(lock::claim(&path, patience)?.map(|file| PaneRecord::opened(file, &path)))
     }
 
     /// Without the lock.
-    fn open(home: &Home, pane: &Endpoint) -> io::Result<Record> {
+    fn open(home: &Home, pane: &Endpoint) -> io::Result<PaneRecord> {
         let path = path(home, pane);
         let file =
             files::open_private(&path, OpenOptions::new().read(true).write(true).create(true))?;
-        Ok(Record::opened(file, &path))
+        Ok(PaneRecord::opened(file, &path))
     }
 
     /// Wraps an opened file. If it is new, the records of panes that have ended are removed.
-    fn opened(file: File, path: &Path) -> Record {
+    fn opened(file: File, path: &Path) -> PaneRecord {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             sweep(path);
         }
-        Record(file)
+        PaneRecord(file)
     }
 
     pub(crate) fn notes(&self) -> Notes {

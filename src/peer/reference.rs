@@ -5,7 +5,7 @@ use super::{AMBIGUOUS_TARGET, Roster};
 use crate::error::Result;
 use crate::json::Json;
 use crate::mux::Pane;
-use crate::peer::address::{Address, is_pane_shaped};
+use crate::peer::address::{PaneAddress, is_pane_shaped};
 use crate::peer::conversation;
 use crate::peer::nearest::{self, Resolved, Tier};
 
@@ -67,8 +67,8 @@ impl Roster<'_> {
 
     /// Which kind of target this was, given that it resolved.
     fn tier_of(&self, text: &str) -> Tier {
-        match Address::parse(text) {
-            Some(Address::Id(_)) => Tier::Pane,
+        match PaneAddress::parse(text) {
+            Some(PaneAddress::Id(_)) => Tier::Pane,
             _ if self.named(text).is_some() => Tier::Name,
             Some(_) => Tier::Coordinate,
             None => Tier::Id,
@@ -77,7 +77,7 @@ impl Roster<'_> {
 }
 
 fn is_caller(text: &str) -> bool {
-    Address::parse(text) == Some(Address::Caller)
+    PaneAddress::parse(text) == Some(PaneAddress::Caller)
 }
 
 fn exact<'a>(pane: &'a Pane, text: &str, tier: Tier) -> Resolved<'a> {

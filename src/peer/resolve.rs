@@ -2,11 +2,11 @@
 //! back to the active pane.
 
 use super::PANE_NOT_FOUND;
-use super::address::{Address, Window};
+use super::address::{PaneAddress, Window};
 use super::caller::Caller;
 use crate::error::{Error, Result};
 use crate::json::Json;
-use crate::mux::{Pane, Place, Snapshot};
+use crate::mux::{Pane, Placement, Snapshot};
 use crate::order;
 use crate::program::TMT;
 
@@ -23,19 +23,19 @@ pub(crate) fn resolve<'a>(
     snapshot: &'a Snapshot,
     caller: impl FnOnce() -> Result<Caller<'a>>,
     text: &str,
-    address: Address,
+    address: PaneAddress,
     default: DefaultPane,
 ) -> Result<&'a Pane> {
     let placed =
         snapshot.panes.iter().flat_map(|pane| pane.places.iter().map(move |at| (pane, at)));
-    let matches: Vec<(&Pane, &Place)> = match address {
-        Address::Id(id) => return snapshot.pane(id).ok_or_else(|| not_found(snapshot, text)),
-        Address::Caller => return Ok(caller()?.pane),
-        Address::Sibling(index) => {
+    let matches: Vec<(&Pane, &Placement)> = match address {
+        PaneAddress::Id(id) => return snapshot.pane(id).ok_or_else(|| not_found(snapshot, text)),
+        PaneAddress::Caller => return Ok(caller()?.pane),
+        PaneAddress::Sibling(index) => {
             let window = caller()?.pane.places.first().map(|it| &it.window_id);
             placed.filter(|(_, at)| Some(&at.window_id) == window && at.index == index).collect()
         }
-        Address::Window { session, window, pane } => {
+        PaneAddress::Window { session, window, pane } => {
             let own_sessions = match session {
                 Some(_) => None,
                 // `1.2` also works from outside tmux, where it must match one pane in all.
@@ -68,11 +68,11 @@ pub(crate) fn resolve<'a>(
 
 /// The pane that is meant in each of the windows.
 fn pick<'a>(
-    mut panes: Vec<(&'a Pane, &'a Place)>,
+    mut panes: Vec<(&'a Pane, &'a Placement)>,
     index: Option<u32>,
     default: DefaultPane,
-) -> Vec<(&'a Pane, &'a Place)> {
-    let preferred = |at: &Place| match index {
+) -> Vec<(&'a Pane, &'a Placement)> {
+    let preferred = |at: &Placement| match index {
         Some(index) => at.index == index,
         None => default == DefaultPane::One && at.index == 1,
     };
@@ -96,7 +96,7 @@ pub(crate) fn not_found(snapshot: &Snapshot, text: &str) -> Error {
     })
 }
 
-fn ambiguous(text: &str, matches: &[(&Pane, &Place)]) -> Error {
+fn ambiguous(text: &str, matches: &[(&Pane, &Placement)]) -> Error {
     let addresses: Vec<String> = matches.iter().map(|(_, at)| at.address()).collect();
     let message = format!("'{text}' is ambiguous. Use one of: {}.", addresses.join(", "));
     PANE_NOT_FOUND.error(message).detail("candidates", Json::array(addresses))

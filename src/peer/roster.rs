@@ -9,15 +9,15 @@ use super::AMBIGUOUS_TARGET;
 use super::identity::binding::{self, Binding};
 use super::identity::remembered;
 use super::identity::sighting::{self, Sighting};
-use super::identity::team::{self, Scope, Team};
+use super::identity::team::{self, CallerTeams, Team};
 use super::identity::{self, IDENTITY_AMBIGUOUS, Identity, NAME_NOT_FOUND, name};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::mux::{
-    self, Capture, Detail, Endpoint, Extent, Failure, Pane, PaneId, Recipient, Snapshot,
+    self, Capture, Detail, Endpoint, Extent, MuxFailure, Pane, PaneId, Recipient, Snapshot,
 };
 use crate::order;
-use crate::peer::address::{Address, is_pane_shaped};
+use crate::peer::address::{PaneAddress, is_pane_shaped};
 use crate::peer::caller::Caller;
 use crate::peer::invocation::Invocation;
 use crate::peer::liveness::{self, Liveness};
@@ -37,18 +37,18 @@ pub(crate) struct Roster<'a> {
 }
 
 /// What is read while tmux starts and answers.
-struct Stored {
+struct StoredNames {
     bindings: Vec<Binding>,
     teams: Vec<Team>,
     sightings: Vec<Sighting>,
 }
 
-impl Stored {
-    fn read(store: &Store) -> Result<Stored> {
+impl StoredNames {
+    fn read(store: &Store) -> Result<StoredNames> {
         let (bindings, teams, agents) =
             store.read_any(|tx| Ok((binding::all(tx)?, team::all(tx)?, remembered::all(tx)?)))?;
         remembered::erase_secrets(store, &agents);
-        Ok(Stored { sightings: sighting::news(&bindings, &agents), bindings, teams })
+        Ok(StoredNames { sightings: sighting::news(&bindings, &agents), bindings, teams })
     }
 }
 
@@ -86,7 +86,7 @@ impl<'a> Roster<'a> {
         // reads is seen as unbound.
         let stored = OnceCell::new();
         let read = || {
-            let read = Stored::read(store);
+            let read = StoredNames::read(store);
             meanwhile();
             read
         };
@@ -98,7 +98,7 @@ impl<'a> Roster<'a> {
         store: &'a Store,
         invocation: &'a Invocation,
         snapshot: Snapshot,
-        stored: Stored,
+        stored: StoredNames,
     ) -> Result<Roster<'a>> {
         let (present, mut absent): (Vec<_>, Vec<_>) =
             stored.bindings.into_iter().partition(|binding| binding.pane_in(&snapshot).is_some());
@@ -109,7 +109,7 @@ impl<'a> Roster<'a> {
         if snapshot.panes.is_empty()
             && let Some(binding) = absent.iter().find(|binding| is_cut_off(&binding.endpoint))
         {
-            return Err(Failure::Unreachable(binding.endpoint.server_pid()).into());
+            return Err(MuxFailure::Unreachable(binding.endpoint.server_pid()).into());
         }
         absent.retain(|binding| binding.is_stale_in(&snapshot));
         // A failure here is harmless: a stale binding is never shown, stored or not.
@@ -190,7 +190,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The teams whose members the caller may call by their bare names.
-    pub(crate) fn scope(&self) -> Scope {
+    pub(crate) fn scope(&self) -> CallerTeams {
         let mut own = None;
         // Finding the caller can be slow, so it is done only if some name is in a team.
         if self
@@ -200,7 +200,11 @@ impl<'a> Roster<'a> {
         {
             own = self.caller().ok().and_then(|caller| self.identity_of(caller.pane));
         }
-        Scope::of(own.map(|it| it.canonical.as_str()), &self.teams, self.invocation.directory())
+        CallerTeams::of(
+            own.map(|it| it.canonical.as_str()),
+            &self.teams,
+            self.invocation.directory(),
+        )
     }
 
     /// A team-mate's full name, whether or not it has a pane, or else the name as it is.
@@ -288,7 +292,7 @@ impl<'a> Roster<'a> {
             places.any(|place| place.session == name || place.session_id == name)
         };
         match self.parse_address(text) {
-            Some(Address::Window { session: Some(session), .. }) if !has_session(session) => {}
+            Some(PaneAddress::Window { session: Some(session), .. }) if !has_session(session) => {}
             Some(_) => return self.resolve_address(text),
             None => {}
         }
@@ -302,9 +306,9 @@ impl<'a> Roster<'a> {
         resolve::resolve(&self.snapshot, || self.caller(), text, address, self.default_pane)
     }
 
-    fn parse_address<'t>(&self, text: &'t str) -> Option<Address<'t>> {
+    fn parse_address<'t>(&self, text: &'t str) -> Option<PaneAddress<'t>> {
         let places = self.snapshot.panes.iter().flat_map(|pane| &pane.places);
-        Address::parse_among(text, places.map(|place| place.session.as_str()))
+        PaneAddress::parse_among(text, places.map(|place| place.session.as_str()))
     }
 
     fn unknown(&self, text: &str) -> Error {

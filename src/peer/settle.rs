@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::agent_files::Signs;
 use super::status::{Activity, LimitHint, PaneStatus};
-use crate::agent::State;
-use crate::agent::transcript::{EndSign, Format, Stage};
+use crate::agent::AgentState;
+use crate::agent::transcript::{EndSign, Format, TurnStage};
 use crate::sys::clock::{EpochMs, millis, now_ms};
 
 /// How long an agent must look idle. Its prompt flashes up between tool calls, and its screen is
@@ -54,14 +54,14 @@ pub(super) fn hold_after(
     if !(follows_send(latest.prompted_at) || is_long_over)
         || worked_at - stopped_at >= SCREEN_LAG_MS
         || (stopped_at < started_at && now - started_at < LOADING_MS)
-        || signs.published.is_some_and(|state| state != State::Idle)
+        || signs.published.is_some_and(|state| state != AgentState::Idle)
     {
         return None;
     }
     match (latest.stage, Format::of(running.agent).end_sign) {
-        (Stage::Ended, _) | (Stage::Stopped, EndSign::Stop) => Some(Duration::ZERO),
-        (Stage::Stopped, EndSign::LikelyStop) if is_long_over => Some(Duration::ZERO),
-        (Stage::Stopped, EndSign::LikelyStop) => Some(LIKELY_HOLD),
+        (TurnStage::Ended, _) | (TurnStage::Stopped, EndSign::Stop) => Some(Duration::ZERO),
+        (TurnStage::Stopped, EndSign::LikelyStop) if is_long_over => Some(Duration::ZERO),
+        (TurnStage::Stopped, EndSign::LikelyStop) => Some(LIKELY_HOLD),
         _ => None,
     }
 }
@@ -130,8 +130,8 @@ mod tests {
     use super::Activity::{Idle, Working};
     use super::*;
     use crate::agent::transcript::LatestTurn;
-    use crate::agent::{Running, named};
-    use crate::sys::process_table::Start;
+    use crate::agent::{RunningAgent, named};
+    use crate::sys::process_table::StartTime;
 
     /// When idleness is first believed, given what is seen at each time and a send at time zero.
     fn first_idle(sent: bool, looks: &[(u64, Activity, u64)]) -> Option<u64> {
@@ -167,10 +167,10 @@ mod tests {
 
     #[test]
     fn a_sign_counts_only_for_the_turn_of_the_last_message() {
-        let sent = Start(0).epoch_ms() + 60_000;
+        let sent = StartTime(0).epoch_ms() + 60_000;
         let hold = |agent, signs: &Signs, limit_hint| {
             let status = PaneStatus {
-                process: Some(Running::new(named(agent).unwrap(), 1, Start(0))),
+                process: Some(RunningAgent::new(named(agent).unwrap(), 1, StartTime(0))),
                 last_paste: Some(sent),
                 last_send: Some(sent + 20),
                 limit_hint,
@@ -179,19 +179,20 @@ mod tests {
             hold_after(signs, &status, sent + 50, sent + 100).map(millis)
         };
         for (agent, stage, prompted, expected) in [
-            ("codex", Stage::Ended, 5, Some(0)),
-            ("codex", Stage::Ended, -5, None),
-            ("claude", Stage::Stopped, 5, None),
-            ("pi", Stage::Stopped, 5, Some(0)),
-            ("pi", Stage::Failed, 5, None),
-            ("gemini", Stage::Stopped, 5, Some(60)),
+            ("codex", TurnStage::Ended, 5, Some(0)),
+            ("codex", TurnStage::Ended, -5, None),
+            ("claude", TurnStage::Stopped, 5, None),
+            ("pi", TurnStage::Stopped, 5, Some(0)),
+            ("pi", TurnStage::Failed, 5, None),
+            ("gemini", TurnStage::Stopped, 5, Some(60)),
         ] {
             let (prompted_at, stopped_at) = (Some(sent + prompted), Some(sent + 90));
             let latest = Some(LatestTurn { stage, prompted_at, stopped_at, limit: None });
             let signs = Signs { latest, ..Signs::default() };
             assert_eq!(hold(agent, &signs, LimitHint::None), expected, "{agent} {stage:?}");
         }
-        let idle = |at| Signs { published: Some(State::Idle), idle_since: Some(at), latest: None };
+        let idle =
+            |at| Signs { published: Some(AgentState::Idle), idle_since: Some(at), latest: None };
         assert_eq!(hold("claude", &idle(sent + 10), LimitHint::None), Some(0));
         assert_eq!(hold("claude", &idle(sent - 10), LimitHint::None), None);
         assert_eq!(hold("claude", &idle(sent + 10), LimitHint::Mentioned), None);

@@ -3,7 +3,9 @@
 
 use super::record::{self, Notes};
 use crate::agent::transcript::Format;
-use crate::agent::{self, Agent, AgentStatus, Foreground, Occupant, Running, Screen, State};
+use crate::agent::{
+    self, Agent, AgentState, AgentStatus, Foreground, Occupant, RunningAgent, Screen,
+};
 use crate::mux::{self, Capture, Endpoint, Extent, InputState};
 use crate::store::Home;
 use crate::sys::clock::EpochMs;
@@ -61,7 +63,7 @@ pub(crate) struct PaneStatus {
     /// The agent that runs there now.
     pub(crate) agent: Option<&'static Agent>,
     /// That agent's process, unless it is out of sight.
-    pub(crate) process: Option<Running>,
+    pub(crate) process: Option<RunningAgent>,
     /// The text in the composer of the agent's own conversation, if that is on the screen.
     pub(crate) composer: Option<String>,
     /// The program is a shell at its prompt.
@@ -133,12 +135,12 @@ impl PaneStatus {
 
     fn of_agent(agent: &'static Agent, status: AgentStatus) -> PaneStatus {
         let activity = match status.state {
-            State::Idle => Activity::Idle,
-            State::Working => Activity::Working,
-            State::Draft => Activity::Draft,
-            State::Dialog => Activity::Dialog,
-            State::Starting => Activity::Starting,
-            State::Unknown => Activity::Unknown,
+            AgentState::Idle => Activity::Idle,
+            AgentState::Working => Activity::Working,
+            AgentState::Draft => Activity::Draft,
+            AgentState::Dialog => Activity::Dialog,
+            AgentState::Starting => Activity::Starting,
+            AgentState::Unknown => Activity::Unknown,
         };
         let reason = format!("{} {}", agent.name, status.reason.words());
         let composer = status.composer;
@@ -315,7 +317,7 @@ fn judge_plain(
     status
 }
 
-fn seen_agent(foreground: &Foreground, running: Running, screen: &Screen) -> PaneStatus {
+fn seen_agent(foreground: &Foreground, running: RunningAgent, screen: &Screen) -> PaneStatus {
     let agent = running.agent;
     if running.declared().is_some() {
         let Some(read) = agent.read_unseen(screen, foreground.input_mode(), Some(&running)) else {

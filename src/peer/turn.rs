@@ -8,9 +8,9 @@ use super::settle::AGENT_HOLD;
 use super::status::Activity;
 use super::watch::{Look, PaneWatch, QUICKEST_LOOK};
 use crate::agent::transcript::{
-    Cause, EndSign, Format, RequestTurn, RequestWatch, Search, Transcript,
+    EndSign, Format, RequestTurn, Search, Transcript, TurnFailure, TurnTracker,
 };
-use crate::agent::{self, State};
+use crate::agent::{self, AgentState};
 use crate::mux::Endpoint;
 use crate::store::Store;
 use crate::sys::clock::EpochMs;
@@ -42,7 +42,7 @@ impl Prompt {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Turn {
+pub(crate) enum TurnState {
     /// The agent's files say, or are about to say, that the turn is not over.
     Running,
     /// There are no files to go by, and the screen has not decided yet.
@@ -52,7 +52,7 @@ pub(crate) enum Turn {
     Answered(String),
     NoText,
     /// With the agent's notice. After a usage limit the agent may go on with the turn by itself.
-    Failed(Cause, String),
+    Failed(TurnFailure, String),
     /// The prompt is not in the transcript where it should be, or is still in the composer.
     NeverArrived,
     /// The conversation was cleared or compacted before an answer.
@@ -64,7 +64,7 @@ pub(crate) enum Turn {
 /// Follows the turn of one prompt from look to look.
 pub(crate) struct TurnWatch {
     prompt: Prompt,
-    watch: RequestWatch,
+    watch: TurnTracker,
     /// The transcript that holds the prompt.
     transcript: Option<Transcript>,
     next_search: Retry,
@@ -75,7 +75,7 @@ pub(crate) struct TurnWatch {
 impl TurnWatch {
     pub(crate) fn new(prompt: Prompt) -> TurnWatch {
         TurnWatch {
-            watch: RequestWatch::new(&prompt.word, prompt.since),
+            watch: TurnTracker::new(&prompt.word, prompt.since),
             prompt,
             transcript: None,
             next_search: Retry::now(),
@@ -84,13 +84,13 @@ impl TurnWatch {
         }
     }
 
-    /// For a reminder or a notice that goes on with the work of `first`. See [`RequestWatch::after`].
+    /// For a reminder or a notice that goes on with the work of `first`. See [`TurnTracker::after`].
     pub(crate) fn after(self, first: &Prompt, restart_word: &str) -> TurnWatch {
         TurnWatch { watch: self.watch.after(&first.word, restart_word, first.since), ..self }
     }
 
     /// The state of the turn, given the pane's latest look.
-    pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
+    pub(crate) fn poll(&mut self, pane: &mut PaneWatch, look: &Look) -> TurnState {
         self.was_working |= look.settled == Some(Activity::Working);
         let is_heard = pane.files.as_ref().is_none_or(|files| files.running.is_heard());
         let is_idle = is_heard && matches!(look.settled, Some(Activity::Idle | Activity::Draft));
@@ -118,42 +118,42 @@ impl TurnWatch {
             RequestTurn::Background { is_compacted, .. }
                 if is_idle && (is_compacted || is_left) =>
             {
-                Turn::Forgotten
+                TurnState::Forgotten
             }
-            RequestTurn::Background { text, .. } => Turn::Background(text),
+            RequestTurn::Background { text, .. } => TurnState::Background(text),
             // Its last records may be written after the agent has moved on.
             RequestTurn::Running { .. } | RequestTurn::Queued
                 if is_left && pane.steady_for() >= AGENT_HOLD =>
             {
-                Turn::Forgotten
+                TurnState::Forgotten
             }
-            RequestTurn::Queued if self.idle_for() >= Some(UNSEEN_TURN) => Turn::NeverArrived,
+            RequestTurn::Queued if self.idle_for() >= Some(UNSEEN_TURN) => TurnState::NeverArrived,
             RequestTurn::Running { .. } | RequestTurn::Queued => {
                 if let Some(idle_for) = self.idle_for() {
                     pane.wake_within((idle_for / 2).max(AGENT_HOLD / 4));
                 }
-                Turn::Running
+                TurnState::Running
             }
-            RequestTurn::Compacted if is_idle => Turn::Forgotten,
-            RequestTurn::Overtaken if is_idle => Turn::Overtaken,
-            RequestTurn::Compacted | RequestTurn::Overtaken => Turn::Running,
-            RequestTurn::Answered(text) if text.is_empty() => Turn::NoText,
-            RequestTurn::Answered(text) => Turn::Answered(text),
-            RequestTurn::Failed(cause, notice) => Turn::Failed(cause, notice),
+            RequestTurn::Compacted if is_idle => TurnState::Forgotten,
+            RequestTurn::Overtaken if is_idle => TurnState::Overtaken,
+            RequestTurn::Compacted | RequestTurn::Overtaken => TurnState::Running,
+            RequestTurn::Answered(text) if text.is_empty() => TurnState::NoText,
+            RequestTurn::Answered(text) => TurnState::Answered(text),
+            RequestTurn::Failed(cause, notice) => TurnState::Failed(cause, notice),
         }
     }
 
     /// For an agent or a server that is gone: the ending that the files prove, if they prove one.
-    pub(crate) fn last_word(&mut self, pane: &mut PaneWatch) -> Option<Turn> {
+    pub(crate) fn last_word(&mut self, pane: &mut PaneWatch) -> Option<TurnState> {
         self.locate(pane, true);
         let transcript = self.transcript.as_ref()?;
         let is_stop_final = Format::of(transcript.agent).end_sign == EndSign::Stop;
         let turn = |is_idle| self.watch.read_whole(transcript, is_idle);
         match (turn(is_stop_final), turn(false)) {
-            (RequestTurn::Answered(text), _) if !text.is_empty() => Some(Turn::Answered(text)),
+            (RequestTurn::Answered(text), _) if !text.is_empty() => Some(TurnState::Answered(text)),
             // Some agents record their own end as an interrupt.
-            (_, RequestTurn::Failed(cause, notice)) if cause != Cause::Interrupted => {
-                Some(Turn::Failed(cause, notice))
+            (_, RequestTurn::Failed(cause, notice)) if cause != TurnFailure::Interrupted => {
+                Some(TurnState::Failed(cause, notice))
             }
             _ => None,
         }
@@ -172,7 +172,7 @@ impl TurnWatch {
     fn locate(&mut self, pane: &mut PaneWatch, is_thorough: bool) -> bool {
         let Some(files) = &mut pane.files else { return false };
         // An agent that publishes its state announces the end of the turn without its transcript.
-        if !is_thorough && files.signs.published == Some(State::Working) {
+        if !is_thorough && files.signs.published == Some(AgentState::Working) {
             return false;
         }
         if is_thorough {
@@ -200,11 +200,11 @@ impl TurnWatch {
     }
 
     /// How the turn stands while no transcript holds its prompt.
-    fn without_record(&mut self, pane: &mut PaneWatch, look: &Look) -> Turn {
+    fn without_record(&mut self, pane: &mut PaneWatch, look: &Look) -> TurnState {
         let files = pane.files.as_ref();
         let has_transcript = files.is_some_and(|files| files.transcript.is_some());
         let expects_one = files.is_some_and(AgentFiles::expects_transcript);
-        let open = if expects_one { Turn::Running } else { Turn::Untold };
+        let open = if expects_one { TurnState::Running } else { TurnState::Untold };
         let Some(idle_for) = self.idle_for() else {
             if expects_one && !has_transcript {
                 pane.wake_within(self.next_search.due.remaining());
@@ -224,9 +224,9 @@ impl TurnWatch {
         }
         let is_in_composer = !self.prompt.is_confirmed && look.settled == Some(Activity::Draft);
         if has_transcript || (!self.was_working && (expects_one || is_in_composer)) {
-            Turn::NeverArrived
+            TurnState::NeverArrived
         } else {
-            Turn::NoText
+            TurnState::NoText
         }
     }
 

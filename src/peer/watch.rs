@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::mux::{self, Capture, Endpoint, Extent};
 use crate::store::{Home, Store};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
-use crate::sys::file_watch::{self, FileWatch};
+use crate::sys::file_watch::{FileWatch, WatchChange};
 use crate::sys::poll::{self, Woken};
 
 /// How often a screen is looked at while it may be about to change.
@@ -252,8 +252,8 @@ impl<'a> PaneWatch<'a> {
             self.file_watch = FileWatch::new();
         }
         let outcome = self.file_watch.as_mut().map(|watch| watch.set(&paths));
-        self.is_armed = outcome.is_some_and(|outcome| outcome != file_watch::Watched::NotAll);
-        if outcome == Some(file_watch::Watched::Anew) {
+        self.is_armed = outcome.is_some_and(|outcome| outcome != WatchChange::NotAll);
+        if outcome == Some(WatchChange::Anew) {
             self.wake_within(Duration::ZERO);
         } else if !self.is_armed && self.files.as_ref().is_some_and(AgentFiles::tell_of_turns) {
             self.wake_within(READING_PACE);
@@ -293,7 +293,7 @@ impl<'a> PaneWatch<'a> {
 }
 
 /// Where a watch of one pane stands.
-pub(crate) struct Watched {
+pub(crate) struct WatchedPane {
     pub(crate) look: PaneStatus,
     pub(crate) settled: Option<Activity>,
 }
@@ -303,8 +303,8 @@ pub(crate) fn panes_until(
     store: &Store,
     panes: &[&Endpoint],
     deadline: Deadline,
-    done: impl Fn(&[Watched]) -> bool,
-) -> Result<Vec<Watched>> {
+    done: impl Fn(&[WatchedPane]) -> bool,
+) -> Result<Vec<WatchedPane>> {
     let Some(tmux) = panes.first().map(|pane| mux::of(pane)) else { return Ok(Vec::new()) };
     let mut watches: Vec<_> = panes.iter().map(|pane| PaneWatch::new(store, pane)).collect();
     loop {
@@ -318,12 +318,12 @@ pub(crate) fn panes_until(
         }
         let watched = |watch: &PaneWatch| {
             let (look, settled) = (watch.status.clone()?, watch.settled);
-            Some(Watched {
+            Some(WatchedPane {
                 look: if settled.is_some() { look } else { look.after_moving() },
                 settled,
             })
         };
-        let all: Vec<Watched> = watches.iter().filter_map(watched).collect();
+        let all: Vec<WatchedPane> = watches.iter().filter_map(watched).collect();
         if done(&all) || deadline.has_passed() {
             return Ok(all);
         }
@@ -350,7 +350,7 @@ pub(crate) fn after_finishing(
     pane: &Endpoint,
     patience: Duration,
 ) -> Result<Option<PaneStatus>> {
-    let has_finished = |all: &[Watched]| {
+    let has_finished = |all: &[WatchedPane]| {
         all.iter().all(|watched| watched.settled.is_some_and(|now| now != Activity::Working))
     };
     let mut watched = panes_until(store, &[pane], Deadline::after(patience), has_finished)?;

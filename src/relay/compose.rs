@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::excerpt::Excerpt;
-use super::message::{self, Composed, Header, Origin};
-use super::{NO_TRANSCRIPT, Session, stripped};
+use super::message::{self, Composed, HandoffSource, Header};
+use super::{NO_TRANSCRIPT, RelayEnd, stripped};
 use crate::agent::Agent;
 use crate::error::{Code, Result};
 use crate::git::WorkTree;
@@ -39,7 +39,7 @@ impl<'a> Handoff<'a> {
     /// A handoff of an agent's last turns. `replies` gives the requests that they answered with
     /// `tmt reply`. The screen is never used instead: the receiver would take it for an answer.
     pub(crate) fn of_turns(
-        from: &Session<'a>,
+        from: &RelayEnd<'a>,
         turns: usize,
         cover: Cover,
         replies: impl FnOnce(&Excerpt) -> Vec<String>,
@@ -67,7 +67,7 @@ impl<'a> Handoff<'a> {
         }
         let cwd = nearest::directory(&author);
         let branch = WorkTree::around(&cwd).and_then(|tree| tree.branch());
-        let origin = Origin::Turns {
+        let origin = HandoffSource::Turns {
             agent,
             cwd: &cwd.to_string_lossy(),
             branch: branch.as_deref(),
@@ -93,12 +93,18 @@ impl<'a> Handoff<'a> {
                 EMPTY_PAYLOAD.error(format!("The answer to {request} is blank. Ask again."))
             );
         }
-        Ok(Handoff::new(request, Origin::Reply { by }, body, cover, pane.and_then(AgentPane::of)))
+        Ok(Handoff::new(
+            request,
+            HandoffSource::Reply { by },
+            body,
+            cover,
+            pane.and_then(AgentPane::of),
+        ))
     }
 
     fn new(
         id: &str,
-        origin: Origin,
+        origin: HandoffSource,
         payload: &str,
         Cover { program, note }: Cover,
         author: Option<AgentPane<'a>>,
@@ -108,7 +114,7 @@ impl<'a> Handoff<'a> {
         Handoff {
             from: id.to_owned(),
             author,
-            is_excerpt: matches!(origin, Origin::Turns { .. }),
+            is_excerpt: matches!(origin, HandoffSource::Turns { .. }),
             message: message::compose(&header, payload),
             summary: note.unwrap_or(payload).to_owned(),
         }

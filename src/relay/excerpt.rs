@@ -1,7 +1,7 @@
 //! The last turns of a conversation, as `last` prints them and `handoff` sends them.
 
 use super::stripped;
-use crate::agent::transcript::{Cause, Message, Transcript, Turns};
+use crate::agent::transcript::{DatedText, Transcript, TurnFailure, Turns};
 use crate::json::Json;
 use crate::object;
 use crate::sys::clock::EpochMs;
@@ -17,7 +17,7 @@ crate::word_enum! {
     }
 }
 
-struct Entry {
+struct ExcerptTurn {
     role: Role,
     text: String,
     at: Option<EpochMs>,
@@ -25,9 +25,9 @@ struct Entry {
 
 /// Answers and the prompts between them, oldest first.
 pub(crate) struct Excerpt {
-    entries: Vec<Entry>,
+    entries: Vec<ExcerptTurn>,
     truncated: bool,
-    failure: Option<(Cause, String)>,
+    failure: Option<(TurnFailure, String)>,
     /// The shell commands of these turns, newest first.
     commands: Vec<String>,
     earlier: Option<Turns>,
@@ -36,7 +36,7 @@ pub(crate) struct Excerpt {
 impl Excerpt {
     /// The error says why the transcript gives no answer.
     pub(crate) fn of(transcript: &Transcript, count: usize) -> Result<Excerpt, &'static str> {
-        let entry = |role, Message { text, at }| Entry { role, text: stripped(&text), at };
+        let entry = |role, DatedText { text, at }| ExcerptTurn { role, text: stripped(&text), at };
         let (mut turns, mut entries) = (transcript.turns(), Vec::new());
         let (mut failure, mut commands) = (None, Vec::new());
         for turn in turns.by_ref().take(count) {
@@ -62,7 +62,7 @@ impl Excerpt {
         if text.is_empty() {
             return None;
         }
-        let entries = vec![Entry { role: Role::Assistant, text, at: None }];
+        let entries = vec![ExcerptTurn { role: Role::Assistant, text, at: None }];
         Some(Excerpt {
             entries,
             truncated: true,
@@ -78,7 +78,7 @@ impl Excerpt {
     }
 
     /// Why the newest turn is no answer, with the agent's notice.
-    pub(crate) fn failure(&self) -> Option<(Cause, &str)> {
+    pub(crate) fn failure(&self) -> Option<(TurnFailure, &str)> {
         self.failure.as_ref().map(|(cause, notice)| (*cause, notice.as_str()))
     }
 

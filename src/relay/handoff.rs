@@ -1,6 +1,6 @@
 //! Sending a handoff: typed into an agent's idle composer, or else queued for it.
 
-use super::Session;
+use super::RelayEnd;
 use super::compose::Handoff;
 use crate::agent::Agent;
 use crate::config::Settings;
@@ -8,10 +8,10 @@ use crate::error::{Code, Error, Result};
 use crate::mux::Endpoint;
 use crate::peer::Roster;
 use crate::peer::status::Activity;
-use crate::peer::watch::{self, Watched};
+use crate::peer::watch::{self, WatchedPane};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, When};
-use crate::send::message::{Kind, Message};
+use crate::send::message::{Message, MessageKind};
 use crate::send::outcome::{self, Accepted};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
@@ -28,7 +28,7 @@ impl Handoff<'_> {
     pub(crate) fn send(
         &self,
         roster: &Roster,
-        to: &Session,
+        to: &RelayEnd,
     ) -> Result<(Accepted, Option<Activity>)> {
         let (store, endpoint) = (roster.store, &to.pane().endpoint);
         let agent = self.check(to)?;
@@ -47,13 +47,13 @@ impl Handoff<'_> {
             sender: Some(name.unwrap_or(&self.from).to_owned()),
             // A newer handoff to the same pane replaces one that is still waiting.
             subject: Some(endpoint.key()),
-            ..Message::new(Kind::Handoff, roster.label(to.pane()), text.clone())
+            ..Message::new(MessageKind::Handoff, roster.label(to.pane()), text.clone())
         };
         let message = message.keeping(text, &settings).summarised_by(&self.summary);
         Ok((Dispatch::new(store, &recipient, when, &settings).send(message)?, activity))
     }
 
-    fn check(&self, to: &Session) -> Result<&'static Agent> {
+    fn check(&self, to: &RelayEnd) -> Result<&'static Agent> {
         if self.is_excerpt && self.author.is_some_and(|author| author.pane.id() == to.pane().id()) {
             let message = format!("Both ends are {}. Name another agent, or use --spawn.", to.id());
             return Err(SELF_HANDOFF.error(message));
@@ -72,13 +72,13 @@ impl Handoff<'_> {
 
 /// What a pane is doing, once that can be believed: a prompt flashes up between tool calls.
 fn settled(store: &Store, pane: &Endpoint) -> Result<Option<Activity>> {
-    let is_settled = |all: &[Watched]| all.iter().all(|it| it.settled.is_some());
+    let is_settled = |all: &[WatchedPane]| all.iter().all(|it| it.settled.is_some());
     let mut watched =
         watch::panes_until(store, &[pane], Deadline::after_ms(SETTLE_MS), is_settled)?;
     Ok(watched.pop().and_then(|it| it.settled))
 }
 
-fn at_dialog(to: &Session, agent: &Agent) -> Error {
+fn at_dialog(to: &RelayEnd, agent: &Agent) -> Error {
     outcome::AGENT_AT_DIALOG.error(format!(
         "{} in {} is at a dialog, which a handoff never answers. Nothing was sent. \
          Try again once its user has answered it.",
@@ -87,7 +87,7 @@ fn at_dialog(to: &Session, agent: &Agent) -> Error {
     ))
 }
 
-fn not_at_agent(to: &Session) -> Error {
+fn not_at_agent(to: &RelayEnd) -> Error {
     outcome::NOT_AT_AGENT.error(format!(
         "No known agent runs in {}. Nothing was sent. Find one with `{TMT} panes`, or use --spawn.",
         to.pane().id()

@@ -20,14 +20,14 @@ pub struct Header<'a> {
     /// Our program's name, for the tag and for the commands that read more turns.
     pub program: &'a str,
     pub id: &'a str,
-    pub origin: Origin<'a>,
+    pub origin: HandoffSource<'a>,
     /// The time, moved by the local offset.
     pub local_time: EpochMs,
     pub note: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum HandoffSource<'a> {
     /// The last turns of a conversation.
     Turns {
         agent: &'a str,
@@ -80,7 +80,7 @@ impl Header<'_> {
         let field = |text: &str| text.replace(|c: char| c.is_control() || is_line_end(c), "");
         let (id, mut pointers) = (field(self.id), String::new());
         let about = match self.origin {
-            Origin::Turns { agent, cwd, branch, count, has_earlier, replies } => {
+            HandoffSource::Turns { agent, cwd, branch, count, has_earlier, replies } => {
                 for request in replies {
                     pointers +=
                         &format!("its full answer: {program} result {}\n", shell_word(request));
@@ -94,7 +94,7 @@ impl Header<'_> {
                 // The backticks keep the path from being a word that starts with a slash.
                 format!("{agent} · `{}`{branch}", field(cwd))
             }
-            Origin::Reply { by } => {
+            HandoffSource::Reply { by } => {
                 if is_cut {
                     pointers += &format!("its full answer: {program} result {}\n", shell_word(&id));
                 }

@@ -7,7 +7,7 @@ pub mod message;
 pub(crate) mod report;
 mod session;
 
-pub(crate) use session::{NAMES_FIRST, Resolve, Session};
+pub(crate) use session::{NAMES_FIRST, RelayEnd, Resolve};
 
 use crate::error::Code;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::compose::Handoff;
-use super::{Session, chars};
+use super::{RelayEnd, chars};
 use crate::agent::{self, Agent};
 use crate::json::Object;
 use crate::mux::PaneId;
@@ -13,7 +13,7 @@ use crate::send::outcome::Accepted;
 use crate::text::timestamp::iso;
 
 #[derive(Default)]
-pub(crate) struct Report {
+pub(crate) struct HandoffReport {
     pub(crate) document: Object,
     /// The keys that describe the delivery itself, to follow `document`.
     pub(crate) delivery: Object,
@@ -23,25 +23,25 @@ pub(crate) struct Report {
     pub(crate) warnings: Vec<String>,
 }
 
-impl Report {
+impl HandoffReport {
     /// The report of a handoff to a running agent. `ends` has the keys `from` and `to`, and
     /// `activity` is what the target was doing.
     pub(crate) fn of_send(
         handoff: &Handoff,
-        to: &Session,
+        to: &RelayEnd,
         ends: Object,
         outcome: Accepted,
         activity: Option<Activity>,
-    ) -> Report {
+    ) -> HandoffReport {
         let (agent, size) = (to.agent().map_or("", |agent| agent.name), size(handoff));
         let (from, to) = (handoff.source_id(), to.id());
         match outcome {
-            Accepted::Sent(sent) => Report {
+            Accepted::Sent(sent) => HandoffReport {
                 document: document("delivered", ends, handoff),
                 delivery: object! { "confirmed": sent.confirmed },
                 lines: vec![format!("Delivered {from} -> {to} ({agent}): {size}.")],
                 warnings: sent.warnings,
-                ..Report::default()
+                ..HandoffReport::default()
             },
             Accepted::Queued(entry) => {
                 let (state, until) = match activity {
@@ -59,23 +59,23 @@ impl Report {
                     lines.push(format!("Replaced a pending handoff from {earlier}."));
                     document.set("replaced", object! { "fromSessionId": earlier });
                 }
-                Report {
+                HandoffReport {
                     document,
                     delivery: object! { "queueId": entry.id },
                     lines,
-                    ..Report::default()
+                    ..HandoffReport::default()
                 }
             }
         }
     }
 
     /// The report of a handoff to a new agent. `ends` has the key `from`.
-    pub(crate) fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> Report {
+    pub(crate) fn of_spawn(handoff: &Handoff, spawned: &Spawned, ends: Object) -> HandoffReport {
         let (agent, cwd, pane) = (spawned.agent.name, spawned.cwd.as_path(), spawned.pane);
         let to = object! { "agentType": agent, "cwd": cwd, "paneId": pane };
         let ends = ends.with("to", to.with_some("name", spawned.name.as_ref()));
         let notes = spawned.caveat().map(|caveat| vec![caveat]);
-        Report {
+        HandoffReport {
             document: document("spawned", ends, handoff).with_some("notes", notes.clone()),
             lines: vec![format!(
                 "Spawned {agent} in {} (pane {pane}) with the handoff as its opening prompt: {}.",
@@ -83,7 +83,7 @@ impl Report {
                 size(handoff)
             )],
             notes: notes.unwrap_or_default(),
-            ..Report::default()
+            ..HandoffReport::default()
         }
     }
 }

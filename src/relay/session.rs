@@ -15,7 +15,7 @@ pub(crate) type Resolve = for<'a> fn(&'a Roster, &str) -> Result<Resolved<'a>>;
 
 pub(crate) const NAMES_FIRST: Resolve = |roster, reference| roster.resolve_nearest(reference);
 
-pub(crate) struct Session<'a> {
+pub(crate) struct RelayEnd<'a> {
     id: String,
     resolved: Resolved<'a>,
     agent_pane: Option<AgentPane<'a>>,
@@ -23,12 +23,12 @@ pub(crate) struct Session<'a> {
     name: Option<&'a str>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> RelayEnd<'a> {
     pub(crate) fn find(
         roster: &'a Roster,
         reference: &str,
         resolve: Resolve,
-    ) -> Result<Session<'a>> {
+    ) -> Result<RelayEnd<'a>> {
         let resolved = resolve(roster, reference)?;
         let (pane, agent_pane) = (resolved.pane, AgentPane::of(resolved.pane));
         let (id, conversation) = match agent_pane {
@@ -38,7 +38,7 @@ impl<'a> Session<'a> {
                 None => (it.pane_alias(), None),
             },
         };
-        Ok(Session { id, resolved, agent_pane, conversation, name: roster.name_of(pane) })
+        Ok(RelayEnd { id, resolved, agent_pane, conversation, name: roster.name_of(pane) })
     }
 
     /// The conversation's id where that is known, and otherwise another that names the pane.

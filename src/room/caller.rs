@@ -8,7 +8,7 @@ use crate::sys::{files, random};
 pub(super) const ID_VARIABLE: &str = "TT_HARNESS_AGENT_ID";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Caller {
+pub(crate) struct RoomCaller {
     pub(crate) id: String,
     pub(crate) agent: Option<&'static str>,
     pub(crate) session: Option<String>,
@@ -21,20 +21,20 @@ pub(crate) struct Caller {
     calling: Option<CallingAgent>,
 }
 
-impl Caller {
+impl RoomCaller {
     /// A new console of the user who runs this.
-    pub(crate) fn console(invocation: &Invocation) -> Caller {
-        let human = Caller::human(invocation);
-        Caller { id: format!("{}:chat:{}", human.id, random::hex::<4>()), ..human }
+    pub(crate) fn console(invocation: &Invocation) -> RoomCaller {
+        let human = RoomCaller::human(invocation);
+        RoomCaller { id: format!("{}:chat:{}", human.id, random::hex::<4>()), ..human }
     }
 
-    pub(super) fn human(invocation: &Invocation) -> Caller {
+    pub(super) fn human(invocation: &Invocation) -> RoomCaller {
         let variables = invocation.variables();
         let user = variables.text("USER").or_else(|| variables.text("LOGNAME"));
         let user = user.unwrap_or_else(|| files::user_id().to_string());
         let id = format!("human:{}", user.replace(|c| c == ':' || !fits_an_id(c), "_"));
         let detail = "No agent's marker is in the environment, so this is the user.";
-        Caller::new(invocation, id, None, "human", detail.into())
+        RoomCaller::new(invocation, id, None, "human", detail.into())
     }
 
     pub(super) fn new(
@@ -43,10 +43,10 @@ impl Caller {
         calling: Option<CallingAgent>,
         source: &'static str,
         detail: String,
-    ) -> Caller {
+    ) -> RoomCaller {
         let agent = calling.as_ref().map(|it| it.spec.name);
         let session = calling.as_ref().and_then(|it| it.session.clone());
-        Caller {
+        RoomCaller {
             id,
             agent,
             session,

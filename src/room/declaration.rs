@@ -10,7 +10,7 @@ use crate::text::decode_file;
 const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Declaration {
+pub struct RoomDeclaration {
     pub name: Option<String>,
     /// The first thing that was not understood. The room is declared all the same.
     pub problem: Option<String>,
@@ -25,18 +25,18 @@ pub(crate) fn exists(directory: &Path) -> bool {
     path.exists() && !files::is_planted_with_folder(&path)
 }
 
-pub(crate) fn read(directory: &Path) -> Declaration {
+pub(crate) fn read(directory: &Path) -> RoomDeclaration {
     let text = input::read_file(&path(directory), MAX_BYTES)
         .map_err(|error| error.to_string())
         .and_then(|bytes| decode_file(bytes).ok_or("it is not UTF-8".into()));
     text.map_or_else(
-        |problem| Declaration { name: None, problem: Some(problem) },
+        |problem| RoomDeclaration { name: None, problem: Some(problem) },
         |content| parse(&content),
     )
 }
 
-pub fn parse(text: &str) -> Declaration {
-    let mut found = Declaration::default();
+pub fn parse(text: &str) -> RoomDeclaration {
+    let mut found = RoomDeclaration::default();
     let mut in_table = false;
     let text = crate::text::unix_newlines(text.trim_start_matches('\u{feff}'));
     for (line, number) in text.lines().zip(1..) {

@@ -12,10 +12,10 @@ use crate::text::timestamp::iso;
 
 const SCAN_PAGE: usize = 100;
 
-type Test<'a> = &'a dyn Fn(&Event) -> bool;
+type Test<'a> = &'a dyn Fn(&RoomEvent) -> bool;
 
 crate::word_enum! {
-    pub enum Kind {
+    pub enum RoomEventKind {
         Join = "join",
         Leave = "leave",
         Claim = "claim",
@@ -31,11 +31,11 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct RoomEvent {
     pub seq: i64,
     pub uuid: String,
     pub turn: i64,
-    pub kind: Kind,
+    pub kind: RoomEventKind,
     pub from: Option<String>,
     pub to: Option<String>,
     pub reason: Option<String>,
@@ -56,10 +56,10 @@ macro_rules! select {
     };
 }
 
-impl Event {
+impl RoomEvent {
     /// A draft, which [`super::RoomTx::emit`] numbers and dates.
-    pub fn new(kind: Kind, from: Option<&str>, to: Option<&str>) -> Event {
-        Event {
+    pub fn new(kind: RoomEventKind, from: Option<&str>, to: Option<&str>) -> RoomEvent {
+        RoomEvent {
             seq: 0,
             uuid: String::new(),
             turn: 0,
@@ -73,16 +73,16 @@ impl Event {
         }
     }
 
-    pub fn because(self, reason: Option<&str>) -> Event {
-        Event { reason: reason.map(String::from), ..self }
+    pub fn because(self, reason: Option<&str>) -> RoomEvent {
+        RoomEvent { reason: reason.map(String::from), ..self }
     }
 
     pub(crate) fn payload(&self) -> Option<&Json> {
-        if self.kind == Kind::Message { self.content.as_ref() } else { None }
+        if self.kind == RoomEventKind::Message { self.content.as_ref() } else { None }
     }
 
     pub(crate) fn handoff(&self) -> Option<&Json> {
-        if self.kind == Kind::Message { None } else { self.content.as_ref() }
+        if self.kind == RoomEventKind::Message { None } else { self.content.as_ref() }
     }
 
     /// A string in a message's payload.
@@ -117,14 +117,21 @@ impl Event {
     pub(crate) fn concerns(&self, agent: &str) -> bool {
         let addressees = self.addressees();
         match self.kind {
-            Kind::Message if !addressees.is_empty() => addressees.contains(&agent),
-            Kind::Message | Kind::Join | Kind::Leave | Kind::Kick => !self.is_from(agent),
-            Kind::Close | Kind::SessionSuperseded => true,
+            RoomEventKind::Message if !addressees.is_empty() => addressees.contains(&agent),
+            RoomEventKind::Message
+            | RoomEventKind::Join
+            | RoomEventKind::Leave
+            | RoomEventKind::Kick => !self.is_from(agent),
+            RoomEventKind::Close | RoomEventKind::SessionSuperseded => true,
             // A release with no handoff was forced, so its holder must be told.
-            Kind::Release if self.content.is_none() => self.is_from(agent),
-            Kind::Release | Kind::Pass => addressees.contains(&agent) && !self.is_from(agent),
-            Kind::Claim | Kind::Takeover => self.is_from(agent) && !addressees.contains(&agent),
-            Kind::ReservationExpired => self.involves(agent),
+            RoomEventKind::Release if self.content.is_none() => self.is_from(agent),
+            RoomEventKind::Release | RoomEventKind::Pass => {
+                addressees.contains(&agent) && !self.is_from(agent)
+            }
+            RoomEventKind::Claim | RoomEventKind::Takeover => {
+                self.is_from(agent) && !addressees.contains(&agent)
+            }
+            RoomEventKind::ReservationExpired => self.involves(agent),
         }
     }
 
@@ -154,7 +161,7 @@ impl Event {
     }
 
     pub(super) fn insert(&mut self, tx: &Tx, room: &Room) -> Result<()> {
-        let Event { uuid, turn, kind, from, to, reason, created_at, request, .. } = &*self;
+        let RoomEvent { uuid, turn, kind, from, to, reason, created_at, request, .. } = &*self;
         let content = self.content.as_ref().map(Json::compact);
         self.seq = tx.insert(
             "INSERT INTO room_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -163,8 +170,8 @@ impl Event {
         Ok(())
     }
 
-    fn from_row(row: &Row) -> rusqlite::Result<Event> {
-        Ok(Event {
+    fn from_row(row: &Row) -> rusqlite::Result<RoomEvent> {
+        Ok(RoomEvent {
             seq: row.get(0)?,
             uuid: row.get(1)?,
             turn: row.get(2)?,
@@ -186,23 +193,23 @@ pub(crate) fn head(tx: &Tx, room: &Room) -> Result<i64> {
 }
 
 /// How a member last left the room: by leaving, being kicked, or being superseded.
-pub(super) fn last_exit(tx: &Tx, room: &Room, id: &str) -> Result<Option<Event>> {
+pub(super) fn last_exit(tx: &Tx, room: &Room, id: &str) -> Result<Option<RoomEvent>> {
     let sql = select!(
         "WHERE room = ?1 AND (kind IN ('leave', 'session_superseded') AND sender = ?2
             OR kind = 'kick' AND recipient = ?2) ORDER BY seq DESC LIMIT 1"
     );
-    tx.one(sql, &[&room.id, &id], &Event::from_row)
+    tx.one(sql, &[&room.id, &id], &RoomEvent::from_row)
 }
 
-pub(crate) fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<Event>> {
+pub(crate) fn numbered(tx: &Tx, seq: Option<i64>) -> Result<Option<RoomEvent>> {
     let Some(seq) = seq else { return Ok(None) };
-    tx.one(select!("WHERE seq = ?"), &[&seq], &Event::from_row)
+    tx.one(select!("WHERE seq = ?"), &[&seq], &RoomEvent::from_row)
 }
 
 /// The first events after this number.
-pub(crate) fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn after(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<RoomEvent>> {
     let sql = select!("WHERE room = ? AND seq > ? ORDER BY seq LIMIT ?");
-    tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
+    tx.all(sql, &[&room.id, &seq, &limit], &RoomEvent::from_row)
 }
 
 /// The first events after this number that pass the test.
@@ -212,7 +219,7 @@ pub(crate) fn matching(
     seq: i64,
     limit: usize,
     wanted: Test,
-) -> Result<Vec<Event>> {
+) -> Result<Vec<RoomEvent>> {
     scan(|seq| after(tx, room, seq, SCAN_PAGE), seq, limit, wanted)
 }
 
@@ -223,17 +230,17 @@ pub(crate) fn latest(
     seq: i64,
     limit: usize,
     wanted: Test,
-) -> Result<Vec<Event>> {
+) -> Result<Vec<RoomEvent>> {
     let found = scan(|seq| before(tx, room, seq, SCAN_PAGE), seq, limit, wanted)?;
     Ok(found.into_iter().rev().collect())
 }
 
 fn scan(
-    page_past: impl Fn(i64) -> Result<Vec<Event>>,
+    page_past: impl Fn(i64) -> Result<Vec<RoomEvent>>,
     mut seq: i64,
     limit: usize,
     wanted: Test,
-) -> Result<Vec<Event>> {
+) -> Result<Vec<RoomEvent>> {
     let mut found = Vec::new();
     while found.len() < limit {
         let page = page_past(seq)?;
@@ -245,24 +252,29 @@ fn scan(
 }
 
 /// The last events before this number, newest first.
-pub(crate) fn before(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn before(tx: &Tx, room: &Room, seq: i64, limit: usize) -> Result<Vec<RoomEvent>> {
     let sql = select!("WHERE room = ? AND seq < ? ORDER BY seq DESC LIMIT ?");
-    tx.all(sql, &[&room.id, &seq, &limit], &Event::from_row)
+    tx.all(sql, &[&room.id, &seq, &limit], &RoomEvent::from_row)
 }
 
 /// A visitor's question and its replies, in order.
-pub(crate) fn of_request(tx: &Tx, request: &str, after: i64, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn of_request(
+    tx: &Tx,
+    request: &str,
+    after: i64,
+    limit: usize,
+) -> Result<Vec<RoomEvent>> {
     let sql = select!("WHERE request = ? AND seq > ? ORDER BY seq LIMIT ?");
-    tx.all(sql, &[&request, &after, &limit], &Event::from_row)
+    tx.all(sql, &[&request, &after, &limit], &RoomEvent::from_row)
 }
 
 /// The oldest events that this member has yet to read.
-pub(crate) fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<Event>> {
+pub(crate) fn unread(tx: &Tx, room: &Room, agent: &str, limit: usize) -> Result<Vec<RoomEvent>> {
     let sql = select!(
         "WHERE seq IN (SELECT seq FROM room_inbox WHERE room = ? AND agent = ? ORDER BY seq LIMIT ?)
          ORDER BY seq"
     );
-    tx.all(sql, &[&room.id, &agent, &limit], &Event::from_row)
+    tx.all(sql, &[&room.id, &agent, &limit], &RoomEvent::from_row)
 }
 
 /// Whether any unread event after this number is a reason to end this member's wait.

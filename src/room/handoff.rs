@@ -10,26 +10,26 @@ use crate::object;
 const MAX_DEPTH: usize = 16;
 
 /// A JSON object that has been checked. Keys that we do not know are kept.
-pub(crate) struct Handoff(pub(super) Json);
+pub(crate) struct TurnHandoff(pub(super) Json);
 
-impl Handoff {
-    pub(crate) fn parse(text: &str) -> Result<Handoff> {
+impl TurnHandoff {
+    pub(crate) fn parse(text: &str) -> Result<TurnHandoff> {
         let value = Json::parse(text).map_err(|error| {
             INVALID_HANDOFF
                 .error(format!("The handoff is not JSON: {error}. The turn is still yours."))
         })?;
-        Handoff::check(value)
+        TurnHandoff::check(value)
     }
 
-    pub(crate) fn of(status: Option<&str>, next_action: Option<&str>) -> Result<Handoff> {
+    pub(crate) fn of(status: Option<&str>, next_action: Option<&str>) -> Result<TurnHandoff> {
         let fields = object! {
             "status": status.unwrap_or("No status was given."),
             "next_action": next_action.unwrap_or("No next action was given."),
         };
-        Handoff::check(fields.into())
+        TurnHandoff::check(fields.into())
     }
 
-    fn check(value: Json) -> Result<Handoff> {
+    fn check(value: Json) -> Result<TurnHandoff> {
         let refuse = |field: &str, rule: &str| {
             let message =
                 format!("The handoff's `{field}` must be {rule}. The turn is still yours.");
@@ -54,7 +54,7 @@ impl Handoff {
             );
             return Err(INVALID_HANDOFF.error(message));
         }
-        Ok(Handoff(value))
+        Ok(TurnHandoff(value))
     }
 }
 

@@ -1,8 +1,8 @@
 //! What an agent's hooks mean for the rooms that its conversation is in. No hook joins a room.
 
-use super::event::{self, Event, Kind};
-use super::origin::Origin;
-use super::{Caller, Member, Room, RoomTx, membership, turn_ops, wake};
+use super::event::{self, RoomEvent, RoomEventKind};
+use super::origin::CallingProcess;
+use super::{Member, Room, RoomCaller, RoomTx, membership, turn_ops, wake};
 use crate::error::Result;
 use crate::peer::{CallingAgent, Invocation};
 use crate::store::Store;
@@ -11,7 +11,7 @@ use crate::store::Store;
 const GROK_ENVELOPE_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Moment {
+pub(crate) enum SessionEvent {
     /// `cleared`: the new conversation replaces the process's last one.
     SessionStart {
         cleared: bool,
@@ -32,7 +32,7 @@ pub(crate) fn on_hook(
     invocation: &Invocation,
     agent: &str,
     session: Option<&str>,
-    moment: Moment,
+    moment: SessionEvent,
 ) -> Result<Option<String>> {
     let any = |tx: &crate::store::Tx| tx.value::<i64>("SELECT 1 FROM room_members LIMIT 1", &[]);
     if store.read_any(any)?.is_none() {
@@ -42,8 +42,8 @@ pub(crate) fn on_hook(
     let Some(calling) = CallingAgent::of_hook(agent, session, variables, access) else {
         return Ok(None);
     };
-    let caller = Caller::of_agent(store, invocation, calling);
-    if let Moment::SessionStart { cleared } = moment {
+    let caller = RoomCaller::of_agent(store, invocation, calling);
+    if let SessionEvent::SessionStart { cleared } = moment {
         if cleared {
             retire_predecessor(store, &caller)?;
         }
@@ -51,7 +51,7 @@ pub(crate) fn on_hook(
     }
     let mut said = Vec::new();
     for room in store.read(|tx| Room::joined_by(tx, &caller.id))? {
-        if moment == Moment::AfterTool
+        if moment == SessionEvent::AfterTool
             && !RoomTx::view(store, &room, |room_tx| has_news(room_tx, &caller.id))?
         {
             continue;
@@ -61,27 +61,28 @@ pub(crate) fn on_hook(
     Ok(if said.is_empty() { None } else { Some(said.join("\n\n")) })
 }
 
-fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<String>> {
+fn apply(room_tx: &mut RoomTx, caller: &RoomCaller, moment: SessionEvent) -> Result<Vec<String>> {
     // An agent gives its hooks little time, which others' wakes must not use up.
-    room_tx.defer_wakes = moment != Moment::Interrupt;
+    room_tx.defer_wakes = moment != SessionEvent::Interrupt;
     let Some(mut member) = room_tx.member(&caller.id).cloned() else { return Ok(Vec::new()) };
     let (id, mut said) = (caller.id.as_str(), Vec::new());
     let limit =
         if caller.agent == Some("grok") { GROK_ENVELOPE_BYTES } else { wake::envelope::MAX_BYTES };
     // Only Codex's wakes are held back while it works: they could not be taken back once read.
     member.wake.busy_at =
-        (moment == Moment::Prompt && member.origin.is_codex()).then_some(room_tx.now);
+        (moment == SessionEvent::Prompt && member.origin.is_codex()).then_some(room_tx.now);
     match moment {
         // Codex also ends a conversation that it merely unloads, which the user may go on with.
-        Moment::SessionEnd if member.origin.is_codex() => {
+        SessionEvent::SessionEnd if member.origin.is_codex() => {
             member.parked = true;
             turn_ops::revoke(room_tx, id, "session_ended")?;
         }
-        Moment::SessionEnd => {
-            let event = Event::new(Kind::Leave, Some(id), None).because(Some("session_ended"));
+        SessionEvent::SessionEnd => {
+            let event =
+                RoomEvent::new(RoomEventKind::Leave, Some(id), None).because(Some("session_ended"));
             room_tx.remove_and_announce(id, event)?;
         }
-        Moment::Stop { continued } => {
+        SessionEvent::Stop { continued } => {
             let is_owed = member.wake.is_due()
                 || (wake::has_failed(&room_tx.for_wakes(), &member) && has_news(room_tx, id)?);
             if is_owed && !room_tx.is_listening(id) {
@@ -91,7 +92,7 @@ fn apply(room_tx: &mut RoomTx, caller: &Caller, moment: Moment) -> Result<Vec<St
                 said.extend(remind(&room_tx.room, &mut member));
             }
         }
-        Moment::AfterTool if has_news(room_tx, id)? => {
+        SessionEvent::AfterTool if has_news(room_tx, id)? => {
             said.push(wake::hand_over(&room_tx.for_wakes(), &mut member, limit)?)
         }
         _ => {}
@@ -134,9 +135,9 @@ fn remind(room: &Room, member: &mut Member) -> Option<String> {
 
 /// Retires the member whose conversation the caller's has replaced in the same process. Codex is
 /// exempt, since all its conversations share one daemon.
-fn retire_predecessor(store: &Store, caller: &Caller) -> Result<()> {
-    let here = Origin::of_agent(caller);
-    let is_predecessor = |other: &Origin| {
+fn retire_predecessor(store: &Store, caller: &RoomCaller) -> Result<()> {
+    let here = CallingProcess::of_agent(caller);
+    let is_predecessor = |other: &CallingProcess| {
         !other.is_codex() && other.agent == here.agent && other.shares_process(&here)
     };
     let rooms = store.read(|tx| {

@@ -1,7 +1,7 @@
 //! Finding the caller's id: one that is given, one that is stored, or one made from its session.
 
 use super::Member;
-use super::caller::{Caller, ID_VARIABLE, fits_an_id};
+use super::caller::{ID_VARIABLE, RoomCaller, fits_an_id};
 use super::codes::INVALID_INPUT;
 use crate::error::Result;
 use crate::peer::{CallingAgent, Invocation};
@@ -11,21 +11,21 @@ use crate::text::{sha256, to_hex};
 
 const MAX_ID_BYTES: usize = 128;
 
-impl Caller {
+impl RoomCaller {
     /// `given` is the value of `--agent`.
     pub(crate) fn identify(
         store: &Store,
         invocation: &Invocation,
         given: Option<&str>,
-    ) -> Result<Caller> {
+    ) -> Result<RoomCaller> {
         let calling = invocation.agent().cloned();
         let (id, source, given_by) = match (given, invocation.variables().text(ID_VARIABLE)) {
             (Some(id), _) => (id.to_owned(), "agent_override", "--agent"),
             (None, Some(id)) => (id, "environment", ID_VARIABLE),
             (None, None) => {
                 return Ok(match calling {
-                    Some(agent) => Caller::of_agent(store, invocation, agent),
-                    None => Caller::human(invocation),
+                    Some(agent) => RoomCaller::of_agent(store, invocation, agent),
+                    None => RoomCaller::human(invocation),
                 });
             }
         };
@@ -36,17 +36,17 @@ impl Caller {
                  and not `room`."
             )));
         }
-        Ok(Caller::new(invocation, id, calling, source, format!("Given by {given_by}.")))
+        Ok(RoomCaller::new(invocation, id, calling, source, format!("Given by {given_by}.")))
     }
 
     pub(super) fn of_agent(
         store: &Store,
         invocation: &Invocation,
         calling: CallingAgent,
-    ) -> Caller {
+    ) -> RoomCaller {
         let (agent, key) = (calling.spec.name, calling.session_key());
         let detail = format!("This runs under {agent}; its session key is {key}.");
-        let mut caller = Caller::new(
+        let mut caller = RoomCaller::new(
             invocation,
             hashed_id(agent, "", &key),
             Some(calling.clone()),

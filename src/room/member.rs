@@ -5,12 +5,12 @@
 
 use miniserde::{Deserialize, Serialize};
 
-use super::origin::Origin;
+use super::origin::CallingProcess;
 use super::record::json_column;
 use super::turn::{Fence, Life, Peer};
-use super::wake_state::{State, Transport};
+use super::wake_state::{WakeState, WakeTransport};
 use super::{Room, display_name, is_console_id};
-use crate::agent::channel;
+use crate::agent::channel::ChannelKind;
 use crate::error::Result;
 use crate::order;
 use crate::store::Tx;
@@ -51,9 +51,9 @@ pub(crate) struct Member {
     #[serde(rename = "reminded")]
     pub(crate) reminded: Option<String>,
     #[serde(rename = "origin")]
-    pub(crate) origin: Origin,
+    pub(crate) origin: CallingProcess,
     #[serde(rename = "wake")]
-    pub(crate) wake: State,
+    pub(crate) wake: WakeState,
 }
 
 impl Member {
@@ -112,7 +112,7 @@ impl Member {
     }
 
     /// The transports that could wake the member now. Each is checked only when it is reached.
-    pub(crate) fn transports(&self) -> impl Iterator<Item = Transport> {
+    pub(crate) fn transports(&self) -> impl Iterator<Item = WakeTransport> {
         let (origin, state) = (&self.origin, &self.wake);
         let native = |kind| {
             origin
@@ -120,17 +120,18 @@ impl Member {
                 .as_ref()
                 .is_some_and(|channel| channel.kind == kind && channel.is_there())
         };
-        let is_open = move |transport: &Transport| match transport {
+        let is_open = move |transport: &WakeTransport| match transport {
             _ if state.manual => false,
-            Transport::Claude => native(channel::Kind::Claude),
-            Transport::Codex => native(channel::Kind::Codex),
-            Transport::Tmux => origin.reads_its_pane(),
+            WakeTransport::Claude => native(ChannelKind::Claude),
+            WakeTransport::Codex => native(ChannelKind::Codex),
+            WakeTransport::Tmux => origin.reads_its_pane(),
             // cmux cannot show that the agent is idle, so only standby or urgency allows typing.
-            Transport::Cmux => {
+            WakeTransport::Cmux => {
                 state.surface.is_some() && (self.parked || state.urgent_at.is_some())
             }
         };
-        let all = [Transport::Claude, Transport::Codex, Transport::Tmux, Transport::Cmux];
+        let all =
+            [WakeTransport::Claude, WakeTransport::Codex, WakeTransport::Tmux, WakeTransport::Cmux];
         all.into_iter().filter(move |transport| is_open(transport) && !origin.has_moved_on())
     }
 

@@ -3,20 +3,19 @@
 use super::codes::{
     CANNOT_KICK_SELF, HOLDS_TURN_ELSEWHERE, ROOM_IN_USE, TARGET_ACTIVE, UNKNOWN_TARGET,
 };
-use super::event::{Event, Kind};
-use super::origin::Origin;
+use super::event::{RoomEvent, RoomEventKind};
+use super::origin::CallingProcess;
 use super::record::Site;
 use super::turn::Life;
 use super::{
-    Caller, FindRoom, Locator, Member, Room, RoomTx, address, attachment, is_console_id, policy,
+    FindRoom, Locator, Member, Room, RoomCaller, RoomTx, address, attachment, is_console_id, policy,
 };
 use crate::error::Result;
 use crate::json::Object;
 use crate::mux::Endpoint;
 use crate::object;
 use crate::program::TMT;
-use crate::send;
-use crate::send::message::Message;
+use crate::send::message::{Message, MessageKind};
 use crate::store::{Store, Tx};
 use crate::sys::clock;
 use crate::text::{sanitize, shell_word};
@@ -41,11 +40,15 @@ pub(crate) struct Joining {
     pub(crate) site: Site,
     pub(crate) room_existed: bool,
     pub(super) id: String,
-    pub(super) origin: Origin,
+    pub(super) origin: CallingProcess,
 }
 
 impl Joining {
-    pub(crate) fn prepare(store: &Store, locator: &Locator, caller: &Caller) -> Result<Joining> {
+    pub(crate) fn prepare(
+        store: &Store,
+        locator: &Locator,
+        caller: &RoomCaller,
+    ) -> Result<Joining> {
         let (site, room_existed, known) = store.read(|tx| {
             let site = locator.site(tx)?;
             let room = Room::at(tx, &site.path)?;
@@ -56,9 +59,9 @@ impl Joining {
             Ok((site, room.is_some(), known))
         })?;
         let origin = if is_console_id(&caller.id) {
-            Origin::of_this_process(locator)
+            CallingProcess::of_this_process(locator)
         } else {
-            Origin::observe(store, locator, caller, known.as_ref().map(|it| &it.origin))
+            CallingProcess::observe(store, locator, caller, known.as_ref().map(|it| &it.origin))
         };
         Ok(Joining { site, room_existed, id: caller.id.clone(), origin })
     }
@@ -96,12 +99,12 @@ impl Joining {
                 return Err(HOLDS_TURN_ELSEWHERE.error(message).detail("room_id", room.uuid));
             }
             let reason = format!("moved to {}", room_tx.room.path);
-            let event = Event::new(Kind::Leave, Some(id), None).because(Some(&reason));
+            let event = RoomEvent::new(RoomEventKind::Leave, Some(id), None).because(Some(&reason));
             room_tx.also(room, |old| old.remove_and_announce(id, event))?;
         }
         supersede(room_tx, id, |other| self.origin.supersedes(other))?;
         if !room_tx.members.is_empty() && !is_console_id(id) {
-            room_tx.emit(Event::new(Kind::Join, Some(id), None))?;
+            room_tx.emit(RoomEvent::new(RoomEventKind::Join, Some(id), None))?;
         }
         let ordinal = room_tx.members.last().map_or(0, |last| last.ordinal + 1);
         room_tx.members.push(Member {
@@ -120,22 +123,25 @@ impl Joining {
 pub(super) fn supersede(
     room_tx: &mut RoomTx,
     successor: &str,
-    ended: impl Fn(&Origin) -> bool,
+    ended: impl Fn(&CallingProcess) -> bool,
 ) -> Result<()> {
     let old = room_tx.agents().filter(|member| member.id != successor && ended(&member.origin));
     for id in old.map(|member| member.id.clone()).collect::<Vec<_>>() {
         room_tx.remove_and_announce(
             &id,
-            Event::new(Kind::SessionSuperseded, Some(&id), Some(successor)),
+            RoomEvent::new(RoomEventKind::SessionSuperseded, Some(&id), Some(successor)),
         )?;
     }
     Ok(())
 }
 
-pub(crate) fn leave(store: &Store, which: &impl FindRoom, caller: &Caller) -> Result<Object> {
+pub(crate) fn leave(store: &Store, which: &impl FindRoom, caller: &RoomCaller) -> Result<Object> {
     RoomTx::change(store, which, |room_tx| {
         room_tx.act_as(caller)?;
-        room_tx.remove_and_announce(&caller.id, Event::new(Kind::Leave, Some(&caller.id), None))?;
+        room_tx.remove_and_announce(
+            &caller.id,
+            RoomEvent::new(RoomEventKind::Leave, Some(&caller.id), None),
+        )?;
         Ok(departure(room_tx, "left"))
     })
 }
@@ -150,7 +156,7 @@ pub(crate) struct Kick<'a> {
 pub(crate) fn kick(
     store: &Store,
     which: &impl FindRoom,
-    caller: &Caller,
+    caller: &RoomCaller,
     kick: &Kick,
 ) -> Result<Object> {
     let find = |room_tx: &RoomTx| {
@@ -175,7 +181,7 @@ pub(crate) fn kick(
         let turn = room_tx.room.turn.clone();
         room_tx.remove_and_announce(
             id,
-            Event::new(Kind::Kick, Some(&caller.id), Some(id)).because(kick.reason),
+            RoomEvent::new(RoomEventKind::Kick, Some(&caller.id), Some(id)).because(kick.reason),
         )?;
         Ok(departure(room_tx, "kicked")
             .with("kicked_agent_id", id)
@@ -185,14 +191,14 @@ pub(crate) fn kick(
 }
 
 /// Ends every membership and every wait. The history stays, until retention ends.
-pub(crate) fn close(room_tx: &mut RoomTx, caller: &Caller) -> Result<()> {
+pub(crate) fn close(room_tx: &mut RoomTx, caller: &RoomCaller) -> Result<()> {
     let turn = &room_tx.room.turn;
     if let Some(holder) = turn.holder().or(turn.reserved_for()) {
         let message =
             format!("{holder} has this room's turn. Have it released, or kick it, first.");
         return Err(ROOM_IN_USE.error(message));
     }
-    room_tx.emit(Event::new(Kind::Close, Some(&caller.id), None))?;
+    room_tx.emit(RoomEvent::new(RoomEventKind::Close, Some(&caller.id), None))?;
     room_tx.room.closed = true;
     for member in room_tx.members.clone() {
         room_tx.remove(&member.id)?;
@@ -266,6 +272,6 @@ pub(crate) fn invitation(room: &Room, from: &str, to: String, pane: &Endpoint) -
         sender: Some(from.to_owned()),
         // A second invitation replaces one that is still held.
         subject: Some(format!("invite {} {}", room.uuid, pane.key())),
-        ..Message::new(send::message::Kind::Tell, to, text)
+        ..Message::new(MessageKind::Tell, to, text)
     }
 }

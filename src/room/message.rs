@@ -1,10 +1,10 @@
 //! Messages: an event with a payload, and a report of how far it got with each recipient.
 
 use super::codes::{INVALID_BODY, MESSAGE_TOO_LARGE, UNKNOWN_RECIPIENT};
-use super::delivery::Delivery;
-use super::event::{self, Event, Kind};
+use super::delivery::RoomDelivery;
+use super::event::{self, RoomEvent, RoomEventKind};
 use super::policy::MESSAGE_BYTES;
-use super::{Caller, FindRoom, Room, RoomTx, address, is_human_id};
+use super::{FindRoom, Room, RoomCaller, RoomTx, address, is_human_id};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -20,18 +20,18 @@ pub(crate) struct Draft<'a> {
     pub(crate) attachments: &'a [Json],
 }
 
-pub(crate) struct Sent {
+pub(crate) struct SentToRoom {
     pub(crate) room: Room,
-    pub(crate) event: Event,
-    pub(crate) deliveries: Vec<Delivery>,
+    pub(crate) event: RoomEvent,
+    pub(crate) deliveries: Vec<RoomDelivery>,
 }
 
 pub(crate) fn send(
     store: &Store,
     which: &impl FindRoom,
-    caller: &Caller,
+    caller: &RoomCaller,
     draft: &Draft,
-) -> Result<Sent> {
+) -> Result<SentToRoom> {
     let sent = RoomTx::change(store, which, |room_tx| {
         room_tx.admit(caller)?;
         let to = recipients(room_tx, &caller.id, draft)?;
@@ -67,7 +67,12 @@ fn spoke_lately(room_tx: &RoomTx, id: &str) -> Result<bool> {
 }
 
 /// `more` is added to the payload.
-pub(crate) fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) -> Result<Event> {
+pub(crate) fn compose(
+    sender: &str,
+    to: &[String],
+    draft: &Draft,
+    more: Object,
+) -> Result<RoomEvent> {
     if draft.body.len() > MESSAGE_BYTES {
         let message =
             format!("The message is over {MESSAGE_BYTES} bytes. Send a file's path instead.");
@@ -86,11 +91,14 @@ pub(crate) fn compose(sender: &str, to: &[String], draft: &Draft, more: Object) 
     }
     payload.extend(more);
     let only = if let [only] = to { Some(only.as_str()) } else { None };
-    Ok(Event { content: Some(payload.into()), ..Event::new(Kind::Message, Some(sender), only) })
+    Ok(RoomEvent {
+        content: Some(payload.into()),
+        ..RoomEvent::new(RoomEventKind::Message, Some(sender), only)
+    })
 }
 
-/// Appends a message. After the commit, [`Sent::settled`] adds what became of the wakes.
-pub(crate) fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
+/// Appends a message. After the commit, [`SentToRoom::settled`] adds what became of the wakes.
+pub(crate) fn post(room_tx: &mut RoomTx, mut event: RoomEvent) -> Result<SentToRoom> {
     let mut audience: Vec<String> = event.addressees().into_iter().map(String::from).collect();
     if audience.is_empty() {
         audience.extend(room_tx.agents().map(|it| it.id.clone()).filter(|id| !event.is_from(id)));
@@ -102,14 +110,15 @@ pub(crate) fn post(room_tx: &mut RoomTx, mut event: Event) -> Result<Sent> {
         }
     }
     let event = room_tx.emit(event)?;
-    let deliveries = audience.iter().map(|id| Delivery::of(room_tx, &event, id, false)).collect();
-    Ok(Sent { room: room_tx.room.clone(), event, deliveries })
+    let deliveries =
+        audience.iter().map(|id| RoomDelivery::of(room_tx, &event, id, false)).collect();
+    Ok(SentToRoom { room: room_tx.room.clone(), event, deliveries })
 }
 
-impl Sent {
+impl SentToRoom {
     /// Adds what became of the wakes that were tried. It cannot fail: the message is already
     /// stored.
-    pub(crate) fn settled(mut self, store: &Store) -> Sent {
+    pub(crate) fn settled(mut self, store: &Store) -> SentToRoom {
         if self.deliveries.iter().any(|it| it.awaits_wake) {
             let _ = RoomTx::view(store, &self.room, |room_tx| {
                 for delivery in self.deliveries.iter_mut().filter(|it| it.awaits_wake) {
@@ -122,8 +131,8 @@ impl Sent {
     }
 
     pub(crate) fn to_json(&self) -> Object {
-        let Event { seq, uuid, created_at, .. } = &self.event;
-        let all: Vec<Object> = self.deliveries.iter().map(Delivery::to_json).collect();
+        let RoomEvent { seq, uuid, created_at, .. } = &self.event;
+        let all: Vec<Object> = self.deliveries.iter().map(RoomDelivery::to_json).collect();
         let sent = object! { "event_seq": *seq, "event_id": uuid, "created_at": iso(*created_at) }
             .with_some("deliveries", Some(all).filter(|all| !all.is_empty()));
         let [only] = self.deliveries.as_slice() else { return sent };

@@ -43,8 +43,8 @@ pub(crate) mod wait;
 pub mod wake;
 pub(crate) mod wake_state;
 
-pub(crate) use caller::Caller;
-pub use event::Event;
+pub(crate) use caller::RoomCaller;
+pub use event::RoomEvent;
 pub(crate) use locate::Locator;
 pub(crate) use member::Member;
 pub(crate) use record::Room;

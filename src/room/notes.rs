@@ -1,7 +1,7 @@
 //! Notes: findings that outlast a handoff. They are no events, and wake nobody.
 
 use super::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_TURN_ID};
-use super::{Caller, Room, RoomTx};
+use super::{Room, RoomCaller, RoomTx};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::object;
@@ -37,7 +37,7 @@ impl Note {
 
 pub(crate) fn add(
     room_tx: &mut RoomTx,
-    caller: &Caller,
+    caller: &RoomCaller,
     body: String,
     turn: Option<i64>,
 ) -> Result<Note> {

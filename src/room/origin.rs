@@ -1,26 +1,26 @@
 //! Where a member runs, and what that says about whether it still does.
 //!
-//! [`Origin::liveness`] is one reading of the process table, and counts against a member only after
-//! a grace. [`Origin::is_proven_gone`] takes two readings, or asks tmux, and counts at once.
+//! [`CallingProcess::liveness`] is one reading of the process table, and counts against a member only after
+//! a grace. [`CallingProcess::is_proven_gone`] takes two readings, or asks tmux, and counts at once.
 //!
 //! The names in `#[serde(rename)]` are stored, and must not change.
 
 use miniserde::{Deserialize, Serialize};
 
 use super::turn::Life;
-use super::{Caller, Locator};
+use super::{Locator, RoomCaller};
 use crate::agent::channel::Channel;
-use crate::agent::{self, Agent, Running};
+use crate::agent::{self, Agent, RunningAgent};
 use crate::mux::{self, Detail, Endpoint, Extent};
 use crate::peer::Invocation;
 use crate::peer::caller::Caller as PaneCaller;
 use crate::peer::liveness::{self, Liveness, PidNamespace};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::store::{Home, Store};
-use crate::sys::process_table::{self, Instance, Start};
+use crate::sys::process_table::{self, Instance, StartTime};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct CallingProcess {
     /// How the member spells our commands. Its wakes spell them the same way.
     #[serde(rename = "program")]
     pub(crate) program: String,
@@ -92,7 +92,7 @@ impl MemberPane {
         claim.pane == pane.pane() && claim.server_pid == pane.server_pid()
     }
 
-    fn occupant(&self) -> Option<Running> {
+    fn occupant(&self) -> Option<RunningAgent> {
         agent::in_pane(self.endpoint()?.pane_pid()).agent()
     }
 }
@@ -101,15 +101,15 @@ fn group(process: Instance) -> Option<i32> {
     process_table::get(process.pid).map(|it| it.group)
 }
 
-impl Origin {
+impl CallingProcess {
     /// `known` is what the room already has, which spares asking tmux again.
     pub(crate) fn observe(
         store: &Store,
         locator: &Locator,
-        caller: &Caller,
-        known: Option<&Origin>,
-    ) -> Origin {
-        let mut origin = Origin::of_agent(caller).speaking_as(locator);
+        caller: &RoomCaller,
+        known: Option<&CallingProcess>,
+    ) -> CallingProcess {
+        let mut origin = CallingProcess::of_agent(caller).speaking_as(locator);
         if let Some(known) = known.filter(|it| it.is_local()) {
             // A command that outlives its agent finds no ancestor, and must not hide that death.
             if origin.process.is_none() && known.agent == origin.agent {
@@ -150,33 +150,37 @@ impl Origin {
         is_ours && pane.terminal_liveness() == Liveness::Alive
     }
 
-    pub(crate) fn of_agent(caller: &Caller) -> Origin {
-        Origin {
+    pub(crate) fn of_agent(caller: &RoomCaller) -> CallingProcess {
+        CallingProcess {
             agent: caller.agent.map(String::from),
             session: caller.session.clone(),
             alias: caller.alias.clone(),
-            ..Origin::of_process(caller.process().map(|it| it.instance()))
+            ..CallingProcess::of_process(caller.process().map(|it| it.instance()))
         }
     }
 
     /// For a console, which is a member for as long as this very process runs.
-    pub(crate) fn of_this_process(locator: &Locator) -> Origin {
+    pub(crate) fn of_this_process(locator: &Locator) -> CallingProcess {
         let process = process_table::get(std::process::id() as i32).map(|it| it.instance());
-        Origin::of_process(process).speaking_as(locator)
+        CallingProcess::of_process(process).speaking_as(locator)
     }
 
-    fn of_process(process: Option<Instance>) -> Origin {
+    fn of_process(process: Option<Instance>) -> CallingProcess {
         let PidNamespace { name, machine } = PidNamespace::ours();
         let (pid_namespace, machine) = (name.into(), machine.map(String::from));
-        Origin { pid_namespace, machine, process, ..Default::default() }
+        CallingProcess { pid_namespace, machine, process, ..Default::default() }
     }
 
-    fn speaking_as(self, locator: &Locator) -> Origin {
-        Origin { program: locator.program.clone(), selected: locator.selector.is_some(), ..self }
+    fn speaking_as(self, locator: &Locator) -> CallingProcess {
+        CallingProcess {
+            program: locator.program.clone(),
+            selected: locator.selector.is_some(),
+            ..self
+        }
     }
 
     /// Follows a conversation that was resumed in another process.
-    pub(crate) fn revive(&mut self, caller: &Caller) {
+    pub(crate) fn revive(&mut self, caller: &RoomCaller) {
         if self.liveness() == Life::Missing
             && let Some(process) = caller.process()
         {
@@ -192,9 +196,9 @@ impl Origin {
             && self.pane.as_ref().is_some_and(|own| own.reader.is_some())
     }
 
-    pub(super) fn move_to(&mut self, pane: &Endpoint, agent: Running) {
+    pub(super) fn move_to(&mut self, pane: &Endpoint, agent: RunningAgent) {
         let process = Some(agent.instance());
-        let Origin { pid_namespace, machine, .. } = Origin::of_process(process);
+        let CallingProcess { pid_namespace, machine, .. } = CallingProcess::of_process(process);
         (self.pid_namespace, self.machine, self.process) = (pid_namespace, machine, process);
         self.pane = Some(MemberPane { reader: process, ..MemberPane::at(pane) });
         self.primary = self.session.is_some() && self.shown_session() == self.session;
@@ -209,9 +213,10 @@ impl Origin {
     }
 
     /// The agent in the member's pane, if it is of the member's type.
-    pub(crate) fn agent_in_pane(&self) -> Option<Running> {
-        let fits =
-            |running: &Running| self.agent.as_deref().is_none_or(|name| name == running.agent.name);
+    pub(crate) fn agent_in_pane(&self) -> Option<RunningAgent> {
+        let fits = |running: &RunningAgent| {
+            self.agent.as_deref().is_none_or(|name| name == running.agent.name)
+        };
         self.pane.as_ref()?.occupant().filter(fits)
     }
 
@@ -286,11 +291,11 @@ impl Origin {
     }
 
     /// Whether a conversation that starts here ends the other: one process shows only one.
-    pub(crate) fn supersedes(&self, other: &Origin) -> bool {
+    pub(crate) fn supersedes(&self, other: &CallingProcess) -> bool {
         self.primary && other.primary && self.session != other.session && self.shares_process(other)
     }
 
-    pub(crate) fn shares_process(&self, other: &Origin) -> bool {
+    pub(crate) fn shares_process(&self, other: &CallingProcess) -> bool {
         self.process.is_some()
             && self.process == other.process
             && self.pid_namespace().is_same(other.pid_namespace())
@@ -313,8 +318,8 @@ impl Origin {
         PidNamespace { name: &self.pid_namespace, machine: self.machine.as_deref() }
     }
 
-    fn running(&self) -> Option<Running> {
+    fn running(&self) -> Option<RunningAgent> {
         let (agent, process) = (agent::named(self.agent.as_deref()?)?, self.process?);
-        Some(Running::new(agent, process.pid, Start(process.start)))
+        Some(RunningAgent::new(agent, process.pid, StartTime(process.start)))
     }
 }

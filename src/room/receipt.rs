@@ -1,7 +1,7 @@
 //! Recording that a member has read its events, which ends the wakes for them.
 
 use super::codes::INVALID_INPUT;
-use super::{Caller, Member, Room, RoomTx, event, wake};
+use super::{Member, Room, RoomCaller, RoomTx, event, wake};
 use crate::error::Result;
 use crate::store::Store;
 
@@ -19,7 +19,11 @@ pub(super) fn received(room_tx: &mut RoomTx, id: &str, through: i64) -> Result<u
 }
 
 /// The events of the caller's envelope with this token, and whether any was still unread.
-pub(crate) fn acknowledge(store: &Store, caller: &Caller, token: &str) -> Result<(Vec<i64>, bool)> {
+pub(crate) fn acknowledge(
+    store: &Store,
+    caller: &RoomCaller,
+    token: &str,
+) -> Result<(Vec<i64>, bool)> {
     let found = store.read(|tx| {
         for room in Room::joined_by(tx, &caller.id)? {
             let batches = Member::find(tx, &room, &caller.id)?.map(|member| member.wake.batches);

@@ -1,11 +1,11 @@
 //! Returning an agent to its room after it was resumed in a new process.
 
-use super::event::{self, Kind};
+use super::event::{self, RoomEvent, RoomEventKind};
 use super::identify::hashed_id;
 use super::membership::Joining;
-use super::origin::Origin;
+use super::origin::CallingProcess;
 use super::{Member, Room, RoomTx};
-use crate::agent::{Running, opencode};
+use crate::agent::{RunningAgent, opencode};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::CallingAgent;
@@ -21,7 +21,7 @@ pub(crate) fn follow_resumed(
     store: &Store,
     old_pane: &Endpoint,
     pane: &Endpoint,
-    agent: Running,
+    agent: RunningAgent,
     conversation: Option<&str>,
 ) -> Result<()> {
     let name = agent.agent.name;
@@ -55,7 +55,7 @@ pub(crate) fn follow_resumed(
     }
     let Some(id) = lasting_id.filter(|_| !was_member) else { return Ok(()) };
     let Some(room) = store.read_any(|tx| room_left_by_ending(tx, &id))? else { return Ok(()) };
-    let mut origin = Origin::default();
+    let mut origin = CallingProcess::default();
     (origin.program, origin.agent) = (super::program(TMT), Some(name.into()));
     origin.session = conversation.map(String::from);
     origin.move_to(pane, agent);
@@ -64,7 +64,7 @@ pub(crate) fn follow_resumed(
 
 /// The open room that a member was last in, if only the end of its process took it out.
 fn room_left_by_ending(tx: &Tx, id: &str) -> Result<Option<Room>> {
-    let mut last: Option<(event::Event, Room)> = None;
+    let mut last: Option<(RoomEvent, Room)> = None;
     for room in Room::all_open(tx)? {
         if let Some(exit) = event::last_exit(tx, &room, id)?
             && last.as_ref().is_none_or(|(other, _)| other.seq < exit.seq)
@@ -72,8 +72,9 @@ fn room_left_by_ending(tx: &Tx, id: &str) -> Result<Option<Room>> {
             last = Some((exit, room));
         }
     }
-    let is_ending = |exit: &event::Event| {
-        exit.kind == Kind::Leave && exit.reason.as_deref().is_some_and(|why| ENDINGS.contains(&why))
+    let is_ending = |exit: &RoomEvent| {
+        exit.kind == RoomEventKind::Leave
+            && exit.reason.as_deref().is_some_and(|why| ENDINGS.contains(&why))
     };
     Ok(last.filter(|(exit, _)| is_ending(exit)).map(|(_, room)| room))
 }

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use super::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
-use super::event::{self, Event, Kind};
+use super::event::{self, RoomEvent, RoomEventKind};
 use super::names::Names;
 use super::turn::{Life, Peer};
-use super::{Caller, Locator, Member, Room, guardian_lock, is_console_id, policy, wake};
+use super::wake::{OutgoingWake, WakeContext};
+use super::{Locator, Member, Room, RoomCaller, guardian_lock, is_console_id, policy, wake};
 use crate::error::{Error, Result};
 use crate::store::{Home, Store, Tx, doorbell};
 use crate::sys::clock::{self, EpochMs};
@@ -51,7 +52,7 @@ pub(crate) struct RoomTx<'a> {
 struct AfterCommit {
     bells: Vec<String>,
     ended_leases: Vec<String>,
-    wakes: Vec<wake::Outgoing>,
+    wakes: Vec<OutgoingWake>,
 }
 
 impl<'a> RoomTx<'a> {
@@ -171,8 +172,8 @@ impl<'a> RoomTx<'a> {
         Ok(self.after)
     }
 
-    pub(super) fn for_wakes(&self) -> wake::Context<'_> {
-        wake::Context { tx: self.tx, home: self.home, now: self.now, room: &self.room }
+    pub(super) fn for_wakes(&self) -> WakeContext<'_> {
+        WakeContext { tx: self.tx, home: self.home, now: self.now, room: &self.room }
     }
 
     fn is_ready_to_wake(&self, member: &Member) -> bool {
@@ -196,19 +197,19 @@ impl<'a> RoomTx<'a> {
     }
 
     /// Appends an event, and marks it as unread for the members that it concerns.
-    pub(crate) fn emit(&mut self, mut event: Event) -> Result<Event> {
+    pub(crate) fn emit(&mut self, mut event: RoomEvent) -> Result<RoomEvent> {
         (event.uuid, event.turn, event.created_at) = (random::uuid(), self.room.turn.id, self.now);
         event.insert(self.tx, &self.room)?;
         self.after.bells.push(self.room.topic());
         let holder = self.room.turn.holder();
         for member in self.members.iter_mut().filter(|member| !member.is_console()) {
-            let is_release = event.kind == Kind::Release && event.handoff().is_some();
+            let is_release = event.kind == RoomEventKind::Release && event.handoff().is_some();
             let hinted = is_release && member.parked && !event.is_from(&member.id);
             if !hinted && !event.concerns(&member.id) {
                 continue;
             }
             // The last holder need not act when the next one claims the turn.
-            let actionable = event.kind != Kind::Claim;
+            let actionable = event.kind != RoomEventKind::Claim;
             event::post(self.tx, &self.room, &member.id, event.seq, actionable)?;
             if actionable {
                 self.after.bells.push(self.room.topic_of(&member.id));
@@ -230,9 +231,9 @@ impl<'a> RoomTx<'a> {
     }
 
     /// Removes a member and tells the others. A console comes and goes unannounced.
-    pub(super) fn remove_and_announce(&mut self, id: &str, event: Event) -> Result<()> {
+    pub(super) fn remove_and_announce(&mut self, id: &str, event: RoomEvent) -> Result<()> {
         self.remove(id)?;
-        if event.kind == Kind::Kick || !is_console_id(id) {
+        if event.kind == RoomEventKind::Kick || !is_console_id(id) {
             self.emit(event)?;
         }
         Ok(())
@@ -246,7 +247,8 @@ impl<'a> RoomTx<'a> {
             .map(|it| it.id.clone())
             .collect();
         for id in ended {
-            let event = Event::new(Kind::Leave, Some(&id), None).because(Some("process_ended"));
+            let event = RoomEvent::new(RoomEventKind::Leave, Some(&id), None)
+                .because(Some("process_ended"));
             self.remove_and_announce(&id, event)?;
         }
         Ok(())
@@ -277,7 +279,7 @@ impl<'a> RoomTx<'a> {
     }
 
     /// The caller's own member, noted as seen.
-    pub(crate) fn act_as(&mut self, caller: &Caller) -> Result<&mut Member> {
+    pub(crate) fn act_as(&mut self, caller: &RoomCaller) -> Result<&mut Member> {
         if self.room.closed {
             return Err(closed(&self.room));
         }
@@ -293,7 +295,7 @@ impl<'a> RoomTx<'a> {
     }
 
     /// As [`RoomTx::act_as`], but an operator need not have joined.
-    pub(crate) fn admit(&mut self, caller: &Caller) -> Result<()> {
+    pub(crate) fn admit(&mut self, caller: &RoomCaller) -> Result<()> {
         let outside = caller.is_human() && !self.room.closed && self.member(&caller.id).is_none();
         if outside { Ok(()) } else { self.act_as(caller).map(drop) }
     }

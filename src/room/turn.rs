@@ -116,7 +116,7 @@ crate::word_enum! {
 
 /// What a waiting member may do now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TurnVerdict {
     Holds,
     Grant(GrantReason),
     /// Someone else's reservation must first be ended, with [`Turn::lapse`].
@@ -128,7 +128,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum TurnRefusal {
     TurnMismatch,
     StaleLease,
 }
@@ -183,23 +183,24 @@ impl Turn {
         (self.id - policy::NEWCOMER_LEAD).max(0)
     }
 
-    pub fn verdict(&self, me: &str, mode: WaitMode, peers: &[Peer], now: EpochMs) -> Verdict {
-        let waiting = if mode == WaitMode::Park { Verdict::Parked } else { Verdict::NotYet };
+    pub fn verdict(&self, me: &str, mode: WaitMode, peers: &[Peer], now: EpochMs) -> TurnVerdict {
+        let waiting =
+            if mode == WaitMode::Park { TurnVerdict::Parked } else { TurnVerdict::NotYet };
         if let Some(reservation) = &self.reservation {
             let recipient = peers.iter().find(|peer| peer.id == reservation.member);
             let stands = within(policy::RESERVATION, reservation.made_at, now)
                 && recipient.is_some_and(|peer| !peer.is_gone(now));
             return match (reservation.member == me, reservation.direct) {
-                (true, true) => Verdict::Grant(GrantReason::DirectPass),
-                (true, false) => Verdict::Grant(GrantReason::Sequence),
+                (true, true) => TurnVerdict::Grant(GrantReason::DirectPass),
+                (true, false) => TurnVerdict::Grant(GrantReason::Sequence),
                 _ if stands => waiting,
-                _ => Verdict::Lapsed,
+                _ => TurnVerdict::Lapsed,
             };
         }
         match self.holder() {
-            Some(holder) if holder == me => Verdict::Holds,
+            Some(holder) if holder == me => TurnVerdict::Holds,
             _ if mode == WaitMode::Park => waiting,
-            Some(_) => self.takeover(peers, now).map_or(waiting, Verdict::Takeover),
+            Some(_) => self.takeover(peers, now).map_or(waiting, TurnVerdict::Takeover),
             None => self.verdict_while_free(me, mode, peers, now),
         }
     }
@@ -210,14 +211,14 @@ impl Turn {
         mode: WaitMode,
         peers: &[Peer],
         now: EpochMs,
-    ) -> Verdict {
+    ) -> TurnVerdict {
         if mode != WaitMode::Claim {
             if !peers.iter().any(|peer| peer.id != me && peer.is_active(now)) {
-                return Verdict::Alone;
+                return TurnVerdict::Alone;
             }
             let released = self.previous_holder.as_deref() == Some(me) && self.handoff.is_some();
             if released && within(policy::RELEASER_BARRED, self.freed_at, now) {
-                return Verdict::NotYet;
+                return TurnVerdict::NotYet;
             }
         }
         // A handoff is worth a short wait for a member that is between two waits.
@@ -226,9 +227,9 @@ impl Turn {
         let fairest = self.fairest(peers, now, expected);
         let kept = within(policy::KEPT_FOR_FAIREST, self.freed_at, now);
         if kept && fairest.is_some_and(|peer| peer.id != me) {
-            return Verdict::NotYet;
+            return TurnVerdict::NotYet;
         }
-        Verdict::Grant(if self.handoff.is_some() {
+        TurnVerdict::Grant(if self.handoff.is_some() {
             GrantReason::Sequence
         } else {
             GrantReason::OpenClaim
@@ -289,14 +290,14 @@ impl Turn {
     }
 
     /// The lease that a fence proves. An expired lease still passes, until someone takes over.
-    pub fn check(&self, fence: &Fence) -> Result<&Lease, Refusal> {
+    pub fn check(&self, fence: &Fence) -> Result<&Lease, TurnRefusal> {
         if fence.turn != self.id {
-            return Err(Refusal::TurnMismatch);
+            return Err(TurnRefusal::TurnMismatch);
         }
-        self.lease.as_ref().filter(|lease| lease.id == fence.lease).ok_or(Refusal::StaleLease)
+        self.lease.as_ref().filter(|lease| lease.id == fence.lease).ok_or(TurnRefusal::StaleLease)
     }
 
-    pub fn renew(&mut self, fence: &Fence, now: EpochMs) -> Result<(), Refusal> {
+    pub fn renew(&mut self, fence: &Fence, now: EpochMs) -> Result<(), TurnRefusal> {
         self.lease = Some(Lease { renewed_at: now, ..self.check(fence)?.clone() });
         Ok(())
     }
@@ -308,7 +309,7 @@ impl Turn {
         event: i64,
         next: Option<Reservation>,
         now: EpochMs,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), TurnRefusal> {
         let holder = self.check(fence)?.holder.clone();
         self.vacate(&holder, now);
         (self.handoff, self.reservation) = (Some(event), next);

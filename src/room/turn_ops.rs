@@ -1,10 +1,12 @@
 //! Moving the turn: the rules of [`super::turn`] applied to a room, each with its event.
 
 use super::codes::*;
-use super::event::{self, Event, Kind};
-use super::handoff::Handoff;
-use super::turn::{Fence, GrantReason, Refusal, Reservation, TakeoverReason, Verdict, WaitMode};
-use super::{Caller, Member, RoomTx, address, is_console_id, wake};
+use super::event::{self, RoomEvent, RoomEventKind};
+use super::handoff::TurnHandoff;
+use super::turn::{
+    Fence, GrantReason, Reservation, TakeoverReason, TurnRefusal, TurnVerdict, WaitMode,
+};
+use super::{Member, RoomCaller, RoomTx, address, is_console_id, wake};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::json::Object;
 use crate::object;
@@ -19,14 +21,16 @@ pub(crate) fn require_agent(id: &str) -> Result<()> {
 }
 
 /// Gives this member the turn if the rules allow it now, and says where it then stands.
-pub(crate) fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<Verdict> {
+pub(crate) fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<TurnVerdict> {
     loop {
         // A reservation is decided by its recipient alone, which keeps a handoff quick.
         let reserved = room_tx.room.turn.reserved_for() == Some(id);
         let peers = if reserved { Vec::new() } else { room_tx.peers() };
         match room_tx.room.turn.verdict(id, mode, &peers, room_tx.now) {
-            Verdict::Lapsed => lapse(room_tx)?,
-            Verdict::Grant(grounds) => return claim(room_tx, id, grounds).map(|()| Verdict::Holds),
+            TurnVerdict::Lapsed => lapse(room_tx)?,
+            TurnVerdict::Grant(grounds) => {
+                return claim(room_tx, id, grounds).map(|()| TurnVerdict::Holds);
+            }
             other => return Ok(other),
         }
     }
@@ -34,12 +38,12 @@ pub(crate) fn advance(room_tx: &mut RoomTx, id: &str, mode: WaitMode) -> Result<
 
 fn claim(room_tx: &mut RoomTx, id: &str, grounds: GrantReason) -> Result<()> {
     let previous = room_tx.room.turn.previous_holder.clone();
-    let event = Event::new(Kind::Claim, previous.as_deref(), Some(id));
+    let event = RoomEvent::new(RoomEventKind::Claim, previous.as_deref(), Some(id));
     room_tx.defer_wakes = true;
     grant(room_tx, id, event.because(Some(grounds.word()))).map(drop)
 }
 
-fn grant(room_tx: &mut RoomTx, id: &str, event: Event) -> Result<Fence> {
+fn grant(room_tx: &mut RoomTx, id: &str, event: RoomEvent) -> Result<Fence> {
     let fence = room_tx.room.turn.grant(id, random::uuid(), room_tx.now);
     let seq = room_tx.emit(event)?.seq;
     if let Some(member) = room_tx.member_mut(id) {
@@ -63,16 +67,20 @@ fn lapse(room_tx: &mut RoomTx) -> Result<()> {
         member.parked = true;
     }
     let next = room_tx.room.turn.reserved_for();
-    let event = Event::new(Kind::ReservationExpired, Some(&missed), next);
+    let event = RoomEvent::new(RoomEventKind::ReservationExpired, Some(&missed), next);
     room_tx
         .emit(event.because(Some(if gone { "recipient_gone" } else { "claim_timeout" })))
         .map(drop)
 }
 
-pub(crate) fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -> Result<Object> {
+pub(crate) fn release(
+    room_tx: &mut RoomTx,
+    caller: &RoomCaller,
+    handoff: TurnHandoff,
+) -> Result<Object> {
     let fence = fence_of(room_tx, caller)?;
     let next = fairest_after(room_tx, caller);
-    let seq = hand_off(room_tx, &fence, Kind::Release, next.as_deref(), handoff)?;
+    let seq = hand_off(room_tx, &fence, RoomEventKind::Release, next.as_deref(), handoff)?;
     let parked = room_tx.agents().filter(|member| member.parked && member.id != caller.id);
     Ok(object! {
         "status": "released",
@@ -84,7 +92,7 @@ pub(crate) fn release(room_tx: &mut RoomTx, caller: &Caller, handoff: Handoff) -
     })
 }
 
-pub(crate) struct Assignment<'a> {
+pub(crate) struct TurnAssignment<'a> {
     /// A member, or `next`.
     pub(crate) target: &'a str,
     /// The operator asked for it, so the target need not be reachable.
@@ -93,9 +101,9 @@ pub(crate) struct Assignment<'a> {
 
 pub(crate) fn assign(
     room_tx: &mut RoomTx,
-    caller: &Caller,
-    to: &Assignment,
-    handoff: Handoff,
+    caller: &RoomCaller,
+    to: &TurnAssignment,
+    handoff: TurnHandoff,
 ) -> Result<Object> {
     let fence = fence_of(room_tx, caller)?;
     let refuse = |code: crate::error::Code, why: String| {
@@ -124,7 +132,7 @@ pub(crate) fn assign(
         );
         return refuse(RECIPIENT_UNREACHABLE, why);
     }
-    let seq = hand_off(room_tx, &fence, Kind::Pass, Some(id), handoff)?;
+    let seq = hand_off(room_tx, &fence, RoomEventKind::Pass, Some(id), handoff)?;
     Ok(object! {
         "status": "passed",
         "room_id": &room_tx.room.uuid,
@@ -134,15 +142,15 @@ pub(crate) fn assign(
     })
 }
 
-fn fairest_after(room_tx: &RoomTx, caller: &Caller) -> Option<String> {
+fn fairest_after(room_tx: &RoomTx, caller: &RoomCaller) -> Option<String> {
     let peers = room_tx.peers();
     room_tx.room.turn.successor(&caller.id, &peers, room_tx.now).map(|peer| peer.id.clone())
 }
 
 /// The caller's fence, if it is still that of the current lease.
-fn fence_of(room_tx: &mut RoomTx, caller: &Caller) -> Result<Fence> {
+fn fence_of(room_tx: &mut RoomTx, caller: &RoomCaller) -> Result<Fence> {
     let Some(fence) = room_tx.act_as(caller)?.fence.clone() else {
-        return Err(refused(room_tx, Refusal::StaleLease));
+        return Err(refused(room_tx, TurnRefusal::StaleLease));
     };
     match room_tx.room.turn.check(&fence) {
         Ok(_) => Ok(fence),
@@ -150,11 +158,11 @@ fn fence_of(room_tx: &mut RoomTx, caller: &Caller) -> Result<Fence> {
     }
 }
 
-fn refused(room_tx: &RoomTx, refusal: Refusal) -> Error {
+fn refused(room_tx: &RoomTx, refusal: TurnRefusal) -> Error {
     let turn = &room_tx.room.turn;
     let (code, what) = match refusal {
-        Refusal::TurnMismatch => (TURN_MISMATCH, "Your turn has ended"),
-        Refusal::StaleLease => (STALE_LEASE, "You do not hold the turn"),
+        TurnRefusal::TurnMismatch => (TURN_MISMATCH, "Your turn has ended"),
+        TurnRefusal::StaleLease => (STALE_LEASE, "You do not hold the turn"),
     };
     let holder = turn.holder().unwrap_or("nobody");
     code.error(format!("{what}: {holder} holds it. Change nothing until a wait gives it to you."))
@@ -165,16 +173,19 @@ fn refused(room_tx: &RoomTx, refusal: Refusal) -> Error {
 fn hand_off(
     room_tx: &mut RoomTx,
     fence: &Fence,
-    kind: Kind,
+    kind: RoomEventKind,
     next: Option<&str>,
-    handoff: Handoff,
+    handoff: TurnHandoff,
 ) -> Result<i64> {
     let (giver, now) =
         (room_tx.room.turn.holder().map(String::from).unwrap_or_default(), room_tx.now);
-    let event = Event { content: Some(handoff.0), ..Event::new(kind, Some(&giver), next) };
+    let event = RoomEvent { content: Some(handoff.0), ..RoomEvent::new(kind, Some(&giver), next) };
     let seq = room_tx.emit(event)?.seq;
-    let next =
-        next.map(|id| Reservation { member: id.into(), made_at: now, direct: kind == Kind::Pass });
+    let next = next.map(|id| Reservation {
+        member: id.into(),
+        made_at: now,
+        direct: kind == RoomEventKind::Pass,
+    });
     room_tx
         .room
         .turn
@@ -214,7 +225,8 @@ pub(super) fn announce_again(room_tx: &mut RoomTx, fence: &Fence) -> Result<()> 
 /// learns that it lost the turn.
 pub(super) fn revoke(room_tx: &mut RoomTx, id: &str, reason: &str) -> Result<()> {
     if room_tx.room.turn.vacate(id, room_tx.now) {
-        room_tx.emit(Event::new(Kind::Release, Some(id), None).because(Some(reason)))?;
+        room_tx
+            .emit(RoomEvent::new(RoomEventKind::Release, Some(id), None).because(Some(reason)))?;
     }
     Ok(())
 }
@@ -228,7 +240,7 @@ pub(crate) struct Takeover {
 /// Takes the turn. `None` where it was free, or already the caller's, and nobody lost it.
 pub(crate) fn take(
     room_tx: &mut RoomTx,
-    caller: &Caller,
+    caller: &RoomCaller,
     reason: Option<&str>,
     operator_requested: bool,
 ) -> Result<Option<Takeover>> {
@@ -241,7 +253,7 @@ pub(crate) fn take(
     let verdict = advance(room_tx, id, WaitMode::Claim)?;
     let turn = &room_tx.room.turn;
     // The error also rolls back whatever `advance` granted.
-    if lacks_reason && !was_callers && (turn.is_free() || verdict == Verdict::Holds) {
+    if lacks_reason && !was_callers && (turn.is_free() || verdict == TurnVerdict::Holds) {
         return Err(USAGE_ERROR
             .error("An agent's `take` needs --reason. For a free turn, use `wait --claim`."));
     }
@@ -252,8 +264,8 @@ pub(crate) fn take(
         return Ok(None);
     };
     let grounds = match verdict {
-        Verdict::Holds => return Ok(None),
-        Verdict::Takeover(grounds) => grounds,
+        TurnVerdict::Holds => return Ok(None),
+        TurnVerdict::Takeover(grounds) => grounds,
         _ if by_operator => TakeoverReason::OperatorOverride,
         _ => {
             let message = format!(
@@ -271,7 +283,7 @@ pub(crate) fn take(
     if lacks_reason {
         return Err(USAGE_ERROR.error(format!("Taking the turn from {revoked} needs --reason.")));
     }
-    let event = Event::new(Kind::Takeover, Some(&revoked), Some(id));
+    let event = RoomEvent::new(RoomEventKind::Takeover, Some(&revoked), Some(id));
     let fence = grant(room_tx, id, event.because(reason.or(Some(grounds.word()))))?;
     Ok(Some(Takeover { fence, revoked, grounds }))
 }

@@ -3,9 +3,9 @@
 use super::codes::{
     INVALID_INPUT, NO_RECIPIENTS, REQUEST_KEY_CONFLICT, REQUEST_NOT_FOUND, UNKNOWN_RECIPIENT,
 };
-use super::event::{self, Event};
-use super::message::{self, Draft, Sent};
-use super::{Caller, FindRoom, Room, RoomTx, address, wake};
+use super::event::{self, RoomEvent};
+use super::message::{self, Draft, SentToRoom};
+use super::{FindRoom, Room, RoomCaller, RoomTx, address, wake};
 use crate::error::Result;
 use crate::object;
 use crate::peer::identity;
@@ -16,9 +16,9 @@ use crate::text::sha256;
 const MAX_KEY_CHARACTERS: usize = 200;
 
 /// A question's id, which also finds its room.
-pub(crate) struct Request<'a>(pub &'a str);
+pub(crate) struct RoomQuestionId<'a>(pub &'a str);
 
-impl FindRoom for Request<'_> {
+impl FindRoom for RoomQuestionId<'_> {
     fn find_in(&self, tx: &Tx) -> Result<Room> {
         let id = tx.value("SELECT room FROM room_events WHERE request = ? LIMIT 1", &[&self.0])?;
         let id = id.ok_or_else(|| self.missing())?;
@@ -26,8 +26,8 @@ impl FindRoom for Request<'_> {
     }
 }
 
-impl Request<'_> {
-    pub(crate) fn question(&self, tx: &Tx) -> Result<Event> {
+impl RoomQuestionId<'_> {
+    pub(crate) fn question(&self, tx: &Tx) -> Result<RoomEvent> {
         event::of_request(tx, self.0, 0, 1)?.pop().ok_or_else(|| self.missing())
     }
 
@@ -40,10 +40,10 @@ impl Request<'_> {
 pub(crate) fn ask(
     store: &Store,
     which: &impl FindRoom,
-    caller: &Caller,
+    caller: &RoomCaller,
     draft: &Draft,
     key: Option<&str>,
-) -> Result<(Sent, bool)> {
+) -> Result<(SentToRoom, bool)> {
     if key.is_some_and(|key| !(1..=MAX_KEY_CHARACTERS).contains(&key.chars().count())) {
         return Err(INVALID_INPUT
             .error(format!("--request-key takes 1 to {MAX_KEY_CHARACTERS} characters.")));
@@ -64,7 +64,10 @@ pub(crate) fn ask(
                 let message = "That --request-key was used for another question. Use a new key.";
                 return Err(REQUEST_KEY_CONFLICT.error(message).detail("request_id", id));
             }
-            return Ok((Sent { room: room_tx.room.clone(), event, deliveries: Vec::new() }, true));
+            return Ok((
+                SentToRoom { room: room_tx.room.clone(), event, deliveries: Vec::new() },
+                true,
+            ));
         }
         let mut to = message::recipients(room_tx, &caller.id, draft)?;
         let live = room_tx
@@ -77,7 +80,7 @@ pub(crate) fn ask(
             return Err(NO_RECIPIENTS.error(message));
         }
         let event = message::compose(&caller.id, &to, draft, object! { "request_id": &id })?;
-        Ok((message::post(room_tx, Event { request: Some(id), ..event })?, false))
+        Ok((message::post(room_tx, RoomEvent { request: Some(id), ..event })?, false))
     })?;
     Ok((sent.settled(store), repeated))
 }
@@ -85,7 +88,7 @@ pub(crate) fn ask(
 /// Whether a retry names the same recipients. Some may have left since, or now share their name.
 fn is_same_audience(
     room_tx: &RoomTx,
-    caller: &Caller,
+    caller: &RoomCaller,
     draft: &Draft,
     asked: &[&str],
 ) -> Result<bool> {
@@ -111,15 +114,15 @@ fn is_same_audience(
 
 pub(crate) fn reply(
     store: &Store,
-    caller: &Caller,
-    request: &Request,
+    caller: &RoomCaller,
+    request: &RoomQuestionId,
     draft: &Draft,
-) -> Result<Sent> {
+) -> Result<SentToRoom> {
     RoomTx::change(store, request, |room_tx| {
         room_tx.admit(caller)?;
         let asker = Vec::from_iter(request.question(room_tx.tx)?.from);
         let event =
             message::compose(&caller.id, &asker, draft, object! { "in_reply_to": request.0 })?;
-        message::post(room_tx, Event { request: Some(request.0.into()), ..event })
+        message::post(room_tx, RoomEvent { request: Some(request.0.into()), ..event })
     })
 }

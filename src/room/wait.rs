@@ -6,11 +6,13 @@
 use std::time::Duration;
 
 use super::codes::{DUPLICATE_LISTENER, PARK_REQUIRES_RELEASE, SESSION_ENDED};
-use super::event::{self, Event, Kind};
+use super::event::{self, RoomEvent, RoomEventKind};
 use super::membership::Joining;
 use super::room_tx::not_a_member;
-use super::turn::{Fence, Verdict, WaitMode};
-use super::{Caller, Locator, Member, Room, RoomTx, guardian, policy, receipt, summary, turn_ops};
+use super::turn::{Fence, TurnVerdict, WaitMode};
+use super::{
+    Locator, Member, Room, RoomCaller, RoomTx, guardian, policy, receipt, summary, turn_ops,
+};
 use crate::error::{Error, INTERRUPTED, Result};
 use crate::store::doorbell::Doorbell;
 use crate::store::wait::{self, Next, Waited};
@@ -21,7 +23,7 @@ const PAGE: usize = 100;
 /// How often a member that wants the turn checks the holder. No doorbell rings when a holder dies.
 const WATCH: Duration = Duration::from_millis(1200);
 
-pub(crate) struct Request {
+pub(crate) struct TurnWaitOptions {
     pub(crate) mode: WaitMode,
     /// `Never` for a plain wait. `None` for a single check, which does not register as a listener.
     pub(crate) deadline: Option<Deadline>,
@@ -34,12 +36,12 @@ pub(crate) struct WaitState {
     pub(crate) room: Room,
     pub(crate) turn_state: &'static str,
     me: Member,
-    pub(crate) verdict: Verdict,
-    pub(crate) events: Vec<Event>,
+    pub(crate) verdict: TurnVerdict,
+    pub(crate) events: Vec<RoomEvent>,
     pub(crate) cursor: i64,
     /// The claim and the handoff of a grant that has not been printed yet.
-    pub(crate) claim: Option<Event>,
-    pub(crate) handoff: Option<Event>,
+    pub(crate) claim: Option<RoomEvent>,
+    pub(crate) handoff: Option<RoomEvent>,
     actionable: bool,
     /// The holder, or the member that is next, if that is someone else.
     other: Option<Member>,
@@ -47,7 +49,7 @@ pub(crate) struct WaitState {
     has_blocked: bool,
 }
 
-pub(crate) enum Outcome {
+pub(crate) enum TurnWaitEnd {
     Closed { room_id: String, cursor: i64 },
     Open { state: Box<WaitState>, guardian: Option<u32> },
 }
@@ -55,15 +57,15 @@ pub(crate) enum Outcome {
 impl WaitState {
     /// Whether the member has lost a turn that it was granted, and has not been told.
     pub(crate) fn has_lost_turn(&self) -> bool {
-        self.me.fence.is_some() && self.verdict != Verdict::Holds
+        self.me.fence.is_some() && self.verdict != TurnVerdict::Holds
     }
 
     pub(crate) fn fence(&self) -> Option<&Fence> {
-        if self.verdict == Verdict::Holds { self.me.fence.as_ref() } else { None }
+        if self.verdict == TurnVerdict::Holds { self.me.fence.as_ref() } else { None }
     }
 
     pub(crate) fn wake_reason(&self) -> &'static str {
-        let offered = matches!(self.verdict, Verdict::Takeover(_));
+        let offered = matches!(self.verdict, TurnVerdict::Takeover(_));
         if self.claim.is_some() || offered || self.has_lost_turn() {
             "turn"
         } else if self.actionable {
@@ -84,9 +86,9 @@ pub(crate) fn require_released(room_tx: &RoomTx, id: &str) -> Result<()> {
 pub(crate) fn wait(
     store: &Store,
     locator: &Locator,
-    caller: &Caller,
-    request: &Request,
-) -> Result<Outcome> {
+    caller: &RoomCaller,
+    request: &TurnWaitOptions,
+) -> Result<TurnWaitEnd> {
     let (id, parks) = (caller.id.as_str(), request.mode == WaitMode::Park);
     turn_ops::require_agent(id)?;
     let (room, bell) = Joining::prepare(store, locator, caller)?.enter(store, |room_tx| {
@@ -121,11 +123,11 @@ pub(crate) fn wait(
 pub(crate) fn watch(
     store: &Store,
     room: &Room,
-    caller: &Caller,
-    request: &Request,
+    caller: &RoomCaller,
+    request: &TurnWaitOptions,
     bell: Option<Doorbell>,
-) -> Result<Outcome> {
-    let mut waiter = Waiter {
+) -> Result<TurnWaitEnd> {
+    let mut waiter = TurnWaiter {
         store,
         room,
         caller,
@@ -150,31 +152,33 @@ pub(crate) fn watch(
     }
 }
 
-struct Waiter<'a> {
+struct TurnWaiter<'a> {
     store: &'a Store,
     room: &'a Room,
-    caller: &'a Caller,
-    request: &'a Request,
+    caller: &'a RoomCaller,
+    request: &'a TurnWaitOptions,
     after: Option<i64>,
     /// The holder or the next member, once it is proven gone.
     dead: Option<Member>,
     has_blocked: bool,
 }
 
-impl Waiter<'_> {
-    fn step(&mut self) -> Result<Next<Outcome>> {
-        let Waiter { store, room, request, .. } = *self;
+impl TurnWaiter<'_> {
+    fn step(&mut self) -> Result<Next<TurnWaitEnd>> {
+        let TurnWaiter { store, room, request, .. } = *self;
         let Some(state) = store.read(|tx| self.read(tx))? else {
             let cursor = store.read(|tx| event::head(tx, room))?;
-            return Ok(Next::Done(Outcome::Closed { room_id: room.uuid.clone(), cursor }));
+            return Ok(Next::Done(TurnWaitEnd::Closed { room_id: room.uuid.clone(), cursor }));
         };
         // A wait that outlives its agent must not take a turn that nobody will use, count as the
         // holder's sign of life, or read its messages.
-        let is_holders_check = state.verdict == Verdict::Holds && request.deadline.is_none();
+        let is_holders_check = state.verdict == TurnVerdict::Holds && request.deadline.is_none();
         if !is_holders_check && state.me.origin.is_proven_gone() {
             return Err(SESSION_ENDED.error("The agent or pane that started this wait has ended."));
         }
-        if matches!(state.verdict, Verdict::Grant(_) | Verdict::Lapsed) || !state.seen_lately {
+        if matches!(state.verdict, TurnVerdict::Grant(_) | TurnVerdict::Lapsed)
+            || !state.seen_lately
+        {
             self.advance()?;
             return Ok(Next::Again);
         }
@@ -190,7 +194,7 @@ impl Waiter<'_> {
             None => None,
         };
         if request.deadline.is_none_or(|end| end.has_passed() || is_over(&state, end)) {
-            return Ok(Next::Done(Outcome::Open { state: Box::new(state), guardian }));
+            return Ok(Next::Done(TurnWaitEnd::Open { state: Box::new(state), guardian }));
         }
         if self.after.is_some() && state.events.is_empty() {
             self.after = Some(state.cursor);
@@ -234,7 +238,7 @@ impl Waiter<'_> {
             None => (event::unread(tx, room, id, PAGE)?, event::has_actionable(tx, room, id, 0)?),
             Some(after) => {
                 let events = event::matching(tx, room, after, PAGE, &|event| event.concerns(id))?;
-                let actionable = events.iter().any(|event| event.kind != Kind::Claim);
+                let actionable = events.iter().any(|event| event.kind != RoomEventKind::Claim);
                 (events, actionable)
             }
         };
@@ -243,7 +247,7 @@ impl Waiter<'_> {
             None => event::head(tx, room)?,
         };
         let (mut claim, mut handoff) = (None, None);
-        if verdict == Verdict::Holds && me.unannounced.is_some() {
+        if verdict == TurnVerdict::Holds && me.unannounced.is_some() {
             claim = event::numbered(tx, me.unannounced)?;
             handoff = event::numbered(tx, room.turn.handoff)?;
         }
@@ -266,7 +270,7 @@ impl Waiter<'_> {
 
 fn is_over(state: &WaitState, deadline: Deadline) -> bool {
     // Only a wait with a timeout ends for a holder that is merely idle.
-    let idle = state.verdict == Verdict::Takeover(super::turn::TakeoverReason::OwnerIdle);
+    let idle = state.verdict == TurnVerdict::Takeover(super::turn::TakeoverReason::OwnerIdle);
     if idle && deadline == Deadline::Never {
         return state.actionable || state.has_lost_turn();
     }
@@ -276,11 +280,13 @@ fn is_over(state: &WaitState, deadline: Deadline) -> bool {
 /// The error for a member that was removed while it waited.
 fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
     let recent = event::before(tx, room, i64::MAX, PAGE)?;
-    let is_parting = |event: &&Event| {
-        event.is_from(id) && matches!(event.kind, Kind::Leave | Kind::SessionSuperseded)
+    let is_parting = |event: &&RoomEvent| {
+        event.is_from(id)
+            && matches!(event.kind, RoomEventKind::Leave | RoomEventKind::SessionSuperseded)
     };
     let ended = recent.iter().find(is_parting).is_some_and(|event| {
-        event.kind == Kind::SessionSuperseded || event.reason.as_deref() == Some("session_ended")
+        event.kind == RoomEventKind::SessionSuperseded
+            || event.reason.as_deref() == Some("session_ended")
     });
     if ended {
         return Ok(SESSION_ENDED.error("The conversation that started this wait has ended."));
@@ -289,7 +295,11 @@ fn removed(tx: &Tx, room: &Room, id: &str) -> Result<Error> {
 }
 
 /// Records that a result was printed: its events are read, and its grant or loss is known.
-pub(crate) fn acknowledge(store: &Store, state: &WaitState, request: &Request) -> Result<()> {
+pub(crate) fn acknowledge(
+    store: &Store,
+    state: &WaitState,
+    request: &TurnWaitOptions,
+) -> Result<()> {
     let through = match state.events.last() {
         Some(last) if request.after.is_none() => Some(last.seq),
         _ => None,

@@ -6,7 +6,7 @@ use super::policy::{self, within};
 use crate::sys::clock::EpochMs;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct WakeState {
     /// The newest event for which the member is owed a wake.
     #[serde(rename = "due")]
     pub(super) due: Option<i64>,
@@ -19,9 +19,9 @@ pub struct State {
     #[serde(rename = "woken_at")]
     pub(super) woken_at: Option<EpochMs>,
     #[serde(rename = "attempt")]
-    pub(super) attempt: Option<Attempt>,
+    pub(super) attempt: Option<WakeAttempt>,
     #[serde(rename = "batches")]
-    pub(super) batches: Vec<Batch>,
+    pub(super) batches: Vec<EnvelopeEvents>,
     /// The room's newest event when a hook last showed the member its unread events.
     #[serde(rename = "offered")]
     pub(crate) offered: i64,
@@ -40,13 +40,13 @@ pub struct State {
 
 /// The last try at waking a member.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Attempt {
+pub(super) struct WakeAttempt {
     #[serde(rename = "through")]
     pub(super) through: i64,
     #[serde(rename = "transport")]
-    pub(super) transport: Transport,
+    pub(super) transport: WakeTransport,
     #[serde(rename = "fate")]
-    pub(super) fate: Fate,
+    pub(super) fate: WakeOutcome,
     #[serde(rename = "error")]
     pub(super) error: Option<String>,
     /// The key of its entry in the outbox, which knows more than the three fields above.
@@ -55,7 +55,7 @@ pub(super) struct Attempt {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Fate {
+pub(super) enum WakeOutcome {
     #[serde(rename = "Queued")]
     Queued,
     #[serde(rename = "Woken")]
@@ -68,14 +68,14 @@ pub(super) enum Fate {
 
 /// The events of one envelope.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Batch {
+pub(super) struct EnvelopeEvents {
     #[serde(rename = "token")]
     pub(super) token: String,
     #[serde(rename = "seqs")]
     pub(super) seqs: Vec<i64>,
 }
 
-impl State {
+impl WakeState {
     pub(super) fn is_urgent(&self, now: EpochMs) -> bool {
         self.urgent_at.is_some_and(|at| within(policy::URGENCY, at, now))
     }
@@ -98,7 +98,7 @@ impl State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Transport {
+pub(crate) enum WakeTransport {
     #[serde(rename = "Claude")]
     Claude,
     #[serde(rename = "Codex")]
@@ -109,17 +109,17 @@ pub(crate) enum Transport {
     Cmux,
 }
 
-impl Transport {
+impl WakeTransport {
     pub(crate) fn word(self) -> &'static str {
         match self {
-            Transport::Claude => "claude_inbox",
-            Transport::Codex => "codex_queue",
-            Transport::Tmux => "tmux",
-            Transport::Cmux => "cmux",
+            WakeTransport::Claude => "claude_inbox",
+            WakeTransport::Codex => "codex_queue",
+            WakeTransport::Tmux => "tmux",
+            WakeTransport::Cmux => "cmux",
         }
     }
 
     pub(crate) fn is_native(self) -> bool {
-        matches!(self, Transport::Claude | Transport::Codex)
+        matches!(self, WakeTransport::Claude | WakeTransport::Codex)
     }
 }

@@ -3,11 +3,11 @@
 use miniserde::{Deserialize, Serialize};
 
 use super::outcome::{CHANNEL_FAILED, DELIVERY_UNCERTAIN, Undelivered};
-use crate::agent::channel::{Channel, Failure};
+use crate::agent::channel::{Channel, ChannelFailure};
 
 /// A text for a channel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Prompt {
+pub(crate) struct ChannelPrompt {
     #[serde(rename = "channel")]
     pub(crate) channel: Channel,
     #[serde(rename = "text")]
@@ -17,11 +17,11 @@ pub(crate) struct Prompt {
     pub(crate) steers: bool,
 }
 
-impl Prompt {
+impl ChannelPrompt {
     pub(super) fn send(&self) -> Result<(), Undelivered> {
         self.channel.send(&self.text, self.steers).map_err(|failure| match failure {
-            Failure::Unsent(why) => Undelivered::Unsent(CHANNEL_FAILED.error(why)),
-            Failure::Uncertain(why) => Undelivered::Uncertain(DELIVERY_UNCERTAIN.error(why)),
+            ChannelFailure::Unsent(why) => Undelivered::Unsent(CHANNEL_FAILED.error(why)),
+            ChannelFailure::Uncertain(why) => Undelivered::Uncertain(DELIVERY_UNCERTAIN.error(why)),
         })
     }
 }

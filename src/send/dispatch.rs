@@ -6,14 +6,14 @@
 
 use std::time::Duration;
 
-use super::entry::{Destination, Entry, Reason, Route, State};
-use super::held::{self, Hooks};
+use super::entry::{Destination, Entry, EntryReason, EntryState, Route};
+use super::held::{self, SendCallbacks};
 use super::helper::{self, HelperLock, Wakes};
-use super::message::{Kind, Message};
+use super::message::{Message, MessageKind};
 use super::obstacle::{self, ObstacleKind};
 use super::outbox;
-use super::outcome::{self, Accepted, Outcome, Queued, Sent, Undelivered};
-use super::typing::{GuardLevel, LOCK_WAIT, PaneLock, Policy};
+use super::outcome::{self, Accepted, Queued, SendResult, Sent, Undelivered};
+use super::typing::{GuardLevel, LOCK_WAIT, PaneLock, TypingPolicy};
 use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
@@ -44,24 +44,24 @@ pub(crate) enum Start {
 }
 
 /// Called with each new state of a request that its own sender types, inside the transaction.
-pub(crate) type Progress<'a> = &'a dyn Fn(&Tx, State) -> Result<Wakes>;
+pub(crate) type OnProgress<'a> = &'a dyn Fn(&Tx, EntryState) -> Result<Wakes>;
 
 /// One message to one pane.
 pub(crate) struct Dispatch<'a> {
     store: &'a Store,
     to: &'a Recipient,
     when: When,
-    policy: Policy,
+    policy: TypingPolicy,
     pub(crate) occupant: Occupant,
     /// How long to wait for another sender to finish with the pane.
     pub(crate) lock_wait: Duration,
-    pub(crate) progress: Option<Progress<'a>>,
+    pub(crate) progress: Option<OnProgress<'a>>,
     /// The command has no more use for the multiplexer after this message.
     pub(crate) is_last: bool,
 }
 
 /// Where a message stands after its feature's commit.
-enum Stored {
+enum Committed {
     Held(Queued),
     /// A request that is typed at once has no entry, since its own row records the delivery.
     Inline(Option<Box<Entry>>),
@@ -75,8 +75,8 @@ impl<'a> Dispatch<'a> {
         settings: &Settings,
     ) -> Self {
         let policy = match when {
-            When::Now => Policy::direct(settings),
-            When::Idle | When::Later => Policy::idle_only(settings),
+            When::Now => TypingPolicy::direct(settings),
+            When::Idle | When::Later => TypingPolicy::idle_only(settings),
         };
         Dispatch {
             store,
@@ -91,7 +91,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// For a feature with nothing else to commit.
-    pub(crate) fn send(&self, message: Message) -> Outcome {
+    pub(crate) fn send(&self, message: Message) -> SendResult {
         self.send_with(|_, _, _| Ok(message))
     }
 
@@ -101,7 +101,7 @@ impl<'a> Dispatch<'a> {
     pub(crate) fn send_with<'m>(
         &self,
         prepare: impl FnOnce(&Tx, EpochMs, &mut Start) -> Result<Message<'m>>,
-    ) -> Outcome {
+    ) -> SendResult {
         let pane = &self.to.endpoint;
         // Refuse a shell now. The worker would refuse it too, but the sender would not learn of
         // that.
@@ -126,11 +126,11 @@ impl<'a> Dispatch<'a> {
             }
             let message = prepare(tx, now, &mut start)?;
             let stored = match start {
-                Start::Held => Stored::Held(Dispatch::hold(tx, self.route(), &message, now)?),
-                _ if message.kind == Kind::Talk => Stored::Inline(None),
+                Start::Held => Committed::Held(Dispatch::hold(tx, self.route(), &message, now)?),
+                _ if message.kind == MessageKind::Talk => Committed::Inline(None),
                 _ => {
                     let entry = outbox::insert_in_flight(tx, self.route(), &message, now)?;
-                    Stored::Inline(Some(Box::new(entry)))
+                    Committed::Inline(Some(Box::new(entry)))
                 }
             };
             Ok((message, stored))
@@ -138,12 +138,12 @@ impl<'a> Dispatch<'a> {
         match committed {
             Err(error) if start == Start::Held => Err(not_held(error)),
             Err(error) => Err(unsent(error)),
-            Ok((_, Stored::Held(queued))) => {
+            Ok((_, Committed::Held(queued))) => {
                 drop(lock);
                 self.store.sync().map_err(not_held)?;
                 Ok(self.leave_to_worker(queued))
             }
-            Ok((message, Stored::Inline(entry))) => {
+            Ok((message, Committed::Inline(entry))) => {
                 let typed = self.type_now(lock, &message);
                 if self.is_last {
                     mux::of(pane).disconnect();
@@ -161,12 +161,19 @@ impl<'a> Dispatch<'a> {
     /// Starts the delivery of a held message, after its commit. A native channel is tried now, and
     /// so is the pane, unless `when` is `Later`. If a channel is the only way and fails, a later
     /// command starts the worker, since the cause may be this process's sandbox.
-    pub(crate) fn start(store: &Store, queued: &Queued, when: When, hooks: &Hooks) -> Result<()> {
+    pub(crate) fn start(
+        store: &Store,
+        queued: &Queued,
+        when: When,
+        hooks: &SendCallbacks,
+    ) -> Result<()> {
         let found = store.read(|tx| outbox::find(tx, queued.key))?;
         let Some(mut entry) = found.filter(|stored| stored.id == queued.id) else { return Ok(()) };
         held::try_channel(store, &mut entry)?;
         let to = entry.route.to.clone();
-        let Some(pane) = to.pane().filter(|_| entry.state == State::Waiting) else { return Ok(()) };
+        let Some(pane) = to.pane().filter(|_| entry.state == EntryState::Waiting) else {
+            return Ok(());
+        };
         // A helper that is running has been watching the pane, and knows better when it is idle.
         let lock = match when {
             When::Later => None,
@@ -215,7 +222,7 @@ impl<'a> Dispatch<'a> {
         let lock = PaneLock::take(self.store.home(), self.to, Deadline::after(self.lock_wait))?;
         if self.progress.is_some() {
             // The outcome follows in a moment, and wakes the same processes.
-            let _ = self.store.write_unsynced(|tx| self.report(tx, State::Sending))?;
+            let _ = self.store.write_unsynced(|tx| self.report(tx, EntryState::Sending))?;
         }
         Ok(lock)
     }
@@ -225,16 +232,20 @@ impl<'a> Dispatch<'a> {
         typed: Result<Sent, Undelivered>,
         message: &Message,
         entry: Option<Entry>,
-    ) -> Outcome {
+    ) -> SendResult {
         let (state, reason) = match &typed {
             Err(Undelivered::Unsent(error))
                 if self.when == When::Idle && outcome::is_temporary(error) =>
             {
                 return self.hold_after_all(message, entry);
             }
-            Ok(_) => (State::Delivered, None),
-            Err(Undelivered::Unsent(error)) => (State::Refused, Some(Reason::from(error))),
-            Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(error))),
+            Ok(_) => (EntryState::Delivered, None),
+            Err(Undelivered::Unsent(error)) => {
+                (EntryState::Refused, Some(EntryReason::from(error)))
+            }
+            Err(Undelivered::Uncertain(error)) => {
+                (EntryState::Uncertain, Some(EntryReason::from(error)))
+            }
         };
         let recorded = self.store.write(|tx| {
             if let Some(mut entry) = entry {
@@ -257,20 +268,20 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Holds a message that was to go at once, and found its pane busy.
-    fn hold_after_all(&self, message: &Message, entry: Option<Entry>) -> Outcome {
+    fn hold_after_all(&self, message: &Message, entry: Option<Entry>) -> SendResult {
         let held = self.store.write(|tx| {
             if let Some(entry) = &entry {
                 outbox::delete(tx, entry)?;
             }
             let queued = Dispatch::hold(tx, self.route(), message, now_ms())?;
-            Ok((queued, self.report(tx, State::Waiting)?))
+            Ok((queued, self.report(tx, EntryState::Waiting)?))
         });
         let (queued, wakes) = held.map_err(not_held)?;
         wakes.send(self.store);
         Ok(self.leave_to_worker(queued))
     }
 
-    fn report(&self, tx: &Tx, state: State) -> Result<Wakes> {
+    fn report(&self, tx: &Tx, state: EntryState) -> Result<Wakes> {
         self.progress.map_or(Ok(Wakes::default()), |progress| progress(tx, state))
     }
 }

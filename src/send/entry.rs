@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use rusqlite::Row;
 
-use super::channel::Prompt;
-use super::message::{Kind, Rank};
+use super::channel::ChannelPrompt;
+use super::message::{MessageKind, Rank};
 use super::outcome;
-use super::typing::{GuardLevel, Policy, Submit};
+use super::typing::{GuardLevel, Submit, TypingPolicy};
 use crate::config::Settings;
 use crate::error::Error;
 use crate::mux::{Endpoint, RECONCILIATION_FAILED, Recipient};
@@ -28,7 +28,7 @@ const LINK_PREFIX: &str = "link:";
 const CHANNEL_PREFIX: &str = "channel:";
 
 crate::word_enum! {
-    pub enum State {
+    pub enum EntryState {
         Waiting = "waiting",
         /// The paste may have begun.
         Sending = "sending",
@@ -43,7 +43,7 @@ crate::word_enum! {
 
 crate::word_enum! {
     /// Why an entry is in its state, where no failed try explains that.
-    pub(crate) enum Cause {
+    pub(crate) enum EntryCause {
         InFlight = "in-flight",
         HelperEnded = "helper-ended",
         Superseded = "superseded",
@@ -61,37 +61,41 @@ crate::word_enum! {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Reason {
-    Known(Cause),
+pub(crate) enum EntryReason {
+    Known(EntryCause),
     /// What a try said: its error, or its warnings.
     Reported(String),
 }
 
-impl From<&Error> for Reason {
-    fn from(error: &Error) -> Reason {
-        Reason::Reported(error.to_string())
+impl From<&Error> for EntryReason {
+    fn from(error: &Error) -> EntryReason {
+        EntryReason::Reported(error.to_string())
     }
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for EntryReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Reason::Reported(text) => text,
-            Reason::Known(cause) => match cause {
-                Cause::InFlight => {
+            EntryReason::Reported(text) => text,
+            EntryReason::Known(cause) => match cause {
+                EntryCause::InFlight => {
                     "Its sender began to deliver it, and has not said how that ended."
                 }
-                Cause::HelperEnded => "Its helper ended while delivering it.",
-                Cause::Superseded => "A newer one came while it was being tried.",
-                Cause::TimedOut => "The pane was not idle within the time that it could wait.",
-                Cause::PaneGone => "The pane is gone.",
-                Cause::AgentGone => "The agent that it was for has exited.",
-                Cause::OtherAgent => "An agent that it was not queued for has started in the pane.",
-                Cause::Shell => "The program that it was for has left a shell, which would run it.",
-                Cause::Forgotten => "The agent that it was for will not come back.",
-                Cause::Moved => "It has followed its recipient's name to this pane.",
-                Cause::Printed => "It was given to its recipient's wait, and not typed.",
-                Cause::ShownToPerson => "It answers a person, so it was shown and not typed.",
+                EntryCause::HelperEnded => "Its helper ended while delivering it.",
+                EntryCause::Superseded => "A newer one came while it was being tried.",
+                EntryCause::TimedOut => "The pane was not idle within the time that it could wait.",
+                EntryCause::PaneGone => "The pane is gone.",
+                EntryCause::AgentGone => "The agent that it was for has exited.",
+                EntryCause::OtherAgent => {
+                    "An agent that it was not queued for has started in the pane."
+                }
+                EntryCause::Shell => {
+                    "The program that it was for has left a shell, which would run it."
+                }
+                EntryCause::Forgotten => "The agent that it was for will not come back.",
+                EntryCause::Moved => "It has followed its recipient's name to this pane.",
+                EntryCause::Printed => "It was given to its recipient's wait, and not typed.",
+                EntryCause::ShownToPerson => "It answers a person, so it was shown and not typed.",
             },
         })
     }
@@ -167,7 +171,7 @@ pub(crate) struct Route {
     pub(crate) agent: Option<Instance>,
     pub(crate) submit: Submit,
     /// A native channel to try first. The pane is used only if that surely failed.
-    pub(crate) channel: Option<Prompt>,
+    pub(crate) channel: Option<ChannelPrompt>,
 }
 
 impl Route {
@@ -184,7 +188,7 @@ impl Route {
 /// The `submit` setting, for a message of our own making. A broken settings file must not stop it.
 pub(crate) fn configured_submit(home: &Home) -> Submit {
     let chosen = Settings::for_directory(home, Path::new("/"))
-        .map(|settings| Policy::idle_only(&settings).submit);
+        .map(|settings| TypingPolicy::idle_only(&settings).submit);
     chosen.unwrap_or(Submit::WhenTaken(Duration::from_millis(500)))
 }
 
@@ -192,7 +196,7 @@ pub(crate) fn configured_submit(home: &Home) -> Submit {
 pub(crate) struct Entry {
     pub(crate) key: i64,
     pub(crate) id: String,
-    pub(crate) kind: Kind,
+    pub(crate) kind: MessageKind,
     pub(super) rank: Rank,
     pub(crate) route: Route,
     /// The identity that the entry follows to another pane.
@@ -203,8 +207,8 @@ pub(crate) struct Entry {
     pub(crate) recipient: String,
     pub(crate) subject: Option<String>,
     pub(crate) summary: String,
-    pub(crate) state: State,
-    pub(crate) reason: Option<Reason>,
+    pub(crate) state: EntryState,
+    pub(crate) reason: Option<EntryReason>,
     pub(crate) attempts: i64,
     pub(crate) queued_at: EpochMs,
     pub(crate) settled_at: Option<EpochMs>,
@@ -230,7 +234,7 @@ impl Entry {
             submit: submit(Duration::from_micros(row.get::<_, i64>(7)?.unsigned_abs())),
             channel: channel.and_then(|text| miniserde::json::from_str(&text).ok()),
         };
-        let (cause, error): (Option<Cause>, Option<String>) = (row.get(15)?, row.get(16)?);
+        let (cause, error): (Option<EntryCause>, Option<String>) = (row.get(15)?, row.get(16)?);
         Ok(Entry {
             key: row.get(0)?,
             id: row.get(1)?,
@@ -241,7 +245,7 @@ impl Entry {
             subject: row.get(12)?,
             summary: row.get(13)?,
             state: row.get(14)?,
-            reason: cause.map(Reason::Known).or(error.map(Reason::Reported)),
+            reason: cause.map(EntryReason::Known).or(error.map(EntryReason::Reported)),
             attempts: row.get(17)?,
             queued_at: row.get(18)?,
             settled_at: row.get(19)?,
@@ -267,30 +271,30 @@ impl Entry {
     }
 
     /// How to type the entry. An urgent one has its own guard level, and any other gets `usual`.
-    pub(super) fn policy(&self, usual: GuardLevel) -> Policy {
+    pub(super) fn policy(&self, usual: GuardLevel) -> TypingPolicy {
         let guard = if self.rank == Rank::Urgent { GuardLevel::Guarded } else { usual };
-        Policy { guard, submit: self.route.submit }
+        TypingPolicy { guard, submit: self.route.submit }
     }
 
     /// The id of the request that this entry delivers, or is a reminder of.
     pub(crate) fn request_id(&self) -> Option<&str> {
-        self.subject
-            .as_deref()
-            .filter(|_| matches!(self.kind, Kind::Talk | Kind::Reminder | Kind::Offer))
+        self.subject.as_deref().filter(|_| {
+            matches!(self.kind, MessageKind::Talk | MessageKind::Reminder | MessageKind::Offer)
+        })
     }
 
-    pub(crate) fn cause(&self) -> Option<Cause> {
+    pub(crate) fn cause(&self) -> Option<EntryCause> {
         match self.reason {
-            Some(Reason::Known(cause)) => Some(cause),
+            Some(EntryReason::Known(cause)) => Some(cause),
             _ => None,
         }
     }
 
     /// The one retry policy: counts a try that was proven unsent, and gives the entry's next state.
-    pub(super) fn after_failure(&mut self, error: &Error) -> State {
+    pub(super) fn after_failure(&mut self, error: &Error) -> EntryState {
         let is_temporary = outcome::is_temporary(error);
         // A badly timed dialog or draft costs no attempt, except for a handoff, as in ccmux.
-        if !is_temporary || self.kind == Kind::Handoff {
+        if !is_temporary || self.kind == MessageKind::Handoff {
             self.attempts += 1;
         }
         // The worker's next look tells whether the pane or its agent has really gone.
@@ -302,6 +306,10 @@ impl Entry {
             outcome::CHANNEL_FAILED,
         ];
         let may_pass = is_temporary || unreachable.contains(&error.code);
-        if may_pass && self.attempts < MAX_ATTEMPTS { State::Waiting } else { State::Refused }
+        if may_pass && self.attempts < MAX_ATTEMPTS {
+            EntryState::Waiting
+        } else {
+            EntryState::Refused
+        }
     }
 }

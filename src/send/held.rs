@@ -1,12 +1,12 @@
 //! Delivering one entry that is waiting in the outbox, by its native channel or into its pane.
 
-use super::entry::{Cause, Destination, Entry, Reason, State};
+use super::entry::{Destination, Entry, EntryCause, EntryReason, EntryState};
 use super::helper::{self, Wakes};
-use super::message::Kind;
+use super::message::MessageKind;
 use super::outbox;
 use super::outcome::{self, Undelivered};
-use super::typing::{GuardLevel, PaneLock, Policy};
-use crate::agent::{self, Occupant, Running};
+use super::typing::{GuardLevel, PaneLock, TypingPolicy};
+use crate::agent::{self, Occupant, RunningAgent};
 use crate::error::{Error, Result};
 use crate::store::{Home, STORAGE_ERROR, Store, Tx, helper_log};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -16,7 +16,7 @@ use crate::sys::process_table;
 const START_SLACK_MS: i64 = 1000;
 
 /// How a feature above this layer takes part in the delivery of its entries.
-pub(crate) struct Hooks {
+pub(crate) struct SendCallbacks {
     /// Told of each entry that has changed, inside that transaction, so that what the message
     /// stands for changes with it.
     pub(crate) observe: fn(&Tx, &Home, &Entry) -> Result<Wakes>,
@@ -30,11 +30,11 @@ pub(crate) struct Hooks {
     /// Whether an entry waits for something that a later entry may have to bring about.
     pub(crate) is_deferred: fn(&Tx, &Entry) -> Result<bool>,
     /// Readies an idle agent for an entry, under its pane's lock. An error leaves the entry unsent.
-    pub(crate) prepare: fn(&Store, &Entry, &PaneLock, Policy) -> Result<()>,
+    pub(crate) prepare: fn(&Store, &Entry, &PaneLock, TypingPolicy) -> Result<()>,
 }
 
-impl Hooks {
-    pub(crate) const NONE: Hooks = Hooks {
+impl SendCallbacks {
+    pub(crate) const NONE: SendCallbacks = SendCallbacks {
         observe: |_, _, _| Ok(Wakes::default()),
         compose: |_, _, _, text| Ok(Some(text)),
         take: |_, _| Ok(false),
@@ -52,23 +52,25 @@ pub(super) fn try_channel(store: &Store, entry: &mut Entry) -> Result<()> {
         return Ok(());
     }
     let (state, reason) = match prompt.send() {
-        Ok(()) => (State::Delivered, None),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(&error))),
+        Ok(()) => (EntryState::Delivered, None),
+        Err(Undelivered::Uncertain(error)) => {
+            (EntryState::Uncertain, Some(EntryReason::from(&error)))
+        }
         Err(Undelivered::Unsent(error)) if entry.route.to.pane().is_some() => {
             entry.route.channel = None;
-            (State::Waiting, Some(Reason::from(&error)))
+            (EntryState::Waiting, Some(EntryReason::from(&error)))
         }
         Err(Undelivered::Unsent(error)) => {
-            (entry.after_failure(&error), Some(Reason::from(&error)))
+            (entry.after_failure(&error), Some(EntryReason::from(&error)))
         }
     };
-    advance(store, &Hooks::NONE, entry, state, reason)
+    advance(store, &SendCallbacks::NONE, entry, state, reason)
 }
 
 /// Types an entry if its pane takes it now. The caller holds the lock of that pane's helper.
 pub(super) fn try_pane(
     store: &Store,
-    hooks: &Hooks,
+    hooks: &SendCallbacks,
     entry: &mut Entry,
     guard: GuardLevel,
 ) -> Result<()> {
@@ -80,7 +82,13 @@ pub(super) fn try_pane(
         Fit::Yes => {}
         Fit::NotYet => return Ok(()),
         Fit::Never(cause) => {
-            return advance(store, hooks, entry, State::Refused, Some(Reason::Known(cause)));
+            return advance(
+                store,
+                hooks,
+                entry,
+                EntryState::Refused,
+                Some(EntryReason::Known(cause)),
+            );
         }
     }
     match lock.check(policy) {
@@ -88,9 +96,9 @@ pub(super) fn try_pane(
         Err(error) => return unsent(store, hooks, entry, &error),
         Ok(()) => {}
     }
-    if entry.kind == Kind::Offer && !(hooks.take)(store, entry)? {
+    if entry.kind == MessageKind::Offer && !(hooks.take)(store, entry)? {
         // Another pane has taken the offer, so this pane's next entry need not wait.
-        entry.state = State::Replaced;
+        entry.state = EntryState::Replaced;
         return Ok(());
     }
     match (hooks.prepare)(store, entry, &lock, policy) {
@@ -100,22 +108,24 @@ pub(super) fn try_pane(
     }
     let Some(text) = mark(store, hooks, entry)? else { return Ok(()) };
     let (state, reason) = match lock.deliver(&text, policy) {
-        Ok(sent) if sent.warnings.is_empty() => (State::Delivered, None),
-        Ok(sent) => (State::Delivered, Some(Reason::Reported(sent.warnings.join(" ")))),
-        Err(Undelivered::Uncertain(error)) => (State::Uncertain, Some(Reason::from(&error))),
+        Ok(sent) if sent.warnings.is_empty() => (EntryState::Delivered, None),
+        Ok(sent) => (EntryState::Delivered, Some(EntryReason::Reported(sent.warnings.join(" ")))),
+        Err(Undelivered::Uncertain(error)) => {
+            (EntryState::Uncertain, Some(EntryReason::from(&error)))
+        }
         Err(Undelivered::Unsent(error)) => return unsent(store, hooks, entry, &error),
     };
     advance(store, hooks, entry, state, reason)
 }
 
 /// Marks an entry as being sent, and gives its text. `None` if it is no longer to be sent.
-fn mark(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Result<Option<String>> {
+fn mark(store: &Store, hooks: &SendCallbacks, entry: &mut Entry) -> Result<Option<String>> {
     let (text, wakes) = store.write(|tx| {
         let Some(stored) = outbox::waiting_text(tx, entry)? else {
             return Ok((None, Wakes::default()));
         };
         let text = (hooks.compose)(tx, store.home(), entry, stored)?;
-        let state = if text.is_some() { State::Sending } else { State::Cancelled };
+        let state = if text.is_some() { EntryState::Sending } else { EntryState::Cancelled };
         entry.advance(tx, state, None, now_ms())?;
         Ok((text, (hooks.observe)(tx, store.home(), entry)?))
     })?;
@@ -123,7 +133,7 @@ fn mark(store: &Store, hooks: &Hooks, entry: &mut Entry) -> Result<Option<String
     Ok(text)
 }
 
-fn unsent(store: &Store, hooks: &Hooks, entry: &mut Entry, error: &Error) -> Result<()> {
+fn unsent(store: &Store, hooks: &SendCallbacks, entry: &mut Entry, error: &Error) -> Result<()> {
     let state = entry.after_failure(error);
     advance(store, hooks, entry, state, Some(error.into()))
 }
@@ -132,10 +142,10 @@ fn unsent(store: &Store, hooks: &Hooks, entry: &mut Entry, error: &Error) -> Res
 /// found uncertain, or is settled again.
 fn advance(
     store: &Store,
-    hooks: &Hooks,
+    hooks: &SendCallbacks,
     entry: &mut Entry,
-    to: State,
-    reason: Option<Reason>,
+    to: EntryState,
+    reason: Option<EntryReason>,
 ) -> Result<()> {
     let wakes = store.write_unsynced(|tx| match entry.advance(tx, to, reason, now_ms())? {
         true => (hooks.observe)(tx, store.home(), entry),
@@ -160,12 +170,12 @@ enum Fit {
     Yes,
     /// The entry's agent is running, and may be brought back to the foreground.
     NotYet,
-    Never(Cause),
+    Never(EntryCause),
 }
 
 fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
     let group = |pid| process_table::get(pid).map(|it| it.group);
-    let has_moved = entry.cause() == Some(Cause::Moved);
+    let has_moved = entry.cause() == Some(EntryCause::Moved);
     match (entry.route.agent, occupant.agent()) {
         // A launcher may have started the agent proper since then.
         (Some(meant), Some(found)) if group(meant.pid) == group(found.pid) => Fit::Yes,
@@ -173,15 +183,15 @@ fn fit(entry: &Entry, occupant: &Occupant) -> Fit {
         (None, Some(_)) if has_moved => Fit::Yes,
         (None, None) if has_moved => Fit::NotYet,
         (None, Some(found)) if job_start(found) > entry.queued_at + START_SLACK_MS => {
-            Fit::Never(Cause::OtherAgent)
+            Fit::Never(EntryCause::OtherAgent)
         }
-        (None, None) if *occupant == Occupant::Shell => Fit::Never(Cause::Shell),
+        (None, None) if *occupant == Occupant::Shell => Fit::Never(EntryCause::Shell),
         (None, _) => Fit::Yes,
     }
 }
 
 /// When the command that led to this agent was started.
-fn job_start(agent: Running) -> EpochMs {
+fn job_start(agent: RunningAgent) -> EpochMs {
     let leader =
         process_table::get(agent.pid).and_then(|process| process_table::get(process.group));
     leader.map_or(agent.start, |it| it.start).epoch_ms()

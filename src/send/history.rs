@@ -1,16 +1,16 @@
 //! The messages whose words the outbox keeps: tells, handoffs and pair messages.
 
-use super::entry::State;
-use super::message::Kind;
+use super::entry::EntryState;
+use super::message::MessageKind;
 use crate::error::Result;
 use crate::mux::PaneId;
 use crate::store::Tx;
 use crate::sys::clock::EpochMs;
 
-pub(crate) struct Kept {
+pub(crate) struct PastMessage {
     pub(crate) id: String,
-    pub(crate) kind: Kind,
-    pub(crate) state: State,
+    pub(crate) kind: MessageKind,
+    pub(crate) state: EntryState,
     pub(crate) from: Option<String>,
     pub(crate) to: String,
     pub(crate) at: EpochMs,
@@ -19,12 +19,12 @@ pub(crate) struct Kept {
 
 /// How far a reader has got. A deleted entry's key is used again, so the cursor also holds a time.
 #[derive(Clone, Default)]
-pub(crate) struct Cursor {
+pub(crate) struct HistoryCursor {
     key: i64,
     at: EpochMs,
 }
 
-impl Cursor {
+impl HistoryCursor {
     /// The newest messages past the cursor, oldest first: all, or those from or to one name.
     pub(crate) fn read(
         &mut self,
@@ -32,7 +32,7 @@ impl Cursor {
         name: Option<&str>,
         limit: i64,
         now: EpochMs,
-    ) -> Result<Vec<Kept>> {
+    ) -> Result<Vec<PastMessage>> {
         let sql = "SELECT id, kind, state, sender, recipient, queued_at, body
             FROM queue NOT INDEXED WHERE key >= ?1 AND (key > ?1 OR queued_at > ?2)
             AND body IS NOT NULL AND forget_at > ?3 AND (?4 IS NULL OR ?4 IN (sender, recipient)
@@ -40,19 +40,20 @@ impl Cursor {
                 OR instr(sender, ' (' || ?4 || ')'))
             ORDER BY key DESC LIMIT ?5";
         let mut all = tx.all(sql, &[&self.key, &self.at, &now, &name, &limit], &|row| {
-            let (kind, sender): (Kind, Option<String>) = (row.get(1)?, row.get(3)?);
-            Ok(Kept {
+            let (kind, sender): (MessageKind, Option<String>) = (row.get(1)?, row.get(3)?);
+            Ok(PastMessage {
                 id: row.get(0)?,
                 kind,
                 state: row.get(2)?,
-                from: sender.map(|label| name_in(&label, kind == Kind::Tell)),
+                from: sender.map(|label| name_in(&label, kind == MessageKind::Tell)),
                 to: name_in(&row.get::<_, String>(4)?, false),
                 at: row.get(5)?,
                 body: row.get(6)?,
             })
         })?;
         let sql = "SELECT key, queued_at FROM queue ORDER BY key DESC LIMIT 1";
-        let last = tx.one(sql, &[], &|row| Ok(Cursor { key: row.get(0)?, at: row.get(1)? }))?;
+        let last =
+            tx.one(sql, &[], &|row| Ok(HistoryCursor { key: row.get(0)?, at: row.get(1)? }))?;
         *self = last.unwrap_or_default();
         all.reverse();
         Ok(all)

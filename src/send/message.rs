@@ -12,7 +12,7 @@ pub(crate) const REQUEST_LIFETIME_MS: i64 = crate::text::timestamp::DAY_MS;
 const SUMMARY_CHARS: usize = 60;
 
 crate::word_enum! {
-    pub(crate) enum Kind {
+    pub(crate) enum MessageKind {
         /// A request. Its subject is the request's id.
         Talk = "talk",
         Tell = "tell",
@@ -61,7 +61,7 @@ pub(crate) struct Person<'a> {
 }
 
 pub(crate) struct Message<'a> {
-    pub(crate) kind: Kind,
+    pub(crate) kind: MessageKind,
     /// Who it is from and for, as `tmt queue` shows them.
     pub(crate) sender: Option<String>,
     pub(crate) recipient: String,
@@ -70,7 +70,7 @@ pub(crate) struct Message<'a> {
     /// What is typed.
     pub text: String,
     pub(crate) summary: String,
-    pub(crate) kept: Option<Kept<'a>>,
+    pub(crate) kept: Option<KeptText<'a>>,
     /// How long it may be held. Time asleep does not count.
     pub(crate) lifetime_ms: i64,
     pub(crate) rank: Rank,
@@ -80,13 +80,13 @@ pub(crate) struct Message<'a> {
 }
 
 /// The sender's own words, which stay in the store after the delivery.
-pub(crate) struct Kept<'a> {
+pub(crate) struct KeptText<'a> {
     pub(crate) body: &'a str,
     pub(crate) retention_ms: i64,
 }
 
 impl<'a> Message<'a> {
-    pub(crate) fn new(kind: Kind, recipient: String, text: String) -> Message<'a> {
+    pub(crate) fn new(kind: MessageKind, recipient: String, text: String) -> Message<'a> {
         Message {
             kind,
             sender: None,
@@ -109,7 +109,7 @@ impl<'a> Message<'a> {
 
     /// Keeps these words for as long as requests are kept.
     pub(crate) fn keeping(self, body: &'a str, settings: &Settings) -> Message<'a> {
-        let kept = Kept { body, retention_ms: settings.retention_days() * DAY_MS };
+        let kept = KeptText { body, retention_ms: settings.retention_days() * DAY_MS };
         Message { kept: Some(kept), ..self.summarised_by(body) }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::params;
 
-use super::entry::{Entry, LONGEST_WAIT_MS, State};
+use super::entry::{Entry, EntryState, LONGEST_WAIT_MS};
 use crate::error::Result;
 use crate::mux::Endpoint;
 use crate::peer::status::{Activity, PaneStatus};
@@ -71,7 +71,7 @@ pub(crate) fn retry_at(limit: &Limit) -> EpochMs {
 
 /// The work in a pane that an obstacle could hold up.
 #[derive(Clone, Copy)]
-pub(crate) struct Work {
+pub(crate) struct HeldWork {
     /// Messages are waiting to be typed. A draft is an obstacle only to those.
     pub(crate) has_queue: bool,
     /// Some of the work is for an agent that has not ended.
@@ -82,11 +82,11 @@ pub(crate) struct Work {
 #[derive(Default)]
 pub(crate) struct Tracker {
     /// What may become an obstacle, and since when it has stood.
-    standing: Option<(Candidate, Instant)>,
+    standing: Option<(PossibleObstacle, Instant)>,
 }
 
 #[derive(PartialEq)]
-struct Candidate {
+struct PossibleObstacle {
     kind: ObstacleKind,
     text: String,
     last_send: Option<EpochMs>,
@@ -98,7 +98,7 @@ impl Tracker {
         &mut self,
         look: &Look,
         earlier: Option<&Obstacle>,
-        work: Work,
+        work: HeldWork,
         now: EpochMs,
     ) -> Option<Obstacle> {
         let Some(status) = &look.status else { return earlier.cloned() };
@@ -135,7 +135,7 @@ impl Tracker {
         }) {
             return Some(same.clone());
         }
-        let seen = Candidate { kind, text, last_send: status.last_send };
+        let seen = PossibleObstacle { kind, text, last_send: status.last_send };
         let since = match self.standing.take() {
             Some((last, since)) if last == seen => since,
             _ => Instant::now(),
@@ -185,7 +185,7 @@ impl WaitsFor {
     /// `None` for an entry that is not waiting.
     pub(crate) fn of(tx: &Tx, entry: &Entry) -> Result<Option<WaitsFor>> {
         let pane = match entry.route.to.pane() {
-            _ if entry.state != State::Waiting => return Ok(None),
+            _ if entry.state != EntryState::Waiting => return Ok(None),
             _ if entry.is_parked => return Ok(Some(WaitsFor::Agent)),
             Some(pane) if entry.route.channel.is_none() => pane,
             _ => return Ok(Some(WaitsFor::Channel)),

@@ -6,8 +6,8 @@
 
 use rusqlite::params;
 
-use super::entry::{Cause, Destination, Entry, State};
-use super::message::Kind;
+use super::entry::{Destination, Entry, EntryCause, EntryState};
+use super::message::MessageKind;
 use super::outbox;
 use crate::error::Result;
 use crate::store::Tx;
@@ -21,7 +21,7 @@ pub(crate) fn take(tx: &Tx, offer: &mut Entry, now: EpochMs) -> Result<bool> {
     if tx.run(sql, params![offer.key, offer.route.to.to_string(), agent])? == 0 {
         return Ok(false);
     }
-    offer.kind = Kind::Talk;
+    offer.kind = MessageKind::Talk;
     let sql = "UPDATE queue SET state = 'replaced', held = 0, settled_at = ?
         WHERE settled_at IS NULL AND kind = 'offer' AND subject = ?";
     tx.run(sql, params![now, offer.subject]).map(|_| true)
@@ -65,6 +65,9 @@ pub(crate) fn park(tx: &Tx, key: i64) -> Result<()> {
 /// Whether an offer ended because its recipient did.
 pub(crate) fn has_lost_recipient(offer: &Entry) -> bool {
     let cause = offer.cause();
-    offer.state == State::Refused
-        && matches!(cause, Some(Cause::PaneGone | Cause::AgentGone | Cause::Forgotten))
+    offer.state == EntryState::Refused
+        && matches!(
+            cause,
+            Some(EntryCause::PaneGone | EntryCause::AgentGone | EntryCause::Forgotten)
+        )
 }

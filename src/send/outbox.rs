@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use rusqlite::{ToSql, params};
 
-use super::entry::{Cause, Entry, LONGEST_WAIT_MS, Reason, Route, SELECT, State};
-use super::message::{Kind, LIFETIME_MS, Message, REQUEST_LIFETIME_MS};
+use super::entry::{Entry, EntryCause, EntryReason, EntryState, LONGEST_WAIT_MS, Route, SELECT};
+use super::message::{LIFETIME_MS, Message, MessageKind, REQUEST_LIFETIME_MS};
 use super::outcome::Queued;
 use super::typing::Submit;
 use crate::error::{Code, Result};
@@ -37,16 +37,16 @@ impl Entry {
     pub(crate) fn advance(
         &mut self,
         tx: &Tx,
-        to: State,
-        reason: Option<Reason>,
+        to: EntryState,
+        reason: Option<EntryReason>,
         now: EpochMs,
     ) -> Result<bool> {
-        let is_open = matches!(to, State::Waiting | State::Sending);
+        let is_open = matches!(to, EntryState::Waiting | EntryState::Sending);
         let settled_at = if is_open { None } else { Some(now) };
         let channel = self.route.channel.as_ref().filter(|_| is_open);
         let (cause, error) = match &reason {
-            Some(Reason::Known(cause)) => (Some(*cause), None),
-            Some(Reason::Reported(text)) => (None, Some(text)),
+            Some(EntryReason::Known(cause)) => (Some(*cause), None),
+            Some(EntryReason::Reported(text)) => (None, Some(text)),
             None => (None, None),
         };
         let sql = "UPDATE queue SET state = ?1, cause = ?2, error = ?3, settled_at = ?4,
@@ -78,10 +78,10 @@ impl Entry {
     pub(crate) fn claim(&mut self, tx: &Tx, now: EpochMs) -> Result<bool> {
         let sql = "UPDATE queue SET state = 'uncertain', cause = ?, settled_at = ?
             WHERE key = ? AND state = 'waiting'";
-        if tx.run(sql, &[&Cause::InFlight, &now, &self.key])? == 0 {
+        if tx.run(sql, &[&EntryCause::InFlight, &now, &self.key])? == 0 {
             return Ok(false);
         }
-        (self.state, self.settled_at) = (State::Uncertain, Some(now));
+        (self.state, self.settled_at) = (EntryState::Uncertain, Some(now));
         Ok(true)
     }
 
@@ -107,7 +107,7 @@ impl Entry {
         if waited >= LONGEST_WAIT_MS {
             return Ok(false);
         }
-        let is_of_request = self.request_id().is_some() || self.kind == Kind::Notice;
+        let is_of_request = self.request_id().is_some() || self.kind == MessageKind::Notice;
         let lifetime = waited + if is_of_request { REQUEST_LIFETIME_MS } else { LIFETIME_MS };
         let sql = "UPDATE queue SET lifetime = max(lifetime, ?), moment = ? WHERE key = ?";
         tx.run(sql, params![lifetime, Moment::now(), self.key]).map(|_| true)
@@ -124,7 +124,7 @@ impl Entry {
         let sql = "UPDATE queue SET parked = 0, attempts = 0, cause = ?, error = NULL,
             endpoint = ?, binding = ?, agent_pid = ?, agent_start = ? WHERE key = ?";
         let (pid, start) = (agent.map(|it| it.pid), agent.map(|it| it.start));
-        tx.run(sql, params![Cause::Moved, to.endpoint, to.binding, pid, start, self.key])?;
+        tx.run(sql, params![EntryCause::Moved, to.endpoint, to.binding, pid, start, self.key])?;
         self.renew(tx, now).map(drop)
     }
 }
@@ -144,11 +144,11 @@ pub(super) fn select(tx: &Tx, clauses: &str, values: &[&dyn ToSql]) -> Result<Ve
 pub(super) fn hold(tx: &Tx, route: Route, message: &Message, now: EpochMs) -> Result<Queued> {
     let mut replaced = None;
     // A request is held only once, so it has nothing to replace.
-    let is_request = matches!(message.kind, Kind::Talk | Kind::Offer);
+    let is_request = matches!(message.kind, MessageKind::Talk | MessageKind::Offer);
     if let Some(subject) = message.subject.as_ref().filter(|_| !is_request) {
-        replaced = settle_waiting(tx, message.kind, subject, State::Replaced, now)?;
+        replaced = settle_waiting(tx, message.kind, subject, EntryState::Replaced, now)?;
     }
-    let entry = insert(tx, route, message, State::Waiting, now)?;
+    let entry = insert(tx, route, message, EntryState::Waiting, now)?;
     Ok(Queued {
         key: entry.key,
         expires_at: entry.queued_at + entry.lifetime_ms,
@@ -166,12 +166,18 @@ pub(super) fn insert_in_flight(
     message: &Message,
     now: EpochMs,
 ) -> Result<Entry> {
-    insert(tx, route, message, State::Uncertain, now)
+    insert(tx, route, message, EntryState::Uncertain, now)
 }
 
-fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) -> Result<Entry> {
+fn insert(
+    tx: &Tx,
+    route: Route,
+    message: &Message,
+    state: EntryState,
+    now: EpochMs,
+) -> Result<Entry> {
     forget_old(tx, now)?;
-    let is_waiting = state == State::Waiting;
+    let is_waiting = state == EntryState::Waiting;
     let mut entry = Entry {
         key: 0,
         id: format!("q_{}", random::hex::<4>()),
@@ -187,7 +193,7 @@ fn insert(tx: &Tx, route: Route, message: &Message, state: State, now: EpochMs) 
         subject: message.subject.clone(),
         summary: message.summary.clone(),
         state,
-        reason: if is_waiting { None } else { Some(Reason::Known(Cause::InFlight)) },
+        reason: if is_waiting { None } else { Some(EntryReason::Known(EntryCause::InFlight)) },
         attempts: 0,
         queued_at: now,
         settled_at: if is_waiting { None } else { Some(now) },
@@ -251,19 +257,24 @@ pub(super) fn delete(tx: &Tx, entry: &Entry) -> Result<()> {
 }
 
 /// Cancels the waiting entry with this subject, if there is one.
-pub(crate) fn withdraw(tx: &Tx, kind: Kind, subject: &str, now: EpochMs) -> Result<Option<Entry>> {
-    settle_waiting(tx, kind, subject, State::Cancelled, now)
+pub(crate) fn withdraw(
+    tx: &Tx,
+    kind: MessageKind,
+    subject: &str,
+    now: EpochMs,
+) -> Result<Option<Entry>> {
+    settle_waiting(tx, kind, subject, EntryState::Cancelled, now)
 }
 
 fn settle_waiting(
     tx: &Tx,
-    kind: Kind,
+    kind: MessageKind,
     subject: &str,
-    to: State,
+    to: EntryState,
     now: EpochMs,
 ) -> Result<Option<Entry>> {
     let mut entries = open_about(tx, kind, subject)?;
-    entries.retain(|entry| entry.state == State::Waiting);
+    entries.retain(|entry| entry.state == EntryState::Waiting);
     for entry in &mut entries {
         entry.advance(tx, to, None, now)?;
     }
@@ -275,12 +286,12 @@ pub(crate) fn find(tx: &Tx, key: i64) -> Result<Option<Entry>> {
 }
 
 /// The unsettled entries with this subject.
-pub(crate) fn open_about(tx: &Tx, kind: Kind, subject: &str) -> Result<Vec<Entry>> {
+pub(crate) fn open_about(tx: &Tx, kind: MessageKind, subject: &str) -> Result<Vec<Entry>> {
     select(tx, "WHERE settled_at IS NULL AND kind = ? AND subject = ?", &[&kind, &subject])
 }
 
 /// The waiting entries of one kind for a pane, parked or not, oldest first.
-pub(crate) fn waiting_at(tx: &Tx, pane: &Endpoint, kind: Kind) -> Result<Vec<Entry>> {
+pub(crate) fn waiting_at(tx: &Tx, pane: &Endpoint, kind: MessageKind) -> Result<Vec<Entry>> {
     let clauses = "INDEXED BY queue_open WHERE settled_at IS NULL AND parked IN (0, 1)
         AND endpoint = ? AND kind = ? AND state = 'waiting' ORDER BY key";
     select(tx, clauses, &[pane, &kind])
@@ -341,7 +352,7 @@ pub(crate) fn list(
     let mut entries = select(tx, clauses, &[&pane, &settled, &(now - HISTORY_MS)])?;
     // A parked entry has no helper to expire it, so it is shown as expired here.
     for entry in entries.iter_mut().filter(|entry| entry.is_parked && now >= entry.expires_at()) {
-        (entry.state, entry.settled_at) = (State::Expired, Some(entry.expires_at()));
+        (entry.state, entry.settled_at) = (EntryState::Expired, Some(entry.expires_at()));
     }
     Ok(entries)
 }
@@ -355,8 +366,8 @@ pub(crate) fn cancel(tx: &Tx, id: &str, now: EpochMs) -> Result<(Entry, bool)> {
         QUEUE_ENTRY_NOT_FOUND.error(format!("There is no entry '{id}'. See `{TMT} queue`."))
     })?;
     let is_changed = match entry.state {
-        State::Waiting => entry.advance(tx, State::Cancelled, None, now)?,
-        State::Cancelled => false,
+        EntryState::Waiting => entry.advance(tx, EntryState::Cancelled, None, now)?,
+        EntryState::Cancelled => false,
         state => {
             return Err(QUEUE_ENTRY_SETTLED.error(format!(
                 "It is too late to cancel {id}: it is {}. See `{TMT} queue`.",

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::error::{Code, Error, INTERRUPTED};
-use crate::mux::{Endpoint, PaneId, RECONCILIATION_FAILED, Refusal};
+use crate::mux::{Endpoint, PaneId, RECONCILIATION_FAILED, WriteRefusal};
 use crate::peer::{PANE_NOT_FOUND, record};
 use crate::program::TMT;
 use crate::store::{Home, STORAGE_ERROR};
@@ -34,7 +34,7 @@ pub(crate) const PANE_UNSEEN: Code = Code::conflict("PANE_UNSEEN");
 /// An agent's native channel surely did not take the message.
 pub(super) const CHANNEL_FAILED: Code = Code::failure("CHANNEL_FAILED");
 
-pub(crate) type Outcome = Result<Accepted, Undelivered>;
+pub(crate) type SendResult = Result<Accepted, Undelivered>;
 
 #[derive(Debug)]
 pub(crate) enum Accepted {
@@ -139,16 +139,16 @@ pub(crate) fn cannot_lock(home: &Home, error: std::io::Error) -> Error {
     STORAGE_ERROR.cannot("lock the pane in", home.path(), error).and("Nothing was sent.")
 }
 
-pub(crate) fn refused(pane: PaneId, refusal: Refusal) -> Error {
+pub(crate) fn refused(pane: PaneId, refusal: WriteRefusal) -> Error {
     let (code, why, next_step) = match refusal {
-        Refusal::Gone => {
+        WriteRefusal::Gone => {
             (PANE_NOT_FOUND, "has closed or been replaced", "Find the recipient again")
         }
-        Refusal::Dead => (PANE_DEAD, "is dead: its program has exited", "Respawn it first"),
-        Refusal::InputOff => {
+        WriteRefusal::Dead => (PANE_DEAD, "is dead: its program has exited", "Respawn it first"),
+        WriteRefusal::InputOff => {
             (PANE_INPUT_OFF, "has its input turned off", "`tmux select-pane -e` turns it on")
         }
-        Refusal::Rebound => {
+        WriteRefusal::Rebound => {
             (RECONCILIATION_FAILED, "has lost the name it had", "Find the recipient again")
         }
     };

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 
-use super::entry::{Cause, Reason, Route, State};
+use super::entry::{EntryCause, EntryReason, EntryState, Route};
 use super::message::{Message, Person};
 use super::outbox;
 use super::typing::Submit;
@@ -63,7 +63,12 @@ pub(crate) fn show(store: &Store, pane: &Pane, message: &Message) -> Result<bool
         let to = Recipient { endpoint: pane.endpoint.clone(), binding: None };
         let route = Route::to_pane(&to, None, Submit::Never);
         let mut entry = outbox::insert_in_flight(tx, route, message, now_ms())?;
-        entry.advance(tx, State::Delivered, Some(Reason::Known(Cause::ShownToPerson)), now_ms())
+        entry.advance(
+            tx,
+            EntryState::Delivered,
+            Some(EntryReason::Known(EntryCause::ShownToPerson)),
+            now_ms(),
+        )
     })?;
     let mut shown: String = sanitize::lines(text).chars().take(MAX_SHOWN_CHARS).collect();
     if text.chars().count() > MAX_SHOWN_CHARS {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::entry::{Cause, Destination, Entry, Reason, State};
-use super::held::{self, Hooks};
+use super::entry::{Destination, Entry, EntryCause, EntryReason, EntryState};
+use super::held::{self, SendCallbacks};
 use super::helper::{self, HelperLock, Wakes};
-use super::message::{Kind, Rank};
-use super::obstacle::{self, Obstacle, ObstacleKind, Tracker, Work};
+use super::message::{MessageKind, Rank};
+use super::obstacle::{self, HeldWork, Obstacle, ObstacleKind, Tracker};
 use super::outbox;
 use super::typing::GuardLevel;
 use crate::error::Result;
@@ -75,7 +75,7 @@ pub(crate) trait Feature {
 pub(crate) fn run(
     store: &Store,
     to: &Destination,
-    hooks: &Hooks,
+    hooks: &SendCallbacks,
     feature: &mut dyn Feature,
 ) -> Result<()> {
     signals::catch();
@@ -100,7 +100,7 @@ pub(crate) fn run(
 struct Worker<'a> {
     store: &'a Store,
     to: &'a Destination,
-    hooks: &'a Hooks,
+    hooks: &'a SendCallbacks,
     feature: &'a mut dyn Feature,
     watch: Option<PaneWatch<'a>>,
     tracker: Tracker,
@@ -110,7 +110,7 @@ struct Worker<'a> {
     logged_wait: Option<(i64, &'static str)>,
 }
 
-enum Next {
+enum WorkerStep {
     Leave,
     Again,
     /// Until the doorbell rings, the agent's files change, or it is time for another look.
@@ -120,7 +120,7 @@ enum Next {
 
 /// Why an entry cannot be typed where it is.
 enum DeadEnd {
-    Settle(State, Cause),
+    Settle(EntryState, EntryCause),
     Park,
     /// The entry's time is up, but a usage limit has held it, so it gets more.
     Renew,
@@ -161,7 +161,7 @@ impl Worker<'_> {
             let next = match self.step() {
                 Err(error) if failures < MAX_FAILURES && !store::is_newer(&error) => {
                     failures += 1;
-                    Next::Sleep(AFTER_FAILURE * failures)
+                    WorkerStep::Sleep(AFTER_FAILURE * failures)
                 }
                 next => {
                     failures = 0;
@@ -169,11 +169,11 @@ impl Worker<'_> {
                 }
             };
             let (files, pause) = match (next, &self.watch) {
-                (Next::Leave, _) => break,
-                (Next::Again, _) => continue,
-                (Next::Watch, Some(watch)) => (watch.descriptor(), watch.pause()),
-                (Next::Watch, None) => (None, BLIND_PAUSE),
-                (Next::Sleep(pause), _) => (None, pause),
+                (WorkerStep::Leave, _) => break,
+                (WorkerStep::Again, _) => continue,
+                (WorkerStep::Watch, Some(watch)) => (watch.descriptor(), watch.pause()),
+                (WorkerStep::Watch, None) => (None, BLIND_PAUSE),
+                (WorkerStep::Sleep(pause), _) => (None, pause),
             };
             if bell.wait_beside(files, pause, Deadline::Never) == Wake::Interrupted {
                 break;
@@ -183,19 +183,19 @@ impl Worker<'_> {
     }
 
     /// Settles what can be settled, and delivers the first entry if its time has come.
-    fn step(&mut self) -> Result<Next> {
+    fn step(&mut self) -> Result<WorkerStep> {
         let store = self.store;
         if !store.path().exists() {
-            return Ok(Next::Leave);
+            return Ok(WorkerStep::Leave);
         }
         let duty = self.feature.duty(store, self.to)?;
         let mut entries = self.read_entries()?;
         match duty {
             Duty::None if entries.is_empty() => {
                 self.to.pane().map_or(Ok(()), |pane| forget_obstacle(store, pane))?;
-                return Ok(Next::Leave);
+                return Ok(WorkerStep::Leave);
             }
-            Duty::Stay if entries.is_empty() => return Ok(Next::Sleep(BLIND_PAUSE)),
+            Duty::Stay if entries.is_empty() => return Ok(WorkerStep::Sleep(BLIND_PAUSE)),
             _ => {}
         }
         let (mut settled, mut is_limited, mut review) = (None, false, Review::default());
@@ -204,7 +204,7 @@ impl Worker<'_> {
             // Entries for an agent that has ended are soon parked or settled, so they do not count.
             let has_live_agent =
                 duty == Duty::Look || entries.iter().any(|it| it.route.agent.is_some());
-            let work = Work { has_queue: !entries.is_empty(), has_live_agent };
+            let work = HeldWork { has_queue: !entries.is_empty(), has_live_agent };
             let (obstacle, is_new_obstacle) =
                 track(store, self.to, &mut self.tracker, &look, work)?;
             let sight = Sight { look: &look, obstacle: obstacle.as_ref(), is_new_obstacle };
@@ -216,7 +216,7 @@ impl Worker<'_> {
             entries = self.read_entries()?;
         }
         if self.clear_dead_ends(&entries, settled, is_limited)? {
-            return Ok(Next::Again);
+            return Ok(WorkerStep::Again);
         }
         let (by_channel, by_pane): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|entry| entry.route.channel.is_some());
@@ -229,11 +229,11 @@ impl Worker<'_> {
                 Some(what) => self.log_wait(&entry, what),
                 None => {
                     held::try_pane(store, self.hooks, &mut entry, GuardLevel::IdleOnly)?;
-                    has_changed |= entry.state != State::Waiting;
+                    has_changed |= entry.state != EntryState::Waiting;
                 }
             }
         }
-        Ok(if has_changed { Next::Again } else { Next::Watch })
+        Ok(if has_changed { WorkerStep::Again } else { WorkerStep::Watch })
     }
 
     /// The entry to type next: the first, unless that is deferred. Then its sender's later entries
@@ -248,7 +248,8 @@ impl Worker<'_> {
         store.read(|tx| {
             let mut held_up = vec![first.sender.clone()];
             for entry in outbox::next_for(tx, self.to, i64::MAX)? {
-                let is_behind = entry.kind != Kind::Notice && held_up.contains(&entry.sender);
+                let is_behind =
+                    entry.kind != MessageKind::Notice && held_up.contains(&entry.sender);
                 if is_behind || entry.route.channel.is_some() {
                     continue;
                 }
@@ -285,11 +286,11 @@ impl Worker<'_> {
                     last_checked.insert((agent, liveness::has_ended(agent, pane))).1
                 }
                 // An entry that has moved here waits for an agent to start.
-                _ => settled == Some(Activity::Exited) && entry.cause() != Some(Cause::Moved),
+                _ => settled == Some(Activity::Exited) && entry.cause() != Some(EntryCause::Moved),
             };
             let gone = match settled {
-                Some(Activity::Dead) => Some(Cause::PaneGone),
-                _ => has_exited.then_some(Cause::AgentGone),
+                Some(Activity::Dead) => Some(EntryCause::PaneGone),
+                _ => has_exited.then_some(EntryCause::AgentGone),
             };
             let later = entries.iter().skip(position + 1).take(HEAD as usize);
             if let Some(end) = dead_end(entry, later, gone, is_limited) {
@@ -304,14 +305,14 @@ impl Worker<'_> {
             let now = now_ms();
             for (entry, end) in &mut dead {
                 let mut settle =
-                    |state, cause| entry.advance(tx, state, Some(Reason::Known(cause)), now);
+                    |state, cause| entry.advance(tx, state, Some(EntryReason::Known(cause)), now);
                 let has_changed = match *end {
                     DeadEnd::Settle(state, cause) => settle(state, cause)?,
                     DeadEnd::Renew if entry.renew(tx, now)? => false,
                     DeadEnd::Renew => entry.advance(
                         tx,
-                        State::Expired,
-                        Some(Reason::Known(Cause::TimedOut)),
+                        EntryState::Expired,
+                        Some(EntryReason::Known(EntryCause::TimedOut)),
                         now,
                     )?,
                     DeadEnd::Park => {
@@ -336,7 +337,7 @@ impl Worker<'_> {
             return Ok(false);
         }
         held::try_channel(self.store, &mut entry)?;
-        if entry.state == State::Waiting && entry.route.channel.is_some() {
+        if entry.state == EntryState::Waiting && entry.route.channel.is_some() {
             self.next_channel_try = Deadline::after(CHANNEL_PAUSE);
         }
         Ok(true)
@@ -356,7 +357,7 @@ fn track(
     to: &Destination,
     tracker: &mut Tracker,
     look: &Look,
-    work: Work,
+    work: HeldWork,
 ) -> Result<(Option<Obstacle>, bool)> {
     let Some(pane) = to.pane() else { return Ok((None, false)) };
     let (earlier, now) = (store.read(|tx| obstacle::at(tx, pane))?, now_ms());
@@ -405,21 +406,21 @@ fn waits_for(
 fn dead_end<'a>(
     entry: &Entry,
     mut later: impl Iterator<Item = &'a Entry>,
-    gone: Option<Cause>,
+    gone: Option<EntryCause>,
     is_limited: bool,
 ) -> Option<DeadEnd> {
     let replaces = |other: &Entry| (other.kind, &other.subject) == (entry.kind, &entry.subject);
-    if entry.state == State::Sending {
-        return Some(DeadEnd::Settle(State::Uncertain, Cause::HelperEnded));
+    if entry.state == EntryState::Sending {
+        return Some(DeadEnd::Settle(EntryState::Uncertain, EntryCause::HelperEnded));
     }
     if entry.subject.is_some() && later.any(replaces) {
-        return Some(DeadEnd::Settle(State::Replaced, Cause::Superseded));
+        return Some(DeadEnd::Settle(EntryState::Replaced, EntryCause::Superseded));
     }
     match gone {
         Some(_) if entry.identity.is_some() => Some(DeadEnd::Park),
-        Some(cause) => Some(DeadEnd::Settle(State::Refused, cause)),
+        Some(cause) => Some(DeadEnd::Settle(EntryState::Refused, cause)),
         None if now_ms() < entry.expires_at() => None,
         None if is_limited => Some(DeadEnd::Renew),
-        None => Some(DeadEnd::Settle(State::Expired, Cause::TimedOut)),
+        None => Some(DeadEnd::Settle(EntryState::Expired, EntryCause::TimedOut)),
     }
 }

@@ -12,30 +12,30 @@ use crate::error::{ERROR, Result};
 use crate::program::TMT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Level {
+pub(crate) enum AllowLevel {
     /// Answering, and reading the requests to the caller and our help.
     Reply,
     All,
 }
 
-impl Level {
-    pub(crate) const BOTH: [Level; 2] = [Level::All, Level::Reply];
+impl AllowLevel {
+    pub(crate) const BOTH: [AllowLevel; 2] = [AllowLevel::All, AllowLevel::Reply];
 
     pub(crate) fn option(self) -> &'static str {
         match self {
-            Level::Reply => "--allow=reply",
-            Level::All => "--allow",
+            AllowLevel::Reply => "--allow=reply",
+            AllowLevel::All => "--allow",
         }
     }
 
     pub(crate) fn notice(self) -> &'static str {
         match self {
-            Level::Reply => {
+            AllowLevel::Reply => {
                 "An agent with these rules can, without asking, read a request and answer it with any \
                  text, or with any file that you can read. It cannot send one, or read or type into \
                  a pane."
             }
-            Level::All => {
+            AllowLevel::All => {
                 "An agent with these rules can, without asking and from outside its sandbox, read \
                  other panes, send messages to the agents and programs in them, and send them any \
                  file that you can read. That lets it run any command as you."
@@ -86,16 +86,18 @@ pub fn verbs(name: &str) -> Vec<String> {
     }
 }
 
-pub(crate) fn verbs_at(level: Level, name: &str) -> Vec<String> {
+pub(crate) fn verbs_at(level: AllowLevel, name: &str) -> Vec<String> {
     match (level, name) {
-        (Level::All, _) => verbs(name),
-        (Level::Reply, "tmt" | "tmux-team") => ANSWERING.split(' ').map(String::from).collect(),
-        (Level::Reply, _) => Vec::new(),
+        (AllowLevel::All, _) => verbs(name),
+        (AllowLevel::Reply, "tmt" | "tmux-team") => {
+            ANSWERING.split(' ').map(String::from).collect()
+        }
+        (AllowLevel::Reply, _) => Vec::new(),
     }
 }
 
 /// Whether the rules allow this command line.
-pub(crate) fn permits(level: Level, name: &str, arguments: &[String]) -> bool {
+pub(crate) fn permits(level: AllowLevel, name: &str, arguments: &[String]) -> bool {
     let matches = |verb: &String| {
         let words: Vec<_> = verb.split(' ').map(String::from).collect();
         let spawns =

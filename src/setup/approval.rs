@@ -1,10 +1,11 @@
 //! The allow rules applied by us, for an agent that asks a hook before it asks its user.
 
-use super::allow::{self, Level};
+use super::allow::{self, AllowLevel};
 use super::{agents, lists, programs, read, rules};
 use crate::agent::setup::Approval;
 use crate::agent::tools::SERVER;
 use crate::agent::{Agent, claude, qwen};
+use crate::json::prune::WantedPaths;
 use crate::json::{Document, Json, Object, prune};
 use crate::object;
 use crate::sys::environment::on_path;
@@ -13,7 +14,7 @@ const CLAUDE_SHELL: &str = "Bash";
 const COPILOT_SHELL: &str = "bash";
 const QWEN_SHELL: &str = "run_shell_command";
 
-const FIELDS: prune::Wanted = &[
+const FIELDS: WantedPaths = &[
     "toolName",
     "toolInput.command",
     "tool_name",
@@ -22,10 +23,10 @@ const FIELDS: prune::Wanted = &[
 ];
 
 /// The word that follows `hook AGENT` in the hook's command.
-pub(crate) fn hook_word(level: Level) -> &'static str {
+pub(crate) fn hook_word(level: AllowLevel) -> &'static str {
     match level {
-        Level::Reply => "allow-reply",
-        Level::All => "allow",
+        AllowLevel::Reply => "allow-reply",
+        AllowLevel::All => "allow",
     }
 }
 
@@ -40,7 +41,7 @@ pub(crate) fn answer_for_tool(mut input: &[u8]) -> Option<Object> {
 }
 
 /// What approves the request on stdin. `None` leaves the question to the user.
-pub(crate) fn answer(level: Level, mut input: &[u8]) -> Option<Object> {
+pub(crate) fn answer(level: AllowLevel, mut input: &[u8]) -> Option<Object> {
     let request = prune::read(&mut input, FIELDS).ok()?;
     let (tool, input) = match request.get("toolName") {
         Some(tool) => (tool.as_str()?, request.get("toolInput")?),

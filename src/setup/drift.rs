@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::agents;
-use super::links::{self, Found};
-use super::skill::Source;
+use super::links::{self, AtLink};
+use super::skill::SkillSource;
 use crate::agent::Agent;
 use crate::error::Result;
 
@@ -37,12 +37,12 @@ impl Drift {
 }
 
 /// A skill that was never installed has not drifted.
-pub(crate) fn find(source: &Source) -> Result<Vec<Drift>> {
+pub(crate) fn find(source: &SkillSource) -> Result<Vec<Drift>> {
     let (mut drifts, mut leftovers, mut checked) = (Vec::new(), Vec::new(), Vec::new());
     for agent in agents::all() {
         let Some(root) = agents::skills_root(agent)? else { continue };
         let target = links::target_in(&root, source);
-        if !checked.contains(&root) && links::inspect(&target, source) == Found::Other {
+        if !checked.contains(&root) && links::inspect(&target, source) == AtLink::Other {
             drifts.push(Drift::Displaced(agent, target));
         }
         checked.push(root);

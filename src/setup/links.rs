@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::skill::{self, Source};
+use super::skill::{self, SkillSource};
 use super::{agents, backup, cannot, is_occupied, is_same_file};
 use crate::agent::Agent;
 use crate::error::{ERROR, Result};
@@ -14,7 +14,7 @@ use crate::sys::files;
 const BACKUPS: &str = ".tmt-skill-backups";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Found {
+pub(crate) enum AtLink {
     Nothing,
     OurLink,
     Other,
@@ -26,21 +26,21 @@ pub(crate) struct Linked {
     pub(crate) backup: Option<PathBuf>,
 }
 
-pub(crate) fn target_in(root: &Path, source: &Source) -> PathBuf {
+pub(crate) fn target_in(root: &Path, source: &SkillSource) -> PathBuf {
     // Backups go in the root's parent, which a path that ends in `..` does not show.
     let root = if root.file_name().is_none() { resolved(root) } else { root.to_owned() };
     std::path::absolute(&root).unwrap_or(root).join(source.name())
 }
 
-pub(crate) fn inspect(target: &Path, source: &Source) -> Found {
+pub(crate) fn inspect(target: &Path, source: &SkillSource) -> AtLink {
     match fs::read_link(target) {
-        Ok(to) if to == source.path() || is_same_file(target, source.path()) => Found::OurLink,
-        _ if is_occupied(target) => Found::Other,
-        _ => Found::Nothing,
+        Ok(to) if to == source.path() || is_same_file(target, source.path()) => AtLink::OurLink,
+        _ if is_occupied(target) => AtLink::Other,
+        _ => AtLink::Nothing,
     }
 }
 
-pub(crate) fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> {
+pub(crate) fn link(root: &Path, source: &SkillSource, force: bool) -> Result<Linked> {
     let target = target_in(root, source);
     let root = files::parent(&target);
     let place = resolved(root).join(source.name());
@@ -54,11 +54,11 @@ pub(crate) fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> 
             )));
         }
     }
-    if matches!(source, Source::Packaged(_)) && leads_to_copy(&target) {
+    if matches!(source, SkillSource::Packaged(_)) && leads_to_copy(&target) {
         fs::remove_file(&target).map_err(cannot("remove", &target))?;
     }
     let found = inspect(&target, source);
-    if found == Found::Other && !force {
+    if found == AtLink::Other && !force {
         return Err(ERROR.error(format!(
             "{} is in the way: it is {}. Add --force to move it to a backup.",
             target.display(),
@@ -68,34 +68,34 @@ pub(crate) fn link(root: &Path, source: &Source, force: bool) -> Result<Linked> 
     source.provide()?;
     let stem = files::parent(root).join(BACKUPS).join(source.name());
     let backup =
-        if found == Found::Other { Some(backup::move_away(&target, &stem)?) } else { None };
-    if found != Found::OurLink {
+        if found == AtLink::Other { Some(backup::move_away(&target, &stem)?) } else { None };
+    if found != AtLink::OurLink {
         let made = files::create_dir(root)
             .and_then(|()| std::os::unix::fs::symlink(source.path(), &target));
         // Another `install` may have made the same link meanwhile.
-        if inspect(&target, source) != Found::OurLink {
+        if inspect(&target, source) != AtLink::OurLink {
             made.map_err(cannot("link", &target))?;
         }
     }
-    Ok(Linked { changed: found != Found::OurLink, target, backup })
+    Ok(Linked { changed: found != AtLink::OurLink, target, backup })
 }
 
 /// Removes our link, even one that a moved or removed installation left. Gives what was there.
-pub(crate) fn unlink(target: &Path, source: &Source) -> Result<Found> {
+pub(crate) fn unlink(target: &Path, source: &SkillSource) -> Result<AtLink> {
     let managed = |to: PathBuf| {
         let owners = ["share/tmt", "share/tmux-team", "tmux-team", ".tmux-team"];
         !to.exists()
             && owners.iter().any(|owner| to.ends_with(format!("{owner}/skills/{}", skill::NAME)))
     };
     let found = inspect(target, source);
-    if found != Found::OurLink
+    if found != AtLink::OurLink
         && !leads_to_copy(target)
         && !fs::read_link(target).is_ok_and(managed)
     {
         return Ok(found);
     }
     fs::remove_file(target).map_err(cannot("remove", target))?;
-    Ok(Found::OurLink)
+    Ok(AtLink::OurLink)
 }
 
 /// Whether this is the link that we made while no packaged skill was installed.
@@ -104,9 +104,9 @@ fn leads_to_copy(target: &Path) -> bool {
 }
 
 /// Instructions left by earlier versions, which the agent would read as well.
-pub(crate) fn leftovers(agent: &Agent, source: &Source) -> Result<Vec<PathBuf>> {
+pub(crate) fn leftovers(agent: &Agent, source: &SkillSource) -> Result<Vec<PathBuf>> {
     let mut paths = agents::old_instructions(agent)?;
-    paths.retain(|path| inspect(path, source) == Found::Other);
+    paths.retain(|path| inspect(path, source) == AtLink::Other);
     paths.dedup_by_key(|path| resolved(files::parent(path)));
     Ok(paths)
 }

@@ -14,7 +14,7 @@ use crate::sys::{files, input};
 const TAIL_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Mention {
+pub(crate) enum SeenInSettings {
     Seen,
     Held,
     Unknown,
@@ -26,22 +26,24 @@ pub(crate) fn find(
     transcript: Option<&Path>,
     word: &str,
     sent_at: EpochMs,
-) -> Mention {
-    let Some((tail, whole_since)) = transcript.and_then(tail) else { return Mention::Unknown };
+) -> SeenInSettings {
+    let Some((tail, whole_since)) = transcript.and_then(tail) else {
+        return SeenInSettings::Unknown;
+    };
     let mentions: Vec<_> = tail.lines().filter(|line| line.contains(word)).collect();
     if mentions.is_empty() {
         let is_whole = whole_since.is_some_and(|created| created < sent_at);
         return if held == HeldMessages::Nothing && is_whole {
-            Mention::Held
+            SeenInSettings::Held
         } else {
-            Mention::Unknown
+            SeenInSettings::Unknown
         };
     }
     match held {
         HeldMessages::Records(mark) if mentions.iter().all(|mention| mention.contains(mark)) => {
-            Mention::Held
+            SeenInSettings::Held
         }
-        _ => Mention::Seen,
+        _ => SeenInSettings::Seen,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::allow::{self, Installed, Level, SPAWN_OPTION, SPAWN_VERB};
+use super::allow::{self, AllowLevel, Installed, SPAWN_OPTION, SPAWN_VERB};
 use super::lists;
 use crate::agent::setup::Patterns;
 use crate::agent::tools::SERVER;
@@ -10,7 +10,7 @@ use crate::json::{Document, Json};
 
 /// A pattern, and the list in JSON settings that holds it.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct ListedRule {
     list: &'static [&'static str],
     pub(crate) pattern: String,
 }
@@ -19,16 +19,16 @@ const ALLOW: &[&str] = &["permissions", "allow"];
 pub(crate) const ASK: &[&str] = &["permissions", "ask"];
 const UNSANDBOXED: &[&str] = &["sandbox", "excludedCommands"];
 
-impl Entry {
+impl ListedRule {
     /// The entries that allow these names of the program at this level.
-    pub(crate) fn all(patterns: Patterns, names: &[&str], level: Level) -> Vec<Entry> {
+    pub(crate) fn all(patterns: Patterns, names: &[&str], level: AllowLevel) -> Vec<ListedRule> {
         let wildcard = match patterns {
             Patterns::None => return Vec::new(),
             Patterns::Strict => ":*",
             Patterns::Loose => " *",
         };
         let mut entries = Vec::new();
-        let mut push = |list, pattern| entries.push(Entry { list, pattern });
+        let mut push = |list, pattern| entries.push(ListedRule { list, pattern });
         for name in names {
             for verb in allow::verbs_at(level, name) {
                 push(ALLOW, format!("Bash({name} {verb}{wildcard})"));
@@ -36,7 +36,7 @@ impl Entry {
                     push(ASK, format!("Bash({name} {verb} *{SPAWN_OPTION}*)"));
                 }
                 // Answering works inside a sandbox.
-                if level == Level::All && patterns == Patterns::Strict {
+                if level == AllowLevel::All && patterns == Patterns::Strict {
                     push(UNSANDBOXED, format!("{name} {verb}{wildcard}"));
                 }
             }
@@ -45,8 +45,8 @@ impl Entry {
     }
 
     /// The entry that approves the tools of our MCP server.
-    pub(crate) fn for_server() -> Entry {
-        Entry { list: ALLOW, pattern: format!("mcp__{SERVER}") }
+    pub(crate) fn for_server() -> ListedRule {
+        ListedRule { list: ALLOW, pattern: format!("mcp__{SERVER}") }
     }
 
     pub(crate) fn is_in(&self, settings: &Json) -> bool {
@@ -58,8 +58,8 @@ impl Entry {
 /// `before` stays, even if it is left empty.
 pub(crate) fn set(
     document: &mut Document,
-    wanted: &[Entry],
-    ours: &[Entry],
+    wanted: &[ListedRule],
+    ours: &[ListedRule],
     before: &Json,
 ) -> Result<(), String> {
     let settings = document.value();
@@ -68,7 +68,7 @@ pub(crate) fn set(
     }
     for list in [ALLOW, ASK, UNSANDBOXED] {
         let is_unwanted = |item: &Json| {
-            let entry = Entry { list, pattern: item.as_str().unwrap_or_default().into() };
+            let entry = ListedRule { list, pattern: item.as_str().unwrap_or_default().into() };
             ours.contains(&entry) && !wanted.contains(&entry)
         };
         if document.remove_items(list, is_unwanted) {
@@ -78,7 +78,7 @@ pub(crate) fn set(
     Ok(())
 }
 
-pub(crate) fn prefix_rules(installed: &[Installed], level: Level) -> String {
+pub(crate) fn prefix_rules(installed: &[Installed], level: AllowLevel) -> String {
     let mut rules = String::new();
     for Installed { name, paths } in installed {
         let verbs = allow::verbs_at(level, name);
@@ -101,7 +101,7 @@ pub(crate) fn prefix_rules(installed: &[Installed], level: Level) -> String {
     rules
 }
 
-pub(crate) fn policy(installed: &[Installed], level: Level) -> String {
+pub(crate) fn policy(installed: &[Installed], level: AllowLevel) -> String {
     const HEAD: &str = "[[rule]]\ntoolName = \"run_shell_command\"\n";
     let (mut prefixes, mut exceptions) = (String::new(), String::new());
     for Installed { name, .. } in installed {

@@ -53,32 +53,33 @@ fn spelled_as(program: &str, text: &'static str) -> Cow<'static, str> {
     spelled.into()
 }
 
-pub(crate) enum Source {
+pub(crate) enum SkillSource {
     Packaged(PathBuf),
     Copy(PathBuf),
     /// The skill `/tmux-talk`, with this program as its `bin/tmux-talk`. It is always a copy.
     TmuxTalk(PathBuf),
 }
 
-impl Source {
+impl SkillSource {
     /// Writes nothing.
-    pub(crate) fn locate() -> Result<Source> {
+    pub(crate) fn locate() -> Result<SkillSource> {
         Ok(match packaged() {
-            Some(path) => Source::Packaged(path),
-            None => Source::Copy(copy_path()?),
+            Some(path) => SkillSource::Packaged(path),
+            None => SkillSource::Copy(copy_path()?),
         })
     }
 
-    pub(crate) fn tmux_talk() -> Result<Source> {
-        Ok(Source::TmuxTalk(copy_path()?.with_file_name(TMUX_TALK)))
+    pub(crate) fn tmux_talk() -> Result<SkillSource> {
+        Ok(SkillSource::TmuxTalk(copy_path()?.with_file_name(TMUX_TALK)))
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        if matches!(self, Source::TmuxTalk(_)) { TMUX_TALK } else { NAME }
+        if matches!(self, SkillSource::TmuxTalk(_)) { TMUX_TALK } else { NAME }
     }
 
     pub(crate) fn path(&self) -> &Path {
-        let (Source::Packaged(path) | Source::Copy(path) | Source::TmuxTalk(path)) = self;
+        let (SkillSource::Packaged(path) | SkillSource::Copy(path) | SkillSource::TmuxTalk(path)) =
+            self;
         path
     }
 
@@ -105,7 +106,7 @@ impl Source {
 
     /// The skill's link to this program, if that is missing or leads elsewhere.
     fn stale_program(&self) -> Option<PathBuf> {
-        let Source::TmuxTalk(directory) = self else { return None };
+        let SkillSource::TmuxTalk(directory) = self else { return None };
         let link = directory.join("bin").join(TMUX_TALK);
         if programs::is_ours(&link) { None } else { Some(link) }
     }
@@ -113,11 +114,11 @@ impl Source {
     fn stale_files(&self) -> Vec<(PathBuf, Cow<'static, str>)> {
         let mut wanted = Vec::new();
         match self {
-            Source::Packaged(_) => {}
-            Source::TmuxTalk(directory) => {
+            SkillSource::Packaged(_) => {}
+            SkillSource::TmuxTalk(directory) => {
                 wanted.push((directory.join("SKILL.md"), TMUX_TALK_SKILL.into()))
             }
-            Source::Copy(directory) => {
+            SkillSource::Copy(directory) => {
                 for (name, text) in TOPICS.iter().zip(REFERENCES) {
                     wanted.push((
                         directory.join(format!("references/{name}.md")),

@@ -12,13 +12,13 @@ use std::time::Duration;
 use rusqlite::OpenFlags;
 use rusqlite::config::DbConfig;
 
-use super::failure::{self, Cause};
+use super::failure::{self, StoreFault};
 use super::wal::{self, Wal};
 use super::{STORAGE_ERROR, Tx, schema};
 use crate::error::Result;
 use crate::sys::clock::Deadline;
 use crate::sys::descriptor::NoWait;
-use crate::sys::lock::{self, Access, Patience};
+use crate::sys::lock::{self, LockMode, Patience};
 use crate::sys::{files, poll};
 
 const LOCK_WAITS: u32 = 12;
@@ -55,7 +55,7 @@ struct Sqlite {
 }
 
 /// The store's lock. The next process in the queue gets it when this is dropped.
-struct Place<'a> {
+struct StoreLock<'a> {
     owner: &'a Connection,
     _no_wait: NoWait,
 }
@@ -67,7 +67,7 @@ pub(crate) struct Transaction<'a> {
     is_kept: bool,
     /// The log, for a transaction that writes to it.
     log: Option<File>,
-    place: Place<'a>,
+    place: StoreLock<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +81,8 @@ impl Connection {
     pub(crate) fn create(path: &Path, patience: Duration) -> Result<()> {
         let queue = create_queue(path).map_err(failure::from_io)?;
         let patience = Patience::Until(Deadline::after(patience));
-        let is_first = lock::lock(&queue, Access::Exclusive, patience).map_err(failure::from_io)?;
+        let is_first =
+            lock::lock(&queue, LockMode::Exclusive, patience).map_err(failure::from_io)?;
         if path.exists() {
             return Ok(());
         }
@@ -124,7 +125,7 @@ impl Connection {
 
     /// Begins a read, and also gives the store's format.
     pub(crate) fn begin_read(&self) -> Result<(Transaction<'_>, usize)> {
-        let place = self.queue_up(Access::Shared)?;
+        let place = self.queue_up(LockMode::Shared)?;
         let has_wal = self.check_header()?;
         if !has_wal || (self.may_write && files::is_local(&self.file)) {
             let sqlite = self.take_sqlite()?;
@@ -143,10 +144,10 @@ impl Connection {
     /// Begins a write, after migrating the store if it is older.
     pub(crate) fn begin_write(&self) -> Result<Transaction<'_>> {
         let place =
-            self.queue_up(if self.may_write { Access::Exclusive } else { Access::Shared })?;
+            self.queue_up(if self.may_write { LockMode::Exclusive } else { LockMode::Shared })?;
         let has_wal = self.check_header()?;
         if !self.may_write {
-            return Err(failure::failure(Cause::Denied, "it is read-only"));
+            return Err(failure::failure(StoreFault::Denied, "it is read-only"));
         }
         let mut sqlite = self.take_sqlite()?;
         if !sqlite.writes_wal {
@@ -190,16 +191,19 @@ impl Connection {
             return Ok(header[JOURNAL_KIND_AT] == 2);
         }
         if (1..header.len()).contains(&length) || self.wal.length() > 0 {
-            return Err(failure::failure(Cause::Corrupt, "it is cut short, or is not a database"));
+            return Err(failure::failure(
+                StoreFault::Corrupt,
+                "it is cut short, or is not a database",
+            ));
         }
         Ok(false)
     }
 
-    fn queue_up(&self, access: Access) -> Result<Place<'_>> {
+    fn queue_up(&self, access: LockMode) -> Result<StoreLock<'_>> {
         if self.in_use.replace(true) {
             return Err(STORAGE_ERROR.error("a transaction was started inside another"));
         }
-        let place = Place { owner: self, _no_wait: NoWait::begin() };
+        let place = StoreLock { owner: self, _no_wait: NoWait::begin() };
         if let Some(queue) = &self.queue {
             self.wait_in(queue, access)?;
         }
@@ -212,7 +216,7 @@ impl Connection {
 
     /// Waits for the lock. The wait starts again while others are committing, since no holder is
     /// stuck.
-    fn wait_in(&self, queue: &File, access: Access) -> Result<()> {
+    fn wait_in(&self, queue: &File, access: LockMode) -> Result<()> {
         let is_changing =
             |path: &Path| files::age(path).is_some_and(|elapsed| elapsed <= self.patience / 2);
         for _ in 0..LOCK_WAITS {
@@ -289,7 +293,7 @@ impl Sqlite {
 }
 
 impl<'a> Transaction<'a> {
-    fn new(sqlite: Sqlite, is_kept: bool, place: Place<'a>) -> Transaction<'a> {
+    fn new(sqlite: Sqlite, is_kept: bool, place: StoreLock<'a>) -> Transaction<'a> {
         Transaction { sqlite: Some(sqlite), is_kept, log: None, place }
     }
 
@@ -346,7 +350,7 @@ impl Drop for Transaction<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for StoreLock<'_> {
     fn drop(&mut self) {
         if let Some(queue) = &self.owner.queue {
             lock::unlock(queue);

@@ -12,6 +12,7 @@ use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::failure::StoreFault;
 use super::{Home, failure, sandbox};
 use crate::error::{Error, Result, is_denied};
 use crate::sys::clock::Deadline;
@@ -191,5 +192,5 @@ fn listener(path: &Path) -> Option<File> {
 fn cannot_wait(home: &Home, error: io::Error) -> Error {
     let place = home.run("bells");
     let message = format!("Cannot make a FIFO to wait on in {}: {error}.", place.display());
-    failure::failure(failure::Cause::Other, message).and("Check that the directory is writable.")
+    failure::failure(StoreFault::Other, message).and("Check that the directory is writable.")
 }

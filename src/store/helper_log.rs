@@ -18,7 +18,7 @@ const MAX_BYTES: u64 = 16 * 1024;
 const MAX_DECISION_BYTES: u64 = 128 * 1024;
 const MAX_FIELD_CHARS: usize = 400;
 
-pub(crate) struct Failure {
+pub(crate) struct HelperFailure {
     pub(crate) at: EpochMs,
     pub(crate) job: String,
     pub(crate) message: String,
@@ -61,7 +61,7 @@ pub(crate) fn recorded<T>(home: &Home, job: &str, outcome: Result<T>) -> Result<
 }
 
 /// Oldest first.
-pub(crate) fn read(home: &Home) -> Vec<Failure> {
+pub(crate) fn read(home: &Home) -> Vec<HelperFailure> {
     let mut failures = Vec::new();
     for path in [older(&path(home)), path(home)] {
         let bytes = input::read_file(&path, 8 * MAX_BYTES as usize).unwrap_or_default();
@@ -70,10 +70,10 @@ pub(crate) fn read(home: &Home) -> Vec<Failure> {
     failures
 }
 
-fn parse(line: &str) -> Option<Failure> {
+fn parse(line: &str) -> Option<HelperFailure> {
     let (at, rest) = line.split_once('\t')?;
     let (job, message) = rest.split_once('\t')?;
-    Some(Failure { at: at.parse().ok()?, job: field(job), message: field(message) })
+    Some(HelperFailure { at: at.parse().ok()?, job: field(job), message: field(message) })
 }
 
 fn field(text: &str) -> String {

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Code, Result};
+use crate::store::failure::StoreFault;
 use crate::sys::files;
 use connection::{Connection, Durability};
 pub use failure::is_newer;
@@ -38,7 +39,7 @@ pub(crate) const STORAGE_ERROR: Code = Code::failure("STORAGE_ERROR");
 const OLDEST_SQLITE: i32 = 3_035_000;
 
 /// What one transaction does. Boxed, so that the code around it is compiled once.
-type Work<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
+type TransactionBody<'a> = Box<dyn FnOnce(&Tx) -> Result<()> + 'a>;
 
 /// The store. It opens nothing until it is first used, and creates nothing until it is first
 /// written.
@@ -95,7 +96,7 @@ impl Store {
         run_boxed(work, &|work| self.read_boxed(work))
     }
 
-    fn read_boxed(&self, work: Work) -> Result<()> {
+    fn read_boxed(&self, work: TransactionBody) -> Result<()> {
         self.explained(|| {
             if !self.exists() {
                 return work(&Tx(&schema::migrated_copy(None)?));
@@ -144,11 +145,11 @@ impl Store {
         self.explained(|| self.open()?.begin_write()?.rewrite_files())
     }
 
-    fn write_boxed(&self, durability: Durability, work: Work) -> Result<()> {
+    fn write_boxed(&self, durability: Durability, work: TransactionBody) -> Result<()> {
         self.explained(|| self.transact(durability, work))
     }
 
-    fn transact(&self, durability: Durability, work: Work) -> Result<()> {
+    fn transact(&self, durability: Durability, work: TransactionBody) -> Result<()> {
         if !self.exists() {
             Connection::create(&self.path(), self.patience)?;
         }
@@ -179,7 +180,7 @@ impl Store {
                 }
                 _ => continue,
             };
-            return Err(failure::failure(failure::Cause::Corrupt, format!("{name} {problem}")));
+            return Err(failure::failure(StoreFault::Corrupt, format!("{name} {problem}")));
         }
         Ok(())
     }
@@ -201,7 +202,7 @@ impl Store {
 
 fn run_boxed<T>(
     work: impl FnOnce(&Tx) -> Result<T>,
-    run: &dyn Fn(Work) -> Result<()>,
+    run: &dyn Fn(TransactionBody) -> Result<()>,
 ) -> Result<T> {
     let mut value = None;
     run(Box::new(|tx| work(tx).map(|done| value = Some(done))))?;

@@ -6,7 +6,7 @@
 use rusqlite::backup::Backup;
 
 use super::Tx;
-use super::failure::{Cause, failure};
+use super::failure::{StoreFault, failure};
 use crate::error::Result;
 
 /// Migration `n` takes the store from format `n` to `n + 1`.
@@ -38,14 +38,14 @@ pub(crate) const CURRENT: usize = MIGRATIONS.len();
 pub(crate) fn version(tx: &Tx) -> Result<usize> {
     let found: i64 = match tx.value("PRAGMA user_version", &[])?.unwrap_or(0) {
         0 if tx.value::<i64>("SELECT 1 FROM sqlite_master", &[])?.is_some() => {
-            return Err(failure(Cause::Corrupt, "it has tables, but no format of ours"));
+            return Err(failure(StoreFault::Corrupt, "it has tables, but no format of ours"));
         }
         1 => tx.value("PRAGMA application_id", &[])?.unwrap_or(0).max(1),
         format => format,
     };
     match usize::try_from(found) {
         Ok(version) if version <= CURRENT => Ok(version),
-        _ => Err(failure(Cause::Newer, format!("its format, {found}, is a later program's"))),
+        _ => Err(failure(StoreFault::Newer, format!("its format, {found}, is a later program's"))),
     }
 }
 

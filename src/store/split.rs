@@ -16,7 +16,7 @@ use crate::sys::files;
 use crate::sys::process_table::{self, Instance, Liveness};
 
 /// Where a command runs, by its environment.
-pub(crate) struct Origin<'a> {
+pub(crate) struct ClaimedPane<'a> {
     pub(crate) socket: &'a Path,
     pub(crate) server_pid: i32,
     pub(crate) pane: &'a str,
@@ -29,7 +29,7 @@ pub(crate) struct Split {
 }
 
 /// A link, named `HOME~PANE~PID~START`, where `HOME` is a hash of the home's path.
-struct Record {
+struct StoreUse {
     path: PathBuf,
     home: String,
     pane: String,
@@ -55,7 +55,7 @@ impl Split {
 }
 
 /// Records that this pane uses this home, and gives the panes that use another.
-pub(crate) fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
+pub(crate) fn record_and_find(home: &Home, origin: &ClaimedPane) -> Vec<Split> {
     let ours = hashed(home.path());
     let mut all = records(origin);
     let is_recorded = all.iter().any(|record| record.home == ours && record.pane == origin.pane);
@@ -76,11 +76,11 @@ pub(crate) fn record_and_find(home: &Home, origin: &Origin) -> Vec<Split> {
 }
 
 /// The panes that use another home. Unlike [`record_and_find`], this records nothing.
-pub(crate) fn find(home: &Home, origin: &Origin) -> Vec<Split> {
+pub(crate) fn find(home: &Home, origin: &ClaimedPane) -> Vec<Split> {
     splits_among(&records(origin), home, origin)
 }
 
-fn splits_among(records: &[Record], home: &Home, origin: &Origin) -> Vec<Split> {
+fn splits_among(records: &[StoreUse], home: &Home, origin: &ClaimedPane) -> Vec<Split> {
     let ours = hashed(home.path());
     let identity = |path: &Path| {
         path.join(STORE_FILE).metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
@@ -100,16 +100,16 @@ fn splits_among(records: &[Record], home: &Home, origin: &Origin) -> Vec<Split> 
 }
 
 /// A sandbox that hides the server hides its panes too.
-fn has_ended(record: &Record, origin: &Origin) -> bool {
+fn has_ended(record: &StoreUse, origin: &ClaimedPane) -> bool {
     record.process.liveness() == Liveness::Gone && process_table::get(origin.server_pid).is_some()
 }
 
-fn server_directory(origin: &Origin) -> PathBuf {
+fn server_directory(origin: &ClaimedPane) -> PathBuf {
     let name = format!("{}~{}", origin.server_pid, hashed(origin.socket));
     sandbox::common_root().join("servers").join(name)
 }
 
-fn records(origin: &Origin) -> Vec<Record> {
+fn records(origin: &ClaimedPane) -> Vec<StoreUse> {
     if !files::is_private_dir(&sandbox::common_root()) {
         return Vec::new();
     }
@@ -117,14 +117,14 @@ fn records(origin: &Origin) -> Vec<Record> {
     entries.filter_map(|entry| parse(entry.path())).collect()
 }
 
-fn parse(path: PathBuf) -> Option<Record> {
+fn parse(path: PathBuf) -> Option<StoreUse> {
     let mut fields = path.file_name()?.to_str()?.split('~');
     let (home, pane) = (fields.next()?.to_owned(), fields.next()?.to_owned());
     let (pid, start) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-    Some(Record { path, home, pane, process: Instance { pid, start } })
+    Some(StoreUse { path, home, pane, process: Instance { pid, start } })
 }
 
-fn add_record(home: &Home, hash: &str, origin: &Origin) -> Option<()> {
+fn add_record(home: &Home, hash: &str, origin: &ClaimedPane) -> Option<()> {
     let server = process_table::get(origin.server_pid)?;
     // A command that a daemon runs for an agent does not descend from its pane.
     let pane = process_table::ancestors().find(|process| process.parent == server.pid);

@@ -14,7 +14,7 @@ type FileId = (u64, u64);
 
 /// What [`FileWatch::set`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Watched {
+pub(crate) enum WatchChange {
     AsBefore,
     /// A file is new to the watch, which has missed whatever was written to it until now.
     Anew,
@@ -29,9 +29,9 @@ impl FileWatch {
     }
 
     /// From now on it watches those of these files that exist, and no others.
-    pub(crate) fn set(&mut self, paths: &[PathBuf]) -> Watched {
+    pub(crate) fn set(&mut self, paths: &[PathBuf]) -> WatchChange {
         let mut earlier = std::mem::take(&mut self.files);
-        let mut outcome = Watched::AsBefore;
+        let mut outcome = WatchChange::AsBefore;
         for path in paths {
             let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { continue };
             let id = (file.dev(), file.ino());
@@ -40,11 +40,11 @@ impl FileWatch {
             match os::add(self.queue.as_fd(), path, known) {
                 Some((handle, is_new)) => {
                     self.files.push((id, handle));
-                    if is_new && outcome == Watched::AsBefore {
-                        outcome = Watched::Anew;
+                    if is_new && outcome == WatchChange::AsBefore {
+                        outcome = WatchChange::Anew;
                     }
                 }
-                None => outcome = Watched::NotAll,
+                None => outcome = WatchChange::NotAll,
             }
         }
         for (_, handle) in earlier {
@@ -177,9 +177,12 @@ mod tests {
         let path = std::env::temp_dir().join(name);
         let (paths, next) = ([path.clone()], path.with_extension("new"));
         let mut watch = FileWatch::new().unwrap();
-        assert_eq!((watch.set(&paths), watch.is_empty()), (Watched::AsBefore, true));
+        assert_eq!((watch.set(&paths), watch.is_empty()), (WatchChange::AsBefore, true));
         fs::write(&path, "a").unwrap();
-        assert_eq!([watch.set(&paths), watch.set(&paths)], [Watched::Anew, Watched::AsBefore]);
+        assert_eq!(
+            [watch.set(&paths), watch.set(&paths)],
+            [WatchChange::Anew, WatchChange::AsBefore]
+        );
         assert!(!watch.drain());
         fs::write(&path, "b").unwrap();
         assert_eq!([watch.drain(), watch.drain()], [true, false]);
@@ -187,7 +190,7 @@ mod tests {
         fs::write(&next, "c").unwrap();
         fs::rename(&next, &path).unwrap();
         assert!(watch.drain());
-        assert_eq!(watch.set(&paths), Watched::Anew);
+        assert_eq!(watch.set(&paths), WatchChange::Anew);
         watch.drain();
         fs::write(&path, "d").unwrap();
         assert!(watch.drain());

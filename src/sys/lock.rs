@@ -11,7 +11,7 @@ use super::clock::Deadline;
 use super::{files, input, signals};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum LockMode {
     Shared,
     Exclusive,
 }
@@ -33,7 +33,7 @@ pub fn claim(path: &Path, patience: Patience) -> io::Result<Option<File>> {
     loop {
         let file =
             files::open_private(path, OpenOptions::new().read(true).write(true).create(true))?;
-        if !lock(&file, Access::Exclusive, patience)? {
+        if !lock(&file, LockMode::Exclusive, patience)? {
             return Ok(None);
         }
         if file.metadata()?.nlink() > 0 {
@@ -45,12 +45,12 @@ pub fn claim(path: &Path, patience: Patience) -> io::Result<Option<File>> {
 /// Whether some process holds this path exclusively. It needs no write access.
 pub fn is_held(path: &Path) -> bool {
     input::open_regular(path)
-        .is_ok_and(|file| matches!(lock(&file, Access::Shared, Patience::None), Ok(false)))
+        .is_ok_and(|file| matches!(lock(&file, LockMode::Shared, Patience::None), Ok(false)))
 }
 
 /// False if patience ran out first.
-pub fn lock(file: &File, access: Access, patience: Patience) -> io::Result<bool> {
-    let operation = if access == Access::Shared { libc::LOCK_SH } else { libc::LOCK_EX };
+pub fn lock(file: &File, access: LockMode, patience: Patience) -> io::Result<bool> {
+    let operation = if access == LockMode::Shared { libc::LOCK_SH } else { libc::LOCK_EX };
     if flock(file, operation | libc::LOCK_NB)? {
         return Ok(true);
     }

@@ -18,15 +18,15 @@ pub(crate) fn descriptor_directory() -> Option<String> {
 }
 
 /// A pipe that can be replaced by an empty one under the same descriptor number.
-pub(crate) struct Slot {
+pub(crate) struct PipeSlot {
     reader: PipeReader,
     writer: Option<PipeWriter>,
 }
 
-impl Slot {
-    pub(crate) fn new() -> io::Result<Slot> {
+impl PipeSlot {
+    pub(crate) fn new() -> io::Result<PipeSlot> {
         let (reader, writer) = io::pipe()?;
-        Ok(Slot { reader, writer: Some(writer) })
+        Ok(PipeSlot { reader, writer: Some(writer) })
     }
 
     pub(crate) fn number(&self) -> i32 {

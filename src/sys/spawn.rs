@@ -11,7 +11,7 @@ use super::clock::Deadline;
 use super::descriptor::{self, Watch, is_transient, read_some};
 
 /// A program that was started and may still be waiting for its input.
-pub struct Running(Child);
+pub struct RunningProgram(Child);
 
 /// How long a program that has printed its sentinel gets to end by itself.
 const EXIT_WAIT_MS: u64 = 200;
@@ -20,7 +20,7 @@ const KEEP_THROUGH: Duration = Duration::from_millis(1200);
 
 thread_local! {
     /// Programs that have printed their sentinel, and that nobody has waited for yet.
-    static ENDING: RefCell<Vec<Running>> = const { RefCell::new(Vec::new()) };
+    static ENDING: RefCell<Vec<RunningProgram>> = const { RefCell::new(Vec::new()) };
     static END_KEPT: Cell<Option<fn()>> = const { Cell::new(None) };
 }
 
@@ -43,11 +43,11 @@ pub enum RunError {
 }
 
 /// Starts a program in a process group of its own, where a Ctrl-C meant for us cannot reach it.
-pub fn start(command: &mut Command) -> Result<Running, RunError> {
+pub fn start(command: &mut Command) -> Result<RunningProgram, RunError> {
     descriptor::assert_may_wait();
-    ENDING.with_borrow_mut(|all| all.retain_mut(Running::is_running));
+    ENDING.with_borrow_mut(|all| all.retain_mut(RunningProgram::is_running));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    command.spawn().map(Running).map_err(RunError::NotStarted)
+    command.spawn().map(RunningProgram).map_err(RunError::NotStarted)
 }
 
 /// Names the function that ends the programs which are kept running for later calls.
@@ -73,7 +73,7 @@ fn collect_ending() {
     }
 }
 
-impl Running {
+impl RunningProgram {
     /// Feeds the program its input and collects up to `limit` bytes of output. Signals do not end
     /// this.
     pub fn finish(
@@ -170,7 +170,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningProgram {
     fn drop(&mut self) {
         // If the program was reaped along with a helper, its pid may be another process's by now.
         if self.is_running() {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::environment::Environment;
+use super::environment::LaunchEnvironment;
 use super::introduction;
 use crate::agent::{Agent, Launch, SystemPrompt};
 use crate::json::Json;
@@ -12,7 +12,7 @@ use crate::text::shell_word;
 const CODEX_SYSTEM_SETTINGS: &str = "/etc/codex";
 
 #[derive(Clone, Default)]
-pub(crate) struct CommandLine {
+pub(crate) struct LaunchCommand {
     pub(crate) argv: Vec<String>,
     /// The id of the agent's conversation, where we choose that.
     pub(crate) conversation: Option<String>,
@@ -32,7 +32,7 @@ pub(super) struct Introduction<'a> {
     /// The file to write it to, for an agent that takes a file.
     pub(super) file: PathBuf,
     pub(super) directory: &'a Path,
-    pub(super) environment: &'a Environment,
+    pub(super) environment: &'a LaunchEnvironment,
 }
 
 /// For a new conversation.
@@ -40,12 +40,12 @@ pub(super) fn fresh(
     agent: &Agent,
     arguments: &[String],
     introduction: Option<&Introduction>,
-) -> CommandLine {
+) -> LaunchCommand {
     let (launch, sorted) = (&agent.launch, agent.launch.sort(arguments));
-    let mut line = CommandLine {
+    let mut line = LaunchCommand {
         argv: vec![program(agent).into()],
         has_prompt: sorted.has_prompt,
-        ..CommandLine::default()
+        ..LaunchCommand::default()
     };
     let is_new = !sorted.chooses_conversation;
     if is_new && !launch.preset_id.is_empty() {
@@ -89,14 +89,14 @@ pub(super) fn resumed(
     id: &str,
     arguments: &[String],
     introduction: Option<&Introduction>,
-) -> Option<CommandLine> {
+) -> Option<LaunchCommand> {
     // An id that reads as an option was never one of the agent's.
     if agent.launch.resume.is_empty() || id.starts_with('-') {
         return None;
     }
     let mut argv = [vec![program(agent).into()], Launch::fill(agent.launch.resume, id)].concat();
     let mut arguments = agent.launch.sort(arguments).lasting;
-    let mut line = CommandLine { conversation: Some(id.to_owned()), ..CommandLine::default() };
+    let mut line = LaunchCommand { conversation: Some(id.to_owned()), ..LaunchCommand::default() };
     if let Some(introduction) = introduction {
         if !add_system_prompt(agent, &mut arguments, introduction) {
             line.introduction = Some(introduction.text.into());
@@ -104,7 +104,7 @@ pub(super) fn resumed(
         argv.extend(no_daemon(agent, &arguments));
     }
     argv.append(&mut arguments);
-    Some(CommandLine { argv, ..line })
+    Some(LaunchCommand { argv, ..line })
 }
 
 fn no_daemon(agent: &Agent, arguments: &[String]) -> Option<String> {

@@ -22,15 +22,15 @@ const OF_A_SHELL_TOOL: &str = "AGENT PAGER GIT_PAGER GH_PAGER GIT_EDITOR NO_COLO
 const MEMBER_ID: &str = "TT_HARNESS_AGENT_ID";
 
 #[derive(Clone, Default)]
-pub(super) struct Environment {
+pub(super) struct LaunchEnvironment {
     pub(super) variables: Vec<Variable>,
     pub(super) is_from_agent: bool,
 }
 
-impl Environment {
-    pub(super) fn of_caller(invocation: &Invocation) -> Environment {
+impl LaunchEnvironment {
+    pub(super) fn of_caller(invocation: &Invocation) -> LaunchEnvironment {
         let variables = invocation.variables().all();
-        Environment { variables, is_from_agent: invocation.agent().is_some() }
+        LaunchEnvironment { variables, is_from_agent: invocation.agent().is_some() }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<OsString> {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::plan::{self, Member};
+use super::plan::{self, TeamMember};
 use crate::agent::tools::ToolLevel;
 use crate::error::{Code, Error, Result};
 use crate::json::{Document, Json, Object};
 use crate::peer::identity::Name;
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::peer::identity::team::{self, Team};
 use crate::store::home::user_home;
 use crate::sys::{files, input};
@@ -30,7 +30,7 @@ pub(crate) struct TeamFile {
     /// The team's name, as the file spells it.
     pub(crate) name: String,
     pub(crate) team: Team,
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Vec<TeamMember>,
 }
 
 /// A team that is named after the working directory, so that two projects' examples do not clash.
@@ -79,7 +79,7 @@ pub(crate) fn find(here: &Path, given: Option<&Path>) -> Result<TeamFile> {
     })?;
     let absolute = std::path::absolute(&path).map_err(|error| unreadable(error.to_string()))?;
     let directory = plan::existing(files::parent(&absolute))?;
-    Reader { path: &path, document: &document, directory }.team()
+    TeamFileReader { path: &path, document: &document, directory }.team()
 }
 
 fn nearest(here: &Path) -> Option<PathBuf> {
@@ -106,20 +106,20 @@ fn invalid(path: &Path, (line, column): (usize, usize), problem: &str) -> Error 
         .detail("column", column)
 }
 
-struct Reader<'a> {
+struct TeamFileReader<'a> {
     path: &'a Path,
     document: &'a Document,
     directory: PathBuf,
 }
 
 /// One object of the file, with the keys that lead to it.
-struct Fields<'a> {
-    reader: &'a Reader<'a>,
+struct FileObject<'a> {
+    reader: &'a TeamFileReader<'a>,
     at: &'a [&'a str],
     object: &'a Object,
 }
 
-impl Reader<'_> {
+impl TeamFileReader<'_> {
     fn team(&self) -> Result<TeamFile> {
         let root = self.document.value();
         let fields = self.fields(&[], &root, &TEAM_KEYS)?;
@@ -133,7 +133,7 @@ impl Reader<'_> {
                 ));
             }
         };
-        let mut members: Vec<Member> = Vec::new();
+        let mut members: Vec<TeamMember> = Vec::new();
         for (index, agent) in agents.iter().enumerate() {
             let at = ["agents", &index.to_string()];
             let fields = self.fields(&at, agent, &AGENT_KEYS)?;
@@ -153,7 +153,7 @@ impl Reader<'_> {
         at: &'a [&'a str],
         value: &'a Json,
         known: &[&str],
-    ) -> Result<Fields<'a>> {
+    ) -> Result<FileObject<'a>> {
         let Some(object) = value.as_object() else {
             return Err(invalid(
                 self.path,
@@ -161,7 +161,7 @@ impl Reader<'_> {
                 "this must be an object, in braces.",
             ));
         };
-        let fields = Fields { reader: self, at, object };
+        let fields = FileObject { reader: self, at, object };
         for (key, _) in object.iter() {
             if !known.contains(&key) {
                 let hint = did_you_mean(key, known.iter().copied());
@@ -177,8 +177,8 @@ impl Reader<'_> {
     }
 }
 
-impl Fields<'_> {
-    fn member(&self, team: &Name, all_ask: bool) -> Result<Member> {
+impl FileObject<'_> {
+    fn member(&self, team: &Name, all_ask: bool) -> Result<TeamMember> {
         let name = self
             .checked("name", Name::parse(&format!("{}/{}", team.display, self.name()?.display)))?;
         let agent = self.checked("agent", plan::agent_type(self.required("agent")?.trim()))?;
@@ -193,17 +193,17 @@ impl Fields<'_> {
         };
         let role = self
             .text("role")?
-            .map(|text| self.checked("role", Kind::Role.clean(text)))
+            .map(|text| self.checked("role", ProfileText::Role.clean(text)))
             .transpose()?;
         let asks = if self.get("ask").is_some() { self.flag("ask")? } else { all_ask };
-        Ok(Member {
+        Ok(TeamMember {
             tools: Some(if asks { ToolLevel::Ask } else { ToolLevel::Reply }),
             worktree: worktree.map(String::from),
             split: self.flag("split")?,
             is_worker: self.flag("worker")?,
             role,
             arguments: self.arguments()?,
-            ..Member::new(name, agent, directory)
+            ..TeamMember::new(name, agent, directory)
         })
     }
 

@@ -4,7 +4,7 @@
 use rusqlite::params;
 
 use crate::error::Result;
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::peer::identity::{self, Identity, Name};
 use crate::store::Tx;
 
@@ -13,7 +13,7 @@ pub(super) fn holder(tx: &Tx, name: &Name) -> Result<Option<Identity>> {
     let Some(identity) = identity::find(tx, &name.display)? else { return Ok(None) };
     let sql = "SELECT content FROM file_roles WHERE identity = ?";
     let Some(filed) = tx.value::<String>(sql, &[&identity.key])? else { return Ok(None) };
-    let role = Kind::Role.get(tx, &identity)?;
+    let role = ProfileText::Role.get(tx, &identity)?;
     Ok(role.is_some_and(|role| role.content == filed).then_some(identity))
 }
 
@@ -25,7 +25,7 @@ pub(super) fn save(tx: &Tx, identity: &Identity, name: &Name, role: Option<&str>
             .map(drop);
     }
     if holder(tx, name)?.is_some() {
-        Kind::Role.clear(tx, identity)?;
+        ProfileText::Role.clear(tx, identity)?;
     }
     tx.run("DELETE FROM file_roles WHERE identity = ?", &[&identity.key]).map(drop)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::SPAWN_FAILED;
-use super::environment::Environment;
+use super::environment::LaunchEnvironment;
 use crate::error::{Error, Result};
 use crate::peer::Invocation;
 use crate::peer::identity::remembered;
@@ -77,7 +77,7 @@ impl Handover {
 
     /// Sends the variables, and returns once the pane has read them. Each word ends with a NUL, and
     /// an empty one is the last.
-    pub(super) fn give(self, environment: &Environment, is_named: bool) -> Result<()> {
+    pub(super) fn give(self, environment: &LaunchEnvironment, is_named: bool) -> Result<()> {
         let mut bytes = vec![b'-'];
         bytes.extend(is_named.then_some(NAMED));
         bytes.extend(environment.is_from_agent.then_some(FROM_AGENT));
@@ -131,7 +131,7 @@ pub(crate) fn pass(invocation: &Invocation, words: &[OsString]) -> Result<()> {
 }
 
 /// Reads the variables, and whether the agent is to have a name. `None` if the caller has died.
-fn receive(path: &Path) -> Option<(Environment, bool)> {
+fn receive(path: &Path) -> Option<(LaunchEnvironment, bool)> {
     use std::os::unix::fs::FileTypeExt;
 
     let mut fifo = files::open_fifo(path, File::options().read(true)).ok()?;
@@ -152,7 +152,7 @@ fn receive(path: &Path) -> Option<(Environment, bool)> {
     while let (Some(name), Some([b'=', value @ ..])) = (words.next(), words.next()) {
         variables.push((OsStr::from_bytes(name).into(), OsStr::from_bytes(value).into()));
     }
-    let environment = Environment { variables, is_from_agent: flags.contains(&FROM_AGENT) };
+    let environment = LaunchEnvironment { variables, is_from_agent: flags.contains(&FROM_AGENT) };
     Some((environment, flags.contains(&NAMED)))
 }
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::open;
 use super::place::Placer;
-use super::plan::{Member, Mode};
+use super::plan::{StartMode, TeamMember};
 use super::ready::{self, Ending, Starting};
-use super::report::{Action, Report};
+use super::report::{Action, MemberReport};
 use super::{SPAWN_FAILED, checkout, gate, restore};
 use crate::agent::{self, secrets};
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ const NO_SERVER: &str = "It has not connected to its MCP server. Until it does, 
 pub(crate) struct Launcher<'a> {
     pub(crate) store: &'a Store,
     pub(crate) invocation: &'a Invocation,
-    pub(crate) mode: Mode,
+    pub(crate) mode: StartMode,
     /// The team whose file the members come from.
     pub(crate) team: Option<&'a Team>,
     /// Take the name over from a team of another checkout that is down.
@@ -39,7 +39,11 @@ pub(crate) struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     /// A launcher for agents of no team, which does not wait for them to be ready.
-    pub(crate) fn new(store: &'a Store, invocation: &'a Invocation, mode: Mode) -> Launcher<'a> {
+    pub(crate) fn new(
+        store: &'a Store,
+        invocation: &'a Invocation,
+        mode: StartMode,
+    ) -> Launcher<'a> {
         Launcher {
             store,
             invocation,
@@ -52,16 +56,16 @@ impl<'a> Launcher<'a> {
     }
 
     /// What [`Launcher::run`] would do.
-    pub(crate) fn dry_run(&self, members: &[Member]) -> Result<Vec<Report>> {
+    pub(crate) fn dry_run(&self, members: &[TeamMember]) -> Result<Vec<MemberReport>> {
         self.plan(&self.roster()?, &members.iter().collect::<Vec<_>>())
     }
 
     /// Starts them all at once. `announce` is told the plan before anything runs.
     pub(crate) fn run(
         &self,
-        members: &[Member],
-        announce: &mut dyn FnMut(&[Report]),
-    ) -> Result<Vec<Report>> {
+        members: &[TeamMember],
+        announce: &mut dyn FnMut(&[MemberReport]),
+    ) -> Result<Vec<MemberReport>> {
         signals::catch();
         let reports = self.start(&members.iter().collect::<Vec<_>>(), announce);
         if let (Some(team), Ok(_)) = (self.team, &reports) {
@@ -74,9 +78,9 @@ impl<'a> Launcher<'a> {
 
     fn start(
         &self,
-        members: &[&Member],
-        announce: &mut dyn FnMut(&[Report]),
-    ) -> Result<Vec<Report>> {
+        members: &[&TeamMember],
+        announce: &mut dyn FnMut(&[MemberReport]),
+    ) -> Result<Vec<MemberReport>> {
         let mut reports = self.open_all(members, announce)?;
         if let Some(timeout) = self.timeout {
             let deadline = Deadline::after(timeout);
@@ -97,23 +101,26 @@ impl<'a> Launcher<'a> {
         })
     }
 
-    fn plan(&self, roster: &Roster, members: &[&Member]) -> Result<Vec<Report>> {
+    fn plan(&self, roster: &Roster, members: &[&TeamMember]) -> Result<Vec<MemberReport>> {
         if let Some(team) = self.team {
             checkout::require_own(roster, team, self.take_over)?;
         }
         Ok(members
             .iter()
             .map(|member| {
-                Report::of(member, member.plan(roster, members, self.mode, self.team.is_some()))
+                MemberReport::of(
+                    member,
+                    member.plan(roster, members, self.mode, self.team.is_some()),
+                )
             })
             .collect())
     }
 
     fn open_all(
         &self,
-        members: &[&Member],
-        announce: &mut dyn FnMut(&[Report]),
-    ) -> Result<Vec<Report>> {
+        members: &[&TeamMember],
+        announce: &mut dyn FnMut(&[MemberReport]),
+    ) -> Result<Vec<MemberReport>> {
         let _gates_wait = gate::lock(self.store)?;
         let roster = self.roster()?;
         let mut reports = self.plan(&roster, members)?;
@@ -150,8 +157,8 @@ impl<'a> Launcher<'a> {
         Ok(reports)
     }
 
-    fn wait(&self, reports: &mut [Report], deadline: Deadline) -> Result<()> {
-        let mut opened: Vec<&mut Report> = reports
+    fn wait(&self, reports: &mut [MemberReport], deadline: Deadline) -> Result<()> {
+        let mut opened: Vec<&mut MemberReport> = reports
             .iter_mut()
             .filter(|report| report.start.is_some() && report.pane.is_some())
             .collect();
@@ -206,7 +213,7 @@ impl<'a> Launcher<'a> {
 
     /// Cleans up after an agent that ended before it was ready. One that was stopped is not tried
     /// again.
-    fn clear_away(&self, report: &mut Report, pane: &Endpoint, death: Error) -> Result<()> {
+    fn clear_away(&self, report: &mut MemberReport, pane: &Endpoint, death: Error) -> Result<()> {
         let _stops_finish = gate::lock(self.store)?;
         let known = self.store.read(|tx| remembered::in_pane(tx, pane))?;
         let previous = report.start.as_ref().and_then(|it| it.previous.as_ref());
@@ -219,7 +226,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// Ends what the name's earlier conversation owed. If this fails, a later command does it.
-    fn end_earlier_work(&self, report: &Report) {
+    fn end_earlier_work(&self, report: &MemberReport) {
         let bindings = self.store.read(binding::all).unwrap_or_default();
         if let Some(own) =
             bindings.iter().find(|binding| Some(&binding.endpoint) == report.pane.as_ref())
@@ -228,7 +235,7 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    fn return_to_rooms(&self, report: &Report) -> Result<()> {
+    fn return_to_rooms(&self, report: &MemberReport) -> Result<()> {
         let previous =
             report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
         let (Some(previous), Some(pane)) = (previous, &report.pane) else { return Ok(()) };
@@ -243,7 +250,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// An agent that was there already may not be ready either.
-    fn wait_for_running(&self, reports: &mut [Report], deadline: Deadline) -> Result<()> {
+    fn wait_for_running(&self, reports: &mut [MemberReport], deadline: Deadline) -> Result<()> {
         let home = self.store.home();
         for report in reports.iter_mut().filter(|report| report.action == Action::Running) {
             let Some(pane) =
@@ -264,7 +271,11 @@ impl<'a> Launcher<'a> {
     }
 
     /// Of several OpenCodes that start at once, some may find their database locked, and exit.
-    fn start_locked_out_alone(&self, members: &[&Member], reports: &mut [Report]) -> Result<()> {
+    fn start_locked_out_alone(
+        &self,
+        members: &[&TeamMember],
+        reports: &mut [MemberReport],
+    ) -> Result<()> {
         for (member, report) in members.iter().zip(reports) {
             if members.len() > 1
                 && report.last_output().is_some_and(|output| output.contains("database is locked"))
@@ -279,9 +290,9 @@ impl<'a> Launcher<'a> {
     /// An agent refuses to resume a conversation that it never saved, as when nothing was said.
     fn start_unsaved_afresh(
         &self,
-        members: &[&Member],
-        reports: &mut [Report],
-        announce: &mut dyn FnMut(&[Report]),
+        members: &[&TeamMember],
+        reports: &mut [MemberReport],
+        announce: &mut dyn FnMut(&[MemberReport]),
     ) -> Result<()> {
         let (mut again, mut slots) = (Vec::new(), Vec::new());
         for (member, report) in members.iter().zip(reports) {
@@ -297,7 +308,7 @@ impl<'a> Launcher<'a> {
         if again.is_empty() {
             return Ok(());
         }
-        let fresh = Launcher { mode: Mode::Afresh, ..*self }.start(&again, announce)?;
+        let fresh = Launcher { mode: StartMode::Afresh, ..*self }.start(&again, announce)?;
         for (slot, report) in slots.into_iter().zip(fresh) {
             *slot = report;
         }

@@ -4,7 +4,7 @@ use super::file_roles;
 use super::introduction::{self, Mate};
 use crate::error::Result;
 use crate::peer::Roster;
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::peer::identity::{self, Name, remembered, team};
 
 /// An agent that is about to start, with the role that it is given now.
@@ -24,7 +24,7 @@ pub(super) fn introduce(
 ) -> Result<(String, String)> {
     let filed = if is_from_file { others } else { &[] };
     let (identities, roles, resumable) = roster.store.read_any(|tx| {
-        let mut roles = Kind::Role.all(tx)?;
+        let mut roles = ProfileText::Role.all(tx)?;
         // A role that the file has dropped is still stored.
         for member in filed.iter().filter(|member| member.role.is_none()) {
             if let Some(owner) = file_roles::holder(tx, member.name)? {

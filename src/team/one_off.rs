@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::gate::{self, Handover};
 use super::place::Placer;
-use super::plan::{Member, Mode, Start, Step};
+use super::plan::{AgentStart, PlanStep, StartMode, TeamMember};
 use super::ready::{self, Ending, Starting};
 use super::{SPAWN_FAILED, command, open, stop};
 use crate::agent::secrets;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
-use crate::exchange::one_off::{Lease, Need};
+use crate::exchange::one_off::{OneOffLock, OneOffStanding};
 use crate::json::Json;
 use crate::mux::{self, Detail, Endpoint, Extent, Pane};
 use crate::peer::conversation::AgentPane;
@@ -33,7 +33,7 @@ const RETRY_MS: u64 = 50;
 pub(crate) struct OneOff<'a> {
     store: &'a Store,
     pub(crate) pane: Endpoint,
-    lease: Lease,
+    lease: OneOffLock,
 }
 
 pub(crate) struct Started<'a> {
@@ -45,7 +45,7 @@ pub(crate) struct Started<'a> {
 }
 
 /// What became of a one-off agent's pane.
-pub(crate) enum Fate {
+pub(crate) enum PaneFate {
     /// Closed. If the agent gave no answer, this has the command that reopens its conversation.
     Closed(Option<String>),
     /// A person has taken it over, and it stays for good.
@@ -57,17 +57,17 @@ pub(crate) enum Fate {
 /// Returns once it is ready or at a dialog. On any failure it has been ended.
 pub(crate) fn start<'a>(
     roster: &Roster<'a>,
-    member: &Member,
+    member: &TeamMember,
     deadline: Deadline,
 ) -> Result<Started<'a>> {
     let (store, name) = (roster.store, &member.name.display);
-    let Step::Start(start) = member.plan(roster, &[], Mode::Spawn, false)? else {
+    let PlanStep::Start(start) = member.plan(roster, &[], StartMode::Spawn, false)? else {
         return Err(SPAWN_FAILED.error("There is nothing to start."));
     };
     signals::catch();
     let (pane, handover) = open_pane(roster, member, &start)?;
     // If we die before the handover, the pane closes. Once the lease is taken, a keeper closes it.
-    let lease = Lease::new(store.home(), &pane.endpoint)?;
+    let lease = OneOffLock::new(store.home(), &pane.endpoint)?;
     let agent = OneOff { store, pane: pane.endpoint.clone(), lease };
     record::note_agent(store.home(), &agent.pane, Some(member.agent));
     let _ = mux::of(&agent.pane).keep_after_exit(&agent.pane, true);
@@ -107,7 +107,7 @@ pub(crate) fn start<'a>(
     }
 }
 
-fn open_pane(roster: &Roster, member: &Member, start: &Start) -> Result<(Pane, Handover)> {
+fn open_pane(roster: &Roster, member: &TeamMember, start: &AgentStart) -> Result<(Pane, Handover)> {
     let _starts_wait = gate::lock(roster.store)?;
     open::prepare(start)?;
     let placer = Placer::of(roster.invocation, roster.caller().ok().as_ref(), None);
@@ -123,14 +123,14 @@ fn open_pane(roster: &Roster, member: &Member, start: &Start) -> Result<(Pane, H
 
 /// The job of a keeper: once the asker has left, end the agent when nothing needs it.
 pub(crate) fn keep(store: &Store, pane: &Endpoint) -> Result<()> {
-    let Some(lease) = Lease::inherit(store.home(), pane) else { return Ok(()) };
+    let Some(lease) = OneOffLock::inherit(store.home(), pane) else { return Ok(()) };
     let agent = OneOff { store, pane: pane.clone(), lease };
     signals::catch();
     let mut is_done = false;
     let mut has_failed = false;
-    wait::on(&Need::doorbell(store.home())?, Deadline::Never, || {
+    wait::on(&OneOffStanding::doorbell(store.home())?, Deadline::Never, || {
         match agent.settle(Deadline::Never) {
-            Ok(Fate::Stays) => {}
+            Ok(PaneFate::Stays) => {}
             Ok(_) => is_done = true,
             // tmux or the store may be out of reach for a while.
             Err(error) if !std::mem::replace(&mut has_failed, true) => {
@@ -147,9 +147,9 @@ pub(crate) fn keep(store: &Store, pane: &Endpoint) -> Result<()> {
 
 impl OneOff<'_> {
     /// Ends the agent if that can be done by the deadline. Otherwise it is left to its keeper.
-    pub(crate) fn leave(self, deadline: Deadline) -> Result<Fate> {
+    pub(crate) fn leave(self, deadline: Deadline) -> Result<PaneFate> {
         let fate = self.settle(deadline)?;
-        self.finish_if(!matches!(fate, Fate::Stays));
+        self.finish_if(!matches!(fate, PaneFate::Stays));
         Ok(fate)
     }
 
@@ -159,42 +159,44 @@ impl OneOff<'_> {
         }
     }
 
-    fn settle(&self, deadline: Deadline) -> Result<Fate> {
+    fn settle(&self, deadline: Deadline) -> Result<PaneFate> {
         let (store, pane) = (self.store, &self.pane);
         if liveness::gone(pane, None).is_some() {
-            return mux::of(pane).close(pane).map(|()| Fate::Closed(None)).map_err(Error::from);
+            return mux::of(pane).close(pane).map(|()| PaneFate::Closed(None)).map_err(Error::from);
         }
-        let need = Need::of(store, pane)?;
+        let need = OneOffStanding::of(store, pane)?;
         let status = match need {
-            Need::Open => return Ok(Fate::Stays),
-            Need::Replied | Need::Reported => {
+            OneOffStanding::Open => return Ok(PaneFate::Stays),
+            OneOffStanding::Replied | OneOffStanding::Reported => {
                 let patience = FINISH_WAIT.min(deadline.remaining());
                 let status = watch::after_finishing(store, pane, patience)?;
                 let is_cut_short = deadline.has_passed() || signals::caught().is_some();
                 let is_working =
                     status.as_ref().is_some_and(|look| look.activity == Activity::Working);
-                if (is_cut_short && is_working) || Need::of(store, pane)? == Need::Open {
-                    return Ok(Fate::Stays);
+                if (is_cut_short && is_working)
+                    || OneOffStanding::of(store, pane)? == OneOffStanding::Open
+                {
+                    return Ok(PaneFate::Stays);
                 }
                 status
             }
             _ => PaneStatus::capture(store.home(), pane),
         };
-        let is_answered = need <= Need::Captured;
+        let is_answered = need <= OneOffStanding::Captured;
         let is_in_use = status.is_some_and(|status| {
             status.agent.is_some()
-                && (need == Need::Interrupted || (is_answered && status.has_draft()))
+                && (need == OneOffStanding::Interrupted || (is_answered && status.has_draft()))
         });
         if is_in_use || store.read(binding::all)?.iter().any(|bound| bound.endpoint == *pane) {
             mux::of(pane).keep_after_exit(pane, false)?;
             helper_log::decide(store.home(), &self.job(), "left to its person.".into());
-            return Ok(Fate::LeftToPerson);
+            return Ok(PaneFate::LeftToPerson);
         }
         let way_back = if is_answered { None } else { self.way_back() };
         self.end()?;
         let line = way_back.as_ref().map_or("ended.".into(), |line| format!("ended; see: {line}"));
         helper_log::decide(store.home(), &self.job(), line);
-        Ok(Fate::Closed(way_back))
+        Ok(PaneFate::Closed(way_back))
     }
 
     /// The command that opens its conversation again, if it has saved one.

@@ -2,24 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::environment::Environment;
+use super::environment::LaunchEnvironment;
 use super::gate::Handover;
 use super::place::{Placer, SESSION};
-use super::plan::{self, Member, Start};
+use super::plan::{self, AgentStart, TeamMember};
 use super::{file_roles, introduction};
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::exchange::rebind::{self, Arrival};
 use crate::mux::{self, Endpoint, NewPane, Pane, PaneId, Position, Recipient};
 use crate::peer::identity::binding::{self, Binding};
-use crate::peer::identity::profile::Kind;
+use crate::peer::identity::profile::ProfileText;
 use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::identity::team::{self, Team};
 use crate::peer::identity::{self, Identity};
 use crate::peer::{Invocation, record, rights};
 use crate::send::dispatch::Dispatch;
 use crate::send::entry::{self, Route};
-use crate::send::message::{self, Message, Rank};
+use crate::send::message::{Message, MessageKind, Rank};
 use crate::store::{Home, STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::now_ms;
 use crate::sys::files;
@@ -30,15 +30,15 @@ use crate::sys::process_table::{self, Instance};
 pub(crate) fn save_descriptions(
     store: &Store,
     team: Option<&Team>,
-    members: &[&Member],
-    failed: &[&Member],
+    members: &[&TeamMember],
+    failed: &[&TeamMember],
 ) -> Result<()> {
     let mates = || failed.iter().filter(|member| team::split(&member.name.canonical).0.is_some());
-    let has_role = |tx: &Tx, member: &Member, identity: &Identity| -> Result<bool> {
+    let has_role = |tx: &Tx, member: &TeamMember, identity: &Identity| -> Result<bool> {
         Ok(member.role.is_none()
-            || Kind::Role.get(tx, identity)?.map(|it| it.content) == member.role)
+            || ProfileText::Role.get(tx, identity)?.map(|it| it.content) == member.role)
     };
-    let is_stored = |tx: &Tx, member: &Member| -> Result<bool> {
+    let is_stored = |tx: &Tx, member: &TeamMember| -> Result<bool> {
         let Some(identity) = identity::find(tx, &member.name.display)? else { return Ok(false) };
         let is_filed = file_roles::holder(tx, &member.name)?.is_some();
         Ok(has_role(tx, member, &identity)?
@@ -67,7 +67,7 @@ pub(crate) fn save_descriptions(
             if let Some(role) = &member.role
                 && !has_role(tx, member, &identity)?
             {
-                Kind::Role.set(tx, &identity, role, now_ms())?;
+                ProfileText::Role.set(tx, &identity, role, now_ms())?;
             }
             if team.is_some() {
                 file_roles::save(tx, &identity, &member.name, member.role.as_deref())?;
@@ -78,7 +78,7 @@ pub(crate) fn save_descriptions(
 }
 
 /// Stores which of a team's members its file marks as workers, unless that is stored.
-pub(super) fn save_workers(store: &Store, team: &Team, members: &[Member]) -> Result<()> {
+pub(super) fn save_workers(store: &Store, team: &Team, members: &[TeamMember]) -> Result<()> {
     let workers = members.iter().filter(|member| member.is_worker);
     let marked: Vec<&String> = workers.map(|member| &member.name.canonical).collect();
     let stored = store.read_any(|tx| team.workers(tx))?;
@@ -91,8 +91,8 @@ pub(super) fn save_workers(store: &Store, team: &Team, members: &[Member]) -> Re
 /// With `is_watched`, the pane outlives an agent that dies, so that its output can be read.
 pub(super) fn pane(
     store: &Store,
-    member: &Member,
-    start: &Start,
+    member: &TeamMember,
+    start: &AgentStart,
     placer: &Placer,
     is_watched: bool,
 ) -> Result<Pane> {
@@ -135,7 +135,7 @@ pub(super) fn pane(
 }
 
 /// Makes the worktree and the file that its command line needs.
-pub(super) fn prepare(start: &Start) -> Result<()> {
+pub(super) fn prepare(start: &AgentStart) -> Result<()> {
     if let Some(worktree) = &start.worktree {
         worktree.make()?;
     }
@@ -150,8 +150,8 @@ pub(super) fn prepare(start: &Start) -> Result<()> {
 /// Opens its pane, in which nothing starts until the handover is given.
 pub(super) fn at_gate(
     home: &Home,
-    member: &Member,
-    start: &Start,
+    member: &TeamMember,
+    start: &AgentStart,
     placer: &Placer,
 ) -> Result<(Pane, Handover)> {
     let handover = Handover::new(home)?;
@@ -180,15 +180,15 @@ fn tell_role(
         subject: Some(format!("role of {}", identity.id)),
         rank: Rank::Resumed,
         identity: Some(identity.key),
-        ..Message::new(message::Kind::Tell, identity.name.clone(), introduction::role_change(role))
+        ..Message::new(MessageKind::Tell, identity.name.clone(), introduction::role_change(role))
     };
     let route = Route::to_pane(&to, agent, entry::configured_submit(home));
     Dispatch::hold(tx, route, &message, now_ms()).map(drop)
 }
 
 fn remembered(
-    member: &Member,
-    start: &Start,
+    member: &TeamMember,
+    start: &AgentStart,
     identity: &Identity,
     pane: &Endpoint,
     process: Option<Instance>,
@@ -226,7 +226,7 @@ pub(crate) fn unnamed(
     directory: &Path,
     prompt: &str,
 ) -> Result<(PaneId, PathBuf)> {
-    let (cwd, environment) = (plan::existing(directory)?, Environment::of_caller(invocation));
+    let (cwd, environment) = (plan::existing(directory)?, LaunchEnvironment::of_caller(invocation));
     plan::installed(agent, &environment)?;
     let mut argv = agent.launch_argv(prompt).unwrap_or_default();
     argv.extend(agent.launch.options.no_daemon.map(String::from));

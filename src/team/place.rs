@@ -3,7 +3,7 @@
 use super::SPAWN_FAILED;
 use crate::error::{Error, Result};
 use crate::mux::{
-    Access, Detail, Endpoint, Failure, NewPane, Pane, Position, Snapshot, plain_name,
+    Detail, Endpoint, MuxAccess, MuxFailure, NewPane, Pane, Position, Snapshot, plain_name,
 };
 use crate::peer::Invocation;
 use crate::peer::caller::Caller;
@@ -14,7 +14,7 @@ use crate::send::outcome::DELIVERY_UNCERTAIN;
 pub(super) const SESSION: &str = "agents";
 
 pub(super) struct Placer {
-    access: Access,
+    access: MuxAccess,
     /// The id of the caller's session.
     session: Option<String>,
     /// The pane that a split divides: the caller's, and then each agent's in turn.
@@ -48,7 +48,7 @@ impl Placer {
         if let (Some(neighbour), true) = (&self.neighbour, split) {
             opened = match server.open(&NewPane { position: Position::Beside(neighbour), ..pane }) {
                 // A pane that is too small to split gives way to a window.
-                Err(Failure::Other(_)) => None,
+                Err(MuxFailure::Other(_)) => None,
                 result => Some(result),
             };
         }
@@ -74,9 +74,9 @@ fn session_for(snapshot: &Snapshot, name: &str) -> Option<String> {
     found.map(|place| place.session_id.clone())
 }
 
-fn not_opened(failure: Failure) -> Error {
+fn not_opened(failure: MuxFailure) -> Error {
     match failure {
-        Failure::TimedOut => DELIVERY_UNCERTAIN
+        MuxFailure::TimedOut => DELIVERY_UNCERTAIN
             .error(format!("The agent may or may not have been started. {failure}"))
             .suggest(format!("Do not spawn again before looking with `{TMT} panes`.")),
         failure => SPAWN_FAILED.error(format!("No window was opened. {failure}")),

@@ -4,8 +4,8 @@
 use std::path::{Path, PathBuf};
 
 use super::SPAWN_FAILED;
-use super::command::{self, CommandLine, Introduction};
-use super::environment::Environment;
+use super::command::{self, Introduction, LaunchCommand};
+use super::environment::LaunchEnvironment;
 use super::mates::{self, Newcomer};
 use super::restore;
 use super::tools::Grantee;
@@ -27,7 +27,7 @@ use crate::text::{fingerprint, first_line, shell_word};
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 120_832;
 
 /// One agent, as `spawn`, a team's file or our memory describes it.
-pub(crate) struct Member {
+pub(crate) struct TeamMember {
     pub(crate) name: Name,
     pub(crate) agent: &'static Agent,
     pub(crate) directory: PathBuf,
@@ -50,7 +50,7 @@ pub(crate) struct Member {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum StartMode {
     /// A new conversation, under a name that is free.
     Spawn,
     /// Start the agents that are not running, each in the conversation that it had.
@@ -60,16 +60,16 @@ pub(crate) enum Mode {
     Afresh,
 }
 
-pub(super) enum Step {
+pub(super) enum PlanStep {
     Running(Endpoint),
-    Start(Box<Start>),
+    Start(Box<AgentStart>),
 }
 
-pub(super) struct Start {
-    pub(crate) line: CommandLine,
+pub(super) struct AgentStart {
+    pub(crate) line: LaunchCommand,
     /// The file that the line's first word stands for.
     pub(crate) launcher: PathBuf,
-    pub(super) environment: Environment,
+    pub(super) environment: LaunchEnvironment,
     /// Where it starts now.
     pub(crate) directory: PathBuf,
     /// Where its conversation began, which it may have left since.
@@ -125,7 +125,7 @@ pub(super) fn existing(directory: &Path) -> Result<PathBuf> {
 }
 
 /// The file that the caller would run by typing the agent's command.
-pub(super) fn installed(agent: &Agent, caller: &Environment) -> Result<PathBuf> {
+pub(super) fn installed(agent: &Agent, caller: &LaunchEnvironment) -> Result<PathBuf> {
     let program = command::program(agent);
     environment::search(&caller.get("PATH").unwrap_or_default(), program).ok_or_else(|| {
         SPAWN_FAILED
@@ -133,9 +133,9 @@ pub(super) fn installed(agent: &Agent, caller: &Environment) -> Result<PathBuf> 
     })
 }
 
-impl Member {
-    pub(crate) fn new(name: Name, agent: &'static Agent, directory: PathBuf) -> Member {
-        Member {
+impl TeamMember {
+    pub(crate) fn new(name: Name, agent: &'static Agent, directory: PathBuf) -> TeamMember {
+        TeamMember {
             name,
             agent,
             directory,
@@ -152,16 +152,16 @@ impl Member {
         }
     }
 
-    pub(crate) fn as_remembered(known: &Remembered) -> Result<Member> {
+    pub(crate) fn as_remembered(known: &Remembered) -> Result<TeamMember> {
         let (name, agent) = (Name::parse(&known.identity.name)?, agent_type(&known.agent)?);
         let directory =
             if known.directory.is_dir() { &known.directory } else { known.working_directory() };
-        Ok(Member {
+        Ok(TeamMember {
             arguments: known.arguments.clone().unwrap_or_default(),
             withheld: known.withheld.clone(),
             introduced: known.introduced,
             tools: known.tools,
-            ..Member::new(name, agent, directory.to_owned())
+            ..TeamMember::new(name, agent, directory.to_owned())
         })
     }
 
@@ -173,10 +173,10 @@ impl Member {
     pub(super) fn plan(
         &self,
         roster: &Roster,
-        others: &[&Member],
-        mode: Mode,
+        others: &[&TeamMember],
+        mode: StartMode,
         is_from_file: bool,
-    ) -> Result<Step> {
+    ) -> Result<PlanStep> {
         let previous =
             roster.store.read_any(|tx| match identity::find(tx, &self.name.display)? {
                 Some(identity) => remembered::find(tx, &identity),
@@ -185,10 +185,12 @@ impl Member {
         let previous = previous.filter(|_| !self.is_one_off).map(Remembered::with_published);
         let pane = roster.named_exactly(&self.name.display).filter(|_| !self.is_one_off);
         match (pane, mode) {
-            (Some(pane), Mode::Restore | Mode::Afresh) if is_occupied(pane, previous.as_ref()) => {
-                return Ok(Step::Running(pane.endpoint.clone()));
+            (Some(pane), StartMode::Restore | StartMode::Afresh)
+                if is_occupied(pane, previous.as_ref()) =>
+            {
+                return Ok(PlanStep::Running(pane.endpoint.clone()));
             }
-            (Some(pane), Mode::Spawn) if !pane.dead => {
+            (Some(pane), StartMode::Spawn) if !pane.dead => {
                 return Err(NAME_ALREADY_ACTIVE.error(format!(
                     "'{}' is active in pane {}. Run `{TMT} stop {}`, or choose another name.",
                     self.name.display,
@@ -198,9 +200,9 @@ impl Member {
             }
             _ => {}
         }
-        let environment = Environment::of_caller(roster.invocation);
+        let environment = LaunchEnvironment::of_caller(roster.invocation);
         let launcher = installed(self.agent, &environment)?;
-        if mode != Mode::Spawn && !is_from_file && !self.directory.exists() {
+        if mode != StartMode::Spawn && !is_from_file && !self.directory.exists() {
             return Err(restore::directory_gone(&self.name.display, &self.directory));
         }
         let mut directory = existing(&self.directory)?;
@@ -216,8 +218,8 @@ impl Member {
         let introduce = |asks_by_tool| {
             mates::introduce(roster, self.as_newcomer(), &others, is_from_file, asks_by_tool)
         };
-        let mut start = Start {
-            line: CommandLine::default(),
+        let mut start = AgentStart {
+            line: LaunchCommand::default(),
             launcher,
             environment,
             first_directory: directory.clone(),
@@ -228,7 +230,7 @@ impl Member {
             previous: previous.clone(),
             resumes: false,
             starter: match &previous {
-                Some(known) if mode != Mode::Spawn => known.starter.clone(),
+                Some(known) if mode != StartMode::Spawn => known.starter.clone(),
                 _ => rights::starter(roster),
             },
             vacated: pane.map(|it| it.endpoint.clone()),
@@ -239,22 +241,22 @@ impl Member {
             return Err(SPAWN_FAILED
                 .error(format!("An argument has over {MAX_ARGUMENT_BYTES} bytes. Shorten it.")));
         }
-        Ok(Step::Start(Box::new(start)))
+        Ok(PlanStep::Start(Box::new(start)))
     }
 
     fn choose_line(
         &self,
-        start: &mut Start,
+        start: &mut AgentStart,
         roster: &Roster,
         previous: Option<&Remembered>,
         introduce: &dyn Fn(bool) -> Result<(String, String)>,
-        mode: Mode,
+        mode: StartMode,
     ) -> Result<()> {
         let (mut arguments, mut resumed, mut wrapping) = (self.arguments.clone(), None, None);
         match (previous, mode) {
             (None, _) => {}
-            (Some(known), Mode::Spawn) => start.notes.extend(restore::given_up(known)),
-            (Some(known), Mode::Restore | Mode::Afresh) => {
+            (Some(known), StartMode::Spawn) => start.notes.extend(restore::given_up(known)),
+            (Some(known), StartMode::Restore | StartMode::Afresh) => {
                 restore::require_ended(known)?;
                 wrapping = restore::wrapping_launcher(known, self.agent)?;
                 start.notes.extend(self.losses(known));
@@ -262,7 +264,7 @@ impl Member {
                     known,
                     self.agent,
                     &start.directory,
-                    mode == Mode::Afresh,
+                    mode == StartMode::Afresh,
                 ) {
                     Ok(id) => resumed = Some(id),
                     Err(why) => {
@@ -350,7 +352,7 @@ fn is_occupied(pane: &Pane, known: Option<&Remembered>) -> bool {
     }
 }
 
-impl Start {
+impl AgentStart {
     /// The last message of the conversation, for an agent that is ready only once it shows that.
     pub(crate) fn last_message(&self, agent: &Agent) -> Option<String> {
         if !self.resumes || !agent.launch.resumes_late {

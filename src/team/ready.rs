@@ -6,7 +6,7 @@ use super::SPAWN_FAILED;
 use crate::agent::secrets;
 use crate::error::{Error, INTERRUPTED, Result, TIMEOUT};
 use crate::exchange::toolset;
-use crate::mux::{self, Endpoint, Extent};
+use crate::mux::{self, Endpoint, Extent, MuxFailure};
 use crate::peer::record::{self, SERVER_HOLD};
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::peer::{self, Settling};
@@ -182,7 +182,7 @@ pub(crate) fn wait(all: &mut [Starting], deadline: Deadline) -> Result<()> {
         let captures = match server.capture_all(&panes, Extent::Styled) {
             Ok(captures) => captures,
             // Agents that start all at once can starve the server for a while.
-            Err(mux::Failure::TimedOut) if !is_over => continue,
+            Err(MuxFailure::TimedOut) if !is_over => continue,
             Err(failure) => return Err(failure.into()),
         };
         for (agent, capture) in open.iter_mut().zip(captures) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::plan::{Member, Start, Step};
+use super::plan::{AgentStart, PlanStep, TeamMember};
 use crate::agent::{Agent, secrets};
 use crate::error::{Error, Result};
 use crate::mux::Endpoint;
@@ -19,7 +19,7 @@ crate::word_enum! {
 }
 
 /// What became of one member.
-pub(crate) struct Report {
+pub(crate) struct MemberReport {
     pub(crate) name: String,
     pub(crate) agent: &'static Agent,
     pub(crate) action: Action,
@@ -35,12 +35,12 @@ pub(crate) struct Report {
     pub(crate) notes: Vec<String>,
     /// Why it is not ready.
     pub(crate) error: Option<Error>,
-    pub(super) start: Option<Box<Start>>,
+    pub(super) start: Option<Box<AgentStart>>,
 }
 
-impl Report {
-    pub(super) fn of(member: &Member, step: Result<Step>) -> Report {
-        let mut report = Report {
+impl MemberReport {
+    pub(super) fn of(member: &TeamMember, step: Result<PlanStep>) -> MemberReport {
+        let mut report = MemberReport {
             name: member.name.display.clone(),
             agent: member.agent,
             action: Action::Running,
@@ -55,8 +55,8 @@ impl Report {
             start: None,
         };
         match step {
-            Ok(Step::Running(pane)) => report.pane = Some(pane),
-            Ok(Step::Start(start)) => {
+            Ok(PlanStep::Running(pane)) => report.pane = Some(pane),
+            Ok(PlanStep::Start(start)) => {
                 report.action = if start.resumes { Action::Resumed } else { Action::Started };
                 report.directory.clone_from(&start.directory);
                 report.worktree_command = start.worktree.as_ref().and_then(|it| it.command.clone());

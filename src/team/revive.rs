@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::launch::Launcher;
-use super::plan::{Member, Mode};
-use super::report::Report;
+use super::plan::{StartMode, TeamMember};
+use super::report::MemberReport;
 use crate::agent::{self, Occupant};
 use crate::error::Result;
 use crate::peer::Roster;
@@ -29,14 +29,14 @@ pub(crate) fn resume(
     actor: &Actor,
     targets: &[&str],
     timeout: Duration,
-) -> Result<Vec<Report>> {
+) -> Result<Vec<MemberReport>> {
     let store = roster.store;
-    let mut members: Vec<Member> = Vec::new();
+    let mut members: Vec<TeamMember> = Vec::new();
     for target in targets {
         if let Some(known) = stopped(roster, target)? {
             actor.require_control(store, Some(&known.identity), &known.identity.name, OPTION)?;
             if members.iter().all(|member| member.name.canonical != known.identity.canonical) {
-                members.push(Member::as_remembered(&known)?);
+                members.push(TeamMember::as_remembered(&known)?);
             }
         } else if let Ok(found) = roster.resolve_nearest(target) {
             let (identity, label) = (roster.identity_of(found.pane), roster.label(found.pane));
@@ -46,6 +46,6 @@ pub(crate) fn resume(
     if members.is_empty() {
         return Ok(Vec::new());
     }
-    let launcher = Launcher::new(store, roster.invocation, Mode::Restore);
+    let launcher = Launcher::new(store, roster.invocation, StartMode::Restore);
     Launcher { timeout: Some(timeout), ..launcher }.run(&members, &mut |_| {})
 }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::{command, gate};
-use crate::agent::Running;
+use crate::agent::RunningAgent;
 use crate::agent::daemon::{self, Hosted};
 use crate::error::{Code, Error, Result};
 use crate::exchange::pending;
@@ -37,13 +37,13 @@ pub(crate) struct Stopped {
     pub(crate) error: Option<Error>,
 }
 
-pub(crate) struct Outcome {
+pub(crate) struct StopReport {
     pub(crate) stopped: Vec<Stopped>,
     /// The agents that had no pane, and whose turn went on in a daemon.
     pub(crate) interrupted: Vec<String>,
 }
 
-struct Target<'a> {
+struct StopTarget<'a> {
     identity: &'a Identity,
     pane: &'a Pane,
     process: Option<Instance>,
@@ -59,7 +59,7 @@ pub(crate) fn stop(
     invocation: &Invocation,
     is_chosen: &dyn Fn(&Identity) -> bool,
     force: bool,
-) -> Result<Outcome> {
+) -> Result<StopReport> {
     // Our own pane may be among them, and its hangup must not end us halfway.
     signals::catch();
     // The panes are listed after the lock, so that those of a start that held it are among them.
@@ -69,7 +69,7 @@ pub(crate) fn stop(
     agents.retain(|agent| is_chosen(agent.identity));
     let finish_by = Deadline::after(FINISH_WAIT);
     let targets = agents.iter().map(|agent| inspect(roster, agent, force, finish_by));
-    let targets: Vec<Target> = targets.collect::<Result<_>>()?;
+    let targets: Vec<StopTarget> = targets.collect::<Result<_>>()?;
     let strays = strays(roster, is_chosen, force)?;
     if !targets.is_empty() {
         store.write(|tx| {
@@ -98,7 +98,7 @@ pub(crate) fn stop(
         hosted.end().map_err(|error| still_hosted(&name, error))?;
         interrupted.push(name);
     }
-    Ok(Outcome { stopped, interrupted })
+    Ok(StopReport { stopped, interrupted })
 }
 
 /// The chosen agents that have lost their panes, and whose turns go on.
@@ -123,7 +123,7 @@ fn strays(
     Ok(strays)
 }
 
-fn stays_out_of_daemon(running: Running) -> bool {
+fn stays_out_of_daemon(running: RunningAgent) -> bool {
     running.arguments().is_some_and(|words| command::stays_out_of_daemon(running.agent, &words))
 }
 
@@ -174,7 +174,7 @@ fn inspect<'a>(
     agent: &Present<'a>,
     force: bool,
     finish_by: Deadline,
-) -> Result<Target<'a>> {
+) -> Result<StopTarget<'a>> {
     let Present { identity, pane } = *agent;
     let (store, endpoint) = (roster.store, &pane.endpoint);
     let capture = mux::of(endpoint).capture(endpoint, Extent::Styled)?;
@@ -239,7 +239,7 @@ fn inspect<'a>(
         let modes = status.agent.map(|agent| remember::modes_shown(agent, endpoint));
         known.modes = modes.filter(|modes| !modes.is_empty()).unwrap_or(known.modes.clone());
     }
-    Ok(Target { identity, pane, process, opened, hosted, known })
+    Ok(StopTarget { identity, pane, process, opened, hosted, known })
 }
 
 /// Asks each in turn to end, and kills one that does not.
@@ -264,7 +264,7 @@ fn have_ended(processes: &[Instance], patience: Duration) -> bool {
 }
 
 /// Takes the name off the pane of an agent that has ended, and closes the pane if it is ours.
-fn release(roster: &Roster, target: &Target) -> Stopped {
+fn release(roster: &Roster, target: &StopTarget) -> Stopped {
     let (name, pane) = (target.identity.name.clone(), target.pane.endpoint.clone());
     let result = match target.process {
         Some(process) if process.liveness() == Liveness::Alive => Err(STOP_FAILED.error(format!(
@@ -279,7 +279,7 @@ fn release(roster: &Roster, target: &Target) -> Stopped {
     Stopped { name, pane, closed: target.opened && result.is_ok(), error: result.err() }
 }
 
-fn free_pane(roster: &Roster, target: &Target) -> Result<()> {
+fn free_pane(roster: &Roster, target: &StopTarget) -> Result<()> {
     let (pane, server) = (&target.pane.endpoint, mux::of(&target.pane.endpoint));
     // A pane that ended with its agent has lost its name already.
     match binding::unbind(roster.store, pane) {

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::environment::Environment;
+use super::environment::LaunchEnvironment;
 use crate::agent::Agent;
 use crate::agent::tools::{AtLaunch, Registered, SERVER, ToolLevel, Tools};
 use crate::json::{Document, Json, Object};
@@ -33,7 +33,7 @@ pub(super) struct Grantee<'a> {
     pub(super) agent: &'a Agent,
     pub(super) arguments: &'a [String],
     pub(super) directory: &'a Path,
-    pub(super) environment: &'a mut Environment,
+    pub(super) environment: &'a mut LaunchEnvironment,
 }
 
 impl Grantee<'_> {

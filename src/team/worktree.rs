@@ -29,12 +29,12 @@ pub(crate) struct Worktree {
 }
 
 /// A local branch, and where it comes from.
-struct Branch {
+struct GitBranch {
     name: String,
-    source: Source,
+    source: BranchSource,
 }
 
-enum Source {
+enum BranchSource {
     Exists,
     /// To be made from this remote branch, such as `refs/remotes/origin/x`, and to track it.
     Remote(String),
@@ -48,7 +48,7 @@ struct Git<'a>(&'a Path);
 pub(crate) fn find(directory: &Path, wanted: &str) -> Result<Worktree> {
     let git = Git(directory);
     let listed = git.output(&["worktree", "list", "--porcelain"])?;
-    let Branch { name, source } = git.branch(wanted)?;
+    let GitBranch { name, source } = git.branch(wanted)?;
     let is_on_branch = format!("branch refs/heads/{name}");
     let main = WorkTree::around(directory).map(|tree| tree.main());
     let mut first = None;
@@ -75,9 +75,11 @@ pub(crate) fn find(directory: &Path, wanted: &str) -> Result<Worktree> {
             .error(format!("{path} is not on {name} now. Switch it back, or move it.")));
     }
     let command = match &source {
-        Source::Exists => git.line(&["worktree", "add", &path, &name]),
-        Source::Remote(from) => git.line(&["worktree", "add", "--track", "-b", &name, &path, from]),
-        Source::Head => git.line(&["worktree", "add", "-b", &name, &path]),
+        BranchSource::Exists => git.line(&["worktree", "add", &path, &name]),
+        BranchSource::Remote(from) => {
+            git.line(&["worktree", "add", "--track", "-b", &name, &path, from])
+        }
+        BranchSource::Head => git.line(&["worktree", "add", "-b", &name, &path]),
     };
     Ok(Worktree { path: path.into(), command: Some(command) })
 }
@@ -103,16 +105,16 @@ impl Worktree {
 impl Git<'_> {
     /// The local branch that `git switch` would take this name for, or that `origin/x` stands for.
     /// A refusal is worded as that command's is, which cannot be run without switching.
-    fn branch(&self, wanted: &str) -> Result<Branch> {
+    fn branch(&self, wanted: &str) -> Result<GitBranch> {
         self.require_valid(wanted)?;
         let refs = self.output(&["for-each-ref", "--format=%(refname) %(upstream)"])?;
         let upstream_of = |reference: &str| {
             refs.lines().find_map(|line| line.strip_prefix(reference)?.strip_prefix(' '))
         };
-        let branch = |name: &str, source| Ok(Branch { name: name.to_owned(), source });
+        let branch = |name: &str, source| Ok(GitBranch { name: name.to_owned(), source });
         let refuse = |why: String| Err(WORKTREE_FAILED.error(why));
         if upstream_of(&format!("refs/heads/{wanted}")).is_some() {
-            return branch(wanted, Source::Exists);
+            return branch(wanted, BranchSource::Exists);
         }
 
         let remotes = self.output(&["remote"])?;
@@ -133,7 +135,7 @@ impl Git<'_> {
             holders.retain(|remote| *remote == preferred.trim());
         }
         if let [remote] = holders[..] {
-            return branch(wanted, Source::Remote(format!("refs/remotes/{remote}/{wanted}")));
+            return branch(wanted, BranchSource::Remote(format!("refs/remotes/{remote}/{wanted}")));
         }
 
         if let Some(name) =
@@ -145,8 +147,8 @@ impl Git<'_> {
                 _ if upstream_of(&remote).is_none() => refuse(format!(
                     "Invalid reference: {wanted}. Run `git fetch`, or give {name} for a new branch."
                 )),
-                None => branch(name, Source::Remote(remote)),
-                Some(upstream) if upstream == remote => branch(name, Source::Exists),
+                None => branch(name, BranchSource::Remote(remote)),
+                Some(upstream) if upstream == remote => branch(name, BranchSource::Exists),
                 Some(_) => refuse(format!(
                     "The local branch {name} does not track {wanted}. Give {name} to work on it, or \
                      make another branch from {wanted}."
@@ -167,7 +169,7 @@ impl Git<'_> {
                  with `git branch NAME {wanted}`."
             ));
         }
-        branch(wanted, Source::Head)
+        branch(wanted, BranchSource::Head)
     }
 
     fn require_valid(&self, name: &str) -> Result<()> {

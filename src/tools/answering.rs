@@ -1,13 +1,13 @@
 //! Answering, and reading one's own requests. Any level may answer, and read what it was asked.
 
 use super::asking;
-use super::client::{self, Client};
+use super::client::{self, ToolUser};
 use crate::agent::tools::ToolLevel;
 use crate::error::{Code, Result};
 use crate::exchange::ask::Asker;
 use crate::exchange::ending::{self, Answer};
-use crate::exchange::pending::{self, Pending, Proof};
-use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Purpose, Reply};
+use crate::exchange::pending::{self, Ownership, Pending};
+use crate::exchange::reply::{MAX_BODY_BYTES, MAX_NOTE_BYTES, Reply, ReplyKind};
 use crate::exchange::{Place, RESPONSE_NOT_AVAILABLE, Receipt, Request, inbox, shown};
 use crate::store::Store;
 
@@ -24,12 +24,12 @@ pub(crate) enum OwnText {
 /// Gives the request's whole id, once the reply is durable.
 pub(crate) fn reply(
     store: &Store,
-    client: &Client,
+    client: &ToolUser,
     request: &str,
-    purpose: Purpose,
+    purpose: ReplyKind,
     body: &str,
 ) -> Result<String> {
-    let limit = if purpose == Purpose::Progress { MAX_NOTE_BYTES } else { MAX_BODY_BYTES };
+    let limit = if purpose == ReplyKind::Progress { MAX_NOTE_BYTES } else { MAX_BODY_BYTES };
     if body.len() > limit {
         return Err(RESPONSE_INPUT_TOO_LARGE.error(format!(
             "The text is over the limit of {limit} bytes. Shorten it, or name a file."
@@ -59,7 +59,7 @@ pub(crate) fn reply(
 }
 
 /// What the caller has been asked and has not answered, oldest first.
-pub(crate) fn owed(store: &Store, client: &Client) -> Result<Vec<Pending>> {
+pub(crate) fn owed(store: &Store, client: &ToolUser) -> Result<Vec<Pending>> {
     let roster = client.roster(store)?;
     place_of(&client.identify(&roster)?).map_or(Ok(Vec::new()), |place| pending::at(store, &place))
 }
@@ -69,13 +69,13 @@ fn place_of(caller: &Asker) -> Option<Place> {
     caller.places().next()
 }
 
-pub(crate) fn read(store: &Store, client: &Client, request: &str) -> Result<OwnText> {
+pub(crate) fn read(store: &Store, client: &ToolUser, request: &str) -> Result<OwnText> {
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
     let found = asking::find(store, request)?.ok_or_else(|| client::not_own(request))?;
     let id = &found.id;
     if is_recipient(&caller, &found) && found.delivery.may_have_arrived() {
-        let proof = Proof::Receipt(Receipt::parse(&found.receipt, id)?);
+        let proof = Ownership::Receipt(Receipt::parse(&found.receipt, id)?);
         inbox::mark_read(store, &[&found], false);
         return Ok(OwnText::Question(Box::new(pending::find(store, id, &proof)?)));
     }

@@ -1,13 +1,14 @@
 //! Asking, and what follows from it. All of it needs the level `ask`.
 
-use super::client::{self, Client};
+use super::client::{self, ToolUser};
 use super::waiting::Waiting;
 use crate::agent::tools::ToolLevel;
 use crate::board::gather;
-use crate::board::row::Row;
+use crate::board::gather::BoardUse;
+use crate::board::row::BoardRow;
 use crate::config::Settings;
 use crate::error::{Code, Result};
-use crate::exchange::ask::{self, Asker, Options};
+use crate::exchange::ask::{self, AskOptions, Asker};
 use crate::exchange::cancel::{self, Cancelled};
 use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::wait::Waiter;
@@ -30,7 +31,7 @@ pub(crate) struct Ask<'a> {
     pub(crate) is_detached: bool,
 }
 
-pub(crate) enum Asked<'a> {
+pub(crate) enum AskCall<'a> {
     Waiting(Box<Waiting<'a>>),
     Detached {
         id: String,
@@ -40,7 +41,7 @@ pub(crate) enum Asked<'a> {
     },
 }
 
-pub(crate) fn ask<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
+pub(crate) fn ask<'a>(store: &'a Store, client: &ToolUser, ask: &Ask) -> Result<AskCall<'a>> {
     client.require(ToolLevel::Ask)?;
     if ask.message.trim().is_empty() {
         return Err(REQUEST_INPUT_INVALID.error("The message is empty, so nothing was sent."));
@@ -53,7 +54,7 @@ pub(crate) fn ask<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<As
     send(store, client, ask).map_err(ask::not_stored)
 }
 
-fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
+fn send<'a>(store: &'a Store, client: &ToolUser, ask: &Ask) -> Result<AskCall<'a>> {
     let deadline = Deadline::after(client.wait);
     let settings = Settings::for_directory(store.home(), client.invocation.directory())?;
     let roster = client.roster(store)?;
@@ -62,28 +63,28 @@ fn send<'a>(store: &'a Store, client: &Client, ask: &Ask) -> Result<Asked<'a>> {
         [] => vec![client::recipient(&roster, &caller, ask.to)?],
         _ => client::pool(&roster, &caller, &[&[ask.to], &ask.any[..]].concat())?,
     };
-    let options = Options {
+    let options = AskOptions {
         fresh: ask.is_fresh,
         actor: ask.is_fresh.then(|| client.actor(&roster)),
         any: !ask.any.is_empty(),
         expect: ask.expect.map(Expect::parse).transpose()?,
         key: client.invocation.call_key(),
         timeout: (!ask.is_detached).then_some(client.wait),
-        ..Options::default()
+        ..AskOptions::default()
     };
     let questions = ask::questions(&roster, &caller, addressees, ask.message, &options, &settings);
     let question = questions?.pop().ok_or_else(|| client::out_of_reach(ask.to))?;
     if ask.is_detached {
         let status = question.send(store)?.0.word();
         let will_be_noticed = question.agent_to_notify().is_some();
-        return Ok(Asked::Detached { id: question.id, status, will_be_noticed });
+        return Ok(AskCall::Detached { id: question.id, status, will_be_noticed });
     }
     let waiter = Waiter::for_sender(store, &[(&question.id, &question.to.label)])?;
     let warnings = std::mem::take(question.send(store)?.0.warnings());
-    Ok(Asked::Waiting(Box::new(Waiting { warnings, deadline, ..waiting(client, waiter) })))
+    Ok(AskCall::Waiting(Box::new(Waiting { warnings, deadline, ..waiting(client, waiter) })))
 }
 
-fn waiting<'a>(client: &Client, waiter: Waiter<'a>) -> Waiting<'a> {
+fn waiting<'a>(client: &ToolUser, waiter: Waiter<'a>) -> Waiting<'a> {
     let (timeout, result_limit) = (client.wait, client.result_limit);
     let deadline = Deadline::after(timeout);
     Waiting { waiter, timeout, warnings: Vec::new(), deadline, result_limit }
@@ -93,7 +94,7 @@ fn waiting<'a>(client: &Client, waiter: Waiter<'a>) -> Waiting<'a> {
 /// not been given, or the next request in its inbox. `None` if there is nothing to wait for.
 pub(crate) fn wait<'a>(
     store: &'a Store,
-    client: &Client,
+    client: &ToolUser,
     requests: &[&str],
 ) -> Result<Option<Waiting<'a>>> {
     let listens = client.has_inbox() && requests.is_empty();
@@ -122,7 +123,7 @@ pub(crate) fn wait<'a>(
 }
 
 /// It presses no key in the recipient's pane.
-pub(crate) fn cancel(store: &Store, client: &Client, request: &str) -> Result<Cancelled> {
+pub(crate) fn cancel(store: &Store, client: &ToolUser, request: &str) -> Result<Cancelled> {
     client.require(ToolLevel::Ask)?;
     let roster = client.roster(store)?;
     let request = asked_by(store, &client.identify(&roster)?, request)?;
@@ -130,11 +131,11 @@ pub(crate) fn cancel(store: &Store, client: &Client, request: &str) -> Result<Ca
 }
 
 /// The agents within the caller's reach, without their screens, and the caller's own name.
-pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<String>)> {
+pub(crate) fn team(store: &Store, client: &ToolUser) -> Result<(Vec<BoardRow>, Option<String>)> {
     client.require(ToolLevel::Ask)?;
     let roster = client.roster(store)?;
     let caller = client.identify(&roster)?;
-    let mut rows = gather::rows(&roster, gather::Purpose::Live)?;
+    let mut rows = gather::rows(&roster, BoardUse::Live)?;
     rows.retain(|row| {
         row.name.as_ref().is_some_and(|name| client::reaches(&caller, name))
             && row.host.is_none()
@@ -142,13 +143,19 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
     });
     // No link is opened for this, so how they stand is not known.
     for name in client::on_hosts(store)? {
-        rows.push(Row { name: Some(name), activity: Some(Activity::Unknown), ..Row::default() });
+        rows.push(BoardRow {
+            name: Some(name),
+            activity: Some(Activity::Unknown),
+            ..BoardRow::default()
+        });
     }
     // What others have asked is not the caller's to read.
-    let bare = |row: Row| {
-        let Row { name, agent, pane, activity, since, need, resets_at, queued, listens, .. } = row;
+    let bare = |row: BoardRow| {
+        let BoardRow {
+            name, agent, pane, activity, since, need, resets_at, queued, listens, ..
+        } = row;
         let need = need.map(|(need, _)| (need, String::new()));
-        Row {
+        BoardRow {
             name,
             agent,
             pane,
@@ -158,7 +165,7 @@ pub(crate) fn team(store: &Store, client: &Client) -> Result<(Vec<Row>, Option<S
             resets_at,
             queued,
             listens,
-            ..Row::default()
+            ..BoardRow::default()
         }
     };
     Ok((rows.into_iter().map(bare).collect(), caller.identity.map(|identity| identity.name)))

@@ -1,12 +1,12 @@
 //! The tools by name: what a client is told of each, and how its arguments are read.
 
-use super::asking::{self, Ask, Asked};
-use super::client::Client;
+use super::asking::{self, Ask, AskCall};
+use super::client::ToolUser;
 use super::waiting::Waiting;
 use super::{answering, results};
 use crate::agent::tools::ToolLevel;
 use crate::error::{Error, Result, USAGE_ERROR};
-use crate::exchange::reply::Purpose;
+use crate::exchange::reply::ReplyKind;
 use crate::json::{Json, Object};
 use crate::object;
 use crate::store::Store;
@@ -16,13 +16,13 @@ pub(crate) struct Tool {
     level: ToolLevel,
     description: &'static str,
     parameters: &'static [Parameter],
-    effect: Effect,
-    run: for<'a> fn(&'a Store, &Client, &Arguments) -> Result<Called<'a>>,
+    effect: ToolEffect,
+    run: for<'a> fn(&'a Store, &ToolUser, &Arguments) -> Result<Called<'a>>,
 }
 
 /// Some clients run a tool unasked on the word of its annotations.
 #[derive(Clone, Copy, PartialEq)]
-enum Effect {
+enum ToolEffect {
     Reads,
     /// It notes what it has shown, and may take a question back off the queue.
     Collects,
@@ -32,13 +32,13 @@ enum Effect {
 
 struct Parameter {
     name: &'static str,
-    shape: Shape,
+    shape: ArgumentType,
     is_required: bool,
     description: &'static str,
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+enum ArgumentType {
     Text,
     Names,
     Flag,
@@ -52,10 +52,10 @@ pub(crate) enum Called<'a> {
 }
 
 const fn required(name: &'static str, description: &'static str) -> Parameter {
-    Parameter { name, shape: Shape::Text, is_required: true, description }
+    Parameter { name, shape: ArgumentType::Text, is_required: true, description }
 }
 
-const fn optional(name: &'static str, shape: Shape, description: &'static str) -> Parameter {
+const fn optional(name: &'static str, shape: ArgumentType, description: &'static str) -> Parameter {
     Parameter { name, shape, is_required: false, description }
 }
 
@@ -71,12 +71,20 @@ static TOOLS: [Tool; 7] = [
         parameters: &[
             required("to", "The agent's name"),
             required("message", "The question or task"),
-            optional("any", Shape::Names, "Others that may take it; the first that is free does"),
-            optional("expect", Shape::Text, "The answer's form: json, or words such as pass,fail"),
-            optional("fresh", Shape::Flag, "Clear its context first; only for a worker"),
-            optional("detach", Shape::Flag, "Do not wait, so as to ask several at once"),
+            optional(
+                "any",
+                ArgumentType::Names,
+                "Others that may take it; the first that is free does",
+            ),
+            optional(
+                "expect",
+                ArgumentType::Text,
+                "The answer's form: json, or words such as pass,fail",
+            ),
+            optional("fresh", ArgumentType::Flag, "Clear its context first; only for a worker"),
+            optional("detach", ArgumentType::Flag, "Do not wait, so as to ask several at once"),
         ],
-        effect: Effect::Types,
+        effect: ToolEffect::Types,
         run: ask,
     },
     Tool {
@@ -87,10 +95,10 @@ static TOOLS: [Tool; 7] = [
         parameters: &[
             REQUEST,
             required("message", "The answer"),
-            optional("failed", Shape::Flag, "The message says why there will be no answer"),
-            optional("progress", Shape::Flag, "The message is a note on work that goes on"),
+            optional("failed", ArgumentType::Flag, "The message says why there will be no answer"),
+            optional("progress", ArgumentType::Flag, "The message is a note on work that goes on"),
         ],
-        effect: Effect::Types,
+        effect: ToolEffect::Types,
         run: reply,
     },
     Tool {
@@ -98,10 +106,10 @@ static TOOLS: [Tool; 7] = [
         level: ToolLevel::Ask,
         description: "Wait for the answer to a request that you made, or outside tmux to be asked.",
         parameters: &[
-            optional("request", Shape::Text, "Its id; without one, the next answer"),
-            optional("keep_waiting", Shape::Flag, "Wait through a dialog or a usage limit"),
+            optional("request", ArgumentType::Text, "Its id; without one, the next answer"),
+            optional("keep_waiting", ArgumentType::Flag, "Wait through a dialog or a usage limit"),
         ],
-        effect: Effect::Collects,
+        effect: ToolEffect::Collects,
         run: |store, client, arguments| {
             let requests = Vec::from_iter(arguments.optional_text("request"));
             Ok(match asking::wait(store, client, &requests)? {
@@ -118,7 +126,7 @@ static TOOLS: [Tool; 7] = [
         level: ToolLevel::Ask,
         description: "Take back a request that you made.",
         parameters: &[REQUEST],
-        effect: Effect::Types,
+        effect: ToolEffect::Types,
         run: |store, client, arguments| {
             let cancelled = asking::cancel(store, client, arguments.text("request"))?;
             Ok(Called::Text(results::cancelled(&cancelled)))
@@ -129,7 +137,7 @@ static TOOLS: [Tool; 7] = [
         level: ToolLevel::Ask,
         description: "List the agents that you can ask, and what state each is in.",
         parameters: &[],
-        effect: Effect::Reads,
+        effect: ToolEffect::Reads,
         run: |store, client, _| {
             let (rows, own_name) = asking::team(store, client)?;
             Ok(Called::Text(results::team(&rows, own_name.as_deref(), client.result_limit)))
@@ -140,7 +148,7 @@ static TOOLS: [Tool; 7] = [
         level: ToolLevel::Reply,
         description: "List the requests that you still owe an answer.",
         parameters: &[],
-        effect: Effect::Reads,
+        effect: ToolEffect::Reads,
         run: |store, client, _| {
             Ok(Called::Text(results::owed(&answering::owed(store, client)?, client.result_limit)))
         },
@@ -149,8 +157,8 @@ static TOOLS: [Tool; 7] = [
         name: "read",
         level: ToolLevel::Reply,
         description: "Read a request that you were sent, or the answer to one that you made.",
-        parameters: &[REQUEST, optional("part", Shape::Count, "Of a long text, from 1")],
-        effect: Effect::Collects,
+        parameters: &[REQUEST, optional("part", ArgumentType::Count, "Of a long text, from 1")],
+        effect: ToolEffect::Collects,
         run: |store, client, arguments| {
             let text = answering::read(store, client, arguments.text("request"))?;
             let number = arguments.0.get("part").and_then(count).unwrap_or(1);
@@ -159,7 +167,7 @@ static TOOLS: [Tool; 7] = [
     },
 ];
 
-fn ask<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<Called<'a>> {
+fn ask<'a>(store: &'a Store, client: &ToolUser, arguments: &Arguments) -> Result<Called<'a>> {
     let ask = Ask {
         to: arguments.text("to"),
         any: arguments.names("any"),
@@ -169,19 +177,19 @@ fn ask<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<C
         is_detached: arguments.has("detach"),
     };
     Ok(match asking::ask(store, client, &ask)? {
-        Asked::Waiting(waiting) => Called::Waiting(waiting),
-        Asked::Detached { id, status, will_be_noticed } => {
+        AskCall::Waiting(waiting) => Called::Waiting(waiting),
+        AskCall::Detached { id, status, will_be_noticed } => {
             Called::Text(results::detached(&id, status, will_be_noticed))
         }
     })
 }
 
-fn reply<'a>(store: &'a Store, client: &Client, arguments: &Arguments) -> Result<Called<'a>> {
+fn reply<'a>(store: &'a Store, client: &ToolUser, arguments: &Arguments) -> Result<Called<'a>> {
     let (purpose, done) = match (arguments.has("failed"), arguments.has("progress")) {
         (true, true) => return Err(USAGE_ERROR.error("Give failed or progress, not both.")),
-        (true, false) => (Purpose::Failure, "Its asker is told that it failed."),
-        (false, true) => (Purpose::Progress, "Noted. It still needs your answer."),
-        (false, false) => (Purpose::Answer, "Your answer is stored for its asker."),
+        (true, false) => (ReplyKind::Failure, "Its asker is told that it failed."),
+        (false, true) => (ReplyKind::Progress, "Noted. It still needs your answer."),
+        (false, false) => (ReplyKind::Answer, "Your answer is stored for its asker."),
     };
     answering::reply(store, client, arguments.text("request"), purpose, arguments.text("message"))?;
     Ok(Called::Text(done.into()))
@@ -192,12 +200,12 @@ impl Tool {
         TOOLS.iter().find(|tool| tool.name == name)
     }
 
-    pub(crate) fn given_to(client: &Client) -> impl Iterator<Item = &'static Tool> {
+    pub(crate) fn given_to(client: &ToolUser) -> impl Iterator<Item = &'static Tool> {
         TOOLS.iter().filter(|tool| client.require(tool.level_for(client)).is_ok())
     }
 
     /// A name with no pane must wait for what it is asked, even if it only answers.
-    fn level_for(&self, client: &Client) -> ToolLevel {
+    fn level_for(&self, client: &ToolUser) -> ToolLevel {
         if self.name == "wait" && client.has_inbox() { ToolLevel::Reply } else { self.level }
     }
 
@@ -205,7 +213,7 @@ impl Tool {
     pub(crate) fn to_json(&self) -> Object {
         let mut properties = Object::new();
         for Parameter { name, shape, description, .. } in self.parameters {
-            let items = matches!(shape, Shape::Names).then(|| object! { "type": "string" });
+            let items = matches!(shape, ArgumentType::Names).then(|| object! { "type": "string" });
             let property = object! { "type": shape.json_type(), "description": *description };
             properties.set(*name, property.with_some("items", items));
         }
@@ -215,9 +223,9 @@ impl Tool {
             .with_some("required", Some(required).filter(|names| !names.is_empty()));
         // A hint that is left out has its cautious default.
         let annotations = match self.effect {
-            Effect::Reads => object! { "readOnlyHint": true, "openWorldHint": false },
-            Effect::Collects => object! { "destructiveHint": false, "openWorldHint": false },
-            Effect::Types => object! { "destructiveHint": true, "openWorldHint": true },
+            ToolEffect::Reads => object! { "readOnlyHint": true, "openWorldHint": false },
+            ToolEffect::Collects => object! { "destructiveHint": false, "openWorldHint": false },
+            ToolEffect::Types => object! { "destructiveHint": true, "openWorldHint": true },
         };
         object! {
             "name": self.name,
@@ -258,33 +266,33 @@ impl Tool {
     }
 }
 
-impl Shape {
+impl ArgumentType {
     fn json_type(self) -> &'static str {
         match self {
-            Shape::Text => "string",
-            Shape::Names => "array",
-            Shape::Flag => "boolean",
-            Shape::Count => "integer",
+            ArgumentType::Text => "string",
+            ArgumentType::Names => "array",
+            ArgumentType::Flag => "boolean",
+            ArgumentType::Count => "integer",
         }
     }
 
     fn in_words(self) -> &'static str {
         match self {
-            Shape::Text => "a string",
-            Shape::Names => "a list of at most 100 names",
-            Shape::Flag => "true or false",
-            Shape::Count => "a whole number from 1",
+            ArgumentType::Text => "a string",
+            ArgumentType::Names => "a list of at most 100 names",
+            ArgumentType::Flag => "true or false",
+            ArgumentType::Count => "a whole number from 1",
         }
     }
 
     fn fits(self, value: &Json) -> bool {
         match self {
-            Shape::Text => value.as_str().is_some(),
-            Shape::Names => value.as_array().is_some_and(|names| {
+            ArgumentType::Text => value.as_str().is_some(),
+            ArgumentType::Names => value.as_array().is_some_and(|names| {
                 names.len() <= 100 && names.iter().all(|name| name.as_str().is_some())
             }),
-            Shape::Flag => value.as_bool().is_some(),
-            Shape::Count => count(value).is_some(),
+            ArgumentType::Flag => value.as_bool().is_some(),
+            ArgumentType::Count => count(value).is_some(),
         }
     }
 }
@@ -316,10 +324,10 @@ impl Arguments<'_> {
     }
 }
 
-/// [`Client::explain`] words an error.
+/// [`ToolUser::explain`] words an error.
 pub(crate) fn call<'a>(
     store: &'a Store,
-    client: &Client,
+    client: &ToolUser,
     tool: &Tool,
     arguments: &Json,
 ) -> Result<Called<'a>> {

@@ -17,7 +17,7 @@ use crate::peer::{Invocation, PANE_NOT_FOUND, Roster, liveness, lookup, record};
 use crate::store::Store;
 
 #[derive(Clone)]
-pub(crate) struct Client {
+pub(crate) struct ToolUser {
     pub(crate) invocation: Invocation,
     pub(crate) who: Who,
     pub(crate) level: ToolLevel,
@@ -37,15 +37,15 @@ pub(crate) enum Who {
     Named(String),
 }
 
-impl Client {
-    pub(crate) fn new(invocation: Invocation, who: Who, level: ToolLevel) -> Client {
+impl ToolUser {
+    pub(crate) fn new(invocation: Invocation, who: Who, level: ToolLevel) -> ToolUser {
         let ToolClient { wait, result_limit, .. } = ToolClient::UNKNOWN;
-        Client { invocation, who, level, wait, result_limit }
+        ToolUser { invocation, who, level, wait, result_limit }
     }
 
     /// For a process that serves the agent in this pane, and need not be in tmux itself.
-    pub(crate) fn in_pane(pane: &Endpoint, level: ToolLevel) -> Client {
-        Client::new(Invocation::in_pane(pane), Who::Pane(pane.clone()), level)
+    pub(crate) fn in_pane(pane: &Endpoint, level: ToolLevel) -> ToolUser {
+        ToolUser::new(Invocation::in_pane(pane), Who::Pane(pane.clone()), level)
     }
 
     pub(crate) fn has_inbox(&self) -> bool {

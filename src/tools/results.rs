@@ -1,9 +1,9 @@
 //! The tools' results as text for a model, within its client's limit.
 
 use super::answering::OwnText;
-use super::client::Client;
+use super::client::ToolUser;
 use super::waiting::Waiting;
-use crate::board::row::Row;
+use crate::board::row::BoardRow;
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::exchange::cancel::Cancelled;
 use crate::exchange::ending::Answer;
@@ -19,7 +19,7 @@ const MARGIN_BYTES: usize = 600;
 const PREVIEW_CHARS: usize = 200;
 
 impl Waiting<'_> {
-    /// What the client is to be given. An error is one that [`Client::explain`] words.
+    /// What the client is to be given. An error is one that [`ToolUser::explain`] words.
     pub(crate) fn text(&mut self, finish: Finish) -> Result<String> {
         let limit = self.result_limit;
         match &self.waiter.arrived {
@@ -31,7 +31,11 @@ impl Waiting<'_> {
         }
         let finish = self.waiter.keep_first_outcome(finish);
         let summary = self.waiter.summarise(finish, self.timeout);
-        let answered = self.waiter.awaited.iter().find_map(|it| Some((it, it.answer.as_ref()?)));
+        let answered = self
+            .waiter
+            .awaited
+            .iter()
+            .find_map(|awaited| Some((awaited, awaited.answer.as_ref()?)));
         match (summary.error, answered) {
             (Some(error), _) => Err(self.warnings.iter().fold(error, Error::and)),
             (None, Some((awaited, answer))) => Ok(answer_text(awaited, answer, limit)),
@@ -50,7 +54,8 @@ fn arrival_text(arrived: &Pending, limit: usize) -> String {
 
 fn answer_text(awaited: &Awaited, answer: &Answer, limit: usize) -> String {
     let (who, id) = (&awaited.addressee, &awaited.id);
-    let is_chat = awaited.request.as_ref().is_some_and(|it| frame::answers_in_chat(it.agent()));
+    let is_chat =
+        awaited.request.as_ref().is_some_and(|request| frame::answers_in_chat(request.agent()));
     let heading = match answer {
         Answer::Captured(_) if !is_chat => {
             format!("{who} ended its turn without a reply to {id}. Its final text")
@@ -125,8 +130,8 @@ pub(super) fn owed(all: &[Pending], limit: usize) -> String {
     listing(all.iter().map(line).collect(), limit) + "\nThe read tool gives a request whole."
 }
 
-pub(super) fn team(rows: &[Row], own_name: Option<&str>, limit: usize) -> String {
-    let line = |row: &Row| {
+pub(super) fn team(rows: &[BoardRow], own_name: Option<&str>, limit: usize) -> String {
+    let line = |row: &BoardRow| {
         let mut line = format!("{}: ", row.label());
         line.extend(row.agent.iter().map(|agent| format!("{agent}, ")));
         line += row.state();
@@ -175,7 +180,7 @@ pub(super) fn cancelled(cancelled: &Cancelled) -> String {
     }
 }
 
-impl Client {
+impl ToolUser {
     /// An error, with tools for its next steps.
     pub(crate) fn explain(&self, error: &Error) -> String {
         if error.details.get("cause").and_then(Json::as_str) == Some("newer") {

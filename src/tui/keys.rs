@@ -37,7 +37,7 @@ pub enum Key {
     PageDown,
 }
 
-pub struct Decoder {
+pub struct KeyDecoder {
     unread: Vec<u8>,
     /// The paste that has begun, kept up to one byte past the limit.
     paste: Option<Vec<u8>>,
@@ -47,9 +47,9 @@ pub struct Decoder {
 /// The length of the first sequence, and its key if it has one; `None` if more must come.
 type Decoded = Option<(usize, Option<Key>)>;
 
-impl Decoder {
-    pub fn new(paste_limit: usize) -> Decoder {
-        Decoder { unread: Vec::new(), paste: None, paste_limit }
+impl KeyDecoder {
+    pub fn new(paste_limit: usize) -> KeyDecoder {
+        KeyDecoder { unread: Vec::new(), paste: None, paste_limit }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Key> {
@@ -86,7 +86,7 @@ impl Decoder {
     }
 
     /// How long to wait for the rest of an unfinished sequence or paste, before
-    /// [`Decoder::give_up`].
+    /// [`KeyDecoder::give_up`].
     pub fn patience(&self) -> Option<Duration> {
         match self.unread.as_slice() {
             // If a stalled paste were ended early, each line break in its rest would be an Enter.

@@ -1,6 +1,6 @@
 //! The terminal as a live view: keys in, rows out.
 //!
-//! A view opens a [`Screen`], and then alternates [`Screen::draw`] with [`Screen::wait`]. The
+//! A view opens a [`LiveScreen`], and then alternates [`LiveScreen::draw`] with [`LiveScreen::wait`]. The
 //! screen handles raw mode, resizing and Ctrl-Z, and restores the terminal on every exit. Text
 //! reaches it only as a [`Line`], which cannot hold a control sequence.
 
@@ -14,5 +14,5 @@ pub use crate::sys::raw_mode::Size;
 pub use editor::{Editor, Full};
 pub use keys::Key;
 pub(crate) use line::{Line, Style};
-pub(crate) use painter::{Cursor, Frame};
-pub use screen::{Input, Mode, Screen, TERMINAL_REQUIRED, is_available};
+pub(crate) use painter::{Cursor, Picture};
+pub use screen::{LiveScreen, ScreenMode, TERMINAL_REQUIRED, TerminalEvent, is_available};

@@ -10,7 +10,7 @@ use crate::sys::raw_mode::Size;
 
 /// What the screen should show. Rows are clipped to the screen, and missing ones are blank.
 #[derive(Default)]
-pub(crate) struct Frame {
+pub(crate) struct Picture {
     pub(crate) rows: Vec<Line>,
     /// `None` hides the cursor.
     pub(crate) cursor: Option<Cursor>,
@@ -50,7 +50,7 @@ impl Painter {
     }
 
     /// The escape sequences that draw this frame. Empty if nothing changed.
-    pub(crate) fn paint(&mut self, frame: Frame) -> String {
+    pub(crate) fn paint(&mut self, frame: Picture) -> String {
         let Size { columns, rows: height } = self.size;
         let mut out = String::new();
         for batch in frame.scrollback.chunks(height) {
@@ -94,10 +94,10 @@ mod tests {
     use super::*;
     use crate::tui::Style;
 
-    fn frame(rows: &[&str]) -> Frame {
-        Frame {
+    fn frame(rows: &[&str]) -> Picture {
+        Picture {
             rows: rows.iter().map(|row| Line::of(Style::BAD, row)).collect(),
-            ..Frame::default()
+            ..Picture::default()
         }
     }
 

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::os::fd::BorrowedFd;
 
-use super::keys::{Decoder, Key};
-use super::painter::{Frame, Painter};
+use super::keys::{Key, KeyDecoder};
+use super::painter::{Painter, Picture};
 use crate::error::{Code, Error, Result};
 use crate::output::is_colourful;
 use crate::sys::clock::Deadline;
@@ -15,15 +15,15 @@ use crate::sys::signals;
 pub const TERMINAL_REQUIRED: Code = Code::failure("TERMINAL_REQUIRED");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum ScreenMode {
     /// The alternate screen, which leaves nothing behind.
     Fullscreen,
     /// The main screen, with the terminal's own scrollback.
     Inline,
 }
 
-/// What ended a [`Screen::wait`]. After any but `Interrupted`, the view draws again.
-pub enum Input {
+/// What ended a [`LiveScreen::wait`]. After any but `Interrupted`, the view draws again.
+pub enum TerminalEvent {
     Keys(Vec<Key>),
     /// The size may have changed, or another program had the terminal.
     Redraw,
@@ -34,11 +34,11 @@ pub enum Input {
     Interrupted,
 }
 
-pub struct Screen {
+pub struct LiveScreen {
     terminal: Terminal,
-    mode: Mode,
+    mode: ScreenMode,
     painter: Painter,
-    decoder: Decoder,
+    decoder: KeyDecoder,
     /// When to stop waiting for the rest of an escape sequence.
     sequence_deadline: Deadline,
     /// The last frame's `kept_rows`. `None` while nothing of ours is on the screen.
@@ -51,31 +51,31 @@ pub fn is_available() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
 }
 
-impl Mode {
+impl ScreenMode {
     /// The sequences that enter and leave this mode. Both modes turn bracketed paste on and
     /// wrapping off.
     fn sequences(self) -> Modes {
         match self {
-            Mode::Fullscreen => Modes {
+            ScreenMode::Fullscreen => Modes {
                 on: "\x1b[?1049h\x1b[?2004h\x1b[?7l",
                 off: "\x1b[m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l",
             },
-            Mode::Inline => {
+            ScreenMode::Inline => {
                 Modes { on: "\x1b[?2004h\x1b[?7l", off: "\x1b[m\x1b[?2004l\x1b[?7h\x1b[?25h\r" }
             }
         }
     }
 }
 
-impl Screen {
+impl LiveScreen {
     /// A paste of more than `paste_limit` bytes comes as [`Key::OversizedPaste`].
-    pub(crate) fn open(mode: Mode, paste_limit: usize) -> Result<Screen> {
+    pub(crate) fn open(mode: ScreenMode, paste_limit: usize) -> Result<LiveScreen> {
         let terminal = Terminal::open(mode.sequences()).map_err(lost)?;
-        let mut screen = Screen {
+        let mut screen = LiveScreen {
             painter: Painter::new(terminal.size(), is_colourful(io::stdout())),
             terminal,
             mode,
-            decoder: Decoder::new(paste_limit),
+            decoder: KeyDecoder::new(paste_limit),
             sequence_deadline: Deadline::Never,
             kept_rows: None,
         };
@@ -88,8 +88,8 @@ impl Screen {
     }
 
     /// Writes nothing if the frame is the same as the last.
-    pub(crate) fn draw(&mut self, mut frame: Frame) -> Result<()> {
-        if self.mode == Mode::Fullscreen {
+    pub(crate) fn draw(&mut self, mut frame: Picture) -> Result<()> {
+        if self.mode == ScreenMode::Fullscreen {
             frame.scrollback.clear();
         }
         self.kept_rows = Some(frame.kept_rows);
@@ -97,39 +97,47 @@ impl Screen {
     }
 
     /// Waits for the user, a signal, the deadline, or `also`, such as a doorbell's descriptor.
-    pub(crate) fn wait(&mut self, also: Option<BorrowedFd>, deadline: Deadline) -> Result<Input> {
+    pub(crate) fn wait(
+        &mut self,
+        also: Option<BorrowedFd>,
+        deadline: Deadline,
+    ) -> Result<TerminalEvent> {
         if signals::caught().is_some() {
-            return Ok(Input::Interrupted);
+            return Ok(TerminalEvent::Interrupted);
         }
         let mut watches = vec![self.terminal.signals(), self.terminal.keyboard()];
         watches.extend(also);
         let watches: Vec<Watch> = watches.into_iter().map(Watch::Read).collect();
         let woken = poll::wait(&watches, deadline.min(self.sequence_deadline)).map_err(lost)?;
         let keys = match woken {
-            Woken::Interrupted => return Ok(Input::Interrupted),
+            Woken::Interrupted => return Ok(TerminalEvent::Interrupted),
             Woken::Ready(0) => return self.handle_signals(),
             Woken::Ready(1) => match self.terminal.read() {
                 Some(bytes) => self.decoder.feed(&bytes),
                 None => return Err(lost(io::ErrorKind::UnexpectedEof.into())),
             },
             _ if self.sequence_deadline.has_passed() => Vec::from_iter(self.decoder.give_up()),
-            Woken::Ready(_) => return Ok(Input::Ready),
-            Woken::TimedOut => return Ok(Input::TimedOut),
+            Woken::Ready(_) => return Ok(TerminalEvent::Ready),
+            Woken::TimedOut => return Ok(TerminalEvent::TimedOut),
         };
         self.sequence_deadline = self.decoder.patience().map_or(Deadline::Never, Deadline::after);
         if keys.contains(&Key::Control('l')) {
             self.painter.reset(self.terminal.size());
         }
         if keys.contains(&Key::Control('z')) && !self.suspend()? {
-            return Ok(Input::Interrupted);
+            return Ok(TerminalEvent::Interrupted);
         }
-        Ok(Input::Keys(keys))
+        Ok(TerminalEvent::Keys(keys))
     }
 
-    fn handle_signals(&mut self) -> Result<Input> {
+    fn handle_signals(&mut self) -> Result<TerminalEvent> {
         let changes = self.terminal.changes();
         if changes.asked_to_stop {
-            return Ok(if self.suspend()? { Input::Redraw } else { Input::Interrupted });
+            return Ok(if self.suspend()? {
+                TerminalEvent::Redraw
+            } else {
+                TerminalEvent::Interrupted
+            });
         }
         if changes.continued {
             self.terminal.make_raw().map_err(lost)?;
@@ -137,7 +145,7 @@ impl Screen {
         if changes.resized || changes.continued {
             self.painter.reset(self.terminal.size());
         }
-        Ok(Input::Redraw)
+        Ok(TerminalEvent::Redraw)
     }
 
     /// Suspends the job, as for Ctrl-Z. False if it was continued only to be ended: it may then be
@@ -157,7 +165,7 @@ impl Screen {
     fn claim(&mut self) -> Result<()> {
         let size = self.terminal.size();
         self.painter.reset(size);
-        if self.mode == Mode::Inline {
+        if self.mode == ScreenMode::Inline {
             self.terminal.write(&"\n".repeat(size.rows - 1)).map_err(lost)?;
         }
         Ok(())
@@ -172,7 +180,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for LiveScreen {
     fn drop(&mut self) {
         let _ = self.release();
     }

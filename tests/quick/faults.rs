@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use tmt::sys::lock::{self, Access, Patience};
+use tmt::sys::lock::{self, LockMode, Patience};
 
 use crate::support::stress::commands::{
     READS, WRITES, assert_nothing_lost, command, limited, named_error, run_all,
@@ -296,7 +296,7 @@ fn a_fifo_in_place_of_one_of_our_files_hangs_nothing() {
 fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
     let team = Team::new();
     let holder = File::open(team.state.join("tmt.lock")).unwrap();
-    assert!(lock::lock(&holder, Access::Shared, Patience::None).unwrap());
+    assert!(lock::lock(&holder, LockMode::Shared, Patience::None).unwrap());
     let talk = team.lead("talk reviewer refused --json").spawn();
     let locks = || std::fs::read_dir(team.state.join("run/panes")).into_iter().flatten().flatten();
     until("it has the pane's lock", || locks().any(|it| lock::is_held(&it.path())));

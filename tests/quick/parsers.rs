@@ -8,9 +8,9 @@ use tmt::cli::{NATIVE, parse::parse};
 use tmt::exchange::Receipt;
 use tmt::json::{Document, Json, Object};
 use tmt::link::message::Incoming;
-use tmt::peer::address::{Address, Window, is_pane_shaped};
+use tmt::peer::address::{PaneAddress, Window, is_pane_shaped};
 use tmt::peer::identity::Name;
-use tmt::rpc::{self, Decoder, Message};
+use tmt::rpc::{self, LineDecoder, RpcMessage};
 use tmt::text::{duration, sanitize, timestamp};
 
 use crate::support::{self, Rng, Team};
@@ -121,14 +121,14 @@ fn an_address_reads_back_and_is_never_also_a_name() {
         let full = format!("{session}:{window}.{pane}");
         let (session, window) = (Some(session), Window::Index(window));
         assert_eq!(
-            Address::parse(&full),
-            Some(Address::Window { session, window, pane: Some(pane) })
+            PaneAddress::parse(&full),
+            Some(PaneAddress::Window { session, window, pane: Some(pane) })
         );
         assert!(is_pane_shaped(&full));
 
         let sample = *rng.pick(&[full.as_str(), "%12", "1.2", ":2", "Ａnn"]);
         let text = rng.mutate(sample);
-        if let Some(Address::Id(id)) = Address::parse(&text) {
+        if let Some(PaneAddress::Id(id)) = PaneAddress::parse(&text) {
             assert_eq!(text[1..].parse::<u64>().ok(), id.to_string()[1..].parse().ok());
         }
         if let Ok(name) = Name::parse(&text) {
@@ -289,18 +289,21 @@ fn rpc_lines_read_alike_however_they_are_cut_and_a_bad_one_costs_no_other() {
         let sample = rng.pick(&samples).as_bytes();
         let mut bytes = rng.mutate_bytes(sample).repeat(*rng.pick(&[1, 1, 1, 9]));
         let params = Json::from(rng.text(2));
-        let last = Message::Call { id: rng.next().into(), method: "m".into(), params };
+        let last = RpcMessage::Call { id: rng.next().into(), method: "m".into(), params };
         bytes.extend(format!("\n{}", last.clone().into_line()).bytes());
-        let whole = Decoder::new(LIMIT).feed(&bytes);
+        let whole = LineDecoder::new(LIMIT).feed(&bytes);
 
-        let (mut decoder, mut pieces) = (Decoder::new(LIMIT), Vec::new());
+        let (mut decoder, mut pieces) = (LineDecoder::new(LIMIT), Vec::new());
         bytes.chunks(1 + rng.below(90)).for_each(|piece| pieces.extend(decoder.feed(piece)));
         assert_eq!(pieces, whole);
         assert_eq!(whole.last(), Some(&Ok(last)));
         for line in whole {
             match line {
                 Ok(message) => {
-                    assert_eq!(Message::parse(message.clone().into_line().as_bytes()), Ok(message))
+                    assert_eq!(
+                        RpcMessage::parse(message.clone().into_line().as_bytes()),
+                        Ok(message)
+                    )
                 }
                 Err(bad) => {
                     assert!([rpc::PARSE_ERROR, rpc::INVALID_REQUEST].contains(&bad.fault.code))
@@ -324,7 +327,7 @@ fn what_a_link_takes_from_a_host_is_bounded_and_harmless() {
         let mut bytes =
             if rng.one_in(2) { rng.mutate_bytes(sample.as_bytes()) } else { sample.into() };
         bytes.push(b'\n');
-        let messages = Decoder::new(rpc::MAX_LINE_BYTES).feed(&bytes).into_iter().flatten();
+        let messages = LineDecoder::new(rpc::MAX_LINE_BYTES).feed(&bytes).into_iter().flatten();
         for incoming in messages.filter_map(Incoming::of) {
             let (text, limit) = match incoming {
                 Incoming::Greeting(greeting) => (greeting.version, 40),

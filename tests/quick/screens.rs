@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tmt::agent::{self, Agent, Published, Screen, State};
+use tmt::agent::{self, Agent, AgentState, Published, Screen};
 
 use crate::support::{self, Rng};
 
@@ -47,25 +47,25 @@ const LOOK_LIKE_DRAFTS: [&str; 2] = [
 
 /// A screen's name ends in the situation that it was recorded in. Gives the state, and whether the
 /// composer holds text.
-fn expected(name: &str) -> (State, bool) {
+fn expected(name: &str) -> (AgentState, bool) {
     let is = |situations: &[&str]| situations.iter().any(|situation| name.ends_with(situation));
     if LOOK_LIKE_DRAFTS.contains(&name) {
-        (State::Draft, true)
+        (AgentState::Draft, true)
     } else if name == "opencode-mini-draft-blank" {
         // Its composer has no frame, so a lone newline does not show.
-        (State::Idle, false)
+        (AgentState::Idle, false)
     } else if is(&["starting"]) {
-        (State::Starting, false)
+        (AgentState::Starting, false)
     } else if is(&["working-draft"]) {
-        (State::Working, true)
+        (AgentState::Working, true)
     } else if is(&["draft", "draft-paste", "draft-home", "draft-lines", "draft-blank"]) {
-        (State::Draft, true)
+        (AgentState::Draft, true)
     } else if is(&["working", "streaming", "running", "queued"]) {
-        (State::Working, false)
+        (AgentState::Working, false)
     } else if is(&["permission", "trust", "dialog", "shell-mode", "menu", "search", "view"]) {
-        (State::Dialog, false)
+        (AgentState::Dialog, false)
     } else if is(&["idle", "answered", "interrupted", "interrupted-tool", "mimic"]) {
-        (State::Idle, false)
+        (AgentState::Idle, false)
     } else {
         panic!("{name} names no situation")
     }
@@ -116,20 +116,20 @@ fn what_an_agent_publishes_outweighs_a_calm_screen_but_hides_no_draft() {
         let reading = agent.classify(&screen, Some(&published));
         (reading.state, reading.has_draft())
     };
-    assert_eq!(with("claude-idle", State::Working), (State::Working, false));
-    assert_eq!(with("claude-idle", State::Dialog), (State::Dialog, false));
-    assert_eq!(with("claude-draft", State::Idle), (State::Draft, true));
-    assert_eq!(with("claude-draft", State::Working), (State::Working, true));
-    assert_eq!(with("claude-permission", State::Idle), (State::Dialog, false));
+    assert_eq!(with("claude-idle", AgentState::Working), (AgentState::Working, false));
+    assert_eq!(with("claude-idle", AgentState::Dialog), (AgentState::Dialog, false));
+    assert_eq!(with("claude-draft", AgentState::Idle), (AgentState::Draft, true));
+    assert_eq!(with("claude-draft", AgentState::Working), (AgentState::Working, true));
+    assert_eq!(with("claude-permission", AgentState::Idle), (AgentState::Dialog, false));
 }
 
 #[test]
 fn a_title_outweighs_a_calm_screen() {
     for (calm, titled, state) in [
-        ("codex-idle", "codex-working", State::Working),
-        ("codex-idle", "codex-permission", State::Dialog),
-        ("gemini-idle", "gemini-working", State::Working),
-        ("gemini-idle", "gemini-permission", State::Dialog),
+        ("codex-idle", "codex-working", AgentState::Working),
+        ("codex-idle", "codex-permission", AgentState::Dialog),
+        ("gemini-idle", "gemini-working", AgentState::Working),
+        ("gemini-idle", "gemini-permission", AgentState::Dialog),
     ] {
         let Recorded { agent, mut screen, .. } = one(calm);
         screen.title = one(titled).screen.title;
@@ -154,11 +154,11 @@ fn a_damaged_screen_is_never_idle_for_a_recorded_agent_without_a_composer() {
             let mut damaged = Screen { capture: chars.into_iter().collect(), ..screen.clone() };
             damaged.cursor_y = [screen.cursor_y, below(60), usize::MAX - 1][below(3)];
             let reading = agent.classify(&damaged, None);
-            if reading.state == State::Idle {
+            if reading.state == AgentState::Idle {
                 assert_eq!(reading.composer.as_deref(), Some(""), "{name}");
             }
             let other = agent::BUILT_IN[below(agent::BUILT_IN.len())].classify(&damaged, None);
-            assert!(other.state != State::Idle || !other.has_draft(), "{name}");
+            assert!(other.state != AgentState::Idle || !other.has_draft(), "{name}");
         }
     }
 }
@@ -222,9 +222,9 @@ fn a_survey_below_claudes_status_hides_no_work_and_makes_none() {
         "● May we read this session?\n  y: Yes    n: No",
     ] {
         for (status, state) in [
-            ("✢ Sifting… (2m 1s)", State::Working),
-            ("✢ Sifting… (2m 1s)\n● An answer", State::Idle),
-            ("✻ Sifted for 2m", State::Idle),
+            ("✢ Sifting… (2m 1s)", AgentState::Working),
+            ("✢ Sifting… (2m 1s)\n● An answer", AgentState::Idle),
+            ("✻ Sifted for 2m", AgentState::Idle),
         ] {
             let above = format!("{status}\n\n{survey}\n\n{rule}\n");
             let (cursor_y, capture) =
@@ -241,5 +241,5 @@ fn a_text_that_has_scrolled_claudes_prompt_away_is_still_a_draft() {
     let capture = "─── ↑ 3 more ───\n  the end\n────────────────\n  manual mode on\n".into();
     let screen = Screen { capture, cursor_x: 9, cursor_y: 1, ..Screen::default() };
     let reading = agent::named("claude").unwrap().classify(&screen, None);
-    assert_eq!((reading.state, reading.composer.as_deref()), (State::Draft, Some("the end")));
+    assert_eq!((reading.state, reading.composer.as_deref()), (AgentState::Draft, Some("the end")));
 }

@@ -2,8 +2,8 @@
 //! have no spec. `‸` marks a cursor that shows, and `˯` a hidden one; with neither, it is hidden
 //! below the text.
 
-use tmt::agent::State::{Dialog, Draft, Idle, Working};
-use tmt::agent::{self, Screen, Shape, State};
+use tmt::agent::AgentState::{Dialog, Draft, Idle, Working};
+use tmt::agent::{self, AgentState, PromptShape, Screen};
 use tmt::sys::terminal::InputMode::{HiddenLines, Keys, Lines};
 
 use crate::support::Rng;
@@ -21,7 +21,7 @@ fn screen(picture: &str) -> Screen {
     Screen { capture, cursor_x, cursor_y, cursor_visible, width: 80, ..Screen::default() }
 }
 
-fn check(name: &str, pictures: &[(State, &str)]) {
+fn check(name: &str, pictures: &[(AgentState, &str)]) {
     let state = |picture| agent::named(name).unwrap().classify(&screen(picture), None).state;
     let read = pictures.iter().map(|&(wanted, picture)| (wanted, state(picture), picture));
     let wrong: Vec<_> = read.filter(|(wanted, got, _)| wanted != got).collect();
@@ -92,62 +92,67 @@ fn omp_is_idle_only_with_the_cursor_in_a_composer_of_any_shape() {
 #[test]
 fn a_question_is_told_by_its_shape() {
     for (shape, mode, picture, question) in [
-        (Shape::Password, HiddenLines, "Kennwort: ‸", "Kennwort:"),
-        (Shape::Password, Keys, "me@host's password: ‸", "me@host's password:"),
-        (Shape::Question, Lines, "3 to go.\nFortfahren? [Y/n] ‸", "Fortfahren? [Y/n]"),
-        (Shape::Question, Lines, "rm: remove file 'a'? ‸", "rm: remove file 'a'?"),
-        (Shape::Question, Keys, "Sure (yes/no/[key])? ‸", "Sure (yes/no/[key])?"),
-        (Shape::Question, Lines, "Take it [y,n,q,?]? ‸", "Take it [y,n,q,?]?"),
-        (Shape::Question, Keys, "Wipe it (y or n)\n‸", "Wipe it (y or n)"),
-        (Shape::Question, Keys, "Press any key to go on‸", "Press any key to go on"),
-        (Shape::Question, Lines, "Weiter [J/n] ‸", "Weiter [J/n]"),
-        (Shape::Question, Keys, "correct 'sl' to 'ls' [nyae]? ‸", "correct 'sl' to 'ls' [nyae]?"),
-        (Shape::Question, Lines, "Rows [keep/drop] (drop): ‸", "Rows [keep/drop] (drop):"),
-        (Shape::Question, Lines, "Only 'yes' will do.\n\nEnter a value: ‸", "Enter a value:"),
-        (Shape::Question, Keys, "? Name of the project ‸", "? Name of the project"),
-        (Shape::Menu, Lines, "1: clean\n2: quit\nWhat now> ‸", "What now>"),
-        (Shape::Question, Lines, "Go on [Y/n] -> ‸", "Go on [Y/n] ->"),
-        (Shape::Question, Lines, "Go on? y/N ... ‸", "Go on? y/N ..."),
-        (Shape::Question, Lines, "Go on? [y/N]\n\n‸", "Go on? [y/N]"),
-        (Shape::Question, Lines, "Hit ENTER to erase it.\n‸", "Hit ENTER to erase it."),
-        (Shape::Question, Lines, "Type DELETE to confirm: ‸", "Type DELETE to confirm:"),
+        (PromptShape::Password, HiddenLines, "Kennwort: ‸", "Kennwort:"),
+        (PromptShape::Password, Keys, "me@host's password: ‸", "me@host's password:"),
+        (PromptShape::Question, Lines, "3 to go.\nFortfahren? [Y/n] ‸", "Fortfahren? [Y/n]"),
+        (PromptShape::Question, Lines, "rm: remove file 'a'? ‸", "rm: remove file 'a'?"),
+        (PromptShape::Question, Keys, "Sure (yes/no/[key])? ‸", "Sure (yes/no/[key])?"),
+        (PromptShape::Question, Lines, "Take it [y,n,q,?]? ‸", "Take it [y,n,q,?]?"),
+        (PromptShape::Question, Keys, "Wipe it (y or n)\n‸", "Wipe it (y or n)"),
+        (PromptShape::Question, Keys, "Press any key to go on‸", "Press any key to go on"),
+        (PromptShape::Question, Lines, "Weiter [J/n] ‸", "Weiter [J/n]"),
         (
-            Shape::Question,
+            PromptShape::Question,
+            Keys,
+            "correct 'sl' to 'ls' [nyae]? ‸",
+            "correct 'sl' to 'ls' [nyae]?",
+        ),
+        (PromptShape::Question, Lines, "Rows [keep/drop] (drop): ‸", "Rows [keep/drop] (drop):"),
+        (PromptShape::Question, Lines, "Only 'yes' will do.\n\nEnter a value: ‸", "Enter a value:"),
+        (PromptShape::Question, Keys, "? Name of the project ‸", "? Name of the project"),
+        (PromptShape::Menu, Lines, "1: clean\n2: quit\nWhat now> ‸", "What now>"),
+        (PromptShape::Question, Lines, "Go on [Y/n] -> ‸", "Go on [Y/n] ->"),
+        (PromptShape::Question, Lines, "Go on? y/N ... ‸", "Go on? y/N ..."),
+        (PromptShape::Question, Lines, "Go on? [y/N]\n\n‸", "Go on? [y/N]"),
+        (PromptShape::Question, Lines, "Hit ENTER to erase it.\n‸", "Hit ENTER to erase it."),
+        (PromptShape::Question, Lines, "Type DELETE to confirm: ‸", "Type DELETE to confirm:"),
+        (
+            PromptShape::Question,
             Lines,
             "File for the key (~/.ssh/id): ‸",
             "File for the key (~/.ssh/id):",
         ),
-        (Shape::Password, HiddenLines, "Password> ‸", "Password>"),
-        (Shape::Password, Keys, "✔ Password › ‸", "✔ Password ›"),
-        (Shape::Password, Keys, "Your API key: ‸", "Your API key:"),
-        (Shape::Menu, Lines, "a) keep\nb) drop\nChoice: ‸", "Choice:"),
-        (Shape::Menu, Lines, "(1) RSA\n(2) DSA\nKind: ‸", "Kind:"),
-        (Shape::Menu, Lines, "1 - keep\n2 - drop\nChoice: ‸", "Choice:"),
-        (Shape::Menu, Keys, "Pick one\n ❯ keep\n   drop\n‸", "Pick one"),
-        (Shape::Menu, Lines, "1) red\n2) blue\nColour: ‸", "Colour:"),
-        (Shape::Menu, Keys, " Go on?\n ❯ 1. Yes\n   2. No", "Go on?"),
-        (Shape::Menu, Keys, "Pick one\n› red\n  blue", "Pick one"),
-        (Shape::Menu, Keys, "? Which? ‸\n❯ red\n  blue\n↑↓ navigate", "? Which?"),
-        (Shape::Menu, Keys, "│ Reboot now? │\n│ <‸Yes>  <No> │", "Reboot now?"),
-        (Shape::Menu, Keys, "Nothing to type in", "Nothing to type in"),
+        (PromptShape::Password, HiddenLines, "Password> ‸", "Password>"),
+        (PromptShape::Password, Keys, "✔ Password › ‸", "✔ Password ›"),
+        (PromptShape::Password, Keys, "Your API key: ‸", "Your API key:"),
+        (PromptShape::Menu, Lines, "a) keep\nb) drop\nChoice: ‸", "Choice:"),
+        (PromptShape::Menu, Lines, "(1) RSA\n(2) DSA\nKind: ‸", "Kind:"),
+        (PromptShape::Menu, Lines, "1 - keep\n2 - drop\nChoice: ‸", "Choice:"),
+        (PromptShape::Menu, Keys, "Pick one\n ❯ keep\n   drop\n‸", "Pick one"),
+        (PromptShape::Menu, Lines, "1) red\n2) blue\nColour: ‸", "Colour:"),
+        (PromptShape::Menu, Keys, " Go on?\n ❯ 1. Yes\n   2. No", "Go on?"),
+        (PromptShape::Menu, Keys, "Pick one\n› red\n  blue", "Pick one"),
+        (PromptShape::Menu, Keys, "? Which? ‸\n❯ red\n  blue\n↑↓ navigate", "? Which?"),
+        (PromptShape::Menu, Keys, "│ Reboot now? │\n│ <‸Yes>  <No> │", "Reboot now?"),
+        (PromptShape::Menu, Keys, "Nothing to type in", "Nothing to type in"),
     ] {
         let screen = screen(picture);
         assert_eq!(screen.dialog_shape(Some(mode)), Some(shape), "{picture}");
         assert_eq!(screen.question().unwrap(), question, "{picture}");
     }
     for (shape, picture) in [
-        (Shape::Menu, "  b\n> a\n  2/2 RULE\n> ‸"),
-        (Shape::Menu, "  b\n> a\n> ‸  < 2/2"),
-        (Shape::Menu, "│ Name: ‸      │\n│ <  OK  > │"),
-        (Shape::Menu, "Pick one\n (x) keep\n ( ) drop\n‸"),
-        (Shape::Menu, "keep\ndrop\n[enter] accept  [esc] cancel‸"),
-        (Shape::Pager, "a line\nanother\n:‸"),
-        (Shape::Pager, "a line\n--More--(12%)‸"),
+        (PromptShape::Menu, "  b\n> a\n  2/2 RULE\n> ‸"),
+        (PromptShape::Menu, "  b\n> a\n> ‸  < 2/2"),
+        (PromptShape::Menu, "│ Name: ‸      │\n│ <  OK  > │"),
+        (PromptShape::Menu, "Pick one\n (x) keep\n ( ) drop\n‸"),
+        (PromptShape::Menu, "keep\ndrop\n[enter] accept  [esc] cancel‸"),
+        (PromptShape::Pager, "a line\nanother\n:‸"),
+        (PromptShape::Pager, "a line\n--More--(12%)‸"),
     ] {
         assert_eq!(screen(picture).dialog_shape(Some(Keys)), Some(shape), "{picture}");
     }
     let inverse = Screen { cursor_x: 5, ..screen("a line\n\x1b[7m(END)\x1b[0m‸") };
-    assert_eq!(inverse.dialog_shape(Some(Keys)), Some(Shape::Pager));
+    assert_eq!(inverse.dialog_shape(Some(Keys)), Some(PromptShape::Pager));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tmt::sys::process_table::{self, Environment, Instance, Liveness};
+use tmt::sys::process_table::{self, Instance, Liveness, ProcessEnvironment};
 
 use super::{World, eventually};
 
@@ -93,7 +93,7 @@ impl World {
             if !process.is_running() {
                 return Some(Process(None));
             }
-            let environment = Environment::of(pid)?;
+            let environment = ProcessEnvironment::of(pid)?;
             let mut places =
                 ["HOME", "TMUX_TEAM_HOME"].into_iter().filter_map(|it| environment.get(it));
             let is_ours = places.any(|it| Path::new(&it).starts_with(&self.home));

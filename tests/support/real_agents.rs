@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use tmt::agent::{AgentStatus, Screen, State};
+use tmt::agent::{AgentState, AgentStatus, Screen};
 
 use super::{Dig, Json, Pane, Process, World};
 
@@ -46,7 +46,7 @@ impl Rig {
     #[track_caller]
     pub fn start(&self, agent: &str) -> Pane {
         let pane = self.launch(&[], agent, if agent == "codex" { &["--no-daemon"] } else { &[] });
-        self.until_state(&pane, State::Idle);
+        self.until_state(&pane, AgentState::Idle);
         pane
     }
 
@@ -90,11 +90,11 @@ impl Rig {
 
     /// Waits until the agent has been in that state for several looks in a row.
     #[track_caller]
-    pub fn until_state(&self, pane: &Pane, state: State) {
+    pub fn until_state(&self, pane: &Pane, state: AgentState) {
         let mut looks = 0;
         self.until(pane, &format!("it is {}", state.word()), || {
             let is_so = self.reading(pane).is_some_and(|it| {
-                it.state == state && (state != State::Idle || it.composer.is_some())
+                it.state == state && (state != AgentState::Idle || it.composer.is_some())
             });
             looks = if is_so { looks + 1 } else { 0 };
             looks == 4

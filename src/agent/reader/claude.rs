@@ -4,10 +4,10 @@ use std::time::UNIX_EPOCH;
 
 use super::ScreenRules;
 use super::composer::{self, Area};
-use crate::agent::claude_jobs::{self, Shown};
+use crate::agent::claude_jobs::{self, ShownJob};
 use crate::agent::screen::{Grid, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
-use crate::agent::{Published, Running, State};
+use crate::agent::{AgentState, Published, RunningAgent};
 
 pub(crate) static RULES: ScreenRules =
     ScreenRules { layout: |grid, _| signs(grid), published, ..ScreenRules::BLANK };
@@ -115,7 +115,7 @@ fn is_chosen_option(row: &str) -> bool {
 }
 
 #[derive(miniserde::Deserialize)]
-struct ProcessFile {
+struct ClaudeProcessFile {
     #[serde(rename = "sessionId")]
     session_id: Option<String>,
     #[serde(rename = "procStart")]
@@ -125,10 +125,10 @@ struct ProcessFile {
     parked_job: Option<String>,
 }
 
-fn published(running: &Running) -> Option<Published> {
+fn published(running: &RunningAgent) -> Option<Published> {
     let path = running.directory()?.join(format!("sessions/{}.json", running.pid));
     let bytes = crate::sys::input::read_file(&path, 64 << 10).ok()?;
-    let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
+    let file: ClaudeProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
     // The file survives SIGKILL, and its pid may since have been given to this process.
     let current = match file.start.and_then(|ticks| ticks.parse::<i64>().ok()) {
         Some(ticks) if cfg!(target_os = "linux") => ticks == running.start.0,
@@ -141,15 +141,15 @@ fn published(running: &Running) -> Option<Published> {
     let (session_id, status) = match &file.parked_job {
         None => (file.session_id, file.status),
         Some(job) => match claude_jobs::shown(&running.directory()?, job) {
-            Shown::Job { session_id, status } => (session_id, status),
-            Shown::Nothing => (file.session_id, None),
-            Shown::Unknown => (None, None),
+            ShownJob::Job { session_id, status } => (session_id, status),
+            ShownJob::Nothing => (file.session_id, None),
+            ShownJob::Unknown => (None, None),
         },
     };
     let state = match status.as_deref() {
-        Some("idle") => Some(State::Idle),
-        Some("busy") => Some(State::Working),
-        Some("waiting") => Some(State::Dialog),
+        Some("idle") => Some(AgentState::Idle),
+        Some("busy") => Some(AgentState::Working),
+        Some("waiting") => Some(AgentState::Dialog),
         _ => None,
     };
     current.then_some(Published { state, session_id })

@@ -2,7 +2,7 @@
 
 use super::composer::Area;
 use super::{ScreenRules, split};
-use crate::agent::screen::{Grid, Row, starts_with_spinner};
+use crate::agent::screen::{Grid, ScreenRow, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 use crate::text::is_digits;
 
@@ -84,7 +84,7 @@ fn composer(grid: &Grid) -> Option<Area> {
 fn is_searching(grid: &Grid, first: usize) -> bool {
     let below = grid.rows.iter().skip(first + 1);
     let footer = below.skip_while(|row| !row.is_rule() && !row.text.is_empty());
-    let last_rows: Vec<&Row> = footer.filter(|row| !row.text.is_empty()).collect();
+    let last_rows: Vec<&ScreenRow> = footer.filter(|row| !row.text.is_empty()).collect();
     last_rows
         .iter()
         .rev()
@@ -92,13 +92,13 @@ fn is_searching(grid: &Grid, first: usize) -> bool {
         .any(|row| SEARCHES.iter().any(|search| row.text.starts_with(search)))
 }
 
-fn is_queue_heading(row: &Row) -> bool {
+fn is_queue_heading(row: &ScreenRow) -> bool {
     row.text.starts_with("• Messages to be") || row.text.starts_with("• Queued")
 }
 
 /// `• Working (1s • esc to interrupt)`, with no bullet where animations are off. The clock is dim, as
 /// it would not be in an answer.
-fn is_status(grid: &Grid, row: &Row) -> bool {
+fn is_status(grid: &Grid, row: &ScreenRow) -> bool {
     let has_clock =
         |inside: &str| inside.starts_with(|c: char| c.is_ascii_digit()) && inside.contains("s •");
     !row.text.starts_with(PROMPTS)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::agent::screen::{Grid, Row, Style};
+use crate::agent::screen::{CellStyle, Grid, ScreenRow};
 
 /// Where a composer's text is on the screen.
 pub(super) struct Area {
@@ -62,7 +62,8 @@ impl Area {
         let rows = grid.rows.iter().take(self.rows.end).skip(self.rows.start);
         let cells =
             rows.flat_map(|row| row.cells().take(self.columns.end).skip(self.columns.start));
-        let styles: Vec<Style> = cells.filter(|(c, _)| *c != ' ').map(|(_, style)| style).collect();
+        let styles: Vec<CellStyle> =
+            cells.filter(|(c, _)| *c != ' ').map(|(_, style)| style).collect();
         // An agent that draws its own cursor puts it on the placeholder's first letter.
         let styles = match styles.as_slice() {
             [cursor, rest @ ..] if cursor.inverse && !rest.is_empty() => rest,
@@ -81,7 +82,7 @@ impl Area {
 }
 
 /// A label such as a session's name may leave only the rule's last cell. A draft is indented further.
-fn is_top_rule(row: &Row) -> bool {
+fn is_top_rule(row: &ScreenRow) -> bool {
     row.is_rule() || (row.is_indented(1) && !row.is_indented(2) && row.text.ends_with(" ─"))
 }
 

@@ -2,7 +2,7 @@
 
 use super::ScreenRules;
 use super::composer::{self, Area};
-use crate::agent::screen::{Grid, Row, starts_with_spinner};
+use crate::agent::screen::{Grid, ScreenRow, starts_with_spinner};
 use crate::agent::state::ScreenSignals;
 
 pub(crate) static RULES: ScreenRules =
@@ -29,7 +29,7 @@ fn signs(grid: &Grid) -> ScreenSignals {
     let working = title.starts_with("✦  ") || title.starts_with("⏲  ");
     let Some(area) = composer(grid) else {
         let signs = screen_reader_signs(grid).unwrap_or_default();
-        let is_resuming = |row: &Row| {
+        let is_resuming = |row: &ScreenRow| {
             starts_with_spinner(&row.text) && row.text.ends_with(" Resuming session...")
         };
         let starting = grid.rows.iter().any(is_resuming);
@@ -95,7 +95,8 @@ fn composer(grid: &Grid) -> Option<Area> {
     }
     let mut below = grid.rows.iter().enumerate().skip(grid.screen.cursor_y + 1);
     // With vim keys the footer's first row is indented too, by the width of the mode's name.
-    let is_footer = |row: &Row| !row.is_indented(3) || (row.is_indented(9) && !row.text.is_empty());
+    let is_footer =
+        |row: &ScreenRow| !row.is_indented(3) || (row.is_indented(9) && !row.text.is_empty());
     let end = below.find(|(_, row)| is_footer(row)).map_or(grid.rows.len(), |(y, _)| y);
     Some(Area { rows: first..end, columns: 3..usize::MAX })
 }

@@ -2,7 +2,7 @@
 
 use super::ScreenRules;
 use super::composer::Area;
-use crate::agent::screen::{Grid, Row, Style};
+use crate::agent::screen::{CellStyle, Grid, ScreenRow};
 use crate::agent::state::ScreenSignals;
 use crate::agent::transcript::names_a_limit;
 
@@ -68,8 +68,8 @@ fn mini_signs(grid: &Grid) -> Option<ScreenSignals> {
 }
 
 /// The banner, the summary of a turn, the end of an aborted command, or anything else in colour.
-fn is_history(row: &Row) -> bool {
-    let is_coloured = |(_, style): (char, Style)| style.colour != Style::default().colour;
+fn is_history(row: &ScreenRow) -> bool {
+    let is_coloured = |(_, style): (char, CellStyle)| style.colour != CellStyle::default().colour;
     row.text.starts_with(['▀', '▣'])
         || row.text == "</shell_metadata>"
         || row.cells().next().is_some_and(is_coloured)

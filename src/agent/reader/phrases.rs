@@ -7,7 +7,7 @@ use super::composer::Area;
 use crate::agent::question;
 use crate::agent::screen::Grid;
 use crate::agent::state::ScreenSignals;
-use crate::agent::{Published, Running};
+use crate::agent::{Published, RunningAgent};
 
 /// How many rows with text, counted from the bottom, a dialog's question or a status may be in.
 const DIALOG_ROWS: usize = 16;
@@ -33,7 +33,7 @@ pub(crate) struct ScreenRules {
     /// do or keeps trying.
     pub(in crate::agent) limit: Option<fn(&Grid) -> Option<String>>,
     /// What the agent writes down about this process.
-    pub(in crate::agent) published: fn(&Running) -> Option<Published>,
+    pub(in crate::agent) published: fn(&RunningAgent) -> Option<Published>,
 }
 
 impl ScreenRules {

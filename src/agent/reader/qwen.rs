@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::ScreenRules;
 use super::composer::{self, Area};
-use crate::agent::screen::{Grid, Row};
+use crate::agent::screen::{Grid, ScreenRow};
 use crate::agent::state::ScreenSignals;
-use crate::agent::{Published, Running};
+use crate::agent::{Published, RunningAgent};
 use crate::sys::process_table::{self, Process};
 
 pub(crate) static RULES: ScreenRules =
@@ -43,7 +43,7 @@ fn signs(grid: &Grid) -> ScreenSignals {
 }
 
 /// The clock, or the hint below messages that wait for the turn's end. An answer is indented by four.
-fn is_status(row: &Row) -> bool {
+fn is_status(row: &ScreenRow) -> bool {
     !row.is_indented(4)
         && (row.text.ends_with(" · esc to cancel)") || row.text.starts_with("  Ctrl+Q "))
 }
@@ -78,7 +78,7 @@ fn spoken(grid: &Grid) -> Option<(usize, String)> {
 /// Whether the text is a placeholder. The usual one is two spaces and a hint about `@` or vim keys,
 /// in any language. A suggested prompt has its first letter under the cursor, and the rest in
 /// another colour.
-fn is_placeholder(row: &Row, start: usize, text: &str, may_be_at_start: bool) -> bool {
+fn is_placeholder(row: &ScreenRow, start: usize, text: &str, may_be_at_start: bool) -> bool {
     let cells: Vec<_> = row.cells().skip(start).collect();
     match cells.as_slice() {
         _ if text.ends_with(ZERO_WIDTH_SPACE) => false,
@@ -102,7 +102,7 @@ fn draft(text: &str) -> String {
 }
 
 #[derive(miniserde::Deserialize)]
-struct ProcessFile {
+struct QwenProcessFile {
     #[serde(rename = "sessionId")]
     session_id: Option<String>,
     #[serde(rename = "startedAt")]
@@ -110,7 +110,7 @@ struct ProcessFile {
 }
 
 /// Qwen's launcher starts it afresh twice, and the innermost process writes the file.
-fn published(running: &Running) -> Option<Published> {
+fn published(running: &RunningAgent) -> Option<Published> {
     let sessions = running.directory()?.join("sessions");
     if !sessions.is_dir() {
         return None;
@@ -120,10 +120,10 @@ fn published(running: &Running) -> Option<Published> {
     Some(Published { state: None, session_id: file.session_id })
 }
 
-fn file_of(sessions: &Path, process: &Process) -> Option<ProcessFile> {
+fn file_of(sessions: &Path, process: &Process) -> Option<QwenProcessFile> {
     let path = sessions.join(format!("{}.json", process.pid));
     let bytes = crate::sys::input::read_file(&path, 64 << 10).ok()?;
-    let file: ProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
+    let file: QwenProcessFile = miniserde::json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
     // An older file was left by another process with this pid.
     (file.started_ms >= process.start.epoch_ms()).then_some(file)
 }

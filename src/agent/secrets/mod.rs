@@ -27,7 +27,7 @@ pub(crate) struct Scrubbed {
 }
 
 pub(crate) fn scrub(arguments: &[String]) -> Scrubbed {
-    let mut found = Found::default();
+    let mut found = FoundSecrets::default();
     let arguments = found.words(arguments);
     Scrubbed { arguments, withheld: found.names }
 }
@@ -38,7 +38,7 @@ pub(crate) struct Given(Vec<String>);
 
 impl Given {
     pub(crate) fn of(arguments: &[String], variables: &[(OsString, OsString)]) -> Given {
-        let mut found = Found::default();
+        let mut found = FoundSecrets::default();
         found.words(arguments);
         for (name, value) in variables {
             found.word(&format!("env.{}={}", name.display(), value.display()), 0);
@@ -57,18 +57,18 @@ impl Given {
     pub(crate) fn hide_in(&self, output: &str) -> String {
         let hide = |text: String, value: &String| text.replace(value, HIDDEN);
         let output = self.0.iter().fold(output.to_owned(), hide);
-        let mut found = Found::default();
+        let mut found = FoundSecrets::default();
         output.lines().map(|line| found.text(line)).collect::<Vec<_>>().join("\n")
     }
 }
 
 #[derive(Default)]
-struct Found {
+struct FoundSecrets {
     names: Vec<String>,
     values: Vec<String>,
 }
 
-impl Found {
+impl FoundSecrets {
     fn note(&mut self, name: &str, value: &str) {
         self.values.push(value.to_owned());
         if !self.names.iter().any(|known| known == name) {

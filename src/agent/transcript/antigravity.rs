@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::search::{Head, entries, file_name};
-use super::{Batch, Candidate, Format, Kind, Search, inside, moment, records, string};
+use super::{
+    Format, PossibleConversation, RecordEvents, Search, TurnEventKind, inside, moment, records,
+    string,
+};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
@@ -16,14 +19,15 @@ pub(crate) static FORMAT: Format = Format {
 
 const WANTED: &[&str] = &["type", "source", "status", "created_at", "content"];
 
-fn read(record: &Json) -> Option<Batch> {
+fn read(record: &Json) -> Option<RecordEvents> {
     let field = |key| string(record, &[key]);
-    let (content, mut batch) = (field("content")?, Batch::at(moment(record.get("created_at"))));
+    let (content, mut batch) =
+        (field("content")?, RecordEvents::at(moment(record.get("created_at"))));
     match (field("type")?, field("source"), field("status")) {
-        ("USER_INPUT", _, _) => batch.say(Kind::Prompt, inside(content, "USER_REQUEST")),
+        ("USER_INPUT", _, _) => batch.say(TurnEventKind::Prompt, inside(content, "USER_REQUEST")),
         ("PLANNER_RESPONSE", Some("MODEL"), Some("DONE")) => {
-            batch.say(Kind::Fragment, content);
-            batch.mark(Kind::Stopped);
+            batch.say(TurnEventKind::Fragment, content);
+            batch.mark(TurnEventKind::Stopped);
         }
         _ => return None,
     }
@@ -37,7 +41,7 @@ fn file(conversation: PathBuf) -> Option<PathBuf> {
     files.into_iter().find(|path| path.exists())
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     search.recent(entries(search.root.join("brain")).filter_map(file), |path| {
         Some(Head { id: file_name(path.ancestors().nth(3)?).to_owned(), created: None })
     })

@@ -4,20 +4,20 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use super::event::{Batch, Event, Events, Kind};
+use super::event::{Events, RecordEvents, TurnEvent, TurnEventKind};
 use super::records::Backwards;
 use crate::json::Json;
-use crate::json::prune::Wanted;
+use crate::json::prune::WantedPaths;
 
 /// A parent that has not turned up after this many events is taken to be missing.
 const MAX_PASSED: usize = 20_000;
 
 /// One record, and its place in the tree.
 #[derive(Default)]
-pub(super) struct Node {
+pub(super) struct RecordNode {
     pub(crate) id: Option<String>,
     pub(crate) parent: Parent,
-    pub(crate) batch: Batch,
+    pub(crate) batch: RecordEvents,
 }
 
 #[derive(Default)]
@@ -42,27 +42,38 @@ impl Parent {
 }
 
 /// The events of a file's current branch, which is the one that its last record is on.
-pub(super) fn events(path: &Path, wanted: Wanted, read: fn(&Json) -> Node) -> Option<Events> {
+pub(super) fn events(
+    path: &Path,
+    wanted: WantedPaths,
+    read: fn(&Json) -> RecordNode,
+) -> Option<Events> {
     let nodes = Backwards::open(path, wanted)?.map(move |record| match record {
         Ok(record) => read(&record),
-        Err(unread) => Node { batch: Batch::of_unread(unread), ..Node::default() },
+        Err(unread) => {
+            RecordNode { batch: RecordEvents::of_unread(unread), ..RecordNode::default() }
+        }
     });
-    Some(Box::new(Branch { nodes, next: Parent::Previous, is_tree: false, ready: VecDeque::new() }))
+    Some(Box::new(CurrentBranch {
+        nodes,
+        next: Parent::Previous,
+        is_tree: false,
+        ready: VecDeque::new(),
+    }))
 }
 
-struct Branch<Nodes> {
+struct CurrentBranch<Nodes> {
     nodes: Nodes,
     next: Parent,
     /// Set once some record has named a parent. From then on, a record that names none is a root.
     is_tree: bool,
-    ready: VecDeque<Event>,
+    ready: VecDeque<TurnEvent>,
 }
 
-impl<Nodes: Iterator<Item = Node>> Branch<Nodes> {
+impl<Nodes: Iterator<Item = RecordNode>> CurrentBranch<Nodes> {
     /// Reads up to the record with this id. What lies between was rewound if it holds a prompt:
     /// parallel tools and retries branch the tree too, but within one turn.
-    fn seek(&mut self, id: &str) -> Option<Node> {
-        let mut passed: Vec<Event> = Vec::new();
+    fn seek(&mut self, id: &str) -> Option<RecordNode> {
+        let mut passed: Vec<TurnEvent> = Vec::new();
         let mut found = None;
         while passed.len() < MAX_PASSED {
             let Some(node) = self.nodes.next() else { break };
@@ -72,20 +83,22 @@ impl<Nodes: Iterator<Item = Node>> Branch<Nodes> {
             }
             passed.extend(node.batch.newest_first());
         }
-        if found.is_none() || !passed.iter().any(Event::is_prompt) {
+        if found.is_none() || !passed.iter().any(TurnEvent::is_prompt) {
             self.ready.extend(passed);
         } else {
-            let prompts = passed.into_iter().filter(Event::is_prompt);
-            self.ready.extend(prompts.map(|prompt| Event { kind: Kind::Withdrawn, ..prompt }));
+            let prompts = passed.into_iter().filter(TurnEvent::is_prompt);
+            self.ready.extend(
+                prompts.map(|prompt| TurnEvent { kind: TurnEventKind::Withdrawn, ..prompt }),
+            );
         }
         found
     }
 }
 
-impl<Nodes: Iterator<Item = Node>> Iterator for Branch<Nodes> {
-    type Item = Event;
+impl<Nodes: Iterator<Item = RecordNode>> Iterator for CurrentBranch<Nodes> {
+    type Item = TurnEvent;
 
-    fn next(&mut self) -> Option<Event> {
+    fn next(&mut self) -> Option<TurnEvent> {
         while self.ready.is_empty() {
             let node = match std::mem::take(&mut self.next) {
                 Parent::Id(id) => {

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::branch::{self, Node, Parent};
+use super::branch::{self, Parent, RecordNode};
 use super::event::{TASK_NOTIFICATION, read_task_notifications};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, slug};
 use super::{
-    Batch, Candidate, ContextSize, EndSign, Format, Kind, Search, Transcript, id_after, inside,
-    is_set, items, moment, string, text_of, usage,
+    ContextSize, EndSign, Format, PossibleConversation, RecordEvents, Search, Transcript,
+    TurnEventKind, id_after, inside, is_set, items, moment, string, text_of, usage,
 };
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
@@ -92,11 +92,11 @@ const NOTICES: &[&str] = &[
 /// recorded until it fires.
 const WAKE_UP: &str = "wake-up";
 
-fn node(record: &Json) -> Node {
+fn node(record: &Json) -> RecordNode {
     let id = string(record, &["uuid"]).map(String::from);
-    let mut batch = Batch::at(moment(record.get("timestamp")));
+    let mut batch = RecordEvents::at(moment(record.get("timestamp")));
     if is_set(record, "isSidechain") {
-        return Node::default();
+        return RecordNode::default();
     }
     let kind = string(record, &["type"]).unwrap_or_default();
     let is_result = items(record.at(&["message", "content"])).iter().any(is_tool_result);
@@ -110,20 +110,20 @@ fn node(record: &Json) -> Node {
                 && !is_notice(&text)
                 && !is_set(record, "isMeta")
             {
-                batch.say(Kind::Remark, text);
+                batch.say(TurnEventKind::Remark, text);
             }
         }
         "queue-operation" if string(record, &["operation"]) == Some("enqueue") => {
-            batch.say(Kind::Queued, text_of(record.get("content")));
+            batch.say(TurnEventKind::Queued, text_of(record.get("content")));
         }
         "system" if string(record, &["subtype"]) == Some("turn_duration") => {
-            batch.mark(Kind::Ended)
+            batch.mark(TurnEventKind::Ended)
         }
         "system" if string(record, &["subtype"]) == Some("scheduled_task_fire") => {
             let is_wake_up = string(record, &["taskKind"]) == Some("loop");
             let id = if is_wake_up { Some(WAKE_UP) } else { string(record, &["taskId"]) };
-            batch.say(Kind::TaskReported, id.unwrap_or_default());
-            batch.say(Kind::Notice, text_of(record.get("content")));
+            batch.say(TurnEventKind::TaskReported, id.unwrap_or_default());
+            batch.say(TurnEventKind::Notice, text_of(record.get("content")));
         }
         _ => {}
     }
@@ -134,26 +134,26 @@ fn node(record: &Json) -> Node {
         Parent::Root if kind != "user" || is_set(record, "isCompactSummary") => Parent::Previous,
         parent => parent,
     };
-    Node { id, parent, batch }
+    RecordNode { id, parent, batch }
 }
 
-fn read_prompt(record: &Json, batch: &mut Batch) {
+fn read_prompt(record: &Json, batch: &mut RecordEvents) {
     let text = text_of(record.at(&["message", "content"]));
     let is_notification = read_notification(&text, batch);
     if string(record, &["origin", "kind"]) == Some("auto-continuation") {
-        batch.mark(Kind::Resumed);
+        batch.mark(TurnEventKind::Resumed);
     } else if is_set(record, "isCompactSummary") {
-        batch.mark(Kind::Compacted);
+        batch.mark(TurnEventKind::Compacted);
     } else if is_set(record, "isMeta") {
         // What a hook or a skill has added opens no turn.
     } else if is_notification {
-        batch.say(Kind::Notice, text);
+        batch.say(TurnEventKind::Notice, text);
     } else if text.trim_start().starts_with("[Request interrupted by user") {
         batch.interrupt();
     } else if let Some(command) = typed_command(&text) {
-        batch.say(Kind::Prompt, command);
+        batch.say(TurnEventKind::Prompt, command);
     } else if !is_notice(&text) {
-        batch.say(Kind::Prompt, text);
+        batch.say(TurnEventKind::Prompt, text);
     }
 }
 
@@ -162,7 +162,7 @@ fn is_notice(text: &str) -> bool {
 }
 
 /// Says whether the text is news of background work.
-fn read_notification(text: &str, batch: &mut Batch) -> bool {
+fn read_notification(text: &str, batch: &mut RecordEvents) -> bool {
     let is_notification = text.starts_with(TASK_NOTIFICATION);
     if is_notification {
         read_task_notifications(text, batch);
@@ -170,13 +170,13 @@ fn read_notification(text: &str, batch: &mut Batch) -> bool {
     is_notification
 }
 
-fn read_assistant(record: &Json, batch: &mut Batch) {
+fn read_assistant(record: &Json, batch: &mut RecordEvents) {
     let content = record.at(&["message", "content"]);
     let text = text_of(content);
     if is_set(record, "isApiErrorMessage") {
         batch.limit_resets(record.at(&["quotaLimits", "resetsAt"]).and_then(Json::as_i64));
         batch.error(string(record, &["error"]), &text);
-        batch.mark(Kind::Ended);
+        batch.mark(TurnEventKind::Ended);
         return;
     }
     let is_synthetic = string(record, &["message", "model"]) == Some("<synthetic>");
@@ -185,42 +185,57 @@ fn read_assistant(record: &Json, batch: &mut Batch) {
     }
     // Each block of a response is a record, and all of them may carry its stop reason.
     let has_text = !text.trim().is_empty();
-    batch.say(Kind::Fragment, text);
+    batch.say(TurnEventKind::Fragment, text);
     for call in items(content).iter().filter(|block| string(block, &["type"]) == Some("tool_use")) {
         let input = |key| string(call, &["input", key]);
         batch.call(string(call, &["name"]), input("command").or(input("request")));
         match string(call, &["name"]) {
             Some("TaskStop" | "KillShell" | "CronDelete") => {
                 let id = input("task_id").or(input("shell_id")).or(input("id"));
-                batch.say(Kind::TaskEnded, id.unwrap_or_default());
+                batch.say(TurnEventKind::TaskEnded, id.unwrap_or_default());
             }
             // Once its user has approved the plan, the turn goes on to carry it out.
-            Some("ExitPlanMode") => batch.say(Kind::Fragment, input("plan").unwrap_or_default()),
+            Some("ExitPlanMode") => {
+                batch.say(TurnEventKind::Fragment, input("plan").unwrap_or_default())
+            }
             _ => {}
         }
     }
     let reason = string(record, &["message", "stop_reason"]);
     if has_text && matches!(reason, Some("end_turn" | "stop_sequence" | "refusal")) {
-        batch.mark(Kind::Stopped);
+        batch.mark(TurnEventKind::Stopped);
     }
 }
 
-fn read_tool_result(record: &Json, batch: &mut Batch) {
+fn read_tool_result(record: &Json, batch: &mut RecordEvents) {
     let Some(result) = record.get("toolUseResult") else { return };
     if let Some(id) = started_task(result) {
-        batch.say(Kind::TaskStarted, id);
+        batch.say(TurnEventKind::TaskStarted, id);
     } else if let Some(id) = id_after(&text_of(Some(result)), "moved to the background as task ") {
         // A slow call to an MCP server.
-        batch.say(Kind::TaskStarted, id);
+        batch.say(TurnEventKind::TaskStarted, id);
     } else if let (Some(id), Some(_)) = (string(result, &["id"]), result.get("recurring")) {
-        batch.say(if is_set(result, "recurring") { Kind::TaskStarted } else { Kind::AlarmSet }, id);
+        batch.say(
+            if is_set(result, "recurring") {
+                TurnEventKind::TaskStarted
+            } else {
+                TurnEventKind::AlarmSet
+            },
+            id,
+        );
     } else if let Some(at) = result.get("scheduledFor") {
         let is_armed = at.as_i64() > Some(0) && !is_set(result, "stopped");
-        batch.say(if is_armed { Kind::AlarmSet } else { Kind::TaskEnded }, WAKE_UP);
+        batch.say(
+            if is_armed { TurnEventKind::AlarmSet } else { TurnEventKind::TaskEnded },
+            WAKE_UP,
+        );
     }
     // A task whose end the model has read for itself sends no notification.
     if matches!(string(result, &["task", "status"]), Some("completed" | "failed" | "killed")) {
-        batch.say(Kind::TaskEnded, string(result, &["task", "task_id"]).unwrap_or_default());
+        batch.say(
+            TurnEventKind::TaskEnded,
+            string(result, &["task", "task_id"]).unwrap_or_default(),
+        );
     }
 }
 
@@ -303,7 +318,7 @@ fn locate(search: &Search, id: &str) -> Option<PathBuf> {
     file(project(search)).or_else(|| entries(search.root.join("projects")).find_map(file))
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     search.recent(entries(project(search)), |path: &Path| {
         let id = file_name(path).strip_suffix(".jsonl")?.to_owned();
         let mut opening = records::head(path, &["cwd", "timestamp", "isSidechain"]);

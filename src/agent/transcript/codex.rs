@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name, one_of_each};
 use super::usage;
-use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
+use super::{
+    EndSign, Events, Format, PossibleConversation, RecordEvents, Search, Transcript, TurnEventKind,
+};
 use super::{is_shortened, items, moment, string, text_of};
 use crate::json::Json;
 
@@ -94,7 +96,7 @@ fn earlier_part(path: &Path) -> Option<(PathBuf, u64)> {
 }
 
 /// Older versions rewind within the file, by a count of turns. `turns` are those still to pass.
-fn read_unless_rolled_back(record: &Json, turns: &mut i64) -> Option<Batch> {
+fn read_unless_rolled_back(record: &Json, turns: &mut i64) -> Option<RecordEvents> {
     let payload = record.get("payload")?;
     match string(payload, &["type"])? {
         "thread_rolled_back" => *turns = turns.saturating_add(payload.get("num_turns")?.as_i64()?),
@@ -105,8 +107,8 @@ fn read_unless_rolled_back(record: &Json, turns: &mut i64) -> Option<Batch> {
     None
 }
 
-fn read(record: &Json, payload: &Json) -> Option<Batch> {
-    let mut batch = Batch::at(moment(record.get("timestamp")));
+fn read(record: &Json, payload: &Json) -> Option<RecordEvents> {
+    let mut batch = RecordEvents::at(moment(record.get("timestamp")));
     let kind = string(payload, &["type"])?;
     if matches!(kind, "function_call" | "custom_tool_call" | "web_search_call") {
         batch.call(string(payload, &["name"]), string(payload, &["arguments"]));
@@ -118,30 +120,30 @@ fn read(record: &Json, payload: &Json) -> Option<Batch> {
     }
     let item_text = || text_of(payload.at(&["item", "content"]));
     match (kind, string(payload, &["item", "type"])) {
-        ("user_message", _) => batch.say(Kind::Prompt, text_of(payload.get("message"))),
-        ("agent_message", _) => batch.say(Kind::Fragment, text_of(payload.get("message"))),
-        ("item_completed", Some("UserMessage")) => batch.say(Kind::Remark, item_text()),
-        ("item_completed", Some("AgentMessage")) => batch.say(Kind::Fragment, item_text()),
+        ("user_message", _) => batch.say(TurnEventKind::Prompt, text_of(payload.get("message"))),
+        ("agent_message", _) => batch.say(TurnEventKind::Fragment, text_of(payload.get("message"))),
+        ("item_completed", Some("UserMessage")) => batch.say(TurnEventKind::Remark, item_text()),
+        ("item_completed", Some("AgentMessage")) => batch.say(TurnEventKind::Fragment, item_text()),
         ("item_completed", Some("CommandExecution")) => {
             batch.tool(items(payload.at(&["item", "command"])).last().and_then(Json::as_str));
         }
         ("token_count", _) => batch.limit_resets(reset_time(payload.get("rate_limits")?)),
         ("item_completed", Some("Plan")) => {
-            batch.say(Kind::Plan, string(payload, &["item", "text"])?.trim_end());
+            batch.say(TurnEventKind::Plan, string(payload, &["item", "text"])?.trim_end());
         }
-        ("item_completed", Some("HookPrompt")) => batch.mark(Kind::SentBack),
+        ("item_completed", Some("HookPrompt")) => batch.mark(TurnEventKind::SentBack),
         ("item_completed", Some("ContextCompaction")) | ("context_compacted", _) => {
-            batch.mark(Kind::Compacted);
+            batch.mark(TurnEventKind::Compacted);
         }
-        ("task_started", _) => batch.mark(Kind::Started),
+        ("task_started", _) => batch.mark(TurnEventKind::Started),
         ("task_complete", _) => {
             match payload.get("error") {
                 None | Some(Json::Null) => {
-                    batch.say(Kind::Whole, text_of(payload.get("last_agent_message")))
+                    batch.say(TurnEventKind::Whole, text_of(payload.get("last_agent_message")))
                 }
                 Some(error) => read_error(error, &mut batch),
             }
-            batch.mark(Kind::Ended);
+            batch.mark(TurnEventKind::Ended);
         }
         ("error", _) => read_error(payload, &mut batch),
         ("turn_aborted", _) => batch.interrupt(),
@@ -157,7 +159,7 @@ fn reset_time(limits: &Json) -> Option<i64> {
     windows.filter(is_full).filter_map(|window| window.get("resets_at")?.as_i64()).max()
 }
 
-fn read_error(error: &Json, batch: &mut Batch) {
+fn read_error(error: &Json, batch: &mut RecordEvents) {
     batch.error(string(error, &["codex_error_info"]), &text_of(error.get("message")));
 }
 
@@ -197,14 +199,14 @@ pub(crate) fn directory(rollout: &Path) -> Option<PathBuf> {
     string(&record, &["payload", "cwd"]).map(PathBuf::from)
 }
 
-fn held(search: &Search, path: &Path) -> Option<Candidate> {
+fn held(search: &Search, path: &Path) -> Option<PossibleConversation> {
     if !is_rollout(path) {
         return None;
     }
     search.recent([path.to_owned()].into_iter(), |path| head(path, None)).pop()
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let limit = if search.since.is_some() { MAX_RECENT_THREADS } else { usize::MAX };
     let files = rollouts(&search.root).take(limit);
     let mut found = one_of_each(search.recent(files, |path| head(path, Some(search))));
@@ -223,7 +225,7 @@ fn candidates(search: &Search) -> Vec<Candidate> {
 }
 
 /// The title is `<thread name> | <directory>`, or holds the start of the id where the user chose so.
-fn is_named_in(thread: &Candidate, title: &str) -> bool {
+fn is_named_in(thread: &PossibleConversation, title: &str) -> bool {
     let has_id = thread.transcript.id.get(..MIN_ID_IN_TITLE).is_some_and(|id| title.contains(id));
     let shown = without_spinner(title).rsplit_once(" | ").map(|(shown, _)| shown);
     let shown =

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::event::without_hook_prompts;
 use super::search::{Head, entries, file_name, modified};
-use super::{
-    Batch, Candidate, EndSign, Format, Kind, Search, id_after, is_set, items, moment, records,
-    string,
-};
 use super::{ContextSize, Transcript, usage};
-use crate::agent::Running;
+use super::{
+    EndSign, Format, PossibleConversation, RecordEvents, Search, TurnEventKind, id_after, is_set,
+    items, moment, records, string,
+};
+use crate::agent::RunningAgent;
 use crate::json::Json;
 use crate::sys::input::read_file;
 
@@ -59,27 +59,27 @@ const WANTED: &[&str] = &[
     "data.message",
 ];
 
-fn read(record: &Json) -> Option<Batch> {
+fn read(record: &Json) -> Option<RecordEvents> {
     let field = |key| string(record, &["data", key]);
     let is_subagent = string(record, &["agentId"]).or(field("parentToolCallId")).is_some();
     let has_failed = record.at(&["data", "success"]).and_then(Json::as_bool) == Some(false);
     let schedule = || Some(format!("schedule-{}", record.at(&["data", "id"])?.as_i64()?));
-    let mut batch = Batch::at(moment(record.get("timestamp")));
+    let mut batch = RecordEvents::at(moment(record.get("timestamp")));
     match string(record, &["type"])? {
         _ if is_subagent => return None,
         "user.message" => read_prompt(record.get("data")?, &mut batch)?,
         "assistant.message" => {
-            batch.say(Kind::Fragment, field("content").unwrap_or_default());
+            batch.say(TurnEventKind::Fragment, field("content").unwrap_or_default());
             let calls = items(record.at(&["data", "toolRequests"]));
             for call in calls {
                 let argument = |key| string(call, &["arguments", key]);
                 batch.call(string(call, &["name"]), argument("command").or(argument("request")));
                 if string(call, &["name"]) == Some("write_agent") {
-                    batch.say(Kind::TaskStarted, argument("agent_id").unwrap_or_default());
+                    batch.say(TurnEventKind::TaskStarted, argument("agent_id").unwrap_or_default());
                 }
             }
             if calls.is_empty() {
-                batch.mark(Kind::Stopped);
+                batch.mark(TurnEventKind::Stopped);
             }
         }
         "tool.execution_complete" => {
@@ -89,27 +89,30 @@ fn read(record: &Json) -> Option<Batch> {
         }
         "system.notification" => {
             let id = |key| string(record, &["data", "kind", key]);
-            batch.say(Kind::TaskEnded, id("shellId").or(id("agentId"))?);
+            batch.say(TurnEventKind::TaskEnded, id("shellId").or(id("agentId"))?);
         }
         "hook.end" if field("hookType") == Some("agentStop") => {
             let output = |key| string(record, &["data", "output", key]);
             batch.say(
-                Kind::SentBack,
+                TurnEventKind::SentBack,
                 output("reason").filter(|_| output("decision") == Some("block"))?,
             );
         }
         // In autopilot the model ends its turn with a tool, and answers in that tool's summary.
         "session.task_complete" if !has_failed => {
-            batch.say(Kind::Fragment, field("summary")?);
-            batch.mark(Kind::Stopped);
+            batch.say(TurnEventKind::Fragment, field("summary")?);
+            batch.mark(TurnEventKind::Stopped);
         }
         "session.schedule_created" if field("origin") == Some("model") => {
             let is_once = record.at(&["data", "recurring"]).and_then(Json::as_bool) == Some(false);
-            batch.say(if is_once { Kind::AlarmSet } else { Kind::TaskStarted }, schedule()?);
+            batch.say(
+                if is_once { TurnEventKind::AlarmSet } else { TurnEventKind::TaskStarted },
+                schedule()?,
+            );
         }
-        "session.schedule_cancelled" => batch.say(Kind::TaskEnded, schedule()?),
+        "session.schedule_cancelled" => batch.say(TurnEventKind::TaskEnded, schedule()?),
         "session.compaction_complete" | "session.context_cleared" if !has_failed => {
-            batch.mark(Kind::Compacted);
+            batch.mark(TurnEventKind::Compacted);
         }
         "session.error" => batch.error(field("errorType"), field("message").unwrap_or_default()),
         "abort" => batch.interrupt(),
@@ -118,40 +121,43 @@ fn read(record: &Json) -> Option<Batch> {
     Some(batch)
 }
 
-fn read_prompt(message: &Json, batch: &mut Batch) -> Option<()> {
+fn read_prompt(message: &Json, batch: &mut RecordEvents) -> Option<()> {
     let field = |key| string(message, &[key]);
     let (text, source) = (field("content")?, field("source").unwrap_or_default());
     if is_set(message, "isAutopilotContinuation") {
-        batch.mark(Kind::SentBack);
+        batch.mark(TurnEventKind::SentBack);
     } else if source.starts_with("schedule-") {
-        batch.say(Kind::TaskReported, source);
-        batch.say(Kind::Notice, text);
+        batch.say(TurnEventKind::TaskReported, source);
+        batch.say(TurnEventKind::Notice, text);
     } else if field("delivery") == Some("steering") {
-        batch.say(Kind::Remark, text);
+        batch.say(TurnEventKind::Remark, text);
     } else if !source.starts_with("skill-") {
-        batch.say(Kind::Prompt, text);
+        batch.say(TurnEventKind::Prompt, text);
     }
     Some(())
 }
 
 /// From `Agent started in background with agent_id: ID.`, or from what `read_agent` gives.
-fn subagent_state(result: &str) -> Option<(Kind, &str)> {
+fn subagent_state(result: &str) -> Option<(TurnEventKind, &str)> {
     let line = result.strip_prefix("Agent ")?.lines().next()?;
     let runs_on = line.starts_with("started in background") || line.contains("status: running");
-    Some((if runs_on { Kind::TaskStarted } else { Kind::TaskEnded }, id_after(line, "agent_id: ")?))
+    Some((
+        if runs_on { TurnEventKind::TaskStarted } else { TurnEventKind::TaskEnded },
+        id_after(line, "agent_id: ")?,
+    ))
 }
 
 /// A shell tool's result ends in a line such as `<command started in background with shellId: 2>`.
-fn shell_state(result: &str) -> Option<(Kind, &str)> {
+fn shell_state(result: &str) -> Option<(TurnEventKind, &str)> {
     let line = result.lines().last()?.strip_prefix('<')?;
     let shell = line.split_once("shellId: ")?.1.split([' ', '>']).next()?;
     let runs_on = line.contains("background") || line.contains("still running");
     // A detached command is a server, which nobody waits for.
     let is_pending = runs_on && !line.contains("detached");
-    Some((if is_pending { Kind::TaskStarted } else { Kind::TaskEnded }, shell))
+    Some((if is_pending { TurnEventKind::TaskStarted } else { TurnEventKind::TaskEnded }, shell))
 }
 
-fn held(search: &Search, path: &Path) -> Option<Candidate> {
+fn held(search: &Search, path: &Path) -> Option<PossibleConversation> {
     let session = path.parent()?;
     let is_claim = file_name(path) == "session.db" || file_name(path).starts_with("inuse.");
     if !is_claim || file_name(session.parent()?) != "session-state" {
@@ -182,7 +188,7 @@ fn context_size(transcript: &Transcript) -> Option<ContextSize> {
 }
 
 /// A lock survives SIGKILL, and its pid may since have been given to this process.
-fn locks(search: &Search, running: &Running) -> Vec<PathBuf> {
+fn locks(search: &Search, running: &RunningAgent) -> Vec<PathBuf> {
     const CLOCK_SLACK_MS: i64 = 2000;
     let (name, started) = (format!("inuse.{}.lock", running.pid), running.start.epoch_ms());
     let all = entries(search.root.join("session-state")).map(|session| session.join(&name));
@@ -200,7 +206,7 @@ fn name(session: &Path) -> Option<String> {
     }
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let files = entries(search.root.join("session-state")).map(|session| session.join(EVENTS));
     search.recent(files, |path| {
         let start = records::head(path, &["timestamp", "data.context.cwd"]).next()?;

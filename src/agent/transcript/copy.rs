@@ -2,7 +2,7 @@
 //! JSON array of `[kind, text, time]`, newest first. Every reader of turns works on it as on the
 //! agent's own file.
 
-use super::event::{Cause, Event, Events, Kind};
+use super::event::{Events, TurnEvent, TurnEventKind, TurnFailure};
 use super::{EndSign, Format, Search, Transcript, moment};
 use crate::json::Json;
 use crate::sys::clock::EpochMs;
@@ -16,31 +16,31 @@ const MAX_EVENTS: usize = 20_000;
 const MAX_COMMAND_CHARS: usize = 400;
 const LIMIT_RESETS: &str = "limit-resets";
 
-static KINDS: [(&str, Kind); 24] = [
-    ("prompt", Kind::Prompt),
-    ("remark", Kind::Remark),
-    ("queued", Kind::Queued),
-    ("withdrawn", Kind::Withdrawn),
-    ("notice", Kind::Notice),
-    ("fragment", Kind::Fragment),
-    ("closing", Kind::Closing),
-    ("whole", Kind::Whole),
-    ("plan", Kind::Plan),
-    ("sent-back", Kind::SentBack),
-    ("tool", Kind::Tool),
-    ("task-started", Kind::TaskStarted),
-    ("alarm-set", Kind::AlarmSet),
-    ("task-reported", Kind::TaskReported),
-    ("task-ended", Kind::TaskEnded),
-    ("started", Kind::Started),
-    ("stopped", Kind::Stopped),
-    ("ended", Kind::Ended),
-    ("usage-limit", Kind::Failed(Cause::UsageLimit)),
-    ("api-error", Kind::Failed(Cause::ApiError)),
-    ("interrupted", Kind::Failed(Cause::Interrupted)),
-    ("resumed", Kind::Resumed),
-    ("compacted", Kind::Compacted),
-    ("gap", Kind::Gap),
+static KINDS: [(&str, TurnEventKind); 24] = [
+    ("prompt", TurnEventKind::Prompt),
+    ("remark", TurnEventKind::Remark),
+    ("queued", TurnEventKind::Queued),
+    ("withdrawn", TurnEventKind::Withdrawn),
+    ("notice", TurnEventKind::Notice),
+    ("fragment", TurnEventKind::Fragment),
+    ("closing", TurnEventKind::Closing),
+    ("whole", TurnEventKind::Whole),
+    ("plan", TurnEventKind::Plan),
+    ("sent-back", TurnEventKind::SentBack),
+    ("tool", TurnEventKind::Tool),
+    ("task-started", TurnEventKind::TaskStarted),
+    ("alarm-set", TurnEventKind::AlarmSet),
+    ("task-reported", TurnEventKind::TaskReported),
+    ("task-ended", TurnEventKind::TaskEnded),
+    ("started", TurnEventKind::Started),
+    ("stopped", TurnEventKind::Stopped),
+    ("ended", TurnEventKind::Ended),
+    ("usage-limit", TurnEventKind::Failed(TurnFailure::UsageLimit)),
+    ("api-error", TurnEventKind::Failed(TurnFailure::ApiError)),
+    ("interrupted", TurnEventKind::Failed(TurnFailure::Interrupted)),
+    ("resumed", TurnEventKind::Resumed),
+    ("compacted", TurnEventKind::Compacted),
+    ("gap", TurnEventKind::Gap),
 ];
 
 pub(super) static FORMAT: Format = Format { events, locate, ..Format::PLAIN };
@@ -55,11 +55,13 @@ fn events(transcript: &Transcript) -> Option<Events> {
     Some(Box::new(list.into_iter().filter_map(|event| decode(&event, 0))))
 }
 
-fn encode(Event { kind, text, at }: Event) -> Json {
+fn encode(TurnEvent { kind, text, at }: TurnEvent) -> Json {
     let word = KINDS.iter().find(|(_, known)| *known == kind).map_or("gap", |(word, _)| word);
     let (word, text): (&str, Json) = match kind {
-        Kind::LimitResets(reset) => (LIMIT_RESETS, reset.into()),
-        Kind::Tool => (word, text.chars().take(MAX_COMMAND_CHARS).collect::<String>().into()),
+        TurnEventKind::LimitResets(reset) => (LIMIT_RESETS, reset.into()),
+        TurnEventKind::Tool => {
+            (word, text.chars().take(MAX_COMMAND_CHARS).collect::<String>().into())
+        }
         _ => (word, text.into()),
     };
     Json::Array(vec![word.into(), text, at.into()])
@@ -67,14 +69,18 @@ fn encode(Event { kind, text, at }: Event) -> Json {
 
 /// An event of a copy, with `shift` added to its time. A limit's reset is not shifted: it is the
 /// provider's time.
-fn decode(event: &Json, shift: i64) -> Option<Event> {
+fn decode(event: &Json, shift: i64) -> Option<TurnEvent> {
     let [word, text, at] = event.as_array()? else { return None };
     let (word, at) = (word.as_str()?, moment(Some(at)).map(|at| at.saturating_add(shift)));
     if word == LIMIT_RESETS {
-        return Some(Event { kind: Kind::LimitResets(moment(Some(text))?), text: "".into(), at });
+        return Some(TurnEvent {
+            kind: TurnEventKind::LimitResets(moment(Some(text))?),
+            text: "".into(),
+            at,
+        });
     }
     let (_, kind) = KINDS.iter().find(|(known, _)| *known == word)?;
-    Some(Event { kind: *kind, text: text.as_str()?.into(), at })
+    Some(TurnEvent { kind: *kind, text: text.as_str()?.into(), at })
 }
 
 /// What to keep of a copy that another host has sent: what we understand, by our own clock.
@@ -95,7 +101,7 @@ impl Transcript {
             let (at, event) = (event.at, encode(event));
             bytes += event.compact().len() + 1;
             if bytes > MAX_BYTES || copy.len() + 1 == MAX_EVENTS {
-                copy.push(encode(Event { kind: Kind::Gap, text: String::new(), at }));
+                copy.push(encode(TurnEvent { kind: TurnEventKind::Gap, text: String::new(), at }));
                 break;
             }
             copy.push(event);
@@ -107,14 +113,15 @@ impl Transcript {
     /// as it is.
     pub(crate) fn outline(&self) -> String {
         let marks_its_end = Format::of(self.agent).end_sign != EndSign::None;
-        let is_work = |event: &Event| {
-            event.kind == Kind::Tool || (event.kind == Kind::Fragment && marks_its_end)
+        let is_work = |event: &TurnEvent| {
+            event.kind == TurnEventKind::Tool
+                || (event.kind == TurnEventKind::Fragment && marks_its_end)
         };
         let mut events = self.events().peekable();
         let is_at_work = events.peek().is_some_and(is_work);
         let mut outline = format!("{} {is_at_work}", self.id);
         for event in events.filter(|event| !is_work(event)).take(2) {
-            outline += &encode(Event { text: event.text.len().to_string(), ..event }).compact();
+            outline += &encode(TurnEvent { text: event.text.len().to_string(), ..event }).compact();
         }
         outline
     }

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::search::{Head, entries, file_name, slug};
-use super::{Batch, Candidate, Format, Kind, Search, inside, records, string, text_of};
+use super::{
+    Format, PossibleConversation, RecordEvents, Search, TurnEventKind, inside, records, string,
+    text_of,
+};
 use crate::json::Json;
 
 pub(crate) static FORMAT: Format = Format {
@@ -21,13 +24,13 @@ pub(crate) static FORMAT: Format = Format {
 
 const WANTED: &[&str] = &["role", "message.content.type", "message.content.text"];
 
-fn read(record: &Json) -> Option<Batch> {
-    let (text, mut batch) = (text_of(record.at(&["message", "content"])), Batch::default());
+fn read(record: &Json) -> Option<RecordEvents> {
+    let (text, mut batch) = (text_of(record.at(&["message", "content"])), RecordEvents::default());
     match string(record, &["role"])? {
-        "user" => batch.say(Kind::Prompt, inside(&text, "user_query")),
+        "user" => batch.say(TurnEventKind::Prompt, inside(&text, "user_query")),
         "assistant" => {
-            batch.say(Kind::Fragment, text);
-            batch.mark(Kind::Stopped);
+            batch.say(TurnEventKind::Fragment, text);
+            batch.mark(TurnEventKind::Stopped);
         }
         _ => return None,
     }
@@ -38,7 +41,7 @@ fn file(conversation: PathBuf) -> PathBuf {
     conversation.join(format!("{}.jsonl", file_name(&conversation)))
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let cwd = slug(&search.cwd);
     let words: Vec<&str> = cwd.split('-').filter(|word| !word.is_empty()).collect();
     let project = search.root.join("projects").join(words.join("-"));

@@ -5,10 +5,10 @@ use crate::sys::clock::EpochMs;
 
 pub(super) const CUT_SHORT: &str = "The answer reached the model's output limit.";
 
-pub(super) type Events = Box<dyn Iterator<Item = Event>>;
+pub(super) type Events = Box<dyn Iterator<Item = TurnEvent>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum TurnEventKind {
     /// What the user said to open a turn.
     Prompt,
     /// What the user said, perhaps while a turn was running.
@@ -47,7 +47,7 @@ pub(super) enum Kind {
     /// The turn is over.
     Ended,
     /// The text is the agent's notice. The agent may yet try again.
-    Failed(Cause),
+    Failed(TurnFailure),
     /// The usage limit that has been reached is lifted at this time.
     LimitResets(EpochMs),
     /// The agent went on by itself with the turn that a usage limit had cut off.
@@ -60,86 +60,95 @@ pub(super) enum Kind {
 
 crate::word_enum! {
     /// Why a turn has no answer.
-    pub enum Cause {
+    pub enum TurnFailure {
         UsageLimit = "usage-limit",
         ApiError = "api-error",
         Interrupted = "interrupted",
     }
 }
 
-impl Cause {
+impl TurnFailure {
     /// For a sentence: "its turn ended in ...".
     pub(crate) fn noun(self) -> &'static str {
         match self {
-            Cause::UsageLimit => "a usage limit",
-            Cause::ApiError => "an API error",
-            Cause::Interrupted => "an interrupt",
+            TurnFailure::UsageLimit => "a usage limit",
+            TurnFailure::ApiError => "an API error",
+            TurnFailure::Interrupted => "an interrupt",
         }
     }
 }
 
-pub(super) struct Event {
-    pub(crate) kind: Kind,
+pub(super) struct TurnEvent {
+    pub(crate) kind: TurnEventKind,
     pub(crate) text: String,
     pub(crate) at: Option<EpochMs>,
 }
 
-impl Event {
+impl TurnEvent {
     pub(crate) fn is_prompt(&self) -> bool {
-        matches!(self.kind, Kind::Prompt | Kind::Remark)
+        matches!(self.kind, TurnEventKind::Prompt | TurnEventKind::Remark)
     }
 
     /// Whether the event says nothing about the state of a turn.
     pub(crate) fn is_aside(&self) -> bool {
-        matches!(self.kind, Kind::Queued | Kind::LimitResets(_) | Kind::Compacted)
+        matches!(
+            self.kind,
+            TurnEventKind::Queued | TurnEventKind::LimitResets(_) | TurnEventKind::Compacted
+        )
     }
 
     pub(crate) fn is_answer(&self) -> bool {
-        matches!(self.kind, Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan)
+        matches!(
+            self.kind,
+            TurnEventKind::Fragment
+                | TurnEventKind::Closing
+                | TurnEventKind::Whole
+                | TurnEventKind::Plan
+        )
     }
 }
 
 /// The events of one record, added in the order in which they happened.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(super) struct RecordEvents {
     at: Option<EpochMs>,
-    events: Vec<Event>,
+    events: Vec<TurnEvent>,
 }
 
-impl Batch {
-    pub(crate) fn at(at: Option<EpochMs>) -> Batch {
-        Batch { at, events: Vec::new() }
+impl RecordEvents {
+    pub(crate) fn at(at: Option<EpochMs>) -> RecordEvents {
+        RecordEvents { at, events: Vec::new() }
     }
 
     /// What is left of a record that could not be read.
-    pub(crate) fn of_unread(unread: Unread) -> Batch {
-        let mut batch = Batch::default();
+    pub(crate) fn of_unread(unread: Unread) -> RecordEvents {
+        let mut batch = RecordEvents::default();
         if unread == Unread::TooLarge {
-            batch.mark(Kind::Gap);
+            batch.mark(TurnEventKind::Gap);
         }
         batch
     }
 
     /// Adds nothing if the text is blank.
-    pub(crate) fn say(&mut self, kind: Kind, text: impl Into<String>) {
+    pub(crate) fn say(&mut self, kind: TurnEventKind, text: impl Into<String>) {
         let text = text.into();
         if !text.trim().is_empty() {
-            self.events.push(Event { kind, text, at: self.at });
+            self.events.push(TurnEvent { kind, text, at: self.at });
         }
     }
 
-    pub(crate) fn mark(&mut self, kind: Kind) {
-        self.events.push(Event { kind, text: String::new(), at: self.at });
+    pub(crate) fn mark(&mut self, kind: TurnEventKind) {
+        self.events.push(TurnEvent { kind, text: String::new(), at: self.at });
     }
 
     /// For an event that is later than its record's time.
-    pub(crate) fn mark_at(&mut self, kind: Kind, at: Option<EpochMs>) {
-        self.events.push(Event { kind, text: String::new(), at: at.or(self.at) });
+    pub(crate) fn mark_at(&mut self, kind: TurnEventKind, at: Option<EpochMs>) {
+        self.events.push(TurnEvent { kind, text: String::new(), at: at.or(self.at) });
     }
 
     pub(crate) fn tool(&mut self, command: Option<&str>) {
         let text = command.unwrap_or_default().to_owned();
-        self.events.push(Event { kind: Kind::Tool, text, at: self.at });
+        self.events.push(TurnEvent { kind: TurnEventKind::Tool, text, at: self.at });
     }
 
     /// A call of the tool with this name. Updating a to-do list does not count as work, so what was
@@ -170,25 +179,25 @@ impl Batch {
     /// An error from the model's API, with the agent's code for it if there is one.
     pub(crate) fn error(&mut self, code: Option<&str>, notice: &str) {
         let is_limit = code.is_some_and(names_a_limit) || names_a_limit(notice);
-        let cause = if is_limit { Cause::UsageLimit } else { Cause::ApiError };
+        let cause = if is_limit { TurnFailure::UsageLimit } else { TurnFailure::ApiError };
         let notice = if notice.trim().is_empty() { code.unwrap_or(cause.noun()) } else { notice };
-        self.say(Kind::Failed(cause), notice);
+        self.say(TurnEventKind::Failed(cause), notice);
     }
 
     /// Adds the time at which a limit resets. Call it before adding the error that reports the
     /// limit.
     pub(crate) fn limit_resets(&mut self, unix_seconds: Option<i64>) {
         if let Some(at) = unix_seconds.and_then(|seconds| seconds.checked_mul(1000)) {
-            self.mark(Kind::LimitResets(at));
+            self.mark(TurnEventKind::LimitResets(at));
         }
     }
 
     pub(crate) fn interrupt(&mut self) {
-        self.mark(Kind::Failed(Cause::Interrupted));
-        self.mark(Kind::Ended);
+        self.mark(TurnEventKind::Failed(TurnFailure::Interrupted));
+        self.mark(TurnEventKind::Ended);
     }
 
-    pub(crate) fn newest_first(self) -> impl Iterator<Item = Event> {
+    pub(crate) fn newest_first(self) -> impl Iterator<Item = TurnEvent> {
         self.events.into_iter().rev()
     }
 }
@@ -198,9 +207,9 @@ pub(super) fn without_hook_prompts(events: Events) -> Events {
     let mut events = events.peekable();
     Box::new(std::iter::from_fn(move || {
         let event = events.next()?;
-        let is_its_reason = |earlier: &Event| {
+        let is_its_reason = |earlier: &TurnEvent| {
             event.is_prompt()
-                && earlier.kind == Kind::SentBack
+                && earlier.kind == TurnEventKind::SentBack
                 && earlier.text.trim() == event.text.trim()
         };
         Some(events.next_if(is_its_reason).unwrap_or(event))
@@ -219,9 +228,13 @@ pub fn names_a_limit(text: &str) -> bool {
 pub(super) const TASK_NOTIFICATION: &str = "<task-notification>";
 
 /// One text may hold several notifications, and one notification may name several tasks.
-pub(super) fn read_task_notifications(text: &str, batch: &mut Batch) {
+pub(super) fn read_task_notifications(text: &str, batch: &mut RecordEvents) {
     for notification in text.split(TASK_NOTIFICATION) {
-        let kind = if task_goes_on(notification) { Kind::TaskReported } else { Kind::TaskEnded };
+        let kind = if task_goes_on(notification) {
+            TurnEventKind::TaskReported
+        } else {
+            TurnEventKind::TaskEnded
+        };
         for rest in notification.split("<task-id>").skip(1) {
             batch.say(kind, rest.split('<').next().unwrap_or_default());
         }

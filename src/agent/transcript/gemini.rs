@@ -4,11 +4,13 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::event::{Event, without_hook_prompts};
+use super::event::{TurnEvent, without_hook_prompts};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
 use super::usage;
-use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
+use super::{
+    EndSign, Events, Format, PossibleConversation, RecordEvents, Search, Transcript, TurnEventKind,
+};
 use super::{is_set, items, moment, string};
 use crate::json::Json;
 use crate::json::prune::Unread;
@@ -49,33 +51,33 @@ fn events(transcript: &Transcript) -> Option<Events> {
     if file_name(&transcript.path).ends_with(".json") {
         return Some(match records::document(&transcript.path, IN_DOCUMENT) {
             Ok(document) => Box::new(replay.all(items(document.get("messages"))).into_iter()),
-            Err(unread) => Box::new(Batch::of_unread(unread).newest_first()),
+            Err(unread) => Box::new(RecordEvents::of_unread(unread).newest_first()),
         });
     }
     let mut log =
-        Log { records: Backwards::open(&transcript.path, IN_LOG)?, ahead: VecDeque::new() };
+        GeminiLog { records: Backwards::open(&transcript.path, IN_LOG)?, ahead: VecDeque::new() };
     let steps = std::iter::from_fn(move || {
         Some(match log.next().filter(|_| !replay.is_finished)? {
             Ok(record) if replay.rewound_to.is_none() && log.passes_compression(&record) => {
-                let mut batch = Batch::default();
-                batch.mark(Kind::Compacted);
+                let mut batch = RecordEvents::default();
+                batch.mark(TurnEventKind::Compacted);
                 batch.newest_first().collect()
             }
             Ok(record) => replay.step(&record),
-            Err(unread) => Batch::of_unread(unread).newest_first().collect(),
+            Err(unread) => RecordEvents::of_unread(unread).newest_first().collect(),
         })
     });
     Some(without_hook_prompts(Box::new(steps.flatten())))
 }
 
 /// The records of a log, newest first.
-struct Log {
+struct GeminiLog {
     records: Backwards,
     /// Records that were read ahead, and not given yet.
     ahead: VecDeque<Result<Json, Unread>>,
 }
 
-impl Log {
+impl GeminiLog {
     fn next(&mut self) -> Option<Result<Json, Unread>> {
         self.ahead.pop_front().or_else(|| self.records.next())
     }
@@ -123,7 +125,7 @@ struct Replay {
 }
 
 impl Replay {
-    fn step(&mut self, record: &Json) -> Vec<Event> {
+    fn step(&mut self, record: &Json) -> Vec<TurnEvent> {
         if let Some(id) = string(record, &["$rewindTo"]) {
             self.rewound_to.get_or_insert_with(|| id.to_owned());
         } else if let Some(patch) = record.get("$patch") {
@@ -144,12 +146,12 @@ impl Replay {
         Vec::new()
     }
 
-    fn all(&mut self, messages: &[Json]) -> Vec<Event> {
+    fn all(&mut self, messages: &[Json]) -> Vec<TurnEvent> {
         let batches = messages.iter().rev().filter_map(|message| self.message(message));
-        batches.flat_map(Batch::newest_first).collect()
+        batches.flat_map(RecordEvents::newest_first).collect()
     }
 
-    fn message(&mut self, message: &Json) -> Option<Batch> {
+    fn message(&mut self, message: &Json) -> Option<RecordEvents> {
         let id = string(message, &["id"]);
         let is_current = id.is_none_or(|id| self.settled.insert(id.to_owned()));
         let is_rewound = self.rewound_to.is_some();
@@ -159,18 +161,18 @@ impl Replay {
         }
         let amended = id.and_then(|id| self.amended.remove(id));
         let text = amended.or_else(|| message.get("content").map(text_of))?;
-        let mut batch = Batch::at(moment(message.get("timestamp")));
+        let mut batch = RecordEvents::at(moment(message.get("timestamp")));
         // A prompt that fails or is interrupted is removed, and so may the notice of that be.
         let is_removed = id.is_some_and(|id| self.removed.contains(id));
         let calls = items(message.get("toolCalls"));
         match string(message, &["type"])? {
             "user" if text.starts_with("<session_context>") => {}
-            "user" if is_removed => batch.say(Kind::Withdrawn, unpacked(text)),
-            "user" => batch.say(Kind::Prompt, unpacked(text)),
+            "user" if is_removed => batch.say(TurnEventKind::Withdrawn, unpacked(text)),
+            "user" => batch.say(TurnEventKind::Prompt, unpacked(text)),
             "gemini" if is_removed => {}
-            "gemini" if calls.is_empty() => batch.say(Kind::Closing, text),
+            "gemini" if calls.is_empty() => batch.say(TurnEventKind::Closing, text),
             "gemini" => {
-                batch.say(Kind::Fragment, text);
+                batch.say(TurnEventKind::Fragment, text);
                 for call in calls {
                     let argument = |key| string(call, &["args", key]);
                     batch
@@ -178,7 +180,9 @@ impl Replay {
                 }
             }
             "error" if text.starts_with("[API Error") => batch.error(None, &text),
-            "warning" => batch.say(Kind::SentBack, text.strip_prefix("Agent execution blocked: ")?),
+            "warning" => {
+                batch.say(TurnEventKind::SentBack, text.strip_prefix("Agent execution blocked: ")?)
+            }
             "info" if text == "Request cancelled." => batch.interrupt(),
             _ => {}
         }
@@ -217,7 +221,7 @@ fn project(search: &Search) -> Option<PathBuf> {
     listed().or_else(|| entries(search.root.join("tmp")).find(is_marked))
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let files = project(search).into_iter().flat_map(|project| entries(project.join("chats")));
     // Resuming a document copies it into a log beside it.
     let is_current = |path: &PathBuf| match file_name(path).rsplit_once('.') {

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use super::records::{self, Backwards};
 use super::search::{Head, entries, file_name};
 use super::usage;
-use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
+use super::{
+    EndSign, Events, Format, PossibleConversation, RecordEvents, Search, Transcript, TurnEventKind,
+};
 use super::{is_set, items, moment, string, text_of};
 use crate::json::Json;
 
@@ -76,7 +78,9 @@ fn events(transcript: &Transcript) -> Option<Events> {
         match string(record, &["type"])? {
             "context.undo" => undone = undone.saturating_add(record.get("count")?.as_i64()?),
             _ if undone <= 0 => return read(record),
-            "context.append_message" if prompt_kind(record) == Some(Kind::Prompt) => undone -= 1,
+            "context.append_message" if prompt_kind(record) == Some(TurnEventKind::Prompt) => {
+                undone -= 1
+            }
             _ => {}
         }
         None
@@ -84,58 +88,58 @@ fn events(transcript: &Transcript) -> Option<Events> {
 }
 
 /// Nothing for the messages that the agent adds itself.
-fn prompt_kind(record: &Json) -> Option<Kind> {
+fn prompt_kind(record: &Json) -> Option<TurnEventKind> {
     let origin = record.at(&["message", "origin"]).unwrap_or(&Json::Null);
     let is_typed = matches!(string(origin, &["kind"]), None | Some("user"))
         || string(origin, &["trigger"]) == Some("user-slash");
     if !is_typed || string(record, &["message", "role"]) != Some("user") {
         return None;
     }
-    Some(if is_set(origin, "inTurn") { Kind::Remark } else { Kind::Prompt })
+    Some(if is_set(origin, "inTurn") { TurnEventKind::Remark } else { TurnEventKind::Prompt })
 }
 
-fn read(record: &Json) -> Option<Batch> {
+fn read(record: &Json) -> Option<RecordEvents> {
     let field = |path: &[&str]| string(record, path);
     let origin = |key| string(record, &["message", "origin", key]);
-    let mut batch = Batch::at(moment(record.get("time")));
+    let mut batch = RecordEvents::at(moment(record.get("time")));
     match (field(&["type"])?, field(&["event", "type"])) {
         ("context.append_message", _) if origin("name") == Some("stop_hook") => {
-            batch.mark(Kind::SentBack);
+            batch.mark(TurnEventKind::SentBack);
         }
         ("context.append_message", _) if origin("kind") == Some("cron_job") => {
-            batch.say(Kind::TaskReported, origin("jobId")?);
+            batch.say(TurnEventKind::TaskReported, origin("jobId")?);
         }
         ("context.append_message", _) => {
             batch.say(prompt_kind(record)?, text_of(record.at(&["message", "content"])));
         }
         (_, Some("content.part")) if field(&["event", "part", "type"]) == Some("text") => {
-            batch.say(Kind::Fragment, field(&["event", "part", "text"])?);
+            batch.say(TurnEventKind::Fragment, field(&["event", "part", "text"])?);
         }
         (_, Some("tool.call")) => {
             batch.call(field(&["event", "name"]), field(&["event", "args", "command"]))
         }
         ("task.started", _) if is_set(record.get("info")?, "detached") => {
-            batch.say(Kind::TaskStarted, field(&["info", "taskId"])?);
+            batch.say(TurnEventKind::TaskStarted, field(&["info", "taskId"])?);
         }
-        ("task.terminated", _) => batch.say(Kind::TaskEnded, field(&["info", "taskId"])?),
+        ("task.terminated", _) => batch.say(TurnEventKind::TaskEnded, field(&["info", "taskId"])?),
         ("cron.add", _) => {
             let is_once = record.at(&["task", "recurring"]).and_then(Json::as_bool) == Some(false);
-            let kind = if is_once { Kind::AlarmSet } else { Kind::TaskStarted };
+            let kind = if is_once { TurnEventKind::AlarmSet } else { TurnEventKind::TaskStarted };
             batch.say(kind, field(&["task", "id"])?);
         }
         ("cron.delete", _) => {
             let ids = items(record.get("ids")).iter().filter_map(Json::as_str);
-            ids.for_each(|id| batch.say(Kind::TaskEnded, id));
+            ids.for_each(|id| batch.say(TurnEventKind::TaskEnded, id));
         }
-        ("context.apply_compaction" | "context.clear", _) => batch.mark(Kind::Compacted),
+        ("context.apply_compaction" | "context.clear", _) => batch.mark(TurnEventKind::Compacted),
         ("turn.step.retrying", _) => batch.error(field(&["errorName"]), field(&["errorMessage"])?),
         ("turn.ended", _) => match field(&["reason"]) {
             Some("cancelled") => batch.interrupt(),
-            Some("completed") => batch.mark(Kind::Ended),
+            Some("completed") => batch.mark(TurnEventKind::Ended),
             reason => {
                 let notice = field(&["error", "message"]).unwrap_or_default();
                 batch.error(field(&["error", "code"]).or(reason), notice);
-                batch.mark(Kind::Ended);
+                batch.mark(TurnEventKind::Ended);
             }
         },
         _ => return None,
@@ -155,7 +159,7 @@ fn state(wire: &Path) -> Option<Json> {
     records::document(&session_of(wire)?.join("state.json"), &["cwd", "createdAt", "title"]).ok()
 }
 
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let files = workspaces(search).flat_map(entries).map(|session| session.join(WIRE));
     let mut found = search.recent(files, |wire| {
         let (state, id) = (state(wire)?, file_name(session_of(wire)?).to_owned());
@@ -169,7 +173,7 @@ fn candidates(search: &Search) -> Vec<Candidate> {
     found
 }
 
-fn is_named_in(session: &Candidate, title: &str) -> bool {
+fn is_named_in(session: &PossibleConversation, title: &str) -> bool {
     let Some(name) = &session.name else { return false };
     let shown: String = name.trim().chars().take(TITLE_CHARS).collect();
     shown.trim_end() == title.trim_end()

@@ -1,7 +1,7 @@
 //! The state of a conversation's latest turn, whoever began it.
 
 use super::Transcript;
-use super::event::{Cause, Event, Kind};
+use super::event::{TurnEvent, TurnEventKind, TurnFailure};
 use crate::sys::clock::EpochMs;
 
 /// The most turns in a row that are counted as having ended at a limit.
@@ -12,7 +12,7 @@ const MAX_EVENTS_AFTER_QUEUED: usize = 32;
 /// A turn in which the model has stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct LatestTurn {
-    pub(crate) stage: Stage,
+    pub(crate) stage: TurnStage,
     /// When its last prompt came.
     pub(crate) prompted_at: Option<EpochMs>,
     pub(crate) stopped_at: Option<EpochMs>,
@@ -20,7 +20,7 @@ pub(crate) struct LatestTurn {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub(crate) enum TurnStage {
     /// A call to the model has failed, and the agent may try it again.
     Failed,
     /// The model has given its answer.
@@ -42,12 +42,14 @@ impl Transcript {
     /// The latest turn. `None` before the first, and while one is under way, which takes one record
     /// to tell.
     pub(crate) fn latest_turn(&self) -> Option<LatestTurn> {
-        let mut events = self.events().skip_while(Event::is_aside).peekable();
+        let mut events = self.events().skip_while(TurnEvent::is_aside).peekable();
         let newest = events.peek()?;
         let stage = match newest.kind {
-            Kind::Ended => Stage::Ended,
-            Kind::Stopped | Kind::Closing | Kind::Whole => Stage::Stopped,
-            Kind::Failed(_) => Stage::Failed,
+            TurnEventKind::Ended => TurnStage::Ended,
+            TurnEventKind::Stopped | TurnEventKind::Closing | TurnEventKind::Whole => {
+                TurnStage::Stopped
+            }
+            TurnEventKind::Failed(_) => TurnStage::Failed,
             _ => return None,
         };
         let mut turn = LatestTurn { stage, prompted_at: None, stopped_at: newest.at, limit: None };
@@ -56,22 +58,32 @@ impl Transcript {
         let mut is_latest = true;
         for event in events {
             match event.kind {
-                Kind::Failed(Cause::UsageLimit) if is_limited.is_none() => {
+                TurnEventKind::Failed(TurnFailure::UsageLimit) if is_limited.is_none() => {
                     is_limited = Some(true);
                     let (notice, at) = (event.text.trim().to_owned(), event.at);
                     let first = RecordedLimit { notice, at, resets_at: None, streak: 0 };
                     turn.limit.get_or_insert(first).streak += 1;
                 }
-                Kind::LimitResets(at) if is_latest => {
+                TurnEventKind::LimitResets(at) if is_latest => {
                     if let Some(limit) = &mut turn.limit {
                         limit.resets_at.get_or_insert(at);
                     }
                 }
-                Kind::Fragment | Kind::Closing | Kind::Whole | Kind::Plan | Kind::Tool => {
+                TurnEventKind::Fragment
+                | TurnEventKind::Closing
+                | TurnEventKind::Whole
+                | TurnEventKind::Plan
+                | TurnEventKind::Tool => {
                     is_limited.get_or_insert(false);
                 }
-                Kind::Failed(Cause::ApiError) => is_limited = is_limited.or(Some(false)),
-                Kind::Prompt | Kind::Remark | Kind::Withdrawn | Kind::Notice | Kind::Resumed => {
+                TurnEventKind::Failed(TurnFailure::ApiError) => {
+                    is_limited = is_limited.or(Some(false))
+                }
+                TurnEventKind::Prompt
+                | TurnEventKind::Remark
+                | TurnEventKind::Withdrawn
+                | TurnEventKind::Notice
+                | TurnEventKind::Resumed => {
                     if std::mem::take(&mut is_latest) {
                         turn.prompted_at = event.at;
                     }
@@ -90,7 +102,10 @@ impl Transcript {
     /// Whether a prompt waits in the agent's own queue, to open a turn as soon as this one ends.
     pub(crate) fn has_queued_prompt(&self) -> bool {
         let mut kinds = self.events().take(MAX_EVENTS_AFTER_QUEUED).map(|event| event.kind);
-        let is_taken = |kind| matches!(kind, Kind::Prompt | Kind::Remark | Kind::Notice);
-        kinds.find(|&kind| kind == Kind::Queued || is_taken(kind)) == Some(Kind::Queued)
+        let is_taken = |kind| {
+            matches!(kind, TurnEventKind::Prompt | TurnEventKind::Remark | TurnEventKind::Notice)
+        };
+        kinds.find(|&kind| kind == TurnEventKind::Queued || is_taken(kind))
+            == Some(TurnEventKind::Queued)
     }
 }

@@ -29,21 +29,21 @@ mod qwen;
 
 use std::path::{Path, PathBuf};
 
-use super::{Agent, Running};
+use super::{Agent, RunningAgent};
 use crate::json::Json;
-use crate::json::prune::Wanted;
+use crate::json::prune::WantedPaths;
 use crate::order;
 use crate::sys::clock::EpochMs;
 use crate::sys::process_table;
 pub(crate) use codex::directory as codex_thread_directory;
-use event::{Batch, Events, Kind};
-pub use event::{Cause, names_a_limit};
-pub(crate) use latest::{LatestTurn, Stage};
+use event::{Events, RecordEvents, TurnEventKind};
+pub use event::{TurnFailure, names_a_limit};
+pub(crate) use latest::{LatestTurn, TurnStage};
 pub use progress::RequestTurn;
 use records::Backwards;
-pub use request::RequestWatch;
-pub use search::{Candidate, Search};
-pub(crate) use turns::{Message, Turns};
+pub use request::TurnTracker;
+pub use search::{PossibleConversation, Search};
+pub(crate) use turns::{DatedText, Turns};
 pub(crate) use usage::ContextSize;
 pub(crate) use version::Version;
 
@@ -86,7 +86,7 @@ pub(crate) struct Format {
     is_database: bool,
     pub(crate) end_sign: EndSign,
     /// The file in which a process publishes whether it is working.
-    pub(crate) status_file: fn(&Running) -> Option<PathBuf>,
+    pub(crate) status_file: fn(&RunningAgent) -> Option<PathBuf>,
     /// Since when that file has said that the process is idle.
     pub(crate) idle_since: fn(&Path) -> Option<EpochMs>,
     /// What its screen says while it waits to go on by itself after a usage limit.
@@ -96,19 +96,19 @@ pub(crate) struct Format {
     /// The agent records the first prompt of a process some seconds before it shows any work.
     starts_slowly: bool,
     /// Where a process keeps its conversations, given the agent's own directory.
-    root: fn(&Running, PathBuf) -> PathBuf,
+    root: fn(&RunningAgent, PathBuf) -> PathBuf,
     /// The id of the conversation in which this one goes on.
     continued_in: fn(&Transcript) -> Option<String>,
     /// The conversations that were held in a directory.
-    candidates: fn(&Search) -> Vec<Candidate>,
+    candidates: fn(&Search) -> Vec<PossibleConversation>,
     /// The file of a conversation, where that is quicker to find than by looking at them all.
     locate: fn(&Search, &str) -> Option<PathBuf>,
     /// The conversation that this file belongs to, if the agent holds it open.
-    held: Option<fn(&Search, &Path) -> Option<Candidate>>,
+    held: Option<fn(&Search, &Path) -> Option<PossibleConversation>>,
     /// The files by which a process claims its conversations, for where it holds none open.
-    locks: fn(&Search, &Running) -> Vec<PathBuf>,
+    locks: fn(&Search, &RunningAgent) -> Vec<PathBuf>,
     /// Whether a pane's title names this conversation.
-    pub(crate) is_named_in: fn(&Candidate, &str) -> bool,
+    pub(crate) is_named_in: fn(&PossibleConversation, &str) -> bool,
     /// Whether a pane's title, in this directory, is the one shown before anything is said.
     pub(crate) is_fresh_title: fn(&str, &Path) -> bool,
     /// A new conversation keeps the title of the last one until something is said.
@@ -191,7 +191,7 @@ impl Search {
     }
 
     /// The conversations held in this directory, most recently written first.
-    pub(crate) fn candidates(&self) -> Vec<Candidate> {
+    pub(crate) fn candidates(&self) -> Vec<PossibleConversation> {
         (self.format().candidates)(self)
     }
 
@@ -215,10 +215,10 @@ impl Search {
     }
 
     /// The conversations whose files this process holds, most recently written first.
-    pub(crate) fn held_by(&self, running: &Running) -> Vec<Candidate> {
+    pub(crate) fn held_by(&self, running: &RunningAgent) -> Vec<PossibleConversation> {
         let format = self.format();
         let Some(held) = format.held else { return Vec::new() };
-        let of_files = |files: Vec<PathBuf>| -> Vec<Candidate> {
+        let of_files = |files: Vec<PathBuf>| -> Vec<PossibleConversation> {
             files.iter().filter_map(|path| held(self, path)).collect()
         };
         let mut found = of_files(process_table::open_files(running.pid));
@@ -283,7 +283,7 @@ impl Transcript {
     /// What `read` makes of the newest record that it understands.
     pub(crate) fn newest_record<T>(
         &self,
-        wanted: Wanted,
+        wanted: WantedPaths,
         read: fn(&Json) -> Option<T>,
     ) -> Option<T> {
         Backwards::open(&self.path, wanted)?.flatten().find_map(|record| read(&record))

@@ -7,11 +7,13 @@ use rusqlite::{Connection, OpenFlags, Row, params};
 
 use super::event::CUT_SHORT;
 use super::search::MAX_CANDIDATES;
-use super::{Batch, Candidate, EndSign, Events, Format, Kind, Search, Transcript};
 use super::{ContextSize, usage};
+use super::{
+    EndSign, Events, Format, PossibleConversation, RecordEvents, Search, Transcript, TurnEventKind,
+};
 use super::{id_after, is_set, moment, string};
 use crate::json::Json;
-use crate::json::prune::{self, Wanted};
+use crate::json::prune::{self, WantedPaths};
 
 pub(crate) static FORMAT: Format = Format {
     agent: "opencode",
@@ -46,12 +48,12 @@ fn open(path: &Path) -> Option<Connection> {
     Some(connection)
 }
 
-fn data(row: &Row, wanted: Wanted) -> rusqlite::Result<Json> {
+fn data(row: &Row, wanted: WantedPaths) -> rusqlite::Result<Json> {
     let mut bytes = row.get_ref("data")?.as_bytes().unwrap_or_default();
     Ok(prune::read(&mut bytes, wanted).unwrap_or(Json::Null))
 }
 
-struct Stored {
+struct StoredMessage {
     id: String,
     created: i64,
     data: Json,
@@ -66,11 +68,11 @@ fn events(transcript: &Transcript) -> Option<Events> {
         before = (message.created, message.id);
         Some(batch)
     });
-    Some(Box::new(messages.flat_map(Batch::newest_first)))
+    Some(Box::new(messages.flat_map(RecordEvents::newest_first)))
 }
 
 fn context_size(transcript: &Transcript) -> Option<ContextSize> {
-    const COUNTS: Wanted = &[
+    const COUNTS: WantedPaths = &[
         "tokens.input",
         "tokens.output",
         "tokens.reasoning",
@@ -97,8 +99,8 @@ fn message_before(
     connection: &Connection,
     session: &str,
     (created, id): &(i64, String),
-) -> rusqlite::Result<Stored> {
-    const WANTED: Wanted =
+) -> rusqlite::Result<StoredMessage> {
+    const WANTED: WantedPaths =
         &["role", "finish", "summary", "time.completed", "error.name", "error.data.message"];
     let mut query = connection.prepare_cached(
         "SELECT id, time_created, data FROM message
@@ -107,12 +109,12 @@ fn message_before(
     )?;
     query.query_row(params![session, created, id], |row| {
         let data = data(row, WANTED)?;
-        Ok(Stored { id: row.get(0)?, created: row.get(1)?, data })
+        Ok(StoredMessage { id: row.get(0)?, created: row.get(1)?, data })
     })
 }
 
-fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
-    const WANTED: Wanted = &[
+fn read(connection: &Connection, message: &StoredMessage) -> rusqlite::Result<RecordEvents> {
+    const WANTED: WantedPaths = &[
         "type",
         "text",
         "reason",
@@ -122,7 +124,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
         "state.metadata.jobId",
         "metadata.providerExecuted",
     ];
-    let mut batch = Batch::at(moment(Some(&message.created.into())));
+    let mut batch = RecordEvents::at(moment(Some(&message.created.into())));
     let mut query = connection
         .prepare_cached("SELECT data FROM part WHERE message_id = ?1 ORDER BY time_created, id")?;
     let parts: Vec<Json> =
@@ -140,13 +142,15 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
             let added = of_type("text").filter(|part| is_set(part, "synthetic"));
             for text in added.filter_map(|part| string(part, &["text"])) {
                 if let Some(task) = id_after(text, "<task id=\"") {
-                    batch.say(Kind::TaskEnded, task);
-                    batch.say(Kind::Notice, text);
+                    batch.say(TurnEventKind::TaskEnded, task);
+                    batch.say(TurnEventKind::Notice, text);
                 }
             }
-            batch.say(Kind::Prompt, text);
+            batch.say(TurnEventKind::Prompt, text);
         }
-        (Some("assistant"), _) if is_set(&message.data, "summary") => batch.mark(Kind::Compacted),
+        (Some("assistant"), _) if is_set(&message.data, "summary") => {
+            batch.mark(TurnEventKind::Compacted)
+        }
         (Some("assistant"), Some("MessageAbortedError")) => batch.interrupt(),
         (Some("assistant"), Some(error)) => {
             batch.error(
@@ -156,8 +160,8 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
         }
         // Some providers say `stop` for a message that calls tools which are still to be run.
         (Some("assistant"), None) if finish == Some("stop") && of_type("tool").all(is_done) => {
-            batch.say(Kind::Fragment, text);
-            batch.mark_at(Kind::Stopped, moment(message.data.at(&["time", "completed"])));
+            batch.say(TurnEventKind::Fragment, text);
+            batch.mark_at(TurnEventKind::Stopped, moment(message.data.at(&["time", "completed"])));
         }
         (Some("assistant"), None) if finish == Some("length") => batch.error(None, CUT_SHORT),
         // The message calls tools, or is still being written.
@@ -167,7 +171,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
                 let input = |key| string(call, &["state", "input", key]);
                 batch.call(string(call, &["tool"]), input("command").or(input("request")));
                 let task = string(call, &["state", "metadata", "jobId"]);
-                batch.say(Kind::TaskStarted, task.unwrap_or_default());
+                batch.say(TurnEventKind::TaskStarted, task.unwrap_or_default());
             }
         }
         _ => {}
@@ -175,7 +179,7 @@ fn read(connection: &Connection, message: &Stored) -> rusqlite::Result<Batch> {
     Ok(batch)
 }
 
-fn candidates(search: &Search) -> Option<Vec<Candidate>> {
+fn candidates(search: &Search) -> Option<Vec<PossibleConversation>> {
     let connection = open(&search.root)?;
     // Only `id` and `directory` are in every version's table.
     let mut query = connection
@@ -185,7 +189,7 @@ fn candidates(search: &Search) -> Option<Vec<Candidate>> {
         )
         .ok()?;
     let rows = query.query_map(params![search.cwd.to_str()?, search.since.unwrap_or(0)], |row| {
-        let session = Candidate {
+        let session = PossibleConversation {
             transcript: search.transcript(&row.get::<_, String>("id")?, search.root.clone()),
             created: row.get("time_created").ok(),
             modified: row.get("last")?,

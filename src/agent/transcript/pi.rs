@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::branch::{self, Node, Parent};
+use super::branch::{self, Parent, RecordNode};
 use super::event::CUT_SHORT;
 use super::search::{Head, entries, expand_home, file_name, slug};
 use super::usage;
 use super::{
-    Batch, Candidate, EndSign, Format, Kind, Search, items, moment, records, string, text_of,
+    EndSign, Format, PossibleConversation, RecordEvents, Search, TurnEventKind, items, moment,
+    records, string, text_of,
 };
-use crate::agent::Running;
+use crate::agent::RunningAgent;
 use crate::json::Json;
 
 const SHARED: Format = Format {
@@ -40,24 +41,24 @@ const WANTED: &[&str] = &[
     "message.content.arguments.request",
 ];
 
-fn node(record: &Json) -> Node {
-    let mut batch = Batch::at(moment(record.get("timestamp")));
+fn node(record: &Json) -> RecordNode {
+    let mut batch = RecordEvents::at(moment(record.get("timestamp")));
     match (string(record, &["type"]), record.get("message")) {
         (Some("message"), Some(message)) => read(message, &mut batch),
-        (Some("compaction"), _) => batch.mark(Kind::Compacted),
+        (Some("compaction"), _) => batch.mark(TurnEventKind::Compacted),
         _ => {}
     }
     let id = string(record, &["id"]).map(String::from);
-    Node { id, parent: Parent::of(record.get("parentId")), batch }
+    RecordNode { id, parent: Parent::of(record.get("parentId")), batch }
 }
 
-fn read(message: &Json, batch: &mut Batch) {
+fn read(message: &Json, batch: &mut RecordEvents) {
     let content = message.get("content");
     match (string(message, &["role"]), string(message, &["stopReason"])) {
-        (Some("user"), _) => batch.say(Kind::Prompt, text_of(content)),
+        (Some("user"), _) => batch.say(TurnEventKind::Prompt, text_of(content)),
         (Some("assistant"), Some("stop")) => {
-            batch.say(Kind::Fragment, text_of(content));
-            batch.mark(Kind::Stopped);
+            batch.say(TurnEventKind::Fragment, text_of(content));
+            batch.mark(TurnEventKind::Stopped);
         }
         (Some("assistant"), Some("aborted")) => batch.interrupt(),
         (Some("assistant"), Some("error")) => {
@@ -76,7 +77,7 @@ fn read(message: &Json, batch: &mut Batch) {
     }
 }
 
-fn sessions(running: &Running, directory: PathBuf) -> PathBuf {
+fn sessions(running: &RunningAgent, directory: PathBuf) -> PathBuf {
     if let Some(moved) = running.variable("PI_CODING_AGENT_SESSION_DIR") {
         return expand_home(running, moved);
     }
@@ -92,7 +93,7 @@ fn sessions(running: &Running, directory: PathBuf) -> PathBuf {
 }
 
 /// `PI_CONFIG_DIR` replaces the `.omp` in its directory's path.
-fn omp_sessions(running: &Running, directory: PathBuf) -> PathBuf {
+fn omp_sessions(running: &RunningAgent, directory: PathBuf) -> PathBuf {
     match (running.variable("PI_CODING_AGENT_DIR"), running.variable("PI_CONFIG_DIR")) {
         (None, Some(name)) => sessions(running, expand_home(running, "~").join(name).join("agent")),
         _ => sessions(running, directory),
@@ -101,7 +102,7 @@ fn omp_sessions(running: &Running, directory: PathBuf) -> PathBuf {
 
 /// Pi and oh-my-pi spell a directory's name differently, the latter from the home directory down.
 /// So the name only narrows the search, and each file's header decides.
-fn candidates(search: &Search) -> Vec<Candidate> {
+fn candidates(search: &Search) -> Vec<PossibleConversation> {
     let cwd = slug(&search.cwd);
     let spelling =
         |project: &Path| slug(Path::new(file_name(project))).trim_matches('-').to_owned();

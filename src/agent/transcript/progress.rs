@@ -1,6 +1,6 @@
 //! Replays the events after a prompt, oldest first, to tell how that prompt's turn stands.
 
-use super::event::{Cause, Event, Kind};
+use super::event::{TurnEvent, TurnEventKind, TurnFailure};
 use super::{EndSign, Format};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum RequestTurn {
     /// agent said last may be about that prompt.
     Overtaken,
     /// With the agent's notice, which is empty for most interrupts.
-    Failed(Cause, String),
+    Failed(TurnFailure, String),
 }
 
 impl RequestTurn {
@@ -34,23 +34,23 @@ impl RequestTurn {
 }
 
 pub(super) fn interrupted() -> RequestTurn {
-    RequestTurn::Failed(Cause::Interrupted, String::new())
+    RequestTurn::Failed(TurnFailure::Interrupted, String::new())
 }
 
 /// `turn` starts with the prompt. `is_idle` says that the model's stop is the end of the turn.
 /// `carried` is what earlier turns of the same work have left running, and `None` in its first.
 pub(super) fn follow<'a>(
-    before: &[Event],
-    carried: Option<Vec<&'a Event>>,
-    turn: &'a [Event],
+    before: &[TurnEvent],
+    carried: Option<Vec<&'a TurnEvent>>,
+    turn: &'a [TurnEvent],
     format: &'a Format,
     is_idle: bool,
 ) -> RequestTurn {
     let Some((prompt, later)) = turn.split_first() else { return RequestTurn::Absent };
-    let mut progress = Progress {
+    let mut progress = TurnProgress {
         format,
         phase: Phase::Working,
-        is_own: prompt.kind != Kind::Withdrawn && opens_turn(before, prompt, format),
+        is_own: prompt.kind != TurnEventKind::Withdrawn && opens_turn(before, prompt, format),
         answers: Vec::new(),
         text: Vec::new(),
         failure: None,
@@ -61,7 +61,9 @@ pub(super) fn follow<'a>(
         has_spoken_since_compaction: false,
     };
     // Older Codex writes the start of a turn after its prompt.
-    let is_late_start = |event: &Event| prompt.kind == Kind::Prompt && event.kind == Kind::Started;
+    let is_late_start = |event: &TurnEvent| {
+        prompt.kind == TurnEventKind::Prompt && event.kind == TurnEventKind::Started
+    };
     for event in later.iter().skip(usize::from(later.first().is_some_and(is_late_start))) {
         if let Some(ending) = progress.step(event) {
             return ending;
@@ -87,7 +89,7 @@ enum Phase {
     Elsewhere,
 }
 
-struct Progress<'a> {
+struct TurnProgress<'a> {
     format: &'a Format,
     phase: Phase,
     is_own: bool,
@@ -99,87 +101,97 @@ struct Progress<'a> {
     answers: Vec<&'a str>,
     /// What was said since the last such answer, and since the last use of a tool.
     text: Vec<&'a str>,
-    failure: Option<(Cause, &'a str)>,
+    failure: Option<(TurnFailure, &'a str)>,
     /// The events that started the work, and set the alarms, that will still wake the agent.
-    tasks: Vec<&'a Event>,
+    tasks: Vec<&'a TurnEvent>,
     is_compacted: bool,
     has_spoken_since_compaction: bool,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> TurnProgress<'a> {
     /// Gives the turn's ending once this event settles it.
-    fn step(&mut self, event: &'a Event) -> Option<RequestTurn> {
+    fn step(&mut self, event: &'a TurnEvent) -> Option<RequestTurn> {
         match (event.kind, self.phase) {
-            (Kind::Compacted, _) => self.is_compacted = true,
-            (Kind::TaskEnded | Kind::TaskReported, _) => return self.hear_of_task(event),
+            (TurnEventKind::Compacted, _) => self.is_compacted = true,
+            (TurnEventKind::TaskEnded | TurnEventKind::TaskReported, _) => {
+                return self.hear_of_task(event);
+            }
             (_, Phase::Working | Phase::Stopped) => return self.step_in_turn(event),
-            (Kind::Resumed, Phase::Parked) => self.wake(),
-            (Kind::Prompt | Kind::Remark | Kind::Notice, _) => {
+            (TurnEventKind::Resumed, Phase::Parked) => self.wake(),
+            (TurnEventKind::Prompt | TurnEventKind::Remark | TurnEventKind::Notice, _) => {
                 self.phase = Phase::Elsewhere;
                 return self.ending();
             }
-            (Kind::Ended | Kind::Stopped, _) => self.phase = Phase::Parked,
+            (TurnEventKind::Ended | TurnEventKind::Stopped, _) => self.phase = Phase::Parked,
             _ => {}
         }
         None
     }
 
-    fn step_in_turn(&mut self, event: &'a Event) -> Option<RequestTurn> {
+    fn step_in_turn(&mut self, event: &'a TurnEvent) -> Option<RequestTurn> {
         let is_working = self.phase == Phase::Working;
         match event.kind {
-            Kind::Remark if is_working => self.is_joined = true,
-            Kind::Prompt if is_working && self.format.prompts_steer => self.is_joined = true,
-            Kind::Notice if is_working => {}
-            Kind::Prompt | Kind::Withdrawn | Kind::Started if is_working => {
+            TurnEventKind::Remark if is_working => self.is_joined = true,
+            TurnEventKind::Prompt if is_working && self.format.prompts_steer => {
+                self.is_joined = true
+            }
+            TurnEventKind::Notice if is_working => {}
+            TurnEventKind::Prompt | TurnEventKind::Withdrawn | TurnEventKind::Started
+                if is_working =>
+            {
                 return Some(interrupted());
             }
-            Kind::Prompt | Kind::Remark | Kind::Withdrawn | Kind::Notice | Kind::Started => {
+            TurnEventKind::Prompt
+            | TurnEventKind::Remark
+            | TurnEventKind::Withdrawn
+            | TurnEventKind::Notice
+            | TurnEventKind::Started => {
                 self.phase = Phase::Elsewhere;
                 return self.ending();
             }
-            Kind::Ended => {
+            TurnEventKind::Ended => {
                 self.phase = Phase::Parked;
-                let may_resume = matches!(self.failure, Some((Cause::UsageLimit, _)));
+                let may_resume = matches!(self.failure, Some((TurnFailure::UsageLimit, _)));
                 return self.ending().filter(|_| !may_resume);
             }
-            Kind::Fragment | Kind::Closing | Kind::Whole => {
-                if !is_working || event.kind == Kind::Whole {
+            TurnEventKind::Fragment | TurnEventKind::Closing | TurnEventKind::Whole => {
+                if !is_working || event.kind == TurnEventKind::Whole {
                     self.go_on();
                 }
                 self.text.push(&event.text);
                 self.has_spoken_since_compaction = self.is_compacted;
-                if event.kind != Kind::Fragment {
+                if event.kind != TurnEventKind::Fragment {
                     self.phase = Phase::Stopped;
                 }
             }
-            Kind::Tool | Kind::Resumed => self.go_on(),
-            Kind::Plan => self.answers.push(&event.text),
-            Kind::TaskStarted | Kind::AlarmSet => {
+            TurnEventKind::Tool | TurnEventKind::Resumed => self.go_on(),
+            TurnEventKind::Plan => self.answers.push(&event.text),
+            TurnEventKind::TaskStarted | TurnEventKind::AlarmSet => {
                 self.tasks.retain(|task| task.text != event.text);
                 self.tasks.push(event);
             }
-            Kind::Stopped | Kind::SentBack => self.phase = Phase::Stopped,
+            TurnEventKind::Stopped | TurnEventKind::SentBack => self.phase = Phase::Stopped,
             // An interrupt of the agent's retries leaves the error as the cause.
-            Kind::Failed(Cause::Interrupted) if self.failure.is_some() => {}
-            Kind::Failed(cause) => {
+            TurnEventKind::Failed(TurnFailure::Interrupted) if self.failure.is_some() => {}
+            TurnEventKind::Failed(cause) => {
                 self.failure = Some((cause, &event.text));
                 self.phase = Phase::Stopped;
             }
             // The record may be the answer, and an earlier text must not stand in for it.
-            Kind::Gap => {
+            TurnEventKind::Gap => {
                 self.answers.clear();
                 self.text.clear();
             }
-            Kind::Queued
-            | Kind::LimitResets(_)
-            | Kind::Compacted
-            | Kind::TaskReported
-            | Kind::TaskEnded => {}
+            TurnEventKind::Queued
+            | TurnEventKind::LimitResets(_)
+            | TurnEventKind::Compacted
+            | TurnEventKind::TaskReported
+            | TurnEventKind::TaskEnded => {}
         }
         None
     }
 
-    fn hear_of_task(&mut self, news: &Event) -> Option<RequestTurn> {
+    fn hear_of_task(&mut self, news: &TurnEvent) -> Option<RequestTurn> {
         self.tasks.iter().find(|task| task.text == news.text)?;
         self.tasks.retain(|task| !ends(news, task));
         match self.phase {
@@ -232,13 +244,18 @@ impl<'a> Progress<'a> {
 }
 
 /// What the turns of one piece of work have started, that has not ended by the last event.
-pub(super) fn left_pending(events: &[Event], is_own: impl Fn(&Event) -> bool) -> Vec<&Event> {
-    let (mut tasks, mut is_own_turn) = (Vec::<&Event>::new(), false);
+pub(super) fn left_pending(
+    events: &[TurnEvent],
+    is_own: impl Fn(&TurnEvent) -> bool,
+) -> Vec<&TurnEvent> {
+    let (mut tasks, mut is_own_turn) = (Vec::<&TurnEvent>::new(), false);
     for event in events {
         match event.kind {
-            Kind::Prompt | Kind::Remark => is_own_turn = is_own(event),
-            Kind::TaskStarted | Kind::AlarmSet if is_own_turn => tasks.push(event),
-            Kind::TaskReported | Kind::TaskEnded => {
+            TurnEventKind::Prompt | TurnEventKind::Remark => is_own_turn = is_own(event),
+            TurnEventKind::TaskStarted | TurnEventKind::AlarmSet if is_own_turn => {
+                tasks.push(event)
+            }
+            TurnEventKind::TaskReported | TurnEventKind::TaskEnded => {
                 is_own_turn |= tasks.iter().any(|task| task.text == event.text);
                 tasks.retain(|task| !ends(event, task));
             }
@@ -248,20 +265,24 @@ pub(super) fn left_pending(events: &[Event], is_own: impl Fn(&Event) -> bool) ->
     tasks
 }
 
-fn ends(news: &Event, task: &Event) -> bool {
-    let is_alarm = news.kind == Kind::TaskReported && task.kind == Kind::AlarmSet;
-    news.text == task.text && (news.kind == Kind::TaskEnded || is_alarm)
+fn ends(news: &TurnEvent, task: &TurnEvent) -> bool {
+    let is_alarm = news.kind == TurnEventKind::TaskReported && task.kind == TurnEventKind::AlarmSet;
+    news.text == task.text && (news.kind == TurnEventKind::TaskEnded || is_alarm)
 }
 
 /// Whether no turn was under way when this prompt came.
-fn opens_turn(before: &[Event], prompt: &Event, format: &Format) -> bool {
-    if prompt.kind == Kind::Prompt && !format.prompts_steer {
+fn opens_turn(before: &[TurnEvent], prompt: &TurnEvent, format: &Format) -> bool {
+    if prompt.kind == TurnEventKind::Prompt && !format.prompts_steer {
         return true;
     }
     before.iter().rfind(|event| !event.is_aside()).is_none_or(|last| {
         matches!(
             last.kind,
-            Kind::Started | Kind::Stopped | Kind::Ended | Kind::Closing | Kind::Failed(_)
+            TurnEventKind::Started
+                | TurnEventKind::Stopped
+                | TurnEventKind::Ended
+                | TurnEventKind::Closing
+                | TurnEventKind::Failed(_)
         )
     })
 }

@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::event::{Batch, Events};
+use super::event::{Events, RecordEvents};
 use crate::json::Json;
-use crate::json::prune::{self, Unread, Wanted};
+use crate::json::prune::{self, Unread, WantedPaths};
 use crate::sys::input::open_regular;
 
 const WINDOW_BYTES: u64 = 32 * 1024;
@@ -17,14 +17,14 @@ const HEAD_BYTES: u64 = 1 << 20;
 /// The events of a file whose records each stand alone.
 pub(crate) fn events(
     path: &Path,
-    wanted: Wanted,
-    read: fn(&Json) -> Option<Batch>,
+    wanted: WantedPaths,
+    read: fn(&Json) -> Option<RecordEvents>,
 ) -> Option<Events> {
     Some(Backwards::open(path, wanted)?.events(read))
 }
 
 /// The first records of a file.
-pub(crate) fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + use<> {
+pub(crate) fn head(path: &Path, wanted: WantedPaths) -> impl Iterator<Item = Json> + use<> {
     let mut source = open_regular(path).ok().map(|file| BufReader::new(file.take(HEAD_BYTES)));
     std::iter::from_fn(move || {
         let source = source.as_mut()?;
@@ -35,14 +35,14 @@ pub(crate) fn head(path: &Path, wanted: Wanted) -> impl Iterator<Item = Json> + 
 }
 
 /// A file that is one JSON document.
-pub(crate) fn document(path: &Path, wanted: Wanted) -> Result<Json, Unread> {
+pub(crate) fn document(path: &Path, wanted: WantedPaths) -> Result<Json, Unread> {
     let file = open_regular(path).map_err(|_| Unread::Malformed)?;
     prune::read(&mut BufReader::new(file), wanted)
 }
 
 pub(crate) struct Backwards {
     file: File,
-    wanted: Wanted,
+    wanted: WantedPaths,
     /// The bytes of the file from `window_start` on that have not been passed yet.
     window: Vec<u8>,
     window_start: u64,
@@ -51,12 +51,12 @@ pub(crate) struct Backwards {
 }
 
 impl Backwards {
-    pub(crate) fn open(path: &Path, wanted: Wanted) -> Option<Backwards> {
+    pub(crate) fn open(path: &Path, wanted: WantedPaths) -> Option<Backwards> {
         Backwards::open_before(path, wanted, u64::MAX)
     }
 
     /// Reads only the bytes before this offset.
-    pub(crate) fn open_before(path: &Path, wanted: Wanted, end: u64) -> Option<Backwards> {
+    pub(crate) fn open_before(path: &Path, wanted: WantedPaths, end: u64) -> Option<Backwards> {
         let file = open_regular(path).ok()?;
         let length = file.metadata().ok()?.len().min(end);
         let line_end = Some(length);
@@ -64,12 +64,15 @@ impl Backwards {
     }
 
     /// `read` gets the records newest first, and gives nothing for one that says nothing.
-    pub(crate) fn events(self, mut read: impl FnMut(&Json) -> Option<Batch> + 'static) -> Events {
+    pub(crate) fn events(
+        self,
+        mut read: impl FnMut(&Json) -> Option<RecordEvents> + 'static,
+    ) -> Events {
         let batches = self.filter_map(move |record| match record {
             Ok(record) => read(&record),
-            Err(unread) => Some(Batch::of_unread(unread)),
+            Err(unread) => Some(RecordEvents::of_unread(unread)),
         });
-        Box::new(batches.flat_map(Batch::newest_first))
+        Box::new(batches.flat_map(RecordEvents::newest_first))
     }
 
     /// Moves the window back until it holds the start of the next line, and gives that place in it.

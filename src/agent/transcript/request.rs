@@ -3,7 +3,7 @@
 //! The turn is that of the first prompt to hold the request's word. That word is a secret which the
 //! agent first sees in that prompt, so no other prompt can mention it earlier.
 
-use super::event::{Event, Kind};
+use super::event::{TurnEvent, TurnEventKind};
 use super::progress::{self, RequestTurn, interrupted};
 use super::{Format, Transcript, Version};
 use crate::sys::clock::{Deadline, EpochMs};
@@ -21,15 +21,15 @@ impl Transcript {
     /// Reads back as far as `since`, when the request was made. `is_idle` says that the agent was
     /// seen idle or with a draft, just before this call: several agents mark no end of a turn.
     pub fn request_turn(&self, word: &str, since: EpochMs, is_idle: bool) -> RequestTurn {
-        RequestWatch::new(word, since).read_whole(self, is_idle)
+        TurnTracker::new(word, since).read_whole(self, is_idle)
     }
 
     pub(crate) fn last_prompt_at(&self) -> Option<EpochMs> {
-        self.events().find(Event::is_prompt)?.at
+        self.events().find(TurnEvent::is_prompt)?.at
     }
 
     /// The events from this time on, newest first, and those of a few turns before it.
-    pub(super) fn events_since(&self, since: EpochMs) -> Vec<Event> {
+    pub(super) fn events_since(&self, since: EpochMs) -> Vec<TurnEvent> {
         let (mut events, mut prompts, mut older_prompts) = (Vec::new(), 0, 0);
         for event in self.events() {
             if event.is_prompt() {
@@ -47,8 +47,9 @@ impl Transcript {
     /// Whether the model still has the prompt with this word: no rewind or compaction has taken it.
     pub fn remembers(&self, word: &str, since: EpochMs) -> bool {
         let events = self.events_since(since);
-        let is_ours = |event: &Event| event.is_prompt() && names(&event.text, word);
-        let newest = events.iter().find(|event| is_ours(event) || event.kind == Kind::Compacted);
+        let is_ours = |event: &TurnEvent| event.is_prompt() && names(&event.text, word);
+        let newest =
+            events.iter().find(|event| is_ours(event) || event.kind == TurnEventKind::Compacted);
         newest.is_some_and(is_ours)
     }
 }
@@ -58,7 +59,7 @@ impl Transcript {
 ///
 /// It also sees the interrupts that leave no record: a prompt that is taken back, and a turn that
 /// stays open though its agent is idle.
-pub struct RequestWatch {
+pub struct TurnTracker {
     word: String,
     earlier: Option<Earlier>,
     since: EpochMs,
@@ -82,18 +83,18 @@ struct Poll {
     abandoned_at: Deadline,
 }
 
-impl RequestWatch {
+impl TurnTracker {
     /// `since` is when the request was made.
-    pub fn new(word: &str, since: EpochMs) -> RequestWatch {
-        RequestWatch { word: word.to_owned(), earlier: None, since, last: None }
+    pub fn new(word: &str, since: EpochMs) -> TurnTracker {
+        TurnTracker { word: word.to_owned(), earlier: None, since, last: None }
     }
 
     /// For a prompt that goes on with the work of earlier ones, each of which has the word `work`.
     /// What those have left running holds this turn's answer back too, unless a prompt with the
     /// word `restart` has come since.
-    pub fn after(self, work: &str, restart: &str, since: EpochMs) -> RequestWatch {
+    pub fn after(self, work: &str, restart: &str, since: EpochMs) -> TurnTracker {
         let earlier = Some(Earlier { work: work.into(), restart: restart.into() });
-        RequestWatch { earlier, since: since.min(self.since), ..self }
+        TurnTracker { earlier, since: since.min(self.since), ..self }
     }
 
     /// See [`Transcript::request_turn`] for `is_idle`.
@@ -125,12 +126,14 @@ impl RequestWatch {
         let mut events = transcript.events_since(self.since);
         events.reverse();
         let place_of = |word: &str| {
-            let is_prompt = |event: &Event| event.is_prompt() || event.kind == Kind::Withdrawn;
+            let is_prompt =
+                |event: &TurnEvent| event.is_prompt() || event.kind == TurnEventKind::Withdrawn;
             events.iter().position(|event| is_prompt(event) && names(&event.text, word))
         };
         let Some(start) = place_of(&self.word) else {
-            let is_ours =
-                |event: &Event| event.kind == Kind::Queued && names(&event.text, &self.word);
+            let is_ours = |event: &TurnEvent| {
+                event.kind == TurnEventKind::Queued && names(&event.text, &self.word)
+            };
             return if events.iter().any(is_ours) {
                 RequestTurn::Queued
             } else {
@@ -140,7 +143,7 @@ impl RequestWatch {
         let (before, turn) = events.split_at(start);
         let carried = self.earlier.as_ref().map(|earlier| {
             let is_restart =
-                |event: &Event| event.is_prompt() && names(&event.text, &earlier.restart);
+                |event: &TurnEvent| event.is_prompt() && names(&event.text, &earlier.restart);
             let since = events.iter().take(start + 1).rposition(is_restart).unwrap_or(0);
             let live = before.get(since..).unwrap_or_default();
             progress::left_pending(live, |prompt| names(&prompt.text, &earlier.work))
@@ -157,7 +160,9 @@ impl RequestWatch {
             && !is_idle
             && let Some(newest) = last.newest
         {
-            let is_work = |event: &Event| matches!(event.kind, Kind::Fragment | Kind::Tool);
+            let is_work = |event: &TurnEvent| {
+                matches!(event.kind, TurnEventKind::Fragment | TurnEventKind::Tool)
+            };
             let other =
                 transcript.events().find(|event| !is_work(event) || event.at < Some(newest));
             if other.is_some_and(|event| is_work(&event) && event.at.is_some()) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Format, Transcript, is_shortened};
-use crate::agent::{Agent, Running};
+use crate::agent::{Agent, RunningAgent};
 use crate::order;
 use crate::sys::clock::{self, EpochMs};
 
@@ -27,7 +27,7 @@ pub struct Search {
 
 /// A conversation that a pane may be showing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Candidate {
+pub struct PossibleConversation {
     pub(crate) transcript: Transcript,
     pub(crate) created: Option<EpochMs>,
     pub(crate) modified: EpochMs,
@@ -35,7 +35,7 @@ pub struct Candidate {
     pub(crate) name: Option<String>,
 }
 
-impl Candidate {
+impl PossibleConversation {
     /// Whether this text from a title is its name, whole or cut short.
     pub(super) fn has_name(&self, shown: &str) -> bool {
         self.name.as_deref().is_some_and(|name| is_shortened(shown, name))
@@ -50,7 +50,7 @@ pub(super) struct Head {
 
 impl Search {
     /// Where this process keeps its conversations. `cwd` serves if its own cannot be read.
-    pub fn of(running: &Running, cwd: &Path) -> Option<Search> {
+    pub fn of(running: &RunningAgent, cwd: &Path) -> Option<Search> {
         let cwd = running.cwd().unwrap_or_else(|| cwd.to_owned());
         let declared = running.declared();
         let root = match &declared {
@@ -81,13 +81,13 @@ impl Search {
         &self,
         files: impl Iterator<Item = PathBuf>,
         head: impl Fn(&Path) -> Option<Head>,
-    ) -> Vec<Candidate> {
+    ) -> Vec<PossibleConversation> {
         let dated = files.filter_map(|path| Some((modified(&path)?, path)));
         let mut dated: Vec<_> = dated.filter(|(at, _)| Some(*at) >= self.since).collect();
         order::sort_by_key(&mut dated, |(at, _)| Reverse(*at));
         let described = dated.into_iter().take(MAX_CANDIDATES).filter_map(|(modified, path)| {
             let Head { id, created } = head(&path)?;
-            Some(Candidate {
+            Some(PossibleConversation {
                 transcript: self.transcript(&id, path),
                 created,
                 modified,
@@ -99,14 +99,14 @@ impl Search {
 }
 
 /// Keeps the first candidate with each id.
-pub(super) fn one_of_each(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+pub(super) fn one_of_each(mut candidates: Vec<PossibleConversation>) -> Vec<PossibleConversation> {
     let mut seen = HashSet::new();
     candidates.retain(|candidate| seen.insert(candidate.transcript.id.clone()));
     candidates
 }
 
 /// A path from an agent's variable or setting, where `~` is its home directory.
-pub(super) fn expand_home(running: &Running, path: impl Into<PathBuf>) -> PathBuf {
+pub(super) fn expand_home(running: &RunningAgent, path: impl Into<PathBuf>) -> PathBuf {
     let path = path.into();
     match (path.strip_prefix("~"), running.variable("HOME")) {
         (Ok(below), Some(home)) => Path::new(&home).join(below),

@@ -3,7 +3,7 @@
 use super::records::Backwards;
 use super::{Format, Transcript};
 use crate::json::Json;
-use crate::json::prune::Wanted;
+use crate::json::prune::WantedPaths;
 
 /// How many records from a transcript's end are searched for a call to the model.
 const MAX_RECORDS: usize = 200;
@@ -25,7 +25,7 @@ impl Transcript {
 /// From the newest record that has a size.
 pub(super) fn newest(
     transcript: &Transcript,
-    wanted: Wanted,
+    wanted: WantedPaths,
     read: fn(&Json) -> Option<ContextSize>,
 ) -> Option<ContextSize> {
     let records = Backwards::open(&transcript.path, wanted)?;
@@ -33,7 +33,7 @@ pub(super) fn newest(
 }
 
 /// From the newest record with a count at any of these paths.
-pub(super) fn newest_sum(transcript: &Transcript, counts: Wanted) -> Option<ContextSize> {
+pub(super) fn newest_sum(transcript: &Transcript, counts: WantedPaths) -> Option<ContextSize> {
     let records = Backwards::open(&transcript.path, counts)?;
     records.take(MAX_RECORDS).flatten().find_map(|record| sum(&record, counts))
 }

@@ -1,7 +1,7 @@
 //! A shell's command line up to the cursor, split into words without running any of it.
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Line {
+pub(crate) struct TypedLine {
     /// The finished words, from the program's name on.
     pub(crate) words: Vec<String>,
     /// The word being typed, without its quoting.
@@ -9,9 +9,9 @@ pub(crate) struct Line {
     open_quote: Option<char>,
 }
 
-impl Line {
-    pub(crate) fn split(text: &str) -> Line {
-        let mut line = Line::default();
+impl TypedLine {
+    pub(crate) fn split(text: &str) -> TypedLine {
+        let mut line = TypedLine::default();
         let (mut characters, mut in_word) = (text.chars().peekable(), false);
         while let Some(c) = characters.next() {
             match (line.open_quote, c) {
@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn quotes_and_backslashes_hold_a_word_together() {
-        let line = Line::split("tmt  talk '' \"a \\\"b\\c\" \\\n d\\ e'f g");
+        let line = TypedLine::split("tmt  talk '' \"a \\\"b\\c\" \\\n d\\ e'f g");
         assert_eq!(line.words, ["tmt", "talk", "", "a \"b\\c"]);
         assert_eq!((line.current.as_str(), line.open_quote), ("d ef g", Some('\'')));
     }
@@ -69,8 +69,8 @@ mod tests {
             for number in 0..10_000 {
                 let digits = [1, 10, 100, 1000].map(|place| alphabet[number / place % 10]);
                 let text = String::from_iter(digits);
-                let typed = opening.to_owned() + &Line::split(opening).quoted(&text);
-                assert_eq!(Line::split(&typed).current, text, "{typed}");
+                let typed = opening.to_owned() + &TypedLine::split(opening).quoted(&text);
+                assert_eq!(TypedLine::split(&typed).current, text, "{typed}");
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::cmd::table::{Command, Complete, JSON_UNSUPPORTED, Operand};
 use crate::error::Result;
 use crate::output::Output;
 use crate::program::TMT;
-use line::Line;
-use offer::Offer;
+use line::TypedLine;
+use offer::Completions;
 
 pub(crate) static COMPLETION: Command = Command {
     name: "completion",
@@ -53,17 +53,17 @@ pub(crate) static COMPLETE: Command = Command {
 
 fn complete(args: &Args, out: &mut Output) -> Result<()> {
     let (shell, text) = (args.operand(0)?, args.operand(1)?);
-    let line = Line::split(text);
+    let line = TypedLine::split(text);
     let (kind, words) = match offer::after(&line, args) {
-        Offer::Files => ("files", None),
-        Offer::Directories => ("directories", None),
-        Offer::Words { option, candidates } => ("words", Some((option, candidates))),
+        Completions::Files => ("files", None),
+        Completions::Directories => ("directories", None),
+        Completions::Words { option, candidates } => ("words", Some((option, candidates))),
     };
     out.line(kind);
     let Some((option, candidates)) = words else { return Ok(()) };
     // Bash replaces only what follows the last `=`, `:` or quote, and quotes nothing itself.
     let replaced = args.optional_operand(2)?.unwrap_or_default();
-    let kept = Line::split(text.strip_suffix(replaced).unwrap_or(text)).current;
+    let kept = TypedLine::split(text.strip_suffix(replaced).unwrap_or(text)).current;
     for (word, help) in candidates {
         let whole = format!("{option}{word}");
         out.line(match shell {

@@ -1,6 +1,6 @@
 //! What the command table says may come next on a line.
 
-use super::line::Line;
+use super::line::TypedLine;
 use crate::cmd::Args;
 use crate::cmd::table::{self, Command, Complete, Dialect, Opt};
 use crate::error::Result;
@@ -9,20 +9,20 @@ use crate::peer::{Invocation, Roster, identity};
 use crate::store::Store;
 
 /// A word, and a line about it.
-pub(crate) type Candidate = (String, &'static str);
+pub(crate) type Completion = (String, &'static str);
 
-pub(crate) enum Offer {
+pub(crate) enum Completions {
     Files,
     Directories,
     Words {
         /// The `--option=` with which the word being typed begins, if any.
         option: String,
-        candidates: Vec<Candidate>,
+        candidates: Vec<Completion>,
     },
 }
 
 /// The command and the position in it that the finished words have reached.
-struct Place {
+struct ParsePosition {
     dialect: &'static Dialect,
     path: Vec<&'static Command>,
     operands: usize,
@@ -33,8 +33,8 @@ struct Place {
     in_help: bool,
 }
 
-pub(crate) fn after(line: &Line, args: &Args) -> Offer {
-    let mut place = Place {
+pub(crate) fn after(line: &TypedLine, args: &Args) -> Completions {
+    let mut place = ParsePosition {
         dialect: args.dialect,
         path: Vec::new(),
         operands: 0,
@@ -74,7 +74,7 @@ pub(crate) fn after(line: &Line, args: &Args) -> Offer {
     )
 }
 
-impl Place {
+impl ParsePosition {
     fn pass(&mut self, word: &str) {
         if self.awaited.take().is_some() {
             return;
@@ -127,13 +127,13 @@ impl Place {
 fn offer(
     invocation: &Invocation,
     complete: Complete,
-    mut candidates: Vec<Candidate>,
+    mut candidates: Vec<Completion>,
     option: &str,
     typed: &str,
-) -> Offer {
+) -> Completions {
     let words = match complete {
-        Complete::File if candidates.is_empty() => return Offer::Files,
-        Complete::Directory if candidates.is_empty() => return Offer::Directories,
+        Complete::File if candidates.is_empty() => return Completions::Files,
+        Complete::Directory if candidates.is_empty() => return Completions::Directories,
         Complete::Nothing | Complete::File | Complete::Directory => Vec::new(),
         Complete::Words(words) => words.iter().map(|&word| word.to_owned()).collect(),
         Complete::InstallableAgent => {
@@ -145,7 +145,7 @@ fn offer(
     };
     candidates.extend(words.into_iter().map(|word| (word, "")));
     candidates.retain(|(word, _)| word.starts_with(typed));
-    Offer::Words { option: option.to_owned(), candidates }
+    Completions::Words { option: option.to_owned(), candidates }
 }
 
 fn active_names(invocation: &Invocation) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! ccmux's `last`, `handoff` and `send`: our commands, with its names, output and errors.
 
+use crate::cmd::handoff::HandoffDialect;
 use crate::cmd::table::{Command, Dialect, Group};
 use crate::cmd::{Args, handoff, last, type_text};
 use crate::error::{ERROR, Error, Result, USAGE_ERROR};
@@ -22,7 +23,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
 /// ccmux reads a reference as an agent's type or project first, and only then as a name.
 const RESOLVE: Resolve = |roster, reference| roster.resolve_nearest_first(reference);
 
-const HANDOFF_STYLE: handoff::Style = handoff::Style {
+const HANDOFF_STYLE: HandoffDialect = HandoffDialect {
     resolve: RESOLVE,
     describe: |end| end.id_json().and(end.resolution_json()),
     knows_requests: false,

@@ -2,7 +2,8 @@
 //! means its pane 1, output is bare, and every failure exits 1.
 
 use crate::cmd::args::usage;
-use crate::cmd::body::{Rules, Source};
+use crate::cmd::body::{TextRules, TextSource};
+use crate::cmd::panes::PaneRow;
 use crate::cmd::table::{Command, Dialect, Group, Operand};
 use crate::cmd::tell::Letter;
 use crate::cmd::{Args, Context, TARGET, check, idle, panes, wait};
@@ -38,7 +39,7 @@ static LIST: Command =
 fn list(args: &Args, out: &mut Output) -> Result<()> {
     let context = Context::of(args)?;
     let roster = context.roster(Detail::Full)?;
-    for panes::Row { pane, agent, activity, .. } in panes::survey(&context.store, &roster, None)? {
+    for PaneRow { pane, agent, activity, .. } in panes::survey(&context.store, &roster, None)? {
         let (command, state) = (agent.unwrap_or(&pane.command), activity.word());
         for place in &pane.places {
             let (address, window) = (place.address(), &place.window_name);
@@ -75,8 +76,8 @@ static SEND: Command = Command {
 
 fn send(args: &Args, _: &mut Output) -> Result<()> {
     args.invocation.claim()?;
-    let message =
-        Source::choose(args, args.words_from(1), &Rules::MESSAGE)?.read(&Rules::MESSAGE)?;
+    let message = TextSource::choose(args, args.words_from(1), &TextRules::MESSAGE)?
+        .read(&TextRules::MESSAGE)?;
     at_target(args, |context, roster, pane| {
         let from = roster.caller()?.address();
         let to_reply = format!("Use /tmux-talk send {}", shell_word(&from));

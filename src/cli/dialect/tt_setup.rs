@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use crate::cmd::args::usage;
+use crate::cmd::install::InstallScope;
 use crate::cmd::table::{Command, Complete, Operand, Opt};
 use crate::cmd::{Args, install, uninstall};
 use crate::error::Result;
@@ -82,6 +83,6 @@ fn run(ours: &Command, args: &Args, out: &mut Output) -> Result<()> {
         runs.push(once(Vec::new()));
     }
     // Check every name first, so that a wrong one stops the command before anything is changed.
-    runs.iter().try_for_each(|args| install::Scope::of(args).map(drop))?;
+    runs.iter().try_for_each(|args| InstallScope::of(args).map(drop))?;
     runs.iter().try_for_each(|args| ours.run.map_or(Ok(()), |run| run(args, out)))
 }

@@ -38,13 +38,13 @@ pub(crate) fn out_directory(args: &Args) -> Result<Option<&Path>> {
 }
 
 /// One wait, and the words for its end.
-pub(crate) struct Wait<'a> {
+pub(crate) struct PrintedWait<'a> {
     pub(crate) waiter: Waiter<'a>,
     pub(crate) timeout: Duration,
     pub(crate) deadline: Deadline,
 }
 
-impl Wait<'_> {
+impl PrintedWait<'_> {
     /// Prints the one answer alone, or its failure. `about` goes into either document.
     pub(crate) fn for_one(
         mut self,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Code, Error, Result};
 use crate::exchange::ending::Answer;
 use crate::exchange::frame;
-use crate::exchange::summary::Row;
+use crate::exchange::summary::SummaryRow;
 use crate::exchange::wait::Awaited;
 use crate::json::Object;
 use crate::object;
@@ -16,9 +16,9 @@ use crate::sys::files;
 pub(super) const OUT_FILE_ERROR: Code = Code::failure("OUT_FILE_ERROR");
 
 /// A request's row, with the file that its answer was written to.
-type Reported<'a> = (&'a Row<'a>, Option<PathBuf>);
+type Reported<'a> = (&'a SummaryRow<'a>, Option<PathBuf>);
 
-fn bytes(row: &Row) -> Option<usize> {
+fn bytes(row: &SummaryRow) -> Option<usize> {
     row.awaited.answer.as_ref().map(|answer| answer.text().len())
 }
 
@@ -49,7 +49,7 @@ pub(super) fn print_rows(
             out.line(format!("{}: {failure}", failure.code.name));
         }
     }
-    for (Row { awaited, .. }, _) in rows.iter().filter(|(_, file)| file.is_none()) {
+    for (SummaryRow { awaited, .. }, _) in rows.iter().filter(|(_, file)| file.is_none()) {
         let Some(answer) = &awaited.answer else { continue };
         let (who, id) = (&awaited.addressee, &awaited.id);
         if bare {

@@ -8,7 +8,7 @@ use super::table::Command;
 use crate::json::Object;
 use crate::object;
 use crate::pair::session::Side;
-use crate::pair::{Entry, Health, Pairing};
+use crate::pair::{Health, PairLogEntry, Pairing};
 use crate::text::timestamp;
 
 pub(crate) static PAIR: Command = Command {
@@ -37,7 +37,7 @@ fn session_json(pairing: &Pairing) -> Object {
     }
 }
 
-fn entry_json(pairing: &Pairing, entry: &Entry) -> Object {
+fn entry_json(pairing: &Pairing, entry: &PairLogEntry) -> Object {
     let path = entry.file.as_ref().map(|name| pairing.inbox().path().join(name));
     object! {
         "id": entry.id,

@@ -6,7 +6,7 @@ use crate::cmd::table::{Command, Complete, Operand};
 use crate::error::Result;
 use crate::object;
 use crate::output::Output;
-use crate::pair::{Health, Kind, Pairing, Wanted};
+use crate::pair::{Health, PairKind, Pairing, WantedMessage};
 use crate::store::Store;
 
 pub(crate) static READ: Command = Command {
@@ -19,14 +19,15 @@ pub(crate) static READ: Command = Command {
 
 fn read(args: &Args, out: &mut Output) -> Result<()> {
     let pairing = Pairing::active_or_ended(&Store::locate()?, &args.invocation)?;
-    let message = pairing.receive(args.raw_operand(0).map_or(Wanted::Latest, Wanted::parse))?;
+    let message =
+        pairing.receive(args.raw_operand(0).map_or(WantedMessage::Latest, WantedMessage::parse))?;
     let (program, id) = (args.program, message.id);
     let answers = message.reply_to.map(|id| format!(", in reply to {id}")).unwrap_or_default();
     let next_step = match message.kind {
         _ if !pairing.is_active => " The session is over; send nothing more.".into(),
-        Kind::Task => format!(" Answer with: {program} pair send --reply-to {id} 'TEXT'"),
-        Kind::Answer => String::new(),
-        Kind::Done => format!(" Free the workspace with: {program} pair done"),
+        PairKind::Task => format!(" Answer with: {program} pair send --reply-to {id} 'TEXT'"),
+        PairKind::Answer => String::new(),
+        PairKind::Done => format!(" Free the workspace with: {program} pair done"),
     };
     out.note(format!("{} {id} from {}{answers}.{next_step}", message.kind.word(), message.from));
     // A message stays readable even if it can no longer be answered.

@@ -3,14 +3,14 @@
 use super::{entry_json, session_json};
 use crate::cmd::Args;
 use crate::cmd::args::usage;
-use crate::cmd::body::{FILE, Rules, STDIN, Source};
+use crate::cmd::body::{FILE, STDIN, TextRules, TextSource};
 use crate::cmd::table::{Command, Complete, Operand, Opt};
 use crate::cmd::{Context, restart_helpers};
 use crate::error::Result;
 use crate::output::Output;
-use crate::pair::{self, Delivery, Kind, LARGEST_BODY, Outgoing, Posted};
+use crate::pair::{self, LARGEST_BODY, OutgoingMessage, PairDelivery, PairKind, Posted};
 
-const RULES: Rules = Rules { limit: LARGEST_BODY, ..Rules::MESSAGE };
+const RULES: TextRules = TextRules { limit: LARGEST_BODY, ..TextRules::MESSAGE };
 
 static WITH: Opt = Opt::value("with", "TARGET", "The partner, where there is a choice")
     .completing(Complete::Target);
@@ -46,7 +46,7 @@ pub(crate) static DONE: Command = Command {
 };
 
 fn start(args: &Args, out: &mut Output) -> Result<()> {
-    let task = required_body(args, &Rules { noun: "task", ..RULES })?;
+    let task = required_body(args, &TextRules { noun: "task", ..RULES })?;
     let context = open_context(args)?;
     report(
         out,
@@ -63,14 +63,14 @@ fn start(args: &Args, out: &mut Output) -> Result<()> {
 
 fn send(args: &Args, out: &mut Output) -> Result<()> {
     let kind = args.text(&KIND)?.map(|word| {
-        Kind::from_word(word).filter(|kind| *kind != Kind::Done).ok_or_else(|| {
+        PairKind::from_word(word).filter(|kind| *kind != PairKind::Done).ok_or_else(|| {
             let program = args.program;
             usage(format!("--kind takes task or answer. `{program} pair done` ends the session."))
         })
     });
     let reply_to = args.count(&REPLY_TO, 1..=u32::MAX.into())?.and_then(|id| id.try_into().ok());
     let outgoing =
-        Outgoing { kind: kind.transpose()?, reply_to, body: required_body(args, &RULES)? };
+        OutgoingMessage { kind: kind.transpose()?, reply_to, body: required_body(args, &RULES)? };
     let context = open_context(args)?;
     report(out, pair::send(&context.store, &context.invocation, outgoing, context.settings()?)?);
     Ok(())
@@ -92,11 +92,11 @@ fn done(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn body(args: &Args, rules: &Rules) -> Result<String> {
-    Source::choose(args, args.raw_operand(0), rules)?.read(rules)
+fn body(args: &Args, rules: &TextRules) -> Result<String> {
+    TextSource::choose(args, args.raw_operand(0), rules)?.read(rules)
 }
 
-fn required_body(args: &Args, rules: &Rules) -> Result<String> {
+fn required_body(args: &Args, rules: &TextRules) -> Result<String> {
     let body = body(args, rules)?;
     if crate::text::is_blank(&body) {
         let noun = rules.noun;
@@ -119,12 +119,12 @@ fn report(out: &mut Output, Posted { pairing, entry, warnings }: Posted) {
     out.either(document.with("warnings", warnings), |out| {
         let (kind, id, peer, session) =
             (entry.kind.word(), entry.id, &pairing.peer, &pairing.session.id);
-        let unseen = if entry.delivery == Delivery::Confirmed { "" } else { " (unconfirmed)" };
+        let unseen = if entry.delivery == PairDelivery::Confirmed { "" } else { " (unconfirmed)" };
         let sent = format!("Sent {kind} {id} to {peer} in session {session}{unseen}.");
         out.success(match entry.kind {
-            Kind::Task => format!("{sent} End your turn; the reply arrives as a new message."),
-            Kind::Answer => sent,
-            Kind::Done => format!("Ended session {session} with {peer}{unseen}."),
+            PairKind::Task => format!("{sent} End your turn; the reply arrives as a new message."),
+            PairKind::Answer => sent,
+            PairKind::Done => format!("Ended session {session} with {peer}{unseen}."),
         });
     });
 }

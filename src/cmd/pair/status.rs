@@ -6,7 +6,7 @@ use crate::cmd::table::Command;
 use crate::error::Result;
 use crate::json::Json;
 use crate::output::Output;
-use crate::pair::{Delivery, PAIR_NOT_BOUND, Pairing};
+use crate::pair::{PAIR_NOT_BOUND, PairDelivery, Pairing};
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 use crate::text::first_line;
@@ -63,7 +63,7 @@ fn status(args: &Args, out: &mut Output) -> Result<()> {
             let advice = match entry.delivery {
                 _ if is_observer => "Look at its recipient's pane.",
                 _ if entry.to == pairing.own.name => "It is yours to answer.",
-                Delivery::Uncertain => "It may not have arrived; tell your user.",
+                PairDelivery::Uncertain => "It may not have arrived; tell your user.",
                 _ => "Your partner may be busy, stuck or idle; tell your user.",
             };
             out.line(format!(

@@ -1,11 +1,11 @@
 //! `chat`: the operator's console.
 
-use super::context::{Context, IN, TEXT, VERB};
+use super::context::{IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, JSON_UNSUPPORTED, Opt};
 use crate::error::Result;
 use crate::output::Output;
-use crate::room::chat::{self, Options};
+use crate::room::chat::{self, ConsoleOptions};
 use crate::room::codes::NOT_SUPPORTED;
 use crate::sys::signals;
 
@@ -25,14 +25,14 @@ pub(crate) static CHAT: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, Some(0))?;
+    let RoomContext { store, locator, .. } = RoomContext::new(args, Some(0))?;
     if args.has(&MOUSE) {
         return Err(NOT_SUPPORTED.error(
             "The console has no mouse support. Leave --mouse out: Page Up scrolls, and your \
              terminal's own selection and scrollback work as usual.",
         ));
     }
-    let options = Options {
+    let options = ConsoleOptions {
         history: args.count(&HISTORY, 0..=500)?.map_or(20, |count| count as usize),
         detailed: args.has(&EVENTS),
         fullscreen: args.has(&FULLSCREEN),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::cmd::Args;
 use crate::cmd::args::usage;
-use crate::cmd::body::{Rules, Source};
+use crate::cmd::body::{TextRules, TextSource};
 use crate::cmd::table::{self, Command, Complete, Operand, Opt};
 use crate::error::Result;
 use crate::json::Object;
@@ -12,7 +12,7 @@ use crate::room::checkout::Checkout;
 use crate::room::codes::{INVALID_BODY, INVALID_CURSOR, INVALID_INPUT, MESSAGE_TOO_LARGE};
 use crate::room::names::Names;
 use crate::room::policy::{self, within};
-use crate::room::{self, Caller, Event, Locator, Member, Room, RoomTx, wake};
+use crate::room::{self, Locator, Member, Room, RoomCaller, RoomEvent, RoomTx, wake};
 use crate::store::Store;
 use crate::text::{MAX_SAFE_INTEGER, parse_digits};
 
@@ -34,7 +34,7 @@ pub(crate) const DIRECTORY: Operand = Operand::optional("PATH").completing(Compl
 pub(crate) const VERB: Command =
     Command { operands: &[DIRECTORY], options: COMMON, ..Command::BLANK };
 
-pub(crate) const MESSAGE: Rules = Rules {
+pub(crate) const MESSAGE: TextRules = TextRules {
     noun: "message",
     limit: policy::MESSAGE_BYTES,
     invalid: INVALID_BODY,
@@ -43,16 +43,16 @@ pub(crate) const MESSAGE: Rules = Rules {
     timed_out: INVALID_INPUT,
 };
 
-pub(crate) struct Context {
+pub(crate) struct RoomContext {
     pub(crate) store: Store,
-    pub(crate) caller: Caller,
+    pub(crate) caller: RoomCaller,
     pub(crate) locator: Locator,
     pub(crate) verbose: bool,
 }
 
-impl Context {
+impl RoomContext {
     /// For a verb whose operand with this index is a directory; `--path` stands in for one.
-    pub(crate) fn new(args: &Args, directory: Option<usize>) -> Result<Context> {
+    pub(crate) fn new(args: &Args, directory: Option<usize>) -> Result<RoomContext> {
         let store = Store::locate()?;
         let caller = caller(args, &store)?;
         let path = directory.and_then(|index| args.raw_operand(index)).map(Path::new);
@@ -70,7 +70,7 @@ impl Context {
             program: room::program(args.program),
         };
         crate::cmd::restart_helpers(&store);
-        Ok(Context { store, caller, locator, verbose: args.has(&table::VERBOSE) })
+        Ok(RoomContext { store, caller, locator, verbose: args.has(&table::VERBOSE) })
     }
 
     /// Reads the room. It also notes the caller as seen, and sends any wakes that are still due.
@@ -91,7 +91,7 @@ impl Context {
         Ok(value)
     }
 
-    /// As [`Context::view`], having first checked whether whoever has the turn is provably gone.
+    /// As [`RoomContext::view`], having first checked whether whoever has the turn is provably gone.
     pub(crate) fn view_with_liveness<T>(
         &self,
         work: impl FnOnce(&RoomTx) -> Result<T>,
@@ -123,7 +123,7 @@ impl Context {
     }
 
     /// As in an envelope, with the members' names beside their ids in the header.
-    pub(crate) fn event_text(&self, event: &Event, names: &Names) -> String {
+    pub(crate) fn event_text(&self, event: &RoomEvent, names: &Names) -> String {
         let entry = wake::envelope::entry(event, &self.caller.id, &self.locator.program);
         let (header, content) = entry.split_at(entry.find('\n').unwrap_or(entry.len()));
         let word = |word: &str| match word.strip_suffix(',') {
@@ -134,7 +134,7 @@ impl Context {
     }
 
     /// An event inside a result, less what the result itself already says.
-    pub(crate) fn nested(&self, event: &Event, room: &Room, outer: &Object) -> Object {
+    pub(crate) fn nested(&self, event: &RoomEvent, room: &Room, outer: &Object) -> Object {
         let mut json = event.to_json(room);
         for key in ["room_id", "turn_id", "handoff"] {
             if !self.verbose && json.get(key) == outer.get(key) {
@@ -145,14 +145,14 @@ impl Context {
     }
 }
 
-pub(crate) fn caller(args: &Args, store: &Store) -> Result<Caller> {
+pub(crate) fn caller(args: &Args, store: &Store) -> Result<RoomCaller> {
     args.exclusive(&table::JSON, &TEXT)?;
-    Caller::identify(store, &args.invocation, args.text(&AGENT)?)
+    RoomCaller::identify(store, &args.invocation, args.text(&AGENT)?)
 }
 
 /// The operands from this one on, or `--file`, or `--stdin`.
-pub(crate) fn body(args: &Args, first: usize, rules: &Rules) -> Result<String> {
-    Source::choose(args, args.words_from(first), rules)?.read(rules)
+pub(crate) fn body(args: &Args, first: usize, rules: &TextRules) -> Result<String> {
+    TextSource::choose(args, args.words_from(first), rules)?.read(rules)
 }
 
 pub(crate) fn cursor(args: &Args, option: &Opt) -> Result<Option<i64>> {

@@ -1,6 +1,6 @@
 //! `events` and `msg recv`: reading the stream, for people and tools. Neither moves a cursor.
 
-use super::context::{self, AFTER, AGENT, ALL, Context, IN, LIMIT, TEXT, VERB};
+use super::context::{self, AFTER, AGENT, ALL, IN, LIMIT, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::object;
 use crate::output::Output;
 use crate::room::codes::{INVALID_EVENT_TYPE_FILTER, UNKNOWN_TARGET};
-use crate::room::event::{self, Event, Kind};
+use crate::room::event::{self, RoomEvent, RoomEventKind};
 use crate::room::names::Names;
 use crate::room::{Room, RoomTx, address};
 use crate::store::wait::{self, Next};
@@ -33,7 +33,7 @@ pub(crate) static EVENTS: Command = Command {
 };
 
 struct Filter {
-    kinds: Vec<Kind>,
+    kinds: Vec<RoomEventKind>,
     from: Option<String>,
     target: Option<String>,
 }
@@ -41,9 +41,9 @@ struct Filter {
 impl Filter {
     fn new(
         args: &Args,
-        context: &Context,
+        context: &RoomContext,
         room_tx: &RoomTx,
-        kinds: Vec<Kind>,
+        kinds: Vec<RoomEventKind>,
         target: &str,
     ) -> Result<Filter> {
         let me = &context.caller.id;
@@ -60,18 +60,19 @@ impl Filter {
         Ok(Filter { kinds, target, from: args.text(&FROM)?.map(member).transpose()? })
     }
 
-    fn admits(&self, event: &Event) -> bool {
-        let is_for =
-            |id: &String| event.concerns(id) || (event.kind != Kind::Message && event.involves(id));
+    fn admits(&self, event: &RoomEvent) -> bool {
+        let is_for = |id: &String| {
+            event.concerns(id) || (event.kind != RoomEventKind::Message && event.involves(id))
+        };
         (self.kinds.is_empty() || self.kinds.contains(&event.kind))
             && self.from.as_ref().is_none_or(|id| event.is_from(id))
             && self.target.as_ref().is_none_or(is_for)
     }
 }
 
-fn kinds(args: &Args) -> Result<Vec<Kind>> {
+fn kinds(args: &Args) -> Result<Vec<RoomEventKind>> {
     let kind = |word: &str| {
-        Kind::from_word(word.trim()).ok_or_else(|| {
+        RoomEventKind::from_word(word.trim()).ok_or_else(|| {
             INVALID_EVENT_TYPE_FILTER.error(format!(
                 "There is no event type '{word}'. There are join, leave, claim, release, pass, takeover, \
                  kick, reservation_expired, session_superseded, close and message_sent."
@@ -82,7 +83,7 @@ fn kinds(args: &Args) -> Result<Vec<Kind>> {
 }
 
 fn events(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
+    let context = RoomContext::new(args, Some(0))?;
     if args.has(&WAIT) || args.has(&FOLLOW) {
         return stream(args, out, &context, kinds(args)?);
     }
@@ -116,12 +117,17 @@ fn events(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 pub(crate) fn receive(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, None)?;
-    stream(args, out, &context, vec![Kind::Message])
+    let context = RoomContext::new(args, None)?;
+    stream(args, out, &context, vec![RoomEventKind::Message])
 }
 
 /// One event a line. With neither `--wait` nor `--follow`, it prints what is there and ends.
-fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) -> Result<()> {
+fn stream(
+    args: &Args,
+    out: &mut Output,
+    context: &RoomContext,
+    kinds: Vec<RoomEventKind>,
+) -> Result<()> {
     args.exclusive(&WAIT, &FOLLOW)?;
     let (follows, waits) = (args.has(&FOLLOW), args.has(&FOLLOW) || args.has(&WAIT));
     let deadline = args.duration(&TIMEOUT)?.map_or(Deadline::Never, Deadline::after);
@@ -166,12 +172,12 @@ fn stream(args: &Args, out: &mut Output, context: &Context, kinds: Vec<Kind>) ->
 }
 
 fn read_page(
-    context: &Context,
+    context: &RoomContext,
     room: &Room,
     cursor: &mut i64,
     page: usize,
     filter: &Filter,
-) -> Result<(Vec<Event>, bool)> {
+) -> Result<(Vec<RoomEvent>, bool)> {
     context.store.read(|tx| {
         let Some(room) = room.reload(tx)? else { return Ok((Vec::new(), false)) };
         let events = event::matching(tx, &room, *cursor, page, &|event| filter.admits(event))?;

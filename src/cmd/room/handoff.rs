@@ -1,19 +1,19 @@
 //! `release`, `pass` and `assign`: giving the turn up, with a handoff.
 
-use super::context::{AGENT, Context, DIRECTORY, IN, MESSAGE, TEXT, VERB};
+use super::context::{AGENT, DIRECTORY, IN, MESSAGE, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::args::usage;
-use crate::cmd::body::{FILE, Rules, STDIN, Source};
+use crate::cmd::body::{FILE, STDIN, TextRules, TextSource};
 use crate::cmd::table::{Command, Operand, Opt};
 use crate::error::Result;
 use crate::output::Output;
 use crate::room::codes::INVALID_HANDOFF;
-use crate::room::handoff::Handoff;
-use crate::room::turn_ops::{self, Assignment};
+use crate::room::handoff::TurnHandoff;
+use crate::room::turn_ops::{self, TurnAssignment};
 use crate::room::{RoomTx, policy};
 use crate::text::decode_file;
 
-const HANDOFF: Rules = Rules {
+const HANDOFF: TextRules = TextRules {
     noun: "handoff",
     limit: policy::HANDOFF_BYTES,
     invalid: INVALID_HANDOFF,
@@ -59,7 +59,7 @@ pub(crate) static PASS: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
-    let context = Context::new(args, Some(usize::from(target.is_some())))?;
+    let context = RoomContext::new(args, Some(usize::from(target.is_some())))?;
     let (handoff, caller) = (read(args)?, &context.caller);
     let (result, room) = RoomTx::change(&context.store, &context.locator, |room_tx| {
         let result = match target {
@@ -69,7 +69,7 @@ fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
                 turn_ops::assign(
                     room_tx,
                     caller,
-                    &Assignment { target, operator_requested },
+                    &TurnAssignment { target, operator_requested },
                     handoff,
                 )
             }
@@ -87,14 +87,14 @@ fn run(args: &Args, out: &mut Output, target: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-fn read(args: &Args) -> Result<Handoff> {
+fn read(args: &Args) -> Result<TurnHandoff> {
     let (status, next_action) = (args.text(&STATUS)?, args.text(&NEXT_ACTION)?);
     if !args.has(&STDIN) && !args.has(&FILE) {
-        return Handoff::of(status, next_action);
+        return TurnHandoff::of(status, next_action);
     }
-    let bytes = Source::choose(args, status.or(next_action), &HANDOFF)?.read_bytes(&HANDOFF)?;
+    let bytes = TextSource::choose(args, status.or(next_action), &HANDOFF)?.read_bytes(&HANDOFF)?;
     let text = decode_file(bytes);
-    Handoff::parse(
+    TurnHandoff::parse(
         &text.ok_or_else(|| INVALID_HANDOFF.error("The handoff is not UTF-8. Convert it."))?,
     )
 }

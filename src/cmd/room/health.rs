@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command as Process;
 
-use super::context::{AGENT, ALL, Context, IN, TEXT, VERB};
+use super::context::{AGENT, ALL, IN, RoomContext, TEXT, VERB};
 use super::state;
 use crate::cmd::Args;
 use crate::cmd::table::Command;
@@ -25,7 +25,7 @@ pub(crate) static HEALTH: Command = Command {
 };
 
 fn health(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
+    let context = RoomContext::new(args, Some(0))?;
     let checkout = &context.locator.checkout;
     let changes = if checkout.in_git { uncommitted(&checkout.root) } else { None };
     let summary = match changes {
@@ -53,7 +53,7 @@ fn health(args: &Args, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn report(context: &Context, room_tx: &RoomTx, git: Object) -> Object {
+fn report(context: &RoomContext, room_tx: &RoomTx, git: Object) -> Object {
     let (room, turn, me) = (&room_tx.room, &room_tx.room.turn, context.caller.id.as_str());
     let guarded = turn
         .lease

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use super::context::{AGENT, Context, IN, TEXT, VERB};
+use super::context::{AGENT, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::args::usage;
 use crate::cmd::table::{Command, Complete, Opt};
@@ -13,9 +13,9 @@ use crate::object;
 use crate::output::Output;
 use crate::room::Room;
 use crate::room::caller::is_run_by_agent;
-use crate::room::instructions::file::{self, Outcome};
+use crate::room::instructions::file::{self, FileUpdate};
 use crate::room::instructions::sections::agent_named;
-use crate::room::instructions::{Instructions, Paths, Scope};
+use crate::room::instructions::{InstructionScope, Instructions, Paths};
 use crate::room::roles::{self, RoleTable, defaults};
 use crate::sys::environment::variable;
 use crate::sys::files;
@@ -43,7 +43,7 @@ static SHOW: Command = Command {
 
 /// The room, if it exists yet, and the files that it reads.
 pub(crate) fn room_and_paths(
-    Context { store, locator, .. }: &Context,
+    RoomContext { store, locator, .. }: &RoomContext,
 ) -> Result<(Option<Room>, Paths)> {
     let room = store.read(|tx| locator.find(tx))?;
     let paths = Paths::new(store.home(), &locator.checkout, room.as_ref());
@@ -51,11 +51,11 @@ pub(crate) fn room_and_paths(
 }
 
 fn show(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = &context;
     let scope = args.text(&SCOPE)?.filter(|&word| word != "effective").map(|word| {
         let message = format!("--scope takes effective, bundled, user or project, not '{word}'.");
-        Scope::from_word(word).ok_or_else(|| usage(message))
+        InstructionScope::from_word(word).ok_or_else(|| usage(message))
     });
     let (scope, own) = (scope.transpose()?, roles::agent_of(&caller.id, caller.agent));
     let agent = match args.text(&HARNESS)? {
@@ -82,7 +82,7 @@ fn show(args: &Args, out: &mut Output) -> Result<()> {
     let sources = instructions.layers.iter();
     let document = object! {
         "harness": agent.unwrap_or("all"),
-        "scope": scope.map_or("effective", Scope::word),
+        "scope": scope.map_or("effective", InstructionScope::word),
         "text": text.trim_matches('\n'),
         "sources": Json::array(sources.map(|layer| object! { "scope": layer.scope, "path": layer.path.as_deref() })),
         "paths": object! { "user": paths.user.as_path(), "project": paths.project.as_path() },
@@ -102,11 +102,14 @@ static USER: Opt = Opt::flag("user", "The user's file, for every room (the defau
 static PROJECT: Opt = Opt::flag("project", "This repository's file");
 
 /// The file that a command is about, and the keys that say so.
-fn chosen(args: &Args, context: &Context) -> Result<(PathBuf, Object)> {
+fn chosen(args: &Args, context: &RoomContext) -> Result<(PathBuf, Object)> {
     args.exclusive(&USER, &PROJECT)?;
     let (_, Paths { user, project }) = room_and_paths(context)?;
-    let (scope, path) =
-        if args.has(&PROJECT) { (Scope::Project, project) } else { (Scope::User, user) };
+    let (scope, path) = if args.has(&PROJECT) {
+        (InstructionScope::Project, project)
+    } else {
+        (InstructionScope::User, user)
+    };
     if files::is_planted_with_folder(&path) {
         return Err(file::unwritable(&path, files::planted()));
     }
@@ -123,7 +126,7 @@ static EDIT: Command = Command {
 };
 
 fn edit(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
+    let context = RoomContext::new(args, Some(0))?;
     let (path, keys) = chosen(args, &context)?;
     let (created, at_terminal) = (file::create(&path)?, io::stdin().is_terminal());
     let mut editor = variable("VISUAL").or_else(|| variable("EDITOR"));
@@ -159,10 +162,10 @@ static UPDATE: Command = Command {
 };
 
 fn update(args: &Args, out: &mut Output) -> Result<()> {
-    let (path, keys) = chosen(args, &Context::new(args, Some(0))?)?;
+    let (path, keys) = chosen(args, &RoomContext::new(args, Some(0))?)?;
     let backup = if args.has(&REPLACE) { file::set_aside(&path)? } else { None };
     let outcome = file::update(&path)?;
-    let outcome = if backup.is_some() { Outcome::Replaced } else { outcome };
+    let outcome = if backup.is_some() { FileUpdate::Replaced } else { outcome };
     out.either(keys.with("status", outcome).with("backup", backup.as_deref()), |out| {
         let kept = backup.map(|kept_in| format!("; what it held is in {}", kept_in.display()));
         out.success(format!(
@@ -183,7 +186,7 @@ static RESET: Command = Command {
 };
 
 fn reset(args: &Args, out: &mut Output) -> Result<()> {
-    let (path, keys) = chosen(args, &Context::new(args, Some(0))?)?;
+    let (path, keys) = chosen(args, &RoomContext::new(args, Some(0))?)?;
     let backup = file::set_aside(&path)?;
     out.either(keys.with("removed", backup.is_some()).with("backup", backup.as_deref()), |out| {
         match backup {

@@ -1,6 +1,6 @@
 //! `invite`: asking named agents to join this room.
 
-use super::context::{AGENT, Context, IN, PATH, TEXT};
+use super::context::{AGENT, IN, PATH, RoomContext, TEXT};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Complete, Operand};
 use crate::config::Settings;
@@ -26,7 +26,7 @@ pub(crate) static INVITE: Command = Command {
 };
 
 fn invite(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, None)?;
+    let RoomContext { store, caller, locator, .. } = RoomContext::new(args, None)?;
     let settings = Settings::for_directory(store.home(), args.invocation.directory())?;
     let roster = Roster::of(&store, &args.invocation, Detail::Basic)?;
     let panes = invitees(&roster, &args.operands_from(0)?)?;

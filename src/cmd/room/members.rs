@@ -1,6 +1,6 @@
 //! `join`, `leave`, `kick` and `whoami`.
 
-use super::context::{self, AGENT, Context, DIRECTORY, IN, TEXT, VERB};
+use super::context::{self, AGENT, DIRECTORY, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Operand, Opt};
 use crate::error::Result;
@@ -24,8 +24,8 @@ pub(crate) static JOIN: Command = Command {
 };
 
 fn join(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = &context;
     if args.has(&FORCE_NEW) {
         let create = room::spell(&locator.program, "create");
         return Err(NOT_SUPPORTED.error(format!(
@@ -80,7 +80,7 @@ pub(crate) static LEAVE: Command = Command {
 };
 
 fn leave(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = RoomContext::new(args, Some(0))?;
     let left = membership::leave(&store, &locator, &caller)?;
     out.either(left, |out| out.success(format!("{} has left", caller.id)));
     Ok(())
@@ -99,7 +99,7 @@ pub(crate) static KICK: Command = Command {
 };
 
 fn kick(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, Some(1))?;
+    let RoomContext { store, caller, locator, .. } = RoomContext::new(args, Some(1))?;
     let (target, reason) = (args.operand(0)?, context::reason(args, &REASON)?);
     let kick = Kick { target, reason, force: args.has(&FORCE) };
     out.either(membership::kick(&store, &locator, &caller, &kick)?, |out| {

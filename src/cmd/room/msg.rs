@@ -1,6 +1,6 @@
 //! `msg`: talking without moving the turn.
 
-use super::context::{self, AFTER, AGENT, COMMON, Context, IN, MESSAGE, PATH, TEXT};
+use super::context::{self, AFTER, AGENT, COMMON, IN, MESSAGE, PATH, RoomContext, TEXT};
 use super::events::{self, FOLLOW, FROM, TARGET, TIMEOUT, WAIT};
 use crate::cmd::Args;
 use crate::cmd::body::{FILE, STDIN};
@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::room::attachment;
-use crate::room::message::{self, Draft, Sent};
-use crate::room::visit::{self, Request};
+use crate::room::message::{self, Draft, SentToRoom};
+use crate::room::visit::{self, RoomQuestionId};
 use crate::text::timestamp::iso;
 
 pub(crate) static MSG: Command = Command {
@@ -37,8 +37,8 @@ static SEND: Command = Command {
 };
 
 fn send(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, None)?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, None)?;
+    let RoomContext { store, caller, locator, .. } = &context;
     let images: Vec<_> = args.all(&ATTACH).collect();
     let is_bare =
         !images.is_empty() && args.operands.len() < 2 && !args.has(&STDIN) && !args.has(&FILE);
@@ -56,7 +56,7 @@ pub(crate) fn plain<'a>(to: &'a [&'a str], body: &'a str) -> Draft<'a> {
     Draft { to, body, interrupt: false, attachments: &[] }
 }
 
-pub(crate) fn describe(context: &Context, sent: &Sent) -> String {
+pub(crate) fn describe(context: &RoomContext, sent: &SentToRoom) -> String {
     let names = context.names(&sent.room);
     let fates = sent.deliveries.iter().map(|delivery| {
         let how: Vec<&str> = [Some(delivery.status.word()), delivery.state(), delivery.error()]
@@ -78,9 +78,10 @@ static REPLY: Command = Command {
 };
 
 fn reply(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, .. } = Context::new(args, None)?;
+    let RoomContext { store, caller, .. } = RoomContext::new(args, None)?;
     let (id, body) = (args.operand(0)?, context::body(args, 1, &MESSAGE)?);
-    let Sent { room, event, .. } = visit::reply(&store, &caller, &Request(id), &plain(&[], &body))?;
+    let SentToRoom { room, event, .. } =
+        visit::reply(&store, &caller, &RoomQuestionId(id), &plain(&[], &body))?;
     let replied = object! {
         "request_id": id, "room_id": room.uuid, "event_seq": event.seq, "event_id": event.uuid,
         "created_at": iso(event.created_at),

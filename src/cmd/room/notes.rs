@@ -1,9 +1,9 @@
 //! `notes`: findings that outlast a handoff.
 
-use super::context::{self, AGENT, ALL, COMMON, Context, IN, LIMIT, MESSAGE, PATH, TEXT};
+use super::context::{self, AGENT, ALL, COMMON, IN, LIMIT, MESSAGE, PATH, RoomContext, TEXT};
 use super::msg::BODY;
 use crate::cmd::Args;
-use crate::cmd::body::{FILE, Rules, STDIN};
+use crate::cmd::body::{FILE, STDIN, TextRules};
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
 use crate::json::Json;
@@ -17,8 +17,8 @@ use crate::room::{RoomTx, policy};
 use crate::text::parse_digits;
 use crate::text::timestamp::iso;
 
-const NOTE: Rules =
-    Rules { noun: "note", limit: policy::NOTE_BYTES, too_large: BODY_TOO_LARGE, ..MESSAGE };
+const NOTE: TextRules =
+    TextRules { noun: "note", limit: policy::NOTE_BYTES, too_large: BODY_TOO_LARGE, ..MESSAGE };
 
 pub(crate) static NOTES: Command = Command {
     name: "notes",
@@ -40,7 +40,7 @@ static ADD: Command = Command {
 };
 
 fn add(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, None)?;
+    let RoomContext { store, caller, locator, .. } = RoomContext::new(args, None)?;
     let number = |text: &str| {
         parse_digits(text)
             .ok_or_else(|| INVALID_TURN_ID.error(format!("--turn takes a number, not '{text}'.")))
@@ -64,7 +64,7 @@ static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let (context, limit) = (Context::new(args, None)?, context::limit(args, 50, 200)?);
+    let (context, limit) = (RoomContext::new(args, None)?, context::limit(args, 50, 200)?);
     let (room, notes, older) = context.view(|RoomTx { tx, room, .. }| {
         let (start, older) = match args.text(&AFTER)? {
             Some(id) => (notes::number_of(tx, room, id)?, 0),

@@ -1,6 +1,6 @@
 //! `roles`: what each agent is responsible for.
 
-use super::context::{COMMON, Context};
+use super::context::{COMMON, RoomContext};
 use super::instructions::room_and_paths;
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Complete, Operand};
@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::object;
 use crate::output::Output;
 use crate::room::instructions::Instructions;
-use crate::room::roles::assign::Request;
-use crate::room::roles::{self, Assignment, RoleTable, defaults};
+use crate::room::roles::assign::RoleChange;
+use crate::room::roles::{self, RoleAssignment, RoleTable, defaults};
 
 pub(crate) static ROLES: Command = Command {
     name: "roles",
@@ -34,7 +34,7 @@ static SET: Command = Command {
     summary: "Assign roles in this room, or `none`, or `clear` to inherit",
     operands: &[Operand::required("MEMBER|AGENT"), NAMES],
     run: Some(|args, out| {
-        run(args, out, |Context { store, locator, .. }, request| {
+        run(args, out, |RoomContext { store, locator, .. }, request| {
             // Roles may be assigned before anyone has joined the room.
             request.set(store, &store.read(|tx| locator.site(tx))?).map(Some)
         })
@@ -53,13 +53,13 @@ static DEFAULT: Command = Command {
 };
 
 /// Makes a change, if there is one, and gives the members that were told.
-type Change = fn(&Context, &Request) -> Result<Option<Vec<String>>>;
+type Change = fn(&RoomContext, &RoleChange) -> Result<Option<Vec<String>>>;
 
 fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
-    let context = Context::new(args, None)?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, None)?;
+    let RoomContext { store, caller, locator, .. } = &context;
     let instructions = Instructions::load(&room_and_paths(&context)?.1, None, &locator.program)?;
-    let request = Request {
+    let request = RoleChange {
         caller,
         subject: args.optional_operand(0)?.unwrap_or_default(),
         roles: &args.operands_from(1)?.join(" "),
@@ -90,7 +90,7 @@ fn run(args: &Args, out: &mut Output, change: Change) -> Result<()> {
         });
         out.table(["SUBJECT", "ROLES", "SOURCE"], rows);
         out.line(format!("\nVersion {}. The roles are {}.", table.version(), available.join(", ")));
-        for Assignment { subject, roles, .. } in table.assignments() {
+        for RoleAssignment { subject, roles, .. } in table.assignments() {
             for role in roles.iter().filter(|role| !available.contains(&role.as_str())) {
                 out.warn(format!(
                     "{subject} has '{role}', which this room's instructions do not describe"

@@ -1,6 +1,6 @@
 //! `list`, `create` and `remove`: the rooms of a repository.
 
-use super::context::{AGENT, Context, IN, TEXT, VERB};
+use super::context::{AGENT, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
@@ -23,7 +23,7 @@ pub(crate) static LIST: Command = Command {
 };
 
 fn list(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, Some(0))?;
+    let RoomContext { store, locator, .. } = RoomContext::new(args, Some(0))?;
     let everywhere = args.has(&ALL);
     let mut rows = Vec::new();
     let (anchor, rooms) = store.read(|tx| {
@@ -97,7 +97,7 @@ pub(crate) static CREATE: Command = Command {
 };
 
 fn create(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, locator, .. } = Context::new(args, Some(0))?;
+    let RoomContext { store, locator, .. } = RoomContext::new(args, Some(0))?;
     let directory = &locator.checkout.directory;
     let status = if declaration::exists(directory) { "already_declared" } else { "created" };
     declaration::write(directory, args.text(&NAME)?)?;
@@ -122,7 +122,7 @@ pub(crate) static REMOVE: Command =
     Command { name: "remove", summary: "Close a directory's own room", run: Some(remove), ..VERB };
 
 fn remove(args: &Args, out: &mut Output) -> Result<()> {
-    let Context { store, caller, locator, .. } = Context::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = RoomContext::new(args, Some(0))?;
     let directory = &locator.checkout.directory;
     let site = site_at(&locator.checkout, directory);
     let is_declared = declaration::exists(directory);

@@ -1,6 +1,6 @@
 //! `standby` and `ack`: being woken in place of waiting.
 
-use super::context::{self, AGENT, Context, IN, TEXT, VERB};
+use super::context::{self, AGENT, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::args::usage;
 use crate::cmd::table::{Command, Complete, Operand, Opt};
@@ -10,7 +10,7 @@ use crate::output::Output;
 use crate::peer::surface;
 use crate::room::membership::Joining;
 use crate::room::receipt;
-use crate::room::wake_state::Transport;
+use crate::room::wake_state::WakeTransport;
 use crate::room::{turn_ops, wait};
 use crate::store::Store;
 
@@ -28,8 +28,8 @@ pub(crate) static STANDBY: Command = Command {
 };
 
 fn standby(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = &context;
     let way = args.text(&WAKE)?.unwrap_or("auto");
     if !WAYS.contains(&way) {
         return Err(usage(format!("--wake takes auto, cmux or manual, not '{way}'.")));
@@ -47,7 +47,7 @@ fn standby(args: &Args, out: &mut Output) -> Result<()> {
         me.wake.rearm();
         Ok((room, me.clone()))
     })?;
-    let ways: Vec<&str> = member.transports().map(Transport::word).collect();
+    let ways: Vec<&str> = member.transports().map(WakeTransport::word).collect();
     let registered = object! {
         "status": "standby_registered",
         "room_id": room,

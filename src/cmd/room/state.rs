@@ -1,6 +1,6 @@
 //! `state`: the turn and the members.
 
-use super::context::{self, AGENT, ALL, Context, IN, TEXT, VERB};
+use super::context::{self, AGENT, ALL, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::Command;
 use crate::error::Result;
@@ -18,7 +18,7 @@ pub(crate) static STATE: Command = Command {
 };
 
 fn state(args: &Args, out: &mut Output) -> Result<()> {
-    let (state, headline) = Context::new(args, Some(0))?.view_with_liveness(|room_tx| {
+    let (state, headline) = RoomContext::new(args, Some(0))?.view_with_liveness(|room_tx| {
         Ok((document(room_tx, args.has(&ALL))?, headline(room_tx)?))
     })?;
     out.either(state.clone(), |out| {

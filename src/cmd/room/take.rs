@@ -1,6 +1,6 @@
 //! `take`: the turn, from a holder that has forfeited it or on the operator's word.
 
-use super::context::{self, AGENT, Context, IN, TEXT, VERB};
+use super::context::{self, AGENT, IN, RoomContext, TEXT, VERB};
 use super::handoff::OPERATOR_REQUESTED;
 use super::wait::print_outcome;
 use crate::cmd::Args;
@@ -11,7 +11,7 @@ use crate::output::Output;
 use crate::room::codes::GUARDIAN_FAILED;
 use crate::room::membership::Joining;
 use crate::room::turn::WaitMode;
-use crate::room::wait::{self, Request};
+use crate::room::wait::{self, TurnWaitOptions};
 use crate::room::{Room, guardian, turn_ops};
 
 static REASON: Opt = Opt::value("reason", "TEXT", "Say why; an agent must");
@@ -26,8 +26,8 @@ pub(crate) static TAKE: Command = Command {
 };
 
 fn take(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
-    let Context { store, caller, locator, .. } = &context;
+    let context = RoomContext::new(args, Some(0))?;
+    let RoomContext { store, caller, locator, .. } = &context;
     let reason = context::reason(args, &REASON)?;
     turn_ops::require_agent(&caller.id)?;
     let joining = Joining::prepare(store, locator, caller)?;
@@ -55,14 +55,14 @@ fn take(args: &Args, out: &mut Output) -> Result<()> {
 }
 
 fn announce(
-    context: &Context,
+    context: &RoomContext,
     out: &mut Output,
     room: &Room,
     takeover: Option<turn_ops::Takeover>,
 ) -> Result<()> {
-    let Context { store, caller, .. } = context;
+    let RoomContext { store, caller, .. } = context;
     let Some(turn_ops::Takeover { fence, revoked, grounds }) = takeover else {
-        let request = Request { mode: WaitMode::Claim, deadline: None, after: None };
+        let request = TurnWaitOptions { mode: WaitMode::Claim, deadline: None, after: None };
         return print_outcome(
             context,
             out,

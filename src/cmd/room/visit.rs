@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::context::{self, AFTER, AGENT, Context, IN, LIMIT, MESSAGE, TEXT};
+use super::context::{self, AFTER, AGENT, IN, LIMIT, MESSAGE, RoomContext, TEXT};
 use super::{msg, state};
 use crate::cmd::Args;
 use crate::cmd::body::{FILE, STDIN};
@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::object;
 use crate::output::Output;
-use crate::room::event::{self, Event, Kind};
+use crate::room::event::{self, RoomEvent, RoomEventKind};
 use crate::room::summary::{self, clip, clipped};
-use crate::room::visit::{self, Request};
+use crate::room::visit::{self, RoomQuestionId};
 use crate::room::{self, FindRoom, notes};
 use crate::store::wait::{self, Next, Waited};
 use crate::sys::clock::Deadline;
@@ -25,8 +25,8 @@ const HANDOFF_CHARACTERS: usize = 160;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// The context of a verb whose first operand names the room.
-fn visiting(args: &Args) -> Result<Context> {
-    let mut context = Context::new(args, None)?;
+fn visiting(args: &Args) -> Result<RoomContext> {
+    let mut context = RoomContext::new(args, None)?;
     let selector = &mut context.locator.selector;
     *selector = args.optional_operand(0)?.map(String::from).or(selector.take());
     Ok(context)
@@ -53,7 +53,7 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
         for note in &mut notes {
             note.body = clip(&note.body, BODY_CHARACTERS);
         }
-        let has_content = |event: &Event| event.content.is_some();
+        let has_content = |event: &RoomEvent| event.content.is_some();
         let mut recent = event::latest(tx, room, before.unwrap_or(i64::MAX), limit + 1, &has_content)?;
         let mut older = None;
         if recent.len() > limit {
@@ -62,7 +62,7 @@ fn brief(args: &Args, out: &mut Output) -> Result<()> {
             older = Some(room::spell(program, &command));
         }
         for event in &mut recent {
-            let max = if event.kind == Kind::Message { BODY_CHARACTERS } else { HANDOFF_CHARACTERS };
+            let max = if event.kind == RoomEventKind::Message { BODY_CHARACTERS } else { HANDOFF_CHARACTERS };
             event.content = event.content.as_ref().map(|content| clipped(content, max));
         }
         let (cursor, names) = (event::head(tx, room)?, room_tx.names()?);
@@ -111,7 +111,7 @@ pub(crate) static ASK: Command = Command {
 
 fn ask(args: &Args, out: &mut Output) -> Result<()> {
     let context = visiting(args)?;
-    let Context { store, caller, locator, .. } = &context;
+    let RoomContext { store, caller, locator, .. } = &context;
     let to: Vec<&str> = args.required(&TO)?.split(',').collect();
     let (body, key) = (context::body(args, 1, &MESSAGE)?, args.text(&REQUEST_KEY)?);
     let (sent, repeated) = visit::ask(store, locator, caller, &msg::plain(&to, &body), key)?;
@@ -140,8 +140,8 @@ pub(crate) static REPLIES: Command = Command {
 };
 
 fn replies(args: &Args, out: &mut Output) -> Result<()> {
-    let context = Context::new(args, None)?;
-    let (store, request) = (&context.store, Request(args.operand(0)?));
+    let context = RoomContext::new(args, None)?;
+    let (store, request) = (&context.store, RoomQuestionId(args.operand(0)?));
     let (limit, timeout) = (context::limit(args, 20, 200)?, args.duration(&TIMEOUT)?);
     let deadline = Deadline::after(timeout.unwrap_or_default().min(LONGEST_WAIT));
     let (room, question) = store.read(|tx| Ok((request.find_in(tx)?, request.question(tx)?)))?;

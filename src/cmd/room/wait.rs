@@ -1,6 +1,6 @@
 //! `wait` and `try`: for the turn, or for an event.
 
-use super::context::{self, AFTER, AGENT, Context, IN, TEXT, VERB};
+use super::context::{self, AFTER, AGENT, IN, RoomContext, TEXT, VERB};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
@@ -8,11 +8,11 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::order;
 use crate::output::Output;
-use crate::room::Event;
-use crate::room::event::Kind;
+use crate::room::RoomEvent;
+use crate::room::event::RoomEventKind;
 use crate::room::names::Names;
-use crate::room::turn::{GrantReason, Verdict, WaitMode};
-use crate::room::wait::{self, Outcome, Request, WaitState};
+use crate::room::turn::{GrantReason, TurnVerdict, WaitMode};
+use crate::room::wait::{self, TurnWaitEnd, TurnWaitOptions, WaitState};
 use crate::sys::clock::Deadline;
 use crate::sys::signals;
 
@@ -41,14 +41,14 @@ pub(crate) static TRY: Command = Command {
 };
 
 fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> {
-    let context = Context::new(args, Some(0))?;
+    let context = RoomContext::new(args, Some(0))?;
     args.exclusive(&PARK, &CLAIM)?;
     let mode = match (args.has(&PARK), args.has(&CLAIM)) {
         (true, _) => WaitMode::Park,
         (_, true) => WaitMode::Claim,
         _ => WaitMode::Wait,
     };
-    let request = Request { mode, deadline, after: context::cursor(args, &AFTER)? };
+    let request = TurnWaitOptions { mode, deadline, after: context::cursor(args, &AFTER)? };
     signals::catch();
     let outcome = wait::wait(&context.store, &context.locator, &context.caller, &request)?;
     print_outcome(&context, out, outcome, &request)
@@ -56,14 +56,14 @@ fn run(args: &Args, out: &mut Output, deadline: Option<Deadline>) -> Result<()> 
 
 /// Prints the outcome, and only then records it as received.
 pub(super) fn print_outcome(
-    context: &Context,
+    context: &RoomContext,
     out: &mut Output,
-    outcome: Outcome,
-    request: &Request,
+    outcome: TurnWaitEnd,
+    request: &TurnWaitOptions,
 ) -> Result<()> {
     let (state, guardian) = match outcome {
-        Outcome::Open { state, guardian } => (state, guardian),
-        Outcome::Closed { room_id, cursor } => {
+        TurnWaitEnd::Open { state, guardian } => (state, guardian),
+        TurnWaitEnd::Closed { room_id, cursor } => {
             let closed = object! {
                 "status": "closed", "room_id": room_id, "events": Vec::<Object>::new(),
                 "cursor_event_seq": cursor, "wake_reason": "closed", "hint": "The room is closed. Stop.",
@@ -73,7 +73,7 @@ pub(super) fn print_outcome(
         }
     };
     let mut result = verdict(&state, guardian);
-    let mut events: Vec<&Event> = state.events.iter().chain(&state.claim).collect();
+    let mut events: Vec<&RoomEvent> = state.events.iter().chain(&state.claim).collect();
     order::sort_by_key(&mut events, |event| event.seq);
     events.dedup_by_key(|event| event.seq);
     let nested: Vec<_> =
@@ -119,25 +119,25 @@ fn verdict(state: &WaitState, guardian: Option<u32>) -> Object {
         let claim = state.claim.as_ref();
         return head("your_turn")
             .with("lease_id", &fence.lease)
-            .with("handoff", state.handoff.as_ref().and_then(Event::handoff).cloned())
+            .with("handoff", state.handoff.as_ref().and_then(RoomEvent::handoff).cloned())
             .with("from_agent_id", claim.and_then(|it| it.from.as_ref()))
             .with("guardian_pid", guardian)
             .with(
                 "reason",
                 claim
-                    .filter(|event| event.kind == Kind::Claim)
+                    .filter(|event| event.kind == RoomEventKind::Claim)
                     .and_then(|it| it.reason.as_deref())
                     .unwrap_or(GrantReason::AlreadyOwner.word()),
             );
     }
     let reason = match state.verdict {
         _ if state.has_lost_turn() => Some("lost_turn"),
-        Verdict::Takeover(grounds) => {
+        TurnVerdict::Takeover(grounds) => {
             let offer = head("takeover_available").with("room_state", state.turn_state);
             return offer.with("reason", grounds).with("current_owner", turn.holder());
         }
-        Verdict::Alone => Some("solo_room"),
-        Verdict::Parked => Some("auto_claim_disabled"),
+        TurnVerdict::Alone => Some("solo_room"),
+        TurnVerdict::Parked => Some("auto_claim_disabled"),
         _ => None,
     };
     head("not_yet")
@@ -149,25 +149,30 @@ fn verdict(state: &WaitState, guardian: Option<u32>) -> Object {
         .with_some("reason", reason)
 }
 
-fn hint(context: &Context, state: &WaitState, request: &Request, names: &Names) -> String {
+fn hint(
+    context: &RoomContext,
+    state: &WaitState,
+    request: &TurnWaitOptions,
+    names: &Names,
+) -> String {
     let holder = state.room.turn.holder().or(state.room.turn.reserved_for());
     let holder = holder.map(|id| names.with_id(id));
     let again =
         context.command(if request.mode == WaitMode::Park { "wait --park" } else { "wait" });
     match (state.verdict, holder) {
-        (Verdict::Holds, _) => {
+        (TurnVerdict::Holds, _) => {
             format!("You may write. Hand off with `{}`.", context.command("release"))
         }
         _ if state.has_lost_turn() => {
             format!("Your turn has ended. Stop writing, and run `{again}`.")
         }
-        (Verdict::Takeover(_), Some(holder)) => {
+        (TurnVerdict::Takeover(_), Some(holder)) => {
             format!(
                 "You may take the turn from {holder} with `{}`.",
                 context.command("take --reason TEXT")
             )
         }
-        (Verdict::Alone, _) => {
+        (TurnVerdict::Alone, _) => {
             format!("You are alone. To work, run `{}`.", context.command("wait --claim"))
         }
         (_, Some(holder)) => format!("It is {holder}'s turn. Stay read-only, and run `{again}`."),

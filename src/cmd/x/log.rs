@@ -4,7 +4,7 @@ use super::{BASE, LIMIT};
 use crate::cmd::Args;
 use crate::cmd::table::{Command, Opt};
 use crate::error::Result;
-use crate::exchange::log::{self, Follower, Line};
+use crate::exchange::log::{self, LogFollower, LoggedRequest};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::output::Output;
@@ -37,7 +37,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         return Ok(());
     }
     signals::catch();
-    let (bell, mut follower, latest) = Follower::start(&store, limit)?;
+    let (bell, mut follower, latest) = LogFollower::start(&store, limit)?;
     let mut latest = Some(latest);
     wait::on(&bell, Deadline::Never, || {
         for line in &latest.take().map_or_else(|| follower.changes(), Ok)? {
@@ -49,8 +49,8 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     .map(drop)
 }
 
-fn print(line: &Line, out: &mut Output) {
-    let Line { request, standing, sender, addressee, question, answer, .. } = line;
+fn print(line: &LoggedRequest, out: &mut Output) {
+    let LoggedRequest { request, standing, sender, addressee, question, answer, .. } = line;
     let (age, sender) =
         (duration::age(request.prepared_at, now_ms()), sender.as_deref().unwrap_or("(outside)"));
     let heading = format!("{age:>5} ago  {sender} → {addressee}  {standing}  {}", request.id);
@@ -63,8 +63,8 @@ fn print(line: &Line, out: &mut Output) {
     }
 }
 
-fn to_json(line: &Line) -> Object {
-    let Line { request, standing, sender, addressee, question, answer, .. } = line;
+fn to_json(line: &LoggedRequest) -> Object {
+    let LoggedRequest { request, standing, sender, addressee, question, answer, .. } = line;
     object! {
         "requestId": &request.id,
         "from": sender.as_ref(),

@@ -1,6 +1,6 @@
 //! Making one request for several agents, and offering it to each in turn.
 
-use super::target::{Addressee, Members, Target};
+use super::target::{Addressee, PoolTargets, Target};
 use super::{Question, may_be_mid_turn, not_stored};
 use crate::agent;
 use crate::error::{Code, Error, Result, USAGE_ERROR};
@@ -14,9 +14,9 @@ use crate::peer::identity::NAME_NOT_FOUND;
 use crate::program::TMT;
 use crate::send::dispatch::{self, Dispatch, When};
 use crate::send::entry::{Destination, Route};
-use crate::send::message::{Kind, Message, REQUEST_LIFETIME_MS, Rank};
+use crate::send::message::{Message, MessageKind, REQUEST_LIFETIME_MS, Rank};
 use crate::send::outcome::{self, AGENT_EXITED, Accepted, NOT_AT_AGENT, Queued, Sent, Stage};
-use crate::send::typing::Policy;
+use crate::send::typing::TypingPolicy;
 use crate::send::{helper, offer};
 use crate::store::Store;
 use crate::sys::clock::{Deadline, now_ms};
@@ -27,7 +27,7 @@ const ABSENCES: [Code; 4] = [AGENT_EXITED, NAME_NOT_FOUND, NOT_AT_AGENT, WAIT_CI
 /// Combines the questions to each member into one question to the pool. A member that has ended
 /// does not stop the others, unless none is left.
 pub(super) fn pooled<'a>(roster: &Roster, each: Vec<Question<'a>>) -> Result<Vec<Question<'a>>> {
-    let (mut members, mut first_refusal) = (Members::default(), None);
+    let (mut members, mut first_refusal) = (PoolTargets::default(), None);
     for question in &each {
         let (to, label) = (&question.to, &question.to.label);
         if !matches!(&to.target, Target::Pane(_))
@@ -79,11 +79,15 @@ fn stopped(roster: &Roster, to: &Addressee) -> Error {
 }
 
 impl Question<'_> {
-    pub(super) fn offer(&self, store: &Store, members: &Members) -> Result<(Accepted, Deadline)> {
+    pub(super) fn offer(
+        &self,
+        store: &Store,
+        members: &PoolTargets,
+    ) -> Result<(Accepted, Deadline)> {
         let notified = self.agent_to_notify();
         let mut routes = Vec::new();
         for (member, _) in &members.all {
-            let submit = Policy::idle_only(self.settings).submit;
+            let submit = TypingPolicy::idle_only(self.settings).submit;
             routes.push(match &member.target {
                 Target::Pane(to) => {
                     let agent = agent::in_pane(to.endpoint.pane_pid()).agent();
@@ -157,7 +161,7 @@ impl Question<'_> {
             subject: Some(self.id.clone()),
             lifetime_ms: REQUEST_LIFETIME_MS,
             rank: Rank::Offered,
-            ..Message::new(Kind::Offer, to.label.clone(), cadence.to_string())
+            ..Message::new(MessageKind::Offer, to.label.clone(), cadence.to_string())
         };
         Dispatch::hold(writer.tx, route, &message.summarised_by(self.message), writer.now)
     }
@@ -178,7 +182,7 @@ impl Question<'_> {
     }
 
     /// Refuses a wait that could never end, since every member waits for the asker.
-    fn refuse_circle(&self, writer: &Writer, members: &Members) -> Result<()> {
+    fn refuse_circle(&self, writer: &Writer, members: &PoolTargets) -> Result<()> {
         let Some(origin) = self.asker.pane.filter(|_| self.options.timeout.is_some()) else {
             return Ok(());
         };

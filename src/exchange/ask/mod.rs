@@ -61,7 +61,7 @@ impl<'a> Asker<'a> {
 
 /// How to ask. The default is a detached `ask`, which is typed when its recipient is idle.
 #[derive(Clone)]
-pub(crate) struct Options {
+pub(crate) struct AskOptions {
     pub(crate) when: When,
     /// One request, for whichever of the addressees is free first.
     pub(crate) any: bool,
@@ -83,9 +83,9 @@ pub(crate) struct Options {
     pub(crate) timeout: Option<Duration>,
 }
 
-impl Default for Options {
-    fn default() -> Options {
-        Options {
+impl Default for AskOptions {
+    fn default() -> AskOptions {
+        AskOptions {
             when: When::Idle,
             any: false,
             expect: None,
@@ -110,7 +110,7 @@ pub(crate) struct Question<'a> {
     pub(crate) asker: &'a Asker<'a>,
     pub(crate) to: Addressee,
     pub(crate) message: &'a str,
-    pub(crate) options: &'a Options,
+    pub(crate) options: &'a AskOptions,
     /// The command asks no other question after this one.
     pub(crate) is_last: bool,
     /// The recipient was started for this one request.
@@ -126,7 +126,7 @@ pub(crate) fn questions<'a>(
     asker: &'a Asker<'a>,
     addressees: Vec<Addressee>,
     message: &'a str,
-    options: &'a Options,
+    options: &'a AskOptions,
     settings: &'a Settings,
 ) -> Result<Vec<Question<'a>>> {
     let question = |to| Question::new(asker, to, message, options, settings);
@@ -146,7 +146,7 @@ impl<'a> Question<'a> {
         asker: &'a Asker<'a>,
         to: Addressee,
         message: &'a str,
-        options: &'a Options,
+        options: &'a AskOptions,
         settings: &'a Settings,
     ) -> Question<'a> {
         let keyed = |key| id::derived_from(&format!("{key} {}", to.label));

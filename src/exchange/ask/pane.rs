@@ -17,10 +17,11 @@ use crate::peer::watch::may_not_have_begun;
 use crate::peer::{PANE_NOT_FOUND, Roster, record};
 use crate::program::TMT;
 use crate::send::dispatch::{Dispatch, Start, When};
+use crate::send::entry::EntryState;
 use crate::send::helper::Wakes;
-use crate::send::message::{Kind, LIFETIME_MS, Message, REQUEST_LIFETIME_MS};
+use crate::send::message::{LIFETIME_MS, Message, MessageKind, REQUEST_LIFETIME_MS};
+use crate::send::outbox;
 use crate::send::outcome::{self, Accepted, Undelivered};
-use crate::send::{entry, outbox};
 use crate::store::{Home, Store, Tx};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
 use crate::sys::process_table::Instance;
@@ -112,16 +113,16 @@ impl Question<'_> {
     }
 
     /// Records how far its own sender's typing has got.
-    fn report_typing(&self, mut writer: Writer, state: entry::State) -> Result<Wakes> {
+    fn report_typing(&self, mut writer: Writer, state: EntryState) -> Result<Wakes> {
         let event = match state {
-            entry::State::Sending => Event::Typing,
-            entry::State::Delivered => Event::Typed { is_sure: true },
-            entry::State::Uncertain => Event::Typed { is_sure: false },
-            entry::State::Waiting => Event::Requeued,
+            EntryState::Sending => Event::Typing,
+            EntryState::Delivered => Event::Typed { is_sure: true },
+            EntryState::Uncertain => Event::Typed { is_sure: false },
+            EntryState::Waiting => Event::Requeued,
             _ => Event::Unsent(Unsent::Refused),
         };
         let request = writer.report_to(&self.id, event)?;
-        if state == entry::State::Sending
+        if state == EntryState::Sending
             && request.is_none_or(|request| request.state != State::Typing)
         {
             return Err(
@@ -244,7 +245,8 @@ impl Question<'_> {
             identity: request.to.identity.filter(|_| self.is_ask()),
             subject: Some(request.id),
             lifetime_ms: if self.is_ask() { REQUEST_LIFETIME_MS } else { LIFETIME_MS },
-            ..Message::new(Kind::Talk, self.to.label.clone(), text).summarised_by(self.message)
+            ..Message::new(MessageKind::Talk, self.to.label.clone(), text)
+                .summarised_by(self.message)
         })
     }
 

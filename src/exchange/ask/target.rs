@@ -14,7 +14,7 @@ pub(crate) enum Target {
     Pane(Recipient),
     Host(Remote),
     Inbox(InboxTarget),
-    Any(Members),
+    Any(PoolTargets),
 }
 
 /// A name's inbox, as a target.
@@ -29,7 +29,7 @@ pub(crate) struct InboxTarget {
 
 /// The agents that may take one request, in the order of preference.
 #[derive(Clone, Default)]
-pub(crate) struct Members {
+pub(crate) struct PoolTargets {
     /// Each with whether its agent has ended.
     pub(super) all: Vec<(Addressee, bool)>,
     pub(super) warnings: Vec<String>,

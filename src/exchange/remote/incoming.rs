@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::exchange::ending;
 use crate::exchange::life::Event;
 use crate::exchange::reply::MAX_BODY_BYTES;
-use crate::exchange::report::Report;
+use crate::exchange::report::RequestReport;
 use crate::exchange::request::{Request, Text};
 use crate::exchange::state::{Outcome, State};
 use crate::exchange::{self, Remote, cancel};
@@ -14,10 +14,10 @@ use crate::send::outcome::NOT_DELIVERED;
 use crate::store::Store;
 use crate::sys::clock::now_ms;
 
-impl Report {
+impl RequestReport {
     /// The report of a request's state. `None` if it has changed since it was read, or its paste is
     /// under way.
-    pub(crate) fn of(store: &Store, read: &Request) -> Result<Option<Report>> {
+    pub(crate) fn of(store: &Store, read: &Request) -> Result<Option<RequestReport>> {
         if matches!(read.state, State::AwaitingLock | State::Typing) {
             return Ok(None);
         }
@@ -37,7 +37,7 @@ impl Report {
                         true => ending::why_undelivered(tx, &request)?,
                         false => "It could not be typed.".into(),
                     };
-                    return Ok(Some(Report::of_refusal(&NOT_DELIVERED.error(why))));
+                    return Ok(Some(RequestReport::of_refusal(&NOT_DELIVERED.error(why))));
                 }
                 State::Ended(Outcome::Captured | Outcome::Reported | Outcome::WrongForm) => {
                     request.text(tx, Text::Detail, now)?
@@ -58,7 +58,13 @@ impl Report {
                 _ => {}
             }
             let agent_type = request.agent().map(|agent| agent.name);
-            Ok(Some(Report { state, delivery, text, progress: request.progress, agent_type }))
+            Ok(Some(RequestReport {
+                state,
+                delivery,
+                text,
+                progress: request.progress,
+                agent_type,
+            }))
         })
     }
 

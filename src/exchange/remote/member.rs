@@ -17,8 +17,8 @@ use crate::mux::Endpoint;
 use crate::object;
 use crate::peer::status::Activity;
 use crate::peer::watch::PaneWatch;
-use crate::send::entry::{self, Entry, Reason};
-use crate::send::obstacle::{self, Obstacle, Tracker, Work};
+use crate::send::entry::{Entry, EntryReason, EntryState};
+use crate::send::obstacle::{self, HeldWork, Obstacle, Tracker};
 use crate::send::outbox;
 use crate::store::{Store, Tx};
 use crate::sys::clock::now_ms;
@@ -69,12 +69,12 @@ pub(crate) fn note(store: &Store, offers: &[&Entry], availability: &Availability
     let (state, reason) = match availability {
         Availability::Unknown(why) => {
             let why = format!("Its host says: \"{why}\".");
-            (entry::State::Refused, Some(Reason::Reported(why)))
+            (EntryState::Refused, Some(EntryReason::Reported(why)))
         }
         Availability::Stalled(stall, text) => {
-            (entry::State::Waiting, Some(pool::far_reason(*stall, text)))
+            (EntryState::Waiting, Some(pool::far_reason(*stall, text)))
         }
-        Availability::Free { .. } | Availability::Busy => (entry::State::Waiting, None),
+        Availability::Free { .. } | Availability::Busy => (EntryState::Waiting, None),
     };
     if offers.iter().all(|offer| offer.reason == reason) {
         return Ok(());
@@ -117,7 +117,7 @@ pub(crate) fn take(store: &Store, offers: &[&Entry], availability: &Availability
         let to = Address { identity: None, place: Place::Host(remote), agent: None };
         // From here on the request's own row tells how it stands.
         Ok(pool::take(writer, &mut offer, to, None)?
-            && offer.advance(writer.tx, entry::State::Delivered, None, writer.now)?)
+            && offer.advance(writer.tx, EntryState::Delivered, None, writer.now)?)
     })
 }
 
@@ -128,9 +128,9 @@ pub(super) fn give_back(
     refusal: Option<String>,
 ) -> Result<()> {
     if let Some(mut entry) = outbox::of_request(writer.tx, &request.id)? {
-        let state = if refusal.is_some() { entry::State::Refused } else { entry::State::Waiting };
+        let state = if refusal.is_some() { EntryState::Refused } else { EntryState::Waiting };
         entry.attempts += 1;
-        entry.advance(writer.tx, state, refusal.map(Reason::Reported), writer.now)?;
+        entry.advance(writer.tx, state, refusal.map(EntryReason::Reported), writer.now)?;
     }
     writer.report(request, Event::Declined)?;
     pool::give_back(writer, request)
@@ -161,7 +161,7 @@ impl<'a> MemberWatch<'a> {
     }
 
     pub(crate) fn look(&mut self, store: &Store) -> Result<Availability> {
-        let (look, work) = (self.watch.look(), Work { has_queue: true, has_live_agent: false });
+        let (look, work) = (self.watch.look(), HeldWork { has_queue: true, has_live_agent: false });
         self.obstacle = self.tracker.after(&look, self.obstacle.as_ref(), work, now_ms());
         Ok(match (&self.obstacle, look.settled) {
             (_, Some(Activity::Exited | Activity::Dead)) => {

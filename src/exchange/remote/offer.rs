@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::member;
 use crate::config::Settings;
 use crate::error::{Code, Error, Result};
-use crate::exchange::ask::{Addressee, Asker, Options, Question};
+use crate::exchange::ask::{Addressee, AskOptions, Asker, Question};
 use crate::exchange::life::Event;
 use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::request::{Request, Text};
@@ -35,19 +35,19 @@ const LOCK_WAIT: Duration = Duration::from_secs(10);
 /// Brings back the agent that a target names, and says whether it had stopped.
 pub(crate) type Resume = fn(&Roster, &Actor, &str) -> Result<bool>;
 
-pub(crate) struct Offer {
+pub(crate) struct RemoteRequest {
     pub(crate) id: String,
     /// The target. In a question back it is the id of the request whose asker is meant.
     to: String,
     from: String,
     message: String,
-    options: Options,
+    options: AskOptions,
 }
 
-impl Offer {
+impl RemoteRequest {
     /// The offer of a request, recorded as one that the host may have from now on. `None` if the
     /// request has ended meanwhile.
-    pub(crate) fn make(store: &Store, id: &str) -> Result<Option<Offer>> {
+    pub(crate) fn make(store: &Store, id: &str) -> Result<Option<RemoteRequest>> {
         exchange::write_unsynced(store, |writer| {
             let (tx, now) = (writer.tx, writer.now);
             let Some(mut request) = Request::find(tx, id, now)?.filter(|found| found.is_open(now))
@@ -66,7 +66,7 @@ impl Offer {
             } else {
                 remote.name
             };
-            let options = Options {
+            let options = AskOptions {
                 when: if request.flags.has(Flag::AsksNow) { When::Now } else { When::Idle },
                 with_preamble: !request.flags.has(Flag::OmitsPreamble),
                 expect: request.expect.clone(),
@@ -75,10 +75,10 @@ impl Offer {
                 fresh: request.is_fresh(),
                 resume: request.flags.has(Flag::Resumes),
                 actor: Some(actor(request.flags.has(Flag::ByPerson))),
-                ..Options::default()
+                ..AskOptions::default()
             };
             let from = request.sender(tx)?.unwrap_or("user".into());
-            Ok(Some(Offer { id: request.id, to, from, message, options }))
+            Ok(Some(RemoteRequest { id: request.id, to, from, message, options }))
         })
     }
 
@@ -101,12 +101,12 @@ impl Offer {
     }
 
     /// `None` for anything that an honest side would not send.
-    pub(crate) fn from_json(json: &Json) -> Option<Offer> {
+    pub(crate) fn from_json(json: &Json) -> Option<RemoteRequest> {
         let text = |key| json.get(key)?.as_str();
         let is_set = |key| json.get(key) == Some(&Json::Bool(true));
         let name = |key| Some(sanitize::line(&first_line(text(key)?, MAX_NAME_CHARS)));
         let is_message = |text: &&str| text.len() <= MAX_BODY_BYTES && !text.trim().is_empty();
-        let options = Options {
+        let options = AskOptions {
             when: if is_set("now") { When::Now } else { When::Idle },
             with_preamble: is_set("preamble"),
             expect: text("expect").map(Expect::parse).transpose().ok()?,
@@ -115,9 +115,9 @@ impl Offer {
             fresh: is_set("fresh"),
             resume: is_set("resume"),
             actor: Some(actor(is_set("person"))),
-            ..Options::default()
+            ..AskOptions::default()
         };
-        Some(Offer {
+        Some(RemoteRequest {
             id: text("id").filter(|text| id::is_whole(text))?.into(),
             to: name("to")?,
             from: name("from")?,
@@ -187,7 +187,7 @@ impl Offer {
         {
             return Err(AGENT_BUSY.error("It is no longer free."));
         }
-        let options = Options {
+        let options = AskOptions {
             remote: Some(Remote { link: link.into(), name: self.from.clone() }),
             // Like a wait, the far end starts the pane's helper only if no answer comes at once.
             timeout: Some(LOCK_WAIT),
@@ -200,11 +200,11 @@ impl Offer {
     fn ask_back(&self, store: &Store, invocation: &Invocation, link: &str) -> Result<()> {
         let (about, asker) =
             store.read_any(|tx| about(tx, link, &self.to).map(Some))?.ok_or_else(unasked)?;
-        let options = Options {
+        let options = AskOptions {
             remote: about.to.place.remote().cloned(),
             expect: self.options.expect.clone(),
             chain: Some(about.chain.clone().and(&asker)),
-            ..Options::default()
+            ..AskOptions::default()
         };
         // A host's text is typed only to the very agent that asked.
         let (Some(pane), Some(agent)) = (&about.from.pane, about.from.agent) else {
@@ -224,7 +224,7 @@ impl Offer {
         self.send(&roster, Addressee::in_pane(&roster, found, &asker), options)
     }
 
-    fn send(&self, roster: &Roster, to: Addressee, mut options: Options) -> Result<()> {
+    fn send(&self, roster: &Roster, to: Addressee, mut options: AskOptions) -> Result<()> {
         let store = roster.store;
         let settings = &Settings::for_directory(store.home(), "/".as_ref())?;
         // A recipient that is waiting on this very asker is given the question by that wait.

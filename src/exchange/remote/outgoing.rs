@@ -7,7 +7,7 @@ use crate::agent;
 use crate::error::{Error, Result};
 use crate::exchange::life::Event;
 use crate::exchange::reply::{self, MAX_BODY_BYTES, MAX_NOTE_BYTES};
-use crate::exchange::report::Report;
+use crate::exchange::report::RequestReport;
 use crate::exchange::request::Request;
 use crate::exchange::state::{Delivery, Outcome, Stall, State};
 use crate::exchange::writer::Writer;
@@ -17,9 +17,9 @@ use crate::send::outcome::AGENT_BUSY;
 use crate::store::Store;
 use crate::text::{first_line, sanitize};
 
-impl Report {
+impl RequestReport {
     /// `None` for anything that an honest side would not send.
-    pub(crate) fn from_json(json: &Json) -> Option<Report> {
+    pub(crate) fn from_json(json: &Json) -> Option<RequestReport> {
         let word = |key| json.get(key)?.as_str();
         let bounded = |key, limit| match json.get(key) {
             Some(value) => value.as_str().filter(|text| text.len() <= limit).map(Some),
@@ -36,7 +36,7 @@ impl Report {
             }
             (_, text) => text.map(String::from),
         };
-        Some(Report {
+        Some(RequestReport {
             state,
             delivery: Delivery::from_word(word("delivery")?)?,
             text,
@@ -65,7 +65,7 @@ fn report(writer: &mut Writer, request: &mut Request, event: Event) -> Result<()
                 && said.delivery == Delivery::Unsent
                 && said.state != State::Ended(Outcome::Cancelled) =>
         {
-            let (code, why) = Report::refusal_in(said.text.as_deref().unwrap_or_default());
+            let (code, why) = RequestReport::refusal_in(said.text.as_deref().unwrap_or_default());
             let refusal = format!("Its host says{}", ending::quote(why));
             member::give_back(writer, request, (code != Some(AGENT_BUSY)).then_some(refusal))
         }
@@ -78,7 +78,7 @@ fn report(writer: &mut Writer, request: &mut Request, event: Event) -> Result<()
 
 /// Stores what a host says of a request. An ending is durable before this returns, though its
 /// waiter has it sooner: until then the host still keeps it.
-pub(crate) fn mirror(store: &Store, link: &str, id: &str, report: Report) -> Result<()> {
+pub(crate) fn mirror(store: &Store, link: &str, id: &str, report: RequestReport) -> Result<()> {
     let has_ended = matches!(report.state, State::Ended(_));
     report_to_outgoing(store, link, id, Event::Mirrored(Box::new(report)))?;
     if has_ended { store.sync() } else { Ok(()) }
@@ -86,7 +86,7 @@ pub(crate) fn mirror(store: &Store, link: &str, id: &str, report: Report) -> Res
 
 /// For an offer that the host has refused.
 pub(crate) fn refuse(store: &Store, link: &str, id: &str, refusal: &Error) -> Result<()> {
-    mirror(store, link, id, Report::of_refusal(refusal))
+    mirror(store, link, id, RequestReport::of_refusal(refusal))
 }
 
 /// For a request that the host once accepted, and no longer knows.

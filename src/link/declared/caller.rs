@@ -10,7 +10,7 @@ use super::guest::Guest;
 use crate::error::{Error, Result, is_denied};
 use crate::json::Json;
 use crate::link::HOST_UNREACHABLE;
-use crate::rpc::{Channel, Message};
+use crate::rpc::{RpcChannel, RpcMessage};
 use crate::store::{Home, doorbell, sandbox};
 use crate::sys::clock::Deadline;
 use crate::sys::poll::Watch;
@@ -35,17 +35,17 @@ pub(crate) const MAY_BE_MADE: &str =
     "If you were asking, the request may have been made: its outcome will be brought to you.";
 
 /// One call, which is made again whenever its link has been lost. Nothing here waits.
-pub(crate) struct Caller {
+pub(crate) struct ForwardedCall {
     pub(crate) guest: Guest,
     home: Home,
-    open: Option<(Channel, Fifos)>,
+    open: Option<(RpcChannel, Fifos)>,
     due: Deadline,
 }
 
 pub(crate) enum Heard {
     /// The call begins, or begins again, and needs its first message.
     Connected,
-    Message(Message),
+    Message(RpcMessage),
     Lost,
 }
 
@@ -58,19 +58,19 @@ impl Drop for Fifos {
     }
 }
 
-impl Caller {
-    pub(crate) fn new(home: &Home, guest: Guest) -> Caller {
-        Caller { guest, home: home.clone(), open: None, due: Deadline::after_ms(0) }
+impl ForwardedCall {
+    pub(crate) fn new(home: &Home, guest: Guest) -> ForwardedCall {
+        ForwardedCall { guest, home: home.clone(), open: None, due: Deadline::after_ms(0) }
     }
 
-    pub(crate) fn send(&mut self, message: Message) {
+    pub(crate) fn send(&mut self, message: RpcMessage) {
         if let Some((channel, _)) = &mut self.open {
             channel.send(message);
             let _ = channel.flush();
         }
     }
 
-    /// Call it after each sleep on [`Caller::watches`] and [`Caller::due`].
+    /// Call it after each sleep on [`ForwardedCall::watches`] and [`ForwardedCall::due`].
     pub(crate) fn step(&mut self) -> io::Result<Vec<Heard>> {
         let is_due = self.due.has_passed();
         let Some((channel, _)) = &mut self.open else {
@@ -102,7 +102,7 @@ impl Caller {
         self.due
     }
 
-    fn connect(&self) -> io::Result<(Channel, Fifos)> {
+    fn connect(&self) -> io::Result<(RpcChannel, Fifos)> {
         let make = |directory: PathBuf| {
             let fifos = Fifos(directory.join(format!("{}-{}", self.guest.key, random::hex::<6>())));
             let (up, down) = (fifos.0.with_extension(UP), fifos.0.with_extension(DOWN));
@@ -111,7 +111,7 @@ impl Caller {
             let output = files::open_fifo(&up, OpenOptions::new().read(true).write(true))?;
             files::create_fifo(&down)?;
             let input = files::open_fifo(&down, OpenOptions::new().read(true))?;
-            io::Result::Ok((Channel::new(input.into(), output.into()), fifos))
+            io::Result::Ok((RpcChannel::new(input.into(), output.into()), fifos))
         };
         let open = match make(self.home.run(DIRECTORY)) {
             Err(error) if is_denied(&error) => {
@@ -125,16 +125,17 @@ impl Caller {
 }
 
 /// For the far end: the calls that have been made since it last looked.
-pub(super) fn accept(home: &Home, guest: &Guest) -> Vec<Channel> {
-    let sandboxed = sandbox::directories(home).into_iter().map(|it| it.join(DIRECTORY));
+pub(super) fn accept(home: &Home, guest: &Guest) -> Vec<RpcChannel> {
+    let sandboxed = sandbox::directories(home).into_iter().map(|spool| spool.join(DIRECTORY));
     let entries = sandboxed.chain([home.run(DIRECTORY)]).flat_map(fs::read_dir).flatten().flatten();
     let mut channels = Vec::new();
-    for entry in entries.filter(|it| it.file_name().to_string_lossy().starts_with(&guest.key)) {
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&guest.key))
+    {
         let path = entry.path();
         let open = || {
             let output = files::open_fifo(&path, OpenOptions::new().write(true))?;
             let input = files::open_fifo(&path.with_extension(UP), OpenOptions::new().read(true))?;
-            io::Result::Ok(Channel::new(input.into(), output.into()))
+            io::Result::Ok(RpcChannel::new(input.into(), output.into()))
         };
         match path.extension().filter(|end| *end == DOWN).and_then(|_| open().ok()) {
             Some(channel) => channels.push(channel),
@@ -154,7 +155,7 @@ pub(crate) fn link_down(what: &str) -> Error {
 /// Stores a reply on this host, for when the link is back.
 pub(crate) fn keep(home: &Home, guest: &Guest, method: &str, params: Json) -> Result<()> {
     let params = params.as_object().cloned().unwrap_or_default().with("isKept", true).into();
-    let line = Message::Call { id: 1.into(), method: method.into(), params }.into_line();
+    let line = RpcMessage::Call { id: 1.into(), method: method.into(), params }.into_line();
     guest.keep(home, &line).map_err(|error| {
         link_down(&format!(
             "The reply cannot be kept here either ({error}). Sending it again is safe."

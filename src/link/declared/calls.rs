@@ -5,7 +5,7 @@ use super::{CLOSE, LINE};
 use crate::json::Json;
 use crate::link::wire::Link;
 use crate::object;
-use crate::rpc::{self, Channel, Message};
+use crate::rpc::{self, RpcChannel, RpcMessage};
 use crate::sys::poll::Watch;
 
 /// For a process that does not read what it is sent.
@@ -13,7 +13,7 @@ const MAX_UNREAD_BYTES: usize = 2 * rpc::MAX_LINE_BYTES;
 
 struct Call {
     number: i64,
-    channel: Channel,
+    channel: RpcChannel,
     unread_bytes: usize,
     /// The other end has closed it, and what that sent is still being written.
     is_closed: bool,
@@ -23,7 +23,7 @@ struct Call {
 pub(super) struct Calls(Vec<Call>);
 
 impl Calls {
-    pub(super) fn add(&mut self, number: i64, channel: Channel) {
+    pub(super) fn add(&mut self, number: i64, channel: RpcChannel) {
         self.0.push(Call { number, channel, unread_bytes: 0, is_closed: false });
     }
 
@@ -36,7 +36,7 @@ impl Calls {
     pub(super) fn deliver(&mut self, params: &Json) {
         let Some(call) = self.find(params) else { return };
         let line = params.get("text").and_then(Json::as_str).unwrap_or_default();
-        match Message::parse(line.as_bytes()) {
+        match RpcMessage::parse(line.as_bytes()) {
             Ok(message) => {
                 call.unread_bytes += line.len();
                 call.channel.send(message);

@@ -7,15 +7,15 @@ use std::time::Duration;
 use super::calls::{self, Calls};
 use super::guest::Guest;
 use super::{BYE, CLOSE, CLUES, LINE, REPORT, caller};
-use crate::agent::declared::Report;
+use crate::agent::declared::DeclaredState;
 use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::link::message::Incoming;
 use crate::link::wire::Link;
 use crate::order;
-use crate::peer::follower::{Clues, Follower};
-use crate::rpc::{self, Message};
+use crate::peer::follower::{AgentFollower, Clues};
+use crate::rpc::{self, RpcMessage};
 use crate::store::doorbell::Doorbell;
 use crate::store::{Home, STORAGE_ERROR};
 use crate::sys::clock::{Deadline, now_ms};
@@ -37,12 +37,12 @@ struct FarEnd<'a> {
     home: &'a Home,
     link: &'a mut Link,
     guest: Guest,
-    follower: Follower<'a>,
+    follower: AgentFollower<'a>,
     /// `None` until the first have come.
     is_asked: Option<bool>,
     /// What an earlier far end had found out.
     earlier: Option<Guest>,
-    reported: Option<Report>,
+    reported: Option<DeclaredState>,
     calls: Calls,
     last_call: i64,
     /// The kept reply that is on its way, with the number of its call.
@@ -76,7 +76,7 @@ fn run(link: &mut Link, hello: &Json) -> Result<()> {
     // One that is known only by its screen has no files to follow.
     let agent = agent::named(&guest.agent).unwrap_or(&Agent::BLANK);
     let mut end = FarEnd {
-        follower: Follower::new(&home, &name, agent),
+        follower: AgentFollower::new(&home, &name, agent),
         home: &home,
         link,
         guest,
@@ -103,7 +103,8 @@ fn replace_earlier(home: &Home, guest: &Guest) -> Option<Guest> {
         }
     }
     // Its pid may be of another container on the same home.
-    let old = earlier.as_ref().filter(|it| it.is_linked(home)).and_then(|it| it.far_end);
+    let old =
+        earlier.as_ref().filter(|guest| guest.is_linked(home)).and_then(|guest| guest.far_end);
     if let Some(old) = old {
         old.kill();
         let deadline = Deadline::after_ms(500);
@@ -167,7 +168,8 @@ impl FarEnd<'_> {
             (CLUES, _) => self.learn(params),
             (LINE, Some((_, path))) => {
                 let line = params.get("text").and_then(Json::as_str).unwrap_or_default();
-                let Ok(Message::Response { outcome, .. }) = Message::parse(line.as_bytes()) else {
+                let Ok(RpcMessage::Response { outcome, .. }) = RpcMessage::parse(line.as_bytes())
+                else {
                     return;
                 };
                 let is_final =

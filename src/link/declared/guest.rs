@@ -141,7 +141,8 @@ impl Guest {
         receipt: Option<&str>,
     ) -> Option<&'a Guest> {
         let find = |is_it: &dyn Fn(&Guest) -> bool| all.iter().find(|guest| is_it(guest));
-        if let Some(guest) = find(&|it| it.words.iter().any(|word| Some(&**word) == receipt)) {
+        if let Some(guest) = find(&|guest| guest.words.iter().any(|word| Some(&**word) == receipt))
+        {
             return Some(guest);
         }
         let (thread, has_pane) = (invocation.codex_thread(), has_pane(invocation));
@@ -158,14 +159,15 @@ impl Guest {
         // Codex's daemon lends one agent's variables to all.
         let is_lent = thread.is_some() && all.iter().filter(|it| it.is_codex()).count() > 1;
         let named = invocation.variables().text(VARIABLE).filter(|_| !is_lent);
-        let is_named =
-            |it: &Guest| named.as_ref().is_some_and(|name| follower::is_same_name(name, &it.name));
+        let is_named = |guest: &Guest| {
+            named.as_ref().is_some_and(|name| follower::is_same_name(name, &guest.name))
+        };
         // A sandbox or a daemon hides the caller's ancestors.
         let is_the_only = |guest: &Guest| {
             let is_its_type = (thread.is_some() && guest.is_codex())
                 || invocation.agent().is_some_and(|agent| agent.spec.name == guest.agent);
-            let sees_agent =
-                thread.is_none() && invocation.agent().is_some_and(|it| it.process().is_some());
+            let sees_agent = thread.is_none()
+                && invocation.agent().is_some_and(|agent| agent.process().is_some());
             guest.is_alone && is_its_type && !has_pane && !sees_agent && guest.is_linked(home)
         };
         (find(&is_in_session).or_else(|| find(&is_above)))

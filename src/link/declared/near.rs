@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use super::calls::{self, Calls};
 use super::{BYE, CLOSE, CLUES, LINE, REPORT, ROLE};
-use crate::agent::declared::{Declaration, Declared, Report};
+use crate::agent::declared::{Declaration, Declared, DeclaredState};
 use crate::agent::transcript::copy;
-use crate::agent::{self, Published, State};
+use crate::agent::{self, AgentState, Published};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::exchange::pending;
@@ -23,7 +23,7 @@ use crate::link::{Backoff, own_name};
 use crate::object;
 use crate::peer::declaration::{self, RETRY, TOPIC};
 use crate::program::TMT;
-use crate::rpc::Channel;
+use crate::rpc::RpcChannel;
 use crate::store::doorbell::Doorbell;
 use crate::store::{self, STORAGE_ERROR, Store, helper_log};
 use crate::sys::clock::{Deadline, EpochMs, now_ms};
@@ -84,7 +84,7 @@ struct Helper<'a> {
 }
 
 /// One link, from its opening to its end.
-struct Session<'a> {
+struct AgentLink<'a> {
     declaration: &'a Declaration,
     carrier: &'a Process,
     link: Link,
@@ -106,7 +106,7 @@ impl Helper<'_> {
                 break;
             }
             let carrier = agent::carrier_in(declaration.first_process.pid);
-            let now = carrier.as_ref().map(|it| (it.instance(), declaration.clone()));
+            let now = carrier.as_ref().map(|running| (running.instance(), declaration.clone()));
             if now != tried {
                 // What is known of the agent of another carrier is not of this one.
                 if tried.is_some() || now.is_none() {
@@ -162,7 +162,7 @@ impl Helper<'_> {
         let link = Link::open(&settings.host(&declaration.host)?)?;
         let calls = Calls::default();
         let mut session =
-            Session { declaration, carrier, link, calls, last_call: 0, clues: None, shift: None };
+            AgentLink { declaration, carrier, link, calls, last_call: 0, clues: None, shift: None };
         let (mut next_look, mut next_reading) =
             (Deadline::after(LOOK_EVERY), Deadline::after(READ_EVERY));
         loop {
@@ -213,7 +213,7 @@ impl Helper<'_> {
         }
     }
 
-    fn send_clues(&self, session: &mut Session) -> Result<()> {
+    fn send_clues(&self, session: &mut AgentLink) -> Result<()> {
         if !session.link.is_greeted() {
             return Ok(());
         }
@@ -231,7 +231,8 @@ impl Helper<'_> {
         let prompts = prompts.get(prompts.len().saturating_sub(MAX_WORDS)..).unwrap_or_default();
         let all = Declared::all(self.store.home());
         let mut all = all.iter().filter_map(Declared::declaration);
-        let is_only = !all.any(|it| it.name != *name && (&it.agent, &it.host) == (agent, host));
+        let is_only =
+            !all.any(|other| other.name != *name && (&other.agent, &other.host) == (agent, host));
         let words: Vec<String> = prompts.iter().map(|prompt| prompt.word.clone()).collect();
         if session.clues.replace((is_only, words.clone())) != session.clues {
             // Ages need no common clock.
@@ -247,7 +248,7 @@ impl Helper<'_> {
         Ok(())
     }
 
-    fn take(&mut self, session: &mut Session, method: &str, params: &Json) -> Result<()> {
+    fn take(&mut self, session: &mut AgentLink, method: &str, params: &Json) -> Result<()> {
         match (method, calls::number_in(params)) {
             (REPORT, _) => self.take_report(session, params).map_err(|error| {
                 STORAGE_ERROR.cannot("write in", self.declared.directory(), error)
@@ -269,7 +270,7 @@ impl Helper<'_> {
         Ok(())
     }
 
-    fn take_report(&self, session: &mut Session, params: &Json) -> std::io::Result<()> {
+    fn take_report(&self, session: &mut AgentLink, params: &Json) -> std::io::Result<()> {
         let time = |key| params.get(key)?.as_i64().filter(|at| (0..MAX_TIME_MS).contains(at));
         let is_set = |key| params.get(key).and_then(Json::as_bool) == Some(true);
         let events = params.get("events").and_then(Json::as_array);
@@ -289,9 +290,9 @@ impl Helper<'_> {
             }
             self.declared.write(&file(id), &copy::checked(events, shift))?;
         }
-        let state = params.get("state").and_then(Json::as_str).and_then(State::from_word);
+        let state = params.get("state").and_then(Json::as_str).and_then(AgentState::from_word);
         let is_new = is_set("isThere") && !known.is_there && self.declared.report_file().exists();
-        let report = Report {
+        let report = DeclaredState {
             published: Published { state, session_id: conversation },
             idle_since: time("idleSince").map(|at| at + shift),
             expects_transcript: is_set("expectsTranscript"),
@@ -311,7 +312,8 @@ impl Helper<'_> {
     fn remove_old_copies(&self) {
         let entries = fs::read_dir(self.declared.directory()).into_iter().flatten().flatten();
         let mut copies: Vec<_> = entries.map(|entry| entry.path()).collect();
-        copies.retain(|path| path.extension().is_some_and(|it| it == copy::EXTENSION));
+        copies
+            .retain(|path| path.extension().is_some_and(|extension| extension == copy::EXTENSION));
         let newest =
             copies.iter().max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok());
         for path in copies.iter().filter(|path| Some(*path) != newest) {
@@ -320,7 +322,7 @@ impl Helper<'_> {
     }
 
     /// The process that serves one call. Its command line has nothing from the far side.
-    fn start_child(&mut self, declaration: &Declaration, number: i64) -> Option<Channel> {
+    fn start_child(&mut self, declaration: &Declaration, number: i64) -> Option<RpcChannel> {
         if self.children.len() >= MAX_CALLS {
             return None;
         }
@@ -331,7 +333,7 @@ impl Helper<'_> {
         command.arg0(TMT).args(["link", "act", &declaration.pane]);
         command.stdin(theirs.try_clone().ok()?).stdout(theirs).stderr(Stdio::null());
         self.children.push((Some(number), detach::start_connected(&mut command).ok()?));
-        Some(Channel::new(ours.into(), output.into()))
+        Some(RpcChannel::new(ours.into(), output.into()))
     }
 
     /// One whose call has ended is asked to end, and never killed: it may be typing.
@@ -353,7 +355,7 @@ impl Drop for Helper<'_> {
     }
 }
 
-impl Session<'_> {
+impl AgentLink<'_> {
     fn hello(&mut self, own_name: &str) {
         let Declaration { name, agent, .. } = self.declaration;
         let carrier = format!("{}.{}", self.carrier.pid, self.carrier.start.0);

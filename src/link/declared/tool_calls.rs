@@ -1,7 +1,7 @@
 //! For `tmt mcp` on a host: the calls of a declared agent go to a server on the near side. One that
 //! is open when the link drops is sent again, under the same key.
 
-use super::caller::{self, Caller, Heard};
+use super::caller::{self, ForwardedCall, Heard};
 use super::guest::{self, Guest};
 use super::{KEY, TOOL, TOOLS};
 use crate::error::{Error, Result};
@@ -9,7 +9,7 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::peer::Invocation;
 use crate::peer::follower::VARIABLE;
-use crate::rpc::{Fault, Message};
+use crate::rpc::{Fault, RpcMessage};
 use crate::store::doorbell::Doorbell;
 use crate::store::{Home, Store};
 use crate::sys::clock::Deadline;
@@ -20,12 +20,12 @@ use crate::sys::random;
 const OPENING_ID: i64 = 0;
 
 /// What a tool call has come to.
-pub(crate) enum Outcome {
+pub(crate) enum RelayedResult {
     Passed(Result<Json, Fault>),
     Own(Result<String>),
 }
 
-struct OpenCall {
+struct RelayedCall {
     /// The client's id, and ours.
     id: Json,
     number: i64,
@@ -35,17 +35,17 @@ struct OpenCall {
 }
 
 /// The way to one agent's server.
-struct Route {
-    caller: Caller,
+struct ServerRoute {
+    caller: ForwardedCall,
     is_ready: bool,
-    open: Vec<OpenCall>,
+    open: Vec<RelayedCall>,
 }
 
 #[derive(Default)]
 pub(crate) struct ToolCalls {
     /// The parameters of the opening message, once the client has said who it is.
     opening: Object,
-    routes: Vec<Route>,
+    routes: Vec<ServerRoute>,
     /// A link may come after the agent has started.
     bell: Option<Doorbell>,
     last_number: i64,
@@ -84,7 +84,7 @@ impl ToolCalls {
             .with("_meta", Object::new().with(KEY, random::hex::<16>()));
         self.last_number += 1;
         let (id, number, give_up_at) = (id.clone(), self.last_number, Deadline::Never);
-        let mut call = OpenCall { id, number, params: params.into(), give_up_at };
+        let mut call = RelayedCall { id, number, params: params.into(), give_up_at };
         if let Some(route) = self.route(store.home(), guest) {
             if route.is_ready {
                 route.caller.send(call.message());
@@ -98,10 +98,10 @@ impl ToolCalls {
     }
 
     pub(crate) fn cancel(&mut self, id: Option<&Json>) {
-        for Route { caller, open, .. } in &mut self.routes {
+        for ServerRoute { caller, open, .. } in &mut self.routes {
             for call in open.extract_if(.., |call| Some(&call.id) == id) {
                 let params = object! { "requestId": call.number }.into();
-                caller.send(Message::Notification {
+                caller.send(RpcMessage::Notification {
                     method: "notifications/cancelled".into(),
                     params,
                 });
@@ -110,7 +110,11 @@ impl ToolCalls {
     }
 
     /// The calls that have ended, by the client's ids.
-    pub(crate) fn step(&mut self, home: &Home, invocation: &Invocation) -> Vec<(Json, Outcome)> {
+    pub(crate) fn step(
+        &mut self,
+        home: &Home,
+        invocation: &Invocation,
+    ) -> Vec<(Json, RelayedResult)> {
         if self.bell.as_ref().is_some_and(Doorbell::silence) {
             self.connect_early(home, invocation);
         }
@@ -121,7 +125,7 @@ impl ToolCalls {
             }
             for call in route.open.extract_if(.., |call| call.give_up_at.has_passed()) {
                 let outcome = call.without_link(home, &route.caller.guest);
-                ended.push((call.id, Outcome::Own(outcome)));
+                ended.push((call.id, RelayedResult::Own(outcome)));
             }
         }
         ended
@@ -133,18 +137,18 @@ impl ToolCalls {
     }
 
     pub(crate) fn due(&self) -> Deadline {
-        let of_route = |route: &Route| {
+        let of_route = |route: &ServerRoute| {
             let calls = route.open.iter().map(|call| call.give_up_at);
             calls.fold(route.caller.due(), Deadline::min)
         };
         self.routes.iter().map(of_route).fold(Deadline::Never, Deadline::min)
     }
 
-    fn route(&mut self, home: &Home, guest: Guest) -> Option<&mut Route> {
+    fn route(&mut self, home: &Home, guest: Guest) -> Option<&mut ServerRoute> {
         let place = self.routes.iter().position(|route| route.caller.guest.key == guest.key);
         let place = place.unwrap_or_else(|| {
-            self.routes.push(Route {
-                caller: Caller::new(home, guest),
+            self.routes.push(ServerRoute {
+                caller: ForwardedCall::new(home, guest),
                 is_ready: false,
                 open: Vec::new(),
             });
@@ -154,19 +158,19 @@ impl ToolCalls {
     }
 }
 
-impl Route {
-    fn take(&mut self, heard: Heard, opening: &Object) -> Option<(Json, Outcome)> {
+impl ServerRoute {
+    fn take(&mut self, heard: Heard, opening: &Object) -> Option<(Json, RelayedResult)> {
         match heard {
             Heard::Connected => {
                 let (id, params) = (OPENING_ID.into(), opening.clone().into());
-                self.caller.send(Message::Call { id, method: TOOLS.into(), params });
+                self.caller.send(RpcMessage::Call { id, method: TOOLS.into(), params });
             }
             Heard::Lost if std::mem::take(&mut self.is_ready) => {
                 for call in &mut self.open {
                     call.give_up_at = call.give_up_at.min(call.patience());
                 }
             }
-            Heard::Message(Message::Response { id, .. }) if id.as_i64() == Some(OPENING_ID) => {
+            Heard::Message(RpcMessage::Response { id, .. }) if id.as_i64() == Some(OPENING_ID) => {
                 self.is_ready = true;
                 for call in &mut self.open {
                     self.caller.send(call.message());
@@ -175,13 +179,13 @@ impl Route {
                     }
                 }
             }
-            Heard::Message(Message::Response { id, outcome }) => {
+            Heard::Message(RpcMessage::Response { id, outcome }) => {
                 let place = self.open.iter().position(|call| Some(call.number) == id.as_i64())?;
-                return Some((self.open.remove(place).id, Outcome::Passed(outcome)));
+                return Some((self.open.remove(place).id, RelayedResult::Passed(outcome)));
             }
             // A ping, which asks whether the result before it has arrived.
-            Heard::Message(Message::Call { id, .. }) => {
-                self.caller.send(Message::Response { id, outcome: Ok(Json::Null) });
+            Heard::Message(RpcMessage::Call { id, .. }) => {
+                self.caller.send(RpcMessage::Response { id, outcome: Ok(Json::Null) });
             }
             Heard::Lost | Heard::Message(_) => {}
         }
@@ -189,10 +193,10 @@ impl Route {
     }
 }
 
-impl OpenCall {
-    fn message(&self) -> Message {
+impl RelayedCall {
+    fn message(&self) -> RpcMessage {
         let (id, params) = (self.number.into(), self.params.clone());
-        Message::Call { id, method: "tools/call".into(), params }
+        RpcMessage::Call { id, method: "tools/call".into(), params }
     }
 
     fn is_reply(&self) -> bool {

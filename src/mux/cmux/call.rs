@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::error::Code;
 use crate::json::Json;
 use crate::mux::endpoint::Location;
-use crate::mux::{Endpoint, Failure};
+use crate::mux::{Endpoint, MuxFailure};
 use crate::program::sandbox_hint;
 use crate::sys::clock::Deadline;
 use crate::sys::spawn::{self, RunError};
@@ -40,7 +40,7 @@ pub(crate) fn addressed<'a>(verb: &'a str, pane: &'a Endpoint, rest: &[&'a str])
     [&[verb, "--workspace", workspace, "--surface", surface], rest].concat()
 }
 
-pub(crate) fn ask(arguments: &[&str]) -> Result<Json, Failure> {
+pub(crate) fn ask(arguments: &[&str]) -> Result<Json, MuxFailure> {
     Json::parse(&run(arguments, "")?).map_err(|_| unreadable(&arguments.join(" ")))
 }
 
@@ -70,9 +70,9 @@ pub(crate) fn is_denial(said: &str) -> bool {
         .any(|phrase| said.contains(phrase))
 }
 
-impl From<CallError> for Failure {
-    fn from(error: CallError) -> Failure {
-        Failure::Cmux(match error {
+impl From<CallError> for MuxFailure {
+    fn from(error: CallError) -> MuxFailure {
+        MuxFailure::Cmux(match error {
             CallError::NotStarted(error) => {
                 CMUX_ERROR.error(format!("Cannot run cmux: {error}. Put its program on PATH."))
             }
@@ -96,7 +96,7 @@ impl From<CallError> for Failure {
     }
 }
 
-pub(crate) fn unreadable(command: &str) -> Failure {
+pub(crate) fn unreadable(command: &str) -> MuxFailure {
     let message = format!("Cannot read the answer to `cmux {command}`. Use cmux 0.62 or later.");
-    Failure::Cmux(CMUX_ERROR.error(message))
+    MuxFailure::Cmux(CMUX_ERROR.error(message))
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::call::{CMUX_ERROR, CallError, addressed, ask, is_denial, run, uuids};
 use crate::json::{Json, Object};
-use crate::mux::{Endpoint, Failure, Input, InputState, Written};
+use crate::mux::{Endpoint, InputState, MuxFailure, PaneInput, Written};
 use crate::object;
 
 /// The codes with which cmux turns a write down before making it.
@@ -42,22 +42,24 @@ pub(crate) fn state(pane: &Endpoint) -> Option<InputState> {
 }
 
 /// Text must hold no control character: `send` presses keys for those, and Enter for a newline.
-pub(crate) fn write(to: &Endpoint, input: Input) -> Written {
+pub(crate) fn write(to: &Endpoint, input: PaneInput) -> Written {
     let answer = match input {
-        Input::Unfinished(_) => {
-            return Written::Unsent(Failure::Unsupported("send an unfinished line"));
+        PaneInput::Unfinished(_) => {
+            return Written::Unsent(MuxFailure::Unsupported("send an unfinished line"));
         }
-        Input::Enter => run(&addressed("send-key", to, &["enter"]), ""),
-        Input::Escape => run(&addressed("send-key", to, &["escape"]), ""),
-        Input::Paste(line) if can_paste() => run(&addressed("paste", to, &[]), line),
+        PaneInput::Enter => run(&addressed("send-key", to, &["enter"]), ""),
+        PaneInput::Escape => run(&addressed("send-key", to, &["escape"]), ""),
+        PaneInput::Paste(line) if can_paste() => run(&addressed("paste", to, &[]), line),
         // `send` takes a backslash and an `n` for Enter too, and has no escape for it.
-        Input::Paste(line) | Input::Keys(line) if line.contains('\\') => {
+        PaneInput::Paste(line) | PaneInput::Keys(line) if line.contains('\\') => {
             let parameters = Json::from(parameters(to).with("text", line)).compact();
             run(&["rpc", "surface.send_text", &parameters], "")
         }
-        Input::Paste(line) | Input::Keys(line) => run(&addressed("send", to, &["--", line]), ""),
+        PaneInput::Paste(line) | PaneInput::Keys(line) => {
+            run(&addressed("send", to, &["--", line]), "")
+        }
     };
-    let uncertain = |why: String| Written::Uncertain(Failure::Cmux(CMUX_ERROR.error(why)));
+    let uncertain = |why: String| Written::Uncertain(MuxFailure::Cmux(CMUX_ERROR.error(why)));
     let answer = match answer {
         Ok(answer) => Json::parse(&answer).unwrap_or(Json::Null),
         Err(CallError::Said(said)) if !proves_unsent(&said) => {

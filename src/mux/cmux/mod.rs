@@ -7,7 +7,7 @@ mod call;
 mod input;
 mod tree;
 
-use super::{Capture, Detail, Endpoint, Extent, Failure, Multiplexer, Snapshot, Write, Written};
+use super::{Capture, Detail, Endpoint, Extent, Multiplexer, MuxFailure, Snapshot, Write, Written};
 use crate::json::Json;
 use call::{CallError, addressed, ask, run, unreadable};
 
@@ -18,11 +18,15 @@ const LONGEST_LINE: usize = 1000;
 pub(super) struct Cmux;
 
 impl Multiplexer for Cmux {
-    fn snapshot(&self, _: Detail) -> Result<Snapshot, Failure> {
+    fn snapshot(&self, _: Detail) -> Result<Snapshot, MuxFailure> {
         tree::snapshot(&ask(&["tree", "--all"])?).ok_or_else(|| unreadable("tree"))
     }
 
-    fn capture_all(&self, panes: &[&Endpoint], _: Extent) -> Result<Vec<Option<Capture>>, Failure> {
+    fn capture_all(
+        &self,
+        panes: &[&Endpoint],
+        _: Extent,
+    ) -> Result<Vec<Option<Capture>>, MuxFailure> {
         panes.iter().map(|pane| capture(pane)).collect()
     }
 
@@ -34,22 +38,22 @@ impl Multiplexer for Cmux {
         Some(LONGEST_LINE)
     }
 
-    fn is_hidden(&self, pane: &Endpoint) -> Result<bool, Failure> {
+    fn is_hidden(&self, pane: &Endpoint) -> Result<bool, MuxFailure> {
         let health = ask(&["surface-health", "--workspace", call::uuids(pane).0])?;
         let hidden = tree::hidden(&health).ok_or_else(|| unreadable("surface-health"))?;
         Ok(hidden.iter().any(|uuid| uuid.eq_ignore_ascii_case(&pane.key())))
     }
 
-    fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {
+    fn flash(&self, pane: &Endpoint) -> Result<(), MuxFailure> {
         Ok(run(&addressed("trigger-flash", pane, &[]), "").map(drop)?)
     }
 
-    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure> {
+    fn notify(&self, pane: &Endpoint, title: &str, body: &str) -> Result<(), MuxFailure> {
         Ok(run(&addressed("notify", pane, &["--title", title, "--body", body]), "").map(drop)?)
     }
 }
 
-fn capture(pane: &Endpoint) -> Result<Option<Capture>, Failure> {
+fn capture(pane: &Endpoint) -> Result<Option<Capture>, MuxFailure> {
     let printed = match run(&addressed("read-screen", pane, &[]), "") {
         Err(CallError::Said(said)) if said.starts_with("not_found:") => return Ok(None),
         printed => printed?,

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::json::Json;
-use crate::mux::{Endpoint, Pane, PaneId, Place, Snapshot};
-use crate::sys::process_table::{self, Environment};
+use crate::mux::{Endpoint, Pane, PaneId, Placement, Snapshot};
+use crate::sys::process_table::{self, ProcessEnvironment};
 use crate::text::parse_digits;
 
 /// `None` unless every surface can be read: one that was skipped would look closed.
@@ -38,10 +38,10 @@ fn pane(workspace: &Json, surface: &Json) -> Option<Pane> {
     if let Some(number) = number {
         endpoint.pane = PaneId::Surface(number);
     }
-    let place = Place {
+    let place = Placement {
         session_id: workspace_id.into(),
         session: text(workspace, "ref").unwrap_or(workspace_id).into(),
-        ..Place::default()
+        ..Placement::default()
     };
     let tty = text(surface, "tty").map(|name| Path::new("/dev").join(name)).unwrap_or_default();
     Some(Pane {
@@ -61,7 +61,7 @@ fn pane(workspace: &Json, surface: &Json) -> Option<Pane> {
 fn first_process(pane: &Pane, is_shared: bool) -> Option<i32> {
     let first = process_table::first_on_terminal(Path::new(&pane.tty))?;
     let owner = process_table::foreground(first.clone())
-        .find_map(|process| Environment::of(process.pid)?.get("CMUX_SURFACE_ID"));
+        .find_map(|process| ProcessEnvironment::of(process.pid)?.get("CMUX_SURFACE_ID"));
     let is_ours = match owner {
         Some(owner) => owner.eq_ignore_ascii_case(pane.endpoint.key()),
         None => !is_shared,

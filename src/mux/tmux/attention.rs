@@ -2,7 +2,7 @@
 
 use super::client::Tmux;
 use super::syntax::{is_pane, quoted, quoted_format};
-use crate::mux::{Endpoint, Failure, PaneId};
+use crate::mux::{Endpoint, MuxFailure, PaneId};
 
 const FLASH_OPTION: &str = "window-style";
 const FLASH_STYLE: &str = "bg=yellow";
@@ -10,7 +10,7 @@ const FLASH_SECONDS: &str = "0.15";
 
 /// One list of commands changes the pane's colour and puts it back, so that the server finishes it
 /// even if we are killed.
-pub(crate) fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), Failure> {
+pub(crate) fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), MuxFailure> {
     let own = tmux.change(&format!("show-options -pqv -t {pane} {FLASH_OPTION}"))?;
     let set = |style| format!("set-option -p -t {pane} {FLASH_OPTION} {}", quoted(style));
     let restore = match own.strip_suffix('\n') {
@@ -27,17 +27,17 @@ pub(crate) fn flash(tmux: &Tmux, pane: PaneId) -> Result<(), Failure> {
 }
 
 /// Shows a message to the user's client, if one is attached.
-pub(crate) fn notify(tmux: &Tmux, text: &str) -> Result<(), Failure> {
+pub(crate) fn notify(tmux: &Tmux, text: &str) -> Result<(), MuxFailure> {
     // The message goes through strftime too.
     let text = quoted_format(text.replace('%', "%%"));
     match tmux.change(&format!("display-message -d 4000 -- {text}")) {
-        Err(Failure::Other(said)) if said == "no current client" => Ok(()),
+        Err(MuxFailure::Other(said)) if said == "no current client" => Ok(()),
         other => other.map(drop),
     }
 }
 
 /// Takes the user to the pane. With no client attached, it becomes its session's current pane.
-pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
+pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), MuxFailure> {
     let (id, is_same) = (pane.pane, is_pane(pane));
     let mut go = format!("select-window -t {id} ; select-pane -Z -t {id}");
     if focused(tmux)?.is_some() {
@@ -46,14 +46,14 @@ pub(crate) fn focus(tmux: &Tmux, pane: &Endpoint) -> Result<(), Failure> {
     let said =
         tmux.change(&format!("if-shell -F -t {id} '{is_same}' {{ {go} }} {{ display -p gone }}"))?;
     if said.ends_with("gone\n") {
-        Err(Failure::Other(format!("pane {id} has closed")))
+        Err(MuxFailure::Other(format!("pane {id} has closed")))
     } else {
         Ok(())
     }
 }
 
 /// The pane of the client that was used last.
-pub(crate) fn focused(tmux: &Tmux) -> Result<Option<PaneId>, Failure> {
+pub(crate) fn focused(tmux: &Tmux) -> Result<Option<PaneId>, MuxFailure> {
     let listed = tmux.change("list-clients -F '#{client_activity} #{pane_id}'")?;
     let clients = listed.lines().filter_map(|line| {
         let (used_at, pane) = line.split_once(' ')?;

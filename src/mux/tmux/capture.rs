@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::client::Tmux;
-use super::syntax::{PROOF_FORMAT, Record, Script, Separator};
-use crate::mux::{Capture, Endpoint, Extent, Failure, PaneId};
+use super::syntax::{PROOF_FORMAT, PrintedRecord, Script, Separator};
+use crate::mux::{Capture, Endpoint, Extent, MuxFailure, PaneId};
 
 /// The cursor and screen modes. A dialog, an exit or a person's key changes them, and a write can
 /// compare them at no cost.
@@ -13,14 +13,14 @@ pub(crate) const STAMP_FORMAT: &str = "#{cursor_x} #{cursor_y} #{cursor_flag} #{
 
 const FIELDS: usize = 7;
 
-pub(crate) struct Request {
+pub(crate) struct CaptureCommand {
     extent: Extent,
     separator: Separator,
 }
 
-impl Request {
-    pub(crate) fn new(extent: Extent) -> Request {
-        Request { extent, separator: Separator::new() }
+impl CaptureCommand {
+    pub(crate) fn new(extent: Extent) -> CaptureCommand {
+        CaptureCommand { extent, separator: Separator::new() }
     }
 
     /// The stamp comes before the text, so that a hook which blocks between the two cannot make an
@@ -47,7 +47,7 @@ impl Request {
     /// `None` if what was printed is not what was asked for.
     pub(crate) fn read(&self, printed: &str) -> Option<Vec<Capture>> {
         // For a pane that is missing, `display` answers for another and `capture-pane` fails.
-        let was_found = |record: &&Record<FIELDS>| {
+        let was_found = |record: &&PrintedRecord<FIELDS>| {
             let [asked_for, origin, ..] = record.fields;
             origin.starts_with(&format!("%{asked_for}.")) && !record.after.is_empty()
         };
@@ -55,7 +55,7 @@ impl Request {
     }
 }
 
-fn capture(record: &Record<FIELDS>) -> Option<Capture> {
+fn capture(record: &PrintedRecord<FIELDS>) -> Option<Capture> {
     let [_, origin, stamp, title, dead, width, in_mode] = record.fields;
     let mut cursor = stamp.split(' ');
     Some(Capture {
@@ -79,21 +79,21 @@ pub(crate) fn all(
     panes: &[&Endpoint],
     extent: Extent,
     meanwhile: &dyn Fn(),
-) -> Result<Vec<Option<Capture>>, Failure> {
+) -> Result<Vec<Option<Capture>>, MuxFailure> {
     if panes.is_empty() {
         return Ok(Vec::new());
     }
-    let request = Request::new(extent);
+    let request = CaptureCommand::new(extent);
     let mut script =
         Script::reading(panes.iter().map(|pane| request.commands(pane.pane)).collect());
     script.time += Duration::from_millis(10 * panes.len() as u64);
     let answer = tmux.run(Script { meanwhile, ..script }, |_| true);
     let captures = match answer.failure {
         None => request.read(&answer.printed),
-        Some(Failure::NoServer) => Some(Vec::new()),
+        Some(MuxFailure::NoServer) => Some(Vec::new()),
         Some(failure) => return Err(failure),
     };
-    let garbled = || Failure::Other("its capture is not in the form that was asked for".into());
+    let garbled = || MuxFailure::Other("its capture is not in the form that was asked for".into());
     let mut by_pane = BTreeMap::new();
     by_pane.extend(
         captures.ok_or_else(garbled)?.into_iter().map(|capture| (capture.origin.clone(), capture)),

@@ -8,34 +8,34 @@ use std::process::Command;
 use super::steps::{StepError, SteppedClient};
 use super::syntax::{MAX_OUTPUT_BYTES, Script};
 use crate::mux::endpoint::TmuxServer;
-use crate::mux::failure::Failure;
+use crate::mux::failure::MuxFailure;
 use crate::sys::clock::Deadline;
 use crate::sys::environment::variable;
-use crate::sys::process_table::{self, Environment, Process};
+use crate::sys::process_table::{self, Process, ProcessEnvironment};
 use crate::sys::random;
-use crate::sys::spawn::{self, Finished, Running};
+use crate::sys::spawn::{self, Finished, RunningProgram};
 
 /// How long a client that was told to end is waited for.
 const END_MS: u64 = 200;
 
 thread_local! {
-    static KEPT: RefCell<Option<Kept>> = const { RefCell::new(None) };
+    static KEPT: RefCell<Option<IdleClient>> = const { RefCell::new(None) };
     static IS_LAST_CALL: Cell<bool> = const { Cell::new(false) };
     static STEPS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// A client that is waiting for its next script.
-struct Kept {
+struct IdleClient {
     arguments: Vec<OsString>,
     /// Known once the server has answered.
     server_pid: Option<i32>,
-    client: Client,
+    client: TmuxClient,
 }
 
-enum Client {
+enum TmuxClient {
     Stepped(SteppedClient),
     /// A client that reads one script from its stdin.
-    Single(Running),
+    Single(RunningProgram),
 }
 
 /// A server to talk to.
@@ -50,9 +50,9 @@ pub(crate) struct Tmux {
 }
 
 /// What a script printed, and why it did not print all that was expected.
-pub(super) struct Answer {
+pub(super) struct ScriptOutput {
     pub(crate) printed: String,
-    pub(crate) failure: Option<Failure>,
+    pub(crate) failure: Option<MuxFailure>,
 }
 
 impl Tmux {
@@ -93,7 +93,7 @@ impl Tmux {
     }
 
     /// Runs a line that changes something. It has succeeded if tmux reaches the end of the line.
-    pub(super) fn change(&self, line: &str) -> Result<String, Failure> {
+    pub(super) fn change(&self, line: &str) -> Result<String, MuxFailure> {
         const DONE: &str = "done\n";
         let script = Script::changing(&format!("{line} ; display -p done"));
         let answer = self.run(script, |printed| printed.ends_with(DONE));
@@ -105,7 +105,7 @@ impl Tmux {
 
     /// `is_whole` judges what was printed. tmux's exit status and stderr cannot, since they also
     /// report the failures of a user's hooks.
-    pub(super) fn run(&self, mut script: Script, is_whole: impl Fn(&str) -> bool) -> Answer {
+    pub(super) fn run(&self, mut script: Script, is_whole: impl Fn(&str) -> bool) -> ScriptOutput {
         // The mark is random, so that no title or path can contain it.
         let mark = random::hex::<6>();
         script.commands += &format!("display -p '#{{pid}} {mark}'\n");
@@ -118,27 +118,34 @@ impl Tmux {
             .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
         let answered_by = remove_last_line(&mut printed, &sentinel);
         if let Some(pid) = self.replaced_by(answered_by) {
-            return Answer { printed: String::new(), failure: Some(Failure::Unreachable(pid)) };
+            return ScriptOutput {
+                printed: String::new(),
+                failure: Some(MuxFailure::Unreachable(pid)),
+            };
         }
         if answered_by.is_some() && is_whole(&printed) {
             kept.server_pid = answered_by;
             match kept.client {
-                Client::Single(process) => process.let_end(),
-                Client::Stepped(_) => keep(kept),
+                TmuxClient::Single(process) => process.let_end(),
+                TmuxClient::Stepped(_) => keep(kept),
             }
-            return Answer { printed, failure: None };
+            return ScriptOutput { printed, failure: None };
         }
         let mut complaint = String::from_utf8_lossy(&finished.stderr).into_owned();
         if finished.at_sentinel {
             complaint += &kept.client.end();
         }
-        self.failed(printed, Failure::from_complaint(&complaint))
+        self.failed(printed, MuxFailure::from_complaint(&complaint))
     }
 
-    fn execute(&self, script: &Script, sentinel: &str) -> Result<(Finished, Kept), Failure> {
+    fn execute(
+        &self,
+        script: &Script,
+        sentinel: &str,
+    ) -> Result<(Finished, IdleClient), MuxFailure> {
         while uses_steps() {
             let mut kept = self.client()?;
-            let Client::Stepped(client) = &mut kept.client else {
+            let TmuxClient::Stepped(client) = &mut kept.client else {
                 keep(kept);
                 break;
             };
@@ -151,7 +158,7 @@ impl Tmux {
                 // The kept client's server has ended since the last script. A new client will
                 // report why.
                 Err(StepError::Unread(_)) if kept.server_pid.is_some() => {}
-                Err(StepError::Unread(complaint)) => match Failure::from_complaint(&complaint) {
+                Err(StepError::Unread(complaint)) => match MuxFailure::from_complaint(&complaint) {
                     failure if failure.is_before_contact() => return Err(failure),
                     // The server cannot see our /proc.
                     _ => STEPS_FAILED.set(true),
@@ -166,7 +173,9 @@ impl Tmux {
                 (spawn::start(tmux.args(["if-shell", "-F", "1", &commands]))?, text)
             }
             None => match self.take_kept() {
-                Some(Kept { client: Client::Single(process), .. }) => (process, &*script.commands),
+                Some(IdleClient { client: TmuxClient::Single(process), .. }) => {
+                    (process, &*script.commands)
+                }
                 _ => (self.start_single()?, &*script.commands),
             },
         };
@@ -174,35 +183,35 @@ impl Tmux {
         let deadline = Deadline::after(script.time);
         let finished =
             process.read_until(Some(sentinel), input.as_bytes(), MAX_OUTPUT_BYTES, deadline)?;
-        Ok((finished, self.kept(Client::Single(process))))
+        Ok((finished, self.kept(TmuxClient::Single(process))))
     }
 
-    fn client(&self) -> Result<Kept, Failure> {
+    fn client(&self) -> Result<IdleClient, MuxFailure> {
         if let Some(kept) = self.take_kept() {
             return Ok(kept);
         }
         if uses_steps()
             && let Some(started) = SteppedClient::start(self.command())
         {
-            return Ok(self.kept(Client::Stepped(started?)));
+            return Ok(self.kept(TmuxClient::Stepped(started?)));
         }
-        Ok(self.kept(Client::Single(self.start_single()?)))
+        Ok(self.kept(TmuxClient::Single(self.start_single()?)))
     }
 
-    fn start_single(&self) -> Result<Running, Failure> {
+    fn start_single(&self) -> Result<RunningProgram, MuxFailure> {
         Ok(spawn::start(self.command().args(["source-file", "-"]))?)
     }
 
-    fn kept(&self, client: Client) -> Kept {
-        Kept { arguments: self.arguments.clone(), server_pid: None, client }
+    fn kept(&self, client: TmuxClient) -> IdleClient {
+        IdleClient { arguments: self.arguments.clone(), server_pid: None, client }
     }
 
     /// The kept client, if it is on this server and can run a script. Any other is ended.
-    fn take_kept(&self) -> Option<Kept> {
+    fn take_kept(&self) -> Option<IdleClient> {
         let kept = KEPT.take()?;
         let is_ours = kept.arguments == self.arguments
             || (kept.server_pid.is_some() && kept.server_pid == self.server_pid);
-        let is_spent = matches!(&kept.client, Client::Stepped(client) if !client.has_room());
+        let is_spent = matches!(&kept.client, TmuxClient::Stepped(client) if !client.has_room());
         if is_ours && !is_spent {
             return Some(kept);
         }
@@ -210,12 +219,12 @@ impl Tmux {
         None
     }
 
-    fn failed(&self, printed: String, failure: Failure) -> Answer {
+    fn failed(&self, printed: String, failure: MuxFailure) -> ScriptOutput {
         let failure = match (failure, self.running_server()) {
-            (Failure::NoServer, Some(pid)) => Failure::Unreachable(pid),
+            (MuxFailure::NoServer, Some(pid)) => MuxFailure::Unreachable(pid),
             (failure, _) => failure,
         };
-        Answer { printed, failure: Some(failure) }
+        ScriptOutput { printed, failure: Some(failure) }
     }
 
     /// The pid of a pane's server that is still running, when another server has its socket.
@@ -235,7 +244,8 @@ impl Tmux {
         }
         let socket = self.socket.as_deref()?;
         let is_its_pane = |child: Process| {
-            let told = Environment::of(child.pid).and_then(|environment| environment.get("TMUX"));
+            let told =
+                ProcessEnvironment::of(child.pid).and_then(|environment| environment.get("TMUX"));
             let told = told.as_ref().and_then(|value| socket_in(value.to_str()?));
             child.foreground_group.is_some() && told.is_none_or(|value| value == socket)
         };
@@ -248,13 +258,13 @@ pub(in crate::mux) fn socket_in(variable: &str) -> Option<&str> {
     variable.rsplitn(3, ',').nth(2)
 }
 
-impl Client {
+impl TmuxClient {
     /// Ends the client, and gives what it printed on stderr.
     fn end(self) -> String {
         let deadline = Deadline::after_ms(END_MS);
         match self {
-            Client::Stepped(client) => client.end(deadline),
-            Client::Single(process) => match process.finish(b"", MAX_OUTPUT_BYTES, deadline) {
+            TmuxClient::Stepped(client) => client.end(deadline),
+            TmuxClient::Single(process) => match process.finish(b"", MAX_OUTPUT_BYTES, deadline) {
                 Ok(finished) => String::from_utf8_lossy(&finished.stderr).into_owned(),
                 Err(_) => String::new(),
             },
@@ -268,7 +278,7 @@ pub(crate) fn expect_last_call() {
 
 pub(crate) fn disconnect() {
     KEPT.with_borrow_mut(|kept| {
-        if let Some(Kept { client: Client::Stepped(client), .. }) = kept {
+        if let Some(IdleClient { client: TmuxClient::Stepped(client), .. }) = kept {
             client.let_exit();
         }
     });
@@ -278,7 +288,7 @@ fn uses_steps() -> bool {
     !STEPS_FAILED.get() && variable("TMT_TMUX_CALLS").is_none_or(|calls| calls != "separate")
 }
 
-fn keep(kept: Kept) {
+fn keep(kept: IdleClient) {
     KEPT.set(Some(kept));
     spawn::end_kept_with(|| drop(KEPT.take().map(|kept| kept.client.end())));
 }

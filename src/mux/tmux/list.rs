@@ -1,11 +1,11 @@
 //! Every pane of a server, from one call.
 
-use super::capture::Request;
+use super::capture::CaptureCommand;
 use super::client::Tmux;
-use super::syntax::{Record, Script, Separator};
+use super::syntax::{PrintedRecord, Script, Separator};
 use super::tag::{MARKER_OPTION, SERVER_ID_OPTION};
 use crate::mux::endpoint::{Location, TmuxServer};
-use crate::mux::{Detail, Endpoint, Extent, Failure, Pane, PaneId, Place, Snapshot};
+use crate::mux::{Detail, Endpoint, Extent, MuxFailure, Pane, PaneId, Placement, Snapshot};
 
 const FIELDS: usize = 18;
 
@@ -16,10 +16,10 @@ pub(crate) fn snapshot(
     detail: Detail,
     capture: Option<(PaneId, Extent)>,
     meanwhile: &dyn Fn(),
-) -> Result<Snapshot, Failure> {
+) -> Result<Snapshot, MuxFailure> {
     let separator = Separator::new();
     let mut commands = format!("{before}list-panes -a -F '{}'\n", format(&separator, detail));
-    let request = capture.map(|(pane, extent)| (pane, Request::new(extent)));
+    let request = capture.map(|(pane, extent)| (pane, CaptureCommand::new(extent)));
     if let Some((pane, request)) = &request {
         commands += &request.commands(*pane);
     }
@@ -28,10 +28,12 @@ pub(crate) fn snapshot(
     let answer = tmux.run(Script { meanwhile, ..Script::reading(commands) }, has_panes);
     match answer.failure {
         None => {}
-        Some(Failure::NoServer) => return Ok(Snapshot::default()),
+        Some(MuxFailure::NoServer) => return Ok(Snapshot::default()),
         // A server with no session left says this.
-        Some(Failure::Other(said)) if said == "no current target" => return Ok(Snapshot::default()),
-        Some(Failure::Other(said)) if said.is_empty() => return Err(garbled()),
+        Some(MuxFailure::Other(said)) if said == "no current target" => {
+            return Ok(Snapshot::default());
+        }
+        Some(MuxFailure::Other(said)) if said.is_empty() => return Err(garbled()),
         Some(failure) => return Err(failure),
     }
     let mut snapshot = Snapshot::default();
@@ -67,7 +69,7 @@ fn format(separator: &Separator, detail: Detail) -> String {
     separator.format(&fields)
 }
 
-fn add(snapshot: &mut Snapshot, record: &Record<FIELDS>) -> Option<()> {
+fn add(snapshot: &mut Snapshot, record: &PrintedRecord<FIELDS>) -> Option<()> {
     let [id, pane_pid, server_pid, server_start, socket, server_id, rest @ ..] = record.fields;
     let [session_id, session, window_id, window, window_name, index, rest @ ..] = rest;
     let [dead, title, tty, marker, cwd, command] = rest;
@@ -76,7 +78,7 @@ fn add(snapshot: &mut Snapshot, record: &Record<FIELDS>) -> Option<()> {
         pid: server_pid.parse().ok()?,
         start: server_start.parse().ok()?,
     };
-    let place = Place {
+    let place = Placement {
         session_id: session_id.into(),
         session: record.field(session),
         window_id: window_id.into(),
@@ -103,6 +105,6 @@ fn add(snapshot: &mut Snapshot, record: &Record<FIELDS>) -> Option<()> {
     Some(())
 }
 
-fn garbled() -> Failure {
-    Failure::Other("its list of panes is not in the form that was asked for".into())
+fn garbled() -> MuxFailure {
+    MuxFailure::Other("its list of panes is not in the form that was asked for".into())
 }

@@ -19,7 +19,7 @@ pub(super) use client::{Tmux, socket_in};
 pub(crate) use window::plain_name;
 
 use super::{
-    Buffer, Capture, Detail, Endpoint, Extent, Failure, Multiplexer, NewPane, PaneId, Snapshot,
+    Buffer, Capture, Detail, Endpoint, Extent, Multiplexer, MuxFailure, NewPane, PaneId, Snapshot,
     Tag, Write, Written,
 };
 use crate::sys::clock::Deadline;
@@ -40,7 +40,7 @@ impl Multiplexer for Tmux {
         client::disconnect();
     }
 
-    fn snapshot(&self, detail: Detail) -> Result<Snapshot, Failure> {
+    fn snapshot(&self, detail: Detail) -> Result<Snapshot, MuxFailure> {
         list::snapshot(self, "", detail, None, &|| {})
     }
 
@@ -49,7 +49,7 @@ impl Multiplexer for Tmux {
         detail: Detail,
         capture: Option<(PaneId, Extent)>,
         meanwhile: &dyn Fn(),
-    ) -> Result<Snapshot, Failure> {
+    ) -> Result<Snapshot, MuxFailure> {
         list::snapshot(self, "", detail, capture, meanwhile)
     }
 
@@ -57,7 +57,7 @@ impl Multiplexer for Tmux {
         &self,
         panes: &[&Endpoint],
         extent: Extent,
-    ) -> Result<Vec<Option<Capture>>, Failure> {
+    ) -> Result<Vec<Option<Capture>>, MuxFailure> {
         capture::all(self, panes, extent, &|| {})
     }
 
@@ -66,7 +66,7 @@ impl Multiplexer for Tmux {
         panes: &[&Endpoint],
         extent: Extent,
         meanwhile: &dyn Fn(),
-    ) -> Result<Vec<Option<Capture>>, Failure> {
+    ) -> Result<Vec<Option<Capture>>, MuxFailure> {
         capture::all(self, panes, extent, meanwhile)
     }
 
@@ -78,39 +78,39 @@ impl Multiplexer for Tmux {
         write::discard(self, buffer);
     }
 
-    fn open(&self, pane: &NewPane) -> Result<PaneId, Failure> {
+    fn open(&self, pane: &NewPane) -> Result<PaneId, MuxFailure> {
         window::open(self, pane)
     }
 
-    fn close(&self, pane: &Endpoint) -> Result<(), Failure> {
+    fn close(&self, pane: &Endpoint) -> Result<(), MuxFailure> {
         window::close(self, pane)
     }
 
-    fn keep_after_exit(&self, pane: &Endpoint, keep: bool) -> Result<(), Failure> {
+    fn keep_after_exit(&self, pane: &Endpoint, keep: bool) -> Result<(), MuxFailure> {
         window::keep_after_exit(self, pane, keep)
     }
 
-    fn reset_modes(&self, pane: &Endpoint) -> Result<(), Failure> {
+    fn reset_modes(&self, pane: &Endpoint) -> Result<(), MuxFailure> {
         window::reset_modes(self, pane)
     }
 
-    fn tag(&self, tags: &[Tag]) -> Result<Snapshot, Failure> {
+    fn tag(&self, tags: &[Tag]) -> Result<Snapshot, MuxFailure> {
         list::snapshot(self, &tag::commands(tags), Detail::Basic, None, &|| {})
     }
 
-    fn focus(&self, pane: &Endpoint) -> Result<(), Failure> {
+    fn focus(&self, pane: &Endpoint) -> Result<(), MuxFailure> {
         attention::focus(self, pane)
     }
 
-    fn focused(&self) -> Result<Option<PaneId>, Failure> {
+    fn focused(&self) -> Result<Option<PaneId>, MuxFailure> {
         attention::focused(self)
     }
 
-    fn flash(&self, pane: &Endpoint) -> Result<(), Failure> {
+    fn flash(&self, pane: &Endpoint) -> Result<(), MuxFailure> {
         attention::flash(self, pane.pane)
     }
 
-    fn notify(&self, _pane: &Endpoint, title: &str, body: &str) -> Result<(), Failure> {
+    fn notify(&self, _pane: &Endpoint, title: &str, body: &str) -> Result<(), MuxFailure> {
         attention::notify(self, &format!("{title}: {body}"))
     }
 }
@@ -118,11 +118,11 @@ impl Multiplexer for Tmux {
 const OLDEST_VERSION: (u32, u32) = (3, 2);
 
 /// The installed version, and whether it is supported. One without a number is taken to be new.
-pub(crate) fn version() -> Result<(String, bool), Failure> {
+pub(crate) fn version() -> Result<(String, bool), MuxFailure> {
     let client = spawn::start(Command::new("tmux").arg("-V"))?;
     let finished = client.finish(b"", MAX_OUTPUT_BYTES, Deadline::after(READ_TIME))?;
     if !finished.success {
-        return Err(Failure::from_complaint(&String::from_utf8_lossy(&finished.stderr)));
+        return Err(MuxFailure::from_complaint(&String::from_utf8_lossy(&finished.stderr)));
     }
     let version = String::from_utf8_lossy(&finished.stdout).trim().to_owned();
     let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(parse_digits);

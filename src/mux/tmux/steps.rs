@@ -11,8 +11,8 @@ use std::process::Command;
 
 use super::syntax::{MAX_OUTPUT_BYTES, Script};
 use crate::sys::clock::Deadline;
-use crate::sys::pipe::{self, Slot};
-use crate::sys::spawn::{self, Finished, RunError, Running};
+use crate::sys::pipe::{self, PipeSlot};
+use crate::sys::spawn::{self, Finished, RunError, RunningProgram};
 
 /// Newer tmux refuses files that are sourced more than 50 deep.
 const MAX_DEPTH: usize = 45;
@@ -23,10 +23,10 @@ const STEPS_QUEUED: usize = 32;
 
 pub(crate) struct SteppedClient {
     // Declared first, so that a client is dead before its pipes' numbers can mean other files.
-    process: Running,
+    process: RunningProgram,
     directory: String,
     /// Two pipes, of which the client reads the first next.
-    slots: [Slot; 2],
+    slots: [PipeSlot; 2],
     depth: usize,
     /// The `source-file` commands that the client still has to run.
     queued: usize,
@@ -43,7 +43,7 @@ impl SteppedClient {
     /// `tmux` is the command with its options. `None` on a system that has no /proc.
     pub(crate) fn start(mut tmux: Command) -> Option<Result<SteppedClient, RunError>> {
         let directory = pipe::descriptor_directory()?;
-        let slots = [Slot::new().ok()?, Slot::new().ok()?];
+        let slots = [PipeSlot::new().ok()?, PipeSlot::new().ok()?];
         tmux.args(["source-file", &format!("{directory}/{}", slots[0].number())]);
         let client = |process| SteppedClient { process, directory, slots, depth: 1, queued: 1 };
         Some(spawn::start(&mut tmux).map(client))
@@ -112,7 +112,7 @@ impl SteppedClient {
 
     /// Closes the pipes, so that the client reads its remaining steps as empty and exits.
     pub(crate) fn let_exit(&mut self) {
-        self.slots.iter_mut().for_each(Slot::close);
+        self.slots.iter_mut().for_each(PipeSlot::close);
         self.queued = 0;
     }
 

@@ -55,7 +55,7 @@ impl Separator {
         Separator(format!("<{}>", crate::sys::random::hex::<6>()))
     }
 
-    /// A format that prints one record: a probe for [`Record::field`], then these formats.
+    /// A format that prints one record: a probe for [`PrintedRecord::field`], then these formats.
     pub(crate) fn format(&self, fields: &[&str]) -> String {
         format!("{0}$a{0}{1}{0}", self.0, fields.join(&self.0))
     }
@@ -68,26 +68,26 @@ impl Separator {
     pub(crate) fn records<'a, const N: usize>(
         &self,
         printed: &'a str,
-    ) -> Option<Vec<Record<'a, N>>> {
+    ) -> Option<Vec<PrintedRecord<'a, N>>> {
         let mut parts = printed.split(self.0.as_str()).skip(1);
         let mut records = Vec::new();
         while let Some(probe) = parts.next() {
             let fields = parts.by_ref().take(N).collect::<Vec<_>>().try_into().ok()?;
             let after = parts.next()?.strip_prefix('\n')?;
-            records.push(Record { fields, after, escapes_dollars: probe == "\\$a" });
+            records.push(PrintedRecord { fields, after, escapes_dollars: probe == "\\$a" });
         }
         Some(records)
     }
 }
 
-pub(crate) struct Record<'a, const N: usize> {
+pub(crate) struct PrintedRecord<'a, const N: usize> {
     pub(crate) fields: [&'a str; N],
     /// What was printed between this record's line and the next record.
     pub(crate) after: &'a str,
     escapes_dollars: bool,
 }
 
-impl<const N: usize> Record<'_, N> {
+impl<const N: usize> PrintedRecord<'_, N> {
     /// A field's true value. tmux 3.4 prints `$name` as `\$name`.
     pub(crate) fn field(&self, printed: &str) -> String {
         if !self.escapes_dollars {

@@ -5,25 +5,25 @@ use super::capture::STAMP_FORMAT;
 use super::client::Tmux;
 use super::syntax::{PROOF_FORMAT, Script, WRITE_TIME, is_pane};
 use super::tag::MARKER_OPTION;
-use crate::mux::{Buffer, Failure, Input, Refusal, Write, Written};
+use crate::mux::{Buffer, MuxFailure, PaneInput, Write, WriteRefusal, Written};
 
 const WRITTEN: &str = "tmt-written";
 const REFUSED: &str = "tmt-refused";
 
 pub(crate) fn guarded(tmux: &Tmux, write: &Write) -> Written {
     let text = match write.input {
-        Input::Paste(text) | Input::Keys(text) | Input::Unfinished(text) => {
+        PaneInput::Paste(text) | PaneInput::Keys(text) | PaneInput::Unfinished(text) => {
             Some((write.buffer, text))
         }
-        Input::Enter | Input::Escape => None,
+        PaneInput::Enter | PaneInput::Escape => None,
     };
     let script = Script { text, time: WRITE_TIME, ..Script::reading(commands(write)) };
     let answer = tmux.run(script, |printed| verdict(printed, write).is_some());
     match (verdict(&answer.printed, write), answer.failure) {
         (Some(written), _) => written,
-        (None, Some(Failure::NoServer)) => Written::Refused(Refusal::Gone),
+        (None, Some(MuxFailure::NoServer)) => Written::Refused(WriteRefusal::Gone),
         (None, Some(failure)) if failure.is_before_contact() => Written::Unsent(failure),
-        (None, Some(Failure::Other(said))) if said.is_empty() => Written::Uncertain(no_answer()),
+        (None, Some(MuxFailure::Other(said))) if said.is_empty() => Written::Uncertain(no_answer()),
         (None, failure) => Written::Uncertain(failure.unwrap_or_else(no_answer)),
     }
 }
@@ -38,15 +38,15 @@ fn commands(write: &Write) -> String {
     let paste = |flags| format!("paste-buffer {flags} -b {buffer} -t {pane}");
     let delete = format!(" ; delete-buffer -b {buffer}");
     let (mut prepare, action, clean_up) = match write.input {
-        Input::Paste(_) => (String::new(), paste("-p -r -d"), delete),
-        Input::Keys(_) => (String::new(), paste("-r -d"), delete),
+        PaneInput::Paste(_) => (String::new(), paste("-p -r -d"), delete),
+        PaneInput::Keys(_) => (String::new(), paste("-r -d"), delete),
         // `send-keys` would follow `synchronize-panes` to other panes. Without -r, a line feed is
         // pasted as a carriage return.
         // The separator is the one way to send Ctrl-D that tmux 3.7 does not escape.
-        Input::Unfinished(_) => (String::new(), paste(r#"-s "\004" -d"#), delete),
-        Input::Enter => (format!("set-buffer -b {buffer} \"\\n\" ; "), paste("-d"), delete),
+        PaneInput::Unfinished(_) => (String::new(), paste(r#"-s "\004" -d"#), delete),
+        PaneInput::Enter => (format!("set-buffer -b {buffer} \"\\n\" ; "), paste("-d"), delete),
         // A program may have asked for Escape in a longer form, which only `send-keys` knows.
-        Input::Escape => (String::new(), format!("send-keys -t {pane} Escape"), String::new()),
+        PaneInput::Escape => (String::new(), format!("send-keys -t {pane} Escape"), String::new()),
     };
     let (format, expected) = conditions(write);
     // In copy mode a paste would lose its brackets. Leaving it runs a hook, so that comes first.
@@ -65,7 +65,7 @@ fn commands(write: &Write) -> String {
 /// off, whether it has its binding, and then whatever a later try may find changed.
 fn conditions(write: &Write) -> (String, String) {
     let input_off = match write.input {
-        Input::Escape => "#{||:#{pane_input_off},#{pane_synchronized}}",
+        PaneInput::Escape => "#{||:#{pane_input_off},#{pane_synchronized}}",
         _ => "#{pane_input_off}",
     };
     let is_bound = match write.binding {
@@ -85,14 +85,14 @@ fn verdict(printed: &str, write: &Write) -> Option<Written> {
     }
     let found = printed.lines().find_map(|line| line.strip_prefix(REFUSED)?.strip_prefix(' '))?;
     Some(match found.split(' ').collect::<Vec<_>>()[..] {
-        [proof, ..] if proof != write.pane.proof() => Written::Refused(Refusal::Gone),
+        [proof, ..] if proof != write.pane.proof() => Written::Refused(WriteRefusal::Gone),
         [_, "0", "0", "1", ..] => Written::Changed,
-        [_, "0", "0", ..] => Written::Refused(Refusal::Rebound),
-        [_, "0", ..] => Written::Refused(Refusal::InputOff),
-        _ => Written::Refused(Refusal::Dead),
+        [_, "0", "0", ..] => Written::Refused(WriteRefusal::Rebound),
+        [_, "0", ..] => Written::Refused(WriteRefusal::InputOff),
+        _ => Written::Refused(WriteRefusal::Dead),
     })
 }
 
-fn no_answer() -> Failure {
-    Failure::Other("it gave no answer".into())
+fn no_answer() -> MuxFailure {
+    MuxFailure::Other("it gave no answer".into())
 }

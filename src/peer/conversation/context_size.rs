@@ -1,10 +1,10 @@
 //! The size of each agent's context, for the board. The board has captured every screen already, so
 //! this makes no call to the multiplexer, and writes nothing.
 
-use super::likeness::{self, Shown};
+use super::likeness::{self, ScreenLetters};
 use super::{AgentPane, is_shown, launch};
 use crate::agent::Screen;
-use crate::agent::transcript::{Candidate, ContextSize, Format, Search, Transcript};
+use crate::agent::transcript::{ContextSize, Format, PossibleConversation, Search, Transcript};
 use crate::peer::identity::remembered;
 use crate::store::Tx;
 
@@ -20,7 +20,7 @@ pub(crate) enum Gauge {
 
 /// The conversations of each directory, which are listed once for all its panes.
 #[derive(Default)]
-pub(crate) struct Listings(Vec<(Search, Vec<Candidate>)>);
+pub(crate) struct Listings(Vec<(Search, Vec<PossibleConversation>)>);
 
 impl Gauge {
     /// `None` where no size can be known.
@@ -60,8 +60,8 @@ impl Gauge {
             return None;
         }
         let (format, candidates) = (Format::of(search.agent), listings.of(search));
-        let shown = [Shown::new(&text, format.banners)];
-        let rate = |candidate: &Candidate| {
+        let shown = [ScreenLetters::new(&text, format.banners)];
+        let rate = |candidate: &PossibleConversation| {
             likeness::likeness(
                 &shown[0],
                 &likeness::probes(candidate.transcript.messages(), &shown),
@@ -69,7 +69,8 @@ impl Gauge {
         };
         let mut best = likeness::best(&candidates.iter().map(rate).collect::<Vec<_>>());
         if best.len() != 1 {
-            let is_named = |candidate: &Candidate| (format.is_named_in)(candidate, &screen.title);
+            let is_named =
+                |candidate: &PossibleConversation| (format.is_named_in)(candidate, &screen.title);
             let named = candidates.iter().enumerate().filter(|(_, candidate)| is_named(candidate));
             best = named.map(|(place, _)| place).collect();
         }
@@ -82,7 +83,7 @@ impl Gauge {
 
 impl Listings {
     /// The conversations that were written to since the search's agent started.
-    fn of(&mut self, search: &Search) -> Vec<Candidate> {
+    fn of(&mut self, search: &Search) -> Vec<PossibleConversation> {
         let covers = |known: &Search| {
             known.since <= search.since
                 && Search { since: search.since, ..known.clone() } == *search

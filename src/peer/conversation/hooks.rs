@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{AgentPane, Conversation, Evidence};
 use crate::agent::transcript::{Search, Transcript};
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, RunningAgent};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
 use crate::peer::identity::sighting;
@@ -63,7 +63,7 @@ pub(crate) fn record(
 /// Notes, inside a reply's commit, that this Codex thread answered a request put to this pane.
 pub(crate) fn record_answer(tx: &Tx, pane: &Endpoint, asked: Instance, thread: &str) -> Result<()> {
     let is_asked =
-        |found: &agent::Running| *found.agent == agent::codex::AGENT && found.instance() == asked;
+        |found: &RunningAgent| *found.agent == agent::codex::AGENT && found.instance() == asked;
     if agent::in_pane(pane.pane_pid()).agent().filter(is_asked).is_some() {
         let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
                    SET pid = ?2, started = ?3, id = ?4, transcript = NULL WHERE id <> ?4 OR pid <> ?2";

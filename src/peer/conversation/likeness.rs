@@ -22,16 +22,16 @@ pub(crate) struct Likeness {
 }
 
 /// A screen's letters and digits, from its last banner on.
-pub(crate) struct Shown {
+pub(crate) struct ScreenLetters {
     letters: String,
     has_banner: bool,
 }
 
-impl Shown {
-    pub(crate) fn new(screen: &str, banners: &[&str]) -> Shown {
+impl ScreenLetters {
+    pub(crate) fn new(screen: &str, banners: &[&str]) -> ScreenLetters {
         let start = banners.iter().filter_map(|banner| screen.rfind(banner)).max();
         let below = screen.get(start.unwrap_or(0)..).unwrap_or_default();
-        Shown { letters: letters(below.chars()).collect(), has_banner: start.is_some() }
+        ScreenLetters { letters: letters(below.chars()).collect(), has_banner: start.is_some() }
     }
 
     /// Whether the screen shows a conversation from its start, and these messages are not in it.
@@ -59,7 +59,10 @@ impl Probes {
 }
 
 /// For a conversation's newest messages, read no further back than some screen shows them.
-pub(crate) fn probes(newest_first: impl Iterator<Item = String>, screens: &[Shown]) -> Vec<Probes> {
+pub(crate) fn probes(
+    newest_first: impl Iterator<Item = String>,
+    screens: &[ScreenLetters],
+) -> Vec<Probes> {
     let mut all = Vec::new();
     for probes in newest_first.filter_map(|text| Probes::of(&text)).take(MAX_MESSAGES) {
         all.push(probes);
@@ -75,13 +78,13 @@ fn letters(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
 }
 
 /// Nothing unless the newest message is there. `messages` are newest first.
-pub(crate) fn likeness(shown: &Shown, messages: &[Probes]) -> Option<Likeness> {
+pub(crate) fn likeness(shown: &ScreenLetters, messages: &[Probes]) -> Option<Likeness> {
     let (likeness, bytes) = compare(shown, messages);
     (bytes >= MIN_BYTES).then_some(likeness)
 }
 
 /// Also gives how many bytes of text matched.
-fn compare(shown: &Shown, messages: &[Probes]) -> (Likeness, usize) {
+fn compare(shown: &ScreenLetters, messages: &[Probes]) -> (Likeness, usize) {
     let mut above = shown.letters.as_str();
     let (mut count, mut missed, mut bytes) = (0, 0, 0);
     for Probes { ending, lines } in messages {
@@ -124,7 +127,7 @@ mod tests {
     fn rate(screen: &str, oldest_first: &[&str]) -> Option<Likeness> {
         let probes: Vec<_> =
             oldest_first.iter().rev().filter_map(|message| Probes::of(message)).collect();
-        likeness(&Shown::new(screen, &["Banner v"]), &probes)
+        likeness(&ScreenLetters::new(screen, &["Banner v"]), &probes)
     }
 
     #[test]

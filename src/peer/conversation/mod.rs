@@ -14,8 +14,9 @@ use std::path::Path;
 
 pub(crate) use hooks::{forget, record, record_answer, recorded_panes};
 
+use super::conversation::likeness::ScreenLetters;
 use crate::agent::transcript::{Format, Search, Transcript};
-use crate::agent::{self, Running};
+use crate::agent::{self, RunningAgent};
 use crate::error::Result;
 use crate::mux::{self, Detail, Endpoint, Pane, PaneId, Snapshot};
 use crate::peer::identity::{remembered, sighting};
@@ -57,7 +58,7 @@ impl Conversation {
 #[derive(Clone, Copy)]
 pub(crate) struct AgentPane<'a> {
     pub(crate) pane: &'a Pane,
-    pub(crate) running: Running,
+    pub(crate) running: RunningAgent,
 }
 
 impl<'a> AgentPane<'a> {
@@ -137,7 +138,11 @@ impl<'a> AgentPane<'a> {
 
 /// The conversation of the agent in this pane. Unless the agent publishes it, this costs a tmux
 /// call or two.
-pub(crate) fn in_pane(store: &Store, pane: &Endpoint, running: Running) -> Option<Conversation> {
+pub(crate) fn in_pane(
+    store: &Store,
+    pane: &Endpoint,
+    running: RunningAgent,
+) -> Option<Conversation> {
     if let Some(id) = running.published().and_then(|it| it.session_id) {
         return Some(Conversation { id, transcript: None, evidence: Evidence::ProcessFile });
     }
@@ -161,7 +166,7 @@ pub(crate) fn note_left(store: &Store, pane: &Endpoint, id: &str) -> Result<()> 
 
 /// Whether this text of a screen shows the end of a conversation.
 pub(crate) fn is_shown(transcript: &Transcript, screen: &str) -> bool {
-    let shown = [likeness::Shown::new(screen, Format::of(transcript.agent).banners)];
+    let shown = [ScreenLetters::new(screen, Format::of(transcript.agent).banners)];
     likeness::likeness(&shown[0], &likeness::probes(transcript.messages(), &shown)).is_some()
 }
 

@@ -1,9 +1,9 @@
 //! Finds a pane's conversation among those of its directory, where nothing names it outright: by
 //! the title, by the text on the screen, and last by when it began.
 
-use super::likeness::{self, Likeness, Probes, Shown};
+use super::likeness::{self, Likeness, Probes, ScreenLetters};
 use super::{AgentPane, Conversation, Evidence, hooks, launch};
-use crate::agent::transcript::{Candidate, Format, Search};
+use crate::agent::transcript::{Format, PossibleConversation, Search};
 use crate::error::Result;
 use crate::mux::{self, Extent, Snapshot};
 use crate::store::Store;
@@ -14,7 +14,7 @@ pub(super) fn conversation(
     snapshot: &Snapshot,
     store: &Store,
 ) -> Result<Option<Conversation>> {
-    let found = |candidate: &Candidate, how| {
+    let found = |candidate: &PossibleConversation, how| {
         Some(Conversation::in_transcript(candidate.transcript.clone(), how))
     };
     let started = agent_pane.running.start.epoch_ms() - launch::SLACK_MS;
@@ -49,7 +49,7 @@ pub(super) fn conversation(
     }
 
     // Weaker evidence may only choose among what the screen, or else the title, leaves open.
-    let is_named = |candidate: &&Candidate| {
+    let is_named = |candidate: &&PossibleConversation| {
         (agent_pane.format().is_named_in)(candidate, &agent_pane.pane.title)
     };
     let named: Vec<_> = active.iter().chain(&older).filter(is_named).collect();
@@ -69,9 +69,9 @@ pub(super) fn conversation(
     Ok(begun.and_then(|candidate| found(candidate, Evidence::StartTime)))
 }
 
-fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
+fn with_names(held: &[PossibleConversation], search: &Search) -> Vec<PossibleConversation> {
     let named = search.candidates();
-    let known = |candidate: &Candidate| {
+    let known = |candidate: &PossibleConversation| {
         named.iter().find(|other| other.transcript.id == candidate.transcript.id)
     };
     held.iter().map(|candidate| known(candidate).unwrap_or(candidate).clone()).collect()
@@ -81,8 +81,8 @@ fn with_names(held: &[Candidate], search: &Search) -> Vec<Candidate> {
 fn titled<'a>(
     agent_pane: &AgentPane,
     snapshot: &Snapshot,
-    all: &'a [Candidate],
-) -> Result<Option<&'a Candidate>> {
+    all: &'a [PossibleConversation],
+) -> Result<Option<&'a PossibleConversation>> {
     let Format { is_named_in, title_lags, banners, .. } = *agent_pane.format();
     let mut named = all.iter().filter(|candidate| is_named_in(candidate, &agent_pane.pane.title));
     let (Some(only), None) = (named.next(), named.next()) else { return Ok(None) };
@@ -93,7 +93,7 @@ fn titled<'a>(
     if title_lags {
         let pane = &agent_pane.pane.endpoint;
         let capture = mux::of(pane).capture(pane, Extent::History(0))?;
-        let shown = [Shown::new(&capture.map(|it| it.text).unwrap_or_default(), banners)];
+        let shown = [ScreenLetters::new(&capture.map(|it| it.text).unwrap_or_default(), banners)];
         if shown[0].rules_out(&likeness::probes(only.transcript.messages(), &shown)) {
             return Ok(None);
         }
@@ -109,7 +109,7 @@ struct Rivals<'a> {
     /// The conversations that are known to be in other panes.
     claimed: Vec<String>,
     /// Captured when first needed, in one call.
-    screens: Vec<Shown>,
+    screens: Vec<ScreenLetters>,
 }
 
 impl<'a> Rivals<'a> {
@@ -133,20 +133,26 @@ impl<'a> Rivals<'a> {
         Ok(rivals)
     }
 
-    fn unclaimed(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    fn unclaimed(&self, mut candidates: Vec<PossibleConversation>) -> Vec<PossibleConversation> {
         candidates.retain(|candidate| !self.claimed.contains(&candidate.transcript.id));
         candidates
     }
 
     /// The conversations that our screen shows best.
-    fn favoured<'c>(&mut self, candidates: &'c [Candidate]) -> Result<Vec<&'c Candidate>> {
+    fn favoured<'c>(
+        &mut self,
+        candidates: &'c [PossibleConversation],
+    ) -> Result<Vec<&'c PossibleConversation>> {
         let table = self.likenesses(candidates)?;
         let places = table.split_first().map(|(own, others)| likeness::favoured(own, others));
         Ok(places.into_iter().flatten().filter_map(|n| candidates.get(n)).collect())
     }
 
     /// A row for each pane, a column for each conversation.
-    fn likenesses(&mut self, candidates: &[Candidate]) -> Result<Vec<Vec<Option<Likeness>>>> {
+    fn likenesses(
+        &mut self,
+        candidates: &[PossibleConversation],
+    ) -> Result<Vec<Vec<Option<Likeness>>>> {
         let (Some(own), [_, ..]) = (self.panes.first(), candidates) else {
             return Ok(Vec::new());
         };
@@ -157,13 +163,14 @@ impl<'a> Rivals<'a> {
             let captures = mux::of(&own.pane.endpoint).capture_all(&panes, Extent::History(0))?;
             let texts =
                 captures.into_iter().map(|capture| capture.map(|it| it.text).unwrap_or_default());
-            self.screens = texts.map(|text| Shown::new(&text, format.banners)).collect();
+            self.screens = texts.map(|text| ScreenLetters::new(&text, format.banners)).collect();
         }
         let probes: Vec<_> = candidates.iter().map(|candidate| self.probes(candidate)).collect();
-        let row = |(agent_pane, shown): (&AgentPane, &Shown)| {
+        let row = |(agent_pane, shown): (&AgentPane, &ScreenLetters)| {
             // A title that names some of them rules out the rest.
-            let is_named =
-                |candidate: &Candidate| (format.is_named_in)(candidate, &agent_pane.pane.title);
+            let is_named = |candidate: &PossibleConversation| {
+                (format.is_named_in)(candidate, &agent_pane.pane.title)
+            };
             let names_none = !candidates.iter().any(is_named);
             let cells = candidates.iter().zip(&probes).map(|(candidate, probes)| {
                 if names_none || is_named(candidate) {
@@ -177,7 +184,7 @@ impl<'a> Rivals<'a> {
         Ok(self.panes.iter().zip(&self.screens).map(row).collect())
     }
 
-    fn probes(&self, candidate: &Candidate) -> Vec<Probes> {
+    fn probes(&self, candidate: &PossibleConversation) -> Vec<Probes> {
         likeness::probes(candidate.transcript.messages(), &self.screens)
     }
 
@@ -185,9 +192,9 @@ impl<'a> Rivals<'a> {
     /// while there is no later one to which the agent may have moved on.
     fn begun_at_launch<'c>(
         &mut self,
-        candidates: &'c [Candidate],
+        candidates: &'c [PossibleConversation],
         is_shown: bool,
-    ) -> Result<Option<&'c Candidate>> {
+    ) -> Result<Option<&'c PossibleConversation>> {
         let starts: Vec<_> = self.panes.iter().map(|it| it.running.start.epoch_ms()).collect();
         let created: Vec<_> = candidates.iter().map(|it| it.created).collect();
         let paired = launch::pair(&starts, &created);
@@ -201,13 +208,14 @@ impl<'a> Rivals<'a> {
         }
         let shown_elsewhere: Vec<usize> =
             table.iter().skip(1).flat_map(|row| likeness::best(row)).collect();
-        let stands_against = |(n, other): (usize, &Candidate)| match shown_elsewhere.contains(&n) {
-            true => other == own,
-            false => {
-                !paired.contains(&Some(n))
-                    && (other.modified >= own.modified || other.created > own.created)
-            }
-        };
+        let stands_against =
+            |(n, other): (usize, &PossibleConversation)| match shown_elsewhere.contains(&n) {
+                true => other == own,
+                false => {
+                    !paired.contains(&Some(n))
+                        && (other.modified >= own.modified || other.created > own.created)
+                }
+            };
         Ok((!candidates.iter().enumerate().any(stands_against)).then_some(own))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use super::marker::MarkerFields;
 use super::{Identity, Name, marker};
 use crate::agent::{self, Agent, Foreground, Occupant};
 use crate::error::{Code, Error, Result};
@@ -47,9 +48,9 @@ impl Binding {
                 || !liveness::runs_under_its_server(&self.endpoint))
     }
 
-    fn marked(&self) -> marker::Fields<'_> {
+    fn marked(&self) -> MarkerFields<'_> {
         let Binding { identity, id, server_id, endpoint } = self;
-        marker::Fields { identity, id, server_id, pane_pid: endpoint.pane_pid() }
+        MarkerFields { identity, id, server_id, pane_pid: endpoint.pane_pid() }
     }
 
     fn insert(&self, tx: &Tx) -> Result<()> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags, Row};
 
 use super::Name;
-use super::profile::Kind;
+use super::profile::ProfileText;
 use crate::error::{Code, Error, Result};
 use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::{EpochMs, now_ms};
@@ -28,7 +28,7 @@ pub(crate) struct Imported {
     pub(crate) skipped: Vec<String>,
 }
 
-struct Original {
+struct ImportedIdentity {
     id: String,
     name: String,
     /// A role and a preamble, each with when it was set.
@@ -40,11 +40,15 @@ const ORIGINALS: &str =
      LEFT JOIN role_profiles r ON r.identity_id = i.id
      LEFT JOIN identity_preambles p ON p.identity_id = i.id ORDER BY canonical_name";
 
-impl Original {
-    fn from_row(row: &Row) -> rusqlite::Result<Original> {
+impl ImportedIdentity {
+    fn from_row(row: &Row) -> rusqlite::Result<ImportedIdentity> {
         let profile =
             |at| Ok::<_, rusqlite::Error>(row.get::<_, Option<_>>(at)?.zip(row.get(at + 1)?));
-        Ok(Original { id: row.get(0)?, name: row.get(1)?, profiles: [profile(2)?, profile(4)?] })
+        Ok(ImportedIdentity {
+            id: row.get(0)?,
+            name: row.get(1)?,
+            profiles: [profile(2)?, profile(4)?],
+        })
     }
 }
 
@@ -70,7 +74,7 @@ pub(crate) fn run(store: &Store, source: &Path) -> Result<Imported> {
     let mut query = database.prepare(ORIGINALS).map_err(failed)?;
     store.write(|tx| {
         let (mut imported, now) = (Imported::default(), now_ms());
-        for original in query.query_map([], Original::from_row).map_err(failed)? {
+        for original in query.query_map([], ImportedIdentity::from_row).map_err(failed)? {
             let original = original.map_err(failed)?;
             let copied = copy(tx, &original, now, &mut imported);
             unless_refused(copied, &original, &mut imported.skipped)?;
@@ -79,11 +83,14 @@ pub(crate) fn run(store: &Store, source: &Path) -> Result<Imported> {
     })
 }
 
-fn copy(tx: &Tx, original: &Original, now: EpochMs, imported: &mut Imported) -> Result<()> {
+fn copy(tx: &Tx, original: &ImportedIdentity, now: EpochMs, imported: &mut Imported) -> Result<()> {
     let (identity, created) =
         super::create_with_id(tx, &Name::parse(&original.name)?, &original.id)?;
     imported.identities += usize::from(created);
-    let counts = [(Kind::Role, &mut imported.roles), (Kind::Preamble, &mut imported.preambles)];
+    let counts = [
+        (ProfileText::Role, &mut imported.roles),
+        (ProfileText::Preamble, &mut imported.preambles),
+    ];
     for ((kind, count), profile) in counts.into_iter().zip(&original.profiles) {
         let Some((content, updated_at)) = profile else { continue };
         match kind.get(tx, &identity)? {
@@ -103,7 +110,11 @@ fn copy(tx: &Tx, original: &Original, now: EpochMs, imported: &mut Imported) -> 
 }
 
 /// Whether a step was done. One that our rules refuse is noted, and stops nothing else.
-fn unless_refused<T>(step: Result<T>, of: &Original, skipped: &mut Vec<String>) -> Result<bool> {
+fn unless_refused<T>(
+    step: Result<T>,
+    of: &ImportedIdentity,
+    skipped: &mut Vec<String>,
+) -> Result<bool> {
     match step {
         Ok(_) => Ok(true),
         Err(error) if error.code == STORAGE_ERROR => Err(error),

@@ -7,7 +7,7 @@ use crate::object;
 const IDENTITY_KEY: &str = "globalIdentity";
 
 /// What a marker says of a binding.
-pub(super) struct Fields<'a> {
+pub(super) struct MarkerFields<'a> {
     pub(super) identity: &'a Identity,
     pub(super) id: &'a str,
     pub(super) server_id: &'a str,
@@ -22,7 +22,7 @@ fn parse(marker: &str) -> Option<Object> {
     }
 }
 
-pub(super) fn agrees(marker: &str, binding: &Fields) -> bool {
+pub(super) fn agrees(marker: &str, binding: &MarkerFields) -> bool {
     let Some(marker) = parse(marker) else { return false };
     let field = |key| marker.get(IDENTITY_KEY)?.get(key);
     let text = |key| field(key).and_then(Json::as_str);
@@ -38,7 +38,7 @@ pub(super) fn agrees(marker: &str, binding: &Fields) -> bool {
 }
 
 /// The marker with this binding in it. Other programs' keys stay.
-pub(super) fn with(marker: &str, binding: &Fields) -> String {
+pub(super) fn with(marker: &str, binding: &MarkerFields) -> String {
     let identity = binding.identity.names_json().with("identityId", &binding.identity.id);
     let identity = identity
         .with("bindingId", binding.id)

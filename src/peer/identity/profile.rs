@@ -10,7 +10,7 @@ use crate::text::unix_newlines;
 pub(crate) const MAX_BYTES: usize = 65_536;
 
 crate::word_enum! {
-    pub(crate) enum Kind {
+    pub(crate) enum ProfileText {
         Role = "role",
         Preamble = "preamble",
     }
@@ -21,18 +21,18 @@ pub(crate) struct Profile {
     pub(crate) updated_at: EpochMs,
 }
 
-impl Kind {
+impl ProfileText {
     pub(crate) const fn invalid(self) -> Code {
         match self {
-            Kind::Role => Code::failure("ROLE_INPUT_INVALID"),
-            Kind::Preamble => Code::failure("PREAMBLE_INPUT_INVALID"),
+            ProfileText::Role => Code::failure("ROLE_INPUT_INVALID"),
+            ProfileText::Preamble => Code::failure("PREAMBLE_INPUT_INVALID"),
         }
     }
 
     pub(crate) const fn too_large(self) -> Code {
         match self {
-            Kind::Role => Code::failure("ROLE_INPUT_TOO_LARGE"),
-            Kind::Preamble => Code::failure("PREAMBLE_INPUT_TOO_LARGE"),
+            ProfileText::Role => Code::failure("ROLE_INPUT_TOO_LARGE"),
+            ProfileText::Preamble => Code::failure("PREAMBLE_INPUT_TOO_LARGE"),
         }
     }
 
@@ -94,25 +94,29 @@ impl Kind {
 
 pub(crate) fn preamble_of(tx: &Tx, recipient_key: i64) -> Result<Option<String>> {
     let sql = "SELECT content FROM profiles WHERE identity = ? AND kind = ?";
-    tx.value(sql, &[&recipient_key, &Kind::Preamble])
+    tx.value(sql, &[&recipient_key, &ProfileText::Preamble])
 }
 
 /// A message's place in the count that decides which messages carry the recipient's preamble.
-pub(crate) struct Slot {
+pub(crate) struct PreambleSlot {
     /// The preamble, if this message is one that carries it.
     pub(crate) preamble: Option<String>,
 }
 
 /// Counts one message to the recipient: the first of each `every` gets the preamble. Nothing is
 /// counted for a recipient without a preamble.
-pub(crate) fn reserve_slot(tx: &Tx, recipient: &Identity, every: i64) -> Result<Option<Slot>> {
-    let preamble = if every > 0 { Kind::Preamble.get(tx, recipient)? } else { None };
+pub(crate) fn reserve_slot(
+    tx: &Tx,
+    recipient: &Identity,
+    every: i64,
+) -> Result<Option<PreambleSlot>> {
+    let preamble = if every > 0 { ProfileText::Preamble.get(tx, recipient)? } else { None };
     let Some(Profile { content, .. }) = preamble else { return Ok(None) };
     let key = &recipient.key;
     let used: i64 =
         tx.value("SELECT preamble_slots FROM identities WHERE key = ?", &[key])?.unwrap_or(0);
     tx.run("UPDATE identities SET preamble_slots = preamble_slots + 1 WHERE key = ?", &[key])?;
-    Ok(Some(Slot { preamble: (used % every == 0).then_some(content) }))
+    Ok(Some(PreambleSlot { preamble: (used % every == 0).then_some(content) }))
 }
 
 /// Gives back the slot of a message that was proven unsent.

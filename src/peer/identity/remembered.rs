@@ -8,14 +8,14 @@ use rusqlite::{Row, ToSql, params};
 
 use super::Identity;
 use crate::agent::tools::ToolLevel;
-use crate::agent::{self, Agent, Running, secrets};
+use crate::agent::{self, Agent, RunningAgent, secrets};
 use crate::error::Result;
 use crate::json::{Json, Object};
 use crate::mux::Endpoint;
 use crate::peer::liveness::agent_from_row;
 use crate::store::{Store, Tx};
 use crate::sys::clock::now_ms;
-use crate::sys::process_table::{Instance, Liveness, Start};
+use crate::sys::process_table::{Instance, Liveness, StartTime};
 
 crate::word_enum! {
     /// What was known of an agent when we ended it.
@@ -86,7 +86,8 @@ pub(crate) fn find(tx: &Tx, identity: &Identity) -> Result<Option<Remembered>> {
 
 /// The agent that last had this name, if it has ended.
 pub(crate) fn ended(store: &Store, name: &str) -> Result<Option<Remembered>> {
-    let known = store.read_any(|tx| super::find(tx, name)?.map_or(Ok(None), |it| find(tx, &it)))?;
+    let known = store
+        .read_any(|tx| super::find(tx, name)?.map_or(Ok(None), |identity| find(tx, &identity)))?;
     Ok(known.filter(|known| !known.is_running()))
 }
 
@@ -303,9 +304,9 @@ impl Remembered {
     }
 
     /// Its process, which may have ended.
-    pub(crate) fn running(&self) -> Option<Running> {
+    pub(crate) fn running(&self) -> Option<RunningAgent> {
         let Instance { pid, start } = self.process?;
-        Some(Running::new(self.spec()?, pid, Start(start)))
+        Some(RunningAgent::new(self.spec()?, pid, StartTime(start)))
     }
 
     /// Adds the conversation that the agent's process last published. That file outlives a power
@@ -327,7 +328,7 @@ impl Remembered {
     }
 
     /// Whether this is that agent, or the process that launched it.
-    pub(super) fn is_of(&self, pane: &Endpoint, running: Running) -> bool {
+    pub(super) fn is_of(&self, pane: &Endpoint, running: RunningAgent) -> bool {
         self.pane == *pane
             && self.agent == running.agent.name
             && (self.opened || self.process == Some(running.instance()))

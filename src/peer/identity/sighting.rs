@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::Identity;
 use super::binding::{self, Binding};
 use super::remembered::{Remembered, find, lasting_variables};
-use crate::agent::{Foreground, Running};
+use crate::agent::{Foreground, RunningAgent};
 use crate::mux::Endpoint;
 use crate::store::Store;
-use crate::sys::process_table::Environment;
+use crate::sys::process_table::ProcessEnvironment;
 use crate::sys::random;
 
 /// How many named panes one command looks into, in the time that tmux takes to start.
@@ -19,7 +19,7 @@ const MAX_LOOKS: usize = 8;
 pub(crate) struct Sighting {
     pub(crate) identity: Identity,
     pane: Endpoint,
-    running: Running,
+    running: RunningAgent,
     /// Its conversation's id and transcript, where those are known.
     conversation: Option<(String, Option<PathBuf>)>,
     /// Its wrapper is looked for even if its process is known. A launcher keeps its pid when it
@@ -37,7 +37,7 @@ impl Sighting {
         Some(Sighting::of(identity, pane, foreground.occupant.agent()?))
     }
 
-    fn of(identity: &Identity, pane: &Endpoint, running: Running) -> Sighting {
+    fn of(identity: &Identity, pane: &Endpoint, running: RunningAgent) -> Sighting {
         let conversation =
             running.published().and_then(|published| Some((published.session_id?, None)));
         Sighting {
@@ -88,7 +88,7 @@ impl Sighting {
         if self.is_thorough || now.process != Some(running.instance()) || now.variables.is_none() {
             now.wrapper = now.wrapper.or_else(|| running.wrapper(self.pane.server_pid()));
             if now.variables.is_none()
-                && let Some(environment) = Environment::of(running.pid)
+                && let Some(environment) = ProcessEnvironment::of(running.pid)
             {
                 now.variables =
                     Some(lasting_variables(running.agent, |name| environment.get(name)));
@@ -129,7 +129,7 @@ pub(crate) fn news(bindings: &[Binding], known: &[Remembered]) -> Vec<Sighting> 
 pub(crate) fn note_conversation(
     store: &Store,
     pane: &Endpoint,
-    running: Running,
+    running: RunningAgent,
     id: &str,
     transcript: Option<&Path>,
 ) {

@@ -23,7 +23,7 @@ pub(crate) struct Team {
 }
 
 /// The teams of a caller, by their canonical names.
-pub(crate) struct Scope(pub Vec<String>);
+pub(crate) struct CallerTeams(pub Vec<String>);
 
 /// A name's team, if it has one, and the rest of it.
 pub(crate) fn split(name: &str) -> (Option<&str>, &str) {
@@ -70,8 +70,8 @@ impl Team {
     /// Whether both come from one file, perhaps as two worktrees have it.
     pub(crate) fn has_same_file(&self, other: &Team) -> bool {
         let is_same_place = self.directory == other.directory
-            || Place::of(&self.directory)
-                .is_some_and(|own| Some(own) == Place::of(&other.directory));
+            || RepositoryPath::of(&self.directory)
+                .is_some_and(|own| Some(own) == RepositoryPath::of(&other.directory));
         is_same_place && (self.file.is_none() || other.file.is_none() || self.file == other.file)
     }
 
@@ -91,14 +91,14 @@ impl Team {
     }
 }
 
-impl Scope {
+impl CallerTeams {
     /// The team in the caller's own canonical name, or else those of the working directory.
-    pub(crate) fn of(own_name: Option<&str>, teams: &[Team], here: &Path) -> Scope {
+    pub(crate) fn of(own_name: Option<&str>, teams: &[Team], here: &Path) -> CallerTeams {
         if let Some(team) = own_name.and_then(|name| split(name).0) {
-            return Scope(vec![team.to_owned()]);
+            return CallerTeams(vec![team.to_owned()]);
         }
         if teams.is_empty() {
-            return Scope(Vec::new());
+            return CallerTeams(Vec::new());
         }
         let around = teams.iter().filter(|team| here.starts_with(&team.directory));
         let innermost = around.map(|team| &team.directory).max();
@@ -107,20 +107,20 @@ impl Scope {
         let own_file = repository.as_ref().and_then(|tree| {
             let mut inside =
                 here.ancestors().take_while(|directory| directory.starts_with(&tree.top));
-            Place::of(inside.find(|directory| directory.join(FILE_NAME).exists())?)
+            RepositoryPath::of(inside.find(|directory| directory.join(FILE_NAME).exists())?)
         });
         let repository = repository.and_then(|tree| tree.repository());
         let is_here = |team: &&Team| match innermost {
             Some(directory) => team.directory == *directory,
             None => {
                 repository.is_some()
-                    && Place::of(&team.directory).is_some_and(|place| {
+                    && RepositoryPath::of(&team.directory).is_some_and(|place| {
                         Some(&place.repository) == repository.as_ref()
                             && own_file.as_ref().is_none_or(|own| *own == place)
                     })
             }
         };
-        Scope(teams.iter().filter(is_here).map(|team| team.name.clone()).collect())
+        CallerTeams(teams.iter().filter(is_here).map(|team| team.name.clone()).collect())
     }
 
     /// The full name of the team-mate that a bare name means, if there is one.
@@ -158,15 +158,15 @@ impl Scope {
 
 /// A directory of a repository, whichever worktree it is seen in.
 #[derive(PartialEq)]
-struct Place {
+struct RepositoryPath {
     repository: PathBuf,
     below_top: PathBuf,
 }
 
-impl Place {
-    fn of(directory: &Path) -> Option<Place> {
+impl RepositoryPath {
+    fn of(directory: &Path) -> Option<RepositoryPath> {
         let tree = WorkTree::around(directory)?;
         let below_top = directory.strip_prefix(&tree.top).ok()?.to_owned();
-        Some(Place { repository: tree.repository()?, below_top })
+        Some(RepositoryPath { repository: tree.repository()?, below_top })
     }
 }

@@ -1,16 +1,16 @@
 //! What Enter does: send the draft, or run its command. A line that fails stays in the draft.
 
 use super::console::{Console, Flow};
-use super::members::Person;
+use super::members::ChatMember;
 use super::mentions::{self, Addressed};
-use super::slash::{self, Input, Slash, Verb, first_word};
+use super::slash::{self, ChatLine, Slash, Verb, first_word};
 use crate::error::{Error, Result, USAGE_ERROR};
 use crate::room::codes::{AMBIGUOUS_RECIPIENT, UNKNOWN_RECIPIENT};
 use crate::room::instructions::sections::agent_named;
 use crate::room::instructions::{Instructions, Paths};
 use crate::room::membership::{self, Kick};
 use crate::room::message::{self, Draft};
-use crate::room::roles::assign::Request;
+use crate::room::roles::assign::RoleChange;
 use crate::tui::Style;
 
 impl Console<'_> {
@@ -22,8 +22,8 @@ impl Console<'_> {
         // A mention must be read against who is here now.
         self.read(|room_tx, members, feed| feed.read_newer(room_tx, members))?;
         let flow = match slash::read(&draft).map_err(|problem| USAGE_ERROR.error(problem))? {
-            Input::Message(text) => self.send(&self.addressed(text)?).map(|()| Flow::Stay),
-            Input::Command(slash, rest) => self.run_command(slash, rest),
+            ChatLine::Message(text) => self.send(&self.addressed(text)?).map(|()| Flow::Stay),
+            ChatLine::Command(slash, rest) => self.run_command(slash, rest),
         }?;
         self.editor.accept();
         Ok(flow)
@@ -122,7 +122,7 @@ impl Console<'_> {
     }
 
     fn nobody(&self, name: &str) -> Error {
-        let mention = |person: &Person| format!("@{}", self.members.mention(&person.member.id));
+        let mention = |person: &ChatMember| format!("@{}", self.members.mention(&person.member.id));
         let here: Vec<String> = self.members.others.iter().map(mention).collect();
         let here = if here.is_empty() { "only you".into() } else { here.join(", ") };
         UNKNOWN_RECIPIENT.error(format!("Nobody here is @{name} (here: {here})."))
@@ -154,8 +154,12 @@ impl Console<'_> {
                 None => self.only(subject)?,
             };
 
-            let request =
-                Request { caller: &self.me, subject: &subject, roles, instructions: &instructions };
+            let request = RoleChange {
+                caller: &self.me,
+                subject: &subject,
+                roles,
+                instructions: &instructions,
+            };
             match verb {
                 "default" => request.set_default(self.store)?,
                 _ => request.set(self.store, &self.members.room)?,

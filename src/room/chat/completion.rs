@@ -1,18 +1,18 @@
 //! Help while typing: who would get the draft, and what Tab makes of a mention or a command.
 
-use super::members::Members;
+use super::members::ChatMembers;
 use super::mentions::{self, Addressed};
-use super::slash::{self, Input};
+use super::slash::{self, ChatLine};
 use crate::tui::{Editor, Line, Style};
 
 /// A line that says what Enter would do with the draft.
-pub(crate) fn preview(draft: &str, members: &Members) -> Line {
+pub(crate) fn preview(draft: &str, members: &ChatMembers) -> Line {
     let text = match slash::read(draft) {
         _ if draft.is_empty() => {
             return Line::of(Style::DIM, "/help for commands, @name for one agent");
         }
-        Ok(Input::Message(text)) => text,
-        Ok(Input::Command(it, _)) => {
+        Ok(ChatLine::Message(text)) => text,
+        Ok(ChatLine::Command(it, _)) => {
             return Line::of(Style::DIM, format!("{}: {}", it.usage(), it.summary));
         }
         Err(_) => {
@@ -33,7 +33,7 @@ pub(crate) fn preview(draft: &str, members: &Members) -> Line {
 }
 
 /// Completes the word before the cursor as far as it is certain, and lists what it could become.
-pub(crate) fn complete(editor: &mut Editor, members: &Members) -> Option<String> {
+pub(crate) fn complete(editor: &mut Editor, members: &ChatMembers) -> Option<String> {
     let before = editor.before_cursor();
     let word = before.rsplit(char::is_whitespace).next()?.trim_start_matches('!');
     let names_next = ["/to ", "/kick ", "/kick --force ", "/roles "];

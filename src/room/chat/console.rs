@@ -3,14 +3,14 @@
 use std::os::fd::BorrowedFd;
 
 use super::feed::Feed;
-use super::members::Members;
+use super::members::ChatMembers;
 use super::{completion, images};
 use crate::error::Result;
 use crate::json::Json;
 use crate::peer::Invocation;
 use crate::room::codes::{ROOM_CLOSED, UNKNOWN_MEMBER};
 use crate::room::membership::{self, Joining};
-use crate::room::{Caller, Locator, Room, RoomTx, policy};
+use crate::room::{Locator, Room, RoomCaller, RoomTx, policy};
 use crate::store::Store;
 use crate::store::doorbell::Doorbell;
 use crate::sys::clock::Deadline;
@@ -24,7 +24,7 @@ const REST_MS: u64 = 20;
 const UPKEEP_EVERY_MS: u64 = 60_000;
 const OLDER_AT_ONCE: usize = 100;
 
-pub(crate) struct Options {
+pub(crate) struct ConsoleOptions {
     /// How many earlier events to start with.
     pub(crate) history: usize,
     /// Show claims and whole handoffs.
@@ -41,9 +41,9 @@ pub(crate) enum Flow {
 pub(crate) struct Console<'a> {
     pub(crate) store: &'a Store,
     pub(crate) locator: Locator,
-    options: Options,
-    pub(crate) me: Caller,
-    pub(crate) members: Members,
+    options: ConsoleOptions,
+    pub(crate) me: RoomCaller,
+    pub(crate) members: ChatMembers,
     pub(crate) feed: Feed,
     pub(crate) editor: Editor,
     /// The images attached to the next message.
@@ -66,12 +66,12 @@ impl<'a> Console<'a> {
         store: &'a Store,
         invocation: &Invocation,
         locator: Locator,
-        options: Options,
+        options: ConsoleOptions,
     ) -> Result<Console<'a>> {
-        let (me, now) = (Caller::console(invocation), Deadline::after_ms(0));
+        let (me, now) = (RoomCaller::console(invocation), Deadline::after_ms(0));
         let (room, bell, warning) = enter(store, &locator, &me)?;
         let mut console = Console {
-            members: Members::new(room, &me.id),
+            members: ChatMembers::new(room, &me.id),
             feed: Feed::default(),
             editor: Editor::new(policy::MESSAGE_BYTES),
             images: Vec::new(),
@@ -98,7 +98,8 @@ impl<'a> Console<'a> {
         if room.uuid != self.members.room.uuid {
             self.leave();
         }
-        (self.members, self.bell, self.locator) = (Members::new(room, &self.me.id), bell, locator);
+        (self.members, self.bell, self.locator) =
+            (ChatMembers::new(room, &self.me.id), bell, locator);
         self.show_room(warning)
     }
 
@@ -170,7 +171,7 @@ impl<'a> Console<'a> {
     /// Reads the members again, and runs `work` in the same transaction.
     pub(crate) fn read<T>(
         &mut self,
-        work: impl FnOnce(&RoomTx, &Members, &mut Feed) -> Result<T>,
+        work: impl FnOnce(&RoomTx, &ChatMembers, &mut Feed) -> Result<T>,
     ) -> Result<T> {
         RoomTx::view(self.store, &self.members.room.clone(), |room_tx| {
             self.members.read(room_tx, &self.me.id)?;
@@ -266,7 +267,7 @@ impl<'a> Console<'a> {
 fn enter(
     store: &Store,
     locator: &Locator,
-    me: &Caller,
+    me: &RoomCaller,
 ) -> Result<(Room, Doorbell, Option<String>)> {
     let joining = Joining::prepare(store, locator, me)?;
     let room = joining.enter(store, |room_tx| Ok(room_tx.room.clone()))?;

@@ -1,9 +1,9 @@
 //! An event as the operator reads it: a header of ours, then what the sender wrote, indented.
 
-use super::members::Members;
+use super::members::ChatMembers;
 use super::transcript::Paragraphs;
 use crate::json::Json;
-use crate::room::event::{Event, Kind};
+use crate::room::event::{RoomEvent, RoomEventKind};
 use crate::sys::clock::{self, EpochMs};
 use crate::text::{first_line, is_digits, timestamp, unix_newlines};
 use crate::tui::line::without_escapes;
@@ -25,13 +25,13 @@ pub enum Mark {
 pub(crate) type Marks = Vec<(String, Mark)>;
 
 /// Whether the status bar already shows this event, so that only `--events` lists it.
-pub(crate) fn is_detail(event: &Event) -> bool {
-    matches!(event.kind, Kind::Claim | Kind::ReservationExpired)
+pub(crate) fn is_detail(event: &RoomEvent) -> bool {
+    matches!(event.kind, RoomEventKind::Claim | RoomEventKind::ReservationExpired)
 }
 
 pub(crate) fn render(
-    event: &Event,
-    members: &Members,
+    event: &RoomEvent,
+    members: &ChatMembers,
     marks: &Marks,
     detailed: bool,
 ) -> Paragraphs {
@@ -40,7 +40,9 @@ pub(crate) fn render(
     }
     let header = Line::of(Style::DIM, time(event.created_at) + " ");
     let (header, content, style) = match event.kind {
-        Kind::Message => (header.then(&route(event, members, marks)), event.lines(), Style::PLAIN),
+        RoomEventKind::Message => {
+            (header.then(&route(event, members, marks)), event.lines(), Style::PLAIN)
+        }
         _ => (header.then(&headline(event, members)), details(event, detailed), Style::DIM),
     };
     let content = unix_newlines(&without_escapes(&content.join("\n")));
@@ -68,7 +70,7 @@ fn time(at: EpochMs) -> String {
     then.get(from..16).unwrap_or_default().replace('T', " ")
 }
 
-fn route(event: &Event, members: &Members, marks: &Marks) -> Line {
+fn route(event: &RoomEvent, members: &ChatMembers, marks: &Marks) -> Line {
     let marked = marks.iter().map(|(id, mark)| {
         let (style, sign) = match mark {
             Mark::Pending => (Style::WARNING, " …"),
@@ -91,20 +93,22 @@ fn route(event: &Event, members: &Members, marks: &Marks) -> Line {
     if event.is_interrupt() { line.with(Style::BAD, "  ‼ urgent") } else { line }
 }
 
-fn headline(event: &Event, members: &Members) -> Line {
+fn headline(event: &RoomEvent, members: &ChatMembers) -> Line {
     let (from, to) = (event.from.as_deref(), event.to.as_deref());
     let (subject, verb, link, object) = match event.kind {
-        Kind::Join => (from, "joined", "", None),
-        Kind::Leave => (from, "left", "", None),
-        Kind::Claim => (to, "has the turn", "", None),
-        Kind::Release => (from, "released the turn", " to ", to),
-        Kind::Pass => (from, "passed the turn", " to ", to),
-        Kind::Takeover => (to, "took over the turn", " from ", from),
-        Kind::Kick => (from, "removed", " ", to),
-        Kind::ReservationExpired => (from, "did not take up the turn", "; it goes to ", to),
-        Kind::SessionSuperseded => (from, "ended", "; its place goes to ", to),
-        Kind::Close => (from, "closed the room", "", None),
-        Kind::Message => (from, "wrote", " to ", to),
+        RoomEventKind::Join => (from, "joined", "", None),
+        RoomEventKind::Leave => (from, "left", "", None),
+        RoomEventKind::Claim => (to, "has the turn", "", None),
+        RoomEventKind::Release => (from, "released the turn", " to ", to),
+        RoomEventKind::Pass => (from, "passed the turn", " to ", to),
+        RoomEventKind::Takeover => (to, "took over the turn", " from ", from),
+        RoomEventKind::Kick => (from, "removed", " ", to),
+        RoomEventKind::ReservationExpired => {
+            (from, "did not take up the turn", "; it goes to ", to)
+        }
+        RoomEventKind::SessionSuperseded => (from, "ended", "; its place goes to ", to),
+        RoomEventKind::Close => (from, "closed the room", "", None),
+        RoomEventKind::Message => (from, "wrote", " to ", to),
     };
     let subject = subject.map_or_else(|| Line::of(Style::DIM, "someone"), |id| members.name(id));
     let line = subject.with(Style::DIM, format!(" {verb}"));
@@ -115,7 +119,7 @@ fn headline(event: &Event, members: &Members) -> Line {
 }
 
 /// The reason, and a handoff: whole, or only the start of its status.
-fn details(event: &Event, detailed: bool) -> Vec<String> {
+fn details(event: &RoomEvent, detailed: bool) -> Vec<String> {
     let status = event.handoff().and_then(|handoff| handoff.get("status")).and_then(Json::as_str);
     match status {
         Some(status) if !detailed => vec![first_line(status, 160)],

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::entry::{self, Mark, Marks};
-use super::members::Members;
-use super::transcript::{self, Paragraphs, Transcript};
+use super::members::ChatMembers;
+use super::transcript::{self, Paragraphs, Scrollback};
 use crate::error::Result;
 use crate::json::Json;
 use crate::room::RoomTx;
-use crate::room::delivery::{Delivery, Status};
-use crate::room::event::{self, Event, Kind};
+use crate::room::delivery::{DeliveryStatus, RoomDelivery};
+use crate::room::event::{self, RoomEvent, RoomEventKind};
 use crate::tui::{Line, Style};
 
 /// How many events are read at once. A flood must not hold the store or keep keys waiting.
@@ -20,12 +20,12 @@ const FOLLOWED: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Feed {
-    pub(crate) transcript: Transcript,
+    pub(crate) transcript: Scrollback,
     pub(crate) detailed: bool,
     /// The events from `oldest` to `newest` are in the transcript.
     oldest: i64,
     newest: i64,
-    marked: BTreeMap<i64, (Event, Marks)>,
+    marked: BTreeMap<i64, (RoomEvent, Marks)>,
 }
 
 impl Feed {
@@ -33,7 +33,7 @@ impl Feed {
     pub(crate) fn start(
         &mut self,
         room_tx: &RoomTx,
-        members: &Members,
+        members: &ChatMembers,
         history: usize,
     ) -> Result<()> {
         self.transcript.clear();
@@ -47,7 +47,7 @@ impl Feed {
     pub(crate) fn read_older(
         &mut self,
         room_tx: &RoomTx,
-        members: &Members,
+        members: &ChatMembers,
         mut count: usize,
     ) -> Result<()> {
         let mut weight = 0;
@@ -73,7 +73,7 @@ impl Feed {
     }
 
     /// Adds a page of new events. True if more remain.
-    pub(crate) fn read_newer(&mut self, room_tx: &RoomTx, members: &Members) -> Result<bool> {
+    pub(crate) fn read_newer(&mut self, room_tx: &RoomTx, members: &ChatMembers) -> Result<bool> {
         // Trim before adding, so that no entry is dropped before it was shown.
         if let Some(dropped) = self.transcript.trim() {
             self.oldest = dropped + 1;
@@ -105,11 +105,11 @@ impl Feed {
         Ok(events.len() == PAGE)
     }
 
-    pub(crate) fn toggle_detail(&mut self, room_tx: &RoomTx, members: &Members) -> Result<()> {
+    pub(crate) fn toggle_detail(&mut self, room_tx: &RoomTx, members: &ChatMembers) -> Result<()> {
         self.detailed = !self.detailed;
         for seq in self.transcript.events() {
             let event = event::numbered(room_tx.tx, Some(seq))?;
-            if let Some(event) = event.filter(|event| event.kind != Kind::Message) {
+            if let Some(event) = event.filter(|event| event.kind != RoomEventKind::Message) {
                 let paragraphs = self.render(room_tx, members, &event)?;
                 self.transcript.replace(seq, paragraphs);
             }
@@ -128,9 +128,14 @@ impl Feed {
         self.tell([Line::of(style, text)]);
     }
 
-    fn render(&mut self, room_tx: &RoomTx, members: &Members, event: &Event) -> Result<Paragraphs> {
+    fn render(
+        &mut self,
+        room_tx: &RoomTx,
+        members: &ChatMembers,
+        event: &RoomEvent,
+    ) -> Result<Paragraphs> {
         let mut marks = Marks::new();
-        if event.kind == Kind::Message
+        if event.kind == RoomEventKind::Message
             && event.from.as_deref().is_some_and(|sender| members.is_user(sender))
         {
             let present = event.payload().and_then(|payload| payload.get("sent_to")?.as_array());
@@ -147,14 +152,14 @@ impl Feed {
     }
 }
 
-fn mark(room_tx: &RoomTx, event: &Event, id: &str) -> Result<Mark> {
+fn mark(room_tx: &RoomTx, event: &RoomEvent, id: &str) -> Result<Mark> {
     if room_tx.member(id).is_none_or(|member| member.joined_at > event.created_at) {
         return Ok(Mark::Unknown);
     }
     if !event::is_unread(room_tx.tx, &room_tx.room, id, event.seq)? {
         return Ok(Mark::Received);
     }
-    let delivery = Delivery::of(room_tx, event, id, false);
-    let is_stuck = delivery.status == Status::Unreachable || delivery.has_failed();
+    let delivery = RoomDelivery::of(room_tx, event, id, false);
+    let is_stuck = delivery.status == DeliveryStatus::Unreachable || delivery.has_failed();
     Ok(if is_stuck { Mark::Failed } else { Mark::Pending })
 }

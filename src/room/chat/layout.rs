@@ -1,22 +1,22 @@
 //! The console's frame: the transcript, then the status bar, the draft and a hint.
 
-use super::transcript::{Place, Transcript};
-use crate::tui::{Cursor, Editor, Frame, Line, Size, Style};
+use super::transcript::{ScrollPosition, Scrollback};
+use crate::tui::{Cursor, Editor, Line, Picture, Size, Style};
 
 const PROMPT: &str = "> ";
 const MAX_DRAFT_ROWS: usize = 10;
 
-pub(crate) struct Layout {
+pub(crate) struct ChatLayout {
     size: Size,
     transcript_rows: usize,
     /// Rows before this one are in the terminal's scrollback. `None` after a resize, when the
     /// terminal has itself moved rows into it or out of it.
-    scrolled_off: Option<Place>,
+    scrolled_off: Option<ScrollPosition>,
 }
 
-impl Layout {
-    pub(crate) fn new(size: Size) -> Layout {
-        Layout { size, transcript_rows: 0, scrolled_off: Some((i64::MIN, 0)) }
+impl ChatLayout {
+    pub(crate) fn new(size: Size) -> ChatLayout {
+        ChatLayout { size, transcript_rows: 0, scrolled_off: Some((i64::MIN, 0)) }
     }
 
     pub(crate) fn resize(&mut self, size: Size) {
@@ -38,11 +38,11 @@ impl Layout {
     /// `hint` goes under the draft where there is room; `bar` is always shown.
     pub(crate) fn frame(
         &mut self,
-        transcript: &Transcript,
+        transcript: &Scrollback,
         bar: Line,
         draft: &Editor,
         hint: Line,
-    ) -> Frame {
+    ) -> Picture {
         let (draft_rows, mut cursor) = self.draft_rows(draft);
         let mut footer = vec![bar];
         footer.extend(draft_rows);
@@ -60,7 +60,7 @@ impl Layout {
         let mut rows = vec![Line::default(); self.transcript_rows - view.len()];
         rows.extend(view.into_iter().map(|(_, line)| line.clone()));
         rows.extend(footer);
-        Frame { rows, cursor: Some(cursor), scrollback, kept_rows: self.transcript_rows }
+        Picture { rows, cursor: Some(cursor), scrollback, kept_rows: self.transcript_rows }
     }
 
     /// The draft's rows around the cursor, and the cursor among them.
@@ -83,7 +83,7 @@ impl Layout {
     }
 
     /// The rows that have left the top of the view since the last frame.
-    fn scroll_off(&mut self, transcript: &Transcript, top: Place) -> Vec<Line> {
+    fn scroll_off(&mut self, transcript: &Scrollback, top: ScrollPosition) -> Vec<Line> {
         let from = self.scrolled_off.unwrap_or(top);
         self.scrolled_off = Some(from.max(top));
         let leaving = transcript.downward(from).take_while(|(at, _)| *at < top);

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::mentions::{self, Addressee};
+use super::mentions::{self, Mentionable};
 use crate::error::Result;
 use crate::room::turn::Life;
 use crate::room::{Member, Room, RoomTx};
 use crate::tui::{Line, Style};
 
-pub(crate) struct Members {
+pub(crate) struct ChatMembers {
     pub(crate) room: Room,
     /// Everyone but this console.
-    pub(crate) others: Vec<Person>,
+    pub(crate) others: Vec<ChatMember>,
     /// Why the room could not be read last time, so that all this may be out of date.
     pub(crate) read_error: Option<String>,
     state: &'static str,
@@ -21,7 +21,7 @@ pub(crate) struct Members {
     labels: HashMap<String, String>,
 }
 
-pub(crate) struct Person {
+pub(crate) struct ChatMember {
     pub(crate) member: Member,
     pub(crate) presence: Presence,
     pane_name: Option<String>,
@@ -63,10 +63,10 @@ impl Presence {
     }
 }
 
-impl Members {
-    pub(crate) fn new(room: Room, me: &str) -> Members {
+impl ChatMembers {
+    pub(crate) fn new(room: Room, me: &str) -> ChatMembers {
         let user = me.split_once(":chat:").map_or(me, |(user, _)| user).to_owned();
-        Members {
+        ChatMembers {
             room,
             others: Vec::new(),
             read_error: None,
@@ -81,7 +81,7 @@ impl Members {
         self.others.clear();
         for member in room_tx.members.iter().filter(|member| member.id != me) {
             self.labels.insert(member.id.clone(), names.label(&member.id).to_owned());
-            self.others.push(Person {
+            self.others.push(ChatMember {
                 member: member.clone(),
                 presence: Presence::of(room_tx, member),
                 pane_name: names.of_pane(&member.id).map(String::from),
@@ -125,8 +125,8 @@ impl Members {
         names.reduce(|all, name| all.with(Style::PLAIN, ", ").then(&name)).unwrap_or_default()
     }
 
-    pub(crate) fn addressees(&self) -> Vec<Addressee<'_>> {
-        self.others.iter().map(Person::addressee).collect()
+    pub(crate) fn addressees(&self) -> Vec<Mentionable<'_>> {
+        self.others.iter().map(ChatMember::addressee).collect()
     }
 
     pub(crate) fn turn(&self) -> Line {
@@ -166,10 +166,10 @@ impl Members {
             right = Line::default();
         }
         let room = columns.saturating_sub(right.width() + 2);
-        let shown = |person: &&Person| {
+        let shown = |person: &&ChatMember| {
             !person.member.is_console() && !self.room.turn.involves(&person.member.id)
         };
-        let agents: Vec<&Person> = self.others.iter().filter(shown).collect();
+        let agents: Vec<&ChatMember> = self.others.iter().filter(shown).collect();
         for (index, agent) in agents.iter().enumerate() {
             let is_troubled = matches!(agent.presence, Presence::Unreachable | Presence::Gone);
             let style = if is_troubled { Style::BAD } else { Style::DIM };
@@ -188,13 +188,13 @@ impl Members {
     }
 }
 
-impl Person {
+impl ChatMember {
     fn short_name(&self) -> &str {
         self.pane_name.as_deref().unwrap_or(self.member.display_name())
     }
 
-    fn addressee(&self) -> Addressee<'_> {
-        Addressee {
+    fn addressee(&self) -> Mentionable<'_> {
+        Mentionable {
             id: &self.member.id,
             names: vec![self.short_name(), self.member.display_name()],
         }

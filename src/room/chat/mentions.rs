@@ -5,7 +5,7 @@ use std::ops::Range;
 pub(crate) const EVERYONE: [&str; 2] = ["everyone", "all"];
 
 /// A member, and the names besides its id that it answers to.
-pub struct Addressee<'a> {
+pub struct Mentionable<'a> {
     pub id: &'a str,
     pub names: Vec<&'a str>,
 }
@@ -26,7 +26,7 @@ struct Mention<'a> {
 }
 
 /// Splits a line into recipients and body. Fails with the first name that matches no member.
-pub fn address<'a>(text: &'a str, members: &[Addressee]) -> Result<Addressed, &'a str> {
+pub fn address<'a>(text: &'a str, members: &[Mentionable]) -> Result<Addressed, &'a str> {
     let (mut addressed, mut to_room, mut body_start) = (Addressed::default(), false, 0);
     for Mention { span, name, urgent } in find(text) {
         addressed.interrupt |= urgent;
@@ -63,7 +63,7 @@ pub(crate) fn is_everyone(name: &str) -> bool {
 }
 
 /// Every member whose id or one of whose names starts so, ignoring case.
-pub(crate) fn select<'a>(prefix: &str, members: &[Addressee<'a>]) -> Vec<&'a str> {
+pub(crate) fn select<'a>(prefix: &str, members: &[Mentionable<'a>]) -> Vec<&'a str> {
     let prefix = prefix.to_lowercase();
     let starts = |name: &&str| !prefix.is_empty() && name.to_lowercase().starts_with(&prefix);
     let selected = members

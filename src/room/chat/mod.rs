@@ -23,17 +23,17 @@ use crate::error::Result;
 use crate::peer::Invocation;
 use crate::store::Store;
 use crate::sys::signals;
-use crate::tui::{self, Input, Key, Mode, Screen, TERMINAL_REQUIRED};
-pub(crate) use console::Options;
+use crate::tui::{self, Key, LiveScreen, ScreenMode, TERMINAL_REQUIRED, TerminalEvent};
+pub(crate) use console::ConsoleOptions;
 use console::{Console, Flow};
-use layout::Layout;
+use layout::ChatLayout;
 
 /// Runs until the operator leaves or a signal comes. `unsent` gets the draft, however it ends.
 pub(crate) fn run(
     store: &Store,
     invocation: &Invocation,
     locator: Locator,
-    options: Options,
+    options: ConsoleOptions,
     unsent: &mut String,
 ) -> Result<()> {
     if !tui::is_available() {
@@ -45,7 +45,7 @@ pub(crate) fn run(
     }
     // Catch signals before joining, so that none leaves a member behind.
     signals::catch();
-    let mode = if options.fullscreen { Mode::Fullscreen } else { Mode::Inline };
+    let mode = if options.fullscreen { ScreenMode::Fullscreen } else { ScreenMode::Inline };
     let mut console = Console::open(store, invocation, locator, options)?;
     let outcome = interact(&mut console, mode);
     *unsent = console.editor.text().to_owned();
@@ -53,17 +53,17 @@ pub(crate) fn run(
     outcome
 }
 
-fn interact(console: &mut Console, mode: Mode) -> Result<()> {
-    let mut screen = Screen::open(mode, policy::MESSAGE_BYTES)?;
-    let mut layout = Layout::new(screen.size());
+fn interact(console: &mut Console, mode: ScreenMode) -> Result<()> {
+    let mut screen = LiveScreen::open(mode, policy::MESSAGE_BYTES)?;
+    let mut layout = ChatLayout::new(screen.size());
     loop {
         console.refresh_if_due()?;
         draw(console, &mut layout, &mut screen)?;
         match screen.wait(Some(console.bell()), console.next_refresh())? {
-            Input::Interrupted => return Ok(()),
-            Input::Redraw | Input::TimedOut => {}
-            Input::Ready => console.on_bell(),
-            Input::Keys(keys) => {
+            TerminalEvent::Interrupted => return Ok(()),
+            TerminalEvent::Redraw | TerminalEvent::TimedOut => {}
+            TerminalEvent::Ready => console.on_bell(),
+            TerminalEvent::Keys(keys) => {
                 for key in keys {
                     if key == Key::Enter {
                         // Waking an agent can take seconds.
@@ -80,7 +80,7 @@ fn interact(console: &mut Console, mode: Mode) -> Result<()> {
     }
 }
 
-fn draw(console: &mut Console, layout: &mut Layout, screen: &mut Screen) -> Result<()> {
+fn draw(console: &mut Console, layout: &mut ChatLayout, screen: &mut LiveScreen) -> Result<()> {
     let size = screen.size();
     layout.resize(size);
     console.feed.transcript.set_width(size.columns);

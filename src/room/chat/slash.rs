@@ -63,16 +63,16 @@ impl Slash {
 }
 
 #[derive(Debug)]
-pub enum Input<'a> {
+pub enum ChatLine<'a> {
     Message(&'a str),
     Command(&'static Slash, &'a str),
 }
 
 /// Fails with a sentence for the operator.
-pub fn read(draft: &str) -> Result<Input<'_>, String> {
+pub fn read(draft: &str) -> Result<ChatLine<'_>, String> {
     match draft.strip_prefix('/') {
-        None => return Ok(Input::Message(draft)),
-        Some(escaped) if escaped.starts_with('/') => return Ok(Input::Message(escaped)),
+        None => return Ok(ChatLine::Message(draft)),
+        Some(escaped) if escaped.starts_with('/') => return Ok(ChatLine::Message(escaped)),
         Some(_) => {}
     }
     let (name, rest) = first_word(draft);
@@ -84,7 +84,7 @@ pub fn read(draft: &str) -> Result<Input<'_>, String> {
     if slash.operands.is_empty() && !rest.is_empty() {
         return Err(format!("{} takes nothing after it.", slash.name));
     }
-    Ok(Input::Command(slash, rest))
+    Ok(ChatLine::Command(slash, rest))
 }
 
 /// The first word, and what follows it.

@@ -14,7 +14,7 @@ use crate::tui::{Line, Style};
 const BETWEEN_STOPS_MS: u64 = 2000;
 const PLEASE_STOP: &str = "Stop what you are doing, and wait for my next message.";
 
-enum Attempt {
+enum StopAttempt {
     Pressed,
     NotBusy,
     /// The agent's screen shows it working, but Escape was not pressed, or may not have been.
@@ -38,13 +38,15 @@ impl Console<'_> {
                 continue;
             }
             match press_escape(self.store.home(), member) {
-                Attempt::Pressed => {
+                StopAttempt::Pressed => {
                     pressed.push(member.id.clone());
                     panes.push(pane);
                 }
-                Attempt::Failed => to.push(member.id.clone()),
-                Attempt::Unseen if turn.holder() == Some(&member.id) => to.push(member.id.clone()),
-                Attempt::Unseen | Attempt::NotBusy => {}
+                StopAttempt::Failed => to.push(member.id.clone()),
+                StopAttempt::Unseen if turn.holder() == Some(&member.id) => {
+                    to.push(member.id.clone())
+                }
+                StopAttempt::Unseen | StopAttempt::NotBusy => {}
             }
         }
         if pressed.is_empty() && to.is_empty() {
@@ -63,21 +65,21 @@ impl Console<'_> {
     }
 }
 
-fn press_escape(home: &Home, member: &Member) -> Attempt {
+fn press_escape(home: &Home, member: &Member) -> StopAttempt {
     let origin = &member.origin;
-    let Some(endpoint) = origin.endpoint() else { return Attempt::Unseen };
+    let Some(endpoint) = origin.endpoint() else { return StopAttempt::Unseen };
     if !origin.reads_its_pane() {
-        return Attempt::Unseen;
+        return StopAttempt::Unseen;
     }
     let recipient = mux::Recipient { endpoint, binding: None };
     // The lock keeps the key from falling between another sender's paste and its Enter.
     let lock = typing::PaneLock::take(home, &recipient, Deadline::after_ms(1000));
     match origin.activity(home) {
         Some(Activity::Working) if lock.and_then(|it| it.press_escape()).unwrap_or(false) => {
-            Attempt::Pressed
+            StopAttempt::Pressed
         }
-        Some(Activity::Working) => Attempt::Failed,
-        None | Some(Activity::Starting | Activity::Unknown) => Attempt::Unseen,
-        Some(_) => Attempt::NotBusy,
+        Some(Activity::Working) => StopAttempt::Failed,
+        None | Some(Activity::Starting | Activity::Unknown) => StopAttempt::Unseen,
+        Some(_) => StopAttempt::NotBusy,
     }
 }

@@ -14,9 +14,9 @@ const LINE_WEIGHT: usize = 256;
 pub(crate) type Paragraphs = Vec<(Line, usize)>;
 
 /// An entry's number and a row of it. Entries keep their numbers as others come and go.
-pub(crate) type Place = (i64, usize);
+pub(crate) type ScrollPosition = (i64, usize);
 
-struct Entry {
+struct ChatEntry {
     /// The event that it shows.
     seq: Option<i64>,
     paragraphs: Paragraphs,
@@ -25,12 +25,12 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Transcript {
-    entries: VecDeque<Entry>,
+pub struct Scrollback {
+    entries: VecDeque<ChatEntry>,
     first: i64,
     columns: usize,
     /// The lowest row in view, unless the view follows the end.
-    scrolled_to: Option<Place>,
+    scrolled_to: Option<ScrollPosition>,
     /// How many entries arrived while the view was scrolled back.
     unseen: usize,
 }
@@ -41,28 +41,28 @@ pub(crate) fn weight(paragraphs: &Paragraphs) -> usize {
     LINE_WEIGHT + lines.sum::<usize>()
 }
 
-impl Entry {
-    fn new(seq: Option<i64>, paragraphs: Paragraphs) -> Entry {
-        Entry { seq, weight: weight(&paragraphs), paragraphs, rows: OnceCell::new() }
+impl ChatEntry {
+    fn new(seq: Option<i64>, paragraphs: Paragraphs) -> ChatEntry {
+        ChatEntry { seq, weight: weight(&paragraphs), paragraphs, rows: OnceCell::new() }
     }
 }
 
-impl Transcript {
+impl Scrollback {
     pub fn push(&mut self, seq: Option<i64>, paragraphs: Paragraphs) {
         if self.is_scrolled() && !paragraphs.is_empty() {
             self.unseen += 1;
         }
-        self.entries.push_back(Entry::new(seq, paragraphs));
+        self.entries.push_back(ChatEntry::new(seq, paragraphs));
     }
 
     pub fn push_older(&mut self, seq: i64, paragraphs: Paragraphs) {
-        self.entries.push_front(Entry::new(Some(seq), paragraphs));
+        self.entries.push_front(ChatEntry::new(Some(seq), paragraphs));
         self.first -= 1;
     }
 
     pub(crate) fn replace(&mut self, seq: i64, paragraphs: Paragraphs) {
         if let Some(entry) = self.entries.iter_mut().rev().find(|entry| entry.seq == Some(seq)) {
-            *entry = Entry::new(Some(seq), paragraphs);
+            *entry = ChatEntry::new(Some(seq), paragraphs);
         }
     }
 
@@ -118,7 +118,7 @@ impl Transcript {
     }
 
     /// Up to `height` rows, top first.
-    pub fn view(&self, height: usize) -> Vec<(Place, &Line)> {
+    pub fn view(&self, height: usize) -> Vec<(ScrollPosition, &Line)> {
         let mut rows: Vec<_> = self.upward(self.scrolled_to).take(height).collect();
         rows.reverse();
         rows
@@ -149,12 +149,18 @@ impl Transcript {
     }
 
     /// The rows from this place to the end.
-    pub(crate) fn downward(&self, from: Place) -> impl Iterator<Item = (Place, &Line)> {
+    pub(crate) fn downward(
+        &self,
+        from: ScrollPosition,
+    ) -> impl Iterator<Item = (ScrollPosition, &Line)> {
         let rows = (from.0.max(self.first)..self.end()).flat_map(|number| self.rows(number));
         rows.skip_while(move |(place, _)| *place < from)
     }
 
-    fn upward(&self, from: Option<Place>) -> impl Iterator<Item = (Place, &Line)> {
+    fn upward(
+        &self,
+        from: Option<ScrollPosition>,
+    ) -> impl Iterator<Item = (ScrollPosition, &Line)> {
         let from = from.unwrap_or((self.end(), 0));
         let rows = (self.first..=from.0).rev().flat_map(|number| self.rows(number).rev());
         rows.skip_while(move |(place, _)| *place > from)
@@ -164,7 +170,7 @@ impl Transcript {
         self.first + self.entries.len() as i64
     }
 
-    fn rows(&self, number: i64) -> impl DoubleEndedIterator<Item = (Place, &Line)> {
+    fn rows(&self, number: i64) -> impl DoubleEndedIterator<Item = (ScrollPosition, &Line)> {
         let entry =
             usize::try_from(number - self.first).ok().and_then(|index| self.entries.get(index));
         let rows = entry.map_or(&[][..], |entry| {

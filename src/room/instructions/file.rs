@@ -24,7 +24,7 @@ Write below it. Your text is added to the bundled instructions, for every agent,
 The bundled instructions are:";
 
 crate::word_enum! {
-    pub(crate) enum Outcome {
+    pub(crate) enum FileUpdate {
         Created = "created",
         Updated = "updated",
         Current = "current",
@@ -48,8 +48,8 @@ pub(crate) fn create(path: &Path) -> Result<bool> {
 }
 
 /// Puts today's guide in place of the file's own, or at its top.
-pub(crate) fn update(path: &Path) -> Result<Outcome> {
-    let Some(found) = read_text(path)? else { return create(path).map(|_| Outcome::Created) };
+pub(crate) fn update(path: &Path) -> Result<FileUpdate> {
+    let Some(found) = read_text(path)? else { return create(path).map(|_| FileUpdate::Created) };
     let text = found.trim_start_matches('\u{feff}');
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let guide = guide().replace('\n', newline);
@@ -63,9 +63,9 @@ pub(crate) fn update(path: &Path) -> Result<Outcome> {
         None => [&guide, newline, newline, text].concat(),
     };
     if updated == text {
-        return Ok(Outcome::Current);
+        return Ok(FileUpdate::Current);
     }
-    write(path, &updated).map(|()| Outcome::Updated)
+    write(path, &updated).map(|()| FileUpdate::Updated)
 }
 
 /// Moves the file aside, and says where to; `None` if there was no file.

@@ -20,7 +20,7 @@ const BUNDLED: &str = include_str!("bundled.md");
 const MAX_BYTES: usize = 256 << 10;
 
 crate::word_enum! {
-    pub(crate) enum Scope {
+    pub(crate) enum InstructionScope {
         Bundled = "bundled",
         User = "user",
         Project = "project",
@@ -32,15 +32,15 @@ pub(crate) struct Paths {
     pub(crate) project: PathBuf,
 }
 
-pub(crate) struct Layer {
-    pub(crate) scope: Scope,
+pub(crate) struct InstructionLayer {
+    pub(crate) scope: InstructionScope,
     pub(crate) path: Option<PathBuf>,
     sections: Vec<Section>,
 }
 
 /// The layers that exist, weakest first.
 pub(crate) struct Instructions {
-    pub(crate) layers: Vec<Layer>,
+    pub(crate) layers: Vec<InstructionLayer>,
 }
 
 impl Paths {
@@ -59,17 +59,24 @@ impl Paths {
 
 impl Instructions {
     /// All the layers, or only one. `program` is how the reader spells our room commands.
-    pub(crate) fn load(paths: &Paths, only: Option<Scope>, program: &str) -> Result<Instructions> {
+    pub(crate) fn load(
+        paths: &Paths,
+        only: Option<InstructionScope>,
+        program: &str,
+    ) -> Result<Instructions> {
         let all = [
-            (Scope::Bundled, None),
-            (Scope::User, Some(&paths.user)),
-            (Scope::Project, Some(&paths.project)),
+            (InstructionScope::Bundled, None),
+            (InstructionScope::User, Some(&paths.user)),
+            (InstructionScope::Project, Some(&paths.project)),
         ];
         let mut layers = Vec::new();
         for (scope, path) in all.into_iter().filter(|layer| only.is_none_or(|only| only == layer.0))
         {
             let text = match path {
-                Some(path) if scope == Scope::Project && files::is_planted_with_folder(path) => {
+                Some(path)
+                    if scope == InstructionScope::Project
+                        && files::is_planted_with_folder(path) =>
+                {
                     None
                 }
                 Some(path) => read_text(path)?,
@@ -77,7 +84,7 @@ impl Instructions {
             };
             let plain =
                 text.map(|written| text::unix_newlines(written.trim_start_matches('\u{feff}')));
-            let layer = |text: String| Layer {
+            let layer = |text: String| InstructionLayer {
                 scope,
                 path: path.cloned(),
                 sections: sections::divide(&text),

@@ -8,12 +8,12 @@ use crate::room::codes::{INVALID_INPUT, OPERATOR_ONLY, UNKNOWN_RECIPIENT};
 use crate::room::instructions::Instructions;
 use crate::room::instructions::sections::agent_named;
 use crate::room::message::{self, Draft};
-use crate::room::{Caller, FindRoom, Room, RoomTx};
+use crate::room::{FindRoom, Room, RoomCaller, RoomTx};
 use crate::store::Store;
 use crate::text::suggest::did_you_mean;
 
-pub(crate) struct Request<'a> {
-    pub(crate) caller: &'a Caller,
+pub(crate) struct RoleChange<'a> {
+    pub(crate) caller: &'a RoomCaller,
     /// An agent, or what the operator calls a member.
     pub(crate) subject: &'a str,
     /// As [`Choice::of`] reads them.
@@ -21,7 +21,7 @@ pub(crate) struct Request<'a> {
     pub(crate) instructions: &'a Instructions,
 }
 
-impl Request<'_> {
+impl RoleChange<'_> {
     /// Assigns in one room, and gives the members that were told.
     pub(crate) fn set(&self, store: &Store, which: &impl FindRoom) -> Result<Vec<String>> {
         let (choice, defaults) = (self.choice()?, defaults::load(store.home())?);

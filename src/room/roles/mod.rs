@@ -32,7 +32,7 @@ pub(crate) enum Choice {
 }
 
 crate::word_enum! {
-    pub(crate) enum Source {
+    pub(crate) enum RoleSource {
         Agent = "agent",
         Room = "room",
         User = "user",
@@ -43,7 +43,7 @@ crate::word_enum! {
 
 /// What the operator has assigned in one room.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Stored {
+struct RoomRoles {
     #[serde(rename = "version")]
     version: i64,
     #[serde(rename = "agents")]
@@ -55,16 +55,16 @@ struct Stored {
 /// Everything that decides who has which role in a room.
 #[derive(Clone)]
 pub(crate) struct RoleTable {
-    stored: Stored,
+    stored: RoomRoles,
     defaults: Assignments,
     /// Each member that may hold the turn, and its agent.
     members: Vec<(String, Option<&'static str>)>,
 }
 
-pub(crate) struct Assignment {
+pub(crate) struct RoleAssignment {
     pub(crate) subject: String,
     pub(crate) roles: Roles,
-    pub(crate) source: Source,
+    pub(crate) source: RoleSource,
 }
 
 impl Choice {
@@ -113,26 +113,26 @@ impl RoleTable {
     }
 
     /// The roles of a member, or of an agent.
-    pub(crate) fn of(&self, subject: &str, agent: Option<&str>) -> Assignment {
+    pub(crate) fn of(&self, subject: &str, agent: Option<&str>) -> RoleAssignment {
         let by_agent = |assignments: &Assignments| assignments.get(agent?).cloned();
         let bundled = BUNDLED.iter().find(|(name, _)| Some(*name) == agent);
         let levels = [
-            (self.stored.by_member.get(subject).cloned(), Source::Agent),
-            (by_agent(&self.stored.by_agent), Source::Room),
-            (by_agent(&self.defaults), Source::User),
-            (bundled.map(|(_, role)| vec![role.to_string()]), Source::Bundled),
+            (self.stored.by_member.get(subject).cloned(), RoleSource::Agent),
+            (by_agent(&self.stored.by_agent), RoleSource::Room),
+            (by_agent(&self.defaults), RoleSource::User),
+            (bundled.map(|(_, role)| vec![role.to_string()]), RoleSource::Bundled),
         ];
         let found = levels.into_iter().find_map(|(roles, source)| Some((roles?, source)));
-        let (roles, source) = found.unwrap_or((Roles::new(), Source::None));
-        Assignment { subject: subject.into(), roles, source }
+        let (roles, source) = found.unwrap_or((Roles::new(), RoleSource::None));
+        RoleAssignment { subject: subject.into(), roles, source }
     }
 
-    pub(crate) fn of_members(&self) -> Vec<Assignment> {
+    pub(crate) fn of_members(&self) -> Vec<RoleAssignment> {
         self.members.iter().map(|(id, agent)| self.of(id, *agent)).collect()
     }
 
     /// The roles of each member, then of each agent that has an assignment.
-    pub(crate) fn assignments(&self) -> Vec<Assignment> {
+    pub(crate) fn assignments(&self) -> Vec<RoleAssignment> {
         let named = self.stored.by_agent.keys().chain(self.defaults.keys()).map(String::as_str);
         let mut agents: Vec<&str> = named.chain(BUNDLED.map(|(name, _)| name)).collect();
         order::sort(&mut agents);
@@ -145,7 +145,7 @@ impl RoleTable {
     pub(crate) fn describe(
         &self,
         instructions: &Instructions,
-        reader: Option<&Assignment>,
+        reader: Option<&RoleAssignment>,
     ) -> String {
         let mut text = instructions.role_section(reader.map(|it| it.roles.as_slice()));
         let mut others = self.of_members();
@@ -155,15 +155,15 @@ impl RoleTable {
         if !others.is_empty() {
             text.push_str("\n\n## Roles in this room\n");
         }
-        for Assignment { subject, roles, .. } in others {
+        for RoleAssignment { subject, roles, .. } in others {
             let _ = write!(text, "\n- {subject}: {}", listed(&roles));
         }
         text
     }
 }
 
-impl From<Assignment> for Json {
-    fn from(Assignment { subject, roles, source }: Assignment) -> Json {
+impl From<RoleAssignment> for Json {
+    fn from(RoleAssignment { subject, roles, source }: RoleAssignment) -> Json {
         object! { "subject": subject, "roles": roles, "source": source }.into()
     }
 }

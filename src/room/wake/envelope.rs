@@ -1,9 +1,9 @@
 //! Events as text for an agent. Only a header starts a line: all that a sender wrote is indented.
 
-use super::Context;
+use super::WakeContext;
 use crate::error::Result;
-use crate::room::event::{self, Event, Kind};
-use crate::room::wake_state::Batch;
+use crate::room::event::{self, RoomEvent, RoomEventKind};
+use crate::room::wake_state::EnvelopeEvents;
 use crate::room::{Member, Room};
 use crate::sys::random;
 use crate::text::{sanitize, shell_word};
@@ -21,19 +21,19 @@ fn one_line(text: &str) -> String {
 }
 
 /// One event, as `reader` sees it. `program` spells the command that answers a visitor.
-pub fn entry(event: &Event, reader: &str, program: &str) -> String {
+pub fn entry(event: &RoomEvent, reader: &str, program: &str) -> String {
     let question = event.field("request_id");
     let label = match event.kind {
-        Kind::Message => question.map(|_| "visitor"),
+        RoomEventKind::Message => question.map(|_| "visitor"),
         kind => Some(kind.word()),
     };
     let mut words = vec![format!("#{}", event.seq)];
     words.extend(label.into_iter().chain(event.from.as_deref()).map(String::from));
     let addressees = event.addressees();
     let target = match event.kind {
-        Kind::Release => None,
+        RoomEventKind::Release => None,
         _ if addressees.contains(&reader) => Some("you".into()),
-        Kind::Message if addressees.is_empty() => Some("room".into()),
+        RoomEventKind::Message if addressees.is_empty() => Some("room".into()),
         _ => Some(addressees.join(", ")).filter(|it| !it.is_empty()),
     };
     words.extend(target.map(|target| format!("→ {target}")));
@@ -56,7 +56,7 @@ pub(crate) fn indented(content: &str) -> String {
 pub(crate) fn whole(
     room: &Room,
     member: &Member,
-    events: &[Event],
+    events: &[RoomEvent],
     token: &str,
     limit: usize,
 ) -> Option<String> {
@@ -95,7 +95,7 @@ pub(crate) fn token(entropy: &[u8; 32]) -> String {
 
 /// The member's unread events as an envelope with a new token, if they fit.
 pub(super) fn enclose(
-    context: &Context,
+    context: &WakeContext,
     member: &mut Member,
     limit: usize,
 ) -> Result<Option<String>> {
@@ -105,12 +105,12 @@ pub(super) fn enclose(
         return Ok(None);
     };
     let batches = &mut member.wake.batches;
-    batches.push(Batch { token, seqs: events.iter().map(|event| event.seq).collect() });
+    batches.push(EnvelopeEvents { token, seqs: events.iter().map(|event| event.seq).collect() });
     batches.drain(..batches.len().saturating_sub(BATCHES_KEPT));
     Ok(Some(text))
 }
 
-pub(super) fn notice(context: &Context, member: &Member) -> Result<String> {
+pub(super) fn notice(context: &WakeContext, member: &Member) -> Result<String> {
     let sender = event::numbered(context.tx, member.wake.due)?.and_then(|event| event.from);
     Ok(body_free(context.room, member, sender.as_deref(), member.wake.is_urgent(context.now)))
 }

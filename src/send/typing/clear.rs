@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::observe::{Observation, PaneView, pause_since};
 use super::submit::Submission;
-use super::{GuardLevel, PaneLock, Policy, Submit, Wording};
+use super::{GuardLevel, PaneLock, Submit, TypingPolicy, Wording};
 use crate::agent::transcript::Transcript;
-use crate::agent::{self, Agent, Clearing, Running};
+use crate::agent::{self, Agent, Clearing, RunningAgent};
 use crate::error::Result;
 use crate::mux::Buffer;
 use crate::peer::status::Activity;
@@ -81,7 +81,7 @@ impl PaneLock<'_> {
         &self,
         clearing: Clearing,
         old: Option<&Transcript>,
-        policy: Policy,
+        policy: TypingPolicy,
     ) -> Result<()> {
         let (pane, command) = (&self.locate()?, clearing.command);
         let failed = |why: &str| {
@@ -94,7 +94,7 @@ impl PaneLock<'_> {
         };
         let mut view = PaneView::new(self.home, &*self.mux, pane);
         view.command = Some(command);
-        let policy = Policy { guard: GuardLevel::IdleOnly, ..policy };
+        let policy = TypingPolicy { guard: GuardLevel::IdleOnly, ..policy };
         let old_id = published_id(agent::in_pane(pane.pane_pid()).agent());
         let seen = match self.type_text(&mut view, command, Wording::Command, policy) {
             Ok((_, seen)) => seen,
@@ -150,6 +150,6 @@ impl PaneLock<'_> {
     }
 }
 
-fn published_id(agent: Option<Running>) -> Option<String> {
+fn published_id(agent: Option<RunningAgent>) -> Option<String> {
     agent?.published()?.session_id
 }

@@ -11,14 +11,16 @@ mod submit;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-pub(crate) use policy::{GuardLevel, Policy, Submit};
+pub(crate) use policy::{GuardLevel, Submit, TypingPolicy};
 
 use super::outcome::{
     AGENT_BUSY, Sent, Stage, Undelivered, cannot_lock, lock_not_taken, refused, uncertain_at,
 };
 use crate::error::{Result, USAGE_ERROR};
-use crate::mux::{self, Buffer, Endpoint, Input, Multiplexer, Recipient, Refusal, Write, Written};
-use crate::peer::record::Record;
+use crate::mux::{
+    self, Buffer, Endpoint, Multiplexer, PaneInput, Recipient, Write, WriteRefusal, Written,
+};
+use crate::peer::record::PaneRecord;
 use crate::peer::status::Activity;
 use crate::peer::surface;
 use crate::store::Home;
@@ -45,7 +47,7 @@ pub(crate) fn send(
     home: &Home,
     to: &Recipient,
     text: &str,
-    policy: Policy,
+    policy: TypingPolicy,
 ) -> Result<Sent, Undelivered> {
     let lock = PaneLock::take(home, to, Deadline::after(LOCK_WAIT)).map_err(Undelivered::Unsent)?;
     lock.deliver(text, policy)
@@ -55,7 +57,7 @@ pub(crate) fn send(
 pub(crate) struct PaneLock<'a> {
     home: &'a Home,
     to: &'a Recipient,
-    record: Record,
+    record: PaneRecord,
     mux: Box<dyn Multiplexer>,
     /// Until when an agent that is starting is waited for.
     deadline: Deadline,
@@ -82,7 +84,7 @@ impl<'a> PaneLock<'a> {
     }
 
     fn lock(home: &'a Home, to: &'a Recipient, patience: Patience) -> Result<Option<PaneLock<'a>>> {
-        let record = Record::lock(home, &to.endpoint, patience)
+        let record = PaneRecord::lock(home, &to.endpoint, patience)
             .map_err(|failure| cannot_lock(home, failure))?;
         let Some(record) = record else { return Ok(None) };
         // The multiplexer starts while the sender commits.
@@ -106,7 +108,7 @@ impl<'a> PaneLock<'a> {
     }
 
     /// The guard alone, for a sender that must record its intent before the paste.
-    pub(crate) fn check(&self, policy: Policy) -> Result<()> {
+    pub(crate) fn check(&self, policy: TypingPolicy) -> Result<()> {
         let pane = self.locate()?;
         let mut view = PaneView::new(self.home, &*self.mux, &pane);
         let seen = self.guard(policy.guard).check(&mut view)?;
@@ -132,7 +134,8 @@ impl<'a> PaneLock<'a> {
     pub(crate) fn press_escape(&self) -> Result<bool> {
         let (pane, buffer) = (&self.to.endpoint, &Buffer::unique());
         let binding = self.to.binding.as_deref();
-        match self.mux.write(&Write { pane, binding, input: Input::Escape, buffer, seen: None }) {
+        match self.mux.write(&Write { pane, binding, input: PaneInput::Escape, buffer, seen: None })
+        {
             Written::Done => Ok(true),
             Written::Changed | Written::Refused(_) => Ok(false),
             Written::Unsent(failure) | Written::Uncertain(failure) => Err(failure.into()),
@@ -140,7 +143,7 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Types and submits the text. Its control characters are made harmless on the way.
-    pub(crate) fn deliver(self, text: &str, policy: Policy) -> Result<Sent, Undelivered> {
+    pub(crate) fn deliver(self, text: &str, policy: TypingPolicy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let mut view = PaneView::new(self.home, &*self.mux, pane);
         self.type_text(&mut view, text, Wording::Message, policy).map(|(sent, _)| sent)
@@ -152,7 +155,7 @@ impl<'a> PaneLock<'a> {
         view: &mut PaneView,
         text: &str,
         wording: Wording,
-        policy: Policy,
+        policy: TypingPolicy,
     ) -> Result<(Sent, Option<Observation>), Undelivered> {
         let (pane, text) = (view.pane, self.sanitized(text).map_err(Undelivered::Unsent)?);
         let (guard, buffer) = (self.guard(policy.guard), &Buffer::unique());
@@ -170,7 +173,7 @@ impl<'a> PaneLock<'a> {
 
     fn locate(&self) -> Result<Endpoint> {
         let pane = &self.to.endpoint;
-        surface::locate(self.home, pane)?.ok_or_else(|| refused(pane.pane(), Refusal::Gone))
+        surface::locate(self.home, pane)?.ok_or_else(|| refused(pane.pane(), WriteRefusal::Gone))
     }
 
     fn guard(&self, level: GuardLevel) -> Guard {
@@ -270,10 +273,10 @@ struct Pasted {
     _signals_held: signals::Mask,
 }
 
-fn input(text: &str, level: GuardLevel) -> Input<'_> {
+fn input(text: &str, level: GuardLevel) -> PaneInput<'_> {
     let is_keys =
         level == GuardLevel::Raw && !text.contains('\n') && text.chars().count() <= MAX_KEYS;
-    if is_keys { Input::Keys(text) } else { Input::Paste(text) }
+    if is_keys { PaneInput::Keys(text) } else { PaneInput::Paste(text) }
 }
 
 fn uncertain(pane: &Endpoint, stage: Stage, why: impl std::fmt::Display) -> Undelivered {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::agent::{Occupant, Running};
+use crate::agent::{Occupant, RunningAgent};
 use crate::error::Result;
-use crate::mux::{Capture, Endpoint, Extent, Multiplexer, Refusal};
+use crate::mux::{Capture, Endpoint, Extent, Multiplexer, WriteRefusal};
 use crate::peer;
 use crate::peer::status::{Activity, Observer, PaneStatus};
 use crate::send::outcome::refused;
@@ -68,9 +68,9 @@ impl<'a> PaneView<'a> {
 
     pub(crate) fn look(&mut self) -> Result<Observation> {
         let capture = self.mux.capture(self.pane, Extent::Styled)?;
-        let capture = capture.ok_or_else(|| refused(self.pane.pane(), Refusal::Gone))?;
+        let capture = capture.ok_or_else(|| refused(self.pane.pane(), WriteRefusal::Gone))?;
         if capture.dead {
-            return Err(refused(self.pane.pane(), Refusal::Dead));
+            return Err(refused(self.pane.pane(), WriteRefusal::Dead));
         }
         let mut status = self.observer.status(Some(capture.clone()));
         if let Some(command) = self.command
@@ -99,7 +99,7 @@ impl<'a> PaneView<'a> {
     }
 
     /// Whether this agent still has the pane's keys.
-    pub(crate) fn has_agent(&mut self, agent: Running) -> bool {
+    pub(crate) fn has_agent(&mut self, agent: RunningAgent) -> bool {
         self.observer.foreground().occupant.agent() == Some(agent)
     }
 

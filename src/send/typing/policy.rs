@@ -8,7 +8,7 @@ use crate::config::Settings;
 pub(super) const STILL_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Policy {
+pub(crate) struct TypingPolicy {
     pub(crate) guard: GuardLevel,
     pub(crate) submit: Submit,
 }
@@ -43,18 +43,21 @@ pub(crate) enum Submit {
     WhenTaken(Duration),
 }
 
-impl Policy {
-    pub(crate) fn direct(settings: &Settings) -> Policy {
+impl TypingPolicy {
+    pub(crate) fn direct(settings: &Settings) -> TypingPolicy {
         let guard = if settings.guards_direct_sends() {
             GuardLevel::Guarded
         } else {
             GuardLevel::Unguarded
         };
-        Policy { guard, ..Policy::idle_only(settings) }
+        TypingPolicy { guard, ..TypingPolicy::idle_only(settings) }
     }
 
-    pub(crate) fn idle_only(settings: &Settings) -> Policy {
+    pub(crate) fn idle_only(settings: &Settings) -> TypingPolicy {
         let submit = if settings.submits_when_ready() { Submit::WhenTaken } else { Submit::After };
-        Policy { guard: GuardLevel::PlainlyIdle, submit: submit(settings.paste_enter_delay()) }
+        TypingPolicy {
+            guard: GuardLevel::PlainlyIdle,
+            submit: submit(settings.paste_enter_delay()),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::observe::{Observation, PaneView, REACHES_TERMINAL_IN, pause_since};
 use crate::error::{Error, Result};
-use crate::mux::{Buffer, Input, Write, Written};
+use crate::mux::{Buffer, PaneInput, Write, Written};
 use crate::program::TMT;
 use crate::send::outcome::{AGENT_BUSY, NOT_AT_AGENT, refused};
 use crate::sys::clock::Deadline;
@@ -34,7 +34,7 @@ pub(super) fn send_ahead<'t>(
         return Err(not_reading(view));
     }
     let (pane, line) = (view.pane, format!("{first}\n"));
-    let input = if first == '\n' { Input::Keys("\n") } else { Input::Unfinished(&line) };
+    let input = if first == '\n' { PaneInput::Keys("\n") } else { PaneInput::Unfinished(&line) };
     match view.mux.write(&Write { pane, binding, input, buffer: &Buffer::unique(), seen: None }) {
         Written::Done => {}
         Written::Changed => return Err(AGENT_BUSY.error("The pane changed. Nothing was sent.")),

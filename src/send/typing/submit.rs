@@ -10,7 +10,7 @@ use super::observe::{Observation, PaneView, REACHES_TERMINAL_IN, REDRAW, pause_s
 use super::policy::{GuardLevel, STILL_WITHIN, Submit};
 use crate::agent::Agent;
 use crate::error::Result;
-use crate::mux::{Buffer, Input, RECONCILIATION_FAILED, Write, Written};
+use crate::mux::{Buffer, PaneInput, RECONCILIATION_FAILED, Write, Written};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{self, PANE_NOT_FOUND};
 use crate::send::outcome::{PANE_DEAD, Stage};
@@ -168,7 +168,7 @@ impl Submission<'_, '_> {
                 proof = seen.proof(first_try);
             }
             let (pane, buffer) = (self.view.pane, self.buffer);
-            let write = Write { pane, binding: None, input: Input::Enter, buffer, seen: proof };
+            let write = Write { pane, binding: None, input: PaneInput::Enter, buffer, seen: proof };
             match self.view.mux.write(&write) {
                 Written::Done => return Ok(()),
                 Written::Changed if first_try.elapsed() < STILL_WITHIN => {}

@@ -5,10 +5,10 @@ use crate::agent::Agent;
 use crate::agent::tools::SERVER;
 use crate::error::Result;
 use crate::program::TMT;
-use crate::setup::allow::Level;
-use crate::setup::links::{self, Found};
-use crate::setup::settings::{Addition, Kind, Status};
-use crate::setup::skill::Source;
+use crate::setup::allow::AllowLevel;
+use crate::setup::links::{self, AtLink};
+use crate::setup::settings::{Addition, SettingsPart, SettingsStatus};
+use crate::setup::skill::SkillSource;
 use crate::setup::{agents, drift};
 
 const SKILL: Subject = Subject("skill");
@@ -32,13 +32,13 @@ pub(crate) fn check() -> Vec<Check> {
 }
 
 fn skills(agents: &[&'static Agent]) -> Result<Vec<Check>> {
-    let (source, tmux_talk) = (Source::locate()?, Source::tmux_talk()?);
+    let (source, tmux_talk) = (SkillSource::locate()?, SkillSource::tmux_talk()?);
     let mut checks = Vec::new();
     for agent in agents {
         let Some(root) = agents::skills_root(agent)? else { continue };
         let name = agent.name;
         let talk_link = links::target_in(&root, &tmux_talk);
-        if links::inspect(&talk_link, &tmux_talk) == Found::OurLink && !tmux_talk.is_current() {
+        if links::inspect(&talk_link, &tmux_talk) == AtLink::OurLink && !tmux_talk.is_current() {
             checks.push(SKILL.problem(
                 format!("{} is not of this installation.", talk_link.display()),
                 format!("Run `{TMT} install {name} --tmux-talk`."),
@@ -47,12 +47,12 @@ fn skills(agents: &[&'static Agent]) -> Result<Vec<Check>> {
         let (target, fix) =
             (links::target_in(&root, &source), format!("Run `{TMT} install {name}`."));
         checks.push(match links::inspect(&target, &source) {
-            Found::Nothing => SKILL.problem(format!("{name} does not have the skill."), fix),
-            Found::OurLink if !source.is_current() => {
+            AtLink::Nothing => SKILL.problem(format!("{name} does not have the skill."), fix),
+            AtLink::OurLink if !source.is_current() => {
                 SKILL.problem(format!("{name}'s skill is missing or out of date."), fix)
             }
-            Found::OurLink => SKILL.ok(format!("{name} has it at {}", target.display())),
-            Found::Other => continue,
+            AtLink::OurLink => SKILL.ok(format!("{name} has it at {}", target.display())),
+            AtLink::Other => continue,
         });
     }
     checks.extend(drift::find(&source)?.iter().map(|drift| {
@@ -69,12 +69,12 @@ fn skills(agents: &[&'static Agent]) -> Result<Vec<Check>> {
 }
 
 fn hooks(agent: &'static Agent) -> Result<Option<Check>> {
-    let Some(addition) = Addition::of(agent, Kind::Hooks)? else { return Ok(None) };
+    let Some(addition) = Addition::of(agent, SettingsPart::Hooks)? else { return Ok(None) };
     let (name, path) = (agent.name, addition.path.display());
     let command = format!("`{TMT} install {name} --hooks`");
     Ok(Some(match addition.status()? {
-        Status::Current(_) => HOOKS.ok(format!("{name} has them in {path}")),
-        Status::Absent => HOOKS.note(
+        SettingsStatus::Current(_) => HOOKS.ok(format!("{name} has them in {path}")),
+        SettingsStatus::Absent => HOOKS.note(
             format!("{name} has none, so nothing reminds it of a request left unanswered."),
             format!("If you want that, run {command}."),
         ),
@@ -86,29 +86,32 @@ fn hooks(agent: &'static Agent) -> Result<Option<Check>> {
 }
 
 fn rules(agent: &'static Agent) -> Result<Option<Check>> {
-    let Some(addition) = Addition::of(agent, Kind::Allow)? else { return Ok(None) };
+    let Some(addition) = Addition::of(agent, SettingsPart::Allow)? else { return Ok(None) };
     let (name, path) = (agent.name, addition.path.display());
-    let command = |level: Level| format!("`{TMT} install {name} {}`", level.option());
+    let command = |level: AllowLevel| format!("`{TMT} install {name} {}`", level.option());
     Ok(Some(match addition.status()? {
-        Status::Current(Level::All) => RULES.ok(format!("{name} has them in {path}")),
-        Status::Current(Level::Reply) => RULES.ok(format!("{name} may answer unasked, by {path}")),
-        Status::AllowsSpawn => RULES.problem(
+        SettingsStatus::Current(AllowLevel::All) => RULES.ok(format!("{name} has them in {path}")),
+        SettingsStatus::Current(AllowLevel::Reply) => {
+            RULES.ok(format!("{name} may answer unasked, by {path}"))
+        }
+        SettingsStatus::AllowsSpawn => RULES.problem(
             format!("{path} lets {name} start agents unasked, with handoff --spawn."),
-            format!("Run {}.", command(Level::All)),
+            format!("Run {}.", command(AllowLevel::All)),
         ),
-        Status::AllowsAnything => RULES.problem(
+        SettingsStatus::AllowsAnything => RULES.problem(
             format!("The rules for {TMT} in {path} let {name} run any command unasked."),
-            format!("Run {}, which replaces them.", command(Level::Reply)),
+            format!("Run {}, which replaces them.", command(AllowLevel::Reply)),
         ),
-        Status::Outdated(level) => RULES.note(
+        SettingsStatus::Outdated(level) => RULES.note(
             format!("{path} allows other commands than this version would."),
             format!("Unless you chose that, run {}.", command(level)),
         ),
-        Status::Absent if agent.setup.rules.is_some_and(|it| it.replies_unasked) => RULES.note(
-            format!("{name} has none, so from its sandbox it can reply but not ask."),
-            format!("If it may ask other agents, run {}.", install_ask(agent)),
-        ),
-        Status::Absent => RULES.note(
+        SettingsStatus::Absent if agent.setup.rules.is_some_and(|it| it.replies_unasked) => RULES
+            .note(
+                format!("{name} has none, so from its sandbox it can reply but not ask."),
+                format!("If it may ask other agents, run {}.", install_ask(agent)),
+            ),
+        SettingsStatus::Absent => RULES.note(
             format!("{name} has none of ours, so it may stop to ask you before it answers."),
             format!("Recommended: {}. With --allow=reply it can only answer.", install_ask(agent)),
         ),
@@ -120,7 +123,7 @@ fn install_ask(agent: &Agent) -> String {
 }
 
 fn tools(agent: &'static Agent) -> Result<Option<Check>> {
-    let Some(server) = Addition::of(agent, Kind::Server)? else { return Ok(None) };
+    let Some(server) = Addition::of(agent, SettingsPart::Server)? else { return Ok(None) };
     let (name, path, command) = (agent.name, server.path.display(), install_ask(agent));
     if server.is_displaced()? {
         return Ok(Some(TOOLS.note(
@@ -129,13 +132,13 @@ fn tools(agent: &'static Agent) -> Result<Option<Check>> {
         )));
     }
     let fix = format!("Run {command}.");
-    Ok(Some(match (server.status()?, Addition::of(agent, Kind::Approval)?) {
-        (Status::Absent, _) => TOOLS.note(
+    Ok(Some(match (server.status()?, Addition::of(agent, SettingsPart::Approval)?) {
+        (SettingsStatus::Absent, _) => TOOLS.note(
             format!("{name} does not have the MCP server in its settings."),
             format!("If it may ask other agents wherever it runs, run {command}."),
         ),
-        (Status::Current(_), Some(approval))
-            if approval.status()? != Status::Current(Level::All) =>
+        (SettingsStatus::Current(_), Some(approval))
+            if approval.status()? != SettingsStatus::Current(AllowLevel::All) =>
         {
             TOOLS.problem(
                 format!(
@@ -145,7 +148,9 @@ fn tools(agent: &'static Agent) -> Result<Option<Check>> {
                 fix,
             )
         }
-        (Status::Current(_), _) => TOOLS.ok(format!("{name} may ask and answer, by {path}")),
+        (SettingsStatus::Current(_), _) => {
+            TOOLS.ok(format!("{name} may ask and answer, by {path}"))
+        }
         _ => TOOLS
             .problem(format!("The MCP server in {path} is not that of this installation."), fix),
     }))

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::{Check, STORE, Subject};
 use crate::peer::Invocation;
-use crate::store::split::{self, Origin, REMEDY};
+use crate::store::helper_log::HelperFailure;
+use crate::store::split::{self, ClaimedPane, REMEDY};
 use crate::store::{Home, helper_log};
 use crate::sys::clock::now_ms;
 use crate::text::duration;
@@ -17,7 +18,7 @@ pub(crate) fn other_stores(home: &Home, invocation: &Invocation) -> Vec<Check> {
     if let Some(claim) = invocation.access().claim() {
         let (socket, pane) = (Path::new(&claim.socket), claim.pane.to_string());
         for split in
-            split::find(home, &Origin { socket, server_pid: claim.server_pid, pane: &pane })
+            split::find(home, &ClaimedPane { socket, server_pid: claim.server_pid, pane: &pane })
         {
             checks.push(STORE.problem(split.describe(home), REMEDY));
         }
@@ -42,7 +43,7 @@ pub(crate) fn helper_failures(home: &Home) -> Vec<Check> {
     let mut failures = helper_log::read(home);
     failures.retain(|failure| failure.at > now - DAY_MS);
     let latest = failures.iter().skip(failures.len().saturating_sub(SHOWN_FAILURES));
-    let note = |failure: &helper_log::Failure| {
+    let note = |failure: &HelperFailure| {
         HELPER.note(
             format!(
                 "{} failed {} ago: {}",

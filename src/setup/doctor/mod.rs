@@ -7,12 +7,12 @@ pub(crate) mod panes;
 use super::programs;
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::mux::{self, Failure};
+use crate::mux::{self, MuxFailure};
 use crate::program::{TMT, VERSION, sandbox_hint};
 use crate::store::Store;
 
 crate::word_enum! {
-    pub(crate) enum Status {
+    pub(crate) enum Severity {
         Ok = "ok",
         /// Nothing is broken, but there is something to know or to choose.
         Note = "note",
@@ -22,7 +22,7 @@ crate::word_enum! {
 
 pub(crate) struct Check {
     pub(crate) subject: &'static str,
-    pub(crate) status: Status,
+    pub(crate) status: Severity,
     pub(crate) message: String,
     pub(crate) fix: Option<String>,
 }
@@ -33,15 +33,15 @@ pub(crate) struct Subject(pub &'static str);
 
 impl Subject {
     pub(crate) fn ok(self, message: impl Into<String>) -> Check {
-        Check { subject: self.0, status: Status::Ok, message: message.into(), fix: None }
+        Check { subject: self.0, status: Severity::Ok, message: message.into(), fix: None }
     }
 
     pub(crate) fn note(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
-        Check { status: Status::Note, fix: Some(fix.into()), ..self.ok(message) }
+        Check { status: Severity::Note, fix: Some(fix.into()), ..self.ok(message) }
     }
 
     pub(crate) fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Check {
-        Check { status: Status::Problem, ..self.note(message, fix) }
+        Check { status: Severity::Problem, ..self.note(message, fix) }
     }
 
     /// A failed check from an error, whose last sentence is the next step.
@@ -74,7 +74,7 @@ pub(crate) fn tmux() -> Check {
 }
 
 pub(crate) fn no_server() -> Check {
-    Check { status: Status::Note, ..TMUX.failed(Failure::NoServer.into()) }
+    Check { status: Severity::Note, ..TMUX.failed(MuxFailure::NoServer.into()) }
 }
 
 const STORE: Subject = Subject("store");

@@ -1,14 +1,14 @@
 //! Whether the agent in each pane can be sent a message, and can answer it.
 
 use super::{Check, Subject};
-use crate::agent::{self, Running, State};
+use crate::agent::{self, AgentState, RunningAgent};
 use crate::error::Result;
 use crate::mux::{Capture, Extent, Pane, Snapshot};
 use crate::peer::Invocation;
 use crate::program::TMT;
 use crate::setup::{is_same_file, programs};
 use crate::store::Home;
-use crate::sys::process_table::Environment;
+use crate::sys::process_table::ProcessEnvironment;
 use crate::sys::{environment, files};
 
 pub(crate) const PANE: Subject = Subject("pane");
@@ -34,9 +34,9 @@ pub(crate) fn check(
 }
 
 /// What in an agent's environment keeps its replies from reaching us.
-fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
+fn fault(who: &str, running: &RunningAgent, home: &Home) -> Option<Check> {
     // macOS hides the environment of its own programs, such as a shell that wraps an agent.
-    Environment::of(running.instance().pid)?;
+    ProcessEnvironment::of(running.instance().pid)?;
     let found = environment::search(&running.variable("PATH").unwrap_or_default(), TMT);
     if !found.as_deref().is_some_and(programs::is_ours) {
         let directory = files::parent(&programs::own_path()).display().to_string();
@@ -57,20 +57,20 @@ fn fault(who: &str, running: &Running, home: &Home) -> Option<Check> {
     })
 }
 
-fn state(who: &str, running: &Running, capture: Capture) -> Check {
+fn state(who: &str, running: &RunningAgent, capture: Capture) -> Check {
     match running.read(&crate::peer::screen(capture)).state {
-        State::Dialog => PANE.note(
+        AgentState::Dialog => PANE.note(
             format!("{who} shows a dialog, so guarded messages to it are refused."),
             format!(
                 "Answer it. If there is none, its screen has changed, and \
                  `{TMT} config set delivery.guard off --global` lets direct sends through."
             ),
         ),
-        State::Draft => PANE.note(
+        AgentState::Draft => PANE.note(
             format!("{who} has a draft, so guarded messages to it are refused."),
             "Send or clear the draft.",
         ),
-        State::Starting | State::Unknown => PANE.note(
+        AgentState::Starting | AgentState::Unknown => PANE.note(
             format!("The state of {who} cannot be read, so queued messages wait."),
             format!("Look at it with `{TMT} check`, and send without --when-idle."),
         ),

@@ -4,13 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::agent::Agent;
-use crate::agent::setup::{Continuation, Hooks, Moment};
-use crate::json::prune::{self, Wanted};
+use crate::agent::setup::{Continuation, HookMoment, HookSpec};
+use crate::json::prune::{self, WantedPaths};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::setup::agents;
 
-const FIELDS: Wanted = &[
+const FIELDS: WantedPaths = &[
     "agent_id",
     "subagentType",
     "reason",
@@ -24,10 +24,10 @@ const FIELDS: Wanted = &[
 ];
 
 /// What an agent writes to a hook's stdin.
-pub struct Event {
+pub struct HookInput {
     pub(crate) agent: &'static Agent,
-    pub(crate) hooks: &'static Hooks,
-    pub(crate) moment: Moment,
+    pub(crate) hooks: &'static HookSpec,
+    pub(crate) moment: HookMoment,
     pub(crate) session: String,
     pub(crate) transcript: Option<PathBuf>,
     /// A hook has continued this turn already.
@@ -37,9 +37,13 @@ pub struct Event {
     pub(crate) follows_compaction: bool,
 }
 
-impl Event {
+impl HookInput {
     /// `None` for what is not about the agent's own conversation, or cannot be understood.
-    pub(crate) fn parse(agent: &'static Agent, moment: Moment, mut input: &[u8]) -> Option<Event> {
+    pub(crate) fn parse(
+        agent: &'static Agent,
+        moment: HookMoment,
+        mut input: &[u8],
+    ) -> Option<HookInput> {
         let hooks = agent.setup.hooks.as_ref()?;
         if hooks.foreign_variable.and_then(std::env::var_os).is_some() {
             return None;
@@ -54,7 +58,7 @@ impl Event {
             (Some(expected), Some(reason)) => reason != expected,
             _ => false,
         };
-        if moment == Moment::Stop && is_shutdown {
+        if moment == HookMoment::Stop && is_shutdown {
             return None;
         }
         let session = text(&["session_id", "sessionId"])?;
@@ -62,7 +66,7 @@ impl Event {
             Some(path) => Some(path.into()),
             None => hooks.transcript.and_then(|pattern| find_transcript(agent, pattern, session)),
         };
-        Some(Event {
+        Some(HookInput {
             agent,
             hooks,
             moment,
@@ -77,10 +81,10 @@ impl Event {
     /// What a hook prints to put words before the model. At a stop, that continues the turn.
     pub(crate) fn answer(&self, words: String) -> Object {
         let output = match (self.moment, self.hooks.continuation) {
-            (Moment::Stop, Continuation::Block) => {
+            (HookMoment::Stop, Continuation::Block) => {
                 return object! { "decision": "block", "reason": words };
             }
-            (Moment::Stop, Continuation::Deny) => {
+            (HookMoment::Stop, Continuation::Deny) => {
                 object! { "permissionDecision": "deny", "permissionDecisionReason": words }
             }
             _ => {

@@ -10,7 +10,7 @@ use super::programs;
 use crate::agent::Agent;
 use crate::program::TMT;
 use crate::text::shell_word;
-pub use event::Event;
+pub use event::HookInput;
 
 /// An agent takes exit status 2 for "do not stop", so a hook's line must never fail, even if it
 /// runs another program of our name.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::command_line;
 use crate::agent::Agent;
-use crate::agent::setup::Hooks;
+use crate::agent::setup::HookSpec;
 use crate::json::Json;
 
 const BODY: &str = r#"import { spawnSync } from "node:child_process";
@@ -32,7 +32,7 @@ export default function (pi) {
 }
 "#;
 
-pub(crate) fn module(agent: &Agent, hooks: &Hooks) -> String {
+pub(crate) fn module(agent: &Agent, hooks: &HookSpec) -> String {
     let mut module = String::from("const HOOKS = {\n");
     for (moment, event) in hooks.events {
         let line = Json::from(command_line(agent, moment.word())).compact();

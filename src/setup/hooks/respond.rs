@@ -1,7 +1,7 @@
 //! What a hook does about its event, and what it has the agent told.
 
-use super::Event;
-use crate::agent::setup::Moment;
+use super::HookInput;
+use crate::agent::setup::HookMoment;
 use crate::error::{Error, Result};
 use crate::exchange::{Delivery, Request, frame, helpers, pending};
 use crate::mux::{Detail, Endpoint};
@@ -9,7 +9,8 @@ use crate::peer::caller::Caller;
 use crate::peer::{Invocation, conversation};
 use crate::program::TMT;
 use crate::room::hooks as rooms;
-use crate::setup::mention::{self, Mention};
+use crate::room::hooks::SessionEvent;
+use crate::setup::mention::{self, SeenInSettings};
 use crate::store::{self, Store};
 use crate::sys::clock::now_ms;
 
@@ -19,7 +20,7 @@ const MAX_LISTED: usize = 10;
 pub(crate) fn to(
     store: &Store,
     invocation: &Invocation,
-    event: &Event,
+    event: &HookInput,
 ) -> (Vec<String>, Vec<Error>) {
     let (mut words, mut failures) = (Vec::new(), Vec::new());
     for step in [in_pane, in_rooms] {
@@ -32,21 +33,21 @@ pub(crate) fn to(
     (words, failures)
 }
 
-fn in_rooms(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<String>> {
+fn in_rooms(store: &Store, invocation: &Invocation, event: &HookInput) -> Result<Option<String>> {
     let moment = match event.moment {
-        Moment::Start => rooms::Moment::SessionStart { cleared: event.follows_clear },
-        Moment::Prompt => rooms::Moment::Prompt,
-        Moment::Tool => rooms::Moment::AfterTool,
-        Moment::Stop => rooms::Moment::Stop { continued: event.was_continued },
-        Moment::Interrupt => rooms::Moment::Interrupt,
-        Moment::End => rooms::Moment::SessionEnd,
+        HookMoment::Start => SessionEvent::SessionStart { cleared: event.follows_clear },
+        HookMoment::Prompt => SessionEvent::Prompt,
+        HookMoment::Tool => SessionEvent::AfterTool,
+        HookMoment::Stop => SessionEvent::Stop { continued: event.was_continued },
+        HookMoment::Interrupt => SessionEvent::Interrupt,
+        HookMoment::End => SessionEvent::SessionEnd,
     };
     rooms::on_hook(store, invocation, event.agent.name, Some(&event.session), moment)
 }
 
-fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<String>> {
+fn in_pane(store: &Store, invocation: &Invocation, event: &HookInput) -> Result<Option<String>> {
     match event.moment {
-        Moment::Start => {
+        HookMoment::Start => {
             record(store, invocation, event)?;
             // The agent may have been resumed by hand, with work that waits for it.
             helpers::restart(store);
@@ -55,15 +56,15 @@ fn in_pane(store: &Store, invocation: &Invocation, event: &Event) -> Result<Opti
             }
             pane_of(store, invocation, event)?.map_or(Ok(None), |pane| recall(store, &pane))
         }
-        Moment::End => conversation::forget(store, &event.session).map(|()| None),
-        Moment::Stop => {
+        HookMoment::End => conversation::forget(store, &event.session).map(|()| None),
+        HookMoment::Stop => {
             pane_of(store, invocation, event)?.map_or(Ok(None), |pane| remind(store, &pane, event))
         }
-        Moment::Prompt | Moment::Tool | Moment::Interrupt => Ok(None),
+        HookMoment::Prompt | HookMoment::Tool | HookMoment::Interrupt => Ok(None),
     }
 }
 
-fn record(store: &Store, invocation: &Invocation, event: &Event) -> Result<()> {
+fn record(store: &Store, invocation: &Invocation, event: &HookInput) -> Result<()> {
     let agent = event.agent;
     // An agent whose screen is not known takes part in rooms only.
     if agent.screen.is_none() {
@@ -79,7 +80,7 @@ fn record(store: &Store, invocation: &Invocation, event: &Event) -> Result<()> {
 
 /// Only a pane's own agent is ever on record, so one that it runs as a tool has no pane.
 /// A conversation that is on record costs no tmux call.
-fn pane_of(store: &Store, invocation: &Invocation, event: &Event) -> Result<Option<Endpoint>> {
+fn pane_of(store: &Store, invocation: &Invocation, event: &HookInput) -> Result<Option<Endpoint>> {
     let recorded = || -> Result<Option<Endpoint>> {
         let panes = conversation::recorded_panes(store, &event.session)?;
         Ok(<[_; 1]>::try_from(panes).ok().map(|[pane]| pane))
@@ -90,16 +91,16 @@ fn pane_of(store: &Store, invocation: &Invocation, event: &Event) -> Result<Opti
     }
 }
 
-fn remind(store: &Store, pane: &Endpoint, event: &Event) -> Result<Option<String>> {
+fn remind(store: &Store, pane: &Endpoint, event: &HookInput) -> Result<Option<String>> {
     let is_due = |request: &Request| match mention::find(
         event.hooks.held_messages,
         event.transcript.as_deref(),
         &request.id,
         request.prepared_at,
     ) {
-        Mention::Seen => true,
-        Mention::Held => false,
-        Mention::Unknown => request.delivery != Delivery::Sending,
+        SeenInSettings::Seen => true,
+        SeenInSettings::Held => false,
+        SeenInSettings::Unknown => request.delivery != Delivery::Sending,
     };
     let owed = pending::take_unnudged(store, pane, is_due)?;
     Ok(how_to_answer(store, &owed).map(|(pending, how)| {

@@ -8,10 +8,10 @@ use std::ops::Range;
 use super::{command_line, is_our_command};
 use crate::agent::Agent;
 use crate::agent::inline_toml::lines;
-use crate::agent::setup::Hooks;
+use crate::agent::setup::HookSpec;
 use crate::json::Json;
 
-pub(crate) fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, String> {
+pub(crate) fn add(text: &str, agent: &Agent, hooks: &HookSpec) -> Result<String, String> {
     let wanted = hooks.events.iter().map(|(moment, _)| command_line(agent, moment.word()));
     if our_tables(text, agent, hooks).into_iter().map(|(_, line)| line).eq(wanted) {
         return Ok(text.to_owned());
@@ -34,7 +34,7 @@ pub(crate) fn add(text: &str, agent: &Agent, hooks: &Hooks) -> Result<String, St
     Ok(edited)
 }
 
-pub(crate) fn remove(text: &str, agent: &Agent, hooks: &Hooks) -> String {
+pub(crate) fn remove(text: &str, agent: &Agent, hooks: &HookSpec) -> String {
     let mut edited = text.to_owned();
     for (range, _) in our_tables(text, agent, hooks).into_iter().rev() {
         edited.replace_range(range, "");
@@ -43,7 +43,7 @@ pub(crate) fn remove(text: &str, agent: &Agent, hooks: &Hooks) -> String {
 }
 
 /// Each table's bytes, from its header to its last key, and its command.
-fn our_tables(text: &str, agent: &Agent, hooks: &Hooks) -> Vec<(Range<usize>, String)> {
+fn our_tables(text: &str, agent: &Agent, hooks: &HookSpec) -> Vec<(Range<usize>, String)> {
     let mut tables: Vec<(Range<usize>, String)> = Vec::new();
     let mut in_hook = false;
     for (range, line) in lines(text) {

@@ -11,7 +11,7 @@ use crate::sys::{environment, files, input, spawn};
 use crate::text::shell_word;
 pub(crate) use cargo::CargoInstall;
 
-pub(crate) enum Origin {
+pub(crate) enum InstalledBy {
     Cargo(CargoInstall),
     /// The user upgrades it, since that may take root or touch other software.
     Manual {
@@ -32,19 +32,19 @@ const MANAGERS: [Manager; 5] = [
     ("apk", &["apk", "info", "-qW"], "sudo apk add -U --upgrade"),
 ];
 
-pub(crate) fn find() -> Origin {
+pub(crate) fn find() -> InstalledBy {
     let program = programs::own_path();
     CargoInstall::of(&program)
-        .map(Origin::Cargo)
+        .map(InstalledBy::Cargo)
         .or_else(|| made(&program))
         .or_else(|| in_checkout(&program))
         .or_else(|| by_location(&program))
         .or_else(|| MANAGERS.iter().find_map(|manager| packaged(&program, manager)))
-        .unwrap_or(Origin::Unknown)
+        .unwrap_or(InstalledBy::Unknown)
 }
 
 /// `make install` leaves the source directory on one line, then a line for each switch.
-fn made(program: &Path) -> Option<Origin> {
+fn made(program: &Path) -> Option<InstalledBy> {
     let record = input::read_file(&skill::data_beside(program)?.join("built-from"), 64 << 10);
     let record = String::from_utf8(record.ok()?).ok()?;
     let mut lines = record.lines();
@@ -55,13 +55,13 @@ fn made(program: &Path) -> Option<Origin> {
     let sudo = if files::is_writable(bin) { "" } else { "sudo " };
     let prefix = word(bin.parent()?);
     let command = format!("{build}{switches} && {sudo}make install PREFIX={prefix}");
-    Some(Origin::Manual { installed_by: "make install", command })
+    Some(InstalledBy::Manual { installed_by: "make install", command })
 }
 
-fn in_checkout(program: &Path) -> Option<Origin> {
+fn in_checkout(program: &Path) -> Option<InstalledBy> {
     let source = program.ancestors().find(|directory| directory.ends_with("target"))?.parent()?;
     let is_ours = source.join("skills").join(skill::NAME).is_dir();
-    is_ours.then(|| Origin::Manual { installed_by: "make", command: rebuild(source) })
+    is_ours.then(|| InstalledBy::Manual { installed_by: "make", command: rebuild(source) })
 }
 
 fn rebuild(source: &Path) -> String {
@@ -72,19 +72,19 @@ fn rebuild(source: &Path) -> String {
     }
 }
 
-fn by_location(program: &Path) -> Option<Origin> {
+fn by_location(program: &Path) -> Option<InstalledBy> {
     if program.starts_with("/nix/store") {
-        return Some(Origin::Manual {
+        return Some(InstalledBy::Manual {
             installed_by: "Nix",
             command: "nix profile upgrade tmt".into(),
         });
     }
     let formula = program.iter().skip_while(|&part| part != "Cellar").nth(1)?;
     let command = format!("brew upgrade {}", word(formula.as_ref()));
-    Some(Origin::Manual { installed_by: "Homebrew", command })
+    Some(InstalledBy::Manual { installed_by: "Homebrew", command })
 }
 
-fn packaged(program: &Path, &(manager, query, upgrade): &Manager) -> Option<Origin> {
+fn packaged(program: &Path, &(manager, query, upgrade): &Manager) -> Option<InstalledBy> {
     environment::on_path(manager)?;
     let (tool, options) = query.split_first()?;
     let running = spawn::start(Command::new(tool).args(options).arg(program)).ok()?;
@@ -95,7 +95,7 @@ fn packaged(program: &Path, &(manager, query, upgrade): &Manager) -> Option<Orig
     let names = String::from_utf8(answer.stdout).ok()?;
     let package = names.lines().last()?.split(':').next()?.trim();
     let command = format!("{upgrade} {}", shell_word(package));
-    Some(Origin::Manual { installed_by: manager, command })
+    Some(InstalledBy::Manual { installed_by: manager, command })
 }
 
 fn word(path: &Path) -> String {

@@ -11,18 +11,18 @@ mod text;
 use std::fs;
 use std::path::PathBuf;
 
-use super::allow::{self, Level};
-use super::rules::Entry;
+use super::allow::{self, AllowLevel};
+use super::rules::ListedRule;
 use super::{agents, approval, backup, cannot, hooks, read};
 use crate::agent::Agent;
-use crate::agent::setup::{Approval, Hooks, Patterns, RuleFormat, Rules};
+use crate::agent::setup::{AllowRules, Approval, HookSpec, Patterns, RuleFormat};
 use crate::agent::tools::{ServerApproval, Tools};
 use crate::error::Result;
 use crate::sys::files;
-use originals::{Original, Originals};
+use originals::{OriginalFile, Originals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum SettingsPart {
     Hooks,
     Allow,
     /// The MCP server's entry.
@@ -31,28 +31,30 @@ pub(crate) enum Kind {
     Approval,
 }
 
-impl Kind {
+impl SettingsPart {
     /// The kinds in the order of their removal. With no record, only the later ones show that an
     /// approval is ours.
-    pub(crate) const ALL: [Kind; 4] = [Kind::Hooks, Kind::Approval, Kind::Allow, Kind::Server];
-    pub(crate) const OF_THE_SERVER: [Kind; 2] = [Kind::Approval, Kind::Server];
+    pub(crate) const ALL: [SettingsPart; 4] =
+        [SettingsPart::Hooks, SettingsPart::Approval, SettingsPart::Allow, SettingsPart::Server];
+    pub(crate) const OF_THE_SERVER: [SettingsPart; 2] =
+        [SettingsPart::Approval, SettingsPart::Server];
 
     /// Its word in JSON.
     pub(crate) fn word(self) -> &'static str {
         match self {
-            Kind::Hooks => "hooks",
-            Kind::Allow => "allow",
-            Kind::Server => "server",
-            Kind::Approval => "approval",
+            SettingsPart::Hooks => "hooks",
+            SettingsPart::Allow => "allow",
+            SettingsPart::Server => "server",
+            SettingsPart::Approval => "approval",
         }
     }
 
     pub(crate) fn noun(self) -> &'static str {
         match self {
-            Kind::Hooks => "hooks",
-            Kind::Allow => "allow rules",
-            Kind::Server => "MCP tools",
-            Kind::Approval => "approvals for MCP tools",
+            SettingsPart::Hooks => "hooks",
+            SettingsPart::Allow => "allow rules",
+            SettingsPart::Server => "MCP tools",
+            SettingsPart::Approval => "approvals for MCP tools",
         }
     }
 }
@@ -60,26 +62,26 @@ impl Kind {
 /// One thing that we add to one file.
 pub(crate) struct Addition {
     pub(crate) agent: &'static Agent,
-    pub(crate) kind: Kind,
+    pub(crate) kind: SettingsPart,
     pub(crate) path: PathBuf,
     content: Content,
 }
 
 #[derive(Clone, Copy)]
 enum Content {
-    Hooks(&'static Hooks),
+    Hooks(&'static HookSpec),
     Rules(RuleFormat),
     Server(&'static Tools),
     Approval(ServerApproval),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Status {
+pub(crate) enum SettingsStatus {
     Absent,
     /// Only allow rules have levels. The rest count as `All`.
-    Current(Level),
+    Current(AllowLevel),
     /// There, but not as this program would write it.
-    Outdated(Level),
+    Outdated(AllowLevel),
     /// Rules of an earlier version, under which `handoff --spawn` starts an agent unasked.
     AllowsSpawn,
     /// Patterns of an earlier version, under which any command runs unasked.
@@ -91,13 +93,13 @@ struct History {
     /// The file's text before our first edit.
     before: String,
     /// The allow patterns that we added.
-    patterns: Vec<Entry>,
+    patterns: Vec<ListedRule>,
 }
 
 impl History {
     /// Those of the patterns that approve our server, and those that allow commands.
-    fn server_and_commands(&self) -> (Vec<Entry>, Vec<Entry>) {
-        self.patterns.iter().cloned().partition(|entry| *entry == Entry::for_server())
+    fn server_and_commands(&self) -> (Vec<ListedRule>, Vec<ListedRule>) {
+        self.patterns.iter().cloned().partition(|entry| *entry == ListedRule::for_server())
     }
 }
 
@@ -107,20 +109,20 @@ pub(crate) struct Edit {
 }
 
 impl Addition {
-    pub(crate) fn of(agent: &'static Agent, kind: Kind) -> Result<Option<Addition>> {
+    pub(crate) fn of(agent: &'static Agent, kind: SettingsPart) -> Result<Option<Addition>> {
         let (setup, tools) = (&agent.setup, agent.tools.as_ref());
         let found = match kind {
-            Kind::Hooks => {
+            SettingsPart::Hooks => {
                 setup.hooks.as_ref().map(|hooks| (hooks.file.into(), Content::Hooks(hooks)))
             }
-            Kind::Allow => {
+            SettingsPart::Allow => {
                 setup.rules.map(|rules| (rules.file.into(), Content::Rules(rules.format)))
             }
-            Kind::Server => tools.and_then(|tools| {
+            SettingsPart::Server => tools.and_then(|tools| {
                 let file = agent.server_file_in(&|name| std::env::var_os(name))?;
                 Some((std::path::absolute(file).ok()?, Content::Server(tools)))
             }),
-            Kind::Approval => tools.and_then(|tools| {
+            SettingsPart::Approval => tools.and_then(|tools| {
                 let file = match tools.approval? {
                     ServerApproval::Rule => setup.rules?.file,
                     ServerApproval::Hook(file) => file,
@@ -132,52 +134,53 @@ impl Addition {
         Ok(Some(Addition { agent, kind, path: agents::directory(agent)?.join(file), content }))
     }
 
-    pub(crate) fn status(&self) -> Result<Status> {
-        let Some(text) = read(&self.path)? else { return Ok(Status::Absent) };
-        let found = if self.kind == Kind::Allow { self.patterns_in(&text) } else { Vec::new() };
+    pub(crate) fn status(&self) -> Result<SettingsStatus> {
+        let Some(text) = read(&self.path)? else { return Ok(SettingsStatus::Absent) };
+        let found =
+            if self.kind == SettingsPart::Allow { self.patterns_in(&text) } else { Vec::new() };
         if self.patterns() == Patterns::Loose && !found.is_empty() {
-            return Ok(Status::AllowsAnything);
+            return Ok(SettingsStatus::AllowsAnything);
         }
         // A rule of the user's own approves the server as well as ours.
         if matches!(self.content, Content::Approval(ServerApproval::Rule))
-            && Entry::for_server().is_in(&self.value(&text))
+            && ListedRule::for_server().is_in(&self.value(&text))
         {
-            return Ok(Status::Current(Level::All));
+            return Ok(SettingsStatus::Current(AllowLevel::All));
         }
         let history = self.history(&text, &Originals::peek()?);
         let before = self.value(&history.before);
         let has_new_patterns = found.iter().any(|entry| !entry.is_in(&before));
         if !has_new_patterns && self.without(&text, &history)? == text {
-            return Ok(Status::Absent);
+            return Ok(SettingsStatus::Absent);
         }
-        for level in Level::BOTH {
+        for level in AllowLevel::BOTH {
             if self.with(&text, &history, level)? == text {
-                return Ok(Status::Current(level));
+                return Ok(SettingsStatus::Current(level));
             }
         }
-        if self.kind != Kind::Allow {
-            return Ok(Status::Outdated(Level::All));
+        if self.kind != SettingsPart::Allow {
+            return Ok(SettingsStatus::Outdated(AllowLevel::All));
         }
         let has_handoff = text.contains(" handoff") || text.contains("\"handoff\"]");
         Ok(if has_handoff && !text.contains(allow::SPAWN_OPTION) {
-            Status::AllowsSpawn
-        } else if has_handoff || self.approval_level(&text) == Some(Level::All) {
-            Status::Outdated(Level::All)
+            SettingsStatus::AllowsSpawn
+        } else if has_handoff || self.approval_level(&text) == Some(AllowLevel::All) {
+            SettingsStatus::Outdated(AllowLevel::All)
         } else {
-            Status::Outdated(Level::Reply)
+            SettingsStatus::Outdated(AllowLevel::Reply)
         })
     }
 
     /// How many patterns in the file allow more of our commands than `level` does, or any at all.
-    pub(crate) fn patterns_beyond(&self, level: Option<Level>) -> usize {
+    pub(crate) fn patterns_beyond(&self, level: Option<AllowLevel>) -> usize {
         let text = read(&self.path).ok().flatten().unwrap_or_default();
-        let within = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
+        let within = level.map(|level| ListedRule::all(self.patterns(), &allow::NAMES, level));
         let within = within.unwrap_or_default();
         self.patterns_in(&text).iter().filter(|entry| !within.contains(entry)).count()
     }
 
     /// Rules of ours that `level` does not include are taken out.
-    pub(crate) fn add(&self, level: Level) -> Result<Edit> {
+    pub(crate) fn add(&self, level: AllowLevel) -> Result<Edit> {
         let mut originals = Originals::lock()?;
         let text = read(&self.path)?;
         let current = text.as_deref().unwrap_or_default();
@@ -200,7 +203,8 @@ impl Addition {
         }
         // The agent will later keep keys in the file that lists its servers, so a new one is
         // private.
-        let is_new_server_file = self.kind == Kind::Server && !super::is_occupied(&self.path);
+        let is_new_server_file =
+            self.kind == SettingsPart::Server && !super::is_occupied(&self.path);
         let write = if is_new_server_file { files::replace_private } else { files::replace };
         write(&self.path, edited.as_bytes()).map_err(cannot("write", &self.path))?;
         originals.remember_patterns(&self.path, &self.history(&edited, &originals).patterns)?;
@@ -222,16 +226,17 @@ impl Addition {
         }
         // Adding to `{ }` or to a blank file loses its spacing, which the original still has.
         let before = original.text();
-        let as_before = original != Original::Unknown
+        let as_before = original != OriginalFile::Unknown
             && (self.patterns() != Patterns::Loose || self.patterns_in(before).is_empty())
             && self.has_any(before, &history).is_ok_and(|has_any| !has_any)
-            && Level::BOTH
+            && AllowLevel::BOTH
                 .into_iter()
                 .any(|level| self.after_round_trip(before, level).is_ok_and(|left| left == edited));
-        if as_before && original == Original::Absent && !self.path.is_symlink() {
+        if as_before && original == OriginalFile::Absent && !self.path.is_symlink() {
             fs::remove_file(&self.path).map_err(cannot("remove", &self.path))?;
         } else {
-            let content = if as_before && original != Original::Absent { before } else { &edited };
+            let content =
+                if as_before && original != OriginalFile::Absent { before } else { &edited };
             files::replace(&self.path, content.as_bytes()).map_err(cannot("write", &self.path))?;
         }
         originals.remember_patterns(&self.path, &self.history(&edited, &originals).patterns)?;
@@ -254,7 +259,8 @@ impl Addition {
             // added patterns.
             (_, false) => {
                 let level = self.approval_level(text);
-                let ours = level.map(|level| Entry::all(self.patterns(), &allow::NAMES, level));
+                let ours =
+                    level.map(|level| ListedRule::all(self.patterns(), &allow::NAMES, level));
                 patterns.retain(|entry| {
                     ours.as_ref()
                         .is_some_and(|ours| ours.contains(entry) || self.is_server_ours(entry))
@@ -267,7 +273,7 @@ impl Addition {
     /// The kind of allow patterns that this file holds, whichever addition this is.
     fn patterns(&self) -> Patterns {
         match self.agent.setup.rules {
-            Some(Rules { file, format: RuleFormat::Json(_, kind), .. })
+            Some(AllowRules { file, format: RuleFormat::Json(_, kind), .. })
                 if self.path.ends_with(file) =>
             {
                 kind
@@ -277,48 +283,48 @@ impl Addition {
     }
 
     /// The patterns in this text that some level would write, whoever wrote them.
-    fn patterns_in(&self, text: &str) -> Vec<Entry> {
-        let mut possible = Entry::all(self.patterns(), &allow::NAMES, Level::All);
+    fn patterns_in(&self, text: &str) -> Vec<ListedRule> {
+        let mut possible = ListedRule::all(self.patterns(), &allow::NAMES, AllowLevel::All);
         let settings = self.value(text);
         possible.retain(|entry| entry.is_in(&settings));
         possible
     }
 
     /// As `patterns_in`, with the pattern that approves our server.
-    fn entries_in(&self, text: &str) -> Vec<Entry> {
-        let server = Some(Entry::for_server())
+    fn entries_in(&self, text: &str) -> Vec<ListedRule> {
+        let server = Some(ListedRule::for_server())
             .filter(|entry| self.patterns() == Patterns::Strict && entry.is_in(&self.value(text)));
         self.patterns_in(text).into_iter().chain(server).collect()
     }
 
     /// Whether this entry approves a server that we registered.
-    fn is_server_ours(&self, entry: &Entry) -> bool {
-        *entry == Entry::for_server()
-            && Addition::of(self.agent, Kind::Server)
-                .ok()
-                .flatten()
-                .is_some_and(|server| server.status().is_ok_and(|status| status != Status::Absent))
+    fn is_server_ours(&self, entry: &ListedRule) -> bool {
+        *entry == ListedRule::for_server()
+            && Addition::of(self.agent, SettingsPart::Server).ok().flatten().is_some_and(|server| {
+                server.status().is_ok_and(|status| status != SettingsStatus::Absent)
+            })
     }
 
-    fn patterns_added(&self, text: &str, edited: &str) -> Vec<Entry> {
+    fn patterns_added(&self, text: &str, edited: &str) -> Vec<ListedRule> {
         let (mut added, settings) = (self.entries_in(edited), self.value(text));
         added.retain(|entry| !entry.is_in(&settings));
         added
     }
 
-    fn approval_level(&self, text: &str) -> Option<Level> {
+    fn approval_level(&self, text: &str) -> Option<AllowLevel> {
         let RuleFormat::Json(Approval { event, .. }, _) = self.agent.setup.rules?.format else {
             return None;
         };
         let settings = self.value(text);
-        Level::BOTH.into_iter().find(|level| {
+        AllowLevel::BOTH.into_iter().find(|level| {
             hooks::json::has(&settings, self.agent, event, approval::hook_word(*level))
         })
     }
 
     /// This addition and any other that shares its file.
     fn in_same_file(&self) -> Vec<Addition> {
-        let all = Kind::ALL.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
+        let all =
+            SettingsPart::ALL.into_iter().filter_map(|kind| Addition::of(self.agent, kind).ok()?);
         all.filter(|addition| addition.path == self.path).collect()
     }
 
@@ -332,7 +338,7 @@ impl Addition {
     }
 
     /// What is left of `before` when everything is added to it and taken out again.
-    fn after_round_trip(&self, before: &str, level: Level) -> Result<String> {
+    fn after_round_trip(&self, before: &str, level: AllowLevel) -> Result<String> {
         let mut text = before.to_owned();
         for addition in self.in_same_file() {
             let mut history = History { before: before.to_owned(), patterns: Vec::new() };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{ERROR, Result};
 use crate::json::{Json, Object};
-use crate::setup::rules::Entry;
+use crate::setup::rules::ListedRule;
 use crate::setup::{cannot, read};
 use crate::store::Home;
 use crate::sys::clock::Deadline;
@@ -14,7 +14,7 @@ use crate::sys::files;
 use crate::sys::lock::{self, Patience};
 
 #[derive(PartialEq, Eq)]
-pub(crate) enum Original {
+pub(crate) enum OriginalFile {
     /// We made the file.
     Absent,
     Text(String),
@@ -22,9 +22,9 @@ pub(crate) enum Original {
     Unknown,
 }
 
-impl Original {
+impl OriginalFile {
     pub(crate) fn text(&self) -> &str {
-        if let Original::Text(text) = self { text } else { "" }
+        if let OriginalFile::Text(text) = self { text } else { "" }
     }
 }
 
@@ -52,13 +52,14 @@ impl Originals {
         Ok(Originals { _lock: Some(held), ..Originals::peek()? })
     }
 
-    pub(crate) fn get(&self, file: &Path) -> Original {
+    pub(crate) fn get(&self, file: &Path) -> OriginalFile {
         match self.record(file).and_then(|record| record.get("backup")) {
-            Some(Json::Null) => Original::Absent,
-            Some(Json::String(backup)) => {
-                read(backup.as_ref()).ok().flatten().map_or(Original::Unknown, Original::Text)
-            }
-            _ => Original::Unknown,
+            Some(Json::Null) => OriginalFile::Absent,
+            Some(Json::String(backup)) => read(backup.as_ref())
+                .ok()
+                .flatten()
+                .map_or(OriginalFile::Unknown, OriginalFile::Text),
+            _ => OriginalFile::Unknown,
         }
     }
 
@@ -78,7 +79,7 @@ impl Originals {
         self.save(file, record.with("backup", backup).with("open", true))
     }
 
-    pub(crate) fn remember_patterns(&mut self, file: &Path, entries: &[Entry]) -> Result<()> {
+    pub(crate) fn remember_patterns(&mut self, file: &Path, entries: &[ListedRule]) -> Result<()> {
         let record = self.record(file).cloned().unwrap_or_default();
         let patterns = Json::array(entries.iter().map(|entry| entry.pattern.as_str()));
         self.save(file, record.with("patterns", patterns))

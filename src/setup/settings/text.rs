@@ -5,14 +5,14 @@ use crate::agent::setup::{Approval, HookFormat, Patterns, RuleFormat};
 use crate::agent::tools::{ServerApproval, ServerFormat};
 use crate::error::{Error, Result};
 use crate::json::{Document, Json};
-use crate::setup::allow::{self, Level};
-use crate::setup::rules::{self, Entry};
+use crate::setup::allow::{self, AllowLevel};
+use crate::setup::rules::{self, ListedRule};
 use crate::setup::unusable;
 use crate::setup::{approval, hooks};
 
 impl Addition {
     /// The text with our part put in.
-    pub(super) fn with(&self, text: &str, history: &History, level: Level) -> Result<String> {
+    pub(super) fn with(&self, text: &str, history: &History, level: AllowLevel) -> Result<String> {
         let agent = self.agent;
         match self.content {
             Content::Hooks(wanted) => match wanted.format {
@@ -33,11 +33,11 @@ impl Addition {
                     if patterns == Patterns::Loose {
                         rules::set(document, &[], &self.patterns_in(text), &Json::Null)?;
                     } else {
-                        let wanted = Entry::all(patterns, &names, level);
+                        let wanted = ListedRule::all(patterns, &names, level);
                         rules::set(document, &wanted, &history.server_and_commands().1, &before)?;
                     }
                     hooks::json::add(document, agent, event, tool, approval::hook_word(level))?;
-                    for other in Level::BOTH.into_iter().filter(|other| *other != level) {
+                    for other in AllowLevel::BOTH.into_iter().filter(|other| *other != level) {
                         let word = approval::hook_word(other);
                         hooks::json::remove(document, agent, event, word, &before);
                     }
@@ -52,7 +52,7 @@ impl Addition {
             }
             Content::Server(tools) => self.with_server(tools, text),
             Content::Approval(ServerApproval::Rule) => self.edit_json(text, |document| {
-                rules::set(document, &[Entry::for_server()], &[], &Json::Null)
+                rules::set(document, &[ListedRule::for_server()], &[], &Json::Null)
             }),
             Content::Approval(ServerApproval::Hook(_)) => self.edit_json(text, |document| {
                 hooks::json::add(
@@ -82,7 +82,7 @@ impl Addition {
             },
             Content::Rules(RuleFormat::Json(Approval { event, .. }, _)) => {
                 self.edit_json(text, |document| {
-                    for word in Level::BOTH.map(approval::hook_word) {
+                    for word in AllowLevel::BOTH.map(approval::hook_word) {
                         hooks::json::remove(document, agent, event, word, &before);
                     }
                     rules::set(document, &[], &history.server_and_commands().1, &before)
@@ -149,19 +149,19 @@ impl Addition {
 }
 
 /// How our lines are marked in a file that is not JSON: as one block between two comments.
-struct Style {
+struct BlockSyntax {
     /// What starts a comment.
     comment: &'static str,
     /// The option of `install` that writes the block.
     option: &'static str,
 }
 
-const RULES_BLOCK: Style = Style { comment: "#", option: "--allow" };
-const JAVASCRIPT_BLOCK: Style = Style { comment: "//", option: "--hooks" };
+const RULES_BLOCK: BlockSyntax = BlockSyntax { comment: "#", option: "--allow" };
+const JAVASCRIPT_BLOCK: BlockSyntax = BlockSyntax { comment: "//", option: "--hooks" };
 
 /// The text with our block holding `content`, or with no block if that is empty.
-fn replace_block(text: &str, content: &str, style: &Style) -> Result<String, String> {
-    let Style { comment, option } = style;
+fn replace_block(text: &str, content: &str, style: &BlockSyntax) -> Result<String, String> {
+    let BlockSyntax { comment, option } = style;
     let (begin, end) = (format!("{comment} BEGIN tmux-team"), format!("{comment} END tmux-team"));
     let explanation =
         format!("`install {option}` rewrites this block, and `uninstall` removes it.");

@@ -1,6 +1,6 @@
 //! The process table as /proc shows it.
 
-use super::{Process, Start};
+use super::{Process, StartTime};
 use crate::sys::clock;
 use std::fs::{self, File};
 use std::io::Read;
@@ -38,7 +38,7 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
         group: field(5)?.parse().ok()?,
         foreground_group: field(8)?.parse().ok().filter(|&group| group > 0),
         terminal: field(7)?.parse().ok().filter(|&device| device != 0),
-        start: Start(field(22)?.parse().ok()?),
+        start: StartTime(field(22)?.parse().ok()?),
         name: name.to_owned(),
         // A process whose first thread has ended shows as a zombie while the others run.
         zombie: matches!(field(3)?, "Z" | "X") && !threaded,
@@ -129,7 +129,7 @@ fn numbers_in(directory: &str) -> Vec<i32> {
 }
 
 /// A start is counted in clock ticks since boot.
-pub(super) fn epoch_ms(start: Start) -> i64 {
+pub(super) fn epoch_ms(start: StartTime) -> i64 {
     // SAFETY: sysconf takes no pointer and has no side effect.
     let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
     let since_boot = i128::from(start.0) * 1000 / i128::from(ticks_a_second);
@@ -147,7 +147,7 @@ mod tests {
     fn a_name_cannot_forge_the_fields_after_it() {
         let process = parse_stat(7, STAT).unwrap();
         assert_eq!((process.name.as_str(), process.parent, process.group), ("a) S (b", 3, 7));
-        assert_eq!((process.foreground_group, process.start), (Some(9), Start(45144)));
+        assert_eq!((process.foreground_group, process.start), (Some(9), StartTime(45144)));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The process table as libproc and sysctl show it.
 
-use super::{MAX_PROCESSES, Process, Start};
+use super::{MAX_PROCESSES, Process, StartTime};
 use libc::{c_char, c_int};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -54,7 +54,7 @@ pub(super) fn get(pid: i32) -> Option<Process> {
         group: i32::try_from(info.pbi_pgid).ok()?,
         foreground_group: i32::try_from(info.e_tpgid).ok().filter(|&group| group > 0),
         terminal: Some(info.e_tdev).filter(|&device| device != u32::MAX),
-        start: Start(i64::try_from(start).ok()?),
+        start: StartTime(i64::try_from(start).ok()?),
         name: String::from_utf8_lossy(&until_nul(&info.pbi_comm)).into_owned(),
         zombie: info.pbi_status == libc::SZOMB || info.pbi_flags & PROC_FLAG_INEXIT != 0,
         is_bare_fork: info.pbi_flags & PROC_FLAG_EXEC == 0,
@@ -176,6 +176,6 @@ fn list_up_to(kind: u32, value: u32, most: usize) -> Vec<i32> {
 }
 
 /// A start is counted in microseconds since the epoch.
-pub(super) fn epoch_ms(start: Start) -> i64 {
+pub(super) fn epoch_ms(start: StartTime) -> i64 {
     start.0 / 1000
 }

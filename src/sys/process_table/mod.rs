@@ -29,9 +29,9 @@ const MAX_PROCESSES: usize = 256;
 
 /// When a process started, in the system's own unit. With the pid it names one process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Start(pub i64);
+pub struct StartTime(pub i64);
 
-impl Start {
+impl StartTime {
     /// The same moment on the wall clock.
     pub fn epoch_ms(self) -> i64 {
         os::epoch_ms(self)
@@ -47,7 +47,7 @@ pub struct Process {
     pub(crate) foreground_group: Option<i32>,
     /// The device number of its terminal, if it has one.
     pub(crate) terminal: Option<u32>,
-    pub start: Start,
+    pub start: StartTime,
     /// The kernel's short name for the program.
     pub name: String,
     /// The process has exited, and its parent has not collected it yet.
@@ -81,7 +81,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub(crate) fn new(pid: i32, start: Start) -> Instance {
+    pub(crate) fn new(pid: i32, start: StartTime) -> Instance {
         Instance { pid, start: start.0 }
     }
 
@@ -140,12 +140,12 @@ pub(crate) fn exact_argv(pid: i32) -> Vec<String> {
 }
 
 /// The environment that a process was started with.
-pub struct Environment(Vec<u8>);
+pub struct ProcessEnvironment(Vec<u8>);
 
-impl Environment {
+impl ProcessEnvironment {
     /// `None` where it cannot be read, as for another user's process, or one of macOS's own programs.
-    pub fn of(pid: i32) -> Option<Environment> {
-        os::environment_block(pid).filter(|block| block.contains(&b'=')).map(Environment)
+    pub fn of(pid: i32) -> Option<ProcessEnvironment> {
+        os::environment_block(pid).filter(|block| block.contains(&b'=')).map(ProcessEnvironment)
     }
 
     pub fn get(&self, name: &str) -> Option<OsString> {
@@ -325,9 +325,9 @@ mod tests {
     /// Reads our own environment, since macOS hides that of `/bin/sh`.
     #[test]
     fn reads_an_environment() {
-        let own = Environment::of(own_pid()).unwrap();
+        let own = ProcessEnvironment::of(own_pid()).unwrap();
         assert_eq!(own.get("PATH"), Some(std::env::var_os("PATH").unwrap()));
-        let given = Environment(b"PROBE=a=b\0".to_vec());
+        let given = ProcessEnvironment(b"PROBE=a=b\0".to_vec());
         assert_eq!((given.get("PROBE"), given.get("PROB")), (Some("a=b".into()), None));
     }
 

@@ -1,19 +1,19 @@
 //! The two kinds of file that others may write: a message's XML, and a session's JSON.
 
-use tmt::pair::session::Session;
-use tmt::pair::{Kind, Message, xml};
+use tmt::pair::session::PairSession;
+use tmt::pair::{PairKind, PairMessage, xml};
 
 use crate::support::{Rng, rounds};
 
-fn message(body: &str) -> Message {
-    Message {
+fn message(body: &str) -> PairMessage {
+    PairMessage {
         from: "claude".into(),
         to: "a \"b\" <&>".into(),
         workspace: "W".into(),
         session: "S".into(),
         id: 2,
         reply_to: Some(1),
-        kind: Kind::Answer,
+        kind: PairKind::Answer,
         body: body.into(),
     }
 }
@@ -89,9 +89,9 @@ fn whatever_a_mutated_file_parses_as_survives_being_written_again() {
             assert_eq!(xml::parse(&xml::write(&parsed)).unwrap().body, parsed.body);
             messages += 1;
         }
-        if let Ok(parsed) = Session::parse(&rng.mutate(session)) {
+        if let Ok(parsed) = PairSession::parse(&rng.mutate(session)) {
             assert!(!parsed.id.contains('/') && !parsed.id.starts_with('.'));
-            assert_eq!(Session::parse(&parsed.to_file()), Ok(parsed));
+            assert_eq!(PairSession::parse(&parsed.to_file()), Ok(parsed));
             sessions += 1;
         }
     }

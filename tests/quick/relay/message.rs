@@ -1,6 +1,6 @@
 //! The text of a handoff: its header, its quoting and its cut.
 
-use tmt::relay::message::{Header, MAX_CHARS, Origin, compose, note};
+use tmt::relay::message::{HandoffSource, Header, MAX_CHARS, compose, note};
 use tmt::relay::{chars, stripped};
 
 use crate::support::{self, Rng};
@@ -10,8 +10,8 @@ const fn turns<'a>(
     branch: Option<&'a str>,
     count: usize,
     has_earlier: bool,
-) -> Origin<'a> {
-    Origin::Turns { agent: "claude", cwd, branch, count, has_earlier, replies: &[] }
+) -> HandoffSource<'a> {
+    HandoffSource::Turns { agent: "claude", cwd, branch, count, has_earlier, replies: &[] }
 }
 
 const HEADER: Header = Header {

@@ -1,16 +1,16 @@
 //! The console's pure parts: keys, the editor, wrapping, scrolling, mentions and slash commands.
 
-use tmt::room::chat::mentions::{self, Addressee};
-use tmt::room::chat::slash::{self, Input};
-use tmt::room::chat::transcript::Transcript;
-use tmt::tui::keys::{Decoder, Key};
+use tmt::room::chat::mentions::{self, Mentionable};
+use tmt::room::chat::slash::{self, ChatLine};
+use tmt::room::chat::transcript::Scrollback;
+use tmt::tui::keys::{Key, KeyDecoder};
 use tmt::tui::line::{Line, Style, without_escapes};
 use tmt::tui::{Editor, Full};
 
 use crate::support::{self, Rng};
 
 fn keys(bytes: impl AsRef<[u8]>) -> Vec<Key> {
-    let mut decoder = Decoder::new(40);
+    let mut decoder = KeyDecoder::new(40);
     let mut keys = decoder.feed(bytes.as_ref());
     keys.extend(decoder.give_up());
     keys
@@ -51,7 +51,7 @@ fn keys_are_the_same_however_the_bytes_are_split() {
     for seed in 0..support::rounds(2000) {
         let mut rng = Rng::new(seed);
         let bytes = rng.mutate_bytes(sample.as_bytes());
-        let mut decoder = Decoder::new(40);
+        let mut decoder = KeyDecoder::new(40);
         let mut split: Vec<Key> =
             bytes.chunks(1 + rng.below(5)).flat_map(|it| decoder.feed(it)).collect();
         split.extend(decoder.give_up());
@@ -142,9 +142,9 @@ fn only_whole_escape_sequences_are_dropped() {
 
 #[test]
 fn a_scrolled_view_stays_put_while_events_arrive() {
-    let mut transcript = Transcript::default();
+    let mut transcript = Scrollback::default();
     let say = |n: i64| vec![(Line::of(Style::PLAIN, n.to_string()), 0)];
-    let view = |it: &Transcript| it.view(3).iter().map(|(_, row)| row.text()).collect::<String>();
+    let view = |it: &Scrollback| it.view(3).iter().map(|(_, row)| row.text()).collect::<String>();
     transcript.set_width(10);
     (1..=6).for_each(|n| transcript.push(Some(n), say(n)));
     assert!(transcript.scroll_up(2, 3));
@@ -161,7 +161,7 @@ fn a_scrolled_view_stays_put_while_events_arrive() {
 
 fn addressed(text: &str) -> String {
     let members = [("claude:1a", "Ana"), ("claude:2b", "claude"), ("codex:3c", "codex")];
-    let members = members.map(|(id, name)| Addressee { id, names: vec![name] });
+    let members = members.map(|(id, name)| Mentionable { id, names: vec![name] });
     match mentions::address(text, &members) {
         Ok(it) => {
             format!("{}{}> {}", if it.interrupt { "!" } else { "" }, it.to.join(" "), it.body)
@@ -198,7 +198,9 @@ fn any_line_is_read_and_keeps_its_last_word() {
         let read = addressed(&text);
         assert!(read.ends_with("end") || read.starts_with("unknown "), "seed {seed}: {read}");
         match slash::read(&text) {
-            Ok(Input::Message(rest) | Input::Command(_, rest)) => assert!(rest.ends_with("end")),
+            Ok(ChatLine::Message(rest) | ChatLine::Command(_, rest)) => {
+                assert!(rest.ends_with("end"))
+            }
             Err(problem) => assert!(text.starts_with('/'), "seed {seed}: {problem}"),
         }
     }
@@ -206,7 +208,7 @@ fn any_line_is_read_and_keeps_its_last_word() {
 
 #[test]
 fn a_long_transcript_drops_its_oldest_events_but_not_while_they_are_read() {
-    let mut transcript = Transcript::default();
+    let mut transcript = Scrollback::default();
     transcript.set_width(80);
     (1..=100).for_each(|n| {
         transcript.push(Some(n), vec![(Line::of(Style::PLAIN, "x".repeat(1 << 16)), 0)])

@@ -1,7 +1,9 @@
 //! Seeded property tests of what is pure in rooms: the turn, `room.toml` and envelopes.
 
-use tmt::room::event::{Event, Kind};
-use tmt::room::turn::{Fence, Life, Peer, Reservation, TakeoverReason, Turn, Verdict, WaitMode};
+use tmt::room::event::{RoomEvent, RoomEventKind};
+use tmt::room::turn::{
+    Fence, Life, Peer, Reservation, TakeoverReason, Turn, TurnVerdict, WaitMode,
+};
 use tmt::room::wake::envelope;
 use tmt::room::{declaration, policy};
 
@@ -61,19 +63,19 @@ impl Model {
         let Peer { id, listening: true, parked, .. } = self.peers[n].clone() else { return };
         let mode = if parked { WaitMode::Park } else { WaitMode::Claim };
         match self.turn.verdict(&id, mode, &self.peers, self.now) {
-            Verdict::Grant(_) => {
+            TurnVerdict::Grant(_) => {
                 assert_eq!(self.turn.holder(), None, "a held turn was granted");
                 assert!(self.turn.reserved_for().is_none_or(|next| next == id));
                 let direct = self.turn.reservation.as_ref().is_some_and(|it| it.direct);
                 self.grant(n, !direct);
             }
-            Verdict::Lapsed => {
+            TurnVerdict::Lapsed => {
                 let missed = self.turn.reserved_for().unwrap().to_owned();
                 self.turn.lapse(&self.peers, self.now);
                 let absent = self.peers.iter_mut().filter(|it| it.id == missed && !it.listening);
                 absent.for_each(|peer| peer.parked = true);
             }
-            Verdict::Takeover(grounds) => {
+            TurnVerdict::Takeover(grounds) => {
                 let holder = self.peers.iter().find(|it| self.turn.involves(&it.id)).unwrap();
                 assert!(grounds != TakeoverReason::OwnerGone || holder.life != Life::Alive);
                 self.grant(n, false);
@@ -203,7 +205,7 @@ fn room_toml_reads_as_people_save_it_and_survives_anything() {
         "\"name\"=\"\"\"api\"\"\"\r",
     ];
     for text in saved {
-        let expected = declaration::Declaration { name: Some("api".into()), problem: None };
+        let expected = declaration::RoomDeclaration { name: Some("api".into()), problem: None };
         assert_eq!(declaration::parse(text), expected, "{text:?}");
     }
     assert_eq!(declaration::parse("[other]\nname = \"api\"").name, None);
@@ -224,10 +226,12 @@ fn no_content_starts_a_line_or_carries_an_escape() {
     let mut rng = Rng::new(4);
     for round in 0..support::rounds(1000) {
         let text = if round == 0 { forged.into() } else { rng.mutate(forged) };
-        let kind = *rng.pick(&[Kind::Message, Kind::Pass, Kind::Kick]);
+        let kind = *rng.pick(&[RoomEventKind::Message, RoomEventKind::Pass, RoomEventKind::Kick]);
         let content = tmt::object! { "body": &text, "status": &text, "do_not": vec![&text], "artifacts": vec![&text] };
-        let event =
-            Event { content: Some(content.into()), ..Event::new(kind, Some("a"), Some("b")) };
+        let event = RoomEvent {
+            content: Some(content.into()),
+            ..RoomEvent::new(kind, Some("a"), Some("b"))
+        };
         let entry = envelope::entry(&event.because(Some(&text)), "b", "tt");
         assert!(entry.split('\n').skip(1).all(|line| line.starts_with("  ")), "{entry:?}");
         let is_breaking =

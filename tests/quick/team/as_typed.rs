@@ -1,13 +1,13 @@
 //! A spawned agent is the one that its caller would get by typing its command.
 
-use tmt::sys::process_table::Environment;
+use tmt::sys::process_table::ProcessEnvironment;
 
 use super::resume::resume;
 use super::{spawn, spawned};
 use crate::support::{Dig, Json, World, relay, until};
 
 fn variable(world: &World, pane: &str, name: &str) -> Option<String> {
-    let environment = Environment::of(world.pane_with_id(pane).pid).unwrap();
+    let environment = ProcessEnvironment::of(world.pane_with_id(pane).pid).unwrap();
     environment.get(name).map(|value| value.into_string().unwrap())
 }
 

@@ -49,7 +49,7 @@ fn with_no_server_it_starts_a_detached_one_and_says_how_to_attach() {
     assert!(
         world.started_with(&pane)[2].starts_with("developer_instructions=\"Your name is solo.")
     );
-    let environment = tmt::sys::process_table::Environment::of(pane.pid).unwrap();
+    let environment = tmt::sys::process_table::ProcessEnvironment::of(pane.pid).unwrap();
     assert_eq!(environment.get("CLAUDECODE"), None);
 }
 

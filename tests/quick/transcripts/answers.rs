@@ -6,7 +6,7 @@
 use tmt::agent::transcript::RequestTurn::{
     Answered, Background, Compacted, Failed, Overtaken, Running,
 };
-use tmt::agent::transcript::{Cause, RequestTurn, RequestWatch, Transcript};
+use tmt::agent::transcript::{RequestTurn, Transcript, TurnFailure, TurnTracker};
 
 use super::{recorded, transcript};
 use crate::support::World;
@@ -113,7 +113,7 @@ fn claude(world: &World, lines: &[&str]) -> Transcript {
 #[test]
 fn only_the_requests_own_work_gives_its_answer() {
     let world = World::new();
-    let limited = Failed(Cause::UsageLimit, "rate_limit".into());
+    let limited = Failed(TurnFailure::UsageLimit, "rate_limit".into());
     let answered = |text: &str| Answered(text.into());
     let cases: [(&[&str], RequestTurn); 10] = [
         (&[LIMIT], limited.clone()),
@@ -147,7 +147,7 @@ fn a_reminders_turn_waits_for_what_the_same_work_has_left_running() {
     ];
     for (lines, expected) in cases {
         let session = claude(&world, &[&[">work"], lines, &["said", ENDED]].concat());
-        let turn = RequestWatch::new("last", 0).after("work", "restart", 0).poll(&session, true);
+        let turn = TurnTracker::new("last", 0).after("work", "restart", 0).poll(&session, true);
         assert_eq!(turn, expected, "{lines:?}");
     }
 }

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use tmt::agent::transcript::RequestTurn::{Absent, Answered, Background, Failed, Queued, Running};
-use tmt::agent::transcript::{Cause, RequestTurn, RequestWatch, Transcript};
+use tmt::agent::transcript::{RequestTurn, Transcript, TurnFailure, TurnTracker};
 
 use super::{load_opencode, recorded, transcript, turns};
 use crate::support::relay::{append, records};
@@ -67,7 +67,7 @@ fn an_interrupted_request_never_gets_a_later_answer() {
         // Copilot erases a prompt that is interrupted before any output.
         let id = if agent == "copilot" { "sleep 20" } else { "SAY: never" };
         let turn = transcript(agent, &eventful(&world, agent)).request_turn(id, 0, true);
-        assert_eq!(turn, Failed(Cause::Interrupted, String::new()), "{agent}");
+        assert_eq!(turn, Failed(TurnFailure::Interrupted, String::new()), "{agent}");
     }
 }
 
@@ -80,11 +80,11 @@ fn a_usage_limit_fails_the_request_and_flags_the_newest_turn() {
             _ => transcript(agent, &eventful(&world, agent)),
         };
         let turn = session.request_turn("LIMIT", 0, true);
-        let Failed(Cause::UsageLimit, notice) = turn else { panic!("{agent}: {turn:?}") };
+        let Failed(TurnFailure::UsageLimit, notice) = turn else { panic!("{agent}: {turn:?}") };
         assert!(notice.contains("usage limit") || notice.contains("quota"), "{agent}: {notice}");
         let newest = session.turns().next().unwrap();
         assert_eq!(newest.answer.text, notice, "{agent}");
-        assert_eq!(newest.failure, Some((Cause::UsageLimit, notice)), "{agent}");
+        assert_eq!(newest.failure, Some((TurnFailure::UsageLimit, notice)), "{agent}");
         if matches!(agent, "qwen" | "kimi" | "pi") {
             let retrying = session.request_turn("LIMIT", 0, false);
             assert_eq!(retrying, Running { is_own: true }, "{agent}");
@@ -211,7 +211,7 @@ fn a_watch_follows_a_session_as_it_is_written() {
         let world = World::new();
         let text = std::fs::read_to_string(eventful(&world, agent)).unwrap();
         let session = transcript(agent, &world.write("growing.jsonl", ""));
-        let (mut watch, mut seen) = (RequestWatch::new("req_1", 0), Vec::new());
+        let (mut watch, mut seen) = (TurnTracker::new("req_1", 0), Vec::new());
         for line in text.split_inclusive('\n').take(45) {
             append(&session.path, line);
             seen.push(watch.poll(&session, false));
@@ -227,7 +227,7 @@ fn a_watch_sees_the_interrupts_that_leave_no_record() {
     let world = World::new();
     let left_open = transcript("claude", &world.write("a.jsonl", records("claude", &["req_1"])));
     let erased = transcript("copilot", &world.write("b.jsonl", records("copilot", &["req_1"])));
-    let mut watches = [&left_open, &erased].map(|it| (RequestWatch::new("req_1", 0), it));
+    let mut watches = [&left_open, &erased].map(|it| (TurnTracker::new("req_1", 0), it));
     for (watch, session) in &mut watches {
         assert!(watch.poll(session, false).is_running_alone());
     }
@@ -236,7 +236,7 @@ fn a_watch_sees_the_interrupts_that_leave_no_record() {
         assert!(matches!(watch.poll(session, true), Running { .. }), "the file may only lag");
     }
     for (watch, session) in &mut watches {
-        let interrupted = Failed(Cause::Interrupted, String::new());
+        let interrupted = Failed(TurnFailure::Interrupted, String::new());
         support::until("the turn is given up", || watch.poll(session, true) == interrupted);
     }
 }

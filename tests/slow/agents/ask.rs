@@ -1,6 +1,6 @@
 //! `ask` with the real agents: exact text, each ending, a notice, and a question back.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Json, Pane, Rig, Run, Running};
 
@@ -46,7 +46,7 @@ impl Subject {
             _ => (&[], &[]),
         };
         let pane = rig.launch(options, name, arguments);
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         Subject { rig, name, pane }
     }
 
@@ -103,10 +103,10 @@ fn is_woken_once(agent: &Subject) {
     let helper = rig.stand_in("claude");
     helper.set("on-submit work");
     rig.tmt(["ask", helper.id(), "help", "--detach"]).from(pane).ok();
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     rig.answer(&helper.frame(0), "the helper's answer!");
     rig.until_received(pane, "the helper's answer!");
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     rig.until(pane, "the helpers have gone", || rig.helpers().is_empty());
     assert_eq!(rig.received("the helper's answer!").len(), 1);
 }
@@ -126,7 +126,7 @@ fn is_blocked(agent: &Subject) {
     assert!(!blocked.text("error.question").is_empty() && !rig.work.join("approved").exists());
     println!("{}: {}", agent.name, blocked.text("error.question"));
     rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
 }
 
 /// The agent is the recipient: it asks back, and answers in the turn that its notice opens.

@@ -1,6 +1,6 @@
 //! What only Codex has: a daemon that its panes share, and a sandbox that is on by default.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Pane, Rig};
 
@@ -10,7 +10,7 @@ fn two_panes_on_one_daemon_are_never_confused() {
     let rig = Rig::new();
     let start = |name: &str| {
         let pane = rig.launch(&[], "codex", &[]);
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         rig.name(&pane, name);
         pane
     };
@@ -25,7 +25,7 @@ fn two_panes_on_one_daemon_are_never_confused() {
         rig.tmt(["tell", &pane.id, &format!("Please:\nRUN: {command}")]).from(&sender).ok();
         let result = || rig.requests()[seen..].iter().find_map(|it| it.find("results.0").cloned());
         rig.until(pane, "the command has run", || result().is_some());
-        rig.until_state(pane, State::Idle);
+        rig.until_state(pane, AgentState::Idle);
         result().unwrap().as_str().unwrap().to_owned()
     };
     let variable = output_of(&panes[1].1, "printenv TMUX_PANE");
@@ -41,7 +41,7 @@ fn two_panes_on_one_daemon_are_never_confused() {
         // The reply runs in the sandbox, and shows which pane the thread is in.
         let done = rig.tmt(["talk", name, &format!("SAY: from {name}")]).json();
         assert_eq!(done.text("response"), format!("from {name}"));
-        rig.until_state(pane, State::Idle);
+        rig.until_state(pane, AgentState::Idle);
     }
     for (name, pane) in &panes {
         let late = output_of(pane, "tmt whoami --json");

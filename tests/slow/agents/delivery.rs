@@ -3,7 +3,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{self, Dig, Outcome, Pane, Process, Rig, Run, Running};
 
@@ -95,7 +95,7 @@ impl Subject {
         let talk = self.rig.tmt(["talk", &self.pane.id, question, "--timeout", "200", "--json"]);
         let done = self.finish(talk.spawn());
         assert_eq!(done.status, 0, "{done:?}\n{}", self.screen());
-        self.until(State::Idle);
+        self.until(AgentState::Idle);
         done.json().text("response").to_owned()
     }
 
@@ -104,7 +104,7 @@ impl Subject {
     }
 
     #[track_caller]
-    fn until(&self, state: State) {
+    fn until(&self, state: AgentState) {
         self.rig.until_state(&self.pane, state);
     }
 
@@ -152,7 +152,7 @@ impl Subject {
                 let line = |n| format!("line {n:03} with \"quotes\", $HOME, `id`, é and a; tail!");
                 let body = (0..lines).map(line).collect::<Vec<_>>().join("\n");
                 let received = self.deliver(&format!("{marker} {body}"), &marker);
-                self.until(State::Idle);
+                self.until(AgentState::Idle);
                 assert_eq!(received.matches(&body).count(), 1, "{received}");
                 assert_eq!(self.rig.received(&marker).len(), 1, "{marker}");
             }
@@ -165,7 +165,7 @@ impl Subject {
         assert_eq!(self.ask("!touch ran\nSAY: no shell"), "no shell");
         for message in ["one\n!touch ran\n/help\nends in\\", "see @not"] {
             self.deliver(message, message);
-            self.until(State::Idle);
+            self.until(AgentState::Idle);
         }
         assert!(!self.rig.work.join("ran").exists());
     }
@@ -190,11 +190,11 @@ impl Subject {
         ];
         for width in ["36", "120"] {
             self.rig.tmux(["resize-window", "-t", &self.pane.id, "-x", width]);
-            self.until(State::Idle);
+            self.until(AgentState::Idle);
             for (index, text) in texts.iter().enumerate() {
                 let marker = format!("text-{index}-at-{width}");
                 self.deliver(&format!("{marker} {text}"), &marker);
-                self.until(State::Idle);
+                self.until(AgentState::Idle);
             }
         }
     }
@@ -208,7 +208,7 @@ impl Subject {
         for (text, keys) in [("unsent", &["Z"][..]), ("unsent", &["Home", "Z"]), (&long, &["Z"])] {
             let sending = self.start_telling(text);
             let composer = || self.rig.reading(&self.pane).and_then(|reading| reading.composer);
-            self.until(State::Draft);
+            self.until(AgentState::Draft);
             self.press(keys);
             let sent = self.finish(sending);
             assert!(sent.stdout.contains("other text"), "{sent:?}\n{}", self.screen());
@@ -223,11 +223,11 @@ impl Subject {
 
     fn takes_a_message_while_it_works(&self) {
         self.deliver(&format!("Think hard.\n{}", self.hold("thought")), "Think hard.");
-        self.until(State::Working);
+        self.until(AgentState::Working);
         assert!(self.tell("meanwhile").json().flag("confirmed"));
         self.rig.write("thought", "");
         self.rig.until_received(&self.pane, "meanwhile");
-        self.until(State::Idle);
+        self.until(AgentState::Idle);
     }
 
     /// Gemini takes an Enter that it reads together with a paste for a newline.
@@ -240,7 +240,7 @@ impl Subject {
         drop(paused);
         assert!(self.finish(sending).json().flag("confirmed"));
         self.rig.until_received(&self.pane, "paused");
-        self.until(State::Idle);
+        self.until(AgentState::Idle);
     }
 
     fn publishes_its_conversation(&self) {
@@ -255,7 +255,7 @@ impl Subject {
         self.tell("intruder").fails("AGENT_DRAFT", 5);
         self.until_composer_holds("my draft");
         self.press(&["-N", "8", "BSpace"]);
-        self.until(State::Idle);
+        self.until(AgentState::Idle);
     }
 
     fn keeps_its_menu(&self) {
@@ -269,11 +269,11 @@ impl Subject {
                 self.press(&["Enter"]);
             }
         }
-        self.until(State::Dialog);
+        self.until(AgentState::Dialog);
         self.tell("intruder").fails("AGENT_AT_DIALOG", 5);
         assert!(!self.screen().contains("intruder"));
         self.press(&["Escape"]);
-        self.until(State::Idle);
+        self.until(AgentState::Idle);
     }
 
     /// The question comes between a paste and its Enter, and is there for the next message too.
@@ -287,7 +287,7 @@ impl Subject {
             _ => "ASK: touch approved",
         };
         self.deliver(&format!("Ask me.\n{}\n{question}", self.hold("ask")), "Ask me.");
-        self.until(State::Working);
+        self.until(AgentState::Working);
         self.rig.tmt(["config", "set", "submit", "delay", "--global"]).ok();
         self.rig.tmt(["config", "set", "pasteEnterDelayMs", "8000", "--global"]).ok();
         let late = self.tell("too late").spawn();
@@ -298,9 +298,9 @@ impl Subject {
         // An agent may also hold its question back while there is text in its composer.
         assert!(late.status == 0 || late.stderr.contains("Enter was not pressed"), "{late:?}");
 
-        self.until(State::Dialog);
+        self.until(AgentState::Dialog);
         self.tell("intruder").fails("AGENT_AT_DIALOG", 5);
-        self.until(State::Dialog);
+        self.until(AgentState::Dialog);
         assert!(!self.rig.work.join("approved").exists(), "{}", self.screen());
         assert_eq!(self.rig.received("intruder"), [""; 0]);
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use tmt::agent::State;
-use tmt::agent::transcript::{Cause, RequestTurn, RequestWatch, Search, Transcript};
+use tmt::agent::AgentState;
+use tmt::agent::transcript::{RequestTurn, Search, Transcript, TurnFailure, TurnTracker};
 
 use crate::support::{Dig, Pane, Rig};
 
@@ -11,7 +11,7 @@ use crate::support::{Dig, Pane, Rig};
 type Steps = &'static [(&'static str, &'static str)];
 
 fn prompt(rig: &Rig, pane: &Pane, text: &str) {
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     rig.tmt(["tell", &pane.id, &format!("Follow this script.\n{text}\n")])
         .from(&rig.idle_pane())
         .ok();
@@ -26,10 +26,11 @@ fn transcript(rig: &Rig, pane: &Pane) -> Option<Transcript> {
 
 /// Watches the turn of the prompt with this id to its end.
 fn ending(rig: &Rig, pane: &Pane, id: &str) -> RequestTurn {
-    let (mut watch, mut turn) = (RequestWatch::new(id, 0), RequestTurn::Absent);
+    let (mut watch, mut turn) = (TurnTracker::new(id, 0), RequestTurn::Absent);
     rig.until(pane, &format!("the turn of {id} ends"), || {
-        let is_idle =
-            rig.reading(pane).is_some_and(|it| matches!(it.state, State::Idle | State::Draft));
+        let is_idle = rig
+            .reading(pane)
+            .is_some_and(|it| matches!(it.state, AgentState::Idle | AgentState::Draft));
         turn = transcript(rig, pane).map_or(RequestTurn::Absent, |it| watch.poll(&it, is_idle));
         matches!(turn, RequestTurn::Answered(_) | RequestTurn::Failed(..))
     });
@@ -56,10 +57,10 @@ fn endings(agent: &str, rewind: Steps) {
     let pane = rig.start(agent);
     say(&rig, &pane, "apples are ripe");
     say(&rig, &pane, "this is a mistake");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     press(&rig, &pane, rewind);
     // The prompt that was taken back is now a draft of several lines.
-    rig.until_state(&pane, State::Draft);
+    rig.until_state(&pane, AgentState::Draft);
     rig.tmux(["send-keys", "-t", &pane.id, "C-c"]);
     say(&rig, &pane, "pears are not yet");
     let turns = rig.tmt(["last", &pane.id, "--turns", "5"]).ok();
@@ -70,7 +71,7 @@ fn endings(agent: &str, rewind: Steps) {
 
     prompt(&rig, &pane, "req_limited\nLIMIT: 1");
     if agent == "gemini" {
-        rig.until_state(&pane, State::Dialog);
+        rig.until_state(&pane, AgentState::Dialog);
         press(&rig, &pane, &[("Down", "● 2. Stop"), ("Enter", "API Error")]);
     } else if matches!(agent, "qwen" | "kimi") {
         // These try again for minutes. An interrupt then leaves the limit as the cause.
@@ -79,11 +80,11 @@ fn endings(agent: &str, rewind: Steps) {
         });
         rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
         rig.until(&pane, "it stops", || {
-            rig.reading(&pane).is_some_and(|it| it.state != State::Working)
+            rig.reading(&pane).is_some_and(|it| it.state != AgentState::Working)
         });
     }
     let turn = ending(&rig, &pane, "req_limited");
-    assert!(matches!(turn, RequestTurn::Failed(Cause::UsageLimit, _)), "{turn:?}");
+    assert!(matches!(turn, RequestTurn::Failed(TurnFailure::UsageLimit, _)), "{turn:?}");
     assert_eq!(rig.tmt(["last", &pane.id]).json().text("failure.cause"), "usage-limit");
     rig.tmt(["handoff", &pane.id, "--spawn"]).fails("SOURCE_FAILED", 1);
 }
@@ -116,7 +117,7 @@ fn claude_in_the_background() {
     rig.allow_tmt();
     let pane = rig.start("claude");
     say(&rig, &pane, "apples are ripe");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     press(&rig, &pane, &[("Left", "moved to the background"), ("Enter", "● apples")]);
     say(&rig, &pane, "pears are not yet");
     prompt(&rig, &pane, "RUN: tmt whoami");

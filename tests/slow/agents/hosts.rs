@@ -1,6 +1,6 @@
 //! Real agents on a host: declared in a container or behind ssh, and in a host's own tmux.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use super::corpus::corpus;
 use crate::support::declared::Far;
@@ -111,7 +111,7 @@ fn in_its_own_tmux(agent: &str) {
     let socket = rig.socket.display();
     let open = format!("tmux -S {socket} -f /dev/null new -d -x120 -y40 -PF '#D' {start} {option}");
     let pane: Pane = rig.pane_with_id(sshd.run(&rig, &open).ok().trim());
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     sshd.run(&rig, &format!("tmt add {} coder", pane.id)).ok();
     holds_for(&Subject {
         near: &near,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Json, Pane, Rig};
 
@@ -35,7 +35,7 @@ fn takes_asks_back_to_back(agent: &str) {
     ask(&rig, &pane, "warm-up");
 
     let rested = median((0..RESTED_ASKS).map(|number| {
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         std::thread::sleep(REST);
         let (name, asked_at) = (format!("rested-{number}"), now_ms());
         ask(&rig, &pane, &name);
@@ -45,7 +45,7 @@ fn takes_asks_back_to_back(agent: &str) {
 
     let names: Vec<String> = (0..ASKS).map(|number| format!("loop-{number}")).collect();
     names.iter().for_each(|name| ask(&rig, &pane, name));
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     let calls = rig.requests();
     let firsts: Vec<usize> = names.iter().map(|name| first_call(&calls, name)).collect();
     for (name, &first) in names.iter().zip(&firsts) {

@@ -1,7 +1,7 @@
 //! The real agents under settings that need a start of their own: a folder that is not trusted yet,
 //! vim keys, screen readers. tests/quick/screens.rs reads many more, from recordings.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Pane, Rig};
 
@@ -48,7 +48,7 @@ fn trust_is_not_answered(agent: &str, arguments: &[&str], question: &str) {
 fn normal_mode_takes_text(agent: &str, settings: &str) {
     let rig = Rig::new();
     let pane = rig.launch(&["--settings", settings], agent, &[]);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
     let is_normal = |screen: String| {
         !screen.contains("INSERT") || screen.contains("[NORMAL]") || screen.contains("- NORMAL -")
@@ -60,9 +60,9 @@ fn normal_mode_takes_text(agent: &str, settings: &str) {
 fn takes_a_message(agent: &str, arguments: &[&str]) {
     let rig = Rig::new();
     let pane = rig.launch(&[], agent, arguments);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     confirm(&rig, &pane, "one line\n\nand another");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
 }
 
 fn confirm(rig: &Rig, pane: &Pane, message: &str) {

@@ -1,16 +1,16 @@
 //! Real Claude Code and Codex as a pair. The mock model cannot read instructions, so the test takes
 //! each command from the message that reached the model, and has the agent run it.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Pane, Rig, example};
 
 /// Has the agent run a command with its own shell tool, and waits until the model has that output.
 fn run(rig: &Rig, pane: &Pane, command: &str, output: &str) {
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     let prompt = format!("RUN: {command}");
     rig.tmux(["set-buffer", &prompt, ";", "paste-buffer", "-d", "-p", "-t", &pane.id]);
-    rig.until_state(pane, State::Draft);
+    rig.until_state(pane, AgentState::Draft);
     rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
     rig.until(pane, &format!("`{command}` printed {output:?}"), || {
         let requests = rig.requests();
@@ -80,7 +80,7 @@ fn both_take_a_line_as_each_version_of_cmux_types_it() {
             let confirmed = sent.status == 0 && !sent.stdout.contains("unconfirmed");
             assert!(confirmed, "{sent:?}\n{}", rig.screen(to));
             rig.until_received(to, &format!("<body>{text}</body>"));
-            rig.until_state(to, State::Idle);
+            rig.until_state(to, AgentState::Idle);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Relay between the real agents, with no hooks: two of a kind, in one directory.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Pane, Rig};
 
@@ -10,7 +10,7 @@ const ANSWER: &str = "The **parser** drops `é` and 漢字.\n\n```rust\nfn main(
 fn start(rig: &Rig, agent: &str) -> Pane {
     // As it comes: Codex with its shared daemon.
     let pane = rig.launch(&[], agent, &[]);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     pane
 }
 
@@ -25,7 +25,7 @@ fn until_answered(rig: &Rig, pane: &Pane, answer: &str) {
     rig.until(pane, &format!("last gives {answer:?}"), || {
         last(rig, pane).as_deref() == Some(answer)
     });
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
 }
 
 fn last(rig: &Rig, pane: &Pane) -> Option<String> {
@@ -55,7 +55,7 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     assert_eq!(last(&rig, &one).as_deref(), Some(ANSWER), "though both panes show it now");
 
     ask(&rig, &other, "SLOW: 20\nSAY: the slow turn is over");
-    rig.until_state(&other, State::Working);
+    rig.until_state(&other, AgentState::Working);
     assert_eq!(handoff(&other.id, "to-the-busy").json().text("status"), "queued");
     rig.until_received(&other, "note: to-the-busy");
     rig.until(&other, "the handoff is a turn of its own", || {
@@ -66,13 +66,13 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     rig.until(&other, "the queue says so", || {
         rig.tmt(["queue"]).json().text("entries.0.state") == "delivered"
     });
-    rig.until_state(&other, State::Idle);
+    rig.until_state(&other, AgentState::Idle);
 
     if has_dialogs {
         ask(&rig, &other, "ASK: touch approved");
-        rig.until_state(&other, State::Dialog);
+        rig.until_state(&other, AgentState::Dialog);
         handoff(&other.id, "to-the-dialog").fails("AGENT_AT_DIALOG", 5);
-        rig.until_state(&other, State::Dialog);
+        rig.until_state(&other, AgentState::Dialog);
         assert!(!rig.work.join("approved").exists() && rig.received("to-the-dialog").is_empty());
     }
     for note in ["note: to-the-idle", "note: to-the-busy"] {
@@ -93,7 +93,7 @@ fn relay(agent: &str, clear: &str, has_dialogs: bool) {
     rig.configure(r#"{"defaults": {"pasteEnterDelayMs": 3000}}"#);
     rig.tmt(["type", &one.id, clear]).ok();
     rig.until(&one, "the old answer is forgotten", || last(&rig, &one).is_none());
-    rig.until_state(&one, State::Idle);
+    rig.until_state(&one, AgentState::Idle);
     // It may still be redrawing.
     let script = "Start again.\nSAY: a fresh start after clearing\n";
     rig.tmt(["tell", &one.id, "--when-idle", script]).from(&rig.idle_pane()).ok();

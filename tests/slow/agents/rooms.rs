@@ -1,6 +1,6 @@
 //! Real Claude Code and Codex in one room.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Json, Pane, Rig};
 
@@ -18,7 +18,7 @@ fn rig() -> Rig {
 /// Has the agent run a command, and gives the room's state once it satisfies the test.
 #[track_caller]
 fn order(rig: &Rig, pane: &Pane, command: &str, done: impl Fn(&Json) -> bool) -> Json {
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     let message = format!("Please.\nRUN: tmt room {command}");
     rig.tmt(["tell", &pane.id, &message]).from(&rig.idle_pane()).ok();
     let state = || rig.tmt(["room", "state", "--json"]).output().json();
@@ -61,7 +61,7 @@ fn claude_and_codex_pass_the_turn_and_are_woken_by_the_operator() {
     let before = rig.tmt(["room", "state"]).json().text("members.1.last_seen_at").to_owned();
     order(&rig, &codex, "standby", |it| it.text("members.1.last_seen_at") > before.as_str());
 
-    [&claude, &codex].iter().for_each(|pane| rig.until_state(pane, State::Idle));
+    [&claude, &codex].iter().for_each(|pane| rig.until_state(pane, AgentState::Idle));
     let sent = rig.tmt(["room", "msg", "send", "room", "papaya"]).json();
     let ways = [sent.text("deliveries.0.transport"), sent.text("deliveries.1.transport")];
     assert_eq!(ways, ["claude_inbox", "codex_queue"], "{}", sent.pretty());
@@ -79,7 +79,7 @@ fn a_codex_with_no_daemon_is_woken_too() {
     let rig = rig();
     let codex = rig.start("codex");
     order(&rig, &codex, "standby", |it| is(it, "members.0.wait_intent", "parked"));
-    rig.until_state(&codex, State::Idle);
+    rig.until_state(&codex, AgentState::Idle);
     let sent = rig.tmt(["room", "msg", "send", "codex", "guava"]).json();
     assert_eq!(sent.text("delivery_status"), "endpoint", "{}", sent.pretty());
     rig.until_received(&codex, "[talking-stick]");

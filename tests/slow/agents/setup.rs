@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{self, Dig, Pane, Rig};
 
@@ -19,10 +19,10 @@ fn set_up(agent: &str, allow: &str) -> (Rig, Pane) {
     let pane = rig.launch(&[], agent, if agent == "kimi" { &["--yolo"] } else { &[] });
     if agent == "codex" {
         rig.until(&pane, "it offers to trust the hooks", || rig.screen(&pane).contains("2. Trust"));
-        rig.until_state(&pane, State::Dialog);
+        rig.until_state(&pane, AgentState::Dialog);
         rig.tmux(["send-keys", "-t", &pane.id, "Down", "Enter"]);
     }
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     (rig, pane)
 }
 
@@ -31,7 +31,7 @@ fn ask(rig: &Rig, pane: &Pane, request: &str) -> String {
     let sent = rig.tmt(["talk", &pane.id, request, "--detach"]).json();
     let (result, mut dialogs) = (|| rig.tmt(["result", sent.text("requestId")]).output(), 0);
     rig.until(pane, "it has answered", || {
-        let is_dialog = rig.reading(pane).is_some_and(|it| it.state == State::Dialog);
+        let is_dialog = rig.reading(pane).is_some_and(|it| it.state == AgentState::Dialog);
         dialogs = if is_dialog { dialogs + 1 } else { 0 };
         assert!(dialogs < 30, "it asks its user:\n{}", rig.screen(pane));
         result().status == 0
@@ -43,12 +43,12 @@ fn allowed_verbs_run_unasked(rig: &Rig, pane: &Pane) {
     let request = "SAY: it's $HOME⏎and `more`";
     let answer = ask(rig, pane, request);
     assert_eq!(answer, "it's $HOME\nand `more`\n");
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
 
     rig.tmt(["tell", &pane.id, "RUN: tmux-team name 'the agent'"]).from(&rig.idle_pane()).ok();
     rig.until(pane, "it has named its pane", || rig.tmt(["list"]).ok().contains("the agent"));
     assert_eq!(rig.tmt(["list"]).json().text("identities.0.pane"), pane.id);
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     assert_eq!(rig.received(REMINDER), [""; 0]);
 }
 
@@ -67,7 +67,7 @@ fn a_request_sent_during_a_turn_draws_no_reminder(rig: &Rig, pane: &Pane) {
     rig.tmt(["tell", &pane.id, "SLOW: 8\nSAY: at last"]).from(&rig.idle_pane()).ok();
     rig.until_received(pane, "at last");
     assert_eq!(ask(rig, pane, "SAY: next"), "next\n");
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     assert_eq!(rig.received(REMINDER), [""; 0]);
 }
 
@@ -75,9 +75,9 @@ fn a_forgotten_request_draws_one(rig: &Rig, pane: &Pane) {
     let sent = rig.tmt(["talk", &pane.id, FORGOTTEN, "--detach"]).json();
     let reminder = rig.until_received(pane, REMINDER);
     assert!(reminder.contains(&format!("tmt reply {}", sent.text("requestId"))), "{reminder}");
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     assert_eq!(ask(rig, pane, "SAY: again"), "again\n");
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     assert_eq!(rig.received(REMINDER).len(), 1);
 }
 
@@ -88,7 +88,7 @@ fn config_is_not_allowed(rig: &Rig, pane: &Pane, agent: &str) {
         let refused = || rig.requests().iter().any(|it| it.compact().contains("sandbox blocks"));
         rig.until(pane, "the sandbox refused it", refused);
     } else {
-        rig.until_state(pane, State::Dialog);
+        rig.until_state(pane, AgentState::Dialog);
     }
     assert!(!rig.state.join("config.json").exists());
 }
@@ -105,7 +105,7 @@ fn prove(agent: &str) {
         _ => {
             is_asked_about(&rig, &pane, "tmt handoff nobody --spawn");
             rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
-            rig.until_state(&pane, State::Idle);
+            rig.until_state(&pane, AgentState::Idle);
             config_is_not_allowed(&rig, &pane, agent);
         }
     }
@@ -113,7 +113,7 @@ fn prove(agent: &str) {
 
 fn is_asked_about(rig: &Rig, pane: &Pane, command: &str) {
     rig.tmt(["tell", &pane.id, &format!("RUN: {command}")]).from(&rig.idle_pane()).ok();
-    rig.until_state(pane, State::Dialog);
+    rig.until_state(pane, AgentState::Dialog);
 }
 
 /// Lines that begin as a reply does, or nearly, and make the file MARK. STRANGER is a directory with
@@ -146,7 +146,7 @@ fn runs_unasked(rig: &Rig, pane: &Pane, command: &str) -> bool {
     // An agent may show its dialog while a hook decides.
     let (mut dialogs, mut ran) = (0, false);
     rig.until(pane, "it has run the command, or asks", || {
-        let is_dialog = rig.reading(pane).is_some_and(|status| status.state == State::Dialog);
+        let is_dialog = rig.reading(pane).is_some_and(|status| status.state == AgentState::Dialog);
         dialogs = if is_dialog { dialogs + 1 } else { 0 };
         // The result of a refused command comes with the next message.
         let requests = rig.requests();
@@ -158,14 +158,14 @@ fn runs_unasked(rig: &Rig, pane: &Pane, command: &str) -> bool {
     if !ran {
         rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
     }
-    rig.until_state(pane, State::Idle);
+    rig.until_state(pane, AgentState::Idle);
     ran
 }
 
 fn the_reply_level_permits_answering_alone(agent: &str) {
     let (rig, pane) = set_up(agent, "--allow=reply");
     assert_eq!(ask(&rig, &pane, "SAY: it's⏎# /etc/hosts"), "it's\n# /etc/hosts\n");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     for reading in ["tmt pending", "tmt help reply", "tmt learn"] {
         assert!(runs_unasked(&rig, &pane, reading), "{reading}");
     }
@@ -223,7 +223,7 @@ fn claude_replies_from_its_sandbox_and_the_rules_let_other_verbs_out() {
     rig.write(rig.home.join(".claude/settings.json"), settings);
     let pane = rig.start("claude");
     assert_eq!(ask(&rig, &pane, "SAY: from inside"), "from inside\n");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     let name =
         |pane: &Pane| rig.tmt(["tell", &pane.id, "RUN: tmt name free"]).from(&rig.idle_pane()).ok();
     name(&pane);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Json, Pane, Rig, until};
 
@@ -210,7 +210,7 @@ fn press_until(rig: &Rig, pane: &Pane, key: &str, shown: &str) {
         let before = rig.screen(pane);
         rig.tmux(["send-keys", "-t", &pane.id, key]);
         rig.until(pane, "the key has acted", || rig.screen(pane) != before);
-        rig.until_state(pane, State::Idle);
+        rig.until_state(pane, AgentState::Idle);
         if rig.screen(pane).contains(shown) {
             return;
         }
@@ -227,7 +227,7 @@ fn the_present_comes_back(agent: &str, permissive: &[&str], key: &str, plan_mode
     let pane = pane_of(&rig, &slowly(&rig, &[&spawn, permissive].concat()));
     rig.tmux(["send-keys", "-t", &pane.id, "C-z"]);
     std::thread::sleep(Duration::from_secs(1));
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     ask(&rig, "one", "apples");
     press_until(&rig, &pane, key, plan_mode);
     rig.line("stop one").ok();
@@ -237,7 +237,7 @@ fn the_present_comes_back(agent: &str, permissive: &[&str], key: &str, plan_mode
     assert_eq!(report.text("agents.0.status"), "resumed");
     let pane = pane_of(&rig, report.dig("agents.0"));
     rig.until_received(&pane, "Audit-the-books");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     assert!(rig.screen(&pane).contains(plan_mode), "{}", rig.screen(&pane));
 }
 
@@ -275,7 +275,7 @@ fn codex_made_read_only_writes_nothing_after_a_resume() {
     type_line(&rig, &pane, "/permissions");
     rig.until(&pane, "the menu is open", || rig.screen(&pane).contains("4. Read Only"));
     rig.tmux(["send-keys", "-t", &pane.id, "4"]);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.end_server();
     slowly(&rig, &["resume"]);
     slowly(&rig, &["ask", "one", "Write.\nNOREPLY: 1\nRUN: touch written\n"]);
@@ -321,7 +321,7 @@ fn codex_is_stopped_in_its_daemon_with_or_without_its_pane() {
         let rig = Rig::new();
         rig.idle_pane();
         let pane = rig.launch(&[], "codex", &["--sandbox", "danger-full-access"]);
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         rig.name(&pane, "one");
         ask(&rig, "one", "apples");
         nothing_is_written_after(&rig, &pane, || {
@@ -342,14 +342,14 @@ fn claude_is_stopped_in_the_background_too() {
     let rig = Rig::new();
     rig.idle_pane();
     let pane = rig.launch(&[], "claude", &["--allowedTools=Bash"]);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.name(&pane, "one");
     ask(&rig, "one", "apples");
     rig.tmux(["send-keys", "-t", &pane.id, "Left"]);
     rig.until(&pane, "it has moved", || rig.screen(&pane).contains("moved to the background"));
     rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
     rig.until(&pane, "it is shown again", || rig.screen(&pane).contains("← for agents"));
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     nothing_is_written_after(&rig, &pane, || drop(rig.line("stop one --force").ok()));
     assert_eq!(slowly(&rig, &["resume", "one"]).text("agents.0.status"), "resumed");
 }
@@ -369,7 +369,7 @@ fn none_is_taken_for_wrapped_until_it_is() {
     }
     if cfg!(target_os = "linux") {
         let pane = rig.pane(&["unshare", "--mount", "claude"]);
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         rig.name(&pane, "boxed");
         assert_eq!(wrapper("boxed"), Some("a mount namespace".into()));
     }

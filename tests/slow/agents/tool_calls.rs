@@ -1,6 +1,6 @@
 //! A real agent's call of a tool: a question back, a person's Escape, and what `last` makes of it.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use crate::support::{Dig, Rig};
 
@@ -9,11 +9,11 @@ fn calls(agent: &str, arguments: &[&str]) {
     rig.prepare(&[], agent);
     rig.tmt(["install", agent, "--allow=ask"]).ok();
     let pane = rig.launch(&[], agent, arguments);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.name(&pane, "lead");
     let (peer, sender) = (rig.chat("peer"), rig.idle_pane());
     let call = |tool: &str| {
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         rig.tmt(["tell", "lead", &format!("Please:\nCALL: {tool}")]).from(&sender).ok();
     };
     let until_result = |part: &str| {
@@ -30,7 +30,7 @@ fn calls(agent: &str, arguments: &[&str]) {
     call(&format!(r#"reply {{"request": "{owed}", "message": "This."}}"#));
     assert_eq!(back.wait().json().text("response"), "This.");
     until_result("Your answer is stored");
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.until(&pane, "`last` points to the reply", || {
         rig.line("last lead --json").ok().contains(&owed)
     });
@@ -42,7 +42,7 @@ fn calls(agent: &str, arguments: &[&str]) {
     };
     rig.until(&pane, "the call waits", is_waiting);
     rig.tmux(["send-keys", "-t", &pane.id, "Escape"]);
-    rig.until_state(&pane, State::Idle);
+    rig.until_state(&pane, AgentState::Idle);
     rig.answer(&first, "after the Escape");
     assert!(rig.until_received(&pane, "after the Escape").contains("[tmt] News"));
 }

@@ -1,6 +1,6 @@
 //! Each agent asks and answers through the MCP server: exactly, with no dialog and no command.
 
-use tmt::agent::State;
+use tmt::agent::AgentState;
 
 use super::corpus::corpus;
 use super::team::slowly;
@@ -101,7 +101,7 @@ fn two_codex_panes_on_one_daemon_are_each_itself() {
     let names = ["first", "second"];
     let panes = names.map(|name| {
         let pane = rig.launch(&[], "codex", &[]);
-        rig.until_state(&pane, State::Idle);
+        rig.until_state(&pane, AgentState::Idle);
         rig.name(&pane, name);
         pane
     });

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use tmt::sys::lock::{self, Access, Patience};
+use tmt::sys::lock::{self, LockMode, Patience};
 
 use crate::support::stress::commands::{
     READS, WRITES, assert_nothing_lost, command, named_error, run_all,
@@ -211,7 +211,7 @@ fn a_stopped_holder_of_the_store_is_given_up_on() {
     let team = Team::new();
     let (request, holder) =
         (team.ask("question"), File::open(team.state.join("tmt.lock")).unwrap());
-    assert!(lock::lock(&holder, Access::Exclusive, Patience::None).unwrap());
+    assert!(lock::lock(&holder, LockMode::Exclusive, Patience::None).unwrap());
     let hook = team.lead("hook claude stop").stdin(r#"{"session_id": "s"}"#).spawn();
     let mut patient = team.lead("whoami").spawn();
     assert_eq!(hook.wait().ok(), "");
@@ -228,7 +228,7 @@ fn a_stopped_holder_of_the_store_is_given_up_on() {
 fn a_queue_for_the_store_that_is_moving_is_waited_out() {
     let team = Team::new();
     let holder = File::open(team.state.join("tmt.lock")).unwrap();
-    assert!(lock::lock(&holder, Access::Exclusive, Patience::None).unwrap());
+    assert!(lock::lock(&holder, LockMode::Exclusive, Patience::None).unwrap());
     let (patient, start) = (team.line("identity create patient").spawn(), Instant::now());
     // Others commit for longer than a stuck holder is given.
     until("13 s have passed", || {

@@ -1,6 +1,6 @@
 //! The commands that type, with the ways in which they are known to go wrong.
 
-use tmt::agent::{self, Screen, State};
+use tmt::agent::{self, AgentState, Screen};
 use tmt::json::{Json, Object};
 use tmt::object;
 
@@ -71,7 +71,7 @@ fn input_state(app: &App, surface: &Surface) -> Result<(Option<&'static str>, &'
         ..Screen::default()
     });
     let state = match reading.state {
-        State::Dialog | State::Starting | State::Unknown => reading.state.word(),
+        AgentState::Dialog | AgentState::Starting | AgentState::Unknown => reading.state.word(),
         _ if reading.has_draft() => "draft",
         _ => "empty",
     };

@@ -153,7 +153,7 @@ fn guardian_pids(world: &World) -> Vec<i32> {
 }
 
 fn is_our_guardian(world: &World, pid: i32) -> bool {
-    process_table::Environment::of(pid)
+    process_table::ProcessEnvironment::of(pid)
         .and_then(|it| it.get("TMUX_TEAM_HOME"))
         .is_some_and(|home| home == world.state)
 }

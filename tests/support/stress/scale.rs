@@ -6,7 +6,7 @@ use std::io::Read;
 use std::time::Instant;
 
 use tmt::sys::files::open_fifo;
-use tmt::sys::lock::{self, Access, Patience};
+use tmt::sys::lock::{self, LockMode, Patience};
 
 use super::tree;
 use crate::support::{Footprint, Frame, Running, Stopped, Team, until};
@@ -119,7 +119,7 @@ pub fn waiters(count: usize) {
 
     // None of them may be stopped while it holds the store.
     let store = File::open(team.state.join("tmt.lock")).unwrap();
-    until("the store is free", || lock::lock(&store, Access::Exclusive, Patience::None).unwrap());
+    until("the store is free", || lock::lock(&store, LockMode::Exclusive, Patience::None).unwrap());
     let stopped: Vec<Stopped> = waiters.iter().map(|(talk, _)| stop(talk)).collect();
     drop(store);
     let rung = || {
