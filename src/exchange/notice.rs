@@ -148,9 +148,13 @@ fn describe(
             && !could_forge
             && frame::arrives_exactly(text, reader.agent)
     };
+    // The `@` of a host's agent is no reason to leave the error out: its heading has it too.
+    let error_fits = |message: &str| {
+        fits(&message.replace(who, &who.replace('@', ""))) && !message.contains('\n')
+    };
     let answer = match ending {
         Ok(answer) => answer,
-        Err(error) if fits(&error.message.replace(who, "")) && !error.message.contains('\n') => {
+        Err(error) if error_fits(&error.message) => {
             return format!("{}: {}\n\n", error.code.name, reader.explain(&error));
         }
         Err(error) => {

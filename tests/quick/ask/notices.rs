@@ -36,7 +36,8 @@ fn endings_share_a_notice_that_leaves_out_what_was_read_and_points_to_what_is_lo
     assert!(notice.contains(&format!("(5000 bytes). To read it, run: tmt result {}", long.id)));
     assert!(
         notice.contains("captured:\nin chat\n")
-            && notice.contains("RECIPIENT_FAILED: d was stopped by an API error")
+            && notice.contains("RECIPIENT_FAILED: d was stopped by an API error"),
+        "{notice}"
     );
     assert!(!notice.contains(&read.id) && !notice.contains("long long"));
     lead.set("idle");
