@@ -173,8 +173,9 @@ fn no_inbox_file_exhausts_a_pair() {
 #[test]
 fn many_of_the_largest_answers_are_gathered() {
     let team = Team::new();
-    for _ in 0..20 {
+    // Too many to be held twice.
+    for _ in 0..26 {
         team.reply(&team.ask("question"), &["--stdin"]).stdin(vec![b'a'; 1 << 20]).ok();
     }
-    assert!(capped(team.lead("await")).ok().len() > 20 << 20);
+    assert!(capped(team.lead("await")).ok().len() > 26 << 20);
 }

@@ -151,11 +151,13 @@ impl PrintedWait<'_> {
         {
             out.note(format!("{} took {}.", only.addressee, only.id));
         }
-        let document = report::document(summary.status, &rows, has_table);
+        // The document copies every answer, so it is made only to be printed.
+        let document = || report::document(summary.status, &rows, has_table);
         match &summary.error {
-            None if out.json => out.document(document),
+            None if out.json => out.document(document()),
             None => {}
-            Some(error) => out.error(&error.clone().context(document)),
+            Some(error) if out.json => out.error(&error.clone().context(document())),
+            Some(error) => out.error(error),
         }
         out.flush()
     }
