@@ -110,7 +110,7 @@ fn a_command_that_cannot_carry_a_link_gets_a_clear_error() {
         ("newer", greeting(r#"{"protocol":99,"version":"9.0"}"#), "tmt 9.0 and this"),
         ("tty", greeting(r#"{"protocol":1,"terminal":true}"#), "Leave -t out"),
         ("password", "read word </dev/tty || exit 255".into(), "no prompt for a password"),
-        ("endless", "exec yes".into(), "it prints on"),
+        ("endless", "exec yes 'One more line of a banner that never ends.'".into(), "it prints on"),
     ];
     for (name, body, _) in &cases {
         near.add_host(name, &[near.script(&format!("to-{name}"), body).to_str().unwrap()]);
