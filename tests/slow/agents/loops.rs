@@ -11,17 +11,7 @@ const RESTED_ASKS: usize = 5;
 /// Longer than anything that `tmt` or an agent does after a turn.
 const REST: Duration = Duration::from_millis(2500);
 
-macro_rules! tests {
-    ($($agent:ident),*) => {
-        $(#[test]
-        #[ignore = "make test-agents"]
-        fn $agent() {
-            takes_asks_back_to_back(stringify!($agent));
-        })*
-    };
-}
-
-tests!(claude, codex, gemini, opencode, pi, copilot, qwen, kimi);
+test_each_agent!(takes_asks_back_to_back);
 
 fn takes_asks_back_to_back(agent: &str) {
     let rig = Rig::new();

@@ -166,16 +166,7 @@ fn one_off_codex() {
     run_once_and_ask_when_stopped("codex");
 }
 
-macro_rules! for_agents {
-    ($($agent:ident)*) => {$(
-        #[test]
-        #[ignore = "make test-agents"]
-        fn $agent() {
-            two_come_back(stringify!($agent));
-        }
-    )*};
-}
-for_agents!(claude codex gemini opencode pi copilot qwen kimi);
+test_each_agent!(two_come_back);
 
 #[test]
 #[ignore = "make test-agents"]
