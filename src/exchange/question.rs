@@ -6,7 +6,7 @@
 use super::expect::Expect;
 use super::life::Event;
 use super::request::{Request, Text};
-use super::{inbox, pool};
+use super::{inbox, pool, waits};
 use crate::error::{Code, Error, Result};
 use crate::object;
 use crate::program::TMT;
@@ -96,6 +96,14 @@ impl QuestionBack {
             writer.report_to(&self.request.id, Event::Printed)
         });
     }
+}
+
+/// Whether a waiter that has taken this question still runs. Unlike a typist, it holds no lock.
+pub(super) fn is_being_printed(store: &Store, question: &Request) -> bool {
+    let entry = store.read(|tx| outbox::of_request(tx, &question.id)).ok().flatten();
+    let is_taken = entry.is_some_and(|it| it.is_held && it.state == EntryState::Uncertain);
+    let is_in_its_pane = |wait: &Request| wait.from.pane.as_ref() == question.pane();
+    is_taken && waits::all(store).is_ok_and(|waits| waits.iter().any(is_in_its_pane))
 }
 
 /// Until one has taken a request, each member of its pool counts as its recipient.

@@ -9,7 +9,7 @@ use super::life::{Event, Reminder, Unsent};
 use super::pool::PoolWatch;
 use super::request::Request;
 use super::state::{Flag, News, Outcome, Stall, State};
-use super::{alert, ask, fresh, helpers, inbox, notice, queued, rebind, topic, waits};
+use super::{alert, ask, fresh, helpers, inbox, notice, question, queued, rebind, topic, waits};
 use crate::agent::transcript::TurnFailure;
 use crate::error::Result;
 use crate::mux::{Endpoint, Recipient};
@@ -287,7 +287,8 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
         State::Typing if (now - request.state_at).abs() > helpers::GRACE_MS => {
             let to = Recipient { endpoint: request.pane()?.clone(), binding: None };
             let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));
-            is_free.then_some(Event::Typed { is_sure: false })
+            let is_left = is_free && !question::is_being_printed(store, request);
+            is_left.then_some(Event::Typed { is_sure: false })
         }
         State::Working if !request.is_followed() => request.recipient_gone().map(|_| Event::Gone),
         _ => None,

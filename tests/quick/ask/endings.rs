@@ -1,7 +1,9 @@
 //! The ways in which a request ends, for `ask` and for `await`.
 
+use std::process::Stdio;
+
 use super::{detach, pair};
-use crate::support::{Dig, Frame, World, until};
+use crate::support::{Dig, Frame, World, json, until};
 
 #[test]
 fn a_turn_that_ends_in_chat_is_captured_by_its_id_and_a_late_reply_still_counts() {
@@ -170,6 +172,38 @@ fn a_question_back_ends_the_wait_and_is_not_typed_as_well() {
     lead.set("idle");
     super::until_quiet(&world);
     assert_eq!(lead.raw(), b"");
+}
+
+#[test]
+fn a_question_that_is_slow_to_print_is_uncertain_only_once_its_waiter_has_died() {
+    for is_killed in [false, true] {
+        let world = World::new();
+        let (lead, peer) = pair(&world);
+        let mut asking = lead.line("ask peer fix --json");
+        let mut asking =
+            asking.command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        peer.begin(0);
+        // More than the pipe holds, and nobody reads it yet.
+        let back = peer.line("ask lead --stdin --json").stdin("why ".repeat(50_000)).spawn();
+        world.until_rows("requests WHERE state = 'typing' AND prompt_bytes > 100000", 1);
+        let age = "UPDATE requests SET state_at = state_at - 5000 WHERE state = 'typing'";
+        world.store().execute(age, []).unwrap();
+        // These show that the helper has looked since.
+        for (screen, obstacles) in [("dialog", 1), ("work", 0)] {
+            lead.set(screen);
+            world.until_rows("obstacles", obstacles);
+        }
+        world.until_rows("requests WHERE state = 'typing'", 1);
+        if is_killed {
+            asking.kill().unwrap();
+            asking.wait().unwrap();
+            back.wait().fails("DELIVERY_UNCERTAIN", 1);
+        } else {
+            let asks = json(&String::from_utf8(asking.wait_with_output().unwrap().stdout).unwrap());
+            lead.line(&asks.text("error.replyCommand").replace("<text>", "so")[4..]).ok();
+            assert_eq!(back.wait().json().text("response"), "so");
+        }
+    }
 }
 
 #[test]
