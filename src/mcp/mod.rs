@@ -29,6 +29,8 @@ struct OpenCall<'a> {
     id: Json,
     client: ToolUser,
     waiting: Box<Waiting<'a>>,
+    /// Its result has been given, to a client that was listening.
+    is_heard: bool,
 }
 
 /// A result that was written, which its client's cancellation may have crossed.
@@ -132,8 +134,8 @@ impl<'a> Server<'a> {
     fn close_finished(&mut self, only: Option<&Json>) {
         self.given.retain(|given| !given.crosses_until.has_passed());
         let is_meant = |call: &mut OpenCall| only.is_none_or(|id| call.id == *id);
-        for OpenCall { id, waiting, .. } in self.finished.extract_if(.., is_meant) {
-            let shown = waiting.close(self.session.is_listening(self.store));
+        for OpenCall { id, waiting, is_heard, .. } in self.finished.extract_if(.., is_meant) {
+            let shown = waiting.close(is_heard);
             if self.session.cancels() == Cancels::Unread {
                 let crosses_until = Deadline::after_ms(CROSSING_MS);
                 self.given.push(WrittenResult { id, shown, crosses_until });
@@ -171,6 +173,8 @@ impl<'a> Server<'a> {
             Ok(None) => self.open.push(call),
             Ok(Some(finish)) => {
                 let text = call.waiting.text(finish);
+                // Asked first, since the result itself can end the turn.
+                call.is_heard = self.session.is_listening(self.store);
                 self.give(call.id.clone(), &call.client, text);
                 if self.session.is_over_link() {
                     let (id, method) = (call.id.clone(), "ping".into());
@@ -236,7 +240,9 @@ impl<'a> Server<'a> {
             .and_then(|()| tools::call(self.store, &client, tool, arguments));
         self.session.announce(self.store, &client);
         match called {
-            Ok(Called::Waiting(waiting)) => self.step(OpenCall { id: id.clone(), client, waiting }),
+            Ok(Called::Waiting(waiting)) => {
+                self.step(OpenCall { id: id.clone(), client, waiting, is_heard: false })
+            }
             Ok(Called::Text(text)) => self.give(id.clone(), &client, Ok(text)),
             Err(error) => self.give(id.clone(), &client, Err(error)),
         }

@@ -201,7 +201,7 @@ impl McpSession {
         self.announced = Some((pane.clone(), sign.and_then(Result::ok)));
     }
 
-    /// Whether a result that was written has a reader. A client that never cancels may have given
+    /// Whether a result would have a reader. A client that never cancels may have given
     /// up on the call, so its agent must be seen to be in a turn.
     pub(super) fn is_listening(&self, store: &Store) -> bool {
         let Some((pane, _)) = self.announced.as_ref().filter(|_| self.cancels() == Cancels::Never)

@@ -188,11 +188,12 @@ fn a_question_that_is_slow_to_print_is_uncertain_only_once_its_waiter_has_died()
         world.until_rows("requests WHERE state = 'typing' AND prompt_bytes > 100000", 1);
         let age = "UPDATE requests SET state_at = state_at - 5000 WHERE state = 'typing'";
         world.store().execute(age, []).unwrap();
-        // These show that the helper has looked since.
-        for (screen, obstacles) in [("dialog", 1), ("work", 0)] {
-            lead.set(screen);
-            world.until_rows("obstacles", obstacles);
-        }
+        // Its note about a later request shows that the helper has been through them since.
+        let later = super::hand_out(&world, "lead", "later");
+        let sql = "SELECT id FROM queue WHERE subject = ?";
+        let entry: String = world.store().query_row(sql, [later], |row| row.get(0)).unwrap();
+        let log = || std::fs::read_to_string(world.state.join("decisions.log")).unwrap_or_default();
+        until("the helper has seen it", || log().contains(&entry));
         world.until_rows("requests WHERE state = 'typing'", 1);
         if is_killed {
             asking.kill().unwrap();

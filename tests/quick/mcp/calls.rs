@@ -97,6 +97,21 @@ fn a_result_for_a_client_that_never_cancels_is_also_brought_once_its_turn_is_ove
 }
 
 #[test]
+fn a_result_that_ends_the_turn_of_a_client_that_never_cancels_counts_as_read() {
+    let world = World::new();
+    let [lead, peer] = ["lead", "peer"].map(|name| world.chat(name));
+    let command = lead.line("mcp --allow=ask").command;
+    let mut server = ToolServer::start(command, "gemini-cli-mcp-client");
+    lead.set("work");
+    let call = server.begin("ask", question("peer", "why"));
+    world.answer(&peer.begin(0), "because");
+    assert_has(&server.result(call), "\nbecause\n");
+    lead.set("idle");
+    world.until_rows("requests WHERE watched", 0);
+    assert_eq!(lead.raw(), b"");
+}
+
+#[test]
 fn a_bare_wait_gives_each_ending_once_and_is_not_held_up_by_a_stall() {
     let world = World::new();
     let (_lead, mut server) = asker(&world, "lead");
