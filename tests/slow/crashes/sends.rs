@@ -1,12 +1,13 @@
 //! Typing into a recognised agent: a message arrives at most once, whole and alone, and one that
 //! was acknowledged arrives.
 
+use rusqlite::OptionalExtension;
 use tmt::mux::Endpoint;
 use tmt::sys::lock::{self, Patience};
 
 use super::sweep::Trial;
 use super::{Scenario, Sweep};
-use crate::support::{Dig, Run, StandIn, World, eventually, until};
+use crate::support::{Dig, Frame, Run, StandIn, World, eventually, until};
 
 pub const ALL: &[Scenario] = &[
     ("queue's helper", helper),
@@ -124,7 +125,15 @@ fn direct(sweep: &Sweep, command: &str, delay_ms: u32, lines: usize) {
         if two.assert_safe(trial, acked, &text) && command.starts_with("talk") {
             // Whatever its sender came to, a request that arrived can be answered.
             let message = two.peer.messages().into_iter().rfind(|it| it.contains(&text)).unwrap();
-            world.answer(&crate::support::Frame::of(&message), &format!("echo: {text}"));
+            world.answer(&Frame::of(&message), &format!("echo: {text}"));
+        }
+        // One that is in doubt is open, and rightly keeps a helper until it is answered.
+        let sql = "SELECT id, receipt FROM requests WHERE submitted_at IS NULL
+            AND delivery IN ('sending', 'uncertain')";
+        let frame = |row: &rusqlite::Row| Ok(Frame { id: row.get(0)?, receipt: row.get(1)? });
+        if let Some(frame) = world.store().query_row(sql, [], frame).optional().unwrap() {
+            assert!(!acked, "it was acknowledged, but is in doubt");
+            world.answer(&frame, "It never came.");
         }
     });
 }
