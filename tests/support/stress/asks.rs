@@ -26,17 +26,19 @@ enum Asker {
 pub fn run(teams: usize, requests: usize) {
     let world = World::new();
     world.idle_pane();
-    std::thread::scope(|scope| {
+    let names: Vec<String> = std::thread::scope(|scope| {
+        let mut running = Vec::new();
         for team in 0..teams {
             let (world, share) = (&world, (requests + team) / teams);
-            scope.spawn(move || run_team(world, team, share));
+            running.push(scope.spawn(move || run_team(world, team, share)));
         }
+        running.into_iter().flat_map(|team| team.join().unwrap()).collect()
     });
     assert_eq!(world.rows("requests"), requests as i64);
     world.line("list").ok();
     // A helper stays by a pane whose agent a person may start again.
-    for team in 0..teams {
-        world.line(&format!("stop peer{team} --force --forget")).ok();
+    for name in names {
+        world.line("stop --force --forget").arg(name).ok();
     }
     world.until_rows("requests WHERE watched", 0);
     world.until_rows("queue WHERE settled_at IS NULL", 0);
@@ -44,11 +46,12 @@ pub fn run(teams: usize, requests: usize) {
     super::assert_intact(&world);
 }
 
-fn run_team(world: &World, team: usize, requests: usize) {
+/// Gives the names of its agents, the asker's first.
+fn run_team(world: &World, team: usize, requests: usize) -> Vec<String> {
     use End::*;
     let mut random = Rng::new(team as u64 + 1);
-    let lead = world.chat(&format!("lead{team}"));
-    let (mut peer, mut ids) = (world.chat(&format!("peer{team}")), Vec::new());
+    let mut names = vec![format!("lead{team}"), format!("peer{team}")];
+    let (lead, mut peer, mut ids) = (world.chat(&names[0]), world.chat(&names[1]), Vec::new());
     for round in 0..requests {
         let token = format!("t{team}r{round}z");
         let end = *random
@@ -95,7 +98,11 @@ fn run_team(world: &World, team: usize, requests: usize) {
         }
         ids.push(frame.id.clone());
         match end {
-            Death => peer = world.chat(&format!("peer{team}x{round}")),
+            Death => {
+                let name = format!("peer{team}x{round}");
+                peer = world.chat(&name);
+                names.push(name);
+            }
             Cancel => {
                 peer.say("Stopping.");
                 open_turn(&peer, &format!("{} from", frame.id));
@@ -111,6 +118,7 @@ fn run_team(world: &World, team: usize, requests: usize) {
         let count = lead.messages().iter().filter(|it| it.contains(&id)).count();
         assert!(count <= 1, "{id} was in {count} notices");
     }
+    names
 }
 
 fn stall(random: &mut Rng) {
