@@ -96,7 +96,9 @@ fn a_tools_result_that_the_link_has_swallowed_is_still_to_be_given() {
     until("the result is written", || heard().contains("Blue."));
     far.go_down();
     until("the server has ended", || !server.is_running());
-    assert_eq!(world.rows("requests WHERE heard = 0"), 1);
+    // Its notice may have been typed by now.
+    let is_to_be_given = "heard = 0 OR EXISTS (SELECT 1 FROM queue WHERE kind = 'notice')";
+    assert_eq!(world.rows(&format!("requests WHERE {is_to_be_given}")), 1);
 }
 
 #[test]
