@@ -121,7 +121,7 @@ fn a_sandboxed_reply_is_held_to_the_rules_before_it_is_spooled() {
     let receipt = |id: &str| tmt::exchange::Receipt::new(id).as_str().to_owned();
     let forged = Frame { receipt: receipt(&frame.id), ..frame };
     world.reply(&forged, &["--message", "x"]).fails("RESPONSE_ATTEMPT_MISMATCH", 1);
-    let unknown = Frame { id: "req_0".into(), receipt: receipt("req_0") };
+    let unknown = Frame { id: "req_none".into(), receipt: receipt("req_none") };
     world.reply(&unknown, &["--message", "x"]).fails("RESPONSE_REQUEST_NOT_FOUND", 3);
     assert!(!world.sandbox_dir().join("replies").exists());
 }
