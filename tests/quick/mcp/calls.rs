@@ -4,7 +4,7 @@ use tmt::json::Object;
 use tmt::object;
 
 use super::{answer, asker, assert_has, detach, id_in, question, serve};
-use crate::support::{ToolServer, World};
+use crate::support::{Chat, ToolServer, World};
 
 #[test]
 fn calls_overlap_and_each_gets_its_own_exact_answer() {
@@ -84,12 +84,16 @@ fn a_result_that_a_cancellation_has_crossed_is_brought_unless_its_client_cancels
     }
 }
 
+fn asker_that_never_cancels(world: &World) -> (Chat<'_>, ToolServer) {
+    let lead = world.chat("lead");
+    let server = ToolServer::start(lead.line("mcp --allow=ask").command, "gemini-cli-mcp-client");
+    (lead, server)
+}
+
 #[test]
 fn a_result_for_a_client_that_never_cancels_is_also_brought_once_its_turn_is_over() {
     let world = World::new();
-    let [lead, peer] = ["lead", "peer"].map(|name| world.chat(name));
-    let command = lead.line("mcp --allow=ask").command;
-    let mut server = ToolServer::start(command, "gemini-cli-mcp-client");
+    let ((lead, mut server), peer) = (asker_that_never_cancels(&world), world.chat("peer"));
     let call = server.begin("ask", question("peer", "why"));
     world.answer(&peer.begin(0), "because");
     assert_has(&server.result(call), "\nbecause\n");
@@ -99,9 +103,7 @@ fn a_result_for_a_client_that_never_cancels_is_also_brought_once_its_turn_is_ove
 #[test]
 fn a_result_that_ends_the_turn_of_a_client_that_never_cancels_counts_as_read() {
     let world = World::new();
-    let [lead, peer] = ["lead", "peer"].map(|name| world.chat(name));
-    let command = lead.line("mcp --allow=ask").command;
-    let mut server = ToolServer::start(command, "gemini-cli-mcp-client");
+    let ((lead, mut server), peer) = (asker_that_never_cancels(&world), world.chat("peer"));
     lead.set("work");
     let call = server.begin("ask", question("peer", "why"));
     world.answer(&peer.begin(0), "because");
