@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::agent::{self, Agent, Foreground};
 use crate::mux::{Buffer, Endpoint};
 use crate::store::Home;
-use crate::sys::clock::{EpochMs, now_ms};
+use crate::sys::clock::{EpochMs, millis, now_ms};
 use crate::sys::lock::{self, Patience};
 use crate::sys::{files, input, process_table};
 
@@ -91,7 +91,7 @@ pub(crate) fn note_server_due(home: &Home, pane: &Endpoint, is_due: bool) {
 pub(super) fn awaits_server(home: &Home, pane: &Endpoint, notes: &Notes) -> bool {
     let Some(due) = notes.server_due else { return false };
     let now = now_ms();
-    let latest = now.saturating_add_unsigned(SERVER_HOLD.as_secs() * 1000);
+    let latest = now.saturating_add(millis(SERVER_HOLD));
     if due > latest {
         return write_server_due(home, pane, Some(latest));
     }
