@@ -37,12 +37,16 @@ impl Chat<'_> {
         self.world.line(line).from(&self.pane)
     }
 
-    /// Waits for the request with this index, and opens its turn.
+    /// Waits for the request with this index, and opens its turn. Its typist is done on return, so
+    /// that what the test does next to the pane cannot make the delivery uncertain.
     #[track_caller]
     pub fn begin(&self, index: usize) -> Frame {
         let message = self.message(index);
         self.prompt(&message);
-        Frame::of(&message)
+        let frame = Frame::of(&message);
+        self.world
+            .until_rows(&format!("requests WHERE id = '{}' AND state = 'typing'", frame.id), 0);
+        frame
     }
 
     pub fn prompt(&self, text: &str) {
