@@ -170,6 +170,8 @@ fn replay(release: &Path, name: &str) {
     for (index, answer) in play(release, name, &lines, None).iter().enumerate() {
         let (line, mut faults) = (&lines[index], Vec::new());
         compare("", &recorded[index], Some(answer), &mut faults);
+        // A pair's task becomes overdue after 30 s, so a slow replay changes that value.
+        faults.retain(|(path, fault)| !(path.ends_with(".overdue") && fault.ends_with("is true")));
         for (path, fault) in faults {
             if !CHANGED.iter().any(|(call, changed, _)| line.contains(call) && path == *changed) {
                 report += &format!("{}: {line}\n    {path} {fault}\n", index + 1);
