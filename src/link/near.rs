@@ -1,6 +1,7 @@
 //! The detached helper of one link. It keeps the link open while there is traffic, opens it again
 //! when it breaks, and sees the news of its requests through to their askers.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::message::Incoming;
@@ -17,7 +18,7 @@ use crate::exchange::watch::RequestWatch;
 use crate::exchange::{Remote, Request, Stall, pool};
 use crate::object;
 use crate::peer::Invocation;
-use crate::send::entry::Destination;
+use crate::send::entry::{Destination, Entry};
 use crate::send::helper::{self, HelperLock};
 use crate::send::worker::{Duty, Feature};
 use crate::store::doorbell::Doorbell;
@@ -100,6 +101,9 @@ struct OpenLink<'a> {
     agents: Option<i64>,
     /// The host has answered all that was open when it began.
     is_sound: bool,
+    /// The requests that were unreachable when it was opened. If a wait has retried one since, this
+    /// try may have failed before the host came back, so that request gets another.
+    stalled_before: BTreeSet<String>,
 }
 
 impl<'a> LinkHelper<'a> {
@@ -234,7 +238,7 @@ impl<'a> LinkHelper<'a> {
             return self.watch_far_end();
         }
         // Whoever asks, or begins to wait, need not sit out the back-off to learn how things stand.
-        let is_new = |offer| !matches!(pool::far_stall(offer), Some((Stall::Unreachable, _)));
+        let is_new = |offer| !is_unreachable(offer);
         let is_urgent = self.has_failed_to_open
             && (!self.to_stall(traffic).is_empty() || traffic.offers.iter().any(is_new));
         if !self.retry_at.has_passed() && !is_urgent {
@@ -251,6 +255,7 @@ impl<'a> LinkHelper<'a> {
                     hello: None,
                     agents: None,
                     is_sound: false,
+                    stalled_before: unreachable_ids(traffic),
                 });
                 Ok(())
             }
@@ -259,18 +264,22 @@ impl<'a> LinkHelper<'a> {
     }
 
     fn fail(&mut self, failure: &Error) -> Result<()> {
-        let was_sound = self.connection.take().is_some_and(|closed| closed.is_sound);
+        let closed = self.connection.take().map(|closed| (closed.is_sound, closed.stalled_before));
+        let (was_sound, stalled_before) = closed.unwrap_or_default();
         helper_log::decide(self.store.home(), &helper::job(self.destination), failure.to_string());
         (self.retry_at, self.has_failed_to_open) = (self.backoff.next_try(), !was_sound);
         if was_sound {
             self.outage_at = Deadline::after(OUTAGE);
             return Ok(());
         }
-        self.stall(failure)
+        self.stall(failure, &stalled_before)
     }
 
-    fn stall(&self, why: &Error) -> Result<()> {
-        let traffic = self.traffic()?;
+    /// Stalls every request that is due, except those with these ids.
+    fn stall(&self, why: &Error, spared: &BTreeSet<String>) -> Result<()> {
+        let mut traffic = self.traffic()?;
+        traffic.outgoing.retain(|request| !spared.contains(&request.id));
+        traffic.offers.retain(|offer| offer.request_id().is_none_or(|id| !spared.contains(id)));
         for request in self.to_stall(&traffic) {
             outgoing::stall(self.store, self.name, &request.id, why)?;
         }
@@ -295,8 +304,19 @@ impl<'a> LinkHelper<'a> {
         } else if self.outage_at.has_passed() {
             let why =
                 format!("{} has no link to this host now, and only it can open one.", self.name);
-            self.stall(&HOST_UNREACHABLE.error(why))?;
+            self.stall(&HOST_UNREACHABLE.error(why), &BTreeSet::new())?;
         }
         Ok(())
     }
+}
+
+fn is_unreachable(offer: &Entry) -> bool {
+    matches!(pool::far_stall(offer), Some((Stall::Unreachable, _)))
+}
+
+fn unreachable_ids(traffic: &Traffic) -> BTreeSet<String> {
+    let requests = traffic.outgoing.iter().filter(|request| request.is_unreachable());
+    let offers = traffic.offers.iter().filter(|offer| is_unreachable(offer));
+    let ids = requests.map(|request| request.id.as_str());
+    ids.chain(offers.filter_map(Entry::request_id)).map(String::from).collect()
 }

@@ -24,6 +24,31 @@ fn an_unreachable_host_is_a_stall_with_its_reason_and_the_request_goes_on() {
 }
 
 #[test]
+fn a_wait_is_not_ended_by_a_try_that_began_before_it() {
+    for targets in ["peer@big", "--any peer@big other@big"] {
+        let near = World::new();
+        let (gate, at_gate) = (near.root.join("gate"), near.root.join("at-gate"));
+        let slow_failure = format!(
+            "[ -e {0} ] && : >{1} && while [ -e {0} ]; do sleep 0.02; done && exit 255",
+            gate.display(),
+            at_gate.display()
+        );
+        let big = near.host_after("big", &slow_failure);
+        let _peer = worker(&big, "peer");
+        big.go_down();
+        let asking = near.line(&format!("ask {targets}")).arg("SAY: back");
+        let stalled = asking.fails("HOST_UNREACHABLE", 1);
+        near.write(&gate, "");
+        big.come_up();
+        until("a try is under way", || at_gate.exists());
+        let waiting = near.line("await").arg(stalled.text("requestId")).spawn();
+        near.until_rows("requests WHERE state = 'held'", 1);
+        std::fs::remove_file(&gate).unwrap();
+        assert_eq!(waiting.wait().ok(), "back\n");
+    }
+}
+
+#[test]
 fn what_happens_on_either_side_while_the_link_is_down_arrives_afterwards() {
     let near = World::new();
     let big = near.host("big");
