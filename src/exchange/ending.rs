@@ -9,7 +9,8 @@ use crate::error::{Code, Error, Result};
 use crate::json::{Json, Object};
 use crate::object;
 use crate::program::TMT;
-use crate::send::outcome::{self, NOT_DELIVERED, Stage};
+use crate::send::entry::EntryReason;
+use crate::send::outcome::{self, DELIVERY_UNCERTAIN, NOT_DELIVERED, Stage};
 use crate::send::{obstacle, offer, outbox};
 use crate::store::{Store, Tx};
 use crate::sys::clock::{EpochMs, local_offset_ms, now_ms};
@@ -139,6 +140,19 @@ pub(super) fn why_undelivered(tx: &Tx, request: &Request) -> Result<String> {
         },
         None => format!("See `{TMT} x log`."),
     })
+}
+
+/// The error for an open request whose typing was not confirmed.
+pub(super) fn uncertain(tx: &Tx, request: &Request) -> Result<Error> {
+    let why = match outbox::of_request(tx, &request.id)?.and_then(|entry| entry.reason) {
+        // The helper's own error, whole.
+        Some(EntryReason::Reported(text)) => {
+            return Ok(DELIVERY_UNCERTAIN.error(text).detail("stage", Stage::Unknown));
+        }
+        Some(known) => known.to_string(),
+        None => "Its typing began, and was not confirmed.".into(),
+    };
+    Ok(outcome::uncertain(request.to.place.label(), Stage::Unknown, why))
 }
 
 fn of_stall(

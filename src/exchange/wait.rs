@@ -23,9 +23,6 @@ use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::watch::{self, WatchedPane, limit_of};
 use crate::peer::{Invocation, Roster};
 use crate::program::TMT;
-use crate::send::entry::EntryReason;
-use crate::send::outbox;
-use crate::send::outcome::{self, DELIVERY_UNCERTAIN, Stage};
 use crate::store::doorbell::Doorbell;
 use crate::store::wait::{self, Next, Waited};
 use crate::store::{Store, Tx};
@@ -451,17 +448,7 @@ impl<'a> Waiter<'a> {
             // Only the sender is told of an uncertain delivery. `await` keeps waiting, since a reply
             // may still come.
             None if self.is_sender && request.delivery == Delivery::Uncertain => {
-                let reason = outbox::of_request(tx, &id)?.and_then(|it| it.reason);
-                let error = match reason {
-                    // The helper's own error, whole.
-                    Some(EntryReason::Reported(text)) => {
-                        DELIVERY_UNCERTAIN.error(text).detail("stage", Stage::Unknown)
-                    }
-                    known => {
-                        let why = known.map(|it| it.to_string()).unwrap_or_default();
-                        outcome::uncertain(request.to.place.label(), Stage::Unknown, why)
-                    }
-                };
+                let error = ending::uncertain(tx, &request)?;
                 (None, Some(error.and(ending::stays_open(&id))))
             }
             None => (None, None),
@@ -528,17 +515,20 @@ fn is_stale_stall(store: &Store, request: &Request, wait_began_at: EpochMs) -> b
     let State::Stalled(stall) = request.state else { return false };
     // A new request takes on at once the dialog that is stored for its pane.
     let is_recent = request.state_at >= wait_began_at && stall != Stall::Dialog;
-    if is_recent || !request.is_open(now_ms()) {
+    if !request.is_open(now_ms()) {
         return false;
     }
     if !request.is_in_pool() {
-        return has_passed(store, stall, &request.to, wait_began_at);
+        return !is_recent && has_passed(store, stall, &request.to, wait_began_at);
     }
-    let members = store.read(|tx| pool::members(tx, &request.id)).unwrap_or_default();
-    members.iter().any(|member| match (member.stall(), member.address()) {
-        (Some(stall), Some(to)) => has_passed(store, stall, &to, wait_began_at),
-        _ => false,
-    })
+    let Ok(members) = store.read(|tx| pool::members(tx, &request.id)) else { return false };
+    // A member's helper lifts its own stall first, then the request's, and then takes the request.
+    members.is_empty()
+        || members.iter().any(|member| match (member.stall(), member.address()) {
+            (None, _) => true,
+            (Some(stall), Some(to)) => !is_recent && has_passed(store, stall, &to, wait_began_at),
+            (Some(_), None) => false,
+        })
 }
 
 fn has_passed(store: &Store, stall: Stall, to: &Address, wait_began_at: EpochMs) -> bool {

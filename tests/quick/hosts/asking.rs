@@ -100,6 +100,17 @@ fn each_ending_comes_back_as_it_would_here() {
 }
 
 #[test]
+fn an_uncertain_delivery_comes_back_and_says_where_to_look() {
+    let near = World::new();
+    let big = near.host("big");
+    let peer = big.chat("peer");
+    peer.set("on-paste draft mine");
+    let failed = near.line("ask peer@big why").fails("DELIVERY_UNCERTAIN", 1);
+    let message = failed.text("error.message");
+    assert!(message.contains("was not confirmed") && message.contains("`tmt check peer` on big"));
+}
+
+#[test]
 fn a_question_comes_back_and_a_notice_wakes_the_asker() {
     let near = World::new();
     let big = near.host("big");
