@@ -10,6 +10,7 @@ use crate::agent::tools::Cancels;
 use crate::error::{ERROR, Result};
 use crate::exchange::shown::Shown;
 use crate::json::Json;
+use crate::link::declared::RECEIVED;
 use crate::link::declared::tool_calls::RelayedResult;
 use crate::object;
 use crate::rpc::{Fault, INVALID_PARAMS, INVALID_REQUEST, RpcChannel, RpcMessage};
@@ -47,7 +48,7 @@ struct Server<'a> {
     channel: &'a mut RpcChannel,
     open: Vec<OpenCall<'a>>,
     /// Their results count as given once they have been written. A link may drop what was written,
-    /// so over one they count only when the ping that follows them is answered.
+    /// so over one they count only when the far side says that it has received them.
     finished: Vec<OpenCall<'a>>,
     given: &'a mut Vec<WrittenResult>,
 }
@@ -176,10 +177,6 @@ impl<'a> Server<'a> {
                 // Asked first, since the result itself can end the turn.
                 call.is_heard = self.session.is_listening(self.store);
                 self.give(call.id.clone(), &call.client, text);
-                if self.session.is_over_link() {
-                    let (id, method) = (call.id.clone(), "ping".into());
-                    self.channel.send(RpcMessage::Call { id, method, params: object! {}.into() });
-                }
                 self.finished.push(call);
             }
             Err(error) => {
@@ -203,8 +200,10 @@ impl<'a> Server<'a> {
             RpcMessage::Notification { method, params } if method == "notifications/cancelled" => {
                 self.cancel(params.get("requestId"));
             }
-            RpcMessage::Response { id, .. } if self.session.is_over_link() => {
-                self.close_finished(Some(&id));
+            RpcMessage::Notification { method, params }
+                if method == RECEIVED && self.session.is_over_link() =>
+            {
+                self.close_finished(Some(params.get("requestId").unwrap_or(&Json::Null)));
             }
             RpcMessage::Notification { .. } | RpcMessage::Response { .. } => {}
         }

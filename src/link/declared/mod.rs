@@ -38,5 +38,7 @@ pub(crate) const TOOLS: &str = "tools";
 /// From a command. It is answered once the text has been printed.
 pub(crate) const STDOUT: &str = "stdout";
 pub(crate) const STDERR: &str = "stderr";
+/// To that server: the result of the call with this `requestId` has crossed the link.
+pub(crate) const RECEIVED: &str = "tmt/received";
 /// What makes an `ask` the same one when it is sent again.
 pub(crate) const KEY: &str = "tmt/key";

@@ -3,7 +3,7 @@
 
 use super::caller::{self, ForwardedCall, Heard};
 use super::guest::{self, Guest};
-use super::{KEY, TOOL, TOOLS};
+use super::{KEY, RECEIVED, TOOL, TOOLS};
 use crate::error::{Error, Result};
 use crate::json::{Json, Object};
 use crate::object;
@@ -181,11 +181,10 @@ impl ServerRoute {
             }
             Heard::Message(RpcMessage::Response { id, outcome }) => {
                 let place = self.open.iter().position(|call| Some(call.number) == id.as_i64())?;
+                // This goes before the client's next call, which would get the same answer again.
+                let params = object! { "requestId": id }.into();
+                self.caller.send(RpcMessage::Notification { method: RECEIVED.into(), params });
                 return Some((self.open.remove(place).id, RelayedResult::Passed(outcome)));
-            }
-            // A ping, which asks whether the result before it has arrived.
-            Heard::Message(RpcMessage::Call { id, .. }) => {
-                self.caller.send(RpcMessage::Response { id, outcome: Ok(Json::Null) });
             }
             Heard::Lost | Heard::Message(_) => {}
         }
