@@ -68,9 +68,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut roster = context.roster(Detail::Basic)?;
     let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
-    let is_stopped = |target: &&str| matches!(revive::stopped(&roster, target), Ok(Some(_)));
+    let is_absent = |target: &&str| matches!(revive::absent(&roster, target), Ok(Some(_)));
     let mut present = targets.clone();
-    present.retain(|target| !(args.has(&RESUME) && is_stopped(target)));
+    present.retain(|target| !(args.has(&RESUME) && is_absent(target)));
     let resolve = if args.has(&ANY) { ask::resolve_any } else { ask::resolve };
     resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
         (TextSource::Stdin | TextSource::File(_), Some(last)) if last.contains(' ') => error

@@ -104,7 +104,8 @@ impl<'a> Mirror<'a> {
             }
             let params = object! { "id": &id, "interrupt": request.wants_interrupt() };
             ("cancel", params, UnansweredCall::Cancel(id))
-        } else if !self.announced.insert(id.clone()) {
+        } else if !self.announced.insert(id.clone()) && request.was_offered() {
+            // A pool's request that the host has declined is offered anew when a member takes it.
             return Ok(());
         } else if request.was_accepted() {
             ("follow", object! { "id": &id }, UnansweredCall::Follow(id))

@@ -9,7 +9,7 @@ use crate::exchange::ask::{Addressee, AskOptions, Asker, Question};
 use crate::exchange::life::Event;
 use crate::exchange::reply::MAX_BODY_BYTES;
 use crate::exchange::request::{Request, Text};
-use crate::exchange::state::{Flag, Outcome, State};
+use crate::exchange::state::{Delivery, Flag, Outcome, State};
 use crate::exchange::traffic::{asked_by, unheard_on, watched_on};
 use crate::exchange::{self, Chain, Expect, Place, Remote, id, topic, waits};
 use crate::json::{Json, Object};
@@ -19,7 +19,7 @@ use crate::peer::rights::{Actor, NOT_ALLOWED};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Invocation, Roster, liveness};
 use crate::send::dispatch::When;
-use crate::send::outcome::AGENT_BUSY;
+use crate::send::outcome::{AGENT_BUSY, NOT_DELIVERED};
 use crate::store::{Store, Tx, doorbell};
 use crate::sys::clock::now_ms;
 use crate::text::{first_line, sanitize};
@@ -137,6 +137,11 @@ impl RemoteRequest {
     ) -> Result<Result<(), Error>> {
         let find = || store.read_any(|tx| Request::find(tx, &self.id, now_ms()));
         match find()? {
+            // A second member's offer. If it were typed, a late report of the first would hand
+            // the request to a third.
+            Some(known) if self.options.any && known.delivery == Delivery::Unsent => {
+                return Ok(Err(NOT_DELIVERED.error("It has failed here once already.")));
+            }
             Some(known) if known.came_over(link) => return Ok(Ok(())),
             Some(_) => {
                 return Ok(Err(ID_TAKEN.error(

@@ -84,11 +84,14 @@ pub(crate) fn find(tx: &Tx, identity: &Identity) -> Result<Option<Remembered>> {
     Ok(select(tx, "WHERE identity = ?", &[&identity.key])?.pop())
 }
 
-/// The agent that last had this name, if it has ended.
+/// The agent that last had this name.
+pub(crate) fn named(store: &Store, name: &str) -> Result<Option<Remembered>> {
+    store.read_any(|tx| super::find(tx, name)?.map_or(Ok(None), |identity| find(tx, &identity)))
+}
+
+/// As [`named`], if it has ended.
 pub(crate) fn ended(store: &Store, name: &str) -> Result<Option<Remembered>> {
-    let known = store
-        .read_any(|tx| super::find(tx, name)?.map_or(Ok(None), |identity| find(tx, &identity)))?;
-    Ok(known.filter(|known| !known.is_running()))
+    Ok(named(store, name)?.filter(|known| !known.is_running()))
 }
 
 /// The named agent that was last seen in this pane.

@@ -1,5 +1,8 @@
 //! `--any`, with members on both sides.
 
+use tmt::object;
+
+use super::impostor::Impostor;
 use super::{detached, until_closed, worker};
 use crate::support::{Dig, World};
 
@@ -48,4 +51,44 @@ fn a_member_that_is_unreachable_or_refuses_leaves_the_request_for_the_others() {
     off.come_up();
     assert_eq!(near.line("await").arg(stalled.text("requestId")).ok(), "there\n");
     assert_eq!(spare.messages().len(), 1);
+}
+
+#[test]
+fn a_request_that_a_host_has_declined_is_offered_to_it_again() {
+    let near = World::new();
+    let big = Impostor::new(&near, "big");
+    let id = detached(near.line("ask --any w1@big w2@big why"));
+    let free = |name: &str| {
+        object! { "method": "member", "params": object! { "name": name, "state": "free" } }
+    };
+    big.hear("want", 0);
+    big.say([free("w1")]);
+    let first = big.hear("ask", 0);
+    let busy = object! { "code": "AGENT_BUSY", "status": 5 };
+    let error = object! { "code": 1, "message": "It is no longer free.", "data": busy };
+    // Another open request keeps the link's memory of what it has carried.
+    let _other = near.line("ask other@big why").spawn();
+    big.take(1);
+    big.say([object! { "id": first.int("id"), "error": error }]);
+    assert_eq!(big.hear("want", 2).list("params.names").len(), 2);
+    big.say([free("w2")]);
+    let second = big.hear("ask", 2);
+    assert_eq!((second.text("params.id"), second.text("params.to")), (id.as_str(), "w2"));
+}
+
+#[test]
+fn a_host_that_could_not_type_a_request_refuses_it_for_its_other_members() {
+    let near = World::new();
+    let big = near.host("big");
+    let agents = [worker(&big, "w1"), worker(&big, "w2")];
+    agents.iter().for_each(|agent| agent.set("work"));
+    let untyped = detached(near.line("ask w1@big earlier"));
+    near.line("cancel").arg(untyped).ok();
+    big.until_rows("requests WHERE delivery = 'definitely_failed'", 1);
+    let id = detached(near.line("ask --any w1@big w2@big why"));
+    big.store().execute("UPDATE requests SET id = ?", [&id]).unwrap();
+    agents.iter().for_each(|agent| agent.set("idle"));
+    let refusal = near.line("await").arg(&id).fails("NOT_DELIVERED", 1);
+    assert!(refusal.text("error.message").contains("failed here once already"));
+    assert!(agents.iter().all(|agent| agent.messages().is_empty()));
 }

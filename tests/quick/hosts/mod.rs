@@ -3,6 +3,7 @@
 mod any;
 mod asking;
 mod breaks;
+mod impostor;
 mod listing;
 mod trust;
 

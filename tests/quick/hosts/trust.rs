@@ -1,65 +1,11 @@
 //! What a host can do here: answer what it was asked, and ask back. The test plays the host.
 
-use std::cell::Cell;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::PathBuf;
-
 use tmt::json::Object;
 use tmt::object;
 
 use super::detached;
-use crate::support::{Chat, Dig, Json, ToolServer, World, eventually, json, until};
-
-struct Impostor {
-    says: File,
-    heard: PathBuf,
-    calls: Cell<i64>,
-}
-
-impl Impostor {
-    fn new(near: &World, name: &str) -> Impostor {
-        let (fifo, heard) = (near.root.join(name), near.root.join(format!("{name}.heard")));
-        tmt::sys::files::create_fifo(&fifo).unwrap();
-        let body = format!(
-            r#"echo '{{"jsonrpc":"2.0","method":"tmt/greeting","params":{{"protocol":1}}}}'
-            exec 3<&0; cat <&3 >>{} & exec cat {}"#,
-            heard.display(),
-            fifo.display()
-        );
-        near.add_host(name, &[near.script(&format!("to-{name}"), &body).to_str().unwrap()]);
-        let says = File::options().read(true).write(true).open(fifo).unwrap();
-        Impostor { says, heard, calls: Cell::new(0) }
-    }
-
-    fn messages(&self) -> Vec<Json> {
-        let text = fs::read_to_string(&self.heard).unwrap_or_default();
-        text.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(json).collect()
-    }
-
-    /// Waits for the next request, takes it, and gives its id.
-    fn take(&self, index: usize) -> String {
-        let is_ask = |message: &Json| message.get("method") == Some(&"ask".into());
-        let ask =
-            eventually("it is asked", || self.messages().into_iter().filter(is_ask).nth(index));
-        let id = ask.text("params.id");
-        self.call("state", object! { "id": id, "state": "working", "delivery": "sent" });
-        id.into()
-    }
-
-    /// Gives the error's code, or `ok`.
-    fn call(&self, method: &str, params: Object) -> String {
-        self.calls.set(self.calls.get() + 1);
-        let id = Json::from(self.calls.get());
-        let call =
-            object! { "jsonrpc": "2.0", "id": id.clone(), "method": method, "params": params };
-        writeln!(&self.says, "{}", Json::from(call).compact()).unwrap();
-        let is_answer =
-            |message: &Json| message.get("method").is_none() && message.get("id") == Some(&id);
-        let answer = eventually("it is answered", || self.messages().into_iter().find(is_answer));
-        answer.find("error.data.code").and_then(Json::as_str).unwrap_or("ok").into()
-    }
-}
+use super::impostor::Impostor;
+use crate::support::{Chat, Dig, Json, ToolServer, World, until};
 
 fn answer(id: &str, text: &str) -> Object {
     object! { "id": id, "state": "answered", "delivery": "sent", "text": text }
@@ -140,7 +86,7 @@ fn its_questions_are_few_bear_its_own_name_and_wait_their_turn() {
     until("it hears of the failure", || {
         evil.messages().iter().any(|it| it.compact().contains("api-error"))
     });
-    assert!(!fs::read_to_string(&evil.heard).unwrap().contains("a secret"));
+    assert!(!Json::array(evil.messages()).compact().contains("a secret"));
 }
 
 #[test]

@@ -33,6 +33,24 @@ fn a_stopped_agent_comes_back_in_its_conversation_only_with_the_option() {
 }
 
 #[test]
+fn one_that_another_command_resumes_meanwhile_is_asked_where_it_now_is() {
+    let world = World::with_agents();
+    spawned(spawn(&world, "one", &["--", "--takes-turns"]));
+    world.line("stop one").ok();
+    // The command lists the panes and then reads its message, which is more than a pipe holds.
+    let message = world.root.join("message");
+    tmt::sys::files::create_fifo(&message).unwrap();
+    let line = format!("tmt ask one --resume --stdin <{}", message.display());
+    let asking = world.run("sh", ["-c", &line]).spawn();
+    let mut writer = std::fs::File::options().write(true).open(&message).unwrap();
+    std::io::Write::write_all(&mut writer, &[b'x'; 100_000]).unwrap();
+    world.line("resume one").ok();
+    drop(writer);
+    assert!(asking.wait().ok().starts_with("echo: "));
+    assert_eq!(world.starts(), 2);
+}
+
+#[test]
 fn it_combines_with_any_fresh_and_expect() {
     let world = World::with_agents();
     for name in ["one", "two"] {
