@@ -283,7 +283,7 @@ fn unseen_event(store: &Store, request: &Request) -> Option<Event> {
                 doorbell::awaited(store.home(), |rung| rung == topic::sender(&request.id));
             senders.is_empty().then_some(Event::Unsent(Unsent::Dropped))
         }
-        // Whoever typed it was killed, or is about to record the outcome, which corrects this.
+        // Whoever typed it holds the pane's lock until the outcome is stored, unless killed.
         State::Typing if (now - request.state_at).abs() > helpers::GRACE_MS => {
             let to = Recipient { endpoint: request.pane()?.clone(), binding: None };
             let is_free = matches!(PaneLock::try_take(store.home(), &to), Ok(Some(_)));

@@ -144,11 +144,14 @@ impl<'a> Dispatch<'a> {
                 Ok(self.leave_to_worker(queued))
             }
             Ok((message, Committed::Inline(entry))) => {
-                let typed = self.type_now(lock, &message);
+                let (typed, lock) = match self.lock_for_typing(lock) {
+                    Ok(lock) => (self.type_now(&lock, &message), Some(lock)),
+                    Err(error) => (Err(unsent(error)), None),
+                };
                 if self.is_last {
                     mux::of(pane).disconnect();
                 }
-                self.finish(typed, &message, entry.map(|it| *it))
+                self.finish(typed, lock, &message, entry.map(|it| *it))
             }
         }
     }
@@ -208,14 +211,18 @@ impl<'a> Dispatch<'a> {
         Accepted::Queued(queued)
     }
 
-    fn type_now(&self, lock: Option<PaneLock>, message: &Message) -> Result<Sent, Undelivered> {
-        let lock = match lock {
+    fn lock_for_typing(&self, taken: Option<PaneLock<'a>>) -> Result<PaneLock<'a>> {
+        match taken {
             // An agent that is starting is not waited for by a message that can be held.
-            Some(lock) if self.when == When::Idle => lock.until(Deadline::after_ms(0)),
-            Some(lock) => lock.until(Deadline::after(self.lock_wait)),
-            None => self.wait_for_lock().map_err(unsent)?,
-        };
-        lock.unless_interrupted().map_err(unsent)?.deliver(&message.text, self.policy)
+            Some(lock) if self.when == When::Idle => Ok(lock.until(Deadline::after_ms(0))),
+            Some(lock) => Ok(lock.until(Deadline::after(self.lock_wait))),
+            None => self.wait_for_lock(),
+        }
+    }
+
+    fn type_now(&self, lock: &PaneLock, message: &Message) -> Result<Sent, Undelivered> {
+        lock.check_signals().map_err(unsent)?;
+        lock.deliver(&message.text, self.policy)
     }
 
     fn wait_for_lock(&self) -> Result<PaneLock<'a>> {
@@ -230,6 +237,7 @@ impl<'a> Dispatch<'a> {
     fn finish(
         &self,
         typed: Result<Sent, Undelivered>,
+        lock: Option<PaneLock>,
         message: &Message,
         entry: Option<Entry>,
     ) -> SendResult {
@@ -237,7 +245,7 @@ impl<'a> Dispatch<'a> {
             Err(Undelivered::Unsent(error))
                 if self.when == When::Idle && outcome::is_temporary(error) =>
             {
-                return self.hold_after_all(message, entry);
+                return self.hold_after_all(lock, message, entry);
             }
             Ok(_) => (EntryState::Delivered, None),
             Err(Undelivered::Unsent(error)) => {
@@ -247,7 +255,7 @@ impl<'a> Dispatch<'a> {
                 (EntryState::Uncertain, Some(EntryReason::from(error)))
             }
         };
-        let recorded = self.store.write(|tx| {
+        let recorded = self.record(lock, |tx| {
             if let Some(mut entry) = entry {
                 entry.advance(tx, state, reason, now_ms())?;
             }
@@ -268,8 +276,13 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Holds a message that was to go at once, and found its pane busy.
-    fn hold_after_all(&self, message: &Message, entry: Option<Entry>) -> SendResult {
-        let held = self.store.write(|tx| {
+    fn hold_after_all(
+        &self,
+        lock: Option<PaneLock>,
+        message: &Message,
+        entry: Option<Entry>,
+    ) -> SendResult {
+        let held = self.record(lock, |tx| {
             if let Some(entry) = &entry {
                 outbox::delete(tx, entry)?;
             }
@@ -279,6 +292,14 @@ impl<'a> Dispatch<'a> {
         let (queued, wakes) = held.map_err(not_held)?;
         wakes.send(self.store);
         Ok(self.leave_to_worker(queued))
+    }
+
+    /// Commits an outcome durably. The pane stays locked until others can read it, since a helper
+    /// that finds a request being typed into a free pane takes its sender for dead.
+    fn record<T>(&self, lock: Option<PaneLock>, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let recorded = self.store.write_unsynced(work)?;
+        drop(lock);
+        self.store.sync().map(|()| recorded)
     }
 
     fn report(&self, tx: &Tx, state: EntryState) -> Result<Wakes> {

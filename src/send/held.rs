@@ -107,7 +107,9 @@ pub(super) fn try_pane(
         Ok(()) => {}
     }
     let Some(text) = mark(store, hooks, entry)? else { return Ok(()) };
-    let (state, reason) = match lock.deliver(&text, policy) {
+    let typed = lock.deliver(&text, policy);
+    drop(lock);
+    let (state, reason) = match typed {
         Ok(sent) if sent.warnings.is_empty() => (EntryState::Delivered, None),
         Ok(sent) => (EntryState::Delivered, Some(EntryReason::Reported(sent.warnings.join(" ")))),
         Err(Undelivered::Uncertain(error)) => {

@@ -307,3 +307,24 @@ fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
     assert!(!team.reviewer.messages().concat().contains("refused"));
     assert_eq!(team.rows("requests WHERE delivery = 'definitely_failed'"), 1);
 }
+
+/// A helper that finds the pane free would take the sender for dead, and its delivery for uncertain.
+#[test]
+fn a_sender_keeps_the_pane_until_its_outcome_is_stored() {
+    let team = Team::new();
+    let enter = team.hold_tmux("*'paste-buffer -d'*");
+    let talk = team.lead("talk reviewer hello --detach").spawn();
+    enter.until_reached();
+    let holder = File::open(team.state.join("tmt.lock")).unwrap();
+    assert!(lock::lock(&holder, LockMode::Shared, Patience::None).unwrap());
+    let locks = std::fs::read_dir(team.state.join("run/panes")).unwrap().flatten();
+    let pane_lock = locks.map(|entry| entry.path()).find(|path| lock::is_held(path)).unwrap();
+    drop(enter);
+    team.reviewer.message(0);
+    // Nothing shows that it has come to the store's lock.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert!(lock::is_held(&pane_lock));
+    drop(holder);
+    talk.wait().ok();
+    assert_eq!(team.rows("requests WHERE delivery = 'sent'"), 1);
+}

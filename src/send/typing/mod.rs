@@ -100,10 +100,10 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Fails if a signal was caught, such as one that came while the sender was committing.
-    pub(crate) fn unless_interrupted(self) -> Result<PaneLock<'a>> {
+    pub(crate) fn check_signals(&self) -> Result<()> {
         match signals::caught() {
             Some(_) => Err(lock_not_taken(format!("pane {}", self.to.endpoint.pane()))),
-            None => Ok(self),
+            None => Ok(()),
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a> PaneLock<'a> {
     }
 
     /// Types and submits the text. Its control characters are made harmless on the way.
-    pub(crate) fn deliver(self, text: &str, policy: TypingPolicy) -> Result<Sent, Undelivered> {
+    pub(crate) fn deliver(&self, text: &str, policy: TypingPolicy) -> Result<Sent, Undelivered> {
         let pane = &self.locate().map_err(Undelivered::Unsent)?;
         let mut view = PaneView::new(self.home, &*self.mux, pane);
         self.type_text(&mut view, text, Wording::Message, policy).map(|(sent, _)| sent)
