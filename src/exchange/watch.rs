@@ -64,11 +64,12 @@ impl Feature for RequestWatch {
         let watched = super::read(store, |tx, _| helpers::watched_by(tx, to))?;
         self.open.clear();
         let (mut duty, mut notices) = (Duty::None, Vec::new());
+        let awaits_review = is_death_half_known(&watched);
         for mut request in watched {
             if let Some(event) = unseen_event(store, &request) {
                 request = report(store, &request, event)?;
             }
-            if request.is_watched() {
+            if request.is_watched() && !awaits_review {
                 request = self.follow_up(store, request, &mut notices)?;
             }
             if !request.is_watched() {
@@ -267,6 +268,19 @@ impl RequestWatch {
         notices.extend(queued.zip(request.from.pane.clone()));
         Ok(request)
     }
+}
+
+/// Whether a death has stalled a held request, and the next review will find that it has stalled a
+/// typed one too. The news of the first waits for that, so that both share a notice.
+fn is_death_half_known(watched: &[Request]) -> bool {
+    let is_news = |request: &Request| {
+        request.state == State::Stalled(Stall::Down) && request.news == News::Due
+    };
+    let is_unjudged = |request: &Request| {
+        let is_at_work = request.state == State::Working && request.is_followed();
+        is_at_work && request.pane().is_some() && request.recipient_gone().is_some()
+    };
+    watched.iter().any(is_news) && watched.iter().any(is_unjudged)
 }
 
 /// What has become of a request that no look at its screen would show.

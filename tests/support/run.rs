@@ -107,7 +107,8 @@ impl Outcome {
 
     #[track_caller]
     pub fn json(&self) -> Json {
-        super::json(&self.stdout)
+        let Ok(document) = Json::parse(&self.stdout) else { panic!("no JSON in {self:?}") };
+        document
     }
 
     #[track_caller]
