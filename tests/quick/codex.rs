@@ -3,7 +3,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use tmt::sys::clock::Deadline;
 use tmt::sys::lock::{self, LockMode, Patience};
 
 use crate::support::{Agent, Dig, Frame, Pane, Process, Run, StandIn, World, until};
@@ -136,7 +135,9 @@ fn a_live_waiter_commits_a_sandboxed_reply() {
     // Permissions bind the waiter too, so it sleeps through the part that is in the sandbox.
     let stop_between_transactions = |pid: i32| {
         let queue = std::fs::File::open(world.state.join("tmt.lock")).unwrap();
-        lock::lock(&queue, LockMode::Exclusive, Patience::Until(Deadline::Never)).unwrap();
+        until("the store is free", || {
+            lock::lock(&queue, LockMode::Exclusive, Patience::None).unwrap()
+        });
         let stopped = Process::of(pid).stop();
         until("it has stopped", || {
             world.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok().contains('T')

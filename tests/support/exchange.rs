@@ -148,9 +148,10 @@ impl World {
 impl World {
     /// Stops a process of this world at a moment when it does not hold the store's lock.
     pub fn stop_between_writes(&self, pid: i32) -> super::Stopped {
-        use tmt::sys::{clock::Deadline, lock};
-        let _held =
-            lock::claim(&self.state.join("tmt.lock"), lock::Patience::Until(Deadline::Never));
+        use tmt::sys::lock::{self, Patience};
+        // A blocking lock would set an alarm, which could interrupt any other test's thread.
+        let claim = || lock::claim(&self.state.join("tmt.lock"), Patience::None).unwrap();
+        let _held = super::eventually("the store is free", claim);
         let stopped = self.process(pid).stop();
         let state = || self.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok();
         super::until("it has stopped", || state().trim_start().starts_with('T'));
