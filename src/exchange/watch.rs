@@ -144,11 +144,11 @@ impl Feature for RequestWatch {
         for request in std::mem::take(&mut self.open) {
             let (event, holds_queue) = self.judge(store, &request, watch, sight, obstacle)?;
             review.holds_queue |= holds_queue;
-            if let Some(Event::TurnEnded(Outcome::Interrupted, _)) = event {
+            let Some(event) = event else { continue };
+            let is_interrupt = matches!(event, Event::TurnEnded(Outcome::Interrupted, _));
+            review.has_changed_store |= report(store, &request, event)? != request;
+            if is_interrupt {
                 self.left_to_person = Some(Deadline::after(AFTER_INTERRUPT));
-            }
-            if let Some(event) = event {
-                review.has_changed_store |= report(store, &request, event)? != request;
             }
         }
         review.holds_queue |= self.left_to_person.is_some_and(|until| !until.has_passed());
