@@ -23,7 +23,7 @@ use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED};
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{input, signals};
-use crate::team::report::MemberReport;
+use crate::team::report::{Action, MemberReport};
 use crate::team::revive;
 
 pub(super) static STDIN: Opt =
@@ -163,14 +163,16 @@ fn resume(
         targets,
         starting::ready_by(args, deadline).remaining(),
     )?;
-    for MemberReport { name, pane, notes, error, .. } in &reports {
+    for MemberReport { name, action, pane, notes, error, .. } in &reports {
         notes.iter().for_each(|note| out.warn_even_in_json(format!("{name}: {note}")));
         match (error, pane) {
             (Some(error), _) if error.code == AGENT_AT_DIALOG => out.warn(error.to_string()),
             (Some(error), _) if args.has(&ANY) => out.warn_even_in_json(format!("{name}: {error}")),
             (Some(error), _) => return Err(error.clone().and("Nothing was sent.")),
-            (None, Some(pane)) => out.note(format!("{name} is back, in pane {}.", pane.pane())),
-            (None, None) => {}
+            (None, Some(pane)) if *action != Action::Running => {
+                out.note(format!("{name} is back, in pane {}.", pane.pane()));
+            }
+            (None, _) => {}
         }
     }
     Ok(!reports.is_empty())

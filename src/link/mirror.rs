@@ -96,6 +96,8 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
+    /// A request is announced once on a link, but a pool's request that the host has declined is
+    /// offered anew when another member there takes it.
     fn send_outgoing(&mut self, link: &mut Link, request: &Request) -> Result<()> {
         let id = request.id.clone();
         let (method, params, awaited) = if matches!(request.state, State::Ended(_)) {
@@ -105,7 +107,6 @@ impl<'a> Mirror<'a> {
             let params = object! { "id": &id, "interrupt": request.wants_interrupt() };
             ("cancel", params, UnansweredCall::Cancel(id))
         } else if !self.announced.insert(id.clone()) && request.was_offered() {
-            // A pool's request that the host has declined is offered anew when a member takes it.
             return Ok(());
         } else if request.was_accepted() {
             ("follow", object! { "id": &id }, UnansweredCall::Follow(id))

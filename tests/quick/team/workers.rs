@@ -46,7 +46,8 @@ fn one_that_another_command_resumes_meanwhile_is_asked_where_it_now_is() {
     std::io::Write::write_all(&mut writer, &[b'x'; 100_000]).unwrap();
     world.line("resume one").ok();
     drop(writer);
-    assert!(asking.wait().ok().starts_with("echo: "));
+    let outcome = asking.wait();
+    assert!(!outcome.stderr.contains("is back") && outcome.ok().starts_with("echo: "));
     assert_eq!(world.starts(), 2);
 }
 
