@@ -30,8 +30,16 @@ impl Process {
         self.0.is_some_and(|it| it.liveness() == Liveness::Alive)
     }
 
-    /// Does nothing if the process has ended.
+    /// Does nothing if the process has ended. A SIGKILL is waited for, since a dying process loses
+    /// its command line in `ps` before it frees its locks.
     pub fn signal(self, signal: i32) {
+        self.send(signal);
+        if signal == libc::SIGKILL {
+            super::until("the killed process has ended", || !self.is_running());
+        }
+    }
+
+    fn send(self, signal: i32) {
         if let Some(instance) = self.0
             && self.is_running()
         {
@@ -54,7 +62,7 @@ impl Process {
     pub fn signal_as_terminal(self, signal: i32) {
         let family = self.family();
         for member in family.iter().filter(|it| it.group == family[0].group) {
-            Process::from(member).signal(signal);
+            Process::from(member).send(signal);
         }
     }
 

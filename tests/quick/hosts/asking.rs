@@ -154,9 +154,8 @@ fn a_cancel_withdraws_what_is_held_there_and_stops_what_is_running() {
     assert_eq!(held.text("status"), "queued");
     assert!(!near.line("cancel").arg(held.text("requestId")).json().flag("delivered"));
 
-    until("its turn is on record", || {
-        big.line("status").json().text("agents.0.state") == "working"
-    });
+    let search = || big.run("grep", ["-rq", &running, ".claude/projects"]).cwd(&big.home).output();
+    until("its turn is in its transcript", || search().status == 0);
     let stopped = near.line("cancel --interrupt").arg(&running).json();
     assert!(stopped.flag("delivered") && stopped.flag("interrupted"));
     until("it is told", || peer.messages().iter().any(|text| text.contains("is cancelled")));
