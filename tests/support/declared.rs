@@ -95,7 +95,7 @@ impl<'w> Far<'w> {
         self.world.write(self.world.root.join("down"), "");
         until("the links have dropped", || {
             let all = self.transports();
-            all.iter().flat_map(|it| it.tree()).for_each(|it| it.signal(libc::SIGKILL));
+            all.iter().for_each(|it| it.kill_tree());
             all.is_empty()
         });
     }

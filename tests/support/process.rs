@@ -58,6 +58,11 @@ impl Process {
         self.family().iter().map(Process::from).collect()
     }
 
+    /// Kills it and all that descend from it at once, so that none has time to see another die.
+    pub fn kill_tree(self) {
+        self.tree().iter().for_each(|process| process.send(libc::SIGKILL));
+    }
+
     /// Signals it and each descendant in its process group, as a terminal would.
     pub fn signal_as_terminal(self, signal: i32) {
         let family = self.family();

@@ -113,6 +113,6 @@ fn listen(world: &World, words: &str) -> (Running, u16) {
 
 impl Drop for Sshd {
     fn drop(&mut self) {
-        self.server.process.tree().iter().for_each(|process| process.signal(libc::SIGKILL));
+        self.server.process.kill_tree();
     }
 }
