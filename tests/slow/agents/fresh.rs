@@ -4,7 +4,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::team::{flags, install, slowly};
-use crate::support::{Dig, Json, Rig};
+use crate::support::{Dig, Json, Rig, eventually};
 
 const ASKS: usize = 20;
 const RESTED_ASKS: usize = 5;
@@ -33,8 +33,9 @@ fn begins_afresh(agent: &str) {
     assert!(previous.len() >= ASKS - 1 && previous.iter().enumerate().all(is_new), "{previous:?}");
 
     slowly(&rig, &["wait", "worker"]);
-    // The mock counts 10 tokens in and 5 out for every call.
-    assert_eq!(rig.line("status").json().dig("agents.0.contextTokens"), &Json::from(15));
+    // The mock counts 10 tokens in and 5 out for every call. The transcript may be written late.
+    let tokens = || rig.line("status").json().dig("agents.0.contextTokens").as_i64();
+    assert_eq!(eventually("the tokens are on record", tokens), 15);
 
     if matches!(agent, "claude" | "codex") {
         let [plain, fresh] = [false, true].map(|is_fresh| {
