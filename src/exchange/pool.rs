@@ -91,7 +91,7 @@ pub(super) fn far_reason(stall: Stall, text: &str) -> EntryReason {
     EntryReason::Reported(format!("{}: {text}", stall.word()))
 }
 
-pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
+fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
     let (Destination::Link(_), Some(EntryReason::Reported(reason))) =
         (&offer.route.to, &offer.reason)
     else {
@@ -101,10 +101,15 @@ pub(crate) fn far_stall(offer: &Entry) -> Option<(Stall, &str)> {
     Some((Stall::from_word(word)?, text))
 }
 
+/// Whether an offer waits because its member's host is out of reach.
+pub(crate) fn is_unreachable(offer: &Entry) -> bool {
+    matches!(far_stall(offer), Some((Stall::Unreachable, _)))
+}
+
 /// Retries the links of a request's unreachable members now.
 pub(super) fn retry_links(writer: &mut Writer, request: &Request) -> Result<()> {
     for mut offer in offer::waiting(writer.tx, Some(&request.id))? {
-        if matches!(far_stall(&offer), Some((Stall::Unreachable, _))) {
+        if is_unreachable(&offer) {
             offer.advance(writer.tx, EntryState::Waiting, None, writer.now)?;
             writer.wakes.add_helper(offer.route.to.clone());
             follow(writer, &offer)?;

@@ -238,7 +238,7 @@ impl<'a> LinkHelper<'a> {
             return self.watch_far_end();
         }
         // Whoever asks, or begins to wait, need not sit out the back-off to learn how things stand.
-        let is_new = |offer| !is_unreachable(offer);
+        let is_new = |offer| !pool::is_unreachable(offer);
         let is_urgent = self.has_failed_to_open
             && (!self.to_stall(traffic).is_empty() || traffic.offers.iter().any(is_new));
         if !self.retry_at.has_passed() && !is_urgent {
@@ -310,13 +310,9 @@ impl<'a> LinkHelper<'a> {
     }
 }
 
-fn is_unreachable(offer: &Entry) -> bool {
-    matches!(pool::far_stall(offer), Some((Stall::Unreachable, _)))
-}
-
 fn unreachable_ids(traffic: &Traffic) -> BTreeSet<String> {
     let requests = traffic.outgoing.iter().filter(|request| request.is_unreachable());
-    let offers = traffic.offers.iter().filter(|offer| is_unreachable(offer));
+    let offers = traffic.offers.iter().filter(|offer| pool::is_unreachable(offer));
     let ids = requests.map(|request| request.id.as_str());
     ids.chain(offers.filter_map(Entry::request_id)).map(String::from).collect()
 }

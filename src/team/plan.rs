@@ -14,9 +14,9 @@ use crate::agent::tools::ToolLevel;
 use crate::agent::{self, Agent, Occupant};
 use crate::error::Result;
 use crate::mux::{Endpoint, Pane};
+use crate::peer::identity::Name;
 use crate::peer::identity::binding::NAME_ALREADY_ACTIVE;
 use crate::peer::identity::remembered::{self, Remembered};
-use crate::peer::identity::{self, Name};
 use crate::peer::{Invocation, Roster, lookup, rights};
 use crate::program::TMT;
 use crate::store::Store;
@@ -177,11 +177,7 @@ impl TeamMember {
         mode: StartMode,
         is_from_file: bool,
     ) -> Result<PlanStep> {
-        let previous =
-            roster.store.read_any(|tx| match identity::find(tx, &self.name.display)? {
-                Some(identity) => remembered::find(tx, &identity),
-                None => Ok(None),
-            })?;
+        let previous = remembered::named(roster.store, &self.name.display)?;
         let previous = previous.filter(|_| !self.is_one_off).map(Remembered::with_published);
         let pane = roster.named_exactly(&self.name.display).filter(|_| !self.is_one_off);
         match (pane, mode) {
