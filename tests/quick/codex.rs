@@ -3,8 +3,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use tmt::sys::lock::{self, LockMode, Patience};
-
 use crate::support::{Agent, Dig, Frame, Pane, Process, Run, StandIn, World, until};
 
 const THREAD: &str = "0199aaaa-1111-7222-8333-444455556666";
@@ -133,22 +131,11 @@ fn a_live_waiter_commits_a_sandboxed_reply() {
     let frame = agent.frame(0);
     until("it is sent", || world.tmt(["x", "log", "--json"]).ok().contains("\"sent\""));
     // Permissions bind the waiter too, so it sleeps through the part that is in the sandbox.
-    let stop_between_transactions = |pid: i32| {
-        let queue = std::fs::File::open(world.state.join("tmt.lock")).unwrap();
-        until("the store is free", || {
-            lock::lock(&queue, LockMode::Exclusive, Patience::None).unwrap()
-        });
-        let stopped = Process::of(pid).stop();
-        until("it has stopped", || {
-            world.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok().contains('T')
-        });
-        stopped
-    };
-    let stopped_talk = stop_between_transactions(talk.pid());
+    let stopped_talk = world.stop_between_writes(Process::of(talk.pid()));
     let sandbox = world.read_only();
     let reply = world.reply(&frame, &["--message", "answer", "--json"]).spawn();
     until("it is spooled", || world.sandbox_dir().join("replies").join(&frame.receipt).exists());
-    let stopped_reply = stop_between_transactions(reply.pid());
+    let stopped_reply = world.stop_between_writes(Process::of(reply.pid()));
     drop(sandbox);
     drop(stopped_talk);
     assert_eq!(talk.wait().ok(), "answer\n");

@@ -292,14 +292,24 @@ fn a_fifo_in_place_of_one_of_our_files_hangs_nothing() {
     assert!(world.line("identity list").ok().contains("mine"));
 }
 
+/// Keeps every writer out of the store until it is dropped.
+fn hold_store(world: &World) -> File {
+    let holder = File::open(world.state.join("tmt.lock")).unwrap();
+    assert!(lock::lock(&holder, LockMode::Shared, Patience::None).unwrap());
+    holder
+}
+
+fn held_pane_lock(world: &World) -> Option<std::path::PathBuf> {
+    let locks = fs::read_dir(world.state.join("run/panes")).ok()?.flatten();
+    locks.map(|entry| entry.path()).find(|path| lock::is_held(path))
+}
+
 #[test]
 fn a_signal_while_the_store_is_held_ends_a_talk_unsent() {
     let team = Team::new();
-    let holder = File::open(team.state.join("tmt.lock")).unwrap();
-    assert!(lock::lock(&holder, LockMode::Shared, Patience::None).unwrap());
+    let holder = hold_store(&team);
     let talk = team.lead("talk reviewer refused --json").spawn();
-    let locks = || std::fs::read_dir(team.state.join("run/panes")).into_iter().flatten().flatten();
-    until("it has the pane's lock", || locks().any(|it| lock::is_held(&it.path())));
+    until("it has the pane's lock", || held_pane_lock(&team).is_some());
     talk.signal(libc::SIGINT);
     drop(holder);
     named_error("talk", &talk.wait(), "Nothing was sent");
@@ -315,10 +325,8 @@ fn a_sender_keeps_the_pane_until_its_outcome_is_stored() {
     let enter = team.hold_tmux("*'paste-buffer -d'*");
     let talk = team.lead("talk reviewer hello --detach").spawn();
     enter.until_reached();
-    let holder = File::open(team.state.join("tmt.lock")).unwrap();
-    assert!(lock::lock(&holder, LockMode::Shared, Patience::None).unwrap());
-    let locks = std::fs::read_dir(team.state.join("run/panes")).unwrap().flatten();
-    let pane_lock = locks.map(|entry| entry.path()).find(|path| lock::is_held(path)).unwrap();
+    let holder = hold_store(&team);
+    let pane_lock = held_pane_lock(&team).unwrap();
     drop(enter);
     team.reviewer.message(0);
     // Nothing shows that it has come to the store's lock.

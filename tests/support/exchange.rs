@@ -147,12 +147,14 @@ impl World {
 
 impl World {
     /// Stops a process of this world at a moment when it does not hold the store's lock.
-    pub fn stop_between_writes(&self, pid: i32) -> super::Stopped {
-        use tmt::sys::lock::{self, Patience};
+    pub fn stop_between_writes(&self, process: super::Process) -> super::Stopped {
+        use tmt::sys::lock::{self, LockMode, Patience};
+        // Opened only for reading, since the test may have made the store read-only.
+        let file = std::fs::File::open(self.state.join("tmt.lock")).unwrap();
         // A blocking lock would set an alarm, which could interrupt any other test's thread.
-        let claim = || lock::claim(&self.state.join("tmt.lock"), Patience::None).unwrap();
-        let _held = super::eventually("the store is free", claim);
-        let stopped = self.process(pid).stop();
+        let take = || lock::lock(&file, LockMode::Exclusive, Patience::None).unwrap();
+        super::until("the store is free", take);
+        let (pid, stopped) = (process.pid().unwrap(), process.stop());
         let state = || self.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).ok();
         super::until("it has stopped", || state().trim_start().starts_with('T'));
         stopped

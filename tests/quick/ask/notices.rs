@@ -75,7 +75,7 @@ fn a_wait_that_timed_out_or_was_killed_is_followed_by_a_notice() {
     let asking = lead.line("ask peer two").spawn();
     let frame = peer.begin(1);
     until("it waits", || world.helpers().len() == 2 && asking.stderr_so_far().contains(&frame.id));
-    let stopped = world.stop_between_writes(asking.pid());
+    let stopped = world.stop_between_writes(world.process(asking.pid()));
     world.answer(&frame, "second");
     drop(asking);
     drop(stopped);
@@ -114,7 +114,7 @@ fn an_instant_reply_brings_the_notice_if_its_waiter_is_killed_before_printing() 
     let asking = lead.line("ask peer why").spawn();
     let frame = peer.begin(0);
     until("it waits", || world.helpers().len() == 1);
-    let stopped = world.stop_between_writes(asking.pid());
+    let stopped = world.stop_between_writes(world.process(asking.pid()));
     rewind_to_its_start(&world, &format!("prepared_at = prepared_at + {HOUR}"));
     world.answer(&frame, "because");
     drop(asking);
@@ -173,7 +173,7 @@ fn a_talk_that_is_killed_before_printing_leaves_its_answer_to_a_bare_await() {
     let talking = lead.line("talk peer why").spawn();
     let frame = peer.frame(0);
     world.until_rows("requests WHERE delivery = 'sent'", 1);
-    let stopped = world.stop_between_writes(talking.pid());
+    let stopped = world.stop_between_writes(world.process(talking.pid()));
     world.answer(&frame, "because");
     drop(talking);
     drop(stopped);
@@ -201,7 +201,7 @@ fn a_reply_a_note_and_a_failure_are_noticed_from_the_spool() {
     let from_sandbox = |body: &[&str]| {
         let helper = eventually("the helper runs", || world.helpers().pop());
         // It would see the same read-only store, which a real one outside the sandbox does not.
-        let stopped = world.stop_between_writes(helper);
+        let stopped = world.stop_between_writes(world.process(helper));
         let sandbox = world.read_only();
         world.spool(&frame, body);
         drop(sandbox);
@@ -262,7 +262,8 @@ fn a_helper_commits_a_sandboxed_reply_to_a_detached_talk_before_that_succeeds() 
     lead.line("talk peer why --detach").ok();
     let frame = peer.begin(0);
     // It would see the same read-only store, which a real one outside the sandbox does not.
-    let helper = world.stop_between_writes(eventually("the helper runs", || world.helpers().pop()));
+    let pid = eventually("the helper runs", || world.helpers().pop());
+    let helper = world.stop_between_writes(world.process(pid));
     let sandbox = world.read_only();
     let reply = world.reply(&frame, &["--message", "because", "--json"]).spawn();
     until("it is spooled", || world.sandbox_dir().join("replies").join(&frame.receipt).exists());

@@ -62,16 +62,16 @@ fn a_request_that_a_host_has_declined_is_offered_to_it_again() {
         object! { "method": "member", "params": object! { "name": name, "state": "free" } }
     };
     big.hear("want", 0);
-    big.say([free("w1")]);
+    big.say(free("w1"));
     let first = big.hear("ask", 0);
     let busy = object! { "code": "AGENT_BUSY", "status": 5 };
     let error = object! { "code": 1, "message": "It is no longer free.", "data": busy };
     // Another open request keeps the link's memory of what it has carried.
     let _other = near.line("ask other@big why").spawn();
     big.take(1);
-    big.say([object! { "id": first.int("id"), "error": error }]);
+    big.say(object! { "id": first.int("id"), "error": error });
     assert_eq!(big.hear("want", 2).list("params.names").len(), 2);
-    big.say([free("w2")]);
+    big.say(free("w2"));
     let second = big.hear("ask", 2);
     assert_eq!((second.text("params.id"), second.text("params.to")), (id.as_str(), "w2"));
 }

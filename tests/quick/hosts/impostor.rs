@@ -43,11 +43,8 @@ impl Impostor {
         eventually(&format!("{method} {index} comes"), find)
     }
 
-    /// Sends these messages in one write.
-    pub fn say(&self, messages: impl IntoIterator<Item = Object>) {
-        let line = |message: Object| Json::from(message.with("jsonrpc", "2.0")).compact() + "\n";
-        let lines: String = messages.into_iter().map(line).collect();
-        (&self.says).write_all(lines.as_bytes()).unwrap();
+    pub fn say(&self, message: Object) {
+        writeln!(&self.says, "{}", Json::from(message.with("jsonrpc", "2.0")).compact()).unwrap();
     }
 
     /// Waits for the next request, takes it, and gives its id.
@@ -62,7 +59,7 @@ impl Impostor {
     pub fn call(&self, method: &str, params: Object) -> String {
         self.calls.set(self.calls.get() + 1);
         let id = Json::from(self.calls.get());
-        self.say([object! { "id": id.clone(), "method": method, "params": params }]);
+        self.say(object! { "id": id.clone(), "method": method, "params": params });
         let is_answer =
             |message: &Json| message.get("method").is_none() && message.get("id") == Some(&id);
         let answer = eventually("it is answered", || self.messages().into_iter().find(is_answer));
