@@ -6,7 +6,7 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tmt::json::Json;
 
@@ -52,8 +52,10 @@ pub fn run(codex: bool, fifo: &Path, mut raw: File, mut log: File, answers: bool
     let ordered = Arc::clone(&face);
     std::thread::spawn(move || {
         for order in BufReader::new(orders).lines() {
-            let mut face = ordered.lock().unwrap();
+            let mut face = lock_for_order(&ordered);
             face.obey(&order.unwrap());
+            // The count tells the test to go on, so the status file must be written before it.
+            face.publish();
             face.orders_obeyed += 1;
             face.draw();
         }
@@ -77,6 +79,18 @@ pub fn run(codex: bool, fifo: &Path, mut raw: File, mut log: File, answers: bool
         }
     }
     std::process::exit(0)
+}
+
+/// A test has its answer before the turn ends, and that end would undo an order such as `work`.
+fn lock_for_order(face: &Mutex<Face>) -> MutexGuard<'_, Face> {
+    loop {
+        let face = face.lock().unwrap();
+        if !face.turn_taker.as_ref().is_some_and(|taker| taker.is_answering) {
+            return face;
+        }
+        drop(face);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
 }
 
 impl Face {
@@ -176,6 +190,10 @@ impl Face {
         let _ = std::io::stdout().flush();
         // SAFETY: the pointer and length are those of `frame`, which outlives the call.
         unsafe { libc::write(1, frame.as_ptr().cast(), frame.len()) };
+        self.publish();
+    }
+
+    fn publish(&mut self) {
         if let Some(taker) = &mut self.turn_taker {
             taker.files.publish(match (self.dialog, self.working) {
                 (true, _) => "waiting",

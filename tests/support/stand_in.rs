@@ -69,7 +69,8 @@ impl World {
 }
 
 impl StandIn<'_> {
-    /// Gives an order, and returns once the screen shows its effect:
+    /// Gives an order, and returns once the screen shows its effect. A turn taker that has begun to
+    /// answer ends that turn first.
     ///
     /// - `idle`, `work`, `dialog`: enter that state. None of them changes the composer.
     /// - `draft TEXT`: replace the composer's text; `draft` alone empties it.

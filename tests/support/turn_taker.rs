@@ -41,6 +41,8 @@ pub struct TurnTaker {
     messages_to_drop: usize,
     is_in_turn: bool,
     is_interrupted: bool,
+    /// From its reply to the end of that turn.
+    pub is_answering: bool,
     /// What it shows below its composer.
     pub footer: &'static str,
 }
@@ -57,6 +59,7 @@ impl TurnTaker {
             messages_to_drop: 0,
             is_in_turn: false,
             is_interrupted: false,
+            is_answering: false,
             footer: "",
         };
         (taker, pending)
@@ -119,7 +122,8 @@ pub fn run(face: &Arc<Mutex<Face>>, openings: Receiver<Opening>, mut times: File
         next = openings.try_recv().ok();
         let taker = face.turn_taker.as_mut().unwrap();
         taker.files.record(r#""type":"system","subtype":"turn_duration""#);
-        (taker.is_in_turn, taker.is_interrupted) = (next.is_some(), false);
+        taker.is_in_turn = next.is_some();
+        (taker.is_interrupted, taker.is_answering) = (false, false);
         face.working = next.is_some();
         times.write_all(format!("{began} {}\n", now()).as_bytes()).unwrap();
         face.draw();
@@ -170,7 +174,10 @@ impl Turn<'_> {
         }
         let question = message.rsplit_once("\n\n<tmt-reply>").map_or(&*message, |(text, _)| text);
         let text = line("SAY: ").map_or_else(|| format!("echo: {question}"), String::from);
-        let by = self.with(|taker| taker.answers_by.clone());
+        let by = self.with(|taker| {
+            taker.is_answering = true;
+            taker.answers_by.clone()
+        });
         let has_replied = by == "reply" && line("NOREPLY: ").is_none() && reply(&message, &text);
         self.with(|taker| {
             if has_replied {

@@ -35,7 +35,7 @@ fn a_limit_holds_the_queue_until_a_good_turn_and_the_cut_off_request_comes_first
     assert_eq!((Frame::of(&messages[2]).id, messages.len()), (ids[0].clone(), 4));
     until_quiet(&world);
     assert_eq!(alerts(), ["usage-limit"]);
-    assert_eq!(world.line("status").json().text("agents.0.state"), "idle");
+    until("its last turn ends", || world.line("status").json().text("agents.0.state") == "idle");
 }
 
 #[test]
