@@ -165,6 +165,16 @@ impl World {
         self.running_for_panes("tmt queue deliver ")
     }
 
+    /// The pid of the one helper, once others can tell by its lock that it runs.
+    #[track_caller]
+    pub fn helper(&self) -> i32 {
+        super::until("a helper has its lock", || {
+            let locks = std::fs::read_dir(self.state.join("run/queues")).into_iter().flatten();
+            locks.flatten().any(|lock| tmt::sys::lock::is_held(&lock.path()))
+        });
+        super::eventually("the helper runs", || self.helpers().pop())
+    }
+
     /// The pids of those that run this command for a pane of our server.
     pub fn running_for_panes(&self, command: &str) -> Vec<i32> {
         let processes = self.run("ps", ["-A", "-ww", "-o", "pid=,args="]).ok();

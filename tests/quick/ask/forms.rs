@@ -80,8 +80,7 @@ fn a_sandboxed_reply_is_held_to_the_form_too() {
     let id = expecting(&world, "json", agent.id());
     let frame = Frame::of(&agent.message(0));
     world.until_rows("requests WHERE state = 'working'", 1);
-    let helper = crate::support::eventually("its helper runs", || world.helpers().pop());
-    let stopped = world.stop_between_writes(world.process(helper));
+    let stopped = world.stop_between_writes(world.process(world.helper()));
     let sandbox = world.read_only();
     world.reply(&frame, &["--message", "{"]).fails("RESPONSE_WRONG_FORM", 1);
     assert!(!world.sandbox_dir().join("replies").join(&frame.receipt).exists());

@@ -1,7 +1,7 @@
 //! An ending finds the agent that has stopped waiting for it.
 
 use super::{detach, pair, until_quiet};
-use crate::support::{Dig, HOUR, World, eventually, now, until};
+use crate::support::{Dig, HOUR, World, now, until};
 
 #[test]
 fn an_idle_asker_is_brought_its_answer_once_and_the_helpers_leave() {
@@ -102,7 +102,7 @@ fn what_someone_else_has_read_is_still_brought_to_its_asker() {
 
 /// Leaves a request as an asker does that has not started its helper, for as long as the test likes.
 fn rewind_to_its_start(world: &World, change: &str) {
-    world.kill(eventually("the helper runs", || world.helpers().pop()));
+    world.kill(world.helper());
     until("it has gone", || world.helpers().is_empty());
     world.store().execute(&format!("UPDATE requests SET {change}"), []).unwrap();
 }
@@ -185,7 +185,7 @@ fn a_reply_replaces_a_killed_helper() {
     let world = World::new();
     let (lead, peer) = pair(&world);
     detach(&lead, "peer", "why");
-    world.kill(eventually("the helper runs", || world.helpers().pop()));
+    world.kill(world.helper());
     until("it has gone", || world.helpers().is_empty());
     lead.set("idle");
     world.answer(&peer.begin(0), "because");
@@ -199,9 +199,8 @@ fn a_reply_a_note_and_a_failure_are_noticed_from_the_spool() {
     let id = detach(&lead, "peer", "why");
     let frame = peer.begin(0);
     let from_sandbox = |body: &[&str]| {
-        let helper = eventually("the helper runs", || world.helpers().pop());
         // It would see the same read-only store, which a real one outside the sandbox does not.
-        let stopped = world.stop_between_writes(world.process(helper));
+        let stopped = world.stop_between_writes(world.process(world.helper()));
         let sandbox = world.read_only();
         world.spool(&frame, body);
         drop(sandbox);
@@ -262,8 +261,7 @@ fn a_helper_commits_a_sandboxed_reply_to_a_detached_talk_before_that_succeeds() 
     lead.line("talk peer why --detach").ok();
     let frame = peer.begin(0);
     // It would see the same read-only store, which a real one outside the sandbox does not.
-    let pid = eventually("the helper runs", || world.helpers().pop());
-    let helper = world.stop_between_writes(world.process(pid));
+    let helper = world.stop_between_writes(world.process(world.helper()));
     let sandbox = world.read_only();
     let reply = world.reply(&frame, &["--message", "because", "--json"]).spawn();
     until("it is spooled", || world.sandbox_dir().join("replies").join(&frame.receipt).exists());

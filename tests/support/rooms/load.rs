@@ -23,7 +23,7 @@ while [ -e count ]; do
     result=${result#*guardian_pid\":}
     echo "${result%%[!0-9 ]*}" >> guardians
     read -r n < count
-    [ "$n" -lt "$1" ] || { insist release; insist leave; exit 0; }
+    [ "$n" -lt "$1" ] || { insist release; [ -e enough ] || continue; insist leave; exit 0; }
     echo "begin $$" >> holds
     tt msg send observer "<$$:$n>" > /dev/null && echo "<$$:$n>" >> sent
     echo $((n + 1)) 1<> count
@@ -52,7 +52,8 @@ pub fn take_turns(turns: usize, with_kills: bool) {
     for step in 0.. {
         let reached = count();
         support::until("the count rises", || count() >= turns.min(reached + (turns / 100).max(4)));
-        if count() >= turns {
+        // The workers stay until there have been kills, however late this thread is scheduled.
+        if count() >= turns && with_kills == (!killed.is_empty() && others_killed > 0) {
             break;
         }
         let chosen = rng.below(WORKERS);
@@ -73,6 +74,7 @@ pub fn take_turns(turns: usize, with_kills: bool) {
             }
         }
     }
+    world.write("enough", "");
     for (_, worker) in &mut workers {
         support::until("each worker leaves", || !worker.is_running());
     }
@@ -92,7 +94,6 @@ pub fn take_turns(turns: usize, with_kills: bool) {
         (completed..=completed + killed.len()).contains(&turns),
         "{completed} turns were completed"
     );
-    assert_eq!(with_kills, !killed.is_empty() && others_killed > 0);
 
     let sent = read("sent");
     assert!(sent.lines().count() + others_killed >= completed);
