@@ -26,8 +26,8 @@ impl World {
     ///
     /// - `answer reply`, `answer chat`, `answer nothing`: how it ends a turn.
     /// - `take MS`: how long it works before it answers.
-    /// - `limit [MS] [continue]`: turns end at a usage limit, which resets after that time. With
-    ///   `continue` it then goes on by itself, unless it has had Escape or a message.
+    /// - `limit [MS] [continue]`: turns end at a usage limit, which resets that long after the first.
+    ///   With `continue` it then goes on by itself, unless it has had Escape or a message.
     /// - `unlimit`, `clear`, `compact`, and `drop N`: lose the next N messages without a trace.
     ///
     /// A line of a message can script its turn: `SAY: TEXT`, `NOREPLY: 1`, `SLOW: SECONDS`,

@@ -27,6 +27,8 @@ pub enum Opening {
 
 #[derive(Clone, Copy)]
 struct Limit {
+    /// Counted from the first turn that meets the limit, so that a slow test cannot miss it.
+    lasts_ms: Option<i64>,
     resets_at: Option<i64>,
     continues: bool,
 }
@@ -70,9 +72,9 @@ impl TurnTaker {
             "answer" => self.answers_by = value.into(),
             "take" => self.takes = Duration::from_millis(value.parse().unwrap()),
             "limit" => {
-                let ms: Option<i64> = value.split(' ').next().and_then(|ms| ms.parse().ok());
-                let resets_at = ms.map(|ms| (now_ms() + ms + 999) / 1000 * 1000);
-                self.limit = Some(Limit { resets_at, continues: value.ends_with("continue") });
+                let lasts_ms = value.split(' ').next().and_then(|ms| ms.parse().ok());
+                let continues = value.ends_with("continue");
+                self.limit = Some(Limit { lasts_ms, resets_at: None, continues });
             }
             "unlimit" => self.limit = None,
             "drop" => self.messages_to_drop = value.parse().unwrap(),
@@ -92,7 +94,8 @@ impl TurnTaker {
             self.messages_to_drop -= 1;
             return false;
         }
-        if self.is_in_turn {
+        // The turn counts from now, so that an Escape stops it however late its thread wakes.
+        if std::mem::replace(&mut self.is_in_turn, true) {
             let content = quote(message);
             let fields = r#""type":"queue-operation","operation":"enqueue""#;
             self.files.record(&format!(r#"{fields},"content":{content}"#));
@@ -106,6 +109,10 @@ impl TurnTaker {
     }
 
     fn is_limited(&mut self) -> Option<Limit> {
+        let limit = self.limit.as_mut()?;
+        if let Some(ms) = limit.lasts_ms.take() {
+            limit.resets_at = Some((now_ms() + ms + 999) / 1000 * 1000);
+        }
         self.limit.take_if(|limit| limit.resets_at.is_some_and(|at| at <= now_ms()));
         self.limit
     }

@@ -194,6 +194,7 @@ fn a_pane_that_a_person_takes_over_stays() {
     let (named, drafted, interrupted) = (start(), start(), start());
     world.name(&world.launched(&named).pane, "keep");
     world.launched(&drafted).set("draft one more thing");
+    world.launched(&interrupted).message(0);
     world.tmux(["send-keys", "-t", interrupted.text("pane"), "Escape"]);
     world.until_rows("requests WHERE state = 'interrupted'", 1);
     release(&world);
