@@ -80,7 +80,8 @@ fn one_whose_command_is_a_wrapper_comes_back_through_that_file() {
     let wrapping = world.root.join("wrapped/claude");
     std::fs::create_dir(wrapping.parent().unwrap()).unwrap();
     std::fs::rename(world.script("wrapping", &script), &wrapping).unwrap();
-    let path = format!("{}/wrapped:{}:{}", world.root.display(), world.bin.display(), env!("PATH"));
+    let inherited = std::env::var("PATH").unwrap();
+    let path = format!("{}/wrapped:{}:{inherited}", world.root.display(), world.bin.display());
     spawned(spawn(&world, "boxed", &[]).env("PATH", path));
     for _ in 0..2 {
         world.line("stop boxed").ok();
