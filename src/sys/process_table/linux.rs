@@ -31,7 +31,8 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<&str> = rest.split_ascii_whitespace().take(20).collect();
     let field = |number: usize| fields.get(number - 3).copied(); // Numbered as in proc(5).
-    let threaded = field(20)? != "1";
+    // A process that is being reaped shows no threads, and no parent or terminal either.
+    let threaded = field(20).filter(|&threads| threads != "0")? != "1";
     Some(Process {
         pid,
         parent: field(4)?.parse().ok()?,
@@ -155,6 +156,16 @@ mod tests {
         for end in 0..STAT.find("45144").unwrap() {
             assert_eq!(parse_stat(7, &STAT[..end]), None);
         }
+    }
+
+    #[test]
+    fn a_process_is_a_zombie_with_its_last_thread_and_none_while_it_is_reaped() {
+        let is_zombie = |state: &str, threads: u32| {
+            let stat = format!("7 (a) {state} 0 -1 -1 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 9");
+            parse_stat(7, &stat).map(|process| process.zombie)
+        };
+        assert_eq!([is_zombie("Z", 2), is_zombie("Z", 1)], [Some(false), Some(true)]);
+        assert_eq!(["R", "Z", "X"].map(|state| is_zombie(state, 0)), [None; 3]);
     }
 
     #[test]
