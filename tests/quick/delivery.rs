@@ -135,7 +135,9 @@ fn separators_in_paths_titles_and_window_names_confuse_nothing() {
     let team = Team::new();
     let directory = team.work.join("é\t|,:\n%0 x");
     std::fs::create_dir(&directory).unwrap();
-    let how = ["new-window", "-n", "a\t|:b", "-c", directory.to_str().unwrap()];
+    // tmux 3.7 refuses a tab in a name.
+    let name = if team.has_tmux("3.7") { "a|:b" } else { "a\t|:b" };
+    let how = ["new-window", "-n", name, "-c", directory.to_str().unwrap()];
     let agent = team.agent_with(&[], |program| team.open(&how, program));
     team.name(&agent.pane, "odd|\u{2028},one");
     let listed = team.line("list").env("LC_ALL", "C").json();

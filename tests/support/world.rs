@@ -154,6 +154,11 @@ impl World {
         self.tmux_at(&self.socket, arguments)
     }
 
+    /// Whether the private server is of this version or a later one.
+    pub fn has_tmux(&self, version: &str) -> bool {
+        self.tmux(["display", "-p", "#{version}"]).as_str() >= version
+    }
+
     /// For a second server, whose socket goes beside `socket` so that it is ended too.
     #[track_caller]
     pub fn tmux_at<'a>(

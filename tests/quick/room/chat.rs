@@ -53,7 +53,8 @@ impl Chat {
 
     fn paste(&self, text: &str) {
         self.world.tmux(["load-buffer", self.world.write("../paste", text).to_str().unwrap()]);
-        self.tmux("paste-buffer", &["-p"]);
+        // Without -S, tmux 3.7 spells out control characters.
+        self.tmux("paste-buffer", &[if self.world.has_tmux("3.7") { "-pS" } else { "-p" }]);
     }
 
     fn resize(&self, columns: usize, rows: usize) {
