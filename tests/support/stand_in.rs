@@ -112,7 +112,8 @@ impl StandIn<'_> {
         super::until("the stand-in exits", || tmt::agent::in_pane(self.pane.pid).agent().is_none());
     }
 
-    fn give(&self, order: &str) {
+    /// Gives an order without looking at the screen, for one after which the pane may close.
+    pub fn give(&self, order: &str) {
         let fifo = std::fs::File::options().write(true).open(self.log.with_extension("orders"));
         fifo.unwrap().write_all(format!("{order}\n").as_bytes()).unwrap();
     }

@@ -56,7 +56,7 @@ fn one_that_is_finishing_its_turn_is_waited_for() {
     agent.set("work");
     let stop = world.line("stop one").spawn();
     until("the stop has begun", || tmt::sys::lock::is_held(&world.state.join("run/starts")));
-    agent.set("idle");
+    agent.give("idle");
     assert!(stop.wait().ok().contains("has stopped"));
 }
 
