@@ -109,7 +109,7 @@ fn nothing_is_typed_until_a_users_agent_shows_its_proof() {
 #[test]
 fn a_helper_that_is_killed_before_its_enter_leaves_no_draft_and_loses_nothing() {
     let world = World::new();
-    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 1000}}"#);
+    world.configure(r#"{"defaults": {"pasteEnterDelayMs": 3000}}"#);
     let worker = worker(&world);
     let asked = world.line("ask worker --fresh --detach").arg("SAY: once").json();
     world.until_shown(&worker.pane, "❯ /clear");
