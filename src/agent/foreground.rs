@@ -51,6 +51,8 @@ pub struct Foreground {
     /// The outermost program between the pane's terminal and this program's own.
     pub(crate) wrapper: Option<String>,
     terminal: Option<PathBuf>,
+    /// The first process on the program's own terminal.
+    first: Option<Process>,
 }
 
 impl Foreground {
@@ -61,6 +63,7 @@ impl Foreground {
         remote: false,
         wrapper: None,
         terminal: None,
+        first: None,
     };
 
     /// For the pane whose first process is `pane_pid`. In another PID namespace that number may be
@@ -117,6 +120,18 @@ impl Foreground {
         })
     }
 
+    /// The program's terminal, where a shell may read it next: one that has started the program as
+    /// a job, or one that runs a command line or a script, such as `make; exec bash`.
+    pub(crate) fn lent_terminal(&self, pane_pid: i32) -> Option<PathBuf> {
+        let first = self.first.as_ref()?;
+        let is_lent = first.foreground_group? != first.group
+            || is_shell(&ProcessCommand::new(&process_table::argv(first.pid)).program);
+        // A sandbox may number its terminals afresh, and that path is then another's.
+        let is_in_sight =
+            || self.wrapper.is_none() || confinement::beyond(first.pid, pane_pid).is_none();
+        self.terminal.clone().filter(|_| is_lent && is_in_sight())
+    }
+
     /// How the program reads its terminal now.
     pub(crate) fn input_mode(&self) -> Option<InputMode> {
         terminal::input_mode(self.terminal.as_ref()?)
@@ -163,6 +178,7 @@ fn on_terminal(first: Process, depth: usize) -> Foreground {
     let mut found = Foreground {
         occupant: Occupant::Other,
         terminal: first.terminal_path(),
+        first: Some(first.clone()),
         ..Foreground::HIDDEN
     };
     let mut others = Vec::new();

@@ -402,6 +402,29 @@ fn a_shells_program_gets_a_message_only_if_it_reads_its_terminal() {
 }
 
 #[test]
+fn a_program_that_a_shell_follows_gets_a_message_only_if_it_reads_its_terminal() {
+    let wrapper = crate::support::example("scripted-agent");
+    let wrapper = [wrapper.to_str().unwrap(), "--in-own-terminal"];
+    let line = "mkfifo go; : >started; cat go; cat >typed; exec sh -i";
+    for (outer, is_script) in [(&[][..], false), (&[], true), (&wrapper, false)] {
+        let world = World::quick();
+        let script = world.script("build", line);
+        let inner = if is_script { vec![script.to_str().unwrap()] } else { vec!["sh", "-c", line] };
+        let pane = world.pane(&[outer, &inner].concat());
+        until("it runs", || world.work.join("started").exists());
+        let refusal = world.tmt(["tell", &pane.id, "touch ran"]).fails("NOT_AT_AGENT", 5);
+        assert!(refusal.text("error.message").contains("not reading"), "{inner:?}");
+
+        std::fs::write(world.work.join("go"), "").unwrap();
+        let typed = || std::fs::read_to_string(world.work.join("typed"));
+        until("cat runs", || typed().is_ok());
+        world.tmt(["talk", &pane.id, "écho", "--detach"]).ok();
+        until("cat has it", || typed().unwrap().contains("</tmt-reply>"));
+        assert!(typed().unwrap().starts_with("écho\n"), "{:?}", typed());
+    }
+}
+
+#[test]
 fn a_program_that_gives_way_to_a_shell_after_the_paste_leaves_it_no_enter() {
     let world = World::new();
     world.configure(r#"{"defaults": {"pasteEnterDelayMs": 2000}}"#);

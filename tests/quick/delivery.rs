@@ -151,12 +151,12 @@ fn a_recipient_that_changes_just_before_the_paste_gets_nothing() {
     let team = Team::new();
     for (change, target, code) in [
         ("set -pu -t %2 @tmux-team.agent", "ann", "RECONCILIATION_FAILED"),
-        ("respawn-pane -k -t %2 'cat >typed'", "ann", "RECONCILIATION_FAILED"),
-        ("respawn-pane -k -t %2 'cat >typed'", "%2", "REQUEST_STATE_ERROR"),
+        ("respawn-pane -k -t %2 'exec cat >typed'", "ann", "RECONCILIATION_FAILED"),
+        ("respawn-pane -k -t %2 'exec cat >typed'", "%2", "REQUEST_STATE_ERROR"),
         ("kill-pane -t %2", "ann", "RECONCILIATION_FAILED"),
     ] {
         if team.line("list %2").output().status != 0 {
-            team.pane(&["sh", "-c", "cat >typed"]);
+            team.pane(&["sh", "-c", "exec cat >typed"]);
         }
         if target == "ann" {
             team.line("add %2 ann").ok();

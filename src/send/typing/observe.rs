@@ -103,15 +103,18 @@ impl<'a> PaneView<'a> {
         self.observer.foreground().occupant.agent() == Some(agent)
     }
 
-    /// The pane's terminal, where a shell has lent it to a program that would read whole lines.
-    pub(crate) fn lent_terminal(&mut self) -> Option<PathBuf> {
-        let foreground = self.observer.foreground();
-        let is_plain = foreground.occupant == Occupant::Other && foreground.wrapper.is_none();
-        if !is_plain || foreground.input_mode()? == InputMode::Keys {
+    /// Where a shell has lent its terminal to a program that would read whole lines: the terminals
+    /// that the keys pass through, the pane's first.
+    pub(crate) fn lent_terminals(&mut self) -> Option<Vec<PathBuf>> {
+        let (foreground, pane_pid) = (self.observer.foreground(), self.pane.pane_pid());
+        if foreground.occupant != Occupant::Other || foreground.input_mode()? == InputMode::Keys {
             return None;
         }
-        let first = process_table::get(self.pane.pane_pid())?;
-        if first.foreground_group? == first.group { None } else { first.terminal_path() }
+        let lent = foreground.lent_terminal(pane_pid)?;
+        match foreground.wrapper {
+            None => Some(vec![lent]),
+            Some(_) => Some(vec![process_table::get(pane_pid)?.terminal_path()?, lent]),
+        }
     }
 
     /// Sleeps, and starts the multiplexer's next client meanwhile.

@@ -15,6 +15,8 @@ use crate::sys::clock::Deadline;
 use crate::sys::terminal;
 
 const READS_WITHIN: Duration = Duration::from_secs(1);
+/// The time for a wrapper such as `script` to pass on what it has read.
+const RELAYED_IN: Duration = Duration::from_millis(200);
 
 /// Gives the rest of the text, once the program has read its first character. `None` where nothing
 /// was typed, since there is no need to.
@@ -29,8 +31,8 @@ pub(super) fn send_ahead<'t>(
     if seen.status.agent.is_some() || seen.capture.is_plain || rest.as_str().is_empty() {
         return Ok(None);
     }
-    let Some(device) = view.lent_terminal() else { return Ok(None) };
-    if !is_read(view, &device) {
+    let Some(devices) = view.lent_terminals() else { return Ok(None) };
+    if !devices.iter().all(|device| is_read(view, device)) {
         return Err(not_reading(view));
     }
     let (pane, line) = (view.pane, format!("{first}\n"));
@@ -43,10 +45,12 @@ pub(super) fn send_ahead<'t>(
     }
     // Once the multiplexer has answered again, it has passed the character on.
     view.look()?;
-    view.sleep(Deadline::after(REACHES_TERMINAL_IN));
-    if !is_read(view, &device) {
-        terminal::discard_input(&device);
-        return Err(not_reading(view));
+    for (depth, device) in devices.iter().enumerate() {
+        view.sleep(Deadline::after(if depth == 0 { REACHES_TERMINAL_IN } else { RELAYED_IN }));
+        if !is_read(view, device) {
+            terminal::discard_input(device);
+            return Err(not_reading(view));
+        }
     }
     Ok(Some(rest.as_str()))
 }
