@@ -126,27 +126,44 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     if scope.tmux_talk {
         installed.extend(link_for(TMUX_TALK_AGENT, &SkillSource::tmux_talk()?, force, out)?);
     }
-    let mut settings = Vec::new();
+    let (mut settings, mut failures) = (Vec::new(), Vec::new());
     for &agent in &chosen {
-        if scope.level == AllowLevel::Reply && !scope.has_server {
-            settings.extend(remove_server(agent, out)?);
+        // One broken file must not keep another agent's unsafe rules in force.
+        match edit_settings(agent, &scope, out) {
+            Ok(edits) => settings.extend(edits),
+            Err(error) => failures.push(error),
         }
-        for &kind in &scope.kinds {
-            if let Some(addition) = Addition::of(agent, kind)? {
-                settings.push(add(&addition, scope.level, out)?);
-            }
-        }
-        if scope.has_server {
-            settings.extend(add_server(agent, out)?);
-        }
-        settings.extend(replace_unsafe_rules(agent, out)?);
-        warn_of_wider_rules(agent, &scope, out);
+    }
+    if let Some(error) = failures.into_iter().reduce(|all, next| all.and(next.to_string())) {
+        return Err(error);
     }
     let document = object! { "installed": installed }
         .with_some("settings", Some(settings).filter(|it| !it.is_empty()))
         .with_some("notice", args.has(&ALLOW).then_some(scope.notice()));
     out.either(document, |out| advise(&scope, &chosen, out));
     Ok(())
+}
+
+fn edit_settings(
+    agent: &'static Agent,
+    scope: &InstallScope,
+    out: &mut Output,
+) -> Result<Vec<Object>> {
+    let mut edits = Vec::new();
+    if scope.level == AllowLevel::Reply && !scope.has_server {
+        edits.extend(remove_server(agent, out)?);
+    }
+    for &kind in &scope.kinds {
+        if let Some(addition) = Addition::of(agent, kind)? {
+            edits.push(add(&addition, scope.level, out)?);
+        }
+    }
+    if scope.has_server {
+        edits.extend(add_server(agent, out)?);
+    }
+    edits.extend(replace_unsafe_rules(agent, out)?);
+    warn_of_wider_rules(agent, scope, out);
+    Ok(edits)
 }
 
 fn link_for(

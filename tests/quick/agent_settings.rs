@@ -214,6 +214,19 @@ fn one_broken_file_does_not_keep_other_rules_in_force() {
 }
 
 #[test]
+fn broken_files_are_all_named_and_the_other_agents_are_set_up() {
+    let (world, qwen) = (World::new(), ".qwen/settings.json");
+    world.write(world.at(CLAUDE), "{,}");
+    world.write(world.at(GEMINI), "{,}");
+    world.write(world.at(qwen), r#"{"permissions": {"allow": ["Bash(tmt reply *)"]}}"#);
+    let refusal = world.tmt(["install", "all", "--allow=ask"]).fails("ERROR", 1);
+    let message = refusal.text("error.message");
+    assert!(message.contains(CLAUDE) && message.contains(GEMINI), "{message}");
+    assert!(world.at(CODEX_RULES).exists());
+    assert!(!world.read(qwen).contains("Bash(tmt reply *)"), "{}", world.read(qwen));
+}
+
+#[test]
 fn mutated_settings_are_refused_untouched_or_restored_exactly() {
     let (world, mut rng, mut accepted) = (World::new(), Rng::new(4), 0);
     for _ in 0..support::rounds(60) {
