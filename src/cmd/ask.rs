@@ -8,7 +8,7 @@ use super::body::{FILE, TextRules, TextSource};
 use super::request::{self, DETACH, EXPECT, NO_PREAMBLE, SentRequest};
 use super::table::{Command, Operand, Opt};
 use super::{Args, Context, IDENTITY, TARGET, starting};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exchange::ask::{self, AskOptions, Asker, Question, Target};
 use crate::exchange::remote::outgoing;
 use crate::exchange::wait::{self, Waiter};
@@ -16,10 +16,9 @@ use crate::mux::Detail;
 use crate::object;
 use crate::output::Output;
 use crate::peer::Roster;
-use crate::peer::identity::NAME_NOT_FOUND;
 use crate::peer::rights::Actor;
 use crate::send::dispatch::When;
-use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_EXITED};
+use crate::send::outcome::AGENT_AT_DIALOG;
 use crate::store::Store;
 use crate::sys::clock::Deadline;
 use crate::sys::{input, signals};
@@ -68,14 +67,14 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let mut roster = context.roster(Detail::Basic)?;
     let timeout = given.unwrap_or_else(|| wait::default_timeout(&roster, settings));
     let deadline = Deadline::At(started + timeout);
-    let is_absent = |target: &&str| matches!(revive::absent(&roster, target), Ok(Some(_)));
+    let is_absent = |target: &&str| matches!(ask::absent(&roster, target), Ok(Some(_)));
     let mut present = targets.clone();
     present.retain(|target| !(args.has(&RESUME) && is_absent(target)));
     let resolve = if args.has(&ANY) { ask::resolve_any } else { ask::resolve };
     resolve(&roster, &present).map_err(|error| match (&source, targets.last()) {
         (TextSource::Stdin | TextSource::File(_), Some(last)) if last.contains(' ') => error
             .and("With --stdin or --file every operand is a target: put all the text in there."),
-        _ => offer_resume(error, &roster, &present),
+        _ => ask::suggest_resume(error, &roster, &present),
     })?;
     let is_slow = matches!(source, TextSource::Stdin);
     let may_be_target = matches!(source, TextSource::Inline(_)) && args.dashes_at.is_none();
@@ -97,7 +96,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
     let addressees = resolve(&roster, &targets)?;
     addressees.iter().flat_map(|it| &it.echo).for_each(|line| out.stderr_line(line));
     let questions = ask::questions(&roster, &asker, addressees, &message, &options, settings)
-        .map_err(|error| offer_resume(error, &roster, &targets))?;
+        .map_err(|error| ask::suggest_resume(error, &roster, &targets))?;
     put(args, store, &questions, timeout, deadline, out)
 }
 
@@ -176,17 +175,6 @@ fn resume(
         }
     }
     Ok(!reports.is_empty())
-}
-
-/// Suggests `--resume` in a refusal that a stopped agent has caused.
-fn offer_resume(error: Error, roster: &Roster, targets: &[&str]) -> Error {
-    let mut stopped = targets.iter().filter_map(|target| revive::stopped(roster, target).ok()?);
-    match stopped.next().filter(|_| [NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code)) {
-        Some(known) => {
-            error.and(format!("With --resume, ask first brings '{}' back.", known.identity.name))
-        }
-        None => error,
-    }
 }
 
 /// Sends the questions, and prints their ids or waits for their answers.

@@ -5,33 +5,12 @@ use std::time::Duration;
 use super::launch::Launcher;
 use super::plan::{StartMode, TeamMember};
 use super::report::MemberReport;
-use crate::agent::{self, Occupant};
 use crate::error::Result;
+use crate::exchange::ask::absent;
 use crate::peer::Roster;
-use crate::peer::identity::remembered::{self, Remembered};
 use crate::peer::rights::Actor;
 
 const OPTION: &str = "--resume";
-
-/// What is remembered of the agent that a target names, if that agent has ended.
-pub(crate) fn stopped(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
-    Ok(absent(roster, target)?.filter(|known| !known.is_running()))
-}
-
-/// As [`stopped`], if the roster lacks that agent. Another command may have resumed it since.
-pub(crate) fn absent(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
-    let name = roster.full_name(target)?;
-    let has_agent = roster.named_exactly(&name).is_some_and(|pane| {
-        !pane.dead && matches!(agent::in_pane(pane.endpoint.pane_pid()), Occupant::Agent(_))
-    });
-    if has_agent {
-        return Ok(None);
-    }
-    let runs_elsewhere = |known: &Remembered| {
-        known.is_running() && roster.snapshot.socket().is_some_and(|own| own != known.pane.socket())
-    };
-    Ok(remembered::named(roster.store, &name)?.filter(|known| !runs_elsewhere(known)))
-}
 
 /// Resumes all the targets that have stopped, at once, or none if the caller may not. A target
 /// that names nobody is left for its sender to refuse.

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 pub(super) use pane::may_be_mid_turn;
-pub(crate) use target::{Addressee, Target, resolve, resolve_any};
+pub(crate) use target::{Addressee, Target, absent, resolve, resolve_any, suggest_resume};
 
 use super::depth::Standpoint;
 use super::request::{ATTEMPT_MS, Address, Origin, Request};

@@ -1,11 +1,14 @@
 //! Whom the targets of an `ask` name.
 
+use crate::agent::{self, Occupant};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::exchange::{Place, Remote, inbox};
 use crate::mux::{Endpoint, Pane, Recipient};
 use crate::peer::Roster;
+use crate::peer::identity::remembered::Remembered;
 use crate::peer::identity::{self, Identity, NAME_NOT_FOUND, binding, name, remembered};
+use crate::send::outcome::AGENT_EXITED;
 use crate::store::Store;
 
 /// Where a request is sent.
@@ -185,4 +188,35 @@ fn distinct(targets: &[&str], find: &dyn Fn(&str) -> Result<Addressee>) -> Resul
         }
     }
     Ok(all)
+}
+
+/// What is remembered of the agent that a target names, if that agent has ended.
+fn stopped(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
+    Ok(absent(roster, target)?.filter(|known| !known.is_running()))
+}
+
+/// As [`stopped`], if the roster lacks that agent. Another command may have resumed it since.
+pub(crate) fn absent(roster: &Roster, target: &str) -> Result<Option<Remembered>> {
+    let name = roster.full_name(target)?;
+    let has_agent = roster.named_exactly(&name).is_some_and(|pane| {
+        !pane.dead && matches!(agent::in_pane(pane.endpoint.pane_pid()), Occupant::Agent(_))
+    });
+    if has_agent {
+        return Ok(None);
+    }
+    let runs_elsewhere = |known: &Remembered| {
+        known.is_running() && roster.snapshot.socket().is_some_and(|own| own != known.pane.socket())
+    };
+    Ok(remembered::named(roster.store, &name)?.filter(|known| !runs_elsewhere(known)))
+}
+
+/// Suggests `--resume` in a refusal that a stopped agent has caused.
+pub(crate) fn suggest_resume(error: Error, roster: &Roster, targets: &[&str]) -> Error {
+    let mut down = targets.iter().filter_map(|target| stopped(roster, target).ok()?);
+    match down.next().filter(|_| [NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code)) {
+        Some(known) => {
+            error.and(format!("With --resume, ask first brings '{}' back.", known.identity.name))
+        }
+        None => error,
+    }
 }

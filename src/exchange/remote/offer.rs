@@ -198,7 +198,8 @@ impl RemoteRequest {
             timeout: Some(LOCK_WAIT),
             ..self.options.clone()
         };
-        self.send(&roster, to?, options)
+        let sent = to.and_then(|to| self.send(&roster, to, options));
+        sent.map_err(|error| exchange::ask::suggest_resume(error, &roster, &[&name]))
     }
 
     /// On the near side, which takes nothing from the host but the id, the text and its form.

@@ -136,3 +136,16 @@ fn the_tests_play_a_person_even_where_an_agent_runs_them() {
     assert!(passed.contains(" 1 passed"), "{passed}");
     assert_eq!(run("--no-such-option").status, 101);
 }
+
+#[test]
+fn the_refusal_for_a_hosts_stopped_agent_names_the_option() {
+    let near = World::new();
+    let big = near.host("big");
+    let peer = big.turn_taker();
+    big.name(&peer.pane, "peer");
+    assert_eq!(near.line("ask peer@big").arg("SAY: here").ok(), "here\n");
+    big.line("stop peer").ok();
+    let refusal = near.line("ask peer@big why").output();
+    assert!(refusal.status != 0 && refusal.stderr.contains("With --resume"), "{refusal:?}");
+    assert!(near.line("log").ok().contains("peer@big"));
+}
