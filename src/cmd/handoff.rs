@@ -5,6 +5,7 @@ use super::last::{self, TURNS};
 use super::table::{Command, Complete, Operand, Opt};
 use super::{Args, Context, stored_answer};
 use crate::error::{Code, Error, Result};
+use crate::exchange::ending::Answer;
 use crate::json::Object;
 use crate::mux::Detail;
 use crate::object;
@@ -12,8 +13,9 @@ use crate::output::Output;
 use crate::peer::Roster;
 use crate::peer::identity::NAME_NOT_FOUND;
 use crate::relay::compose::{Cover, Handoff};
+use crate::relay::message::HandoffSource;
 use crate::relay::report::{HandoffReport, Spawned};
-use crate::relay::{NAMES_FIRST, RelayEnd, Resolve, message};
+use crate::relay::{NAMES_FIRST, RelayEnd, Resolve, Side, message};
 use crate::team::launch::Launcher;
 use crate::team::plan::{self, MAX_ARGUMENT_BYTES, StartMode, TeamMember};
 use crate::team::report::MemberReport;
@@ -83,7 +85,7 @@ pub(crate) fn hand_off(
     let cover = Cover { program: args.program, note: note.as_deref() };
     let context = Context::of(args)?;
     let roster = context.roster(Detail::Basic)?;
-    let (handoff, from) = match end(&roster, "from", source, style, out) {
+    let (handoff, from) = match end(&roster, Side::From, source, style, out) {
         Ok(from) => {
             let replies = |excerpt: &_| match style.knows_requests {
                 true => stored_answer::given_in(&context.store, excerpt),
@@ -102,7 +104,10 @@ pub(crate) fn hand_off(
                 .panes
                 .iter()
                 .find(|pane| Some(&pane.endpoint) == answer.pane.as_ref());
-            let handoff = Handoff::of_reply(&answer.request, &answer.body, &answer.by, pane, cover);
+            let is_captured = matches!(answer.answer, Answer::Captured(_));
+            let origin = HandoffSource::Answer { by: &answer.by, is_captured };
+            let handoff =
+                Handoff::of_answer(&answer.request, answer.answer.text(), origin, pane, cover);
             (handoff, object! { "requestId": answer.request, "name": answer.by })
         }
         Err(error) => return Err(error),
@@ -114,7 +119,7 @@ pub(crate) fn hand_off(
             .map_err(|failure| refusal(failure).context(ends.clone()))?;
         return Ok(HandoffReport::of_spawn(&handoff, &spawned, ends));
     };
-    let to = end(&roster, "to", target, style, out)?;
+    let to = end(&roster, Side::To, target, style, out)?;
     let ends = ends.with("to", (style.describe)(&to));
     let (outcome, activity) =
         handoff.send(&roster, &to).map_err(|error| refusal(error).context(ends.clone()))?;
@@ -136,12 +141,13 @@ fn target(args: &Args) -> Result<Option<&str>> {
 
 fn end<'a>(
     roster: &'a Roster,
-    which: &'static str,
+    side: Side,
     reference: &str,
     style: &HandoffDialect,
     out: &mut Output,
 ) -> Result<RelayEnd<'a>> {
-    let session = RelayEnd::find(roster, reference, style.resolve)
+    let which = side.word();
+    let session = RelayEnd::find(roster, reference, style.resolve, side)
         .map_err(|error| refusal(error).detail("end", which))?;
     if !out.json
         && let Some(echo) = session.echo()

@@ -9,7 +9,7 @@ use crate::object;
 use crate::output::Output;
 use crate::program::TMT;
 use crate::relay::excerpt::{Excerpt, MAX_TURNS};
-use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, RelayEnd, Resolve};
+use crate::relay::{NAMES_FIRST, NO_TRANSCRIPT, RelayEnd, Resolve, Side};
 
 const SCREEN: Extent = Extent::History(50);
 
@@ -65,7 +65,7 @@ pub(crate) fn read(
     let (reference, turns) = (args.operand(0)?, turns(args)?);
     let context = Context::of(args)?;
     let roster = context.roster_with_capture(reference, SCREEN)?;
-    let session = RelayEnd::find(&roster, reference, resolve)?;
+    let session = RelayEnd::find(&roster, reference, resolve, Side::From)?;
     session.echo().into_iter().for_each(|line| out.stderr_line(line));
     let (excerpt, is_screen) = match session.excerpt(turns) {
         Ok((_, excerpt)) => (excerpt, false),

@@ -47,6 +47,9 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
         Some((None, it)) if it.state == State::Ended(Outcome::Cancelled) => {
             "It was cancelled.".into()
         }
+        Some((None, it)) if it.state == State::Ended(Outcome::Captured) => {
+            format!("It ended without a reply; `{TMT} await {id}` prints its captured text.")
+        }
         Some((None, it)) if matches!(it.state, State::Ended(_)) => {
             format!("It ended without a reply; `{TMT} await {id}` says how.")
         }

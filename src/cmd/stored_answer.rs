@@ -1,7 +1,7 @@
 //! The answers to requests, as `last` and `handoff` see them.
 
 use crate::error::Result;
-use crate::exchange::reply::Response;
+use crate::exchange::ending::Answer;
 use crate::exchange::{self, RESPONSE_NOT_AVAILABLE, Request};
 use crate::mux::Endpoint;
 use crate::program::TMT;
@@ -10,7 +10,7 @@ use crate::store::Store;
 
 pub(crate) struct StoredAnswer {
     pub(crate) request: String,
-    pub(crate) body: String,
+    pub(crate) answer: Answer,
     /// Who was asked, and in which pane.
     pub(crate) by: String,
     pub(crate) pane: Option<Endpoint>,
@@ -21,20 +21,15 @@ pub(crate) fn find(store: &Store, id: &str) -> Result<Option<StoredAnswer>> {
     let id = &exchange::id::resolve(store, id)?;
     let found = exchange::read(store, |tx, now| {
         let Some(request) = Request::find(tx, id, now)? else { return Ok(None) };
-        Ok(Some((Response::of(tx, &request, now)?, request.addressee(tx)?, request)))
+        Ok(Some((Answer::of(tx, &request, now)?, request.addressee(tx)?, request)))
     })?;
-    let Some((response, by, request)) = found else { return Ok(None) };
+    let Some((answer, by, request)) = found else { return Ok(None) };
     let id = request.id;
-    let response = response.ok_or_else(|| {
+    let answer = answer.ok_or_else(|| {
         RESPONSE_NOT_AVAILABLE
-            .error(format!("There is no reply to {id} to hand off. `{TMT} await {id}` says why."))
+            .error(format!("There is no answer to {id} to hand off. `{TMT} await {id}` says why."))
     })?;
-    Ok(Some(StoredAnswer {
-        request: id,
-        body: response.body,
-        by,
-        pane: request.to.place.pane().cloned(),
-    }))
+    Ok(Some(StoredAnswer { request: id, answer, by, pane: request.to.place.pane().cloned() }))
 }
 
 /// The requests that these turns replied to, and whose answers are still stored.
@@ -42,8 +37,9 @@ pub(crate) fn given_in(store: &Store, excerpt: &Excerpt) -> Vec<String> {
     let mut ids = Vec::new();
     for id in excerpt.replied_to() {
         // If the store cannot be read, the handoff only lacks its pointer to the reply.
-        if let Ok(Some(answer)) = find(store, id) {
-            ids.push(answer.request);
+        if let Ok(Some(StoredAnswer { request, answer: Answer::Replied(_), .. })) = find(store, id)
+        {
+            ids.push(request);
         }
     }
     ids

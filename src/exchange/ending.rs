@@ -53,6 +53,16 @@ impl Response {
 }
 
 impl Answer {
+    /// `None` if there is none, or it has expired.
+    pub(crate) fn of(tx: &Tx, request: &Request, now: EpochMs) -> Result<Option<Answer>> {
+        Ok(match request.state {
+            State::Ended(Outcome::Captured) => {
+                request.text(tx, Text::Detail, now)?.map(Answer::Captured)
+            }
+            _ => Response::of(tx, request, now)?.map(Answer::Replied),
+        })
+    }
+
     pub(crate) fn text(&self) -> &str {
         match self {
             Answer::Replied(response) => &response.body,
@@ -80,10 +90,9 @@ pub(super) fn of(
     let expired = || RESPONSE_NOT_AVAILABLE.error(format!("{id} has expired. Ask again."));
     let detail = || request.text(tx, Text::Detail, now);
     Ok(Some(match request.state {
-        State::Ended(Outcome::Replied) => {
-            Response::of(tx, request, now)?.map(Answer::Replied).ok_or_else(expired)
+        State::Ended(Outcome::Replied | Outcome::Captured) => {
+            Answer::of(tx, request, now)?.ok_or_else(expired)
         }
-        State::Ended(Outcome::Captured) => detail()?.map(Answer::Captured).ok_or_else(expired),
         State::Ended(Outcome::Expired) => Err(expired()),
         State::Ended(Outcome::NotDelivered) if request.was_offered() => {
             let text = detail()?.unwrap_or_default();

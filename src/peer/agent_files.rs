@@ -1,18 +1,23 @@
 //! The files in which a pane's agent tells of its turns: finding them, and what they say now.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::conversation::AgentPane;
 use crate::agent::transcript::{Format, LatestTurn, Search, Transcript, Version};
 use crate::agent::{AgentState, RunningAgent};
 use crate::mux::{self, Detail, Endpoint};
 use crate::store::Store;
-use crate::sys::clock::{Deadline, EpochMs};
+use crate::sys::clock::{Deadline, EpochMs, now_ms};
+use crate::sys::poll;
 
 /// Most searches for a conversation cost a list of the panes, so the pauses between them grow.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// How long after an agent says that it is idle its transcript may still get the turn's records:
+/// as a rule, and at worst.
+const USUAL_LAG_MS: EpochMs = 300;
+const LONGEST_LAG_MS: EpochMs = 1000;
 
 /// What the files say at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,6 +46,32 @@ impl Retry {
     pub(super) fn later(&mut self) {
         self.due = Deadline::after(self.pause);
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+/// Waits for the transcript of an agent that has just said that it is idle to hold that turn.
+pub(crate) fn wait_for_last_turn(running: RunningAgent) {
+    let format = Format::of(running.agent);
+    let idle_since = match running.declared() {
+        Some(declared) => declared.report().idle_since,
+        None => (format.status_file)(&running).as_deref().and_then(format.idle_since),
+    };
+    let Some(idle_since) = idle_since else { return };
+    let age = now_ms() - idle_since;
+    if !(0..LONGEST_LAG_MS).contains(&age) {
+        return;
+    }
+    let after = |lag: EpochMs| Deadline::after_ms(u64::try_from(lag - age).unwrap_or(0));
+    let (usual, longest) = (after(USUAL_LAG_MS), after(LONGEST_LAG_MS));
+    let mut files = AgentFiles::of(running);
+    loop {
+        // The time is taken before the reading, which then holds all that was written by then.
+        let is_current = usual.has_passed() || files.is_written_since(idle_since);
+        files.read();
+        if (is_current && files.signs.latest.is_some()) || longest.has_passed() {
+            return;
+        }
+        poll::sleep_through_signals(Deadline::after_ms(5));
     }
 }
 
@@ -129,11 +160,8 @@ impl AgentFiles {
 
     /// Takes this transcript for the pane's, unless the pane is known to have left it.
     pub(super) fn adopt(&mut self, transcript: &Transcript) {
-        let written = |written_to: &Transcript| {
-            written_to.path.metadata().and_then(|file| file.modified()).ok()
-        };
         let is_left =
-            self.transcript.as_ref().is_some_and(|own| written(own) > written(transcript));
+            self.transcript.as_ref().is_some_and(|own| written_at(own) > written_at(transcript));
         if self.published_id.is_none() && !is_left {
             self.transcript = Some(transcript.clone());
             self.read();
@@ -173,6 +201,11 @@ impl AgentFiles {
             || self.transcript.is_some()
     }
 
+    fn is_written_since(&self, time: EpochMs) -> bool {
+        let time = UNIX_EPOCH + Duration::from_millis(u64::try_from(time).unwrap_or(0));
+        self.transcript.as_ref().and_then(written_at).is_some_and(|written| written > time)
+    }
+
     pub(super) fn is_committing(&self) -> bool {
         self.version.as_ref().is_some_and(|version| version.is_committing)
     }
@@ -185,4 +218,8 @@ impl AgentFiles {
         }
         paths
     }
+}
+
+fn written_at(transcript: &Transcript) -> Option<SystemTime> {
+    transcript.path.metadata().and_then(|file| file.modified()).ok()
 }

@@ -27,6 +27,7 @@ pub(crate) mod surface;
 pub(crate) mod turn;
 pub(crate) mod watch;
 
+pub(crate) use agent_files::wait_for_last_turn;
 pub(crate) use calling_agent::CallingAgent;
 pub(crate) use invocation::Invocation;
 pub(crate) use program::Program;

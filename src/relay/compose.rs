@@ -81,10 +81,10 @@ impl<'a> Handoff<'a> {
     }
 
     /// `by` names who was asked, and `pane` is theirs if it still exists.
-    pub(crate) fn of_reply(
+    pub(crate) fn of_answer(
         request: &str,
         body: &str,
-        by: &str,
+        origin: HandoffSource,
         pane: Option<&'a Pane>,
         cover: Cover,
     ) -> Result<Handoff<'a>> {
@@ -93,13 +93,7 @@ impl<'a> Handoff<'a> {
                 EMPTY_PAYLOAD.error(format!("The answer to {request} is blank. Ask again."))
             );
         }
-        Ok(Handoff::new(
-            request,
-            HandoffSource::Reply { by },
-            body,
-            cover,
-            pane.and_then(AgentPane::of),
-        ))
+        Ok(Handoff::new(request, origin, body, cover, pane.and_then(AgentPane::of)))
     }
 
     fn new(

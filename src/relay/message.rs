@@ -40,7 +40,7 @@ pub enum HandoffSource<'a> {
         replies: &'a [String],
     },
     /// The stored answer to a request.
-    Reply { by: &'a str },
+    Answer { by: &'a str, is_captured: bool },
 }
 
 pub struct Composed {
@@ -94,11 +94,13 @@ impl Header<'_> {
                 // The backticks keep the path from being a word that starts with a slash.
                 format!("{agent} · `{}`{branch}", field(cwd))
             }
-            HandoffSource::Reply { by } => {
+            HandoffSource::Answer { by, is_captured } => {
+                let (noun, verb) =
+                    if is_captured { ("captured answer", "await") } else { ("reply", "result") };
                 if is_cut {
-                    pointers += &format!("its full answer: {program} result {}\n", shell_word(&id));
+                    pointers += &format!("its full answer: {program} {verb} {}\n", shell_word(&id));
                 }
-                format!("reply by {}", field(by))
+                format!("{noun} by {}", field(by))
             }
         };
         let minute: String = timestamp::iso(self.local_time).chars().take(16).collect();

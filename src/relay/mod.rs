@@ -7,7 +7,7 @@ pub mod message;
 pub(crate) mod report;
 mod session;
 
-pub(crate) use session::{NAMES_FIRST, RelayEnd, Resolve};
+pub(crate) use session::{NAMES_FIRST, RelayEnd, Resolve, Side};
 
 use crate::error::Code;
 

@@ -6,14 +6,21 @@ use crate::error::Result;
 use crate::json::Object;
 use crate::mux::Pane;
 use crate::object;
-use crate::peer::Roster;
 use crate::peer::conversation::{AgentPane, Conversation};
 use crate::peer::nearest::Resolved;
+use crate::peer::{self, Roster};
 
 /// Finds the pane that a reference means. Tools differ in which kind of reference they try first.
 pub(crate) type Resolve = for<'a> fn(&'a Roster, &str) -> Result<Resolved<'a>>;
 
 pub(crate) const NAMES_FIRST: Resolve = |roster, reference| roster.resolve_nearest(reference);
+
+crate::word_enum! {
+    pub(crate) enum Side {
+        From = "from",
+        To = "to",
+    }
+}
 
 pub(crate) struct RelayEnd<'a> {
     id: String,
@@ -28,9 +35,13 @@ impl<'a> RelayEnd<'a> {
         roster: &'a Roster,
         reference: &str,
         resolve: Resolve,
+        side: Side,
     ) -> Result<RelayEnd<'a>> {
         let resolved = resolve(roster, reference)?;
         let (pane, agent_pane) = (resolved.pane, AgentPane::of(resolved.pane));
+        if let (Side::From, Some(source)) = (side, agent_pane) {
+            peer::wait_for_last_turn(source.running);
+        }
         let (id, conversation) = match agent_pane {
             None => (pane.id().to_string(), None),
             Some(it) => match it.conversation(&roster.snapshot, roster.store)? {

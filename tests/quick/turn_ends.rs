@@ -52,6 +52,26 @@ fn wait_returns_only_after_each_turn() {
 }
 
 #[test]
+fn straight_after_a_wait_last_and_handoff_give_that_turns_answer() {
+    let world = World::new();
+    let (agent, other) = (world.turn_taker(), world.stand_in("codex"));
+    let take_turn = |answer: &str| {
+        world.tmt(["tell", agent.id(), &format!("SAY: {answer}")]).ok();
+        world.tmt(["wait", agent.id()]).ok();
+    };
+    // A turn may be shorter than the transcript's lag, or longer.
+    for (turn, takes) in [0, 0, 150, 150].into_iter().enumerate() {
+        agent.set(&format!("take {takes}"));
+        take_turn(&format!("answer {turn}"));
+        let last = world.tmt(["last", agent.id()]).ok();
+        assert!(last.starts_with(&format!("answer {turn}")), "{last}");
+    }
+    take_turn("the newest");
+    world.tmt(["handoff", agent.id(), other.id()]).ok();
+    assert!(other.message(0).contains("the newest"), "{}", other.message(0));
+}
+
+#[test]
 fn a_busy_transcript_causes_no_look_at_the_screen() {
     let world = World::new();
     let agent = world.stand_in("codex");

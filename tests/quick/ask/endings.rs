@@ -23,7 +23,12 @@ fn a_turn_that_ends_in_chat_is_captured_by_its_id_and_a_late_reply_still_counts(
 
     let again = world.line("await").arg(&frame.id).json();
     assert_eq!((again.text("status"), again.text("results.0.response")), ("captured", "because"));
-    world.line("result").arg(&frame.id).fails("RESPONSE_NOT_AVAILABLE", 3);
+    let refusal = world.line("result").arg(&frame.id).fails("RESPONSE_NOT_AVAILABLE", 3);
+    assert!(refusal.text("error.message").contains("prints its captured text"));
+    let third = world.stand_in("codex");
+    world.tmt(["handoff", &frame.id, third.id()]).ok();
+    let handed = third.message(0);
+    assert!(handed.contains("captured answer by peer") && handed.contains("because"), "{handed}");
     world.answer(&frame, "properly");
     assert_eq!(lead.line("await").json().text("results.0.response"), "properly");
 }
