@@ -34,6 +34,10 @@ pub(super) enum ShownJob {
     Nothing,
     /// The pane may be showing some other job.
     Unknown,
+    /// The list of sessions, or the job of another pane, stands in front of its own.
+    Hidden {
+        session_id: Option<String>,
+    },
 }
 
 pub(super) fn shown(directory: &Path, parked_job: &str) -> ShownJob {
@@ -41,8 +45,13 @@ pub(super) fn shown(directory: &Path, parked_job: &str) -> ShownJob {
     if may_show_another(&files, parked_job) {
         return ShownJob::Unknown;
     }
+    let is_any_watched =
+        files.iter().any(|(_, file)| file.job.is_some() && file.unwatched != Some(true));
     files.retain(|(_, file)| file.job.as_deref() == Some(parked_job));
     match files.pop() {
+        Some((_, job)) if job.unwatched == Some(true) && is_any_watched => {
+            ShownJob::Hidden { session_id: job.session_id }
+        }
         Some((_, job)) => ShownJob::Job { session_id: job.session_id, status: job.status },
         None => ShownJob::Nothing,
     }

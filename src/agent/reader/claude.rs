@@ -144,6 +144,8 @@ fn published(running: &RunningAgent) -> Option<Published> {
             ShownJob::Job { session_id, status } => (session_id, status),
             ShownJob::Nothing => (file.session_id, None),
             ShownJob::Unknown => (None, None),
+            // As at a dialog, keys would not reach its conversation until its user goes back.
+            ShownJob::Hidden { session_id } => (session_id, Some("waiting".into())),
         },
     };
     let state = match status.as_deref() {

@@ -67,6 +67,27 @@ fn claude_is_followed_into_the_background_and_finds_its_own_pane_there() {
 }
 
 #[test]
+fn a_claude_that_shows_another_panes_conversation_takes_no_message() {
+    let world = World::new();
+    let (agent, other) = (world.stand_in("claude"), world.stand_in("claude"));
+    let (job, other_job) = (world.idle_pane(), world.idle_pane());
+    let publish = |pid: i32, fields: &str| {
+        world
+            .write(world.home.join(format!(".claude/sessions/{pid}.json")), format!("{{{fields}}}"))
+    };
+    publish(agent.pane.pid, r#""sessionId":"a","parkedJobId":"j""#);
+    publish(other.pane.pid, r#""sessionId":"b","parkedJobId":"k""#);
+    publish(job.pid, r#""sessionId":"c","jobId":"j","status":"idle","unwatched":true"#);
+    publish(other_job.pid, r#""sessionId":"d","jobId":"k","status":"idle""#);
+    world.tmt(["tell", agent.id(), "hello"]).fails("AGENT_AT_DIALOG", 5);
+    assert_eq!(agent.raw(), b"");
+    world.tmt(["tell", other.id(), "hello"]).ok();
+
+    publish(job.pid, r#""sessionId":"c","jobId":"j","status":"idle""#);
+    world.tmt(["tell", agent.id(), "hello"]).ok();
+}
+
+#[test]
 fn each_agent_is_found_where_its_variables_put_it() {
     // What is moved, below the agent's own directory, and where that goes below the variable's.
     for (agent, variable, moved, below) in [
