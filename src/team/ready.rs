@@ -23,6 +23,8 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(40);
 const READY_HOLD: Duration = Duration::from_millis(25);
 /// An agent shows its composer a moment before it submits the first message.
 const PROMPT_HOLD: Duration = Duration::from_secs(2);
+/// An agent gives its model the tools a moment after it has listed them.
+const TOOLS_HOLD: Duration = Duration::from_millis(150);
 /// A banner that is still being drawn looks like a dialog too.
 const DIALOG_HOLD: Duration = Duration::from_millis(1500);
 /// How long to wait for a resumed conversation's last message, which may never show as written.
@@ -44,6 +46,8 @@ pub(crate) struct Starting<'a> {
     /// The home in which the agent's MCP server will announce itself, until it has. A request that
     /// came sooner would tell the agent to run a command.
     expects_server: Option<&'a Home>,
+    /// When its model will have the tools that its server has announced.
+    tools_due: Deadline,
     secrets: secrets::Given,
     /// `name` is no target, and its pane is closed unless it is ready or at a dialog.
     is_one_off: bool,
@@ -75,6 +79,7 @@ impl<'a> Starting<'a> {
             expects_turn: has_prompt,
             expects_text: None,
             expects_server: None,
+            tools_due: Deadline::after_ms(0),
             secrets: secrets::Given::default(),
             is_one_off: false,
             settling: Settling::default(),
@@ -111,7 +116,13 @@ impl<'a> Starting<'a> {
         let steady_for = self.settling.steady_for(&status);
         let status = self.latest.insert(status);
         let is_agent = status.agent.is_some();
-        self.expects_server.take_if(|home| toolset::level_at(home, self.pane).is_some());
+        if self
+            .expects_server
+            .take_if(|home| toolset::level_at(home, self.pane).is_some())
+            .is_some()
+        {
+            self.tools_due = Deadline::after(TOOLS_HOLD);
+        }
         let hold = match (&self.expects_text, self.expects_turn) {
             (Some(_), _) => HISTORY_HOLD,
             (None, _) if self.expects_server.is_some() => SERVER_HOLD,
@@ -126,7 +137,7 @@ impl<'a> Starting<'a> {
                 None
             }
             Activity::Idle | Activity::Draft if is_agent => {
-                self.due = Deadline::after(hold.saturating_sub(steady_for));
+                self.due = Deadline::after(hold.saturating_sub(steady_for)).max(self.tools_due);
                 self.due.has_passed().then_some(Ending::Ready)
             }
             Activity::Dialog if steady_for >= DIALOG_HOLD => {
