@@ -90,6 +90,16 @@ fn a_dialog_that_the_message_raises_is_left_alone() {
 }
 
 #[test]
+fn a_draft_that_comes_back_as_the_turn_begins_is_left_alone() {
+    let world = World::new();
+    let agent = world.turn_taker();
+    ["take 600000", "on-submit draft stashed"].into_iter().for_each(|order| agent.set(order));
+    assert!(talk(&world, &agent, "hello").json().flag("confirmed"));
+    assert_eq!((agent.messages().len(), enters(&agent)), (1, 1));
+    world.until_shown(&agent.pane, "stashed");
+}
+
+#[test]
 fn a_lost_enter_is_pressed_again_and_the_text_is_pasted_once() {
     let world = World::quick();
     let agent = world.stand_in("claude");

@@ -90,6 +90,8 @@ impl Submission<'_, '_> {
         let (text, is_lossy) = (self.text, self.is_lossy());
         let (mut seen, has_reacted) =
             self.watch(SHOWS_WITHIN, |seen| match &seen.status.composer {
+                // A paste that overflows a small pane can make a new agent look so for a while.
+                _ if seen.status.activity == Activity::Starting => false,
                 _ if seen.is_unsafe() => true,
                 Some(composer) if is_lossy => shows_whole(composer, text),
                 _ => seen.status.has_draft() && !has_other_text(seen, text),
@@ -118,8 +120,18 @@ impl Submission<'_, '_> {
     fn until_submitted(&mut self, mut seen: Observation) -> Result<bool, Uncertain> {
         let was_working = seen.status.activity == Activity::Working;
         for wait_ms in LEAVES_WITHIN_MS {
+            let (text, shown) = (self.text, seen.status.composer.clone().unwrap_or_default());
             self.press_enter(Some(seen))?;
-            let has_left = |seen: &Observation| seen.is_unsafe() || !seen.status.has_draft();
+            // Claude Code puts back a stashed draft as it takes a message.
+            let is_replaced = |seen: &Observation| {
+                !was_working
+                    && seen.status.activity == Activity::Working
+                    && has_other_text(seen, text)
+                    && seen.status.composer.as_ref().is_some_and(|held| !held.contains(&shown))
+            };
+            let has_left = |seen: &Observation| {
+                seen.is_unsafe() || !seen.status.has_draft() || is_replaced(seen)
+            };
             let (mut after, mut left) = self.watch(Duration::from_millis(wait_ms), has_left)?;
             // An agent that is loading a conversation drops its composer, and may draw our text
             // again.
