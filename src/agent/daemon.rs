@@ -41,6 +41,11 @@ pub(crate) fn find(agent: &Agent, directory: &Path, id: &str) -> io::Result<Opti
     Ok((!family.is_empty()).then_some(Hosted { is_working, host }))
 }
 
+/// Whether the agent refuses to resume a conversation that its daemon has, even an idle one.
+pub(crate) fn bars_resuming(agent: &Agent) -> bool {
+    *agent == claude::AGENT
+}
+
 /// Whether the agent's shared server is running a turn of any conversation.
 pub(crate) fn runs_any_turn(agent: &Agent, directory: &Path) -> io::Result<bool> {
     let Some((_, mut server)) = CodexServer::of(agent, directory)? else { return Ok(false) };
@@ -64,7 +69,7 @@ fn claude_job(path: &Path, conversation: &str) -> Option<Hosted> {
     let job = Json::parse(str::from_utf8(&bytes).ok()?).ok()?.get("jobId")?.as_str()?.to_owned();
     let process = RunningAgent::new(&claude::AGENT, pid, process_table::get(pid)?.start);
     let published = process.published()?;
-    let is_working = published.state == Some(AgentState::Working);
+    let is_working = matches!(published.state, Some(AgentState::Working | AgentState::Dialog));
     (published.session_id? == conversation)
         .then_some(Hosted { is_working, host: DaemonOwner::Claude { job, process } })
 }

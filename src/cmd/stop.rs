@@ -53,7 +53,7 @@ pub(crate) fn finish(outcome: StopReport, document: Object, out: &mut Output) ->
     let StopReport { mut stopped, interrupted } = outcome;
     if !out.json {
         for name in &interrupted {
-            out.success(format!("{name} had no pane, and its turn in its daemon has stopped"));
+            out.success(format!("{name} had no pane, and has been stopped in its daemon"));
         }
     }
     let document =

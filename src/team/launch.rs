@@ -7,7 +7,7 @@ use super::place::Placer;
 use super::plan::{StartMode, TeamMember};
 use super::ready::{self, Ending, Starting};
 use super::report::{Action, MemberReport};
-use super::{SPAWN_FAILED, checkout, gate, restore};
+use super::{SPAWN_FAILED, checkout, gate, restore, stop};
 use crate::agent::{self, secrets};
 use crate::error::{Error, Result};
 use crate::exchange::{helpers, rebind, toolset};
@@ -136,7 +136,11 @@ impl<'a> Launcher<'a> {
         let is_watched = self.timeout.is_some();
         for (member, report) in members.iter().zip(&mut reports) {
             if let Some(start) = &report.start {
-                match open::pane(self.store, member, start, &placer, is_watched) {
+                let resumed = start.previous.as_ref().filter(|_| start.resumes);
+                let opened = resumed
+                    .map_or(Ok(()), stop::end_idle_job)
+                    .and_then(|()| open::pane(self.store, member, start, &placer, is_watched));
+                match opened {
                     Ok(pane) => {
                         report.attach = if caller.is_none() {
                             Some(self.invocation.access().attach_command(&pane))

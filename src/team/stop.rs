@@ -15,11 +15,13 @@ use crate::peer::identity::remembered::{self, Remembered, Stop};
 use crate::peer::identity::{Identity, binding};
 use crate::peer::status::{Activity, PaneStatus};
 use crate::peer::{Invocation, Present, Roster, remember, watch};
+use crate::program::TMT;
 use crate::send::outcome::{AGENT_AT_DIALOG, AGENT_BUSY, AGENT_DRAFT};
 use crate::store::{STORAGE_ERROR, Store, Tx};
 use crate::sys::clock::Deadline;
 use crate::sys::process_table::{self, Instance, Liveness};
 use crate::sys::{poll, signals};
+use crate::text::shell_word;
 
 const STOP_FAILED: Code = Code::failure("STOP_FAILED");
 
@@ -39,7 +41,7 @@ pub(crate) struct Stopped {
 
 pub(crate) struct StopReport {
     pub(crate) stopped: Vec<Stopped>,
-    /// The agents that had no pane, and whose turn went on in a daemon.
+    /// The agents that had no pane, and whose turn or job went on in a daemon.
     pub(crate) interrupted: Vec<String>,
 }
 
@@ -101,7 +103,7 @@ pub(crate) fn stop(
     Ok(StopReport { stopped, interrupted })
 }
 
-/// The chosen agents that have lost their panes, and whose turns go on.
+/// The chosen agents that have lost their panes, and whose turns or jobs go on.
 fn strays(
     roster: &Roster,
     is_chosen: &dyn Fn(&Identity) -> bool,
@@ -112,15 +114,33 @@ fn strays(
         let name = &known.identity.name;
         if is_chosen(&known.identity)
             && roster.named_exactly(name).is_none()
-            && let Some(hosted) = hosted(&known)?.filter(|hosted| hosted.is_working)
+            && let Some(hosted) = hosted(&known)?
+            && (hosted.is_working || known.spec().is_some_and(daemon::bars_resuming))
         {
-            if !force {
+            if hosted.is_working && !force {
                 return Err(refusal(AGENT_BUSY, &format!("'{name}'"), "is working in its daemon"));
             }
             strays.push((name.clone(), hosted));
         }
     }
     Ok(strays)
+}
+
+/// Ends an idle job that has outlived its pane, so that its conversation can be resumed.
+pub(super) fn end_idle_job(known: &Remembered) -> Result<()> {
+    if !known.spec().is_some_and(daemon::bars_resuming) {
+        return Ok(());
+    }
+    let name = &known.identity.name;
+    match hosted(known)? {
+        Some(job) if job.is_working => Err(AGENT_BUSY.error(format!(
+            "'{name}' has no pane, and is still working in its daemon. Try again when it has \
+             finished, or end it with `{TMT} stop --force {}`.",
+            shell_word(name)
+        ))),
+        Some(job) => job.end().map_err(|error| still_hosted(name, error)),
+        None => Ok(()),
+    }
 }
 
 fn stays_out_of_daemon(running: RunningAgent) -> bool {

@@ -347,6 +347,31 @@ fn claude_is_stopped_in_the_background_too() {
 
 #[test]
 #[ignore = "make test-agents"]
+fn claude_is_resumed_or_stopped_when_its_background_job_has_outlived_its_pane() {
+    for is_stopped in [false, true] {
+        let rig = Rig::new();
+        rig.idle_pane();
+        let pane = rig.launch(&[], "claude", &["--allowedTools=Bash"]);
+        rig.until_state(&pane, AgentState::Idle);
+        rig.name(&pane, "one");
+        ask(&rig, "one", "apples");
+        rig.tmux(["send-keys", "-t", &pane.id, "Left"]);
+        rig.until(&pane, "it has moved", || rig.screen(&pane).contains("moved to the background"));
+        rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
+        rig.until(&pane, "it is shown again", || rig.screen(&pane).contains("← for agents"));
+        ask(&rig, "one", "pears");
+        rig.line("wait one").ok();
+        pane.process.signal(libc::SIGKILL);
+        until("it has ended", || !pane.process.is_running());
+        if is_stopped {
+            assert_eq!(rig.line("stop one").json().text("interrupted.0"), "one");
+        }
+        assert_eq!(slowly(&rig, &["resume", "one"]).text("agents.0.status"), "resumed");
+    }
+}
+
+#[test]
+#[ignore = "make test-agents"]
 fn none_is_taken_for_wrapped_until_it_is() {
     let rig = Rig::new();
     rig.idle_pane();
