@@ -327,19 +327,25 @@ fn codex_is_stopped_in_its_daemon_with_or_without_its_pane() {
     }
 }
 
-#[test]
-#[ignore = "make test-agents"]
-fn claude_is_stopped_in_the_background_too() {
-    let rig = Rig::new();
+/// A Claude named `one` that has moved its conversation to a background job, and shows it.
+fn claude_in_a_job(rig: &Rig) -> Pane {
     rig.idle_pane();
     let pane = rig.launch(&[], "claude", &["--allowedTools=Bash"]);
     rig.until_state(&pane, AgentState::Idle);
     rig.name(&pane, "one");
-    ask(&rig, "one", "apples");
+    ask(rig, "one", "apples");
     rig.tmux(["send-keys", "-t", &pane.id, "Left"]);
     rig.until(&pane, "it has moved", || rig.screen(&pane).contains("moved to the background"));
     rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
     rig.until(&pane, "it is shown again", || rig.screen(&pane).contains("← for agents"));
+    pane
+}
+
+#[test]
+#[ignore = "make test-agents"]
+fn claude_is_stopped_in_the_background_too() {
+    let rig = Rig::new();
+    let pane = claude_in_a_job(&rig);
     rig.until_state(&pane, AgentState::Idle);
     nothing_is_written_after(&rig, &pane, || drop(rig.line("stop one --force").ok()));
     assert_eq!(slowly(&rig, &["resume", "one"]).text("agents.0.status"), "resumed");
@@ -350,15 +356,7 @@ fn claude_is_stopped_in_the_background_too() {
 fn claude_is_resumed_or_stopped_when_its_background_job_has_outlived_its_pane() {
     for is_stopped in [false, true] {
         let rig = Rig::new();
-        rig.idle_pane();
-        let pane = rig.launch(&[], "claude", &["--allowedTools=Bash"]);
-        rig.until_state(&pane, AgentState::Idle);
-        rig.name(&pane, "one");
-        ask(&rig, "one", "apples");
-        rig.tmux(["send-keys", "-t", &pane.id, "Left"]);
-        rig.until(&pane, "it has moved", || rig.screen(&pane).contains("moved to the background"));
-        rig.tmux(["send-keys", "-t", &pane.id, "Enter"]);
-        rig.until(&pane, "it is shown again", || rig.screen(&pane).contains("← for agents"));
+        let pane = claude_in_a_job(&rig);
         ask(&rig, "one", "pears");
         rig.line("wait one").ok();
         pane.process.signal(libc::SIGKILL);
