@@ -373,3 +373,25 @@ fn every_command_is_either_allowed_or_withheld_on_purpose() {
         assert_eq!(allowed, [""; 0], "{name} has no such commands");
     }
 }
+
+#[test]
+fn the_file_of_claudes_servers_is_edited_under_claudes_own_lock() {
+    let (world, servers) = (World::new(), ".claude.json");
+    let lock = world.at(".claude.json.lock");
+    world.write(world.at(servers), "{}");
+    fs::create_dir(&lock).unwrap();
+    let installing = world.tmt(["install", "claude", "--allow=ask"]).spawn();
+    // The rules come just before the server. A running Claude Code then writes what it had read.
+    support::until("the rules are written", || world.at(CLAUDE).exists());
+    world.write(world.at(servers), r#"{"numStartups": 2}"#);
+    fs::remove_dir(&lock).unwrap();
+    installing.wait().ok();
+    let both = world.read(servers);
+    assert!(both.contains("numStartups") && both.contains("mcpServers"), "{both}");
+    assert!(!lock.exists());
+
+    // One that was abandoned is taken over.
+    fs::create_dir(&lock).unwrap();
+    world.tmt(["uninstall", "claude"]).ok();
+    assert!(!world.read(servers).contains("mcpServers") && !lock.exists());
+}

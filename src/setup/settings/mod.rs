@@ -4,6 +4,7 @@
 //! we leave, what was the user's already: an empty list, the file itself. A user may write the same
 //! allow patterns as we do, so those that we add are recorded.
 
+mod agents_lock;
 mod originals;
 mod server;
 mod text;
@@ -14,11 +15,12 @@ use std::path::PathBuf;
 use super::allow::{self, AllowLevel};
 use super::rules::ListedRule;
 use super::{agents, approval, backup, cannot, hooks, read};
-use crate::agent::Agent;
 use crate::agent::setup::{AllowRules, Approval, HookSpec, Patterns, RuleFormat};
 use crate::agent::tools::{ServerApproval, Tools};
+use crate::agent::{Agent, claude};
 use crate::error::Result;
 use crate::sys::files;
+use agents_lock::AgentsLock;
 use originals::{OriginalFile, Originals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,6 +184,7 @@ impl Addition {
     /// Rules of ours that `level` does not include are taken out.
     pub(crate) fn add(&self, level: AllowLevel) -> Result<Edit> {
         let mut originals = Originals::lock()?;
+        let _agent_waits = self.take_agents_lock();
         let text = read(&self.path)?;
         let current = text.as_deref().unwrap_or_default();
         let mut history = self.history(current, &originals);
@@ -211,12 +214,18 @@ impl Addition {
         Ok(Edit { changed: true, backup })
     }
 
+    fn take_agents_lock(&self) -> Option<AgentsLock> {
+        let is_shared = self.kind == SettingsPart::Server && *self.agent == claude::AGENT;
+        is_shared.then(|| AgentsLock::take(&self.path)).flatten()
+    }
+
     /// True if there was anything to remove.
     pub(crate) fn remove(&self) -> Result<bool> {
         if read(&self.path)?.is_none() {
             return Ok(false);
         }
         let mut originals = Originals::lock()?;
+        let _agent_waits = self.take_agents_lock();
         let original = originals.get(&self.path);
         let text = read(&self.path)?.unwrap_or_default();
         let history = self.history(&text, &originals);
