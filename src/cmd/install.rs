@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Args;
 use super::args::usage;
 use super::table::{Command, Complete, Operand, Opt};
+use super::{Args, starting};
 use crate::agent::tools::SERVER;
 use crate::agent::{self, Agent};
 use crate::error::Result;
@@ -134,7 +134,7 @@ fn run(args: &Args, out: &mut Output) -> Result<()> {
             Err(error) => failures.push(error),
         }
     }
-    if let Some(error) = failures.into_iter().reduce(|all, next| all.and(next.to_string())) {
+    if let Some(error) = starting::first_of(failures.into_iter()) {
         return Err(error);
     }
     let document = object! { "installed": installed }

@@ -1,14 +1,14 @@
 //! The files in which a pane's agent tells of its turns: finding them, and what they say now.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use super::conversation::AgentPane;
 use crate::agent::transcript::{Format, LatestTurn, Search, Transcript, Version};
 use crate::agent::{AgentState, RunningAgent};
 use crate::mux::{self, Detail, Endpoint};
 use crate::store::Store;
-use crate::sys::clock::{Deadline, EpochMs, now_ms};
+use crate::sys::clock::{Deadline, EpochMs, epoch_ms, now_ms};
 use crate::sys::poll;
 
 /// Most searches for a conversation cost a list of the panes, so the pauses between them grow.
@@ -202,8 +202,10 @@ impl AgentFiles {
     }
 
     fn is_written_since(&self, time: EpochMs) -> bool {
-        let time = UNIX_EPOCH + Duration::from_millis(u64::try_from(time).unwrap_or(0));
-        self.transcript.as_ref().and_then(written_at).is_some_and(|written| written > time)
+        self.transcript
+            .as_ref()
+            .and_then(written_at)
+            .is_some_and(|written| epoch_ms(written) > time)
     }
 
     pub(super) fn is_committing(&self) -> bool {

@@ -80,7 +80,7 @@ impl<'a> Handoff<'a> {
         Ok(handoff)
     }
 
-    /// `by` names who was asked, and `pane` is theirs if it still exists.
+    /// `pane` is that of the agent that answered, if it still exists.
     pub(crate) fn of_answer(
         request: &str,
         body: &str,

@@ -136,7 +136,7 @@ impl<'a> Launcher<'a> {
         let is_watched = self.timeout.is_some();
         for (member, report) in members.iter().zip(&mut reports) {
             if let Some(start) = &report.start {
-                let resumed = start.previous.as_ref().filter(|_| start.resumes);
+                let resumed = start.resumed();
                 let opened = resumed
                     .map_or(Ok(()), stop::end_idle_job)
                     .and_then(|()| open::pane(self.store, member, start, &placer, is_watched));
@@ -240,8 +240,7 @@ impl<'a> Launcher<'a> {
     }
 
     fn return_to_rooms(&self, report: &MemberReport) -> Result<()> {
-        let previous =
-            report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
+        let previous = report.start.as_ref().and_then(|start| start.resumed());
         let (Some(previous), Some(pane)) = (previous, &report.pane) else { return Ok(()) };
         let Some(running) = agent::in_pane(pane.pane_pid()).agent() else { return Ok(()) };
         room::follow_resumed(
@@ -300,8 +299,7 @@ impl<'a> Launcher<'a> {
     ) -> Result<()> {
         let (mut again, mut slots) = (Vec::new(), Vec::new());
         for (member, report) in members.iter().zip(reports) {
-            let resumed =
-                report.start.as_ref().filter(|it| it.resumes).and_then(|it| it.previous.as_ref());
+            let resumed = report.start.as_ref().and_then(|start| start.resumed());
             if report.last_output().is_some()
                 && resumed.is_some_and(|remembered| restore::transcript_of(remembered).is_none())
             {

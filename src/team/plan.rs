@@ -349,6 +349,11 @@ fn is_occupied(pane: &Pane, known: Option<&Remembered>) -> bool {
 }
 
 impl AgentStart {
+    /// What is remembered of the agent, if this start resumes its conversation.
+    pub(super) fn resumed(&self) -> Option<&Remembered> {
+        self.previous.as_ref().filter(|_| self.resumes)
+    }
+
     /// The last message of the conversation, for an agent that is ready only once it shows that.
     pub(crate) fn last_message(&self, agent: &Agent) -> Option<String> {
         if !self.resumes || !agent.launch.resumes_late {

@@ -212,8 +212,10 @@ pub(crate) fn absent(roster: &Roster, target: &str) -> Result<Option<Remembered>
 
 /// Suggests `--resume` in a refusal that a stopped agent has caused.
 pub(crate) fn suggest_resume(error: Error, roster: &Roster, targets: &[&str]) -> Error {
-    let mut down = targets.iter().filter_map(|target| stopped(roster, target).ok()?);
-    match down.next().filter(|_| [NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code)) {
+    if ![NAME_NOT_FOUND, AGENT_EXITED].contains(&error.code) {
+        return error;
+    }
+    match targets.iter().find_map(|target| stopped(roster, target).ok()?) {
         Some(known) => {
             error.and(format!("With --resume, ask first brings '{}' back.", known.identity.name))
         }
